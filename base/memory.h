@@ -1,0 +1,27 @@
+/* Checked host memory. No call returns NULL: an overflowing size or exhausted memory is fatal.
+ * A count of zero is valid. Release everything with free() unless a call says otherwise. */
+#ifndef BASE_MEMORY_H
+#define BASE_MEMORY_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+void *memory_alloc(int64_t count, size_t size) __attribute__((malloc, returns_nonnull));
+void *memory_zeroed(int64_t count, size_t size) __attribute__((malloc, returns_nonnull));
+void *memory_resize(void *block, int64_t count, size_t size) __attribute__((returns_nonnull));
+void *memory_copy(const void *block, int64_t count, size_t size) __attribute__((returns_nonnull));
+/* Grows `block` geometrically until *capacity is at least `needed`. */
+void *memory_reserve(void *block, int64_t *capacity, int64_t needed, size_t size)
+    __attribute__((returns_nonnull));
+
+/* Uninitialised, aligned to 64 bytes, and in huge pages where it is large and the system allows. */
+void *memory_aligned(int64_t bytes) __attribute__((malloc, returns_nonnull));
+
+#define NEW_ARRAY(type, count) ((type *)memory_alloc((count), sizeof(type)))
+#define NEW_ZEROED(type, count) ((type *)memory_zeroed((count), sizeof(type)))
+
+/* The most that this process has had resident. */
+int64_t memory_peak_bytes(void);
+
+#endif

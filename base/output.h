@@ -1,0 +1,33 @@
+/* A command's output: claimed first, built under a hidden name beside its place, then published by
+ * rename. Only one live process can hold a claim. What is unfinished is removed on release, on a
+ * fatal error and on SIGINT, SIGTERM or SIGHUP; what a killed process left goes at the next claim.
+ */
+#ifndef BASE_OUTPUT_H
+#define BASE_OUTPUT_H
+
+#include <stdbool.h>
+
+#include "base/error.h"
+
+typedef struct {
+    const char *path;
+    bool is_folder;
+    bool force;                        /* may replace what is there */
+    bool (*is_ours)(const char *path); /* did halograph write this, as the same kind of output? */
+    const char *const *inputs;         /* may hold NULLs; none may be the output or lie inside it */
+    int input_count;
+} OutputRequest;
+
+typedef struct Output Output;
+
+/* An empty folder counts as absent where a folder is to be written. */
+MUST_CHECK Status output_claim(const OutputRequest *request, Output **output);
+/* Where to write. A folder exists already; a file does not. */
+const char *output_draft_path(const Output *output);
+/* Syncs the draft and puts it in the place of what was there. The claim lasts until release, so a
+ * run can go on writing inside its published folder. */
+MUST_CHECK Status output_publish(Output *output);
+/* Accepts NULL. */
+void output_release(Output *output);
+
+#endif

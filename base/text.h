@@ -1,0 +1,39 @@
+/* Owned strings and lists of them. */
+#ifndef BASE_TEXT_H
+#define BASE_TEXT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+/* The caller frees the result. */
+char *text_copy(const char *text);
+char *text_format(const char *format, ...) PRINTF_LIKE(1, 2);
+bool text_ends_with(const char *text, const char *suffix);
+
+/* Short text returned by value, for use inside a printf call. */
+typedef struct {
+    char text[40];
+} ShortText;
+
+ShortText text_count(int64_t count);    /* 2,449,029 */
+ShortText text_bytes(int64_t bytes);    /* 512 B, 1.4 MB, in powers of 1000 */
+ShortText text_seconds(double seconds); /* 310 us, 12.5 ms, 1.25 s, 3 min 20 s, 2 h 05 min */
+
+/* Strings packed in one buffer. A zeroed list is empty. */
+typedef struct {
+    int64_t count;
+    int64_t *starts; /* [count] offsets into `bytes`, each of a NUL-terminated string */
+    char *bytes;
+    int64_t used_bytes, byte_capacity, start_capacity;
+} StringList;
+
+void strings_append(StringList *list, const char *text, size_t length);
+/* Valid until the next append. */
+const char *strings_at(const StringList *list, int64_t index);
+StringList strings_copy(const StringList *list);
+void strings_free(StringList *list);
+
+#endif

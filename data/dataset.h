@@ -1,0 +1,37 @@
+/* A dataset: a whole graph with its labels and split in memory, and its features read on demand. */
+#ifndef DATA_DATASET_H
+#define DATA_DATASET_H
+
+#include "data/schema.h"
+
+/* Gives feature rows in the dataset's order, so that nobody has to hold them all. */
+typedef struct {
+    /* Fills rows[count][features] with finite values. Fastest when read front to back. */
+    Status (*read)(void *state, int64_t first, int64_t count, float *rows);
+    void (*close)(void *state);
+    void *state;
+} FeatureReader;
+
+typedef struct {
+    Schema schema;
+    int64_t nodes, edges;
+    /* The in-edges of node i are [offsets[i], offsets[i + 1]), by rising source, without repeats.
+     */
+    int64_t *offsets; /* [nodes + 1] */
+    Node *sources;    /* [edges] */
+    float *weights;   /* [edges], finite and not negative; NULL in an unweighted graph */
+    void *labels;     /* [nodes] rows of schema_label_bytes(); NULL where there are none */
+    uint8_t *split;   /* [nodes] of Split */
+    NodeIds ids;
+    FeatureReader features;  /* zeroed where there are none */
+    Fingerprint fingerprint; /* of all the content; set by dataset_write and dataset_open */
+} Dataset;
+
+MUST_CHECK Status dataset_write(Dataset *dataset, const char *path);
+/* Checks all that it reads. The file stays open for the features until dataset_free. */
+MUST_CHECK Status dataset_open(const char *path, Dataset *dataset);
+bool dataset_is_file(const char *path);
+/* Accepts a zeroed or partly filled dataset. */
+void dataset_free(Dataset *dataset);
+
+#endif

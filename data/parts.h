@@ -1,0 +1,69 @@
+/* Reads a partition set: a folder with a manifest and one file per part.
+ *
+ * The set numbers its nodes anew, so that each part owns one range of set ids. Nothing here is
+ * collective. Every read checks what it returns: ranges, counts, finite values, and that the part
+ * belongs to the manifest. */
+#ifndef DATA_PARTS_H
+#define DATA_PARTS_H
+
+#include "data/schema.h"
+
+typedef enum { PART_FORMAT_CSR, PART_FORMAT_COO } PartFormat;
+
+typedef struct {
+    int64_t nodes, edges; /* an edge belongs to the part of its target */
+    int64_t cut_edges;    /* those with a source in another part */
+    int64_t halo_nodes;   /* distinct sources in other parts */
+    int64_t split_nodes[SPLIT_COUNT];
+} PartCounts;
+
+typedef struct {
+    char *path;
+    Schema schema;
+    int32_t parts;
+    PartFormat format;
+    bool weighted;
+    int64_t nodes, edges;
+    int64_t *first_node;          /* [parts + 1] set ids */
+    PartCounts *counts;           /* [parts] */
+    Fingerprint data_fingerprint; /* the dataset's */
+    Fingerprint set_fingerprint;  /* of the dataset, the numbering and the format */
+} PartSet;
+
+/* Whether this folder is a partition set, even a damaged one. */
+bool parts_is_set(const char *path);
+/* Reads the manifest alone. */
+MUST_CHECK Status parts_open(const char *path, PartSet *set);
+void parts_close(PartSet *set);
+
+/* The nodes of the parts [first_part, end_part), in the order of their set ids. */
+typedef struct {
+    int32_t first_part, end_part;
+    Node first_node; /* the set id of node 0 */
+    int32_t nodes;
+    int64_t edges;
+    int64_t *offsets;    /* [nodes + 1] in-edges, each node's in the dataset's order */
+    Node *sources;       /* [edges] set ids */
+    float *weights;      /* [edges], or NULL */
+    Node *dataset_index; /* [nodes] each node's position in the dataset */
+    void *labels;        /* [nodes] rows of schema_label_bytes(), or NULL */
+    uint8_t *split;      /* [nodes] of Split */
+} Shard;
+
+MUST_CHECK Status shard_read(const PartSet *set, int32_t first_part, int32_t end_part,
+                             Shard *shard);
+/* Frees offsets, sources and weights, and keeps the rest. */
+void shard_free_edges(Shard *shard);
+/* Accepts a zeroed or partly filled shard. */
+void shard_free(Shard *shard);
+
+/* The user's ids of the shard's nodes; left empty where they equal dataset_index. */
+MUST_CHECK Status shard_read_ids(const PartSet *set, const Shard *shard, NodeIds *ids);
+
+/* Takes rows[count][features], those of the shard's nodes from `first` on, and may change them. */
+typedef void FeatureVisitor(void *context, int32_t first, int32_t count, float *rows);
+/* Passes all of the shard's features to `visit`, in order, a few megabytes at a time. */
+MUST_CHECK Status shard_scan_features(const PartSet *set, const Shard *shard, FeatureVisitor *visit,
+                                      void *context);
+
+#endif

@@ -1,0 +1,34 @@
+/* The commands, one file each, and the option groups that they share. */
+#ifndef TOOLS_COMMANDS_H
+#define TOOLS_COMMANDS_H
+
+#include "tools/options.h"
+
+typedef struct {
+    const char *name;
+    const char *summary;              /* one line */
+    const char *usage;                /* lines, each a whole command */
+    const char *example;              /* likewise */
+    const OptionGroup *const *groups; /* for help; ends with NULL */
+    /* Runs on every rank of a job, after main has joined it. It returns the same status on all
+     * ranks, with the message on the first. Other commands refuse to run on several ranks. */
+    bool collective;
+    /* argv[0] is the command's name. Main prints the message of a failure. */
+    Status (*run)(int argc, char **argv);
+} Command;
+
+extern const Command IMPORT_COMMAND, SYNTH_COMMAND, PARTITION_COMMAND, TRAIN_COMMAND,
+    PREDICT_COMMAND, INFO_COMMAND;
+
+typedef struct {
+    const char *path; /* -o, --output */
+    bool force;
+} OutputOptions;
+
+extern const OptionGroup OUTPUT_OPTIONS; /* fills OutputOptions */
+extern const OptionGroup IMPORT_OPTIONS; /* fills ImportOptions */
+
+/* Refuses a command line without -o. */
+MUST_CHECK Status output_options_check(const OutputOptions *options);
+
+#endif

@@ -1,0 +1,29 @@
+/* A command's INPUT: a partition set, a dataset, or a source with import's options. Earlier stages
+ * run as needed. Nothing here is collective. */
+#ifndef TOOLS_INPUT_H
+#define TOOLS_INPUT_H
+
+#include "base/output.h"
+#include "data/import/import.h"
+#include "tools/commands.h"
+
+typedef struct {
+    const char *path;           /* the operand; NULL with tables */
+    const OptionValues *import; /* IMPORT_OPTIONS as parsed */
+} Input;
+
+/* Claims the output, which may be none of the input's files, nor `other_input` (may be NULL). */
+MUST_CHECK Status input_claim_output(const Input *input, const char *other_input,
+                                     const OutputOptions *options, bool is_folder,
+                                     bool (*is_ours)(const char *path), Output **output);
+
+/* Opens a dataset, or imports a source into `folder`/dataset.h5 and opens that. */
+MUST_CHECK Status input_open_dataset(const Input *input, const char *folder, Dataset *dataset);
+
+/* Whether the input is a partition set already. */
+bool input_is_parts(const Input *input);
+/* Leaves a partition set as it is, and turns anything else into `folder`/parts with `parts` parts.
+ * Refuses a missing input, and import's options where nothing is imported. */
+MUST_CHECK Status input_make_parts(const Input *input, int parts, const char *folder);
+
+#endif

@@ -1,0 +1,62 @@
+/* The option tables: parsing, help and the record of a run all come from them. */
+#ifndef TOOLS_OPTIONS_H
+#define TOOLS_OPTIONS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/json.h"
+
+typedef enum {
+    OPTION_FLAG,    /* bool */
+    OPTION_INTEGER, /* int64_t in [low, high] */
+    OPTION_NUMBER,  /* double in [low, high], less the ends that are open */
+    OPTION_CHOICE,  /* int, an index into `choices` */
+    OPTION_TEXT,    /* const char *, borrowed from the command line */
+} OptionKind;
+
+typedef struct {
+    const char *name; /* "weight-decay" */
+    OptionKind kind;
+    size_t offset;        /* of its field in the group's struct */
+    const char *value;    /* its name in help: "RATE" */
+    const char *fallback; /* the default as typed; NULL leaves the field as it is */
+    const char *help;
+    double low, high;
+    bool open_low, open_high;
+    const char *const *choices; /* ends with NULL */
+    char letter;                /* short form, or 0 */
+} Option;
+
+enum { MAX_GROUP_OPTIONS = 64 };
+
+typedef struct {
+    const char *title;
+    const Option *options;
+    int count;
+} OptionGroup;
+
+/* A group with the struct that it fills. */
+typedef struct {
+    const OptionGroup *group;
+    void *values;
+    bool given[MAX_GROUP_OPTIONS];
+} OptionValues;
+
+/* Sets the defaults, then reads `--name value` and `--name=value`. Refuses an unknown or repeated
+ * option and a bad value. *operand is the one word that is no option, or NULL; pass NULL where the
+ * command takes none. argv[0] is the command's name. */
+MUST_CHECK Status options_parse(int argc, char **argv, OptionValues *sets, int set_count,
+                                const char **operand);
+bool options_given(const OptionValues *set, const char *name);
+/* The first option of the set that was given, or NULL. */
+const char *options_first_given(const OptionValues *set);
+/* Gives an option another default, unless the user set it. A flag takes "true". */
+void options_default(OptionValues *set, const char *name, const char *value);
+/* Adds each option to an open object, with _ for - in its name. */
+void options_to_json(const OptionValues *set, Json *json);
+void options_print_help(const OptionGroup *group);
+
+#endif

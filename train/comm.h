@@ -1,0 +1,46 @@
+/* The ranks of a job, and small exchanges of host memory between them. All calls are collective
+ * unless they say otherwise, and are made from the main thread. A process that no launcher started
+ * is a job of one rank and never starts MPI. A failure of MPI itself is fatal. */
+#ifndef TRAIN_COMM_H
+#define TRAIN_COMM_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+/* What the launcher's environment says, without starting MPI: 0 and 1 where there is none. */
+int comm_launcher_rank(void);
+int comm_launcher_size(void);
+
+/* Joins the job, silences the log on all ranks but the first, and makes fatal errors end the job.
+ */
+void comm_start(void);
+void comm_stop(void);
+int comm_rank(void); /* local */
+int comm_size(void); /* local */
+
+/* The status of the lowest rank that failed, whose message all ranks then hold; else OK. Ranks that
+ * arrive early sleep, so one rank may work for hours with all the cores. */
+MUST_CHECK Status comm_agree(Status status);
+
+void comm_barrier(void);
+void comm_sum_integers(int64_t *values, int64_t count);
+void comm_sum_numbers(double *values, int64_t count);
+void comm_max_numbers(double *values, int64_t count);
+void comm_broadcast(void *bytes, int64_t size); /* from rank 0 */
+
+/* all[ranks][size] receives each rank's `mine`. */
+void comm_all_gather(const void *mine, int64_t size, void *all);
+/* Like comm_all_gather, over the ranks of this host. Returns the records, which the caller frees,
+ * with their number and this rank's place among them. */
+void *comm_host_gather(const void *mine, int64_t size, int *count, int *place);
+/* Rank r gives rows [starts[r], starts[r + 1]) of `all`. starts is [ranks + 1]. */
+void comm_all_gather_rows(const void *mine, const int64_t *starts, int64_t row_bytes, void *all);
+
+/* Sends rows [send_starts[r], send_starts[r + 1]) to each rank r. Returns the rows received, in
+ * rank order, which the caller frees, and fills receive_starts. Both starts are [ranks + 1]. */
+void *comm_deal_rows(const void *rows, const int64_t *send_starts, int64_t row_bytes,
+                     int64_t *receive_starts);
+
+#endif
