@@ -60,9 +60,10 @@ void shard_free(Shard *shard);
 /* The user's ids of the shard's nodes; left empty where they equal dataset_index. */
 MUST_CHECK Status shard_read_ids(const PartSet *set, const Shard *shard, NodeIds *ids);
 
-/* Takes rows[count][features], those of the shard's nodes from `first` on, and may change them. */
-typedef void FeatureVisitor(void *context, int32_t first, int32_t count, float *rows);
-/* Passes all of the shard's features to `visit`, in order, a few megabytes at a time. */
+/* Takes rows[count][features], and may change them. Row i is that of the shard's node nodes[i]. */
+typedef void FeatureVisitor(void *context, const int32_t *nodes, int32_t count, float *rows);
+/* Passes each node's features to `visit` once, a few megabytes at a time: part by part, and within
+ * a part in the dataset's order. */
 MUST_CHECK Status shard_scan_features(const PartSet *set, const Shard *shard, FeatureVisitor *visit,
                                       void *context);
 
