@@ -1,0 +1,140 @@
+# make         builds build/halograph, and installs nothing
+# make deps    installs what the build needs (Debian, Ubuntu)
+# make demo    installs what is missing, builds, and trains on a generated graph
+# make test    installs what is missing, builds, and runs all tests
+# make lint    installs what is missing, and checks format and style
+# make clean   removes the build folder
+#
+# BUILD=dir    builds elsewhere            SANITIZE=1   builds with ASan and UBSan
+# WERROR=1     makes warnings errors       PYTHON=path  runs the tests with this Python
+
+ifeq ($(SANITIZE),1)
+BUILD ?= build/sanitize
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+VECTOR_LEVEL := -O1
+else
+BUILD ?= build
+VECTOR_LEVEL := -O3
+endif
+
+CFLAGS ?= -O2 -g
+PKG_CONFIG ?= pkg-config
+PYTHON ?= /usr/bin/python3
+DEPS := CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' PKG_CONFIG='$(PKG_CONFIG)' PYTHON='$(PYTHON)' \
+        bash tools/setup/deps.sh
+PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+
+# Libraries
+
+package = $(shell $(PKG_CONFIG) $(1) 2>/dev/null)
+HDF5 := $(if $(call package,--modversion hdf5-serial),hdf5-serial,hdf5)
+PACKAGES := $(HDF5) ompi-c libzip yajl zlib
+PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(call package,--cflags $(PACKAGES)))
+LIBRARIES := $(call package,--libs $(PACKAGES)) -lmetis -ldnnl -lm $(LDLIBS)
+
+# Flags
+
+WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
+LANGUAGE := -I. -std=c11 -D_GNU_SOURCE -fopenmp $(PACKAGE_CFLAGS) $(CPPFLAGS)
+COMPILE := $(CC) $(LANGUAGE) $(WARNINGS) $(if $(filter 1,$(WERROR)),-Werror) $(CFLAGS) $(SANITIZERS)
+LINK := $(CC) -fopenmp $(CFLAGS) $(SANITIZERS) $(LDFLAGS)
+
+# Only the vector kernels get processor flags. Each is compiled once per instruction set, and the
+# program chooses at run time.
+VECTOR_FLAGS := $(VECTOR_LEVEL) -ffp-contract=fast -fno-math-errno
+ISAS := portable $(if $(filter x86_64%,$(shell $(CC) -dumpmachine 2>/dev/null)),avx2 avx512)
+ISA_FLAGS_portable := -DISA=portable
+ISA_FLAGS_avx2 := -DISA=avx2 -mavx2 -mfma -mf16c -mbmi2
+ISA_FLAGS_avx512 := -DISA=avx512 -mavx512f -mavx512vl -mavx512bw -mavx512dq -mfma -mf16c -mbmi2
+
+# Files
+
+ROOMS := base data data/import kernels kernels/ref kernels/cpu partition train tools
+SOURCES := $(filter-out tools/main.c,$(sort $(wildcard $(ROOMS:%=%/*.c))))
+VECTOR_SOURCES := $(sort $(wildcard kernels/cpu/vector/*.c))
+UNIT_SOURCES := $(sort $(wildcard tests/unit/test_*.c))
+
+OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o) \
+           $(foreach isa,$(ISAS),$(VECTOR_SOURCES:%.c=$(BUILD)/obj/%.$(isa).o))
+MAIN_OBJECT := $(BUILD)/obj/tools/main.o
+UNIT_OBJECTS := $(UNIT_SOURCES:%.c=$(BUILD)/obj/%.o)
+UNITS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
+ARCHIVE := $(BUILD)/libhalograph.a
+PROGRAM := $(BUILD)/halograph
+
+# Tasks
+
+.PHONY: all units deps demo test lint lint-installed clean FORCE
+.DELETE_ON_ERROR:
+.SUFFIXES:
+
+all: $(PROGRAM)
+
+units: $(UNITS)
+
+deps:
+	@$(DEPS) install build
+
+# These start make again, so that it finds the libraries that were just installed.
+demo:
+	@$(DEPS) install build
+	@$(MAKE) $(PARALLEL) all
+	@bash tools/setup/demo.sh $(PROGRAM) $(BUILD)/demo
+
+test:
+	@$(DEPS) install build test
+	@$(MAKE) $(PARALLEL) all units
+	@PYTHON='$(PYTHON)' bash tests/run.sh $(BUILD) $(UNITS)
+
+lint:
+	@$(DEPS) install build lint
+	@$(MAKE) --no-print-directory lint-installed
+
+lint-installed:
+	@TIDY_FLAGS='$(LANGUAGE) $(WARNINGS)' VECTOR_FLAGS='$(ISA_FLAGS_$(lastword $(ISAS)))' \
+	    bash tools/setup/lint.sh $(BUILD)
+
+clean:
+	rm -rf $(BUILD)
+
+# Rules
+
+SHOW = @printf '  %-4s %s\n' $(1) $(2)
+# Rewrites a stamp only when its text changes, so that what depends on it is rebuilt only then.
+STAMP = mkdir -p $(@D) && { echo '$(1)' | cmp -s - $@ || { $(2) echo '$(1)' >$@; }; }
+ALL_FLAGS := $(COMPILE) $(VECTOR_FLAGS) $(foreach isa,$(ISAS),$(ISA_FLAGS_$(isa)))
+
+$(BUILD)/compile.stamp: FORCE
+	@$(call STAMP,$(ALL_FLAGS),$(DEPS) check build &&)
+
+$(BUILD)/link.stamp: FORCE
+	@$(call STAMP,$(LINK) $(OBJECTS) $(LIBRARIES))
+
+$(BUILD)/obj/%.o: %.c $(BUILD)/compile.stamp
+	$(call SHOW,cc,$<)
+	@mkdir -p $(@D)
+	@$(COMPILE) -MMD -MP -c $< -o $@
+
+define VECTOR_RULE
+$$(BUILD)/obj/%.$(1).o: %.c $$(BUILD)/compile.stamp
+	$$(call SHOW,cc,'$$< ($(1))')
+	@mkdir -p $$(@D)
+	@$$(COMPILE) $$(VECTOR_FLAGS) $$(ISA_FLAGS_$(1)) -MMD -MP -c $$< -o $$@
+endef
+$(foreach isa,$(ISAS),$(eval $(call VECTOR_RULE,$(isa))))
+
+# Appending to a fresh archive keeps objects of the same name from different rooms.
+$(ARCHIVE): $(OBJECTS) $(BUILD)/link.stamp
+	@rm -f $@
+	@$(AR) qcs $@ $(OBJECTS)
+
+$(PROGRAM): $(MAIN_OBJECT) $(ARCHIVE)
+	$(call SHOW,link,$@)
+	@$(LINK) $^ $(LIBRARIES) -o $@
+
+$(UNITS): $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(ARCHIVE)
+	$(call SHOW,link,$@)
+	@mkdir -p $(@D)
+	@$(LINK) $^ $(LIBRARIES) -lcmocka -o $@
+
+-include $(patsubst %.o,%.d,$(OBJECTS) $(MAIN_OBJECT) $(UNIT_OBJECTS))

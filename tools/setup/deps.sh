@@ -1,0 +1,113 @@
+#!/usr/bin/env bash
+# deps.sh check|install GROUP...   where a group is build, test or lint
+#
+# Looks for each dependency itself rather than for its package, so that one from a module system or
+# a user's prefix counts. "check" names what is missing; "install" gets it with apt-get.
+set -euo pipefail
+
+: "${CC:=cc}" "${CPPFLAGS:=}" "${PKG_CONFIG:=pkg-config}" "${PYTHON:=/usr/bin/python3}"
+missing=()
+
+# need PACKAGE PROBE...
+need() {
+    local package=$1
+    shift
+    "$@" >/dev/null 2>&1 || missing+=("$package")
+}
+
+has_header() {
+    local compile
+    read -ra compile <<<"$CC $CPPFLAGS"
+    echo "#include <$1>" | "${compile[@]}" -E -x c -
+}
+
+has_module() {
+    "$PYTHON" -c "import importlib.util, sys; sys.exit(not importlib.util.find_spec('$1'))"
+}
+
+has_hdf5() {
+    "$PKG_CONFIG" --exists hdf5-serial || "$PKG_CONFIG" --exists hdf5
+}
+
+probe_build() {
+    need build-essential has_header stdio.h
+    need pkg-config command -v "$PKG_CONFIG"
+    need libhdf5-dev has_hdf5
+    need libopenmpi-dev "$PKG_CONFIG" --exists ompi-c
+    need openmpi-bin command -v mpirun
+    need libmetis-dev has_header metis.h
+    need libdnnl-dev has_header dnnl.h
+    need libzip-dev "$PKG_CONFIG" --exists libzip
+    need libyajl-dev "$PKG_CONFIG" --exists yajl
+    need zlib1g-dev "$PKG_CONFIG" --exists zlib
+}
+
+probe_test() {
+    local module before
+    need libcmocka-dev "$PKG_CONFIG" --exists cmocka
+    before=${#missing[@]}
+    for module in pytest xdist numpy scipy h5py sklearn hypothesis; do
+        need "python3-${module/xdist/pytest-xdist}" has_module "$module"
+    done
+    if [[ $PYTHON != /usr/bin/python3 && ${#missing[@]} -gt $before ]]; then
+        echo "$PYTHON lacks modules that the tests need. Install them with:" >&2
+        echo "    $PYTHON -m pip install pytest pytest-xdist h5py scikit-learn hypothesis" >&2
+        exit 1
+    fi
+}
+
+probe_lint() {
+    need libcmocka-dev "$PKG_CONFIG" --exists cmocka
+    need clang-format command -v clang-format
+    need clang-tidy command -v clang-tidy
+    need libomp-dev compgen -G '/usr/lib/llvm-*/lib/clang/*/include/omp.h'
+    need shellcheck command -v shellcheck
+    need python3-venv /usr/bin/python3 -c 'import ensurepip'
+}
+
+probe() {
+    local group
+    missing=()
+    for group in "$@"; do
+        case $group in
+        build) probe_build ;;
+        test) probe_test ;;
+        lint) probe_lint ;;
+        *) echo "deps.sh: no group is called '$group'" >&2 && exit 2 ;;
+        esac
+    done
+}
+
+install_missing() {
+    local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=300)
+    if ! command -v apt-get >/dev/null; then
+        echo "Missing, by their Debian names: ${missing[*]}" >&2
+        echo "This system has no apt-get. Install them with its own package manager." >&2
+        exit 1
+    fi
+    if [[ $EUID -ne 0 ]]; then
+        if ! command -v sudo >/dev/null; then
+            echo "Packages are missing, and there is no sudo. Run this as root:" >&2
+            echo "    apt-get install ${missing[*]}" >&2
+            exit 1
+        fi
+        apt=(sudo "${apt[@]}")
+    fi
+    echo "Installing with apt-get: ${missing[*]}" >&2
+    # One broken source fails the update, though the others may have all that is needed.
+    "${apt[@]}" update || echo "apt-get update failed; trying the lists at hand." >&2
+    "${apt[@]}" install -y --no-install-recommends "${missing[@]}"
+}
+
+action=${1:?usage: deps.sh check|install GROUP...}
+shift
+probe "$@"
+if [[ ${#missing[@]} -gt 0 && $action == install ]]; then
+    install_missing
+    probe "$@"
+    [[ ${#missing[@]} -eq 0 ]] || { echo "Installed, but still not found: ${missing[*]}" >&2 && exit 1; }
+elif [[ ${#missing[@]} -gt 0 ]]; then
+    echo "Missing, by their Debian names: ${missing[*]}" >&2
+    echo "On Debian or Ubuntu 'make deps' installs them; 'make demo' also builds and trains." >&2
+    exit 1
+fi
