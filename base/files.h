@@ -10,6 +10,8 @@
 
 /* The caller frees the result. */
 char *path_join(const char *folder, const char *name);
+/* The folder that holds `path`, going by its text alone. The caller frees the result. */
+char *path_parent(const char *path);
 bool path_exists(const char *path);
 bool path_is_folder(const char *path);
 
@@ -18,10 +20,17 @@ MUST_CHECK Status file_read_all(const char *path, char **bytes, int64_t *size);
 /* Writes beside `path`, syncs and renames. */
 MUST_CHECK Status file_write_text(const char *path, const char *text);
 
+/* A folder that exists already is no error. */
 MUST_CHECK Status folder_create(const char *path);
-/* Sorted names, without . and .. */
+/* Sets `names` to the sorted names, without . and .. */
 MUST_CHECK Status folder_list(const char *path, StringList *names);
 /* Removes a file or a whole folder, following no link. A missing path is no error. */
 MUST_CHECK Status path_remove(const char *path);
+/* The same for a signal handler: returns 0 or an errno value, and records nothing. */
+int path_remove_quietly(const char *path);
+/* Writes a file, or a folder with all that it holds, through to the disk. */
+MUST_CHECK Status path_sync(const char *path);
+/* Makes the entry of `path` in its folder durable, as after a rename. */
+MUST_CHECK Status path_sync_entry(const char *path);
 
 #endif

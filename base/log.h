@@ -12,6 +12,7 @@ void log_set_silent(bool silent);
 MUST_CHECK Status log_open_file(const char *path);
 /* Reports a failed write. Does nothing where no file is open. */
 MUST_CHECK Status log_close_file(void);
+bool log_is_silent(void);
 
 void log_result(const char *format, ...) PRINTF_LIKE(1, 2); /* stdout */
 void log_info(const char *format, ...) PRINTF_LIKE(1, 2);   /* stderr */

@@ -29,5 +29,7 @@ const char *output_draft_path(const Output *output);
 MUST_CHECK Status output_publish(Output *output);
 /* Accepts NULL. */
 void output_release(Output *output);
+/* For a process about to die: removes what is unfinished. Safe in a signal handler. */
+void output_abandon_all(void);
 
 #endif

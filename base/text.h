@@ -11,7 +11,10 @@
 /* The caller frees the result. */
 char *text_copy(const char *text);
 char *text_format(const char *format, ...) PRINTF_LIKE(1, 2);
+bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
+/* The length of the UTF-8 character that starts `text`, or 0 where it is malformed. */
+int text_character_bytes(const char *text);
 
 /* Short text returned by value, for use inside a printf call. */
 typedef struct {

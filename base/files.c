@@ -1,0 +1,204 @@
+#include "base/files.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdalign.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+
+char *path_join(const char *folder, const char *name) {
+    bool separated = folder[0] == '\0' || text_ends_with(folder, "/");
+    return text_format("%s%s%s", folder, separated ? "" : "/", name);
+}
+
+char *path_parent(const char *path) {
+    size_t end = strlen(path);
+    while (end > 1 && path[end - 1] == '/')
+        end--;
+    while (end > 0 && path[end - 1] != '/')
+        end--;
+    while (end > 1 && path[end - 1] == '/')
+        end--;
+    return end == 0 ? text_copy(".") : text_format("%.*s", (int)end, path);
+}
+
+bool path_exists(const char *path) {
+    struct stat entry;
+    return stat(path, &entry) == 0;
+}
+
+bool path_is_folder(const char *path) {
+    struct stat entry;
+    return stat(path, &entry) == 0 && S_ISDIR(entry.st_mode);
+}
+
+Status file_read_all(const char *path, char **bytes, int64_t *size) {
+    enum { STEP_BYTES = 4096 };
+    *bytes = NULL;
+    *size = 0;
+    FILE *file = fopen(path, "rbe");
+    if (!file)
+        return FAIL_INPUT("cannot read %s: %s", path, strerror(errno));
+    /* The size is a hint only: pipes and /proc give none. */
+    struct stat entry;
+    bool sized = fstat(fileno(file), &entry) == 0 && S_ISREG(entry.st_mode);
+    int64_t expected = sized ? entry.st_size : 0, capacity = 0, used = 0;
+    char *buffer = NULL;
+    do {
+        buffer = memory_reserve(buffer, &capacity, expected + STEP_BYTES, 1);
+        used += (int64_t)fread(buffer + used, 1, (size_t)(capacity - used - 1), file);
+        expected = used;
+    } while (!feof(file) && !ferror(file));
+    int error = ferror(file) ? errno : 0;
+    fclose(file);
+    if (error) {
+        free(buffer);
+        return FAIL_INPUT("cannot read %s: %s", path, strerror(error));
+    }
+    buffer[used] = '\0';
+    *bytes = buffer;
+    *size = used;
+    return STATUS_OK;
+}
+
+/* Some file systems cannot sync folders, and say so with EINVAL. Returns 0 or an errno value. */
+static int sync_one(const char *path) {
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return errno;
+    int error = fsync(descriptor) == 0 || errno == EINVAL ? 0 : errno;
+    close(descriptor);
+    return error;
+}
+
+Status path_sync(const char *path) {
+    struct stat entry;
+    if (lstat(path, &entry) != 0)
+        return FAIL_RUN("cannot write %s: %s", path, strerror(errno));
+    if (S_ISDIR(entry.st_mode)) {
+        StringList names;
+        Status status = folder_list(path, &names);
+        for (int64_t i = 0; i < names.count && status == STATUS_OK; i++) {
+            char *child = path_join(path, strings_at(&names, i));
+            status = path_sync(child);
+            free(child);
+        }
+        strings_free(&names);
+        TRY(status);
+    }
+    int error = S_ISDIR(entry.st_mode) || S_ISREG(entry.st_mode) ? sync_one(path) : 0;
+    return error ? FAIL_RUN("cannot write %s: %s", path, strerror(error)) : STATUS_OK;
+}
+
+Status path_sync_entry(const char *path) {
+    char *folder = path_parent(path);
+    int error = sync_one(folder);
+    free(folder);
+    /* A folder may allow writing without reading, and then cannot be synced. */
+    if (error && error != EACCES)
+        return FAIL_RUN("cannot write %s: %s", path, strerror(error));
+    return STATUS_OK;
+}
+
+/* Returns 0 or an errno value. */
+static int write_synced(const char *path, const char *text) {
+    FILE *file = fopen(path, "wbe");
+    if (!file)
+        return errno;
+    bool written = fputs(text, file) >= 0 && fflush(file) == 0;
+    int error = written && (fsync(fileno(file)) == 0 || errno == EINVAL) ? 0 : errno;
+    return fclose(file) != 0 && error == 0 ? errno : error;
+}
+
+Status file_write_text(const char *path, const char *text) {
+    char *draft = text_format("%s.%ld.unfinished", path, (long)getpid());
+    int error = write_synced(draft, text);
+    if (error == 0 && rename(draft, path) != 0)
+        error = errno;
+    if (error)
+        unlink(draft);
+    free(draft);
+    return error ? FAIL_RUN("cannot write %s: %s", path, strerror(error)) : path_sync_entry(path);
+}
+
+Status folder_create(const char *path) {
+    int error = mkdir(path, 0777) == 0 ? 0 : errno;
+    if (error && !path_is_folder(path))
+        return FAIL_RUN("cannot create the folder %s: %s", path, strerror(error));
+    return STATUS_OK;
+}
+
+static bool is_dot_or_dots(const char *name) {
+    return strcmp(name, ".") == 0 || strcmp(name, "..") == 0;
+}
+
+static int compare_entries(const struct dirent **a, const struct dirent **b) {
+    return strcmp((*a)->d_name, (*b)->d_name);
+}
+
+Status folder_list(const char *path, StringList *names) {
+    *names = (StringList){0};
+    struct dirent **entries = NULL;
+    int count = scandir(path, &entries, NULL, compare_entries);
+    if (count < 0)
+        return FAIL_INPUT("cannot read the folder %s: %s", path, strerror(errno));
+    for (int i = 0; i < count; i++) {
+        if (!is_dot_or_dots(entries[i]->d_name))
+            strings_append(names, entries[i]->d_name, strlen(entries[i]->d_name));
+        free(entries[i]);
+    }
+    free(entries);
+    return STATUS_OK;
+}
+
+static int remove_at(int parent, const char *name);
+
+/* readdir allocates, which a signal handler must not. */
+static int remove_entries(int folder) {
+    alignas(struct dirent64) char buffer[2048];
+    int first_error = 0;
+    ssize_t size;
+    while ((size = getdents64(folder, buffer, sizeof buffer)) > 0) {
+        for (ssize_t at = 0; at < size;) {
+            const struct dirent64 *entry = (const struct dirent64 *)(buffer + at);
+            int error = is_dot_or_dots(entry->d_name) ? 0 : remove_at(folder, entry->d_name);
+            first_error = first_error ? first_error : error;
+            at += entry->d_reclen;
+        }
+    }
+    return size < 0 ? errno : first_error;
+}
+
+static int remove_at(int parent, const char *name) {
+    enum { PASSES = 8 }; /* another process may still be adding files */
+    if (unlinkat(parent, name, 0) == 0 || errno == ENOENT)
+        return 0;
+    int error = errno;
+    for (int pass = 0; pass < PASSES; pass++) {
+        int folder = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        if (folder < 0)
+            return errno == ENOTDIR || errno == ELOOP ? error : errno;
+        error = remove_entries(folder);
+        close(folder);
+        if (error || unlinkat(parent, name, AT_REMOVEDIR) == 0)
+            return error;
+        error = errno;
+        if (error != ENOTEMPTY)
+            break;
+    }
+    return error;
+}
+
+int path_remove_quietly(const char *path) {
+    return remove_at(AT_FDCWD, path);
+}
+
+Status path_remove(const char *path) {
+    int error = path_remove_quietly(path);
+    return error ? FAIL_RUN("cannot remove %s: %s", path, strerror(error)) : STATUS_OK;
+}

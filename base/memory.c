@@ -1,0 +1,87 @@
+#include "base/memory.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#include "base/error.h"
+#include "base/numbers.h"
+#include "base/text.h"
+
+enum { CACHE_LINE_BYTES = 64, HUGE_PAGE_BYTES = 2 << 20 };
+
+/* At least one, so that NULL always means failure. */
+static size_t total_bytes(int64_t count, size_t size) {
+    int64_t bytes = 0;
+    if (count < 0 || __builtin_mul_overflow(count, size, &bytes))
+        error_fatal("cannot allocate %" PRId64 " items of %zu bytes", count, size);
+    return (size_t)max_i64(bytes, 1);
+}
+
+static void *checked(void *block, size_t bytes) {
+    if (!block)
+        error_fatal("out of memory: cannot allocate %s more, with a peak of %s so far",
+                    text_bytes((int64_t)bytes).text, text_bytes(memory_peak_bytes()).text);
+    return block;
+}
+
+void *memory_alloc(int64_t count, size_t size) {
+    size_t bytes = total_bytes(count, size);
+    return checked(malloc(bytes), bytes);
+}
+
+void *memory_zeroed(int64_t count, size_t size) {
+    size_t bytes = total_bytes(count, size);
+    return checked(calloc(bytes, 1), bytes);
+}
+
+void *memory_resize(void *block, int64_t count, size_t size) {
+    size_t bytes = total_bytes(count, size);
+    return checked(realloc(block, bytes), bytes);
+}
+
+void *memory_copy(const void *block, int64_t count, size_t size) {
+    void *copy = memory_alloc(count, size);
+    if (count > 0 && size > 0)
+        memcpy(copy, block, (size_t)count * size);
+    return copy;
+}
+
+void *memory_reserve(void *block, int64_t *capacity, int64_t needed, size_t size) {
+    if (block && needed <= *capacity)
+        return block;
+    *capacity = max_i64(max_i64(needed, 16), *capacity + *capacity / 2);
+    return memory_resize(block, *capacity, size);
+}
+
+void *memory_aligned(int64_t bytes) {
+    size_t size = total_bytes(bytes, 1);
+    bool huge = bytes >= 2 * (int64_t)HUGE_PAGE_BYTES;
+    void *block = NULL;
+    if (posix_memalign(&block, huge ? HUGE_PAGE_BYTES : CACHE_LINE_BYTES, size) != 0)
+        return checked(NULL, size);
+    /* Only advice, so a refusal is no error. The tail stays in small pages and wastes nothing. */
+    if (huge)
+        (void)madvise(block, size - size % HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+    return block;
+}
+
+int64_t memory_peak_bytes(void) {
+    /* getrusage is the second choice: its peak starts at that of the process that forked us. */
+    static const char FIELD[] = "VmHWM:";
+    int64_t kibibytes = 0;
+    FILE *status = fopen("/proc/self/status", "re");
+    if (status) {
+        char line[256];
+        while (kibibytes == 0 && fgets(line, sizeof line, status))
+            if (strncmp(line, FIELD, strlen(FIELD)) == 0)
+                kibibytes = strtoll(line + strlen(FIELD), NULL, 10);
+        fclose(status);
+    }
+    struct rusage usage;
+    if (kibibytes == 0 && getrusage(RUSAGE_SELF, &usage) == 0)
+        kibibytes = usage.ru_maxrss;
+    return kibibytes * 1024;
+}

@@ -1,0 +1,420 @@
+/* The output NAME is built in the folder .NAME.unfinished beside it:
+ *
+ *     lock        locked by the writer, so the claim ends with its process; it names the holder
+ *     new/NAME    the draft
+ *     old         a replaced folder, for the moment between two renames
+ */
+#include "base/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+
+struct Output {
+    char *shown; /* the path as the user gave it */
+    char *place; /* where it leads, through any link */
+    char *workspace, *lock_path, *drafts, *draft, *old;
+    bool is_folder, force;
+    bool (*is_ours)(const char *path);
+    int lock; /* -1 until the claim is held */
+    pid_t process;
+    Output *next;
+};
+
+static const int ENDING_SIGNALS[] = {SIGINT, SIGTERM, SIGHUP, SIGXCPU};
+static Output *claims;
+static pthread_t claiming_thread;
+
+/* Clearing up. These run in signal handlers too. */
+
+static int clear_workspace(const Output *output) {
+    /* A writer that died between its two renames left the only good copy here. */
+    if (access(output->old, F_OK) == 0 && access(output->place, F_OK) != 0 &&
+        rename(output->old, output->place) != 0)
+        return errno;
+    int error = path_remove_quietly(output->drafts);
+    return error ? error : path_remove_quietly(output->old);
+}
+
+/* What cannot be removed now goes at the next claim. */
+static void give_up_claim(const Output *output) {
+    clear_workspace(output);
+    unlink(output->lock_path);
+    close(output->lock);
+    rmdir(output->workspace);
+}
+
+void output_abandon_all(void) {
+    for (; claims; claims = claims->next)
+        if (claims->process == getpid()) /* a forked child owns none of them */
+            give_up_claim(claims);
+}
+
+static void end_on_signal(int number) {
+    /* The writing thread must stand still while its draft is removed. */
+    if (!pthread_equal(pthread_self(), claiming_thread)) {
+        pthread_kill(claiming_thread, number);
+        return;
+    }
+    output_abandon_all();
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+static sigset_t ending_signals(void) {
+    sigset_t set;
+    sigemptyset(&set);
+    for (int i = 0; i < COUNT_OF(ENDING_SIGNALS); i++)
+        sigaddset(&set, ENDING_SIGNALS[i]);
+    return set;
+}
+
+/* A signal that is ignored, as under nohup, or has a handler already, is left alone. */
+static void catch_signals(void) {
+    claiming_thread = pthread_self();
+    struct sigaction action = {
+        .sa_handler = end_on_signal, .sa_mask = ending_signals(), .sa_flags = SA_RESTART};
+    for (int i = 0; i < COUNT_OF(ENDING_SIGNALS); i++) {
+        struct sigaction current;
+        REQUIRE(sigaction(ENDING_SIGNALS[i], NULL, &current) == 0);
+        if (current.sa_handler == SIG_DFL)
+            REQUIRE(sigaction(ENDING_SIGNALS[i], &action, NULL) == 0);
+    }
+}
+
+static sigset_t hold_signals(void) {
+    sigset_t held = ending_signals(), before;
+    REQUIRE(pthread_sigmask(SIG_BLOCK, &held, &before) == 0);
+    return before;
+}
+
+static void resume_signals(const sigset_t *before) {
+    REQUIRE(pthread_sigmask(SIG_SETMASK, before, NULL) == 0);
+}
+
+/* What may be written. */
+
+static bool same_file(const struct stat *a, const struct stat *b) {
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+/* Whether `path` is `outer` or lies in it, by whichever names and links. */
+static bool lies_in(const char *path, const char *outer) {
+    struct stat target, entry;
+    char *real = stat(outer, &target) == 0 ? realpath(path, NULL) : NULL;
+    bool inside = false;
+    for (char *end = real ? strchr(real, '\0') : NULL; end && !inside; end = strrchr(real, '/')) {
+        *end = '\0';
+        inside = stat(real[0] ? real : "/", &entry) == 0 && same_file(&entry, &target);
+    }
+    free(real);
+    return inside;
+}
+
+/* A link inside the output goes with it, wherever it leads. */
+static bool is_link_in(const char *path, const char *outer) {
+    struct stat entry;
+    char *parent = path_parent(path);
+    bool inside = lstat(path, &entry) == 0 && S_ISLNK(entry.st_mode) && lies_in(parent, outer);
+    free(parent);
+    return inside;
+}
+
+static Status check_inputs(const Output *output, const OutputRequest *request) {
+    for (int i = 0; i < request->input_count; i++) {
+        const char *input = request->inputs[i];
+        if (input && (lies_in(input, output->place) || is_link_in(input, output->place) ||
+                      lies_in(input, output->workspace)))
+            return FAIL_INPUT("writing %s would destroy the input %s; choose another output",
+                              output->shown, input);
+    }
+    return STATUS_OK;
+}
+
+static bool is_empty_folder(const char *path) {
+    StringList names = {0};
+    bool empty = path_is_folder(path) && folder_list(path, &names) == STATUS_OK && names.count == 0;
+    strings_free(&names);
+    return empty;
+}
+
+static bool is_mount_point(const char *path) {
+    struct statx entry;
+    return statx(AT_FDCWD, path, 0, 0, &entry) == 0 &&
+           (entry.stx_attributes & STATX_ATTR_MOUNT_ROOT);
+}
+
+static Status check_replaceable(const Output *output) {
+    struct stat entry;
+    if (stat(output->place, &entry) != 0)
+        return STATUS_OK;
+    if (output->is_folder ? !S_ISDIR(entry.st_mode) : !S_ISREG(entry.st_mode))
+        return FAIL_INPUT("%s exists and is not a %s; choose another output", output->shown,
+                          output->is_folder ? "folder" : "regular file");
+    if (!is_empty_folder(output->place)) {
+        if (!output->is_ours || !output->is_ours(output->place))
+            return FAIL_INPUT("%s already exists, and halograph did not write it as this kind of "
+                              "output, so it is never replaced; remove it or choose another output",
+                              output->shown);
+        if (!output->force)
+            return FAIL_INPUT("%s already exists; add --force to replace it", output->shown);
+    }
+    if (is_mount_point(output->place))
+        return FAIL_INPUT("%s is a mount point, which cannot be replaced; choose an output inside "
+                          "a mounted folder",
+                          output->shown);
+    if (lies_in(".", output->place))
+        return FAIL_INPUT("%s holds the current folder, which cannot be replaced; choose a new "
+                          "folder inside it, or run from outside",
+                          output->shown);
+    return STATUS_OK;
+}
+
+static Status find_place(Output *output) {
+    const char *shown = output->shown;
+    if (shown[0] == '\0')
+        return FAIL_INPUT("the output's name is empty");
+    if (!output->is_folder && text_ends_with(shown, "/"))
+        return FAIL_INPUT("%s names a folder, but this output is a file", shown);
+    char *path = text_copy(shown);
+    while (strlen(path) > 1 && text_ends_with(path, "/"))
+        path[strlen(path) - 1] = '\0';
+
+    struct stat entry;
+    int error = lstat(path, &entry) == 0 ? 0 : errno;
+    if (error == ENOENT) {
+        output->place = path;
+        return STATUS_OK;
+    }
+    output->place = error ? NULL : realpath(path, NULL);
+    free(path);
+    if (error)
+        return FAIL_INPUT("cannot write %s: %s", shown, strerror(error));
+    if (!output->place)
+        return FAIL_INPUT("%s is a link that leads to no file or folder; choose another output",
+                          shown);
+    return STATUS_OK;
+}
+
+static Status name_workspace(Output *output) {
+    enum { LONGEST_STEM = NAME_MAX - 32 };
+    const char *slash = strrchr(output->place, '/');
+    const char *name = slash ? slash + 1 : output->place;
+    output->workspace = text_format("%.*s.%.*s.unfinished", (int)(name - output->place),
+                                    output->place, LONGEST_STEM, name);
+    output->lock_path = path_join(output->workspace, "lock");
+    output->old = path_join(output->workspace, "old");
+    output->drafts = path_join(output->workspace, "new");
+    output->draft = path_join(output->drafts, name);
+
+    char *parent = path_parent(output->place);
+    Status status = STATUS_OK;
+    if (!path_is_folder(parent))
+        status = FAIL_INPUT("cannot write %s: the folder %s does not exist; create it first",
+                            output->shown, parent);
+    free(parent);
+    return status;
+}
+
+/* The lock. */
+
+typedef struct {
+    long process; /* 0 where nobody has signed */
+    char host[HOST_NAME_MAX + 1];
+} Holder;
+
+static Holder this_process(void) {
+    Holder holder = {.process = getpid()};
+    REQUIRE(gethostname(holder.host, sizeof holder.host) == 0);
+    return holder;
+}
+
+static Holder read_holder(int lock) {
+    Holder holder = {0};
+    char text[sizeof holder.host + 32] = {0}, *host = NULL;
+    if (pread(lock, text, sizeof text - 1, 0) > 0) {
+        holder.process = strtol(text, &host, 10);
+        host += strspn(host, " ");
+        snprintf(holder.host, sizeof holder.host, "%.*s", (int)strcspn(host, "\n"), host);
+    }
+    return holder;
+}
+
+static Status take_lock(const Output *output, int lock) {
+    if (flock(lock, LOCK_EX | LOCK_NB) == 0)
+        return STATUS_OK;
+    bool has_locks = errno == EWOULDBLOCK;
+    Holder holder = read_holder(lock);
+    if (has_locks && holder.process <= 0)
+        return FAIL_INPUT("another job is writing %s; wait for it, or choose another output",
+                          output->shown);
+    if (has_locks)
+        return FAIL_INPUT("another job is writing %s (process %ld on %s); wait for it, or choose "
+                          "another output",
+                          output->shown, holder.process, holder.host);
+
+    /* Some cluster file systems have no locks, which leaves only the signature. */
+    bool is_local = strcmp(holder.host, this_process().host) == 0;
+    if (holder.process <= 0 || (is_local && kill((pid_t)holder.process, 0) != 0 && errno == ESRCH))
+        return STATUS_OK;
+    return FAIL_INPUT("another job is writing %s (process %ld on %s); if it has ended, remove %s",
+                      output->shown, holder.process, holder.host, output->workspace);
+}
+
+static Status fail_to_claim(const Output *output, int error) {
+    error_record("cannot write %s: %s", output->shown, strerror(error));
+    return error == ENOSPC || error == EDQUOT || error == EFBIG || error == EIO ? STATUS_FAILED
+                                                                                : STATUS_BAD_INPUT;
+}
+
+static Status lock_workspace(Output *output) {
+    /* A holder that is leaving removes the folder and the lock under us: then try again. */
+    enum { TRIES = 100 };
+    for (int i = 0; i < TRIES; i++) {
+        struct stat opened, named;
+        if (mkdir(output->workspace, 0777) != 0 && errno != EEXIST)
+            return fail_to_claim(output, errno);
+        if (lstat(output->workspace, &named) == 0 && !S_ISDIR(named.st_mode))
+            return FAIL_INPUT("cannot write %s: %s is in the way; remove it", output->shown,
+                              output->workspace);
+        int lock = open(output->lock_path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+        if (lock < 0 && errno == ENOENT)
+            continue;
+        if (lock < 0) {
+            Status status = fail_to_claim(output, errno);
+            rmdir(output->workspace);
+            return status;
+        }
+        Status status = take_lock(output, lock);
+        if (status == STATUS_OK && fstat(lock, &opened) == 0 &&
+            stat(output->lock_path, &named) == 0 && same_file(&opened, &named)) {
+            output->lock = lock;
+            output->next = claims;
+            claims = output;
+            return STATUS_OK;
+        }
+        close(lock);
+        TRY(status);
+    }
+    return fail_to_claim(output, ENOENT);
+}
+
+static Status prepare_workspace(const Output *output) {
+    int error = clear_workspace(output);
+    if (error)
+        return FAIL_RUN("cannot clear %s, which an earlier job left: %s", output->workspace,
+                        strerror(error));
+    Holder holder = this_process();
+    if (ftruncate(output->lock, 0) != 0 ||
+        dprintf(output->lock, "%ld %s\n", holder.process, holder.host) < 0 ||
+        mkdir(output->drafts, 0777) != 0 || (output->is_folder && mkdir(output->draft, 0777) != 0))
+        return fail_to_claim(output, errno);
+    return STATUS_OK;
+}
+
+static Status claim(Output *output, const OutputRequest *request) {
+    TRY(find_place(output));
+    TRY(name_workspace(output));
+    TRY(check_inputs(output, request));
+    /* Where no job is at work, refuse before touching anything. */
+    if (!path_exists(output->workspace))
+        TRY(check_replaceable(output));
+
+    sigset_t before = hold_signals();
+    catch_signals();
+    Status status = lock_workspace(output);
+    resume_signals(&before);
+    TRY(status);
+    TRY(prepare_workspace(output));
+    return check_replaceable(output);
+}
+
+Status output_claim(const OutputRequest *request, Output **output) {
+    Output *claimed = NEW_ARRAY(Output, 1);
+    *claimed = (Output){.shown = text_copy(request->path),
+                        .is_folder = request->is_folder,
+                        .force = request->force,
+                        .is_ours = request->is_ours,
+                        .lock = -1,
+                        .process = getpid()};
+    Status status = claim(claimed, request);
+    if (status != STATUS_OK)
+        output_release(claimed);
+    *output = status == STATUS_OK ? claimed : NULL;
+    return status;
+}
+
+const char *output_draft_path(const Output *output) {
+    return output->draft;
+}
+
+/* A rename replaces a file or an empty folder; a full folder has to step aside first. Returns 0 or
+ * an errno value. */
+static int move_into_place(const Output *output) {
+    if (rename(output->draft, output->place) == 0)
+        return 0;
+    if ((errno != ENOTEMPTY && errno != EEXIST) || rename(output->place, output->old) != 0 ||
+        rename(output->draft, output->place) != 0)
+        return errno;
+    /* Out of `old` before it is taken apart, so that no fragment is ever restored. */
+    return rename(output->old, output->draft) == 0 ? 0 : errno;
+}
+
+Status output_publish(Output *output) {
+    TRY(path_sync(output->draft));
+    TRY(check_replaceable(output)); /* something may have appeared since the claim */
+    sigset_t before = hold_signals();
+    int error = move_into_place(output);
+    resume_signals(&before);
+    if (error)
+        return FAIL_RUN("cannot put %s in its place: %s", output->shown, strerror(error));
+    TRY(path_sync_entry(output->place));
+    return path_remove(output->draft);
+}
+
+/* The draft is gone by the time that a message is printed, so name the output instead. */
+static void rename_in_message(const Output *output) {
+    const char *message = error_message();
+    const char *found = output->draft ? strstr(message, output->draft) : NULL;
+    if (!found)
+        return;
+    const char *rest = found + strlen(output->draft);
+    rest += rest[0] == '/' && text_ends_with(output->shown, "/");
+    error_record("%.*s%s%s", (int)(found - message), message, output->shown, rest);
+}
+
+void output_release(Output *output) {
+    if (!output)
+        return;
+    if (output->lock >= 0) {
+        sigset_t before = hold_signals();
+        for (Output **link = &claims; *link; link = &(*link)->next) {
+            if (*link == output) {
+                *link = output->next;
+                give_up_claim(output);
+                break;
+            }
+        }
+        resume_signals(&before);
+        rename_in_message(output);
+    }
+    free(output->shown);
+    free(output->place);
+    free(output->workspace);
+    free(output->lock_path);
+    free(output->drafts);
+    free(output->draft);
+    free(output->old);
+    free(output);
+}

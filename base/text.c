@@ -1,0 +1,142 @@
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/numbers.h"
+
+char *text_copy(const char *text) {
+    return memory_copy(text, (int64_t)strlen(text) + 1, 1);
+}
+
+char *text_format(const char *format, ...) {
+    char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    if (length < 0)
+        error_fatal("out of memory");
+    return text;
+}
+
+bool text_starts_with(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool text_ends_with(const char *text, const char *suffix) {
+    size_t length = strlen(text), suffix_length = strlen(suffix);
+    return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
+}
+
+int text_character_bytes(const char *text) {
+    static const uint32_t SMALLEST[] = {0, 0, 0x80, 0x800, 0x10000};
+    const unsigned char *bytes = (const unsigned char *)text;
+    if (bytes[0] < 0x80)
+        return 1;
+    if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
+        return 0;
+    int length = 2 + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
+    uint32_t code = bytes[0] & (0x7fU >> length);
+    for (int i = 1; i < length; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (bytes[i] & 0x3fU);
+    }
+    bool surrogate = code >= 0xd800 && code <= 0xdfff;
+    return code < SMALLEST[length] || code > 0x10ffff || surrogate ? 0 : length;
+}
+
+static PRINTF_LIKE(1, 2) ShortText short_text(const char *format, ...) {
+    ShortText result;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(result.text, sizeof result.text, format, arguments);
+    va_end(arguments);
+    return result;
+}
+
+ShortText text_count(int64_t count) {
+    ShortText plain = short_text("%" PRId64, count), result = {{0}};
+    char *out = result.text;
+    for (const char *in = plain.text; *in; in++) {
+        *out++ = *in;
+        size_t digits_left = strlen(in + 1);
+        if (*in != '-' && digits_left > 0 && digits_left % 3 == 0)
+            *out++ = ',';
+    }
+    return result;
+}
+
+/* Here and below, a unit ends where rounding would carry into the next. */
+ShortText text_bytes(int64_t bytes) {
+    static const char *const UNITS[] = {"kB", "MB", "GB", "TB", "PB", "EB"};
+    if (bytes < 1000)
+        return short_text("%" PRId64 " B", bytes);
+    double value = (double)bytes / 1000;
+    int unit = 0;
+    for (; value >= 999.95 && unit + 1 < COUNT_OF(UNITS); unit++)
+        value /= 1000;
+    return short_text("%.1f %s", value, UNITS[unit]);
+}
+
+static ShortText three_digits(double value, const char *unit) {
+    return short_text("%.*f %s", (value < 99.95) + (value < 9.995), value, unit);
+}
+
+ShortText text_seconds(double seconds) {
+    if (!(seconds >= 0 && seconds < 1e15))
+        return short_text("%g s", seconds);
+    if (seconds == 0)
+        return short_text("0 s");
+    if (seconds < 999.5e-6)
+        return short_text("%.0f us", 1e6 * seconds);
+    if (seconds < 999.5e-3)
+        return three_digits(1e3 * seconds, "ms");
+    if (seconds < 59.95)
+        return three_digits(seconds, "s");
+    long long whole = llround(seconds), minutes = llround(seconds / 60);
+    if (whole < 3600)
+        return short_text("%lld min %02lld s", whole / 60, whole % 60);
+    return short_text("%lld h %02lld min", minutes / 60, minutes % 60);
+}
+
+void strings_append(StringList *list, const char *text, size_t length) {
+    int64_t end = list->used_bytes + (int64_t)length;
+    list->bytes = memory_reserve(list->bytes, &list->byte_capacity, end + 1, 1);
+    list->starts =
+        memory_reserve(list->starts, &list->start_capacity, list->count + 1, sizeof *list->starts);
+    if (length > 0)
+        memcpy(list->bytes + list->used_bytes, text, length);
+    list->bytes[end] = '\0';
+    list->starts[list->count++] = list->used_bytes;
+    list->used_bytes = end + 1;
+}
+
+const char *strings_at(const StringList *list, int64_t index) {
+    REQUIRE(index >= 0 && index < list->count);
+    return list->bytes + list->starts[index];
+}
+
+StringList strings_copy(const StringList *list) {
+    if (list->count == 0)
+        return (StringList){0};
+    return (StringList){
+        .count = list->count,
+        .starts = memory_copy(list->starts, list->count, sizeof *list->starts),
+        .bytes = memory_copy(list->bytes, list->used_bytes, 1),
+        .used_bytes = list->used_bytes,
+        .byte_capacity = list->used_bytes,
+        .start_capacity = list->count,
+    };
+}
+
+void strings_free(StringList *list) {
+    free(list->starts);
+    free(list->bytes);
+    *list = (StringList){0};
+}
