@@ -1,0 +1,156 @@
+"""What the tests of train and predict share: the PyG fixtures, and what it means to agree."""
+
+import json
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+FIXTURES = Path(__file__).parent / "fixtures"
+CASE_NAMES = sorted(path.stem for path in (FIXTURES / "expected").glob("*.npz"))
+SPLITS = ("train", "val", "test")
+EPOCHS = 10
+TOLERANCE = 1e-4
+SMALL_MODEL = ("--layers", 2, "--hidden", 16)
+
+
+def graph_path(name):
+    return FIXTURES / "inputs" / f"{name}.npz"
+
+
+def load_arrays(path):
+    with np.load(path) as arrays:
+        return dict(arrays)
+
+
+def load_graph(name):
+    return load_arrays(graph_path(name))
+
+
+def save_graph(path, graph):
+    np.savez(path, **graph)
+    return path
+
+
+def read_tensors(path):
+    """The weights or gradients in a file, which alone have PyTorch's dotted names."""
+    with h5py.File(path) as file:
+        return {name: file[name][()] for name in file if "." in name}
+
+
+def read_metrics(run):
+    return [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
+
+
+def read_summary(run):
+    return json.loads((run / "summary.json").read_text())
+
+
+def snapshot(folder):
+    """All that lies in a folder, hidden entries too."""
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def partition(halograph, source, folder, parts, *options):
+    """Returns the new set and what `info` says of it."""
+    halograph("partition", source, "--parts", parts, *options, "-o", folder)
+    return folder, json.loads(halograph("info", folder, "--json").stdout)
+
+
+def part_files(parts):
+    return sorted(parts.glob("part-*.h5"), key=lambda path: int(path.stem.split("-")[1]))
+
+
+def part_nodes(parts):
+    """For each part, its nodes' positions in the dataset."""
+    nodes = []
+    for path in part_files(parts):
+        with h5py.File(path) as file:
+            nodes.append(file["dataset_index"][()])
+    return nodes
+
+
+def predict_logits(halograph, source, run, **how):
+    output = run.with_name(f"{run.name}-logits.h5")
+    halograph("predict", source, "--from", run, "-o", output, "--force", **how)
+    with h5py.File(output) as file:
+        return file["logits"][()]
+
+
+@dataclass
+class Outcome:
+    """What two runs from the same weights are compared by."""
+
+    logits: np.ndarray  # before the first step; None where they were not asked for
+    gradients: dict  # of the first step
+    losses: np.ndarray
+    evaluations: dict  # by epoch, the loss of each split; NaN for an empty one
+
+
+def assert_close(what, actual, expected, scale):
+    assert np.shape(actual) == np.shape(expected), f"{what}: shape {np.shape(actual)}"
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=TOLERANCE * scale, err_msg=what)
+
+
+def assert_agree(actual, expected):
+    """Gradients are small numbers, so each tensor is measured against its largest entry."""
+    if actual.logits is not None:
+        largest = np.abs(expected.logits).max()
+        assert_close("initial logits", actual.logits, expected.logits, min(largest, 1))
+    assert actual.gradients.keys() == expected.gradients.keys(), sorted(actual.gradients)
+    for name, gradient in expected.gradients.items():
+        largest = np.abs(gradient).max()
+        assert_close(f"gradient of {name}", actual.gradients[name], gradient, min(largest, 1))
+    assert_close("losses", actual.losses, expected.losses, 1)
+    assert EPOCHS in actual.evaluations, "no evaluation after the last epoch"
+    for epoch, losses in actual.evaluations.items():
+        assert_close(f"evaluation at epoch {epoch}", losses, expected.evaluations[epoch], 1)
+
+
+class Case:
+    """A run of PyG, as tests/fixtures/make_fixtures.py recorded it."""
+
+    def __init__(self, name):
+        arrays = load_arrays(FIXTURES / "expected" / f"{name}.npz")
+
+        def group(prefix):
+            return {key.split("/")[1]: arrays[key] for key in arrays if key.startswith(prefix)}
+
+        self.graph = graph_path(str(arrays["graph"]))
+        self.options = str(arrays["options"]).split()
+        self.weights = group("weights/")
+        evaluations = dict(enumerate(arrays["evaluations"], start=1))
+        self.expected = Outcome(
+            arrays["logits"], group("gradients/"), arrays["losses"], evaluations
+        )
+
+    def write_start(self, halograph, start):
+        """Makes a run folder that holds PyG's initial weights."""
+        halograph("train", self.graph, *self.options, "--epochs", 0, "-o", start)
+        shapes = {name: tensor.shape for name, tensor in read_tensors(start / "model.h5").items()}
+        assert shapes == {name: tensor.shape for name, tensor in self.weights.items()}, shapes
+        with h5py.File(start / "model.h5", "r+") as model:
+            for name, tensor in self.weights.items():
+                model[name][...] = tensor
+
+    def replay(self, halograph, folder, *options, source=None, logits=True, **how):
+        """Repeats the run with halograph, in folder/run. `logits` costs a second launch."""
+        source, start, run = source or self.graph, folder / "start", folder / "run"
+        if not start.exists():
+            self.write_start(halograph, start)
+        shutil.rmtree(run, ignore_errors=True)
+        replayed = ("--init", start, "--epochs", EPOCHS, "--save-gradients")
+        halograph("train", source, *self.options, *replayed, *options, "-o", run, **how)
+        metrics = read_metrics(run)
+        return Outcome(
+            logits=predict_logits(halograph, source, start, **how) if logits else None,
+            gradients=read_tensors(run / "gradients.h5"),
+            losses=np.array([line["loss"] for line in metrics]),
+            evaluations={
+                line["epoch"]: [line[split]["loss"] if line[split] else np.nan for split in SPLITS]
+                for line in metrics
+                if "train" in line
+            },
+        )
