@@ -1,0 +1,150 @@
+"""Times whole training steps of DGL or PyG on a halograph dataset, and prints one JSON object.
+
+bench.py runs this with the peer's own interpreter. The dataset has no self loops and no weights.
+"""
+
+import argparse
+import json
+import resource
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import h5py
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+TRAIN_SPLIT = 1
+
+
+@dataclass
+class Library:
+    """A peer, with the graph in the form in which it is fastest."""
+
+    version: str
+    make_layer: Callable[[int, int, int], Any]  # inputs, outputs of all heads, heads
+    apply_layer: Callable[[Any, Tensor], Tensor]
+
+
+def read(dataset: h5py.File, name: str, dtype: type[np.generic]) -> Tensor:
+    """HDF5 converts while it reads, so no second copy counts against the peer's memory."""
+    array = np.empty(dataset[name].shape, dtype)
+    dataset[name].read_direct(array)
+    return torch.from_numpy(array)
+
+
+def load_dgl(dataset: h5py.File, model: str) -> Library:
+    import dgl
+    from dgl.nn import GATConv, GraphConv, SAGEConv
+
+    graph = dgl.graph(tuple(read(dataset, "edge_index", np.int32)), num_nodes=len(dataset["y"]))
+    if model != "sage":
+        graph = dgl.add_self_loop(graph)
+    graph.create_formats_()
+
+    def make_layer(inputs: int, outputs: int, heads: int) -> Any:
+        if model == "sage":
+            return SAGEConv(inputs, outputs, "mean")
+        # Every node has a loop, so the layers may skip their search for nodes without edges.
+        if model == "gat":
+            return GATConv(inputs, outputs // heads, heads, allow_zero_in_degree=True)
+        return GraphConv(inputs, outputs, allow_zero_in_degree=True)
+
+    return Library(dgl.__version__, make_layer, lambda layer, h: layer(graph, h).flatten(1))
+
+
+def load_pyg(dataset: h5py.File, model: str) -> Library:
+    import torch_geometric
+    from torch_geometric.nn import GATConv, GCNConv, SAGEConv
+    from torch_geometric.nn.conv.gcn_conv import gcn_norm
+    from torch_geometric.utils import add_self_loops, to_torch_csr_tensor
+
+    nodes, graph = len(dataset["y"]), read(dataset, "edge_index", np.int64)
+    if model == "gat":
+        graph, _ = add_self_loops(graph, num_nodes=nodes)
+    else:  # a CSR matrix with a row per target avoids a message per edge
+        graph, weights = gcn_norm(graph, None, nodes) if model == "gcn" else (graph, None)
+        graph = to_torch_csr_tensor(graph.flip(0), weights, nodes)
+
+    def make_layer(inputs: int, outputs: int, heads: int) -> Any:
+        if model == "sage":
+            return SAGEConv(inputs, outputs)
+        if model == "gat":
+            return GATConv(inputs, outputs // heads, heads, add_self_loops=False)
+        return GCNConv(inputs, outputs, normalize=False)
+
+    return Library(torch_geometric.__version__, make_layer, lambda layer, h: layer(h, graph))
+
+
+LOADERS = {"dgl": load_dgl, "pyg": load_pyg}
+
+
+def prepare(options: argparse.Namespace) -> tuple[str, Callable[[], float]]:
+    """Returns the peer's version, and a function that takes one step and returns its loss."""
+    with h5py.File(options.dataset) as dataset:
+        # The graph comes first, so that its scratch memory is free before the features arrive.
+        library = LOADERS[options.peer](dataset, options.model)
+        multilabel = dataset["y"].ndim == 2
+        x = read(dataset, "x", np.float32)
+        y = read(dataset, "y", np.int8 if multilabel else np.int64)
+        train = read(dataset, "split", np.uint8) == TRAIN_SPLIT
+    classes = y.shape[1] if multilabel else int(y.max()) + 1
+    targets = y[train].float() if multilabel else y[train]
+    criterion: Callable[[Tensor, Tensor], Tensor] = (
+        functional.binary_cross_entropy_with_logits if multilabel else functional.cross_entropy
+    )
+
+    widths = [x.shape[1], *[options.hidden] * (options.layers - 1)]
+    hidden = [library.make_layer(width, options.hidden, options.heads) for width in widths[:-1]]
+    last = library.make_layer(widths[-1], classes, 1)
+    optimizer = torch.optim.Adam(torch.nn.ModuleList([*hidden, last]).parameters(), lr=0.01)
+
+    def step() -> float:
+        optimizer.zero_grad()
+        h = x
+        for layer in hidden:
+            h = functional.dropout(library.apply_layer(layer, h).relu(), options.dropout)
+        loss = criterion(library.apply_layer(last, h)[train], targets)
+        del h
+        torch.autograd.backward(loss)
+        optimizer.step()
+        return float(loss.item())
+
+    return library.version, step
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("peer", choices=LOADERS)
+    parser.add_argument("dataset")
+    parser.add_argument("--model", choices=["gcn", "sage", "gat"], required=True)
+    for name in ("--layers", "--hidden", "--epochs", "--threads"):
+        parser.add_argument(name, type=int, required=True)
+    parser.add_argument("--dropout", type=float, required=True)
+    parser.add_argument("--heads", type=int, default=1)
+    options = parser.parse_args()
+    torch.set_num_threads(options.threads)
+    torch.manual_seed(0)
+
+    version, step = prepare(options)
+    step()  # untimed: it faults memory in, and lets the libraries choose their kernels
+    seconds, losses = [], []
+    for _ in range(options.epochs):
+        start = time.perf_counter()
+        losses.append(step())
+        seconds.append(time.perf_counter() - start)
+    result = {
+        "version": version,
+        "epoch_seconds": statistics.median(seconds),
+        "peak_rss_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
+        "loss": losses[-1],
+    }
+    print(json.dumps(result))
+
+
+if __name__ == "__main__":
+    main()
