@@ -8,6 +8,8 @@
  * and returns the count. `requested` is --threads, or 0 for the cores given. Where cores would
  * idle or be overbooked, a notice names the remedy. */
 int cores_claim(int64_t requested);
+/* The same without notices, for a command that runs in one process. */
+void cores_claim_quietly(void);
 
 /* Local. Runs `work` with all of the job's cores on this host, while the other ranks sleep. */
 void cores_borrow_all(void (*work)(void *context), void *context);

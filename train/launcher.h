@@ -1,0 +1,21 @@
+/* What the process that started this rank, such as mpirun, was given. All calls are local, and
+ * none needs MPI. */
+#ifndef TRAIN_LAUNCHER_H
+#define TRAIN_LAUNCHER_H
+
+#include <sched.h>
+#include <stdbool.h>
+
+/* The variable's value as a count, or `otherwise` where it holds none. */
+int launcher_variable(const char *name, int otherwise);
+
+/* The CPUs that Open MPI's launcher on this host may use. False under any other launcher. */
+bool launcher_cpus(cpu_set_t *cpus);
+/* Whether the user chose where ranks run, and did not leave it to Open MPI's default. */
+bool launcher_binding_was_chosen(void);
+
+/* A rank's stderr is a pipe to the launcher, which hides the terminal. Where the launcher would
+ * pass a stream on to a terminal unchanged, this writes there directly from now on. */
+void launcher_adopt_terminal(void);
+
+#endif
