@@ -1,0 +1,341 @@
+#include "tools/options.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "base/text.h"
+#include "tools/spelling.h"
+
+enum { PHRASE_BYTES = 256, HELP_COLUMNS = 100, HELP_INDENT = 32 };
+
+typedef struct {
+    char text[PHRASE_BYTES];
+} Phrase;
+
+static void *field_of(const OptionValues *set, const Option *option) {
+    return (char *)set->values + option->offset;
+}
+
+static int index_of(const OptionValues *set, const char *name) {
+    int index = 0;
+    while (index < set->group->count && strcmp(set->group->options[index].name, name) != 0)
+        index++;
+    REQUIRE(index < set->group->count);
+    return index;
+}
+
+/* Values */
+
+static Phrase list_choices(const Option *option, const char *separator, const char *last) {
+    Phrase phrase = {""};
+    for (int i = 0; option->choices[i]; i++) {
+        size_t used = strlen(phrase.text);
+        const char *between = option->choices[i + 1] ? separator : last;
+        snprintf(phrase.text + used, sizeof phrase.text - used, "%s%s", i ? between : "",
+                 option->choices[i]);
+    }
+    return phrase;
+}
+
+/* What the option takes, to follow "must be". A bound too large to matter is left unsaid. */
+static Phrase describe_values(const Option *option) {
+    const double unbounded = 1e18;
+    if (option->kind == OPTION_CHOICE)
+        return list_choices(option, ", ", " or ");
+    const char *noun = option->kind == OPTION_INTEGER ? "a whole number" : "a number";
+    const char *above = option->open_low ? "above" : "of at least";
+    const char *below = option->open_high ? "below" : "at most";
+    bool has_low = option->low > -unbounded, has_high = option->high < unbounded;
+    Phrase phrase;
+    if (has_low && has_high && !option->open_low && !option->open_high)
+        snprintf(phrase.text, sizeof phrase.text, "%s from %.16g to %.16g", noun, option->low,
+                 option->high);
+    else if (has_low && has_high)
+        snprintf(phrase.text, sizeof phrase.text, "%s %s %.16g and %s %.16g", noun, above,
+                 option->low, below, option->high);
+    else if (has_low)
+        snprintf(phrase.text, sizeof phrase.text, "%s %s %.16g", noun, above, option->low);
+    else if (has_high)
+        snprintf(phrase.text, sizeof phrase.text, "%s that is %s %.16g", noun, below, option->high);
+    else
+        snprintf(phrase.text, sizeof phrase.text, "%s", noun);
+    return phrase;
+}
+
+static bool is_in_range(const Option *option, long double value) {
+    return isfinite(value) && (option->open_low ? value > option->low : value >= option->low) &&
+           (option->open_high ? value < option->high : value <= option->high);
+}
+
+static Status refuse_value(const Option *option, const char *text) {
+    return FAIL_INPUT("--%s must be %s, not '%s'", option->name, describe_values(option).text,
+                      text);
+}
+
+static Status parse_integer(const Option *option, const char *text, int64_t *field) {
+    char *end = NULL;
+    errno = 0;
+    int64_t value = strtoll(text, &end, 10);
+    if (errno == ERANGE)
+        return FAIL_INPUT("--%s must be %s, and '%s' does not fit in 64 bits", option->name,
+                          describe_values(option).text, text);
+    if (end == text || *end || !is_in_range(option, (long double)value))
+        return refuse_value(option, text);
+    *field = value;
+    return STATUS_OK;
+}
+
+static Status parse_number(const Option *option, const char *text, double *field) {
+    char *end = NULL;
+    double value = strtod(text, &end);
+    if (end == text || *end || !is_in_range(option, value))
+        return refuse_value(option, text);
+    *field = value;
+    return STATUS_OK;
+}
+
+static Status parse_choice(const Option *option, const char *text, int *field) {
+    for (int i = 0; option->choices[i]; i++) {
+        if (strcmp(text, option->choices[i]) == 0) {
+            *field = i;
+            return STATUS_OK;
+        }
+    }
+    return refuse_value(option, text);
+}
+
+static Status set_value(const OptionValues *set, const Option *option, const char *text) {
+    void *field = field_of(set, option);
+    switch (option->kind) {
+    case OPTION_INTEGER:
+        return parse_integer(option, text, field);
+    case OPTION_NUMBER:
+        return parse_number(option, text, field);
+    case OPTION_CHOICE:
+        return parse_choice(option, text, field);
+    case OPTION_FLAG:
+        *(bool *)field = strcmp(text, "true") == 0;
+        break;
+    case OPTION_TEXT:
+        *(const char **)field = text;
+        break;
+    }
+    return STATUS_OK;
+}
+
+/* The command line */
+
+typedef struct {
+    int argc, at; /* `at` is the word being read */
+    char **argv;
+    OptionValues *sets;
+    int set_count;
+} Parser;
+
+/* "-" and negative numbers are ordinary words. */
+static bool looks_like_option(const char *word) {
+    return word[0] == '-' && (word[1] == '-' || isalpha((unsigned char)word[1]));
+}
+
+/* `spelled` is "--name" or "-n". Returns the option's set, or NULL. */
+static OptionValues *find_option(const Parser *parser, const char *spelled, int *index) {
+    for (int s = 0; s < parser->set_count; s++) {
+        const OptionGroup *group = parser->sets[s].group;
+        for (*index = 0; *index < group->count; ++*index) {
+            const Option *option = &group->options[*index];
+            if (spelled[1] == '-' ? strcmp(spelled + 2, option->name) == 0
+                                  : spelled[1] == option->letter && spelled[2] == '\0')
+                return &parser->sets[s];
+        }
+    }
+    return NULL;
+}
+
+static Status refuse_unknown(const Parser *parser, const char *spelled) {
+    Spelling spelling = {.typed = spelled + strspn(spelled, "-")};
+    for (int s = 0; s < parser->set_count; s++)
+        for (int i = 0; i < parser->sets[s].group->count; i++)
+            spelling_consider(&spelling, parser->sets[s].group->options[i].name);
+    const char *command = parser->argv[0];
+    if (spelling.closest)
+        return FAIL_INPUT("%s has no option %s; did you mean --%s?", command, spelled,
+                          spelling.closest);
+    return FAIL_INPUT("%s has no option %s; see 'halograph %s --help'", command, spelled, command);
+}
+
+/* `attached` is what followed "=", or NULL. */
+static Status read_option(Parser *parser, const char *spelled, const char *attached) {
+    int index = 0;
+    OptionValues *set = find_option(parser, spelled, &index);
+    if (!set)
+        return refuse_unknown(parser, spelled);
+    const Option *option = &set->group->options[index];
+    if (set->given[index])
+        return FAIL_INPUT("--%s is given twice; keep one", option->name);
+    set->given[index] = true;
+
+    if (option->kind == OPTION_FLAG) {
+        if (attached)
+            return FAIL_INPUT("--%s takes no value, but was given '%s'", option->name, attached);
+        return set_value(set, option, "true");
+    }
+    const char *value = attached;
+    if (!value && parser->at + 1 < parser->argc && !looks_like_option(parser->argv[parser->at + 1]))
+        value = parser->argv[++parser->at];
+    if (!value || value[0] == '\0')
+        return FAIL_INPUT("%s needs a value%s%s", spelled, option->kind == OPTION_TEXT ? "" : ": ",
+                          option->kind == OPTION_TEXT ? "" : describe_values(option).text);
+    return set_value(set, option, value);
+}
+
+static Status read_operand(const Parser *parser, const char *word, const char **operand) {
+    const char *command = parser->argv[0];
+    if (!operand)
+        return FAIL_INPUT("%s takes only options, but was given '%s'; see 'halograph %s --help'",
+                          command, word, command);
+    if (*operand)
+        return FAIL_INPUT("%s takes one input, but was given '%s' and '%s'; see 'halograph %s "
+                          "--help'",
+                          command, *operand, word, command);
+    *operand = word;
+    return STATUS_OK;
+}
+
+static void set_defaults(OptionValues *set) {
+    REQUIRE(set->group->count <= MAX_GROUP_OPTIONS);
+    memset(set->given, 0, sizeof set->given);
+    for (int i = 0; i < set->group->count; i++) {
+        const Option *option = &set->group->options[i];
+        if (option->fallback)
+            REQUIRE(set_value(set, option, option->fallback) == STATUS_OK);
+    }
+}
+
+Status options_parse(int argc, char **argv, OptionValues *sets, int set_count,
+                     const char **operand) {
+    for (int s = 0; s < set_count; s++)
+        set_defaults(&sets[s]);
+    if (operand)
+        *operand = NULL;
+
+    Parser parser = {.argc = argc, .argv = argv, .sets = sets, .set_count = set_count};
+    bool options_ended = false;
+    for (parser.at = 1; parser.at < argc; parser.at++) {
+        const char *word = argv[parser.at];
+        if (options_ended || !looks_like_option(word)) {
+            TRY(read_operand(&parser, word, operand));
+        } else if (strcmp(word, "--") == 0) {
+            options_ended = true;
+        } else {
+            size_t length = strcspn(word, "=");
+            char *spelled = text_format("%.*s", (int)length, word);
+            Status status = read_option(&parser, spelled, word[length] ? word + length + 1 : NULL);
+            free(spelled);
+            TRY(status);
+        }
+    }
+    return STATUS_OK;
+}
+
+bool options_given(const OptionValues *set, const char *name) {
+    return set->given[index_of(set, name)];
+}
+
+const char *options_first_given(const OptionValues *set) {
+    for (int i = 0; i < set->group->count; i++)
+        if (set->given[i])
+            return set->group->options[i].name;
+    return NULL;
+}
+
+void options_default(OptionValues *set, const char *name, const char *value) {
+    int index = index_of(set, name);
+    if (!set->given[index])
+        REQUIRE(set_value(set, &set->group->options[index], value) == STATUS_OK);
+}
+
+/* The record of a run */
+
+/* NULL for an option without a default, whose field may hold a mark of its own. */
+static const char *chosen(const Option *option, int choice) {
+    for (int i = 0; option->choices[i]; i++)
+        if (i == choice)
+            return option->choices[i];
+    return NULL;
+}
+
+void options_to_json(const OptionValues *set, Json *json) {
+    for (int i = 0; i < set->group->count; i++) {
+        const Option *option = &set->group->options[i];
+        const void *field = field_of(set, option);
+        char *key = text_copy(option->name);
+        for (char *dash = strchr(key, '-'); dash; dash = strchr(dash, '-'))
+            *dash = '_';
+        switch (option->kind) {
+        case OPTION_FLAG:
+            json_bool(json, key, *(const bool *)field);
+            break;
+        case OPTION_INTEGER:
+            json_integer(json, key, *(const int64_t *)field);
+            break;
+        case OPTION_NUMBER:
+            json_number(json, key, *(const double *)field);
+            break;
+        case OPTION_CHOICE:
+            json_string(json, key, chosen(option, *(const int *)field));
+            break;
+        case OPTION_TEXT:
+            json_string(json, key, *(const char *const *)field);
+            break;
+        }
+        free(key);
+    }
+}
+
+/* Help */
+
+/* Continues a line that has reached `column`. */
+static void print_wrapped(const char *text, int column) {
+    if (column + 2 > HELP_INDENT) {
+        putchar('\n');
+        column = 0;
+    }
+    while (*text) {
+        int length = (int)strcspn(text, " ");
+        if (column > HELP_INDENT && column + 1 + length > HELP_COLUMNS) {
+            putchar('\n');
+            column = 0;
+        }
+        int gap = column < HELP_INDENT ? HELP_INDENT - column : 1;
+        printf("%*s%.*s", gap, "", length, text);
+        column += gap + length;
+        text += length + (int)strspn(text + length, " ");
+    }
+    putchar('\n');
+}
+
+static void print_option(const Option *option) {
+    int column = option->letter ? printf("  -%c, --%s", option->letter, option->name)
+                                : printf("  --%s", option->name);
+    if (option->kind == OPTION_CHOICE)
+        column += printf(" %s", list_choices(option, "|", "|").text);
+    else if (option->kind != OPTION_FLAG)
+        column += printf(" %s", option->value ? option->value : "VALUE");
+
+    bool has_default = option->fallback && option->kind != OPTION_FLAG;
+    char *help = has_default ? text_format("%s (default %s)", option->help, option->fallback)
+                             : text_copy(option->help);
+    print_wrapped(help, column);
+    free(help);
+}
+
+void options_print_help(const OptionGroup *group) {
+    printf("%s:\n", group->title);
+    for (int i = 0; i < group->count; i++)
+        print_option(&group->options[i]);
+}
