@@ -1,0 +1,50 @@
+#!/usr/bin/env bash
+# run.sh BUILD UNIT...   runs the cmocka programs and then pytest against BUILD/halograph
+# The counts of passed and failed tests end the output, and are left in BUILD/test-counts.
+set -uo pipefail
+
+build=$1
+shift
+log=$build/test.log
+passed=0 failed=0
+
+set -a
+# shellcheck source=tests/sanitizers.env
+source tests/sanitizers.env
+set +a
+
+# tally STATUS PASSED FAILED   counts a runner that failed without naming a test, as by a leak, as one
+tally() {
+    passed=$((passed + $2))
+    failed=$((failed + ($1 != 0 && $3 == 0 ? 1 : $3)))
+}
+
+# cmocka names a failed test twice.
+unit_lines() {
+    grep -oE "\[ *$1 *\] [a-zA-Z_][^ ]*$" "$log" | sort -u | wc -l
+}
+
+pytest_count() {
+    tail -n 1 "$log" | grep -oE "[0-9]+ ($1)" | awk '{ sum += $1 } END { print sum + 0 }'
+}
+
+for unit in "$@"; do
+    timeout --foreground 300 "$unit" >"$log" 2>&1
+    status=$?
+    good=$(unit_lines OK)
+    bad=$(unit_lines FAILED)
+    tally "$status" "$good" "$bad"
+    if [[ $status -eq 0 && $bad -eq 0 ]]; then
+        echo "$(basename "$unit"): ok ($good)"
+    else
+        cat "$log"
+        echo "$(basename "$unit"): FAILED with status $status"
+    fi
+done
+
+HALOGRAPH=$build/halograph "${PYTHON:-python3}" -m pytest -n 2 -q --color=no tests | tee "$log"
+tally "${PIPESTATUS[0]}" "$(pytest_count passed)" "$(pytest_count 'failed|error')"
+
+echo "$passed $failed" >"$build/test-counts"
+echo "$passed passed, $failed failed"
+[[ $failed -eq 0 ]]
