@@ -105,25 +105,37 @@ Status path_sync_entry(const char *path) {
     return STATUS_OK;
 }
 
+char *file_draft_path(const char *path) {
+    return text_format("%s.%ld.unfinished", path, (long)getpid());
+}
+
+Status file_publish(const char *draft, const char *path, Status status) {
+    if (status == STATUS_OK)
+        status = path_sync(draft);
+    if (status == STATUS_OK && rename(draft, path) != 0)
+        status = FAIL_RUN("cannot write %s: %s", path, strerror(errno));
+    if (status == STATUS_OK)
+        return path_sync_entry(path);
+    unlink(draft);
+    return status;
+}
+
 /* Returns 0 or an errno value. */
-static int write_synced(const char *path, const char *text) {
+static int write_text(const char *path, const char *text) {
     FILE *file = fopen(path, "wbe");
     if (!file)
         return errno;
-    bool written = fputs(text, file) >= 0 && fflush(file) == 0;
-    int error = written && (fsync(fileno(file)) == 0 || errno == EINVAL) ? 0 : errno;
+    int error = fputs(text, file) >= 0 ? 0 : errno;
     return fclose(file) != 0 && error == 0 ? errno : error;
 }
 
 Status file_write_text(const char *path, const char *text) {
-    char *draft = text_format("%s.%ld.unfinished", path, (long)getpid());
-    int error = write_synced(draft, text);
-    if (error == 0 && rename(draft, path) != 0)
-        error = errno;
-    if (error)
-        unlink(draft);
+    char *draft = file_draft_path(path);
+    int error = write_text(draft, text);
+    Status status = error ? FAIL_RUN("cannot write %s: %s", path, strerror(error)) : STATUS_OK;
+    status = file_publish(draft, path, status);
     free(draft);
-    return error ? FAIL_RUN("cannot write %s: %s", path, strerror(error)) : path_sync_entry(path);
+    return status;
 }
 
 Status folder_create(const char *path) {

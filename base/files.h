@@ -17,7 +17,11 @@ bool path_is_folder(const char *path);
 
 /* The caller frees *bytes, which has a NUL after its end. */
 MUST_CHECK Status file_read_all(const char *path, char **bytes, int64_t *size);
-/* Writes beside `path`, syncs and renames. */
+/* Where to write a file that is to appear at `path` whole. The caller frees the result. */
+char *file_draft_path(const char *path);
+/* Syncs the draft and renames it if `status` is OK, and else removes it and returns `status`. */
+MUST_CHECK Status file_publish(const char *draft, const char *path, Status status);
+/* Writes a draft and publishes it. */
 MUST_CHECK Status file_write_text(const char *path, const char *text);
 
 /* A folder that exists already is no error. */
