@@ -9,6 +9,12 @@
 #include "data/schema.h"
 
 typedef enum { PART_FORMAT_CSR, PART_FORMAT_COO } PartFormat;
+extern const char *const PART_FORMAT_NAMES[]; /* by PartFormat; ends with NULL */
+
+/* What the user's own node ids are. */
+typedef enum { IDS_NONE, IDS_INTEGERS, IDS_STRINGS } IdKind;
+
+enum { MAX_PARTS = 100000 };
 
 typedef struct {
     int64_t nodes, edges; /* an edge belongs to the part of its target */
@@ -17,12 +23,23 @@ typedef struct {
     int64_t split_nodes[SPLIT_COUNT];
 } PartCounts;
 
+/* The counts by name, as the manifest and the reports list them. */
+typedef struct {
+    const char *name;
+    size_t offset;
+} PartCountField;
+
+enum { PART_COUNT_FIELD_COUNT = 7 };
+extern const PartCountField PART_COUNT_FIELDS[PART_COUNT_FIELD_COUNT];
+int64_t part_count(const PartCounts *counts, const PartCountField *field);
+
 typedef struct {
     char *path;
     Schema schema;
     int32_t parts;
     PartFormat format;
     bool weighted;
+    IdKind id_kind;
     int64_t nodes, edges;
     int64_t *first_node;          /* [parts + 1] set ids */
     PartCounts *counts;           /* [parts] */
@@ -32,8 +49,16 @@ typedef struct {
 
 /* Whether this folder is a partition set, even a damaged one. */
 bool parts_is_set(const char *path);
+/* Whether halograph provably wrote this folder, and it holds nothing but a set's files. */
+bool parts_is_replaceable(const char *path);
+/* The name of something in the folder that is no file of a set, or NULL. The caller frees it. */
+char *parts_find_stranger(const char *path);
+
 /* Reads the manifest alone. */
 MUST_CHECK Status parts_open(const char *path, PartSet *set);
+/* Checks that each part's file opens and belongs to the set, without reading its arrays. */
+MUST_CHECK Status parts_check_files(const PartSet *set);
+/* Accepts a zeroed set, and one that failed to open. */
 void parts_close(PartSet *set);
 
 /* The nodes of the parts [first_part, end_part), in the order of their set ids. */

@@ -7,6 +7,10 @@
 #include "data/import/import.h"
 #include "tools/commands.h"
 
+/* What the earlier stages leave in the folder that they are given. */
+#define INPUT_DATASET_NAME "dataset.h5"
+#define INPUT_PARTS_NAME "parts"
+
 typedef struct {
     const char *path;           /* the operand; NULL with tables */
     const OptionValues *import; /* IMPORT_OPTIONS as parsed */
@@ -17,7 +21,8 @@ MUST_CHECK Status input_claim_output(const Input *input, const char *other_input
                                      const OutputOptions *options, bool is_folder,
                                      bool (*is_ours)(const char *path), Output **output);
 
-/* Opens a dataset, or imports a source into `folder`/dataset.h5 and opens that. */
+/* Opens a dataset, or imports a source into `folder`/dataset.h5 and opens that. The caller
+ * frees the dataset, also after a failure. */
 MUST_CHECK Status input_open_dataset(const Input *input, const char *folder, Dataset *dataset);
 
 /* Whether the input is a partition set already. */

@@ -1,0 +1,440 @@
+#include "data/parts.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "base/files.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "data/parts_format.h"
+
+enum { FEATURE_BLOCK_BYTES = 4 << 20, TARGET_BLOCK = 1 << 20 };
+
+static bool holds_format(const char *folder, const char *name) {
+    char *path = path_join(folder, name);
+    bool ours = h5_is_format(path, &MANIFEST_FORMAT) || h5_is_format(path, &PART_FILE_FORMAT);
+    free(path);
+    return ours;
+}
+
+/* What a folder's entries say about it. */
+typedef struct {
+    bool has_intact_file, has_manifest_name, has_part_name;
+    char *stranger;
+} FolderSurvey;
+
+static FolderSurvey survey_folder(const char *path) {
+    FolderSurvey survey = {0};
+    StringList names = {0};
+    if (path_is_folder(path) && folder_list(path, &names) == STATUS_OK) {
+        for (int64_t i = 0; i < names.count; i++) {
+            const char *name = strings_at(&names, i);
+            if (parts_is_file_name(name)) {
+                bool is_manifest = strcmp(name, MANIFEST_NAME) == 0;
+                survey.has_manifest_name |= is_manifest;
+                survey.has_part_name |= !is_manifest;
+                survey.has_intact_file = survey.has_intact_file || holds_format(path, name);
+            } else if (!survey.stranger) {
+                survey.stranger = text_copy(name);
+            }
+        }
+    }
+    strings_free(&names);
+    return survey;
+}
+
+bool parts_is_set(const char *path) {
+    FolderSurvey survey = survey_folder(path);
+    free(survey.stranger);
+    return survey.has_intact_file || (survey.has_manifest_name && survey.has_part_name);
+}
+
+bool parts_is_replaceable(const char *path) {
+    FolderSurvey survey = survey_folder(path);
+    bool replaceable = survey.has_intact_file && !survey.stranger;
+    free(survey.stranger);
+    return replaceable;
+}
+
+char *parts_find_stranger(const char *path) {
+    return survey_folder(path).stranger;
+}
+
+/* Every fault in a set has the same remedy. */
+static Status with_remedy(Status status) {
+    if (status != STATUS_BAD_INPUT)
+        return status;
+    return FAIL_INPUT("%s; restore the whole partition set, or make it anew with "
+                      "'halograph partition'",
+                      error_message());
+}
+
+Status parts_open(const char *path, PartSet *set) {
+    *set = (PartSet){0};
+    if (!path_is_folder(path))
+        return FAIL_INPUT("%s is not a folder; give the folder that 'halograph partition' wrote",
+                          path);
+    set->path = text_copy(path);
+    Status status = with_remedy(manifest_read(set));
+    if (status != STATUS_OK)
+        parts_close(set);
+    return status;
+}
+
+void parts_close(PartSet *set) {
+    free(set->path);
+    free(set->first_node);
+    free(set->counts);
+    schema_free(&set->schema);
+    *set = (PartSet){0};
+}
+
+/* An open part, with what the manifest says of it. */
+typedef struct {
+    H5File *file;
+    const char *path;
+    const PartSet *set;
+    int32_t index;
+    int64_t first_node, nodes, edges;
+} Part;
+
+static Status check_membership(const Part *part) {
+    char *fingerprint = NULL;
+    TRY(h5_get_text(part->file, "set_fingerprint", &fingerprint));
+    bool belongs = strcmp(fingerprint, part->set->set_fingerprint.text) == 0;
+    free(fingerprint);
+    if (!belongs)
+        return FAIL_INPUT("%s comes from a different partition set than the %s beside it",
+                          part->path, MANIFEST_NAME);
+    int64_t index = 0;
+    TRY(h5_get_integer(part->file, "part", 0, MAX_PARTS, &index));
+    if (index != part->index)
+        return FAIL_INPUT("%s holds part %" PRId64 ", not part %d: files were renamed or swapped",
+                          part->path, index, part->index);
+    return STATUS_OK;
+}
+
+typedef Status PartAction(const Part *part, void *context);
+
+/* Opens one part at a time, so that their number is not bound by the limit on open files. */
+static Status for_each_part(const PartSet *set, int32_t first_part, int32_t end_part,
+                            PartAction *action, void *context) {
+    REQUIRE(0 <= first_part && first_part <= end_part && end_part <= set->parts);
+    Status status = STATUS_OK;
+    for (int32_t index = first_part; index < end_part && status == STATUS_OK; index++) {
+        char *path = parts_file_path(set->path, index);
+        Part part = {.path = path,
+                     .set = set,
+                     .index = index,
+                     .first_node = set->first_node[index],
+                     .nodes = set->counts[index].nodes,
+                     .edges = set->counts[index].edges};
+        status = path_exists(path) ? h5_open(path, &PART_FILE_FORMAT, &part.file)
+                                   : FAIL_INPUT("%s is missing", path);
+        if (status == STATUS_OK)
+            status = check_membership(&part);
+        if (status == STATUS_OK)
+            status = action(&part, context);
+        h5_close(part.file);
+        free(path);
+    }
+    return with_remedy(status);
+}
+
+static Status bad_value(const Part *part, const char *array, int64_t position, double value,
+                        const char *fault) {
+    return FAIL_INPUT("%s: '%s' has %.15g at position %" PRId64 ", which is %s", part->path, array,
+                      value, position, fault);
+}
+
+static H5Shape label_shape(const Part *part) {
+    const Schema *schema = &part->set->schema;
+    return schema->labels == LABELS_MULTI ? H5_MATRIX(part->nodes, schema->classes)
+                                          : H5_VECTOR(part->nodes);
+}
+
+/* Comes before any allocation, so that a wrong count cannot exhaust memory. */
+static Status check_shapes(const Part *part, void *context) {
+    (void)context;
+    const PartSet *set = part->set;
+    TRY(h5_expect(part->file, "dataset_index", H5_VECTOR(part->nodes)));
+    if (set->format == PART_FORMAT_CSR)
+        TRY(h5_expect(part->file, "sources", H5_VECTOR(part->edges)));
+    else
+        TRY(h5_expect(part->file, "edge_index", H5_MATRIX(2, part->edges)));
+    if (set->schema.labels != LABELS_NONE)
+        TRY(h5_expect(part->file, "y", label_shape(part)));
+    if (set->schema.features > 0)
+        TRY(h5_expect(part->file, "x", H5_MATRIX(part->nodes, set->schema.features)));
+    return STATUS_OK;
+}
+
+Status parts_check_files(const PartSet *set) {
+    return for_each_part(set, 0, set->parts, check_shapes, NULL);
+}
+
+static Status read_csr(const Part *part, int64_t *offsets, Node *sources) {
+    TRY(h5_read(part->file, "offsets", H5_I64, H5_VECTOR(part->nodes + 1), offsets));
+    for (int64_t i = 0; i <= part->nodes; i++) {
+        int64_t low = i == part->nodes ? part->edges : i == 0 ? 0 : offsets[i - 1];
+        int64_t high = i == 0 ? 0 : part->edges;
+        if (offsets[i] < low || offsets[i] > high)
+            return bad_value(part, "offsets", i, (double)offsets[i], "out of order or range");
+    }
+    return h5_read(part->file, "sources", H5_I32, H5_VECTOR(part->edges), sources);
+}
+
+/* Counts each node's edges into degrees[nodes], through block[TARGET_BLOCK] of the targets. */
+static Status count_targets(const Part *part, Node *block, int64_t *degrees) {
+    int64_t previous = part->first_node;
+    for (int64_t first = 0; first < part->edges; first += TARGET_BLOCK) {
+        int64_t count = min_i64(TARGET_BLOCK, part->edges - first);
+        H5Box box = {{1, first}, H5_MATRIX(1, count)};
+        TRY(h5_read_box(part->file, "edge_index", H5_I32, box, block));
+        for (int64_t i = 0; i < count; i++) {
+            if (block[i] < previous || block[i] >= part->first_node + part->nodes)
+                return bad_value(part, "edge_index", first + i, block[i],
+                                 "a target out of order or outside the part");
+            previous = block[i];
+            degrees[block[i] - part->first_node]++;
+        }
+    }
+    return STATUS_OK;
+}
+
+static Status read_coo(const Part *part, int64_t *offsets, Node *sources) {
+    memset(offsets, 0, (size_t)(part->nodes + 1) * sizeof *offsets);
+    if (part->edges == 0)
+        return STATUS_OK;
+    Node *block = NEW_ARRAY(Node, min_i64(TARGET_BLOCK, part->edges));
+    Status status = count_targets(part, block, offsets + 1);
+    free(block);
+    TRY(status);
+    for (int64_t i = 0; i < part->nodes; i++)
+        offsets[i + 1] += offsets[i];
+    H5Box box = {{0, 0}, H5_MATRIX(1, part->edges)};
+    return h5_read_box(part->file, "edge_index", H5_I32, box, sources);
+}
+
+static Status check_count(const Part *part, const char *what, int64_t found, int64_t listed) {
+    if (found == listed)
+        return STATUS_OK;
+    return FAIL_INPUT("%s has %s %s, but the manifest lists %s", part->path, text_count(found).text,
+                      what, text_count(listed).text);
+}
+
+static Status check_sources(const Part *part, const Node *sources) {
+    const char *array = part->set->format == PART_FORMAT_CSR ? "sources" : "edge_index";
+    int64_t cut = 0;
+    for (int64_t i = 0; i < part->edges; i++) {
+        if (sources[i] < 0 || sources[i] >= part->set->nodes)
+            return bad_value(part, array, i, sources[i], "not a node of the set");
+        cut += (uint64_t)(sources[i] - part->first_node) >= (uint64_t)part->nodes;
+    }
+    return check_count(part, "cut edges", cut, part->set->counts[part->index].cut_edges);
+}
+
+static Status read_weights(const Part *part, float *weights) {
+    TRY(h5_read(part->file, "edge_weight", H5_F32, H5_VECTOR(part->edges), weights));
+    for (int64_t i = 0; i < part->edges; i++)
+        if (!isfinite(weights[i]) || weights[i] < 0)
+            return bad_value(part, "edge_weight", i, weights[i], "negative or not finite");
+    return STATUS_OK;
+}
+
+static Status read_labels(const Part *part, void *labels) {
+    const Schema *schema = &part->set->schema;
+    bool multi = schema->labels == LABELS_MULTI;
+    TRY(h5_read(part->file, "y", multi ? H5_I8 : H5_I32, label_shape(part), labels));
+    int64_t count = multi ? part->nodes * schema->classes : part->nodes;
+    int32_t highest = multi ? 1 : schema->classes - 1;
+    for (int64_t i = 0; i < count; i++) {
+        int32_t label = multi ? ((const int8_t *)labels)[i] : ((const int32_t *)labels)[i];
+        if (label < LABEL_UNKNOWN || label > highest)
+            return bad_value(part, "y", i, label, "not a label of this data");
+    }
+    return STATUS_OK;
+}
+
+static Status read_split(const Part *part, uint8_t *split) {
+    TRY(h5_read(part->file, "split", H5_U8, H5_VECTOR(part->nodes), split));
+    int64_t found[SPLIT_COUNT] = {0};
+    for (int64_t i = 0; i < part->nodes; i++) {
+        if (split[i] >= SPLIT_COUNT)
+            return bad_value(part, "split", i, split[i], "not 0, 1, 2 or 3");
+        found[split[i]]++;
+    }
+    const int64_t *listed = part->set->counts[part->index].split_nodes;
+    TRY(check_count(part, "train nodes", found[SPLIT_TRAIN], listed[SPLIT_TRAIN]));
+    TRY(check_count(part, "validation nodes", found[SPLIT_VAL], listed[SPLIT_VAL]));
+    return check_count(part, "test nodes", found[SPLIT_TEST], listed[SPLIT_TEST]);
+}
+
+/* Reads values[nodes] below `bound`, none of which is in the bit set `seen`, and adds them to it.
+ */
+static Status read_distinct(const Part *part, const char *array, int64_t bound, uint8_t *seen,
+                            int32_t *values) {
+    TRY(h5_read(part->file, array, H5_I32, H5_VECTOR(part->nodes), values));
+    for (int64_t i = 0; i < part->nodes; i++) {
+        int32_t value = values[i];
+        if (value < 0 || value >= bound || (seen[value / 8] >> (value % 8)) & 1)
+            return bad_value(part, array, i, value, "repeated or out of range");
+        seen[value / 8] |= (uint8_t)(1U << (value % 8));
+    }
+    return STATUS_OK;
+}
+
+typedef struct {
+    Shard *shard;
+    int64_t edges_read;
+    uint8_t *seen; /* a bit for each dataset index */
+} ShardReading;
+
+static Status read_part(const Part *part, void *context) {
+    ShardReading *reading = context;
+    const PartSet *set = part->set;
+    Shard *shard = reading->shard;
+    int64_t node = part->first_node - shard->first_node, edge = reading->edges_read;
+
+    if (set->format == PART_FORMAT_CSR)
+        TRY(read_csr(part, shard->offsets + node, shard->sources + edge));
+    else
+        TRY(read_coo(part, shard->offsets + node, shard->sources + edge));
+    for (int64_t i = 0; i <= part->nodes; i++)
+        shard->offsets[node + i] += edge;
+    reading->edges_read += part->edges;
+    TRY(check_sources(part, shard->sources + edge));
+    if (shard->weights)
+        TRY(read_weights(part, shard->weights + edge));
+    if (shard->labels)
+        TRY(read_labels(part, (char *)shard->labels + node * schema_label_bytes(&set->schema)));
+    TRY(read_split(part, shard->split + node));
+    return read_distinct(part, "dataset_index", set->nodes, reading->seen,
+                         shard->dataset_index + node);
+}
+
+Status shard_read(const PartSet *set, int32_t first_part, int32_t end_part, Shard *shard) {
+    *shard = (Shard){.first_part = first_part, .end_part = end_part};
+    TRY(for_each_part(set, first_part, end_part, check_shapes, NULL));
+    shard->first_node = narrow_i32(set->first_node[first_part]);
+    shard->nodes = narrow_i32(set->first_node[end_part] - shard->first_node);
+    for (int32_t part = first_part; part < end_part; part++)
+        shard->edges += set->counts[part].edges;
+    shard->offsets = NEW_ZEROED(int64_t, (int64_t)shard->nodes + 1);
+    shard->sources = NEW_ARRAY(Node, shard->edges);
+    shard->dataset_index = NEW_ARRAY(Node, shard->nodes);
+    shard->split = NEW_ARRAY(uint8_t, shard->nodes);
+    if (set->weighted)
+        shard->weights = NEW_ARRAY(float, shard->edges);
+    if (set->schema.labels != LABELS_NONE)
+        shard->labels = memory_alloc(shard->nodes, (size_t)schema_label_bytes(&set->schema));
+
+    ShardReading reading = {shard, 0, NEW_ZEROED(uint8_t, divide_up(set->nodes, 8))};
+    Status status = for_each_part(set, first_part, end_part, read_part, &reading);
+    free(reading.seen);
+    if (status != STATUS_OK)
+        shard_free(shard);
+    return status;
+}
+
+void shard_free_edges(Shard *shard) {
+    free(shard->offsets);
+    free(shard->sources);
+    free(shard->weights);
+    shard->offsets = NULL;
+    shard->sources = NULL;
+    shard->weights = NULL;
+}
+
+void shard_free(Shard *shard) {
+    shard_free_edges(shard);
+    free(shard->dataset_index);
+    free(shard->labels);
+    free(shard->split);
+    *shard = (Shard){0};
+}
+
+typedef struct {
+    const Shard *shard;
+    NodeIds *ids;
+} IdReading;
+
+static Status read_ids(const Part *part, void *context) {
+    IdReading *reading = context;
+    if (part->nodes == 0)
+        return STATUS_OK;
+    TRY(h5_expect(part->file, "node_id", H5_VECTOR(part->nodes)));
+    if (part->set->id_kind == IDS_STRINGS)
+        return h5_read_strings(part->file, "node_id", &reading->ids->strings);
+    return h5_read(part->file, "node_id", H5_I64, H5_VECTOR(part->nodes),
+                   reading->ids->numbers + (part->first_node - reading->shard->first_node));
+}
+
+Status shard_read_ids(const PartSet *set, const Shard *shard, NodeIds *ids) {
+    *ids = (NodeIds){0};
+    if (set->id_kind == IDS_NONE)
+        return STATUS_OK;
+    if (set->id_kind == IDS_INTEGERS)
+        ids->numbers = NEW_ARRAY(int64_t, shard->nodes);
+    IdReading reading = {shard, ids};
+    Status status = for_each_part(set, shard->first_part, shard->end_part, read_ids, &reading);
+    if (status != STATUS_OK) {
+        node_ids_free(ids);
+        *ids = (NodeIds){0};
+    }
+    return status;
+}
+
+typedef struct {
+    const Shard *shard;
+    FeatureVisitor *visit;
+    void *context;
+    int64_t block_rows;
+    float *rows; /* [block_rows][features] */
+} FeatureScan;
+
+static Status visit_rows(const Part *part, const FeatureScan *scan, const int32_t *nodes) {
+    int64_t width = part->set->schema.features;
+    for (int64_t first = 0; first < part->nodes; first += scan->block_rows) {
+        int64_t count = min_i64(scan->block_rows, part->nodes - first);
+        H5Box box = {{first, 0}, H5_MATRIX(count, width)};
+        TRY(h5_read_box(part->file, "x", H5_F32, box, scan->rows));
+        for (int64_t i = 0; i < count * width; i++)
+            if (!isfinite(scan->rows[i]))
+                return FAIL_INPUT("%s: 'x' has %g in row %" PRId64 ", column %" PRId64
+                                  ", which is not finite",
+                                  part->path, (double)scan->rows[i], first + i / width, i % width);
+        scan->visit(scan->context, nodes + first, narrow_i32(count), scan->rows);
+    }
+    return STATUS_OK;
+}
+
+static Status scan_part(const Part *part, void *context) {
+    const FeatureScan *scan = context;
+    TRY(check_shapes(part, NULL));
+    int32_t *nodes = NEW_ARRAY(int32_t, part->nodes);
+    uint8_t *seen = NEW_ZEROED(uint8_t, divide_up(part->nodes, 8));
+    Status status = read_distinct(part, "x_node", part->nodes, seen, nodes);
+    if (status == STATUS_OK) {
+        int32_t shift = narrow_i32(part->first_node - scan->shard->first_node);
+        for (int64_t i = 0; i < part->nodes; i++)
+            nodes[i] += shift;
+        status = visit_rows(part, scan, nodes);
+    }
+    free(seen);
+    free(nodes);
+    return status;
+}
+
+Status shard_scan_features(const PartSet *set, const Shard *shard, FeatureVisitor *visit,
+                           void *context) {
+    int64_t width = set->schema.features;
+    if (width == 0)
+        return STATUS_OK;
+    int64_t block_rows = max_i64(1, FEATURE_BLOCK_BYTES / (width * (int64_t)sizeof(float)));
+    FeatureScan scan = {shard, visit, context, block_rows, NEW_ARRAY(float, width *block_rows)};
+    Status status = for_each_part(set, shard->first_part, shard->end_part, scan_part, &scan);
+    free(scan.rows);
+    return status;
+}

@@ -1,0 +1,20 @@
+/* Writes a partition set. */
+#ifndef DATA_PARTS_WRITE_H
+#define DATA_PARTS_WRITE_H
+
+#include "data/dataset.h"
+#include "data/parts.h"
+
+/* The set's numbering of the dataset's nodes. */
+typedef struct {
+    int32_t parts;
+    const int64_t *first_node; /* [parts + 1] set ids */
+    const Node *dataset_index; /* [nodes] by set id; a permutation */
+} PartNumbering;
+
+/* Writes the parts into `folder`, then the manifest. Beside the dataset it needs a few bytes per
+ * node and a fixed amount of memory: edges and features pass through in blocks. */
+MUST_CHECK Status parts_write(Dataset *dataset, const PartNumbering *numbering, PartFormat format,
+                              const char *folder);
+
+#endif

@@ -1,0 +1,247 @@
+#include "partition/balance.h"
+
+#include <math.h>
+
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "base/random.h"
+
+enum { NODES, LOAD, MEASURES };
+enum { MAX_ROUNDS = 100, SAMPLED_PARTS = 16, SWAP_PARTNERS = 128, IDLE_ROUNDS = 4 };
+
+/* Moves aim inside the limits, so that a part can take a node and pass another on. */
+static const double AIM = 0.7 * BALANCE_PERCENT / 100;
+/* Makes any node count outside its limits worse than any load. */
+static const double STRICT_WEIGHT = 1e6;
+static const double LEAST_GAIN = 1e-12;
+
+typedef struct {
+    int64_t *sums; /* [parts] */
+    int64_t low, high;
+    double mean;
+} Measure;
+
+typedef struct {
+    const Graph *graph;
+    const int32_t *loads;
+    int32_t parts, *part_of;
+    Measure measures[MEASURES];
+    bool nodes_first;
+    int32_t parts_outside;
+} Balancer;
+
+typedef struct {
+    Node node;
+    int32_t to;
+    double price; /* edges newly cut, per strain relieved */
+} Move;
+
+static int64_t excess(const Measure *measure, int64_t sum) {
+    return max_i64(0, max_i64(measure->low - sum, sum - measure->high));
+}
+
+static bool is_outside(const Balancer *balancer, int32_t part) {
+    const Measure *nodes = &balancer->measures[NODES], *load = &balancer->measures[LOAD];
+    return excess(nodes, nodes->sums[part]) > 0 || excess(load, load->sums[part]) > 0;
+}
+
+static double measure_strain(const Measure *measure, int64_t sum) {
+    double beyond = fabs((double)sum - measure->mean) - AIM * measure->mean;
+    return beyond > 0 ? beyond * beyond / (measure->mean * measure->mean) : 0;
+}
+
+/* How bad a part would be with this many more nodes and this much more load. */
+static double strain(const Balancer *balancer, int32_t part, int64_t more_nodes,
+                     int64_t more_load) {
+    const Measure *nodes = &balancer->measures[NODES], *load = &balancer->measures[LOAD];
+    int64_t count = nodes->sums[part] + more_nodes;
+    double of_nodes = balancer->nodes_first ? STRICT_WEIGHT * (double)excess(nodes, count)
+                                            : measure_strain(nodes, count);
+    return of_nodes + measure_strain(load, load->sums[part] + more_load);
+}
+
+/* The fall in strain if one part passes nodes and load to another. */
+static double gain(const Balancer *balancer, int32_t from, int32_t to, int64_t nodes,
+                   int64_t load) {
+    double before = strain(balancer, from, 0, 0) + strain(balancer, to, 0, 0);
+    double after = strain(balancer, from, -nodes, -load) + strain(balancer, to, nodes, load);
+    return before - after > LEAST_GAIN * fmax(1, before) ? before - after : 0;
+}
+
+static double move_gain(const Balancer *balancer, Node node, int32_t to) {
+    int32_t from = balancer->part_of[node];
+    return from == to ? 0 : gain(balancer, from, to, 1, balancer->loads[node]);
+}
+
+static void move_node(Balancer *balancer, Node node, int32_t to) {
+    int32_t from = balancer->part_of[node];
+    balancer->parts_outside -= is_outside(balancer, from) + is_outside(balancer, to);
+    for (int m = 0; m < MEASURES; m++) {
+        int64_t amount = m == NODES ? 1 : balancer->loads[node];
+        balancer->measures[m].sums[from] -= amount;
+        balancer->measures[m].sums[to] += amount;
+    }
+    balancer->parts_outside += is_outside(balancer, from) + is_outside(balancer, to);
+    balancer->part_of[node] = to;
+}
+
+static int32_t lightest_part(const Balancer *balancer, int measure) {
+    const int64_t *sums = balancer->measures[measure].sums;
+    int32_t lightest = 0;
+    for (int32_t part = 1; part < balancer->parts; part++)
+        if (sums[part] < sums[lightest])
+            lightest = part;
+    return lightest;
+}
+
+static void consider(const Balancer *balancer, const Tally *tally, int32_t to, Move *best) {
+    double relief = move_gain(balancer, best->node, to);
+    if (relief <= 0)
+        return;
+    /* The half edge makes a free move that helps more cheaper than one that helps less. */
+    double cut = tally->weights[balancer->part_of[best->node]] - tally->weights[to] + 0.5;
+    double price = cut > 0 ? cut / relief : cut * relief;
+    if (price < best->price)
+        *best = (Move){best->node, to, price};
+}
+
+static int compare_moves(const void *left, const void *right) {
+    const Move *a = left, *b = right;
+    if (a->price < b->price || a->price > b->price)
+        return a->price < b->price ? -1 : 1;
+    return (a->node > b->node) - (a->node < b->node);
+}
+
+/* Each node's cheapest helpful move, to a neighbour's part, a lightest one, or one of a sample. */
+static int64_t list_moves(const Balancer *balancer, int round, Move *moves) {
+    int32_t parts = balancer->parts;
+    int32_t lightest[MEASURES] = {lightest_part(balancer, NODES), lightest_part(balancer, LOAD)};
+    Tally tally = tally_new(parts);
+    int64_t count = 0;
+    for (Node node = 0; node < balancer->graph->nodes; node++) {
+        Move best = {node, -1, INFINITY};
+        tally_add_edges(&tally, balancer->graph, node, balancer->part_of);
+        for (int32_t i = 0; i < tally.count; i++)
+            consider(balancer, &tally, tally.groups[i], &best);
+        int32_t start = (int32_t)random_below(random_at(round, node), parts);
+        for (int32_t i = 0; i < parts && i < SAMPLED_PARTS; i++)
+            consider(balancer, &tally, (start + i) % parts, &best);
+        for (int m = 0; m < MEASURES; m++)
+            consider(balancer, &tally, lightest[m], &best);
+        tally_clear(&tally);
+        if (best.to >= 0)
+            moves[count++] = best;
+    }
+    tally_free(&tally);
+    qsort(moves, (size_t)count, sizeof *moves, compare_moves);
+    return count;
+}
+
+/* Stops at half the strain: the moves made by then uncover cheaper ones than the rest. */
+static bool make_moves(Balancer *balancer, const Move *moves, int64_t count) {
+    double total = 0, relieved = 0;
+    for (int32_t part = 0; part < balancer->parts; part++)
+        total += strain(balancer, part, 0, 0);
+    for (int64_t i = 0; i < count && balancer->parts_outside > 0 && relieved < total / 2; i++) {
+        double relief = move_gain(balancer, moves[i].node, moves[i].to);
+        if (relief > 0) {
+            move_node(balancer, moves[i].node, moves[i].to);
+            relieved += relief;
+        }
+    }
+    return relieved > 0;
+}
+
+/* Small parts may have no node to spare, and can only trade a heavy node for a light one. */
+static bool make_swaps(Balancer *balancer, int round) {
+    int32_t nodes = balancer->graph->nodes;
+    bool swapped = false;
+    for (Node node = 0; node < nodes && balancer->parts_outside > 0; node++) {
+        int32_t from = balancer->part_of[node];
+        if (!is_outside(balancer, from))
+            continue;
+        int64_t start = (int64_t)random_below(random_at(round, node), nodes);
+        Node partner = -1;
+        double best = 0;
+        for (int64_t i = 0; i < nodes && i < SWAP_PARTNERS; i++) {
+            Node other = (Node)((start + i) % nodes);
+            int32_t to = balancer->part_of[other];
+            int64_t load = balancer->loads[node] - balancer->loads[other];
+            double relief = from == to ? 0 : gain(balancer, from, to, 0, load);
+            if (relief > best) {
+                best = relief;
+                partner = other;
+            }
+        }
+        if (partner >= 0) {
+            move_node(balancer, node, balancer->part_of[partner]);
+            move_node(balancer, partner, from);
+            swapped = true;
+        }
+    }
+    return swapped;
+}
+
+static void relieve_strain(Balancer *balancer) {
+    Move *moves = NEW_ARRAY(Move, balancer->graph->nodes);
+    int idle = 0;
+    for (int round = 0; round < MAX_ROUNDS && idle < IDLE_ROUNDS && balancer->parts_outside > 0;
+         round++) {
+        int64_t count = list_moves(balancer, round, moves);
+        bool changed = make_moves(balancer, moves, count) || make_swaps(balancer, round);
+        idle = changed ? 0 : idle + 1;
+    }
+    free(moves);
+}
+
+/* The last resort, blind to edges and loads: fills the parts below a count from those above it. */
+static void level_node_counts(Balancer *balancer, int64_t give_above, int64_t take_below) {
+    const int64_t *sums = balancer->measures[NODES].sums;
+    int32_t to = 0;
+    for (Node node = 0; node < balancer->graph->nodes; node++) {
+        while (to < balancer->parts && sums[to] >= take_below)
+            to++;
+        if (to < balancer->parts && sums[balancer->part_of[node]] > give_above)
+            move_node(balancer, node, to);
+    }
+}
+
+static Measure measure_parts(const Balancer *balancer, const int32_t *amounts) {
+    int64_t parts = balancer->parts, total = 0;
+    Measure measure = {.sums = NEW_ZEROED(int64_t, parts)};
+    for (Node node = 0; node < balancer->graph->nodes; node++) {
+        int64_t amount = amounts ? amounts[node] : 1;
+        measure.sums[balancer->part_of[node]] += amount;
+        total += amount;
+    }
+    measure.mean = (double)total / (double)parts;
+    measure.low = min_i64(total / parts, divide_up(total * (100 - BALANCE_PERCENT), 100 * parts));
+    measure.high =
+        max_i64(divide_up(total, parts), total * (100 + BALANCE_PERCENT) / (100 * parts));
+    return measure;
+}
+
+Balance balance_repair(const Graph *graph, const int32_t *loads, int32_t parts, int32_t *part_of) {
+    Balancer balancer = {.graph = graph, .loads = loads, .parts = parts};
+    balancer.part_of = part_of;
+    balancer.measures[NODES] = measure_parts(&balancer, NULL);
+    balancer.measures[LOAD] = measure_parts(&balancer, loads);
+    const Measure *nodes = &balancer.measures[NODES], *load = &balancer.measures[LOAD];
+    for (int32_t part = 0; part < parts; part++)
+        balancer.parts_outside += is_outside(&balancer, part);
+
+    relieve_strain(&balancer);
+    balancer.nodes_first = true;
+    relieve_strain(&balancer);
+    level_node_counts(&balancer, nodes->high, nodes->high);
+    level_node_counts(&balancer, nodes->low, nodes->low);
+
+    Balance balance = {balancer.parts_outside == 0, INT64_MAX, 0};
+    for (int32_t part = 0; part < parts; part++) {
+        balance.least_load = min_i64(balance.least_load, load->sums[part]);
+        balance.most_load = max_i64(balance.most_load, load->sums[part]);
+    }
+    free(nodes->sums);
+    free(load->sums);
+    return balance;
+}

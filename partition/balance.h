@@ -1,0 +1,19 @@
+/* Makes a partition even, in nodes and in load at once. */
+#ifndef PARTITION_BALANCE_H
+#define PARTITION_BALANCE_H
+
+#include "partition/graph.h"
+
+/* A part is balanced within this share of the mean, or at a whole number next to the mean. */
+enum { BALANCE_PERCENT = 10 };
+
+typedef struct {
+    bool balanced;
+    int64_t least_load, most_load; /* of a part */
+} Balance;
+
+/* Moves nodes of a plain graph until every part is balanced, cutting few more edges. A balanced
+ * partition is left as it is. Node counts always end balanced; the sums of loads[nodes] may not. */
+Balance balance_repair(const Graph *graph, const int32_t *loads, int32_t parts, int32_t *part_of);
+
+#endif

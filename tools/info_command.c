@@ -1,0 +1,101 @@
+#include <string.h>
+
+#include "base/files.h"
+#include "base/log.h"
+#include "base/numbers.h"
+#include "data/dataset_report.h"
+#include "data/parts_report.h"
+#include "tools/commands.h"
+#include "tools/run_report.h"
+
+typedef struct {
+    bool json;
+} InfoOptions;
+
+static const Option OPTIONS[] = {
+    {"json", OPTION_FLAG, offsetof(InfoOptions, json), .help = "print one JSON object"},
+};
+
+static const OptionGroup INFO_OPTIONS = {"Info", OPTIONS, COUNT_OF(OPTIONS)};
+
+/* Each describe function adds to the open object `json`, or prints lines where that is NULL. */
+
+static Status describe_dataset(const char *path, Json *json) {
+    Dataset dataset = {0};
+    Status status = dataset_open(path, &dataset);
+    if (status == STATUS_OK && json)
+        dataset_report_json(&dataset, json);
+    else if (status == STATUS_OK)
+        dataset_report(&dataset);
+    dataset_free(&dataset);
+    return status;
+}
+
+static Status describe_parts(const char *path, Json *json) {
+    PartSet set;
+    TRY(parts_open(path, &set));
+    Status status = parts_check_files(&set);
+    if (status == STATUS_OK && json)
+        parts_report_json(&set, json);
+    else if (status == STATUS_OK)
+        parts_report(&set);
+    parts_close(&set);
+    return status;
+}
+
+typedef struct {
+    const char *name;
+    Status (*describe)(const char *path, Json *json);
+} Kind;
+
+static Status find_kind(const char *path, Kind *kind) {
+    if (!path_exists(path))
+        return FAIL_INPUT("%s does not exist; check the path", path);
+    if (!path_is_folder(path))
+        *kind = (Kind){"dataset", describe_dataset};
+    else if (parts_is_set(path))
+        *kind = (Kind){"partition_set", describe_parts};
+    else if (run_report_applies(path))
+        *kind = (Kind){"run", run_report};
+    else
+        return FAIL_INPUT("the folder %s is neither a partition set nor a run; if it holds a graph "
+                          "in another format, start with 'halograph import'",
+                          path);
+    return STATUS_OK;
+}
+
+static Status print_json(const char *path, Kind kind) {
+    Json *json = json_new(true);
+    json_begin_object(json, NULL);
+    json_string(json, "kind", kind.name);
+    Status status = kind.describe(path, json);
+    json_end_object(json);
+    if (status == STATUS_OK) {
+        const char *text = json_text(json);
+        log_result("%.*s", narrow_i32((int64_t)strlen(text) - 1), text); /* it has its newline */
+    }
+    json_free(json);
+    return status;
+}
+
+static Status run_info(int argc, char **argv) {
+    InfoOptions options = {0};
+    OptionValues set = {.group = &INFO_OPTIONS, .values = &options};
+    const char *path = NULL;
+    TRY(options_parse(argc, argv, &set, 1, &path));
+    if (!path)
+        return FAIL_INPUT("no path was given; name a dataset, a partition set or a run");
+    Kind kind;
+    TRY(find_kind(path, &kind));
+    return options.json ? print_json(path, kind) : kind.describe(path, NULL);
+}
+
+const Command INFO_COMMAND = {
+    .name = "info",
+    .summary = "Describe a dataset, a partition set or a run",
+    .usage = "halograph info PATH [--json]",
+    .example = "halograph info graph.h5\n"
+               "halograph info graph.parts --json",
+    .groups = (const OptionGroup *const[]){&INFO_OPTIONS, NULL},
+    .run = run_info,
+};

@@ -1,0 +1,96 @@
+#include "tools/input.h"
+
+#include "base/files.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "partition/partition.h"
+
+Status input_claim_output(const Input *input, const char *other_input, const OutputOptions *options,
+                          bool is_folder, bool (*is_ours)(const char *path), Output **output) {
+    const ImportOptions *tables = input->import->values;
+    const char *inputs[] = {input->path,      other_input,    tables->edges,
+                            tables->features, tables->labels, tables->split};
+    OutputRequest request = {.path = options->path,
+                             .is_folder = is_folder,
+                             .force = options->force,
+                             .is_ours = is_ours,
+                             .inputs = inputs,
+                             .input_count = COUNT_OF(inputs)};
+    return output_claim(&request, output);
+}
+
+static Status check_present(const Input *input) {
+    if (!input->path && !options_first_given(input->import))
+        return FAIL_INPUT("no input was given; name a file or folder, or tables with --edges");
+    if (input->path && !path_exists(input->path))
+        return FAIL_INPUT("%s does not exist; check the path", input->path);
+    return STATUS_OK;
+}
+
+static Status refuse_import_options(const Input *input, const char *kind) {
+    const char *option = options_first_given(input->import);
+    if (!option)
+        return STATUS_OK;
+    return FAIL_INPUT("--%s applies to a source being imported, but %s is %s already; leave the "
+                      "option out, or start from the source",
+                      option, input->path, kind);
+}
+
+/* A damaged dataset is known by its name alone, and opening it gives the best message. */
+static bool is_dataset(const char *path) {
+    return !path_is_folder(path) && (text_ends_with(path, ".h5") || dataset_is_file(path));
+}
+
+static Status import_into(const Input *input, const char *path) {
+    Dataset dataset = {0};
+    Status status = import_dataset(input->path, input->import->values, &dataset);
+    if (status == STATUS_OK)
+        status = dataset_write(&dataset, path);
+    dataset_free(&dataset);
+    return status;
+}
+
+Status input_open_dataset(const Input *input, const char *folder, Dataset *dataset) {
+    *dataset = (Dataset){0};
+    TRY(check_present(input));
+    if (input_is_parts(input))
+        return FAIL_INPUT("%s is a partition set already; give the dataset or the source that it "
+                          "was made from",
+                          input->path);
+    if (input->path && is_dataset(input->path)) {
+        TRY(dataset_open(input->path, dataset));
+        Status status = refuse_import_options(input, "a dataset");
+        if (status != STATUS_OK) {
+            dataset_free(dataset);
+            *dataset = (Dataset){0};
+        }
+        return status;
+    }
+    char *path = path_join(folder, INPUT_DATASET_NAME);
+    Status status = import_into(input, path);
+    if (status == STATUS_OK)
+        status = dataset_open(path, dataset);
+    free(path);
+    return status;
+}
+
+bool input_is_parts(const Input *input) {
+    return input->path && parts_is_set(input->path);
+}
+
+Status input_make_parts(const Input *input, int parts, const char *folder) {
+    if (input_is_parts(input))
+        return refuse_import_options(input, "a partition set");
+    Dataset dataset;
+    char *path = path_join(folder, INPUT_PARTS_NAME);
+    Status status = input_open_dataset(input, folder, &dataset);
+    if (status == STATUS_OK)
+        status = folder_create(path);
+    if (status == STATUS_OK) {
+        PartitionOptions options = {.parts = parts, .format = PART_FORMAT_CSR};
+        status = partition_write(&dataset, &options, path);
+    }
+    dataset_free(&dataset);
+    free(path);
+    return status;
+}
