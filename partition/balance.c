@@ -94,12 +94,12 @@ static int32_t lightest_part(const Balancer *balancer, int measure) {
     return lightest;
 }
 
-static void consider(const Balancer *balancer, const Tally *tally, int32_t to, Move *best) {
+static void consider(const Balancer *balancer, const Ties *ties, int32_t to, Move *best) {
     double relief = move_gain(balancer, best->node, to);
     if (relief <= 0)
         return;
     /* The half edge makes a free move that helps more cheaper than one that helps less. */
-    double cut = tally->weights[balancer->part_of[best->node]] - tally->weights[to] + 0.5;
+    double cut = ties->weights[balancer->part_of[best->node]] - ties->weights[to] + 0.5;
     double price = cut > 0 ? cut / relief : cut * relief;
     if (price < best->price)
         *best = (Move){best->node, to, price};
@@ -116,23 +116,23 @@ static int compare_moves(const void *left, const void *right) {
 static int64_t list_moves(const Balancer *balancer, int round, Move *moves) {
     int32_t parts = balancer->parts;
     int32_t lightest[MEASURES] = {lightest_part(balancer, NODES), lightest_part(balancer, LOAD)};
-    Tally tally = tally_new(parts);
+    Ties ties = ties_new(parts);
     int64_t count = 0;
     for (Node node = 0; node < balancer->graph->nodes; node++) {
         Move best = {node, -1, INFINITY};
-        tally_add_edges(&tally, balancer->graph, node, balancer->part_of);
-        for (int32_t i = 0; i < tally.count; i++)
-            consider(balancer, &tally, tally.groups[i], &best);
+        ties_add_edges(&ties, balancer->graph, node, balancer->part_of);
+        for (int32_t i = 0; i < ties.count; i++)
+            consider(balancer, &ties, ties.groups[i], &best);
         int32_t start = (int32_t)random_below(random_at(round, node), parts);
         for (int32_t i = 0; i < parts && i < SAMPLED_PARTS; i++)
-            consider(balancer, &tally, (start + i) % parts, &best);
+            consider(balancer, &ties, (start + i) % parts, &best);
         for (int m = 0; m < MEASURES; m++)
-            consider(balancer, &tally, lightest[m], &best);
-        tally_clear(&tally);
+            consider(balancer, &ties, lightest[m], &best);
+        ties_clear(&ties);
         if (best.to >= 0)
             moves[count++] = best;
     }
-    tally_free(&tally);
+    ties_free(&ties);
     qsort(moves, (size_t)count, sizeof *moves, compare_moves);
     return count;
 }

@@ -23,7 +23,7 @@ typedef struct {
     int32_t *cluster_of;
     int64_t *sizes, *volumes; /* by cluster */
     double chance; /* the weight that two units of volume must share to be worth joining */
-    Tally tally;
+    Ties ties;
 } Clustering;
 
 static void add_node(Clustering *clustering, Node node, int32_t cluster, int64_t sign) {
@@ -34,21 +34,21 @@ static void add_node(Clustering *clustering, Node node, int32_t cluster, int64_t
 /* The node is in no cluster meanwhile. */
 static int32_t best_cluster(Clustering *clustering, Node node) {
     const Graph *graph = clustering->graph;
-    Tally *tally = &clustering->tally;
-    tally_add_edges(tally, graph, node, clustering->cluster_of);
+    Ties *ties = &clustering->ties;
+    ties_add_edges(ties, graph, node, clustering->cluster_of);
     int64_t room = clustering->max_size - graph_size(graph, node);
     double chance = clustering->chance * (double)graph_volume(graph, node);
     int32_t best = clustering->cluster_of[node];
-    double best_gain = tally->weights[best] - chance * (double)clustering->volumes[best];
-    for (int32_t i = 0; i < tally->count; i++) {
-        int32_t cluster = tally->groups[i];
-        double gain = tally->weights[cluster] - chance * (double)clustering->volumes[cluster];
+    double best_gain = ties->weights[best] - chance * (double)clustering->volumes[best];
+    for (int32_t i = 0; i < ties->count; i++) {
+        int32_t cluster = ties->groups[i];
+        double gain = ties->weights[cluster] - chance * (double)clustering->volumes[cluster];
         if (gain > best_gain && clustering->sizes[cluster] <= room) {
             best = cluster;
             best_gain = gain;
         }
     }
-    tally_clear(tally);
+    ties_clear(ties);
     return best;
 }
 
@@ -84,7 +84,7 @@ static int32_t move_nodes(const Graph *graph, int64_t max_size, int32_t *cluster
                              .cluster_of = cluster_of,
                              .sizes = NEW_ZEROED(int64_t, clusters),
                              .volumes = NEW_ZEROED(int64_t, clusters),
-                             .tally = tally_new(clusters)};
+                             .ties = ties_new(clusters)};
     double total_size = 0, total_volume = 0;
     for (Node node = 0; node < graph->nodes; node++) {
         add_node(&clustering, node, cluster_of[node], 1);
@@ -96,7 +96,7 @@ static int32_t move_nodes(const Graph *graph, int64_t max_size, int32_t *cluster
     for (int i = 0; i < MAX_SWEEPS; i++)
         if (sweep(&clustering) * SETTLED < graph->nodes)
             break;
-    tally_free(&clustering.tally);
+    ties_free(&clustering.ties);
     free(clustering.sizes);
     free(clustering.volumes);
     return renumber(cluster_of, graph->nodes, clusters);

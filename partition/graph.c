@@ -77,27 +77,27 @@ Graph graph_contract(const Graph *graph, const int32_t *group_of, int32_t groups
                     .sizes = NEW_ZEROED(int32_t, groups),
                     .volumes = NEW_ZEROED(int64_t, groups)};
     Members list = members_list(group_of, graph->nodes, groups, NULL);
-    Tally tally = tally_new(groups);
+    Ties ties = ties_new(groups);
     for (int32_t group = 0; group < groups; group++) {
         for (int64_t i = list.starts[group]; i < list.starts[group + 1]; i++) {
             coarse.sizes[group] += graph_size(graph, list.members[i]);
             coarse.volumes[group] += graph_volume(graph, list.members[i]);
-            tally_add_edges(&tally, graph, list.members[i], group_of);
+            ties_add_edges(&ties, graph, list.members[i], group_of);
         }
-        int64_t needed = edges + tally.count;
+        int64_t needed = edges + ties.count;
         coarse.neighbors =
             memory_reserve(coarse.neighbors, &neighbor_capacity, needed, sizeof(Node));
         coarse.weights = memory_reserve(coarse.weights, &weight_capacity, needed, sizeof(float));
-        for (int32_t i = 0; i < tally.count; i++) {
-            if (tally.groups[i] != group) {
-                coarse.neighbors[edges] = tally.groups[i];
-                coarse.weights[edges++] = tally.weights[tally.groups[i]];
+        for (int32_t i = 0; i < ties.count; i++) {
+            if (ties.groups[i] != group) {
+                coarse.neighbors[edges] = ties.groups[i];
+                coarse.weights[edges++] = ties.weights[ties.groups[i]];
             }
         }
         coarse.offsets[group + 1] = edges;
-        tally_clear(&tally);
+        ties_clear(&ties);
     }
-    tally_free(&tally);
+    ties_free(&ties);
     members_free(&list);
     return coarse;
 }
@@ -113,31 +113,31 @@ void graph_free(Graph *graph) {
     *graph = (Graph){0};
 }
 
-Tally tally_new(int32_t groups) {
-    return (Tally){NEW_ZEROED(float, groups), NEW_ZEROED(int32_t, (int64_t)groups + 1), 0};
+Ties ties_new(int32_t groups) {
+    return (Ties){NEW_ZEROED(float, groups), NEW_ZEROED(int32_t, (int64_t)groups + 1), 0};
 }
 
-void tally_add_edges(Tally *tally, const Graph *graph, Node node, const int32_t *group_of) {
-    int32_t count = tally->count;
+void ties_add_edges(Ties *ties, const Graph *graph, Node node, const int32_t *group_of) {
+    int32_t count = ties->count;
     for (int64_t edge = graph->offsets[node]; edge < graph->offsets[node + 1]; edge++) {
         int32_t group = group_of[graph->neighbors[edge]];
         /* Written always and kept if new, as a branch here could not be predicted. */
-        tally->groups[count] = group;
-        count += !(tally->weights[group] > 0);
-        tally->weights[group] += graph_weight(graph, edge);
+        ties->groups[count] = group;
+        count += !(ties->weights[group] > 0);
+        ties->weights[group] += graph_weight(graph, edge);
     }
-    tally->count = count;
+    ties->count = count;
 }
 
-void tally_clear(Tally *tally) {
-    for (int32_t i = 0; i < tally->count; i++)
-        tally->weights[tally->groups[i]] = 0;
-    tally->count = 0;
+void ties_clear(Ties *ties) {
+    for (int32_t i = 0; i < ties->count; i++)
+        ties->weights[ties->groups[i]] = 0;
+    ties->count = 0;
 }
 
-void tally_free(Tally *tally) {
-    free(tally->weights);
-    free(tally->groups);
+void ties_free(Ties *ties) {
+    free(ties->weights);
+    free(ties->groups);
 }
 
 Members members_list(const int32_t *group_of, int32_t nodes, int32_t groups, const Node *order) {

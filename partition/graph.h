@@ -35,17 +35,17 @@ Graph graph_from_dataset(const Dataset *dataset);
 Graph graph_contract(const Graph *graph, const int32_t *group_of, int32_t groups);
 void graph_free(Graph *graph);
 
-/* Sums the weights of some nodes' edges by the group at their other end. */
+/* The weights of some nodes' edges, summed by the group at their other end. */
 typedef struct {
     float *weights;  /* by group; 0 where there is no edge */
     int32_t *groups; /* [count] those with an edge, in the order met */
     int32_t count;
-} Tally;
+} Ties;
 
-Tally tally_new(int32_t groups);
-void tally_add_edges(Tally *tally, const Graph *graph, Node node, const int32_t *group_of);
-void tally_clear(Tally *tally);
-void tally_free(Tally *tally);
+Ties ties_new(int32_t groups);
+void ties_add_edges(Ties *ties, const Graph *graph, Node node, const int32_t *group_of);
+void ties_clear(Ties *ties);
+void ties_free(Ties *ties);
 
 /* The nodes of group g are members[starts[g]] up to members[starts[g + 1]]. */
 typedef struct {
