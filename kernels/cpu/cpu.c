@@ -1,0 +1,37 @@
+#include "kernels/cpu/cpu.h"
+
+#include <string.h>
+
+#include "base/numbers.h"
+#include "kernels/cpu/sgemm.h"
+
+extern const Backend CPU_BACKEND_portable, CPU_BACKEND_avx2, CPU_BACKEND_avx512;
+
+Status cpu_select(const char *kernels, const Backend **backend) {
+#if defined(__x86_64__)
+    bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+                __builtin_cpu_supports("bmi2");
+    bool avx512 = avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+                  __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq");
+    const Backend *usable[] = {avx512 ? &CPU_BACKEND_avx512 : NULL, avx2 ? &CPU_BACKEND_avx2 : NULL,
+                               &CPU_BACKEND_portable};
+#else
+    const Backend *usable[] = {&CPU_BACKEND_portable};
+#endif
+    const Backend *best = NULL;
+    for (int i = 0; i < COUNT_OF(usable); i++) {
+        if (usable[i] == NULL)
+            continue;
+        if (best == NULL)
+            best = usable[i];
+        if (kernels == NULL || strcmp(kernels, usable[i]->kernels) == 0) {
+            if (usable[i] != best)
+                sgemm_limit(usable[i] != &CPU_BACKEND_portable);
+            *backend = usable[i];
+            return STATUS_OK;
+        }
+    }
+    return FAIL_INPUT("HALOGRAPH_KERNELS is '%s', which this processor does not run; unset it, or "
+                      "choose among ref, portable, avx2 and avx512, up to %s",
+                      kernels, best->kernels);
+}

@@ -1,0 +1,11 @@
+/* The tuned back end: the sources in vector/, compiled once for each instruction set. */
+#ifndef KERNELS_CPU_CPU_H
+#define KERNELS_CPU_CPU_H
+
+#include "base/error.h"
+#include "kernels/backend.h"
+
+/* `kernels` names an instruction set; NULL takes the best that this processor runs. */
+MUST_CHECK Status cpu_select(const char *kernels, const Backend **backend);
+
+#endif

@@ -1,0 +1,27 @@
+/* The threads of one operation, and their scratch memory. */
+#ifndef KERNELS_CPU_TEAM_H
+#define KERNELS_CPU_TEAM_H
+
+#include <stdint.h>
+
+typedef struct {
+    int threads;
+    float *scratch;
+    int64_t scratch_floats; /* of each thread */
+} Team;
+
+/* As many threads as `work`, in element operations, keeps busy. Each has `scratch_floats` aligned
+ * floats until the next call. The memory is kept, so an operation that ran once allocates no more.
+ * Main thread only. */
+Team team_gather(int64_t work, int64_t scratch_floats);
+
+static inline float *team_scratch(const Team *team, int thread) {
+    return team->scratch + thread * team->scratch_floats;
+}
+
+/* Where share `share` of `count` items starts. Fixed shares keep the order of sums fixed. */
+static inline int64_t team_share(const Team *team, int share, int64_t count) {
+    return count * share / team->threads;
+}
+
+#endif

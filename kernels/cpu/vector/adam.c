@@ -1,0 +1,21 @@
+#include "kernels/cpu/vector/kernels.h"
+
+void cpu_adam(const AdamStep *step) {
+    float *values = step->values.data, *means = step->means.data, *squares = step->squares.data;
+    const float *gradients = step->gradients.data;
+    int64_t count = step->values.columns;
+    Team team = team_gather(2 * count, 0);
+#pragma omp parallel for num_threads(team.threads)
+    for (int64_t i = 0; i < count; i += LANES) {
+        Vec value = vec_load(values + i), mean = vec_load(means + i);
+        Vec square = vec_load(squares + i);
+        Vec gradient = vec_load(gradients + i) + step->decay * value;
+        mean += step->beta1_rest * (gradient - mean);
+        square += step->beta2_rest * (gradient * gradient - square);
+        value = value * step->shrink -
+                step->step * mean / (vec_sqrt(square) * step->square_scale + step->epsilon);
+        vec_store_first(means + i, mean, count - i);
+        vec_store_first(squares + i, square, count - i);
+        vec_store_first(values + i, value, count - i);
+    }
+}

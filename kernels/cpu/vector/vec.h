@@ -1,0 +1,195 @@
+/* A vector of floats, as wide as the instruction set that this file is compiled for. Arithmetic
+ * and comparisons are the compiler's; only what it cannot express is written per set. */
+#ifndef KERNELS_CPU_VECTOR_VEC_H
+#define KERNELS_CPU_VECTOR_VEC_H
+
+#include <math.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+#if defined(__AVX512F__)
+#include <immintrin.h>
+#define LANES 16
+#define REGISTERS 32
+#elif defined(__AVX2__)
+#include <immintrin.h>
+#define LANES 8
+#define REGISTERS 16
+#else
+#define LANES 4
+#define REGISTERS 16
+#endif
+
+/* A function whose constant arguments choose among variants. */
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLL _Pragma("GCC unroll 32")
+
+typedef float Vec __attribute__((vector_size(4 * LANES)));
+typedef int32_t Mask __attribute__((vector_size(4 * LANES))); /* lanes of all ones or all zeros */
+typedef uint32_t Bits __attribute__((vector_size(4 * LANES)));
+
+INLINE Vec vec_all(float value) {
+    return value - (Vec){0};
+}
+
+/* 0, 1, 2, ... */
+INLINE Mask vec_lane_numbers(void) {
+    static const int32_t NUMBERS[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    Mask numbers;
+    memcpy(&numbers, NUMBERS, sizeof numbers);
+    return numbers;
+}
+
+INLINE Mask vec_first_lanes(int64_t count) {
+    return vec_lane_numbers() < (int32_t)(count < LANES ? count : LANES);
+}
+
+INLINE Vec vec_load(const float *from) {
+    Vec value;
+    memcpy(&value, from, sizeof value);
+    return value;
+}
+
+INLINE Mask vec_load_bytes(const int8_t *from) {
+#if LANES == 16
+    return (Mask)_mm512_cvtepi8_epi32(_mm_loadu_si128((const void *)from));
+#elif LANES == 8
+    return (Mask)_mm256_cvtepi8_epi32(_mm_loadl_epi64((const void *)from));
+#else
+    return (Mask){from[0], from[1], from[2], from[3]};
+#endif
+}
+
+INLINE void vec_store(float *to, Vec value) {
+    memcpy(to, &value, sizeof value);
+}
+
+/* Stores the first `count` lanes, or all where there are fewer lanes. */
+INLINE void vec_store_first(float *to, Vec value, int64_t count) {
+    if (count >= LANES) {
+        vec_store(to, value);
+        return;
+    }
+#if LANES == 16
+    _mm512_mask_storeu_ps(to, (__mmask16)((1U << count) - 1), value);
+#else
+    for (int lane = 0; lane < count; lane++)
+        to[lane] = value[lane];
+#endif
+}
+
+/* Stores to an aligned address past the caches. vec_stream_end publishes such stores. */
+INLINE void vec_stream(float *to, Vec value) {
+#if LANES == 16
+    _mm512_stream_ps(to, value);
+#elif LANES == 8
+    _mm256_stream_ps(to, value);
+#else
+    vec_store(to, value);
+#endif
+}
+
+INLINE void vec_stream_end(void) {
+#if LANES > 4
+    _mm_sfence();
+#endif
+}
+
+INLINE Vec vec_keep(Mask where, Vec value) {
+    return (Vec)(where & (Mask)value);
+}
+
+INLINE Vec vec_select(Mask where, Vec yes, Vec no) {
+    return (Vec)((where & (Mask)yes) | (~where & (Mask)no));
+}
+
+/* Gives `b` where either is NaN. */
+INLINE Vec vec_max(Vec a, Vec b) {
+#if LANES == 16
+    return _mm512_max_ps(a, b);
+#elif LANES == 8
+    return _mm256_max_ps(a, b);
+#else
+    return vec_select(a > b, a, b);
+#endif
+}
+
+INLINE Vec vec_abs(Vec value) {
+    return (Vec)((Mask)value & INT32_MAX);
+}
+
+INLINE Vec vec_sqrt(Vec value) {
+#if LANES == 16
+    return _mm512_sqrt_ps(value);
+#elif LANES == 8
+    return _mm256_sqrt_ps(value);
+#else
+    return (Vec){sqrtf(value[0]), sqrtf(value[1]), sqrtf(value[2]), sqrtf(value[3])};
+#endif
+}
+
+/* Lane i takes lane i ^ distance. */
+INLINE Vec vec_swap(Vec value, int distance) {
+#if LANES == 16
+    return _mm512_permutexvar_ps((__m512i)(vec_lane_numbers() ^ distance), value);
+#elif LANES == 8
+    return _mm256_permutevar8x32_ps(value, (__m256i)(vec_lane_numbers() ^ distance));
+#else
+    return (Vec){value[distance], value[1 ^ distance], value[2 ^ distance], value[3 ^ distance]};
+#endif
+}
+
+INLINE float vec_sum(Vec value) {
+    UNROLL
+    for (int distance = LANES / 2; distance > 0; distance /= 2)
+        value += vec_swap(value, distance);
+    return value[0];
+}
+
+INLINE float vec_largest(Vec value) {
+    UNROLL
+    for (int distance = LANES / 2; distance > 0; distance /= 2)
+        value = vec_max(value, vec_swap(value, distance));
+    return value[0];
+}
+
+/* Splits x <= 0 as n ln 2 + r. Returns exp(r) - 1, by its series, and sets *power to 2^n. Results
+ * too small for a normal float get a power of 0. */
+INLINE Vec vec_exp_parts(Vec x, Vec *power) {
+    const float rounder = 0x1.8p23F; /* adding it leaves the nearest integer in the low bits */
+    x = vec_max(vec_all(-88.0F), x);
+    Vec shifted = x * 1.44269504F + rounder;
+    Vec n = shifted - rounder;
+    Vec r = x - n * 0.693359375F + n * 2.12194440e-4F;
+    *power = (Vec)(((Bits)shifted + 127) << 23);
+    Vec series = r * (1.0F / 720) + 1.0F / 120;
+    series = (series * r + 1.0F / 24) * r + 1.0F / 6;
+    return (series * r + 0.5F) * r * r + r;
+}
+
+/* For x <= 0. */
+INLINE Vec vec_exp(Vec x) {
+    Vec power;
+    Vec rest = vec_exp_parts(x, &power);
+    return rest * power + power;
+}
+
+/* For x <= 0. */
+INLINE Vec vec_expm1(Vec x) {
+    Vec power;
+    Vec rest = vec_exp_parts(x, &power);
+    return rest * power + (power - 1.0F);
+}
+
+/* For x in [0, 1], as 2 atanh(x / (2 + x)). */
+INLINE Vec vec_log1p(Vec x) {
+    Vec s = x / (x + 2.0F);
+    Vec square = s * s;
+    Vec series = square * (2.0F / 13) + 2.0F / 11;
+    series = (series * square + 2.0F / 9) * square + 2.0F / 7;
+    series = (series * square + 2.0F / 5) * square + 2.0F / 3;
+    return (series * square + 2.0F) * s;
+}
+
+#endif

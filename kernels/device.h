@@ -1,0 +1,28 @@
+/* A back end in use, and its memory. */
+#ifndef KERNELS_DEVICE_H
+#define KERNELS_DEVICE_H
+
+#include "base/error.h"
+#include "kernels/backend.h"
+
+typedef struct {
+    const Backend *backend;
+    /* While set, operations check their shapes and do nothing: a pass can be walked through before
+     * its memory exists. */
+    bool rehearsing;
+} Device;
+
+/* `kernels` is ref, portable, avx2 or avx512; NULL takes the best that this processor runs. */
+MUST_CHECK Status device_open(const char *kernels, Device *device);
+
+/* Gives a shape memory of its own, uninitialised. */
+Tensor device_tensor(const Device *device, Tensor shape);
+/* The same, filled from packed rows on the host. */
+Tensor device_tensor_from(const Device *device, Tensor shape, const void *rows);
+/* Accepts an absent tensor, and leaves one. */
+void device_free(const Device *device, Tensor *tensor);
+
+void device_upload(const Device *device, Tensor to, const void *from);
+void device_download(const Device *device, void *to, Tensor from);
+
+#endif

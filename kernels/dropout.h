@@ -1,0 +1,38 @@
+/* Which elements dropout keeps: a function of the key, the node and the column alone. Every back
+ * end makes the same masks, and none is stored. */
+#ifndef KERNELS_DROPOUT_H
+#define KERNELS_DROPOUT_H
+
+#include "base/random.h"
+#include "kernels/tensor.h"
+
+typedef struct {
+    float rate; /* in [0, 1); 0 keeps everything */
+    uint32_t threshold;
+    uint64_t key;
+    Tensor nodes; /* I32 [at least the rows, 1]: each row's index in the dataset */
+} Dropout;
+
+static inline Dropout dropout_make(double rate, uint64_t key, Tensor nodes) {
+    return (Dropout){(float)rate, (uint32_t)(rate * 0x1p32), key, nodes};
+}
+
+/* What kept elements are multiplied by. */
+static inline float dropout_scale(const Dropout *dropout) {
+    return (float)(0x1p32 / (0x1p32 - dropout->threshold));
+}
+
+/* The hash of a column takes 32-bit steps only, so that it runs in vectors. */
+#define DROPOUT_COLUMN_STEP 0x9e3779b9U
+#define DROPOUT_MULTIPLIER_1 0x21f0aaadU
+#define DROPOUT_MULTIPLIER_2 0x735a2d97U
+
+/* `row_key` is random_at(key, node). */
+static inline bool dropout_keeps(const Dropout *dropout, uint64_t row_key, uint32_t column) {
+    uint32_t bits = (uint32_t)row_key + column * DROPOUT_COLUMN_STEP;
+    bits = ((bits ^ (bits >> 16)) * DROPOUT_MULTIPLIER_1) ^ (uint32_t)(row_key >> 32);
+    bits = (bits ^ (bits >> 15)) * DROPOUT_MULTIPLIER_2;
+    return bits >= dropout->threshold;
+}
+
+#endif

@@ -1,0 +1,28 @@
+/* Memory for the back ends that compute on the host. */
+#ifndef KERNELS_HOST_H
+#define KERNELS_HOST_H
+
+#include "kernels/tensor.h"
+
+/* Each allocation has this much to spare, so a kernel may load a whole vector from any element.
+ * What it finds past the end of a row is arbitrary, and must not reach a result. */
+enum { HOST_SLACK_BYTES = 128 };
+
+void *host_allocate(int64_t bytes);
+void host_release(void *data);
+void host_upload(Tensor to, const void *from);
+void host_download(void *to, Tensor from);
+
+static inline float *host_floats(Tensor tensor, int64_t row) {
+    return (float *)tensor.data + row * tensor.stride;
+}
+
+static inline int32_t *host_integers(Tensor tensor, int64_t row) {
+    return (int32_t *)tensor.data + row * tensor.stride;
+}
+
+static inline int8_t *host_bytes(Tensor tensor, int64_t row) {
+    return (int8_t *)tensor.data + row * tensor.stride;
+}
+
+#endif

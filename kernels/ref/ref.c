@@ -1,0 +1,211 @@
+#include "kernels/ref/ref.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "kernels/host.h"
+
+static double element(Tensor tensor, int64_t row, int64_t column) {
+    return host_floats(tensor, row)[column];
+}
+
+static double or_one(const float *values, int64_t index) {
+    return values != NULL ? values[index] : 1;
+}
+
+static double activate(Activation activation, double value) {
+    if (activation == ACTIVATION_NONE || !(value < 0))
+        return value;
+    return activation == ACTIVATION_ELU ? expm1(value) : 0;
+}
+
+static double slope_at_result(Activation activation, double result) {
+    if (activation == ACTIVATION_NONE || result > 0)
+        return 1;
+    return activation == ACTIVATION_ELU ? result + 1 : 0;
+}
+
+static void store(Tensor out, int64_t row, int64_t column, double sum, const Finish *finish) {
+    if (row < finish->addend.rows)
+        sum += element(finish->addend, row, column);
+    if (tensor_present(finish->bias))
+        sum += element(finish->bias, 0, column);
+
+    const Dropout *dropout = &finish->dropout;
+    double scale = dropout_scale(dropout);
+    if (tensor_present(finish->gate))
+        sum *= slope_at_result(finish->activation, element(finish->gate, row, column) / scale);
+    else
+        sum = activate(finish->activation, sum);
+
+    bool kept = dropout->rate == 0 ||
+                dropout_keeps(dropout, random_at(dropout->key, *host_integers(dropout->nodes, row)),
+                              (uint32_t)column);
+    host_floats(out, row)[column] = kept ? (float)(sum * scale) : 0;
+}
+
+static void ref_map(Tensor out, Tensor input, const Finish *finish) {
+    for (int64_t row = 0; row < out.rows; row++)
+        for (int64_t column = 0; column < out.columns; column++)
+            store(out, row, column, tensor_present(input) ? element(input, row, column) : 0,
+                  finish);
+}
+
+static void ref_spmm(Tensor out, const Sparse *matrix, Tensor input, const Finish *finish,
+                     Poll poll) {
+    (void)poll;
+    for (int64_t row = 0; row < out.rows; row++) {
+        for (int64_t column = 0; column < out.columns; column++) {
+            double sum = 0;
+            for (int64_t at = matrix->offsets[row]; at < matrix->offsets[row + 1]; at++) {
+                int32_t source = matrix->indices[at];
+                sum += or_one(matrix->values, at) * or_one(matrix->column_scale, source) *
+                       element(input, source, column);
+            }
+            store(out, row, column, sum * or_one(matrix->row_scale, row), finish);
+        }
+    }
+}
+
+static void ref_linear(Tensor out, const Term *terms, int count, const Finish *finish) {
+    for (int64_t row = 0; row < out.rows; row++) {
+        for (int64_t column = 0; column < out.columns; column++) {
+            double sum = 0;
+            for (const Term *term = terms; term < terms + count; term++) {
+                for (int64_t k = 0; k < term->input.columns; k++)
+                    sum += element(term->input, row, k) * element(term->weight, column, k);
+                if (tensor_present(term->bias))
+                    sum += element(term->bias, 0, column);
+            }
+            store(out, row, column, sum, finish);
+        }
+    }
+}
+
+static void weight_gradient(const GradientTerm *term, Tensor input) {
+    for (int64_t k = 0; k < term->gradient.columns; k++) {
+        for (int64_t column = 0; column < input.columns; column++) {
+            double sum = 0;
+            for (int64_t row = 0; row < term->gradient.rows; row++)
+                sum += element(term->gradient, row, k) * element(input, row, column);
+            host_floats(term->weight_gradient, k)[column] = (float)sum;
+        }
+    }
+}
+
+static void ref_linear_backward(Tensor out, Tensor input, const GradientTerm *terms, int count,
+                                const Finish *finish) {
+    for (int i = 0; i < count; i++)
+        weight_gradient(&terms[i], input);
+    for (int64_t row = 0; row < out.rows; row++) {
+        for (int64_t column = 0; column < out.columns; column++) {
+            double sum = 0;
+            for (const GradientTerm *term = terms; term < terms + count; term++)
+                for (int64_t k = 0; row < term->gradient.rows && k < term->gradient.columns; k++)
+                    sum += element(term->gradient, row, k) * element(term->weight, k, column);
+            store(out, row, column, sum, finish);
+        }
+    }
+}
+
+static void ref_column_sum(Tensor out, Tensor input) {
+    for (int64_t column = 0; column < input.columns; column++) {
+        double sum = 0;
+        for (int64_t row = 0; row < input.rows; row++)
+            sum += element(input, row, column);
+        host_floats(out, 0)[column] = (float)sum;
+    }
+}
+
+static int32_t first_largest(const float *values, int64_t count) {
+    int32_t best = 0;
+    for (int32_t i = 1; i < count; i++)
+        if (values[i] > values[best])
+            best = i;
+    return best;
+}
+
+static double cross_entropy(const Loss *loss, int64_t row) {
+    const float *logits = host_floats(loss->logits, row);
+    int64_t classes = loss->logits.columns;
+    int32_t label = *host_integers(loss->labels, row);
+    double weight = label < 0 ? 0 : loss->scale * or_one(loss->weights.data, label);
+    double largest = logits[first_largest(logits, classes)], total = 0;
+    for (int64_t c = 0; c < classes; c++)
+        total += exp(logits[c] - largest);
+    double result = label < 0 ? 0 : weight * (log(total) + largest - logits[label]);
+    for (int64_t c = 0; c < loss->gradient.columns; c++)
+        host_floats(loss->gradient, row)[c] =
+            label < 0 ? 0 : (float)(weight * (exp(logits[c] - largest) / total - (c == label)));
+    return result;
+}
+
+static double binary_cross_entropy(const Loss *loss, int64_t row) {
+    double result = 0;
+    for (int64_t c = 0; c < loss->logits.columns; c++) {
+        int8_t label = host_bytes(loss->labels, row)[c];
+        double gradient = 0;
+        if (label >= 0) {
+            double sign = label > 0 ? -1 : 1;
+            double weight = loss->scale * (label > 0 ? or_one(loss->weights.data, c) : 1);
+            double error = sign * element(loss->logits, row, c);
+            result += weight * (fmax(error, 0) + log1p(exp(-fabs(error))));
+            gradient = weight * sign / (1 + exp(-error));
+        }
+        if (tensor_present(loss->gradient))
+            host_floats(loss->gradient, row)[c] = (float)gradient;
+    }
+    return result;
+}
+
+static void ref_loss(const Loss *loss) {
+    for (int64_t row = 0; row < loss->logits.rows; row++)
+        *host_floats(loss->losses, row) =
+            (float)(loss->labels.type == TYPE_I32 ? cross_entropy(loss, row)
+                                                  : binary_cross_entropy(loss, row));
+}
+
+static void ref_classify(Tensor out, Tensor logits, Tensor picks) {
+    for (int64_t row = 0; row < out.rows; row++) {
+        const float *values = host_floats(logits, *host_integers(picks, row));
+        if (out.type == TYPE_I32) {
+            *host_integers(out, row) = first_largest(values, logits.columns);
+            continue;
+        }
+        uint8_t *bits = (uint8_t *)host_bytes(out, row);
+        memset(bits, 0, (size_t)out.columns);
+        for (int64_t c = 0; c < logits.columns; c++)
+            bits[c / 8] |= (uint8_t)((values[c] > 0) << (c % 8));
+    }
+}
+
+static void ref_adam(const AdamStep *step) {
+    float *values = step->values.data, *means = step->means.data, *squares = step->squares.data;
+    for (int64_t i = 0; i < step->values.columns; i++) {
+        double gradient = element(step->gradients, 0, i) + (double)step->decay * values[i];
+        double mean = means[i] + step->beta1_rest * (gradient - means[i]);
+        double square = squares[i] + step->beta2_rest * (gradient * gradient - squares[i]);
+        means[i] = (float)mean;
+        squares[i] = (float)square;
+        values[i] =
+            (float)((double)values[i] * step->shrink -
+                    step->step * mean / (sqrt(square) * step->square_scale + step->epsilon));
+    }
+}
+
+const Backend REF_BACKEND = {
+    .device = "cpu",
+    .kernels = "ref",
+    .allocate = host_allocate,
+    .release = host_release,
+    .upload = host_upload,
+    .download = host_download,
+    .map = ref_map,
+    .spmm = ref_spmm,
+    .linear = ref_linear,
+    .linear_backward = ref_linear_backward,
+    .column_sum = ref_column_sum,
+    .loss = ref_loss,
+    .classify = ref_classify,
+    .adam = ref_adam,
+};

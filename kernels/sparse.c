@@ -1,0 +1,80 @@
+#include "kernels/sparse.h"
+
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/random.h"
+
+static uint64_t entry_hash(int32_t row, int32_t column, uint32_t value_bits) {
+    return random_at(random_mix((uint64_t)row << 32 | (uint32_t)column), value_bits);
+}
+
+/* Compares order-free 64-bit hashes of the entries and of their mirror images, which needs neither
+ * sorted rows nor memory. */
+static bool entries_symmetric(const Sparse *matrix) {
+    if (matrix->rows != matrix->columns)
+        return false;
+    uint64_t difference = 0;
+#pragma omp parallel for schedule(dynamic, 1024) reduction(+ : difference)
+    for (int32_t row = 0; row < matrix->rows; row++) {
+        for (int64_t at = matrix->offsets[row]; at < matrix->offsets[row + 1]; at++) {
+            uint32_t bits = 0;
+            if (matrix->values != NULL)
+                memcpy(&bits, &matrix->values[at], sizeof bits);
+            int32_t column = matrix->indices[at];
+            difference += entry_hash(row, column, bits) - entry_hash(column, row, bits);
+        }
+    }
+    return difference == 0;
+}
+
+static void transpose_entries(const Sparse *matrix, Sparse *transpose) {
+    int64_t entries = sparse_entries(matrix);
+    /* Counted two places on, so that the scatter's cursors end up as the offsets. */
+    int64_t *offsets = NEW_ZEROED(int64_t, (int64_t)matrix->columns + 2);
+    for (int64_t at = 0; at < entries; at++)
+        offsets[(int64_t)matrix->indices[at] + 2]++;
+    for (int64_t column = 0; column < matrix->columns; column++)
+        offsets[column + 2] += offsets[column + 1];
+
+    transpose->offsets = offsets;
+    transpose->indices = memory_aligned(entries * (int64_t)sizeof(int32_t));
+    transpose->values = matrix->values != NULL ? NEW_ARRAY(float, entries) : NULL;
+    for (int32_t row = 0; row < matrix->rows; row++) {
+        for (int64_t at = matrix->offsets[row]; at < matrix->offsets[row + 1]; at++) {
+            int64_t place = offsets[(int64_t)matrix->indices[at] + 1]++;
+            transpose->indices[place] = row;
+            if (matrix->values != NULL)
+                transpose->values[place] = matrix->values[at];
+        }
+    }
+}
+
+SparsePair sparse_pair_make(Sparse matrix, bool with_transpose) {
+    SparsePair pair = {.forward = matrix};
+    if (!with_transpose)
+        return pair;
+    pair.backward = matrix;
+    pair.backward.rows = matrix.columns;
+    pair.backward.columns = matrix.rows;
+    pair.backward.row_scale = matrix.column_scale;
+    pair.backward.column_scale = matrix.row_scale;
+    if (!entries_symmetric(&matrix))
+        transpose_entries(&matrix, &pair.backward);
+    return pair;
+}
+
+static void free_entries(Sparse *matrix) {
+    free(matrix->offsets);
+    free(matrix->indices);
+    free(matrix->values);
+}
+
+void sparse_pair_free(SparsePair *pair) {
+    if (pair->backward.offsets != pair->forward.offsets)
+        free_entries(&pair->backward);
+    free_entries(&pair->forward);
+    free(pair->forward.row_scale);
+    free(pair->forward.column_scale);
+    *pair = (SparsePair){0};
+}
