@@ -1,0 +1,195 @@
+#include "data/predictions.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+
+static const H5Format PREDICTIONS_FORMAT = {"predictions", "a file of predictions", 1};
+
+#define CSV_START "node,prediction,"
+
+struct PredictionWriter {
+    const Schema *schema;
+    IdKind id_kind;
+    int64_t written;
+    char *path;
+
+    H5File *hdf5;
+    StringList text_ids;
+
+    FILE *csv;
+    StringList classes;
+    char *cell; /* a row's predicted labels */
+    int64_t guarded_cells;
+};
+
+static Status csv_failure(const PredictionWriter *writer) {
+    return FAIL_RUN("cannot write %s: %s", writer->path, strerror(errno));
+}
+
+static bool is_number(const char *text) {
+    char *end = NULL;
+    double value = strtod(text, &end);
+    return end != text && *end == '\0' && isfinite(value);
+}
+
+/* Write errors stick to the stream, and are checked after each batch of rows. */
+static void put_cell(PredictionWriter *writer, const char *prefix, const char *text) {
+    FILE *csv = writer->csv;
+    /* A spreadsheet would run such a cell as a formula. */
+    if (*prefix == '\0' && *text != '\0' && strchr("=+-@\t\r", *text) != NULL && !is_number(text)) {
+        prefix = "'";
+        writer->guarded_cells++;
+    }
+    if (text[strcspn(text, ",\"\r\n")] == '\0') {
+        (void)fprintf(csv, "%s%s", prefix, text);
+        return;
+    }
+    (void)fprintf(csv, "\"%s", prefix);
+    for (; *text != '\0'; text++)
+        (void)fprintf(csv, *text == '"' ? "\"%c" : "%c", *text);
+    (void)fputc('"', csv);
+}
+
+static Status begin_csv(PredictionWriter *writer) {
+    const Schema *schema = writer->schema;
+    writer->classes = strings_copy(&schema->class_names);
+    for (int64_t c = writer->classes.count; c < schema->classes; c++) {
+        char name[24];
+        int length = snprintf(name, sizeof name, "%lld", (long long)c);
+        strings_append(&writer->classes, name, (size_t)length);
+    }
+    writer->cell = NEW_ARRAY(char, writer->classes.used_bytes + 1);
+    writer->csv = fopen(writer->path, "we");
+    if (writer->csv == NULL)
+        return csv_failure(writer);
+    (void)fputs(CSV_START, writer->csv);
+    for (int32_t c = 0; c < schema->classes; c++) {
+        put_cell(writer, "p_", strings_at(&writer->classes, c));
+        (void)fputc(c + 1 < schema->classes ? ',' : '\n', writer->csv);
+    }
+    return STATUS_OK;
+}
+
+static void put_class(PredictionWriter *writer, const float *logits) {
+    int32_t classes = writer->schema->classes, best = 0;
+    for (int32_t c = 1; c < classes; c++)
+        if (logits[c] > logits[best])
+            best = c;
+    put_cell(writer, "", strings_at(&writer->classes, best));
+    double total = 0;
+    for (int32_t c = 0; c < classes; c++)
+        total += exp((double)logits[c] - logits[best]);
+    for (int32_t c = 0; c < classes; c++)
+        (void)fprintf(writer->csv, ",%.7g", exp((double)logits[c] - logits[best]) / total);
+}
+
+static void put_labels(PredictionWriter *writer, const float *logits) {
+    int32_t classes = writer->schema->classes;
+    char *end = writer->cell;
+    for (int32_t c = 0; c < classes; c++) {
+        if (logits[c] > 0) {
+            end = stpcpy(end, strings_at(&writer->classes, c));
+            *end++ = ';';
+        }
+    }
+    end[end > writer->cell ? -1 : 0] = '\0';
+    put_cell(writer, "", writer->cell);
+    for (int32_t c = 0; c < classes; c++)
+        (void)fprintf(writer->csv, ",%.7g", 1 / (1 + exp(-(double)logits[c])));
+}
+
+static Status add_csv(PredictionWriter *writer, int64_t count, const PredictedId *ids,
+                      const float *logits) {
+    for (int64_t row = 0; row < count; row++) {
+        if (writer->id_kind == IDS_STRINGS)
+            put_cell(writer, "", ids[row].text);
+        else
+            (void)fprintf(writer->csv, "%lld", (long long)ids[row].number);
+        (void)fputc(',', writer->csv);
+        if (writer->schema->labels == LABELS_SINGLE)
+            put_class(writer, logits + row * writer->schema->classes);
+        else
+            put_labels(writer, logits + row * writer->schema->classes);
+        (void)fputc('\n', writer->csv);
+    }
+    return ferror(writer->csv) ? csv_failure(writer) : STATUS_OK;
+}
+
+static Status begin_hdf5(PredictionWriter *writer, int64_t nodes) {
+    const Schema *schema = writer->schema;
+    TRY(h5_create(writer->path, &PREDICTIONS_FORMAT, &writer->hdf5));
+    if (schema->class_names.count > 0)
+        TRY(h5_write_strings(writer->hdf5, "class_names", &schema->class_names));
+    if (writer->id_kind == IDS_INTEGERS)
+        TRY(h5_declare(writer->hdf5, "node_id", H5_I64, H5_VECTOR(nodes)));
+    return h5_declare(writer->hdf5, "logits", H5_F32, H5_MATRIX(nodes, schema->classes));
+}
+
+static Status add_hdf5(PredictionWriter *writer, int64_t count, const PredictedId *ids,
+                       const float *logits) {
+    H5Box box = {{writer->written, 0}, H5_MATRIX(count, writer->schema->classes)};
+    TRY(h5_write_box(writer->hdf5, "logits", H5_F32, box, logits));
+    for (int64_t row = 0; writer->id_kind == IDS_STRINGS && row < count; row++)
+        strings_append(&writer->text_ids, ids[row].text, strlen(ids[row].text));
+    if (writer->id_kind != IDS_INTEGERS)
+        return STATUS_OK;
+    int64_t *numbers = NEW_ARRAY(int64_t, count);
+    for (int64_t row = 0; row < count; row++)
+        numbers[row] = ids[row].number;
+    box.count = H5_VECTOR(count);
+    Status status = h5_write_box(writer->hdf5, "node_id", H5_I64, box, numbers);
+    free(numbers);
+    return status;
+}
+
+Status predictions_begin(const char *path, PredictionFormat format, const Schema *schema,
+                         int64_t nodes, IdKind id_kind, PredictionWriter **writer) {
+    *writer = NEW_ARRAY(PredictionWriter, 1);
+    **writer = (PredictionWriter){.schema = schema, .id_kind = id_kind, .path = text_copy(path)};
+    return format == PREDICTIONS_CSV ? begin_csv(*writer) : begin_hdf5(*writer, nodes);
+}
+
+Status predictions_add(PredictionWriter *writer, int64_t count, const PredictedId *ids,
+                       const float *logits) {
+    TRY(writer->csv != NULL ? add_csv(writer, count, ids, logits)
+                            : add_hdf5(writer, count, ids, logits));
+    writer->written += count;
+    return STATUS_OK;
+}
+
+Status predictions_finish(PredictionWriter *writer, Status status) {
+    if (writer == NULL)
+        return status;
+    if (status == STATUS_OK && writer->text_ids.count > 0)
+        status = h5_write_strings(writer->hdf5, "node_id", &writer->text_ids);
+    status = h5_finish(writer->hdf5, status);
+    if (writer->csv != NULL && fclose(writer->csv) != 0 && status == STATUS_OK)
+        status = csv_failure(writer);
+    if (status == STATUS_OK && writer->guarded_cells > 0)
+        log_notice("%s ids or class names that a spreadsheet would run as formulas have a ' in "
+                   "front; a .h5 output keeps them as they are",
+                   text_count(writer->guarded_cells).text);
+    strings_free(&writer->text_ids);
+    strings_free(&writer->classes);
+    free(writer->cell);
+    free(writer->path);
+    free(writer);
+    return status;
+}
+
+bool predictions_is_file(const char *path) {
+    char start[sizeof CSV_START "\"p_"] = "";
+    FILE *file = fopen(path, "re");
+    if (file == NULL)
+        return false;
+    bool read = fgets(start, sizeof start, file) != NULL;
+    (void)fclose(file);
+    return (read && (strcmp(start, CSV_START "\"p_") == 0 ||
+                     strncmp(start, CSV_START "p_", strlen(CSV_START "p_")) == 0)) ||
+           h5_is_format(path, &PREDICTIONS_FORMAT);
+}

@@ -1,0 +1,29 @@
+/* Writes predictions in the dataset's order, some rows at a time: logits to HDF5, or classes and
+ * probabilities to a CSV table. */
+#ifndef DATA_PREDICTIONS_H
+#define DATA_PREDICTIONS_H
+
+#include "data/parts.h"
+
+typedef enum { PREDICTIONS_HDF5, PREDICTIONS_CSV } PredictionFormat;
+
+/* The one of the two that the kind of ids calls for counts. */
+typedef struct {
+    int64_t number;
+    const char *text;
+} PredictedId;
+
+typedef struct PredictionWriter PredictionWriter;
+
+/* `schema` gives the classes, and outlives the writer. Finish it whatever the result. */
+MUST_CHECK Status predictions_begin(const char *path, PredictionFormat format, const Schema *schema,
+                                    int64_t nodes, IdKind id_kind, PredictionWriter **writer);
+/* The next `count` nodes, with logits[count][classes]. */
+MUST_CHECK Status predictions_add(PredictionWriter *writer, int64_t count, const PredictedId *ids,
+                                  const float *logits);
+/* Returns `status` unless that is OK and closing fails. Accepts NULL. */
+MUST_CHECK Status predictions_finish(PredictionWriter *writer, Status status);
+
+bool predictions_is_file(const char *path);
+
+#endif

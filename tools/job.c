@@ -1,0 +1,76 @@
+#include "tools/job.h"
+
+#include <string.h>
+
+#include "base/files.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "train/comm.h"
+#include "train/cores.h"
+
+static const Option MACHINE_TABLE[] = {
+    {"threads", OPTION_INTEGER, offsetof(MachineOptions, threads), "N",
+     .help = "threads per rank (default: its share of the cores given)", .low = 1, .high = 4096},
+};
+
+const OptionGroup MACHINE_OPTIONS = {"Machine", MACHINE_TABLE, COUNT_OF(MACHINE_TABLE)};
+
+/* Returns rank 0's text on every rank. */
+static char *share_text(const char *text) {
+    int64_t size = comm_rank() == 0 ? (int64_t)strlen(text) + 1 : 0;
+    comm_broadcast(&size, sizeof size);
+    char *copy = comm_rank() == 0 ? text_copy(text) : NEW_ARRAY(char, size);
+    comm_broadcast(copy, size);
+    return copy;
+}
+
+Status job_start(Job *job, const char *other_input, bool is_folder,
+                 bool (*is_ours)(const char *path)) {
+    TRY(engine_open(&job->engine, job->machine.threads));
+    bool first = comm_rank() == 0;
+    TRY(comm_agree(first ? input_claim_output(&job->input, other_input, &job->destination,
+                                              is_folder, is_ours, &job->output)
+                         : STATUS_OK));
+    job->draft = share_text(first ? output_draft_path(job->output) : "");
+    return STATUS_OK;
+}
+
+typedef struct {
+    const Job *job;
+    Status status;
+} Stages;
+
+static void run_stages(void *context) {
+    Stages *stages = context;
+    const Job *job = stages->job;
+    if (!input_is_parts(&job->input))
+        stages->status = folder_create(job->draft);
+    if (stages->status == STATUS_OK)
+        stages->status = input_make_parts(&job->input, comm_size(), job->draft);
+}
+
+Status job_make_parts(Job *job) {
+    Stages stages = {job, STATUS_OK};
+    if (comm_rank() == 0)
+        cores_borrow_all(run_stages, &stages);
+    TRY(comm_agree(stages.status));
+    bool given = input_is_parts(&job->input);
+    comm_broadcast(&given, sizeof given);
+    job->parts_path = given ? text_copy(job->input.path) : path_join(job->draft, INPUT_PARTS_NAME);
+    return STATUS_OK;
+}
+
+Status job_publish(Job *job) {
+    return comm_agree(job->output != NULL ? output_publish(job->output) : STATUS_OK);
+}
+
+void job_free(Job *job) {
+    engine_close(&job->engine);
+    output_release(job->output);
+    free(job->draft);
+    free(job->parts_path);
+}
+
+const char *job_data_name(const Job *job) {
+    return job->input.path != NULL ? job->input.path : "the data in these tables";
+}

@@ -1,0 +1,39 @@
+/* What train and predict share: rank 0 claims the output and runs the earlier stages for all. The
+ * calls are collective, with the same status on every rank, apart from job_free. */
+#ifndef TOOLS_JOB_H
+#define TOOLS_JOB_H
+
+#include "tools/input.h"
+#include "train/engine.h"
+
+typedef struct {
+    int64_t threads; /* 0 takes the cores given */
+} MachineOptions;
+
+extern const OptionGroup MACHINE_OPTIONS;
+
+/* Zeroed to start with, but for the options and the input. */
+typedef struct {
+    MachineOptions machine;
+    OutputOptions destination;
+    ImportOptions import;
+    Input input;
+
+    Engine engine;
+    Output *output;   /* on rank 0 */
+    char *draft;      /* the output's path until it is published */
+    char *parts_path; /* the input, or a set inside the draft */
+} Job;
+
+/* Opens the engine and claims the output, which must not be `other_input` (may be NULL). */
+MUST_CHECK Status job_start(Job *job, const char *other_input, bool is_folder,
+                            bool (*is_ours)(const char *path));
+/* Sets parts_path. Where the input is no partition set, one is made in a folder at `draft`. */
+MUST_CHECK Status job_make_parts(Job *job);
+MUST_CHECK Status job_publish(Job *job);
+void job_free(Job *job);
+
+/* What messages call the input. Local. */
+const char *job_data_name(const Job *job);
+
+#endif

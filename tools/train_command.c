@@ -1,0 +1,72 @@
+#include "base/numbers.h"
+#include "base/timer.h"
+#include "tools/job.h"
+#include "tools/train_options.h"
+#include "train/comm.h"
+#include "train/trainer.h"
+
+enum { SET_TRAIN, SET_MACHINE, SET_IMPORT, SET_OUTPUT, SET_COUNT };
+
+typedef struct {
+    const Input *input;
+    const OptionValues *sets;
+} CommandLine;
+
+static void write_options(const void *context, Json *json) {
+    const CommandLine *line = context;
+    json_string(json, "input", line->input->path);
+    for (int set = 0; set < SET_OUTPUT; set++)
+        if (set != SET_IMPORT || options_first_given(&line->sets[set]) != NULL)
+            options_to_json(&line->sets[set], json);
+}
+
+/* The folder appears, and an old one goes, only once the input has proved good. */
+static Status train(Job *job, const TrainOptions *options, RunFolder *folder, Trainer **trainer) {
+    double start = timer_now();
+    TRY(job_start(job, options->init, true, run_folder_is_run));
+    job->machine.threads = job->engine.threads;
+    TRY(run_folder_start(folder, job->draft));
+    engine_announce(&job->engine);
+    TRY(job_make_parts(job));
+    TRY(trainer_new(&job->engine, options, job->parts_path, job_data_name(job), trainer));
+    TRY(job_publish(job));
+    return trainer_run(*trainer, folder, timer_now() - start);
+}
+
+static Status run_train(int argc, char **argv) {
+    TrainOptions options = {0};
+    Job job = {0};
+    OptionValues sets[SET_COUNT] = {
+        [SET_TRAIN] = {.group = &TRAIN_OPTIONS, .values = &options},
+        [SET_MACHINE] = {.group = &MACHINE_OPTIONS, .values = &job.machine},
+        [SET_IMPORT] = {.group = &IMPORT_OPTIONS, .values = &job.import},
+        [SET_OUTPUT] = {.group = &OUTPUT_OPTIONS, .values = &job.destination},
+    };
+    job.input.import = &sets[SET_IMPORT];
+    Status status = options_parse(argc, argv, sets, SET_COUNT, &job.input.path);
+    if (status == STATUS_OK)
+        status = train_options_resolve(&sets[SET_TRAIN]);
+    if (status == STATUS_OK)
+        status = output_options_check(&job.destination);
+    TRY(comm_agree(status));
+
+    CommandLine line = {&job.input, sets};
+    RunFolder folder = {.path = job.destination.path, .options = {write_options, &line}};
+    Trainer *trainer = NULL;
+    status = run_folder_finish(&folder, train(&job, &options, &folder, &trainer));
+    trainer_free(trainer);
+    job_free(&job);
+    return status;
+}
+
+const Command TRAIN_COMMAND = {
+    .name = "train",
+    .summary = "Train a model on a partition set, a dataset or a source",
+    .usage = "[mpirun -n R] halograph train INPUT [options] -o RUN",
+    .example = "halograph train graph.h5 -o run\n"
+               "mpirun -n 4 halograph train graph.parts --layers 2 --hidden 64 --residual -o run",
+    .groups = (const OptionGroup *const[]){&TRAIN_OPTIONS, &MACHINE_OPTIONS, &OUTPUT_OPTIONS,
+                                           &IMPORT_OPTIONS, NULL},
+    .collective = true,
+    .run = run_train,
+};

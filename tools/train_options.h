@@ -1,0 +1,12 @@
+/* The options of train, and the rules between them. */
+#ifndef TOOLS_TRAIN_OPTIONS_H
+#define TOOLS_TRAIN_OPTIONS_H
+
+#include "tools/options.h"
+
+extern const OptionGroup TRAIN_OPTIONS; /* fills TrainOptions */
+
+/* Applies the model's own defaults, and refuses options that would have no effect. */
+MUST_CHECK Status train_options_resolve(OptionValues *set);
+
+#endif

@@ -1,0 +1,144 @@
+#include "train/block.h"
+
+#include <math.h>
+
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "train/comm.h"
+
+typedef struct {
+    const Shard *shard;
+    const RowOrder *order;
+    const Halo *halo;
+    float *scale; /* [sources] */
+} Builder;
+
+/* Every node has one loop: its own where it has one, else one of weight 1. */
+static float loop_weight(const Shard *shard, int32_t node) {
+    if (shard->weights != NULL)
+        for (int64_t at = shard->offsets[node]; at < shard->offsets[node + 1]; at++)
+            if (shard_node(shard, shard->sources[at]) == node)
+                return shard->weights[at];
+    return 1;
+}
+
+/* A node's in-edges are all with its owner, so this degree is the global one. */
+static float inverse_root_degree(const Shard *shard, int32_t node) {
+    double degree = loop_weight(shard, node);
+    for (int64_t at = shard->offsets[node]; at < shard->offsets[node + 1]; at++)
+        if (shard_node(shard, shard->sources[at]) != node)
+            degree += shard->weights != NULL ? shard->weights[at] : 1;
+    return degree > 0 ? (float)(1 / sqrt(degree)) : 0;
+}
+
+static Sparse matrix_without_entries(int32_t rows, int64_t columns) {
+    return (Sparse){.rows = rows,
+                    .columns = narrow_i32(columns),
+                    .offsets = NEW_ZEROED(int64_t, (int64_t)rows + 1)};
+}
+
+/* Turns the counts at offsets[row + 1] into offsets, and makes room for the entries. */
+static void allocate_entries(Sparse *matrix, bool weighted) {
+    for (int32_t row = 0; row < matrix->rows; row++)
+        matrix->offsets[row + 1] += matrix->offsets[row];
+    matrix->indices = memory_aligned(sparse_entries(matrix) * (int64_t)sizeof(int32_t));
+    matrix->values = weighted ? NEW_ARRAY(float, sparse_entries(matrix)) : NULL;
+}
+
+static void set_entry(Sparse *matrix, int64_t place, int32_t column, float value) {
+    matrix->indices[place] = column;
+    if (matrix->values != NULL)
+        matrix->values[place] = value;
+}
+
+static void count_row(const Builder *builder, int32_t row, Sparse *local, Sparse *apply) {
+    const Shard *shard = builder->shard;
+    int32_t node = builder->order->node[row];
+    int64_t inside = 1, outside = 0;
+    for (int64_t at = shard->offsets[node]; at < shard->offsets[node + 1]; at++) {
+        int32_t source = shard_node(shard, shard->sources[at]);
+        outside += source < 0;
+        inside += source >= 0 && source != node;
+    }
+    local->offsets[row + 1] = inside;
+    apply->offsets[row + 1] = outside;
+}
+
+static void fill_row(const Builder *builder, int32_t row, Sparse *local, Sparse *apply) {
+    const Shard *shard = builder->shard;
+    int32_t node = builder->order->node[row];
+    int64_t inside = local->offsets[row], outside = apply->offsets[row];
+    set_entry(local, inside++, row, loop_weight(shard, node));
+    for (int64_t at = shard->offsets[node]; at < shard->offsets[node + 1]; at++) {
+        int32_t source = shard_node(shard, shard->sources[at]);
+        float weight = shard->weights != NULL ? shard->weights[at] : 1;
+        if (source < 0)
+            set_entry(apply, outside++, halo_index(builder->halo, shard->sources[at]), weight);
+        else if (source != node)
+            set_entry(local, inside++, builder->order->row[source], weight);
+    }
+}
+
+static float *first_scales(const Builder *builder, int32_t count) {
+    return memory_copy(builder->scale, count, sizeof(float));
+}
+
+/* Rows leave already scaled by their own degree, so no rank needs a remote node's. */
+static Sparse send_matrix(const Builder *builder, int32_t sources) {
+    int32_t rows = narrow_i32(builder->halo->send_starts[comm_size()]);
+    Sparse send = matrix_without_entries(rows, sources);
+    for (int32_t row = 0; row < rows; row++)
+        send.offsets[row + 1] = 1;
+    allocate_entries(&send, false);
+    for (int32_t row = 0; row < rows; row++)
+        send.indices[row] = builder->order->row[builder->halo->requested[row]];
+    send.column_scale = first_scales(builder, sources);
+    return send;
+}
+
+Block *block_build(const RankGraph *graph, const RowOrder *order, BlockShape shape) {
+    const Shard *shard = &graph->shard;
+    int ranks = comm_size();
+    Halo halo = halo_find(graph, order, shape.targets);
+    Builder builder = {shard, order, &halo, NEW_ARRAY(float, shape.sources)};
+#pragma omp parallel for schedule(dynamic, 1024)
+    for (int32_t row = 0; row < shape.sources; row++)
+        builder.scale[row] = inverse_root_degree(shard, order->node[row]);
+
+    Sparse local = matrix_without_entries(shape.targets, shape.sources);
+    Sparse apply = matrix_without_entries(shape.targets, halo.receive_starts[ranks]);
+#pragma omp parallel for schedule(dynamic, 1024)
+    for (int32_t row = 0; row < shape.targets; row++)
+        count_row(&builder, row, &local, &apply);
+    allocate_entries(&local, shard->weights != NULL);
+    allocate_entries(&apply, shard->weights != NULL);
+#pragma omp parallel for schedule(dynamic, 1024)
+    for (int32_t row = 0; row < shape.targets; row++)
+        fill_row(&builder, row, &local, &apply);
+    local.row_scale = first_scales(&builder, shape.targets);
+    local.column_scale = first_scales(&builder, shape.sources);
+    apply.row_scale = first_scales(&builder, shape.targets);
+
+    Block *block = NEW_ARRAY(Block, 1);
+    *block = (Block){
+        .local = sparse_pair_make(local, shape.with_backward),
+        .send = sparse_pair_make(send_matrix(&builder, shape.sources), shape.with_backward),
+        .apply = sparse_pair_make(apply, shape.with_backward),
+        .send_starts = memory_copy(halo.send_starts, ranks + 1, sizeof(int64_t)),
+        .receive_starts = memory_copy(halo.receive_starts, ranks + 1, sizeof(int64_t)),
+    };
+    free(builder.scale);
+    halo_free(&halo);
+    return block;
+}
+
+void block_free(Block *block) {
+    if (block == NULL)
+        return;
+    sparse_pair_free(&block->local);
+    sparse_pair_free(&block->send);
+    sparse_pair_free(&block->apply);
+    free(block->send_starts);
+    free(block->receive_starts);
+    free(block);
+}

@@ -1,0 +1,95 @@
+#include "train/engine.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "train/comm.h"
+#include "train/cores.h"
+
+Status engine_open(Engine *engine, int64_t threads) {
+    *engine = (Engine){.transport = transport_open_mpi(), .workspace.device = &engine->device};
+    const char *kernels = getenv("HALOGRAPH_KERNELS");
+    TRY(comm_agree(device_open(kernels != NULL && *kernels ? kernels : NULL, &engine->device)));
+    engine->threads = cores_claim(threads);
+    return STATUS_OK;
+}
+
+void engine_close(Engine *engine) {
+    workspace_free(&engine->workspace);
+    if (engine->transport.close != NULL)
+        engine->transport.close(engine->transport.state);
+}
+
+void engine_announce(const Engine *engine) {
+    double extremes[2] = {-engine->threads, engine->threads};
+    comm_max_numbers(extremes, 2);
+    int fewest = (int)-extremes[0], most = (int)extremes[1], ranks = comm_size();
+    char range[24] = "";
+    if (fewest < most)
+        (void)snprintf(range, sizeof range, "%d to ", fewest);
+    log_info("%d rank%s, %s%d thread%s%s, %s (%s)", ranks, ranks > 1 ? "s" : "", range, most,
+             most > 1 ? "s" : "", ranks > 1 ? " each" : "", engine->device.backend->device,
+             engine->device.backend->kernels);
+}
+
+void engine_run(Engine *engine, Ledger *ledger, Pass *pass, void *context) {
+    workspace_begin(&engine->workspace, ledger);
+    pass(context);
+    workspace_end(&engine->workspace);
+}
+
+void engine_rehearse(Engine *engine, Ledger *ledger, Pass *pass, void *context) {
+    engine->device.rehearsing = true;
+    engine_run(engine, ledger, pass, context);
+    engine->device.rehearsing = false;
+}
+
+Tensor engine_take(Engine *engine, int64_t rows, int64_t columns) {
+    return engine_take_shape(engine, tensor_padded(TYPE_F32, rows, columns));
+}
+
+Tensor engine_take_shape(Engine *engine, Tensor shape) {
+    return workspace_take(&engine->workspace, shape);
+}
+
+void engine_give(Engine *engine, Tensor tensor) {
+    workspace_give(&engine->workspace, tensor);
+}
+
+void engine_enter(Engine *engine, Phase phase) {
+    if (!engine->device.rehearsing)
+        (void)phase_enter(&engine->clock, phase);
+}
+
+void engine_exchange_start(Engine *engine, const Exchange *exchange) {
+    if (engine->device.rehearsing)
+        return;
+    engine->halo_bytes += tensor_bytes(exchange->send);
+    engine->transport.exchange_start(engine->transport.state, exchange);
+}
+
+Poll engine_exchange_poll(Engine *engine) {
+    return (Poll){engine->transport.exchange_poll, engine->transport.state};
+}
+
+void engine_exchange_finish(Engine *engine) {
+    if (engine->device.rehearsing || comm_size() == 1)
+        return;
+    /* Only a training step's waits are a phase of their own. */
+    Phase phase = engine->clock.current;
+    if (phase == PHASE_FORWARD || phase == PHASE_BACKWARD)
+        engine_enter(engine, PHASE_HALO_WAIT);
+    engine->transport.exchange_finish(engine->transport.state);
+    phase_resume(&engine->clock, phase);
+}
+
+void engine_all_reduce(Engine *engine, Tensor values) {
+    if (!engine->device.rehearsing && comm_size() > 1)
+        engine->reduce_bytes += engine->transport.all_reduce(engine->transport.state, values);
+}
+
+void engine_all_gather(Engine *engine, Tensor mine, const int64_t *starts, Tensor all) {
+    if (!engine->device.rehearsing)
+        engine->transport.all_gather(engine->transport.state, mine, starts, all);
+}

@@ -1,0 +1,47 @@
+/* Scores from predictions, as scikit-learn defines them. Local. */
+#ifndef TRAIN_METRICS_H
+#define TRAIN_METRICS_H
+
+#include "base/json.h"
+#include "data/schema.h"
+
+typedef enum {
+    METRIC_LOSS,
+    METRIC_ACCURACY,
+    METRIC_MICRO_F1,
+    METRIC_MACRO_F1,
+    METRIC_COUNT
+} Metric;
+extern const char *const METRIC_NAMES[]; /* ends with NULL */
+
+typedef struct {
+    int64_t nodes; /* with a known label; the values mean nothing where it is 0 */
+    double values[METRIC_COUNT];
+} Scores;
+
+typedef struct {
+    int64_t hits, false_alarms, misses;
+} ClassCounts;
+
+/* The predictions for one split so far. */
+typedef struct {
+    int32_t classes;
+    int64_t nodes, exact_matches;
+    ClassCounts *counts; /* [classes] */
+} Confusion;
+
+Confusion confusion_new(int32_t classes);
+void confusion_clear(Confusion *confusion);
+void confusion_free(Confusion *confusion);
+
+void confusion_add_class(Confusion *confusion, int32_t truth, int32_t predicted);
+/* Three sets of bits, label c being bit c % 8 of byte c / 8. */
+void confusion_add_labels(Confusion *confusion, const uint8_t *truth, const uint8_t *known,
+                          const uint8_t *predicted);
+/* All but the loss. */
+Scores confusion_scores(const Confusion *confusion, LabelKind kind);
+
+/* Adds `train`, `val` and `test` to an open object. */
+void scores_to_json(const Scores scores[SPLIT_COUNT], Json *json);
+
+#endif

@@ -1,0 +1,189 @@
+#include "train/model_file.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/files.h"
+#include "base/memory.h"
+#include "base/version.h"
+
+static const H5Format MODEL_FORMAT = {"model", "a model", 1};
+static const H5Format GRADIENT_FORMAT = {"gradients", "a file of gradients", 1};
+
+static Status write_parameters(H5File *file, const Model *model, const float *flat) {
+    for (int64_t i = 0; i < model->parameter_count; i++) {
+        const NamedParameter *named = &model->parameters[i];
+        TRY(h5_write(file, named->name, H5_F32, named->shape, flat + named->offset));
+    }
+    return STATUS_OK;
+}
+
+static Status write_card(H5File *file, const ModelSpec *spec, const Schema *schema,
+                         const Scaling *scaling) {
+    TRY(h5_set_text(file, "halograph_version", HALOGRAPH_VERSION));
+    TRY(h5_set_text(file, "model", MODEL_NAMES[spec->kind]));
+    TRY(h5_set_integer(file, "layers", spec->layers));
+    TRY(h5_set_integer(file, "hidden", spec->hidden));
+    TRY(h5_set_text(file, "activation", ACTIVATION_NAMES[spec->activation]));
+    TRY(h5_set_integer(file, "residual", spec->residual));
+    TRY(h5_set_integer(file, "no_bias", spec->no_bias));
+    TRY(schema_write(file, schema));
+    TRY(h5_set_text(file, "normalize_features", SCALING_NAMES[scaling->kind]));
+    if (scaling->kind != SCALING_STANDARD)
+        return STATUS_OK;
+    TRY(h5_write(file, "feature_mean", H5_F64, H5_VECTOR(schema->features), scaling->mean));
+    return h5_write(file, "feature_deviation", H5_F64, H5_VECTOR(schema->features),
+                    scaling->deviation);
+}
+
+/* Without a schema, the parameters alone. */
+static Status write_file(const char *path, const H5Format *format, const Model *model,
+                         const float *flat, const Schema *schema, const Scaling *scaling) {
+    char *draft = file_draft_path(path);
+    H5File *file = NULL;
+    Status status = h5_create(draft, format, &file);
+    if (status == STATUS_OK)
+        status = write_parameters(file, model, flat);
+    if (status == STATUS_OK && schema != NULL)
+        status = write_card(file, &model->spec, schema, scaling);
+    status = file_publish(draft, path, h5_finish(file, status));
+    free(draft);
+    return status;
+}
+
+Status model_file_write(const char *path, const Model *model, const float *values,
+                        const Schema *schema, const Scaling *scaling) {
+    return write_file(path, &MODEL_FORMAT, model, values, schema, scaling);
+}
+
+Status gradient_file_write(const char *path, const Model *model, const float *gradients) {
+    return write_file(path, &GRADIENT_FORMAT, model, gradients, NULL, NULL);
+}
+
+static Status read_choice(H5File *file, const char *name, const char *const *choices, int *choice) {
+    char *text = NULL;
+    TRY(h5_get_text(file, name, &text));
+    *choice = 0;
+    while (choices[*choice] != NULL && strcmp(choices[*choice], text) != 0)
+        ++*choice;
+    Status status = STATUS_OK;
+    if (choices[*choice] == NULL)
+        status = FAIL_INPUT("%s: its %s is '%s', which this release does not know; use the release "
+                            "that wrote it",
+                            h5_path(file), name, text);
+    free(text);
+    return status;
+}
+
+static Status read_flag(H5File *file, const char *name, bool *flag) {
+    int64_t value = 0;
+    TRY(h5_get_integer(file, name, 0, 1, &value));
+    *flag = value != 0;
+    return STATUS_OK;
+}
+
+static Status read_scaling(H5File *file, int32_t features, Scaling *scaling) {
+    TRY(read_choice(file, "normalize_features", SCALING_NAMES, &scaling->kind));
+    if (scaling->kind != SCALING_STANDARD)
+        return STATUS_OK;
+    TRY(h5_expect(file, "feature_mean", H5_VECTOR(features)));
+    scaling->mean = NEW_ARRAY(double, features);
+    scaling->deviation = NEW_ARRAY(double, features);
+    TRY(h5_read(file, "feature_mean", H5_F64, H5_VECTOR(features), scaling->mean));
+    TRY(h5_read(file, "feature_deviation", H5_F64, H5_VECTOR(features), scaling->deviation));
+    for (int32_t i = 0; i < features; i++)
+        if (!isfinite(scaling->mean[i]) || !(scaling->deviation[i] > 0))
+            return FAIL_INPUT("%s: feature %d has mean %g and deviation %g; train the model again",
+                              h5_path(file), i, scaling->mean[i], scaling->deviation[i]);
+    return STATUS_OK;
+}
+
+static Status read_card(H5File *file, ModelCard *card) {
+    ModelSpec *spec = &card->spec;
+    TRY(read_choice(file, "model", MODEL_NAMES, &spec->kind));
+    TRY(h5_get_integer(file, "layers", 1, MAX_LAYERS, &spec->layers));
+    TRY(h5_get_integer(file, "hidden", 1, MAX_WIDTH, &spec->hidden));
+    TRY(read_choice(file, "activation", ACTIVATION_NAMES, &spec->activation));
+    TRY(read_flag(file, "residual", &spec->residual));
+    TRY(read_flag(file, "no_bias", &spec->no_bias));
+    TRY(schema_read(file, &card->schema));
+    if (card->schema.features == 0 || card->schema.classes == 0)
+        return FAIL_INPUT("%s: a model of %d features and %d classes cannot be; train it again",
+                          h5_path(file), card->schema.features, card->schema.classes);
+    return read_scaling(file, card->schema.features, &card->scaling);
+}
+
+Status model_file_read_card(const char *path, ModelCard *card) {
+    *card = (ModelCard){0};
+    H5File *file = NULL;
+    TRY(h5_open(path, &MODEL_FORMAT, &file));
+    Status status = read_card(file, card);
+    h5_close(file);
+    return status;
+}
+
+void model_card_free(ModelCard *card) {
+    schema_free(&card->schema);
+    scaling_free(&card->scaling);
+}
+
+/* A parameter of `a` that `b` lacks or has in another shape, or NULL. */
+static const char *unmatched_parameter(const Model *a, const Model *b) {
+    for (int64_t i = 0; i < a->parameter_count; i++) {
+        const NamedParameter *wanted = &a->parameters[i];
+        bool found = false;
+        for (int64_t j = 0; j < b->parameter_count && !found; j++)
+            found = strcmp(wanted->name, b->parameters[j].name) == 0 &&
+                    wanted->count == b->parameters[j].count &&
+                    wanted->shape.dims[0] == b->parameters[j].shape.dims[0];
+        if (!found)
+            return wanted->name;
+    }
+    return NULL;
+}
+
+Status model_file_check_fit(const char *path, const Model *model, const Device *device) {
+    ModelCard card;
+    Model stored = {0};
+    Status status = model_file_read_card(path, &card);
+    if (status == STATUS_OK) {
+        model_build(&stored, device, &card.spec, card.schema.features, card.schema.classes);
+        const char *name = unmatched_parameter(model, &stored);
+        name = name != NULL ? name : unmatched_parameter(&stored, model);
+        if (name != NULL)
+            status =
+                FAIL_INPUT("%s does not fit this model and data: they differ in %s. It is a "
+                           "%s with %lld layers of width %lld, for %d features and %d "
+                           "classes; repeat the model options of that run",
+                           path, name, MODEL_NAMES[card.spec.kind], (long long)card.spec.layers,
+                           (long long)card.spec.hidden, card.schema.features, card.schema.classes);
+    }
+    model_free(&stored, device);
+    model_card_free(&card);
+    return status;
+}
+
+static Status read_parameters(H5File *file, const Model *model, float *values) {
+    for (int64_t i = 0; i < model->parameter_count; i++) {
+        const NamedParameter *named = &model->parameters[i];
+        float *read = values + named->offset;
+        TRY(h5_read(file, named->name, H5_F32, named->shape, read));
+        for (int64_t at = 0; at < named->count; at++)
+            if (!isfinite(read[at]))
+                return FAIL_INPUT("%s: element %lld of %s is %g; weights must be finite",
+                                  h5_path(file), (long long)at, named->name, read[at]);
+    }
+    return STATUS_OK;
+}
+
+Status model_file_load(const char *path, const Model *model, const Device *device) {
+    H5File *file = NULL;
+    TRY(h5_open(path, &MODEL_FORMAT, &file));
+    float *values = NEW_ZEROED(float, model->values.columns);
+    Status status = read_parameters(file, model, values);
+    if (status == STATUS_OK)
+        device_upload(device, model->values, values);
+    free(values);
+    h5_close(file);
+    return status;
+}

@@ -1,0 +1,30 @@
+/* model.h5: the weights under PyTorch's names, and all else that a prediction needs. Local. */
+#ifndef TRAIN_MODEL_FILE_H
+#define TRAIN_MODEL_FILE_H
+
+#include "data/schema.h"
+#include "train/features.h"
+#include "train/model.h"
+
+/* What a model file says besides the weights. */
+typedef struct {
+    ModelSpec spec;
+    Schema schema; /* of the data that it was trained on */
+    Scaling scaling;
+} ModelCard;
+
+/* `values` is flat, as model->values. The file appears whole or not at all. */
+MUST_CHECK Status model_file_write(const char *path, const Model *model, const float *values,
+                                   const Schema *schema, const Scaling *scaling);
+/* The named arrays alone, from flat gradients. */
+MUST_CHECK Status gradient_file_write(const char *path, const Model *model, const float *gradients);
+
+/* Free the card whatever the result. */
+MUST_CHECK Status model_file_read_card(const char *path, ModelCard *card);
+void model_card_free(ModelCard *card);
+/* Refuses a file whose parameters are not the model's, by name and shape. */
+MUST_CHECK Status model_file_check_fit(const char *path, const Model *model, const Device *device);
+/* Sets the values of a model that fits. */
+MUST_CHECK Status model_file_load(const char *path, const Model *model, const Device *device);
+
+#endif

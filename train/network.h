@@ -1,0 +1,22 @@
+/* The forward and backward pass of a model over a plan. Collective; both belong inside a pass. */
+#ifndef TRAIN_NETWORK_H
+#define TRAIN_NETWORK_H
+
+#include "train/plan.h"
+
+/* For inference, all but the first two fields stay zero. */
+typedef struct {
+    Engine *engine;
+    Plan *plan;
+    bool training; /* keep what the backward pass needs */
+    double dropout, input_dropout;
+    uint64_t dropout_key; /* of this step */
+    bool reuse_halos;
+} Network;
+
+/* Returns the logits, [plan_outputs, classes], on loan from the workspace. */
+Tensor network_forward(const Network *network);
+/* From the logits' gradient, which it gives back, to this rank's share of the model's gradients. */
+void network_backward(const Network *network, Tensor gradient);
+
+#endif

@@ -1,0 +1,223 @@
+#include "train/plan.h"
+
+#include <string.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "train/comm.h"
+
+/* A layer that needs more than this share of the rows and of the edges takes them all. */
+static const double WHOLE_SHARE = 0.85;
+
+/* What moving one number costs, in the operations of a dense product that take as long. */
+enum { GATHER_COST = 12, SEND_COST = 100 };
+
+/* Features are aggregated this many columns at a time, which bounds the halo's buffers. */
+enum { CONSTANT_COLUMNS = 128 };
+
+static bool worth_pruning(const RankGraph *graph, const RowOrder *order) {
+    const Shard *shard = &graph->shard;
+    int64_t counts[4] = {order->count, shard->nodes, 0, shard->edges};
+    for (int32_t row = 0; row < order->count; row++)
+        counts[2] += shard->offsets[order->node[row] + 1] - shard->offsets[order->node[row]];
+    comm_sum_integers(counts, COUNT_OF(counts));
+    return (double)counts[0] < WHOLE_SHARE * (double)counts[1] ||
+           (double)counts[2] < WHOLE_SHARE * (double)counts[3];
+}
+
+/* From the last layer back, each layer's sources being the targets of the one before. */
+static void choose_rows(Plan *plan, const RankGraph *graph, const bool *wanted) {
+    RowOrder *order = &plan->order;
+    *order = rows_empty(&graph->shard);
+    rows_add(order, &graph->shard, wanted);
+    int last = plan->model->layer_count - 1;
+    bool whole = false;
+    for (int k = last; k >= 0; k--) {
+        if (!whole && !worth_pruning(graph, order)) {
+            whole = true;
+            rows_add(order, &graph->shard, NULL);
+        }
+        plan->stages[k].whole = whole;
+        plan->stages[k].targets = order->count;
+        if (!whole)
+            rows_add_sources(order, graph);
+    }
+    for (int k = 0; k <= last; k++)
+        plan->stages[k].sources = k == 0 ? order->count : plan->stages[k - 1].targets;
+}
+
+static void build_blocks(Plan *plan, const RankGraph *graph, bool training) {
+    for (int k = 0; k < plan->model->layer_count; k++) {
+        Stage *stage = &plan->stages[k];
+        stage->block = k > 0 && stage->whole
+                           ? plan->stages[0].block
+                           : block_build(graph, &plan->order,
+                                         (BlockShape){stage->targets, stage->sources, training});
+    }
+}
+
+static void upload_nodes(Plan *plan, const Device *device, const Shard *shard) {
+    Node *nodes = NEW_ARRAY(Node, plan->order.count);
+    for (int32_t row = 0; row < plan->order.count; row++)
+        nodes[row] = shard->dataset_index[plan->order.node[row]];
+    plan->nodes = device_tensor_from(device, tensor_packed(TYPE_I32, plan->order.count, 1), nodes);
+    free(nodes);
+}
+
+static void borrow_rows(Plan *plan, const Plan *lender) {
+    plan->lender = lender;
+    plan->order = lender->order;
+    plan->nodes = lender->nodes;
+    for (int k = 0; k < plan->model->layer_count; k++)
+        plan->stages[k] = (Stage){.sources = lender->order.count,
+                                  .targets = lender->order.count,
+                                  .whole = true,
+                                  .block = lender->stages[0].block};
+}
+
+/* A stage's size over all ranks. */
+enum { SOURCES, TARGETS, ENTRIES, HALO_ROWS, SIZE_COUNT };
+
+static ProductOrder cheaper_order(const Layer *layer, const int64_t size[SIZE_COUNT], bool training,
+                                  bool first) {
+    double product = 2.0 * (double)layer->in * (double)layer->out;
+    double column = GATHER_COST * (double)size[ENTRIES] + SEND_COST * (double)size[HALO_ROWS];
+    /* The first layer passes no gradient on, which spares its aggregation's transpose too. */
+    double products = !training ? 1 : first ? 2 : 3, passes = training ? 2 : 1;
+    double transform_first =
+        products * product * (double)size[SOURCES] + passes * column * (double)layer->out;
+    double aggregate_first = products * product * (double)size[TARGETS] +
+                             (first ? 1 : passes) * column * (double)layer->in;
+    /* Aggregating first keeps one more tensor, so it has to win clearly. */
+    return aggregate_first < 0.9 * transform_first ? ORDER_AGGREGATE_FIRST : ORDER_TRANSFORM_FIRST;
+}
+
+static ProductOrder choose_order(const Plan *plan, int k, const int64_t size[SIZE_COUNT],
+                                 const PlanRequest *request) {
+    const Layer *layer = &plan->model->layers[k];
+    if (k == 0 && (plan->lender != NULL ? plan->lender->stages[0].order == ORDER_CONSTANT
+                                        : request->constant_input))
+        return ORDER_CONSTANT;
+    /* The order decides what goes stale, and so the result: it must not hang on a cost model. */
+    if (request->stale)
+        return layer->out <= layer->in ? ORDER_TRANSFORM_FIRST : ORDER_AGGREGATE_FIRST;
+    return cheaper_order(layer, size, request->training, k == 0);
+}
+
+static void settle_stage(Plan *plan, int k, const Device *device, const RankGraph *graph,
+                         const PlanRequest *request) {
+    static const char *const ORDER_NAMES[] = {"transform first", "aggregate first",
+                                              "constant aggregation"};
+    Stage *stage = &plan->stages[k];
+    const Layer *layer = &plan->model->layers[k];
+    const Sparse *apply = &stage->block->apply.forward;
+    int64_t size[SIZE_COUNT] = {
+        stage->sources, stage->targets,
+        sparse_entries(&stage->block->local.forward) + sparse_entries(apply), apply->columns};
+    comm_sum_integers(size, SIZE_COUNT);
+    stage->order = choose_order(plan, k, size, request);
+    if (request->stale && stage->order != ORDER_CONSTANT) {
+        int64_t width = stage->order == ORDER_TRANSFORM_FIRST ? layer->out : layer->in;
+        stage->stale_rows = device_tensor(device, tensor_packed(TYPE_F32, apply->columns, width));
+    }
+    log_detail("%s layer %d: %lld -> %lld, %s, %s of %s rows, %s entries, %s halo rows",
+               request->name, k, (long long)layer->in, (long long)layer->out,
+               ORDER_NAMES[stage->order], text_count(size[TARGETS]).text,
+               text_count(graph->set.nodes).text, text_count(size[ENTRIES]).text,
+               text_count(size[HALO_ROWS]).text);
+}
+
+void plan_build(Plan *plan, Engine *engine, const Model *model, const RankGraph *graph,
+                const PlanRequest *request, const Plan *other) {
+    *plan = (Plan){.model = model, .stages = NEW_ZEROED(Stage, model->layer_count)};
+    if (other != NULL && other->stages[0].whole) {
+        borrow_rows(plan, other);
+    } else {
+        choose_rows(plan, graph, request->wanted);
+        build_blocks(plan, graph, request->training);
+        upload_nodes(plan, &engine->device, &graph->shard);
+    }
+    for (int k = 0; k < model->layer_count; k++)
+        settle_stage(plan, k, &engine->device, graph, request);
+}
+
+typedef struct {
+    Engine *engine;
+    Plan *plan;
+} ConstantPass;
+
+static void aggregate_features(void *context) {
+    ConstantPass *pass = context;
+    const Plan *plan = pass->plan;
+    for (int64_t first = 0; first < plan->features.columns; first += CONSTANT_COLUMNS) {
+        int64_t count = min_i64(CONSTANT_COLUMNS, plan->features.columns - first);
+        aggregate_forward(pass->engine, tensor_columns(plan->aggregated_features, first, count),
+                          plan->stages[0].block, tensor_columns(plan->features, first, count), NULL,
+                          (HaloCache){0});
+    }
+}
+
+Status plan_load_features(Plan *plan, Engine *engine, const RankGraph *graph,
+                          const Scaling *scaling) {
+    if (plan->lender != NULL) {
+        plan->features = plan->lender->features;
+        plan->aggregated_features = plan->lender->aggregated_features;
+        return STATUS_OK;
+    }
+    const Device *device = &engine->device;
+    const Layer *layer = &plan->model->layers[0];
+    const Stage *stage = &plan->stages[0];
+    plan->features = device_tensor(device, tensor_padded(TYPE_F32, stage->sources, layer->in));
+    TRY(features_load(device, plan->features, graph, &plan->order, scaling));
+    if (stage->order != ORDER_CONSTANT)
+        return STATUS_OK;
+
+    plan->aggregated_features =
+        device_tensor(device, tensor_padded(TYPE_F32, stage->targets, layer->in));
+    ConstantPass pass = {engine, plan};
+    Ledger ledger = {0};
+    engine_rehearse(engine, &ledger, aggregate_features, &pass);
+    engine_run(engine, &ledger, aggregate_features, &pass);
+    ledger_free(&ledger);
+    if (layer->own_count == 0)
+        device_free(device, &plan->features);
+    return STATUS_OK;
+}
+
+void plan_free(Plan *plan, const Device *device) {
+    for (int k = 0; plan->stages != NULL && k < plan->model->layer_count; k++) {
+        Stage *stage = &plan->stages[k];
+        if (plan->lender == NULL && (k == 0 || !stage->whole))
+            block_free(stage->block);
+        device_free(device, &stage->stale_rows);
+    }
+    if (plan->lender == NULL) {
+        rows_free(&plan->order);
+        device_free(device, &plan->nodes);
+        device_free(device, &plan->features);
+        device_free(device, &plan->aggregated_features);
+    }
+    free(plan->stages);
+    *plan = (Plan){0};
+}
+
+Tensor plan_labels(const Plan *plan, const Device *device, const RankGraph *graph,
+                   const bool *wanted) {
+    const Schema *schema = &graph->set.schema;
+    int64_t rows = plan_outputs(plan), size = schema_label_bytes(schema);
+    char *labels = memory_alloc(rows, (size_t)size);
+    for (int64_t row = 0; row < rows; row++) {
+        int32_t node = plan->order.node[row];
+        if (wanted[node])
+            memcpy(labels + row * size, (const char *)graph->shard.labels + node * size,
+                   (size_t)size);
+        else
+            memset(labels + row * size, LABEL_UNKNOWN, (size_t)size);
+    }
+    Tensor shape = schema->labels == LABELS_SINGLE ? tensor_packed(TYPE_I32, rows, 1)
+                                                   : tensor_packed(TYPE_I8, rows, size);
+    Tensor tensor = device_tensor_from(device, shape, labels);
+    free(labels);
+    return tensor;
+}

@@ -1,0 +1,65 @@
+/* How a model runs on a rank for some wanted nodes: which rows each layer computes, over which
+ * block, and in which order of products. Choices come from counts over all ranks, so they are the
+ * same on each. All calls but plan_free are collective. */
+#ifndef TRAIN_PLAN_H
+#define TRAIN_PLAN_H
+
+#include "train/aggregate.h"
+#include "train/features.h"
+#include "train/model.h"
+
+typedef enum {
+    ORDER_TRANSFORM_FIRST, /* A (H W) */
+    ORDER_AGGREGATE_FIRST, /* (A H) W */
+    ORDER_CONSTANT,        /* (A X) W, with A X made once */
+} ProductOrder;
+
+typedef struct {
+    int32_t sources, targets; /* rows of the layer's input and output on this rank */
+    bool whole;               /* every node of every rank is a target */
+    Block *block;             /* whole stages share one */
+    ProductOrder order;
+    Tensor stale_rows;        /* see HaloCache */
+    Tensor input, aggregated; /* what a forward pass leaves for the backward pass */
+} Stage;
+
+typedef struct {
+    const char *name;   /* for the log */
+    const bool *wanted; /* [the shard's nodes]; NULL wants all */
+    bool training;
+    bool stale;          /* keeps the rows that it receives */
+    bool constant_input; /* runs many times on the very same features */
+} PlanRequest;
+
+typedef struct Plan {
+    const Model *model;
+    Stage *stages; /* one per layer */
+    /* These, with the whole block, are borrowed where `lender` is set. */
+    const struct Plan *lender;
+    RowOrder order;
+    Tensor nodes;               /* I32 [rows, 1]: each row's index in the dataset */
+    Tensor features;            /* absent where only their aggregation is used */
+    Tensor aggregated_features; /* for ORDER_CONSTANT */
+} Plan;
+
+/* Needs the shard's edges. Where `other` (may be NULL) already computes its first layer for the
+ * whole graph, pruning would cost a second copy of graph and features: this plan then borrows
+ * them, and `other` must outlive it. */
+void plan_build(Plan *plan, Engine *engine, const Model *model, const RankGraph *graph,
+                const PlanRequest *request, const Plan *other);
+/* The second step, a lender's first. The shard's edges may be gone by now. */
+MUST_CHECK Status plan_load_features(Plan *plan, Engine *engine, const RankGraph *graph,
+                                     const Scaling *scaling);
+/* Accepts a zeroed plan. */
+void plan_free(Plan *plan, const Device *device);
+
+/* The rows of the logits: the wanted nodes, and others where pruning saved too little. */
+static inline int32_t plan_outputs(const Plan *plan) {
+    return plan->stages[plan->model->layer_count - 1].targets;
+}
+
+/* The labels of those rows as the loss takes them, unknown for all but the wanted nodes. Local. */
+Tensor plan_labels(const Plan *plan, const Device *device, const RankGraph *graph,
+                   const bool *wanted);
+
+#endif

@@ -1,0 +1,69 @@
+#include "train/rank_graph.h"
+
+#include <string.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "train/comm.h"
+
+static int32_t first_part_of(const PartSet *set, int rank) {
+    return (int32_t)((int64_t)set->parts * rank / comm_size());
+}
+
+/* On a cluster without a shared folder, each host has a copy of its own. */
+static Status check_same_set(const PartSet *set) {
+    Fingerprint first = set->set_fingerprint;
+    comm_broadcast(&first, sizeof first);
+    if (strcmp(first.text, set->set_fingerprint.text) == 0)
+        return STATUS_OK;
+    return FAIL_INPUT("%s: rank %d finds another partition set there than rank 0 does (fingerprint "
+                      "%s, not %s); copy one set to all hosts",
+                      set->path, comm_rank(), set->set_fingerprint.text, first.text);
+}
+
+Status rank_graph_load(RankGraph *graph, const char *path, const char *data_name) {
+    *graph = (RankGraph){0};
+    PartSet *set = &graph->set;
+    int rank = comm_rank(), ranks = comm_size();
+    TRY(comm_agree(parts_open(path, set)));
+    TRY(comm_agree(check_same_set(set)));
+    if (ranks > set->parts)
+        return FAIL_INPUT("%s has %d part%s, too few for %d ranks; start at most %d, or partition "
+                          "again with --parts %d",
+                          path, set->parts, set->parts > 1 ? "s" : "", ranks, set->parts, ranks);
+    if (set->schema.features == 0)
+        return FAIL_INPUT("%s has no node features; import the data again with --features",
+                          data_name);
+
+    graph->rank_starts = NEW_ARRAY(int64_t, ranks + 1);
+    for (int other = 0; other <= ranks; other++)
+        graph->rank_starts[other] = set->first_node[first_part_of(set, other)];
+    TRY(comm_agree(
+        shard_read(set, first_part_of(set, rank), first_part_of(set, rank + 1), &graph->shard)));
+    if (set->parts % ranks != 0 && set->parts < 5 * ranks)
+        log_notice("%d parts do not divide evenly among %d ranks, so some ranks will wait for "
+                   "others; a multiple of %d parts is faster",
+                   set->parts, ranks, ranks);
+    log_detail("rank %d holds parts %d to %d: %s nodes, %s edges", rank, graph->shard.first_part,
+               graph->shard.end_part - 1, text_count(graph->shard.nodes).text,
+               text_count(graph->shard.edges).text);
+    return STATUS_OK;
+}
+
+void rank_graph_free(RankGraph *graph) {
+    shard_free(&graph->shard);
+    parts_close(&graph->set);
+    free(graph->rank_starts);
+    *graph = (RankGraph){0};
+}
+
+int32_t rank_graph_known_labels(const RankGraph *graph, int32_t node) {
+    const Schema *schema = &graph->set.schema;
+    if (schema->labels == LABELS_SINGLE)
+        return ((const int32_t *)graph->shard.labels)[node] != LABEL_UNKNOWN;
+    int32_t known = 0;
+    const int8_t *flags = graph->shard.labels;
+    for (int32_t column = 0; column < schema->classes; column++)
+        known += flags[(int64_t)node * schema->classes + column] != LABEL_UNKNOWN;
+    return known;
+}

@@ -1,0 +1,26 @@
+/* A rank's share of a partition set: consecutive parts, and so one range of set ids. */
+#ifndef TRAIN_RANK_GRAPH_H
+#define TRAIN_RANK_GRAPH_H
+
+#include "data/parts.h"
+
+typedef struct {
+    PartSet set;
+    Shard shard;
+    int64_t *rank_starts; /* [ranks + 1] set ids */
+} RankGraph;
+
+/* Collective. `data_name` is the input as the user gave it. Free the graph whatever the result. */
+MUST_CHECK Status rank_graph_load(RankGraph *graph, const char *path, const char *data_name);
+void rank_graph_free(RankGraph *graph);
+
+/* The index in the shard of a set id, or -1 where another rank owns it. */
+static inline int32_t shard_node(const Shard *shard, Node id) {
+    return id >= shard->first_node && id - shard->first_node < shard->nodes ? id - shard->first_node
+                                                                            : -1;
+}
+
+/* How many of a node's labels are known: 0 or 1, or up to the columns of a label matrix. */
+int32_t rank_graph_known_labels(const RankGraph *graph, int32_t node);
+
+#endif

@@ -1,0 +1,13 @@
+/* The independent random streams of a seed. Their numbers are part of every run's result. */
+#ifndef TRAIN_STREAMS_H
+#define TRAIN_STREAMS_H
+
+#include "base/random.h"
+
+typedef enum { STREAM_DROPOUT = 1, STREAM_WEIGHTS = 2 } Stream;
+
+static inline uint64_t stream_key(int64_t seed, Stream stream) {
+    return random_at((uint64_t)seed, stream);
+}
+
+#endif

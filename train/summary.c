@@ -1,0 +1,161 @@
+#include "train/summary.h"
+
+#include <math.h>
+
+#include "base/files.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "train/comm.h"
+
+void summary_add_epoch(Summary *summary, const EpochRecord *record) {
+    summary->seconds = memory_reserve(summary->seconds, &summary->seconds_capacity,
+                                      summary->epochs + 1, sizeof(double));
+    summary->seconds[summary->epochs++] = record->seconds;
+    summary->halo_bytes += record->halo_bytes;
+    summary->reduce_bytes += record->reduce_bytes;
+}
+
+static int rising(const void *left, const void *right) {
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+static double median(double *values, int64_t count) {
+    if (count == 0)
+        return NAN;
+    qsort(values, (size_t)count, sizeof *values, rising);
+    return (values[(count - 1) / 2] + values[count / 2]) / 2;
+}
+
+void summary_close(Summary *summary, const Engine *engine) {
+    summary->epoch_seconds = median(summary->seconds, summary->epochs);
+    summary->threads = engine->threads;
+    summary->backend = engine->device.backend;
+    phases_compare(&engine->clock, summary->phases);
+    int64_t peak = memory_peak_bytes();
+    summary->peak_bytes = NEW_ARRAY(int64_t, comm_size());
+    comm_all_gather(&peak, sizeof peak, summary->peak_bytes);
+}
+
+void summary_free(Summary *summary) {
+    free(summary->seconds);
+    free(summary->peak_bytes);
+    *summary = (Summary){0};
+}
+
+static void phases_to_json(const Summary *summary, Json *json) {
+    json_begin_object(json, "phases");
+    for (Phase phase = PHASE_FORWARD; phase < PHASE_COUNT; phase++) {
+        json_begin_object(json, phase_name(phase));
+        json_number(json, "mean", summary->phases[phase].mean);
+        json_number(json, "deviation", summary->phases[phase].deviation);
+        json_integer(json, "count", summary->phases[phase].count);
+        json_end_object(json);
+    }
+    json_end_object(json);
+}
+
+Status summary_write(const Summary *summary, const RunFolder *folder) {
+    Json *json = json_new(true);
+    json_begin_object(json, NULL);
+    json_integer(json, "best_epoch", summary->best_epoch);
+    scores_to_json(summary->best, json);
+    json_integer(json, "epochs", summary->epochs);
+    json_number(json, "epoch_seconds", summary->epoch_seconds);
+    json_number(json, "preparation_seconds", summary->preparation_seconds);
+    phases_to_json(summary, json);
+    json_integer(json, "halo_bytes", summary->halo_bytes);
+    json_integer(json, "reduce_bytes", summary->reduce_bytes);
+    json_begin_array(json, "peak_rss_mb");
+    for (int rank = 0; rank < comm_size(); rank++)
+        json_number(json, NULL, round((double)summary->peak_bytes[rank] / 1e5) / 10);
+    json_end_array(json);
+    json_integer(json, "ranks", comm_size());
+    json_integer(json, "threads", summary->threads);
+    json_string(json, "device", summary->backend->device);
+    json_string(json, "kernels", summary->backend->kernels);
+    json_string(json, "fingerprint", summary->fingerprint.text);
+    run_folder_describe(folder, json);
+    json_end_object(json);
+
+    char *path = path_join(folder->path, "summary.json");
+    Status status = file_write_text(path, json_text(json));
+    free(path);
+    json_free(json);
+    return status;
+}
+
+static void print_scores(const Summary *summary) {
+    if (summary->best[SPLIT_VAL].nodes > 0)
+        log_result("model of epoch %lld of %lld, the best by validation %s",
+                   (long long)summary->best_epoch, (long long)summary->epochs,
+                   METRIC_NAMES[summary->select]);
+    else
+        log_result("model of epoch %lld, the last", (long long)summary->best_epoch);
+    log_result("  %-6s %12s %9s %9s %9s %9s", "", "nodes", "loss", "accuracy", "micro-F1",
+               "macro-F1");
+    for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
+        const double *values = summary->best[split].values;
+        if (summary->best[split].nodes > 0)
+            log_result("  %-6s %12s %9.4f %8.2f%% %8.2f%% %8.2f%%", split_name(split),
+                       text_count(summary->best[split].nodes).text, values[METRIC_LOSS],
+                       100 * values[METRIC_ACCURACY], 100 * values[METRIC_MICRO_F1],
+                       100 * values[METRIC_MACRO_F1]);
+    }
+}
+
+static void print_phases(const Summary *summary) {
+    log_result("time by phase, over the ranks");
+    log_result("  %-11s %12s %12s %9s", "", "mean", "deviation", "count");
+    for (Phase phase = PHASE_FORWARD; phase < PHASE_COUNT; phase++) {
+        const PhaseSpread *spread = &summary->phases[phase];
+        if (spread->count > 0)
+            log_result("  %-11s %12s %12s %9s", phase_name(phase), text_seconds(spread->mean).text,
+                       text_seconds(spread->deviation).text, text_count(spread->count).text);
+    }
+}
+
+static void print_memory(const Summary *summary) {
+    enum { RANKS_PER_LINE = 8 };
+    for (int first = 0; first < comm_size(); first += RANKS_PER_LINE) {
+        char line[RANKS_PER_LINE * sizeof(ShortText)] = "", *end = line;
+        for (int rank = first; rank < min_i64(first + RANKS_PER_LINE, comm_size()); rank++)
+            end += snprintf(end, sizeof(ShortText), "%s%.30s", rank > first ? ", " : "",
+                            text_bytes(summary->peak_bytes[rank]).text);
+        log_result("%-20s %s", first == 0 ? "peak memory by rank" : "", line);
+    }
+}
+
+void summary_print(const Summary *summary) {
+    print_scores(summary);
+    print_phases(summary);
+    log_result("%-20s %s", "preparation", text_seconds(summary->preparation_seconds).text);
+    if (summary->epochs > 0) {
+        log_result("%-20s %s (median)", "time per epoch",
+                   text_seconds(summary->epoch_seconds).text);
+        log_result("%-20s %s of halo rows and %s of gradients, by all ranks in all steps",
+                   "bytes sent", text_bytes(summary->halo_bytes).text,
+                   text_bytes(summary->reduce_bytes).text);
+    }
+    print_memory(summary);
+}
+
+void summary_print_evaluation(int64_t epoch, const Scores scores[SPLIT_COUNT], bool with_heading) {
+    enum { CELL_BYTES = 64 };
+    char cells[SPLIT_COUNT][CELL_BYTES];
+    for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
+        const double *values = scores[split].values;
+        if (scores[split].nodes == 0)
+            (void)snprintf(cells[split], CELL_BYTES, "%10s %5s %5s %5s", "-", "-", "-", "-");
+        else
+            (void)snprintf(cells[split], CELL_BYTES, "%#10.4g %5.1f %5.1f %5.1f",
+                           values[METRIC_LOSS], 100 * values[METRIC_ACCURACY],
+                           100 * values[METRIC_MICRO_F1], 100 * values[METRIC_MACRO_F1]);
+    }
+    if (with_heading)
+        log_info("epoch  train loss   acc mi-F1 ma-F1    val loss   acc mi-F1 ma-F1   test loss   "
+                 "acc mi-F1 ma-F1");
+    log_info("%5lld  %s  %s  %s", (long long)epoch, cells[SPLIT_TRAIN], cells[SPLIT_VAL],
+             cells[SPLIT_TEST]);
+}

@@ -1,0 +1,45 @@
+#include "train/targets.h"
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "train/comm.h"
+
+Status targets_find(Targets *targets, const RankGraph *graph, const char *data_name) {
+    const Shard *shard = &graph->shard;
+    *targets = (Targets){.trained = NEW_ZEROED(bool, shard->nodes),
+                         .evaluated = NEW_ZEROED(bool, shard->nodes)};
+    if (graph->set.schema.labels == LABELS_NONE)
+        return FAIL_INPUT("%s has no labels; import the data again with --labels", data_name);
+
+    int64_t unlabelled = 0;
+    for (int32_t node = 0; node < shard->nodes; node++) {
+        Split split = shard->split[node];
+        if (split == SPLIT_NONE)
+            continue;
+        int32_t known = rank_graph_known_labels(graph, node);
+        targets->evaluated[node] = known > 0;
+        targets->trained[node] = known > 0 && split == SPLIT_TRAIN;
+        targets->nodes[split] += known > 0;
+        targets->labels[split] += known;
+        unlabelled += known == 0;
+    }
+    comm_sum_integers(targets->nodes, SPLIT_COUNT);
+    comm_sum_integers(targets->labels, SPLIT_COUNT);
+    comm_sum_integers(&unlabelled, 1);
+    if (targets->nodes[SPLIT_TRAIN] == 0)
+        return FAIL_INPUT("%s has no train nodes with a known label; import it again with a split "
+                          "that has some",
+                          data_name);
+    if (unlabelled > 0)
+        log_notice("%s nodes of the split have no known label, and count in no loss or score",
+                   text_count(unlabelled).text);
+    if (targets->nodes[SPLIT_VAL] == 0)
+        log_notice("there are no validation nodes, so the model of the last epoch is kept");
+    return STATUS_OK;
+}
+
+void targets_free(Targets *targets) {
+    free(targets->trained);
+    free(targets->evaluated);
+    *targets = (Targets){0};
+}

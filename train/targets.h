@@ -1,0 +1,17 @@
+/* The nodes that a run learns from and is scored on: those of a split with a known label. */
+#ifndef TRAIN_TARGETS_H
+#define TRAIN_TARGETS_H
+
+#include "train/rank_graph.h"
+
+typedef struct {
+    bool *trained, *evaluated; /* [the shard's nodes] */
+    /* Over all ranks: such nodes, and their known labels, which a mean loss is divided by. */
+    int64_t nodes[SPLIT_COUNT], labels[SPLIT_COUNT];
+} Targets;
+
+/* Refuses data with nothing to train on. Collective. Free the targets whatever the result. */
+MUST_CHECK Status targets_find(Targets *targets, const RankGraph *graph, const char *data_name);
+void targets_free(Targets *targets);
+
+#endif
