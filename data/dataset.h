@@ -4,6 +4,9 @@
 
 #include "data/schema.h"
 
+/* Far above any real data, so that a damaged size is refused before memory is spent on it. */
+enum { DATASET_MAX_FEATURES = 1 << 24, DATASET_MAX_CLASSES = 1 << 20 };
+
 /* Gives feature rows in the dataset's order, so that nobody has to hold them all. */
 typedef struct {
     /* Fills rows[count][features] with finite values. Fastest when read front to back. */
@@ -33,5 +36,8 @@ MUST_CHECK Status dataset_open(const char *path, Dataset *dataset);
 bool dataset_is_file(const char *path);
 /* Accepts a zeroed or partly filled dataset. */
 void dataset_free(Dataset *dataset);
+
+/* Whether the node's class, or at least one of its flags, is known. */
+bool dataset_has_label(const Dataset *dataset, int64_t node);
 
 #endif

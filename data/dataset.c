@@ -1,0 +1,398 @@
+/* The dataset file. People edit it with h5py, so opening checks all of it, takes shapes from the
+ * arrays themselves, and computes the fingerprint anew. */
+#include "data/dataset.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "base/progress.h"
+#include "data/dataset_edges.h"
+#include "data/fingerprint.h"
+#include "data/id_table.h"
+
+static const H5Format FORMAT = {"dataset", "a dataset", 1};
+
+enum { BLOCK_VALUES = 1 << 20 };
+
+bool dataset_is_file(const char *path) {
+    return h5_is_format(path, &FORMAT);
+}
+
+void dataset_free(Dataset *dataset) {
+    if (dataset->features.close)
+        dataset->features.close(dataset->features.state);
+    schema_free(&dataset->schema);
+    edges_free(dataset);
+    free(dataset->labels);
+    free(dataset->split);
+    node_ids_free(&dataset->ids);
+    *dataset = (Dataset){0};
+}
+
+bool dataset_has_label(const Dataset *dataset, int64_t node) {
+    if (dataset->schema.labels == LABELS_SINGLE)
+        return ((const int32_t *)dataset->labels)[node] != LABEL_UNKNOWN;
+    int64_t classes = dataset->schema.classes;
+    for (int64_t column = 0; column < classes; column++)
+        if (((const int8_t *)dataset->labels)[node * classes + column] != LABEL_UNKNOWN)
+            return true;
+    return false;
+}
+
+/* The fingerprint */
+
+static void hash_integer(FingerprintState *hash, int64_t value) {
+    fingerprint_add(hash, &value, sizeof value);
+}
+
+/* The length goes first, so that no two contents give one run of bytes. */
+static void hash_array(FingerprintState *hash, const void *values, int64_t count, int64_t size) {
+    hash_integer(hash, values ? count : -1);
+    if (values)
+        fingerprint_add(hash, values, count * size);
+}
+
+static void hash_strings(FingerprintState *hash, const StringList *strings) {
+    hash_integer(hash, strings->count);
+    for (int64_t i = 0; i < strings->count; i++)
+        fingerprint_add(hash, strings_at(strings, i), (int64_t)strlen(strings_at(strings, i)) + 1);
+}
+
+static void hash_all_but_features(FingerprintState *hash, const Dataset *dataset) {
+    const Schema *schema = &dataset->schema;
+    hash_integer(hash, schema->features);
+    hash_integer(hash, schema->classes);
+    hash_integer(hash, schema->labels);
+    hash_integer(hash, schema->mirrored);
+    hash_strings(hash, &schema->feature_names);
+    hash_strings(hash, &schema->class_names);
+    hash_array(hash, dataset->offsets, dataset->nodes + 1, sizeof(int64_t));
+    hash_array(hash, dataset->sources, dataset->edges, sizeof(Node));
+    hash_array(hash, dataset->weights, dataset->edges, sizeof(float));
+    hash_array(hash, dataset->labels, dataset->nodes, schema_label_bytes(schema));
+    hash_array(hash, dataset->split, dataset->nodes, 1);
+    hash_array(hash, dataset->ids.numbers, dataset->nodes, sizeof(int64_t));
+    hash_strings(hash, &dataset->ids.strings);
+}
+
+static H5Box row_box(int64_t first, int64_t count, int64_t width) {
+    return (H5Box){{first, 0}, H5_MATRIX(count, width)};
+}
+
+/* The one pass over the features: hashes them, and writes them to `copy` unless that is NULL. */
+static Status pass_features(const Dataset *dataset, FingerprintState *hash, H5File *copy) {
+    int64_t width = dataset->schema.features;
+    if (width == 0)
+        return STATUS_OK;
+    if (copy)
+        TRY(h5_declare(copy, "x", H5_F32, H5_MATRIX(dataset->nodes, width)));
+    int64_t block_rows = min_i64(divide_up(BLOCK_VALUES, width), dataset->nodes);
+    float *rows = NEW_ARRAY(float, block_rows *width);
+    Status status = STATUS_OK;
+    progress_begin(copy ? "Writing features" : "Checking features", dataset->nodes);
+    for (int64_t first = 0; first < dataset->nodes && status == STATUS_OK; first += block_rows) {
+        int64_t count = min_i64(block_rows, dataset->nodes - first);
+        status = dataset->features.read(dataset->features.state, first, count, rows);
+        if (status == STATUS_OK)
+            fingerprint_add(hash, rows, count * width * (int64_t)sizeof(float));
+        if (status == STATUS_OK && copy)
+            status = h5_write_box(copy, "x", H5_F32, row_box(first, count, width), rows);
+        progress_update(first + count, NULL);
+    }
+    progress_end();
+    free(rows);
+    return status;
+}
+
+static Status take_fingerprint(Dataset *dataset, H5File *feature_copy) {
+    FingerprintState *hash = fingerprint_begin();
+    hash_all_but_features(hash, dataset);
+    Status status = pass_features(dataset, hash, feature_copy);
+    dataset->fingerprint = fingerprint_end(hash);
+    return status;
+}
+
+/* Writing */
+
+static H5Box edge_box(int end, int64_t first, int64_t count) {
+    return (H5Box){{end, first}, H5_MATRIX(1, count)};
+}
+
+static Status write_edges(H5File *file, const Dataset *dataset) {
+    TRY(h5_declare(file, "edge_index", H5_I32, H5_MATRIX(2, dataset->edges)));
+    Node *targets = NEW_ARRAY(Node, min_i64(dataset->edges, BLOCK_VALUES));
+    int64_t target = 0;
+    Status status = STATUS_OK;
+    progress_begin("Writing edges", dataset->edges);
+    for (int64_t first = 0; first < dataset->edges && status == STATUS_OK; first += BLOCK_VALUES) {
+        int64_t count = min_i64(BLOCK_VALUES, dataset->edges - first);
+        for (int64_t i = 0; i < count; i++) {
+            while (dataset->offsets[target + 1] <= first + i)
+                target++;
+            targets[i] = (Node)target;
+        }
+        status = h5_write_box(file, "edge_index", H5_I32, edge_box(0, first, count),
+                              dataset->sources + first);
+        if (status == STATUS_OK)
+            status = h5_write_box(file, "edge_index", H5_I32, edge_box(1, first, count), targets);
+        progress_update(first + count, NULL);
+    }
+    progress_end();
+    free(targets);
+    if (status == STATUS_OK && dataset->weights)
+        status = h5_write(file, "edge_weight", H5_F32, H5_VECTOR(dataset->edges), dataset->weights);
+    return status;
+}
+
+static Status write_content(H5File *file, Dataset *dataset) {
+    const Schema *schema = &dataset->schema;
+    int64_t nodes = dataset->nodes;
+    TRY(schema_write(file, schema));
+    /* Features go first, since a fault in their source shows only now. */
+    TRY(take_fingerprint(dataset, file));
+    TRY(write_edges(file, dataset));
+    if (schema->labels == LABELS_SINGLE)
+        TRY(h5_write(file, "y", H5_I32, H5_VECTOR(nodes), dataset->labels));
+    if (schema->labels == LABELS_MULTI)
+        TRY(h5_write(file, "y", H5_I8, H5_MATRIX(nodes, schema->classes), dataset->labels));
+    TRY(h5_write(file, "split", H5_U8, H5_VECTOR(nodes), dataset->split));
+    return node_ids_write(file, &dataset->ids, nodes);
+}
+
+Status dataset_write(Dataset *dataset, const char *path) {
+    H5File *file = NULL;
+    TRY(h5_create(path, &FORMAT, &file));
+    return h5_finish(file, write_content(file, dataset));
+}
+
+/* Reading */
+
+typedef struct {
+    H5File *file;
+    int64_t nodes, features;
+} OpenFile;
+
+static void close_file(void *state) {
+    OpenFile *open = state;
+    h5_close(open->file);
+    free(open);
+}
+
+static Status read_features(void *state, int64_t first, int64_t count, float *rows) {
+    const OpenFile *open = state;
+    int64_t width = open->features;
+    TRY(h5_read_box(open->file, "x", H5_F32, row_box(first, count, width), rows));
+    for (int64_t i = 0; i < count * width; i++)
+        if (!isfinite(rows[i]))
+            return FAIL_INPUT("%s: x[%" PRId64 ", %" PRId64 "] is %s, but features must be finite; "
+                              "fill in or remove such values",
+                              h5_path(open->file), first + i / width, i % width,
+                              isnan(rows[i]) ? "NaN" : "infinite");
+    return STATUS_OK;
+}
+
+static Status read_edge_ends(const OpenFile *open, int end, const EdgeBlock *block, Node *ids) {
+    TRY(h5_read_box(open->file, "edge_index", H5_I32, edge_box(end, block->first, block->count),
+                    ids));
+    for (int64_t i = 0; i < block->count; i++)
+        if (ids[i] < 0 || ids[i] >= open->nodes)
+            return FAIL_INPUT("%s: edge_index[%d, %" PRId64 "] is %" PRId32 ", out of range for "
+                              "%s nodes; ids count from 0",
+                              h5_path(open->file), end, block->first + i, ids[i],
+                              text_count(open->nodes).text);
+    return STATUS_OK;
+}
+
+static Status read_edge_block(void *state, const EdgeBlock *block) {
+    const OpenFile *open = state;
+    if (block->sources)
+        TRY(read_edge_ends(open, 0, block, block->sources));
+    TRY(read_edge_ends(open, 1, block, block->targets));
+    if (!block->weights)
+        return STATUS_OK;
+    H5Box box = {{block->first}, H5_VECTOR(block->count)};
+    TRY(h5_read_box(open->file, "edge_weight", H5_F32, box, block->weights));
+    for (int64_t i = 0; i < block->count; i++)
+        if (!isfinite(block->weights[i]) || block->weights[i] < 0)
+            return FAIL_INPUT("%s: edge_weight[%" PRId64 "] is %g, but weights must be finite and "
+                              "not negative",
+                              h5_path(open->file), block->first + i, (double)block->weights[i]);
+    return STATUS_OK;
+}
+
+static Status read_edges(OpenFile *open, Dataset *dataset) {
+    const char *path = h5_path(open->file);
+    if (h5_has_array(open->file, "edge_type"))
+        return FAIL_INPUT("%s has edge_type, but this version reads no typed graphs; delete it to "
+                          "treat all edges alike",
+                          path);
+    H5Shape shape;
+    TRY(h5_describe(open->file, "edge_index", NULL, &shape));
+    if (shape.rank != 2 || shape.dims[0] != 2)
+        return FAIL_INPUT("%s: edge_index must have the shape [2, edges]: sources, then targets",
+                          path);
+    EdgeStream stream = {path, shape.dims[1], h5_has_array(open->file, "edge_weight"),
+                         read_edge_block, open};
+    if (stream.weighted)
+        TRY(h5_expect(open->file, "edge_weight", H5_VECTOR(stream.count)));
+    int64_t merged = 0;
+    TRY(edges_build(&stream, dataset, &merged));
+    if (merged > 0)
+        log_notice("%s: merged %s repeated edges", path, text_count(merged).text);
+    return STATUS_OK;
+}
+
+/* The split is the one array that every dataset has for each node, so it gives their number. */
+static Status read_split(H5File *file, Dataset *dataset) {
+    H5Shape shape;
+    TRY(h5_describe(file, "split", NULL, &shape));
+    if (shape.rank != 1 || shape.dims[0] < 1 || shape.dims[0] > MAX_NODES)
+        return FAIL_INPUT("%s: split must have one value per node, for 1 to %s nodes",
+                          h5_path(file), text_count(MAX_NODES).text);
+    dataset->nodes = shape.dims[0];
+    dataset->split = NEW_ARRAY(uint8_t, dataset->nodes);
+    TRY(h5_read(file, "split", H5_U8, shape, dataset->split));
+    for (int64_t node = 0; node < dataset->nodes; node++)
+        if (dataset->split[node] >= SPLIT_COUNT)
+            return FAIL_INPUT("%s: split[%" PRId64 "] is %d; use 0 (none), 1 (train), 2 (val) or "
+                              "3 (test)",
+                              h5_path(file), node, dataset->split[node]);
+    return STATUS_OK;
+}
+
+/* The columns of an array with a row per node: 0 if it is absent, and 1 if it is a vector. */
+static Status read_width(H5File *file, const char *name, int64_t nodes, int64_t limit,
+                         H5Shape *shape, int32_t *width) {
+    *width = 0;
+    if (!h5_has_array(file, name))
+        return STATUS_OK;
+    TRY(h5_describe(file, name, NULL, shape));
+    int64_t columns = shape->rank == 2 ? shape->dims[1] : 1;
+    if (shape->rank < 1 || shape->rank > 2 || columns < 1 || columns > limit)
+        return FAIL_INPUT("%s: %s must have a row per node, and 1 to %s columns", h5_path(file),
+                          name, text_count(limit).text);
+    if (shape->dims[0] != nodes)
+        return FAIL_INPUT("%s: %s has %s rows, but split has %s; each needs one row per node",
+                          h5_path(file), name, text_count(shape->dims[0]).text,
+                          text_count(nodes).text);
+    *width = (int32_t)columns;
+    return STATUS_OK;
+}
+
+static Status check_names(H5File *file, const char *name, StringList *names, int32_t count) {
+    if (count == 0)
+        strings_free(names);
+    if (names->count != 0 && names->count != count)
+        return FAIL_INPUT("%s: %s has %s names, but the data needs %s; mend or delete it",
+                          h5_path(file), name, text_count(names->count).text,
+                          text_count(count).text);
+    return STATUS_OK;
+}
+
+static Status read_classes(H5File *file, H5Shape shape, Dataset *dataset) {
+    Schema *schema = &dataset->schema;
+    bool stated = schema->labels == LABELS_SINGLE;
+    int32_t limit = stated ? schema->classes : DATASET_MAX_CLASSES;
+    int32_t *labels = dataset->labels = NEW_ARRAY(int32_t, dataset->nodes);
+    TRY(h5_read(file, "y", H5_I32, shape, labels));
+    int32_t largest = 0;
+    for (int64_t node = 0; node < dataset->nodes; node++) {
+        if (labels[node] < LABEL_UNKNOWN || labels[node] >= limit)
+            return FAIL_INPUT("%s: y[%" PRId64 "] is %" PRId32 "; use a class from 0 to %" PRId32
+                              ", or -1 for unknown%s",
+                              h5_path(file), node, labels[node], limit - 1,
+                              stated ? ", or raise the attribute 'classes'" : "");
+        largest = labels[node] > largest ? labels[node] : largest;
+    }
+    schema->labels = LABELS_SINGLE;
+    schema->classes = stated ? limit : largest + 1;
+    return STATUS_OK;
+}
+
+static Status read_flags(H5File *file, H5Shape shape, Dataset *dataset) {
+    int64_t width = shape.dims[1];
+    int8_t *flags = dataset->labels = NEW_ARRAY(int8_t, dataset->nodes * width);
+    TRY(h5_read(file, "y", H5_I8, shape, flags));
+    for (int64_t i = 0; i < dataset->nodes * width; i++)
+        if (flags[i] < LABEL_UNKNOWN || flags[i] > 1)
+            return FAIL_INPUT("%s: y[%" PRId64 ", %" PRId64 "] is %d; use 0, 1, or -1 for unknown, "
+                              "or store classes with the shape [nodes]",
+                              h5_path(file), i / width, i % width, flags[i]);
+    dataset->schema.labels = LABELS_MULTI;
+    dataset->schema.classes = (int32_t)width;
+    return STATUS_OK;
+}
+
+static Status read_labels(H5File *file, Dataset *dataset) {
+    Schema *schema = &dataset->schema;
+    H5Shape shape;
+    int32_t width = 0;
+    TRY(read_width(file, "y", dataset->nodes, DATASET_MAX_CLASSES, &shape, &width));
+    if (width == 0) {
+        schema->labels = LABELS_NONE;
+        schema->classes = 0;
+    } else {
+        TRY(shape.rank == 1 ? read_classes(file, shape, dataset)
+                            : read_flags(file, shape, dataset));
+    }
+    return check_names(file, "class_names", &schema->class_names, schema->classes);
+}
+
+static Status read_ids(H5File *file, Dataset *dataset) {
+    const NodeIds *ids = &dataset->ids;
+    TRY(node_ids_read(file, dataset->nodes, &dataset->ids));
+    if (!ids->numbers && ids->strings.count == 0)
+        return STATUS_OK;
+    IdTable seen = {0};
+    Status status = STATUS_OK;
+    for (int64_t node = 0; node < dataset->nodes && status == STATUS_OK; node++) {
+        Id id = ids->numbers ? (Id){.number = ids->numbers[node]}
+                             : (Id){.text = strings_at(&ids->strings, node)};
+        int32_t first = id_table_add(&seen, id);
+        if (first != node)
+            status = FAIL_INPUT("%s: node_id[%" PRId64 "] repeats node_id[%" PRId32 "]; give each "
+                                "node an id of its own",
+                                h5_path(file), node, first);
+    }
+    id_table_free(&seen);
+    return status;
+}
+
+static Status read_content(OpenFile *open, Dataset *dataset) {
+    H5File *file = open->file;
+    Schema *schema = &dataset->schema;
+    TRY(schema_read(file, schema));
+    TRY(read_split(file, dataset));
+    H5Shape shape;
+    TRY(read_width(file, "x", dataset->nodes, DATASET_MAX_FEATURES, &shape, &schema->features));
+    if (schema->features > 0)
+        TRY(h5_expect(file, "x", H5_MATRIX(dataset->nodes, schema->features)));
+    TRY(check_names(file, "feature_names", &schema->feature_names, schema->features));
+    open->nodes = dataset->nodes;
+    open->features = schema->features;
+    TRY(read_labels(file, dataset));
+    TRY(read_ids(file, dataset));
+    TRY(read_edges(open, dataset));
+    return take_fingerprint(dataset, NULL);
+}
+
+Status dataset_open(const char *path, Dataset *dataset) {
+    *dataset = (Dataset){0};
+    H5File *file = NULL;
+    TRY(h5_open(path, &FORMAT, &file));
+    OpenFile *open = NEW_ZEROED(OpenFile, 1);
+    open->file = file;
+    dataset->features = (FeatureReader){read_features, close_file, open};
+    Status status = read_content(open, dataset);
+    if (status != STATUS_OK) {
+        dataset_free(dataset);
+    } else if (dataset->schema.features == 0) {
+        close_file(open);
+        dataset->features = (FeatureReader){0};
+    }
+    return status;
+}

@@ -1,0 +1,393 @@
+#include "data/dataset_edges.h"
+
+#include <math.h>
+#include <omp.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "base/progress.h"
+
+enum {
+    BLOCK_EDGES = 1 << 20,
+    THREADED_EDGES = 1 << 16, /* fewer are not worth a team */
+    INSERTION_SORT_LENGTH = 32,
+    RADIX_BITS = 8,
+    RADIX = 1 << RADIX_BITS,
+};
+
+/* Lists */
+
+void edge_list_reserve(EdgeList *list, int64_t capacity) {
+    if (capacity <= list->capacity)
+        return;
+    list->capacity = capacity;
+    list->sources = memory_resize(list->sources, capacity, sizeof(Node));
+    list->targets = memory_resize(list->targets, capacity, sizeof(Node));
+    if (list->weighted)
+        list->weights = memory_resize(list->weights, capacity, sizeof(float));
+}
+
+void edge_list_add(EdgeList *list, Node source, Node target, float weight) {
+    if (list->count == list->capacity)
+        edge_list_reserve(list, max_i64(1024, 2 * list->capacity));
+    list->sources[list->count] = source;
+    list->targets[list->count] = target;
+    if (list->weighted)
+        list->weights[list->count] = weight;
+    list->count++;
+}
+
+static Status read_list(void *state, const EdgeBlock *block) {
+    const EdgeList *list = state;
+    if (block->sources)
+        memcpy(block->sources, list->sources + block->first, block->count * sizeof(Node));
+    memcpy(block->targets, list->targets + block->first, block->count * sizeof(Node));
+    if (block->weights)
+        memcpy(block->weights, list->weights + block->first, block->count * sizeof(float));
+    return STATUS_OK;
+}
+
+EdgeStream edge_list_stream(EdgeList *list, const char *name) {
+    return (EdgeStream){name, list->count, list->weighted, read_list, list};
+}
+
+void edge_list_free(EdgeList *list) {
+    free(list->sources);
+    free(list->targets);
+    free(list->weights);
+    *list = (EdgeList){0};
+}
+
+/* Count, sum and scatter */
+
+typedef struct {
+    Node first, end;
+} NodeRange;
+
+/* Each thread writes to the rows of its own nodes only, which needs no atomics. */
+static NodeRange own_nodes(int64_t nodes) {
+    int64_t thread = omp_get_thread_num();
+    int64_t threads = omp_get_num_threads();
+    return (NodeRange){(Node)(nodes * thread / threads), (Node)(nodes * (thread + 1) / threads)};
+}
+
+/* Turns the lengths in offsets[1..nodes] into offsets. */
+static void sum_lengths(int64_t *offsets, int64_t nodes) {
+    for (int64_t node = 0; node < nodes; node++)
+        offsets[node + 1] += offsets[node];
+}
+
+static Status count_in_edges(const EdgeStream *stream, Node *targets, Dataset *dataset) {
+    for (int64_t first = 0; first < stream->count; first += BLOCK_EDGES) {
+        EdgeBlock block = {first, min_i64(BLOCK_EDGES, stream->count - first), .targets = targets};
+        TRY(stream->read(stream->state, &block));
+        for (int64_t i = 0; i < block.count; i++)
+            dataset->offsets[(int64_t)targets[i] + 1]++;
+        progress_update(first + block.count, NULL);
+    }
+    sum_lengths(dataset->offsets, dataset->nodes);
+    return STATUS_OK;
+}
+
+/* Returns false if a row overflows, which means that the second reading differs from the first. */
+static bool scatter_block(const EdgeBlock *block, int64_t *next, Dataset *dataset) {
+    bool fits = true;
+    for (int64_t i = 0; i < block->count && fits; i++) {
+        int64_t target = block->targets[i];
+        int64_t edge = next[target]++;
+        fits = edge < dataset->offsets[target + 1];
+        if (fits)
+            dataset->sources[edge] = block->sources[i];
+        if (fits && block->weights)
+            dataset->weights[edge] = block->weights[i];
+    }
+    return fits;
+}
+
+static Status scatter_edges(const EdgeStream *stream, EdgeBlock block, Dataset *dataset) {
+    int64_t *next = memory_copy(dataset->offsets, dataset->nodes, sizeof *next);
+    Status status = STATUS_OK;
+    for (; block.first < stream->count && status == STATUS_OK; block.first += BLOCK_EDGES) {
+        block.count = min_i64(BLOCK_EDGES, stream->count - block.first);
+        status = stream->read(stream->state, &block);
+        if (status == STATUS_OK && !scatter_block(&block, next, dataset))
+            status = FAIL_INPUT("%s changed while it was being read; try again", stream->name);
+        progress_update(stream->count + block.first + block.count, NULL);
+    }
+    free(next);
+    return status;
+}
+
+/* Sort and merge */
+
+typedef struct {
+    Node source;
+    float weight;
+} InEdge;
+
+typedef struct {
+    InEdge *edges; /* a row, and as much again to sort it in */
+    int64_t capacity;
+} RowScratch;
+
+static void insertion_sort(InEdge *edges, int64_t length) {
+    for (int64_t i = 1; i < length; i++) {
+        InEdge edge = edges[i];
+        int64_t at = i;
+        for (; at > 0 && edges[at - 1].source > edge.source; at--)
+            edges[at] = edges[at - 1];
+        edges[at] = edge;
+    }
+}
+
+/* Returns the one of the two arrays that holds the result. */
+static InEdge *radix_sort(InEdge *edges, InEdge *spare, int64_t length, int64_t nodes) {
+    for (int shift = 0; (nodes - 1) >> shift > 0; shift += RADIX_BITS) {
+        int64_t next[RADIX + 1] = {0};
+        for (int64_t i = 0; i < length; i++)
+            next[((edges[i].source >> shift) & (RADIX - 1)) + 1]++;
+        sum_lengths(next, RADIX);
+        for (int64_t i = 0; i < length; i++)
+            spare[next[(edges[i].source >> shift) & (RADIX - 1)]++] = edges[i];
+        InEdge *sorted = spare;
+        spare = edges;
+        edges = sorted;
+    }
+    return edges;
+}
+
+static bool rises_strictly(const Node *sources, int64_t length) {
+    for (int64_t i = 1; i < length; i++)
+        if (sources[i - 1] >= sources[i])
+            return false;
+    return true;
+}
+
+/* Sorts a row and merges its repeats, in place. Returns its new length. */
+static int64_t tidy_row(Dataset *dataset, int64_t node, RowScratch *scratch) {
+    int64_t length = dataset->offsets[node + 1] - dataset->offsets[node];
+    Node *sources = dataset->sources + dataset->offsets[node];
+    float *weights = dataset->weights ? dataset->weights + dataset->offsets[node] : NULL;
+    if (rises_strictly(sources, length))
+        return length;
+
+    scratch->edges = memory_reserve(scratch->edges, &scratch->capacity, 2 * length, sizeof(InEdge));
+    InEdge *edges = scratch->edges;
+    for (int64_t i = 0; i < length; i++)
+        edges[i] = (InEdge){sources[i], weights ? weights[i] : 0};
+    if (length <= INSERTION_SORT_LENGTH)
+        insertion_sort(edges, length);
+    else
+        edges = radix_sort(edges, edges + length, length, dataset->nodes);
+
+    int64_t kept = 0;
+    for (int64_t i = 0; i < length; kept++) {
+        sources[kept] = edges[i].source;
+        double sum = 0;
+        for (; i < length && edges[i].source == sources[kept]; i++)
+            sum += edges[i].weight;
+        if (weights)
+            weights[kept] = (float)sum;
+    }
+    return kept;
+}
+
+static void close_gaps(Dataset *dataset, const int32_t *lengths) {
+    int64_t edges = 0;
+    for (int64_t node = 0; node < dataset->nodes; node++) {
+        int64_t from = dataset->offsets[node];
+        memmove(dataset->sources + edges, dataset->sources + from, lengths[node] * sizeof(Node));
+        if (dataset->weights)
+            memmove(dataset->weights + edges, dataset->weights + from,
+                    lengths[node] * sizeof(float));
+        dataset->offsets[node] = edges;
+        edges += lengths[node];
+    }
+    dataset->offsets[dataset->nodes] = dataset->edges = edges;
+    dataset->sources = memory_resize(dataset->sources, edges, sizeof(Node));
+    if (dataset->weights)
+        dataset->weights = memory_resize(dataset->weights, edges, sizeof(float));
+}
+
+static void tidy_rows(Dataset *dataset) {
+    int32_t *lengths = NEW_ARRAY(int32_t, dataset->nodes);
+    int64_t kept = 0;
+#pragma omp parallel reduction(+ : kept) if (dataset->edges >= THREADED_EDGES)
+    {
+        RowScratch scratch = {0};
+#pragma omp for schedule(dynamic, 256)
+        for (int64_t node = 0; node < dataset->nodes; node++) {
+            lengths[node] = (int32_t)tidy_row(dataset, node, &scratch);
+            kept += lengths[node];
+        }
+        free(scratch.edges);
+    }
+    if (kept < dataset->edges)
+        close_gaps(dataset, lengths);
+    free(lengths);
+}
+
+Status edges_build(const EdgeStream *stream, Dataset *dataset, int64_t *merged) {
+    int64_t capacity = min_i64(stream->count, BLOCK_EDGES);
+    EdgeBlock block = {.sources = NEW_ARRAY(Node, capacity),
+                       .targets = NEW_ARRAY(Node, capacity),
+                       .weights = stream->weighted ? NEW_ARRAY(float, capacity) : NULL};
+    dataset->offsets = NEW_ZEROED(int64_t, dataset->nodes + 1);
+    progress_begin("Ordering edges", 2 * stream->count);
+    Status status = count_in_edges(stream, block.targets, dataset);
+    if (status == STATUS_OK) {
+        dataset->edges = stream->count;
+        dataset->sources = memory_aligned(stream->count * (int64_t)sizeof(Node));
+        dataset->weights = stream->weighted ? NEW_ARRAY(float, stream->count) : NULL;
+        status = scatter_edges(stream, block, dataset);
+    }
+    progress_end();
+    free(block.sources);
+    free(block.targets);
+    free(block.weights);
+    TRY(status);
+
+    tidy_rows(dataset);
+    *merged = stream->count - dataset->edges;
+    for (int64_t edge = 0; dataset->weights && edge < dataset->edges; edge++)
+        if (!isfinite(dataset->weights[edge]))
+            return FAIL_INPUT("%s: the weights of a repeated edge add up to more than float32 "
+                              "holds; scale the weights down",
+                              stream->name);
+    return STATUS_OK;
+}
+
+void edges_free(Dataset *dataset) {
+    free(dataset->offsets);
+    free(dataset->sources);
+    free(dataset->weights);
+    dataset->offsets = NULL;
+    dataset->sources = NULL;
+    dataset->weights = NULL;
+    dataset->edges = 0;
+}
+
+/* Reverse edges.
+ *
+ * Rows are sorted, so a walk over all edges by rising target meets the edges out of a node in the
+ * order of that node's own row. One cursor per row then finds every reverse without a search. */
+
+/* The first in-edge of `target` whose source is at least `source`. */
+static int64_t find_source(const Dataset *dataset, int64_t target, Node source) {
+    int64_t low = dataset->offsets[target];
+    int64_t high = dataset->offsets[target + 1];
+    while (low < high) {
+        int64_t middle = low + (high - low) / 2;
+        if (dataset->sources[middle] < source)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* Moves the cursor of `row` up to `source`, and tells whether the row holds it. */
+static bool advance_to(const Dataset *dataset, int64_t row, int64_t source, int64_t *cursors) {
+    int64_t end = dataset->offsets[row + 1];
+    int64_t at = cursors[row];
+    while (at < end && dataset->sources[at] < source)
+        at++;
+    cursors[row] = at;
+    return at < end && dataset->sources[at] == source;
+}
+
+/* Counts the missing reverse edges, and adds each to missing[its target] unless that is NULL. */
+static int64_t count_missing(const Dataset *dataset, int64_t *missing) {
+    int64_t *cursors = memory_copy(dataset->offsets, dataset->nodes, sizeof *cursors);
+    int64_t total = 0;
+#pragma omp parallel reduction(+ : total) if (dataset->edges >= THREADED_EDGES)
+    {
+        NodeRange own = own_nodes(dataset->nodes);
+        for (int64_t target = 0; target < dataset->nodes; target++) {
+            int64_t end = find_source(dataset, target, own.end);
+            for (int64_t edge = find_source(dataset, target, own.first); edge < end; edge++) {
+                Node source = dataset->sources[edge];
+                if (advance_to(dataset, source, target, cursors))
+                    continue;
+                total++;
+                if (missing)
+                    missing[source]++;
+            }
+        }
+    }
+    free(cursors);
+    return total;
+}
+
+int64_t edges_count_one_way(const Dataset *dataset) {
+    return count_missing(dataset, NULL);
+}
+
+typedef struct {
+    const Dataset *old;
+    int64_t *cursors; /* [nodes] the first old edge of each row that is not yet copied */
+    int64_t *next;    /* [nodes] where the row's next new edge goes */
+    Node *sources;
+    float *weights;
+} Mirror;
+
+/* Gives `row` an edge from `source`, with the weight of an old edge. */
+static void mirror_append(const Mirror *mirror, int64_t row, Node source, int64_t old_edge) {
+    int64_t edge = mirror->next[row]++;
+    mirror->sources[edge] = source;
+    if (mirror->weights)
+        mirror->weights[edge] = mirror->old->weights[old_edge];
+}
+
+/* Copies the row's old edges from below `source`, and tells whether `source` comes next. */
+static bool mirror_copy_below(const Mirror *mirror, int64_t row, int64_t source) {
+    int64_t edge = mirror->cursors[row];
+    bool present = advance_to(mirror->old, row, source, mirror->cursors);
+    for (; edge < mirror->cursors[row]; edge++)
+        mirror_append(mirror, row, mirror->old->sources[edge], edge);
+    return present;
+}
+
+static void mirror_fill(const Mirror *mirror, NodeRange own) {
+    const Dataset *old = mirror->old;
+    for (int64_t target = 0; target < old->nodes; target++) {
+        int64_t end = find_source(old, target, own.end);
+        for (int64_t edge = find_source(old, target, own.first); edge < end; edge++)
+            if (!mirror_copy_below(mirror, old->sources[edge], target))
+                mirror_append(mirror, old->sources[edge], (Node)target, edge);
+    }
+    for (int64_t row = own.first; row < own.end; row++)
+        mirror_copy_below(mirror, row, old->nodes);
+}
+
+int64_t edges_mirror(Dataset *dataset) {
+    int64_t nodes = dataset->nodes;
+    int64_t *offsets = NEW_ZEROED(int64_t, nodes + 1);
+    int64_t added = count_missing(dataset, offsets + 1);
+    if (added == 0) {
+        free(offsets);
+        return 0;
+    }
+    sum_lengths(offsets, nodes);
+    for (int64_t node = 0; node <= nodes; node++)
+        offsets[node] += dataset->offsets[node];
+
+    int64_t edges = offsets[nodes];
+    Mirror mirror = {.old = dataset,
+                     .cursors = memory_copy(dataset->offsets, nodes, sizeof(int64_t)),
+                     .next = memory_copy(offsets, nodes, sizeof(int64_t)),
+                     .sources = memory_aligned(edges * (int64_t)sizeof(Node)),
+                     .weights = dataset->weights ? NEW_ARRAY(float, edges) : NULL};
+#pragma omp parallel if (edges >= THREADED_EDGES)
+    mirror_fill(&mirror, own_nodes(nodes));
+    free(mirror.cursors);
+    free(mirror.next);
+
+    edges_free(dataset);
+    dataset->edges = edges;
+    dataset->offsets = offsets;
+    dataset->sources = mirror.sources;
+    dataset->weights = mirror.weights;
+    return added;
+}

@@ -1,0 +1,50 @@
+/* Builds a dataset's in-edges from edges in any order. Threaded, with one result for any number of
+ * threads. */
+#ifndef DATA_DATASET_EDGES_H
+#define DATA_DATASET_EDGES_H
+
+#include "data/dataset.h"
+
+/* Consecutive edges of a stream. A reader leaves out the arrays that are NULL. */
+typedef struct {
+    int64_t first, count;
+    Node *sources, *targets; /* each in [0, nodes) */
+    float *weights;          /* finite and not negative */
+} EdgeBlock;
+
+/* Edges that can be read twice, front to back, so that nobody has to hold them: first the targets
+ * alone, then everything. */
+typedef struct {
+    const char *name; /* for messages */
+    int64_t count;
+    bool weighted;
+    Status (*read)(void *state, const EdgeBlock *block);
+    void *state;
+} EdgeStream;
+
+/* Edges in memory. A zeroed list is empty and unweighted. */
+typedef struct {
+    bool weighted;
+    int64_t count, capacity;
+    Node *sources, *targets;
+    float *weights;
+} EdgeList;
+
+void edge_list_reserve(EdgeList *list, int64_t capacity);
+void edge_list_add(EdgeList *list, Node source, Node target, float weight);
+/* The stream borrows the list and the name. */
+EdgeStream edge_list_stream(EdgeList *list, const char *name);
+void edge_list_free(EdgeList *list);
+
+/* Fills edges, offsets, sources and weights of a dataset that has its `nodes`. Self loops stay.
+ * Repeats are merged and their weights added; *merged is how many edges that removed. */
+MUST_CHECK Status edges_build(const EdgeStream *stream, Dataset *dataset, int64_t *merged);
+/* Frees what edges_build filled. */
+void edges_free(Dataset *dataset);
+
+/* The edges whose reverse is missing. */
+int64_t edges_count_one_way(const Dataset *dataset);
+/* Adds each missing reverse edge, with the weight of the edge that it reverses. Returns how many. */
+int64_t edges_mirror(Dataset *dataset);
+
+#endif
