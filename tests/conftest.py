@@ -34,6 +34,7 @@ class Halograph:
             **os.environ,
             **read_settings(ROOT / "tools" / "setup" / "mpi.env"),
             **read_settings(ROOT / "tests" / "sanitizers.env"),
+            "LSAN_OPTIONS": f"print_suppressions=0:suppressions='{ROOT}/tests/leaks.supp'",
             # Tests share their cores, so nothing may spin or be pinned while it waits.
             "OMP_WAIT_POLICY": "passive",
             "OMPI_MCA_mpi_yield_when_idle": "1",
