@@ -44,7 +44,8 @@ void edges_free(Dataset *dataset);
 
 /* The edges whose reverse is missing. */
 int64_t edges_count_one_way(const Dataset *dataset);
-/* Adds each missing reverse edge, with the weight of the edge that it reverses. Returns how many. */
+/* Adds each missing reverse edge, with the weight of the edge that it reverses. Returns how many.
+ */
 int64_t edges_mirror(Dataset *dataset);
 
 #endif

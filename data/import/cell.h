@@ -1,0 +1,25 @@
+/* What the text of one table cell means. */
+#ifndef DATA_IMPORT_CELL_H
+#define DATA_IMPORT_CELL_H
+
+#include "data/id_table.h"
+
+typedef enum {
+    CELL_MISSING,  /* empty, NA, NaN, null and the like */
+    CELL_FLAG,     /* 0, 1, False or True */
+    CELL_WHOLE,    /* any other whole number */
+    CELL_FRACTION, /* any other number, infinity included */
+    CELL_TEXT,
+    CELL_KIND_COUNT
+} CellKind;
+
+/* Reads a decimal number, False or True, rounding correctly. The result may be infinite. */
+bool cell_number(const char *cell, double *value);
+CellKind cell_kind(const char *cell);
+/* 7, 7.0 and 7.0e+00 are the number 7. Anything else is text and borrows the cell, such as 007, NA
+ * and integers beyond 64 bits. Returns false for a number that has lost digits, as 1.23457E+11. */
+bool cell_id(const char *cell, Id *id);
+/* Compares in any letter case. `words` ends with NULL. */
+bool cell_is_one_of(const char *cell, const char *const *words);
+
+#endif

@@ -1,0 +1,39 @@
+/* What a table's first rows tell about its header and columns. Columns count from 0 here, and from
+ * 1 in options and messages. */
+#ifndef DATA_IMPORT_COLUMNS_H
+#define DATA_IMPORT_COLUMNS_H
+
+#include "data/import/table.h"
+
+enum { NO_COLUMN = -1 };
+
+/* The column's cell in the first row, without a leading #. */
+const char *columns_name(const Table *table, int32_t column);
+/* The first column with one of these names in the first row, in any letter case. `names` ends with
+ * NULL. */
+int32_t columns_find(const Table *table, const char *const *names);
+/* Whether the first column is the unnamed index that pandas and R write. */
+bool columns_have_index(const Table *table);
+
+/* Whether an option's value is a number rather than a name. */
+bool columns_is_number(const char *choice);
+/* Whether the choice is a name that the first row has, which is then a header. Accepts NULL. */
+bool columns_has_name(const Table *table, const char *choice);
+/* Resolves the value of `option`, a name or a number. */
+MUST_CHECK Status columns_choose(const Table *table, const char *option, const char *choice,
+                                 int32_t *column);
+
+/* The column's cells of a kind in the sample, and in the first row unless that is a header. */
+int32_t columns_count(const Table *table, int32_t column, CellKind kind);
+/* Whether the first row has text above a column of numbers, and no fraction. */
+bool columns_have_text_over_numbers(const Table *table);
+/* Whether the first row ends in the names 0, 1, 2 and so on that pandas gives, from column `from`.
+ */
+bool columns_are_numbered(const Table *table, int32_t from);
+/* Whether the first row's cell in either column comes again in either. Reads the table. */
+MUST_CHECK Status columns_first_row_recurs(Table *table, int32_t one, int32_t other, bool *recurs);
+
+/* The first few cells of the first row, for a message. The caller frees it. */
+char *columns_list(const Table *table);
+
+#endif

@@ -1,0 +1,26 @@
+/* What a reader of an outside format gives to import. Each format has one file. */
+#ifndef DATA_IMPORT_FORMAT_H
+#define DATA_IMPORT_FORMAT_H
+
+#include "data/import/import.h"
+
+/* A reader fills the dataset with what the source holds, and leaves `split` NULL where it holds
+ * none. Import does the rest, and frees the dataset after a failure. */
+typedef struct {
+    const ImportOptions *options;
+    Dataset *dataset;
+    int64_t merged_edges;
+} Import;
+
+typedef struct {
+    /* Whether the file or folder is meant as this format, even a damaged one. */
+    bool (*detect)(const char *path);
+    Status (*read)(const char *path, Import *import);
+} ImportFormat;
+
+extern const ImportFormat PYG_NPZ_FORMAT, PLANETOID_FORMAT;
+
+/* Reads the tables that the options name. */
+MUST_CHECK Status tables_read(Import *import);
+
+#endif

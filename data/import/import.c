@@ -1,0 +1,220 @@
+#include "data/import/import.h"
+
+#include <string.h>
+
+#include "base/files.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "data/dataset_edges.h"
+#include "data/import/format.h"
+#include "data/import/sniff.h"
+#include "data/import/split.h"
+
+static const ImportFormat *const FORMATS[] = {&PYG_NPZ_FORMAT, &PLANETOID_FORMAT};
+
+static const char SOURCES[] = "a source is an .npz with PyG's names or a Planetoid folder, and "
+                              "tables go after --edges, --features, --labels and --split";
+
+static const char *first_table_option(const ImportOptions *options) {
+    const struct {
+        const char *name, *value;
+    } table_options[] = {{"edges", options->edges},
+                         {"features", options->features},
+                         {"labels", options->labels},
+                         {"split", options->split},
+                         {"edge-columns", options->edge_columns},
+                         {"weight-column", options->weight_column},
+                         {"id-column", options->id_column},
+                         {"label-column", options->label_column}};
+    for (int i = 0; i < COUNT_OF(table_options); i++)
+        if (table_options[i].value)
+            return table_options[i].name;
+    return NULL;
+}
+
+static Status check_options(const char *source, const ImportOptions *options) {
+    if (options->undirected && options->directed)
+        return FAIL_INPUT("--undirected and --directed contradict each other; give one of them");
+    if (source && first_table_option(options))
+        return FAIL_INPUT("--%s is for tables, and cannot go with the source %s; give either a "
+                          "source or tables",
+                          first_table_option(options), source);
+    if (!source && !options->edges)
+        return FAIL_INPUT("there is nothing to import without a source or --edges; %s", SOURCES);
+    return STATUS_OK;
+}
+
+/* Refusals */
+
+static bool is_table_name(const char *name) {
+    return text_ends_with(name, ".csv") || text_ends_with(name, ".tsv") ||
+           text_ends_with(name, ".txt");
+}
+
+/* The shortest name of a table that holds the word, or NULL. */
+static const char *find_table(const StringList *names, const char *word) {
+    const char *best = NULL;
+    for (int64_t i = 0; i < names->count; i++) {
+        const char *name = strings_at(names, i);
+        if (is_table_name(name) && strcasestr(name, word) && (!best || strlen(name) < strlen(best)))
+            best = name;
+    }
+    return best;
+}
+
+/* The options that would import a folder's tables, as far as their names tell. */
+static char *suggest_options(const char *folder, const StringList *names) {
+    static const struct {
+        const char *option, *word, *other_word;
+    } ROLES[] = {{"edges", "edge", "link"},
+                 {"features", "feat", "attr"},
+                 {"labels", "label", "target"},
+                 {"split", "split", "mask"}};
+    char *options = text_copy("");
+    for (int i = 0; i < COUNT_OF(ROLES); i++) {
+        const char *name = find_table(names, ROLES[i].word);
+        name = name ? name : find_table(names, ROLES[i].other_word);
+        if (!name && i > 0)
+            continue;
+        char *path = name ? path_join(folder, name) : text_copy("FILE");
+        const char *quote = strpbrk(path, " ()&;") ? "'" : "";
+        char *longer = text_format("%s --%s %s%s%s", options, ROLES[i].option, quote, path, quote);
+        free(path);
+        free(options);
+        options = longer;
+    }
+    return options;
+}
+
+static Status refuse_folder(const char *folder) {
+    StringList names = {0};
+    Status status = folder_list(folder, &names);
+    if (status == STATUS_OK && find_table(&names, ".")) {
+        char *options = suggest_options(folder, &names);
+        status = FAIL_INPUT("%s is a folder of loose tables; say which is which: halograph "
+                            "import%s -o DATA.h5",
+                            folder, options);
+        free(options);
+    } else if (status == STATUS_OK) {
+        status = FAIL_INPUT("%s is not a folder that import reads; %s", folder, SOURCES);
+    }
+    strings_free(&names);
+    return status;
+}
+
+static Status refuse_source(const char *path) {
+    if (path_is_folder(path))
+        return refuse_folder(path);
+    if (dataset_is_file(path))
+        return FAIL_INPUT("%s is a dataset already; give it to partition or train", path);
+    Sniffed file = sniff_file(path);
+    if (file.kind == FILE_UNREADABLE || file.kind == FILE_EMPTY)
+        return FAIL_INPUT("cannot read %s: it is %s; %s", path, file.description, file.remedy);
+    if (file.kind == FILE_HDF5)
+        return FAIL_INPUT("%s is an HDF5 file, but not a halograph dataset, or a truncated one; %s",
+                          path, SOURCES);
+    return FAIL_INPUT("cannot import %s: it is %s; %s", path, file.description, SOURCES);
+}
+
+/* What every format shares */
+
+static Status read_source(const char *source, Import *import) {
+    if (!source)
+        return tables_read(import);
+    for (int i = 0; i < COUNT_OF(FORMATS); i++)
+        if (FORMATS[i]->detect(source))
+            return FORMATS[i]->read(source, import);
+    return refuse_source(source);
+}
+
+static void settle_direction(const Import *import) {
+    Dataset *dataset = import->dataset;
+    if (import->merged_edges > 0)
+        log_notice("merged %s repeated edges%s", text_count(import->merged_edges).text,
+                   dataset->weights ? ", adding their weights" : "");
+    int64_t edges = dataset->edges;
+    bool mirror = dataset->schema.mirrored = import->options->undirected;
+    int64_t one_way = mirror ? edges_mirror(dataset) : edges_count_one_way(dataset);
+    if (one_way > 0)
+        log_notice("%s of %s edges (%.1f%%) are one-way; %s", text_count(one_way).text,
+                   text_count(edges).text, 100.0 * (double)one_way / (double)edges,
+                   mirror                      ? "their reverses were added"
+                   : import->options->directed ? "they stay so"
+                                               : "they stay so unless you give --undirected");
+}
+
+/* Labels of which none is known are no labels. */
+static void drop_unknown_labels(Dataset *dataset) {
+    Schema *schema = &dataset->schema;
+    if (schema->labels == LABELS_NONE)
+        return;
+    for (int64_t node = 0; node < dataset->nodes; node++)
+        if (dataset_has_label(dataset, node))
+            return;
+    log_notice("every label is unknown, so the dataset has no labels");
+    free(dataset->labels);
+    dataset->labels = NULL;
+    schema->labels = LABELS_NONE;
+    schema->classes = 0;
+    strings_free(&schema->class_names);
+}
+
+static void notice_classes(const Dataset *dataset) {
+    int32_t classes = dataset->schema.classes;
+    const int32_t *labels = dataset->labels;
+    bool *occurs = NEW_ZEROED(bool, classes);
+    int32_t used = 0;
+    for (int64_t node = 0; node < dataset->nodes; node++) {
+        if (labels[node] != LABEL_UNKNOWN && !occurs[labels[node]]) {
+            occurs[labels[node]] = true;
+            used++;
+        }
+    }
+    free(occurs);
+    if (used == 1)
+        log_notice("all labelled nodes have the same class; note that -1 means unknown");
+    else if (used < classes)
+        log_notice("only %s of the classes 0 to %d occur; the model still gets an output for each",
+                   text_count(used).text, classes - 1);
+}
+
+static void notice_one_hot(const Dataset *dataset) {
+    int64_t classes = dataset->schema.classes;
+    const int8_t *flags = dataset->labels;
+    for (int64_t node = 0; node < dataset->nodes; node++) {
+        int64_t set = 0;
+        for (int64_t column = 0; column < classes; column++)
+            set += flags[node * classes + column] == 1;
+        if (set != 1 && dataset_has_label(dataset, node))
+            return;
+    }
+    log_notice("the labels are multilabel, though every node has exactly one; for a single-label "
+               "task, give one column of classes");
+}
+
+static Status import_into(const char *source, Import *import) {
+    const ImportOptions *options = import->options;
+    Dataset *dataset = import->dataset;
+    SplitRequest request;
+    TRY(check_options(source, options));
+    TRY(split_parse_request(options, &request));
+    TRY(read_source(source, import));
+    drop_unknown_labels(dataset);
+    TRY(split_settle(&request, source ? source : options->split, dataset));
+    if (dataset->schema.labels == LABELS_SINGLE)
+        notice_classes(dataset);
+    if (dataset->schema.labels == LABELS_MULTI)
+        notice_one_hot(dataset);
+    settle_direction(import);
+    return STATUS_OK;
+}
+
+Status import_dataset(const char *source, const ImportOptions *options, Dataset *dataset) {
+    *dataset = (Dataset){0};
+    Import import = {.options = options, .dataset = dataset};
+    Status status = import_into(source, &import);
+    if (status != STATUS_OK)
+        dataset_free(dataset);
+    return status;
+}

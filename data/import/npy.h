@@ -1,0 +1,36 @@
+/* NumPy's element types and array headers. */
+#ifndef DATA_IMPORT_NPY_H
+#define DATA_IMPORT_NPY_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/text.h"
+
+typedef struct {
+    char kind;    /* 'b' for bool, 'i', 'u' or 'f' */
+    int size;     /* in bytes */
+    bool swapped; /* not in this machine's byte order */
+} NpyType;
+
+enum { NPY_MAX_RANK = 4, NPY_MAX_ELEMENT_BYTES = 16 };
+
+typedef struct {
+    char descr[16]; /* the type as written: "<f4" */
+    bool fortran_order;
+    int rank;
+    int64_t dims[NPY_MAX_RANK];
+    int64_t elements;
+} NpyHeader;
+
+/* Reads a header's dict. Returns false for a damaged one. A structured type's descr is "record". */
+bool npy_parse_header(const char *text, NpyHeader *header);
+/* "(2708, 1433)", cut short if need be. */
+ShortText npy_shape_text(const NpyHeader *header);
+
+/* Returns false for anything but real numbers and bools. */
+bool npy_parse_type(const char *descr, NpyType *type);
+/* Exact for every float up to 64 bits and every integer up to 2^53. `bytes` may be unaligned. */
+void npy_convert(NpyType type, const void *bytes, int64_t count, double *values);
+
+#endif

@@ -1,0 +1,16 @@
+/* Tells from its first bytes what a file is, so that a refusal can say so. */
+#ifndef DATA_IMPORT_SNIFF_H
+#define DATA_IMPORT_SNIFF_H
+
+typedef enum { FILE_UNREADABLE, FILE_EMPTY, FILE_TEXT, FILE_ZIP, FILE_HDF5, FILE_OTHER } FileKind;
+
+typedef struct {
+    FileKind kind;
+    const char *description; /* follows "it is": "compressed with gzip" */
+    const char *remedy;      /* how to make a table of it */
+} Sniffed;
+
+/* Only a regular file is opened. Anything else, a pipe included, is unreadable. */
+Sniffed sniff_file(const char *path);
+
+#endif

@@ -1,0 +1,127 @@
+#include "data/import/split.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "base/random.h"
+
+static Status parse_fractions(const char *text, double *fractions) {
+    const char *at = text;
+    double sum = 0;
+    for (int split = SPLIT_TRAIN; split <= SPLIT_TEST; split++) {
+        char *end = NULL;
+        fractions[split] = strtod(at, &end);
+        if (end == at || !(fractions[split] >= 0) || *end != (split == SPLIT_TEST ? '\0' : ','))
+            return FAIL_INPUT("--split-fractions %s: give the shares of train, val and test, such "
+                              "as 0.6,0.2,0.2",
+                              text);
+        sum += fractions[split];
+        at = end + 1;
+    }
+    if (sum > 1 + 1e-9)
+        return FAIL_INPUT("--split-fractions %s: the shares add up to %g, which is more than 1",
+                          text, sum);
+    if (fractions[SPLIT_TRAIN] == 0)
+        return FAIL_INPUT("--split-fractions %s gives no train nodes; raise the first share", text);
+    return STATUS_OK;
+}
+
+static Status parse_seed(const char *text, uint64_t *seed) {
+    char *end = NULL;
+    errno = 0;
+    *seed = strtoull(text, &end, 10);
+    if (!isdigit((unsigned char)text[0]) || *end != '\0' || errno != 0)
+        return FAIL_INPUT("--split-seed %s: give a whole number from 0 to 2^64 - 1", text);
+    return STATUS_OK;
+}
+
+Status split_parse_request(const ImportOptions *options, SplitRequest *request) {
+    *request = (SplitRequest){.fractions = {0, 0.6, 0.2, 0.2},
+                              .fractions_given = options->split_fractions != NULL,
+                              .seed_given = options->split_seed != NULL};
+    if (options->split && (request->fractions_given || request->seed_given))
+        return FAIL_INPUT("--%s is for drawing a split, but --split gives one; leave one out",
+                          request->fractions_given ? "split-fractions" : "split-seed");
+    if (request->fractions_given)
+        TRY(parse_fractions(options->split_fractions, request->fractions));
+    if (request->seed_given)
+        TRY(parse_seed(options->split_seed, &request->seed));
+    return STATUS_OK;
+}
+
+static void draw_split(const SplitRequest *request, Dataset *dataset) {
+    Node *order = NEW_ARRAY(Node, dataset->nodes);
+    int64_t labelled = 0;
+    uint64_t key = random_mix(request->seed);
+    for (Node node = 0; node < dataset->nodes; node++) {
+        if (!dataset_has_label(dataset, node))
+            continue;
+        uint64_t place = random_below(random_at(key, labelled), labelled + 1);
+        order[labelled] = node;
+        order[labelled++] = order[place];
+        order[place] = node;
+    }
+
+    free(dataset->split);
+    dataset->split = NEW_ZEROED(uint8_t, dataset->nodes);
+    double share = 0;
+    int64_t next = 0;
+    for (int split = SPLIT_TRAIN; split <= SPLIT_TEST; split++) {
+        share += request->fractions[split];
+        int64_t end = min_i64(labelled, max_i64(1, llround(share * (double)labelled)));
+        for (; next < end; next++)
+            dataset->split[order[next]] = (uint8_t)split;
+    }
+    free(order);
+}
+
+static Status check_split(const char *origin, const Dataset *dataset) {
+    int64_t train = 0;
+    int64_t labelled_train = 0;
+    int64_t unlabelled = 0;
+    for (int64_t node = 0; node < dataset->nodes; node++) {
+        bool known = dataset_has_label(dataset, node);
+        train += dataset->split[node] == SPLIT_TRAIN;
+        labelled_train += dataset->split[node] == SPLIT_TRAIN && known;
+        unlabelled += dataset->split[node] != SPLIT_NONE && !known;
+    }
+    if (labelled_train == 0)
+        return FAIL_INPUT("%s: the split has no train nodes%s; mark some, or draw a split with "
+                          "--split-fractions in its place",
+                          origin, train > 0 ? " with a known label" : "");
+    if (unlabelled > 0)
+        log_notice("%s nodes of the split have no known label; loss and metrics leave them out",
+                   text_count(unlabelled).text);
+    return STATUS_OK;
+}
+
+Status split_settle(const SplitRequest *request, const char *origin, Dataset *dataset) {
+    if (dataset->schema.labels == LABELS_NONE) {
+        if (request->fractions_given || request->seed_given)
+            return FAIL_INPUT("--%s draws a split from the labelled nodes, but there are no labels",
+                              request->fractions_given ? "split-fractions" : "split-seed");
+        if (!dataset->split)
+            dataset->split = NEW_ZEROED(uint8_t, dataset->nodes);
+        return STATUS_OK;
+    }
+    if (dataset->split && !request->fractions_given) {
+        if (request->seed_given)
+            return FAIL_INPUT("--split-seed is for drawing a split, but %s has its own; add "
+                              "--split-fractions to replace it",
+                              origin);
+        return check_split(origin, dataset);
+    }
+    if (dataset->split)
+        log_notice("--split-fractions replaces the split of %s", origin);
+    else if (!request->fractions_given)
+        log_notice("no split was given, so the labelled nodes were split 0.6/0.2/0.2 at random "
+                   "(seed %" PRIu64 "); --split-fractions and --split-seed change that",
+                   request->seed);
+    draw_split(request, dataset);
+    return STATUS_OK;
+}

@@ -1,0 +1,286 @@
+#include "data/import/table_nodes.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+
+const char *const ID_NAMES[] = {"id", "node", "node_id", "node id", "nodeid", NULL};
+const char *const LABEL_NAMES[] = {"label", "labels", "class", NULL};
+const char *const SPLIT_NAMES[] = {"split", NULL};
+
+/* The set */
+
+static int32_t find_node(const NodeSet *nodes, Id id) {
+    if (nodes->mode != NODES_NUMBERED)
+        return id_table_find(&nodes->ids, id);
+    return !id.text && id.number >= 0 && id.number < nodes->count ? (int32_t)id.number : ID_ABSENT;
+}
+
+bool nodes_have(const NodeSet *nodes, const char *cell) {
+    Id id;
+    return cell_id(cell, &id) && find_node(nodes, id) != ID_ABSENT;
+}
+
+Status nodes_read(NodeSet *nodes, const Table *table, int32_t column, Node *node) {
+    Id id;
+    if (!cell_id(table->cells[column], &id))
+        return FAIL_CELL(table, column, "is an id that has lost digits; save ids in full");
+    if (id.text && id.text[0] == '\0')
+        return FAIL_CELL(table, column, "is empty, but must name a node");
+    *node = nodes->mode == NODES_OPEN ? id_table_add(&nodes->ids, id) : find_node(nodes, id);
+    if (*node != ID_ABSENT)
+        return STATUS_OK;
+    if (nodes->mode == NODES_OPEN)
+        return FAIL_CELL(table, column, "is one node more than the limit of 2^31 - 1");
+    const char *origin = nodes->origin ? nodes->origin : "the tables";
+    if (nodes->mode == NODES_LISTED)
+        return FAIL_CELL(table, column,
+                         "is not among the ids of %s; add the node there, or remove "
+                         "this row",
+                         origin);
+    return FAIL_CELL(table, column,
+                     "is out of range: the %s rows of %s are the nodes 0 to %" PRId64
+                     "; count from 0, or give that table a column headed id",
+                     text_count(nodes->count).text, origin, nodes->count - 1);
+}
+
+int32_t *nodes_close(NodeSet *nodes, bool sort) {
+    nodes->count = nodes->ids.count;
+    nodes->mode = id_table_is_range(&nodes->ids) ? NODES_NUMBERED : NODES_LISTED;
+    if (nodes->mode == NODES_LISTED)
+        return sort ? id_table_sort(&nodes->ids) : NULL;
+    int32_t *new_number = NEW_ARRAY(int32_t, nodes->count);
+    for (int64_t node = 0; node < nodes->count; node++)
+        new_number[node] = (int32_t)nodes->ids.keys[node];
+    id_table_free(&nodes->ids);
+    return new_number;
+}
+
+NodeIds nodes_export(const NodeSet *nodes) {
+    NodeIds ids = {0};
+    if (nodes->ids.texts.count > 0)
+        id_table_to_strings(&nodes->ids, &ids.strings);
+    else if (nodes->mode == NODES_LISTED)
+        ids.numbers = memory_copy(nodes->ids.keys, nodes->count, sizeof(int64_t));
+    return ids;
+}
+
+/* Headers */
+
+void node_table_assume_header(NodeTable *rows) {
+    Table *table = rows->table;
+    table->has_header = true;
+    char *names = columns_list(table);
+    log_notice("%s: took line %" PRId64 " (%s) as a header", table->path, table->first_line, names);
+    free(names);
+}
+
+static bool has_usual_name(const Table *table) {
+    return columns_find(table, ID_NAMES) != NO_COLUMN ||
+           columns_find(table, LABEL_NAMES) != NO_COLUMN ||
+           columns_find(table, SPLIT_NAMES) != NO_COLUMN;
+}
+
+static bool has_number_as_name(const Table *table) {
+    double value = 0;
+    for (int32_t column = 0; column < table->columns; column++)
+        if (cell_number(columns_name(table, column), &value))
+            return true;
+    return false;
+}
+
+Status node_table_open(const char *path, const char *id_choice, const char *label_choice,
+                       NodeTable *rows) {
+    *rows = (NodeTable){.id_column = NO_COLUMN};
+    TRY(table_open(path, &rows->table));
+    Table *table = rows->table;
+    if (table->columns == 0)
+        return FAIL_INPUT("%s has no rows; check how it was written, or leave it out", path);
+    bool is_none = id_choice && strcmp(id_choice, "none") == 0;
+    bool has_index =
+        columns_have_index(table) && (!has_number_as_name(table) || columns_are_numbered(table, 1));
+    table->has_header = has_usual_name(table) || has_index ||
+                        (!is_none && columns_has_name(table, id_choice)) ||
+                        columns_has_name(table, label_choice);
+    if (!table->has_header && columns_have_text_over_numbers(table)) {
+        if (has_number_as_name(table))
+            node_table_assume_header(rows);
+        table->has_header = true;
+    }
+    rows->first_column = has_index;
+    for (int32_t column = rows->first_column; table->has_header && column < table->columns;
+         column++)
+        if (*columns_name(table, column) == '\0')
+            return FAIL_INPUT("%s, line %" PRId64 " looks like a header, but column %" PRId32
+                              " has no name; name it, or remove the line if it is a title",
+                              path, table->first_line, column + 1);
+    return STATUS_OK;
+}
+
+/* The id column */
+
+static bool could_be_ids(const Table *table, int32_t column) {
+    if (columns_count(table, column, CELL_TEXT) > 0)
+        return true;
+    return columns_count(table, column, CELL_FRACTION) == 0 &&
+           (columns_count(table, column, CELL_WHOLE) > 0 || table->sampled_rows < 2);
+}
+
+static Status find_headed_ids(const Table *table, int32_t *id_column) {
+    *id_column = table->has_header ? columns_find(table, ID_NAMES) : NO_COLUMN;
+    for (int32_t column = *id_column + 1; *id_column != NO_COLUMN && column < table->columns;
+         column++)
+        if (cell_is_one_of(columns_name(table, column), ID_NAMES))
+            return FAIL_INPUT("%s: both column %" PRId32 " (%s) and column %" PRId32 " (%s) could "
+                              "hold the node ids; choose with --id-column",
+                              table->path, *id_column + 1, columns_name(table, *id_column),
+                              column + 1, columns_name(table, column));
+    return STATUS_OK;
+}
+
+/* One option serves all tables, so a number holds only where that column can be ids, and does not
+ * overrule a header. */
+static Status apply_id_choice(NodeTable *rows, const char *choice) {
+    const Table *table = rows->table;
+    bool is_number = columns_is_number(choice);
+    if (is_number ? strtoll(choice, NULL, 10) > table->columns : !columns_has_name(table, choice))
+        return STATUS_OK;
+    int32_t column = NO_COLUMN;
+    TRY(columns_choose(table, "id-column", choice, &column));
+    int32_t headed = table->has_header ? columns_find(table, ID_NAMES) : NO_COLUMN;
+    if (is_number && (headed == NO_COLUMN ? !could_be_ids(table, column)
+                                          : !cell_is_one_of(columns_name(table, column), ID_NAMES)))
+        return STATUS_OK;
+    rows->id_column = column;
+    rows->took_id_option = true;
+    return STATUS_OK;
+}
+
+static bool sounds_like_ids(const char *name) {
+    static const char *const WORDS[] = {"id",  "ids",   "idx",    "index",
+                                        "key", "nodes", "vertex", NULL};
+    const char *word = name + strlen(name);
+    while (word > name && !strchr("_ .-", word[-1]))
+        word--;
+    return cell_is_one_of(word, WORDS) || text_ends_with(name, "Id") || text_ends_with(name, "ID");
+}
+
+/* With no name and no option to go by. */
+static Status judge_first_column(NodeTable *rows) {
+    const Table *table = rows->table;
+    bool is_text = columns_count(table, 0, CELL_TEXT) > columns_count(table, 0, CELL_FRACTION);
+    bool is_whole =
+        columns_count(table, 0, CELL_FRACTION) == 0 && columns_count(table, 0, CELL_WHOLE) > 0;
+    const char *name = columns_name(table, 0);
+    if (!table->has_header && is_text) {
+        rows->id_column = 0;
+    } else if (!table->has_header && is_whole) {
+        return FAIL_INPUT("%s has no header, and its first column could be node ids; give "
+                          "--id-column 1 if it is, or --id-column none if row i is node i",
+                          table->path);
+    } else if (!table->has_header || cell_is_one_of(name, LABEL_NAMES) ||
+               cell_is_one_of(name, SPLIT_NAMES)) {
+        return STATUS_OK;
+    } else if (is_text || (is_whole && sounds_like_ids(name))) {
+        return FAIL_INPUT("%s: the first column could be node ids; give --id-column '%s' if it is, "
+                          "or --id-column none if row i is node i",
+                          table->path, table_excerpt(name).text);
+    } else if (is_whole) {
+        log_notice("%s has no column headed id, so row i is node i; if '%s' holds ids, say so with "
+                   "--id-column",
+                   table->path, table_excerpt(name).text);
+    }
+    return STATUS_OK;
+}
+
+Status node_table_find_ids(NodeTable *rows, const char *id_choice, int32_t value_column) {
+    bool is_none = id_choice && strcmp(id_choice, "none") == 0;
+    if (rows->table->columns == 1) {
+        rows->took_id_option = is_none;
+        return STATUS_OK;
+    }
+    if (id_choice && !is_none)
+        TRY(apply_id_choice(rows, id_choice));
+    if (rows->id_column == NO_COLUMN)
+        TRY(find_headed_ids(rows->table, &rows->id_column));
+    if (rows->id_column != NO_COLUMN)
+        return STATUS_OK;
+    rows->took_id_option = is_none;
+    if (!is_none && rows->first_column > 0)
+        rows->id_column = 0;
+    else if (!is_none && value_column != 0)
+        return judge_first_column(rows);
+    return STATUS_OK;
+}
+
+bool node_table_is_value(const NodeTable *rows, int32_t column) {
+    return column >= rows->first_column && column != rows->id_column;
+}
+
+/* Rows */
+
+Status node_table_count(NodeTable *rows, RowCounts *counts) {
+    Table *table = rows->table;
+    *counts = (RowCounts){0};
+    int64_t first_empty = 0;
+    table->keep_empty_rows = true;
+    table_rewind(table);
+    for (int64_t seen = 1; table_next(table); seen++) {
+        if (!table->is_blank_line)
+            counts->with_empty = seen;
+        if (table->is_empty && first_empty == 0)
+            first_empty = table->place.line;
+        if (!table->is_empty) {
+            counts->filled++;
+            counts->first_gap = first_empty;
+        }
+    }
+    table->keep_empty_rows = false;
+    return table->status;
+}
+
+Status node_table_match_rows(NodeTable *rows, NodeSet *nodes) {
+    Table *table = rows->table;
+    RowCounts counts;
+    TRY(node_table_count(rows, &counts));
+    if (nodes->mode == NODES_OPEN) {
+        if (counts.filled < 1 || counts.filled > MAX_NODES)
+            return FAIL_INPUT("%s has %s rows of data, but a graph needs 1 to %s nodes",
+                              table->path, text_count(counts.filled).text,
+                              text_count(MAX_NODES).text);
+        if (counts.first_gap > 0)
+            log_notice("%s: empty rows, as on line %" PRId64 ", were not counted as nodes",
+                       table->path, counts.first_gap);
+        *nodes = (NodeSet){.mode = NODES_NUMBERED, .count = counts.filled, .origin = table->path};
+    } else if (counts.filled != nodes->count && counts.with_empty == nodes->count) {
+        table->keep_empty_rows = true; /* they are the nodes without a value */
+    } else if (counts.filled != nodes->count) {
+        return FAIL_INPUT("%s has %s rows of data, but %s has %s; give it one row per node, or a "
+                          "column headed id",
+                          table->path, text_count(counts.filled).text, nodes->origin,
+                          text_count(nodes->count).text);
+    }
+    if (nodes->mode == NODES_LISTED)
+        log_notice("%s has no ids, so its rows are taken in the order of %s", table->path,
+                   nodes->origin);
+    if (nodes->reordered)
+        log_notice("%s has no ids, so row i is node i, which is not the order of %s", table->path,
+                   nodes->origin);
+    return STATUS_OK;
+}
+
+bool node_table_next(const NodeTable *rows, const NodeSet *nodes, int64_t row) {
+    if (rows->id_column == NO_COLUMN && row >= nodes->count)
+        return false;
+    return table_next(rows->table);
+}
+
+Status node_table_node(const NodeTable *rows, NodeSet *nodes, int64_t row, Node *node) {
+    if (rows->id_column != NO_COLUMN)
+        return nodes_read(nodes, rows->table, rows->id_column, node);
+    *node = (Node)row;
+    return STATUS_OK;
+}
