@@ -90,8 +90,11 @@ def swap_for_other_set(halograph, folder, part):
 
 
 def untrainable_parts(halograph, folder):
-    source = with_entry("train_mask", ..., False)(halograph, folder)
-    return partition(halograph, source, folder / "bad.parts", 3)[0]
+    """Import refuses such a split itself, so it is edited into a dataset."""
+    halograph("import", GRAPH, "-o", folder / "bad.h5")
+    with h5py.File(folder / "bad.h5", "r+") as file:
+        file["split"][...] = np.where(file["split"][()] == 1, 0, file["split"][()])
+    return partition(halograph, folder / "bad.h5", folder / "bad.parts", 3)[0]
 
 
 LAST_PART = r"part-0*2\.h5"
