@@ -143,7 +143,11 @@ static Status open_any(H5File *file, const H5Format *format) {
 
 static Status open_as(H5File *file, const H5Format *format) {
     TRY(open_any(file, format));
-    if (!h5_has_attribute(file, FORMAT_ATTRIBUTE))
+    /* HDF5 reports a damaged header only once, and from then on serves the part before the damage,
+     * in which an array would just seem absent. So the first use must be one that is checked. */
+    htri_t is_ours = H5Aexists(file->id, FORMAT_ATTRIBUTE);
+    TRY(h5_check(file, NULL, is_ours));
+    if (!is_ours)
         return FAIL_INPUT("%s is not %s: it is an HDF5 file that halograph did not write",
                           file->path, format->description);
     char *name = NULL;
