@@ -76,12 +76,11 @@ static bool pinned_together(const HostCores *host) {
 static CoreFit judge_fit(const HostCores *host, const CoreShare *share) {
     if (pinned_together(host))
         return CORES_PINNED_TOGETHER;
-    if (share->all_threads > larger(share->reachable_cpus, host->rank_count))
+    if (share->all_threads > larger(share->usable_cpus, host->rank_count))
         return CORES_TOO_MANY_THREADS;
     if (share->all_threads < share->reachable_cpus)
         return host->ranks[0].from_environment ? CORES_IDLE_BY_ENVIRONMENT : CORES_IDLE_BY_OPTION;
-    if (share->reachable_cpus < share->usable_cpus &&
-        (total_requested(host) == 0 || share->all_threads > share->reachable_cpus))
+    if (share->reachable_cpus < share->usable_cpus)
         return CORES_IDLE_BY_BINDING;
     return host->rank_count > share->reachable_cpus ? CORES_TOO_MANY_RANKS : CORES_FIT;
 }
