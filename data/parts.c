@@ -61,9 +61,9 @@ char *parts_find_stranger(const char *path) {
     return survey_folder(path).stranger;
 }
 
-/* Every fault in a set has the same remedy. */
+/* The remedy for any fault in a set, unless the message has its own after a semicolon. */
 static Status with_remedy(Status status) {
-    if (status != STATUS_BAD_INPUT)
+    if (status != STATUS_BAD_INPUT || strstr(error_message(), "; "))
         return status;
     return FAIL_INPUT("%s; restore the whole partition set, or make it anew with "
                       "'halograph partition'",

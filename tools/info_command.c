@@ -27,6 +27,8 @@ static Status describe_dataset(const char *path, Json *json) {
         dataset_report_json(&dataset, json);
     else if (status == STATUS_OK)
         dataset_report(&dataset);
+    else if (!dataset_is_file(path) && !strstr(error_message(), "; "))
+        error_record("%s; 'halograph import' makes a dataset from other formats", error_message());
     dataset_free(&dataset);
     return status;
 }
@@ -64,16 +66,19 @@ static Status find_kind(const char *path, Kind *kind) {
     return STATUS_OK;
 }
 
+static void print_lines(const char *text) {
+    for (const char *end = strchr(text, '\n'); end; text = end + 1, end = strchr(text, '\n'))
+        log_result("%.*s", narrow_i32(end - text), text);
+}
+
 static Status print_json(const char *path, Kind kind) {
     Json *json = json_new(true);
     json_begin_object(json, NULL);
     json_string(json, "kind", kind.name);
     Status status = kind.describe(path, json);
     json_end_object(json);
-    if (status == STATUS_OK) {
-        const char *text = json_text(json);
-        log_result("%.*s", narrow_i32((int64_t)strlen(text) - 1), text); /* it has its newline */
-    }
+    if (status == STATUS_OK)
+        print_lines(json_text(json));
     json_free(json);
     return status;
 }
