@@ -14,6 +14,10 @@ static const double AIM = 0.7 * BALANCE_PERCENT / 100;
 /* Makes any node count outside its limits worse than any load. */
 static const double STRICT_WEIGHT = 1e6;
 static const double LEAST_GAIN = 1e-12;
+/* A round that relieves less than this share of the strain counts as idle. */
+static const double LEAST_PROGRESS = 0.01;
+/* What a node too heavy for any part counts as, in mean loads. */
+static const double HUB_LOAD = 0.75;
 
 typedef struct {
     int64_t *sums; /* [parts] */
@@ -26,6 +30,7 @@ typedef struct {
     const int32_t *loads;
     int32_t parts, *part_of;
     Measure measures[MEASURES];
+    double *strains; /* [parts] */
     bool nodes_first;
     int32_t parts_outside;
 } Balancer;
@@ -63,7 +68,9 @@ static double strain(const Balancer *balancer, int32_t part, int64_t more_nodes,
 /* The fall in strain if one part passes nodes and load to another. */
 static double gain(const Balancer *balancer, int32_t from, int32_t to, int64_t nodes,
                    int64_t load) {
-    double before = strain(balancer, from, 0, 0) + strain(balancer, to, 0, 0);
+    double before = balancer->strains[from] + balancer->strains[to];
+    if (before <= LEAST_GAIN)
+        return 0;
     double after = strain(balancer, from, -nodes, -load) + strain(balancer, to, nodes, load);
     return before - after > LEAST_GAIN * fmax(1, before) ? before - after : 0;
 }
@@ -82,6 +89,8 @@ static void move_node(Balancer *balancer, Node node, int32_t to) {
         balancer->measures[m].sums[to] += amount;
     }
     balancer->parts_outside += is_outside(balancer, from) + is_outside(balancer, to);
+    balancer->strains[from] = strain(balancer, from, 0, 0);
+    balancer->strains[to] = strain(balancer, to, 0, 0);
     balancer->part_of[node] = to;
 }
 
@@ -137,25 +146,27 @@ static int64_t list_moves(const Balancer *balancer, int round, Move *moves) {
     return count;
 }
 
-/* Stops at half the strain: the moves made by then uncover cheaper ones than the rest. */
-static bool make_moves(Balancer *balancer, const Move *moves, int64_t count) {
-    double total = 0, relieved = 0;
+static double total_strain(const Balancer *balancer) {
+    double total = 0;
     for (int32_t part = 0; part < balancer->parts; part++)
-        total += strain(balancer, part, 0, 0);
-    for (int64_t i = 0; i < count && balancer->parts_outside > 0 && relieved < total / 2; i++) {
+        total += balancer->strains[part];
+    return total;
+}
+
+/* Stops at half the strain: the moves made by then uncover cheaper ones than the rest. */
+static void make_moves(Balancer *balancer, const Move *moves, int64_t count) {
+    double wanted = total_strain(balancer) / 2;
+    for (int64_t i = 0; i < count && balancer->parts_outside > 0 && wanted > 0; i++) {
         double relief = move_gain(balancer, moves[i].node, moves[i].to);
-        if (relief > 0) {
+        if (relief > 0)
             move_node(balancer, moves[i].node, moves[i].to);
-            relieved += relief;
-        }
+        wanted -= relief;
     }
-    return relieved > 0;
 }
 
 /* Small parts may have no node to spare, and can only trade a heavy node for a light one. */
-static bool make_swaps(Balancer *balancer, int round) {
+static void make_swaps(Balancer *balancer, int round) {
     int32_t nodes = balancer->graph->nodes;
-    bool swapped = false;
     for (Node node = 0; node < nodes && balancer->parts_outside > 0; node++) {
         int32_t from = balancer->part_of[node];
         if (!is_outside(balancer, from))
@@ -176,32 +187,34 @@ static bool make_swaps(Balancer *balancer, int round) {
         if (partner >= 0) {
             move_node(balancer, node, balancer->part_of[partner]);
             move_node(balancer, partner, from);
-            swapped = true;
         }
     }
-    return swapped;
 }
 
 static void relieve_strain(Balancer *balancer) {
     Move *moves = NEW_ARRAY(Move, balancer->graph->nodes);
+    for (int32_t part = 0; part < balancer->parts; part++)
+        balancer->strains[part] = strain(balancer, part, 0, 0);
     int idle = 0;
     for (int round = 0; round < MAX_ROUNDS && idle < IDLE_ROUNDS && balancer->parts_outside > 0;
          round++) {
-        int64_t count = list_moves(balancer, round, moves);
-        bool changed = make_moves(balancer, moves, count) || make_swaps(balancer, round);
-        idle = changed ? 0 : idle + 1;
+        double goal = (1 - LEAST_PROGRESS) * total_strain(balancer);
+        make_moves(balancer, moves, list_moves(balancer, round, moves));
+        if (total_strain(balancer) >= goal)
+            make_swaps(balancer, round);
+        idle = total_strain(balancer) < goal ? 0 : idle + 1;
     }
     free(moves);
 }
 
 /* The last resort, blind to edges and loads: fills the parts below a count from those above it. */
-static void level_node_counts(Balancer *balancer, int64_t give_above, int64_t take_below) {
+static void level_node_counts(Balancer *balancer, int64_t count) {
     const int64_t *sums = balancer->measures[NODES].sums;
     int32_t to = 0;
     for (Node node = 0; node < balancer->graph->nodes; node++) {
-        while (to < balancer->parts && sums[to] >= take_below)
+        while (to < balancer->parts && sums[to] >= count)
             to++;
-        if (to < balancer->parts && sums[balancer->part_of[node]] > give_above)
+        if (to < balancer->parts && sums[balancer->part_of[node]] > count)
             move_node(balancer, node, to);
     }
 }
@@ -221,26 +234,48 @@ static Measure measure_parts(const Balancer *balancer, const int32_t *amounts) {
     return measure;
 }
 
+static void start_counting(Balancer *balancer, const int32_t *loads) {
+    free(balancer->measures[LOAD].sums);
+    balancer->loads = loads;
+    balancer->measures[LOAD] = measure_parts(balancer, loads);
+    balancer->parts_outside = 0;
+    for (int32_t part = 0; part < balancer->parts; part++)
+        balancer->parts_outside += is_outside(balancer, part);
+}
+
+/* Loads under which balance is in reach. Striving for the impossible would only cut more edges. */
+static int32_t *discount_hubs(const Balancer *balancer) {
+    const Measure *load = &balancer->measures[LOAD];
+    int32_t *loads = memory_copy(balancer->loads, balancer->graph->nodes, sizeof(int32_t));
+    for (Node node = 0; node < balancer->graph->nodes; node++)
+        if (loads[node] > load->high)
+            loads[node] = (int32_t)ceil(HUB_LOAD * load->mean);
+    return loads;
+}
+
 Balance balance_repair(const Graph *graph, const int32_t *loads, int32_t parts, int32_t *part_of) {
-    Balancer balancer = {.graph = graph, .loads = loads, .parts = parts};
+    Balancer balancer = {.graph = graph, .parts = parts, .strains = NEW_ZEROED(double, parts)};
+    const Measure *nodes = &balancer.measures[NODES], *load = &balancer.measures[LOAD];
     balancer.part_of = part_of;
     balancer.measures[NODES] = measure_parts(&balancer, NULL);
-    balancer.measures[LOAD] = measure_parts(&balancer, loads);
-    const Measure *nodes = &balancer.measures[NODES], *load = &balancer.measures[LOAD];
-    for (int32_t part = 0; part < parts; part++)
-        balancer.parts_outside += is_outside(&balancer, part);
+    start_counting(&balancer, loads);
+    int32_t *discounted = discount_hubs(&balancer);
+    start_counting(&balancer, discounted);
 
     relieve_strain(&balancer);
     balancer.nodes_first = true;
     relieve_strain(&balancer);
-    level_node_counts(&balancer, nodes->high, nodes->high);
-    level_node_counts(&balancer, nodes->low, nodes->low);
+    level_node_counts(&balancer, nodes->high);
+    level_node_counts(&balancer, nodes->low);
 
+    start_counting(&balancer, loads);
     Balance balance = {balancer.parts_outside == 0, INT64_MAX, 0};
     for (int32_t part = 0; part < parts; part++) {
         balance.least_load = min_i64(balance.least_load, load->sums[part]);
         balance.most_load = max_i64(balance.most_load, load->sums[part]);
     }
+    free(discounted);
+    free(balancer.strains);
     free(nodes->sums);
     free(load->sums);
     return balance;
