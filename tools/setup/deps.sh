@@ -40,6 +40,7 @@ probe_build() {
     need libzip-dev "$PKG_CONFIG" --exists libzip
     need libyajl-dev "$PKG_CONFIG" --exists yajl
     need zlib1g-dev "$PKG_CONFIG" --exists zlib
+    need libxxhash-dev has_header xxhash.h
 }
 
 probe_test() {
