@@ -140,7 +140,7 @@ def main() -> None:
     result = {
         "version": version,
         "epoch_seconds": statistics.median(seconds),
-        "peak_rss_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
+        "peak_rss_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6,
         "loss": losses[-1],
     }
     print(json.dumps(result))
