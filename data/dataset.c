@@ -297,6 +297,8 @@ static Status read_classes(H5File *file, H5Shape shape, Dataset *dataset) {
     Schema *schema = &dataset->schema;
     bool stated = schema->labels == LABELS_SINGLE;
     int32_t limit = stated ? schema->classes : DATASET_MAX_CLASSES;
+    if (limit > DATASET_MAX_CLASSES)
+        return FAIL_INPUT("%s: the attribute 'classes' is above the limit of 2^20", h5_path(file));
     int32_t *labels = dataset->labels = NEW_ARRAY(int32_t, dataset->nodes);
     TRY(h5_read(file, "y", H5_I32, shape, labels));
     int32_t largest = 0;

@@ -99,6 +99,11 @@ CellKind cell_kind(const char *cell) {
     return isfinite(value) && value == floor(value) ? CELL_WHOLE : CELL_FRACTION;
 }
 
+bool cell_is_comma_number(const char *cell) {
+    return strchr(cell, ',') && strpbrk(cell, "0123456789") &&
+           cell[strspn(cell, "0123456789+-.,eE ")] == '\0';
+}
+
 /* As programs print numbers: one digit before the point, and a signed exponent. A hash such as
  * 12e345 is not. */
 static bool is_scientific(const Decimal *decimal, const char *cell) {

@@ -16,6 +16,8 @@ typedef enum {
 /* Reads a decimal number, False or True, rounding correctly. The result may be infinite. */
 bool cell_number(const char *cell, double *value);
 CellKind cell_kind(const char *cell);
+/* Whether it is a number but for a comma, as 0,5 and 1,200 are. */
+bool cell_is_comma_number(const char *cell);
 /* 7, 7.0 and 7.0e+00 are the number 7. Anything else is text and borrows the cell, such as 007, NA
  * and integers beyond 64 bits. Returns false for a number that has lost digits, as 1.23457E+11. */
 bool cell_id(const char *cell, Id *id);

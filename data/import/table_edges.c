@@ -149,13 +149,20 @@ static Status read_rows(const Layout *layout, NodeSet *nodes, EdgeList *edges) {
         if (edges->weighted && (!cell_number(table->cells[layout->weight], &weight) ||
                                 !isfinite((float)weight) || weight < 0))
             return FAIL_CELL(table, layout->weight,
-                             "is no weight; weights are numbers that are not negative, and finite "
-                             "in float32");
+                             "is no weight; weights are numbers with a decimal point, not "
+                             "negative, and finite in float32");
         edge_list_add(edges, source, target, (float)weight);
         if (edges->count % PROGRESS_EDGES == 0)
             progress_update(table->place.offset, NULL);
     }
     return table->status;
+}
+
+static bool is_title(const Table *table) {
+    for (int32_t column = 1; column < table->columns; column++)
+        if (*columns_name(table, column) != '\0')
+            return false;
+    return true;
 }
 
 static Status read_table(Table *table, Tables *tables, EdgeList *edges) {
@@ -164,6 +171,10 @@ static Status read_table(Table *table, Tables *tables, EdgeList *edges) {
     if (table->columns == 1)
         return FAIL_INPUT("%s, line %" PRId64 " has one column, but an edge needs a source and a "
                           "target; divide them by a comma, semicolon, tab or space",
+                          table->path, table->first_line);
+    if (is_title(table))
+        return FAIL_INPUT("%s, line %" PRId64
+                          " has only its first cell filled; remove it if it is a title",
                           table->path, table->first_line);
     Layout layout = {.table = table, .weight = NO_COLUMN};
     TRY(find_columns(&layout, tables->options));

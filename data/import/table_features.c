@@ -106,7 +106,7 @@ static Status fail_feature(const Table *table, int32_t column) {
                          "fill it in");
     if (kind != CELL_TEXT)
         return FAIL_CELL(table, column, "is not finite in float32; scale or replace it");
-    if (strchr(cell, ',') && cell[strspn(cell, "0123456789+-.,eE ")] == '\0')
+    if (cell_is_comma_number(cell))
         return FAIL_CELL(table, column,
                          "has a comma; write numbers with a decimal point, and "
                          "without thousands separators");

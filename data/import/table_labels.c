@@ -255,6 +255,27 @@ static void notice_odd_classes(const char *path, const Classes *classes, int64_t
     }
 }
 
+/* A name that only one node has, where classes are large, is often a slip of the pen. */
+static void notice_lone_name(const char *path, const IdTable *classes, const Dataset *dataset) {
+    const int32_t *labels = dataset->labels;
+    int64_t *sizes = NEW_ZEROED(int64_t, classes->count);
+    int64_t labelled = 0;
+    for (int64_t node = 0; node < dataset->nodes; node++) {
+        if (labels[node] >= 0) {
+            sizes[labels[node]]++;
+            labelled++;
+        }
+    }
+    for (int64_t i = 0; i < classes->count && labelled >= 3 * classes->count; i++) {
+        if (sizes[i] == 1 && id_table_at(classes, i).text) {
+            log_notice("%s: only one node has the class '%s'; check its spelling", path,
+                       table_excerpt(id_table_at(classes, i).text).text);
+            break;
+        }
+    }
+    free(sizes);
+}
+
 static Status check_classes(const char *path, const Classes *classes) {
     const IdTable *ids = &classes->ids;
     for (int64_t i = 0; i < ids->count; i++) {
@@ -289,6 +310,7 @@ static Status read_classes(Tables *tables, Classes *classes, Dataset *dataset) {
     TRY(rows->table->status);
     TRY(check_classes(rows->table->path, classes));
     notice_odd_classes(rows->table->path, classes, dataset->nodes);
+    notice_lone_name(rows->table->path, &classes->ids, dataset);
 
     int32_t *sorted = id_table_sort(&classes->ids);
     for (int64_t node = 0; node < dataset->nodes; node++)

@@ -146,7 +146,8 @@ static Status find_headed_ids(const Table *table, int32_t *id_column) {
 static Status apply_id_choice(NodeTable *rows, const char *choice) {
     const Table *table = rows->table;
     bool is_number = columns_is_number(choice);
-    if (is_number ? strtoll(choice, NULL, 10) > table->columns : !columns_has_name(table, choice))
+    if (is_number ? table->columns == 1 || strtoll(choice, NULL, 10) > table->columns
+                  : !columns_has_name(table, choice))
         return STATUS_OK;
     int32_t column = NO_COLUMN;
     TRY(columns_choose(table, "id-column", choice, &column));
@@ -171,7 +172,10 @@ static bool sounds_like_ids(const char *name) {
 /* With no name and no option to go by. */
 static Status judge_first_column(NodeTable *rows) {
     const Table *table = rows->table;
-    bool is_text = columns_count(table, 0, CELL_TEXT) > columns_count(table, 0, CELL_FRACTION);
+    /* A stray word among numbers is a fault of its own row, and so are decimal commas. */
+    bool is_text = columns_count(table, 0, CELL_TEXT) > columns_count(table, 0, CELL_FRACTION) &&
+                   columns_count(table, 0, CELL_FLAG) <= 2 &&
+                   !cell_is_comma_number(columns_name(table, 0));
     bool is_whole =
         columns_count(table, 0, CELL_FRACTION) == 0 && columns_count(table, 0, CELL_WHOLE) > 0;
     const char *name = columns_name(table, 0);
@@ -198,7 +202,7 @@ static Status judge_first_column(NodeTable *rows) {
 
 Status node_table_find_ids(NodeTable *rows, const char *id_choice, int32_t value_column) {
     bool is_none = id_choice && strcmp(id_choice, "none") == 0;
-    if (rows->table->columns == 1) {
+    if (rows->table->columns == 1 && !rows->table->has_header) {
         rows->took_id_option = is_none;
         return STATUS_OK;
     }
@@ -211,7 +215,7 @@ Status node_table_find_ids(NodeTable *rows, const char *id_choice, int32_t value
     rows->took_id_option = is_none;
     if (!is_none && rows->first_column > 0)
         rows->id_column = 0;
-    else if (!is_none && value_column != 0)
+    else if (!is_none && value_column != 0 && rows->table->columns > 1)
         return judge_first_column(rows);
     return STATUS_OK;
 }

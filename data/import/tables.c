@@ -55,13 +55,32 @@ static Status add_ids(const NodeTable *rows, NodeSet *nodes) {
     return rows->table->status;
 }
 
-/* A note, a total or a second header among the rows shows as a few ids of text among numbers. */
-static void notice_mixed_ids(const IdTable *ids) {
-    if (ids->texts.count > 0 && ids->texts.count < ids->count)
-        log_notice("%s node ids are whole numbers, but %s are not, such as '%s'; all are nodes",
-                   text_count(ids->count - ids->texts.count).text,
-                   text_count(ids->texts.count).text,
-                   table_excerpt(strings_at(&ids->texts, 0)).text);
+/* As 1,200 or 1.200 or 1 200, where the space may be a no-break one. */
+static bool has_thousands_separator(const char *text) {
+    size_t digits = strspn(text, "0123456789");
+    size_t separator = strspn(text + digits, ",.' \xc2\xa0\xe2\x80\xaf");
+    return digits >= 1 && digits <= 3 && separator > 0 &&
+           strspn(text + digits + separator, "0123456789") == 3;
+}
+
+/* A spreadsheet's formatting or a note among the rows shows as ids of text among numbers. */
+static Status check_mixed_ids(const IdTable *ids, const char *origin) {
+    static const char *const TOTALS[] = {"total", "totals", "grand total", "sum", NULL};
+    const StringList *texts = &ids->texts;
+    if (texts->count == 0 || texts->count == ids->count)
+        return STATUS_OK;
+    const char *first = strings_at(texts, 0);
+    if (has_thousands_separator(first))
+        return FAIL_INPUT(
+            "%s: the node id '%s' seems to have a thousands separator; write ids without one",
+            origin, table_excerpt(first).text);
+    if (texts->count == 1 && cell_is_one_of(first, TOTALS))
+        return FAIL_INPUT("%s: '%s' is the only node id that is no number; remove its row", origin,
+                          first);
+    log_notice("%s node ids are whole numbers, but %s are not, such as '%s'; all are nodes",
+               text_count(ids->count - texts->count).text, text_count(texts->count).text,
+               table_excerpt(first).text);
+    return STATUS_OK;
 }
 
 static Status close_open_nodes(Tables *tables, EdgeList *edges) {
@@ -91,7 +110,8 @@ static Status read_graph(Tables *tables, EdgeList *edges, Import *import) {
     TRY(table_edges_read(tables, edges));
     if (tables->nodes.mode == NODES_OPEN)
         TRY(close_open_nodes(tables, edges));
-    notice_mixed_ids(&tables->nodes.ids);
+    TRY(check_mixed_ids(&tables->nodes.ids,
+                        tables->nodes.origin ? tables->nodes.origin : "the tables"));
     dataset->nodes = tables->nodes.count;
     if (tables->labels.table)
         TRY(table_labels_read(tables, dataset));

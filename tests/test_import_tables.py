@@ -1,0 +1,342 @@
+"""Import of tables of edges, features, labels and split."""
+
+import csv
+import random
+
+import numpy as np
+import pytest
+from importing import canonical, damaged_copies, import_or_refuse, mirrored, refusal, run_import
+
+CLEAN = {
+    "edges": "source,target\n10,30\n30,20\n20,20\n40,10\n",
+    "features": "id,age,score\n30,3,0.5\n10,1,-1.5\n20,2,2e-3\n40,4,8\n",
+    "labels": "node,label\n10,fox\n20,bee\n30,fox\n40,ant\n",
+    "split": "node,split\n10,train\n20,val\n30,test\n",
+}
+PLAIN = {"edges": "0,1\n1,2\n", "features": "0.5,1\n1.5,2\n2.5,3\n"}
+
+
+def write_tables(folder, tables):
+    options = []
+    for name, text in tables.items():
+        (folder / f"{name}.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+        options += [f"--{name}", f"{name}.csv"]
+    return options
+
+
+@pytest.fixture
+def load(halograph, tmp_path):
+    return lambda tables, *options: run_import(
+        halograph, tmp_path, *write_tables(tmp_path, tables), *options
+    )
+
+
+def assert_is_clean_graph(data):
+    assert data["node_id"].tolist() == [30, 10, 20, 40]
+    assert data.edges == [(1, 0), (3, 1), (0, 2), (2, 2)]
+    np.testing.assert_array_equal(data["x"], np.float32([[3, 0.5], [1, -1.5], [2, 2e-3], [4, 8]]))
+    assert data["feature_names"] == ["age", "score"]
+    assert data["class_names"] == ["ant", "bee", "fox"]
+    assert data["y"].tolist() == [2, 2, 1, 0]
+    assert data["split"].tolist() == [3, 1, 2, 0]
+
+
+@pytest.mark.parametrize(
+    ("name", "edges", "header_rows", "counts"),
+    [
+        ("humloc", "edge_list.csv", 1, (3106, 15978, 530, 14, [0, 1675, 187, 1244])),
+        ("pcg", "edges_undir.csv", 0, (3233, 37351, 0, 15, [0, 1939, 647, 647])),
+    ],
+)
+def test_public_tables(halograph, tmp_path, shared_data, name, edges, header_rows, counts):
+    folder = shared_data / name
+    suggestion = refusal(halograph, tmp_path, folder).split("halograph import ")[1].split()[:-2]
+    data = run_import(halograph, tmp_path, *suggestion, "--undirected")
+
+    pairs = np.loadtxt(folder / edges, delimiter=",", skiprows=header_rows, usecols=(0, 1))
+    assert data.edges == mirrored(map(tuple, pairs.astype(int).tolist()))
+    x = np.loadtxt(folder / "features.csv", delimiter=",").astype(np.float32)
+    np.testing.assert_array_equal(data["x"], x)
+    np.testing.assert_array_equal(data["y"], np.loadtxt(folder / "labels.csv", delimiter=","))
+    with (folder / "split.csv").open() as file:
+        split = {int(row["node"]): row["split"] for row in csv.DictReader(file)}
+    assert dict(enumerate(np.array(["none", "train", "val", "test"])[data["split"]])) == split
+    loops = sum(source == target for source, target in data.edges)
+    sizes = np.bincount(data["split"]).tolist()
+    assert (len(x), (len(data.edges) - loops) // 2, loops, data["y"].shape[1], sizes) == counts
+
+
+def each_line(change):
+    return lambda text: "".join(
+        change(line, row - 1) + "\n" for row, line in enumerate(text.splitlines())
+    )
+
+
+FORMS = {
+    "clean": lambda text: text,
+    "bom": lambda text: "\ufeff" + text,
+    "crlf": lambda text: text.replace("\n", "\r\n"),
+    "cr": lambda text: text.replace("\n", "\r"),
+    "no final newline": str.rstrip,
+    "semicolons": lambda text: "sep=;\n" + text.replace(",", ";"),
+    "tabs": lambda text: text.replace(",", "\t"),
+    "spaces": each_line(lambda line, _: "  " + line.replace(",", "   ") + " "),
+    "padding": lambda text: text.replace(",", " ,\t"),
+    "quotes": each_line(lambda line, _: '"' + line.replace(",", '","') + '"'),
+    "trailing delimiter": each_line(lambda line, _: line + ","),
+    "empty rows": lambda text: "\n" + text.replace("\n", "\n\n,\n"),
+    "comments": lambda text: "# saved today\n" + text + "# the end\n",
+    "pandas index": each_line(lambda line, row: f"{row if row >= 0 else ''},{line}"),
+    "float ids": lambda text: text.replace("0,", "0.0,"),
+    "scientific ids": lambda text: text.replace("10,", "1.000000000000000000e+01,"),
+    "capitals": lambda text: text.replace("source", "Source").replace("train", "TRAIN"),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_forms_of_one_table(load, form):
+    assert_is_clean_graph(load({name: FORMS[form](text) for name, text in CLEAN.items()}))
+
+
+@pytest.mark.parametrize(
+    ("changes", "options"),
+    [
+        ({"edges": "10,30\n30,20\n20,20\n40,10\n"}, ""),
+        ({"edges": "prot1,prot2\n10,30\n30,20\n20,20\n40,10\n"}, ""),
+        ({"edges": "to,kind,from\n30,a,10\n20,b,30\n20,c,20\n10,d,40\n"}, ""),
+        ({"edges": "b,a\n30,10\n20,30\n20,20\n10,40\n"}, "--edge-columns a,b"),
+        ({"edges": "30,10\n20,30\n20,20\n10,40\n"}, "--edge-columns 2,1"),
+        ({"labels": "10,fox\n20,bee\n30,fox\n40,ant\n"}, "--id-column 1"),
+        ({"labels": "species\nfox\nfox\nbee\nant\n"}, ""),
+        ({"labels": "fox\nfox\nbee\nant\n"}, ""),
+        ({"labels": "kind,id,n\nfox,10,1\nbee,20,2\nfox,30,3\nant,40,4\n"}, "--label-column kind"),
+        ({"split": "10,train\n20,validation\n30,test\n10,train\n40,none\n"}, ""),
+        ({"split": "paper,part\n10,train\n20,valid\n30,test\n"}, ""),
+        ({"split": 'split\ntest\ntrain\nval\n""\n'}, ""),
+        ({"features": CLEAN["features"].replace("id,", "paper,")}, "--id-column paper"),
+    ],
+)
+def test_headers_and_columns(load, changes, options):
+    assert_is_clean_graph(load(CLEAN | changes, *options.split()))
+
+
+def test_one_file_for_features_labels_and_split(load):
+    nodes = (
+        "age,kind,id,split,score\n3,fox,30,test,0.5\n1,fox,10,train,-1.5\n2,bee,20,val,2e-3\n"
+        "4,ant,40,,8\n"
+    )
+    tables = {"edges": CLEAN["edges"], "features": nodes}
+    options = ["--split", "features.csv", "--label-column", "kind"]
+    assert_is_clean_graph(load(tables, *options))
+    assert_is_clean_graph(load(tables, *options, "--labels", "features.csv"))
+
+
+def test_labels_do_not_leak_into_features(load):
+    features = "id,age,label,score\n30,3,2,0.5\n10,1,2,-1.5\n20,2,1,2e-3\n40,4,0,8\n"
+    data = load(CLEAN | {"features": features})
+    assert_is_clean_graph(data)
+    assert "'label' is not taken as a feature" in data.stderr
+
+
+def test_ids_from_zero_are_put_in_order(load):
+    order = list(range(3000))
+    random.Random(0).shuffle(order)
+    features = "id,a,b\n" + "".join(f"{node},{node / 2},{'0' * 200}1\n" for node in order)
+    data = load({"edges": "0,2999\n", "features": features})
+    assert "node_id" not in data
+    assert data["x"].tolist() == [[node / 2, 1] for node in range(3000)]
+
+
+def test_rows_longer_than_the_buffer(load):
+    x = np.random.default_rng(0).standard_normal((3, 30_000))
+    data = load({"edges": "0,1\n", "features": "\r\n".join(",".join(map(str, row)) for row in x)})
+    np.testing.assert_array_equal(data["x"], x.astype(np.float32))
+
+
+def test_nodes_without_features_are_sorted(load):
+    data = load({"edges": f"7,{2**53 + 1}\n-3,{2**53}\n", "labels": "id,y\n7,0\n5,1\n"})
+    assert data["node_id"].tolist() == [-3, 5, 7, 2**53, 2**53 + 1]
+    assert data.edges == [(0, 3), (2, 4)]
+    assert data["y"].tolist() == [-1, 1, 0, -1, -1]
+
+
+def test_string_ids(load):
+    data = load({"edges": 'src,dst\n007,7\nNA,"Zoë, ""Z""\nJr"\n12e345,7\n'})
+    assert data["node_id"] == ["7", "007", "12e345", "NA", 'Zoë, "Z"\nJr']
+    assert data.edges == [(1, 0), (2, 0), (3, 4)]
+
+
+def test_a_header_above_string_ids(load):
+    rows = "ann,bob\nbob,eve\n"
+    features = "ann,0.5\nbob,1.5\neve,2.5\n"
+    for tables, options in [
+        ({"edges": rows}, []),
+        ({"edges": "fan,idol\n" + rows}, ["--edge-columns", "fan,idol"]),
+        ({"edges": "fan,idol\n" + rows, "features": features}, []),
+    ]:
+        data = load(tables, *options)
+        assert (data["node_id"], data.edges) == (["ann", "bob", "eve"], [(0, 1), (1, 2)])
+
+
+def test_pandas_names_for_an_array_are_a_header(load):
+    features, labels = "0,1,2\n0.5,1,2\n1.5,3,4\n", "0,1,2\n1,1,0\n0,0,1\n"
+    data = load({"edges": "1,0\n", "features": features, "labels": labels})
+    assert data["x"].tolist() == [[0.5, 1, 2], [1.5, 3, 4]]
+    assert data["y"].tolist() == [[1, 1, 0], [0, 0, 1]]
+
+
+def test_id_column_settles_whole_numbers(load):
+    tables = {"edges": "0,1\n", "features": "2,7\n0,8\n1,9\n"}
+    assert load(tables, "--id-column", "none")["x"].tolist() == [[2, 7], [0, 8], [1, 9]]
+    assert load(tables, "--id-column", 1)["x"].tolist() == [[8], [9], [7]]
+    data = load(PLAIN | {"labels": "2,0\n0,1\n1,1\n"}, "--id-column", 1)
+    assert (data["x"].shape, data["y"].tolist()) == ((3, 2), [1, 1, 0])
+
+
+def test_weights(load):
+    edges = "source,target,weight\n0,1,0.5\n0,1,2\n1,0,0\n2,0,3\n"
+    data = load({"edges": edges}, "--weight-column", "weight", "--undirected")
+    assert dict(zip(data.edges, data["edge_weight"].tolist(), strict=True)) == {
+        (1, 0): 0,
+        (2, 0): 3,
+        (0, 1): 2.5,
+        (0, 2): 3,
+    }
+    data = load({"edges": edges})
+    assert "edge_weight" not in data
+    assert "--weight-column" in data.stderr
+
+
+@pytest.mark.parametrize(
+    ("labels", "y", "names"),
+    [
+        ("1\n0\n1.0\n", [1, 0, 1], None),
+        ("True\nFalse\nTrue\n", [1, 0, 1], None),
+        ("10\n9\n-1\n", [1, 0, -1], ["9", "10"]),
+        ("y\n1\n\n0\n", [1, -1, 0], None),
+        ("y\n1\n\n0\n0\n", [1, 0, 0], None),
+        ("label\nRule Learning\nTheory\nNA\n", [0, 1, -1], ["Rule Learning", "Theory"]),
+        ("a,b\n1,1\n,\n0,nan\n", [[1, 1], [-1, -1], [0, -1]], ["a", "b"]),
+        ("id,x,y\n2,1,1\n0,0,1\n", [[0, 1], [-1, -1], [1, 1]], ["x", "y"]),
+    ],
+)
+def test_labels(load, labels, y, names):
+    data = load(PLAIN | {"labels": labels})
+    assert (data["y"].tolist(), data.arrays.get("class_names")) == (y, names)
+
+
+@pytest.mark.parametrize(("odd", "words"), [("Dog", "letter case"), ("dog.", "check its spelling")])
+def test_a_slip_in_a_class_name_is_noticed(load, odd, words):
+    assert words in load({"edges": "0,1\n", "labels": "cat\ndog\n" * 5 + odd}).stderr
+
+
+@pytest.mark.parametrize("edges", ["", "source,target\n"])
+def test_no_edges(load, edges):
+    data = load(PLAIN | {"edges": edges})
+    assert data["edge_index"].shape == (2, 0)
+    assert "has no edges" in data.stderr
+
+
+BAD_TABLES = [
+    ({"edges": "0,1\n\n1,3\n"}, "", "edges.csv, line 3, column 2: '3' is out of range"),
+    ({"edges": "0,1\n-1,2\n"}, "", "'-1' is out of range"),
+    ({"edges": "0,1\n1.5,2\n"}, "", "'1.5' is out of range"),
+    ({"edges": "0,1\n,2\n"}, "", "is empty"),
+    ({"edges": "0,1\n1,2\n2\n"}, "", "line 3 has 1 cell, but line 1 has 2"),
+    ({"edges": "My graph\n0,1\n1,2\n"}, "", "remove titles"),
+    ({"edges": "My graph,\n0,1\n1,2\n"}, "", "if it is a title"),
+    ({"edges": "0|1\n1|2\n"}, "", "has one column"),
+    ({"edges": "0,1,2,0,1\n1,2,0,2,0\n"}, "", "looks like a matrix"),
+    ({"edges": "target,origin\n0,1\n"}, "", "--edge-columns"),
+    ({"edges": '0,1\n"1,2\n'}, "", "line 2 opens a quote"),
+    ({"edges": '0,1\n"1"x,2\n'}, "", "after a closing quote"),
+    ({"edges": "0,1,2\n1,2,-1\n"}, "--weight-column 3", "line 2, column 3: '-1' is no weight"),
+    ({"edges": "0,1,nan\n"}, "--weight-column 3", "'nan' is no weight"),
+    ({"edges": "0,1,1e39\n"}, "--weight-column 3", "'1e39' is no weight"),
+    ({}, "--weight-column 3", "has the columns 1 to 2"),
+    ({}, "--weight-column w", "no column 'w'"),
+    ({}, "--weight-column 2", "a column of their own"),
+    ({}, "--edge-columns 1", "give two"),
+    ({}, "--id-column name", "no table"),
+    ({"edges": b"\x1f\x8b\x08"}, "", "gunzip"),
+    ({"edges": "0,1\n".encode("utf-16")}, "", "UTF-16"),
+    ({"edges": "%%MatrixMarket matrix coordinate\n2 2 1\n1 2 1\n"}, "", "Matrix Market"),
+    ({"features": '{"0": [1, 2]}'}, "", "JSON"),
+    ({"features": ""}, "", "has no rows"),
+    ({"features": "0.5,1\n1,nan\n2,3\n"}, "", "line 2, column 2: 'nan' is missing or NaN"),
+    ({"features": "a,b\n0.5,1\n,2\n2,3\n"}, "", "line 3, column 1 (a): '' is missing"),
+    ({"features": "0.5,1\n1,-inf\n2,3\n"}, "", "'-inf' is not finite"),
+    ({"features": "0.5,1\n1,1e39\n2,3\n"}, "", "'1e39' is not finite"),
+    ({"features": "0.5,x\n1,2\n2,3\n"}, "", "line 1, column 2: 'x' is not a number"),
+    ({"features": "0,5;1\n1,5;2\n2,5;3\n"}, "", "decimal point"),
+    ({"features": "0,5\n1,6\n2,7\n"}, "", "--id-column 1"),
+    ({"features": "paper_id,a\n0,5\n1,6\n2,7\n"}, "", "--id-column 'paper_id'"),
+    ({"features": "id,node,a\n0,1,2\n"}, "", "choose with --id-column"),
+    ({"features": "id,a\n0,5\n1,6\n0.0,7\n"}, "", "already has a row, on line 2"),
+    ({"features": "id,a\n0,5\n1,6\n7,7\n"}, "", "'2' is not among the ids of features.csv"),
+    ({"features": "id,a\n0,1\n1,1\n2,1\nTotal,3\n"}, "", "remove its row"),
+    ({"labels": "0\n1\n"}, "", "labels.csv has 2 rows of data, but features.csv has 3"),
+    ({"labels": "0\n1\n\n"}, "", "labels.csv has 2 rows"),
+    ({"labels": "0\n1\n0.5\n"}, "", "'0.5' is no class"),
+    ({"labels": "1\n-1\n1\n"}, "", "-1 means unknown"),
+    ({"labels": "0,1\n1,2\n1,0\n"}, "", "'2' is not 0 or 1"),
+    ({"labels": "a,b\n1,\n,1\n1,1\n"}, "", "write 0"),
+    ({"labels": "node\n0\n1\n2\n"}, "", "a column of their own"),
+    ({"labels": "node,label\n0,a\n0,b\n"}, "", "an earlier row"),
+    ({"labels": "node,label\n0,1;2\n1,2\n"}, "", "looks like a list"),
+    ({"labels": "node,label\n3,a\n"}, "", "'3' is out of range"),
+    ({"labels": "node,label\n0,café\n".encode("latin1")}, "", "line 2 is not in UTF-8"),
+    ({"features": "a,b\n0,1\n1,0\n1,1\n"}, "--labels features.csv", "--label-column"),
+    ({"split": "node,split\n0,train\n0,test\n"}, "", "must not overlap"),
+    ({"split": "0,trian\n1,test\n"}, "", "'trian' is no split"),
+    ({"split": "train,val,test\n1,0,0\n"}, "", "node,split"),
+    ({"split": "train\ntest\n"}, "", "split.csv has 2 rows"),
+    ({"split": "0,test\n", "labels": "0\n1\n0\n"}, "", "no train nodes"),
+    ({"split": "0,train\n"}, "--split-seed 1", "leave one out"),
+    ({}, "--split-fractions 1,0,0", "no labels"),
+]
+
+
+@pytest.mark.parametrize(
+    ("changes", "options", "words"), BAD_TABLES, ids=[case[2] for case in BAD_TABLES]
+)
+def test_bad_tables(halograph, tmp_path, changes, options, words):
+    tables = write_tables(tmp_path, PLAIN | changes)
+    assert words in refusal(halograph, tmp_path, *tables, *options.split())
+
+
+@pytest.mark.parametrize(
+    ("tables", "words"),
+    [
+        ({"edges": "fan,idol\nann,bob\n"}, "--edge-columns 'fan,idol'"),
+        ({"edges": "0,1\n", "labels": "kind\ncat\ndog\n"}, "--label-column 'kind'"),
+        ({"edges": "src,dst\na,b\nsrc,dst\n"}, "repeats the header"),
+        ({"edges": "1,1.23457E+11\n"}, "lost digits"),
+        ({"edges": "7;1.200\n"}, "thousands separator"),
+        ({"edges": ""}, "no other table gives any nodes"),
+        ({"features": "0.5\n"}, "--edges"),
+    ],
+)
+def test_ambiguous_without_features(halograph, tmp_path, tables, words):
+    assert words in refusal(halograph, tmp_path, *write_tables(tmp_path, tables))
+
+
+def test_any_string_ids_survive_quoting(halograph, tmp_path):
+    rng = random.Random(3)
+    for delimiter in ",;\t":
+        names = [f"n{''.join(rng.choices('ab ,;é#' + chr(34), k=30))}." for _ in range(300)]
+        pairs = [(rng.choice(names), rng.choice(names)) for _ in range(2000)]
+        with (tmp_path / "edges.csv").open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file, delimiter=delimiter).writerows([("from", "to"), *pairs])
+        data = run_import(halograph, tmp_path, "--edges", "edges.csv")
+        ids = data["node_id"]
+        assert canonical((ids[a], ids[b]) for a, b in data.edges) == canonical(pairs)
+
+
+@pytest.mark.parametrize("name", CLEAN)
+def test_damage_never_crashes(halograph, tmp_path, name):
+    results = {
+        import_or_refuse(halograph, tmp_path, *write_tables(tmp_path, CLEAN | {name: content}))
+        for content in damaged_copies(CLEAN[name].encode(), 20, seed=4)
+    }
+    assert None in results

@@ -1,0 +1,65 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+#include <cmocka.h>
+
+#include "base/numbers.h"
+#include "base/random.h"
+#include "data/import/cell.h"
+
+static void test_numbers_round_as_strtod(void **state) {
+    (void)state;
+    for (uint64_t i = 0; i < 100000; i++) {
+        double scale = (double)(UINT64_C(1) << random_below(random_at(1, i), 64)) * 1e-12;
+        double drawn = (random_unit(random_at(2, i)) - 0.5) * scale;
+        int digits = (int)random_below(random_at(3, i), 22);
+        char *cell =
+            i % 2 ? text_format("%.*e", digits, drawn) : text_format("%.*f", digits, drawn);
+        double value = 0;
+        double expected = strtod(cell, NULL);
+        assert_true(cell_number(cell, &value));
+        assert_memory_equal(&value, &expected, sizeof value);
+        free(cell);
+    }
+}
+
+static void test_near_numbers_are_text(void **state) {
+    (void)state;
+    static const char *const CELLS[] = {"-", ".", "1e", "1e+", "e5", "0x10", "1,5", "1 2", "1.2.3"};
+    for (int i = 0; i < COUNT_OF(CELLS); i++)
+        assert_int_equal(cell_kind(CELLS[i]), CELL_TEXT);
+}
+
+static void test_ids(void **state) {
+    (void)state;
+    static const struct {
+        const char *cell;
+        int64_t number;
+    } NUMBERS[] = {{"0", 0},          {"-7", -7},          {"2746.0", 2746},
+                   {"1e+05", 100000}, {"2.746e+03", 2746}, {"9223372036854775807", INT64_MAX}};
+    static const char *const TEXTS[] = {"007", "NA", "1.5", "12e3", "+1", "9223372036854775808"};
+    Id id;
+    for (int i = 0; i < COUNT_OF(NUMBERS); i++) {
+        assert_true(cell_id(NUMBERS[i].cell, &id));
+        assert_null(id.text);
+        assert_int_equal(id.number, NUMBERS[i].number);
+    }
+    for (int i = 0; i < COUNT_OF(TEXTS); i++) {
+        assert_true(cell_id(TEXTS[i], &id));
+        assert_ptr_equal(id.text, TEXTS[i]);
+    }
+    assert_false(cell_id("1.23457E+11", &id));
+    assert_false(cell_id("9.007199254740994000e+15", &id));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_numbers_round_as_strtod),
+        cmocka_unit_test(test_near_numbers_are_text),
+        cmocka_unit_test(test_ids),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
