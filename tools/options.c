@@ -5,13 +5,15 @@
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/text.h"
+#include "tools/config_file.h"
 #include "tools/spelling.h"
 
-enum { PHRASE_BYTES = 256, HELP_COLUMNS = 100, HELP_INDENT = 32 };
+enum { PHRASE_BYTES = 256, MAX_LISTED_CHOICES = 32, HELP_COLUMNS = 100, HELP_INDENT = 32 };
 
 typedef struct {
     char text[PHRASE_BYTES];
@@ -47,11 +49,16 @@ static Phrase describe_values(const Option *option) {
     const double unbounded = 1e18;
     if (option->kind == OPTION_CHOICE)
         return list_choices(option, ", ", " or ");
+    Phrase phrase;
+    if (option->kind == OPTION_CHOICES) {
+        snprintf(phrase.text, sizeof phrase.text, "one or more of %.200s, with commas between",
+                 list_choices(option, ", ", " and ").text);
+        return phrase;
+    }
     const char *noun = option->kind == OPTION_INTEGER ? "a whole number" : "a number";
     const char *above = option->open_low ? "above" : "of at least";
     const char *below = option->open_high ? "below" : "at most";
     bool has_low = option->low > -unbounded, has_high = option->high < unbounded;
-    Phrase phrase;
     if (has_low && has_high && !option->open_low && !option->open_high)
         snprintf(phrase.text, sizeof phrase.text, "%s from %.16g to %.16g", noun, option->low,
                  option->high);
@@ -99,18 +106,52 @@ static Status parse_number(const Option *option, const char *text, double *field
     return STATUS_OK;
 }
 
+/* Returns -1 where the word is none of the choices. */
+static int find_choice(const Option *option, const char *word, size_t length) {
+    for (int i = 0; option->choices[i]; i++)
+        if (strlen(option->choices[i]) == length &&
+            strncasecmp(word, option->choices[i], length) == 0)
+            return i;
+    return -1;
+}
+
 static Status parse_choice(const Option *option, const char *text, int *field) {
-    for (int i = 0; option->choices[i]; i++) {
-        if (strcmp(text, option->choices[i]) == 0) {
-            *field = i;
+    int choice = find_choice(option, text, strlen(text));
+    if (choice < 0)
+        return refuse_value(option, text);
+    *field = choice;
+    return STATUS_OK;
+}
+
+static Status parse_choices(const Option *option, const char *text, unsigned *field) {
+    unsigned bits = 0;
+    const char *at = text;
+    do {
+        at += strspn(at, " ");
+        size_t length = strcspn(at, ", ");
+        int choice = find_choice(option, at, length);
+        at += length + strspn(at + length, " ");
+        if (choice < 0 || (*at != ',' && *at != '\0'))
+            return refuse_value(option, text);
+        REQUIRE(choice < MAX_LISTED_CHOICES);
+        bits |= 1U << choice;
+    } while (*at++ == ',');
+    *field = bits;
+    return STATUS_OK;
+}
+
+static Status parse_flag(const Option *option, const char *text, bool *field) {
+    static const char *const WORDS[] = {"false", "true", "no", "yes", "off", "on", "0", "1"};
+    for (int i = 0; i < COUNT_OF(WORDS); i++) {
+        if (strcasecmp(text, WORDS[i]) == 0) {
+            *field = i % 2 == 1;
             return STATUS_OK;
         }
     }
-    return refuse_value(option, text);
+    return FAIL_INPUT("--%s must stand alone, or be true or false, not '%s'", option->name, text);
 }
 
-static Status set_value(const OptionValues *set, const Option *option, const char *text) {
-    void *field = field_of(set, option);
+static Status parse_value(const Option *option, const char *text, void *field) {
     switch (option->kind) {
     case OPTION_INTEGER:
         return parse_integer(option, text, field);
@@ -118,14 +159,26 @@ static Status set_value(const OptionValues *set, const Option *option, const cha
         return parse_number(option, text, field);
     case OPTION_CHOICE:
         return parse_choice(option, text, field);
+    case OPTION_CHOICES:
+        return parse_choices(option, text, field);
     case OPTION_FLAG:
-        *(bool *)field = strcmp(text, "true") == 0;
-        break;
+        return parse_flag(option, text, field);
     case OPTION_TEXT:
+    case OPTION_CONFIG:
         *(const char **)field = text;
         break;
     }
     return STATUS_OK;
+}
+
+static Status set_value(const OptionValues *set, const Option *option, const char *text) {
+    return parse_value(option, text, field_of(set, option));
+}
+
+static Status refuse_no_value(const Option *option, const char *spelled) {
+    if (option->kind == OPTION_TEXT || option->kind == OPTION_CONFIG)
+        return FAIL_INPUT("%s needs a value", spelled);
+    return FAIL_INPUT("%s needs a value: %s", spelled, describe_values(option).text);
 }
 
 /* The command line */
@@ -188,8 +241,7 @@ static Status read_option(Parser *parser, const char *spelled, const char *attac
     if (!value && parser->at + 1 < parser->argc && !looks_like_option(parser->argv[parser->at + 1]))
         value = parser->argv[++parser->at];
     if (!value || value[0] == '\0')
-        return FAIL_INPUT("%s needs a value%s%s", spelled, option->kind == OPTION_TEXT ? "" : ": ",
-                          option->kind == OPTION_TEXT ? "" : describe_values(option).text);
+        return refuse_no_value(option, spelled);
     return set_value(set, option, value);
 }
 
@@ -205,6 +257,64 @@ static Status read_operand(const Parser *parser, const char *word, const char **
     *operand = word;
     return STATUS_OK;
 }
+
+/* An options file */
+
+/* `lines` has, by set and option, the line that gave it, or 0. */
+static Status read_file_option(const Parser *parser, const ConfigFile *file, const char *spelled,
+                               int *lines) {
+    int index = 0;
+    OptionValues *set = find_option(parser, spelled, &index);
+    if (!set)
+        return refuse_unknown(parser, spelled);
+    const Option *option = &set->group->options[index];
+    if (option->kind == OPTION_CONFIG)
+        return FAIL_INPUT("--%s cannot be used inside an options file; copy that file's lines here",
+                          option->name);
+    int *line = &lines[(set - parser->sets) * MAX_GROUP_OPTIONS + index];
+    if (*line)
+        return FAIL_INPUT("--%s is given on line %d already; keep one", option->name, *line);
+    *line = file->line;
+
+    const char *value = !file->value && option->kind == OPTION_FLAG ? "true" : file->value;
+    if (!value || (value[0] == '\0' && option->kind != OPTION_FLAG))
+        return refuse_no_value(option, spelled);
+    /* A value that the command line overrides is checked all the same. */
+    max_align_t overridden;
+    TRY(parse_value(option, value, set->given[index] ? &overridden : field_of(set, option)));
+    set->given[index] = true;
+    return STATUS_OK;
+}
+
+static Status read_file(const Parser *parser, const char *path, char **text) {
+    ConfigFile file;
+    Status status = config_file_read(path, &file);
+    *text = file.text;
+    TRY(status);
+    int *lines = NEW_ZEROED(int, (int64_t)parser->set_count *MAX_GROUP_OPTIONS);
+    while (status == STATUS_OK && (status = config_file_next(&file)) == STATUS_OK && file.name) {
+        char *spelled = text_format("%s%s", file.name[1] ? "--" : "-", file.name);
+        status = read_file_option(parser, &file, spelled, lines);
+        free(spelled);
+    }
+    free(lines);
+    if (status != STATUS_OK)
+        return FAIL_INPUT("%s, line %d: %s", path, file.line, error_message());
+    return STATUS_OK;
+}
+
+static Status read_named_file(const Parser *parser) {
+    for (OptionValues *set = parser->sets; set < parser->sets + parser->set_count; set++) {
+        for (int i = 0; i < set->group->count; i++) {
+            const Option *option = &set->group->options[i];
+            if (option->kind == OPTION_CONFIG && set->given[i])
+                return read_file(parser, *(const char **)field_of(set, option), &set->file_text);
+        }
+    }
+    return STATUS_OK;
+}
+
+/* Parsing */
 
 static void set_defaults(OptionValues *set) {
     REQUIRE(set->group->count <= MAX_GROUP_OPTIONS);
@@ -239,7 +349,14 @@ Status options_parse(int argc, char **argv, OptionValues *sets, int set_count,
             TRY(status);
         }
     }
-    return STATUS_OK;
+    return read_named_file(&parser);
+}
+
+void options_free(OptionValues *sets, int set_count) {
+    for (int s = 0; s < set_count; s++) {
+        free(sets[s].file_text);
+        sets[s].file_text = NULL;
+    }
 }
 
 bool options_given(const OptionValues *set, const char *name) {
@@ -269,6 +386,14 @@ static const char *chosen(const Option *option, int choice) {
     return NULL;
 }
 
+static void choices_to_json(const Option *option, unsigned bits, const char *key, Json *json) {
+    json_begin_array(json, key);
+    for (int i = 0; option->choices[i]; i++, bits >>= 1)
+        if (bits & 1)
+            json_string(json, NULL, option->choices[i]);
+    json_end_array(json);
+}
+
 void options_to_json(const OptionValues *set, Json *json) {
     for (int i = 0; i < set->group->count; i++) {
         const Option *option = &set->group->options[i];
@@ -289,7 +414,11 @@ void options_to_json(const OptionValues *set, Json *json) {
         case OPTION_CHOICE:
             json_string(json, key, chosen(option, *(const int *)field));
             break;
+        case OPTION_CHOICES:
+            choices_to_json(option, *(const unsigned *)field, key, json);
+            break;
         case OPTION_TEXT:
+        case OPTION_CONFIG:
             json_string(json, key, *(const char *const *)field);
             break;
         }

@@ -14,7 +14,9 @@ typedef enum {
     OPTION_INTEGER, /* int64_t in [low, high] */
     OPTION_NUMBER,  /* double in [low, high], less the ends that are open */
     OPTION_CHOICE,  /* int, an index into `choices` */
-    OPTION_TEXT,    /* const char *, borrowed from the command line */
+    OPTION_CHOICES, /* unsigned, with bit i for choices[i]; typed as a list with commas */
+    OPTION_TEXT,    /* const char *, borrowed from the command line or from an options file */
+    OPTION_CONFIG,  /* const char *, the path of a file with more options; one to a command */
 } OptionKind;
 
 typedef struct {
@@ -43,13 +45,18 @@ typedef struct {
     const OptionGroup *group;
     void *values;
     bool given[MAX_GROUP_OPTIONS];
+    char *file_text; /* of the options file, in the set that has the OPTION_CONFIG */
 } OptionValues;
 
 /* Sets the defaults, then reads `--name value` and `--name=value`. Refuses an unknown or repeated
  * option and a bad value. *operand is the one word that is no option, or NULL; pass NULL where the
- * command takes none. argv[0] is the command's name. */
+ * command takes none. argv[0] is the command's name.
+ * Then reads the file that an OPTION_CONFIG names (tools/config_file.h). Its options count as
+ * given, and yield to the command line. */
 MUST_CHECK Status options_parse(int argc, char **argv, OptionValues *sets, int set_count,
                                 const char **operand);
+/* Ends the life of text values from an options file. Call it also after a failed parse. */
+void options_free(OptionValues *sets, int set_count);
 bool options_given(const OptionValues *set, const char *name);
 /* The first option of the set that was given, or NULL. */
 const char *options_first_given(const OptionValues *set);
