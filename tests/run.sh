@@ -20,9 +20,14 @@ tally() {
     failed=$((failed + ($1 != 0 && $3 == 0 ? 1 : $3)))
 }
 
-# cmocka names a failed test twice.
+# Counts the tests that cmocka started and ended with this word. Names may hold spaces and repeat,
+# and a failed test is named again in the closing list.
 unit_lines() {
-    grep -oE "\[ *$1 *\] [a-zA-Z_][^ ]*$" "$log" | sort -u | wc -l
+    awk -v word="$1" '
+        /\[ RUN +\] / { running = 1 }
+        running && $0 ~ "\\[ *" word " *\\] " { count++ }
+        /\[ *(OK|FAILED|SKIPPED) *\] / { running = 0 }
+        END { print count + 0 }' "$log"
 }
 
 pytest_count() {
