@@ -212,6 +212,8 @@ def test_weights(load):
     [
         ("1\n0\n1.0\n", [1, 0, 1], None),
         ("True\nFalse\nTrue\n", [1, 0, 1], None),
+        ("y\nTRUE\nfalse\nTrue\n", [1, 0, 1], None),
+        ("label\ntrue\nfalse\nhalf-true\n", [2, 0, 1], ["false", "half-true", "true"]),
         ("10\n9\n-1\n", [1, 0, -1], ["9", "10"]),
         ("y\n1\n\n0\n", [1, -1, 0], None),
         ("y\n1\n\n0\n0\n", [1, 0, 0], None),

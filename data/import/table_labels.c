@@ -292,6 +292,28 @@ static Status check_classes(const char *path, const Classes *classes) {
     return STATUS_OK;
 }
 
+static bool is_truth_value(Id id) {
+    return id.text ? cell_is_one_of(id.text, (const char *const[]){"false", "true", NULL})
+                   : id.number == 0 || id.number == 1;
+}
+
+/* Where the only classes are truth values, False is 0 and True is 1, in any letter case. */
+static void merge_truth_values(IdTable *classes, int32_t *labels, int64_t nodes) {
+    for (int64_t i = 0; i < classes->count; i++)
+        if (!is_truth_value(id_table_at(classes, i)))
+            return;
+    IdTable merged = {0};
+    for (int64_t node = 0; node < nodes; node++) {
+        if (labels[node] < 0)
+            continue;
+        Id id = id_table_at(classes, labels[node]);
+        int64_t value = id.text ? strcasecmp(id.text, "true") == 0 : id.number;
+        labels[node] = id_table_add(&merged, (Id){.number = value});
+    }
+    id_table_free(classes);
+    *classes = merged;
+}
+
 static Status read_classes(Tables *tables, Classes *classes, Dataset *dataset) {
     const NodeTable *rows = &tables->labels;
     int32_t *labels = dataset->labels = NEW_ARRAY(int32_t, dataset->nodes);
@@ -308,6 +330,7 @@ static Status read_classes(Tables *tables, Classes *classes, Dataset *dataset) {
         labels[node] = label;
     }
     TRY(rows->table->status);
+    merge_truth_values(&classes->ids, labels, dataset->nodes);
     TRY(check_classes(rows->table->path, classes));
     notice_odd_classes(rows->table->path, classes, dataset->nodes);
     notice_lone_name(rows->table->path, &classes->ids, dataset);
