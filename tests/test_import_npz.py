@@ -177,6 +177,67 @@ def test_num_nodes_and_other_arrays(load):
     assert "left out the arrays notes" in data.stderr
 
 
+def test_one_of_several_splits(load):
+    arrays = graph()
+    arrays["train_mask"] = np.stack([np.arange(NODES) < 3, arrays["train_mask"]], axis=1)
+    assert_is_the_graph(load(arrays, "--split-index", 1))
+    data = load(arrays)
+    assert data["split"].tolist() == [1] * 3 + [0] * 7 + SPLIT[10:]
+    assert "--split-index" in data.stderr
+
+
+def heterophilous(order="C"):
+    """The small graph, with its split as the second of three."""
+    arrays = graph()
+    named = {"edges": arrays["edge_index"].T, "node_features": arrays["x"]}
+    named["node_labels"] = arrays["y"]
+    for name in NO_MASKS:
+        named[name + "s"] = [np.roll(arrays[name], shift) for shift in (5, 0, 9)]
+    return {name: np.array(array, order=order) for name, array in named.items()}
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_heterophilous_graphs(load, order):
+    assert_is_the_graph(load(heterophilous(order), "--directed", "--split-index", 1))
+    data = load(heterophilous(order))
+    assert data.edges == mirrored(pairs_of(graph()))
+    assert data["split"].tolist() == np.roll(SPLIT, 5).tolist()
+
+
+@pytest.mark.parametrize(
+    ("changes", "options", "words"),
+    [
+        ({}, ["--split-index", 3], "has the splits 0 to 2"),
+        ({"edges": np.zeros((2, 5), int)}, [], "(edges, 2); save its transpose"),
+        ({"edges": [[0, 1], [NODES, 2]]}, [], "edges[1, 0] is 20, out of range"),
+        ({"val_masks": np.zeros((NODES, 3), bool)}, [], "val_masks has 3 columns"),
+        ({"test_masks": np.ones((3, NODES), bool)}, [], "must not overlap"),
+    ],
+)
+def test_bad_heterophilous_graphs(halograph, tmp_path, changes, options, words):
+    np.savez(tmp_path / "graph.npz", **heterophilous() | changes)
+    assert words in refusal(halograph, tmp_path, "graph.npz", *options)
+
+
+@pytest.mark.parametrize(
+    ("name", "index", "pairs", "sizes"),
+    [("tolokers", 0, 519_000, [5879, 2939, 2940]), ("actor", 7, 26_659, [3648, 2432, 1520])],
+)
+def test_public_heterophilous_graphs(halograph, tmp_path, shared_data, name, index, pairs, sizes):
+    path = shared_data / name / f"{name}.npz"
+    data = run_import(halograph, tmp_path, path, "--split-index", index)
+    with np.load(path) as source:
+        nodes = len(source["node_labels"])
+        ends = np.concatenate([source["edges"], source["edges"][:, ::-1]])
+        keys = np.unique(ends[:, 1] * nodes + ends[:, 0])
+        assert np.array_equal(data["edge_index"], [keys % nodes, keys // nodes])
+        assert np.array_equal(data["x"], source["node_features"])
+        assert np.array_equal(data["y"], source["node_labels"])
+        for code, split in enumerate(["train", "val", "test"], 1):
+            assert np.array_equal(data["split"] == code, source[f"{split}_masks"][index])
+    assert (len(keys), np.bincount(data["split"])[1:].tolist()) == (2 * pairs, sizes)
+
+
 def test_a_split_is_drawn_from_the_labelled_nodes(load):
     arrays = graph(y=np.where(np.arange(NODES) < 10, -1, np.arange(NODES) % 2), **NO_MASKS)
     data = load(arrays)
@@ -220,7 +281,9 @@ def test_a_split_is_drawn_from_the_labelled_nodes(load):
         ({"edge_weight": np.full(90, 3e38)}, "add up to more than float32"),
         (changed("test_mask", 3, True, bool), "must not overlap"),
         (changed("val_mask", 12, 2), "val_mask[12] is 2"),
-        ({"train_mask": np.zeros((NODES, 10), bool)}, "of several splits"),
+        ({"train_mask": np.zeros((10, NODES), bool)}, "train_mask has 10 rows"),
+        ({"train_mask": np.zeros((NODES, 0), bool)}, "(nodes, splits)"),
+        ({"train_mask": np.eye(NODES, 3), "val_mask": np.eye(NODES, 2)}, "val_mask has 2 splits"),
         ({"train_mask": np.zeros(NODES, bool)}, "no train nodes"),
         ({"y": np.where(np.arange(NODES) < 10, -1, 1)}, "no train nodes with a known label"),
         ({"edge_index": [[0], [2**30]], "x": None, "y": None, **NO_MASKS}, "save num_nodes"),
@@ -242,6 +305,9 @@ def test_bad_arrays(halograph, tmp_path, changes, words):
         ("--weight-column 3", "--weight-column is for tables"),
         ("--edges graph.npz", "--edges is for tables"),
         ("--split-seed 1", "has its own"),
+        ("--split-index 1", "has only one"),
+        ("--split-index first", "whole number"),
+        ("--split-index 0 --split-fractions 1,0,0", "leave one out"),
         ("--split-seed x", "whole number"),
         ("--split-fractions 0.5,0.5", "such as"),
         ("--split-fractions 60,20,20", "more than 1"),

@@ -14,7 +14,8 @@ static const Option OPTIONS[] = {
     {"split", OPTION_TEXT, FIELD(split), "FILE",
      .help = "a table of node and split: train, val or test"},
     {"undirected", OPTION_FLAG, FIELD(undirected), .help = "add each missing reverse edge"},
-    {"directed", OPTION_FLAG, FIELD(directed), .help = "keep the edges as they are (default)"},
+    {"directed", OPTION_FLAG, FIELD(directed),
+     .help = "keep the edges as they are (default, except for heterophilous-graphs)"},
     {"edge-columns", OPTION_TEXT, FIELD(edge_columns), "A,B",
      .help = "the columns of source and target, by name or by number from 1 (default: the usual "
              "names, else the first two)"},
@@ -25,6 +26,8 @@ static const Option OPTIONS[] = {
              "or node_id; without one, row i is node i)"},
     {"label-column", OPTION_TEXT, FIELD(label_column), "C",
      .help = "the column of classes, in --labels or else in --features"},
+    {"split-index", OPTION_TEXT, FIELD(split_index), "K",
+     .help = "which of the source's stored splits to take, from 0 (default: 0)"},
     {"split-fractions", OPTION_TEXT, FIELD(split_fractions), "A,B,C",
      .help = "draw train, val and test from the labelled nodes (default: 0.6,0.2,0.2 where the "
              "source has no split)"},

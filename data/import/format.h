@@ -2,14 +2,16 @@
 #ifndef DATA_IMPORT_FORMAT_H
 #define DATA_IMPORT_FORMAT_H
 
-#include "data/import/import.h"
+#include "data/import/split.h"
 
 /* A reader fills the dataset with what the source holds, and leaves `split` NULL where it holds
  * none. Import does the rest, and frees the dataset after a failure. */
 typedef struct {
     const ImportOptions *options;
+    SplitRequest *split;
     Dataset *dataset;
     int64_t merged_edges;
+    bool stores_edges_once; /* the format means both directions, so they are mirrored by default */
 } Import;
 
 typedef struct {
@@ -18,7 +20,7 @@ typedef struct {
     Status (*read)(const char *path, Import *import);
 } ImportFormat;
 
-extern const ImportFormat PYG_NPZ_FORMAT, PLANETOID_FORMAT;
+extern const ImportFormat NPZ_GRAPH_FORMAT, PLANETOID_FORMAT;
 
 /* Reads the tables that the options name. */
 MUST_CHECK Status tables_read(Import *import);

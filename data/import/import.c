@@ -9,12 +9,12 @@
 #include "data/dataset_edges.h"
 #include "data/import/format.h"
 #include "data/import/sniff.h"
-#include "data/import/split.h"
 
-static const ImportFormat *const FORMATS[] = {&PYG_NPZ_FORMAT, &PLANETOID_FORMAT};
+static const ImportFormat *const FORMATS[] = {&NPZ_GRAPH_FORMAT, &PLANETOID_FORMAT};
 
-static const char SOURCES[] = "a source is an .npz with PyG's names or a Planetoid folder, and "
-                              "tables go after --edges, --features, --labels and --split";
+static const char SOURCES[] =
+    "a source is an .npz of PyG or heterophilous-graphs, or a Planetoid folder, and "
+    "tables go after --edges, --features, --labels and --split";
 
 static const char *first_table_option(const ImportOptions *options) {
     const struct {
@@ -134,12 +134,14 @@ static void settle_direction(const Import *import) {
         log_notice("merged %s repeated edges%s", text_count(import->merged_edges).text,
                    dataset->weights ? ", adding their weights" : "");
     int64_t edges = dataset->edges;
-    bool mirror = dataset->schema.mirrored = import->options->undirected;
+    bool by_default = import->stores_edges_once && !import->options->directed;
+    bool mirror = dataset->schema.mirrored = import->options->undirected || by_default;
     int64_t one_way = mirror ? edges_mirror(dataset) : edges_count_one_way(dataset);
     if (one_way > 0)
         log_notice("%s of %s edges (%.1f%%) are one-way; %s", text_count(one_way).text,
                    text_count(edges).text, 100.0 * (double)one_way / (double)edges,
-                   mirror                      ? "their reverses were added"
+                   import->options->undirected ? "their reverses were added"
+                   : by_default ? "this format stores each edge once, so their reverses were added"
                    : import->options->directed ? "they stay so"
                                                : "they stay so unless you give --undirected");
 }
@@ -196,12 +198,11 @@ static void notice_one_hot(const Dataset *dataset) {
 static Status import_into(const char *source, Import *import) {
     const ImportOptions *options = import->options;
     Dataset *dataset = import->dataset;
-    SplitRequest request;
     TRY(check_options(source, options));
-    TRY(split_parse_request(options, &request));
+    TRY(split_parse_request(options, import->split));
     TRY(read_source(source, import));
     drop_unknown_labels(dataset);
-    TRY(split_settle(&request, source ? source : options->split, dataset));
+    TRY(split_settle(import->split, source ? source : options->split, dataset));
     if (dataset->schema.labels == LABELS_SINGLE)
         notice_classes(dataset);
     if (dataset->schema.labels == LABELS_MULTI)
@@ -212,7 +213,8 @@ static Status import_into(const char *source, Import *import) {
 
 Status import_dataset(const char *source, const ImportOptions *options, Dataset *dataset) {
     *dataset = (Dataset){0};
-    Import import = {.options = options, .dataset = dataset};
+    SplitRequest split;
+    Import import = {.options = options, .split = &split, .dataset = dataset};
     Status status = import_into(source, &import);
     if (status != STATUS_OK)
         dataset_free(dataset);

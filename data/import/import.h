@@ -9,7 +9,7 @@ typedef struct {
     const char *edges, *features, *labels, *split; /* tables, in the place of a source */
     bool undirected, directed;
     const char *edge_columns, *weight_column, *id_column, *label_column; /* for tables only */
-    const char *split_fractions, *split_seed;
+    const char *split_fractions, *split_seed, *split_index;
 } ImportOptions;
 
 /* `source` is a file or folder whose format is detected, or NULL with tables. Prints notices

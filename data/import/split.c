@@ -31,26 +31,49 @@ static Status parse_fractions(const char *text, double *fractions) {
     return STATUS_OK;
 }
 
-static Status parse_seed(const char *text, uint64_t *seed) {
+static Status parse_whole(const char *option, const char *text, uint64_t *value) {
     char *end = NULL;
     errno = 0;
-    *seed = strtoull(text, &end, 10);
+    *value = strtoull(text, &end, 10);
     if (!isdigit((unsigned char)text[0]) || *end != '\0' || errno != 0)
-        return FAIL_INPUT("--split-seed %s: give a whole number from 0 to 2^64 - 1", text);
+        return FAIL_INPUT("--%s %s: give a whole number from 0 to 2^64 - 1", option, text);
     return STATUS_OK;
 }
 
 Status split_parse_request(const ImportOptions *options, SplitRequest *request) {
     *request = (SplitRequest){.fractions = {0, 0.6, 0.2, 0.2},
                               .fractions_given = options->split_fractions != NULL,
-                              .seed_given = options->split_seed != NULL};
+                              .seed_given = options->split_seed != NULL,
+                              .index_given = options->split_index != NULL};
+    if (request->index_given && request->fractions_given)
+        return FAIL_INPUT("--split-index chooses a stored split, but --split-fractions draws a new "
+                          "one; leave one out");
     if (options->split && (request->fractions_given || request->seed_given))
         return FAIL_INPUT("--%s is for drawing a split, but --split gives one; leave one out",
                           request->fractions_given ? "split-fractions" : "split-seed");
     if (request->fractions_given)
         TRY(parse_fractions(options->split_fractions, request->fractions));
     if (request->seed_given)
-        TRY(parse_seed(options->split_seed, &request->seed));
+        TRY(parse_whole("split-seed", options->split_seed, &request->seed));
+    if (request->index_given)
+        TRY(parse_whole("split-index", options->split_index, &request->index));
+    return STATUS_OK;
+}
+
+Status split_choose_stored(SplitRequest *request, const char *origin, int64_t count,
+                           int64_t *chosen) {
+    *chosen = 0;
+    if (count < 2)
+        return STATUS_OK;
+    if (request->index >= (uint64_t)count)
+        return FAIL_INPUT("--split-index %" PRIu64 ": %s has the splits 0 to %" PRId64,
+                          request->index, origin, count - 1);
+    if (!request->index_given && !request->fractions_given)
+        log_notice("%s has the splits 0 to %" PRId64
+                   "; took the first, and --split-index chooses another",
+                   origin, count - 1);
+    request->index_used = true;
+    *chosen = (int64_t)request->index;
     return STATUS_OK;
 }
 
@@ -101,6 +124,10 @@ static Status check_split(const char *origin, const Dataset *dataset) {
 }
 
 Status split_settle(const SplitRequest *request, const char *origin, Dataset *dataset) {
+    if (request->index_given && !request->index_used && (request->index > 0 || !dataset->split))
+        return FAIL_INPUT(
+            "--split-index chooses among stored splits, but this input has %s; leave it out",
+            dataset->split ? "only one" : "none");
     if (dataset->schema.labels == LABELS_NONE) {
         if (request->fractions_given || request->seed_given)
             return FAIL_INPUT("--%s draws a split from the labelled nodes, but there are no labels",

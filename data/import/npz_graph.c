@@ -1,4 +1,4 @@
-/* An .npz with PyTorch Geometric's names, taken as it is. */
+/* A graph in one .npz, with the names of PyTorch Geometric or of heterophilous-graphs. */
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -24,8 +24,23 @@ typedef enum {
     KEY_COUNT
 } Key;
 
-static const char *const KEYS[KEY_COUNT] = {"x",         "y",          "train_mask",  "val_mask",
-                                            "test_mask", "edge_index", "edge_weight", "num_nodes"};
+typedef struct {
+    const char *keys[KEY_COUNT];
+    int edge_axis; /* of the two in EDGE_INDEX, the one that counts edges */
+    int mask_axis; /* in a mask of several splits, the one that counts nodes */
+    bool stores_edges_once;
+} Layout;
+
+static const Layout PYG = {.keys = {"x", "y", "train_mask", "val_mask", "test_mask", "edge_index",
+                                    "edge_weight", "num_nodes"},
+                           .edge_axis = 1,
+                           .mask_axis = 0};
+static const Layout HETEROPHILOUS = {.keys = {"node_features", "node_labels", "train_masks",
+                                              "val_masks", "test_masks", "edges", "edge_weight",
+                                              "num_nodes"},
+                                     .edge_axis = 0,
+                                     .mask_axis = 1,
+                                     .stores_edges_once = true};
 
 /* Where only the edges tell how many nodes there are, how many of them may be in no edge. */
 enum { MAX_UNSEEN_NODES = 1 << 24 };
@@ -33,6 +48,7 @@ enum { MAX_UNSEEN_NODES = 1 << 24 };
 typedef struct {
     Npz *npz;
     const char *path;
+    const Layout *layout;
     NpzArray *arrays[KEY_COUNT]; /* NULL where absent */
     NpzArray *edge_sources;      /* edge_index once more, to read both of its rows in step */
     int64_t nodes;
@@ -54,9 +70,15 @@ static const NpyHeader *header_of(const Source *source, Key key) {
     return npz_array_header(source->arrays[key]);
 }
 
+static int node_axis(const Source *source, Key key) {
+    bool is_mask = key >= TRAIN_MASK && key <= TEST_MASK;
+    return is_mask && header_of(source, key)->rank == 2 ? source->layout->mask_axis : 0;
+}
+
+/* The values per node: features, labels or splits. */
 static int64_t width_of(const Source *source, Key key) {
     const NpyHeader *header = header_of(source, key);
-    return header->rank == 2 ? header->dims[1] : 1;
+    return header->rank == 2 ? header->dims[1 - node_axis(source, key)] : 1;
 }
 
 static bool is_whole_below(double value, int64_t end) {
@@ -64,8 +86,9 @@ static bool is_whole_below(double value, int64_t end) {
 }
 
 static Status fail_shape(const Source *source, Key key, const char *wanted) {
-    return FAIL_INPUT("%s: %s has the shape %s, but must be %s", source->path, KEYS[key],
-                      npy_shape_text(header_of(source, key)).text, wanted);
+    return FAIL_INPUT("%s: %s has the shape %s, but must be %s", source->path,
+                      source->layout->keys[key], npy_shape_text(header_of(source, key)).text,
+                      wanted);
 }
 
 /* `element` counts in the stored order. */
@@ -82,7 +105,8 @@ static Status fail_value(const Source *source, Key key, int64_t element, double 
         place = text_format("%" PRId64 ", %" PRId64, element / header->dims[1],
                             element % header->dims[1]);
     char *shown = isnan(value) ? text_copy("NaN") : text_format("%.12g", value);
-    error_record("%s: %s[%s] is %s, %s", source->path, KEYS[key], place, shown, complaint);
+    error_record("%s: %s[%s] is %s, %s", source->path, source->layout->keys[key], place, shown,
+                 complaint);
     free(place);
     free(shown);
     return STATUS_BAD_INPUT;
@@ -118,7 +142,7 @@ static char *list_arrays(const Source *source, bool with_ours) {
     for (int64_t i = 0; i < names->count && strlen(list) < 200; i++) {
         bool ours = false;
         for (int key = 0; key < KEY_COUNT; key++)
-            ours |= strcmp(strings_at(names, i), KEYS[key]) == 0;
+            ours |= strcmp(strings_at(names, i), source->layout->keys[key]) == 0;
         if (ours && !with_ours)
             continue;
         char *longer = text_format("%s%s%.40s", list, *list ? ", " : "", strings_at(names, i));
@@ -132,11 +156,13 @@ static char *list_arrays(const Source *source, bool with_ours) {
 }
 
 static Status open_arrays(Source *source) {
-    bool has_edges = npz_has(source->npz, KEYS[EDGE_INDEX]);
+    bool has_edges = npz_has(source->npz, source->layout->keys[EDGE_INDEX]);
     char *names = list_arrays(source, !has_edges);
     if (!has_edges)
         error_record("%s has no array edge_index (it holds %s); import reads PyG's names: "
-                     "edge_index, x, y, train_mask, val_mask, test_mask and edge_weight",
+                     "edge_index, x, y, train_mask, val_mask, test_mask and edge_weight; and those "
+                     "of heterophilous-graphs: edges, node_features, node_labels, train_masks, "
+                     "val_masks and test_masks",
                      source->path, *names ? names : "nothing");
     else if (*names)
         log_notice("%s: left out the arrays %s", source->path, names);
@@ -148,27 +174,29 @@ static Status open_arrays(Source *source) {
                           "to treat all edges alike",
                           source->path);
     for (int key = 0; key < KEY_COUNT; key++)
-        if (npz_has(source->npz, KEYS[key]))
-            TRY(npz_array_open(source->npz, KEYS[key], &source->arrays[key]));
-    return npz_array_open(source->npz, KEYS[EDGE_INDEX], &source->edge_sources);
+        if (npz_has(source->npz, source->layout->keys[key]))
+            TRY(npz_array_open(source->npz, source->layout->keys[key], &source->arrays[key]));
+    return npz_array_open(source->npz, source->layout->keys[EDGE_INDEX], &source->edge_sources);
 }
 
 static Status check_edge_shapes(const Source *source) {
     const NpyHeader *ends = header_of(source, EDGE_INDEX);
-    if (ends->elements > 0 && (ends->rank != 2 || ends->dims[0] != 2))
+    static const char *const WANTED[2][2] = {{"(edges, 2)", "(edges, 2); save its transpose"},
+                                             {"(2, edges)", "(2, edges); save its transpose"}};
+    int axis = source->layout->edge_axis;
+    if (ends->elements > 0 && (ends->rank != 2 || ends->dims[1 - axis] != 2))
         return fail_shape(source, EDGE_INDEX,
-                          ends->rank == 2 && ends->dims[1] == 2 ? "(2, edges); save its transpose"
-                                                                : "(2, edges)");
+                          WANTED[axis][ends->rank == 2 && ends->dims[axis] == 2]);
     if (!source->arrays[EDGE_WEIGHT])
         return STATUS_OK;
     const NpyHeader *weights = header_of(source, EDGE_WEIGHT);
     if (weights->rank < 1 || weights->rank > 2 || width_of(source, EDGE_WEIGHT) != 1)
         return fail_shape(source, EDGE_WEIGHT, "(edges,)");
     if (weights->elements != ends->elements / 2)
-        return FAIL_INPUT("%s: edge_weight has %s values, but edge_index has %s edges; give one "
+        return FAIL_INPUT("%s: edge_weight has %s values, but %s has %s edges; give one "
                           "weight per edge",
                           source->path, text_count(weights->elements).text,
-                          text_count(ends->elements / 2).text);
+                          source->layout->keys[EDGE_INDEX], text_count(ends->elements / 2).text);
     return STATUS_OK;
 }
 
@@ -179,16 +207,21 @@ static Status check_node_array(Source *source, Key key) {
         return fail_shape(source, key, "(nodes, features), with at most 2^24 features");
     if (key == Y && (width < 1 || width > DATASET_MAX_CLASSES))
         return fail_shape(source, key, "(nodes,) or (nodes, labels), with at most 2^20 labels");
-    if (key >= TRAIN_MASK && width != 1)
-        return fail_shape(source, key, "(nodes,); of several splits, save one");
+    if (key >= TRAIN_MASK && width < 1)
+        return fail_shape(source, key,
+                          source->layout->mask_axis == 0 ? "(nodes,) or (nodes, splits)"
+                                                         : "(nodes,) or (splits, nodes)");
+    int axis = node_axis(source, key);
+    const char *unit = axis == 0 ? "row" : "column";
     if (!source->nodes_from) {
-        source->nodes = header->dims[0];
-        source->nodes_from = KEYS[key];
+        source->nodes = header->dims[axis];
+        source->nodes_from = source->layout->keys[key];
     }
-    if (header->dims[0] != source->nodes)
-        return FAIL_INPUT("%s: %s has %s rows, but %s gives %s nodes; each needs one row per node",
-                          source->path, KEYS[key], text_count(header->dims[0]).text,
-                          source->nodes_from, text_count(source->nodes).text);
+    if (header->dims[axis] != source->nodes)
+        return FAIL_INPUT("%s: %s has %s %ss, but %s gives %s nodes; it needs one %s per node",
+                          source->path, source->layout->keys[key],
+                          text_count(header->dims[axis]).text, unit, source->nodes_from,
+                          text_count(source->nodes).text, unit);
     return STATUS_OK;
 }
 
@@ -213,18 +246,18 @@ static Status count_nodes(Source *source) {
         if (header_of(source, NUM_NODES)->elements != 1)
             return fail_shape(source, NUM_NODES, "a single number");
         TRY(visit_values(source, NUM_NODES, take_node_count, &source->nodes));
-        source->nodes_from = KEYS[NUM_NODES];
+        source->nodes_from = source->layout->keys[NUM_NODES];
     }
     for (Key key = X; key <= TEST_MASK; key++)
         if (source->arrays[key])
             TRY(check_node_array(source, key));
     if (!source->nodes_from) {
-        source->nodes_from = KEYS[EDGE_INDEX];
+        source->nodes_from = source->layout->keys[EDGE_INDEX];
         TRY(visit_values(source, EDGE_INDEX, cover_id, &source->nodes));
         if (source->nodes > header_of(source, EDGE_INDEX)->elements + MAX_UNSEEN_NODES)
-            return FAIL_INPUT("%s: edge_index has ids up to %s, so nearly all nodes would have no "
+            return FAIL_INPUT("%s: %s has ids up to %s, so nearly all nodes would have no "
                               "edge; number the nodes from 0, or save num_nodes to confirm",
-                              source->path, text_count(source->nodes - 1).text);
+                              source->path, source->nodes_from, text_count(source->nodes - 1).text);
     }
     if (source->nodes < 1 || source->nodes > MAX_NODES)
         return FAIL_INPUT("%s: %s gives %s nodes, but a graph needs 1 to %s", source->path,
@@ -244,12 +277,13 @@ static Status fail_id(const Source *source, int64_t element, double value) {
     return status;
 }
 
-/* Reads one row of edge_index, whose elements alternate with the other's in Fortran order. */
+/* Reads the sources or the targets, which the file may store in turns. */
 static Status read_edge_ends(const Source *source, int end, const EdgeBlock *block, Node *ids) {
     NpzArray *array = end == 0 ? source->edge_sources : source->arrays[EDGE_INDEX];
     const NpyHeader *header = npz_array_header(array);
-    int64_t step = header->fortran_order ? 2 : 1;
-    int64_t start = header->fortran_order ? end : end * header->dims[1];
+    bool in_turns = header->fortran_order == (source->layout->edge_axis == 1);
+    int64_t step = in_turns ? 2 : 1;
+    int64_t start = in_turns ? end : end * (header->elements / 2);
     for (int64_t done = 0; done < block->count; done += NPZ_BLOCK / 2) {
         int64_t count = min_i64(NPZ_BLOCK / 2, block->count - done);
         int64_t first = start + (block->first + done) * step;
@@ -353,29 +387,57 @@ static Status read_labels(const Source *source, Dataset *dataset) {
 typedef struct {
     uint8_t *split;
     Split marks;
+    int64_t nodes, splits, chosen;
+    int node_axis;
 } Mask;
 
-static const char *take_mask(void *context, int64_t node, double value) {
+static const char *take_mask(void *context, int64_t index, double value) {
     const Mask *mask = context;
+    int64_t node = mask->node_axis == 0 ? index / mask->splits : index % mask->nodes;
+    int64_t stored = mask->node_axis == 0 ? index % mask->splits : index / mask->nodes;
     if (!is_whole_below(value, 2))
         return "but a mask holds only 0 and 1, or False and True";
-    if (value == 0)
+    if (value == 0 || stored != mask->chosen)
         return NULL;
     if (mask->split[node] != SPLIT_NONE)
         return mask->split[node] == SPLIT_TRAIN
-                   ? "and so is train_mask there; splits must not overlap"
-                   : "and so is val_mask there; splits must not overlap";
+                   ? "and so is the train mask there; splits must not overlap"
+                   : "and so is the val mask there; splits must not overlap";
     mask->split[node] = (uint8_t)mask->marks;
     return NULL;
 }
 
-static Status read_masks(const Source *source, Dataset *dataset) {
+/* A mask with a single split serves all the splits of the others. */
+static Status count_splits(const Source *source, int64_t *splits) {
+    *splits = 0;
+    for (Key key = TRAIN_MASK; key <= TEST_MASK; key++) {
+        int64_t width = source->arrays[key] ? width_of(source, key) : 0;
+        if (width > 1 && *splits > 1 && width != *splits)
+            return FAIL_INPUT(
+                "%s: %s has %s splits, but an earlier mask has %s; save as many in each",
+                source->path, source->layout->keys[key], text_count(width).text,
+                text_count(*splits).text);
+        *splits = max_i64(*splits, width);
+    }
+    return STATUS_OK;
+}
+
+static Status read_masks(const Source *source, Import *import) {
+    Dataset *dataset = import->dataset;
+    int64_t splits = 0, chosen = 0;
+    TRY(count_splits(source, &splits));
+    TRY(split_choose_stored(import->split, source->path, splits, &chosen));
     for (Key key = TRAIN_MASK; key <= TEST_MASK; key++) {
         if (!source->arrays[key])
             continue;
         if (!dataset->split)
             dataset->split = NEW_ZEROED(uint8_t, dataset->nodes);
-        Mask mask = {dataset->split, (Split)(SPLIT_TRAIN + key - TRAIN_MASK)};
+        Mask mask = {.split = dataset->split,
+                     .marks = (Split)(SPLIT_TRAIN + key - TRAIN_MASK),
+                     .nodes = dataset->nodes,
+                     .splits = width_of(source, key),
+                     .chosen = width_of(source, key) > 1 ? chosen : 0,
+                     .node_axis = node_axis(source, key)};
         TRY(visit_values(source, key, take_mask, &mask));
     }
     return STATUS_OK;
@@ -389,11 +451,19 @@ static Status read_arrays(Source *source, Import *import) {
     dataset->nodes = source->nodes;
     if (source->arrays[Y])
         TRY(read_labels(source, dataset));
-    TRY(read_masks(source, dataset));
+    TRY(read_masks(source, import));
+    import->stores_edges_once = source->layout->stores_edges_once;
     EdgeStream edges = {source->path, header_of(source, EDGE_INDEX)->elements / 2,
                         source->arrays[EDGE_WEIGHT] != NULL, read_edge_block, source};
     TRY(edges_build(&edges, dataset, &import->merged_edges));
     return source->arrays[X] ? prepare_features(source, dataset) : STATUS_OK;
+}
+
+static const Layout *find_layout(const Npz *npz) {
+    const char *const *keys = HETEROPHILOUS.keys;
+    bool is_heterophilous = !npz_has(npz, PYG.keys[EDGE_INDEX]) && npz_has(npz, keys[EDGE_INDEX]) &&
+                            (npz_has(npz, keys[X]) || npz_has(npz, keys[Y]));
+    return is_heterophilous ? &HETEROPHILOUS : &PYG;
 }
 
 static Status read_npz(const char *path, Import *import) {
@@ -402,6 +472,7 @@ static Status read_npz(const char *path, Import *import) {
     Source *source = NEW_ZEROED(Source, 1);
     source->npz = npz;
     source->path = npz_path(npz);
+    source->layout = find_layout(npz);
     Status status = read_arrays(source, import);
     if (status == STATUS_OK && import->dataset->schema.features > 0)
         import->dataset->features = (FeatureReader){read_features, close_source, source};
@@ -414,4 +485,4 @@ static bool is_zip(const char *path) {
     return sniff_file(path).kind == FILE_ZIP;
 }
 
-const ImportFormat PYG_NPZ_FORMAT = {is_zip, read_npz};
+const ImportFormat NPZ_GRAPH_FORMAT = {is_zip, read_npz};
