@@ -89,6 +89,7 @@ FORMS = {
     "pandas index": each_line(lambda line, row: f"{row if row >= 0 else ''},{line}"),
     "float ids": lambda text: text.replace("0,", "0.0,"),
     "scientific ids": lambda text: text.replace("10,", "1.000000000000000000e+01,"),
+    "minus sign": lambda text: text.replace("-1.5", "\u22121.5"),
     "capitals": lambda text: text.replace("source", "Source").replace("train", "TRAIN"),
 }
 
@@ -232,6 +233,24 @@ def test_a_slip_in_a_class_name_is_noticed(load, odd, words):
     assert words in load({"edges": "0,1\n", "labels": "cat\ndog\n" * 5 + odd}).stderr
 
 
+@pytest.mark.parametrize("odd", ["ZOë", "Zoë.", "Zoe\u0308", "\uff3aoë"])
+def test_nodes_that_look_alike_are_noticed(load, odd):
+    edges = "from,to\nZoë,Zoa\nЖук,Жар\n"
+    assert "two nodes" not in load({"edges": edges}).stderr
+    data = load({"edges": f"{edges}Zoa,{odd}\n"})
+    assert f"'Zoë' and '{odd}' are two nodes" in data.stderr
+    assert len(data["node_id"]) == 5
+
+
+def test_an_id_may_end_in_another_delimiter(load):
+    assert load({"edges": "from,to\nR&amp;,b\n"})["node_id"] == ["R&amp;", "b"]
+
+
+def test_a_label_without_values_is_noticed(load):
+    data = load(PLAIN | {"labels": "a,b,c\n1,,1\n0,,1\n0,,0\n"})
+    assert "label 2 of 3 is unknown for every node" in data.stderr
+
+
 @pytest.mark.parametrize("edges", ["", "source,target\n"])
 def test_no_edges(load, edges):
     data = load(PLAIN | {"edges": edges})
@@ -279,6 +298,7 @@ BAD_TABLES = [
     ({"features": "id,a\n0,1\n1,1\n2,1\nTotal,3\n"}, "", "remove its row"),
     ({"labels": "0\n1\n"}, "", "labels.csv has 2 rows of data, but features.csv has 3"),
     ({"labels": "0\n1\n\n"}, "", "labels.csv has 2 rows"),
+    ({"labels": "#REF!\n1\n0\n"}, "", "line 1 (#REF!) was taken as a header"),
     ({"labels": "0\n1\n0.5\n"}, "", "'0.5' is no class"),
     ({"labels": "1\n-1\n1\n"}, "", "-1 means unknown"),
     ({"labels": "0,1\n1,2\n1,0\n"}, "", "'2' is not 0 or 1"),

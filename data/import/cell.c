@@ -76,9 +76,13 @@ bool cell_is_one_of(const char *cell, const char *const *words) {
 
 bool cell_number(const char *cell, double *value) {
     static const char *const INFINITIES[] = {"inf", "infinity", NULL};
+    static const char MINUS_SIGN[] = "\xe2\x88\x92"; /* U+2212, as some locales write it */
     Decimal decimal;
     if (scan_decimal(cell, &decimal))
         *value = decimal_value(&decimal, cell);
+    else if (text_starts_with(cell, MINUS_SIGN) && is_digit(cell[3]) &&
+             scan_decimal(cell + 3, &decimal))
+        *value = -decimal_value(&decimal, cell + 3);
     else if (strcasecmp(cell, "true") == 0 || strcasecmp(cell, "false") == 0)
         *value = strcasecmp(cell, "true") == 0;
     else if (cell_is_one_of(cell + (*cell == '-' || *cell == '+'), INFINITIES))

@@ -304,7 +304,8 @@ static Fit try_delimiter(Table *table, char delimiter) {
     for (; rows < DELIMITER_SAMPLE_ROWS && next_filled_record(table); rows++) {
         int64_t count = table->scanner->cell_count;
         const char *first = table->cells[0];
-        if (count > 1 && (text_ends_with(first, ",") || text_ends_with(first, ";")))
+        if (count > 1 && is_blank(delimiter, NO_DELIMITER) &&
+            (text_ends_with(first, ",") || text_ends_with(first, ";")))
             return FIT_NONE; /* this is only padding after the real delimiter */
         first_count = rows == 0 ? count : first_count;
         even &= count == first_count;

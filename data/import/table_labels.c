@@ -5,12 +5,13 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "data/import/lookalikes.h"
 #include "data/import/tables.h"
 
 /* Names of a column of classes that could also head one of several flags. */
 static const char *const WEAK_NAMES[] = {"y", "target", "category", NULL};
 
-enum { NOT_LISTED = -2, MAX_COMPARED_CLASSES = 1000 };
+enum { NOT_LISTED = -2 };
 
 /* Header and columns */
 
@@ -124,7 +125,7 @@ Status table_labels_open(Tables *tables, const char *path) {
 
 static bool is_minus_one(const char *cell) {
     double value = 0;
-    return cell[0] == '-' && cell_number(cell, &value) && value == LABEL_UNKNOWN;
+    return cell_number(cell, &value) && value == LABEL_UNKNOWN;
 }
 
 static Status fail_repeated(const NodeTable *rows) {
@@ -151,6 +152,21 @@ static Status read_flag_row(const NodeTable *rows, int8_t *flags) {
         *flags++ = (int8_t)value;
     }
     return STATUS_OK;
+}
+
+static void notice_empty_label(const char *path, const Dataset *dataset) {
+    const int8_t *flags = dataset->labels;
+    int32_t classes = dataset->schema.classes;
+    for (int32_t label = 0; label < classes; label++) {
+        int64_t node = 0;
+        while (node < dataset->nodes && flags[node * classes + label] == LABEL_UNKNOWN)
+            node++;
+        if (node == dataset->nodes) {
+            log_notice("%s: label %" PRId32 " of %" PRId32 " is unknown for every node", path,
+                       label + 1, classes);
+            return;
+        }
+    }
 }
 
 static Status read_flags(Tables *tables, Dataset *dataset) {
@@ -183,6 +199,7 @@ static Status read_flags(Tables *tables, Dataset *dataset) {
     for (int64_t i = 0; i < size; i++)
         if (flags[i] == NOT_LISTED)
             flags[i] = LABEL_UNKNOWN;
+    notice_empty_label(table->path, dataset);
     return STATUS_OK;
 }
 
@@ -243,16 +260,7 @@ static void notice_odd_classes(const char *path, const Classes *classes, int64_t
         log_notice("%s: nearly every node has a class of its own; check that this is the column of "
                    "labels",
                    path);
-    for (int64_t i = 0; i < names->count && i < MAX_COMPARED_CLASSES; i++) {
-        for (int64_t earlier = 0; earlier < i; earlier++) {
-            if (strcasecmp(strings_at(names, i), strings_at(names, earlier)) != 0)
-                continue;
-            log_notice("%s: '%s' and '%s' are two classes, since letter case counts", path,
-                       table_excerpt(strings_at(names, earlier)).text,
-                       table_excerpt(strings_at(names, i)).text);
-            return;
-        }
-    }
+    lookalikes_notice(names, path, "classes");
 }
 
 /* A name that only one node has, where classes are large, is often a slip of the pen. */

@@ -261,6 +261,15 @@ Status node_table_match_rows(NodeTable *rows, NodeSet *nodes) {
         *nodes = (NodeSet){.mode = NODES_NUMBERED, .count = counts.filled, .origin = table->path};
     } else if (counts.filled != nodes->count && counts.with_empty == nodes->count) {
         table->keep_empty_rows = true; /* they are the nodes without a value */
+    } else if (counts.filled + 1 == nodes->count && table->has_header) {
+        char *names = columns_list(table);
+        error_record("%s has %s rows of data, but %s has %s; line %" PRId64
+                     " (%s) was taken as a header, so mend it if it is a node's row, or else add "
+                     "the missing row",
+                     table->path, text_count(counts.filled).text, nodes->origin,
+                     text_count(nodes->count).text, table->first_line, names);
+        free(names);
+        return STATUS_BAD_INPUT;
     } else if (counts.filled != nodes->count) {
         return FAIL_INPUT("%s has %s rows of data, but %s has %s; give it one row per node, or a "
                           "column headed id",

@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "data/import/lookalikes.h"
 
 static Status check_options(const ImportOptions *options) {
     if (options->label_column && !options->labels && !options->features)
@@ -94,6 +95,7 @@ static Status close_open_nodes(Tables *tables, EdgeList *edges) {
     if (nodes->ids.count > in_edges && in_edges > 0)
         log_notice("%s nodes of the labels or the split are in no edge",
                    text_count(nodes->ids.count - in_edges).text);
+    lookalikes_notice(&nodes->ids.texts, tables->options->edges, "nodes");
     int32_t *new_number = nodes_close(nodes, true);
     for (int64_t edge = 0; edge < edges->count; edge++) {
         edges->sources[edge] = new_number[edges->sources[edge]];
