@@ -99,7 +99,7 @@ static bool scatter_block(const EdgeBlock *block, int64_t *next, Dataset *datase
         fits = edge < dataset->offsets[target + 1];
         if (fits)
             dataset->sources[edge] = block->sources[i];
-        if (fits && block->weights)
+        if (fits && block->weights && dataset->weights)
             dataset->weights[edge] = block->weights[i];
     }
     return fits;

@@ -11,8 +11,8 @@ passed=0 failed=0
 set -a
 # shellcheck source=tests/sanitizers.env
 source tests/sanitizers.env
-LSAN_OPTIONS="print_suppressions=0:suppressions='$PWD/tests/leaks.supp'"
 set +a
+export LSAN_OPTIONS="print_suppressions=0:suppressions='$PWD/tests/leaks.supp'"
 
 # tally STATUS PASSED FAILED   counts a runner that failed without naming a test, as by a leak, as one
 tally() {

@@ -6,6 +6,7 @@ import shutil
 import h5py
 import numpy as np
 import pytest
+
 from importing import damaged_copies, run_import
 
 EDGES = np.array([[1, 2, 0, 3], [0, 0, 1, 3]])

@@ -5,6 +5,7 @@ import zipfile
 
 import numpy as np
 import pytest
+
 from importing import (
     canonical,
     damaged_copies,
@@ -131,9 +132,10 @@ def test_weights_add_and_are_mirrored(load, options):
 
 def test_the_order_of_edges_does_not_matter(load):
     arrays = graph()
-    assert load(arrays).fingerprint == load(
-        graph(edge_index=arrays["edge_index"][:, ::-1])
-    ).fingerprint
+    assert (
+        load(arrays).fingerprint
+        == load(graph(edge_index=arrays["edge_index"][:, ::-1])).fingerprint
+    )
 
 
 @pytest.mark.parametrize("unknown", [-1, np.nan])

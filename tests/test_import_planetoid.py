@@ -6,8 +6,9 @@ from collections import defaultdict
 
 import numpy as np
 import pytest
-from importing import canonical, damaged_copies, import_or_refuse, refusal, run_import
 from scipy import sparse
+
+from importing import canonical, damaged_copies, import_or_refuse, refusal, run_import
 
 TEST_NODES = [519, 512, 515, 510, 516]  # with gaps, as Citeseer's
 

@@ -5,6 +5,7 @@ import random
 
 import numpy as np
 import pytest
+
 from importing import canonical, damaged_copies, import_or_refuse, mirrored, refusal, run_import
 
 CLEAN = {

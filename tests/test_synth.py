@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from importing import refusal, run_import
 
 

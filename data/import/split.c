@@ -51,11 +51,11 @@ Status split_parse_request(const ImportOptions *options, SplitRequest *request) 
     if (options->split && (request->fractions_given || request->seed_given))
         return FAIL_INPUT("--%s is for drawing a split, but --split gives one; leave one out",
                           request->fractions_given ? "split-fractions" : "split-seed");
-    if (request->fractions_given)
+    if (options->split_fractions)
         TRY(parse_fractions(options->split_fractions, request->fractions));
-    if (request->seed_given)
+    if (options->split_seed)
         TRY(parse_whole("split-seed", options->split_seed, &request->seed));
-    if (request->index_given)
+    if (options->split_index)
         TRY(parse_whole("split-index", options->split_index, &request->index));
     return STATUS_OK;
 }

@@ -5,8 +5,8 @@ set -euo pipefail
 
 venv=$1/lint-venv
 pins=tools/setup/lint-requirements.txt
-read -ra tidy_flags <<<"$TIDY_FLAGS"
-read -ra vector_flags <<<"$VECTOR_FLAGS"
+read -ra tidy_flags <<<"${TIDY_FLAGS:?}"
+read -ra vector_flags <<<"${VECTOR_FLAGS:?}"
 failed=()
 
 if ! cmp -s "$pins" "$venv/pins"; then
