@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/csv.h"
 #include "base/log.h"
 #include "base/memory.h"
 
@@ -14,6 +15,7 @@ static const H5Format PREDICTIONS_FORMAT = {"predictions", "a file of prediction
 
 struct PredictionWriter {
     const Schema *schema;
+    const float *thresholds;
     IdKind id_kind;
     int64_t written;
     char *path;
@@ -31,38 +33,14 @@ static Status csv_failure(const PredictionWriter *writer) {
     return FAIL_RUN("cannot write %s: %s", writer->path, strerror(errno));
 }
 
-static bool is_number(const char *text) {
-    char *end = NULL;
-    double value = strtod(text, &end);
-    return end != text && *end == '\0' && isfinite(value);
-}
-
 /* Write errors stick to the stream, and are checked after each batch of rows. */
 static void put_cell(PredictionWriter *writer, const char *prefix, const char *text) {
-    FILE *csv = writer->csv;
-    /* A spreadsheet would run such a cell as a formula. */
-    if (*prefix == '\0' && *text != '\0' && strchr("=+-@\t\r", *text) != NULL && !is_number(text)) {
-        prefix = "'";
-        writer->guarded_cells++;
-    }
-    if (text[strcspn(text, ",\"\r\n")] == '\0') {
-        (void)fprintf(csv, "%s%s", prefix, text);
-        return;
-    }
-    (void)fprintf(csv, "\"%s", prefix);
-    for (; *text != '\0'; text++)
-        (void)fprintf(csv, *text == '"' ? "\"%c" : "%c", *text);
-    (void)fputc('"', csv);
+    writer->guarded_cells += csv_put_text(writer->csv, prefix, text);
 }
 
 static Status begin_csv(PredictionWriter *writer) {
     const Schema *schema = writer->schema;
-    writer->classes = strings_copy(&schema->class_names);
-    for (int64_t c = writer->classes.count; c < schema->classes; c++) {
-        char name[24];
-        int length = snprintf(name, sizeof name, "%lld", (long long)c);
-        strings_append(&writer->classes, name, (size_t)length);
-    }
+    writer->classes = schema_class_labels(schema);
     writer->cell = NEW_ARRAY(char, writer->classes.used_bytes + 1);
     writer->csv = fopen(writer->path, "we");
     if (writer->csv == NULL)
@@ -92,7 +70,7 @@ static void put_labels(PredictionWriter *writer, const float *logits) {
     int32_t classes = writer->schema->classes;
     char *end = writer->cell;
     for (int32_t c = 0; c < classes; c++) {
-        if (logits[c] > 0) {
+        if (logits[c] > (writer->thresholds != NULL ? writer->thresholds[c] : 0)) {
             end = stpcpy(end, strings_at(&writer->classes, c));
             *end++ = ';';
         }
@@ -148,9 +126,11 @@ static Status add_hdf5(PredictionWriter *writer, int64_t count, const PredictedI
 }
 
 Status predictions_begin(const char *path, PredictionFormat format, const Schema *schema,
-                         int64_t nodes, IdKind id_kind, PredictionWriter **writer) {
+                         const float *thresholds, int64_t nodes, IdKind id_kind,
+                         PredictionWriter **writer) {
     *writer = NEW_ARRAY(PredictionWriter, 1);
-    **writer = (PredictionWriter){.schema = schema, .id_kind = id_kind, .path = text_copy(path)};
+    **writer = (PredictionWriter){
+        .schema = schema, .thresholds = thresholds, .id_kind = id_kind, .path = text_copy(path)};
     return format == PREDICTIONS_CSV ? begin_csv(*writer) : begin_hdf5(*writer, nodes);
 }
 

@@ -15,9 +15,11 @@ typedef struct {
 
 typedef struct PredictionWriter PredictionWriter;
 
-/* `schema` gives the classes, and outlives the writer. Finish it whatever the result. */
+/* `schema` gives the classes. A label is predicted where its logit is above its threshold, or above
+ * 0 where `thresholds` is NULL. Both outlive the writer. Finish it whatever the result. */
 MUST_CHECK Status predictions_begin(const char *path, PredictionFormat format, const Schema *schema,
-                                    int64_t nodes, IdKind id_kind, PredictionWriter **writer);
+                                    const float *thresholds, int64_t nodes, IdKind id_kind,
+                                    PredictionWriter **writer);
 /* The next `count` nodes, with logits[count][classes]. */
 MUST_CHECK Status predictions_add(PredictionWriter *writer, int64_t count, const PredictedId *ids,
                                   const float *logits);

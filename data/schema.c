@@ -1,5 +1,6 @@
 #include "data/schema.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -87,6 +88,16 @@ void schema_free(Schema *schema) {
     strings_free(&schema->feature_names);
     strings_free(&schema->class_names);
     *schema = (Schema){0};
+}
+
+StringList schema_class_labels(const Schema *schema) {
+    StringList labels = strings_copy(&schema->class_names);
+    for (int64_t c = labels.count; c < schema->classes; c++) {
+        char number[24];
+        int length = snprintf(number, sizeof number, "%lld", (long long)c);
+        strings_append(&labels, number, (size_t)length);
+    }
+    return labels;
 }
 
 int64_t schema_label_bytes(const Schema *schema) {

@@ -32,6 +32,8 @@ MUST_CHECK Status schema_write(H5File *file, const Schema *schema);
 MUST_CHECK Status schema_read(H5File *file, Schema *schema);
 Schema schema_copy(const Schema *schema);
 void schema_free(Schema *schema);
+/* What to call each class: its name, or else its number. The caller frees the list. */
+StringList schema_class_labels(const Schema *schema);
 
 /* A node's labels are one int32 class, or `classes` int8 flags. */
 int64_t schema_label_bytes(const Schema *schema);

@@ -5,9 +5,7 @@
 #ifndef KERNELS_BACKEND_H
 #define KERNELS_BACKEND_H
 
-#include "kernels/dropout.h"
-#include "kernels/sparse.h"
-#include "kernels/tensor.h"
+#include "kernels/attention.h"
 
 typedef enum { ACTIVATION_RELU, ACTIVATION_ELU, ACTIVATION_NONE } Activation;
 
@@ -40,6 +38,30 @@ typedef struct {
     Tensor weight_gradient; /* receives gradient' * input */
 } GradientTerm;
 
+/* Sums over the rows, times `scale`: of f, and of f * (input - mean). */
+typedef struct {
+    Tensor input;
+    Tensor mean;   /* [1, columns], optional */
+    Tensor factor; /* f; without it, f is input - mean */
+    double scale;
+} Moments;
+
+#define NORM_EPSILON 1e-5F
+
+/* (input - mean) / sqrt(variance + NORM_EPSILON) * weight + bias */
+typedef struct {
+    Tensor weight, bias;   /* [1, columns] */
+    Tensor mean, variance; /* [1, columns]; without them, each row has its own */
+} Norm;
+
+typedef struct {
+    Tensor rows; /* of the norm's result, and then of its input */
+    /* [2, columns], where the norm has statistics: the means over the whole batch of `rows` and of
+     * rows * (input - mean). */
+    Tensor moments;
+    Tensor weight, bias; /* receive these rows' share */
+} NormGradients;
+
 typedef struct {
     Tensor logits; /* [rows, classes] */
     /* I32 [rows, 1] for cross entropy, I8 [rows, classes] for binary cross entropy. A negative
@@ -52,12 +74,17 @@ typedef struct {
 } Loss;
 
 /* value = value * shrink - step * mean / (sqrt(square) * square_scale + epsilon), after the moments
- * have taken in gradient + decay * value. */
+ * have taken in gradient * clipping + decay * value. */
 typedef struct {
     Tensor values, gradients, means, squares; /* [1, count] */
     float beta1_rest, beta2_rest;             /* 1 - beta */
     float epsilon, decay, shrink, step, square_scale;
+    /* [1, 1], optional. The clipping is max_norm / (its root + CLIP_EPSILON), at most 1. */
+    Tensor square_norm;
+    float max_norm;
 } AdamStep;
+
+#define CLIP_EPSILON 1e-6F
 
 /* Called now and then by the main thread during a long operation, to keep messages moving. */
 typedef struct {
@@ -85,8 +112,28 @@ typedef struct {
      * weight). `out` may be the input. */
     void (*linear_backward)(Tensor out, Tensor input, const GradientTerm *terms, int count,
                             const Finish *finish);
-    /* out[1, columns] = the sum of the input's rows */
-    void (*column_sum)(Tensor out, Tensor input);
+    /* `out` is [2, columns], or has a row for the first sum alone. */
+    void (*moments)(Tensor out, const Moments *moments);
+    /* out = out * out_share + input * input_share, for one row */
+    void (*blend)(Tensor out, float out_share, Tensor input, float input_share);
+    /* out = finish(norm(input)). They may be the same. */
+    void (*normalize)(Tensor out, Tensor input, const Norm *norm, const Finish *finish);
+    void (*normalize_backward)(Tensor input, const Norm *norm, const NormGradients *gradients);
+
+    /* Sets the side's scores and, if it is the own one, the targets' RECORD_SCORE. */
+    void (*attention_scores)(const Attention *attention, const AttentionSide *side);
+    /* out = finish(attention over the side's edges), and the records' peaks and totals. The own
+     * side comes first; another goes on from the unfinished `out` and the records. */
+    void (*attend)(Tensor out, const Attention *attention, const AttentionSide *side,
+                   const Finish *finish, Poll poll);
+    /* Over all sides, the own one first: RECORD_DOT, and the gradients of the targets' scores. */
+    void (*attend_backward_targets)(const Attention *attention, const AttentionSide *sides,
+                                    int count, const AttentionGradients *gradients);
+    /* Then out = the gradient of a side's rows, which it may overwrite. Adds to the vectors'. */
+    void (*attend_backward_sources)(Tensor out, const Attention *attention,
+                                    const AttentionSide *side, const AttentionGradients *gradients,
+                                    Poll poll);
+
     void (*loss)(const Loss *loss);
     /* Row i of `out` predicts from row picks[i] (I32) of the logits. I32 [n, 1]: the first largest
      * logit. I8 [n, bytes]: bit c % 8 of byte c / 8 says whether logit c is above 0. */

@@ -83,12 +83,102 @@ void ops_linear_backward(const Device *device, Tensor out, Tensor input, const G
         device->backend->linear_backward(out, input, with_rows, kept, finish);
 }
 
-void ops_column_sum(const Device *device, Tensor out, Tensor input) {
-    REQUIRE(has_shape(out, 1, input.columns));
+void ops_moments(const Device *device, Tensor out, const Moments *moments) {
+    Tensor input = moments->input;
+    REQUIRE(out.rows >= 1 && out.rows <= 2 && out.columns == input.columns);
+    REQUIRE(absent_or_shaped(moments->mean, 1, input.columns));
+    REQUIRE(absent_or_shaped(moments->factor, input.rows, input.columns));
     if (input.rows == 0)
         ops_zero(device, out);
     else if (runs(device, out))
-        device->backend->column_sum(out, input);
+        device->backend->moments(out, moments);
+}
+
+void ops_column_sum(const Device *device, Tensor out, Tensor input) {
+    REQUIRE(out.rows == 1);
+    ops_moments(device, out, &(Moments){.input = input, .scale = 1});
+}
+
+void ops_blend(const Device *device, Tensor out, float out_share, Tensor input, float input_share) {
+    REQUIRE(out.rows == 1 && has_shape(input, 1, out.columns));
+    if (runs(device, out))
+        device->backend->blend(out, out_share, input, input_share);
+}
+
+static void check_norm(const Norm *norm, int64_t columns) {
+    REQUIRE(has_shape(norm->weight, 1, columns) && has_shape(norm->bias, 1, columns));
+    REQUIRE(absent_or_shaped(norm->mean, 1, columns));
+    REQUIRE(has_shape(norm->variance, norm->mean.rows, norm->mean.columns));
+}
+
+void ops_normalize(const Device *device, Tensor out, Tensor input, const Norm *norm,
+                   const Finish *finish) {
+    REQUIRE(has_shape(input, out.rows, out.columns));
+    check_norm(norm, out.columns);
+    finish = checked_finish(finish, out);
+    if (runs(device, out))
+        device->backend->normalize(out, input, norm, finish);
+}
+
+void ops_normalize_backward(const Device *device, Tensor input, const Norm *norm,
+                            const NormGradients *gradients) {
+    check_norm(norm, input.columns);
+    REQUIRE(has_shape(gradients->rows, input.rows, input.columns));
+    REQUIRE(has_shape(gradients->moments, 2 * norm->mean.rows, norm->mean.columns));
+    if (input.rows == 0) {
+        ops_zero(device, gradients->weight);
+        ops_zero(device, gradients->bias);
+    } else if (runs(device, input)) {
+        device->backend->normalize_backward(input, norm, gradients);
+    }
+}
+
+static void check_side(const Attention *attention, const AttentionSide *side) {
+    const Sparse *edges = &side->edges->forward;
+    int64_t columns = attention->source_vector.columns;
+    REQUIRE(columns % attention->heads == 0 && has_shape(attention->target_vector, 1, columns));
+    REQUIRE(has_shape(attention->records, edges->rows, RECORD_FIELDS * attention->heads));
+    REQUIRE(has_shape(side->rows, edges->columns, columns));
+    REQUIRE(has_shape(side->scores, edges->columns, attention->heads));
+    REQUIRE(attention->dropout.rate == 0 ||
+            (attention->dropout.nodes.rows >= edges->rows && side->nodes.rows >= edges->columns));
+}
+
+void ops_attention_scores(const Device *device, const Attention *attention,
+                          const AttentionSide *side) {
+    check_side(attention, side);
+    if (runs(device, side->scores))
+        device->backend->attention_scores(attention, side);
+}
+
+void ops_attend(const Device *device, Tensor out, const Attention *attention,
+                const AttentionSide *side, const Finish *finish, Poll poll) {
+    check_side(attention, side);
+    REQUIRE(has_shape(out, attention->records.rows, side->rows.columns));
+    finish = checked_finish(finish, out);
+    if (runs(device, out))
+        device->backend->attend(out, attention, side, finish, poll);
+}
+
+void ops_attend_backward_targets(const Device *device, const Attention *attention,
+                                 const AttentionSide *sides, int count,
+                                 const AttentionGradients *gradients) {
+    REQUIRE(count >= 1 && sides[0].own);
+    for (int i = 0; i < count; i++)
+        check_side(attention, &sides[i]);
+    REQUIRE(has_shape(gradients->out, attention->records.rows, sides[0].rows.columns));
+    REQUIRE(has_shape(gradients->target_scores, attention->records.rows, attention->heads));
+    if (runs(device, gradients->out))
+        device->backend->attend_backward_targets(attention, sides, count, gradients);
+}
+
+void ops_attend_backward_sources(const Device *device, Tensor out, const Attention *attention,
+                                 const AttentionSide *side, const AttentionGradients *gradients,
+                                 Poll poll) {
+    check_side(attention, side);
+    REQUIRE(has_shape(out, side->rows.rows, side->rows.columns));
+    if (runs(device, out))
+        device->backend->attend_backward_sources(out, attention, side, gradients, poll);
 }
 
 void ops_loss(const Device *device, const Loss *loss) {

@@ -13,7 +13,23 @@ void ops_linear(const Device *device, Tensor out, const Term *terms, int count,
                 const Finish *finish);
 void ops_linear_backward(const Device *device, Tensor out, Tensor input, const GradientTerm *terms,
                          int count, const Finish *finish);
+void ops_moments(const Device *device, Tensor out, const Moments *moments);
 void ops_column_sum(const Device *device, Tensor out, Tensor input);
+void ops_blend(const Device *device, Tensor out, float out_share, Tensor input, float input_share);
+void ops_normalize(const Device *device, Tensor out, Tensor input, const Norm *norm,
+                   const Finish *finish);
+void ops_normalize_backward(const Device *device, Tensor input, const Norm *norm,
+                            const NormGradients *gradients);
+void ops_attention_scores(const Device *device, const Attention *attention,
+                          const AttentionSide *side);
+void ops_attend(const Device *device, Tensor out, const Attention *attention,
+                const AttentionSide *side, const Finish *finish, Poll poll);
+void ops_attend_backward_targets(const Device *device, const Attention *attention,
+                                 const AttentionSide *sides, int count,
+                                 const AttentionGradients *gradients);
+void ops_attend_backward_sources(const Device *device, Tensor out, const Attention *attention,
+                                 const AttentionSide *side, const AttentionGradients *gradients,
+                                 Poll poll);
 void ops_loss(const Device *device, const Loss *loss);
 void ops_classify(const Device *device, Tensor out, Tensor logits, Tensor picks);
 void ops_adam(const Device *device, const AdamStep *step);

@@ -7,13 +7,9 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "base/numbers.h"
+#include "train/run_folder.h"
 
-enum { RUN_FORMAT_VERSION = 1, MAX_DEPTH = 32 };
-
-static const char MARKER_NAME[] = "run.json";
-static const char SUMMARY_NAME[] = "summary.json";
-static const char METRICS_NAME[] = "metrics.jsonl";
+enum { MAX_DEPTH = 32 };
 
 /* The accessors accept any value, and NULL, and give a neutral result where the type is wrong. */
 
@@ -95,11 +91,11 @@ typedef struct {
 
 /* A line that is still being written has no newline yet, and does not count. */
 static Status count_epochs(const char *folder, int64_t *epochs) {
-    if (!holds(folder, METRICS_NAME))
+    if (!holds(folder, METRICS_FILE_NAME))
         return STATUS_OK;
     char *text = NULL;
     int64_t size = 0;
-    TRY(read_text(folder, METRICS_NAME, &text, &size));
+    TRY(read_text(folder, METRICS_FILE_NAME, &text, &size));
     for (int64_t i = 0; i < size; i++)
         *epochs += text[i] == '\n';
     free(text);
@@ -107,19 +103,20 @@ static Status count_epochs(const char *folder, int64_t *epochs) {
 }
 
 static Status read_run(const char *folder, RunRecord *run) {
-    TRY(read_object(folder, MARKER_NAME, &run->marker));
+    TRY(read_object(folder, RUN_MARKER_NAME, &run->marker));
     int64_t version = integer_of(member(run->marker, "format_version"));
     if (strcmp(text_of(member(run->marker, "halograph_format")), "run") != 0 || version < 1)
-        return fail_damaged(folder, MARKER_NAME, "it does not name the format of a run");
+        return fail_damaged(folder, RUN_MARKER_NAME, "it does not name the format of a run");
     if (version > RUN_FORMAT_VERSION)
         return FAIL_INPUT("%s is a run of format version %s, and this halograph reads up to "
                           "version %d; use a newer halograph",
                           folder, text_count(version).text, RUN_FORMAT_VERSION);
-    if (!holds(folder, SUMMARY_NAME))
+    if (!holds(folder, SUMMARY_FILE_NAME))
         return count_epochs(folder, &run->epochs_done);
-    TRY(read_object(folder, SUMMARY_NAME, &run->summary));
-    if (!YAJL_IS_INTEGER(member(run->summary, "best_epoch")))
-        return fail_damaged(folder, SUMMARY_NAME, "it has no 'best_epoch'");
+    TRY(read_object(folder, SUMMARY_FILE_NAME, &run->summary));
+    if (!YAJL_IS_INTEGER(member(run->summary, "best_epoch")) &&
+        !YAJL_IS_INTEGER(member(run->summary, "runs")))
+        return fail_damaged(folder, SUMMARY_FILE_NAME, "it has no 'best_epoch'");
     return STATUS_OK;
 }
 
@@ -175,12 +172,25 @@ static void print_scores(yajl_val summary, const char *split) {
     free(line);
 }
 
+static void print_splits(yajl_val scores) {
+    for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
+        print_scores(scores, split_name(split));
+}
+
+static void print_seeds(yajl_val summary) {
+    log_result("mean of %s seeds", text_of(member(summary, "runs")));
+    print_splits(member(summary, "mean"));
+    if (integer_of(member(summary, "runs")) > 1) {
+        log_result("deviation");
+        print_splits(member(summary, "deviation"));
+    }
+    log_result("fingerprint  %s", text_of(member(summary, "fingerprint")));
+}
+
 static void print_summary(yajl_val summary) {
-    static const char *const SPLITS[] = {"train", "val", "test"};
     log_result("epochs       %s; the model and the scores are those of epoch %s",
                text_of(member(summary, "epochs")), text_of(member(summary, "best_epoch")));
-    for (int i = 0; i < COUNT_OF(SPLITS); i++)
-        print_scores(summary, SPLITS[i]);
+    print_splits(summary);
     log_result("ranks        %s", text_of(member(summary, "ranks")));
     log_result("threads      %s", text_of(member(summary, "threads")));
     double seconds = number_of(member(summary, "epoch_seconds")), peak = 0;
@@ -197,8 +207,13 @@ static void print_run(const RunRecord *run) {
     yajl_val options = member(run->marker, "options");
     log_result("model        %s, %s layers, width %s", text_of(member(options, "model")),
                text_of(member(options, "layers")), text_of(member(options, "hidden")));
-    if (run->summary)
+    if (member(run->summary, "runs"))
+        print_seeds(run->summary);
+    else if (run->summary)
         print_summary(run->summary);
+    else if (integer_of(member(options, "runs")) > 1)
+        log_result("unfinished   not all %s seeds are done; it is still running, or was stopped",
+                   text_of(member(options, "runs")));
     else
         log_result("unfinished   %s of %s epochs done; it is still running, or was stopped",
                    text_count(run->epochs_done).text, text_of(member(options, "epochs")));
@@ -206,7 +221,7 @@ static void print_run(const RunRecord *run) {
 }
 
 bool run_report_applies(const char *folder) {
-    return holds(folder, MARKER_NAME);
+    return holds(folder, RUN_MARKER_NAME);
 }
 
 Status run_report(const char *folder, Json *json) {

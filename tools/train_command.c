@@ -3,7 +3,7 @@
 #include "tools/job.h"
 #include "tools/train_options.h"
 #include "train/comm.h"
-#include "train/trainer.h"
+#include "train/runs.h"
 
 enum { SET_TRAIN, SET_MACHINE, SET_IMPORT, SET_OUTPUT, SET_COUNT };
 
@@ -21,7 +21,8 @@ static void write_options(const void *context, Json *json) {
 }
 
 /* The folder appears, and an old one goes, only once the input has proved good. */
-static Status train(Job *job, const TrainOptions *options, RunFolder *folder, Trainer **trainer) {
+static Status train(Job *job, TrainOptions *options, bool by_seed, RunFolder *folder,
+                    Trainer **trainer) {
     double start = timer_now();
     TRY(job_start(job, options->init, true, run_folder_is_run));
     job->machine.threads = job->engine.threads;
@@ -30,7 +31,16 @@ static Status train(Job *job, const TrainOptions *options, RunFolder *folder, Tr
     TRY(job_make_parts(job));
     TRY(trainer_new(&job->engine, options, job->parts_path, job_data_name(job), trainer));
     TRY(job_publish(job));
-    return trainer_run(*trainer, folder, timer_now() - start);
+    if (by_seed)
+        return runs_train(*trainer, options, folder, timer_now() - start);
+    Summary summary;
+    Status status = trainer_run(*trainer, folder, timer_now() - start, &summary);
+    if (status == STATUS_OK) {
+        summary_print_scores(&summary, -1);
+        summary_print_costs(&summary);
+    }
+    summary_free(&summary);
+    return status;
 }
 
 static Status run_train(int argc, char **argv) {
@@ -48,14 +58,17 @@ static Status run_train(int argc, char **argv) {
         status = train_options_resolve(&sets[SET_TRAIN]);
     if (status == STATUS_OK)
         status = output_options_check(&job.destination);
-    TRY(comm_agree(status));
+    status = comm_agree(status);
 
     CommandLine line = {&job.input, sets};
     RunFolder folder = {.path = job.destination.path, .options = {write_options, &line}};
     Trainer *trainer = NULL;
-    status = run_folder_finish(&folder, train(&job, &options, &folder, &trainer));
+    bool by_seed = options_given(&sets[SET_TRAIN], "runs");
+    if (status == STATUS_OK)
+        status = run_folder_finish(train(&job, &options, by_seed, &folder, &trainer));
     trainer_free(trainer);
     job_free(&job);
+    options_free(sets, SET_COUNT);
     return status;
 }
 
@@ -64,6 +77,7 @@ const Command TRAIN_COMMAND = {
     .summary = "Train a model on a partition set, a dataset or a source",
     .usage = "[mpirun -n R] halograph train INPUT [options] -o RUN",
     .example = "halograph train graph.h5 -o run\n"
+               "halograph train cora.h5 --config recipes/cora-gat.conf --runs 5 -o run\n"
                "mpirun -n 4 halograph train graph.parts --layers 2 --hidden 64 --residual -o run",
     .groups = (const OptionGroup *const[]){&TRAIN_OPTIONS, &MACHINE_OPTIONS, &OUTPUT_OPTIONS,
                                            &IMPORT_OPTIONS, NULL},

@@ -2,28 +2,44 @@
 
 #include "base/numbers.h"
 #include "train/features.h"
-#include "train/trainer.h"
+#include "train/metrics.h"
+#include "train/settings.h"
 
 #define FIELD(name) offsetof(TrainOptions, name)
 #define RATE .low = 0, .high = 1, .open_high = true
 
 static const Option TABLE[] = {
+    {"config", OPTION_CONFIG, FIELD(config), "FILE",
+     .help = "read more options from a file, one a line; those typed here win"},
     {"model", OPTION_CHOICE, FIELD(model.kind), "NAME", "gcn",
-     "gcn, or cachedgcn: gcn with --layers 2 --hidden 16 --dropout 0 --no-bias --stale 2 "
+     "cachedgcn is gcn with --layers 2 --hidden 16 --dropout 0 --no-bias --stale 2 "
      "--stale-warmup 50 as its defaults",
      .choices = MODEL_NAMES},
     {"layers", OPTION_INTEGER, FIELD(model.layers), "N", "3", "graph layers", .low = 1,
      .high = MAX_LAYERS},
     {"hidden", OPTION_INTEGER, FIELD(model.hidden), "N", "256", "width between layers", .low = 1,
      .high = MAX_WIDTH},
+    {"pre-layers", OPTION_INTEGER, FIELD(model.pre_layers), "N", "0",
+     "dense layers before the graph layers", .low = 0, .high = MAX_LAYERS},
+    {"post-layers", OPTION_INTEGER, FIELD(model.post_layers), "N", "0",
+     "dense layers after the graph layers", .low = 0, .high = MAX_LAYERS},
+    {"heads", OPTION_INTEGER, FIELD(model.heads), "N", "4",
+     "gat: heads of a hidden layer, which share --hidden", .low = 1, .high = MAX_HEADS},
+    {"out-heads", OPTION_INTEGER, FIELD(model.out_heads), "N", "1",
+     "gat: heads of the last layer, which are averaged", .low = 1, .high = MAX_HEADS},
+    {"norm", OPTION_CHOICE, FIELD(model.norm), "NAME", "none", "before each activation",
+     .choices = NORM_NAMES},
     {"activation", OPTION_CHOICE, FIELD(model.activation), "relu|elu", "relu", "between layers",
      .choices = ACTIVATION_NAMES},
     {"residual", OPTION_FLAG, FIELD(model.residual),
      .help = "add a linear map of each graph layer's input to its output"},
     {"no-bias", OPTION_FLAG, FIELD(model.no_bias), .help = "graph layers have no bias"},
-    {"dropout", OPTION_NUMBER, FIELD(dropout), "RATE", "0.5", "dropout between layers", RATE},
-    {"input-dropout", OPTION_NUMBER, FIELD(input_dropout), "RATE", "0", "dropout of the features",
+    {"dropout", OPTION_NUMBER, FIELD(dropout.hidden), "RATE", "0.5", "dropout between layers",
      RATE},
+    {"input-dropout", OPTION_NUMBER, FIELD(dropout.input), "RATE", "0", "dropout of the features",
+     RATE},
+    {"attn-dropout", OPTION_NUMBER, FIELD(dropout.attention), "RATE", "0",
+     "gat: dropout of the attention weights", RATE},
     {"normalize-features", OPTION_CHOICE, FIELD(scaling), "HOW", "none",
      "none; row: each node's to unit L1 norm; standard: each column by the train nodes' mean and "
      "deviation",
@@ -31,19 +47,43 @@ static const Option TABLE[] = {
 
     {"epochs", OPTION_INTEGER, FIELD(epochs), "N", "200", "0 saves the initial model", .low = 0,
      .high = INT32_MAX},
-    {"lr", OPTION_NUMBER, FIELD(optimizer.lr), "RATE", "0.01", "Adam's learning rate", .low = 0,
+    {"lr", OPTION_NUMBER, FIELD(optimizer.lr), "RATE", "0.01", "learning rate", .low = 0,
      .high = 1e30},
     {"weight-decay", OPTION_NUMBER, FIELD(optimizer.weight_decay), "W", "0",
-     "L2 penalty on all parameters", .low = 0, .high = 1e30},
+     "on all parameters: adam adds it to the gradient, adamw applies it apart", .low = 0,
+     .high = 1e30},
+    {"optimizer", OPTION_CHOICE, FIELD(optimizer.kind), "NAME", "adam", "as in PyTorch",
+     .choices = OPTIMIZER_NAMES},
+    {"schedule", OPTION_CHOICE, FIELD(optimizer.schedule), "NAME", "constant",
+     "of the learning rate after the warm-up; cosine decays to 0", .choices = SCHEDULE_NAMES},
+    {"warmup", OPTION_INTEGER, FIELD(optimizer.warmup), "N", "0",
+     "epochs over which the learning rate rises to --lr", .low = 0, .high = INT32_MAX},
+    {"clip", OPTION_NUMBER, FIELD(optimizer.clip), "NORM",
+     .help = "scale the gradients down to this L2 norm", .low = 0, .open_low = true, .high = 1e30},
+    {"class-weight", OPTION_TEXT, FIELD(class_weight), "balanced|W,W,..",
+     .help = "weigh the classes in the training loss"},
+    {"pos-weight", OPTION_TEXT, FIELD(pos_weight), "balanced|W|W,W,..",
+     .help = "weigh a label matrix's positive entries in the training loss"},
+    {"inductive", OPTION_FLAG, FIELD(inductive),
+     .help = "training steps see no validation or test node"},
     {"seed", OPTION_INTEGER, FIELD(seed), "N", "0", "decides initial weights and dropout", .low = 0,
      .high = 0x1p53},
+    {"runs", OPTION_INTEGER, FIELD(runs), "N", "1",
+     "train N seeds from --seed on, into RUN/seed-K, and report mean and deviation", .low = 1,
+     .high = 100000},
     {"init", OPTION_TEXT, FIELD(init), "RUN", .help = "start from the weights of another run"},
 
     {"eval-every", OPTION_INTEGER, FIELD(eval_every), "N", "10",
      "epochs between evaluations; the last epoch always has one", .low = 1, .high = INT32_MAX},
     {"select", OPTION_CHOICE, FIELD(select), "METRIC", "micro_f1",
-     "the validation score that picks the model: loss, accuracy, micro_f1 or macro_f1",
-     .choices = METRIC_NAMES},
+     "the validation score that picks the model", .choices = METRIC_NAMES},
+    {"metrics", OPTION_CHOICES, FIELD(metrics), "A,B",
+     .help = "also report roc_auc or average_precision", .choices = METRIC_NAMES},
+    {"patience", OPTION_INTEGER, FIELD(patience), "N",
+     .help = "stop once the validation score has not improved for N epochs", .low = 1,
+     .high = INT32_MAX},
+    {"tune-threshold", OPTION_FLAG, FIELD(tune_threshold),
+     .help = "choose each label's threshold on the validation nodes, and store it with the model"},
     {"save-gradients", OPTION_FLAG, FIELD(save_gradients),
      .help = "write the first step's gradients to gradients.h5"},
 
@@ -67,8 +107,11 @@ Status train_options_resolve(OptionValues *set) {
          i++)
         options_default(set, CACHED_GCN_DEFAULTS[i][0], CACHED_GCN_DEFAULTS[i][1]);
 
-    bool one_layer = options->model.layers == 1;
+    const ModelSpec *model = &options->model;
+    bool one_layer = model->pre_layers + model->layers + model->post_layers == 1;
+    bool gat = model->kind == MODEL_GAT;
     const char *no_hidden_layer = "with --layers 1, which leaves no hidden layer";
+    const char *without_gat = "unless --model is gat";
     const struct {
         const char *name;
         bool idle;
@@ -76,7 +119,19 @@ Status train_options_resolve(OptionValues *set) {
     } rules[] = {
         {"hidden", one_layer, no_hidden_layer},
         {"activation", one_layer, no_hidden_layer},
-        {"dropout", one_layer && options->dropout > 0, no_hidden_layer},
+        {"dropout", one_layer && options->dropout.hidden > 0, no_hidden_layer},
+        {"norm", one_layer && model->norm != NORM_NONE, no_hidden_layer},
+        {"heads", !gat, without_gat},
+        {"heads", model->layers + model->post_layers == 1,
+         "with --layers 1, whose one graph layer has --out-heads"},
+        {"out-heads", !gat, without_gat},
+        {"out-heads", model->post_layers > 0,
+         "with --post-layers, since a dense layer is then last"},
+        {"attn-dropout", !gat, without_gat},
+        {"schedule",
+         options->optimizer.schedule != SCHEDULE_CONSTANT && options->epochs > 0 &&
+             options->optimizer.warmup >= options->epochs,
+         "where --warmup takes all epochs"},
         {"stale-warmup", options->stale == 1 && options->stale_warmup > 0,
          "unless --stale is 2 or more"},
         {"save-gradients", options->epochs == 0, "with --epochs 0"},
@@ -84,5 +139,9 @@ Status train_options_resolve(OptionValues *set) {
     for (int i = 0; i < COUNT_OF(rules); i++)
         if (rules[i].idle && options_given(set, rules[i].name))
             return FAIL_INPUT("--%s has no effect %s; leave it out", rules[i].name, rules[i].why);
+    if (!model_heads_fit(model))
+        return FAIL_INPUT("--hidden %lld is the width of all heads together, so it must be a "
+                          "multiple of --heads %lld",
+                          (long long)model->hidden, (long long)model->heads);
     return STATUS_OK;
 }

@@ -10,7 +10,10 @@ typedef struct {
     const Shard *shard;
     const RowOrder *order;
     const Halo *halo;
-    float *scale; /* [sources] */
+    bool replaces_loops;  /* gives each node exactly one */
+    const float *weights; /* the shard's, or NULL */
+    /* [sources] each, or NULL */
+    const float *row_scale, *column_scale;
 } Builder;
 
 /* Every node has one loop: its own where it has one, else one of weight 1. */
@@ -29,6 +32,11 @@ static float inverse_root_degree(const Shard *shard, int32_t node) {
         if (shard_node(shard, shard->sources[at]) != node)
             degree += shard->weights != NULL ? shard->weights[at] : 1;
     return degree > 0 ? (float)(1 / sqrt(degree)) : 0;
+}
+
+static float inverse_degree(const Shard *shard, int32_t node) {
+    int64_t degree = shard->offsets[node + 1] - shard->offsets[node];
+    return degree > 0 ? (float)(1 / (double)degree) : 0;
 }
 
 static Sparse matrix_without_entries(int32_t rows, int64_t columns) {
@@ -54,11 +62,11 @@ static void set_entry(Sparse *matrix, int64_t place, int32_t column, float value
 static void count_row(const Builder *builder, int32_t row, Sparse *local, Sparse *apply) {
     const Shard *shard = builder->shard;
     int32_t node = builder->order->node[row];
-    int64_t inside = 1, outside = 0;
+    int64_t inside = builder->replaces_loops, outside = 0;
     for (int64_t at = shard->offsets[node]; at < shard->offsets[node + 1]; at++) {
         int32_t source = shard_node(shard, shard->sources[at]);
         outside += source < 0;
-        inside += source >= 0 && source != node;
+        inside += source >= 0 && (source != node || !builder->replaces_loops);
     }
     local->offsets[row + 1] = inside;
     apply->offsets[row + 1] = outside;
@@ -68,19 +76,20 @@ static void fill_row(const Builder *builder, int32_t row, Sparse *local, Sparse 
     const Shard *shard = builder->shard;
     int32_t node = builder->order->node[row];
     int64_t inside = local->offsets[row], outside = apply->offsets[row];
-    set_entry(local, inside++, row, loop_weight(shard, node));
+    if (builder->replaces_loops)
+        set_entry(local, inside++, row, loop_weight(shard, node));
     for (int64_t at = shard->offsets[node]; at < shard->offsets[node + 1]; at++) {
         int32_t source = shard_node(shard, shard->sources[at]);
-        float weight = shard->weights != NULL ? shard->weights[at] : 1;
+        float weight = builder->weights != NULL ? builder->weights[at] : 1;
         if (source < 0)
             set_entry(apply, outside++, halo_index(builder->halo, shard->sources[at]), weight);
-        else if (source != node)
+        else if (source != node || !builder->replaces_loops)
             set_entry(local, inside++, builder->order->row[source], weight);
     }
 }
 
-static float *first_scales(const Builder *builder, int32_t count) {
-    return memory_copy(builder->scale, count, sizeof(float));
+static float *first_scales(const float *scales, int32_t count) {
+    return scales != NULL ? memory_copy(scales, count, sizeof(float)) : NULL;
 }
 
 /* Rows leave already scaled by their own degree, so no rank needs a remote node's. */
@@ -92,32 +101,48 @@ static Sparse send_matrix(const Builder *builder, int32_t sources) {
     allocate_entries(&send, false);
     for (int32_t row = 0; row < rows; row++)
         send.indices[row] = builder->order->row[builder->halo->requested[row]];
-    send.column_scale = first_scales(builder, sources);
+    send.column_scale = first_scales(builder->column_scale, sources);
     return send;
+}
+
+static float *node_scales(const Shard *shard, const RowOrder *order, BlockShape shape) {
+    if (shape.kind == LAYER_GAT)
+        return NULL;
+    float *scales = NEW_ARRAY(float, shape.sources);
+#pragma omp parallel for schedule(dynamic, 1024)
+    for (int32_t row = 0; row < shape.sources; row++)
+        scales[row] = shape.kind == LAYER_GCN ? inverse_root_degree(shard, order->node[row])
+                                              : inverse_degree(shard, order->node[row]);
+    return scales;
 }
 
 Block *block_build(const RankGraph *graph, const RowOrder *order, BlockShape shape) {
     const Shard *shard = &graph->shard;
     int ranks = comm_size();
     Halo halo = halo_find(graph, order, shape.targets);
-    Builder builder = {shard, order, &halo, NEW_ARRAY(float, shape.sources)};
-#pragma omp parallel for schedule(dynamic, 1024)
-    for (int32_t row = 0; row < shape.sources; row++)
-        builder.scale[row] = inverse_root_degree(shard, order->node[row]);
+    float *scales = node_scales(shard, order, shape);
+    bool gcn = shape.kind == LAYER_GCN;
+    Builder builder = {.shard = shard,
+                       .order = order,
+                       .halo = &halo,
+                       .replaces_loops = shape.kind != LAYER_SAGE,
+                       .weights = gcn ? shard->weights : NULL,
+                       .row_scale = scales,
+                       .column_scale = gcn ? scales : NULL};
 
     Sparse local = matrix_without_entries(shape.targets, shape.sources);
     Sparse apply = matrix_without_entries(shape.targets, halo.receive_starts[ranks]);
 #pragma omp parallel for schedule(dynamic, 1024)
     for (int32_t row = 0; row < shape.targets; row++)
         count_row(&builder, row, &local, &apply);
-    allocate_entries(&local, shard->weights != NULL);
-    allocate_entries(&apply, shard->weights != NULL);
+    allocate_entries(&local, builder.weights != NULL);
+    allocate_entries(&apply, builder.weights != NULL);
 #pragma omp parallel for schedule(dynamic, 1024)
     for (int32_t row = 0; row < shape.targets; row++)
         fill_row(&builder, row, &local, &apply);
-    local.row_scale = first_scales(&builder, shape.targets);
-    local.column_scale = first_scales(&builder, shape.sources);
-    apply.row_scale = first_scales(&builder, shape.targets);
+    local.row_scale = first_scales(builder.row_scale, shape.targets);
+    local.column_scale = first_scales(builder.column_scale, shape.sources);
+    apply.row_scale = first_scales(builder.row_scale, shape.targets);
 
     Block *block = NEW_ARRAY(Block, 1);
     *block = (Block){
@@ -127,7 +152,9 @@ Block *block_build(const RankGraph *graph, const RowOrder *order, BlockShape sha
         .send_starts = memory_copy(halo.send_starts, ranks + 1, sizeof(int64_t)),
         .receive_starts = memory_copy(halo.receive_starts, ranks + 1, sizeof(int64_t)),
     };
-    free(builder.scale);
+    if (shape.kind == LAYER_GAT && shape.with_backward)
+        block->halo_nodes = halo_fetch(&halo, shard->dataset_index, sizeof(Node));
+    free(scales);
     halo_free(&halo);
     return block;
 }
@@ -140,5 +167,6 @@ void block_free(Block *block) {
     sparse_pair_free(&block->apply);
     free(block->send_starts);
     free(block->receive_starts);
+    free(block->halo_nodes);
     free(block);
 }

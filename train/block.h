@@ -5,6 +5,7 @@
 #define TRAIN_BLOCK_H
 
 #include "kernels/sparse.h"
+#include "train/model.h"
 #include "train/rows.h"
 
 typedef struct {
@@ -13,14 +14,17 @@ typedef struct {
     SparsePair apply;        /* [targets, rows received] */
     int64_t *send_starts;    /* [ranks + 1] */
     int64_t *receive_starts; /* [ranks + 1] */
+    Node *halo_nodes;        /* [rows received] indices in the dataset, for training GAT */
 } Block;
 
 typedef struct {
+    LayerKind kind;
     int32_t targets, sources; /* leading rows of the order; the sources include all that are used */
     bool with_backward;
 } BlockShape;
 
-/* GCN's normalised adjacency with one self loop per node. Collective. */
+/* GCN: the normalised adjacency, with one self loop per node. SAGE: the mean over the in-edges.
+ * GAT: the bare edges, with one self loop per node. Only GCN uses weights. Collective. */
 Block *block_build(const RankGraph *graph, const RowOrder *order, BlockShape shape);
 /* Accepts NULL. */
 void block_free(Block *block);

@@ -1,7 +1,5 @@
 #include "train/evaluate.h"
 
-#include <string.h>
-
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "train/comm.h"
@@ -11,147 +9,140 @@ struct Evaluator {
     Engine *engine;
     Plan *plan;
     const RankGraph *graph;
-    const Targets *targets;
+    unsigned metrics;
+    Truths truths;
     Ledger ledger;
     Tensor labels;
-    Tensor picks;  /* the rows of the logits that are evaluated */
-    float *losses; /* [plan_outputs] */
+    Tensor picks; /* the rows of the logits that are evaluated */
 
-    /* The evaluated nodes of all ranks, in rank order. */
-    int64_t *starts; /* [ranks + 1] */
-    Tensor prediction_shape;
-    uint8_t *predictions;
-    uint8_t *truths; /* each: the split, then a class id, or the bits that are true and known */
-    int64_t truth_bytes;
-    Confusion confusions[SPLIT_COUNT];
+    /* On the host. */
+    float *losses;        /* [plan_outputs] */
+    float *logits;        /* [plan_outputs, classes], where a metric needs them */
+    uint8_t *predictions; /* of all ranks */
+    Evaluation result;
 };
 
-static void pack_truth(const Evaluator *evaluator, int32_t node, uint8_t *truth) {
-    const Schema *schema = &evaluator->graph->set.schema;
-    const Shard *shard = &evaluator->graph->shard;
-    const int8_t *labels = (const int8_t *)shard->labels + node * schema_label_bytes(schema);
-    *truth++ = shard->split[node];
-    if (schema->labels == LABELS_SINGLE) {
-        memcpy(truth, labels, sizeof(int32_t));
-        return;
-    }
-    uint8_t *known = truth + evaluator->prediction_shape.columns;
-    for (int32_t c = 0; c < schema->classes; c++) {
-        truth[c / 8] |= (uint8_t)((labels[c] == 1) << (c % 8));
-        known[c / 8] |= (uint8_t)((labels[c] != LABEL_UNKNOWN) << (c % 8));
-    }
-}
-
-/* Picks this rank's rows, and gathers everybody's true labels once. */
-static void gather_truths(Evaluator *evaluator) {
-    const Plan *plan = evaluator->plan;
-    int32_t *picks = NEW_ARRAY(int32_t, plan_outputs(plan));
-    int64_t count = 0;
-    for (int32_t row = 0; row < plan_outputs(plan); row++)
-        if (evaluator->targets->evaluated[plan->order.node[row]])
-            picks[count++] = row;
-    evaluator->picks =
-        device_tensor_from(&evaluator->engine->device, tensor_packed(TYPE_I32, count, 1), picks);
-
-    int ranks = comm_size();
-    evaluator->starts = NEW_ZEROED(int64_t, ranks + 1);
-    comm_all_gather(&count, sizeof count, evaluator->starts + 1);
-    for (int rank = 0; rank < ranks; rank++)
-        evaluator->starts[rank + 1] += evaluator->starts[rank];
-    int64_t total = evaluator->starts[ranks];
-
-    const Schema *schema = &evaluator->graph->set.schema;
-    bool single = schema->labels == LABELS_SINGLE;
-    evaluator->prediction_shape =
-        single ? tensor_packed(TYPE_I32, total, 1)
-               : tensor_packed(TYPE_I8, total, divide_up(schema->classes, 8));
-    int64_t size = 1 + (single ? 1 : 2) * tensor_row_bytes(evaluator->prediction_shape);
-    uint8_t *mine = memory_zeroed(count, (size_t)size);
-    for (int64_t i = 0; i < count; i++)
-        pack_truth(evaluator, plan->order.node[picks[i]], mine + i * size);
-    evaluator->truth_bytes = size;
-    evaluator->truths = memory_alloc(total, (size_t)size);
-    comm_all_gather_rows(mine, evaluator->starts, size, evaluator->truths);
-    free(mine);
-    free(picks);
+static Tensor prediction_shape(const Truths *truths, int64_t rows) {
+    return truths->schema->labels == LABELS_SINGLE
+               ? tensor_packed(TYPE_I32, rows, 1)
+               : tensor_packed(TYPE_I8, rows, truths->prediction_bytes);
 }
 
 static void predict_pass(void *context) {
     Evaluator *evaluator = context;
     Engine *engine = evaluator->engine;
     const Device *device = &engine->device;
+    const Truths *truths = &evaluator->truths;
     Tensor logits = network_forward(&(Network){.engine = engine, .plan = evaluator->plan});
     Tensor losses = engine_take(engine, logits.rows, 1);
     ops_loss(device,
              &(Loss){.logits = logits, .labels = evaluator->labels, .scale = 1, .losses = losses});
 
-    Tensor all = engine_take_shape(engine, evaluator->prediction_shape);
-    Tensor mine = engine_take_shape(engine, tensor_rows(all, 0, evaluator->picks.rows));
+    Tensor all = engine_take_shape(engine, prediction_shape(truths, truths->count));
+    Tensor mine = engine_take_shape(engine, prediction_shape(truths, truths->own_count));
     ops_classify(device, mine, logits, evaluator->picks);
-    engine_all_gather(engine, mine, evaluator->starts, all);
+    engine_all_gather(engine, mine, truths->starts, all);
     device_download(device, evaluator->predictions, all);
     device_download(device, evaluator->losses, losses);
+    if (evaluator->logits != NULL)
+        device_download(device, evaluator->logits, logits);
     engine_give(engine, mine);
     engine_give(engine, all);
     engine_give(engine, losses);
     engine_give(engine, logits);
 }
 
-Evaluator *evaluator_new(Engine *engine, Plan *plan, const RankGraph *graph,
-                         const Targets *targets) {
+Evaluator *evaluator_new(Engine *engine, Plan *plan, const RankGraph *graph, const Targets *targets,
+                         unsigned metrics) {
+    int32_t rows = plan_outputs(plan), classes = graph->set.schema.classes;
+    Truths truths = truths_gather(graph, targets, &plan->order, rows);
     Evaluator *evaluator = NEW_ARRAY(Evaluator, 1);
     *evaluator = (Evaluator){
         .engine = engine,
         .plan = plan,
         .graph = graph,
-        .targets = targets,
+        .metrics = metrics,
+        .truths = truths,
         .labels = plan_labels(plan, &engine->device, graph, targets->evaluated),
-        .losses = NEW_ARRAY(float, plan_outputs(plan)),
+        .picks = device_tensor_from(&engine->device, tensor_packed(TYPE_I32, truths.own_count, 1),
+                                    truths.own_rows),
+        .losses = NEW_ARRAY(float, rows),
+        .predictions = memory_alloc(truths.count, (size_t)truths.prediction_bytes),
     };
-    gather_truths(evaluator);
-    evaluator->predictions = NEW_ARRAY(uint8_t, tensor_bytes(evaluator->prediction_shape));
-    for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
-        evaluator->confusions[split] = confusion_new(graph->set.schema.classes);
+    if (metrics & (RANKING_METRICS | TUNED_METRICS))
+        evaluator->logits = NEW_ARRAY(float, (int64_t)rows *classes);
+    Evaluation *result = &evaluator->result;
+    for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
+        result->confusions[split] = confusion_new(classes);
+        result->tuned[split] = confusion_new(classes);
+        result->rankings[split] = NEW_ZEROED(RankingScores, classes);
+    }
+    if (metrics & TUNED_METRICS)
+        result->thresholds = NEW_ZEROED(float, classes);
     engine_rehearse(engine, &evaluator->ledger, predict_pass, evaluator);
     return evaluator;
 }
 
-static void tally_predictions(Evaluator *evaluator) {
-    for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
-        confusion_clear(&evaluator->confusions[split]);
-    Tensor shape = evaluator->prediction_shape;
-    for (int64_t i = 0; i < shape.rows; i++) {
-        const uint8_t *truth = evaluator->truths + i * evaluator->truth_bytes;
-        const uint8_t *predicted = evaluator->predictions + i * tensor_row_bytes(shape);
-        Confusion *confusion = &evaluator->confusions[*truth++];
-        if (shape.type == TYPE_I32) {
-            int32_t classes[2];
-            memcpy(&classes[0], truth, sizeof(int32_t));
-            memcpy(&classes[1], predicted, sizeof(int32_t));
-            confusion_add_class(confusion, classes[0], classes[1]);
-        } else {
-            confusion_add_labels(confusion, truth, truth + shape.columns, predicted);
-        }
+static void add_ranking_metrics(Evaluator *evaluator) {
+    Evaluation *result = &evaluator->result;
+    class_scores_from_logits(&evaluator->truths, evaluator->logits);
+    class_scores_rank(&evaluator->truths, evaluator->logits, result->rankings);
+    for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
+        RankingScores mean = class_scores_mean(evaluator->truths.schema, result->rankings[split]);
+        result->scores[split].values[METRIC_ROC_AUC] = mean.roc_auc;
+        result->scores[split].values[METRIC_AVERAGE_PRECISION] = mean.average_precision;
     }
 }
 
-void evaluator_run(Evaluator *evaluator, Scores scores[SPLIT_COUNT]) {
+const Evaluation *evaluator_run(Evaluator *evaluator) {
     const Plan *plan = evaluator->plan;
-    const RankGraph *graph = evaluator->graph;
+    const Truths *truths = &evaluator->truths;
+    Evaluation *result = &evaluator->result;
     engine_enter(evaluator->engine, PHASE_EVALUATION);
     engine_run(evaluator->engine, &evaluator->ledger, predict_pass, evaluator);
-    tally_predictions(evaluator);
+    truths_tally(truths, evaluator->predictions, result->confusions);
 
     double losses[SPLIT_COUNT] = {0};
     for (int32_t row = 0; row < plan_outputs(plan); row++)
-        losses[graph->shard.split[plan->order.node[row]]] += evaluator->losses[row];
+        losses[evaluator->graph->shard.split[plan->order.node[row]]] += evaluator->losses[row];
     comm_sum_numbers(losses, SPLIT_COUNT);
     for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
-        scores[split] = confusion_scores(&evaluator->confusions[split], graph->set.schema.labels);
-        scores[split].values[METRIC_LOSS] =
-            losses[split] / (double)max_i64(evaluator->targets->labels[split], 1);
+        Scores *scores = &result->scores[split];
+        *scores = confusion_scores(&result->confusions[split], truths->schema->labels);
+        scores->reported = evaluator->metrics & ~TUNED_METRICS;
+        scores->values[METRIC_LOSS] =
+            losses[split] / (double)max_i64(truths->targets->labels[split], 1);
     }
+    if (evaluator->metrics & RANKING_METRICS)
+        add_ranking_metrics(evaluator);
     engine_enter(evaluator->engine, PHASE_OTHER);
+    return result;
+}
+
+void evaluator_tune(Evaluator *evaluator, bool each_label) {
+    const Truths *truths = &evaluator->truths;
+    Evaluation *result = &evaluator->result;
+    class_scores_tune(truths, evaluator->logits, each_label, result->thresholds);
+
+    int64_t classes = truths->schema->classes, size = truths->prediction_bytes;
+    uint8_t *mine = memory_zeroed(truths->own_count, (size_t)size);
+    for (int64_t i = 0; i < truths->own_count; i++) {
+        const float *logits = evaluator->logits + truths->own_rows[i] * classes;
+        for (int64_t c = 0; c < classes; c++)
+            mine[i * size + c / 8] |= (uint8_t)((logits[c] > result->thresholds[c]) << (c % 8));
+    }
+    comm_all_gather_rows(mine, truths->starts, size, evaluator->predictions);
+    free(mine);
+
+    truths_tally(truths, evaluator->predictions, result->tuned);
+    for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
+        Scores tuned = confusion_scores(&result->tuned[split], LABELS_MULTI);
+        Scores *scores = &result->scores[split];
+        scores->reported |= TUNED_METRICS;
+        scores->values[METRIC_TUNED_ACCURACY] = tuned.values[METRIC_ACCURACY];
+        scores->values[METRIC_TUNED_MICRO_F1] = tuned.values[METRIC_MICRO_F1];
+        scores->values[METRIC_TUNED_MACRO_F1] = tuned.values[METRIC_MACRO_F1];
+    }
 }
 
 void evaluator_free(Evaluator *evaluator) {
@@ -160,11 +151,15 @@ void evaluator_free(Evaluator *evaluator) {
     ledger_free(&evaluator->ledger);
     device_free(&evaluator->engine->device, &evaluator->labels);
     device_free(&evaluator->engine->device, &evaluator->picks);
+    truths_free(&evaluator->truths);
     free(evaluator->losses);
-    free(evaluator->starts);
+    free(evaluator->logits);
     free(evaluator->predictions);
-    free(evaluator->truths);
-    for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
-        confusion_free(&evaluator->confusions[split]);
+    free(evaluator->result.thresholds);
+    for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
+        confusion_free(&evaluator->result.confusions[split]);
+        confusion_free(&evaluator->result.tuned[split]);
+        free(evaluator->result.rankings[split]);
+    }
     free(evaluator);
 }

@@ -4,16 +4,29 @@
 #ifndef TRAIN_EVALUATE_H
 #define TRAIN_EVALUATE_H
 
-#include "train/metrics.h"
+#include "train/class_scores.h"
 #include "train/plan.h"
-#include "train/targets.h"
+
+/* Each array by split is unused at SPLIT_NONE. */
+typedef struct {
+    Scores scores[SPLIT_COUNT];
+    Confusion confusions[SPLIT_COUNT];
+    RankingScores *rankings[SPLIT_COUNT]; /* [classes] each, where a ranking metric is reported */
+    /* After tuning. */
+    float *thresholds; /* [classes] */
+    Confusion tuned[SPLIT_COUNT];
+} Evaluation;
 
 typedef struct Evaluator Evaluator;
 
-/* `plan` wants targets->evaluated and has its features. All arguments outlive the evaluator. */
-Evaluator *evaluator_new(Engine *engine, Plan *plan, const RankGraph *graph,
-                         const Targets *targets);
-void evaluator_run(Evaluator *evaluator, Scores scores[SPLIT_COUNT]);
+/* `plan` wants targets->evaluated and has its features. `metrics` has a bit for each Metric to
+ * report, tuned ones too. All arguments outlive the evaluator. */
+Evaluator *evaluator_new(Engine *engine, Plan *plan, const RankGraph *graph, const Targets *targets,
+                         unsigned metrics);
+/* The result is the evaluator's, and lasts until its next run. It has no tuned scores. */
+const Evaluation *evaluator_run(Evaluator *evaluator);
+/* Adds them to the last run's result: see class_scores_tune. */
+void evaluator_tune(Evaluator *evaluator, bool each_label);
 /* Accepts NULL. */
 void evaluator_free(Evaluator *evaluator);
 

@@ -12,10 +12,10 @@ typedef struct {
     int32_t features;
     const double *centre;
     double *sums; /* [2 features + 1]: of differences from the centre, of their squares, of rows */
-} Moments;
+} FeatureSums;
 
 static void add_moments(void *context, const int32_t *nodes, int32_t count, float *rows) {
-    Moments *moments = context;
+    FeatureSums *moments = context;
     int64_t features = moments->features;
     for (int32_t i = 0; i < count; i++) {
         if (moments->split[nodes[i]] != SPLIT_TRAIN)
@@ -32,8 +32,8 @@ static void add_moments(void *context, const int32_t *nodes, int32_t count, floa
 /* Moves the mean by the average difference from it, and measures the deviation round it. */
 static Status refine_moments(Scaling *scaling, const RankGraph *graph) {
     int64_t features = graph->set.schema.features;
-    Moments moments = {graph->shard.split, graph->set.schema.features, scaling->mean,
-                       NEW_ZEROED(double, 2 * features + 1)};
+    FeatureSums moments = {graph->shard.split, graph->set.schema.features, scaling->mean,
+                           NEW_ZEROED(double, 2 * features + 1)};
     Status status =
         comm_agree(shard_scan_features(&graph->set, &graph->shard, add_moments, &moments));
     comm_sum_numbers(moments.sums, 2 * features + 1);

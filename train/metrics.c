@@ -4,7 +4,9 @@
 
 #include "base/memory.h"
 
-const char *const METRIC_NAMES[] = {"loss", "accuracy", "micro_f1", "macro_f1", NULL};
+const char *const METRIC_NAMES[] = {"loss",    "accuracy",          "micro_f1", "macro_f1",
+                                    "roc_auc", "average_precision", NULL};
+static const char *const TUNED_NAMES[] = {"tuned_accuracy", "tuned_micro_f1", "tuned_macro_f1"};
 
 Confusion confusion_new(int32_t classes) {
     return (Confusion){.classes = classes, .counts = NEW_ZEROED(ClassCounts, classes)};
@@ -53,7 +55,15 @@ static double share(double part, int64_t whole) {
     return whole > 0 ? part / (double)whole : 0;
 }
 
-static double f1_of(ClassCounts counts) {
+double class_precision(ClassCounts counts) {
+    return share((double)counts.hits, counts.hits + counts.false_alarms);
+}
+
+double class_recall(ClassCounts counts) {
+    return share((double)counts.hits, counts.hits + counts.misses);
+}
+
+double class_f1(ClassCounts counts) {
     return share(2 * (double)counts.hits, 2 * counts.hits + counts.false_alarms + counts.misses);
 }
 
@@ -66,15 +76,20 @@ Scores confusion_scores(const Confusion *confusion, LabelKind kind) {
         pooled.hits += counts.hits;
         pooled.false_alarms += counts.false_alarms;
         pooled.misses += counts.misses;
-        f1_sum += f1_of(counts);
+        f1_sum += class_f1(counts);
         /* A class counts once it is true or predicted somewhere; a label column always does. */
         averaged += kind == LABELS_MULTI || counts.hits + counts.false_alarms + counts.misses > 0;
     }
     Scores scores = {.nodes = confusion->nodes};
     scores.values[METRIC_ACCURACY] = share((double)confusion->exact_matches, confusion->nodes);
-    scores.values[METRIC_MICRO_F1] = f1_of(pooled);
+    scores.values[METRIC_MICRO_F1] = class_f1(pooled);
     scores.values[METRIC_MACRO_F1] = share(f1_sum, averaged);
     return scores;
+}
+
+static const char *metric_name(int metric) {
+    return metric < METRIC_TUNED_ACCURACY ? METRIC_NAMES[metric]
+                                          : TUNED_NAMES[metric - METRIC_TUNED_ACCURACY];
 }
 
 void scores_to_json(const Scores scores[SPLIT_COUNT], Json *json) {
@@ -85,7 +100,8 @@ void scores_to_json(const Scores scores[SPLIT_COUNT], Json *json) {
         }
         json_begin_object(json, split_name(split));
         for (int metric = 0; metric < METRIC_COUNT; metric++)
-            json_number(json, METRIC_NAMES[metric], scores[split].values[metric]);
+            if (scores[split].reported & METRIC_BIT(metric))
+                json_number(json, metric_name(metric), scores[split].values[metric]);
         json_end_object(json);
     }
 }

@@ -10,18 +10,35 @@ typedef enum {
     METRIC_ACCURACY,
     METRIC_MICRO_F1,
     METRIC_MACRO_F1,
+    METRIC_ROC_AUC,
+    METRIC_AVERAGE_PRECISION,
+    METRIC_TUNED_ACCURACY,
+    METRIC_TUNED_MICRO_F1,
+    METRIC_TUNED_MACRO_F1,
     METRIC_COUNT
 } Metric;
-extern const char *const METRIC_NAMES[]; /* ends with NULL */
+extern const char *const METRIC_NAMES[]; /* of those before the tuned ones; ends with NULL */
+
+/* Sets of metrics. */
+#define METRIC_BIT(metric) (1U << (metric))
+#define USUAL_METRICS (METRIC_BIT(METRIC_ROC_AUC) - 1)
+#define RANKING_METRICS (METRIC_BIT(METRIC_ROC_AUC) | METRIC_BIT(METRIC_AVERAGE_PRECISION))
+#define TUNED_METRICS (METRIC_BIT(METRIC_COUNT) - METRIC_BIT(METRIC_TUNED_ACCURACY))
 
 typedef struct {
-    int64_t nodes; /* with a known label; the values mean nothing where it is 0 */
+    int64_t nodes;     /* with a known label; the values mean nothing where it is 0 */
+    unsigned reported; /* the metrics that have a value */
     double values[METRIC_COUNT];
 } Scores;
 
 typedef struct {
     int64_t hits, false_alarms, misses;
 } ClassCounts;
+
+/* Each is 0 where it would be 0 / 0. */
+double class_precision(ClassCounts counts);
+double class_recall(ClassCounts counts);
+double class_f1(ClassCounts counts);
 
 /* The predictions for one split so far. */
 typedef struct {
@@ -38,7 +55,7 @@ void confusion_add_class(Confusion *confusion, int32_t truth, int32_t predicted)
 /* Three sets of bits, label c being bit c % 8 of byte c / 8. */
 void confusion_add_labels(Confusion *confusion, const uint8_t *truth, const uint8_t *known,
                           const uint8_t *predicted);
-/* All but the loss. */
+/* Accuracy, micro-F1 and macro-F1. */
 Scores confusion_scores(const Confusion *confusion, LabelKind kind);
 
 /* Adds `train`, `val` and `test` to an open object. */

@@ -8,8 +8,9 @@
 #include "kernels/ops.h"
 #include "train/streams.h"
 
-const char *const MODEL_NAMES[] = {"gcn", "cachedgcn", NULL};
+const char *const MODEL_NAMES[] = {"gcn", "cachedgcn", "sage", "gat", NULL};
 const char *const ACTIVATION_NAMES[] = {"relu", "elu", NULL};
+const char *const NORM_NAMES[] = {"none", "layer", "batch", NULL};
 
 enum { ALIGNED_FLOATS = 4 };
 
@@ -20,34 +21,130 @@ static int64_t floats_declared(const Model *model) {
     return round_up(last->offset + last->count, ALIGNED_FLOATS);
 }
 
-static void declare(Model *model, Parameter *parameter, const char *module, int index,
-                    const char *leaf, H5Shape shape, double bound) {
-    NamedParameter named = {
-        .shape = shape, .offset = floats_declared(model), .bound = bound, .parameter = parameter};
-    int length = snprintf(named.name, sizeof named.name, "%s.%d.%s", module, index, leaf);
+/* One of a PyTorch ModuleList: "convs", 2. */
+typedef struct {
+    Model *model;
+    const char *list;
+    int64_t index;
+} Module;
+
+static NamedParameter *declare(Module module, Parameter *parameter, const char *leaf, H5Shape shape,
+                               double bound) {
+    Model *model = module.model;
+    NamedParameter named = {.shape = shape,
+                            .offset = floats_declared(model),
+                            .count = 1,
+                            .bound = bound,
+                            .parameter = parameter};
+    int length = snprintf(named.name, sizeof named.name, "%s.%lld.%s", module.list,
+                          (long long)module.index, leaf);
     REQUIRE(length < (int)sizeof named.name);
-    named.count = shape.dims[0] * (shape.rank == 2 ? shape.dims[1] : 1);
+    for (int axis = 0; axis < shape.rank; axis++)
+        named.count *= shape.dims[axis];
     model->parameters = memory_reserve(model->parameters, &model->parameter_capacity,
                                        model->parameter_count + 1, sizeof named);
-    model->parameters[model->parameter_count++] = named;
+    model->parameters[model->parameter_count] = named;
+    return &model->parameters[model->parameter_count++];
 }
 
-/* As torch.nn.Linear. */
-static void declare_linear(Model *model, Layer *layer, const char *module, int index) {
-    Projection *linear = &layer->own[layer->own_count++];
+static double glorot(int64_t rows, int64_t columns) {
+    return sqrt(6 / (double)(rows + columns));
+}
+
+/* As torch.nn.Linear. `bias` may be NULL. */
+static void declare_linear(Module module, const Layer *layer, Projection *linear,
+                           const char *weight, const char *bias) {
     double bound = 1 / sqrt((double)layer->in);
-    declare(model, &linear->weight, module, index, "weight", H5_MATRIX(layer->out, layer->in),
-            bound);
-    declare(model, &linear->bias, module, index, "bias", H5_VECTOR(layer->out), bound);
+    declare(module, &linear->weight, weight, H5_MATRIX(layer->out, layer->in), bound);
+    if (bias != NULL)
+        declare(module, &linear->bias, bias, H5_VECTOR(layer->out), bound);
 }
 
-/* As PyG's GCNConv. */
-static void declare_gcn(Model *model, Layer *layer, int index) {
-    double glorot = sqrt(6 / (double)(layer->in + layer->out));
-    declare(model, &layer->neighbours.weight, "convs", index, "lin.weight",
-            H5_MATRIX(layer->out, layer->in), glorot);
-    if (!model->spec.no_bias)
-        declare(model, &layer->neighbours.bias, "convs", index, "bias", H5_VECTOR(layer->out), 0);
+/* As PyG's GCNConv, and the same part of GATConv. */
+static void declare_glorot(Module module, Layer *layer, int64_t width) {
+    declare(module, &layer->neighbours.weight, "lin.weight", H5_MATRIX(width, layer->in),
+            glorot(width, layer->in));
+    if (!module.model->spec.no_bias)
+        declare(module, &layer->neighbours.bias, "bias", H5_VECTOR(layer->out), 0);
+}
+
+static void make_averaging(AttentionParameters *attention, const Device *device, int64_t width) {
+    int64_t all = attention->heads * width;
+    float *average = NEW_ZEROED(float, width *all), *spread = NEW_ZEROED(float, all *width);
+    for (int64_t column = 0; column < all; column++)
+        average[column % width * all + column] = spread[column * width + column % width] =
+            1 / (float)attention->heads;
+    attention->average = device_tensor_from(device, tensor_packed(TYPE_F32, width, all), average);
+    attention->spread = device_tensor_from(device, tensor_packed(TYPE_F32, all, width), spread);
+    free(average);
+    free(spread);
+}
+
+static void declare_gat(Module module, Layer *layer, const Device *device, bool last) {
+    AttentionParameters *attention = &layer->attention;
+    int64_t heads = attention->heads =
+        last ? module.model->spec.out_heads : module.model->spec.heads;
+    int64_t width = last ? layer->out : layer->out / heads;
+    declare_glorot(module, layer, heads * width);
+    H5Shape shape = {3, {1, heads, width}};
+    declare(module, &attention->source_vector, "att_src", shape, glorot(heads, width));
+    declare(module, &attention->target_vector, "att_dst", shape, glorot(heads, width));
+    if (last && heads > 1)
+        make_averaging(attention, device, width);
+}
+
+static void declare_conv(Module module, Layer *layer, const Device *device, bool last) {
+    const ModelSpec *spec = &module.model->spec;
+    if (spec->kind == MODEL_GAT) {
+        layer->kind = LAYER_GAT;
+        declare_gat(module, layer, device, last);
+    } else if (spec->kind == MODEL_SAGE) {
+        layer->kind = LAYER_SAGE;
+        declare_linear(module, layer, &layer->neighbours, "lin_l.weight",
+                       spec->no_bias ? NULL : "lin_l.bias");
+        declare_linear(module, layer, &layer->own[layer->own_count++], "lin_r.weight", NULL);
+    } else {
+        layer->kind = LAYER_GCN;
+        declare_glorot(module, layer, layer->out);
+    }
+    module.list = "res";
+    if (spec->residual)
+        declare_linear(module, layer, &layer->own[layer->own_count++], "weight", "bias");
+}
+
+/* Where layer k of the stack, or its norm, stands in the state_dict. */
+static Module module_of(Model *model, int64_t k, bool norm) {
+    int64_t pre = model->spec.pre_layers, convs = model->spec.layers;
+    if (k < pre)
+        return (Module){model, norm ? "pre_norms" : "pre", k};
+    if (k < pre + convs)
+        return (Module){model, norm ? "norms" : "convs", k - pre};
+    return (Module){model, norm ? "post_norms" : "post", k - pre - convs};
+}
+
+static void declare_layer(Model *model, const Device *device, int k) {
+    const ModelSpec *spec = &model->spec;
+    Layer *layer = &model->layers[k];
+    bool last = k == model->layer_count - 1;
+    if (k >= spec->pre_layers && k < spec->pre_layers + spec->layers)
+        declare_conv(module_of(model, k, false), layer, device, last);
+    else
+        declare_linear(module_of(model, k, false), layer, &layer->own[layer->own_count++], "weight",
+                       "bias");
+    if (last || spec->norm == NORM_NONE)
+        return;
+    Module module = module_of(model, k, true);
+    layer->norm.kind = (NormKind)spec->norm;
+    declare(module, &layer->norm.weight, "weight", H5_VECTOR(layer->out), 0)->centre = 1;
+    declare(module, &layer->norm.bias, "bias", H5_VECTOR(layer->out), 0);
+}
+
+static void declare_running_statistics(Model *model, int k) {
+    NormParameters *norm = &model->layers[k].norm;
+    H5Shape shape = H5_VECTOR(model->layers[k].out);
+    declare(module_of(model, k, true), &norm->running_mean, "running_mean", shape, 0);
+    declare(module_of(model, k, true), &norm->running_variance, "running_var", shape, 0)->centre =
+        1;
 }
 
 static Tensor view_of(Tensor flat, const NamedParameter *named) {
@@ -57,31 +154,43 @@ static Tensor view_of(Tensor flat, const NamedParameter *named) {
     return view;
 }
 
+bool model_heads_fit(const ModelSpec *spec) {
+    return spec->kind != MODEL_GAT || spec->layers + spec->post_layers == 1 ||
+           spec->hidden % spec->heads == 0;
+}
+
 void model_build(Model *model, const Device *device, const ModelSpec *spec, int64_t features,
                  int64_t classes) {
-    *model = (Model){.spec = *spec, .layer_count = (int)spec->layers};
+    REQUIRE(model_heads_fit(spec));
+    *model = (Model){.spec = *spec,
+                     .layer_count = (int)(spec->pre_layers + spec->layers + spec->post_layers)};
     model->layers = NEW_ZEROED(Layer, model->layer_count);
     for (int k = 0; k < model->layer_count; k++) {
-        Layer *layer = &model->layers[k];
-        layer->in = k == 0 ? features : spec->hidden;
-        layer->out = k == model->layer_count - 1 ? classes : spec->hidden;
-        declare_gcn(model, layer, k);
-        if (spec->residual)
-            declare_linear(model, layer, "res", k);
+        model->layers[k].in = k == 0 ? features : spec->hidden;
+        model->layers[k].out = k == model->layer_count - 1 ? classes : spec->hidden;
+        declare_layer(model, device, k);
     }
+    model->trained = floats_declared(model);
+    for (int k = 0; k < model->layer_count; k++)
+        if (model->layers[k].norm.kind == NORM_BATCH)
+            declare_running_statistics(model, k);
 
-    int64_t floats = floats_declared(model);
-    model->values = device_tensor(device, tensor_packed(TYPE_F32, 1, floats));
-    model->gradients = device_tensor(device, tensor_packed(TYPE_F32, 1, floats + 1));
+    model->values = device_tensor(device, tensor_packed(TYPE_F32, 1, floats_declared(model)));
+    model->gradients = device_tensor(device, tensor_packed(TYPE_F32, 1, model->trained + 1));
     ops_zero(device, model->gradients);
     for (int64_t i = 0; i < model->parameter_count; i++) {
         const NamedParameter *named = &model->parameters[i];
-        *named->parameter =
-            (Parameter){view_of(model->values, named), view_of(model->gradients, named)};
+        named->parameter->value = view_of(model->values, named);
+        if (named->offset < model->trained)
+            named->parameter->gradient = view_of(model->gradients, named);
     }
 }
 
 void model_free(Model *model, const Device *device) {
+    for (int k = 0; k < model->layer_count; k++) {
+        device_free(device, &model->layers[k].attention.average);
+        device_free(device, &model->layers[k].attention.spread);
+    }
     device_free(device, &model->values);
     device_free(device, &model->gradients);
     free(model->layers);
@@ -97,9 +206,9 @@ float *model_initial_values(const Model *model, int64_t seed) {
         uint64_t key = stream_key(seed, STREAM_WEIGHTS);
         for (const char *letter = named->name; *letter != '\0'; letter++)
             key = random_at(key, (unsigned char)*letter);
-        for (int64_t at = 0; named->bound > 0 && at < named->count; at++)
+        for (int64_t at = 0; at < named->count; at++)
             values[named->offset + at] =
-                (float)((2 * random_unit(random_at(key, at)) - 1) * named->bound);
+                (float)(named->centre + (2 * random_unit(random_at(key, at)) - 1) * named->bound);
     }
     return values;
 }

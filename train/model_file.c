@@ -5,59 +5,80 @@
 
 #include "base/files.h"
 #include "base/memory.h"
+#include "base/numbers.h"
 #include "base/version.h"
 
 static const H5Format MODEL_FORMAT = {"model", "a model", 1};
 static const H5Format GRADIENT_FORMAT = {"gradients", "a file of gradients", 1};
 
-static Status write_parameters(H5File *file, const Model *model, const float *flat) {
-    for (int64_t i = 0; i < model->parameter_count; i++) {
+/* `flat` has `count` values, and later parameters are left out. */
+static Status write_parameters(H5File *file, const Model *model, const float *flat, int64_t count) {
+    for (int64_t i = 0; i < model->parameter_count && model->parameters[i].offset < count; i++) {
         const NamedParameter *named = &model->parameters[i];
         TRY(h5_write(file, named->name, H5_F32, named->shape, flat + named->offset));
     }
     return STATUS_OK;
 }
 
-static Status write_card(H5File *file, const ModelSpec *spec, const Schema *schema,
-                         const Scaling *scaling) {
+static const struct {
+    const char *name;
+    size_t offset;
+    int64_t low, high;
+} SPEC_COUNTS[] = {
+    {"layers", offsetof(ModelSpec, layers), 1, MAX_LAYERS},
+    {"pre_layers", offsetof(ModelSpec, pre_layers), 0, MAX_LAYERS},
+    {"post_layers", offsetof(ModelSpec, post_layers), 0, MAX_LAYERS},
+    {"hidden", offsetof(ModelSpec, hidden), 1, MAX_WIDTH},
+    {"heads", offsetof(ModelSpec, heads), 1, MAX_HEADS},
+    {"out_heads", offsetof(ModelSpec, out_heads), 1, MAX_HEADS},
+};
+
+static Status write_card(H5File *file, const ModelCard *card) {
+    const ModelSpec *spec = &card->spec;
     TRY(h5_set_text(file, "halograph_version", HALOGRAPH_VERSION));
     TRY(h5_set_text(file, "model", MODEL_NAMES[spec->kind]));
-    TRY(h5_set_integer(file, "layers", spec->layers));
-    TRY(h5_set_integer(file, "hidden", spec->hidden));
+    for (int i = 0; i < COUNT_OF(SPEC_COUNTS); i++)
+        TRY(h5_set_integer(file, SPEC_COUNTS[i].name,
+                           *(const int64_t *)((const char *)spec + SPEC_COUNTS[i].offset)));
     TRY(h5_set_text(file, "activation", ACTIVATION_NAMES[spec->activation]));
+    TRY(h5_set_text(file, "norm", NORM_NAMES[spec->norm]));
     TRY(h5_set_integer(file, "residual", spec->residual));
     TRY(h5_set_integer(file, "no_bias", spec->no_bias));
-    TRY(schema_write(file, schema));
-    TRY(h5_set_text(file, "normalize_features", SCALING_NAMES[scaling->kind]));
-    if (scaling->kind != SCALING_STANDARD)
+    TRY(schema_write(file, &card->schema));
+    if (card->thresholds != NULL)
+        TRY(h5_write(file, "thresholds", H5_F32, H5_VECTOR(card->schema.classes),
+                     card->thresholds));
+    TRY(h5_set_text(file, "normalize_features", SCALING_NAMES[card->scaling.kind]));
+    if (card->scaling.kind != SCALING_STANDARD)
         return STATUS_OK;
-    TRY(h5_write(file, "feature_mean", H5_F64, H5_VECTOR(schema->features), scaling->mean));
-    return h5_write(file, "feature_deviation", H5_F64, H5_VECTOR(schema->features),
-                    scaling->deviation);
+    H5Shape shape = H5_VECTOR(card->schema.features);
+    TRY(h5_write(file, "feature_mean", H5_F64, shape, card->scaling.mean));
+    return h5_write(file, "feature_deviation", H5_F64, shape, card->scaling.deviation);
 }
 
-/* Without a schema, the parameters alone. */
-static Status write_file(const char *path, const H5Format *format, const Model *model,
-                         const float *flat, const Schema *schema, const Scaling *scaling) {
+/* Without a card, the gradients. */
+static Status write_file(const char *path, const Model *model, const float *flat,
+                         const ModelCard *card) {
     char *draft = file_draft_path(path);
     H5File *file = NULL;
-    Status status = h5_create(draft, format, &file);
+    Status status = h5_create(draft, card != NULL ? &MODEL_FORMAT : &GRADIENT_FORMAT, &file);
     if (status == STATUS_OK)
-        status = write_parameters(file, model, flat);
-    if (status == STATUS_OK && schema != NULL)
-        status = write_card(file, &model->spec, schema, scaling);
+        status = write_parameters(file, model, flat,
+                                  card != NULL ? model->values.columns : model->trained);
+    if (status == STATUS_OK && card != NULL)
+        status = write_card(file, card);
     status = file_publish(draft, path, h5_finish(file, status));
     free(draft);
     return status;
 }
 
 Status model_file_write(const char *path, const Model *model, const float *values,
-                        const Schema *schema, const Scaling *scaling) {
-    return write_file(path, &MODEL_FORMAT, model, values, schema, scaling);
+                        const ModelCard *card) {
+    return write_file(path, model, values, card);
 }
 
 Status gradient_file_write(const char *path, const Model *model, const float *gradients) {
-    return write_file(path, &GRADIENT_FORMAT, model, gradients, NULL, NULL);
+    return write_file(path, model, gradients, NULL);
 }
 
 static Status read_choice(H5File *file, const char *name, const char *const *choices, int *choice) {
@@ -98,18 +119,42 @@ static Status read_scaling(H5File *file, int32_t features, Scaling *scaling) {
     return STATUS_OK;
 }
 
+static Status read_finite(H5File *file, const char *name, H5Shape shape, int64_t count,
+                          float *values) {
+    TRY(h5_read(file, name, H5_F32, shape, values));
+    for (int64_t at = 0; at < count; at++)
+        if (!isfinite(values[at]))
+            return FAIL_INPUT("%s: element %lld of %s is %g; weights must be finite", h5_path(file),
+                              (long long)at, name, values[at]);
+    return STATUS_OK;
+}
+
+static Status read_thresholds(H5File *file, ModelCard *card) {
+    if (!h5_has_array(file, "thresholds"))
+        return STATUS_OK;
+    int64_t classes = card->schema.classes;
+    card->thresholds = NEW_ARRAY(float, classes);
+    return read_finite(file, "thresholds", H5_VECTOR(classes), classes, card->thresholds);
+}
+
 static Status read_card(H5File *file, ModelCard *card) {
     ModelSpec *spec = &card->spec;
     TRY(read_choice(file, "model", MODEL_NAMES, &spec->kind));
-    TRY(h5_get_integer(file, "layers", 1, MAX_LAYERS, &spec->layers));
-    TRY(h5_get_integer(file, "hidden", 1, MAX_WIDTH, &spec->hidden));
+    for (int i = 0; i < COUNT_OF(SPEC_COUNTS); i++)
+        TRY(h5_get_integer(file, SPEC_COUNTS[i].name, SPEC_COUNTS[i].low, SPEC_COUNTS[i].high,
+                           (int64_t *)((char *)spec + SPEC_COUNTS[i].offset)));
+    if (!model_heads_fit(spec))
+        return FAIL_INPUT("%s: %lld heads cannot share a width of %lld; train the model again",
+                          h5_path(file), (long long)spec->heads, (long long)spec->hidden);
     TRY(read_choice(file, "activation", ACTIVATION_NAMES, &spec->activation));
+    TRY(read_choice(file, "norm", NORM_NAMES, &spec->norm));
     TRY(read_flag(file, "residual", &spec->residual));
     TRY(read_flag(file, "no_bias", &spec->no_bias));
     TRY(schema_read(file, &card->schema));
     if (card->schema.features == 0 || card->schema.classes == 0)
         return FAIL_INPUT("%s: a model of %d features and %d classes cannot be; train it again",
                           h5_path(file), card->schema.features, card->schema.classes);
+    TRY(read_thresholds(file, card));
     return read_scaling(file, card->schema.features, &card->scaling);
 }
 
@@ -125,6 +170,7 @@ Status model_file_read_card(const char *path, ModelCard *card) {
 void model_card_free(ModelCard *card) {
     schema_free(&card->schema);
     scaling_free(&card->scaling);
+    free(card->thresholds);
 }
 
 /* A parameter of `a` that `b` lacks or has in another shape, or NULL. */
@@ -134,8 +180,8 @@ static const char *unmatched_parameter(const Model *a, const Model *b) {
         bool found = false;
         for (int64_t j = 0; j < b->parameter_count && !found; j++)
             found = strcmp(wanted->name, b->parameters[j].name) == 0 &&
-                    wanted->count == b->parameters[j].count &&
-                    wanted->shape.dims[0] == b->parameters[j].shape.dims[0];
+                    memcmp(wanted->shape.dims, b->parameters[j].shape.dims,
+                           sizeof wanted->shape.dims) == 0;
         if (!found)
             return wanted->name;
     }
@@ -166,12 +212,7 @@ Status model_file_check_fit(const char *path, const Model *model, const Device *
 static Status read_parameters(H5File *file, const Model *model, float *values) {
     for (int64_t i = 0; i < model->parameter_count; i++) {
         const NamedParameter *named = &model->parameters[i];
-        float *read = values + named->offset;
-        TRY(h5_read(file, named->name, H5_F32, named->shape, read));
-        for (int64_t at = 0; at < named->count; at++)
-            if (!isfinite(read[at]))
-                return FAIL_INPUT("%s: element %lld of %s is %g; weights must be finite",
-                                  h5_path(file), (long long)at, named->name, read[at]);
+        TRY(read_finite(file, named->name, named->shape, named->count, values + named->offset));
     }
     return STATUS_OK;
 }

@@ -11,11 +11,12 @@ typedef struct {
     ModelSpec spec;
     Schema schema; /* of the data that it was trained on */
     Scaling scaling;
+    float *thresholds; /* [classes] logits above which a label is predicted, or NULL for zeros */
 } ModelCard;
 
 /* `values` is flat, as model->values. The file appears whole or not at all. */
 MUST_CHECK Status model_file_write(const char *path, const Model *model, const float *values,
-                                   const Schema *schema, const Scaling *scaling);
+                                   const ModelCard *card);
 /* The named arrays alone, from flat gradients. */
 MUST_CHECK Status gradient_file_write(const char *path, const Model *model, const float *gradients);
 

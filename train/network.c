@@ -1,9 +1,14 @@
 /* A layer's result is activated and dropped out as it is stored. Going back, the gradient passes
  * through those same steps as it is stored, often over the activations that it no longer needs. So
- * each layer receives the gradient of its sums. */
+ * each layer receives the gradient from before its activation. */
 #include "train/network.h"
 
-static Dropout dropout_at(const Network *network, int site, double rate) {
+#include "train/layer.h"
+
+/* Site 0 is the input, k + 1 the output of layer k, and this plus k its attention. */
+static const uint64_t ATTENTION_SITES = UINT64_C(1) << 32;
+
+static Dropout dropout_at(const Network *network, uint64_t site, double rate) {
     return dropout_make(rate, random_at(network->dropout_key, site), network->plan->nodes);
 }
 
@@ -12,91 +17,50 @@ static Finish output_finish(const Network *network, int k) {
     if (k == model->layer_count - 1)
         return PLAIN_FINISH;
     return (Finish){.activation = (Activation)model->spec.activation,
-                    .dropout = dropout_at(network, k + 1, network->dropout)};
+                    .dropout = dropout_at(network, k + 1, network->rates.hidden)};
 }
 
-/* Appends the terms of a layer's own rows, and returns the new count. */
-static int add_own_terms(Term *terms, int count, const Layer *layer, const Stage *stage) {
-    for (int i = 0; i < layer->own_count; i++)
-        terms[count++] = (Term){tensor_rows(stage->input, 0, stage->targets),
-                                layer->own[i].weight.value, layer->own[i].bias.value};
-    return count;
-}
-
-static Tensor transform_then_aggregate(const Network *network, const Layer *layer,
-                                       const Stage *stage, Finish finish) {
-    Engine *engine = network->engine;
-    Tensor transformed = engine_take(engine, stage->sources, layer->out);
-    Term terms[MAX_TERMS] = {{stage->input, layer->neighbours.weight.value, NO_TENSOR}};
-    ops_linear(&engine->device, transformed, terms, 1, NULL);
-
-    Tensor out = engine_take(engine, stage->targets, layer->out);
-    if (layer->own_count > 0) {
-        ops_linear(&engine->device, out, terms, add_own_terms(terms, 0, layer, stage), NULL);
-        finish.addend = out;
-    }
-    finish.bias = layer->neighbours.bias.value;
-    aggregate_forward(engine, out, stage->block, transformed, &finish,
-                      (HaloCache){stage->stale_rows, network->reuse_halos});
-    engine_give(engine, transformed);
-    return out;
-}
-
-static Tensor aggregate_then_transform(const Network *network, const Layer *layer, Stage *stage,
-                                       Finish finish) {
-    Engine *engine = network->engine;
-    if (stage->order == ORDER_CONSTANT) {
-        stage->aggregated = network->plan->aggregated_features;
-    } else {
-        stage->aggregated = engine_take(engine, stage->targets, layer->in);
-        aggregate_forward(engine, stage->aggregated, stage->block, stage->input, NULL,
-                          (HaloCache){stage->stale_rows, network->reuse_halos});
-    }
-    Tensor out = engine_take(engine, stage->targets, layer->out);
-    Term terms[MAX_TERMS] = {
-        {stage->aggregated, layer->neighbours.weight.value, layer->neighbours.bias.value}};
-    ops_linear(&engine->device, out, terms, add_own_terms(terms, 1, layer, stage), &finish);
-    return out;
+static LayerPass layer_pass(const Network *network, int k) {
+    const Plan *plan = network->plan;
+    return (LayerPass){network->engine,
+                       plan,
+                       &plan->model->layers[k],
+                       &plan->stages[k],
+                       network->training,
+                       network->reuse_halos,
+                       dropout_at(network, ATTENTION_SITES + k, network->rates.attention)};
 }
 
 Tensor network_forward(const Network *network) {
     Engine *engine = network->engine;
     const Plan *plan = network->plan;
     Tensor rows = plan->features;
-    if (network->input_dropout > 0) {
+    if (network->rates.input > 0) {
         Finish drop = PLAIN_FINISH;
-        drop.dropout = dropout_at(network, 0, network->input_dropout);
+        drop.dropout = dropout_at(network, 0, network->rates.input);
         rows = engine_take(engine, rows.rows, rows.columns);
         ops_map(&engine->device, rows, plan->features, &drop);
     }
     for (int k = 0; k < plan->model->layer_count; k++) {
-        const Layer *layer = &plan->model->layers[k];
-        Stage *stage = &plan->stages[k];
-        stage->input = rows;
-        rows = stage->order == ORDER_TRANSFORM_FIRST
-                   ? transform_then_aggregate(network, layer, stage, output_finish(network, k))
-                   : aggregate_then_transform(network, layer, stage, output_finish(network, k));
-        if (!network->training) {
-            engine_give(engine, stage->input);
-            engine_give(engine, stage->aggregated);
-        }
+        LayerPass pass = layer_pass(network, k);
+        pass.stage->kept = (Kept){.input = rows};
+        bool has_norm = pass.layer->norm.kind != NORM_NONE;
+        Finish finish = output_finish(network, k), first = has_norm ? PLAIN_FINISH : finish;
+        rows = pass.layer->kind == LAYER_GAT ? gat_layer_forward(&pass, first)
+                                             : linear_layer_forward(&pass, first);
+        if (!network->training)
+            engine_give(engine, pass.stage->kept.input);
+        if (has_norm)
+            rows = norm_forward(&pass, rows, &finish);
     }
     return rows;
 }
 
-static GradientTerm gradient_term(const Projection *projection, Tensor gradient) {
-    return (GradientTerm){gradient, projection->weight.value, projection->weight.gradient};
-}
-
-static int add_own_gradient_terms(GradientTerm *terms, int count, const Layer *layer,
-                                  Tensor gradient) {
-    for (int i = 0; i < layer->own_count; i++)
-        terms[count++] = gradient_term(&layer->own[i], gradient);
-    return count;
-}
-
 /* All of a layer's biases have the same gradient. */
 static void bias_gradients(const Device *device, const Layer *layer, Tensor gradient) {
+    /* Batch norm removes a bias. Its gradient stays exactly 0, or Adam would follow the noise. */
+    if (layer->norm.kind == NORM_BATCH)
+        return;
     Tensor sum = NO_TENSOR;
     for (int i = 0; i <= layer->own_count; i++) {
         Tensor out = (i < layer->own_count ? &layer->own[i] : &layer->neighbours)->bias.gradient;
@@ -110,57 +74,17 @@ static void bias_gradients(const Device *device, const Layer *layer, Tensor grad
     }
 }
 
-/* `gate` is NULL for the first layer, which passes no gradient on. */
-static Tensor undo_transform_first(Engine *engine, const Layer *layer, const Stage *stage,
-                                   Tensor gradient, const Finish *gate) {
-    Tensor spread = engine_take(engine, stage->sources, layer->out);
-    aggregate_backward(engine, spread, stage->block, gradient, NULL);
-    GradientTerm terms[MAX_TERMS] = {gradient_term(&layer->neighbours, spread)};
-    Tensor out = gate != NULL ? stage->input : NO_TENSOR;
-    ops_linear_backward(&engine->device, out, stage->input, terms,
-                        add_own_gradient_terms(terms, 1, layer, gradient), gate);
-    engine_give(engine, spread);
-    engine_give(engine, gradient);
-    if (gate == NULL)
-        engine_give(engine, stage->input);
-    return out;
-}
-
-static Tensor undo_aggregate_first(Engine *engine, const Layer *layer, const Stage *stage,
-                                   Tensor gradient, const Finish *gate) {
-    GradientTerm terms[MAX_TERMS] = {gradient_term(&layer->neighbours, gradient)};
-    ops_linear_backward(&engine->device, gate != NULL ? stage->aggregated : NO_TENSOR,
-                        stage->aggregated, terms, 1, NULL);
-    Tensor out = gate != NULL ? engine_take(engine, stage->sources, layer->in) : NO_TENSOR;
-    Tensor own = NO_TENSOR;
-    if (layer->own_count > 0) {
-        own = gate != NULL ? tensor_rows(out, 0, stage->targets) : NO_TENSOR;
-        ops_linear_backward(&engine->device, own, tensor_rows(stage->input, 0, stage->targets),
-                            terms, add_own_gradient_terms(terms, 0, layer, gradient), NULL);
-    }
-    engine_give(engine, gradient);
-    if (gate != NULL) {
-        Finish finish = *gate;
-        finish.addend = own;
-        aggregate_backward(engine, out, stage->block, stage->aggregated, &finish);
-    }
-    engine_give(engine, stage->aggregated);
-    engine_give(engine, stage->input);
-    return out;
-}
-
 void network_backward(const Network *network, Tensor gradient) {
-    Engine *engine = network->engine;
-    const Plan *plan = network->plan;
-    for (int k = plan->model->layer_count - 1; k >= 0; k--) {
-        const Layer *layer = &plan->model->layers[k];
-        const Stage *stage = &plan->stages[k];
+    for (int k = network->plan->model->layer_count - 1; k >= 0; k--) {
+        LayerPass pass = layer_pass(network, k);
+        if (pass.layer->norm.kind != NORM_NONE)
+            norm_backward(&pass, gradient);
+        bias_gradients(&network->engine->device, pass.layer, gradient);
+
         Finish through = output_finish(network, k - 1);
-        through.gate = stage->input;
+        through.gate = pass.stage->kept.input;
         const Finish *gate = k > 0 ? &through : NULL;
-        bias_gradients(&engine->device, layer, gradient);
-        gradient = stage->order == ORDER_TRANSFORM_FIRST
-                       ? undo_transform_first(engine, layer, stage, gradient, gate)
-                       : undo_aggregate_first(engine, layer, stage, gradient, gate);
+        gradient = pass.layer->kind == LAYER_GAT ? gat_layer_backward(&pass, gradient, gate)
+                                                 : linear_layer_backward(&pass, gradient, gate);
     }
 }

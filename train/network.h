@@ -4,12 +4,16 @@
 
 #include "train/plan.h"
 
+typedef struct {
+    double input, hidden, attention;
+} DropoutRates;
+
 /* For inference, all but the first two fields stay zero. */
 typedef struct {
     Engine *engine;
     Plan *plan;
     bool training; /* keep what the backward pass needs */
-    double dropout, input_dropout;
+    DropoutRates rates;
     uint64_t dropout_key; /* of this step */
     bool reuse_halos;
 } Network;

@@ -4,36 +4,66 @@
 
 #include "kernels/ops.h"
 
+const char *const OPTIMIZER_NAMES[] = {"adam", "adamw", NULL};
+const char *const SCHEDULE_NAMES[] = {"constant", "cosine", NULL};
+
 static const double BETA1 = 0.9, BETA2 = 0.999, EPSILON = 1e-8;
 
 void optimizer_init(Optimizer *optimizer, const Device *device, const Model *model,
-                    const OptimizerOptions *options) {
+                    const OptimizerOptions *options, int64_t steps) {
+    Tensor flat = tensor_packed(TYPE_F32, 1, model->trained);
     *optimizer = (Optimizer){.options = *options,
-                             .means = device_tensor(device, model->values),
-                             .squares = device_tensor(device, model->values)};
-    ops_zero(device, optimizer->means);
-    ops_zero(device, optimizer->squares);
+                             .steps = steps,
+                             .means = device_tensor(device, flat),
+                             .squares = device_tensor(device, flat),
+                             .norm_sums = device_tensor(device, tensor_packed(TYPE_F32, 2, 1))};
+}
+
+double optimizer_rate(const Optimizer *optimizer, int64_t step) {
+    const OptimizerOptions *options = &optimizer->options;
+    if (step <= options->warmup)
+        return options->lr * (double)step / (double)options->warmup;
+    if (options->schedule == SCHEDULE_CONSTANT)
+        return options->lr;
+    double done =
+        (double)(step - 1 - options->warmup) / (double)(optimizer->steps - options->warmup);
+    return options->lr * (1 + cos(M_PI * done)) / 2;
 }
 
 void optimizer_step(const Optimizer *optimizer, const Device *device, const Model *model,
                     int64_t step) {
+    const OptimizerOptions *options = &optimizer->options;
+    if (step == 1) {
+        ops_zero(device, optimizer->means);
+        ops_zero(device, optimizer->squares);
+    }
+    double rate = optimizer_rate(optimizer, step);
+    bool decoupled = options->kind == OPTIMIZER_ADAMW;
     AdamStep adam = {
-        .values = model->values,
-        .gradients = tensor_columns(model->gradients, 0, model->values.columns),
+        .values = tensor_columns(model->values, 0, model->trained),
+        .gradients = tensor_columns(model->gradients, 0, model->trained),
         .means = optimizer->means,
         .squares = optimizer->squares,
         .beta1_rest = (float)(1 - BETA1),
         .beta2_rest = (float)(1 - BETA2),
         .epsilon = (float)EPSILON,
-        .decay = (float)optimizer->options.weight_decay,
-        .shrink = 1,
-        .step = (float)(optimizer->options.lr / (1 - pow(BETA1, (double)step))),
+        .decay = decoupled ? 0 : (float)options->weight_decay,
+        .shrink = decoupled ? (float)(1 - rate * options->weight_decay) : 1,
+        .step = (float)(rate / (1 - pow(BETA1, (double)step))),
         .square_scale = (float)(1 / sqrt(1 - pow(BETA2, (double)step))),
+        .max_norm = (float)options->clip,
     };
+    if (options->clip > 0) {
+        Moments column = {.input = tensor_packed(TYPE_F32, model->trained, 1), .scale = 1};
+        column.input.data = model->gradients.data;
+        ops_moments(device, optimizer->norm_sums, &column);
+        adam.square_norm = tensor_rows(optimizer->norm_sums, 1, 1);
+    }
     ops_adam(device, &adam);
 }
 
 void optimizer_free(Optimizer *optimizer, const Device *device) {
     device_free(device, &optimizer->means);
     device_free(device, &optimizer->squares);
+    device_free(device, &optimizer->norm_sums);
 }

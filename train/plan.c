@@ -16,9 +16,11 @@ enum { GATHER_COST = 12, SEND_COST = 100 };
 /* Features are aggregated this many columns at a time, which bounds the halo's buffers. */
 enum { CONSTANT_COLUMNS = 128 };
 
-static bool worth_pruning(const RankGraph *graph, const RowOrder *order) {
+static bool worth_pruning(const RankGraph *graph, const RowOrder *order, const bool *seen) {
     const Shard *shard = &graph->shard;
-    int64_t counts[4] = {order->count, shard->nodes, 0, shard->edges};
+    int64_t counts[4] = {order->count, 0, 0, shard->edges};
+    for (int32_t node = 0; node < shard->nodes; node++)
+        counts[1] += seen == NULL || seen[node];
     for (int32_t row = 0; row < order->count; row++)
         counts[2] += shard->offsets[order->node[row] + 1] - shard->offsets[order->node[row]];
     comm_sum_integers(counts, COUNT_OF(counts));
@@ -27,20 +29,23 @@ static bool worth_pruning(const RankGraph *graph, const RowOrder *order) {
 }
 
 /* From the last layer back, each layer's sources being the targets of the one before. */
-static void choose_rows(Plan *plan, const RankGraph *graph, const bool *wanted) {
+static void choose_rows(Plan *plan, const RankGraph *graph, const PlanRequest *request) {
     RowOrder *order = &plan->order;
     *order = rows_empty(&graph->shard);
-    rows_add(order, &graph->shard, wanted);
+    rows_add(order, &graph->shard, request->wanted);
     int last = plan->model->layer_count - 1;
     bool whole = false;
     for (int k = last; k >= 0; k--) {
-        if (!whole && !worth_pruning(graph, order)) {
+        const Layer *layer = &plan->model->layers[k];
+        bool aggregates = layer->kind != LAYER_DENSE;
+        bool needs_all = request->training && layer->norm.kind == NORM_BATCH;
+        if (!whole && (needs_all || (aggregates && !worth_pruning(graph, order, request->seen)))) {
             whole = true;
-            rows_add(order, &graph->shard, NULL);
+            rows_add(order, &graph->shard, request->seen);
         }
         plan->stages[k].whole = whole;
         plan->stages[k].targets = order->count;
-        if (!whole)
+        if (!whole && aggregates)
             rows_add_sources(order, graph);
     }
     for (int k = 0; k <= last; k++)
@@ -50,10 +55,12 @@ static void choose_rows(Plan *plan, const RankGraph *graph, const bool *wanted) 
 static void build_blocks(Plan *plan, const RankGraph *graph, bool training) {
     for (int k = 0; k < plan->model->layer_count; k++) {
         Stage *stage = &plan->stages[k];
-        stage->block = k > 0 && stage->whole
-                           ? plan->stages[0].block
-                           : block_build(graph, &plan->order,
-                                         (BlockShape){stage->targets, stage->sources, training});
+        BlockShape shape = {plan->model->layers[k].kind, stage->targets, stage->sources, training};
+        if (shape.kind == LAYER_DENSE)
+            continue;
+        if (stage->whole && plan->whole_block == NULL)
+            plan->whole_block = block_build(graph, &plan->order, shape);
+        stage->block = stage->whole ? plan->whole_block : block_build(graph, &plan->order, shape);
     }
 }
 
@@ -69,11 +76,10 @@ static void borrow_rows(Plan *plan, const Plan *lender) {
     plan->lender = lender;
     plan->order = lender->order;
     plan->nodes = lender->nodes;
+    plan->whole_block = lender->whole_block;
     for (int k = 0; k < plan->model->layer_count; k++)
-        plan->stages[k] = (Stage){.sources = lender->order.count,
-                                  .targets = lender->order.count,
-                                  .whole = true,
-                                  .block = lender->stages[0].block};
+        plan->stages[k] =
+            (Stage){.sources = lender->order.count, .targets = lender->order.count, .whole = true};
 }
 
 /* A stage's size over all ranks. */
@@ -96,6 +102,8 @@ static ProductOrder cheaper_order(const Layer *layer, const int64_t size[SIZE_CO
 static ProductOrder choose_order(const Plan *plan, int k, const int64_t size[SIZE_COUNT],
                                  const PlanRequest *request) {
     const Layer *layer = &plan->model->layers[k];
+    if (layer->kind == LAYER_DENSE || layer->kind == LAYER_GAT)
+        return layer->kind == LAYER_DENSE ? ORDER_DENSE : ORDER_TRANSFORM_FIRST;
     if (k == 0 && (plan->lender != NULL ? plan->lender->stages[0].order == ORDER_CONSTANT
                                         : request->constant_input))
         return ORDER_CONSTANT;
@@ -108,19 +116,26 @@ static ProductOrder choose_order(const Plan *plan, int k, const int64_t size[SIZ
 static void settle_stage(Plan *plan, int k, const Device *device, const RankGraph *graph,
                          const PlanRequest *request) {
     static const char *const ORDER_NAMES[] = {"transform first", "aggregate first",
-                                              "constant aggregation"};
+                                              "constant aggregation", "dense"};
     Stage *stage = &plan->stages[k];
     const Layer *layer = &plan->model->layers[k];
-    const Sparse *apply = &stage->block->apply.forward;
-    int64_t size[SIZE_COUNT] = {
-        stage->sources, stage->targets,
-        sparse_entries(&stage->block->local.forward) + sparse_entries(apply), apply->columns};
+    const Block *block = stage->block;
+    int64_t received = block != NULL ? block->apply.forward.columns : 0;
+    int64_t size[SIZE_COUNT] = {stage->sources, stage->targets, 0, received};
+    if (block != NULL)
+        size[ENTRIES] =
+            sparse_entries(&block->local.forward) + sparse_entries(&block->apply.forward);
     comm_sum_integers(size, SIZE_COUNT);
+    stage->all_targets = size[TARGETS];
     stage->order = choose_order(plan, k, size, request);
-    if (request->stale && stage->order != ORDER_CONSTANT) {
-        int64_t width = stage->order == ORDER_TRANSFORM_FIRST ? layer->out : layer->in;
-        stage->stale_rows = device_tensor(device, tensor_packed(TYPE_F32, apply->columns, width));
+    if (request->stale && block != NULL && stage->order != ORDER_CONSTANT) {
+        int64_t width =
+            stage->order == ORDER_TRANSFORM_FIRST ? layer->neighbours.weight.value.rows : layer->in;
+        stage->stale_rows = device_tensor(device, tensor_packed(TYPE_F32, received, width));
     }
+    if (request->training && block != NULL && layer->kind == LAYER_GAT)
+        stage->halo_nodes =
+            device_tensor_from(device, tensor_packed(TYPE_I32, received, 1), block->halo_nodes);
     log_detail("%s layer %d: %lld -> %lld, %s, %s of %s rows, %s entries, %s halo rows",
                request->name, k, (long long)layer->in, (long long)layer->out,
                ORDER_NAMES[stage->order], text_count(size[TARGETS]).text,
@@ -130,14 +145,16 @@ static void settle_stage(Plan *plan, int k, const Device *device, const RankGrap
 
 void plan_build(Plan *plan, Engine *engine, const Model *model, const RankGraph *graph,
                 const PlanRequest *request, const Plan *other) {
-    *plan = (Plan){.model = model, .stages = NEW_ZEROED(Stage, model->layer_count)};
-    if (other != NULL && other->stages[0].whole) {
+    *plan = (Plan){.model = model,
+                   .stages = NEW_ZEROED(Stage, model->layer_count),
+                   .sees_all = request->seen == NULL};
+    if (other != NULL && other->whole_block != NULL && other->sees_all) {
         borrow_rows(plan, other);
     } else {
-        choose_rows(plan, graph, request->wanted);
-        build_blocks(plan, graph, request->training);
+        choose_rows(plan, graph, request);
         upload_nodes(plan, &engine->device, &graph->shard);
     }
+    build_blocks(plan, graph, request->training);
     for (int k = 0; k < model->layer_count; k++)
         settle_stage(plan, k, &engine->device, graph, request);
 }
@@ -188,11 +205,13 @@ Status plan_load_features(Plan *plan, Engine *engine, const RankGraph *graph,
 void plan_free(Plan *plan, const Device *device) {
     for (int k = 0; plan->stages != NULL && k < plan->model->layer_count; k++) {
         Stage *stage = &plan->stages[k];
-        if (plan->lender == NULL && (k == 0 || !stage->whole))
+        if (!stage->whole)
             block_free(stage->block);
         device_free(device, &stage->stale_rows);
+        device_free(device, &stage->halo_nodes);
     }
     if (plan->lender == NULL) {
+        block_free(plan->whole_block);
         rows_free(&plan->order);
         device_free(device, &plan->nodes);
         device_free(device, &plan->features);

@@ -12,20 +12,32 @@ typedef enum {
     ORDER_TRANSFORM_FIRST, /* A (H W) */
     ORDER_AGGREGATE_FIRST, /* (A H) W */
     ORDER_CONSTANT,        /* (A X) W, with A X made once */
+    ORDER_DENSE,           /* H W */
 } ProductOrder;
+
+/* What a layer's forward pass leaves for its backward pass. */
+typedef struct {
+    Tensor input;
+    Tensor aggregated;                                               /* GCN and SAGE */
+    Tensor transformed, scores, records, remote_rows, remote_scores; /* GAT */
+    Tensor sums, statistics;                                         /* the norm */
+} Kept;
 
 typedef struct {
     int32_t sources, targets; /* rows of the layer's input and output on this rank */
-    bool whole;               /* every node of every rank is a target */
-    Block *block;             /* whole stages share one */
+    int64_t all_targets;      /* on all ranks */
+    bool whole;               /* every node that the plan sees is a target */
+    Block *block;             /* NULL for a dense layer */
     ProductOrder order;
-    Tensor stale_rows;        /* see HaloCache */
-    Tensor input, aggregated; /* what a forward pass leaves for the backward pass */
+    Tensor stale_rows; /* see HaloCache */
+    Tensor halo_nodes; /* the block's */
+    Kept kept;
 } Stage;
 
 typedef struct {
     const char *name;   /* for the log */
     const bool *wanted; /* [the shard's nodes]; NULL wants all */
+    const bool *seen;   /* the same, where the graph has edges between these only */
     bool training;
     bool stale;          /* keeps the rows that it receives */
     bool constant_input; /* runs many times on the very same features */
@@ -34,15 +46,17 @@ typedef struct {
 typedef struct Plan {
     const Model *model;
     Stage *stages; /* one per layer */
-    /* These, with the whole block, are borrowed where `lender` is set. */
+    bool sees_all;
+    /* The rest is borrowed where `lender` is set. */
     const struct Plan *lender;
+    Block *whole_block; /* which all whole stages share, or NULL */
     RowOrder order;
     Tensor nodes;               /* I32 [rows, 1]: each row's index in the dataset */
     Tensor features;            /* absent where only their aggregation is used */
     Tensor aggregated_features; /* for ORDER_CONSTANT */
 } Plan;
 
-/* Needs the shard's edges. Where `other` (may be NULL) already computes its first layer for the
+/* Needs the shard's edges. Where `other` (may be NULL) already computes a graph layer for the
  * whole graph, pruning would cost a second copy of graph and features: this plan then borrows
  * them, and `other` must outlive it. */
 void plan_build(Plan *plan, Engine *engine, const Model *model, const RankGraph *graph,

@@ -79,6 +79,7 @@ Status predictor_new(Engine *engine, const PredictRequest *request, Predictor **
         log_notice("the model was trained on edges mirrored by --undirected, and %s was imported "
                    "without that",
                    request->data_name);
+    rank_graph_notice_unused_weights(graph, &card->spec);
     model_build(&predictor->model, &engine->device, &card->spec, card->schema.features,
                 card->schema.classes);
     TRY(comm_agree(model_file_load(request->model_path, &predictor->model, &engine->device)));
@@ -203,10 +204,11 @@ static Status stream_logits(const Predictor *predictor, PredictionWriter *writer
 
 Status predictor_write(const Predictor *predictor, const char *path, PredictionFormat format) {
     const PartSet *set = &predictor->graph.set;
+    const ModelCard *card = predictor->request->card;
     PredictionWriter *writer = NULL;
     Status status = STATUS_OK;
     if (comm_rank() == 0)
-        status = predictions_begin(path, format, &predictor->request->card->schema, set->nodes,
+        status = predictions_begin(path, format, &card->schema, card->thresholds, set->nodes,
                                    set->id_kind, &writer);
     status = comm_agree(status);
     if (status == STATUS_OK)

@@ -57,6 +57,12 @@ void rank_graph_free(RankGraph *graph) {
     *graph = (RankGraph){0};
 }
 
+void rank_graph_notice_unused_weights(const RankGraph *graph, const ModelSpec *spec) {
+    if (graph->set.weighted && spec->kind != MODEL_GCN && spec->kind != MODEL_CACHED_GCN)
+        log_notice("%s does not use the graph's edge weights; only gcn does",
+                   MODEL_NAMES[spec->kind]);
+}
+
 int32_t rank_graph_known_labels(const RankGraph *graph, int32_t node) {
     const Schema *schema = &graph->set.schema;
     if (schema->labels == LABELS_SINGLE)

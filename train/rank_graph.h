@@ -3,6 +3,7 @@
 #define TRAIN_RANK_GRAPH_H
 
 #include "data/parts.h"
+#include "train/model.h"
 
 typedef struct {
     PartSet set;
@@ -13,6 +14,7 @@ typedef struct {
 /* Collective. `data_name` is the input as the user gave it. Free the graph whatever the result. */
 MUST_CHECK Status rank_graph_load(RankGraph *graph, const char *path, const char *data_name);
 void rank_graph_free(RankGraph *graph);
+void rank_graph_notice_unused_weights(const RankGraph *graph, const ModelSpec *spec);
 
 /* The index in the shard of a set id, or -1 where another rank owns it. */
 static inline int32_t shard_node(const Shard *shard, Node id) {

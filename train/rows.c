@@ -1,5 +1,7 @@
 #include "train/rows.h"
 
+#include <string.h>
+
 #include "base/memory.h"
 #include "train/comm.h"
 
@@ -85,6 +87,18 @@ Halo halo_find(const RankGraph *graph, const RowOrder *order, int32_t targets) {
         REQUIRE(halo.requested[i] >= 0);
     }
     return halo;
+}
+
+void *halo_fetch(const Halo *halo, const void *values, int64_t size) {
+    int64_t count = halo->send_starts[comm_size()];
+    char *answers = memory_alloc(count, (size_t)size);
+    for (int64_t i = 0; i < count; i++)
+        memcpy(answers + i * size, (const char *)values + halo->requested[i] * size, (size_t)size);
+    int64_t *starts = NEW_ARRAY(int64_t, comm_size() + 1);
+    void *fetched = comm_deal_rows(answers, halo->send_starts, size, starts);
+    free(starts);
+    free(answers);
+    return fetched;
 }
 
 void halo_free(Halo *halo) {

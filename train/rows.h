@@ -29,6 +29,9 @@ typedef struct {
 
 /* Of the first `targets` rows. Collective. */
 Halo halo_find(const RankGraph *graph, const RowOrder *order, int32_t targets);
+/* The members' entries of their owners' `values`, [the shard's nodes][size]. The caller frees the
+ * result. Collective. */
+void *halo_fetch(const Halo *halo, const void *values, int64_t size);
 void halo_free(Halo *halo);
 
 static inline int32_t halo_index(const Halo *halo, Node id) {

@@ -9,47 +9,38 @@
 #include "base/version.h"
 #include "train/comm.h"
 
-#define MARKER_NAME "run.json"
-#define METRICS_NAME "metrics.jsonl"
-
-void run_folder_describe(const RunFolder *folder, Json *json) {
+/* Ends an open object, writes it to a file in `place`, and frees it. */
+static Status write_described(const RunFolder *folder, const char *place, const char *name,
+                              Json *json) {
     json_string(json, "version", HALOGRAPH_VERSION);
     json_begin_object(json, "options");
     folder->options.write(folder->options.context, json);
     json_end_object(json);
-}
-
-static Status write_marker(const RunFolder *folder, const char *draft) {
-    Json *json = json_new(true);
-    json_begin_object(json, NULL);
-    json_string(json, "halograph_format", "run");
-    json_integer(json, "format_version", 1);
-    run_folder_describe(folder, json);
     json_end_object(json);
-    char *path = path_join(draft, MARKER_NAME);
+    char *path = path_join(place, name);
     Status status = file_write_text(path, json_text(json));
     free(path);
     json_free(json);
     return status;
 }
 
-static Status metrics_failure(const RunFolder *folder) {
-    return FAIL_RUN("cannot write %s/" METRICS_NAME ": %s", folder->path, strerror(errno));
+static Status write_marker(const RunFolder *folder, const char *place) {
+    Json *json = json_new(true);
+    json_begin_object(json, NULL);
+    json_string(json, "halograph_format", "run");
+    json_integer(json, "format_version", RUN_FORMAT_VERSION);
+    return write_described(folder, place, RUN_MARKER_NAME, json);
 }
 
-static Status open_metrics(RunFolder *folder, const char *draft) {
-    char *path = path_join(draft, METRICS_NAME);
-    folder->metrics = fopen(path, "we");
-    Status status = folder->metrics != NULL ? STATUS_OK : metrics_failure(folder);
-    free(path);
-    return status;
+Status run_folder_write_summary(const RunFolder *folder, const Fingerprint *fingerprint,
+                                Json *json) {
+    json_string(json, "fingerprint", fingerprint->text);
+    return write_described(folder, folder->path, SUMMARY_FILE_NAME, json);
 }
 
-static Status open_files(RunFolder *folder, const char *draft) {
-    if (comm_rank() == 0) {
+static Status open_files(const RunFolder *folder, const char *draft) {
+    if (comm_rank() == 0)
         TRY(write_marker(folder, draft));
-        TRY(open_metrics(folder, draft));
-    }
     char *path = text_format("%s/rank-%d.log", draft, comm_rank());
     Status status = log_open_file(path);
     free(path);
@@ -59,16 +50,39 @@ static Status open_files(RunFolder *folder, const char *draft) {
     return status;
 }
 
-Status run_folder_start(RunFolder *folder, const char *draft) {
+Status run_folder_start(const RunFolder *folder, const char *draft) {
     return comm_agree(open_files(folder, draft));
 }
 
-Status run_folder_finish(RunFolder *folder, Status status) {
+Status run_folder_start_seed(const RunFolder *folder) {
+    TRY(comm_agree(comm_rank() == 0 ? folder_create(folder->path) : STATUS_OK));
+    return comm_agree(comm_rank() == 0 ? write_marker(folder, folder->path) : STATUS_OK);
+}
+
+Status run_folder_finish(Status status) {
+    /* After a failure the log stays open, to take the message. */
+    return comm_agree(status == STATUS_OK ? log_close_file() : status);
+}
+
+static Status metrics_failure(const RunFolder *folder) {
+    return FAIL_RUN("cannot write %s/" METRICS_FILE_NAME ": %s", folder->path, strerror(errno));
+}
+
+Status run_folder_open_metrics(RunFolder *folder) {
+    if (comm_rank() > 0)
+        return STATUS_OK;
+    char *path = path_join(folder->path, METRICS_FILE_NAME);
+    folder->metrics = fopen(path, "we");
+    Status status = folder->metrics != NULL ? STATUS_OK : metrics_failure(folder);
+    free(path);
+    return status;
+}
+
+Status run_folder_close_metrics(RunFolder *folder, Status status) {
     if (folder->metrics != NULL && fclose(folder->metrics) != 0 && status == STATUS_OK)
         status = metrics_failure(folder);
     folder->metrics = NULL;
-    /* After a failure the log stays open, to take the message. */
-    return comm_agree(status == STATUS_OK ? log_close_file() : status);
+    return status;
 }
 
 Status run_folder_add_epoch(RunFolder *folder, const EpochRecord *record) {
@@ -78,6 +92,7 @@ Status run_folder_add_epoch(RunFolder *folder, const EpochRecord *record) {
     json_begin_object(json, NULL);
     json_integer(json, "epoch", record->epoch);
     json_number(json, "loss", record->loss);
+    json_number(json, "lr", record->rate);
     json_number(json, "seconds", record->seconds);
     json_integer(json, "halo_bytes", record->halo_bytes);
     json_integer(json, "reduce_bytes", record->reduce_bytes);
@@ -91,7 +106,7 @@ Status run_folder_add_epoch(RunFolder *folder, const EpochRecord *record) {
 }
 
 bool run_folder_is_run(const char *path) {
-    char *marker = path_join(path, MARKER_NAME), *text = NULL;
+    char *marker = path_join(path, RUN_MARKER_NAME), *text = NULL;
     int64_t size = 0;
     bool is_run = file_read_all(marker, &text, &size) == STATUS_OK &&
                   strstr(text, "\"halograph_format\": \"run\"") != NULL;
@@ -100,12 +115,24 @@ bool run_folder_is_run(const char *path) {
     return is_run;
 }
 
+static Status refuse_seeds(const char *run) {
+    StringList names = {0};
+    Status status = folder_list(run, &names);
+    for (int64_t i = 0; i < names.count && status == STATUS_OK; i++)
+        if (text_starts_with(strings_at(&names, i), SEED_FOLDER_PREFIX))
+            status = FAIL_INPUT("%s has a model for each seed; name one, such as %s/%s", run, run,
+                                strings_at(&names, i));
+    strings_free(&names);
+    return status;
+}
+
 Status run_folder_model_path(const char *run, char **path) {
     *path = path_is_folder(run) ? path_join(run, MODEL_FILE_NAME) : text_copy(run);
     if (path_exists(*path))
         return STATUS_OK;
     if (!path_exists(run))
         return FAIL_INPUT("%s does not exist; name a folder that halograph train wrote", run);
+    TRY(refuse_seeds(run));
     return FAIL_INPUT("%s holds no " MODEL_FILE_NAME "; %s", run,
                       run_folder_is_run(run) ? "that run has not finished"
                                              : "name a folder that halograph train wrote");

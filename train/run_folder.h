@@ -6,7 +6,13 @@
 
 #include "train/metrics.h"
 
+#define RUN_MARKER_NAME "run.json"
+#define METRICS_FILE_NAME "metrics.jsonl"
+#define SUMMARY_FILE_NAME "summary.json"
 #define MODEL_FILE_NAME "model.h5"
+#define SEED_FOLDER_PREFIX "seed-"
+
+enum { RUN_FORMAT_VERSION = 1 };
 
 /* Adds the options, as resolved, to an open object. */
 typedef struct {
@@ -22,22 +28,28 @@ typedef struct {
 
 typedef struct {
     int64_t epoch;
-    double loss, seconds;
+    double loss, rate, seconds;
     int64_t halo_bytes, reduce_bytes;
     bool evaluated;
     Scores scores[SPLIT_COUNT];
 } EpochRecord;
 
-/* Marks `draft` as a run, and opens the metrics and the logs there. They stay open when the draft
- * is renamed. Collective. */
-MUST_CHECK Status run_folder_start(RunFolder *folder, const char *draft);
-/* Returns `status` unless that is OK and closing fails. Collective; accepts one never started. */
-MUST_CHECK Status run_folder_finish(RunFolder *folder, Status status);
+/* Marks `draft` as a run, and opens the logs there. They stay open when the draft is renamed.
+ * Collective. */
+MUST_CHECK Status run_folder_start(const RunFolder *folder, const char *draft);
+/* Makes and marks a seed's folder, which has no logs. Collective. */
+MUST_CHECK Status run_folder_start_seed(const RunFolder *folder);
+/* Returns `status` unless that is OK and closing the logs fails. Collective. */
+MUST_CHECK Status run_folder_finish(Status status);
 
-/* The rest is local. */
+/* The rest is local. The metrics calls do nothing but on rank 0. */
+MUST_CHECK Status run_folder_open_metrics(RunFolder *folder);
 MUST_CHECK Status run_folder_add_epoch(RunFolder *folder, const EpochRecord *record);
-/* Adds `version` and `options` to an open object. */
-void run_folder_describe(const RunFolder *folder, Json *json);
+/* Returns `status` unless that is OK and closing fails. */
+MUST_CHECK Status run_folder_close_metrics(RunFolder *folder, Status status);
+/* Ends an open object with the fingerprint, version and options, writes it, and frees it. */
+MUST_CHECK Status run_folder_write_summary(const RunFolder *folder, const Fingerprint *fingerprint,
+                                           Json *json);
 bool run_folder_is_run(const char *path);
 /* The model file of a run, or `run` itself if that is a file. The caller frees *path. */
 MUST_CHECK Status run_folder_model_path(const char *run, char **path);

@@ -2,11 +2,11 @@
 
 #include <math.h>
 
-#include "base/files.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "train/comm.h"
+#include "train/score_table.h"
 
 void summary_add_epoch(Summary *summary, const EpochRecord *record) {
     summary->seconds = memory_reserve(summary->seconds, &summary->seconds_capacity,
@@ -75,34 +75,20 @@ Status summary_write(const Summary *summary, const RunFolder *folder) {
     json_integer(json, "threads", summary->threads);
     json_string(json, "device", summary->backend->device);
     json_string(json, "kernels", summary->backend->kernels);
-    json_string(json, "fingerprint", summary->fingerprint.text);
-    run_folder_describe(folder, json);
-    json_end_object(json);
-
-    char *path = path_join(folder->path, "summary.json");
-    Status status = file_write_text(path, json_text(json));
-    free(path);
-    json_free(json);
-    return status;
+    return run_folder_write_summary(folder, &summary->fingerprint, json);
 }
 
-static void print_scores(const Summary *summary) {
+void summary_print_scores(const Summary *summary, int64_t seed) {
+    char whose[32] = "";
+    if (seed >= 0)
+        (void)snprintf(whose, sizeof whose, "seed %lld: ", (long long)seed);
     if (summary->best[SPLIT_VAL].nodes > 0)
-        log_result("model of epoch %lld of %lld, the best by validation %s",
+        log_result("%smodel of epoch %lld of %lld, the best by validation %s", whose,
                    (long long)summary->best_epoch, (long long)summary->epochs,
                    METRIC_NAMES[summary->select]);
     else
-        log_result("model of epoch %lld, the last", (long long)summary->best_epoch);
-    log_result("  %-6s %12s %9s %9s %9s %9s", "", "nodes", "loss", "accuracy", "micro-F1",
-               "macro-F1");
-    for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
-        const double *values = summary->best[split].values;
-        if (summary->best[split].nodes > 0)
-            log_result("  %-6s %12s %9.4f %8.2f%% %8.2f%% %8.2f%%", split_name(split),
-                       text_count(summary->best[split].nodes).text, values[METRIC_LOSS],
-                       100 * values[METRIC_ACCURACY], 100 * values[METRIC_MICRO_F1],
-                       100 * values[METRIC_MACRO_F1]);
-    }
+        log_result("%smodel of epoch %lld, the last", whose, (long long)summary->best_epoch);
+    score_table_print(summary->best, NULL);
 }
 
 static void print_phases(const Summary *summary) {
@@ -127,8 +113,7 @@ static void print_memory(const Summary *summary) {
     }
 }
 
-void summary_print(const Summary *summary) {
-    print_scores(summary);
+void summary_print_costs(const Summary *summary) {
     print_phases(summary);
     log_result("%-20s %s", "preparation", text_seconds(summary->preparation_seconds).text);
     if (summary->epochs > 0) {
@@ -139,23 +124,4 @@ void summary_print(const Summary *summary) {
                    text_bytes(summary->reduce_bytes).text);
     }
     print_memory(summary);
-}
-
-void summary_print_evaluation(int64_t epoch, const Scores scores[SPLIT_COUNT], bool with_heading) {
-    enum { CELL_BYTES = 64 };
-    char cells[SPLIT_COUNT][CELL_BYTES];
-    for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
-        const double *values = scores[split].values;
-        if (scores[split].nodes == 0)
-            (void)snprintf(cells[split], CELL_BYTES, "%10s %5s %5s %5s", "-", "-", "-", "-");
-        else
-            (void)snprintf(cells[split], CELL_BYTES, "%#10.4g %5.1f %5.1f %5.1f",
-                           values[METRIC_LOSS], 100 * values[METRIC_ACCURACY],
-                           100 * values[METRIC_MICRO_F1], 100 * values[METRIC_MACRO_F1]);
-    }
-    if (with_heading)
-        log_info("epoch  train loss   acc mi-F1 ma-F1    val loss   acc mi-F1 ma-F1   test loss   "
-                 "acc mi-F1 ma-F1");
-    log_info("%5lld  %s  %s  %s", (long long)epoch, cells[SPLIT_TRAIN], cells[SPLIT_VAL],
-             cells[SPLIT_TEST]);
 }

@@ -30,10 +30,9 @@ void summary_add_epoch(Summary *summary, const EpochRecord *record);
 /* Collective; the other calls are local. */
 void summary_close(Summary *summary, const Engine *engine);
 MUST_CHECK Status summary_write(const Summary *summary, const RunFolder *folder);
-void summary_print(const Summary *summary);
+/* `seed` is named unless it is negative. */
+void summary_print_scores(const Summary *summary, int64_t seed);
+void summary_print_costs(const Summary *summary);
 void summary_free(Summary *summary);
-
-/* One line of the table that grows on stderr during training. */
-void summary_print_evaluation(int64_t epoch, const Scores scores[SPLIT_COUNT], bool with_heading);
 
 #endif

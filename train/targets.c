@@ -4,6 +4,30 @@
 #include "base/memory.h"
 #include "train/comm.h"
 
+static void count_labels(Targets *targets, const RankGraph *graph) {
+    const Shard *shard = &graph->shard;
+    int64_t classes = graph->set.schema.classes;
+    bool single = graph->set.schema.labels == LABELS_SINGLE;
+    for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
+        targets->counts[split] = NEW_ZEROED(LabelCounts, classes);
+    for (int32_t node = 0; node < shard->nodes; node++) {
+        LabelCounts *counts = targets->counts[shard->split[node]];
+        if (targets->evaluated[node] && single)
+            counts[((const int32_t *)shard->labels)[node]].positive++;
+        for (int64_t c = 0; targets->evaluated[node] && !single && c < classes; c++) {
+            int8_t flag = ((const int8_t *)shard->labels)[node * classes + c];
+            counts[c].positive += flag == 1;
+            counts[c].negative += flag == 0;
+        }
+    }
+    for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
+        LabelCounts *counts = targets->counts[split];
+        comm_sum_integers((int64_t *)counts, 2 * classes);
+        for (int64_t c = 0; single && c < classes; c++)
+            counts[c].negative = targets->nodes[split] - counts[c].positive;
+    }
+}
+
 Status targets_find(Targets *targets, const RankGraph *graph, const char *data_name) {
     const Shard *shard = &graph->shard;
     *targets = (Targets){.trained = NEW_ZEROED(bool, shard->nodes),
@@ -26,6 +50,7 @@ Status targets_find(Targets *targets, const RankGraph *graph, const char *data_n
     comm_sum_integers(targets->nodes, SPLIT_COUNT);
     comm_sum_integers(targets->labels, SPLIT_COUNT);
     comm_sum_integers(&unlabelled, 1);
+    count_labels(targets, graph);
     if (targets->nodes[SPLIT_TRAIN] == 0)
         return FAIL_INPUT("%s has no train nodes with a known label; import it again with a split "
                           "that has some",
@@ -41,5 +66,7 @@ Status targets_find(Targets *targets, const RankGraph *graph, const char *data_n
 void targets_free(Targets *targets) {
     free(targets->trained);
     free(targets->evaluated);
+    for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
+        free(targets->counts[split]);
     *targets = (Targets){0};
 }

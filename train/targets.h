@@ -5,9 +5,14 @@
 #include "train/rank_graph.h"
 
 typedef struct {
+    int64_t positive, negative;
+} LabelCounts;
+
+typedef struct {
     bool *trained, *evaluated; /* [the shard's nodes] */
     /* Over all ranks: such nodes, and their known labels, which a mean loss is divided by. */
     int64_t nodes[SPLIT_COUNT], labels[SPLIT_COUNT];
+    LabelCounts *counts[SPLIT_COUNT]; /* [classes] each: the nodes that have it, and that lack it */
 } Targets;
 
 /* Refuses data with nothing to train on. Collective. Free the targets whatever the result. */

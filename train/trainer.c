@@ -9,12 +9,12 @@
 #include "base/memory.h"
 #include "base/progress.h"
 #include "base/timer.h"
+#include "train/class_report.h"
 #include "train/comm.h"
-#include "train/evaluate.h"
+#include "train/inductive.h"
 #include "train/model_file.h"
-#include "train/network.h"
-#include "train/streams.h"
-#include "train/summary.h"
+#include "train/score_table.h"
+#include "train/step.h"
 
 /* One rank's part in an epoch. */
 typedef struct {
@@ -30,77 +30,58 @@ struct Trainer {
     Targets targets;
     Scaling scaling;
     Model model;
-    Optimizer optimizer;
     Plan training, evaluation;
-    Tensor labels;
-    Ledger step_ledger;
+    Step step;
     Evaluator *evaluator;
+    float *given_values; /* by --init, on the host */
 
     int64_t epoch;
-    float loss;         /* of this epoch's step */
+    const Evaluation *latest;
     float *best_values; /* on the host */
     RankEpoch *ranks;   /* [ranks] */
 };
 
-static bool reuses_halos(const TrainOptions *options, int64_t epoch) {
-    return epoch > 1 && epoch > options->stale_warmup &&
-           (epoch - options->stale_warmup) % options->stale != 0;
-}
-
-static void step_pass(void *context) {
-    Trainer *trainer = context;
-    const TrainOptions *options = trainer->options;
-    const Model *model = &trainer->model;
-    Engine *engine = trainer->engine;
-    const Device *device = &engine->device;
-    Network network = {
-        .engine = engine,
-        .plan = &trainer->training,
-        .training = true,
-        .dropout = options->dropout,
-        .input_dropout = options->input_dropout,
-        .dropout_key = random_at(stream_key(options->seed, STREAM_DROPOUT), trainer->epoch),
-        .reuse_halos = reuses_halos(options, trainer->epoch),
-    };
-    engine_enter(engine, PHASE_FORWARD);
-    Tensor logits = network_forward(&network);
-
-    engine_enter(engine, PHASE_LOSS);
-    Tensor losses = engine_take(engine, logits.rows, 1);
-    Tensor loss = tensor_columns(model->gradients, model->values.columns, 1);
-    ops_loss(device, &(Loss){.logits = logits,
-                             .labels = trainer->labels,
-                             .scale = (float)(1 / (double)trainer->targets.labels[SPLIT_TRAIN]),
-                             .losses = losses,
-                             .gradient = logits});
-    ops_column_sum(device, loss, losses);
-    engine_give(engine, losses);
-
-    engine_enter(engine, PHASE_BACKWARD);
-    network_backward(&network, logits);
-    engine_enter(engine, PHASE_ALL_REDUCE);
-    engine_all_reduce(engine, model->gradients);
-    engine_enter(engine, PHASE_OPTIMIZER);
-    optimizer_step(&trainer->optimizer, device, model, trainer->epoch);
-    device_download(device, &trainer->loss, loss);
-    engine_enter(engine, PHASE_OTHER);
-}
-
-static Status set_initial_values(Trainer *trainer) {
+static Status read_given_values(Trainer *trainer) {
     const Device *device = &trainer->engine->device;
-    if (trainer->options->init != NULL) {
-        char *path = NULL;
-        Status status = run_folder_model_path(trainer->options->init, &path);
-        if (status == STATUS_OK)
-            status = model_file_check_fit(path, &trainer->model, device);
-        if (status == STATUS_OK)
-            status = model_file_load(path, &trainer->model, device);
-        free(path);
-        return comm_agree(status);
-    }
-    float *values = model_initial_values(&trainer->model, trainer->options->seed);
-    device_upload(device, trainer->model.values, values);
-    free(values);
+    char *path = NULL;
+    Status status = run_folder_model_path(trainer->options->init, &path);
+    if (status == STATUS_OK)
+        status = model_file_check_fit(path, &trainer->model, device);
+    if (status == STATUS_OK)
+        status = model_file_load(path, &trainer->model, device);
+    free(path);
+    TRY(comm_agree(status));
+    trainer->given_values = NEW_ARRAY(float, trainer->model.values.columns);
+    device_download(device, trainer->given_values, trainer->model.values);
+    return STATUS_OK;
+}
+
+static bool can_rank(const Trainer *trainer, Metric metric) {
+    const Schema *schema = &trainer->graph.set.schema;
+    bool binary = schema->labels == LABELS_SINGLE && schema->classes == 2;
+    const LabelCounts *counts = trainer->targets.counts[SPLIT_VAL];
+    for (int32_t c = binary; c < schema->classes; c++)
+        if (counts[c].positive > 0 && (counts[c].negative > 0 || metric != METRIC_ROC_AUC))
+            return true;
+    return false;
+}
+
+static Status check_validation(const Trainer *trainer, const char *data_name) {
+    const TrainOptions *options = trainer->options;
+    if (options->tune_threshold && trainer->graph.set.schema.labels != LABELS_MULTI)
+        return FAIL_INPUT("--tune-threshold is for a label matrix, and %s has one class per node; "
+                          "leave it out",
+                          data_name);
+    bool validates = trainer->targets.nodes[SPLIT_VAL] > 0;
+    if (!validates && (options->tune_threshold || options->patience > 0))
+        return FAIL_INPUT("--%s needs validation nodes with a known label, and %s has none; leave "
+                          "it out, or import the data with another split",
+                          options->tune_threshold ? "tune-threshold" : "patience", data_name);
+    if (validates && (METRIC_BIT(options->select) & RANKING_METRICS) &&
+        !can_rank(trainer, options->select))
+        return FAIL_INPUT("--select %s cannot be computed: no class has both positive and negative "
+                          "validation nodes in %s; select by another metric",
+                          METRIC_NAMES[options->select], data_name);
     return STATUS_OK;
 }
 
@@ -108,21 +89,39 @@ static Status make_plans(Trainer *trainer) {
     const TrainOptions *options = trainer->options;
     Engine *engine = trainer->engine;
     RankGraph *graph = &trainer->graph;
+    InductiveGraph inductive =
+        options->inductive ? inductive_graph_make(graph) : (InductiveGraph){0};
     PlanRequest training = {.name = "training",
                             .wanted = trainer->targets.trained,
+                            .seen = inductive.seen,
                             .training = true,
                             .stale = options->stale > 1,
-                            .constant_input = options->input_dropout == 0};
+                            .constant_input = options->dropout.input == 0};
     PlanRequest evaluation = {.name = "evaluation",
                               .wanted = trainer->targets.evaluated,
                               .constant_input = training.constant_input};
-    plan_build(&trainer->training, engine, &trainer->model, graph, &training, NULL);
+    plan_build(&trainer->training, engine, &trainer->model,
+               options->inductive ? &inductive.graph : graph, &training, NULL);
+    inductive_graph_free(&inductive);
     plan_build(&trainer->evaluation, engine, &trainer->model, graph, &evaluation,
                &trainer->training);
     shard_free_edges(&graph->shard);
     TRY(scaling_fit(&trainer->scaling, options->scaling, graph));
     TRY(plan_load_features(&trainer->training, engine, graph, &trainer->scaling));
     return plan_load_features(&trainer->evaluation, engine, graph, &trainer->scaling);
+}
+
+static Status make_step(Trainer *trainer) {
+    LossWeights weights;
+    Status status =
+        loss_weights_find(&weights, trainer->options, &trainer->graph, &trainer->targets);
+    if (status == STATUS_OK)
+        status = make_plans(trainer);
+    if (status == STATUS_OK)
+        step_init(&trainer->step, trainer->engine, trainer->options, &trainer->training,
+                  &trainer->graph, &trainer->targets, &weights);
+    free(weights.values);
+    return status;
 }
 
 Status trainer_new(Engine *engine, const TrainOptions *options, const char *parts_path,
@@ -133,20 +132,21 @@ Status trainer_new(Engine *engine, const TrainOptions *options, const char *part
     RankGraph *graph = &trainer->graph;
     TRY(rank_graph_load(graph, parts_path, data_name));
     TRY(targets_find(&trainer->targets, graph, data_name));
+    TRY(check_validation(trainer, data_name));
+    rank_graph_notice_unused_weights(graph, &options->model);
     const Schema *schema = &graph->set.schema;
     model_build(&trainer->model, &engine->device, &options->model, schema->features,
                 schema->classes);
-    TRY(set_initial_values(trainer));
-    TRY(make_plans(trainer));
+    if (options->init != NULL)
+        TRY(read_given_values(trainer));
+    TRY(make_step(trainer));
 
-    optimizer_init(&trainer->optimizer, &engine->device, &trainer->model, &options->optimizer);
-    trainer->labels =
-        plan_labels(&trainer->training, &engine->device, graph, trainer->targets.trained);
-    trainer->evaluator = evaluator_new(engine, &trainer->evaluation, graph, &trainer->targets);
+    unsigned metrics = USUAL_METRICS | options->metrics | METRIC_BIT(options->select) |
+                       (options->tune_threshold ? TUNED_METRICS : 0);
+    trainer->evaluator =
+        evaluator_new(engine, &trainer->evaluation, graph, &trainer->targets, metrics);
     trainer->best_values = NEW_ARRAY(float, trainer->model.values.columns);
     trainer->ranks = NEW_ARRAY(RankEpoch, comm_size());
-    trainer->epoch = 1;
-    engine_rehearse(engine, &trainer->step_ledger, step_pass, trainer);
     log_detail("workspace: %s", text_bytes(engine->workspace.needed_bytes).text);
     return STATUS_OK;
 }
@@ -156,15 +156,14 @@ void trainer_free(Trainer *trainer) {
         return;
     const Device *device = &trainer->engine->device;
     evaluator_free(trainer->evaluator);
-    ledger_free(&trainer->step_ledger);
-    device_free(device, &trainer->labels);
+    step_free(&trainer->step, device);
     plan_free(&trainer->evaluation, device);
     plan_free(&trainer->training, device);
-    optimizer_free(&trainer->optimizer, device);
     model_free(&trainer->model, device);
     scaling_free(&trainer->scaling);
     targets_free(&trainer->targets);
     rank_graph_free(&trainer->graph);
+    free(trainer->given_values);
     free(trainer->best_values);
     free(trainer->ranks);
     free(trainer);
@@ -182,13 +181,15 @@ static Status take_step(Trainer *trainer, Status written, EpochRecord *record) {
     Engine *engine = trainer->engine;
     engine->halo_bytes = engine->reduce_bytes = 0;
     double start = timer_now();
-    engine_run(engine, &trainer->step_ledger, step_pass, trainer);
+    double loss = step_take(&trainer->step, trainer->epoch);
     RankEpoch mine = {timer_now() - start, engine->halo_bytes, engine->reduce_bytes, written};
-    log_detail("epoch %lld: loss %.6f, %s on this rank", (long long)trainer->epoch, trainer->loss,
+    log_detail("epoch %lld: loss %.6f, %s on this rank", (long long)trainer->epoch, loss,
                text_seconds(mine.seconds).text);
 
     comm_all_gather(&mine, sizeof mine, trainer->ranks);
-    *record = (EpochRecord){.epoch = trainer->epoch, .loss = trainer->loss};
+    *record = (EpochRecord){.epoch = trainer->epoch,
+                            .loss = loss,
+                            .rate = optimizer_rate(&trainer->step.optimizer, trainer->epoch)};
     for (const RankEpoch *rank = trainer->ranks; rank < trainer->ranks + comm_size(); rank++) {
         if (rank->status != STATUS_OK)
             return comm_agree(written);
@@ -196,7 +197,7 @@ static Status take_step(Trainer *trainer, Status written, EpochRecord *record) {
         record->halo_bytes += rank->halo_bytes;
         record->reduce_bytes += rank->reduce_bytes;
     }
-    return isfinite(trainer->loss) ? STATUS_OK : diverged(trainer, trainer->loss);
+    return isfinite(loss) ? STATUS_OK : diverged(trainer, loss);
 }
 
 static bool is_better(const Scores *new, const Scores *best, Metric metric) {
@@ -209,12 +210,13 @@ static bool is_better(const Scores *new, const Scores *best, Metric metric) {
 
 /* Scores the model as it is now, and keeps it if it is the best so far. */
 static Status evaluate(Trainer *trainer, Scores scores[SPLIT_COUNT], Summary *summary) {
-    evaluator_run(trainer->evaluator, scores);
+    trainer->latest = evaluator_run(trainer->evaluator);
+    memcpy(scores, trainer->latest->scores, sizeof trainer->latest->scores);
     for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
         if (!isfinite(scores[split].values[METRIC_LOSS]))
             return diverged(trainer, scores[split].values[METRIC_LOSS]);
     bool first = summary->best_epoch < 0;
-    summary_print_evaluation(trainer->epoch, scores, first);
+    score_table_print_epoch(trainer->epoch, scores, first);
     if (first || is_better(&scores[SPLIT_VAL], &summary->best[SPLIT_VAL], summary->select)) {
         summary->best_epoch = trainer->epoch;
         memcpy(summary->best, scores, sizeof summary->best);
@@ -252,41 +254,85 @@ static Status run_epochs(Trainer *trainer, RunFolder *folder, Summary *summary) 
         (void)snprintf(note, sizeof note, "loss %.4f", record.loss);
         progress_update(epoch, note);
         written = run_folder_add_epoch(folder, &record);
+        if (record.evaluated && options->patience > 0 && epoch < options->epochs &&
+            epoch - summary->best_epoch >= options->patience) {
+            log_info("stopping early: the validation %s has not improved since epoch %lld",
+                     METRIC_NAMES[summary->select], (long long)summary->best_epoch);
+            break;
+        }
     }
     return comm_agree(written);
 }
 
-static Status write_results(const Trainer *trainer, RunFolder *folder, const Summary *summary) {
-    char *path = path_join(folder->path, MODEL_FILE_NAME);
-    Status status = model_file_write(path, &trainer->model, trainer->best_values,
-                                     &trainer->graph.set.schema, &trainer->scaling);
-    free(path);
+static void notice_no_positives(const Trainer *trainer) {
+    const Schema *schema = &trainer->graph.set.schema;
+    int64_t predicted = 0;
+    for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
+        const ClassCounts *counts = trainer->latest->confusions[split].counts;
+        for (int32_t c = 0; c < schema->classes; c++)
+            predicted += counts[c].hits + counts[c].false_alarms;
+    }
+    if (predicted == 0)
+        log_notice("the model predicts no positive label for any node, so its plain F1 is 0; train "
+                   "longer, or try --pos-weight balanced, --tune-threshold or --select roc_auc");
+}
+
+/* Leaves the evaluator with the selected model's result. */
+static void score_best(Trainer *trainer, Summary *summary) {
+    if (summary->best_epoch != trainer->epoch) {
+        device_upload(&trainer->engine->device, trainer->model.values, trainer->best_values);
+        trainer->latest = evaluator_run(trainer->evaluator);
+    }
+    if (trainer->options->tune_threshold)
+        evaluator_tune(trainer->evaluator, summary->select == METRIC_MACRO_F1);
+    memcpy(summary->best, trainer->latest->scores, sizeof summary->best);
+    notice_no_positives(trainer);
+}
+
+static Status write_results(const Trainer *trainer, const RunFolder *folder,
+                            const Summary *summary) {
+    ModelCard card = {trainer->model.spec, trainer->graph.set.schema, trainer->scaling,
+                      trainer->latest->thresholds};
+    char *model = path_join(folder->path, MODEL_FILE_NAME);
+    char *classes = path_join(folder->path, "classes.csv");
+    Status status = model_file_write(model, &trainer->model, trainer->best_values, &card);
+    if (status == STATUS_OK)
+        status = class_report_write(classes, &card.schema, trainer->latest);
+    free(model);
+    free(classes);
     TRY(status);
     return summary_write(summary, folder);
 }
 
-Status trainer_run(Trainer *trainer, RunFolder *folder, double preparation_seconds) {
-    const TrainOptions *options = trainer->options;
-    Summary summary = {.best_epoch = -1,
-                       .select = (Metric)options->select,
-                       .preparation_seconds = preparation_seconds,
-                       .fingerprint = trainer->graph.set.data_fingerprint};
+static void start_over(Trainer *trainer) {
+    const Model *model = &trainer->model;
+    float *drawn =
+        trainer->given_values == NULL ? model_initial_values(model, trainer->options->seed) : NULL;
+    device_upload(&trainer->engine->device, model->values,
+                  drawn != NULL ? drawn : trainer->given_values);
+    free(drawn);
     trainer->engine->clock = (PhaseClock){0};
     trainer->epoch = 0;
+}
+
+Status trainer_run(Trainer *trainer, RunFolder *folder, double preparation_seconds,
+                   Summary *summary) {
+    const TrainOptions *options = trainer->options;
+    *summary = (Summary){.best_epoch = -1,
+                         .select = (Metric)options->select,
+                         .preparation_seconds = preparation_seconds,
+                         .fingerprint = trainer->graph.set.data_fingerprint};
+    start_over(trainer);
+    TRY(comm_agree(run_folder_open_metrics(folder)));
     comm_barrier();
 
     Scores initial[SPLIT_COUNT];
     progress_begin("training", options->epochs);
-    Status status = options->epochs == 0 ? evaluate(trainer, initial, &summary)
-                                         : run_epochs(trainer, folder, &summary);
+    Status status = options->epochs == 0 ? evaluate(trainer, initial, summary)
+                                         : run_epochs(trainer, folder, summary);
     progress_end();
-    if (status == STATUS_OK) {
-        summary_close(&summary, trainer->engine);
-        status =
-            comm_agree(comm_rank() == 0 ? write_results(trainer, folder, &summary) : STATUS_OK);
-    }
-    if (status == STATUS_OK)
-        summary_print(&summary);
-    summary_free(&summary);
-    return status;
+    TRY(comm_agree(run_folder_close_metrics(folder, status)));
+    summary_close(summary, trainer->engine);
+    score_best(trainer, summary);
+    return comm_agree(comm_rank() == 0 ? write_results(trainer, folder, summary) : STATUS_OK);
 }

@@ -26,3 +26,8 @@ Team team_gather(int64_t work, int64_t scratch_floats) {
     team.scratch = kept_scratch;
     return team;
 }
+
+void team_poll(Poll poll) {
+    if (poll.call != NULL && omp_get_thread_num() == 0)
+        poll.call(poll.context);
+}

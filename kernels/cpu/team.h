@@ -2,7 +2,7 @@
 #ifndef KERNELS_CPU_TEAM_H
 #define KERNELS_CPU_TEAM_H
 
-#include <stdint.h>
+#include "kernels/backend.h"
 
 typedef struct {
     int threads;
@@ -14,6 +14,9 @@ typedef struct {
  * floats until the next call. The memory is kept, so an operation that ran once allocates no more.
  * Main thread only. */
 Team team_gather(int64_t work, int64_t scratch_floats);
+
+/* Any thread may call it; only the main one polls. */
+void team_poll(Poll poll);
 
 static inline float *team_scratch(const Team *team, int thread) {
     return team->scratch + thread * team->scratch_floats;

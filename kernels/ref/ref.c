@@ -3,11 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "kernels/host.h"
-
-static double element(Tensor tensor, int64_t row, int64_t column) {
-    return host_floats(tensor, row)[column];
-}
+#include "kernels/ref/attention.h"
+#include "kernels/ref/element.h"
 
 static double or_one(const float *values, int64_t index) {
     return values != NULL ? values[index] : 1;
@@ -25,7 +22,7 @@ static double slope_at_result(Activation activation, double result) {
     return activation == ACTIVATION_ELU ? result + 1 : 0;
 }
 
-static void store(Tensor out, int64_t row, int64_t column, double sum, const Finish *finish) {
+void element_finish(Tensor out, int64_t row, int64_t column, double sum, const Finish *finish) {
     if (row < finish->addend.rows)
         sum += element(finish->addend, row, column);
     if (tensor_present(finish->bias))
@@ -47,8 +44,8 @@ static void store(Tensor out, int64_t row, int64_t column, double sum, const Fin
 static void ref_map(Tensor out, Tensor input, const Finish *finish) {
     for (int64_t row = 0; row < out.rows; row++)
         for (int64_t column = 0; column < out.columns; column++)
-            store(out, row, column, tensor_present(input) ? element(input, row, column) : 0,
-                  finish);
+            element_finish(out, row, column,
+                           tensor_present(input) ? element(input, row, column) : 0, finish);
 }
 
 static void ref_spmm(Tensor out, const Sparse *matrix, Tensor input, const Finish *finish,
@@ -62,7 +59,7 @@ static void ref_spmm(Tensor out, const Sparse *matrix, Tensor input, const Finis
                 sum += or_one(matrix->values, at) * or_one(matrix->column_scale, source) *
                        element(input, source, column);
             }
-            store(out, row, column, sum * or_one(matrix->row_scale, row), finish);
+            element_finish(out, row, column, sum * or_one(matrix->row_scale, row), finish);
         }
     }
 }
@@ -77,7 +74,7 @@ static void ref_linear(Tensor out, const Term *terms, int count, const Finish *f
                 if (tensor_present(term->bias))
                     sum += element(term->bias, 0, column);
             }
-            store(out, row, column, sum, finish);
+            element_finish(out, row, column, sum, finish);
         }
     }
 }
@@ -103,17 +100,101 @@ static void ref_linear_backward(Tensor out, Tensor input, const GradientTerm *te
             for (const GradientTerm *term = terms; term < terms + count; term++)
                 for (int64_t k = 0; row < term->gradient.rows && k < term->gradient.columns; k++)
                     sum += element(term->gradient, row, k) * element(term->weight, k, column);
-            store(out, row, column, sum, finish);
+            element_finish(out, row, column, sum, finish);
         }
     }
 }
 
-static void ref_column_sum(Tensor out, Tensor input) {
+static void ref_moments(Tensor out, const Moments *moments) {
+    for (int64_t column = 0; column < out.columns; column++) {
+        double mean = tensor_present(moments->mean) ? element(moments->mean, 0, column) : 0;
+        double sums[2] = {0};
+        for (int64_t row = 0; row < moments->input.rows; row++) {
+            double centred = element(moments->input, row, column) - mean;
+            double factor =
+                tensor_present(moments->factor) ? element(moments->factor, row, column) : centred;
+            sums[0] += factor;
+            sums[1] += factor * centred;
+        }
+        element_set(out, 0, column, sums[0] * moments->scale);
+        if (out.rows > 1)
+            element_set(out, 1, column, sums[1] * moments->scale);
+    }
+}
+
+static void ref_blend(Tensor out, float out_share, Tensor input, float input_share) {
+    for (int64_t i = 0; i < out.columns; i++)
+        element_set(out, 0, i, element(out, 0, i) * out_share + element(input, 0, i) * input_share);
+}
+
+typedef struct {
+    double mean, deviation;
+} Spread;
+
+static Spread row_spread(Tensor input, int64_t row) {
+    double mean = 0, variance = 0, count = (double)input.columns;
+    for (int64_t column = 0; column < input.columns; column++)
+        mean += element(input, row, column) / count;
+    for (int64_t column = 0; column < input.columns; column++)
+        variance += pow(element(input, row, column) - mean, 2) / count;
+    return (Spread){mean, sqrt(variance + NORM_EPSILON)};
+}
+
+static Spread spread_at(const Norm *norm, int64_t column, Spread of_row) {
+    if (!tensor_present(norm->mean))
+        return of_row;
+    return (Spread){element(norm->mean, 0, column),
+                    sqrt(element(norm->variance, 0, column) + NORM_EPSILON)};
+}
+
+static double standardised(Tensor input, int64_t row, int64_t column, Spread spread) {
+    return (element(input, row, column) - spread.mean) / spread.deviation;
+}
+
+static void ref_normalize(Tensor out, Tensor input, const Norm *norm, const Finish *finish) {
+    for (int64_t row = 0; row < out.rows; row++) {
+        Spread of_row = row_spread(input, row);
+        for (int64_t column = 0; column < out.columns; column++) {
+            double value = standardised(input, row, column, spread_at(norm, column, of_row));
+            value = value * element(norm->weight, 0, column) + element(norm->bias, 0, column);
+            element_finish(out, row, column, value, finish);
+        }
+    }
+}
+
+static void normalize_backward_row(Tensor input, int64_t row, const Norm *norm,
+                                   const NormGradients *gradients) {
+    Spread of_row = row_spread(input, row);
+    double mean = 0, slope = 0, count = (double)input.columns;
     for (int64_t column = 0; column < input.columns; column++) {
-        double sum = 0;
-        for (int64_t row = 0; row < input.rows; row++)
-            sum += element(input, row, column);
-        host_floats(out, 0)[column] = (float)sum;
+        double scaled = element(gradients->rows, row, column) * element(norm->weight, 0, column);
+        mean += scaled / count;
+        slope += scaled * standardised(input, row, column, of_row) / count;
+    }
+    for (int64_t column = 0; column < input.columns; column++) {
+        Spread spread = spread_at(norm, column, of_row);
+        double weight = element(norm->weight, 0, column);
+        if (tensor_present(norm->mean)) {
+            mean = weight * element(gradients->moments, 0, column);
+            slope = weight * element(gradients->moments, 1, column) / spread.deviation;
+        }
+        double rest = weight * element(gradients->rows, row, column) - mean -
+                      slope * standardised(input, row, column, spread);
+        element_set(gradients->rows, row, column, rest / spread.deviation);
+    }
+}
+
+static void ref_normalize_backward(Tensor input, const Norm *norm, const NormGradients *gradients) {
+    float *weight = gradients->weight.data;
+    memset(weight, 0, (size_t)input.columns * sizeof(float));
+    ref_moments(gradients->bias, &(Moments){.input = gradients->rows, .scale = 1});
+    for (int64_t row = 0; row < input.rows; row++) {
+        Spread of_row = row_spread(input, row);
+        for (int64_t column = 0; column < input.columns; column++)
+            weight[column] +=
+                (float)(element(gradients->rows, row, column) *
+                        standardised(input, row, column, spread_at(norm, column, of_row)));
+        normalize_backward_row(input, row, norm, gradients);
     }
 }
 
@@ -181,8 +262,13 @@ static void ref_classify(Tensor out, Tensor logits, Tensor picks) {
 
 static void ref_adam(const AdamStep *step) {
     float *values = step->values.data, *means = step->means.data, *squares = step->squares.data;
+    double clipping = 1;
+    if (tensor_present(step->square_norm))
+        clipping =
+            fmin(1, step->max_norm / (sqrt(element(step->square_norm, 0, 0)) + CLIP_EPSILON));
     for (int64_t i = 0; i < step->values.columns; i++) {
-        double gradient = element(step->gradients, 0, i) + (double)step->decay * values[i];
+        double gradient =
+            element(step->gradients, 0, i) * clipping + (double)step->decay * values[i];
         double mean = means[i] + step->beta1_rest * (gradient - means[i]);
         double square = squares[i] + step->beta2_rest * (gradient * gradient - squares[i]);
         means[i] = (float)mean;
@@ -204,7 +290,14 @@ const Backend REF_BACKEND = {
     .spmm = ref_spmm,
     .linear = ref_linear,
     .linear_backward = ref_linear_backward,
-    .column_sum = ref_column_sum,
+    .moments = ref_moments,
+    .blend = ref_blend,
+    .normalize = ref_normalize,
+    .normalize_backward = ref_normalize_backward,
+    .attention_scores = ref_attention_scores,
+    .attend = ref_attend,
+    .attend_backward_targets = ref_attend_backward_targets,
+    .attend_backward_sources = ref_attend_backward_sources,
     .loss = ref_loss,
     .classify = ref_classify,
     .adam = ref_adam,

@@ -138,13 +138,13 @@ static float *maybe_host_values(Trial *trial, int64_t count) {
 }
 
 /* Rows without entries, ordinary ones, and a few hubs. */
-static Sparse draw_matrix(Trial *trial, int64_t rows, int64_t columns) {
+static Sparse draw_matrix(Trial *trial, int64_t rows, int64_t columns, int least_degree) {
     Sparse matrix = {.rows = (int32_t)rows,
                      .columns = (int32_t)columns,
                      .offsets = NEW_ZEROED(int64_t, rows + 1)};
     for (int64_t row = 0; row < rows; row++) {
         int64_t degree = draw(trial, 100) == 0 ? 700 : draw(trial, 3) * draw(trial, 7);
-        matrix.offsets[row + 1] = matrix.offsets[row] + (columns > 0 ? degree : 0);
+        matrix.offsets[row + 1] = matrix.offsets[row] + (columns > 0 ? least_degree + degree : 0);
     }
     matrix.indices = NEW_ARRAY(int32_t, sparse_entries(&matrix));
     for (int64_t at = 0; at < sparse_entries(&matrix); at++)
@@ -159,8 +159,8 @@ static void case_spmm(Trial *trial) {
     Tensor out = any_output(trial);
     Tensor input = dense(trial, draw_rows(trial), out.columns);
     bool transposed = draw(trial, 2);
-    SparsePair pair = sparse_pair_make(transposed ? draw_matrix(trial, input.rows, out.rows)
-                                                  : draw_matrix(trial, out.rows, input.rows),
+    SparsePair pair = sparse_pair_make(transposed ? draw_matrix(trial, input.rows, out.rows, 0)
+                                                  : draw_matrix(trial, out.rows, input.rows, 0),
                                        true);
     Finish finish = draw_finish(trial, out);
     ops_spmm(&trial->device, out, transposed ? &pair.backward : &pair.forward, input, &finish,
@@ -199,9 +199,93 @@ static void case_linear_backward(Trial *trial) {
                         passes_on ? &finish : NULL);
 }
 
-static void case_column_sum(Trial *trial) {
-    Tensor out = blank(trial, TYPE_F32, 1, draw_width(trial));
-    ops_column_sum(&trial->device, out, dense(trial, draw_rows(trial), out.columns));
+static void case_moments(Trial *trial) {
+    int64_t sums = 1 + draw(trial, 2);
+    Tensor out = blank(trial, TYPE_F32, sums, draw_width(trial));
+    Moments moments = {.input = dense(trial, draw_rows(trial), out.columns), .scale = 0.3};
+    moments.mean = maybe_dense(trial, 1, out.columns);
+    moments.factor = maybe_dense(trial, moments.input.rows, out.columns);
+    ops_moments(&trial->device, out, &moments);
+}
+
+static void case_blend(Trial *trial) {
+    Tensor out = dense(trial, 1, draw_width(trial));
+    ops_blend(&trial->device, out, 0.9F, dense(trial, 1, out.columns), 0.2F);
+}
+
+/* One or two columns on their own are too ill-conditioned to compare. */
+static Norm draw_norm(Trial *trial, int64_t columns) {
+    Norm norm = {.weight = dense(trial, 1, columns)};
+    norm.bias = dense(trial, 1, columns);
+    if (draw(trial, 2) || columns <= 2) {
+        norm.mean = dense(trial, 1, columns);
+        norm.variance = floats(trial, 1, columns, 0.1F, 2, 0);
+    }
+    return norm;
+}
+
+static void case_normalize(Trial *trial) {
+    Tensor out = any_output(trial);
+    Norm norm = draw_norm(trial, out.columns);
+    Finish finish = draw_finish(trial, out);
+    ops_normalize(&trial->device, out, dense(trial, out.rows, out.columns), &norm, &finish);
+}
+
+static void case_normalize_backward(Trial *trial) {
+    int64_t rows = draw_rows(trial), columns = draw_width(trial);
+    Norm norm = draw_norm(trial, columns);
+    NormGradients gradients = {.rows = dense(trial, rows, columns)};
+    gradients.moments = tensor_present(norm.mean) ? dense(trial, 2, columns) : NO_TENSOR;
+    gradients.weight = blank(trial, TYPE_F32, 1, columns);
+    gradients.bias = blank(trial, TYPE_F32, 1, columns);
+    ops_normalize_backward(&trial->device, dense(trial, rows, columns), &norm, &gradients);
+}
+
+static AttentionSide draw_side(Trial *trial, const Attention *attention, SparsePair *edges,
+                               bool own) {
+    int64_t targets = attention->records.rows, sources = draw_rows(trial) + (own ? targets : 0);
+    *edges = sparse_pair_make(draw_matrix(trial, targets, sources, own), true);
+    AttentionSide side = {.edges = edges, .own = own};
+    side.rows = dense(trial, sources, attention->source_vector.columns);
+    side.scores = blank(trial, TYPE_F32, sources, attention->heads);
+    side.nodes = integers(trial, TYPE_I32, sources, 1, 0, 1 << 30);
+    ops_attention_scores(&trial->device, attention, &side);
+    return side;
+}
+
+/* All four operations, as a layer on one of several ranks calls them. */
+static void case_attention(Trial *trial) {
+    static const int64_t HEADS[] = {1, 2, 3, 4, 7, 8}, WIDTHS[] = {1, 5, 8, 16, 19, 32, 70};
+    const Device *device = &trial->device;
+    Attention attention = {.heads = HEADS[draw(trial, COUNT_OF(HEADS))]};
+    int64_t columns = attention.heads * WIDTHS[draw(trial, COUNT_OF(WIDTHS))];
+    int64_t targets = min_i64(draw_rows(trial), 150);
+    attention.source_vector = dense(trial, 1, columns);
+    attention.target_vector = dense(trial, 1, columns);
+    attention.records = blank(trial, TYPE_F32, targets, RECORD_FIELDS * attention.heads);
+    if (draw(trial, 2))
+        attention.dropout = dropout_make(0.4, 3, integers(trial, TYPE_I32, targets, 1, 0, 1 << 30));
+    SparsePair edges[2];
+    AttentionSide sides[2];
+    for (int i = 0; i < 2; i++)
+        sides[i] = draw_side(trial, &attention, &edges[i], i == 0);
+
+    Tensor out = blank(trial, TYPE_F32, targets, columns);
+    Finish finish = {.bias = dense(trial, 1, columns), .activation = ACTIVATION_ELU};
+    ops_attend(device, out, &attention, &sides[0], NULL, (Poll){0});
+    ops_attend(device, out, &attention, &sides[1], &finish, (Poll){0});
+
+    AttentionGradients gradients = {.out = dense(trial, targets, columns)};
+    gradients.target_scores = blank(trial, TYPE_F32, targets, attention.heads);
+    gradients.source_vector = dense(trial, 1, columns);
+    gradients.target_vector = dense(trial, 1, columns);
+    ops_attend_backward_targets(device, &attention, sides, 2, &gradients);
+    ops_attend_backward_sources(device, blank(trial, TYPE_F32, sides[1].rows.rows, columns),
+                                &attention, &sides[1], &gradients, (Poll){0});
+    ops_attend_backward_sources(device, sides[0].rows, &attention, &sides[0], &gradients,
+                                (Poll){0});
+    for (int i = 0; i < 2; i++)
+        sparse_pair_free(&edges[i]);
 }
 
 static void case_loss(Trial *trial) {
@@ -238,6 +322,8 @@ static void case_adam(Trial *trial) {
     step.gradients = dense(trial, 1, count);
     step.means = dense(trial, 1, count);
     step.squares = floats(trial, 1, count, 0, 1, 0.1F);
+    step.square_norm = draw(trial, 2) ? floats(trial, 1, 1, 0, 4, 0.1F) : NO_TENSOR;
+    step.max_norm = 1;
     ops_adam(&trial->device, &step);
 }
 
@@ -313,8 +399,10 @@ static void matches_the_reference(void **state) {
     assert_int_equal(count_failures(tuned, tuned_count, ((CaseState *)*state)->run), 0);
 }
 
-static void column_sum_without_last_row(Tensor out, Tensor input) {
-    tuned[0].backend->column_sum(out, tensor_rows(input, 0, max_i64(input.rows - 1, 1)));
+static void moments_without_last_row(Tensor out, const Moments *moments) {
+    Moments fewer = *moments;
+    fewer.input.rows = max_i64(fewer.input.rows - 1, 1);
+    tuned[0].backend->moments(out, &fewer);
 }
 
 static void map_past_the_end(Tensor out, Tensor input, const Finish *finish) {
@@ -325,10 +413,11 @@ static void map_past_the_end(Tensor out, Tensor input, const Finish *finish) {
 static void the_comparison_notices_faults(void **state) {
     (void)state;
     Backend faulty = *tuned[0].backend;
-    faulty.column_sum = column_sum_without_last_row;
+    faulty.kernels = "a deliberate fault";
+    faulty.moments = moments_without_last_row;
     faulty.map = map_past_the_end;
     Device device = {.backend = &faulty};
-    assert_true(count_failures(&device, 1, case_column_sum) > CASES / 2);
+    assert_true(count_failures(&device, 1, case_moments) > CASES / 2);
     assert_true(count_failures(&device, 1, case_map) > CASES / 2);
 }
 
@@ -386,7 +475,11 @@ int main(void) {
         OPERATION(spmm),
         OPERATION(linear),
         OPERATION(linear_backward),
-        OPERATION(column_sum),
+        OPERATION(moments),
+        OPERATION(blend),
+        OPERATION(normalize),
+        OPERATION(normalize_backward),
+        OPERATION(attention),
         OPERATION(loss),
         OPERATION(classify),
         OPERATION(adam),

@@ -17,11 +17,20 @@
 #define FOR_ISA(name) JOIN(name, ISA)
 
 #define finish_tile FOR_ISA(finish_tile)
+#define sums_flush FOR_ISA(sums_flush)
+#define sums_collect FOR_ISA(sums_collect)
 #define cpu_map FOR_ISA(cpu_map)
 #define cpu_spmm FOR_ISA(cpu_spmm)
 #define cpu_linear FOR_ISA(cpu_linear)
 #define cpu_linear_backward FOR_ISA(cpu_linear_backward)
-#define cpu_column_sum FOR_ISA(cpu_column_sum)
+#define cpu_moments FOR_ISA(cpu_moments)
+#define cpu_blend FOR_ISA(cpu_blend)
+#define cpu_normalize FOR_ISA(cpu_normalize)
+#define cpu_normalize_backward FOR_ISA(cpu_normalize_backward)
+#define cpu_attention_scores FOR_ISA(cpu_attention_scores)
+#define cpu_attend FOR_ISA(cpu_attend)
+#define cpu_attend_backward_targets FOR_ISA(cpu_attend_backward_targets)
+#define cpu_attend_backward_sources FOR_ISA(cpu_attend_backward_sources)
 #define cpu_loss FOR_ISA(cpu_loss)
 #define cpu_classify FOR_ISA(cpu_classify)
 #define cpu_adam FOR_ISA(cpu_adam)
@@ -35,12 +44,45 @@ static inline Tensor tile_at(float *scratch, int64_t rows, int64_t columns) {
 /* Rows [first, first + tile.rows) of out = finish(tile). */
 void finish_tile(Tensor out, int64_t first, Tensor tile, const Finish *finish);
 
+/* A thread's sums over rows, at the start of its scratch. A run of rows is summed in single
+ * precision, and then flushed into the totals. */
+typedef struct {
+    double *totals;
+    float *run;
+    int64_t count;
+} ColumnSums;
+
+enum { SUMS_RUN_ROWS = 64 };
+
+static inline int64_t sums_floats(int64_t count) {
+    return 3 * count;
+}
+
+static inline ColumnSums sums_start(float *scratch, int64_t count) {
+    memset(scratch, 0, (size_t)sums_floats(count) * sizeof(float));
+    return (ColumnSums){(void *)scratch, scratch + 2 * count, count};
+}
+
+void sums_flush(ColumnSums sums);
+/* The one row of `out` = scale * the threads' totals, from their sum `first` on. */
+void sums_collect(Tensor out, const Team *team, int64_t first, double scale);
+
 void cpu_map(Tensor out, Tensor input, const Finish *finish);
 void cpu_spmm(Tensor out, const Sparse *matrix, Tensor input, const Finish *finish, Poll poll);
 void cpu_linear(Tensor out, const Term *terms, int count, const Finish *finish);
 void cpu_linear_backward(Tensor out, Tensor input, const GradientTerm *terms, int count,
                          const Finish *finish);
-void cpu_column_sum(Tensor out, Tensor input);
+void cpu_moments(Tensor out, const Moments *moments);
+void cpu_blend(Tensor out, float out_share, Tensor input, float input_share);
+void cpu_normalize(Tensor out, Tensor input, const Norm *norm, const Finish *finish);
+void cpu_normalize_backward(Tensor input, const Norm *norm, const NormGradients *gradients);
+void cpu_attention_scores(const Attention *attention, const AttentionSide *side);
+void cpu_attend(Tensor out, const Attention *attention, const AttentionSide *side,
+                const Finish *finish, Poll poll);
+void cpu_attend_backward_targets(const Attention *attention, const AttentionSide *sides, int count,
+                                 const AttentionGradients *gradients);
+void cpu_attend_backward_sources(Tensor out, const Attention *attention, const AttentionSide *side,
+                                 const AttentionGradients *gradients, Poll poll);
 void cpu_loss(const Loss *loss);
 void cpu_classify(Tensor out, Tensor logits, Tensor picks);
 void cpu_adam(const AdamStep *step);

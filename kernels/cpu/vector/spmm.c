@@ -89,7 +89,6 @@ void cpu_spmm(Tensor out, const Sparse *matrix, Tensor input, const Finish *fini
             gather_tile(tile, matrix, first, input);
             finish_tile(out, first, tile, finish);
         }
-        if (thread == 0 && poll.call != NULL)
-            poll.call(poll.context);
+        team_poll(poll);
     }
 }

@@ -1,0 +1,50 @@
+/* Graph attention, as the table of operations takes it. For an edge from j to i and each head,
+ *     score = leaky_relu(source_vector . z[j] + target_vector . z[i])
+ *     out[i] = the sum over j of dropout(softmax over j of score) * z[j]
+ * Nothing is kept per edge: the backward pass makes the weights again from the targets' records. */
+#ifndef KERNELS_ATTENTION_H
+#define KERNELS_ATTENTION_H
+
+#include "kernels/dropout.h"
+#include "kernels/sparse.h"
+
+#define ATTENTION_SLOPE 0.2F
+
+/* A target's record has a run of `heads` floats for each of these, side by side so that an edge
+ * finds them in one cache line. */
+typedef enum {
+    RECORD_SCORE, /* target_vector . z */
+    RECORD_PEAK,  /* the largest score so far */
+    RECORD_TOTAL, /* the sum of exp(score - peak) */
+    RECORD_DOT,   /* out . its gradient */
+    RECORD_FIELDS
+} RecordField;
+
+typedef struct {
+    int64_t heads;
+    Tensor source_vector, target_vector; /* [1, heads * width] */
+    Tensor records;                      /* [targets, RECORD_FIELDS * heads] */
+    Dropout dropout;                     /* its nodes are the targets */
+} Attention;
+
+/* The sources on this rank, or those received from others. */
+typedef struct {
+    const SparsePair *edges; /* [targets, sources]; values and scales do not count */
+    Tensor rows;             /* z, [sources, heads * width] */
+    Tensor scores;           /* [sources, heads]: source_vector . z */
+    Tensor nodes;            /* I32 [sources, 1] indices in the dataset, for dropout */
+    bool own;                /* the first rows are the targets, and each has an edge here */
+} AttentionSide;
+
+typedef struct {
+    Tensor out;                          /* [targets, heads * width] */
+    Tensor target_scores;                /* [targets, heads] */
+    Tensor source_vector, target_vector; /* added to */
+} AttentionGradients;
+
+/* The column of the target's dropout row that decides over an edge. */
+static inline uint32_t attention_dropout_column(int32_t source, int64_t heads, int64_t head) {
+    return (uint32_t)(source * heads + head);
+}
+
+#endif

@@ -1,0 +1,19 @@
+/* Single elements of the reference back end's tensors. */
+#ifndef KERNELS_REF_ELEMENT_H
+#define KERNELS_REF_ELEMENT_H
+
+#include "kernels/backend.h"
+#include "kernels/host.h"
+
+static inline double element(Tensor tensor, int64_t row, int64_t column) {
+    return host_floats(tensor, row)[column];
+}
+
+static inline void element_set(Tensor tensor, int64_t row, int64_t column, double value) {
+    host_floats(tensor, row)[column] = (float)value;
+}
+
+/* Sets the element to finish(sum). */
+void element_finish(Tensor out, int64_t row, int64_t column, double sum, const Finish *finish);
+
+#endif

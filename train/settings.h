@@ -1,0 +1,27 @@
+/* What a user chooses about a training run. */
+#ifndef TRAIN_SETTINGS_H
+#define TRAIN_SETTINGS_H
+
+#include "train/network.h"
+#include "train/optimizer.h"
+
+typedef struct {
+    ModelSpec model;
+    OptimizerOptions optimizer;
+    DropoutRates dropout;
+    int scaling; /* ScalingKind */
+    bool inductive;
+    const char *class_weight, *pos_weight; /* as typed, or NULL */
+    int64_t epochs, seed, runs;
+    const char *init; /* a run folder, or NULL */
+
+    int64_t eval_every, patience; /* a patience of 0 never ends */
+    int select;                   /* Metric */
+    unsigned metrics;             /* a bit for each Metric that is asked for */
+    bool tune_threshold, save_gradients;
+
+    int64_t stale, stale_warmup;
+    const char *config;
+} TrainOptions;
+
+#endif

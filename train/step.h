@@ -1,0 +1,30 @@
+/* One full-batch training step: forward, loss, backward, all-reduce and update. All calls but the
+ * last are collective. */
+#ifndef TRAIN_STEP_H
+#define TRAIN_STEP_H
+
+#include "train/loss_weights.h"
+
+/* Must stay where it was made. */
+typedef struct {
+    Engine *engine;
+    const TrainOptions *options;
+    Plan *plan;
+    Optimizer optimizer;
+    Tensor labels, weights;
+    double loss_divisor;
+    Ledger ledger;
+
+    int64_t epoch;
+    float loss;
+} Step;
+
+/* `plan` wants targets->trained and has its features. All but `weights` outlive the step. */
+void step_init(Step *step, Engine *engine, const TrainOptions *options, Plan *plan,
+               const RankGraph *graph, const Targets *targets, const LossWeights *weights);
+/* Returns the loss over all ranks. Epochs count from 1, and that one starts the optimiser anew. */
+double step_take(Step *step, int64_t epoch);
+/* Accepts a zeroed step. */
+void step_free(Step *step, const Device *device);
+
+#endif

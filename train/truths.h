@@ -1,0 +1,38 @@
+/* The splits and true labels of the evaluated nodes of all ranks, in rank order. */
+#ifndef TRAIN_TRUTHS_H
+#define TRAIN_TRUTHS_H
+
+#include "train/metrics.h"
+#include "train/rows.h"
+#include "train/targets.h"
+
+typedef struct {
+    const Schema *schema;
+    const Targets *targets;
+    int64_t count;
+    int64_t *starts;   /* [ranks + 1] */
+    int64_t own_count; /* this rank's */
+    int32_t *own_rows; /* their rows in the order */
+    /* A prediction is a class id, or a bit for each label. */
+    int64_t prediction_bytes;
+    /* Each: the split, the right prediction and, for a label matrix, the bits that are known. */
+    uint8_t *records;
+    int64_t record_bytes;
+} Truths;
+
+/* Of the evaluated nodes among the first `rows` of the order. Collective; the rest is local. */
+Truths truths_gather(const RankGraph *graph, const Targets *targets, const RowOrder *order,
+                     int32_t rows);
+void truths_free(Truths *truths);
+
+static inline Split truths_split(const Truths *truths, int64_t node) {
+    return (Split)truths->records[node * truths->record_bytes];
+}
+
+/* Whether a node has a class: 1, 0 or LABEL_UNKNOWN. */
+int truths_label(const Truths *truths, int64_t node, int32_t column);
+/* Starts the confusions anew, and adds a prediction for each node. */
+void truths_tally(const Truths *truths, const uint8_t *predictions,
+                  Confusion confusions[SPLIT_COUNT]);
+
+#endif
