@@ -219,6 +219,8 @@ def test_a_signal_during_metis_leaves_nothing_behind(halograph, tmp_path, victim
         if victim == "metis":
             os.kill(metis, signal.SIGKILL)
         else:
+            # Stopped any sooner, it would not have tied its life to its parent's yet.
+            wait_for(lambda: os.readlink(f"/proc/{metis}/fd/2") == os.devnull)
             os.kill(metis, signal.SIGSTOP)  # so that it cannot end by finishing
             job.terminate()
         stderr = job.communicate(timeout=30)[1]
