@@ -21,6 +21,7 @@ typedef struct {
     uint64_t key, drawn;
     Tensor blocks[MAX_TENSORS]; /* each tensor with the padding round it */
     int block_count;
+    float tolerance; /* as a share of a tensor's largest value */
 } Trial;
 
 static int64_t draw(Trial *trial, int64_t bound) {
@@ -257,6 +258,7 @@ static AttentionSide draw_side(Trial *trial, const Attention *attention, SparseP
 static void case_attention(Trial *trial) {
     static const int64_t HEADS[] = {1, 2, 3, 4, 7, 8}, WIDTHS[] = {1, 5, 8, 16, 19, 32, 70};
     const Device *device = &trial->device;
+    trial->tolerance = 1e-4F; /* a score's gradient is the difference of two larger sums */
     Attention attention = {.heads = HEADS[draw(trial, COUNT_OF(HEADS))]};
     int64_t columns = attention.heads * WIDTHS[draw(trial, COUNT_OF(WIDTHS))];
     int64_t targets = min_i64(draw_rows(trial), 150);
@@ -339,7 +341,8 @@ static bool blocks_agree(const Trial *expected, const Trial *actual, int index) 
     for (int64_t i = 0; i < count; i++)
         largest = fmaxf(largest, fabsf(want[i]));
     for (int64_t i = 0; i < count && agree; i++)
-        agree = isnan(want[i]) ? isnan(got[i]) : fabsf(want[i] - got[i]) <= 1e-6F + 1e-5F * largest;
+        agree = isnan(want[i]) ? isnan(got[i])
+                               : fabsf(want[i] - got[i]) <= 1e-6F + expected->tolerance * largest;
     free(want);
     free(got);
     return agree;
@@ -348,7 +351,7 @@ static bool blocks_agree(const Trial *expected, const Trial *actual, int index) 
 typedef void Case(Trial *trial);
 
 static Trial run_case(const Device *device, Case *run, int seed) {
-    Trial trial = {.device = *device, .key = random_mix(seed + 1)};
+    Trial trial = {.device = *device, .key = random_mix(seed + 1), .tolerance = 1e-5F};
     run(&trial);
     return trial;
 }
