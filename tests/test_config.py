@@ -57,6 +57,12 @@ def test_a_bad_file_gives_one_message(halograph, folder, text, words, ranks):
     assert not (folder / "run").exists()
 
 
+def test_an_empty_file_is_noticed(halograph, folder):
+    (folder / "a.conf").write_text("# layers = 2\n")
+    command = ("train", "graph.npz", "--config", "a.conf", "--epochs", 0, "-o", "run")
+    assert halograph(*command, cwd=folder, ranks=2).stderr.count("a.conf holds no options") == 1
+
+
 @pytest.mark.parametrize("recipe", RECIPES, ids=lambda path: path.stem)
 def test_a_recipe_trains_with_its_options(train, recipe):
     options = train("--config", recipe, "--epochs", 2)["options"]

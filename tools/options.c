@@ -7,6 +7,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/text.h"
@@ -292,14 +293,18 @@ static Status read_file(const Parser *parser, const char *path, char **text) {
     *text = file.text;
     TRY(status);
     int *lines = NEW_ZEROED(int, (int64_t)parser->set_count *MAX_GROUP_OPTIONS);
+    bool is_empty = true;
     while (status == STATUS_OK && (status = config_file_next(&file)) == STATUS_OK && file.name) {
         char *spelled = text_format("%s%s", file.name[1] ? "--" : "-", file.name);
+        is_empty = false;
         status = read_file_option(parser, &file, spelled, lines);
         free(spelled);
     }
     free(lines);
     if (status != STATUS_OK)
         return FAIL_INPUT("%s, line %d: %s", path, file.line, error_message());
+    if (is_empty)
+        log_notice("%s holds no options", path);
     return STATUS_OK;
 }
 
