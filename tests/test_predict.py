@@ -6,6 +6,7 @@ import h5py
 import numpy as np
 import pytest
 from scipy.special import expit, softmax
+
 from training import (
     SMALL_MODEL,
     Case,
@@ -13,6 +14,7 @@ from training import (
     load_graph,
     partition,
     predict_logits,
+    read_rows,
     save_graph,
     snapshot,
 )
@@ -101,6 +103,38 @@ def test_labels_are_joined_and_large_ids_stay_exact(halograph, tmp_path):
     np.testing.assert_allclose(probabilities, expit(logits), atol=1e-5)
 
 
+def test_tuned_thresholds_decide_the_labels(halograph, tmp_path):
+    data = import_tables(halograph, tmp_path / "tables", load_graph("multilabel"))
+    run = tmp_path / "run"
+    halograph("train", data, *LEARNER, "--tune-threshold", "-o", run)
+    halograph("predict", data, "--from", run, "-o", tmp_path / "out.csv", ranks=2)
+    _, rows = read_table(tmp_path / "out.csv")
+    logits = predict_logits(halograph, data, run)
+    with h5py.File(run / "model.h5") as model:
+        predicted = logits > model["thresholds"][()]
+
+    assert (predicted != (logits > 0)).any()
+    assert [row[1] for row in rows] == [";".join(np.array(LABELS)[row]) for row in predicted]
+    probabilities = np.array([row[2:] for row in rows], dtype=float)
+    np.testing.assert_allclose(probabilities, expit(logits), atol=1e-5)
+
+
+def test_the_table_of_classes_has_their_names_but_no_formula(halograph, tmp_path):
+    classes = ["=1+1", "@home", "bee, wild", 'say "hi"', "émeu"]
+    data = import_tables(halograph, tmp_path / "tables", load_graph("directed"), classes=classes)
+    halograph("train", data, *LEARNER, "-o", tmp_path / "run")
+    names = [row["class"] for row in read_rows(tmp_path / "run" / "classes.csv")]
+    assert names == ["'=1+1", "'@home", *classes[2:]] * 3
+
+
+@pytest.mark.parametrize("name", ["sage-dense-layer-norm", "gat-inductive", "gat-out-heads"])
+def test_three_ranks_rebuild_each_model_from_its_file(halograph, tmp_path, name):
+    case = Case(name)
+    case.write_start(halograph, tmp_path / "run")
+    logits = predict_logits(halograph, case.graph, tmp_path / "run", ranks=3)
+    np.testing.assert_allclose(logits, case.expected.logits, atol=1e-4)
+
+
 def test_without_names_nodes_and_classes_are_numbered(halograph, tmp_path):
     case = Case("directed")
     case.write_start(halograph, tmp_path / "run")
@@ -133,8 +167,10 @@ def test_a_source_is_mirrored_as_in_training(halograph, tmp_path):
     )
 
 
-def test_features_are_matched_by_name(halograph, tmp_path, named):
-    data, run = named
+@pytest.mark.parametrize("model", ["--model gcn", "--model sage", "--model gat", "--pre-layers 1"])
+def test_features_are_matched_by_name(halograph, tmp_path, named, model):
+    data, run = named[0], tmp_path / "run"
+    halograph("train", data, *LEARNER, *model.split(), "-o", run)
     graph = load_graph("directed")
     graph["x"] = np.roll(graph["x"], 5, axis=1)
     rolled = import_tables(halograph, tmp_path / "t", graph, features=np.roll(FEATURES, 5))
@@ -173,6 +209,12 @@ def test_a_missing_or_damaged_model_is_refused(halograph, tmp_path):
     assert "res.1.bias" in refusal(halograph, tmp_path, source, run)
     (run / "model.h5").write_bytes((run / "model.h5").read_bytes()[:1000])
     assert "model.h5" in refusal(halograph, tmp_path, source, run)
+
+
+def test_a_folder_of_several_runs_is_refused(halograph, tmp_path):
+    source, run = graph_path("directed"), tmp_path / "run"
+    halograph("train", source, *LEARNER, "--runs", 2, "--seed", 4, "-o", run)
+    assert "seed-4" in refusal(halograph, tmp_path, source, run)
 
 
 def test_bad_usage_is_refused(halograph, tmp_path, named):

@@ -1,32 +1,23 @@
 """Bad input and bad options end `train` with one message, status 2 and nothing written."""
 
-import re
 import shutil
 
 import h5py
 import numpy as np
 import pytest
+
 from training import (
     SMALL_MODEL,
+    assert_refused,
     graph_path,
     load_graph,
     part_files,
     partition,
     read_metrics,
     save_graph,
-    snapshot,
 )
 
 GRAPH = graph_path("weighted")
-
-
-def assert_refused(halograph, folder, arguments, *patterns, **how):
-    before = snapshot(folder)
-    message = halograph.error("train", *arguments, "-o", folder / "run", **how)
-    said = message.replace(str(folder), "")  # the folder bears the test's name
-    for pattern in patterns:
-        assert re.search(pattern, said, re.IGNORECASE), message
-    assert snapshot(folder) == before
 
 
 def with_entry(name, index, value):
@@ -168,10 +159,32 @@ def test_more_ranks_than_parts_are_refused(halograph, tmp_path):
         "--stale 0",
         "--stale-warmup -1",
         "--threads -1",
-        "--heads 4",
         "--parts 2",
         "--epochs 1 --epochs 2",
+        "--heads 0 --model gat",
+        "--heads 3 --hidden 16 --model gat",
+        "--out-heads 0 --model gat",
+        "--attn-dropout 1 --model gat",
+        "--norm group",
+        "--pre-layers -1",
+        "--post-layers -1",
+        "--optimizer sgd",
+        "--schedule linear",
+        "--clip -1",
+        "--clip nan",
+        "--warmup -1",
+        "--patience -1",
+        "--metrics speed",
+        "--metrics roc_auc,speed",
+        "--runs 0",
         # These would have no effect.
+        "--heads 4",
+        "--out-heads 2 --model sage",
+        "--attn-dropout 0.5",
+        "--heads 2 --model gat --layers 1",
+        "--out-heads 2 --model gat --post-layers 1",
+        "--norm layer --layers 1",
+        "--activation elu --layers 1",
         "--stale-warmup 5",
         "--hidden 32 --layers 1",
         "--dropout 0.2 --layers 1",
@@ -180,6 +193,49 @@ def test_more_ranks_than_parts_are_refused(halograph, tmp_path):
 )
 def test_a_bad_option_is_refused(halograph, tmp_path, options):
     assert_refused(halograph, tmp_path, [GRAPH, *options.split()], options.split()[0])
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("multilabel", "--class-weight balanced"),
+        ("directed", "--class-weight 2"),
+        ("directed", "--class-weight 1,2,3,4"),
+        ("directed", "--class-weight 1,2,3,4,5,6"),
+        ("directed", "--class-weight 1,2,-3,4,5"),
+        ("directed", "--class-weight 1,2,nan,4,5"),
+        ("directed", "--class-weight 1,2,1e60,4,5"),
+        ("directed", "--class-weight 1,2,,4,5"),
+        ("directed", "--class-weight 0,0,0,0,0"),
+        ("rare-classes", "--class-weight 0,0,0,0,1"),  # no train node has the last class
+        ("directed", "--class-weight even"),
+        ("directed", "--pos-weight balanced"),
+        ("multilabel", "--pos-weight 1,2"),
+        ("multilabel", "--pos-weight -1"),
+        ("multilabel", "--pos-weight inf"),
+        ("multilabel", "--pos-weight 0"),
+        ("directed", "--tune-threshold"),
+        ("all-train", "--patience 5"),
+    ],
+)
+def test_an_option_that_does_not_fit_the_data_is_refused(halograph, tmp_path, name, options):
+    assert_refused(halograph, tmp_path, [graph_path(name), *options.split()], options.split()[0])
+
+
+@pytest.mark.parametrize("ranks", [None, 3])
+def test_tuning_without_validation_labels_is_refused(halograph, tmp_path, ranks):
+    graph = load_graph("multilabel")
+    graph["y"][graph["val_mask"]] = -1
+    arguments = [save_graph(tmp_path / "graph.npz", graph), "--tune-threshold"]
+    assert_refused(halograph, tmp_path, arguments, "--tune-threshold", "validation", ranks=ranks)
+
+
+@pytest.mark.parametrize(("name", "ranks"), [("directed", None), ("multilabel", 3)])
+def test_selecting_by_an_undefined_roc_auc_is_refused(halograph, tmp_path, name, ranks):
+    graph = load_graph(name)
+    graph["y"][graph["val_mask"]] = graph["y"][0]
+    arguments = [save_graph(tmp_path / "graph.npz", graph), "--select", "roc_auc"]
+    assert_refused(halograph, tmp_path, arguments, "roc.auc", "validation", ranks=ranks)
 
 
 def test_a_bad_option_is_refused_once_on_three_ranks(halograph, tmp_path):
@@ -203,12 +259,30 @@ def test_unknown_kernels_are_refused(halograph, tmp_path):
         (GRAPH, "--layers", 3, "--hidden", 16),
         (GRAPH, *SMALL_MODEL, "--residual"),
         (GRAPH, *SMALL_MODEL, "--no-bias"),
+        (GRAPH, *SMALL_MODEL, "--model", "sage"),
+        (GRAPH, *SMALL_MODEL, "--model", "gat"),
+        (GRAPH, *SMALL_MODEL, "--norm", "layer"),
+        (GRAPH, *SMALL_MODEL, "--post-layers", 1),
         (graph_path("wide"), *SMALL_MODEL),
     ],
 )
 def test_initial_weights_that_do_not_fit_are_refused(halograph, tmp_path, arguments):
     halograph("train", GRAPH, *SMALL_MODEL, "--epochs", 0, "-o", tmp_path / "start")
     assert_refused(halograph, tmp_path, [*arguments, "--init", tmp_path / "start"], "/start")
+
+
+@pytest.mark.parametrize(
+    ("saved", "asked"),
+    [
+        ("--heads 2", "--heads 4"),
+        ("--norm batch", "--norm layer"),
+        ("--norm layer", "--norm batch"),
+    ],
+)
+def test_initial_weights_of_a_near_relative_are_refused(halograph, tmp_path, saved, asked):
+    gat, start = (GRAPH, *SMALL_MODEL, "--model", "gat"), tmp_path / "start"
+    halograph("train", *gat, *saved.split(), "--epochs", 0, "-o", start)
+    assert_refused(halograph, tmp_path, [*gat, *asked.split(), "--init", start], "/start")
 
 
 @pytest.mark.parametrize("ranks", [None, 3])

@@ -5,17 +5,21 @@ import numpy as np
 import pytest
 from scipy.special import expit, softmax
 from sklearn.metrics import accuracy_score, f1_score, log_loss
+
 from training import (
     SMALL_MODEL,
     SPLITS,
     Case,
+    cluster_parts,
     graph_path,
     load_graph,
     predict_logits,
     read_metrics,
     read_summary,
     read_tensors,
+    run_with_logits,
     save_graph,
+    scored_graph,
 )
 
 LEARNER = (*SMALL_MODEL, "--residual", "--lr", 0.03)
@@ -75,6 +79,34 @@ def test_metrics_equal_scikit_learn(halograph, tmp_path, name, ranks):
     assert_metrics_match(halograph, graph_path(name), load_graph(name), run)
 
 
+@pytest.mark.parametrize(
+    "model",
+    [
+        "--model sage --norm layer --pre-layers 1 --post-layers 1 --activation elu",
+        "--model gat --heads 2 --out-heads 3 --norm batch --inductive --class-weight 1,2,3,4,5",
+    ],
+)
+def test_the_saved_model_is_the_one_that_was_scored(halograph, tmp_path, model):
+    """With the running statistics of its own epoch, and an unweighted loss."""
+    source, run = graph_path("directed"), tmp_path / "run"
+    options = (*LEARNER, *model.split(), "--select", "loss", "--eval-every", 2, "--epochs", 80)
+    halograph("train", source, *options, "-o", run)
+    assert read_summary(run)["best_epoch"] < 80
+    assert_metrics_match(halograph, source, load_graph("directed"), run)
+
+
+def test_ranks_pool_their_counts(halograph, tmp_path):
+    """One rank gets 1 of 1 right, another 0 of 9, and the third has no validation node."""
+    y, split = np.arange(99) % 2, np.ones(99)
+    split[0] = split[1:27:3] = 2
+    logits = np.eye(2)[np.where(np.arange(99) == 0, y, 1 - y)]
+    graph = scored_graph(logits, y, split, load_graph("clusters")["edge_index"])
+    parts = cluster_parts(halograph, save_graph(tmp_path / "graph.npz", graph), tmp_path / "parts")
+    run_with_logits(halograph, tmp_path, parts, ranks=3)
+    assert read_summary(tmp_path / "run")["val"]["accuracy"] == pytest.approx(0.1)
+    assert_metrics_match(halograph, parts, graph, tmp_path / "run")
+
+
 def test_many_labels_of_which_one_is_never_positive(halograph, tmp_path):
     """More labels than a machine word has bits, and an odd number."""
     graph = load_graph("directed")
@@ -107,7 +139,9 @@ def test_tied_logits_predict_the_first_class_or_no_label(halograph, tmp_path, na
     assert_metrics_match(halograph, graph_path(name), load_graph(name), run)
 
 
-@pytest.mark.parametrize("metric", [None, "accuracy", "macro_f1", "loss"])
+@pytest.mark.parametrize(
+    "metric", [None, "accuracy", "macro_f1", "loss", "roc_auc", "average_precision"]
+)
 def test_the_best_validation_score_selects_the_model(halograph, tmp_path, metric):
     case, start, run = Case("no-bias-residual"), tmp_path / "start", tmp_path / "run"
     case.write_start(halograph, start)

@@ -1,17 +1,16 @@
 """The whole pipeline on public datasets, and the scores that PyG reaches on them."""
 
 import csv
-import statistics
+from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
 from sklearn.metrics import f1_score
+
 from training import read_summary
 
-CITATION = "--layers 2 --weight-decay 5e-4 --normalize-features row"
-PROTEIN = "--layers 2 --hidden 64 --dropout 0.2 --residual --normalize-features standard"
-CORA_GCN = f"{CITATION} --hidden 16 --input-dropout 0.5"
+RECIPES = Path(__file__).parent.parent / "recipes"
 TABLES = "--features features.csv --labels labels.csv --split split.csv --undirected"
 
 # Each dataset's folder, and import's arguments there.
@@ -19,12 +18,18 @@ SOURCES = {
     "cora-planetoid": ".",
     "humloc": f"--edges edge_list.csv {TABLES}",
     "pcg": f"--edges edges_undir.csv {TABLES}",
+    "tolokers": "tolokers.npz",
 }
 # The least mean test score in percent. It lies below PyG's mean by what the seeds' spread explains.
 SCORES = [
-    ("cora-planetoid", f"--model gcn {CORA_GCN}", "accuracy", 5, 80.8),
-    ("humloc", f"--model gcn {PROTEIN} --epochs 300", "micro_f1", 5, 38.0),
-    ("pcg", f"--model gcn {PROTEIN} --epochs 300", "micro_f1", 5, 18.0),
+    ("cora-planetoid", "cora-gcn", "accuracy", 5, 80.8),
+    ("cora-planetoid", "cora-sage", "accuracy", 5, 79.8),
+    ("cora-planetoid", "cora-gat", "accuracy", 5, 81.5),
+    ("humloc", "humloc-gcn", "micro_f1", 5, 38.0),
+    ("humloc", "humloc-sage", "micro_f1", 5, 38.3),
+    ("humloc", "humloc-gat", "micro_f1", 5, 40.0),
+    ("pcg", "pcg-gcn", "micro_f1", 5, 18.0),
+    ("tolokers", "tolokers-gcn", "roc_auc", 3, 83.5),
 ]
 
 
@@ -34,13 +39,15 @@ def import_dataset(halograph, shared_data, name, folder):
 
 
 @pytest.mark.parametrize(
-    ("name", "options", "least"), [("cora-planetoid", CORA_GCN, 0.7), ("humloc", PROTEIN, 0.2)]
+    ("name", "recipe", "least"),
+    [("cora-planetoid", "cora-gcn", 0.7), ("humloc", "humloc-gcn", 0.2)],
 )
-def test_import_partition_train_predict(halograph, shared_data, tmp_path, name, options, least):
+def test_import_partition_train_predict(halograph, shared_data, tmp_path, name, recipe, least):
     data = import_dataset(halograph, shared_data, name, tmp_path)
     halograph("partition", data, "--parts", 4, "-o", "parts", cwd=tmp_path)
-    epochs = ("--epochs", 100) if halograph.sanitized else ()
-    halograph("train", "parts", *options.split(), *epochs, "-o", "run", ranks=4, cwd=tmp_path)
+    epochs = 100 if halograph.sanitized else 200
+    options = ("--config", RECIPES / f"{recipe}.conf", "--epochs", epochs)
+    halograph("train", "parts", *options, "-o", "run", ranks=4, cwd=tmp_path)
     halograph("predict", "parts", "--from", "run", "-o", "out.csv", cwd=tmp_path)
 
     with h5py.File(data) as file:
@@ -57,12 +64,12 @@ def test_import_partition_train_predict(halograph, shared_data, tmp_path, name, 
 
 
 @pytest.mark.scores
-@pytest.mark.parametrize(("name", "options", "metric", "seeds", "least"), SCORES)
-def test_reference_scores(halograph, shared_data, tmp_path, name, options, metric, seeds, least):
-    data = import_dataset(halograph, shared_data, name, tmp_path)
-    scores = []
-    for seed in range(seeds):
-        halograph("train", data, *options.split(), "--seed", seed, "-o", tmp_path / f"run-{seed}")
-        scores.append(100 * read_summary(tmp_path / f"run-{seed}")["test"][metric])
-    print(f"{name} {metric}: {statistics.mean(scores):.1f} ± {statistics.stdev(scores):.1f}")
-    assert statistics.mean(scores) >= least, scores
+@pytest.mark.parametrize(("name", "recipe", "metric", "seeds", "least"), SCORES)
+def test_reference_scores(halograph, shared_data, tmp_path, name, recipe, metric, seeds, least):
+    data, run = import_dataset(halograph, shared_data, name, tmp_path), tmp_path / "run"
+    options = ("--config", RECIPES / f"{recipe}.conf", "--runs", seeds)
+    halograph("train", data, *options, "-o", run, timeout=600)
+    summary = read_summary(run)
+    mean, deviation = (100 * summary[key]["test"][metric] for key in ("mean", "deviation"))
+    print(f"{recipe} {metric}: {mean:.1f} ± {deviation:.1f}")
+    assert summary["runs"] == seeds and mean >= least

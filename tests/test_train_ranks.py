@@ -6,10 +6,12 @@ import shutil
 
 import numpy as np
 import pytest
+
 from training import (
     SMALL_MODEL,
     Case,
     assert_agree,
+    assert_close,
     graph_path,
     load_graph,
     part_files,
@@ -18,6 +20,7 @@ from training import (
     read_metrics,
     read_summary,
     read_tensors,
+    result_bits,
 )
 
 
@@ -37,6 +40,7 @@ def assert_same_as_one_rank(halograph, folder, case, parts, ranks):
         ("dropout-residual", 3, "coo", 3),
         ("dropout", 5, "csr", 5),
         ("dropout", 8, "coo", 3),
+        ("gat-odd-heads", 8, "coo", 3),
     ],
 )
 def test_parts_formats_and_ranks_agree(halograph, tmp_path, name, count, form, ranks):
@@ -49,7 +53,16 @@ def test_parts_formats_and_ranks_agree(halograph, tmp_path, name, count, form, r
 
 @pytest.mark.parametrize(
     ("name", "ranks", "lacking"),
-    [("two-train", 3, "train_nodes"), ("tiny", 5, "nodes"), ("no-edges", 2, "edges")],
+    [
+        ("two-train", 3, "train_nodes"),
+        ("tiny", 5, "nodes"),
+        ("no-edges", 2, "edges"),
+        ("sage-two-train", 3, "train_nodes"),
+        ("sage-tiny", 5, "nodes"),
+        ("gat-two-train", 3, "train_nodes"),
+        ("gat-tiny", 5, "nodes"),
+        ("gat-no-edges", 2, "edges"),
+    ],
 )
 def test_a_rank_with_nothing_takes_part(halograph, tmp_path, name, ranks, lacking):
     case = Case(name)
@@ -59,26 +72,46 @@ def test_a_rank_with_nothing_takes_part(halograph, tmp_path, name, ranks, lackin
 
 
 @pytest.mark.parametrize("threads", [1, 3])
-def test_thread_counts_agree(halograph, tmp_path, threads):
-    case = Case("dropout-odd-width")
+@pytest.mark.parametrize("name", ["dropout-odd-width", "every-gat-batch-residual"])
+def test_thread_counts_agree(halograph, tmp_path, name, threads):
+    case = Case(name)
     assert_agree(case.replay(halograph, tmp_path, "--threads", threads), case.expected)
     assert read_summary(tmp_path / "run")["threads"] == threads
 
 
-def result_bits(run):
-    metrics = [line | {"seconds": None} for line in read_metrics(run)]
-    return metrics, {name: w.tobytes() for name, w in read_tensors(run / "model.h5").items()}
-
-
-@pytest.mark.parametrize("ranks", [None, 3])
-def test_a_repeated_run_gives_the_same_bits(halograph, tmp_path, ranks):
+@pytest.mark.parametrize(
+    ("model", "ranks"),
+    [
+        ("--model gcn", None),
+        ("--model gcn", 3),
+        ("--model sage --norm layer --clip 0.1", None),
+        ("--model gat --norm batch --attn-dropout 0.2", 2),
+    ],
+)
+def test_a_repeated_run_gives_the_same_bits(halograph, tmp_path, model, ranks):
     # Large enough for the kernels to share their work among threads.
     data = tmp_path / "data.h5"
     halograph("synth", "--like", "arxiv", "--scale", 0.02, "-o", data)
     options = ("--hidden", 48, "--input-dropout", 0.1, "--residual", "--epochs", 4, "--threads", 2)
     for run in ("first", "second"):
-        halograph("train", data, *options, "-o", tmp_path / run, ranks=ranks)
+        halograph("train", data, *model.split(), *options, "-o", tmp_path / run, ranks=ranks)
     assert result_bits(tmp_path / "first") == result_bits(tmp_path / "second")
+
+
+@pytest.mark.parametrize("model", ["--model sage --norm layer", "--model gat --norm batch"])
+def test_threads_that_share_the_work_agree_with_the_plain_loops(halograph, tmp_path, model):
+    """The fixtures are too small to be shared. ELU has no kink at which rounding could tip."""
+    data = tmp_path / "data.h5"
+    halograph("synth", "--like", "arxiv", "--scale", 0.02, "-o", data)
+    options = (*model.split(), "--hidden", 24, "--activation", "elu", "--epochs", 1)
+
+    def gradients(run, *threads, **how):
+        halograph("train", data, *options, *threads, "--save-gradients", "-o", run, **how)
+        return read_tensors(run / "gradients.h5")
+
+    shared = gradients(tmp_path / "shared", "--threads", 3)
+    for name, plain in gradients(tmp_path / "plain", env={"HALOGRAPH_KERNELS": "ref"}).items():
+        assert_close(name, shared[name], plain, np.abs(plain).max())
 
 
 def test_initial_weights_depend_on_the_seed_alone(halograph, tmp_path):

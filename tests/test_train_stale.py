@@ -2,13 +2,14 @@
 
 import numpy as np
 import pytest
+
 from training import (
+    CASE_NAMES,
     TOLERANCE,
     Case,
     assert_agree,
+    cluster_parts,
     graph_path,
-    part_nodes,
-    partition,
     read_metrics,
     read_summary,
     read_tensors,
@@ -17,12 +18,9 @@ from training import (
 
 @pytest.fixture(scope="module")
 def parts(halograph, tmp_path_factory):
-    """The fixtures put node i on rank i % 3, the one good way to cut their graph."""
+    """The fixtures put node i on rank i % 3."""
     folder = tmp_path_factory.mktemp("stale") / "parts"
-    partition(halograph, graph_path("clusters"), folder, 3)
-    found = sorted(sorted(nodes) for nodes in part_nodes(folder))
-    assert found == [list(range(first, 99, 3)) for first in range(3)]
-    return folder
+    return cluster_parts(halograph, graph_path("clusters"), folder)
 
 
 @pytest.mark.parametrize(
@@ -33,6 +31,7 @@ def parts(halograph, tmp_path_factory):
         ("cached-no-warmup", 4, [1, 3, 6, 9]),
         ("cached-widening", 3, [1, 2, 5, 8]),
         ("stale-dropout", 2, [1, 5, 9]),
+        *((name, 3, [1, 4, 7, 10]) for name in CASE_NAMES if "-stale" in name),
     ],
 )
 def test_three_ranks_follow_the_rule(halograph, tmp_path, parts, name, eval_every, fresh_epochs):
@@ -55,6 +54,13 @@ def test_the_fixtures_tell_stale_from_exact():
     difference = np.abs(Case("cached").expected.losses - Case("cached-one-rank").expected.losses)
     assert difference[:3].max() < TOLERANCE / 10
     assert difference[3] > 10 * TOLERANCE
+
+
+@pytest.mark.parametrize("name", [name for name in CASE_NAMES if "-stale" in name])
+def test_each_models_fixture_differs_from_an_exact_run(halograph, tmp_path, name):
+    case = Case(name)
+    difference = np.abs(case.replay(halograph, tmp_path).losses - case.expected.losses)
+    assert difference[0] < TOLERANCE < difference.max() / 5
 
 
 def test_cachedgcn_is_gcn_with_other_defaults(halograph, tmp_path):

@@ -1,6 +1,8 @@
 """What the tests of train and predict share: the PyG fixtures, and what it means to agree."""
 
+import csv
 import json
+import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +16,12 @@ SPLITS = ("train", "val", "test")
 EPOCHS = 10
 TOLERANCE = 1e-4
 SMALL_MODEL = ("--layers", 2, "--hidden", 16)
+MODELS = ("gcn", "sage", "gat")
+KERNEL_FLAGS = {"ref": [], "portable": [], "avx2": ["avx2", "fma"], "avx512": ["avx512f"]}
+PROCESSOR_FLAGS = set(Path("/proc/cpuinfo").read_text().split())
+KERNEL_SETS = [name for name, flags in KERNEL_FLAGS.items() if PROCESSOR_FLAGS.issuperset(flags)]
+# Of a gradient that is zero, rounding leaves less than this.
+VANISHED = 1e-6
 
 
 def graph_path(name):
@@ -40,6 +48,12 @@ def read_tensors(path):
         return {name: file[name][()] for name in file if "." in name}
 
 
+def write_tensors(run, tensors):
+    with h5py.File(run / "model.h5", "r+") as model:
+        for name, tensor in tensors.items():
+            model[name][...] = tensor
+
+
 def read_metrics(run):
     return [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
 
@@ -48,9 +62,28 @@ def read_summary(run):
     return json.loads((run / "summary.json").read_text())
 
 
+def read_rows(path):
+    with path.open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def result_bits(run):
+    metrics = [line | {"seconds": None} for line in read_metrics(run)]
+    return metrics, {name: w.tobytes() for name, w in read_tensors(run / "model.h5").items()}
+
+
 def snapshot(folder):
     """All that lies in a folder, hidden entries too."""
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def assert_refused(halograph, folder, arguments, *patterns, **how):
+    before = snapshot(folder)
+    message = halograph.error("train", *arguments, "-o", folder / "run", **how)
+    said = message.replace(str(folder), "")  # the folder bears the test's name
+    for pattern in patterns:
+        assert re.search(pattern, said, re.IGNORECASE), message
+    assert snapshot(folder) == before
 
 
 def partition(halograph, source, folder, parts, *options):
@@ -70,6 +103,30 @@ def part_nodes(parts):
         with h5py.File(path) as file:
             nodes.append(file["dataset_index"][()])
     return nodes
+
+
+def cluster_parts(halograph, source, folder):
+    """Cuts a graph like "clusters" in the one good way, with node i in the part of i % 3."""
+    partition(halograph, source, folder, 3)
+    found = sorted(sorted(nodes) for nodes in part_nodes(folder))
+    assert found == [list(range(first, 99, 3)) for first in range(3)]
+    return folder
+
+
+def scored_graph(logits, y, split, edges=((0,), (1,))):
+    """A graph for run_with_logits. `split` holds 1, 2 and 3 for train, val and test."""
+    masks = {f"{name}_mask": np.equal(split, role) for role, name in enumerate(SPLITS, start=1)}
+    return {"edge_index": np.array(edges), "x": np.float32(logits), "y": y, **masks}
+
+
+def run_with_logits(halograph, folder, source, *options, **how):
+    """Makes folder/run with a model whose logits are the features, to the bit."""
+    model, start = ("--model", "sage", "--layers", 1, "--no-bias"), folder / "start"
+    halograph("train", source, *model, "--epochs", 0, "-o", start)
+    identity = np.eye(len(read_tensors(start / "model.h5")["convs.0.lin_r.weight"]))
+    write_tensors(start, {"convs.0.lin_l.weight": 0, "convs.0.lin_r.weight": identity})
+    still = ("--init", start, "--epochs", 1, "--lr", 0)
+    return halograph("train", source, *model, *still, *options, "-o", folder / "run", **how)
 
 
 def predict_logits(halograph, source, run, **how):
@@ -102,7 +159,8 @@ def assert_agree(actual, expected):
     assert actual.gradients.keys() == expected.gradients.keys(), sorted(actual.gradients)
     for name, gradient in expected.gradients.items():
         largest = np.abs(gradient).max()
-        assert_close(f"gradient of {name}", actual.gradients[name], gradient, min(largest, 1))
+        scale = min(largest, 1) if largest > VANISHED else VANISHED / TOLERANCE
+        assert_close(f"gradient of {name}", actual.gradients[name], gradient, scale)
     assert_close("losses", actual.losses, expected.losses, 1)
     assert EPOCHS in actual.evaluations, "no evaluation after the last epoch"
     for epoch, losses in actual.evaluations.items():
@@ -128,12 +186,10 @@ class Case:
 
     def write_start(self, halograph, start):
         """Makes a run folder that holds PyG's initial weights."""
-        halograph("train", self.graph, *self.options, "--epochs", 0, "-o", start)
+        halograph("train", self.graph, *self.options, "--epochs", EPOCHS, "-o", start)
         shapes = {name: tensor.shape for name, tensor in read_tensors(start / "model.h5").items()}
         assert shapes == {name: tensor.shape for name, tensor in self.weights.items()}, shapes
-        with h5py.File(start / "model.h5", "r+") as model:
-            for name, tensor in self.weights.items():
-                model[name][...] = tensor
+        write_tensors(start, self.weights)
 
     def replay(self, halograph, folder, *options, source=None, logits=True, **how):
         """Repeats the run with halograph, in folder/run. `logits` costs a second launch."""
