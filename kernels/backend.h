@@ -1,7 +1,11 @@
 /* The one table of operations. kernels/ref defines each; callers go through kernels/ops.h, which
  * checks shapes and settles empty cases, so a back end never sees an output without rows.
  *
- * An operation may run later than its call; only `download` waits. Tensors are F32 unless noted. */
+ * An operation may run later than its call; only `download` waits.
+ *
+ * A tensor with a row for each node may have any floating-point type, unless it holds logits,
+ * losses or attention's scores and records. All others are F32 unless noted. Sums are made in F32,
+ * and in a product the weight is first rounded to the type of the rows. */
 #ifndef KERNELS_BACKEND_H
 #define KERNELS_BACKEND_H
 
@@ -79,7 +83,8 @@ typedef struct {
     Tensor values, gradients, means, squares; /* [1, count] */
     float beta1_rest, beta2_rest;             /* 1 - beta */
     float epsilon, decay, shrink, step, square_scale;
-    /* [1, 1], optional. The clipping is max_norm / (its root + CLIP_EPSILON), at most 1. */
+    /* [1, 1], optional. The clipping is max_norm / (its root + CLIP_EPSILON), at most 1.
+     * Where it is not finite, nothing changes. */
     Tensor square_norm;
     float max_norm;
 } AdamStep;
@@ -98,7 +103,7 @@ typedef struct {
 
     void *(*allocate)(int64_t bytes); /* never NULL */
     void (*release)(void *data);
-    /* The host's rows are packed. */
+    /* The host's rows are packed, and of floats where the tensor's are of 16-bit numbers. */
     void (*upload)(Tensor to, const void *from);
     void (*download)(void *to, Tensor from);
 

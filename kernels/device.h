@@ -4,12 +4,23 @@
 
 #include "base/error.h"
 #include "kernels/backend.h"
+#include "kernels/work.h"
+
+/* Hears of each operation as it ends, with its start on timer_now's clock. */
+typedef struct {
+    void (*call)(void *context, Work work, double start);
+    void *context;
+} Observer;
 
 typedef struct {
     const Backend *backend;
     /* While set, operations check their shapes and do nothing: a pass can be walked through before
      * its memory exists. */
     bool rehearsing;
+    /* Each term of a sum and each step of a finish is then a pass of its own over memory. A gate
+     * must not be the output. */
+    bool unfused;
+    Observer observer; /* optional */
 } Device;
 
 /* `kernels` is ref, portable, avx2 or avx512; NULL takes the best that this processor runs. */

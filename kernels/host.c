@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "kernels/half.h"
 
 void *host_allocate(int64_t bytes) {
     return memory_aligned(bytes + HOST_SLACK_BYTES);
@@ -14,14 +15,22 @@ void host_release(void *data) {
 
 void host_upload(Tensor to, const void *from) {
     int64_t bytes = to.columns * type_size(to.type);
-    for (int64_t row = 0; row < to.rows; row++)
-        memcpy((char *)to.data + row * tensor_row_bytes(to), (const char *)from + row * bytes,
-               (size_t)bytes);
+    for (int64_t row = 0; row < to.rows; row++) {
+        if (!type_is_half(to.type))
+            memcpy(host_row(to, row), (const char *)from + row * bytes, (size_t)bytes);
+        for (int64_t i = 0; type_is_half(to.type) && i < to.columns; i++)
+            ((uint16_t *)host_row(to, row))[i] =
+                half_from_float(to.type, ((const float *)from)[row * to.columns + i]);
+    }
 }
 
 void host_download(void *to, Tensor from) {
     int64_t bytes = from.columns * type_size(from.type);
-    for (int64_t row = 0; row < from.rows; row++)
-        memcpy((char *)to + row * bytes, (const char *)from.data + row * tensor_row_bytes(from),
-               (size_t)bytes);
+    for (int64_t row = 0; row < from.rows; row++) {
+        if (!type_is_half(from.type))
+            memcpy((char *)to + row * bytes, host_row(from, row), (size_t)bytes);
+        for (int64_t i = 0; type_is_half(from.type) && i < from.columns; i++)
+            ((float *)to)[row * from.columns + i] =
+                half_to_float(from.type, ((const uint16_t *)host_row(from, row))[i]);
+    }
 }

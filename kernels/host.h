@@ -13,6 +13,10 @@ void host_release(void *data);
 void host_upload(Tensor to, const void *from);
 void host_download(void *to, Tensor from);
 
+static inline void *host_row(Tensor tensor, int64_t row) {
+    return (char *)tensor.data + row * tensor_row_bytes(tensor);
+}
+
 static inline float *host_floats(Tensor tensor, int64_t row) {
     return (float *)tensor.data + row * tensor.stride;
 }

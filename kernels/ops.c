@@ -1,6 +1,7 @@
 #include "kernels/ops.h"
 
 #include "base/numbers.h"
+#include "base/timer.h"
 
 static const Finish PLAIN = {.activation = ACTIVATION_NONE};
 
@@ -26,6 +27,71 @@ static const Finish *checked_finish(const Finish *finish, Tensor out) {
     return finish;
 }
 
+/* Calls the back end, and tells the observer of the Work that the last arguments make. */
+#define PERFORM(device, operation, ...)                                                            \
+    do {                                                                                           \
+        const Observer *observer = &(device)->observer;                                            \
+        double start = observer->call != NULL ? timer_now() : 0;                                   \
+        (device)->backend->operation;                                                              \
+        if (observer->call != NULL)                                                                \
+            observer->call(observer->context, (Work){__VA_ARGS__}, start);                         \
+    } while (0)
+
+static double row_bytes(Tensor tensor) {
+    return (double)(tensor.columns * type_size(tensor.type));
+}
+
+static double bytes_of(Tensor tensor) {
+    return (double)tensor.rows * row_bytes(tensor);
+}
+
+static double finish_bytes(Tensor out, const Finish *finish) {
+    return bytes_of(out) + bytes_of(finish->addend) + bytes_of(finish->gate);
+}
+
+static double product_flops(int64_t rows, Tensor weight) {
+    return 2 * (double)rows * (double)(weight.rows * weight.columns);
+}
+
+static double gather_flops(const Sparse *matrix, Tensor rows) {
+    return 2 * (double)sparse_entries(matrix) * (double)rows.columns;
+}
+
+static double gather_bytes(const Sparse *matrix, Tensor rows) {
+    return (double)sparse_entries(matrix) * (row_bytes(rows) + sizeof(int32_t));
+}
+
+static void map_once(const Device *device, Tensor out, Tensor input, const Finish *finish) {
+    PERFORM(device, map(out, input, finish), WORK_MAP, 0,
+            bytes_of(input) + finish_bytes(out, finish));
+}
+
+/* What an operation does itself. Without fusion that is the addend, which any product can take. */
+static Finish fused_steps(const Device *device, const Finish *finish) {
+    return device->unfused ? (Finish){.addend = finish->addend, .activation = ACTIVATION_NONE}
+                           : *finish;
+}
+
+static void unfused_steps(const Device *device, Tensor out, const Finish *finish) {
+    if (!device->unfused)
+        return;
+    Activation activation = finish->activation;
+    if (tensor_present(finish->bias))
+        map_once(device, out, out, &(Finish){.bias = finish->bias, .activation = ACTIVATION_NONE});
+    if (tensor_present(finish->gate)) {
+        REQUIRE(finish->gate.data != out.data);
+        map_once(
+            device, out, out,
+            &(Finish){.activation = activation, .dropout = finish->dropout, .gate = finish->gate});
+        return;
+    }
+    if (activation != ACTIVATION_NONE)
+        map_once(device, out, out, &(Finish){.activation = activation});
+    if (finish->dropout.rate > 0)
+        map_once(device, out, out,
+                 &(Finish){.activation = ACTIVATION_NONE, .dropout = finish->dropout});
+}
+
 void ops_zero(const Device *device, Tensor out) {
     ops_map(device, out, NO_TENSOR, NULL);
 }
@@ -34,17 +100,32 @@ void ops_map(const Device *device, Tensor out, Tensor input, const Finish *finis
     REQUIRE(absent_or_shaped(input, out.rows, out.columns));
     finish = checked_finish(finish, out);
     if (runs(device, out))
-        device->backend->map(out, input, finish);
+        map_once(device, out, input, finish);
 }
 
 void ops_spmm(const Device *device, Tensor out, const Sparse *matrix, Tensor input,
               const Finish *finish, Poll poll) {
     REQUIRE(out.rows == matrix->rows && has_shape(input, matrix->columns, out.columns));
     finish = checked_finish(finish, out);
-    if (sparse_entries(matrix) == 0)
+    if (sparse_entries(matrix) == 0) {
         ops_map(device, out, NO_TENSOR, finish);
-    else if (runs(device, out))
-        device->backend->spmm(out, matrix, input, finish, poll);
+    } else if (runs(device, out)) {
+        Finish fused = fused_steps(device, finish);
+        PERFORM(device, spmm(out, matrix, input, &fused, poll), WORK_SPMM,
+                gather_flops(matrix, input),
+                gather_bytes(matrix, input) + finish_bytes(out, &fused));
+        unfused_steps(device, out, finish);
+    }
+}
+
+static void linear_once(const Device *device, Tensor out, const Term *terms, int count,
+                        const Finish *finish) {
+    double flops = 0, bytes = finish_bytes(out, finish);
+    for (int i = 0; i < count; i++) {
+        flops += product_flops(out.rows, terms[i].weight);
+        bytes += bytes_of(terms[i].input);
+    }
+    PERFORM(device, linear(out, terms, count, finish), WORK_LINEAR, flops, bytes);
 }
 
 void ops_linear(const Device *device, Tensor out, const Term *terms, int count,
@@ -56,8 +137,18 @@ void ops_linear(const Device *device, Tensor out, const Term *terms, int count,
         REQUIRE(absent_or_shaped(terms[i].bias, 1, out.columns));
     }
     finish = checked_finish(finish, out);
-    if (runs(device, out))
-        device->backend->linear(out, terms, count, finish);
+    if (!runs(device, out))
+        return;
+    if (!device->unfused) {
+        linear_once(device, out, terms, count, finish);
+        return;
+    }
+    for (int i = 0; i < count; i++) {
+        Finish sum = {.addend = i == 0 ? finish->addend : out, .activation = ACTIVATION_NONE};
+        linear_once(device, out, &(Term){terms[i].input, terms[i].weight, NO_TENSOR}, 1, &sum);
+        unfused_steps(device, out, &(Finish){.bias = terms[i].bias, .activation = ACTIVATION_NONE});
+    }
+    unfused_steps(device, out, finish);
 }
 
 void ops_linear_backward(const Device *device, Tensor out, Tensor input, const GradientTerm *terms,
@@ -66,21 +157,28 @@ void ops_linear_backward(const Device *device, Tensor out, Tensor input, const G
     REQUIRE(absent_or_shaped(out, input.rows, input.columns));
     GradientTerm with_rows[MAX_TERMS];
     int kept = 0;
+    double flops = 0, bytes = bytes_of(input);
     for (int i = 0; i < count; i++) {
         const GradientTerm *term = &terms[i];
         REQUIRE(term->gradient.rows <= input.rows);
         REQUIRE(has_shape(term->weight, term->gradient.columns, input.columns));
         REQUIRE(has_shape(term->weight_gradient, term->gradient.columns, input.columns));
+        flops += (tensor_present(out) ? 2 : 1) * product_flops(term->gradient.rows, term->weight);
+        bytes += bytes_of(term->gradient);
         if (term->gradient.rows > 0)
             with_rows[kept++] = *term;
         else
             ops_zero(device, term->weight_gradient);
     }
     finish = checked_finish(finish, out);
-    if (kept == 0)
+    if (kept == 0) {
         ops_map(device, out, NO_TENSOR, finish);
-    else if (runs(device, input))
-        device->backend->linear_backward(out, input, with_rows, kept, finish);
+    } else if (runs(device, input)) {
+        Finish fused = fused_steps(device, finish);
+        PERFORM(device, linear_backward(out, input, with_rows, kept, &fused), WORK_LINEAR_BACKWARD,
+                flops, bytes + bytes_of(out));
+        unfused_steps(device, out, finish);
+    }
 }
 
 void ops_moments(const Device *device, Tensor out, const Moments *moments) {
@@ -91,7 +189,8 @@ void ops_moments(const Device *device, Tensor out, const Moments *moments) {
     if (input.rows == 0)
         ops_zero(device, out);
     else if (runs(device, out))
-        device->backend->moments(out, moments);
+        PERFORM(device, moments(out, moments), WORK_MOMENTS, 0,
+                bytes_of(input) + bytes_of(moments->factor));
 }
 
 void ops_column_sum(const Device *device, Tensor out, Tensor input) {
@@ -102,7 +201,8 @@ void ops_column_sum(const Device *device, Tensor out, Tensor input) {
 void ops_blend(const Device *device, Tensor out, float out_share, Tensor input, float input_share) {
     REQUIRE(out.rows == 1 && has_shape(input, 1, out.columns));
     if (runs(device, out))
-        device->backend->blend(out, out_share, input, input_share);
+        PERFORM(device, blend(out, out_share, input, input_share), WORK_BLEND, 0,
+                3 * bytes_of(out));
 }
 
 static void check_norm(const Norm *norm, int64_t columns) {
@@ -116,8 +216,12 @@ void ops_normalize(const Device *device, Tensor out, Tensor input, const Norm *n
     REQUIRE(has_shape(input, out.rows, out.columns));
     check_norm(norm, out.columns);
     finish = checked_finish(finish, out);
-    if (runs(device, out))
-        device->backend->normalize(out, input, norm, finish);
+    if (!runs(device, out))
+        return;
+    Finish fused = fused_steps(device, finish);
+    PERFORM(device, normalize(out, input, norm, &fused), WORK_NORMALIZE, 0,
+            bytes_of(input) + finish_bytes(out, &fused));
+    unfused_steps(device, out, finish);
 }
 
 void ops_normalize_backward(const Device *device, Tensor input, const Norm *norm,
@@ -129,7 +233,8 @@ void ops_normalize_backward(const Device *device, Tensor input, const Norm *norm
         ops_zero(device, gradients->weight);
         ops_zero(device, gradients->bias);
     } else if (runs(device, input)) {
-        device->backend->normalize_backward(input, norm, gradients);
+        PERFORM(device, normalize_backward(input, norm, gradients), WORK_NORMALIZE_BACKWARD, 0,
+                bytes_of(input) + 2 * bytes_of(gradients->rows));
     }
 }
 
@@ -148,7 +253,10 @@ void ops_attention_scores(const Device *device, const Attention *attention,
                           const AttentionSide *side) {
     check_side(attention, side);
     if (runs(device, side->scores))
-        device->backend->attention_scores(attention, side);
+        PERFORM(device, attention_scores(attention, side), WORK_ATTENTION_SCORES,
+                product_flops(side->rows.rows + (side->own ? attention->records.rows : 0),
+                              attention->source_vector),
+                bytes_of(side->rows));
 }
 
 void ops_attend(const Device *device, Tensor out, const Attention *attention,
@@ -156,20 +264,31 @@ void ops_attend(const Device *device, Tensor out, const Attention *attention,
     check_side(attention, side);
     REQUIRE(has_shape(out, attention->records.rows, side->rows.columns));
     finish = checked_finish(finish, out);
-    if (runs(device, out))
-        device->backend->attend(out, attention, side, finish, poll);
+    if (!runs(device, out))
+        return;
+    const Sparse *edges = &side->edges->forward;
+    Finish fused = fused_steps(device, finish);
+    PERFORM(device, attend(out, attention, side, &fused, poll), WORK_ATTEND,
+            gather_flops(edges, side->rows),
+            gather_bytes(edges, side->rows) + finish_bytes(out, &fused));
+    unfused_steps(device, out, finish);
 }
 
 void ops_attend_backward_targets(const Device *device, const Attention *attention,
                                  const AttentionSide *sides, int count,
                                  const AttentionGradients *gradients) {
     REQUIRE(count >= 1 && sides[0].own);
-    for (int i = 0; i < count; i++)
+    double flops = 0, bytes = bytes_of(gradients->out);
+    for (int i = 0; i < count; i++) {
         check_side(attention, &sides[i]);
+        flops += 2 * gather_flops(&sides[i].edges->forward, sides[i].rows);
+        bytes += gather_bytes(&sides[i].edges->forward, sides[i].rows);
+    }
     REQUIRE(has_shape(gradients->out, attention->records.rows, sides[0].rows.columns));
     REQUIRE(has_shape(gradients->target_scores, attention->records.rows, attention->heads));
     if (runs(device, gradients->out))
-        device->backend->attend_backward_targets(attention, sides, count, gradients);
+        PERFORM(device, attend_backward_targets(attention, sides, count, gradients),
+                WORK_ATTEND_BACKWARD_TARGETS, flops, bytes);
 }
 
 void ops_attend_backward_sources(const Device *device, Tensor out, const Attention *attention,
@@ -178,7 +297,9 @@ void ops_attend_backward_sources(const Device *device, Tensor out, const Attenti
     check_side(attention, side);
     REQUIRE(has_shape(out, side->rows.rows, side->rows.columns));
     if (runs(device, out))
-        device->backend->attend_backward_sources(out, attention, side, gradients, poll);
+        PERFORM(device, attend_backward_sources(out, attention, side, gradients, poll),
+                WORK_ATTEND_BACKWARD_SOURCES, 2 * gather_flops(&side->edges->backward, out),
+                gather_bytes(&side->edges->backward, gradients->out) + 2 * bytes_of(out));
 }
 
 void ops_loss(const Device *device, const Loss *loss) {
@@ -187,13 +308,15 @@ void ops_loss(const Device *device, const Loss *loss) {
     REQUIRE(absent_or_shaped(loss->weights, 1, classes));
     REQUIRE(has_shape(loss->losses, rows, 1) && absent_or_shaped(loss->gradient, rows, classes));
     if (runs(device, loss->losses))
-        device->backend->loss(loss);
+        PERFORM(device, loss(loss), WORK_LOSS, 0,
+                bytes_of(loss->logits) + bytes_of(loss->labels) + bytes_of(loss->gradient));
 }
 
 void ops_classify(const Device *device, Tensor out, Tensor logits, Tensor picks) {
     REQUIRE(has_shape(out, picks.rows, out.type == TYPE_I32 ? 1 : divide_up(logits.columns, 8)));
     if (runs(device, out))
-        device->backend->classify(out, logits, picks);
+        PERFORM(device, classify(out, logits, picks), WORK_CLASSIFY, 0,
+                (double)out.rows * row_bytes(logits));
 }
 
 void ops_adam(const Device *device, const AdamStep *step) {
@@ -201,5 +324,5 @@ void ops_adam(const Device *device, const AdamStep *step) {
     REQUIRE(has_shape(step->gradients, 1, count) && has_shape(step->means, 1, count) &&
             has_shape(step->squares, 1, count));
     if (runs(device, step->values))
-        device->backend->adam(step);
+        PERFORM(device, adam(step), WORK_ADAM, 0, 7 * bytes_of(step->values));
 }

@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-typedef enum { TYPE_F32, TYPE_I32, TYPE_I8 } ElementType;
+typedef enum { TYPE_F32, TYPE_BF16, TYPE_F16, TYPE_I32, TYPE_I8 } ElementType;
 
 /* A view, which owns nothing. A zeroed tensor is absent; one with columns and no rows is not. */
 typedef struct {
@@ -19,8 +19,12 @@ typedef struct {
 
 #define NO_TENSOR ((Tensor){0})
 
+static inline bool type_is_half(ElementType type) {
+    return type == TYPE_BF16 || type == TYPE_F16;
+}
+
 static inline int64_t type_size(ElementType type) {
-    return type == TYPE_I8 ? 1 : 4;
+    return type == TYPE_I8 ? 1 : type_is_half(type) ? 2 : 4;
 }
 
 static inline bool tensor_present(Tensor tensor) {

@@ -11,6 +11,9 @@
 static const Option MACHINE_TABLE[] = {
     {"threads", OPTION_INTEGER, offsetof(MachineOptions, threads), "N",
      .help = "threads per rank (default: its share of the cores given)", .low = 1, .high = 4096},
+    {"precision", OPTION_CHOICE, offsetof(MachineOptions, precision), "TYPE", "fp32",
+     "of features, activations and messages; sums and weights stay in fp32",
+     .choices = PRECISION_NAMES},
 };
 
 const OptionGroup MACHINE_OPTIONS = {"Machine", MACHINE_TABLE, COUNT_OF(MACHINE_TABLE)};
@@ -26,7 +29,7 @@ static char *share_text(const char *text) {
 
 Status job_start(Job *job, const char *other_input, bool is_folder,
                  bool (*is_ours)(const char *path)) {
-    TRY(engine_open(&job->engine, job->machine.threads));
+    TRY(engine_open(&job->engine, job->machine.threads, (ElementType)job->machine.precision));
     bool first = comm_rank() == 0;
     TRY(comm_agree(first ? input_claim_output(&job->input, other_input, &job->destination,
                                               is_folder, is_ours, &job->output)

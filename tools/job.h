@@ -8,6 +8,7 @@
 
 typedef struct {
     int64_t threads; /* 0 takes the cores given */
+    int precision;   /* ElementType */
 } MachineOptions;
 
 extern const OptionGroup MACHINE_OPTIONS;

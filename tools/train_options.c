@@ -86,6 +86,10 @@ static const Option TABLE[] = {
      .help = "choose each label's threshold on the validation nodes, and store it with the model"},
     {"save-gradients", OPTION_FLAG, FIELD(save_gradients),
      .help = "write the first step's gradients to gradients.h5"},
+    {"profile", OPTION_FLAG, FIELD(profile),
+     .help = "time each operation of each layer, and write profile.csv and trace.json"},
+    {"no-fuse", OPTION_FLAG, FIELD(no_fuse),
+     .help = "run bias, activation and dropout as passes of their own, to see what fusion gives"},
 
     {"stale", OPTION_INTEGER, FIELD(stale), "K", "1",
      "exchange halo rows only every K-th epoch, and reuse them in between", .low = 1,
@@ -135,6 +139,7 @@ Status train_options_resolve(OptionValues *set) {
         {"stale-warmup", options->stale == 1 && options->stale_warmup > 0,
          "unless --stale is 2 or more"},
         {"save-gradients", options->epochs == 0, "with --epochs 0"},
+        {"patience", options->patience >= options->epochs, "unless it is less than --epochs"},
     };
     for (int i = 0; i < COUNT_OF(rules); i++)
         if (rules[i].idle && options_given(set, rules[i].name))

@@ -34,7 +34,7 @@ static void predict_pass(void *context) {
     const Device *device = &engine->device;
     const Truths *truths = &evaluator->truths;
     Tensor logits = network_forward(&(Network){.engine = engine, .plan = evaluator->plan});
-    Tensor losses = engine_take(engine, logits.rows, 1);
+    Tensor losses = engine_take_shape(engine, tensor_packed(TYPE_F32, logits.rows, 1));
     ops_loss(device,
              &(Loss){.logits = logits, .labels = evaluator->labels, .scale = 1, .losses = losses});
 

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/memory.h"
+#include "kernels/half.h"
 #include "train/comm.h"
 
 const char *const SCALING_NAMES[] = {"none", "row", "standard", NULL};
@@ -88,10 +89,11 @@ typedef struct {
     const Scaling *scaling;
     int64_t stored_columns;
     float *arranged; /* one row */
+    float largest;   /* in size, where the type is fp16 */
 } Loader;
 
 static void load_rows(void *context, const int32_t *nodes, int32_t count, float *rows) {
-    const Loader *loader = context;
+    Loader *loader = context;
     for (int32_t i = 0; i < count; i++) {
         int32_t row = loader->order->row[nodes[i]];
         if (row < 0 || row >= loader->out.rows)
@@ -103,6 +105,9 @@ static void load_rows(void *context, const int32_t *nodes, int32_t count, float 
             values = loader->arranged;
         }
         scale_row(loader->scaling, values, loader->out.columns);
+        for (int64_t column = 0; loader->out.type == TYPE_F16 && column < loader->out.columns;
+             column++)
+            loader->largest = fmaxf(loader->largest, fabsf(values[column]));
         device_upload(loader->device, tensor_rows(loader->out, row, 1), values);
     }
 }
@@ -110,8 +115,13 @@ static void load_rows(void *context, const int32_t *nodes, int32_t count, float 
 Status features_load(const Device *device, Tensor out, const RankGraph *graph,
                      const RowOrder *order, const Scaling *scaling) {
     Loader loader = {
-        device, out, order, scaling, graph->set.schema.features, NEW_ARRAY(float, out.columns)};
+        device, out, order, scaling, graph->set.schema.features, NEW_ARRAY(float, out.columns), 0};
     Status status = shard_scan_features(&graph->set, &graph->shard, load_rows, &loader);
     free(loader.arranged);
+    if (status == STATUS_OK && loader.largest > F16_LARGEST)
+        status =
+            FAIL_INPUT("a feature has the size %g, and fp16 ends at %g; use --precision bf16, or "
+                       "train with --normalize-features",
+                       loader.largest, F16_LARGEST);
     return comm_agree(status);
 }

@@ -15,8 +15,15 @@ typedef struct {
     const Layer *layer;
     Stage *stage;
     bool training, reuse_halos;
+    bool repeated;        /* this step has run before, and left its mark on running statistics */
+    ElementType out_type; /* logits are F32 at any precision */
     Dropout attention_dropout;
 } LayerPass;
+
+static inline Tensor layer_take_output(const LayerPass *pass) {
+    return engine_take_shape(pass->engine,
+                             tensor_padded(pass->out_type, pass->stage->targets, pass->layer->out));
+}
 
 /* Dense layers, GCN and SAGE: layer_linear.c. */
 Tensor linear_layer_forward(const LayerPass *pass, Finish finish);

@@ -46,7 +46,9 @@ static Tensor attend(const LayerPass *pass, const Finish *finish) {
     kept->scores = take_per_head(pass, stage->sources, 1);
     kept->remote_scores = take_per_head(pass, exchange.receive.rows, 1);
     kept->records = take_per_head(pass, stage->targets, RECORD_FIELDS);
-    Tensor out = engine_take(engine, stage->targets, kept->transformed.columns);
+    Tensor out = tensor_present(pass->layer->attention.average)
+                     ? engine_take(engine, stage->targets, kept->transformed.columns)
+                     : layer_take_output(pass);
 
     Attention attention = attention_of(pass);
     AttentionSide own = side_of(pass, OWN), remote = side_of(pass, REMOTE);
@@ -81,7 +83,7 @@ Tensor gat_layer_forward(const LayerPass *pass, Finish finish) {
     if (!goes_on)
         return heads;
 
-    Tensor out = averages ? engine_take(engine, heads.rows, layer->out) : heads;
+    Tensor out = averages ? layer_take_output(pass) : heads;
     terms[0] = (Term){heads, layer->attention.average, NO_TENSOR};
     finish.addend = averages ? NO_TENSOR : heads;
     ops_linear(&engine->device, out, terms, linear_layer_own_terms(pass, terms, averages), &finish);

@@ -21,7 +21,7 @@ static Tensor transform_then_aggregate(const LayerPass *pass, Finish finish) {
     Term terms[MAX_TERMS] = {{stage->kept.input, layer->neighbours.weight.value, NO_TENSOR}};
     ops_linear(&engine->device, transformed, terms, 1, NULL);
 
-    Tensor out = engine_take(engine, stage->targets, layer->out);
+    Tensor out = layer_take_output(pass);
     if (layer->own_count > 0) {
         ops_linear(&engine->device, out, terms, linear_layer_own_terms(pass, terms, 0), NULL);
         finish.addend = out;
@@ -46,7 +46,7 @@ Tensor linear_layer_forward(const LayerPass *pass, Finish finish) {
         aggregate_forward(engine, kept->aggregated, stage->block, kept->input, NULL,
                           cache_of(pass));
     }
-    Tensor out = engine_take(engine, stage->targets, layer->out);
+    Tensor out = layer_take_output(pass);
     Term terms[MAX_TERMS] = {
         {kept->aggregated, layer->neighbours.weight.value, layer->neighbours.bias.value}};
     int count = linear_layer_own_terms(pass, terms, stage->order != ORDER_DENSE);
@@ -70,13 +70,16 @@ static int add_own_gradient_terms(GradientTerm *terms, int count, const Layer *l
 Tensor linear_layer_undo_products(const LayerPass *pass, Tensor of_product, Tensor gradient,
                                   const Finish *gate) {
     Engine *engine = pass->engine;
-    Tensor input = pass->stage->kept.input, out = gate != NULL ? input : NO_TENSOR;
+    Tensor input = pass->stage->kept.input, out = NO_TENSOR;
+    bool in_place = gate != NULL && !engine->device.unfused;
+    if (gate != NULL)
+        out = in_place ? input : engine_take(engine, input.rows, input.columns);
     GradientTerm terms[MAX_TERMS] = {gradient_term(&pass->layer->neighbours, of_product)};
     int count = add_own_gradient_terms(terms, tensor_present(of_product), pass->layer, gradient);
     ops_linear_backward(&engine->device, out, input, terms, count, gate);
     engine_give(engine, of_product);
     engine_give(engine, gradient);
-    if (gate == NULL)
+    if (!in_place)
         engine_give(engine, input);
     return out;
 }

@@ -38,6 +38,8 @@ static void measure_batch(const LayerPass *pass, Tensor sums) {
     batch_moments(pass, tensor_rows(statistics, SHIFT, 2),
                   (Moments){.input = sums, .mean = norm.mean});
     ops_blend(device, norm.mean, 1, tensor_rows(statistics, SHIFT, 1), 1);
+    if (pass->repeated)
+        return;
 
     const NormParameters *parameters = &pass->layer->norm;
     double rows = (double)pass->stage->all_targets, unbiased = rows / fmax(rows - 1, 1);

@@ -1,5 +1,6 @@
 #include "train/loss_weights.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -28,9 +29,10 @@ static Status parse_list(float *values, const char *name, const char *text, cons
         char *end = NULL;
         double value = strtod(at, &end);
         if (end == at || (*end != ',' && *end != '\0') || !(value >= 0 && value <= LARGEST_WEIGHT))
-            return FAIL_INPUT("--%s must be balanced, or numbers of at least 0 with commas between "
-                              "them, and '%.*s' is neither",
-                              name, (int)strcspn(at, ","), at);
+            return FAIL_INPUT(
+                "--%s must be balanced, or numbers from 0 to 1e30 with commas between "
+                "them, and '%.*s' is neither",
+                name, (int)strcspn(at, ","), at);
         if (count < schema->classes)
             values[count] = (float)value;
         count++;
@@ -47,6 +49,16 @@ static Status parse_list(float *values, const char *name, const char *text, cons
     for (int64_t c = count; c < schema->classes; c++)
         values[c] = values[0];
     return STATUS_OK;
+}
+
+/* Only the ratios of class weights count, and extreme sizes would leave the range of floats. A
+ * class without train nodes has no say. */
+static void rescale(float *values, int32_t classes, const LabelCounts *counts) {
+    float largest = 0;
+    for (int32_t c = 0; c < classes; c++)
+        largest = counts[c].positive > 0 ? fmaxf(largest, values[c]) : largest;
+    for (int32_t c = 0; largest > 0 && c < classes; c++)
+        values[c] = counts[c].positive > 0 ? values[c] / largest : 0;
 }
 
 Status loss_weights_find(LossWeights *weights, const TrainOptions *options, const RankGraph *graph,
@@ -71,6 +83,8 @@ Status loss_weights_find(LossWeights *weights, const TrainOptions *options, cons
         balance(weights->values, schema, counts);
     else
         TRY(parse_list(weights->values, name, text, schema));
+    if (!multilabel)
+        rescale(weights->values, schema->classes, counts);
     double of_positives = 0;
     int64_t positives = 0;
     for (int32_t c = 0; c < schema->classes; c++) {

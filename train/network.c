@@ -20,14 +20,17 @@ static Finish output_finish(const Network *network, int k) {
                     .dropout = dropout_at(network, k + 1, network->rates.hidden)};
 }
 
-static LayerPass layer_pass(const Network *network, int k) {
+static LayerPass enter_layer(const Network *network, int k) {
     const Plan *plan = network->plan;
+    network->engine->layer = k;
     return (LayerPass){network->engine,
                        plan,
                        &plan->model->layers[k],
                        &plan->stages[k],
                        network->training,
                        network->reuse_halos,
+                       network->repeated,
+                       k == plan->model->layer_count - 1 ? TYPE_F32 : network->engine->rows_type,
                        dropout_at(network, ATTENTION_SITES + k, network->rates.attention)};
 }
 
@@ -42,7 +45,7 @@ Tensor network_forward(const Network *network) {
         ops_map(&engine->device, rows, plan->features, &drop);
     }
     for (int k = 0; k < plan->model->layer_count; k++) {
-        LayerPass pass = layer_pass(network, k);
+        LayerPass pass = enter_layer(network, k);
         pass.stage->kept = (Kept){.input = rows};
         bool has_norm = pass.layer->norm.kind != NORM_NONE;
         Finish finish = output_finish(network, k), first = has_norm ? PLAIN_FINISH : finish;
@@ -53,6 +56,7 @@ Tensor network_forward(const Network *network) {
         if (has_norm)
             rows = norm_forward(&pass, rows, &finish);
     }
+    engine->layer = NO_LAYER;
     return rows;
 }
 
@@ -76,7 +80,7 @@ static void bias_gradients(const Device *device, const Layer *layer, Tensor grad
 
 void network_backward(const Network *network, Tensor gradient) {
     for (int k = network->plan->model->layer_count - 1; k >= 0; k--) {
-        LayerPass pass = layer_pass(network, k);
+        LayerPass pass = enter_layer(network, k);
         if (pass.layer->norm.kind != NORM_NONE)
             norm_backward(&pass, gradient);
         bias_gradients(&network->engine->device, pass.layer, gradient);
@@ -87,4 +91,5 @@ void network_backward(const Network *network, Tensor gradient) {
         gradient = pass.layer->kind == LAYER_GAT ? gat_layer_backward(&pass, gradient, gate)
                                                  : linear_layer_backward(&pass, gradient, gate);
     }
+    network->engine->layer = NO_LAYER;
 }

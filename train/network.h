@@ -16,9 +16,10 @@ typedef struct {
     DropoutRates rates;
     uint64_t dropout_key; /* of this step */
     bool reuse_halos;
+    bool repeated; /* this step has run before */
 } Network;
 
-/* Returns the logits, [plan_outputs, classes], on loan from the workspace. */
+/* Returns the logits, F32 [plan_outputs, classes], on loan from the workspace. */
 Tensor network_forward(const Network *network);
 /* From the logits' gradient, which it gives back, to this rank's share of the model's gradients. */
 void network_backward(const Network *network, Tensor gradient);

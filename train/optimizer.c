@@ -10,13 +10,18 @@ const char *const SCHEDULE_NAMES[] = {"constant", "cosine", NULL};
 static const double BETA1 = 0.9, BETA2 = 0.999, EPSILON = 1e-8;
 
 void optimizer_init(Optimizer *optimizer, const Device *device, const Model *model,
-                    const OptimizerOptions *options, int64_t steps) {
+                    const OptimizerOptions *options, int64_t steps, bool guarded) {
     Tensor flat = tensor_packed(TYPE_F32, 1, model->trained);
     *optimizer = (Optimizer){.options = *options,
                              .steps = steps,
+                             .measures = guarded || options->clip > 0,
                              .means = device_tensor(device, flat),
                              .squares = device_tensor(device, flat),
                              .norm_sums = device_tensor(device, tensor_packed(TYPE_F32, 2, 1))};
+}
+
+Tensor optimizer_square_norm(const Optimizer *optimizer) {
+    return optimizer->measures ? tensor_rows(optimizer->norm_sums, 1, 1) : NO_TENSOR;
 }
 
 double optimizer_rate(const Optimizer *optimizer, int64_t step) {
@@ -51,13 +56,13 @@ void optimizer_step(const Optimizer *optimizer, const Device *device, const Mode
         .shrink = decoupled ? (float)(1 - rate * options->weight_decay) : 1,
         .step = (float)(rate / (1 - pow(BETA1, (double)step))),
         .square_scale = (float)(1 / sqrt(1 - pow(BETA2, (double)step))),
-        .max_norm = (float)options->clip,
+        .square_norm = optimizer_square_norm(optimizer),
+        .max_norm = options->clip > 0 ? (float)options->clip : INFINITY,
     };
-    if (options->clip > 0) {
+    if (optimizer->measures) {
         Moments column = {.input = tensor_packed(TYPE_F32, model->trained, 1), .scale = 1};
         column.input.data = model->gradients.data;
         ops_moments(device, optimizer->norm_sums, &column);
-        adam.square_norm = tensor_rows(optimizer->norm_sums, 1, 1);
     }
     ops_adam(device, &adam);
 }

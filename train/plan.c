@@ -113,10 +113,11 @@ static ProductOrder choose_order(const Plan *plan, int k, const int64_t size[SIZ
     return cheaper_order(layer, size, request->training, k == 0);
 }
 
-static void settle_stage(Plan *plan, int k, const Device *device, const RankGraph *graph,
+static void settle_stage(Plan *plan, int k, const Engine *engine, const RankGraph *graph,
                          const PlanRequest *request) {
     static const char *const ORDER_NAMES[] = {"transform first", "aggregate first",
                                               "constant aggregation", "dense"};
+    const Device *device = &engine->device;
     Stage *stage = &plan->stages[k];
     const Layer *layer = &plan->model->layers[k];
     const Block *block = stage->block;
@@ -131,7 +132,8 @@ static void settle_stage(Plan *plan, int k, const Device *device, const RankGrap
     if (request->stale && block != NULL && stage->order != ORDER_CONSTANT) {
         int64_t width =
             stage->order == ORDER_TRANSFORM_FIRST ? layer->neighbours.weight.value.rows : layer->in;
-        stage->stale_rows = device_tensor(device, tensor_packed(TYPE_F32, received, width));
+        stage->stale_rows =
+            device_tensor(device, tensor_packed(engine->rows_type, received, width));
     }
     if (request->training && block != NULL && layer->kind == LAYER_GAT)
         stage->halo_nodes =
@@ -156,7 +158,7 @@ void plan_build(Plan *plan, Engine *engine, const Model *model, const RankGraph 
     }
     build_blocks(plan, graph, request->training);
     for (int k = 0; k < model->layer_count; k++)
-        settle_stage(plan, k, &engine->device, graph, request);
+        settle_stage(plan, k, engine, graph, request);
 }
 
 typedef struct {
@@ -185,13 +187,14 @@ Status plan_load_features(Plan *plan, Engine *engine, const RankGraph *graph,
     const Device *device = &engine->device;
     const Layer *layer = &plan->model->layers[0];
     const Stage *stage = &plan->stages[0];
-    plan->features = device_tensor(device, tensor_padded(TYPE_F32, stage->sources, layer->in));
+    plan->features =
+        device_tensor(device, tensor_padded(engine->rows_type, stage->sources, layer->in));
     TRY(features_load(device, plan->features, graph, &plan->order, scaling));
     if (stage->order != ORDER_CONSTANT)
         return STATUS_OK;
 
     plan->aggregated_features =
-        device_tensor(device, tensor_padded(TYPE_F32, stage->targets, layer->in));
+        device_tensor(device, tensor_padded(engine->rows_type, stage->targets, layer->in));
     ConstantPass pass = {engine, plan};
     Ledger ledger = {0};
     engine_rehearse(engine, &ledger, aggregate_features, &pass);

@@ -21,6 +21,7 @@ typedef struct {
     bool tune_threshold, save_gradients;
 
     int64_t stale, stale_warmup;
+    bool profile, no_fuse;
     const char *config;
 } TrainOptions;
 

@@ -1,6 +1,14 @@
 #include "train/step.h"
 
+#include <math.h>
+
+#include "base/log.h"
 #include "train/streams.h"
+
+/* With fp16 the loss is scaled so that a logit's gradient starts at up to 256. After an overflow
+ * the step is repeated at a lower scale, so that no epoch is lost; calm steps raise it again. */
+static const double FIRST_GRADIENT = 0x1p8, LOWEST_GRADIENT = 0x1p-12, HIGHEST_GRADIENT = 0x1p15;
+enum { CALM_STEPS = 100 };
 
 static bool reuses_halos(const TrainOptions *options, int64_t epoch) {
     return epoch > 1 && epoch > options->stale_warmup &&
@@ -20,29 +28,37 @@ static void step_pass(void *context) {
         .rates = options->dropout,
         .dropout_key = random_at(stream_key(options->seed, STREAM_DROPOUT), step->epoch),
         .reuse_halos = reuses_halos(options, step->epoch),
+        .repeated = step->repeated,
     };
     engine_enter(engine, PHASE_FORWARD);
     Tensor logits = network_forward(&network);
 
     engine_enter(engine, PHASE_LOSS);
-    Tensor losses = engine_take(engine, logits.rows, 1);
+    Tensor losses = engine_take_shape(engine, tensor_packed(TYPE_F32, logits.rows, 1));
+    bool in_place = logits.type == engine->rows_type;
+    Tensor gradient = in_place ? logits : engine_take(engine, logits.rows, logits.columns);
     Tensor loss = tensor_columns(model->gradients, model->trained, 1);
     ops_loss(device, &(Loss){.logits = logits,
                              .labels = step->labels,
                              .weights = step->weights,
-                             .scale = (float)(1 / step->loss_divisor),
+                             .scale = (float)(step->loss_scale / step->loss_divisor),
                              .losses = losses,
-                             .gradient = logits});
+                             .gradient = gradient});
     ops_column_sum(device, loss, losses);
     engine_give(engine, losses);
+    if (!in_place)
+        engine_give(engine, logits);
 
     engine_enter(engine, PHASE_BACKWARD);
-    network_backward(&network, logits);
+    network_backward(&network, gradient);
     engine_enter(engine, PHASE_ALL_REDUCE);
     engine_all_reduce(engine, model->gradients);
     engine_enter(engine, PHASE_OPTIMIZER);
+    if (step->loss_scale != 1)
+        ops_blend(device, model->gradients, (float)(1 / step->loss_scale), model->gradients, 0);
     optimizer_step(&step->optimizer, device, model, step->epoch);
     device_download(device, &step->loss, loss);
+    device_download(device, &step->square_norm, optimizer_square_norm(&step->optimizer));
     engine_enter(engine, PHASE_OTHER);
 }
 
@@ -54,17 +70,38 @@ void step_init(Step *step, Engine *engine, const TrainOptions *options, Plan *pl
                    .plan = plan,
                    .labels = plan_labels(plan, device, graph, targets->trained),
                    .loss_divisor = weights->divisor,
-                   .epoch = 1};
+                   .epoch = 1,
+                   .loss_scale = 1};
     if (weights->values != NULL)
         step->weights = device_tensor_from(
             device, tensor_packed(TYPE_F32, 1, graph->set.schema.classes), weights->values);
-    optimizer_init(&step->optimizer, device, plan->model, &options->optimizer, options->epochs);
+    optimizer_init(&step->optimizer, device, plan->model, &options->optimizer, options->epochs,
+                   engine->rows_type == TYPE_F16);
     engine_rehearse(engine, &step->ledger, step_pass, step);
 }
 
 double step_take(Step *step, int64_t epoch) {
+    bool scales = step->engine->rows_type == TYPE_F16;
+    double unit = exp2(floor(log2(step->loss_divisor)));
+    if (scales && epoch == 1) {
+        step->loss_scale = FIRST_GRADIENT * unit;
+        step->calm_steps = 0;
+    }
     step->epoch = epoch;
-    engine_run(step->engine, &step->ledger, step_pass, step);
+    for (step->repeated = false;; step->repeated = true) {
+        engine_run(step->engine, &step->ledger, step_pass, step);
+        if (isfinite(step->square_norm) || !isfinite(step->loss))
+            break;
+        if (!scales || step->loss_scale < LOWEST_GRADIENT * unit)
+            return step->square_norm;
+        step->loss_scale /= 4;
+        step->calm_steps = 0;
+        log_detail("epoch %lld: fp16 gradients overflowed; repeating it with the loss scaled by %g",
+                   (long long)epoch, step->loss_scale);
+    }
+    if (scales && ++step->calm_steps % CALM_STEPS == 0 &&
+        step->loss_scale < HIGHEST_GRADIENT * unit)
+        step->loss_scale *= 2;
     return step->loss;
 }
 

@@ -16,13 +16,17 @@ typedef struct {
     Ledger ledger;
 
     int64_t epoch;
-    float loss;
+    double loss_scale;  /* keeps fp16 gradients clear of underflow; else 1 */
+    int64_t calm_steps; /* since that last changed */
+    bool repeated;
+    float loss, square_norm;
 } Step;
 
 /* `plan` wants targets->trained and has its features. All but `weights` outlive the step. */
 void step_init(Step *step, Engine *engine, const TrainOptions *options, Plan *plan,
                const RankGraph *graph, const Targets *targets, const LossWeights *weights);
-/* Returns the loss over all ranks. Epochs count from 1, and that one starts the optimiser anew. */
+/* Returns the loss over all ranks, or no finite number where training has diverged. Epochs count
+ * from 1, and that one starts the optimiser anew. */
 double step_take(Step *step, int64_t epoch);
 /* Accepts a zeroed step. */
 void step_free(Step *step, const Device *device);

@@ -129,6 +129,7 @@ Status trainer_new(Engine *engine, const TrainOptions *options, const char *part
     Trainer *trainer = *made = NEW_ZEROED(Trainer, 1);
     trainer->engine = engine;
     trainer->options = options;
+    engine->device.unfused = options->no_fuse;
     RankGraph *graph = &trainer->graph;
     TRY(rank_graph_load(graph, parts_path, data_name));
     TRY(targets_find(&trainer->targets, graph, data_name));
@@ -170,9 +171,11 @@ void trainer_free(Trainer *trainer) {
 }
 
 static Status diverged(const Trainer *trainer, double loss) {
-    return FAIL_RUN("the loss is %g at epoch %lld, so training has diverged; lower --lr, or scale "
-                    "the features with --normalize-features",
-                    fabs(loss), (long long)trainer->epoch);
+    return FAIL_RUN(
+        "the loss is %g at epoch %lld, so training has diverged; lower --lr, or scale "
+        "the features with --normalize-features%s",
+        fabs(loss), (long long)trainer->epoch,
+        trainer->engine->rows_type == TYPE_F16 ? "; fp16 also overflows sooner than bf16" : "");
 }
 
 /* `written` is the status of this rank's last write. It rides along with the epoch's figures, so
@@ -324,6 +327,7 @@ Status trainer_run(Trainer *trainer, RunFolder *folder, double preparation_secon
                          .fingerprint = trainer->graph.set.data_fingerprint};
     start_over(trainer);
     TRY(comm_agree(run_folder_open_metrics(folder)));
+    engine_set_profile(trainer->engine, options->profile ? trainer->model.layer_count : 0);
     comm_barrier();
 
     Scores initial[SPLIT_COUNT];
@@ -333,6 +337,8 @@ Status trainer_run(Trainer *trainer, RunFolder *folder, double preparation_secon
     progress_end();
     TRY(comm_agree(run_folder_close_metrics(folder, status)));
     summary_close(summary, trainer->engine);
+    if (options->profile)
+        TRY(profile_report(trainer->engine->profile, &trainer->engine->clock, folder->path));
     score_best(trainer, summary);
     return comm_agree(comm_rank() == 0 ? write_results(trainer, folder, summary) : STATUS_OK);
 }

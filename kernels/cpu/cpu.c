@@ -3,9 +3,10 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "kernels/cpu/sgemm.h"
 
 extern const Backend CPU_BACKEND_portable, CPU_BACKEND_avx2, CPU_BACKEND_avx512;
+
+bool cpu_multiplies_pairs;
 
 Status cpu_select(const char *kernels, const Backend **backend) {
 #if defined(__x86_64__)
@@ -13,9 +14,11 @@ Status cpu_select(const char *kernels, const Backend **backend) {
                 __builtin_cpu_supports("bmi2");
     bool avx512 = avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
                   __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq");
+    bool has_bf16 = __builtin_cpu_supports("avx512bf16");
     const Backend *usable[] = {avx512 ? &CPU_BACKEND_avx512 : NULL, avx2 ? &CPU_BACKEND_avx2 : NULL,
                                &CPU_BACKEND_portable};
 #else
+    bool has_bf16 = false;
     const Backend *usable[] = {&CPU_BACKEND_portable};
 #endif
     const Backend *best = NULL;
@@ -25,8 +28,7 @@ Status cpu_select(const char *kernels, const Backend **backend) {
         if (best == NULL)
             best = usable[i];
         if (kernels == NULL || strcmp(kernels, usable[i]->kernels) == 0) {
-            if (usable[i] != best)
-                sgemm_limit(usable[i] != &CPU_BACKEND_portable);
+            cpu_multiplies_pairs = i == 0 && has_bf16;
             *backend = usable[i];
             return STATUS_OK;
         }

@@ -8,4 +8,7 @@
 /* `kernels` names an instruction set; NULL takes the best that this processor runs. */
 MUST_CHECK Status cpu_select(const char *kernels, const Backend **backend);
 
+/* Whether bf16 products take two numbers a lane. cpu_select sets it where the processor can. */
+extern bool cpu_multiplies_pairs;
+
 #endif

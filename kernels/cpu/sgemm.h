@@ -4,11 +4,7 @@
 
 #include "kernels/tensor.h"
 
-/* Holds oneDNN to AVX2, or else to SSE. It obeys only before its first product. */
-void sgemm_limit(bool allow_avx2);
-
-/* out = a * b, or out += a * b. `form` has a letter for each of a and b: T where it is stored
- * transposed, else N. No dimension is 0. */
-void sgemm(Tensor out, const char form[2], Tensor a, Tensor b, bool accumulate);
+/* out = a * b, or out += a * b. No dimension is 0. */
+void sgemm(Tensor out, Tensor a, Tensor b, bool accumulate);
 
 #endif

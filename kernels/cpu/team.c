@@ -2,6 +2,9 @@
 
 #include <omp.h>
 #include <string.h>
+#if defined(__SSE__)
+#include <xmmintrin.h>
+#endif
 
 #include "base/numbers.h"
 #include "kernels/host.h"
@@ -12,11 +15,24 @@ enum { WORK_PER_THREAD = 1 << 15 };
 static float *kept_scratch;
 static int64_t kept_floats;
 
-Team team_gather(int64_t work, int64_t scratch_floats) {
+/* Weight decay and saturated softmaxes breed subnormals, which many processors handle slowly. */
+static void flush_subnormals(void) {
+#if defined(__SSE__)
+    static int prepared_threads;
+    if (prepared_threads == omp_get_max_threads())
+        return;
+    prepared_threads = omp_get_max_threads();
+#pragma omp parallel
+    _MM_SET_FLUSH_ZERO_MODE(_MM_FLUSH_ZERO_ON);
+#endif
+}
+
+Team team_gather_sharing(int64_t work, int64_t scratch_floats, int64_t shared_floats) {
+    flush_subnormals();
     /* All or one, since OpenMP runtimes end and restart threads when a team changes size. */
-    Team team = {.threads = work < 2 * WORK_PER_THREAD ? 1 : omp_get_max_threads(),
+    Team team = {.threads = work < (int64_t)2 * WORK_PER_THREAD ? 1 : omp_get_max_threads(),
                  .scratch_floats = round_up(scratch_floats + 1, 32)};
-    int64_t floats = team.threads * team.scratch_floats;
+    int64_t floats = team.threads * team.scratch_floats + shared_floats;
     if (floats > kept_floats) {
         host_release(kept_scratch);
         kept_scratch = host_allocate(floats * (int64_t)sizeof(float));
@@ -24,7 +40,16 @@ Team team_gather(int64_t work, int64_t scratch_floats) {
         kept_floats = floats;
     }
     team.scratch = kept_scratch;
+    team.shared = kept_scratch + team.threads * team.scratch_floats;
     return team;
+}
+
+Team team_gather(int64_t work, int64_t scratch_floats) {
+    return team_gather_sharing(work, scratch_floats, 0);
+}
+
+int64_t team_run(const Team *team, int64_t count) {
+    return min_i64(divide_up(count, (int64_t)16 * team->threads), 16);
 }
 
 void team_poll(Poll poll) {

@@ -38,7 +38,7 @@ void element_finish(Tensor out, int64_t row, int64_t column, double sum, const F
     bool kept = dropout->rate == 0 ||
                 dropout_keeps(dropout, random_at(dropout->key, *host_integers(dropout->nodes, row)),
                               (uint32_t)column);
-    host_floats(out, row)[column] = kept ? (float)(sum * scale) : 0;
+    element_set(out, row, column, kept ? sum * scale : 0);
 }
 
 static void ref_map(Tensor out, Tensor input, const Finish *finish) {
@@ -64,13 +64,17 @@ static void ref_spmm(Tensor out, const Sparse *matrix, Tensor input, const Finis
     }
 }
 
+static double product(Tensor rows, int64_t row, int64_t column, double weight) {
+    return element(rows, row, column) * float_rounded(rows.type, (float)weight);
+}
+
 static void ref_linear(Tensor out, const Term *terms, int count, const Finish *finish) {
     for (int64_t row = 0; row < out.rows; row++) {
         for (int64_t column = 0; column < out.columns; column++) {
             double sum = 0;
             for (const Term *term = terms; term < terms + count; term++) {
                 for (int64_t k = 0; k < term->input.columns; k++)
-                    sum += element(term->input, row, k) * element(term->weight, column, k);
+                    sum += product(term->input, row, k, element(term->weight, column, k));
                 if (tensor_present(term->bias))
                     sum += element(term->bias, 0, column);
             }
@@ -99,7 +103,7 @@ static void ref_linear_backward(Tensor out, Tensor input, const GradientTerm *te
             double sum = 0;
             for (const GradientTerm *term = terms; term < terms + count; term++)
                 for (int64_t k = 0; row < term->gradient.rows && k < term->gradient.columns; k++)
-                    sum += element(term->gradient, row, k) * element(term->weight, k, column);
+                    sum += product(term->gradient, row, k, element(term->weight, k, column));
             element_finish(out, row, column, sum, finish);
         }
     }
@@ -216,8 +220,8 @@ static double cross_entropy(const Loss *loss, int64_t row) {
         total += exp(logits[c] - largest);
     double result = label < 0 ? 0 : weight * (log(total) + largest - logits[label]);
     for (int64_t c = 0; c < loss->gradient.columns; c++)
-        host_floats(loss->gradient, row)[c] =
-            label < 0 ? 0 : (float)(weight * (exp(logits[c] - largest) / total - (c == label)));
+        element_set(loss->gradient, row, c,
+                    label < 0 ? 0 : weight * (exp(logits[c] - largest) / total - (c == label)));
     return result;
 }
 
@@ -234,7 +238,7 @@ static double binary_cross_entropy(const Loss *loss, int64_t row) {
             gradient = weight * sign / (1 + exp(-error));
         }
         if (tensor_present(loss->gradient))
-            host_floats(loss->gradient, row)[c] = (float)gradient;
+            element_set(loss->gradient, row, c, gradient);
     }
     return result;
 }
@@ -263,6 +267,8 @@ static void ref_classify(Tensor out, Tensor logits, Tensor picks) {
 static void ref_adam(const AdamStep *step) {
     float *values = step->values.data, *means = step->means.data, *squares = step->squares.data;
     double clipping = 1;
+    if (tensor_present(step->square_norm) && !isfinite(element(step->square_norm, 0, 0)))
+        return;
     if (tensor_present(step->square_norm))
         clipping =
             fmin(1, step->max_norm / (sqrt(element(step->square_norm, 0, 0)) + CLIP_EPSILON));

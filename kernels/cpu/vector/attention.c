@@ -17,7 +17,6 @@ enum {
     EDGES_AHEAD = 12,
 };
 
-typedef float Quad __attribute__((vector_size(4 * GROUP)));
 typedef int32_t QuadMask __attribute__((vector_size(4 * GROUP)));
 
 /* Up to four heads. In scratch rows each head starts at a whole vector. */
@@ -100,67 +99,80 @@ INLINE Run run_at(const Sparse *edges, int64_t row, int64_t at, Tensor rows) {
                  sparse_entries(edges) - at, rows};
 }
 
-INLINE void gather_panel(float *sums, float *second_sums, const Run *run, int64_t column,
-                         const float *weights, const float *second_weights, float carry,
-                         int vectors) {
+/* Where the sums of one head go, and with what weights. The second set is optional. */
+typedef struct {
+    float *sums, *second_sums;
+    const float *weights, *second_weights; /* GROUP apart */
+    float carry;
+} Sums;
+
+INLINE void gather_panel(Sums to, const Run *run, int64_t column, ElementType type, int vectors,
+                         bool both) {
     Vec first[PANEL_VECTORS], second[PANEL_VECTORS];
     UNROLL
     for (int64_t v = 0; v < vectors; v++) {
-        first[v] = carry == 0 ? (Vec){0} : vec_load(sums + v * LANES) * carry;
-        second[v] =
-            carry == 0 || second_sums == NULL ? (Vec){0} : vec_load(second_sums + v * LANES);
+        first[v] = to.carry == 0 ? (Vec){0} : vec_load(to.sums + v * LANES) * to.carry;
+        second[v] = to.carry == 0 || !both ? (Vec){0} : vec_load(to.second_sums + v * LANES);
     }
+    const char *panel = (const char *)run->rows.data + column * type_size(type);
+    const int64_t row_bytes = run->rows.stride * type_size(type);
     for (int64_t e = 0; e < run->count; e++) {
-        const float *soon =
-            host_floats(run->rows, run->indices[min_i64(e + EDGES_AHEAD, run->left - 1)]);
+        const char *soon =
+            panel + run->indices[min_i64(e + EDGES_AHEAD, run->left - 1)] * row_bytes;
         UNROLL
-        for (int64_t line = 0; line < (int64_t)vectors * LANES; line += 16)
-            __builtin_prefetch(soon + column + line);
-        const float *row = host_floats(run->rows, run->indices[e]) + column;
+        for (int64_t line = 0; line < type_size(type) * vectors * LANES; line += 64)
+            __builtin_prefetch(soon + line);
+        const void *row = opaque(panel + run->indices[e] * row_bytes);
         UNROLL
         for (int64_t v = 0; v < vectors; v++) {
-            Vec value = vec_load(row + v * LANES);
-            first[v] += weights[e * GROUP] * value;
-            if (second_sums != NULL)
-                second[v] += second_weights[e * GROUP] * value;
+            Vec value = vec_load_as(type, row, v * LANES);
+            first[v] += to.weights[e * GROUP] * value;
+            if (both)
+                second[v] += to.second_weights[e * GROUP] * value;
         }
     }
     UNROLL
     for (int64_t v = 0; v < vectors; v++) {
-        vec_store(sums + v * LANES, first[v]);
-        if (second_sums != NULL)
-            vec_store(second_sums + v * LANES, second[v]);
+        vec_store(to.sums + v * LANES, first[v]);
+        if (both)
+            vec_store(to.second_sums + v * LANES, second[v]);
     }
 }
 
-/* sums = carry * sums + the weighted rows, for each head of the group; and the same for a second
- * set of weights, if there is one, with a carry of 0 or 1. */
-INLINE void gather(float *sums, float *second_sums, const Group *group, const Run *run,
-                   const Quad *weights, const Quad *second_weights, Quad carry) {
+INLINE void gather_heads(float *sums, const Group *group, const Run *run, const Quad *weights,
+                         const Quad *second_weights, Quad carry, ElementType type, bool both) {
     for (int64_t i = 0; i < group->count; i++) {
         int64_t head = group->first + i;
         for (int64_t done = 0; done < group->width; done += (int64_t)PANEL_VECTORS * LANES) {
-            int64_t at = head * group->padded_width + done;
-#define PANEL(vectors)                                                                             \
-    gather_panel(sums + at, second_weights != NULL ? second_sums + at : NULL, run,                 \
-                 head * group->width + done, (const float *)weights + i,                           \
-                 second_weights != NULL ? (const float *)second_weights + i : NULL, carry[i],      \
-                 vectors)
-            switch (divide_up(group->width - done, LANES)) {
-            case 1:
-                PANEL(1);
-                break;
-            case 2:
-                PANEL(2);
-                break;
-            case 3:
-                PANEL(3);
-                break;
-            default:
-                PANEL(PANEL_VECTORS);
-            }
+            float *start = sums + head * group->padded_width + done;
+            Sums to = {start, both ? start + group->heads * group->padded_width : NULL,
+                       (const float *)weights + i, both ? (const float *)second_weights + i : NULL,
+                       carry[i]};
+            WITH_CONSTANT_COUNT(
+                min_i64(divide_up(group->width - done, LANES), PANEL_VECTORS), PANEL_VECTORS,
+                gather_panel(to, run, head * group->width + done, type, COUNT, both));
         }
     }
+}
+
+/* sums = carry * sums + the weighted rows, for each head of the group. */
+static void gather(float *sums, const Group *group, const Run *run, const Quad *weights,
+                   Quad carry) {
+    WITH_CONSTANT_TYPE(run->rows.type,
+                       gather_heads(sums, group, run, weights, NULL, carry, TYPE, false));
+}
+
+/* The same, and into the next scratch row with a second set of weights. The carry is 0 or 1. */
+static void gather_twice(float *sums, const Group *group, const Run *run, const Quad *weights,
+                         const Quad *second_weights, float carry) {
+    WITH_CONSTANT_TYPE(run->rows.type, gather_heads(sums, group, run, weights, second_weights,
+                                                    carry - (Quad){0}, TYPE, true));
+}
+
+/* One row as floats, in `scratch` unless it is that already. */
+INLINE const float *row_floats(Tensor rows, int64_t row, float *scratch) {
+    return rows.type == TYPE_F32 ? host_floats(rows, row)
+                                 : tile_load(tensor_rows(rows, row, 1), scratch).data;
 }
 
 /* Whole vectors, head after head, so that each head overwrites what the one before spilled. */
@@ -194,10 +206,11 @@ void cpu_attention_scores(const Attention *attention, const AttentionSide *side)
     int64_t width = group_at(attention, 0).width, targets = side->own ? attention->records.rows : 0;
     const float *source_vector = attention->source_vector.data;
     const float *target_vector = attention->target_vector.data;
-    Team team = team_gather(side->rows.rows * side->rows.columns, 0);
+    Team team =
+        team_gather(side->rows.rows * side->rows.columns, tile_floats(1, side->rows.columns));
 #pragma omp parallel for num_threads(team.threads)
     for (int64_t row = 0; row < side->rows.rows; row++) {
-        const float *z = host_floats(side->rows, row);
+        const float *z = row_floats(side->rows, row, team_scratch(&team, omp_get_thread_num()));
         for (int64_t head = 0, at = 0; head < attention->heads; head++, at += width) {
             host_floats(side->scores, row)[head] = dot(z + at, source_vector + at, width);
             if (row < targets)
@@ -239,51 +252,42 @@ static void attend_group(float *sums, const Attention *attention, const Attentio
         for (int64_t e = 0; attention->dropout.rate > 0 && e < run.count; e++)
             weights[e] *=
                 dropout_factors(group, &attention->dropout, target, side->nodes, run.indices[e]);
-        gather(sums, NULL, group, &run, weights, NULL, carried * inverse);
+        gather(sums, group, &run, weights, carried * inverse);
     }
     quad_store(group, record(attention, target, RECORD_PEAK), peak);
     quad_store(group, record(attention, target, RECORD_TOTAL), total);
-}
-
-/* A tile whose rows have room for a last head's spill. */
-static Tensor spilling_tile(float *scratch, int64_t rows, int64_t columns) {
-    return tensor_columns(tile_at(scratch, rows, columns + LANES), 0, columns);
-}
-
-static int64_t tile_floats(int64_t columns) {
-    return TILE_ROWS * spilling_tile(NULL, 0, columns).stride;
 }
 
 void cpu_attend(Tensor out, const Attention *attention, const AttentionSide *side,
                 const Finish *finish, Poll poll) {
     int64_t padded = padded_row_floats(attention);
     Team team = team_gather((sparse_entries(&side->edges->forward) + out.rows) * padded,
-                            padded + tile_floats(out.columns));
+                            padded + tile_floats(TILE_ROWS, out.columns));
     const Group all = group_at(attention, 0);
 #pragma omp parallel for num_threads(team.threads) schedule(dynamic, CHUNK_ROWS / TILE_ROWS)
     for (int64_t first = 0; first < out.rows; first += TILE_ROWS) {
         float *sums = team_scratch(&team, omp_get_thread_num());
-        Tensor tile =
-            spilling_tile(sums + padded, min_i64(TILE_ROWS, out.rows - first), out.columns);
+        Tensor tile = tile_at(sums + padded, min_i64(TILE_ROWS, out.rows - first), out.columns);
         for (int64_t row = first; row < first + tile.rows; row++) {
             if (!side->own)
-                copy_heads(sums, all.padded_width, host_floats(out, row), all.width, &all);
+                copy_heads(sums, all.padded_width,
+                           row_floats(out, row, host_floats(tile, row - first)), all.width, &all);
             for (int64_t head = 0; head < attention->heads; head += GROUP) {
                 Group group = head == 0 ? all : group_at(attention, head);
                 attend_group(sums, attention, side, &group, row);
             }
             copy_heads(host_floats(tile, row - first), all.width, sums, all.padded_width, &all);
         }
-        finish_tile(out, first, tile, finish);
+        tile_finish(out, first, tile, finish);
         if (first % CHUNK_ROWS == 0)
             team_poll(poll);
     }
 }
 
-/* Adds a row's edges to `sums` (weighted as in the forward pass) and to `sloped` (those weights
- * times the leaky ReLU's slope), or starts them unless *started. Returns the sum of slope times
- * softmax weight, each times its target's RECORD_DOT where the row is a source. */
-INLINE Quad gather_again(float *sums, float *sloped, bool *started, const Attention *attention,
+/* Adds a row's edges to `sums` (weighted as in the forward pass) and to the next scratch row (those
+ * weights times the leaky ReLU's slope), or starts them unless *started. Returns the sum of slope
+ * times softmax weight, each times its target's RECORD_DOT where the row is a source. */
+INLINE Quad gather_again(float *sums, bool *started, const Attention *attention,
                          const AttentionSide *side, const Group *group, int64_t row,
                          Tensor far_rows, bool row_is_source) {
     const Sparse *edges = row_is_source ? &side->edges->backward : &side->edges->forward;
@@ -313,7 +317,7 @@ INLINE Quad gather_again(float *sums, float *sloped, bool *started, const Attent
                                               row_is_source ? row : run.indices[e]);
             slopes[e] *= weights[e];
         }
-        gather(sums, sloped, group, &run, weights, slopes, (float)*started - (Quad){0});
+        gather_twice(sums, group, &run, weights, slopes, *started);
         *started = true;
     }
     return result;
@@ -322,7 +326,7 @@ INLINE Quad gather_again(float *sums, float *sloped, bool *started, const Attent
 void cpu_attend_backward_targets(const Attention *attention, const AttentionSide *sides, int count,
                                  const AttentionGradients *gradients) {
     int64_t padded = padded_row_floats(attention);
-    Team team = team_gather(sparse_entries(&sides[0].edges->forward) * padded, 2 * padded);
+    Team team = team_gather(sparse_entries(&sides[0].edges->forward) * padded, 3 * padded);
     for (int64_t head = 0; head < attention->heads; head += GROUP) {
         const Group group = group_at(attention, head);
 #pragma omp parallel for num_threads(team.threads) schedule(dynamic, CHUNK_ROWS)
@@ -331,9 +335,9 @@ void cpu_attend_backward_targets(const Attention *attention, const AttentionSide
             bool started = false;
             Quad slopes = {0};
             for (int s = 0; s < count; s++)
-                slopes += gather_again(sums, sloped, &started, attention, &sides[s], &group, target,
+                slopes += gather_again(sums, &started, attention, &sides[s], &group, target,
                                        sides[s].rows, false);
-            const float *gradient = host_floats(gradients->out, target);
+            const float *gradient = row_floats(gradients->out, target, sloped + padded);
             Quad dots = head_dots(&group, sums, gradient);
             quad_store(&group, record(attention, target, RECORD_DOT), dots);
             quad_store(&group, host_floats(gradients->target_scores, target),
@@ -343,15 +347,15 @@ void cpu_attend_backward_targets(const Attention *attention, const AttentionSide
 }
 
 /* A thread's scratch rows, each of padded heads. */
-enum { SUMS, SLOPED, SOURCE_VECTOR, TARGET_VECTOR, SCRATCH_ROWS };
+enum { SUMS, SLOPED, SOURCE_VECTOR, TARGET_VECTOR, OWN_ROW, SCRATCH_ROWS };
 
 static void source_group(float *scratch, const Attention *attention, const AttentionSide *side,
                          const Group *group, int64_t source, const AttentionGradients *gradients) {
     int64_t padded = group->heads * group->padded_width;
-    const float *z = host_floats(side->rows, source);
+    const float *z = row_floats(side->rows, source, scratch + OWN_ROW * padded);
     bool started = false;
-    Quad as_source = -gather_again(scratch, scratch + SLOPED * padded, &started, attention, side,
-                                   group, source, gradients->out, true);
+    Quad as_source =
+        -gather_again(scratch, &started, attention, side, group, source, gradients->out, true);
     if (started)
         as_source += head_dots(group, scratch + SLOPED * padded, z);
     Quad as_target = {0};
@@ -385,7 +389,7 @@ void cpu_attend_backward_sources(Tensor out, const Attention *attention, const A
                                  const AttentionGradients *gradients, Poll poll) {
     int64_t padded = padded_row_floats(attention);
     Team team = team_gather((sparse_entries(&side->edges->backward) + out.rows) * padded,
-                            SCRATCH_ROWS * padded + tile_floats(out.columns));
+                            SCRATCH_ROWS * padded + tile_floats(TILE_ROWS, out.columns));
     const Group all = group_at(attention, 0);
     /* Tiles are dealt in turn, which fixes the order of the vectors' sums. */
 #pragma omp parallel for num_threads(team.threads)
@@ -394,8 +398,8 @@ void cpu_attend_backward_sources(Tensor out, const Attention *attention, const A
         memset(scratch, 0, (size_t)(SCRATCH_ROWS * padded) * sizeof(float));
         int64_t step = (int64_t)team.threads * TILE_ROWS;
         for (int64_t first = (int64_t)share * TILE_ROWS; first < out.rows; first += step) {
-            Tensor tile = spilling_tile(scratch + SCRATCH_ROWS * padded,
-                                        min_i64(TILE_ROWS, out.rows - first), out.columns);
+            Tensor tile = tile_at(scratch + SCRATCH_ROWS * padded,
+                                  min_i64(TILE_ROWS, out.rows - first), out.columns);
             for (int64_t row = first; row < first + tile.rows; row++) {
                 for (int64_t head = 0; head < attention->heads; head += GROUP) {
                     Group group = head == 0 ? all : group_at(attention, head);
@@ -404,7 +408,7 @@ void cpu_attend_backward_sources(Tensor out, const Attention *attention, const A
                 copy_heads(host_floats(tile, row - first), all.width, scratch, all.padded_width,
                            &all);
             }
-            finish_tile(out, first, tile, &PLAIN_FINISH);
+            tile_finish(out, first, tile, &PLAIN_FINISH);
             if (first % CHUNK_ROWS == 0)
                 team_poll(poll);
         }

@@ -31,55 +31,79 @@ INLINE Vec times_slope(Activation activation, Vec value, Vec result, float keep_
 }
 
 static bool streams(Tensor out, const Finish *finish) {
-    return tensor_bytes(out) >= STREAM_BYTES && out.columns % 16 == 0 && out.stride % 16 == 0 &&
-           (uintptr_t)out.data % 64 == 0 && out.data != finish->addend.data &&
-           out.data != finish->gate.data;
+    return tensor_bytes(out) >= STREAM_BYTES && out.columns * type_size(out.type) % 64 == 0 &&
+           tensor_row_bytes(out) % 64 == 0 && (uintptr_t)out.data % 64 == 0 &&
+           out.data != finish->addend.data && out.data != finish->gate.data;
 }
 
-INLINE void finish_rows(Tensor out, int64_t first, Tensor tile, const Finish *finish,
-                        Activation activation, bool gated, bool masked) {
-    const float *bias = finish->bias.data;
-    const Dropout dropout = finish->dropout;
-    const float scale = dropout_scale(&dropout), keep_rate = 1 / scale;
-    const bool stream = streams(out, finish) && tile.data != tensor_address(out, first, 0);
+/* The steps that a variant of the loop takes, and whether all its tensors are F32. */
+typedef struct {
+    Activation activation;
+    bool gated, masked, floats;
+} Variant;
+
+INLINE Vec load_from(Tensor tensor, const void *row, int64_t column, Variant variant) {
+    return vec_load_as(variant.floats ? TYPE_F32 : tensor.type, row, column);
+}
+
+INLINE void finish_rows(Tensor out, int64_t first, Tensor tile, const Finish *given,
+                        Variant variant) {
+    const Finish finish = *given;
+    const float *bias = finish.bias.data;
+    const float scale = dropout_scale(&finish.dropout), keep_rate = 1 / scale;
+    const bool stream = streams(out, given) && tile.data != tensor_address(out, first, 0);
+    const ElementType type = variant.floats ? TYPE_F32 : out.type;
     for (int64_t row = first; row < first + tile.rows; row++) {
-        const float *sums = host_floats(tile, row - first);
-        const float *addend = row < finish->addend.rows ? host_floats(finish->addend, row) : NULL;
-        const float *gate = gated ? host_floats(finish->gate, row) : NULL;
-        float *to = host_floats(out, row);
-        uint64_t row_key = masked ? random_at(dropout.key, *host_integers(dropout.nodes, row)) : 0;
+        const void *sums = host_row(tile, row - first);
+        const void *addend = row < finish.addend.rows ? host_row(finish.addend, row) : NULL;
+        const void *gate = variant.gated ? host_row(finish.gate, row) : NULL;
+        void *to = host_row(out, row);
+        uint64_t row_key = variant.masked ? random_at(finish.dropout.key,
+                                                      *host_integers(finish.dropout.nodes, row))
+                                          : 0;
         for (int64_t column = 0; column < out.columns; column += LANES) {
-            Vec value = vec_load(sums + column);
+            Vec value = load_from(tile, sums, column, variant);
             if (addend != NULL)
-                value += vec_load(addend + column);
+                value += load_from(finish.addend, addend, column, variant);
             if (bias != NULL)
                 value += vec_load(bias + column);
-            value = gated ? times_slope(activation, value, vec_load(gate + column), keep_rate)
-                          : activate(activation, value);
+            value = variant.gated
+                        ? times_slope(variant.activation, value,
+                                      load_from(finish.gate, gate, column, variant), keep_rate)
+                        : activate(variant.activation, value);
             value *= scale;
-            if (masked)
-                value = vec_keep(kept_lanes(row_key, column, dropout.threshold), value);
+            if (variant.masked)
+                value = vec_keep(kept_lanes(row_key, column, finish.dropout.threshold), value);
             if (stream)
-                vec_stream(to + column, value);
+                vec_stream_as(type, to, column, value);
             else
-                vec_store_first(to + column, value, out.columns - column);
+                vec_store_as(type, to, column, value, out.columns - column);
         }
     }
     if (stream)
         vec_stream_end();
 }
 
-void finish_tile(Tensor out, int64_t first, Tensor tile, const Finish *finish) {
+INLINE void finish_variant(Tensor out, int64_t first, Tensor tile, const Finish *finish,
+                           bool floats) {
     Activation activation = finish->activation;
     bool gated = tensor_present(finish->gate), masked = finish->dropout.rate > 0;
     if (activation == ACTIVATION_RELU && gated) /* a dropped element's result is 0 already */
-        finish_rows(out, first, tile, finish, ACTIVATION_RELU, true, false);
+        finish_rows(out, first, tile, finish, (Variant){ACTIVATION_RELU, true, false, floats});
     else if (activation == ACTIVATION_RELU && masked)
-        finish_rows(out, first, tile, finish, ACTIVATION_RELU, false, true);
+        finish_rows(out, first, tile, finish, (Variant){ACTIVATION_RELU, false, true, floats});
     else if (activation == ACTIVATION_NONE && !masked)
-        finish_rows(out, first, tile, finish, ACTIVATION_NONE, false, false);
+        finish_rows(out, first, tile, finish, (Variant){ACTIVATION_NONE, false, false, floats});
     else
-        finish_rows(out, first, tile, finish, activation, gated, masked);
+        finish_rows(out, first, tile, finish, (Variant){activation, gated, masked, floats});
+}
+
+void tile_finish(Tensor out, int64_t first, Tensor tile, const Finish *finish) {
+    if (out.type == TYPE_F32 && tile.type == TYPE_F32 && finish->addend.type == TYPE_F32 &&
+        finish->gate.type == TYPE_F32)
+        finish_variant(out, first, tile, finish, true);
+    else
+        finish_variant(out, first, tile, finish, false);
 }
 
 void cpu_map(Tensor out, Tensor input, const Finish *finish) {
@@ -92,6 +116,6 @@ void cpu_map(Tensor out, Tensor input, const Finish *finish) {
     for (int share = 0; share < team.threads; share++) {
         int64_t first = team_share(&team, share, out.rows);
         int64_t count = team_share(&team, share + 1, out.rows) - first;
-        finish_tile(out, first, tensor_rows(input, first, count), finish);
+        tile_finish(out, first, tensor_rows(input, first, count), finish);
     }
 }

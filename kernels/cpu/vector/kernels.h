@@ -1,22 +1,11 @@
-/* What the files of this folder share. Each is compiled once per instruction set, which ISA names,
- * so every external name takes that as a suffix.
- *
- * An operation sums a tile of rows in scratch memory that stays in cache, and finish_tile takes it
- * from there to the output. */
+/* The operations of the tuned back end. Each sums a tile of rows in scratch memory that stays in
+ * cache, and tile_finish takes it from there to the output. */
 #ifndef KERNELS_CPU_VECTOR_KERNELS_H
 #define KERNELS_CPU_VECTOR_KERNELS_H
 
-#include "base/numbers.h"
-#include "kernels/backend.h"
 #include "kernels/cpu/team.h"
-#include "kernels/cpu/vector/vec.h"
-#include "kernels/host.h"
+#include "kernels/cpu/vector/tiles.h"
 
-#define JOIN_EXPANDED(name, isa) name##_##isa
-#define JOIN(name, isa) JOIN_EXPANDED(name, isa)
-#define FOR_ISA(name) JOIN(name, ISA)
-
-#define finish_tile FOR_ISA(finish_tile)
 #define sums_flush FOR_ISA(sums_flush)
 #define sums_collect FOR_ISA(sums_collect)
 #define cpu_map FOR_ISA(cpu_map)
@@ -34,15 +23,6 @@
 #define cpu_loss FOR_ISA(cpu_loss)
 #define cpu_classify FOR_ISA(cpu_classify)
 #define cpu_adam FOR_ISA(cpu_adam)
-
-/* A tile in scratch memory, whose rows may be written in whole vectors. */
-static inline Tensor tile_at(float *scratch, int64_t rows, int64_t columns) {
-    return (Tensor){
-        .data = scratch, .rows = rows, .columns = columns, .stride = round_up(columns, LANES)};
-}
-
-/* Rows [first, first + tile.rows) of out = finish(tile). */
-void finish_tile(Tensor out, int64_t first, Tensor tile, const Finish *finish);
 
 /* A thread's sums over rows, at the start of its scratch. A run of rows is summed in single
  * precision, and then flushed into the totals. */

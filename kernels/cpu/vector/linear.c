@@ -1,14 +1,37 @@
-/* Dense layers, a tile of rows at a time, so that what follows a product finds it in cache. */
+/* Dense layers, a tile of rows at a time, so that what follows a product finds it in cache. Each
+ * product takes the method that is cheapest for the zeros in a sample of its operands. */
 #include <omp.h>
 
-#include "kernels/cpu/sgemm.h"
 #include "kernels/cpu/vector/kernels.h"
+#include "kernels/cpu/vector/product.h"
 
-enum { TILE_FLOATS = 96 << 10, FEWEST_TILE_ROWS = 96 };
+enum { TILE_ROWS = 192, TILE_ROWS_STEP = 24, TILE_FLOATS = 256 << 10 };
 
 static int64_t tile_rows(int64_t rows, int64_t widest) {
-    int64_t fitting = round_up(divide_up(TILE_FLOATS, widest), FEWEST_TILE_ROWS);
-    return min_i64(fitting, round_up(divide_up(rows, omp_get_max_threads()), FEWEST_TILE_ROWS));
+    int64_t wanted =
+        min_i64(divide_up(rows, omp_get_max_threads()), divide_up(TILE_FLOATS, widest));
+    return min_i64(round_up(wanted, TILE_ROWS_STEP), TILE_ROWS);
+}
+
+/* Hands out a thread's scratch, or measures it where there is none yet. */
+typedef struct {
+    float *memory;
+    int64_t used;
+} Arena;
+
+static float *arena_take(Arena *arena, int64_t floats) {
+    float *start = arena->memory != NULL ? arena->memory + arena->used : NULL;
+    arena->used += round_up(floats, 16);
+    return start;
+}
+
+static float *arena_tile(Arena *arena, int64_t rows, int64_t columns) {
+    return arena_take(arena, tile_floats(rows, columns));
+}
+
+/* Room for the rows of a tensor as floats, which those of 32 bits do not need. */
+static float *arena_widened(Arena *arena, int64_t rows, Tensor tensor) {
+    return arena_tile(arena, tensor.type == TYPE_F32 ? 0 : rows, tensor.columns);
 }
 
 static void add_row(float *to, const float *from, int64_t count) {
@@ -16,82 +39,288 @@ static void add_row(float *to, const float *from, int64_t count) {
         vec_store_first(to + i, vec_load(to + i) + vec_load(from + i), count - i);
 }
 
-void cpu_linear(Tensor out, const Term *terms, int count, const Finish *finish) {
-    int64_t depth = 0;
+/* Forward */
+
+typedef struct {
+    Factor weights[MAX_TERMS]; /* in shared memory */
+    Tensor bias;
+    int64_t tile_rows;
+} Forward;
+
+typedef struct {
+    float *sums, *inputs[MAX_TERMS], *products[MAX_TERMS];
+} ForwardScratch;
+
+static ForwardScratch forward_scratch(Arena *arena, const Forward *plan, const Term *terms,
+                                      int count) {
+    ForwardScratch scratch = {.sums = arena_tile(arena, plan->tile_rows, plan->weights->width)};
+    for (int i = 0; i < count; i++) {
+        scratch.inputs[i] = arena_widened(arena, plan->tile_rows, terms[i].input);
+        scratch.products[i] = arena_take(arena, product_floats(plan->tile_rows, &plan->weights[i]));
+    }
+    return scratch;
+}
+
+static void place_forward(Arena *shared, Forward *plan, int count) {
     for (int i = 0; i < count; i++)
-        depth += terms[i].input.columns;
-    int64_t width = round_up(out.columns, LANES), step = tile_rows(out.rows, width);
-    Team team = team_gather(out.rows * width * depth / 8, (step + 1) * width);
+        plan->weights[i].data = arena_take(shared, factor_floats(&plan->weights[i]));
+    plan->bias = tile_at(arena_tile(shared, 1, plan->weights->width), 1, plan->weights->width);
+}
+
+void cpu_linear(Tensor out, const Term *terms, int count, const Finish *finish) {
+    Forward plan = {0};
+    int64_t widest = out.columns;
+    double cost = 0;
+    for (int i = 0; i < count; i++) {
+        Tensor input = terms[i].input;
+        plan.weights[i] = factor_plan(input.columns, out.columns, nonzero_share(input), input.type);
+        cost += plan.weights[i].cost;
+        widest = max_i64(widest, input.columns);
+    }
+    plan.tile_rows = tile_rows(out.rows, widest);
+    Arena own = {0}, shared = {0};
+    (void)forward_scratch(&own, &plan, terms, count);
+    place_forward(&shared, &plan, count);
+    Team team = team_gather_sharing((int64_t)(cost * (double)out.rows), own.used, shared.used);
+    place_forward(&(Arena){team.shared, 0}, &plan, count);
 
     Finish with_biases = *finish;
-    with_biases.bias = tile_at(team.scratch + step * width, 1, out.columns);
-    memset(with_biases.bias.data, 0, (size_t)width * sizeof(float));
-    for (int i = 0; i <= count; i++) {
-        Tensor bias = i < count ? terms[i].bias : finish->bias;
-        add_row(with_biases.bias.data, bias.data, bias.columns);
+    with_biases.bias = plan.bias;
+    memset(plan.bias.data, 0, (size_t)tensor_bytes(plan.bias));
+    add_row(plan.bias.data, finish->bias.data, finish->bias.columns);
+    for (int i = 0; i < count; i++) {
+        add_row(plan.bias.data, terms[i].bias.data, terms[i].bias.columns);
+        factor_pack(&plan.weights[i], terms[i].weight, true, terms[i].input.type);
     }
 
-#pragma omp parallel for num_threads(team.threads) schedule(dynamic)
-    for (int64_t first = 0; first < out.rows; first += step) {
-        int64_t rows = min_i64(step, out.rows - first);
-        Tensor tile = tile_at(team_scratch(&team, omp_get_thread_num()), rows, out.columns);
-        for (int i = 0; i < count; i++)
-            sgemm(tile, "NT", tensor_rows(terms[i].input, first, rows), terms[i].weight, i > 0);
-        finish_tile(out, first, tile, &with_biases);
+    int64_t run = team_run(&team, divide_up(out.rows, plan.tile_rows));
+#pragma omp parallel for num_threads(team.threads) schedule(dynamic, run)
+    for (int64_t first = 0; first < out.rows; first += plan.tile_rows) {
+        Arena arena = {team_scratch(&team, omp_get_thread_num()), 0};
+        ForwardScratch scratch = forward_scratch(&arena, &plan, terms, count);
+        Tensor tile = tile_at(scratch.sums, min_i64(plan.tile_rows, out.rows - first), out.columns);
+        for (int i = 0; i < count; i++) {
+            Tensor input =
+                tile_load(tensor_rows(terms[i].input, first, tile.rows), scratch.inputs[i]);
+            Preview next = i + 1 < count ? preview_of(terms[i + 1].input, first, tile.rows)
+                                         : preview_of(terms[0].input, first + tile.rows, tile.rows);
+            product_add(tile, input, &plan.weights[i], i > 0, &next, scratch.products[i]);
+        }
+        tile_finish(out, first, tile, &with_biases);
     }
 }
 
-/* A share's scratch holds its part of each weight gradient, one below the other, then the tile. */
-static void backward_tile(Tensor out, Tensor input, const GradientTerm *terms, int count,
-                          const Finish *finish, Tensor partials, int64_t first, int64_t rows) {
-    Tensor tile = tile_at(host_floats(partials, partials.rows), rows, input.columns);
-    if (tensor_present(out))
-        memset(tile.data, 0, (size_t)tensor_bytes(tile));
-    int64_t partial_row = 0;
-    for (const GradientTerm *term = terms; term < terms + count; term++) {
-        int64_t reached = min_i64(rows, term->gradient.rows - first);
-        if (reached > 0) {
-            Tensor gradient = tensor_rows(term->gradient, first, reached);
-            sgemm(tensor_rows(partials, partial_row, gradient.columns), "TN", gradient,
-                  tensor_rows(input, first, reached), true);
-            if (tensor_present(out))
-                sgemm(tensor_rows(tile, 0, reached), "NN", gradient, term->weight, true);
-        }
-        partial_row += term->gradient.columns;
+/* Backward */
+
+/* A weight's gradient is gradient' * input. Where the input has more zeros it is found transposed,
+ * as input' * gradient, so that the left factor is the sparse one. */
+typedef struct {
+    bool transposed;
+    Factor right;  /* the layout that each tile's right factor gets */
+    Factor weight; /* in shared memory, for the input's gradient */
+} TermPlan;
+
+typedef struct {
+    Tensor out, input;
+    const GradientTerm *terms;
+    int count;
+    const Finish *finish;
+    TermPlan plans[MAX_TERMS];
+    bool sampled; /* the input's gradient is found only where the gate lets it pass */
+    int64_t tile_rows;
+    double cost; /* of a row */
+} Backward;
+
+typedef struct {
+    Tensor partials[MAX_TERMS]; /* this thread's share of each weight's gradient */
+    float *gradients[MAX_TERMS], *input, *gate, *sums;
+    float *flipped_input, *flipped_gradient, *right, *product;
+} BackwardScratch;
+
+static void plan_weight_gradients(Backward *job, const double *shares) {
+    double input_share = nonzero_share(job->input);
+    int64_t in = job->input.columns;
+    for (int i = 0; i < job->count; i++) {
+        Tensor gradient = job->terms[i].gradient;
+        ElementType type = gradient.type == job->input.type ? gradient.type : TYPE_F32;
+        Factor direct = factor_plan(job->tile_rows, in, shares[i], type);
+        Factor transposed = factor_plan(job->tile_rows, gradient.columns, input_share, type);
+        /* Transposing the left factor costs more than packing the right one. */
+        double direct_cost = (direct.cost + (double)job->tile_rows / 4) * (double)gradient.columns;
+        double transposed_cost = (transposed.cost + (double)job->tile_rows / 4) * (double)in;
+        job->plans[i].transposed = transposed_cost < direct_cost;
+        job->plans[i].right = job->plans[i].transposed ? transposed : direct;
+        job->cost += fmin(direct_cost, transposed_cost) / (double)job->tile_rows;
     }
-    if (tensor_present(out))
-        finish_tile(out, first, tile, finish);
+}
+
+static void plan_input_gradient(Backward *job, const double *shares, int64_t widest) {
+    bool gated = tensor_present(job->finish->gate) && job->finish->activation == ACTIVATION_RELU;
+    double passing = gated ? nonzero_share(job->finish->gate) : 1, whole_cost = 0, sampled_cost = 0;
+    Factor sampled[MAX_TERMS];
+    for (int i = 0; i < job->count; i++) {
+        Tensor gradient = job->terms[i].gradient;
+        job->plans[i].weight =
+            factor_plan(gradient.columns, job->out.columns, shares[i], gradient.type);
+        sampled[i] = factor_plan_sampled(job->out.columns, gradient.columns, widest, passing);
+        whole_cost += job->plans[i].weight.cost;
+        sampled_cost += sampled[i].cost;
+    }
+    job->sampled = gated && sampled_cost < whole_cost;
+    for (int i = 0; job->sampled && i < job->count; i++)
+        job->plans[i].weight = sampled[i];
+    job->cost += fmin(sampled_cost, whole_cost);
+}
+
+static BackwardScratch backward_scratch(Arena *arena, const Backward *job) {
+    BackwardScratch scratch = {0};
+    int64_t rows = job->tile_rows, in = job->input.columns, widest = 0, right = 0, product = 0;
+    for (int i = 0; i < job->count; i++) {
+        const TermPlan *plan = &job->plans[i];
+        int64_t out = job->terms[i].gradient.columns, left = plan->transposed ? in : out;
+        scratch.partials[i] =
+            tile_at(arena_tile(arena, left, plan->right.width), left, plan->right.width);
+        scratch.gradients[i] = arena_widened(arena, rows, job->terms[i].gradient);
+        widest = max_i64(widest, out);
+        right = max_i64(right, factor_floats(&plan->right));
+        product = max_i64(product, max_i64(product_floats(left, &plan->right),
+                                           product_floats(rows, &plan->weight)));
+    }
+    scratch.input = arena_widened(arena, rows, job->input);
+    scratch.gate = arena_widened(arena, rows, job->finish->gate);
+    scratch.sums = arena_tile(arena, rows, job->out.columns);
+    scratch.flipped_input = arena_tile(arena, in, rows);
+    scratch.flipped_gradient = arena_tile(arena, widest, rows);
+    scratch.right = arena_take(arena, right);
+    scratch.product = arena_take(arena, product);
+    return scratch;
+}
+
+static void place_weights(Arena *shared, Backward *job) {
+    for (int i = 0; i < job->count; i++)
+        job->plans[i].weight.data = arena_take(shared, factor_floats(&job->plans[i].weight));
+}
+
+static Tensor flip(Tensor tile, float *scratch) {
+    Tensor flipped = tile_at(scratch, tile.columns, tile.rows);
+    tile_transpose(flipped, tile);
+    return flipped;
+}
+
+static void add_weight_gradients(const Backward *job, const BackwardScratch *scratch, Tensor input,
+                                 const Tensor *gradients, Preview *previews) {
+    Tensor flipped_input = NO_TENSOR;
+    for (int i = 0; i < job->count; i++) {
+        const TermPlan *plan = &job->plans[i];
+        int64_t rows = gradients[i].rows;
+        if (rows == 0)
+            continue;
+        if (plan->transposed && !tensor_present(flipped_input))
+            flipped_input = flip(input, scratch->flipped_input);
+        Tensor left = plan->transposed ? tensor_columns(flipped_input, 0, rows)
+                                       : flip(gradients[i], scratch->flipped_gradient);
+        Factor right = plan->right;
+        right.data = scratch->right;
+        factor_pack(&right, plan->transposed ? gradients[i] : tensor_rows(input, 0, rows), false,
+                    TYPE_F32);
+        product_add(scratch->partials[i], left, &right, true, &previews[i], scratch->product);
+    }
+}
+
+static void find_input_gradient(const Backward *job, const BackwardScratch *scratch, int64_t first,
+                                Tensor input, const Tensor *gradients, Preview *preview) {
+    Tensor tile = tile_at(scratch->sums, input.rows, input.columns);
+    if (job->sampled) {
+        Tensor gate = job->finish->gate;
+        gate = gate.data == job->input.data
+                   ? input
+                   : tile_load(tensor_rows(gate, first, tile.rows), scratch->gate);
+        Factor weights[MAX_TERMS];
+        for (int i = 0; i < job->count; i++)
+            weights[i] = job->plans[i].weight;
+        product_sampled(tile, gate, gradients, weights, job->count, preview, scratch->product);
+    }
+    for (int i = 0; !job->sampled && i < job->count; i++) {
+        int64_t rows = gradients[i].rows;
+        if (rows > 0)
+            product_add(tensor_rows(tile, 0, rows), gradients[i], &job->plans[i].weight, i > 0,
+                        preview, scratch->product);
+        if (i == 0)
+            memset(host_floats(tile, rows), 0,
+                   (size_t)((tile.rows - rows) * tensor_row_bytes(tile)));
+    }
+    tile_finish(job->out, first, tile, job->finish);
+}
+
+static void backward_tile(const Backward *job, const BackwardScratch *scratch, int64_t first,
+                          int64_t next) {
+    int64_t rows = min_i64(job->tile_rows, job->input.rows - first);
+    Tensor input = tile_load(tensor_rows(job->input, first, rows), scratch->input);
+    Tensor gradients[MAX_TERMS] = {0};
+    Preview previews[MAX_TERMS] = {0}, of_input = preview_of(job->input, next, rows);
+    for (int i = 0; i < job->count; i++) {
+        Tensor all = job->terms[i].gradient;
+        int64_t start = min_i64(first, all.rows);
+        gradients[i] = tile_load(tensor_rows(all, start, min_i64(rows, all.rows - start)),
+                                 scratch->gradients[i]);
+        previews[i] = preview_of(all, next, rows);
+    }
+    add_weight_gradients(job, scratch, input, gradients, previews);
+    if (tensor_present(job->out))
+        find_input_gradient(job, scratch, first, input, gradients, &of_input);
+}
+
+static void collect_partials(const Backward *job, const Team *team) {
+    BackwardScratch total = backward_scratch(&(Arena){team_scratch(team, 0), 0}, job);
+    for (int i = 0; i < job->count; i++) {
+        Tensor sum = total.partials[i], to = job->terms[i].weight_gradient;
+        int64_t offset = host_floats(sum, 0) - team_scratch(team, 0);
+#pragma omp parallel for num_threads(team->threads)
+        for (int64_t first = 0; first < sum.rows; first += 16) {
+            Tensor part = tensor_rows(sum, first, min_i64(16, sum.rows - first));
+            for (int share = 1; share < team->threads; share++)
+                add_row(part.data, team_scratch(team, share) + offset + first * sum.stride,
+                        part.rows * sum.stride);
+            if (job->plans[i].transposed)
+                tile_transpose(tensor_columns(to, first, part.rows), part);
+            else
+                tile_finish(to, first, part, &PLAIN_FINISH);
+        }
+    }
 }
 
 void cpu_linear_backward(Tensor out, Tensor input, const GradientTerm *terms, int count,
                          const Finish *finish) {
-    int64_t depth = 0;
-    for (int i = 0; i < count; i++)
-        depth += terms[i].gradient.columns;
-    int64_t width = round_up(input.columns, LANES);
-    int64_t step = tile_rows(input.rows, max_i64(width, depth));
-    Team team = team_gather(input.rows * width * depth / 8, (depth + step) * width);
+    Backward job = {.out = out, .input = input, .terms = terms, .count = count, .finish = finish};
+    double shares[MAX_TERMS] = {0};
+    int64_t widest = 0;
+    for (int i = 0; i < count; i++) {
+        shares[i] = nonzero_share(terms[i].gradient);
+        widest = max_i64(widest, terms[i].gradient.columns);
+    }
+    job.tile_rows = tile_rows(input.rows, max_i64(widest, input.columns));
+    plan_weight_gradients(&job, shares);
+    if (tensor_present(out))
+        plan_input_gradient(&job, shares, widest);
+    Arena own = {0}, shared = {0};
+    (void)backward_scratch(&own, &job);
+    place_weights(&shared, &job);
+    Team team =
+        team_gather_sharing((int64_t)(job.cost * (double)input.rows), own.used, shared.used);
+    place_weights(&(Arena){team.shared, 0}, &job);
+    for (int i = 0; tensor_present(out) && i < count; i++)
+        factor_pack(&job.plans[i].weight, terms[i].weight, job.sampled, terms[i].gradient.type);
 
-    /* Tiles are dealt in turn, since the later rows have fewer terms. */
+    /* Tiles are dealt in turn: that fixes the order of sums, and the later rows have fewer terms.
+     */
+    int64_t step = team.threads * job.tile_rows;
 #pragma omp parallel for num_threads(team.threads)
     for (int share = 0; share < team.threads; share++) {
-        Tensor partials = tile_at(team_scratch(&team, share), depth, input.columns);
-        memset(partials.data, 0, (size_t)tensor_bytes(partials));
-        for (int64_t first = share * step; first < input.rows; first += team.threads * step)
-            backward_tile(out, input, terms, count, finish, partials, first,
-                          min_i64(step, input.rows - first));
+        BackwardScratch scratch = backward_scratch(&(Arena){team_scratch(&team, share), 0}, &job);
+        for (int i = 0; i < count; i++)
+            memset(scratch.partials[i].data, 0, (size_t)tensor_bytes(scratch.partials[i]));
+        for (int64_t first = share * job.tile_rows; first < input.rows; first += step)
+            backward_tile(&job, &scratch, first, first + step);
     }
-
-    int64_t partial_row = 0;
-    for (const GradientTerm *term = terms; term < terms + count; term++) {
-#pragma omp parallel for num_threads(team.threads)
-        for (int64_t row = 0; row < term->weight_gradient.rows; row++) {
-            float *sum = host_floats(term->weight_gradient, row);
-            memset(sum, 0, (size_t)input.columns * sizeof(float));
-            for (int share = 0; share < team.threads; share++)
-                add_row(sum, team_scratch(&team, share) + (partial_row + row) * width,
-                        input.columns);
-        }
-        partial_row += term->weight_gradient.rows;
-    }
+    collect_partials(&job, &team);
 }

@@ -16,13 +16,13 @@ INLINE float largest_of(const float *values, int64_t count) {
 }
 
 /* `gradient` may be NULL, or the logits; `powers` is scratch for one padded row. */
-static float cross_entropy(const Loss *loss, int64_t row, float *gradient, float *powers) {
+static float cross_entropy(const Loss *loss, int64_t row, void *gradient, float *powers) {
     const float *logits = host_floats(loss->logits, row);
     int64_t classes = loss->logits.columns;
     int32_t label = *host_integers(loss->labels, row);
     if (label < 0) {
         if (gradient != NULL)
-            memset(gradient, 0, (size_t)classes * sizeof(float));
+            memset(gradient, 0, (size_t)(classes * type_size(loss->gradient.type)));
         return 0;
     }
     float weight = loss->scale;
@@ -40,13 +40,13 @@ static float cross_entropy(const Loss *loss, int64_t row, float *gradient, float
     float result = weight * (logf(total) + (largest - logits[label]));
     for (int64_t column = 0; gradient != NULL && column < classes; column += LANES) {
         Vec chosen = vec_keep(vec_lane_numbers() == (int32_t)(label - column), vec_all(weight));
-        vec_store_first(gradient + column, vec_load(powers + column) * (weight / total) - chosen,
-                        classes - column);
+        vec_store_as(loss->gradient.type, gradient, column,
+                     vec_load(powers + column) * (weight / total) - chosen, classes - column);
     }
     return result;
 }
 
-static float binary_cross_entropy(const Loss *loss, int64_t row, float *gradient) {
+static float binary_cross_entropy(const Loss *loss, int64_t row, void *gradient) {
     int64_t classes = loss->logits.columns;
     Vec totals = {0};
     for (int64_t column = 0; column < classes; column += LANES) {
@@ -63,8 +63,8 @@ static float binary_cross_entropy(const Loss *loss, int64_t row, float *gradient
         if (gradient == NULL)
             continue;
         Vec slope = weight * vec_select(error > 0, vec_all(1), power) / (power + 1.0F);
-        vec_store_first(gradient + column, vec_keep(known, vec_select(positive, -slope, slope)),
-                        classes - column);
+        vec_store_as(loss->gradient.type, gradient, column,
+                     vec_keep(known, vec_select(positive, -slope, slope)), classes - column);
     }
     return vec_sum(totals);
 }
@@ -74,7 +74,7 @@ void cpu_loss(const Loss *loss) {
     Team team = team_gather(8 * loss->logits.rows * width, width);
 #pragma omp parallel for num_threads(team.threads) schedule(dynamic, 256)
     for (int64_t row = 0; row < loss->logits.rows; row++) {
-        float *gradient = tensor_address(loss->gradient, row, 0);
+        void *gradient = tensor_address(loss->gradient, row, 0);
         *host_floats(loss->losses, row) =
             loss->labels.type == TYPE_I32
                 ? cross_entropy(loss, row, gradient, team_scratch(&team, omp_get_thread_num()))

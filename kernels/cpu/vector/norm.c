@@ -38,24 +38,26 @@ static void column_inverses(float *inverses, const Norm *norm) {
 
 void cpu_normalize(Tensor out, Tensor input, const Norm *norm, const Finish *finish) {
     int64_t width = round_up(out.columns, LANES);
-    Team team = team_gather(2 * out.rows * width, (TILE_ROWS + 1) * width);
+    int64_t tile_size = tile_floats(TILE_ROWS, out.columns);
+    Team team = team_gather_sharing(2 * out.rows * width, tile_size, width);
     const float *weight = norm->weight.data, *bias = norm->bias.data;
-    float *inverses = team.scratch + TILE_ROWS * width;
+    float *inverses = team.shared;
     column_inverses(inverses, norm);
 #pragma omp parallel for num_threads(team.threads)
     for (int64_t first = 0; first < out.rows; first += TILE_ROWS) {
         Tensor tile = tile_at(team_scratch(&team, omp_get_thread_num()),
                               min_i64(TILE_ROWS, out.rows - first), out.columns);
+        Tensor rows = tile_load(tensor_rows(input, first, tile.rows), tile.data);
         for (int64_t row = 0; row < tile.rows; row++) {
             float *to = host_floats(tile, row);
             if (tensor_present(norm->mean))
-                standardise_columns(to, host_floats(input, first + row), norm, inverses);
+                standardise_columns(to, host_floats(rows, row), norm, inverses);
             else
-                (void)standardise_row(to, host_floats(input, first + row), out.columns);
+                (void)standardise_row(to, host_floats(rows, row), out.columns);
             for (int64_t i = 0; i < width; i += LANES)
                 vec_store(to + i, vec_load(to + i) * vec_load(weight + i) + vec_load(bias + i));
         }
-        finish_tile(out, first, tile, finish);
+        tile_finish(out, first, tile, finish);
     }
 }
 
@@ -89,8 +91,9 @@ INLINE void undo_columns(float *row, const float *gradient, const Norm *norm, Te
 
 void cpu_normalize_backward(Tensor input, const Norm *norm, const NormGradients *gradients) {
     int64_t width = round_up(input.columns, LANES), sums_end = sums_floats(2 * width);
-    Team team = team_gather(4 * input.rows * width, sums_end + (SUMS_RUN_ROWS + 1) * width);
-    float *inverses = team.scratch + sums_end + SUMS_RUN_ROWS * width;
+    int64_t tile_size = tile_floats(SUMS_RUN_ROWS, input.columns);
+    Team team = team_gather_sharing(4 * input.rows * width, sums_end + 2 * tile_size, width);
+    float *inverses = team.shared;
     column_inverses(inverses, norm);
 #pragma omp parallel for num_threads(team.threads)
     for (int share = 0; share < team.threads; share++) {
@@ -100,13 +103,16 @@ void cpu_normalize_backward(Tensor input, const Norm *norm, const NormGradients 
              first += SUMS_RUN_ROWS) {
             Tensor tile = tile_at(team_scratch(&team, share) + sums_end,
                                   min_i64(SUMS_RUN_ROWS, end - first), input.columns);
-            for (int64_t row = first; row < first + tile.rows; row++) {
-                const float *gradient = host_floats(gradients->rows, row);
-                float *to = host_floats(tile, row - first), inverse = 0;
+            Tensor rows = tile_load(tensor_rows(input, first, tile.rows), tile.data);
+            Tensor of_results = tile_load(tensor_rows(gradients->rows, first, tile.rows),
+                                          host_floats(tile, SUMS_RUN_ROWS));
+            for (int64_t row = 0; row < tile.rows; row++) {
+                const float *gradient = host_floats(of_results, row);
+                float *to = host_floats(tile, row), inverse = 0;
                 if (tensor_present(norm->mean))
-                    standardise_columns(to, host_floats(input, row), norm, inverses);
+                    standardise_columns(to, host_floats(rows, row), norm, inverses);
                 else
-                    inverse = standardise_row(to, host_floats(input, row), input.columns);
+                    inverse = standardise_row(to, host_floats(rows, row), input.columns);
                 for (int64_t i = 0; i < width; i += LANES) {
                     float *run = sums.run + i;
                     vec_store(run, vec_load(run) + vec_load(gradient + i) * vec_load(to + i));
@@ -118,7 +124,7 @@ void cpu_normalize_backward(Tensor input, const Norm *norm, const NormGradients 
                     undo_row(to, gradient, norm, inverse);
             }
             sums_flush(sums);
-            finish_tile(gradients->rows, first, tile, &(Finish){.activation = ACTIVATION_NONE});
+            tile_finish(gradients->rows, first, tile, &PLAIN_FINISH);
         }
     }
     sums_collect(gradients->weight, &team, 0, 1);

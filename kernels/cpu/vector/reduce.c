@@ -17,13 +17,14 @@ void sums_collect(Tensor out, const Team *team, int64_t first, double scale) {
 }
 
 INLINE void add_moments(float *run, const Moments *moments, int64_t row, int64_t width, bool both) {
-    const float *input = host_floats(moments->input, row), *mean = moments->mean.data;
-    const float *factor = tensor_address(moments->factor, row, 0);
+    const float *mean = moments->mean.data;
+    const void *input = host_row(moments->input, row),
+               *factor = tensor_address(moments->factor, row, 0);
     for (int64_t column = 0; column < width; column += LANES) {
-        Vec centred = vec_load(input + column);
+        Vec centred = vec_load_as(moments->input.type, input, column);
         if (mean != NULL)
             centred -= vec_load(mean + column);
-        Vec first = factor != NULL ? vec_load(factor + column) : centred;
+        Vec first = factor != NULL ? vec_load_as(moments->factor.type, factor, column) : centred;
         vec_store(run + column, vec_load(run + column) + first);
         if (both)
             vec_store(run + width + column, vec_load(run + width + column) + first * centred);

@@ -12,6 +12,8 @@ void cpu_adam(const AdamStep *step) {
     const float *gradients = step->gradients.data;
     int64_t count = step->values.columns;
     float clipping = 1;
+    if (tensor_present(step->square_norm) && !isfinite(*host_floats(step->square_norm, 0)))
+        return;
     if (tensor_present(step->square_norm))
         clipping =
             fminf(1, step->max_norm / (sqrtf(*host_floats(step->square_norm, 0)) + CLIP_EPSILON));

@@ -21,16 +21,68 @@
 #define REGISTERS 16
 #endif
 
+/* Each file is compiled once per instruction set, which ISA names, so every external name takes
+ * that as a suffix. */
+#define JOIN_EXPANDED(name, isa) name##_##isa
+#define JOIN(name, isa) JOIN_EXPANDED(name, isa)
+#define FOR_ISA(name) JOIN(name, ISA)
+
 /* A function whose constant arguments choose among variants. */
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 32")
 
+/* Runs `call` with COUNT a constant equal to `count`, which is from 1 to `most`, at most 16. */
+#define WITH_CONSTANT_COUNT(count, most, call)                                                     \
+    do {                                                                                           \
+        switch (count) {                                                                           \
+            COUNT_CASE(1, most, call)                                                              \
+            COUNT_CASE(2, most, call)                                                              \
+            COUNT_CASE(3, most, call)                                                              \
+            COUNT_CASE(4, most, call)                                                              \
+            COUNT_CASE(5, most, call)                                                              \
+            COUNT_CASE(6, most, call)                                                              \
+            COUNT_CASE(7, most, call)                                                              \
+            COUNT_CASE(8, most, call)                                                              \
+            COUNT_CASE(9, most, call)                                                              \
+            COUNT_CASE(10, most, call)                                                             \
+            COUNT_CASE(11, most, call)                                                             \
+            COUNT_CASE(12, most, call)                                                             \
+            COUNT_CASE(13, most, call)                                                             \
+            COUNT_CASE(14, most, call)                                                             \
+            COUNT_CASE(15, most, call)                                                             \
+            COUNT_CASE(16, most, call)                                                             \
+        default:                                                                                   \
+            break;                                                                                 \
+        }                                                                                          \
+    } while (0)
+#define COUNT_CASE(value, most, call)                                                              \
+    case value:                                                                                    \
+        if ((value) <= (most)) {                                                                   \
+            const int COUNT = (value) <= (most) ? (value) : 1;                                     \
+            call;                                                                                  \
+        }                                                                                          \
+        break;
+
+/* Keeps an address in a register of its own, where the compiler would add two in every load. */
+INLINE const void *opaque(const void *address) {
+    __asm__("" : "+r"(address));
+    return address;
+}
+
+typedef float Quad __attribute__((vector_size(16)));
 typedef float Vec __attribute__((vector_size(4 * LANES)));
 typedef int32_t Mask __attribute__((vector_size(4 * LANES))); /* lanes of all ones or all zeros */
 typedef uint32_t Bits __attribute__((vector_size(4 * LANES)));
 
 INLINE Vec vec_all(float value) {
     return value - (Vec){0};
+}
+
+/* Every lane gets the same 32 bits, which need not be a float. */
+INLINE Vec vec_all_bits(const float *from) {
+    uint32_t bits = 0;
+    memcpy(&bits, from, sizeof bits);
+    return (Vec)(bits + (Bits){0});
 }
 
 /* 0, 1, 2, ... */
@@ -145,6 +197,16 @@ INLINE float vec_sum(Vec value) {
     for (int distance = LANES / 2; distance > 0; distance /= 2)
         value += vec_swap(value, distance);
     return value[0];
+}
+
+/* The sum of each. */
+INLINE Quad vec_sums(Vec a, Vec b, Vec c, Vec d) {
+#if LANES == 8
+    __m256 halves = _mm256_hadd_ps(_mm256_hadd_ps(a, b), _mm256_hadd_ps(c, d));
+    return _mm256_castps256_ps128(halves) + _mm256_extractf128_ps(halves, 1);
+#else
+    return (Quad){vec_sum(a), vec_sum(b), vec_sum(c), vec_sum(d)};
+#endif
 }
 
 INLINE float vec_largest(Vec value) {

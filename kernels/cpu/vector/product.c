@@ -1,0 +1,312 @@
+#include "kernels/cpu/vector/product.h"
+
+#include "kernels/cpu/cpu.h"
+#include "kernels/cpu/sgemm.h"
+
+enum {
+    PANEL_VECTORS = LANES == 16 ? 6 : 12,
+    SAMPLED_PANEL_VECTORS = 128 / LANES,
+    PANEL_FLOATS = 6 << 10, /* three quarters of the smallest first cache */
+    CORNER_ROWS = 6,
+    PREVIEW_LINES = 2,
+};
+
+/* The loops below have not been timed against oneDNN's with AVX-512. */
+static const Method FLOAT_METHOD = LANES == 16 ? METHOD_LIBRARY : METHOD_DENSE;
+
+/* Costs, in dense vector multiplications: of looking at an element, of one multiplication from a
+ * list, and of each nonzero apart from its multiplications. */
+static const double SCAN_COST = 0.8, LIST_RATE = 1.4, LIST_COST = 2, SAMPLED_RATE = 1.7,
+                    SAMPLED_COST = 8;
+
+/* Layout */
+
+/* Panels start at even vectors, which the dense loop takes two at a time. */
+static int64_t panel_start(const Factor *factor, int64_t panel) {
+    int64_t pairs = divide_up(factor->width, (int64_t)2 * LANES);
+    return min_i64(pairs * panel / factor->panels * 2 * LANES, factor->width);
+}
+
+static Factor lay_out(int64_t depth, int64_t width, int64_t panel_vectors) {
+    int64_t pairs = divide_up(width, (int64_t)2 * LANES);
+    Factor factor = {.depth = depth, .width = width, .panels = divide_up(2 * pairs, panel_vectors)};
+    factor.stride = min_i64(divide_up(pairs, factor.panels) * 2 * LANES, round_up(width, LANES));
+    int64_t blocks = divide_up(depth, min_i64(PANEL_FLOATS / factor.stride / 8 * 8, LIST_COLUMNS));
+    factor.block_depth = round_up(divide_up(depth, blocks), 8);
+    return factor;
+}
+
+/* The panel's columns of the block that starts at row `first`. */
+static Tensor panel_at(const Factor *factor, int64_t first, int64_t panel) {
+    int64_t rows = min_i64(factor->block_depth, factor->depth - first);
+    return (Tensor){.data = factor->data + (first * factor->panels + panel * rows) * factor->stride,
+                    .rows = rows,
+                    .columns = panel_start(factor, panel + 1) - panel_start(factor, panel),
+                    .stride = factor->stride};
+}
+
+Factor factor_plan(int64_t depth, int64_t width, double share, ElementType type) {
+    Factor factor = lay_out(depth, width, PANEL_VECTORS);
+    double vectors = (double)divide_up(width, LANES);
+    bool pairs = type == TYPE_BF16 && cpu_multiplies_pairs;
+    double dense = pairs ? vectors / 2 : vectors;
+    double lists = SCAN_COST + share * (LIST_RATE * vectors + LIST_COST);
+    factor.method = lists < dense ? METHOD_LISTS : pairs ? METHOD_PAIRS : FLOAT_METHOD;
+    factor.cost = (double)depth * fmin(lists, dense);
+    if (factor.method == METHOD_LIBRARY) {
+        factor.panels = 1;
+        factor.block_depth = depth;
+        factor.stride = round_up(width, LANES);
+    }
+    return factor;
+}
+
+Factor factor_plan_sampled(int64_t depth, int64_t width, int64_t widest, double share) {
+    Factor factor = lay_out(depth, width, SAMPLED_PANEL_VECTORS);
+    factor.block_depth = lay_out(depth, min_i64(widest, (int64_t)SAMPLED_PANEL_VECTORS * LANES),
+                                 SAMPLED_PANEL_VECTORS)
+                             .block_depth;
+    factor.method = METHOD_LISTS;
+    factor.cost =
+        (double)depth *
+        (SCAN_COST + share * (SAMPLED_RATE * (double)divide_up(width, LANES) + SAMPLED_COST));
+    return factor;
+}
+
+static void round_panel(Tensor panel, ElementType type) {
+    for (int64_t row = 0; row < panel.rows; row++)
+        for (float *at = host_floats(panel, row); at < host_floats(panel, row) + panel.columns;
+             at += LANES)
+            vec_store(at, vec_widen(type, vec_narrow(type, vec_load(at))));
+}
+
+/* Row i receives rows 2i and 2i + 1, as pairs of bf16. */
+static void pair_rows(Tensor panel) {
+    for (int64_t row = 0; row < panel.rows; row += 2) {
+        for (int64_t i = 0; i < panel.columns; i += LANES) {
+            Bits pairs = (Bits)vec_load(host_floats(panel, row) + i) >> 16;
+            if (row + 1 < panel.rows)
+                pairs |= (Bits)vec_load(host_floats(panel, row + 1) + i) & 0xffff0000U;
+            vec_store(host_floats(panel, row / 2) + i, (Vec)pairs);
+        }
+    }
+}
+
+void factor_pack(Factor *factor, Tensor from, bool transposed, ElementType type) {
+    factor->depth = transposed ? from.columns : from.rows;
+    for (int64_t first = 0; first < factor->depth; first += factor->block_depth) {
+        for (int64_t panel = 0; panel < factor->panels; panel++) {
+            Tensor to = panel_at(factor, first, panel);
+            int64_t start = panel_start(factor, panel);
+            if (transposed) {
+                for (int64_t row = 0; to.columns % LANES != 0 && row < to.rows; row++)
+                    vec_store(host_floats(to, row) + to.columns / LANES * LANES, (Vec){0});
+                tile_transpose(
+                    to, tensor_columns(tensor_rows(from, start, to.columns), first, to.rows));
+            } else {
+                tile_copy(to, tensor_columns(tensor_rows(from, first, to.rows), start, to.columns));
+            }
+            if (type != TYPE_F32 && type != from.type)
+                round_panel(to, type);
+            if (factor->method == METHOD_PAIRS)
+                pair_rows(to);
+        }
+    }
+}
+
+/* Multiplying */
+
+INLINE void preview_some(Preview *preview, int lines) {
+    if (preview->next >= preview->end)
+        return;
+    UNROLL
+    for (int64_t line = 0; line < lines; line++)
+        __builtin_prefetch(preview->next + 64 * line, 0, 2);
+    preview->next += min_i64((int64_t)64 * lines, preview->end - preview->next);
+}
+
+INLINE void dense_corner(float *const out[CORNER_ROWS], int64_t column,
+                         const float *const left[CORNER_ROWS], int64_t depth, const float *panel,
+                         int64_t stride, bool accumulate, int vectors, bool pairs) {
+    Vec sums[CORNER_ROWS][2];
+    UNROLL
+    for (int64_t i = 0; i < (int64_t)CORNER_ROWS * vectors; i++)
+        sums[i / vectors][i % vectors] =
+            accumulate ? vec_load(out[i / vectors] + column + i % vectors * LANES) : (Vec){0};
+#pragma GCC unroll 2
+    for (int64_t k = 0; k < depth; k++, panel += stride) {
+        Vec right[2] = {vec_load(panel), vec_load(panel + (int64_t)(vectors - 1) * LANES)};
+        UNROLL
+        for (int row = 0; row < CORNER_ROWS; row++) {
+            Vec value = vec_all_bits(left[row] + k);
+            UNROLL
+            for (int v = 0; v < vectors; v++)
+                sums[row][v] = pairs ? vec_dot_pairs(sums[row][v], value, right[v])
+                                     : sums[row][v] + value * right[v];
+        }
+    }
+    UNROLL
+    for (int64_t i = 0; i < (int64_t)CORNER_ROWS * vectors; i++)
+        vec_store(out[i / vectors] + column + i % vectors * LANES, sums[i / vectors][i % vectors]);
+}
+
+INLINE void dense_panel(Tensor out, Tensor left, Tensor panel, bool accumulate, Preview *preview,
+                        bool pairs) {
+    for (int64_t first = 0; first < out.rows; first += CORNER_ROWS) {
+        /* Past the end, the last row is done again with the same result. */
+        const float *rows[CORNER_ROWS];
+        float *to[CORNER_ROWS];
+        UNROLL
+        for (int i = 0; i < CORNER_ROWS; i++) {
+            rows[i] = host_floats(left, min_i64(first + i, out.rows - 1));
+            to[i] = host_floats(out, min_i64(first + i, out.rows - 1));
+        }
+        for (int64_t column = 0; column < out.columns; column += (int64_t)2 * LANES) {
+            const float *right = host_floats(panel, 0) + column;
+            preview_some(preview, 2 * PREVIEW_LINES);
+            if (column + LANES < out.columns)
+                dense_corner(to, column, rows, left.columns, right, panel.stride, accumulate, 2,
+                             pairs);
+            else
+                dense_corner(to, column, rows, left.columns, right, panel.stride, accumulate, 1,
+                             pairs);
+        }
+    }
+}
+
+/* The same numbers as pairs of bf16, in half as many columns. */
+static Tensor pair_columns(Tensor left, float *scratch) {
+    Tensor pairs = tensor_packed(TYPE_F32, left.rows, divide_up(left.columns, 2));
+    pairs.data = scratch;
+    for (int64_t row = 0; row < left.rows; row++)
+        for (int64_t i = 0; i < left.columns; i += LANES)
+            vec_store_as(
+                TYPE_BF16, host_floats(pairs, row), i,
+                vec_keep(vec_first_lanes(left.columns - i), vec_load(host_floats(left, row) + i)),
+                LANES);
+    return pairs;
+}
+
+INLINE void lists_vectors(Tensor out, const Lists *lists, Tensor panel, bool accumulate,
+                          Preview *preview, int vectors) {
+    const uint8_t *columns = lists->columns;
+    const float *values = lists->values;
+    Preview ahead = *preview;
+    for (int64_t row = 0; row < out.rows; row++) {
+        float *to = host_floats(out, row);
+        Vec sums[PANEL_VECTORS];
+        UNROLL
+        for (int64_t v = 0; v < vectors; v++)
+            sums[v] = accumulate ? vec_load(to + v * LANES) : (Vec){0};
+        preview_some(&ahead, PREVIEW_LINES);
+        for (int64_t at = lists->starts[row], end = lists->ends[row]; at < end; at++) {
+            const float *right = opaque(host_floats(panel, columns[at]));
+            UNROLL
+            for (int64_t v = 0; v < vectors; v++)
+                sums[v] += values[at] * vec_load(right + v * LANES);
+        }
+        UNROLL
+        for (int64_t v = 0; v < vectors; v++)
+            vec_store(to + v * LANES, sums[v]);
+    }
+    *preview = ahead;
+}
+
+static void lists_panel(Tensor out, const Lists *lists, Tensor panel, bool accumulate,
+                        Preview *preview) {
+    WITH_CONSTANT_COUNT(divide_up(out.columns, LANES), PANEL_VECTORS,
+                        lists_vectors(out, lists, panel, accumulate, preview, COUNT));
+}
+
+void product_add(Tensor out, Tensor left, const Factor *factor, bool accumulate, Preview *preview,
+                 float *scratch) {
+    if (factor->method == METHOD_LIBRARY) {
+        sgemm(out, left, panel_at(factor, 0, 0), accumulate);
+        return;
+    }
+    for (int64_t first = 0; first < factor->depth;
+         first += factor->block_depth, accumulate = true) {
+        Tensor block =
+            tensor_columns(left, first, min_i64(factor->block_depth, factor->depth - first));
+        Lists lists = {0};
+        if (factor->method == METHOD_LISTS)
+            lists = lists_find(block, false, scratch);
+        if (factor->method == METHOD_PAIRS)
+            block = pair_columns(block, scratch);
+        for (int64_t index = 0; index < factor->panels; index++) {
+            Tensor panel = panel_at(factor, first, index);
+            Tensor part = tensor_columns(out, panel_start(factor, index), panel.columns);
+            if (factor->method == METHOD_LISTS)
+                lists_panel(part, &lists, panel, accumulate, preview);
+            else if (factor->method == METHOD_PAIRS)
+                dense_panel(part, block, panel, accumulate, preview, true);
+            else
+                dense_panel(part, block, panel, accumulate, preview, false);
+        }
+    }
+}
+
+/* Adds to each listed value the dot product of its row of `left` with its row of the panel. */
+static void sampled_panel(const Lists *lists, Tensor left, Tensor panel, Preview *preview) {
+    const int64_t paired = left.columns / ((int64_t)2 * LANES) * 2 * LANES;
+    const uint8_t *columns = lists->columns;
+    float *values = lists->values;
+    Preview ahead = *preview;
+    for (int64_t row = 0; row < left.rows; row++) {
+        const float *own = host_floats(left, row);
+        preview_some(&ahead, PREVIEW_LINES);
+        for (int64_t at = lists->starts[row], end = lists->ends[row]; at < end; at += LIST_GROUP) {
+            const float *right[LIST_GROUP];
+            Vec sums[LIST_GROUP] = {0}, more[LIST_GROUP] = {0};
+            UNROLL
+            for (int i = 0; i < LIST_GROUP; i++)
+                right[i] = opaque(host_floats(panel, columns[at + i]));
+            int64_t k = 0;
+            for (; k < paired; k += (int64_t)2 * LANES) {
+                Vec first = vec_load(own + k), second = vec_load(own + k + LANES);
+                UNROLL
+                for (int i = 0; i < LIST_GROUP; i++) {
+                    sums[i] += first * vec_load(right[i] + k);
+                    more[i] += second * vec_load(right[i] + k + LANES);
+                }
+            }
+            for (; k < left.columns; k += LANES) {
+                Vec rest = vec_keep(vec_first_lanes(left.columns - k), vec_load(own + k));
+                UNROLL
+                for (int i = 0; i < LIST_GROUP; i++)
+                    sums[i] += rest * vec_load(right[i] + k);
+            }
+            Quad dots;
+            memcpy(&dots, values + at, sizeof dots);
+            dots += vec_sums(sums[0] + more[0], sums[1] + more[1], sums[2] + more[2],
+                             sums[3] + more[3]);
+            memcpy(values + at, &dots, sizeof dots);
+        }
+    }
+    *preview = ahead;
+}
+
+void product_sampled(Tensor out, Tensor wanted, const Tensor *lefts, const Factor *factors,
+                     int count, Preview *preview, float *scratch) {
+    memset(out.data, 0, (size_t)tensor_bytes(out));
+    for (int64_t first = 0; first < out.columns; first += factors->block_depth) {
+        int64_t columns = min_i64(factors->block_depth, out.columns - first);
+        Lists lists = lists_find(tensor_columns(wanted, first, columns), true, scratch);
+        memset(lists.values, 0,
+               (size_t)round_up(lists.ends[out.rows - 1], LIST_GROUP) * sizeof(float));
+        for (int i = 0; i < count; i++) {
+            for (int64_t index = 0; index < factors[i].panels; index++) {
+                Tensor panel = panel_at(&factors[i], first, index);
+                sampled_panel(
+                    &lists,
+                    tensor_columns(lefts[i], panel_start(&factors[i], index), panel.columns), panel,
+                    preview);
+            }
+        }
+        for (int64_t row = 0; row < out.rows; row++) {
+            float *to = host_floats(out, row) + first;
+            for (int64_t at = lists.starts[row], end = lists.ends[row]; at < end; at++)
+                to[lists.columns[at]] = lists.values[at];
+        }
+    }
+}

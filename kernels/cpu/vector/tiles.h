@@ -1,0 +1,57 @@
+/* Tiles: matrices of floats in a thread's scratch memory, small enough to stay in cache. */
+#ifndef KERNELS_CPU_VECTOR_TILES_H
+#define KERNELS_CPU_VECTOR_TILES_H
+
+#include "base/numbers.h"
+#include "kernels/backend.h"
+#include "kernels/cpu/vector/typed.h"
+#include "kernels/host.h"
+
+#define tile_load FOR_ISA(tile_load)
+#define tile_copy FOR_ISA(tile_copy)
+#define tile_transpose FOR_ISA(tile_transpose)
+#define tile_finish FOR_ISA(tile_finish)
+#define lists_find FOR_ISA(lists_find)
+#define nonzero_share FOR_ISA(nonzero_share)
+
+/* Its rows may be written in whole vectors, and a vector past their end. They are an odd number of
+ * cache lines apart, so that a column does not crowd into a few of the cache's sets. */
+static inline Tensor tile_at(float *scratch, int64_t rows, int64_t columns) {
+    return (Tensor){.data = scratch,
+                    .rows = rows,
+                    .columns = columns,
+                    .stride = 16 * (divide_up(columns + LANES, 16) | 1)};
+}
+
+static inline int64_t tile_floats(int64_t rows, int64_t columns) {
+    return rows * tile_at(NULL, rows, columns).stride;
+}
+
+/* `rows` as floats: itself, or else a tile in `scratch`. */
+Tensor tile_load(Tensor rows, float *scratch);
+/* From any floating-point type, with zeros up to the end of each row's last vector. */
+void tile_copy(Tensor to, Tensor from);
+void tile_transpose(Tensor to, Tensor from);
+/* Rows [first, first + tile.rows) of out = finish(tile). The tile may be of any type. */
+void tile_finish(Tensor out, int64_t first, Tensor tile, const Finish *finish);
+
+enum { LIST_COLUMNS = 256, LIST_GROUP = 4 };
+
+/* The nonzero elements of each row of a tile that has at most LIST_COLUMNS columns. */
+typedef struct {
+    int32_t *starts, *ends; /* [rows] */
+    float *values;
+    uint8_t *columns;
+} Lists;
+
+static inline int64_t lists_floats(int64_t rows, int64_t columns) {
+    return round_up(2 * rows + (rows * (columns + LIST_GROUP) + 16) * 5 / 4 + 1, 16);
+}
+
+/* With `grouped`, each list starts at a multiple of LIST_GROUP, and the gaps hold valid columns. */
+Lists lists_find(Tensor tile, bool grouped, float *scratch);
+
+/* An estimate from a fixed sample of the rows. */
+double nonzero_share(Tensor tensor);
+
+#endif

@@ -1,0 +1,26 @@
+#include "kernels/work.h"
+
+const char *work_name(WorkKind kind) {
+    static const char *const NAMES[WORK_KIND_COUNT] = {
+        [WORK_MAP] = "map",
+        [WORK_LINEAR] = "linear",
+        [WORK_ATTENTION_SCORES] = "attention_scores",
+        [WORK_ATTEND] = "attend",
+        [WORK_MOMENTS] = "moments",
+        [WORK_BLEND] = "blend",
+        [WORK_NORMALIZE] = "normalize",
+        [WORK_NORMALIZE_BACKWARD] = "normalize_backward",
+        [WORK_ATTEND_BACKWARD_TARGETS] = "attend_backward_targets",
+        [WORK_ATTEND_BACKWARD_SOURCES] = "attend_backward_sources",
+        [WORK_SPMM] = "spmm",
+        [WORK_LINEAR_BACKWARD] = "linear_backward",
+        [WORK_LOSS] = "loss",
+        [WORK_CLASSIFY] = "classify",
+        [WORK_ADAM] = "adam",
+        [WORK_EXCHANGE_START] = "exchange_start",
+        [WORK_EXCHANGE_WAIT] = "exchange_wait",
+        [WORK_ALL_REDUCE] = "all_reduce",
+        [WORK_ALL_GATHER] = "all_gather",
+    };
+    return NAMES[kind];
+}

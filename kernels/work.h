@@ -1,0 +1,38 @@
+/* What an operation does, for profiles. */
+#ifndef KERNELS_WORK_H
+#define KERNELS_WORK_H
+
+typedef enum {
+    WORK_MAP,
+    WORK_LINEAR,
+    WORK_ATTENTION_SCORES,
+    WORK_ATTEND,
+    WORK_MOMENTS,
+    WORK_BLEND,
+    WORK_NORMALIZE,
+    WORK_NORMALIZE_BACKWARD,
+    WORK_ATTEND_BACKWARD_TARGETS,
+    WORK_ATTEND_BACKWARD_SOURCES,
+    WORK_SPMM,
+    WORK_LINEAR_BACKWARD,
+    WORK_LOSS,
+    WORK_CLASSIFY,
+    WORK_ADAM,
+    /* The transport's. */
+    WORK_EXCHANGE_START,
+    WORK_EXCHANGE_WAIT,
+    WORK_ALL_REDUCE,
+    WORK_ALL_GATHER,
+    WORK_KIND_COUNT
+} WorkKind;
+
+/* Nominal figures: the multiplications and additions of products, zeros included, and the bytes
+ * that are read or written, be they in cache or not. */
+typedef struct {
+    WorkKind kind;
+    double flops, bytes;
+} Work;
+
+const char *work_name(WorkKind kind);
+
+#endif
