@@ -5,6 +5,20 @@
 #include "base/memory.h"
 #include "base/random.h"
 
+static int by_place(const void *left, const void *right, void *places) {
+    int32_t a = ((const int32_t *)places)[(int64_t) * (const int32_t *)left * STRIP_ROWS];
+    int32_t b = ((const int32_t *)places)[(int64_t) * (const int32_t *)right * STRIP_ROWS];
+    return (a > b) - (a < b);
+}
+
+void sparse_order_strips(Sparse *matrix, const int32_t *places) {
+    matrix->strip_order = NEW_ARRAY(int32_t, sparse_strips(matrix));
+    for (int32_t strip = 0; strip < sparse_strips(matrix); strip++)
+        matrix->strip_order[strip] = strip;
+    qsort_r(matrix->strip_order, (size_t)sparse_strips(matrix), sizeof(int32_t), by_place,
+            (void *)places);
+}
+
 static uint64_t entry_hash(int32_t row, int32_t column, uint32_t value_bits) {
     return random_at(random_mix((uint64_t)row << 32 | (uint32_t)column), value_bits);
 }
@@ -55,6 +69,7 @@ SparsePair sparse_pair_make(Sparse matrix, bool with_transpose) {
     if (!with_transpose)
         return pair;
     pair.backward = matrix;
+    pair.backward.strip_order = NULL;
     pair.backward.rows = matrix.columns;
     pair.backward.columns = matrix.rows;
     pair.backward.row_scale = matrix.column_scale;
@@ -74,6 +89,8 @@ void sparse_pair_free(SparsePair *pair) {
     if (pair->backward.offsets != pair->forward.offsets)
         free_entries(&pair->backward);
     free_entries(&pair->forward);
+    free(pair->forward.strip_order);
+    free(pair->backward.strip_order);
     free(pair->forward.row_scale);
     free(pair->forward.column_scale);
     *pair = (SparsePair){0};

@@ -3,6 +3,7 @@
 #define KERNELS_SPARSE_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* diag(row_scale) * values * diag(column_scale), in CSR form. An absent array stands for ones, so
@@ -14,11 +15,32 @@ typedef struct {
     float *values;       /* [entries], or NULL */
     float *row_scale;    /* [rows], or NULL */
     float *column_scale; /* [columns], or NULL */
+    /* [sparse_strips], or NULL: an order of the strips in which nearby ones share their columns. */
+    int32_t *strip_order;
 } Sparse;
 
 static inline int64_t sparse_entries(const Sparse *matrix) {
     return matrix->offsets[matrix->rows];
 }
+
+enum { STRIP_ROWS = 64 };
+
+typedef struct {
+    int64_t first, end;
+} Strip;
+
+static inline int64_t sparse_strips(const Sparse *matrix) {
+    return ((int64_t)matrix->rows + STRIP_ROWS - 1) / STRIP_ROWS;
+}
+
+/* The rows that are best taken at this turn. */
+static inline Strip sparse_strip(const Sparse *matrix, int64_t turn) {
+    int64_t first = (matrix->strip_order != NULL ? matrix->strip_order[turn] : turn) * STRIP_ROWS;
+    return (Strip){first, first + STRIP_ROWS < matrix->rows ? first + STRIP_ROWS : matrix->rows};
+}
+
+/* Orders the strips by rising places[row]. */
+void sparse_order_strips(Sparse *matrix, const int32_t *places);
 
 /* A matrix and its transpose, which shares the scales and, where they are symmetric, the entries.
  */

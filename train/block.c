@@ -152,6 +152,10 @@ Block *block_build(const RankGraph *graph, const RowOrder *order, BlockShape sha
         .send_starts = memory_copy(halo.send_starts, ranks + 1, sizeof(int64_t)),
         .receive_starts = memory_copy(halo.receive_starts, ranks + 1, sizeof(int64_t)),
     };
+    /* Pruning splits each cluster's rows into groups, which the caches want together again. */
+    sparse_order_strips(&block->local.forward, order->node);
+    sparse_order_strips(&block->local.backward, order->node);
+    sparse_order_strips(&block->apply.forward, order->node);
     if (shape.kind == LAYER_GAT && shape.with_backward)
         block->halo_nodes = halo_fetch(&halo, shard->dataset_index, sizeof(Node));
     free(scales);

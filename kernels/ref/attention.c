@@ -37,7 +37,7 @@ static Edge edge_of(Head head, int64_t target, int64_t source) {
     double sum =
         element(head.side->scores, source, head.index) + *record(head, target, RECORD_SCORE);
     Edge edge = {.slope = sum > 0 ? 1 : ATTENTION_SLOPE, .keep = 1};
-    edge.score = sum * edge.slope;
+    edge.score = (float)((float)sum * edge.slope);
     const Dropout *dropout = &head.attention->dropout;
     if (dropout->rate > 0) {
         uint64_t key = random_at(dropout->key, *host_integers(dropout->nodes, target));
@@ -57,8 +57,11 @@ static double softmax_weight(Head head, int64_t target, Edge edge) {
 static double score_gradient(Head head, int64_t target, int64_t source, Tensor gradient) {
     Edge edge = edge_of(head, target, source);
     double of_weight = edge.keep * dot(head, gradient, target, head.side->rows, source);
-    return softmax_weight(head, target, edge) * (of_weight - *record(head, target, RECORD_DOT)) *
-           edge.slope;
+    double weight = softmax_weight(head, target, edge);
+    /* No score moves a softmax of one edge. Adam would follow what rounding leaves. */
+    if ((float)weight == 1)
+        return 0;
+    return weight * (of_weight - *record(head, target, RECORD_DOT)) * edge.slope;
 }
 
 void ref_attention_scores(const Attention *attention, const AttentionSide *side) {
@@ -80,7 +83,7 @@ static void attend_head(Tensor out, Head head, int64_t target, const Finish *fin
     bool resumes = !head.side->own;
     double old_peak = resumes ? *record(head, target, RECORD_PEAK) : -INFINITY, peak = old_peak;
     for (int64_t at = begin; at < end; at++)
-        peak = fmax(peak, (float)edge_of(head, target, edges->indices[at]).score);
+        peak = fmax(peak, edge_of(head, target, edges->indices[at]).score);
     double carried = resumes ? *record(head, target, RECORD_TOTAL) * exp(old_peak - peak) : 0;
     double total = carried;
     for (int64_t at = begin; at < end; at++)

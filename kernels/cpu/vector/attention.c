@@ -12,8 +12,6 @@ enum {
     RUN_EDGES = 128,
     RUN_FLOATS = RUN_EDGES * GROUP + LANES,
     PANEL_VECTORS = 4,
-    TILE_ROWS = 16,
-    CHUNK_ROWS = 8 * TILE_ROWS,
     EDGES_AHEAD = 12,
 };
 
@@ -262,12 +260,15 @@ void cpu_attend(Tensor out, const Attention *attention, const AttentionSide *sid
                 const Finish *finish, Poll poll) {
     int64_t padded = padded_row_floats(attention);
     Team team = team_gather((sparse_entries(&side->edges->forward) + out.rows) * padded,
-                            padded + tile_floats(TILE_ROWS, out.columns));
+                            padded + tile_floats(STRIP_ROWS, out.columns));
     const Group all = group_at(attention, 0);
-#pragma omp parallel for num_threads(team.threads) schedule(dynamic, CHUNK_ROWS / TILE_ROWS)
-    for (int64_t first = 0; first < out.rows; first += TILE_ROWS) {
+    const Sparse *edges = &side->edges->forward;
+#pragma omp parallel for num_threads(team.threads)                                                 \
+    schedule(dynamic, team_run(&team, sparse_strips(edges)))
+    for (int64_t turn = 0; turn < sparse_strips(edges); turn++) {
         float *sums = team_scratch(&team, omp_get_thread_num());
-        Tensor tile = tile_at(sums + padded, min_i64(TILE_ROWS, out.rows - first), out.columns);
+        int64_t first = sparse_strip(edges, turn).first;
+        Tensor tile = tile_at(sums + padded, sparse_strip(edges, turn).end - first, out.columns);
         for (int64_t row = first; row < first + tile.rows; row++) {
             if (!side->own)
                 copy_heads(sums, all.padded_width,
@@ -279,8 +280,7 @@ void cpu_attend(Tensor out, const Attention *attention, const AttentionSide *sid
             copy_heads(host_floats(tile, row - first), all.width, sums, all.padded_width, &all);
         }
         tile_finish(out, first, tile, finish);
-        if (first % CHUNK_ROWS == 0)
-            team_poll(poll);
+        team_poll(poll);
     }
 }
 
@@ -308,6 +308,8 @@ INLINE Quad gather_again(float *sums, bool *started, const Attention *attention,
         for (int64_t e = 0; e < run.count; e++) {
             int64_t target = row_is_source ? run.indices[e] : row;
             weights[e] /= quad_load(group, record(attention, target, RECORD_TOTAL), 1);
+            /* No score moves a softmax of one edge. Adam would follow what rounding leaves. */
+            slopes[e] = quad_select(weights[e] == 1, (Quad){0}, slopes[e]);
             Quad term = weights[e] * slopes[e];
             result += row_is_source
                           ? term * quad_load(group, record(attention, target, RECORD_DOT), 0)
@@ -327,21 +329,26 @@ void cpu_attend_backward_targets(const Attention *attention, const AttentionSide
                                  const AttentionGradients *gradients) {
     int64_t padded = padded_row_floats(attention);
     Team team = team_gather(sparse_entries(&sides[0].edges->forward) * padded, 3 * padded);
-    for (int64_t head = 0; head < attention->heads; head += GROUP) {
-        const Group group = group_at(attention, head);
-#pragma omp parallel for num_threads(team.threads) schedule(dynamic, CHUNK_ROWS)
-        for (int64_t target = 0; target < gradients->out.rows; target++) {
-            float *sums = team_scratch(&team, omp_get_thread_num()), *sloped = sums + padded;
-            bool started = false;
-            Quad slopes = {0};
-            for (int s = 0; s < count; s++)
-                slopes += gather_again(sums, &started, attention, &sides[s], &group, target,
-                                       sides[s].rows, false);
-            const float *gradient = row_floats(gradients->out, target, sloped + padded);
-            Quad dots = head_dots(&group, sums, gradient);
-            quad_store(&group, record(attention, target, RECORD_DOT), dots);
-            quad_store(&group, host_floats(gradients->target_scores, target),
-                       head_dots(&group, sloped, gradient) - dots * slopes);
+    const Sparse *edges = &sides[0].edges->forward;
+#pragma omp parallel for num_threads(team.threads)                                                 \
+    schedule(dynamic, team_run(&team, sparse_strips(edges)))
+    for (int64_t turn = 0; turn < sparse_strips(edges); turn++) {
+        float *sums = team_scratch(&team, omp_get_thread_num()), *sloped = sums + padded;
+        Strip strip = sparse_strip(edges, turn);
+        for (int64_t head = 0; head < attention->heads; head += GROUP) {
+            const Group group = group_at(attention, head);
+            for (int64_t target = strip.first; target < strip.end; target++) {
+                bool started = false;
+                Quad slopes = {0};
+                for (int s = 0; s < count; s++)
+                    slopes += gather_again(sums, &started, attention, &sides[s], &group, target,
+                                           sides[s].rows, false);
+                const float *gradient = row_floats(gradients->out, target, sloped + padded);
+                Quad dots = head_dots(&group, sums, gradient);
+                quad_store(&group, record(attention, target, RECORD_DOT), dots);
+                quad_store(&group, host_floats(gradients->target_scores, target),
+                           head_dots(&group, sloped, gradient) - dots * slopes);
+            }
         }
     }
 }
@@ -389,17 +396,21 @@ void cpu_attend_backward_sources(Tensor out, const Attention *attention, const A
                                  const AttentionGradients *gradients, Poll poll) {
     int64_t padded = padded_row_floats(attention);
     Team team = team_gather((sparse_entries(&side->edges->backward) + out.rows) * padded,
-                            SCRATCH_ROWS * padded + tile_floats(TILE_ROWS, out.columns));
+                            SCRATCH_ROWS * padded + tile_floats(STRIP_ROWS, out.columns));
     const Group all = group_at(attention, 0);
-    /* Tiles are dealt in turn, which fixes the order of the vectors' sums. */
+    const Sparse *edges = &side->edges->backward;
+    int64_t run = team_run(&team, sparse_strips(edges));
+    /* Runs of strips are dealt in turn, which fixes the order of the vectors' sums. */
 #pragma omp parallel for num_threads(team.threads)
     for (int share = 0; share < team.threads; share++) {
         float *scratch = team_scratch(&team, share);
         memset(scratch, 0, (size_t)(SCRATCH_ROWS * padded) * sizeof(float));
-        int64_t step = (int64_t)team.threads * TILE_ROWS;
-        for (int64_t first = (int64_t)share * TILE_ROWS; first < out.rows; first += step) {
+        for (int64_t turn = 0; turn < sparse_strips(edges); turn++) {
+            if (turn / run % team.threads != share)
+                continue;
+            int64_t first = sparse_strip(edges, turn).first;
             Tensor tile = tile_at(scratch + SCRATCH_ROWS * padded,
-                                  min_i64(TILE_ROWS, out.rows - first), out.columns);
+                                  sparse_strip(edges, turn).end - first, out.columns);
             for (int64_t row = first; row < first + tile.rows; row++) {
                 for (int64_t head = 0; head < attention->heads; head += GROUP) {
                     Group group = head == 0 ? all : group_at(attention, head);
@@ -409,8 +420,7 @@ void cpu_attend_backward_sources(Tensor out, const Attention *attention, const A
                            &all);
             }
             tile_finish(out, first, tile, &PLAIN_FINISH);
-            if (first % CHUNK_ROWS == 0)
-                team_poll(poll);
+            team_poll(poll);
         }
     }
     for (int share = 0; share < team.threads; share++) {

@@ -46,7 +46,7 @@ INLINE Vec load_from(Tensor tensor, const void *row, int64_t column, Variant var
     return vec_load_as(variant.floats ? TYPE_F32 : tensor.type, row, column);
 }
 
-INLINE void finish_rows(Tensor out, int64_t first, Tensor tile, const Finish *given,
+INLINE void finish_rows(Tensor out, int64_t first, int64_t start, Tensor tile, const Finish *given,
                         Variant variant) {
     const Finish finish = *given;
     const float *bias = finish.bias.data;
@@ -61,8 +61,8 @@ INLINE void finish_rows(Tensor out, int64_t first, Tensor tile, const Finish *gi
         uint64_t row_key = variant.masked ? random_at(finish.dropout.key,
                                                       *host_integers(finish.dropout.nodes, row))
                                           : 0;
-        for (int64_t column = 0; column < out.columns; column += LANES) {
-            Vec value = load_from(tile, sums, column, variant);
+        for (int64_t column = start; column < start + tile.columns; column += LANES) {
+            Vec value = load_from(tile, sums, column - start, variant);
             if (addend != NULL)
                 value += load_from(finish.addend, addend, column, variant);
             if (bias != NULL)
@@ -84,26 +84,30 @@ INLINE void finish_rows(Tensor out, int64_t first, Tensor tile, const Finish *gi
         vec_stream_end();
 }
 
-INLINE void finish_variant(Tensor out, int64_t first, Tensor tile, const Finish *finish,
-                           bool floats) {
+INLINE void finish_variant(Tensor out, int64_t first, int64_t start, Tensor tile,
+                           const Finish *finish, bool floats) {
     Activation activation = finish->activation;
     bool gated = tensor_present(finish->gate), masked = finish->dropout.rate > 0;
     if (activation == ACTIVATION_RELU && gated) /* a dropped element's result is 0 already */
-        finish_rows(out, first, tile, finish, (Variant){ACTIVATION_RELU, true, false, floats});
+        finish_rows(out, first, start, tile, finish,
+                    (Variant){ACTIVATION_RELU, true, false, floats});
     else if (activation == ACTIVATION_RELU && masked)
-        finish_rows(out, first, tile, finish, (Variant){ACTIVATION_RELU, false, true, floats});
+        finish_rows(out, first, start, tile, finish,
+                    (Variant){ACTIVATION_RELU, false, true, floats});
     else if (activation == ACTIVATION_NONE && !masked)
-        finish_rows(out, first, tile, finish, (Variant){ACTIVATION_NONE, false, false, floats});
+        finish_rows(out, first, start, tile, finish,
+                    (Variant){ACTIVATION_NONE, false, false, floats});
     else
-        finish_rows(out, first, tile, finish, (Variant){activation, gated, masked, floats});
+        finish_rows(out, first, start, tile, finish, (Variant){activation, gated, masked, floats});
 }
 
-void tile_finish(Tensor out, int64_t first, Tensor tile, const Finish *finish) {
+void tile_finish_columns(Tensor out, int64_t first, int64_t start, Tensor tile,
+                         const Finish *finish) {
     if (out.type == TYPE_F32 && tile.type == TYPE_F32 && finish->addend.type == TYPE_F32 &&
         finish->gate.type == TYPE_F32)
-        finish_variant(out, first, tile, finish, true);
+        finish_variant(out, first, start, tile, finish, true);
     else
-        finish_variant(out, first, tile, finish, false);
+        finish_variant(out, first, start, tile, finish, false);
 }
 
 void cpu_map(Tensor out, Tensor input, const Finish *finish) {

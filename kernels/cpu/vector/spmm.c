@@ -1,74 +1,202 @@
-/* Sparse times dense. A row's sum stays in registers while its sources are gathered. */
+/* Sparse times dense, in one of two ways.
+ *
+ * Whole rows: several sources are summed at a time, each read from start to end, which is how
+ * memory delivers fastest. Panels, for high degrees: a few columns of all sources are copied side
+ * by side, scaled, so that a whole cluster of them stays in the second cache. */
 #include <omp.h>
 
 #include "kernels/cpu/vector/kernels.h"
 
 enum {
-    PANEL_VECTORS = REGISTERS / 2,
     TILE_ROWS = 16,
-    CHUNK_ROWS = 8 * TILE_ROWS, /* what a thread takes at a time */
-    LINES_AHEAD = 64,           /* how far the prefetches lead */
+    MOST_SOURCES = 8, /* summed at a time */
+    /* How far the prefetches lead. */
+    LINES_AHEAD = 192,
+    FEWEST_AHEAD = 8,
+    MOST_AHEAD = 32,
+    PANEL_COLUMNS = 32,
+    PANEL_VECTORS = PANEL_COLUMNS / LANES,
+    /* The uses of a source from which its copy pays: for any width, and for one cache line. */
+    PANEL_DEGREE = 96,
+    NARROW_PANEL_DEGREE = 24,
 };
 
-/* `vectors` vectors of each row of the tile, from `column` on. */
-INLINE void gather_panel(Tensor tile, const Sparse *matrix, int64_t first, Tensor input,
-                         int64_t column, ElementType type, int vectors) {
-    const int lines = (int)divide_up(type_size(type) * vectors * LANES, 64);
-    const int64_t ahead = LINES_AHEAD / (lines < 4 ? 4 : lines);
-    const int64_t last = sparse_entries(matrix) - 1;
-    const int32_t *indices = matrix->indices;
-    const float *values = matrix->values, *column_scale = matrix->column_scale;
-    const char *panel = tensor_address(input, 0, column);
-    const int64_t row_bytes = tensor_row_bytes(input);
-    for (int64_t row = first; row < first + tile.rows; row++) {
-        Vec sums[PANEL_VECTORS] = {0};
-        for (int64_t at = matrix->offsets[row]; at < matrix->offsets[row + 1]; at++) {
-            const char *soon = panel + indices[min_i64(at + ahead, last)] * row_bytes;
-            UNROLL
-            for (int line = 0; line < lines; line++)
-                __builtin_prefetch(soon + (int64_t)64 * line);
-            const void *source = opaque(panel + indices[at] * row_bytes);
-            float weight = column_scale != NULL ? column_scale[indices[at]] : 1;
-            if (values != NULL)
-                weight *= values[at];
-            UNROLL
-            for (int v = 0; v < vectors; v++)
-                sums[v] += weight * vec_load_as(type, source, (int64_t)v * LANES);
-        }
-        float scale = matrix->row_scale != NULL ? matrix->row_scale[row] : 1;
-        float *to = host_floats(tile, row - first) + column;
+typedef struct {
+    const Sparse *matrix;
+    Tensor input;
+    int64_t ahead, last_entry;
+} Gather;
+
+INLINE const char *source_ahead(const Gather *gather, int64_t at, int64_t row_bytes) {
+    int64_t soon = min_i64(at + gather->ahead, gather->last_entry);
+    return (const char *)gather->input.data + gather->matrix->indices[soon] * row_bytes;
+}
+
+/* Adds the entries from `at` on: `count` of them, or up to `end`, with weights of 0 for the rest.
+ */
+INLINE void add_sources(float *sums, const Gather *gather, int64_t at, int64_t end, float scale,
+                        bool started, ElementType type, int count) {
+    const Sparse *matrix = gather->matrix;
+    const int64_t row_bytes = gather->input.stride * type_size(type),
+                  columns = gather->input.columns;
+    const char *sources[MOST_SOURCES];
+    Vec weights[MOST_SOURCES];
+    UNROLL
+    for (int i = 0; i < count; i++) {
+        int64_t entry = min_i64(at + i, end - 1), source = matrix->indices[entry];
+        float weight = scale * (float)(at + i < end);
+        if (matrix->column_scale != NULL)
+            weight *= matrix->column_scale[source];
+        if (matrix->values != NULL)
+            weight *= matrix->values[entry];
+        weights[i] = vec_all(weight);
+        sources[i] = (const char *)gather->input.data + source * row_bytes;
+    }
+    const char *soon[MOST_SOURCES];
+    UNROLL
+    for (int i = 0; i < count; i++)
+        soon[i] = source_ahead(gather, at + i, row_bytes);
+
+    const int64_t line_columns = 64 / type_size(type);
+    for (int64_t line = 0; line < columns; line += line_columns) {
         UNROLL
-        for (int v = 0; v < vectors; v++)
-            vec_store(to + (int64_t)v * LANES, sums[v] * scale);
+        for (int i = 0; i < count; i++)
+            __builtin_prefetch(soon[i] + line * type_size(type));
+        UNROLL
+        for (int64_t column = line; column < line + line_columns; column += LANES) {
+            if (column > line && column >= columns)
+                break;
+            Vec sum = started ? vec_load(sums + column) : (Vec){0};
+            UNROLL
+            for (int i = 0; i < count; i++)
+                sum += weights[i] * vec_load_as(type, sources[i], column);
+            vec_store(sums + column, sum);
+        }
     }
 }
 
-static void gather_tile(Tensor tile, const Sparse *matrix, int64_t first, Tensor input) {
-    int64_t vectors = divide_up(tile.columns, LANES);
-    int64_t panels = divide_up(vectors, PANEL_VECTORS);
-    for (int64_t panel = 0; panel < panels; panel++) {
-        int64_t start = vectors * panel / panels;
-        WITH_CONSTANT_TYPE(
-            input.type, WITH_CONSTANT_COUNT(
-                            vectors * (panel + 1) / panels - start, PANEL_VECTORS,
-                            gather_panel(tile, matrix, first, input, start * LANES, TYPE, COUNT)));
+INLINE void gather_rows(Tensor tile, int64_t first, const Gather *gather, ElementType type) {
+    const Sparse *matrix = gather->matrix;
+    for (int64_t row = first; row < first + tile.rows; row++) {
+        float *sums = host_floats(tile, row - first);
+        float scale = matrix->row_scale != NULL ? matrix->row_scale[row] : 1;
+        int64_t begin = matrix->offsets[row], end = matrix->offsets[row + 1], at = begin;
+        for (; end - at > MOST_SOURCES / 2; at += MOST_SOURCES)
+            add_sources(sums, gather, at, end, scale, at > begin, type, MOST_SOURCES);
+        if (end - at > 1)
+            add_sources(sums, gather, at, end, scale, at > begin, type, MOST_SOURCES / 2);
+        else if (end - at == 1)
+            add_sources(sums, gather, at, end, scale, at > begin, type, 1);
+        else if (begin == end)
+            memset(sums, 0, (size_t)tile.columns * sizeof(float));
     }
+}
+
+/* The input is a scaled panel. Two entries go at a time, to keep the adders busy. */
+INLINE void gather_panel(Tensor tile, int64_t first, const Gather *gather, int vectors,
+                         bool weighted) {
+    const Sparse *matrix = gather->matrix;
+    const int32_t *indices = matrix->indices;
+    const char *panel = gather->input.data;
+    const int64_t row_bytes = (int64_t)sizeof(Vec) * (vectors == 3 ? 4 : vectors);
+    for (int64_t row = first; row < first + tile.rows; row++) {
+        Vec sums[2][PANEL_VECTORS] = {0};
+        int64_t at = matrix->offsets[row], end = matrix->offsets[row + 1];
+        for (int64_t stop = min_i64(end, gather->last_entry + 1 - MOST_AHEAD); at + 1 < stop;
+             at += 2) {
+            UNROLL
+            for (int i = 0; i < 2; i++) {
+                UNROLL
+                for (int64_t line = 0; line < row_bytes; line += 64)
+                    __builtin_prefetch(panel + indices[at + i + MOST_AHEAD] * row_bytes + line);
+                const float *source = (const float *)(panel + indices[at + i] * row_bytes);
+                UNROLL
+                for (int64_t v = 0; v < vectors; v++)
+                    sums[i][v] +=
+                        vec_load(source + v * LANES) * (weighted ? matrix->values[at + i] : 1);
+            }
+        }
+        for (; at < end; at++) {
+            const float *source = (const float *)(panel + indices[at] * row_bytes);
+            UNROLL
+            for (int64_t v = 0; v < vectors; v++)
+                sums[0][v] += vec_load(source + v * LANES) * (weighted ? matrix->values[at] : 1);
+        }
+        float scale = matrix->row_scale != NULL ? matrix->row_scale[row] : 1;
+        UNROLL
+        for (int64_t v = 0; v < vectors; v++)
+            vec_store(host_floats(tile, row - first) + v * LANES,
+                      (sums[0][v] + sums[1][v]) * scale);
+    }
+}
+
+static void gather_tile(Tensor tile, int64_t first, const Gather *gather, bool from_panel) {
+    int64_t vectors = divide_up(tile.columns, LANES);
+    if (!from_panel)
+        WITH_CONSTANT_TYPE(gather->input.type, gather_rows(tile, first, gather, TYPE));
+    else if (gather->matrix->values != NULL)
+        WITH_CONSTANT_COUNT(vectors, PANEL_VECTORS, gather_panel(tile, first, gather, COUNT, true));
+    else
+        WITH_CONSTANT_COUNT(vectors, PANEL_VECTORS,
+                            gather_panel(tile, first, gather, COUNT, false));
+}
+
+/* All threads call it. `input` gives the output's columns from `column` on. */
+static void sweep(const Team *team, Tensor out, int64_t column, const Sparse *matrix, Tensor input,
+                  bool from_panel, const Finish *finish, Poll poll) {
+    int64_t lines = divide_up(input.columns * type_size(input.type), 64);
+    Gather gather = {matrix, input, max_i64(min_i64(LINES_AHEAD / lines, MOST_AHEAD), FEWEST_AHEAD),
+                     sparse_entries(matrix) - 1};
+    float *scratch = team_scratch(team, omp_get_thread_num());
+#pragma omp for schedule(dynamic, team_run(team, sparse_strips(matrix)))
+    for (int64_t turn = 0; turn < sparse_strips(matrix); turn++) {
+        Strip strip = sparse_strip(matrix, turn);
+        for (int64_t first = strip.first; first < strip.end; first += TILE_ROWS) {
+            Tensor tile = tile_at(scratch, min_i64(TILE_ROWS, strip.end - first), input.columns);
+            gather_tile(tile, first, &gather, from_panel);
+            tile_finish_columns(out, first, column, tile, finish);
+        }
+        team_poll(poll);
+    }
+}
+
+/* All threads call it. */
+static Tensor pack_panel(float *memory, const Sparse *matrix, Tensor input) {
+    int64_t vectors = divide_up(input.columns, LANES);
+    Tensor panel = {.data = memory,
+                    .rows = input.rows,
+                    .columns = input.columns,
+                    .stride = (vectors == 3 ? 4 : vectors) * LANES};
+#pragma omp for
+    for (int64_t row = 0; row < input.rows; row++) {
+        const char *soon = host_row(input, min_i64(row + MOST_AHEAD, input.rows - 1));
+        __builtin_prefetch(soon);
+        __builtin_prefetch(soon + input.columns * type_size(input.type) - 1);
+        float scale = matrix->column_scale != NULL ? matrix->column_scale[row] : 1;
+        for (int64_t column = 0; column < input.columns; column += LANES)
+            vec_store(host_floats(panel, row) + column,
+                      vec_keep(vec_first_lanes(input.columns - column),
+                               vec_load_as(input.type, host_row(input, row), column)) *
+                          scale);
+    }
+    return panel;
 }
 
 void cpu_spmm(Tensor out, const Sparse *matrix, Tensor input, const Finish *finish, Poll poll) {
-    int64_t width = round_up(out.columns, LANES);
-    Team team =
-        team_gather((sparse_entries(matrix) + out.rows) * width, tile_floats(TILE_ROWS, width));
-#pragma omp parallel for num_threads(team.threads) schedule(dynamic)
-    for (int64_t chunk = 0; chunk < out.rows; chunk += CHUNK_ROWS) {
-        int thread = omp_get_thread_num();
-        int64_t end = min_i64(chunk + CHUNK_ROWS, out.rows);
-        for (int64_t first = chunk; first < end; first += TILE_ROWS) {
-            Tensor tile =
-                tile_at(team_scratch(&team, thread), min_i64(TILE_ROWS, end - first), out.columns);
-            gather_tile(tile, matrix, first, input);
-            tile_finish(out, first, tile, finish);
+    int64_t entries = sparse_entries(matrix), degree = entries / max_i64(out.rows, input.rows);
+    bool by_panels = degree >= (out.columns <= 16 ? NARROW_PANEL_DEGREE : PANEL_DEGREE);
+    int64_t width = round_up(out.columns, 16);
+    Team team = team_gather_sharing((entries + out.rows) * width / 4, tile_floats(TILE_ROWS, width),
+                                    by_panels ? input.rows * min_i64(width, PANEL_COLUMNS) : 0);
+#pragma omp parallel num_threads(team.threads)
+    {
+        if (!by_panels)
+            sweep(&team, out, 0, matrix, input, false, finish, poll);
+        for (int64_t column = 0; by_panels && column < out.columns; column += PANEL_COLUMNS) {
+            Tensor part =
+                tensor_columns(input, column, min_i64(PANEL_COLUMNS, out.columns - column));
+            sweep(&team, out, column, matrix, pack_panel(team.shared, matrix, part), true, finish,
+                  poll);
         }
-        team_poll(poll);
     }
 }

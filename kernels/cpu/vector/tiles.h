@@ -10,7 +10,7 @@
 #define tile_load FOR_ISA(tile_load)
 #define tile_copy FOR_ISA(tile_copy)
 #define tile_transpose FOR_ISA(tile_transpose)
-#define tile_finish FOR_ISA(tile_finish)
+#define tile_finish_columns FOR_ISA(tile_finish_columns)
 #define lists_find FOR_ISA(lists_find)
 #define nonzero_share FOR_ISA(nonzero_share)
 
@@ -32,8 +32,13 @@ Tensor tile_load(Tensor rows, float *scratch);
 /* From any floating-point type, with zeros up to the end of each row's last vector. */
 void tile_copy(Tensor to, Tensor from);
 void tile_transpose(Tensor to, Tensor from);
-/* Rows [first, first + tile.rows) of out = finish(tile). The tile may be of any type. */
-void tile_finish(Tensor out, int64_t first, Tensor tile, const Finish *finish);
+/* out = finish(tile), from row `first` and column `start` on. The tile may be of any type. */
+void tile_finish_columns(Tensor out, int64_t first, int64_t start, Tensor tile,
+                         const Finish *finish);
+
+static inline void tile_finish(Tensor out, int64_t first, Tensor tile, const Finish *finish) {
+    tile_finish_columns(out, first, 0, tile, finish);
+}
 
 enum { LIST_COLUMNS = 256, LIST_GROUP = 4 };
 
