@@ -5,7 +5,10 @@
 #include "kernels/cpu/vector/kernels.h"
 #include "kernels/cpu/vector/product.h"
 
-enum { TILE_ROWS = 192, TILE_ROWS_STEP = 24, TILE_FLOATS = 256 << 10 };
+enum { TILE_ROWS = 96, TILE_ROWS_STEP = 24, TILE_FLOATS = 256 << 10 };
+
+/* Costs are estimates, and a preview had better be early. */
+static const double PREVIEW_LEAD = 1.3;
 
 static int64_t tile_rows(int64_t rows, int64_t widest) {
     int64_t wanted =
@@ -37,6 +40,15 @@ static float *arena_widened(Arena *arena, int64_t rows, Tensor tensor) {
 static void add_row(float *to, const float *from, int64_t count) {
     for (int64_t i = 0; i < count; i += LANES)
         vec_store_first(to + i, vec_load(to + i) + vec_load(from + i), count - i);
+}
+
+/* Adds the rows of a later tile, which should have arrived after work of this cost for each row. */
+static void preview_add(Preview *preview, Tensor tensor, int64_t first, int64_t rows, double cost) {
+    if (first >= tensor.rows)
+        return;
+    preview->rows[preview->count++] =
+        tensor_rows(tensor, first, min_i64(rows, tensor.rows - first));
+    preview->pace += PREVIEW_LEAD * (double)tensor_row_bytes(tensor) / cost;
 }
 
 /* Forward */
@@ -99,11 +111,12 @@ void cpu_linear(Tensor out, const Term *terms, int count, const Finish *finish) 
         Arena arena = {team_scratch(&team, omp_get_thread_num()), 0};
         ForwardScratch scratch = forward_scratch(&arena, &plan, terms, count);
         Tensor tile = tile_at(scratch.sums, min_i64(plan.tile_rows, out.rows - first), out.columns);
+        Preview next = {0};
+        for (int i = 0; i < count; i++)
+            preview_add(&next, terms[i].input, first + tile.rows, tile.rows, cost);
         for (int i = 0; i < count; i++) {
             Tensor input =
                 tile_load(tensor_rows(terms[i].input, first, tile.rows), scratch.inputs[i]);
-            Preview next = i + 1 < count ? preview_of(terms[i + 1].input, first, tile.rows)
-                                         : preview_of(terms[0].input, first + tile.rows, tile.rows);
             product_add(tile, input, &plan.weights[i], i > 0, &next, scratch.products[i]);
         }
         tile_finish(out, first, tile, &with_biases);
@@ -137,6 +150,12 @@ typedef struct {
     float *flipped_input, *flipped_gradient, *right, *product;
 } BackwardScratch;
 
+/* With the copies: the right factor is packed, and the left one flipped unless it stays dense. */
+static double tile_cost(const Factor *right, int64_t left_columns) {
+    int64_t copied = right->width + (right->method == METHOD_DENSE ? 0 : left_columns);
+    return right->cost * (double)left_columns + (double)(right->depth * copied) / 2;
+}
+
 static void plan_weight_gradients(Backward *job, const double *shares) {
     double input_share = nonzero_share(job->input);
     int64_t in = job->input.columns;
@@ -145,9 +164,8 @@ static void plan_weight_gradients(Backward *job, const double *shares) {
         ElementType type = gradient.type == job->input.type ? gradient.type : TYPE_F32;
         Factor direct = factor_plan(job->tile_rows, in, shares[i], type);
         Factor transposed = factor_plan(job->tile_rows, gradient.columns, input_share, type);
-        /* Transposing the left factor costs more than packing the right one. */
-        double direct_cost = (direct.cost + (double)job->tile_rows / 4) * (double)gradient.columns;
-        double transposed_cost = (transposed.cost + (double)job->tile_rows / 4) * (double)in;
+        double direct_cost = tile_cost(&direct, gradient.columns);
+        double transposed_cost = tile_cost(&transposed, in);
         job->plans[i].transposed = transposed_cost < direct_cost;
         job->plans[i].right = job->plans[i].transposed ? transposed : direct;
         job->cost += fmin(direct_cost, transposed_cost) / (double)job->tile_rows;
@@ -208,22 +226,27 @@ static Tensor flip(Tensor tile, float *scratch) {
 }
 
 static void add_weight_gradients(const Backward *job, const BackwardScratch *scratch, Tensor input,
-                                 const Tensor *gradients, Preview *previews) {
+                                 const Tensor *gradients, Preview *preview) {
     Tensor flipped_input = NO_TENSOR;
     for (int i = 0; i < job->count; i++) {
         const TermPlan *plan = &job->plans[i];
         int64_t rows = gradients[i].rows;
         if (rows == 0)
             continue;
+        Factor right = plan->right;
+        right.data = scratch->right;
+        Tensor reached = tensor_rows(input, 0, rows);
+        factor_pack(&right, plan->transposed ? gradients[i] : reached, false, TYPE_F32);
+        if (right.method == METHOD_DENSE) {
+            product_add_flipped(scratch->partials[i], plan->transposed ? reached : gradients[i],
+                                &right, preview);
+            continue;
+        }
         if (plan->transposed && !tensor_present(flipped_input))
             flipped_input = flip(input, scratch->flipped_input);
         Tensor left = plan->transposed ? tensor_columns(flipped_input, 0, rows)
                                        : flip(gradients[i], scratch->flipped_gradient);
-        Factor right = plan->right;
-        right.data = scratch->right;
-        factor_pack(&right, plan->transposed ? gradients[i] : tensor_rows(input, 0, rows), false,
-                    TYPE_F32);
-        product_add(scratch->partials[i], left, &right, true, &previews[i], scratch->product);
+        product_add(scratch->partials[i], left, &right, true, preview, scratch->product);
     }
 }
 
@@ -257,17 +280,18 @@ static void backward_tile(const Backward *job, const BackwardScratch *scratch, i
     int64_t rows = min_i64(job->tile_rows, job->input.rows - first);
     Tensor input = tile_load(tensor_rows(job->input, first, rows), scratch->input);
     Tensor gradients[MAX_TERMS] = {0};
-    Preview previews[MAX_TERMS] = {0}, of_input = preview_of(job->input, next, rows);
+    Preview preview = {0};
+    preview_add(&preview, job->input, next, rows, job->cost);
     for (int i = 0; i < job->count; i++) {
         Tensor all = job->terms[i].gradient;
         int64_t start = min_i64(first, all.rows);
         gradients[i] = tile_load(tensor_rows(all, start, min_i64(rows, all.rows - start)),
                                  scratch->gradients[i]);
-        previews[i] = preview_of(all, next, rows);
+        preview_add(&preview, all, next, rows, job->cost);
     }
-    add_weight_gradients(job, scratch, input, gradients, previews);
+    add_weight_gradients(job, scratch, input, gradients, &preview);
     if (tensor_present(job->out))
-        find_input_gradient(job, scratch, first, input, gradients, &of_input);
+        find_input_gradient(job, scratch, first, input, gradients, &preview);
 }
 
 static void collect_partials(const Backward *job, const Team *team) {

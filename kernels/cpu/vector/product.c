@@ -8,7 +8,6 @@ enum {
     SAMPLED_PANEL_VECTORS = 128 / LANES,
     PANEL_FLOATS = 6 << 10, /* three quarters of the smallest first cache */
     CORNER_ROWS = 6,
-    PREVIEW_LINES = 2,
 };
 
 /* The loops below have not been timed against oneDNN's with AVX-512. */
@@ -116,25 +115,52 @@ void factor_pack(Factor *factor, Tensor from, bool transposed, ElementType type)
 
 /* Multiplying */
 
-INLINE void preview_some(Preview *preview, int lines) {
-    if (preview->next >= preview->end)
-        return;
-    UNROLL
-    for (int64_t line = 0; line < lines; line++)
-        __builtin_prefetch(preview->next + 64 * line, 0, 2);
-    preview->next += min_i64((int64_t)64 * lines, preview->end - preview->next);
+/* The part of a preview that one loop takes on. It may run past the rows, which does no harm. */
+typedef struct {
+    uintptr_t next, pace;
+} Glance;
+
+/* For a loop whose steps each have this cost. */
+static Glance glance_begin(const Preview *preview, double step_cost) {
+    if (preview->at == preview->count)
+        return (Glance){(uintptr_t)preview, 0};
+    return (Glance){(uintptr_t)preview->rows[preview->at].data + preview->done,
+                    (uintptr_t)fmin(ceil(preview->pace * step_cost), 64)};
 }
 
+INLINE void glance_step(Glance *glance) {
+    __builtin_prefetch((const void *)glance->next, 0, 2);
+    glance->next += glance->pace;
+}
+
+static void glance_end(Preview *preview, Glance glance) {
+    if (preview->at == preview->count)
+        return;
+    preview->done = (int64_t)(glance.next - (uintptr_t)preview->rows[preview->at].data);
+    if (preview->done >= tensor_bytes(preview->rows[preview->at])) {
+        preview->at++;
+        preview->done = 0;
+    }
+}
+
+/* A left factor whose element (i, k) is at data[i * row_step + k * step]. */
+typedef struct {
+    const float *data;
+    int64_t row_step, step, depth;
+} Left;
+
 INLINE void dense_corner(float *const out[CORNER_ROWS], int64_t column,
-                         const float *const left[CORNER_ROWS], int64_t depth, const float *panel,
-                         int64_t stride, bool accumulate, int vectors, bool pairs) {
+                         const float *const left[CORNER_ROWS], int64_t depth, int64_t step,
+                         Glance *glance, const float *panel, int64_t stride, bool accumulate,
+                         int vectors, bool pairs) {
     Vec sums[CORNER_ROWS][2];
     UNROLL
     for (int64_t i = 0; i < (int64_t)CORNER_ROWS * vectors; i++)
         sums[i / vectors][i % vectors] =
             accumulate ? vec_load(out[i / vectors] + column + i % vectors * LANES) : (Vec){0};
 #pragma GCC unroll 2
-    for (int64_t k = 0; k < depth; k++, panel += stride) {
+    for (int64_t k = 0; k < depth * step; k += step, panel += stride) {
+        glance_step(glance);
         Vec right[2] = {vec_load(panel), vec_load(panel + (int64_t)(vectors - 1) * LANES)};
         UNROLL
         for (int row = 0; row < CORNER_ROWS; row++) {
@@ -150,28 +176,37 @@ INLINE void dense_corner(float *const out[CORNER_ROWS], int64_t column,
         vec_store(out[i / vectors] + column + i % vectors * LANES, sums[i / vectors][i % vectors]);
 }
 
-INLINE void dense_panel(Tensor out, Tensor left, Tensor panel, bool accumulate, Preview *preview,
-                        bool pairs) {
+INLINE void dense_rows(Tensor out, Left left, Tensor panel, bool accumulate, Preview *preview,
+                       bool pairs) {
+    Glance glance = glance_begin(preview, CORNER_ROWS * (out.columns > LANES ? 2 : 1));
     for (int64_t first = 0; first < out.rows; first += CORNER_ROWS) {
         /* Past the end, the last row is done again with the same result. */
         const float *rows[CORNER_ROWS];
         float *to[CORNER_ROWS];
         UNROLL
         for (int i = 0; i < CORNER_ROWS; i++) {
-            rows[i] = host_floats(left, min_i64(first + i, out.rows - 1));
+            rows[i] = left.data + min_i64(first + i, out.rows - 1) * left.row_step;
             to[i] = host_floats(out, min_i64(first + i, out.rows - 1));
         }
         for (int64_t column = 0; column < out.columns; column += (int64_t)2 * LANES) {
             const float *right = host_floats(panel, 0) + column;
-            preview_some(preview, 2 * PREVIEW_LINES);
             if (column + LANES < out.columns)
-                dense_corner(to, column, rows, left.columns, right, panel.stride, accumulate, 2,
-                             pairs);
+                dense_corner(to, column, rows, left.depth, left.step, &glance, right, panel.stride,
+                             accumulate, 2, pairs);
             else
-                dense_corner(to, column, rows, left.columns, right, panel.stride, accumulate, 1,
-                             pairs);
+                dense_corner(to, column, rows, left.depth, left.step, &glance, right, panel.stride,
+                             accumulate, 1, pairs);
         }
     }
+    glance_end(preview, glance);
+}
+
+static void dense_panel(Tensor out, Left left, Tensor panel, bool accumulate, Preview *preview) {
+    dense_rows(out, left, panel, accumulate, preview, false);
+}
+
+static void pairs_panel(Tensor out, Left left, Tensor panel, bool accumulate, Preview *preview) {
+    dense_rows(out, left, panel, accumulate, preview, true);
 }
 
 /* The same numbers as pairs of bf16, in half as many columns. */
@@ -191,15 +226,15 @@ INLINE void lists_vectors(Tensor out, const Lists *lists, Tensor panel, bool acc
                           Preview *preview, int vectors) {
     const uint8_t *columns = lists->columns;
     const float *values = lists->values;
-    Preview ahead = *preview;
+    Glance glance = glance_begin(preview, LIST_RATE * vectors + LIST_COST);
     for (int64_t row = 0; row < out.rows; row++) {
         float *to = host_floats(out, row);
         Vec sums[PANEL_VECTORS];
         UNROLL
         for (int64_t v = 0; v < vectors; v++)
             sums[v] = accumulate ? vec_load(to + v * LANES) : (Vec){0};
-        preview_some(&ahead, PREVIEW_LINES);
         for (int64_t at = lists->starts[row], end = lists->ends[row]; at < end; at++) {
+            glance_step(&glance);
             const float *right = opaque(host_floats(panel, columns[at]));
             UNROLL
             for (int64_t v = 0; v < vectors; v++)
@@ -209,7 +244,7 @@ INLINE void lists_vectors(Tensor out, const Lists *lists, Tensor panel, bool acc
         for (int64_t v = 0; v < vectors; v++)
             vec_store(to + v * LANES, sums[v]);
     }
-    *preview = ahead;
+    glance_end(preview, glance);
 }
 
 static void lists_panel(Tensor out, const Lists *lists, Tensor panel, bool accumulate,
@@ -233,15 +268,27 @@ void product_add(Tensor out, Tensor left, const Factor *factor, bool accumulate,
             lists = lists_find(block, false, scratch);
         if (factor->method == METHOD_PAIRS)
             block = pair_columns(block, scratch);
+        Left rows = {block.data, block.stride, 1, block.columns};
         for (int64_t index = 0; index < factor->panels; index++) {
             Tensor panel = panel_at(factor, first, index);
             Tensor part = tensor_columns(out, panel_start(factor, index), panel.columns);
             if (factor->method == METHOD_LISTS)
                 lists_panel(part, &lists, panel, accumulate, preview);
             else if (factor->method == METHOD_PAIRS)
-                dense_panel(part, block, panel, accumulate, preview, true);
+                pairs_panel(part, rows, panel, accumulate, preview);
             else
-                dense_panel(part, block, panel, accumulate, preview, false);
+                dense_panel(part, rows, panel, accumulate, preview);
+        }
+    }
+}
+
+void product_add_flipped(Tensor out, Tensor left, const Factor *factor, Preview *preview) {
+    for (int64_t first = 0; first < factor->depth; first += factor->block_depth) {
+        for (int64_t index = 0; index < factor->panels; index++) {
+            Tensor panel = panel_at(factor, first, index);
+            dense_panel(tensor_columns(out, panel_start(factor, index), panel.columns),
+                        (Left){host_floats(left, first), 1, left.stride, panel.rows}, panel, true,
+                        preview);
         }
     }
 }
@@ -251,10 +298,9 @@ static void sampled_panel(const Lists *lists, Tensor left, Tensor panel, Preview
     const int64_t paired = left.columns / ((int64_t)2 * LANES) * 2 * LANES;
     const uint8_t *columns = lists->columns;
     float *values = lists->values;
-    Preview ahead = *preview;
+    Glance glance = glance_begin(preview, SAMPLED_RATE * 2 * LIST_GROUP);
     for (int64_t row = 0; row < left.rows; row++) {
         const float *own = host_floats(left, row);
-        preview_some(&ahead, PREVIEW_LINES);
         for (int64_t at = lists->starts[row], end = lists->ends[row]; at < end; at += LIST_GROUP) {
             const float *right[LIST_GROUP];
             Vec sums[LIST_GROUP] = {0}, more[LIST_GROUP] = {0};
@@ -263,6 +309,7 @@ static void sampled_panel(const Lists *lists, Tensor left, Tensor panel, Preview
                 right[i] = opaque(host_floats(panel, columns[at + i]));
             int64_t k = 0;
             for (; k < paired; k += (int64_t)2 * LANES) {
+                glance_step(&glance);
                 Vec first = vec_load(own + k), second = vec_load(own + k + LANES);
                 UNROLL
                 for (int i = 0; i < LIST_GROUP; i++) {
@@ -283,7 +330,7 @@ static void sampled_panel(const Lists *lists, Tensor left, Tensor panel, Preview
             memcpy(values + at, &dots, sizeof dots);
         }
     }
-    *preview = ahead;
+    glance_end(preview, glance);
 }
 
 void product_sampled(Tensor out, Tensor wanted, const Tensor *lefts, const Factor *factors,

@@ -12,6 +12,7 @@
 #define factor_plan_sampled FOR_ISA(factor_plan_sampled)
 #define factor_pack FOR_ISA(factor_pack)
 #define product_add FOR_ISA(product_add)
+#define product_add_flipped FOR_ISA(product_add_flipped)
 #define product_sampled FOR_ISA(product_sampled)
 
 typedef enum {
@@ -44,17 +45,14 @@ static inline int64_t factor_floats(const Factor *factor) {
  * which lowers the depth. The values are rounded to `type`. */
 void factor_pack(Factor *factor, Tensor from, bool transposed, ElementType type);
 
-/* Memory to bring into cache, a little at a time, while a product computes. */
+/* Rows that are needed next. Products bring them into cache at an even pace while they compute. */
 typedef struct {
-    const char *next, *end;
+    Tensor rows[MAX_TERMS + 1];
+    int count;
+    double pace; /* bytes for each unit of a Factor's cost */
+    int at;
+    int64_t done; /* bytes of rows[at] */
 } Preview;
-
-static inline Preview preview_of(Tensor tensor, int64_t first, int64_t count) {
-    if (first >= tensor.rows)
-        return (Preview){0};
-    return (Preview){host_row(tensor, first),
-                     host_row(tensor, min_i64(first + count, tensor.rows))};
-}
 
 static inline int64_t product_floats(int64_t rows, const Factor *factor) {
     return lists_floats(rows, min_i64(factor->block_depth, LIST_COLUMNS));
@@ -63,6 +61,8 @@ static inline int64_t product_floats(int64_t rows, const Factor *factor) {
 /* out = left * factor, or out += that. `out` is a tile, and `scratch` has product_floats. */
 void product_add(Tensor out, Tensor left, const Factor *factor, bool accumulate, Preview *preview,
                  float *scratch);
+/* out += left' * factor, where the method is METHOD_DENSE. */
+void product_add_flipped(Tensor out, Tensor left, const Factor *factor, Preview *preview);
 /* out = the sum of lefts[i] * factors[i]' where `wanted` is nonzero, and else 0. A left factor may
  * have fewer rows. */
 void product_sampled(Tensor out, Tensor wanted, const Tensor *lefts, const Factor *factors,
