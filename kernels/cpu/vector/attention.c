@@ -12,7 +12,8 @@ enum {
     RUN_EDGES = 128,
     RUN_FLOATS = RUN_EDGES * GROUP + LANES,
     PANEL_VECTORS = 4,
-    EDGES_AHEAD = 12,
+    EDGES_AHEAD = 20,
+    SCORES_AHEAD = 32,
 };
 
 typedef int32_t QuadMask __attribute__((vector_size(4 * GROUP)));
@@ -50,7 +51,9 @@ INLINE Quad quad_load(const Group *group, const float *run, float rest) {
 }
 
 INLINE void quad_store(const Group *group, float *run, Quad value) {
-    for (int64_t i = 0; i < group->count; i++)
+    if (group->count == GROUP)
+        memcpy(run + group->first, &value, sizeof value);
+    for (int64_t i = 0; group->count < GROUP && i < group->count; i++)
         run[group->first + i] = value[i];
 }
 
@@ -95,6 +98,10 @@ typedef struct {
 INLINE Run run_at(const Sparse *edges, int64_t row, int64_t at, Tensor rows) {
     return (Run){edges->indices + at, min_i64(RUN_EDGES, edges->offsets[row + 1] - at),
                  sparse_entries(edges) - at, rows};
+}
+
+INLINE void prefetch_row(const Run *run, int64_t e, Tensor table) {
+    __builtin_prefetch(host_floats(table, run->indices[min_i64(e + SCORES_AHEAD, run->left - 1)]));
 }
 
 /* Where the sums of one head go, and with what weights. The second set is optional. */
@@ -181,27 +188,37 @@ INLINE void copy_heads(float *to, int64_t to_step, const float *from, int64_t fr
             vec_store(to + head * to_step + column, vec_load(from + head * from_step + column));
 }
 
-INLINE float dot(const float *a, const float *b, int64_t count) {
+INLINE Vec products(const float *a, const float *b, int64_t count) {
     Vec sums = {0};
     int64_t i = 0;
     for (; i + LANES <= count; i += LANES)
         sums += vec_load(a + i) * vec_load(b + i);
     if (i < count)
         sums += vec_keep(vec_first_lanes(count - i), vec_load(a + i) * vec_load(b + i));
-    return vec_sum(sums);
+    return sums;
 }
 
-/* Of each head of a scratch row with that of an ordinary one. */
-INLINE Quad head_dots(const Group *group, const float *padded, const float *row) {
-    Quad dots = {0};
-    for (int64_t i = 0; i < group->count; i++)
-        dots[i] = dot(padded + (group->first + i) * group->padded_width,
-                      row + (group->first + i) * group->width, group->width);
-    return dots;
+/* Of each head of `other`, in which they are `step` apart, with that of an ordinary row. */
+INLINE Quad head_dots(const Group *group, const float *other, int64_t step, const float *row) {
+    Vec sums[GROUP] = {0};
+    UNROLL
+    for (int64_t i = 0; i < GROUP; i++)
+        if (i < group->count)
+            sums[i] = products(other + (group->first + i) * step,
+                               row + (group->first + i) * group->width, group->width);
+    return vec_sums(sums[0], sums[1], sums[2], sums[3]);
+}
+
+/* The gathers leave the processor's own prefetcher no room for the rows that are read in turn. */
+INLINE void prefetch_soon(Tensor rows, int64_t row) {
+    const char *soon = host_row(rows, min_i64(row + 2, rows.rows - 1));
+    for (int64_t line = 0; line < tensor_row_bytes(rows); line += 64)
+        __builtin_prefetch(soon + line);
 }
 
 void cpu_attention_scores(const Attention *attention, const AttentionSide *side) {
-    int64_t width = group_at(attention, 0).width, targets = side->own ? attention->records.rows : 0;
+    const Group all = group_at(attention, 0);
+    int64_t targets = side->own ? attention->records.rows : 0;
     const float *source_vector = attention->source_vector.data;
     const float *target_vector = attention->target_vector.data;
     Team team =
@@ -209,10 +226,13 @@ void cpu_attention_scores(const Attention *attention, const AttentionSide *side)
 #pragma omp parallel for num_threads(team.threads)
     for (int64_t row = 0; row < side->rows.rows; row++) {
         const float *z = row_floats(side->rows, row, team_scratch(&team, omp_get_thread_num()));
-        for (int64_t head = 0, at = 0; head < attention->heads; head++, at += width) {
-            host_floats(side->scores, row)[head] = dot(z + at, source_vector + at, width);
+        for (int64_t head = 0; head < attention->heads; head += GROUP) {
+            Group group = head == 0 ? all : group_at(attention, head);
+            quad_store(&group, host_floats(side->scores, row),
+                       head_dots(&group, source_vector, all.width, z));
             if (row < targets)
-                record(attention, row, RECORD_SCORE)[head] = dot(z + at, target_vector + at, width);
+                quad_store(&group, record(attention, row, RECORD_SCORE),
+                           head_dots(&group, target_vector, all.width, z));
         }
     }
 }
@@ -231,6 +251,7 @@ static void attend_group(float *sums, const Attention *attention, const Attentio
         Run run = run_at(edges, target, at, side->rows);
         Quad weights[RUN_FLOATS / GROUP + 1], old_peak = peak;
         for (int64_t e = 0; e < run.count; e++) {
+            prefetch_row(&run, e, side->scores);
             Quad sum = own_score + quad_load(group, host_floats(side->scores, run.indices[e]), 0);
             weights[e] = leaky_relu(sum);
             peak = quad_select(weights[e] > peak, weights[e], peak);
@@ -298,6 +319,7 @@ INLINE Quad gather_again(float *sums, bool *started, const Attention *attention,
         for (int64_t e = 0; e < run.count; e++) {
             int64_t target = row_is_source ? run.indices[e] : row;
             int64_t source = row_is_source ? row : run.indices[e];
+            prefetch_row(&run, e, row_is_source ? attention->records : side->scores);
             Quad sum = quad_load(group, record(attention, target, RECORD_SCORE), 0) +
                        quad_load(group, host_floats(side->scores, source), 0);
             slopes[e] = slope_at(sum);
@@ -338,16 +360,17 @@ void cpu_attend_backward_targets(const Attention *attention, const AttentionSide
         for (int64_t head = 0; head < attention->heads; head += GROUP) {
             const Group group = group_at(attention, head);
             for (int64_t target = strip.first; target < strip.end; target++) {
+                prefetch_soon(gradients->out, target);
                 bool started = false;
                 Quad slopes = {0};
                 for (int s = 0; s < count; s++)
                     slopes += gather_again(sums, &started, attention, &sides[s], &group, target,
                                            sides[s].rows, false);
                 const float *gradient = row_floats(gradients->out, target, sloped + padded);
-                Quad dots = head_dots(&group, sums, gradient);
+                Quad dots = head_dots(&group, sums, group.padded_width, gradient);
                 quad_store(&group, record(attention, target, RECORD_DOT), dots);
                 quad_store(&group, host_floats(gradients->target_scores, target),
-                           head_dots(&group, sloped, gradient) - dots * slopes);
+                           head_dots(&group, sloped, group.padded_width, gradient) - dots * slopes);
             }
         }
     }
@@ -359,12 +382,13 @@ enum { SUMS, SLOPED, SOURCE_VECTOR, TARGET_VECTOR, OWN_ROW, SCRATCH_ROWS };
 static void source_group(float *scratch, const Attention *attention, const AttentionSide *side,
                          const Group *group, int64_t source, const AttentionGradients *gradients) {
     int64_t padded = group->heads * group->padded_width;
+    prefetch_soon(side->rows, source);
     const float *z = row_floats(side->rows, source, scratch + OWN_ROW * padded);
     bool started = false;
     Quad as_source =
         -gather_again(scratch, &started, attention, side, group, source, gradients->out, true);
     if (started)
-        as_source += head_dots(group, scratch + SLOPED * padded, z);
+        as_source += head_dots(group, scratch + SLOPED * padded, group->padded_width, z);
     Quad as_target = {0};
     if (side->own && source < gradients->out.rows)
         as_target = quad_load(group, host_floats(gradients->target_scores, source), 0);

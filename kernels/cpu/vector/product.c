@@ -129,7 +129,7 @@ static Glance glance_begin(const Preview *preview, double step_cost) {
 }
 
 INLINE void glance_step(Glance *glance) {
-    __builtin_prefetch((const void *)glance->next, 0, 2);
+    __builtin_prefetch((const void *)glance->next);
     glance->next += glance->pace;
 }
 
