@@ -36,14 +36,16 @@ static bool streams(Tensor out, const Finish *finish) {
            out.data != finish->addend.data && out.data != finish->gate.data;
 }
 
-/* The steps that a variant of the loop takes, and whether all its tensors are F32. */
+/* The steps that a variant of the loop takes. Where it is `uniform`, the tile is F32 and the other
+ * tensors have `type`. */
 typedef struct {
     Activation activation;
-    bool gated, masked, floats;
+    bool gated, masked, uniform;
+    ElementType type;
 } Variant;
 
 INLINE Vec load_from(Tensor tensor, const void *row, int64_t column, Variant variant) {
-    return vec_load_as(variant.floats ? TYPE_F32 : tensor.type, row, column);
+    return vec_load_as(variant.uniform ? variant.type : tensor.type, row, column);
 }
 
 INLINE void finish_rows(Tensor out, int64_t first, int64_t start, Tensor tile, const Finish *given,
@@ -52,7 +54,7 @@ INLINE void finish_rows(Tensor out, int64_t first, int64_t start, Tensor tile, c
     const float *bias = finish.bias.data;
     const float scale = dropout_scale(&finish.dropout), keep_rate = 1 / scale;
     const bool stream = streams(out, given) && tile.data != tensor_address(out, first, 0);
-    const ElementType type = variant.floats ? TYPE_F32 : out.type;
+    const ElementType type = variant.uniform ? variant.type : out.type;
     for (int64_t row = first; row < first + tile.rows; row++) {
         const void *sums = host_row(tile, row - first);
         const void *addend = row < finish.addend.rows ? host_row(finish.addend, row) : NULL;
@@ -62,7 +64,7 @@ INLINE void finish_rows(Tensor out, int64_t first, int64_t start, Tensor tile, c
                                                       *host_integers(finish.dropout.nodes, row))
                                           : 0;
         for (int64_t column = start; column < start + tile.columns; column += LANES) {
-            Vec value = load_from(tile, sums, column - start, variant);
+            Vec value = vec_load_as(variant.uniform ? TYPE_F32 : tile.type, sums, column - start);
             if (addend != NULL)
                 value += load_from(finish.addend, addend, column, variant);
             if (bias != NULL)
@@ -84,30 +86,38 @@ INLINE void finish_rows(Tensor out, int64_t first, int64_t start, Tensor tile, c
         vec_stream_end();
 }
 
-INLINE void finish_variant(Tensor out, int64_t first, int64_t start, Tensor tile,
-                           const Finish *finish, bool floats) {
+INLINE void finish_uniform(Tensor out, int64_t first, int64_t start, Tensor tile,
+                           const Finish *finish, ElementType type) {
     Activation activation = finish->activation;
     bool gated = tensor_present(finish->gate), masked = finish->dropout.rate > 0;
     if (activation == ACTIVATION_RELU && gated) /* a dropped element's result is 0 already */
         finish_rows(out, first, start, tile, finish,
-                    (Variant){ACTIVATION_RELU, true, false, floats});
+                    (Variant){ACTIVATION_RELU, true, false, true, type});
     else if (activation == ACTIVATION_RELU && masked)
         finish_rows(out, first, start, tile, finish,
-                    (Variant){ACTIVATION_RELU, false, true, floats});
+                    (Variant){ACTIVATION_RELU, false, true, true, type});
     else if (activation == ACTIVATION_NONE && !masked)
         finish_rows(out, first, start, tile, finish,
-                    (Variant){ACTIVATION_NONE, false, false, floats});
+                    (Variant){ACTIVATION_NONE, false, false, true, type});
     else
-        finish_rows(out, first, start, tile, finish, (Variant){activation, gated, masked, floats});
+        finish_rows(out, first, start, tile, finish,
+                    (Variant){activation, gated, masked, true, type});
+}
+
+static bool absent_or_of(Tensor tensor, ElementType type) {
+    return !tensor_present(tensor) || tensor.type == type;
 }
 
 void tile_finish_columns(Tensor out, int64_t first, int64_t start, Tensor tile,
                          const Finish *finish) {
-    if (out.type == TYPE_F32 && tile.type == TYPE_F32 && finish->addend.type == TYPE_F32 &&
-        finish->gate.type == TYPE_F32)
-        finish_variant(out, first, start, tile, finish, true);
+    if (tile.type == TYPE_F32 && absent_or_of(finish->addend, out.type) &&
+        absent_or_of(finish->gate, out.type))
+        WITH_CONSTANT_TYPE(out.type, finish_uniform(out, first, start, tile, finish, TYPE));
     else
-        finish_variant(out, first, start, tile, finish, false);
+        finish_rows(out, first, start, tile, finish,
+                    (Variant){.activation = finish->activation,
+                              .gated = tensor_present(finish->gate),
+                              .masked = finish->dropout.rate > 0});
 }
 
 void cpu_map(Tensor out, Tensor input, const Finish *finish) {
