@@ -3,6 +3,7 @@
 # make demo    installs what is missing, builds, and trains on a generated graph
 # make test    installs what is missing, builds, and runs all tests
 # make lint    installs what is missing, and checks format and style
+# make bench   builds, installs DGL and PyG, and times all three; see BENCH_OPTIONS=--help
 # make clean   removes the build folder
 #
 # BUILD=dir    builds elsewhere            SANITIZE=1   builds with ASan and UBSan
@@ -61,16 +62,21 @@ UNIT_OBJECTS := $(UNIT_SOURCES:%.c=$(BUILD)/obj/%.o)
 UNITS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
 ARCHIVE := $(BUILD)/libhalograph.a
 PROGRAM := $(BUILD)/halograph
+FLOOR_OBJECT := $(BUILD)/obj/tools/bench/floor.o
+FLOOR := $(BUILD)/floor
 
 # Tasks
 
-.PHONY: all units deps demo test lint lint-installed clean FORCE
+.PHONY: all units floor deps demo test bench lint lint-installed clean FORCE
 .DELETE_ON_ERROR:
 .SUFFIXES:
 
 all: $(PROGRAM)
 
 units: $(UNITS)
+
+floor: $(FLOOR)
+	@:
 
 deps:
 	@$(DEPS) install build
@@ -83,8 +89,13 @@ demo:
 
 test:
 	@$(DEPS) install build test
-	@$(MAKE) $(PARALLEL) all units
+	@$(MAKE) $(PARALLEL) all units floor
 	@PYTHON='$(PYTHON)' bash tests/run.sh $(BUILD) $(UNITS)
+
+bench:
+	@$(DEPS) install build bench
+	@$(MAKE) $(PARALLEL) all floor
+	@$(PYTHON) tools/bench/bench.py --build $(BUILD) $(BENCH_OPTIONS)
 
 lint:
 	@$(DEPS) install build lint
@@ -123,12 +134,17 @@ $$(BUILD)/obj/%.$(1).o: %.c $$(BUILD)/compile.stamp
 endef
 $(foreach isa,$(ISAS),$(eval $(call VECTOR_RULE,$(isa))))
 
+# The floor runs only where it is built, and must be as fast as that machine allows.
+$(FLOOR_OBJECT): COMPILE += $(VECTOR_FLAGS) -march=native
+
 # Appending to a fresh archive keeps objects of the same name from different rooms.
 $(ARCHIVE): $(OBJECTS) $(BUILD)/link.stamp
 	@rm -f $@
 	@$(AR) qcs $@ $(OBJECTS)
 
 $(PROGRAM): $(MAIN_OBJECT) $(ARCHIVE)
+$(FLOOR): $(FLOOR_OBJECT) $(ARCHIVE)
+$(PROGRAM) $(FLOOR):
 	$(call SHOW,link,$@)
 	@$(LINK) $^ $(LIBRARIES) -o $@
 
@@ -137,4 +153,4 @@ $(UNITS): $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(ARCHIVE)
 	@mkdir -p $(@D)
 	@$(LINK) $^ $(LIBRARIES) -lcmocka -o $@
 
--include $(patsubst %.o,%.d,$(OBJECTS) $(MAIN_OBJECT) $(UNIT_OBJECTS))
+-include $(patsubst %.o,%.d,$(OBJECTS) $(MAIN_OBJECT) $(FLOOR_OBJECT) $(UNIT_OBJECTS))

@@ -4,12 +4,14 @@ bench.py runs this with the peer's own interpreter. The dataset has no self loop
 """
 
 import argparse
+import contextlib
 import json
 import resource
 import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import h5py
@@ -54,7 +56,8 @@ def load_dgl(dataset: h5py.File, model: str) -> Library:
             return GATConv(inputs, outputs // heads, heads, allow_zero_in_degree=True)
         return GraphConv(inputs, outputs, allow_zero_in_degree=True)
 
-    return Library(dgl.__version__, make_layer, lambda layer, h: layer(graph, h).flatten(1))
+    version = f"{dgl.__version__} ({'with' if dgl.is_libxsmm_enabled() else 'no'} LIBXSMM)"
+    return Library(version, make_layer, lambda layer, h: layer(graph, h).flatten(1))
 
 
 def load_pyg(dataset: h5py.File, model: str) -> Library:
@@ -105,7 +108,7 @@ def prepare(options: argparse.Namespace) -> tuple[str, Callable[[], float]]:
 
     def step() -> float:
         optimizer.zero_grad()
-        h = x
+        h = functional.dropout(x, options.input_dropout) if options.input_dropout else x
         for layer in hidden:
             h = functional.dropout(library.apply_layer(layer, h).relu(), options.dropout)
         loss = criterion(library.apply_layer(last, h)[train], targets)
@@ -125,21 +128,27 @@ def main() -> None:
     for name in ("--layers", "--hidden", "--epochs", "--threads"):
         parser.add_argument(name, type=int, required=True)
     parser.add_argument("--dropout", type=float, required=True)
+    parser.add_argument("--input-dropout", type=float, default=0)
+    parser.add_argument("--seconds", type=float, required=True, help="ends the steps early")
     parser.add_argument("--heads", type=int, default=1)
     options = parser.parse_args()
+    # Should memory run out, the kernel then ends this process and no other.
+    with contextlib.suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
     torch.set_num_threads(options.threads)
     torch.manual_seed(0)
 
     version, step = prepare(options)
     step()  # untimed: it faults memory in, and lets the libraries choose their kernels
-    seconds, losses = [], []
-    for _ in range(options.epochs):
+    seconds: list[float] = []
+    losses = []
+    while len(seconds) < options.epochs and sum(seconds) < options.seconds:
         start = time.perf_counter()
         losses.append(step())
         seconds.append(time.perf_counter() - start)
     result = {
         "version": version,
-        "epoch_seconds": statistics.median(seconds),
+        "epoch_seconds": statistics.median_low(seconds),  # of two steps, the better
         "peak_rss_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6,
         "loss": losses[-1],
     }

@@ -1,26 +1,30 @@
-"""The benchmark's workloads: a generated graph, and a model to train on it."""
+"""The benchmark's workloads: a graph, and a model to train on it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
 class Workload:
-    like: str  # for `halograph synth`
+    graph: str  # a shape of `halograph synth`, or a folder of real data
     scale: float
     model: str
     layers: int
     hidden: int
     dropout: float
     heads: int | None = None
+    input_dropout: float | None = None
+    steps: int = 1  # multiplies --epochs, where a step is very short
 
     def model_options(self) -> list[str]:
         """Understood alike by `halograph train` and by peer.py."""
-        names = ("model", "layers", "hidden", "dropout", "heads")
-        values = {name: getattr(self, name) for name in names}
+        names = ("model", "layers", "hidden", "dropout", "heads", "input_dropout")
+        values = {name.replace("_", "-"): getattr(self, name) for name in names}
         return [f"--{name}={value}" for name, value in values.items() if value is not None]
 
 
-WORKLOADS = {
+CORA, WEB = "cora-planetoid", "cnr-2000"
+
+MAIN = {
     "arxiv-gcn": Workload("arxiv", 1, "gcn", 3, 256, 0.5),
     "arxiv-sage": Workload("arxiv", 1, "sage", 3, 256, 0.5),
     "arxiv-gat": Workload("arxiv", 1, "gat", 3, 128, 0.5, heads=4),
@@ -29,3 +33,16 @@ WORKLOADS = {
     "products-gcn": Workload("products", 0.125, "gcn", 3, 256, 0.5),
     "yelp-sage": Workload("yelp", 0.25, "sage", 3, 256, 0.1),
 }
+SMALL = {
+    "cora-gcn": Workload(CORA, 1, "gcn", 2, 16, 0.5, steps=100),
+    "cora-gcn-input-dropout": Workload(CORA, 1, "gcn", 2, 16, 0.5, input_dropout=0.5, steps=100),
+}
+SHAPES = {
+    f"{name}-gcn-{hidden}": replace(MAIN["arxiv-gcn"], graph=graph, hidden=hidden)
+    for name, graph, widths in [
+        ("arxiv", "arxiv", (100, 200, 300)),
+        ("cnr", WEB, (100, 200, 256, 300)),
+    ]
+    for hidden in widths
+}
+WORKLOADS = MAIN | SMALL | SHAPES

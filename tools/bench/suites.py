@@ -1,0 +1,50 @@
+"""What is compared with what."""
+
+from dataclasses import dataclass, field
+
+from workloads import MAIN, SHAPES, SMALL
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A way to run halograph. Its name says all that sets it apart."""
+
+    name: str
+    options: tuple[str, ...] = ()
+    env: dict[str, str] = field(default_factory=dict)
+    ranks: int = 1
+    threads: int | None = None  # of a rank
+    size: int = 1  # multiplies the graph's
+
+
+@dataclass(frozen=True)
+class Suite:
+    title: str
+    workloads: list[str]
+    variants: list[Variant]  # the others are held against the first
+    peers: tuple[str, ...] = ()
+    floor: bool = False
+    peer_memory: bool = False
+
+
+PLAIN = Variant("halograph")
+BF16 = Variant("halograph bf16", ("--precision=bf16",))
+FP16 = Variant("halograph fp16", ("--precision=fp16",))
+THREADS = Variant("1 rank of 2 threads", threads=2)
+RANKS = Variant("2 ranks of 1 thread", ranks=2, threads=1)
+# oneDNN chooses its instructions itself, so it is held back too.
+AVX2 = Variant("halograph avx2", env={"HALOGRAPH_KERNELS": "avx2", "DNNL_MAX_CPU_ISA": "AVX2"})
+TENFOLD = Variant("halograph x10", size=10)
+UNFUSED = Variant("halograph --no-fuse", ("--no-fuse",))
+
+BOTH = ("dgl", "pyg")
+SUITES = {
+    "main": Suite("fp32 against the peers and the floor", [*MAIN], [PLAIN], BOTH, True, True),
+    "precision": Suite("16 bits against the peers' fp32", [*MAIN], [PLAIN, BF16, FP16], BOTH),
+    "ranks": Suite("Ranks against threads", ["arxiv-gcn"], [THREADS, RANKS]),
+    "avx2": Suite("AVX2 forced, against DGL at its best", ["arxiv-gcn"], [PLAIN, AVX2], ("dgl",)),
+    "cora": Suite("A small graph", [*SMALL], [PLAIN], ("dgl",)),
+    "shapes": Suite("Other widths, and a web graph", [*SHAPES], [PLAIN], floor=True),
+    "scaling": Suite("Ten times the nodes and edges", ["arxiv-gcn"], [PLAIN, TENFOLD]),
+    "fusion": Suite("Plain operations against fused ones", [*MAIN], [PLAIN, UNFUSED]),
+}

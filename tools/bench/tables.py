@@ -1,0 +1,149 @@
+"""The results as Markdown tables, aligned so that they also read well in a terminal."""
+
+import math
+from collections import defaultdict
+from statistics import geometric_mean, median
+
+from results import Measurement, Record, Result
+from suites import SUITES
+
+Row = dict[str, str]
+
+# In their order, with what a heading leaves unsaid. A table drops those that it does not fill.
+COLUMNS = {
+    "workload": "",
+    "program": "",
+    "step": "the median of the rounds' median steps",
+    "range": "of the rounds",
+    "speed-up": "the fastest peer's time over this one's",
+    "vs first": "this time over that of the workload's first row",
+    "floor": "the step's dense and sparse products alone, at the best rates of the round; GAT's "
+    "attention counts as three sparse products a layer",
+    "vs floor": "this time over the floor",
+    "peak MB": "summed over the ranks; a peer's with the default allocator, which needs less",
+    "of DGL": "this peak over DGL's",
+    "of first": "this peak over that of the workload's first row",
+    "partition": "once per graph",
+    "prepare": "once per run",
+    "evaluate": "one evaluation, which no step includes",
+    "note": "",
+}
+TEXT_COLUMNS = ("workload", "program", "note")
+
+
+def three_digits(value: float) -> str:
+    return f"{value:.{max(0, 2 - math.floor(math.log10(value)))}f}" if value > 0 else "0"
+
+
+def duration(*seconds: float) -> str:
+    """One time, or a range."""
+    unit, factor = ("s", 1) if seconds[0] >= 0.1 else ("ms", 1000)
+    return f"{'-'.join(three_digits(each * factor) for each in seconds)} {unit}"
+
+
+def ratios(result: Result, variant: str) -> dict[str, float]:
+    own, first = result.variants[variant], next(iter(result.variants.values()))
+    dgl = result.peers.get("dgl", Measurement())
+    found = {}
+    if speedup := result.speedup(variant):
+        found["speed-up"] = speedup[0]
+    if result.floor:
+        found["vs floor"] = own.time_over(result.floor)
+    if own.peak_rss_mb and dgl.peak_rss_mb:
+        found["of DGL"] = own.peak_rss_mb / dgl.peak_rss_mb
+    if own is not first and own.peak_rss_mb and first.peak_rss_mb:
+        found["vs first"] = own.time_over(first)
+        found["of first"] = own.peak_rss_mb / first.peak_rss_mb
+    return found
+
+
+def program_row(result: Result, program: str, measured: Measurement) -> Row:
+    row = {"workload": result.workload, "program": program, "note": measured.note}
+    if rounds := measured.round_seconds:
+        row["step"] = duration(median(rounds))
+        row["range"] = duration(min(rounds), max(rounds)) if len(rounds) > 1 else ""
+    if measured.peak_rss_mb:
+        row["peak MB"] = f"{measured.peak_rss_mb:,.0f}"
+    return row
+
+
+def variant_row(result: Result, variant: str) -> Row:
+    own = result.variants[variant]
+    row = program_row(result, variant, own) | {
+        "floor": duration(median(result.floor.round_seconds)) if result.floor else "",
+        "partition": duration(own.partition_seconds),
+        "prepare": duration(median(own.preparation_seconds)),
+        "evaluate": duration(median(own.evaluation_seconds)),
+    }
+    return row | {column: f"{value:.2f}" for column, value in ratios(result, variant).items()}
+
+
+def peer_row(result: Result, peer: str) -> Row:
+    measured = result.peers[peer]
+    row = program_row(result, peer, measured)
+    if result.floor and measured.round_seconds:
+        row["vs floor"] = f"{measured.time_over(result.floor):.2f}"
+    return row
+
+
+def mean_row(results: list[Result], variant: str) -> Row:
+    values = defaultdict(list)
+    for result in results:
+        for column, value in ratios(result, variant).items():
+            values[column].append(value)
+    gaps = [
+        f"{column} of {len(found)} in {len(results)}"
+        for column, found in values.items()
+        if len(found) < len(results)
+    ]
+    means = {column: f"{geometric_mean(found):.2f}" for column, found in values.items()}
+    labels = {"workload": "geometric mean", "program": variant, "note": "; ".join(gaps)}
+    return labels | means if means else {}
+
+
+def suite_rows(results: list[Result]) -> list[Row]:
+    rows = []
+    for result in results:
+        rows += [variant_row(result, variant) for variant in result.variants]
+        rows += [peer_row(result, peer) for peer in result.peers]
+    if len(results) > 1:
+        rows += filter(None, (mean_row(results, variant) for variant in results[0].variants))
+    return rows
+
+
+def filled_columns(rows: list[Row]) -> list[str]:
+    return [column for column in COLUMNS if any(row.get(column) for row in rows)]
+
+
+def markdown_table(rows: list[Row]) -> str:
+    columns = []
+    for name in filled_columns(rows):
+        cells = [name, *(row.get(name, "").replace("|", "\\|") for row in rows)]
+        width, left = max(map(len, cells)), name in TEXT_COLUMNS
+        cells = [cell.ljust(width) if left else cell.rjust(width) for cell in cells]
+        columns.append([cells[0], "-" * (width - 1) + ("-" if left else ":"), *cells[1:]])
+    return "\n".join(f"| {' | '.join(line)} |" for line in zip(*columns, strict=True))
+
+
+def versions(record: Record) -> str:
+    found = {
+        f"{name} {measured.version}"
+        for result in record.results
+        for name, measured in [
+            ("halograph", next(iter(result.variants.values()))),
+            *result.peers.items(),
+        ]
+        if measured.version
+    }
+    return "; ".join(sorted(found))
+
+
+def report(record: Record) -> str:
+    parts, all_rows = [f"{record.conditions}. {versions(record)}."], []
+    for name, suite in SUITES.items():
+        if rows := suite_rows(record.of_suite(name)):
+            parts += [f"### {suite.title}", markdown_table(rows)]
+            all_rows += rows
+    legend = [f"- {name}: {COLUMNS[name]}" for name in filled_columns(all_rows) if COLUMNS[name]]
+    parts += ["A ratio of times is the median of the rounds' ratios.", "\n".join(legend)]
+    return "\n\n".join(parts) + "\n"
