@@ -8,7 +8,7 @@
 static const double LARGEST_WEIGHT = 1e30;
 
 /* As scikit-learn weighs classes, and as PyTorch advises for labels. */
-static void balance(float *values, const Schema *schema, const LabelCounts *counts) {
+static void balance(double *values, const Schema *schema, const LabelCounts *counts) {
     double present = 0;
     for (int32_t c = 0; c < schema->classes; c++)
         present += counts[c].positive > 0;
@@ -17,13 +17,13 @@ static void balance(float *values, const Schema *schema, const LabelCounts *coun
         if (positive == 0 || negative == 0)
             values[c] = 1;
         else if (schema->labels == LABELS_MULTI)
-            values[c] = (float)(negative / positive);
+            values[c] = negative / positive;
         else
-            values[c] = (float)((positive + negative) / (present * positive));
+            values[c] = (positive + negative) / (present * positive);
     }
 }
 
-static Status parse_list(float *values, const char *name, const char *text, const Schema *schema) {
+static Status parse_list(double *values, const char *name, const char *text, const Schema *schema) {
     int64_t count = 0;
     for (const char *at = text;; at++) {
         char *end = NULL;
@@ -34,7 +34,7 @@ static Status parse_list(float *values, const char *name, const char *text, cons
                 "them, and '%.*s' is neither",
                 name, (int)strcspn(at, ","), at);
         if (count < schema->classes)
-            values[count] = (float)value;
+            values[count] = value;
         count++;
         at = end;
         if (*at == '\0')
@@ -53,12 +53,28 @@ static Status parse_list(float *values, const char *name, const char *text, cons
 
 /* Only the ratios of class weights count, and extreme sizes would leave the range of floats. A
  * class without train nodes has no say. */
-static void rescale(float *values, int32_t classes, const LabelCounts *counts) {
-    float largest = 0;
+static void rescale(double *values, int32_t classes, const LabelCounts *counts) {
+    double largest = 0;
     for (int32_t c = 0; c < classes; c++)
-        largest = counts[c].positive > 0 ? fmaxf(largest, values[c]) : largest;
+        largest = counts[c].positive > 0 ? fmax(largest, values[c]) : largest;
     for (int32_t c = 0; largest > 0 && c < classes; c++)
         values[c] = counts[c].positive > 0 ? values[c] / largest : 0;
+}
+
+static Status read_weights(float *weights, const char *name, const char *text, const Schema *schema,
+                           const LabelCounts *counts) {
+    double *values = NEW_ZEROED(double, schema->classes);
+    Status status = STATUS_OK;
+    if (strcmp(text, "balanced") == 0)
+        balance(values, schema, counts);
+    else
+        status = parse_list(values, name, text, schema);
+    if (schema->labels == LABELS_SINGLE)
+        rescale(values, schema->classes, counts);
+    for (int32_t c = 0; c < schema->classes; c++)
+        weights[c] = (float)values[c];
+    free(values);
+    return status;
 }
 
 Status loss_weights_find(LossWeights *weights, const TrainOptions *options, const RankGraph *graph,
@@ -79,12 +95,7 @@ Status loss_weights_find(LossWeights *weights, const TrainOptions *options, cons
 
     const LabelCounts *counts = targets->counts[SPLIT_TRAIN];
     weights->values = NEW_ARRAY(float, schema->classes);
-    if (strcmp(text, "balanced") == 0)
-        balance(weights->values, schema, counts);
-    else
-        TRY(parse_list(weights->values, name, text, schema));
-    if (!multilabel)
-        rescale(weights->values, schema->classes, counts);
+    TRY(read_weights(weights->values, name, text, schema, counts));
     double of_positives = 0;
     int64_t positives = 0;
     for (int32_t c = 0; c < schema->classes; c++) {
