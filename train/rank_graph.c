@@ -27,6 +27,7 @@ Status rank_graph_load(RankGraph *graph, const char *path, const char *data_name
     int rank = comm_rank(), ranks = comm_size();
     TRY(comm_agree(parts_open(path, set)));
     TRY(comm_agree(check_same_set(set)));
+    REQUIRE(ranks > 0);
     if (ranks > set->parts)
         return FAIL_INPUT("%s has %d part%s, too few for %d ranks; start at most %d, or partition "
                           "again with --parts %d",

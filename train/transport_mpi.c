@@ -86,6 +86,7 @@ static Tensor slice_of(Tensor values, int rank) {
 /* Each rank sums one slice and hands it round. MPI_Allreduce would send as much, but picks its
  * order of sums by tuning tables. */
 static int64_t all_reduce(void *opaque, Tensor values) {
+    REQUIRE(values.data != NULL);
     State *state = opaque;
     Tensor mine = slice_of(values, comm_rank());
     int64_t count = mine.columns, size = sizeof(float), others = comm_size() - 1;

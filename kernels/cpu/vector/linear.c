@@ -16,14 +16,15 @@ static int64_t tile_rows(int64_t rows, int64_t widest) {
     return min_i64(round_up(wanted, TILE_ROWS_STEP), TILE_ROWS);
 }
 
-/* Hands out a thread's scratch, or measures it where there is none yet. */
+/* Hands out a thread's scratch, or only measures it. */
 typedef struct {
     float *memory;
     int64_t used;
+    bool measures;
 } Arena;
 
 static float *arena_take(Arena *arena, int64_t floats) {
-    float *start = arena->memory != NULL ? arena->memory + arena->used : NULL;
+    float *start = arena->measures ? NULL : arena->memory + arena->used;
     arena->used += round_up(floats, 16);
     return start;
 }
@@ -90,11 +91,11 @@ void cpu_linear(Tensor out, const Term *terms, int count, const Finish *finish) 
         widest = max_i64(widest, input.columns);
     }
     plan.tile_rows = tile_rows(out.rows, widest);
-    Arena own = {0}, shared = {0};
+    Arena own = {.measures = true}, shared = own;
     (void)forward_scratch(&own, &plan, terms, count);
     place_forward(&shared, &plan, count);
     Team team = team_gather_sharing((int64_t)(cost * (double)out.rows), own.used, shared.used);
-    place_forward(&(Arena){team.shared, 0}, &plan, count);
+    place_forward(&(Arena){.memory = team.shared}, &plan, count);
 
     Finish with_biases = *finish;
     with_biases.bias = plan.bias;
@@ -105,10 +106,10 @@ void cpu_linear(Tensor out, const Term *terms, int count, const Finish *finish) 
         factor_pack(&plan.weights[i], terms[i].weight, true, terms[i].input.type);
     }
 
-    int64_t run = team_run(&team, divide_up(out.rows, plan.tile_rows));
-#pragma omp parallel for num_threads(team.threads) schedule(dynamic, run)
+#pragma omp parallel for num_threads(team.threads)                                                 \
+    schedule(dynamic, team_run(&team, divide_up(out.rows, plan.tile_rows)))
     for (int64_t first = 0; first < out.rows; first += plan.tile_rows) {
-        Arena arena = {team_scratch(&team, omp_get_thread_num()), 0};
+        Arena arena = {.memory = team_scratch(&team, omp_get_thread_num())};
         ForwardScratch scratch = forward_scratch(&arena, &plan, terms, count);
         Tensor tile = tile_at(scratch.sums, min_i64(plan.tile_rows, out.rows - first), out.columns);
         Preview next = {0};
@@ -295,7 +296,7 @@ static void backward_tile(const Backward *job, const BackwardScratch *scratch, i
 }
 
 static void collect_partials(const Backward *job, const Team *team) {
-    BackwardScratch total = backward_scratch(&(Arena){team_scratch(team, 0), 0}, job);
+    BackwardScratch total = backward_scratch(&(Arena){.memory = team_scratch(team, 0)}, job);
     for (int i = 0; i < job->count; i++) {
         Tensor sum = total.partials[i], to = job->terms[i].weight_gradient;
         int64_t offset = host_floats(sum, 0) - team_scratch(team, 0);
@@ -303,7 +304,8 @@ static void collect_partials(const Backward *job, const Team *team) {
         for (int64_t first = 0; first < sum.rows; first += 16) {
             Tensor part = tensor_rows(sum, first, min_i64(16, sum.rows - first));
             for (int share = 1; share < team->threads; share++)
-                add_row(part.data, team_scratch(team, share) + offset + first * sum.stride,
+                add_row(host_floats(sum, first),
+                        team_scratch(team, share) + offset + first * sum.stride,
                         part.rows * sum.stride);
             if (job->plans[i].transposed)
                 tile_transpose(tensor_columns(to, first, part.rows), part);
@@ -317,7 +319,7 @@ void cpu_linear_backward(Tensor out, Tensor input, const GradientTerm *terms, in
                          const Finish *finish) {
     Backward job = {.out = out, .input = input, .terms = terms, .count = count, .finish = finish};
     double shares[MAX_TERMS] = {0};
-    int64_t widest = 0;
+    int64_t widest = 1;
     for (int i = 0; i < count; i++) {
         shares[i] = nonzero_share(terms[i].gradient);
         widest = max_i64(widest, terms[i].gradient.columns);
@@ -326,12 +328,12 @@ void cpu_linear_backward(Tensor out, Tensor input, const GradientTerm *terms, in
     plan_weight_gradients(&job, shares);
     if (tensor_present(out))
         plan_input_gradient(&job, shares, widest);
-    Arena own = {0}, shared = {0};
+    Arena own = {.measures = true}, shared = own;
     (void)backward_scratch(&own, &job);
     place_weights(&shared, &job);
     Team team =
         team_gather_sharing((int64_t)(job.cost * (double)input.rows), own.used, shared.used);
-    place_weights(&(Arena){team.shared, 0}, &job);
+    place_weights(&(Arena){.memory = team.shared}, &job);
     for (int i = 0; tensor_present(out) && i < count; i++)
         factor_pack(&job.plans[i].weight, terms[i].weight, job.sampled, terms[i].gradient.type);
 
@@ -340,7 +342,8 @@ void cpu_linear_backward(Tensor out, Tensor input, const GradientTerm *terms, in
     int64_t step = team.threads * job.tile_rows;
 #pragma omp parallel for num_threads(team.threads)
     for (int share = 0; share < team.threads; share++) {
-        BackwardScratch scratch = backward_scratch(&(Arena){team_scratch(&team, share), 0}, &job);
+        BackwardScratch scratch =
+            backward_scratch(&(Arena){.memory = team_scratch(&team, share)}, &job);
         for (int i = 0; i < count; i++)
             memset(scratch.partials[i].data, 0, (size_t)tensor_bytes(scratch.partials[i]));
         for (int64_t first = share * job.tile_rows; first < input.rows; first += step)

@@ -100,8 +100,7 @@ static void positive_bits(uint8_t *bits, const float *values, int64_t count) {
 }
 
 void cpu_classify(Tensor out, Tensor logits, Tensor picks) {
-    Team team = team_gather(4 * out.rows * logits.columns, 0);
-#pragma omp parallel for num_threads(team.threads)
+#pragma omp parallel for num_threads(team_gather(4 * out.rows * logits.columns, 0).threads)
     for (int64_t row = 0; row < out.rows; row++) {
         const float *values = host_floats(logits, *host_integers(picks, row));
         if (out.type == TYPE_I32)

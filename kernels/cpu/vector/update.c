@@ -17,8 +17,7 @@ void cpu_adam(const AdamStep *step) {
     if (tensor_present(step->square_norm))
         clipping =
             fminf(1, step->max_norm / (sqrtf(*host_floats(step->square_norm, 0)) + CLIP_EPSILON));
-    Team team = team_gather(2 * count, 0);
-#pragma omp parallel for num_threads(team.threads)
+#pragma omp parallel for num_threads(team_gather(2 * count, 0).threads)
     for (int64_t i = 0; i < count; i += LANES) {
         Vec value = vec_load(values + i), mean = vec_load(means + i);
         Vec square = vec_load(squares + i);
