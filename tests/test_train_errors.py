@@ -177,6 +177,7 @@ def test_more_ranks_than_parts_are_refused(halograph, tmp_path):
         "--metrics speed",
         "--metrics roc_auc,speed",
         "--runs 0",
+        "--precision fp8",
         # These would have no effect.
         "--heads 4",
         "--out-heads 2 --model sage",
@@ -189,6 +190,10 @@ def test_more_ranks_than_parts_are_refused(halograph, tmp_path):
         "--hidden 32 --layers 1",
         "--dropout 0.2 --layers 1",
         "--save-gradients --epochs 0",
+        "--patience 5 --epochs 5",
+        "--patience 6 --epochs 5",
+        "--patience 1 --epochs 0",
+        "--patience 200",
     ],
 )
 def test_a_bad_option_is_refused(halograph, tmp_path, options):
@@ -220,6 +225,20 @@ def test_a_bad_option_is_refused(halograph, tmp_path, options):
 )
 def test_an_option_that_does_not_fit_the_data_is_refused(halograph, tmp_path, name, options):
     assert_refused(halograph, tmp_path, [graph_path(name), *options.split()], options.split()[0])
+
+
+def test_patience_may_be_just_below_the_epochs(halograph, tmp_path):
+    halograph("train", GRAPH, *SMALL_MODEL, "--patience", 4, "--epochs", 5, "-o", tmp_path / "run")
+    assert len(read_metrics(tmp_path / "run")) == 5
+
+
+@pytest.mark.parametrize(
+    ("name", "option", "weights"),
+    [("directed", "--class-weight", "1,2,2e30,4,5"), ("multilabel", "--pos-weight", "2e30")],
+)
+def test_too_large_a_weight_is_told_the_limit(halograph, tmp_path, name, option, weights):
+    arguments = [graph_path(name), option, weights]
+    assert_refused(halograph, tmp_path, arguments, option, r"\b1e30\b", "'2e30'")
 
 
 @pytest.mark.parametrize("ranks", [None, 3])

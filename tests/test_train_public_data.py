@@ -64,12 +64,15 @@ def test_import_partition_train_predict(halograph, shared_data, tmp_path, name, 
 
 
 @pytest.mark.scores
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
 @pytest.mark.parametrize(("name", "recipe", "metric", "seeds", "least"), SCORES)
-def test_reference_scores(halograph, shared_data, tmp_path, name, recipe, metric, seeds, least):
+def test_reference_scores(
+    halograph, shared_data, tmp_path, name, recipe, metric, seeds, least, precision
+):
     data, run = import_dataset(halograph, shared_data, name, tmp_path), tmp_path / "run"
-    options = ("--config", RECIPES / f"{recipe}.conf", "--runs", seeds)
+    options = ("--config", RECIPES / f"{recipe}.conf", "--runs", seeds, "--precision", precision)
     halograph("train", data, *options, "-o", run, timeout=600)
     summary = read_summary(run)
     mean, deviation = (100 * summary[key]["test"][metric] for key in ("mean", "deviation"))
-    print(f"{recipe} {metric}: {mean:.1f} ± {deviation:.1f}")
+    print(f"{recipe} {precision} {metric}: {mean:.1f} ± {deviation:.1f}")
     assert summary["runs"] == seeds and mean >= least

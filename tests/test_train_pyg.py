@@ -13,10 +13,12 @@ from training import (
     KERNEL_FLAGS,
     KERNEL_SETS,
     MODELS,
+    SMALL_MODEL,
     Case,
     assert_agree,
     graph_path,
     read_tensors,
+    result_bits,
 )
 
 # These depend on the partition, and have their own tests.
@@ -89,6 +91,39 @@ def test_every_combination_agrees_on_three_ranks(halograph, tmp_path, model, nor
     shared = case.replay(halograph, tmp_path, logits=False, ranks=3)
     assert_agree(shared, case.expected)
     assert_agree(shared, case.replay(halograph, tmp_path, logits=False))
+
+
+@pytest.mark.parametrize(
+    ("name", "ranks"),
+    [
+        *((f"every-{m}-{norm}-residual", None) for m, norm in product(MODELS, ["none", "layer"])),
+        *((f"every-{model}-batch-residual", 3) for model in MODELS),
+        *((f"{model}-dense-batch-norm", None) for model in MODELS),
+        *((f"{model}-pruned-dense", None) for model in MODELS),
+        ("every-gat-none-plain", None),
+        ("gat-out-heads", None),
+        ("sage-narrow-hidden", None),
+    ],
+)
+def test_unfused_operations_agree(halograph, tmp_path, name, ranks):
+    case = Case(name)
+    outcome = case.replay(halograph, tmp_path, "--no-fuse", logits=False, ranks=ranks)
+    assert_agree(outcome, case.expected)
+
+
+@pytest.mark.parametrize("factor", [1e-37, 1e29])
+def test_only_the_ratios_of_class_weights_count(halograph, tmp_path, factor):
+    case = Case("class-weight-given")
+    at = case.options.index("--class-weight") + 1
+    case.options[at] = ",".join(f"{float(w) * factor:g}" for w in case.options[at].split(","))
+    assert_agree(case.replay(halograph, tmp_path, logits=False), case.expected)
+
+
+def test_the_weight_of_a_class_without_train_nodes_does_not_count(halograph, tmp_path):
+    for run, weights in {"plain": "1,2,4,8,1", "extreme": "1e-30,2e-30,4e-30,8e-30,1e30"}.items():
+        options = (*SMALL_MODEL, "--class-weight", weights, "--epochs", 3, "-o", tmp_path / run)
+        halograph("train", graph_path("rare-classes"), *options)
+    assert result_bits(tmp_path / "plain") == result_bits(tmp_path / "extreme")
 
 
 @pytest.mark.parametrize("kernels", KERNEL_FLAGS)

@@ -129,9 +129,9 @@ def run_with_logits(halograph, folder, source, *options, **how):
     return halograph("train", source, *model, *still, *options, "-o", folder / "run", **how)
 
 
-def predict_logits(halograph, source, run, **how):
+def predict_logits(halograph, source, run, *options, **how):
     output = run.with_name(f"{run.name}-logits.h5")
-    halograph("predict", source, "--from", run, "-o", output, "--force", **how)
+    halograph("predict", source, "--from", run, *options, "-o", output, "--force", **how)
     with h5py.File(output) as file:
         return file["logits"][()]
 
@@ -191,17 +191,18 @@ class Case:
         assert shapes == {name: tensor.shape for name, tensor in self.weights.items()}, shapes
         write_tensors(start, self.weights)
 
-    def replay(self, halograph, folder, *options, source=None, logits=True, **how):
+    def replay(self, halograph, folder, *options, source=None, logits=True, precision=None, **how):
         """Repeats the run with halograph, in folder/run. `logits` costs a second launch."""
         source, start, run = source or self.graph, folder / "start", folder / "run"
         if not start.exists():
             self.write_start(halograph, start)
         shutil.rmtree(run, ignore_errors=True)
         replayed = ("--init", start, "--epochs", EPOCHS, "--save-gradients")
-        halograph("train", source, *self.options, *replayed, *options, "-o", run, **how)
+        typed = ("--precision", precision) if precision else ()
+        halograph("train", source, *self.options, *replayed, *typed, *options, "-o", run, **how)
         metrics = read_metrics(run)
         return Outcome(
-            logits=predict_logits(halograph, source, start, **how) if logits else None,
+            logits=predict_logits(halograph, source, start, *typed, **how) if logits else None,
             gradients=read_tensors(run / "gradients.h5"),
             losses=np.array([line["loss"] for line in metrics]),
             evaluations={
