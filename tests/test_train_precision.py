@@ -96,7 +96,6 @@ def test_the_mean_of_many_equal_neighbours_is_exact(halograph, tmp_path, model, 
         assert logits[0].tolist() == [1, 100], (precision, ranks)
 
 
-@pytest.mark.xfail(strict=True, reason="the tuned SpMM scales each term, and not their sum")
 def test_a_mean_that_is_a_logit_is_as_exact_as_a_float(halograph, tmp_path):
     """The sum is exact. Only 1 / degree and the product with it are rounded."""
     star = star_and_averager(halograph, tmp_path, 5000, "--model sage")

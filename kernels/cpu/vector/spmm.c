@@ -44,7 +44,7 @@ INLINE void add_sources(float *sums, const Gather *gather, int64_t at, int64_t e
     UNROLL
     for (int i = 0; i < count; i++) {
         int64_t entry = min_i64(at + i, end - 1), source = matrix->indices[entry];
-        float weight = scale * (float)(at + i < end);
+        float weight = (float)(at + i < end);
         if (matrix->column_scale != NULL)
             weight *= matrix->column_scale[source];
         if (matrix->values != NULL)
@@ -57,6 +57,8 @@ INLINE void add_sources(float *sums, const Gather *gather, int64_t at, int64_t e
     for (int i = 0; i < count; i++)
         soon[i] = source_ahead(gather, at + i, row_bytes);
 
+    /* Scaled terms of one size would all round the same way, and a mean would drift. */
+    const float last_scale = at + count >= end ? scale : 1;
     const int64_t line_columns = 64 / type_size(type);
     for (int64_t line = 0; line < columns; line += line_columns) {
         UNROLL
@@ -70,7 +72,7 @@ INLINE void add_sources(float *sums, const Gather *gather, int64_t at, int64_t e
             UNROLL
             for (int i = 0; i < count; i++)
                 sum += weights[i] * vec_load_as(type, sources[i], column);
-            vec_store(sums + column, sum);
+            vec_store(sums + column, sum * last_scale);
         }
     }
 }
