@@ -5,15 +5,17 @@
 
 #include <stdint.h>
 
+#include "base/host_device.h"
+
 /* The finaliser of SplitMix64. */
-static inline uint64_t random_mix(uint64_t bits) {
+HOST_DEVICE static inline uint64_t random_mix(uint64_t bits) {
     bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9U;
     bits = (bits ^ (bits >> 27)) * 0x94d049bb133111ebU;
     return bits ^ (bits >> 31);
 }
 
 /* 64 random bits, which also serve as the key of a stream of their own. */
-static inline uint64_t random_at(uint64_t key, uint64_t position) {
+HOST_DEVICE static inline uint64_t random_at(uint64_t key, uint64_t position) {
     return random_mix(key + (position + 1) * 0x9e3779b97f4a7c15U);
 }
 

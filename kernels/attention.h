@@ -43,7 +43,8 @@ typedef struct {
 } AttentionGradients;
 
 /* The column of the target's dropout row that decides over an edge. */
-static inline uint32_t attention_dropout_column(int32_t source, int64_t heads, int64_t head) {
+HOST_DEVICE static inline uint32_t attention_dropout_column(int32_t source, int64_t heads,
+                                                            int64_t head) {
     return (uint32_t)(source * heads + head);
 }
 

@@ -91,21 +91,56 @@ typedef struct {
 
 #define CLIP_EPSILON 1e-6F
 
+/* Predictions beside the truth, a row for each node. */
+typedef struct {
+    Tensor predictions, truths; /* as `classify` writes them */
+    Tensor known;               /* with bits: those of the truths that count */
+    Tensor groups;              /* I8 [nodes, 1]: the row of the counts that each adds to */
+} Tally;
+
+/* A row of counts starts with these, and then has the class counts of each class in turn. */
+enum { TALLY_NODES, TALLY_EXACT_MATCHES, TALLY_FIRST_CLASS };
+enum { TALLY_HITS, TALLY_FALSE_ALARMS, TALLY_MISSES, TALLY_CLASS_COUNTS };
+
 /* Called now and then by the main thread during a long operation, to keep messages moving. */
 typedef struct {
     void (*call)(void *context);
     void *context;
 } Poll;
 
+/* What a back end adds whose memory is not the host's. */
 typedef struct {
-    const char *device;  /* "cpu" */
-    const char *kernels; /* "avx512" */
+    /* While this is on, operations come with tensors that have no memory, and compute nothing. They
+     * make what they will need, so that the same calls later allocate nothing. */
+    void (*rehearse)(bool on);
+    void (*wait)(void);
+    void (*place)(SparsePair *pair);
+    void (*unplace)(SparsePair *pair);
+
+    void *(*allocate_pinned)(int64_t bytes); /* never NULL */
+    void (*release_pinned)(void *data);
+    /* Between pinned memory and the device, in the order of the operations, without waiting. */
+    void (*copy_in)(void *to, const void *from, int64_t bytes);
+    void (*copy_out)(void *to, const void *from, int64_t bytes);
+
+    /* Notes the time at which the work so far ends. The seconds are known after a wait. */
+    void (*mark)(int64_t index);
+    double (*seconds_to_next_mark)(int64_t index);
+    int64_t (*peak_bytes)(void);
+} Accelerator;
+
+typedef struct {
+    const char *device;             /* "cpu" */
+    const char *kernels;            /* "avx512", or the GPU's name */
+    const Accelerator *accelerator; /* or NULL */
 
     void *(*allocate)(int64_t bytes); /* never NULL */
     void (*release)(void *data);
     /* The host's rows are packed, and of floats where the tensor's are of 16-bit numbers. */
     void (*upload)(Tensor to, const void *from);
     void (*download)(void *to, Tensor from);
+    /* Row rows[i] of `to`, a tensor of floating point, receives row i of the host's `count`. */
+    void (*upload_rows)(Tensor to, const int32_t *rows, int64_t count, const float *from);
 
     /* out = finish(input), or finish(0) without an input. They may be the same. */
     void (*map)(Tensor out, Tensor input, const Finish *finish);
@@ -114,7 +149,7 @@ typedef struct {
     /* out = finish(the sum of the terms) */
     void (*linear)(Tensor out, const Term *terms, int count, const Finish *finish);
     /* Each term's weight gradient and, where `out` is present, out = finish(the sum of gradient *
-     * weight). `out` may be the input. */
+     * weight). `out` may be the input. The input and the gradients have one type. */
     void (*linear_backward)(Tensor out, Tensor input, const GradientTerm *terms, int count,
                             const Finish *finish);
     /* `out` is [2, columns], or has a row for the first sum alone. */
@@ -141,8 +176,11 @@ typedef struct {
 
     void (*loss)(const Loss *loss);
     /* Row i of `out` predicts from row picks[i] (I32) of the logits. I32 [n, 1]: the first largest
-     * logit. I8 [n, bytes]: bit c % 8 of byte c / 8 says whether logit c is above 0. */
-    void (*classify)(Tensor out, Tensor logits, Tensor picks);
+     * logit. I8 [n, bytes]: bit c % 8 of byte c / 8 says whether logit c is above its
+     * threshold, [1, classes], or above 0 without thresholds. */
+    void (*classify)(Tensor out, Tensor logits, Tensor picks, Tensor thresholds);
+    /* `counts` is I32 [groups, TALLY_FIRST_CLASS + TALLY_CLASS_COUNTS * classes]. */
+    void (*tally)(Tensor counts, const Tally *tally);
     void (*adam)(const AdamStep *step);
 } Backend;
 

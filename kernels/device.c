@@ -39,3 +39,30 @@ void device_download(const Device *device, void *to, Tensor from) {
     if (!device->rehearsing && from.rows > 0)
         device->backend->download(to, from);
 }
+
+void device_upload_rows(const Device *device, Tensor to, const int32_t *rows, int64_t count,
+                        const float *from) {
+    if (count > 0)
+        device->backend->upload_rows(to, rows, count, from);
+}
+
+void device_rehearse(Device *device, bool on) {
+    device->rehearsing = on;
+    if (device->backend->accelerator != NULL)
+        device->backend->accelerator->rehearse(on);
+}
+
+void device_place(const Device *device, SparsePair *pair) {
+    if (device->backend->accelerator != NULL)
+        device->backend->accelerator->place(pair);
+}
+
+void device_unplace(const Device *device, SparsePair *pair) {
+    if (device->backend->accelerator != NULL)
+        device->backend->accelerator->unplace(pair);
+}
+
+void device_wait(const Device *device) {
+    if (device->backend->accelerator != NULL)
+        device->backend->accelerator->wait();
+}

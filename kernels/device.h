@@ -14,8 +14,8 @@ typedef struct {
 
 typedef struct {
     const Backend *backend;
-    /* While set, operations check their shapes and do nothing: a pass can be walked through before
-     * its memory exists. */
+    /* While set, by device_rehearse, operations check their shapes and compute nothing: a pass can
+     * be walked through before its memory exists. */
     bool rehearsing;
     /* Each term of a sum and each step of a finish is then a pass of its own over memory. A gate
      * must not be the output. */
@@ -26,6 +26,8 @@ typedef struct {
 /* `kernels` is ref, portable, avx2 or avx512; NULL takes the best that this processor runs. */
 MUST_CHECK Status device_open(const char *kernels, Device *device);
 
+void device_rehearse(Device *device, bool on);
+
 /* Gives a shape memory of its own, uninitialised. */
 Tensor device_tensor(const Device *device, Tensor shape);
 /* The same, filled from packed rows on the host. */
@@ -35,5 +37,15 @@ void device_free(const Device *device, Tensor *tensor);
 
 void device_upload(const Device *device, Tensor to, const void *from);
 void device_download(const Device *device, void *to, Tensor from);
+void device_upload_rows(const Device *device, Tensor to, const int32_t *rows, int64_t count,
+                        const float *from);
+
+/* The rest does nothing on the host's own back ends. */
+
+/* Operations take a matrix only between these two calls, during which it does not change. */
+void device_place(const Device *device, SparsePair *pair);
+void device_unplace(const Device *device, SparsePair *pair);
+/* For all operations so far. */
+void device_wait(const Device *device);
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "kernels/half.h"
+#include "kernels/tally.h"
 
 void *host_allocate(int64_t bytes) {
     return memory_aligned(bytes + HOST_SLACK_BYTES);
@@ -33,4 +34,16 @@ void host_download(void *to, Tensor from) {
             ((float *)to)[row * from.columns + i] =
                 half_to_float(from.type, ((const uint16_t *)host_row(from, row))[i]);
     }
+}
+
+void host_upload_rows(Tensor to, const int32_t *rows, int64_t count, const float *from) {
+    for (int64_t i = 0; i < count; i++)
+        host_upload(tensor_rows(to, rows[i], 1), from + i * to.columns);
+}
+
+void host_tally(Tensor counts, const Tally *tally) {
+    for (int64_t group = 0; group < counts.rows; group++)
+        memset(host_row(counts, group), 0, (size_t)counts.columns * sizeof(int32_t));
+    for (int64_t node = 0; node < tally->groups.rows; node++)
+        tally_node(counts, tally, node);
 }

@@ -1,8 +1,8 @@
-/* Memory for the back ends that compute on the host. */
+/* What the back ends that compute on the host share. */
 #ifndef KERNELS_HOST_H
 #define KERNELS_HOST_H
 
-#include "kernels/tensor.h"
+#include "kernels/backend.h"
 
 /* Each allocation has this much to spare, so a kernel may load a whole vector from any element.
  * What it finds past the end of a row is arbitrary, and must not reach a result. */
@@ -12,6 +12,8 @@ void *host_allocate(int64_t bytes);
 void host_release(void *data);
 void host_upload(Tensor to, const void *from);
 void host_download(void *to, Tensor from);
+void host_upload_rows(Tensor to, const int32_t *rows, int64_t count, const float *from);
+void host_tally(Tensor counts, const Tally *tally);
 
 static inline void *host_row(Tensor tensor, int64_t row) {
     return (char *)tensor.data + row * tensor_row_bytes(tensor);

@@ -14,7 +14,7 @@ static bool absent_or_shaped(Tensor tensor, int64_t rows, int64_t columns) {
 }
 
 static bool runs(const Device *device, Tensor out) {
-    return !device->rehearsing && out.rows > 0;
+    return out.rows > 0 && (!device->rehearsing || device->backend->accelerator != NULL);
 }
 
 static const Finish *checked_finish(const Finish *finish, Tensor out) {
@@ -27,14 +27,27 @@ static const Finish *checked_finish(const Finish *finish, Tensor out) {
     return finish;
 }
 
-/* Calls the back end, and tells the observer of the Work that the last arguments make. */
+/* An observer gets each operation's time alone, so an accelerator has to catch up around it. */
+static double observed_start(const Device *device) {
+    if (device->observer.call == NULL)
+        return 0;
+    device_wait(device);
+    return timer_now();
+}
+
+static void observed_end(const Device *device, Work work, double start) {
+    if (device->observer.call == NULL)
+        return;
+    device_wait(device);
+    device->observer.call(device->observer.context, work, start);
+}
+
+/* Calls the back end. The last arguments make the Work. */
 #define PERFORM(device, operation, ...)                                                            \
     do {                                                                                           \
-        const Observer *observer = &(device)->observer;                                            \
-        double start = observer->call != NULL ? timer_now() : 0;                                   \
+        double start = observed_start(device);                                                     \
         (device)->backend->operation;                                                              \
-        if (observer->call != NULL)                                                                \
-            observer->call(observer->context, (Work){__VA_ARGS__}, start);                         \
+        observed_end(device, (Work){__VA_ARGS__}, start);                                          \
     } while (0)
 
 static double row_bytes(Tensor tensor) {
@@ -79,7 +92,7 @@ static void unfused_steps(const Device *device, Tensor out, const Finish *finish
     if (tensor_present(finish->bias))
         map_once(device, out, out, &(Finish){.bias = finish->bias, .activation = ACTIVATION_NONE});
     if (tensor_present(finish->gate)) {
-        REQUIRE(finish->gate.data != out.data);
+        REQUIRE(device->rehearsing || finish->gate.data != out.data);
         map_once(
             device, out, out,
             &(Finish){.activation = activation, .dropout = finish->dropout, .gate = finish->gate});
@@ -312,11 +325,24 @@ void ops_loss(const Device *device, const Loss *loss) {
                 bytes_of(loss->logits) + bytes_of(loss->labels) + bytes_of(loss->gradient));
 }
 
-void ops_classify(const Device *device, Tensor out, Tensor logits, Tensor picks) {
+void ops_classify(const Device *device, Tensor out, Tensor logits, Tensor picks,
+                  Tensor thresholds) {
     REQUIRE(has_shape(out, picks.rows, out.type == TYPE_I32 ? 1 : divide_up(logits.columns, 8)));
+    REQUIRE(absent_or_shaped(thresholds, 1, logits.columns));
     if (runs(device, out))
-        PERFORM(device, classify(out, logits, picks), WORK_CLASSIFY, 0,
+        PERFORM(device, classify(out, logits, picks, thresholds), WORK_CLASSIFY, 0,
                 (double)out.rows * row_bytes(logits));
+}
+
+void ops_tally(const Device *device, Tensor counts, const Tally *tally) {
+    Tensor truths = tally->truths;
+    REQUIRE(has_shape(tally->predictions, truths.rows, truths.columns) &&
+            has_shape(tally->groups, truths.rows, 1));
+    REQUIRE(truths.type == TYPE_I32 ? !tensor_present(tally->known)
+                                    : has_shape(tally->known, truths.rows, truths.columns));
+    if (runs(device, counts))
+        PERFORM(device, tally(counts, tally), WORK_TALLY, 0,
+                2 * bytes_of(truths) + bytes_of(tally->known));
 }
 
 void ops_adam(const Device *device, const AdamStep *step) {

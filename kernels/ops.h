@@ -31,7 +31,8 @@ void ops_attend_backward_sources(const Device *device, Tensor out, const Attenti
                                  const AttentionSide *side, const AttentionGradients *gradients,
                                  Poll poll);
 void ops_loss(const Device *device, const Loss *loss);
-void ops_classify(const Device *device, Tensor out, Tensor logits, Tensor picks);
+void ops_classify(const Device *device, Tensor out, Tensor logits, Tensor picks, Tensor thresholds);
+void ops_tally(const Device *device, Tensor counts, const Tally *tally);
 void ops_adam(const Device *device, const AdamStep *step);
 
 #endif

@@ -7,7 +7,8 @@
 #include <stdint.h>
 
 /* diag(row_scale) * values * diag(column_scale), in CSR form. An absent array stands for ones, so
- * an unweighted graph stores no number per edge. Columns may come in any order within a row. */
+ * an unweighted graph stores no number per edge. Columns may come in any order within a row,
+ * each once. */
 typedef struct {
     int32_t rows, columns;
     int64_t *offsets;    /* [rows + 1] */
@@ -17,6 +18,7 @@ typedef struct {
     float *column_scale; /* [columns], or NULL */
     /* [sparse_strips], or NULL: an order of the strips in which nearby ones share their columns. */
     int32_t *strip_order;
+    struct Resident *resident; /* an accelerator's copy: see device_place */
 } Sparse;
 
 static inline int64_t sparse_entries(const Sparse *matrix) {

@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/host_device.h"
+
 typedef enum { TYPE_F32, TYPE_BF16, TYPE_F16, TYPE_I32, TYPE_I8 } ElementType;
 
 /* A view, which owns nothing. A zeroed tensor is absent; one with columns and no rows is not. */
@@ -19,15 +21,15 @@ typedef struct {
 
 #define NO_TENSOR ((Tensor){0})
 
-static inline bool type_is_half(ElementType type) {
+HOST_DEVICE static inline bool type_is_half(ElementType type) {
     return type == TYPE_BF16 || type == TYPE_F16;
 }
 
-static inline int64_t type_size(ElementType type) {
+HOST_DEVICE static inline int64_t type_size(ElementType type) {
     return type == TYPE_I8 ? 1 : type_is_half(type) ? 2 : 4;
 }
 
-static inline bool tensor_present(Tensor tensor) {
+HOST_DEVICE static inline bool tensor_present(Tensor tensor) {
     return tensor.columns > 0;
 }
 
@@ -54,7 +56,7 @@ static inline Tensor tensor_padded(ElementType type, int64_t rows, int64_t colum
     return shape;
 }
 
-static inline void *tensor_address(Tensor tensor, int64_t row, int64_t column) {
+HOST_DEVICE static inline void *tensor_address(Tensor tensor, int64_t row, int64_t column) {
     if (tensor.data == NULL)
         return NULL;
     return (char *)tensor.data + (row * tensor.stride + column) * type_size(tensor.type);

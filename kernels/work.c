@@ -16,6 +16,7 @@ const char *work_name(WorkKind kind) {
         [WORK_LINEAR_BACKWARD] = "linear_backward",
         [WORK_LOSS] = "loss",
         [WORK_CLASSIFY] = "classify",
+        [WORK_TALLY] = "tally",
         [WORK_ADAM] = "adam",
         [WORK_EXCHANGE_START] = "exchange_start",
         [WORK_EXCHANGE_WAIT] = "exchange_wait",

@@ -17,6 +17,7 @@ typedef enum {
     WORK_LINEAR_BACKWARD,
     WORK_LOSS,
     WORK_CLASSIFY,
+    WORK_TALLY,
     WORK_ADAM,
     /* The transport's. */
     WORK_EXCHANGE_START,

@@ -9,11 +9,20 @@
 #include "train/cores.h"
 
 static const Option MACHINE_TABLE[] = {
+    {"device", OPTION_CHOICE, offsetof(MachineOptions, device), "NAME", "auto",
+     "auto takes GPUs where every rank has one that works", .choices = DEVICE_NAMES},
     {"threads", OPTION_INTEGER, offsetof(MachineOptions, threads), "N",
      .help = "threads per rank (default: its share of the cores given)", .low = 1, .high = 4096},
     {"precision", OPTION_CHOICE, offsetof(MachineOptions, precision), "TYPE", "fp32",
-     "of features, activations and messages; sums and weights stay in fp32",
+     "of features, activations and messages; sums and weights stay in fp32. tf32 is fp32 with a "
+     "GPU's faster products",
      .choices = PRECISION_NAMES},
+    {"spmm", OPTION_CHOICE, offsetof(MachineOptions, spmm), "NAME",
+     .help = "cuSPARSE's format on a GPU (default csr); the fast ones do not repeat to the bit",
+     .choices = SPMM_NAMES},
+    {"timeout", OPTION_NUMBER, offsetof(MachineOptions, timeout), "SECONDS", "1800",
+     "end the job when a rank waits this long for halo rows or gradients", .low = 0,
+     .open_low = true, .high = 1e30},
 };
 
 const OptionGroup MACHINE_OPTIONS = {"Machine", MACHINE_TABLE, COUNT_OF(MACHINE_TABLE)};
@@ -29,7 +38,7 @@ static char *share_text(const char *text) {
 
 Status job_start(Job *job, const char *other_input, bool is_folder,
                  bool (*is_ours)(const char *path)) {
-    TRY(engine_open(&job->engine, job->machine.threads, (ElementType)job->machine.precision));
+    TRY(engine_open(&job->engine, &job->machine));
     bool first = comm_rank() == 0;
     TRY(comm_agree(first ? input_claim_output(&job->input, other_input, &job->destination,
                                               is_folder, is_ours, &job->output)

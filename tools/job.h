@@ -6,12 +6,7 @@
 #include "tools/input.h"
 #include "train/engine.h"
 
-typedef struct {
-    int64_t threads; /* 0 takes the cores given */
-    int precision;   /* ElementType */
-} MachineOptions;
-
-extern const OptionGroup MACHINE_OPTIONS;
+extern const OptionGroup MACHINE_OPTIONS; /* fills MachineOptions */
 
 /* Zeroed to start with, but for the options and the input. */
 typedef struct {

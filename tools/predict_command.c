@@ -74,7 +74,7 @@ static Status predict(Prediction *prediction) {
 }
 
 static Status run_predict(int argc, char **argv) {
-    Prediction prediction = {0};
+    Prediction prediction = {.job.machine = MACHINE_OPTIONS_UNSET};
     Job *job = &prediction.job;
     OptionValues sets[] = {{.group = &IMPORT_OPTIONS, .values = &job->import},
                            {.group = &PREDICT_OPTIONS, .values = &prediction.options},

@@ -45,7 +45,7 @@ static Status train(Job *job, TrainOptions *options, bool by_seed, RunFolder *fo
 
 static Status run_train(int argc, char **argv) {
     TrainOptions options = {0};
-    Job job = {0};
+    Job job = {.machine = MACHINE_OPTIONS_UNSET};
     OptionValues sets[SET_COUNT] = {
         [SET_TRAIN] = {.group = &TRAIN_OPTIONS, .values = &options},
         [SET_MACHINE] = {.group = &MACHINE_OPTIONS, .values = &job.machine},

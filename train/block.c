@@ -116,7 +116,8 @@ static float *node_scales(const Shard *shard, const RowOrder *order, BlockShape 
     return scales;
 }
 
-Block *block_build(const RankGraph *graph, const RowOrder *order, BlockShape shape) {
+Block *block_build(const Device *device, const RankGraph *graph, const RowOrder *order,
+                   BlockShape shape) {
     const Shard *shard = &graph->shard;
     int ranks = comm_size();
     Halo halo = halo_find(graph, order, shape.targets);
@@ -158,17 +159,22 @@ Block *block_build(const RankGraph *graph, const RowOrder *order, BlockShape sha
     sparse_order_strips(&block->apply.forward, order->node);
     if (shape.kind == LAYER_GAT && shape.with_backward)
         block->halo_nodes = halo_fetch(&halo, shard->dataset_index, sizeof(Node));
+    device_place(device, &block->local);
+    device_place(device, &block->send);
+    device_place(device, &block->apply);
     free(scales);
     halo_free(&halo);
     return block;
 }
 
-void block_free(Block *block) {
+void block_free(Block *block, const Device *device) {
     if (block == NULL)
         return;
-    sparse_pair_free(&block->local);
-    sparse_pair_free(&block->send);
-    sparse_pair_free(&block->apply);
+    SparsePair *pairs[] = {&block->local, &block->send, &block->apply};
+    for (int i = 0; i < COUNT_OF(pairs); i++) {
+        device_unplace(device, pairs[i]);
+        sparse_pair_free(pairs[i]);
+    }
     free(block->send_starts);
     free(block->receive_starts);
     free(block->halo_nodes);

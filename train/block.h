@@ -25,8 +25,9 @@ typedef struct {
 
 /* GCN: the normalised adjacency, with one self loop per node. SAGE: the mean over the in-edges.
  * GAT: the bare edges, with one self loop per node. Only GCN uses weights. Collective. */
-Block *block_build(const RankGraph *graph, const RowOrder *order, BlockShape shape);
+Block *block_build(const Device *device, const RankGraph *graph, const RowOrder *order,
+                   BlockShape shape);
 /* Accepts NULL. */
-void block_free(Block *block);
+void block_free(Block *block, const Device *device);
 
 #endif

@@ -4,29 +4,31 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "base/memory.h"
 #include "base/timer.h"
 #include "train/comm.h"
 #include "train/cores.h"
 
-const char *const PRECISION_NAMES[] = {
-    [TYPE_F32] = "fp32", [TYPE_BF16] = "bf16", [TYPE_F16] = "fp16", NULL};
-
-Status engine_open(Engine *engine, int64_t threads, ElementType rows_type) {
-    *engine = (Engine){.rows_type = rows_type,
+Status engine_open(Engine *engine, const MachineOptions *options) {
+    *engine = (Engine){.precision = (Precision)options->precision,
+                       .rows_type = precision_rows_type((Precision)options->precision),
                        .layer = NO_LAYER,
-                       .transport = transport_open_mpi(),
                        .workspace.device = &engine->device};
-    const char *kernels = getenv("HALOGRAPH_KERNELS");
-    TRY(comm_agree(device_open(kernels != NULL && *kernels ? kernels : NULL, &engine->device)));
-    engine->threads = cores_claim(threads);
+    /* First, so that a GPU's helper threads are not born on a single core. */
+    engine->threads = cores_claim(options->threads);
+    TRY(machine_open(options, &engine->device, &engine->transport, &engine->plugin));
+    engine_reset_clock(engine);
     return STATUS_OK;
 }
 
 void engine_close(Engine *engine) {
-    profile_free(engine->profile);
-    workspace_free(&engine->workspace);
     if (engine->transport.close != NULL)
         engine->transport.close(engine->transport.state);
+    profile_free(engine->profile);
+    workspace_free(&engine->workspace);
+    free(engine->marks);
+    if (engine->plugin != NULL)
+        engine->plugin->close();
 }
 
 void engine_announce(const Engine *engine) {
@@ -36,15 +38,49 @@ void engine_announce(const Engine *engine) {
     char range[24] = "";
     if (fewest < most)
         (void)snprintf(range, sizeof range, "%d to ", fewest);
-    log_info("%d rank%s, %s%d thread%s%s, %s (%s), %s", ranks, ranks > 1 ? "s" : "", range, most,
-             most > 1 ? "s" : "", ranks > 1 ? " each" : "", engine->device.backend->device,
-             engine->device.backend->kernels, PRECISION_NAMES[engine->rows_type]);
+    const Backend *backend = engine->device.backend;
+    bool names_transport = backend->accelerator != NULL && ranks > 1;
+    log_info("%d rank%s, %s%d thread%s%s, %s (%s), %s%s%s", ranks, ranks > 1 ? "s" : "", range,
+             most, most > 1 ? "s" : "", ranks > 1 ? " each" : "", backend->device, backend->kernels,
+             PRECISION_NAMES[engine->precision], names_transport ? ", " : "",
+             names_transport ? engine->transport.name : "");
+}
+
+void engine_reset_clock(Engine *engine) {
+    engine->clock = (PhaseClock){.told = engine->device.backend->accelerator != NULL};
+    engine->mark_count = 0;
+}
+
+static void mark(Engine *engine, Phase phase) {
+    const Accelerator *accelerator = engine->device.backend->accelerator;
+    if (accelerator == NULL)
+        return;
+    accelerator->mark(engine->mark_count);
+    engine->marks = memory_reserve(engine->marks, &engine->mark_capacity, engine->mark_count + 1,
+                                   sizeof(Phase));
+    engine->marks[engine->mark_count++] = phase;
+}
+
+/* The device has passed all marks. */
+static void take_in_marks(Engine *engine) {
+    for (int64_t i = 0; i + 1 < engine->mark_count; i++)
+        if (engine->marks[i] != PHASE_OTHER)
+            engine->clock.seconds[engine->marks[i]] +=
+                engine->device.backend->accelerator->seconds_to_next_mark(i);
+    engine->mark_count = 0;
+}
+
+void engine_settle_clock(Engine *engine) {
+    device_wait(&engine->device);
+    take_in_marks(engine);
 }
 
 static void observe(void *context, Work work, double start) {
     Engine *engine = context;
-    if (engine->profile != NULL)
-        profile_add(engine->profile, engine->clock.current, engine->layer, work, start);
+    if (engine->profile == NULL)
+        return;
+    device_wait(&engine->device);
+    profile_add(engine->profile, engine->clock.current, engine->layer, work, start);
 }
 
 void engine_set_profile(Engine *engine, int layers) {
@@ -54,15 +90,22 @@ void engine_set_profile(Engine *engine, int layers) {
 }
 
 void engine_run(Engine *engine, Ledger *ledger, Pass *pass, void *context) {
+    int64_t earlier_marks = engine->mark_count;
     workspace_begin(&engine->workspace, ledger);
     pass(context);
     workspace_end(&engine->workspace);
+    if (engine->device.rehearsing)
+        engine->mark_count = earlier_marks;
+    else if (engine->clock.current == PHASE_OTHER && engine->mark_count > earlier_marks)
+        take_in_marks(engine);
 }
 
 void engine_rehearse(Engine *engine, Ledger *ledger, Pass *pass, void *context) {
-    engine->device.rehearsing = true;
+    PhaseClock clock = engine->clock;
+    device_rehearse(&engine->device, true);
     engine_run(engine, ledger, pass, context);
-    engine->device.rehearsing = false;
+    device_rehearse(&engine->device, false);
+    engine->clock = clock;
 }
 
 Tensor engine_take(Engine *engine, int64_t rows, int64_t columns) {
@@ -78,8 +121,8 @@ void engine_give(Engine *engine, Tensor tensor) {
 }
 
 void engine_enter(Engine *engine, Phase phase) {
-    if (!engine->device.rehearsing)
-        (void)phase_enter(&engine->clock, phase);
+    (void)phase_enter(&engine->clock, phase);
+    mark(engine, phase);
 }
 
 void engine_exchange_start(Engine *engine, const Exchange *exchange) {
@@ -96,15 +139,20 @@ Poll engine_exchange_poll(Engine *engine) {
 }
 
 void engine_exchange_finish(Engine *engine) {
-    if (engine->device.rehearsing || comm_size() == 1)
+    if (comm_size() == 1)
         return;
     /* Only a training step's waits are a phase of their own. */
     Phase phase = engine->clock.current;
+    bool apart = phase == PHASE_FORWARD || phase == PHASE_BACKWARD;
     double start = timer_now();
-    if (phase == PHASE_FORWARD || phase == PHASE_BACKWARD)
+    if (apart)
         engine_enter(engine, PHASE_HALO_WAIT);
-    engine->transport.exchange_finish(engine->transport.state);
-    phase_resume(&engine->clock, phase);
+    if (!engine->device.rehearsing)
+        engine->transport.exchange_finish(engine->transport.state);
+    if (apart) {
+        phase_resume(&engine->clock, phase);
+        mark(engine, phase);
+    }
     observe(engine, (Work){.kind = WORK_EXCHANGE_WAIT}, start);
 }
 

@@ -3,16 +3,21 @@
 #define TRAIN_ENGINE_H
 
 #include "kernels/ops.h"
+#include "train/machine.h"
 #include "train/profile.h"
-#include "train/transport.h"
 #include "train/workspace.h"
 
 /* Must stay where it was opened. */
 typedef struct {
     Device device;
     Transport transport;
+    const Plugin *plugin; /* where the device is a GPU */
+    Precision precision;
     Workspace workspace;
     PhaseClock clock;
+    /* On an accelerator: the phase that starts at each mark that the clock has not taken in yet. */
+    Phase *marks;
+    int64_t mark_count, mark_capacity;
     int threads;
     ElementType rows_type;            /* of features, activations, their gradients and messages */
     Profile *profile;                 /* while one is taken */
@@ -20,16 +25,16 @@ typedef struct {
     int64_t halo_bytes, reduce_bytes; /* sent so far */
 } Engine;
 
-/* As --precision spells the floating-point types; ends with NULL. */
-extern const char *const PRECISION_NAMES[];
-
-/* Collective. `threads` is --threads, or 0. Close it whatever the result. */
-MUST_CHECK Status engine_open(Engine *engine, int64_t threads, ElementType rows_type);
+/* Collective. Close it whatever the result. */
+MUST_CHECK Status engine_open(Engine *engine, const MachineOptions *options);
 /* Accepts a zeroed engine. */
 void engine_close(Engine *engine);
-/* Prints ranks, threads and kernels. Collective. */
+/* Prints ranks, threads and device. Collective. */
 void engine_announce(const Engine *engine);
 
+void engine_reset_clock(Engine *engine);
+/* Brings the clock up to date, waiting for the device if need be. */
+void engine_settle_clock(Engine *engine);
 /* Ends any profile, and starts a new one if there are layers. Collective. */
 void engine_set_profile(Engine *engine, int layers);
 
@@ -37,6 +42,7 @@ void engine_set_profile(Engine *engine, int layers);
  * computing or sending anything, and can then be run any number of times. */
 typedef void Pass(void *context);
 void engine_rehearse(Engine *engine, Ledger *ledger, Pass *pass, void *context);
+/* A pass that ends in PHASE_OTHER, and has entered another, must end with a download. */
 void engine_run(Engine *engine, Ledger *ledger, Pass *pass, void *context);
 
 /* The rest is for use inside a pass. */

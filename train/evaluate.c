@@ -14,11 +14,14 @@ struct Evaluator {
     Ledger ledger;
     Tensor labels;
     Tensor picks; /* the rows of the logits that are evaluated */
+    Tally tally;  /* without its predictions */
+    Tensor thresholds;
+    bool tuned; /* this pass uses them */
 
     /* On the host. */
-    float *losses;        /* [plan_outputs] */
-    float *logits;        /* [plan_outputs, classes], where a metric needs them */
-    uint8_t *predictions; /* of all ranks */
+    float *losses;   /* [plan_outputs] */
+    float *logits;   /* [plan_outputs, classes], where a metric needs them */
+    int32_t *counts; /* [SPLIT_COUNT] rows of a tally */
     Evaluation result;
 };
 
@@ -26,6 +29,20 @@ static Tensor prediction_shape(const Truths *truths, int64_t rows) {
     return truths->schema->labels == LABELS_SINGLE
                ? tensor_packed(TYPE_I32, rows, 1)
                : tensor_packed(TYPE_I8, rows, truths->prediction_bytes);
+}
+
+static Tensor counts_shape(const Truths *truths) {
+    return tensor_packed(TYPE_I32, SPLIT_COUNT,
+                         TALLY_FIRST_CLASS + (int64_t)TALLY_CLASS_COUNTS * truths->schema->classes);
+}
+
+static Tally upload_truths(const Device *device, const Truths *truths) {
+    Tensor shape = prediction_shape(truths, truths->count);
+    return (Tally){.truths = device_tensor_from(device, shape, truths->right),
+                   .known = truths->known != NULL ? device_tensor_from(device, shape, truths->known)
+                                                  : NO_TENSOR,
+                   .groups = device_tensor_from(device, tensor_packed(TYPE_I8, truths->count, 1),
+                                                truths->splits)};
 }
 
 static void predict_pass(void *context) {
@@ -40,12 +57,18 @@ static void predict_pass(void *context) {
 
     Tensor all = engine_take_shape(engine, prediction_shape(truths, truths->count));
     Tensor mine = engine_take_shape(engine, prediction_shape(truths, truths->own_count));
-    ops_classify(device, mine, logits, evaluator->picks);
+    ops_classify(device, mine, logits, evaluator->picks,
+                 evaluator->tuned ? evaluator->thresholds : NO_TENSOR);
     engine_all_gather(engine, mine, truths->starts, all);
-    device_download(device, evaluator->predictions, all);
+    Tally tally = evaluator->tally;
+    tally.predictions = all;
+    Tensor counts = engine_take_shape(engine, counts_shape(truths));
+    ops_tally(device, counts, &tally);
+    device_download(device, evaluator->counts, counts);
     device_download(device, evaluator->losses, losses);
     if (evaluator->logits != NULL)
         device_download(device, evaluator->logits, logits);
+    engine_give(engine, counts);
     engine_give(engine, mine);
     engine_give(engine, all);
     engine_give(engine, losses);
@@ -67,7 +90,8 @@ Evaluator *evaluator_new(Engine *engine, Plan *plan, const RankGraph *graph, con
         .picks = device_tensor_from(&engine->device, tensor_packed(TYPE_I32, truths.own_count, 1),
                                     truths.own_rows),
         .losses = NEW_ARRAY(float, rows),
-        .predictions = memory_alloc(truths.count, (size_t)truths.prediction_bytes),
+        .tally = upload_truths(&engine->device, &truths),
+        .counts = memory_alloc(tensor_bytes(counts_shape(&truths)), 1),
     };
     if (metrics & (RANKING_METRICS | TUNED_METRICS))
         evaluator->logits = NEW_ARRAY(float, (int64_t)rows *classes);
@@ -77,10 +101,20 @@ Evaluator *evaluator_new(Engine *engine, Plan *plan, const RankGraph *graph, con
         result->tuned[split] = confusion_new(classes);
         result->rankings[split] = NEW_ZEROED(RankingScores, classes);
     }
-    if (metrics & TUNED_METRICS)
+    if (metrics & TUNED_METRICS) {
         result->thresholds = NEW_ZEROED(float, classes);
+        evaluator->thresholds = device_tensor(&engine->device, tensor_packed(TYPE_F32, 1, classes));
+    }
     engine_rehearse(engine, &evaluator->ledger, predict_pass, evaluator);
     return evaluator;
+}
+
+static void predict(Evaluator *evaluator, bool tuned, Confusion confusions[SPLIT_COUNT]) {
+    evaluator->tuned = tuned;
+    engine_run(evaluator->engine, &evaluator->ledger, predict_pass, evaluator);
+    for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
+        confusion_set(&confusions[split],
+                      evaluator->counts + split * counts_shape(&evaluator->truths).columns);
 }
 
 static void add_ranking_metrics(Evaluator *evaluator) {
@@ -99,8 +133,7 @@ const Evaluation *evaluator_run(Evaluator *evaluator) {
     const Truths *truths = &evaluator->truths;
     Evaluation *result = &evaluator->result;
     engine_enter(evaluator->engine, PHASE_EVALUATION);
-    engine_run(evaluator->engine, &evaluator->ledger, predict_pass, evaluator);
-    truths_tally(truths, evaluator->predictions, result->confusions);
+    predict(evaluator, false, result->confusions);
 
     double losses[SPLIT_COUNT] = {0};
     for (int32_t row = 0; row < plan_outputs(plan); row++)
@@ -123,18 +156,8 @@ void evaluator_tune(Evaluator *evaluator, bool each_label) {
     const Truths *truths = &evaluator->truths;
     Evaluation *result = &evaluator->result;
     class_scores_tune(truths, evaluator->logits, each_label, result->thresholds);
-
-    int64_t classes = truths->schema->classes, size = truths->prediction_bytes;
-    uint8_t *mine = memory_zeroed(truths->own_count, (size_t)size);
-    for (int64_t i = 0; i < truths->own_count; i++) {
-        const float *logits = evaluator->logits + truths->own_rows[i] * classes;
-        for (int64_t c = 0; c < classes; c++)
-            mine[i * size + c / 8] |= (uint8_t)((logits[c] > result->thresholds[c]) << (c % 8));
-    }
-    comm_all_gather_rows(mine, truths->starts, size, evaluator->predictions);
-    free(mine);
-
-    truths_tally(truths, evaluator->predictions, result->tuned);
+    device_upload(&evaluator->engine->device, evaluator->thresholds, result->thresholds);
+    predict(evaluator, true, result->tuned);
     for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
         Scores tuned = confusion_scores(&result->tuned[split], LABELS_MULTI);
         Scores *scores = &result->scores[split];
@@ -149,12 +172,15 @@ void evaluator_free(Evaluator *evaluator) {
     if (evaluator == NULL)
         return;
     ledger_free(&evaluator->ledger);
-    device_free(&evaluator->engine->device, &evaluator->labels);
-    device_free(&evaluator->engine->device, &evaluator->picks);
+    Tensor *tensors[] = {&evaluator->labels,      &evaluator->picks,
+                         &evaluator->thresholds,  &evaluator->tally.truths,
+                         &evaluator->tally.known, &evaluator->tally.groups};
+    for (int i = 0; i < COUNT_OF(tensors); i++)
+        device_free(&evaluator->engine->device, tensors[i]);
     truths_free(&evaluator->truths);
     free(evaluator->losses);
     free(evaluator->logits);
-    free(evaluator->predictions);
+    free(evaluator->counts);
     free(evaluator->result.thresholds);
     for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
         confusion_free(&evaluator->result.confusions[split]);

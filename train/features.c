@@ -88,36 +88,37 @@ typedef struct {
     const RowOrder *order;
     const Scaling *scaling;
     int64_t stored_columns;
-    float *arranged; /* one row */
-    float largest;   /* in size, where the type is fp16 */
+    float largest; /* in size, where the type is fp16 */
 } Loader;
 
 static void load_rows(void *context, const int32_t *nodes, int32_t count, float *rows) {
     Loader *loader = context;
+    int64_t columns = loader->out.columns, kept = 0;
+    int32_t *places = NEW_ARRAY(int32_t, count);
+    float *arranged = NEW_ARRAY(float, count *columns);
     for (int32_t i = 0; i < count; i++) {
         int32_t row = loader->order->row[nodes[i]];
         if (row < 0 || row >= loader->out.rows)
             continue;
-        float *values = rows + i * loader->stored_columns;
-        if (loader->scaling->columns != NULL) {
-            for (int64_t column = 0; column < loader->out.columns; column++)
-                loader->arranged[column] = values[loader->scaling->columns[column]];
-            values = loader->arranged;
-        }
-        scale_row(loader->scaling, values, loader->out.columns);
-        for (int64_t column = 0; loader->out.type == TYPE_F16 && column < loader->out.columns;
-             column++)
+        const float *stored = rows + i * loader->stored_columns;
+        const int32_t *where = loader->scaling->columns;
+        float *values = arranged + kept * columns;
+        for (int64_t column = 0; column < columns; column++)
+            values[column] = stored[where != NULL ? where[column] : column];
+        scale_row(loader->scaling, values, columns);
+        for (int64_t column = 0; loader->out.type == TYPE_F16 && column < columns; column++)
             loader->largest = fmaxf(loader->largest, fabsf(values[column]));
-        device_upload(loader->device, tensor_rows(loader->out, row, 1), values);
+        places[kept++] = row;
     }
+    device_upload_rows(loader->device, loader->out, places, kept, arranged);
+    free(arranged);
+    free(places);
 }
 
 Status features_load(const Device *device, Tensor out, const RankGraph *graph,
                      const RowOrder *order, const Scaling *scaling) {
-    Loader loader = {
-        device, out, order, scaling, graph->set.schema.features, NEW_ARRAY(float, out.columns), 0};
+    Loader loader = {device, out, order, scaling, graph->set.schema.features, 0};
     Status status = shard_scan_features(&graph->set, &graph->shard, load_rows, &loader);
-    free(loader.arranged);
     if (status == STATUS_OK && loader.largest > F16_LARGEST)
         status =
             FAIL_INPUT("a feature has the size %g, and fp16 ends at %g; use --precision bf16, or "

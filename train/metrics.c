@@ -1,8 +1,7 @@
 #include "train/metrics.h"
 
-#include <string.h>
-
 #include "base/memory.h"
+#include "kernels/backend.h"
 
 const char *const METRIC_NAMES[] = {"loss",    "accuracy",          "micro_f1", "macro_f1",
                                     "roc_auc", "average_precision", NULL};
@@ -12,43 +11,18 @@ Confusion confusion_new(int32_t classes) {
     return (Confusion){.classes = classes, .counts = NEW_ZEROED(ClassCounts, classes)};
 }
 
-void confusion_clear(Confusion *confusion) {
-    confusion->nodes = confusion->exact_matches = 0;
-    memset(confusion->counts, 0, (size_t)confusion->classes * sizeof(ClassCounts));
+void confusion_set(Confusion *confusion, const int32_t *counts) {
+    confusion->nodes = counts[TALLY_NODES];
+    confusion->exact_matches = counts[TALLY_EXACT_MATCHES];
+    counts += TALLY_FIRST_CLASS;
+    for (int32_t c = 0; c < confusion->classes; c++, counts += TALLY_CLASS_COUNTS)
+        confusion->counts[c] =
+            (ClassCounts){counts[TALLY_HITS], counts[TALLY_FALSE_ALARMS], counts[TALLY_MISSES]};
 }
 
 void confusion_free(Confusion *confusion) {
     free(confusion->counts);
     *confusion = (Confusion){0};
-}
-
-void confusion_add_class(Confusion *confusion, int32_t truth, int32_t predicted) {
-    confusion->nodes++;
-    if (truth == predicted) {
-        confusion->exact_matches++;
-        confusion->counts[truth].hits++;
-    } else {
-        confusion->counts[truth].misses++;
-        confusion->counts[predicted].false_alarms++;
-    }
-}
-
-void confusion_add_labels(Confusion *confusion, const uint8_t *truth, const uint8_t *known,
-                          const uint8_t *predicted) {
-    unsigned wrong = 0;
-    for (int64_t byte = 0; byte * 8 < confusion->classes; byte++) {
-        unsigned is = truth[byte], said = predicted[byte] & known[byte];
-        wrong |= is ^ said;
-        for (unsigned left = is | said; left != 0; left &= left - 1) {
-            int bit = __builtin_ctz(left);
-            ClassCounts *counts = &confusion->counts[byte * 8 + bit];
-            counts->hits += (is & said) >> bit & 1;
-            counts->misses += (is & ~said) >> bit & 1;
-            counts->false_alarms += (~is & said) >> bit & 1;
-        }
-    }
-    confusion->nodes++;
-    confusion->exact_matches += wrong == 0;
 }
 
 static double share(double part, int64_t whole) {

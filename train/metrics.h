@@ -40,7 +40,7 @@ double class_precision(ClassCounts counts);
 double class_recall(ClassCounts counts);
 double class_f1(ClassCounts counts);
 
-/* The predictions for one split so far. */
+/* The predictions for one split. */
 typedef struct {
     int32_t classes;
     int64_t nodes, exact_matches;
@@ -48,13 +48,9 @@ typedef struct {
 } Confusion;
 
 Confusion confusion_new(int32_t classes);
-void confusion_clear(Confusion *confusion);
+/* From a row of the counts that `tally` makes. */
+void confusion_set(Confusion *confusion, const int32_t *counts);
 void confusion_free(Confusion *confusion);
-
-void confusion_add_class(Confusion *confusion, int32_t truth, int32_t predicted);
-/* Three sets of bits, label c being bit c % 8 of byte c / 8. */
-void confusion_add_labels(Confusion *confusion, const uint8_t *truth, const uint8_t *known,
-                          const uint8_t *predicted);
 /* Accuracy, micro-F1 and macro-F1. */
 Scores confusion_scores(const Confusion *confusion, LabelKind kind);
 

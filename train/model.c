@@ -176,7 +176,8 @@ void model_build(Model *model, const Device *device, const ModelSpec *spec, int6
             declare_running_statistics(model, k);
 
     model->values = device_tensor(device, tensor_packed(TYPE_F32, 1, floats_declared(model)));
-    model->gradients = device_tensor(device, tensor_packed(TYPE_F32, 1, model->trained + 1));
+    model->gradients =
+        device_tensor(device, tensor_packed(TYPE_F32, 1, model->trained + AFTER_GRADIENTS));
     ops_zero(device, model->gradients);
     for (int64_t i = 0; i < model->parameter_count; i++) {
         const NamedParameter *named = &model->parameters[i];

@@ -74,8 +74,11 @@ typedef struct {
     /* Flat, so that one all-reduce and one optimiser step serve them all. */
     int64_t trained;  /* the leading values that have a gradient; running statistics follow */
     Tensor values;    /* [1, n] */
-    Tensor gradients; /* [1, trained + 1]; the last is the loss, which travels with them */
+    Tensor gradients; /* [1, trained + AFTER_GRADIENTS] */
 } Model;
+
+/* What follows the gradients: the loss, which travels with them, and the optimiser's sums. */
+enum { AFTER_LOSS, AFTER_SUM, AFTER_SQUARE_NORM, AFTER_GRADIENTS };
 
 /* Whether the heads of a GAT's hidden layers share --hidden evenly. */
 bool model_heads_fit(const ModelSpec *spec);

@@ -16,12 +16,7 @@ void optimizer_init(Optimizer *optimizer, const Device *device, const Model *mod
                              .steps = steps,
                              .measures = guarded || options->clip > 0,
                              .means = device_tensor(device, flat),
-                             .squares = device_tensor(device, flat),
-                             .norm_sums = device_tensor(device, tensor_packed(TYPE_F32, 2, 1))};
-}
-
-Tensor optimizer_square_norm(const Optimizer *optimizer) {
-    return optimizer->measures ? tensor_rows(optimizer->norm_sums, 1, 1) : NO_TENSOR;
+                             .squares = device_tensor(device, flat)};
 }
 
 double optimizer_rate(const Optimizer *optimizer, int64_t step) {
@@ -56,13 +51,15 @@ void optimizer_step(const Optimizer *optimizer, const Device *device, const Mode
         .shrink = decoupled ? (float)(1 - rate * options->weight_decay) : 1,
         .step = (float)(rate / (1 - pow(BETA1, (double)step))),
         .square_scale = (float)(1 / sqrt(1 - pow(BETA2, (double)step))),
-        .square_norm = optimizer_square_norm(optimizer),
         .max_norm = options->clip > 0 ? (float)options->clip : INFINITY,
     };
     if (optimizer->measures) {
         Moments column = {.input = tensor_packed(TYPE_F32, model->trained, 1), .scale = 1};
         column.input.data = model->gradients.data;
-        ops_moments(device, optimizer->norm_sums, &column);
+        Tensor sums = tensor_packed(TYPE_F32, 2, 1);
+        sums.data = tensor_address(model->gradients, 0, model->trained + AFTER_SUM);
+        ops_moments(device, sums, &column);
+        adam.square_norm = tensor_rows(sums, 1, 1);
     }
     ops_adam(device, &adam);
 }
@@ -70,5 +67,4 @@ void optimizer_step(const Optimizer *optimizer, const Device *device, const Mode
 void optimizer_free(Optimizer *optimizer, const Device *device) {
     device_free(device, &optimizer->means);
     device_free(device, &optimizer->squares);
-    device_free(device, &optimizer->norm_sums);
 }

@@ -20,14 +20,11 @@ typedef struct {
     OptimizerOptions options;
     int64_t steps;         /* that the schedule spans */
     Tensor means, squares; /* flat, as the model's trained values */
-    bool measures;         /* the gradients' norm; and skips a step where that is not finite */
-    Tensor norm_sums;      /* [2, 1] */
+    bool measures;         /* AFTER_SQUARE_NORM, and skips a step where that is not finite */
 } Optimizer;
 
 void optimizer_init(Optimizer *optimizer, const Device *device, const Model *model,
                     const OptimizerOptions *options, int64_t steps, bool guarded);
-/* [1, 1], of the last step. Absent unless it clips or is guarded. */
-Tensor optimizer_square_norm(const Optimizer *optimizer);
 /* Steps count from 1, and that one forgets all earlier ones. */
 double optimizer_rate(const Optimizer *optimizer, int64_t step);
 void optimizer_step(const Optimizer *optimizer, const Device *device, const Model *model,

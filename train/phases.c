@@ -15,7 +15,7 @@ const char *phase_name(Phase phase) {
 
 void phase_resume(PhaseClock *clock, Phase phase) {
     double now = timer_now();
-    if (clock->current != PHASE_OTHER)
+    if (clock->current != PHASE_OTHER && !clock->told)
         clock->seconds[clock->current] += now - clock->since;
     clock->current = phase;
     clock->since = now;

@@ -2,6 +2,7 @@
 #ifndef TRAIN_PHASES_H
 #define TRAIN_PHASES_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef enum {
@@ -18,6 +19,7 @@ typedef enum {
 
 /* Zeroed to start with. One phase runs at a time. */
 typedef struct {
+    bool told; /* its owner adds the seconds, and the host's time does not count */
     Phase current;
     double since;
     double seconds[PHASE_COUNT];

@@ -52,15 +52,16 @@ static void choose_rows(Plan *plan, const RankGraph *graph, const PlanRequest *r
         plan->stages[k].sources = k == 0 ? order->count : plan->stages[k - 1].targets;
 }
 
-static void build_blocks(Plan *plan, const RankGraph *graph, bool training) {
+static void build_blocks(Plan *plan, const Device *device, const RankGraph *graph, bool training) {
     for (int k = 0; k < plan->model->layer_count; k++) {
         Stage *stage = &plan->stages[k];
         BlockShape shape = {plan->model->layers[k].kind, stage->targets, stage->sources, training};
         if (shape.kind == LAYER_DENSE)
             continue;
         if (stage->whole && plan->whole_block == NULL)
-            plan->whole_block = block_build(graph, &plan->order, shape);
-        stage->block = stage->whole ? plan->whole_block : block_build(graph, &plan->order, shape);
+            plan->whole_block = block_build(device, graph, &plan->order, shape);
+        stage->block =
+            stage->whole ? plan->whole_block : block_build(device, graph, &plan->order, shape);
     }
 }
 
@@ -156,7 +157,7 @@ void plan_build(Plan *plan, Engine *engine, const Model *model, const RankGraph 
         choose_rows(plan, graph, request);
         upload_nodes(plan, &engine->device, &graph->shard);
     }
-    build_blocks(plan, graph, request->training);
+    build_blocks(plan, &engine->device, graph, request->training);
     for (int k = 0; k < model->layer_count; k++)
         settle_stage(plan, k, engine, graph, request);
 }
@@ -209,12 +210,12 @@ void plan_free(Plan *plan, const Device *device) {
     for (int k = 0; plan->stages != NULL && k < plan->model->layer_count; k++) {
         Stage *stage = &plan->stages[k];
         if (!stage->whole)
-            block_free(stage->block);
+            block_free(stage->block, device);
         device_free(device, &stage->stale_rows);
         device_free(device, &stage->halo_nodes);
     }
     if (plan->lender == NULL) {
-        block_free(plan->whole_block);
+        block_free(plan->whole_block, device);
         rows_free(&plan->order);
         device_free(device, &plan->nodes);
         device_free(device, &plan->features);

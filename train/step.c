@@ -37,7 +37,7 @@ static void step_pass(void *context) {
     Tensor losses = engine_take_shape(engine, tensor_packed(TYPE_F32, logits.rows, 1));
     bool in_place = logits.type == engine->rows_type;
     Tensor gradient = in_place ? logits : engine_take(engine, logits.rows, logits.columns);
-    Tensor loss = tensor_columns(model->gradients, model->trained, 1);
+    Tensor loss = tensor_columns(model->gradients, model->trained + AFTER_LOSS, 1);
     ops_loss(device, &(Loss){.logits = logits,
                              .labels = step->labels,
                              .weights = step->weights,
@@ -52,14 +52,16 @@ static void step_pass(void *context) {
     engine_enter(engine, PHASE_BACKWARD);
     network_backward(&network, gradient);
     engine_enter(engine, PHASE_ALL_REDUCE);
-    engine_all_reduce(engine, model->gradients);
+    Tensor shared = tensor_columns(model->gradients, 0, model->trained + AFTER_SUM);
+    shared.stride = shared.columns;
+    engine_all_reduce(engine, shared);
     engine_enter(engine, PHASE_OPTIMIZER);
     if (step->loss_scale != 1)
-        ops_blend(device, model->gradients, (float)(1 / step->loss_scale), model->gradients, 0);
+        ops_blend(device, shared, (float)(1 / step->loss_scale), shared, 0);
     optimizer_step(&step->optimizer, device, model, step->epoch);
-    device_download(device, &step->loss, loss);
-    device_download(device, &step->square_norm, optimizer_square_norm(&step->optimizer));
     engine_enter(engine, PHASE_OTHER);
+    device_download(device, step->results,
+                    tensor_columns(model->gradients, model->trained, AFTER_GRADIENTS));
 }
 
 void step_init(Step *step, Engine *engine, const TrainOptions *options, Plan *plan,
@@ -90,10 +92,10 @@ double step_take(Step *step, int64_t epoch) {
     step->epoch = epoch;
     for (step->repeated = false;; step->repeated = true) {
         engine_run(step->engine, &step->ledger, step_pass, step);
-        if (isfinite(step->square_norm) || !isfinite(step->loss))
+        if (isfinite(step->results[AFTER_SQUARE_NORM]) || !isfinite(step->results[AFTER_LOSS]))
             break;
         if (!scales || step->loss_scale < LOWEST_GRADIENT * unit)
-            return step->square_norm;
+            return step->results[AFTER_SQUARE_NORM];
         step->loss_scale /= 4;
         step->calm_steps = 0;
         log_detail("epoch %lld: fp16 gradients overflowed; repeating it with the loss scaled by %g",
@@ -102,7 +104,7 @@ double step_take(Step *step, int64_t epoch) {
     if (scales && ++step->calm_steps % CALM_STEPS == 0 &&
         step->loss_scale < HIGHEST_GRADIENT * unit)
         step->loss_scale *= 2;
-    return step->loss;
+    return step->results[AFTER_LOSS];
 }
 
 void step_free(Step *step, const Device *device) {

@@ -19,7 +19,7 @@ typedef struct {
     double loss_scale;  /* keeps fp16 gradients clear of underflow; else 1 */
     int64_t calm_steps; /* since that last changed */
     bool repeated;
-    float loss, square_norm;
+    float results[AFTER_GRADIENTS];
 } Step;
 
 /* `plan` wants targets->trained and has its features. All but `weights` outlive the step. */

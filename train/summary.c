@@ -28,19 +28,27 @@ static double median(double *values, int64_t count) {
     return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
 
+static int64_t *from_each_rank(int64_t own) {
+    int64_t *all = NEW_ARRAY(int64_t, comm_size());
+    comm_all_gather(&own, sizeof own, all);
+    return all;
+}
+
 void summary_close(Summary *summary, const Engine *engine) {
     summary->epoch_seconds = median(summary->seconds, summary->epochs);
     summary->threads = engine->threads;
     summary->backend = engine->device.backend;
     phases_compare(&engine->clock, summary->phases);
-    int64_t peak = memory_peak_bytes();
-    summary->peak_bytes = NEW_ARRAY(int64_t, comm_size());
-    comm_all_gather(&peak, sizeof peak, summary->peak_bytes);
+    summary->transport = engine->transport.name;
+    summary->peak_bytes = from_each_rank(memory_peak_bytes());
+    if (summary->backend->accelerator != NULL)
+        summary->peak_device_bytes = from_each_rank(summary->backend->accelerator->peak_bytes());
 }
 
 void summary_free(Summary *summary) {
     free(summary->seconds);
     free(summary->peak_bytes);
+    free(summary->peak_device_bytes);
     *summary = (Summary){0};
 }
 
@@ -56,6 +64,13 @@ static void phases_to_json(const Summary *summary, Json *json) {
     json_end_object(json);
 }
 
+static void megabytes_to_json(Json *json, const char *key, const int64_t *bytes) {
+    json_begin_array(json, key);
+    for (int rank = 0; rank < comm_size(); rank++)
+        json_number(json, NULL, round((double)bytes[rank] / 1e5) / 10);
+    json_end_array(json);
+}
+
 Status summary_write(const Summary *summary, const RunFolder *folder) {
     Json *json = json_new(true);
     json_begin_object(json, NULL);
@@ -67,14 +82,14 @@ Status summary_write(const Summary *summary, const RunFolder *folder) {
     phases_to_json(summary, json);
     json_integer(json, "halo_bytes", summary->halo_bytes);
     json_integer(json, "reduce_bytes", summary->reduce_bytes);
-    json_begin_array(json, "peak_rss_mb");
-    for (int rank = 0; rank < comm_size(); rank++)
-        json_number(json, NULL, round((double)summary->peak_bytes[rank] / 1e5) / 10);
-    json_end_array(json);
+    megabytes_to_json(json, "peak_rss_mb", summary->peak_bytes);
+    if (summary->peak_device_bytes != NULL)
+        megabytes_to_json(json, "peak_device_mb", summary->peak_device_bytes);
     json_integer(json, "ranks", comm_size());
     json_integer(json, "threads", summary->threads);
     json_string(json, "device", summary->backend->device);
     json_string(json, "kernels", summary->backend->kernels);
+    json_string(json, "transport", summary->transport);
     return run_folder_write_summary(folder, &summary->fingerprint, json);
 }
 
@@ -102,14 +117,14 @@ static void print_phases(const Summary *summary) {
     }
 }
 
-static void print_memory(const Summary *summary) {
+static void print_memory(const char *title, const int64_t *bytes) {
     enum { RANKS_PER_LINE = 8 };
     for (int first = 0; first < comm_size(); first += RANKS_PER_LINE) {
         char line[RANKS_PER_LINE * sizeof(ShortText)] = "", *end = line;
         for (int rank = first; rank < min_i64(first + RANKS_PER_LINE, comm_size()); rank++)
             end += snprintf(end, sizeof(ShortText), "%s%.30s", rank > first ? ", " : "",
-                            text_bytes(summary->peak_bytes[rank]).text);
-        log_result("%-20s %s", first == 0 ? "peak memory by rank" : "", line);
+                            text_bytes(bytes[rank]).text);
+        log_result("%-20s %s", first == 0 ? title : "", line);
     }
 }
 
@@ -123,5 +138,7 @@ void summary_print_costs(const Summary *summary) {
                    "bytes sent", text_bytes(summary->halo_bytes).text,
                    text_bytes(summary->reduce_bytes).text);
     }
-    print_memory(summary);
+    print_memory("peak memory by rank", summary->peak_bytes);
+    if (summary->peak_device_bytes != NULL)
+        print_memory("on its GPU", summary->peak_device_bytes);
 }

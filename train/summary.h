@@ -23,7 +23,9 @@ typedef struct {
     int threads;
     const Backend *backend;
     PhaseSpread phases[PHASE_COUNT];
-    int64_t *peak_bytes; /* [ranks] */
+    const char *transport;
+    int64_t *peak_bytes;        /* [ranks] */
+    int64_t *peak_device_bytes; /* [ranks], on an accelerator */
 } Summary;
 
 void summary_add_epoch(Summary *summary, const EpochRecord *record);

@@ -149,6 +149,7 @@ Status trainer_new(Engine *engine, const TrainOptions *options, const char *part
     trainer->best_values = NEW_ARRAY(float, trainer->model.values.columns);
     trainer->ranks = NEW_ARRAY(RankEpoch, comm_size());
     log_detail("workspace: %s", text_bytes(engine->workspace.needed_bytes).text);
+    workspace_reserve(&engine->workspace);
     return STATUS_OK;
 }
 
@@ -314,7 +315,7 @@ static void start_over(Trainer *trainer) {
     device_upload(&trainer->engine->device, model->values,
                   drawn != NULL ? drawn : trainer->given_values);
     free(drawn);
-    trainer->engine->clock = (PhaseClock){0};
+    engine_reset_clock(trainer->engine);
     trainer->epoch = 0;
 }
 
@@ -336,6 +337,7 @@ Status trainer_run(Trainer *trainer, RunFolder *folder, double preparation_secon
                                          : run_epochs(trainer, folder, summary);
     progress_end();
     TRY(comm_agree(run_folder_close_metrics(folder, status)));
+    engine_settle_clock(trainer->engine);
     summary_close(summary, trainer->engine);
     if (options->profile)
         TRY(profile_report(trainer->engine->profile, &trainer->engine->clock, folder->path));

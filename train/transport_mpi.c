@@ -2,12 +2,14 @@
 
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "base/timer.h"
 #include "train/comm.h"
-#include "train/transport.h"
+#include "train/transports.h"
 
 enum { EXCHANGE_TAG = 100, MESSAGE_BYTES = 1 << 30 /* MPI counts in int */ };
 
 typedef struct {
+    double timeout;
     MPI_Request *requests;
     int64_t pending, request_capacity;
     float *shares; /* what the others hold of this rank's slice of a sum */
@@ -72,10 +74,13 @@ static void exchange_poll(void *opaque) {
 
 static void exchange_finish(void *opaque) {
     State *state = opaque;
-    if (state->pending > 0)
-        check(MPI_Waitall((int)state->pending, state->requests, MPI_STATUSES_IGNORE),
-              "MPI_Waitall");
-    state->pending = 0;
+    double deadline = timer_now() + state->timeout;
+    for (exchange_poll(state); state->pending > 0; exchange_poll(state))
+        if (timer_now() > deadline)
+            error_fatal(
+                "rank %d has waited %g s for other ranks; one has stalled, or needs a longer "
+                "--timeout",
+                comm_rank(), state->timeout);
 }
 
 static Tensor slice_of(Tensor values, int rank) {
@@ -126,12 +131,15 @@ static void close_state(void *opaque) {
     free(state);
 }
 
-Transport transport_open_mpi(void) {
-    return (Transport){.exchange_start = exchange_start,
+Transport transport_open_mpi(double timeout) {
+    State *state = NEW_ARRAY(State, 1);
+    *state = (State){.timeout = timeout};
+    return (Transport){.name = "MPI",
+                       .exchange_start = exchange_start,
                        .exchange_poll = exchange_poll,
                        .exchange_finish = exchange_finish,
                        .all_reduce = all_reduce,
                        .all_gather = all_gather,
                        .close = close_state,
-                       .state = NEW_ZEROED(State, 1)};
+                       .state = state};
 }

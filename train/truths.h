@@ -15,9 +15,9 @@ typedef struct {
     int32_t *own_rows; /* their rows in the order */
     /* A prediction is a class id, or a bit for each label. */
     int64_t prediction_bytes;
-    /* Each: the split, the right prediction and, for a label matrix, the bits that are known. */
-    uint8_t *records;
-    int64_t record_bytes;
+    uint8_t *splits; /* [count] */
+    uint8_t *right;  /* [count] predictions */
+    uint8_t *known;  /* the same, for a label matrix: the bits that count */
 } Truths;
 
 /* Of the evaluated nodes among the first `rows` of the order. Collective; the rest is local. */
@@ -26,13 +26,10 @@ Truths truths_gather(const RankGraph *graph, const Targets *targets, const RowOr
 void truths_free(Truths *truths);
 
 static inline Split truths_split(const Truths *truths, int64_t node) {
-    return (Split)truths->records[node * truths->record_bytes];
+    return (Split)truths->splits[node];
 }
 
 /* Whether a node has a class: 1, 0 or LABEL_UNKNOWN. */
 int truths_label(const Truths *truths, int64_t node, int32_t column);
-/* Starts the confusions anew, and adds a prediction for each node. */
-void truths_tally(const Truths *truths, const uint8_t *predictions,
-                  Confusion confusions[SPLIT_COUNT]);
 
 #endif

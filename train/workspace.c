@@ -5,16 +5,21 @@
 
 enum { ALIGNMENT = 256, STILL_OUT = -1 };
 
+void workspace_reserve(Workspace *workspace) {
+    if (workspace->block.data != NULL && workspace->block.rows >= workspace->needed_bytes)
+        return;
+    device_free(workspace->device, &workspace->block);
+    workspace->block =
+        device_tensor(workspace->device, tensor_packed(TYPE_I8, workspace->needed_bytes, 1));
+}
+
 void workspace_begin(Workspace *workspace, Ledger *ledger) {
     workspace->ledger = ledger;
     workspace->made = workspace->out = 0;
-    if (workspace->device->rehearsing) {
+    if (workspace->device->rehearsing)
         ledger->count = 0;
-    } else if (workspace->block.data == NULL || workspace->block.rows < workspace->needed_bytes) {
-        device_free(workspace->device, &workspace->block);
-        workspace->block =
-            device_tensor(workspace->device, tensor_packed(TYPE_I8, workspace->needed_bytes, 1));
-    }
+    else
+        workspace_reserve(workspace);
 }
 
 Tensor workspace_take(Workspace *workspace, Tensor shape) {

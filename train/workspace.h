@@ -27,6 +27,8 @@ typedef struct {
     int32_t made, out;    /* its loans so far, and those not yet given back */
 } Workspace;
 
+/* Gets the memory for all passes rehearsed so far, which else the next real pass does. */
+void workspace_reserve(Workspace *workspace);
 /* Records while the device is rehearsing, and replays otherwise. */
 void workspace_begin(Workspace *workspace, Ledger *ledger);
 /* Every tensor has been given back by now. */

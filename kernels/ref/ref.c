@@ -250,7 +250,7 @@ static void ref_loss(const Loss *loss) {
                                                   : binary_cross_entropy(loss, row));
 }
 
-static void ref_classify(Tensor out, Tensor logits, Tensor picks) {
+static void ref_classify(Tensor out, Tensor logits, Tensor picks, Tensor thresholds) {
     for (int64_t row = 0; row < out.rows; row++) {
         const float *values = host_floats(logits, *host_integers(picks, row));
         if (out.type == TYPE_I32) {
@@ -260,7 +260,9 @@ static void ref_classify(Tensor out, Tensor logits, Tensor picks) {
         uint8_t *bits = (uint8_t *)host_bytes(out, row);
         memset(bits, 0, (size_t)out.columns);
         for (int64_t c = 0; c < logits.columns; c++)
-            bits[c / 8] |= (uint8_t)((values[c] > 0) << (c % 8));
+            bits[c / 8] |=
+                (uint8_t)((values[c] > (tensor_present(thresholds) ? element(thresholds, 0, c) : 0))
+                          << (c % 8));
     }
 }
 
@@ -292,6 +294,7 @@ const Backend REF_BACKEND = {
     .release = host_release,
     .upload = host_upload,
     .download = host_download,
+    .upload_rows = host_upload_rows,
     .map = ref_map,
     .spmm = ref_spmm,
     .linear = ref_linear,
@@ -306,5 +309,6 @@ const Backend REF_BACKEND = {
     .attend_backward_sources = ref_attend_backward_sources,
     .loss = ref_loss,
     .classify = ref_classify,
+    .tally = host_tally,
     .adam = ref_adam,
 };

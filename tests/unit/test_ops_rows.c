@@ -97,7 +97,8 @@ static void case_classify(Trial *trial) {
         logits = blank(trial, TYPE_F32, 50, classes);
     Tensor out = draw(trial, 2) ? blank(trial, TYPE_I32, picked, 1)
                                 : blank(trial, TYPE_I8, picked, divide_up(classes, 8));
-    ops_classify(&trial->device, out, logits, integers(trial, TYPE_I32, picked, 1, 0, 50));
+    ops_classify(&trial->device, out, logits, integers(trial, TYPE_I32, picked, 1, 0, 50),
+                 NO_TENSOR);
 }
 
 static AdamStep draw_adam(Trial *trial) {

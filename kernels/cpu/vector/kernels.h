@@ -64,7 +64,7 @@ void cpu_attend_backward_targets(const Attention *attention, const AttentionSide
 void cpu_attend_backward_sources(Tensor out, const Attention *attention, const AttentionSide *side,
                                  const AttentionGradients *gradients, Poll poll);
 void cpu_loss(const Loss *loss);
-void cpu_classify(Tensor out, Tensor logits, Tensor picks);
+void cpu_classify(Tensor out, Tensor logits, Tensor picks, Tensor thresholds);
 void cpu_adam(const AdamStep *step);
 
 #endif

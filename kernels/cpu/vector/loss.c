@@ -90,22 +90,24 @@ static int32_t first_largest(const float *values, int64_t count) {
     return 0;
 }
 
-static void positive_bits(uint8_t *bits, const float *values, int64_t count) {
+static void positive_bits(uint8_t *bits, const float *values, const float *thresholds,
+                          int64_t count) {
     for (int64_t first = 0; first < count; first += 8) {
         unsigned byte = 0;
         for (int64_t i = 0; i < min_i64(8, count - first); i++)
-            byte |= (unsigned)(values[first + i] > 0) << i;
+            byte |= (unsigned)(values[first + i] > (thresholds != NULL ? thresholds[first + i] : 0))
+                    << i;
         bits[first / 8] = (uint8_t)byte;
     }
 }
 
-void cpu_classify(Tensor out, Tensor logits, Tensor picks) {
+void cpu_classify(Tensor out, Tensor logits, Tensor picks, Tensor thresholds) {
 #pragma omp parallel for num_threads(team_gather(4 * out.rows * logits.columns, 0).threads)
     for (int64_t row = 0; row < out.rows; row++) {
         const float *values = host_floats(logits, *host_integers(picks, row));
         if (out.type == TYPE_I32)
             *host_integers(out, row) = first_largest(values, logits.columns);
         else
-            positive_bits((uint8_t *)host_bytes(out, row), values, logits.columns);
+            positive_bits((uint8_t *)host_bytes(out, row), values, thresholds.data, logits.columns);
     }
 }

@@ -10,6 +10,7 @@ const Backend FOR_ISA(CPU_BACKEND) = {
     .release = host_release,
     .upload = host_upload,
     .download = host_download,
+    .upload_rows = host_upload_rows,
     .map = cpu_map,
     .spmm = cpu_spmm,
     .linear = cpu_linear,
@@ -24,5 +25,6 @@ const Backend FOR_ISA(CPU_BACKEND) = {
     .attend_backward_sources = cpu_attend_backward_sources,
     .loss = cpu_loss,
     .classify = cpu_classify,
+    .tally = host_tally,
     .adam = cpu_adam,
 };

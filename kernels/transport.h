@@ -1,8 +1,8 @@
 /* How a device's tensors travel between ranks. Every call is collective, and made from the main
  * thread. Tensors are packed. Each `starts` is [ranks + 1]: rank r's rows are [starts[r],
- * starts[r + 1]). */
-#ifndef TRAIN_TRANSPORT_H
-#define TRAIN_TRANSPORT_H
+ * starts[r + 1]). On an accelerator the calls take effect in the order of its operations. */
+#ifndef KERNELS_TRANSPORT_H
+#define KERNELS_TRANSPORT_H
 
 #include "kernels/tensor.h"
 
@@ -12,6 +12,7 @@ typedef struct {
 } Exchange;
 
 typedef struct {
+    const char *name;
     /* One exchange is under way at a time. Its tensors are the transport's until it finishes. */
     void (*exchange_start)(void *state, const Exchange *exchange);
     void (*exchange_poll)(void *state); /* local */
@@ -22,8 +23,5 @@ typedef struct {
     void (*close)(void *state);
     void *state;
 } Transport;
-
-/* For tensors in host memory. Works on one rank without MPI. */
-Transport transport_open_mpi(void);
 
 #endif

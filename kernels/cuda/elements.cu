@@ -1,0 +1,69 @@
+/* The kernels in which each element stands alone. */
+#include "kernels/cuda/kernel.cuh"
+
+KERNEL finish_kernel(const FinishJob job) {
+    FOR_EACH_THREAD(quad, quads_in(job.rows, job.out.columns)) {
+        Place place = place_of(quad, job.out.columns);
+        Quad sum = tensor_present(job.sums) ? load_quad(job.sums, place) : Quad{};
+        place.row += job.first;
+        float scale = job.row_scale != nullptr ? job.row_scale[place.row] : 1;
+#pragma unroll
+        for (int i = 0; i < QUAD; i++)
+            sum.values[i] *= scale;
+#pragma unroll
+        for (int i = 0; i < MAX_TERMS; i++)
+            if (tensor_present(job.biases[i]))
+                add_quad(sum, job.biases[i], {0, place.column});
+        finish_quad(job.out, place, sum, job.ending);
+    }
+}
+
+void launch_finish(FinishJob job, cudaStream_t stream) {
+    LAUNCH_THREADS(finish_kernel, quads_in(job.rows, job.out.columns), stream, job);
+}
+
+KERNEL scatter_kernel(const ScatterJob job) {
+    FOR_EACH_THREAD(quad, quads_in(job.rows.rows, job.rows.columns)) {
+        Place place = place_of(quad, job.rows.columns);
+        store_quad(job.out, {at<int32_t>(job.places, place.row), place.column},
+                   load_quad(job.rows, place));
+    }
+}
+
+void launch_scatter(ScatterJob job, cudaStream_t stream) {
+    LAUNCH_THREADS(scatter_kernel, quads_in(job.rows.rows, job.rows.columns), stream, job);
+}
+
+KERNEL blend_kernel(const BlendJob job) {
+    FOR_EACH_THREAD(i, job.out.columns) {
+        at<float>(job.out, 0, i) =
+            at<float>(job.out, 0, i) * job.out_share + at<float>(job.input, 0, i) * job.input_share;
+    }
+}
+
+void launch_blend(BlendJob job, cudaStream_t stream) {
+    LAUNCH_THREADS(blend_kernel, job.out.columns, stream, job);
+}
+
+KERNEL adam_kernel(const AdamStep step) {
+    float clipping = 1;
+    if (tensor_present(step.square_norm)) {
+        float square_norm = at<float>(step.square_norm, 0);
+        if (!isfinite(square_norm))
+            return;
+        clipping = fminf(1, step.max_norm / (sqrtf(square_norm) + CLIP_EPSILON));
+    }
+    FOR_EACH_THREAD(i, step.values.columns) {
+        float &value = at<float>(step.values, 0, i), &mean = at<float>(step.means, 0, i);
+        float &square = at<float>(step.squares, 0, i);
+        float gradient = at<float>(step.gradients, 0, i) * clipping + step.decay * value;
+        mean += step.beta1_rest * (gradient - mean);
+        square += step.beta2_rest * (gradient * gradient - square);
+        value = value * step.shrink -
+                step.step * mean / (sqrtf(square) * step.square_scale + step.epsilon);
+    }
+}
+
+void launch_adam(AdamStep job, cudaStream_t stream) {
+    LAUNCH_THREADS(adam_kernel, job.values.columns, stream, job);
+}

@@ -1,0 +1,188 @@
+#include "kernels/cuda/gpu.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/timer.h"
+#include "kernels/cuda/storage.h"
+
+enum {
+    LEAST_CAPABILITY = 75,
+    BF16_CAPABILITY = 80, /* and tf32's */
+    BLAS_WORKSPACE_BYTES = 32 << 20,
+    SPARE_MARKS = 64,
+};
+
+/* A wait that polls spins this long before it starts to sleep. */
+static const double SPIN_SECONDS = 0.1;
+
+Gpu gpu;
+
+static void *blas_workspace;
+static cudaEvent_t *marks;
+static int64_t mark_count;
+
+static _Noreturn void fail(const char *call, const char *reason) {
+    error_fatal("%.*s failed on GPU %d (%s): %s", (int)strcspn(call, "("), call, gpu.ordinal,
+                gpu.name, reason);
+}
+
+void gpu_check(cudaError_t status, const char *call) {
+    if (status != cudaSuccess)
+        fail(call, cudaGetErrorString(status));
+}
+
+void gpu_check_blas(cublasStatus_t status, const char *call) {
+    if (status != CUBLAS_STATUS_SUCCESS)
+        fail(call, cublasGetStatusString(status));
+}
+
+void gpu_check_sparse(cusparseStatus_t status, const char *call) {
+    if (status != CUSPARSE_STATUS_SUCCESS)
+        fail(call, cusparseGetErrorString(status));
+}
+
+static Status count_gpus(int *count) {
+    int driver = 0, runtime = 0;
+    cudaError_t status = cudaGetDeviceCount(count);
+    if (status == cudaSuccess && *count > 0)
+        return STATUS_OK;
+    if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0)
+        return FAIL_INPUT("no NVIDIA driver is installed; install one for CUDA %d or later, or use "
+                          "--device cpu",
+                          CUDART_VERSION / 1000);
+    if (cudaRuntimeGetVersion(&runtime) != cudaSuccess)
+        runtime = CUDART_VERSION;
+    if (status == cudaErrorInsufficientDriver)
+        return FAIL_INPUT(
+            "the NVIDIA driver is too old: it supports CUDA %d.%d, and this build needs "
+            "%d.%d; update the driver, or build with an older CUDA toolkit",
+            driver / 1000, driver % 1000 / 10, runtime / 1000, runtime % 1000 / 10);
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    return FAIL_INPUT("no GPU is visible (%s%s%s); ask the scheduler for one, or use --device cpu",
+                      cudaGetErrorString(status == cudaSuccess ? cudaErrorNoDevice : status),
+                      visible != NULL ? ", with CUDA_VISIBLE_DEVICES=" : "",
+                      visible != NULL ? visible : "");
+}
+
+static Status choose_gpu(GpuId *id) {
+    int count = 0;
+    TRY(count_gpus(&count));
+    gpu.ordinal = gpu.settings.host_rank % count;
+    struct cudaDeviceProp properties;
+    cudaError_t status = cudaGetDeviceProperties(&properties, gpu.ordinal);
+    if (status != cudaSuccess)
+        return FAIL_INPUT("GPU %d does not answer: %s; see nvidia-smi", gpu.ordinal,
+                          cudaGetErrorString(status));
+    (void)snprintf(gpu.name, sizeof gpu.name, "%s", properties.name);
+    memcpy(id->bytes, properties.uuid.bytes, sizeof id->bytes);
+
+    int capability = 10 * properties.major + properties.minor;
+    if (capability < LEAST_CAPABILITY)
+        return FAIL_INPUT("GPU %d (%s) has compute capability %d.%d, and halograph needs 7.5; use "
+                          "--device cpu",
+                          gpu.ordinal, gpu.name, properties.major, properties.minor);
+    if (capability < BF16_CAPABILITY && (gpu.settings.tf32 || gpu.settings.rows_type == TYPE_BF16))
+        return FAIL_INPUT("GPU %d (%s) has compute capability %d.%d, and %s needs 8.0; use "
+                          "--precision fp16 or fp32",
+                          gpu.ordinal, gpu.name, properties.major, properties.minor,
+                          gpu.settings.tf32 ? "tf32" : "bf16");
+    return STATUS_OK;
+}
+
+/* A GPU that is full, or held by another process, fails here. */
+static Status start_libraries(void) {
+    cudaError_t status = cudaSetDevice(gpu.ordinal);
+    if (status == cudaSuccess)
+        status = cudaStreamCreateWithFlags(&gpu.stream, cudaStreamNonBlocking);
+    const char *fault = status != cudaSuccess ? cudaGetErrorString(status) : NULL;
+    cublasStatus_t of_blas = fault == NULL ? cublasCreate(&gpu.blas) : CUBLAS_STATUS_SUCCESS;
+    if (of_blas != CUBLAS_STATUS_SUCCESS)
+        fault = cublasGetStatusString(of_blas);
+    cusparseStatus_t of_sparse =
+        fault == NULL ? cusparseCreate(&gpu.sparse) : CUSPARSE_STATUS_SUCCESS;
+    if (of_sparse != CUSPARSE_STATUS_SUCCESS)
+        fault = cusparseGetErrorString(of_sparse);
+    if (fault == NULL)
+        return STATUS_OK;
+    return FAIL_INPUT(
+        "GPU %d (%s) cannot be used: %s; see in nvidia-smi whether another job holds it",
+        gpu.ordinal, gpu.name, fault);
+}
+
+Status gpu_open(const GpuSettings *settings, GpuId *id) {
+    gpu = (Gpu){.settings = *settings};
+    TRY(choose_gpu(id));
+    Status status = start_libraries();
+    if (status != STATUS_OK) {
+        gpu_close();
+        return status;
+    }
+    storage_open();
+    CUSPARSE(cusparseSetStream(gpu.sparse, gpu.stream));
+    CUBLAS(cublasSetStream(gpu.blas, gpu.stream));
+    /* After the stream, since setting that discards a workspace. */
+    blas_workspace = storage_allocate(BLAS_WORKSPACE_BYTES);
+    CUBLAS(cublasSetWorkspace(gpu.blas, blas_workspace, BLAS_WORKSPACE_BYTES));
+    CUBLAS(cublasSetMathMode(gpu.blas, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
+    return STATUS_OK;
+}
+
+void gpu_close(void) {
+    if (gpu.stream != NULL)
+        gpu_wait();
+    for (int64_t i = 0; i < mark_count; i++)
+        CUDA(cudaEventDestroy(marks[i]));
+    free(marks);
+    marks = NULL;
+    mark_count = 0;
+    if (gpu.sparse != NULL)
+        CUSPARSE(cusparseDestroy(gpu.sparse));
+    if (gpu.blas != NULL)
+        CUBLAS(cublasDestroy(gpu.blas));
+    storage_release(blas_workspace);
+    blas_workspace = NULL;
+    storage_close();
+    if (gpu.stream != NULL)
+        CUDA(cudaStreamDestroy(gpu.stream));
+    gpu = (Gpu){0};
+}
+
+void gpu_wait(void) {
+    if (gpu.watch == NULL) {
+        CUDA(cudaStreamSynchronize(gpu.stream));
+        return;
+    }
+    double start = timer_now();
+    cudaError_t status = cudaSuccess;
+    while ((status = cudaStreamQuery(gpu.stream)) == cudaErrorNotReady) {
+        double waited = timer_now() - start;
+        gpu.watch(waited);
+        if (waited > SPIN_SECONDS)
+            timer_sleep(waited / 1000);
+    }
+    gpu_check(status, "cudaStreamQuery");
+    gpu.watch(0);
+}
+
+void gpu_mark(int64_t index) {
+    /* A rehearsal leaves some to spare, for the marks between two steps. */
+    int64_t needed = index + 1 + (gpu.rehearsing ? SPARE_MARKS : 0);
+    if (needed > mark_count)
+        marks = memory_resize(marks, needed, sizeof(cudaEvent_t));
+    for (; mark_count < needed; mark_count++)
+        CUDA(cudaEventCreateWithFlags(&marks[mark_count], cudaEventDefault));
+    if (!gpu.rehearsing)
+        CUDA(cudaEventRecord(marks[index], gpu.stream));
+}
+
+double gpu_seconds_to_next_mark(int64_t index) {
+    float milliseconds = 0;
+    CUDA(cudaEventElapsedTime(&milliseconds, marks[index], marks[index + 1]));
+    return milliseconds / 1e3;
+}
+
+cudaDataType gpu_data_type(ElementType type) {
+    return type == TYPE_BF16 ? CUDA_R_16BF : type == TYPE_F16 ? CUDA_R_16F : CUDA_R_32F;
+}

@@ -1,0 +1,50 @@
+/* The GPU of this process: its stream, library handles and memory. Every failure is fatal. */
+#ifndef KERNELS_CUDA_GPU_H
+#define KERNELS_CUDA_GPU_H
+
+#include <cublas_v2.h>
+#include <cuda_runtime_api.h>
+#include <cusparse.h>
+
+#include "kernels/plugin.h"
+
+typedef struct {
+    GpuSettings settings;
+    int ordinal;
+    char name[256];
+    cudaStream_t stream; /* of all operations */
+    cublasHandle_t blas;
+    cusparseHandle_t sparse;
+    bool rehearsing;
+    /* Where set, waits poll and call this with their length so far, in place of blocking. */
+    void (*watch)(double seconds);
+} Gpu;
+
+extern Gpu gpu;
+
+MUST_CHECK Status gpu_open(const GpuSettings *settings, GpuId *id);
+void gpu_close(void);
+
+void gpu_check(cudaError_t status, const char *call);
+void gpu_check_blas(cublasStatus_t status, const char *call);
+void gpu_check_sparse(cusparseStatus_t status, const char *call);
+#define CUDA(call) gpu_check(call, #call)
+#define CUBLAS(call) gpu_check_blas(call, #call)
+#define CUSPARSE(call) gpu_check_sparse(call, #call)
+
+/* Calls a function of launch.h with a job, except in a rehearsal. */
+#define RUN_KERNEL(launch, ...)                                                                    \
+    do {                                                                                           \
+        if (!gpu.rehearsing) {                                                                     \
+            launch(__VA_ARGS__, gpu.stream);                                                       \
+            gpu_check(cudaGetLastError(), #launch);                                                \
+        }                                                                                          \
+    } while (0)
+
+void gpu_wait(void);
+void gpu_mark(int64_t index);
+double gpu_seconds_to_next_mark(int64_t index);
+
+cudaDataType gpu_data_type(ElementType type);
+
+#endif

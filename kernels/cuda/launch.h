@@ -1,0 +1,153 @@
+/* The device kernels, as C sees them. Each takes one job, whose pointers are the device's, and has
+ * at least one row to work on. */
+#ifndef KERNELS_CUDA_LAUNCH_H
+#define KERNELS_CUDA_LAUNCH_H
+
+#include <cuda_runtime_api.h>
+
+#include "kernels/backend.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* A Finish, with what dropout_scale gives for it. */
+typedef struct {
+    Finish steps;
+    float scale;
+} Ending;
+
+static inline Ending ending_of(const Finish *finish) {
+    Ending ending = {*finish, dropout_scale(&finish->dropout)};
+    return ending;
+}
+
+/* elements.cu */
+
+/* Rows [first, first + rows) of out = finish(sums * row_scale + the biases). */
+typedef struct {
+    Tensor out;
+    int64_t first, rows;
+    Tensor sums;            /* [rows, columns], or absent for zeros */
+    const float *row_scale; /* [the output's rows], or NULL */
+    Tensor biases[MAX_TERMS];
+    Ending ending;
+} FinishJob;
+
+typedef struct {
+    Tensor out, rows, places;
+} ScatterJob;
+
+typedef struct {
+    Tensor out, input;
+    float out_share, input_share;
+} BlendJob;
+
+void launch_finish(FinishJob job, cudaStream_t stream);
+void launch_scatter(ScatterJob job, cudaStream_t stream);
+void launch_blend(BlendJob job, cudaStream_t stream);
+void launch_adam(AdamStep job, cudaStream_t stream);
+
+/* statistics.cu */
+
+/* The columns of a layer norm's row statistics. The last two are the means of gradient * weight and
+ * of that times the standardised input. */
+enum { ROW_MEAN, ROW_INVERSE_DEVIATION, ROW_GRADIENT_MEAN, ROW_SLOPE, ROW_STATISTICS };
+
+typedef struct {
+    Tensor input;
+    Norm norm;
+    Tensor statistics; /* [rows, ROW_STATISTICS], where the norm has none by column */
+    Tensor gradient;   /* backward: in and out */
+    Tensor moments;    /* backward: as in NormGradients */
+    Tensor out;        /* forward */
+    Ending ending;
+} NormJob;
+
+/* With d the input as `norm` standardises it, as far as that has a mean, a variance or statistics,
+ * and f the factor or else d: the sums over the rows of f and of f * d. */
+typedef struct {
+    NormJob of;
+    Tensor factor;
+    int64_t factor_span;  /* the columns that share one of the factor's */
+    Tensor partials;      /* [parts, 2 * columns] */
+    Tensor first, second; /* [1, columns] each, or absent; they receive scale * sum + keep * old */
+    double scale;
+    bool keep;
+} SumsJob;
+
+void launch_row_statistics(NormJob job, cudaStream_t stream);
+void launch_normalize(NormJob job, cudaStream_t stream);
+void launch_normalize_backward(NormJob job, cudaStream_t stream);
+void launch_partial_sums(SumsJob job, cudaStream_t stream);
+void launch_total_sums(SumsJob job, cudaStream_t stream);
+
+/* scores.cu */
+
+typedef struct {
+    Tensor out, logits, picks, thresholds;
+} ClassifyJob;
+
+typedef struct {
+    Tensor counts; /* cleared */
+    Tally tally;
+} TallyJob;
+
+void launch_loss(Loss job, cudaStream_t stream);
+void launch_classify(ClassifyJob job, cudaStream_t stream);
+void launch_tally(TallyJob job, cudaStream_t stream);
+
+/* attention_kernels.cu */
+
+/* A warp takes one head of one segment of a row, so a hub is spread over many. */
+#ifndef SEGMENT_EDGES
+#define SEGMENT_EDGES 1024
+#endif
+
+/* Segment r < rows is the first of row r. Its further ones are rows + [extra_starts[r],
+ * extra_starts[r + 1]). */
+typedef struct {
+    int64_t rows, count;
+    const int64_t *offsets;
+    const int32_t *indices;
+    const int32_t *extra_starts, *extra_rows;
+} Segments;
+
+/* What a segment finds for each head besides its sums. */
+enum { FOUND_PEAK = 0, FOUND_TOTAL = 1 };                       /* forward */
+enum { FOUND_DOT = 0, FOUND_SLOPED_DOT = 1, FOUND_SLOPES = 2 }; /* by target */
+enum { FOUND_SCORE_GRADIENT = 0, FOUND_VALUES = 3 };            /* by source */
+
+typedef struct {
+    Attention attention;
+    float dropout_scale;
+    AttentionSide side; /* its `edges` are the host's, and not used */
+    Segments segments;
+    Tensor sums;  /* F32 [segments, heads * width] */
+    Tensor found; /* F32 [segments, heads * FOUND_VALUES] */
+    Tensor out;
+    Ending ending;
+    AttentionGradients gradients;
+    Tensor source_scores; /* [sources, heads]: their gradient */
+} AttentionJob;
+
+typedef struct {
+    AttentionJob sides[2];
+    int count;
+} TargetsJob;
+
+void launch_attention_scores(AttentionJob job, cudaStream_t stream);
+void launch_attend_segments(AttentionJob job, cudaStream_t stream);
+void launch_attend_rows(AttentionJob job, cudaStream_t stream);
+void launch_attend_records(AttentionJob job, cudaStream_t stream);
+void launch_target_segments(AttentionJob job, cudaStream_t stream);
+void launch_target_totals(TargetsJob job, cudaStream_t stream);
+void launch_source_segments(AttentionJob job, cudaStream_t stream);
+void launch_source_scores(AttentionJob job, cudaStream_t stream);
+void launch_source_rows(AttentionJob job, cudaStream_t stream);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

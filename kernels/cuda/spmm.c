@@ -1,0 +1,91 @@
+/* Sparse times dense, with cuSPARSE. Its sums are always F32. */
+#include "base/memory.h"
+#include "kernels/cuda/operations.h"
+#include "kernels/cuda/resident.h"
+
+static const float ONE = 1, ZERO = 0;
+
+static cusparseSpMMAlg_t algorithm(void) {
+    static const cusparseSpMMAlg_t ALGORITHMS[] = {[SPMM_CSR] = CUSPARSE_SPMM_CSR_ALG3,
+                                                   [SPMM_COO] = CUSPARSE_SPMM_COO_ALG2,
+                                                   [SPMM_CSR_FAST] = CUSPARSE_SPMM_CSR_ALG2,
+                                                   [SPMM_COO_FAST] = CUSPARSE_SPMM_COO_ALG4};
+    return ALGORITHMS[gpu.settings.spmm];
+}
+
+/* What the three SpMM calls take before their last argument. */
+#define SPMM_ARGUMENTS(of)                                                                         \
+    gpu.sparse, CUSPARSE_OPERATION_NON_TRANSPOSE, CUSPARSE_OPERATION_NON_TRANSPOSE, &ONE,          \
+        (of)->matrix, (of)->input, &ZERO, (of)->sums, CUDA_R_32F, algorithm()
+
+/* The dense tensors may have no memory yet, so an array of the block stands in for it. */
+static Descriptors describe(const RowBlock *block, Tensor input, Tensor sums) {
+    Descriptors made = {0};
+    cudaDataType type = gpu_data_type(input.type);
+    if (gpu.settings.spmm == SPMM_COO || gpu.settings.spmm == SPMM_COO_FAST)
+        CUSPARSE(cusparseCreateCoo(&made.matrix, block->rows, input.rows, block->entries,
+                                   block->row_indices, block->columns, block->values[input.type],
+                                   CUSPARSE_INDEX_32I, CUSPARSE_INDEX_BASE_ZERO, type));
+    else
+        CUSPARSE(cusparseCreateCsr(&made.matrix, block->rows, input.rows, block->entries,
+                                   block->row_indices, block->columns, block->values[input.type],
+                                   CUSPARSE_INDEX_32I, CUSPARSE_INDEX_32I, CUSPARSE_INDEX_BASE_ZERO,
+                                   type));
+    CUSPARSE(cusparseCreateDnMat(&made.input, input.rows, input.columns, input.stride,
+                                 block->columns, type, CUSPARSE_ORDER_ROW));
+    CUSPARSE(cusparseCreateDnMat(&made.sums, block->rows, sums.columns, sums.stride, block->columns,
+                                 CUDA_R_32F, CUSPARSE_ORDER_ROW));
+    size_t bytes = 0;
+    CUSPARSE(cusparseSpMM_bufferSize(SPMM_ARGUMENTS(&made), &bytes));
+    made.buffer = storage_allocate((int64_t)bytes);
+    return made;
+}
+
+static Product *product_for(Resident *resident, Tensor input, Tensor sums) {
+    for (Product *product = resident->products; product != NULL; product = product->next)
+        if (product->input.type == input.type && product->input.columns == input.columns &&
+            product->input.stride == input.stride && product->sums.stride == sums.stride)
+            return product;
+    Product *product = NEW_ARRAY(Product, 1);
+    *product =
+        (Product){input, sums, NEW_ZEROED(Descriptors, resident->block_count), resident->products};
+    for (int64_t i = 0; i < resident->block_count; i++)
+        if (resident->blocks[i].entries > 0)
+            product->blocks[i] = describe(&resident->blocks[i], input, sums);
+    return resident->products = product;
+}
+
+static void multiply(Descriptors *of, Tensor sums, Tensor input) {
+    storage_clear(sums); /* a factor of 0 need not clear a NaN */
+    if (of->matrix == NULL || gpu.rehearsing)
+        return;
+    CUSPARSE(cusparseDnMatSetValues(of->input, input.data));
+    CUSPARSE(cusparseDnMatSetValues(of->sums, sums.data));
+    if (!of->preprocessed && gpu.settings.spmm == SPMM_CSR)
+        CUSPARSE(cusparseSpMM_preprocess(SPMM_ARGUMENTS(of), of->buffer));
+    of->preprocessed = true;
+    CUSPARSE(cusparseSpMM(SPMM_ARGUMENTS(of), of->buffer));
+}
+
+void cuda_spmm(Tensor out, const Sparse *matrix, Tensor input, const Finish *finish, Poll poll) {
+    (void)poll; /* the host is free as soon as the work is queued */
+    Resident *resident = matrix->resident;
+    REQUIRE(resident != NULL);
+    resident_need_blocks(resident, input.type);
+    bool direct = finish_is_plain(finish) && out.type == TYPE_F32 && input.type == TYPE_F32;
+    Tensor sums = direct ? out : tensor_padded(TYPE_F32, resident->most_block_rows, out.columns);
+    if (!direct)
+        storage_scratch(&sums, 1);
+    Product *product = product_for(resident, input, sums);
+    FinishJob job = {.out = out,
+                     .row_scale = input.type == TYPE_F32 ? NULL : resident->half_row_scale,
+                     .ending = ending_of(finish)};
+    for (int64_t i = 0; i < resident->block_count; i++) {
+        job.first = resident->blocks[i].first;
+        job.rows = resident->blocks[i].rows;
+        job.sums = tensor_rows(sums, direct ? job.first : 0, job.rows);
+        multiply(&product->blocks[i], job.sums, input);
+        if (!direct)
+            RUN_KERNEL(launch_finish, job);
+    }
+}

@@ -1,0 +1,32 @@
+/* The GPU's memory, and copies to and from it. */
+#ifndef KERNELS_CUDA_STORAGE_H
+#define KERNELS_CUDA_STORAGE_H
+
+#include "kernels/tensor.h"
+
+void storage_open(void);
+/* Also where it was never opened. */
+void storage_close(void);
+
+void *storage_allocate(int64_t bytes);
+void storage_release(void *data); /* accepts NULL */
+int64_t storage_peak_bytes(void);
+/* A new array with the host's bytes. */
+void *storage_from_host(const void *bytes, int64_t size);
+
+/* Gives these shapes memory until the next call; absent ones stay absent. The memory is kept, so an
+ * operation that ran or was rehearsed once allocates no more. */
+void storage_scratch(Tensor *tensors, int count);
+/* Of any type. Does nothing in a rehearsal. */
+void storage_clear(Tensor tensor);
+
+/* As in kernels/backend.h. */
+void storage_upload(Tensor to, const void *from);
+void storage_download(void *to, Tensor from);
+void storage_upload_rows(Tensor to, const int32_t *rows, int64_t count, const float *from);
+void *storage_allocate_pinned(int64_t bytes);
+void storage_release_pinned(void *data);
+void storage_copy_in(void *to, const void *from, int64_t bytes);
+void storage_copy_out(void *to, const void *from, int64_t bytes);
+
+#endif

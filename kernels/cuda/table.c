@@ -1,0 +1,66 @@
+/* What the plug-in shows the program. */
+#include "base/version.h"
+#include "kernels/cuda/operations.h"
+#include "kernels/cuda/resident.h"
+
+static void rehearse(bool on) {
+    gpu.rehearsing = on;
+}
+
+static const Accelerator ACCELERATOR = {
+    .rehearse = rehearse,
+    .wait = gpu_wait,
+    .place = resident_place,
+    .unplace = resident_unplace,
+    .allocate_pinned = storage_allocate_pinned,
+    .release_pinned = storage_release_pinned,
+    .copy_in = storage_copy_in,
+    .copy_out = storage_copy_out,
+    .mark = gpu_mark,
+    .seconds_to_next_mark = gpu_seconds_to_next_mark,
+    .peak_bytes = storage_peak_bytes,
+};
+
+static const Backend BACKEND = {
+    .device = "cuda",
+    .kernels = gpu.name,
+    .accelerator = &ACCELERATOR,
+    .allocate = storage_allocate,
+    .release = storage_release,
+    .upload = storage_upload,
+    .download = storage_download,
+    .upload_rows = storage_upload_rows,
+    .map = cuda_map,
+    .spmm = cuda_spmm,
+    .linear = cuda_linear,
+    .linear_backward = cuda_linear_backward,
+    .moments = cuda_moments,
+    .blend = cuda_blend,
+    .normalize = cuda_normalize,
+    .normalize_backward = cuda_normalize_backward,
+    .attention_scores = cuda_attention_scores,
+    .attend = cuda_attend,
+    .attend_backward_targets = cuda_attend_backward_targets,
+    .attend_backward_sources = cuda_attend_backward_sources,
+    .loss = cuda_loss,
+    .classify = cuda_classify,
+    .tally = cuda_tally,
+    .adam = cuda_adam,
+};
+
+static Status open_backend(const GpuSettings *settings, const Backend **backend, GpuId *id) {
+    TRY(gpu_open(settings, id));
+    *backend = &BACKEND;
+    return STATUS_OK;
+}
+
+__attribute__((visibility("default"))) const Plugin HALOGRAPH_CUDA_PLUGIN = {
+    .version = HALOGRAPH_VERSION,
+    .backend_bytes = sizeof(Backend),
+    .open = open_backend,
+    .close = gpu_close,
+#ifdef WITH_NCCL
+    .nccl_make_id = collectives_make_id,
+    .nccl_open = collectives_open,
+#endif
+};

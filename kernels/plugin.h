@@ -1,0 +1,47 @@
+/* The CUDA back end is a library of its own, loaded on demand, so that the program starts where
+ * CUDA is not installed. This is all that the two know of each other. One GPU to a process. */
+#ifndef KERNELS_PLUGIN_H
+#define KERNELS_PLUGIN_H
+
+#include "base/error.h"
+#include "kernels/backend.h"
+#include "kernels/transport.h"
+
+/* cuSPARSE's format, and whether its sums may come in any order. */
+typedef enum { SPMM_CSR, SPMM_COO, SPMM_CSR_FAST, SPMM_COO_FAST } SpmmMethod;
+
+typedef struct {
+    int host_rank; /* among the ranks of this host, which share out the visible GPUs */
+    ElementType rows_type;
+    bool tf32;
+    SpmmMethod spmm;
+} GpuSettings;
+
+typedef struct {
+    uint8_t bytes[16];
+} GpuId;
+
+typedef struct {
+    uint8_t bytes[128];
+} NcclId;
+
+typedef struct {
+    const char *version; /* both must be the program's */
+    size_t backend_bytes;
+    /* Nothing is left open after a failure. */
+    Status (*open)(const GpuSettings *settings, const Backend **backend, GpuId *id);
+    void (*close)(void);
+    /* Both NULL in a build without NCCL. One rank makes the id, and then all open with it. A wait
+     * of more than `timeout` seconds is fatal. The own rank may be a peer in an exchange. */
+    NcclId (*nccl_make_id)(void);
+    Transport (*nccl_open)(const NcclId *id, int rank, int ranks, double timeout);
+} Plugin;
+
+#define PLUGIN_SYMBOL "HALOGRAPH_CUDA_PLUGIN"
+
+/* Whether loading may be of use: a plug-in is named, or a driver is installed. Cheap. */
+bool plugin_worth_loading(void);
+/* From the file that the variable HALOGRAPH_CUDA_PLUGIN names, or from beside the program. */
+MUST_CHECK Status plugin_load(const Plugin **plugin);
+
+#endif
