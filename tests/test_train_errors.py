@@ -194,6 +194,8 @@ def test_more_ranks_than_parts_are_refused(halograph, tmp_path):
         "--patience 6 --epochs 5",
         "--patience 1 --epochs 0",
         "--patience 200",
+        "--patience 5 --epochs 20",
+        "--stale 3 --layers 1",
     ],
 )
 def test_a_bad_option_is_refused(halograph, tmp_path, options):
@@ -227,9 +229,10 @@ def test_an_option_that_does_not_fit_the_data_is_refused(halograph, tmp_path, na
     assert_refused(halograph, tmp_path, [graph_path(name), *options.split()], options.split()[0])
 
 
-def test_patience_may_be_just_below_the_epochs(halograph, tmp_path):
-    halograph("train", GRAPH, *SMALL_MODEL, "--patience", 4, "--epochs", 5, "-o", tmp_path / "run")
-    assert len(read_metrics(tmp_path / "run")) == 5
+def test_patience_needs_only_one_chance_to_stop(halograph, tmp_path):
+    options = ("--lr", 0, "--patience", 1, "--epochs", 21)
+    halograph("train", GRAPH, *SMALL_MODEL, *options, "-o", tmp_path / "run")
+    assert len(read_metrics(tmp_path / "run")) == 20
 
 
 @pytest.mark.parametrize(

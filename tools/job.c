@@ -36,6 +36,28 @@ static char *share_text(const char *text) {
     return copy;
 }
 
+Status job_check_same_options(const OptionValues *set) {
+    Json *json = json_new(true);
+    json_begin_object(json, NULL);
+    options_to_json(set, json);
+    json_end_object(json);
+    const char *own = json_text(json);
+    char *first = share_text(own);
+    size_t line = 0;
+    for (size_t at = 0; own[at] == first[at] && own[at] != '\0'; at++)
+        line = own[at] == ' ' && at == line ? at + 1 : own[at] == '\n' ? at + 1 : line;
+    Status status = STATUS_OK;
+    if (strcmp(own, first) != 0)
+        status =
+            FAIL_INPUT("rank %d has %.*s, but rank 0 has %.*s; start all ranks alike, and give "
+                       "--config a file that is the same for all, not a pipe",
+                       comm_rank(), (int)strcspn(own + line, ",\n"), own + line,
+                       (int)strcspn(first + line, ",\n"), first + line);
+    free(first);
+    json_free(json);
+    return comm_agree(status);
+}
+
 Status job_start(Job *job, const char *other_input, bool is_folder,
                  bool (*is_ours)(const char *path)) {
     TRY(engine_open(&job->engine, &job->machine));

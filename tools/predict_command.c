@@ -59,6 +59,7 @@ static Status predict(Prediction *prediction) {
     Job *job = &prediction->job;
     /* A source is read as the training data was, unless the user says otherwise. */
     job->import.undirected |= prediction->card.schema.mirrored && !job->import.directed;
+    job->import.for_prediction = true;
     TRY(job_start(job, prediction->model_path, false, predictions_is_file));
     engine_announce(&job->engine);
     TRY(job_make_parts(job));
@@ -81,7 +82,10 @@ static Status run_predict(int argc, char **argv) {
                            {.group = &MACHINE_OPTIONS, .values = &job->machine},
                            {.group = &OUTPUT_OPTIONS, .values = &job->destination}};
     job->input.import = &sets[0];
+    const OptionValues *machine = &sets[2];
     Status status = comm_agree(read_command_line(&prediction, argc, argv, sets, COUNT_OF(sets)));
+    if (status == STATUS_OK)
+        status = job_check_same_options(machine);
     if (status == STATUS_OK)
         status = predict(&prediction);
     predictor_free(prediction.predictor);

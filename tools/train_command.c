@@ -24,6 +24,9 @@ static void write_options(const void *context, Json *json) {
 static Status train(Job *job, TrainOptions *options, bool by_seed, RunFolder *folder,
                     Trainer **trainer) {
     double start = timer_now();
+    TRY(comm_agree(comm_rank() == 0 && job->destination.force
+                       ? run_folder_check_contents(folder->path)
+                       : STATUS_OK));
     TRY(job_start(job, options->init, true, run_folder_is_run));
     job->machine.threads = job->engine.threads;
     TRY(run_folder_start(folder, job->draft));
@@ -59,6 +62,8 @@ static Status run_train(int argc, char **argv) {
     if (status == STATUS_OK)
         status = output_options_check(&job.destination);
     status = comm_agree(status);
+    for (int set = SET_TRAIN; set <= SET_MACHINE && status == STATUS_OK; set++)
+        status = job_check_same_options(&sets[set]);
 
     CommandLine line = {&job.input, sets};
     RunFolder folder = {.path = job.destination.path, .options = {write_options, &line}};

@@ -139,11 +139,17 @@ Status train_options_resolve(OptionValues *set) {
         {"stale-warmup", options->stale == 1 && options->stale_warmup > 0,
          "unless --stale is 2 or more"},
         {"save-gradients", options->epochs == 0, "with --epochs 0"},
-        {"patience", options->patience >= options->epochs, "unless it is less than --epochs"},
+        {"patience",
+         options->eval_every + round_up(options->patience, options->eval_every) >= options->epochs,
+         "here: no evaluation before the last of --epochs is that long after the first"},
+        {"stale", one_layer && !gat && options->dropout.input == 0 && options->stale > 1,
+         "with --layers 1, whose one aggregation is made only once"},
     };
     for (int i = 0; i < COUNT_OF(rules); i++)
         if (rules[i].idle && options_given(set, rules[i].name))
-            return FAIL_INPUT("--%s has no effect %s; leave it out", rules[i].name, rules[i].why);
+            return FAIL_INPUT("--%s has no effect %s; leave it out%s%s", rules[i].name,
+                              rules[i].why, options->config != NULL ? ", also of " : "",
+                              options->config != NULL ? options->config : "");
     if (!model_heads_fit(model))
         return FAIL_INPUT("--hidden %lld is the width of all heads together, so it must be a "
                           "multiple of --heads %lld",

@@ -4,9 +4,12 @@
 #include <string.h>
 
 #include "base/files.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/version.h"
+#include "data/fingerprint.h"
+#include "train/comm.h"
 
 static const H5Format MODEL_FORMAT = {"model", "a model", 1};
 static const H5Format GRADIENT_FORMAT = {"gradients", "a file of gradients", 1};
@@ -188,7 +191,30 @@ static const char *unmatched_parameter(const Model *a, const Model *b) {
     return NULL;
 }
 
-Status model_file_check_fit(const char *path, const Model *model, const Device *device) {
+static Status check_names(const char *path, const char *kind, const StringList *stored,
+                          const StringList *now) {
+    for (int64_t i = 0; i < min_i64(stored->count, now->count); i++)
+        if (strcmp(strings_at(stored, i), strings_at(now, i)) != 0)
+            return FAIL_INPUT("%s has '%s' as %s %lld, where this data has '%s'; its weights fit "
+                              "only the same names in the same order",
+                              path, strings_at(stored, i), kind, (long long)i + 1,
+                              strings_at(now, i));
+    return STATUS_OK;
+}
+
+static Status check_meaning(const char *path, const ModelCard *stored, const ModelCard *now) {
+    TRY(check_names(path, "feature", &stored->schema.feature_names, &now->schema.feature_names));
+    TRY(check_names(path, "class", &stored->schema.class_names, &now->schema.class_names));
+    if (stored->spec.activation != now->spec.activation ||
+        stored->scaling.kind != now->scaling.kind)
+        log_notice("%s was trained with --activation %s --normalize-features %s, unlike this run",
+                   path, ACTIVATION_NAMES[stored->spec.activation],
+                   SCALING_NAMES[stored->scaling.kind]);
+    return STATUS_OK;
+}
+
+Status model_file_check_fit(const char *path, const Model *model, const ModelCard *now,
+                            const Device *device) {
     ModelCard card;
     Model stored = {0};
     Status status = model_file_read_card(path, &card);
@@ -204,6 +230,8 @@ Status model_file_check_fit(const char *path, const Model *model, const Device *
                            path, name, MODEL_NAMES[card.spec.kind], (long long)card.spec.layers,
                            (long long)card.spec.hidden, card.schema.features, card.schema.classes);
     }
+    if (status == STATUS_OK)
+        status = check_meaning(path, &card, now);
     model_free(&stored, device);
     model_card_free(&card);
     return status;
@@ -217,11 +245,25 @@ static Status read_parameters(H5File *file, const Model *model, float *values) {
     return STATUS_OK;
 }
 
+static Status check_same_values(const char *path, const float *values, int64_t count) {
+    FingerprintState *state = fingerprint_begin();
+    fingerprint_add(state, values, count * (int64_t)sizeof(float));
+    Fingerprint own = fingerprint_end(state), first = own;
+    comm_broadcast(&first, sizeof first);
+    return comm_agree(strcmp(own.text, first.text) == 0
+                          ? STATUS_OK
+                          : FAIL_INPUT("%s: rank %d finds other weights there than rank 0 does; "
+                                       "copy one model to all hosts",
+                                       path, comm_rank()));
+}
+
 Status model_file_load(const char *path, const Model *model, const Device *device) {
     H5File *file = NULL;
-    TRY(h5_open(path, &MODEL_FORMAT, &file));
     float *values = NEW_ZEROED(float, model->values.columns);
-    Status status = read_parameters(file, model, values);
+    Status status = h5_open(path, &MODEL_FORMAT, &file);
+    status = comm_agree(status == STATUS_OK ? read_parameters(file, model, values) : status);
+    if (status == STATUS_OK)
+        status = check_same_values(path, values, model->values.columns);
     if (status == STATUS_OK)
         device_upload(device, model->values, values);
     free(values);

@@ -1,4 +1,5 @@
-/* model.h5: the weights under PyTorch's names, and all else that a prediction needs. Local. */
+/* model.h5: the weights under PyTorch's names, and all else that a prediction needs. Local,
+ * unless a call says otherwise. */
 #ifndef TRAIN_MODEL_FILE_H
 #define TRAIN_MODEL_FILE_H
 
@@ -23,9 +24,12 @@ MUST_CHECK Status gradient_file_write(const char *path, const Model *model, cons
 /* Free the card whatever the result. */
 MUST_CHECK Status model_file_read_card(const char *path, ModelCard *card);
 void model_card_free(ModelCard *card);
-/* Refuses a file whose parameters are not the model's, by name and shape. */
-MUST_CHECK Status model_file_check_fit(const char *path, const Model *model, const Device *device);
-/* Sets the values of a model that fits. */
+/* Refuses a file whose parameters are not the model's, by name and shape, or are for features or
+ * classes of other names. `now` describes the model and its data. */
+MUST_CHECK Status model_file_check_fit(const char *path, const Model *model, const ModelCard *now,
+                                       const Device *device);
+/* Sets the values of a model that fits, and refuses ranks whose copies of the file differ.
+ * Collective, with the same status on every rank. */
 MUST_CHECK Status model_file_load(const char *path, const Model *model, const Device *device);
 
 #endif

@@ -82,7 +82,7 @@ Status predictor_new(Engine *engine, const PredictRequest *request, Predictor **
     rank_graph_notice_unused_weights(graph, &card->spec);
     model_build(&predictor->model, &engine->device, &card->spec, card->schema.features,
                 card->schema.classes);
-    TRY(comm_agree(model_file_load(request->model_path, &predictor->model, &engine->device)));
+    TRY(model_file_load(request->model_path, &predictor->model, &engine->device));
     TRY(comm_agree(shard_read_ids(&graph->set, &graph->shard, &predictor->ids)));
 
     /* With every node wanted, the plan's rows are the shard's nodes in their own order. */

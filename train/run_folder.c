@@ -1,12 +1,15 @@
 #include "train/run_folder.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <string.h>
 
 #include "base/files.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/numbers.h"
 #include "base/version.h"
+#include "data/predictions.h"
 #include "train/comm.h"
 
 /* Ends an open object, writes it to a file in `place`, and frees it. */
@@ -113,6 +116,34 @@ bool run_folder_is_run(const char *path) {
     free(text);
     free(marker);
     return is_run;
+}
+
+static bool belongs_to_run(const char *name, const char *path) {
+    static const char *const PATTERNS[] = {
+        RUN_MARKER_NAME, METRICS_FILE_NAME, SUMMARY_FILE_NAME, MODEL_FILE_NAME,
+        "classes.csv",   "gradients.h5",    "profile.csv",     "trace.json",
+        "dataset.h5",    "parts",           "rank-[0-9]*.log", SEED_FOLDER_PREFIX "[0-9]*"};
+    for (int i = 0; i < COUNT_OF(PATTERNS); i++)
+        if (fnmatch(PATTERNS[i], name, 0) == 0)
+            return true;
+    /* Hidden files are drafts, or a file manager's. */
+    return !path_is_folder(path) && (name[0] == '.' || predictions_is_file(path));
+}
+
+Status run_folder_check_contents(const char *path) {
+    StringList names = {0};
+    Status status = run_folder_is_run(path) ? folder_list(path, &names) : STATUS_OK;
+    for (int64_t i = 0; i < names.count && status == STATUS_OK; i++) {
+        char *entry = path_join(path, strings_at(&names, i));
+        status = belongs_to_run(strings_at(&names, i), entry)
+                     ? run_folder_check_contents(entry)
+                     : FAIL_INPUT("%s is no part of the run, and replacing the run would destroy "
+                                  "it; move it, or choose another output",
+                                  entry);
+        free(entry);
+    }
+    strings_free(&names);
+    return status;
 }
 
 static Status refuse_seeds(const char *run) {

@@ -51,6 +51,8 @@ MUST_CHECK Status run_folder_close_metrics(RunFolder *folder, Status status);
 MUST_CHECK Status run_folder_write_summary(const RunFolder *folder, const Fingerprint *fingerprint,
                                            Json *json);
 bool run_folder_is_run(const char *path);
+/* Refuses a run that holds something of the user's, which replacing it would destroy. */
+MUST_CHECK Status run_folder_check_contents(const char *path);
 /* The model file of a run, or `run` itself if that is a file. The caller frees *path. */
 MUST_CHECK Status run_folder_model_path(const char *run, char **path);
 

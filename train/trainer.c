@@ -45,12 +45,15 @@ static Status read_given_values(Trainer *trainer) {
     const Device *device = &trainer->engine->device;
     char *path = NULL;
     Status status = run_folder_model_path(trainer->options->init, &path);
-    if (status == STATUS_OK)
-        status = model_file_check_fit(path, &trainer->model, device);
+    ModelCard now = {.spec = trainer->model.spec,
+                     .schema = trainer->graph.set.schema,
+                     .scaling.kind = trainer->options->scaling};
+    status = comm_agree(
+        status == STATUS_OK ? model_file_check_fit(path, &trainer->model, &now, device) : status);
     if (status == STATUS_OK)
         status = model_file_load(path, &trainer->model, device);
     free(path);
-    TRY(comm_agree(status));
+    TRY(status);
     trainer->given_values = NEW_ARRAY(float, trainer->model.values.columns);
     device_download(device, trainer->given_values, trainer->model.values);
     return STATUS_OK;
@@ -268,17 +271,25 @@ static Status run_epochs(Trainer *trainer, RunFolder *folder, Summary *summary) 
     return comm_agree(written);
 }
 
-static void notice_no_positives(const Trainer *trainer) {
+static void notice_constant_predictions(const Trainer *trainer) {
     const Schema *schema = &trainer->graph.set.schema;
-    int64_t predicted = 0;
-    for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
-        const ClassCounts *counts = trainer->latest->confusions[split].counts;
-        for (int32_t c = 0; c < schema->classes; c++)
-            predicted += counts[c].hits + counts[c].false_alarms;
+    int64_t predicted = 0, occurring = 0;
+    for (int32_t c = 0; c < schema->classes; c++) {
+        int64_t said = 0, is = 0;
+        for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
+            ClassCounts counts = trainer->latest->confusions[split].counts[c];
+            said += counts.hits + counts.false_alarms;
+            is += counts.hits + counts.misses;
+        }
+        predicted += said > 0;
+        occurring += is > 0;
     }
     if (predicted == 0)
         log_notice("the model predicts no positive label for any node, so its plain F1 is 0; train "
                    "longer, or try --pos-weight balanced, --tune-threshold or --select roc_auc");
+    else if (schema->labels == LABELS_SINGLE && predicted == 1 && occurring > 1)
+        log_notice("the model predicts one class for every node; train longer, or try "
+                   "--class-weight balanced or --select roc_auc");
 }
 
 /* Leaves the evaluator with the selected model's result. */
@@ -290,7 +301,7 @@ static void score_best(Trainer *trainer, Summary *summary) {
     if (trainer->options->tune_threshold)
         evaluator_tune(trainer->evaluator, summary->select == METRIC_MACRO_F1);
     memcpy(summary->best, trainer->latest->scores, sizeof summary->best);
-    notice_no_positives(trainer);
+    notice_constant_predictions(trainer);
 }
 
 static Status write_results(const Trainer *trainer, const RunFolder *folder,

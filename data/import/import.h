@@ -10,6 +10,7 @@ typedef struct {
     bool undirected, directed;
     const char *edge_columns, *weight_column, *id_column, *label_column; /* for tables only */
     const char *split_fractions, *split_seed, *split_index;
+    bool for_prediction; /* which needs no train nodes, and so draws and checks no split */
 } ImportOptions;
 
 /* `source` is a file or folder whose format is detected, or NULL with tables. Prints notices

@@ -44,7 +44,8 @@ Status split_parse_request(const ImportOptions *options, SplitRequest *request) 
     *request = (SplitRequest){.fractions = {0, 0.6, 0.2, 0.2},
                               .fractions_given = options->split_fractions != NULL,
                               .seed_given = options->split_seed != NULL,
-                              .index_given = options->split_index != NULL};
+                              .index_given = options->split_index != NULL,
+                              .needless = options->for_prediction};
     if (request->index_given && request->fractions_given)
         return FAIL_INPUT("--split-index chooses a stored split, but --split-fractions draws a new "
                           "one; leave one out");
@@ -128,8 +129,8 @@ Status split_settle(const SplitRequest *request, const char *origin, Dataset *da
         return FAIL_INPUT(
             "--split-index chooses among stored splits, but this input has %s; leave it out",
             dataset->split ? "only one" : "none");
-    if (dataset->schema.labels == LABELS_NONE) {
-        if (request->fractions_given || request->seed_given)
+    if (dataset->schema.labels == LABELS_NONE || request->needless) {
+        if (!request->needless && (request->fractions_given || request->seed_given))
             return FAIL_INPUT("--%s draws a split from the labelled nodes, but there are no labels",
                               request->fractions_given ? "split-fractions" : "split-seed");
         if (!dataset->split)

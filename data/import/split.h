@@ -8,15 +8,15 @@ typedef struct {
     double fractions[SPLIT_COUNT]; /* of the labelled nodes */
     uint64_t seed, index;
     bool fractions_given, seed_given, index_given;
-    bool index_used;
+    bool index_used, needless;
 } SplitRequest;
 
 MUST_CHECK Status split_parse_request(const ImportOptions *options, SplitRequest *request);
 /* For a reader whose source stores `count` splits: which of them to read. */
 MUST_CHECK Status split_choose_stored(SplitRequest *request, const char *origin, int64_t count,
                                       int64_t *chosen);
-/* Leaves a split that has a labelled train node, unless there are no labels at all. `origin` names
- * the source in messages. */
+/* Leaves a split that has a labelled train node, unless that is needless or there are no labels.
+ * `origin` names the source in messages. */
 MUST_CHECK Status split_settle(const SplitRequest *request, const char *origin, Dataset *dataset);
 
 #endif
