@@ -163,6 +163,7 @@ void gpu_wait(void) {
             timer_sleep(waited / 1000);
     }
     gpu_check(status, "cudaStreamQuery");
+    (void)cudaGetLastError(); /* lest the next launch be blamed for "not ready" */
     gpu.watch(0);
 }
 
