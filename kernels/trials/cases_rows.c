@@ -1,7 +1,7 @@
-/* The operations that go through their rows one by one, and the comparison itself. */
-#include "tests/unit/trial_suite.h"
+/* The operations that go through their rows one by one. */
+#include <string.h>
 
-enum { CASES = 60 };
+#include "kernels/trials/draw.h"
 
 static void case_map(Trial *trial) {
     Tensor out = any_output(trial);
@@ -20,10 +20,28 @@ static void case_large_map(Trial *trial) {
     ElementType type = trial->setting.type;
     Tensor shape = tensor_packed(type, 1 + STREAMED_BYTES / 128 / type_size(type), 128);
     Tensor out = device_tensor(&trial->device, shape);
-    adopt(trial, out);
+    trial_adopt(trial, out);
     Finish finish = {.bias = dense(trial, 1, out.columns), .activation = ACTIVATION_RELU};
     finish.dropout = dropout_make(0.1, 7, node_indices(trial, out.rows));
     ops_map(&trial->device, out, NO_TENSOR, &finish);
+}
+
+/* Some of the rows, in any order. */
+static void case_upload_rows(Trial *trial) {
+    Tensor to = any_output(trial);
+    int64_t count = draw(trial, to.rows + 1);
+    int32_t *rows = NEW_ZEROED(int32_t, to.rows);
+    for (int32_t row = 0; row < to.rows; row++) {
+        int64_t place = draw(trial, row + 1);
+        rows[row] = rows[place];
+        rows[place] = row;
+    }
+    float *values = memory_alloc(count * to.columns, sizeof(float));
+    for (int64_t i = 0; i < count * to.columns; i++)
+        values[i] = draw_value(trial);
+    device_upload_rows(&trial->device, to, rows, count, values);
+    free(values);
+    free(rows);
 }
 
 static void case_moments(Trial *trial) {
@@ -97,8 +115,41 @@ static void case_classify(Trial *trial) {
         logits = blank(trial, TYPE_F32, 50, classes);
     Tensor out = draw(trial, 2) ? blank(trial, TYPE_I32, picked, 1)
                                 : blank(trial, TYPE_I8, picked, divide_up(classes, 8));
+    Tensor thresholds =
+        out.type == TYPE_I8 && draw(trial, 2) ? floats(trial, 1, classes, -1, 1, 0.3F) : NO_TENSOR;
     ops_classify(&trial->device, out, logits, integers(trial, TYPE_I32, picked, 1, 0, 50),
-                 NO_TENSOR);
+                 thresholds);
+}
+
+/* Random bits, of which none is set past the last class. */
+static Tensor label_bits(Trial *trial, int64_t nodes, int64_t classes, int64_t one_in) {
+    Tensor bits = blank(trial, TYPE_I8, nodes, divide_up(classes, 8));
+    uint8_t *bytes = NEW_ZEROED(uint8_t, nodes * bits.columns);
+    for (int64_t node = 0; node < nodes; node++)
+        for (int64_t c = 0; c < classes; c++)
+            bytes[node * bits.columns + c / 8] |= (uint8_t)((draw(trial, one_in) == 0) << (c % 8));
+    device_upload(&trial->device, bits, bytes);
+    free(bytes);
+    return bits;
+}
+
+static void case_tally(Trial *trial) {
+    int64_t classes = draw_width(trial), groups = 1 + draw(trial, 4);
+    /* Sometimes so many that threads meet at one count. */
+    int64_t nodes = classes < 20 && draw(trial, 4) == 0 ? 3001 : draw_rows(trial);
+    Tally tally = {.groups = integers(trial, TYPE_I8, nodes, 1, 0, groups)};
+    if (draw(trial, 2)) {
+        tally.truths = integers(trial, TYPE_I32, nodes, 1, 0, classes);
+        tally.predictions = integers(trial, TYPE_I32, nodes, 1, 0, classes);
+    } else {
+        int64_t one_in = draw(trial, 2) ? 2 : 2 * classes; /* the second gives exact matches */
+        tally.truths = label_bits(trial, nodes, classes, one_in);
+        tally.predictions = label_bits(trial, nodes, classes, one_in);
+        tally.known = label_bits(trial, nodes, classes, 1 + draw(trial, 2));
+    }
+    Tensor counts =
+        blank(trial, TYPE_I32, groups, TALLY_FIRST_CLASS + TALLY_CLASS_COUNTS * classes);
+    ops_tally(&trial->device, counts, &tally);
 }
 
 static AdamStep draw_adam(Trial *trial) {
@@ -133,93 +184,43 @@ static void case_adam_after_overflow(Trial *trial) {
     step.max_norm = DRAW_FROM(trial, LIMITS);
     Tensor state[] = {step.values, step.means, step.squares};
     for (int i = 0; i < COUNT_OF(state); i++) {
-        float *before = download(trial, state[i]);
+        float *before = trial_download(trial, state[i]);
         ops_adam(&trial->device, &step);
-        float *after = download(trial, state[i]);
-        assert_memory_equal(before, after, transfer_bytes(state[i]));
+        float *after = trial_download(trial, state[i]);
+        trial_expect(trial, memcmp(before, after, (size_t)trial_transfer_bytes(state[i])) == 0,
+                     "a step after an overflow changed the state");
         free(before);
         free(after);
     }
 }
 
-static void moments_without_last_row(Tensor out, const Moments *moments) {
-    Moments fewer = *moments;
-    fewer.input.rows = max_i64(fewer.input.rows - 1, 1);
-    tuned[0].device.backend->moments(out, &fewer);
-}
+static const TrialCase MAP_CASES[] = {
+    {"map", case_map, .seeds = 60, .streamed_seeds = 60},
+    {"map in place", case_map_in_place, .seeds = 10, .streamed_seeds = 10},
+    {"upload rows", case_upload_rows, .seeds = 20},
+    {"large map", case_large_map, .seeds = 1, .large = true},
+};
 
-static void map_past_the_end(Tensor out, Tensor input, const Finish *finish) {
-    tuned[0].device.backend->map(out, input, finish);
-    tuned[0].device.backend->map(tensor_rows(out, out.rows, 1), NO_TENSOR, &PLAIN_FINISH);
-}
+static const TrialCase NORM_CASES[] = {
+    {"moments", case_moments, .seeds = 60},
+    {"normalize", case_normalize, .seeds = 60, .streamed_seeds = 20, .unfused_seeds = 60},
+    {"normalize in place", case_normalize_in_place, .seeds = 20},
+    {"normalize backward", case_normalize_backward, .seeds = 60},
+};
 
-static void map_two_places_off(Tensor out, Tensor input, const Finish *finish) {
-    const Backend *backend = tuned[0].device.backend;
-    backend->map(out, input, finish);
-    float *values = memory_alloc(transfer_bytes(out), 1);
-    backend->download(values, out);
-    for (int64_t i = 0; i < out.rows * out.columns; i++)
-        values[i] += 2 * last_place(out.type, values[i]);
-    backend->upload(out, values);
-    free(values);
-}
+static const TrialCase SCORE_CASES[] = {
+    {"loss", case_loss, .seeds = 60},
+    {"classify", case_classify, .seeds = 60, .untyped = true},
+    {"tally", case_tally, .seeds = 40, .untyped = true},
+};
 
-static void the_comparison_notices_faults(void **state) {
-    (void)state;
-    Backend faulty = *tuned[0].device.backend;
-    faulty.kernels = "a deliberate fault";
-    faulty.moments = moments_without_last_row;
-    Candidate candidate = {.device.backend = &faulty};
-    for (ElementType type = TYPE_F32; type <= TYPE_F16; type++) {
-        Setting setting = {.type = type};
-        faulty.map = map_past_the_end;
-        assert_true(count_failures(&candidate, 1, &(Series){case_moments, 20, setting}) > 10);
-        assert_true(count_failures(&candidate, 1, &(Series){case_map, 20, setting}) > 10);
-        faulty.map = map_two_places_off;
-        assert_true(type == TYPE_F32 ||
-                    count_failures(&candidate, 1, &(Series){case_map_in_place, 20, setting}) > 5);
-    }
-}
+static const TrialCase UPDATE_CASES[] = {
+    {"blend", case_blend, .seeds = 60, .untyped = true},
+    {"adam", case_adam, .seeds = 60, .untyped = true},
+    {"adam after overflow", case_adam_after_overflow, .seeds = 20, .untyped = true},
+};
 
-static void dropout_keeps_its_share_independently(void **state) {
-    (void)state;
-    enum { NODES = 2000, COLUMNS = 200 };
-    Dropout dropout = dropout_make(0.3, 5, NO_TENSOR);
-    double kept = 0, with_next_column = 0, with_next_node = 0, count = NODES * COLUMNS;
-    for (int node = 0; node < NODES; node++) {
-        uint64_t row = random_at(dropout.key, node), next = random_at(dropout.key, node + 1);
-        for (uint32_t column = 0; column < COLUMNS; column++) {
-            bool keeps = dropout_keeps(&dropout, row, column);
-            kept += keeps;
-            with_next_column += keeps && dropout_keeps(&dropout, row, column + 1);
-            with_next_node += keeps && dropout_keeps(&dropout, next, column);
-        }
-    }
-    assert_true(fabs(kept / count - 0.7) < 0.004);
-    assert_true(fabs(with_next_column / count - 0.49) < 0.004);
-    assert_true(fabs(with_next_node / count - 0.49) < 0.004);
-}
-
-int main(void) {
-    const struct CMUnitTest tests[] = {
-        IN_EACH_TYPE(map, CASES),
-        STREAMED(map, CASES),
-        IN_EACH_TYPE(map_in_place, 10),
-        STREAMED(map_in_place, 10),
-        IN_EACH_TYPE(large_map, 1),
-        IN_EACH_TYPE(moments, CASES),
-        SERIES(blend, CASES, .type = TYPE_F32),
-        IN_EACH_TYPE(normalize, CASES),
-        STREAMED(normalize, 20),
-        UNFUSED(normalize, CASES),
-        IN_EACH_TYPE(normalize_in_place, 20),
-        IN_EACH_TYPE(normalize_backward, CASES),
-        IN_EACH_TYPE(loss, CASES),
-        SERIES(classify, CASES, .type = TYPE_F32),
-        SERIES(adam, CASES, .type = TYPE_F32),
-        SERIES(adam_after_overflow, 20, .type = TYPE_F32),
-        cmocka_unit_test(the_comparison_notices_faults),
-        cmocka_unit_test(dropout_keeps_its_share_independently),
-    };
-    return cmocka_run_group_tests(tests, open_devices, NULL);
-}
+const TrialGroup MAP_TRIALS = {"map", MAP_CASES, .count = COUNT_OF(MAP_CASES)};
+const TrialGroup NORM_TRIALS = {"norm", NORM_CASES, .count = COUNT_OF(NORM_CASES)};
+const TrialGroup SCORE_TRIALS = {"score", SCORE_CASES, .count = COUNT_OF(SCORE_CASES)};
+const TrialGroup UPDATE_TRIALS = {"update", UPDATE_CASES, .count = COUNT_OF(UPDATE_CASES)};

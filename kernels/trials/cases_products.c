@@ -1,12 +1,13 @@
 /* Dense products, forward and backward. The zeros in an operand choose among their methods. */
-#include "tests/unit/trial_suite.h"
+#include "kernels/trials/draw.h"
+#include "kernels/trials/slack.h"
 
 typedef int64_t DrawWidth(Trial *trial);
 
 /* Dense, or as sparse as activations and bags of words are. */
-static Tensor activations(Trial *trial, int64_t rows, int64_t columns) {
+static Tensor activations(Trial *trial, ElementType type, int64_t rows, int64_t columns) {
     static const float ZEROS[] = {0, 0, 0.75F, 0.99F};
-    Tensor tensor = blank(trial, draw_type(trial), rows, columns);
+    Tensor tensor = blank(trial, type, rows, columns);
     return fill(trial, tensor, -1, 1, DRAW_FROM(trial, ZEROS));
 }
 
@@ -14,11 +15,13 @@ static void forward(Trial *trial, Tensor out, DrawWidth *draw_depth, int most_te
     Term terms[MAX_TERMS];
     int count = 1 + (int)draw(trial, most_terms);
     for (int i = 0; i < count; i++) {
-        terms[i].input = activations(trial, out.rows, draw_depth(trial));
+        ElementType type = draw_type(trial);
+        terms[i].input = activations(trial, type, out.rows, draw_depth(trial));
         terms[i].weight = dense(trial, out.columns, terms[i].input.columns);
         terms[i].bias = maybe_dense(trial, 1, out.columns);
     }
     Finish finish = draw_finish(trial, out);
+    slack_of_linear(trial, out, terms, count, &finish);
     ops_linear(&trial->device, out, terms, count, &finish);
 }
 
@@ -36,16 +39,17 @@ static void backward(Trial *trial, Tensor out, DrawWidth *draw_outputs, int most
     Finish finish = draw(trial, 3) == 0 ? narrow_gate(trial, out) : draw_finish(trial, out);
     Tensor input = tensor_present(finish.gate) && draw(trial, 4) > 0
                        ? finish.gate
-                       : activations(trial, out.rows, out.columns);
+                       : activations(trial, draw_type(trial), out.rows, out.columns);
     GradientTerm terms[MAX_TERMS];
     int count = 1 + (int)draw(trial, most_terms);
     for (int i = 0; i < count; i++) {
         int64_t rows = draw(trial, 2) ? out.rows : draw(trial, out.rows + 1);
-        terms[i].gradient = activations(trial, rows, draw_outputs(trial));
+        terms[i].gradient = activations(trial, input.type, rows, draw_outputs(trial));
         terms[i].weight = dense(trial, terms[i].gradient.columns, out.columns);
         terms[i].weight_gradient = blank(trial, TYPE_F32, terms[i].gradient.columns, out.columns);
     }
     bool passes_on = draw(trial, 4) > 0;
+    slack_of_linear_backward(trial, passes_on ? out : NO_TENSOR, input, terms, count, &finish);
     ops_linear_backward(&trial->device, passes_on ? out : NO_TENSOR, input, terms, count,
                         passes_on ? &finish : NULL);
 }
@@ -116,52 +120,24 @@ static void case_tall_sampled_backward(Trial *trial) {
     Finish finish = narrow_gate(trial, out);
     GradientTerm terms[2];
     for (int i = 0; i < 2; i++) {
-        terms[i].gradient = node_rows(trial, i == 0 ? out.rows : 250, i == 0 ? 300 : 100);
+        Tensor gradient =
+            blank(trial, finish.gate.type, i == 0 ? out.rows : 250, i == 0 ? 300 : 100);
+        terms[i].gradient = fill(trial, gradient, -1, 1, 0);
         terms[i].weight = dense(trial, terms[i].gradient.columns, out.columns);
         terms[i].weight_gradient = blank(trial, TYPE_F32, terms[i].gradient.columns, out.columns);
     }
+    slack_of_linear_backward(trial, out, finish.gate, terms, 2, &finish);
     ops_linear_backward(&trial->device, out, finish.gate, terms, 2, &finish);
 }
 
-static void count_work(void *context, Work work, double start) {
-    (void)start;
-    ((int *)context)[work.kind]++;
-}
+static const TrialCase CASES[] = {
+    {"linear", case_linear, .seeds = 60, .streamed_seeds = 20, .unfused_seeds = 40},
+    {"tall linear", case_tall_linear, .seeds = 6},
+    {"wide linear", case_wide_linear, .seeds = 6},
+    {"backward", case_backward, .seeds = 60, .streamed_seeds = 20, .unfused_seeds = 40},
+    {"tall backward", case_tall_backward, .seeds = 6},
+    {"wide backward", case_wide_backward, .seeds = 6},
+    {"tall sampled backward", case_tall_sampled_backward, .seeds = 3},
+};
 
-static void without_fusion_each_term_and_step_is_a_pass(void **state) {
-    (void)state;
-    for (int unfused = 0; unfused < 2; unfused++) {
-        int passes[WORK_KIND_COUNT] = {0};
-        Trial trial = {.device = tuned[0].device};
-        trial.device.unfused = unfused;
-        trial.device.observer = (Observer){count_work, passes};
-        Term term = {dense(&trial, 5, 3), dense(&trial, 4, 3), dense(&trial, 1, 4)};
-        Finish finish = {.bias = term.bias, .activation = ACTIVATION_RELU};
-        finish.dropout = dropout_make(0.5, 1, node_indices(&trial, 5));
-        ops_linear(&trial.device, blank(&trial, TYPE_F32, 5, 4), (Term[]){term, term}, 2, &finish);
-        assert_int_equal(passes[WORK_LINEAR], unfused ? 2 : 1);
-        assert_int_equal(passes[WORK_MAP], unfused ? 5 : 0); /* three biases, ReLU and dropout */
-        trial_free(&trial);
-    }
-}
-
-#define BY_EACH_METHOD(title, count)                                                               \
-    IN_EACH_TYPE(title, count), SERIES(title, count, .type = TYPE_BF16, .pairs = true)
-
-int main(void) {
-    const struct CMUnitTest tests[] = {
-        BY_EACH_METHOD(linear, 60),
-        BY_EACH_METHOD(tall_linear, 6),
-        BY_EACH_METHOD(wide_linear, 6),
-        STREAMED(linear, 20),
-        UNFUSED(linear, 40),
-        BY_EACH_METHOD(backward, 60),
-        BY_EACH_METHOD(tall_backward, 6),
-        BY_EACH_METHOD(wide_backward, 6),
-        IN_EACH_TYPE(tall_sampled_backward, 3),
-        STREAMED(backward, 20),
-        UNFUSED(backward, 40),
-        cmocka_unit_test(without_fusion_each_term_and_step_is_a_pass),
-    };
-    return cmocka_run_group_tests(tests, open_devices, NULL);
-}
+const TrialGroup PRODUCT_TRIALS = {"linear", CASES, COUNT_OF(CASES), .multiplies = true};

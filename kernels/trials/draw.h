@@ -1,47 +1,13 @@
-/* Seeded cases of operations: odd widths, padded strides, no rows, and NaN wherever nothing may be
- * read or written. trial_suite.h runs them on each back end against kernels/ref. */
-#ifndef TESTS_UNIT_TRIAL_H
-#define TESTS_UNIT_TRIAL_H
-
-#include <math.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-#include <string.h>
-
-#include <cmocka.h>
+/* Sizes, tensors and finishes, drawn from a trial's seed. */
+#ifndef KERNELS_TRIALS_DRAW_H
+#define KERNELS_TRIALS_DRAW_H
 
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "kernels/ops.h"
-
-enum { MAX_TENSORS = 32, MAX_STAGES = 4 };
+#include "kernels/trials/trial.h"
 
 /* An output this large is stored past the caches. */
 enum { STREAMED_BYTES = 16 << 20 };
-
-typedef struct {
-    ElementType type; /* of the rows, as --precision sets it */
-    bool unfused;     /* the reference stays fused */
-    bool pairs;       /* bf16 products take two numbers a lane, where a table emulates that */
-    bool streamed;    /* an output's rows lie so far apart that it counts as large */
-} Setting;
-
-/* One run of a case on one device. The same seed draws the same case. */
-typedef struct Trial {
-    Device device;
-    Setting setting;
-    uint64_t key, drawn;
-    Tensor blocks[MAX_TENSORS]; /* each tensor with the padding round it */
-    int block_count;
-    float tolerance; /* as a share of a tensor's largest value */
-
-    const struct Trial *expected; /* NULL in the reference's own trial */
-    float *stages[MAX_STAGES];    /* there, what `settle` found */
-    int stage_count;
-    bool strayed; /* from one of those */
-} Trial;
 
 static inline int64_t draw(Trial *trial, int64_t bound) {
     return (int64_t)random_below(random_at(trial->key, trial->drawn++), bound);
@@ -68,32 +34,12 @@ static inline ElementType draw_type(Trial *trial) {
     return draw(trial, 4) == 0 ? TYPE_F32 : trial->setting.type;
 }
 
-/* What an upload or download of the tensor moves. */
-static inline int64_t transfer_bytes(Tensor tensor) {
-    return tensor.rows * tensor.columns * (tensor.type == TYPE_I8 ? 1 : 4);
-}
-
-static inline void *download(const Trial *trial, Tensor tensor) {
-    void *values = memory_alloc(transfer_bytes(tensor), 1);
-    device_download(&trial->device, values, tensor);
-    return values;
-}
-
-/* Sets all bits, which is NaN, and has the block compared and freed at the end. */
-static inline void adopt(Trial *trial, Tensor block) {
-    void *bytes = memory_alloc(transfer_bytes(block), 1);
-    memset(bytes, 0xff, (size_t)transfer_bytes(block));
-    device_upload(&trial->device, block, bytes);
-    free(bytes);
-    assert_true(trial->block_count < MAX_TENSORS);
-    trial->blocks[trial->block_count++] = block;
-}
-
 /* A tensor of NaN, inside a taller and perhaps wider block of the same. */
 static inline Tensor blank(Trial *trial, ElementType type, int64_t rows, int64_t columns) {
-    Tensor shape = tensor_packed(type, rows + 1, columns + 3 * draw(trial, 2));
-    Tensor block = device_tensor(&trial->device, shape);
-    adopt(trial, block);
+    int64_t stride =
+        trial->padded ? tensor_padded(type, rows, columns).stride : columns + 3 * draw(trial, 2);
+    Tensor block = device_tensor(&trial->device, tensor_packed(type, rows + 1, stride));
+    trial_adopt(trial, block);
     return tensor_columns(tensor_rows(block, 0, rows), 0, columns);
 }
 
@@ -103,7 +49,7 @@ static inline Tensor output(Trial *trial, ElementType type, int64_t rows, int64_
     int64_t stride = round_up(divide_up(STREAMED_BYTES, rows * type_size(type)), 64);
     stride += draw(trial, 8) == 0; /* which leaves most rows unaligned */
     Tensor block = device_tensor(&trial->device, tensor_packed(type, rows + 1, stride));
-    adopt(trial, tensor_columns(block, 0, columns + 3));
+    trial_adopt(trial, tensor_columns(block, 0, columns + 3));
     return tensor_columns(tensor_rows(block, 0, rows), draw(trial, 8) == 0, columns);
 }
 
@@ -115,7 +61,7 @@ static inline Tensor any_output(Trial *trial) {
 
 /* With values in [low, high), of which the share `zeros` is 0. */
 static inline Tensor fill(Trial *trial, Tensor tensor, float low, float high, float zeros) {
-    float *values = memory_alloc(transfer_bytes(tensor), 1);
+    float *values = memory_alloc(trial_transfer_bytes(tensor), 1);
     for (int64_t i = 0; i < tensor.rows * tensor.columns; i++)
         values[i] = zeros > 0 && fabsf(draw_value(trial)) < zeros
                         ? 0
@@ -167,53 +113,11 @@ static inline Tensor node_indices(Trial *trial, int64_t rows) {
     return integers(trial, TYPE_I32, rows, 1, 0, 1 << 30);
 }
 
-/* The distance between a 16-bit type's numbers at this size. */
-static inline float last_place(ElementType type, float value) {
-    if (type == TYPE_F32 || value == 0)
-        return 0;
-    return ldexpf(1, ilogbf(value) - (type == TYPE_BF16 ? 7 : 10));
-}
-
-/* Sums may differ by the tolerance, and may then round to neighbouring 16-bit numbers. */
-static inline bool values_agree(const Trial *trial, Tensor tensor, const float *want,
-                                const float *got) {
-    if (memcmp(want, got, (size_t)transfer_bytes(tensor)) == 0)
-        return true;
-    if (tensor.type == TYPE_I32 || tensor.type == TYPE_I8)
-        return false;
-    int64_t count = tensor.rows * tensor.columns;
-    float largest = 0;
-    for (int64_t i = 0; i < count; i++)
-        largest = fabsf(want[i]) > largest ? fabsf(want[i]) : largest;
-    float allowed = 1e-6F + trial->tolerance * largest;
-    for (int64_t i = 0; i < count; i++) {
-        float error = fabsf(want[i] - got[i]);
-        if (isnan(want[i])
-                ? !isnan(got[i])
-                : !(error <= allowed || error <= allowed + last_place(tensor.type, want[i])))
-            return false;
-    }
-    return true;
-}
-
-/* Compares a result that a later operation reads, and goes on from the reference's, so that a
- * difference in the last place does not spread. */
-static inline void settle(Trial *trial, Tensor tensor) {
-    assert_true(trial->stage_count < MAX_STAGES);
-    float *values = trial->stages[trial->stage_count] = download(trial, tensor);
-    if (trial->expected != NULL) {
-        const float *want = trial->expected->stages[trial->stage_count];
-        trial->strayed |= !values_agree(trial, tensor, want, values);
-        device_upload(&trial->device, tensor, want);
-    }
-    trial->stage_count++;
-}
-
 /* Makes the gate a result of the finish's own steps. */
 static inline void open_gate(Trial *trial, Finish *finish, Tensor gate) {
     Finish forward = {.activation = finish->activation, .dropout = finish->dropout};
     ops_map(&trial->device, gate, dense(trial, gate.rows, gate.columns), &forward);
-    settle(trial, gate);
+    trial_settle(trial, gate);
     finish->gate = gate;
 }
 

@@ -1,0 +1,198 @@
+/* The trials notice faults, and allow for a device's rounding only where they are told of it. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "base/memory.h"
+#include "kernels/half.h"
+#include "kernels/ref/element.h"
+#include "kernels/ref/ref.h"
+#include "kernels/trials/trial.h"
+
+enum { SEEDS = 20 };
+
+static int count_failures(const Backend *backend, const char *name, TrialSetting setting,
+                          int seeds) {
+    int failures = 0, runs = 0;
+    for (int i = 0; i < TRIAL_GROUP_COUNT; i++) {
+        const TrialGroup *group = TRIAL_GROUPS[i];
+        for (const TrialCase *at = group->cases; at < group->cases + group->count; at++) {
+            for (int seed = 0; seed < seeds && strcmp(at->name, name) == 0; seed++, runs++) {
+                Trial *reference = trial_reference(at, setting, seed);
+                failures += trial_compare(reference, (Device){.backend = backend}) != STATUS_OK;
+                trial_free(reference);
+            }
+        }
+    }
+    assert_int_equal(runs, seeds);
+    return failures;
+}
+
+static void moments_without_last_row(Tensor out, const Moments *moments) {
+    Moments fewer = *moments;
+    fewer.input.rows -= fewer.input.rows > 1;
+    REF_BACKEND.moments(out, &fewer);
+}
+
+static void map_past_the_end(Tensor out, Tensor input, const Finish *finish) {
+    REF_BACKEND.map(out, input, finish);
+    REF_BACKEND.map(tensor_rows(out, out.rows, 1), NO_TENSOR, &PLAIN_FINISH);
+}
+
+static void map_two_places_off(Tensor out, Tensor input, const Finish *finish) {
+    REF_BACKEND.map(out, input, finish);
+    for (int64_t row = 0; row < out.rows; row++) {
+        for (int64_t column = 0; column < out.columns; column++) {
+            float value = (float)element(out, row, column);
+            element_set(out, row, column, value + 2 * last_place(out.type, value));
+        }
+    }
+}
+
+static void faults_are_noticed(void **state) {
+    (void)state;
+    Backend faulty = REF_BACKEND;
+    faulty.moments = moments_without_last_row;
+    for (ElementType type = TYPE_F32; type <= TYPE_F16; type++) {
+        TrialSetting setting = {.type = type};
+        faulty.map = map_past_the_end;
+        assert_true(count_failures(&faulty, "moments", setting, SEEDS) > 10);
+        assert_true(count_failures(&faulty, "map", setting, SEEDS) > 10);
+        faulty.map = map_two_places_off;
+        assert_true(type == TYPE_F32 ||
+                    count_failures(&faulty, "map in place", setting, SEEDS) > 5);
+    }
+}
+
+static void spmm_of_short_rows(Tensor out, const Sparse *matrix, Tensor input, const Finish *finish,
+                               Poll poll) {
+    Sparse cut = *matrix;
+    cut.values = NEW_ARRAY(float, sparse_entries(matrix));
+    for (int64_t row = 0; row < matrix->rows; row++)
+        for (int64_t at = matrix->offsets[row]; at < matrix->offsets[row + 1]; at++)
+            cut.values[at] = at - matrix->offsets[row] >= 1024 ? 0
+                             : matrix->values != NULL          ? matrix->values[at]
+                                                               : 1;
+    REF_BACKEND.spmm(out, &cut, input, finish, poll);
+    free(cut.values);
+}
+
+static void hubs_are_longer_than_one_share(void **state) {
+    (void)state;
+    Backend faulty = REF_BACKEND;
+    faulty.spmm = spmm_of_short_rows;
+    assert_int_equal(count_failures(&faulty, "spmm", (TrialSetting){0}, SEEDS), 0);
+    assert_true(count_failures(&faulty, "spmm with hubs", (TrialSetting){0}, 6) >= 5);
+}
+
+/* How many bits more than a GPU the stand-ins below lose. */
+static int further_bits;
+
+static float cut_to(float value, int bits) {
+    return float_from_bits(float_bits(value) & UINT32_MAX << (23 - bits + further_bits));
+}
+
+static float coefficient(const Sparse *matrix, int64_t at) {
+    return (matrix->values != NULL ? matrix->values[at] : 1) *
+           (matrix->column_scale != NULL ? matrix->column_scale[matrix->indices[at]] : 1);
+}
+
+static void spmm_that_rounds(Tensor out, const Sparse *matrix, Tensor input, const Finish *finish,
+                             Poll poll) {
+    Sparse rounded = *matrix;
+    rounded.values = NEW_ARRAY(float, sparse_entries(matrix));
+    rounded.column_scale = NULL;
+    for (int64_t row = 0; row < matrix->rows; row++) {
+        float largest = 0;
+        for (int64_t at = matrix->offsets[row]; at < matrix->offsets[row + 1]; at++)
+            largest = fmaxf(largest, fabsf(coefficient(matrix, at)));
+        for (int64_t at = matrix->offsets[row]; at < matrix->offsets[row + 1]; at++) {
+            float share = float_rounded(input.type, coefficient(matrix, at) / largest);
+            if (type_is_half(input.type))
+                share = cut_to(share, input.type == TYPE_BF16 ? 7 : 10);
+            rounded.values[at] = share * largest;
+        }
+    }
+    REF_BACKEND.spmm(out, &rounded, input, finish, poll);
+    free(rounded.values);
+}
+
+static void rounded_coefficients_get_their_bound_and_no_more(void **state) {
+    (void)state;
+    Backend rounding = REF_BACKEND;
+    rounding.spmm = spmm_that_rounds;
+    for (ElementType type = TYPE_BF16; type <= TYPE_F16; type++) {
+        TrialSetting told = {.type = type, .rounds_coefficients = true};
+        further_bits = 0;
+        assert_int_equal(count_failures(&rounding, "spmm", told, 3 * SEEDS), 0);
+        assert_int_equal(count_failures(&rounding, "spmm with hubs", told, 4), 0);
+        assert_true(count_failures(&rounding, "spmm", (TrialSetting){.type = type}, SEEDS) > 0);
+        further_bits = 2;
+        assert_true(count_failures(&rounding, "spmm", told, SEEDS) > 0);
+    }
+}
+
+/* A packed copy, which the caller frees. */
+static Tensor as_tf32(Tensor tensor) {
+    Tensor copy = tensor_packed(TYPE_F32, tensor.rows, tensor.columns);
+    copy.data = memory_alloc(tensor_bytes(copy), 1);
+    for (int64_t row = 0; row < copy.rows; row++)
+        for (int64_t column = 0; column < copy.columns; column++)
+            element_set(copy, row, column, cut_to((float)element(tensor, row, column), 10));
+    return copy;
+}
+
+static void linear_in_tf32(Tensor out, const Term *terms, int count, const Finish *finish) {
+    Term cut[MAX_TERMS] = {0};
+    for (int i = 0; i < count; i++)
+        cut[i] = (Term){as_tf32(terms[i].input), as_tf32(terms[i].weight), terms[i].bias};
+    REF_BACKEND.linear(out, cut, count, finish);
+    for (int i = 0; i < count; i++) {
+        free(cut[i].input.data);
+        free(cut[i].weight.data);
+    }
+}
+
+static void backward_in_tf32(Tensor out, Tensor input, const GradientTerm *terms, int count,
+                             const Finish *finish) {
+    GradientTerm cut[MAX_TERMS] = {0};
+    Tensor cut_input = as_tf32(input);
+    for (int i = 0; i < count; i++)
+        cut[i] = (GradientTerm){as_tf32(terms[i].gradient), as_tf32(terms[i].weight),
+                                terms[i].weight_gradient};
+    REF_BACKEND.linear_backward(out, cut_input, cut, count, finish);
+    for (int i = 0; i < count; i++) {
+        free(cut[i].gradient.data);
+        free(cut[i].weight.data);
+    }
+    free(cut_input.data);
+}
+
+static void tf32_gets_its_bound_and_no_more(void **state) {
+    (void)state;
+    Backend cutting = REF_BACKEND;
+    cutting.linear = linear_in_tf32;
+    cutting.linear_backward = backward_in_tf32;
+    static const char *const NAMES[] = {"linear", "backward"};
+    TrialSetting told = {.tf32 = true};
+    for (int i = 0; i < 2; i++) {
+        further_bits = 0;
+        assert_int_equal(count_failures(&cutting, NAMES[i], told, SEEDS), 0);
+        assert_true(count_failures(&cutting, NAMES[i], (TrialSetting){0}, SEEDS) > 10);
+        further_bits = 2;
+        assert_true(count_failures(&cutting, NAMES[i], told, SEEDS) > 0);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(faults_are_noticed),
+        cmocka_unit_test(hubs_are_longer_than_one_share),
+        cmocka_unit_test(rounded_coefficients_get_their_bound_and_no_more),
+        cmocka_unit_test(tf32_gets_its_bound_and_no_more),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
