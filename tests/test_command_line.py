@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-COMMANDS = ["import", "synth", "partition", "train", "predict", "info"]
+COMMANDS = ["import", "synth", "partition", "train", "predict", "info", "check"]
 SYNTH = ["synth", "--like", "arxiv", "--scale", "0.002"]
 ENDLESS = ["--hidden", "8", "--epochs", "1000000"]
 

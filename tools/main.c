@@ -15,7 +15,8 @@
 #include "train/cores.h"
 
 static const Command *const COMMANDS[] = {&IMPORT_COMMAND, &SYNTH_COMMAND,   &PARTITION_COMMAND,
-                                          &TRAIN_COMMAND,  &PREDICT_COMMAND, &INFO_COMMAND};
+                                          &TRAIN_COMMAND,  &PREDICT_COMMAND, &INFO_COMMAND,
+                                          &CHECK_COMMAND};
 
 static const Command *find_command(const char *name) {
     for (int i = 0; i < COUNT_OF(COMMANDS); i++)

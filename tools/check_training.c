@@ -1,0 +1,212 @@
+/* Short trainings on the engine's device, against the same on the reference kernels. */
+#include <math.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "base/output.h"
+#include "base/timer.h"
+#include "data/parts_write.h"
+#include "data/synth.h"
+#include "tools/check_stages.h"
+#include "tools/train_options.h"
+#include "train/comm.h"
+#include "train/trainer.h"
+
+/* Larger graphs and longer runs drift apart by rounding alone. */
+static const double GRAPH_SCALE = 0.0007, MOST_DIFFERENCE = 1e-4;
+enum { EPOCHS = 10, QUICK_EPOCHS = 4, MAX_LOSSES = EPOCHS + SPLIT_COUNT };
+
+/* The layers before a batch norm have no bias: its gradient would be rounding alone, which Adam
+ * follows as far as any other. */
+static const char *const *const RECIPES[] = {
+    (const char *const[]){"gcn", "--norm=batch", "--no-bias", "--dropout=0.3", NULL},
+    (const char *const[]){"cachedgcn", "--norm=layer", "--dropout=0.2", "--stale-warmup=1", NULL},
+    (const char *const[]){"sage", "--norm=layer", "--residual", "--dropout=0.3",
+                          "--input-dropout=0.1", "--clip=0.5", NULL},
+    (const char *const[]){"gat", "--norm=layer", "--activation=elu", "--dropout=0.3",
+                          "--attn-dropout=0.2", "--heads=2", "--out-heads=2", NULL},
+};
+
+/* Each host makes the same partition set for itself, so no folder has to be shared. */
+typedef struct {
+    Output *claim; /* on a host's first rank; never published */
+    char folder[4096];
+    char *parts;
+} Scratch;
+
+/* Parts by plain ranges of the shuffled nodes: the same on any host, and with large halos. */
+static Status write_parts(Dataset *dataset, const char *folder) {
+    int32_t parts = comm_size();
+    int64_t *first_node = NEW_ARRAY(int64_t, parts + 1);
+    Node *dataset_index = NEW_ARRAY(Node, dataset->nodes);
+    for (int32_t part = 0; part <= parts; part++)
+        first_node[part] = dataset->nodes * part / parts;
+    for (Node node = 0; node < dataset->nodes; node++)
+        dataset_index[node] = node;
+    Status status = folder_create(folder);
+    if (status == STATUS_OK)
+        status = parts_write(dataset, &(PartNumbering){parts, first_node, dataset_index},
+                             PART_FORMAT_CSR, folder);
+    free(dataset_index);
+    free(first_node);
+    return status;
+}
+
+static Status write_graph(const Scratch *scratch) {
+    Dataset dataset;
+    TRY(synth_dataset(SYNTH_ARXIV, GRAPH_SCALE, 0, &dataset));
+    char *path = path_join(scratch->folder, "graph.h5");
+    Status status = dataset_write(&dataset, path);
+    if (status == STATUS_OK)
+        status = write_parts(&dataset, scratch->parts);
+    free(path);
+    dataset_free(&dataset);
+    return status;
+}
+
+static bool never_ours(const char *path) {
+    (void)path;
+    return false;
+}
+
+/* As an unfinished output, the folder goes even after a signal or a fatal error. */
+static Status claim_folder(Scratch *scratch) {
+    const char *base = getenv("TMPDIR");
+    base = base != NULL && *base ? base : "/tmp";
+    char *path = text_format("%s/halograph-check-%ld-%llx", base, (long)getpid(),
+                             (unsigned long long)(timer_now() * 1e9));
+    Status status = output_claim(
+        &(OutputRequest){.path = path, .is_folder = true, .is_ours = never_ours}, &scratch->claim);
+    free(path);
+    if (status != STATUS_OK)
+        return FAIL_RUN("%s; set TMPDIR to a folder that can be written", error_message());
+    (void)snprintf(scratch->folder, sizeof scratch->folder, "%s",
+                   output_draft_path(scratch->claim));
+    return STATUS_OK;
+}
+
+static Status scratch_make(Scratch *scratch) {
+    int ranks = 0, place = 0;
+    free(comm_host_gather("", 1, &ranks, &place));
+    TRY(comm_agree(place == 0 ? claim_folder(scratch) : STATUS_OK));
+    char *folders = comm_host_gather(scratch->folder, sizeof scratch->folder, &ranks, &place);
+    memcpy(scratch->folder, folders, sizeof scratch->folder);
+    free(folders);
+    scratch->parts = path_join(scratch->folder, "parts");
+    return comm_agree(place == 0 ? write_graph(scratch) : STATUS_OK);
+}
+
+/* Each step's, and then those of the last evaluation. Rank 0 alone has them. */
+typedef struct {
+    double values[MAX_LOSSES];
+    int count;
+} Losses;
+
+static Status read_losses(const char *folder, Losses *losses) {
+    static const char KEY[] = "\"loss\":";
+    char *path = path_join(folder, METRICS_FILE_NAME), *text = NULL;
+    int64_t size = 0;
+    Status status = file_read_all(path, &text, &size);
+    free(path);
+    TRY(status);
+    for (char *at = strstr(text, KEY); at != NULL; at = strstr(at, KEY)) {
+        REQUIRE(losses->count < MAX_LOSSES);
+        losses->values[losses->count++] = strtod(at + strlen(KEY), &at);
+    }
+    free(text);
+    return STATUS_OK;
+}
+
+static void write_no_options(const void *context, Json *json) {
+    (void)context;
+    (void)json;
+}
+
+static Status train(Engine *engine, const TrainOptions *options, const Scratch *scratch,
+                    Losses *losses) {
+    RunFolder folder = {.path = scratch->folder, .options = {write_no_options, NULL}};
+    Trainer *trainer = NULL;
+    Summary summary = {0};
+    bool silent = log_is_silent();
+    log_set_silent(true);
+    Status status = trainer_new(engine, options, scratch->parts, "the check's graph", &trainer);
+    if (status == STATUS_OK)
+        status = trainer_run(trainer, &folder, 0, &summary);
+    log_set_silent(silent);
+    summary_free(&summary);
+    trainer_free(trainer);
+    TRY(status);
+    return comm_agree(comm_rank() == 0 ? read_losses(scratch->folder, losses) : STATUS_OK);
+}
+
+static TrainOptions recipe_options(const char *const *recipe, int epochs) {
+    const char *words[16] = {"check", "--hidden=16", "--model"};
+    int count = 3;
+    while (*recipe != NULL)
+        words[count++] = *recipe++;
+    TrainOptions options = {0};
+    OptionValues set = {.group = &TRAIN_OPTIONS, .values = &options};
+    REQUIRE(options_parse(count, (char **)words, &set, 1, NULL) == STATUS_OK);
+    REQUIRE(train_options_resolve(&set) == STATUS_OK);
+    options_free(&set, 1);
+    options.epochs = options.eval_every = epochs;
+    return options;
+}
+
+static Status compare_losses(const Losses *got, const Losses *want, int epochs, double *largest) {
+    REQUIRE(got->count == want->count && got->count > epochs);
+    for (int i = 0; i < got->count; i++) {
+        double difference = fabs(got->values[i] - want->values[i]);
+        if (!(difference <= MOST_DIFFERENCE))
+            return FAIL_RUN("%s %d is %.6f, not %.6f as on the reference kernels",
+                            i < epochs ? "the loss of epoch" : "an evaluation's loss after epoch",
+                            i < epochs ? i + 1 : epochs, got->values[i], want->values[i]);
+        *largest = fmax(*largest, difference);
+    }
+    return STATUS_OK;
+}
+
+static void check_recipe(Check *check, Engine *reference, const Scratch *scratch,
+                         const char *const *recipe) {
+    int epochs = check->quick ? QUICK_EPOCHS : EPOCHS;
+    TrainOptions options = recipe_options(recipe, epochs);
+    Losses got = {0}, want = {0};
+    double largest = 0;
+    Status status = train(reference, &options, scratch, &want);
+    if (status == STATUS_OK)
+        status = train(&check->engine, &options, scratch, &got);
+    if (status == STATUS_OK && comm_rank() == 0)
+        status = compare_losses(&got, &want, epochs, &largest);
+    char *group = text_format("training %s", recipe[0]);
+    check_report(check, group, status, "%d epochs, loss %.4f to %.4f, off by at most %.1e", epochs,
+                 got.values[0], got.values[epochs - 1], largest);
+    free(group);
+}
+
+static Status open_reference(Engine *reference, const Engine *checked, double timeout) {
+    MachineOptions options = MACHINE_OPTIONS_UNSET;
+    options.device = DEVICE_CPU;
+    options.threads = checked->threads;
+    options.timeout = timeout;
+    TRY(check_open_quietly(reference, &options));
+    return device_open("ref", &reference->device);
+}
+
+void check_training(Check *check) {
+    Scratch scratch = {0};
+    Engine reference = {0};
+    Status status = scratch_make(&scratch);
+    if (status == STATUS_OK)
+        status = open_reference(&reference, &check->engine, check->timeout);
+    if (status != STATUS_OK)
+        check_report(check, "training", status, "prepared");
+    for (int i = 0; i < COUNT_OF(RECIPES) && status == STATUS_OK; i++)
+        check_recipe(check, &reference, &scratch, RECIPES[i]);
+    engine_close(&reference);
+    output_release(scratch.claim);
+    free(scratch.parts);
+}
