@@ -4,9 +4,11 @@
 #include "kernels/cuda/resident.h"
 
 static AttentionJob job_of(const Attention *attention, const AttentionSide *side) {
-    return (AttentionJob){.attention = *attention,
-                          .dropout_scale = dropout_scale(&attention->dropout),
-                          .side = *side};
+    AttentionJob job = {.attention = *attention,
+                        .dropout_scale = dropout_scale(&attention->dropout),
+                        .side = *side};
+    job.side.edges = NULL;
+    return job;
 }
 
 /* With the shapes of `sums` and `found`. */

@@ -4,6 +4,7 @@
 
 #ifdef WITH_NCCL
 #include <nccl.h>
+#include <stdio.h>
 #include <string.h>
 
 static struct {
@@ -24,11 +25,12 @@ static void abandon(void) {
 static void check(ncclResult_t result, const char *call) {
     if (result == ncclSuccess)
         return;
-    error_record("%.*s failed on rank %d, GPU %d: %s (%s); NCCL_DEBUG=WARN tells more",
-                 (int)strcspn(call, "("), call, nccl.rank, gpu.ordinal, ncclGetErrorString(result),
-                 ncclGetLastError(nccl.comm));
+    char detail[ERROR_MESSAGE_BYTES / 2]; /* the abort may replace it */
+    (void)snprintf(detail, sizeof detail, "%s", ncclGetLastError(nccl.comm));
     abandon();
-    error_fatal("%s", error_message());
+    error_fatal("%.*s failed on rank %d, GPU %d: %s (%s); NCCL_DEBUG=WARN tells more",
+                (int)strcspn(call, "("), call, nccl.rank, gpu.ordinal, ncclGetErrorString(result),
+                detail);
 }
 
 #define NCCL(call) check(call, #call)

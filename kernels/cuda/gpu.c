@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "base/timer.h"
 #include "kernels/cuda/storage.h"
 
@@ -111,10 +112,23 @@ static Status start_libraries(void) {
         gpu.ordinal, gpu.name, fault);
 }
 
+static Status check_room(void) {
+    size_t available = 0, total = 0;
+    CUDA(cudaMemGetInfo(&available, &total));
+    if (available >= BLAS_WORKSPACE_BYTES)
+        return STATUS_OK;
+    return FAIL_INPUT("GPU %d (%s) has too little memory: halograph needs %s to start, but only %s "
+                      "of %s are free; see in nvidia-smi whether another job holds it",
+                      gpu.ordinal, gpu.name, text_bytes(BLAS_WORKSPACE_BYTES).text,
+                      text_bytes((int64_t)available).text, text_bytes((int64_t)total).text);
+}
+
 Status gpu_open(const GpuSettings *settings, GpuId *id) {
     gpu = (Gpu){.settings = *settings};
     TRY(choose_gpu(id));
     Status status = start_libraries();
+    if (status == STATUS_OK)
+        status = check_room();
     if (status != STATUS_OK) {
         gpu_close();
         return status;

@@ -121,7 +121,7 @@ enum { FOUND_SCORE_GRADIENT = 0, FOUND_VALUES = 3 };            /* by source */
 typedef struct {
     Attention attention;
     float dropout_scale;
-    AttentionSide side; /* its `edges` are the host's, and not used */
+    AttentionSide side; /* without its `edges`, which are the host's */
     Segments segments;
     Tensor sums;  /* F32 [segments, heads * width] */
     Tensor found; /* F32 [segments, heads * FOUND_VALUES] */
