@@ -1,4 +1,4 @@
-# make         builds build/halograph, and installs nothing
+# make         builds build/halograph, with its CUDA plug-in if there is nvcc; installs nothing
 # make deps    installs what the build needs (Debian, Ubuntu)
 # make demo    installs what is missing, builds, and trains on a generated graph
 # make test    installs what is missing, builds, and runs all tests
@@ -8,6 +8,8 @@
 #
 # BUILD=dir    builds elsewhere            SANITIZE=1   builds with ASan and UBSan
 # WERROR=1     makes warnings errors       PYTHON=path  runs the tests with this Python
+# CUDA=0       leaves CUDA out             NVCC=path    takes this CUDA toolkit
+# CUDA_ARCHS='80 90'  builds for these GPUs only
 
 ifeq ($(SANITIZE),1)
 BUILD ?= build/sanitize
@@ -31,14 +33,16 @@ package = $(shell $(PKG_CONFIG) $(1) 2>/dev/null)
 HDF5 := $(if $(call package,--modversion hdf5-serial),hdf5-serial,hdf5)
 PACKAGES := $(HDF5) ompi-c libzip yajl zlib
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(call package,--cflags $(PACKAGES)))
-LIBRARIES := $(call package,--libs $(PACKAGES)) -lmetis -ldnnl -lm $(LDLIBS)
+LIBRARIES := $(call package,--libs $(PACKAGES)) -lmetis -ldnnl -ldl -lm $(LDLIBS)
 
 # Flags
 
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
 LANGUAGE := -I. -std=c11 -D_GNU_SOURCE -fopenmp $(PACKAGE_CFLAGS) $(CPPFLAGS)
 COMPILE := $(CC) $(LANGUAGE) $(WARNINGS) $(if $(filter 1,$(WERROR)),-Werror) $(CFLAGS) $(SANITIZERS)
-LINK := $(CC) -fopenmp $(CFLAGS) $(SANITIZERS) $(LDFLAGS)
+# What the program offers to its plug-in.
+EXPORTS := kernels/cuda/exports.list
+LINK := $(CC) -fopenmp $(CFLAGS) $(SANITIZERS) -Wl,--dynamic-list=$(EXPORTS) $(LDFLAGS)
 
 # Only the vector kernels get processor flags. Each is compiled once per instruction set, and the
 # program chooses at run time.
@@ -67,7 +71,7 @@ FLOOR := $(BUILD)/floor
 
 # Tasks
 
-.PHONY: all units floor deps demo test bench lint lint-installed clean FORCE
+.PHONY: all units emulated floor deps demo test bench lint lint-installed clean FORCE
 .DELETE_ON_ERROR:
 .SUFFIXES:
 
@@ -89,7 +93,7 @@ demo:
 
 test:
 	@$(DEPS) install build test
-	@$(MAKE) $(PARALLEL) all units floor
+	@$(MAKE) $(PARALLEL) all units emulated floor
 	@PYTHON='$(PYTHON)' bash tests/run.sh $(BUILD) $(UNITS)
 
 bench:
@@ -103,6 +107,7 @@ lint:
 
 lint-installed:
 	@TIDY_FLAGS='$(LANGUAGE) $(WARNINGS)' VECTOR_FLAGS='$(ISA_FLAGS_$(lastword $(ISAS)))' \
+	    CUDA_FLAGS='$(CUDA_HEADERS)' SHIM_FLAGS='$(SHIM_LANGUAGE) $(WARNINGS)' \
 	    bash tools/setup/lint.sh $(BUILD)
 
 clean:
@@ -138,7 +143,7 @@ $(foreach isa,$(ISAS),$(eval $(call VECTOR_RULE,$(isa))))
 $(FLOOR_OBJECT): COMPILE += $(VECTOR_FLAGS) -march=native
 
 # Appending to a fresh archive keeps objects of the same name from different rooms.
-$(ARCHIVE): $(OBJECTS) $(BUILD)/link.stamp
+$(ARCHIVE): $(OBJECTS) $(BUILD)/link.stamp $(EXPORTS)
 	@rm -f $@
 	@$(AR) qcs $@ $(OBJECTS)
 
@@ -154,3 +159,7 @@ $(UNITS): $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(ARCHIVE)
 	@$(LINK) $^ $(LIBRARIES) -lcmocka -o $@
 
 -include $(patsubst %.o,%.d,$(OBJECTS) $(MAIN_OBJECT) $(FLOOR_OBJECT) $(UNIT_OBJECTS))
+
+include kernels/cuda/plugin.mk
+include tests/cuda/emulated.mk
+-include tools/bundle/bundle.mk

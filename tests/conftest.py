@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from emulation import EmulatedGpus
+
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAM = Path(os.environ.get("HALOGRAPH", ROOT / "build" / "halograph")).resolve()
 ERROR_PREFIX = "halograph: error: "
@@ -35,6 +37,8 @@ class Halograph:
             **read_settings(ROOT / "tools" / "setup" / "mpi.env"),
             **read_settings(ROOT / "tests" / "sanitizers.env"),
             "LSAN_OPTIONS": f"print_suppressions=0:suppressions='{ROOT}/tests/leaks.supp'",
+            # A test that names no device means the CPU, whatever this machine has.
+            "CUDA_VISIBLE_DEVICES": "",
             # Tests share their cores, so nothing may spin or be pinned while it waits.
             "OMP_WAIT_POLICY": "passive",
             "OMPI_MCA_mpi_yield_when_idle": "1",
@@ -99,6 +103,13 @@ def halograph():
     # The launcher keeps sockets there, whose paths must be short.
     with tempfile.TemporaryDirectory(prefix="mpi") as scratch:
         yield Halograph(scratch)
+
+
+@pytest.fixture
+def gpus(halograph, tmp_path):
+    if not EmulatedGpus.plugin_of(halograph).exists():
+        pytest.skip("no emulated plug-in: `make emulated` needs a CUDA toolkit with NCCL")
+    return EmulatedGpus(halograph, tmp_path)
 
 
 @pytest.fixture(scope="session")

@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
 # lint.sh BUILD   runs every check of format and style, and fails at the end if any did
-# "make lint" calls it with the compiler's flags in TIDY_FLAGS and VECTOR_FLAGS.
+# "make lint" calls it with the compiler's flags in TIDY_FLAGS, VECTOR_FLAGS, CUDA_FLAGS (empty
+# without a toolkit) and SHIM_FLAGS.
 set -euo pipefail
 
 venv=$1/lint-venv
 pins=tools/setup/lint-requirements.txt
-read -ra tidy_flags <<<"${TIDY_FLAGS:?}"
-read -ra vector_flags <<<"${VECTOR_FLAGS:?}"
+: "${TIDY_FLAGS:?}" "${VECTOR_FLAGS:?}" "${CUDA_FLAGS?}" "${SHIM_FLAGS:?}"
 failed=()
 
 if ! cmp -s "$pins" "$venv/pins"; then
@@ -21,9 +21,25 @@ sources() {
     find base data kernels partition train tools tests -type f -name "$1" | sort
 }
 
-# tidy FLAG...   checks the files named on standard input
+# Prints the arguments of each run of clang-tidy. The largest files come first, so that all cores
+# have work until the end.
+tidy_runs() {
+    local file flags
+    { sources '*.c' && sources '*.cu'; } | xargs ls -S | while read -r file; do
+        case $file in
+        *.cu) flags="-x c++ $SHIM_FLAGS" ;;
+        */cuda/*) flags="$TIDY_FLAGS $CUDA_FLAGS" ;;
+        kernels/cpu/vector/*) flags="$TIDY_FLAGS $VECTOR_FLAGS" ;;
+        *) flags=$TIDY_FLAGS ;;
+        esac
+        if [[ $file != */cuda/* || $CUDA_FLAGS == *WITH_NCCL* ]]; then
+            echo "$file -- $flags -fsyntax-only"
+        fi
+    done
+}
+
 tidy() {
-    xargs -P "$(nproc)" -I{} clang-tidy --quiet {} -- "${tidy_flags[@]}" "$@" 2>&1 |
+    tidy_runs | xargs -P "$(nproc)" -L 1 clang-tidy --quiet 2>&1 |
         sed -E '/^[0-9]+ warnings? generated\.$/d'
 }
 
@@ -33,7 +49,7 @@ check() {
     "${@:2}" || failed+=("$1")
 }
 
-mapfile -t c_files < <(sources '*.[ch]')
+mapfile -t c_files < <(sources '*.[ch]' && sources '*.cu' && sources '*.cuh')
 mapfile -t scripts < <(sources '*.sh')
 mapfile -t python_files < <(sources '*.py')
 mapfile -t typed_files < <(sources '*.py' | grep -v '^tests/')
@@ -43,8 +59,8 @@ check shellcheck shellcheck --external-sources .ci/run "${scripts[@]}"
 check "ruff check" "$venv/bin/ruff" check --quiet --no-cache "${python_files[@]}"
 check "ruff format" "$venv/bin/ruff" format --diff --quiet --no-cache "${python_files[@]}"
 check mypy "$venv/bin/mypy" --no-error-summary --cache-dir "$venv/cache" "${typed_files[@]}"
-check clang-tidy tidy < <(sources '*.c' | grep -v '^kernels/cpu/vector/')
-check "clang-tidy, vector kernels" tidy "${vector_flags[@]}" < <(sources '*.c' | grep '^kernels/cpu/vector/')
+check clang-tidy tidy
+[[ $CUDA_FLAGS == *WITH_NCCL* ]] || echo "lint: without CUDA and NCCL, clang-tidy left out their code"
 
 if [[ ${#failed[@]} -gt 0 ]]; then
     printf 'lint: %s failed\n' "${failed[@]}" >&2

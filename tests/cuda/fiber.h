@@ -1,0 +1,13 @@
+/* Threads of control that take turns on one thread. */
+#ifndef TESTS_CUDA_FIBER_H
+#define TESTS_CUDA_FIBER_H
+
+/* Fiber HOST_FIBER is the thread itself. */
+enum { MOST_FIBERS = 256, HOST_FIBER = MOST_FIBERS };
+
+/* Makes all fibers. Each will start in `body`, which must not return. */
+void fibers_make(void (*body)(void));
+/* Returns when another fiber switches back to `from`. */
+void fiber_switch(int from, int to);
+
+#endif

@@ -1,0 +1,111 @@
+"""The self-test passes under emulation, and the emulation catches faults put into the sources."""
+
+import pytest
+
+from emulation import CUDA
+from training import Case, assert_agree
+
+WRONG_RESULT = "gradient of|training has diverged"
+LAST_BARRIER = "        }\n        __syncwarp();\n    }"
+
+# The file, a passage of it, what replaces that, the job, and what must come of it.
+MUTATIONS = {
+    "NCCL does not wait for its rows": (
+        "collectives.c",
+        "CUDA(cudaStreamWaitEvent(nccl.stream, nccl.computed, 0));",
+        "",
+        "nccl",
+        "emulated CUDA: a race",
+    ),
+    "operations do not wait for NCCL": (
+        "collectives.c",
+        "CUDA(cudaStreamWaitEvent(gpu.stream, nccl.arrived, 0));",
+        "",
+        "nccl",
+        f"{WRONG_RESULT}|emulated CUDA: a race",
+    ),
+    "a send has no receive": (
+        "collectives.c",
+        "if (in.rows > 0)",
+        "if (in.rows > 0 && peer > 0)",
+        "nccl",
+        "emulated CUDA: unmatched",
+    ),
+    "the host does not wait for a download": (
+        "storage.c",
+        "    gpu_wait();\n    int64_t size",
+        "    int64_t size",
+        "alone",
+        f"{WRONG_RESULT}|device not ready",
+    ),
+    # Only a square matrix leaves the sizes valid.
+    "a transpose is swapped": (
+        "dense.c",
+        "sum_products(out, passed_on, count, AS_STORED, finish);",
+        "sum_products(out, passed_on, count,"
+        " terms[0].weight.rows == out.columns ? TRANSPOSED : AS_STORED, finish);",
+        "alone",
+        "gradient of",
+    ),
+    "a barrier is missing": (
+        "attention_kernels.cu",
+        LAST_BARRIER,
+        "        }\n    }",
+        "alone",
+        WRONG_RESULT,
+    ),
+    "some lanes miss a barrier": (
+        "statistics.cu",
+        "float total = warp_sum(",
+        "float total = lane_number() >= job.partials.rows ? 0 : warp_sum(",
+        "alone",
+        "emulated CUDA: .*do not meet at the barrier",
+    ),
+    "a sum starts from fresh memory": (
+        "spmm.c",
+        "storage_clear(sums);",
+        "",
+        "alone",
+        WRONG_RESULT,
+    ),
+    "a kernel gets a host pointer": (
+        "spmm.c",
+        "job.rows = resident->blocks[i].rows;",
+        "job.rows = resident->blocks[i].rows; job.row_scale = &ONE;",
+        "alone",
+        "emulated CUDA: .*points to host memory",
+    ),
+    "the host reads device memory": (
+        "spmm.c",
+        "storage_clear(sums);",
+        "storage_clear(sums); if (!gpu.rehearsing) (void)*(volatile char *)input.data;",
+        "alone",
+        "emulated CUDA: the host touches device memory",
+    ),
+    "a product mixes types": (
+        "spmm.c",
+        "cudaDataType type = gpu_data_type(input.type);",
+        "cudaDataType type = CUDA_R_8I;",
+        "alone",
+        "emulated CUDA: data type .* is not supported",
+    ),
+}
+
+
+@pytest.mark.parametrize("fault", MUTATIONS)
+def test_a_fault_is_caught(halograph, gpus, tmp_path, fault):
+    """test_cuda_training.py passes the same two cases with the sources as they are."""
+    name, right, wrong, layout, symptom = MUTATIONS[fault]
+    case = Case("every-gat-none-plain" if "attention" in name else "every-gcn-layer-plain")
+    case.write_start(halograph, tmp_path / "start")
+    gpus.mutate(name, right, wrong)
+    with pytest.raises(AssertionError, match=symptom):
+        outcome = case.replay(halograph, tmp_path, *CUDA, logits=False, **gpus(layout))
+        assert_agree(outcome, case.expected)
+
+
+@pytest.mark.parametrize(("layout", "options"), [("alone", ""), ("nccl", "--only transport")])
+def test_the_self_test_passes(halograph, gpus, layout, options):
+    done = halograph("check", *CUDA, *options.split(), **gpus(layout))
+    assert "Emulated GPU" in done.stderr and "groups passed" in done.stdout
+    assert all(process["nccl_groups"] > 0 for process in gpus.counts())

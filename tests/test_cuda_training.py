@@ -1,0 +1,240 @@
+"""On emulated GPUs, the CUDA back end computes what PyG and the CPU do."""
+
+import pytest
+
+from emulation import CUDA, LAYOUTS
+from test_train_precision import ROUNDOFF, distance, flat, missed_bounds
+from training import (
+    SMALL_MODEL,
+    SPLITS,
+    Case,
+    assert_agree,
+    cluster_parts,
+    graph_path,
+    partition,
+    read_rows,
+    read_summary,
+    result_bits,
+)
+
+
+def used(gpus, layout):
+    """Each rank's counts. Checks that they talked in the way intended, and gave all back."""
+    counts = gpus.counts()
+    assert {process["rank"] for process in counts} == set(range(LAYOUTS[layout][0] or 1))
+    for process in counts:
+        assert process["allocations"] == process["releases"] > 0
+        assert (process["nccl_groups"] > 0) == (layout == "nccl")
+    return counts
+
+
+def replay(halograph, gpus, folder, case, layout, *options, logits=False, **how):
+    case.write_start(halograph, folder / "start")
+    outcome = case.replay(halograph, folder, *CUDA, *options, logits=logits, **gpus(layout), **how)
+    used(gpus, layout)
+    return outcome
+
+
+@pytest.mark.parametrize(
+    ("name", "layout"),
+    [
+        ("every-gcn-none-residual", "alone"),
+        ("every-gcn-layer-plain", "nccl"),
+        ("every-gcn-batch-residual", "staged"),
+        ("every-sage-layer-residual", "alone"),
+        ("every-sage-batch-residual", "nccl"),
+        ("every-sage-none-plain", "staged"),
+        ("every-gat-batch-residual", "alone"),
+        ("every-gat-none-plain", "nccl"),
+        ("every-gat-layer-residual", "staged"),
+    ],
+)
+def test_each_model_agrees_with_pyg_and_the_cpu(halograph, gpus, tmp_path, name, layout):
+    """With all dropouts, and with `predict`."""
+    case = Case(name)
+    outcome = replay(halograph, gpus, tmp_path, case, layout, logits=True)
+    assert_agree(outcome, case.expected)
+    assert_agree(outcome, case.replay(halograph, tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("name", "layout"),
+    [
+        ("cached-one-rank", "alone"),
+        ("cached", "nccl"),
+        ("cached", "staged"),
+        ("gat-stale-out-heads", "nccl"),
+    ],
+)
+def test_stale_halos_follow_the_rule(halograph, gpus, tmp_path, name, layout):
+    case, parts = Case(name), cluster_parts(halograph, graph_path("clusters"), tmp_path / "parts")
+    case.options += ["--eval-every", "4"]
+    outcome = replay(halograph, gpus, tmp_path, case, layout, source=parts)
+    assert_agree(outcome, case.expected)
+    ranks = LAYOUTS[layout][0]
+    assert_agree(outcome, case.replay(halograph, tmp_path, source=parts, logits=False, ranks=ranks))
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("dropout-odd-width", ""),
+        ("dropout-wide", ""),
+        ("pruned-dropout", ""),
+        ("class-weight-given", ""),
+        ("pos-weight-given", ""),
+        ("weight-decay-batch-norm", ""),
+        ("adamw-clip-cosine", ""),
+        ("no-edges", ""),
+        ("sage-inductive-dense", ""),
+        ("sage-dense-batch-norm", ""),
+        ("gat-odd-heads", ""),
+        ("gat-out-heads", ""),
+        ("gat-pruned-dense", "--no-fuse"),
+        ("every-sage-batch-residual", "--no-fuse"),
+    ],
+)
+def test_other_shapes_and_options_agree(halograph, gpus, tmp_path, name, options):
+    case = Case(name)
+    assert_agree(replay(halograph, gpus, tmp_path, case, "alone", *options.split()), case.expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "ranks", "devices", "lacking"),
+    [
+        ("sage-tiny", 5, 5, "nodes"),
+        ("gat-tiny", 5, 1, "nodes"),
+        ("gat-two-train", 3, 3, "train_nodes"),
+        ("no-edges", 2, 2, "edges"),
+    ],
+)
+def test_a_rank_with_nothing_takes_part(halograph, gpus, tmp_path, name, ranks, devices, lacking):
+    case = Case(name)
+    parts, info = partition(halograph, case.graph, tmp_path / "parts", ranks)
+    assert 0 in info[lacking]
+    case.write_start(halograph, tmp_path / "start")
+    how = {"source": parts, "logits": False, "ranks": ranks, "env": gpus.env(devices=devices)}
+    assert_agree(case.replay(halograph, tmp_path, *CUDA, **how), case.expected)
+    assert [rank["nccl_groups"] > 0 for rank in gpus.counts()] == [ranks == devices] * ranks
+
+
+@pytest.mark.parametrize(
+    ("spmm", "layout"),
+    [("csr", "alone"), ("csr-fast", "alone"), ("coo-fast", "alone"), ("coo", "nccl")],
+)
+def test_each_sparse_format_agrees(halograph, gpus, tmp_path, spmm, layout):
+    """The real cuSPARSE checks the descriptors."""
+    case = Case("dropout-residual")
+    case.write_start(halograph, tmp_path / "start")
+    how = gpus(layout, cusparse=gpus.real_cusparse())
+    outcome = case.replay(halograph, tmp_path, *CUDA, "--spmm", spmm, logits=False, **how)
+    assert_agree(outcome, case.expected)
+    for process in used(gpus, layout):
+        assert [form for form in ("csr", "coo") if process[f"{form}_products"]] == [spmm[:3]]
+
+
+@pytest.mark.parametrize("spmm", [(), ("--spmm", "coo")])
+def test_a_repeated_run_gives_the_same_bits(halograph, gpus, tmp_path, spmm):
+    """The stand-ins for the fast algorithms add in another order in each process."""
+    train = ("train", graph_path("weighted"), *SMALL_MODEL, *CUDA, *spmm, "--epochs", 3)
+    for run in ("first", "second"):
+        halograph(*train, "-o", tmp_path / run, **gpus())
+    assert result_bits(tmp_path / "first") == result_bits(tmp_path / "second")
+
+
+@pytest.mark.parametrize(
+    ("name", "precision", "layout"),
+    [
+        ("every-gcn-layer-residual", "bf16", "nccl"),
+        ("every-gcn-batch-residual", "fp16", "alone"),
+        ("every-sage-batch-residual", "bf16", "alone"),
+        ("every-sage-layer-residual", "fp16", "staged"),
+        ("every-gat-layer-residual", "bf16", "alone"),
+        ("every-gat-batch-residual", "fp16", "alone"),
+    ],
+)
+def test_16_bit_rows_follow_the_cpu(halograph, gpus, tmp_path, name, precision, layout):
+    case, how = Case(name), {"precision": precision, "logits": layout == "alone"}
+    outcome = replay(halograph, gpus, tmp_path, case, layout, **how)
+    assert not missed_bounds(outcome, case.replay(halograph, tmp_path, **how), precision)
+    assert not missed_bounds(outcome, case.expected, precision)
+    assert distance(flat(outcome.gradients), flat(case.expected.gradients)) > ROUNDOFF["fp16"] / 8
+
+
+@pytest.mark.parametrize("name", ["every-gcn-layer-residual", "gat-out-heads"])
+def test_tf32_follows_the_cpu_as_closely_as_fp16(halograph, gpus, tmp_path, name):
+    """The two have the same mantissa. The CPU has no tf32."""
+    case = Case(name)
+    outcome = replay(halograph, gpus, tmp_path, case, "alone", precision="tf32", logits=True)
+    exact = case.replay(halograph, tmp_path)
+    assert not missed_bounds(outcome, exact, "fp16")
+    assert distance(outcome.logits, exact.logits) > ROUNDOFF["fp16"] / 8
+
+
+@pytest.mark.parametrize(
+    ("graph", "options", "layout"),
+    [
+        ("unknown-classes", "", "alone"),
+        ("rare-classes", "", "staged"),
+        ("unknown-labels", "--tune-threshold", "nccl"),
+    ],
+)
+def test_metrics_and_predictions_are_those_of_the_cpu(
+    halograph, gpus, tmp_path, graph, options, layout
+):
+    source, cpu, cuda = graph_path(graph), tmp_path / "cpu", tmp_path / "cuda"
+    scored = (*SMALL_MODEL, "--epochs", 4, "--metrics", "roc_auc,average_precision")
+    for run, how in {cpu: {}, cuda: gpus(layout)}.items():
+        device = ("--device", run.name)
+        halograph("train", source, *scored, *options.split(), *device, "-o", run, **how)
+        halograph("predict", source, "--from", run, *device, "-o", f"{run}.csv", **how)
+    used(gpus, layout)
+    for split in SPLITS:
+        assert read_summary(cuda)[split] == pytest.approx(read_summary(cpu)[split], abs=1e-4)
+    for name in ("{}/classes.csv", "{}.csv"):
+        actual, expected = (read_rows(tmp_path / name.format(run.name)) for run in (cuda, cpu))
+        for row, expected_row in zip(actual, expected, strict=True):
+            assert with_numbers(row) == pytest.approx(with_numbers(expected_row), abs=2e-4)
+
+
+def with_numbers(row):
+    def parse(cell):
+        try:
+            return float(cell)
+        except ValueError:
+            return cell
+
+    return {name: parse(cell) for name, cell in row.items()}
+
+
+@pytest.mark.parametrize(
+    ("options", "layout"),
+    [
+        ("--model gcn --stale 2 --spmm coo", "alone"),
+        ("--model sage --norm layer --clip 1 --precision bf16", "alone"),
+        ("--model gat --norm batch --attn-dropout 0.2 --precision fp16", "alone"),
+        ("--model gcn --norm batch --stale 2", "nccl"),
+        ("--model gat", "nccl"),
+    ],
+)
+def test_an_epoch_allocates_nothing_and_waits_once(halograph, gpus, tmp_path, options, layout):
+    """Both runs evaluate once. Allocations include descriptors, events and pinned memory."""
+    train, epochs = ("train", graph_path("directed"), *SMALL_MODEL, *CUDA, *options.split()), 4
+    counts = []
+    for length in (0, epochs):
+        halograph(*train, "--epochs", length, "-o", tmp_path / str(length), **gpus(layout))
+        counts.append(used(gpus, layout))
+    for idle, busy in zip(*counts, strict=True):
+        assert busy["kernels"] > idle["kernels"]
+        assert busy["allocations"] == idle["allocations"]
+        assert busy["host_waits"] - idle["host_waits"] <= epochs
+
+
+def test_the_summary_has_the_devices_memory_and_times(halograph, gpus, tmp_path):
+    options = ("--hidden", 256, "--layers", 2, "--epochs", 2, "-o", tmp_path / "run")
+    halograph("train", graph_path("lopsided"), *CUDA, *options, **gpus("nccl"))
+    summary = read_summary(tmp_path / "run")
+    peaks = [process["peak_bytes"] / 1e6 for process in used(gpus, "nccl")]
+    assert summary["peak_device_mb"] == pytest.approx(peaks, abs=0.051)
+    for phase in ("forward", "loss", "backward", "halo_wait", "all_reduce", "optimizer"):
+        assert summary["phases"][phase]["mean"] > 0, phase
