@@ -7,6 +7,8 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
+import h5py
+import numpy as np
 import pytest
 
 FOLDER = Path(__file__).parent.parent / "tools" / "bench"
@@ -16,10 +18,11 @@ from floor import floor_seconds, planned_products  # noqa: E402
 
 # Like a real peer, it is faster and larger with the tuned allocator.
 PEER = """#!/bin/sh
-test -s "$3" || exit 9
+test -s "$3/x.npy" || exit 9
 echo "$@" >> "$0.calls"
 if [ -n "$THP_MEM_ALLOC_ENABLE" ]; then seconds=TUNED memory=900; else seconds=30 memory=500; fi
-echo '{"version": "1", "epoch_seconds": '$seconds', "peak_rss_mb": '$memory'}'
+echo '{"version": "1", "epoch_seconds": '$seconds', "peak_rss_mb": '$memory',' \\
+    '"peak_device_mb": '$(case "$*" in *=cuda*) echo 80 ;; *) echo null ;; esac)'}'
 """
 SMALL = "--scale 0.002 --rounds 2 --epochs 2 --threads 1"
 
@@ -36,7 +39,7 @@ def peer(folder, name, seconds):
 
 @pytest.fixture
 def bench(halograph, tmp_path):
-    for name in ("halograph", "floor"):
+    for name in ("halograph", "arrays", "floor"):
         (tmp_path / name).symlink_to(halograph.path.with_name(name))
 
     def call(options, status=0, env=None):
@@ -112,6 +115,41 @@ def test_suites_share_their_runs_and_skip_absent_data(bench, tmp_path):
     assert suites["main"]["halograph"] == suites["fusion"]["halograph"]
     assert suites["avx2"]["halograph avx2"]["version"].endswith("(avx2)")
     assert len((tmp_path / "dgl.calls").read_text().splitlines()) == 2  # time, and memory
+
+
+# Trains on the processor, and reports as a GPU without bf16 would.
+GPU = """#!/bin/bash
+[[ $1 == train ]] || exec PROGRAM "$@"
+[[ $* == *--device=cuda* ]] || exit 9
+[[ $* != *bf16* ]] || { echo this GPU has no bf16 >&2; exit 2; }
+words=("${@/=cuda/=cpu}")
+PROGRAM "${words[@]/=tf32/=fp32}" || exit
+sed -i 's/"peak_rss_mb"/"peak_device_mb": [20], &/' "${2%/*}/../run/summary.json"
+"""
+
+
+def test_on_a_gpu_its_memory_counts_and_a_failed_run_spares_the_others(bench, halograph, tmp_path):
+    (tmp_path / "halograph").unlink()
+    script(tmp_path / "halograph", GPU.replace("PROGRAM", str(halograph.path)))
+    options = f"--device cuda --suite main,precision --workloads arxiv-gcn {SMALL} --rounds 1"
+    assert "with --device cuda, name a Python" in bench(options, status=2).stderr
+    assert "avx2 is not for --device cuda" in bench(f"{options} --suite avx2", status=2).stderr
+    process = bench(f"{options} --pyg-python {peer(tmp_path, 'pyg', 5)}", status=1)
+    table = {program: row for (_, program), row in rows(process.stdout).items()}
+    assert [table[name]["device MB"] for name in ("halograph tf32", "pyg")] == ["20", "80"]
+    assert table["halograph fp16"]["of PyG"] == "0.25" and "floor" not in table["halograph"]
+    assert table["halograph bf16"]["note"] == "failed with status 2: this GPU has no bf16"
+    assert table["halograph bf16"]["speed-up"] == ""
+
+
+@pytest.mark.parametrize("shape", ["arxiv", "yelp"])
+def test_the_peers_get_the_dataset_as_it_is(halograph, tmp_path, shape):
+    halograph("synth", "--like", shape, "--scale", 0.005, "-o", tmp_path / "graph.h5")
+    command = [halograph.path.with_name("arrays"), "graph.h5", "arrays"]
+    subprocess.run(command, env=halograph.environment, cwd=tmp_path, check=True)
+    with h5py.File(tmp_path / "graph.h5") as dataset:
+        for name in ("edge_index", "x", "y", "split"):
+            assert np.array_equal(np.load(tmp_path / "arrays" / f"{name}.npy"), dataset[name])
 
 
 def test_a_directed_web_graph_gets_features_and_a_floor(bench, tmp_path):

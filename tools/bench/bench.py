@@ -4,6 +4,7 @@
 The programs take turns, round by round, so that a changing load falls on all alike. A peer is timed
 with an allocator that keeps freed memory in huge pages, which makes it faster, and its peak memory
 is taken without, which makes it smaller. Peers that are missing are installed under BUILD/peers.
+On a GPU there is no floor, and only a peer whose interpreter is named takes part.
 Leaves results.json, results.md and speedup.svg in the output folder, in place of earlier ones.
 """
 
@@ -16,12 +17,12 @@ import tempfile
 from pathlib import Path
 
 from chart import chart
-from commands import BenchError, say
+from commands import BenchError, run, say
 from graphs import Graphs
 from install import PEER_PACKAGES, install_peer
 from measure import Bench
 from results import Record, load_records
-from suites import SUITES
+from suites import SUITES, suite_on
 from tables import report
 from workloads import WORKLOADS
 
@@ -51,6 +52,7 @@ def parse_arguments() -> argparse.Namespace:
     add_names("--peers", [*PEER_PACKAGES], "all", "only these of the suites' peers")
     add_names("--memory", [*PEER_PACKAGES], "dgl", "peers whose memory the main suite takes")
     add = parser.add_argument
+    add("--device", choices=["cpu", "cuda"], default="cpu", help="of every program; default: cpu")
     add("--rounds", type=int, default=3, metavar="N", help="turns of each program; default: 3")
     add("--epochs", type=int, default=5, metavar="N", help="timed steps in a turn; default: 5")
     add("--threads", type=int, metavar="N", help="of every program; default: halograph's choice")
@@ -64,14 +66,27 @@ def parse_arguments() -> argparse.Namespace:
         type=Path,
         default=ROOT / "build",
         metavar="BUILD",
-        help="has halograph and floor",
+        help="has halograph, arrays and floor",
     )
     for peer in PEER_PACKAGES:
-        add(f"--{peer}-python", type=Path, metavar="PROGRAM", help=f"has {peer} and h5py")
+        add(f"--{peer}-python", type=Path, metavar="PROGRAM", help=f"has {peer}")
     options = parser.parse_args()
     for name in ("rounds", "epochs", "threads", "scale"):
         if (value := getattr(options, name)) is not None and not 0 < value < math.inf:
             parser.error(f"--{name} must be above 0, not {value}")
+    suites = [name for name in options.suite if SUITES[name].device in (None, options.device)]
+    if suites != options.suite and options.suite != [*SUITES]:
+        idle = next(name for name in options.suite if name not in suites)
+        parser.error(f"the suite {idle} is not for --device {options.device}")
+    options.suite = suites
+    if options.device == "cuda":  # what would be installed is built for the processor alone
+        named = [peer for peer in options.peers if getattr(options, f"{peer}_python")]
+        if options.peers and not named:
+            parser.error(
+                "with --device cuda, name a Python whose peer can use the GPU, as with "
+                f"--{options.peers[-1]}-python, or give --peers none"
+            )
+        options.peers = named
     options.build = options.build.absolute()
     options.output = options.output or options.build / "bench"
     return options
@@ -83,6 +98,15 @@ def processor_name() -> str:
     if {"model name", "cpu family", "model"} <= facts.keys():
         return f"{facts['model name']} (family {facts['cpu family']}, model {facts['model']})"
     return os.uname().machine
+
+
+def gpu_name() -> str:
+    """Of all kinds on this host, since nvidia-smi does not number them as CUDA does."""
+    try:
+        lines = run("nvidia-smi", "--query-gpu=name", "--format=csv,noheader").stdout.splitlines()
+    except BenchError:
+        lines = []
+    return " or ".join(sorted(set(lines))) or "a GPU that nvidia-smi does not name"
 
 
 def choose_workloads(options: argparse.Namespace, graphs: Graphs) -> dict[str, list[str]]:
@@ -123,25 +147,32 @@ def measure(options: argparse.Namespace, scratch: Path, record: Record) -> None:
     halograph = built(options, "halograph")
     graphs = Graphs(halograph, options.data, options.scale, scratch / "graph")
     chosen = choose_workloads(options, graphs)
-    suites = [SUITES[suite] for names in chosen.values() for suite in names]
+    suites = [suite_on(options.device, suite) for names in chosen.values() for suite in names]
     floor = built(options, "floor") if any(suite.floor for suite in suites) else Path()
     interpreters = {
         peer: getattr(options, f"{peer}_python") or install_peer(peer, options.build / "peers")
         for peer in options.peers
         if any(peer in suite.peers for suite in suites)
     }
-    counts = (options.rounds, options.epochs, options.threads or 0)
-    bench = Bench(halograph, floor, interpreters, options.memory, graphs, scratch, *counts)
+    if interpreters:
+        built(options, "arrays")
+    how = (options.rounds, options.epochs, options.threads or 0, options.device)
+    bench = Bench(halograph, floor, interpreters, options.memory, graphs, scratch, *how)
     for name, suite_names in chosen.items():
         record.results += bench.compare(name, suite_names)
         record.threads = bench.threads or 2  # the ranks suite alone, which sets its own
         record.save(options.output / "results.json")
         render(record, options.output)
+    if bench.failures:
+        raise BenchError(f"{bench.failures} of halograph's runs failed; see their notes")
 
 
 def main() -> None:
     options = parse_arguments()
-    record = Record(processor_name(), options.scale)
+    machine = processor_name()
+    if options.device == "cuda":
+        machine = f"{gpu_name()} beside {machine}"
+    record = Record(machine, options.scale)
     try:
         options.output.mkdir(parents=True, exist_ok=True)
         if options.from_json:

@@ -84,6 +84,13 @@ class Graphs:
         else:
             run(self.halograph, "synth", "--like", graph, "--scale", scale, "-o", path)
 
+    def arrays(self, workload: Workload) -> Path:
+        """The dataset as the peers read it."""
+        dataset, path = self.dataset(workload), self.folder / "arrays"
+        if not path.exists():
+            run(self.halograph.with_name("arrays"), dataset, path)
+        return path
+
     def partition_set(self, workload: Workload, size: int = 1, parts: int = 1) -> Path:
         dataset, path = self.dataset(workload, size), self.folder / f"x{size}-in-{parts}"
         if not path.exists():

@@ -1,6 +1,7 @@
 """Runs halograph, the floor and the peers on a workload, in turns."""
 
 import json
+import os
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +11,7 @@ from commands import TUNED_ALLOCATOR, CommandError, run, say
 from floor import floor_seconds, planned_products
 from graphs import Graphs
 from results import Measurement, Result
-from suites import PLAIN, SUITES, Variant
+from suites import PLAIN, Variant, suite_on
 from workloads import WORKLOADS, Workload
 
 HERE = Path(__file__).resolve().parent
@@ -51,7 +52,9 @@ class Bench:
     rounds: int
     epochs: int
     threads: int  # 0 until halograph has chosen
+    device: str
     cautious_mpi: bool = False
+    failures: int = 0  # of halograph
 
     def launch(self, variant: Variant, *command: object) -> None:
         def attempt() -> subprocess.CompletedProcess[str]:
@@ -74,6 +77,7 @@ class Bench:
         folder, threads = self.scratch / "run", variant.threads or self.threads
         command = [self.halograph, "train", parts, *workload.model_options(), *variant.options]
         command += [f"--epochs={self.epochs * workload.steps}", "-o", folder, "--force"]
+        command += [f"--device={self.device}"]
         command += [f"--threads={threads}"] if threads else []
         if variant.ranks == 1:
             run(*command, env=variant.env)
@@ -86,12 +90,27 @@ class Bench:
         measured.version = f"{summary['version']} ({summary['kernels']})"
         measured.round_seconds.append(summary["epoch_seconds"])
         measured.peak_rss_mb = max(measured.peak_rss_mb or 0, sum(summary["peak_rss_mb"]))
+        if self.device == "cuda":
+            peak = sum(summary["peak_device_mb"])
+            measured.peak_device_mb = max(measured.peak_device_mb or 0, peak)
         measured.partition_seconds = self.graphs.partition_seconds[parts]
         measured.preparation_seconds.append(summary["preparation_seconds"])
         measured.evaluation_seconds.append(evaluation["mean"] * variant.ranks / evaluation["count"])
         if not threads:
             self.threads = summary["threads"]
         return str(next(folder.rglob("rank-0.log")).read_text())
+
+    def try_halograph(self, workload: Workload, variant: Variant, measured: Measurement) -> str:
+        """A GPU may lack the memory or the precision for one run, and still do the others."""
+        try:
+            return self.time_halograph(workload, variant, measured)
+        except CommandError as error:
+            if self.device == "cpu":
+                raise
+            say(str(error))
+            measured.note = error.brief
+            self.failures += 1
+            return ""
 
     def time_floor(self, workload: Workload, log: str, measured: Measurement) -> None:
         products = planned_products(workload.model, workload.layers, log)
@@ -103,10 +122,12 @@ class Bench:
 
     def run_peer(self, peer: str, workload: Workload, tuned: bool) -> dict[str, Any]:
         epochs = self.epochs * workload.steps if tuned else MEMORY_EPOCHS
-        options = [f"--epochs={epochs}", f"--seconds={PEER_SECONDS}", f"--threads={self.threads}"]
-        env = {"DGLBACKEND": "pytorch", "OMP_NUM_THREADS": str(self.threads)}
+        threads = self.threads or len(os.sched_getaffinity(0))
+        options = [f"--epochs={epochs}", f"--seconds={PEER_SECONDS}", f"--threads={threads}"]
+        options += [f"--device={self.device}"]
+        env = {"DGLBACKEND": "pytorch", "OMP_NUM_THREADS": str(threads)}
         env |= TUNED_ALLOCATOR if tuned else {}
-        command = (self.interpreters[peer], HERE / "peer.py", peer, self.graphs.dataset(workload))
+        command = (self.interpreters[peer], HERE / "peer.py", peer, self.graphs.arrays(workload))
         output = run(*command, *workload.model_options(), *options, env=env).stdout
         return dict(json.loads(output.splitlines()[-1]))
 
@@ -118,6 +139,7 @@ class Bench:
                     report = self.run_peer(peer, workload, tuned=True)
                     measured.version = report["version"]
                     measured.round_seconds.append(report["epoch_seconds"])
+                    measured.peak_device_mb = report["peak_device_mb"]
             except CommandError as error:
                 say(f"{peer}: {error}")
                 measured.note = error.brief
@@ -136,7 +158,7 @@ class Bench:
 
     def compare(self, name: str, suite_names: list[str]) -> list[Result]:
         """A result for each of the suites, which share the runs that they have in common."""
-        workload, suites = WORKLOADS[name], [SUITES[suite] for suite in suite_names]
+        workload, suites = WORKLOADS[name], [suite_on(self.device, suite) for suite in suite_names]
         variants = {variant.name: variant for suite in suites for variant in suite.variants}
         own = {variant: Measurement() for variant in variants}
         wanted = {peer for suite in suites for peer in suite.peers}
@@ -145,10 +167,12 @@ class Bench:
 
         for variant in variants.values():  # so that nothing comes between the turns of a round
             self.graphs.partition_set(workload, variant.size, variant.ranks)
+        if peers:
+            self.graphs.arrays(workload)
         for turn in range(self.rounds):
             say(f"{name}: round {turn + 1} of {self.rounds}")
             for variant in variants.values():
-                log = self.time_halograph(workload, variant, own[variant.name])
+                log = self.try_halograph(workload, variant, own[variant.name])
                 if floor and variant is PLAIN:
                     self.time_floor(workload, log, floor)
             self.time_peers(workload, peers)

@@ -1,6 +1,7 @@
-"""Times whole training steps of DGL or PyG on a halograph dataset, and prints one JSON object.
+"""Times whole training steps of DGL or PyG on a dataset, and prints one JSON object.
 
-bench.py runs this with the peer's own interpreter. The dataset has no self loops and no weights.
+bench.py runs this with the peer's own interpreter. The dataset is a folder that arrays.c wrote, and
+has no self loops and no weights.
 """
 
 import argparse
@@ -8,13 +9,13 @@ import contextlib
 import json
 import resource
 import statistics
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import h5py
 import numpy as np
 import torch
 from torch import Tensor
@@ -32,20 +33,18 @@ class Library:
     apply_layer: Callable[[Any, Tensor], Tensor]
 
 
-def read(dataset: h5py.File, name: str, dtype: type[np.generic]) -> Tensor:
-    """HDF5 converts while it reads, so no second copy counts against the peer's memory."""
-    array = np.empty(dataset[name].shape, dtype)
-    dataset[name].read_direct(array)
-    return torch.from_numpy(array)
+def read(dataset: Path, name: str) -> Tensor:
+    return torch.from_numpy(np.load(dataset / f"{name}.npy"))
 
 
-def load_dgl(dataset: h5py.File, model: str) -> Library:
+def load_dgl(dataset: Path, nodes: int, model: str, device: str) -> Library:
     import dgl
     from dgl.nn import GATConv, GraphConv, SAGEConv
 
-    graph = dgl.graph(tuple(read(dataset, "edge_index", np.int32)), num_nodes=len(dataset["y"]))
+    graph = dgl.graph(tuple(read(dataset, "edge_index")), num_nodes=nodes)
     if model != "sage":
         graph = dgl.add_self_loop(graph)
+    graph = graph.to(device)
     graph.create_formats_()
 
     def make_layer(inputs: int, outputs: int, heads: int) -> Any:
@@ -60,13 +59,13 @@ def load_dgl(dataset: h5py.File, model: str) -> Library:
     return Library(version, make_layer, lambda layer, h: layer(graph, h).flatten(1))
 
 
-def load_pyg(dataset: h5py.File, model: str) -> Library:
+def load_pyg(dataset: Path, nodes: int, model: str, device: str) -> Library:
     import torch_geometric
     from torch_geometric.nn import GATConv, GCNConv, SAGEConv
     from torch_geometric.nn.conv.gcn_conv import gcn_norm
     from torch_geometric.utils import add_self_loops, to_torch_csr_tensor
 
-    nodes, graph = len(dataset["y"]), read(dataset, "edge_index", np.int64)
+    graph = read(dataset, "edge_index").long().to(device)
     if model == "gat":
         graph, _ = add_self_loops(graph, num_nodes=nodes)
     else:  # a CSR matrix with a row per target avoids a message per edge
@@ -88,15 +87,16 @@ LOADERS = {"dgl": load_dgl, "pyg": load_pyg}
 
 def prepare(options: argparse.Namespace) -> tuple[str, Callable[[], float]]:
     """Returns the peer's version, and a function that takes one step and returns its loss."""
-    with h5py.File(options.dataset) as dataset:
-        # The graph comes first, so that its scratch memory is free before the features arrive.
-        library = LOADERS[options.peer](dataset, options.model)
-        multilabel = dataset["y"].ndim == 2
-        x = read(dataset, "x", np.float32)
-        y = read(dataset, "y", np.int8 if multilabel else np.int64)
-        train = read(dataset, "split", np.uint8) == TRAIN_SPLIT
+    dataset, device = options.dataset, options.device
+    split = read(dataset, "split")
+    # The graph comes first, so that its scratch memory is free before the features arrive.
+    library = LOADERS[options.peer](dataset, len(split), options.model, device)
+    x, y = read(dataset, "x").to(device), read(dataset, "y")
+    multilabel = y.ndim == 2
+    train = (split == TRAIN_SPLIT).nonzero().flatten()  # a mask would make each step wait for a GPU
     classes = y.shape[1] if multilabel else int(y.max()) + 1
-    targets = y[train].float() if multilabel else y[train]
+    targets = y[train].to(device, torch.float32 if multilabel else torch.int64)
+    train = train.to(device)
     criterion: Callable[[Tensor, Tensor], Tensor] = (
         functional.binary_cross_entropy_with_logits if multilabel else functional.cross_entropy
     )
@@ -104,7 +104,8 @@ def prepare(options: argparse.Namespace) -> tuple[str, Callable[[], float]]:
     widths = [x.shape[1], *[options.hidden] * (options.layers - 1)]
     hidden = [library.make_layer(width, options.hidden, options.heads) for width in widths[:-1]]
     last = library.make_layer(widths[-1], classes, 1)
-    optimizer = torch.optim.Adam(torch.nn.ModuleList([*hidden, last]).parameters(), lr=0.01)
+    layers = torch.nn.ModuleList([*hidden, last]).to(device)
+    optimizer = torch.optim.Adam(layers.parameters(), lr=0.01)
 
     def step() -> float:
         optimizer.zero_grad()
@@ -115,6 +116,8 @@ def prepare(options: argparse.Namespace) -> tuple[str, Callable[[], float]]:
         del h
         torch.autograd.backward(loss)
         optimizer.step()
+        if device == "cuda":
+            torch.cuda.synchronize()
         return float(loss.item())
 
     return library.version, step
@@ -123,7 +126,8 @@ def prepare(options: argparse.Namespace) -> tuple[str, Callable[[], float]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peer", choices=LOADERS)
-    parser.add_argument("dataset")
+    parser.add_argument("dataset", type=Path)
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--model", choices=["gcn", "sage", "gat"], required=True)
     for name in ("--layers", "--hidden", "--epochs", "--threads"):
         parser.add_argument(name, type=int, required=True)
@@ -132,6 +136,9 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, required=True, help="ends the steps early")
     parser.add_argument("--heads", type=int, default=1)
     options = parser.parse_args()
+    on_gpu = options.device == "cuda"
+    if on_gpu and not torch.cuda.is_available():
+        sys.exit(f"PyTorch {torch.__version__} finds no GPU")
     # Should memory run out, the kernel then ends this process and no other.
     with contextlib.suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
@@ -140,6 +147,8 @@ def main() -> None:
 
     version, step = prepare(options)
     step()  # untimed: it faults memory in, and lets the libraries choose their kernels
+    if on_gpu:  # neither preparation nor the allocator's reserve counts against the peer
+        torch.cuda.reset_peak_memory_stats()
     seconds: list[float] = []
     losses = []
     while len(seconds) < options.epochs and sum(seconds) < options.seconds:
@@ -150,6 +159,7 @@ def main() -> None:
         "version": version,
         "epoch_seconds": statistics.median_low(seconds),  # of two steps, the better
         "peak_rss_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6,
+        "peak_device_mb": torch.cuda.max_memory_allocated() / 1e6 if on_gpu else None,
         "loss": losses[-1],
     }
     print(json.dumps(result))

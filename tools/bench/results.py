@@ -18,6 +18,7 @@ class Measurement:
     round_seconds: list[float] = field(default_factory=list)  # of the round's median step
     version: str = ""
     peak_rss_mb: float | None = None
+    peak_device_mb: float | None = None
     note: str = ""
     # halograph only
     partition_seconds: float = 0
@@ -43,6 +44,8 @@ class Result:
     def speedup(self, variant: str) -> tuple[float, str] | None:
         """Over the fastest peer, with its name."""
         own = self.variants[variant]
+        if not own.round_seconds:
+            return None
         timed = ((name, peer) for name, peer in self.peers.items() if peer.round_seconds)
         return min(((peer.time_over(own), name) for name, peer in timed), default=None)
 

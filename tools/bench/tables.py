@@ -22,7 +22,9 @@ COLUMNS = {
     "vs floor": "this time over the floor",
     "peak MB": "summed over the ranks; a peer's with the default allocator, which needs less",
     "of DGL": "this peak over DGL's",
-    "of first": "this peak over that of the workload's first row",
+    "device MB": "the GPU's peak; a peer's counts its tensors alone, during the timed steps",
+    "of PyG": "this device peak over PyG's",
+    "of first": "this peak over that of the workload's first row; on a GPU, the device's",
     "partition": "once per graph",
     "prepare": "once per run",
     "evaluate": "one evaluation, which no step includes",
@@ -43,17 +45,21 @@ def duration(*seconds: float) -> str:
 
 def ratios(result: Result, variant: str) -> dict[str, float]:
     own, first = result.variants[variant], next(iter(result.variants.values()))
-    dgl = result.peers.get("dgl", Measurement())
+    dgl, pyg = (result.peers.get(name, Measurement()) for name in ("dgl", "pyg"))
     found = {}
     if speedup := result.speedup(variant):
         found["speed-up"] = speedup[0]
-    if result.floor:
+    if result.floor and own.round_seconds:
         found["vs floor"] = own.time_over(result.floor)
     if own.peak_rss_mb and dgl.peak_rss_mb:
         found["of DGL"] = own.peak_rss_mb / dgl.peak_rss_mb
+    if own.peak_device_mb and pyg.peak_device_mb:
+        found["of PyG"] = own.peak_device_mb / pyg.peak_device_mb
     if own is not first and own.peak_rss_mb and first.peak_rss_mb:
         found["vs first"] = own.time_over(first)
-        found["of first"] = own.peak_rss_mb / first.peak_rss_mb
+        found["of first"] = (own.peak_device_mb or own.peak_rss_mb) / (
+            first.peak_device_mb or first.peak_rss_mb
+        )
     return found
 
 
@@ -64,11 +70,15 @@ def program_row(result: Result, program: str, measured: Measurement) -> Row:
         row["range"] = duration(min(rounds), max(rounds)) if len(rounds) > 1 else ""
     if measured.peak_rss_mb:
         row["peak MB"] = f"{measured.peak_rss_mb:,.0f}"
+    if measured.peak_device_mb:
+        row["device MB"] = f"{measured.peak_device_mb:,.0f}"
     return row
 
 
 def variant_row(result: Result, variant: str) -> Row:
     own = result.variants[variant]
+    if not own.round_seconds:
+        return program_row(result, variant, own)
     row = program_row(result, variant, own) | {
         "floor": duration(median(result.floor.round_seconds)) if result.floor else "",
         "partition": duration(own.partition_seconds),

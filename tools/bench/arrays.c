@@ -1,0 +1,113 @@
+/* arrays DATASET FOLDER
+ * Writes a dataset's edge_index, x, y and split as .npy files into a folder, so that a peer needs
+ * no HDF5. */
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/files.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "data/dataset.h"
+
+enum { HEADER_BYTES = 118, BLOCK_BYTES = 1 << 22 };
+
+typedef struct {
+    const char *name, *type;
+    int64_t rows, columns; /* no columns in a vector */
+    Status (*write)(Dataset *dataset, FILE *file);
+} Array;
+
+/* A failed write is noticed as the file is closed. */
+static void put(FILE *file, const void *data, int64_t bytes) {
+    if (bytes > 0)
+        (void)fwrite(data, 1, (size_t)bytes, file);
+}
+
+static Status write_edges(Dataset *dataset, FILE *file) {
+    put(file, dataset->sources, dataset->edges * (int64_t)sizeof(Node));
+    for (Node node = 0; node < dataset->nodes; node++)
+        for (int64_t at = dataset->offsets[node]; at < dataset->offsets[node + 1]; at++)
+            put(file, &node, sizeof node);
+    return STATUS_OK;
+}
+
+static Status write_features(Dataset *dataset, FILE *file) {
+    int64_t row_bytes = dataset->schema.features * (int64_t)sizeof(float);
+    int64_t block = divide_up(BLOCK_BYTES, row_bytes);
+    float *rows = memory_alloc(block, (size_t)row_bytes);
+    Status status = STATUS_OK;
+    for (int64_t first = 0; first < dataset->nodes && status == STATUS_OK; first += block) {
+        int64_t count = min_i64(block, dataset->nodes - first);
+        status = dataset->features.read(dataset->features.state, first, count, rows);
+        put(file, rows, status == STATUS_OK ? count * row_bytes : 0);
+    }
+    free(rows);
+    return status;
+}
+
+static Status write_labels(Dataset *dataset, FILE *file) {
+    put(file, dataset->labels, dataset->nodes * schema_label_bytes(&dataset->schema));
+    return STATUS_OK;
+}
+
+static Status write_split(Dataset *dataset, FILE *file) {
+    put(file, dataset->split, dataset->nodes);
+    return STATUS_OK;
+}
+
+static void write_header(const Array *array, FILE *file) {
+    static const unsigned char START[] = {0x93, 'N', 'U', 'M', 'P', 'Y', 1, 0, HEADER_BYTES, 0};
+    char *columns =
+        array->columns > 0 ? text_format("%lld", (long long)array->columns) : text_copy("");
+    char *header = text_format("{'descr': '=%s', 'fortran_order': False, 'shape': (%lld,%s)}",
+                               array->type, (long long)array->rows, columns);
+    put(file, START, sizeof START);
+    (void)fprintf(file, "%-*s\n", HEADER_BYTES - 1, header);
+    free(header);
+    free(columns);
+}
+
+static Status write_array(Dataset *dataset, const Array *array, const char *path) {
+    FILE *file = fopen(path, "we");
+    if (file == NULL)
+        return FAIL_RUN("cannot write %s: %s", path, strerror(errno));
+    write_header(array, file);
+    Status status = array->write(dataset, file);
+    bool failed = ferror(file);
+    if ((fclose(file) != 0 || failed) && status == STATUS_OK)
+        return FAIL_RUN("cannot write %s: %s", path, strerror(errno));
+    return status;
+}
+
+static Status write_arrays(Dataset *dataset, const char *source, const char *folder) {
+    const Schema *schema = &dataset->schema;
+    if (dataset->edges == 0 || schema->features == 0 || schema->labels == LABELS_NONE)
+        return FAIL_INPUT("%s lacks edges, features or labels", source);
+    bool multi = schema->labels == LABELS_MULTI;
+    const Array arrays[] = {
+        {"edge_index.npy", "i4", 2, dataset->edges, write_edges},
+        {"x.npy", "f4", dataset->nodes, schema->features, write_features},
+        {"y.npy", multi ? "i1" : "i4", dataset->nodes, multi ? schema->classes : 0, write_labels},
+        {"split.npy", "u1", dataset->nodes, 0, write_split},
+    };
+    Status status = folder_create(folder);
+    for (int i = 0; i < COUNT_OF(arrays) && status == STATUS_OK; i++) {
+        char *path = path_join(folder, arrays[i].name);
+        status = write_array(dataset, &arrays[i], path);
+        free(path);
+    }
+    return status;
+}
+
+int main(int argc, char **argv) {
+    Dataset dataset = {0};
+    Status status =
+        argc == 3 ? dataset_open(argv[1], &dataset) : FAIL_INPUT("usage: arrays DATASET FOLDER");
+    if (status == STATUS_OK)
+        status = write_arrays(&dataset, argv[1], argv[2]);
+    dataset_free(&dataset);
+    if (status != STATUS_OK)
+        (void)fprintf(stderr, "arrays: error: %s\n", error_message());
+    return (int)status;
+}
