@@ -61,3 +61,19 @@ def test_sigterm_leaves_nothing(halograph, tmp_path):
 )
 def test_what_would_check_nothing_is_refused(halograph, words, expected):
     assert expected in halograph.error(*CPU, *words)
+
+
+def test_an_old_gpu_is_checked_in_what_it_has_and_through_nccl_to_itself(halograph, gpus):
+    words = ["check", "--device", "cuda", "--quick", "--only", "score,transport"]
+    stdout = halograph(*words, **gpus(capability=75)).stdout
+    assert groups(stdout, "skipped") == ["bf16", "tf32"]
+    assert groups(stdout) == ["score fp32", "score fp16", "exchange", "all-reduce", "all-gather"]
+    assert stdout.count("NCCL, one rank") == 3
+    assert "bf16 needs 8.0" in halograph.error(*words, "--precision=bf16", **gpus(capability=75))
+
+
+@pytest.mark.parametrize("wait", ["nccl.stream, nccl.computed", "gpu.stream, nccl.arrived"])
+def test_a_missing_wait_in_the_transport_fails_the_check(halograph, gpus, wait):
+    gpus.mutate("collectives.c", f"CUDA(cudaStreamWaitEvent({wait}, 0));", "")
+    done = halograph("check", "--quick", "--only", "transport", status=98, **gpus())
+    assert "emulated CUDA: a race" in done.stderr and not done.stdout
