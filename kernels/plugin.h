@@ -8,7 +8,7 @@
 #include "kernels/transport.h"
 
 /* cuSPARSE's format, and whether its sums may come in any order. */
-typedef enum { SPMM_CSR, SPMM_COO, SPMM_CSR_FAST, SPMM_COO_FAST } SpmmMethod;
+typedef enum { SPMM_NOT_CHOSEN = -1, SPMM_CSR, SPMM_COO, SPMM_CSR_FAST, SPMM_COO_FAST } SpmmMethod;
 
 typedef struct {
     int host_rank; /* among the ranks of this host, which share out the visible GPUs */
@@ -30,6 +30,8 @@ typedef struct {
     size_t backend_bytes;
     /* Nothing is left open after a failure. */
     Status (*open)(const GpuSettings *settings, const Backend **backend, GpuId *id);
+    /* A known fault of the loaded libraries that concerns these settings, or NULL. */
+    const char *(*caveat)(void);
     void (*close)(void);
     /* Both NULL in a build without NCCL. One rank makes the id, and then all open with it. A wait
      * of more than `timeout` seconds is fatal. The own rank may be a peer in an exchange. */

@@ -133,6 +133,24 @@ def test_each_sparse_format_agrees(halograph, gpus, tmp_path, spmm, layout):
         assert [form for form in ("csr", "coo") if process[f"{form}_products"]] == [spmm[:3]]
 
 
+@pytest.mark.parametrize(
+    ("version", "options", "form", "notice"),
+    [
+        (12703, "--precision bf16", "csr", None),
+        (12603, "", "coo", None),
+        (12603, "--spmm csr", "csr", "same bits"),
+        (12700, "--precision fp16", "csr", "accuracy"),
+    ],
+)
+def test_known_faults_of_cusparse(halograph, gpus, tmp_path, version, options, form, notice):
+    train = ("train", graph_path("directed"), *SMALL_MODEL, *CUDA, "--epochs", 1, *options.split())
+    env = gpus.env() | {"EMULATED_CUSPARSE_VERSION": version}
+    lines = halograph(*train, "-o", tmp_path / "run", env=env).stderr.splitlines()
+    assert [notice in line for line in lines if "cuSPARSE" in line] == [True] * bool(notice)
+    [process] = gpus.counts()
+    assert [name for name in ("csr", "coo") if process[f"{name}_products"]] == [form]
+
+
 @pytest.mark.parametrize("spmm", [(), ("--spmm", "coo")])
 def test_a_repeated_run_gives_the_same_bits(halograph, gpus, tmp_path, spmm):
     """The stand-ins for the fast algorithms add in another order in each process."""

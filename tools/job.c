@@ -18,7 +18,8 @@ static const Option MACHINE_TABLE[] = {
      "GPU's faster products",
      .choices = PRECISION_NAMES},
     {"spmm", OPTION_CHOICE, offsetof(MachineOptions, spmm), "NAME",
-     .help = "cuSPARSE's format on a GPU (default csr); the fast ones do not repeat to the bit",
+     .help = "cuSPARSE's format on a GPU (default csr, or coo where only that repeats); the fast "
+             "ones do not repeat to the bit",
      .choices = SPMM_NAMES},
     {"timeout", OPTION_NUMBER, offsetof(MachineOptions, timeout), "SECONDS", "1800",
      "end the job when a rank waits this long for halo rows or gradients", .low = 0,

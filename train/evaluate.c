@@ -56,10 +56,15 @@ static void predict_pass(void *context) {
              &(Loss){.logits = logits, .labels = evaluator->labels, .scale = 1, .losses = losses});
 
     Tensor all = engine_take_shape(engine, prediction_shape(truths, truths->count));
-    Tensor mine = engine_take_shape(engine, prediction_shape(truths, truths->own_count));
+    bool alone = comm_size() == 1;
+    Tensor mine =
+        alone ? all : engine_take_shape(engine, prediction_shape(truths, truths->own_count));
     ops_classify(device, mine, logits, evaluator->picks,
                  evaluator->tuned ? evaluator->thresholds : NO_TENSOR);
-    engine_all_gather(engine, mine, truths->starts, all);
+    if (!alone) {
+        engine_all_gather(engine, mine, truths->starts, all);
+        engine_give(engine, mine);
+    }
     Tally tally = evaluator->tally;
     tally.predictions = all;
     Tensor counts = engine_take_shape(engine, counts_shape(truths));
@@ -69,7 +74,6 @@ static void predict_pass(void *context) {
     if (evaluator->logits != NULL)
         device_download(device, evaluator->logits, logits);
     engine_give(engine, counts);
-    engine_give(engine, mine);
     engine_give(engine, all);
     engine_give(engine, losses);
     engine_give(engine, logits);

@@ -60,8 +60,7 @@ static Status open_gpus(const MachineOptions *options, Device *device, Transport
                         const Plugin **plugin) {
     GpuSettings settings = {.rows_type = precision_rows_type((Precision)options->precision),
                             .tf32 = options->precision == PRECISION_TF32,
-                            .spmm = options->spmm == SPMM_NOT_CHOSEN ? SPMM_CSR
-                                                                     : (SpmmMethod)options->spmm};
+                            .spmm = (SpmmMethod)options->spmm};
     int host_ranks = 0;
     free(comm_host_gather(&host_ranks, sizeof host_ranks, &host_ranks, &settings.host_rank));
     GpuId id = {{0}};
@@ -71,6 +70,8 @@ static Status open_gpus(const MachineOptions *options, Device *device, Transport
     /* NCCL's start would wait for ever for a rank that has no GPU. */
     Status status = comm_agree(own);
     if (status == STATUS_OK && *plugin != NULL) {
+        if ((*plugin)->caveat() != NULL)
+            log_notice("%s", (*plugin)->caveat());
         *transport = connect_gpus(options, device, *plugin, &id);
     } else if (*plugin != NULL) {
         (*plugin)->close();

@@ -10,12 +10,10 @@ typedef enum { PRECISION_FP32, PRECISION_BF16, PRECISION_FP16, PRECISION_TF32 } 
 /* As the options spell them; each list ends with NULL. */
 extern const char *const DEVICE_NAMES[], *const PRECISION_NAMES[], *const SPMM_NAMES[];
 
-enum { SPMM_NOT_CHOSEN = -1 };
-
 typedef struct {
     int device;       /* DeviceChoice */
     int precision;    /* Precision */
-    int spmm;         /* SpmmMethod, or SPMM_NOT_CHOSEN */
+    int spmm;         /* SpmmMethod */
     int64_t threads;  /* 0 takes the cores given */
     double timeout;   /* seconds */
     bool always_nccl; /* also for one rank, which has no need of it */

@@ -6,6 +6,10 @@
 #include <nccl.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
+
+/* Should the abort itself hang, a signal then ends the process, and so the job. */
+enum { ABORT_SECONDS = 30 };
 
 static struct {
     ncclComm_t comm;
@@ -18,6 +22,7 @@ static struct {
 /* Aborting releases the GPU from a collective that will never end. */
 static void abandon(void) {
     gpu.watch = NULL;
+    (void)alarm(ABORT_SECONDS);
     if (nccl.comm != NULL)
         (void)ncclCommAbort(nccl.comm);
 }

@@ -33,6 +33,8 @@ void cuda_linear_backward(Tensor out, Tensor input, const GradientTerm *terms, i
                           const Finish *finish);
 
 /* spmm.c */
+void spmm_settle_method(void);
+const char *spmm_caveat(void); /* as in kernels/plugin.h */
 void cuda_spmm(Tensor out, const Sparse *matrix, Tensor input, const Finish *finish, Poll poll);
 
 /* attention.c */

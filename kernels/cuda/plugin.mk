@@ -23,8 +23,11 @@ ifndef SANITIZERS
 KNOWN_ARCHS := $(patsubst compute_%,%,$(shell $(NVCC) --list-gpu-arch))
 CUDA_ARCHS ?= $(filter $(KNOWN_ARCHS),75 80 86 89 90 100 120)
 NEWEST_ARCH := $(lastword $(shell printf '%s\n' $(CUDA_ARCHS) | sort -n))
+# PTX serves later GPUs only, so the oldest is there for those between two of the list.
+OLDEST_ARCH := $(firstword $(shell printf '%s\n' $(CUDA_ARCHS) | sort -n))
 GENCODE := $(foreach arch,$(CUDA_ARCHS),-gencode arch=compute_$(arch),code=sm_$(arch)) \
-           -gencode arch=compute_$(NEWEST_ARCH),code=compute_$(NEWEST_ARCH)
+           $(foreach arch,$(sort $(OLDEST_ARCH) $(NEWEST_ARCH)), \
+             -gencode arch=compute_$(arch),code=compute_$(arch))
 
 PLUGIN := $(BUILD)/libhalograph-cuda.so
 PLUGIN_OBJECTS := $(patsubst %,$(BUILD)/obj/%.o,$(CUDA_KERNELS) $(CUDA_SOURCES))

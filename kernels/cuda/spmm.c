@@ -5,6 +5,30 @@
 
 static const float ONE = 1, ZERO = 0;
 
+/* The versions of cuSPARSE in which NVIDIA mended these: of CUDA 13.1, and of its first update. */
+enum { REPEATABLE_CSR = 12700, ACCURATE_MIXED_PRECISION = 12703 };
+
+/* Of the library that is loaded, which need not be that of the build. */
+static int library_version(void) {
+    int version = 0;
+    CUSPARSE(cusparseGetVersion(gpu.sparse, &version));
+    return version;
+}
+
+void spmm_settle_method(void) {
+    if (gpu.settings.spmm == SPMM_NOT_CHOSEN)
+        gpu.settings.spmm = library_version() >= REPEATABLE_CSR ? SPMM_CSR : SPMM_COO;
+}
+
+const char *spmm_caveat(void) {
+    if (gpu.settings.rows_type != TYPE_F32 && library_version() < ACCURATE_MIXED_PRECISION)
+        return "cuSPARSE before 12.7.3 has a known loss of accuracy in 16-bit sparse products; run "
+               "halograph check --device cuda, or update to CUDA 13.1 update 1";
+    if (gpu.settings.spmm == SPMM_CSR && library_version() < REPEATABLE_CSR)
+        return "with cuSPARSE before 12.7, --spmm csr may not give the same bits each run";
+    return NULL;
+}
+
 static cusparseSpMMAlg_t algorithm(void) {
     static const cusparseSpMMAlg_t ALGORITHMS[] = {[SPMM_CSR] = CUSPARSE_SPMM_CSR_ALG3,
                                                    [SPMM_COO] = CUSPARSE_SPMM_COO_ALG2,

@@ -50,6 +50,7 @@ static const Backend BACKEND = {
 
 static Status open_backend(const GpuSettings *settings, const Backend **backend, GpuId *id) {
     TRY(gpu_open(settings, id));
+    spmm_settle_method();
     *backend = &BACKEND;
     return STATUS_OK;
 }
@@ -58,6 +59,7 @@ __attribute__((visibility("default"))) const Plugin HALOGRAPH_CUDA_PLUGIN = {
     .version = HALOGRAPH_VERSION,
     .backend_bytes = sizeof(Backend),
     .open = open_backend,
+    .caveat = spmm_caveat,
     .close = gpu_close,
 #ifdef WITH_NCCL
     .nccl_make_id = collectives_make_id,

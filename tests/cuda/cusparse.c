@@ -59,6 +59,11 @@ cusparseStatus_t cusparseDestroy(cusparseHandle_t handle) {
     return CUSPARSE_STATUS_SUCCESS;
 }
 
+cusparseStatus_t cusparseGetVersion(cusparseHandle_t handle, int *version) {
+    *version = (int)setting("EMULATED_CUSPARSE_VERSION", 12703);
+    return handle != NULL ? CUSPARSE_STATUS_SUCCESS : CUSPARSE_STATUS_NOT_INITIALIZED;
+}
+
 cusparseStatus_t cusparseSetStream(cusparseHandle_t handle, cudaStream_t streamId) {
     expect_stream("cuSPARSE", streamId);
     handle->stream = streamId;

@@ -9,6 +9,7 @@
  *     EMULATED_NCCL_ERROR   the network fails in this process's Nth NCCL group
  *     EMULATED_NCCL_STALL   that group never ends
  *     EMULATED_CUSPARSE     the real cuSPARSE, which then checks each descriptor too
+ *     EMULATED_CUSPARSE_VERSION  as 12603 (12703)
  *     EMULATED_REPORT       a file to which each process appends its Counts, as a line of JSON */
 #ifndef TESTS_CUDA_EMULATOR_H
 #define TESTS_CUDA_EMULATOR_H

@@ -83,6 +83,10 @@ exec 4>&1
 if [ "$only" != bench ]; then
     stage check-1 "$bundle/halograph" check --device "$device"
     stage check-2 "$bundle/mpirun" -n 2 "$bundle/halograph" check --device "$device"
+    for spmm in csr coo csr-fast coo-fast; do
+        [ "$device" != cuda ] ||
+            stage "check-$spmm" "$bundle/halograph" check --device cuda --spmm "$spmm" --only spmm
+    done
 fi
 if [ "$only" != check ] && python_finds json; then
     if python_finds torch_geometric; then
