@@ -15,6 +15,10 @@ ifeq ($(SANITIZE),1)
 BUILD ?= build/sanitize
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 VECTOR_LEVEL := -O1
+# A report needs only lines, which compile sooner than variables.
+CFLAGS ?= -O2 -g1
+# Tests start the program thousands of times. This spares each start a quarter of its page faults.
+QUICK_START := -no-pie $(if $(findstring clang,$(shell $(CC) --version)),,-static-libubsan)
 else
 BUILD ?= build
 VECTOR_LEVEL := -O3
@@ -42,7 +46,8 @@ LANGUAGE := -I. -std=c11 -D_GNU_SOURCE -fopenmp $(PACKAGE_CFLAGS) $(CPPFLAGS)
 COMPILE := $(CC) $(LANGUAGE) $(WARNINGS) $(if $(filter 1,$(WERROR)),-Werror) $(CFLAGS) $(SANITIZERS)
 # What the program offers to its plug-in.
 EXPORTS := kernels/cuda/exports.list
-LINK := $(CC) -fopenmp $(CFLAGS) $(SANITIZERS) -Wl,--dynamic-list=$(EXPORTS) $(LDFLAGS)
+LINK := $(CC) -fopenmp $(CFLAGS) $(SANITIZERS) $(QUICK_START) -Wl,--dynamic-list=$(EXPORTS) \
+        $(LDFLAGS)
 
 # Only the vector kernels get processor flags. Each is compiled once per instruction set, and the
 # program chooses at run time.

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -24,6 +25,16 @@ def read_settings(path):
 
 def is_sanitized():
     return PROGRAM.exists() and b"__asan_init" in PROGRAM.read_bytes()
+
+
+def with_source_lines(report):
+    """Names the bare frames in a sanitizer's report."""
+
+    def name(frame):
+        found = subprocess.run(["addr2line", "-Cfpe", *frame.groups()], capture_output=True)
+        return f"{frame[0]} {found.stdout.decode().strip()}"
+
+    return re.sub(r"^ +#\d+ 0x\w+ +\((/\S+)\+(0x\w+)\)$", name, report, flags=re.MULTILINE)
 
 
 class Halograph:
@@ -52,12 +63,16 @@ class Halograph:
     def start(self, *args, ranks=None, env=None, cwd=None, launcher=(), **streams):
         """Starts the program without waiting. `launcher` holds further options for mpirun."""
         command = [str(self.path), *map(str, args)]
+        env = {**self.environment, **{name: str(value) for name, value in (env or {}).items()}}
         if ranks is not None:
             command = ["mpirun", "-n", str(ranks), *launcher, *command]
+            # Each rank would spend most of its time reading symbols, only to suppress MPI's leaks
+            # by their library's name. with_source_lines makes up for it.
+            env["ASAN_OPTIONS"] += ":symbolize=0"
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         return subprocess.Popen(
             command,
-            env={**self.environment, **{name: str(value) for name, value in (env or {}).items()}},
+            env=env,
             cwd=cwd,
             encoding="utf-8",
             errors="replace",
@@ -72,7 +87,8 @@ class Halograph:
             except BaseException:
                 stop(process)
                 raise
-        account = f"{shlex.join(process.args)}\n--- stdout\n{stdout}\n--- stderr\n{stderr}"
+        account = f"{shlex.join(process.args)}\n--- stdout\n{stdout}\n--- stderr\n"
+        account += with_source_lines(stderr)
         assert process.returncode == status, f"status {process.returncode}, not {status}: {account}"
         # A launcher reports the status of one rank only, which could hide another's report.
         assert "Sanitizer" not in stderr and "runtime error:" not in stderr, account

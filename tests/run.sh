@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# run.sh BUILD UNIT...   runs the cmocka programs and then pytest against BUILD/halograph
+# run.sh BUILD UNIT...   runs the cmocka programs and, beside them, pytest against BUILD/halograph
 # The counts of passed and failed tests end the output, and are left in BUILD/test-counts.
 set -uo pipefail
 
@@ -20,36 +20,42 @@ tally() {
     failed=$((failed + ($1 != 0 && $3 == 0 ? 1 : $3)))
 }
 
-# Counts the tests that cmocka started and ended with this word. Names may hold spaces and repeat,
-# and a failed test is named again in the closing list.
+# unit_lines WORD LOG   counts the tests that cmocka started and ended with this word
+# Names may hold spaces and repeat, and a failed test is named again in the closing list.
 unit_lines() {
     awk -v word="$1" '
         /\[ RUN +\] / { running = 1 }
         running && $0 ~ "\\[ *" word " *\\] " { count++ }
         /\[ *(OK|FAILED|SKIPPED) *\] / { running = 0 }
-        END { print count + 0 }' "$log"
+        END { print count + 0 }' "$2"
 }
 
 pytest_count() {
     tail -n 1 "$log" | grep -oE "[0-9]+ ($1)" | awk '{ sum += $1 } END { print sum + 0 }'
 }
 
+# The units fill the gaps that pytest's workers leave as they wait for their programs.
 for unit in "$@"; do
-    timeout --foreground 300 "$unit" >"$log" 2>&1
-    status=$?
-    good=$(unit_lines OK)
-    bad=$(unit_lines FAILED)
+    timeout --foreground 600 "$unit" >"$unit.log" 2>&1
+    echo $? >"$unit.status"
+done &
+
+HALOGRAPH=$build/halograph "${PYTHON:-python3}" -m pytest -n 2 -q --color=no tests | tee "$log"
+tally "${PIPESTATUS[0]}" "$(pytest_count passed)" "$(pytest_count 'failed|error')"
+wait
+
+for unit in "$@"; do
+    status=$(<"$unit.status")
+    good=$(unit_lines OK "$unit.log")
+    bad=$(unit_lines FAILED "$unit.log")
     tally "$status" "$good" "$bad"
     if [[ $status -eq 0 && $bad -eq 0 ]]; then
         echo "$(basename "$unit"): ok ($good)"
     else
-        cat "$log"
+        cat "$unit.log"
         echo "$(basename "$unit"): FAILED with status $status"
     fi
 done
-
-HALOGRAPH=$build/halograph "${PYTHON:-python3}" -m pytest -n 2 -q --color=no tests | tee "$log"
-tally "${PIPESTATUS[0]}" "$(pytest_count passed)" "$(pytest_count 'failed|error')"
 
 echo "$passed $failed" >"$build/test-counts"
 echo "$passed passed, $failed failed"

@@ -67,7 +67,7 @@ UNUSABLE = [
     ({"devices": 0}, "", "no GPU is visible.*CUDA_VISIBLE_DEVICES=0,1"),
     ({"capability": 70}, "", r"7\.0.*needs 7\.5"),
     ({"capability": 75}, "--precision bf16", r"7\.5.*bf16 needs 8\.0.*fp16"),
-    ({"memory": 5_000_000}, "", r"too little memory.*needs [\d.]+ MB.* 5(\.0+)? MB"),
+    ({"memory": 50_000}, "", r"too little memory.*needs 65\.5 kB.* 50\.0 kB"),
 ]
 
 
@@ -106,14 +106,14 @@ def test_one_rank_without_a_gpu_decides_for_all(halograph, train, gpus, tmp_path
 @pytest.mark.parametrize("layout", ["alone", "nccl"])
 def test_a_model_that_does_not_fit_ends_the_job_with_the_figures(halograph, gpus, tmp_path, layout):
     """In the larger job, only one rank's GPU is small."""
-    small = 40_000_000
+    small = 4_000_000
     how = gpus(layout, memory=small)
     if how["ranks"]:
         how["launcher"] = per_rank(EMULATED_MEMORY=[1 << 30, 1 << 30, small])
-    wide = ("train", graph_path("directed"), "--hidden", 1500, "--epochs", 1, *CUDA)
+    wide = ("train", graph_path("directed"), "--hidden", 1000, "--epochs", 1, *CUDA)
     message = halograph.error(*wide, "-o", tmp_path / "run", status=1, **how)
     size = r"[\d.]+ [kM]B"
-    assert re.search(f"too little memory.*holds {size}.*needs {size}.*{size} of 40", message)
+    assert re.search(f"too little memory.*holds {size}.*needs {size}.*{size} of 4.0 MB", message)
     assert "bf16" in message and not (tmp_path / "run" / "model.h5").exists()
 
 

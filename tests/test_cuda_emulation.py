@@ -104,8 +104,20 @@ def test_a_fault_is_caught(halograph, gpus, tmp_path, fault):
         assert_agree(outcome, case.expected)
 
 
-@pytest.mark.parametrize(("layout", "options"), [("alone", ""), ("nccl", "--only transport")])
-def test_the_self_test_passes(halograph, gpus, layout, options):
-    done = halograph("check", *CUDA, *options.split(), **gpus(layout))
-    assert "Emulated GPU" in done.stderr and "groups passed" in done.stdout
-    assert all(process["nccl_groups"] > 0 for process in gpus.counts())
+def test_the_self_test_passes_in_every_precision(halograph, gpus):
+    stdout = halograph("check", *CUDA, "--quick", **gpus()).stdout
+    assert "all 27 groups passed" in stdout and gpus.counts()[0]["kernels"] > 0
+
+
+@pytest.mark.parametrize("parts", ["map,norm,linear,score,update", "spmm,attention"])
+def test_every_case_of_each_operation_matches_the_reference(halograph, gpus, parts):
+    if halograph.sanitized:
+        pytest.skip("too slow under sanitizers, which run a tenth of the cases")
+    halograph("check", *CUDA, "--only", parts, "--precision", "fp32,bf16", **gpus())
+    assert gpus.counts()[0]["kernels"] > 0
+
+
+@pytest.mark.parametrize("layout", ["nccl", "staged"])
+def test_the_transports_pass_the_self_test(halograph, gpus, layout):
+    stdout = halograph("check", *CUDA, "--quick", "--only", "transport", **gpus(layout)).stdout
+    assert stdout.count({"nccl": "NCCL", "staged": "staged through the host"}[layout]) == 3

@@ -8,10 +8,13 @@
 #include "base/timer.h"
 #include "kernels/cuda/storage.h"
 
+#ifndef BLAS_WORKSPACE_BYTES
+#define BLAS_WORKSPACE_BYTES (32 << 20)
+#endif
+
 enum {
     LEAST_CAPABILITY = 75,
     BF16_CAPABILITY = 80, /* and tf32's */
-    BLAS_WORKSPACE_BYTES = 32 << 20,
     SPARE_MARKS = 64,
 };
 

@@ -144,7 +144,7 @@ static void *make_values(const Sparse *matrix, const RowBlock *block, ElementTyp
 
 void resident_need_blocks(Resident *resident, ElementType type) {
     const Sparse *matrix = &resident->host;
-    if (resident->blocks == NULL) {
+    if (resident->block_count == 0) {
         for (int64_t first = 0, capacity = 0; first < matrix->rows;) {
             RowBlock block = make_block(matrix, first);
             resident->blocks = memory_reserve(resident->blocks, &capacity,

@@ -14,16 +14,36 @@ typedef struct {
     size_t bytes;
 } Stack;
 
-static Stack stacks[MOST_FIBERS + 1];
+/* To ASan all fibers' stacks are one, so it hears only of switches to and from the host. */
+static Stack fiber_stacks;
 static void (*fiber_body)(void);
 
-static void start(void) {
 #ifdef __SANITIZE_ADDRESS__
-    Stack last = {0};
-    __sanitizer_finish_switch_fiber(NULL, &last.bottom, &last.bytes);
-    if (stacks[HOST_FIBER].bottom == NULL) /* the first switch of all */
-        stacks[HOST_FIBER] = last;
+
+static Stack host_stack;
+static void *fake_stacks[2]; /* the fibers', and the host's */
+static bool on_the_way;
+
+UNSANITIZED static void leave(int from, int to) {
+    on_the_way = from == HOST_FIBER || to == HOST_FIBER;
+    Stack next = to == HOST_FIBER ? host_stack : fiber_stacks;
+    if (on_the_way)
+        __sanitizer_start_switch_fiber(&fake_stacks[from == HOST_FIBER], next.bottom, next.bytes);
+}
+
+UNSANITIZED static void arrive(bool at_host) {
+    if (on_the_way)
+        __sanitizer_finish_switch_fiber(fake_stacks[at_host], at_host ? NULL : &host_stack.bottom,
+                                        at_host ? NULL : &host_stack.bytes);
+}
+
+#else
+#define leave(from, to) ((void)0)
+#define arrive(at_host) ((void)0)
 #endif
+
+static void start(void) {
+    arrive(false);
     fiber_body();
 }
 
@@ -50,7 +70,7 @@ static void prepare(int fiber, char *bottom, size_t bytes) {
     tops[fiber] = memcpy(bottom + bytes - sizeof frame, frame, sizeof frame);
 }
 
-static void swap(int from, int to) {
+UNSANITIZED static void swap(int from, int to) {
     fiber_swap_stacks(&tops[from], tops[to]);
 }
 
@@ -64,7 +84,7 @@ static void prepare(int fiber, char *bottom, size_t bytes) {
     makecontext(&contexts[fiber], start, 0);
 }
 
-static void swap(int from, int to) {
+UNSANITIZED static void swap(int from, int to) {
     EXPECT(swapcontext(&contexts[from], &contexts[to]) == 0, "swapcontext failed");
 }
 
@@ -74,23 +94,18 @@ void fibers_make(void (*body)(void)) {
     size_t each = GUARD_BYTES + STACK_BYTES;
     char *all = mmap(NULL, MOST_FIBERS * each, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     EXPECT(all != MAP_FAILED, "no room for the fibers");
+    fiber_stacks = (Stack){all, MOST_FIBERS * each};
     fiber_body = body;
     for (int fiber = 0; fiber < MOST_FIBERS; fiber++) {
         char *bottom = all + fiber * each + GUARD_BYTES;
         EXPECT(mprotect(bottom, STACK_BYTES, PROT_READ | PROT_WRITE) == 0, "mprotect failed");
-        stacks[fiber] = (Stack){bottom, STACK_BYTES};
         /* Staggered, or the tops would all compete for the same lines of the cache. */
         prepare(fiber, bottom, STACK_BYTES - (size_t)(fiber % 64) * 320);
     }
 }
 
-void fiber_switch(int from, int to) {
-#ifdef __SANITIZE_ADDRESS__
-    void *fake_stack = NULL;
-    __sanitizer_start_switch_fiber(&fake_stack, stacks[to].bottom, stacks[to].bytes);
+UNSANITIZED void fiber_switch(int from, int to) {
+    leave(from, to);
     swap(from, to);
-    __sanitizer_finish_switch_fiber(fake_stack, NULL, NULL);
-#else
-    swap(from, to);
-#endif
+    arrive(from == HOST_FIBER);
 }

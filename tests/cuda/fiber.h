@@ -2,6 +2,9 @@
 #ifndef TESTS_CUDA_FIBER_H
 #define TESTS_CUDA_FIBER_H
 
+/* For the few functions that run at every switch. */
+#define UNSANITIZED __attribute__((no_sanitize("address", "undefined")))
+
 /* Fiber HOST_FIBER is the thread itself. */
 enum { MOST_FIBERS = 256, HOST_FIBER = MOST_FIBERS };
 

@@ -27,13 +27,13 @@ static int turn, round_number;
 static int stops[MOST_FIBERS];         /* a barrier's line, or ENDED */
 static uint32_t words[2][MOST_FIBERS]; /* for shuffles, by round */
 
-static void pass_turn(int from) {
+UNSANITIZED static void pass_turn(int from) {
     int to = lineup[turn++];
     emulated_place.thread.x = (unsigned)to;
     fiber_switch(from, to);
 }
 
-static void run_thread(void) {
+UNSANITIZED static void run_thread(void) {
     for (int thread = (int)emulated_place.thread.x;;) {
         grid->launch.call(grid->launch.kernel, grid->argument);
         stops[thread] = ENDED;
@@ -41,7 +41,7 @@ static void run_thread(void) {
     }
 }
 
-uint32_t warp_meet(unsigned mask, int line, uint32_t word, unsigned lanes) {
+UNSANITIZED uint32_t warp_meet(unsigned mask, int line, uint32_t word, unsigned lanes) {
     EXPECT(mask == FULL_WARP && lanes < LANES, "%s: only whole warps meet", grid->launch.name);
     unsigned thread = emulated_place.thread.x;
     uint32_t *offered = words[round_number % 2];
@@ -52,20 +52,27 @@ uint32_t warp_meet(unsigned mask, int line, uint32_t word, unsigned lanes) {
 }
 
 /* Returns how many of the lined-up threads go on. */
-static int run_round(int count) {
+UNSANITIZED static int run_round(int count) {
     lineup[count] = HOST_FIBER;
     turn = 0;
     pass_turn(HOST_FIBER);
     round_number++;
     int left = 0;
     for (int i = 0; i < count; i++) {
-        int thread = lineup[i], line = stops[thread], first = stops[thread / LANES * LANES];
+        int thread = lineup[i], line = stops[thread], first = stops[thread - thread % LANES];
         EXPECT(line == first, "%s: lanes 0 and %d of a warp do not meet at the barrier on line %d",
                grid->launch.name, thread % LANES, line > first ? line : first);
         if (line != ENDED)
             lineup[left++] = thread;
     }
     return left;
+}
+
+UNSANITIZED static void run_block(int threads) {
+    for (int i = 0; i < threads; i++)
+        lineup[i] = grid->threads_fall ? threads - 1 - i : i;
+    for (int live = threads; live > 0;)
+        live = run_round(live);
 }
 
 static bool run_grid(void *state) {
@@ -77,10 +84,7 @@ static bool run_grid(void *state) {
     emulated_place.threads.x = (unsigned)threads;
     for (int block = 0; block < blocks; block++) {
         emulated_place.block.x = (unsigned)(grid->blocks_fall ? blocks - 1 - block : block);
-        for (int i = 0; i < threads; i++)
-            lineup[i] = grid->threads_fall ? threads - 1 - i : i;
-        for (int live = threads; live > 0;)
-            live = run_round(live);
+        run_block(threads);
     }
     return true;
 }

@@ -9,6 +9,7 @@
 #include "tests/cuda/emulator.h"
 
 enum { ALIGNMENT = 256, MARGIN = 256, SPOILT = 0xff, MOST_ALLOCATIONS = 1 << 14 };
+#define HUGE_PAGE ((size_t)1 << 21)
 #define ARENA_BYTES ((size_t)1 << 31)
 
 typedef struct {
@@ -19,7 +20,7 @@ typedef struct {
 typedef struct {
     const char *name;
     char *base;
-    size_t extent, used;
+    size_t used;
     int count;
     Allocation allocations[MOST_ALLOCATIONS]; /* by address */
 } Arena;
@@ -40,17 +41,26 @@ static void explain_crash(int number, siginfo_t *crash, void *context) {
     sigaction(number, &earlier_handler, NULL); /* and the access fails again */
 }
 
-static void protect_device(void) {
-    int access = device_is_open ? PROT_READ | PROT_WRITE : PROT_NONE;
-    EXPECT(device.extent == 0 || mprotect(device.base, device.extent, access) == 0,
-           "mprotect failed");
+static size_t with_margin(size_t bytes) {
+    return (bytes + MARGIN + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+}
+
+/* Up to the end of the last allocation's huge page. */
+static size_t device_extent(void) {
+    if (device.count == 0)
+        return 0;
+    const Allocation *last = &device.allocations[device.count - 1];
+    size_t reach = (size_t)(last->start - device.base) + with_margin(last->bytes);
+    return (reach + HUGE_PAGE - 1) / HUGE_PAGE * HUGE_PAGE;
 }
 
 void device_memory_open(bool open) {
     if (open == device_is_open)
         return;
     device_is_open = open;
-    protect_device();
+    size_t extent = device_extent();
+    int access = open ? PROT_READ | PROT_WRITE : PROT_NONE;
+    EXPECT(extent == 0 || mprotect(device.base, extent, access) == 0, "mprotect failed");
 }
 
 static void reserve(Arena *arena) {
@@ -66,13 +76,8 @@ static void reserve(Arena *arena) {
         sigaction(SIGSEGV, &handler, &earlier_handler);
 }
 
-static size_t with_margin(size_t bytes) {
-    return (bytes + MARGIN + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
-}
-
 /* Takes the first gap, so that addresses come back as they do on a GPU. */
 static cudaError_t allocate(Arena *arena, size_t limit, void **made, size_t bytes) {
-    enum { HUGE_PAGE = 1 << 21 };
     (void)chosen_device();
     if (bytes == 0) {
         *made = NULL;
@@ -93,8 +98,6 @@ static cudaError_t allocate(Arena *arena, size_t limit, void **made, size_t byte
     *next = (Allocation){start, bytes};
     arena->count++;
     arena->used += bytes;
-    if (reach > arena->extent)
-        arena->extent = (reach + HUGE_PAGE - 1) / HUGE_PAGE * HUGE_PAGE;
 
     device_memory_open(arena == &device);
     ASAN_UNPOISON_MEMORY_REGION(start, room);

@@ -84,7 +84,11 @@ template <typename Argument>
 void emulated_launch(const char *name, void (*kernel)(Argument), int64_t blocks, int64_t threads,
                      cudaStream_t stream, const std::decay_t<Argument> &argument) {
     static_assert(std::is_trivially_copyable_v<Argument> && sizeof argument <= 4096);
+#ifdef __clang_analyzer__
+    static const Argument pointers = {}; /* it would walk through every initialiser */
+#else
     static const Argument pointers = with_pointers_marked<Argument>();
+#endif
     auto call = [](void (*erased)(), const void *bytes) {
         reinterpret_cast<void (*)(Argument)>(erased)(*static_cast<const Argument *>(bytes));
     };

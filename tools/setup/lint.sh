@@ -38,8 +38,9 @@ tidy_runs() {
     done
 }
 
+# The analyser is faster with its heap in huge pages.
 tidy() {
-    tidy_runs | xargs -P "$(nproc)" -L 1 clang-tidy --quiet 2>&1 |
+    tidy_runs | GLIBC_TUNABLES=glibc.malloc.hugetlb=1 xargs -P "$(nproc)" -L 1 clang-tidy --quiet 2>&1 |
         sed -E '/^[0-9]+ warnings? generated\.$/d'
 }
 
