@@ -1,8 +1,17 @@
 /* The 16-bit types against their definition: kernels/half.h, and each back end's vector code. */
 #include <float.h>
+#include <math.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
 
+#include <cmocka.h>
+
+#include "base/memory.h"
+#include "base/numbers.h"
 #include "kernels/half.h"
-#include "tests/unit/trial_suite.h"
+#include "kernels/ops.h"
 
 enum { PATTERNS = 1 << 16, SIGN = 0x8000 };
 
@@ -144,10 +153,17 @@ static void assert_mapped(const Device *device, const Format *format, const Exam
 static void vectors_convert_alike(void **state) {
     static const int64_t WIDTHS[] = {3, 32, 47};
     Examples examples = examples_of(*state);
-    for (int d = 0; d < tuned_count; d++)
+    static const char *const KERNELS[] = {"portable", "avx2", "avx512"};
+    for (int d = 0; d < COUNT_OF(KERNELS); d++) {
+        Device device;
+        if (device_open(KERNELS[d], &device) != STATUS_OK) {
+            assert_true(d > 0);
+            continue;
+        }
         for (int i = 0; i < COUNT_OF(WIDTHS); i++)
             for (int narrows = 0; narrows < 2; narrows++)
-                assert_mapped(&tuned[d].device, *state, &examples, narrows, WIDTHS[i]);
+                assert_mapped(&device, *state, &examples, narrows, WIDTHS[i]);
+    }
     examples_free(&examples);
 }
 
@@ -162,5 +178,5 @@ int main(void) {
         IN_BOTH_FORMATS(floats_round_to_the_nearest_and_ties_to_even),
         IN_BOTH_FORMATS(vectors_convert_alike),
     };
-    return cmocka_run_group_tests(tests, open_devices, NULL);
+    return cmocka_run_group_tests(tests, NULL, NULL);
 }
