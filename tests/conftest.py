@@ -138,6 +138,7 @@ def shared_data():
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "scores: a long accuracy run, skipped under sanitizers")
+    config.addinivalue_line("markers", "optimised: CI runs it on the build without sanitizers too")
 
 
 def pytest_collection_modifyitems(items):

@@ -139,6 +139,7 @@ def has_driver():
     return True
 
 
+@pytest.mark.optimised
 def test_the_real_plugin_loads_and_misses_the_driver(halograph, train, tmp_path):
     if not halograph.path.with_name("libhalograph-cuda.so").exists():
         assert_refused(halograph, tmp_path, [*BRIEF, *CUDA], "no CUDA back end", "nvcc")

@@ -110,6 +110,7 @@ def test_the_self_test_passes_in_every_precision(halograph, gpus):
 
 
 @pytest.mark.parametrize("parts", ["map,norm,linear,score,update", "spmm,attention"])
+@pytest.mark.optimised
 def test_every_case_of_each_operation_matches_the_reference(halograph, gpus, parts):
     if halograph.sanitized:
         pytest.skip("too slow under sanitizers, which run a tenth of the cases")

@@ -232,6 +232,7 @@ def workspace_bytes(run):
     return float(number) * 1000 ** ["", "k", "M", "G"].index(prefix)
 
 
+@pytest.mark.optimised
 def test_more_edges_add_memory_for_the_graph_only(halograph, tmp_path):
     """A float for each edge and head would take 128 bytes an edge. The graph, its transpose and
     the copies that exist while they are built take under a quarter of that."""

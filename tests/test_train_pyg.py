@@ -21,6 +21,8 @@ from training import (
     result_bits,
 )
 
+pytestmark = pytest.mark.optimised
+
 # These depend on the partition, and have their own tests.
 STALE_CASES = {"cached", "cached-no-warmup", "cached-widening"}
 STALE_CASES |= {name for name in CASE_NAMES if "stale" in name}

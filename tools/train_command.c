@@ -24,10 +24,8 @@ static void write_options(const void *context, Json *json) {
 static Status train(Job *job, TrainOptions *options, bool by_seed, RunFolder *folder,
                     Trainer **trainer) {
     double start = timer_now();
-    TRY(comm_agree(comm_rank() == 0 && job->destination.force
-                       ? run_folder_check_contents(folder->path)
-                       : STATUS_OK));
     TRY(job_start(job, options->init, true, run_folder_is_run));
+    TRY(comm_agree(comm_rank() == 0 ? run_folder_check_contents(folder->path) : STATUS_OK));
     job->machine.threads = job->engine.threads;
     TRY(run_folder_start(folder, job->draft));
     engine_announce(&job->engine);
