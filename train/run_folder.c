@@ -122,7 +122,7 @@ static bool belongs_to_run(const char *name, const char *path) {
     static const char *const PATTERNS[] = {
         RUN_MARKER_NAME, METRICS_FILE_NAME, SUMMARY_FILE_NAME, MODEL_FILE_NAME,
         "classes.csv",   "gradients.h5",    "profile.csv",     "trace.json",
-        "dataset.h5",    "parts",           "rank-[0-9]*.log", SEED_FOLDER_PREFIX "[0-9]*"};
+        "dataset.h5",    "parts",           "rank-[0-9]*.log", (SEED_FOLDER_PREFIX "[0-9]*")};
     for (int i = 0; i < COUNT_OF(PATTERNS); i++)
         if (fnmatch(PATTERNS[i], name, 0) == 0)
             return true;
