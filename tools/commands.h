@@ -2,6 +2,8 @@
 #ifndef TOOLS_COMMANDS_H
 #define TOOLS_COMMANDS_H
 
+#include "base/output.h"
+#include "data/dataset.h"
 #include "tools/options.h"
 
 typedef struct {
@@ -30,5 +32,8 @@ extern const OptionGroup IMPORT_OPTIONS; /* fills ImportOptions */
 
 /* Refuses a command line without -o. */
 MUST_CHECK Status output_options_check(const OutputOptions *options);
+/* Writes, publishes and reports the dataset, unless `status`, that of its making, is a failure.
+ * Frees the dataset and releases the output whatever the result. */
+MUST_CHECK Status deliver_dataset(Status status, Dataset *dataset, Output *output);
 
 #endif

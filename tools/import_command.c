@@ -1,5 +1,4 @@
 #include "base/numbers.h"
-#include "data/dataset_report.h"
 #include "tools/input.h"
 
 #define FIELD(name) offsetof(ImportOptions, name)
@@ -50,15 +49,7 @@ static Status run_import(int argc, char **argv) {
     TRY(input_claim_output(&input, NULL, &destination, false, dataset_is_file, &output));
     Dataset dataset;
     Status status = import_dataset(input.path, &options, &dataset);
-    if (status == STATUS_OK)
-        status = dataset_write(&dataset, output_draft_path(output));
-    if (status == STATUS_OK)
-        status = output_publish(output);
-    if (status == STATUS_OK)
-        dataset_report(&dataset);
-    dataset_free(&dataset);
-    output_release(output);
-    return status;
+    return deliver_dataset(status, &dataset, output);
 }
 
 const Command IMPORT_COMMAND = {

@@ -1,6 +1,5 @@
 #include "base/numbers.h"
 #include "base/output.h"
-#include "data/dataset_report.h"
 #include "data/synth.h"
 #include "tools/commands.h"
 
@@ -38,15 +37,7 @@ static Status run_synth(int argc, char **argv) {
     Dataset dataset;
     Status status =
         synth_dataset((SynthShape)options.like, options.scale, (uint64_t)options.seed, &dataset);
-    if (status == STATUS_OK)
-        status = dataset_write(&dataset, output_draft_path(output));
-    if (status == STATUS_OK)
-        status = output_publish(output);
-    if (status == STATUS_OK)
-        dataset_report(&dataset);
-    dataset_free(&dataset);
-    output_release(output);
-    return status;
+    return deliver_dataset(status, &dataset, output);
 }
 
 const Command SYNTH_COMMAND = {
