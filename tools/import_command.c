@@ -1,3 +1,5 @@
+#include "base/files.h"
+#include "base/memory.h"
 #include "base/numbers.h"
 #include "tools/input.h"
 
@@ -48,7 +50,9 @@ static Status run_import(int argc, char **argv) {
     Output *output = NULL;
     TRY(input_claim_output(&input, NULL, &destination, false, dataset_is_file, &output));
     Dataset dataset;
-    Status status = import_dataset(input.path, &options, &dataset);
+    char *folder = path_parent(output_draft_path(output));
+    Status status = import_dataset(input.path, &options, folder, &dataset);
+    free(folder);
     return deliver_dataset(status, &dataset, output);
 }
 

@@ -41,9 +41,9 @@ static bool is_dataset(const char *path) {
     return !path_is_folder(path) && (text_ends_with(path, ".h5") || dataset_is_file(path));
 }
 
-static Status import_into(const Input *input, const char *path) {
+static Status import_into(const Input *input, const char *folder, const char *path) {
     Dataset dataset = {0};
-    Status status = import_dataset(input->path, input->import->values, &dataset);
+    Status status = import_dataset(input->path, input->import->values, folder, &dataset);
     if (status == STATUS_OK)
         status = dataset_write(&dataset, path);
     dataset_free(&dataset);
@@ -67,7 +67,7 @@ Status input_open_dataset(const Input *input, const char *folder, Dataset *datas
         return status;
     }
     char *path = path_join(folder, INPUT_DATASET_NAME);
-    Status status = import_into(input, path);
+    Status status = import_into(input, folder, path);
     if (status == STATUS_OK)
         status = dataset_open(path, dataset);
     free(path);

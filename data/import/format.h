@@ -10,6 +10,8 @@ typedef struct {
     const ImportOptions *options;
     SplitRequest *split;
     Dataset *dataset;
+    const char *scratch_folder;
+    int64_t known_nodes; /* tells tables_read that the nodes are 0..known_nodes-1, unless it is 0 */
     int64_t merged_edges;
     bool stores_edges_once; /* the format means both directions, so they are mirrored by default */
 } Import;

@@ -211,10 +211,12 @@ static Status import_into(const char *source, Import *import) {
     return STATUS_OK;
 }
 
-Status import_dataset(const char *source, const ImportOptions *options, Dataset *dataset) {
+Status import_dataset(const char *source, const ImportOptions *options, const char *scratch_folder,
+                      Dataset *dataset) {
     *dataset = (Dataset){0};
     SplitRequest split;
-    Import import = {.options = options, .split = &split, .dataset = dataset};
+    Import import = {
+        .options = options, .split = &split, .dataset = dataset, .scratch_folder = scratch_folder};
     Status status = import_into(source, &import);
     if (status != STATUS_OK)
         dataset_free(dataset);

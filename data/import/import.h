@@ -4,18 +4,35 @@
 
 #include "data/dataset.h"
 
+/* The first value of each is the default. */
+typedef enum { MISSING_ERROR, MISSING_ZERO, MISSING_MEAN } MissingRule;
+typedef enum { LISTS_AUTO, LISTS_INDICES, LISTS_VALUES } ListKind;
+typedef enum { UNKNOWN_NODES_ERROR, UNKNOWN_NODES_DROP } UnknownNodeRule;
+typedef enum { UNLISTED_UNLABELLED, UNLISTED_NEGATIVE } UnlistedRule;
+typedef enum { DECIMAL_AUTO, DECIMAL_POINT, DECIMAL_COMMA } DecimalMark;
+
 /* Text is NULL where it was not given. */
 typedef struct {
-    const char *edges, *features, *labels, *split; /* tables, in the place of a source */
+    /* Tables, in the place of a source, and how to read them. */
+    const char *edges, *nodes, *features, *labels, *split, *train, *val, *test;
+    const char *edge_columns, *weight_column, *id_column, *label_column;
+    const char *feature_columns, *drop_columns, *split_column, *split_at;
+    const char *encoding;
+    int missing;       /* MissingRule */
+    int lists;         /* ListKind */
+    int unknown_nodes; /* UnknownNodeRule */
+    int unlisted;      /* UnlistedRule */
+    int decimal;       /* DecimalMark */
+
     bool undirected, directed;
-    const char *edge_columns, *weight_column, *id_column, *label_column; /* for tables only */
     const char *split_fractions, *split_seed, *split_index;
     bool for_prediction; /* which needs no train nodes, and so draws and checks no split */
 } ImportOptions;
 
 /* `source` is a file or folder whose format is detected, or NULL with tables. Prints notices
- * only. The features are read, and their faults found, when the dataset's reader is called. */
+ * only. A fault in the features may show only when the dataset's reader is called. Features that
+ * do not come in the order of the nodes wait in an unnamed file in `scratch_folder`. */
 MUST_CHECK Status import_dataset(const char *source, const ImportOptions *options,
-                                 Dataset *dataset);
+                                 const char *scratch_folder, Dataset *dataset);
 
 #endif
