@@ -1,0 +1,187 @@
+#include "data/import/ogb_split.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/files.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "data/import/cell.h"
+#include "data/import/text_stream.h"
+
+static const char *const LIST_NAMES[SPLIT_COUNT] = {NULL, "train", "valid", "test"};
+static const char TORCH_FILE[] = "split_dict.pt";
+
+char *ogb_find_table(const char *folder, const char *name) {
+    char *path = text_format("%s%s%s.csv.gz", folder, text_ends_with(folder, "/") ? "" : "/", name);
+    if (path_exists(path))
+        return path;
+    path[strlen(path) - strlen(".gz")] = '\0';
+    if (path_exists(path))
+        return path;
+    free(path);
+    return NULL;
+}
+
+Status ogb_require_table(const char *folder, const char *name, char **path) {
+    *path = ogb_find_table(folder, name);
+    if (!*path)
+        return FAIL_INPUT("%s lacks OGB's file %s.csv.gz; unpack the download again", folder, name);
+    return STATUS_OK;
+}
+
+/* Lists of numbers */
+
+typedef struct {
+    const char *path;
+    int64_t *numbers;
+    int64_t count, capacity;
+    int64_t line;
+    char text[32];
+    size_t length;
+} NumberList;
+
+static Status end_line(NumberList *list) {
+    list->line++;
+    list->length -= list->length > 0 && list->text[list->length - 1] == '\r';
+    if (list->length == 0)
+        return STATUS_OK;
+    list->text[list->length] = '\0';
+    Id id;
+    if (strlen(list->text) < list->length || !cell_id(list->text, &id) || id.text)
+        return FAIL_INPUT("%s, line %" PRId64 ": '%s' is no whole number; this file has one on "
+                          "each line, and no header",
+                          list->path, list->line, list->text);
+    list->numbers =
+        memory_reserve(list->numbers, &list->capacity, list->count + 1, sizeof(int64_t));
+    list->numbers[list->count++] = id.number;
+    list->length = 0;
+    return STATUS_OK;
+}
+
+static Status read_lines(TextStream *stream, NumberList *list) {
+    char bytes[1 << 14];
+    for (int64_t got = sizeof bytes; got == sizeof bytes;) {
+        TRY(text_stream_read(stream, bytes, sizeof bytes, &got));
+        for (int64_t i = 0; i < got; i++) {
+            if (bytes[i] == '\n')
+                TRY(end_line(list));
+            else if (list->length == sizeof list->text - 1)
+                return FAIL_INPUT("%s, line %" PRId64 " is too long; this file has one whole "
+                                  "number on each line",
+                                  list->path, list->line + 1);
+            else
+                list->text[list->length++] = bytes[i];
+        }
+    }
+    return end_line(list);
+}
+
+Status ogb_read_numbers(const char *path, int64_t **numbers, int64_t *count) {
+    NumberList list = {.path = path};
+    TextStream *stream = NULL;
+    Status status = text_stream_open(path, NULL, &stream);
+    if (status == STATUS_OK)
+        status = read_lines(stream, &list);
+    text_stream_close(stream);
+    *numbers = list.numbers;
+    *count = list.count;
+    return status;
+}
+
+/* The split */
+
+static Status mark_node(const char *path, int64_t row, int64_t node, Split split,
+                        Dataset *dataset) {
+    if (node < 0 || node >= dataset->nodes)
+        return FAIL_INPUT("%s, row %" PRId64 ": the node %" PRId64 " is out of range for %s nodes; "
+                          "ids count from 0",
+                          path, row + 1, node, text_count(dataset->nodes).text);
+    Split earlier = (Split)dataset->split[node];
+    if (earlier != SPLIT_NONE && earlier != split)
+        return FAIL_INPUT("%s, row %" PRId64 ": the node %" PRId64 " is in %s too; splits must not "
+                          "overlap",
+                          path, row + 1, node, LIST_NAMES[earlier]);
+    dataset->split[node] = (uint8_t)split;
+    return STATUS_OK;
+}
+
+static Status read_list(const char *folder, Split split, Dataset *dataset) {
+    char *path = NULL;
+    TRY(ogb_require_table(folder, LIST_NAMES[split], &path));
+    int64_t *nodes = NULL;
+    int64_t count = 0;
+    Status status = ogb_read_numbers(path, &nodes, &count);
+    for (int64_t row = 0; row < count && status == STATUS_OK; row++)
+        status = mark_node(path, row, nodes[row], split, dataset);
+    free(nodes);
+    free(path);
+    return status;
+}
+
+static bool has_lists(const char *folder) {
+    bool found = false;
+    for (Split split = SPLIT_TRAIN; split <= SPLIT_TEST; split++) {
+        char *path = ogb_find_table(folder, LIST_NAMES[split]);
+        found |= path != NULL;
+        free(path);
+    }
+    return found;
+}
+
+static bool has_torch_file(const char *folder) {
+    char *path = path_join(folder, TORCH_FILE);
+    bool found = path_exists(path);
+    free(path);
+    return found;
+}
+
+static Status read_stored(const char *folder, Import *import) {
+    if (!has_lists(folder)) {
+        if (import->split->fractions_given || import->split->needless)
+            return STATUS_OK;
+        return FAIL_INPUT(
+            "%s has its split only in %s, which takes PyTorch to read; in that folder, run python "
+            "-c \"import numpy, torch; [numpy.savetxt(k + '.csv.gz', v, fmt='%%d') for k, v in "
+            "torch.load('%s', weights_only=False).items()]\", or draw a split with "
+            "--split-fractions",
+            folder, TORCH_FILE, TORCH_FILE);
+    }
+    if (has_torch_file(folder))
+        log_notice("%s: took the split from the CSV files, while OGB's own loader takes %s", folder,
+                   TORCH_FILE);
+    import->dataset->split = NEW_ZEROED(uint8_t, import->dataset->nodes);
+    for (Split split = SPLIT_TRAIN; split <= SPLIT_TEST; split++)
+        TRY(read_list(folder, split, import->dataset));
+    return STATUS_OK;
+}
+
+/* The folders that hold a split of nodes. Those of link prediction, with train.pt, do not. */
+static Status list_splits(const char *root, StringList *folders) {
+    StringList names = {0};
+    TRY(folder_list(root, &names));
+    for (int64_t i = 0; i < names.count; i++) {
+        char *folder = path_join(root, strings_at(&names, i));
+        if (has_lists(folder) || has_torch_file(folder))
+            strings_append(folders, folder, strlen(folder));
+        free(folder);
+    }
+    strings_free(&names);
+    return STATUS_OK;
+}
+
+Status ogb_read_split(const char *folder, Import *import) {
+    char *root = path_join(folder, "split");
+    StringList folders = {0};
+    int64_t chosen = 0;
+    Status status = path_is_folder(root) ? list_splits(root, &folders) : STATUS_OK;
+    if (status == STATUS_OK)
+        status = split_choose_stored(import->split, root, folders.count, &chosen);
+    if (status == STATUS_OK && folders.count > 1 && !import->split->fractions_given)
+        log_notice("split %" PRId64 " is %s", chosen, strings_at(&folders, chosen));
+    if (status == STATUS_OK && folders.count > 0)
+        status = read_stored(strings_at(&folders, chosen), import);
+    strings_free(&folders);
+    free(root);
+    return status;
+}
