@@ -57,7 +57,8 @@ static void escape(const char *text, char *out) {
     while (*text) {
         unsigned char first = (unsigned char)*text;
         int bytes = text_character_bytes(text);
-        if (bytes == 0 || (first < ' ' && first != '\t') || first == 0x7f) {
+        bool is_c1_control = first == 0xc2 && (unsigned char)text[1] < 0xa0;
+        if (bytes == 0 || is_c1_control || (first < ' ' && first != '\t') || first == 0x7f) {
             out += first == '\n' ? sprintf(out, "\\n") : sprintf(out, "\\x%02x", first);
             text++;
         } else {

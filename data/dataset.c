@@ -15,6 +15,7 @@
 #include "data/id_table.h"
 
 static const H5Format FORMAT = {"dataset", "a dataset", 1};
+static const char MERGED_EDGES[] = "merged_edges";
 
 enum { BLOCK_VALUES = 1 << 20 };
 
@@ -152,6 +153,8 @@ static Status write_content(H5File *file, Dataset *dataset) {
     const Schema *schema = &dataset->schema;
     int64_t nodes = dataset->nodes;
     TRY(schema_write(file, schema));
+    if (dataset->merged_edges > 0)
+        TRY(h5_set_integer(file, MERGED_EDGES, dataset->merged_edges));
     /* Features go first, since a fault in their source shows only now. */
     TRY(take_fingerprint(dataset, file));
     TRY(write_edges(file, dataset));
@@ -368,6 +371,8 @@ static Status read_content(OpenFile *open, Dataset *dataset) {
     H5File *file = open->file;
     Schema *schema = &dataset->schema;
     TRY(schema_read(file, schema));
+    if (h5_has_attribute(file, MERGED_EDGES))
+        TRY(h5_get_integer(file, MERGED_EDGES, 0, INT64_MAX, &dataset->merged_edges));
     TRY(read_split(file, dataset));
     H5Shape shape;
     TRY(read_width(file, "x", dataset->nodes, DATASET_MAX_FEATURES, &shape, &schema->features));

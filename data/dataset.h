@@ -26,6 +26,9 @@ typedef struct {
     void *labels;     /* [nodes] rows of schema_label_bytes(); NULL where there are none */
     uint8_t *split;   /* [nodes] of Split */
     NodeIds ids;
+    int64_t merged_edges;    /* the repeats that import merged; no part of the fingerprint */
+    int64_t one_way_edges;   /* valid only where `one_way_counted` */
+    bool one_way_counted;    /* spares the report a second count */
     FeatureReader features;  /* zeroed where there are none */
     Fingerprint fingerprint; /* of all the content; set by dataset_write and dataset_open */
 } Dataset;

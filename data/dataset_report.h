@@ -7,9 +7,7 @@
 
 /* A few lines on stdout. */
 void dataset_report(const Dataset *dataset);
-/* Adds to an open object: nodes, edges, weighted, mirrored, self_loops, one_way_edges,
- * isolated_nodes, max_in_degree, features, labels ("none", "single" or "multi"), classes,
- * labelled_nodes, train_nodes, val_nodes, test_nodes and fingerprint. */
+/* Adds the same to an open object, with the size of every class in each split. */
 void dataset_report_json(const Dataset *dataset, Json *json);
 
 #endif

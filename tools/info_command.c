@@ -1,7 +1,9 @@
 #include <string.h>
 
+#include "base/console.h"
 #include "base/files.h"
 #include "base/log.h"
+#include "base/memory.h"
 #include "base/numbers.h"
 #include "data/dataset_report.h"
 #include "data/parts_report.h"
@@ -66,9 +68,23 @@ static Status find_kind(const char *path, Kind *kind) {
     return STATUS_OK;
 }
 
-static void print_lines(const char *text) {
-    for (const char *end = strchr(text, '\n'); end; text = end + 1, end = strchr(text, '\n'))
-        log_result("%.*s", narrow_i32(end - text), text);
+/* Not through the log, which cuts long lines short and has escapes that are not JSON's. */
+static void print_text(const char *text) {
+    char *printed = memory_alloc((int64_t)strlen(text) + 1, strlen("\\u007f"));
+    char *end = printed;
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
+        /* JSON allows DEL and the C1 controls as they are, but a terminal acts on them. */
+        bool is_c1 = at[0] == 0xc2 && at[1] < 0xa0;
+        at += is_c1;
+        if (is_c1 || *at == 0x7f)
+            end += sprintf(end, "\\u%04x", *at);
+        else if (*at != '\n' || at[1] != '\0')
+            *end++ = (char)*at;
+    }
+    *end = '\0';
+    if (!log_is_silent())
+        console_print(stdout, printed);
+    free(printed);
 }
 
 static Status print_json(const char *path, Kind kind) {
@@ -78,7 +94,7 @@ static Status print_json(const char *path, Kind kind) {
     Status status = kind.describe(path, json);
     json_end_object(json);
     if (status == STATUS_OK)
-        print_lines(json_text(json));
+        print_text(json_text(json));
     json_free(json);
     return status;
 }

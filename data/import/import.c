@@ -137,6 +137,9 @@ static void settle_direction(const Import *import) {
     bool by_default = import->stores_edges_once && !import->options->directed;
     bool mirror = dataset->schema.mirrored = import->options->undirected || by_default;
     int64_t one_way = mirror ? edges_mirror(dataset) : edges_count_one_way(dataset);
+    dataset->merged_edges = import->merged_edges;
+    dataset->one_way_edges = mirror ? 0 : one_way;
+    dataset->one_way_counted = true;
     if (one_way > 0)
         log_notice("%s of %s edges (%.1f%%) are one-way; %s", text_count(one_way).text,
                    text_count(edges).text, 100.0 * (double)one_way / (double)edges,
