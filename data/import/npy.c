@@ -165,3 +165,21 @@ void npy_convert(NpyType type, const void *bytes, int64_t count, double *values)
         convert(element, 1, values + i);
     }
 }
+
+void npy_convert_integers(NpyType type, const void *bytes, int64_t count, int64_t *integers) {
+    REQUIRE(type.kind != 'f');
+    if (type.size == sizeof *integers) {
+        memcpy(integers, bytes, count * sizeof *integers);
+        for (int64_t i = 0; type.swapped && i < count; i++)
+            integers[i] = (int64_t)__builtin_bswap64((uint64_t)integers[i]);
+        return;
+    }
+    /* A double holds any shorter integer. */
+    double values[256];
+    for (int64_t done = 0; done < count; done += COUNT_OF(values)) {
+        int64_t length = min_i64(COUNT_OF(values), count - done);
+        npy_convert(type, (const char *)bytes + done * type.size, length, values);
+        for (int64_t i = 0; i < length; i++)
+            integers[done + i] = (int64_t)values[i];
+    }
+}

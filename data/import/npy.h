@@ -32,5 +32,7 @@ ShortText npy_shape_text(const NpyHeader *header);
 bool npy_parse_type(const char *descr, NpyType *type);
 /* Exact for every float up to 64 bits and every integer up to 2^53. `bytes` may be unaligned. */
 void npy_convert(NpyType type, const void *bytes, int64_t count, double *values);
+/* For integers and bools. An unsigned value past 2^63 - 1 wraps to a negative one. */
+void npy_convert_integers(NpyType type, const void *bytes, int64_t count, int64_t *integers);
 
 #endif

@@ -5,37 +5,33 @@
 #include <sys/stat.h>
 #include <zip.h>
 
+#include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 
-enum {
-    MAX_HEADER_BYTES = 1 << 16,
-    MAX_DEFLATE_RATIO = 1032,
-};
+enum { MAX_DEFLATE_RATIO = 1032, MAX_MEMBERS = 1 << 16, SKIP_BYTES = 1 << 16 };
 
 struct Npz {
     char *path;
     zip_t *archive;
     uint64_t file_bytes;
     StringList names; /* by index in the archive */
+    int owners;
 };
 
-struct NpzArray {
+typedef struct {
     Npz *npz;
-    int64_t index;
-    zip_file_t *member;
+    int64_t index, size, position;
+    zip_file_t *file;
     bool stored;   /* not compressed */
     bool verified; /* its checksum has been seen to match */
-    NpyHeader header;
-    NpyType type;
-    int64_t data_start; /* in bytes */
-    int64_t position;   /* in elements */
-    char bytes[NPZ_BLOCK * NPY_MAX_ELEMENT_BYTES];
-    double values[NPZ_BLOCK];
-};
+} Member;
 
 static Status list_names(Npz *npz) {
     int64_t count = zip_get_num_entries(npz->archive, 0);
+    if (count > MAX_MEMBERS)
+        return FAIL_INPUT("%s holds %s files, and an .npz at most 65,536; unpack it first",
+                          npz->path, text_count(count).text);
     for (int64_t index = 0; index < count; index++) {
         const char *name = zip_get_name(npz->archive, index, 0);
         if (!name)
@@ -61,7 +57,8 @@ Status npz_open(const char *path, Npz **npz) {
         return STATUS_BAD_INPUT;
     }
     Npz *opened = NEW_ZEROED(Npz, 1);
-    *opened = (Npz){.path = text_copy(path), .archive = archive, .file_bytes = info.st_size};
+    *opened =
+        (Npz){.path = text_copy(path), .archive = archive, .file_bytes = info.st_size, .owners = 1};
     Status status = list_names(opened);
     if (status == STATUS_OK)
         *npz = opened;
@@ -70,8 +67,13 @@ Status npz_open(const char *path, Npz **npz) {
     return status;
 }
 
+Npz *npz_share(Npz *npz) {
+    npz->owners++;
+    return npz;
+}
+
 void npz_close(Npz *npz) {
-    if (!npz)
+    if (!npz || --npz->owners > 0)
         return;
     zip_discard(npz->archive);
     strings_free(&npz->names);
@@ -99,124 +101,129 @@ bool npz_has(const Npz *npz, const char *name) {
     return find_member(npz, name) >= 0;
 }
 
-static Status fail_damaged(const NpzArray *array, const char *reason) {
-    return FAIL_INPUT("%s: the array %s is damaged (%s); save or copy the file again",
-                      array->npz->path, strings_at(&array->npz->names, array->index), reason);
+static bool belongs_to(const char *name, const char *key) {
+    static const char *const PARTS[] = {"data", "indices", "indptr", "row",
+                                        "col",  "shape",   "format"};
+    if (!text_starts_with(name, key))
+        return false;
+    const char *rest = name + strlen(key);
+    for (int i = 0; i < COUNT_OF(PARTS) && (*rest == '_' || *rest == '.'); i++)
+        if (strcmp(rest + 1, PARTS[i]) == 0)
+            return true;
+    return *rest == '\0';
 }
 
-static Status read_bytes(NpzArray *array, void *bytes, int64_t size) {
-    int64_t got = zip_fread(array->member, bytes, size);
+char *npz_list_others(const Npz *npz, const char *const *keys, int key_count) {
+    char *list = text_copy("");
+    for (int64_t i = 0; i < npz->names.count && strlen(list) < 200; i++) {
+        const char *name = strings_at(&npz->names, i);
+        bool known = false;
+        for (int key = 0; key < key_count; key++)
+            known |= belongs_to(name, keys[key]);
+        if (known)
+            continue;
+        char *longer = text_format("%s%s%.40s", list, *list ? ", " : "", name);
+        free(list);
+        list = longer;
+    }
+    for (char *at = list; *at; at++)
+        if ((unsigned char)*at < ' ')
+            *at = '?';
+    return list;
+}
+
+void npz_notice_others(const Npz *npz, const char *const *keys, int key_count) {
+    char *names = npz_list_others(npz, keys, key_count);
+    if (*names)
+        log_notice("%s: left out the arrays %s", npz->path, names);
+    free(names);
+}
+
+static Status fail_damaged(const Member *member, const char *reason) {
+    const Npz *npz = member->npz;
+    return npy_fail_damaged(npz->path, strings_at(&npz->names, member->index), reason);
+}
+
+static Status read_on(Member *member, void *bytes, int64_t size) {
+    int64_t got = zip_fread(member->file, bytes, size);
     if (got != size)
-        return fail_damaged(array, got < 0 ? zip_file_strerror(array->member) : "it ends early");
+        return fail_damaged(member, got < 0 ? zip_file_strerror(member->file) : "it ends early");
+    member->position += size;
     return STATUS_OK;
 }
 
-static void close_member(NpzArray *array) {
+static void close_file(Member *member) {
     /* The result only repeats the fault of an earlier read. */
-    if (array->member)
-        (void)zip_fclose(array->member);
-    array->member = NULL;
+    if (member->file)
+        (void)zip_fclose(member->file);
+    member->file = NULL;
 }
 
-/* Opens the member anew, and reads up to its first element. */
-static Status start_member(NpzArray *array) {
-    close_member(array);
-    array->member = zip_fopen_index(array->npz->archive, array->index, 0);
-    if (!array->member)
-        return fail_damaged(array, zip_strerror(array->npz->archive));
-    unsigned char start[12] = {0};
-    TRY(read_bytes(array, start, 8));
-    if (memcmp(start, "\x93NUMPY", 6) != 0 || start[6] < 1 || start[6] > 3)
-        return fail_damaged(array, "it is not in NumPy's format");
-    int length_bytes = start[6] == 1 ? 2 : 4;
-    TRY(read_bytes(array, start + 8, length_bytes));
-    int64_t length = start[8] | start[9] << 8 | start[10] << 16 | (int64_t)start[11] << 24;
-    if (length > MAX_HEADER_BYTES)
-        return fail_damaged(array, "its header is too long");
-    TRY(read_bytes(array, array->bytes, length));
-    array->bytes[length] = '\0';
-    array->data_start = 8 + length_bytes + length;
-    array->position = 0;
-    return STATUS_OK;
-}
-
-static Status read_header(NpzArray *array, const char *name) {
-    const Npz *npz = array->npz;
-    TRY(start_member(array));
-    if (!npy_parse_header(array->bytes, &array->header))
-        return fail_damaged(array, "its header cannot be read");
-    if (!npy_parse_type(array->header.descr, &array->type))
-        return FAIL_INPUT("%s: %s has the type '%s', but must be a dense array of real numbers or "
-                          "bools; convert it before saving",
-                          npz->path, name, array->header.descr);
-    zip_stat_t info;
-    if (zip_stat_index(npz->archive, array->index, 0, &info) != 0)
-        return fail_damaged(array, zip_strerror(npz->archive));
-    array->stored = info.comp_method == ZIP_CM_STORE;
-    uint64_t promised = array->data_start + array->header.elements * array->type.size;
-    if (promised != info.size || info.comp_size > npz->file_bytes ||
-        promised / (array->stored ? 1 : MAX_DEFLATE_RATIO) > info.comp_size)
-        return fail_damaged(array, "its size does not match its shape");
-    return STATUS_OK;
-}
-
-Status npz_array_open(Npz *npz, const char *name, NpzArray **array) {
-    *array = NULL;
-    int64_t index = find_member(npz, name);
-    if (index < 0)
-        return FAIL_INPUT("%s has no array %s", npz->path, name);
-    NpzArray *opened = NEW_ZEROED(NpzArray, 1);
-    opened->npz = npz;
-    opened->index = index;
-    Status status = read_header(opened, name);
-    if (status == STATUS_OK)
-        *array = opened;
-    else
-        npz_array_close(opened);
-    return status;
-}
-
-void npz_array_close(NpzArray *array) {
-    if (array)
-        close_member(array);
-    free(array);
-}
-
-const NpyHeader *npz_array_header(const NpzArray *array) {
-    return &array->header;
-}
-
-static Status move_to(NpzArray *array, int64_t element) {
-    if (element < array->position)
-        TRY(start_member(array));
+static Status move_to(Member *member, int64_t offset) {
+    if (!member->file || offset < member->position) {
+        close_file(member);
+        member->position = 0;
+        member->file = zip_fopen_index(member->npz->archive, member->index, 0);
+        if (!member->file)
+            return fail_damaged(member, zip_strerror(member->npz->archive));
+    }
     /* A jump would leave bytes out of the checksum, so the first time through reads them all. */
-    if (element > array->position && array->stored && array->verified) {
-        if (zip_fseek(array->member, array->data_start + element * array->type.size, SEEK_SET) != 0)
-            return fail_damaged(array, zip_file_strerror(array->member));
-        array->position = element;
+    if (offset > member->position && member->stored && member->verified) {
+        if (zip_fseek(member->file, offset, SEEK_SET) != 0)
+            return fail_damaged(member, zip_file_strerror(member->file));
+        member->position = offset;
     }
-    while (array->position < element) {
-        int64_t count = min_i64(NPZ_BLOCK, element - array->position);
-        TRY(read_bytes(array, array->bytes, count * array->type.size));
-        array->position += count;
-    }
+    char skipped[SKIP_BYTES];
+    while (member->position < offset)
+        TRY(read_on(member, skipped, min_i64(SKIP_BYTES, offset - member->position)));
     return STATUS_OK;
 }
 
-Status npz_array_read(NpzArray *array, int64_t first, int64_t count, const double **values) {
-    REQUIRE(count <= NPZ_BLOCK && first + count <= array->header.elements);
-    TRY(move_to(array, first));
-    TRY(read_bytes(array, array->bytes, count * array->type.size));
-    array->position += count;
-    if (array->position == array->header.elements && !array->verified) {
+static Status read_member(void *state, int64_t offset, void *bytes, int64_t size) {
+    Member *member = state;
+    TRY(move_to(member, offset));
+    TRY(read_on(member, bytes, size));
+    if (member->position == member->size && !member->verified) {
         /* libzip compares the checksum when a read meets the end. */
         char beyond = 0;
-        int64_t got = zip_fread(array->member, &beyond, 1);
+        int64_t got = zip_fread(member->file, &beyond, 1);
         if (got != 0)
-            return fail_damaged(array, got < 0 ? zip_file_strerror(array->member) : "it runs on");
-        array->verified = true;
+            return fail_damaged(member, got < 0 ? zip_file_strerror(member->file) : "it runs on");
+        member->verified = true;
     }
-    npy_convert(array->type, array->bytes, count, array->values);
-    *values = array->values;
     return STATUS_OK;
+}
+
+static void close_member(void *state) {
+    Member *member = state;
+    close_file(member);
+    npz_close(member->npz);
+    free(member);
+}
+
+Status npz_open_array(Npz *npz, const char *name, NpyArray **array) {
+    *array = NULL;
+    Member member = {.npz = npz, .index = find_member(npz, name)};
+    if (member.index < 0)
+        return FAIL_INPUT("%s has no array %s", npz->path, name);
+    zip_stat_t info;
+    if (zip_stat_index(npz->archive, member.index, 0, &info) != 0)
+        return fail_damaged(&member, zip_strerror(npz->archive));
+    member.stored = info.comp_method == ZIP_CM_STORE;
+    if (info.comp_size > npz->file_bytes ||
+        info.size / (member.stored ? 1 : MAX_DEFLATE_RATIO) > info.comp_size)
+        return fail_damaged(&member, "it claims more bytes than the archive can hold");
+    member.size = (int64_t)info.size;
+    npz_share(npz);
+    NpyBytes bytes = {member.size, read_member, close_member,
+                      memory_copy(&member, 1, sizeof member)};
+    return npy_array_open(bytes, npz->path, name, array);
+}
+
+Status npz_read_strings(Npz *npz, const char *name, StringList *strings) {
+    NpyArray *array = NULL;
+    TRY(npz_open_array(npz, name, &array));
+    Status status = npy_array_read_strings(array, strings);
+    npy_array_close(array);
+    return status;
 }

@@ -344,10 +344,18 @@ static Status parse(Pickle *pickle, const char *path) {
 }
 
 Status pickle_read(const char *path, Pickle **pickle) {
+    *pickle = NULL;
+    char *bytes = NULL;
+    int64_t size = 0;
+    TRY(file_read_all(path, &bytes, &size));
+    return pickle_parse(path, bytes, size, pickle);
+}
+
+Status pickle_parse(const char *name, char *bytes, int64_t size, Pickle **pickle) {
     *pickle = NEW_ZEROED(Pickle, 1);
-    Status status = file_read_all(path, &(*pickle)->bytes, &(*pickle)->size);
-    if (status == STATUS_OK)
-        status = parse(*pickle, path);
+    (*pickle)->bytes = bytes;
+    (*pickle)->size = size;
+    Status status = parse(*pickle, name);
     if (status != STATUS_OK) {
         pickle_free(*pickle);
         *pickle = NULL;
@@ -439,4 +447,10 @@ double pickle_array_at(const PickleArray *array, int64_t row, int64_t column) {
     double value = 0;
     npy_convert(array->type, array->bytes + index * array->type.size, 1, &value);
     return value;
+}
+
+const PickleValue *pickle_unwrap_object(const PickleValue *array) {
+    const PickleValue *objects =
+        pickle_is_call_of(array, "_reconstruct") ? pickle_item(array->state, 4) : NULL;
+    return objects && objects->count == 1 ? pickle_item(objects, 0) : NULL;
 }

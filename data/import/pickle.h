@@ -34,6 +34,8 @@ struct PickleValue {
 typedef struct Pickle Pickle;
 
 MUST_CHECK Status pickle_read(const char *path, Pickle **pickle);
+/* Takes over `bytes`. `name` is for messages. */
+MUST_CHECK Status pickle_parse(const char *name, char *bytes, int64_t size, Pickle **pickle);
 /* Frees all of its values. Accepts NULL. */
 void pickle_free(Pickle *pickle);
 const PickleValue *pickle_root(const Pickle *pickle);
@@ -54,5 +56,7 @@ typedef struct {
 
 bool pickle_get_array(const PickleValue *value, PickleArray *array);
 double pickle_array_at(const PickleArray *array, int64_t row, int64_t column);
+/* What a NumPy array of a single Python object holds, or NULL. */
+const PickleValue *pickle_unwrap_object(const PickleValue *array);
 
 #endif
