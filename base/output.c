@@ -2,7 +2,7 @@
  *
  *     lock        locked by the writer, so the claim ends with its process; it names the holder
  *     new/NAME    the draft
- *     old         a replaced folder, for the moment between two renames
+ *     old         a replaced folder, between two renames where they cannot be one exchange
  */
 #include "base/output.h"
 
@@ -18,6 +18,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 
@@ -359,16 +360,20 @@ const char *output_draft_path(const Output *output) {
     return output->draft;
 }
 
-/* A rename replaces a file or an empty folder; a full folder has to step aside first. Returns 0 or
- * an errno value. */
+/* A rename replaces a file or an empty folder. A full folder trades places with the draft, or steps
+ * aside first on a file system that cannot do that. Returns 0 or an errno value. */
 static int move_into_place(const Output *output) {
     if (rename(output->draft, output->place) == 0)
         return 0;
-    if ((errno != ENOTEMPTY && errno != EEXIST) || rename(output->place, output->old) != 0 ||
-        rename(output->draft, output->place) != 0)
+    if (errno != ENOTEMPTY && errno != EEXIST)
+        return errno;
+    if (renameat2(AT_FDCWD, output->draft, AT_FDCWD, output->place, RENAME_EXCHANGE) == 0)
+        return 0;
+    if ((errno != EINVAL && errno != ENOSYS && errno != EOPNOTSUPP && errno != EPERM) ||
+        rename(output->place, output->old) != 0 || rename(output->draft, output->place) != 0)
         return errno;
     /* Out of `old` before it is taken apart, so that no fragment is ever restored. */
-    return rename(output->old, output->draft) == 0 ? 0 : errno;
+    return rename(output->old, output->draft) == 0 ? 0 : path_remove_quietly(output->old);
 }
 
 Status output_publish(Output *output) {
@@ -379,8 +384,14 @@ Status output_publish(Output *output) {
     resume_signals(&before);
     if (error)
         return FAIL_RUN("cannot put %s in its place: %s", output->shown, strerror(error));
-    TRY(path_sync_entry(output->place));
-    return path_remove(output->draft);
+    /* The output is complete and in its place, so what goes wrong from here on is no failure. */
+    if (path_sync_entry(output->place) != STATUS_OK)
+        log_notice("%s is complete, but may not outlast a power cut (%s)", output->shown,
+                   error_message());
+    if (path_remove(output->draft) != STATUS_OK)
+        log_notice("%s is complete, but what it replaced still takes up space (%s)", output->shown,
+                   error_message());
+    return STATUS_OK;
 }
 
 /* The draft is gone by the time that a message is printed, so name the output instead. */

@@ -1,0 +1,81 @@
+"""A kill or a full disk, at any point, leaves the earlier output or the whole of the new one."""
+
+import shutil
+
+import pytest
+
+from faults import build_library, snapshot, sweep
+from partition_sets import random_graph, save
+
+
+@pytest.fixture(scope="module")
+def library(tmp_path_factory):
+    return build_library(tmp_path_factory.mktemp("faults"))
+
+
+def commands(halograph, name, folder):
+    """The command that wrote the earlier output, and the one that meets the faults."""
+    if name == "synth":
+        return [["synth", "--like", "arxiv", "--scale", 0.002, "--seed", seed] for seed in (0, 1)]
+    sources = [save(folder / f"{seed}.npz", random_graph(seed, 60, 300)) for seed in (0, 1)]
+    if name == "import":
+        return [["import", source] for source in sources]
+    if name == "tables":
+        # Features out of order pass through a scratch file.
+        (folder / "edges.csv").write_text("0,1\n1,2\n")
+        (folder / "x.csv").write_text("id,a,b\n2,0.5,1\n0,1.5,2\n1,2.5,3\n")
+        tables = ["--edges", folder / "edges.csv", "--features", folder / "x.csv"]
+        return [["import", sources[0]], ["import", *tables]]
+    return [["partition", sources[0], "--parts", 3], ["partition", sources[1], "--parts", 2]]
+
+
+def holds(draft, whole):
+    """A whole partition set may still have the dataset that it was made from beside it."""
+    return whole.items() <= draft.items() if isinstance(whole, dict) else draft == whole
+
+
+def check_sweep(halograph, library, tmp_path, name, kind, force, step):
+    earlier_command, command = commands(halograph, name, tmp_path)
+    template, disk = tmp_path / "template", tmp_path / "disk"
+    template.mkdir()
+    if force:
+        halograph(*earlier_command, "-o", template / "out")
+    halograph(*command, "-o", tmp_path / "complete")
+    earlier, complete = snapshot(template / "out"), snapshot(tmp_path / "complete")
+    assert earlier != complete
+    args = [*command, "-o", disk / "out", *["--force"] * force]
+
+    def prepare():
+        shutil.rmtree(disk, ignore_errors=True)
+        shutil.copytree(template, disk)
+
+    runs = 0
+    for run in sweep(halograph, library, kind, disk, args, prepare, step):
+        runs += 1
+        found = snapshot(disk / "out")
+        if kind == "full":
+            expected = complete if run.returncode == 0 else earlier
+            assert snapshot(disk) == ({"out": expected} if expected else {}), run.args
+            continue
+        assert found in (earlier, complete), run.args
+        for draft in disk.glob(".out.unfinished/*/out"):
+            if not any(holds(snapshot(draft), whole) for whole in (earlier, complete)):
+                halograph.error("info", draft)
+        halograph(*command, "-o", disk / "out", *["--force"] * (found is not None))
+        assert snapshot(disk) == {"out": complete}, run.args
+    assert runs >= 15 // step
+    assert snapshot(disk) == {"out": complete}
+
+
+@pytest.mark.scores
+@pytest.mark.parametrize("kind", ["full", "kill"])
+@pytest.mark.parametrize("force", [False, True], ids=["new", "force"])
+@pytest.mark.parametrize("name", ["import", "tables", "synth", "partition"])
+def test_a_fault_at_every_call(halograph, library, tmp_path, name, kind, force):
+    check_sweep(halograph, library, tmp_path, name, kind, force, step=1)
+
+
+@pytest.mark.parametrize(("name", "step"), [("import", 3), ("partition", 7)])
+def test_a_full_disk_at_some_calls(halograph, library, tmp_path, name, step):
+    """Short enough for the sanitizers, which check the paths of failure."""
+    check_sweep(halograph, library, tmp_path, name, "full", True, step)
