@@ -23,6 +23,7 @@ typedef struct {
 } ImportFormat;
 
 extern const ImportFormat NPZ_GRAPH_FORMAT, PLANETOID_FORMAT;
+extern const ImportFormat GRAPHSAINT_FORMAT, GRAPHSAGE_FORMAT, DGL_PPI_FORMAT;
 
 /* Reads the tables that the options name. */
 MUST_CHECK Status tables_read(Import *import);

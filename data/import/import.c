@@ -10,7 +10,8 @@
 #include "data/import/format.h"
 #include "data/import/sniff.h"
 
-static const ImportFormat *const FORMATS[] = {&NPZ_GRAPH_FORMAT, &PLANETOID_FORMAT};
+static const ImportFormat *const FORMATS[] = {
+    &GRAPHSAINT_FORMAT, &GRAPHSAGE_FORMAT, &DGL_PPI_FORMAT, &NPZ_GRAPH_FORMAT, &PLANETOID_FORMAT};
 
 static const char SOURCES[] =
     "a source is an .npz of PyG or heterophilous-graphs, or a Planetoid folder, and "

@@ -1,0 +1,21 @@
+/* NetworkX's node-link JSON, in which a link names its two nodes by their positions in the list. */
+#ifndef DATA_IMPORT_NODE_LINK_H
+#define DATA_IMPORT_NODE_LINK_H
+
+#include "data/dataset_edges.h"
+#include "data/id_table.h"
+
+typedef struct {
+    IdTable ids;     /* by position */
+    uint8_t *splits; /* [ids.count] from "val" and "test"; SPLIT_NONE where a node lacks either */
+    int64_t split_capacity;
+    EdgeList links; /* between positions */
+} NodeLinkGraph;
+
+/* Free the graph even after a failure. */
+MUST_CHECK Status node_link_read(const char *path, NodeLinkGraph *graph);
+/* Whether the links would also make sense as ids, but then as another graph. */
+bool node_link_is_ambiguous(const NodeLinkGraph *graph);
+void node_link_free(NodeLinkGraph *graph);
+
+#endif

@@ -1,0 +1,35 @@
+/* Finds the files of a source whose names are a shared stem and an ending each: "cora/cora" and
+ * ".cites", or "flickr" and "/role.json". Any of them may have .gz after that. */
+#ifndef DATA_IMPORT_SOURCE_FILES_H
+#define DATA_IMPORT_SOURCE_FILES_H
+
+#include "data/import/format.h"
+
+enum { SOURCE_MAX_FILES = 12 };
+
+typedef struct {
+    const char *ending;
+    bool telling; /* no other format has such a file */
+    bool optional;
+} SourceFile;
+
+typedef struct {
+    const char *name;                   /* for messages: "GraphSAINT" */
+    SourceFile files[SOURCE_MAX_FILES]; /* up to the first without an ending */
+} SourceLayout;
+
+typedef struct {
+    char *of[SOURCE_MAX_FILES]; /* in the layout's order; NULL for an absent optional file */
+} SourcePaths;
+
+/* `path` is a telling file, or a folder that has one in itself or in its raw/. */
+bool source_detect(const char *path, const SourceLayout *layout);
+/* Says which file is missing, and calls `read` where none is. */
+MUST_CHECK Status source_read(const char *path, const SourceLayout *layout,
+                              Status (*read)(const SourcePaths *paths, Import *import),
+                              Import *import);
+
+/* Reads the tables that `tables` names, in the place of the user's options. */
+MUST_CHECK Status source_read_tables(const ImportOptions *tables, Import *import);
+
+#endif
