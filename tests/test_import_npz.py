@@ -289,6 +289,7 @@ def test_a_split_is_drawn_from_the_labelled_nodes(load):
         ({"train_mask": np.zeros(NODES, bool)}, "no train nodes"),
         ({"y": np.where(np.arange(NODES) < 10, -1, 1)}, "no train nodes with a known label"),
         ({"edge_index": [[0], [2**30]], "x": None, "y": None, **NO_MASKS}, "save num_nodes"),
+        ({"x": np.zeros((2**31 - 1, 0))}, "x has 2,147,483,647 rows, but y gives 20"),
         ({"edge_index": [[], []], "x": None, "y": None, **NO_MASKS}, "gives 0 nodes"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

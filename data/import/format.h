@@ -22,6 +22,7 @@ typedef struct {
     Status (*read)(const char *path, Import *import);
 } ImportFormat;
 
+extern const ImportFormat GNN_BENCHMARK_FORMAT, OGB_BINARY_FORMAT, REDDIT_FORMAT;
 extern const ImportFormat NPZ_GRAPH_FORMAT, PLANETOID_FORMAT;
 extern const ImportFormat GRAPHSAINT_FORMAT, GRAPHSAGE_FORMAT, DGL_PPI_FORMAT;
 

@@ -11,7 +11,8 @@
 #include "data/import/sniff.h"
 
 static const ImportFormat *const FORMATS[] = {
-    &GRAPHSAINT_FORMAT, &GRAPHSAGE_FORMAT, &DGL_PPI_FORMAT, &NPZ_GRAPH_FORMAT, &PLANETOID_FORMAT};
+    &GRAPHSAINT_FORMAT, &GRAPHSAGE_FORMAT,     &DGL_PPI_FORMAT,   &REDDIT_FORMAT,
+    &OGB_BINARY_FORMAT, &GNN_BENCHMARK_FORMAT, &NPZ_GRAPH_FORMAT, &PLANETOID_FORMAT};
 
 static const char SOURCES[] =
     "a source is an .npz of PyG or heterophilous-graphs, or a Planetoid folder, and "

@@ -363,6 +363,12 @@ Status matrix_check_rows(const Matrix *matrix, int64_t nodes, const char *nodes_
     return STATUS_OK;
 }
 
+bool matrix_vouches_for_rows(const Matrix *matrix) {
+    const MatrixInfo *info = matrix_info(matrix);
+    bool has_row_offsets = info->sparse && info->by_rows;
+    return has_row_offsets || info->rows <= 2 * info->entries + MATRIX_MAX_UNSEEN_ROWS;
+}
+
 Status matrix_check_cells(const Matrix *matrix) {
     const MatrixInfo *info = matrix_info(matrix);
     if (info->sparse && (info->rows * info->columns - FREE_CELLS) / CELLS_PER_ENTRY > info->entries)

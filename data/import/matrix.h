@@ -70,6 +70,10 @@ MUST_CHECK Status matrix_fail_value(const Matrix *matrix, const MatrixEntries *e
 MUST_CHECK Status matrix_fail_shape(const Matrix *matrix, const char *wanted);
 /* Refuses a matrix without a row for each of the `nodes` that `nodes_from` gives. */
 MUST_CHECK Status matrix_check_rows(const Matrix *matrix, int64_t nodes, const char *nodes_from);
+/* How many nodes may be without any entry, where nothing else confirms their number. */
+enum { MATRIX_MAX_UNSEEN_ROWS = 1 << 24 };
+/* Whether it stores enough for its count of rows to be believed, and memory spent on each. */
+bool matrix_vouches_for_rows(const Matrix *matrix);
 /* For a reader that spends memory or time on every cell: refuses a sparse matrix whose shape is
  * out of all proportion to its entries. */
 MUST_CHECK Status matrix_check_cells(const Matrix *matrix);

@@ -6,9 +6,6 @@
 #include "base/numbers.h"
 #include "base/progress.h"
 
-/* Where only the edges tell how many nodes there are, how many of them may be in no edge. */
-enum { MAX_UNSEEN_NODES = 1 << 24 };
-
 typedef struct {
     MatrixEdges edges;
     const MatrixInfo *info;
@@ -104,8 +101,8 @@ static Status count_nodes(MatrixEdges *edges) {
         edges->nodes = info->rows;
     else
         TRY(matrix_visit(edges->matrix, cover_ids, edges));
-    /* CSR has an offset for each row, so its size vouches for them. */
-    if (edges->nodes > 2 * info->entries + MAX_UNSEEN_NODES && !(info->sparse && info->by_rows))
+    if (is_adjacency(edges) ? !matrix_vouches_for_rows(edges->matrix)
+                            : edges->nodes > info->entries + MATRIX_MAX_UNSEEN_ROWS)
         return FAIL_INPUT("%s has ids up to %s, so nearly all nodes would have no edge; number the "
                           "nodes from 0, or confirm with features or labels, or save num_nodes",
                           info->name, text_count(edges->nodes - 1).text);

@@ -305,3 +305,10 @@ Status matrix_features_import(Matrix *matrix, const char *nodes_from, Import *im
     dataset->schema.features = (int32_t)columns;
     return STATUS_OK;
 }
+
+Status matrix_features_import_member(Npz *npz, const char *key, const char *nodes_from,
+                                     Import *import) {
+    Matrix *matrix = NULL;
+    TRY(matrix_open_member(npz, key, &matrix));
+    return matrix_features_import(matrix, nodes_from, import);
+}

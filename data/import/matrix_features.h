@@ -11,5 +11,7 @@
 MUST_CHECK Status matrix_features_open(Matrix *matrix, const Import *import, FeatureReader *reader);
 /* The same for the dataset's own features. It must have its nodes, which `nodes_from` gave. */
 MUST_CHECK Status matrix_features_import(Matrix *matrix, const char *nodes_from, Import *import);
+MUST_CHECK Status matrix_features_import_member(Npz *npz, const char *key, const char *nodes_from,
+                                                Import *import);
 
 #endif

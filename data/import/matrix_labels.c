@@ -68,3 +68,12 @@ Status matrix_labels_read(Matrix *matrix, const char *nodes_from, Dataset *datas
     dataset->labels = memory_zeroed(dataset->nodes, schema_label_bytes(schema));
     return matrix_visit(matrix, multi ? take_flags : take_classes, &(Labels){matrix, dataset});
 }
+
+Status matrix_labels_read_member(Npz *npz, const char *key, const char *nodes_from,
+                                 Dataset *dataset) {
+    Matrix *matrix = NULL;
+    TRY(matrix_open_member(npz, key, &matrix));
+    Status status = matrix_labels_read(matrix, nodes_from, dataset);
+    matrix_close(matrix);
+    return status;
+}

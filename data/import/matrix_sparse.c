@@ -11,6 +11,9 @@ typedef enum { CSR, CSC, COO, FORMAT_COUNT } Format;
 /* OUTER holds the offsets, or in COO the rows. */
 typedef enum { OUTER, INNER, DATA, PART_COUNT } Part;
 
+/* A pickle is held whole. */
+static const int64_t MAX_PICKLE_BYTES = INT64_C(1) << 31;
+
 static const char *const FORMAT_NAMES[FORMAT_COUNT] = {"csr", "csc", "coo"};
 static const char *const PART_NAMES[FORMAT_COUNT][PART_COUNT] = {
     {"indptr", "indices", "data"}, {"indptr", "indices", "data"}, {"row", "col", "data"}};
@@ -226,7 +229,11 @@ Status sparse_open_pickled(NpyArray *array, const char *name, MatrixReader *read
     Sparse *sparse = begin_sparse(name, reader);
     char *bytes = NULL;
     int64_t size = npy_array_data_bytes(array), shape[2] = {0};
-    Status status = npy_array_read_data(array, &bytes);
+    Status status =
+        size > MAX_PICKLE_BYTES
+            ? FAIL_INPUT("%s is a pickle of more than 2 GiB; save it with scipy.sparse.save_npz",
+                         name)
+            : npy_array_read_data(array, &bytes);
     npy_array_close(array);
     TRY(status);
     TRY(pickle_parse(name, bytes, size, &sparse->pickle));

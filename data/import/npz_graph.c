@@ -93,6 +93,9 @@ static Status check_node_array(Source *source, Key key) {
     if (info->rank == 0)
         return matrix_fail_shape(source->arrays[key], "(nodes,) or (nodes, columns)");
     if (!source->nodes_from) {
+        /* It is checked when it is read, once something else has given the nodes. */
+        if (key < TRAIN_MASK && !matrix_vouches_for_rows(source->arrays[key]))
+            return STATUS_OK;
         source->nodes = axis == 0 ? info->rows : info->columns;
         source->nodes_from = source->layout->keys[key];
     }

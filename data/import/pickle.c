@@ -50,6 +50,9 @@ typedef enum {
     OP_BYTEARRAY8 = 0x96,
 } Opcode;
 
+/* Each takes about 100 bytes. Pubmed's graph has 130,000. */
+enum { MAX_VALUES = 1 << 25 };
+
 /* The lists `all`, `stack` and `memo` use only the items of a value. */
 struct Pickle {
     char *bytes;
@@ -334,6 +337,9 @@ static Status parse(Pickle *pickle, const char *path) {
         if (opcode == OP_STOP)
             break;
         step(pickle, opcode);
+        if (pickle->all.count > MAX_VALUES || pickle->stack.count > MAX_VALUES)
+            return FAIL_INPUT(
+                "%s is a pickle of more than 2^25 objects; save the data as NumPy arrays", path);
     }
     top(pickle);
     if (pickle->fault)
