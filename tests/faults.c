@@ -4,6 +4,7 @@
  *     FAULT_AT       the call that meets the fault, from 1, counted by each process
  *     FAULT_KIND     "kill", or "full" for ENOSPC from that call on
  *     FAULT_MARK     a file outside the folder, created when the fault is met
+ *     FAULT_LIKE_NFS if set, two paths cannot be exchanged in one call
  *
  * A write that meets the fault gets half done. Removals count only for a kill, since they need no
  * space. The C library's own writes for a FILE cannot be caught, so they count at fflush and
@@ -27,7 +28,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name,bugprone-macro-parentheses) */
 
 #define REAL(name) ((__typeof__(&(name)))dlsym(RTLD_NEXT, #name))
 
@@ -107,11 +108,17 @@ NEEDS_SPACE(int, link, (const char *from, const char *to), (from, to), AT_FDCWD,
 NEEDS_SPACE(int, rename, (const char *from, const char *to), (from, to), AT_FDCWD, to)
 NEEDS_SPACE(int, renameat, (int from_at, const char *from, int at, const char *to),
             (from_at, from, at, to), at, to)
-NEEDS_SPACE(int, renameat2, (int from_at, const char *from, int at, const char *to, unsigned flags),
-            (from_at, from, at, to, flags), at, to)
 REMOVES(unlink, (const char *path), (path), AT_FDCWD, path)
 REMOVES(rmdir, (const char *path), (path), AT_FDCWD, path)
 REMOVES(unlinkat, (int at, const char *path, int flags), (at, path, flags), at, path)
+
+int renameat2(int from_at, const char *from, int at, const char *to, unsigned flags) {
+    if (flags != 0 && getenv("FAULT_LIKE_NFS")) {
+        errno = EINVAL;
+        return -1;
+    }
+    return count_call(at, to) ? fail() : REAL(renameat2)(from_at, from, at, to, flags);
+}
 
 /* Writes. `at` is -1 for the file's own position. */
 
@@ -191,4 +198,4 @@ int fclose(FILE *stream) {
     return REAL(fclose)(stream);
 }
 
-/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name,bugprone-macro-parentheses) */

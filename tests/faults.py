@@ -26,7 +26,7 @@ def snapshot(path):
     return path.read_bytes() if path.exists() else None
 
 
-def sweep(halograph, library, kind, folder, args, prepare, step=1):
+def sweep(halograph, library, kind, folder, args, prepare, step=1, settings=()):
     """Yields each run that met the fault, which is "full" or "kill", until one meets none.
 
     `prepare` is called before each run, to put the folder as it should be found.
@@ -42,6 +42,7 @@ def sweep(halograph, library, kind, folder, args, prepare, step=1):
             "FAULT_AT": at,
             "FAULT_KIND": kind,
             "FAULT_MARK": mark,
+            **dict(settings),
         }
         with halograph.start(*args, env=env) as process:
             stdout, stderr = process.communicate(timeout=120)

@@ -79,3 +79,26 @@ def test_a_fault_at_every_call(halograph, library, tmp_path, name, kind, force):
 def test_a_full_disk_at_some_calls(halograph, library, tmp_path, name, step):
     """Short enough for the sanitizers, which check the paths of failure."""
     check_sweep(halograph, library, tmp_path, name, "full", True, step)
+
+
+@pytest.mark.scores
+def test_without_an_exchange_the_next_run_restores_a_folder(halograph, library, tmp_path):
+    first, second = commands(halograph, "partition", tmp_path)
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    halograph(*second, "-o", tmp_path / "complete")
+    halograph(*first, "-o", tmp_path / "earlier")
+    wholes = [{"out": snapshot(tmp_path / name)} for name in ("earlier", "complete")]
+
+    def prepare():
+        shutil.rmtree(disk)
+        shutil.copytree(tmp_path / "earlier", disk / "out")
+
+    args = [*second, "-o", disk / "out"]
+    forced, missing = [*args, "--force"], 0
+    for run in sweep(halograph, library, "kill", disk, forced, prepare, 1, {"FAULT_LIKE_NFS": 1}):
+        missing += not (disk / "out").exists()
+        if not (disk / "out").exists():
+            assert "--force" in halograph.error(*args)
+        assert {"out": snapshot(disk / "out")} in wholes, run.args
+    assert missing == 1 and snapshot(disk) == wholes[1]
