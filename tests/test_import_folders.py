@@ -11,6 +11,7 @@ import scipy.sparse
 from importing import canonical, mirrored, refusal, run_import
 
 NODES = 30
+IN_ORDER = range(NODES)
 
 
 def draw(seed, nodes=NODES):
@@ -60,7 +61,7 @@ def graphsaint(pairs, x, y, split):
     }
 
 
-def graphsage(pairs, x, y, split, ids=range(NODES), rows=range(NODES)):
+def graphsage(pairs, x, y, split, ids=IN_ORDER, rows=IN_ORDER):
     nodes = [
         {"test": bool(value == 3), "feature": [{"id": 1}], "id": name, "val": bool(value == 2)}
         for name, value in zip(ids, split, strict=True)

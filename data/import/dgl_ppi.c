@@ -13,16 +13,16 @@
 enum { GRAPH, FEATURES, LABELS, FILES_PER_PIECE };
 enum { PIECES = 3 };
 
-static const SourceLayout LAYOUT = {"DGL's PPI",
-                                    {{"/train_graph.json", .telling = true},
-                                     {.ending = "/train_feats.npy"},
-                                     {.ending = "/train_labels.npy"},
-                                     {"/valid_graph.json", .telling = true},
-                                     {.ending = "/valid_feats.npy"},
-                                     {.ending = "/valid_labels.npy"},
-                                     {"/test_graph.json", .telling = true},
-                                     {.ending = "/test_feats.npy"},
-                                     {.ending = "/test_labels.npy"}}};
+static const SourceLayout LAYOUT = {.name = "DGL's PPI",
+                                    .files = {{"/train_graph.json", .telling = true},
+                                              {.ending = "/train_feats.npy"},
+                                              {.ending = "/train_labels.npy"},
+                                              {"/valid_graph.json", .telling = true},
+                                              {.ending = "/valid_feats.npy"},
+                                              {.ending = "/valid_labels.npy"},
+                                              {"/test_graph.json", .telling = true},
+                                              {.ending = "/test_feats.npy"},
+                                              {.ending = "/test_labels.npy"}}};
 
 /* Each piece has its nodes, its features, and its labels until they are joined. */
 static Status read_features(void *state, int64_t first, int64_t count, float *rows) {

@@ -15,11 +15,11 @@
 
 enum { GRAPH, ID_MAP, CLASS_MAP, FEATURES };
 
-static const SourceLayout LAYOUT = {"GraphSAGE",
-                                    {[GRAPH] = {"-G.json", .telling = true},
-                                     [ID_MAP] = {"-id_map.json", .telling = true},
-                                     [CLASS_MAP] = {"-class_map.json", .telling = true},
-                                     [FEATURES] = {"-feats.npy", .optional = true}}};
+static const SourceLayout LAYOUT = {.name = "GraphSAGE",
+                                    .files = {[GRAPH] = {"-G.json", .telling = true},
+                                              [ID_MAP] = {"-id_map.json", .telling = true},
+                                              [CLASS_MAP] = {"-class_map.json", .telling = true},
+                                              [FEATURES] = {"-feats.npy", .optional = true}}};
 
 /* Nodes and edges */
 

@@ -10,12 +10,12 @@
 enum { ADJACENCY, ROLES, FEATURES, CLASS_MAP, TRAIN_ADJACENCY };
 
 static const SourceLayout LAYOUT = {
-    "GraphSAINT",
-    {[ADJACENCY] = {"/adj_full.npz", .telling = true},
-     [ROLES] = {"/role.json", .telling = true},
-     [FEATURES] = {"/feats.npy", .optional = true},
-     [CLASS_MAP] = {"/class_map.json", .optional = true},
-     [TRAIN_ADJACENCY] = {"/adj_train.npz", .telling = true, .optional = true}}};
+    .name = "GraphSAINT",
+    .files = {[ADJACENCY] = {"/adj_full.npz", .telling = true},
+              [ROLES] = {"/role.json", .telling = true},
+              [FEATURES] = {"/feats.npy", .optional = true},
+              [CLASS_MAP] = {"/class_map.json", .optional = true},
+              [TRAIN_ADJACENCY] = {"/adj_train.npz", .telling = true, .optional = true}}};
 
 static const char *const ROLE_KEYS[SPLIT_COUNT] = {NULL, "tr", "va", "te"};
 

@@ -80,9 +80,10 @@ static Status find_paths(const char *path, const SourceLayout *layout, const Str
     for (int i = 0; i < SOURCE_MAX_FILES && layout->files[i].ending; i++) {
         paths->of[i] = find_file(stem, layout->files[i].ending);
         if (!paths->of[i] && !layout->files[i].optional)
-            return FAIL_INPUT("%s is in the format of %s, but %s%s is missing; copy or download "
+            return FAIL_INPUT("%s is in the format of %s, but %s%s%s is missing; copy or download "
                               "that file too",
-                              path, layout->name, stem, layout->files[i].ending);
+                              path, layout->name, stem, layout->files[i].ending,
+                              layout->packed ? ".gz" : "");
     }
     return STATUS_OK;
 }

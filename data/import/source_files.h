@@ -16,6 +16,7 @@ typedef struct {
 typedef struct {
     const char *name;                   /* for messages: "GraphSAINT" */
     SourceFile files[SOURCE_MAX_FILES]; /* up to the first without an ending */
+    bool packed;                        /* its files come with .gz, so messages name them so */
 } SourceLayout;
 
 typedef struct {
