@@ -2,6 +2,8 @@
 # make deps    installs what the build needs (Debian, Ubuntu)
 # make demo    installs what is missing, builds, and trains on a generated graph
 # make test    installs what is missing, builds, and runs all tests
+# make test-slow  tests sizes past 32 bits; takes minutes, 12 GB of memory and 35 GB of disk
+# make fuzz    fuzzes each parser; see tests/fuzz/fuzz.mk
 # make lint    installs what is missing, and checks format and style
 # make bench   builds, installs DGL and PyG, and times all three; see BENCH_OPTIONS=--help
 # make clean   removes the build folder
@@ -76,7 +78,7 @@ FLOOR := $(BUILD)/floor
 
 # Tasks
 
-.PHONY: all units emulated floor deps demo test bench lint lint-installed clean FORCE
+.PHONY: all units emulated floor deps demo test test-slow bench lint lint-installed clean FORCE
 .DELETE_ON_ERROR:
 .SUFFIXES:
 
@@ -100,6 +102,11 @@ test:
 	@$(DEPS) install build test
 	@$(MAKE) $(PARALLEL) all units emulated floor
 	@PYTHON='$(PYTHON)' bash tests/run.sh $(BUILD) $(UNITS)
+
+test-slow:
+	@$(DEPS) install build test
+	@$(MAKE) $(PARALLEL) all
+	@HALOGRAPH=$(PROGRAM) $(PYTHON) -m pytest -v --durations=0 -m slow tests/test_slow.py
 
 bench:
 	@$(DEPS) install build bench
@@ -167,4 +174,5 @@ $(UNITS): $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(ARCHIVE)
 
 include kernels/cuda/plugin.mk
 include tests/cuda/emulated.mk
+include tests/fuzz/fuzz.mk
 -include tools/bundle/bundle.mk

@@ -1,0 +1,144 @@
+"""seeds.py FOLDER   writes the first inputs of each fuzz target into FOLDER/NAME/corpus."""
+
+import gzip
+import io
+import json
+import pickle
+import sys
+from pathlib import Path
+
+import numpy as np
+import scipy.io
+from scipy import sparse
+
+EDGES = np.array([[0, 1, 2, 3, 3], [1, 2, 3, 0, 1]])
+ADJACENCY = sparse.csr_matrix((np.arange(1.0, 6.0), EDGES), (4, 4))
+X = np.array([[0.5, 0], [0, 2], [3, 0], [1, 1]], np.float32)
+Y = np.array([0, 1, 1, 0])
+FLAGS = np.array([[0, 1], [1, 1], [1, 0], [0, 0]])
+
+
+def written(write, *args, **options):
+    file = io.BytesIO()
+    write(file, *args, **options)
+    return file.getvalue()
+
+
+def as_bytes(content):
+    if isinstance(content, dict):
+        content = json.dumps(content)
+    if isinstance(content, str):
+        content = content.encode()
+    return content if isinstance(content, bytes) else written(np.save, content)
+
+
+def sections(files):
+    return b"\n".join(b"@@%s\n%s" % (name.encode(), as_bytes(data)) for name, data in files.items())
+
+
+def csr_keys(prefix, matrix):
+    return {prefix + part: getattr(matrix, part) for part in ("data", "indices", "indptr", "shape")}
+
+
+def npy():
+    yield from (EDGES, EDGES.T.astype(">u2"), np.asfortranarray(X), X.astype("f2"), Y, FLAGS > 0)
+    yield from (np.array(["é", "水🙂"]), np.array([b"ab", b"c"]), ADJACENCY, ADJACENCY.tocsc())
+
+
+def npz():
+    graphs = [
+        {"edge_index": EDGES, "x": X, "y": Y, "train_mask": Y == 0, "edge_weight": ADJACENCY.data},
+        {"edges": EDGES.T, "node_labels": FLAGS, "train_masks": FLAGS.T},
+        csr_keys("adj_", ADJACENCY)
+        | {"labels": Y, "node_names": list("abcd"), "class_names": None},
+        csr_keys("adj_matrix.", ADJACENCY) | csr_keys("labels.", sparse.csr_matrix(FLAGS)),
+        {"adj_matrix": ADJACENCY, "node_attr": sparse.csc_matrix(X), "node_label": Y},
+    ]
+    for form in ("csr", "csc", "coo"):
+        graphs.append(dict(np.load(io.BytesIO(written(sparse.save_npz, ADJACENCY.asformat(form))))))
+    for arrays in graphs:
+        yield written(np.savez_compressed, **arrays)
+        yield sections({f"{name}.npy": written(np.save, array) for name, array in arrays.items()})
+
+
+def market():
+    both = ADJACENCY + ADJACENCY.T
+    for matrix in (ADJACENCY, both, both.toarray(), X, FLAGS, EDGES):
+        yield written(scipy.io.mmwrite, matrix, precision=2)
+    yield written(scipy.io.mmwrite, both, field="pattern")
+    yield gzip.compress(written(scipy.io.mmwrite, ADJACENCY), mtime=0)
+
+
+def pickles():
+    for protocol in range(2, 6):
+        for value in (X, ADJACENCY, np.asanyarray(ADJACENCY), {0: [1, 2**40], 1: []}):
+            yield pickle.dumps(value, protocol)
+
+
+def tables():
+    plain = {
+        "edges.csv": "source,target,weight\n0,1,0.5\n1,2,1\n2,3,2\n",
+        "features.csv": "id,a,b\n0,0.5,1\n1,,2\n2,1e3,True\n3,0,0\n",
+        "labels.csv": "id,label\n0,x\n1,y\n2,x\n3,y\n",
+        "split.csv": "node,split\n0,train\n1,train\n2,val\n3,test\n",
+    }
+    edges = {"edges.txt": "# a comment\n0 1\n1 2\n\n2 3\n"}
+    for choice in (0, 1, 2, 31, 109, 217):
+        for files in (
+            plain,
+            {name: text.replace(",", ";").replace(".", ",") for name, text in plain.items()},
+            {name: text.replace(",", "\t").encode("utf-16") for name, text in plain.items()},
+            {name + ".gz": gzip.compress(text.encode(), mtime=0) for name, text in plain.items()},
+            {"edges.csv": '\ufefffrom,to\r\n"a,b","c""d"\r\nc,"a,b"\r\n', "train.txt": "c\n"},
+            edges | {"nodes.txt": "3\n2\n1\n0\n", "labels.csv": 'id,tags\n0,"[1, 2]"\n1,"[2]"\n'},
+            edges
+            | {
+                "features.json": {"0": [0, 2], "1": [1], "2": [], "3": [3]},
+                "labels.json": {"0": "x", "1": "y", "2": None, "3": "x"},
+                "split.json": {"train": [0, 1], "val": [2], "test": [3]},
+            },
+            {"edges.json": {"0": [1, 2], "1": [0]}, "labels.json": {"0": [0, 1], "1": [1, 1]}},
+            {"edges.npy": EDGES, "features.npy": X, "labels.npy": Y, "split.npy": Y + 1},
+        ):
+            yield bytes([choice]) + sections(files)
+
+
+def folders():
+    graph = {
+        "directed": False,
+        "nodes": [{"id": node, "val": node == 2, "test": node == 3} for node in range(4)],
+        "links": [{"source": source, "target": target} for source, target in EDGES.T.tolist()],
+    }
+    classes = {str(node): flags for node, flags in enumerate(FLAGS.tolist())}
+    ids = {str(node): 3 - node for node in range(4)}
+    files = {"G.json": graph, "id_map.json": ids, "class_map.json": classes, "feats.npy": X}
+    yield sections({f"ppi-{name}": content for name, content in files.items()})
+    files = {"graph.json": graph, "feats.npy": X, "labels.npy": FLAGS, "graph_id.npy": Y * 0 + 1}
+    splits = ("train", "valid", "test")
+    yield sections({f"{split}_{name}": data for split in splits for name, data in files.items()})
+    files = {"adj_full.npz": written(sparse.save_npz, ADJACENCY), "feats.npy": X}
+    roles = {"tr": [0, 1], "va": [2], "te": [3]}
+    yield sections(files | {"class_map.json": classes, "role.json": roles})
+    yield sections({"a.content": "7\t0\t1\tx\n9\t1\t0\ty\n", "a.cites": "7\t9\n"})
+    one_hot = np.eye(2, dtype=np.int32)
+    files = {"allx": sparse.csr_matrix(X[:2]), "tx": X[2:], "graph": {0: [1], 1: [2, 3]}}
+    files |= {"y": one_hot[:1], "ally": one_hot, "ty": one_hot}
+    files = {f"ind.a.{name}": pickle.dumps(value, 3) for name, value in files.items()}
+    yield sections(files | {"ind.a.test.index": "3\n2\n"})
+
+
+SEEDS = {
+    "npy": npy,
+    "npz": npz,
+    "market": market,
+    "pickle": pickles,
+    "tables": tables,
+    "folders": folders,
+}
+
+if __name__ == "__main__":
+    for target, make in SEEDS.items():
+        corpus = Path(sys.argv[1], target, "corpus")
+        corpus.mkdir(parents=True, exist_ok=True)
+        for number, seed in enumerate(make()):
+            (corpus / f"seed-{number}").write_bytes(as_bytes(seed))
