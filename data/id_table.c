@@ -11,95 +11,223 @@
 #include "base/numbers.h"
 #include "base/random.h"
 
+enum { FIRST_SLOT_BITS = 4, GROUP = 32, WORD_BYTES = 8 };
+
 Id id_table_at(const IdTable *table, int64_t index) {
     if (table->is_text[index])
-        return (Id){.text = strings_at(&table->texts, table->keys[index])};
+        return (Id){.text = table->texts.bytes + table->keys[index]};
     return (Id){.number = table->keys[index]};
 }
 
-static int compare_ids(Id a, Id b) {
-    if (a.text && b.text)
-        return strcmp(a.text, b.text);
-    if (a.text || b.text)
-        return a.text ? 1 : -1;
-    return (a.number > b.number) - (a.number < b.number);
+/* Slots */
+
+/* The high bits give the first slot to try, and the lowest tells text from numbers. */
+static uint32_t hash_of(Id id) {
+    if (id.text)
+        return (uint32_t)XXH3_64bits(id.text, strlen(id.text)) | 1U;
+    return (uint32_t)random_mix((uint64_t)id.number) & ~1U;
+}
+
+static int32_t index_in(uint64_t slot) {
+    return (int32_t)(uint32_t)slot - 1;
+}
+
+static uint64_t *home_slot(const IdTable *table, uint32_t hash) {
+    return table->slots + (hash >> (32 - table->slot_bits));
+}
+
+static uint64_t *next_slot(const IdTable *table, uint64_t *slot) {
+    return slot + 1 == table->slots + ((int64_t)1 << table->slot_bits) ? table->slots : slot + 1;
+}
+
+/* The first slot from `slot` on that has this hash or is free. */
+static uint64_t *skip_others(const IdTable *table, uint64_t *slot, uint32_t hash) {
+    while (*slot != 0 && *slot >> 32 != hash)
+        slot = next_slot(table, slot);
+    return slot;
 }
 
 /* The slot that holds the id, or the free one where it belongs. */
-static int32_t *find_slot(const IdTable *table, Id id) {
-    uint64_t hash =
-        id.text ? XXH3_64bits(id.text, strlen(id.text)) : random_mix((uint64_t)id.number);
-    for (;; hash++) {
-        int32_t *slot = &table->slots[hash & (uint64_t)(table->slot_count - 1)];
-        if (*slot == 0 || compare_ids(id_table_at(table, *slot - 1), id) == 0)
+static uint64_t *find_slot(const IdTable *table, Id id, uint32_t hash) {
+    for (uint64_t *slot = home_slot(table, hash);; slot = next_slot(table, slot)) {
+        slot = skip_others(table, slot, hash);
+        if (*slot == 0)
+            return slot;
+        int64_t key = table->keys[index_in(*slot)];
+        if (id.text ? strcmp(table->texts.bytes + key, id.text) == 0 : key == id.number)
             return slot;
     }
 }
 
 static void grow(IdTable *table) {
-    table->capacity = max_i64(16, 2 * table->capacity);
+    uint64_t *old = table->slots;
+    int64_t old_count = old ? (int64_t)1 << table->slot_bits : 0;
+    table->slot_bits = old ? table->slot_bits + 1 : FIRST_SLOT_BITS;
+    int64_t slot_count = (int64_t)1 << table->slot_bits;
+    table->slots = memory_aligned(slot_count * (int64_t)sizeof *old);
+    memset(table->slots, 0, (size_t)slot_count * sizeof *old);
+    for (int64_t i = 0; i < old_count; i++) {
+        if (old[i] == 0)
+            continue;
+        uint64_t *slot = home_slot(table, (uint32_t)(old[i] >> 32));
+        while (*slot != 0)
+            slot = next_slot(table, slot);
+        *slot = old[i];
+    }
+    free(old);
+    table->capacity = slot_count * 2 / 3;
     table->keys = memory_resize(table->keys, table->capacity, sizeof *table->keys);
     table->is_text = memory_resize(table->is_text, table->capacity, sizeof *table->is_text);
-    free(table->slots);
-    table->slot_count = 2 * table->capacity;
-    table->slots = NEW_ZEROED(int32_t, table->slot_count);
-    for (int64_t index = 0; index < table->count; index++)
-        *find_slot(table, id_table_at(table, index)) = (int32_t)(index + 1);
+}
+
+static int32_t add_hashed(IdTable *table, Id id, uint32_t hash) {
+    if (table->count == table->capacity)
+        grow(table);
+    uint64_t *slot = find_slot(table, id, hash);
+    if (*slot == 0 && table->count < MAX_NODES) {
+        table->is_text[table->count] = id.text != NULL;
+        table->keys[table->count] = id.text ? table->texts.used_bytes : id.number;
+        if (id.text)
+            strings_append(&table->texts, id.text, strlen(id.text));
+        *slot = (uint64_t)hash << 32 | (uint64_t)++table->count;
+    }
+    return index_in(*slot);
 }
 
 int32_t id_table_find(const IdTable *table, Id id) {
-    return table->count == 0 ? ID_ABSENT : *find_slot(table, id) - 1;
+    return table->count == 0 ? ID_ABSENT : index_in(*find_slot(table, id, hash_of(id)));
 }
 
 int32_t id_table_add(IdTable *table, Id id) {
-    if (table->count == table->capacity)
-        grow(table);
-    int32_t *slot = find_slot(table, id);
-    if (*slot == 0 && table->count < MAX_NODES) {
-        table->is_text[table->count] = id.text != NULL;
-        table->keys[table->count] = id.text ? table->texts.count : id.number;
-        if (id.text)
-            strings_append(&table->texts, id.text, strlen(id.text));
-        *slot = (int32_t)++table->count;
-    }
-    return *slot - 1;
+    return add_hashed(table, id, hash_of(id));
 }
 
-bool id_table_is_range(const IdTable *table) {
+/* A search misses the cache three times in a row. For a group, the misses of each step overlap. */
+static void fetch_group(const IdTable *table, const Id *ids, int count, uint32_t *hashes) {
+    for (int i = 0; i < count; i++)
+        hashes[i] = hash_of(ids[i]);
+    if (table->count == 0)
+        return;
+    for (int i = 0; i < count; i++)
+        __builtin_prefetch(home_slot(table, hashes[i]));
+    int32_t found[GROUP];
+    for (int i = 0; i < count; i++) {
+        found[i] = index_in(*skip_others(table, home_slot(table, hashes[i]), hashes[i]));
+        if (found[i] != ID_ABSENT)
+            __builtin_prefetch(table->keys + found[i]);
+    }
+    for (int i = 0; i < count; i++)
+        if (found[i] != ID_ABSENT && ids[i].text)
+            __builtin_prefetch(table->texts.bytes + table->keys[found[i]]);
+}
+
+void id_table_find_all(const IdTable *table, const Id *ids, int64_t count, int32_t *indices) {
+    for (int64_t first = 0; first < count; first += GROUP) {
+        uint32_t hashes[GROUP];
+        int size = (int)min_i64(GROUP, count - first);
+        fetch_group(table, ids + first, size, hashes);
+        for (int i = 0; i < size; i++)
+            indices[first + i] = table->count == 0
+                                     ? ID_ABSENT
+                                     : index_in(*find_slot(table, ids[first + i], hashes[i]));
+    }
+}
+
+void id_table_add_all(IdTable *table, const Id *ids, int64_t count, int32_t *indices) {
+    for (int64_t first = 0; first < count; first += GROUP) {
+        uint32_t hashes[GROUP];
+        int size = (int)min_i64(GROUP, count - first);
+        fetch_group(table, ids + first, size, hashes);
+        for (int i = 0; i < size; i++)
+            indices[first + i] = add_hashed(table, ids[first + i], hashes[i]);
+    }
+}
+
+bool id_table_is_range(const IdTable *table, int64_t first) {
     for (int64_t index = 0; index < table->count; index++)
-        if (table->is_text[index] || table->keys[index] < 0 || table->keys[index] >= table->count)
+        if (table->is_text[index] || table->keys[index] < first ||
+            table->keys[index] >= first + table->count)
             return false;
     return true;
 }
 
+/* Sorting. Comparing texts where they lie would miss the cache every time, so they are sorted by
+ * eight bytes at a time. */
+
 typedef struct {
-    Id id;
+    uint64_t word;
     int32_t index;
+    bool starts_run; /* of those that are equal so far */
 } Ranked;
 
-static int compare_ranked(const void *a, const void *b) {
-    return compare_ids(((const Ranked *)a)->id, ((const Ranked *)b)->id);
+static int compare_words(const void *a, const void *b) {
+    uint64_t one = ((const Ranked *)a)->word, other = ((const Ranked *)b)->word;
+    return (one > other) - (one < other);
+}
+
+/* The text's next bytes, as a number that compares as they do. */
+static uint64_t word_at(const char *text) {
+    uint64_t word = 0;
+    for (int i = 0; i < WORD_BYTES; i++) {
+        word = word << 8 | (unsigned char)*text;
+        text += *text != '\0';
+    }
+    return word;
+}
+
+/* Sorts texts that are equal in their first `depth` bytes by the next word. */
+static void sort_run(const IdTable *table, Ranked *run, int64_t count, int64_t depth) {
+    bool is_sorted = true;
+    for (int64_t i = 0; i < count; i++) {
+        run[i].word = word_at(table->texts.bytes + table->keys[run[i].index] + depth);
+        is_sorted &= i == 0 || run[i - 1].word <= run[i].word;
+    }
+    if (!is_sorted)
+        qsort(run, (size_t)count, sizeof *run, compare_words);
+    for (int64_t i = 0; i < count; i++)
+        run[i].starts_run = i == 0 || run[i - 1].word != run[i].word;
+}
+
+/* The texts differ, so a run of several has no end within its depth. */
+static void sort_texts(const IdTable *table, Ranked *ranked, int64_t count) {
+    bool has_runs = true;
+    for (int64_t depth = 0; has_runs; depth += WORD_BYTES) {
+        has_runs = false;
+        for (int64_t first = 0, end = 1; first < count; first = end++) {
+            while (end < count && !ranked[end].starts_run)
+                end++;
+            if (end - first > 1)
+                sort_run(table, ranked + first, end - first, depth);
+            has_runs |= end - first > 1;
+        }
+    }
 }
 
 int32_t *id_table_sort(IdTable *table) {
+    int64_t numbers = table->count - table->texts.count;
     Ranked *ranked = NEW_ARRAY(Ranked, table->count);
+    int64_t next[2] = {0, numbers};
     for (int32_t index = 0; index < table->count; index++)
-        ranked[index] = (Ranked){id_table_at(table, index), index};
-    qsort(ranked, (size_t)table->count, sizeof *ranked, compare_ranked);
+        ranked[next[table->is_text[index]]++] =
+            (Ranked){(uint64_t)table->keys[index] ^ UINT64_C(1) << 63, index, false};
+    qsort(ranked, (size_t)numbers, sizeof *ranked, compare_words);
+    sort_texts(table, ranked + numbers, table->texts.count);
 
     int32_t *new_index = NEW_ARRAY(int32_t, table->count);
     int64_t *keys = NEW_ARRAY(int64_t, table->capacity);
     for (int32_t rank = 0; rank < table->count; rank++) {
         new_index[ranked[rank].index] = rank;
         keys[rank] = table->keys[ranked[rank].index];
-        table->is_text[rank] = ranked[rank].id.text != NULL;
+        table->is_text[rank] = rank >= numbers;
     }
     free(ranked);
     free(table->keys);
     table->keys = keys;
-    for (int64_t slot = 0; slot < table->slot_count; slot++)
-        if (table->slots[slot] != 0)
-            table->slots[slot] = new_index[table->slots[slot] - 1] + 1;
+    for (int64_t i = 0; table->slots && i < (int64_t)1 << table->slot_bits; i++) {
+        uint64_t slot = table->slots[i];
+        if (slot != 0)
+            table->slots[i] = slot >> 32 << 32 | (uint64_t)(new_index[index_in(slot)] + 1);
+    }
     return new_index;
 }
 

@@ -12,11 +12,11 @@ typedef struct {
 /* A zeroed table is empty. */
 typedef struct {
     int64_t count, capacity;
-    int64_t *keys;    /* [count] the number, or an index into `texts` */
+    int64_t *keys;    /* [count] the number, or an offset into the bytes of `texts` */
     bool *is_text;    /* [count] */
-    StringList texts; /* the ids that are no numbers */
-    int32_t *slots;   /* [slot_count] open addressing: an index plus 1, or 0 where free */
-    int64_t slot_count;
+    StringList texts; /* the ids that are no numbers, in the order added */
+    uint64_t *slots;  /* [2^slot_bits] open addressing: a hash above an index plus 1, or 0 */
+    int slot_bits;
 } IdTable;
 
 enum { ID_ABSENT = -1 };
@@ -24,10 +24,14 @@ enum { ID_ABSENT = -1 };
 int32_t id_table_find(const IdTable *table, Id id);
 /* The id's index, after adding it if it is new; ID_ABSENT where the table holds MAX_NODES. */
 int32_t id_table_add(IdTable *table, Id id);
+/* The same for many ids, and several times as fast in a large table. */
+void id_table_find_all(const IdTable *table, const Id *ids, int64_t count, int32_t *indices);
+void id_table_add_all(IdTable *table, const Id *ids, int64_t count, int32_t *indices);
+
 /* Its text is valid until the next addition. */
 Id id_table_at(const IdTable *table, int64_t index);
-/* Whether the ids are the numbers 0..count-1, in any order. */
-bool id_table_is_range(const IdTable *table);
+/* Whether the ids are the numbers first..first+count-1, in any order. */
+bool id_table_is_range(const IdTable *table, int64_t first);
 /* Renumbers the ids: numbers by value, then text by bytes. Returns the new index of each old one,
  * which the caller frees. */
 int32_t *id_table_sort(IdTable *table);

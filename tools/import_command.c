@@ -5,28 +5,67 @@
 
 #define FIELD(name) offsetof(ImportOptions, name)
 
+/* Each in the order of its enum. */
+static const char *const MISSING_RULES[] = {"error", "zero", "mean", NULL};
+static const char *const LIST_KINDS[] = {"auto", "indices", "values", "none", NULL};
+static const char *const UNKNOWN_NODE_RULES[] = {"error", "drop", NULL};
+static const char *const UNLISTED_RULES[] = {"unlabelled", "negative", NULL};
+static const char *const DECIMAL_MARKS[] = {"auto", "point", "comma", NULL};
+
 static const Option OPTIONS[] = {
     {"edges", OPTION_TEXT, FIELD(edges), "FILE",
-     .help = "a table with a source and a target per row"},
+     .help = "a source and a target per row, or an adjacency matrix. Like the next three: text or "
+             "JSON, also gzipped; .npy; scipy's sparse .npz; or Matrix Market"},
     {"features", OPTION_TEXT, FIELD(features), "FILE",
-     .help = "a table of numbers, a row per node"},
+     .help = "numbers or a list of them, a row per node"},
     {"labels", OPTION_TEXT, FIELD(labels), "FILE",
-     .help = "a table with one column of classes, or several of 0/1"},
+     .help = "a column of classes or of lists, several of 0/1, or repeated rows of node and label"},
     {"split", OPTION_TEXT, FIELD(split), "FILE",
      .help = "a table of node and split: train, val or test"},
+    {"nodes", OPTION_TEXT, FIELD(nodes), "FILE",
+     .help = "the ids of all nodes, in order (default: those of the features, else all that are "
+             "met)"},
+    {"train", OPTION_TEXT, FIELD(train), "FILE", .help = "the ids of the train nodes, or a mask"},
+    {"val", OPTION_TEXT, FIELD(val), "FILE", .help = "the same for validation"},
+    {"test", OPTION_TEXT, FIELD(test), "FILE", .help = "the same for the test"},
     {"undirected", OPTION_FLAG, FIELD(undirected), .help = "add each missing reverse edge"},
     {"directed", OPTION_FLAG, FIELD(directed),
-     .help = "keep the edges as they are (default, except for heterophilous-graphs)"},
+     .help = "keep the edges as they are (default, unless the format stores each edge once)"},
     {"edge-columns", OPTION_TEXT, FIELD(edge_columns), "A,B",
      .help = "the columns of source and target, by name or by number from 1 (default: the usual "
              "names, else the first two)"},
     {"weight-column", OPTION_TEXT, FIELD(weight_column), "C",
      .help = "the column of edge weights (default: an unweighted graph)"},
     {"id-column", OPTION_TEXT, FIELD(id_column), "C|none",
-     .help = "the column of node ids in features, labels and split (default: one headed id, node "
-             "or node_id; without one, row i is node i)"},
-    {"label-column", OPTION_TEXT, FIELD(label_column), "C",
-     .help = "the column of classes, in --labels or else in --features"},
+     .help = "the column of ids in the tables of nodes (default: one headed id, node or node_id; "
+             "without one, row i is node i)"},
+    {"first-id", OPTION_TEXT, FIELD(first_id), "0|1",
+     .help = "the id of the first row of a table or matrix without ids (default: 0)"},
+    {"unknown-nodes", OPTION_CHOICE, FIELD(unknown_nodes), "error|drop", "error",
+     "what to do with an edge or row whose id is not among the nodes",
+     .choices = UNKNOWN_NODE_RULES},
+    {"label-column", OPTION_TEXT, FIELD(label_column), "C[,..]",
+     .help = "the column of classes, or those of 0/1 labels, in --labels or else in --features"},
+    {"feature-columns", OPTION_TEXT, FIELD(feature_columns), "C,..",
+     .help = "the features, by name, number, range (3:7) or pattern (f_*) (default: all columns "
+             "but ids, labels and split)"},
+    {"drop-columns", OPTION_TEXT, FIELD(drop_columns), "C,..",
+     .help = "columns that are neither features nor labels"},
+    {"missing", OPTION_CHOICE, FIELD(missing), "error|zero|mean", "error",
+     "what to do with a feature that is empty or NaN", .choices = MISSING_RULES},
+    {"lists", OPTION_CHOICE, FIELD(lists), "indices|values|none", "auto",
+     "what lists of whole numbers hold where all are equally long; none: no cell is a list",
+     .choices = LIST_KINDS},
+    {"unlisted", OPTION_CHOICE, FIELD(unlisted), "unlabelled|negative", "unlabelled",
+     "the nodes that a multilabel table leaves out", .choices = UNLISTED_RULES},
+    {"decimal", OPTION_CHOICE, FIELD(decimal), "point|comma", "auto",
+     "the decimal mark; the other one may then divide thousands", .choices = DECIMAL_MARKS},
+    {"encoding", OPTION_TEXT, FIELD(encoding), "NAME",
+     .help = "of text without a BOM, such as cp1252 (default: UTF-8)"},
+    {"split-column", OPTION_TEXT, FIELD(split_column), "C",
+     .help = "the column of the split, in --split or else in another table of nodes"},
+    {"split-at", OPTION_TEXT, FIELD(split_at), "A,B",
+     .help = "that column has numbers or dates: train is below A, and test is from B on"},
     {"split-index", OPTION_TEXT, FIELD(split_index), "K",
      .help = "which of the source's stored splits to take, from 0 (default: 0)"},
     {"split-fractions", OPTION_TEXT, FIELD(split_fractions), "A,B,C",
@@ -58,7 +97,7 @@ static Status run_import(int argc, char **argv) {
 
 const Command IMPORT_COMMAND = {
     .name = "import",
-    .summary = "Turn an .npz, a Planetoid folder or CSV tables into a dataset",
+    .summary = "Turn a published graph, or your own tables and arrays, into a dataset",
     .usage = "halograph import SOURCE -o DATA.h5\n"
              "halograph import --edges F [--features F] [--labels F] [--split F] -o DATA.h5",
     .example = "halograph import graph.npz -o graph.h5\n"

@@ -8,8 +8,9 @@
 Status input_claim_output(const Input *input, const char *other_input, const OutputOptions *options,
                           bool is_folder, bool (*is_ours)(const char *path), Output **output) {
     const ImportOptions *tables = input->import->values;
-    const char *inputs[] = {input->path,      other_input,    tables->edges,
-                            tables->features, tables->labels, tables->split};
+    const char *inputs[] = {input->path,      other_input,    tables->edges, tables->nodes,
+                            tables->features, tables->labels, tables->split, tables->train,
+                            tables->val,      tables->test};
     OutputRequest request = {.path = options->path,
                              .is_folder = is_folder,
                              .force = options->force,

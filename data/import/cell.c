@@ -1,11 +1,15 @@
 #include "data/import/cell.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-enum { MAX_DIGITS = 19, MAX_EXACT_POWER = 22, MAX_EXPONENT = 100000 };
+#include "base/numbers.h"
+
+enum { MAX_DIGITS = 19, MAX_EXACT_POWER = 22, MAX_EXPONENT = 100000, MAX_LOCAL_BYTES = 128 };
+static const char DIGITS[] = "0123456789";
 #define MAX_EXACT_INTEGER (UINT64_C(1) << 53)
 
 /* A number as written: digits x 10^power. */
@@ -54,10 +58,19 @@ static inline bool scan_decimal(const char *at, Decimal *decimal) {
     return *at == '\0';
 }
 
+static const double POWERS[MAX_EXACT_POWER + 1] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                                   1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
+                                                   1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
+
+/* The digits that count: exact where that decides whether there are more than MAX_DIGITS. */
+static int64_t count_significant(const Decimal *decimal, const char *cell) {
+    int64_t count = decimal->whole_digits + decimal->fraction_digits;
+    for (; count > MAX_DIGITS && *cell != '\0' && strchr("+-.0", *cell); cell++)
+        count -= *cell == '0';
+    return count;
+}
+
 static double decimal_value(const Decimal *decimal, const char *cell) {
-    static const double POWERS[MAX_EXACT_POWER + 1] = {
-        1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,  1e10, 1e11,
-        1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
     if (decimal->whole_digits + decimal->fraction_digits > MAX_DIGITS ||
         decimal->digits > MAX_EXACT_INTEGER || llabs(decimal->power) > MAX_EXACT_POWER)
         return strtod(cell, NULL);
@@ -92,20 +105,79 @@ bool cell_number(const char *cell, double *value) {
     return true;
 }
 
+bool cell_float(const char *cell, float *value) {
+    enum { DROPPED_BITS = 29, MAX_ERROR = 8, MAX_POWER = 2 * MAX_EXACT_POWER };
+    Decimal decimal;
+    if (!scan_decimal(cell, &decimal))
+        return false;
+    if (count_significant(&decimal, cell) > MAX_DIGITS || decimal.power > 0 ||
+        decimal.power < -MAX_POWER) {
+        *value = (float)decimal_value(&decimal, cell);
+        return true;
+    }
+    int64_t first = min_i64(-decimal.power, MAX_EXACT_POWER);
+    double near = (double)decimal.digits / POWERS[first];
+    if (first < -decimal.power)
+        near /= POWERS[-decimal.power - first];
+    /* Three roundings are off by a few units of the last place. That shows in float32 only next to
+     * a tie, and below its normal range. */
+    uint64_t bits = 0;
+    memcpy(&bits, &near, sizeof bits);
+    int64_t from_tie = (int64_t)(bits & ((1U << DROPPED_BITS) - 1)) - (1 << (DROPPED_BITS - 1));
+    if (llabs(from_tie) <= MAX_ERROR || (near < FLT_MIN && near > 0))
+        *value = (float)decimal_value(&decimal, cell);
+    else
+        *value = (float)copysign(near, 0.5 - decimal.negative);
+    return true;
+}
+
+/* The bytes of the thousands separator at `at`, or 0. */
+static size_t separator_bytes(const char *at, char mark) {
+    static const char *const WIDE[] = {"\xc2\xa0", "\xe2\x80\xaf", "\xe2\x80\x99"};
+    for (int i = 0; i < COUNT_OF(WIDE); i++)
+        if (text_starts_with(at, WIDE[i]))
+            return strlen(WIDE[i]);
+    return *at != mark && *at != '\0' && strchr(".,' ", *at);
+}
+
+bool cell_local_number(const char *cell, char mark, double *value) {
+    char plain[MAX_LOCAL_BYTES];
+    if (strnlen(cell, sizeof plain) == sizeof plain)
+        return mark == '.' && cell_number(cell, value);
+    const char *at = cell + strcspn(cell, "0123456789.,");
+    size_t leading = strspn(at, DIGITS);
+    bool may_group = leading >= 1 && leading <= 3 && *at != '0';
+    at += leading;
+    char *out = mempcpy(plain, cell, (size_t)(at - cell));
+    for (size_t skip; may_group && (skip = separator_bytes(at, mark)) > 0; at += skip + 3) {
+        if (strspn(at + skip, DIGITS) != 3)
+            return false;
+        out = mempcpy(out, at + skip, 3);
+    }
+    if (mark == ',' && strchr(at, '.'))
+        return false;
+    memcpy(out, at, strlen(at) + 1);
+    if (*out == mark)
+        *out = '.';
+    return cell_number(plain, value);
+}
+
+bool cell_may_be_thousands(const char *cell, char separator) {
+    cell += *cell == '-' || *cell == '+';
+    size_t leading = strspn(cell, DIGITS);
+    return leading >= 1 && leading <= 3 && *cell != '0' && cell[leading] == separator &&
+           strspn(cell + leading + 1, DIGITS) == 3 && cell[leading + 4] == '\0';
+}
+
 CellKind cell_kind(const char *cell) {
     static const char *const MISSING[] = {"",     "na",   "nan",  "-nan", "n/a",
                                           "#n/a", "<na>", "null", "\\N",  NULL};
     double value = 0;
-    if (!cell_number(cell, &value))
+    if (!cell_number(cell, &value) && !(strchr(cell, ',') && cell_local_number(cell, ',', &value)))
         return cell_is_one_of(cell, MISSING) ? CELL_MISSING : CELL_TEXT;
     if (value == 0 || value == 1)
         return CELL_FLAG;
     return isfinite(value) && value == floor(value) ? CELL_WHOLE : CELL_FRACTION;
-}
-
-bool cell_is_comma_number(const char *cell) {
-    return strchr(cell, ',') && strpbrk(cell, "0123456789") &&
-           cell[strspn(cell, "0123456789+-.,eE ")] == '\0';
 }
 
 /* As programs print numbers: one digit before the point, and a signed exponent. A hash such as
@@ -122,7 +194,7 @@ bool cell_id(const char *cell, Id *id) {
     int64_t length = scan_digits(&at, &digits);
     if (length == 0 || length > MAX_DIGITS || (length > 1 && *start == '0') || digits > INT64_MAX)
         return true;
-    if (*at == '.')
+    if (*at == '.' || (*at == ',' && at[1] == '0' && !cell_may_be_thousands(cell, ',')))
         at += 1 + strspn(at + 1, "0");
     if (*at == '\0') {
         *id = (Id){.number = *cell == '-' ? -(int64_t)digits : (int64_t)digits};

@@ -15,11 +15,18 @@ typedef enum {
 
 /* Reads a decimal number, False or True, rounding correctly. The result may be infinite. */
 bool cell_number(const char *cell, double *value);
+/* The same for a plain decimal number, rounded on to float32, and faster for many digits. */
+bool cell_float(const char *cell, float *value);
+/* Reads a number with this decimal mark, whose thousands may be divided by the other mark, a space
+ * or an apostrophe. */
+bool cell_local_number(const char *cell, char mark, double *value);
+/* Whether it could be a whole number with one `separator` before its thousands, as 1,200 could. */
+bool cell_may_be_thousands(const char *cell, char separator);
+/* A number with a decimal comma is of the same kind as one with a point. */
 CellKind cell_kind(const char *cell);
-/* Whether it is a number but for a comma, as 0,5 and 1,200 are. */
-bool cell_is_comma_number(const char *cell);
-/* 7, 7.0 and 7.0e+00 are the number 7. Anything else is text and borrows the cell, such as 007, NA
- * and integers beyond 64 bits. Returns false for a number that has lost digits, as 1.23457E+11. */
+/* 7, 7.0, 7,0 and 7.0e+00 are the number 7. Anything else is text and borrows the cell, such as
+ * 007, NA and integers beyond 64 bits. Returns false for a number that has lost digits,
+ * as 1.23457E+11. */
 bool cell_id(const char *cell, Id *id);
 /* Compares in any letter case. `words` ends with NULL. */
 bool cell_is_one_of(const char *cell, const char *const *words);

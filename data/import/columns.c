@@ -1,5 +1,7 @@
 #include "data/import/columns.h"
 
+#include <ctype.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <string.h>
 #include <strings.h>
@@ -7,6 +9,31 @@
 #include "base/memory.h"
 
 enum { LISTED_COLUMNS = 6 };
+
+const char *const SOURCE_NAMES[] = {"source", "src",     "from",       "source_id",
+                                    "src_id", "from_id", "fromnodeid", NULL};
+const char *const TARGET_NAMES[] = {"target",    "dst",    "to",    "dest",     "destination",
+                                    "target_id", "dst_id", "to_id", "tonodeid", NULL};
+const char *const ID_NAMES[] = {"id", "node", "node_id", "node id", "nodeid", NULL};
+const char *const LABEL_NAMES[] = {"label", "labels", "class", NULL};
+const char *const SPLIT_NAMES[] = {"split", NULL};
+
+void column_list_add(ColumnList *list, int32_t column) {
+    list->columns = memory_reserve(list->columns, &list->capacity, list->count + 1, sizeof column);
+    list->columns[list->count++] = column;
+}
+
+bool column_list_has(const ColumnList *list, int32_t column) {
+    for (int64_t i = 0; i < list->count; i++)
+        if (list->columns[i] == column)
+            return true;
+    return false;
+}
+
+void column_list_free(ColumnList *list) {
+    free(list->columns);
+    *list = (ColumnList){0};
+}
 
 const char *columns_name(const Table *table, int32_t column) {
     const char *name = strings_at(&table->first_row, column);
@@ -30,9 +57,21 @@ bool columns_is_number(const char *choice) {
     return *choice != '\0' && choice[strspn(choice, "0123456789")] == '\0';
 }
 
+bool columns_are_numbers(const char *choice) {
+    return choice[strspn(choice, "0123456789:, ")] == '\0';
+}
+
 bool columns_has_name(const Table *table, const char *choice) {
-    return choice && !columns_is_number(choice) &&
-           columns_find(table, (const char *const[]){choice, NULL}) != NO_COLUMN;
+    if (!choice || columns_are_numbers(choice))
+        return false;
+    if (columns_find(table, (const char *const[]){choice, NULL}) != NO_COLUMN)
+        return true;
+    char *first = text_format("%.*s", (int)strcspn(choice, ","), choice);
+    ColumnList found = {0};
+    bool has_it = !columns_is_number(first) && columns_match(table, first, &found);
+    column_list_free(&found);
+    free(first);
+    return has_it;
 }
 
 /* How many columns have the name; *column is the last of them. */
@@ -72,6 +111,71 @@ Status columns_choose(const Table *table, const char *option, const char *choice
     return STATUS_BAD_INPUT;
 }
 
+/* NO_COLUMN where there is none, or more than one. */
+static int32_t find_one(const Table *table, const char *choice) {
+    int32_t column = NO_COLUMN;
+    if (columns_is_number(choice)) {
+        int64_t number = strtoll(choice, NULL, 10);
+        return number >= 1 && number <= table->columns ? (int32_t)(number - 1) : NO_COLUMN;
+    }
+    int32_t count = count_named(table, choice, strcmp, &column);
+    if (count == 0)
+        count = count_named(table, choice, strcasecmp, &column);
+    return count == 1 ? column : NO_COLUMN;
+}
+
+bool columns_match(const Table *table, const char *item, ColumnList *list) {
+    int64_t before = list->count;
+    int32_t first = find_one(table, item), last = first;
+    const char *colon = strchr(item, ':');
+    if (first == NO_COLUMN && colon) {
+        char *start = text_format("%.*s", (int)(colon - item), item);
+        first = *start ? find_one(table, start) : 0;
+        last = colon[1] ? find_one(table, colon + 1) : table->columns - 1;
+        free(start);
+    }
+    for (int32_t column = first; first != NO_COLUMN && column <= last; column++)
+        column_list_add(list, column);
+    for (int32_t column = 0; first == NO_COLUMN && strchr(item, '*') && column < table->columns;
+         column++)
+        if (fnmatch(item, columns_name(table, column), FNM_CASEFOLD) == 0)
+            column_list_add(list, column);
+    return list->count > before;
+}
+
+StringList columns_split_choice(const char *choice) {
+    StringList items = {0};
+    do {
+        choice += strspn(choice, " ");
+        size_t length = strcspn(choice, ",");
+        strings_append(&items, choice, length);
+        choice += length;
+    } while (*choice++ != '\0');
+    return items;
+}
+
+Status columns_choose_many(const Table *table, const char *option, const char *choice,
+                           ColumnList *list) {
+    if (find_one(table, choice) != NO_COLUMN && columns_match(table, choice, list))
+        return STATUS_OK;
+    StringList items = columns_split_choice(choice);
+    Status status = STATUS_OK;
+    int32_t column = NO_COLUMN;
+    for (int64_t i = 0; i < items.count && status == STATUS_OK; i++)
+        if (!columns_match(table, strings_at(&items, i), list))
+            status = columns_choose(table, option, strings_at(&items, i), &column);
+    strings_free(&items);
+    bool *is_chosen = NEW_ZEROED(bool, table->columns);
+    for (int64_t i = 0; i < list->count && status == STATUS_OK; i++) {
+        if (is_chosen[list->columns[i]])
+            status = FAIL_INPUT("--%s %s has column %" PRId32 " of %s twice; give it once", option,
+                                choice, list->columns[i] + 1, table->path);
+        is_chosen[list->columns[i]] = true;
+    }
+    free(is_chosen);
+    return status;
+}
+
 int32_t columns_count(const Table *table, int32_t column, CellKind kind) {
     bool first = !table->has_header && cell_kind(strings_at(&table->first_row, column)) == kind;
     return table->samples[column].kinds[kind] + first;
@@ -81,7 +185,10 @@ bool columns_have_text_over_numbers(const Table *table) {
     bool found = false;
     for (int32_t column = 0; column < table->columns; column++) {
         const int32_t *below = table->samples[column].kinds;
-        CellKind kind = cell_kind(strings_at(&table->first_row, column));
+        const char *name = strings_at(&table->first_row, column);
+        CellKind kind = cell_kind(name);
+        found |=
+            table->samples[column].lists > 0 && kind == CELL_TEXT && isalpha((unsigned char)*name);
         if (kind == CELL_FRACTION)
             return false;
         int32_t numbers = below[CELL_FLAG] + below[CELL_WHOLE] + below[CELL_FRACTION];

@@ -7,6 +7,20 @@
 
 enum { NO_COLUMN = -1 };
 
+/* Usual headers, each list ending with NULL. */
+extern const char *const SOURCE_NAMES[], *const TARGET_NAMES[];
+extern const char *const ID_NAMES[], *const LABEL_NAMES[], *const SPLIT_NAMES[];
+
+/* A zeroed list is empty. */
+typedef struct {
+    int32_t *columns;
+    int64_t count, capacity;
+} ColumnList;
+
+void column_list_add(ColumnList *list, int32_t column);
+bool column_list_has(const ColumnList *list, int32_t column);
+void column_list_free(ColumnList *list);
+
 /* The column's cell in the first row, without a leading #. */
 const char *columns_name(const Table *table, int32_t column);
 /* The first column with one of these names in the first row, in any letter case. `names` ends with
@@ -17,11 +31,23 @@ bool columns_have_index(const Table *table);
 
 /* Whether an option's value is a number rather than a name. */
 bool columns_is_number(const char *choice);
-/* Whether the choice is a name that the first row has, which is then a header. Accepts NULL. */
+/* Whether a choice of several columns has numbers and ranges of them only. */
+bool columns_are_numbers(const char *choice);
+/* Whether the choice, or its first item, names a column in the first row, which is then a header.
+ * Accepts NULL. */
 bool columns_has_name(const Table *table, const char *choice);
 /* Resolves the value of `option`, a name or a number. */
 MUST_CHECK Status columns_choose(const Table *table, const char *option, const char *choice,
                                  int32_t *column);
+
+/* Resolves a choice of several, divided by commas. Each is a name, a number, a pattern such as
+ * f_*, or a range such as 3:7, 3: or age:weight. */
+MUST_CHECK Status columns_choose_many(const Table *table, const char *option, const char *choice,
+                                      ColumnList *list);
+/* The same for one item of such a choice. Returns false where the table has no such column. */
+bool columns_match(const Table *table, const char *item, ColumnList *list);
+/* The items of such a choice. */
+StringList columns_split_choice(const char *choice);
 
 /* The column's cells of a kind in the sample, and in the first row unless that is a header. */
 int32_t columns_count(const Table *table, int32_t column, CellKind kind);

@@ -7,6 +7,7 @@
 /* A reader fills the dataset with what the source holds, and leaves `split` NULL where it holds
  * none. Import does the rest, and frees the dataset after a failure. */
 typedef struct {
+    const char *source; /* NULL where the user named the tables */
     const ImportOptions *options;
     SplitRequest *split;
     Dataset *dataset;

@@ -20,17 +20,32 @@ static const char SOURCES[] =
 
 static const char *first_table_option(const ImportOptions *options) {
     const struct {
-        const char *name, *value;
+        const char *name;
+        bool given;
     } table_options[] = {{"edges", options->edges},
+                         {"nodes", options->nodes},
                          {"features", options->features},
                          {"labels", options->labels},
                          {"split", options->split},
+                         {"train", options->train},
+                         {"val", options->val},
+                         {"test", options->test},
                          {"edge-columns", options->edge_columns},
                          {"weight-column", options->weight_column},
                          {"id-column", options->id_column},
-                         {"label-column", options->label_column}};
+                         {"label-column", options->label_column},
+                         {"feature-columns", options->feature_columns},
+                         {"drop-columns", options->drop_columns},
+                         {"split-column", options->split_column},
+                         {"split-at", options->split_at},
+                         {"first-id", options->first_id},
+                         {"encoding", options->encoding},
+                         {"lists", options->lists},
+                         {"unknown-nodes", options->unknown_nodes},
+                         {"unlisted", options->unlisted},
+                         {"decimal", options->decimal}};
     for (int i = 0; i < COUNT_OF(table_options); i++)
-        if (table_options[i].value)
+        if (table_options[i].given)
             return table_options[i].name;
     return NULL;
 }
@@ -207,7 +222,9 @@ static Status import_into(const char *source, Import *import) {
     TRY(split_parse_request(options, import->split));
     TRY(read_source(source, import));
     drop_unknown_labels(dataset);
-    TRY(split_settle(import->split, source ? source : options->split, dataset));
+    if (options->missing != MISSING_ERROR && dataset->schema.features == 0)
+        return FAIL_INPUT("--missing is for features, but there are none; leave it out");
+    TRY(split_settle(import->split, source ? source : split_origin(options), dataset));
     if (dataset->schema.labels == LABELS_SINGLE)
         notice_classes(dataset);
     if (dataset->schema.labels == LABELS_MULTI)
@@ -220,8 +237,11 @@ Status import_dataset(const char *source, const ImportOptions *options, const ch
                       Dataset *dataset) {
     *dataset = (Dataset){0};
     SplitRequest split;
-    Import import = {
-        .options = options, .split = &split, .dataset = dataset, .scratch_folder = scratch_folder};
+    Import import = {.source = source,
+                     .options = options,
+                     .split = &split,
+                     .dataset = dataset,
+                     .scratch_folder = scratch_folder};
     Status status = import_into(source, &import);
     if (status != STATUS_OK)
         dataset_free(dataset);

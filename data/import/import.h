@@ -6,7 +6,7 @@
 
 /* The first value of each is the default. */
 typedef enum { MISSING_ERROR, MISSING_ZERO, MISSING_MEAN } MissingRule;
-typedef enum { LISTS_AUTO, LISTS_INDICES, LISTS_VALUES } ListKind;
+typedef enum { LISTS_AUTO, LISTS_INDICES, LISTS_VALUES, LISTS_NONE } ListKind;
 typedef enum { UNKNOWN_NODES_ERROR, UNKNOWN_NODES_DROP } UnknownNodeRule;
 typedef enum { UNLISTED_UNLABELLED, UNLISTED_NEGATIVE } UnlistedRule;
 typedef enum { DECIMAL_AUTO, DECIMAL_POINT, DECIMAL_COMMA } DecimalMark;
@@ -17,7 +17,7 @@ typedef struct {
     const char *edges, *nodes, *features, *labels, *split, *train, *val, *test;
     const char *edge_columns, *weight_column, *id_column, *label_column;
     const char *feature_columns, *drop_columns, *split_column, *split_at;
-    const char *encoding;
+    const char *encoding, *first_id;
     int missing;       /* MissingRule */
     int lists;         /* ListKind */
     int unknown_nodes; /* UnknownNodeRule */

@@ -2,34 +2,45 @@
 
 #include <errno.h>
 #include <stdbool.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/numbers.h"
+#include "base/text.h"
+#include "data/import/text_stream.h"
 
 static const char SAVE_AS_CSV[] = "save it as CSV";
+static const char UNPACK[] = "unpack it, or compress it with gzip";
 
 static const struct {
     const char *magic;
     Sniffed result;
 } SIGNATURES[] = {
-    {"PK\x03\x04", {FILE_ZIP, "a zip archive, such as an .npz or .xlsx", SAVE_AS_CSV}},
+    {"PK\x03\x04", {FILE_ZIP, "a zip archive, such as an .npz or .xlsx", NULL}},
     {"PK\x05\x06", {FILE_ZIP, "an empty zip archive", SAVE_AS_CSV}},
     {"\x89HDF", {FILE_HDF5, "an HDF5 file", SAVE_AS_CSV}},
-    {"\x93NUMPY", {FILE_OTHER, "a single NumPy array", "put all arrays into one .npz"}},
-    {"\x1f\x8b", {FILE_OTHER, "compressed with gzip", "unpack it with gunzip"}},
-    {"\xff\xfe", {FILE_OTHER, "text in UTF-16", "save it as UTF-8"}},
-    {"\xfe\xff", {FILE_OTHER, "text in UTF-16", "save it as UTF-8"}},
-    {"%%MatrixMarket", {FILE_OTHER, "a Matrix Market file", SAVE_AS_CSV}},
-    {"{\"", {FILE_OTHER, "JSON", SAVE_AS_CSV}},
-    {"{\n", {FILE_OTHER, "JSON", SAVE_AS_CSV}},
-    {"{\r", {FILE_OTHER, "JSON", SAVE_AS_CSV}},
-    {"[[", {FILE_OTHER, "JSON", SAVE_AS_CSV}},
-    {"[{", {FILE_OTHER, "JSON", SAVE_AS_CSV}},
-    {"[\n", {FILE_OTHER, "JSON", SAVE_AS_CSV}},
+    {"\x93NUMPY", {FILE_ARRAY, "a single NumPy array", NULL}},
+    {"%%MatrixMarket", {FILE_ARRAY, "a Matrix Market file", NULL}},
     {"<?xml", {FILE_OTHER, "XML", SAVE_AS_CSV}},
+    {"PAR1\x15", {FILE_OTHER, "a Parquet file", SAVE_AS_CSV}},
+    {"\xd0\xcf\x11\xe0", {FILE_OTHER, "an Excel file", SAVE_AS_CSV}},
+    {"BZh91AY", {FILE_OTHER, "compressed with bzip2", UNPACK}},
+    {"\xfd\x37zXZ", {FILE_OTHER, "compressed with xz", UNPACK}},
+    {"\x28\xb5\x2f\xfd", {FILE_OTHER, "compressed with zstd", UNPACK}},
 };
+
+/* A table whose cells are lists begins with [ too. */
+static bool is_json(const char *path, const char *text) {
+    static const char BLANKS[] = " \t\r\n";
+    text += strspn(text, BLANKS);
+    if (*text != '{' && *text != '[')
+        return false;
+    if (text_ends_with(path, ".json") || text_ends_with(path, ".json.gz"))
+        return true;
+    char second = text[1 + strspn(text + 1, BLANKS)];
+    return second == '"' || second == '[' || second == '{' || text[1] == '\n' || text[1] == '\r';
+}
 
 static Sniffed unreadable(const char *description, const char *remedy) {
     return (Sniffed){FILE_UNREADABLE, description, remedy};
@@ -43,23 +54,26 @@ Sniffed sniff_file(const char *path) {
         return unreadable("a folder", "name a file");
     if (!S_ISREG(info.st_mode))
         return unreadable("a pipe or a device", "save it to a file, which can be read twice");
-    FILE *file = fopen(path, "rb");
-    if (!file)
+    if (access(path, R_OK) != 0)
         return unreadable("not readable", "check its permissions");
-    char start[512];
-    size_t size = fread(start, 1, sizeof start, file);
-    bool failed = ferror(file) != 0;
-    if (fclose(file) != 0 || failed)
-        return unreadable("not readable", "check the disk");
+    char start[512] = {0};
+    int64_t size = 0;
+    TextStream *stream = NULL;
+    Status status = text_stream_open(path, NULL, &stream);
+    if (status == STATUS_OK)
+        status = text_stream_read(stream, start, sizeof start - 1, &size);
+    text_stream_close(stream);
+    const Sniffed text = {FILE_TEXT, "text", NULL};
+    if (status != STATUS_OK)
+        return text; /* its reader will say what is wrong */
 
     if (size == 0)
         return (Sniffed){FILE_EMPTY, "empty", "check how it was written"};
-    for (int i = 0; i < COUNT_OF(SIGNATURES); i++) {
-        size_t length = strlen(SIGNATURES[i].magic);
-        if (size >= length && memcmp(start, SIGNATURES[i].magic, length) == 0)
+    for (int i = 0; i < COUNT_OF(SIGNATURES); i++)
+        if (text_starts_with(start, SIGNATURES[i].magic))
             return SIGNATURES[i].result;
-    }
-    if (memchr(start, '\0', size))
-        return (Sniffed){FILE_OTHER, "binary, or text in UTF-16", "save it as CSV in UTF-8"};
-    return (Sniffed){FILE_TEXT, "text", SAVE_AS_CSV};
+    if (memchr(start, '\0', (size_t)size))
+        return (Sniffed){FILE_OTHER, "binary, or text in UTF-16 without a BOM",
+                         "save it as CSV in UTF-8"};
+    return is_json(path, start) ? (Sniffed){FILE_JSON, "JSON", NULL} : text;
 }

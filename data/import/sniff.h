@@ -2,15 +2,25 @@
 #ifndef DATA_IMPORT_SNIFF_H
 #define DATA_IMPORT_SNIFF_H
 
-typedef enum { FILE_UNREADABLE, FILE_EMPTY, FILE_TEXT, FILE_ZIP, FILE_HDF5, FILE_OTHER } FileKind;
+typedef enum {
+    FILE_UNREADABLE,
+    FILE_EMPTY,
+    FILE_TEXT,
+    FILE_JSON,
+    FILE_ARRAY, /* .npy or Matrix Market */
+    FILE_ZIP,
+    FILE_HDF5,
+    FILE_OTHER
+} FileKind;
 
 typedef struct {
     FileKind kind;
-    const char *description; /* follows "it is": "compressed with gzip" */
-    const char *remedy;      /* how to make a table of it */
+    const char *description; /* follows "it is": "an HDF5 file" */
+    const char *remedy;      /* how to make a table of it; NULL where it may be one */
 } Sniffed;
 
-/* Only a regular file is opened. Anything else, a pipe included, is unreadable. */
+/* Looks through gzip. Only a regular file is opened. Anything else, a pipe included, is unreadable.
+ */
 Sniffed sniff_file(const char *path);
 
 #endif

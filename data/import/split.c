@@ -40,6 +40,14 @@ static Status parse_whole(const char *option, const char *text, uint64_t *value)
     return STATUS_OK;
 }
 
+const char *split_origin(const ImportOptions *options) {
+    if (options->split)
+        return options->split;
+    if (options->split_column)
+        return "--split-column";
+    return options->train ? options->train : options->val ? options->val : options->test;
+}
+
 Status split_parse_request(const ImportOptions *options, SplitRequest *request) {
     *request = (SplitRequest){.fractions = {0, 0.6, 0.2, 0.2},
                               .fractions_given = options->split_fractions != NULL,
@@ -49,9 +57,10 @@ Status split_parse_request(const ImportOptions *options, SplitRequest *request) 
     if (request->index_given && request->fractions_given)
         return FAIL_INPUT("--split-index chooses a stored split, but --split-fractions draws a new "
                           "one; leave one out");
-    if (options->split && (request->fractions_given || request->seed_given))
-        return FAIL_INPUT("--%s is for drawing a split, but --split gives one; leave one out",
-                          request->fractions_given ? "split-fractions" : "split-seed");
+    if (split_origin(options) && (request->fractions_given || request->seed_given))
+        return FAIL_INPUT("--%s is for drawing a split, but %s gives one; leave one out",
+                          request->fractions_given ? "split-fractions" : "split-seed",
+                          split_origin(options));
     if (options->split_fractions)
         TRY(parse_fractions(options->split_fractions, request->fractions));
     if (options->split_seed)

@@ -11,6 +11,8 @@ typedef struct {
     bool index_used, needless;
 } SplitRequest;
 
+/* What gives the split of tables, for a message; NULL where nothing does. */
+const char *split_origin(const ImportOptions *options);
 MUST_CHECK Status split_parse_request(const ImportOptions *options, SplitRequest *request);
 /* For a reader whose source stores `count` splits: which of them to read. */
 MUST_CHECK Status split_choose_stored(SplitRequest *request, const char *origin, int64_t count,

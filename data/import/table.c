@@ -1,399 +1,244 @@
-#include "data/import/table.h"
-
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-#include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "data/import/cell_list.h"
 #include "data/import/sniff.h"
+#include "data/import/table_private.h"
 
-enum {
-    FIRST_READ_BYTES = 1 << 12, /* after a jump; reads then double */
-    LAST_READ_BYTES = 1 << 18,
-    MAX_ROW_BYTES = 1 << 26,
-    DELIMITER_SAMPLE_ROWS = 50,
-    COLUMN_SAMPLE_ROWS = 300,
-    NO_DELIMITER = '\n', /* a table of one column */
-};
-
-struct TableScanner {
-    int descriptor;
-    char delimiter;
-    bool ends_run[256]; /* the bytes that a plain run of a cell stops at */
-    TablePlace start;   /* after the BOM */
-    TablePlace after_first_row;
-
-    char *buffer; /* [capacity], with a NUL at `end` */
-    int64_t capacity, at, end;
-    int64_t buffer_offset; /* in the file */
-    int64_t read_bytes;
-    bool at_file_end;
-    int64_t line; /* at `at` */
-
-    char *text; /* [capacity] the cells of the current record */
-    int64_t cell_count, cell_capacity;
-    int64_t comment_line; /* the last one met */
-};
-
-/* Records */
-
-typedef struct {
-    const char *at, *end;
-    char *out;
-    int64_t line_breaks;
-    bool has_quotes, beyond_ascii;
-    const char *fault;
-} Cursor;
-
-static bool is_line_end(const Cursor *cursor) {
-    return *cursor->at == '\n' || *cursor->at == '\r' || cursor->at == cursor->end;
-}
-
-static bool is_blank(char letter, char delimiter) {
-    return letter == ' ' || (letter == '\t' && delimiter != '\t');
-}
-
-static void skip_blanks(Cursor *cursor, char delimiter) {
-    while (is_blank(*cursor->at, delimiter))
-        cursor->at++;
-}
-
-/* Copies a byte that is not plain ASCII text. */
-static void copy_unusual(Cursor *cursor) {
-    unsigned char byte = (unsigned char)*cursor->at++;
-    cursor->beyond_ascii |= byte >= 0x80;
-    if (byte < ' ' && byte != '\t' && byte != '\n' && byte != '\r')
-        cursor->fault = "has a control character, so this is no text table; save it as CSV";
-    *cursor->out++ = (char)byte;
-}
-
-static void copy_quoted(Cursor *cursor) {
-    cursor->has_quotes = true;
-    for (cursor->at++; cursor->at < cursor->end; copy_unusual(cursor)) {
-        if (*cursor->at == '"' && *++cursor->at != '"')
-            return;
-        cursor->line_breaks += *cursor->at == '\n';
-    }
-    cursor->fault = "opens a quote that is never closed";
-}
-
-static void copy_plain(Cursor *cursor, const TableScanner *scanner) {
-    char delimiter = scanner->delimiter;
-    for (;;) {
-        const char *at = cursor->at;
-        char *out = cursor->out;
-        while (!scanner->ends_run[(unsigned char)*at])
-            *out++ = *at++;
-        cursor->at = at;
-        cursor->out = out;
-        if (*at == delimiter || is_line_end(cursor) || (delimiter == ' ' && *at == '\t'))
-            return;
-        copy_unusual(cursor);
-    }
-}
-
-/* Copies a cell, and tells whether another follows it. */
-static bool copy_cell(Cursor *cursor, const TableScanner *scanner) {
-    char delimiter = scanner->delimiter;
-    const char *cell = cursor->out;
-    skip_blanks(cursor, delimiter);
-    if (*cursor->at == '"')
-        copy_quoted(cursor);
-    else
-        copy_plain(cursor, scanner);
-    while (cursor->out > cell && is_blank(cursor->out[-1], delimiter))
-        cursor->out--;
-    *cursor->out++ = '\0';
-
-    const char *after_cell = cursor->at;
-    skip_blanks(cursor, delimiter);
-    if (is_line_end(cursor))
-        return false;
-    if (delimiter == ' ' && cursor->at > after_cell)
-        return true;
-    if (*cursor->at == delimiter) {
-        cursor->at++;
-        return true;
-    }
-    cursor->fault = "has text after a closing quote; write a quote inside quotes as \"\"";
-    return false;
-}
-
-static bool is_utf8(const char *text, const char *end) {
-    const unsigned char *at = (const unsigned char *)text;
-    while (at < (const unsigned char *)end) {
-        unsigned lead = *at++;
-        if (lead < 0x80)
-            continue;
-        /* The second byte's range rules out overlong forms, surrogates and codes past U+10FFFF. */
-        unsigned low = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
-        unsigned high = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
-        if (lead < 0xc2 || lead > 0xf4 || *at < low || *at > high)
-            return false;
-        for (int rest = 1 + (lead >= 0xe0) + (lead >= 0xf0); rest > 0; rest--)
-            if ((*at++ & 0xc0) != 0x80)
-                return false;
-    }
-    return true;
-}
-
-static bool is_comment(const Cursor *cursor) {
-    const char *at = cursor->at;
-    return at[0] == '#' && (at[1] == ' ' || at[1] == '\n' || at[1] == '\r');
-}
-
-/* Splits the record at the scanner's position, as far as the buffer goes. A comment has no cells.
- */
-static Cursor split_record(Table *table) {
-    TableScanner *scanner = table->scanner;
-    Cursor cursor = {.at = scanner->buffer + scanner->at,
-                     .end = scanner->buffer + scanner->end,
-                     .out = scanner->text};
-    scanner->cell_count = 0;
-    if (is_comment(&cursor)) {
-        scanner->comment_line = scanner->line;
-        while (!is_line_end(&cursor))
-            cursor.at++;
-        return cursor;
-    }
-    do {
-        if (scanner->cell_count == scanner->cell_capacity)
-            table->cells = memory_reserve(table->cells, &scanner->cell_capacity,
-                                          scanner->cell_count + 1, sizeof(char *));
-        table->cells[scanner->cell_count++] = cursor.out;
-    } while (copy_cell(&cursor, scanner));
-    return cursor;
-}
-
-static Status fail_line(const Table *table, const char *fault) {
-    return FAIL_INPUT("%s, line %" PRId64 " %s", table->path, table->place.line, fault);
-}
-
-/* Keeps what is unread, and at least doubles it. */
-static Status refill(Table *table) {
-    TableScanner *scanner = table->scanner;
-    int64_t kept = scanner->end - scanner->at;
-    if (kept >= MAX_ROW_BYTES)
-        return fail_line(table, "is longer than 64 MiB; look for a quote that is never closed");
-    memmove(scanner->buffer, scanner->buffer + scanner->at, (size_t)kept);
-    scanner->buffer_offset += scanner->at;
-    scanner->at = 0;
-    scanner->end = kept;
-    int64_t wanted = max_i64(scanner->read_bytes, kept);
-    if (kept + wanted + 1 > scanner->capacity) {
-        scanner->capacity = kept + wanted + 1;
-        scanner->buffer = memory_resize(scanner->buffer, scanner->capacity, 1);
-        scanner->text = memory_resize(scanner->text, scanner->capacity, 1);
-    }
-    ssize_t got = 0;
-    do {
-        got = pread(scanner->descriptor, scanner->buffer + kept, (size_t)wanted,
-                    scanner->buffer_offset + kept);
-    } while (got < 0 && errno == EINTR);
-    scanner->end += max_i64(got, 0);
-    scanner->buffer[scanner->end] = '\0';
-    if (got < 0)
-        return FAIL_INPUT("cannot read %s: %s", table->path, strerror(errno));
-    scanner->at_file_end = got == 0;
-    scanner->read_bytes = min_i64(2 * scanner->read_bytes, LAST_READ_BYTES);
-    return STATUS_OK;
-}
-
-/* Reads a record of any kind and width. Returns false at the end or on a fault. */
-static bool next_record(Table *table) {
-    TableScanner *scanner = table->scanner;
-    table->place = (TablePlace){scanner->buffer_offset + scanner->at, scanner->line};
-    table->status = STATUS_OK;
-    Cursor cursor = split_record(table);
-    /* The byte after the line's end must be there too, to tell CR from CRLF. */
-    while (cursor.at + 1 >= cursor.end && !scanner->at_file_end) {
-        table->status = refill(table);
-        if (table->status != STATUS_OK)
-            return false;
-        cursor = split_record(table);
-    }
-    if (scanner->at == scanner->end)
-        return false;
-    if (!cursor.fault && cursor.beyond_ascii && !is_utf8(scanner->text, cursor.out))
-        cursor.fault = "is not in UTF-8; save the file in that encoding";
-    if (cursor.fault) {
-        table->status = fail_line(table, cursor.fault);
-        return false;
-    }
-    if (cursor.at < cursor.end)
-        cursor.at += cursor.at[0] == '\r' && cursor.at[1] == '\n' ? 2 : 1;
-    scanner->at = cursor.at - scanner->buffer;
-    scanner->line += cursor.line_breaks + 1;
-    table->is_empty = cursor.out - scanner->text == scanner->cell_count;
-    table->is_blank_line = table->is_empty && scanner->cell_count <= 1 && !cursor.has_quotes;
-    return true;
-}
-
-static bool next_filled_record(Table *table) {
-    while (next_record(table))
-        if (!table->is_empty)
-            return true;
-    return false;
-}
+enum { SAMPLE_ROWS = 300, SAMPLE_CELLS = 1 << 20 };
 
 /* Rows */
 
-void table_seek(Table *table, TablePlace place) {
+static bool next_from_source(Table *table) {
     TableScanner *scanner = table->scanner;
-    scanner->line = place.line;
-    scanner->at = place.offset - scanner->buffer_offset;
-    if (scanner->at >= 0 && scanner->at <= scanner->end)
-        return;
-    scanner->buffer_offset = place.offset;
-    scanner->at = scanner->end = 0;
-    scanner->buffer[0] = '\0';
-    scanner->at_file_end = false;
-    scanner->read_bytes = FIRST_READ_BYTES;
+    StringList *cells = &scanner->source_cells;
+    const RowSource *source = &scanner->source;
+    table->status = scanner->must_restart ? source->restart(source->state) : STATUS_OK;
+    int skipped = scanner->must_restart && table->has_header;
+    scanner->must_restart = false;
+    for (; table->status == STATUS_OK && skipped >= 0; skipped--) {
+        cells->count = cells->used_bytes = 0;
+        table->status = source->next(source->state, cells, &table->line);
+    }
+    scanner->cell_count = cells->count;
+    table->cells =
+        memory_reserve(table->cells, &scanner->cell_capacity, cells->count, sizeof(char *));
+    for (int64_t i = 0; i < cells->count; i++)
+        table->cells[i] = cells->bytes + cells->starts[i];
+    return table->status == STATUS_OK && cells->count > 0;
+}
+
+static bool next_record(Table *table) {
+    return table->kind == TABLE_TEXT ? records_next(table) : next_from_source(table);
 }
 
 void table_rewind(Table *table) {
-    table_seek(table, table->has_header ? table->scanner->after_first_row : table->scanner->start);
+    TableScanner *scanner = table->scanner;
+    table->empty_rows = 0;
+    if (table->kind == TABLE_TEXT)
+        records_seek(table, table->has_header ? scanner->after_first_row : scanner->start);
+    else
+        scanner->must_restart = true;
+}
+
+static Status fail_ragged(const Table *table, int64_t count) {
+    const char *remedy = table->kind == TABLE_TEXT
+                             ? "remove notes and totals, and quote cells that hold the delimiter"
+                             : "key lists of several lengths by their node";
+    return FAIL_INPUT("%s, line %" PRId64 " has %" PRId64 " %s, but line %" PRId64 " has %" PRId32
+                      "; every row needs the same number, so %s",
+                      table->path, table->line, count, count == 1 ? "cell" : "cells",
+                      table->first_line, table->columns, remedy);
 }
 
 bool table_next(Table *table) {
-    while (next_record(table)) {
-        int64_t count = table->scanner->cell_count;
+    TableScanner *scanner = table->scanner;
+    while (scanner->rows_left != 0 && next_record(table)) {
+        int64_t count = scanner->cell_count;
         while (count > table->columns && table->cells[count - 1][0] == '\0')
             count--;
-        if (table->is_empty && !(table->keep_empty_rows && count == table->columns))
-            continue;
-        if (count == table->columns)
+        bool fits = count == table->columns;
+        if (fits && (!table->is_empty || table->keep_empty_rows)) {
+            scanner->rows_left -= scanner->rows_left > 0;
             return true;
-        table->status = FAIL_INPUT(
-            "%s, line %" PRId64 " has %" PRId64 " %s, but line %" PRId64 " has %" PRId32 "; every "
-            "row needs the same number, so remove titles and notes, and quote cells that hold the "
-            "delimiter",
-            table->path, table->place.line, count, count == 1 ? "cell" : "cells", table->first_line,
-            table->columns);
-        break;
+        }
+        table->empty_rows += fits;
+        if (!table->is_empty && !(scanner->marks_comments && layout_is_marked(table->cells[0]))) {
+            table->status = fail_ragged(table, count);
+            break;
+        }
     }
     return false;
+}
+
+Status table_go_to_row(Table *table, int64_t row) {
+    table->scanner->rows_left = -1;
+    table_rewind(table);
+    for (; row >= 0; row--) {
+        if (table_next(table))
+            continue;
+        TRY(table->status);
+        return FAIL_INPUT("%s changed while it was being read; try again", table->path);
+    }
+    return STATUS_OK;
+}
+
+int64_t table_progress(const Table *table) {
+    const TableScanner *scanner = table->scanner;
+    return scanner->stream ? text_stream_file_offset(scanner->stream)
+                           : scanner->source.progress(scanner->source.state);
+}
+
+int64_t table_progress_total(const Table *table) {
+    const TableScanner *scanner = table->scanner;
+    return scanner->stream ? text_stream_file_bytes(scanner->stream)
+                           : scanner->source.progress_total;
+}
+
+/* Numbers. 1.234 and 1,234 have two readings, so the other numbers of the table decide. */
+
+static bool doubts_points(const TableScanner *scanner) {
+    return !scanner->has_points && (scanner->has_commas || scanner->delimiter == ';');
+}
+
+bool table_number(const Table *table, const char *text, double *value) {
+    const TableScanner *scanner = table->scanner;
+    if (scanner->decimal != DECIMAL_AUTO)
+        return cell_local_number(text, scanner->decimal == DECIMAL_COMMA ? ',' : '.', value);
+    if (cell_number(text, value))
+        return !(doubts_points(scanner) && cell_may_be_thousands(text, '.'));
+    return !scanner->has_points && (scanner->has_commas || !cell_may_be_thousands(text, ',')) &&
+           strchr(text, ',') && cell_local_number(text, ',', value);
+}
+
+bool table_float(const Table *table, const char *text, float *value) {
+    const TableScanner *scanner = table->scanner;
+    bool is_plain = scanner->decimal == DECIMAL_POINT ||
+                    (scanner->decimal == DECIMAL_AUTO && !doubts_points(scanner));
+    if (is_plain && cell_float(text, value))
+        return true;
+    double wide = 0;
+    bool is_number = table_number(table, text, &wide);
+    *value = (float)wide;
+    return is_number;
+}
+
+const char *table_number_doubt(const Table *table, const char *text) {
+    double value = 0;
+    bool with_point = cell_local_number(text, '.', &value);
+    bool with_comma = cell_local_number(text, ',', &value);
+    if (!with_point && !with_comma)
+        return NULL;
+    if (table->scanner->decimal != DECIMAL_AUTO)
+        return "does not fit --decimal; write all numbers with the same decimal mark";
+    if (with_point && with_comma)
+        return "may have a thousands separator; name the decimal mark with --decimal point or "
+               "--decimal comma";
+    return with_point ? "has thousands separators; confirm them with --decimal point"
+                      : "has a decimal comma or thousands separators, unlike other numbers of the "
+                        "file; write all alike, or give --decimal comma";
 }
 
 /* Opening */
 
-static void set_delimiter(Table *table, char delimiter) {
+static bool is_list(const char *cell, CellList *items) {
+    if (cell_is_bracketed(cell))
+        return true;
+    cell_list_split(items, cell);
+    double value = 0;
+    for (int64_t i = 0; i < items->count; i++)
+        if (!cell_number(items->items[i], &value))
+            return false;
+    return items->count > 1 && !cell_local_number(cell, '.', &value) &&
+           !cell_local_number(cell, ',', &value);
+}
+
+static CellKind sample_cell(Table *table, int32_t column, const char *cell, CellList *items) {
     TableScanner *scanner = table->scanner;
-    scanner->delimiter = delimiter;
-    for (int byte = 0; byte < COUNT_OF(scanner->ends_run); byte++)
-        scanner->ends_run[byte] = byte < ' ' || byte >= 0x80 || byte == delimiter;
-    table_seek(table, scanner->start);
+    CellKind kind = cell_kind(cell);
+    if (kind == CELL_TEXT)
+        table->samples[column].lists += is_list(cell, items);
+    else if (strchr(cell, ','))
+        scanner->has_commas |= !cell_may_be_thousands(cell, ',');
+    else if (strchr(cell, '.'))
+        scanner->has_points |= !cell_may_be_thousands(cell, '.');
+    return kind;
 }
 
-typedef enum { FIT_NONE, FIT_RAGGED, FIT_EVEN } Fit;
-
-/* How well a delimiter divides the first rows. */
-static Fit try_delimiter(Table *table, char delimiter) {
-    set_delimiter(table, delimiter);
-    int64_t first_count = 0;
-    int rows = 0;
-    int divided = 0;
-    bool even = true;
-    for (; rows < DELIMITER_SAMPLE_ROWS && next_filled_record(table); rows++) {
-        int64_t count = table->scanner->cell_count;
-        const char *first = table->cells[0];
-        if (count > 1 && is_blank(delimiter, NO_DELIMITER) &&
-            (text_ends_with(first, ",") || text_ends_with(first, ";")))
-            return FIT_NONE; /* this is only padding after the real delimiter */
-        first_count = rows == 0 ? count : first_count;
-        even &= count == first_count;
-        /* Names have spaces too, so ragged rows of words are one column. */
-        divided += count > 1 && (delimiter != ' ' || cell_kind(first) != CELL_TEXT);
-    }
-    if (even && first_count > 1)
-        return FIT_EVEN;
-    return 2 * divided > rows || (first_count > 1 && delimiter != ' ') ? FIT_RAGGED : FIT_NONE;
-}
-
-/* A ragged fit is chosen too, so that reading names the row at fault. */
-static void choose_delimiter(Table *table) {
-    char chosen = NO_DELIMITER;
-    Fit best = FIT_NONE;
-    for (const char *candidate = "\t;, "; *candidate && best != FIT_EVEN; candidate++) {
-        Fit fit = try_delimiter(table, *candidate);
-        if (fit > best && !(*candidate == ' ' && best == FIT_RAGGED && chosen != '\t')) {
-            best = fit;
-            chosen = *candidate;
-        }
-    }
-    set_delimiter(table, chosen);
-}
-
-/* Skips a BOM, and the line "sep=;" that some programs write for spreadsheets. */
-static Status find_start(Table *table) {
+static Status take_sample(Table *table, bool lacks_corner) {
     TableScanner *scanner = table->scanner;
-    TRY(refill(table));
-    const char *at = scanner->buffer;
-    at += strncmp(at, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-    if (strncmp(at, "sep=", 4) == 0 && strcspn(at, "\r\n") == 5)
-        at += 5;
-    scanner->start = (TablePlace){at - scanner->buffer, 1};
-    return STATUS_OK;
-}
-
-static Status take_sample(Table *table) {
-    TableScanner *scanner = table->scanner;
-    scanner->comment_line = 0;
-    if (!next_filled_record(table))
-        return table->status;
-    if (scanner->comment_line > 0)
-        log_notice("%s: line %" PRId64 " is a comment, and was not read as a header", table->path,
-                   scanner->comment_line);
-    table->columns = (int32_t)scanner->cell_count;
-    table->first_line = table->place.line;
-    scanner->after_first_row = (TablePlace){scanner->buffer_offset + scanner->at, scanner->line};
-    for (int32_t column = 0; column < table->columns; column++)
-        strings_append(&table->first_row, table->cells[column], strlen(table->cells[column]));
-
+    do {
+        if (!next_record(table))
+            return table->status;
+    } while (table->is_empty);
+    if (scanner->cell_count > 2 * (int64_t)DATASET_MAX_FEATURES)
+        return FAIL_INPUT("%s has more than 2^25 columns; give a row per node or edge",
+                          table->path);
+    table->columns = (int32_t)scanner->cell_count + lacks_corner;
+    table->first_line = table->line;
+    scanner->after_first_row = records_place(table);
     table->samples = NEW_ZEROED(ColumnSample, table->columns);
-    int32_t used = table->columns;
-    while (*strings_at(&table->first_row, used - 1) == '\0')
-        used--;
-    for (; table->sampled_rows < COLUMN_SAMPLE_ROWS && table_next(table); table->sampled_rows++) {
+    CellList items = {0};
+    int32_t used = 1;
+    for (int32_t column = 0; column < table->columns; column++) {
+        const char *cell = column < lacks_corner ? "" : table->cells[column - lacks_corner];
+        strings_append(&table->first_row, cell, strlen(cell));
+        sample_cell(table, column, cell, &items);
+        used = *cell != '\0' ? column + 1 : used;
+    }
+
+    int64_t rows = min_i64(SAMPLE_ROWS, 4 + SAMPLE_CELLS / table->columns);
+    for (; table->sampled_rows < rows && table_next(table); table->sampled_rows++) {
         for (int32_t column = 0; column < table->columns; column++) {
-            table->samples[column].kinds[cell_kind(table->cells[column])]++;
-            used = column >= used && table->cells[column][0] != '\0' ? column + 1 : used;
+            const char *cell = table->cells[column];
+            table->samples[column].kinds[sample_cell(table, column, cell, &items)]++;
+            used = column >= used && *cell != '\0' ? column + 1 : used;
         }
     }
-    table->columns = used;
+    cell_list_free(&items);
+    if (table->kind == TABLE_TEXT)
+        table->columns = used;
     return table->status;
 }
 
-static Status start_reading(Table *table) {
-    table->scanner->descriptor = open(table->path, O_RDONLY | O_CLOEXEC);
-    if (table->scanner->descriptor >= 0)
-        table->file_bytes = lseek(table->scanner->descriptor, 0, SEEK_END);
-    if (table->scanner->descriptor < 0 || table->file_bytes < 0)
-        return FAIL_INPUT("cannot read %s: %s", table->path, strerror(errno));
-    TRY(find_start(table));
-    choose_delimiter(table);
-    return take_sample(table);
+static Status start_reading(Table *table, FileKind kind, const ImportOptions *options) {
+    TableScanner *scanner = table->scanner;
+    const char *encoding = options ? options->encoding : NULL;
+    bool lacks_corner = false;
+    scanner->rows_left = -1;
+    if (kind == FILE_JSON) {
+        table->kind = TABLE_JSON;
+        TRY(json_rows_open(table->path, encoding, &scanner->source));
+    } else if (kind == FILE_TEXT || kind == FILE_EMPTY) {
+        scanner->decimal = options ? (DecimalMark)options->decimal : DECIMAL_AUTO;
+        TRY(text_stream_open(table->path, encoding, &scanner->stream));
+        TRY(layout_find(table, &lacks_corner));
+    } else {
+        table->kind = TABLE_ARRAY;
+        TRY(array_rows_open(table->path, table->is_transposed, &scanner->source));
+    }
+    TRY(take_sample(table, lacks_corner));
+    table->has_header = scanner->source.has_header || lacks_corner;
+    return STATUS_OK;
 }
 
-Status table_open(const char *path, Table **table) {
+static Status open_table(const char *path, const ImportOptions *options, bool transposed,
+                         Table **table) {
     *table = NULL;
     Sniffed file = sniff_file(path);
-    if (file.kind != FILE_TEXT && file.kind != FILE_EMPTY)
+    if (file.remedy && file.kind != FILE_EMPTY)
         return FAIL_INPUT("cannot read %s as a table: it is %s; %s", path, file.description,
                           file.remedy);
     Table *opened = NEW_ZEROED(Table, 1);
     opened->path = text_copy(path);
+    opened->is_transposed = transposed;
     opened->scanner = NEW_ZEROED(TableScanner, 1);
-    opened->scanner->buffer = NEW_ZEROED(char, 1);
-    opened->scanner->read_bytes = FIRST_READ_BYTES;
-    Status status = start_reading(opened);
+    Status status = start_reading(opened, file.kind, options);
     if (status == STATUS_OK)
         *table = opened;
     else
@@ -401,14 +246,25 @@ Status table_open(const char *path, Table **table) {
     return status;
 }
 
+Status table_open(const char *path, const ImportOptions *options, Table **table) {
+    return open_table(path, options, false, table);
+}
+
+Status table_open_transposed(const char *path, Table **table) {
+    return open_table(path, NULL, true, table);
+}
+
 void table_close(Table *table) {
     if (!table)
         return;
-    if (table->scanner->descriptor >= 0)
-        (void)close(table->scanner->descriptor); /* only read, so nothing can be lost */
-    free(table->scanner->buffer);
-    free(table->scanner->text);
-    free(table->scanner);
+    TableScanner *scanner = table->scanner;
+    if (scanner->source.close)
+        scanner->source.close(scanner->source.state);
+    strings_free(&scanner->source_cells);
+    text_stream_close(scanner->stream);
+    free(scanner->buffer);
+    free(scanner->text);
+    free(scanner);
     strings_free(&table->first_row);
     free(table->samples);
     free(table->cells);
@@ -446,8 +302,18 @@ void table_record_cell(const Table *table, int32_t column, const char *format, .
     va_start(arguments, format);
     REQUIRE(vsnprintf(complaint, sizeof complaint, format, arguments) >= 0);
     va_end(arguments);
-    const char *name = table->has_header ? strings_at(&table->first_row, column) : "";
-    error_record("%s, line %" PRId64 ", column %" PRId32 "%s%s%s: '%s' %s", table->path,
-                 table->place.line, column + 1, *name ? " (" : "", table_excerpt(name).text,
-                 *name ? ")" : "", table_excerpt(table->cells[column]).text, complaint);
+    ShortText cell = table_excerpt(table->cells[column]);
+    if (table->kind == TABLE_ARRAY) {
+        error_record("%s[%" PRId64 ", %" PRId64 "]: '%s' %s", table->path,
+                     table->is_transposed ? column : table->line,
+                     table->is_transposed ? table->line : column, cell.text, complaint);
+    } else if (table->kind == TABLE_JSON) {
+        error_record("%s, line %" PRId64 ", entry '%s': '%s' %s", table->path, table->line,
+                     table_excerpt(table->cells[0]).text, cell.text, complaint);
+    } else {
+        const char *name = table->has_header ? strings_at(&table->first_row, column) : "";
+        error_record("%s, line %" PRId64 ", column %" PRId32 "%s%s%s: '%s' %s", table->path,
+                     table->line, column + 1, *name ? " (" : "", table_excerpt(name).text,
+                     *name ? ")" : "", cell.text, complaint);
+    }
 }

@@ -1,29 +1,34 @@
-/* Streams the rows of a text table in UTF-8, with or without a BOM and with any line ending. Cells
- * are divided by tabs, semicolons, commas or runs of spaces, and may be quoted. Blanks around a
- * cell, empty rows, a delimiter that ends every row and lines that begin with "# " are left out. */
+/* Streams the rows of a table: text as people save it, JSON, or a dense array.
+ *
+ * In text, cells are divided by tabs, semicolons, commas or runs of spaces, and may be quoted.
+ * Titles, comments, empty rows, blanks around a cell and a delimiter that ends every row are left
+ * out. JSON keyed by node has the columns id and value, or id and the keys of its objects. */
 #ifndef DATA_IMPORT_TABLE_H
 #define DATA_IMPORT_TABLE_H
 
 #include "data/import/cell.h"
+#include "data/import/import.h"
 
 /* How many cells of each kind a column has in the sample: a few hundred rows after the first. */
 typedef struct {
     int32_t kinds[CELL_KIND_COUNT];
+    int32_t lists; /* in brackets, or of several numbers; the first row counts too */
 } ColumnSample;
 
-typedef struct {
-    int64_t offset, line;
-} TablePlace;
+typedef enum { TABLE_TEXT, TABLE_JSON, TABLE_ARRAY } TableKind;
 
 typedef struct TableScanner TableScanner;
 
 typedef struct {
     char *path;
+    TableKind kind; /* only in text can it be in doubt whether there is a header */
+    bool is_transposed;
     int32_t columns; /* 0 in a file with no rows */
     StringList first_row;
     int64_t first_line;
     ColumnSample *samples; /* [columns] */
     int32_t sampled_rows;
+    int64_t title_line; /* of a one-word title right above the first row, or 0 */
 
     /* The caller decides these before table_rewind. */
     bool has_header;
@@ -31,16 +36,19 @@ typedef struct {
 
     /* The current row. */
     char **cells; /* [columns] */
-    TablePlace place;
+    int64_t line;
     bool is_empty;      /* no cell has any text */
     bool is_blank_line; /* nor are there delimiters or quotes */
 
-    Status status; /* of the last table_next */
-    int64_t file_bytes;
+    int64_t empty_rows; /* with the table's number of cells, left out since the last rewind */
+    Status status;      /* of the last table_next */
     TableScanner *scanner;
 } Table;
 
-MUST_CHECK Status table_open(const char *path, Table **table);
+/* Of the options, which may be NULL, `encoding` and `decimal` count. */
+MUST_CHECK Status table_open(const char *path, const ImportOptions *options, Table **table);
+/* The same for an array, whose columns become the rows. */
+MUST_CHECK Status table_open_transposed(const char *path, Table **table);
 /* Accepts NULL. */
 void table_close(Table *table);
 /* `other` may be NULL. */
@@ -48,11 +56,22 @@ bool table_is_same_file(const Table *table, const Table *other);
 
 /* Goes to before the first row of data. */
 void table_rewind(Table *table);
-/* Goes to before a row that was read earlier. */
-void table_seek(Table *table, TablePlace place);
 /* Returns false at the end, and on a fault, which `status` then tells. Refuses a row with another
  * number of cells than the first. */
 bool table_next(Table *table);
+/* Reads anew up to a row that was met before, counted from 0, so that a message can name it. */
+MUST_CHECK Status table_go_to_row(Table *table, int64_t row);
+
+/* For a progress bar: how far the file has been read, and how far that goes. */
+int64_t table_progress(const Table *table);
+int64_t table_progress_total(const Table *table);
+
+/* Reads a cell, or an item of one, with the table's decimal mark. Returns false for what is no
+ * number, and where the mark is in doubt. The result may be infinite. */
+bool table_number(const Table *table, const char *text, double *value);
+bool table_float(const Table *table, const char *text, float *value);
+/* Why table_number refused a text that looks like a number, to follow it in a message; or NULL. */
+const char *table_number_doubt(const Table *table, const char *text);
 
 /* Records "PATH, line N, column C: 'CELL' " and then the message, for the current row. */
 void table_record_cell(const Table *table, int32_t column, const char *format, ...)

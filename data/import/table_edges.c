@@ -5,22 +5,19 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "base/progress.h"
+#include "data/import/cell_list.h"
+#include "data/import/table_pieces.h"
 #include "data/import/tables.h"
-
-static const char *const SOURCE_NAMES[] = {"source", "src",     "from", "source_id",
-                                           "src_id", "from_id", NULL};
-static const char *const TARGET_NAMES[] = {"target",    "dst",    "to",    "dest", "destination",
-                                           "target_id", "dst_id", "to_id", NULL};
 
 /* Without a header, a table of MATRIX_COLUMNS that is no longer than wide, or any table beyond
  * MAX_PLAIN_COLUMNS, is taken for a matrix. */
-enum { MATRIX_COLUMNS = 4, MAX_PLAIN_COLUMNS = 256, PROGRESS_EDGES = 1 << 16 };
+enum { MATRIX_COLUMNS = 4, MAX_PLAIN_COLUMNS = 256 };
 
 typedef struct {
     Table *table;
     int32_t source, target, weight;
-    bool chosen; /* by the option or by the usual names, not by position */
+    bool chosen;    /* by the option or by the usual names, not by position */
+    bool has_lists; /* of all the targets of a source */
 } Layout;
 
 static Status choose_columns(Layout *layout, const char *choice) {
@@ -43,7 +40,7 @@ static Status find_columns(Layout *layout, const ImportOptions *options) {
     int32_t target = columns_find(table, TARGET_NAMES);
     bool named = source != NO_COLUMN && target != NO_COLUMN;
     bool has_index = table->columns > 2 && columns_have_index(table);
-    table->has_header = named || has_index || columns_has_name(table, options->weight_column);
+    table->has_header |= named || has_index || columns_has_name(table, options->weight_column);
     layout->source = named ? source : has_index;
     layout->target = named ? target : has_index + 1;
     layout->chosen = named || options->edge_columns;
@@ -64,8 +61,9 @@ static Status settle_header(const Layout *layout, const Tables *tables) {
     const NodeSet *nodes = &tables->nodes;
     const char *source = strings_at(&table->first_row, layout->source);
     const char *target = strings_at(&table->first_row, layout->target);
-    if (table->has_header || nodes_have(nodes, source) || nodes_have(nodes, target) ||
-        cell_kind(source) != CELL_TEXT || cell_kind(target) != CELL_TEXT)
+    if (table->has_header || table->kind != TABLE_TEXT || nodes_have(nodes, source) ||
+        nodes_have(nodes, target) || cell_kind(source) != CELL_TEXT ||
+        cell_kind(target) != CELL_TEXT)
         return STATUS_OK;
     if (nodes->mode != NODES_OPEN) {
         table->has_header = true;
@@ -126,39 +124,149 @@ static void notice_unused_columns(const Layout *layout) {
                    layout->weight == NO_COLUMN ? "; --weight-column takes one as weights" : "");
 }
 
+/* Rows */
+
+typedef struct {
+    Layout layout;
+    NodeSet *nodes;
+    EdgeList *edges;
+    const char *source_name, *target_name; /* NULL where a repeated header is no danger */
+} Reading;
+
+typedef struct {
+    IdBatch ends; /* source and target in turn */
+    float *weights;
+    int64_t weight_capacity;
+    CellList targets;
+} Batch;
+
 /* Files that were joined end to end repeat their header, whose names would become nodes. */
-static bool is_header_again(const Layout *layout) {
-    const Table *table = layout->table;
-    const char *source = table->cells[layout->source];
-    const char *target = table->cells[layout->target];
-    return table->has_header && strcmp(source, columns_name(table, layout->source)) == 0 &&
-           strcmp(target, columns_name(table, layout->target)) == 0 && !columns_is_number(source);
+static bool is_header_again(const Reading *reading, const char *source, const char *target) {
+    return reading->source_name && *source == *reading->source_name &&
+           strcmp(source, reading->source_name) == 0 && strcmp(target, reading->target_name) == 0;
+}
+
+static Status read_weight(const Table *rows, int32_t column, float *weight) {
+    const char *cell = rows->cells[column];
+    bool is_number = table_float(rows, cell, weight);
+    if (is_number && isfinite(*weight) && *weight >= 0)
+        return STATUS_OK;
+    const char *doubt = is_number ? NULL : table_number_doubt(rows, cell);
+    return FAIL_CELL(rows, column, "%s",
+                     doubt ? doubt
+                           : "is no weight; weights are numbers, not negative, and finite in "
+                             "float32");
+}
+
+/* Sets *targets to those of the current row. */
+static Status find_targets(const Layout *layout, const Table *rows, CellList *list,
+                           CellList *targets) {
+    *targets = (CellList){.items = rows->cells + layout->target, .count = 1};
+    if (!layout->has_lists)
+        return STATUS_OK;
+    if (!cell_is_bracketed(*targets->items))
+        return FAIL_CELL(rows, layout->target, "is no list of neighbours; give each node one");
+    cell_list_split(list, *targets->items);
+    *targets = *list;
+    return STATUS_OK;
+}
+
+static Status convert_rows(const void *state, Table *rows, void *batch_state) {
+    const Reading *reading = state;
+    const Layout *layout = &reading->layout;
+    Batch *batch = batch_state;
+    IdBatch *ends = &batch->ends;
+    id_batch_clear(ends);
+    ends->keeps_small_ids = true;
+    while (table_next(rows)) {
+        const char *source = rows->cells[layout->source];
+        CellList targets;
+        TRY(find_targets(layout, rows, &batch->targets, &targets));
+        for (int64_t i = 0; i < targets.count; i++) {
+            if (is_header_again(reading, source, targets.items[i]))
+                return FAIL_CELL(rows, layout->source, "repeats the header; remove this row");
+            TRY(id_batch_add(ends, reading->nodes, rows, layout->source, source));
+            TRY(id_batch_add(ends, reading->nodes, rows, layout->target, targets.items[i]));
+            if (layout->weight == NO_COLUMN)
+                continue;
+            batch->weights = memory_reserve(batch->weights, &batch->weight_capacity,
+                                            ends->count / 2, sizeof(float));
+            TRY(read_weight(rows, layout->weight, &batch->weights[ends->count / 2 - 1]));
+        }
+    }
+    id_batch_find(ends, reading->nodes);
+    return rows->status;
+}
+
+/* Reads the table again, for the place of the first unknown node. */
+static Status fail_unknown_node(const Reading *reading, CellList *list) {
+    const Layout *layout = &reading->layout;
+    Table *table = layout->table;
+    Node node = 0;
+    TRY(table_go_to_row(table, layout->has_lists ? 0 : reading->edges->count));
+    do {
+        CellList targets;
+        TRY(find_targets(layout, table, list, &targets));
+        TRY(nodes_read(reading->nodes, table, layout->source, table->cells[layout->source], &node));
+        for (int64_t i = 0; i < targets.count; i++)
+            TRY(nodes_read(reading->nodes, table, layout->target, targets.items[i], &node));
+    } while (table_next(table));
+    return FAIL_INPUT("%s changed while it was being read; try again", table->path);
+}
+
+static Status commit_rows(void *state, void *batch_state) {
+    const Reading *reading = state;
+    NodeSet *nodes = reading->nodes;
+    EdgeList *edges = reading->edges;
+    Batch *batch = batch_state;
+    id_batch_commit(&batch->ends, nodes);
+    int64_t count = batch->ends.count / 2;
+    if (edges->count + count > edges->capacity)
+        edge_list_reserve(edges, 2 * (edges->count + count));
+    for (int64_t i = 0; i < count; i++) {
+        Node source = batch->ends.nodes[2 * i], target = batch->ends.nodes[2 * i + 1];
+        if (source == ID_ABSENT || target == ID_ABSENT) {
+            if (!nodes->drops_unknown || nodes->mode == NODES_OPEN)
+                return fail_unknown_node(reading, &batch->targets);
+            nodes->dropped++;
+            continue;
+        }
+        edges->sources[edges->count] = source;
+        edges->targets[edges->count] = target;
+        if (edges->weighted)
+            edges->weights[edges->count] = batch->weights[i];
+        edges->count++;
+    }
+    return STATUS_OK;
+}
+
+static void free_batch(void *state) {
+    Batch *batch = state;
+    id_batch_free(&batch->ends);
+    cell_list_free(&batch->targets);
+    free(batch->weights);
 }
 
 static Status read_rows(const Layout *layout, NodeSet *nodes, EdgeList *edges) {
     Table *table = layout->table;
-    table_rewind(table);
-    while (table_next(table)) {
-        Node source = 0;
-        Node target = 0;
-        double weight = 1;
-        if (nodes->mode == NODES_OPEN && is_header_again(layout))
-            return FAIL_CELL(table, layout->source, "repeats the header; remove this row");
-        TRY(nodes_read(nodes, table, layout->source, &source));
-        TRY(nodes_read(nodes, table, layout->target, &target));
-        if (edges->weighted && (!cell_number(table->cells[layout->weight], &weight) ||
-                                !isfinite((float)weight) || weight < 0))
-            return FAIL_CELL(table, layout->weight,
-                             "is no weight; weights are numbers with a decimal point, not "
-                             "negative, and finite in float32");
-        edge_list_add(edges, source, target, (float)weight);
-        if (edges->count % PROGRESS_EDGES == 0)
-            progress_update(table->place.offset, NULL);
+    Reading reading = {.layout = *layout, .nodes = nodes, .edges = edges};
+    const char *source_name = columns_name(table, layout->source);
+    if (nodes->mode == NODES_OPEN && table->has_header && table->kind == TABLE_TEXT &&
+        !columns_is_number(source_name)) {
+        reading.source_name = source_name;
+        reading.target_name = columns_name(table, layout->target);
     }
-    return table->status;
+    PieceReader reader = {"Reading edges", &reading,    sizeof(Batch),
+                          convert_rows,    commit_rows, free_batch};
+    TRY(table_read_pieces(table, &reader));
+    if (nodes->dropped > 0 && edges->count == 0)
+        return FAIL_INPUT("no edge of %s joins two nodes of %s; check that both use the same ids",
+                          table->path, nodes->origin);
+    nodes_notice_dropped(nodes, table->path, "edges");
+    return STATUS_OK;
 }
 
-static bool is_title(const Table *table) {
+static bool has_first_cell_only(const Table *table) {
     for (int32_t column = 1; column < table->columns; column++)
         if (*columns_name(table, column) != '\0')
             return false;
@@ -172,7 +280,7 @@ static Status read_table(Table *table, Tables *tables, EdgeList *edges) {
         return FAIL_INPUT("%s, line %" PRId64 " has one column, but an edge needs a source and a "
                           "target; divide them by a comma, semicolon, tab or space",
                           table->path, table->first_line);
-    if (is_title(table))
+    if (has_first_cell_only(table))
         return FAIL_INPUT("%s, line %" PRId64
                           " has only its first cell filled; remove it if it is a title",
                           table->path, table->first_line);
@@ -182,15 +290,22 @@ static Status read_table(Table *table, Tables *tables, EdgeList *edges) {
     if (!layout.chosen)
         TRY(check_default_columns(&layout));
     notice_unused_columns(&layout);
-    progress_begin("Reading edges", table->file_bytes);
-    Status status = read_rows(&layout, &tables->nodes, edges);
-    progress_end();
-    return status;
+    /* JSON keyed by node has lists of neighbours, unless its entries have named fields. */
+    layout.has_lists = table->kind == TABLE_JSON && table->has_header && table->columns == 2 &&
+                       strcmp(columns_name(table, 1), "value") == 0;
+    if (!layout.has_lists && table->samples[layout.target].lists > table->sampled_rows / 2 &&
+        !layout.chosen)
+        return FAIL_INPUT("%s: column %" PRId32 " holds lists; give one edge per row, or confirm "
+                          "that these are ids with --edge-columns",
+                          table->path, layout.target + 1);
+    return read_rows(&layout, &tables->nodes, edges);
 }
 
 Status table_edges_read(Tables *tables, EdgeList *edges) {
     Table *table = NULL;
-    TRY(table_open(tables->options->edges, &table));
+    const char *path = tables->options->edges;
+    TRY(tables->edges_in_columns ? table_open_transposed(path, &table)
+                                 : table_open(path, tables->options, &table));
     edges->weighted = tables->options->weight_column != NULL;
     Status status = read_table(table, tables, edges);
     if (status == STATUS_OK && edges->count == 0 && tables->nodes.mode != NODES_OPEN)

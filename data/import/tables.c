@@ -1,59 +1,136 @@
-/* Joins the tables of a graph. The nodes come from the features, else from a table without ids,
- * else from all the ids that are met, in sorted order. */
+/* Joins the tables of a graph. The nodes come from --nodes, else from the features, else from a
+ * table or matrix without ids, else from all the ids that are met, in sorted order. */
 #include "data/import/tables.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/numbers.h"
 #include "data/import/lookalikes.h"
+#include "data/import/table_matrices.h"
 
-static Status check_options(const ImportOptions *options) {
-    if (options->label_column && !options->labels && !options->features)
-        return FAIL_INPUT("--label-column needs --labels or --features, the table that has it");
-    if (options->id_column && !options->features && !options->labels && !options->split)
-        return FAIL_INPUT("--id-column is for --features, --labels and --split; choose the columns "
-                          "of --edges with --edge-columns");
-    return STATUS_OK;
+/* Opening */
+
+static bool has_split_lists(const ImportOptions *options) {
+    return options->train || options->val || options->test;
 }
 
-static Status check_id_option(const Tables *tables) {
-    const char *choice = tables->options->id_column;
-    if (!choice || tables->features.took_id_option || tables->labels.took_id_option ||
-        tables->split.took_id_option)
+Status tables_need_nodes(Tables *tables) {
+    NodeTable *rows = &tables->features;
+    if (tables->nodes.mode != NODES_OPEN || !rows->table)
         return STATUS_OK;
-    if (strcmp(choice, "none") == 0)
-        return FAIL_INPUT("--id-column none fits no table, since each has a column of ids; leave "
-                          "the option out, or rename that column");
-    return FAIL_INPUT("--id-column %s: no table of features, labels or split has such a column "
-                      "that can hold node ids",
-                      choice);
+    return rows->id_column == NO_COLUMN ? node_table_match_rows(rows, &tables->nodes)
+                                        : node_table_list(rows, &tables->nodes);
 }
 
-static Status open_node_tables(Tables *tables) {
+static Status read_node_list(Tables *tables) {
+    NodeTable *rows = &tables->listed;
+    const char *choice = tables->options->id_column;
+    TRY(node_table_open(tables->options->nodes, tables->options, rows));
+    if (rows->table->columns - rows->first_column == 1) {
+        rows->id_column = rows->first_column;
+        rows->took_id_option = choice && (columns_has_name(rows->table, choice) ||
+                                          strtol(choice, NULL, 10) == rows->id_column + 1);
+    } else {
+        TRY(node_table_find_ids(rows, choice, NO_COLUMN));
+    }
+    if (rows->id_column == NO_COLUMN)
+        return FAIL_INPUT("%s has no column headed id; name the one with the nodes by --id-column",
+                          rows->table->path);
+    return node_table_list(rows, &tables->nodes);
+}
+
+/* The file that --split-column is in, where --split names none. */
+static const char *find_split_file(const Tables *tables) {
+    const Table *candidates[] = {tables->features.table, tables->labels.table,
+                                 tables->listed.table};
+    const char *path = tables->options->features;
+    for (int i = COUNT_OF(candidates) - 1; i >= 0; i--)
+        if (candidates[i] &&
+            (!path || columns_has_name(candidates[i], tables->options->split_column)))
+            path = candidates[i]->path;
+    return path;
+}
+
+static Status open_node_tables(Tables *tables, Matrices *matrices) {
     const ImportOptions *options = tables->options;
-    if (options->features)
+    if (options->nodes)
+        TRY(read_node_list(tables));
+    TRY(matrices_open_nodes(matrices, tables));
+    if (options->features && !matrices->features)
         TRY(table_features_open(tables));
-    if (options->labels || options->label_column)
-        TRY(table_labels_open(tables, options->labels ? options->labels : options->features));
-    if (options->split)
-        TRY(table_split_open(tables));
-    TRY(check_id_option(tables));
+    const char *labels = options->labels     ? options->labels
+                         : options->features ? options->features
+                                             : options->nodes;
+    if ((options->labels || options->label_column) && !matrices->labels)
+        TRY(table_labels_open(tables, labels));
+    const char *split = options->split          ? options->split
+                        : options->split_column ? find_split_file(tables)
+                                                : NULL;
+    if (options->split_column && !split)
+        return FAIL_INPUT("--split-column needs a table that has it; give one with --split");
+    return split ? table_split_open(tables, split) : STATUS_OK;
+}
+
+static Status match_positional_tables(Tables *tables) {
     if (tables->labels.table && tables->labels.id_column == NO_COLUMN)
         TRY(node_table_match_rows(&tables->labels, &tables->nodes));
-    if (tables->split.table && tables->split.id_column == NO_COLUMN)
+    if (tables->split.table && tables->split.id_column == NO_COLUMN && !tables->split_has_lists)
         TRY(node_table_match_rows(&tables->split, &tables->nodes));
     return STATUS_OK;
 }
 
-static Status add_ids(const NodeTable *rows, NodeSet *nodes) {
-    if (!rows->table)
-        return STATUS_OK;
-    table_rewind(rows->table);
-    Node node = 0;
-    while (table_next(rows->table))
-        TRY(nodes_read(nodes, rows->table, rows->id_column, &node));
-    return rows->table->status;
+/* The nodes */
+
+/* Adds the ids of labels and split to an open set. */
+static Status add_other_ids(Tables *tables) {
+    const NodeTable *rows = &tables->labels;
+    if (rows->table && rows->id_column != NO_COLUMN) {
+        table_rewind(rows->table);
+        Node node = 0;
+        while (table_next(rows->table))
+            TRY(node_table_node(rows, &tables->nodes, 0, &node));
+        TRY(rows->table->status);
+    }
+    if (tables->split.table)
+        TRY(table_split_read(tables, NULL));
+    return table_split_read_lists(tables, NULL);
+}
+
+/* Matrix Market counts from 1, but the tables beside it may have been written from 0. */
+static Status find_first_id(Tables *tables) {
+    NodeSet numbered = tables->nodes;
+    tables->nodes = (NodeSet){0};
+    Status status = add_other_ids(tables);
+    IdTable ids = tables->nodes.ids;
+    tables->nodes = numbered;
+    bool has_zero = id_table_find(&ids, (Id){.number = 0}) != ID_ABSENT;
+    bool has_last = id_table_find(&ids, (Id){.number = numbered.count}) != ID_ABSENT;
+    bool has_numbers = ids.count > ids.texts.count;
+    id_table_free(&ids);
+    TRY(status);
+    if (has_numbers && !has_zero && !has_last)
+        return FAIL_INPUT("%s counts its nodes from 1, but the ids of the other tables could count "
+                          "from 0 or 1; give --first-id 0 or --first-id 1",
+                          tables->options->edges);
+    tables->nodes.first_id = has_last && !has_zero;
+    return STATUS_OK;
+}
+
+static Status settle_first_id(Tables *tables, const Matrices *matrices) {
+    const char *choice = tables->options->first_id;
+    NodeSet *nodes = &tables->nodes;
+    if (choice && !nodes->is_positional)
+        return FAIL_INPUT("--first-id is for nodes that come from a table or matrix without ids, "
+                          "and here they do not; leave it out");
+    if (choice)
+        nodes->first_id = *choice == '1';
+    else if (nodes->is_positional && matrices->edges && matrix_info(matrices->edges)->is_text &&
+             matrices->is_adjacency)
+        TRY(find_first_id(tables));
+    return STATUS_OK;
 }
 
 /* As 1,200 or 1.200 or 1 200, where the space may be a no-break one. */
@@ -84,11 +161,27 @@ static Status check_mixed_ids(const IdTable *ids, const char *origin) {
     return STATUS_OK;
 }
 
+/* A single column of words does not show whether the first is a header. */
+static Status check_first_listed(const Tables *tables, const Dataset *dataset) {
+    const Table *table = tables->listed.table;
+    if (!table || table->has_header || table->kind != TABLE_TEXT || tables->listed.took_id_option ||
+        cell_kind(columns_name(table, tables->listed.id_column)) != CELL_TEXT ||
+        dataset->offsets[1] > 0 || (dataset->labels && dataset_has_label(dataset, 0)))
+        return STATUS_OK;
+    for (int64_t edge = 0; edge < dataset->edges; edge++)
+        if (dataset->sources[edge] == 0)
+            return STATUS_OK;
+    return FAIL_INPUT("%s: line %" PRId64 " could be a header, or a node without edges; give "
+                      "--id-column '%s' if it is a header, or --id-column %" PRId32 " if not",
+                      table->path, table->first_line, nodes_name(&tables->nodes, 0).text,
+                      tables->listed.id_column + 1);
+}
+
 static Status close_open_nodes(Tables *tables, EdgeList *edges) {
     NodeSet *nodes = &tables->nodes;
+    nodes_add_small_ids(nodes, edges);
     int64_t in_edges = nodes->ids.count;
-    TRY(add_ids(&tables->labels, nodes));
-    TRY(add_ids(&tables->split, nodes));
+    TRY(add_other_ids(tables));
     if (nodes->ids.count == 0)
         return FAIL_INPUT("%s has no edges, and no other table gives any nodes",
                           tables->options->edges);
@@ -96,47 +189,73 @@ static Status close_open_nodes(Tables *tables, EdgeList *edges) {
         log_notice("%s nodes of the labels or the split are in no edge",
                    text_count(nodes->ids.count - in_edges).text);
     lookalikes_notice(&nodes->ids.texts, tables->options->edges, "nodes");
-    int32_t *new_number = nodes_close(nodes, true);
-    for (int64_t edge = 0; edge < edges->count; edge++) {
-        edges->sources[edge] = new_number[edges->sources[edge]];
-        edges->targets[edge] = new_number[edges->targets[edge]];
-    }
-    free(new_number);
+    nodes_close_with_edges(nodes, edges);
     return STATUS_OK;
 }
 
-static Status read_graph(Tables *tables, EdgeList *edges, Import *import) {
-    Dataset *dataset = import->dataset;
-    TRY(check_options(tables->options));
-    TRY(open_node_tables(tables));
-    TRY(table_edges_read(tables, edges));
-    if (tables->nodes.mode == NODES_OPEN)
+/* The graph */
+
+static Status read_nodes_and_edges(Tables *tables, Matrices *matrices, EdgeList *edges) {
+    NodeSet *nodes = &tables->nodes;
+    if (tables->import->known_nodes > 0)
+        nodes_number(nodes, tables->import->known_nodes, tables->import->source);
+    TRY(open_node_tables(tables, matrices));
+    if (tables->features.table)
+        TRY(table_features_read(tables, tables->import->dataset));
+    TRY(match_positional_tables(tables));
+    TRY(matrices_open_edges(matrices, tables));
+    TRY(settle_first_id(tables, matrices));
+    if (nodes->drops_unknown && nodes->mode == NODES_OPEN)
+        return FAIL_INPUT("--unknown-nodes drop needs --nodes or --features, since without them "
+                          "every id is a node");
+    if (!matrices->edges)
+        TRY(table_edges_read(tables, edges));
+    if (nodes->mode == NODES_OPEN)
         TRY(close_open_nodes(tables, edges));
-    TRY(check_mixed_ids(&tables->nodes.ids,
-                        tables->nodes.origin ? tables->nodes.origin : "the tables"));
+    return check_mixed_ids(&nodes->ids, nodes->origin ? nodes->origin : "the tables");
+}
+
+static Status read_graph(Tables *tables, Matrices *matrices, EdgeList *edges) {
+    Import *import = tables->import;
+    Dataset *dataset = import->dataset;
+    TRY(table_options_check(tables->options));
+    TRY(read_nodes_and_edges(tables, matrices, edges));
     dataset->nodes = tables->nodes.count;
+    TRY(matrices_read_nodes(matrices, tables));
     if (tables->labels.table)
         TRY(table_labels_read(tables, dataset));
+    if (tables->split.table || has_split_lists(tables->options))
+        dataset->split = NEW_ZEROED(uint8_t, dataset->nodes);
     if (tables->split.table)
-        TRY(table_split_read(tables, dataset));
-    if (tables->features.table)
-        TRY(table_features_attach(tables, dataset));
-    dataset->ids = nodes_export(&tables->nodes);
-    id_table_free(&tables->nodes.ids);
+        TRY(table_split_read(tables, dataset->split));
+    TRY(table_split_read_lists(tables, dataset->split));
+    TRY(table_options_check_used(tables));
     EdgeStream stream = edge_list_stream(edges, tables->options->edges);
-    return edges_build(&stream, dataset, &import->merged_edges);
+    TRY(matrices->edges ? matrices_read_edges(matrices, tables)
+                        : edges_build(&stream, dataset, &import->merged_edges));
+    edge_list_free(edges);
+    TRY(check_first_listed(tables, dataset));
+    dataset->ids = nodes_export(&tables->nodes);
+    return STATUS_OK;
 }
 
 Status tables_read(Import *import) {
-    Tables tables = {
-        .options = import->options, .class_column = NO_COLUMN, .split_column = NO_COLUMN};
+    Tables tables = {.options = import->options,
+                     .import = import,
+                     .nodes.drops_unknown = import->options->unknown_nodes == UNKNOWN_NODES_DROP};
+    Matrices matrices = {0};
     EdgeList edges = {0};
-    Status status = read_graph(&tables, &edges, import);
+    Status status = read_graph(&tables, &matrices, &edges);
     edge_list_free(&edges);
+    matrices_close(&matrices);
     id_table_free(&tables.nodes.ids);
+    table_close(tables.listed.table);
     table_close(tables.features.table);
     table_close(tables.labels.table);
     table_close(tables.split.table);
-    free(tables.feature_rows);
+    column_list_free(&tables.label_columns);
+    column_list_free(&tables.split_columns);
+    id_table_free(&tables.dropped_items);
+    free(tables.lists_conflict);
     return status;
 }

@@ -1,4 +1,4 @@
-#include "data/import/table_nodes.h"
+#include "data/import/node_table.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -6,67 +6,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-
-const char *const ID_NAMES[] = {"id", "node", "node_id", "node id", "nodeid", NULL};
-const char *const LABEL_NAMES[] = {"label", "labels", "class", NULL};
-const char *const SPLIT_NAMES[] = {"split", NULL};
-
-/* The set */
-
-static int32_t find_node(const NodeSet *nodes, Id id) {
-    if (nodes->mode != NODES_NUMBERED)
-        return id_table_find(&nodes->ids, id);
-    return !id.text && id.number >= 0 && id.number < nodes->count ? (int32_t)id.number : ID_ABSENT;
-}
-
-bool nodes_have(const NodeSet *nodes, const char *cell) {
-    Id id;
-    return cell_id(cell, &id) && find_node(nodes, id) != ID_ABSENT;
-}
-
-Status nodes_read(NodeSet *nodes, const Table *table, int32_t column, Node *node) {
-    Id id;
-    if (!cell_id(table->cells[column], &id))
-        return FAIL_CELL(table, column, "is an id that has lost digits; save ids in full");
-    if (id.text && id.text[0] == '\0')
-        return FAIL_CELL(table, column, "is empty, but must name a node");
-    *node = nodes->mode == NODES_OPEN ? id_table_add(&nodes->ids, id) : find_node(nodes, id);
-    if (*node != ID_ABSENT)
-        return STATUS_OK;
-    if (nodes->mode == NODES_OPEN)
-        return FAIL_CELL(table, column, "is one node more than the limit of 2^31 - 1");
-    const char *origin = nodes->origin ? nodes->origin : "the tables";
-    if (nodes->mode == NODES_LISTED)
-        return FAIL_CELL(table, column,
-                         "is not among the ids of %s; add the node there, or remove "
-                         "this row",
-                         origin);
-    return FAIL_CELL(table, column,
-                     "is out of range: the %s rows of %s are the nodes 0 to %" PRId64
-                     "; count from 0, or give that table a column headed id",
-                     text_count(nodes->count).text, origin, nodes->count - 1);
-}
-
-int32_t *nodes_close(NodeSet *nodes, bool sort) {
-    nodes->count = nodes->ids.count;
-    nodes->mode = id_table_is_range(&nodes->ids) ? NODES_NUMBERED : NODES_LISTED;
-    if (nodes->mode == NODES_LISTED)
-        return sort ? id_table_sort(&nodes->ids) : NULL;
-    int32_t *new_number = NEW_ARRAY(int32_t, nodes->count);
-    for (int64_t node = 0; node < nodes->count; node++)
-        new_number[node] = (int32_t)nodes->ids.keys[node];
-    id_table_free(&nodes->ids);
-    return new_number;
-}
-
-NodeIds nodes_export(const NodeSet *nodes) {
-    NodeIds ids = {0};
-    if (nodes->ids.texts.count > 0)
-        id_table_to_strings(&nodes->ids, &ids.strings);
-    else if (nodes->mode == NODES_LISTED)
-        ids.numbers = memory_copy(nodes->ids.keys, nodes->count, sizeof(int64_t));
-    return ids;
-}
+#include "base/progress.h"
 
 /* Headers */
 
@@ -92,19 +32,26 @@ static bool has_number_as_name(const Table *table) {
     return false;
 }
 
-Status node_table_open(const char *path, const char *id_choice, const char *label_choice,
-                       NodeTable *rows) {
+static bool has_chosen_name(const Table *table, const ImportOptions *options) {
+    const char *id = options->id_column;
+    return (id && strcmp(id, "none") != 0 && columns_has_name(table, id)) ||
+           columns_has_name(table, options->label_column) ||
+           columns_has_name(table, options->split_column) ||
+           columns_has_name(table, options->feature_columns) ||
+           columns_has_name(table, options->drop_columns);
+}
+
+Status node_table_open(const char *path, const ImportOptions *options, NodeTable *rows) {
     *rows = (NodeTable){.id_column = NO_COLUMN};
-    TRY(table_open(path, &rows->table));
+    TRY(table_open(path, options, &rows->table));
     Table *table = rows->table;
     if (table->columns == 0)
         return FAIL_INPUT("%s has no rows; check how it was written, or leave it out", path);
-    bool is_none = id_choice && strcmp(id_choice, "none") == 0;
+    if (table->kind != TABLE_TEXT)
+        return STATUS_OK;
     bool has_index =
         columns_have_index(table) && (!has_number_as_name(table) || columns_are_numbered(table, 1));
-    table->has_header = has_usual_name(table) || has_index ||
-                        (!is_none && columns_has_name(table, id_choice)) ||
-                        columns_has_name(table, label_choice);
+    table->has_header = has_usual_name(table) || has_index || has_chosen_name(table, options);
     if (!table->has_header && columns_have_text_over_numbers(table)) {
         if (has_number_as_name(table))
             node_table_assume_header(rows);
@@ -172,10 +119,10 @@ static bool sounds_like_ids(const char *name) {
 /* With no name and no option to go by. */
 static Status judge_first_column(NodeTable *rows) {
     const Table *table = rows->table;
-    /* A stray word among numbers is a fault of its own row, and so are decimal commas. */
+    /* A stray word among numbers is a fault of its own row. */
     bool is_text = columns_count(table, 0, CELL_TEXT) > columns_count(table, 0, CELL_FRACTION) &&
-                   columns_count(table, 0, CELL_FLAG) <= 2 &&
-                   !cell_is_comma_number(columns_name(table, 0));
+                   columns_count(table, 0, CELL_FLAG) <= 2 && table->samples[0].lists == 0 &&
+                   !table_number_doubt(table, columns_name(table, 0));
     bool is_whole =
         columns_count(table, 0, CELL_FRACTION) == 0 && columns_count(table, 0, CELL_WHOLE) > 0;
     const char *name = columns_name(table, 0);
@@ -202,7 +149,8 @@ static Status judge_first_column(NodeTable *rows) {
 
 Status node_table_find_ids(NodeTable *rows, const char *id_choice, int32_t value_column) {
     bool is_none = id_choice && strcmp(id_choice, "none") == 0;
-    if (rows->table->columns == 1 && !rows->table->has_header) {
+    if ((rows->table->columns == 1 && !rows->table->has_header) ||
+        rows->table->kind == TABLE_ARRAY) {
         rows->took_id_option = is_none;
         return STATUS_OK;
     }
@@ -213,9 +161,11 @@ Status node_table_find_ids(NodeTable *rows, const char *id_choice, int32_t value
     if (rows->id_column != NO_COLUMN)
         return STATUS_OK;
     rows->took_id_option = is_none;
+    bool is_matrix = rows->table->kind != TABLE_TEXT && !rows->table->has_header &&
+                     columns_count(rows->table, 0, CELL_TEXT) == 0;
     if (!is_none && rows->first_column > 0)
         rows->id_column = 0;
-    else if (!is_none && value_column != 0 && rows->table->columns > 1)
+    else if (!is_none && !is_matrix && value_column != 0 && rows->table->columns > 1)
         return judge_first_column(rows);
     return STATUS_OK;
 }
@@ -236,7 +186,7 @@ Status node_table_count(NodeTable *rows, RowCounts *counts) {
         if (!table->is_blank_line)
             counts->with_empty = seen;
         if (table->is_empty && first_empty == 0)
-            first_empty = table->place.line;
+            first_empty = table->line;
         if (!table->is_empty) {
             counts->filled++;
             counts->first_gap = first_empty;
@@ -258,7 +208,7 @@ Status node_table_match_rows(NodeTable *rows, NodeSet *nodes) {
         if (counts.first_gap > 0)
             log_notice("%s: empty rows, as on line %" PRId64 ", were not counted as nodes",
                        table->path, counts.first_gap);
-        *nodes = (NodeSet){.mode = NODES_NUMBERED, .count = counts.filled, .origin = table->path};
+        nodes_number(nodes, counts.filled, table->path);
     } else if (counts.filled != nodes->count && counts.with_empty == nodes->count) {
         table->keep_empty_rows = true; /* they are the nodes without a value */
     } else if (counts.filled + 1 == nodes->count && table->has_header) {
@@ -291,9 +241,45 @@ bool node_table_next(const NodeTable *rows, const NodeSet *nodes, int64_t row) {
     return table_next(rows->table);
 }
 
+Status node_table_fail_repeated(const NodeTable *rows, int64_t earlier_row, int64_t row) {
+    TRY(table_go_to_row(rows->table, earlier_row));
+    int64_t earlier_line = rows->table->line;
+    TRY(table_go_to_row(rows->table, row));
+    return FAIL_CELL(rows->table, rows->id_column,
+                     "already has a row, on line %" PRId64 "; keep one", earlier_line);
+}
+
+static Status add_nodes(const NodeTable *rows, NodeSet *nodes) {
+    Table *table = rows->table;
+    table_rewind(table);
+    for (int64_t row = 0; table_next(table); row++) {
+        Node node = 0;
+        TRY(node_table_node(rows, nodes, row, &node));
+        if (node != row)
+            return node_table_fail_repeated(rows, node, row);
+        if (row % PROGRESS_ROWS == 0)
+            progress_update(table_progress(table), NULL);
+    }
+    return table->status;
+}
+
+Status node_table_list(NodeTable *rows, NodeSet *nodes) {
+    progress_begin("Reading nodes", table_progress_total(rows->table));
+    Status status = add_nodes(rows, nodes);
+    progress_end();
+    TRY(status);
+    if (nodes->ids.count == 0)
+        return FAIL_INPUT("%s has a header, but no rows; check how it was written",
+                          rows->table->path);
+    nodes->origin = rows->table->path;
+    free(nodes_close(nodes, false));
+    return STATUS_OK;
+}
+
 Status node_table_node(const NodeTable *rows, NodeSet *nodes, int64_t row, Node *node) {
     if (rows->id_column != NO_COLUMN)
-        return nodes_read(nodes, rows->table, rows->id_column, node);
+        return nodes_read(nodes, rows->table, rows->id_column, rows->table->cells[rows->id_column],
+                          node);
     *node = (Node)row;
     return STATUS_OK;
 }

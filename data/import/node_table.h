@@ -1,34 +1,11 @@
-/* The nodes of a graph that is given as tables, and the tables that have a row per node. */
-#ifndef DATA_IMPORT_TABLE_NODES_H
-#define DATA_IMPORT_TABLE_NODES_H
+/* A table with a row per node. */
+#ifndef DATA_IMPORT_NODE_TABLE_H
+#define DATA_IMPORT_NODE_TABLE_H
 
 #include "data/import/columns.h"
+#include "data/import/node_set.h"
 
-typedef enum {
-    NODES_OPEN,     /* every id that is met becomes a node */
-    NODES_NUMBERED, /* the ids are 0..count-1 */
-    NODES_LISTED,   /* the ids are those in `ids` */
-} NodeMode;
-
-/* A zeroed set is open and empty. */
-typedef struct {
-    NodeMode mode;
-    int64_t count; /* once it is closed */
-    IdTable ids;
-    const char *origin; /* the table that gave the nodes, unless all of them did */
-    bool reordered;     /* its rows have the ids 0..count-1 in another order */
-} NodeSet;
-
-/* The node that a cell of the current row names. An open set adds it; a closed one refuses it. */
-MUST_CHECK Status nodes_read(NodeSet *nodes, const Table *table, int32_t column, Node *node);
-bool nodes_have(const NodeSet *nodes, const char *cell);
-/* Closes an open set. Ids 0..N-1 are always put in order, and others if `sort`. Returns each node's
- * new number, which the caller frees, or NULL where nothing moved. */
-int32_t *nodes_close(NodeSet *nodes, bool sort);
-NodeIds nodes_export(const NodeSet *nodes);
-
-/* Usual headers, each list ending with NULL. */
-extern const char *const ID_NAMES[], *const LABEL_NAMES[], *const SPLIT_NAMES[];
+enum { PROGRESS_ROWS = 1 << 10 };
 
 typedef struct {
     Table *table;         /* NULL where none was given */
@@ -39,8 +16,7 @@ typedef struct {
 
 /* Refuses a file without rows. Sets has_header where a usual or chosen name, or text above numbers,
  * shows one. */
-MUST_CHECK Status node_table_open(const char *path, const char *id_choice, const char *label_choice,
-                                  NodeTable *rows);
+MUST_CHECK Status node_table_open(const char *path, const ImportOptions *options, NodeTable *rows);
 /* Takes the first row as a header on weaker grounds, and says so. */
 void node_table_assume_header(NodeTable *rows);
 /* Finds the id column, once has_header is settled. `value_column` is known to hold no ids, or is
@@ -61,7 +37,11 @@ MUST_CHECK Status node_table_count(NodeTable *rows, RowCounts *counts);
 MUST_CHECK Status node_table_match_rows(NodeTable *rows, NodeSet *nodes);
 /* As table_next, for the row with this number. A table without ids ends with the last node. */
 bool node_table_next(const NodeTable *rows, const NodeSet *nodes, int64_t row);
-/* The node of the current row. */
+/* For a table with ids: closes an open set as its nodes, in their order. */
+MUST_CHECK Status node_table_list(NodeTable *rows, NodeSet *nodes);
+/* Refuses the id in `row`, which `earlier_row` has too. */
+MUST_CHECK Status node_table_fail_repeated(const NodeTable *rows, int64_t earlier_row, int64_t row);
+/* The node of the current row, or ID_ABSENT where the set drops it. */
 MUST_CHECK Status node_table_node(const NodeTable *rows, NodeSet *nodes, int64_t row, Node *node);
 
 #endif
