@@ -143,7 +143,7 @@ void id_table_add_all(IdTable *table, const Id *ids, int64_t count, int32_t *ind
     }
 }
 
-bool id_table_is_range(const IdTable *table, int64_t first) {
+bool id_table_counts_from(const IdTable *table, int64_t first) {
     for (int64_t index = 0; index < table->count; index++)
         if (table->is_text[index] || table->keys[index] < first ||
             table->keys[index] >= first + table->count)

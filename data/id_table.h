@@ -31,7 +31,10 @@ void id_table_add_all(IdTable *table, const Id *ids, int64_t count, int32_t *ind
 /* Its text is valid until the next addition. */
 Id id_table_at(const IdTable *table, int64_t index);
 /* Whether the ids are the numbers first..first+count-1, in any order. */
-bool id_table_is_range(const IdTable *table, int64_t first);
+bool id_table_counts_from(const IdTable *table, int64_t first);
+static inline bool id_table_is_range(const IdTable *table) {
+    return id_table_counts_from(table, 0);
+}
 /* Renumbers the ids: numbers by value, then text by bytes. Returns the new index of each old one,
  * which the caller frees. */
 int32_t *id_table_sort(IdTable *table);

@@ -93,8 +93,8 @@ void nodes_number(NodeSet *nodes, int64_t count, const char *origin) {
 
 int32_t *nodes_close(NodeSet *nodes, bool sort) {
     nodes->count = nodes->ids.count;
-    nodes->first_id = sort && id_table_is_range(&nodes->ids, 1);
-    nodes->mode = id_table_is_range(&nodes->ids, nodes->first_id) ? NODES_NUMBERED : NODES_LISTED;
+    nodes->first_id = sort && id_table_counts_from(&nodes->ids, 1);
+    nodes->mode = id_table_counts_from(&nodes->ids, nodes->first_id) ? NODES_NUMBERED : NODES_LISTED;
     if (nodes->mode == NODES_LISTED)
         return sort ? id_table_sort(&nodes->ids) : NULL;
     int32_t *new_number = NEW_ARRAY(int32_t, nodes->count);

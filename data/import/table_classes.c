@@ -33,7 +33,7 @@ Status classes_read(Classes *classes, const Table *table, int32_t column, const 
 int32_t *classes_export(Classes *classes, Schema *schema) {
     int32_t *sorted = id_table_sort(&classes->ids);
     schema->classes = (int32_t)classes->ids.count;
-    if (!id_table_is_range(&classes->ids, 0))
+    if (!id_table_is_range(&classes->ids))
         id_table_to_strings(&classes->ids, &schema->class_names);
     return sorted;
 }

@@ -112,7 +112,7 @@ Status matrices_read_edges(const Matrices *matrices, const Tables *tables) {
                          .layout = matrices->is_adjacency ? EDGES_ADJACENCY : EDGES_BY_SHAPE,
                          .nodes = nodes->count,
                          .nodes_from = nodes->origin};
-    bool has_ids = nodes->mode == NODES_LISTED && id_table_is_range(&nodes->ids, 1);
+    bool has_ids = nodes->mode == NODES_LISTED && id_table_counts_from(&nodes->ids, 1);
     if (nodes->mode == NODES_LISTED)
         log_notice("%s has no ids, so its rows and columns are taken %s of %s",
                    tables->options->edges,
