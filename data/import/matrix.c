@@ -27,13 +27,18 @@ struct Matrix {
 
 /* Opening */
 
-static bool is_npy_file(const char *path) {
+bool matrix_file_starts_with(const char *path, const char *magic) {
     FILE *file = fopen(path, "rb");
-    char start[6] = {0};
-    bool found = file && fread(start, 1, 6, file) == 6 && memcmp(start, "\x93NUMPY", 6) == 0;
-    if (file)
-        (void)fclose(file); /* it was only read */
-    return found;
+    if (!file)
+        return false;
+    while (*magic && getc(file) == (unsigned char)*magic)
+        magic++;
+    (void)fclose(file); /* it was only read */
+    return *magic == '\0';
+}
+
+static bool is_npy_file(const char *path) {
+    return matrix_file_starts_with(path, "\x93NUMPY");
 }
 
 /* Tells an .npz from other archives, such as an .xlsx. */

@@ -17,6 +17,8 @@ typedef struct {
     void *state;
 } MatrixReader;
 
+bool matrix_file_starts_with(const char *path, const char *magic);
+
 /* Takes over the array. */
 MUST_CHECK Status dense_open(NpyArray *array, MatrixReader *reader);
 

@@ -219,9 +219,9 @@ static int64_t decode_string(const NpyHeader *header, char *text, int64_t size) 
     return length;
 }
 
-static Status read_strings(NpyArray *array, char *text, StringList *strings) {
+static Status read_strings(NpyArray *array, char *text, int64_t size, StringList *strings) {
     const NpyHeader *header = &array->header;
-    int64_t size = string_bytes(header), per_block = (int64_t)sizeof array->buffer / size;
+    int64_t per_block = (int64_t)sizeof array->buffer / size;
     for (int64_t i = 0; i < header->elements; i++) {
         if (i % per_block == 0)
             TRY(read_bytes(array, array->data_start + i * size, array->buffer,
@@ -238,12 +238,13 @@ static Status read_strings(NpyArray *array, char *text, StringList *strings) {
 
 Status npy_array_read_strings(NpyArray *array, StringList *strings) {
     const NpyHeader *header = &array->header;
-    if (!npy_array_has_strings(array) || (header->rank > 0 && header->dims[0] != header->elements))
+    int64_t size = string_bytes(header);
+    if (size == 0 || (header->rank > 0 && header->dims[0] != header->elements))
         return FAIL_INPUT("%s has the type '%s' and the shape %s, but must be a vector of strings "
                           "of at most 65,536 characters; convert it with astype(str)",
                           array->name, header->descr, npy_shape_text(header).text);
-    char *text = NEW_ARRAY(char, string_bytes(header) + 1);
-    Status status = read_strings(array, text, strings);
+    char *text = NEW_ARRAY(char, size + 1);
+    Status status = read_strings(array, text, size, strings);
     free(text);
     return status;
 }

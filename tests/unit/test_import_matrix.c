@@ -118,6 +118,19 @@ static void bad_market_files_are_refused(void **state) {
     }
 }
 
+static void long_market_files_meet_the_limits(void **state) {
+    (void)state;
+    float values[4];
+    char *text = text_format("%sreal general\n2 2 1\n1 1 %02000000d\n", COORDINATES, 1);
+    write_text(text);
+    free(text);
+    assert_bad_input(read_features(MISSING_ERROR, 2, values), "line 3: it is longer than 1 MiB");
+    text = text_format("%sreal general\n2 2 2000000\n1 1 %02000000d\n", COORDINATES, 1);
+    write_text(text);
+    free(text);
+    assert_bad_input(read_features(MISSING_ERROR, 2, values), "promises more entries");
+}
+
 static void missing_values_are_filled(void **state) {
     (void)state;
     float values[6];
@@ -220,6 +233,7 @@ int main(void) {
     log_set_silent(true);
     const struct CMUnitTest tests[] = {SCRATCH_TEST(symmetric_values_count_once),
                                        SCRATCH_TEST(bad_market_files_are_refused),
+                                       SCRATCH_TEST(long_market_files_meet_the_limits),
                                        SCRATCH_TEST(missing_values_are_filled),
                                        SCRATCH_TEST(ids_are_exact),
                                        SCRATCH_TEST(unsorted_rows_can_be_read_in_any_order),
