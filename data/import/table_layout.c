@@ -29,6 +29,7 @@ typedef struct {
     int count;
     TextPlace comment; /* the last one above the first record; line 0 where there is none */
     bool marks_comments;
+    bool begins_without_value; /* with a row such as "", which may be the first node's */
 } Sample;
 
 bool layout_is_marked(const char *cell) {
@@ -93,6 +94,8 @@ static void take_records(Table *table, char delimiter, Sample *sample) {
          place = records_place(table)) {
         if (scanner->is_comment && sample->count == 0)
             sample->comment = place;
+        if (place.offset == scanner->start.offset)
+            sample->begins_without_value = table->is_empty && !table->is_blank_line;
         if (!table->is_empty)
             sample->records[sample->count++] = describe_record(table, place);
     }
@@ -231,7 +234,8 @@ static bool is_header_in_comment(Table *table, const Sample *sample, TextPlace *
 static void skip_to_first_row(Table *table, const Sample *sample, int titles) {
     const Record *first = &sample->records[titles];
     TextPlace header;
-    table->scanner->start = first->place;
+    if (titles > 0 || !sample->begins_without_value)
+        table->scanner->start = first->place;
     if (titles > 0) {
         log_notice("%s: the table begins on line %" PRId64 "; what is above was taken as a title",
                    table->path, first->place.line);
