@@ -26,6 +26,7 @@ typedef struct {
 extern const ImportFormat GNN_BENCHMARK_FORMAT, OGB_BINARY_FORMAT, REDDIT_FORMAT;
 extern const ImportFormat NPZ_GRAPH_FORMAT, PLANETOID_FORMAT;
 extern const ImportFormat GRAPHSAINT_FORMAT, GRAPHSAGE_FORMAT, DGL_PPI_FORMAT;
+extern const ImportFormat OGB_CSV_FORMAT, LINQS_FORMAT;
 
 /* Reads the tables that the options name. */
 MUST_CHECK Status tables_read(Import *import);

@@ -12,7 +12,8 @@
 
 static const ImportFormat *const FORMATS[] = {
     &GRAPHSAINT_FORMAT, &GRAPHSAGE_FORMAT,     &DGL_PPI_FORMAT,   &REDDIT_FORMAT,
-    &OGB_BINARY_FORMAT, &GNN_BENCHMARK_FORMAT, &NPZ_GRAPH_FORMAT, &PLANETOID_FORMAT};
+    &OGB_BINARY_FORMAT, &GNN_BENCHMARK_FORMAT, &NPZ_GRAPH_FORMAT, &PLANETOID_FORMAT,
+    &OGB_CSV_FORMAT,    &LINQS_FORMAT};
 
 static const char SOURCES[] =
     "a source is an .npz of PyG or heterophilous-graphs, or a Planetoid folder, and "
