@@ -1,8 +1,11 @@
 """Seeded properties of the array readers: the form of an array does not matter, nor does damage
 crash them."""
 
+import gzip
+
 import numpy as np
 import pytest
+import scipy.io
 from scipy import sparse
 
 from importing import import_or_refuse, run_import
@@ -57,7 +60,38 @@ def random_graph(seed):
 def test_any_form_gives_the_same_dataset(halograph, tmp_path, seed):
     matrices, arrays = random_graph(seed)
     (np.savez if seed % 3 else np.savez_compressed)(tmp_path / "graph.npz", **arrays)
-    data = run_import(halograph, tmp_path, "graph.npz")
+    assert_holds(run_import(halograph, tmp_path, "graph.npz"), matrices)
+
+
+def save_gzipped_market(path, matrix):
+    with gzip.open(path, "wb") as file:
+        scipy.io.mmwrite(file, matrix)
+
+
+FILE_WRITERS = [
+    ("npy", lambda path, matrix: np.save(path, np.asfortranarray(matrix))),
+    ("npz", np.savez_compressed),
+    ("npz", lambda path, matrix: sparse.save_npz(path, sparse.csc_matrix(matrix))),
+    ("npz", lambda path, matrix: sparse.save_npz(path, sparse.coo_matrix(matrix))),
+    ("mtx", lambda path, matrix: scipy.io.mmwrite(path, matrix.astype(float))),
+    ("mtx.gz", lambda path, matrix: save_gzipped_market(path, sparse.coo_matrix(matrix))),
+]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_file_gives_the_same_dataset(halograph, tmp_path, seed):
+    matrices = random_graph(seed)[0]
+    if seed >= 6:  # SciPy then writes one triangle
+        matrices["adj"] += matrices["adj"].T
+    options = []
+    for shift, option in enumerate(["edges", "features", "labels"]):
+        suffix, write = FILE_WRITERS[(seed + shift) % len(FILE_WRITERS)]
+        options += [f"--{option}", tmp_path / f"{option}.{suffix}"]
+        write(options[-1], list(matrices.values())[shift])
+    assert_holds(run_import(halograph, tmp_path, *options), matrices)
+
+
+def assert_holds(data, matrices):
     targets, sources = matrices["adj"].T.nonzero()
     assert np.array_equal(data["edge_index"], [sources, targets])
     weights = data["edge_weight"] if "edge_weight" in data else np.ones(len(sources))
