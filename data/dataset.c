@@ -44,6 +44,48 @@ bool dataset_has_label(const Dataset *dataset, int64_t node) {
     return false;
 }
 
+/* Sizes */
+
+static DatasetSizes add_up_sizes(int64_t nodes, int64_t edges, bool weighted, int64_t label_bytes,
+                                 int64_t id_bytes) {
+    int64_t per_node = (int64_t)(sizeof(int64_t) + sizeof(uint8_t)) + label_bytes;
+    int64_t per_edge = (int64_t)(sizeof(Node) + (weighted ? sizeof(float) : 0));
+    return (DatasetSizes){nodes, edges, nodes * per_node + edges * per_edge + id_bytes, id_bytes};
+}
+
+DatasetSizes dataset_sizes(const Dataset *dataset) {
+    const NodeIds *ids = &dataset->ids;
+    int64_t id_count = ids->numbers ? dataset->nodes : ids->strings.count;
+    return add_up_sizes(dataset->nodes, dataset->edges, dataset->weights != NULL,
+                        dataset->labels ? schema_label_bytes(&dataset->schema) : 0,
+                        id_count * (int64_t)sizeof(int64_t) + ids->strings.used_bytes);
+}
+
+static bool has_shape(H5File *file, const char *name, H5Shape *shape) {
+    return h5_has_array(file, name) && h5_describe(file, name, NULL, shape) == STATUS_OK;
+}
+
+bool dataset_peek_sizes(const char *path, DatasetSizes *sizes) {
+    static const int64_t ABSURD_EDGES = INT64_C(1) << 48;
+    H5File *file = NULL;
+    if (h5_open(path, &FORMAT, &file) != STATUS_OK)
+        return false;
+    H5Shape split, edges, labels;
+    bool known = has_shape(file, "split", &split) && split.rank == 1 &&
+                 split.dims[0] <= MAX_NODES && has_shape(file, "edge_index", &edges) &&
+                 edges.rank == 2 && edges.dims[0] == 2 && edges.dims[1] < ABSURD_EDGES;
+    if (known) {
+        int64_t nodes = split.dims[0], label_bytes = 0;
+        if (has_shape(file, "y", &labels))
+            label_bytes = labels.rank == 2 ? min_i64(labels.dims[1], DATASET_MAX_CLASSES)
+                                           : (int64_t)sizeof(int32_t);
+        *sizes = add_up_sizes(nodes, edges.dims[1], h5_has_array(file, "edge_weight"), label_bytes,
+                              h5_has_array(file, "node_id") ? nodes * (int64_t)sizeof(int64_t) : 0);
+    }
+    h5_close(file);
+    return known;
+}
+
 /* The fingerprint */
 
 static void hash_integer(FingerprintState *hash, int64_t value) {

@@ -40,6 +40,17 @@ bool dataset_is_file(const char *path);
 /* Accepts a zeroed or partly filled dataset. */
 void dataset_free(Dataset *dataset);
 
+typedef struct {
+    int64_t nodes, edges;
+    int64_t bytes;    /* that the open dataset holds */
+    int64_t id_bytes; /* those of them that are node ids */
+} DatasetSizes;
+
+DatasetSizes dataset_sizes(const Dataset *dataset);
+/* The same from the shapes in a file, with ids counted as numbers. Returns false where they cannot
+ * be read; dataset_open then says why. */
+bool dataset_peek_sizes(const char *path, DatasetSizes *sizes);
+
 /* Whether the node's class, or at least one of its flags, is known. */
 bool dataset_has_label(const Dataset *dataset, int64_t node);
 

@@ -72,6 +72,12 @@ static NodeRange own_nodes(int64_t nodes) {
     return (NodeRange){(Node)(nodes * thread / threads), (Node)(nodes * (thread + 1) / threads)};
 }
 
+/* For a loop over all nodes that every thread runs. */
+static void show_progress(int64_t node) {
+    if (node % 4096 == 0 && omp_get_thread_num() == 0)
+        progress_update(node, NULL);
+}
+
 /* Turns the lengths in offsets[1..nodes] into offsets. */
 static void sum_lengths(int64_t *offsets, int64_t nodes) {
     for (int64_t node = 0; node < nodes; node++)
@@ -301,10 +307,12 @@ static bool advance_to(const Dataset *dataset, int64_t row, int64_t source, int6
 static int64_t count_missing(const Dataset *dataset, int64_t *missing) {
     int64_t *cursors = memory_copy(dataset->offsets, dataset->nodes, sizeof *cursors);
     int64_t total = 0;
+    progress_begin("Finding one-way edges", dataset->nodes);
 #pragma omp parallel reduction(+ : total) if (dataset->edges >= THREADED_EDGES)
     {
         NodeRange own = own_nodes(dataset->nodes);
         for (int64_t target = 0; target < dataset->nodes; target++) {
+            show_progress(target);
             int64_t end = find_source(dataset, target, own.end);
             for (int64_t edge = find_source(dataset, target, own.first); edge < end; edge++) {
                 Node source = dataset->sources[edge];
@@ -316,6 +324,7 @@ static int64_t count_missing(const Dataset *dataset, int64_t *missing) {
             }
         }
     }
+    progress_end();
     free(cursors);
     return total;
 }
@@ -352,6 +361,7 @@ static bool mirror_copy_below(const Mirror *mirror, int64_t row, int64_t source)
 static void mirror_fill(const Mirror *mirror, NodeRange own) {
     const Dataset *old = mirror->old;
     for (int64_t target = 0; target < old->nodes; target++) {
+        show_progress(target);
         int64_t end = find_source(old, target, own.end);
         for (int64_t edge = find_source(old, target, own.first); edge < end; edge++)
             if (!mirror_copy_below(mirror, old->sources[edge], target))
@@ -361,14 +371,9 @@ static void mirror_fill(const Mirror *mirror, NodeRange own) {
         mirror_copy_below(mirror, row, old->nodes);
 }
 
-int64_t edges_mirror(Dataset *dataset) {
+/* Takes over offsets[nodes + 1], which has each row's missing edges one place ahead. */
+static Dataset copy_with_reverses(const Dataset *dataset, int64_t *offsets) {
     int64_t nodes = dataset->nodes;
-    int64_t *offsets = NEW_ZEROED(int64_t, nodes + 1);
-    int64_t added = count_missing(dataset, offsets + 1);
-    if (added == 0) {
-        free(offsets);
-        return 0;
-    }
     sum_lengths(offsets, nodes);
     for (int64_t node = 0; node <= nodes; node++)
         offsets[node] += dataset->offsets[node];
@@ -379,15 +384,37 @@ int64_t edges_mirror(Dataset *dataset) {
                      .next = memory_copy(offsets, nodes, sizeof(int64_t)),
                      .sources = memory_aligned(edges * (int64_t)sizeof(Node)),
                      .weights = dataset->weights ? NEW_ARRAY(float, edges) : NULL};
+    progress_begin("Adding reverse edges", nodes);
 #pragma omp parallel if (edges >= THREADED_EDGES)
     mirror_fill(&mirror, own_nodes(nodes));
+    progress_end();
     free(mirror.cursors);
     free(mirror.next);
+    return (Dataset){.nodes = nodes,
+                     .edges = edges,
+                     .offsets = offsets,
+                     .sources = mirror.sources,
+                     .weights = mirror.weights};
+}
 
+Dataset edges_mirrored_copy(const Dataset *dataset) {
+    int64_t *offsets = NEW_ZEROED(int64_t, dataset->nodes + 1);
+    count_missing(dataset, offsets + 1);
+    return copy_with_reverses(dataset, offsets);
+}
+
+int64_t edges_mirror(Dataset *dataset) {
+    int64_t *offsets = NEW_ZEROED(int64_t, dataset->nodes + 1);
+    int64_t added = count_missing(dataset, offsets + 1);
+    if (added == 0) {
+        free(offsets);
+        return 0;
+    }
+    Dataset mirrored = copy_with_reverses(dataset, offsets);
     edges_free(dataset);
-    dataset->edges = edges;
-    dataset->offsets = offsets;
-    dataset->sources = mirror.sources;
-    dataset->weights = mirror.weights;
+    dataset->edges = mirrored.edges;
+    dataset->offsets = mirrored.offsets;
+    dataset->sources = mirrored.sources;
+    dataset->weights = mirrored.weights;
     return added;
 }

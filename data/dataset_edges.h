@@ -47,5 +47,7 @@ int64_t edges_count_one_way(const Dataset *dataset);
 /* Adds each missing reverse edge, with the weight of the edge that it reverses. Returns how many.
  */
 int64_t edges_mirror(Dataset *dataset);
+/* The same edges in new arrays, for edges_free, as a dataset that has nothing else. */
+Dataset edges_mirrored_copy(const Dataset *dataset);
 
 #endif

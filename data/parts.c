@@ -291,6 +291,13 @@ typedef struct {
     uint8_t *seen; /* a bit for each dataset index */
 } ShardReading;
 
+static Status read_indices(const Part *part, void *context) {
+    ShardReading *reading = context;
+    return read_distinct(part, "dataset_index", part->set->nodes, reading->seen,
+                         reading->shard->dataset_index +
+                             (part->first_node - reading->shard->first_node));
+}
+
 static Status read_part(const Part *part, void *context) {
     ShardReading *reading = context;
     const PartSet *set = part->set;
@@ -310,32 +317,44 @@ static Status read_part(const Part *part, void *context) {
     if (shard->labels)
         TRY(read_labels(part, (char *)shard->labels + node * schema_label_bytes(&set->schema)));
     TRY(read_split(part, shard->split + node));
-    return read_distinct(part, "dataset_index", set->nodes, reading->seen,
-                         shard->dataset_index + node);
+    return read_indices(part, context);
 }
 
-Status shard_read(const PartSet *set, int32_t first_part, int32_t end_part, Shard *shard) {
+static Status begin_shard(const PartSet *set, int32_t first_part, int32_t end_part, Shard *shard) {
     *shard = (Shard){.first_part = first_part, .end_part = end_part};
     TRY(for_each_part(set, first_part, end_part, check_shapes, NULL));
     shard->first_node = narrow_i32(set->first_node[first_part]);
     shard->nodes = narrow_i32(set->first_node[end_part] - shard->first_node);
+    shard->dataset_index = NEW_ARRAY(Node, shard->nodes);
+    return STATUS_OK;
+}
+
+static Status fill_shard(const PartSet *set, PartAction *read, Shard *shard) {
+    ShardReading reading = {shard, 0, NEW_ZEROED(uint8_t, divide_up(set->nodes, 8))};
+    Status status = for_each_part(set, shard->first_part, shard->end_part, read, &reading);
+    free(reading.seen);
+    if (status != STATUS_OK)
+        shard_free(shard);
+    return status;
+}
+
+Status shard_read_indices(const PartSet *set, int32_t first_part, int32_t end_part, Shard *shard) {
+    TRY(begin_shard(set, first_part, end_part, shard));
+    return fill_shard(set, read_indices, shard);
+}
+
+Status shard_read(const PartSet *set, int32_t first_part, int32_t end_part, Shard *shard) {
+    TRY(begin_shard(set, first_part, end_part, shard));
     for (int32_t part = first_part; part < end_part; part++)
         shard->edges += set->counts[part].edges;
     shard->offsets = NEW_ZEROED(int64_t, (int64_t)shard->nodes + 1);
     shard->sources = NEW_ARRAY(Node, shard->edges);
-    shard->dataset_index = NEW_ARRAY(Node, shard->nodes);
     shard->split = NEW_ARRAY(uint8_t, shard->nodes);
     if (set->weighted)
         shard->weights = NEW_ARRAY(float, shard->edges);
     if (set->schema.labels != LABELS_NONE)
         shard->labels = memory_alloc(shard->nodes, (size_t)schema_label_bytes(&set->schema));
-
-    ShardReading reading = {shard, 0, NEW_ZEROED(uint8_t, divide_up(set->nodes, 8))};
-    Status status = for_each_part(set, first_part, end_part, read_part, &reading);
-    free(reading.seen);
-    if (status != STATUS_OK)
-        shard_free(shard);
-    return status;
+    return fill_shard(set, read_part, shard);
 }
 
 void shard_free_edges(Shard *shard) {

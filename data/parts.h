@@ -77,6 +77,9 @@ typedef struct {
 
 MUST_CHECK Status shard_read(const PartSet *set, int32_t first_part, int32_t end_part,
                              Shard *shard);
+/* Reads dataset_index alone, which is all that shard_read_ids needs. */
+MUST_CHECK Status shard_read_indices(const PartSet *set, int32_t first_part, int32_t end_part,
+                                     Shard *shard);
 /* Frees offsets, sources and weights, and keeps the rest. */
 void shard_free_edges(Shard *shard);
 /* Accepts a zeroed or partly filled shard. */

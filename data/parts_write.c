@@ -59,6 +59,15 @@ static Status flush_edges(Writer *writer, H5File *file, EdgeBlock *block) {
     return STATUS_OK;
 }
 
+/* Rows come in no order, so the next one and the place of the one after are asked for early. */
+static void prefetch_row(const Writer *writer, Node next, Node after) {
+    enum { LINE = 64 / sizeof(Node) };
+    const Dataset *dataset = writer->dataset;
+    __builtin_prefetch(dataset->offsets + after);
+    for (int64_t edge = dataset->offsets[next]; edge < dataset->offsets[next + 1]; edge += LINE)
+        __builtin_prefetch(dataset->sources + edge);
+}
+
 /* Also counts the part's cut edges and halo. */
 static Status stream_edges(Writer *writer, H5File *file, int32_t part, EdgeBlock *block) {
     const Dataset *dataset = writer->dataset;
@@ -66,6 +75,9 @@ static Status stream_edges(Writer *writer, H5File *file, int32_t part, EdgeBlock
     int64_t first = writer->set.first_node[part], end = first + counts->nodes;
     for (int64_t target = first; target < end; target++) {
         Node index = writer->dataset_index[target];
+        if (target + 2 < end)
+            prefetch_row(writer, writer->dataset_index[target + 1],
+                         writer->dataset_index[target + 2]);
         for (int64_t edge = dataset->offsets[index]; edge < dataset->offsets[index + 1]; edge++) {
             Node source = writer->set_id[dataset->sources[edge]];
             if (source < first || source >= end) {
@@ -322,9 +334,10 @@ static PartSet describe_set(const Dataset *dataset, const PartNumbering *numberi
 
 static void index_nodes(Writer *writer) {
     const PartSet *set = &writer->set;
-    writer->set_id = NEW_ARRAY(Node, set->nodes);
+    /* In huge pages, as the edges read these two at random. */
+    writer->set_id = memory_aligned(set->nodes * (int64_t)sizeof(Node));
+    writer->last_user = memory_aligned(set->nodes * (int64_t)sizeof(int32_t));
     writer->feature_order = NEW_ARRAY(Node, set->nodes);
-    writer->last_user = NEW_ARRAY(int32_t, set->nodes);
 
     int32_t *part_of = NEW_ZEROED(int32_t, set->nodes);
     for (int32_t part = 0; part < set->parts; part++) {

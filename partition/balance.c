@@ -4,7 +4,9 @@
 
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "base/progress.h"
 #include "base/random.h"
+#include "partition/ties.h"
 
 enum { NODES, LOAD, MEASURES };
 enum { MAX_ROUNDS = 100, SAMPLED_PARTS = 16, SWAP_PARTNERS = 128, IDLE_ROUNDS = 4 };
@@ -108,7 +110,7 @@ static void consider(const Balancer *balancer, const Ties *ties, int32_t to, Mov
     if (relief <= 0)
         return;
     /* The half edge makes a free move that helps more cheaper than one that helps less. */
-    double cut = ties->weights[balancer->part_of[best->node]] - ties->weights[to] + 0.5;
+    double cut = ties_weight(ties, balancer->part_of[best->node]) - ties_weight(ties, to) + 0.5;
     double price = cut > 0 ? cut / relief : cut * relief;
     if (price < best->price)
         *best = (Move){best->node, to, price};
@@ -121,27 +123,38 @@ static int compare_moves(const void *left, const void *right) {
     return (a->node > b->node) - (a->node < b->node);
 }
 
-/* Each node's cheapest helpful move, to a neighbour's part, a lightest one, or one of a sample. */
-static int64_t list_moves(const Balancer *balancer, int round, Move *moves) {
+/* A node's cheapest helpful move, to a neighbour's part, a lightest one, or one of a sample. */
+static Move best_move(const Balancer *balancer, int round, const int32_t *lightest, Node node,
+                      Ties *ties) {
     int32_t parts = balancer->parts;
+    Move best = {node, -1, INFINITY};
+    ties_add_edges(ties, balancer->graph, node, balancer->part_of);
+    for (int64_t i = 0; i < ties->count; i++)
+        consider(balancer, ties, ties_at(ties, i).group, &best);
+    int32_t start = (int32_t)random_below(random_at(round, node), parts);
+    for (int32_t i = 0; i < parts && i < SAMPLED_PARTS; i++)
+        consider(balancer, ties, (start + i) % parts, &best);
+    for (int m = 0; m < MEASURES; m++)
+        consider(balancer, ties, lightest[m], &best);
+    ties_clear(ties);
+    return best;
+}
+
+static int64_t list_moves(const Balancer *balancer, int round, Move *moves) {
+    const Graph *graph = balancer->graph;
     int32_t lightest[MEASURES] = {lightest_part(balancer, NODES), lightest_part(balancer, LOAD)};
-    Ties ties = ties_new(parts);
-    int64_t count = 0;
-    for (Node node = 0; node < balancer->graph->nodes; node++) {
-        Move best = {node, -1, INFINITY};
-        ties_add_edges(&ties, balancer->graph, node, balancer->part_of);
-        for (int32_t i = 0; i < ties.count; i++)
-            consider(balancer, &ties, ties.groups[i], &best);
-        int32_t start = (int32_t)random_below(random_at(round, node), parts);
-        for (int32_t i = 0; i < parts && i < SAMPLED_PARTS; i++)
-            consider(balancer, &ties, (start + i) % parts, &best);
-        for (int m = 0; m < MEASURES; m++)
-            consider(balancer, &ties, lightest[m], &best);
-        ties_clear(&ties);
-        if (best.to >= 0)
-            moves[count++] = best;
+#pragma omp parallel if (graph_is_large(graph))
+    {
+        Ties ties = {0};
+#pragma omp for schedule(dynamic, 1024) nowait
+        for (Node node = 0; node < graph->nodes; node++)
+            moves[node] = best_move(balancer, round, lightest, node, &ties);
+        ties_free(&ties);
     }
-    ties_free(&ties);
+    int64_t count = 0;
+    for (Node node = 0; node < graph->nodes; node++)
+        if (moves[node].to >= 0)
+            moves[count++] = moves[node];
     qsort(moves, (size_t)count, sizeof *moves, compare_moves);
     return count;
 }
@@ -192,10 +205,13 @@ static void make_swaps(Balancer *balancer, int round) {
 }
 
 static void relieve_strain(Balancer *balancer) {
+    if (balancer->parts_outside == 0)
+        return;
     Move *moves = NEW_ARRAY(Move, balancer->graph->nodes);
     for (int32_t part = 0; part < balancer->parts; part++)
         balancer->strains[part] = strain(balancer, part, 0, 0);
     int idle = 0;
+    progress_begin("Balancing parts", 0);
     for (int round = 0; round < MAX_ROUNDS && idle < IDLE_ROUNDS && balancer->parts_outside > 0;
          round++) {
         double goal = (1 - LEAST_PROGRESS) * total_strain(balancer);
@@ -203,7 +219,11 @@ static void relieve_strain(Balancer *balancer) {
         if (total_strain(balancer) >= goal)
             make_swaps(balancer, round);
         idle = total_strain(balancer) < goal ? 0 : idle + 1;
+        char *note = text_format("%d parts to go", balancer->parts_outside);
+        progress_update(0, note);
+        free(note);
     }
+    progress_end();
     free(moves);
 }
 
@@ -219,14 +239,20 @@ static void level_node_counts(Balancer *balancer, int64_t count) {
     }
 }
 
+int64_t *balance_sums(const int32_t *amounts, const int32_t *part_of, int32_t nodes,
+                      int32_t parts) {
+    int64_t *sums = NEW_ZEROED(int64_t, parts);
+    for (Node node = 0; node < nodes; node++)
+        sums[part_of[node]] += amounts ? amounts[node] : 1;
+    return sums;
+}
+
 static Measure measure_parts(const Balancer *balancer, const int32_t *amounts) {
     int64_t parts = balancer->parts, total = 0;
-    Measure measure = {.sums = NEW_ZEROED(int64_t, parts)};
-    for (Node node = 0; node < balancer->graph->nodes; node++) {
-        int64_t amount = amounts ? amounts[node] : 1;
-        measure.sums[balancer->part_of[node]] += amount;
-        total += amount;
-    }
+    Measure measure = {
+        .sums = balance_sums(amounts, balancer->part_of, balancer->graph->nodes, balancer->parts)};
+    for (int64_t part = 0; part < parts; part++)
+        total += measure.sums[part];
     measure.mean = (double)total / (double)parts;
     measure.low = min_i64(total / parts, divide_up(total * (100 - BALANCE_PERCENT), 100 * parts));
     measure.high =
@@ -253,9 +279,24 @@ static int32_t *discount_hubs(const Balancer *balancer) {
     return loads;
 }
 
+Balance balance_measure(const Graph *graph, const int32_t *loads, int32_t parts, int32_t *part_of) {
+    Balancer balancer = {.graph = graph, .parts = parts};
+    balancer.part_of = part_of;
+    balancer.measures[NODES] = measure_parts(&balancer, NULL);
+    start_counting(&balancer, loads);
+    Balance balance = {balancer.parts_outside == 0, INT64_MAX, 0};
+    for (int32_t part = 0; part < parts; part++) {
+        balance.least_load = min_i64(balance.least_load, balancer.measures[LOAD].sums[part]);
+        balance.most_load = max_i64(balance.most_load, balancer.measures[LOAD].sums[part]);
+    }
+    for (int m = 0; m < MEASURES; m++)
+        free(balancer.measures[m].sums);
+    return balance;
+}
+
 Balance balance_repair(const Graph *graph, const int32_t *loads, int32_t parts, int32_t *part_of) {
     Balancer balancer = {.graph = graph, .parts = parts, .strains = NEW_ZEROED(double, parts)};
-    const Measure *nodes = &balancer.measures[NODES], *load = &balancer.measures[LOAD];
+    const Measure *nodes = &balancer.measures[NODES];
     balancer.part_of = part_of;
     balancer.measures[NODES] = measure_parts(&balancer, NULL);
     start_counting(&balancer, loads);
@@ -268,15 +309,9 @@ Balance balance_repair(const Graph *graph, const int32_t *loads, int32_t parts, 
     level_node_counts(&balancer, nodes->high);
     level_node_counts(&balancer, nodes->low);
 
-    start_counting(&balancer, loads);
-    Balance balance = {balancer.parts_outside == 0, INT64_MAX, 0};
-    for (int32_t part = 0; part < parts; part++) {
-        balance.least_load = min_i64(balance.least_load, load->sums[part]);
-        balance.most_load = max_i64(balance.most_load, load->sums[part]);
-    }
     free(discounted);
     free(balancer.strains);
     free(nodes->sums);
-    free(load->sums);
-    return balance;
+    free(balancer.measures[LOAD].sums);
+    return balance_measure(graph, loads, parts, part_of);
 }

@@ -15,5 +15,11 @@ typedef struct {
 /* Moves nodes of a plain graph until every part is balanced, cutting few more edges. A balanced
  * partition is left as it is. Node counts always end balanced; the sums of loads[nodes] may not. */
 Balance balance_repair(const Graph *graph, const int32_t *loads, int32_t parts, int32_t *part_of);
+/* Moves nothing. */
+Balance balance_measure(const Graph *graph, const int32_t *loads, int32_t parts, int32_t *part_of);
+
+/* Each part's sum of amounts[nodes], or its count of nodes where that is NULL. The caller frees it.
+ */
+int64_t *balance_sums(const int32_t *amounts, const int32_t *part_of, int32_t nodes, int32_t parts);
 
 #endif

@@ -4,8 +4,11 @@
 #include "partition/cluster.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/memory.h"
+#include "partition/contract.h"
+#include "partition/sweep.h"
 
 enum {
     MAX_SWEEPS = 8,
@@ -18,51 +21,59 @@ enum {
 static const double LEAST_SHARE = 0.3;
 
 typedef struct {
+    int64_t size, volume;
+} Cluster;
+
+typedef struct {
     const Graph *graph;
-    int64_t max_size;
+    ClusterLimits limits;
     int32_t *cluster_of;
-    int64_t *sizes, *volumes; /* by cluster */
+    Cluster *clusters;
     double chance; /* the weight that two units of volume must share to be worth joining */
-    Ties ties;
 } Clustering;
 
 static void add_node(Clustering *clustering, Node node, int32_t cluster, int64_t sign) {
-    clustering->sizes[cluster] += sign * graph_size(clustering->graph, node);
-    clustering->volumes[cluster] += sign * graph_volume(clustering->graph, node);
+    clustering->clusters[cluster].size += sign * graph_size(clustering->graph, node);
+    clustering->clusters[cluster].volume += sign * graph_volume(clustering->graph, node);
 }
 
-/* The node is in no cluster meanwhile. */
-static int32_t best_cluster(Clustering *clustering, Node node) {
-    const Graph *graph = clustering->graph;
-    Ties *ties = &clustering->ties;
-    ties_add_edges(ties, graph, node, clustering->cluster_of);
-    int64_t room = clustering->max_size - graph_size(graph, node);
-    double chance = clustering->chance * (double)graph_volume(graph, node);
-    int32_t best = clustering->cluster_of[node];
-    double best_gain = ties->weights[best] - chance * (double)clustering->volumes[best];
-    for (int32_t i = 0; i < ties->count; i++) {
-        int32_t cluster = ties->groups[i];
-        double gain = ties->weights[cluster] - chance * (double)clustering->volumes[cluster];
-        if (gain > best_gain && clustering->sizes[cluster] <= room) {
-            best = cluster;
+static bool has_room(const Clustering *clustering, int32_t cluster, Node node) {
+    Cluster held = clustering->clusters[cluster];
+    return held.size + graph_size(clustering->graph, node) <= clustering->limits.size &&
+           held.volume + graph_volume(clustering->graph, node) <= clustering->limits.volume;
+}
+
+static int32_t choose_cluster(const void *state, Node node, Ties *ties) {
+    const Clustering *clustering = state;
+    ties_add_edges(ties, clustering->graph, node, clustering->cluster_of);
+    int64_t volume = graph_volume(clustering->graph, node);
+    double chance = clustering->chance * (double)volume;
+    int32_t own = clustering->cluster_of[node], best = STAY;
+    double best_gain =
+        ties_weight(ties, own) - chance * (double)(clustering->clusters[own].volume - volume);
+    for (int64_t i = 0; i < ties->count; i++) {
+        Tie tie = ties_at(ties, i);
+        /* Most ties are too light to win, and that shows without a look at their cluster. */
+        if (tie.weight <= best_gain || tie.group == own)
+            continue;
+        double gain = tie.weight - chance * (double)clustering->clusters[tie.group].volume;
+        if (gain > best_gain && has_room(clustering, tie.group, node)) {
+            best = tie.group;
             best_gain = gain;
         }
     }
-    ties_clear(ties);
     return best;
 }
 
-static int64_t sweep(Clustering *clustering) {
-    int64_t moved = 0;
-    for (Node node = 0; node < clustering->graph->nodes; node++) {
-        int32_t from = clustering->cluster_of[node];
-        add_node(clustering, node, from, -1);
-        int32_t to = best_cluster(clustering, node);
-        add_node(clustering, node, to, 1);
-        clustering->cluster_of[node] = to;
-        moved += from != to;
-    }
-    return moved;
+static double move_to_cluster(void *state, Node node, int32_t to) {
+    Clustering *clustering = state;
+    /* Others of the batch may have filled the cluster, or left it. */
+    if (!has_room(clustering, to, node) || clustering->clusters[to].size == 0)
+        return 0;
+    add_node(clustering, node, clustering->cluster_of[node], -1);
+    add_node(clustering, node, to, 1);
+    clustering->cluster_of[node] = to;
+    return 1;
 }
 
 static int32_t renumber(int32_t *cluster_of, int32_t nodes, int32_t clusters) {
@@ -77,14 +88,13 @@ static int32_t renumber(int32_t *cluster_of, int32_t nodes, int32_t clusters) {
 }
 
 /* Improves a clustering, and returns how many clusters are left. */
-static int32_t move_nodes(const Graph *graph, int64_t max_size, int32_t *cluster_of,
+static int32_t move_nodes(const Graph *graph, ClusterLimits limits, int32_t *cluster_of,
                           int32_t clusters) {
     Clustering clustering = {.graph = graph,
-                             .max_size = max_size,
+                             .limits = limits,
                              .cluster_of = cluster_of,
-                             .sizes = NEW_ZEROED(int64_t, clusters),
-                             .volumes = NEW_ZEROED(int64_t, clusters),
-                             .ties = ties_new(clusters)};
+                             .clusters = memory_aligned(clusters * (int64_t)sizeof(Cluster))};
+    memset(clustering.clusters, 0, (size_t)clusters * sizeof(Cluster));
     double total_size = 0, total_volume = 0;
     for (Node node = 0; node < graph->nodes; node++) {
         add_node(&clustering, node, cluster_of[node], 1);
@@ -92,29 +102,29 @@ static int32_t move_nodes(const Graph *graph, int64_t max_size, int32_t *cluster
         total_volume += (double)graph_volume(graph, node);
     }
     clustering.chance =
-        fmax(1, LEAST_SHARE * total_size / (double)max_size) / fmax(1, total_volume);
-    for (int i = 0; i < MAX_SWEEPS; i++)
-        if (sweep(&clustering) * SETTLED < graph->nodes)
-            break;
-    ties_free(&clustering.ties);
-    free(clustering.sizes);
-    free(clustering.volumes);
+        fmax(1, LEAST_SHARE * total_size / (double)limits.size) / fmax(1, total_volume);
+    Mover mover = {choose_cluster, move_to_cluster, &clustering};
+    sweep_until_settled(graph, &mover, MAX_SWEEPS, (double)graph->nodes / SETTLED,
+                        "Clustering nodes");
+    free(clustering.clusters);
     return renumber(cluster_of, graph->nodes, clusters);
 }
 
-int32_t cluster_graph(const Graph *graph, int64_t max_size, int32_t *cluster_of) {
+int32_t cluster_graph(const Graph *graph, ClusterLimits limits, int64_t max_entries,
+                      int32_t *cluster_of) {
     for (Node node = 0; node < graph->nodes; node++)
         cluster_of[node] = node;
-    int32_t clusters = move_nodes(graph, max_size, cluster_of, graph->nodes);
-    if ((int64_t)(graph->nodes - clusters) * SETTLED <= graph->nodes)
+    int32_t clusters = move_nodes(graph, limits, cluster_of, graph->nodes);
+    /* With no room for an edge of each cluster, further levels would cost more than they tell. */
+    if ((int64_t)(graph->nodes - clusters) * SETTLED <= graph->nodes || clusters > max_entries)
         return clusters;
 
-    Graph coarse = graph_contract(graph, cluster_of, clusters);
-    int32_t *merged_into = NEW_ARRAY(int32_t, clusters);
-    int32_t merged = cluster_graph(&coarse, max_size, merged_into);
+    Graph coarse = graph_contract(graph, cluster_of, clusters, max_entries);
+    int32_t *merged_into = nodes_array(clusters);
+    int32_t merged = cluster_graph(&coarse, limits, max_entries / 2, merged_into);
     graph_free(&coarse);
     for (Node node = 0; node < graph->nodes; node++)
         cluster_of[node] = merged_into[cluster_of[node]];
     free(merged_into);
-    return merged == clusters ? merged : move_nodes(graph, max_size, cluster_of, merged);
+    return merged == clusters ? merged : move_nodes(graph, limits, cluster_of, merged);
 }

@@ -4,9 +4,22 @@
 
 #include "partition/graph.h"
 
+/* What no cluster of several nodes exceeds. */
+typedef struct {
+    int64_t size, volume;
+} ClusterLimits;
+
+/* Clusters that one stage finds and another uses. Zeroed where there are none. */
+typedef struct {
+    int32_t *cluster_of; /* [nodes] */
+    int32_t count;
+    int64_t max_size;
+} Clusters;
+
 /* Fills cluster_of[nodes] with clusters that are numbered by their first node, and returns their
- * count. No cluster of several nodes has a size above `max_size`. The result depends on the graph
- * alone. */
-int32_t cluster_graph(const Graph *graph, int64_t max_size, int32_t *cluster_of);
+ * count. The first graph that it contracts has about `max_entries` at most, and each further one
+ * half. The result is the same for any number of threads. */
+int32_t cluster_graph(const Graph *graph, ClusterLimits limits, int64_t max_entries,
+                      int32_t *cluster_of);
 
 #endif

@@ -4,7 +4,8 @@
 
 #include "data/dataset.h"
 
-/* Each edge is listed at both ends, once. There are no self loops. */
+/* Each edge is listed at both ends, once, unless contraction thinned the graph. There are no self
+ * loops. */
 typedef struct {
     int32_t nodes;
     int64_t *offsets; /* [nodes + 1] */
@@ -28,24 +29,35 @@ static inline int64_t graph_volume(const Graph *graph, Node node) {
     return graph->volumes ? graph->volumes[node] : graph->offsets[node + 1] - graph->offsets[node];
 }
 
+typedef struct {
+    int64_t nodes, entries;
+} GraphSize;
+
+static inline int64_t graph_entries(const Graph *graph) {
+    return graph->offsets[graph->nodes];
+}
+
+static inline GraphSize graph_dimensions(const Graph *graph) {
+    return (GraphSize){graph->nodes, graph_entries(graph)};
+}
+
+/* Work on fewer is not worth a team of threads. */
+enum { THREADED_ENTRIES = 1 << 20 };
+
+static inline bool graph_is_large(const Graph *graph) {
+    return graph_entries(graph) >= THREADED_ENTRIES;
+}
+
 /* The dataset's edges in both directions, without weights. Where the dataset has that form already
  * the graph borrows its arrays, so it must not outlive the dataset. */
 Graph graph_from_dataset(const Dataset *dataset);
-/* One node for each group; group_of[nodes] is below `groups`. */
-Graph graph_contract(const Graph *graph, const int32_t *group_of, int32_t groups);
+/* The entries of that graph, found without building it; and whether it would borrow them. */
+int64_t graph_count_entries(const Dataset *dataset, bool *borrowed);
 void graph_free(Graph *graph);
 
-/* The weights of some nodes' edges, summed by the group at their other end. */
-typedef struct {
-    float *weights;  /* by group; 0 where there is no edge */
-    int32_t *groups; /* [count] those with an edge, in the order met */
-    int32_t count;
-} Ties;
-
-Ties ties_new(int32_t groups);
-void ties_add_edges(Ties *ties, const Graph *graph, Node node, const int32_t *group_of);
-void ties_clear(Ties *ties);
-void ties_free(Ties *ties);
+/* An uninitialised number for each node, in huge pages where it is large: following edges reads
+ * such arrays at random. */
+int32_t *nodes_array(int64_t nodes);
 
 /* The nodes of group g are members[starts[g]] up to members[starts[g + 1]]. */
 typedef struct {

@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <metis.h>
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -14,16 +16,21 @@
 
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "base/progress.h"
 #include "base/random.h"
+#include "base/timer.h"
 
 /* METIS doubles some counts and totals in its own index type, without a check. */
 static const int64_t MAX_ENTRIES = IDX_MAX / 2;
-static const int64_t MAX_TOTAL_LOAD = 1 << 29;
-static const int64_t BYTES_PER_ENTRY = 70;
+static const int64_t MAX_TOTAL_WEIGHT = 1 << 29;
+/* With our copy of the graph, and for graphs that coarsen as badly as random ones. */
+static const int64_t BYTES_PER_ENTRY = 80, BYTES_PER_NODE = 160;
+
+enum { PROGRESS_MILLISECONDS = 100 };
 
 typedef struct {
-    idx_t nodes, constraints, parts, seed;
-    idx_t *offsets, *neighbors, *weights;
+    idx_t nodes, constraints, parts, seed, slack;
+    idx_t *offsets, *neighbors, *weights, *edge_weights;
 } Problem;
 
 /* Shared with the child process. */
@@ -32,33 +39,70 @@ typedef struct {
     idx_t part_of[];
 } Solution;
 
-static Problem state_problem(const Graph *graph, const int32_t *loads, int32_t parts,
-                             int64_t seed) {
-    int64_t nodes = graph->nodes, entries = graph->offsets[nodes], total = 0;
+bool kway_is_trivial(GraphSize size, int32_t parts) {
+    return parts == 1 || parts >= size.nodes || size.entries == 0;
+}
+
+bool kway_can_index(GraphSize size) {
+    return size.entries <= MAX_ENTRIES && size.nodes <= MAX_ENTRIES;
+}
+
+int64_t kway_bytes(GraphSize size) {
+    return BYTES_PER_ENTRY * size.entries + BYTES_PER_NODE * size.nodes;
+}
+
+/* Stores amounts[nodes] as one constraint, scaled to a total that METIS can hold. */
+static void state_constraint(Problem *problem, int constraint, const int64_t *amounts) {
+    int64_t total = 0, sum = 0;
+    for (int64_t node = 0; node < problem->nodes; node++)
+        total += amounts[node];
+    /* Rounding the running sum keeps small amounts from vanishing. */
+    int64_t divisor = max_i64(1, divide_up(total, MAX_TOTAL_WEIGHT));
+    for (int64_t node = 0; node < problem->nodes; sum += amounts[node++])
+        problem->weights[node * problem->constraints + constraint] =
+            (idx_t)((sum + amounts[node]) / divisor - sum / divisor);
+}
+
+static idx_t *scale_edge_weights(const Graph *graph) {
+    int64_t entries = graph_entries(graph);
+    double total = 0;
+    for (int64_t edge = 0; edge < entries; edge++)
+        total += graph->weights[edge];
+    double scale = fmin(1, (double)MAX_TOTAL_WEIGHT / total);
+    idx_t *weights = NEW_ARRAY(idx_t, entries);
+    for (int64_t edge = 0; edge < entries; edge++)
+        weights[edge] = (idx_t)ceil(scale * graph->weights[edge]);
+    return weights;
+}
+
+static Problem state_problem(const Graph *graph, const int64_t *loads, int32_t parts, int64_t seed,
+                             int slack) {
+    int64_t nodes = graph->nodes, entries = graph_entries(graph);
+    bool loaded = false;
     for (int64_t node = 0; node < nodes; node++)
-        total += loads[node];
+        loaded = loaded || loads[node] > 0;
     Problem problem = {.nodes = graph->nodes,
-                       .constraints = total > 0 ? 2 : 1,
+                       .constraints = loaded ? 2 : 1,
                        .parts = parts,
                        /* Mixed, as the C library's generator takes 0 and 1 for the same seed. */
                        .seed = (idx_t)(random_at((uint64_t)seed, 0) >> 33),
+                       .slack = slack,
                        .offsets = NEW_ARRAY(idx_t, nodes + 1),
                        .neighbors = NEW_ARRAY(idx_t, entries),
-                       .weights = NEW_ARRAY(idx_t, 2 * nodes)};
+                       .weights = NEW_ARRAY(idx_t, 2 * nodes),
+                       .edge_weights = graph->weights ? scale_edge_weights(graph) : NULL};
     for (int64_t node = 0; node <= nodes; node++)
         problem.offsets[node] = (idx_t)graph->offsets[node];
     for (int64_t edge = 0; edge < entries; edge++)
         problem.neighbors[edge] = graph->neighbors[edge];
 
-    /* Rounding the running sum keeps small loads from vanishing. */
-    int64_t divisor = max_i64(1, divide_up(total, MAX_TOTAL_LOAD)), sum = 0;
-    for (int64_t node = 0; node < nodes; node++) {
-        idx_t *weights = problem.weights + node * problem.constraints;
-        weights[0] = 1;
-        if (problem.constraints == 2)
-            weights[1] = (idx_t)((sum + loads[node]) / divisor - sum / divisor);
-        sum += loads[node];
-    }
+    int64_t *sizes = NEW_ARRAY(int64_t, nodes);
+    for (Node node = 0; node < nodes; node++)
+        sizes[node] = graph_size(graph, node);
+    state_constraint(&problem, 0, sizes);
+    free(sizes);
+    if (loaded)
+        state_constraint(&problem, 1, loads);
     return problem;
 }
 
@@ -85,16 +129,35 @@ static _Noreturn void solve_in_child(Problem *problem, Solution *solution, pid_t
     idx_t options[METIS_NOPTIONS], cut = 0;
     METIS_SetDefaultOptions(options);
     options[METIS_OPTION_SEED] = problem->seed;
+    options[METIS_OPTION_UFACTOR] = problem->slack;
     solution->result =
         METIS_PartGraphKway(&problem->nodes, &problem->constraints, problem->offsets,
-                            problem->neighbors, problem->weights, NULL, NULL, &problem->parts, NULL,
-                            NULL, options, &cut, solution->part_of);
+                            problem->neighbors, problem->weights, NULL, problem->edge_weights,
+                            &problem->parts, NULL, NULL, options, &cut, solution->part_of);
     _exit(0);
+}
+
+/* Returns when the child has ended, which closes the pipe's other end. METIS tells nothing of its
+ * progress, so the bar shows the time alone. */
+static void show_wait(int pipe_end) {
+    struct pollfd watch = {.fd = pipe_end, .events = POLLIN};
+    double start = timer_now();
+    progress_begin("Running METIS", 0);
+    for (int ready = 0; ready == 0 || (ready < 0 && errno == EINTR);) {
+        char *note = text_format("%.0f s so far", timer_now() - start);
+        progress_update(0, note);
+        free(note);
+        ready = poll(&watch, 1, PROGRESS_MILLISECONDS);
+    }
+    progress_end();
 }
 
 /* METIS prints on stdout, replaces signal handlers, reseeds rand() and may exhaust memory. In a
  * process of its own none of that reaches the caller. */
 static Status solve(Problem *problem, Solution *solution) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return FAIL_RUN("cannot open a pipe for METIS: %s", strerror(errno));
     sigset_t all, mask;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &mask);
@@ -103,6 +166,10 @@ static Status solve(Problem *problem, Solution *solution) {
         solve_in_child(problem, solution, parent, &mask);
     int fork_error = errno;
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    close(ends[1]);
+    if (child > 0)
+        show_wait(ends[0]);
+    close(ends[0]);
     if (child < 0)
         return FAIL_RUN("cannot start a process for METIS: %s", strerror(fork_error));
 
@@ -113,25 +180,26 @@ static Status solve(Problem *problem, Solution *solution) {
         return STATUS_OK;
     int signal_number = WIFSIGNALED(ending) ? WTERMSIG(ending) : 0;
     if (solution->result == METIS_ERROR_MEMORY || signal_number == SIGKILL)
-        return FAIL_RUN("METIS %s; it needs up to %s for this graph, so give the job more memory",
-                        signal_number ? "was killed, probably for lack of memory"
-                                      : "ran out of memory",
-                        text_bytes(BYTES_PER_ENTRY * problem->offsets[problem->nodes]).text);
+        return FAIL_RUN(
+            "METIS %s; it needs up to %s for this graph, so give the job more memory",
+            signal_number ? "was killed, probably for lack of memory" : "ran out of memory",
+            text_bytes(kway_bytes((GraphSize){problem->nodes, problem->offsets[problem->nodes]}))
+                .text);
     if (signal_number)
         return FAIL_RUN("METIS was ended by signal %d (%s)", signal_number,
                         strsignal(signal_number));
     return FAIL_RUN("METIS was interrupted or failed, with code %d", solution->result);
 }
 
-static Status run_metis(const Graph *graph, const int32_t *loads, int32_t parts, int64_t seed,
-                        int32_t *part_of) {
+static Status run_metis(const Graph *graph, const int64_t *loads, int32_t parts, int64_t seed,
+                        int slack, int32_t *part_of) {
     size_t bytes = sizeof(Solution) + (size_t)graph->nodes * sizeof(idx_t);
     Solution *solution =
         mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (solution == MAP_FAILED)
         return FAIL_RUN("cannot map %s for METIS: %s", text_bytes((int64_t)bytes).text,
                         strerror(errno));
-    Problem problem = state_problem(graph, loads, parts, seed);
+    Problem problem = state_problem(graph, loads, parts, seed, slack);
     Status status = solve(&problem, solution);
     for (Node node = 0; node < graph->nodes && status == STATUS_OK; node++) {
         REQUIRE(solution->part_of[node] >= 0 && solution->part_of[node] < parts);
@@ -140,26 +208,38 @@ static Status run_metis(const Graph *graph, const int32_t *loads, int32_t parts,
     free(problem.offsets);
     free(problem.neighbors);
     free(problem.weights);
+    free(problem.edge_weights);
     munmap(solution, bytes);
     return status;
 }
 
+Status kway_check_size(GraphSize size, int32_t parts) {
+    if (kway_is_trivial(size, parts) || kway_can_index(size))
+        return STATUS_OK;
+    return FAIL_INPUT("the graph has %s nodes and %s edges, counting both directions, and a METIS "
+                      "without 64-bit indices takes at most %s of either; use --method shrink",
+                      text_count(size.nodes).text, text_count(size.entries).text,
+                      text_count(MAX_ENTRIES).text);
+}
+
+Status kway_partition_clusters(const Graph *graph, const int64_t *loads, int32_t parts,
+                               int64_t seed, int slack, int32_t *part_of) {
+    REQUIRE(parts >= 1);
+    TRY(kway_check_size(graph_dimensions(graph), parts));
+    if (!kway_is_trivial(graph_dimensions(graph), parts))
+        return run_metis(graph, loads, parts, seed, slack, part_of);
+    int64_t used = min_i64(parts, graph->nodes);
+    for (Node node = 0; node < graph->nodes; node++)
+        part_of[node] = (int32_t)(node * used / graph->nodes);
+    return STATUS_OK;
+}
+
 Status kway_partition(const Graph *graph, const int32_t *loads, int32_t parts, int64_t seed,
                       int32_t *part_of) {
-    REQUIRE(parts >= 1 && !graph->weights);
-    int64_t entries = graph->offsets[graph->nodes];
-    /* There is nothing to choose in these cases, and METIS mishandles them. */
-    if (parts == 1 || parts >= graph->nodes || entries == 0) {
-        int64_t used = min_i64(parts, graph->nodes);
-        for (Node node = 0; node < graph->nodes; node++)
-            part_of[node] = (int32_t)(node * used / graph->nodes);
-        return STATUS_OK;
-    }
-    if (entries > MAX_ENTRIES || graph->nodes > MAX_ENTRIES)
-        return FAIL_INPUT("the graph has %s nodes and %s edges, counting both directions, and this "
-                          "METIS takes at most %s of either; use one part, or build halograph "
-                          "with a METIS that has 64-bit indices",
-                          text_count(graph->nodes).text, text_count(entries).text,
-                          text_count(MAX_ENTRIES).text);
-    return run_metis(graph, loads, parts, seed, part_of);
+    int64_t *wide = NEW_ARRAY(int64_t, graph->nodes);
+    for (Node node = 0; node < graph->nodes; node++)
+        wide[node] = loads[node];
+    Status status = kway_partition_clusters(graph, wide, parts, seed, KWAY_USUAL_SLACK, part_of);
+    free(wide);
+    return status;
 }

@@ -10,4 +10,18 @@
 MUST_CHECK Status kway_partition(const Graph *graph, const int32_t *loads, int32_t parts,
                                  int64_t seed, int32_t *part_of);
 
+enum { KWAY_USUAL_SLACK = 30 };
+
+/* The same for a symmetric, contracted graph. A part may be `slack` thousandths above the mean. */
+MUST_CHECK Status kway_partition_clusters(const Graph *graph, const int64_t *loads, int32_t parts,
+                                          int64_t seed, int slack, int32_t *part_of);
+
+/* Whether there is nothing to choose. METIS mishandles these cases, and is not called. */
+bool kway_is_trivial(GraphSize size, int32_t parts);
+bool kway_can_index(GraphSize size);
+/* The refusal that partitioning would give. */
+MUST_CHECK Status kway_check_size(GraphSize size, int32_t parts);
+/* The most memory that METIS is expected to take. */
+int64_t kway_bytes(GraphSize size);
+
 #endif

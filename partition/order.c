@@ -2,10 +2,13 @@
  * each of them together. Inside a cluster it walks along the strongest ties. */
 #include "partition/order.h"
 
-#include "base/memory.h"
-#include "partition/cluster.h"
+#include <string.h>
 
-enum { SMALLEST_CLUSTER = 1024, GROWTH = 4 };
+#include "base/memory.h"
+#include "base/progress.h"
+#include "partition/contract.h"
+
+enum { GROWTH = 4 };
 
 typedef struct {
     const Graph *graph;
@@ -22,6 +25,8 @@ static Node place(Walk *walk, Node node) {
     const Graph *graph = walk->graph;
     walk->placed[node] = true;
     walk->order[walk->placed_count++] = node;
+    if (walk->placed_count % 4096 == 0)
+        progress_update(walk->placed_count, NULL);
     Node best = -1;
     double best_share = 0;
     for (int64_t edge = graph->offsets[node]; edge < graph->offsets[node + 1]; edge++) {
@@ -48,6 +53,7 @@ static Node *walk_clusters(const Graph *graph, const int32_t *cluster_of) {
                  .pull = NEW_ZEROED(float, graph->nodes),
                  .waiting = NEW_ARRAY(Node, graph->nodes),
                  .order = NEW_ARRAY(Node, graph->nodes)};
+    progress_begin("Ordering nodes", graph->nodes);
     for (Node start = 0; start < graph->nodes; start++) {
         walk.waiting[0] = start;
         walk.waiting_count = 1;
@@ -55,42 +61,58 @@ static Node *walk_clusters(const Graph *graph, const int32_t *cluster_of) {
             for (Node node = walk.waiting[i]; node >= 0 && !walk.placed[node];)
                 node = place(&walk, node);
     }
+    progress_end();
     free(walk.placed);
     free(walk.pull);
     free(walk.waiting);
     return walk.order;
 }
 
-/* Frees the graph as soon as it can, so that the levels are not all in memory at once. */
-static Node *order_level(Graph graph, int64_t max_size, int64_t total_size) {
-    int32_t nodes = graph.nodes, clusters = 1;
-    int32_t *cluster_of = NEW_ZEROED(int32_t, nodes);
+static Clusters find_clusters(const Graph *graph, int64_t max_size, int64_t total_size,
+                              int64_t max_entries) {
+    Clusters clusters = {nodes_array(graph->nodes), 1, max_size};
     if (max_size < total_size)
-        clusters = cluster_graph(&graph, max_size, cluster_of);
+        clusters.count = cluster_graph(graph, (ClusterLimits){max_size, INT64_MAX}, max_entries,
+                                       clusters.cluster_of);
+    else
+        memset(clusters.cluster_of, 0, (size_t)graph->nodes * sizeof(int32_t));
+    return clusters;
+}
+
+/* Frees the graph as soon as it can, so that the levels are not all in memory at once. */
+static Node *order_level(Graph graph, Clusters clusters, int64_t total_size, int64_t max_entries) {
+    int32_t nodes = graph.nodes, count = clusters.count, *cluster_of = clusters.cluster_of;
     Node *walk = walk_clusters(&graph, cluster_of);
-    Graph coarse = clusters > 1 ? graph_contract(&graph, cluster_of, clusters) : (Graph){0};
+    Graph coarse = count > 1 ? graph_contract(&graph, cluster_of, count, max_entries) : (Graph){0};
     graph_free(&graph);
 
-    if (clusters > 1) {
-        Node *cluster_order = order_level(coarse, max_size * GROWTH, total_size);
-        int32_t *position = NEW_ZEROED(int32_t, clusters);
-        for (int32_t i = 0; i < clusters; i++)
+    if (count > 1) {
+        Clusters larger =
+            find_clusters(&coarse, clusters.max_size * GROWTH, total_size, max_entries / 2);
+        Node *cluster_order = order_level(coarse, larger, total_size, max_entries);
+        int32_t *position = NEW_ZEROED(int32_t, count);
+        for (int32_t i = 0; i < count; i++)
             position[cluster_order[i]] = i;
         for (Node node = 0; node < nodes; node++)
             cluster_of[node] = position[cluster_of[node]];
         free(position);
         free(cluster_order);
     }
-    Members list = members_list(cluster_of, nodes, clusters, walk);
+    Members list = members_list(cluster_of, nodes, count, walk);
     free(list.starts);
     free(walk);
     free(cluster_of);
     return list.members;
 }
 
-Node *order_nodes(const Graph *graph) {
+Node *order_nodes(const Graph *graph, Clusters found) {
     REQUIRE(!graph->weights);
+    int64_t max_entries = contract_allowance(graph_entries(graph));
+    if (2 * found.max_size < ORDER_CLUSTER_SIZE) {
+        free(found.cluster_of);
+        found = find_clusters(graph, ORDER_CLUSTER_SIZE, graph->nodes, max_entries);
+    }
     Graph view = *graph;
     view.borrowed = true;
-    return order_level(view, SMALLEST_CLUSTER, graph->nodes);
+    return order_level(view, found, graph->nodes, max_entries);
 }

@@ -3,9 +3,13 @@
 #ifndef PARTITION_ORDER_H
 #define PARTITION_ORDER_H
 
-#include "partition/graph.h"
+#include "partition/cluster.h"
 
-/* A permutation of a plain graph's nodes, which the caller frees. It depends on the graph alone. */
-Node *order_nodes(const Graph *graph);
+/* The nodes whose rows fit an L2 cache, about. */
+enum { ORDER_CLUSTER_SIZE = 1024 };
+
+/* A permutation of a plain graph's nodes, which the caller frees. It is the same for any number of
+ * threads. Starts from `found` if those clusters are large enough, and frees them. */
+Node *order_nodes(const Graph *graph, Clusters found);
 
 #endif

@@ -4,9 +4,14 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "data/parts_write.h"
+#include "partition/assignment.h"
 #include "partition/balance.h"
+#include "partition/budget.h"
 #include "partition/kway.h"
 #include "partition/order.h"
+#include "partition/refine.h"
+#include "partition/reuse.h"
+#include "partition/shrink.h"
 
 /* From here on a stage takes long enough to be announced. */
 enum { LARGE_EDGES = 5000000 };
@@ -27,21 +32,47 @@ static void explain_imbalance(const Dataset *dataset, const int32_t *degrees, in
     free(reason);
 }
 
-static Status assign_parts(const Dataset *dataset, const Graph *graph, int32_t parts, int64_t seed,
-                           int32_t *part_of) {
-    /* A part stores and aggregates the in-edges of its nodes, so those are a node's load. */
+/* A part stores and aggregates the in-edges of its nodes, so those are a node's load. */
+static int32_t *list_degrees(const Dataset *dataset) {
     int32_t *degrees = NEW_ARRAY(int32_t, dataset->nodes);
     for (int64_t node = 0; node < dataset->nodes; node++)
         degrees[node] = narrow_i32(dataset->offsets[node + 1] - dataset->offsets[node]);
-    if (parts > 1 && dataset->edges >= LARGE_EDGES)
-        log_info("splitting %s edges into %d parts with METIS", text_count(dataset->edges).text,
-                 parts);
-    Status status = kway_partition(graph, degrees, parts, seed, part_of);
+    return degrees;
+}
+
+typedef struct {
+    const Dataset *dataset;
+    PartitionOptions options; /* with the number of parts, once that is known */
+    Method method;
+    const char *description;
+    int32_t *part_of; /* [nodes] */
+    Clusters clusters;
+} Job;
+
+static Status split_graph(Job *job, const Graph *graph) {
+    const Dataset *dataset = job->dataset;
+    int32_t parts = narrow_i32(job->options.parts), *degrees = list_degrees(dataset);
+    bool trivial = kway_is_trivial(graph_dimensions(graph), parts);
+    bool shrink = job->method == METHOD_SHRINK && !trivial;
+    job->description = trivial  ? "none needed"
+                       : shrink ? "shrink (clustering, METIS on the clusters, refinement)"
+                                : "metis";
+    if (!trivial && dataset->edges >= LARGE_EDGES)
+        log_info("splitting %s edges into %d parts with METIS%s", text_count(dataset->edges).text,
+                 parts, shrink ? ", after shrinking the graph" : "");
+    int64_t seed = job->options.seed;
+    Status status =
+        shrink ? shrink_partition(graph, degrees, parts, seed, job->part_of, &job->clusters)
+               : kway_partition(graph, degrees, parts, seed, job->part_of);
     if (status == STATUS_OK && parts > graph->nodes) {
         log_notice("there are more parts (%s) than nodes (%s), so some parts are empty",
                    text_count(parts).text, text_count(graph->nodes).text);
     } else if (status == STATUS_OK) {
-        Balance balance = balance_repair(graph, degrees, parts, part_of);
+        Balance balance = balance_repair(graph, degrees, parts, job->part_of);
+        if (shrink) {
+            refine_partition(graph, degrees, parts, job->part_of);
+            balance = balance_measure(graph, degrees, parts, job->part_of);
+        }
         if (!balance.balanced)
             explain_imbalance(dataset, degrees, parts, balance);
     }
@@ -49,30 +80,75 @@ static Status assign_parts(const Dataset *dataset, const Graph *graph, int32_t p
     return status;
 }
 
+static void report_given_balance(const Job *job, const Graph *graph) {
+    int32_t *degrees = list_degrees(job->dataset);
+    if (!balance_measure(graph, degrees, narrow_i32(job->options.parts), job->part_of).balanced)
+        log_notice("the parts of %s are not within %d%% of the mean in nodes and edges, and are "
+                   "kept as they are; the largest sets the pace of training",
+                   job->options.assignment, BALANCE_PERCENT);
+    free(degrees);
+}
+
 /* Lists each part's nodes in the order that the whole graph's clusters give them. */
-static Status number_nodes(const Dataset *dataset, int32_t parts, int64_t seed, Members *list) {
+static Status number_anew(Job *job, Members *list) {
+    const Dataset *dataset = job->dataset;
+    const char *assignment = job->options.assignment;
+    TRY(budget_choose_method(dataset, &job->options, &job->method));
+    job->part_of = nodes_array(dataset->nodes);
+    if (assignment)
+        TRY(assignment_read(assignment, dataset, &job->options.parts, job->part_of));
     Graph graph = graph_from_dataset(dataset);
-    int32_t *part_of = NEW_ARRAY(int32_t, graph.nodes);
-    Status status = assign_parts(dataset, &graph, parts, seed, part_of);
+    Status status = STATUS_OK;
+    if (assignment) {
+        job->description = "given by --assignment";
+        report_given_balance(job, &graph);
+    } else {
+        status = split_graph(job, &graph);
+    }
     if (status == STATUS_OK) {
         if (dataset->edges >= LARGE_EDGES)
             log_info("ordering %s nodes by cluster", text_count(graph.nodes).text);
-        Node *order = order_nodes(&graph);
-        *list = members_list(part_of, graph.nodes, parts, order);
+        Node *order = order_nodes(&graph, job->clusters);
+        job->clusters = (Clusters){0};
+        *list = members_list(job->part_of, graph.nodes, narrow_i32(job->options.parts), order);
         free(order);
     }
-    free(part_of);
     graph_free(&graph);
     return status;
 }
 
-Status partition_write(Dataset *dataset, const PartitionOptions *options, const char *folder) {
-    REQUIRE(options->parts >= 1 && options->parts <= MAX_PARTS);
-    int32_t parts = narrow_i32(options->parts);
+static Status number_as_before(Job *job, Members *list) {
+    PartSet set;
+    TRY(parts_open(job->options.reuse, &set));
+    Status status = STATUS_OK;
+    if (job->options.parts != 0 && job->options.parts != set.parts)
+        status = FAIL_INPUT("%s has %d parts, not %d; leave out --parts, or --reuse", set.path,
+                            set.parts, (int)job->options.parts);
+    job->options.parts = set.parts;
+    job->description = "given by --reuse";
+    if (status == STATUS_OK)
+        status = budget_choose_method(job->dataset, &job->options, &job->method);
+    if (status == STATUS_OK)
+        status = reuse_numbering(&set, job->dataset, list);
+    parts_close(&set);
+    return status;
+}
+
+Status partition_write(Dataset *dataset, const PartitionOptions *options, const char *folder,
+                       const char **method) {
+    REQUIRE(options->parts >= (options->assignment || options->reuse ? 0 : 1) &&
+            options->parts <= MAX_PARTS);
+    Job job = {.dataset = dataset, .options = *options};
     Members list = {0};
-    TRY(number_nodes(dataset, parts, options->seed, &list));
-    PartNumbering numbering = {parts, list.starts, list.members};
-    Status status = parts_write(dataset, &numbering, (PartFormat)options->format, folder);
+    Status status = options->reuse ? number_as_before(&job, &list) : number_anew(&job, &list);
+    free(job.part_of);
+    free(job.clusters.cluster_of);
+    if (status == STATUS_OK) {
+        PartNumbering numbering = {narrow_i32(job.options.parts), list.starts, list.members};
+        status = parts_write(dataset, &numbering, (PartFormat)options->format, folder);
+    }
     members_free(&list);
+    if (method)
+        *method = job.description;
     return status;
 }

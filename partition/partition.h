@@ -4,15 +4,11 @@
 
 #include "data/dataset.h"
 #include "data/parts.h"
+#include "partition/options.h"
 
-typedef struct {
-    int64_t parts;
-    int format; /* PartFormat */
-    int64_t seed;
-} PartitionOptions;
-
-/* `folder` exists and is empty. The dataset has its fingerprint. */
+/* `folder` exists and is empty. The dataset has its fingerprint. Where `method` is not NULL,
+ * *method becomes a static text that says how the parts were found. */
 MUST_CHECK Status partition_write(Dataset *dataset, const PartitionOptions *options,
-                                  const char *folder);
+                                  const char *folder, const char **method);
 
 #endif

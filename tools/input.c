@@ -89,7 +89,7 @@ Status input_make_parts(const Input *input, int parts, const char *folder) {
         status = folder_create(path);
     if (status == STATUS_OK) {
         PartitionOptions options = {.parts = parts, .format = PART_FORMAT_CSR};
-        status = partition_write(&dataset, &options, path);
+        status = partition_write(&dataset, &options, path, NULL);
     }
     dataset_free(&dataset);
     free(path);

@@ -1,11 +1,24 @@
+#include <ctype.h>
+#include <math.h>
+#include <string.h>
+
 #include "base/files.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "data/parts_report.h"
+#include "partition/budget.h"
 #include "partition/partition.h"
 #include "tools/input.h"
 
-#define FIELD(name) offsetof(PartitionOptions, name)
+typedef struct {
+    PartitionOptions options;
+    const char *memory; /* as typed */
+} Typed;
+
+#define FIELD(name) offsetof(Typed, options.name)
+
+static const char *const METHOD_NAMES[] = {"auto", "metis", "shrink", NULL};
 
 static const Option OPTIONS[] = {
     {"parts", OPTION_INTEGER, FIELD(parts), "P",
@@ -15,6 +28,15 @@ static const Option OPTIONS[] = {
      .choices = PART_FORMAT_NAMES},
     {"seed", OPTION_INTEGER, FIELD(seed), "N", "0", "the seed of METIS's random choices", .low = 0,
      .high = UINT32_MAX},
+    {"method", OPTION_CHOICE, FIELD(method), "auto|metis|shrink", "auto",
+     "METIS on the whole graph, or on its clusters; auto goes by size and memory",
+     .choices = METHOD_NAMES},
+    {"memory", OPTION_TEXT, offsetof(Typed, memory), "SIZE",
+     .help = "the most memory to use, such as 8G or 500M; default: what is free"},
+    {"assignment", OPTION_TEXT, FIELD(assignment), "FILE",
+     .help = "take each node's part from a list, an .npy, or a table of node and part"},
+    {"reuse", OPTION_TEXT, FIELD(reuse), "PARTS",
+     .help = "take parts and node order from a set of the same graph"},
 };
 
 static const OptionGroup PARTITION_OPTIONS = {"Partition", OPTIONS, COUNT_OF(OPTIONS)};
@@ -31,11 +53,68 @@ static Status check_nothing_is_lost(const char *path) {
     return STATUS_BAD_INPUT;
 }
 
-static Status write_draft(const Input *input, const PartitionOptions *options, const char *folder) {
+/* K, M, G and T are powers of 1000, as in all that halograph prints; Ki, Mi, Gi and Ti of 1024. */
+static Status parse_memory(const char *text, int64_t *bytes) {
+    static const char UNITS[] = "KMGT";
+    char *end = NULL;
+    double value = strtod(text, &end);
+    bool decimal = strspn(text, "0123456789.") == (size_t)(end - text);
+    end += *end == ' ';
+    const char *unit = *end ? strchr(UNITS, toupper((unsigned char)*end)) : NULL;
+    if (unit) {
+        bool binary = tolower((unsigned char)*++end) == 'i';
+        end += binary;
+        end += toupper((unsigned char)*end) == 'B';
+        value *= pow(binary ? 1024 : 1000, (double)(unit - UNITS + 1));
+    }
+    if (!decimal || !unit || *end || !(value >= 1 && value < 0x1p62))
+        return FAIL_INPUT("--memory takes a size with a unit, such as 8G or 500M, not '%s'", text);
+    *bytes = llround(value);
+    return STATUS_OK;
+}
+
+static Status check_options(const OptionValues *set, Typed *typed) {
+    const PartitionOptions *options = &typed->options;
+    const char *given = options->reuse ? "reuse" : options->assignment ? "assignment" : NULL;
+    if (options->reuse && options->assignment)
+        return FAIL_INPUT("--assignment and --reuse both give the parts; leave one out");
+    if (!given && !options_given(set, "parts"))
+        return FAIL_INPUT("--parts is missing; give the most ranks that you will train on, as in "
+                          "--parts 4");
+    static const char *const FOR_FINDING[] = {"method", "seed"};
+    for (int i = 0; i < COUNT_OF(FOR_FINDING) && given; i++)
+        if (options_given(set, FOR_FINDING[i]))
+            return FAIL_INPUT("--%s is for finding parts, but --%s gives them; leave one out",
+                              FOR_FINDING[i], given);
+    const char *path = options->reuse ? options->reuse : options->assignment;
+    if (path && !path_exists(path))
+        return FAIL_INPUT("%s does not exist; check the path after --%s", path, given);
+    if (options->assignment && parts_is_set(path))
+        return FAIL_INPUT("%s is a partition set; give it with --reuse", path);
+    return typed->memory ? parse_memory(typed->memory, &typed->options.memory) : STATUS_OK;
+}
+
+/* Loading a dataset takes time, and may itself take more than the memory. */
+static Status check_before_loading(const Input *input, PartitionOptions options) {
+    if (options.reuse) {
+        PartSet set;
+        TRY(parts_open(options.reuse, &set));
+        options.parts = set.parts;
+        parts_close(&set);
+    }
+    DatasetSizes sizes;
+    bool known =
+        input->path && dataset_is_file(input->path) && dataset_peek_sizes(input->path, &sizes);
+    return known ? budget_check_early(&sizes, &options) : STATUS_OK;
+}
+
+static Status write_draft(const Input *input, const PartitionOptions *options, const char *folder,
+                          const char **method) {
+    TRY(check_before_loading(input, *options));
     Dataset dataset;
     Status status = input_open_dataset(input, folder, &dataset);
     if (status == STATUS_OK)
-        status = partition_write(&dataset, options, folder);
+        status = partition_write(&dataset, options, folder, method);
     dataset_free(&dataset);
     TRY(status);
     char *imported = path_join(folder, INPUT_DATASET_NAME);
@@ -45,30 +124,33 @@ static Status write_draft(const Input *input, const PartitionOptions *options, c
 }
 
 static Status run_partition(int argc, char **argv) {
-    PartitionOptions options = {0};
+    Typed typed = {0};
+    const PartitionOptions *options = &typed.options;
     ImportOptions import = {0};
     OutputOptions destination = {0};
-    OptionValues sets[] = {{.group = &PARTITION_OPTIONS, .values = &options},
+    OptionValues sets[] = {{.group = &PARTITION_OPTIONS, .values = &typed},
                            {.group = &IMPORT_OPTIONS, .values = &import},
                            {.group = &OUTPUT_OPTIONS, .values = &destination}};
     Input input = {.import = &sets[1]};
     TRY(options_parse(argc, argv, sets, COUNT_OF(sets), &input.path));
-    if (!options_given(&sets[0], "parts"))
-        return FAIL_INPUT("--parts is missing; give the most ranks that you will train on, as in "
-                          "--parts 4");
+    TRY(check_options(&sets[0], &typed));
     TRY(output_options_check(&destination));
     TRY(check_nothing_is_lost(destination.path));
 
     Output *output = NULL;
-    TRY(input_claim_output(&input, NULL, &destination, true, parts_is_replaceable, &output));
+    TRY(input_claim_output(&input, options->reuse ? options->reuse : options->assignment,
+                           &destination, true, parts_is_replaceable, &output));
     PartSet set = {0};
-    Status status = write_draft(&input, &options, output_draft_path(output));
+    const char *method = NULL;
+    Status status = write_draft(&input, options, output_draft_path(output), &method);
     if (status == STATUS_OK)
         status = parts_open(output_draft_path(output), &set);
     if (status == STATUS_OK)
         status = output_publish(output);
-    if (status == STATUS_OK)
+    if (status == STATUS_OK) {
+        log_info("method: %s", method);
         parts_report(&set);
+    }
     parts_close(&set);
     output_release(output);
     return status;
@@ -77,8 +159,9 @@ static Status run_partition(int argc, char **argv) {
 const Command PARTITION_COMMAND = {
     .name = "partition",
     .summary = "Split a graph into balanced parts, one file each",
-    .usage = "halograph partition INPUT --parts P [--format csr|coo] -o PARTS",
+    .usage = "halograph partition INPUT --parts P [options] -o PARTS",
     .example = "halograph partition graph.h5 --parts 8 -o graph.parts\n"
+               "halograph partition relabelled.h5 --reuse graph.parts -o relabelled.parts\n"
                "halograph partition --edges edges.csv --features x.csv --labels y.csv --parts 4 "
                "-o graph.parts",
     .groups =

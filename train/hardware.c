@@ -4,71 +4,23 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/cgroup.h"
 #include "base/files.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 
-/* The whole number at `index` among those that start the file, or -1. */
-static int64_t read_number(const char *folder, const char *name, int index) {
-    char *path = path_join(folder, name), *text = NULL;
-    int64_t size = 0, value = -1;
-    if (file_read_all(path, &text, &size) == STATUS_OK) {
-        char *start = text, *end = text;
-        for (int i = 0; i <= index; i++) {
-            start = end;
-            value = strtoll(start, &end, 10);
-        }
-        value = end == start ? -1 : value;
-    }
-    free(text);
-    free(path);
-    return value;
-}
-
 static double group_quota(const char *folder) {
-    int64_t time = read_number(folder, "cpu.max", 0), period = read_number(folder, "cpu.max", 1);
+    int64_t time = cgroup_read_number(folder, "cpu.max", 0),
+            period = cgroup_read_number(folder, "cpu.max", 1);
     if (time <= 0) { /* version 1 */
-        time = read_number(folder, "cpu.cfs_quota_us", 0);
-        period = read_number(folder, "cpu.cfs_period_us", 0);
+        time = cgroup_read_number(folder, "cpu.cfs_quota_us", 0);
+        period = cgroup_read_number(folder, "cpu.cfs_period_us", 0);
     }
     return time > 0 && period > 0 ? (double)time / (double)period : INFINITY;
 }
 
-/* Every ancestor's quota binds too. In a container the top may be all that is mounted. */
-static double lineage_quota(const char *root, const char *hierarchy, char *group) {
-    double quota = INFINITY;
-    for (char *end = strchr(group, '\0'); end; end = strrchr(group, '/')) {
-        *end = '\0';
-        char *folder = text_format("%s/sys/fs/cgroup/%s%s", root, hierarchy, group);
-        quota = fmin(quota, group_quota(folder));
-        free(folder);
-    }
-    return quota;
-}
-
-static bool lists_cpu(char *controllers) {
-    for (const char *name; (name = strsep(&controllers, ",")) != NULL;)
-        if (strcmp(name, "cpu") == 0)
-            return true;
-    return false;
-}
-
 int hardware_cpu_quota(const char *root) {
-    char *path = text_format("%s/proc/self/cgroup", root), *text = NULL;
-    int64_t size = 0;
-    double quota = INFINITY;
-    char *rest = file_read_all(path, &text, &size) == STATUS_OK ? text : NULL;
-    /* Each line is NUMBER:CONTROLLERS:GROUP, without controllers in version 2. */
-    for (char *line; (line = strsep(&rest, "\n")) != NULL;) {
-        strsep(&line, ":");
-        char *controllers = strsep(&line, ":");
-        if (line && controllers[0] == '\0')
-            quota = fmin(quota, lineage_quota(root, "", line));
-        else if (line && lists_cpu(controllers))
-            quota = fmin(quota, lineage_quota(root, "cpu", line));
-    }
-    free(text);
-    free(path);
+    double quota = cgroup_tightest(root, "cpu", group_quota);
     return quota < CPU_SETSIZE ? (int)max_i64(1, lround(quota)) : 0;
 }
 
@@ -101,9 +53,9 @@ static int64_t memory_node(const char *folder) {
 static Position position_of(const char *root, int cpu) {
     char *folder = text_format("%s/sys/devices/system/cpu/cpu%d", root, cpu);
     Position position = {{
-        [BY_SOCKET] = read_number(folder, "topology/physical_package_id", 0),
+        [BY_SOCKET] = cgroup_read_number(folder, "topology/physical_package_id", 0),
         [BY_NODE] = memory_node(folder),
-        [BY_CORE] = read_number(folder, "topology/thread_siblings_list", 0),
+        [BY_CORE] = cgroup_read_number(folder, "topology/thread_siblings_list", 0),
         [BY_NUMBER] = cpu,
     }};
     free(folder);

@@ -6,15 +6,20 @@
 
 #include <cmocka.h>
 #include <metis.h>
+#include <omp.h>
 #include <signal.h>
 #include <string.h>
 
 #include "base/memory.h"
 #include "base/random.h"
+#include "data/dataset_edges.h"
 #include "partition/balance.h"
 #include "partition/cluster.h"
+#include "partition/contract.h"
 #include "partition/kway.h"
 #include "partition/order.h"
+#include "partition/refine.h"
+#include "partition/shrink.h"
 
 /* Directed, with self loops. Nodes share a community where they are equal modulo `communities`. */
 static Dataset planted(int32_t nodes, int32_t communities, double inside, double outside,
@@ -74,7 +79,7 @@ static void contraction_sums_the_edges_between_groups(void **state) {
         for (int64_t edge = graph.offsets[node]; edge < graph.offsets[node + 1]; edge++)
             between[group_of[node]][group_of[graph.neighbors[edge]]]++;
 
-    Graph coarse = graph_contract(&graph, group_of, GROUPS);
+    Graph coarse = graph_contract(&graph, group_of, GROUPS, INT32_MAX);
     for (Node group = 0; group < GROUPS; group++) {
         int64_t volume = between[group][group];
         for (int64_t edge = coarse.offsets[group]; edge < coarse.offsets[group + 1]; edge++) {
@@ -95,11 +100,13 @@ static void clusters_are_the_communities_up_to_the_limit(void **state) {
     Dataset dataset = planted(NODES, COMMUNITIES, 0.2, 0.004, 3);
     Graph graph = graph_from_dataset(&dataset);
     int32_t cluster_of[NODES], sizes[NODES] = {0};
-    assert_int_equal(cluster_graph(&graph, 120, cluster_of), COMMUNITIES);
+    assert_int_equal(cluster_graph(&graph, (ClusterLimits){120, INT64_MAX}, INT32_MAX, cluster_of),
+                     COMMUNITIES);
     for (Node node = 0; node < NODES; node++)
         assert_int_equal(cluster_of[node], node % COMMUNITIES);
 
-    int32_t clusters = cluster_graph(&graph, SMALL, cluster_of);
+    int32_t clusters =
+        cluster_graph(&graph, (ClusterLimits){SMALL, INT64_MAX}, INT32_MAX, cluster_of);
     assert_in_range(clusters, NODES / SMALL, NODES / 4);
     for (Node node = 0; node < NODES; node++) {
         assert_in_range(cluster_of[node], 0, clusters - 1);
@@ -115,7 +122,7 @@ static void order_keeps_communities_together(void **state) {
     enum { NODES = 5000, COMMUNITIES = 20 };
     Dataset dataset = planted(NODES, COMMUNITIES, 0.04, 0.0005, 4);
     Graph graph = graph_from_dataset(&dataset);
-    Node *order = order_nodes(&graph);
+    Node *order = order_nodes(&graph, (Clusters){0});
     bool seen[NODES] = {false};
     int changes = 0;
     for (int i = 0; i < NODES; i++) {
@@ -204,6 +211,112 @@ static void metis_refuses_more_edges_than_it_can_index(void **state) {
     assert_int_equal(kway_partition(&graph, loads, 1, 0, part_of), STATUS_OK);
 }
 
+static void thinning_keeps_the_heaviest_edges_within_the_allowance(void **state) {
+    (void)state;
+    enum { NODES = 1200, GROUPS = 120, COMMUNITIES = 30, ALLOWANCE = 8 * GROUPS };
+    Dataset dataset = planted(NODES, COMMUNITIES, 0.5, 0.005, 7);
+    Graph graph = graph_from_dataset(&dataset);
+    int32_t group_of[NODES];
+    for (Node node = 0; node < NODES; node++)
+        group_of[node] = node % GROUPS;
+    Graph thin = graph_contract(&graph, group_of, GROUPS, ALLOWANCE);
+    assert_in_range(graph_entries(&thin), ALLOWANCE, ALLOWANCE + GROUPS);
+    for (Node group = 0; group < GROUPS; group++)
+        for (Node other = group % COMMUNITIES; other < GROUPS; other += COMMUNITIES)
+            assert_int_equal(count_entries(thin.offsets, thin.neighbors, group, other),
+                             other != group);
+
+    /* METIS does not check what it needs: each edge once at either end, with one weight. */
+    Graph halos = graph_contract_halos(&graph, group_of, GROUPS, ALLOWANCE);
+    static int weights[GROUPS][GROUPS];
+    for (Node group = 0; group < GROUPS; group++) {
+        for (int64_t edge = halos.offsets[group]; edge < halos.offsets[group + 1]; edge++) {
+            assert_int_equal(weights[group][halos.neighbors[edge]], 0);
+            weights[group][halos.neighbors[edge]] = (int)halos.weights[edge];
+            assert_in_range((int)halos.weights[edge], 1, 2 * NODES / GROUPS);
+        }
+    }
+    for (int i = 0; i < GROUPS * GROUPS; i++)
+        assert_int_equal(weights[i / GROUPS][i % GROUPS], weights[i % GROUPS][i / GROUPS]);
+    graph_free(&halos);
+    graph_free(&thin);
+    graph_free(&graph);
+    dataset_free(&dataset);
+}
+
+/* Each of the first `linked` nodes has edges from some of its `reach` neighbours by number. */
+static Dataset banded(int32_t nodes, int32_t linked, int degree, int32_t reach) {
+    EdgeList list = {0};
+    for (Node node = 0; node < linked; node++)
+        for (int i = 0; i < degree; i++)
+            edge_list_add(&list, (Node)((node + random_below(random_at(node, i), reach)) % linked),
+                          node, 1);
+    Dataset dataset = {.nodes = nodes};
+    EdgeStream stream = edge_list_stream(&list, "banded");
+    int64_t merged = 0;
+    assert_int_equal(edges_build(&stream, &dataset, &merged), STATUS_OK);
+    edge_list_free(&list);
+    return dataset;
+}
+
+static void threads_do_not_change_clusters_or_refinement(void **state) {
+    (void)state;
+    enum { NODES = 12000, PARTS = 4, VOLUME = 20000 };
+    Dataset dataset = banded(NODES, NODES, 50, 400);
+    Graph graph = graph_from_dataset(&dataset);
+    assert_true(graph_is_large(&graph));
+    static int32_t loads[NODES], cluster_of[2][NODES], part_of[2][NODES];
+    int before = omp_get_max_threads();
+    for (int run = 0; run < 2; run++) {
+        omp_set_num_threads(1 + 2 * run);
+        cluster_graph(&graph, (ClusterLimits){NODES, VOLUME}, 1000, cluster_of[run]);
+        for (Node node = 0; node < NODES; node++) {
+            loads[node] = (int32_t)graph_volume(&graph, node);
+            part_of[run][node] = (node * PARTS / NODES + (node % 100 == 0)) % PARTS;
+        }
+        assert_true(refine_count_halos(&graph, part_of[run]) > NODES / 2);
+        refine_partition(&graph, loads, PARTS, part_of[run]);
+    }
+    omp_set_num_threads(before);
+    assert_memory_equal(cluster_of[0], cluster_of[1], sizeof cluster_of[0]);
+    assert_memory_equal(part_of[0], part_of[1], sizeof part_of[0]);
+    assert_in_range(refine_count_halos(&graph, part_of[0]), 1, 2 * 400 * PARTS);
+    assert_even(part_of[0], loads, NODES, PARTS);
+    int64_t *volumes = balance_sums(loads, cluster_of[0], NODES, NODES);
+    for (Node cluster = 0; cluster < NODES; cluster++)
+        assert_true(volumes[cluster] <= VOLUME);
+    assert_true(volumes[0] > VOLUME / 4);
+    free(volumes);
+    graph_free(&graph);
+    dataset_free(&dataset);
+}
+
+static void shrinking_packs_nodes_that_join_no_cluster(void **state) {
+    (void)state;
+    enum { NODES = 170000, LINKED = 4000, PARTS = 2 };
+    Dataset dataset = banded(NODES, LINKED, 4, 20);
+    Graph graph = graph_from_dataset(&dataset);
+    static int32_t loads[NODES], part_of[NODES];
+    for (Node node = 0; node < NODES; node++)
+        loads[node] = (int32_t)graph_volume(&graph, node);
+    Clusters found;
+    assert_int_equal(shrink_partition(&graph, loads, PARTS, 0, part_of, &found), STATUS_OK);
+    assert_true(found.count > shrunk_size(graph_dimensions(&graph), PARTS).nodes);
+    assert_even(part_of, NULL, NODES, PARTS);
+    assert_even(part_of, loads, NODES, PARTS);
+    assert_in_range(refine_count_halos(&graph, part_of), 1, LINKED / 10);
+    free(found.cluster_of);
+    graph_free(&graph);
+    dataset_free(&dataset);
+}
+
+static void metis_can_index_what_is_left_of_any_graph(void **state) {
+    (void)state;
+    GraphSize huge = {MAX_NODES, INT64_C(1) << 40};
+    assert_true(kway_can_index(shrunk_size(huge, 100000)));
+    assert_true(kway_bytes(shrunk_size(huge, 8)) < 500000000);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(graph_has_each_edge_both_ways_once),
@@ -213,6 +326,10 @@ int main(void) {
         cmocka_unit_test(repair_balances_any_start),
         cmocka_unit_test(metis_takes_huge_loads_and_leaves_handlers_alone),
         cmocka_unit_test(metis_refuses_more_edges_than_it_can_index),
+        cmocka_unit_test(thinning_keeps_the_heaviest_edges_within_the_allowance),
+        cmocka_unit_test(threads_do_not_change_clusters_or_refinement),
+        cmocka_unit_test(shrinking_packs_nodes_that_join_no_cluster),
+        cmocka_unit_test(metis_can_index_what_is_left_of_any_graph),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,15 @@
+/* The memory that partitioning needs, and the method that fits it. */
+#ifndef PARTITION_BUDGET_H
+#define PARTITION_BUDGET_H
+
+#include "data/dataset.h"
+#include "partition/options.h"
+
+/* Refuses what is too large going by the sizes of a dataset that is not loaded yet. */
+MUST_CHECK Status budget_check_early(const DatasetSizes *sizes, const PartitionOptions *options);
+
+/* Sets *method to METIS or shrinking, or refuses with the memory that is needed. */
+MUST_CHECK Status budget_choose_method(const Dataset *dataset, const PartitionOptions *options,
+                                       Method *method);
+
+#endif

@@ -1,0 +1,45 @@
+#include "partition/node_finder.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "data/import/table.h"
+
+Id id_at(const NodeIds *ids, int64_t position, int64_t index) {
+    if (ids->strings.count > 0)
+        return (Id){.text = strings_at(&ids->strings, position)};
+    return (Id){.number = ids->numbers ? ids->numbers[position] : index};
+}
+
+ShortText id_excerpt(Id id) {
+    if (id.text)
+        return table_excerpt(id.text);
+    ShortText result;
+    snprintf(result.text, sizeof result.text, "%" PRId64, id.number);
+    return result;
+}
+
+NodeFinder finder_new(const Dataset *dataset) {
+    NodeFinder finder = {.nodes = dataset->nodes, .has_text = dataset->ids.strings.count > 0};
+    if (finder.has_text || dataset->ids.numbers)
+        for (int64_t node = 0; node < dataset->nodes; node++)
+            id_table_add(&finder.ids, id_at(&dataset->ids, node, node));
+    return finder;
+}
+
+Node finder_find(const NodeFinder *finder, Id id) {
+    if (finder->ids.count == 0)
+        return !id.text && id.number >= 0 && id.number < finder->nodes ? (Node)id.number
+                                                                       : ID_ABSENT;
+    /* Where some ids are text, the dataset stores the numbers as text too. */
+    ShortText digits;
+    if (finder->has_text && !id.text) {
+        digits = id_excerpt(id);
+        id.text = digits.text;
+    }
+    return id_table_find(&finder->ids, id);
+}
+
+void finder_free(NodeFinder *finder) {
+    id_table_free(&finder->ids);
+}
