@@ -12,6 +12,8 @@ from pathlib import Path
 import pytest
 
 from emulation import EmulatedGpus
+from importing import run_import
+from tables import write_tables
 
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAM = Path(os.environ.get("HALOGRAPH", ROOT / "build" / "halograph")).resolve()
@@ -126,6 +128,14 @@ def gpus(halograph, tmp_path):
     if not EmulatedGpus.plugin_of(halograph).exists():
         pytest.skip("no emulated plug-in: `make emulated` needs a CUDA toolkit with NCCL")
     return EmulatedGpus(halograph, tmp_path)
+
+
+@pytest.fixture
+def load(halograph, tmp_path):
+    """Imports tables that are given as their content, by the name of their option."""
+    return lambda tables, *options, **how: run_import(
+        halograph, tmp_path, *write_tables(tmp_path, tables), *options, **how
+    )
 
 
 @pytest.fixture(scope="session")

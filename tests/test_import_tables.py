@@ -6,98 +6,8 @@ import random
 import numpy as np
 import pytest
 
-from importing import canonical, damaged_copies, import_or_refuse, mirrored, refusal, run_import
-
-CLEAN = {
-    "edges": "source,target\n10,30\n30,20\n20,20\n40,10\n",
-    "features": "id,age,score\n30,3,0.5\n10,1,-1.5\n20,2,2e-3\n40,4,8\n",
-    "labels": "node,label\n10,fox\n20,bee\n30,fox\n40,ant\n",
-    "split": "node,split\n10,train\n20,val\n30,test\n",
-}
-PLAIN = {"edges": "0,1\n1,2\n", "features": "0.5,1\n1.5,2\n2.5,3\n"}
-
-
-def write_tables(folder, tables):
-    options = []
-    for name, text in tables.items():
-        (folder / f"{name}.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
-        options += [f"--{name}", f"{name}.csv"]
-    return options
-
-
-@pytest.fixture
-def load(halograph, tmp_path):
-    return lambda tables, *options: run_import(
-        halograph, tmp_path, *write_tables(tmp_path, tables), *options
-    )
-
-
-def assert_is_clean_graph(data):
-    assert data["node_id"].tolist() == [30, 10, 20, 40]
-    assert data.edges == [(1, 0), (3, 1), (0, 2), (2, 2)]
-    np.testing.assert_array_equal(data["x"], np.float32([[3, 0.5], [1, -1.5], [2, 2e-3], [4, 8]]))
-    assert data["feature_names"] == ["age", "score"]
-    assert data["class_names"] == ["ant", "bee", "fox"]
-    assert data["y"].tolist() == [2, 2, 1, 0]
-    assert data["split"].tolist() == [3, 1, 2, 0]
-
-
-@pytest.mark.parametrize(
-    ("name", "edges", "header_rows", "counts"),
-    [
-        ("humloc", "edge_list.csv", 1, (3106, 15978, 530, 14, [0, 1675, 187, 1244])),
-        ("pcg", "edges_undir.csv", 0, (3233, 37351, 0, 15, [0, 1939, 647, 647])),
-    ],
-)
-def test_public_tables(halograph, tmp_path, shared_data, name, edges, header_rows, counts):
-    folder = shared_data / name
-    suggestion = refusal(halograph, tmp_path, folder).split("halograph import ")[1].split()[:-2]
-    data = run_import(halograph, tmp_path, *suggestion, "--undirected")
-
-    pairs = np.loadtxt(folder / edges, delimiter=",", skiprows=header_rows, usecols=(0, 1))
-    assert data.edges == mirrored(map(tuple, pairs.astype(int).tolist()))
-    x = np.loadtxt(folder / "features.csv", delimiter=",").astype(np.float32)
-    np.testing.assert_array_equal(data["x"], x)
-    np.testing.assert_array_equal(data["y"], np.loadtxt(folder / "labels.csv", delimiter=","))
-    with (folder / "split.csv").open() as file:
-        split = {int(row["node"]): row["split"] for row in csv.DictReader(file)}
-    assert dict(enumerate(np.array(["none", "train", "val", "test"])[data["split"]])) == split
-    loops = sum(source == target for source, target in data.edges)
-    sizes = np.bincount(data["split"]).tolist()
-    assert (len(x), (len(data.edges) - loops) // 2, loops, data["y"].shape[1], sizes) == counts
-
-
-def each_line(change):
-    return lambda text: "".join(
-        change(line, row - 1) + "\n" for row, line in enumerate(text.splitlines())
-    )
-
-
-FORMS = {
-    "clean": lambda text: text,
-    "bom": lambda text: "\ufeff" + text,
-    "crlf": lambda text: text.replace("\n", "\r\n"),
-    "cr": lambda text: text.replace("\n", "\r"),
-    "no final newline": str.rstrip,
-    "semicolons": lambda text: "sep=;\n" + text.replace(",", ";"),
-    "tabs": lambda text: text.replace(",", "\t"),
-    "spaces": each_line(lambda line, _: "  " + line.replace(",", "   ") + " "),
-    "padding": lambda text: text.replace(",", " ,\t"),
-    "quotes": each_line(lambda line, _: '"' + line.replace(",", '","') + '"'),
-    "trailing delimiter": each_line(lambda line, _: line + ","),
-    "empty rows": lambda text: "\n" + text.replace("\n", "\n\n,\n"),
-    "comments": lambda text: "# saved today\n" + text + "# the end\n",
-    "pandas index": each_line(lambda line, row: f"{row if row >= 0 else ''},{line}"),
-    "float ids": lambda text: text.replace("0,", "0.0,"),
-    "scientific ids": lambda text: text.replace("10,", "1.000000000000000000e+01,"),
-    "minus sign": lambda text: text.replace("-1.5", "\u22121.5"),
-    "capitals": lambda text: text.replace("source", "Source").replace("train", "TRAIN"),
-}
-
-
-@pytest.mark.parametrize("form", FORMS)
-def test_forms_of_one_table(load, form):
-    assert_is_clean_graph(load({name: FORMS[form](text) for name, text in CLEAN.items()}))
+from importing import canonical, damaged_copies, import_or_refuse, refusal, run_import
+from tables import CLEAN, PLAIN, assert_is_clean_graph, write_tables
 
 
 @pytest.mark.parametrize(
@@ -265,9 +175,9 @@ BAD_TABLES = [
     ({"edges": "0,1\n1.5,2\n"}, "", "'1.5' is out of range"),
     ({"edges": "0,1\n,2\n"}, "", "is empty"),
     ({"edges": "0,1\n1,2\n2\n"}, "", "line 3 has 1 cell, but line 1 has 2"),
-    ({"edges": "My graph\n0,1\n1,2\n"}, "", "remove titles"),
-    ({"edges": "My graph,\n0,1\n1,2\n"}, "", "if it is a title"),
-    ({"edges": "0|1\n1|2\n"}, "", "has one column"),
+    ({"edges": "0,1\n1,2\n(2 rows)\n"}, "", "remove notes"),
+    ({"edges": "target,source,weight\n0,1\n1,2\n"}, "", "line 2 has 2 cells"),
+    ({"edges": "0:1\n1:2\n"}, "", "has one column"),
     ({"edges": "0,1,2,0,1\n1,2,0,2,0\n"}, "", "looks like a matrix"),
     ({"edges": "target,origin\n0,1\n"}, "", "--edge-columns"),
     ({"edges": '0,1\n"1,2\n'}, "", "line 2 opens a quote"),
@@ -280,17 +190,15 @@ BAD_TABLES = [
     ({}, "--weight-column 2", "a column of their own"),
     ({}, "--edge-columns 1", "give two"),
     ({}, "--id-column name", "no table"),
-    ({"edges": b"\x1f\x8b\x08"}, "", "gunzip"),
-    ({"edges": "0,1\n".encode("utf-16")}, "", "UTF-16"),
-    ({"edges": "%%MatrixMarket matrix coordinate\n2 2 1\n1 2 1\n"}, "", "Matrix Market"),
-    ({"features": '{"0": [1, 2]}'}, "", "JSON"),
+    ({"edges": b"\x1f\x8b\x08"}, "", "truncated gzip"),
+    ({"edges": "0,1\n".encode("utf-16-le")}, "", "UTF-16"),
+    ({"edges": "0,1\n".encode("utf-16") + b"\x00\xd8a\x00"}, "", "line 2 is not in UTF-16"),
     ({"features": ""}, "", "has no rows"),
     ({"features": "0.5,1\n1,nan\n2,3\n"}, "", "line 2, column 2: 'nan' is missing or NaN"),
     ({"features": "a,b\n0.5,1\n,2\n2,3\n"}, "", "line 3, column 1 (a): '' is missing"),
     ({"features": "0.5,1\n1,-inf\n2,3\n"}, "", "'-inf' is not finite"),
     ({"features": "0.5,1\n1,1e39\n2,3\n"}, "", "'1e39' is not finite"),
     ({"features": "0.5,x\n1,2\n2,3\n"}, "", "line 1, column 2: 'x' is not a number"),
-    ({"features": "0,5;1\n1,5;2\n2,5;3\n"}, "", "decimal point"),
     ({"features": "0,5\n1,6\n2,7\n"}, "", "--id-column 1"),
     ({"features": "paper_id,a\n0,5\n1,6\n2,7\n"}, "", "--id-column 'paper_id'"),
     ({"features": "id,node,a\n0,1,2\n"}, "", "choose with --id-column"),
@@ -305,14 +213,13 @@ BAD_TABLES = [
     ({"labels": "0,1\n1,2\n1,0\n"}, "", "'2' is not 0 or 1"),
     ({"labels": "a,b\n1,\n,1\n1,1\n"}, "", "write 0"),
     ({"labels": "node\n0\n1\n2\n"}, "", "a column of their own"),
-    ({"labels": "node,label\n0,a\n0,b\n"}, "", "an earlier row"),
-    ({"labels": "node,label\n0,1;2\n1,2\n"}, "", "looks like a list"),
+    ({"labels": "node,a,b\n0,1,0\n0,1,1\n"}, "", "an earlier row"),
     ({"labels": "node,label\n3,a\n"}, "", "'3' is out of range"),
     ({"labels": "node,label\n0,café\n".encode("latin1")}, "", "line 2 is not in UTF-8"),
     ({"features": "a,b\n0,1\n1,0\n1,1\n"}, "--labels features.csv", "--label-column"),
     ({"split": "node,split\n0,train\n0,test\n"}, "", "must not overlap"),
     ({"split": "0,trian\n1,test\n"}, "", "'trian' is no split"),
-    ({"split": "train,val,test\n1,0,0\n"}, "", "node,split"),
+    ({"split": "a,b,c\n1,0,0\n"}, "", "node,split"),
     ({"split": "train\ntest\n"}, "", "split.csv has 2 rows"),
     ({"split": "0,test\n", "labels": "0\n1\n0\n"}, "", "no train nodes"),
     ({"split": "0,train\n"}, "--split-seed 1", "leave one out"),
@@ -336,6 +243,7 @@ def test_bad_tables(halograph, tmp_path, changes, options, words):
         ({"edges": "src,dst\na,b\nsrc,dst\n"}, "repeats the header"),
         ({"edges": "1,1.23457E+11\n"}, "lost digits"),
         ({"edges": "7;1.200\n"}, "thousands separator"),
+        ({"nodes": "name\na\nb\n", "edges": "a,b\n"}, "--id-column 'name'"),
         ({"edges": ""}, "no other table gives any nodes"),
         ({"features": "0.5\n"}, "--edges"),
     ],

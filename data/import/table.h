@@ -28,7 +28,8 @@ typedef struct {
     int64_t first_line;
     ColumnSample *samples; /* [columns] */
     int32_t sampled_rows;
-    int64_t title_line; /* of a one-word title right above the first row, or 0 */
+    bool may_be_one_column; /* of numbers with decimal commas */
+    int64_t title_line;     /* of a one-word title right above the first row, or 0 */
 
     /* The caller decides these before table_rewind. */
     bool has_header;

@@ -24,6 +24,22 @@ static bool has_numbered_header(const Table *table) {
                                               (table->columns > 2 && below[CELL_FRACTION] > 0));
 }
 
+/* 0,5 is two cells or one number. */
+static Status check_one_column(const Table *table, DecimalMark decimal) {
+    if (!table->may_be_one_column || table->has_header || decimal == DECIMAL_POINT ||
+        columns_count(table, 0, CELL_TEXT) > 0 || columns_count(table, 0, CELL_FRACTION) > 0 ||
+        columns_count(table, 1, CELL_FRACTION) > 0)
+        return STATUS_OK;
+    if (decimal == DECIMAL_COMMA)
+        return FAIL_INPUT("%s could have two columns, or one with decimal commas; give it a header",
+                          table->path);
+    if (table->title_line > 0)
+        return FAIL_INPUT("%s: line %" PRId64 " could be a title above two columns, or the header "
+                          "of one with decimal commas; give --decimal point or --decimal comma",
+                          table->path, table->title_line);
+    return STATUS_OK;
+}
+
 Status table_features_open(Tables *tables) {
     const ImportOptions *options = tables->options;
     NodeTable *rows = &tables->features;
@@ -31,11 +47,7 @@ Status table_features_open(Tables *tables) {
     Table *table = rows->table;
     if (table->kind == TABLE_TEXT && !table->has_header && has_numbered_header(table))
         node_table_assume_header(rows);
-    if (table->title_line > 0 && !table->has_header && table->columns == 2 &&
-        options->decimal == DECIMAL_AUTO && columns_count(table, 1, CELL_FRACTION) == 0)
-        return FAIL_INPUT("%s: line %" PRId64 " could be a title above two columns, or the header "
-                          "of one with decimal commas; give --decimal point or --decimal comma",
-                          table->path, table->title_line);
+    TRY(check_one_column(table, (DecimalMark)options->decimal));
     ColumnList labels = {0};
     bool has_labels = options->label_column &&
                       (!options->labels || strcmp(options->labels, options->features) == 0);

@@ -174,7 +174,7 @@ static bool is_r_table(const Sample *sample) {
 
 /* Delimiters */
 
-typedef enum { FIT_NONE, FIT_RAGGED, FIT_EVEN } Fit;
+typedef enum { FIT_NONE, FIT_RAGGED, FIT_MOSTLY_TITLES, FIT_EVEN } Fit;
 
 static Fit judge_fit(const Sample *sample) {
     char delimiter = sample->delimiter;
@@ -195,7 +195,7 @@ static Fit judge_fit(const Sample *sample) {
     }
     if (titles >= 0) {
         bool is_divided = even_width(sample, titles) > 1 || divided == sample->count - titles;
-        return is_divided ? FIT_EVEN : FIT_NONE;
+        return !is_divided ? FIT_NONE : 2 * titles >= sample->count ? FIT_MOSTLY_TITLES : FIT_EVEN;
     }
     return 2 * divided > sample->count ? FIT_RAGGED : FIT_NONE;
 }
@@ -208,7 +208,7 @@ static void choose_delimiter(Table *table, const char *candidates, Sample *chose
         take_records(table, *candidates, &sample);
         Fit fit = judge_fit(&sample);
         bool splits_one_column = *candidates == ',' && table->scanner->decimal == DECIMAL_COMMA &&
-                                 !sample.records[sample.count / 2].has_quotes;
+                                 sample.records->cells == 1 && even_width(&sample, 1) == 2;
         if (fit > best && !splits_one_column &&
             !(*candidates == ' ' && best == FIT_RAGGED && chosen->delimiter != '\t')) {
             best = fit;
@@ -236,10 +236,11 @@ static void skip_to_first_row(Table *table, const Sample *sample, int titles) {
     TextPlace header;
     if (titles > 0 || !sample->begins_without_value)
         table->scanner->start = first->place;
+    table->may_be_one_column = sample->delimiter == ',' && first->cells == 2 && !first->has_quotes;
     if (titles > 0) {
         log_notice("%s: the table begins on line %" PRId64 "; what is above was taken as a title",
                    table->path, first->place.line);
-        if (sample->delimiter == ',' && first[-1].cells == 1 && !first[-1].is_sentence &&
+        if (first[-1].cells == 1 && !first[-1].is_sentence &&
             first[-1].place.line + 1 == first->place.line)
             table->title_line = first[-1].place.line;
     } else if (sample->comment.line > 0 && is_header_in_comment(table, sample, &header)) {
