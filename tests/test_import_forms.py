@@ -144,6 +144,7 @@ def test_numbers(load, features, options, x):
         ({"features": "a;b\n0.5;0,5\n2;3\n4;5\n"}, "", "'0,5' has a decimal comma"),
         ({"features": "a;b\n0.5;0,5\n2;3\n4;5\n"}, "--decimal comma", "does not fit --decimal"),
         ({"features": "score\n0,5\n1,25\n0,75\n"}, "", "could be a title above two columns"),
+        ({"features": "a,b\n0.5,(1.5)\n2,3\n4,5\n"}, "", "'(1.5)' is not a number"),
         ({"edges": "1,2\n2,3\n"}, "", "--first-id 1"),
         ({"edges": "0,1\n"}, "--encoding klingon", "iconv --list"),
         ({"edges": gzip.compress(b"0,1\n" * 999)[:-6]}, "", "truncated gzip"),

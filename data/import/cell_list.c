@@ -9,6 +9,9 @@ static const char BLANKS[] = " \t\r\n";
 bool cell_is_bracketed(const char *cell) {
     static const char OPENING[] = "[({", CLOSING[] = "])}";
     const char *opening = *cell ? strchr(OPENING, *cell) : NULL;
+    /* Python's tuples are (), (1,) and (1, 2). An accountant's (1,200.50) is a number. */
+    if (*cell == '(' && cell[1] != ')' && !strstr(cell, ", ") && !strstr(cell, ",)"))
+        return false;
     return opening && cell[strlen(cell) - 1] == CLOSING[opening - OPENING];
 }
 

@@ -393,6 +393,10 @@ static Status settle_lists(Reading *reading, FeatureLayout *layout) {
                               "from 0 without wide gaps",
                               table->path, (double)reading->largest_item);
         layout->list_width = (int64_t)reading->largest_item + 1;
+        if (table->kind == TABLE_TEXT && reading->tables->options->lists == LISTS_AUTO)
+            log_notice("%s: column %" PRId32
+                       " is read as lists that say which of %s features are 1",
+                       table->path, reading->list_column + 1, text_count(layout->list_width).text);
         return STATUS_OK;
     }
     layout->list_width = reading->lists.longest;
