@@ -2,7 +2,7 @@
 # make deps    installs what the build needs (Debian, Ubuntu)
 # make demo    installs what is missing, builds, and trains on a generated graph
 # make test    installs what is missing, builds, and runs all tests
-# make test-slow  tests sizes past 32 bits; takes minutes, 12 GB of memory and 35 GB of disk
+# make test-slow  tests sizes past 32 bits; takes minutes, 10 GB of memory and 25 GB of disk
 # make fuzz    fuzzes each parser; see tests/fuzz/fuzz.mk
 # make lint    installs what is missing, and checks format and style
 # make bench   builds, installs DGL and PyG, and times all three; see BENCH_OPTIONS=--help

@@ -281,7 +281,7 @@ static Status find_mirror(Matrix *matrix, bool *mirror) {
 
 Status matrix_visit(Matrix *matrix, MatrixVisitor *visit, void *context) {
     bool mirror = false;
-    char *label = text_format("reading %s", matrix->name);
+    char *label = text_format("Reading %s", matrix->name);
     progress_begin(label, matrix_info(matrix)->entries);
     free(label);
     Status status = find_mirror(matrix, &mirror);

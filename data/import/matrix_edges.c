@@ -250,7 +250,7 @@ Status matrix_edges_open(MatrixEdges *edges, EdgeStream *stream) {
         stream->count = info->entries;
         return STATUS_OK;
     }
-    progress_begin("counting edges", info->entries);
+    progress_begin("Counting edges", info->entries);
     Status status = count_edges(reader, stream);
     progress_end();
     return status;
