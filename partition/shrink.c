@@ -11,6 +11,7 @@
 #include "partition/kway.h"
 #include "partition/order.h"
 #include "partition/refine.h"
+#include "partition/ties.h"
 
 enum {
     /* METIS needs pieces this much smaller than a part to balance two sums. */
@@ -23,9 +24,10 @@ enum {
     ENTRIES_PER_PACK = 16,
     /* METIS's results vary widely on clusters, so it tries again while that is cheap. */
     MAX_TRIES = 16,
-    TRIED_ENTRIES = 100000000,
+    TRIED_ENTRIES = 200000000,
     /* Every other try has this slack: with lumpy weights METIS pays any price for the usual. */
     WIDE_SLACK = 70,
+    HUB_FACTOR = 256, /* times the mean degree */
 };
 
 static int64_t pack_count(int32_t parts) {
@@ -137,6 +139,24 @@ typedef struct {
     int64_t *coarse_loads;
 } Shrunk;
 
+/* A hub is too heavy for a cluster with its neighbours, and METIS may part them for the sake of
+ * balance, which makes a halo node of each. Moving light nodes restores balance more cheaply. */
+static void return_hubs(const Graph *graph, int32_t *part_of) {
+    int64_t least_degree = HUB_FACTOR * divide_up(graph_entries(graph), graph->nodes);
+    Ties ties = {0};
+    for (Node node = 0; node < graph->nodes; node++) {
+        int64_t degree = graph_volume(graph, node);
+        if (degree < least_degree)
+            continue;
+        ties_add_edges(&ties, graph, node, part_of);
+        for (int64_t i = 0; i < ties.count; i++)
+            if (2 * (int64_t)ties_at(&ties, i).weight > degree)
+                part_of[node] = ties_at(&ties, i).group;
+        ties_clear(&ties);
+    }
+    ties_free(&ties);
+}
+
 /* Gives each node the part that METIS finds for its cluster. */
 static Status split_clusters(const Shrunk *shrunk, int64_t seed, int slack, int32_t *part_of) {
     int32_t *cluster_parts = NEW_ARRAY(int32_t, shrunk->coarse.nodes);
@@ -144,6 +164,8 @@ static Status split_clusters(const Shrunk *shrunk, int64_t seed, int slack, int3
                                             seed, slack, cluster_parts);
     for (Node node = 0; node < shrunk->graph->nodes && status == STATUS_OK; node++)
         part_of[node] = cluster_parts[shrunk->cluster_of[node]];
+    if (status == STATUS_OK)
+        return_hubs(shrunk->graph, part_of);
     free(cluster_parts);
     return status;
 }

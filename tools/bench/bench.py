@@ -6,6 +6,7 @@ with an allocator that keeps freed memory in huge pages, which makes it faster, 
 is taken without, which makes it smaller. Peers that are missing are installed under BUILD/peers.
 On a GPU there is no floor, and only a peer whose interpreter is named takes part.
 Leaves results.json, results.md and speedup.svg in the output folder, in place of earlier ones.
+With --partitioning it compares the two methods of `partition` instead, and leaves partitioning.md.
 """
 
 import argparse
@@ -21,6 +22,7 @@ from commands import BenchError, run, say
 from graphs import Graphs
 from install import PEER_PACKAGES, install_peer
 from measure import Bench
+from partitioning import table_lines
 from results import Record, load_records
 from suites import SUITES, suite_on
 from tables import report
@@ -58,6 +60,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--threads", type=int, metavar="N", help="of every program; default: halograph's choice")
     add("--scale", type=float, default=1, metavar="S", help="multiplies each graph's size")
     add("-o", "--output", type=Path, metavar="DIR", help="default: BUILD/bench")
+    add("--partitioning", action="store_true", help="compare partition's methods, and no training")
     add("--from-json", type=paths, metavar="A,B", help="render these results, and measure nothing")
     data = ROOT.parent / "shared" / "data"
     add("--data", type=Path, default=data, metavar="DIR", help="has cora-planetoid and cnr-2000")
@@ -71,6 +74,10 @@ def parse_arguments() -> argparse.Namespace:
     for peer in PEER_PACKAGES:
         add(f"--{peer}-python", type=Path, metavar="PROGRAM", help=f"has {peer}")
     options = parser.parse_args()
+    if options.partitioning:
+        for name, usual in vars(parser.parse_args(["--partitioning"])).items():
+            if name not in ("scale", "output", "data", "build") and getattr(options, name) != usual:
+                parser.error(f"--{name.replace('_', '-')} is not for --partitioning")
     for name in ("rounds", "epochs", "threads", "scale"):
         if (value := getattr(options, name)) is not None and not 0 < value < math.inf:
             parser.error(f"--{name} must be above 0, not {value}")
@@ -167,6 +174,13 @@ def measure(options: argparse.Namespace, scratch: Path, record: Record) -> None:
         raise BenchError(f"{bench.failures} of halograph's runs failed; see their notes")
 
 
+def measure_partitioning(options: argparse.Namespace, scratch: Path) -> None:
+    with (options.output / "partitioning.md").open("w", encoding="utf-8") as file:
+        for line in table_lines(built(options, "halograph"), options.data, options.scale, scratch):
+            print(line, flush=True)
+            print(line, file=file, flush=True)
+
+
 def main() -> None:
     options = parse_arguments()
     machine = processor_name()
@@ -180,7 +194,10 @@ def main() -> None:
             render(record, options.output)
         else:  # not in /tmp, which may be held in memory
             with tempfile.TemporaryDirectory(prefix="scratch-", dir=options.output) as scratch:
-                measure(options, Path(scratch).absolute(), record)
+                if options.partitioning:
+                    measure_partitioning(options, Path(scratch).absolute())
+                else:
+                    measure(options, Path(scratch).absolute(), record)
     except (BenchError, OSError) as error:
         sys.exit(f"bench.py: error: {error}")
     except KeyboardInterrupt:
