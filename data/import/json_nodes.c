@@ -24,9 +24,9 @@ void json_file_record(const JsonFile *file, const char *format, ...) {
 }
 
 Status json_file_next(JsonFile *file) {
-    int64_t before = json_reader_file_offset(file->reader);
+    enum { TOKENS_PER_UPDATE = 1 << 14 }; /* the offset costs a system call */
     TRY(json_reader_next(file->reader, &file->token));
-    if (json_reader_file_offset(file->reader) != before)
+    if (++file->tokens % TOKENS_PER_UPDATE == 0)
         progress_update(json_reader_file_offset(file->reader), NULL);
     return STATUS_OK;
 }

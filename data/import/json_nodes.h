@@ -10,6 +10,7 @@ typedef struct {
     const char *path;
     JsonReader *reader;
     JsonToken token; /* the last that was read */
+    int64_t tokens;  /* so far */
 } JsonFile;
 
 /* Calls `read_entry` at each key of the file's one object, which then reads that key's value.
