@@ -1,6 +1,7 @@
 /* Sharing out the CPUs of imagined hosts. Sets of CPUs are written as bit masks. */
 #include "tests/unit/scratch.h"
 
+#include "base/cgroup.h"
 #include "base/numbers.h"
 #include "train/core_shares.h"
 #include "train/hardware.h"
@@ -147,6 +148,24 @@ static void the_tightest_quota_counts(void **state) {
     assert_int_equal(hardware_cpu_quota("."), 1);
 }
 
+static void memory_within_reach_is_the_least_that_is_free(void **state) {
+    (void)state;
+    assert_int_equal(cgroup_memory_within_reach("."), INT64_MAX);
+    put("proc/meminfo", "MemTotal: 9000 kB\nMemAvailable:   5000 kB\n");
+    put("proc/self/status", "Name: x\nRssAnon:\t 100 kB\n");
+    put("proc/self/cgroup", "0::/jobs/mine\n");
+    put("sys/fs/cgroup/jobs/mine/memory.max", "max\n");
+    assert_int_equal(cgroup_memory_within_reach("."), 5100 * 1024);
+    put("sys/fs/cgroup/jobs/memory.max", "3000000\n");
+    put("sys/fs/cgroup/jobs/memory.stat", "anon_thp 7\nanon 1000000\nfile 1900000\n");
+    assert_int_equal(cgroup_memory_within_reach("."), 2000000 + 100 * 1024);
+
+    put("proc/self/cgroup", "4:memory:/docker/unmounted\n");
+    put("sys/fs/cgroup/memory/memory.limit_in_bytes", "900000\n");
+    put("sys/fs/cgroup/memory/memory.stat", "rss 1\ntotal_rss 200000\n");
+    assert_int_equal(cgroup_memory_within_reach("."), 700000 + 100 * 1024);
+}
+
 static void a_share_keeps_to_its_socket_and_cores(void **state) {
     (void)state;
     for (int cpu = 0; cpu < 8; cpu++) { /* sockets alternate, and CPU c + 4 is the twin of c */
@@ -177,6 +196,7 @@ int main(void) {
         cmocka_unit_test(a_chosen_binding_stays),
         cmocka_unit_test(requested_threads_are_granted_and_judged),
         SCRATCH_TEST(the_tightest_quota_counts),
+        SCRATCH_TEST(memory_within_reach_is_the_least_that_is_free),
         SCRATCH_TEST(a_share_keeps_to_its_socket_and_cores),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
