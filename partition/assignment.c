@@ -22,16 +22,14 @@ static Status fail_count(const char *path, int64_t found, int64_t nodes) {
                       path, text_count(found).text, text_count(nodes).text);
 }
 
-static Status read_array(const char *path, int64_t nodes, int32_t *part_of) {
-    Matrix *matrix = NULL;
-    TRY(matrix_open(path, &matrix));
-    int64_t rows = matrix_info(matrix)->rows, *values = NULL;
-    Status status = STATUS_OK;
-    if (matrix_info(matrix)->columns != 1)
-        status = matrix_fail_shape(matrix, "a vector with the part of each node");
-    else
-        status =
-            rows == nodes ? matrix_read_integers(matrix, &values) : fail_count(path, rows, nodes);
+static Status read_vector(const char *path, Matrix *matrix, int64_t nodes, int32_t *part_of) {
+    const MatrixInfo *info = matrix_info(matrix);
+    if (info->columns != 1)
+        return matrix_fail_shape(matrix, "a vector with the part of each node");
+    if (info->rows != nodes)
+        return fail_count(path, info->rows, nodes);
+    int64_t *values = NULL;
+    Status status = matrix_read_integers(matrix, &values);
     for (int64_t node = 0; node < nodes && status == STATUS_OK; node++) {
         if (values[node] < 0 || values[node] > MAX_PARTS)
             status = FAIL_INPUT("%s[%" PRId64 "] is %" PRId64 ", but a part is from 0 to %s", path,
@@ -39,6 +37,13 @@ static Status read_array(const char *path, int64_t nodes, int32_t *part_of) {
         part_of[node] = (int32_t)values[node];
     }
     free(values);
+    return status;
+}
+
+static Status read_array(const char *path, int64_t nodes, int32_t *part_of) {
+    Matrix *matrix = NULL;
+    TRY(matrix_open(path, &matrix));
+    Status status = read_vector(path, matrix, nodes, part_of);
     matrix_close(matrix);
     return status;
 }
