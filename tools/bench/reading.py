@@ -1,0 +1,137 @@
+"""Times the import of text beside pandas.read_csv, and takes the memory of the largest import.
+
+"read" is the time that halograph reports for turning the text into nodes and numbers. "import" is
+the whole command, which also orders the edges, hashes all and writes the dataset to the disk.
+Needs numpy and pandas, and about 6 GB of disk for the case named large.
+"""
+
+import argparse
+import gzip
+import io
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from commands import BenchError, run, say
+
+ROOT = Path(__file__).resolve().parent.parent.parent
+BLOCK_ROWS = 1_000_000
+PANDAS = """
+import sys, time, pandas
+start = time.perf_counter()
+pandas.read_csv(sys.argv[1], header=None)
+print(time.perf_counter() - start)
+"""
+
+
+def edge_text(edges: int, nodes: int, prefix: bytes) -> Iterator[bytes]:
+    """Random pairs. Each node is the source of some."""
+    rng = np.random.default_rng(0)
+    powers = 10 ** np.arange(len(str(nodes)) - 1, -1, -1, dtype=np.int32)
+    order = rng.permutation(nodes).astype(np.int32)
+    for first in range(0, edges, BLOCK_ROWS):
+        rows = np.arange(first, min(edges, first + BLOCK_ROWS))
+        ends = np.stack([order[rows % nodes], rng.choice(order, len(rows))], axis=1)[..., None]
+        cells = np.zeros((len(rows), 2, len(prefix) + len(powers) + 1), np.uint8)
+        cells[..., : len(prefix)] = list(prefix)
+        is_written = (ends >= powers) | (powers == 1)
+        cells[..., len(prefix) : -1] = (ends // powers % 10 + ord("0")) * is_written
+        cells[..., -1] = list(b",\n")
+        yield cells[cells != 0].tobytes()
+
+
+def feature_text(rows: int, form: str) -> Iterator[bytes]:
+    block = io.BytesIO()
+    np.savetxt(block, np.random.default_rng(0).standard_normal((5000, 100)), form, ",")
+    for _ in range(0, rows, 5000):
+        yield block.getvalue()
+
+
+@dataclass(frozen=True)
+class Case:
+    text: Callable[[], Iterator[bytes]]
+    option: str = "--edges"
+    compressed: bool = False
+    with_pandas: bool = True
+
+
+CASES = {
+    "integer-edges": Case(lambda: edge_text(30_000_000, 2_400_000, b"")),
+    "gzip-edges": Case(lambda: edge_text(10_000_000, 2_400_000, b""), compressed=True),
+    "string-edges": Case(lambda: edge_text(10_000_000, 2_000_000, b"user_")),
+    "features": Case(lambda: feature_text(500_000, "%.6f"), "--features"),
+    "long-features": Case(lambda: feature_text(200_000, "%.18e"), "--features"),
+    "large": Case(lambda: edge_text(100_000_000, 20_000_000, b"user_"), with_pandas=False),
+}
+
+
+def time_import(program: Path, case: Case, path: Path) -> tuple[float, float, float]:
+    """The seconds of reading and of the whole command, and its peak memory in GB."""
+    tables = [case.option, path]
+    if case.option != "--edges":
+        (edges := path.with_name("edge.csv")).write_text("0,1\n")
+        tables += ["--edges", edges]
+    output = path.with_name("data.h5")
+    command = [str(word) for word in (program, "import", *tables, "-o", output)]
+    start = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+        assert process.stderr
+        log = process.stderr.read().decode()
+        _, status, usage = os.wait4(process.pid, 0)
+    whole = time.perf_counter() - start
+    found = re.search(r"^read .* in ([\d.]+) (ms|s)$", log, re.MULTILINE)
+    if status != 0 or not found:
+        raise BenchError(f"import failed, or gave no time in seconds:\n{log}")
+    output.unlink()
+    return float(found[1]) / (1000 if found[2] == "ms" else 1), whole, usage.ru_maxrss * 1024e-9
+
+
+def measure(program: Path, name: str, rounds: int, folder: Path) -> str:
+    case = CASES[name]
+    path = folder / ("table.csv.gz" if case.compressed else "table.csv")
+    say(f"writing {name}")
+    with gzip.open(path, "wb", 1) if case.compressed else path.open("wb") as file:
+        size = sum(file.write(block) for block in case.text())
+    os.sync()
+    turns = []
+    for _ in range(rounds if case.with_pandas else 1):
+        peer = float(run(sys.executable, "-c", PANDAS, path).stdout) if case.with_pandas else np.nan
+        read, whole, peak = time_import(program, case, path)
+        turns.append((peer, read, whole, peer / read, peer / whole, peak))
+    path.unlink()
+    cells = [f"{statistics.median(column):.2f}" for column in zip(*turns, strict=True)]
+    return f"| {name} | {size / 1e6:.0f} | " + " | ".join(cells).replace("nan", "") + " |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"of {', '.join(CASES)}")
+    parser.add_argument("--rounds", type=int, default=3, help="turns of each program; default: 3")
+    parser.add_argument("--build", type=Path, default=ROOT / "build", help="has halograph")
+    options = parser.parse_args()
+    if unknown := set(options.cases) - set(CASES):
+        parser.error(f"there is no case {unknown.pop()}")
+    print("| text | MB | pandas, s | read, s | import, s | pandas / read | pandas / import | GB |")
+    print("| --- " * 8 + "|")
+    with tempfile.TemporaryDirectory(dir=options.build) as folder:
+        for name in options.cases or CASES:
+            row = measure(options.build / "halograph", name, options.rounds, Path(folder))
+            print(row, flush=True)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except BenchError as error:
+        sys.exit(f"reading: {error}")
