@@ -16,6 +16,9 @@ enum {
     RADIX = 1 << RADIX_BITS,
 };
 
+/* Edges in any order miss the cache at every step, so loops fetch this many edges ahead. */
+static const int64_t AHEAD = 16;
+
 /* Lists */
 
 void edge_list_reserve(EdgeList *list, int64_t capacity) {
@@ -84,12 +87,20 @@ static void sum_lengths(int64_t *offsets, int64_t nodes) {
         offsets[node + 1] += offsets[node];
 }
 
+/* In huge pages, since it is read in any order. */
+static int64_t *copy_offsets(const int64_t *offsets, int64_t nodes) {
+    int64_t bytes = nodes * (int64_t)sizeof *offsets;
+    return memcpy(memory_aligned(bytes), offsets, (size_t)bytes);
+}
+
 static Status count_in_edges(const EdgeStream *stream, Node *targets, Dataset *dataset) {
     for (int64_t first = 0; first < stream->count; first += BLOCK_EDGES) {
         EdgeBlock block = {first, min_i64(BLOCK_EDGES, stream->count - first), .targets = targets};
         TRY(stream->read(stream->state, &block));
-        for (int64_t i = 0; i < block.count; i++)
+        for (int64_t i = 0; i < block.count; i++) {
+            __builtin_prefetch(dataset->offsets + targets[min_i64(i + 2 * AHEAD, block.count - 1)]);
             dataset->offsets[(int64_t)targets[i] + 1]++;
+        }
         progress_update(first + block.count, NULL);
     }
     sum_lengths(dataset->offsets, dataset->nodes);
@@ -100,6 +111,11 @@ static Status count_in_edges(const EdgeStream *stream, Node *targets, Dataset *d
 static bool scatter_block(const EdgeBlock *block, int64_t *next, Dataset *dataset) {
     bool fits = true;
     for (int64_t i = 0; i < block->count && fits; i++) {
+        if (i + 2 * AHEAD < block->count) {
+            __builtin_prefetch(next + block->targets[i + 2 * AHEAD]);
+            __builtin_prefetch(dataset->offsets + block->targets[i + AHEAD] + 1);
+            __builtin_prefetch(dataset->sources + next[block->targets[i + AHEAD]]);
+        }
         int64_t target = block->targets[i];
         int64_t edge = next[target]++;
         fits = edge < dataset->offsets[target + 1];
@@ -112,7 +128,7 @@ static bool scatter_block(const EdgeBlock *block, int64_t *next, Dataset *datase
 }
 
 static Status scatter_edges(const EdgeStream *stream, EdgeBlock block, Dataset *dataset) {
-    int64_t *next = memory_copy(dataset->offsets, dataset->nodes, sizeof *next);
+    int64_t *next = copy_offsets(dataset->offsets, dataset->nodes);
     Status status = STATUS_OK;
     for (; block.first < stream->count && status == STATUS_OK; block.first += BLOCK_EDGES) {
         block.count = min_i64(BLOCK_EDGES, stream->count - block.first);
@@ -239,7 +255,8 @@ Status edges_build(const EdgeStream *stream, Dataset *dataset, int64_t *merged) 
     EdgeBlock block = {.sources = NEW_ARRAY(Node, capacity),
                        .targets = NEW_ARRAY(Node, capacity),
                        .weights = stream->weighted ? NEW_ARRAY(float, capacity) : NULL};
-    dataset->offsets = NEW_ZEROED(int64_t, dataset->nodes + 1);
+    int64_t offset_bytes = (dataset->nodes + 1) * (int64_t)sizeof(int64_t);
+    dataset->offsets = memset(memory_aligned(offset_bytes), 0, (size_t)offset_bytes);
     progress_begin("Ordering edges", 2 * stream->count);
     Status status = count_in_edges(stream, block.targets, dataset);
     if (status == STATUS_OK) {
@@ -279,20 +296,6 @@ void edges_free(Dataset *dataset) {
  * Rows are sorted, so a walk over all edges by rising target meets the edges out of a node in the
  * order of that node's own row. One cursor per row then finds every reverse without a search. */
 
-/* The first in-edge of `target` whose source is at least `source`. */
-static int64_t find_source(const Dataset *dataset, int64_t target, Node source) {
-    int64_t low = dataset->offsets[target];
-    int64_t high = dataset->offsets[target + 1];
-    while (low < high) {
-        int64_t middle = low + (high - low) / 2;
-        if (dataset->sources[middle] < source)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 /* Moves the cursor of `row` up to `source`, and tells whether the row holds it. */
 static bool advance_to(const Dataset *dataset, int64_t row, int64_t source, int64_t *cursors) {
     int64_t end = dataset->offsets[row + 1];
@@ -303,9 +306,26 @@ static bool advance_to(const Dataset *dataset, int64_t row, int64_t source, int6
     return at < end && dataset->sources[at] == source;
 }
 
+static bool is_own(NodeRange own, Node node) {
+    return (uint32_t)(node - own.first) < (uint32_t)(own.end - own.first);
+}
+
+/* For a walk over all edges: fetches what advance_to will read for the rows of this thread. GCC
+ * drops a call that only fetches, unless it is inlined early. */
+__attribute__((always_inline)) static inline void
+fetch_rows_ahead(const Dataset *dataset, const int64_t *cursors, NodeRange own, int64_t edge) {
+    if (edge + 4 * AHEAD >= dataset->edges || own.first == own.end)
+        return;
+    Node far = dataset->sources[edge + 4 * AHEAD], near = dataset->sources[edge + 2 * AHEAD];
+    far = is_own(own, far) ? far : own.first;
+    __builtin_prefetch(cursors + far);
+    __builtin_prefetch(dataset->offsets + far + 1);
+    __builtin_prefetch(dataset->sources + cursors[is_own(own, near) ? near : own.first]);
+}
+
 /* Counts the missing reverse edges, and adds each to missing[its target] unless that is NULL. */
 static int64_t count_missing(const Dataset *dataset, int64_t *missing) {
-    int64_t *cursors = memory_copy(dataset->offsets, dataset->nodes, sizeof *cursors);
+    int64_t *cursors = copy_offsets(dataset->offsets, dataset->nodes);
     int64_t total = 0;
     progress_begin("Finding one-way edges", dataset->nodes);
 #pragma omp parallel reduction(+ : total) if (dataset->edges >= THREADED_EDGES)
@@ -313,10 +333,11 @@ static int64_t count_missing(const Dataset *dataset, int64_t *missing) {
         NodeRange own = own_nodes(dataset->nodes);
         for (int64_t target = 0; target < dataset->nodes; target++) {
             show_progress(target);
-            int64_t end = find_source(dataset, target, own.end);
-            for (int64_t edge = find_source(dataset, target, own.first); edge < end; edge++) {
+            for (int64_t edge = dataset->offsets[target]; edge < dataset->offsets[target + 1];
+                 edge++) {
                 Node source = dataset->sources[edge];
-                if (advance_to(dataset, source, target, cursors))
+                fetch_rows_ahead(dataset, cursors, own, edge);
+                if (!is_own(own, source) || advance_to(dataset, source, target, cursors))
                     continue;
                 total++;
                 if (missing)
@@ -362,10 +383,12 @@ static void mirror_fill(const Mirror *mirror, NodeRange own) {
     const Dataset *old = mirror->old;
     for (int64_t target = 0; target < old->nodes; target++) {
         show_progress(target);
-        int64_t end = find_source(old, target, own.end);
-        for (int64_t edge = find_source(old, target, own.first); edge < end; edge++)
-            if (!mirror_copy_below(mirror, old->sources[edge], target))
-                mirror_append(mirror, old->sources[edge], (Node)target, edge);
+        for (int64_t edge = old->offsets[target]; edge < old->offsets[target + 1]; edge++) {
+            Node source = old->sources[edge];
+            fetch_rows_ahead(old, mirror->cursors, own, edge);
+            if (is_own(own, source) && !mirror_copy_below(mirror, source, target))
+                mirror_append(mirror, source, (Node)target, edge);
+        }
     }
     for (int64_t row = own.first; row < own.end; row++)
         mirror_copy_below(mirror, row, old->nodes);
@@ -380,8 +403,8 @@ static Dataset copy_with_reverses(const Dataset *dataset, int64_t *offsets) {
 
     int64_t edges = offsets[nodes];
     Mirror mirror = {.old = dataset,
-                     .cursors = memory_copy(dataset->offsets, nodes, sizeof(int64_t)),
-                     .next = memory_copy(offsets, nodes, sizeof(int64_t)),
+                     .cursors = copy_offsets(dataset->offsets, nodes),
+                     .next = copy_offsets(offsets, nodes),
                      .sources = memory_aligned(edges * (int64_t)sizeof(Node)),
                      .weights = dataset->weights ? NEW_ARRAY(float, edges) : NULL};
     progress_begin("Adding reverse edges", nodes);

@@ -165,6 +165,34 @@ def test_an_endless_line(halograph, tmp_path):
     assert "line 2 is longer than 64 MiB" in refusal(halograph, tmp_path, *tables)
 
 
+def test_plain_rows_read_as_any_others(load):
+    rng = random.Random(7)
+    forms = ["{:.0f}", "{:.3f}", "{:.9f}", "{:.18e}", "{:.2E}", "{!r}", "{:.25f}", "{:+.1f}"]
+    cells = [
+        [rng.choice(forms).format(rng.gauss(0, 10.0 ** rng.randint(-12, 9))) for _ in range(3)]
+        for _ in range(4000)
+    ]
+    ids = [
+        rng.choice(["{}", "{}.0", "0{}"]).format(9 ** (node % 18) * 9001 + node)
+        for node in range(4000)
+    ]
+    edges = [(rng.choice(ids), rng.choice(ids), rng.choice(["x", "1.5"])) for _ in ids]
+
+    def save(quote):
+        tables = {
+            "features": [("id", "a", "b", "c"), *zip(ids, *zip(*cells, strict=True), strict=True)],
+            "edges": [("from", "to", "note"), *edges],
+        }
+        return {
+            name: "".join(",".join(quote + cell + quote for cell in row) + "\r\n" for row in rows)
+            for name, rows in tables.items()
+        }
+
+    data = load(save(""))
+    np.testing.assert_array_equal(data["x"], np.float64(cells).astype(np.float32))
+    assert data.fingerprint == load(save('"')).fingerprint
+
+
 def test_another_encoding(load):
     data = load({"edges": "from;to\nZoë;€\n".encode("cp1252")}, "--encoding", "cp1252")
     assert data["node_id"] == ["Zoë", "€"]

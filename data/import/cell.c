@@ -1,6 +1,5 @@
 #include "data/import/cell.h"
 
-#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -62,13 +61,10 @@ static const double POWERS[MAX_EXACT_POWER + 1] = {1e0,  1e1,  1e2,  1e3,  1e4, 
                                                    1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
                                                    1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
 
-/* The digits that count: exact where that decides whether there are more than MAX_DIGITS. */
-static int64_t count_significant(const Decimal *decimal, const char *cell) {
-    int64_t count = decimal->whole_digits + decimal->fraction_digits;
-    for (; count > MAX_DIGITS && *cell != '\0' && strchr("+-.0", *cell); cell++)
-        count -= *cell == '0';
-    return count;
-}
+const double CELL_TENTHS[CELL_TENTHS_COUNT] = {
+    1e-0,  1e-1,  1e-2,  1e-3,  1e-4,  1e-5,  1e-6,  1e-7,  1e-8,  1e-9,  1e-10, 1e-11, 1e-12,
+    1e-13, 1e-14, 1e-15, 1e-16, 1e-17, 1e-18, 1e-19, 1e-20, 1e-21, 1e-22, 1e-23, 1e-24, 1e-25,
+    1e-26, 1e-27, 1e-28, 1e-29, 1e-30, 1e-31, 1e-32, 1e-33, 1e-34, 1e-35, 1e-36};
 
 static double decimal_value(const Decimal *decimal, const char *cell) {
     if (decimal->whole_digits + decimal->fraction_digits > MAX_DIGITS ||
@@ -106,28 +102,12 @@ bool cell_number(const char *cell, double *value) {
 }
 
 bool cell_float(const char *cell, float *value) {
-    enum { DROPPED_BITS = 29, MAX_ERROR = 8, MAX_POWER = 2 * MAX_EXACT_POWER };
     Decimal decimal;
     if (!scan_decimal(cell, &decimal))
         return false;
-    if (count_significant(&decimal, cell) > MAX_DIGITS || decimal.power > 0 ||
-        decimal.power < -MAX_POWER) {
+    if (decimal.whole_digits + decimal.fraction_digits > MAX_DIGITS ||
+        !cell_round_float(decimal.negative, decimal.digits, decimal.power, value))
         *value = (float)decimal_value(&decimal, cell);
-        return true;
-    }
-    int64_t first = min_i64(-decimal.power, MAX_EXACT_POWER);
-    double near = (double)decimal.digits / POWERS[first];
-    if (first < -decimal.power)
-        near /= POWERS[-decimal.power - first];
-    /* Three roundings are off by a few units of the last place. That shows in float32 only next to
-     * a tie, and below its normal range. */
-    uint64_t bits = 0;
-    memcpy(&bits, &near, sizeof bits);
-    int64_t from_tie = (int64_t)(bits & ((1U << DROPPED_BITS) - 1)) - (1 << (DROPPED_BITS - 1));
-    if (llabs(from_tie) <= MAX_ERROR || (near < FLT_MIN && near > 0))
-        *value = (float)decimal_value(&decimal, cell);
-    else
-        *value = (float)copysign(near, 0.5 - decimal.negative);
     return true;
 }
 

@@ -2,6 +2,8 @@
 #ifndef DATA_IMPORT_CELL_H
 #define DATA_IMPORT_CELL_H
 
+#include <string.h>
+
 #include "data/id_table.h"
 
 typedef enum {
@@ -30,5 +32,25 @@ CellKind cell_kind(const char *cell);
 bool cell_id(const char *cell, Id *id);
 /* Compares in any letter case. `words` ends with NULL. */
 bool cell_is_one_of(const char *cell, const char *const *words);
+
+/* The powers of 0.1, as far as float32 has all its precision. */
+enum { CELL_TENTHS_COUNT = 37 };
+extern const double CELL_TENTHS[CELL_TENTHS_COUNT];
+
+/* Rounds digits x 10^power as strtod and a cast would. Returns false where that takes strtod. */
+static inline bool cell_round_float(bool negative, uint64_t digits, int64_t power, float *value) {
+    enum { DROPPED_BITS = 29, MAX_ERROR = 8 };
+    if (power > 0 || power <= -CELL_TENTHS_COUNT)
+        return false;
+    /* Three roundings are off by a few units of the last place, which shows only next to a tie. */
+    double near = (double)digits * CELL_TENTHS[-power];
+    uint64_t bits = 0;
+    memcpy(&bits, &near, sizeof bits);
+    uint64_t above_tie = (bits & ((1U << DROPPED_BITS) - 1)) - (1U << (DROPPED_BITS - 1));
+    bits |= (uint64_t)negative << 63;
+    memcpy(&near, &bits, sizeof bits);
+    *value = (float)near;
+    return above_tie + MAX_ERROR > UINT64_C(2) * MAX_ERROR;
+}
 
 #endif

@@ -16,8 +16,9 @@ static const ImportFormat *const FORMATS[] = {
     &OGB_CSV_FORMAT,    &LINQS_FORMAT};
 
 static const char SOURCES[] =
-    "a source is an .npz of PyG or heterophilous-graphs, or a Planetoid folder, and "
-    "tables go after --edges, --features, --labels and --split";
+    "a source is a folder of OGB, Planetoid, GraphSAINT, GraphSAGE, LINQS, or DGL's Reddit or PPI, "
+    "or an .npz of PyG, gnn-benchmark or heterophilous-graphs, and tables and arrays go after "
+    "--edges, --features, --labels and --split";
 
 static const char *first_table_option(const ImportOptions *options) {
     const struct {

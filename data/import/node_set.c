@@ -8,12 +8,15 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 
-Node nodes_find(const NodeSet *nodes, Id id) {
-    if (nodes->mode != NODES_NUMBERED)
-        return id_table_find(&nodes->ids, id);
+static inline Node find_numbered(const NodeSet *nodes, Id id) {
     return !id.text && id.number >= nodes->first_id && id.number - nodes->first_id < nodes->count
                ? (Node)(id.number - nodes->first_id)
                : ID_ABSENT;
+}
+
+Node nodes_find(const NodeSet *nodes, Id id) {
+    return nodes->mode == NODES_NUMBERED ? find_numbered(nodes, id)
+                                         : id_table_find(&nodes->ids, id);
 }
 
 bool nodes_have(const NodeSet *nodes, const char *cell) {
@@ -94,7 +97,8 @@ void nodes_number(NodeSet *nodes, int64_t count, const char *origin) {
 int32_t *nodes_close(NodeSet *nodes, bool sort) {
     nodes->count = nodes->ids.count;
     nodes->first_id = sort && id_table_counts_from(&nodes->ids, 1);
-    nodes->mode = id_table_counts_from(&nodes->ids, nodes->first_id) ? NODES_NUMBERED : NODES_LISTED;
+    nodes->mode =
+        id_table_counts_from(&nodes->ids, nodes->first_id) ? NODES_NUMBERED : NODES_LISTED;
     if (nodes->mode == NODES_LISTED)
         return sort ? id_table_sort(&nodes->ids) : NULL;
     int32_t *new_number = NEW_ARRAY(int32_t, nodes->count);
@@ -139,22 +143,44 @@ static void add_pending(IdBatch *batch, Id id) {
     batch->ids[batch->pending++] = id;
 }
 
-Status id_batch_add(IdBatch *batch, const NodeSet *nodes, const Table *table, int32_t column,
-                    const char *text) {
-    Id id;
-    TRY(parse_id(table, column, text, &id));
+static inline void add_id(IdBatch *batch, const NodeSet *nodes, Id id) {
     if (batch->count == batch->capacity)
         batch->nodes =
             memory_reserve(batch->nodes, &batch->capacity, batch->count + 1, sizeof *batch->nodes);
     if (nodes->mode == NODES_NUMBERED)
-        batch->nodes[batch->count] = nodes_find(nodes, id);
+        batch->nodes[batch->count] = find_numbered(nodes, id);
     else if (nodes->mode == NODES_OPEN && batch->keeps_small_ids && !id.text && id.number >= 0 &&
              id.number <= MAX_NODES)
         batch->nodes[batch->count] = (Node)id.number;
     else
         add_pending(batch, id);
     batch->count++;
+}
+
+Status id_batch_add(IdBatch *batch, const NodeSet *nodes, const Table *table, int32_t column,
+                    const char *text) {
+    Id id;
+    TRY(parse_id(table, column, text, &id));
+    add_id(batch, nodes, id);
     return STATUS_OK;
+}
+
+void id_batch_add_numbers(IdBatch *batch, const NodeSet *nodes, const int64_t *ids, int count) {
+    for (int i = 0; i < count; i++)
+        add_id(batch, nodes, (Id){.number = ids[i]});
+}
+
+/* Leaves those pending that were not found. */
+static void place_found(IdBatch *batch, const NodeSet *nodes) {
+    bool is_coded = batch->keeps_small_ids && nodes->mode == NODES_OPEN;
+    int64_t absent = 0;
+    for (int64_t i = 0; i < batch->pending; i++) {
+        batch->nodes[batch->places[i]] = is_coded ? -2 - batch->found[i] : batch->found[i];
+        batch->ids[absent] = batch->ids[i];
+        batch->places[absent] = batch->places[i];
+        absent += batch->found[i] == ID_ABSENT;
+    }
+    batch->pending = absent;
 }
 
 void id_batch_find(IdBatch *batch, const NodeSet *nodes) {
@@ -162,20 +188,15 @@ void id_batch_find(IdBatch *batch, const NodeSet *nodes) {
     for (int64_t i = 0, text = 0; i < batch->pending; i++)
         if (batch->ids[i].text)
             batch->ids[i].text = batch->texts.bytes + batch->texts.starts[text++];
-    if (nodes->mode == NODES_OPEN)
-        return;
     id_table_find_all(&nodes->ids, batch->ids, batch->pending, batch->found);
-    for (int64_t i = 0; i < batch->pending; i++)
-        batch->nodes[batch->places[i]] = batch->found[i];
+    place_found(batch, nodes);
 }
 
 void id_batch_commit(IdBatch *batch, NodeSet *nodes) {
     if (nodes->mode != NODES_OPEN)
         return;
     id_table_add_all(&nodes->ids, batch->ids, batch->pending, batch->found);
-    for (int64_t i = 0; i < batch->pending; i++)
-        batch->nodes[batch->places[i]] =
-            batch->keeps_small_ids ? -2 - batch->found[i] : batch->found[i];
+    place_found(batch, nodes);
 }
 
 void id_batch_free(IdBatch *batch) {

@@ -63,9 +63,10 @@ void id_batch_clear(IdBatch *batch);
 /* On any thread, with the arguments of nodes_read. An unknown id is no fault yet. */
 MUST_CHECK Status id_batch_add(IdBatch *batch, const NodeSet *nodes, const Table *table,
                                int32_t column, const char *text);
-/* On the same thread, after the last id. Fills `nodes` if the set is closed. */
+void id_batch_add_numbers(IdBatch *batch, const NodeSet *nodes, const int64_t *ids, int count);
+/* On the same thread, after the last id: looks up those that the set has already. */
 void id_batch_find(IdBatch *batch, const NodeSet *nodes);
-/* Then on the main thread: fills `nodes` if the set is open. It has ID_ABSENT for an id that
+/* Then on the main thread: adds the others to an open set. `nodes` has ID_ABSENT for an id that
  * nodes_read would refuse or drop. */
 void id_batch_commit(IdBatch *batch, NodeSet *nodes);
 void id_batch_free(IdBatch *batch);

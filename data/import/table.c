@@ -116,11 +116,14 @@ bool table_number(const Table *table, const char *text, double *value) {
            strchr(text, ',') && cell_local_number(text, ',', value);
 }
 
-bool table_float(const Table *table, const char *text, float *value) {
+bool table_has_plain_points(const Table *table) {
     const TableScanner *scanner = table->scanner;
-    bool is_plain = scanner->decimal == DECIMAL_POINT ||
-                    (scanner->decimal == DECIMAL_AUTO && !doubts_points(scanner));
-    if (is_plain && cell_float(text, value))
+    return scanner->decimal == DECIMAL_POINT ||
+           (scanner->decimal == DECIMAL_AUTO && !doubts_points(scanner));
+}
+
+bool table_float(const Table *table, const char *text, float *value) {
+    if (table_has_plain_points(table) && cell_float(text, value))
         return true;
     double wide = 0;
     bool is_number = table_number(table, text, &wide);

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "data/import/cell_list.h"
 #include "data/import/table_pieces.h"
+#include "data/import/table_plain.h"
 #include "data/import/tables.h"
 
 /* Without a header, a table of MATRIX_COLUMNS that is no longer than wide, or any table beyond
@@ -178,7 +179,12 @@ static Status convert_rows(const void *state, Table *rows, void *batch_state) {
     IdBatch *ends = &batch->ends;
     id_batch_clear(ends);
     ends->keeps_small_ids = true;
-    while (table_next(rows)) {
+    bool may_be_plain = layout->source == 0 && layout->target == 1 && layout->weight == NO_COLUMN;
+    for (;;) {
+        for (int64_t pair[2]; may_be_plain && table_next_plain_pair(rows, pair);)
+            id_batch_add_numbers(ends, reading->nodes, pair, 2);
+        if (!table_next(rows))
+            break;
         const char *source = rows->cells[layout->source];
         CellList targets;
         TRY(find_targets(layout, rows, &batch->targets, &targets));

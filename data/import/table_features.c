@@ -10,6 +10,7 @@
 #include "data/import/cell_list.h"
 #include "data/import/feature_store.h"
 #include "data/import/table_pieces.h"
+#include "data/import/table_plain.h"
 #include "data/import/tables.h"
 
 /* So many columns do not count 0, 1, 2 and so on by chance. */
@@ -247,6 +248,24 @@ static Status add_list(const Reading *reading, const Table *rows, Batch *batch) 
     return STATUS_OK;
 }
 
+static bool add_plain_row(const Reading *reading, Table *rows, Batch *batch) {
+    int32_t id_column = reading->tables->features.id_column;
+    if (id_column > 0 || reading->list_column != NO_COLUMN)
+        return false;
+    /* The whole row goes behind the place of its features. */
+    reserve_values(batch, reading->scalars.count + rows->columns);
+    float *features = batch->values + batch->value_count;
+    float *cells = features + reading->scalars.count;
+    int64_t id = 0;
+    if (!table_next_plain_floats(rows, id_column == 0 ? &id : NULL, cells))
+        return false;
+    id_batch_add_numbers(&batch->ids, &reading->tables->nodes, &id, id_column == 0);
+    for (int64_t i = 0; i < reading->scalars.count; i++)
+        features[i] = cells[reading->scalars.columns[i]];
+    batch->value_count += reading->scalars.count;
+    return true;
+}
+
 static Status convert_rows(const void *state, Table *rows, void *batch_state) {
     const Reading *reading = state;
     const NodeSet *nodes = &reading->tables->nodes;
@@ -257,7 +276,11 @@ static Status convert_rows(const void *state, Table *rows, void *batch_state) {
     batch->lists = (ListShape){0};
     batch->largest_item = 0;
     batch->missing_list_row = -1;
-    for (batch->rows = 0; table_next(rows); batch->rows++) {
+    for (batch->rows = 0;; batch->rows++) {
+        if (add_plain_row(reading, rows, batch))
+            continue;
+        if (!table_next(rows))
+            break;
         if (id_column != NO_COLUMN)
             TRY(id_batch_add(&batch->ids, nodes, rows, id_column, rows->cells[id_column]));
         reserve_values(batch, reading->scalars.count);

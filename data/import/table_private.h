@@ -57,6 +57,11 @@ struct TableScanner {
     bool has_points, has_commas; /* as decimal marks beyond doubt, in the sample */
 };
 
+/* table.c */
+
+/* Whether a point in a number is its decimal mark beyond doubt. */
+bool table_has_plain_points(const Table *table);
+
 /* records.c */
 
 /* Reads a record from text. Returns false at the end or on a fault. */
