@@ -10,6 +10,7 @@
 #define KERNELS_BACKEND_H
 
 #include "kernels/attention.h"
+#include "kernels/rounding.h"
 
 typedef enum { ACTIVATION_RELU, ACTIVATION_ELU, ACTIVATION_NONE } Activation;
 
@@ -173,6 +174,10 @@ typedef struct {
     void (*attend_backward_sources)(Tensor out, const Attention *attention,
                                     const AttentionSide *side, const AttentionGradients *gradients,
                                     Poll poll);
+
+    /* `packed` is I8 [rows, rounding_row_bytes]. Row i draws from random_at(the key, i). */
+    void (*pack)(Tensor packed, Tensor rows, Rounding rounding);
+    void (*unpack)(Tensor rows, Tensor packed, int bits);
 
     void (*loss)(const Loss *loss);
     /* Row i of `out` predicts from row picks[i] (I32) of the logits. I32 [n, 1]: the first largest

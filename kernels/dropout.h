@@ -28,12 +28,15 @@ static inline float dropout_scale(const Dropout *dropout) {
 #define DROPOUT_MULTIPLIER_2 0x735a2d97U
 
 /* `row_key` is random_at(key, node). */
-HOST_DEVICE static inline bool dropout_keeps(const Dropout *dropout, uint64_t row_key,
-                                             uint32_t column) {
+HOST_DEVICE static inline uint32_t dropout_hash(uint64_t row_key, uint32_t column) {
     uint32_t bits = (uint32_t)row_key + column * DROPOUT_COLUMN_STEP;
     bits = ((bits ^ (bits >> 16)) * DROPOUT_MULTIPLIER_1) ^ (uint32_t)(row_key >> 32);
-    bits = (bits ^ (bits >> 15)) * DROPOUT_MULTIPLIER_2;
-    return bits >= dropout->threshold;
+    return (bits ^ (bits >> 15)) * DROPOUT_MULTIPLIER_2;
+}
+
+HOST_DEVICE static inline bool dropout_keeps(const Dropout *dropout, uint64_t row_key,
+                                             uint32_t column) {
+    return dropout_hash(row_key, column) >= dropout->threshold;
 }
 
 #endif

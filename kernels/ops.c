@@ -315,6 +315,20 @@ void ops_attend_backward_sources(const Device *device, Tensor out, const Attenti
                 gather_bytes(&side->edges->backward, gradients->out) + 2 * bytes_of(out));
 }
 
+void ops_pack(const Device *device, Tensor packed, Tensor rows, Rounding rounding) {
+    REQUIRE(has_shape(packed, rows.rows, rounding_row_bytes(rounding.bits, rows.columns)));
+    if (runs(device, packed))
+        PERFORM(device, pack(packed, rows, rounding), WORK_PACK, 0,
+                bytes_of(packed) + bytes_of(rows));
+}
+
+void ops_unpack(const Device *device, Tensor rows, Tensor packed, int bits) {
+    REQUIRE(has_shape(packed, rows.rows, rounding_row_bytes(bits, rows.columns)));
+    if (runs(device, rows))
+        PERFORM(device, unpack(rows, packed, bits), WORK_UNPACK, 0,
+                bytes_of(packed) + bytes_of(rows));
+}
+
 void ops_loss(const Device *device, const Loss *loss) {
     int64_t rows = loss->logits.rows, classes = loss->logits.columns;
     REQUIRE(has_shape(loss->labels, rows, loss->labels.type == TYPE_I32 ? 1 : classes));

@@ -30,6 +30,8 @@ void ops_attend_backward_targets(const Device *device, const Attention *attentio
 void ops_attend_backward_sources(const Device *device, Tensor out, const Attention *attention,
                                  const AttentionSide *side, const AttentionGradients *gradients,
                                  Poll poll);
+void ops_pack(const Device *device, Tensor packed, Tensor rows, Rounding rounding);
+void ops_unpack(const Device *device, Tensor rows, Tensor packed, int bits);
 void ops_loss(const Device *device, const Loss *loss);
 void ops_classify(const Device *device, Tensor out, Tensor logits, Tensor picks, Tensor thresholds);
 void ops_tally(const Device *device, Tensor counts, const Tally *tally);

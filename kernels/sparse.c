@@ -3,7 +3,21 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/numbers.h"
 #include "base/random.h"
+
+Sparse sparse_without_entries(int32_t rows, int64_t columns) {
+    return (Sparse){.rows = rows,
+                    .columns = narrow_i32(columns),
+                    .offsets = NEW_ZEROED(int64_t, (int64_t)rows + 1)};
+}
+
+void sparse_allocate_entries(Sparse *matrix, bool weighted) {
+    for (int32_t row = 0; row < matrix->rows; row++)
+        matrix->offsets[row + 1] += matrix->offsets[row];
+    matrix->indices = memory_aligned(sparse_entries(matrix) * (int64_t)sizeof(int32_t));
+    matrix->values = weighted ? NEW_ARRAY(float, sparse_entries(matrix)) : NULL;
+}
 
 static int by_place(const void *left, const void *right, void *places) {
     int32_t a = ((const int32_t *)places)[(int64_t) * (const int32_t *)left * STRIP_ROWS];
@@ -64,6 +78,12 @@ static void transpose_entries(const Sparse *matrix, Sparse *transpose) {
     }
 }
 
+Sparse sparse_transposed(const Sparse *matrix) {
+    Sparse transpose = {.rows = matrix->columns, .columns = matrix->rows};
+    transpose_entries(matrix, &transpose);
+    return transpose;
+}
+
 SparsePair sparse_pair_make(Sparse matrix, bool with_transpose) {
     SparsePair pair = {.forward = matrix};
     if (!with_transpose)
@@ -79,7 +99,7 @@ SparsePair sparse_pair_make(Sparse matrix, bool with_transpose) {
     return pair;
 }
 
-static void free_entries(Sparse *matrix) {
+void sparse_free_entries(Sparse *matrix) {
     free(matrix->offsets);
     free(matrix->indices);
     free(matrix->values);
@@ -87,8 +107,8 @@ static void free_entries(Sparse *matrix) {
 
 void sparse_pair_free(SparsePair *pair) {
     if (pair->backward.offsets != pair->forward.offsets)
-        free_entries(&pair->backward);
-    free_entries(&pair->forward);
+        sparse_free_entries(&pair->backward);
+    sparse_free_entries(&pair->forward);
     free(pair->forward.strip_order);
     free(pair->backward.strip_order);
     free(pair->forward.row_scale);

@@ -25,6 +25,13 @@ static inline int64_t sparse_entries(const Sparse *matrix) {
     return matrix->offsets[matrix->rows];
 }
 
+/* To build a matrix: count each row's entries at offsets[row + 1], allocate, and then set them. */
+Sparse sparse_without_entries(int32_t rows, int64_t columns);
+void sparse_allocate_entries(Sparse *matrix, bool weighted);
+/* The entries alone, each row's by rising column. */
+Sparse sparse_transposed(const Sparse *matrix);
+void sparse_free_entries(Sparse *matrix);
+
 enum { STRIP_ROWS = 64 };
 
 typedef struct {

@@ -15,10 +15,12 @@ typedef struct {
     const char *name;
     /* One exchange is under way at a time. Its tensors are the transport's until it finishes. */
     void (*exchange_start)(void *state, const Exchange *exchange);
-    void (*exchange_poll)(void *state); /* local */
     void (*exchange_finish)(void *state);
-    /* Sums [1, count] floats in place, to the same bits everywhere. Returns the bytes sent. */
-    int64_t (*all_reduce)(void *state, Tensor values);
+    /* Starts to sum [1, count] floats in place, to the same bits everywhere, and returns the bytes
+     * that this rank will send. Many sums may be under way, also beside later exchanges. */
+    int64_t (*reduce_start)(void *state, Tensor values);
+    void (*reduce_finish)(void *state); /* all of them */
+    void (*poll)(void *state);          /* local: keeps all that is under way moving */
     void (*all_gather)(void *state, Tensor mine, const int64_t *starts, Tensor all);
     void (*close)(void *state);
     void *state;

@@ -14,6 +14,8 @@ const char *work_name(WorkKind kind) {
         [WORK_ATTEND_BACKWARD_SOURCES] = "attend_backward_sources",
         [WORK_SPMM] = "spmm",
         [WORK_LINEAR_BACKWARD] = "linear_backward",
+        [WORK_PACK] = "pack",
+        [WORK_UNPACK] = "unpack",
         [WORK_LOSS] = "loss",
         [WORK_CLASSIFY] = "classify",
         [WORK_TALLY] = "tally",

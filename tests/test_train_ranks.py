@@ -153,7 +153,8 @@ def test_only_halo_rows_travel(halograph, tmp_path):
     halos = [len(np.setdiff1d(sources[np.isin(targets, own)], own)) for own in part_nodes(parts)]
     assert halos == info["halo_nodes"] and all(halos)
 
-    halograph("train", parts, *SMALL_MODEL, "--epochs", 11, "-o", tmp_path / "run", ranks=3)
+    options = (*SMALL_MODEL, "--plain-halo", "--epochs", 11)
+    halograph("train", parts, *options, "-o", tmp_path / "run", ranks=3)
     metrics = read_metrics(tmp_path / "run")
     assert {line["halo_bytes"] for line in metrics} == {2 * sum(halos) * 5 * 4}
     # However the sum is formed, each rank sends its gradients at least once and at most twice.

@@ -151,7 +151,7 @@ static TrainOptions recipe_options(const char *const *recipe, int epochs) {
     TrainOptions options = {0};
     OptionValues set = {.group = &TRAIN_OPTIONS, .values = &options};
     REQUIRE(options_parse(count, (char **)words, &set, 1, NULL) == STATUS_OK);
-    REQUIRE(train_options_resolve(&set) == STATUS_OK);
+    REQUIRE(train_options_resolve(&set, &MACHINE_OPTIONS_UNSET) == STATUS_OK);
     options_free(&set, 1);
     options.epochs = options.eval_every = epochs;
     return options;

@@ -109,7 +109,7 @@ static Status exchange(const Round *round) {
     ops_map(device, out.block, source, NULL);
     transport->exchange_start(transport->state,
                               &(Exchange){out.rows, in.rows, out.starts, in.starts});
-    transport->exchange_poll(transport->state);
+    transport->poll(transport->state);
     transport->exchange_finish(transport->state);
     ops_zero(device, out.block);
     ops_map(device, copy, in.block, NULL);
@@ -179,7 +179,13 @@ static Status all_reduce(const Round *round) {
     summed.data = values.data;
 
     ops_map(device, values, source, NULL);
-    (void)round->transport->all_reduce(round->transport->state, summed);
+    /* In two parts at once, the later one first, as in a backward pass. */
+    for (int64_t end = count, first = count / 2; end > 0; end = first, first = 0) {
+        Tensor part = tensor_columns(summed, first, end - first);
+        part.stride = part.columns;
+        (void)round->transport->reduce_start(round->transport->state, part);
+    }
+    round->transport->reduce_finish(round->transport->state);
     ops_map(device, source, values, NULL);
 
     device_download(device, own, source);

@@ -56,7 +56,7 @@ static Status run_train(int argc, char **argv) {
     job.input.import = &sets[SET_IMPORT];
     Status status = options_parse(argc, argv, sets, SET_COUNT, &job.input.path);
     if (status == STATUS_OK)
-        status = train_options_resolve(&sets[SET_TRAIN]);
+        status = train_options_resolve(&sets[SET_TRAIN], &job.machine);
     if (status == STATUS_OK)
         status = output_options_check(&job.destination);
     status = comm_agree(status);

@@ -8,6 +8,8 @@
 #define FIELD(name) offsetof(TrainOptions, name)
 #define RATE .low = 0, .high = 1, .open_high = true
 
+static const char *const HALO_BITS_NAMES[] = {"full", "16", "8", "4", NULL};
+
 static const Option TABLE[] = {
     {"config", OPTION_CONFIG, FIELD(config), "FILE",
      .help = "read more options from a file, one a line; those typed here win"},
@@ -91,6 +93,13 @@ static const Option TABLE[] = {
     {"no-fuse", OPTION_FLAG, FIELD(no_fuse),
      .help = "run bias, activation and dropout as passes of their own, to see what fusion gives"},
 
+    {"plain-halo", OPTION_FLAG, FIELD(plain_halo),
+     .help = "send a row for each halo node and no partial sums, to see what those save"},
+    {"halo-bits", OPTION_CHOICE, FIELD(halo_bits), "16|8|4", "full",
+     "round halo rows and their gradients to this many bits in training steps, without bias",
+     .choices = HALO_BITS_NAMES},
+    {"stale-gradients", OPTION_FLAG, FIELD(stale_gradients),
+     .help = "with --stale, reuse the halo's gradients too, so that those epochs send none"},
     {"stale", OPTION_INTEGER, FIELD(stale), "K", "1",
      "exchange halo rows only every K-th epoch, and reuse them in between", .low = 1,
      .high = INT32_MAX},
@@ -105,7 +114,7 @@ static const char *const CACHED_GCN_DEFAULTS[][2] = {
     {"no-bias", "true"}, {"stale", "2"},   {"stale-warmup", "50"},
 };
 
-Status train_options_resolve(OptionValues *set) {
+Status train_options_resolve(OptionValues *set, const MachineOptions *machine) {
     const TrainOptions *options = set->values;
     for (int i = 0; options->model.kind == MODEL_CACHED_GCN && i < COUNT_OF(CACHED_GCN_DEFAULTS);
          i++)
@@ -138,6 +147,15 @@ Status train_options_resolve(OptionValues *set) {
          "where --warmup takes all epochs"},
         {"stale-warmup", options->stale == 1 && options->stale_warmup > 0,
          "unless --stale is 2 or more"},
+        {"stale-gradients", options->stale == 1, "unless --stale is 2 or more"},
+        {"plain-halo", gat, "with --model gat, which sends no partial sums anyway"},
+        {"halo-bits",
+         one_layer && !gat && options->dropout.input == 0 && options->halo_bits != HALO_FULL,
+         "with --layers 1, whose one aggregation is made only once"},
+        {"halo-bits",
+         options->halo_bits == HALO_16 &&
+             type_is_half(precision_rows_type((Precision)machine->precision)),
+         "where --precision has 16 bits already"},
         {"save-gradients", options->epochs == 0, "with --epochs 0"},
         {"patience",
          options->eval_every + round_up(options->patience, options->eval_every) >= options->epochs,

@@ -3,10 +3,11 @@
 #define TOOLS_TRAIN_OPTIONS_H
 
 #include "tools/options.h"
+#include "train/machine.h"
 
 extern const OptionGroup TRAIN_OPTIONS; /* fills TrainOptions */
 
 /* Applies the model's own defaults, and refuses options that would have no effect. */
-MUST_CHECK Status train_options_resolve(OptionValues *set);
+MUST_CHECK Status train_options_resolve(OptionValues *set, const MachineOptions *machine);
 
 #endif

@@ -6,18 +6,19 @@
 #include "train/block.h"
 #include "train/engine.h"
 
-/* Where a layer keeps the rows that it last received. */
+/* How one exchange may depart from the exact one. Zeroed, it does not. */
 typedef struct {
-    Tensor rows; /* packed [rows received, width]; absent where nothing is kept */
+    Tensor kept; /* for the rows last received, packed; absent where none are kept */
     bool reuse;  /* skip the exchange, on every rank */
-} HaloCache;
+    Rounding rounding;
+} HaloMode;
 
 /* out[targets] = finish(the aggregation of input[sources]) */
 void aggregate_forward(Engine *engine, Tensor out, const Block *block, Tensor input,
-                       const Finish *finish, HaloCache cache);
+                       const Finish *finish, HaloMode mode);
 /* out[sources] = finish(the transposed aggregation of gradient[targets]). The gate is not `out`. */
 void aggregate_backward(Engine *engine, Tensor out, const Block *block, Tensor gradient,
-                        const Finish *finish);
+                        const Finish *finish, HaloMode mode);
 
 /* For aggregations that are no product. out = local * input + apply * exchange(send * input) */
 typedef struct {
@@ -28,11 +29,19 @@ typedef struct {
 Route route_forward(const Block *block);
 Route route_backward(const Block *block);
 
+typedef struct {
+    Tensor send, receive;
+    Exchange wire; /* the same tensors, unless they travel in fewer bits */
+    HaloMode mode;
+} HaloExchange;
+
 /* Takes the tensors of an exchange of rows like those of `input`. */
-Exchange halo_buffers(Engine *engine, Route route, Tensor input, HaloCache cache);
-/* Takes them, and starts to send. */
-Exchange halo_send(Engine *engine, Route route, Tensor input, HaloCache cache);
-/* Gives back the rows sent. Those received are the caller's to give back. */
-void halo_wait(Engine *engine, const Exchange *exchange, HaloCache cache);
+HaloExchange halo_buffers(Engine *engine, Route route, Tensor input, HaloMode mode);
+/* Once `send` is filled. */
+void halo_start(Engine *engine, const HaloExchange *exchange);
+/* Does both, and fills `send` between them. */
+HaloExchange halo_send(Engine *engine, Route route, Tensor input, HaloMode mode);
+/* Gives back all but the rows received, which are the caller's to give back. */
+void halo_wait(Engine *engine, const HaloExchange *exchange);
 
 #endif

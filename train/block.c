@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "train/comm.h"
+#include "train/crossing.h"
 
 typedef struct {
     const Shard *shard;
@@ -37,20 +38,6 @@ static float inverse_root_degree(const Shard *shard, int32_t node) {
 static float inverse_degree(const Shard *shard, int32_t node) {
     int64_t degree = shard->offsets[node + 1] - shard->offsets[node];
     return degree > 0 ? (float)(1 / (double)degree) : 0;
-}
-
-static Sparse matrix_without_entries(int32_t rows, int64_t columns) {
-    return (Sparse){.rows = rows,
-                    .columns = narrow_i32(columns),
-                    .offsets = NEW_ZEROED(int64_t, (int64_t)rows + 1)};
-}
-
-/* Turns the counts at offsets[row + 1] into offsets, and makes room for the entries. */
-static void allocate_entries(Sparse *matrix, bool weighted) {
-    for (int32_t row = 0; row < matrix->rows; row++)
-        matrix->offsets[row + 1] += matrix->offsets[row];
-    matrix->indices = memory_aligned(sparse_entries(matrix) * (int64_t)sizeof(int32_t));
-    matrix->values = weighted ? NEW_ARRAY(float, sparse_entries(matrix)) : NULL;
 }
 
 static void set_entry(Sparse *matrix, int64_t place, int32_t column, float value) {
@@ -92,19 +79,6 @@ static float *first_scales(const float *scales, int32_t count) {
     return scales != NULL ? memory_copy(scales, count, sizeof(float)) : NULL;
 }
 
-/* Rows leave already scaled by their own degree, so no rank needs a remote node's. */
-static Sparse send_matrix(const Builder *builder, int32_t sources) {
-    int32_t rows = narrow_i32(builder->halo->send_starts[comm_size()]);
-    Sparse send = matrix_without_entries(rows, sources);
-    for (int32_t row = 0; row < rows; row++)
-        send.offsets[row + 1] = 1;
-    allocate_entries(&send, false);
-    for (int32_t row = 0; row < rows; row++)
-        send.indices[row] = builder->order->row[builder->halo->requested[row]];
-    send.column_scale = first_scales(builder->column_scale, sources);
-    return send;
-}
-
 static float *node_scales(const Shard *shard, const RowOrder *order, BlockShape shape) {
     if (shape.kind == LAYER_GAT)
         return NULL;
@@ -131,27 +105,33 @@ Block *block_build(const Device *device, const RankGraph *graph, const RowOrder 
                        .row_scale = scales,
                        .column_scale = gcn ? scales : NULL};
 
-    Sparse local = matrix_without_entries(shape.targets, shape.sources);
-    Sparse apply = matrix_without_entries(shape.targets, halo.receive_starts[ranks]);
+    Sparse local = sparse_without_entries(shape.targets, shape.sources);
+    Sparse apply = sparse_without_entries(shape.targets, halo.receive_starts[ranks]);
 #pragma omp parallel for schedule(dynamic, 1024)
     for (int32_t row = 0; row < shape.targets; row++)
         count_row(&builder, row, &local, &apply);
-    allocate_entries(&local, builder.weights != NULL);
-    allocate_entries(&apply, builder.weights != NULL);
+    sparse_allocate_entries(&local, builder.weights != NULL);
+    sparse_allocate_entries(&apply, builder.weights != NULL);
 #pragma omp parallel for schedule(dynamic, 1024)
     for (int32_t row = 0; row < shape.targets; row++)
         fill_row(&builder, row, &local, &apply);
     local.row_scale = first_scales(builder.row_scale, shape.targets);
     local.column_scale = first_scales(builder.column_scale, shape.sources);
-    apply.row_scale = first_scales(builder.row_scale, shape.targets);
+
+    bool by_cover = !shape.plain_halo && shape.kind != LAYER_GAT && ranks > 1;
+    Crossing crossing =
+        (by_cover ? crossing_by_cover : crossing_plain)(apply, &halo, order, shape.sources);
+    /* Rows leave already scaled by their own degree, so no rank needs a remote node's. */
+    crossing.send.column_scale = first_scales(builder.column_scale, shape.sources);
+    crossing.apply.row_scale = first_scales(builder.row_scale, shape.targets);
 
     Block *block = NEW_ARRAY(Block, 1);
     *block = (Block){
         .local = sparse_pair_make(local, shape.with_backward),
-        .send = sparse_pair_make(send_matrix(&builder, shape.sources), shape.with_backward),
-        .apply = sparse_pair_make(apply, shape.with_backward),
-        .send_starts = memory_copy(halo.send_starts, ranks + 1, sizeof(int64_t)),
-        .receive_starts = memory_copy(halo.receive_starts, ranks + 1, sizeof(int64_t)),
+        .send = sparse_pair_make(crossing.send, shape.with_backward),
+        .apply = sparse_pair_make(crossing.apply, shape.with_backward),
+        .send_starts = crossing.send_starts,
+        .receive_starts = crossing.receive_starts,
     };
     /* Pruning splits each cluster's rows into groups, which the caches want together again. */
     sparse_order_strips(&block->local.forward, order->node);

@@ -21,6 +21,7 @@ typedef struct {
     LayerKind kind;
     int32_t targets, sources; /* leading rows of the order; the sources include all that are used */
     bool with_backward;
+    bool plain_halo; /* sends no partial sums, as GAT never does */
 } BlockShape;
 
 /* GCN: the normalised adjacency, with one self loop per node. SAGE: the mean over the in-edges.

@@ -134,8 +134,8 @@ void engine_exchange_start(Engine *engine, const Exchange *exchange) {
     observe(engine, (Work){.kind = WORK_EXCHANGE_START}, start);
 }
 
-Poll engine_exchange_poll(Engine *engine) {
-    return (Poll){engine->transport.exchange_poll, engine->transport.state};
+Poll engine_poll(Engine *engine) {
+    return (Poll){engine->transport.poll, engine->transport.state};
 }
 
 void engine_exchange_finish(Engine *engine) {
@@ -156,13 +156,27 @@ void engine_exchange_finish(Engine *engine) {
     observe(engine, (Work){.kind = WORK_EXCHANGE_WAIT}, start);
 }
 
-void engine_all_reduce(Engine *engine, Tensor values) {
+void engine_reduce_start(Engine *engine, Tensor values) {
+    if (engine->device.rehearsing || comm_size() == 1)
+        return;
+    values.stride = values.columns;
+    int64_t bytes = engine->transport.reduce_start(engine->transport.state, values);
+    engine->reduce_bytes += bytes;
+    engine->reducing_bytes += bytes;
+}
+
+void engine_reduce_finish(Engine *engine) {
     if (engine->device.rehearsing || comm_size() == 1)
         return;
     double start = timer_now();
-    int64_t bytes = engine->transport.all_reduce(engine->transport.state, values);
-    engine->reduce_bytes += bytes;
-    observe(engine, (Work){WORK_ALL_REDUCE, 0, (double)bytes}, start);
+    engine->transport.reduce_finish(engine->transport.state);
+    observe(engine, (Work){WORK_ALL_REDUCE, 0, (double)engine->reducing_bytes}, start);
+    engine->reducing_bytes = 0;
+}
+
+void engine_all_reduce(Engine *engine, Tensor values) {
+    engine_reduce_start(engine, values);
+    engine_reduce_finish(engine);
 }
 
 void engine_all_gather(Engine *engine, Tensor mine, const int64_t *starts, Tensor all) {

@@ -23,6 +23,7 @@ typedef struct {
     Profile *profile;                 /* while one is taken */
     int layer;                        /* at work, or NO_LAYER */
     int64_t halo_bytes, reduce_bytes; /* sent so far */
+    int64_t reducing_bytes;           /* of the sums under way */
 } Engine;
 
 /* Collective. Close it whatever the result. */
@@ -53,9 +54,11 @@ void engine_enter(Engine *engine, Phase phase);
 
 /* The transport's calls, counted and timed. */
 void engine_exchange_start(Engine *engine, const Exchange *exchange);
-Poll engine_exchange_poll(Engine *engine);
+Poll engine_poll(Engine *engine);
 void engine_exchange_finish(Engine *engine);
-void engine_all_reduce(Engine *engine, Tensor values);
+void engine_reduce_start(Engine *engine, Tensor values);
+void engine_reduce_finish(Engine *engine);
+void engine_all_reduce(Engine *engine, Tensor values); /* both */
 void engine_all_gather(Engine *engine, Tensor mine, const int64_t *starts, Tensor all);
 
 #endif

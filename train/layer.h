@@ -14,7 +14,8 @@ typedef struct {
     const Plan *plan;
     const Layer *layer;
     Stage *stage;
-    bool training, reuse_halos;
+    bool training;
+    HaloMode rows_halo, gradients_halo;
     bool repeated;        /* this step has run before, and left its mark on running statistics */
     ElementType out_type; /* logits are F32 at any precision */
     Dropout attention_dropout;

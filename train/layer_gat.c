@@ -40,8 +40,8 @@ static Tensor attend(const LayerPass *pass, const Finish *finish) {
     const Device *device = &engine->device;
     Stage *stage = pass->stage;
     Kept *kept = &stage->kept;
-    HaloCache cache = {stage->stale_rows, pass->reuse_halos};
-    Exchange exchange = halo_send(engine, route_forward(stage->block), kept->transformed, cache);
+    HaloExchange exchange =
+        halo_send(engine, route_forward(stage->block), kept->transformed, pass->rows_halo);
     kept->remote_rows = exchange.receive;
     kept->scores = take_per_head(pass, stage->sources, 1);
     kept->remote_scores = take_per_head(pass, exchange.receive.rows, 1);
@@ -54,9 +54,8 @@ static Tensor attend(const LayerPass *pass, const Finish *finish) {
     AttentionSide own = side_of(pass, OWN), remote = side_of(pass, REMOTE);
     bool receives = remote.rows.rows > 0;
     ops_attention_scores(device, &attention, &own);
-    ops_attend(device, out, &attention, &own, receives ? NULL : finish,
-               engine_exchange_poll(engine));
-    halo_wait(engine, &exchange, cache);
+    ops_attend(device, out, &attention, &own, receives ? NULL : finish, engine_poll(engine));
+    halo_wait(engine, &exchange);
     if (receives) {
         ops_attention_scores(device, &attention, &remote);
         ops_attend(device, out, &attention, &remote, finish, (Poll){0});
@@ -107,14 +106,14 @@ static void undo_attention(const LayerPass *pass, Tensor of_heads) {
     ops_attend_backward_targets(device, &attention, sides, SIDE_COUNT, &gradients);
 
     Route route = route_backward(pass->stage->block);
-    Exchange exchange = halo_buffers(engine, route, of_heads, (HaloCache){0});
+    HaloExchange exchange = halo_buffers(engine, route, of_heads, pass->gradients_halo);
     ops_attend_backward_sources(device, exchange.send, &attention, &sides[REMOTE], &gradients,
-                                (Poll){0});
-    engine_exchange_start(engine, &exchange);
+                                engine_poll(engine));
+    halo_start(engine, &exchange);
     Tensor out = sides[OWN].rows;
     ops_attend_backward_sources(device, out, &attention, &sides[OWN], &gradients,
-                                engine_exchange_poll(engine));
-    halo_wait(engine, &exchange, (HaloCache){0});
+                                engine_poll(engine));
+    halo_wait(engine, &exchange);
     if (exchange.receive.rows > 0)
         ops_spmm(device, out, route.apply, exchange.receive,
                  &(Finish){.addend = out, .activation = ACTIVATION_NONE}, (Poll){0});

@@ -9,10 +9,6 @@ int linear_layer_own_terms(const LayerPass *pass, Term *terms, int count) {
     return count;
 }
 
-static HaloCache cache_of(const LayerPass *pass) {
-    return (HaloCache){pass->stage->stale_rows, pass->reuse_halos};
-}
-
 static Tensor transform_then_aggregate(const LayerPass *pass, Finish finish) {
     Engine *engine = pass->engine;
     const Layer *layer = pass->layer;
@@ -27,7 +23,7 @@ static Tensor transform_then_aggregate(const LayerPass *pass, Finish finish) {
         finish.addend = out;
     }
     finish.bias = layer->neighbours.bias.value;
-    aggregate_forward(engine, out, stage->block, transformed, &finish, cache_of(pass));
+    aggregate_forward(engine, out, stage->block, transformed, &finish, pass->rows_halo);
     engine_give(engine, transformed);
     return out;
 }
@@ -44,7 +40,7 @@ Tensor linear_layer_forward(const LayerPass *pass, Finish finish) {
     if (stage->order == ORDER_AGGREGATE_FIRST) {
         kept->aggregated = engine_take(engine, stage->targets, layer->in);
         aggregate_forward(engine, kept->aggregated, stage->block, kept->input, NULL,
-                          cache_of(pass));
+                          pass->rows_halo);
     }
     Tensor out = layer_take_output(pass);
     Term terms[MAX_TERMS] = {
@@ -103,7 +99,7 @@ static Tensor undo_aggregate_first(const LayerPass *pass, Tensor gradient, const
     if (gate != NULL) {
         Finish finish = *gate;
         finish.addend = own;
-        aggregate_backward(engine, out, stage->block, aggregated, &finish);
+        aggregate_backward(engine, out, stage->block, aggregated, &finish, pass->gradients_halo);
     }
     engine_give(engine, aggregated);
     engine_give(engine, input);
@@ -117,6 +113,6 @@ Tensor linear_layer_backward(const LayerPass *pass, Tensor gradient, const Finis
     if (stage->order != ORDER_TRANSFORM_FIRST)
         return undo_aggregate_first(pass, gradient, gate);
     Tensor spread = engine_take(pass->engine, stage->sources, pass->layer->out);
-    aggregate_backward(pass->engine, spread, stage->block, gradient, NULL);
+    aggregate_backward(pass->engine, spread, stage->block, gradient, NULL, pass->gradients_halo);
     return linear_layer_undo_products(pass, spread, gradient, gate);
 }

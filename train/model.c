@@ -168,6 +168,7 @@ void model_build(Model *model, const Device *device, const ModelSpec *spec, int6
     for (int k = 0; k < model->layer_count; k++) {
         model->layers[k].in = k == 0 ? features : spec->hidden;
         model->layers[k].out = k == model->layer_count - 1 ? classes : spec->hidden;
+        model->layers[k].first_value = floats_declared(model);
         declare_layer(model, device, k);
     }
     model->trained = floats_declared(model);

@@ -50,6 +50,7 @@ typedef struct {
 typedef struct {
     LayerKind kind;
     int64_t in, out;
+    int64_t first_value;   /* of its parameters, in the flat tensors */
     Projection neighbours; /* of the aggregated rows */
     Projection own[MAX_TERMS - 1];
     int own_count; /* projections of a node's own row */

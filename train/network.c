@@ -8,6 +8,9 @@
 /* Site 0 is the input, k + 1 the output of layer k, and this plus k its attention. */
 static const uint64_t ATTENTION_SITES = UINT64_C(1) << 32;
 
+/* Fewer gradients wait for those of the next layer, since each message costs a latency. */
+enum { LEAST_SUM_VALUES = 1 << 12 };
+
 static Dropout dropout_at(const Network *network, uint64_t site, double rate) {
     return dropout_make(rate, random_at(network->dropout_key, site), network->plan->nodes);
 }
@@ -20,18 +23,27 @@ static Finish output_finish(const Network *network, int k) {
                     .dropout = dropout_at(network, k + 1, network->rates.hidden)};
 }
 
+static HaloMode halo_mode(const Network *network, uint64_t site, Tensor kept, bool reuse) {
+    return (HaloMode){kept,
+                      reuse && tensor_present(kept),
+                      {network->rounding.bits, random_at(network->rounding.key, site)}};
+}
+
 static LayerPass enter_layer(const Network *network, int k) {
     const Plan *plan = network->plan;
+    Stage *stage = &plan->stages[k];
     network->engine->layer = k;
-    return (LayerPass){network->engine,
-                       plan,
-                       &plan->model->layers[k],
-                       &plan->stages[k],
-                       network->training,
-                       network->reuse_halos,
-                       network->repeated,
-                       k == plan->model->layer_count - 1 ? TYPE_F32 : network->engine->rows_type,
-                       dropout_at(network, ATTENTION_SITES + k, network->rates.attention)};
+    return (LayerPass){
+        network->engine,
+        plan,
+        &plan->model->layers[k],
+        stage,
+        network->training,
+        halo_mode(network, 2 * (uint64_t)k, stage->stale_rows, network->reuse_rows),
+        halo_mode(network, 2 * (uint64_t)k + 1, stage->stale_gradients, network->reuse_gradients),
+        network->repeated,
+        k == plan->model->layer_count - 1 ? TYPE_F32 : network->engine->rows_type,
+        dropout_at(network, ATTENTION_SITES + k, network->rates.attention)};
 }
 
 Tensor network_forward(const Network *network) {
@@ -79,7 +91,9 @@ static void bias_gradients(const Device *device, const Layer *layer, Tensor grad
 }
 
 void network_backward(const Network *network, Tensor gradient) {
-    for (int k = network->plan->model->layer_count - 1; k >= 0; k--) {
+    const Model *model = network->plan->model;
+    int64_t unsent = model->trained + AFTER_SUM;
+    for (int k = model->layer_count - 1; k >= 0; k--) {
         LayerPass pass = enter_layer(network, k);
         if (pass.layer->norm.kind != NORM_NONE)
             norm_backward(&pass, gradient);
@@ -90,6 +104,13 @@ void network_backward(const Network *network, Tensor gradient) {
         const Finish *gate = k > 0 ? &through : NULL;
         gradient = pass.layer->kind == LAYER_GAT ? gat_layer_backward(&pass, gradient, gate)
                                                  : linear_layer_backward(&pass, gradient, gate);
+        /* These travel while the earlier layers are at work. */
+        int64_t first = pass.layer->first_value;
+        if (k == 0 || unsent - first >= LEAST_SUM_VALUES) {
+            engine_reduce_start(network->engine,
+                                tensor_columns(model->gradients, first, unsent - first));
+            unsent = first;
+        }
     }
     network->engine->layer = NO_LAYER;
 }

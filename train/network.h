@@ -15,13 +15,15 @@ typedef struct {
     bool training; /* keep what the backward pass needs */
     DropoutRates rates;
     uint64_t dropout_key; /* of this step */
-    bool reuse_halos;
-    bool repeated; /* this step has run before */
+    bool reuse_rows, reuse_gradients;
+    Rounding rounding; /* its key is this step's on this rank */
+    bool repeated;     /* this step has run before */
 } Network;
 
 /* Returns the logits, F32 [plan_outputs, classes], on loan from the workspace. */
 Tensor network_forward(const Network *network);
-/* From the logits' gradient, which it gives back, to this rank's share of the model's gradients. */
+/* From the logits' gradient, which it gives back, to the model's gradients. Starts their
+ * sums over the ranks, with that of the loss, which engine_reduce_finish ends. */
 void network_backward(const Network *network, Tensor gradient);
 
 #endif

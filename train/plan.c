@@ -52,10 +52,12 @@ static void choose_rows(Plan *plan, const RankGraph *graph, const PlanRequest *r
         plan->stages[k].sources = k == 0 ? order->count : plan->stages[k - 1].targets;
 }
 
-static void build_blocks(Plan *plan, const Device *device, const RankGraph *graph, bool training) {
+static void build_blocks(Plan *plan, const Device *device, const RankGraph *graph,
+                         const PlanRequest *request) {
     for (int k = 0; k < plan->model->layer_count; k++) {
         Stage *stage = &plan->stages[k];
-        BlockShape shape = {plan->model->layers[k].kind, stage->targets, stage->sources, training};
+        BlockShape shape = {plan->model->layers[k].kind, stage->targets, stage->sources,
+                            request->training, request->plain_halo};
         if (shape.kind == LAYER_DENSE)
             continue;
         if (stage->whole && plan->whole_block == NULL)
@@ -125,8 +127,9 @@ static void settle_stage(Plan *plan, int k, const Engine *engine, const RankGrap
     int64_t received = block != NULL ? block->apply.forward.columns : 0;
     int64_t size[SIZE_COUNT] = {stage->sources, stage->targets, 0, received};
     if (block != NULL)
-        size[ENTRIES] =
-            sparse_entries(&block->local.forward) + sparse_entries(&block->apply.forward);
+        size[ENTRIES] = sparse_entries(&block->local.forward) +
+                        sparse_entries(&block->apply.forward) +
+                        sparse_entries(&block->send.forward) - block->send.forward.rows;
     comm_sum_integers(size, SIZE_COUNT);
     stage->all_targets = size[TARGETS];
     stage->order = choose_order(plan, k, size, request);
@@ -135,6 +138,9 @@ static void settle_stage(Plan *plan, int k, const Engine *engine, const RankGrap
             stage->order == ORDER_TRANSFORM_FIRST ? layer->neighbours.weight.value.rows : layer->in;
         stage->stale_rows =
             device_tensor(device, tensor_packed(engine->rows_type, received, width));
+        if (request->stale_gradients && (k > 0 || stage->order == ORDER_TRANSFORM_FIRST))
+            stage->stale_gradients = device_tensor(
+                device, tensor_packed(engine->rows_type, block->send.forward.rows, width));
     }
     if (request->training && block != NULL && layer->kind == LAYER_GAT)
         stage->halo_nodes =
@@ -157,7 +163,7 @@ void plan_build(Plan *plan, Engine *engine, const Model *model, const RankGraph 
         choose_rows(plan, graph, request);
         upload_nodes(plan, &engine->device, &graph->shard);
     }
-    build_blocks(plan, &engine->device, graph, request->training);
+    build_blocks(plan, &engine->device, graph, request);
     for (int k = 0; k < model->layer_count; k++)
         settle_stage(plan, k, engine, graph, request);
 }
@@ -174,7 +180,7 @@ static void aggregate_features(void *context) {
         int64_t count = min_i64(CONSTANT_COLUMNS, plan->features.columns - first);
         aggregate_forward(pass->engine, tensor_columns(plan->aggregated_features, first, count),
                           plan->stages[0].block, tensor_columns(plan->features, first, count), NULL,
-                          (HaloCache){0});
+                          (HaloMode){0});
     }
 }
 
@@ -212,6 +218,7 @@ void plan_free(Plan *plan, const Device *device) {
         if (!stage->whole)
             block_free(stage->block, device);
         device_free(device, &stage->stale_rows);
+        device_free(device, &stage->stale_gradients);
         device_free(device, &stage->halo_nodes);
     }
     if (plan->lender == NULL) {

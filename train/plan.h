@@ -29,8 +29,8 @@ typedef struct {
     bool whole;               /* every node that the plan sees is a target */
     Block *block;             /* NULL for a dense layer */
     ProductOrder order;
-    Tensor stale_rows; /* see HaloCache */
-    Tensor halo_nodes; /* the block's */
+    Tensor stale_rows, stale_gradients; /* see HaloMode */
+    Tensor halo_nodes;                  /* the block's */
     Kept kept;
 } Stage;
 
@@ -39,7 +39,8 @@ typedef struct {
     const bool *wanted; /* [the shard's nodes]; NULL wants all */
     const bool *seen;   /* the same, where the graph has edges between these only */
     bool training;
-    bool stale;          /* keeps the rows that it receives */
+    bool stale, stale_gradients; /* keeps the rows, or the gradients, that it receives */
+    bool plain_halo;
     bool constant_input; /* runs many times on the very same features */
 } PlanRequest;
 

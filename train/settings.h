@@ -5,6 +5,8 @@
 #include "train/network.h"
 #include "train/optimizer.h"
 
+typedef enum { HALO_FULL, HALO_16, HALO_8, HALO_4 } HaloBits;
+
 typedef struct {
     ModelSpec model;
     OptimizerOptions optimizer;
@@ -20,7 +22,10 @@ typedef struct {
     unsigned metrics;             /* a bit for each Metric that is asked for */
     bool tune_threshold, save_gradients;
 
+    bool plain_halo;
     int64_t stale, stale_warmup;
+    bool stale_gradients;
+    int halo_bits; /* HaloBits */
     bool profile, no_fuse;
     const char *config;
 } TrainOptions;

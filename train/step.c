@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/log.h"
+#include "train/comm.h"
 #include "train/streams.h"
 
 /* With fp16 the loss is scaled so that a logit's gradient starts at up to 256. After an overflow
@@ -10,9 +11,15 @@
 static const double FIRST_GRADIENT = 0x1p8, LOWEST_GRADIENT = 0x1p-12, HIGHEST_GRADIENT = 0x1p15;
 enum { CALM_STEPS = 100 };
 
-static bool reuses_halos(const TrainOptions *options, int64_t epoch) {
-    return epoch > 1 && epoch > options->stale_warmup &&
-           (epoch - options->stale_warmup) % options->stale != 0;
+static const int HALO_BITS[] = {[HALO_FULL] = 0, [HALO_16] = 16, [HALO_8] = 8, [HALO_4] = 4};
+
+static void choose_reuse(Step *step) {
+    const TrainOptions *options = step->options;
+    int64_t since_warmup = step->epoch - options->stale_warmup;
+    step->reuses_rows =
+        step->has_stale_rows && since_warmup > 0 && since_warmup % options->stale != 0;
+    step->reuses_gradients = step->reuses_rows && step->stale_scale == step->loss_scale;
+    step->stale_scale = step->loss_scale;
 }
 
 static void step_pass(void *context) {
@@ -27,7 +34,11 @@ static void step_pass(void *context) {
         .training = true,
         .rates = options->dropout,
         .dropout_key = random_at(stream_key(options->seed, STREAM_DROPOUT), step->epoch),
-        .reuse_halos = reuses_halos(options, step->epoch),
+        .reuse_rows = step->reuses_rows,
+        .reuse_gradients = step->reuses_gradients,
+        .rounding = {HALO_BITS[options->halo_bits],
+                     random_at(random_at(stream_key(options->seed, STREAM_ROUNDING), step->epoch),
+                               comm_rank())},
         .repeated = step->repeated,
     };
     engine_enter(engine, PHASE_FORWARD);
@@ -52,10 +63,9 @@ static void step_pass(void *context) {
     engine_enter(engine, PHASE_BACKWARD);
     network_backward(&network, gradient);
     engine_enter(engine, PHASE_ALL_REDUCE);
-    Tensor shared = tensor_columns(model->gradients, 0, model->trained + AFTER_SUM);
-    shared.stride = shared.columns;
-    engine_all_reduce(engine, shared);
+    engine_reduce_finish(engine);
     engine_enter(engine, PHASE_OPTIMIZER);
+    Tensor shared = tensor_columns(model->gradients, 0, model->trained + AFTER_SUM);
     if (step->loss_scale != 1)
         ops_blend(device, shared, (float)(1 / step->loss_scale), shared, 0);
     optimizer_step(&step->optimizer, device, model, step->epoch);
@@ -90,7 +100,9 @@ double step_take(Step *step, int64_t epoch) {
         step->calm_steps = 0;
     }
     step->epoch = epoch;
+    step->has_stale_rows &= epoch > 1;
     for (step->repeated = false;; step->repeated = true) {
+        choose_reuse(step);
         engine_run(step->engine, &step->ledger, step_pass, step);
         if (isfinite(step->results[AFTER_SQUARE_NORM]) || !isfinite(step->results[AFTER_LOSS]))
             break;
@@ -101,6 +113,7 @@ double step_take(Step *step, int64_t epoch) {
         log_detail("epoch %lld: fp16 gradients overflowed; repeating it with the loss scaled by %g",
                    (long long)epoch, step->loss_scale);
     }
+    step->has_stale_rows = true;
     if (scales && ++step->calm_steps % CALM_STEPS == 0 &&
         step->loss_scale < HIGHEST_GRADIENT * unit)
         step->loss_scale *= 2;

@@ -19,6 +19,9 @@ typedef struct {
     double loss_scale;  /* keeps fp16 gradients clear of underflow; else 1 */
     int64_t calm_steps; /* since that last changed */
     bool repeated;
+    bool has_stale_rows; /* the plan's have been filled; else the next step exchanges */
+    double stale_scale;  /* the loss scale in the plan's stale gradients */
+    bool reuses_rows, reuses_gradients; /* in this step */
     float results[AFTER_GRADIENTS];
 } Step;
 

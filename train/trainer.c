@@ -99,9 +99,12 @@ static Status make_plans(Trainer *trainer) {
                             .seen = inductive.seen,
                             .training = true,
                             .stale = options->stale > 1,
+                            .stale_gradients = options->stale_gradients,
+                            .plain_halo = options->plain_halo,
                             .constant_input = options->dropout.input == 0};
     PlanRequest evaluation = {.name = "evaluation",
                               .wanted = trainer->targets.evaluated,
+                              .plain_halo = options->plain_halo,
                               .constant_input = training.constant_input};
     plan_build(&trainer->training, engine, &trainer->model,
                options->inductive ? &inductive.graph : graph, &training, NULL);

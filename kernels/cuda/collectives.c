@@ -63,7 +63,8 @@ static void end(void) {
     CUDA(cudaEventRecord(nccl.arrived, nccl.stream));
 }
 
-static void exchange_finish(void *state) {
+/* The stream keeps the order, so the last to start ends last. */
+static void await_arrival(void *state) {
     (void)state;
     CUDA(cudaStreamWaitEvent(gpu.stream, nccl.arrived, 0));
 }
@@ -89,17 +90,17 @@ static void exchange_start(void *state, const Exchange *exchange) {
     end();
 }
 
-static void exchange_poll(void *state) {
+static void poll_messages(void *state) {
     (void)state; /* NCCL moves on without the host */
 }
 
 /* The bytes are those of a ring, since NCCL does not tell. */
-static int64_t all_reduce(void *state, Tensor values) {
+static int64_t reduce_start(void *state, Tensor values) {
+    (void)state;
     begin();
     NCCL(ncclAllReduce(values.data, values.data, (size_t)values.columns, ncclFloat32, ncclSum,
                        nccl.comm, nccl.stream));
     end();
-    exchange_finish(state);
     return 2 * values.columns * (int64_t)sizeof(float) * (nccl.ranks - 1) / nccl.ranks;
 }
 
@@ -114,7 +115,7 @@ static void all_gather(void *state, Tensor mine, const int64_t *starts, Tensor a
                                nccl.stream));
     }
     end();
-    exchange_finish(state);
+    await_arrival(state);
 }
 
 static void close_nccl(void *state) {
@@ -154,9 +155,10 @@ Transport collectives_open(const NcclId *id, int rank, int ranks, double timeout
     gpu.watch = watch;
     return (Transport){.name = "NCCL",
                        .exchange_start = exchange_start,
-                       .exchange_poll = exchange_poll,
-                       .exchange_finish = exchange_finish,
-                       .all_reduce = all_reduce,
+                       .exchange_finish = await_arrival,
+                       .reduce_start = reduce_start,
+                       .reduce_finish = await_arrival,
+                       .poll = poll_messages,
                        .all_gather = all_gather,
                        .close = close_nccl};
 }

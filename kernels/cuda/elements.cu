@@ -1,4 +1,4 @@
-/* The kernels in which each element stands alone. */
+/* The kernels in which each element stands alone, or nearly. */
 #include "kernels/cuda/kernel.cuh"
 
 KERNEL finish_kernel(const FinishJob job) {
@@ -43,6 +43,62 @@ KERNEL blend_kernel(const BlendJob job) {
 
 void launch_blend(BlendJob job, cudaStream_t stream) {
     LAUNCH_THREADS(blend_kernel, job.out.columns, stream, job);
+}
+
+DEVICE Levels row_levels(const Tensor &rows, int64_t row, int bits) {
+    float lowest = INFINITY, highest = -INFINITY;
+    FOR_EACH_LANE(column, 0, rows.columns) {
+        float value = load(rows, row, column);
+        lowest = fminf(lowest, value);
+        highest = isfinite(value) ? fmaxf(highest, value) : INFINITY;
+    }
+    lowest = -warp_max(-lowest);
+    highest = warp_max(highest);
+    return levels_spanning(isfinite(highest) ? lowest : 0, highest, bits);
+}
+
+/* A lane takes two columns, which with 4 bits share a byte. */
+KERNEL pack_kernel(const PackJob job) {
+    int bits = job.rounding.bits;
+    FOR_EACH_WARP(row, job.rows.rows) {
+        uint8_t *out = &at<uint8_t>(job.packed, row);
+        Levels levels = bits < 16 ? row_levels(job.rows, row, bits) : Levels{};
+        if (bits < 16 && lane_number() == 0)
+            levels_store(out, levels);
+        out += bits < 16 ? ROUNDING_HEADER_BYTES : 0;
+        uint64_t key = random_at(job.rounding.key, row);
+        FOR_EACH_LANE(pair, 0, (job.rows.columns + 1) / 2) {
+            uint32_t codes = 0;
+            int used = 0;
+            for (int64_t column = 2 * pair; used < 2 * bits && column < job.rows.columns;
+                 column++) {
+                float value = load(job.rows, row, column);
+                uint32_t noise = rounding_noise(key, (uint32_t)column);
+                codes |= (bits < 16 ? levels_choose(levels, bits, value, noise)
+                                    : rounding_narrow(value, noise))
+                         << used;
+                used += bits;
+            }
+            for (int byte = 0; 8 * byte < used; byte++)
+                out[pair * bits / 4 + byte] = (uint8_t)(codes >> 8 * byte);
+        }
+    }
+}
+
+void launch_pack(PackJob job, cudaStream_t stream) {
+    LAUNCH_WARPS(pack_kernel, job.rows.rows, stream, job);
+}
+
+KERNEL unpack_kernel(const PackJob job) {
+    FOR_EACH_THREAD(i, job.rows.rows * job.rows.columns) {
+        int64_t row = i / job.rows.columns, column = i % job.rows.columns;
+        store(job.rows, row, column,
+              rounding_unpack(&at<uint8_t>(job.packed, row), job.rounding.bits, column));
+    }
+}
+
+void launch_unpack(PackJob job, cudaStream_t stream) {
+    LAUNCH_THREADS(unpack_kernel, job.rows.rows * job.rows.columns, stream, job);
 }
 
 KERNEL adam_kernel(const AdamStep step) {

@@ -43,9 +43,16 @@ typedef struct {
     float out_share, input_share;
 } BlendJob;
 
+typedef struct {
+    Tensor packed, rows;
+    Rounding rounding;
+} PackJob;
+
 void launch_finish(FinishJob job, cudaStream_t stream);
 void launch_scatter(ScatterJob job, cudaStream_t stream);
 void launch_blend(BlendJob job, cudaStream_t stream);
+void launch_pack(PackJob job, cudaStream_t stream);
+void launch_unpack(PackJob job, cudaStream_t stream);
 void launch_adam(AdamStep job, cudaStream_t stream);
 
 /* statistics.cu */

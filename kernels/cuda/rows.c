@@ -75,6 +75,14 @@ void cuda_normalize_backward(Tensor input, const Norm *norm, const NormGradients
     RUN_KERNEL(launch_normalize_backward, job);
 }
 
+void cuda_pack(Tensor packed, Tensor rows, Rounding rounding) {
+    RUN_KERNEL(launch_pack, (PackJob){packed, rows, rounding});
+}
+
+void cuda_unpack(Tensor rows, Tensor packed, int bits) {
+    RUN_KERNEL(launch_unpack, (PackJob){packed, rows, {.bits = bits}});
+}
+
 void cuda_loss(const Loss *loss) {
     RUN_KERNEL(launch_loss, *loss);
 }

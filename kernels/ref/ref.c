@@ -287,6 +287,45 @@ static void ref_adam(const AdamStep *step) {
     }
 }
 
+static Levels row_levels(Tensor rows, int64_t row, int bits) {
+    float lowest = INFINITY, highest = -INFINITY;
+    for (int64_t column = 0; column < rows.columns; column++) {
+        float value = (float)element(rows, row, column);
+        if (!isfinite(value))
+            return levels_spanning(0, INFINITY, bits);
+        lowest = fminf(lowest, value);
+        highest = fmaxf(highest, value);
+    }
+    return levels_spanning(lowest, highest, bits);
+}
+
+static void ref_pack(Tensor packed, Tensor rows, Rounding rounding) {
+    int bits = rounding.bits;
+    for (int64_t row = 0; row < rows.rows; row++) {
+        uint8_t *out = memset(host_row(packed, row), 0, (size_t)packed.columns);
+        Levels levels = bits < 16 ? row_levels(rows, row, bits) : (Levels){0};
+        if (bits < 16) {
+            levels_store(out, levels);
+            out += ROUNDING_HEADER_BYTES;
+        }
+        for (int64_t column = 0; column < rows.columns; column++) {
+            float value = (float)element(rows, row, column);
+            uint32_t noise = rounding_noise(random_at(rounding.key, row), (uint32_t)column);
+            uint32_t code = bits < 16 ? levels_choose(levels, bits, value, noise)
+                                      : rounding_narrow(value, noise);
+            out[column * bits / 8] |= (uint8_t)(code << column * bits % 8);
+            if (bits == 16)
+                out[2 * column + 1] = (uint8_t)(code >> 8);
+        }
+    }
+}
+
+static void ref_unpack(Tensor rows, Tensor packed, int bits) {
+    for (int64_t row = 0; row < rows.rows; row++)
+        for (int64_t column = 0; column < rows.columns; column++)
+            element_set(rows, row, column, rounding_unpack(host_row(packed, row), bits, column));
+}
+
 const Backend REF_BACKEND = {
     .device = "cpu",
     .kernels = "ref",
@@ -307,6 +346,8 @@ const Backend REF_BACKEND = {
     .attend = ref_attend,
     .attend_backward_targets = ref_attend_backward_targets,
     .attend_backward_sources = ref_attend_backward_sources,
+    .pack = ref_pack,
+    .unpack = ref_unpack,
     .loss = ref_loss,
     .classify = ref_classify,
     .tally = host_tally,

@@ -44,6 +44,16 @@ static void case_upload_rows(Trial *trial) {
     free(rows);
 }
 
+static void case_rounding(Trial *trial) {
+    static const int BITS[] = {16, 8, 4};
+    Rounding rounding = {DRAW_FROM(trial, BITS), trial->key};
+    Tensor out = any_output(trial);
+    Tensor rows = fill(trial, blank(trial, out.type, out.rows, out.columns), -3, 5, 0.2F);
+    Tensor packed = blank(trial, TYPE_I8, out.rows, rounding_row_bytes(rounding.bits, out.columns));
+    ops_pack(&trial->device, packed, rows, rounding);
+    ops_unpack(&trial->device, out, packed, rounding.bits);
+}
+
 static void case_moments(Trial *trial) {
     int64_t sums = 1 + draw(trial, 2);
     Tensor out = blank(trial, TYPE_F32, sums, draw_width(trial));
@@ -198,6 +208,7 @@ static const TrialCase MAP_CASES[] = {
     {"map", case_map, .seeds = 60, .streamed_seeds = 60},
     {"map in place", case_map_in_place, .seeds = 10, .streamed_seeds = 10},
     {"upload rows", case_upload_rows, .seeds = 20},
+    {"rounding", case_rounding, .seeds = 30},
     {"large map", case_large_map, .seeds = 1, .large = true},
 };
 

@@ -96,7 +96,7 @@ static void a_short_or_long_message_fails_the_transport(void **state) {
     transport->name = "NCCL";
     transport->exchange_start = exchange_start;
     transport->all_gather = all_gather;
-    transport->all_reduce = all_reduce;
+    transport->reduce_start = all_reduce;
     for (surplus_rows = -1; surplus_rows <= 1; surplus_rows++) {
         check_transport(&check);
         expect_groups(surplus_rows == 0 ? 3 : 0, surplus_rows == 0 ? 0 : 3);

@@ -20,6 +20,8 @@
 #define cpu_attend FOR_ISA(cpu_attend)
 #define cpu_attend_backward_targets FOR_ISA(cpu_attend_backward_targets)
 #define cpu_attend_backward_sources FOR_ISA(cpu_attend_backward_sources)
+#define cpu_pack FOR_ISA(cpu_pack)
+#define cpu_unpack FOR_ISA(cpu_unpack)
 #define cpu_loss FOR_ISA(cpu_loss)
 #define cpu_classify FOR_ISA(cpu_classify)
 #define cpu_adam FOR_ISA(cpu_adam)
@@ -63,6 +65,8 @@ void cpu_attend_backward_targets(const Attention *attention, const AttentionSide
                                  const AttentionGradients *gradients);
 void cpu_attend_backward_sources(Tensor out, const Attention *attention, const AttentionSide *side,
                                  const AttentionGradients *gradients, Poll poll);
+void cpu_pack(Tensor packed, Tensor rows, Rounding rounding);
+void cpu_unpack(Tensor rows, Tensor packed, int bits);
 void cpu_loss(const Loss *loss);
 void cpu_classify(Tensor out, Tensor logits, Tensor picks, Tensor thresholds);
 void cpu_adam(const AdamStep *step);
