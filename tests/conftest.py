@@ -60,6 +60,14 @@ class Halograph:
             "PRTE_MCA_prte_tmpdir_base": str(scratch),
             # After a failure the launcher would wait a second, twice, for ranks that have ended.
             "OMPI_MCA_odls_base_sigkill_timeout": "0",
+            # A job would spend a quarter of its time on finding devices, on loading parts of MPI
+            # that one host does not use, and on sharing what its few ranks can each keep.
+            "HWLOC_PLUGINS_PATH": os.devnull,
+            "HWLOC_COMPONENTS": "-linuxio,-pci,-x86",
+            "OMPI_MCA_osc": "^monitoring,pt2pt,rdma,sm,ucx",
+            "OMPI_MCA_coll": "basic,libnbc,self,tuned",
+            "OMPI_MCA_rtc_hwloc_vmhole": "none",
+            "PMIX_MCA_gds": "hash",
         }
 
     def start(self, *args, ranks=None, env=None, cwd=None, launcher=(), **streams):
