@@ -18,9 +18,14 @@ BUILD ?= build/sanitize
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 VECTOR_LEVEL := -O1
 # A report needs only lines, which compile sooner than variables.
-CFLAGS ?= -O2 -g1
+CFLAGS ?= -O1 -g1
 # Tests start the program thousands of times. This spares each start a quarter of its page faults.
-QUICK_START := -no-pie $(if $(findstring clang,$(shell $(CC) --version)),,-static-libubsan)
+QUICK_START := -no-pie
+ifeq ($(findstring clang,$(shell $(CC) --version)),)
+QUICK_START += -static-libubsan
+# Allocating registers loop by loop takes long among so many checks.
+VECTOR_LEVEL += -fira-region=one
+endif
 else
 BUILD ?= build
 VECTOR_LEVEL := -O3
