@@ -34,13 +34,13 @@ pytest_count() {
     tail -n 1 "$log" | grep -oE "[0-9]+ ($1)" | awk '{ sum += $1 } END { print sum + 0 }'
 }
 
-# The units fill the gaps that pytest's workers leave as they wait for their programs.
 for unit in "$@"; do
     timeout --foreground 600 "$unit" >"$unit.log" 2>&1
     echo $? >"$unit.status"
 done &
 
-HALOGRAPH=$build/halograph "${PYTHON:-python3}" -m pytest -n 2 -q --color=no tests | tee "$log"
+# Workers often wait for a launcher or the disk, so three keep two cores busy.
+HALOGRAPH=$build/halograph "${PYTHON:-python3}" -m pytest -n 3 -q --color=no tests | tee "$log"
 tally "${PIPESTATUS[0]}" "$(pytest_count passed)" "$(pytest_count 'failed|error')"
 wait
 
