@@ -5,8 +5,9 @@
 #define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 #define MUST_CHECK __attribute__((warn_unused_result))
 
-/* The values are the program's exit statuses. */
-typedef enum { STATUS_OK = 0, STATUS_FAILED = 1, STATUS_BAD_INPUT = 2 } Status;
+/* The values are the program's exit statuses. A stop on request is no error, but is handed up like
+ * one, with a message. */
+typedef enum { STATUS_OK = 0, STATUS_FAILED = 1, STATUS_BAD_INPUT = 2, STATUS_STOPPED = 75 } Status;
 
 enum { ERROR_MESSAGE_BYTES = 2048 };
 

@@ -37,6 +37,13 @@ bool path_is_folder(const char *path) {
     return stat(path, &entry) == 0 && S_ISDIR(entry.st_mode);
 }
 
+bool folder_holds(const char *folder, const char *name) {
+    char *path = path_join(folder, name);
+    bool exists = path_exists(path);
+    free(path);
+    return exists;
+}
+
 Status file_read_all(const char *path, char **bytes, int64_t *size) {
     enum { STEP_BYTES = 4096 };
     *bytes = NULL;

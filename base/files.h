@@ -14,6 +14,7 @@ char *path_join(const char *folder, const char *name);
 char *path_parent(const char *path);
 bool path_exists(const char *path);
 bool path_is_folder(const char *path);
+bool folder_holds(const char *folder, const char *name);
 
 /* The caller frees *bytes, which has a NUL after its end. */
 MUST_CHECK Status file_read_all(const char *path, char **bytes, int64_t *size);

@@ -62,9 +62,9 @@ void output_abandon_all(void) {
             give_up_claim(claims);
 }
 
-static void end_on_signal(int number) {
+void output_end_by_signal(int number) {
     /* The writing thread must stand still while its draft is removed. */
-    if (!pthread_equal(pthread_self(), claiming_thread)) {
+    if (claims && !pthread_equal(pthread_self(), claiming_thread)) {
         pthread_kill(claiming_thread, number);
         return;
     }
@@ -85,7 +85,7 @@ static sigset_t ending_signals(void) {
 static void catch_signals(void) {
     claiming_thread = pthread_self();
     struct sigaction action = {
-        .sa_handler = end_on_signal, .sa_mask = ending_signals(), .sa_flags = SA_RESTART};
+        .sa_handler = output_end_by_signal, .sa_mask = ending_signals(), .sa_flags = SA_RESTART};
     for (int i = 0; i < COUNT_OF(ENDING_SIGNALS); i++) {
         struct sigaction current;
         REQUIRE(sigaction(ENDING_SIGNALS[i], NULL, &current) == 0);

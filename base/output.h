@@ -31,5 +31,7 @@ MUST_CHECK Status output_publish(Output *output);
 void output_release(Output *output);
 /* For a process about to die: removes what is unfinished. Safe in a signal handler. */
 void output_abandon_all(void);
+/* For a handler of one's own: does that, and lets the signal end the process. */
+void output_end_by_signal(int number);
 
 #endif

@@ -114,6 +114,7 @@ static _Noreturn void solve_in_child(Problem *problem, Solution *solution, pid_t
         if (sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_IGN)
             (void)signal(number, SIG_DFL);
     }
+    (void)signal(SIGUSR1, SIG_IGN); /* a warning to the whole job, which the parent acts on */
     pthread_sigmask(SIG_SETMASK, mask, NULL);
 #ifdef __linux__
     prctl(PR_SET_PDEATHSIG, SIGKILL);

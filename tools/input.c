@@ -5,12 +5,18 @@
 #include "base/numbers.h"
 #include "partition/partition.h"
 
+InputFiles input_files(const Input *input) {
+    const ImportOptions *tables = input->import->values;
+    return (InputFiles){{input->path, tables->edges, tables->nodes, tables->features,
+                         tables->labels, tables->split, tables->train, tables->val, tables->test}};
+}
+
 Status input_claim_output(const Input *input, const char *other_input, const OutputOptions *options,
                           bool is_folder, bool (*is_ours)(const char *path), Output **output) {
-    const ImportOptions *tables = input->import->values;
-    const char *inputs[] = {input->path,      other_input,    tables->edges, tables->nodes,
-                            tables->features, tables->labels, tables->split, tables->train,
-                            tables->val,      tables->test};
+    InputFiles files = input_files(input);
+    const char *inputs[INPUT_FILE_COUNT + 1] = {other_input};
+    for (int i = 0; i < INPUT_FILE_COUNT; i++)
+        inputs[i + 1] = files.paths[i];
     OutputRequest request = {.path = options->path,
                              .is_folder = is_folder,
                              .force = options->force,
@@ -79,19 +85,23 @@ bool input_is_parts(const Input *input) {
     return input->path && parts_is_set(input->path);
 }
 
+Status input_partition(Dataset *dataset, int parts, const char *folder) {
+    char *path = path_join(folder, INPUT_PARTS_NAME);
+    PartitionOptions options = {.parts = parts, .format = PART_FORMAT_CSR};
+    Status status = folder_create(path);
+    if (status == STATUS_OK)
+        status = partition_write(dataset, &options, path, NULL);
+    free(path);
+    return status;
+}
+
 Status input_make_parts(const Input *input, int parts, const char *folder) {
     if (input_is_parts(input))
         return refuse_import_options(input, "a partition set");
     Dataset dataset;
-    char *path = path_join(folder, INPUT_PARTS_NAME);
     Status status = input_open_dataset(input, folder, &dataset);
     if (status == STATUS_OK)
-        status = folder_create(path);
-    if (status == STATUS_OK) {
-        PartitionOptions options = {.parts = parts, .format = PART_FORMAT_CSR};
-        status = partition_write(&dataset, &options, path, NULL);
-    }
+        status = input_partition(&dataset, parts, folder);
     dataset_free(&dataset);
-    free(path);
     return status;
 }

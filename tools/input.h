@@ -16,6 +16,17 @@ typedef struct {
     const OptionValues *import; /* IMPORT_OPTIONS as parsed */
 } Input;
 
+enum { INPUT_FILE_COUNT = 9 };
+
+typedef struct {
+    const char *paths[INPUT_FILE_COUNT]; /* the operand, then the tables; NULL where not given */
+} InputFiles;
+
+InputFiles input_files(const Input *input);
+/* Of import's options and the files' names, sizes and times: while it stays the same, so does the
+ * data. Empty where that cannot be told, and for a partition set. */
+Fingerprint input_stamp(const Input *input);
+
 /* Claims the output, which may be none of the input's files, nor `other_input` (may be NULL). */
 MUST_CHECK Status input_claim_output(const Input *input, const char *other_input,
                                      const OutputOptions *options, bool is_folder,
@@ -30,5 +41,7 @@ bool input_is_parts(const Input *input);
 /* Leaves a partition set as it is, and turns anything else into `folder`/parts with `parts` parts.
  * Refuses a missing input, and import's options where nothing is imported. */
 MUST_CHECK Status input_make_parts(const Input *input, int parts, const char *folder);
+/* The second of those stages alone. */
+MUST_CHECK Status input_partition(Dataset *dataset, int parts, const char *folder);
 
 #endif

@@ -7,6 +7,7 @@
 #include "base/numbers.h"
 #include "train/comm.h"
 #include "train/cores.h"
+#include "train/stop.h"
 
 static const Option MACHINE_TABLE[] = {
     {"device", OPTION_CHOICE, offsetof(MachineOptions, device), "NAME", "auto",
@@ -28,8 +29,7 @@ static const Option MACHINE_TABLE[] = {
 
 const OptionGroup MACHINE_OPTIONS = {"Machine", MACHINE_TABLE, COUNT_OF(MACHINE_TABLE)};
 
-/* Returns rank 0's text on every rank. */
-static char *share_text(const char *text) {
+char *job_share_text(const char *text) {
     int64_t size = comm_rank() == 0 ? (int64_t)strlen(text) + 1 : 0;
     comm_broadcast(&size, sizeof size);
     char *copy = comm_rank() == 0 ? text_copy(text) : NEW_ARRAY(char, size);
@@ -43,7 +43,7 @@ Status job_check_same_options(const OptionValues *set) {
     options_to_json(set, json);
     json_end_object(json);
     const char *own = json_text(json);
-    char *first = share_text(own);
+    char *first = job_share_text(own);
     size_t line = 0;
     for (size_t at = 0; own[at] == first[at] && own[at] != '\0'; at++)
         line = own[at] == ' ' && at == line ? at + 1 : own[at] == '\n' ? at + 1 : line;
@@ -66,29 +66,44 @@ Status job_start(Job *job, const char *other_input, bool is_folder,
     TRY(comm_agree(first ? input_claim_output(&job->input, other_input, &job->destination,
                                               is_folder, is_ours, &job->output)
                          : STATUS_OK));
-    job->draft = share_text(first ? output_draft_path(job->output) : "");
+    job->draft = job_share_text(first ? output_draft_path(job->output) : "");
     return STATUS_OK;
 }
 
 typedef struct {
-    const Job *job;
+    Status (*work)(void *context);
+    void *context;
     Status status;
-} Stages;
+} Errand;
 
-static void run_stages(void *context) {
-    Stages *stages = context;
-    const Job *job = stages->job;
+static void run_errand(void *context) {
+    Errand *errand = context;
+    errand->status = errand->work(errand->context);
+    /* A SIGTERM to all of a job's processes reaches that of METIS too, which it ends. */
+    if (errand->status == STATUS_FAILED && (stop_signals() & WISH_SIGTERM)) {
+        error_record("stopped by SIGTERM while preparing the data (%s); run the same command with "
+                     "--resume to go on",
+                     error_message());
+        errand->status = STATUS_STOPPED;
+    }
+}
+
+Status job_run_on_first(Status (*work)(void *context), void *context) {
+    Errand errand = {work, context, STATUS_OK};
+    if (comm_rank() == 0)
+        cores_borrow_all(run_errand, &errand);
+    return comm_agree(errand.status);
+}
+
+static Status run_stages(void *context) {
+    const Job *job = context;
     if (!input_is_parts(&job->input))
-        stages->status = folder_create(job->draft);
-    if (stages->status == STATUS_OK)
-        stages->status = input_make_parts(&job->input, comm_size(), job->draft);
+        TRY(folder_create(job->draft));
+    return input_make_parts(&job->input, comm_size(), job->draft);
 }
 
 Status job_make_parts(Job *job) {
-    Stages stages = {job, STATUS_OK};
-    if (comm_rank() == 0)
-        cores_borrow_all(run_stages, &stages);
-    TRY(comm_agree(stages.status));
+    TRY(job_run_on_first(run_stages, job));
     bool given = input_is_parts(&job->input);
     comm_broadcast(&given, sizeof given);
     job->parts_path = given ? text_copy(job->input.path) : path_join(job->draft, INPUT_PARTS_NAME);

@@ -26,6 +26,10 @@ MUST_CHECK Status job_check_same_options(const OptionValues *set);
 /* Opens the engine and claims the output, which must not be `other_input` (may be NULL). */
 MUST_CHECK Status job_start(Job *job, const char *other_input, bool is_folder,
                             bool (*is_ours)(const char *path));
+/* Rank 0 does the work, with all the cores of its host, while the others sleep. */
+MUST_CHECK Status job_run_on_first(Status (*work)(void *context), void *context);
+/* Returns rank 0's text on every rank. The caller frees it. */
+char *job_share_text(const char *text);
 /* Sets parts_path. Where the input is no partition set, one is made in a folder at `draft`. */
 MUST_CHECK Status job_make_parts(Job *job);
 MUST_CHECK Status job_publish(Job *job);

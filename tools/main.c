@@ -13,6 +13,7 @@
 #include "tools/spelling.h"
 #include "train/comm.h"
 #include "train/cores.h"
+#include "train/stop.h"
 
 static const Command *const COMMANDS[] = {&IMPORT_COMMAND, &SYNTH_COMMAND,   &PARTITION_COMMAND,
                                           &TRAIN_COMMAND,  &PREDICT_COMMAND, &INFO_COMMAND,
@@ -57,7 +58,8 @@ static void print_overview(void) {
                              "halograph partition graph.h5 --parts 2 -o graph.parts\n"
                              "mpirun -n 2 halograph train graph.parts -o run\n"
                              "halograph predict graph.parts --from run -o predictions.csv");
-    puts("\nExit status: 0 done, 1 failed while running, 2 bad usage or bad input.");
+    puts("\nExit status: 0 done, 1 failed while running, 2 bad usage or bad input,\n"
+         "75 stopped early on request, and can be resumed.");
 }
 
 static void print_command_help(const Command *command) {
@@ -114,7 +116,9 @@ static Status report(Status status) {
     progress_end();
     if (status == STATUS_OK)
         status = console_check_stdout();
-    if (status != STATUS_OK)
+    if (status == STATUS_STOPPED)
+        log_info("%s", error_message());
+    else if (status != STATUS_OK)
         log_error("%s", error_message());
     Status closed = log_close_file();
     if (status != STATUS_OK || closed == STATUS_OK)
@@ -131,6 +135,8 @@ int main(int argc, char **argv) {
 
     const Command *command = argc > 1 ? find_command(argv[1]) : NULL;
     if (command && command->collective && !asks_for_help(argc, argv)) {
+        if (command == &TRAIN_COMMAND)
+            stop_listen();
         comm_start();
         Status status = report(command->run(argc - 1, argv + 1));
         comm_stop();

@@ -1,142 +1,87 @@
 #include "tools/run_report.h"
 
 #include <math.h>
-#include <string.h>
-#include <yajl/yajl_tree.h>
 
 #include "base/files.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "train/run_folder.h"
-
-enum { MAX_DEPTH = 32 };
-
-/* The accessors accept any value, and NULL, and give a neutral result where the type is wrong. */
-
-static yajl_val member(yajl_val object, const char *key) {
-    const char *path[] = {key, NULL};
-    return YAJL_IS_OBJECT(object) ? yajl_tree_get(object, path, yajl_t_any) : NULL;
-}
-
-static double number_of(yajl_val value) {
-    return YAJL_IS_DOUBLE(value) ? YAJL_GET_DOUBLE(value) : NAN;
-}
-
-static int64_t integer_of(yajl_val value) {
-    return YAJL_IS_INTEGER(value) ? YAJL_GET_INTEGER(value) : 0;
-}
-
-static const char *text_of(yajl_val value) {
-    if (YAJL_IS_STRING(value))
-        return value->u.string;
-    return YAJL_IS_NUMBER(value) ? YAJL_GET_NUMBER(value) : "unknown";
-}
-
-static size_t child_count(yajl_val value) {
-    if (YAJL_IS_OBJECT(value))
-        return value->u.object.len;
-    return YAJL_IS_ARRAY(value) ? value->u.array.len : 0;
-}
-
-static yajl_val child(yajl_val value, size_t index) {
-    return YAJL_IS_OBJECT(value) ? value->u.object.values[index] : value->u.array.values[index];
-}
-
-static bool is_shallow(yajl_val value, int depth) {
-    for (size_t i = 0; i < child_count(value); i++)
-        if (depth == 0 || !is_shallow(child(value, i), depth - 1))
-            return false;
-    return true;
-}
-
-static bool holds(const char *folder, const char *name) {
-    char *path = path_join(folder, name);
-    bool exists = path_exists(path);
-    free(path);
-    return exists;
-}
-
-static Status read_text(const char *folder, const char *name, char **text, int64_t *size) {
-    char *path = path_join(folder, name);
-    Status status = file_read_all(path, text, size);
-    free(path);
-    return status;
-}
-
-static Status fail_damaged(const char *folder, const char *name, const char *fault) {
-    char *path = path_join(folder, name);
-    error_record("%s is damaged, or halograph did not write it: %s; restore it, or train again",
-                 path, fault);
-    free(path);
-    return STATUS_BAD_INPUT;
-}
-
-/* The caller frees *object, also after a failure. */
-static Status read_object(const char *folder, const char *name, yajl_val *object) {
-    char *text = NULL;
-    int64_t size = 0;
-    TRY(read_text(folder, name, &text, &size));
-    *object = (int64_t)strlen(text) == size ? yajl_tree_parse(text, NULL, 0) : NULL;
-    free(text);
-    if (!YAJL_IS_OBJECT(*object) || !is_shallow(*object, MAX_DEPTH))
-        return fail_damaged(folder, name, "it is not one whole JSON object");
-    return STATUS_OK;
-}
+#include "train/checkpoint.h"
 
 typedef struct {
     yajl_val marker;
     yajl_val summary; /* NULL in an unfinished run */
     int64_t epochs_done;
+    /* Of an unfinished run. With several seeds, the checkpoint is that of the first not done. */
+    int64_t seeds_done;
+    int64_t checkpoint_epoch; /* -1 without one */
 } RunRecord;
 
 /* A line that is still being written has no newline yet, and does not count. */
 static Status count_epochs(const char *folder, int64_t *epochs) {
-    if (!holds(folder, METRICS_FILE_NAME))
+    if (!folder_holds(folder, METRICS_FILE_NAME))
         return STATUS_OK;
-    char *text = NULL;
+    char *path = path_join(folder, METRICS_FILE_NAME), *text = NULL;
     int64_t size = 0;
-    TRY(read_text(folder, METRICS_FILE_NAME, &text, &size));
+    Status status = file_read_all(path, &text, &size);
+    free(path);
+    TRY(status);
     for (int64_t i = 0; i < size; i++)
         *epochs += text[i] == '\n';
     free(text);
     return STATUS_OK;
 }
 
+static Status read_checkpoint_epoch(const char *folder, int64_t *epoch) {
+    CheckpointHeader header = {.epoch = -1};
+    Status status = checkpoint_exists(folder) ? checkpoint_read_header(folder, &header) : STATUS_OK;
+    free(header.options);
+    *epoch = header.epoch;
+    return status;
+}
+
+static Status find_checkpoint(const char *folder, RunRecord *run) {
+    yajl_val options = tree_member(run->marker, "options");
+    int64_t first_seed = tree_integer(tree_member(options, "seed"));
+    Status status = read_checkpoint_epoch(folder, &run->checkpoint_epoch);
+    for (bool done = true; done && status == STATUS_OK; run->seeds_done += done) {
+        char *seed = run_folder_seed_path(folder, first_seed + run->seeds_done);
+        yajl_val summary = NULL;
+        if (folder_holds(seed, SUMMARY_FILE_NAME))
+            status = run_folder_read_summary(seed, &summary);
+        done = summary_spans(summary, tree_integer(tree_member(options, "epochs")));
+        if (status == STATUS_OK && !done && checkpoint_exists(seed))
+            status = read_checkpoint_epoch(seed, &run->checkpoint_epoch);
+        yajl_tree_free(summary);
+        free(seed);
+    }
+    return status;
+}
+
 static Status read_run(const char *folder, RunRecord *run) {
-    TRY(read_object(folder, RUN_MARKER_NAME, &run->marker));
-    int64_t version = integer_of(member(run->marker, "format_version"));
-    if (strcmp(text_of(member(run->marker, "halograph_format")), "run") != 0 || version < 1)
-        return fail_damaged(folder, RUN_MARKER_NAME, "it does not name the format of a run");
-    if (version > RUN_FORMAT_VERSION)
-        return FAIL_INPUT("%s is a run of format version %s, and this halograph reads up to "
-                          "version %d; use a newer halograph",
-                          folder, text_count(version).text, RUN_FORMAT_VERSION);
-    if (!holds(folder, SUMMARY_FILE_NAME))
-        return count_epochs(folder, &run->epochs_done);
-    TRY(read_object(folder, SUMMARY_FILE_NAME, &run->summary));
-    if (!YAJL_IS_INTEGER(member(run->summary, "best_epoch")) &&
-        !YAJL_IS_INTEGER(member(run->summary, "runs")))
-        return fail_damaged(folder, SUMMARY_FILE_NAME, "it has no 'best_epoch'");
-    return STATUS_OK;
+    TRY(run_folder_read_marker(folder, &run->marker));
+    if (folder_holds(folder, SUMMARY_FILE_NAME))
+        return run_folder_read_summary(folder, &run->summary);
+    TRY(count_epochs(folder, &run->epochs_done));
+    return find_checkpoint(folder, run);
 }
 
 static void copy_value(Json *json, const char *key, yajl_val value) {
     if (YAJL_IS_OBJECT(value)) {
         json_begin_object(json, key);
-        for (size_t i = 0; i < child_count(value); i++)
-            copy_value(json, value->u.object.keys[i], child(value, i));
+        for (size_t i = 0; i < tree_child_count(value); i++)
+            copy_value(json, value->u.object.keys[i], tree_child(value, i));
         json_end_object(json);
     } else if (YAJL_IS_ARRAY(value)) {
         json_begin_array(json, key);
-        for (size_t i = 0; i < child_count(value); i++)
-            copy_value(json, NULL, child(value, i));
+        for (size_t i = 0; i < tree_child_count(value); i++)
+            copy_value(json, NULL, tree_child(value, i));
         json_end_array(json);
     } else if (YAJL_IS_STRING(value)) {
-        json_string(json, key, text_of(value));
+        json_string(json, key, tree_text(value));
     } else if (YAJL_IS_INTEGER(value)) {
-        json_integer(json, key, integer_of(value));
+        json_integer(json, key, tree_integer(value));
     } else if (YAJL_IS_NUMBER(value)) {
-        json_number(json, key, number_of(value));
+        json_number(json, key, tree_number(value));
     } else if (YAJL_IS_TRUE(value) || YAJL_IS_FALSE(value)) {
         json_bool(json, key, YAJL_IS_TRUE(value));
     } else {
@@ -148,23 +93,29 @@ static void report_json(const RunRecord *run, Json *json) {
     json_bool(json, "finished", run->summary != NULL);
     if (!run->summary) {
         json_integer(json, "epochs", run->epochs_done);
-        copy_value(json, "options", member(run->marker, "options"));
-        copy_value(json, "version", member(run->marker, "version"));
+        if (run->checkpoint_epoch >= 0)
+            json_integer(json, "checkpoint_epoch", run->checkpoint_epoch);
+        else
+            json_null(json, "checkpoint_epoch");
+        if (tree_integer(tree_member(tree_member(run->marker, "options"), "runs")) > 1)
+            json_integer(json, "seeds_done", run->seeds_done);
+        copy_value(json, "options", tree_member(run->marker, "options"));
+        copy_value(json, "version", tree_member(run->marker, "version"));
     }
-    for (size_t i = 0; i < child_count(run->summary); i++)
-        copy_value(json, run->summary->u.object.keys[i], child(run->summary, i));
+    for (size_t i = 0; i < tree_child_count(run->summary); i++)
+        copy_value(json, run->summary->u.object.keys[i], tree_child(run->summary, i));
 }
 
 static void print_scores(yajl_val summary, const char *split) {
-    yajl_val scores = member(summary, split);
+    yajl_val scores = tree_member(summary, split);
     if (!YAJL_IS_OBJECT(scores)) {
         log_result("%-13sno nodes", split);
         return;
     }
     char *line = text_format("%-13s", split);
-    for (size_t i = 0; i < child_count(scores); i++) {
+    for (size_t i = 0; i < tree_child_count(scores); i++) {
         char *longer = text_format("%s%s%s %.4f", line, i > 0 ? ", " : "", scores->u.object.keys[i],
-                                   number_of(child(scores, i)));
+                                   tree_number(tree_child(scores, i)));
         free(line);
         line = longer;
     }
@@ -178,50 +129,57 @@ static void print_splits(yajl_val scores) {
 }
 
 static void print_seeds(yajl_val summary) {
-    log_result("mean of %s seeds", text_of(member(summary, "runs")));
-    print_splits(member(summary, "mean"));
-    if (integer_of(member(summary, "runs")) > 1) {
+    log_result("mean of %s seeds", tree_text(tree_member(summary, "runs")));
+    print_splits(tree_member(summary, "mean"));
+    if (tree_integer(tree_member(summary, "runs")) > 1) {
         log_result("deviation");
-        print_splits(member(summary, "deviation"));
+        print_splits(tree_member(summary, "deviation"));
     }
-    log_result("fingerprint  %s", text_of(member(summary, "fingerprint")));
+    log_result("fingerprint  %s", tree_text(tree_member(summary, "fingerprint")));
 }
 
 static void print_summary(yajl_val summary) {
     log_result("epochs       %s; the model and the scores are those of epoch %s",
-               text_of(member(summary, "epochs")), text_of(member(summary, "best_epoch")));
+               tree_text(tree_member(summary, "epochs")),
+               tree_text(tree_member(summary, "best_epoch")));
     print_splits(summary);
-    log_result("ranks        %s", text_of(member(summary, "ranks")));
-    log_result("threads      %s", text_of(member(summary, "threads")));
-    double seconds = number_of(member(summary, "epoch_seconds")), peak = 0;
+    log_result("ranks        %s", tree_text(tree_member(summary, "ranks")));
+    log_result("threads      %s", tree_text(tree_member(summary, "threads")));
+    double seconds = tree_number(tree_member(summary, "epoch_seconds")), peak = 0;
     if (seconds > 0)
         log_result("epoch time   %s", text_seconds(seconds).text);
-    yajl_val peaks = member(summary, "peak_rss_mb");
-    for (size_t i = 0; i < child_count(peaks); i++)
-        peak = fmax(peak, number_of(child(peaks, i)));
+    yajl_val peaks = tree_member(summary, "peak_rss_mb");
+    for (size_t i = 0; i < tree_child_count(peaks); i++)
+        peak = fmax(peak, tree_number(tree_child(peaks, i)));
     log_result("peak memory  %.0f MB on the largest rank", peak);
-    log_result("fingerprint  %s", text_of(member(summary, "fingerprint")));
+    log_result("fingerprint  %s", tree_text(tree_member(summary, "fingerprint")));
 }
 
 static void print_run(const RunRecord *run) {
-    yajl_val options = member(run->marker, "options");
-    log_result("model        %s, %s layers, width %s", text_of(member(options, "model")),
-               text_of(member(options, "layers")), text_of(member(options, "hidden")));
-    if (member(run->summary, "runs"))
+    yajl_val options = tree_member(run->marker, "options");
+    log_result("model        %s, %s layers, width %s", tree_text(tree_member(options, "model")),
+               tree_text(tree_member(options, "layers")),
+               tree_text(tree_member(options, "hidden")));
+    if (tree_member(run->summary, "runs"))
         print_seeds(run->summary);
     else if (run->summary)
         print_summary(run->summary);
-    else if (integer_of(member(options, "runs")) > 1)
-        log_result("unfinished   not all %s seeds are done; it is still running, or was stopped",
-                   text_of(member(options, "runs")));
+    else if (tree_integer(tree_member(options, "runs")) > 1)
+        log_result("unfinished   %s of %s seeds done; it is still running, or was stopped",
+                   text_count(run->seeds_done).text, tree_text(tree_member(options, "runs")));
     else
         log_result("unfinished   %s of %s epochs done; it is still running, or was stopped",
-                   text_count(run->epochs_done).text, text_of(member(options, "epochs")));
-    log_result("version      %s", text_of(member(run->marker, "version")));
+                   text_count(run->epochs_done).text, tree_text(tree_member(options, "epochs")));
+    if (!run->summary && run->checkpoint_epoch >= 0)
+        log_result("checkpoint   of epoch %s; the same train command with --resume goes on from it",
+                   text_count(run->checkpoint_epoch).text);
+    else if (!run->summary)
+        log_result("checkpoint   none yet");
+    log_result("version      %s", tree_text(tree_member(run->marker, "version")));
 }
 
 bool run_report_applies(const char *folder) {
-    return holds(folder, RUN_MARKER_NAME);
+    return folder_holds(folder, RUN_MARKER_NAME);
 }
 
 Status run_report(const char *folder, Json *json) {

@@ -1,6 +1,8 @@
+#include "base/log.h"
 #include "base/numbers.h"
 #include "base/timer.h"
-#include "tools/job.h"
+#include "tools/resume.h"
+#include "tools/run_report.h"
 #include "tools/train_options.h"
 #include "train/comm.h"
 #include "train/runs.h"
@@ -20,19 +22,58 @@ static void write_options(const void *context, Json *json) {
             options_to_json(&line->sets[set], json);
 }
 
+/* With --resume the claim is on a run that may exist, and resume_examine decides on its fate. */
+static Status claim(Job *job, const TrainOptions *options) {
+    if (options->resume && job->destination.force)
+        return FAIL_INPUT("--resume goes on with a run, and --force replaces it; keep one");
+    job->destination.force |= options->resume;
+    Status status = job_start(job, options->init, true, run_folder_is_run);
+    if (status != STATUS_OK && text_ends_with(error_message(), "add --force to replace it"))
+        error_record("%s, or --resume to go on with it", error_message());
+    return status;
+}
+
 /* The folder appears, and an old one goes, only once the input has proved good. */
-static Status train(Job *job, TrainOptions *options, bool by_seed, RunFolder *folder,
-                    Trainer **trainer) {
-    double start = timer_now();
-    TRY(job_start(job, options->init, true, run_folder_is_run));
+static Status start_run(Job *job, const TrainOptions *options, const RunFolder *folder,
+                        Trainer **trainer) {
     TRY(comm_agree(comm_rank() == 0 ? run_folder_check_contents(folder->path) : STATUS_OK));
-    job->machine.threads = job->engine.threads;
     TRY(run_folder_start(folder, job->draft));
     engine_announce(&job->engine);
     TRY(job_make_parts(job));
     TRY(trainer_new(&job->engine, options, job->parts_path, job_data_name(job), trainer));
-    TRY(job_publish(job));
-    if (by_seed)
+    return job_publish(job);
+}
+
+static Status reenter_run(Job *job, const TrainOptions *options, RunFolder *folder,
+                          Trainer **trainer) {
+    folder->reentered = true;
+    TRY(run_folder_reopen_logs(folder));
+    engine_announce(&job->engine);
+    TRY(trainer_new(&job->engine, options, job->parts_path, job_data_name(job), trainer));
+    return resume_keep_stages(job);
+}
+
+static Status report_finished(const RunFolder *folder) {
+    log_info("%s is finished already; a higher --epochs would train on", folder->path);
+    return comm_agree(comm_rank() == 0 ? run_report(folder->path, NULL) : STATUS_OK);
+}
+
+static Status train(Job *job, const OptionValues *training, RunFolder *folder, Trainer **trainer) {
+    TrainOptions *options = training->values;
+    double start = timer_now();
+    TRY(claim(job, options));
+    job->machine.threads = job->engine.threads;
+    if (comm_rank() == 0)
+        folder->input_stamp = input_stamp(&job->input);
+    Resumption resumption = {.kind = RESUME_AFRESH};
+    if (options->resume)
+        TRY(resume_examine(job, folder, training, &resumption));
+    if (resumption.kind == RESUME_FINISHED)
+        return report_finished(folder);
+    options->has_checkpoint = resumption.has_checkpoint;
+    TRY(resumption.kind == RESUME_IN_PLACE ? reenter_run(job, options, folder, trainer)
+                                           : start_run(job, options, folder, trainer));
+    if (options_given(training, "runs"))
         return runs_train(*trainer, options, folder, timer_now() - start);
     Summary summary;
     Status status = trainer_run(*trainer, folder, timer_now() - start, &summary);
@@ -66,9 +107,8 @@ static Status run_train(int argc, char **argv) {
     CommandLine line = {&job.input, sets};
     RunFolder folder = {.path = job.destination.path, .options = {write_options, &line}};
     Trainer *trainer = NULL;
-    bool by_seed = options_given(&sets[SET_TRAIN], "runs");
     if (status == STATUS_OK)
-        status = run_folder_finish(train(&job, &options, by_seed, &folder, &trainer));
+        status = run_folder_finish(train(&job, &sets[SET_TRAIN], &folder, &trainer));
     trainer_free(trainer);
     job_free(&job);
     options_free(sets, SET_COUNT);

@@ -4,6 +4,7 @@
 #include "train/features.h"
 #include "train/metrics.h"
 #include "train/settings.h"
+#include "train/stop.h"
 
 #define FIELD(name) offsetof(TrainOptions, name)
 #define RATE .low = 0, .high = 1, .open_high = true
@@ -74,6 +75,14 @@ static const Option TABLE[] = {
      "train N seeds from --seed on, into RUN/seed-K, and report mean and deviation", .low = 1,
      .high = 100000},
     {"init", OPTION_TEXT, FIELD(init), "RUN", .help = "start from the weights of another run"},
+    {"resume", OPTION_FLAG, FIELD(resume),
+     .help = "go on from RUN's checkpoint, or start afresh where it has none"},
+    {"checkpoint-every", OPTION_INTEGER, FIELD(checkpoint_every), "N",
+     .help = "epochs between checkpoints (default: one every 10 minutes)", .low = 1,
+     .high = INT32_MAX},
+    {"time-limit", OPTION_TEXT, FIELD(time_limit), "TIME",
+     .help = "write a checkpoint and end with status 75 before the job has run this long: seconds, "
+             "or as 1:30:00"},
 
     {"eval-every", OPTION_INTEGER, FIELD(eval_every), "N", "10",
      "epochs between evaluations; the last epoch always has one", .low = 1, .high = INT32_MAX},
@@ -115,7 +124,9 @@ static const char *const CACHED_GCN_DEFAULTS[][2] = {
 };
 
 Status train_options_resolve(OptionValues *set, const MachineOptions *machine) {
-    const TrainOptions *options = set->values;
+    TrainOptions *options = set->values;
+    if (options->time_limit != NULL)
+        TRY(stop_parse_time_limit(options->time_limit, &options->time_limit_seconds));
     for (int i = 0; options->model.kind == MODEL_CACHED_GCN && i < COUNT_OF(CACHED_GCN_DEFAULTS);
          i++)
         options_default(set, CACHED_GCN_DEFAULTS[i][0], CACHED_GCN_DEFAULTS[i][1]);

@@ -61,7 +61,7 @@ Scores confusion_scores(const Confusion *confusion, LabelKind kind) {
     return scores;
 }
 
-static const char *metric_name(int metric) {
+const char *metric_name(int metric) {
     return metric < METRIC_TUNED_ACCURACY ? METRIC_NAMES[metric]
                                           : TUNED_NAMES[metric - METRIC_TUNED_ACCURACY];
 }

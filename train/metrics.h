@@ -18,6 +18,7 @@ typedef enum {
     METRIC_COUNT
 } Metric;
 extern const char *const METRIC_NAMES[]; /* of those before the tuned ones; ends with NULL */
+const char *metric_name(int metric);     /* of any */
 
 /* Sets of metrics. */
 #define METRIC_BIT(metric) (1U << (metric))

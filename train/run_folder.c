@@ -12,6 +12,19 @@
 #include "data/predictions.h"
 #include "train/comm.h"
 
+/* As file_draft_path names them. */
+static const char DRAFT_PATTERN[] = "*.[0-9]*.unfinished";
+
+char *options_record_text(const OptionsRecord *options) {
+    Json *json = json_new(false);
+    json_begin_object(json, NULL);
+    options->write(options->context, json);
+    json_end_object(json);
+    char *text = text_copy(json_text(json));
+    json_free(json);
+    return text;
+}
+
 /* Ends an open object, writes it to a file in `place`, and frees it. */
 static Status write_described(const RunFolder *folder, const char *place, const char *name,
                               Json *json) {
@@ -32,6 +45,8 @@ static Status write_marker(const RunFolder *folder, const char *place) {
     json_begin_object(json, NULL);
     json_string(json, "halograph_format", "run");
     json_integer(json, "format_version", RUN_FORMAT_VERSION);
+    if (folder->input_stamp.text[0] != '\0')
+        json_string(json, "input_stamp", folder->input_stamp.text);
     return write_described(folder, place, RUN_MARKER_NAME, json);
 }
 
@@ -41,10 +56,8 @@ Status run_folder_write_summary(const RunFolder *folder, const Fingerprint *fing
     return write_described(folder, folder->path, SUMMARY_FILE_NAME, json);
 }
 
-static Status open_files(const RunFolder *folder, const char *draft) {
-    if (comm_rank() == 0)
-        TRY(write_marker(folder, draft));
-    char *path = text_format("%s/rank-%d.log", draft, comm_rank());
+static Status open_log(const char *place) {
+    char *path = text_format("%s/rank-%d.log", place, comm_rank());
     Status status = log_open_file(path);
     free(path);
     if (status != STATUS_OK && comm_rank() > 0)
@@ -54,7 +67,33 @@ static Status open_files(const RunFolder *folder, const char *draft) {
 }
 
 Status run_folder_start(const RunFolder *folder, const char *draft) {
-    return comm_agree(open_files(folder, draft));
+    Status status = comm_rank() == 0 ? write_marker(folder, draft) : STATUS_OK;
+    return comm_agree(status == STATUS_OK ? open_log(draft) : status);
+}
+
+Status run_folder_reopen_logs(const RunFolder *folder) {
+    return comm_agree(open_log(folder->path));
+}
+
+/* The summary goes before the options change, so that it never passes for that of a longer run. */
+static Status mark_unfinished(const RunFolder *folder) {
+    StringList names = {0};
+    Status status = folder_list(folder->path, &names);
+    for (int64_t i = 0; i < names.count && status == STATUS_OK; i++) {
+        const char *name = strings_at(&names, i);
+        char *path = path_join(folder->path, name);
+        if (strcmp(name, SUMMARY_FILE_NAME) == 0 ||
+            (fnmatch(DRAFT_PATTERN, name, 0) == 0 && !path_is_folder(path)))
+            status = path_remove(path);
+        free(path);
+    }
+    strings_free(&names);
+    TRY(status);
+    return write_marker(folder, folder->path);
+}
+
+Status run_folder_reenter(const RunFolder *folder) {
+    return comm_agree(comm_rank() == 0 ? mark_unfinished(folder) : STATUS_OK);
 }
 
 Status run_folder_start_seed(const RunFolder *folder) {
@@ -75,8 +114,12 @@ Status run_folder_open_metrics(RunFolder *folder) {
     if (comm_rank() > 0)
         return STATUS_OK;
     char *path = path_join(folder->path, METRICS_FILE_NAME);
-    folder->metrics = fopen(path, "we");
-    Status status = folder->metrics != NULL ? STATUS_OK : metrics_failure(folder);
+    bool has_history = folder->history.size > 0;
+    Status status = has_history ? file_write_text(path, folder->history.text) : STATUS_OK;
+    if (status == STATUS_OK) {
+        folder->metrics = fopen(path, has_history ? "ae" : "we");
+        status = folder->metrics != NULL ? STATUS_OK : metrics_failure(folder);
+    }
     free(path);
     return status;
 }
@@ -85,7 +128,16 @@ Status run_folder_close_metrics(RunFolder *folder, Status status) {
     if (folder->metrics != NULL && fclose(folder->metrics) != 0 && status == STATUS_OK)
         status = metrics_failure(folder);
     folder->metrics = NULL;
+    free(folder->history.text);
+    folder->history = (History){0};
     return status;
+}
+
+static void history_add(History *history, const char *line) {
+    history->settled = history->size;
+    history->size += (int64_t)strlen(line);
+    history->text = memory_reserve(history->text, &history->capacity, history->size + 1, 1);
+    memcpy(history->text + history->settled, line, strlen(line) + 1);
 }
 
 Status run_folder_add_epoch(RunFolder *folder, const EpochRecord *record) {
@@ -102,10 +154,55 @@ Status run_folder_add_epoch(RunFolder *folder, const EpochRecord *record) {
     if (record->evaluated)
         scores_to_json(record->scores, json);
     json_end_object(json);
+    history_add(&folder->history, json_text(json));
     bool written = fputs(json_text(json), folder->metrics) >= 0 && fflush(folder->metrics) == 0;
     Status status = written ? STATUS_OK : metrics_failure(folder);
     json_free(json);
     return status;
+}
+
+static Status fail_damaged(const char *folder, const char *name, const char *fault) {
+    char *path = path_join(folder, name);
+    error_record("%s is damaged, or halograph did not write it: %s; restore it, or train again",
+                 path, fault);
+    free(path);
+    return STATUS_BAD_INPUT;
+}
+
+static Status read_object(const char *folder, const char *name, yajl_val *object) {
+    char *path = path_join(folder, name), *text = NULL;
+    int64_t size = 0;
+    Status status = file_read_all(path, &text, &size);
+    free(path);
+    TRY(status);
+    *object = tree_parse_object(text, size);
+    free(text);
+    return *object != NULL ? STATUS_OK
+                           : fail_damaged(folder, name, "it is not one whole JSON object");
+}
+
+Status run_folder_read_marker(const char *path, yajl_val *marker) {
+    TRY(read_object(path, RUN_MARKER_NAME, marker));
+    int64_t version = tree_integer(tree_member(*marker, "format_version"));
+    if (strcmp(tree_text(tree_member(*marker, "halograph_format")), "run") != 0 || version < 1)
+        return fail_damaged(path, RUN_MARKER_NAME, "it does not name the format of a run");
+    if (version > RUN_FORMAT_VERSION)
+        return FAIL_INPUT("%s is a run of format version %s, and this halograph reads up to "
+                          "version %d; use a newer halograph",
+                          path, text_count(version).text, RUN_FORMAT_VERSION);
+    return STATUS_OK;
+}
+
+Status run_folder_read_summary(const char *path, yajl_val *summary) {
+    TRY(read_object(path, SUMMARY_FILE_NAME, summary));
+    if (!YAJL_IS_INTEGER(tree_member(*summary, "best_epoch")) &&
+        !YAJL_IS_INTEGER(tree_member(*summary, "runs")))
+        return fail_damaged(path, SUMMARY_FILE_NAME, "it has no 'best_epoch'");
+    return STATUS_OK;
+}
+
+char *run_folder_seed_path(const char *run, int64_t seed) {
+    return text_format("%s/" SEED_FOLDER_PREFIX "%lld", run, (long long)seed);
 }
 
 bool run_folder_is_run(const char *path) {
@@ -119,15 +216,25 @@ bool run_folder_is_run(const char *path) {
 }
 
 static bool belongs_to_run(const char *name, const char *path) {
-    static const char *const PATTERNS[] = {
-        RUN_MARKER_NAME, METRICS_FILE_NAME, SUMMARY_FILE_NAME, MODEL_FILE_NAME,
-        "classes.csv",   "gradients.h5",    "profile.csv",     "trace.json",
-        "dataset.h5",    "parts",           "rank-[0-9]*.log", (SEED_FOLDER_PREFIX "[0-9]*")};
+    static const char *const PATTERNS[] = {RUN_MARKER_NAME,
+                                           METRICS_FILE_NAME,
+                                           SUMMARY_FILE_NAME,
+                                           MODEL_FILE_NAME,
+                                           CHECKPOINT_FILE_NAME,
+                                           "classes.csv",
+                                           "gradients.h5",
+                                           "profile.csv",
+                                           "trace.json",
+                                           "dataset.h5",
+                                           "parts",
+                                           "rank-[0-9]*.log",
+                                           (SEED_FOLDER_PREFIX "[0-9]*")};
     for (int i = 0; i < COUNT_OF(PATTERNS); i++)
         if (fnmatch(PATTERNS[i], name, 0) == 0)
             return true;
     /* Hidden files are drafts, or a file manager's. */
-    return !path_is_folder(path) && (name[0] == '.' || predictions_is_file(path));
+    return !path_is_folder(path) &&
+           (name[0] == '.' || fnmatch(DRAFT_PATTERN, name, 0) == 0 || predictions_is_file(path));
 }
 
 Status run_folder_check_contents(const char *path) {

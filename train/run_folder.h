@@ -4,12 +4,14 @@
 
 #include <stdio.h>
 
+#include "base/json_tree.h"
 #include "train/metrics.h"
 
 #define RUN_MARKER_NAME "run.json"
 #define METRICS_FILE_NAME "metrics.jsonl"
 #define SUMMARY_FILE_NAME "summary.json"
 #define MODEL_FILE_NAME "model.h5"
+#define CHECKPOINT_FILE_NAME "checkpoint.h5"
 #define SEED_FOLDER_PREFIX "seed-"
 
 enum { RUN_FORMAT_VERSION = 1 };
@@ -20,10 +22,23 @@ typedef struct {
     const void *context;
 } OptionsRecord;
 
+/* They make one object. The caller frees the text. */
+char *options_record_text(const OptionsRecord *options);
+
+/* The lines of metrics.jsonl, which a checkpoint keeps: the file is made anew from them. */
+typedef struct {
+    char *text;
+    int64_t size, capacity;
+    int64_t settled; /* the bytes before the line of the latest epoch */
+} History;
+
 typedef struct {
     const char *path; /* where it is once it is published */
     OptionsRecord options;
-    FILE *metrics; /* on rank 0 */
+    Fingerprint input_stamp; /* of the files that its dataset and parts come from, or empty */
+    bool reentered;          /* an earlier job made it */
+    FILE *metrics;           /* on rank 0 */
+    History history;         /* likewise, while the metrics are open */
 } RunFolder;
 
 typedef struct {
@@ -37,19 +52,29 @@ typedef struct {
 /* Marks `draft` as a run, and opens the logs there. They stay open when the draft is renamed.
  * Collective. */
 MUST_CHECK Status run_folder_start(const RunFolder *folder, const char *draft);
+/* Opens the logs of an earlier job's run, to add to them. Collective. */
+MUST_CHECK Status run_folder_reopen_logs(const RunFolder *folder);
+/* Makes it an unfinished run with this job's options, and clears away drafts. Collective. */
+MUST_CHECK Status run_folder_reenter(const RunFolder *folder);
 /* Makes and marks a seed's folder, which has no logs. Collective. */
 MUST_CHECK Status run_folder_start_seed(const RunFolder *folder);
 /* Returns `status` unless that is OK and closing the logs fails. Collective. */
 MUST_CHECK Status run_folder_finish(Status status);
 
 /* The rest is local. The metrics calls do nothing but on rank 0. */
+/* The file starts with the history. */
 MUST_CHECK Status run_folder_open_metrics(RunFolder *folder);
 MUST_CHECK Status run_folder_add_epoch(RunFolder *folder, const EpochRecord *record);
-/* Returns `status` unless that is OK and closing fails. */
+/* Frees the history. Returns `status` unless that is OK and closing fails. */
 MUST_CHECK Status run_folder_close_metrics(RunFolder *folder, Status status);
 /* Ends an open object with the fingerprint, version and options, writes it, and frees it. */
 MUST_CHECK Status run_folder_write_summary(const RunFolder *folder, const Fingerprint *fingerprint,
                                            Json *json);
+/* Both refuse a damaged file. The caller frees the tree, also after a failure. */
+MUST_CHECK Status run_folder_read_marker(const char *path, yajl_val *marker);
+MUST_CHECK Status run_folder_read_summary(const char *path, yajl_val *summary);
+/* The caller frees the result. */
+char *run_folder_seed_path(const char *run, int64_t seed);
 bool run_folder_is_run(const char *path);
 /* Refuses a run that holds something of the user's, which replacing it would destroy. */
 MUST_CHECK Status run_folder_check_contents(const char *path);

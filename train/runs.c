@@ -1,7 +1,9 @@
 #include "train/runs.h"
 
 #include <math.h>
+#include <string.h>
 
+#include "base/files.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "train/comm.h"
@@ -44,18 +46,54 @@ static Status write_spread(const RunFolder *folder, const TrainOptions *options,
     return run_folder_write_summary(folder, fingerprint, json);
 }
 
-static Status train_seed(Trainer *trainer, int64_t seed, const RunFolder *parent,
-                         double preparation_seconds, Summary *summary) {
-    char *path = text_format("%s/" SEED_FOLDER_PREFIX "%lld", parent->path, (long long)seed);
-    RunFolder folder = {.path = path, .options = parent->options};
-    log_info("seed %lld", (long long)seed);
-    Status status = run_folder_start_seed(&folder);
-    if (status == STATUS_OK)
-        status = trainer_run(trainer, &folder, preparation_seconds, summary);
-    if (status == STATUS_OK)
-        summary_print_scores(summary, seed);
-    free(path);
+typedef struct {
+    bool begun, done; /* by an earlier job */
+    SplitScores scores;
+} SeedState;
+
+static void scores_from_summary(yajl_val summary, const Targets *targets, SplitScores scores) {
+    for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
+        scores[split].nodes = targets->nodes[split];
+        for (Metric metric = METRIC_LOSS; metric < METRIC_COUNT; metric++) {
+            yajl_val value =
+                tree_member(tree_member(summary, split_name(split)), metric_name(metric));
+            scores[split].reported |= value != NULL ? METRIC_BIT(metric) : 0;
+            scores[split].values[metric] = tree_number(value);
+        }
+    }
+}
+
+static Status examine_seed(const Trainer *trainer, const char *path, int64_t epochs,
+                           SeedState *seed) {
+    seed->begun = path_is_folder(path);
+    if (!folder_holds(path, SUMMARY_FILE_NAME))
+        return STATUS_OK;
+    yajl_val summary = NULL;
+    Status status = run_folder_read_summary(path, &summary);
+    seed->done = summary_spans(summary, epochs);
+    scores_from_summary(summary, trainer_targets(trainer), seed->scores);
+    yajl_tree_free(summary);
     return status;
+}
+
+/* `summary` is left as it is where an earlier job has done the seed. */
+static Status train_seed(Trainer *trainer, const TrainOptions *options, RunFolder *folder,
+                         double preparation_seconds, Summary *summary, SplitScores scores) {
+    SeedState seed = {0};
+    TRY(comm_agree(comm_rank() == 0 ? examine_seed(trainer, folder->path, options->epochs, &seed)
+                                    : STATUS_OK));
+    comm_broadcast(&seed, sizeof seed);
+    log_info("seed %lld%s", (long long)options->seed, seed.done ? " is done already" : "");
+    if (!seed.done) {
+        folder->reentered = seed.begun;
+        if (!seed.begun)
+            TRY(run_folder_start_seed(folder));
+        summary_free(summary);
+        TRY(trainer_run(trainer, folder, preparation_seconds, summary));
+        summary_print_scores(summary, options->seed);
+    }
+    memcpy(scores, seed.done ? seed.scores : summary->best, sizeof seed.scores);
+    return STATUS_OK;
 }
 
 Status runs_train(Trainer *trainer, TrainOptions *options, const RunFolder *folder,
@@ -63,26 +101,29 @@ Status runs_train(Trainer *trainer, TrainOptions *options, const RunFolder *fold
     const TrainOptions given = *options;
     SplitScores *runs = NEW_ZEROED(SplitScores, given.runs);
     Summary last = {0};
-    Status status = STATUS_OK;
+    Status status = folder->reentered ? run_folder_reenter(folder) : STATUS_OK;
     options->runs = 1;
     for (int64_t run = 0; run < given.runs && status == STATUS_OK; run++) {
-        summary_free(&last);
         options->seed = given.seed + run;
-        status = train_seed(trainer, options->seed, folder, preparation_seconds, &last);
-        for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
-            runs[run][split] = last.best[split];
+        char *path = run_folder_seed_path(folder->path, options->seed);
+        RunFolder seed = {.path = path, .options = folder->options};
+        status = train_seed(trainer, options, &seed, preparation_seconds, &last, runs[run]);
+        free(path);
     }
     *options = given;
 
     SplitScores mean = {0}, deviation = {0};
     find_spread(runs, given.runs, mean, deviation);
     if (status == STATUS_OK)
-        status = comm_agree(comm_rank() == 0
-                                ? write_spread(folder, options, &last.fingerprint, mean, deviation)
-                                : STATUS_OK);
-    if (status == STATUS_OK) {
+        status = comm_agree(
+            comm_rank() == 0
+                ? write_spread(folder, options, trainer_fingerprint(trainer), mean, deviation)
+                : STATUS_OK);
+    if (status == STATUS_OK && last.peak_bytes != NULL) {
         log_result("the last seed's costs");
         summary_print_costs(&last);
+    }
+    if (status == STATUS_OK) {
         log_result("mean and deviation over %lld seed%s", (long long)given.runs,
                    given.runs > 1 ? "s" : "");
         score_table_print(mean, deviation);

@@ -5,8 +5,8 @@
 #include "train/trainer.h"
 
 /* Trains options->runs seeds, each in a run folder of its own inside `folder`, then writes and
- * prints their mean and deviation. `options` are the trainer's. Collective, with the same status on
- * every rank. */
+ * prints their mean and deviation. Seeds that an earlier job finished are kept. `options` are the
+ * trainer's. Collective, with the same status on every rank. */
 MUST_CHECK Status runs_train(Trainer *trainer, TrainOptions *options, const RunFolder *folder,
                              double preparation_seconds);
 

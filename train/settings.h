@@ -26,6 +26,13 @@ typedef struct {
     int64_t stale, stale_warmup;
     bool stale_gradients;
     int halo_bits; /* HaloBits */
+
+    bool resume;
+    bool has_checkpoint;      /* to resume from, so that `init` is not needed */
+    int64_t checkpoint_every; /* 0 goes by the clock */
+    const char *time_limit;   /* as typed, or NULL */
+    double time_limit_seconds;
+
     bool profile, no_fuse;
     const char *config;
 } TrainOptions;

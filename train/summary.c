@@ -34,15 +34,51 @@ static int64_t *from_each_rank(int64_t own) {
     return all;
 }
 
+void summary_inherit_costs(Summary *summary, const RankCosts *costs, int64_t ranks) {
+    RankCosts *own = &summary->inherited;
+    *own = ranks == comm_size() ? costs[comm_rank()] : (RankCosts){0};
+    for (int64_t rank = 0; ranks != comm_size() && rank < ranks; rank++) {
+        for (Phase phase = PHASE_OTHER; phase < PHASE_COUNT; phase++) {
+            own->seconds[phase] += costs[rank].seconds[phase] / (double)ranks;
+            own->entries[phase] += comm_rank() == 0 ? costs[rank].entries[phase] : 0;
+        }
+    }
+}
+
+static RankCosts own_costs(const Summary *summary, const Engine *engine) {
+    const Accelerator *accelerator = engine->device.backend->accelerator;
+    RankCosts costs = summary->inherited;
+    costs.peak_bytes = fmax(costs.peak_bytes, (double)memory_peak_bytes());
+    if (accelerator != NULL)
+        costs.peak_device_bytes = fmax(costs.peak_device_bytes, (double)accelerator->peak_bytes());
+    for (Phase phase = PHASE_OTHER; phase < PHASE_COUNT; phase++) {
+        costs.seconds[phase] += engine->clock.seconds[phase];
+        costs.entries[phase] += (double)engine->clock.entries[phase];
+    }
+    return costs;
+}
+
+RankCosts *summary_gather_costs(const Summary *summary, const Engine *engine) {
+    RankCosts own = own_costs(summary, engine), *all = NEW_ARRAY(RankCosts, comm_size());
+    comm_all_gather(&own, sizeof own, all);
+    return all;
+}
+
 void summary_close(Summary *summary, const Engine *engine) {
     summary->epoch_seconds = median(summary->seconds, summary->epochs);
     summary->threads = engine->threads;
     summary->backend = engine->device.backend;
-    phases_compare(&engine->clock, summary->phases);
+    RankCosts costs = own_costs(summary, engine);
+    PhaseClock clock = {0};
+    for (Phase phase = PHASE_OTHER; phase < PHASE_COUNT; phase++) {
+        clock.seconds[phase] = costs.seconds[phase];
+        clock.entries[phase] = (int64_t)costs.entries[phase];
+    }
+    phases_compare(&clock, summary->phases);
     summary->transport = engine->transport.name;
-    summary->peak_bytes = from_each_rank(memory_peak_bytes());
+    summary->peak_bytes = from_each_rank((int64_t)costs.peak_bytes);
     if (summary->backend->accelerator != NULL)
-        summary->peak_device_bytes = from_each_rank(summary->backend->accelerator->peak_bytes());
+        summary->peak_device_bytes = from_each_rank((int64_t)costs.peak_device_bytes);
 }
 
 void summary_free(Summary *summary) {
@@ -91,6 +127,11 @@ Status summary_write(const Summary *summary, const RunFolder *folder) {
     json_string(json, "kernels", summary->backend->kernels);
     json_string(json, "transport", summary->transport);
     return run_folder_write_summary(folder, &summary->fingerprint, json);
+}
+
+bool summary_spans(yajl_val written, int64_t epochs) {
+    yajl_val asked = tree_member(tree_member(written, "options"), "epochs");
+    return YAJL_IS_INTEGER(asked) && tree_integer(asked) == epochs;
 }
 
 void summary_print_scores(const Summary *summary, int64_t seed) {

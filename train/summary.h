@@ -5,6 +5,12 @@
 #include "train/engine.h"
 #include "train/run_folder.h"
 
+/* What a rank has spent. All are doubles, so that a checkpoint holds them as one row. */
+typedef struct {
+    double peak_bytes, peak_device_bytes;
+    double seconds[PHASE_COUNT], entries[PHASE_COUNT];
+} RankCosts;
+
 typedef struct {
     /* Set by the trainer. */
     Metric select;
@@ -18,6 +24,8 @@ typedef struct {
     double *seconds;
     int64_t halo_bytes, reduce_bytes;
 
+    RankCosts inherited; /* this rank's, from the earlier jobs of the run */
+
     /* By summary_close. */
     double epoch_seconds;
     int threads;
@@ -29,9 +37,15 @@ typedef struct {
 } Summary;
 
 void summary_add_epoch(Summary *summary, const EpochRecord *record);
-/* Collective; the other calls are local. */
+/* From what the `ranks` ranks of earlier jobs spent. Other ranks than those get their mean time. */
+void summary_inherit_costs(Summary *summary, const RankCosts *costs, int64_t ranks);
+/* Those of all jobs so far, by rank, which the caller frees. Collective. */
+RankCosts *summary_gather_costs(const Summary *summary, const Engine *engine);
+/* Collective; the rest is local. */
 void summary_close(Summary *summary, const Engine *engine);
 MUST_CHECK Status summary_write(const Summary *summary, const RunFolder *folder);
+/* Whether a summary.json, which may be NULL, is that of a run with these --epochs. */
+bool summary_spans(yajl_val written, int64_t epochs);
 /* `seed` is named unless it is negative. */
 void summary_print_scores(const Summary *summary, int64_t seed);
 void summary_print_costs(const Summary *summary);

@@ -1,10 +1,11 @@
-/* Full-batch training. Every call but trainer_free is collective, and returns the same status on
- * every rank. */
+/* Full-batch training. The calls that return a status are collective, and it is the same on every
+ * rank. */
 #ifndef TRAIN_TRAINER_H
 #define TRAIN_TRAINER_H
 
 #include "train/settings.h"
 #include "train/summary.h"
+#include "train/targets.h"
 
 typedef struct Trainer Trainer;
 
@@ -13,9 +14,12 @@ typedef struct Trainer Trainer;
  * runs. Free the trainer whatever the result. */
 MUST_CHECK Status trainer_new(Engine *engine, const TrainOptions *options, const char *parts_path,
                               const char *data_name, Trainer **trainer);
-/* Trains from the start and fills the folder. Free the summary whatever the result. */
+/* Trains from the start, or from the checkpoint of a folder that is reentered, and fills the
+ * folder. Returns STATUS_STOPPED after a stop on request. Free the summary whatever the result. */
 MUST_CHECK Status trainer_run(Trainer *trainer, RunFolder *folder, double preparation_seconds,
                               Summary *summary);
+const Targets *trainer_targets(const Trainer *trainer);
+const Fingerprint *trainer_fingerprint(const Trainer *trainer); /* of the data */
 /* Accepts NULL. */
 void trainer_free(Trainer *trainer);
 

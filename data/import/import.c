@@ -147,6 +147,13 @@ static Status read_source(const char *source, Import *import) {
     return refuse_source(source);
 }
 
+bool import_is_one_file(const char *source) {
+    for (int i = 0; i < COUNT_OF(FORMATS); i++)
+        if (FORMATS[i]->detect(source))
+            return FORMATS[i] == &GNN_BENCHMARK_FORMAT || FORMATS[i] == &NPZ_GRAPH_FORMAT;
+    return false;
+}
+
 static void settle_direction(const Import *import) {
     Dataset *dataset = import->dataset;
     if (import->merged_edges > 0)

@@ -34,5 +34,7 @@ typedef struct {
  * do not come in the order of the nodes wait in an unnamed file in `scratch_folder`. */
 MUST_CHECK Status import_dataset(const char *source, const ImportOptions *options,
                                  const char *scratch_folder, Dataset *dataset);
+/* Whether this file is a whole source, and not one of a source's files. */
+bool import_is_one_file(const char *source);
 
 #endif

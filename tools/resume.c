@@ -1,0 +1,229 @@
+#include "tools/resume.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/files.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "tools/resume_options.h"
+#include "train/checkpoint.h"
+#include "train/comm.h"
+
+/* Rank 0's look at the run. */
+typedef struct {
+    ResumeOptions now;
+    const RunFolder *folder;
+    yajl_val marker;
+    bool has_results;        /* a checkpoint or a summary, of the run or of a seed */
+    Fingerprint fingerprint; /* of the data that those come from */
+    Resumption result;
+    char *parts_path;
+} Inquiry;
+
+/* What is there */
+
+static Status check_data(const Inquiry *inquiry, const Fingerprint *found) {
+    if (inquiry->fingerprint.text[0] == '\0' || strcmp(found->text, inquiry->fingerprint.text) == 0)
+        return STATUS_OK;
+    return FAIL_INPUT("%s was trained on other data (fingerprint %s) than %s is now (%s); resume "
+                      "it on its own data, or choose another output",
+                      inquiry->folder->path, inquiry->fingerprint.text,
+                      job_data_name(inquiry->now.job), found->text);
+}
+
+static Status note_results(Inquiry *inquiry, const char *path, const char *fingerprint) {
+    if (inquiry->has_results && strcmp(fingerprint, inquiry->fingerprint.text) != 0)
+        return FAIL_INPUT("%s holds results from other data than the rest of the run; remove those "
+                          "that were copied there",
+                          path);
+    inquiry->has_results = true;
+    (void)snprintf(inquiry->fingerprint.text, sizeof inquiry->fingerprint.text, "%s", fingerprint);
+    return STATUS_OK;
+}
+
+static Status examine_checkpoint(Inquiry *inquiry, const char *path, bool of_seed) {
+    CheckpointHeader header;
+    Status status = checkpoint_read_header(path, &header);
+    if (status == STATUS_OK) {
+        yajl_val options = tree_parse_object(header.options, (int64_t)strlen(header.options));
+        status = resume_check_options(&inquiry->now, options, inquiry->folder->path, of_seed);
+        yajl_tree_free(options);
+    }
+    free(header.options);
+    TRY(status);
+    return note_results(inquiry, path, header.fingerprint.text);
+}
+
+static Status examine_results(Inquiry *inquiry, const char *path, bool of_seed) {
+    if (checkpoint_exists(path))
+        TRY(examine_checkpoint(inquiry, path, of_seed));
+    if (!folder_holds(path, SUMMARY_FILE_NAME))
+        return STATUS_OK;
+    const TrainOptions *options = inquiry->now.training->values;
+    yajl_val summary = NULL;
+    Status status = run_folder_read_summary(path, &summary);
+    if (status == STATUS_OK)
+        status = note_results(inquiry, path, tree_text(tree_member(summary, "fingerprint")));
+    if (!of_seed && summary_spans(summary, options->epochs))
+        inquiry->result.kind = RESUME_FINISHED;
+    yajl_tree_free(summary);
+    return status;
+}
+
+static Status examine_seeds(Inquiry *inquiry, bool *has_seeds) {
+    StringList names = {0};
+    Status status = folder_list(inquiry->folder->path, &names);
+    for (int64_t i = 0; i < names.count && status == STATUS_OK; i++) {
+        char *path = path_join(inquiry->folder->path, strings_at(&names, i));
+        if (text_starts_with(strings_at(&names, i), SEED_FOLDER_PREFIX) &&
+            run_folder_is_run(path)) {
+            *has_seeds = true;
+            status = examine_results(inquiry, path, true);
+        }
+        free(path);
+    }
+    strings_free(&names);
+    return status;
+}
+
+static Status check_command(const Inquiry *inquiry, bool has_seeds) {
+    const char *run = inquiry->folder->path;
+    TRY(resume_check_options(&inquiry->now, tree_member(inquiry->marker, "options"), run, false));
+    if (has_seeds == options_given(inquiry->now.training, "runs"))
+        return STATUS_OK;
+    return FAIL_INPUT("%s was started %s --runs; resume it with its own options, or choose another "
+                      "output",
+                      run, has_seeds ? "with" : "without");
+}
+
+/* The data */
+
+static Status find_given_parts(Inquiry *inquiry) {
+    const Input *input = &inquiry->now.job->input;
+    PartSet set = {0};
+    TRY(input_make_parts(input, comm_size(), inquiry->now.job->draft));
+    Status status = parts_open(input->path, &set);
+    if (status == STATUS_OK)
+        status = check_data(inquiry, &set.data_fingerprint);
+    parts_close(&set);
+    inquiry->parts_path = text_copy(input->path);
+    return status;
+}
+
+/* Whether what the earlier stages left in the run can stand for the input without a look at it. */
+static bool trusts_stages(const Inquiry *inquiry) {
+    const Input *input = &inquiry->now.job->input;
+    const char *stamp = inquiry->folder->input_stamp.text;
+    if (stamp[0] != '\0')
+        return strcmp(stamp, tree_text(tree_member(inquiry->marker, "input_stamp"))) == 0;
+    InputFiles files = input_files(input);
+    bool is_gone = resume_names_same_files(input, tree_member(inquiry->marker, "options")) &&
+                   folder_holds(inquiry->folder->path, INPUT_PARTS_NAME);
+    for (int i = 0; i < INPUT_FILE_COUNT; i++)
+        is_gone &= files.paths[i] == NULL || !path_exists(files.paths[i]);
+    if (is_gone)
+        log_notice("the input is gone, so %s goes on with its own copy", inquiry->folder->path);
+    return is_gone;
+}
+
+static Status open_dataset(const Inquiry *inquiry, bool trusted, Dataset *dataset) {
+    const Job *job = inquiry->now.job;
+    char *kept = path_join(inquiry->folder->path, INPUT_DATASET_NAME);
+    Status status = trusted && path_exists(kept)
+                        ? dataset_open(kept, dataset)
+                        : input_open_dataset(&job->input, job->draft, dataset);
+    free(kept);
+    TRY(status);
+    return check_data(inquiry, &dataset->fingerprint);
+}
+
+/* `kept` is the fingerprint of the data in the run's own set, or empty where that is of no use. */
+static Status run_stages_again(Inquiry *inquiry, bool trusted, const Fingerprint *kept) {
+    const char *draft = inquiry->now.job->draft;
+    Dataset dataset = {0};
+    Status status = open_dataset(inquiry, trusted, &dataset);
+    if (status == STATUS_OK && inquiry->result.kind != RESUME_FINISHED &&
+        strcmp(kept->text, dataset.fingerprint.text) != 0) {
+        free(inquiry->parts_path);
+        inquiry->parts_path = path_join(draft, INPUT_PARTS_NAME);
+        status = input_partition(&dataset, comm_size(), draft);
+    }
+    dataset_free(&dataset);
+    return status;
+}
+
+static Status find_parts(Inquiry *inquiry) {
+    if (input_is_parts(&inquiry->now.job->input))
+        return find_given_parts(inquiry);
+    inquiry->parts_path = path_join(inquiry->folder->path, INPUT_PARTS_NAME);
+    PartSet set = {0};
+    bool usable = parts_open(inquiry->parts_path, &set) == STATUS_OK &&
+                  parts_check_files(&set) == STATUS_OK &&
+                  check_data(inquiry, &set.data_fingerprint) == STATUS_OK;
+    if (usable && set.parts < comm_size() && inquiry->result.kind != RESUME_FINISHED) {
+        log_info("%s has %d part%s, too few for %d ranks; partitioning anew", inquiry->parts_path,
+                 set.parts, set.parts > 1 ? "s" : "", comm_size());
+        usable = false;
+    }
+    Fingerprint kept = usable ? set.data_fingerprint : (Fingerprint){""};
+    parts_close(&set);
+    bool trusted = trusts_stages(inquiry);
+    return trusted && usable ? STATUS_OK : run_stages_again(inquiry, trusted, &kept);
+}
+
+static Status inquire(void *context) {
+    Inquiry *inquiry = context;
+    const char *run = inquiry->folder->path;
+    if (!run_folder_is_run(run))
+        return STATUS_OK;
+    bool has_seeds = false;
+    inquiry->result = (Resumption){RESUME_IN_PLACE, checkpoint_exists(run)};
+    TRY(run_folder_read_marker(run, &inquiry->marker));
+    TRY(examine_results(inquiry, run, false));
+    TRY(examine_seeds(inquiry, &has_seeds));
+    Status status = check_command(inquiry, has_seeds);
+    if (status != STATUS_OK && !inquiry->has_results) {
+        inquiry->result.kind = RESUME_AFRESH;
+        return STATUS_OK;
+    }
+    TRY(status);
+    return find_parts(inquiry);
+}
+
+Status resume_examine(Job *job, const RunFolder *folder, const OptionValues *training,
+                      Resumption *resumption) {
+    Inquiry inquiry = {.now = {job, training}, .folder = folder, .result.kind = RESUME_AFRESH};
+    Status status = job_run_on_first(inquire, &inquiry);
+    *resumption = inquiry.result;
+    comm_broadcast(resumption, sizeof *resumption);
+    if (status == STATUS_OK && resumption->kind == RESUME_IN_PLACE)
+        job->parts_path = job_share_text(inquiry.parts_path);
+    yajl_tree_free(inquiry.marker);
+    free(inquiry.parts_path);
+    return status;
+}
+
+/* What it replaces goes into the draft, and away with that. A job that dies between the two renames
+ * leaves none, and the next makes it again. */
+static Status move_stage(const Job *job, const char *name) {
+    char *made = path_join(job->draft, name), *place = path_join(job->destination.path, name);
+    char *aside = text_format("%s.old", made);
+    Status status = path_exists(made) ? path_sync(made) : STATUS_OK;
+    if (status == STATUS_OK && path_exists(made) &&
+        ((rename(place, aside) != 0 && errno != ENOENT) || rename(made, place) != 0))
+        status = FAIL_RUN("cannot write %s: %s", place, strerror(errno));
+    if (status == STATUS_OK)
+        status = path_remove(aside);
+    free(made);
+    free(place);
+    free(aside);
+    return status;
+}
+
+Status resume_keep_stages(const Job *job) {
+    Status status = comm_rank() == 0 ? move_stage(job, INPUT_DATASET_NAME) : STATUS_OK;
+    if (status == STATUS_OK && comm_rank() == 0)
+        status = move_stage(job, INPUT_PARTS_NAME);
+    return comm_agree(status);
+}

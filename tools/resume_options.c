@@ -1,0 +1,134 @@
+#include "tools/resume_options.h"
+
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "train/settings.h"
+
+/* The options that say how a job runs, and not what it computes. The machine's are such too, but
+ * for --precision. Each list has the record's spelling, and ends with NULL. */
+static const char *const FREE[] = {"config", "resume", "checkpoint_every", "time_limit", NULL};
+static const char *const SEEDING[] = {"seed", "runs", NULL};
+/* Files may move; their content is what counts. */
+static const char *const TABLES[] = {"edges", "nodes", "features", "labels", "split",
+                                     "train", "val",   "test",     NULL};
+
+static bool is_among(const char *key, const char *const *keys) {
+    while (*keys != NULL && strcmp(*keys, key) != 0)
+        keys++;
+    return *keys != NULL;
+}
+
+/* As it would be typed, and empty where the option is off. The caller frees it. */
+static char *typed_value(yajl_val value) {
+    if (YAJL_IS_STRING(value) || YAJL_IS_NUMBER(value))
+        return text_copy(tree_text(value));
+    char *list = text_copy(YAJL_IS_TRUE(value) ? "true" : "");
+    for (size_t i = 0; i < tree_child_count(value); i++) {
+        char *longer =
+            text_format("%s%s%s", list, i > 0 ? "," : "", tree_text(tree_child(value, i)));
+        free(list);
+        list = longer;
+    }
+    return list;
+}
+
+/* "--lr 0.01", "--residual" or "no --residual". The caller frees it. */
+static char *describe(const Option *option, yajl_val value) {
+    char *typed = typed_value(value);
+    bool is_flag = option->kind == OPTION_FLAG;
+    bool is_off = typed[0] == '\0' ||
+                  (option->fallback == NULL && YAJL_IS_NUMBER(value) && tree_number(value) == 0);
+    char *phrase =
+        is_off ? text_format("no --%s", option->name)
+               : text_format("--%s%s%s", option->name, is_flag ? "" : " ", is_flag ? "" : typed);
+    free(typed);
+    return phrase;
+}
+
+static Status compare(const Option *option, yajl_val earlier, yajl_val now, const char *run) {
+    char *before = describe(option, earlier), *after = describe(option, now);
+    Status status = STATUS_OK;
+    if (strcmp(before, after) != 0)
+        status =
+            FAIL_INPUT("%s was started with %s, but this command has %s; resume it with its "
+                       "own options, of which only --epochs may grow, or choose another output",
+                       run, before, after);
+    free(before);
+    free(after);
+    return status;
+}
+
+static yajl_val record_of(const OptionValues *set) {
+    Json *json = json_new(false);
+    json_begin_object(json, NULL);
+    options_to_json(set, json);
+    json_end_object(json);
+    const char *text = json_text(json);
+    yajl_val record = tree_parse_object(text, (int64_t)strlen(text));
+    json_free(json);
+    REQUIRE(tree_child_count(record) == (size_t)set->group->count);
+    return record;
+}
+
+typedef enum { CHECK_TRAINING, CHECK_SEED, CHECK_MACHINE, CHECK_IMPORT } Check;
+
+static bool may_differ(Check check, const char *key, yajl_val earlier, yajl_val now) {
+    if (check == CHECK_MACHINE)
+        return strcmp(key, "precision") != 0;
+    if (check == CHECK_IMPORT)
+        return is_among(key, TABLES);
+    if (strcmp(key, "epochs") == 0)
+        return tree_integer(now) >= tree_integer(earlier);
+    return is_among(key, FREE) || (check == CHECK_SEED && is_among(key, SEEDING));
+}
+
+static Status check_set(const OptionValues *set, Check check, yajl_val earlier, const char *run) {
+    yajl_val now = record_of(set);
+    Status status = STATUS_OK;
+    for (int i = 0; i < set->group->count && status == STATUS_OK; i++) {
+        const char *key = now->u.object.keys[i];
+        yajl_val before = tree_member(earlier, key), after = tree_child(now, (size_t)i);
+        /* What a record lacks had its default. */
+        if ((before != NULL || set->given[i]) && !may_differ(check, key, before, after))
+            status = compare(&set->group->options[i], before, after, run);
+    }
+    yajl_tree_free(now);
+    return status;
+}
+
+Status resume_check_options(const ResumeOptions *now, yajl_val earlier, const char *run,
+                            bool of_seed) {
+    const Input *input = &now->job->input;
+    MachineOptions machine = now->job->machine;
+    TRY(check_set(now->training, of_seed ? CHECK_SEED : CHECK_TRAINING, earlier, run));
+    TRY(check_set(&(OptionValues){.group = &MACHINE_OPTIONS, .values = &machine}, CHECK_MACHINE,
+                  earlier, run));
+    /* Another input, such as the dataset that was imported from this one, has other options. */
+    if (resume_names_same_files(input, earlier))
+        TRY(check_set(input->import, CHECK_IMPORT, earlier, run));
+
+    const TrainOptions *options = now->training->values;
+    int64_t epochs = tree_integer(tree_member(earlier, "epochs"));
+    if (options->optimizer.schedule == SCHEDULE_COSINE && options->epochs > epochs && epochs > 0)
+        return FAIL_INPUT("%s was started with --schedule cosine over --epochs %lld, which decides "
+                          "the rate of every epoch, so --epochs cannot grow; keep it, and train on "
+                          "in another run with --init",
+                          run, (long long)epochs);
+    return STATUS_OK;
+}
+
+static bool is_same_name(yajl_val earlier, const char *name) {
+    return YAJL_IS_STRING(earlier) ? name != NULL && strcmp(tree_text(earlier), name) == 0
+                                   : name == NULL;
+}
+
+bool resume_names_same_files(const Input *input, yajl_val earlier) {
+    _Static_assert(COUNT_OF(TABLES) == INPUT_FILE_COUNT, "the operand, and then each table");
+    InputFiles files = input_files(input);
+    bool same = is_same_name(tree_member(earlier, "input"), files.paths[0]);
+    for (int i = 1; i < INPUT_FILE_COUNT; i++)
+        same &= is_same_name(tree_member(earlier, TABLES[i - 1]), files.paths[i]);
+    return same;
+}

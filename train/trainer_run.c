@@ -1,0 +1,118 @@
+/* One run: from its start or its checkpoint, through the epochs, to its results. */
+#include "train/trainer_private.h"
+
+#include <string.h>
+
+#include "base/files.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "train/class_report.h"
+#include "train/comm.h"
+#include "train/model_file.h"
+
+static void notice_constant_predictions(const Trainer *trainer) {
+    const Schema *schema = &trainer->graph.set.schema;
+    int64_t predicted = 0, occurring = 0;
+    for (int32_t c = 0; c < schema->classes; c++) {
+        int64_t said = 0, is = 0;
+        for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
+            ClassCounts counts = trainer->latest->confusions[split].counts[c];
+            said += counts.hits + counts.false_alarms;
+            is += counts.hits + counts.misses;
+        }
+        predicted += said > 0;
+        occurring += is > 0;
+    }
+    if (predicted == 0)
+        log_notice("the model predicts no positive label for any node, so its plain F1 is 0; train "
+                   "longer, or try --pos-weight balanced, --tune-threshold or --select roc_auc");
+    else if (schema->labels == LABELS_SINGLE && predicted == 1 && occurring > 1)
+        log_notice("the model predicts one class for every node; train longer, or try "
+                   "--class-weight balanced or --select roc_auc");
+}
+
+/* Leaves the evaluator with the selected model's result. */
+static void score_best(Trainer *trainer, Summary *summary) {
+    if (summary->best_epoch != trainer->latest_epoch) {
+        device_upload(&trainer->engine->device, trainer->model.values, trainer->best_values);
+        trainer->latest = evaluator_run(trainer->evaluator);
+    }
+    if (trainer->options->tune_threshold)
+        evaluator_tune(trainer->evaluator, summary->select == METRIC_MACRO_F1);
+    memcpy(summary->best, trainer->latest->scores, sizeof summary->best);
+    notice_constant_predictions(trainer);
+}
+
+static Status write_results(const Trainer *trainer, const RunFolder *folder,
+                            const Summary *summary) {
+    ModelCard card = {trainer->model.spec, trainer->graph.set.schema, trainer->scaling,
+                      trainer->latest->thresholds};
+    char *model = path_join(folder->path, MODEL_FILE_NAME);
+    char *classes = path_join(folder->path, "classes.csv");
+    Status status = model_file_write(model, &trainer->model, trainer->best_values, &card);
+    if (status == STATUS_OK)
+        status = class_report_write(classes, &card.schema, trainer->latest);
+    free(model);
+    free(classes);
+    TRY(status);
+    return summary_write(summary, folder);
+}
+
+static void start_over(Trainer *trainer) {
+    const Model *model = &trainer->model;
+    float *drawn =
+        trainer->given_values == NULL ? model_initial_values(model, trainer->options->seed) : NULL;
+    device_upload(&trainer->engine->device, model->values,
+                  drawn != NULL ? drawn : trainer->given_values);
+    free(drawn);
+}
+
+/* Nothing in the folder changes until its checkpoint has proved good. */
+static Status begin(Trainer *trainer, const RunState *state, bool resumes) {
+    const RunFolder *folder = state->folder;
+    trainer->record = (EpochRecord){0};
+    trainer->latest_epoch = -1;
+    engine_reset_clock(trainer->engine);
+    if (resumes) {
+        TRY(checkpoint_read(state));
+        log_info("resuming %s after epoch %lld of %lld", folder->path,
+                 (long long)trainer->record.epoch, (long long)trainer->options->epochs);
+    } else {
+        start_over(trainer);
+        if (folder->reentered)
+            log_info("%s has no checkpoint; training from the first epoch", folder->path);
+    }
+    if (folder->reentered)
+        TRY(run_folder_reenter(folder));
+    TRY(comm_agree(run_folder_open_metrics(state->folder)));
+    engine_set_profile(trainer->engine, trainer->options->profile ? trainer->model.layer_count : 0);
+    comm_barrier();
+    return STATUS_OK;
+}
+
+Status trainer_run(Trainer *trainer, RunFolder *folder, double preparation_seconds,
+                   Summary *summary) {
+    const TrainOptions *options = trainer->options;
+    *summary = (Summary){.best_epoch = -1,
+                         .select = (Metric)options->select,
+                         .fingerprint = trainer->graph.set.data_fingerprint};
+    RunState state = {.set = &trainer->graph.set,
+                      .step = &trainer->step,
+                      .best_values = trainer->best_values,
+                      .summary = summary,
+                      .latest = &trainer->record,
+                      .folder = folder};
+    bool resumes = folder->reentered && checkpoint_exists(folder->path);
+    comm_broadcast(&resumes, sizeof resumes);
+    Status status = begin(trainer, &state, resumes);
+    summary->preparation_seconds += preparation_seconds;
+    if (status == STATUS_OK)
+        status = trainer_take_epochs(trainer, &state, resumes);
+    TRY(comm_agree(run_folder_close_metrics(folder, status)));
+    engine_settle_clock(trainer->engine);
+    summary_close(summary, trainer->engine);
+    if (options->profile)
+        TRY(profile_report(trainer->engine->profile, &trainer->engine->clock, folder->path));
+    score_best(trainer, summary);
+    return comm_agree(comm_rank() == 0 ? write_results(trainer, folder, summary) : STATUS_OK);
+}
