@@ -132,7 +132,7 @@ static Status find_columns(Table *table, Columns *columns) {
     *columns = (Columns){id, part};
     if (table->kind == TABLE_TEXT)
         table->has_header = cell_kind(columns_name(table, part)) == CELL_TEXT ||
-                            (table->columns == 2 && columns_have_index(table));
+                            (table->columns == 2 && columns_count_indices(table) > 0);
     return STATUS_OK;
 }
 

@@ -31,6 +31,9 @@ static const Option OPTIONS[] = {
     {"undirected", OPTION_FLAG, FIELD(undirected), .help = "add each missing reverse edge"},
     {"directed", OPTION_FLAG, FIELD(directed),
      .help = "keep the edges as they are (default, unless the format stores each edge once)"},
+    {"header", OPTION_TEXT, FIELD(header), "ROLE,..",
+     .help =
+         "the tables whose first row is a header though it looks like data, such as edges,labels"},
     {"edge-columns", OPTION_TEXT, FIELD(edge_columns), "A,B",
      .help = "the columns of source and target, by name or by number from 1 (default: the usual "
              "names, else the first two)"},

@@ -95,6 +95,7 @@ static Status run_train(int argc, char **argv) {
         [SET_OUTPUT] = {.group = &OUTPUT_OPTIONS, .values = &job.destination},
     };
     job.input.import = &sets[SET_IMPORT];
+    job.import.for_training = true;
     Status status = options_parse(argc, argv, sets, SET_COUNT, &job.input.path);
     if (status == STATUS_OK)
         status = train_options_resolve(&sets[SET_TRAIN], &job.machine);

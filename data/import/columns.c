@@ -6,9 +6,10 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/log.h"
 #include "base/memory.h"
 
-enum { LISTED_COLUMNS = 6 };
+enum { LISTED_COLUMNS = 6, TELLING_ROWS = 4 };
 
 const char *const SOURCE_NAMES[] = {"source", "src",     "from",       "source_id",
                                     "src_id", "from_id", "fromnodeid", NULL};
@@ -47,10 +48,26 @@ int32_t columns_find(const Table *table, const char *const *names) {
     return NO_COLUMN;
 }
 
-bool columns_have_index(const Table *table) {
-    static const char *const NAMES[] = {"", "Unnamed: 0", NULL};
-    return table->columns > 1 && cell_is_one_of(columns_name(table, 0), NAMES) &&
-           table->samples[0].kinds[CELL_MISSING] == 0;
+int32_t columns_count_indices(const Table *table) {
+    int32_t count = 0;
+    while (count + 1 < table->columns && table->samples[count].kinds[CELL_MISSING] == 0 &&
+           ((count == 0 && *columns_name(table, 0) == '\0') ||
+            text_starts_with(columns_name(table, count), "Unnamed: 0")))
+        count++;
+    return count;
+}
+
+bool columns_sounds_like_ids(const char *name) {
+    static const char *const WORDS[] = {"id",  "ids",   "idx",    "index",
+                                        "key", "nodes", "vertex", NULL};
+    const char *word = name + strlen(name);
+    while (word > name && !strchr("_ .-", word[-1]))
+        word--;
+    return cell_is_one_of(word, WORDS) || text_ends_with(name, "Id") || text_ends_with(name, "ID");
+}
+
+bool columns_counts_rows(const Table *table, int32_t column) {
+    return table->sampled_rows > 0 && table->samples[column].counting == table->sampled_rows;
 }
 
 bool columns_is_number(const char *choice) {
@@ -205,6 +222,47 @@ bool columns_are_numbered(const Table *table, int32_t from) {
             return false;
     }
     return from < table->columns;
+}
+
+void columns_assume_header(Table *table) {
+    table->has_header = true;
+    char *names = columns_list(table);
+    log_notice("%s: took line %" PRId64 " (%s) as a header", table->path, table->first_line, names);
+    free(names);
+}
+
+bool columns_may_be_numbered_header(const Table *table) {
+    return table->kind == TABLE_TEXT && !table->has_header && table->first_line == 1 &&
+           table->stated_header == HEADER_UNSTATED && table->sampled_rows > 0 &&
+           columns_are_numbered(table, 0);
+}
+
+/* Whether the column's number in the first row cannot well be one of its values. */
+static bool is_unlike_first_cell(const Table *table, int32_t column) {
+    const ColumnSample *below = &table->samples[column];
+    int32_t rows = table->sampled_rows - below->kinds[CELL_MISSING];
+    if (below->lists > 0 || rows == 0)
+        return false;
+    return below->kinds[CELL_TEXT] == rows ||
+           (rows >= TELLING_ROWS &&
+            (below->digits_only == 0 || (column > 1 && below->kinds[CELL_FLAG] == rows)));
+}
+
+void columns_find_numbered_header(Table *table) {
+    bool may_be = columns_may_be_numbered_header(table);
+    for (int32_t column = 0; may_be && !table->has_header && column < table->columns; column++)
+        if (is_unlike_first_cell(table, column))
+            columns_assume_header(table);
+}
+
+void columns_notice_numbered_row(const Table *table, const char *role) {
+    if (!columns_may_be_numbered_header(table))
+        return;
+    char *cells = columns_list(table);
+    log_notice("%s: took line 1 (%s) as data; if it is the header that pandas writes, give "
+               "--header %s",
+               table->path, cells, role);
+    free(cells);
 }
 
 Status columns_first_row_recurs(Table *table, int32_t one, int32_t other, bool *recurs) {

@@ -26,8 +26,13 @@ const char *columns_name(const Table *table, int32_t column);
 /* The first column with one of these names in the first row, in any letter case. `names` ends with
  * NULL. */
 int32_t columns_find(const Table *table, const char *const *names);
-/* Whether the first column is the unnamed index that pandas and R write. */
-bool columns_have_index(const Table *table);
+/* How many of the first columns are an unnamed index, as pandas and R write one. pandas adds
+ * another each time that a file is read and saved. Some column is always left. */
+int32_t columns_count_indices(const Table *table);
+/* Whether the name is, or ends in, a word such as id or index. */
+bool columns_sounds_like_ids(const char *name);
+/* Whether the sample's cells number their rows. */
+bool columns_counts_rows(const Table *table, int32_t column);
 
 /* Whether an option's value is a number rather than a name. */
 bool columns_is_number(const char *choice);
@@ -56,6 +61,15 @@ bool columns_have_text_over_numbers(const Table *table);
 /* Whether the first row ends in the names 0, 1, 2 and so on that pandas gives, from column `from`.
  */
 bool columns_are_numbered(const Table *table, int32_t from);
+/* Takes the first row as a header on weak grounds, and says so. */
+void columns_assume_header(Table *table);
+/* pandas heads unnamed columns 0, 1, 2 and so on. Takes such a row as a header where it is unlike
+ * the rows below. */
+void columns_find_numbered_header(Table *table);
+/* Whether such a row is still being read as data. */
+bool columns_may_be_numbered_header(const Table *table);
+/* Says so where it is. `role` is the table's option, such as "edges". */
+void columns_notice_numbered_row(const Table *table, const char *role);
 /* Whether the first row's cell in either column comes again in either. Reads the table. */
 MUST_CHECK Status columns_first_row_recurs(Table *table, int32_t one, int32_t other, bool *recurs);
 

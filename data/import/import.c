@@ -42,6 +42,7 @@ static const char *first_table_option(const ImportOptions *options) {
                          {"split-at", options->split_at},
                          {"first-id", options->first_id},
                          {"encoding", options->encoding},
+                         {"header", options->header},
                          {"lists", options->lists},
                          {"unknown-nodes", options->unknown_nodes},
                          {"unlisted", options->unlisted},

@@ -17,16 +17,19 @@ typedef struct {
     const char *edges, *nodes, *features, *labels, *split, *train, *val, *test;
     const char *edge_columns, *weight_column, *id_column, *label_column;
     const char *feature_columns, *drop_columns, *split_column, *split_at;
-    const char *encoding, *first_id;
+    const char *encoding, *first_id, *header;
     int missing;       /* MissingRule */
     int lists;         /* ListKind */
     int unknown_nodes; /* UnknownNodeRule */
     int unlisted;      /* UnlistedRule */
     int decimal;       /* DecimalMark */
 
+    bool lack_headers; /* as the tables of a published format are known to */
+
     bool undirected, directed;
     const char *split_fractions, *split_seed, *split_index;
     bool for_prediction; /* which needs no train nodes, and so draws and checks no split */
+    bool for_training;   /* which itself tells of nodes in the split that have no label */
 } ImportOptions;
 
 /* `source` is a file or folder whose format is detected, or NULL with tables. Prints notices

@@ -24,6 +24,7 @@ static Status read_files(const SourcePaths *paths, Import *import) {
 
     ImportOptions tables = *import->options;
     tables.features = paths->of[CONTENT];
+    tables.lack_headers = true;
     tables.id_column = "1";
     tables.label_column = last_column;
     tables.edges = paths->of[CITES];

@@ -36,6 +36,8 @@ ShortText nodes_name(const NodeSet *nodes, Node node) {
 static inline Status parse_id(const Table *table, int32_t column, const char *text, Id *id) {
     if (!cell_id(text, id))
         return FAIL_CELL(table, column, "is an id that has lost digits; save ids in full");
+    if (table->is_float32 && !id->text && llabs(id->number) >= 1 << 24)
+        return FAIL_CELL(table, column, "is an id too large for float32; save ids as integers");
     if (id->text && text[0] == '\0')
         return FAIL_CELL(table, column, "is empty, but must name a node");
     if (id->text && strlen(text) > MAX_ID_BYTES)

@@ -6,30 +6,42 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/numbers.h"
 #include "base/progress.h"
 
 /* Headers */
 
-void node_table_assume_header(NodeTable *rows) {
-    Table *table = rows->table;
-    table->has_header = true;
-    char *names = columns_list(table);
-    log_notice("%s: took line %" PRId64 " (%s) as a header", table->path, table->first_line, names);
-    free(names);
+/* A word that comes again below is a value, such as a class named label, unless the whole row does.
+ */
+static bool has_usual_name(const Table *table) {
+    const char *const *const lists[] = {ID_NAMES, LABEL_NAMES, SPLIT_NAMES};
+    for (int i = 0; i < COUNT_OF(lists); i++) {
+        int32_t column = columns_find(table, lists[i]);
+        if (column != NO_COLUMN &&
+            (table->samples[column].repeats == 0 || table->samples[0].repeats > 0))
+            return true;
+    }
+    return false;
 }
 
-static bool has_usual_name(const Table *table) {
-    return columns_find(table, ID_NAMES) != NO_COLUMN ||
-           columns_find(table, LABEL_NAMES) != NO_COLUMN ||
-           columns_find(table, SPLIT_NAMES) != NO_COLUMN;
+static bool has_in_first_row(const Table *table, CellKind kind) {
+    for (int32_t column = 0; column < table->columns; column++)
+        if (cell_kind(columns_name(table, column)) == kind)
+            return true;
+    return false;
 }
 
 static bool has_number_as_name(const Table *table) {
-    double value = 0;
-    for (int32_t column = 0; column < table->columns; column++)
-        if (cell_number(columns_name(table, column), &value))
-            return true;
-    return false;
+    return has_in_first_row(table, CELL_FLAG) || has_in_first_row(table, CELL_WHOLE) ||
+           has_in_first_row(table, CELL_FRACTION);
+}
+
+/* An empty first cell may also be a value that is missing. */
+static int32_t count_indices(const Table *table) {
+    bool is_header = table->has_header || !has_number_as_name(table) ||
+                     (table->samples[0].kinds[CELL_FRACTION] == 0 &&
+                      (columns_are_numbered(table, 1) || columns_have_text_over_numbers(table)));
+    return is_header ? columns_count_indices(table) : 0;
 }
 
 static bool has_chosen_name(const Table *table, const ImportOptions *options) {
@@ -47,17 +59,17 @@ Status node_table_open(const char *path, const ImportOptions *options, NodeTable
     Table *table = rows->table;
     if (table->columns == 0)
         return FAIL_INPUT("%s has no rows; check how it was written, or leave it out", path);
-    if (table->kind != TABLE_TEXT)
+    if (table->kind != TABLE_TEXT || table->stated_header == HEADER_ABSENT)
         return STATUS_OK;
-    bool has_index =
-        columns_have_index(table) && (!has_number_as_name(table) || columns_are_numbered(table, 1));
-    table->has_header = has_usual_name(table) || has_index || has_chosen_name(table, options);
+    table->has_header |= has_usual_name(table) || has_chosen_name(table, options);
+    rows->first_column = count_indices(table);
+    table->has_header |= rows->first_column > 0;
     if (!table->has_header && columns_have_text_over_numbers(table)) {
         if (has_number_as_name(table))
-            node_table_assume_header(rows);
+            columns_assume_header(table);
         table->has_header = true;
     }
-    rows->first_column = has_index;
+    columns_find_numbered_header(table);
     for (int32_t column = rows->first_column; table->has_header && column < table->columns;
          column++)
         if (*columns_name(table, column) == '\0')
@@ -107,13 +119,24 @@ static Status apply_id_choice(NodeTable *rows, const char *choice) {
     return STATUS_OK;
 }
 
-static bool sounds_like_ids(const char *name) {
-    static const char *const WORDS[] = {"id",  "ids",   "idx",    "index",
-                                        "key", "nodes", "vertex", NULL};
-    const char *word = name + strlen(name);
-    while (word > name && !strchr("_ .-", word[-1]))
-        word--;
-    return cell_is_one_of(word, WORDS) || text_ends_with(name, "Id") || text_ends_with(name, "ID");
+/* pandas writes an index even where the ids have a column of their own, next to it. */
+static Status take_index(NodeTable *rows, int32_t value_column) {
+    const Table *table = rows->table;
+    int32_t next = rows->first_column;
+    const char *name = columns_name(table, next);
+    rows->id_column = next - 1;
+    if (next == value_column || next + 1 == table->columns || columns_is_number(name) ||
+        table->samples[next].lists > 0 || !could_be_ids(table, next) ||
+        cell_is_one_of(name, LABEL_NAMES) || cell_is_one_of(name, SPLIT_NAMES))
+        return STATUS_OK;
+    if (columns_sounds_like_ids(name))
+        return FAIL_INPUT("%s: the node ids could be the unnamed index or the column '%s'; give "
+                          "--id-column '%s', or --id-column %" PRId32 " for the index",
+                          table->path, table_excerpt(name).text, table_excerpt(name).text, next);
+    log_notice(
+        "%s: the node ids are its unnamed index; if '%s' holds them, say so with --id-column",
+        table->path, table_excerpt(name).text);
+    return STATUS_OK;
 }
 
 /* With no name and no option to go by. */
@@ -135,7 +158,7 @@ static Status judge_first_column(NodeTable *rows) {
     } else if (!table->has_header || cell_is_one_of(name, LABEL_NAMES) ||
                cell_is_one_of(name, SPLIT_NAMES)) {
         return STATUS_OK;
-    } else if (is_text || (is_whole && sounds_like_ids(name))) {
+    } else if (is_text || (is_whole && columns_sounds_like_ids(name))) {
         return FAIL_INPUT("%s: the first column could be node ids; give --id-column '%s' if it is, "
                           "or --id-column none if row i is node i",
                           table->path, table_excerpt(name).text);
@@ -164,10 +187,14 @@ Status node_table_find_ids(NodeTable *rows, const char *id_choice, int32_t value
     bool is_matrix = rows->table->kind != TABLE_TEXT && !rows->table->has_header &&
                      columns_count(rows->table, 0, CELL_TEXT) == 0;
     if (!is_none && rows->first_column > 0)
-        rows->id_column = 0;
-    else if (!is_none && !is_matrix && value_column != 0 && rows->table->columns > 1)
+        return take_index(rows, value_column);
+    if (!is_none && !is_matrix && value_column != 0 && rows->table->columns > 1)
         return judge_first_column(rows);
     return STATUS_OK;
+}
+
+int32_t node_table_first_among(const NodeTable *rows, const ColumnList *columns) {
+    return column_list_has(columns, rows->first_column) ? rows->first_column : NO_COLUMN;
 }
 
 bool node_table_is_value(const NodeTable *rows, int32_t column) {
@@ -220,6 +247,11 @@ Status node_table_match_rows(NodeTable *rows, NodeSet *nodes) {
                      text_count(nodes->count).text, table->first_line, names);
         free(names);
         return STATUS_BAD_INPUT;
+    } else if (counts.filled == nodes->count + 1 && columns_may_be_numbered_header(table)) {
+        return FAIL_INPUT("%s has %s rows of data, but %s has %s; give it one row per node, or if "
+                          "line 1 is the header that pandas writes, name its role with --header",
+                          table->path, text_count(counts.filled).text, nodes->origin,
+                          text_count(nodes->count).text);
     } else if (counts.filled != nodes->count) {
         return FAIL_INPUT("%s has %s rows of data, but %s has %s; give it one row per node, or a "
                           "column headed id",

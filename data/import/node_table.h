@@ -10,18 +10,18 @@ enum { PROGRESS_ROWS = 1 << 10 };
 typedef struct {
     Table *table;         /* NULL where none was given */
     int32_t id_column;    /* NO_COLUMN where row i is node i */
-    int32_t first_column; /* 1 after an unnamed index, else 0 */
+    int32_t first_column; /* after any unnamed indices */
     bool took_id_option;  /* --id-column decided */
 } NodeTable;
 
 /* Refuses a file without rows. Sets has_header where a usual or chosen name, or text above numbers,
  * shows one. */
 MUST_CHECK Status node_table_open(const char *path, const ImportOptions *options, NodeTable *rows);
-/* Takes the first row as a header on weaker grounds, and says so. */
-void node_table_assume_header(NodeTable *rows);
 /* Finds the id column, once has_header is settled. `value_column` is known to hold no ids, or is
  * NO_COLUMN. */
 MUST_CHECK Status node_table_find_ids(NodeTable *rows, const char *id_choice, int32_t value_column);
+/* The first column after any index if it is among `columns`, else NO_COLUMN. */
+int32_t node_table_first_among(const NodeTable *rows, const ColumnList *columns);
 /* Whether the column holds neither ids nor an index. */
 bool node_table_is_value(const NodeTable *rows, int32_t column);
 

@@ -84,6 +84,7 @@ static Status read_tables(const SourcePaths *paths, int64_t edges, Import *impor
     tables.labels = paths->of[LABELS];
     tables.id_column = tables.features || tables.labels ? "none" : NULL;
     tables.decimal = DECIMAL_POINT;
+    tables.lack_headers = true;
     TRY(source_read_tables(&tables, import));
     int64_t rows = import->dataset->edges + import->merged_edges;
     if (rows != edges)

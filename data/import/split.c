@@ -53,7 +53,8 @@ Status split_parse_request(const ImportOptions *options, SplitRequest *request) 
                               .fractions_given = options->split_fractions != NULL,
                               .seed_given = options->split_seed != NULL,
                               .index_given = options->split_index != NULL,
-                              .needless = options->for_prediction};
+                              .needless = options->for_prediction,
+                              .for_training = options->for_training};
     if (request->index_given && request->fractions_given)
         return FAIL_INPUT("--split-index chooses a stored split, but --split-fractions draws a new "
                           "one; leave one out");
@@ -113,7 +114,7 @@ static void draw_split(const SplitRequest *request, Dataset *dataset) {
     free(order);
 }
 
-static Status check_split(const char *origin, const Dataset *dataset) {
+static Status check_split(const SplitRequest *request, const char *origin, const Dataset *dataset) {
     int64_t train = 0;
     int64_t labelled_train = 0;
     int64_t unlabelled = 0;
@@ -127,7 +128,7 @@ static Status check_split(const char *origin, const Dataset *dataset) {
         return FAIL_INPUT("%s: the split has no train nodes%s; mark some, or draw a split with "
                           "--split-fractions in its place",
                           origin, train > 0 ? " with a known label" : "");
-    if (unlabelled > 0)
+    if (unlabelled > 0 && !request->for_training)
         log_notice("%s nodes of the split have no known label; loss and metrics leave them out",
                    text_count(unlabelled).text);
     return STATUS_OK;
@@ -151,7 +152,7 @@ Status split_settle(const SplitRequest *request, const char *origin, Dataset *da
             return FAIL_INPUT("--split-seed is for drawing a split, but %s has its own; add "
                               "--split-fractions to replace it",
                               origin);
-        return check_split(origin, dataset);
+        return check_split(request, origin, dataset);
     }
     if (dataset->split)
         log_notice("--split-fractions replaces the split of %s", origin);

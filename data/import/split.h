@@ -9,6 +9,7 @@ typedef struct {
     uint64_t seed, index;
     bool fractions_given, seed_given, index_given;
     bool index_used, needless;
+    bool for_training;
 } SplitRequest;
 
 /* What gives the split of tables, for a message; NULL where nothing does. */

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "data/import/cell_list.h"
+#include "data/import/columns.h"
 #include "data/import/sniff.h"
 #include "data/import/table_private.h"
 
@@ -173,6 +174,20 @@ static CellKind sample_cell(Table *table, int32_t column, const char *cell, Cell
     return kind;
 }
 
+static void sample_row(Table *table, CellList *items) {
+    for (int32_t column = 0; column < table->columns; column++) {
+        const char *cell = table->cells[column];
+        ColumnSample *sample = &table->samples[column];
+        sample->kinds[sample_cell(table, column, cell, items)]++;
+        sample->repeats += strcmp(cell, strings_at(&table->first_row, column)) == 0;
+        if (!columns_is_number(cell))
+            continue;
+        int64_t lead = strtoll(cell, NULL, 10) - table->sampled_rows;
+        sample->digits_only++;
+        sample->counting += lead >= 0 && lead <= 2;
+    }
+}
+
 static Status take_sample(Table *table, bool lacks_corner) {
     TableScanner *scanner = table->scanner;
     do {
@@ -197,16 +212,48 @@ static Status take_sample(Table *table, bool lacks_corner) {
 
     int64_t rows = min_i64(SAMPLE_ROWS, 4 + SAMPLE_CELLS / table->columns);
     for (; table->sampled_rows < rows && table_next(table); table->sampled_rows++) {
-        for (int32_t column = 0; column < table->columns; column++) {
-            const char *cell = table->cells[column];
-            table->samples[column].kinds[sample_cell(table, column, cell, &items)]++;
-            used = column >= used && *cell != '\0' ? column + 1 : used;
-        }
+        sample_row(table, &items);
+        for (int32_t column = used; column < table->columns; column++)
+            used = *table->cells[column] != '\0' ? column + 1 : used;
     }
     cell_list_free(&items);
     if (table->kind == TABLE_TEXT)
         table->columns = used;
     return table->status;
+}
+
+const char *table_of_role(const ImportOptions *options, const char *role, size_t length) {
+    const char *const roles[][2] = {{"edges", options->edges},       {"nodes", options->nodes},
+                                    {"features", options->features}, {"labels", options->labels},
+                                    {"split", options->split},       {"train", options->train},
+                                    {"val", options->val},           {"test", options->test}};
+    for (int i = 0; i < COUNT_OF(roles); i++)
+        if (strlen(roles[i][0]) == length && strncmp(roles[i][0], role, length) == 0)
+            return roles[i][1];
+    return NULL;
+}
+
+/* `roles` are divided by commas, or are NULL. */
+static bool has_any_role(const Table *table, const ImportOptions *options, const char *roles) {
+    while (roles && *(roles += strspn(roles, ", ")) != '\0') {
+        size_t length = strcspn(roles, ",");
+        const char *path = table_of_role(options, roles, length);
+        if (path && strcmp(path, table->path) == 0)
+            return true;
+        roles += length;
+    }
+    return false;
+}
+
+static void take_text_options(Table *table, const ImportOptions *options) {
+    table->scanner->decimal = (DecimalMark)options->decimal;
+    table->scanner->holds_names = !options->id_column &&
+                                  has_any_role(table, options, "nodes,train,val,test") &&
+                                  !has_any_role(table, options, "features,labels,split");
+    if (has_any_role(table, options, options->header))
+        table->stated_header = HEADER_PRESENT;
+    else if (options->lack_headers)
+        table->stated_header = HEADER_ABSENT;
 }
 
 static Status start_reading(Table *table, FileKind kind, const ImportOptions *options) {
@@ -218,7 +265,8 @@ static Status start_reading(Table *table, FileKind kind, const ImportOptions *op
         table->kind = TABLE_JSON;
         TRY(json_rows_open(table->path, encoding, &scanner->source));
     } else if (kind == FILE_TEXT || kind == FILE_EMPTY) {
-        scanner->decimal = options ? (DecimalMark)options->decimal : DECIMAL_AUTO;
+        if (options)
+            take_text_options(table, options);
         TRY(text_stream_open(table->path, encoding, &scanner->stream));
         TRY(layout_find(table, &lacks_corner));
     } else {
@@ -226,7 +274,9 @@ static Status start_reading(Table *table, FileKind kind, const ImportOptions *op
         TRY(array_rows_open(table->path, table->is_transposed, &scanner->source));
     }
     TRY(take_sample(table, lacks_corner));
-    table->has_header = scanner->source.has_header || lacks_corner;
+    table->has_header =
+        scanner->source.has_header || lacks_corner || table->stated_header == HEADER_PRESENT;
+    table->is_float32 = scanner->source.is_float32;
     return STATUS_OK;
 }
 

@@ -12,10 +12,15 @@
 /* How many cells of each kind a column has in the sample: a few hundred rows after the first. */
 typedef struct {
     int32_t kinds[CELL_KIND_COUNT];
-    int32_t lists; /* in brackets, or of several numbers; the first row counts too */
+    int32_t lists;       /* in brackets, or of several numbers; the first row counts too */
+    int32_t digits_only; /* as 7, and not as 7.0 or True */
+    int32_t repeats;     /* of the first row's cell */
+    int32_t counting;    /* that number their row, where the first row is 0 or 1 or a header */
 } ColumnSample;
 
 typedef enum { TABLE_TEXT, TABLE_JSON, TABLE_ARRAY } TableKind;
+
+typedef enum { HEADER_UNSTATED, HEADER_PRESENT, HEADER_ABSENT } StatedHeader;
 
 typedef struct TableScanner TableScanner;
 
@@ -23,13 +28,15 @@ typedef struct {
     char *path;
     TableKind kind; /* only in text can it be in doubt whether there is a header */
     bool is_transposed;
+    bool is_float32; /* an array whose whole numbers are exact only below 2^24 */
     int32_t columns; /* 0 in a file with no rows */
     StringList first_row;
     int64_t first_line;
     ColumnSample *samples; /* [columns] */
     int32_t sampled_rows;
-    bool may_be_one_column; /* of numbers with decimal commas */
-    int64_t title_line;     /* of a one-word title right above the first row, or 0 */
+    bool may_be_one_column;     /* of numbers with decimal commas */
+    StatedHeader stated_header; /* by --header, or by a published format */
+    int64_t title_line;         /* of a one-word title right above the first row, or 0 */
 
     /* The caller decides these before table_rewind. */
     bool has_header;
@@ -46,10 +53,13 @@ typedef struct {
     TableScanner *scanner;
 } Table;
 
-/* Of the options, which may be NULL, `encoding` and `decimal` count. */
+/* Of the options, which may be NULL, those about the form of text count, and the roles that they
+ * give this path. */
 MUST_CHECK Status table_open(const char *path, const ImportOptions *options, Table **table);
 /* The same for an array, whose columns become the rows. */
 MUST_CHECK Status table_open_transposed(const char *path, Table **table);
+/* The file of a role such as "edges", or NULL. The name is `length` bytes long. */
+const char *table_of_role(const ImportOptions *options, const char *role, size_t length);
 /* Accepts NULL. */
 void table_close(Table *table);
 /* `other` may be NULL. */

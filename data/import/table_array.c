@@ -117,6 +117,7 @@ Status array_rows_open(const char *path, bool transposed, RowSource *source) {
         array->rows = array->strings.count;
     } else {
         TRY(open_numbers(path, transposed, array));
+        source->is_float32 = matrix_info(array->places->matrix)->is_float32;
     }
     source->progress_total = array->rows;
     return STATUS_OK;

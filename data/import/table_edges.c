@@ -5,20 +5,23 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/numbers.h"
 #include "data/import/cell_list.h"
 #include "data/import/table_pieces.h"
 #include "data/import/table_plain.h"
 #include "data/import/tables.h"
 
-/* Without a header, a table of MATRIX_COLUMNS that is no longer than wide, or any table beyond
+/* Without names, a table of MATRIX_COLUMNS that is no longer than wide, or any table beyond
  * MAX_PLAIN_COLUMNS, is taken for a matrix. */
 enum { MATRIX_COLUMNS = 4, MAX_PLAIN_COLUMNS = 256 };
+enum { MAX_KEYED_COLUMNS = 16, SURELY_COUNTED_ROWS = 20 };
 
 typedef struct {
     Table *table;
     int32_t source, target, weight;
-    bool chosen;    /* by the option or by the usual names, not by position */
-    bool has_lists; /* of all the targets of a source */
+    int32_t indices; /* the first columns, which pandas added */
+    bool chosen;     /* by the option or by the usual names, not by position */
+    bool has_lists;  /* of all the targets of a source */
 } Layout;
 
 static Status choose_columns(Layout *layout, const char *choice) {
@@ -40,10 +43,12 @@ static Status find_columns(Layout *layout, const ImportOptions *options) {
     int32_t source = columns_find(table, SOURCE_NAMES);
     int32_t target = columns_find(table, TARGET_NAMES);
     bool named = source != NO_COLUMN && target != NO_COLUMN;
-    bool has_index = table->columns > 2 && columns_have_index(table);
-    table->has_header |= named || has_index || columns_has_name(table, options->weight_column);
-    layout->source = named ? source : has_index;
-    layout->target = named ? target : has_index + 1;
+    layout->indices = (int32_t)min_i64(columns_count_indices(table), table->columns - 2);
+    table->has_header |=
+        named || layout->indices > 0 || columns_has_name(table, options->weight_column);
+    columns_find_numbered_header(table);
+    layout->source = named ? source : layout->indices;
+    layout->target = named ? target : layout->indices + 1;
     layout->chosen = named || options->edge_columns;
     if (options->edge_columns)
         TRY(choose_columns(layout, options->edge_columns));
@@ -92,14 +97,64 @@ static Status settle_header(const Layout *layout, const Tables *tables) {
     return STATUS_OK;
 }
 
+static bool looks_like_matrix(const Layout *layout) {
+    const Table *table = layout->table;
+    int32_t width = table->columns - layout->indices;
+    int32_t rows = table->sampled_rows + !table->has_header;
+    if (width < MATRIX_COLUMNS || (rows > width && width <= MAX_PLAIN_COLUMNS))
+        return false;
+    /* pandas numbers the columns, or heads them with the ids that the index has. */
+    return !table->has_header || columns_are_numbered(table, layout->indices) ||
+           (layout->indices > 0 && rows >= min_i64(width, MAX_PLAIN_COLUMNS) &&
+            columns_count(table, layout->source, CELL_TEXT) == 0);
+}
+
+/* As {"source": [..], "target": [..]}, which would make nodes of its keys. */
+static Status check_not_keyed_by_column(Table *table) {
+    if (table->kind != TABLE_JSON || !table->has_header || table->sampled_rows > MAX_KEYED_COLUMNS)
+        return STATUS_OK;
+    bool has_source = false, has_target = false;
+    for (table_rewind(table); table_next(table);) {
+        has_source |= cell_is_one_of(table->cells[0], SOURCE_NAMES);
+        has_target |= cell_is_one_of(table->cells[0], TARGET_NAMES);
+    }
+    if ((has_source && has_target) || (table->columns > 2 && columns_are_numbered(table, 1)))
+        return FAIL_INPUT("%s is keyed by column, not by node; save a list of edges, as pandas "
+                          "does with orient='records'",
+                          table->path);
+    return table->status;
+}
+
+/* A first column that numbers the rows is seldom the sources, where two more follow. */
+static Status check_not_edge_numbers(const Layout *layout) {
+    const Table *table = layout->table;
+    int32_t first = layout->source;
+    if (first + 2 >= table->columns || first + 2 == layout->weight ||
+        columns_count(table, first + 2, CELL_FRACTION) > 0 || !columns_counts_rows(table, first))
+        return STATUS_OK;
+    bool is_named_so = table->has_header && columns_sounds_like_ids(columns_name(table, first)) &&
+                       !columns_sounds_like_ids(columns_name(table, first + 1));
+    bool is_chain = 2 * table->samples[first + 1].counting > table->sampled_rows;
+    if (!is_named_so &&
+        (table->has_header || is_chain || table->sampled_rows < SURELY_COUNTED_ROWS ||
+         table->samples[first + 2].kinds[CELL_FLAG] == table->sampled_rows))
+        return STATUS_OK;
+    return FAIL_INPUT("%s: column %" PRId32 " numbers the rows, and may not be the sources; give "
+                      "--edge-columns %" PRId32 ",%" PRId32 " to pass over it, or --edge-columns "
+                      "%" PRId32 ",%" PRId32 " if it is",
+                      table->path, first + 1, first + 2, first + 3, first + 1, first + 2);
+}
+
 /* The first two columns are the default, unless something speaks against them. */
 static Status check_default_columns(const Layout *layout) {
-    const Table *table = layout->table;
-    if (!table->has_header && table->columns >= MATRIX_COLUMNS &&
-        (table->sampled_rows < table->columns || table->columns > MAX_PLAIN_COLUMNS))
+    Table *table = layout->table;
+    TRY(check_not_keyed_by_column(table));
+    if (looks_like_matrix(layout))
         return FAIL_INPUT("%s has %s columns and looks like a matrix; give one edge per row, or "
-                          "confirm with --edge-columns 1,2",
-                          table->path, text_count(table->columns).text);
+                          "confirm with --edge-columns %" PRId32 ",%" PRId32,
+                          table->path, text_count(table->columns).text, layout->source + 1,
+                          layout->target + 1);
+    TRY(check_not_edge_numbers(layout));
     int32_t source = table->has_header ? columns_find(table, SOURCE_NAMES) : NO_COLUMN;
     int32_t target = table->has_header ? columns_find(table, TARGET_NAMES) : NO_COLUMN;
     if ((source == NO_COLUMN || source == layout->source) &&
@@ -115,8 +170,8 @@ static Status check_default_columns(const Layout *layout) {
 
 static void notice_unused_columns(const Layout *layout) {
     const Table *table = layout->table;
-    bool has_index = table->has_header && layout->source > 0 && columns_have_index(table);
-    int32_t unused = table->columns - 2 - (layout->weight != NO_COLUMN) - has_index;
+    int32_t unused = table->columns - 2 - (layout->weight != NO_COLUMN) -
+                     (layout->source > 0 ? layout->indices : 0);
     if (unused > 0)
         log_notice("%s: edges run from column %" PRId32 " to column %" PRId32 ", and %" PRId32
                    " more %s not read%s",
@@ -296,6 +351,7 @@ static Status read_table(Table *table, Tables *tables, EdgeList *edges) {
     if (!layout.chosen)
         TRY(check_default_columns(&layout));
     notice_unused_columns(&layout);
+    columns_notice_numbered_row(table, "edges");
     /* JSON keyed by node has lists of neighbours, unless its entries have named fields. */
     layout.has_lists = table->kind == TABLE_JSON && table->has_header && table->columns == 2 &&
                        strcmp(columns_name(table, 1), "value") == 0;

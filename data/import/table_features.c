@@ -47,15 +47,17 @@ Status table_features_open(Tables *tables) {
     TRY(node_table_open(options->features, options, rows));
     Table *table = rows->table;
     if (table->kind == TABLE_TEXT && !table->has_header && has_numbered_header(table))
-        node_table_assume_header(rows);
+        columns_assume_header(table);
     TRY(check_one_column(table, (DecimalMark)options->decimal));
+    if (tables->nodes.mode == NODES_OPEN)
+        columns_notice_numbered_row(table, "features");
     ColumnList labels = {0};
     bool has_labels = options->label_column &&
                       (!options->labels || strcmp(options->labels, options->features) == 0);
     Status status = has_labels
                         ? columns_choose_many(table, "label-column", options->label_column, &labels)
                         : STATUS_OK;
-    int32_t value_column = column_list_has(&labels, 0) ? 0 : NO_COLUMN;
+    int32_t value_column = node_table_first_among(rows, &labels);
     column_list_free(&labels);
     TRY(status);
     return node_table_find_ids(rows, options->id_column, value_column);

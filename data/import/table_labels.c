@@ -46,19 +46,18 @@ static Status settle_text_header(Tables *tables, int32_t class_column) {
                           table_excerpt(columns_name(table, class_column)).text, class_column + 1);
     }
     if (!is_data)
-        node_table_assume_header(rows);
+        columns_assume_header(table);
     return STATUS_OK;
 }
 
 static Status settle_header(Tables *tables) {
-    NodeTable *rows = &tables->labels;
-    Table *table = rows->table;
+    Table *table = tables->labels.table;
     const char *choice = tables->options->label_column;
     if (table->has_header || table->kind != TABLE_TEXT)
         return STATUS_OK;
     /* A 2 is no flag, so a first row of 0, 1, 2 is the header that pandas writes for an array. */
     if (!choice && table->columns > 2 && columns_are_numbered(table, 0)) {
-        node_table_assume_header(rows);
+        columns_assume_header(table);
         return STATUS_OK;
     }
     int32_t class_column = table->columns - 1;
@@ -109,7 +108,11 @@ Status table_labels_open(Tables *tables, const char *path) {
     if (options->label_column)
         TRY(columns_choose_many(rows->table, "label-column", options->label_column, columns));
     TRY(settle_header(tables));
-    TRY(node_table_find_ids(rows, options->id_column, column_list_has(columns, 0) ? 0 : NO_COLUMN));
+    TRY(node_table_find_ids(rows, options->id_column, node_table_first_among(rows, columns)));
+    /* Rows without ids are counted against the features or the list of nodes. */
+    if (!table_is_same_file(rows->table, tables->features.table) &&
+        (rows->id_column != NO_COLUMN || (!options->features && !options->nodes)))
+        columns_notice_numbered_row(rows->table, "labels");
     if (!options->label_column)
         find_label_columns(tables);
     if (columns->count == 0 || column_list_has(columns, rows->id_column))

@@ -21,6 +21,9 @@ typedef struct {
     bool is_marked;   /* as a comment may be */
     bool is_padded;   /* its first cell ends in another delimiter */
     bool has_quotes;
+    bool has_comma_number,
+        has_late_comma_number; /* such as 0,5; in any cell, and after the first */
+    bool has_other_comma;
 } Record;
 
 typedef struct {
@@ -52,6 +55,11 @@ static Record describe_record(const Table *table, TextPlace place) {
         const char *cell = table->cells[i] + (i == 0 && *first == '#');
         CellKind kind = cell_kind(cell);
         record.has_number |= kind != CELL_TEXT && kind != CELL_MISSING;
+        const char *comma = strchr(cell, ',');
+        bool is_mark = comma && kind != CELL_TEXT && comma > cell && comma[1] != '\0';
+        record.has_comma_number |= is_mark;
+        record.has_late_comma_number |= is_mark && i > 0;
+        record.has_other_comma |= comma && !is_mark;
         has_source |= cell_is_one_of(cell, SOURCE_NAMES);
         has_target |= cell_is_one_of(cell, TARGET_NAMES);
         has_node_name |= i < 2 && (cell_is_one_of(cell, ID_NAMES) ||
@@ -135,7 +143,8 @@ static bool is_title(const Sample *sample, int at, int first, int64_t width) {
     if (!record->starts_text || (record->is_usual && sample->delimiter != ' ') ||
         (record->is_usual && record->cells == width))
         return false;
-    if (top->is_usual)
+    if (top->is_usual ||
+        (record->is_marked && record->has_number && starts_with_numbers(sample, first)))
         return true;
     bool is_apart = record[1].place.line > record->place.line + 1;
     bool has_header = is_header(sample, first);
@@ -200,9 +209,41 @@ static Fit judge_fit(const Sample *sample) {
     return 2 * divided > sample->count ? FIT_RAGGED : FIT_NONE;
 }
 
+/* In rows such as "0,5 1,5" the commas divide evenly too. They are decimal marks where each is
+ * inside a number, unless the rows can be an id and a list, or a name with a space and a number. */
+static bool has_decimal_commas(const Sample *spaced, DecimalMark decimal) {
+    if (decimal == DECIMAL_POINT || judge_fit(spaced) != FIT_EVEN)
+        return false;
+    int first = (int)max_i64(0, count_titles(spaced));
+    bool found = false, is_sure = decimal == DECIMAL_COMMA || is_header(spaced, first);
+    for (int i = first; i < spaced->count; i++) {
+        const Record *record = &spaced->records[i];
+        if (record->has_other_comma)
+            return false;
+        found |= record->has_comma_number;
+        is_sure |= record->has_late_comma_number && (!record->starts_text || record->cells > 2);
+    }
+    return found && is_sure;
+}
+
+static bool has_header_with_delimiter(const Sample *sample) {
+    const Record *top = &sample->records[max_i64(0, count_titles(sample))];
+    return top->cells > 1 && (top->is_usual || (!top->has_number && top->starts_text));
+}
+
+/* Whether the rows are words only, like a list of people. */
+static bool is_column_of_names(const Sample *spaced) {
+    for (int i = 0; i < spaced->count; i++)
+        if (spaced->records[i].has_number || spaced->records[i].is_usual ||
+            spaced->records[i].has_quotes)
+            return false;
+    return spaced->count > 1;
+}
+
 /* A ragged fit is chosen too, so that reading names the row at fault. */
 static void choose_delimiter(Table *table, const char *candidates, Sample *chosen) {
     Fit best = FIT_NONE;
+    bool is_stated = candidates[1] == '\0';
     for (; *candidates && best != FIT_EVEN; candidates++) {
         Sample sample;
         take_records(table, *candidates, &sample);
@@ -215,7 +256,20 @@ static void choose_delimiter(Table *table, const char *candidates, Sample *chose
             *chosen = sample;
         }
     }
-    if (best == FIT_NONE)
+    if (best != FIT_NONE && chosen->delimiter == ',' && !is_stated &&
+        !has_header_with_delimiter(chosen)) {
+        Sample spaced;
+        take_records(table, ' ', &spaced);
+        if (has_decimal_commas(&spaced, table->scanner->decimal)) {
+            *chosen = spaced;
+            if (table->scanner->decimal == DECIMAL_AUTO)
+                log_notice("%s: spaces divide the cells, and commas are decimal marks; if commas "
+                           "divide them, give --decimal point",
+                           table->path);
+        }
+    }
+    if (best == FIT_NONE || (chosen->delimiter == ' ' && !is_stated &&
+                             table->scanner->holds_names && is_column_of_names(chosen)))
         take_records(table, NO_DELIMITER, chosen);
     table->scanner->delimiter = chosen->delimiter;
     table->scanner->marks_comments = chosen->marks_comments;

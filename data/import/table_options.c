@@ -1,11 +1,31 @@
 /* The options that serve several tables. Each must be of use to one of them. */
 #include <string.h>
 
+#include "base/files.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "data/import/sniff.h"
 #include "data/import/tables.h"
 
+static Status check_header(const ImportOptions *options) {
+    StringList roles = columns_split_choice(options->header);
+    Status status = STATUS_OK;
+    for (int64_t i = 0; i < roles.count && status == STATUS_OK; i++) {
+        const char *role = strings_at(&roles, i);
+        const char *path = table_of_role(options, role, strlen(role));
+        FileKind kind = path ? sniff_file(path).kind : FILE_EMPTY;
+        if (!path || (kind != FILE_TEXT && path_exists(path)))
+            status = FAIL_INPUT("--header %s: give the roles of text tables, such as edges,labels; "
+                                "'%s' is none",
+                                options->header, role);
+    }
+    strings_free(&roles);
+    return status;
+}
+
 Status table_options_check(const ImportOptions *options) {
+    if (options->header)
+        TRY(check_header(options));
     bool has_node_table = options->nodes || options->features || options->labels;
     bool has_lists = options->train || options->val || options->test;
     if (options->label_column && !has_node_table)

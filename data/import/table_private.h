@@ -23,7 +23,7 @@ typedef struct {
     void (*close)(void *state);
     void *state;
     int64_t progress_total;
-    bool has_header;
+    bool has_header, is_float32;
 } RowSource;
 
 struct TableScanner {
@@ -40,6 +40,7 @@ struct TableScanner {
     /* Rows from text. */
     TextStream *stream; /* NULL in a piece, which borrows its buffer */
     char delimiter;
+    bool holds_names;    /* a list of ids, in which spaces may be part of a name */
     bool marks_comments; /* a ragged row that begins with #, % or // is a comment */
     TextPlace start, after_first_row;
     char *buffer; /* with a NUL at `end`, unless it is borrowed */

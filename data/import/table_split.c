@@ -15,7 +15,7 @@ static const char *const WORDS[SPLIT_COUNT][9] = {
     [SPLIT_TEST] = {"test", "testing", "te", "test_mask"},
 };
 
-static bool parse_split(const char *cell, Split *split) {
+bool table_split_parse(const char *cell, Split *split) {
     for (*split = SPLIT_TEST; *split > SPLIT_NONE; (*split)--)
         if (cell_is_one_of(cell, WORDS[*split]))
             return true;
@@ -28,7 +28,7 @@ static bool parse_split(const char *cell, Split *split) {
 static int32_t find_split_word(const Table *table) {
     int32_t column = table->columns - 1;
     Split split = SPLIT_NONE;
-    while (column >= 0 && !parse_split(columns_name(table, column), &split))
+    while (column >= 0 && !table_split_parse(columns_name(table, column), &split))
         column--;
     return column;
 }
@@ -64,7 +64,7 @@ static Status settle_header(Tables *tables) {
         return STATUS_OK;
     TRY(tables_need_nodes(tables));
     if (!nodes_have(&tables->nodes, first))
-        node_table_assume_header(&tables->split);
+        columns_assume_header(table);
     return STATUS_OK;
 }
 
@@ -99,7 +99,7 @@ Status table_split_open(Tables *tables, const char *path) {
         find_masks(table, &tables->split_columns);
     if (tables->split_columns.count > 0)
         return node_table_find_ids(rows, options->id_column,
-                                   column_list_has(&tables->split_columns, 0) ? 0 : NO_COLUMN);
+                                   node_table_first_among(rows, &tables->split_columns));
     int32_t column = NO_COLUMN;
     TRY(find_split_column(tables, &column));
     column_list_add(&tables->split_columns, column);
@@ -177,16 +177,23 @@ Status table_split_assign(const Table *table, int32_t column, const NodeSet *nod
     return STATUS_OK;
 }
 
+Status table_split_read_flag(const Table *table, int32_t column, bool *is_set) {
+    double flag = 0;
+    if (!table_number(table, table->cells[column], &flag) || (flag != 0 && flag != 1))
+        return FAIL_CELL(table, column, "is not 0 or 1, as in a mask it must be");
+    *is_set = flag == 1;
+    return STATUS_OK;
+}
+
 static Status read_masks(const Tables *tables, Node node, uint8_t *split) {
     const Table *table = tables->split.table;
     for (int64_t i = 0; i < tables->split_columns.count; i++) {
         int32_t column = tables->split_columns.columns[i];
         Split value = (Split)(SPLIT_TRAIN + i);
-        double flag = 0;
+        bool flag = false;
         if (table->has_header)
-            parse_split(columns_name(table, column), &value);
-        if (!table_number(table, table->cells[column], &flag) || (flag != 0 && flag != 1))
-            return FAIL_CELL(table, column, "is not 0 or 1, as in a mask it must be");
+            table_split_parse(columns_name(table, column), &value);
+        TRY(table_split_read_flag(table, column, &flag));
         TRY(table_split_assign(table, column, &tables->nodes, node, flag ? value : SPLIT_NONE,
                                split));
     }
@@ -201,7 +208,7 @@ static Status read_cell(const Tables *tables, const Cuts *cuts, Node node, uint8
     double number = 0;
     if (tables->options->split_at)
         TRY(cut_cell(table, column, cuts, &value));
-    else if (!parse_split(cell, &value))
+    else if (!table_split_parse(cell, &value))
         return FAIL_CELL(table, column, "is no split; %s",
                          cell_number(cell, &number) || moment_parse(cell, &number)
                              ? "say where val and test begin with --split-at, as in --split-at 1,2 "
@@ -215,7 +222,7 @@ static Status read_keyed_lists(Tables *tables, CellList *ids, uint8_t *split) {
     Table *table = tables->split.table;
     while (table_next(table)) {
         Split value = SPLIT_NONE;
-        if (!parse_split(table->cells[0], &value) || !cell_is_bracketed(table->cells[1]))
+        if (!table_split_parse(table->cells[0], &value) || !cell_is_bracketed(table->cells[1]))
             return FAIL_CELL(table, 0, "is no split with a list of nodes; use train, val and test");
         cell_list_split(ids, table->cells[1]);
         for (int64_t i = 0; i < ids->count; i++) {

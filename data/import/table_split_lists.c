@@ -1,6 +1,7 @@
 /* The split from --train, --val and --test: each a column or a row of ids, or a mask. */
 #include <inttypes.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/log.h"
 #include "data/import/tables.h"
@@ -8,12 +9,28 @@
 typedef struct {
     Table *table;
     int32_t first, end; /* the columns with ids */
+    int32_t flags;      /* the column that says which of them count, or NO_COLUMN */
 } IdColumns;
+
+/* A mask beside ids, as pandas writes one with its index. Other flags there may be labels. */
+static void find_flags(IdColumns *ids, Split value) {
+    const Table *table = ids->table;
+    for (int32_t column = 0; table->has_header && column < table->columns; column++) {
+        const char *name = columns_name(table, column);
+        if (column == ids->first || table->samples[column].kinds[CELL_FLAG] < table->sampled_rows)
+            continue;
+        Split named = SPLIT_NONE;
+        if (table_split_parse(name + (text_starts_with(name, "is_") ? 3 : 0), &named)
+                ? named == value
+                : strcasecmp(name, "mask") == 0)
+            ids->flags = column;
+    }
+}
 
 static Status find_columns(Tables *tables, IdColumns *ids) {
     Table *table = ids->table;
     const char *choice = tables->options->id_column;
-    bool has_index = table->columns == 2 && columns_have_index(table);
+    bool has_index = table->columns == 2 && columns_count_indices(table) > 0;
     ids->first = columns_find(table, ID_NAMES);
     if (columns_has_name(table, choice) || (choice && columns_is_number(choice) && ids->first < 0 &&
                                             table->columns > 1 && table->sampled_rows > 0)) {
@@ -22,6 +39,7 @@ static Status find_columns(Tables *tables, IdColumns *ids) {
     }
     table->has_header |= has_index || columns_find(table, ID_NAMES) != NO_COLUMN ||
                          columns_has_name(table, choice) || columns_have_text_over_numbers(table);
+    columns_find_numbered_header(table);
     bool is_row = ids->first == NO_COLUMN && table->sampled_rows == 0;
     if (ids->first == NO_COLUMN && !is_row && table->columns - has_index > 1)
         return FAIL_INPUT("%s has %" PRId32 " columns, and none is headed id; give a list of "
@@ -65,10 +83,9 @@ static Status read_mask(const NodeSet *nodes, const IdColumns *ids, Split value,
                           table->path);
     int64_t row = 0;
     for (; table_next(table); row++) {
-        double flag = 0;
-        if (!table_number(table, table->cells[ids->first], &flag) || (flag != 0 && flag != 1))
-            return FAIL_CELL(table, ids->first, "is not 0 or 1, as in a mask it must be");
-        if (row < nodes->count && flag == 1)
+        bool is_set = false;
+        TRY(table_split_read_flag(table, ids->first, &is_set));
+        if (row < nodes->count && is_set)
             TRY(table_split_assign(table, ids->first, nodes, (Node)row, value, split));
     }
     TRY(table->status);
@@ -80,7 +97,7 @@ static Status read_mask(const NodeSet *nodes, const IdColumns *ids, Split value,
 
 static Status read_list(Tables *tables, Table *table, Split value, uint8_t *split) {
     NodeSet *nodes = &tables->nodes;
-    IdColumns ids = {.table = table};
+    IdColumns ids = {.table = table, .flags = NO_COLUMN};
     if (table->columns == 0) {
         if (split)
             log_notice("%s is empty, so there are no %s nodes", table->path, split_name(value));
@@ -88,13 +105,24 @@ static Status read_list(Tables *tables, Table *table, Split value, uint8_t *spli
     }
     TRY(find_columns(tables, &ids));
     bool holds_mask = is_mask(&ids);
-    if (!holds_mask)
+    if (holds_mask && ids.first > 0 && columns_count_indices(table) > 0 &&
+        !columns_counts_rows(table, 0)) {
+        ids = (IdColumns){.table = table, .first = 0, .end = 1, .flags = ids.first};
+        holds_mask = false;
+    } else if (!holds_mask) {
         settle_header(nodes, &ids);
+        find_flags(&ids, value);
+        if (split && !columns_counts_rows(table, ids.first))
+            columns_notice_numbered_row(table, split_name(value));
+    }
     table_rewind(table);
     if (holds_mask)
         return read_mask(nodes, &ids, value, split);
     while (table_next(table)) {
-        for (int32_t column = ids.first; column < ids.end; column++) {
+        bool is_set = true;
+        if (ids.flags != NO_COLUMN)
+            TRY(table_split_read_flag(table, ids.flags, &is_set));
+        for (int32_t column = ids.first; is_set && column < ids.end; column++) {
             Node node = 0;
             TRY(nodes_read(nodes, table, column, table->cells[column], &node));
             TRY(table_split_assign(table, column, nodes, node, value, split));

@@ -39,6 +39,8 @@ static Status read_node_list(Tables *tables) {
     if (rows->id_column == NO_COLUMN)
         return FAIL_INPUT("%s has no column headed id; name the one with the nodes by --id-column",
                           rows->table->path);
+    if (!columns_counts_rows(rows->table, rows->id_column))
+        columns_notice_numbered_row(rows->table, "nodes");
     return node_table_list(rows, &tables->nodes);
 }
 

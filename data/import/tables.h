@@ -62,5 +62,9 @@ MUST_CHECK Status tables_judge_lists(Tables *tables, const char *path, const Lis
                                      ListKind *kind);
 /* Removes the columns that --drop-columns names. */
 void tables_drop_columns(Tables *tables, const Table *table, ColumnList *columns);
+/* Returns false for a word that names no split. A missing one is SPLIT_NONE. */
+bool table_split_parse(const char *cell, Split *split);
+/* Reads a cell of a mask in the current row. */
+MUST_CHECK Status table_split_read_flag(const Table *table, int32_t column, bool *is_set);
 
 #endif
