@@ -6,8 +6,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "data/import/cell.h"
-#include "data/import/text_stream.h"
+#include "data/import/table.h"
 
 static const char *const LIST_NAMES[SPLIT_COUNT] = {NULL, "train", "valid", "test"};
 static const char TORCH_FILE[] = "split_dict.pt";
@@ -32,60 +31,28 @@ Status ogb_require_table(const char *folder, const char *name, char **path) {
 
 /* Lists of numbers */
 
-typedef struct {
-    const char *path;
-    int64_t *numbers;
-    int64_t count, capacity;
-    int64_t line;
-    char text[32];
-    size_t length;
-} NumberList;
-
-static Status end_line(NumberList *list) {
-    list->line++;
-    list->length -= list->length > 0 && list->text[list->length - 1] == '\r';
-    if (list->length == 0)
-        return STATUS_OK;
-    list->text[list->length] = '\0';
-    Id id;
-    if (strlen(list->text) < list->length || !cell_id(list->text, &id) || id.text)
-        return FAIL_INPUT("%s, line %" PRId64 ": '%s' is no whole number; this file has one on "
-                          "each line, and no header",
-                          list->path, list->line, list->text);
-    list->numbers =
-        memory_reserve(list->numbers, &list->capacity, list->count + 1, sizeof(int64_t));
-    list->numbers[list->count++] = id.number;
-    list->length = 0;
-    return STATUS_OK;
-}
-
-static Status read_lines(TextStream *stream, NumberList *list) {
-    char bytes[1 << 14];
-    for (int64_t got = sizeof bytes; got == sizeof bytes;) {
-        TRY(text_stream_read(stream, bytes, sizeof bytes, &got));
-        for (int64_t i = 0; i < got; i++) {
-            if (bytes[i] == '\n')
-                TRY(end_line(list));
-            else if (list->length == sizeof list->text - 1)
-                return FAIL_INPUT("%s, line %" PRId64 " is too long; this file has one whole "
-                                  "number on each line",
-                                  list->path, list->line + 1);
-            else
-                list->text[list->length++] = bytes[i];
-        }
+static Status read_numbers(Table *table, int64_t **numbers, int64_t *count) {
+    int64_t capacity = 0;
+    for (table_rewind(table); table_next(table); (*count)++) {
+        Id id;
+        if (table->columns > 1 || !cell_id(table->cells[0], &id) || id.text)
+            return FAIL_INPUT("%s, line %" PRId64
+                              ": '%s' is no whole number alone on its line; this "
+                              "file has one on each, and no header",
+                              table->path, table->line, table_excerpt(table->cells[0]).text);
+        *numbers = memory_reserve(*numbers, &capacity, *count + 1, sizeof **numbers);
+        (*numbers)[*count] = id.number;
     }
-    return end_line(list);
+    return table->status;
 }
 
 Status ogb_read_numbers(const char *path, int64_t **numbers, int64_t *count) {
-    NumberList list = {.path = path};
-    TextStream *stream = NULL;
-    Status status = text_stream_open(path, NULL, &stream);
-    if (status == STATUS_OK)
-        status = read_lines(stream, &list);
-    text_stream_close(stream);
-    *numbers = list.numbers;
-    *count = list.count;
+    *numbers = NULL;
+    *count = 0;
+    Table *table = NULL;
+    TRY(table_open(path, NULL, &table));
+    Status status = read_numbers(table, numbers, count);
+    table_close(table);
     return status;
 }
 
