@@ -1,6 +1,7 @@
 #include "base/memory.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -66,6 +67,12 @@ void *memory_aligned(int64_t bytes) {
     if (huge)
         (void)madvise(block, size - size % HUGE_PAGE_BYTES, MADV_HUGEPAGE);
     return block;
+}
+
+void memory_trim(void) {
+#ifdef __GLIBC__
+    (void)malloc_trim(0);
+#endif
 }
 
 int64_t memory_peak_bytes(void) {

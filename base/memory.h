@@ -21,6 +21,9 @@ void *memory_aligned(int64_t bytes) __attribute__((malloc, returns_nonnull));
 #define NEW_ARRAY(type, count) ((type *)memory_alloc((count), sizeof(type)))
 #define NEW_ZEROED(type, count) ((type *)memory_zeroed((count), sizeof(type)))
 
+/* Hands freed memory back to the system, before a large allocation that could not reuse it. */
+void memory_trim(void);
+
 /* The most that this process has had resident. */
 int64_t memory_peak_bytes(void);
 

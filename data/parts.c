@@ -82,7 +82,12 @@ Status parts_open(const char *path, PartSet *set) {
     return status;
 }
 
+Status parts_read_reach(PartSet *set) {
+    return with_remedy(manifest_read_reach(set));
+}
+
 void parts_close(PartSet *set) {
+    free(set->reach);
     free(set->path);
     free(set->first_node);
     free(set->counts);

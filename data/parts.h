@@ -6,7 +6,7 @@
 #ifndef DATA_PARTS_H
 #define DATA_PARTS_H
 
-#include "data/schema.h"
+#include "data/parts_reach.h"
 
 typedef enum { PART_FORMAT_CSR, PART_FORMAT_COO } PartFormat;
 extern const char *const PART_FORMAT_NAMES[]; /* by PartFormat; ends with NULL */
@@ -45,6 +45,9 @@ typedef struct {
     PartCounts *counts;           /* [parts] */
     Fingerprint data_fingerprint; /* the dataset's */
     Fingerprint set_fingerprint;  /* of the dataset, the numbering and the format */
+    /* After parts_read_reach, where the manifest has them. */
+    Reach *reach; /* [parts] */
+    bool symmetric;
 } PartSet;
 
 /* Whether this folder is a partition set, even a damaged one. */
@@ -56,6 +59,8 @@ char *parts_find_stranger(const char *path);
 
 /* Reads the manifest alone. */
 MUST_CHECK Status parts_open(const char *path, PartSet *set);
+/* Reads the manifest's optional counts. */
+MUST_CHECK Status parts_read_reach(PartSet *set);
 /* Checks that each part's file opens and belongs to the set, without reading its arrays. */
 MUST_CHECK Status parts_check_files(const PartSet *set);
 /* Accepts a zeroed set, and one that failed to open. */

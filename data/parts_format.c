@@ -54,6 +54,10 @@ static Status write_counts(H5File *file, const PartSet *set) {
     return status;
 }
 
+static H5Shape reach_shape(const PartSet *set) {
+    return (H5Shape){3, {set->parts, LEVEL_COUNT, REACH_FIELDS}};
+}
+
 static Status write_content(H5File *file, const PartSet *set) {
     TRY(schema_write(file, &set->schema));
     TRY(h5_set_integer(file, "parts", set->parts));
@@ -64,6 +68,8 @@ static Status write_content(H5File *file, const PartSet *set) {
     TRY(h5_set_text(file, "id_kind", ID_KIND_NAMES[set->id_kind]));
     TRY(h5_set_text(file, "data_fingerprint", set->data_fingerprint.text));
     TRY(h5_set_text(file, "set_fingerprint", set->set_fingerprint.text));
+    TRY(h5_set_integer(file, "symmetric", set->symmetric));
+    TRY(h5_write(file, "reach", H5_I64, reach_shape(set), set->reach));
     return write_counts(file, set);
 }
 
@@ -160,14 +166,53 @@ static Status read_content(H5File *file, PartSet *set) {
     return complete_counts(h5_path(file), set);
 }
 
-Status manifest_read(PartSet *set) {
+static bool reach_is_possible(const PartSet *set, int32_t part, int level) {
+    const Reach *reach = &set->reach[part];
+    const PartCounts *counts = &set->counts[part];
+    const int64_t *own = reach->at[level];
+    const int64_t listed[] = {counts->nodes, counts->edges, own[REACH_LOOPS], counts->cut_edges,
+                              counts->halo_nodes};
+    int wider = (level + 1) % REACH_HOPS == 0 || level == LEVEL_ALL ? LEVEL_ALL : level + 1;
+    for (int field = 0; field < REACH_FIELDS; field++)
+        if (own[field] < 0 || own[field] > reach->at[wider][field] ||
+            own[field] > max_i64(set->nodes, set->edges))
+            return false;
+    return own[REACH_LOOPS] <= min_i64(own[REACH_NODES], own[REACH_EDGES]) &&
+           (level < LEVEL_ALL || memcmp(own, listed, sizeof listed) == 0);
+}
+
+static Status read_reach(H5File *file, PartSet *set) {
+    if (!h5_has_array(file, "reach"))
+        return STATUS_OK;
+    int64_t symmetric = 0;
+    TRY(h5_get_integer(file, "symmetric", 0, 1, &symmetric));
+    set->symmetric = symmetric != 0;
+    set->reach = NEW_ARRAY(Reach, set->parts);
+    TRY(h5_read(file, "reach", H5_I64, reach_shape(set), set->reach));
+    for (int32_t part = 0; part < set->parts; part++)
+        for (int level = 0; level < LEVEL_COUNT; level++)
+            if (!reach_is_possible(set, part, level))
+                return FAIL_INPUT("%s: 'reach' has impossible counts for part %d", h5_path(file),
+                                  part);
+    return STATUS_OK;
+}
+
+static Status read_with(Status (*read)(H5File *file, PartSet *set), PartSet *set) {
     char *path = path_join(set->path, MANIFEST_NAME);
     H5File *file = NULL;
     Status status = path_exists(path) ? h5_open(path, &MANIFEST_FORMAT, &file)
                                       : FAIL_INPUT("%s is missing", path);
     if (status == STATUS_OK)
-        status = read_content(file, set);
+        status = read(file, set);
     h5_close(file);
     free(path);
     return status;
+}
+
+Status manifest_read(PartSet *set) {
+    return read_with(read_content, set);
+}
+
+Status manifest_read_reach(PartSet *set) {
+    return read_with(read_reach, set);
 }

@@ -16,5 +16,6 @@ bool parts_is_file_name(const char *name);
 /* The manifest of the folder set->path. Reading fills the rest of `set`. */
 MUST_CHECK Status manifest_write(const PartSet *set);
 MUST_CHECK Status manifest_read(PartSet *set);
+MUST_CHECK Status manifest_read_reach(PartSet *set);
 
 #endif

@@ -25,6 +25,7 @@ typedef struct {
     Node *feature_order;       /* [nodes] each part's dataset indices, rising */
     int32_t *last_user;        /* [nodes] the last part that had this node in its halo */
     int64_t values_written;    /* edges and features, for progress */
+    ReachCounter *reach;
 } Writer;
 
 static void advance(Writer *writer, int64_t values) {
@@ -68,7 +69,15 @@ static void prefetch_row(const Writer *writer, Node next, Node after) {
         __builtin_prefetch(dataset->sources + edge);
 }
 
-/* Also counts the part's cut edges and halo. */
+/* The last part that starts at or before this set id. */
+static int32_t owner_of(const PartSet *set, Node id) {
+    int32_t part = 0;
+    for (int32_t left = set->parts; left > 1; left -= left / 2)
+        part += set->first_node[part + left / 2] <= id ? left / 2 : 0;
+    return part;
+}
+
+/* Also counts the part's cut edges, halo and reach. */
 static Status stream_edges(Writer *writer, H5File *file, int32_t part, EdgeBlock *block) {
     const Dataset *dataset = writer->dataset;
     PartCounts *counts = &writer->set.counts[part];
@@ -78,11 +87,15 @@ static Status stream_edges(Writer *writer, H5File *file, int32_t part, EdgeBlock
         if (target + 2 < end)
             prefetch_row(writer, writer->dataset_index[target + 1],
                          writer->dataset_index[target + 2]);
+        reach_add_node(writer->reach, part, index);
         for (int64_t edge = dataset->offsets[index]; edge < dataset->offsets[index + 1]; edge++) {
             Node source = writer->set_id[dataset->sources[edge]];
             if (source < first || source >= end) {
                 counts->cut_edges++;
-                counts->halo_nodes += writer->last_user[source] != part;
+                bool is_new = writer->last_user[source] != part;
+                counts->halo_nodes += is_new;
+                reach_add_cut_edge(writer->reach, owner_of(&writer->set, source),
+                                   dataset->sources[edge], part, index, is_new);
                 writer->last_user[source] = part;
             }
             block->sources[block->count] = source;
@@ -325,7 +338,8 @@ static PartSet describe_set(const Dataset *dataset, const PartNumbering *numberi
                    .edges = dataset->edges,
                    .first_node = memory_copy(numbering->first_node, parts + 1, sizeof(int64_t)),
                    .counts = NEW_ZEROED(PartCounts, parts),
-                   .data_fingerprint = dataset->fingerprint};
+                   .data_fingerprint = dataset->fingerprint,
+                   .symmetric = reach_is_symmetric(dataset)};
     for (int32_t part = 0; part < parts; part++)
         set.counts[part].nodes = set.first_node[part + 1] - set.first_node[part];
     set.set_fingerprint = fingerprint_set(&set, numbering->dataset_index);
@@ -363,6 +377,7 @@ Status parts_write(Dataset *dataset, const PartNumbering *numbering, PartFormat 
                      .set = describe_set(dataset, numbering, format, folder),
                      .dataset_index = numbering->dataset_index};
     index_nodes(&writer);
+    writer.reach = reach_begin(dataset, parts);
 
     progress_begin("writing parts", dataset->edges + dataset->nodes * dataset->schema.features);
     Status status = STATUS_OK;
@@ -370,6 +385,7 @@ Status parts_write(Dataset *dataset, const PartNumbering *numbering, PartFormat 
     for (int64_t first = 0; first < parts && status == STATUS_OK; first += batch)
         status = write_batch(&writer, (int32_t)first, (int)min_i64(batch, parts - first));
     progress_end();
+    writer.set.reach = reach_end(writer.reach);
     if (status == STATUS_OK)
         status = manifest_write(&writer.set);
 

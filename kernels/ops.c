@@ -120,9 +120,11 @@ void ops_spmm(const Device *device, Tensor out, const Sparse *matrix, Tensor inp
               const Finish *finish, Poll poll) {
     REQUIRE(out.rows == matrix->rows && has_shape(input, matrix->columns, out.columns));
     finish = checked_finish(finish, out);
+    if (!runs(device, out))
+        return;
     if (sparse_entries(matrix) == 0) {
         ops_map(device, out, NO_TENSOR, finish);
-    } else if (runs(device, out)) {
+    } else {
         Finish fused = fused_steps(device, finish);
         PERFORM(device, spmm(out, matrix, input, &fused, poll), WORK_SPMM,
                 gather_flops(matrix, input),

@@ -143,3 +143,9 @@ Status budget_choose_method(const Dataset *dataset, const PartitionOptions *opti
     }
     return STATUS_OK;
 }
+
+int64_t budget_one_part_bytes(const Dataset *dataset) {
+    Workload work = {dataset_sizes(dataset), {dataset->nodes, dataset->edges}, true};
+    work.graph.entries = graph_count_entries(dataset, &work.borrowed);
+    return needed_bytes(&work, &(PartitionOptions){.parts = 1}, METHOD_METIS);
+}

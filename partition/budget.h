@@ -12,4 +12,7 @@ MUST_CHECK Status budget_check_early(const DatasetSizes *sizes, const PartitionO
 MUST_CHECK Status budget_choose_method(const Dataset *dataset, const PartitionOptions *options,
                                        Method *method);
 
+/* What `train` needs to make a dataset into one part. */
+int64_t budget_one_part_bytes(const Dataset *dataset);
+
 #endif

@@ -1,5 +1,10 @@
 #include "tools/commands.h"
 
+#include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
 #include "base/numbers.h"
 #include "data/dataset_report.h"
 
@@ -22,6 +27,25 @@ const OptionGroup OUTPUT_OPTIONS = {"Output", OUTPUT_TABLE, COUNT_OF(OUTPUT_TABL
 Status output_options_check(const OutputOptions *options) {
     if (!options->path)
         return FAIL_INPUT("no output is named; add -o PATH");
+    return STATUS_OK;
+}
+
+Status memory_option_parse(const char *text, int64_t *bytes) {
+    static const char UNITS[] = "KMGT";
+    char *end = NULL;
+    double value = strtod(text, &end);
+    bool decimal = strspn(text, "0123456789.") == (size_t)(end - text);
+    end += *end == ' ';
+    const char *unit = *end ? strchr(UNITS, toupper((unsigned char)*end)) : NULL;
+    if (unit) {
+        bool binary = tolower((unsigned char)*++end) == 'i';
+        end += binary;
+        end += toupper((unsigned char)*end) == 'B';
+        value *= pow(binary ? 1024 : 1000, (double)(unit - UNITS + 1));
+    }
+    if (!decimal || !unit || *end || !(value >= 1 && value < 0x1p62))
+        return FAIL_INPUT("--memory takes a size with a unit, such as 8G or 500M, not '%s'", text);
+    *bytes = llround(value);
     return STATUS_OK;
 }
 

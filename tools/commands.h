@@ -32,6 +32,8 @@ extern const OptionGroup IMPORT_OPTIONS; /* fills ImportOptions */
 
 /* Refuses a command line without -o. */
 MUST_CHECK Status output_options_check(const OutputOptions *options);
+/* K, M, G and T are powers of 1000, as in all that halograph prints; Ki, Mi, Gi and Ti of 1024. */
+MUST_CHECK Status memory_option_parse(const char *text, int64_t *bytes);
 /* Writes, publishes and reports the dataset, unless `status`, that of its making, is a failure.
  * Frees the dataset and releases the output whatever the result. */
 MUST_CHECK Status deliver_dataset(Status status, Dataset *dataset, Output *output);

@@ -1,5 +1,3 @@
-#include <ctype.h>
-#include <math.h>
 #include <string.h>
 
 #include "base/files.h"
@@ -53,26 +51,6 @@ static Status check_nothing_is_lost(const char *path) {
     return STATUS_BAD_INPUT;
 }
 
-/* K, M, G and T are powers of 1000, as in all that halograph prints; Ki, Mi, Gi and Ti of 1024. */
-static Status parse_memory(const char *text, int64_t *bytes) {
-    static const char UNITS[] = "KMGT";
-    char *end = NULL;
-    double value = strtod(text, &end);
-    bool decimal = strspn(text, "0123456789.") == (size_t)(end - text);
-    end += *end == ' ';
-    const char *unit = *end ? strchr(UNITS, toupper((unsigned char)*end)) : NULL;
-    if (unit) {
-        bool binary = tolower((unsigned char)*++end) == 'i';
-        end += binary;
-        end += toupper((unsigned char)*end) == 'B';
-        value *= pow(binary ? 1024 : 1000, (double)(unit - UNITS + 1));
-    }
-    if (!decimal || !unit || *end || !(value >= 1 && value < 0x1p62))
-        return FAIL_INPUT("--memory takes a size with a unit, such as 8G or 500M, not '%s'", text);
-    *bytes = llround(value);
-    return STATUS_OK;
-}
-
 static Status check_options(const OptionValues *set, Typed *typed) {
     const PartitionOptions *options = &typed->options;
     const char *given = options->reuse ? "reuse" : options->assignment ? "assignment" : NULL;
@@ -91,7 +69,7 @@ static Status check_options(const OptionValues *set, Typed *typed) {
         return FAIL_INPUT("%s does not exist; check the path after --%s", path, given);
     if (options->assignment && parts_is_set(path))
         return FAIL_INPUT("%s is a partition set; give it with --reuse", path);
-    return typed->memory ? parse_memory(typed->memory, &typed->options.memory) : STATUS_OK;
+    return typed->memory ? memory_option_parse(typed->memory, &typed->options.memory) : STATUS_OK;
 }
 
 /* Loading a dataset takes time, and may itself take more than the memory. */

@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/numbers.h"
 #include "base/timer.h"
 #include "train/comm.h"
 #include "train/cores.h"
@@ -102,6 +103,7 @@ void engine_run(Engine *engine, Ledger *ledger, Pass *pass, void *context) {
 
 void engine_rehearse(Engine *engine, Ledger *ledger, Pass *pass, void *context) {
     PhaseClock clock = engine->clock;
+    engine->rehearsed = (Traffic){0};
     device_rehearse(&engine->device, true);
     engine_run(engine, ledger, pass, context);
     device_rehearse(&engine->device, false);
@@ -126,6 +128,12 @@ void engine_enter(Engine *engine, Phase phase) {
 }
 
 void engine_exchange_start(Engine *engine, const Exchange *exchange) {
+    if (engine->device.rehearsing) {
+        Traffic *traffic = &engine->rehearsed;
+        int64_t sent = tensor_bytes(exchange->send), received = tensor_bytes(exchange->receive);
+        traffic->halo_bytes += sent;
+        traffic->largest_exchange = max_i64(traffic->largest_exchange, max_i64(sent, received));
+    }
     if (engine->device.rehearsing || comm_size() == 1)
         return;
     double start = timer_now();
@@ -157,6 +165,10 @@ void engine_exchange_finish(Engine *engine) {
 }
 
 void engine_reduce_start(Engine *engine, Tensor values) {
+    if (engine->device.rehearsing) {
+        engine->rehearsed.sums++;
+        engine->rehearsed.summed_values += values.columns;
+    }
     if (engine->device.rehearsing || comm_size() == 1)
         return;
     values.stride = values.columns;

@@ -7,6 +7,13 @@
 #include "train/profile.h"
 #include "train/workspace.h"
 
+/* What a pass would hand to the transport. */
+typedef struct {
+    int64_t halo_bytes;       /* sent */
+    int64_t largest_exchange; /* bytes, in either direction */
+    int64_t sums, summed_values;
+} Traffic;
+
 /* Must stay where it was opened. */
 typedef struct {
     Device device;
@@ -24,6 +31,7 @@ typedef struct {
     int layer;                        /* at work, or NO_LAYER */
     int64_t halo_bytes, reduce_bytes; /* sent so far */
     int64_t reducing_bytes;           /* of the sums under way */
+    Traffic rehearsed;                /* by the last rehearsal */
 } Engine;
 
 /* Collective. Close it whatever the result. */

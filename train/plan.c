@@ -16,6 +16,11 @@ enum { GATHER_COST = 12, SEND_COST = 100 };
 /* Features are aggregated this many columns at a time, which bounds the halo's buffers. */
 enum { CONSTANT_COLUMNS = 128 };
 
+bool plan_prunes(int64_t rows, int64_t all_rows, int64_t edges, int64_t all_edges) {
+    return (double)rows < WHOLE_SHARE * (double)all_rows ||
+           (double)edges < WHOLE_SHARE * (double)all_edges;
+}
+
 static bool worth_pruning(const RankGraph *graph, const RowOrder *order, const bool *seen) {
     const Shard *shard = &graph->shard;
     int64_t counts[4] = {order->count, 0, 0, shard->edges};
@@ -24,8 +29,7 @@ static bool worth_pruning(const RankGraph *graph, const RowOrder *order, const b
     for (int32_t row = 0; row < order->count; row++)
         counts[2] += shard->offsets[order->node[row] + 1] - shard->offsets[order->node[row]];
     comm_sum_integers(counts, COUNT_OF(counts));
-    return (double)counts[0] < WHOLE_SHARE * (double)counts[1] ||
-           (double)counts[2] < WHOLE_SHARE * (double)counts[3];
+    return plan_prunes(counts[0], counts[1], counts[2], counts[3]);
 }
 
 /* From the last layer back, each layer's sources being the targets of the one before. */
@@ -85,9 +89,6 @@ static void borrow_rows(Plan *plan, const Plan *lender) {
             (Stage){.sources = lender->order.count, .targets = lender->order.count, .whole = true};
 }
 
-/* A stage's size over all ranks. */
-enum { SOURCES, TARGETS, ENTRIES, HALO_ROWS, SIZE_COUNT };
-
 static ProductOrder cheaper_order(const Layer *layer, const int64_t size[SIZE_COUNT], bool training,
                                   bool first) {
     double product = 2.0 * (double)layer->in * (double)layer->out;
@@ -102,8 +103,8 @@ static ProductOrder cheaper_order(const Layer *layer, const int64_t size[SIZE_CO
     return aggregate_first < 0.9 * transform_first ? ORDER_AGGREGATE_FIRST : ORDER_TRANSFORM_FIRST;
 }
 
-static ProductOrder choose_order(const Plan *plan, int k, const int64_t size[SIZE_COUNT],
-                                 const PlanRequest *request) {
+ProductOrder plan_choose_order(const Plan *plan, int k, const int64_t size[SIZE_COUNT],
+                               const PlanRequest *request) {
     const Layer *layer = &plan->model->layers[k];
     if (layer->kind == LAYER_DENSE || layer->kind == LAYER_GAT)
         return layer->kind == LAYER_DENSE ? ORDER_DENSE : ORDER_TRANSFORM_FIRST;
@@ -116,23 +117,12 @@ static ProductOrder choose_order(const Plan *plan, int k, const int64_t size[SIZ
     return cheaper_order(layer, size, request->training, k == 0);
 }
 
-static void settle_stage(Plan *plan, int k, const Engine *engine, const RankGraph *graph,
-                         const PlanRequest *request) {
-    static const char *const ORDER_NAMES[] = {"transform first", "aggregate first",
-                                              "constant aggregation", "dense"};
+void plan_equip_stage(Plan *plan, int k, const Engine *engine, const PlanRequest *request) {
     const Device *device = &engine->device;
     Stage *stage = &plan->stages[k];
     const Layer *layer = &plan->model->layers[k];
     const Block *block = stage->block;
     int64_t received = block != NULL ? block->apply.forward.columns : 0;
-    int64_t size[SIZE_COUNT] = {stage->sources, stage->targets, 0, received};
-    if (block != NULL)
-        size[ENTRIES] = sparse_entries(&block->local.forward) +
-                        sparse_entries(&block->apply.forward) +
-                        sparse_entries(&block->send.forward) - block->send.forward.rows;
-    comm_sum_integers(size, SIZE_COUNT);
-    stage->all_targets = size[TARGETS];
-    stage->order = choose_order(plan, k, size, request);
     if (request->stale && block != NULL && stage->order != ORDER_CONSTANT) {
         int64_t width =
             stage->order == ORDER_TRANSFORM_FIRST ? layer->neighbours.weight.value.rows : layer->in;
@@ -145,6 +135,25 @@ static void settle_stage(Plan *plan, int k, const Engine *engine, const RankGrap
     if (request->training && block != NULL && layer->kind == LAYER_GAT)
         stage->halo_nodes =
             device_tensor_from(device, tensor_packed(TYPE_I32, received, 1), block->halo_nodes);
+}
+
+static void settle_stage(Plan *plan, int k, const Engine *engine, const RankGraph *graph,
+                         const PlanRequest *request) {
+    static const char *const ORDER_NAMES[] = {"transform first", "aggregate first",
+                                              "constant aggregation", "dense"};
+    Stage *stage = &plan->stages[k];
+    const Layer *layer = &plan->model->layers[k];
+    const Block *block = stage->block;
+    int64_t received = block != NULL ? block->apply.forward.columns : 0;
+    int64_t size[SIZE_COUNT] = {stage->sources, stage->targets, 0, received};
+    if (block != NULL)
+        size[ENTRIES] = sparse_entries(&block->local.forward) +
+                        sparse_entries(&block->apply.forward) +
+                        sparse_entries(&block->send.forward) - block->send.forward.rows;
+    comm_sum_integers(size, SIZE_COUNT);
+    stage->all_targets = size[TARGETS];
+    stage->order = plan_choose_order(plan, k, size, request);
+    plan_equip_stage(plan, k, engine, request);
     log_detail("%s layer %d: %lld -> %lld, %s, %s of %s rows, %s entries, %s halo rows",
                request->name, k, (long long)layer->in, (long long)layer->out,
                ORDER_NAMES[stage->order], text_count(size[TARGETS]).text,
@@ -184,6 +193,10 @@ static void aggregate_features(void *context) {
     }
 }
 
+void plan_rehearse_constant(Plan *plan, Engine *engine, Ledger *ledger) {
+    engine_rehearse(engine, ledger, aggregate_features, &(ConstantPass){engine, plan});
+}
+
 Status plan_load_features(Plan *plan, Engine *engine, const RankGraph *graph,
                           const Scaling *scaling) {
     if (plan->lender != NULL) {
@@ -194,6 +207,7 @@ Status plan_load_features(Plan *plan, Engine *engine, const RankGraph *graph,
     const Device *device = &engine->device;
     const Layer *layer = &plan->model->layers[0];
     const Stage *stage = &plan->stages[0];
+    memory_trim();
     plan->features =
         device_tensor(device, tensor_padded(engine->rows_type, stage->sources, layer->in));
     TRY(features_load(device, plan->features, graph, &plan->order, scaling));
@@ -204,7 +218,7 @@ Status plan_load_features(Plan *plan, Engine *engine, const RankGraph *graph,
         device_tensor(device, tensor_padded(engine->rows_type, stage->targets, layer->in));
     ConstantPass pass = {engine, plan};
     Ledger ledger = {0};
-    engine_rehearse(engine, &ledger, aggregate_features, &pass);
+    plan_rehearse_constant(plan, engine, &ledger);
     engine_run(engine, &ledger, aggregate_features, &pass);
     ledger_free(&ledger);
     if (layer->own_count == 0)

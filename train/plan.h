@@ -77,4 +77,17 @@ static inline int32_t plan_outputs(const Plan *plan) {
 Tensor plan_labels(const Plan *plan, const Device *device, const RankGraph *graph,
                    const bool *wanted);
 
+/* The rules and steps that a plan of shapes alone (train/outline.h) shares. All are local. */
+
+/* A stage's size over all ranks. */
+enum { SOURCES, TARGETS, ENTRIES, HALO_ROWS, SIZE_COUNT };
+
+/* Whether a graph layer with these targets and in-edges is worth a block of its own. */
+bool plan_prunes(int64_t rows, int64_t all_rows, int64_t edges, int64_t all_edges);
+ProductOrder plan_choose_order(const Plan *plan, int k, const int64_t size[SIZE_COUNT],
+                               const PlanRequest *request);
+/* Makes the tensors of a stage that has its block and its order. */
+void plan_equip_stage(Plan *plan, int k, const Engine *engine, const PlanRequest *request);
+void plan_rehearse_constant(Plan *plan, Engine *engine, Ledger *ledger);
+
 #endif

@@ -7,7 +7,7 @@
 #include "train/comm.h"
 
 static int32_t first_part_of(const PartSet *set, int rank) {
-    return (int32_t)((int64_t)set->parts * rank / comm_size());
+    return rank_first_part(set, rank, comm_size());
 }
 
 /* On a cluster without a shared folder, each host has a copy of its own. */

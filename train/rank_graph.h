@@ -16,6 +16,10 @@ MUST_CHECK Status rank_graph_load(RankGraph *graph, const char *path, const char
 void rank_graph_free(RankGraph *graph);
 void rank_graph_notice_unused_weights(const RankGraph *graph, const ModelSpec *spec);
 
+static inline int32_t rank_first_part(const PartSet *set, int rank, int ranks) {
+    return (int32_t)((int64_t)set->parts * rank / ranks);
+}
+
 /* The index in the shard of a set id, or -1 where another rank owns it. */
 static inline int32_t shard_node(const Shard *shard, Node id) {
     return id >= shard->first_node && id - shard->first_node < shard->nodes ? id - shard->first_node

@@ -89,7 +89,11 @@ void step_init(Step *step, Engine *engine, const TrainOptions *options, Plan *pl
             device, tensor_packed(TYPE_F32, 1, graph->set.schema.classes), weights->values);
     optimizer_init(&step->optimizer, device, plan->model, &options->optimizer, options->epochs,
                    engine->rows_type == TYPE_F16);
-    engine_rehearse(engine, &step->ledger, step_pass, step);
+    step_rehearse(step);
+}
+
+void step_rehearse(Step *step) {
+    engine_rehearse(step->engine, &step->ledger, step_pass, step);
 }
 
 double step_take(Step *step, int64_t epoch) {

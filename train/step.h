@@ -28,6 +28,8 @@ typedef struct {
 /* `plan` wants targets->trained and has its features. All but `weights` outlive the step. */
 void step_init(Step *step, Engine *engine, const TrainOptions *options, Plan *plan,
                const RankGraph *graph, const Targets *targets, const LossWeights *weights);
+/* Part of step_init, and all that a step of shapes alone needs. */
+void step_rehearse(Step *step);
 /* Returns the loss over all ranks, or no finite number where training has diverged. Epochs count
  * from 1, and that one starts the optimiser anew. */
 double step_take(Step *step, int64_t epoch);

@@ -9,6 +9,7 @@ void workspace_reserve(Workspace *workspace) {
     if (workspace->block.data != NULL && workspace->block.rows >= workspace->needed_bytes)
         return;
     device_free(workspace->device, &workspace->block);
+    memory_trim();
     workspace->block =
         device_tensor(workspace->device, tensor_packed(TYPE_I8, workspace->needed_bytes, 1));
 }
