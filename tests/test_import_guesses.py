@@ -95,6 +95,19 @@ def test_linqs_has_no_header(halograph, tmp_path):
     assert (data["node_id"].tolist(), data["class_names"]) == ([7, 8], ["label", "other"])
 
 
+def test_missing_labels_as_python_writes_them(load):
+    data = load({"edges": "0,3\n", "labels": 'label\n1\n""\n0\n""\n'})
+    assert data["y"].tolist() == [1, -1, 0, -1]
+    data = load({"edges": "0,2\n", "labels": "id,label\n0,\"{'a', 'b'}\"\n1,set()\n2,{'a'}\n"})
+    assert data["y"].tolist() == [[1, 1], [0, 0], [1, 0]]
+
+
+def test_rows_without_ids_say_how_they_are_matched(load):
+    tables = {"edges": "1,2\n", "features": X[:3], "labels": np.eye(3), "train": "1\n0\n0\n"}
+    assert "give --first-id 1" in load(tables).stderr
+    assert load(tables | {"nodes": "2\n0\n1\n"}).stderr.count("not the order of nodes") == 3
+
+
 RING = np.eye(5, dtype=int)[[1, 2, 3, 4, 0]]
 DOUBTS = {
     "--id-column 'paper_id'": {"labels": ",paper_id,label\n0,5,a\n1,4,b\n"},
@@ -102,6 +115,7 @@ DOUBTS = {
     "looks like a matrix": {"edges": text(",0,1,2,3,4", indexed(RING))},
     "--edge-columns 2,3": {"edges": text("edge_id,u,v", indexed(PAIRS))},
     "numbers the rows": {"edges": text("", indexed(PAIRS * 5))},
+    "a title or an edge": {"edges": text("Table 1", PAIRS, " ")},
     "keyed by column": {"edges": '{"source": {"0": 3, "1": 4}, "target": {"0": 5, "1": 6}}'},
     "orient='records'": {"edges": '{"source": [3, 4], "target": [5, 6]}'},
     "too large for float32": {"edges": np.float32([[2**24 + 1, 5], [2**24, 6], [1, 2]])},

@@ -58,6 +58,8 @@ static void split_text(CellList *list, char *at) {
 }
 
 void cell_list_split(CellList *list, const char *cell) {
+    if (strcmp(cell, "set()") == 0) /* as Python writes {} */
+        cell = "{}";
     bool bracketed = cell_is_bracketed(cell);
     size_t length = strlen(cell) - 2 * (size_t)bracketed;
     list->text = memory_reserve(list->text, &list->text_capacity, (int64_t)length + 1, 1);

@@ -89,6 +89,14 @@ void nodes_notice_dropped(NodeSet *nodes, const char *path, const char *plural) 
     nodes->dropped = 0;
 }
 
+void nodes_notice_order(const NodeSet *nodes, const char *path) {
+    if (nodes->mode == NODES_LISTED)
+        log_notice("%s has no ids, so its rows are taken in the order of %s", path, nodes->origin);
+    if (nodes->reordered)
+        log_notice("%s has no ids, so row i is node i, which is not the order of %s", path,
+                   nodes->origin);
+}
+
 void nodes_number(NodeSet *nodes, int64_t count, const char *origin) {
     nodes->mode = NODES_NUMBERED;
     nodes->count = count;

@@ -35,6 +35,8 @@ bool nodes_have(const NodeSet *nodes, const char *cell);
 /* For messages. */
 ShortText nodes_name(const NodeSet *nodes, Node node);
 void nodes_notice_dropped(NodeSet *nodes, const char *path, const char *plural);
+/* Says how the rows of a file without ids are matched, where the nodes have ids. */
+void nodes_notice_order(const NodeSet *nodes, const char *path);
 /* Closes an open set as the `count` rows of a table without ids. */
 void nodes_number(NodeSet *nodes, int64_t count, const char *origin);
 /* Closes an open set. Ids 0..N-1 are always put in order, and others if `sort`. Returns each node's

@@ -206,12 +206,15 @@ bool node_table_is_value(const NodeTable *rows, int32_t column) {
 Status node_table_count(NodeTable *rows, RowCounts *counts) {
     Table *table = rows->table;
     *counts = (RowCounts){0};
-    int64_t first_empty = 0;
+    int64_t first_empty = 0, blank_lines = 0;
     table->keep_empty_rows = true;
     table_rewind(table);
     for (int64_t seen = 1; table_next(table); seen++) {
-        if (!table->is_blank_line)
+        if (!table->is_blank_line) {
             counts->with_empty = seen;
+            counts->blank_lines = blank_lines;
+        }
+        blank_lines += table->is_blank_line;
         if (table->is_empty && first_empty == 0)
             first_empty = table->line;
         if (!table->is_empty) {
@@ -227,6 +230,10 @@ Status node_table_match_rows(NodeTable *rows, NodeSet *nodes) {
     Table *table = rows->table;
     RowCounts counts;
     TRY(node_table_count(rows, &counts));
+    /* In a single column, pandas writes "" for a missing value. */
+    if (nodes->mode == NODES_OPEN && table->columns == 1 && counts.blank_lines == 0 &&
+        counts.filled > 0 && counts.with_empty <= MAX_NODES)
+        nodes_number(nodes, counts.with_empty, table->path);
     if (nodes->mode == NODES_OPEN) {
         if (counts.filled < 1 || counts.filled > MAX_NODES)
             return FAIL_INPUT("%s has %s rows of data, but a graph needs 1 to %s nodes",
@@ -258,12 +265,7 @@ Status node_table_match_rows(NodeTable *rows, NodeSet *nodes) {
                           table->path, text_count(counts.filled).text, nodes->origin,
                           text_count(nodes->count).text);
     }
-    if (nodes->mode == NODES_LISTED)
-        log_notice("%s has no ids, so its rows are taken in the order of %s", table->path,
-                   nodes->origin);
-    if (nodes->reordered)
-        log_notice("%s has no ids, so row i is node i, which is not the order of %s", table->path,
-                   nodes->origin);
+    nodes_notice_order(nodes, table->path);
     return STATUS_OK;
 }
 

@@ -26,9 +26,10 @@ int32_t node_table_first_among(const NodeTable *rows, const ColumnList *columns)
 bool node_table_is_value(const NodeTable *rows, int32_t column);
 
 typedef struct {
-    int64_t filled;     /* rows with some text */
-    int64_t with_empty; /* all rows, but for blank lines at the end */
-    int64_t first_gap;  /* the line of the first empty row before a filled one, or 0 */
+    int64_t filled;      /* rows with some text */
+    int64_t with_empty;  /* all rows, but for blank lines at the end */
+    int64_t blank_lines; /* among those */
+    int64_t first_gap;   /* the line of the first empty row before a filled one, or 0 */
 } RowCounts;
 
 MUST_CHECK Status node_table_count(NodeTable *rows, RowCounts *counts);

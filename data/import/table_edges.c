@@ -62,6 +62,23 @@ static Status find_columns(Layout *layout, const ImportOptions *options) {
     return STATUS_OK;
 }
 
+/* As "Table 1" above numbers, whose word would become a node. */
+static Status check_word_over_numbers(const Layout *layout) {
+    Table *table = layout->table;
+    bool has_word = false;
+    for (int end = 0; end < 2; end++) {
+        int32_t column = end == 0 ? layout->source : layout->target;
+        if (table->samples[column].kinds[CELL_TEXT] > 0)
+            return STATUS_OK;
+        has_word |= columns_count(table, column, CELL_TEXT) > 0;
+    }
+    if (!has_word || table->sampled_rows < 2)
+        return STATUS_OK;
+    return FAIL_INPUT("%s: line %" PRId64 " could be a title or an edge; give --header edges to "
+                      "pass over it, or --edge-columns %" PRId32 ",%" PRId32 " if it is an edge",
+                      table->path, table->first_line, layout->source + 1, layout->target + 1);
+}
+
 static Status settle_header(const Layout *layout, const Tables *tables) {
     Table *table = layout->table;
     const NodeSet *nodes = &tables->nodes;
@@ -348,6 +365,9 @@ static Status read_table(Table *table, Tables *tables, EdgeList *edges) {
     Layout layout = {.table = table, .weight = NO_COLUMN};
     TRY(find_columns(&layout, tables->options));
     TRY(settle_header(&layout, tables));
+    if (!layout.chosen && !table->has_header && table->kind == TABLE_TEXT &&
+        tables->nodes.mode == NODES_OPEN)
+        TRY(check_word_over_numbers(&layout));
     if (!layout.chosen)
         TRY(check_default_columns(&layout));
     notice_unused_columns(&layout);

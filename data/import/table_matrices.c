@@ -81,9 +81,10 @@ Status matrices_read_nodes(Matrices *matrices, const Tables *tables) {
     matrices->features = NULL;
     if (features)
         TRY(matrix_features_import(features, nodes->origin, tables->import));
-    if (matrices->labels && nodes->mode == NODES_LISTED)
-        log_notice("%s has no ids, so its rows are taken in the order of %s",
-                   tables->options->labels, nodes->origin);
+    if (features && nodes->reordered)
+        nodes_notice_order(nodes, tables->options->features);
+    if (matrices->labels)
+        nodes_notice_order(nodes, tables->options->labels);
     return matrices->labels
                ? matrix_labels_read(matrices->labels, nodes->origin, tables->import->dataset)
                : STATUS_OK;

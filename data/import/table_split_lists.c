@@ -81,6 +81,7 @@ static Status read_mask(const NodeSet *nodes, const IdColumns *ids, Split value,
         return FAIL_INPUT("%s is a mask, but nothing gives the order of the nodes; list them with "
                           "--nodes, or give ids in the place of the mask",
                           table->path);
+    nodes_notice_order(nodes, table->path);
     int64_t row = 0;
     for (; table_next(table); row++) {
         bool is_set = false;

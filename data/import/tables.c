@@ -163,16 +163,29 @@ static Status check_mixed_ids(const IdTable *ids, const char *origin) {
     return STATUS_OK;
 }
 
+static bool first_node_has_edges(const Dataset *dataset) {
+    bool found = dataset->offsets[1] > 0;
+    for (int64_t edge = 0; edge < dataset->edges && !found; edge++)
+        found = dataset->sources[edge] == 0;
+    return found;
+}
+
+/* Ids from 1 fit the rows as well, where the last node has no edges. */
+static void notice_unused_zero(const Tables *tables, const Dataset *dataset) {
+    if (tables->nodes.is_positional && !tables->options->first_id && !tables->import->source &&
+        dataset->edges > 0 && !first_node_has_edges(dataset))
+        log_notice("%s never names node 0, the first row of %s; give --first-id 1 if its ids count "
+                   "from 1",
+                   tables->options->edges, tables->nodes.origin);
+}
+
 /* A single column of words does not show whether the first is a header. */
 static Status check_first_listed(const Tables *tables, const Dataset *dataset) {
     const Table *table = tables->listed.table;
     if (!table || table->has_header || table->kind != TABLE_TEXT || tables->listed.took_id_option ||
         cell_kind(columns_name(table, tables->listed.id_column)) != CELL_TEXT ||
-        dataset->offsets[1] > 0 || (dataset->labels && dataset_has_label(dataset, 0)))
+        (dataset->labels && dataset_has_label(dataset, 0)) || first_node_has_edges(dataset))
         return STATUS_OK;
-    for (int64_t edge = 0; edge < dataset->edges; edge++)
-        if (dataset->sources[edge] == 0)
-            return STATUS_OK;
     return FAIL_INPUT("%s: line %" PRId64 " could be a header, or a node without edges; give "
                       "--id-column '%s' if it is a header, or --id-column %" PRId32 " if not",
                       table->path, table->first_line, nodes_name(&tables->nodes, 0).text,
@@ -237,6 +250,8 @@ static Status read_graph(Tables *tables, Matrices *matrices, EdgeList *edges) {
                         : edges_build(&stream, dataset, &import->merged_edges));
     edge_list_free(edges);
     TRY(check_first_listed(tables, dataset));
+    if (!matrices->is_adjacency)
+        notice_unused_zero(tables, dataset);
     dataset->ids = nodes_export(&tables->nodes);
     return STATUS_OK;
 }
