@@ -107,7 +107,7 @@ def test_an_unfinished_run_counts_its_whole_lines(halograph, tmp_path):
     assert info(halograph, tmp_path)["epochs"] == 0
     (tmp_path / "metrics.jsonl").write_text('{"epoch": 1}\n{"epoch": 2}\n{"epo')
     expected = {"kind": "run", "finished": False, "epochs": 2, "version": "0.1.0"}
-    assert info(halograph, tmp_path) == {**expected, "options": OPTIONS}
+    assert info(halograph, tmp_path) == {**expected, "checkpoint_epoch": None, "options": OPTIONS}
     assert "unfinished   2 of 30 epochs" in halograph("info", tmp_path).stdout
 
 
