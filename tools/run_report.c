@@ -102,7 +102,7 @@ static void report_json(const RunRecord *run, Json *json) {
         copy_value(json, "options", tree_member(run->marker, "options"));
         copy_value(json, "version", tree_member(run->marker, "version"));
     }
-    for (size_t i = 0; i < tree_child_count(run->summary); i++)
+    for (size_t i = 0; run->summary && i < tree_child_count(run->summary); i++)
         copy_value(json, run->summary->u.object.keys[i], tree_child(run->summary, i));
 }
 
