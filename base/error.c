@@ -11,7 +11,7 @@
 #include "base/output.h"
 
 static _Thread_local char message[ERROR_MESSAGE_BYTES];
-static void (*fatal_handler)(void);
+static void (*fatal_handler)(const char *message);
 
 /* A message that is too long loses its middle, since the remedy comes last. */
 static void record(const char *format, va_list arguments) {
@@ -55,15 +55,15 @@ void error_fatal(const char *format, ...) {
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
 
+    if (fatal_handler)
+        fatal_handler(message);
     log_set_silent(false); /* no other rank knows */
     log_error("%s", message);
     output_abandon_all();
-    if (fatal_handler)
-        fatal_handler();
     /* Not exit(): other threads may still be using what its handlers would tear down. */
     _exit(STATUS_FAILED);
 }
 
-void error_set_fatal_handler(void (*handler)(void)) {
+void error_set_fatal_handler(void (*handler)(const char *message)) {
     fatal_handler = handler;
 }

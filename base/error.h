@@ -28,10 +28,10 @@ const char *error_message(void);
     } while (0)
 
 /* For what cannot be handed up, such as exhausted memory. Prints the message, removes unfinished
- * outputs, calls the handler and exits with status 1. Any thread may call it. */
+ * outputs and exits with status 1. Any thread may call it. */
 _Noreturn void error_fatal(const char *format, ...) PRINTF_LIKE(1, 2);
-/* A job of several ranks sets a handler that ends them all. */
-void error_set_fatal_handler(void (*handler)(void));
+/* A job of several ranks sets a handler that does all this in its place, and ends every rank. */
+void error_set_fatal_handler(void (*handler)(const char *message));
 
 /* An invariant, checked in every build. */
 #define REQUIRE(condition)                                                                         \

@@ -57,9 +57,11 @@ static void give_up_claim(const Output *output) {
 }
 
 void output_abandon_all(void) {
-    for (; claims; claims = claims->next)
-        if (claims->process == getpid()) /* a forked child owns none of them */
-            give_up_claim(claims);
+    /* Two threads may come here at once. */
+    for (Output *claim = __atomic_exchange_n(&claims, NULL, __ATOMIC_SEQ_CST); claim;
+         claim = claim->next)
+        if (claim->process == getpid()) /* a forked child owns none of them */
+            give_up_claim(claim);
 }
 
 void output_end_by_signal(int number) {

@@ -98,7 +98,9 @@ def test_a_gpus_option_is_never_ignored(halograph, gpus, tmp_path, option):
 def test_one_rank_without_a_gpu_decides_for_all(halograph, train, gpus, tmp_path):
     how = gpus("nccl") | {"launcher": per_rank(EMULATED_DRIVER=[99000, 0, 99000])}
     (tmp_path / "refused").mkdir()
-    assert_refused(halograph, tmp_path / "refused", [*BRIEF, *CUDA], "rank 1: no NVIDIA", **how)
+    assert_refused(
+        halograph, tmp_path / "refused", [*BRIEF, *CUDA], "rank 1 on .*: no NVIDIA", **how
+    )
     stderr, summary = train(**how)
     assert summary["device"] == "cpu" and stderr.count("taking the CPU") == 1
 
@@ -120,15 +122,15 @@ def test_a_model_that_does_not_fit_ends_the_job_with_the_figures(halograph, gpus
 def test_an_nccl_error_on_one_rank_ends_the_job(halograph, gpus, tmp_path):
     how = gpus("nccl") | {"launcher": per_rank(EMULATED_NCCL_ERROR=[0, 3, 0])}
     message = halograph.error("train", *BRIEF, *CUDA, "-o", tmp_path / "run", status=1, **how)
-    assert re.search(r"NCCL failed on rank 1\b.*network error.*cable", message)
+    assert re.search(r"rank 1 on \S+: NCCL failed.*network error.*cable", message)
 
 
 def test_a_stalled_rank_ends_the_job_at_the_timeout(halograph, gpus, tmp_path):
-    """Any of the ranks may be the first to give up."""
+    """All ranks wait for their GPUs, so none stands out."""
     how = gpus("nccl") | {"launcher": per_rank(EMULATED_NCCL_STALL=[0, 0, 3])}
-    arguments = ("train", *BRIEF, *CUDA, "--timeout", 0.5, "-o", tmp_path / "run")
-    stderr = halograph(*arguments, status=1, **how).stderr
-    assert re.search(r"error: rank \d has waited 0\.5 s.*--timeout", stderr), stderr
+    arguments = ("train", *BRIEF, *CUDA, "--timeout", 1, "-o", tmp_path / "run")
+    message = halograph.error(*arguments, status=1, **how)
+    assert re.search(r"rank \d on \S+: has waited for 1 s.*GPU.*--timeout", message)
 
 
 def has_driver():

@@ -1,5 +1,6 @@
 """Ranks, models and folders that do not belong together are refused, and nothing is lost."""
 
+import socket
 import subprocess
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from training import SMALL_MODEL, graph_path, load_graph, save_graph
 
 GRAPH = graph_path("directed")
+HOST = socket.gethostname()
 BRIEF = (*SMALL_MODEL, "--epochs", 2)
 
 
@@ -41,8 +43,23 @@ def test_ranks_with_different_options_files(halograph, hosts, tmp_path):
         (folder / "r.conf").write_text(f"lr = {rate}\n")
     options = (*BRIEF, "--config", "r.conf", "-o", tmp_path / "run")
     error = on_two_hosts(halograph, hosts, "train", GRAPH, *options)
-    assert 'rank 1 has "lr": 0.2, but rank 0 has "lr": 0.01' in error
+    assert f'rank 1 on {HOST}: was started with "lr": 0.2, but rank 0 with "lr": 0.01' in error
     assert not (tmp_path / "run").exists()
+
+
+def test_ranks_with_different_data(halograph, hosts, tmp_path):
+    for name, folder in zip(("directed", "no-edges"), hosts, strict=True):
+        halograph("partition", graph_path(name), "--parts", 2, "-o", folder / "parts")
+    error = on_two_hosts(halograph, hosts, "train", "parts", *BRIEF, "-o", tmp_path / "run")
+    assert f"rank 1 on {HOST}: parts is another partition set" in error
+
+
+@pytest.mark.parametrize("line", ["undirected = true", "output = elsewhere"])
+def test_ranks_that_differ_in_import_or_output(halograph, hosts, line):
+    (hosts[0] / "r.conf").write_text("output = run\n")
+    (hosts[1] / "r.conf").write_text(line + ("\n" if "output" in line else "\noutput = run\n"))
+    error = on_two_hosts(halograph, hosts, "train", GRAPH, *BRIEF, "--config", "r.conf")
+    assert f'rank 1 on {HOST}: was started with "{line.split()[0]}"' in error
 
 
 def test_ranks_with_different_models(halograph, hosts, tmp_path):

@@ -14,8 +14,6 @@ Status check_open_quietly(Engine *engine, const MachineOptions *options) {
 }
 
 void check_report(Check *check, const char *group, Status status, const char *detail, ...) {
-    if (status != STATUS_OK && comm_size() > 1)
-        error_record("rank %d: %s", comm_rank(), error_message());
     if (comm_agree(status) != STATUS_OK) {
         check->failed++;
         log_result("FAILED  %-20s %s", group, error_message());

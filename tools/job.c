@@ -22,9 +22,9 @@ static const Option MACHINE_TABLE[] = {
      .help = "cuSPARSE's format on a GPU (default csr, or coo where only that repeats); the fast "
              "ones do not repeat to the bit",
      .choices = SPMM_NAMES},
-    {"timeout", OPTION_NUMBER, offsetof(MachineOptions, timeout), "SECONDS", "1800",
-     "end the job when a rank waits this long for halo rows or gradients", .low = 0,
-     .open_low = true, .high = 1e30},
+    {"timeout", OPTION_NUMBER, offsetof(MachineOptions, timeout), "SECONDS", "600",
+     "end a job of several ranks when one has stalled for this long", .low = 0, .open_low = true,
+     .high = 1e30},
 };
 
 const OptionGroup MACHINE_OPTIONS = {"Machine", MACHINE_TABLE, COUNT_OF(MACHINE_TABLE)};
@@ -37,10 +37,12 @@ char *job_share_text(const char *text) {
     return copy;
 }
 
-Status job_check_same_options(const OptionValues *set) {
+Status job_check_same_options(const Job *job, const OptionValues *sets, int count) {
     Json *json = json_new(true);
     json_begin_object(json, NULL);
-    options_to_json(set, json);
+    json_string(json, "input", job->input.path);
+    for (int set = 0; set < count; set++)
+        options_to_json(&sets[set], json);
     json_end_object(json);
     const char *own = json_text(json);
     char *first = job_share_text(own);
@@ -49,11 +51,11 @@ Status job_check_same_options(const OptionValues *set) {
         line = own[at] == ' ' && at == line ? at + 1 : own[at] == '\n' ? at + 1 : line;
     Status status = STATUS_OK;
     if (strcmp(own, first) != 0)
-        status =
-            FAIL_INPUT("rank %d has %.*s, but rank 0 has %.*s; start all ranks alike, and give "
-                       "--config a file that is the same for all, not a pipe",
-                       comm_rank(), (int)strcspn(own + line, ",\n"), own + line,
-                       (int)strcspn(first + line, ",\n"), first + line);
+        status = FAIL_INPUT(
+            "was started with %.*s, but rank 0 with %.*s; start all ranks alike, and give "
+            "--config a file that is the same for all, not a pipe",
+            (int)strcspn(own + line, ",\n"), own + line, (int)strcspn(first + line, ",\n"),
+            first + line);
     free(first);
     json_free(json);
     return comm_agree(status);

@@ -21,8 +21,9 @@ typedef struct {
     char *parts_path; /* the input, or a set inside the draft */
 } Job;
 
-/* Refuses ranks that differ in these options, as where each has its own copy of an options file. */
-MUST_CHECK Status job_check_same_options(const OptionValues *set);
+/* Refuses ranks that differ in the input or these options, as where each has its own copy of an
+ * options file. */
+MUST_CHECK Status job_check_same_options(const Job *job, const OptionValues *sets, int count);
 /* Opens the engine and claims the output, which must not be `other_input` (may be NULL). */
 MUST_CHECK Status job_start(Job *job, const char *other_input, bool is_folder,
                             bool (*is_ours)(const char *path));

@@ -82,10 +82,9 @@ static Status run_predict(int argc, char **argv) {
                            {.group = &MACHINE_OPTIONS, .values = &job->machine},
                            {.group = &OUTPUT_OPTIONS, .values = &job->destination}};
     job->input.import = &sets[0];
-    const OptionValues *machine = &sets[2];
     Status status = comm_agree(read_command_line(&prediction, argc, argv, sets, COUNT_OF(sets)));
     if (status == STATUS_OK)
-        status = job_check_same_options(machine);
+        status = job_check_same_options(job, sets, COUNT_OF(sets));
     if (status == STATUS_OK)
         status = predict(&prediction);
     predictor_free(prediction.predictor);

@@ -102,8 +102,8 @@ static Status run_train(int argc, char **argv) {
     if (status == STATUS_OK)
         status = output_options_check(&job.destination);
     status = comm_agree(status);
-    for (int set = SET_TRAIN; set <= SET_MACHINE && status == STATUS_OK; set++)
-        status = job_check_same_options(&sets[set]);
+    if (status == STATUS_OK)
+        status = job_check_same_options(&job, sets, SET_COUNT);
 
     CommandLine line = {&job.input, sets};
     RunFolder folder = {.path = job.destination.path, .options = {write_options, &line}};

@@ -3,21 +3,28 @@
 #include <limits.h>
 #include <mpi.h>
 #include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/activity.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/timer.h"
 #include "train/launcher.h"
+#include "train/watch.h"
 
 /* MPI counts in int, so anything longer travels in pieces. */
 enum { PIECE_BYTES = 1 << 30, DEAL_TAG = 1 };
 
+typedef char HostName[HOST_NAME_MAX + 2];
+
 static int own_rank, rank_count = 1;
-static bool uses_mpi;
+static atomic_bool uses_mpi;
+static HostName *hosts; /* [ranks], for the life of the process */
 static MPI_Comm host_ranks;
 
 /* These exist only in a build with LeakSanitizer. NOLINTBEGIN(bugprone-reserved-identifier) */
@@ -32,8 +39,11 @@ static void check(int code) {
     char reason[MPI_MAX_ERROR_STRING] = "";
     int length = 0;
     MPI_Error_string(code, reason, &length);
-    error_fatal("MPI failed on rank %d: %s", own_rank, reason);
+    error_fatal("MPI failed: %s", reason);
 }
+
+/* For a call that returns only once other ranks have come. */
+#define WAIT(call) (activity_wait_begin(), check(call), activity_wait_end())
 
 /* Joining and leaving */
 
@@ -45,6 +55,7 @@ typedef struct {
  * script has it too, and is one process. */
 static const LauncherVariables *launcher_variables(void) {
     static const LauncherVariables KNOWN[] = {{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+                                              {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"},
                                               {"PMI_RANK", "PMI_SIZE"},
                                               {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}};
     for (int i = 0; i < COUNT_OF(KNOWN); i++)
@@ -63,22 +74,33 @@ int comm_launcher_size(void) {
     return variables ? launcher_variable(variables->size, 1) : 1;
 }
 
+/* mpirun ends the job when a rank exits, and srun does not. So there even another thread calls
+ * MPI_Abort, since the main one may be what is stuck. It only sends a request to the launcher. */
 static void abort_job(void) {
-    /* Another thread may not call MPI. Its exit makes the launcher end the job just the same. */
-    int is_main = 0;
-    if (MPI_Is_thread_main(&is_main) == MPI_SUCCESS && is_main)
+    if (uses_mpi && (gettid() == getpid() || !getenv("OMPI_COMM_WORLD_RANK")))
         MPI_Abort(MPI_COMM_WORLD, STATUS_FAILED);
 }
 
-/* Under a launcher that this MPI does not know, each process would train alone. */
+/* Under a launcher that this MPI does not know, each process would train alone. The others leave
+ * with success, or the launcher might end the first before it speaks. */
 static void refuse_foreign_launcher(void) {
     bool speaks = comm_launcher_rank() == 0;
     if (speaks)
-        log_error("the launcher started %d ranks, but MPI joined only %d; use the mpirun of the "
-                  "Open MPI that halograph was built with, or srun --mpi=pmix",
-                  comm_launcher_size(), rank_count);
-    MPI_Finalize();
+        log_error("the launcher started %d ranks that MPI cannot join into one job; use srun "
+                  "--mpi=pmix, or the mpirun of the Open MPI that halograph was built with",
+                  comm_launcher_size());
+    if (uses_mpi)
+        MPI_Finalize();
     _exit(speaks ? STATUS_BAD_INPUT : STATUS_OK);
+}
+
+static void give_up_joining(int number) {
+    (void)number;
+    static const char TEXT[] = "halograph: error: not all ranks have joined the job in time; one "
+                               "has stalled or died at its start, or cannot reach the others\n";
+    ssize_t written = write(STDERR_FILENO, TEXT, sizeof TEXT - 1);
+    (void)written;
+    _exit(STATUS_FAILED);
 }
 
 static void start_mpi(void) {
@@ -89,7 +111,6 @@ static void start_mpi(void) {
     if (MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &threading) != MPI_SUCCESS)
         error_fatal("MPI cannot start");
     uses_mpi = true;
-    error_set_fatal_handler(abort_job);
     check(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN));
     check(MPI_Comm_rank(MPI_COMM_WORLD, &own_rank));
     check(MPI_Comm_size(MPI_COMM_WORLD, &rank_count));
@@ -103,10 +124,30 @@ static void start_mpi(void) {
         error_fatal("this MPI library was built without support for threads");
 }
 
+static void join_job(void) {
+    /* Open MPI would fail as it starts, with pages of text from every rank. One that was built
+     * for another protocol is told so by OMPI_MCA_pmix. */
+    if (!getenv("PMIX_RANK") && !getenv("OMPI_COMM_WORLD_RANK") && !getenv("OMPI_MCA_pmix"))
+        refuse_foreign_launcher();
+    /* Until the watch begins, nothing else bounds a wait. Rank 0 gives up first. */
+    signal(SIGALRM, give_up_joining);
+    alarm(WATCH_DEFAULT_SECONDS + (comm_launcher_rank() == 0 ? 0 : 10));
+    start_mpi();
+    log_set_silent(own_rank != 0);
+    HostName own = "";
+    REQUIRE(gethostname(own, sizeof own - 1) == 0);
+    hosts = NEW_ARRAY(HostName, rank_count);
+    comm_all_gather(own, sizeof own, hosts);
+    watch_start(abort_job);
+    error_set_fatal_handler(watch_fail);
+    alarm(0);
+    signal(SIGALRM, SIG_DFL);
+}
+
 void comm_start(void) {
     /* A plain PMIx launcher does not say how many ranks it started. */
     if (comm_launcher_size() > 1 || (!launcher_variables() && getenv("PMIX_RANK")))
-        start_mpi();
+        join_job();
     log_set_silent(own_rank != 0);
     if (own_rank == 0)
         launcher_adopt_terminal();
@@ -115,17 +156,29 @@ void comm_start(void) {
 void comm_stop(void) {
     if (!uses_mpi)
         return;
-    /* Look for leaks now, while Open MPI still points to all that it is about to lose. */
-    if (__lsan_do_leak_check)
-        __lsan_do_leak_check();
     /* The first rank to exit with a failure ends the others, so let all of them finish first. */
     fflush(NULL);
     comm_barrier();
-    check(MPI_Comm_free(&host_ranks));
-    error_set_fatal_handler(NULL);
+    /* Look for leaks now, while Open MPI still points to all that it is about to lose. That stops
+     * all threads for a while, which the watch must not take for a stall. */
+    if (__lsan_do_leak_check) {
+        (void)watch_set_timeout(WATCH_DEFAULT_SECONDS);
+        comm_barrier();
+        __lsan_do_leak_check();
+    }
+    WAIT(MPI_Comm_free(&host_ranks));
+    activity_wait_begin();
+    int code = MPI_Finalize();
+    activity_wait_end();
     uses_mpi = false;
-    if (MPI_Finalize() != MPI_SUCCESS)
+    if (code != MPI_SUCCESS)
         error_fatal("MPI cannot finish");
+    watch_stop();
+    error_set_fatal_handler(NULL);
+}
+
+const char *comm_host(int rank) {
+    return hosts != NULL ? hosts[rank] : "this host";
 }
 
 int comm_rank(void) {
@@ -143,17 +196,19 @@ int comm_size(void) {
 static void wait_asleep(MPI_Request *request) {
     const double spin_seconds = 1e-3, longest_nap = 5e-3, nap_share = 0.02;
     double start = timer_now();
+    activity_wait_begin();
     for (;;) {
         int done = 0;
         check(MPI_Test(request, &done, MPI_STATUS_IGNORE));
         if (done)
-            return;
+            break;
         double waited = timer_now() - start;
         if (waited < spin_seconds)
             sched_yield();
         else
             timer_sleep(nap_share * waited < longest_nap ? nap_share * waited : longest_nap);
     }
+    activity_wait_end();
 }
 
 Status comm_agree(Status status) {
@@ -172,8 +227,11 @@ Status comm_agree(Status status) {
         char message[ERROR_MESSAGE_BYTES];
     } failure = {.status = status};
     snprintf(failure.message, sizeof failure.message, "%s", error_message());
-    check(MPI_Bcast(&failure, sizeof failure, MPI_BYTE, first_failed, MPI_COMM_WORLD));
-    error_record("%s", failure.message);
+    WAIT(MPI_Bcast(&failure, sizeof failure, MPI_BYTE, first_failed, MPI_COMM_WORLD));
+    int64_t differing = status == STATUS_OK || strcmp(failure.message, error_message()) != 0;
+    comm_sum_integers(&differing, 1);
+    if (differing > 0)
+        error_record("rank %d on %s: %s", first_failed, comm_host(first_failed), failure.message);
     return failure.status;
 }
 
@@ -200,8 +258,8 @@ static void reduce(void *values, int64_t count, MPI_Datatype type, MPI_Op operat
     enum { VALUE_BYTES = 8 };
     int64_t size = count * VALUE_BYTES;
     for (int64_t done = 0; rank_count > 1 && done < size; done += PIECE_BYTES)
-        check(MPI_Allreduce(MPI_IN_PLACE, (char *)values + done, piece_at(done, size) / VALUE_BYTES,
-                            type, operation, MPI_COMM_WORLD));
+        WAIT(MPI_Allreduce(MPI_IN_PLACE, (char *)values + done, piece_at(done, size) / VALUE_BYTES,
+                           type, operation, MPI_COMM_WORLD));
 }
 
 void comm_sum_integers(int64_t *values, int64_t count) {
@@ -218,7 +276,7 @@ void comm_max_numbers(double *values, int64_t count) {
 
 static void broadcast_from(int root, char *bytes, int64_t size) {
     for (int64_t done = 0; rank_count > 1 && done < size; done += PIECE_BYTES)
-        check(MPI_Bcast(bytes + done, piece_at(done, size), MPI_BYTE, root, MPI_COMM_WORLD));
+        WAIT(MPI_Bcast(bytes + done, piece_at(done, size), MPI_BYTE, root, MPI_COMM_WORLD));
 }
 
 void comm_broadcast(void *bytes, int64_t size) {
@@ -232,7 +290,7 @@ void comm_all_gather(const void *mine, int64_t size, void *all) {
     if (rank_count == 1)
         return;
     if (size <= INT_MAX / rank_count)
-        check(MPI_Allgather(MPI_IN_PLACE, 0, MPI_BYTE, all, (int)size, MPI_BYTE, MPI_COMM_WORLD));
+        WAIT(MPI_Allgather(MPI_IN_PLACE, 0, MPI_BYTE, all, (int)size, MPI_BYTE, MPI_COMM_WORLD));
     else
         for (int rank = 0; rank < rank_count; rank++)
             broadcast_from(rank, (char *)all + rank * size, size);
@@ -247,7 +305,7 @@ void *comm_host_gather(const void *mine, int64_t size, int *count, int *place) {
     check(MPI_Comm_rank(host_ranks, place));
     void *all = memory_alloc(*count, (size_t)size);
     int bytes = narrow_i32(size);
-    check(MPI_Allgather(mine, bytes, MPI_BYTE, all, bytes, MPI_BYTE, host_ranks));
+    WAIT(MPI_Allgather(mine, bytes, MPI_BYTE, all, bytes, MPI_BYTE, host_ranks));
     return all;
 }
 
@@ -274,7 +332,7 @@ void comm_all_gather_rows(const void *mine, const int64_t *starts, int64_t row_b
         sizes[rank] = narrow_i32(bytes_of(starts, rank, row_bytes));
         offsets[rank] = narrow_i32(starts[rank] * row_bytes);
     }
-    check(MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_BYTE, all, sizes, offsets, MPI_BYTE, MPI_COMM_WORLD));
+    WAIT(MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_BYTE, all, sizes, offsets, MPI_BYTE, MPI_COMM_WORLD));
     free(sizes);
     free(offsets);
 }
@@ -284,7 +342,7 @@ static void deal_counts(const int64_t *send_starts, int64_t *receive_starts) {
     for (int rank = 0; rank < rank_count; rank++)
         counts[rank] = send_starts[rank + 1] - send_starts[rank];
     if (rank_count > 1)
-        check(MPI_Alltoall(MPI_IN_PLACE, 0, MPI_INT64_T, counts, 1, MPI_INT64_T, MPI_COMM_WORLD));
+        WAIT(MPI_Alltoall(MPI_IN_PLACE, 0, MPI_INT64_T, counts, 1, MPI_INT64_T, MPI_COMM_WORLD));
     receive_starts[0] = 0;
     for (int rank = 0; rank < rank_count; rank++)
         receive_starts[rank + 1] = receive_starts[rank] + counts[rank];
@@ -321,7 +379,7 @@ void *comm_deal_rows(const void *rows, const int64_t *send_starts, int64_t row_b
         copy_bytes(received + receive_starts[own_rank] * row_bytes,
                    (const char *)rows + send_starts[own_rank] * row_bytes, own_bytes);
     if (pending > 0)
-        check(MPI_Waitall(pending, requests, MPI_STATUSES_IGNORE));
+        WAIT(MPI_Waitall(pending, requests, MPI_STATUSES_IGNORE));
     free(requests);
     return received;
 }

@@ -13,15 +13,16 @@
 int comm_launcher_rank(void);
 int comm_launcher_size(void);
 
-/* Joins the job, silences the log on all ranks but the first, and makes fatal errors end the job.
- */
+/* Joins the job, silences the log on all ranks but the first, and starts train/watch.h. */
 void comm_start(void);
 void comm_stop(void);
-int comm_rank(void); /* local */
-int comm_size(void); /* local */
+int comm_rank(void);             /* local */
+int comm_size(void);             /* local */
+const char *comm_host(int rank); /* local; its host's name */
 
-/* The status of the lowest rank that failed, whose message all ranks then hold; else OK. Ranks that
- * arrive early sleep, so one rank may work for hours with all the cores. */
+/* The status of the lowest rank that failed, whose message all ranks then hold; else OK. The
+ * message names that rank and its host, unless all failed alike. Ranks that arrive early sleep, so
+ * one rank may work for hours with all the cores. */
 MUST_CHECK Status comm_agree(Status status);
 
 void comm_barrier(void);

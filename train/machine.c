@@ -1,11 +1,14 @@
 #include "train/machine.h"
 
+#include <math.h>
 #include <string.h>
 
+#include "base/activity.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "train/comm.h"
 #include "train/transports.h"
+#include "train/watch.h"
 
 const char *const DEVICE_NAMES[] = {"auto", "cpu", "cuda", NULL};
 const char *const PRECISION_NAMES[] = {"fp32", "bf16", "fp16", "tf32", NULL};
@@ -15,6 +18,11 @@ ElementType precision_rows_type(Precision precision) {
     return precision == PRECISION_BF16   ? TYPE_BF16
            : precision == PRECISION_FP16 ? TYPE_F16
                                          : TYPE_F32;
+}
+
+/* The watch can name the rank at fault, and a transport only the one that waits. */
+static double wait_limit(const MachineOptions *options) {
+    return watch_set_timeout(options->timeout) ? INFINITY : options->timeout;
 }
 
 static Status open_own_gpu(const GpuSettings *settings, Device *device, const Plugin **plugin,
@@ -50,10 +58,13 @@ static Transport connect_gpus(const MachineOptions *options, const Device *devic
     else if (without_nccl > 0 && !alone)
         log_notice("the CUDA back end was built without NCCL, so messages pass through the host");
     if (shared || alone || without_nccl > 0 || plugin->nccl_open == NULL)
-        return transport_open_staged(device->backend->accelerator, options->timeout);
+        return transport_open_staged(device->backend->accelerator, wait_limit(options));
     NcclId meeting = comm_rank() == 0 ? plugin->nccl_make_id() : (NcclId){{0}};
     comm_broadcast(&meeting, sizeof meeting);
-    return plugin->nccl_open(&meeting, comm_rank(), comm_size(), options->timeout);
+    activity_wait_begin();
+    Transport nccl = plugin->nccl_open(&meeting, comm_rank(), comm_size(), wait_limit(options));
+    activity_wait_end();
+    return nccl;
 }
 
 static Status open_gpus(const MachineOptions *options, Device *device, Transport *transport,
@@ -64,11 +75,8 @@ static Status open_gpus(const MachineOptions *options, Device *device, Transport
     int host_ranks = 0;
     free(comm_host_gather(&host_ranks, sizeof host_ranks, &host_ranks, &settings.host_rank));
     GpuId id = {{0}};
-    Status own = open_own_gpu(&settings, device, plugin, &id);
-    if (own != STATUS_OK && comm_rank() > 0)
-        error_record("rank %d: %s", comm_rank(), error_message());
     /* NCCL's start would wait for ever for a rank that has no GPU. */
-    Status status = comm_agree(own);
+    Status status = comm_agree(open_own_gpu(&settings, device, plugin, &id));
     if (status == STATUS_OK && *plugin != NULL) {
         if ((*plugin)->caveat() != NULL)
             log_notice("%s", (*plugin)->caveat());
@@ -91,6 +99,7 @@ Status machine_open(const MachineOptions *options, Device *device, Transport *tr
                     const Plugin **plugin) {
     *device = (Device){0};
     *plugin = NULL;
+    (void)watch_set_timeout(options->timeout);
     const char *kernels = getenv("HALOGRAPH_KERNELS"), *needs_gpu = gpu_option(options);
     kernels = kernels != NULL && *kernels != '\0' ? kernels : NULL;
     if (options->device == DEVICE_CPU && needs_gpu != NULL)
@@ -113,6 +122,6 @@ Status machine_open(const MachineOptions *options, Device *device, Transport *tr
         log_notice("taking the CPU, since %s", error_message());
     }
     TRY(comm_agree(device_open(kernels, device)));
-    *transport = transport_open_mpi(options->timeout);
+    *transport = transport_open_mpi(wait_limit(options));
     return STATUS_OK;
 }

@@ -78,8 +78,9 @@ typedef struct {
     Tensor gradients; /* [1, trained + AFTER_GRADIENTS] */
 } Model;
 
-/* What follows the gradients: the loss, which travels with them, and the optimiser's sums. */
-enum { AFTER_LOSS, AFTER_SUM, AFTER_SQUARE_NORM, AFTER_GRADIENTS };
+/* What follows the gradients: the loss, which travels with them, the optimiser's sums, and this
+ * rank's share of the loss. */
+enum { AFTER_LOSS, AFTER_SUM, AFTER_SQUARE_NORM, AFTER_OWN_LOSS, AFTER_GRADIENTS };
 
 /* Whether the heads of a GAT's hidden layers share --hidden evenly. */
 bool model_heads_fit(const ModelSpec *spec);

@@ -252,9 +252,9 @@ static Status check_same_values(const char *path, const float *values, int64_t c
     comm_broadcast(&first, sizeof first);
     return comm_agree(strcmp(own.text, first.text) == 0
                           ? STATUS_OK
-                          : FAIL_INPUT("%s: rank %d finds other weights there than rank 0 does; "
+                          : FAIL_INPUT("%s holds other weights than rank 0 finds there; "
                                        "copy one model to all hosts",
-                                       path, comm_rank()));
+                                       path));
 }
 
 Status model_file_load(const char *path, const Model *model, const Device *device) {

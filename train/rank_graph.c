@@ -16,9 +16,9 @@ static Status check_same_set(const PartSet *set) {
     comm_broadcast(&first, sizeof first);
     if (strcmp(first.text, set->set_fingerprint.text) == 0)
         return STATUS_OK;
-    return FAIL_INPUT("%s: rank %d finds another partition set there than rank 0 does (fingerprint "
+    return FAIL_INPUT("%s is another partition set than rank 0 finds on %s (fingerprint "
                       "%s, not %s); copy one set to all hosts",
-                      set->path, comm_rank(), set->set_fingerprint.text, first.text);
+                      set->path, comm_host(0), set->set_fingerprint.text, first.text);
 }
 
 Status rank_graph_load(RankGraph *graph, const char *path, const char *data_name) {

@@ -61,8 +61,8 @@ static Status open_log(const char *place) {
     Status status = log_open_file(path);
     free(path);
     if (status != STATUS_OK && comm_rank() > 0)
-        error_record("rank %d: %s; the run folder must be on a file system that all hosts share",
-                     comm_rank(), error_message());
+        error_record("%s; the run folder must be on a file system that all hosts share",
+                     error_message());
     return status;
 }
 

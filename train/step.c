@@ -56,6 +56,8 @@ static void step_pass(void *context) {
                              .losses = losses,
                              .gradient = gradient});
     ops_column_sum(device, loss, losses);
+    ops_column_sum(device, tensor_columns(model->gradients, model->trained + AFTER_OWN_LOSS, 1),
+                   loss);
     engine_give(engine, losses);
     if (!in_place)
         engine_give(engine, logits);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/activity.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "base/memory.h"
@@ -30,6 +31,17 @@ static Status check_loss(const Trainer *trainer, double loss) {
         "the features with --normalize-features%s",
         fabs(loss), (long long)trainer->record.epoch,
         trainer->engine->rows_type == TYPE_F16 ? "; fp16 also overflows sooner than bf16" : "");
+}
+
+/* Collective. Says whose own nodes gave a loss that is not finite, unless all or none did. */
+static Status check_step_loss(const Trainer *trainer) {
+    Status status = check_loss(trainer, trainer->record.loss);
+    if (status == STATUS_OK)
+        return status;
+    bool is_own = !isfinite(trainer->step.results[AFTER_OWN_LOSS]);
+    int64_t owners = is_own;
+    comm_sum_integers(&owners, 1);
+    return comm_agree(is_own || owners == 0 ? status : STATUS_OK);
 }
 
 static void note_longest(double *longest, double start) {
@@ -73,7 +85,9 @@ static Status save_gradients(const Trainer *trainer, const RunFolder *folder) {
     float *gradients = NEW_ARRAY(float, model->gradients.columns);
     device_download(&trainer->engine->device, gradients, model->gradients);
     char *path = path_join(folder->path, "gradients.h5");
+    activity_set_in_step(false);
     Status status = comm_rank() == 0 ? gradient_file_write(path, model, gradients) : STATUS_OK;
+    activity_set_in_step(true);
     free(path);
     free(gradients);
     return comm_agree(status);
@@ -117,7 +131,7 @@ static Status take_epoch(Loop *loop) {
     EpochRecord *record = &trainer->record;
     RankEpoch mine = take_step(trainer);
     loop->saved = false;
-    TRY(check_loss(trainer, record->loss));
+    TRY(check_step_loss(trainer));
     if (record->epoch == 1 && trainer->options->save_gradients)
         TRY(save_gradients(trainer, loop->state->folder));
     if (record->epoch % trainer->options->eval_every == 0) {
@@ -146,7 +160,9 @@ static Status save(Loop *loop) {
     Trainer *trainer = loop->trainer;
     double start = timer_now();
     engine_settle_clock(trainer->engine);
+    activity_set_in_step(false);
     TRY(checkpoint_write(loop->state));
+    activity_set_in_step(true);
     note_longest(&trainer->pace.longest_write, start);
     trainer->pace.saved_at = stop_clock();
     loop->saved = true;
@@ -214,7 +230,9 @@ Status trainer_take_epochs(Trainer *trainer, const RunState *state, bool saved) 
     Loop loop = {.trainer = trainer, .state = state, .saved = saved};
     trainer->pace.saved_at = stop_clock();
     progress_begin("training", trainer->options->epochs - trainer->record.epoch);
+    activity_set_in_step(true);
     Status status = run_loop(&loop);
+    activity_set_in_step(false);
     progress_end();
     return status;
 }

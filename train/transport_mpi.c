@@ -1,5 +1,6 @@
 #include <mpi.h>
 
+#include "base/activity.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/timer.h"
@@ -38,7 +39,7 @@ static void check(int code, const char *call) {
     char reason[MPI_MAX_ERROR_STRING] = "unknown cause";
     int length = 0;
     (void)MPI_Error_string(code, reason, &length);
-    error_fatal("%s failed on rank %d: %s", call, comm_rank(), reason);
+    error_fatal("%s failed: %s", call, reason);
 }
 
 typedef enum { SEND, RECEIVE } Direction;
@@ -145,12 +146,13 @@ static void poll_messages(void *state) {
 
 static void wait_for(State *state, bool (*advance)(State *state)) {
     double deadline = timer_now() + state->timeout;
+    activity_wait_begin();
     while (!advance(state))
         if (timer_now() > deadline)
-            error_fatal(
-                "rank %d has waited %g s for other ranks; one has stalled, or needs a longer "
-                "--timeout",
-                comm_rank(), state->timeout);
+            error_fatal("has waited %g s for other ranks; one has stalled, or needs a longer "
+                        "--timeout",
+                        state->timeout);
+    activity_wait_end();
 }
 
 static void reduce_finish(void *opaque) {

@@ -33,9 +33,8 @@ static void check(ncclResult_t result, const char *call) {
     char detail[ERROR_MESSAGE_BYTES / 2]; /* the abort may replace it */
     (void)snprintf(detail, sizeof detail, "%s", ncclGetLastError(nccl.comm));
     abandon();
-    error_fatal("%.*s failed on rank %d, GPU %d: %s (%s); NCCL_DEBUG=WARN tells more",
-                (int)strcspn(call, "("), call, nccl.rank, gpu.ordinal, ncclGetErrorString(result),
-                detail);
+    error_fatal("%.*s failed on GPU %d: %s (%s); NCCL_DEBUG=WARN tells more",
+                (int)strcspn(call, "("), call, gpu.ordinal, ncclGetErrorString(result), detail);
 }
 
 #define NCCL(call) check(call, #call)
@@ -47,9 +46,9 @@ static void watch(double seconds) {
     if (seconds <= nccl.timeout)
         return;
     abandon();
-    error_fatal("rank %d has waited %g s for its GPU and for other ranks; one has stalled, or "
+    error_fatal("has waited %g s for its GPU and for other ranks; one has stalled, or "
                 "needs a longer --timeout",
-                nccl.rank, nccl.timeout);
+                nccl.timeout);
 }
 
 static void begin(void) {

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/activity.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/timer.h"
@@ -173,12 +174,14 @@ void gpu_wait(void) {
     }
     double start = timer_now();
     cudaError_t status = cudaSuccess;
+    activity_wait_begin();
     while ((status = cudaStreamQuery(gpu.stream)) == cudaErrorNotReady) {
         double waited = timer_now() - start;
         gpu.watch(waited);
         if (waited > SPIN_SECONDS)
             timer_sleep(waited / 1000);
     }
+    activity_wait_end();
     gpu_check(status, "cudaStreamQuery");
     (void)cudaGetLastError(); /* lest the next launch be blamed for "not ready" */
     gpu.watch(0);

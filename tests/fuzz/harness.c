@@ -25,11 +25,16 @@ static void remove_folder(void) {
     (void)path_remove_quietly(folder); /* a failure only leaves a temporary folder */
 }
 
+static void crash(const char *message) {
+    fprintf(stderr, "%s\n", message);
+    abort();
+}
+
 int LLVMFuzzerInitialize(int *argc, char ***argv) { // NOLINT(readability-*)
     (void)argc;
     (void)argv;
     log_set_silent(true);
-    error_set_fatal_handler(abort);
+    error_set_fatal_handler(crash);
     folder = path_join(getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp", "halograph-fuzz-XXXXXX");
     REQUIRE(mkdtemp(folder) && atexit(remove_folder) == 0);
     return 0;

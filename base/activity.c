@@ -1,0 +1,31 @@
+#include "base/activity.h"
+
+#include <stdatomic.h>
+
+/* One word, so that a reader never pairs a new state with an old count. */
+enum { IN_STEP = 1, ONE_WAIT = 2, ONE_MARK = 256 };
+
+static _Atomic uint64_t word;
+
+static void mark(int change) {
+    uint64_t before = atomic_load_explicit(&word, memory_order_relaxed);
+    atomic_store_explicit(&word, before + ONE_MARK + change, memory_order_relaxed);
+}
+
+void activity_wait_begin(void) {
+    mark(ONE_WAIT);
+}
+
+void activity_wait_end(void) {
+    mark(-ONE_WAIT);
+}
+
+void activity_set_in_step(bool in_step) {
+    mark(in_step - (bool)(word & IN_STEP));
+}
+
+Activity activity_now(void) {
+    uint64_t now = word;
+    return (Activity){
+        .marks = now / ONE_MARK, .waiting = now % ONE_MARK >= ONE_WAIT, .in_step = now & IN_STEP};
+}
