@@ -111,7 +111,7 @@ test:
 test-slow:
 	@$(DEPS) install build test
 	@$(MAKE) $(PARALLEL) all
-	@HALOGRAPH=$(PROGRAM) $(PYTHON) -m pytest -v --durations=0 -m slow tests/test_slow.py
+	@HALOGRAPH=$(PROGRAM) $(PYTHON) -m pytest -v --durations=0 -m slow tests/test_slow.py tests/test_slurm.py
 
 bench:
 	@$(DEPS) install build bench

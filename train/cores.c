@@ -85,14 +85,26 @@ static void use(const cpu_set_t *cpus, int threads) {
     strings_free(&tasks);
 }
 
-/* The tighter of a cgroup's quota and Slurm's allocation, which a site need not enforce. */
-static int cpu_limit(void) {
-    int quota = hardware_cpu_quota(""), allocated = launcher_variable("SLURM_CPUS_ON_NODE", 0);
-    return quota > 0 && (allocated == 0 || quota < allocated) ? quota : allocated;
+/* Of two limits, where 0 is none. */
+static int tighter(int a, int b) {
+    return a > 0 && (b == 0 || a < b) ? a : b;
+}
+
+/* What srun gave these ranks, which may be less than the job has on their host; else 0. */
+static int step_limit(int host_ranks) {
+    bool by_srun = getenv("SLURM_STEP_NUM_TASKS") && !getenv("OMPI_COMM_WORLD_RANK");
+    int each = by_srun ? launcher_variable("SLURM_CPUS_PER_TASK", 0) : 0;
+    return (int)min_i64((int64_t)each * host_ranks, CPU_SETSIZE);
+}
+
+/* A cgroup's quota, or Slurm's allocation, which a site need not enforce. */
+static int cpu_limit(int host_ranks) {
+    int allocated = tighter(launcher_variable("SLURM_CPUS_ON_NODE", 0), step_limit(host_ranks));
+    return tighter(hardware_cpu_quota(""), allocated);
 }
 
 static void claim(int64_t requested) {
-    HostCores host = {.limit = cpu_limit()};
+    HostCores host = {0};
     RankCores mine = {
         .cpus = own_cpus(), .from_environment = requested == 0, .pinned = openmp_pins_threads()};
     if (mine.from_environment)
@@ -107,6 +119,7 @@ static void claim(int64_t requested) {
         if (!ranks[rank].movable)
             CPU_OR(&host.cpus, &host.cpus, &ranks[rank].cpus);
     int *order = hardware_order_cpus("", &host.cpus);
+    host.limit = cpu_limit(host.rank_count);
     host.ranks = ranks;
     host.order = order;
     share = core_share_decide(&host, place);

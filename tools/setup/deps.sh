@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# deps.sh check|install GROUP...   where a group is build, test, bench or lint
+# deps.sh check|install GROUP...   where a group is build, test, slurm, bench or lint
 #
 # Looks for each dependency itself rather than for its package, so that one from a module system or
 # a user's prefix counts. "check" names what is missing; "install" gets it with apt-get.
@@ -57,6 +57,13 @@ probe_test() {
     fi
 }
 
+probe_slurm() {
+    need slurmctld command -v slurmctld
+    need slurmd command -v slurmd
+    need slurm-client command -v srun
+    need iproute2 command -v ip
+}
+
 probe_lint() {
     need libcmocka-dev "$PKG_CONFIG" --exists cmocka
     need clang-format command -v clang-format
@@ -73,6 +80,7 @@ probe() {
         case $group in
         build) probe_build ;;
         test) probe_test ;;
+        slurm) probe_slurm ;;
         bench) need python3 command -v "$PYTHON" ;;
         lint) probe_lint ;;
         *) echo "deps.sh: no group is called '$group'" >&2 && exit 2 ;;

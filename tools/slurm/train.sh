@@ -1,0 +1,29 @@
+#!/usr/bin/env bash
+# sbatch [Slurm's options] tools/slurm/train.sh INPUT [halograph train's options] -o RUN
+#
+# Trains until it is done, over as many time limits as that takes. Options given to sbatch override
+# those below. HALOGRAPH names the program, if it is not on the PATH.
+#
+#SBATCH --job-name=halograph
+#SBATCH --nodes=2
+#SBATCH --ntasks-per-node=1
+#SBATCH --cpus-per-task=16
+#SBATCH --time=04:00:00
+#SBATCH --requeue
+#SBATCH --open-mode=append
+# The ranks get this warning before the time limit. It must leave time for an epoch and a checkpoint.
+#SBATCH --signal=USR1@300
+set -u
+
+readonly STOPPED_EARLY=75
+
+# Since Slurm 22.05, srun does not take --cpus-per-task from the job.
+srun --mpi=pmix --kill-on-bad-exit --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" \
+    "${HALOGRAPH:-halograph}" train --resume "$@"
+status=$?
+
+if [[ $status -eq $STOPPED_EARLY ]]; then
+    echo "Stopped at a checkpoint; putting job $SLURM_JOB_ID back in the queue." >&2
+    scontrol requeue "$SLURM_JOB_ID"
+fi
+exit "$status"
