@@ -11,6 +11,8 @@
 #include "base/numbers.h"
 #include "base/progress.h"
 #include "data/dataset_edges.h"
+#include "data/dataset_features.h"
+#include "data/dataset_types.h"
 #include "data/fingerprint.h"
 #include "data/id_table.h"
 
@@ -24,12 +26,13 @@ bool dataset_is_file(const char *path) {
 }
 
 void dataset_free(Dataset *dataset) {
-    if (dataset->features.close)
-        dataset->features.close(dataset->features.state);
+    dataset_features_close(dataset);
+    h5_close(dataset->file);
     schema_free(&dataset->schema);
     edges_free(dataset);
     free(dataset->labels);
     free(dataset->split);
+    free(dataset->node_types);
     node_ids_free(&dataset->ids);
     *dataset = (Dataset){0};
 }
@@ -46,17 +49,25 @@ bool dataset_has_label(const Dataset *dataset, int64_t node) {
 
 /* Sizes */
 
-static DatasetSizes add_up_sizes(int64_t nodes, int64_t edges, bool weighted, int64_t label_bytes,
+typedef struct {
+    bool weights, edge_types, node_types;
+} Extras;
+
+static DatasetSizes add_up_sizes(int64_t nodes, int64_t edges, Extras has, int64_t label_bytes,
                                  int64_t id_bytes) {
     int64_t per_node = (int64_t)(sizeof(int64_t) + sizeof(uint8_t)) + label_bytes;
-    int64_t per_edge = (int64_t)(sizeof(Node) + (weighted ? sizeof(float) : 0));
+    int64_t per_edge = (int64_t)(sizeof(Node) + (has.weights ? sizeof(float) : 0));
+    per_node += has.node_types ? (int64_t)sizeof(uint16_t) : 0;
+    per_edge += has.edge_types ? (int64_t)sizeof(uint16_t) : 0;
     return (DatasetSizes){nodes, edges, nodes * per_node + edges * per_edge + id_bytes, id_bytes};
 }
 
 DatasetSizes dataset_sizes(const Dataset *dataset) {
     const NodeIds *ids = &dataset->ids;
     int64_t id_count = ids->numbers ? dataset->nodes : ids->strings.count;
-    return add_up_sizes(dataset->nodes, dataset->edges, dataset->weights != NULL,
+    Extras has = {dataset->weights != NULL, dataset->edge_types != NULL,
+                  dataset->node_types != NULL};
+    return add_up_sizes(dataset->nodes, dataset->edges, has,
                         dataset->labels ? schema_label_bytes(&dataset->schema) : 0,
                         id_count * (int64_t)sizeof(int64_t) + ids->strings.used_bytes);
 }
@@ -79,7 +90,9 @@ bool dataset_peek_sizes(const char *path, DatasetSizes *sizes) {
         if (has_shape(file, "y", &labels))
             label_bytes = labels.rank == 2 ? min_i64(labels.dims[1], DATASET_MAX_CLASSES)
                                            : (int64_t)sizeof(int32_t);
-        *sizes = add_up_sizes(nodes, edges.dims[1], h5_has_array(file, "edge_weight"), label_bytes,
+        Extras has = {h5_has_array(file, "edge_weight"), h5_has_array(file, "edge_type"),
+                      h5_has_array(file, "node_type")};
+        *sizes = add_up_sizes(nodes, edges.dims[1], has, label_bytes,
                               h5_has_array(file, "node_id") ? nodes * (int64_t)sizeof(int64_t) : 0);
     }
     h5_close(file);
@@ -122,39 +135,23 @@ static void hash_all_but_features(FingerprintState *hash, const Dataset *dataset
     hash_strings(hash, &dataset->ids.strings);
 }
 
-static H5Box row_box(int64_t first, int64_t count, int64_t width) {
-    return (H5Box){{first, 0}, H5_MATRIX(count, width)};
-}
-
-/* The one pass over the features: hashes them, and writes them to `copy` unless that is NULL. */
-static Status pass_features(const Dataset *dataset, FingerprintState *hash, H5File *copy) {
-    int64_t width = dataset->schema.features;
-    if (width == 0)
-        return STATUS_OK;
-    if (copy)
-        TRY(h5_declare(copy, "x", H5_F32, H5_MATRIX(dataset->nodes, width)));
-    int64_t block_rows = min_i64(divide_up(BLOCK_VALUES, width), dataset->nodes);
-    float *rows = NEW_ARRAY(float, block_rows *width);
-    Status status = STATUS_OK;
-    progress_begin(copy ? "Writing features" : "Checking features", dataset->nodes);
-    for (int64_t first = 0; first < dataset->nodes && status == STATUS_OK; first += block_rows) {
-        int64_t count = min_i64(block_rows, dataset->nodes - first);
-        status = dataset->features.read(dataset->features.state, first, count, rows);
-        if (status == STATUS_OK)
-            fingerprint_add(hash, rows, count * width * (int64_t)sizeof(float));
-        if (status == STATUS_OK && copy)
-            status = h5_write_box(copy, "x", H5_F32, row_box(first, count, width), rows);
-        progress_update(first + count, NULL);
-    }
-    progress_end();
-    free(rows);
-    return status;
+static void hash_types(FingerprintState *hash, const Dataset *dataset) {
+    const Schema *schema = &dataset->schema;
+    hash_integer(hash, schema->edge_types);
+    hash_integer(hash, schema->reversed);
+    hash_strings(hash, &schema->edge_type_names);
+    hash_strings(hash, &schema->node_type_names);
+    hash_array(hash, schema->type_features, schema->node_types, sizeof(int32_t));
+    hash_array(hash, dataset->edge_types, dataset->edges, sizeof(uint16_t));
+    hash_array(hash, dataset->node_types, dataset->nodes, sizeof(uint16_t));
 }
 
 static Status take_fingerprint(Dataset *dataset, H5File *feature_copy) {
     FingerprintState *hash = fingerprint_begin();
     hash_all_but_features(hash, dataset);
-    Status status = pass_features(dataset, hash, feature_copy);
+    if (dataset->edge_types || dataset->node_types)
+        hash_types(hash, dataset);
+    Status status = dataset_features_pass(dataset, hash, feature_copy);
     dataset->fingerprint = fingerprint_end(hash);
     return status;
 }
@@ -188,6 +185,9 @@ static Status write_edges(H5File *file, const Dataset *dataset) {
     free(targets);
     if (status == STATUS_OK && dataset->weights)
         status = h5_write(file, "edge_weight", H5_F32, H5_VECTOR(dataset->edges), dataset->weights);
+    if (status == STATUS_OK && dataset->edge_types)
+        status =
+            h5_write(file, "edge_type", H5_U16, H5_VECTOR(dataset->edges), dataset->edge_types);
     return status;
 }
 
@@ -205,6 +205,8 @@ static Status write_content(H5File *file, Dataset *dataset) {
     if (schema->labels == LABELS_MULTI)
         TRY(h5_write(file, "y", H5_I8, H5_MATRIX(nodes, schema->classes), dataset->labels));
     TRY(h5_write(file, "split", H5_U8, H5_VECTOR(nodes), dataset->split));
+    if (dataset->node_types)
+        TRY(h5_write(file, "node_type", H5_U16, H5_VECTOR(nodes), dataset->node_types));
     return node_ids_write(file, &dataset->ids, nodes);
 }
 
@@ -216,79 +218,59 @@ Status dataset_write(Dataset *dataset, const char *path) {
 
 /* Reading */
 
-typedef struct {
-    H5File *file;
-    int64_t nodes, features;
-} OpenFile;
-
-static void close_file(void *state) {
-    OpenFile *open = state;
-    h5_close(open->file);
-    free(open);
-}
-
-static Status read_features(void *state, int64_t first, int64_t count, float *rows) {
-    const OpenFile *open = state;
-    int64_t width = open->features;
-    TRY(h5_read_box(open->file, "x", H5_F32, row_box(first, count, width), rows));
-    for (int64_t i = 0; i < count * width; i++)
-        if (!isfinite(rows[i]))
-            return FAIL_INPUT("%s: x[%" PRId64 ", %" PRId64 "] is %s, but features must be finite; "
-                              "fill in or remove such values",
-                              h5_path(open->file), first + i / width, i % width,
-                              isnan(rows[i]) ? "NaN" : "infinite");
-    return STATUS_OK;
-}
-
-static Status read_edge_ends(const OpenFile *open, int end, const EdgeBlock *block, Node *ids) {
-    TRY(h5_read_box(open->file, "edge_index", H5_I32, edge_box(end, block->first, block->count),
+static Status read_edge_ends(const Dataset *dataset, int end, const EdgeBlock *block, Node *ids) {
+    TRY(h5_read_box(dataset->file, "edge_index", H5_I32, edge_box(end, block->first, block->count),
                     ids));
     for (int64_t i = 0; i < block->count; i++)
-        if (ids[i] < 0 || ids[i] >= open->nodes)
+        if (ids[i] < 0 || ids[i] >= dataset->nodes)
             return FAIL_INPUT("%s: edge_index[%d, %" PRId64 "] is %" PRId32 ", out of range for "
                               "%s nodes; ids count from 0",
-                              h5_path(open->file), end, block->first + i, ids[i],
-                              text_count(open->nodes).text);
+                              h5_path(dataset->file), end, block->first + i, ids[i],
+                              text_count(dataset->nodes).text);
     return STATUS_OK;
 }
 
 static Status read_edge_block(void *state, const EdgeBlock *block) {
-    const OpenFile *open = state;
+    const Dataset *dataset = state;
     if (block->sources)
-        TRY(read_edge_ends(open, 0, block, block->sources));
-    TRY(read_edge_ends(open, 1, block, block->targets));
+        TRY(read_edge_ends(dataset, 0, block, block->sources));
+    TRY(read_edge_ends(dataset, 1, block, block->targets));
+    H5Box box = {{block->first}, H5_VECTOR(block->count)};
+    if (block->types)
+        TRY(h5_read_box(dataset->file, "edge_type", H5_U16, box, block->types));
     if (!block->weights)
         return STATUS_OK;
-    H5Box box = {{block->first}, H5_VECTOR(block->count)};
-    TRY(h5_read_box(open->file, "edge_weight", H5_F32, box, block->weights));
+    TRY(h5_read_box(dataset->file, "edge_weight", H5_F32, box, block->weights));
     for (int64_t i = 0; i < block->count; i++)
         if (!isfinite(block->weights[i]) || block->weights[i] < 0)
             return FAIL_INPUT("%s: edge_weight[%" PRId64 "] is %g, but weights must be finite and "
                               "not negative",
-                              h5_path(open->file), block->first + i, (double)block->weights[i]);
+                              h5_path(dataset->file), block->first + i, (double)block->weights[i]);
     return STATUS_OK;
 }
 
-static Status read_edges(OpenFile *open, Dataset *dataset) {
-    const char *path = h5_path(open->file);
-    if (h5_has_array(open->file, "edge_type"))
-        return FAIL_INPUT("%s has edge_type, but this version reads no typed graphs; delete it to "
-                          "treat all edges alike",
-                          path);
+static Status read_edges(Dataset *dataset) {
+    const char *path = h5_path(dataset->file);
     H5Shape shape;
-    TRY(h5_describe(open->file, "edge_index", NULL, &shape));
+    TRY(h5_describe(dataset->file, "edge_index", NULL, &shape));
     if (shape.rank != 2 || shape.dims[0] != 2)
         return FAIL_INPUT("%s: edge_index must have the shape [2, edges]: sources, then targets",
                           path);
-    EdgeStream stream = {path, shape.dims[1], h5_has_array(open->file, "edge_weight"),
-                         read_edge_block, open};
+    EdgeStream stream = {path,
+                         shape.dims[1],
+                         h5_has_array(dataset->file, "edge_weight"),
+                         read_edge_block,
+                         dataset,
+                         h5_has_array(dataset->file, "edge_type")};
+    if (stream.typed)
+        TRY(h5_expect(dataset->file, "edge_type", H5_VECTOR(stream.count)));
     if (stream.weighted)
-        TRY(h5_expect(open->file, "edge_weight", H5_VECTOR(stream.count)));
+        TRY(h5_expect(dataset->file, "edge_weight", H5_VECTOR(stream.count)));
     int64_t merged = 0;
     TRY(edges_build(&stream, dataset, &merged));
     if (merged > 0)
         log_notice("%s: merged %s repeated edges", path, text_count(merged).text);
-    return STATUS_OK;
+    return dataset_count_edge_types(dataset);
 }
 
 /* The split is the one array that every dataset has for each node, so it gives their number. */
@@ -389,30 +371,48 @@ static Status read_labels(H5File *file, Dataset *dataset) {
     return check_names(file, "class_names", &schema->class_names, schema->classes);
 }
 
+/* The node that has this place among those of its type. */
+static int64_t find_in_type(const Dataset *dataset, uint16_t type, int64_t place) {
+    if (!dataset->node_types)
+        return place;
+    int64_t node = 0;
+    while (dataset->node_types[node] != type || place-- > 0)
+        node++;
+    return node;
+}
+
 static Status read_ids(H5File *file, Dataset *dataset) {
     const NodeIds *ids = &dataset->ids;
     TRY(node_ids_read(file, dataset->nodes, &dataset->ids));
-    if (!ids->numbers && ids->strings.count == 0)
+    if (!ids->numbers && ids->strings.count == 0) {
+        if (dataset->node_types)
+            dataset_number_within_types(dataset);
         return STATUS_OK;
-    IdTable seen = {0};
+    }
+    int64_t tables = max_i64(1, dataset->schema.node_types);
+    IdTable *seen = NEW_ZEROED(IdTable, tables);
     Status status = STATUS_OK;
     for (int64_t node = 0; node < dataset->nodes && status == STATUS_OK; node++) {
         Id id = ids->numbers ? (Id){.number = ids->numbers[node]}
                              : (Id){.text = strings_at(&ids->strings, node)};
-        int32_t first = id_table_add(&seen, id);
-        if (first != node)
-            status = FAIL_INPUT("%s: node_id[%" PRId64 "] repeats node_id[%" PRId32 "]; give each "
-                                "node an id of its own",
-                                h5_path(file), node, first);
+        uint16_t type = dataset->node_types ? dataset->node_types[node] : 0;
+        int64_t earlier = seen[type].count, first = id_table_add(&seen[type], id);
+        if (first != earlier)
+            status = FAIL_INPUT("%s: node_id[%" PRId64 "] repeats node_id[%" PRId64 "]; give each "
+                                "node%s an id of its own",
+                                h5_path(file), node, find_in_type(dataset, type, first),
+                                dataset->node_types ? " of a type" : "");
     }
-    id_table_free(&seen);
+    for (int64_t type = 0; type < tables; type++)
+        id_table_free(&seen[type]);
+    free(seen);
     return status;
 }
 
-static Status read_content(OpenFile *open, Dataset *dataset) {
-    H5File *file = open->file;
+static Status read_content(Dataset *dataset) {
+    H5File *file = dataset->file;
     Schema *schema = &dataset->schema;
-    TRY(schema_read(file, schema));
+    TRY(schema_read_without_types(file, schema));
     if (h5_has_attribute(file, MERGED_EDGES))
         TRY(h5_get_integer(file, MERGED_EDGES, 0, INT64_MAX, &dataset->merged_edges));
     TRY(read_split(file, dataset));
@@ -421,27 +421,23 @@ static Status read_content(OpenFile *open, Dataset *dataset) {
     if (schema->features > 0)
         TRY(h5_expect(file, "x", H5_MATRIX(dataset->nodes, schema->features)));
     TRY(check_names(file, "feature_names", &schema->feature_names, schema->features));
-    open->nodes = dataset->nodes;
-    open->features = schema->features;
+    TRY(dataset_read_node_types(dataset));
+    TRY(dataset_features_open(dataset));
     TRY(read_labels(file, dataset));
     TRY(read_ids(file, dataset));
-    TRY(read_edges(open, dataset));
+    TRY(read_edges(dataset));
     return take_fingerprint(dataset, NULL);
 }
 
 Status dataset_open(const char *path, Dataset *dataset) {
     *dataset = (Dataset){0};
-    H5File *file = NULL;
-    TRY(h5_open(path, &FORMAT, &file));
-    OpenFile *open = NEW_ZEROED(OpenFile, 1);
-    open->file = file;
-    dataset->features = (FeatureReader){read_features, close_file, open};
-    Status status = read_content(open, dataset);
+    TRY(h5_open(path, &FORMAT, &dataset->file));
+    Status status = read_content(dataset);
     if (status != STATUS_OK) {
         dataset_free(dataset);
-    } else if (dataset->schema.features == 0) {
-        close_file(open);
-        dataset->features = (FeatureReader){0};
+    } else if (schema_feature_values(&dataset->schema, dataset->nodes) == 0) {
+        h5_close(dataset->file);
+        dataset->file = NULL;
     }
     return status;
 }

@@ -18,18 +18,23 @@ typedef struct {
 typedef struct {
     Schema schema;
     int64_t nodes, edges;
-    /* The in-edges of node i are [offsets[i], offsets[i + 1]), by rising source, without repeats.
-     */
-    int64_t *offsets; /* [nodes + 1] */
-    Node *sources;    /* [edges] */
-    float *weights;   /* [edges], finite and not negative; NULL in an unweighted graph */
-    void *labels;     /* [nodes] rows of schema_label_bytes(); NULL where there are none */
-    uint8_t *split;   /* [nodes] of Split */
+    /* The in-edges of node i are [offsets[i], offsets[i + 1]), by rising source and then type,
+     * without repeats. */
+    int64_t *offsets;     /* [nodes + 1] */
+    Node *sources;        /* [edges] */
+    float *weights;       /* [edges], finite and not negative; NULL in an unweighted graph */
+    uint16_t *edge_types; /* [edges], or NULL */
+    uint16_t *node_types; /* [nodes], or NULL */
+    void *labels;         /* [nodes] rows of schema_label_bytes(); NULL where there are none */
+    uint8_t *split;       /* [nodes] of Split */
     NodeIds ids;
-    int64_t merged_edges;    /* the repeats that import merged; no part of the fingerprint */
-    int64_t one_way_edges;   /* valid only where `one_way_counted` */
-    bool one_way_counted;    /* spares the report a second count */
-    FeatureReader features;  /* zeroed where there are none */
+    int64_t merged_edges;   /* the repeats that import merged; no part of the fingerprint */
+    int64_t one_way_edges;  /* valid only where `one_way_counted` */
+    bool one_way_counted;   /* spares the report a second count */
+    FeatureReader features; /* zeroed where there are none */
+    /* [node_types] where features go by type, or NULL. Each has a row per node of its type. */
+    FeatureReader *features_by_type;
+    H5File *file;            /* that the readers of an opened dataset borrow, or NULL */
     Fingerprint fingerprint; /* of all the content; set by dataset_write and dataset_open */
 } Dataset;
 

@@ -29,12 +29,13 @@ static Spread find_spread(const int32_t *values, int64_t count) {
     return spread;
 }
 
-static bool has_self_loop(const Dataset *dataset, int64_t node) {
-    int64_t edge = dataset->offsets[node];
-    int64_t end = dataset->offsets[node + 1];
-    while (edge < end && dataset->sources[edge] < node)
-        edge++;
-    return edge < end && dataset->sources[edge] == node;
+/* A node may have one in each relation. */
+static int32_t count_self_loops(const Dataset *dataset, int64_t node) {
+    int32_t loops = 0;
+    for (int64_t edge = dataset->offsets[node];
+         edge < dataset->offsets[node + 1] && dataset->sources[edge] <= node; edge++)
+        loops += dataset->sources[edge] == node;
+    return loops;
 }
 
 static void count_edges(const Dataset *dataset, DatasetCounts *counts) {
@@ -44,15 +45,15 @@ static void count_edges(const Dataset *dataset, DatasetCounts *counts) {
     int32_t *in = NEW_ARRAY(int32_t, nodes);
     for (int64_t node = 0; node < nodes; node++)
         in[node] = (int32_t)(dataset->offsets[node + 1] - dataset->offsets[node]);
-    /* Where every edge has its reverse, the two degrees are the same. */
+    /* Where every edge has its reverse and no type, the two degrees are the same. */
     int32_t *out = in;
-    if (counts->one_way_edges > 0) {
+    if (counts->one_way_edges > 0 || dataset->edge_types) {
         out = NEW_ZEROED(int32_t, nodes);
         for (int64_t edge = 0; edge < dataset->edges; edge++)
             out[dataset->sources[edge]]++;
     }
     for (int64_t node = 0; node < nodes; node++) {
-        int loop = has_self_loop(dataset, node);
+        int32_t loop = count_self_loops(dataset, node);
         counts->self_loops += loop;
         counts->isolated_nodes += in[node] == loop && out[node] == loop;
     }

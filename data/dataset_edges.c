@@ -29,6 +29,8 @@ void edge_list_reserve(EdgeList *list, int64_t capacity) {
     list->targets = memory_resize(list->targets, capacity, sizeof(Node));
     if (list->weighted)
         list->weights = memory_resize(list->weights, capacity, sizeof(float));
+    if (list->typed)
+        list->types = memory_resize(list->types, capacity, sizeof(uint16_t));
 }
 
 void edge_list_add(EdgeList *list, Node source, Node target, float weight) {
@@ -41,6 +43,11 @@ void edge_list_add(EdgeList *list, Node source, Node target, float weight) {
     list->count++;
 }
 
+void edge_list_add_typed(EdgeList *list, Node source, Node target, float weight, uint16_t type) {
+    edge_list_add(list, source, target, weight);
+    list->types[list->count - 1] = type;
+}
+
 static Status read_list(void *state, const EdgeBlock *block) {
     const EdgeList *list = state;
     if (block->sources)
@@ -48,17 +55,20 @@ static Status read_list(void *state, const EdgeBlock *block) {
     memcpy(block->targets, list->targets + block->first, block->count * sizeof(Node));
     if (block->weights)
         memcpy(block->weights, list->weights + block->first, block->count * sizeof(float));
+    if (block->types)
+        memcpy(block->types, list->types + block->first, block->count * sizeof(uint16_t));
     return STATUS_OK;
 }
 
 EdgeStream edge_list_stream(EdgeList *list, const char *name) {
-    return (EdgeStream){name, list->count, list->weighted, read_list, list};
+    return (EdgeStream){name, list->count, list->weighted, read_list, list, list->typed};
 }
 
 void edge_list_free(EdgeList *list) {
     free(list->sources);
     free(list->targets);
     free(list->weights);
+    free(list->types);
     *list = (EdgeList){0};
 }
 
@@ -123,6 +133,8 @@ static bool scatter_block(const EdgeBlock *block, int64_t *next, Dataset *datase
             dataset->sources[edge] = block->sources[i];
         if (fits && block->weights && dataset->weights)
             dataset->weights[edge] = block->weights[i];
+        if (fits && block->types && dataset->edge_types)
+            dataset->edge_types[edge] = block->types[i];
     }
     return fits;
 }
@@ -149,8 +161,14 @@ typedef struct {
 } InEdge;
 
 typedef struct {
+    int64_t key; /* the source above the type */
+    float weight;
+} TypedEdge;
+
+typedef struct {
     InEdge *edges; /* a row, and as much again to sort it in */
-    int64_t capacity;
+    TypedEdge *typed_edges;
+    int64_t capacity; /* of the one in use */
 } RowScratch;
 
 static void insertion_sort(InEdge *edges, int64_t length) {
@@ -186,6 +204,37 @@ static bool rises_strictly(const Node *sources, int64_t length) {
     return true;
 }
 
+static int compare_keys(const void *left, const void *right) {
+    const TypedEdge *a = left, *b = right;
+    return (a->key > b->key) - (a->key < b->key);
+}
+
+static int64_t tidy_typed_row(Node *sources, uint16_t *types, float *weights, int64_t length,
+                              RowScratch *scratch) {
+    TypedEdge *edges = scratch->typed_edges =
+        memory_reserve(scratch->typed_edges, &scratch->capacity, length, sizeof(TypedEdge));
+    bool rises = true;
+    for (int64_t i = 0; i < length; i++) {
+        edges[i] = (TypedEdge){(int64_t)sources[i] << 16 | types[i], weights ? weights[i] : 0};
+        rises = rises && (i == 0 || edges[i - 1].key < edges[i].key);
+    }
+    if (rises)
+        return length;
+    qsort(edges, (size_t)length, sizeof *edges, compare_keys);
+    int64_t kept = 0;
+    for (int64_t i = 0; i < length; kept++) {
+        int64_t key = edges[i].key;
+        double sum = 0;
+        for (; i < length && edges[i].key == key; i++)
+            sum += edges[i].weight;
+        sources[kept] = (Node)(key >> 16);
+        types[kept] = (uint16_t)key;
+        if (weights)
+            weights[kept] = (float)sum;
+    }
+    return kept;
+}
+
 /* Sorts a row and merges its repeats, in place. Returns its new length. */
 static int64_t tidy_row(Dataset *dataset, int64_t node, RowScratch *scratch) {
     int64_t length = dataset->offsets[node + 1] - dataset->offsets[node];
@@ -193,6 +242,9 @@ static int64_t tidy_row(Dataset *dataset, int64_t node, RowScratch *scratch) {
     float *weights = dataset->weights ? dataset->weights + dataset->offsets[node] : NULL;
     if (rises_strictly(sources, length))
         return length;
+    if (dataset->edge_types)
+        return tidy_typed_row(sources, dataset->edge_types + dataset->offsets[node], weights,
+                              length, scratch);
 
     scratch->edges = memory_reserve(scratch->edges, &scratch->capacity, 2 * length, sizeof(InEdge));
     InEdge *edges = scratch->edges;
@@ -223,6 +275,9 @@ static void close_gaps(Dataset *dataset, const int32_t *lengths) {
         if (dataset->weights)
             memmove(dataset->weights + edges, dataset->weights + from,
                     lengths[node] * sizeof(float));
+        if (dataset->edge_types)
+            memmove(dataset->edge_types + edges, dataset->edge_types + from,
+                    lengths[node] * sizeof(uint16_t));
         dataset->offsets[node] = edges;
         edges += lengths[node];
     }
@@ -244,6 +299,7 @@ static void tidy_rows(Dataset *dataset) {
             kept += lengths[node];
         }
         free(scratch.edges);
+        free(scratch.typed_edges);
     }
     if (kept < dataset->edges)
         close_gaps(dataset, lengths);
@@ -254,7 +310,8 @@ Status edges_build(const EdgeStream *stream, Dataset *dataset, int64_t *merged) 
     int64_t capacity = min_i64(stream->count, BLOCK_EDGES);
     EdgeBlock block = {.sources = NEW_ARRAY(Node, capacity),
                        .targets = NEW_ARRAY(Node, capacity),
-                       .weights = stream->weighted ? NEW_ARRAY(float, capacity) : NULL};
+                       .weights = stream->weighted ? NEW_ARRAY(float, capacity) : NULL,
+                       .types = stream->typed ? NEW_ARRAY(uint16_t, capacity) : NULL};
     int64_t offset_bytes = (dataset->nodes + 1) * (int64_t)sizeof(int64_t);
     dataset->offsets = memset(memory_aligned(offset_bytes), 0, (size_t)offset_bytes);
     progress_begin("Ordering edges", 2 * stream->count);
@@ -263,12 +320,14 @@ Status edges_build(const EdgeStream *stream, Dataset *dataset, int64_t *merged) 
         dataset->edges = stream->count;
         dataset->sources = memory_aligned(stream->count * (int64_t)sizeof(Node));
         dataset->weights = stream->weighted ? NEW_ARRAY(float, stream->count) : NULL;
+        dataset->edge_types = stream->typed ? NEW_ARRAY(uint16_t, stream->count) : NULL;
         status = scatter_edges(stream, block, dataset);
     }
     progress_end();
     free(block.sources);
     free(block.targets);
     free(block.weights);
+    free(block.types);
     TRY(status);
 
     tidy_rows(dataset);
@@ -285,6 +344,8 @@ void edges_free(Dataset *dataset) {
     free(dataset->offsets);
     free(dataset->sources);
     free(dataset->weights);
+    free(dataset->edge_types);
+    dataset->edge_types = NULL;
     dataset->offsets = NULL;
     dataset->sources = NULL;
     dataset->weights = NULL;
@@ -427,6 +488,7 @@ Dataset edges_mirrored_copy(const Dataset *dataset) {
 }
 
 int64_t edges_mirror(Dataset *dataset) {
+    REQUIRE(!dataset->edge_types);
     int64_t *offsets = NEW_ZEROED(int64_t, dataset->nodes + 1);
     int64_t added = count_missing(dataset, offsets + 1);
     if (added == 0) {

@@ -10,6 +10,7 @@ typedef struct {
     int64_t first, count;
     Node *sources, *targets; /* each in [0, nodes) */
     float *weights;          /* finite and not negative */
+    uint16_t *types;
 } EdgeBlock;
 
 /* Edges that can be read twice, front to back, so that nobody has to hold them: first the targets
@@ -20,32 +21,35 @@ typedef struct {
     bool weighted;
     Status (*read)(void *state, const EdgeBlock *block);
     void *state;
+    bool typed;
 } EdgeStream;
 
-/* Edges in memory. A zeroed list is empty and unweighted. */
+/* Edges in memory. A zeroed list is empty, unweighted and untyped. */
 typedef struct {
-    bool weighted;
+    bool weighted, typed;
     int64_t count, capacity;
     Node *sources, *targets;
     float *weights;
+    uint16_t *types;
 } EdgeList;
 
 void edge_list_reserve(EdgeList *list, int64_t capacity);
 void edge_list_add(EdgeList *list, Node source, Node target, float weight);
+void edge_list_add_typed(EdgeList *list, Node source, Node target, float weight, uint16_t type);
 /* The stream borrows the list and the name. */
 EdgeStream edge_list_stream(EdgeList *list, const char *name);
 void edge_list_free(EdgeList *list);
 
-/* Fills edges, offsets, sources and weights of a dataset that has its `nodes`. Self loops stay.
- * Repeats are merged and their weights added; *merged is how many edges that removed. */
+/* Fills edges, offsets, sources, weights and types of a dataset that has its `nodes`. Self loops
+ * stay. Repeats are merged and their weights added; *merged is how many edges that removed. */
 MUST_CHECK Status edges_build(const EdgeStream *stream, Dataset *dataset, int64_t *merged);
 /* Frees what edges_build filled. */
 void edges_free(Dataset *dataset);
 
-/* The edges whose reverse is missing. */
+/* The edges whose reverse is missing, in any type. */
 int64_t edges_count_one_way(const Dataset *dataset);
 /* Adds each missing reverse edge, with the weight of the edge that it reverses. Returns how many.
- */
+ * For untyped edges; see dataset_relations.h. */
 int64_t edges_mirror(Dataset *dataset);
 /* The same edges in new arrays, for edges_free, as a dataset that has nothing else. */
 Dataset edges_mirrored_copy(const Dataset *dataset);

@@ -6,6 +6,8 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "data/dataset_counts.h"
+#include "data/dataset_types.h"
+#include "data/types_report.h"
 
 /* Text */
 
@@ -50,7 +52,7 @@ static void print_edges(const Dataset *dataset, const DatasetCounts *counts) {
     if (dataset->merged_edges > 0)
         log_result("repeats      %s merged by import", text_count(dataset->merged_edges).text);
     print_spread("in-degree", counts->in_degree);
-    if (counts->one_way_edges > 0)
+    if (counts->one_way_edges > 0 || dataset->edge_types)
         print_spread("out-degree", counts->out_degree);
     else
         log_result("out-degree   the same");
@@ -106,7 +108,12 @@ void dataset_report(const Dataset *dataset) {
     log_result("nodes        %s (%s isolated)", text_count(dataset->nodes).text,
                text_count(counts.isolated_nodes).text);
     print_edges(dataset, &counts);
-    log_result("features     %s", schema->features ? text_count(schema->features).text : "none");
+    int64_t *type_edges = dataset_type_edges(dataset);
+    types_report(schema, type_edges);
+    free(type_edges);
+    log_result("features     %s", schema->features ? text_count(schema->features).text
+                                  : schema_has_features_by_type(schema) ? "by node type"
+                                                                        : "none");
     print_labels(schema, &counts);
     log_result("split        %s train, %s val, %s test",
                text_count(counts.split_nodes[SPLIT_TRAIN]).text,
@@ -160,6 +167,9 @@ void dataset_report_json(const Dataset *dataset, Json *json) {
     json_integer(json, "max_in_degree", counts.in_degree.max);
     add_spread(json, "in_degree", counts.in_degree);
     add_spread(json, "out_degree", counts.out_degree);
+    int64_t *type_edges = dataset_type_edges(dataset);
+    types_report_json(&dataset->schema, type_edges, json);
+    free(type_edges);
     json_integer(json, "features", dataset->schema.features);
     json_string(json, "labels", LABEL_KINDS[dataset->schema.labels]);
     json_integer(json, "classes", dataset->schema.classes);

@@ -1,4 +1,4 @@
-/* The project's one door to HDF5: top-level arrays of up to three dimensions and attributes of the
+/* The project's one door to HDF5: arrays of up to three dimensions and attributes of the
  * root, checksummed when written and checked when read. One thread at a time.
  *
  * A fault in a file being read is bad input; a fault in writing is a failed run. Messages name the
@@ -14,7 +14,7 @@
 
 typedef struct H5File H5File;
 
-typedef enum { H5_I8, H5_U8, H5_I32, H5_I64, H5_F32, H5_F64, H5_STRING } H5Type;
+typedef enum { H5_I8, H5_U8, H5_U16, H5_I32, H5_I64, H5_F32, H5_F64, H5_STRING } H5Type;
 
 enum { H5_MAX_RANK = 3 };
 
@@ -55,7 +55,10 @@ MUST_CHECK Status h5_get_integer(H5File *file, const char *name, int64_t low, in
 MUST_CHECK Status h5_get_number(H5File *file, const char *name, double *value);
 MUST_CHECK Status h5_get_text(H5File *file, const char *name, char **value); /* caller frees */
 
+/* An array's name may start with that of one group, and a slash. */
 bool h5_has_array(H5File *file, const char *name);
+MUST_CHECK Status h5_create_group(H5File *file, const char *name);
+MUST_CHECK Status h5_count_members(H5File *file, const char *group, int64_t *count);
 /* `type` is the nearest of ours that holds the stored one. Either result may be NULL. */
 MUST_CHECK Status h5_describe(H5File *file, const char *name, H5Type *type, H5Shape *shape);
 /* Refuses an array of another shape. */

@@ -12,8 +12,9 @@
 
 static hid_t native_type(H5Type type) {
     const hid_t types[] = {
-        [H5_I8] = H5T_NATIVE_INT8,   [H5_U8] = H5T_NATIVE_UINT8,  [H5_I32] = H5T_NATIVE_INT32,
-        [H5_I64] = H5T_NATIVE_INT64, [H5_F32] = H5T_NATIVE_FLOAT, [H5_F64] = H5T_NATIVE_DOUBLE,
+        [H5_I8] = H5T_NATIVE_INT8,    [H5_U8] = H5T_NATIVE_UINT8,  [H5_I32] = H5T_NATIVE_INT32,
+        [H5_I64] = H5T_NATIVE_INT64,  [H5_F32] = H5T_NATIVE_FLOAT, [H5_F64] = H5T_NATIVE_DOUBLE,
+        [H5_U16] = H5T_NATIVE_UINT16,
     };
     REQUIRE(type != H5_STRING);
     return types[type];
@@ -50,6 +51,8 @@ static H5Type nearest_type(hid_t stored_type) {
     bool is_signed = H5Tget_sign(stored_type) != H5T_SGN_NONE;
     if (bytes == 1)
         return is_signed ? H5_I8 : H5_U8;
+    if (bytes == 2 && !is_signed)
+        return H5_U16;
     return bytes < sizeof(int32_t) || (bytes == sizeof(int32_t) && is_signed) ? H5_I32 : H5_I64;
 }
 
@@ -170,7 +173,27 @@ static Status keep_open(H5File *file, const char *name, hid_t id) {
 
 bool h5_has_array(H5File *file, const char *name) {
     /* Damage must not pass for absence: say yes, and let the read report it. */
-    return H5Lexists(file->id, name, H5P_DEFAULT) != 0;
+    char *group = text_copy(name);
+    group[strcspn(group, "/")] = '\0';
+    bool found = H5Lexists(file->id, group, H5P_DEFAULT) != 0;
+    free(group);
+    return found && (!strchr(name, '/') || H5Lexists(file->id, name, H5P_DEFAULT) != 0);
+}
+
+Status h5_create_group(H5File *file, const char *name) {
+    hid_t creation = H5Pcreate(H5P_GROUP_CREATE);
+    H5_SURELY(H5Pset_obj_track_times(creation, false));
+    hid_t group = H5Gcreate2(file->id, name, H5P_DEFAULT, creation, H5P_DEFAULT);
+    Status status = h5_check(file, name, group);
+    h5_release(creation);
+    return status == STATUS_OK ? h5_check(file, name, H5Gclose(group)) : status;
+}
+
+Status h5_count_members(H5File *file, const char *group, int64_t *count) {
+    H5G_info_t info = {0};
+    TRY(h5_check(file, group, H5Gget_info_by_name(file->id, group, &info, H5P_DEFAULT)));
+    *count = (int64_t)info.nlinks;
+    return STATUS_OK;
 }
 
 Status h5_array_open(H5File *file, const char *name, const H5Array **array) {
@@ -278,8 +301,8 @@ static void begin_transfer(Transfer *transfer, const H5Array *array, H5Box box) 
 
 static void record_overflow(const H5File *file, const H5Array *array, Transfer *transfer) {
     static const char *const NAMES[] = {
-        [H5_I8] = "int8",   [H5_U8] = "uint8",    [H5_I32] = "int32",
-        [H5_I64] = "int64", [H5_F32] = "float32", [H5_F64] = "float64"};
+        [H5_I8] = "int8",     [H5_U8] = "uint8",    [H5_I32] = "int32", [H5_I64] = "int64",
+        [H5_F32] = "float32", [H5_F64] = "float64", [H5_U16] = "uint16"};
     H5_SURELY(H5Tconvert(transfer->from_type, H5T_NATIVE_LDOUBLE, 1, transfer->culprit, NULL,
                          H5P_DEFAULT));
     error_record("%s: '%s' holds %.*Lg, which is outside the range of %s", file->path, array->name,

@@ -8,8 +8,9 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "data/parts_format.h"
+#include "data/parts_private.h"
 
-enum { FEATURE_BLOCK_BYTES = 4 << 20, TARGET_BLOCK = 1 << 20 };
+enum { TARGET_BLOCK = 1 << 20 };
 
 static bool holds_format(const char *folder, const char *name) {
     char *path = path_join(folder, name);
@@ -91,18 +92,11 @@ void parts_close(PartSet *set) {
     free(set->path);
     free(set->first_node);
     free(set->counts);
+    free(set->type_edges);
+    free(set->part_type_nodes);
     schema_free(&set->schema);
     *set = (PartSet){0};
 }
-
-/* An open part, with what the manifest says of it. */
-typedef struct {
-    H5File *file;
-    const char *path;
-    const PartSet *set;
-    int32_t index;
-    int64_t first_node, nodes, edges;
-} Part;
 
 static Status check_membership(const Part *part) {
     char *fingerprint = NULL;
@@ -120,11 +114,8 @@ static Status check_membership(const Part *part) {
     return STATUS_OK;
 }
 
-typedef Status PartAction(const Part *part, void *context);
-
-/* Opens one part at a time, so that their number is not bound by the limit on open files. */
-static Status for_each_part(const PartSet *set, int32_t first_part, int32_t end_part,
-                            PartAction *action, void *context) {
+Status parts_for_each(const PartSet *set, int32_t first_part, int32_t end_part, PartAction *action,
+                      void *context) {
     REQUIRE(0 <= first_part && first_part <= end_part && end_part <= set->parts);
     Status status = STATUS_OK;
     for (int32_t index = first_part; index < end_part && status == STATUS_OK; index++) {
@@ -159,8 +150,7 @@ static H5Shape label_shape(const Part *part) {
                                           : H5_VECTOR(part->nodes);
 }
 
-/* Comes before any allocation, so that a wrong count cannot exhaust memory. */
-static Status check_shapes(const Part *part, void *context) {
+Status part_check_shapes(const Part *part, void *context) {
     (void)context;
     const PartSet *set = part->set;
     TRY(h5_expect(part->file, "dataset_index", H5_VECTOR(part->nodes)));
@@ -176,7 +166,7 @@ static Status check_shapes(const Part *part, void *context) {
 }
 
 Status parts_check_files(const PartSet *set) {
-    return for_each_part(set, 0, set->parts, check_shapes, NULL);
+    return parts_for_each(set, 0, set->parts, part_check_shapes, NULL);
 }
 
 static Status read_csr(const Part *part, int64_t *offsets, Node *sources) {
@@ -276,10 +266,8 @@ static Status read_split(const Part *part, uint8_t *split) {
     return check_count(part, "test nodes", found[SPLIT_TEST], listed[SPLIT_TEST]);
 }
 
-/* Reads values[nodes] below `bound`, none of which is in the bit set `seen`, and adds them to it.
- */
-static Status read_distinct(const Part *part, const char *array, int64_t bound, uint8_t *seen,
-                            int32_t *values) {
+Status part_read_distinct(const Part *part, const char *array, int64_t bound, uint8_t *seen,
+                          int32_t *values) {
     TRY(h5_read(part->file, array, H5_I32, H5_VECTOR(part->nodes), values));
     for (int64_t i = 0; i < part->nodes; i++) {
         int32_t value = values[i];
@@ -290,6 +278,29 @@ static Status read_distinct(const Part *part, const char *array, int64_t bound, 
     return STATUS_OK;
 }
 
+static Status read_types(const Part *part, const char *array, int64_t count, int32_t bound,
+                         uint16_t *types) {
+    TRY(h5_read(part->file, array, H5_U16, H5_VECTOR(count), types));
+    for (int64_t i = 0; i < count; i++)
+        if (types[i] >= bound)
+            return bad_value(part, array, i, types[i], "not a type of this data");
+    return STATUS_OK;
+}
+
+static Status read_node_types(const Part *part, uint16_t *types) {
+    int32_t count = part->set->schema.node_types;
+    TRY(read_types(part, "node_type", part->nodes, count, types));
+    int64_t *found = NEW_ZEROED(int64_t, count);
+    for (int64_t i = 0; i < part->nodes; i++)
+        found[types[i]]++;
+    const int64_t *listed = part->set->part_type_nodes + (int64_t)part->index * count;
+    Status status = STATUS_OK;
+    for (int32_t type = 0; type < count && status == STATUS_OK; type++)
+        status = check_count(part, "nodes of one type", found[type], listed[type]);
+    free(found);
+    return status;
+}
+
 typedef struct {
     Shard *shard;
     int64_t edges_read;
@@ -298,9 +309,12 @@ typedef struct {
 
 static Status read_indices(const Part *part, void *context) {
     ShardReading *reading = context;
-    return read_distinct(part, "dataset_index", part->set->nodes, reading->seen,
-                         reading->shard->dataset_index +
-                             (part->first_node - reading->shard->first_node));
+    if (reading->shard->node_types)
+        TRY(read_node_types(part, reading->shard->node_types +
+                                      (part->first_node - reading->shard->first_node)));
+    return part_read_distinct(part, "dataset_index", part->set->nodes, reading->seen,
+                              reading->shard->dataset_index +
+                                  (part->first_node - reading->shard->first_node));
 }
 
 static Status read_part(const Part *part, void *context) {
@@ -319,6 +333,9 @@ static Status read_part(const Part *part, void *context) {
     TRY(check_sources(part, shard->sources + edge));
     if (shard->weights)
         TRY(read_weights(part, shard->weights + edge));
+    if (shard->edge_types)
+        TRY(read_types(part, "edge_type", part->edges, set->schema.edge_types,
+                       shard->edge_types + edge));
     if (shard->labels)
         TRY(read_labels(part, (char *)shard->labels + node * schema_label_bytes(&set->schema)));
     TRY(read_split(part, shard->split + node));
@@ -327,16 +344,18 @@ static Status read_part(const Part *part, void *context) {
 
 static Status begin_shard(const PartSet *set, int32_t first_part, int32_t end_part, Shard *shard) {
     *shard = (Shard){.first_part = first_part, .end_part = end_part};
-    TRY(for_each_part(set, first_part, end_part, check_shapes, NULL));
+    TRY(parts_for_each(set, first_part, end_part, part_check_shapes, NULL));
     shard->first_node = narrow_i32(set->first_node[first_part]);
     shard->nodes = narrow_i32(set->first_node[end_part] - shard->first_node);
     shard->dataset_index = NEW_ARRAY(Node, shard->nodes);
+    if (set->schema.node_types > 0)
+        shard->node_types = NEW_ARRAY(uint16_t, shard->nodes);
     return STATUS_OK;
 }
 
 static Status fill_shard(const PartSet *set, PartAction *read, Shard *shard) {
     ShardReading reading = {shard, 0, NEW_ZEROED(uint8_t, divide_up(set->nodes, 8))};
-    Status status = for_each_part(set, shard->first_part, shard->end_part, read, &reading);
+    Status status = parts_for_each(set, shard->first_part, shard->end_part, read, &reading);
     free(reading.seen);
     if (status != STATUS_OK)
         shard_free(shard);
@@ -357,6 +376,8 @@ Status shard_read(const PartSet *set, int32_t first_part, int32_t end_part, Shar
     shard->split = NEW_ARRAY(uint8_t, shard->nodes);
     if (set->weighted)
         shard->weights = NEW_ARRAY(float, shard->edges);
+    if (set->schema.edge_types > 0)
+        shard->edge_types = NEW_ARRAY(uint16_t, shard->edges);
     if (set->schema.labels != LABELS_NONE)
         shard->labels = memory_alloc(shard->nodes, (size_t)schema_label_bytes(&set->schema));
     return fill_shard(set, read_part, shard);
@@ -366,6 +387,8 @@ void shard_free_edges(Shard *shard) {
     free(shard->offsets);
     free(shard->sources);
     free(shard->weights);
+    free(shard->edge_types);
+    shard->edge_types = NULL;
     shard->offsets = NULL;
     shard->sources = NULL;
     shard->weights = NULL;
@@ -376,6 +399,7 @@ void shard_free(Shard *shard) {
     free(shard->dataset_index);
     free(shard->labels);
     free(shard->split);
+    free(shard->node_types);
     *shard = (Shard){0};
 }
 
@@ -402,63 +426,10 @@ Status shard_read_ids(const PartSet *set, const Shard *shard, NodeIds *ids) {
     if (set->id_kind == IDS_INTEGERS)
         ids->numbers = NEW_ARRAY(int64_t, shard->nodes);
     IdReading reading = {shard, ids};
-    Status status = for_each_part(set, shard->first_part, shard->end_part, read_ids, &reading);
+    Status status = parts_for_each(set, shard->first_part, shard->end_part, read_ids, &reading);
     if (status != STATUS_OK) {
         node_ids_free(ids);
         *ids = (NodeIds){0};
     }
-    return status;
-}
-
-typedef struct {
-    const Shard *shard;
-    FeatureVisitor *visit;
-    void *context;
-    int64_t block_rows;
-    float *rows; /* [block_rows][features] */
-} FeatureScan;
-
-static Status visit_rows(const Part *part, const FeatureScan *scan, const int32_t *nodes) {
-    int64_t width = part->set->schema.features;
-    for (int64_t first = 0; first < part->nodes; first += scan->block_rows) {
-        int64_t count = min_i64(scan->block_rows, part->nodes - first);
-        H5Box box = {{first, 0}, H5_MATRIX(count, width)};
-        TRY(h5_read_box(part->file, "x", H5_F32, box, scan->rows));
-        for (int64_t i = 0; i < count * width; i++)
-            if (!isfinite(scan->rows[i]))
-                return FAIL_INPUT("%s: 'x' has %g in row %" PRId64 ", column %" PRId64
-                                  ", which is not finite",
-                                  part->path, (double)scan->rows[i], first + i / width, i % width);
-        scan->visit(scan->context, nodes + first, narrow_i32(count), scan->rows);
-    }
-    return STATUS_OK;
-}
-
-static Status scan_part(const Part *part, void *context) {
-    const FeatureScan *scan = context;
-    TRY(check_shapes(part, NULL));
-    int32_t *nodes = NEW_ARRAY(int32_t, part->nodes);
-    uint8_t *seen = NEW_ZEROED(uint8_t, divide_up(part->nodes, 8));
-    Status status = read_distinct(part, "x_node", part->nodes, seen, nodes);
-    if (status == STATUS_OK) {
-        int32_t shift = narrow_i32(part->first_node - scan->shard->first_node);
-        for (int64_t i = 0; i < part->nodes; i++)
-            nodes[i] += shift;
-        status = visit_rows(part, scan, nodes);
-    }
-    free(seen);
-    free(nodes);
-    return status;
-}
-
-Status shard_scan_features(const PartSet *set, const Shard *shard, FeatureVisitor *visit,
-                           void *context) {
-    int64_t width = set->schema.features;
-    if (width == 0)
-        return STATUS_OK;
-    int64_t block_rows = max_i64(1, FEATURE_BLOCK_BYTES / (width * (int64_t)sizeof(float)));
-    FeatureScan scan = {shard, visit, context, block_rows, NEW_ARRAY(float, width *block_rows)};
-    Status status = for_each_part(set, shard->first_part, shard->end_part, scan_part, &scan);
-    free(scan.rows);
     return status;
 }

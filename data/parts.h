@@ -43,6 +43,8 @@ typedef struct {
     int64_t nodes, edges;
     int64_t *first_node;          /* [parts + 1] set ids */
     PartCounts *counts;           /* [parts] */
+    int64_t *type_edges;          /* [edge_types] of the whole set */
+    int64_t *part_type_nodes;     /* [parts][node_types] */
     Fingerprint data_fingerprint; /* the dataset's */
     Fingerprint set_fingerprint;  /* of the dataset, the numbering and the format */
     /* After parts_read_reach, where the manifest has them. */
@@ -72,20 +74,22 @@ typedef struct {
     Node first_node; /* the set id of node 0 */
     int32_t nodes;
     int64_t edges;
-    int64_t *offsets;    /* [nodes + 1] in-edges, each node's in the dataset's order */
-    Node *sources;       /* [edges] set ids */
-    float *weights;      /* [edges], or NULL */
-    Node *dataset_index; /* [nodes] each node's position in the dataset */
-    void *labels;        /* [nodes] rows of schema_label_bytes(), or NULL */
-    uint8_t *split;      /* [nodes] of Split */
+    int64_t *offsets;     /* [nodes + 1] in-edges, each node's in the dataset's order */
+    Node *sources;        /* [edges] set ids */
+    float *weights;       /* [edges], or NULL */
+    uint16_t *edge_types; /* [edges], or NULL */
+    uint16_t *node_types; /* [nodes], or NULL */
+    Node *dataset_index;  /* [nodes] each node's position in the dataset */
+    void *labels;         /* [nodes] rows of schema_label_bytes(), or NULL */
+    uint8_t *split;       /* [nodes] of Split */
 } Shard;
 
 MUST_CHECK Status shard_read(const PartSet *set, int32_t first_part, int32_t end_part,
                              Shard *shard);
-/* Reads dataset_index alone, which is all that shard_read_ids needs. */
+/* Reads dataset_index and node_types alone, which is all that shard_read_ids needs. */
 MUST_CHECK Status shard_read_indices(const PartSet *set, int32_t first_part, int32_t end_part,
                                      Shard *shard);
-/* Frees offsets, sources and weights, and keeps the rest. */
+/* Frees offsets, sources, weights and edge_types, and keeps the rest. */
 void shard_free_edges(Shard *shard);
 /* Accepts a zeroed or partly filled shard. */
 void shard_free(Shard *shard);
@@ -99,5 +103,9 @@ typedef void FeatureVisitor(void *context, const int32_t *nodes, int32_t count, 
  * a part in the dataset's order. */
 MUST_CHECK Status shard_scan_features(const PartSet *set, const Shard *shard, FeatureVisitor *visit,
                                       void *context);
+/* The same for the nodes of one type, with rows[count][type_features[type]], whether the set has
+ * `x` or features by type. Visits nothing for a type without features. */
+MUST_CHECK Status shard_scan_type_features(const PartSet *set, const Shard *shard, int32_t type,
+                                           FeatureVisitor *visit, void *context);
 
 #endif

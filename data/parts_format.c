@@ -58,8 +58,19 @@ static H5Shape reach_shape(const PartSet *set) {
     return (H5Shape){3, {set->parts, LEVEL_COUNT, REACH_FIELDS}};
 }
 
+static Status write_type_counts(H5File *file, const PartSet *set) {
+    const Schema *schema = &set->schema;
+    if (schema->edge_types > 0)
+        TRY(h5_write(file, "type_edges", H5_I64, H5_VECTOR(schema->edge_types), set->type_edges));
+    if (schema->node_types == 0)
+        return STATUS_OK;
+    return h5_write(file, "part_type_nodes", H5_I64, H5_MATRIX(set->parts, schema->node_types),
+                    set->part_type_nodes);
+}
+
 static Status write_content(H5File *file, const PartSet *set) {
     TRY(schema_write(file, &set->schema));
+    TRY(write_type_counts(file, set));
     TRY(h5_set_integer(file, "parts", set->parts));
     TRY(h5_set_integer(file, "total_nodes", set->nodes));
     TRY(h5_set_integer(file, "total_edges", set->edges));
@@ -123,6 +134,45 @@ static Status read_counts(H5File *file, PartSet *set) {
     return status;
 }
 
+/* Whether `count` values, `step` apart, are the shares of `total`. */
+static bool add_up_to(const int64_t *values, int64_t count, int64_t step, int64_t total) {
+    for (int64_t i = 0; i < count; i++) {
+        if (values[i * step] < 0 || values[i * step] > total)
+            return false;
+        total -= values[i * step];
+    }
+    return total == 0;
+}
+
+static Status read_type_counts(H5File *file, PartSet *set) {
+    int32_t relations = set->schema.edge_types, types = set->schema.node_types;
+    bool sound = true;
+    if (relations > 0) {
+        set->type_edges = NEW_ARRAY(int64_t, relations);
+        TRY(h5_read(file, "type_edges", H5_I64, H5_VECTOR(relations), set->type_edges));
+        sound = add_up_to(set->type_edges, relations, 1, set->edges);
+    }
+    if (types > 0) {
+        H5Shape shape = H5_MATRIX(set->parts, types);
+        TRY(h5_expect(file, "part_type_nodes", shape));
+        set->part_type_nodes = NEW_ARRAY(int64_t, (int64_t)set->parts * types);
+        TRY(h5_read(file, "part_type_nodes", H5_I64, shape, set->part_type_nodes));
+        sound = sound && add_up_to(set->schema.type_nodes, types, 1, set->nodes);
+    }
+    for (int32_t type = 0; type < types && sound; type++)
+        sound =
+            add_up_to(set->part_type_nodes + type, set->parts, types, set->schema.type_nodes[type]);
+    return sound ? STATUS_OK : FAIL_INPUT("%s: the counts by type do not add up", h5_path(file));
+}
+
+/* No two edges are equal in source, target and type. */
+static int64_t most_edges(const PartSet *set, int64_t targets) {
+    int64_t most = 0;
+    return __builtin_mul_overflow(targets * set->nodes, max_i64(1, set->schema.edge_types), &most)
+               ? INT64_MAX
+               : most;
+}
+
 /* Checks the counts against each other, and derives those that are not stored. */
 static Status complete_counts(const char *path, PartSet *set) {
     set->first_node = NEW_ZEROED(int64_t, set->parts + 1);
@@ -134,7 +184,7 @@ static Status complete_counts(const char *path, PartSet *set) {
             unused -= counts->split_nodes[split];
         counts->split_nodes[SPLIT_NONE] = unused;
         if (unused < 0 || counts->nodes > set->nodes - set->first_node[part] ||
-            counts->edges > set->edges - edges || counts->edges > counts->nodes * set->nodes ||
+            counts->edges > set->edges - edges || counts->edges > most_edges(set, counts->nodes) ||
             counts->cut_edges > counts->edges || counts->halo_nodes > counts->cut_edges)
             return FAIL_INPUT("%s: the counts of part %d are impossible", path, part);
         set->first_node[part + 1] = set->first_node[part] + counts->nodes;
@@ -152,7 +202,7 @@ static Status read_content(H5File *file, PartSet *set) {
     TRY(schema_read(file, &set->schema));
     TRY(h5_get_integer(file, "parts", 1, MAX_PARTS, &parts));
     TRY(h5_get_integer(file, "total_nodes", 0, MAX_NODES, &set->nodes));
-    TRY(h5_get_integer(file, "total_edges", 0, set->nodes * set->nodes, &set->edges));
+    TRY(h5_get_integer(file, "total_edges", 0, most_edges(set, set->nodes), &set->edges));
     TRY(h5_get_integer(file, "weighted", 0, 1, &weighted));
     TRY(read_choice(file, "edge_format", PART_FORMAT_NAMES, &format));
     TRY(read_choice(file, "id_kind", ID_KIND_NAMES, &id_kind));
@@ -163,6 +213,7 @@ static Status read_content(H5File *file, PartSet *set) {
     set->format = (PartFormat)format;
     set->id_kind = (IdKind)id_kind;
     TRY(read_counts(file, set));
+    TRY(read_type_counts(file, set));
     return complete_counts(h5_path(file), set);
 }
 

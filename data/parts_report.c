@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/numbers.h"
+#include "data/types_report.h"
 
 enum { MAX_LISTED_PARTS = 64 };
 
@@ -62,7 +63,10 @@ void parts_report(const PartSet *set) {
                100.0 * (double)cut / (double)max_i64(1, set->edges));
     log_result("halo nodes   %s in all; a part has %s to %s", text_count(halo.total).text,
                text_count(halo.least).text, text_count(halo.most).text);
-    log_result("features     %s", text_count(schema->features).text);
+    types_report(schema, set->type_edges);
+    log_result("features     %s", schema_has_features_by_type(schema)
+                                      ? "by node type"
+                                      : text_count(schema->features).text);
     if (schema->labels == LABELS_NONE)
         log_result("labels       none");
     else
@@ -75,6 +79,21 @@ void parts_report(const PartSet *set) {
     log_result("fingerprint  %s", set->data_fingerprint.text);
     if (set->parts > 1)
         report_table(set);
+}
+
+static void add_types(const PartSet *set, Json *json) {
+    int64_t types = set->schema.node_types;
+    types_report_json(&set->schema, set->type_edges, json);
+    if (types == 0)
+        return;
+    json_begin_array(json, "part_type_nodes");
+    for (int32_t part = 0; part < set->parts; part++) {
+        json_begin_array(json, NULL);
+        for (int64_t type = 0; type < types; type++)
+            json_integer(json, NULL, set->part_type_nodes[part * types + type]);
+        json_end_array(json);
+    }
+    json_end_array(json);
 }
 
 void parts_report_json(const PartSet *set, Json *json) {
@@ -95,6 +114,7 @@ void parts_report_json(const PartSet *set, Json *json) {
             json_integer(json, NULL, part_count(&set->counts[part], &PART_COUNT_FIELDS[i]));
         json_end_array(json);
     }
+    add_types(set, json);
     json_string(json, "fingerprint", set->data_fingerprint.text);
     json_string(json, "set_fingerprint", set->set_fingerprint.text);
 }

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/progress.h"
+#include "data/dataset_types.h"
 #include "data/fingerprint.h"
 #include "data/parts_format.h"
 
@@ -37,6 +38,7 @@ static void advance(Writer *writer, int64_t values) {
 typedef struct {
     Node *sources, *targets;
     float *weights;
+    uint16_t *types;
     int64_t first, count;
 } EdgeBlock;
 
@@ -54,6 +56,8 @@ static Status flush_edges(Writer *writer, H5File *file, EdgeBlock *block) {
     }
     if (block->weights)
         TRY(h5_write_box(file, "edge_weight", H5_F32, range, block->weights));
+    if (block->types)
+        TRY(h5_write_box(file, "edge_type", H5_U16, range, block->types));
     advance(writer, block->count);
     block->first += block->count;
     block->count = 0;
@@ -103,6 +107,8 @@ static Status stream_edges(Writer *writer, H5File *file, int32_t part, EdgeBlock
                 block->targets[block->count] = (Node)target;
             if (block->weights)
                 block->weights[block->count] = dataset->weights[edge];
+            if (block->types)
+                block->types[block->count] = dataset->edge_types[edge];
             if (++block->count == EDGE_BLOCK)
                 TRY(flush_edges(writer, file, block));
         }
@@ -132,14 +138,18 @@ static Status write_edges(Writer *writer, H5File *file, int32_t part) {
         TRY(h5_declare(file, "edge_index", H5_I32, H5_MATRIX(2, counts->edges)));
     if (writer->set.weighted)
         TRY(h5_declare(file, "edge_weight", H5_F32, H5_VECTOR(counts->edges)));
+    if (dataset->edge_types)
+        TRY(h5_declare(file, "edge_type", H5_U16, H5_VECTOR(counts->edges)));
     int64_t capacity = min_i64(EDGE_BLOCK, counts->edges);
     EdgeBlock block = {.sources = NEW_ARRAY(Node, capacity),
                        .targets = csr ? NULL : NEW_ARRAY(Node, capacity),
-                       .weights = writer->set.weighted ? NEW_ARRAY(float, capacity) : NULL};
+                       .weights = writer->set.weighted ? NEW_ARRAY(float, capacity) : NULL,
+                       .types = dataset->edge_types ? NEW_ARRAY(uint16_t, capacity) : NULL};
     status = stream_edges(writer, file, part, &block);
     free(block.sources);
     free(block.targets);
     free(block.weights);
+    free(block.types);
     return status;
 }
 
@@ -182,6 +192,13 @@ static Status write_nodes(Writer *writer, H5File *file, int32_t part) {
     for (int64_t i = 0; i < counts->nodes; i++)
         counts->split_nodes[dataset->split[indices[i]]]++;
     TRY(h5_write(file, "dataset_index", H5_I32, vector, indices));
+    if (dataset->node_types) {
+        int64_t *of_type = writer->set.part_type_nodes + (int64_t)part * schema->node_types;
+        for (int64_t i = 0; i < counts->nodes; i++)
+            of_type[dataset->node_types[indices[i]]]++;
+        TRY(write_rows(file, "node_type", H5_U16, vector, dataset->node_types, sizeof(uint16_t),
+                       indices));
+    }
     TRY(write_rows(file, "split", H5_U8, vector, dataset->split, 1, indices));
     if (schema->labels == LABELS_SINGLE)
         TRY(write_rows(file, "y", H5_I32, vector, dataset->labels, sizeof(int32_t), indices));
@@ -198,7 +215,9 @@ static Status write_nodes(Writer *writer, H5File *file, int32_t part) {
 
 static Status declare_features(const Writer *writer, H5File *file, int32_t part) {
     int64_t first = writer->set.first_node[part], count = writer->set.counts[part].nodes;
-    TRY(h5_declare(file, "x", H5_F32, H5_MATRIX(count, writer->set.schema.features)));
+    int32_t width = writer->set.schema.features;
+    TRY(width > 0 ? h5_declare(file, "x", H5_F32, H5_MATRIX(count, width))
+                  : h5_create_group(file, FEATURES_BY_TYPE));
     int32_t *nodes = NEW_ARRAY(int32_t, count);
     for (int64_t i = 0; i < count; i++)
         nodes[i] = narrow_i32(writer->set_id[writer->feature_order[first + i]] - first);
@@ -218,7 +237,9 @@ static Status begin_part(Writer *writer, int32_t part, H5File **file) {
     TRY(h5_set_integer(*file, "first_node", writer->set.first_node[part]));
     TRY(write_edges(writer, *file, part));
     TRY(write_nodes(writer, *file, part));
-    return writer->set.schema.features > 0 ? declare_features(writer, *file, part) : STATUS_OK;
+    const Schema *schema = &writer->set.schema;
+    bool featured = schema->features > 0 || schema_has_features_by_type(schema);
+    return featured ? declare_features(writer, *file, part) : STATUS_OK;
 }
 
 /* A part that is waiting for its features. */
@@ -228,14 +249,22 @@ typedef struct {
     int64_t rows, rows_written;
 } OpenPart;
 
+/* `x`, or the features of one node type. */
+typedef struct {
+    const char *name;
+    const FeatureReader *reader;
+    int64_t rows, width;
+} FeatureArray;
+
 /* The dataset's feature rows [first, end), and room to gather some of them. */
 typedef struct {
     float *rows, *gathered;
     int64_t first, end, gather_capacity;
 } FeatureBlock;
 
-static Status append_features(Writer *writer, OpenPart *part, const FeatureBlock *block) {
-    int64_t width = writer->set.schema.features;
+static Status append_features(Writer *writer, const FeatureArray *array, OpenPart *part,
+                              const FeatureBlock *block) {
+    int64_t width = array->width;
     for (;;) {
         const Node *indices = part->indices + part->rows_written;
         int64_t limit = min_i64(block->gather_capacity, part->rows - part->rows_written), count = 0;
@@ -246,7 +275,7 @@ static Status append_features(Writer *writer, OpenPart *part, const FeatureBlock
         gather_rows(block->rows, width * (int64_t)sizeof(float), indices, count, block->first,
                     block->gathered);
         H5Box box = {{part->rows_written, 0}, H5_MATRIX(count, width)};
-        TRY(h5_write_box(part->file, "x", H5_F32, box, block->gathered));
+        TRY(h5_write_box(part->file, array->name, H5_F32, box, block->gathered));
         part->rows_written += count;
         advance(writer, count * width);
     }
@@ -262,10 +291,11 @@ static int64_t next_needed_row(const OpenPart *parts, int count, int64_t nodes) 
 }
 
 /* One pass over the dataset's features. Each part keeps their order, so every write appends. */
-static Status write_features(Writer *writer, OpenPart *parts, int count) {
-    const FeatureReader *reader = &writer->dataset->features;
-    int64_t nodes = writer->set.nodes;
-    int64_t row_bytes = writer->set.schema.features * (int64_t)sizeof(float);
+static Status write_features(Writer *writer, const FeatureArray *array, OpenPart *parts,
+                             int count) {
+    const FeatureReader *reader = array->reader;
+    int64_t nodes = array->rows;
+    int64_t row_bytes = array->width * (int64_t)sizeof(float);
     int64_t read_bytes = min_i64(MAX_READ_BYTES, (int64_t)count * WRITE_BYTES);
     int64_t read_rows = max_i64(1, min_i64(nodes, read_bytes / row_bytes));
     FeatureBlock block = {.gather_capacity = max_i64(1, min_i64(nodes, WRITE_BYTES / row_bytes))};
@@ -277,10 +307,39 @@ static Status write_features(Writer *writer, OpenPart *parts, int count) {
         block.end = min_i64(nodes, block.first + read_rows);
         status = reader->read(reader->state, block.first, block.end - block.first, block.rows);
         for (int i = 0; i < count && status == STATUS_OK; i++)
-            status = append_features(writer, &parts[i], &block);
+            status = append_features(writer, array, &parts[i], &block);
     }
     free(block.rows);
     free(block.gathered);
+    return status;
+}
+
+/* The same for one type, whose rows count among its own nodes. */
+static Status write_type_features(Writer *writer, int32_t type, const OpenPart *parts, int count) {
+    const Dataset *dataset = writer->dataset;
+    const Schema *schema = &dataset->schema;
+    char *name = schema_type_array(schema, type);
+    FeatureArray array = {name, &dataset->features_by_type[type], schema->type_nodes[type],
+                          schema->type_features[type]};
+    Node *row_of = NEW_ARRAY(Node, dataset->nodes), *rows = NEW_ARRAY(Node, array.rows);
+    for (Node index = 0, row = 0; index < dataset->nodes; index++)
+        row_of[index] = dataset->node_types[index] == type ? row++ : -1;
+    OpenPart of_type[MAX_OPEN_PARTS] = {0};
+    Node *next = rows;
+    Status status = STATUS_OK;
+    for (int i = 0; i < count && status == STATUS_OK; i++) {
+        of_type[i] = (OpenPart){.file = parts[i].file, .indices = next};
+        for (int64_t k = 0; k < parts[i].rows; k++)
+            if (row_of[parts[i].indices[k]] >= 0)
+                *next++ = row_of[parts[i].indices[k]];
+        of_type[i].rows = next - of_type[i].indices;
+        status = h5_declare(parts[i].file, name, H5_F32, H5_MATRIX(of_type[i].rows, array.width));
+    }
+    free(row_of);
+    if (status == STATUS_OK)
+        status = write_features(writer, &array, of_type, count);
+    free(rows);
+    free(name);
     return status;
 }
 
@@ -293,8 +352,13 @@ static Status write_batch(Writer *writer, int32_t first_part, int count) {
         parts[i].rows = writer->set.counts[part].nodes;
         status = begin_part(writer, part, &parts[i].file);
     }
-    if (status == STATUS_OK && writer->set.schema.features > 0)
-        status = write_features(writer, parts, count);
+    const Schema *schema = &writer->set.schema;
+    FeatureArray shared = {"x", &writer->dataset->features, writer->set.nodes, schema->features};
+    if (status == STATUS_OK && schema->features > 0)
+        status = write_features(writer, &shared, parts, count);
+    for (int32_t type = 0; type < schema->node_types && status == STATUS_OK; type++)
+        if (schema->features == 0 && schema->type_features[type] > 0)
+            status = write_type_features(writer, type, parts, count);
     for (int i = 0; i < count; i++)
         status = h5_finish(parts[i].file, status);
     return status;
@@ -338,8 +402,11 @@ static PartSet describe_set(const Dataset *dataset, const PartNumbering *numberi
                    .edges = dataset->edges,
                    .first_node = memory_copy(numbering->first_node, parts + 1, sizeof(int64_t)),
                    .counts = NEW_ZEROED(PartCounts, parts),
-                   .data_fingerprint = dataset->fingerprint,
-                   .symmetric = reach_is_symmetric(dataset)};
+                   .symmetric = reach_is_symmetric(dataset),
+                   .type_edges = dataset_type_edges(dataset),
+                   .part_type_nodes =
+                       NEW_ZEROED(int64_t, (int64_t)parts * dataset->schema.node_types),
+                   .data_fingerprint = dataset->fingerprint};
     for (int32_t part = 0; part < parts; part++)
         set.counts[part].nodes = set.first_node[part + 1] - set.first_node[part];
     set.set_fingerprint = fingerprint_set(&set, numbering->dataset_index);
@@ -379,7 +446,8 @@ Status parts_write(Dataset *dataset, const PartNumbering *numbering, PartFormat 
     index_nodes(&writer);
     writer.reach = reach_begin(dataset, parts);
 
-    progress_begin("writing parts", dataset->edges + dataset->nodes * dataset->schema.features);
+    progress_begin("writing parts",
+                   dataset->edges + schema_feature_values(&dataset->schema, dataset->nodes));
     Status status = STATUS_OK;
     int64_t batch = open_part_limit();
     for (int64_t first = 0; first < parts && status == STATUS_OK; first += batch)

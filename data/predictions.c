@@ -12,11 +12,13 @@
 static const H5Format PREDICTIONS_FORMAT = {"predictions", "a file of predictions", 1};
 
 #define CSV_START "node,prediction,"
+#define TYPED_CSV_START "node,node_type,prediction,"
 
 struct PredictionWriter {
     const Schema *schema;
     const float *thresholds;
     IdKind id_kind;
+    const StringList *type_names; /* empty where nodes are untyped */
     int64_t written;
     char *path;
 
@@ -45,7 +47,7 @@ static Status begin_csv(PredictionWriter *writer) {
     writer->csv = fopen(writer->path, "we");
     if (writer->csv == NULL)
         return csv_failure(writer);
-    (void)fputs(CSV_START, writer->csv);
+    (void)fputs(writer->type_names->count > 0 ? TYPED_CSV_START : CSV_START, writer->csv);
     for (int32_t c = 0; c < schema->classes; c++) {
         put_cell(writer, "p_", strings_at(&writer->classes, c));
         (void)fputc(c + 1 < schema->classes ? ',' : '\n', writer->csv);
@@ -89,6 +91,10 @@ static Status add_csv(PredictionWriter *writer, int64_t count, const PredictedId
         else
             (void)fprintf(writer->csv, "%lld", (long long)ids[row].number);
         (void)fputc(',', writer->csv);
+        if (writer->type_names->count > 0) {
+            put_cell(writer, "", strings_at(writer->type_names, ids[row].type));
+            (void)fputc(',', writer->csv);
+        }
         if (writer->schema->labels == LABELS_SINGLE)
             put_class(writer, logits + row * writer->schema->classes);
         else
@@ -105,13 +111,29 @@ static Status begin_hdf5(PredictionWriter *writer, int64_t nodes) {
         TRY(h5_write_strings(writer->hdf5, "class_names", &schema->class_names));
     if (writer->id_kind == IDS_INTEGERS)
         TRY(h5_declare(writer->hdf5, "node_id", H5_I64, H5_VECTOR(nodes)));
+    if (writer->type_names->count > 0) {
+        TRY(h5_write_strings(writer->hdf5, "node_type_names", writer->type_names));
+        TRY(h5_declare(writer->hdf5, "node_type", H5_U16, H5_VECTOR(nodes)));
+    }
     return h5_declare(writer->hdf5, "logits", H5_F32, H5_MATRIX(nodes, schema->classes));
+}
+
+static Status add_types(PredictionWriter *writer, int64_t count, const PredictedId *ids) {
+    uint16_t *types = NEW_ARRAY(uint16_t, count);
+    for (int64_t row = 0; row < count; row++)
+        types[row] = ids[row].type;
+    H5Box box = {{writer->written}, H5_VECTOR(count)};
+    Status status = h5_write_box(writer->hdf5, "node_type", H5_U16, box, types);
+    free(types);
+    return status;
 }
 
 static Status add_hdf5(PredictionWriter *writer, int64_t count, const PredictedId *ids,
                        const float *logits) {
     H5Box box = {{writer->written, 0}, H5_MATRIX(count, writer->schema->classes)};
     TRY(h5_write_box(writer->hdf5, "logits", H5_F32, box, logits));
+    if (writer->type_names->count > 0)
+        TRY(add_types(writer, count, ids));
     for (int64_t row = 0; writer->id_kind == IDS_STRINGS && row < count; row++)
         strings_append(&writer->text_ids, ids[row].text, strlen(ids[row].text));
     if (writer->id_kind != IDS_INTEGERS)
@@ -126,12 +148,14 @@ static Status add_hdf5(PredictionWriter *writer, int64_t count, const PredictedI
 }
 
 Status predictions_begin(const char *path, PredictionFormat format, const Schema *schema,
-                         const float *thresholds, int64_t nodes, IdKind id_kind,
-                         PredictionWriter **writer) {
+                         const float *thresholds, const PartSet *set, PredictionWriter **writer) {
     *writer = NEW_ARRAY(PredictionWriter, 1);
-    **writer = (PredictionWriter){
-        .schema = schema, .thresholds = thresholds, .id_kind = id_kind, .path = text_copy(path)};
-    return format == PREDICTIONS_CSV ? begin_csv(*writer) : begin_hdf5(*writer, nodes);
+    **writer = (PredictionWriter){.schema = schema,
+                                  .thresholds = thresholds,
+                                  .id_kind = set->id_kind,
+                                  .type_names = &set->schema.node_type_names,
+                                  .path = text_copy(path)};
+    return format == PREDICTIONS_CSV ? begin_csv(*writer) : begin_hdf5(*writer, set->nodes);
 }
 
 Status predictions_add(PredictionWriter *writer, int64_t count, const PredictedId *ids,
@@ -162,14 +186,20 @@ Status predictions_finish(PredictionWriter *writer, Status status) {
     return status;
 }
 
+static bool is_header(const char *line, const char *start) {
+    if (!text_starts_with(line, start))
+        return false;
+    line += strlen(start);
+    return text_starts_with(line + (*line == '"'), "p_");
+}
+
 bool predictions_is_file(const char *path) {
-    char start[sizeof CSV_START "\"p_"] = "";
+    char start[sizeof TYPED_CSV_START "\"p_"] = "";
     FILE *file = fopen(path, "re");
     if (file == NULL)
         return false;
     bool read = fgets(start, sizeof start, file) != NULL;
     (void)fclose(file);
-    return (read && (strcmp(start, CSV_START "\"p_") == 0 ||
-                     strncmp(start, CSV_START "p_", strlen(CSV_START "p_")) == 0)) ||
+    return (read && (is_header(start, CSV_START) || is_header(start, TYPED_CSV_START))) ||
            h5_is_format(path, &PREDICTIONS_FORMAT);
 }

@@ -7,18 +7,20 @@
 
 typedef enum { PREDICTIONS_HDF5, PREDICTIONS_CSV } PredictionFormat;
 
-/* The one of the two that the kind of ids calls for counts. */
+/* Of the number and the text, the one that the kind of ids calls for counts. */
 typedef struct {
     int64_t number;
     const char *text;
+    uint16_t type; /* where nodes are typed */
 } PredictedId;
 
 typedef struct PredictionWriter PredictionWriter;
 
 /* `schema` gives the classes. A label is predicted where its logit is above its threshold, or above
- * 0 where `thresholds` is NULL. Both outlive the writer. Finish it whatever the result. */
+ * 0 where `thresholds` is NULL. `set` gives the nodes. All three outlive the writer. Finish it
+ * whatever the result. */
 MUST_CHECK Status predictions_begin(const char *path, PredictionFormat format, const Schema *schema,
-                                    const float *thresholds, int64_t nodes, IdKind id_kind,
+                                    const float *thresholds, const PartSet *set,
                                     PredictionWriter **writer);
 /* The next `count` nodes, with logits[count][classes]. */
 MUST_CHECK Status predictions_add(PredictionWriter *writer, int64_t count, const PredictedId *ids,

@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "data/id_table.h"
 
 static const char *const LABEL_KINDS[] = {
     [LABELS_NONE] = "none", [LABELS_SINGLE] = "single", [LABELS_MULTI] = "multi"};
@@ -30,11 +31,28 @@ static Status read_names(H5File *file, const char *array, int64_t count, StringL
     return h5_read_strings(file, array, names);
 }
 
+/* An untyped file has none of this. */
+static Status write_types(H5File *file, const Schema *schema) {
+    if (schema->edge_types > 0) {
+        TRY(h5_set_integer(file, "edge_types", schema->edge_types));
+        TRY(h5_set_integer(file, "reversed", schema->reversed));
+        TRY(write_names(file, "edge_type_names", &schema->edge_type_names, schema->edge_types));
+    }
+    if (schema->node_types == 0)
+        return STATUS_OK;
+    H5Shape shape = H5_VECTOR(schema->node_types);
+    TRY(h5_set_integer(file, "node_types", schema->node_types));
+    TRY(h5_write(file, "type_features", H5_I32, shape, schema->type_features));
+    TRY(h5_write(file, "type_nodes", H5_I64, shape, schema->type_nodes));
+    return write_names(file, "node_type_names", &schema->node_type_names, schema->node_types);
+}
+
 Status schema_write(H5File *file, const Schema *schema) {
     TRY(h5_set_integer(file, "features", schema->features));
     TRY(h5_set_integer(file, "classes", schema->classes));
     TRY(h5_set_text(file, "labels", LABEL_KINDS[schema->labels]));
     TRY(h5_set_integer(file, "mirrored", schema->mirrored));
+    TRY(write_types(file, schema));
     TRY(write_names(file, "feature_names", &schema->feature_names, schema->features));
     return write_names(file, "class_names", &schema->class_names, schema->classes);
 }
@@ -69,7 +87,51 @@ static Status read_fields(H5File *file, Schema *schema) {
     return read_names(file, "class_names", classes, &schema->class_names);
 }
 
+static Status read_optional(H5File *file, const char *name, int64_t high, int32_t *value) {
+    int64_t found = 0;
+    if (h5_has_attribute(file, name))
+        TRY(h5_get_integer(file, name, 0, high, &found));
+    *value = narrow_i32(found);
+    return STATUS_OK;
+}
+
+static Status read_node_types(H5File *file, Schema *schema) {
+    H5Shape shape = H5_VECTOR(schema->node_types);
+    schema->type_features = NEW_ARRAY(int32_t, schema->node_types);
+    schema->type_nodes = NEW_ARRAY(int64_t, schema->node_types);
+    TRY(h5_read(file, "type_features", H5_I32, shape, schema->type_features));
+    TRY(h5_read(file, "type_nodes", H5_I64, shape, schema->type_nodes));
+    for (int32_t type = 0; type < schema->node_types; type++) {
+        int32_t width = schema->type_features[type];
+        if (width < 0 || (schema->features > 0 && width != schema->features) ||
+            schema->type_nodes[type] < 0 || schema->type_nodes[type] > MAX_NODES)
+            return FAIL_INPUT("%s: the sizes of node type %d are impossible", h5_path(file), type);
+    }
+    TRY(h5_expect(file, "node_type_names", shape));
+    return h5_read_strings(file, "node_type_names", &schema->node_type_names);
+}
+
+static Status read_types(H5File *file, Schema *schema) {
+    int32_t reversed = 0;
+    TRY(read_optional(file, "edge_types", MAX_TYPES, &schema->edge_types));
+    TRY(read_optional(file, "node_types", MAX_TYPES, &schema->node_types));
+    TRY(read_optional(file, "reversed", 1, &reversed));
+    schema->reversed = reversed == 1;
+    TRY(read_names(file, "edge_type_names", schema->edge_types, &schema->edge_type_names));
+    if (schema->node_types > 0)
+        TRY(read_node_types(file, schema));
+    return schema_check_type_names(schema, h5_path(file));
+}
+
 Status schema_read(H5File *file, Schema *schema) {
+    TRY(schema_read_without_types(file, schema));
+    Status status = read_types(file, schema);
+    if (status != STATUS_OK)
+        schema_free(schema);
+    return status;
+}
+
+Status schema_read_without_types(H5File *file, Schema *schema) {
     *schema = (Schema){0};
     Status status = read_fields(file, schema);
     if (status != STATUS_OK)
@@ -81,12 +143,22 @@ Schema schema_copy(const Schema *schema) {
     Schema copy = *schema;
     copy.feature_names = strings_copy(&schema->feature_names);
     copy.class_names = strings_copy(&schema->class_names);
+    copy.edge_type_names = strings_copy(&schema->edge_type_names);
+    copy.node_type_names = strings_copy(&schema->node_type_names);
+    if (schema->node_types > 0) {
+        copy.type_features = memory_copy(schema->type_features, copy.node_types, sizeof(int32_t));
+        copy.type_nodes = memory_copy(schema->type_nodes, copy.node_types, sizeof(int64_t));
+    }
     return copy;
 }
 
 void schema_free(Schema *schema) {
     strings_free(&schema->feature_names);
     strings_free(&schema->class_names);
+    strings_free(&schema->edge_type_names);
+    strings_free(&schema->node_type_names);
+    free(schema->type_features);
+    free(schema->type_nodes);
     *schema = (Schema){0};
 }
 
@@ -98,6 +170,58 @@ StringList schema_class_labels(const Schema *schema) {
         strings_append(&labels, number, (size_t)length);
     }
     return labels;
+}
+
+bool schema_has_features_by_type(const Schema *schema) {
+    for (int32_t type = 0; type < schema->node_types && schema->features == 0; type++)
+        if (schema->type_features[type] > 0)
+            return true;
+    return false;
+}
+
+int64_t schema_feature_values(const Schema *schema, int64_t nodes) {
+    int64_t values = nodes * schema->features;
+    for (int32_t type = 0; type < schema->node_types && schema->features == 0; type++)
+        values += schema->type_nodes[type] * schema->type_features[type];
+    return values;
+}
+
+char *schema_type_array(const Schema *schema, int32_t type) {
+    return text_format(FEATURES_BY_TYPE "/%s", strings_at(&schema->node_type_names, type));
+}
+
+int32_t type_names_find(const StringList *names, const char *name) {
+    for (int32_t type = 0; type < names->count; type++)
+        if (strcmp(strings_at(names, type), name) == 0)
+            return type;
+    return -1;
+}
+
+bool type_name_is_valid(const char *name) {
+    return *name && !strchr(name, '/') && strcmp(name, ".") != 0 && strcmp(name, "..") != 0;
+}
+
+static Status check_distinct(const StringList *names, const char *path, const char *kind) {
+    IdTable seen = {0};
+    int64_t type = 0;
+    while (type < names->count &&
+           id_table_add(&seen, (Id){.text = strings_at(names, type)}) == type)
+        type++;
+    id_table_free(&seen);
+    if (type == names->count)
+        return STATUS_OK;
+    return FAIL_INPUT("%s: two %s types are named '%.80s'; give each a name of its own", path, kind,
+                      strings_at(names, type));
+}
+
+Status schema_check_type_names(const Schema *schema, const char *path) {
+    const StringList *names = &schema->node_type_names;
+    for (int64_t type = 0; type < names->count; type++)
+        if (!type_name_is_valid(strings_at(names, type)))
+            return FAIL_INPUT("%s: '%.80s' cannot name a node type; use a word without a slash",
+                              path, strings_at(names, type));
+    TRY(check_distinct(names, path, "node"));
+    return check_distinct(&schema->edge_type_names, path, "edge");
 }
 
 int64_t schema_label_bytes(const Schema *schema) {

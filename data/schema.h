@@ -19,26 +19,52 @@ const char *split_name(Split split);
 typedef enum { LABELS_NONE, LABELS_SINGLE, LABELS_MULTI } LabelKind;
 enum { LABEL_UNKNOWN = -1 };
 
+enum { MAX_TYPES = UINT16_MAX };
+
 typedef struct {
-    int32_t features; /* 0 where there are none */
+    int32_t features; /* 0 where there are none, or where they go by type */
     int32_t classes;  /* classes, or label columns; 0 where there are no labels */
     LabelKind labels;
     bool mirrored;            /* import added each missing reverse edge */
     StringList feature_names; /* [features], or empty */
     StringList class_names;   /* [classes], or empty */
+
+    int32_t edge_types, node_types; /* 0 where untyped; at most MAX_TYPES */
+    bool reversed;                  /* import added reverse relations, named rev_NAME */
+    StringList edge_type_names;     /* [edge_types] distinct, or empty */
+    StringList node_type_names;     /* [node_types] distinct */
+    int32_t *type_features; /* [node_types] widths, 0 without; all `features`, unless that is 0 */
+    int64_t *type_nodes;    /* [node_types] */
 } Schema;
 
 MUST_CHECK Status schema_write(H5File *file, const Schema *schema);
 MUST_CHECK Status schema_read(H5File *file, Schema *schema);
+/* For a dataset, whose types follow from its arrays. */
+MUST_CHECK Status schema_read_without_types(H5File *file, Schema *schema);
 Schema schema_copy(const Schema *schema);
 void schema_free(Schema *schema);
 /* What to call each class: its name, or else its number. The caller frees the list. */
 StringList schema_class_labels(const Schema *schema);
 
+/* Whether some node type has features of its own, in the place of `features` for all. */
+bool schema_has_features_by_type(const Schema *schema);
+/* The feature values of the whole graph. */
+int64_t schema_feature_values(const Schema *schema, int64_t nodes);
+#define FEATURES_BY_TYPE "x_by_type"
+/* "x_by_type/NAME". The caller frees it. */
+char *schema_type_array(const Schema *schema, int32_t type);
+/* The place of a name among the names of types, or -1. */
+int32_t type_names_find(const StringList *names, const char *name);
+/* Whether a node type may be called so. It names an array, so it holds no slash. */
+bool type_name_is_valid(const char *name);
+/* Refuses repeated names of types, and invalid ones of node types. */
+MUST_CHECK Status schema_check_type_names(const Schema *schema, const char *path);
+
 /* A node's labels are one int32 class, or `classes` int8 flags. */
 int64_t schema_label_bytes(const Schema *schema);
 
-/* The user's own ids of some nodes: numbers, strings, or neither where they are 0..N-1. */
+/* The user's own ids of some nodes: numbers, strings, or neither where they are 0..N-1.
+ * Typed nodes always have ids, which count within their type. */
 typedef struct {
     int64_t *numbers;
     StringList strings;

@@ -16,6 +16,8 @@ enum { UNASSIGNED = -1 };
 static const char *const PART_NAMES[] = {"part",  "parts",   "partition", "part_id", "partition_id",
                                          "block", "cluster", "community", "rank",    NULL};
 
+static const char *const TYPE_NAMES[] = {"node_type", "type", "ntype", NULL};
+
 static Status fail_count(const char *path, int64_t found, int64_t nodes) {
     return FAIL_INPUT("%s gives %s parts, but the dataset has %s nodes; give one for each node in "
                       "the dataset's order, or a table with the columns node and part",
@@ -76,12 +78,19 @@ static Status read_column(Table *table, int64_t nodes, int32_t *part_of) {
 
 typedef struct {
     int32_t id, part;
+    int32_t type;                 /* where the nodes are typed */
+    const StringList *type_names; /* empty where they are not */
 } Columns;
 
 static Status read_pair(const Table *table, Columns columns, const NodeFinder *finder,
                         int32_t *part_of) {
+    int32_t type = 0;
+    if (columns.type_names->count > 0 &&
+        (type = type_names_find(columns.type_names, table->cells[columns.type])) < 0)
+        return FAIL_CELL(table, columns.type,
+                         "is no node type of the dataset; 'halograph info' lists them");
     Id id;
-    Node node = cell_id(table->cells[columns.id], &id) ? finder_find(finder, id) : ID_ABSENT;
+    Node node = cell_id(table->cells[columns.id], &id) ? finder_find(finder, type, id) : ID_ABSENT;
     if (node == ID_ABSENT)
         return FAIL_CELL(table, columns.id,
                          "is no node of the dataset; use the ids that it was imported with");
@@ -129,7 +138,12 @@ static Status find_columns(Table *table, Columns *columns) {
         return FAIL_INPUT("%s has %d columns; give one part on each line, or a table with the "
                           "columns node and part",
                           table->path, table->columns);
-    *columns = (Columns){id, part};
+    *columns = (Columns){id, part, columns_find(table, TYPE_NAMES), columns->type_names};
+    if (columns->type_names->count > 0 && table->columns > 1 &&
+        (table->columns < 3 || columns->type == NO_COLUMN))
+        return FAIL_INPUT("%s does not give the nodes' types, within which their ids count; use "
+                          "the columns node, node_type and part",
+                          table->path);
     if (table->kind == TABLE_TEXT)
         table->has_header = cell_kind(columns_name(table, part)) == CELL_TEXT ||
                             (table->columns == 2 && columns_count_indices(table) > 0);
@@ -139,7 +153,7 @@ static Status find_columns(Table *table, Columns *columns) {
 static Status read_table(const char *path, const Dataset *dataset, int32_t *part_of) {
     Table *table = NULL;
     TRY(table_open(path, NULL, &table));
-    Columns columns = {0};
+    Columns columns = {.type_names = &dataset->schema.node_type_names};
     Status status =
         table->columns == 0 ? fail_count(path, 0, dataset->nodes) : find_columns(table, &columns);
     if (status == STATUS_OK) {

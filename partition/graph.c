@@ -25,10 +25,35 @@ static Survey survey_edges(const Dataset *dataset) {
     return (Survey){loops, difference == 0};
 }
 
-int64_t graph_count_entries(const Dataset *dataset, bool *borrowed) {
+/* The union of a typed graph's relations, with parallel edges once, for edges_free. */
+static Dataset unite_relations(const Dataset *dataset) {
+    Dataset plain = {.nodes = dataset->nodes,
+                     .offsets = NEW_ZEROED(int64_t, dataset->nodes + 1),
+                     .sources = memory_aligned(dataset->edges * (int64_t)sizeof(Node))};
+    for (int64_t node = 0; node < dataset->nodes; node++) {
+        for (int64_t edge = dataset->offsets[node]; edge < dataset->offsets[node + 1]; edge++)
+            if (edge == dataset->offsets[node] ||
+                dataset->sources[edge] != dataset->sources[edge - 1])
+                plain.sources[plain.edges++] = dataset->sources[edge];
+        plain.offsets[node + 1] = plain.edges;
+    }
+    return plain;
+}
+
+static int64_t count_entries(const Dataset *dataset, bool *borrowed) {
     Survey survey = survey_edges(dataset);
     *borrowed = survey.symmetric && survey.loops == 0;
     return dataset->edges - survey.loops + (survey.symmetric ? 0 : edges_count_one_way(dataset));
+}
+
+int64_t graph_count_entries(const Dataset *dataset, bool *borrowed) {
+    if (!dataset->edge_types)
+        return count_entries(dataset, borrowed);
+    Dataset plain = unite_relations(dataset);
+    int64_t entries = count_entries(&plain, borrowed);
+    edges_free(&plain);
+    *borrowed = false;
+    return entries;
 }
 
 static void drop_loops(Graph *graph) {
@@ -41,7 +66,7 @@ static void drop_loops(Graph *graph) {
     }
 }
 
-Graph graph_from_dataset(const Dataset *dataset) {
+static Graph from_untyped(const Dataset *dataset) {
     Survey survey = survey_edges(dataset);
     Dataset plain = {.nodes = dataset->nodes,
                      .edges = dataset->edges,
@@ -53,6 +78,17 @@ Graph graph_from_dataset(const Dataset *dataset) {
     Graph graph = {narrow_i32(plain.nodes), plain.offsets, plain.sources, .borrowed = borrowed};
     if (survey.loops > 0)
         drop_loops(&graph);
+    return graph;
+}
+
+Graph graph_from_dataset(const Dataset *dataset) {
+    if (!dataset->edge_types)
+        return from_untyped(dataset);
+    Dataset plain = unite_relations(dataset);
+    Graph graph = from_untyped(&plain);
+    if (!graph.borrowed)
+        edges_free(&plain);
+    graph.borrowed = false;
     return graph;
 }
 

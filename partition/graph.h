@@ -48,8 +48,8 @@ static inline bool graph_is_large(const Graph *graph) {
     return graph_entries(graph) >= THREADED_ENTRIES;
 }
 
-/* The dataset's edges in both directions, without weights. Where the dataset has that form already
- * the graph borrows its arrays, so it must not outlive the dataset. */
+/* The dataset's edges in both directions, without weights or types. Where the dataset has that form
+ * already the graph borrows its arrays, so it must not outlive the dataset. */
 Graph graph_from_dataset(const Dataset *dataset);
 /* The entries of that graph, found without building it; and whether it would borrow them. */
 int64_t graph_count_entries(const Dataset *dataset, bool *borrowed);

@@ -7,9 +7,10 @@
 
 #define REMEDY "; --reuse is for new features, labels or splits on the same graph, so leave it out"
 
-/* Fills the part's stretch of index_of[set id]. `taken` is by dataset index. */
-static Status match_nodes(const PartSet *set, int32_t part, const NodeFinder *finder, bool *taken,
-                          Node *index_of) {
+/* Fills the part's stretch of index_of[set id]. `taken` is by dataset index, and `type_of` gives
+ * the dataset's number for each of the set's node types. */
+static Status match_nodes(const PartSet *set, int32_t part, const NodeFinder *finder,
+                          const int32_t *type_of, bool *taken, Node *index_of) {
     Shard shard = {0};
     NodeIds ids = {0};
     Status status = shard_read_indices(set, part, part + 1, &shard);
@@ -17,10 +18,14 @@ static Status match_nodes(const PartSet *set, int32_t part, const NodeFinder *fi
         status = shard_read_ids(set, &shard, &ids);
     for (int32_t i = 0; i < shard.nodes && status == STATUS_OK; i++) {
         Id id = id_at(&ids, i, shard.dataset_index[i]);
-        Node index = index_of[shard.first_node + i] = finder_find(finder, id);
+        int32_t type = shard.node_types ? type_of[shard.node_types[i]] : -1;
+        Node index = index_of[shard.first_node + i] = finder_find(finder, type, id);
         if (index == ID_ABSENT || taken[index])
-            status = FAIL_INPUT("%s has the node '%s'%s" REMEDY, set->path, id_excerpt(id).text,
-                                index == ID_ABSENT ? ", and the dataset has not" : " twice");
+            status = FAIL_INPUT(
+                "%s has the %.80s '%s'%s" REMEDY, set->path,
+                shard.node_types ? strings_at(&set->schema.node_type_names, shard.node_types[i])
+                                 : "node",
+                id_excerpt(id).text, index == ID_ABSENT ? ", and the dataset has not" : " twice");
         else
             taken[index] = true;
     }
@@ -61,10 +66,15 @@ static Status match_edges(const PartSet *set, int32_t part, const Dataset *datas
 static Status match_graph(const PartSet *set, const Dataset *dataset, Node *index_of) {
     NodeFinder finder = finder_new(dataset);
     bool *taken = NEW_ZEROED(bool, dataset->nodes);
+    int32_t *type_of = NEW_ARRAY(int32_t, set->schema.node_types);
+    for (int32_t type = 0; type < set->schema.node_types; type++)
+        type_of[type] = type_names_find(&dataset->schema.node_type_names,
+                                        strings_at(&set->schema.node_type_names, type));
     Status status = STATUS_OK;
     for (int32_t part = 0; part < set->parts && status == STATUS_OK; part++)
-        status = match_nodes(set, part, &finder, taken, index_of);
+        status = match_nodes(set, part, &finder, type_of, taken, index_of);
     free(taken);
+    free(type_of);
     finder_free(&finder);
     progress_begin("Comparing edges", set->nodes);
     for (int32_t part = 0; part < set->parts && status == STATUS_OK; part++)

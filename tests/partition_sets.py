@@ -2,6 +2,7 @@
 
 import h5py
 import numpy as np
+from importing import all_arrays
 
 
 def random_graph(seed, nodes, edges, weighted=False, multilabel=False):
@@ -31,7 +32,7 @@ def save(path, graph):
 
 def read_file(path):
     with h5py.File(path, "r") as file:
-        return {**file.attrs, **{name: array[()] for name, array in file.items()}}
+        return {**file.attrs, **{name: array[()] for name, array in all_arrays(file)}}
 
 
 def read_part(path):

@@ -262,7 +262,7 @@ def test_a_split_is_drawn_from_the_labelled_nodes(load):
         (changed("edge_index", (0, 7), 1.5), "is 1.5"),
         ({"edge_index": np.zeros((5, 2), int)}, "save its transpose"),
         ({"edge_index": None}, "no array edge_index"),
-        ({"edge_type": np.zeros(90, int)}, "typed graphs"),
+        ({"edge_type": np.zeros(3, int)}, "one type per edge"),
         (changed("x", (3, 2), np.nan), "x[3, 2] is NaN"),
         ({"x": np.asfortranarray(changed("x", (3, 2), np.inf)["x"])}, "x[3, 2] is inf"),
         (changed("x", (3, 2), 1e39), "x[3, 2] is 1e+39"),

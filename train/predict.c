@@ -110,6 +110,7 @@ typedef struct {
     int64_t index; /* in the dataset */
     int64_t number;
     int64_t text_bytes;
+    int64_t type;
 } Parcel;
 
 typedef struct {
@@ -130,6 +131,8 @@ static void pack_node(const Predictor *predictor, int32_t node, Buffer *buffer) 
     Parcel parcel = {.index = predictor->graph.shard.dataset_index[node],
                      .text_bytes = (int64_t)strlen(text) + 1};
     parcel.number = ids->numbers != NULL ? ids->numbers[node] : parcel.index;
+    if (predictor->graph.shard.node_types != NULL)
+        parcel.type = predictor->graph.shard.node_types[node];
     append(buffer, &parcel, sizeof parcel);
     append(buffer, predictor->logits + node * classes, classes * (int64_t)sizeof(float));
     append(buffer, text, parcel.text_bytes);
@@ -149,7 +152,7 @@ static Status write_window(const Predictor *predictor, PredictionWriter *writer,
         memcpy(logits + row * classes, at, (size_t)classes * sizeof(float));
         at += classes * (int64_t)sizeof(float);
         arrived += ids[row].text == NULL;
-        ids[row] = (PredictedId){parcel.number, at};
+        ids[row] = (PredictedId){parcel.number, at, (uint16_t)parcel.type};
         at += parcel.text_bytes;
     }
     Status status = arrived == count
@@ -208,8 +211,7 @@ Status predictor_write(const Predictor *predictor, const char *path, PredictionF
     PredictionWriter *writer = NULL;
     Status status = STATUS_OK;
     if (comm_rank() == 0)
-        status = predictions_begin(path, format, &card->schema, card->thresholds, set->nodes,
-                                   set->id_kind, &writer);
+        status = predictions_begin(path, format, &card->schema, card->thresholds, set, &writer);
     status = comm_agree(status);
     if (status == STATUS_OK)
         status = stream_logits(predictor, writer);

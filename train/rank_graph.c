@@ -32,6 +32,8 @@ Status rank_graph_load(RankGraph *graph, const char *path, const char *data_name
         return FAIL_INPUT("%s has %d part%s, too few for %d ranks; start at most %d, or partition "
                           "again with --parts %d",
                           path, set->parts, set->parts > 1 ? "s" : "", ranks, set->parts, ranks);
+    if (set->schema.edge_types > 0 || set->schema.node_types > 0)
+        return FAIL_INPUT("%s is a typed graph, which no model trains on yet", data_name);
     if (set->schema.features == 0)
         return FAIL_INPUT("%s has no node features; import the data again with --features",
                           data_name);

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "data/dataset_edges.h"
+#include "data/dataset_relations.h"
 #include "data/import/format.h"
 #include "data/import/sniff.h"
 
@@ -157,14 +158,10 @@ bool import_is_one_file(const char *source) {
 
 static void settle_direction(const Import *import) {
     Dataset *dataset = import->dataset;
-    if (import->merged_edges > 0)
-        log_notice("merged %s repeated edges%s", text_count(import->merged_edges).text,
-                   dataset->weights ? ", adding their weights" : "");
     int64_t edges = dataset->edges;
     bool by_default = import->stores_edges_once && !import->options->directed;
     bool mirror = dataset->schema.mirrored = import->options->undirected || by_default;
     int64_t one_way = mirror ? edges_mirror(dataset) : edges_count_one_way(dataset);
-    dataset->merged_edges = import->merged_edges;
     dataset->one_way_edges = mirror ? 0 : one_way;
     dataset->one_way_counted = true;
     if (one_way > 0)
@@ -239,6 +236,12 @@ static Status import_into(const char *source, Import *import) {
         notice_classes(dataset);
     if (dataset->schema.labels == LABELS_MULTI)
         notice_one_hot(dataset);
+    dataset->merged_edges = import->merged_edges;
+    if (import->merged_edges > 0)
+        log_notice("merged %s repeated edges%s", text_count(import->merged_edges).text,
+                   dataset->weights ? ", adding their weights" : "");
+    if (dataset->edge_types)
+        return relations_add_reverses(dataset, (ReverseRule){options->undirected, false}, source);
     settle_direction(import);
     return STATUS_OK;
 }

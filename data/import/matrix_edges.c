@@ -51,6 +51,18 @@ static Status choose_layout(MatrixEdges *edges) {
     return STATUS_OK;
 }
 
+static Status check_per_edge(const Matrix *vector, int64_t edges, const char *value) {
+    if (!vector)
+        return STATUS_OK;
+    const MatrixInfo *info = matrix_info(vector);
+    if (info->rank == 0 || info->columns != 1 || info->sparse)
+        return matrix_fail_shape(vector, "(edges,)");
+    if (info->rows != edges)
+        return FAIL_INPUT("%s has %s values, but there are %s edges; give one %s per edge",
+                          info->name, text_count(info->rows).text, text_count(edges).text, value);
+    return STATUS_OK;
+}
+
 static Status check_pairs(const MatrixEdges *edges) {
     static const char *const WANTED[2][2] = {{"(edges, 2)", "(edges, 2); save its transpose"},
                                              {"(2, edges)", "(2, edges); save its transpose"}};
@@ -60,16 +72,8 @@ static Status check_pairs(const MatrixEdges *edges) {
     int64_t along = in_columns ? info->columns : info->rows;
     if (info->sparse || info->symmetric || (info->entries > 0 && (info->rank != 2 || across != 2)))
         return matrix_fail_shape(edges->matrix, WANTED[in_columns][along == 2 && info->rank == 2]);
-    if (!edges->weights)
-        return STATUS_OK;
-    const MatrixInfo *weights = matrix_info(edges->weights);
-    if (weights->rank == 0 || weights->columns != 1 || weights->sparse)
-        return matrix_fail_shape(edges->weights, "(edges,)");
-    if (weights->rows != info->entries / 2)
-        return FAIL_INPUT("%s has %s values, but there are %s edges; give one weight per edge",
-                          weights->name, text_count(weights->rows).text,
-                          text_count(info->entries / 2).text);
-    return STATUS_OK;
+    TRY(check_per_edge(edges->weights, info->entries / 2, "weight"));
+    return check_per_edge(edges->types, info->entries / 2, "type");
 }
 
 static Status check_adjacency(const MatrixEdges *edges) {
@@ -163,6 +167,21 @@ static Status read_weights(Matrix *matrix, const EdgeBlock *block) {
     return STATUS_OK;
 }
 
+static Status read_types(Matrix *matrix, const EdgeBlock *block) {
+    for (int64_t done = 0; done < block->count; done += MATRIX_BLOCK) {
+        MatrixEntries entries;
+        TRY(matrix_read(matrix, block->first + done, min_i64(MATRIX_BLOCK, block->count - done),
+                        &entries));
+        for (int64_t i = 0; i < entries.count; i++) {
+            if (!is_node(entries.values[i], MAX_TYPES))
+                return matrix_fail_value(matrix, &entries, i,
+                                         "but types are whole numbers from 0 to 65,534");
+            block->types[done + i] = (uint16_t)entries.values[i];
+        }
+    }
+    return STATUS_OK;
+}
+
 static Status read_pairs(void *state, const EdgeBlock *block) {
     const Reader *reader = state;
     Matrix *matrix = reader->edges.matrix;
@@ -175,6 +194,8 @@ static Status read_pairs(void *state, const EdgeBlock *block) {
             TRY(read_ids(reader, reader->sources, block->first, block->count, 1, ends));
         TRY(read_ids(reader, matrix, half + block->first, block->count, 1, ends + 1));
     }
+    if (block->types)
+        TRY(read_types(reader->edges.types, block));
     return block->weights ? read_weights(reader->edges.weights, block) : STATUS_OK;
 }
 
@@ -240,8 +261,8 @@ Status matrix_edges_open(MatrixEdges *edges, EdgeStream *stream) {
     const MatrixInfo *info = reader->info = matrix_info(edges->matrix);
     reader->edges = *edges;
     if (!is_adjacency(edges)) {
-        *stream =
-            (EdgeStream){info->name, info->entries / 2, edges->weights != NULL, read_pairs, reader};
+        *stream = (EdgeStream){info->name, info->entries / 2,   edges->weights != NULL, read_pairs,
+                               reader,     edges->types != NULL};
         bool in_turns = info->by_rows == (edges->layout == EDGES_IN_ROWS);
         return in_turns ? STATUS_OK : matrix_reopen(edges->matrix, &reader->sources);
     }

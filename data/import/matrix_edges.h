@@ -23,6 +23,7 @@ typedef struct {
     Matrix *weights;        /* [E] for pairs, or NULL */
     int64_t nodes;          /* 0 where only the edges tell */
     const char *nodes_from; /* for messages: what gave `nodes` */
+    Matrix *types;          /* one for each pair, or NULL */
 } MatrixEdges;
 
 /* Replaces EDGES_BY_SHAPE, checks the shapes, and sets `nodes` where it is 0. The calls below do

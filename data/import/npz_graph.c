@@ -16,6 +16,7 @@ typedef enum {
     EDGE_INDEX,
     EDGE_WEIGHT,
     NUM_NODES,
+    EDGE_TYPE,
     KEY_COUNT
 } Key;
 
@@ -27,12 +28,12 @@ typedef struct {
 } Layout;
 
 static const Layout PYG = {.keys = {"x", "y", "train_mask", "val_mask", "test_mask", "edge_index",
-                                    "edge_weight", "num_nodes"},
+                                    "edge_weight", "num_nodes", "edge_type"},
                            .edges = EDGES_IN_COLUMNS,
                            .mask_axis = 0};
 static const Layout HETEROPHILOUS = {.keys = {"node_features", "node_labels", "train_masks",
                                               "val_masks", "test_masks", "edges", "edge_weight",
-                                              "num_nodes"},
+                                              "num_nodes", "edge_type"},
                                      .edges = EDGES_IN_ROWS,
                                      .mask_axis = 1,
                                      .stores_edges_once = true};
@@ -72,10 +73,6 @@ static Status open_arrays(Source *source) {
         free(names);
         return STATUS_BAD_INPUT;
     }
-    if (npz_has(source->npz, "edge_type"))
-        return FAIL_INPUT("%s has edge_type, but this version reads no typed graphs; leave it out "
-                          "to treat all edges alike",
-                          source->path);
     npz_notice_others(source->npz, keys, KEY_COUNT);
     for (int key = 0; key < KEY_COUNT; key++)
         if (matrix_is_member(source->npz, keys[key]) || key == EDGE_INDEX)
@@ -188,11 +185,19 @@ static Status read_masks(const Source *source, Import *import) {
     return STATUS_OK;
 }
 
+static void count_relations(Dataset *dataset) {
+    int64_t largest = 0;
+    for (int64_t edge = 0; edge < dataset->edges; edge++)
+        largest = max_i64(largest, dataset->edge_types[edge]);
+    dataset->schema.edge_types = narrow_i32(largest + 1);
+}
+
 static Status read_arrays(Source *source, Import *import) {
     TRY(open_arrays(source));
     TRY(count_nodes(source));
-    MatrixEdges edges = {source->arrays[EDGE_INDEX], source->layout->edges,
-                         source->arrays[EDGE_WEIGHT], source->nodes, source->nodes_from};
+    MatrixEdges edges = {source->arrays[EDGE_INDEX],  source->layout->edges,
+                         source->arrays[EDGE_WEIGHT], source->nodes,
+                         source->nodes_from,          source->arrays[EDGE_TYPE]};
     TRY(matrix_edges_settle(&edges));
     import->dataset->nodes = edges.nodes;
     if (source->arrays[Y])
@@ -200,6 +205,8 @@ static Status read_arrays(Source *source, Import *import) {
     TRY(read_masks(source, import));
     import->stores_edges_once = source->layout->stores_edges_once;
     TRY(matrix_edges_import(&edges, import));
+    if (edges.types)
+        count_relations(import->dataset);
     Matrix *features = source->arrays[X];
     source->arrays[X] = NULL;
     return features ? matrix_features_import(features, edges.nodes_from, import) : STATUS_OK;

@@ -1,0 +1,12 @@
+/* The counts by type in the reports of datasets and partition sets. Nothing for untyped data. */
+#ifndef DATA_TYPES_REPORT_H
+#define DATA_TYPES_REPORT_H
+
+#include "base/json.h"
+#include "data/schema.h"
+
+/* type_edges is [edge_types]. */
+void types_report(const Schema *schema, const int64_t *type_edges);
+void types_report_json(const Schema *schema, const int64_t *type_edges, Json *json);
+
+#endif
