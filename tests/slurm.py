@@ -88,7 +88,11 @@ def cluster(folder, environment):
     (folder / "slurm.conf").write_text(SETTINGS.format(folder=folder))
     for name in ("state", "a", "b"):
         (folder / name).mkdir()
-    environment = {name: value for name, value in environment.items() if "SLURM" not in name}
+    environment = {
+        name: value
+        for name, value in environment.items()
+        if not name.startswith(("SLURM", "OMP_NUM"))
+    }
     environment |= {"SLURM_CONF": str(folder / "slurm.conf")}
     with (folder / "boot.log").open("w") as log:
         keeper = subprocess.Popen(

@@ -22,7 +22,7 @@ def slurm(halograph):
     # Slurm keeps sockets there, whose paths must be short.
     with (
         tempfile.TemporaryDirectory(prefix="slurm") as folder,
-        cluster(Path(folder), halograph.environment | network | {"OMP_NUM_THREADS": ""}) as started,
+        cluster(Path(folder), halograph.environment | network) as started,
     ):
         yield started
 
@@ -72,6 +72,7 @@ def test_the_job_script_stops_on_the_warning_and_goes_on(halograph, slurm, tmp_p
     wait_for(lambda: metrics.read_bytes().count(b"\n") > len(before))
     assert slurm("scancel", job).returncode == 0
     wait_for(lambda: not slurm("squeue", "-hj", job).stdout)
+    assert log.read_text().count("back in the queue") == 1, "a cancelled job must stay so"
     lines = metrics.read_text().splitlines()
     assert [json.loads(line) for line in lines[: len(before)]] == before
     assert json.loads(lines[len(before)])["epoch"] == len(before) + 1

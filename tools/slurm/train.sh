@@ -17,8 +17,9 @@ set -u
 
 readonly STOPPED_EARLY=75
 
-# Since Slurm 22.05, srun does not take --cpus-per-task from the job.
-srun --mpi=pmix --kill-on-bad-exit --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" \
+# Since Slurm 22.05, srun does not take --cpus-per-task from the job. There is no
+# --kill-on-bad-exit: halograph ends its own step, and a rank killed as it leaves would hide the 75.
+srun --mpi=pmix --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" \
     "${HALOGRAPH:-halograph}" train --resume "$@"
 status=$?
 
