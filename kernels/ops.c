@@ -296,6 +296,8 @@ void ops_attend_backward_targets(const Device *device, const Attention *attentio
     double flops = 0, bytes = bytes_of(gradients->out);
     for (int i = 0; i < count; i++) {
         check_side(attention, &sides[i]);
+        if (!runs(device, gradients->out))
+            continue; /* a rehearsal's matrices may be shapes alone */
         flops += 2 * gather_flops(&sides[i].edges->forward, sides[i].rows);
         bytes += gather_bytes(&sides[i].edges->forward, sides[i].rows);
     }

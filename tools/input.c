@@ -95,6 +95,12 @@ Status input_partition(Dataset *dataset, int parts, const char *folder) {
     return status;
 }
 
+bool input_needs_import(const Input *input) {
+    if (!input->path)
+        return options_first_given(input->import) != NULL;
+    return path_exists(input->path) && !input_is_parts(input) && !is_dataset(input->path);
+}
+
 Status input_make_parts(const Input *input, int parts, const char *folder) {
     if (input_is_parts(input))
         return refuse_import_options(input, "a partition set");

@@ -38,6 +38,8 @@ MUST_CHECK Status input_open_dataset(const Input *input, const char *folder, Dat
 
 /* Whether the input is a partition set already. */
 bool input_is_parts(const Input *input);
+/* Whether it is tables, or a source that exists. */
+bool input_needs_import(const Input *input);
 /* Leaves a partition set as it is, and turns anything else into `folder`/parts with `parts` parts.
  * Refuses a missing input, and import's options where nothing is imported. */
 MUST_CHECK Status input_make_parts(const Input *input, int parts, const char *folder);

@@ -1,13 +1,14 @@
 #include "base/log.h"
 #include "base/numbers.h"
 #include "base/timer.h"
+#include "tools/dry_run.h"
 #include "tools/resume.h"
 #include "tools/run_report.h"
 #include "tools/train_options.h"
 #include "train/comm.h"
 #include "train/runs.h"
 
-enum { SET_TRAIN, SET_MACHINE, SET_IMPORT, SET_OUTPUT, SET_COUNT };
+enum { SET_TRAIN, SET_MACHINE, SET_IMPORT, SET_OUTPUT, SET_DRY_RUN, SET_COUNT };
 
 typedef struct {
     const Input *input;
@@ -88,11 +89,13 @@ static Status train(Job *job, const OptionValues *training, RunFolder *folder, T
 static Status run_train(int argc, char **argv) {
     TrainOptions options = {0};
     Job job = {.machine = MACHINE_OPTIONS_UNSET};
+    DryRunOptions dry = {0};
     OptionValues sets[SET_COUNT] = {
         [SET_TRAIN] = {.group = &TRAIN_OPTIONS, .values = &options},
         [SET_MACHINE] = {.group = &MACHINE_OPTIONS, .values = &job.machine},
         [SET_IMPORT] = {.group = &IMPORT_OPTIONS, .values = &job.import},
         [SET_OUTPUT] = {.group = &OUTPUT_OPTIONS, .values = &job.destination},
+        [SET_DRY_RUN] = {.group = &DRY_RUN_OPTIONS, .values = &dry},
     };
     job.input.import = &sets[SET_IMPORT];
     job.import.for_training = true;
@@ -100,6 +103,8 @@ static Status run_train(int argc, char **argv) {
     if (status == STATUS_OK)
         status = train_options_resolve(&sets[SET_TRAIN], &job.machine);
     if (status == STATUS_OK)
+        status = dry_run_check(&sets[SET_DRY_RUN]);
+    if (status == STATUS_OK && !dry.wanted)
         status = output_options_check(&job.destination);
     status = comm_agree(status);
     if (status == STATUS_OK)
@@ -108,7 +113,9 @@ static Status run_train(int argc, char **argv) {
     CommandLine line = {&job.input, sets};
     RunFolder folder = {.path = job.destination.path, .options = {write_options, &line}};
     Trainer *trainer = NULL;
-    if (status == STATUS_OK)
+    if (status == STATUS_OK && dry.wanted)
+        status = dry_run(&dry, &job.input, &options, &job.machine);
+    else if (status == STATUS_OK)
         status = run_folder_finish(train(&job, &sets[SET_TRAIN], &folder, &trainer));
     trainer_free(trainer);
     job_free(&job);
@@ -119,12 +126,13 @@ static Status run_train(int argc, char **argv) {
 const Command TRAIN_COMMAND = {
     .name = "train",
     .summary = "Train a model on a partition set, a dataset or a source",
-    .usage = "[mpirun -n R] halograph train INPUT [options] -o RUN",
+    .usage = "[mpirun -n R] halograph train INPUT [options] -o RUN\n"
+             "halograph train PARTS [options] --dry-run [--ranks R] [--memory SIZE]",
     .example = "halograph train graph.h5 -o run\n"
                "halograph train cora.h5 --config recipes/cora-gat.conf --runs 5 -o run\n"
                "mpirun -n 4 halograph train graph.parts --layers 2 --hidden 64 --residual -o run",
     .groups = (const OptionGroup *const[]){&TRAIN_OPTIONS, &MACHINE_OPTIONS, &OUTPUT_OPTIONS,
-                                           &IMPORT_OPTIONS, NULL},
+                                           &DRY_RUN_OPTIONS, &IMPORT_OPTIONS, NULL},
     .collective = true,
     .run = run_train,
 };

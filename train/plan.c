@@ -214,6 +214,7 @@ Status plan_load_features(Plan *plan, Engine *engine, const RankGraph *graph,
     if (stage->order != ORDER_CONSTANT)
         return STATUS_OK;
 
+    memory_trim();
     plan->aggregated_features =
         device_tensor(device, tensor_padded(engine->rows_type, stage->targets, layer->in));
     ConstantPass pass = {engine, plan};

@@ -60,18 +60,11 @@ static Status make_plans(Trainer *trainer) {
     RankGraph *graph = &trainer->graph;
     InductiveGraph inductive =
         options->inductive ? inductive_graph_make(graph) : (InductiveGraph){0};
-    PlanRequest training = {.name = "training",
-                            .wanted = trainer->targets.trained,
-                            .seen = inductive.seen,
-                            .training = true,
-                            .stale = options->stale > 1,
-                            .stale_gradients = options->stale_gradients,
-                            .plain_halo = options->plain_halo,
-                            .constant_input = options->dropout.input == 0};
-    PlanRequest evaluation = {.name = "evaluation",
-                              .wanted = trainer->targets.evaluated,
-                              .plain_halo = options->plain_halo,
-                              .constant_input = training.constant_input};
+    PlanRequest training = settings_training_request(options),
+                evaluation = settings_evaluation_request(options);
+    training.wanted = trainer->targets.trained;
+    training.seen = inductive.seen;
+    evaluation.wanted = trainer->targets.evaluated;
     plan_build(&trainer->training, engine, &trainer->model,
                options->inductive ? &inductive.graph : graph, &training, NULL);
     inductive_graph_free(&inductive);
