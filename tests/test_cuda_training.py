@@ -236,16 +236,19 @@ def with_numbers(row):
     ],
 )
 def test_an_epoch_allocates_nothing_and_waits_once(halograph, gpus, tmp_path, options, layout):
-    """Both runs evaluate once. Allocations include descriptors, events and pinned memory."""
+    """Each run evaluates once, and writes one checkpoint, which is smaller at epoch 0.
+
+    Allocations include descriptors, events and pinned memory.
+    """
     train, epochs = ("train", graph_path("directed"), *SMALL_MODEL, *CUDA, *options.split()), 4
     counts = []
-    for length in (0, epochs):
+    for length in (0, 1, 1 + epochs):
         halograph(*train, "--epochs", length, "-o", tmp_path / str(length), **gpus(layout))
         counts.append(used(gpus, layout))
-    for idle, busy in zip(*counts, strict=True):
+    for idle, brief, busy in zip(*counts, strict=True):
         assert busy["kernels"] > idle["kernels"]
         assert busy["allocations"] == idle["allocations"]
-        assert busy["host_waits"] - idle["host_waits"] <= epochs
+        assert busy["host_waits"] - brief["host_waits"] <= epochs
 
 
 def test_the_summary_has_the_devices_memory_and_times(halograph, gpus, tmp_path):
