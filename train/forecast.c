@@ -100,7 +100,7 @@ static void load_features(Timeline *line, Plan *plan, int64_t scratch) {
         plan->aggregated_features = plan->lender->aggregated_features;
         return;
     }
-    const Layer *layer = &line->model.layers[0];
+    const Layer *layer = &plan->model->layers[0];
     const Stage *stage = &plan->stages[0];
     plan->features = tensor_padded(line->engine.rows_type, stage->sources, layer->in);
     hold(line, DEVICE, tensor_bytes(plan->features));
@@ -293,15 +293,18 @@ static void follow_trainer(Timeline *line, Outline *training, Outline *evaluatio
 Forecast forecast_rank(const Census *census, int rank, const TrainOptions *options,
                        const Platform *platform) {
     Share all = census_share(census, rank, LEVEL_ALL);
-    Timeline line = {
-        .census = census,
-        .rank = rank,
-        .options = options,
-        .platform = platform,
-        .engine = {.device = {&COUNTING_BACKEND, true, options->no_fuse},
-                   .rows_type = platform->rows_type,
-                   .layer = NO_LAYER},
-        .result = {all.of[REACH_NODES], all.of[REACH_EDGES], all.of[REACH_HALO_NODES]}};
+    Timeline line = {.census = census,
+                     .rank = rank,
+                     .options = options,
+                     .platform = platform,
+                     .engine = {.device = {.backend = &COUNTING_BACKEND,
+                                           .rehearsing = true,
+                                           .unfused = options->no_fuse},
+                                .rows_type = platform->rows_type,
+                                .layer = NO_LAYER},
+                     .result = {.nodes = all.of[REACH_NODES],
+                                .edges = all.of[REACH_EDGES],
+                                .halo_nodes = all.of[REACH_HALO_NODES]}};
     Engine *engine = &line.engine;
     engine->workspace.device = &engine->device;
     const Schema *schema = &census->set->schema;
