@@ -39,7 +39,7 @@ def test_the_rank_at_fault_is_named(halograph, bring_on, tmp_path, mishap):
             stderr = job.communicate(timeout=30)[1]
         finally:
             stop(job)
-    assert job.returncode in (1, 128 + 9, 128 + 11) and "Sanitizer" not in stderr, stderr
+    assert job.returncode in (1, 128 + 9, 128 + 11) and "Sanitizer:" not in stderr, stderr
     (error,) = errors_in(stderr)
     assert MISHAPS[mishap].format(HOST) in error
 
