@@ -10,6 +10,7 @@ import pytest
 from training import KERNEL_SETS, part_nodes, read_metrics, read_summary, save_graph, snapshot
 
 NODES, PARTS, HOPS = 400, 3, 8
+CUDA_ALLOWANCE = 800e6
 MODEL = ("--hidden", 24, "--threads", 1)
 
 
@@ -83,6 +84,15 @@ def test_bytes_are_bounded_and_exact_for_a_plain_halo(
         assert 0 < measured <= sum(bound[name])
         assert not exact or sum(bound[name]) <= measured + ranks
     assert period[0]["reduce_bytes"] <= sum(bound["reduce_bytes"]) <= period[0]["reduce_bytes"] + 99
+
+
+@pytest.mark.parametrize("model", ["sage", "gat"])
+def test_a_gpus_own_allocations_are_bounded(halograph, gpus, parts, tmp_path, model):
+    options = ("--model", model, "--hidden", 64, "--layers", 2, "--epochs", 1, "--device", "cuda")
+    (bound,) = dry_run(halograph, parts, *options, "--ranks", 1)["peak_device_bytes"]
+    halograph("train", parts, *options, "-o", tmp_path / "run", **gpus())
+    (peak,) = read_summary(tmp_path / "run")["peak_device_mb"]
+    assert 0 < peak <= round((bound - CUDA_ALLOWANCE) / 1e6, 1)
 
 
 def test_memory_names_the_fewest_ranks_and_nothing_is_written(halograph, parts, tmp_path):
