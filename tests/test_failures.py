@@ -18,6 +18,9 @@ from training import (
 )
 
 HOST = socket.gethostname()
+# Open MPI 4.1's mpirun at times hangs or crashes once ranks have ended within MPI_Finalize, so only
+# test_slurm.py has that case.
+UNDER_MPIRUN = [mishap for mishap in MISHAPS if "MPI_Finalize" not in mishap]
 UNDER_SANITIZERS = ("0 fsync 1 kill", "2 MPI_Isend 200 exhaust", "1 MPI_Isend 200 spin")
 
 
@@ -28,7 +31,10 @@ def bring_on(halograph, tmp_path_factory):
 
 @pytest.mark.parametrize(
     "mishap",
-    [pytest.param(m, marks=() if m in UNDER_SANITIZERS else pytest.mark.scores) for m in MISHAPS],
+    [
+        pytest.param(m, marks=() if m in UNDER_SANITIZERS else pytest.mark.scores)
+        for m in UNDER_MPIRUN
+    ],
 )
 def test_the_rank_at_fault_is_named(halograph, bring_on, tmp_path, mishap):
     env = bring_on(mishap)
