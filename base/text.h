@@ -25,6 +25,14 @@ ShortText text_count(int64_t count);    /* 2,449,029 */
 ShortText text_bytes(int64_t bytes);    /* 512 B, 1.4 MB, in powers of 1000 */
 ShortText text_seconds(double seconds); /* 310 us, 12.5 ms, 1.25 s, 3 min 20 s, 2 h 05 min */
 
+enum { MAX_TEXT_VALUES = 1024 };
+
+/* Borrowed strings, such as the values of an option that is given several times. */
+typedef struct {
+    int count;
+    const char *of[MAX_TEXT_VALUES];
+} TextValues;
+
 /* Strings packed in one buffer. A zeroed list is empty. */
 typedef struct {
     int64_t count;

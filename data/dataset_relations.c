@@ -84,16 +84,6 @@ static Status add_edges(Dataset *dataset, const int32_t *reverse_of, const char 
     return status;
 }
 
-/* [edge_types] whether a relation has an edge between two node types. */
-static bool *find_crossing(const Dataset *dataset) {
-    bool *crosses = NEW_ZEROED(bool, dataset->schema.edge_types);
-    const uint16_t *types = dataset->node_types;
-    for (int64_t node = 0; types && node < dataset->nodes; node++)
-        for (int64_t edge = dataset->offsets[node]; edge < dataset->offsets[node + 1]; edge++)
-            crosses[dataset->edge_types[edge]] |= types[dataset->sources[edge]] != types[node];
-    return crosses;
-}
-
 static Status name_reverses(Schema *schema, const int32_t *reverse_of, const char *name) {
     StringList *names = &schema->edge_type_names;
     for (int32_t type = 0, given = schema->edge_types; type < given; type++) {
@@ -121,11 +111,11 @@ Status relations_add_reverses(Dataset *dataset, ReverseRule rule, const char *na
     if (!rule.mirror && !rule.reverse)
         return STATUS_OK;
     REQUIRE(!rule.reverse || schema->edge_type_names.count == schema->edge_types);
-    bool *crosses = rule.mirror ? find_crossing(dataset) : NULL;
     int32_t *reverse_of = NEW_ARRAY(int32_t, schema->edge_types);
-    for (int32_t type = 0, next = schema->edge_types; type < schema->edge_types; type++)
-        reverse_of[type] = crosses && !crosses[type] ? type : rule.reverse ? next++ : NO_REVERSE;
-    free(crosses);
+    for (int32_t type = 0, next = schema->edge_types; type < schema->edge_types; type++) {
+        bool mirrored = rule.mirror && !(rule.crosses && rule.crosses[type]);
+        reverse_of[type] = mirrored ? type : rule.reverse ? next++ : NO_REVERSE;
+    }
     Status status = name_reverses(schema, reverse_of, name);
     if (status == STATUS_OK)
         status = add_edges(dataset, reverse_of, name);

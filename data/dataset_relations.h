@@ -5,8 +5,9 @@
 #include "data/dataset.h"
 
 typedef struct {
-    bool mirror;  /* a relation within one node type gets each missing reverse edge itself */
-    bool reverse; /* every other one gets a relation rev_NAME, after all those that exist */
+    bool mirror;         /* a relation within one node type gets each missing reverse edge itself */
+    bool reverse;        /* every other one gets a relation rev_NAME, after all those that exist */
+    const bool *crosses; /* [edge_types] a relation joins two node types; NULL where none does */
 } ReverseRule;
 
 /* Records the rule in the schema. `reverse` needs named relations. `name` is for messages. */

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "base/memory.h"
 #include "base/numbers.h"
@@ -70,22 +69,13 @@ Status dataset_count_edge_types(Dataset *dataset) {
     return schema_check_type_names(schema, h5_path(dataset->file));
 }
 
-void dataset_append_node_type(Dataset *dataset, const char *name, int64_t count) {
-    Schema *schema = &dataset->schema;
-    REQUIRE(schema->node_types < MAX_TYPES && count <= MAX_NODES - dataset->nodes);
-    int32_t type = schema->node_types++;
-    strings_append(&schema->node_type_names, name, strlen(name));
-    schema->type_features = memory_resize(schema->type_features, type + 1, sizeof(int32_t));
-    schema->type_nodes = memory_resize(schema->type_nodes, type + 1, sizeof(int64_t));
-    dataset->features_by_type =
-        memory_resize(dataset->features_by_type, type + 1, sizeof(FeatureReader));
-    schema->type_features[type] = 0;
-    schema->type_nodes[type] = count;
-    dataset->features_by_type[type] = (FeatureReader){0};
-    dataset->node_types =
-        memory_resize(dataset->node_types, dataset->nodes + count, sizeof(uint16_t));
-    for (int64_t i = 0; i < count; i++)
-        dataset->node_types[dataset->nodes++] = (uint16_t)type;
+void dataset_name_relations(Dataset *dataset, IdTable *names, EdgeList *edges) {
+    int32_t *new_type = id_table_sort(names);
+    for (int64_t edge = 0; edge < edges->count; edge++)
+        edges->types[edge] = (uint16_t)new_type[edges->types[edge]];
+    free(new_type);
+    id_table_to_strings(names, &dataset->schema.edge_type_names);
+    dataset->schema.edge_types = narrow_i32(names->count);
 }
 
 void dataset_number_within_types(Dataset *dataset) {

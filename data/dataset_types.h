@@ -2,7 +2,8 @@
 #ifndef DATA_DATASET_TYPES_H
 #define DATA_DATASET_TYPES_H
 
-#include "data/dataset.h"
+#include "data/dataset_edges.h"
+#include "data/id_table.h"
 
 /* Each reads from dataset->file, and leaves an untyped dataset as it is. The number of types is
  * that of their names, or else what the attribute and the largest type call for. */
@@ -10,8 +11,9 @@ MUST_CHECK Status dataset_read_node_types(Dataset *dataset);
 /* Once the edges are built. */
 MUST_CHECK Status dataset_count_edge_types(Dataset *dataset);
 
-/* Adds a type whose `count` nodes follow those of the earlier types, as yet without features. */
-void dataset_append_node_type(Dataset *dataset, const char *name, int64_t count);
+/* For edges whose types are places in `names`: sorts the names, renumbers the types to match, and
+ * puts them in the schema. */
+void dataset_name_relations(Dataset *dataset, IdTable *names, EdgeList *edges);
 /* Gives typed nodes the ids 0, 1, 2, ... within each type. */
 void dataset_number_within_types(Dataset *dataset);
 /* [edge_types] the edges of each type. The caller frees it. */

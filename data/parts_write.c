@@ -40,9 +40,9 @@ typedef struct {
     float *weights;
     uint16_t *types;
     int64_t first, count;
-} EdgeBlock;
+} OutgoingEdges;
 
-static Status flush_edges(Writer *writer, H5File *file, EdgeBlock *block) {
+static Status flush_edges(Writer *writer, H5File *file, OutgoingEdges *block) {
     if (block->count == 0)
         return STATUS_OK;
     H5Box range = {{block->first}, H5_VECTOR(block->count)};
@@ -82,7 +82,7 @@ static int32_t owner_of(const PartSet *set, Node id) {
 }
 
 /* Also counts the part's cut edges, halo and reach. */
-static Status stream_edges(Writer *writer, H5File *file, int32_t part, EdgeBlock *block) {
+static Status stream_edges(Writer *writer, H5File *file, int32_t part, OutgoingEdges *block) {
     const Dataset *dataset = writer->dataset;
     PartCounts *counts = &writer->set.counts[part];
     int64_t first = writer->set.first_node[part], end = first + counts->nodes;
@@ -141,10 +141,10 @@ static Status write_edges(Writer *writer, H5File *file, int32_t part) {
     if (dataset->edge_types)
         TRY(h5_declare(file, "edge_type", H5_U16, H5_VECTOR(counts->edges)));
     int64_t capacity = min_i64(EDGE_BLOCK, counts->edges);
-    EdgeBlock block = {.sources = NEW_ARRAY(Node, capacity),
-                       .targets = csr ? NULL : NEW_ARRAY(Node, capacity),
-                       .weights = writer->set.weighted ? NEW_ARRAY(float, capacity) : NULL,
-                       .types = dataset->edge_types ? NEW_ARRAY(uint16_t, capacity) : NULL};
+    OutgoingEdges block = {.sources = NEW_ARRAY(Node, capacity),
+                           .targets = csr ? NULL : NEW_ARRAY(Node, capacity),
+                           .weights = writer->set.weighted ? NEW_ARRAY(float, capacity) : NULL,
+                           .types = dataset->edge_types ? NEW_ARRAY(uint16_t, capacity) : NULL};
     status = stream_edges(writer, file, part, &block);
     free(block.sources);
     free(block.targets);

@@ -8,9 +8,9 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/random.h"
-#include "data/dataset_edges.h"
+#include "data/synth_private.h"
 
-const char *const SYNTH_SHAPE_NAMES[] = {"arxiv", "reddit", "products", "yelp", NULL};
+const char *const SYNTH_SHAPE_NAMES[] = {"arxiv", "reddit", "products", "yelp", "mag", NULL};
 
 typedef struct {
     int64_t nodes, edges; /* both directions count */
@@ -19,7 +19,7 @@ typedef struct {
     LabelKind labels;
 } Sizes;
 
-static const Sizes SIZES[SYNTH_SHAPE_COUNT] = {
+static const Sizes SIZES[] = {
     [SYNTH_ARXIV] = {169343, 2315598, 128, 40, 0.54, 0.18, LABELS_SINGLE},
     [SYNTH_REDDIT] = {232965, 114615892, 602, 41, 0.66, 0.10, LABELS_SINGLE},
     [SYNTH_PRODUCTS] = {2449029, 123718280, 100, 47, 0.08, 0.016, LABELS_SINGLE},
@@ -30,10 +30,7 @@ enum { MIN_NODES = 8, MIN_COMMUNITY = 256, MIN_DRAWS = 64, MAX_ROUNDS = 500 };
 
 static const double PARETO_SHAPE = 1.8;
 static const double MAX_NODE_WEIGHT = 300;
-static const double IN_SMALL_COMMUNITY = 0.6;
-static const double IN_LARGE_COMMUNITY = 0.3;
 static const double ENOUGH_PAIRS = 0.99; /* of those asked for */
-static const double CLASS_FOLLOWS_COMMUNITY = 0.8;
 static const double CLASS_CENTRE_LENGTH = 1.5;
 static const double CLASS_HAS_FLAG = 0.1;
 static const double FLAG_NOISE = 0.01;
@@ -62,49 +59,49 @@ static uint64_t stream_key(const Plan *plan, Stream stream) {
     return random_at(plan->key, stream);
 }
 
-static double unit_at(uint64_t key, int64_t position) {
-    return random_unit(random_at(key, position));
-}
-
 /* Edges */
 
-/* Draws places in proportion to their weights. */
-typedef struct {
-    int64_t nodes;
-    double *below; /* [nodes + 1] the weight of all earlier places */
-    Node *guide;   /* [total weight + 1] the place at each whole weight; no place weighs below 1 */
-} Sampler;
-
-static Sampler sampler_new(const Plan *plan) {
-    Sampler sampler = {plan->nodes, NEW_ARRAY(double, plan->nodes + 1), NULL};
-    uint64_t key = stream_key(plan, STREAM_WEIGHTS);
+Sampler sampler_new(uint64_t key, int64_t nodes, double shape, double most) {
+    Sampler sampler = {nodes, NEW_ARRAY(double, nodes + 1), NULL};
     sampler.below[0] = 0;
-    for (int64_t place = 0; place < plan->nodes; place++) {
-        double weight = pow(1 - unit_at(key, place), -1 / PARETO_SHAPE);
-        sampler.below[place + 1] = sampler.below[place] + fmin(weight, MAX_NODE_WEIGHT);
+    for (int64_t place = 0; place < nodes; place++) {
+        double weight = pow(1 - unit_at(key, place), -1 / shape);
+        sampler.below[place + 1] = sampler.below[place] + fmin(weight, most);
     }
-    int64_t total = (int64_t)sampler.below[plan->nodes];
+    int64_t total = (int64_t)sampler.below[nodes];
     sampler.guide = NEW_ARRAY(Node, total + 1);
     Node place = 0;
     for (int64_t weight = 0; weight <= total; weight++) {
-        while (place + 1 < plan->nodes && sampler.below[place + 1] <= (double)weight)
+        while (place + 1 < nodes && sampler.below[place + 1] <= (double)weight)
             place++;
         sampler.guide[weight] = place;
     }
     return sampler;
 }
 
-static Node sampler_draw(const Sampler *sampler, int64_t first, int64_t end, double unit) {
+void sampler_free(Sampler *sampler) {
+    free(sampler->below);
+    free(sampler->guide);
+}
+
+Node sampler_draw(const Sampler *sampler, int64_t first, int64_t end, double unit) {
     double weight = sampler->below[first] + unit * (sampler->below[end] - sampler->below[first]);
     int64_t place = sampler->guide[(int64_t)weight];
     place += sampler->below[place + 1] <= weight;
     return (Node)min_i64(place, end - 1);
 }
 
-/* Appends pairs with the lower place as source. Some are loops or repeats. */
-static void draw_pairs(const Plan *plan, const Sampler *sampler, uint64_t key, int64_t count,
-                       EdgeList *pairs) {
-    edge_list_reserve(pairs, pairs->count + count);
+typedef struct {
+    const Plan *plan;
+    Sampler sampler;
+} Drawing;
+
+/* The lower place is the source. */
+static void draw_pairs(const void *state, uint64_t key, int64_t count, Node *sources,
+                       Node *targets) {
+    const Drawing *drawing = state;
+    const Plan *plan = drawing->plan;
+    const Sampler *sampler = &drawing->sampler;
 #pragma omp parallel for schedule(static)
     for (int64_t i = 0; i < count; i++) {
         Node one = sampler_draw(sampler, 0, plan->nodes, unit_at(key, 3 * i));
@@ -115,10 +112,9 @@ static void draw_pairs(const Plan *plan, const Sampler *sampler, uint64_t key, i
         int64_t first = one / reach * reach;
         Node other = sampler_draw(sampler, first, min_i64(first + reach, plan->nodes),
                                   unit_at(key, 3 * i + 2));
-        pairs->sources[pairs->count + i] = one < other ? one : other;
-        pairs->targets[pairs->count + i] = one < other ? other : one;
+        sources[i] = one < other ? one : other;
+        targets[i] = one < other ? other : one;
     }
-    pairs->count += count;
 }
 
 static Status build_edges(EdgeList *pairs, Dataset *dataset) {
@@ -127,57 +123,67 @@ static Status build_edges(EdgeList *pairs, Dataset *dataset) {
     return edges_build(&stream, dataset, &merged);
 }
 
-static Status drop_loops_and_repeats(int64_t nodes, EdgeList *pairs) {
+static Status drop_loops_and_repeats(const PairRequest *request, EdgeList *pairs) {
+    int64_t nodes = request->nodes;
     Dataset graph = {.nodes = nodes};
     Status status = build_edges(pairs, &graph);
     pairs->count = 0;
     for (Node target = 0; target < nodes && status == STATUS_OK; target++)
         for (int64_t edge = graph.offsets[target]; edge < graph.offsets[target + 1]; edge++)
-            if (graph.sources[edge] != target)
+            if (request->two_types || graph.sources[edge] != target)
                 edge_list_add(pairs, graph.sources[edge], target, 1);
     edges_free(&graph);
     return status;
 }
 
-static Status collect_pairs(const Plan *plan, EdgeList *pairs) {
-    Sampler sampler = sampler_new(plan);
-    int64_t enough = (int64_t)ceil(ENOUGH_PAIRS * (double)plan->pairs);
-    Status status = STATUS_OK;
-    for (int round = 0; round < MAX_ROUNDS && pairs->count < enough && status == STATUS_OK;
-         round++) {
-        int64_t missing = plan->pairs - pairs->count;
-        draw_pairs(plan, &sampler, random_at(stream_key(plan, STREAM_PAIRS), round),
-                   max_i64(missing + missing / 10, MIN_DRAWS), pairs);
-        status = drop_loops_and_repeats(plan->nodes, pairs);
+static Status collect_pairs(const PairRequest *request, EdgeList *pairs) {
+    int64_t enough = (int64_t)ceil(ENOUGH_PAIRS * (double)request->pairs);
+    for (int round = 0; round < MAX_ROUNDS && pairs->count < enough; round++) {
+        int64_t missing = request->pairs - pairs->count;
+        int64_t count = max_i64(missing + missing / 10, MIN_DRAWS);
+        edge_list_reserve(pairs, pairs->count + count);
+        request->draw(request->state, random_at(request->draw_key, round), count,
+                      pairs->sources + pairs->count, pairs->targets + pairs->count);
+        pairs->count += count;
+        TRY(drop_loops_and_repeats(request, pairs));
     }
-    free(sampler.below);
-    free(sampler.guide);
-    if (status == STATUS_OK && pairs->count < enough)
+    if (pairs->count < enough)
         log_notice("the graph is so dense that only %s of its %s edges could be drawn",
-                   text_count(2 * pairs->count).text, text_count(2 * plan->pairs).text);
-    return status;
+                   text_count(2 * pairs->count).text, text_count(2 * request->pairs).text);
+    return STATUS_OK;
 }
 
-/* Keeps a uniform sample of as many pairs as were asked for, and turns places into indices. */
-static void thin_and_rename(const Plan *plan, const Node *index_of, EdgeList *pairs) {
-    uint64_t key = stream_key(plan, STREAM_THINNING);
+Status synth_pairs(const PairRequest *request, EdgeList *pairs) {
+    TRY(collect_pairs(request, pairs));
+    /* Keeps a uniform sample of as many as were asked for, and turns places into indices. */
     int64_t kept = 0;
     for (int64_t i = 0; i < pairs->count; i++) {
-        if ((int64_t)random_below(random_at(key, i), pairs->count - i) >= plan->pairs - kept)
+        uint64_t bits = random_at(request->thinning_key, i);
+        if ((int64_t)random_below(bits, pairs->count - i) >= request->pairs - kept)
             continue;
-        pairs->sources[kept] = index_of[pairs->sources[i]];
-        pairs->targets[kept++] = index_of[pairs->targets[i]];
+        pairs->sources[kept] = request->source_index[pairs->sources[i]];
+        pairs->targets[kept++] = request->target_index[pairs->targets[i]];
     }
     pairs->count = kept;
+    return STATUS_OK;
 }
 
 static Status make_edges(const Plan *plan, const Node *index_of, Dataset *dataset) {
+    Drawing drawing = {plan, sampler_new(stream_key(plan, STREAM_WEIGHTS), plan->nodes,
+                                         PARETO_SHAPE, MAX_NODE_WEIGHT)};
+    PairRequest request = {.nodes = plan->nodes,
+                           .pairs = plan->pairs,
+                           .draw_key = stream_key(plan, STREAM_PAIRS),
+                           .thinning_key = stream_key(plan, STREAM_THINNING),
+                           .draw = draw_pairs,
+                           .state = &drawing,
+                           .source_index = index_of,
+                           .target_index = index_of};
     EdgeList pairs = {0};
-    Status status = collect_pairs(plan, &pairs);
-    if (status == STATUS_OK) {
-        thin_and_rename(plan, index_of, &pairs);
+    Status status = synth_pairs(&request, &pairs);
+    sampler_free(&drawing.sampler);
+    if (status == STATUS_OK)
         status = build_edges(&pairs, dataset);
-    }
     edge_list_free(&pairs);
     if (status == STATUS_OK)
         edges_mirror(dataset);
@@ -186,10 +192,9 @@ static Status make_edges(const Plan *plan, const Node *index_of, Dataset *datase
 
 /* Nodes */
 
-static Node *shuffle_places(const Plan *plan) {
-    Node *index_of = NEW_ARRAY(Node, plan->nodes);
-    uint64_t key = stream_key(plan, STREAM_ORDER);
-    for (Node place = 0; place < plan->nodes; place++) {
+Node *synth_shuffle(uint64_t key, int64_t nodes) {
+    Node *index_of = NEW_ARRAY(Node, nodes);
+    for (Node place = 0; place < nodes; place++) {
         uint64_t other = random_below(random_at(key, place), (uint64_t)place + 1);
         index_of[place] = place;
         index_of[place] = index_of[other];
@@ -286,25 +291,30 @@ static void close_features(void *state) {
     free(features);
 }
 
-static FeatureReader open_features(const Plan *plan, const int32_t *classes) {
-    int64_t width = plan->sizes->features;
-    int64_t values = plan->sizes->classes * width;
+FeatureReader synth_features(uint64_t key, const Dataset *dataset, const int32_t *classes) {
+    int64_t width = dataset->schema.features;
+    int64_t values = dataset->schema.classes * width;
     Features *features = NEW_ZEROED(Features, 1);
     *features =
-        (Features){stream_key(plan, STREAM_FEATURES), width,
-                   memory_copy(classes, plan->nodes, sizeof *classes), NEW_ARRAY(float, values)};
-    fill_normal(stream_key(plan, STREAM_CENTRES), values, features->centres);
+        (Features){random_at(key, STREAM_FEATURES), width,
+                   memory_copy(classes, dataset->nodes, sizeof *classes), NEW_ARRAY(float, values)};
+    fill_normal(random_at(key, STREAM_CENTRES), values, features->centres);
     for (int64_t i = 0; i < values; i++)
         features->centres[i] *= (float)(CLASS_CENTRE_LENGTH / sqrt((double)width));
     return (FeatureReader){read_features, close_features, features};
 }
 
-static Status make_plan(SynthShape shape, double scale, uint64_t seed, Plan *plan) {
-    const Sizes *sizes = &SIZES[shape];
-    if (!(scale > 0) || (double)sizes->nodes * scale > MAX_NODES)
+Status synth_check_scale(double scale, int64_t nodes) {
+    if (!(scale > 0) || (double)nodes * scale > MAX_NODES)
         return FAIL_INPUT("--scale %g is out of range: it must be above 0, and give at most %s "
                           "nodes",
                           scale, text_count(MAX_NODES).text);
+    return STATUS_OK;
+}
+
+static Status make_plan(SynthShape shape, double scale, uint64_t seed, Plan *plan) {
+    const Sizes *sizes = &SIZES[shape];
+    TRY(synth_check_scale(scale, sizes->nodes));
     *plan = (Plan){.sizes = sizes,
                    .key = random_mix(seed),
                    .nodes = (int64_t)((double)sizes->nodes * scale),
@@ -331,17 +341,19 @@ static Status make_plan(SynthShape shape, double scale, uint64_t seed, Plan *pla
 
 Status synth_dataset(SynthShape shape, double scale, uint64_t seed, Dataset *dataset) {
     *dataset = (Dataset){0};
+    if (shape == SYNTH_MAG)
+        return synth_mag(scale, seed, dataset);
     Plan plan;
     TRY(make_plan(shape, scale, seed, &plan));
     const Sizes *sizes = plan.sizes;
     dataset->nodes = plan.nodes;
     dataset->schema =
         (Schema){.features = sizes->features, .classes = sizes->classes, .labels = sizes->labels};
-    Node *index_of = shuffle_places(&plan);
+    Node *index_of = synth_shuffle(stream_key(&plan, STREAM_ORDER), plan.nodes);
     Status status = make_edges(&plan, index_of, dataset);
     if (status == STATUS_OK) {
         int32_t *classes = draw_classes(&plan, index_of);
-        dataset->features = open_features(&plan, classes);
+        dataset->features = synth_features(plan.key, dataset, classes);
         dataset->split = draw_split(&plan);
         dataset->labels = classes;
         if (sizes->labels == LABELS_MULTI) {

@@ -11,6 +11,7 @@ typedef enum {
     SYNTH_REDDIT,
     SYNTH_PRODUCTS,
     SYNTH_YELP,
+    SYNTH_MAG, /* typed */
     SYNTH_SHAPE_COUNT
 } SynthShape;
 

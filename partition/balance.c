@@ -25,6 +25,7 @@ typedef struct {
     int64_t *sums; /* [parts] */
     int64_t low, high;
     double mean;
+    int32_t lightest; /* of a type: the part with fewest, as the round began */
 } Measure;
 
 typedef struct {
@@ -35,6 +36,8 @@ typedef struct {
     double *strains; /* [parts] */
     bool nodes_first;
     int32_t parts_outside;
+    Measure *types;        /* [type_count] without sums for one that is too small */
+    int64_t types_outside; /* pairs of a part and a type */
 } Balancer;
 
 typedef struct {
@@ -67,10 +70,36 @@ static double strain(const Balancer *balancer, int32_t part, int64_t more_nodes,
     return of_nodes + measure_strain(load, load->sums[part] + more_load);
 }
 
-/* The fall in strain if one part passes nodes and load to another. */
-static double gain(const Balancer *balancer, int32_t from, int32_t to, int64_t nodes,
-                   int64_t load) {
-    double before = balancer->strains[from] + balancer->strains[to];
+static bool is_settled(const Balancer *balancer) {
+    return balancer->parts_outside == 0 && balancer->types_outside == 0;
+}
+
+/* NULL where the node's type is not balanced. */
+static Measure *type_of(const Balancer *balancer, Node node) {
+    Measure *type = balancer->graph->types ? &balancer->types[balancer->graph->types[node]] : NULL;
+    return type && type->sums ? type : NULL;
+}
+
+/* In the end a type counts for more than load, and for less than the nodes in all. */
+static double type_strain(const Balancer *balancer, const Measure *type, int64_t sum) {
+    return balancer->nodes_first ? STRICT_WEIGHT / 4 * (double)excess(type, sum)
+                                 : measure_strain(type, sum);
+}
+
+/* The fall in the strain of its type if a node moves. */
+static double type_relief(const Balancer *balancer, Node node, int32_t to) {
+    const Measure *type = type_of(balancer, node);
+    if (!type)
+        return 0;
+    int64_t here = type->sums[balancer->part_of[node]], there = type->sums[to];
+    return type_strain(balancer, type, here) - type_strain(balancer, type, here - 1) +
+           (type_strain(balancer, type, there) - type_strain(balancer, type, there + 1));
+}
+
+/* The fall in strain if one part passes nodes and load to another, beside that of types. */
+static double gain(const Balancer *balancer, int32_t from, int32_t to, int64_t nodes, int64_t load,
+                   double of_types) {
+    double before = balancer->strains[from] + balancer->strains[to] + of_types;
     if (before <= LEAST_GAIN)
         return 0;
     double after = strain(balancer, from, -nodes, -load) + strain(balancer, to, nodes, load);
@@ -79,7 +108,9 @@ static double gain(const Balancer *balancer, int32_t from, int32_t to, int64_t n
 
 static double move_gain(const Balancer *balancer, Node node, int32_t to) {
     int32_t from = balancer->part_of[node];
-    return from == to ? 0 : gain(balancer, from, to, 1, balancer->loads[node]);
+    return from == to ? 0
+                      : gain(balancer, from, to, 1, balancer->loads[node],
+                             type_relief(balancer, node, to));
 }
 
 static void move_node(Balancer *balancer, Node node, int32_t to) {
@@ -93,11 +124,18 @@ static void move_node(Balancer *balancer, Node node, int32_t to) {
     balancer->parts_outside += is_outside(balancer, from) + is_outside(balancer, to);
     balancer->strains[from] = strain(balancer, from, 0, 0);
     balancer->strains[to] = strain(balancer, to, 0, 0);
+    Measure *type = type_of(balancer, node);
+    if (type) {
+        balancer->types_outside -=
+            (excess(type, type->sums[from]--) > 0) + (excess(type, type->sums[to]++) > 0);
+        balancer->types_outside +=
+            (excess(type, type->sums[from]) > 0) + (excess(type, type->sums[to]) > 0);
+    }
     balancer->part_of[node] = to;
 }
 
-static int32_t lightest_part(const Balancer *balancer, int measure) {
-    const int64_t *sums = balancer->measures[measure].sums;
+static int32_t lightest_part(const Balancer *balancer, const Measure *measure) {
+    const int64_t *sums = measure->sums;
     int32_t lightest = 0;
     for (int32_t part = 1; part < balancer->parts; part++)
         if (sums[part] < sums[lightest])
@@ -136,13 +174,19 @@ static Move best_move(const Balancer *balancer, int round, const int32_t *lighte
         consider(balancer, ties, (start + i) % parts, &best);
     for (int m = 0; m < MEASURES; m++)
         consider(balancer, ties, lightest[m], &best);
+    if (type_of(balancer, node))
+        consider(balancer, ties, type_of(balancer, node)->lightest, &best);
     ties_clear(ties);
     return best;
 }
 
 static int64_t list_moves(const Balancer *balancer, int round, Move *moves) {
     const Graph *graph = balancer->graph;
-    int32_t lightest[MEASURES] = {lightest_part(balancer, NODES), lightest_part(balancer, LOAD)};
+    int32_t lightest[MEASURES] = {lightest_part(balancer, &balancer->measures[NODES]),
+                                  lightest_part(balancer, &balancer->measures[LOAD])};
+    for (int32_t type = 0; type < graph->type_count; type++)
+        if (balancer->types[type].sums)
+            balancer->types[type].lightest = lightest_part(balancer, &balancer->types[type]);
 #pragma omp parallel if (graph_is_large(graph))
     {
         Ties ties = {0};
@@ -163,13 +207,18 @@ static double total_strain(const Balancer *balancer) {
     double total = 0;
     for (int32_t part = 0; part < balancer->parts; part++)
         total += balancer->strains[part];
+    for (int32_t i = 0; i < balancer->graph->type_count; i++) {
+        const Measure *type = &balancer->types[i];
+        for (int32_t part = 0; type->sums && part < balancer->parts; part++)
+            total += type_strain(balancer, type, type->sums[part]);
+    }
     return total;
 }
 
 /* Stops at half the strain: the moves made by then uncover cheaper ones than the rest. */
 static void make_moves(Balancer *balancer, const Move *moves, int64_t count) {
     double wanted = total_strain(balancer) / 2;
-    for (int64_t i = 0; i < count && balancer->parts_outside > 0 && wanted > 0; i++) {
+    for (int64_t i = 0; i < count && !is_settled(balancer) && wanted > 0; i++) {
         double relief = move_gain(balancer, moves[i].node, moves[i].to);
         if (relief > 0)
             move_node(balancer, moves[i].node, moves[i].to);
@@ -180,9 +229,10 @@ static void make_moves(Balancer *balancer, const Move *moves, int64_t count) {
 /* Small parts may have no node to spare, and can only trade a heavy node for a light one. */
 static void make_swaps(Balancer *balancer, int round) {
     int32_t nodes = balancer->graph->nodes;
-    for (Node node = 0; node < nodes && balancer->parts_outside > 0; node++) {
+    for (Node node = 0; node < nodes && !is_settled(balancer); node++) {
         int32_t from = balancer->part_of[node];
-        if (!is_outside(balancer, from))
+        const Measure *type = type_of(balancer, node);
+        if (!is_outside(balancer, from) && !(type && excess(type, type->sums[from]) > 0))
             continue;
         int64_t start = (int64_t)random_below(random_at(round, node), nodes);
         Node partner = -1;
@@ -191,7 +241,11 @@ static void make_swaps(Balancer *balancer, int round) {
             Node other = (Node)((start + i) % nodes);
             int32_t to = balancer->part_of[other];
             int64_t load = balancer->loads[node] - balancer->loads[other];
-            double relief = from == to ? 0 : gain(balancer, from, to, 0, load);
+            double of_types =
+                type == type_of(balancer, other)
+                    ? 0
+                    : type_relief(balancer, node, to) + type_relief(balancer, other, from);
+            double relief = from == to ? 0 : gain(balancer, from, to, 0, load, of_types);
             if (relief > best) {
                 best = relief;
                 partner = other;
@@ -205,14 +259,14 @@ static void make_swaps(Balancer *balancer, int round) {
 }
 
 static void relieve_strain(Balancer *balancer) {
-    if (balancer->parts_outside == 0)
+    if (is_settled(balancer))
         return;
     Move *moves = NEW_ARRAY(Move, balancer->graph->nodes);
     for (int32_t part = 0; part < balancer->parts; part++)
         balancer->strains[part] = strain(balancer, part, 0, 0);
     int idle = 0;
     progress_begin("Balancing parts", 0);
-    for (int round = 0; round < MAX_ROUNDS && idle < IDLE_ROUNDS && balancer->parts_outside > 0;
+    for (int round = 0; round < MAX_ROUNDS && idle < IDLE_ROUNDS && !is_settled(balancer);
          round++) {
         double goal = (1 - LEAST_PROGRESS) * total_strain(balancer);
         make_moves(balancer, moves, list_moves(balancer, round, moves));
@@ -247,10 +301,11 @@ int64_t *balance_sums(const int32_t *amounts, const int32_t *part_of, int32_t no
     return sums;
 }
 
-static Measure measure_parts(const Balancer *balancer, const int32_t *amounts) {
-    int64_t parts = balancer->parts, total = 0;
-    Measure measure = {
-        .sums = balance_sums(amounts, balancer->part_of, balancer->graph->nodes, balancer->parts)};
+/* Takes over sums[parts]. */
+static Measure measure_sums(int64_t *sums, int64_t parts) {
+    int64_t total = 0;
+    Measure measure = {0};
+    measure.sums = sums;
     for (int64_t part = 0; part < parts; part++)
         total += measure.sums[part];
     measure.mean = (double)total / (double)parts;
@@ -258,6 +313,38 @@ static Measure measure_parts(const Balancer *balancer, const int32_t *amounts) {
     measure.high =
         max_i64(divide_up(total, parts), total * (100 + BALANCE_PERCENT) / (100 * parts));
     return measure;
+}
+
+static Measure measure_parts(const Balancer *balancer, const int32_t *amounts) {
+    int32_t parts = balancer->parts;
+    return measure_sums(balance_sums(amounts, balancer->part_of, balancer->graph->nodes, parts),
+                        parts);
+}
+
+static void measure_types(Balancer *balancer) {
+    const Graph *graph = balancer->graph;
+    balancer->types = NEW_ZEROED(Measure, graph->type_count);
+    for (int32_t type = 0; type < graph->type_count; type++)
+        if (balance_covers_type(graph, type, balancer->parts))
+            balancer->types[type].sums = NEW_ZEROED(int64_t, balancer->parts);
+    for (Node node = 0; graph->types && node < graph->nodes; node++)
+        if (type_of(balancer, node))
+            type_of(balancer, node)->sums[balancer->part_of[node]]++;
+    for (Measure *type = balancer->types; type < balancer->types + graph->type_count; type++) {
+        if (!type->sums)
+            continue;
+        *type = measure_sums(type->sums, balancer->parts);
+        for (int32_t part = 0; part < balancer->parts; part++)
+            balancer->types_outside += excess(type, type->sums[part]) > 0;
+    }
+}
+
+static void free_measures(Balancer *balancer) {
+    for (int m = 0; m < MEASURES; m++)
+        free(balancer->measures[m].sums);
+    for (int32_t type = 0; type < balancer->graph->type_count; type++)
+        free(balancer->types[type].sums);
+    free(balancer->types);
 }
 
 static void start_counting(Balancer *balancer, const int32_t *loads) {
@@ -283,14 +370,14 @@ Balance balance_measure(const Graph *graph, const int32_t *loads, int32_t parts,
     Balancer balancer = {.graph = graph, .parts = parts};
     balancer.part_of = part_of;
     balancer.measures[NODES] = measure_parts(&balancer, NULL);
+    measure_types(&balancer);
     start_counting(&balancer, loads);
-    Balance balance = {balancer.parts_outside == 0, INT64_MAX, 0};
+    Balance balance = {balancer.parts_outside == 0, balancer.types_outside == 0, INT64_MAX, 0};
     for (int32_t part = 0; part < parts; part++) {
         balance.least_load = min_i64(balance.least_load, balancer.measures[LOAD].sums[part]);
         balance.most_load = max_i64(balance.most_load, balancer.measures[LOAD].sums[part]);
     }
-    for (int m = 0; m < MEASURES; m++)
-        free(balancer.measures[m].sums);
+    free_measures(&balancer);
     return balance;
 }
 
@@ -299,6 +386,7 @@ Balance balance_repair(const Graph *graph, const int32_t *loads, int32_t parts, 
     const Measure *nodes = &balancer.measures[NODES];
     balancer.part_of = part_of;
     balancer.measures[NODES] = measure_parts(&balancer, NULL);
+    measure_types(&balancer);
     start_counting(&balancer, loads);
     int32_t *discounted = discount_hubs(&balancer);
     start_counting(&balancer, discounted);
@@ -311,7 +399,6 @@ Balance balance_repair(const Graph *graph, const int32_t *loads, int32_t parts, 
 
     free(discounted);
     free(balancer.strains);
-    free(nodes->sums);
-    free(balancer.measures[LOAD].sums);
+    free_measures(&balancer);
     return balance_measure(graph, loads, parts, part_of);
 }

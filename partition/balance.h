@@ -1,4 +1,4 @@
-/* Makes a partition even, in nodes and in load at once. */
+/* Makes a partition even, in nodes, in load and in the nodes of each type at once. */
 #ifndef PARTITION_BALANCE_H
 #define PARTITION_BALANCE_H
 
@@ -6,9 +6,16 @@
 
 /* A part is balanced within this share of the mean, or at a whole number next to the mean. */
 enum { BALANCE_PERCENT = 10 };
+/* A type with fewer nodes for each part is left as it falls. */
+enum { BALANCE_LEAST_TYPE_NODES = 10 };
+
+static inline bool balance_covers_type(const Graph *graph, int32_t type, int32_t parts) {
+    return graph->type_nodes[type] >= (int64_t)BALANCE_LEAST_TYPE_NODES * parts;
+}
 
 typedef struct {
-    bool balanced;
+    bool balanced; /* in nodes and load */
+    bool types_balanced;
     int64_t least_load, most_load; /* of a part */
 } Balance;
 

@@ -81,7 +81,7 @@ static Graph from_untyped(const Dataset *dataset) {
     return graph;
 }
 
-Graph graph_from_dataset(const Dataset *dataset) {
+static Graph from_any_edges(const Dataset *dataset) {
     if (!dataset->edge_types)
         return from_untyped(dataset);
     Dataset plain = unite_relations(dataset);
@@ -89,6 +89,14 @@ Graph graph_from_dataset(const Dataset *dataset) {
     if (!graph.borrowed)
         edges_free(&plain);
     graph.borrowed = false;
+    return graph;
+}
+
+Graph graph_from_dataset(const Dataset *dataset) {
+    Graph graph = from_any_edges(dataset);
+    graph.types = dataset->node_types;
+    graph.type_nodes = dataset->schema.type_nodes;
+    graph.type_count = dataset->schema.node_types;
     return graph;
 }
 

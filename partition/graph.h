@@ -15,6 +15,10 @@ typedef struct {
     int32_t *sizes;   /* [nodes] the plain nodes that a node stands for */
     int64_t *volumes; /* [nodes] the sum of their degrees */
     bool borrowed;    /* offsets and neighbors belong to someone else */
+    /* A plain graph borrows these from a dataset with typed nodes. */
+    const uint16_t *types;     /* [nodes], or NULL */
+    const int64_t *type_nodes; /* [type_count] */
+    int32_t type_count;
 } Graph;
 
 static inline float graph_weight(const Graph *graph, int64_t edge) {

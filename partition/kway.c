@@ -19,6 +19,7 @@
 #include "base/progress.h"
 #include "base/random.h"
 #include "base/timer.h"
+#include "partition/balance.h"
 
 /* METIS doubles some counts and totals in its own index type, without a check. */
 static const int64_t MAX_ENTRIES = IDX_MAX / 2;
@@ -27,6 +28,8 @@ static const int64_t MAX_TOTAL_WEIGHT = 1 << 29;
 static const int64_t BYTES_PER_ENTRY = 80, BYTES_PER_NODE = 160;
 
 enum { PROGRESS_MILLISECONDS = 100 };
+/* Each constraint makes METIS slower and its cut worse. balance_repair sees to further types. */
+enum { MAX_STATED_TYPES = 6 };
 
 typedef struct {
     idx_t nodes, constraints, parts, seed, slack;
@@ -81,15 +84,20 @@ static Problem state_problem(const Graph *graph, const int64_t *loads, int32_t p
     bool loaded = false;
     for (int64_t node = 0; node < nodes; node++)
         loaded = loaded || loads[node] > 0;
+    int32_t types[MAX_STATED_TYPES], stated = 0;
+    for (int32_t type = 0; type < graph->type_count && stated < MAX_STATED_TYPES; type++)
+        if (balance_covers_type(graph, type, parts) && graph->type_nodes[type] < nodes)
+            types[stated++] = type;
+    int constraints = 1 + loaded + stated;
     Problem problem = {.nodes = graph->nodes,
-                       .constraints = loaded ? 2 : 1,
+                       .constraints = constraints,
                        .parts = parts,
                        /* Mixed, as the C library's generator takes 0 and 1 for the same seed. */
                        .seed = (idx_t)(random_at((uint64_t)seed, 0) >> 33),
                        .slack = slack,
                        .offsets = NEW_ARRAY(idx_t, nodes + 1),
                        .neighbors = NEW_ARRAY(idx_t, entries),
-                       .weights = NEW_ARRAY(idx_t, 2 * nodes),
+                       .weights = NEW_ARRAY(idx_t, nodes * constraints),
                        .edge_weights = graph->weights ? scale_edge_weights(graph) : NULL};
     for (int64_t node = 0; node <= nodes; node++)
         problem.offsets[node] = (idx_t)graph->offsets[node];
@@ -100,6 +108,11 @@ static Problem state_problem(const Graph *graph, const int64_t *loads, int32_t p
     for (Node node = 0; node < nodes; node++)
         sizes[node] = graph_size(graph, node);
     state_constraint(&problem, 0, sizes);
+    for (int i = 0; i < stated; i++) {
+        for (Node node = 0; node < nodes; node++)
+            sizes[node] = graph->types[node] == types[i];
+        state_constraint(&problem, 1 + loaded + i, sizes);
+    }
     free(sizes);
     if (loaded)
         state_constraint(&problem, 1, loads);

@@ -176,7 +176,7 @@ def test_ogb_binary(halograph, tmp_path):
     assert "left out the arrays node_year" in data.stderr
     assert run_import(halograph, tmp_path, "papers/raw").fingerprint == data.fingerprint
     (tmp_path / "papers/raw/data.npz").rename(tmp_path / "papers/raw/edge_index_dict.npz")
-    assert "no typed graphs" in refusal(halograph, tmp_path, "papers")
+    assert "num_nodes_dict.npz is missing" in refusal(halograph, tmp_path, "papers")
 
 
 @pytest.mark.parametrize(

@@ -114,7 +114,7 @@ FAULTS = [
     ({"split/time/test": [NODES]}, "the node 30 is out of range"),
     ({"split/time/test": np.arange(NODES)}, "splits must not overlap"),
     ({**PROTEINS, "raw/edge-feat": EDGE_FEATURES[1:]}, "edge-feat.csv.gz ends after"),
-    ({"raw/triplet-type-list": "a,writes,b\n"}, "several types of nodes"),
+    ({"raw/triplet-type-list": "a,writes,b\n"}, "lacks OGB's file num-node-dict.csv.gz"),
 ]
 
 

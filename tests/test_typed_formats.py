@@ -134,3 +134,25 @@ def test_an_npz_is_taken_as_it_is(halograph, tmp_path):
     assert triples(*data["edge_index"], data["edge_type"]) == both
     weights = [given.count(e) or given.count((e[1], e[0], e[2])) for e in both]
     assert data["edge_weight"].tolist() == weights
+
+
+@pytest.mark.parametrize("method", ["metis", "shrink"])
+def test_parts_balance_each_node_type(halograph, tmp_path, method):
+    """Each type is a community of its own, so the smallest cut would keep it whole."""
+    rng = np.random.default_rng(1)
+    sizes = np.array([1500, 1000, 490, 10])
+    node_type, starts = np.repeat(np.arange(4), sizes), np.cumsum(sizes) - sizes
+    targets = rng.integers(0, 3000, 15000)
+    sources = starts[node_type[targets]] + rng.integers(0, sizes[node_type[targets]])
+    parallel = node_type[targets] == 2
+    arrays = {
+        "edge_index": np.hstack([[sources, targets], [sources[parallel], targets[parallel]]]),
+        "edge_type": np.repeat([0, 1], [len(targets), parallel.sum()]),
+        "node_type": node_type,
+        "split": np.ones(3000, np.uint8),
+    }
+    data = write_by_hand(tmp_path / "data.h5", arrays)
+    halograph("partition", data, "--parts", 6, "--method", method, "-o", tmp_path / "parts")
+    parts = read_parts(tmp_path / "parts")
+    counts = np.array([[len(p["sources"]), *np.bincount(p["node_type"], minlength=4)[:3]] for p in parts])
+    assert np.abs(counts / counts.mean(axis=0) - 1).max() <= 0.1 + 1e-9

@@ -13,32 +13,40 @@ static const char *const UNLISTED_RULES[] = {"unlabelled", "negative", NULL};
 static const char *const DECIMAL_MARKS[] = {"auto", "point", "comma", NULL};
 
 static const Option OPTIONS[] = {
-    {"edges", OPTION_TEXT, FIELD(edges), "FILE",
+    {"edges", OPTION_TEXT, FIELD(edges), "FILE", .repeats = FIELD(all_edges),
      .help = "a source and a target per row, or an adjacency matrix. Like the next three: text or "
-             "JSON, also gzipped; .npy; scipy's sparse .npz; or Matrix Market"},
-    {"features", OPTION_TEXT, FIELD(features), "FILE",
+             "JSON, also gzipped; .npy; scipy's sparse .npz; or Matrix Market. For a typed graph, "
+             "give SRC:REL:DST=FILE once for each relation, and TYPE=FILE to --features, --labels "
+             "and --nodes"},
+    {"features", OPTION_TEXT, FIELD(features), "FILE", .repeats = FIELD(all_features),
      .help = "numbers or a list of them, a row per node"},
-    {"labels", OPTION_TEXT, FIELD(labels), "FILE",
+    {"labels", OPTION_TEXT, FIELD(labels), "FILE", .repeats = FIELD(all_labels),
      .help = "a column of classes or of lists, several of 0/1, or repeated rows of node and label"},
     {"split", OPTION_TEXT, FIELD(split), "FILE",
      .help = "a table of node and split: train, val or test"},
-    {"nodes", OPTION_TEXT, FIELD(nodes), "FILE",
+    {"nodes", OPTION_TEXT, FIELD(nodes), "FILE", .repeats = FIELD(all_nodes),
      .help = "the ids of all nodes, in order (default: those of the features, else all that are "
              "met)"},
     {"train", OPTION_TEXT, FIELD(train), "FILE", .help = "the ids of the train nodes, or a mask"},
     {"val", OPTION_TEXT, FIELD(val), "FILE", .help = "the same for validation"},
     {"test", OPTION_TEXT, FIELD(test), "FILE", .help = "the same for the test"},
-    {"undirected", OPTION_FLAG, FIELD(undirected), .help = "add each missing reverse edge"},
+    {"undirected", OPTION_FLAG, FIELD(undirected),
+     .help =
+         "add each missing reverse edge; in a typed graph, to each relation within one node type"},
     {"directed", OPTION_FLAG, FIELD(directed),
      .help = "keep the edges as they are (default, unless the format stores each edge once)"},
     {"header", OPTION_TEXT, FIELD(header), "ROLE,..",
      .help =
          "the tables whose first row is a header though it looks like data, such as edges,labels"},
+    {"no-reverse-relations", OPTION_FLAG, FIELD(no_reverse_relations),
+     .help = "do not add a relation rev_NAME for each relation of a typed graph"},
     {"edge-columns", OPTION_TEXT, FIELD(edge_columns), "A,B",
      .help = "the columns of source and target, by name or by number from 1 (default: the usual "
              "names, else the first two)"},
     {"weight-column", OPTION_TEXT, FIELD(weight_column), "C",
      .help = "the column of edge weights (default: an unweighted graph)"},
+    {"type-column", OPTION_TEXT, FIELD(type_column), "C",
+     .help = "the column of each edge's relation (default: untyped edges)"},
     {"id-column", OPTION_TEXT, FIELD(id_column), "C|none",
      .help = "the column of ids in the tables of nodes (default: one headed id, node or node_id; "
              "without one, row i is node i)"},
@@ -102,7 +110,9 @@ const Command IMPORT_COMMAND = {
     .name = "import",
     .summary = "Turn a published graph, or your own tables and arrays, into a dataset",
     .usage = "halograph import SOURCE -o DATA.h5\n"
-             "halograph import --edges F [--features F] [--labels F] [--split F] -o DATA.h5",
+             "halograph import --edges F [--features F] [--labels F] [--split F] -o DATA.h5\n"
+             "halograph import --edges SRC:REL:DST=F ... [--features TYPE=F ...] [--labels TYPE=F] "
+             "-o DATA.h5",
     .example = "halograph import graph.npz -o graph.h5\n"
                "halograph import --edges edges.csv --features x.csv --labels y.csv --undirected "
                "-o graph.h5",

@@ -7,22 +7,27 @@
 
 InputFiles input_files(const Input *input) {
     const ImportOptions *tables = input->import->values;
-    return (InputFiles){{input->path, tables->edges, tables->nodes, tables->features,
-                         tables->labels, tables->split, tables->train, tables->val, tables->test}};
+    InputFiles files = {5, {input->path, tables->split, tables->train, tables->val, tables->test}};
+    const TextValues *lists[] = {&tables->all_edges, &tables->all_nodes, &tables->all_features,
+                                 &tables->all_labels};
+    for (int list = 0; list < COUNT_OF(lists); list++)
+        for (int i = 0; i < lists[list]->count; i++)
+            files.paths[files.count++] = import_file_of(tables, lists[list]->of[i]);
+    return files;
 }
 
 Status input_claim_output(const Input *input, const char *other_input, const OutputOptions *options,
                           bool is_folder, bool (*is_ours)(const char *path), Output **output) {
     InputFiles files = input_files(input);
-    const char *inputs[INPUT_FILE_COUNT + 1] = {other_input};
-    for (int i = 0; i < INPUT_FILE_COUNT; i++)
+    const char *inputs[MAX_INPUT_FILES + 1] = {other_input};
+    for (int i = 0; i < files.count; i++)
         inputs[i + 1] = files.paths[i];
     OutputRequest request = {.path = options->path,
                              .is_folder = is_folder,
                              .force = options->force,
                              .is_ours = is_ours,
                              .inputs = inputs,
-                             .input_count = COUNT_OF(inputs)};
+                             .input_count = files.count + 1};
     return output_claim(&request, output);
 }
 

@@ -16,10 +16,11 @@ typedef struct {
     const OptionValues *import; /* IMPORT_OPTIONS as parsed */
 } Input;
 
-enum { INPUT_FILE_COUNT = 9 };
+enum { MAX_INPUT_FILES = 5 + 4 * MAX_TEXT_VALUES };
 
 typedef struct {
-    const char *paths[INPUT_FILE_COUNT]; /* the operand, then the tables; NULL where not given */
+    int count;
+    const char *paths[MAX_INPUT_FILES]; /* the operand, then the tables; NULL where not given */
 } InputFiles;
 
 InputFiles input_files(const Input *input);

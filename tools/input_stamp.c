@@ -60,7 +60,7 @@ Fingerprint input_stamp(const Input *input) {
 
     InputFiles files = input_files(input);
     bool sure = true;
-    for (int i = 0; i < INPUT_FILE_COUNT && sure; i++)
+    for (int i = 0; i < files.count && sure; i++)
         sure = files.paths[i] == NULL || add_path(hash, files.paths[i], 0);
     /* Some sources are named by one of their files, and then it is not known which the rest are. */
     if (sure && path != NULL && !path_is_folder(path))

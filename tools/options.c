@@ -24,6 +24,10 @@ static void *field_of(const OptionValues *set, const Option *option) {
     return (char *)set->values + option->offset;
 }
 
+static TextValues *repeats_of(const OptionValues *set, const Option *option) {
+    return (void *)((char *)set->values + option->repeats);
+}
+
 static int index_of(const OptionValues *set, const char *name) {
     int index = 0;
     while (index < set->group->count && strcmp(set->group->options[index].name, name) != 0)
@@ -173,7 +177,14 @@ static Status parse_value(const Option *option, const char *text, void *field) {
 }
 
 static Status set_value(const OptionValues *set, const Option *option, const char *text) {
-    return parse_value(option, text, field_of(set, option));
+    if (!option->repeats)
+        return parse_value(option, text, field_of(set, option));
+    TextValues *values = repeats_of(set, option);
+    if (values->count == MAX_TEXT_VALUES)
+        return FAIL_INPUT("--%s is given more than %d times; join some of the files", option->name,
+                          MAX_TEXT_VALUES);
+    values->of[values->count++] = text;
+    return parse_value(option, values->of[0], field_of(set, option));
 }
 
 static Status refuse_no_value(const Option *option, const char *spelled) {
@@ -229,7 +240,7 @@ static Status read_option(Parser *parser, const char *spelled, const char *attac
     if (!set)
         return refuse_unknown(parser, spelled);
     const Option *option = &set->group->options[index];
-    if (set->given[index])
+    if (set->given[index] && !option->repeats)
         return FAIL_INPUT("--%s is given twice; keep one", option->name);
     set->given[index] = true;
 
@@ -273,16 +284,18 @@ static Status read_file_option(const Parser *parser, const ConfigFile *file, con
         return FAIL_INPUT("--%s cannot be used inside an options file; copy that file's lines here",
                           option->name);
     int *line = &lines[(set - parser->sets) * MAX_GROUP_OPTIONS + index];
-    if (*line)
+    bool is_overridden = set->given[index] && !*line;
+    if (*line && !option->repeats)
         return FAIL_INPUT("--%s is given on line %d already; keep one", option->name, *line);
-    *line = file->line;
+    if (!is_overridden || !option->repeats)
+        *line = file->line;
 
     const char *value = !file->value && option->kind == OPTION_FLAG ? "true" : file->value;
     if (!value || (value[0] == '\0' && option->kind != OPTION_FLAG))
         return refuse_no_value(option, spelled);
     /* A value that the command line overrides is checked all the same. */
     max_align_t overridden;
-    TRY(parse_value(option, value, set->given[index] ? &overridden : field_of(set, option)));
+    TRY(is_overridden ? parse_value(option, value, &overridden) : set_value(set, option, value));
     set->given[index] = true;
     return STATUS_OK;
 }
@@ -326,6 +339,8 @@ static void set_defaults(OptionValues *set) {
     memset(set->given, 0, sizeof set->given);
     for (int i = 0; i < set->group->count; i++) {
         const Option *option = &set->group->options[i];
+        if (option->repeats)
+            repeats_of(set, option)->count = 0;
         if (option->fallback)
             REQUIRE(set_value(set, option, option->fallback) == STATUS_OK);
     }
@@ -399,6 +414,19 @@ static void choices_to_json(const Option *option, unsigned bits, const char *key
     json_end_array(json);
 }
 
+static void text_to_json(const OptionValues *set, const Option *option, const char *key,
+                         Json *json) {
+    const TextValues *values = option->repeats ? repeats_of(set, option) : NULL;
+    if (!values || values->count < 2) {
+        json_string(json, key, *(const char *const *)field_of(set, option));
+        return;
+    }
+    json_begin_array(json, key);
+    for (int i = 0; i < values->count; i++)
+        json_string(json, NULL, values->of[i]);
+    json_end_array(json);
+}
+
 void options_to_json(const OptionValues *set, Json *json) {
     for (int i = 0; i < set->group->count; i++) {
         const Option *option = &set->group->options[i];
@@ -424,7 +452,7 @@ void options_to_json(const OptionValues *set, Json *json) {
             break;
         case OPTION_TEXT:
         case OPTION_CONFIG:
-            json_string(json, key, *(const char *const *)field);
+            text_to_json(set, option, key, json);
             break;
         }
         free(key);

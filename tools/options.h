@@ -30,6 +30,9 @@ typedef struct {
     bool open_low, open_high;
     const char *const *choices; /* ends with NULL */
     char letter;                /* short form, or 0 */
+    /* Lets an OPTION_TEXT be repeated: the offset, never 0, of a TextValues that gets all its
+     * values. Its own field gets the first. */
+    size_t repeats;
 } Option;
 
 enum { MAX_GROUP_OPTIONS = 64 };
@@ -48,11 +51,11 @@ typedef struct {
     char *file_text; /* of the options file, in the set that has the OPTION_CONFIG */
 } OptionValues;
 
-/* Sets the defaults, then reads `--name value` and `--name=value`. Refuses an unknown or repeated
- * option and a bad value. *operand is the one word that is no option, or NULL; pass NULL where the
- * command takes none. argv[0] is the command's name.
- * Then reads the file that an OPTION_CONFIG names (tools/config_file.h). Its options count as
- * given, and yield to the command line. */
+/* Sets the defaults, then reads `--name value` and `--name=value`. Refuses an unknown option, a
+ * repeated one that is not meant to be, and a bad value. *operand is the one word that is no
+ * option, or NULL; pass NULL where the command takes none. argv[0] is the command's name. Then
+ * reads the file that an OPTION_CONFIG names (tools/config_file.h). Its options count as given, and
+ * yield to the command line. */
 MUST_CHECK Status options_parse(int argc, char **argv, OptionValues *sets, int set_count,
                                 const char **operand);
 /* Ends the life of text values from an options file. Call it also after a failed parse. */

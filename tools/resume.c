@@ -120,7 +120,7 @@ static bool trusts_stages(const Inquiry *inquiry) {
     InputFiles files = input_files(input);
     bool is_gone = resume_names_same_files(input, tree_member(inquiry->marker, "options")) &&
                    folder_holds(inquiry->folder->path, INPUT_PARTS_NAME);
-    for (int i = 0; i < INPUT_FILE_COUNT; i++)
+    for (int i = 0; i < files.count; i++)
         is_gone &= files.paths[i] == NULL || !path_exists(files.paths[i]);
     if (is_gone)
         log_notice("the input is gone, so %s goes on with its own copy", inquiry->folder->path);

@@ -125,10 +125,15 @@ static bool is_same_name(yajl_val earlier, const char *name) {
 }
 
 bool resume_names_same_files(const Input *input, yajl_val earlier) {
-    _Static_assert(COUNT_OF(TABLES) == INPUT_FILE_COUNT, "the operand, and then each table");
-    InputFiles files = input_files(input);
-    bool same = is_same_name(tree_member(earlier, "input"), files.paths[0]);
-    for (int i = 1; i < INPUT_FILE_COUNT; i++)
-        same &= is_same_name(tree_member(earlier, TABLES[i - 1]), files.paths[i]);
+    yajl_val now = record_of(input->import);
+    bool same = is_same_name(tree_member(earlier, "input"), input->path);
+    for (const char *const *key = TABLES; *key != NULL; key++) {
+        char *before = typed_value(tree_member(earlier, *key));
+        char *after = typed_value(tree_member(now, *key));
+        same &= strcmp(before, after) == 0;
+        free(before);
+        free(after);
+    }
+    yajl_tree_free(now);
     return same;
 }

@@ -27,7 +27,7 @@ static Status run_synth(int argc, char **argv) {
                            {.group = &OUTPUT_OPTIONS, .values = &destination}};
     TRY(options_parse(argc, argv, sets, COUNT_OF(sets), NULL));
     if (!options_given(&sets[0], "like"))
-        return FAIL_INPUT("synth needs --like with arxiv, reddit, products or yelp");
+        return FAIL_INPUT("synth needs --like with arxiv, reddit, products, yelp or mag");
     TRY(output_options_check(&destination));
 
     OutputRequest request = {

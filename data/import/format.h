@@ -15,6 +15,7 @@ typedef struct {
     int64_t known_nodes; /* tells tables_read that the nodes are 0..known_nodes-1, unless it is 0 */
     int64_t merged_edges;
     bool stores_edges_once; /* the format means both directions, so they are mirrored by default */
+    bool *crosses;          /* [edge_types] a relation joins two node types; NULL without those */
 } Import;
 
 typedef struct {
@@ -26,7 +27,7 @@ typedef struct {
 extern const ImportFormat GNN_BENCHMARK_FORMAT, OGB_BINARY_FORMAT, REDDIT_FORMAT;
 extern const ImportFormat NPZ_GRAPH_FORMAT, PLANETOID_FORMAT;
 extern const ImportFormat GRAPHSAINT_FORMAT, GRAPHSAGE_FORMAT, DGL_PPI_FORMAT;
-extern const ImportFormat OGB_CSV_FORMAT, LINQS_FORMAT;
+extern const ImportFormat OGB_CSV_FORMAT, LINQS_FORMAT, RDF_FORMAT, OGB_TYPED_FORMAT;
 
 /* Reads the tables that the options name. */
 MUST_CHECK Status tables_read(Import *import);

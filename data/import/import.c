@@ -10,14 +10,16 @@
 #include "data/dataset_relations.h"
 #include "data/import/format.h"
 #include "data/import/sniff.h"
+#include "data/import/typed_tables.h"
 
 static const ImportFormat *const FORMATS[] = {
-    &GRAPHSAINT_FORMAT, &GRAPHSAGE_FORMAT,     &DGL_PPI_FORMAT,   &REDDIT_FORMAT,
-    &OGB_BINARY_FORMAT, &GNN_BENCHMARK_FORMAT, &NPZ_GRAPH_FORMAT, &PLANETOID_FORMAT,
-    &OGB_CSV_FORMAT,    &LINQS_FORMAT};
+    &GRAPHSAINT_FORMAT, &GRAPHSAGE_FORMAT,  &DGL_PPI_FORMAT,       &REDDIT_FORMAT,
+    &OGB_TYPED_FORMAT,  &OGB_BINARY_FORMAT, &GNN_BENCHMARK_FORMAT, &NPZ_GRAPH_FORMAT,
+    &PLANETOID_FORMAT,  &OGB_CSV_FORMAT,    &LINQS_FORMAT,         &RDF_FORMAT};
 
 static const char SOURCES[] =
-    "a source is a folder of OGB, Planetoid, GraphSAINT, GraphSAGE, LINQS, or DGL's Reddit or PPI, "
+    "a source is a folder of OGB, Planetoid, GraphSAINT, GraphSAGE, LINQS, N-Triples, or DGL's "
+    "Reddit or PPI, "
     "or an .npz of PyG, gnn-benchmark or heterophilous-graphs, and tables and arrays go after "
     "--edges, --features, --labels and --split";
 
@@ -35,6 +37,7 @@ static const char *first_table_option(const ImportOptions *options) {
                          {"test", options->test},
                          {"edge-columns", options->edge_columns},
                          {"weight-column", options->weight_column},
+                         {"type-column", options->type_column},
                          {"id-column", options->id_column},
                          {"label-column", options->label_column},
                          {"feature-columns", options->feature_columns},
@@ -142,7 +145,8 @@ static Status refuse_source(const char *path) {
 
 static Status read_source(const char *source, Import *import) {
     if (!source)
-        return tables_read(import);
+        return typed_tables_are_given(import->options) ? typed_tables_read(import)
+                                                       : tables_read(import);
     for (int i = 0; i < COUNT_OF(FORMATS); i++)
         if (FORMATS[i]->detect(source))
             return FORMATS[i]->read(source, import);
@@ -171,6 +175,22 @@ static void settle_direction(const Import *import) {
                    : by_default ? "this format stores each edge once, so their reverses were added"
                    : import->options->directed ? "they stay so"
                                                : "they stay so unless you give --undirected");
+}
+
+/* Relations without names, those of an .npz, are taken as they are. */
+static Status settle_relations(const Import *import) {
+    const ImportOptions *options = import->options;
+    const Schema *schema = &import->dataset->schema;
+    int32_t given = schema->edge_types;
+    bool reverse =
+        schema->edge_type_names.count > 0 && !options->no_reverse_relations && !options->directed;
+    ReverseRule rule = {options->undirected, reverse, import->crosses};
+    TRY(relations_add_reverses(import->dataset, rule, import->source ? import->source : "--edges"));
+    if (schema->edge_types > given)
+        log_notice("added a reverse relation for %s of the %s relations; --no-reverse-relations "
+                   "leaves them out",
+                   text_count(schema->edge_types - given).text, text_count(given).text);
+    return STATUS_OK;
 }
 
 /* Labels of which none is known are no labels. */
@@ -229,7 +249,8 @@ static Status import_into(const char *source, Import *import) {
     TRY(split_parse_request(options, import->split));
     TRY(read_source(source, import));
     drop_unknown_labels(dataset);
-    if (options->missing != MISSING_ERROR && dataset->schema.features == 0)
+    if (options->missing != MISSING_ERROR &&
+        schema_feature_values(&dataset->schema, dataset->nodes) == 0)
         return FAIL_INPUT("--missing is for features, but there are none; leave it out");
     TRY(split_settle(import->split, source ? source : split_origin(options), dataset));
     if (dataset->schema.labels == LABELS_SINGLE)
@@ -241,7 +262,10 @@ static Status import_into(const char *source, Import *import) {
         log_notice("merged %s repeated edges%s", text_count(import->merged_edges).text,
                    dataset->weights ? ", adding their weights" : "");
     if (dataset->edge_types)
-        return relations_add_reverses(dataset, (ReverseRule){options->undirected, false}, source);
+        return settle_relations(import);
+    if (options->no_reverse_relations)
+        return FAIL_INPUT("--no-reverse-relations is for typed graphs, but these edges have no "
+                          "types; leave it out");
     settle_direction(import);
     return STATUS_OK;
 }
@@ -256,6 +280,7 @@ Status import_dataset(const char *source, const ImportOptions *options, const ch
                      .dataset = dataset,
                      .scratch_folder = scratch_folder};
     Status status = import_into(source, &import);
+    free(import.crosses);
     if (status != STATUS_OK)
         dataset_free(dataset);
     return status;

@@ -15,7 +15,7 @@ typedef enum { DECIMAL_AUTO, DECIMAL_POINT, DECIMAL_COMMA } DecimalMark;
 typedef struct {
     /* Tables, in the place of a source, and how to read them. */
     const char *edges, *nodes, *features, *labels, *split, *train, *val, *test;
-    const char *edge_columns, *weight_column, *id_column, *label_column;
+    const char *edge_columns, *weight_column, *type_column, *id_column, *label_column;
     const char *feature_columns, *drop_columns, *split_column, *split_at;
     const char *encoding, *first_id, *header;
     int missing;       /* MissingRule */
@@ -26,7 +26,10 @@ typedef struct {
 
     bool lack_headers; /* as the tables of a published format are known to */
 
-    bool undirected, directed;
+    /* A typed graph repeats these four, as SRC:REL:DST=FILE or TYPE=FILE. Above is the first. */
+    TextValues all_edges, all_nodes, all_features, all_labels;
+
+    bool undirected, directed, no_reverse_relations;
     const char *split_fractions, *split_seed, *split_index;
     bool for_prediction; /* which needs no train nodes, and so draws and checks no split */
     bool for_training;   /* which itself tells of nodes in the split that have no label */
@@ -39,5 +42,7 @@ MUST_CHECK Status import_dataset(const char *source, const ImportOptions *option
                                  const char *scratch_folder, Dataset *dataset);
 /* Whether this file is a whole source, and not one of a source's files. */
 bool import_is_one_file(const char *source);
+/* The file that a value of --edges, --nodes, --features or --labels names. */
+const char *import_file_of(const ImportOptions *options, const char *value);
 
 #endif

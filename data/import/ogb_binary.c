@@ -8,7 +8,6 @@
 #include "data/import/ogb_split.h"
 
 static const char DATA[] = "raw/data.npz", LABELS[] = "raw/node-label.npz";
-static const char TYPED_EDGES[] = "raw/edge_index_dict.npz";
 
 typedef enum { EDGE_INDEX, NODE_COUNTS, EDGE_COUNTS, FEATURES, KEY_COUNT } Key;
 
@@ -24,7 +23,7 @@ static bool folder_has(const char *folder, const char *name) {
 
 /* The folder above raw/, for that folder or for raw/ itself; else NULL. The caller frees it. */
 static char *find_folder(const char *path) {
-    if (folder_has(path, DATA) || folder_has(path, TYPED_EDGES) || folder_has(path, LABELS))
+    if (folder_has(path, DATA) || folder_has(path, LABELS))
         return text_copy(path);
     if (folder_has(path, "node-label.npz") && folder_has(path, "../raw/node-label.npz"))
         return path_join(path, "..");
@@ -98,10 +97,6 @@ static Status read_graph(const char *folder, Npz *npz, MatrixEdges *edges, Impor
 }
 
 static Status read_folder(const char *folder, const char *data_path, Import *import) {
-    if (folder_has(folder, TYPED_EDGES))
-        return FAIL_INPUT("%s is an OGB dataset with several types of nodes or edges, but this "
-                          "version reads no typed graphs",
-                          folder);
     if (!path_exists(data_path))
         return FAIL_INPUT("%s is missing; unpack all of the download", data_path);
     Npz *npz = NULL;

@@ -22,10 +22,6 @@ static const SourceLayout LAYOUT = {
               [EDGE_FEATURES] = {"/edge-feat.csv", .optional = true},
               [LABELS] = {"/node-label.csv", .optional = true}}};
 
-static const SourceLayout TYPED_LAYOUT = {.name = "OGB",
-                                          .files = {{"/triplet-type-list.csv", .telling = true},
-                                                    {"/num-node-dict.csv", .telling = true}}};
-
 /* Whether an edge means both directions is not in the folder, but in OGB's Python package. */
 typedef struct {
     const char *name;
@@ -140,14 +136,10 @@ static bool is_ogb_csv(const char *path) {
     char *edges = path_join(path, "raw/edge.csv.gz");
     bool found = path_exists(edges);
     free(edges);
-    return found || source_detect(path, &LAYOUT) || source_detect(path, &TYPED_LAYOUT);
+    return found || source_detect(path, &LAYOUT);
 }
 
 static Status read_ogb_csv(const char *path, Import *import) {
-    if (source_detect(path, &TYPED_LAYOUT))
-        return FAIL_INPUT("%s is an OGB graph with several types of nodes, which this version does "
-                          "not read; to take one relation alone, give its edge.csv.gz to --edges",
-                          path);
     if (!source_detect(path, &LAYOUT))
         return FAIL_INPUT("%s lacks OGB's files raw/num-node-list.csv.gz and "
                           "raw/num-edge-list.csv.gz; unpack the download again",

@@ -124,13 +124,17 @@ static Status read_stored(const char *folder, Import *import) {
 }
 
 /* The folders that hold a split of nodes. Those of link prediction, with train.pt, do not. */
-static Status list_splits(const char *root, StringList *folders) {
+static Status list_splits(const char *root, const char *type, StringList *folders) {
     StringList names = {0};
     TRY(folder_list(root, &names));
     for (int64_t i = 0; i < names.count; i++) {
         char *folder = path_join(root, strings_at(&names, i));
-        if (has_lists(folder) || has_torch_file(folder))
+        char *of_type = type ? path_join(folder, type) : NULL;
+        if (of_type && has_lists(of_type))
+            strings_append(folders, of_type, strlen(of_type));
+        else if ((!type && has_lists(folder)) || has_torch_file(folder))
             strings_append(folders, folder, strlen(folder));
+        free(of_type);
         free(folder);
     }
     strings_free(&names);
@@ -138,10 +142,14 @@ static Status list_splits(const char *root, StringList *folders) {
 }
 
 Status ogb_read_split(const char *folder, Import *import) {
+    return ogb_read_type_split(folder, NULL, import);
+}
+
+Status ogb_read_type_split(const char *folder, const char *type, Import *import) {
     char *root = path_join(folder, "split");
     StringList folders = {0};
     int64_t chosen = 0;
-    Status status = path_is_folder(root) ? list_splits(root, &folders) : STATUS_OK;
+    Status status = path_is_folder(root) ? list_splits(root, type, &folders) : STATUS_OK;
     if (status == STATUS_OK)
         status = split_choose_stored(import->split, root, folders.count, &chosen);
     if (status == STATUS_OK && folders.count > 1 && !import->split->fractions_given)

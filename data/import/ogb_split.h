@@ -8,6 +8,8 @@
  * FOLDER/split/NAME/{train,valid,test}.csv.gz, and leaves it NULL where the folder has no split of
  * nodes. */
 MUST_CHECK Status ogb_read_split(const char *folder, Import *import);
+/* The same for the nodes of one type, from FOLDER/split/NAME/TYPE/. */
+MUST_CHECK Status ogb_read_type_split(const char *folder, const char *type, Import *import);
 
 /* FOLDER/NAME.csv.gz, else the same unpacked, else NULL. The caller frees the result. */
 char *ogb_find_table(const char *folder, const char *name);

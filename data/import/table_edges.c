@@ -1,7 +1,8 @@
-/* The table of edges: a source and a target per row, and a weight if one is asked for. */
+/* The table of edges: a source and a target per row, and a weight and a type if asked for. */
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/log.h"
 #include "base/memory.h"
@@ -18,7 +19,7 @@ enum { MAX_KEYED_COLUMNS = 16, SURELY_COUNTED_ROWS = 20 };
 
 typedef struct {
     Table *table;
-    int32_t source, target, weight;
+    int32_t source, target, weight, type;
     int32_t indices; /* the first columns, which pandas added */
     bool chosen;     /* by the option or by the usual names, not by position */
     bool has_lists;  /* of all the targets of a source */
@@ -38,6 +39,18 @@ static Status choose_columns(Layout *layout, const char *choice) {
     return columns_choose(table, "edge-columns", comma + 1, &layout->target);
 }
 
+/* Triples often have the relation in the middle, so the ends are the first two other columns. */
+static Status choose_type_column(Layout *layout, const char *choice, bool ends_are_named) {
+    Table *table = layout->table;
+    TRY(columns_choose(table, "type-column", choice, &layout->type));
+    table->has_header |= columns_has_name(table, choice);
+    if (!ends_are_named && layout->target + 1 < table->columns && layout->type >= layout->source) {
+        layout->target += layout->type <= layout->target;
+        layout->source += layout->type == layout->source;
+    }
+    return STATUS_OK;
+}
+
 static Status find_columns(Layout *layout, const ImportOptions *options) {
     Table *table = layout->table;
     int32_t source = columns_find(table, SOURCE_NAMES);
@@ -49,11 +62,19 @@ static Status find_columns(Layout *layout, const ImportOptions *options) {
     columns_find_numbered_header(table);
     layout->source = named ? source : layout->indices;
     layout->target = named ? target : layout->indices + 1;
+    if (options->type_column)
+        TRY(choose_type_column(layout, options->type_column, named));
     layout->chosen = named || options->edge_columns;
     if (options->edge_columns)
         TRY(choose_columns(layout, options->edge_columns));
     if (options->weight_column)
         TRY(columns_choose(table, "weight-column", options->weight_column, &layout->weight));
+    if (layout->type != NO_COLUMN &&
+        (layout->type == layout->source || layout->type == layout->target ||
+         layout->type == layout->weight))
+        return FAIL_INPUT("%s: the relation needs a column of its own; check --type-column and "
+                          "--edge-columns",
+                          table->path);
     if (layout->source == layout->target || layout->weight == layout->source ||
         layout->weight == layout->target)
         return FAIL_INPUT("%s: source, target and weight each need a column of their own; check "
@@ -79,14 +100,25 @@ static Status check_word_over_numbers(const Layout *layout) {
                       table->path, table->first_line, layout->source + 1, layout->target + 1);
 }
 
-static Status settle_header(const Layout *layout, const Tables *tables) {
+/* As author or author_id, above nodes of the type author. */
+static bool is_named_for(const char *cell, const char *type) {
+    return type && strncasecmp(cell, type, strlen(type)) == 0 &&
+           cell_is_one_of(cell + strlen(type), (const char *const[]){"", "id", "_id", " id", NULL});
+}
+
+static Status settle_header(const Layout *layout, const RelationTable *relation) {
     Table *table = layout->table;
-    const NodeSet *nodes = &tables->nodes;
+    const NodeSet *nodes =
+        relation->sources->mode != NODES_OPEN ? relation->sources : relation->targets;
     const char *source = strings_at(&table->first_row, layout->source);
     const char *target = strings_at(&table->first_row, layout->target);
-    if (table->has_header || table->kind != TABLE_TEXT || nodes_have(nodes, source) ||
-        nodes_have(nodes, target) || cell_kind(source) != CELL_TEXT ||
+    if (table->has_header || table->kind != TABLE_TEXT || nodes_have(relation->sources, source) ||
+        nodes_have(relation->targets, target) || cell_kind(source) != CELL_TEXT ||
         cell_kind(target) != CELL_TEXT)
+        return STATUS_OK;
+    table->has_header =
+        is_named_for(source, relation->source_type) && is_named_for(target, relation->target_type);
+    if (table->has_header)
         return STATUS_OK;
     if (nodes->mode != NODES_OPEN) {
         table->has_header = true;
@@ -102,7 +134,7 @@ static Status settle_header(const Layout *layout, const Tables *tables) {
     table->has_header = !recurs && columns_have_text_over_numbers(table);
     if (recurs || table->has_header)
         return STATUS_OK;
-    if (!tables->options->edge_columns)
+    if (!relation->options->edge_columns)
         return FAIL_INPUT("%s: line %" PRId64 " could be a header or an edge; give --edge-columns "
                           "'%s,%s' if it is a header, or --edge-columns 1,2 if not",
                           table->path, table->first_line, table_excerpt(source).text,
@@ -146,7 +178,7 @@ static Status check_not_keyed_by_column(Table *table) {
 static Status check_not_edge_numbers(const Layout *layout) {
     const Table *table = layout->table;
     int32_t first = layout->source;
-    if (first + 2 >= table->columns || first + 2 == layout->weight ||
+    if (first + 2 >= table->columns || first + 2 == layout->weight || layout->type != NO_COLUMN ||
         columns_count(table, first + 2, CELL_FRACTION) > 0 || !columns_counts_rows(table, first))
         return STATUS_OK;
     bool is_named_so = table->has_header && columns_sounds_like_ids(columns_name(table, first)) &&
@@ -188,7 +220,7 @@ static Status check_default_columns(const Layout *layout) {
 static void notice_unused_columns(const Layout *layout) {
     const Table *table = layout->table;
     int32_t unused = table->columns - 2 - (layout->weight != NO_COLUMN) -
-                     (layout->source > 0 ? layout->indices : 0);
+                     (layout->type != NO_COLUMN) - (layout->source > 0 ? layout->indices : 0);
     if (unused > 0)
         log_notice("%s: edges run from column %" PRId32 " to column %" PRId32 ", and %" PRId32
                    " more %s not read%s",
@@ -201,13 +233,17 @@ static void notice_unused_columns(const Layout *layout) {
 
 typedef struct {
     Layout layout;
-    NodeSet *nodes;
+    NodeSet *nodes, *target_nodes;
+    bool has_node_types;
+    IdTable *relations;
     EdgeList *edges;
     const char *source_name, *target_name; /* NULL where a repeated header is no danger */
 } Reading;
 
 typedef struct {
-    IdBatch ends; /* source and target in turn */
+    IdBatch ends; /* source and target in turn; only the sources, where nodes are typed */
+    IdBatch typed_targets;
+    StringList relations;
     float *weights;
     int64_t weight_capacity;
     CellList targets;
@@ -244,17 +280,42 @@ static Status find_targets(const Layout *layout, const Table *rows, CellList *li
     return STATUS_OK;
 }
 
+/* The relation and the weight of the batch's newest edge. */
+static Status read_extras(const Layout *layout, const Table *rows, int64_t edge, Batch *batch) {
+    if (layout->type != NO_COLUMN) {
+        const char *cell = rows->cells[layout->type];
+        Id id;
+        if (!*cell || strlen(cell) > MAX_ID_BYTES || !cell_id(cell, &id))
+            return FAIL_CELL(rows, layout->type,
+                             "is no relation; give each edge a name or a number");
+        strings_append(&batch->relations, cell, strlen(cell));
+    }
+    if (layout->weight == NO_COLUMN)
+        return STATUS_OK;
+    batch->weights =
+        memory_reserve(batch->weights, &batch->weight_capacity, edge + 1, sizeof(float));
+    return read_weight(rows, layout->weight, &batch->weights[edge]);
+}
+
 static Status convert_rows(const void *state, Table *rows, void *batch_state) {
     const Reading *reading = state;
     const Layout *layout = &reading->layout;
     Batch *batch = batch_state;
     IdBatch *ends = &batch->ends;
     id_batch_clear(ends);
-    ends->keeps_small_ids = true;
-    bool may_be_plain = layout->source == 0 && layout->target == 1 && layout->weight == NO_COLUMN;
+    id_batch_clear(&batch->typed_targets);
+    batch->relations.count = batch->relations.used_bytes = 0;
+    bool apart = reading->has_node_types;
+    IdBatch *target_ends = apart ? &batch->typed_targets : ends;
+    ends->keeps_small_ids = !apart;
+    bool may_be_plain = layout->source == 0 && layout->target == 1 && layout->weight == NO_COLUMN &&
+                        layout->type == NO_COLUMN;
     for (;;) {
-        for (int64_t pair[2]; may_be_plain && table_next_plain_pair(rows, pair);)
-            id_batch_add_numbers(ends, reading->nodes, pair, 2);
+        for (int64_t pair[2]; may_be_plain && table_next_plain_pair(rows, pair);) {
+            id_batch_add_numbers(ends, reading->nodes, pair, apart ? 1 : 2);
+            if (apart)
+                id_batch_add_numbers(target_ends, reading->target_nodes, pair + 1, 1);
+        }
         if (!table_next(rows))
             break;
         const char *source = rows->cells[layout->source];
@@ -264,15 +325,14 @@ static Status convert_rows(const void *state, Table *rows, void *batch_state) {
             if (is_header_again(reading, source, targets.items[i]))
                 return FAIL_CELL(rows, layout->source, "repeats the header; remove this row");
             TRY(id_batch_add(ends, reading->nodes, rows, layout->source, source));
-            TRY(id_batch_add(ends, reading->nodes, rows, layout->target, targets.items[i]));
-            if (layout->weight == NO_COLUMN)
-                continue;
-            batch->weights = memory_reserve(batch->weights, &batch->weight_capacity,
-                                            ends->count / 2, sizeof(float));
-            TRY(read_weight(rows, layout->weight, &batch->weights[ends->count / 2 - 1]));
+            TRY(id_batch_add(target_ends, reading->target_nodes, rows, layout->target,
+                             targets.items[i]));
+            TRY(read_extras(layout, rows, (apart ? ends->count : ends->count / 2) - 1, batch));
         }
     }
     id_batch_find(ends, reading->nodes);
+    if (apart)
+        id_batch_find(target_ends, reading->target_nodes);
     return rows->status;
 }
 
@@ -287,23 +347,38 @@ static Status fail_unknown_node(const Reading *reading, CellList *list) {
         TRY(find_targets(layout, table, list, &targets));
         TRY(nodes_read(reading->nodes, table, layout->source, table->cells[layout->source], &node));
         for (int64_t i = 0; i < targets.count; i++)
-            TRY(nodes_read(reading->nodes, table, layout->target, targets.items[i], &node));
+            TRY(nodes_read(reading->target_nodes, table, layout->target, targets.items[i], &node));
     } while (table_next(table));
     return FAIL_INPUT("%s changed while it was being read; try again", table->path);
 }
 
+static Status commit_relation(const Reading *reading, const char *cell) {
+    Id id;
+    REQUIRE(cell_id(cell, &id));
+    int32_t type = id_table_add(reading->relations, id);
+    if (type >= MAX_TYPES)
+        return FAIL_INPUT("%s has more than %s relations; check --type-column",
+                          reading->layout.table->path, text_count(MAX_TYPES).text);
+    reading->edges->types[reading->edges->count] = (uint16_t)type;
+    return STATUS_OK;
+}
+
 static Status commit_rows(void *state, void *batch_state) {
     const Reading *reading = state;
-    NodeSet *nodes = reading->nodes;
     EdgeList *edges = reading->edges;
     Batch *batch = batch_state;
-    id_batch_commit(&batch->ends, nodes);
-    int64_t count = batch->ends.count / 2;
+    bool apart = reading->has_node_types;
+    id_batch_commit(&batch->ends, reading->nodes);
+    if (apart)
+        id_batch_commit(&batch->typed_targets, reading->target_nodes);
+    int64_t count = apart ? batch->ends.count : batch->ends.count / 2;
     if (edges->count + count > edges->capacity)
         edge_list_reserve(edges, 2 * (edges->count + count));
     for (int64_t i = 0; i < count; i++) {
-        Node source = batch->ends.nodes[2 * i], target = batch->ends.nodes[2 * i + 1];
+        Node source = batch->ends.nodes[apart ? i : 2 * i];
+        Node target = apart ? batch->typed_targets.nodes[i] : batch->ends.nodes[2 * i + 1];
         if (source == ID_ABSENT || target == ID_ABSENT) {
+            NodeSet *nodes = source == ID_ABSENT ? reading->nodes : reading->target_nodes;
             if (!nodes->drops_unknown || nodes->mode == NODES_OPEN)
                 return fail_unknown_node(reading, &batch->targets);
             nodes->dropped++;
@@ -313,6 +388,8 @@ static Status commit_rows(void *state, void *batch_state) {
         edges->targets[edges->count] = target;
         if (edges->weighted)
             edges->weights[edges->count] = batch->weights[i];
+        if (edges->typed)
+            TRY(commit_relation(reading, strings_at(&batch->relations, i)));
         edges->count++;
     }
     return STATUS_OK;
@@ -321,13 +398,18 @@ static Status commit_rows(void *state, void *batch_state) {
 static void free_batch(void *state) {
     Batch *batch = state;
     id_batch_free(&batch->ends);
+    id_batch_free(&batch->typed_targets);
+    strings_free(&batch->relations);
     cell_list_free(&batch->targets);
     free(batch->weights);
 }
 
-static Status read_rows(const Layout *layout, NodeSet *nodes, EdgeList *edges) {
+static Status read_rows(const Layout *layout, const RelationTable *relation, EdgeList *edges) {
     Table *table = layout->table;
-    Reading reading = {.layout = *layout, .nodes = nodes, .edges = edges};
+    NodeSet *nodes = relation->sources, *targets = relation->targets;
+    Reading reading = {
+        *layout,       nodes, targets, relation->source_type != NULL, relation->relations,
+        .edges = edges};
     const char *source_name = columns_name(table, layout->source);
     if (nodes->mode == NODES_OPEN && table->has_header && table->kind == TABLE_TEXT &&
         !columns_is_number(source_name)) {
@@ -337,10 +419,11 @@ static Status read_rows(const Layout *layout, NodeSet *nodes, EdgeList *edges) {
     PieceReader reader = {"Reading edges", &reading,    sizeof(Batch),
                           convert_rows,    commit_rows, free_batch};
     TRY(table_read_pieces(table, &reader));
-    if (nodes->dropped > 0 && edges->count == 0)
+    if (nodes->dropped + targets->dropped > 0 && edges->count == 0)
         return FAIL_INPUT("no edge of %s joins two nodes of %s; check that both use the same ids",
-                          table->path, nodes->origin);
+                          table->path, (nodes->dropped > 0 ? nodes : targets)->origin);
     nodes_notice_dropped(nodes, table->path, "edges");
+    nodes_notice_dropped(targets, table->path, "edges");
     return STATUS_OK;
 }
 
@@ -351,7 +434,7 @@ static bool has_first_cell_only(const Table *table) {
     return true;
 }
 
-static Status read_table(Table *table, Tables *tables, EdgeList *edges) {
+static Status read_table(Table *table, const RelationTable *relation, EdgeList *edges) {
     if (table->columns == 0)
         return STATUS_OK;
     if (table->columns == 1)
@@ -362,11 +445,11 @@ static Status read_table(Table *table, Tables *tables, EdgeList *edges) {
         return FAIL_INPUT("%s, line %" PRId64
                           " has only its first cell filled; remove it if it is a title",
                           table->path, table->first_line);
-    Layout layout = {.table = table, .weight = NO_COLUMN};
-    TRY(find_columns(&layout, tables->options));
-    TRY(settle_header(&layout, tables));
+    Layout layout = {.table = table, .weight = NO_COLUMN, .type = NO_COLUMN};
+    TRY(find_columns(&layout, relation->options));
+    TRY(settle_header(&layout, relation));
     if (!layout.chosen && !table->has_header && table->kind == TABLE_TEXT &&
-        tables->nodes.mode == NODES_OPEN)
+        (relation->sources->mode == NODES_OPEN || relation->targets->mode == NODES_OPEN))
         TRY(check_word_over_numbers(&layout));
     if (!layout.chosen)
         TRY(check_default_columns(&layout));
@@ -380,18 +463,29 @@ static Status read_table(Table *table, Tables *tables, EdgeList *edges) {
         return FAIL_INPUT("%s: column %" PRId32 " holds lists; give one edge per row, or confirm "
                           "that these are ids with --edge-columns",
                           table->path, layout.target + 1);
-    return read_rows(&layout, &tables->nodes, edges);
+    return read_rows(&layout, relation, edges);
 }
 
-Status table_edges_read(Tables *tables, EdgeList *edges) {
+Status table_edges_read_relation(const RelationTable *relation, EdgeList *edges) {
     Table *table = NULL;
-    const char *path = tables->options->edges;
-    TRY(tables->edges_in_columns ? table_open_transposed(path, &table)
-                                 : table_open(path, tables->options, &table));
-    edges->weighted = tables->options->weight_column != NULL;
-    Status status = read_table(table, tables, edges);
-    if (status == STATUS_OK && edges->count == 0 && tables->nodes.mode != NODES_OPEN)
+    const ImportOptions *options = relation->options;
+    TRY(relation->in_columns ? table_open_transposed(options->edges, &table)
+                             : table_open(options->edges, options, &table));
+    edges->weighted = options->weight_column != NULL;
+    edges->typed = options->type_column != NULL;
+    Status status = read_table(table, relation, edges);
+    if (status == STATUS_OK && edges->count == 0 && edges->typed)
+        status = FAIL_INPUT("%s has no edges, and so no relations; leave out --type-column",
+                            table->path);
+    if (status == STATUS_OK && edges->count == 0 &&
+        (relation->sources->mode != NODES_OPEN || relation->source_type))
         log_notice("%s has no edges", table->path);
     table_close(table);
     return status;
+}
+
+Status table_edges_read(Tables *tables, EdgeList *edges) {
+    RelationTable all = {tables->options, tables->edges_in_columns, &tables->nodes, &tables->nodes,
+                         .relations = &tables->relations};
+    return table_edges_read_relation(&all, edges);
 }

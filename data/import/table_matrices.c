@@ -15,7 +15,7 @@ static void leave_to_table(Matrix **matrix) {
     *matrix = NULL;
 }
 
-static Status match_rows(const Matrix *matrix, const char *path, NodeSet *nodes) {
+Status matrices_match_rows(const Matrix *matrix, const char *path, NodeSet *nodes) {
     const MatrixInfo *info = matrix_info(matrix);
     if (nodes->mode != NODES_OPEN)
         return matrix_check_rows(matrix, nodes->count, nodes->origin);
@@ -34,7 +34,7 @@ Status matrices_open_nodes(Matrices *matrices, Tables *tables) {
         (options->split_column && !options->split && columns_is_number(options->split_column));
     if (!chooses_features && is_matrix(options->features)) {
         TRY(matrix_open(options->features, &matrices->features));
-        TRY(match_rows(matrices->features, options->features, &tables->nodes));
+        TRY(matrices_match_rows(matrices->features, options->features, &tables->nodes));
     }
     if (!options->label_column && is_matrix(options->labels)) {
         TRY(matrix_open(options->labels, &matrices->labels));
@@ -49,20 +49,20 @@ Status matrices_open_edges(Matrices *matrices, Tables *tables) {
     const ImportOptions *options = tables->options;
     NodeSet *nodes = &tables->nodes;
     if (matrices->labels)
-        TRY(match_rows(matrices->labels, options->labels, nodes));
+        TRY(matrices_match_rows(matrices->labels, options->labels, nodes));
     if (!is_matrix(options->edges))
         return STATUS_OK;
     TRY(matrix_open(options->edges, &matrices->edges));
     const MatrixInfo *info = matrix_info(matrices->edges);
-    bool has_choice = options->edge_columns || options->weight_column;
+    bool has_choice = options->edge_columns || options->weight_column || options->type_column;
     bool is_square = info->rows == info->columns;
     matrices->is_adjacency = info->sparse || (is_square && !has_choice && info->rows != 2);
     if (matrices->is_adjacency && has_choice)
         return FAIL_INPUT("%s is an adjacency matrix, whose entries are the edges and their "
-                          "weights; leave out --edge-columns and --weight-column",
+                          "weights; leave out --edge-columns, --weight-column and --type-column",
                           options->edges);
     if (matrices->is_adjacency)
-        return match_rows(matrices->edges, options->edges, nodes);
+        return matrices_match_rows(matrices->edges, options->edges, nodes);
     if (is_square && !has_choice)
         return FAIL_INPUT("%s has the shape (2, 2), whose edges could be its rows or its columns; "
                           "give --edge-columns 1,2 for rows, or save it as text",

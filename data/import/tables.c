@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "data/dataset_types.h"
 #include "data/import/lookalikes.h"
 #include "data/import/table_matrices.h"
 
@@ -192,9 +193,8 @@ static Status check_first_listed(const Tables *tables, const Dataset *dataset) {
                       tables->listed.id_column + 1);
 }
 
-static Status close_open_nodes(Tables *tables, EdgeList *edges) {
+Status tables_complete_ids(Tables *tables) {
     NodeSet *nodes = &tables->nodes;
-    nodes_add_small_ids(nodes, edges);
     int64_t in_edges = nodes->ids.count;
     TRY(add_other_ids(tables));
     if (nodes->ids.count == 0)
@@ -204,20 +204,23 @@ static Status close_open_nodes(Tables *tables, EdgeList *edges) {
         log_notice("%s nodes of the labels or the split are in no edge",
                    text_count(nodes->ids.count - in_edges).text);
     lookalikes_notice(&nodes->ids.texts, tables->options->edges, "nodes");
-    nodes_close_with_edges(nodes, edges);
     return STATUS_OK;
 }
 
 /* The graph */
 
-static Status read_nodes_and_edges(Tables *tables, Matrices *matrices, EdgeList *edges) {
-    NodeSet *nodes = &tables->nodes;
+Status tables_begin_nodes(Tables *tables, Matrices *matrices) {
     if (tables->import->known_nodes > 0)
-        nodes_number(nodes, tables->import->known_nodes, tables->import->source);
+        nodes_number(&tables->nodes, tables->import->known_nodes, tables->import->source);
     TRY(open_node_tables(tables, matrices));
     if (tables->features.table)
         TRY(table_features_read(tables, tables->import->dataset));
-    TRY(match_positional_tables(tables));
+    return match_positional_tables(tables);
+}
+
+static Status read_nodes_and_edges(Tables *tables, Matrices *matrices, EdgeList *edges) {
+    NodeSet *nodes = &tables->nodes;
+    TRY(tables_begin_nodes(tables, matrices));
     TRY(matrices_open_edges(matrices, tables));
     TRY(settle_first_id(tables, matrices));
     if (nodes->drops_unknown && nodes->mode == NODES_OPEN)
@@ -225,16 +228,18 @@ static Status read_nodes_and_edges(Tables *tables, Matrices *matrices, EdgeList 
                           "every id is a node");
     if (!matrices->edges)
         TRY(table_edges_read(tables, edges));
-    if (nodes->mode == NODES_OPEN)
-        TRY(close_open_nodes(tables, edges));
-    return check_mixed_ids(&nodes->ids, nodes->origin ? nodes->origin : "the tables");
+    if (nodes->mode == NODES_OPEN) {
+        nodes_add_small_ids(nodes, edges);
+        TRY(tables_complete_ids(tables));
+        nodes_close_with_edges(nodes, edges);
+    }
+    return STATUS_OK;
 }
 
-static Status read_graph(Tables *tables, Matrices *matrices, EdgeList *edges) {
-    Import *import = tables->import;
-    Dataset *dataset = import->dataset;
-    TRY(table_options_check(tables->options));
-    TRY(read_nodes_and_edges(tables, matrices, edges));
+Status tables_finish_nodes(Tables *tables, Matrices *matrices) {
+    const NodeSet *nodes = &tables->nodes;
+    Dataset *dataset = tables->import->dataset;
+    TRY(check_mixed_ids(&nodes->ids, nodes->origin ? nodes->origin : "the tables"));
     dataset->nodes = tables->nodes.count;
     TRY(matrices_read_nodes(matrices, tables));
     if (tables->labels.table)
@@ -243,8 +248,18 @@ static Status read_graph(Tables *tables, Matrices *matrices, EdgeList *edges) {
         dataset->split = NEW_ZEROED(uint8_t, dataset->nodes);
     if (tables->split.table)
         TRY(table_split_read(tables, dataset->split));
-    TRY(table_split_read_lists(tables, dataset->split));
+    return table_split_read_lists(tables, dataset->split);
+}
+
+static Status read_graph(Tables *tables, Matrices *matrices, EdgeList *edges) {
+    Import *import = tables->import;
+    Dataset *dataset = import->dataset;
+    TRY(table_options_check(tables->options));
+    TRY(read_nodes_and_edges(tables, matrices, edges));
+    TRY(tables_finish_nodes(tables, matrices));
     TRY(table_options_check_used(tables));
+    if (edges->typed)
+        dataset_name_relations(dataset, &tables->relations, edges);
     EdgeStream stream = edge_list_stream(edges, tables->options->edges);
     TRY(matrices->edges ? matrices_read_edges(matrices, tables)
                         : edges_build(&stream, dataset, &import->merged_edges));
@@ -256,6 +271,20 @@ static Status read_graph(Tables *tables, Matrices *matrices, EdgeList *edges) {
     return STATUS_OK;
 }
 
+void tables_free(Tables *tables, Matrices *matrices) {
+    matrices_close(matrices);
+    id_table_free(&tables->nodes.ids);
+    table_close(tables->listed.table);
+    table_close(tables->features.table);
+    table_close(tables->labels.table);
+    table_close(tables->split.table);
+    column_list_free(&tables->label_columns);
+    column_list_free(&tables->split_columns);
+    id_table_free(&tables->dropped_items);
+    free(tables->lists_conflict);
+    id_table_free(&tables->relations);
+}
+
 Status tables_read(Import *import) {
     Tables tables = {.options = import->options,
                      .import = import,
@@ -264,15 +293,6 @@ Status tables_read(Import *import) {
     EdgeList edges = {0};
     Status status = read_graph(&tables, &matrices, &edges);
     edge_list_free(&edges);
-    matrices_close(&matrices);
-    id_table_free(&tables.nodes.ids);
-    table_close(tables.listed.table);
-    table_close(tables.features.table);
-    table_close(tables.labels.table);
-    table_close(tables.split.table);
-    column_list_free(&tables.label_columns);
-    column_list_free(&tables.split_columns);
-    id_table_free(&tables.dropped_items);
-    free(tables.lists_conflict);
+    tables_free(&tables, &matrices);
     return status;
 }

@@ -16,6 +16,7 @@ typedef struct {
     bool split_has_lists;     /* its rows are a split each, with a list of nodes */
     bool edges_in_columns;    /* they are an array of the shape [2, E] */
     IdTable dropped_items;    /* those of --drop-columns that some table had */
+    IdTable relations;        /* those of --type-column */
 
     /* --lists settles lists of whole numbers that are equally long, in features or labels. */
     bool met_lists, lists_settled;
@@ -43,6 +44,18 @@ MUST_CHECK Status table_split_assign(const Table *table, int32_t column, const N
 
 /* While the set is open, ends are stored as IdBatch.keeps_small_ids says. */
 MUST_CHECK Status table_edges_read(Tables *tables, EdgeList *edges);
+
+/* A table of edges, which may be one relation of a typed graph. */
+typedef struct {
+    const ImportOptions *options;          /* whose `edges` is its file */
+    bool in_columns;                       /* that is an array of the shape [2, E] */
+    NodeSet *sources, *targets;            /* may be one set */
+    const char *source_type, *target_type; /* NULL where nodes are untyped */
+    IdTable *relations;                    /* gets those of --type-column */
+} RelationTable;
+
+/* Where nodes are typed, an end in an open set is its place among that set's ids. */
+MUST_CHECK Status table_edges_read_relation(const RelationTable *relation, EdgeList *edges);
 
 /* Options that serve several tables: table_options.c */
 

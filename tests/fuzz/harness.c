@@ -88,6 +88,7 @@ static void check_edges(const Dataset *dataset) {
     REQUIRE(dataset->offsets[0] == 0 && dataset->offsets[dataset->nodes] == dataset->edges);
     for (int64_t edge = 0; edge < dataset->edges; edge++) {
         REQUIRE(dataset->sources[edge] >= 0 && dataset->sources[edge] < dataset->nodes);
+        REQUIRE(!dataset->edge_types || dataset->edge_types[edge] < dataset->schema.edge_types);
         REQUIRE(!dataset->weights ||
                 (isfinite(dataset->weights[edge]) && dataset->weights[edge] >= 0));
     }

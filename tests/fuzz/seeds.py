@@ -127,6 +127,16 @@ def folders():
     yield sections(files | {"ind.a.test.index": "3\n2\n"})
 
 
+def triples():
+    things = ["<b>", "_:c.d", '"e\\" f"@en-GB', '"1"^^<t>', f'"{"é" * 120}"']
+    graph = "".join(f"<a> <p{len(thing)}> {thing} . # note\r\n" for thing in things).encode()
+    header = "bond\tid\tlabel_x\r\n"
+    yield graph
+    yield graph + sections({"completeDataset.tsv": header + "a\t1\tx\r\nb\t2\ty"})
+    tables = {"trainingSet.tsv": header + "a\t1\t0.0\r\n", "testSet.tsv": header + "b\t2\t1\r\n"}
+    yield graph + sections(tables)
+
+
 SEEDS = {
     "npy": npy,
     "npz": npz,
@@ -134,6 +144,7 @@ SEEDS = {
     "pickle": pickles,
     "tables": tables,
     "folders": folders,
+    "triples": triples,
 }
 
 if __name__ == "__main__":

@@ -1,0 +1,23 @@
+/* The two forms of an OGB folder with several types of nodes. Each fills an empty graph from the
+ * folder raw/, with all but the split. */
+#ifndef DATA_IMPORT_OGB_TYPED_H
+#define DATA_IMPORT_OGB_TYPED_H
+
+#include "data/import/format.h"
+#include "data/typed_graph.h"
+
+/* Joins the parts of a relation's name: head___relation___tail. */
+#define OGB_JOINT "___"
+
+MUST_CHECK Status ogb_typed_read_csv(const char *raw, const Import *import, TypedGraph *graph);
+MUST_CHECK Status ogb_typed_read_binary(const char *raw, const Import *import, TypedGraph *graph);
+
+/* For both: adds a type that `path` lists, and a relation between two such types. */
+MUST_CHECK Status ogb_typed_add_type(const char *path, const char *name, int64_t nodes,
+                                     TypedGraph *graph);
+MUST_CHECK Status ogb_typed_add_relation(const char *path, char *const triplet[3],
+                                         TypedGraph *graph);
+/* Refuses labels on a second type. */
+MUST_CHECK Status ogb_typed_fail_labels(const char *raw);
+
+#endif
