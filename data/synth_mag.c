@@ -28,10 +28,11 @@ static const struct {
     const char *name;
     int32_t target;
     int64_t edges;
-} RELATIONS[] = {{AUTHOR, "affiliated_with", INSTITUTION, 1043998},
-                 {AUTHOR, "writes", PAPER, 7145660},
-                 {PAPER, "cites", PAPER, 5416271},
-                 {PAPER, "has_topic", FIELD, 7505078}};
+    double local; /* the share that heeds communities; broad topics and large institutions do not */
+} RELATIONS[] = {{AUTHOR, "affiliated_with", INSTITUTION, 1043998, 0.6},
+                 {AUTHOR, "writes", PAPER, 7145660, 1},
+                 {PAPER, "cites", PAPER, 5416271, 1},
+                 {PAPER, "has_topic", FIELD, 7505078, 0.4}};
 
 typedef struct {
     uint64_t key;
@@ -47,6 +48,7 @@ static uint64_t key_of(const Plan *plan, int purpose, int which) {
 typedef struct {
     const Sampler *sources, *targets;
     int64_t small_communities;
+    double local;
 } Drawing;
 
 static void draw_pairs(const void *state, uint64_t key, int64_t count, Node *sources,
@@ -56,7 +58,7 @@ static void draw_pairs(const void *state, uint64_t key, int64_t count, Node *sou
 #pragma omp parallel for schedule(static)
     for (int64_t i = 0; i < count; i++) {
         Node source = sampler_draw(drawing->sources, 0, from, unit_at(key, 3 * i));
-        double choice = unit_at(key, 3 * i + 1);
+        double choice = unit_at(key, 3 * i + 1) / drawing->local;
         int64_t stretches = choice < IN_SMALL_COMMUNITY ? drawing->small_communities
                             : choice < IN_SMALL_COMMUNITY + IN_LARGE_COMMUNITY ? CLASSES
                                                                                : 1;
@@ -76,7 +78,7 @@ static Status add_relation(const Plan *plan, int r, TypedGraph *graph) {
     int32_t source = RELATIONS[r].source, target = RELATIONS[r].target;
     int64_t per_class = graph->types[PAPER].nodes / CLASSES / SMALL_COMMUNITY_PAPERS;
     Drawing drawing = {&plan->samplers[source], &plan->samplers[target],
-                       CLASSES * max_i64(1, per_class)};
+                       CLASSES * max_i64(1, per_class), RELATIONS[r].local};
     int64_t from = drawing.sources->nodes, to = drawing.targets->nodes;
     int64_t wanted = max_i64(MIN_NODES, (int64_t)((double)RELATIONS[r].edges * plan->scale));
     /* The last of all possible pairs would take for ever to draw. */

@@ -134,7 +134,7 @@ HEAD = "rock\tid\tlabel_x\n"
         ({"g.nt": '<a> <p> <b> .\n<a> <p> "open .\n'}, "g.nt, line 2: expected <iri>, _:name or"),
         ({"g.nt": "<a> <p> <b> . <c> <p> <d> .\n"}, "expected the end of the line"),
         ({"g.nt": b'<a> <p> "\xe9" .\n'}, "line 1 is not text in UTF-8"),
-        ({"trainingSet.tsv": HEAD + "c\t1\tx\n"}, "line 2, column 1: 'c' is in no triple"),
+        ({"trainingSet.tsv": HEAD + "c\t1\tx\n"}, "line 2, column 1 (rock): 'c' is in no triple"),
         ({"testSet.tsv": HEAD + "a\t1\tx\n"}, "in another split"),
     ],
 )
@@ -172,7 +172,9 @@ def test_the_layout_of_mag(halograph, tmp_path):
 def test_a_type_column(halograph, tmp_path):
     rows = "ann,likes,bob,1\nann,knows,bob,2\nbob,likes,cy,4\nann,likes,bob,8\n"
     write(tmp_path, {"kg.csv": "head,rel,tail,w\n" + rows})
-    data = run_import(halograph, tmp_path, "--edges=kg.csv", "--type-column=rel", "--weight-column=w")
+    data = run_import(
+        halograph, tmp_path, "--edges=kg.csv", "--type-column=rel", "--weight-column=w"
+    )
     assert data["edge_type_names"] == ["knows", "likes", "rev_knows", "rev_likes"]
     assert named_edges(data) == with_reverses([tuple(r.split(",")[:3]) for r in rows.split()])
     assert data["edge_weight"].tolist() == [2, 9, 2, 9, 4, 4]
@@ -224,7 +226,7 @@ def test_relations_in_arrays(halograph, tmp_path):
         (["--edges=user:item=buys.csv"], "write SRC:REL:DST=FILE"),
         ([BUYS[0], "--features=users=users.csv"], "with a node type of --edges, such as user"),
         ([*BUYS, "--train=users.csv"], "name it with --labels TYPE=FILE"),
-        (["--edges=item:r:user=buys.csv", BUYS[1], *LABELS], "line 2, column 2: '7' is not among"),
+        (["--edges=item:r:user=buys.csv", BUYS[1], *LABELS], "2 (item_id): '7' is not among"),
         ([BUYS[0], "--edges=item:rev_buys:user=buys.csv", "--header=edges"], "named 'rev_buys'"),
     ],
 )

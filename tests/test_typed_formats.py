@@ -154,5 +154,7 @@ def test_parts_balance_each_node_type(halograph, tmp_path, method):
     data = write_by_hand(tmp_path / "data.h5", arrays)
     halograph("partition", data, "--parts", 6, "--method", method, "-o", tmp_path / "parts")
     parts = read_parts(tmp_path / "parts")
-    counts = np.array([[len(p["sources"]), *np.bincount(p["node_type"], minlength=4)[:3]] for p in parts])
+    counts = np.array(
+        [[len(p["sources"]), *np.bincount(p["node_type"], minlength=4)[:3]] for p in parts]
+    )
     assert np.abs(counts / counts.mean(axis=0) - 1).max() <= 0.1 + 1e-9
