@@ -71,9 +71,7 @@ static Status split_graph(Job *job, const Graph *graph) {
         Balance balance = balance_repair(graph, degrees, parts, job->part_of);
         if (shrink) {
             refine_partition(graph, degrees, parts, job->part_of);
-            /* Refining is blind to types. */
-            balance = graph->types ? balance_repair(graph, degrees, parts, job->part_of)
-                                   : balance_measure(graph, degrees, parts, job->part_of);
+            balance = balance_measure(graph, degrees, parts, job->part_of);
         }
         if (!balance.types_balanced)
             log_notice("some node type is not within %d%% of its mean in every part; fewer parts "

@@ -37,6 +37,7 @@ typedef struct {
     const int32_t *loads;
     int32_t parts, *part_of;
     Bounds nodes, load;
+    Bounds *types;   /* [type_count] without sums for one that is not balanced */
     uint8_t *around; /* [nodes][parts], or NULL while only the cut counts */
 } Refiner;
 
@@ -51,13 +52,40 @@ static Bounds bounds_new(const Refiner *refiner, const int32_t *amounts) {
     return bounds;
 }
 
+/* NULL where the node's type is not balanced. */
+static Bounds *type_of(const Refiner *refiner, Node node) {
+    Bounds *type = refiner->graph->types ? &refiner->types[refiner->graph->types[node]] : NULL;
+    return type && type->sums ? type : NULL;
+}
+
+static void bound_types(Refiner *refiner) {
+    const Graph *graph = refiner->graph;
+    int64_t hundredths = INT64_C(100) * refiner->parts;
+    refiner->types = NEW_ZEROED(Bounds, graph->type_count);
+    for (int32_t type = 0; type < graph->type_count; type++)
+        if (balance_covers_type(graph, type, refiner->parts))
+            refiner->types[type] =
+                (Bounds){NEW_ZEROED(int64_t, refiner->parts),
+                         divide_up(graph->type_nodes[type] * (100 - BALANCE_PERCENT), hundredths),
+                         graph->type_nodes[type] * (100 + BALANCE_PERCENT) / hundredths};
+    for (Node node = 0; graph->types && node < graph->nodes; node++)
+        if (type_of(refiner, node))
+            type_of(refiner, node)->sums[refiner->part_of[node]]++;
+}
+
 static bool can_leave(const Refiner *refiner, Node node) {
     int32_t from = refiner->part_of[node];
+    const Bounds *type = type_of(refiner, node);
+    if (type && type->sums[from] <= type->low)
+        return false;
     return refiner->nodes.sums[from] > refiner->nodes.low &&
            refiner->load.sums[from] - refiner->loads[node] >= refiner->load.low;
 }
 
 static bool can_enter(const Refiner *refiner, Node node, int32_t to) {
+    const Bounds *type = type_of(refiner, node);
+    if (type && type->sums[to] >= type->high)
+        return false;
     return refiner->nodes.sums[to] < refiner->nodes.high &&
            refiner->load.sums[to] + refiner->loads[node] <= refiner->load.high;
 }
@@ -143,6 +171,11 @@ static double move_to_part(void *state, Node node, int32_t to) {
     refiner->nodes.sums[to]++;
     refiner->load.sums[from] -= refiner->loads[node];
     refiner->load.sums[to] += refiner->loads[node];
+    Bounds *type = type_of(refiner, node);
+    if (type) {
+        type->sums[from]--;
+        type->sums[to]++;
+    }
     if (refiner->around) {
         recount(parts_around(refiner, node), from, to);
         for (int64_t edge = graph->offsets[node]; edge < graph->offsets[node + 1]; edge++)
@@ -206,6 +239,7 @@ void refine_partition(const Graph *graph, const int32_t *loads, int32_t parts, i
     refiner.part_of = part_of;
     refiner.nodes = bounds_new(&refiner, NULL);
     refiner.load = bounds_new(&refiner, loads);
+    bound_types(&refiner);
     Mover mover = {choose_part, move_to_part, &refiner};
     double enough = SETTLED * graph->nodes;
     if (refine_bytes(graph->nodes, graph_entries(graph), parts) > 0) {
@@ -217,4 +251,7 @@ void refine_partition(const Graph *graph, const int32_t *loads, int32_t parts, i
     free(refiner.around);
     free(refiner.nodes.sums);
     free(refiner.load.sums);
+    for (int32_t type = 0; type < graph->type_count; type++)
+        free(refiner.types[type].sums);
+    free(refiner.types);
 }

@@ -6,8 +6,9 @@ import json
 
 import numpy as np
 import pytest
-from importing import refusal, run_import
 from scipy import sparse
+
+from importing import refusal, run_import
 from typed_graphs import named_edges, node_names, with_reverses, write_mag, write_mutag
 
 SPLITS = {"train": 1, "valid": 2, "val": 2, "test": 3}

@@ -5,6 +5,7 @@ import json
 import h5py
 import numpy as np
 import pytest
+
 from importing import run_import
 from partition_sets import joined, read_parts
 
