@@ -60,9 +60,13 @@ static Status split_graph(Job *job, const Graph *graph) {
     if (!trivial && dataset->edges >= LARGE_EDGES)
         log_info("splitting %s edges into %d parts with METIS%s", text_count(dataset->edges).text,
                  parts, shrink ? ", after shrinking the graph" : "");
+    /* Shrinking balances each of its many trials, and types would make that slow. */
+    Graph untyped = *graph;
+    untyped.types = NULL;
+    untyped.type_count = 0;
     int64_t seed = job->options.seed;
     Status status =
-        shrink ? shrink_partition(graph, degrees, parts, seed, job->part_of, &job->clusters)
+        shrink ? shrink_partition(&untyped, degrees, parts, seed, job->part_of, &job->clusters)
                : kway_partition(graph, degrees, parts, seed, job->part_of);
     if (status == STATUS_OK && parts > graph->nodes) {
         log_notice("there are more parts (%s) than nodes (%s), so some parts are empty",

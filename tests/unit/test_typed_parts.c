@@ -1,4 +1,5 @@
-/* A shard gives the types and the features of each type as the dataset has them. */
+/* A shard gives the types and the features of each type as the dataset has them, and
+ * predictions name the type of each node. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -9,6 +10,7 @@
 #include "base/files.h"
 #include "base/memory.h"
 #include "data/parts_write.h"
+#include "data/predictions.h"
 #include "data/typed_graph.h"
 
 enum { TYPES = 3, EACH = 30, NODES = TYPES * EACH, PARTS = 3 };
@@ -85,6 +87,34 @@ static void check_shard(const PartSet *set, int32_t first_part, const TypeRows *
     shard_free(&shard);
 }
 
+static void check_predictions(const PartSet *set) {
+    Schema model = {.classes = 2, .labels = LABELS_SINGLE};
+    const PredictedId ids[] = {{7, "", 2}, {7, "", 0}};
+    char *path = path_join(set->path, "predictions");
+    for (PredictionFormat format = PREDICTIONS_HDF5; format <= PREDICTIONS_CSV; format++) {
+        PredictionWriter *writer = NULL;
+        assert_int_equal(predictions_begin(path, format, &model, NULL, set, &writer), STATUS_OK);
+        Status status = predictions_add(writer, 2, ids, (const float[4]){0});
+        assert_int_equal(predictions_finish(writer, status), STATUS_OK);
+        assert_true(predictions_is_file(path));
+        if (format == PREDICTIONS_CSV)
+            break;
+        H5File *file = NULL;
+        uint16_t types[2];
+        assert_int_equal(h5_open(path, &(H5Format){"predictions", "", 1}, &file), STATUS_OK);
+        H5Box box = {.count = H5_VECTOR(2)};
+        assert_int_equal(h5_read_box(file, "node_type", H5_U16, box, types), STATUS_OK);
+        assert_true(types[0] == 2 && types[1] == 0);
+        h5_close(file);
+    }
+    char *text = NULL;
+    int64_t size = 0;
+    assert_int_equal(file_read_all(path, &text, &size), STATUS_OK);
+    assert_string_equal(text, "node,node_type,prediction,p_0,p_1\n7,c,0,0.5,0.5\n7,a,0,0.5,0.5\n");
+    free(text);
+    free(path);
+}
+
 static void round_trip(TypeRows *rows, int32_t shared_width) {
     const char *scratch = getenv("TMPDIR");
     char *folder = path_join(scratch ? scratch : "/tmp", "halograph-typed-XXXXXX");
@@ -101,6 +131,7 @@ static void round_trip(TypeRows *rows, int32_t shared_width) {
     assert_int_equal(set.schema.features, shared_width);
     check_shard(&set, 0, rows);
     check_shard(&set, 1, rows);
+    check_predictions(&set);
     parts_close(&set);
     dataset_free(&dataset);
     assert_int_equal(path_remove(folder), STATUS_OK);
