@@ -46,6 +46,12 @@ PACKAGES := $(HDF5) ompi-c libzip yajl zlib
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(call package,--cflags $(PACKAGES)))
 LIBRARIES := $(call package,--libs $(PACKAGES)) -lmetis -ldnnl -ldl -lm $(LDLIBS)
 
+# Debian's shared HDF5 loads thirty libraries to reach S3, which slows every sanitised start.
+ifneq ($(and $(SANITIZERS),$(filter /%,$(shell $(CC) -print-file-name=libhdf5_serial.a))),)
+STATIC_HDF5 := -l:libhdf5_serial.a -Wl,--push-state,--as-needed -lsz -lcurl -lcrypto -Wl,--pop-state
+LIBRARIES := $(patsubst -lhdf5,$(STATIC_HDF5),$(LIBRARIES))
+endif
+
 # Flags
 
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
