@@ -17,10 +17,16 @@ set -u
 
 readonly STOPPED_EARLY=75
 
+# halograph refuses an option that is given twice.
+words=(--resume)
+for word in "$@"; do
+    [[ $word == --resume ]] || words+=("$word")
+done
+
 # Since Slurm 22.05, srun does not take --cpus-per-task from the job. There is no
 # --kill-on-bad-exit: halograph ends its own step, and a rank killed as it leaves would hide the 75.
 srun --mpi=pmix --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" \
-    "${HALOGRAPH:-halograph}" train --resume "$@"
+    "${HALOGRAPH:-halograph}" train "${words[@]}"
 status=$?
 
 if [[ $status -eq $STOPPED_EARLY ]]; then
