@@ -79,6 +79,16 @@ def test_five_epochs_and_five_are_ten(halograph, half, run):
     assert snapshot(run.parent) == before
 
 
+def test_a_stopped_run_can_end_at_its_checkpoint(halograph, half, run):
+    """Or its model would be out of reach, as after a divergence that every resume repeats."""
+    train(halograph, run, 1000, "--time-limit", 1e-3, status=STOPPED)
+    assert "as far as --epochs 6" in train(halograph, run, 5, status=2).stderr
+    train(halograph, run, 6)
+    assert len(losses(run)) == 6 and read_summary(run)["best_epoch"] == 6
+    train(halograph, run, 10)
+    assert outcome(run) == outcome(half / "whole")
+
+
 def test_the_best_epoch_may_come_before_the_stop(halograph, tmp_path):
     """Epoch 5, which only the shorter run evaluates, is better still, and must be forgotten."""
     options = ("--eval-every", 4, "--select", "loss", "--lr", 0.2, "--norm", "batch")

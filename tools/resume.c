@@ -6,6 +6,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/numbers.h"
 #include "tools/resume_options.h"
 #include "train/checkpoint.h"
 #include "train/comm.h"
@@ -17,6 +18,7 @@ typedef struct {
     yajl_val marker;
     bool has_results;        /* a checkpoint or a summary, of the run or of a seed */
     Fingerprint fingerprint; /* of the data that those come from */
+    int64_t reached;         /* the latest checkpoint's epoch; INT64_MAX once a summary is met */
     Resumption result;
     char *parts_path;
 } Inquiry;
@@ -47,7 +49,9 @@ static Status examine_checkpoint(Inquiry *inquiry, const char *path, bool of_see
     Status status = checkpoint_read_header(path, &header);
     if (status == STATUS_OK) {
         yajl_val options = tree_parse_object(header.options, (int64_t)strlen(header.options));
-        status = resume_check_options(&inquiry->now, options, inquiry->folder->path, of_seed);
+        status = resume_check_options(&inquiry->now, options, inquiry->folder->path, of_seed,
+                                      header.epoch);
+        inquiry->reached = max_i64(inquiry->reached, header.epoch);
         yajl_tree_free(options);
     }
     free(header.options);
@@ -61,6 +65,7 @@ static Status examine_results(Inquiry *inquiry, const char *path, bool of_seed) 
     if (!folder_holds(path, SUMMARY_FILE_NAME))
         return STATUS_OK;
     const TrainOptions *options = inquiry->now.training->values;
+    inquiry->reached = INT64_MAX;
     yajl_val summary = NULL;
     Status status = run_folder_read_summary(path, &summary);
     if (status == STATUS_OK)
@@ -89,7 +94,8 @@ static Status examine_seeds(Inquiry *inquiry, bool *has_seeds) {
 
 static Status check_command(const Inquiry *inquiry, bool has_seeds) {
     const char *run = inquiry->folder->path;
-    TRY(resume_check_options(&inquiry->now, tree_member(inquiry->marker, "options"), run, false));
+    TRY(resume_check_options(&inquiry->now, tree_member(inquiry->marker, "options"), run, false,
+                             inquiry->reached));
     if (has_seeds == options_given(inquiry->now.training, "runs"))
         return STATUS_OK;
     return FAIL_INPUT("%s was started %s --runs; resume it with its own options, or choose another "

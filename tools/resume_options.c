@@ -53,7 +53,7 @@ static Status compare(const Option *option, yajl_val earlier, yajl_val now, cons
     if (strcmp(before, after) != 0)
         status =
             FAIL_INPUT("%s was started with %s, but this command has %s; resume it with its "
-                       "own options, of which only --epochs may grow, or choose another output",
+                       "own options, of which only --epochs may change, or choose another output",
                        run, before, after);
     free(before);
     free(after);
@@ -74,14 +74,14 @@ static yajl_val record_of(const OptionValues *set) {
 
 typedef enum { CHECK_TRAINING, CHECK_SEED, CHECK_MACHINE, CHECK_IMPORT } Check;
 
-static bool may_differ(Check check, const char *key, yajl_val earlier, yajl_val now) {
+static bool may_differ(Check check, const char *key) {
     if (check == CHECK_MACHINE)
         return strcmp(key, "precision") != 0;
     if (check == CHECK_IMPORT)
         return is_among(key, TABLES);
-    if (strcmp(key, "epochs") == 0)
-        return tree_integer(now) >= tree_integer(earlier);
-    return is_among(key, FREE) || (check == CHECK_SEED && is_among(key, SEEDING));
+    /* --epochs has a check of its own. */
+    return strcmp(key, "epochs") == 0 || is_among(key, FREE) ||
+           (check == CHECK_SEED && is_among(key, SEEDING));
 }
 
 static Status check_set(const OptionValues *set, Check check, yajl_val earlier, const char *run) {
@@ -91,15 +91,30 @@ static Status check_set(const OptionValues *set, Check check, yajl_val earlier, 
         const char *key = now->u.object.keys[i];
         yajl_val before = tree_member(earlier, key), after = tree_child(now, (size_t)i);
         /* What a record lacks had its default. */
-        if ((before != NULL || set->given[i]) && !may_differ(check, key, before, after))
+        if ((before != NULL || set->given[i]) && !may_differ(check, key))
             status = compare(&set->group->options[i], before, after, run);
     }
     yajl_tree_free(now);
     return status;
 }
 
+static Status check_epochs(const TrainOptions *options, int64_t earlier, int64_t reached,
+                           const char *run) {
+    if (options->optimizer.schedule == SCHEDULE_COSINE && options->epochs != earlier && earlier > 0)
+        return FAIL_INPUT("%s was started with --schedule cosine over --epochs %lld, which decides "
+                          "the rate of every epoch, so --epochs cannot %s; keep it, and train on "
+                          "in another run with --init",
+                          run, (long long)earlier, options->epochs > earlier ? "grow" : "fall");
+    int64_t least = min_i64(earlier, reached);
+    if (options->epochs >= least)
+        return STATUS_OK;
+    return FAIL_INPUT("%s has gone as far as --epochs %lld, but this command has --epochs %lld; "
+                      "give that many or more, or choose another output",
+                      run, (long long)least, (long long)options->epochs);
+}
+
 Status resume_check_options(const ResumeOptions *now, yajl_val earlier, const char *run,
-                            bool of_seed) {
+                            bool of_seed, int64_t reached) {
     const Input *input = &now->job->input;
     MachineOptions machine = now->job->machine;
     TRY(check_set(now->training, of_seed ? CHECK_SEED : CHECK_TRAINING, earlier, run));
@@ -108,15 +123,8 @@ Status resume_check_options(const ResumeOptions *now, yajl_val earlier, const ch
     /* Another input, such as the dataset that was imported from this one, has other options. */
     if (resume_names_same_files(input, earlier))
         TRY(check_set(input->import, CHECK_IMPORT, earlier, run));
-
-    const TrainOptions *options = now->training->values;
-    int64_t epochs = tree_integer(tree_member(earlier, "epochs"));
-    if (options->optimizer.schedule == SCHEDULE_COSINE && options->epochs > epochs && epochs > 0)
-        return FAIL_INPUT("%s was started with --schedule cosine over --epochs %lld, which decides "
-                          "the rate of every epoch, so --epochs cannot grow; keep it, and train on "
-                          "in another run with --init",
-                          run, (long long)epochs);
-    return STATUS_OK;
+    return check_epochs(now->training->values, tree_integer(tree_member(earlier, "epochs")),
+                        reached, run);
 }
 
 static bool is_same_name(yajl_val earlier, const char *name) {
