@@ -25,7 +25,7 @@ from training import (
     save_graph,
 )
 
-# docs/clusters.md recommends this.
+# docs/traffic.md recommends this.
 THRIFTY = ("--stale", 4, "--stale-gradients", "--halo-bits", 8)
 
 

@@ -86,7 +86,7 @@ class Trials:
     def row(self, mode: str) -> str:
         say(f"{self.graph.title}: {mode or 'exact'}")
         brief = (*mode.split(), "--eval-every", LONG_EPOCHS, "--epochs")
-        _, short_bytes = self.train(1000, *brief, SHORT_EPOCHS)
+        _, short_bytes = self.train(100, *brief, SHORT_EPOCHS)
         slow, long_bytes = self.train(100, *brief, LONG_EPOCHS)
         slow = slow[SHORT_EPOCHS:]
         reported = sum(line["halo_bytes"] + line["reduce_bytes"] for line in slow)
