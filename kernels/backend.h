@@ -92,6 +92,27 @@ typedef struct {
 
 #define CLIP_EPSILON 1e-6F
 
+/* Row i of a list of rows is row `from[i]` of one tensor and row `to[i]` of another. Each list is
+ * I32 [count, 1], or absent for 0, 1, 2 and so on. */
+typedef struct {
+    int64_t count;
+    Tensor from, to;
+} RowPairs;
+
+HOST_DEVICE static inline int64_t listed_row(Tensor list, int64_t i) {
+    return tensor_present(list) ? ((const int32_t *)list.data)[i * list.stride] : i;
+}
+
+/* For some rows: value -= step * mean / (sqrt(square) + epsilon), after the moments have taken in
+ * gradient * gradient_scale. A gradient that is not finite changes nothing. */
+typedef struct {
+    Tensor values, means, squares; /* [table rows, columns] */
+    Tensor gradients;              /* [any rows, columns], of any floating-point type */
+    RowPairs rows;                 /* from the table, each row once, to the gradients */
+    float beta1_rest, beta2_rest, epsilon, step, gradient_scale;
+    Tensor square_norm; /* [1, 1], optional. Where it is not finite, nothing changes */
+} SparseAdamStep;
+
 /* Predictions beside the truth, a row for each node. */
 typedef struct {
     Tensor predictions, truths; /* as `classify` writes them */
@@ -145,6 +166,8 @@ typedef struct {
 
     /* out = finish(input), or finish(0) without an input. They may be the same. */
     void (*map)(Tensor out, Tensor input, const Finish *finish);
+    /* From the input's rows to those of `out`, each of them once. The others stay as they are. */
+    void (*copy_rows)(Tensor out, Tensor input, const RowPairs *rows);
     /* out = finish(matrix * input) */
     void (*spmm)(Tensor out, const Sparse *matrix, Tensor input, const Finish *finish, Poll poll);
     /* out = finish(the sum of the terms) */
@@ -187,6 +210,7 @@ typedef struct {
     /* `counts` is I32 [groups, TALLY_FIRST_CLASS + TALLY_CLASS_COUNTS * classes]. */
     void (*tally)(Tensor counts, const Tally *tally);
     void (*adam)(const AdamStep *step);
+    void (*sparse_adam)(const SparseAdamStep *step);
 } Backend;
 
 #endif

@@ -15,7 +15,26 @@ Status device_open(const char *kernels, Device *device) {
 Tensor device_tensor(const Device *device, Tensor shape) {
     shape.data = device->backend->allocate(tensor_bytes(shape));
     shape.loan = 0;
+    shape.pinned = false;
     return shape;
+}
+
+Tensor device_host_tensor(const Device *device, Tensor shape) {
+    const Accelerator *accelerator = device->backend->accelerator;
+    if (accelerator == NULL)
+        return device_tensor(device, shape);
+    shape.data = accelerator->allocate_pinned(tensor_bytes(shape));
+    shape.loan = 0;
+    shape.pinned = true;
+    return shape;
+}
+
+/* The host may touch a pinned tensor once the operations so far have ended. */
+static const Backend *mover_of(const Device *device, Tensor tensor) {
+    if (!tensor.pinned)
+        return device->backend;
+    device_wait(device);
+    return &REF_BACKEND;
 }
 
 Tensor device_tensor_from(const Device *device, Tensor shape, const void *rows) {
@@ -25,25 +44,29 @@ Tensor device_tensor_from(const Device *device, Tensor shape, const void *rows) 
 }
 
 void device_free(const Device *device, Tensor *tensor) {
-    if (tensor->data != NULL)
+    if (tensor->pinned) {
+        device_wait(device);
+        device->backend->accelerator->release_pinned(tensor->data);
+    } else if (tensor->data != NULL) {
         device->backend->release(tensor->data);
+    }
     *tensor = NO_TENSOR;
 }
 
 void device_upload(const Device *device, Tensor to, const void *from) {
     if (!device->rehearsing && to.rows > 0)
-        device->backend->upload(to, from);
+        mover_of(device, to)->upload(to, from);
 }
 
 void device_download(const Device *device, void *to, Tensor from) {
     if (!device->rehearsing && from.rows > 0)
-        device->backend->download(to, from);
+        mover_of(device, from)->download(to, from);
 }
 
 void device_upload_rows(const Device *device, Tensor to, const int32_t *rows, int64_t count,
                         const float *from) {
     if (count > 0)
-        device->backend->upload_rows(to, rows, count, from);
+        mover_of(device, to)->upload_rows(to, rows, count, from);
 }
 
 void device_rehearse(Device *device, bool on) {

@@ -30,7 +30,9 @@ void device_rehearse(Device *device, bool on);
 
 /* Gives a shape memory of its own, uninitialised. */
 Tensor device_tensor(const Device *device, Tensor shape);
-/* The same, filled from packed rows on the host. */
+/* The same in the host's memory, for ops_map, ops_copy_rows, ops_sparse_adam and as logits. */
+Tensor device_host_tensor(const Device *device, Tensor shape);
+/* As device_tensor, filled from packed rows on the host. */
 Tensor device_tensor_from(const Device *device, Tensor shape, const void *rows);
 /* Accepts an absent tensor, and leaves one. */
 void device_free(const Device *device, Tensor *tensor);

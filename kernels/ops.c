@@ -116,6 +116,21 @@ void ops_map(const Device *device, Tensor out, Tensor input, const Finish *finis
         map_once(device, out, input, finish);
 }
 
+static void check_pairs(const RowPairs *rows, Tensor from, Tensor to) {
+    REQUIRE(from.columns == to.columns);
+    REQUIRE(tensor_present(rows->from) ? has_shape(rows->from, rows->count, 1)
+                                       : rows->count <= from.rows);
+    REQUIRE(tensor_present(rows->to) ? has_shape(rows->to, rows->count, 1)
+                                     : rows->count <= to.rows);
+}
+
+void ops_copy_rows(const Device *device, Tensor out, Tensor input, const RowPairs *rows) {
+    check_pairs(rows, input, out);
+    if (rows->count > 0 && runs(device, out))
+        PERFORM(device, copy_rows(out, input, rows), WORK_COPY_ROWS, 0,
+                (double)rows->count * (row_bytes(out) + row_bytes(input)));
+}
+
 void ops_spmm(const Device *device, Tensor out, const Sparse *matrix, Tensor input,
               const Finish *finish, Poll poll) {
     REQUIRE(out.rows == matrix->rows && has_shape(input, matrix->columns, out.columns));
@@ -369,4 +384,14 @@ void ops_adam(const Device *device, const AdamStep *step) {
             has_shape(step->squares, 1, count));
     if (runs(device, step->values))
         PERFORM(device, adam(step), WORK_ADAM, 0, 7 * bytes_of(step->values));
+}
+
+void ops_sparse_adam(const Device *device, const SparseAdamStep *step) {
+    Tensor values = step->values;
+    check_pairs(&step->rows, values, step->gradients);
+    REQUIRE(has_shape(step->means, values.rows, values.columns) &&
+            has_shape(step->squares, values.rows, values.columns));
+    if (step->rows.count > 0 && runs(device, values))
+        PERFORM(device, sparse_adam(step), WORK_SPARSE_ADAM, 0,
+                7 * (double)step->rows.count * row_bytes(values));
 }

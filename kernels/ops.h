@@ -7,6 +7,7 @@
 
 void ops_zero(const Device *device, Tensor out);
 void ops_map(const Device *device, Tensor out, Tensor input, const Finish *finish);
+void ops_copy_rows(const Device *device, Tensor out, Tensor input, const RowPairs *rows);
 void ops_spmm(const Device *device, Tensor out, const Sparse *matrix, Tensor input,
               const Finish *finish, Poll poll);
 void ops_linear(const Device *device, Tensor out, const Term *terms, int count,
@@ -36,5 +37,6 @@ void ops_loss(const Device *device, const Loss *loss);
 void ops_classify(const Device *device, Tensor out, Tensor logits, Tensor picks, Tensor thresholds);
 void ops_tally(const Device *device, Tensor counts, const Tally *tally);
 void ops_adam(const Device *device, const AdamStep *step);
+void ops_sparse_adam(const Device *device, const SparseAdamStep *step);
 
 #endif

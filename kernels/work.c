@@ -3,6 +3,7 @@
 const char *work_name(WorkKind kind) {
     static const char *const NAMES[WORK_KIND_COUNT] = {
         [WORK_MAP] = "map",
+        [WORK_COPY_ROWS] = "copy_rows",
         [WORK_LINEAR] = "linear",
         [WORK_ATTENTION_SCORES] = "attention_scores",
         [WORK_ATTEND] = "attend",
@@ -20,6 +21,7 @@ const char *work_name(WorkKind kind) {
         [WORK_CLASSIFY] = "classify",
         [WORK_TALLY] = "tally",
         [WORK_ADAM] = "adam",
+        [WORK_SPARSE_ADAM] = "sparse_adam",
         [WORK_EXCHANGE_START] = "exchange_start",
         [WORK_EXCHANGE_WAIT] = "exchange_wait",
         [WORK_ALL_REDUCE] = "all_reduce",

@@ -4,6 +4,7 @@
 
 typedef enum {
     WORK_MAP,
+    WORK_COPY_ROWS,
     WORK_LINEAR,
     WORK_ATTENTION_SCORES,
     WORK_ATTEND,
@@ -21,6 +22,7 @@ typedef enum {
     WORK_CLASSIFY,
     WORK_TALLY,
     WORK_ADAM,
+    WORK_SPARSE_ADAM,
     /* The transport's. */
     WORK_EXCHANGE_START,
     WORK_EXCHANGE_WAIT,

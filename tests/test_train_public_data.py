@@ -19,6 +19,7 @@ SOURCES = {
     "humloc": f"--edges edge_list.csv {TABLES}",
     "pcg": f"--edges edges_undir.csv {TABLES}",
     "tolokers": "tolokers.npz",
+    "aifb": ".",
 }
 # The least mean test score in percent. It lies below PyG's mean by what the seeds' spread explains.
 SCORES = [
@@ -30,6 +31,7 @@ SCORES = [
     ("humloc", "humloc-gat", "micro_f1", 5, 40.0),
     ("pcg", "pcg-gcn", "micro_f1", 5, 18.0),
     ("tolokers", "tolokers-gcn", "roc_auc", 3, 83.5),
+    ("aifb", "aifb-rgcn", "accuracy", 10, 89.0),
 ]
 
 
@@ -76,3 +78,14 @@ def test_reference_scores(
     mean, deviation = (100 * summary[key]["test"][metric] for key in ("mean", "deviation"))
     print(f"{recipe} {precision} {metric}: {mean:.1f} ± {deviation:.1f}")
     assert summary["runs"] == seeds and mean >= least
+
+
+@pytest.mark.scores
+def test_blogcatalog_trains_without_features(halograph, shared_data, tmp_path):
+    tables = "--edges edges.csv --labels group-edges.csv --nodes nodes.csv --id-column 1"
+    options = (
+        "--undirected --layers 2 --hidden 32 --epochs 100 --pos-weight balanced --select roc_auc"
+    )
+    run = tmp_path / "run"
+    halograph("train", *f"{tables} {options}".split(), "-o", run, cwd=shared_data / "blogcatalog")
+    assert read_summary(run)["test"]["roc_auc"] > 0.65

@@ -26,6 +26,7 @@ pytestmark = pytest.mark.optimised
 # These depend on the partition, and have their own tests.
 STALE_CASES = {"cached", "cached-no-warmup", "cached-widening"}
 STALE_CASES |= {name for name in CASE_NAMES if "stale" in name}
+TYPED_CASES = {name for name in CASE_NAMES if name.startswith("types-")}
 KERNEL_CASES = [
     "pruned-dropout",
     "dropout-multilabel",
@@ -44,7 +45,7 @@ KERNEL_CASES = [
 ]
 
 
-@pytest.mark.parametrize("name", [name for name in CASE_NAMES if name not in STALE_CASES])
+@pytest.mark.parametrize("name", sorted({*CASE_NAMES} - STALE_CASES - TYPED_CASES))
 def test_one_rank_agrees(halograph, tmp_path, name):
     case = Case(name)
     assert_agree(case.replay(halograph, tmp_path, "--eval-every", 3), case.expected)
@@ -77,6 +78,10 @@ def test_one_rank_agrees(halograph, tmp_path, name):
         "class-weight-balanced",
         "pos-weight-balanced",
         "adamw-clip-cosine",
+        "rgcn",
+        "rgcn-bases",
+        "rgcn-embeddings",
+        "gcn-embeddings",
     ],
 )
 def test_three_ranks_agree(halograph, tmp_path, name):

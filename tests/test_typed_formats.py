@@ -2,12 +2,12 @@
 
 import json
 
-import h5py
 import numpy as np
 import pytest
 
 from importing import run_import
 from partition_sets import joined, read_parts
+from typed_graphs import write_by_hand
 
 NAMES = ["paper", "author", "venue"]
 
@@ -28,16 +28,6 @@ def typed_arrays(nodes=90, edges=700):
         "x_by_type/paper": rng.random((nodes // 2, 3), np.float32),
         "x_by_type/venue": rng.random((1, 5), np.float32),
     }
-
-
-def write_by_hand(path, arrays):
-    with h5py.File(path, "w") as file:
-        file.attrs.update(halograph_format="dataset", format_version=1)
-        file.attrs.update(features=0, classes=2, labels="single", mirrored=0)
-        for name, values in arrays.items():
-            if values is not None:
-                file[name] = values
-    return path
 
 
 def triples(sources, targets, types):

@@ -3,11 +3,22 @@
 import gzip
 from dataclasses import dataclass
 
+import h5py
 import numpy as np
 
 CARCINOGENESIS = "http://dl-learner.org/carcinogenesis#"
 RDF_TYPE = "<http://www.w3.org/1999/02/22-rdf-syntax-ns#type>"
 DOUBLE = "<http://www.w3.org/2001/XMLSchema#double>"
+
+
+def write_by_hand(path, arrays, classes=2):
+    with h5py.File(path, "w") as file:
+        file.attrs.update(halograph_format="dataset", format_version=1)
+        file.attrs.update(features=0, classes=classes, labels="single", mirrored=0)
+        for name, values in arrays.items():
+            if values is not None:
+                file[name] = values
+    return path
 
 
 def write_mutag(folder, compounds=40, seed=0):

@@ -92,11 +92,15 @@ static Status read_counts(Trial *trial, const Input *input, int64_t ranks) {
     return status;
 }
 
-static Status check_set(const PartSet *set, const char *path, int64_t ranks) {
-    if (set->schema.features == 0 || set->schema.labels == LABELS_NONE) {
-        const char *missing = set->schema.features == 0 ? "features" : "labels";
-        return FAIL_INPUT("%s has no %s; import the data again with --%s", path, missing, missing);
-    }
+static Status check_set(const PartSet *set, const TrainOptions *training, const char *path,
+                        int64_t ranks) {
+    if (set->schema.labels == LABELS_NONE)
+        return FAIL_INPUT("%s has no labels; import the data again with --labels", path);
+    if (set->schema.features == 0 || training->model.kind == MODEL_RGCN ||
+        training->fanouts != NULL)
+        return FAIL_INPUT("a dry run cannot bound --model rgcn, --fanouts, or nodes that lack "
+                          "features of one width; train with --epochs 1, and read the peak "
+                          "memory in its summary");
     if (ranks > set->parts)
         return FAIL_INPUT("%s has %d part%s, too few for --ranks %lld; partition again with "
                           "--parts %lld",
@@ -308,7 +312,7 @@ Status dry_run(const DryRunOptions *options, const Input *input, const TrainOpti
     TRY(find_platform(machine, &trial.platform));
     Status status = read_counts(&trial, input, options->ranks);
     if (status == STATUS_OK)
-        status = check_set(&trial.set, input->path, options->ranks);
+        status = check_set(&trial.set, trial.training, input->path, options->ranks);
     if (status == STATUS_OK)
         report(&trial, options);
     parts_close(&trial.set);

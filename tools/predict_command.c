@@ -7,16 +7,20 @@
 #include "base/numbers.h"
 #include "tools/job.h"
 #include "train/comm.h"
+#include "train/inputs.h"
 #include "train/predict.h"
 #include "train/run_folder.h"
 
 typedef struct {
     const char *from;
+    int features_on; /* FeaturePlace */
 } PredictOptions;
 
 static const Option TABLE[] = {
     {"from", OPTION_TEXT, offsetof(PredictOptions, from), "RUN",
      .help = "the run whose model predicts, or its model.h5"},
+    {"features-on", OPTION_CHOICE, offsetof(PredictOptions, features_on), "device|host", "device",
+     "host is for data that is larger than the GPU", .choices = FEATURE_PLACE_NAMES},
 };
 
 static const OptionGroup PREDICT_OPTIONS = {"Prediction", TABLE, COUNT_OF(TABLE)};
@@ -63,8 +67,9 @@ static Status predict(Prediction *prediction) {
     TRY(job_start(job, prediction->model_path, false, predictions_is_file));
     engine_announce(&job->engine);
     TRY(job_make_parts(job));
-    prediction->request = (PredictRequest){job->parts_path, job_data_name(job),
-                                           prediction->model_path, &prediction->card};
+    prediction->request =
+        (PredictRequest){job->parts_path, job_data_name(job), prediction->model_path,
+                         &prediction->card, prediction->options.features_on == FEATURES_ON_HOST};
     TRY(predictor_new(&job->engine, &prediction->request, &prediction->predictor));
     /* Until now the draft's place held the earlier stages, if there were any. */
     TRY(comm_agree(comm_rank() == 0 ? path_remove(job->draft) : STATUS_OK));

@@ -1,6 +1,8 @@
 #include "tools/train_options.h"
 
+#include "base/memory.h"
 #include "base/numbers.h"
+#include "train/batch.h"
 #include "train/features.h"
 #include "train/metrics.h"
 #include "train/settings.h"
@@ -30,6 +32,12 @@ static const Option TABLE[] = {
      "gat: heads of a hidden layer, which share --hidden", .low = 1, .high = MAX_HEADS},
     {"out-heads", OPTION_INTEGER, FIELD(model.out_heads), "N", "1",
      "gat: heads of the last layer, which are averaged", .low = 1, .high = MAX_HEADS},
+    {"bases", OPTION_INTEGER, FIELD(model.bases), "N",
+     .help = "rgcn: mix each relation's weights from this many shared ones", .low = 1,
+     .high = MAX_TYPES},
+    {"embedding-dim", OPTION_INTEGER, FIELD(model.embedding_dim), "N",
+     .help = "width of the learned inputs of nodes without features (default: --hidden)", .low = 1,
+     .high = MAX_WIDTH},
     {"norm", OPTION_CHOICE, FIELD(model.norm), "NAME", "none", "before each activation",
      .choices = NORM_NAMES},
     {"activation", OPTION_CHOICE, FIELD(model.activation), "relu|elu", "relu", "between layers",
@@ -51,6 +59,9 @@ static const Option TABLE[] = {
     {"epochs", OPTION_INTEGER, FIELD(epochs), "N", "200", "0 saves the initial model", .low = 0,
      .high = INT32_MAX},
     {"lr", OPTION_NUMBER, FIELD(optimizer.lr), "RATE", "0.01", "learning rate", .low = 0,
+     .high = 1e30},
+    {"sparse-lr", OPTION_NUMBER, FIELD(optimizer.sparse_lr), "RATE",
+     .help = "learning rate of the embeddings (default: --lr)", .low = 0, .open_low = true,
      .high = 1e30},
     {"weight-decay", OPTION_NUMBER, FIELD(optimizer.weight_decay), "W", "0",
      "on all parameters: adam adds it to the gradient, adamw applies it apart", .low = 0,
@@ -83,6 +94,19 @@ static const Option TABLE[] = {
     {"time-limit", OPTION_TEXT, FIELD(time_limit), "TIME",
      .help = "write a checkpoint and end with status 75 before the job has run this long: seconds, "
              "or as 1:30:00"},
+
+    {"fanouts", OPTION_TEXT, FIELD(fanouts), "A,B,..",
+     .help = "train on batches, with so many neighbours drawn in each graph layer: the seeds' own "
+             "first, and -1 for all"},
+    {"batch-size", OPTION_INTEGER, FIELD(batch_size), "N", "1024",
+     "seeds of a batch, on all ranks together", .low = 1, .high = INT32_MAX},
+    {"eval-fanouts", OPTION_TEXT, FIELD(eval_fanouts), "A,B,..",
+     .help = "evaluate on drawn neighbours too (default: exactly)"},
+    {"features-on", OPTION_CHOICE, FIELD(features_on), "device|host", "device",
+     "host: with --fanouts, for data that is larger than the GPU", .choices = FEATURE_PLACE_NAMES},
+    {"feature-cache", OPTION_NUMBER, FIELD(feature_cache), "FRACTION", "0",
+     "with --features-on host, keep this share of the rows on the GPU, the most used ones",
+     .low = 0, .high = 1},
 
     {"eval-every", OPTION_INTEGER, FIELD(eval_every), "N", "10",
      "epochs between evaluations; the last epoch always has one", .low = 1, .high = INT32_MAX},
@@ -123,6 +147,13 @@ static const char *const CACHED_GCN_DEFAULTS[][2] = {
     {"no-bias", "true"}, {"stale", "2"},   {"stale-warmup", "50"},
 };
 
+static Status check_fanouts(const char *option, const char *text, const ModelSpec *model) {
+    int32_t *fanouts = NULL;
+    Status status = text != NULL ? fanouts_parse(option, text, model, &fanouts) : STATUS_OK;
+    free(fanouts);
+    return status;
+}
+
 Status train_options_resolve(OptionValues *set, const MachineOptions *machine) {
     TrainOptions *options = set->values;
     if (options->time_limit != NULL)
@@ -135,13 +166,16 @@ Status train_options_resolve(OptionValues *set, const MachineOptions *machine) {
     bool one_layer = model->pre_layers + model->layers + model->post_layers == 1;
     bool gat = model->kind == MODEL_GAT;
     const char *no_hidden_layer = "with --layers 1, which leaves no hidden layer";
+    bool sampled = options->fanouts != NULL;
+    const char *without_fanouts = "without --fanouts";
     const char *without_gat = "unless --model is gat";
     const struct {
         const char *name;
         bool idle;
         const char *why;
     } rules[] = {
-        {"hidden", one_layer, no_hidden_layer},
+        {"hidden", one_layer,
+         "with --layers 1, which leaves no hidden layer (embeddings have --embedding-dim)"},
         {"activation", one_layer, no_hidden_layer},
         {"dropout", one_layer && options->dropout.hidden > 0, no_hidden_layer},
         {"norm", one_layer && model->norm != NORM_NONE, no_hidden_layer},
@@ -151,6 +185,11 @@ Status train_options_resolve(OptionValues *set, const MachineOptions *machine) {
         {"out-heads", !gat, without_gat},
         {"out-heads", model->post_layers > 0,
          "with --post-layers, since a dense layer is then last"},
+        {"bases", model->kind != MODEL_RGCN, "unless --model is rgcn"},
+        {"batch-size", !sampled, without_fanouts},
+        {"eval-fanouts", !sampled, without_fanouts},
+        {"features-on", !sampled && options->features_on == FEATURES_ON_HOST, without_fanouts},
+        {"feature-cache", options->features_on != FEATURES_ON_HOST, "without --features-on host"},
         {"attn-dropout", !gat, without_gat},
         {"schedule",
          options->optimizer.schedule != SCHEDULE_CONSTANT && options->epochs > 0 &&
@@ -161,7 +200,8 @@ Status train_options_resolve(OptionValues *set, const MachineOptions *machine) {
         {"stale-gradients", options->stale == 1, "unless --stale is 2 or more"},
         {"plain-halo", gat, "with --model gat, which sends no partial sums anyway"},
         {"halo-bits",
-         one_layer && !gat && options->dropout.input == 0 && options->halo_bits != HALO_FULL,
+         one_layer && !gat && !sampled && options->dropout.input == 0 &&
+             options->halo_bits != HALO_FULL,
          "with --layers 1, whose one aggregation is made only once"},
         {"halo-bits",
          options->halo_bits == HALO_16 &&
@@ -179,6 +219,12 @@ Status train_options_resolve(OptionValues *set, const MachineOptions *machine) {
             return FAIL_INPUT("--%s has no effect %s; leave it out%s%s", rules[i].name,
                               rules[i].why, options->config != NULL ? ", also of " : "",
                               options->config != NULL ? options->config : "");
+    if (sampled && options->stale > 1)
+        return FAIL_INPUT(
+            "--fanouts gives each step other halos, so none can be reused; leave out %s",
+            options_given(set, "stale") ? "--stale" : "--model cachedgcn");
+    TRY(check_fanouts("fanouts", options->fanouts, model));
+    TRY(check_fanouts("eval-fanouts", options->eval_fanouts, model));
     if (!model_heads_fit(model))
         return FAIL_INPUT("--hidden %lld is the width of all heads together, so it must be a "
                           "multiple of --heads %lld",

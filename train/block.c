@@ -3,18 +3,16 @@
 #include <math.h>
 
 #include "base/memory.h"
-#include "base/numbers.h"
 #include "train/comm.h"
 #include "train/crossing.h"
+#include "train/pairs.h"
 
 typedef struct {
     const Shard *shard;
     const RowOrder *order;
+    RowEdges edges; /* without weights where those do not count */
     const Halo *halo;
-    bool replaces_loops;  /* gives each node exactly one */
-    const float *weights; /* the shard's, or NULL */
-    /* [sources] each, or NULL */
-    const float *row_scale, *column_scale;
+    bool replaces_loops; /* gives each node exactly one */
 } Builder;
 
 /* Every node has one loop: its own where it has one, else one of weight 1. */
@@ -35,9 +33,31 @@ static float inverse_root_degree(const Shard *shard, int32_t node) {
     return degree > 0 ? (float)(1 / sqrt(degree)) : 0;
 }
 
-static float inverse_degree(const Shard *shard, int32_t node) {
-    int64_t degree = shard->offsets[node + 1] - shard->offsets[node];
-    return degree > 0 ? (float)(1 / (double)degree) : 0;
+float *block_node_scales(const Shard *shard, LayerKind kind) {
+    if (kind != LAYER_GCN)
+        return NULL;
+    float *scales = NEW_ARRAY(float, shard->nodes);
+#pragma omp parallel for schedule(dynamic, 1024)
+    for (int32_t node = 0; node < shard->nodes; node++)
+        scales[node] = inverse_root_degree(shard, node);
+    return scales;
+}
+
+/* NULL where there are no scales. */
+static float *scales_of_rows(const float *node_scales, const RowOrder *order, int32_t rows) {
+    float *scales = node_scales != NULL ? NEW_ARRAY(float, rows) : NULL;
+    for (int32_t row = 0; scales != NULL && row < rows; row++)
+        scales[row] = node_scales[order->node[row]];
+    return scales;
+}
+
+static float *inverse_lengths(const RowEdges *edges) {
+    float *scales = NEW_ARRAY(float, edges->rows);
+    for (int32_t row = 0; row < edges->rows; row++) {
+        int64_t length = row_range(edges, row)[1] - row_range(edges, row)[0];
+        scales[row] = length > 0 ? (float)(1 / (double)length) : 0;
+    }
+    return scales;
 }
 
 static void set_entry(Sparse *matrix, int64_t place, int32_t column, float value) {
@@ -46,102 +66,126 @@ static void set_entry(Sparse *matrix, int64_t place, int32_t column, float value
         matrix->values[place] = value;
 }
 
+/* The node whose own loop a row leaves out, or -1. */
+static int32_t replaced_source(const Builder *builder, int32_t row) {
+    return builder->replaces_loops ? builder->order->node[row] : -1;
+}
+
 static void count_row(const Builder *builder, int32_t row, Sparse *local, Sparse *apply) {
-    const Shard *shard = builder->shard;
-    int32_t node = builder->order->node[row];
+    const int64_t *range = row_range(&builder->edges, row);
+    int32_t replaced = replaced_source(builder, row);
     int64_t inside = builder->replaces_loops, outside = 0;
-    for (int64_t at = shard->offsets[node]; at < shard->offsets[node + 1]; at++) {
-        int32_t source = shard_node(shard, shard->sources[at]);
+    for (int64_t at = range[0]; at < range[1]; at++) {
+        int32_t source = shard_node(builder->shard, builder->edges.sources[at]);
         outside += source < 0;
-        inside += source >= 0 && (source != node || !builder->replaces_loops);
+        inside += source >= 0 && source != replaced;
     }
     local->offsets[row + 1] = inside;
     apply->offsets[row + 1] = outside;
 }
 
 static void fill_row(const Builder *builder, int32_t row, Sparse *local, Sparse *apply) {
-    const Shard *shard = builder->shard;
-    int32_t node = builder->order->node[row];
+    const RowEdges *edges = &builder->edges;
+    const int64_t *range = row_range(edges, row);
+    int32_t replaced = replaced_source(builder, row);
     int64_t inside = local->offsets[row], outside = apply->offsets[row];
     if (builder->replaces_loops)
-        set_entry(local, inside++, row, loop_weight(shard, node));
-    for (int64_t at = shard->offsets[node]; at < shard->offsets[node + 1]; at++) {
-        int32_t source = shard_node(shard, shard->sources[at]);
-        float weight = builder->weights != NULL ? builder->weights[at] : 1;
+        set_entry(local, inside++, row, loop_weight(builder->shard, replaced));
+    for (int64_t at = range[0]; at < range[1]; at++) {
+        int32_t source = shard_node(builder->shard, edges->sources[at]);
+        float weight = edges->weights != NULL ? edges->weights[at] : 1;
         if (source < 0)
-            set_entry(apply, outside++, halo_index(builder->halo, shard->sources[at]), weight);
-        else if (source != node || !builder->replaces_loops)
+            set_entry(apply, outside++, halo_index(builder->halo, edges->sources[at]), weight);
+        else if (source != replaced)
             set_entry(local, inside++, builder->order->row[source], weight);
     }
 }
 
-static float *first_scales(const float *scales, int32_t count) {
-    return scales != NULL ? memory_copy(scales, count, sizeof(float)) : NULL;
+static void fill_block(Block *block, const Builder *builder, const float *node_scales,
+                       BlockShape shape) {
+    const RowEdges *edges = &builder->edges;
+    const RowOrder *order = builder->order;
+    Sparse local = sparse_without_entries(edges->rows, shape.sources);
+    Sparse apply = sparse_without_entries(edges->rows, builder->halo->receive_starts[comm_size()]);
+#pragma omp parallel for schedule(dynamic, 1024) if (edges->rows > 1024)
+    for (int32_t row = 0; row < edges->rows; row++)
+        count_row(builder, row, &local, &apply);
+    sparse_allocate_entries(&local, edges->weights != NULL);
+    sparse_allocate_entries(&apply, edges->weights != NULL);
+#pragma omp parallel for schedule(dynamic, 1024) if (edges->rows > 1024)
+    for (int32_t row = 0; row < edges->rows; row++)
+        fill_row(builder, row, &local, &apply);
+
+    bool by_cover = !shape.plain_halo && shape.kind != LAYER_GAT && comm_size() > 1;
+    Crossing crossing =
+        (by_cover ? crossing_by_cover : crossing_plain)(apply, builder->halo, order, shape.sources);
+    bool is_mean = !builder->replaces_loops;
+    local.row_scale =
+        is_mean ? inverse_lengths(edges) : scales_of_rows(node_scales, order, edges->rows);
+    if (local.row_scale != NULL)
+        crossing.apply.row_scale = memory_copy(local.row_scale, edges->rows, sizeof(float));
+    /* Rows leave already scaled by their own degree, so no rank needs a remote node's. */
+    local.column_scale = scales_of_rows(node_scales, order, shape.sources);
+    crossing.send.column_scale = scales_of_rows(node_scales, order, shape.sources);
+    block->local = sparse_pair_make(local, shape.with_backward);
+    block->send = sparse_pair_make(crossing.send, shape.with_backward);
+    block->apply = sparse_pair_make(crossing.apply, shape.with_backward);
+    block->send_starts = crossing.send_starts;
+    block->receive_starts = crossing.receive_starts;
 }
 
-static float *node_scales(const Shard *shard, const RowOrder *order, BlockShape shape) {
-    if (shape.kind == LAYER_GAT)
-        return NULL;
-    float *scales = NEW_ARRAY(float, shape.sources);
-#pragma omp parallel for schedule(dynamic, 1024)
-    for (int32_t row = 0; row < shape.sources; row++)
-        scales[row] = shape.kind == LAYER_GCN ? inverse_root_degree(shard, order->node[row])
-                                              : inverse_degree(shard, order->node[row]);
-    return scales;
+Block *block_make(const Shard *shard, const RowOrder *order, const RowEdges *edges,
+                  const Halo *halo, const float *node_scales, BlockShape shape) {
+    Block *block = NEW_ZEROED(Block, 1);
+    Builder builder = {shard, order, *edges, halo,
+                       shape.kind == LAYER_GCN || shape.kind == LAYER_GAT};
+    builder.edges.weights = shape.kind == LAYER_GCN ? edges->weights : NULL;
+    Pairs pairs = {0};
+    if (shape.kind == LAYER_RGCN) {
+        pairs = pairs_find(edges, shape.relations);
+        builder.edges =
+            (RowEdges){pairs.combine.columns, .offsets = pairs.offsets, .sources = pairs.sources};
+        block->relation_starts = pairs.relation_starts;
+        block->combine = sparse_pair_make(pairs.combine, shape.trains);
+    }
+    fill_block(block, &builder, node_scales, shape);
+    free(pairs.offsets);
+    free(pairs.sources);
+    return block;
+}
+
+enum { MOST_MATRICES = 4 };
+
+static int list_matrices(Block *block, SparsePair *matrices[MOST_MATRICES]) {
+    matrices[0] = &block->local;
+    matrices[1] = &block->send;
+    matrices[2] = &block->apply;
+    matrices[3] = &block->combine;
+    return block->relation_starts != NULL ? 4 : 3;
+}
+
+void block_place(Block *block, const Device *device) {
+    SparsePair *matrices[MOST_MATRICES];
+    for (int i = 0, count = list_matrices(block, matrices); i < count; i++)
+        device_place(device, matrices[i]);
 }
 
 Block *block_build(const Device *device, const RankGraph *graph, const RowOrder *order,
-                   BlockShape shape) {
+                   int32_t targets, BlockShape shape) {
     const Shard *shard = &graph->shard;
-    int ranks = comm_size();
-    Halo halo = halo_find(graph, order, shape.targets);
-    float *scales = node_scales(shard, order, shape);
-    bool gcn = shape.kind == LAYER_GCN;
-    Builder builder = {.shard = shard,
-                       .order = order,
-                       .halo = &halo,
-                       .replaces_loops = shape.kind != LAYER_SAGE,
-                       .weights = gcn ? shard->weights : NULL,
-                       .row_scale = scales,
-                       .column_scale = gcn ? scales : NULL};
-
-    Sparse local = sparse_without_entries(shape.targets, shape.sources);
-    Sparse apply = sparse_without_entries(shape.targets, halo.receive_starts[ranks]);
-#pragma omp parallel for schedule(dynamic, 1024)
-    for (int32_t row = 0; row < shape.targets; row++)
-        count_row(&builder, row, &local, &apply);
-    sparse_allocate_entries(&local, builder.weights != NULL);
-    sparse_allocate_entries(&apply, builder.weights != NULL);
-#pragma omp parallel for schedule(dynamic, 1024)
-    for (int32_t row = 0; row < shape.targets; row++)
-        fill_row(&builder, row, &local, &apply);
-    local.row_scale = first_scales(builder.row_scale, shape.targets);
-    local.column_scale = first_scales(builder.column_scale, shape.sources);
-
-    bool by_cover = !shape.plain_halo && shape.kind != LAYER_GAT && ranks > 1;
-    Crossing crossing =
-        (by_cover ? crossing_by_cover : crossing_plain)(apply, &halo, order, shape.sources);
-    /* Rows leave already scaled by their own degree, so no rank needs a remote node's. */
-    crossing.send.column_scale = first_scales(builder.column_scale, shape.sources);
-    crossing.apply.row_scale = first_scales(builder.row_scale, shape.targets);
-
-    Block *block = NEW_ARRAY(Block, 1);
-    *block = (Block){
-        .local = sparse_pair_make(local, shape.with_backward),
-        .send = sparse_pair_make(crossing.send, shape.with_backward),
-        .apply = sparse_pair_make(crossing.apply, shape.with_backward),
-        .send_starts = crossing.send_starts,
-        .receive_starts = crossing.receive_starts,
-    };
+    RowEdges edges = rows_edges(order, shard, targets);
+    Halo halo = halo_find(graph, &edges);
+    float *scales = block_node_scales(shard, shape.kind);
+    Block *block = block_make(shard, order, &edges, &halo, scales, shape);
     /* Pruning splits each cluster's rows into groups, which the caches want together again. */
-    sparse_order_strips(&block->local.forward, order->node);
     sparse_order_strips(&block->local.backward, order->node);
-    sparse_order_strips(&block->apply.forward, order->node);
-    if (shape.kind == LAYER_GAT && shape.with_backward)
+    if (shape.kind != LAYER_RGCN) {
+        sparse_order_strips(&block->local.forward, order->node);
+        sparse_order_strips(&block->apply.forward, order->node);
+    }
+    if (shape.kind == LAYER_GAT && shape.trains)
         block->halo_nodes = halo_fetch(&halo, shard->dataset_index, sizeof(Node));
-    device_place(device, &block->local);
-    device_place(device, &block->send);
-    device_place(device, &block->apply);
+    block_place(block, device);
     free(scales);
     halo_free(&halo);
     return block;
@@ -150,13 +194,14 @@ Block *block_build(const Device *device, const RankGraph *graph, const RowOrder 
 void block_free(Block *block, const Device *device) {
     if (block == NULL)
         return;
-    SparsePair *pairs[] = {&block->local, &block->send, &block->apply};
-    for (int i = 0; i < COUNT_OF(pairs); i++) {
-        device_unplace(device, pairs[i]);
-        sparse_pair_free(pairs[i]);
+    SparsePair *matrices[MOST_MATRICES];
+    for (int i = 0, count = list_matrices(block, matrices); i < count; i++) {
+        device_unplace(device, matrices[i]);
+        sparse_pair_free(matrices[i]);
     }
     free(block->send_starts);
     free(block->receive_starts);
     free(block->halo_nodes);
+    free(block->relation_starts);
     free(block);
 }

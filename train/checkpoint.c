@@ -89,7 +89,7 @@ static void move_training(Archive *archive, const RunState *state) {
         move_flat(archive, "adam_means", step->optimizer.means);
         move_flat(archive, "adam_squares", step->optimizer.squares);
         move_number(archive, "loss_scale", &step->loss_scale);
-        move_count(archive, "calm_steps", 0, epoch, &step->calm_steps);
+        move_count(archive, "calm_steps", 0, INT64_MAX, &step->calm_steps);
         move_number(archive, "stale_scale", &step->stale_scale);
     }
     move_count(archive, "best_epoch", -1, epoch, &summary->best_epoch);
@@ -157,11 +157,27 @@ static bool keeps_stale(const Step *step) {
     return any && comm_size() > 1;
 }
 
+/* The embeddings' tensors, those that are not set yet absent. */
+
+static const char *const EMBEDDING_NAMES[] = {"embeddings", "embedding_means", "embedding_squares",
+                                              "best_embeddings"};
+
+static Tensor embedding_tensor(const RunState *state, int index) {
+    const Embeddings *embeddings = state->step->embeddings;
+    if (embeddings == NULL)
+        return NO_TENSOR;
+    const Tensor tensors[] = {embeddings->values, embeddings->means, embeddings->squares,
+                              state->summary->best_epoch >= 0 ? embeddings->best : NO_TENSOR};
+    return tensors[index];
+}
+
 int64_t checkpoint_bytes(const Step *step) {
     enum { COPIES = 4 }; /* the weights, the best ones and two moments */
     int64_t values = 0;
     for (int i = 0; i < stale_count(step); i++)
         values += stale_tensor(step, i).rows * stale_tensor(step, i).columns;
+    if (step->embeddings != NULL)
+        values += COPIES * step->embeddings->values.rows * step->embeddings->values.columns;
     comm_sum_integers(&values, 1);
     return (values + COPIES * step->plan->model->values.columns) * (int64_t)sizeof(float);
 }
@@ -216,6 +232,10 @@ Status checkpoint_write(const RunState *state) {
             if (tensor_present(stale_tensor(step, i)))
                 status = rank_rows_write(archive.file, stale_name(i).text, archive.device,
                                          stale_tensor(step, i), status);
+    for (int i = 0; i < COUNT_OF(EMBEDDING_NAMES); i++)
+        if (tensor_present(embedding_tensor(state, i)))
+            status = embeddings_write(step->embeddings, archive.device, embedding_tensor(state, i),
+                                      archive.file, EMBEDDING_NAMES[i], status);
     if (comm_rank() == 0)
         status = file_publish(draft, path, h5_finish(archive.file, status));
     free(draft);
@@ -273,6 +293,11 @@ static Status read_file(const RunState *state, bool *stale_fits) {
     move_all_but_stale(&archive, state, &costs, &ranks);
     if (archive.status == STATUS_OK)
         summary_inherit_costs(state->summary, costs, ranks);
+    for (int i = 0; i < COUNT_OF(EMBEDDING_NAMES) && archive.status == STATUS_OK; i++)
+        if (tensor_present(embedding_tensor(state, i)))
+            archive.status =
+                embeddings_read(state->step->embeddings, archive.device, embedding_tensor(state, i),
+                                archive.file, EMBEDDING_NAMES[i]);
     if (archive.status == STATUS_OK && keeps_stale(state->step))
         archive.status = read_stale(archive.file, state, ranks, stale_fits);
     free(costs);

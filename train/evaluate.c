@@ -4,10 +4,12 @@
 #include "base/numbers.h"
 #include "train/comm.h"
 #include "train/network.h"
+#include "train/streams.h"
 
 struct Evaluator {
     Engine *engine;
     Plan *plan;
+    Sweep *sweep;
     const RankGraph *graph;
     unsigned metrics;
     Truths truths;
@@ -50,7 +52,9 @@ static void predict_pass(void *context) {
     Engine *engine = evaluator->engine;
     const Device *device = &engine->device;
     const Truths *truths = &evaluator->truths;
-    Tensor logits = network_forward(&(Network){.engine = engine, .plan = evaluator->plan});
+    Tensor logits = evaluator->sweep != NULL
+                        ? sweep_logits(evaluator->sweep)
+                        : network_forward(&(Network){.engine = engine, .plan = evaluator->plan});
     Tensor losses = engine_take_shape(engine, tensor_packed(TYPE_F32, logits.rows, 1));
     ops_loss(device,
              &(Loss){.logits = logits, .labels = evaluator->labels, .scale = 1, .losses = losses});
@@ -79,14 +83,15 @@ static void predict_pass(void *context) {
     engine_give(engine, logits);
 }
 
-Evaluator *evaluator_new(Engine *engine, Plan *plan, const RankGraph *graph, const Targets *targets,
-                         unsigned metrics) {
+Evaluator *evaluator_new(Engine *engine, Plan *plan, Sweep *sweep, const RankGraph *graph,
+                         const Targets *targets, unsigned metrics) {
     int32_t rows = plan_outputs(plan), classes = graph->set.schema.classes;
     Truths truths = truths_gather(graph, targets, &plan->order, rows);
     Evaluator *evaluator = NEW_ARRAY(Evaluator, 1);
     *evaluator = (Evaluator){
         .engine = engine,
         .plan = plan,
+        .sweep = sweep,
         .graph = graph,
         .metrics = metrics,
         .truths = truths,
@@ -132,11 +137,13 @@ static void add_ranking_metrics(Evaluator *evaluator) {
     }
 }
 
-const Evaluation *evaluator_run(Evaluator *evaluator) {
+const Evaluation *evaluator_run(Evaluator *evaluator, int64_t seed) {
     const Plan *plan = evaluator->plan;
     const Truths *truths = &evaluator->truths;
     Evaluation *result = &evaluator->result;
     engine_enter(evaluator->engine, PHASE_EVALUATION);
+    if (evaluator->sweep != NULL)
+        sweep_run(evaluator->sweep, stream_key(seed, STREAM_EVALUATION));
     predict(evaluator, false, result->confusions);
 
     double losses[SPLIT_COUNT] = {0};

@@ -5,7 +5,7 @@
 #define TRAIN_EVALUATE_H
 
 #include "train/class_scores.h"
-#include "train/plan.h"
+#include "train/sweep.h"
 
 /* Each array by split is unused at SPLIT_NONE. */
 typedef struct {
@@ -19,12 +19,14 @@ typedef struct {
 
 typedef struct Evaluator Evaluator;
 
-/* `plan` wants targets->evaluated and has its features. `metrics` has a bit for each Metric to
- * report, tuned ones too. All arguments outlive the evaluator. */
-Evaluator *evaluator_new(Engine *engine, Plan *plan, const RankGraph *graph, const Targets *targets,
-                         unsigned metrics);
-/* The result is the evaluator's, and lasts until its next run. It has no tuned scores. */
-const Evaluation *evaluator_run(Evaluator *evaluator);
+/* `plan` wants targets->evaluated and has its input, or gives its rows to `sweep`, which may be
+ * NULL. `metrics` has a bit for each Metric to report, tuned ones too. All arguments outlive the
+ * evaluator. */
+Evaluator *evaluator_new(Engine *engine, Plan *plan, Sweep *sweep, const RankGraph *graph,
+                         const Targets *targets, unsigned metrics);
+/* The result is the evaluator's, and lasts until its next run. It has no tuned scores. A sweep
+ * draws its neighbours by the seed. */
+const Evaluation *evaluator_run(Evaluator *evaluator, int64_t seed);
 /* Adds them to the last run's result: see class_scores_tune. */
 void evaluator_tune(Evaluator *evaluator, bool each_label);
 /* Accepts NULL. */

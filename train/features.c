@@ -8,8 +8,46 @@
 
 const char *const SCALING_NAMES[] = {"none", "row", "standard", NULL};
 
+int feature_group_count(const Schema *schema) {
+    int count = 0;
+    for (int32_t type = 0; type < schema->node_types; type++)
+        count += schema->type_features[type] > 0;
+    return schema->features > 0 ? 1 : count;
+}
+
+FeatureGroup feature_group(const Schema *schema, int index) {
+    if (schema->features > 0)
+        return (FeatureGroup){ALL_TYPES, schema->features, 0};
+    FeatureGroup group = {0};
+    for (;; group.type++) {
+        group.first_column += group.width;
+        group.width = schema->type_features[group.type];
+        if (group.width > 0 && index-- == 0)
+            return group;
+    }
+}
+
+int64_t feature_columns(const Schema *schema) {
+    int64_t columns = 0;
+    for (int32_t type = 0; type < schema->node_types; type++)
+        columns += schema->type_features[type];
+    return schema->features > 0 ? schema->features : columns;
+}
+
+bool schema_lacks_features(const Schema *schema) {
+    return schema->features == 0 &&
+           (schema->node_types == 0 || feature_group_count(schema) < schema->node_types);
+}
+
+static Status scan_group(const RankGraph *graph, FeatureGroup group, FeatureVisitor *visit,
+                         void *context) {
+    return group.type == ALL_TYPES
+               ? shard_scan_features(&graph->set, &graph->shard, visit, context)
+               : shard_scan_type_features(&graph->set, &graph->shard, group.type, visit, context);
+}
+
 typedef struct {
-    const uint8_t *split;
+    const uint8_t *split; /* NULL where all nodes count */
     int32_t features;
     const double *centre;
     double *sums; /* [2 features + 1]: of differences from the centre, of their squares, of rows */
@@ -19,7 +57,7 @@ static void add_moments(void *context, const int32_t *nodes, int32_t count, floa
     FeatureSums *moments = context;
     int64_t features = moments->features;
     for (int32_t i = 0; i < count; i++) {
-        if (moments->split[nodes[i]] != SPLIT_TRAIN)
+        if (moments->split != NULL && moments->split[nodes[i]] != SPLIT_TRAIN)
             continue;
         for (int64_t column = 0; column < features; column++) {
             double difference = rows[i * features + column] - moments->centre[column];
@@ -30,36 +68,47 @@ static void add_moments(void *context, const int32_t *nodes, int32_t count, floa
     }
 }
 
+static bool has_train_nodes(const Shard *shard, FeatureGroup group) {
+    int64_t count = 0;
+    for (int32_t node = 0; node < shard->nodes; node++)
+        count += shard->split[node] == SPLIT_TRAIN &&
+                 (group.type == ALL_TYPES || shard->node_types[node] == group.type);
+    comm_sum_integers(&count, 1);
+    return count > 0;
+}
+
 /* Moves the mean by the average difference from it, and measures the deviation round it. */
-static Status refine_moments(Scaling *scaling, const RankGraph *graph) {
-    int64_t features = graph->set.schema.features;
-    FeatureSums moments = {graph->shard.split, graph->set.schema.features, scaling->mean,
-                           NEW_ZEROED(double, 2 * features + 1)};
-    Status status =
-        comm_agree(shard_scan_features(&graph->set, &graph->shard, add_moments, &moments));
+static Status refine_moments(Scaling *scaling, const RankGraph *graph, FeatureGroup group) {
+    int64_t features = group.width;
+    double *mean = scaling->mean + group.first_column;
+    FeatureSums moments = {has_train_nodes(&graph->shard, group) ? graph->shard.split : NULL,
+                           group.width, mean, NEW_ZEROED(double, 2 * features + 1)};
+    Status status = comm_agree(scan_group(graph, group, add_moments, &moments));
     comm_sum_numbers(moments.sums, 2 * features + 1);
     double rows = fmax(moments.sums[2 * features], 1);
     for (int64_t column = 0; column < features; column++) {
         double shift = moments.sums[column] / rows;
         double variance = moments.sums[features + column] / rows - shift * shift;
-        scaling->mean[column] += shift;
+        mean[column] += shift;
         /* Less than the spacing of floats can show is rounding, not variation. */
-        bool varies = variance > pow(0x1p-40 * scaling->mean[column], 2);
-        scaling->deviation[column] = varies ? sqrt(variance) : 1;
+        bool varies = variance > pow(0x1p-40 * mean[column], 2);
+        scaling->deviation[group.first_column + column] = varies ? sqrt(variance) : 1;
     }
     free(moments.sums);
     return status;
 }
 
 Status scaling_fit(Scaling *scaling, int kind, const RankGraph *graph) {
+    const Schema *schema = &graph->set.schema;
     *scaling = (Scaling){.kind = kind};
     if (kind != SCALING_STANDARD)
         return STATUS_OK;
-    scaling->mean = NEW_ZEROED(double, graph->set.schema.features);
-    scaling->deviation = NEW_ZEROED(double, graph->set.schema.features);
+    scaling->mean = NEW_ZEROED(double, feature_columns(schema));
+    scaling->deviation = NEW_ZEROED(double, feature_columns(schema));
     /* Twice, since squares taken round 0 lose the spread of a column such as a year or a date. */
-    TRY(refine_moments(scaling, graph));
-    return refine_moments(scaling, graph);
+    for (int turn = 0; turn < 2 * feature_group_count(schema); turn++)
+        TRY(refine_moments(scaling, graph, feature_group(schema, turn / 2)));
+    return STATUS_OK;
 }
 
 void scaling_free(Scaling *scaling) {
@@ -69,10 +118,10 @@ void scaling_free(Scaling *scaling) {
     *scaling = (Scaling){0};
 }
 
-static void scale_row(const Scaling *scaling, float *row, int64_t features) {
+static void scale_row(const Scaling *scaling, int64_t first, float *row, int64_t features) {
     if (scaling->kind == SCALING_STANDARD) {
         for (int64_t i = 0; i < features; i++)
-            row[i] = (float)((row[i] - scaling->mean[i]) / scaling->deviation[i]);
+            row[i] = (float)((row[i] - scaling->mean[first + i]) / scaling->deviation[first + i]);
     } else if (scaling->kind == SCALING_ROW) {
         double norm = 0;
         for (int64_t i = 0; i < features; i++)
@@ -85,9 +134,9 @@ static void scale_row(const Scaling *scaling, float *row, int64_t features) {
 typedef struct {
     const Device *device;
     Tensor out;
-    const RowOrder *order;
+    const int32_t *places;
     const Scaling *scaling;
-    int64_t stored_columns;
+    FeatureGroup group;
     float largest; /* in size, where the type is fp16 */
 } Loader;
 
@@ -97,15 +146,15 @@ static void load_rows(void *context, const int32_t *nodes, int32_t count, float 
     int32_t *places = NEW_ARRAY(int32_t, count);
     float *arranged = NEW_ARRAY(float, count *columns);
     for (int32_t i = 0; i < count; i++) {
-        int32_t row = loader->order->row[nodes[i]];
+        int32_t row = loader->places[nodes[i]];
         if (row < 0 || row >= loader->out.rows)
             continue;
-        const float *stored = rows + i * loader->stored_columns;
+        const float *stored = rows + i * loader->group.width;
         const int32_t *where = loader->scaling->columns;
         float *values = arranged + kept * columns;
         for (int64_t column = 0; column < columns; column++)
             values[column] = stored[where != NULL ? where[column] : column];
-        scale_row(loader->scaling, values, columns);
+        scale_row(loader->scaling, loader->group.first_column, values, columns);
         for (int64_t column = 0; loader->out.type == TYPE_F16 && column < columns; column++)
             loader->largest = fmaxf(loader->largest, fabsf(values[column]));
         places[kept++] = row;
@@ -115,10 +164,10 @@ static void load_rows(void *context, const int32_t *nodes, int32_t count, float 
     free(places);
 }
 
-Status features_load(const Device *device, Tensor out, const RankGraph *graph,
-                     const RowOrder *order, const Scaling *scaling) {
-    Loader loader = {device, out, order, scaling, graph->set.schema.features, 0};
-    Status status = shard_scan_features(&graph->set, &graph->shard, load_rows, &loader);
+Status features_load(const Device *device, Tensor out, const RankGraph *graph, FeatureGroup group,
+                     const int32_t *places, const Scaling *scaling) {
+    Loader loader = {device, out, places, scaling, group, 0};
+    Status status = scan_group(graph, group, load_rows, &loader);
     if (status == STATUS_OK && loader.largest > F16_LARGEST)
         status =
             FAIL_INPUT("a feature has the size %g, and fp16 ends at %g; use --precision bf16, or "

@@ -8,19 +8,36 @@
 typedef enum { SCALING_NONE, SCALING_ROW, SCALING_STANDARD } ScalingKind;
 extern const char *const SCALING_NAMES[]; /* ends with NULL */
 
+enum { ALL_TYPES = -1 };
+
+/* The nodes that have the same features: all, or those of one type. */
+typedef struct {
+    int32_t type; /* or ALL_TYPES */
+    int32_t width;
+    int64_t first_column; /* among those of all groups */
+} FeatureGroup;
+
+int feature_group_count(const Schema *schema);
+FeatureGroup feature_group(const Schema *schema, int index);
+int64_t feature_columns(const Schema *schema);
+/* Whether some nodes have none. */
+bool schema_lacks_features(const Schema *schema);
+
 typedef struct {
     int kind; /* ScalingKind */
-    /* [features] for standard scaling, else NULL. A constant column has a deviation of 1. */
+    /* [feature_columns] for standard scaling, else NULL. A constant column has a deviation of 1. */
     double *mean, *deviation;
     int32_t *columns; /* [features] where the data has each; NULL where the order is the same */
 } Scaling;
 
-/* Takes the statistics, if any, from the train nodes of all ranks. Collective. */
+/* Takes the statistics, if any, from the train nodes of all ranks; for a type that has none, from
+ * all its nodes. Collective. */
 MUST_CHECK Status scaling_fit(Scaling *scaling, int kind, const RankGraph *graph);
 void scaling_free(Scaling *scaling);
 
-/* Fills `out` with the scaled features of the order's first rows. Collective. */
+/* Fills `out` with the scaled features of a group: node i's go to row places[i], where there is
+ * such a row. Collective. */
 MUST_CHECK Status features_load(const Device *device, Tensor out, const RankGraph *graph,
-                                const RowOrder *order, const Scaling *scaling);
+                                FeatureGroup group, const int32_t *places, const Scaling *scaling);
 
 #endif

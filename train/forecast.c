@@ -307,8 +307,7 @@ Forecast forecast_rank(const Census *census, int rank, const TrainOptions *optio
                                 .halo_nodes = all.of[REACH_HALO_NODES]}};
     Engine *engine = &line.engine;
     engine->workspace.device = &engine->device;
-    const Schema *schema = &census->set->schema;
-    model_build(&line.model, &engine->device, &options->model, schema->features, schema->classes);
+    model_build(&line.model, &engine->device, &options->model, &census->set->schema);
     Outline training, evaluation;
     follow_trainer(&line, &training, &evaluation);
     outline_free(&evaluation);

@@ -10,7 +10,8 @@ InductiveGraph inductive_graph_make(const RankGraph *whole) {
         seen[node] = from->split[node] != SPLIT_VAL && from->split[node] != SPLIT_TEST;
     RowOrder order = rows_empty(from);
     rows_add(&order, from, seen);
-    Halo halo = halo_find(whole, &order, order.count);
+    RowEdges edges = rows_edges(&order, from, order.count);
+    Halo halo = halo_find(whole, &edges);
     bool *remote_seen = halo_fetch(&halo, seen, sizeof(bool));
 
     InductiveGraph inductive = {*whole, seen};
@@ -18,6 +19,7 @@ InductiveGraph inductive_graph_make(const RankGraph *whole) {
     to->offsets = NEW_ZEROED(int64_t, (int64_t)from->nodes + 1);
     to->sources = NEW_ARRAY(Node, from->edges);
     to->weights = from->weights != NULL ? NEW_ARRAY(float, from->edges) : NULL;
+    to->edge_types = from->edge_types != NULL ? NEW_ARRAY(uint16_t, from->edges) : NULL;
     to->edges = 0;
     for (int32_t node = 0; node < from->nodes; node++) {
         for (int64_t at = from->offsets[node]; seen[node] && at < from->offsets[node + 1]; at++) {
@@ -27,6 +29,8 @@ InductiveGraph inductive_graph_make(const RankGraph *whole) {
                 continue;
             if (from->weights != NULL)
                 to->weights[to->edges] = from->weights[at];
+            if (from->edge_types != NULL)
+                to->edge_types[to->edges] = from->edge_types[at];
             to->sources[to->edges++] = id;
         }
         to->offsets[node + 1] = to->edges;

@@ -28,6 +28,19 @@ static Tensor transform_then_aggregate(const LayerPass *pass, Finish finish) {
     return out;
 }
 
+void linear_layer_aggregate(const LayerPass *pass) {
+    const Stage *stage = pass->stage;
+    Kept *kept = &pass->stage->kept;
+    if (stage->order == ORDER_CONSTANT)
+        kept->aggregated = pass->plan->aggregated_features;
+    if (stage->order == ORDER_AGGREGATE_FIRST) {
+        kept->aggregated =
+            engine_take(pass->engine, stage->block->local.forward.rows, pass->layer->in);
+        aggregate_forward(pass->engine, kept->aggregated, stage->block, kept->input, NULL,
+                          pass->rows_halo);
+    }
+}
+
 Tensor linear_layer_forward(const LayerPass *pass, Finish finish) {
     Engine *engine = pass->engine;
     const Layer *layer = pass->layer;
@@ -35,13 +48,7 @@ Tensor linear_layer_forward(const LayerPass *pass, Finish finish) {
     Kept *kept = &stage->kept;
     if (stage->order == ORDER_TRANSFORM_FIRST)
         return transform_then_aggregate(pass, finish);
-    if (stage->order == ORDER_CONSTANT)
-        kept->aggregated = pass->plan->aggregated_features;
-    if (stage->order == ORDER_AGGREGATE_FIRST) {
-        kept->aggregated = engine_take(engine, stage->targets, layer->in);
-        aggregate_forward(engine, kept->aggregated, stage->block, kept->input, NULL,
-                          pass->rows_halo);
-    }
+    linear_layer_aggregate(pass);
     Tensor out = layer_take_output(pass);
     Term terms[MAX_TERMS] = {
         {kept->aggregated, layer->neighbours.weight.value, layer->neighbours.bias.value}};
@@ -80,14 +87,12 @@ Tensor linear_layer_undo_products(const LayerPass *pass, Tensor of_product, Tens
     return out;
 }
 
-static Tensor undo_aggregate_first(const LayerPass *pass, Tensor gradient, const Finish *gate) {
+Tensor linear_layer_undo_aggregation(const LayerPass *pass, Tensor gradient, const Finish *gate) {
     Engine *engine = pass->engine;
     const Layer *layer = pass->layer;
     const Stage *stage = pass->stage;
     Tensor aggregated = stage->kept.aggregated, input = stage->kept.input;
-    GradientTerm terms[MAX_TERMS] = {gradient_term(&layer->neighbours, gradient)};
-    ops_linear_backward(&engine->device, gate != NULL ? aggregated : NO_TENSOR, aggregated, terms,
-                        1, NULL);
+    GradientTerm terms[MAX_TERMS];
     Tensor out = gate != NULL ? engine_take(engine, stage->sources, layer->in) : NO_TENSOR;
     Tensor own = NO_TENSOR;
     if (layer->own_count > 0) {
@@ -110,8 +115,13 @@ Tensor linear_layer_backward(const LayerPass *pass, Tensor gradient, const Finis
     const Stage *stage = pass->stage;
     if (stage->order == ORDER_DENSE)
         return linear_layer_undo_products(pass, NO_TENSOR, gradient, gate);
-    if (stage->order != ORDER_TRANSFORM_FIRST)
-        return undo_aggregate_first(pass, gradient, gate);
+    if (stage->order != ORDER_TRANSFORM_FIRST) {
+        Tensor aggregated = stage->kept.aggregated;
+        GradientTerm term = gradient_term(&pass->layer->neighbours, gradient);
+        ops_linear_backward(&pass->engine->device, gate != NULL ? aggregated : NO_TENSOR,
+                            aggregated, &term, 1, NULL);
+        return linear_layer_undo_aggregation(pass, gradient, gate);
+    }
     Tensor spread = engine_take(pass->engine, stage->sources, pass->layer->out);
     aggregate_backward(pass->engine, spread, stage->block, gradient, NULL, pass->gradients_halo);
     return linear_layer_undo_products(pass, spread, gradient, gate);

@@ -8,7 +8,7 @@
 #include "kernels/ops.h"
 #include "train/streams.h"
 
-const char *const MODEL_NAMES[] = {"gcn", "cachedgcn", "sage", "gat", NULL};
+const char *const MODEL_NAMES[] = {"gcn", "cachedgcn", "sage", "gat", "rgcn", NULL};
 const char *const ACTIVATION_NAMES[] = {"relu", "elu", NULL};
 const char *const NORM_NAMES[] = {"none", "layer", "batch", NULL};
 
@@ -93,11 +93,35 @@ static void declare_gat(Module module, Layer *layer, const Device *device, bool 
         make_averaging(attention, device, width);
 }
 
+/* As PyG's RGCNConv, which multiplies from the other side. */
+static void declare_rgcn(Module module, Layer *layer) {
+    const ModelSpec *spec = &module.model->spec;
+    RelationParameters *parameters = &layer->relations;
+    int64_t relations = module.model->relations;
+    double bound = glorot(layer->in, layer->out);
+    H5Shape shape = {3, {spec->bases > 0 ? spec->bases : relations, layer->in, layer->out}};
+    if (spec->bases > 0) {
+        declare(module, &parameters->bases, "weight", shape, bound)->axes = AXES_REVERSED;
+        declare(module, &parameters->mixtures, "comp", H5_MATRIX(relations, spec->bases),
+                glorot(relations, spec->bases));
+    } else {
+        declare(module, &parameters->weights, "weight", shape, bound)->axes = AXES_LAST_TWO_SWAPPED;
+    }
+    Projection *root = &layer->own[layer->own_count++];
+    declare(module, &root->weight, "root", H5_MATRIX(layer->in, layer->out), bound)->axes =
+        AXES_REVERSED;
+    if (!spec->no_bias)
+        declare(module, &root->bias, "bias", H5_VECTOR(layer->out), 0);
+}
+
 static void declare_conv(Module module, Layer *layer, const Device *device, bool last) {
     const ModelSpec *spec = &module.model->spec;
     if (spec->kind == MODEL_GAT) {
         layer->kind = LAYER_GAT;
         declare_gat(module, layer, device, last);
+    } else if (spec->kind == MODEL_RGCN) {
+        layer->kind = LAYER_RGCN;
+        declare_rgcn(module, layer);
     } else if (spec->kind == MODEL_SAGE) {
         layer->kind = LAYER_SAGE;
         declare_linear(module, layer, &layer->neighbours, "lin_l.weight",
@@ -148,7 +172,8 @@ static void declare_running_statistics(Model *model, int k) {
 }
 
 static Tensor view_of(Tensor flat, const NamedParameter *named) {
-    int64_t rows = named->shape.rank == 2 ? named->shape.dims[0] : 1;
+    int64_t rows = named->shape.rank > 1 ? named->shape.dims[0] : 1;
+    rows = named->axes == AXES_REVERSED ? named->count / rows : rows;
     Tensor view = tensor_packed(TYPE_F32, rows, named->count / rows);
     view.data = tensor_address(flat, 0, named->offset);
     return view;
@@ -159,12 +184,43 @@ bool model_heads_fit(const ModelSpec *spec) {
            spec->hidden % spec->heads == 0;
 }
 
-void model_build(Model *model, const Device *device, const ModelSpec *spec, int64_t features,
-                 int64_t classes) {
+int64_t parameter_place(const NamedParameter *named, int64_t index) {
+    if (named->axes == AXES_SAME)
+        return index;
+    int64_t last = named->shape.dims[named->shape.rank - 1],
+            before = named->shape.dims[named->shape.rank - 2];
+    int64_t matrix = index / (before * last),
+            swapped = index % last * before + index / last % before;
+    return named->axes == AXES_REVERSED ? swapped * (named->count / (before * last)) + matrix
+                                        : matrix * before * last + swapped;
+}
+
+/* Returns the width of the input. */
+static int64_t declare_input(Model *model, const Schema *data) {
+    model->has_plain_input = data->features > 0;
+    if (model->has_plain_input)
+        return data->features;
+    int64_t width = model->spec.embedding_dim > 0 ? model->spec.embedding_dim : model->spec.hidden;
+    model->node_types = data->node_types;
+    model->projections = NEW_ZEROED(Projection, data->node_types);
+    model->learns_input = data->node_types == 0;
+    for (int32_t type = 0; type < data->node_types; type++) {
+        Layer shape = {.in = data->type_features[type], .out = width};
+        if (shape.in > 0 && shape.in != width)
+            declare_linear((Module){model, "inputs", type}, &shape, &model->projections[type],
+                           "weight", "bias");
+        model->learns_input |= shape.in != width;
+    }
+    return width;
+}
+
+void model_build(Model *model, const Device *device, const ModelSpec *spec, const Schema *data) {
     REQUIRE(model_heads_fit(spec));
     *model = (Model){.spec = *spec,
                      .layer_count = (int)(spec->pre_layers + spec->layers + spec->post_layers)};
+    model->relations = data->edge_types > 0 ? data->edge_types : 1;
     model->layers = NEW_ZEROED(Layer, model->layer_count);
+    int64_t features = declare_input(model, data), classes = data->classes;
     for (int k = 0; k < model->layer_count; k++) {
         model->layers[k].in = k == 0 ? features : spec->hidden;
         model->layers[k].out = k == model->layer_count - 1 ? classes : spec->hidden;
@@ -196,6 +252,7 @@ void model_free(Model *model, const Device *device) {
     device_free(device, &model->values);
     device_free(device, &model->gradients);
     free(model->layers);
+    free(model->projections);
     free(model->parameters);
     *model = (Model){0};
 }

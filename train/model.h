@@ -2,10 +2,10 @@
 #ifndef TRAIN_MODEL_H
 #define TRAIN_MODEL_H
 
-#include "data/h5.h"
+#include "data/schema.h"
 #include "kernels/device.h"
 
-typedef enum { MODEL_GCN, MODEL_CACHED_GCN, MODEL_SAGE, MODEL_GAT } ModelKind;
+typedef enum { MODEL_GCN, MODEL_CACHED_GCN, MODEL_SAGE, MODEL_GAT, MODEL_RGCN } ModelKind;
 typedef enum { NORM_NONE, NORM_LAYER, NORM_BATCH } NormKind;
 
 /* As options and files spell them; each list ends with NULL. */
@@ -17,6 +17,8 @@ typedef struct {
     int kind; /* ModelKind */
     int64_t layers, pre_layers, post_layers, hidden;
     int64_t heads, out_heads; /* GAT's */
+    int64_t bases;            /* R-GCN's, or 0 */
+    int64_t embedding_dim;    /* 0 stands for `hidden` */
     int activation;           /* Activation */
     int norm;                 /* NormKind */
     bool residual, no_bias;
@@ -32,7 +34,7 @@ typedef struct {
     Parameter bias;   /* [1, out] */
 } Projection;
 
-typedef enum { LAYER_DENSE, LAYER_GCN, LAYER_SAGE, LAYER_GAT } LayerKind;
+typedef enum { LAYER_DENSE, LAYER_GCN, LAYER_SAGE, LAYER_GAT, LAYER_RGCN } LayerKind;
 
 typedef struct {
     int64_t heads;
@@ -40,6 +42,13 @@ typedef struct {
     /* Constant weights, where several heads are averaged: [out, heads * out] and its transpose. */
     Tensor average, spread;
 } AttentionParameters;
+
+/* R-GCN's weights, [relations, out * in]: as they are, or as mixtures * bases'. */
+typedef struct {
+    Parameter weights;
+    Parameter mixtures; /* [relations, bases] */
+    Parameter bases;    /* [out * in, bases] */
+} RelationParameters;
 
 typedef struct {
     NormKind kind;
@@ -55,12 +64,17 @@ typedef struct {
     Projection own[MAX_TERMS - 1];
     int own_count; /* projections of a node's own row */
     AttentionParameters attention;
+    RelationParameters relations;
     NormParameters norm;
 } Layer;
 
+/* How the order of a parameter's axes differs from PyTorch's. */
+typedef enum { AXES_SAME, AXES_LAST_TWO_SWAPPED, AXES_REVERSED } Axes;
+
 typedef struct {
-    char name[48]; /* as in PyTorch's state_dict */
+    char name[48]; /* as in PyTorch's state_dict, and so is the shape */
     H5Shape shape;
+    Axes axes;
     int64_t offset, count; /* in the flat tensors */
     double centre, bound;  /* starts uniform in centre + [-bound, bound] */
     Parameter *parameter;
@@ -70,6 +84,13 @@ typedef struct {
     ModelSpec spec;
     Layer *layers; /* the dense ones before, the graph layers, the dense ones after */
     int layer_count;
+    int32_t relations;
+    /* The input. Where the nodes have no features of one width, each type with features of another
+     * width than the first layer's has a projection, and those without get embeddings. */
+    bool has_plain_input;
+    Projection *projections; /* [node types] */
+    int32_t node_types;
+    bool learns_input;
     NamedParameter *parameters;
     int64_t parameter_count, parameter_capacity;
     /* Flat, so that one all-reduce and one optimiser step serve them all. */
@@ -86,10 +107,12 @@ enum { AFTER_LOSS, AFTER_SUM, AFTER_SQUARE_NORM, AFTER_OWN_LOSS, AFTER_GRADIENTS
 bool model_heads_fit(const ModelSpec *spec);
 
 /* The values are not set yet. */
-void model_build(Model *model, const Device *device, const ModelSpec *spec, int64_t features,
-                 int64_t classes);
+void model_build(Model *model, const Device *device, const ModelSpec *spec, const Schema *data);
 /* Accepts a zeroed model. */
 void model_free(Model *model, const Device *device);
+
+/* Where element `index` of PyTorch's array is, counted from the parameter's offset. */
+int64_t parameter_place(const NamedParameter *named, int64_t index);
 
 /* A flat [n] array on the host, which the caller frees. */
 float *model_initial_values(const Model *model, int64_t seed);

@@ -18,7 +18,12 @@ static const H5Format GRADIENT_FORMAT = {"gradients", "a file of gradients", 1};
 static Status write_parameters(H5File *file, const Model *model, const float *flat, int64_t count) {
     for (int64_t i = 0; i < model->parameter_count && model->parameters[i].offset < count; i++) {
         const NamedParameter *named = &model->parameters[i];
-        TRY(h5_write(file, named->name, H5_F32, named->shape, flat + named->offset));
+        float *values = NEW_ARRAY(float, named->count);
+        for (int64_t at = 0; at < named->count; at++)
+            values[at] = flat[named->offset + parameter_place(named, at)];
+        Status status = h5_write(file, named->name, H5_F32, named->shape, values);
+        free(values);
+        TRY(status);
     }
     return STATUS_OK;
 }
@@ -27,13 +32,16 @@ static const struct {
     const char *name;
     size_t offset;
     int64_t low, high;
+    bool is_optional;
 } SPEC_COUNTS[] = {
-    {"layers", offsetof(ModelSpec, layers), 1, MAX_LAYERS},
-    {"pre_layers", offsetof(ModelSpec, pre_layers), 0, MAX_LAYERS},
-    {"post_layers", offsetof(ModelSpec, post_layers), 0, MAX_LAYERS},
-    {"hidden", offsetof(ModelSpec, hidden), 1, MAX_WIDTH},
-    {"heads", offsetof(ModelSpec, heads), 1, MAX_HEADS},
-    {"out_heads", offsetof(ModelSpec, out_heads), 1, MAX_HEADS},
+    {"layers", offsetof(ModelSpec, layers), 1, MAX_LAYERS, false},
+    {"pre_layers", offsetof(ModelSpec, pre_layers), 0, MAX_LAYERS, false},
+    {"post_layers", offsetof(ModelSpec, post_layers), 0, MAX_LAYERS, false},
+    {"hidden", offsetof(ModelSpec, hidden), 1, MAX_WIDTH, false},
+    {"heads", offsetof(ModelSpec, heads), 1, MAX_HEADS, false},
+    {"out_heads", offsetof(ModelSpec, out_heads), 1, MAX_HEADS, false},
+    {"bases", offsetof(ModelSpec, bases), 0, MAX_TYPES, true},
+    {"embedding_dim", offsetof(ModelSpec, embedding_dim), 0, MAX_WIDTH, true},
 };
 
 static Status write_card(H5File *file, const ModelCard *card) {
@@ -54,34 +62,38 @@ static Status write_card(H5File *file, const ModelCard *card) {
     TRY(h5_set_text(file, "normalize_features", SCALING_NAMES[card->scaling.kind]));
     if (card->scaling.kind != SCALING_STANDARD)
         return STATUS_OK;
-    H5Shape shape = H5_VECTOR(card->schema.features);
+    H5Shape shape = H5_VECTOR(feature_columns(&card->schema));
     TRY(h5_write(file, "feature_mean", H5_F64, shape, card->scaling.mean));
     return h5_write(file, "feature_deviation", H5_F64, shape, card->scaling.deviation);
 }
 
-/* Without a card, the gradients. */
-static Status write_file(const char *path, const Model *model, const float *flat,
-                         const ModelCard *card) {
+Status model_file_write(const char *path, const Model *model, const float *values,
+                        const ModelCard *card, const Embeddings *embeddings, const Device *device) {
+    bool writes = comm_rank() == 0;
     char *draft = file_draft_path(path);
     H5File *file = NULL;
-    Status status = h5_create(draft, card != NULL ? &MODEL_FORMAT : &GRADIENT_FORMAT, &file);
-    if (status == STATUS_OK)
-        status = write_parameters(file, model, flat,
-                                  card != NULL ? model->values.columns : model->trained);
-    if (status == STATUS_OK && card != NULL)
+    Status status = writes ? h5_create(draft, &MODEL_FORMAT, &file) : STATUS_OK;
+    if (writes && status == STATUS_OK)
+        status = write_parameters(file, model, values, model->values.columns);
+    if (writes && status == STATUS_OK)
         status = write_card(file, card);
-    status = file_publish(draft, path, h5_finish(file, status));
+    if (embeddings != NULL)
+        status = embeddings_write_model(embeddings, device, file, status);
+    if (writes)
+        status = file_publish(draft, path, h5_finish(file, status));
     free(draft);
     return status;
 }
 
-Status model_file_write(const char *path, const Model *model, const float *values,
-                        const ModelCard *card) {
-    return write_file(path, model, values, card);
-}
-
 Status gradient_file_write(const char *path, const Model *model, const float *gradients) {
-    return write_file(path, model, gradients, NULL);
+    char *draft = file_draft_path(path);
+    H5File *file = NULL;
+    Status status = h5_create(draft, &GRADIENT_FORMAT, &file);
+    if (status == STATUS_OK)
+        status = write_parameters(file, model, gradients, model->trained);
+    status = file_publish(draft, path, h5_finish(file, status));
+    free(draft);
+    return status;
 }
 
 static Status read_choice(H5File *file, const char *name, const char *const *choices, int *choice) {
@@ -106,7 +118,7 @@ static Status read_flag(H5File *file, const char *name, bool *flag) {
     return STATUS_OK;
 }
 
-static Status read_scaling(H5File *file, int32_t features, Scaling *scaling) {
+static Status read_scaling(H5File *file, int64_t features, Scaling *scaling) {
     TRY(read_choice(file, "normalize_features", SCALING_NAMES, &scaling->kind));
     if (scaling->kind != SCALING_STANDARD)
         return STATUS_OK;
@@ -144,8 +156,9 @@ static Status read_card(H5File *file, ModelCard *card) {
     ModelSpec *spec = &card->spec;
     TRY(read_choice(file, "model", MODEL_NAMES, &spec->kind));
     for (int i = 0; i < COUNT_OF(SPEC_COUNTS); i++)
-        TRY(h5_get_integer(file, SPEC_COUNTS[i].name, SPEC_COUNTS[i].low, SPEC_COUNTS[i].high,
-                           (int64_t *)((char *)spec + SPEC_COUNTS[i].offset)));
+        if (!SPEC_COUNTS[i].is_optional || h5_has_attribute(file, SPEC_COUNTS[i].name))
+            TRY(h5_get_integer(file, SPEC_COUNTS[i].name, SPEC_COUNTS[i].low, SPEC_COUNTS[i].high,
+                               (int64_t *)((char *)spec + SPEC_COUNTS[i].offset)));
     if (!model_heads_fit(spec))
         return FAIL_INPUT("%s: %lld heads cannot share a width of %lld; train the model again",
                           h5_path(file), (long long)spec->heads, (long long)spec->hidden);
@@ -154,11 +167,10 @@ static Status read_card(H5File *file, ModelCard *card) {
     TRY(read_flag(file, "residual", &spec->residual));
     TRY(read_flag(file, "no_bias", &spec->no_bias));
     TRY(schema_read(file, &card->schema));
-    if (card->schema.features == 0 || card->schema.classes == 0)
-        return FAIL_INPUT("%s: a model of %d features and %d classes cannot be; train it again",
-                          h5_path(file), card->schema.features, card->schema.classes);
+    if (card->schema.classes == 0)
+        return FAIL_INPUT("%s: a model of 0 classes cannot be; train it again", h5_path(file));
     TRY(read_thresholds(file, card));
-    return read_scaling(file, card->schema.features, &card->scaling);
+    return read_scaling(file, feature_columns(&card->schema), &card->scaling);
 }
 
 Status model_file_read_card(const char *path, ModelCard *card) {
@@ -205,6 +217,13 @@ static Status check_names(const char *path, const char *kind, const StringList *
 static Status check_meaning(const char *path, const ModelCard *stored, const ModelCard *now) {
     TRY(check_names(path, "feature", &stored->schema.feature_names, &now->schema.feature_names));
     TRY(check_names(path, "class", &stored->schema.class_names, &now->schema.class_names));
+    if (now->spec.kind == MODEL_RGCN)
+        TRY(check_names(path, "relation", &stored->schema.edge_type_names,
+                        &now->schema.edge_type_names));
+    if (schema_lacks_features(&stored->schema) != schema_lacks_features(&now->schema))
+        return FAIL_INPUT("%s has %s, but this data needs %s; start from a run on such data", path,
+                          schema_lacks_features(&stored->schema) ? "embeddings" : "no embeddings",
+                          schema_lacks_features(&now->schema) ? "them" : "none");
     if (stored->spec.activation != now->spec.activation ||
         stored->scaling.kind != now->scaling.kind)
         log_notice("%s was trained with --activation %s --normalize-features %s, unlike this run",
@@ -218,8 +237,11 @@ Status model_file_check_fit(const char *path, const Model *model, const ModelCar
     ModelCard card;
     Model stored = {0};
     Status status = model_file_read_card(path, &card);
+    if (status == STATUS_OK) /* first, since parameters go by the types' numbers */
+        status = check_names(path, "node type", &card.schema.node_type_names,
+                             &now->schema.node_type_names);
     if (status == STATUS_OK) {
-        model_build(&stored, device, &card.spec, card.schema.features, card.schema.classes);
+        model_build(&stored, device, &card.spec, &card.schema);
         const char *name = unmatched_parameter(model, &stored);
         name = name != NULL ? name : unmatched_parameter(&stored, model);
         if (name != NULL)
@@ -240,7 +262,12 @@ Status model_file_check_fit(const char *path, const Model *model, const ModelCar
 static Status read_parameters(H5File *file, const Model *model, float *values) {
     for (int64_t i = 0; i < model->parameter_count; i++) {
         const NamedParameter *named = &model->parameters[i];
-        TRY(read_finite(file, named->name, named->shape, named->count, values + named->offset));
+        float *stored = NEW_ARRAY(float, named->count);
+        Status status = read_finite(file, named->name, named->shape, named->count, stored);
+        for (int64_t at = 0; at < named->count && status == STATUS_OK; at++)
+            values[named->offset + parameter_place(named, at)] = stored[at];
+        free(stored);
+        TRY(status);
     }
     return STATUS_OK;
 }
@@ -269,4 +296,29 @@ Status model_file_load(const char *path, const Model *model, const Device *devic
     free(values);
     h5_close(file);
     return status;
+}
+
+Status model_file_load_embeddings(const char *path, const Embeddings *embeddings,
+                                  const Device *device) {
+    H5File *file = NULL;
+    Schema trained = {0};
+    int64_t unknown = 0;
+    Status status = h5_open(path, &MODEL_FORMAT, &file);
+    if (status == STATUS_OK)
+        status = schema_read(file, &trained);
+    if (status == STATUS_OK)
+        status = embeddings_read_model(embeddings, device, file, &trained, &unknown);
+    schema_free(&trained);
+    h5_close(file);
+    TRY(comm_agree(status));
+    comm_sum_integers(&unknown, 1);
+    if (unknown == embeddings->total)
+        return FAIL_INPUT(
+            "%s has an embedding for none of the %s nodes without features; they must "
+            "have the ids that it was trained with",
+            path, text_count(unknown).text);
+    if (unknown > 0)
+        log_notice("%s has no embedding for %s nodes, which get zeros", path,
+                   text_count(unknown).text);
+    return STATUS_OK;
 }

@@ -4,6 +4,7 @@
 #define TRAIN_MODEL_FILE_H
 
 #include "data/schema.h"
+#include "train/embeddings.h"
 #include "train/features.h"
 #include "train/model.h"
 
@@ -15,9 +16,11 @@ typedef struct {
     float *thresholds; /* [classes] logits above which a label is predicted, or NULL for zeros */
 } ModelCard;
 
-/* `values` is flat, as model->values. The file appears whole or not at all. */
+/* `values` is flat, as model->values. The embeddings may be NULL. The file appears whole or not at
+ * all. Collective; rank 0 writes. */
 MUST_CHECK Status model_file_write(const char *path, const Model *model, const float *values,
-                                   const ModelCard *card);
+                                   const ModelCard *card, const Embeddings *embeddings,
+                                   const Device *device);
 /* The named arrays alone, from flat gradients. */
 MUST_CHECK Status gradient_file_write(const char *path, const Model *model, const float *gradients);
 
@@ -31,5 +34,8 @@ MUST_CHECK Status model_file_check_fit(const char *path, const Model *model, con
 /* Sets the values of a model that fits, and refuses ranks whose copies of the file differ.
  * Collective, with the same status on every rank. */
 MUST_CHECK Status model_file_load(const char *path, const Model *model, const Device *device);
+/* The same for the embeddings, by the ids of their nodes. */
+MUST_CHECK Status model_file_load_embeddings(const char *path, const Embeddings *embeddings,
+                                             const Device *device);
 
 #endif

@@ -19,9 +19,23 @@ static Finish output_finish(const Network *network, int k) {
     const Model *model = network->plan->model;
     if (k == model->layer_count - 1)
         return PLAIN_FINISH;
+    if (k < 0)
+        return (Finish){.activation = ACTIVATION_NONE,
+                        .dropout = dropout_at(network, 0, network->rates.input)};
     return (Finish){.activation = (Activation)model->spec.activation,
                     .dropout = dropout_at(network, k + 1, network->rates.hidden)};
 }
+
+static const struct {
+    Tensor (*forward)(const LayerPass *pass, Finish finish);
+    Tensor (*backward)(const LayerPass *pass, Tensor gradient, const Finish *gate);
+} LAYERS[] = {
+    [LAYER_DENSE] = {linear_layer_forward, linear_layer_backward},
+    [LAYER_GCN] = {linear_layer_forward, linear_layer_backward},
+    [LAYER_SAGE] = {linear_layer_forward, linear_layer_backward},
+    [LAYER_GAT] = {gat_layer_forward, gat_layer_backward},
+    [LAYER_RGCN] = {rgcn_layer_forward, rgcn_layer_backward},
+};
 
 static HaloMode halo_mode(const Network *network, uint64_t site, Tensor kept, bool reuse) {
     return (HaloMode){kept,
@@ -46,23 +60,29 @@ static LayerPass enter_layer(const Network *network, int k) {
         dropout_at(network, ATTENTION_SITES + k, network->rates.attention)};
 }
 
+static Tensor make_input(const Network *network) {
+    Engine *engine = network->engine;
+    const Plan *plan = network->plan;
+    bool is_assembled = plan->input.tables != NULL;
+    Tensor input = is_assembled ? input_rows_forward(&plan->input, engine) : plan->features;
+    if (network->rates.input == 0)
+        return input;
+    Finish drop = output_finish(network, -1);
+    Tensor dropped = is_assembled ? input : engine_take(engine, input.rows, input.columns);
+    ops_map(&engine->device, dropped, input, &drop);
+    return dropped;
+}
+
 Tensor network_forward(const Network *network) {
     Engine *engine = network->engine;
     const Plan *plan = network->plan;
-    Tensor rows = plan->features;
-    if (network->rates.input > 0) {
-        Finish drop = PLAIN_FINISH;
-        drop.dropout = dropout_at(network, 0, network->rates.input);
-        rows = engine_take(engine, rows.rows, rows.columns);
-        ops_map(&engine->device, rows, plan->features, &drop);
-    }
-    for (int k = 0; k < plan->model->layer_count; k++) {
+    Tensor rows = make_input(network);
+    for (int k = plan->first_layer; k < plan->end_layer; k++) {
         LayerPass pass = enter_layer(network, k);
         pass.stage->kept = (Kept){.input = rows};
         bool has_norm = pass.layer->norm.kind != NORM_NONE;
         Finish finish = output_finish(network, k), first = has_norm ? PLAIN_FINISH : finish;
-        rows = pass.layer->kind == LAYER_GAT ? gat_layer_forward(&pass, first)
-                                             : linear_layer_forward(&pass, first);
+        rows = LAYERS[pass.layer->kind].forward(&pass, first);
         if (!network->training)
             engine_give(engine, pass.stage->kept.input);
         if (has_norm)
@@ -90,7 +110,7 @@ static void bias_gradients(const Device *device, const Layer *layer, Tensor grad
     }
 }
 
-void network_backward(const Network *network, Tensor gradient) {
+Tensor network_backward(const Network *network, Tensor gradient) {
     const Model *model = network->plan->model;
     int64_t unsent = model->trained + AFTER_SUM;
     for (int k = model->layer_count - 1; k >= 0; k--) {
@@ -101,16 +121,19 @@ void network_backward(const Network *network, Tensor gradient) {
 
         Finish through = output_finish(network, k - 1);
         through.gate = pass.stage->kept.input;
-        const Finish *gate = k > 0 ? &through : NULL;
-        gradient = pass.layer->kind == LAYER_GAT ? gat_layer_backward(&pass, gradient, gate)
-                                                 : linear_layer_backward(&pass, gradient, gate);
+        gradient = LAYERS[pass.layer->kind].backward(
+            &pass, gradient, k > 0 || model->learns_input ? &through : NULL);
         /* These travel while the earlier layers are at work. */
         int64_t first = pass.layer->first_value;
-        if (k == 0 || unsent - first >= LEAST_SUM_VALUES) {
+        if (k > 0 && unsent - first >= LEAST_SUM_VALUES) {
             engine_reduce_start(network->engine,
                                 tensor_columns(model->gradients, first, unsent - first));
             unsent = first;
         }
     }
     network->engine->layer = NO_LAYER;
+    if (model->learns_input)
+        input_rows_backward(&network->plan->input, network->engine, gradient);
+    engine_reduce_start(network->engine, tensor_columns(model->gradients, 0, unsent));
+    return gradient;
 }

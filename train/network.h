@@ -23,7 +23,8 @@ typedef struct {
 /* Returns the logits, F32 [plan_outputs, classes], on loan from the workspace. */
 Tensor network_forward(const Network *network);
 /* From the logits' gradient, which it gives back, to the model's gradients. Starts their
- * sums over the ranks, with that of the loss, which engine_reduce_finish ends. */
-void network_backward(const Network *network, Tensor gradient);
+ * sums over the ranks, with that of the loss, which engine_reduce_finish ends. Where the model
+ * learns its input, returns the gradient of that on loan. */
+Tensor network_backward(const Network *network, Tensor gradient);
 
 #endif

@@ -19,25 +19,30 @@ void optimizer_init(Optimizer *optimizer, const Device *device, const Model *mod
                              .squares = device_tensor(device, flat)};
 }
 
-double optimizer_rate(const Optimizer *optimizer, int64_t step) {
+static double scheduled(const Optimizer *optimizer, double rate, int64_t epoch) {
     const OptimizerOptions *options = &optimizer->options;
-    if (step <= options->warmup)
-        return options->lr * (double)step / (double)options->warmup;
+    if (epoch <= options->warmup)
+        return rate * (double)epoch / (double)options->warmup;
     if (options->schedule == SCHEDULE_CONSTANT)
-        return options->lr;
+        return rate;
     double done =
-        (double)(step - 1 - options->warmup) / (double)(optimizer->steps - options->warmup);
-    return options->lr * (1 + cos(M_PI * done)) / 2;
+        (double)(epoch - 1 - options->warmup) / (double)(optimizer->steps - options->warmup);
+    return rate * (1 + cos(M_PI * done)) / 2;
+}
+
+double optimizer_rate(const Optimizer *optimizer, int64_t epoch) {
+    return scheduled(optimizer, optimizer->options.lr, epoch);
 }
 
 void optimizer_step(const Optimizer *optimizer, const Device *device, const Model *model,
-                    int64_t step) {
+                    Moment now) {
     const OptimizerOptions *options = &optimizer->options;
+    int64_t step = now.step;
     if (step == 1) {
         ops_zero(device, optimizer->means);
         ops_zero(device, optimizer->squares);
     }
-    double rate = optimizer_rate(optimizer, step);
+    double rate = optimizer_rate(optimizer, now.epoch);
     bool decoupled = options->kind == OPTIMIZER_ADAMW;
     AdamStep adam = {
         .values = tensor_columns(model->values, 0, model->trained),
@@ -62,6 +67,30 @@ void optimizer_step(const Optimizer *optimizer, const Device *device, const Mode
         adam.square_norm = tensor_rows(sums, 1, 1);
     }
     ops_adam(device, &adam);
+}
+
+void optimizer_step_rows(const Optimizer *optimizer, const Device *device, const Model *model,
+                         const Embeddings *embeddings, const RowPairs *rows, Tensor gradients,
+                         double gradient_scale, Moment now) {
+    const OptimizerOptions *options = &optimizer->options;
+    double rate =
+        scheduled(optimizer, options->sparse_lr > 0 ? options->sparse_lr : options->lr, now.epoch);
+    SparseAdamStep adam = {
+        .values = embeddings->values,
+        .means = embeddings->means,
+        .squares = embeddings->squares,
+        .gradients = gradients,
+        .rows = *rows,
+        .beta1_rest = (float)(1 - BETA1),
+        .beta2_rest = (float)(1 - BETA2),
+        .epsilon = (float)EPSILON,
+        .step = (float)(rate * sqrt(1 - pow(BETA2, (double)now.step)) /
+                        (1 - pow(BETA1, (double)now.step))),
+        .gradient_scale = (float)gradient_scale,
+    };
+    if (optimizer->measures)
+        adam.square_norm = tensor_columns(model->gradients, model->trained + AFTER_SQUARE_NORM, 1);
+    ops_sparse_adam(device, &adam);
 }
 
 void optimizer_free(Optimizer *optimizer, const Device *device) {

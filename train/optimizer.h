@@ -1,8 +1,9 @@
-/* Adam and AdamW as PyTorch has them. Local: the gradients have been summed over the ranks. */
+/* Adam, AdamW and SparseAdam as PyTorch has them. Local: the gradients have been summed over the
+ * ranks. */
 #ifndef TRAIN_OPTIMIZER_H
 #define TRAIN_OPTIMIZER_H
 
-#include "train/model.h"
+#include "train/embeddings.h"
 
 typedef enum { OPTIMIZER_ADAM, OPTIMIZER_ADAMW } OptimizerKind;
 typedef enum { SCHEDULE_CONSTANT, SCHEDULE_COSINE } Schedule;
@@ -13,7 +14,8 @@ typedef struct {
     int schedule; /* Schedule */
     int64_t warmup;
     double lr, weight_decay;
-    double clip; /* the gradients' largest norm, or 0 */
+    double sparse_lr; /* of the embeddings; 0 stands for `lr` */
+    double clip;      /* the gradients' largest norm, or 0 */
 } OptimizerOptions;
 
 typedef struct {
@@ -25,10 +27,18 @@ typedef struct {
 
 void optimizer_init(Optimizer *optimizer, const Device *device, const Model *model,
                     const OptimizerOptions *options, int64_t steps, bool guarded);
-/* Steps count from 1, and that one forgets all earlier ones. */
-double optimizer_rate(const Optimizer *optimizer, int64_t step);
+/* The schedule goes by epochs. Both count from 1, and step 1 forgets all earlier ones. */
+typedef struct {
+    int64_t epoch, step;
+} Moment;
+
+double optimizer_rate(const Optimizer *optimizer, int64_t epoch);
 void optimizer_step(const Optimizer *optimizer, const Device *device, const Model *model,
-                    int64_t step);
+                    Moment now);
+/* After that, for some rows of the embeddings: see SparseAdamStep. */
+void optimizer_step_rows(const Optimizer *optimizer, const Device *device, const Model *model,
+                         const Embeddings *embeddings, const RowPairs *rows, Tensor gradients,
+                         double gradient_scale, Moment now);
 /* Accepts a zeroed optimiser. */
 void optimizer_free(Optimizer *optimizer, const Device *device);
 

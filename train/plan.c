@@ -60,21 +60,27 @@ static void build_blocks(Plan *plan, const Device *device, const RankGraph *grap
                          const PlanRequest *request) {
     for (int k = 0; k < plan->model->layer_count; k++) {
         Stage *stage = &plan->stages[k];
-        BlockShape shape = {plan->model->layers[k].kind, stage->targets, stage->sources,
-                            request->training, request->plain_halo};
+        BlockShape shape = {plan->model->layers[k].kind, stage->sources,    plan->model->relations,
+                            request->training,           request->training, request->plain_halo};
         if (shape.kind == LAYER_DENSE)
             continue;
-        if (stage->whole && plan->whole_block == NULL)
-            plan->whole_block = block_build(device, graph, &plan->order, shape);
-        stage->block =
-            stage->whole ? plan->whole_block : block_build(device, graph, &plan->order, shape);
+        stage->block = stage->whole && plan->whole_block != NULL
+                           ? plan->whole_block
+                           : block_build(device, graph, &plan->order, stage->targets, shape);
+        if (stage->whole)
+            plan->whole_block = stage->block;
     }
 }
 
-static void upload_nodes(Plan *plan, const Device *device, const Shard *shard) {
+Node *plan_list_nodes(const Plan *plan, const Shard *shard) {
     Node *nodes = NEW_ARRAY(Node, plan->order.count);
     for (int32_t row = 0; row < plan->order.count; row++)
         nodes[row] = shard->dataset_index[plan->order.node[row]];
+    return nodes;
+}
+
+static void upload_nodes(Plan *plan, const Device *device, const Shard *shard) {
+    Node *nodes = plan_list_nodes(plan, shard);
     plan->nodes = device_tensor_from(device, tensor_packed(TYPE_I32, plan->order.count, 1), nodes);
     free(nodes);
 }
@@ -111,10 +117,12 @@ ProductOrder plan_choose_order(const Plan *plan, int k, const int64_t size[SIZE_
     if (k == 0 && (plan->lender != NULL ? plan->lender->stages[0].order == ORDER_CONSTANT
                                         : request->constant_input))
         return ORDER_CONSTANT;
+    if (layer->kind == LAYER_RGCN)
+        return ORDER_AGGREGATE_FIRST;
     /* The order decides what goes stale, and so the result: it must not hang on a cost model. */
     if (request->stale)
         return layer->out <= layer->in ? ORDER_TRANSFORM_FIRST : ORDER_AGGREGATE_FIRST;
-    return cheaper_order(layer, size, request->training, k == 0);
+    return cheaper_order(layer, size, request->training, k == 0 && !plan->model->learns_input);
 }
 
 void plan_equip_stage(Plan *plan, int k, const Engine *engine, const PlanRequest *request) {
@@ -128,7 +136,8 @@ void plan_equip_stage(Plan *plan, int k, const Engine *engine, const PlanRequest
             stage->order == ORDER_TRANSFORM_FIRST ? layer->neighbours.weight.value.rows : layer->in;
         stage->stale_rows =
             device_tensor(device, tensor_packed(engine->rows_type, received, width));
-        if (request->stale_gradients && (k > 0 || stage->order == ORDER_TRANSFORM_FIRST))
+        if (request->stale_gradients &&
+            (k > 0 || plan->model->learns_input || stage->order == ORDER_TRANSFORM_FIRST))
             stage->stale_gradients = device_tensor(
                 device, tensor_packed(engine->rows_type, block->send.forward.rows, width));
     }
@@ -161,11 +170,22 @@ static void settle_stage(Plan *plan, int k, const Engine *engine, const RankGrap
                text_count(size[HALO_ROWS]).text);
 }
 
+static Plan empty_plan(const Model *model, const PlanRequest *request) {
+    return (Plan){.model = model,
+                  .stages = NEW_ZEROED(Stage, model->layer_count),
+                  .end_layer = model->layer_count,
+                  .sees_all = request->seen == NULL};
+}
+
+void plan_choose_rows(Plan *plan, const Model *model, const RankGraph *graph,
+                      const PlanRequest *request) {
+    *plan = empty_plan(model, request);
+    choose_rows(plan, graph, request);
+}
+
 void plan_build(Plan *plan, Engine *engine, const Model *model, const RankGraph *graph,
                 const PlanRequest *request, const Plan *other) {
-    *plan = (Plan){.model = model,
-                   .stages = NEW_ZEROED(Stage, model->layer_count),
-                   .sees_all = request->seen == NULL};
+    *plan = empty_plan(model, request);
     if (other != NULL && other->whole_block != NULL && other->sees_all) {
         borrow_rows(plan, other);
     } else {
@@ -210,13 +230,14 @@ Status plan_load_features(Plan *plan, Engine *engine, const RankGraph *graph,
     memory_trim();
     plan->features =
         device_tensor(device, tensor_padded(engine->rows_type, stage->sources, layer->in));
-    TRY(features_load(device, plan->features, graph, &plan->order, scaling));
+    TRY(features_load(device, plan->features, graph, feature_group(&graph->set.schema, 0),
+                      plan->order.row, scaling));
     if (stage->order != ORDER_CONSTANT)
         return STATUS_OK;
 
     memory_trim();
-    plan->aggregated_features =
-        device_tensor(device, tensor_padded(engine->rows_type, stage->targets, layer->in));
+    plan->aggregated_features = device_tensor(
+        device, tensor_padded(engine->rows_type, stage->block->local.forward.rows, layer->in));
     ConstantPass pass = {engine, plan};
     Ledger ledger = {0};
     plan_rehearse_constant(plan, engine, &ledger);
@@ -227,7 +248,16 @@ Status plan_load_features(Plan *plan, Engine *engine, const RankGraph *graph,
     return STATUS_OK;
 }
 
-void plan_free(Plan *plan, const Device *device) {
+void plan_take_inputs(Plan *plan, const Device *device, const Inputs *inputs) {
+    if (plan->lender != NULL) {
+        plan->input = plan->lender->input;
+        return;
+    }
+    plan->input = input_rows_choose(inputs, plan->order.node, plan->stages[0].sources);
+    input_rows_upload(&plan->input, device);
+}
+
+void plan_clear(Plan *plan, const Device *device) {
     for (int k = 0; plan->stages != NULL && k < plan->model->layer_count; k++) {
         Stage *stage = &plan->stages[k];
         if (!stage->whole)
@@ -235,14 +265,22 @@ void plan_free(Plan *plan, const Device *device) {
         device_free(device, &stage->stale_rows);
         device_free(device, &stage->stale_gradients);
         device_free(device, &stage->halo_nodes);
+        *stage = (Stage){0};
     }
-    if (plan->lender == NULL) {
-        block_free(plan->whole_block, device);
+    if (plan->lender != NULL)
+        return;
+    block_free(plan->whole_block, device);
+    plan->whole_block = NULL;
+    device_free(device, &plan->nodes);
+    device_free(device, &plan->features);
+    device_free(device, &plan->aggregated_features);
+    input_rows_free(&plan->input, device);
+}
+
+void plan_free(Plan *plan, const Device *device) {
+    plan_clear(plan, device);
+    if (plan->lender == NULL)
         rows_free(&plan->order);
-        device_free(device, &plan->nodes);
-        device_free(device, &plan->features);
-        device_free(device, &plan->aggregated_features);
-    }
     free(plan->stages);
     *plan = (Plan){0};
 }

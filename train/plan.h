@@ -5,7 +5,7 @@
 #define TRAIN_PLAN_H
 
 #include "train/aggregate.h"
-#include "train/features.h"
+#include "train/inputs.h"
 #include "train/model.h"
 
 typedef enum {
@@ -18,7 +18,8 @@ typedef enum {
 /* What a layer's forward pass leaves for its backward pass. */
 typedef struct {
     Tensor input;
-    Tensor aggregated;                                               /* GCN and SAGE */
+    Tensor aggregated;                                               /* GCN, SAGE and R-GCN */
+    Tensor weights;                                                  /* R-GCN */
     Tensor transformed, scores, records, remote_rows, remote_scores; /* GAT */
     Tensor sums, statistics;                                         /* the norm */
 } Kept;
@@ -46,7 +47,8 @@ typedef struct {
 
 typedef struct Plan {
     const Model *model;
-    Stage *stages; /* one per layer */
+    Stage *stages;              /* one per layer */
+    int first_layer, end_layer; /* those that it runs */
     bool sees_all;
     /* The rest is borrowed where `lender` is set. */
     const struct Plan *lender;
@@ -55,6 +57,7 @@ typedef struct Plan {
     Tensor nodes;               /* I32 [rows, 1]: each row's index in the dataset */
     Tensor features;            /* absent where only their aggregation is used */
     Tensor aggregated_features; /* for ORDER_CONSTANT */
+    InputRows input;            /* in the place of those two */
 } Plan;
 
 /* Needs the shard's edges. Where `other` (may be NULL) already computes a graph layer for the
@@ -62,16 +65,26 @@ typedef struct Plan {
  * them, and `other` must outlive it. */
 void plan_build(Plan *plan, Engine *engine, const Model *model, const RankGraph *graph,
                 const PlanRequest *request, const Plan *other);
+/* Only which rows each layer computes, which alone can run nothing. */
+void plan_choose_rows(Plan *plan, const Model *model, const RankGraph *graph,
+                      const PlanRequest *request);
 /* The second step, a lender's first. The shard's edges may be gone by now. */
 MUST_CHECK Status plan_load_features(Plan *plan, Engine *engine, const RankGraph *graph,
                                      const Scaling *scaling);
+/* Or this, for a plan without `constant_input`. The inputs outlive the plan. Local. */
+void plan_take_inputs(Plan *plan, const Device *device, const Inputs *inputs);
+/* Frees all but the memory of the stages and the order. */
+void plan_clear(Plan *plan, const Device *device);
 /* Accepts a zeroed plan. */
 void plan_free(Plan *plan, const Device *device);
 
 /* The rows of the logits: the wanted nodes, and others where pruning saved too little. */
 static inline int32_t plan_outputs(const Plan *plan) {
-    return plan->stages[plan->model->layer_count - 1].targets;
+    return plan->stages[plan->end_layer - 1].targets;
 }
+
+/* Each row's index in the dataset, which the caller frees. On any thread. */
+Node *plan_list_nodes(const Plan *plan, const Shard *shard);
 
 /* The labels of those rows as the loss takes them, unknown for all but the wanted nodes. Local. */
 Tensor plan_labels(const Plan *plan, const Device *device, const RankGraph *graph,

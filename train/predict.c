@@ -9,6 +9,7 @@
 #include "base/progress.h"
 #include "train/comm.h"
 #include "train/network.h"
+#include "train/sweep.h"
 
 /* Rank 0 takes in and writes about this many logits at a time. */
 enum { WINDOW_FLOATS = 1 << 20 };
@@ -19,6 +20,7 @@ struct Predictor {
     RankGraph graph;
     Model model;
     Plan plan;
+    Inputs inputs;
     Ledger ledger;
     float *logits; /* [the shard's nodes, classes] */
     NodeIds ids;
@@ -32,9 +34,14 @@ static bool same_names(const StringList *a, const StringList *b) {
 static Status match_features(const PredictRequest *request, const Schema *data) {
     const Schema *trained = &request->card->schema;
     const StringList *wanted = &trained->feature_names, *present = &data->feature_names;
-    if (wanted->count == 0 || present->count == 0 || same_names(wanted, present)) {
+    if (wanted->count == 0 || present->count == 0 || data->features == 0 ||
+        same_names(wanted, present)) {
         if (data->features == trained->features)
             return STATUS_OK;
+        if (trained->node_types > 0 && trained->features == 0)
+            return FAIL_INPUT("all nodes of %s have %d features, but %s was trained on types of "
+                              "several widths; import all of those types",
+                              request->data_name, data->features, request->model_path);
         return FAIL_INPUT("%s has %d features, but %s was trained on %d; give it the same features",
                           request->data_name, data->features, request->model_path,
                           trained->features);
@@ -60,6 +67,84 @@ static Status match_features(const PredictRequest *request, const Schema *data) 
     return STATUS_OK;
 }
 
+static Status match_node_types(const PredictRequest *request, const Schema *data) {
+    const Schema *trained = &request->card->schema;
+    if (trained->features > 0)
+        return STATUS_OK;
+    if ((trained->node_types > 0) != (data->node_types > 0))
+        return FAIL_INPUT("%s has %snode types, unlike the data that %s was trained on; import it "
+                          "in the same way",
+                          request->data_name, data->node_types > 0 ? "" : "no ",
+                          request->model_path);
+    for (int32_t type = 0; type < data->node_types; type++) {
+        int32_t known = schema_match_type(data, type, trained);
+        const char *name = strings_at(&data->node_type_names, type);
+        if (known < 0)
+            return FAIL_INPUT("%s has the node type '%s', which %s does not know; leave it out",
+                              request->data_name, name, request->model_path);
+        if (data->type_features[type] != trained->type_features[known])
+            return FAIL_INPUT(
+                "%s has %d features for '%s', but %s was trained on %d; give it the same features",
+                request->data_name, data->type_features[type], name, request->model_path,
+                trained->type_features[known]);
+    }
+    return STATUS_OK;
+}
+
+static void notice_absent_relations(const PredictRequest *request, const Schema *data) {
+    const StringList *trained = &request->card->schema.edge_type_names;
+    int64_t absent = trained->count - data->edge_types;
+    for (int64_t type = 0; type < trained->count; type++) {
+        if (type_names_find(&data->edge_type_names, strings_at(trained, type)) >= 0)
+            continue;
+        log_notice("%s lacks %lld of the relations that %s was trained on, first '%s', which "
+                   "changes its predictions; import it as the training data was",
+                   request->data_name, (long long)absent, request->model_path,
+                   strings_at(trained, type));
+        return;
+    }
+}
+
+/* Gives the edges the model's numbers of their relations: by name, where both have names. */
+static Status match_relations(const PredictRequest *request, RankGraph *graph) {
+    const Schema *trained = &request->card->schema, *data = &graph->set.schema;
+    if (trained->edge_type_names.count == 0 || data->edge_type_names.count == 0) {
+        if (max_i64(data->edge_types, 1) == max_i64(trained->edge_types, 1))
+            return STATUS_OK;
+        return FAIL_INPUT(
+            "%s has %d relations, but %s was trained on %d; import it in the same way",
+            request->data_name, data->edge_types, request->model_path, trained->edge_types);
+    }
+    int32_t *known = NEW_ARRAY(int32_t, data->edge_types);
+    Status status = STATUS_OK;
+    for (int32_t type = 0; type < data->edge_types && status == STATUS_OK; type++) {
+        const char *name = strings_at(&data->edge_type_names, type);
+        known[type] = type_names_find(&trained->edge_type_names, name);
+        if (known[type] < 0)
+            status = FAIL_INPUT("%s has the relation '%s', which %s does not know; leave it out",
+                                request->data_name, name, request->model_path);
+    }
+    for (int64_t at = 0; at < graph->shard.edges && status == STATUS_OK; at++)
+        graph->shard.edge_types[at] = (uint16_t)known[graph->shard.edge_types[at]];
+    free(known);
+    if (status == STATUS_OK)
+        notice_absent_relations(request, data);
+    return status;
+}
+
+static Status open_inputs(Predictor *predictor) {
+    const PredictRequest *request = predictor->request;
+    const Embeddings *embeddings = &predictor->inputs.embeddings;
+    TRY(inputs_open(
+        &predictor->inputs, predictor->engine, &predictor->model, &predictor->graph,
+        &request->card->scaling,
+        &(InputRequest){.on_host = request->on_host, .trained = &request->card->schema}));
+    return embeddings_exist(embeddings)
+               ? model_file_load_embeddings(request->model_path, embeddings,
+                                            &predictor->engine->device)
+               : STATUS_OK;
+}
+
 static void forward_pass(void *context) {
     Predictor *predictor = context;
     Tensor logits =
@@ -68,32 +153,61 @@ static void forward_pass(void *context) {
     engine_give(predictor->engine, logits);
 }
 
+/* With every node wanted, a plan's rows are the shard's nodes in their own order. */
+static const PlanRequest ALL_NODES = {.name = "prediction"};
+
+static Status predict_at_once(Predictor *predictor) {
+    Engine *engine = predictor->engine;
+    plan_build(&predictor->plan, engine, &predictor->model, &predictor->graph, &ALL_NODES, NULL);
+    shard_free_edges(&predictor->graph.shard);
+    if (predictor->model.has_plain_input) {
+        TRY(plan_load_features(&predictor->plan, engine, &predictor->graph,
+                               &predictor->request->card->scaling));
+    } else {
+        TRY(open_inputs(predictor));
+        plan_take_inputs(&predictor->plan, &engine->device, &predictor->inputs);
+    }
+    engine_rehearse(engine, &predictor->ledger, forward_pass, predictor);
+    engine_run(engine, &predictor->ledger, forward_pass, predictor);
+    return STATUS_OK;
+}
+
+static Status predict_in_chunks(Predictor *predictor) {
+    TRY(open_inputs(predictor));
+    plan_choose_rows(&predictor->plan, &predictor->model, &predictor->graph, &ALL_NODES);
+    BatchSource source =
+        batch_source_make(&predictor->model, &predictor->graph, &predictor->inputs, NULL, false);
+    Sweep *sweep = sweep_new(predictor->engine, &source, &predictor->plan, INT32_MAX);
+    sweep_run(sweep, 0);
+    device_download(&predictor->engine->device, predictor->logits, sweep_logits(sweep));
+    sweep_free(sweep);
+    batch_source_free(&source);
+    return STATUS_OK;
+}
+
 Status predictor_new(Engine *engine, const PredictRequest *request, Predictor **made) {
     Predictor *predictor = *made = NEW_ARRAY(Predictor, 1);
     *predictor = (Predictor){.engine = engine, .request = request};
     const ModelCard *card = request->card;
     RankGraph *graph = &predictor->graph;
-    TRY(rank_graph_load(graph, request->parts_path, request->data_name));
+    TRY(rank_graph_load(graph, request->parts_path));
     TRY(match_features(request, &graph->set.schema));
+    TRY(match_node_types(request, &graph->set.schema));
+    rank_graph_forget_relations(graph, &card->spec);
+    if (card->spec.kind == MODEL_RGCN)
+        TRY(match_relations(request, graph));
     if (card->schema.mirrored && !graph->set.schema.mirrored)
         log_notice("the model was trained on edges mirrored by --undirected, and %s was imported "
                    "without that",
                    request->data_name);
     rank_graph_notice_unused_weights(graph, &card->spec);
-    model_build(&predictor->model, &engine->device, &card->spec, card->schema.features,
-                card->schema.classes);
+    model_build(&predictor->model, &engine->device, &card->spec, &card->schema);
     TRY(model_file_load(request->model_path, &predictor->model, &engine->device));
     TRY(comm_agree(shard_read_ids(&graph->set, &graph->shard, &predictor->ids)));
 
-    /* With every node wanted, the plan's rows are the shard's nodes in their own order. */
-    plan_build(&predictor->plan, engine, &predictor->model, graph,
-               &(PlanRequest){.name = "prediction"}, NULL);
-    shard_free_edges(&graph->shard);
-    TRY(plan_load_features(&predictor->plan, engine, graph, &card->scaling));
     int64_t count = (int64_t)graph->shard.nodes * card->schema.classes;
     predictor->logits = NEW_ARRAY(float, count);
-    engine_rehearse(engine, &predictor->ledger, forward_pass, predictor);
-    engine_run(engine, &predictor->ledger, forward_pass, predictor);
+    TRY(request->on_host ? predict_in_chunks(predictor) : predict_at_once(predictor));
 
     Status status = STATUS_OK;
     for (int64_t i = 0; i < count && status == STATUS_OK; i++)
@@ -225,6 +339,7 @@ void predictor_free(Predictor *predictor) {
     free(predictor->logits);
     ledger_free(&predictor->ledger);
     plan_free(&predictor->plan, &predictor->engine->device);
+    inputs_free(&predictor->inputs, &predictor->engine->device);
     model_free(&predictor->model, &predictor->engine->device);
     rank_graph_free(&predictor->graph);
     free(predictor);

@@ -10,6 +10,7 @@ typedef struct {
     const char *parts_path, *data_name; /* the set, and the input as the user gave it */
     const char *model_path;
     ModelCard *card; /* read from there; its scaling is fitted to the data's columns */
+    bool on_host;    /* keeps features and activations there */
 } PredictRequest;
 
 typedef struct Predictor Predictor;

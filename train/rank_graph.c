@@ -21,7 +21,7 @@ static Status check_same_set(const PartSet *set) {
                       set->path, comm_host(0), set->set_fingerprint.text, first.text);
 }
 
-Status rank_graph_load(RankGraph *graph, const char *path, const char *data_name) {
+Status rank_graph_load(RankGraph *graph, const char *path) {
     *graph = (RankGraph){0};
     PartSet *set = &graph->set;
     int rank = comm_rank(), ranks = comm_size();
@@ -32,11 +32,6 @@ Status rank_graph_load(RankGraph *graph, const char *path, const char *data_name
         return FAIL_INPUT("%s has %d part%s, too few for %d ranks; start at most %d, or partition "
                           "again with --parts %d",
                           path, set->parts, set->parts > 1 ? "s" : "", ranks, set->parts, ranks);
-    if (set->schema.edge_types > 0 || set->schema.node_types > 0)
-        return FAIL_INPUT("%s is a typed graph, which no model trains on yet", data_name);
-    if (set->schema.features == 0)
-        return FAIL_INPUT("%s has no node features; import the data again with --features",
-                          data_name);
 
     graph->rank_starts = NEW_ARRAY(int64_t, ranks + 1);
     for (int other = 0; other <= ranks; other++)
@@ -58,6 +53,29 @@ void rank_graph_free(RankGraph *graph) {
     parts_close(&graph->set);
     free(graph->rank_starts);
     *graph = (RankGraph){0};
+}
+
+void rank_graph_forget_relations(RankGraph *graph, const ModelSpec *spec) {
+    Shard *shard = &graph->shard;
+    if (spec->kind == MODEL_RGCN || shard->edge_types == NULL)
+        return;
+    log_notice("%s takes all relations as one; only rgcn tells them apart",
+               MODEL_NAMES[spec->kind]);
+    int64_t kept = 0, at = 0;
+    for (int32_t node = 0; node < shard->nodes; node++) {
+        for (int64_t first = at; at < shard->offsets[node + 1]; at++) {
+            bool is_parallel = at > first && shard->sources[at] == shard->sources[kept - 1];
+            kept += !is_parallel;
+            shard->sources[kept - 1] = shard->sources[at];
+            if (shard->weights != NULL)
+                shard->weights[kept - 1] =
+                    shard->weights[at] + (is_parallel ? shard->weights[kept - 1] : 0);
+        }
+        shard->offsets[node + 1] = kept;
+    }
+    shard->edges = kept;
+    free(shard->edge_types);
+    shard->edge_types = NULL;
 }
 
 void rank_graph_notice_unused_weights(const RankGraph *graph, const ModelSpec *spec) {

@@ -11,13 +11,20 @@ typedef struct {
     int64_t *rank_starts; /* [ranks + 1] set ids */
 } RankGraph;
 
-/* Collective. `data_name` is the input as the user gave it. Free the graph whatever the result. */
-MUST_CHECK Status rank_graph_load(RankGraph *graph, const char *path, const char *data_name);
+/* Collective. Free the graph whatever the result. */
+MUST_CHECK Status rank_graph_load(RankGraph *graph, const char *path);
 void rank_graph_free(RankGraph *graph);
+/* For a model that knows no relations: merges the edges that differ only in type. Local. */
+void rank_graph_forget_relations(RankGraph *graph, const ModelSpec *spec);
 void rank_graph_notice_unused_weights(const RankGraph *graph, const ModelSpec *spec);
 
 static inline int32_t rank_first_part(const PartSet *set, int rank, int ranks) {
     return (int32_t)((int64_t)set->parts * rank / ranks);
+}
+
+/* The number in `other` of the node type with the same name, or -1. */
+static inline int32_t schema_match_type(const Schema *schema, int32_t type, const Schema *other) {
+    return type_names_find(&other->node_type_names, strings_at(&schema->node_type_names, type));
 }
 
 /* The index in the shard of a set id, or -1 where another rank owns it. */

@@ -14,12 +14,14 @@ RowOrder rows_empty(const Shard *shard) {
 }
 
 void rows_add(RowOrder *order, const Shard *shard, const bool *chosen) {
-    for (int32_t node = 0; node < shard->nodes; node++) {
-        if (order->row[node] < 0 && (chosen == NULL || chosen[node])) {
-            order->row[node] = order->count;
-            order->node[order->count++] = node;
-        }
-    }
+    for (int32_t node = 0; node < shard->nodes; node++)
+        if (chosen == NULL || chosen[node])
+            rows_add_node(order, node);
+}
+
+RowEdges rows_edges(const RowOrder *order, const Shard *shard, int32_t rows) {
+    return (RowEdges){rows,           order->node,    shard->offsets,
+                      shard->sources, shard->weights, shard->edge_types};
 }
 
 void rows_add_sources(RowOrder *order, const RankGraph *graph) {
@@ -33,7 +35,8 @@ void rows_add_sources(RowOrder *order, const RankGraph *graph) {
                 needed[source] = true;
         }
     }
-    Halo halo = halo_find(graph, order, order->count);
+    RowEdges edges = rows_edges(order, shard, order->count);
+    Halo halo = halo_find(graph, &edges);
     for (int64_t i = 0; i < halo.send_starts[comm_size()]; i++)
         needed[halo.requested[i]] = true;
     halo_free(&halo);
@@ -47,27 +50,27 @@ void rows_free(RowOrder *order) {
     *order = (RowOrder){0};
 }
 
-static void mark_remote_sources(uint64_t *bits, const Shard *shard, const RowOrder *order,
-                                int32_t targets) {
-    for (int32_t row = 0; row < targets; row++) {
-        int32_t node = order->node[row];
-        for (int64_t at = shard->offsets[node]; at < shard->offsets[node + 1]; at++) {
-            Node id = shard->sources[at];
+static void mark_remote_sources(uint64_t *bits, const Shard *shard, const RowEdges *edges) {
+    for (int32_t row = 0; row < edges->rows; row++) {
+        const int64_t *range = row_range(edges, row);
+        for (int64_t at = range[0]; at < range[1]; at++) {
+            Node id = edges->sources[at];
             if (shard_node(shard, id) < 0)
                 bits[id / 64] |= UINT64_C(1) << (id % 64);
         }
     }
 }
 
-Halo halo_find(const RankGraph *graph, const RowOrder *order, int32_t targets) {
+Halo halo_mark(const RankGraph *graph, const RowEdges *edges) {
     int ranks = comm_size();
+    Halo halo = {.receive_starts = NEW_ZEROED(int64_t, ranks + 1),
+                 .send_starts = NEW_ZEROED(int64_t, ranks + 1)};
+    if (ranks == 1)
+        return halo;
     int64_t words = graph->set.nodes / 64 + 1;
-    Halo halo = {.bits = NEW_ZEROED(uint64_t, words),
-                 .before = NEW_ARRAY(int32_t, words),
-                 .receive_starts = NEW_ARRAY(int64_t, ranks + 1),
-                 .send_starts = NEW_ARRAY(int64_t, ranks + 1)};
-    if (ranks > 1)
-        mark_remote_sources(halo.bits, &graph->shard, order, targets);
+    halo.bits = NEW_ZEROED(uint64_t, words);
+    halo.before = NEW_ARRAY(int32_t, words);
+    mark_remote_sources(halo.bits, &graph->shard, edges);
     int32_t count = 0;
     for (int64_t word = 0; word < words; word++) {
         halo.before[word] = count;
@@ -76,16 +79,27 @@ Halo halo_find(const RankGraph *graph, const RowOrder *order, int32_t targets) {
     for (int rank = 0; rank <= ranks; rank++)
         halo.receive_starts[rank] = halo_index(&halo, (Node)graph->rank_starts[rank]);
 
-    Node *wanted = NEW_ARRAY(Node, count), *next = wanted;
+    Node *next = halo.members = NEW_ARRAY(Node, count);
     for (int64_t word = 0; word < words; word++)
         for (uint64_t bits = halo.bits[word]; bits != 0; bits &= bits - 1)
             *next++ = (Node)(word * 64 + __builtin_ctzll(bits));
-    halo.requested = comm_deal_rows(wanted, halo.receive_starts, sizeof(Node), halo.send_starts);
-    free(wanted);
-    for (int64_t i = 0; i < halo.send_starts[ranks]; i++) {
-        halo.requested[i] = shard_node(&graph->shard, halo.requested[i]);
-        REQUIRE(halo.requested[i] >= 0);
+    return halo;
+}
+
+void halo_request(Halo *halo, const Shard *shard) {
+    halo->requested =
+        comm_deal_rows(halo->members, halo->receive_starts, sizeof(Node), halo->send_starts);
+    free(halo->members);
+    halo->members = NULL;
+    for (int64_t i = 0; i < halo->send_starts[comm_size()]; i++) {
+        halo->requested[i] = shard_node(shard, halo->requested[i]);
+        REQUIRE(halo->requested[i] >= 0);
     }
+}
+
+Halo halo_find(const RankGraph *graph, const RowEdges *edges) {
+    Halo halo = halo_mark(graph, edges);
+    halo_request(&halo, &graph->shard);
     return halo;
 }
 
@@ -104,6 +118,7 @@ void *halo_fetch(const Halo *halo, const void *values, int64_t size) {
 void halo_free(Halo *halo) {
     free(halo->bits);
     free(halo->before);
+    free(halo->members);
     free(halo->receive_starts);
     free(halo->send_starts);
     free(halo->requested);

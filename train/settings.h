@@ -22,6 +22,11 @@ typedef struct {
     unsigned metrics;             /* a bit for each Metric that is asked for */
     bool tune_threshold, save_gradients;
 
+    const char *fanouts, *eval_fanouts; /* as typed, or NULL */
+    int64_t batch_size;
+    int features_on; /* FeaturePlace */
+    double feature_cache;
+
     bool plain_halo;
     int64_t stale, stale_warmup;
     bool stale_gradients;

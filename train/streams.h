@@ -4,7 +4,15 @@
 
 #include "base/random.h"
 
-typedef enum { STREAM_DROPOUT = 1, STREAM_WEIGHTS = 2, STREAM_ROUNDING = 3 } Stream;
+typedef enum {
+    STREAM_DROPOUT = 1,
+    STREAM_WEIGHTS = 2,
+    STREAM_ROUNDING = 3,
+    STREAM_EMBEDDINGS = 4,
+    STREAM_BATCHES = 5,
+    STREAM_NEIGHBOURS = 6,
+    STREAM_EVALUATION = 7
+} Stream;
 
 static inline uint64_t stream_key(int64_t seed, Stream stream) {
     return random_at((uint64_t)seed, stream);

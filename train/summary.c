@@ -81,6 +81,25 @@ void summary_close(Summary *summary, const Engine *engine) {
         summary->peak_device_bytes = from_each_rank((int64_t)costs.peak_device_bytes);
 }
 
+void summary_add_steps(Summary *summary, const Step *step) {
+    const StepCosts *costs = &step->costs;
+    double sums[] = {costs->seconds,
+                     costs->sampling,
+                     costs->forward,
+                     costs->backward,
+                     (double)costs->cached_rows,
+                     (double)costs->feature_rows};
+    comm_sum_numbers(sums, COUNT_OF(sums));
+    double share = costs->timed_steps > 0 ? 1 / (double)(costs->timed_steps * comm_size()) : NAN;
+    summary->steps = summary->epochs * step_count_per_epoch(step);
+    summary->step_seconds = sums[0] * share;
+    summary->sampling_seconds = sums[1] * share;
+    summary->forward_seconds = sums[2] * share;
+    summary->backward_seconds = sums[3] * share;
+    summary->cache_hit_rate =
+        step->options->features_on == FEATURES_ON_HOST && sums[5] > 0 ? sums[4] / sums[5] : NAN;
+}
+
 void summary_free(Summary *summary) {
     free(summary->seconds);
     free(summary->peak_bytes);
@@ -115,6 +134,14 @@ Status summary_write(const Summary *summary, const RunFolder *folder) {
     json_integer(json, "epochs", summary->epochs);
     json_number(json, "epoch_seconds", summary->epoch_seconds);
     json_number(json, "preparation_seconds", summary->preparation_seconds);
+    if (summary->steps > 0) {
+        json_integer(json, "steps", summary->steps);
+        json_number(json, "step_seconds", summary->step_seconds);
+        json_number(json, "sampling_seconds", summary->sampling_seconds);
+        json_number(json, "forward_seconds", summary->forward_seconds);
+        json_number(json, "backward_seconds", summary->backward_seconds);
+        json_number(json, "cache_hit_rate", summary->cache_hit_rate);
+    }
     phases_to_json(summary, json);
     json_integer(json, "halo_bytes", summary->halo_bytes);
     json_integer(json, "reduce_bytes", summary->reduce_bytes);
@@ -169,6 +196,19 @@ static void print_memory(const char *title, const int64_t *bytes) {
     }
 }
 
+static void print_steps(const Summary *summary) {
+    log_result("%-20s %s", "steps", text_count(summary->steps).text);
+    if (!isnan(summary->step_seconds))
+        log_result("%-20s %s after the warm-up: sampling %s beside it, forward %s, backward %s",
+                   "time per step", text_seconds(summary->step_seconds).text,
+                   text_seconds(summary->sampling_seconds).text,
+                   text_seconds(summary->forward_seconds).text,
+                   text_seconds(summary->backward_seconds).text);
+    if (!isnan(summary->cache_hit_rate))
+        log_result("%-20s %.1f%% of the rows of features", "cache hits",
+                   100 * summary->cache_hit_rate);
+}
+
 void summary_print_costs(const Summary *summary) {
     print_phases(summary);
     log_result("%-20s %s", "preparation", text_seconds(summary->preparation_seconds).text);
@@ -179,6 +219,8 @@ void summary_print_costs(const Summary *summary) {
                    "bytes sent", text_bytes(summary->halo_bytes).text,
                    text_bytes(summary->reduce_bytes).text);
     }
+    if (summary->steps > 0)
+        print_steps(summary);
     print_memory("peak memory by rank", summary->peak_bytes);
     if (summary->peak_device_bytes != NULL)
         print_memory("on its GPU", summary->peak_device_bytes);

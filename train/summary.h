@@ -4,6 +4,7 @@
 
 #include "train/engine.h"
 #include "train/run_folder.h"
+#include "train/step.h"
 
 /* What a rank has spent. All are doubles, so that a checkpoint holds them as one row. */
 typedef struct {
@@ -26,6 +27,10 @@ typedef struct {
 
     RankCosts inherited; /* this rank's, from the earlier jobs of the run */
 
+    /* By summary_add_steps; 0 without sampling. A figure is NaN where nothing gave it. */
+    int64_t steps;
+    double step_seconds, sampling_seconds, forward_seconds, backward_seconds, cache_hit_rate;
+
     /* By summary_close. */
     double epoch_seconds;
     int threads;
@@ -41,8 +46,9 @@ void summary_add_epoch(Summary *summary, const EpochRecord *record);
 void summary_inherit_costs(Summary *summary, const RankCosts *costs, int64_t ranks);
 /* Those of all jobs so far, by rank, which the caller frees. Collective. */
 RankCosts *summary_gather_costs(const Summary *summary, const Engine *engine);
-/* Collective; the rest is local. */
+/* Both are collective; the rest is local. */
 void summary_close(Summary *summary, const Engine *engine);
+void summary_add_steps(Summary *summary, const Step *step);
 MUST_CHECK Status summary_write(const Summary *summary, const RunFolder *folder);
 /* Whether a summary.json, which may be NULL, is that of a run with these --epochs. */
 bool summary_spans(yajl_val written, int64_t epochs);

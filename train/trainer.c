@@ -1,11 +1,15 @@
 /* Preparing a trainer: the graph, the model and the plans. */
 #include "train/trainer_private.h"
 
+#include <math.h>
+
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/numbers.h"
 #include "train/comm.h"
-#include "train/inductive.h"
 #include "train/model_file.h"
+
+enum { LEAST_CHUNK_EDGES = 256, MOST_WHOLE_LAYER_VALUES = 1 << 20 };
 
 static Status read_given_values(Trainer *trainer) {
     const Device *device = &trainer->engine->device;
@@ -18,7 +22,7 @@ static Status read_given_values(Trainer *trainer) {
         status == STATUS_OK ? model_file_check_fit(path, &trainer->model, &now, device) : status);
     if (status == STATUS_OK)
         status = model_file_load(path, &trainer->model, device);
-    free(path);
+    trainer->given_path = path;
     TRY(status);
     trainer->given_values = NEW_ARRAY(float, trainer->model.values.columns);
     device_download(device, trainer->given_values, trainer->model.values);
@@ -54,26 +58,124 @@ static Status check_validation(const Trainer *trainer, const char *data_name) {
     return STATUS_OK;
 }
 
-static Status make_plans(Trainer *trainer) {
+static Status check_input_options(const Trainer *trainer, const char *data_name) {
     const TrainOptions *options = trainer->options;
+    const Schema *schema = &trainer->graph.set.schema;
+    const char *idle = NULL, *why = "all nodes have features";
+    if (options->optimizer.sparse_lr > 0 && !schema_lacks_features(schema))
+        idle = "sparse-lr";
+    if (options->model.embedding_dim > 0 && schema->features > 0)
+        idle = "embedding-dim";
+    if (feature_columns(schema) == 0 &&
+        (options->scaling != SCALING_NONE || options->feature_cache > 0)) {
+        idle = options->feature_cache > 0 ? "feature-cache" : "normalize-features";
+        why = "no node has features";
+    }
+    if (idle != NULL)
+        return FAIL_INPUT("--%s has no effect on %s, where %s; leave it out", idle, data_name, why);
+    if (options->feature_cache > 0 && trainer->engine->device.backend->accelerator == NULL)
+        return FAIL_INPUT(
+            "--feature-cache is for a GPU, and this job runs on the CPU; leave it out");
+    return STATUS_OK;
+}
+
+static Status open_inputs(Trainer *trainer) {
+    const TrainOptions *options = trainer->options;
+    InputRequest request = {true, options->features_on == FEATURES_ON_HOST, options->feature_cache,
+                            &trainer->graph.set.schema};
+    TRY(inputs_open(&trainer->inputs, trainer->engine, &trainer->model, &trainer->graph,
+                    &trainer->scaling, &request));
+    if (embeddings_exist(&trainer->inputs.embeddings))
+        log_info("%s nodes have no features, and get embeddings of width %lld",
+                 text_count(trainer->inputs.embeddings.total).text,
+                 (long long)trainer->inputs.width);
+    return STATUS_OK;
+}
+
+static Status make_full_plans(Trainer *trainer, PlanRequest *training, PlanRequest *evaluation) {
     Engine *engine = trainer->engine;
     RankGraph *graph = &trainer->graph;
-    InductiveGraph inductive =
-        options->inductive ? inductive_graph_make(graph) : (InductiveGraph){0};
+    bool is_plain = trainer->model.has_plain_input;
+    evaluation->constant_input = training->constant_input &= is_plain;
+    plan_build(&trainer->training, engine, &trainer->model,
+               trainer->options->inductive ? &trainer->inductive.graph : graph, training, NULL);
+    inductive_graph_free(&trainer->inductive);
+    /* A borrower runs every layer on the whole graph, which for R-GCN is a logit per pair. */
+    bool borrows = trainer->model.spec.kind != MODEL_RGCN;
+    plan_build(&trainer->evaluation, engine, &trainer->model, graph, evaluation,
+               borrows ? &trainer->training : NULL);
+    shard_free_edges(&graph->shard);
+    TRY(scaling_fit(&trainer->scaling, trainer->options->scaling, graph));
+    if (is_plain) {
+        TRY(plan_load_features(&trainer->training, engine, graph, &trainer->scaling));
+        return plan_load_features(&trainer->evaluation, engine, graph, &trainer->scaling);
+    }
+    TRY(open_inputs(trainer));
+    plan_take_inputs(&trainer->training, &engine->device, &trainer->inputs);
+    plan_take_inputs(&trainer->evaluation, &engine->device, &trainer->inputs);
+    return STATUS_OK;
+}
+
+/* About what a rank has in a batch, so that evaluation needs no more of the device than a step. */
+static int64_t batch_edges(const Trainer *trainer) {
+    const PartSet *set = &trainer->graph.set;
+    double edges = (double)trainer->options->batch_size / comm_size();
+    for (int k = 0; k < trainer->model.layer_count; k++)
+        edges *=
+            1 + (trainer->fanouts[k] == ALL_NEIGHBOURS ? (double)set->edges / (double)set->nodes
+                                                       : trainer->fanouts[k]);
+    return (int64_t)fmin(fmax(edges, LEAST_CHUNK_EDGES), INT32_MAX);
+}
+
+/* On a small graph, chunks cost more time than they save memory. */
+static bool evaluates_in_chunks(const Trainer *trainer) {
+    const TrainOptions *options = trainer->options;
+    int64_t width = 0;
+    for (int k = 0; k < trainer->model.layer_count; k++)
+        width = max_i64(width, max_i64(trainer->model.layers[k].in, trainer->model.layers[k].out));
+    return options->eval_fanouts != NULL || options->features_on == FEATURES_ON_HOST ||
+           trainer->graph.set.nodes * width > MOST_WHOLE_LAYER_VALUES;
+}
+
+static Status make_sampled_plans(Trainer *trainer, PlanRequest *evaluation) {
+    const TrainOptions *options = trainer->options;
+    const Model *model = &trainer->model;
+    const RankGraph *graph = &trainer->graph;
+    TRY(fanouts_parse("fanouts", options->fanouts, &model->spec, &trainer->fanouts));
+    if (options->eval_fanouts != NULL)
+        TRY(fanouts_parse("eval-fanouts", options->eval_fanouts, &model->spec,
+                          &trainer->eval_fanouts));
+    TRY(scaling_fit(&trainer->scaling, options->scaling, graph));
+    TRY(open_inputs(trainer));
+    trainer->training = (Plan){.model = model, .stages = NEW_ZEROED(Stage, model->layer_count)};
+    trainer->batches =
+        batch_source_make(model, options->inductive ? &trainer->inductive.graph : graph,
+                          &trainer->inputs, trainer->fanouts, true);
+    if (!evaluates_in_chunks(trainer)) {
+        evaluation->constant_input = false;
+        plan_build(&trainer->evaluation, trainer->engine, model, graph, evaluation, NULL);
+        plan_take_inputs(&trainer->evaluation, &trainer->engine->device, &trainer->inputs);
+        return STATUS_OK;
+    }
+    plan_choose_rows(&trainer->evaluation, model, graph, evaluation);
+    trainer->chunks =
+        batch_source_make(model, graph, &trainer->inputs, trainer->eval_fanouts, false);
+    trainer->sweep =
+        sweep_new(trainer->engine, &trainer->chunks, &trainer->evaluation, batch_edges(trainer));
+    return STATUS_OK;
+}
+
+static Status make_plans(Trainer *trainer) {
+    const TrainOptions *options = trainer->options;
+    if (options->inductive)
+        trainer->inductive = inductive_graph_make(&trainer->graph);
     PlanRequest training = settings_training_request(options),
                 evaluation = settings_evaluation_request(options);
     training.wanted = trainer->targets.trained;
-    training.seen = inductive.seen;
+    training.seen = trainer->inductive.seen;
     evaluation.wanted = trainer->targets.evaluated;
-    plan_build(&trainer->training, engine, &trainer->model,
-               options->inductive ? &inductive.graph : graph, &training, NULL);
-    inductive_graph_free(&inductive);
-    plan_build(&trainer->evaluation, engine, &trainer->model, graph, &evaluation,
-               &trainer->training);
-    shard_free_edges(&graph->shard);
-    TRY(scaling_fit(&trainer->scaling, options->scaling, graph));
-    TRY(plan_load_features(&trainer->training, engine, graph, &trainer->scaling));
-    return plan_load_features(&trainer->evaluation, engine, graph, &trainer->scaling);
+    return options->fanouts != NULL ? make_sampled_plans(trainer, &evaluation)
+                                    : make_full_plans(trainer, &training, &evaluation);
 }
 
 static Status make_step(Trainer *trainer) {
@@ -84,6 +186,7 @@ static Status make_step(Trainer *trainer) {
         status = make_plans(trainer);
     if (status == STATUS_OK)
         step_init(&trainer->step, trainer->engine, trainer->options, &trainer->training,
+                  trainer->fanouts != NULL ? &trainer->batches : NULL, trainer_embeddings(trainer),
                   &trainer->graph, &trainer->targets, &weights);
     free(weights.values);
     return status;
@@ -96,21 +199,25 @@ Status trainer_new(Engine *engine, const TrainOptions *options, const char *part
     trainer->options = options;
     engine->device.unfused = options->no_fuse;
     RankGraph *graph = &trainer->graph;
-    TRY(rank_graph_load(graph, parts_path, data_name));
+    TRY(rank_graph_load(graph, parts_path));
     TRY(targets_find(&trainer->targets, graph, data_name));
     TRY(check_validation(trainer, data_name));
     rank_graph_notice_unused_weights(graph, &options->model);
-    const Schema *schema = &graph->set.schema;
-    model_build(&trainer->model, &engine->device, &options->model, schema->features,
-                schema->classes);
+    TRY(check_input_options(trainer, data_name));
+    if (options->save_gradients && options->fanouts != NULL &&
+        options->batch_size < trainer->targets.nodes[SPLIT_TRAIN])
+        return FAIL_INPUT(
+            "--save-gradients needs one step per epoch; leave it out, or raise --batch-size");
+    rank_graph_forget_relations(graph, &options->model);
+    model_build(&trainer->model, &engine->device, &options->model, &graph->set.schema);
     if (options->init != NULL && !options->has_checkpoint)
         TRY(read_given_values(trainer));
     TRY(make_step(trainer));
 
     unsigned metrics = USUAL_METRICS | options->metrics | METRIC_BIT(options->select) |
                        (options->tune_threshold ? TUNED_METRICS : 0);
-    trainer->evaluator =
-        evaluator_new(engine, &trainer->evaluation, graph, &trainer->targets, metrics);
+    trainer->evaluator = evaluator_new(engine, &trainer->evaluation, trainer->sweep, graph,
+                                       &trainer->targets, metrics);
     trainer->best_values = NEW_ARRAY(float, trainer->model.values.columns);
     trainer->ranks = NEW_ARRAY(RankEpoch, comm_size());
     trainer->pace = (Pace){.time_limit = options->time_limit_seconds,
@@ -127,8 +234,16 @@ void trainer_free(Trainer *trainer) {
     const Device *device = &trainer->engine->device;
     evaluator_free(trainer->evaluator);
     step_free(&trainer->step, device);
+    sweep_free(trainer->sweep);
+    batch_source_free(&trainer->chunks);
+    batch_source_free(&trainer->batches);
+    free(trainer->fanouts);
+    free(trainer->eval_fanouts);
+    inductive_graph_free(&trainer->inductive);
     plan_free(&trainer->evaluation, device);
     plan_free(&trainer->training, device);
+    inputs_free(&trainer->inputs, device);
+    free(trainer->given_path);
     model_free(&trainer->model, device);
     scaling_free(&trainer->scaling);
     targets_free(&trainer->targets);

@@ -52,7 +52,7 @@ static void note_longest(double *longest, double start) {
 static Status evaluate(Trainer *trainer, EpochRecord *record) {
     double start = timer_now();
     bool first = trainer->latest_epoch < 0;
-    trainer->latest = evaluator_run(trainer->evaluator);
+    trainer->latest = evaluator_run(trainer->evaluator, trainer->options->seed);
     trainer->latest_epoch = record->epoch;
     note_longest(&trainer->pace.longest_evaluation, start);
     record->evaluated = true;
@@ -78,6 +78,9 @@ static void keep_if_best(Trainer *trainer, const EpochRecord *record, Summary *s
     summary->best_epoch = record->epoch;
     memcpy(summary->best, record->scores, sizeof summary->best);
     device_download(&trainer->engine->device, trainer->best_values, trainer->model.values);
+    const Embeddings *embeddings = trainer_embeddings(trainer);
+    if (embeddings != NULL)
+        ops_map(&trainer->engine->device, embeddings->best, embeddings->values, NULL);
 }
 
 static Status save_gradients(const Trainer *trainer, const RunFolder *folder) {

@@ -4,6 +4,7 @@
 
 #include "train/checkpoint.h"
 #include "train/evaluate.h"
+#include "train/inductive.h"
 #include "train/stop.h"
 #include "train/trainer.h"
 
@@ -23,9 +24,16 @@ struct Trainer {
     Scaling scaling;
     Model model;
     Plan training, evaluation;
+    Inputs inputs; /* unless the plans hold the features */
+    /* With --fanouts. */
+    InductiveGraph inductive;
+    int32_t *fanouts, *eval_fanouts;
+    BatchSource batches, chunks;
+    Sweep *sweep;
     Step step;
     Evaluator *evaluator;
     float *given_values; /* by --init, on the host */
+    char *given_path;    /* of that model */
     Pace pace;
 
     EpochRecord record;       /* of the last epoch taken */
@@ -34,6 +42,11 @@ struct Trainer {
     float *best_values;       /* on the host */
     RankEpoch *ranks;         /* [ranks] */
 };
+
+/* NULL where there are none. */
+static inline const Embeddings *trainer_embeddings(const Trainer *trainer) {
+    return embeddings_exist(&trainer->inputs.embeddings) ? &trainer->inputs.embeddings : NULL;
+}
 
 /* Goes on from trainer->record, which the folder's checkpoint holds if `saved`, to the end of the
  * run or to a stop. Collective, with the same status on every rank. */

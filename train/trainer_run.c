@@ -35,7 +35,10 @@ static void notice_constant_predictions(const Trainer *trainer) {
 static void score_best(Trainer *trainer, Summary *summary) {
     if (summary->best_epoch != trainer->latest_epoch) {
         device_upload(&trainer->engine->device, trainer->model.values, trainer->best_values);
-        trainer->latest = evaluator_run(trainer->evaluator);
+        const Embeddings *embeddings = trainer_embeddings(trainer);
+        if (embeddings != NULL)
+            ops_map(&trainer->engine->device, embeddings->values, embeddings->best, NULL);
+        trainer->latest = evaluator_run(trainer->evaluator, trainer->options->seed);
     }
     if (trainer->options->tune_threshold)
         evaluator_tune(trainer->evaluator, summary->select == METRIC_MACRO_F1);
@@ -49,22 +52,33 @@ static Status write_results(const Trainer *trainer, const RunFolder *folder,
                       trainer->latest->thresholds};
     char *model = path_join(folder->path, MODEL_FILE_NAME);
     char *classes = path_join(folder->path, "classes.csv");
-    Status status = model_file_write(model, &trainer->model, trainer->best_values, &card);
-    if (status == STATUS_OK)
+    Status status = model_file_write(model, &trainer->model, trainer->best_values, &card,
+                                     trainer_embeddings(trainer), &trainer->engine->device);
+    if (status == STATUS_OK && comm_rank() == 0)
         status = class_report_write(classes, &card.schema, trainer->latest);
     free(model);
     free(classes);
     TRY(status);
-    return summary_write(summary, folder);
+    return comm_rank() == 0 ? summary_write(summary, folder) : STATUS_OK;
 }
 
-static void start_over(Trainer *trainer) {
+static Status start_over(Trainer *trainer) {
     const Model *model = &trainer->model;
     float *drawn =
         trainer->given_values == NULL ? model_initial_values(model, trainer->options->seed) : NULL;
     device_upload(&trainer->engine->device, model->values,
                   drawn != NULL ? drawn : trainer->given_values);
     free(drawn);
+    const Device *device = &trainer->engine->device;
+    const Embeddings *embeddings = trainer_embeddings(trainer);
+    if (embeddings == NULL)
+        return STATUS_OK;
+    ops_zero(device, embeddings->means);
+    ops_zero(device, embeddings->squares);
+    if (trainer->given_path != NULL)
+        return model_file_load_embeddings(trainer->given_path, embeddings, device);
+    embeddings_draw(embeddings, device, trainer->options->seed);
+    return STATUS_OK;
 }
 
 /* Nothing in the folder changes until its checkpoint has proved good. */
@@ -72,13 +86,14 @@ static Status begin(Trainer *trainer, const RunState *state, bool resumes) {
     const RunFolder *folder = state->folder;
     trainer->record = (EpochRecord){0};
     trainer->latest_epoch = -1;
+    trainer->step.costs = (StepCosts){0};
     engine_reset_clock(trainer->engine);
     if (resumes) {
         TRY(checkpoint_read(state));
         log_info("resuming %s after epoch %lld of %lld", folder->path,
                  (long long)trainer->record.epoch, (long long)trainer->options->epochs);
     } else {
-        start_over(trainer);
+        TRY(start_over(trainer));
         if (folder->reentered)
             log_info("%s has no checkpoint; training from the first epoch", folder->path);
     }
@@ -111,8 +126,10 @@ Status trainer_run(Trainer *trainer, RunFolder *folder, double preparation_secon
     TRY(comm_agree(run_folder_close_metrics(folder, status)));
     engine_settle_clock(trainer->engine);
     summary_close(summary, trainer->engine);
+    if (options->fanouts != NULL)
+        summary_add_steps(summary, &trainer->step);
     if (options->profile)
         TRY(profile_report(trainer->engine->profile, &trainer->engine->clock, folder->path));
     score_best(trainer, summary);
-    return comm_agree(comm_rank() == 0 ? write_results(trainer, folder, summary) : STATUS_OK);
+    return comm_agree(write_results(trainer, folder, summary));
 }

@@ -22,16 +22,16 @@ void launch_finish(FinishJob job, cudaStream_t stream) {
     LAUNCH_THREADS(finish_kernel, quads_in(job.rows, job.out.columns), stream, job);
 }
 
-KERNEL scatter_kernel(const ScatterJob job) {
-    FOR_EACH_THREAD(quad, quads_in(job.rows.rows, job.rows.columns)) {
-        Place place = place_of(quad, job.rows.columns);
-        store_quad(job.out, {at<int32_t>(job.places, place.row), place.column},
-                   load_quad(job.rows, place));
+KERNEL copy_rows_kernel(const CopyJob job) {
+    FOR_EACH_THREAD(quad, quads_in(job.rows.count, job.out.columns)) {
+        Place place = place_of(quad, job.out.columns);
+        store_quad(job.out, {listed_row(job.rows.to, place.row), place.column},
+                   load_quad(job.input, {listed_row(job.rows.from, place.row), place.column}));
     }
 }
 
-void launch_scatter(ScatterJob job, cudaStream_t stream) {
-    LAUNCH_THREADS(scatter_kernel, quads_in(job.rows.rows, job.rows.columns), stream, job);
+void launch_copy_rows(CopyJob job, cudaStream_t stream) {
+    LAUNCH_THREADS(copy_rows_kernel, quads_in(job.rows.count, job.out.columns), stream, job);
 }
 
 KERNEL blend_kernel(const BlendJob job) {
@@ -122,4 +122,27 @@ KERNEL adam_kernel(const AdamStep step) {
 
 void launch_adam(AdamStep job, cudaStream_t stream) {
     LAUNCH_THREADS(adam_kernel, job.values.columns, stream, job);
+}
+
+KERNEL sparse_adam_kernel(const SparseAdamStep step) {
+    if (tensor_present(step.square_norm) && !isfinite(at<float>(step.square_norm, 0)))
+        return;
+    FOR_EACH_THREAD(i, step.rows.count * step.values.columns) {
+        int64_t pair = i / step.values.columns, column = i % step.values.columns;
+        float gradient =
+            load(step.gradients, listed_row(step.rows.to, pair), column) * step.gradient_scale;
+        if (!isfinite(gradient))
+            continue;
+        int64_t row = listed_row(step.rows.from, pair);
+        float mean = at<float>(step.means, row, column),
+              square = at<float>(step.squares, row, column);
+        at<float>(step.means, row, column) = mean += step.beta1_rest * (gradient - mean);
+        at<float>(step.squares, row, column) = square +=
+            step.beta2_rest * (gradient * gradient - square);
+        at<float>(step.values, row, column) -= step.step * mean / (sqrtf(square) + step.epsilon);
+    }
+}
+
+void launch_sparse_adam(SparseAdamStep job, cudaStream_t stream) {
+    LAUNCH_THREADS(sparse_adam_kernel, job.rows.count * job.values.columns, stream, job);
 }

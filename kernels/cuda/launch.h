@@ -35,8 +35,9 @@ typedef struct {
 } FinishJob;
 
 typedef struct {
-    Tensor out, rows, places;
-} ScatterJob;
+    Tensor out, input;
+    RowPairs rows;
+} CopyJob;
 
 typedef struct {
     Tensor out, input;
@@ -49,11 +50,12 @@ typedef struct {
 } PackJob;
 
 void launch_finish(FinishJob job, cudaStream_t stream);
-void launch_scatter(ScatterJob job, cudaStream_t stream);
+void launch_copy_rows(CopyJob job, cudaStream_t stream);
 void launch_blend(BlendJob job, cudaStream_t stream);
 void launch_pack(PackJob job, cudaStream_t stream);
 void launch_unpack(PackJob job, cudaStream_t stream);
 void launch_adam(AdamStep job, cudaStream_t stream);
+void launch_sparse_adam(SparseAdamStep job, cudaStream_t stream);
 
 /* statistics.cu */
 

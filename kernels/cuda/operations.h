@@ -18,6 +18,8 @@ void cuda_map(Tensor out, Tensor input, const Finish *finish);
 void cuda_moments(Tensor out, const Moments *moments);
 void cuda_pack(Tensor packed, Tensor rows, Rounding rounding);
 void cuda_unpack(Tensor rows, Tensor packed, int bits);
+void cuda_copy_rows(Tensor out, Tensor input, const RowPairs *rows);
+void cuda_sparse_adam(const SparseAdamStep *step);
 void cuda_blend(Tensor out, float out_share, Tensor input, float input_share);
 void cuda_normalize(Tensor out, Tensor input, const Norm *norm, const Finish *finish);
 void cuda_normalize_backward(Tensor input, const Norm *norm, const NormGradients *gradients);

@@ -11,6 +11,10 @@ void cuda_map(Tensor out, Tensor input, const Finish *finish) {
         (FinishJob){.out = out, .rows = out.rows, .sums = input, .ending = ending_of(finish)});
 }
 
+void cuda_copy_rows(Tensor out, Tensor input, const RowPairs *rows) {
+    RUN_KERNEL(launch_copy_rows, (CopyJob){out, input, *rows});
+}
+
 Tensor partial_sums_shape(Tensor input) {
     int64_t parts = min_i64(divide_up(SUM_THREADS, input.columns), MOST_PARTS);
     return tensor_packed(TYPE_F32, min_i64(parts, divide_up(input.rows, LEAST_PART_ROWS)),
@@ -99,4 +103,8 @@ void cuda_tally(Tensor counts, const Tally *tally) {
 
 void cuda_adam(const AdamStep *step) {
     RUN_KERNEL(launch_adam, *step);
+}
+
+void cuda_sparse_adam(const SparseAdamStep *step) {
+    RUN_KERNEL(launch_sparse_adam, *step);
 }

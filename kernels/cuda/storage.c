@@ -46,7 +46,7 @@ static _Noreturn void out_of_memory(int64_t bytes) {
     (void)cudaMemGetInfo(&available, &total);
     error_fatal(
         "GPU %d (%s) has too little memory: halograph holds %s and needs %s more, but only %s "
-        "of %s are free; use more GPUs, a narrower model%s",
+        "of %s are free; use more GPUs, --fanouts with --features-on host, a narrower model%s",
         gpu.ordinal, gpu.name, text_bytes(storage.held).text, text_bytes(bytes).text,
         text_bytes((int64_t)available).text, text_bytes((int64_t)total).text,
         gpu.settings.rows_type == TYPE_F32 ? ", --precision bf16 or --device cpu"
@@ -184,7 +184,7 @@ void storage_upload_rows(Tensor to, const int32_t *rows, int64_t count, const fl
     storage_scratch(scratch, COUNT_OF(scratch));
     storage_upload(scratch[0], from);
     storage_upload(scratch[1], rows);
-    RUN_KERNEL(launch_scatter, (ScatterJob){to, scratch[0], scratch[1]});
+    RUN_KERNEL(launch_copy_rows, (CopyJob){to, scratch[0], {.count = count, .to = scratch[1]}});
 }
 
 void *storage_allocate_pinned(int64_t bytes) {

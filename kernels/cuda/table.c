@@ -31,6 +31,7 @@ static const Backend BACKEND = {
     .download = storage_download,
     .upload_rows = storage_upload_rows,
     .map = cuda_map,
+    .copy_rows = cuda_copy_rows,
     .spmm = cuda_spmm,
     .linear = cuda_linear,
     .linear_backward = cuda_linear_backward,
@@ -48,6 +49,7 @@ static const Backend BACKEND = {
     .classify = cuda_classify,
     .tally = cuda_tally,
     .adam = cuda_adam,
+    .sparse_adam = cuda_sparse_adam,
 };
 
 static Status open_backend(const GpuSettings *settings, const Backend **backend, GpuId *id) {

@@ -287,6 +287,36 @@ static void ref_adam(const AdamStep *step) {
     }
 }
 
+static void ref_copy_rows(Tensor out, Tensor input, const RowPairs *rows) {
+    for (int64_t i = 0; i < rows->count; i++)
+        for (int64_t column = 0; column < out.columns; column++)
+            element_set(out, listed_row(rows->to, i), column,
+                        element(input, listed_row(rows->from, i), column));
+}
+
+static void ref_sparse_adam(const SparseAdamStep *step) {
+    if (tensor_present(step->square_norm) && !isfinite(element(step->square_norm, 0, 0)))
+        return;
+    for (int64_t i = 0; i < step->rows.count; i++) {
+        int64_t row = listed_row(step->rows.from, i);
+        for (int64_t column = 0; column < step->values.columns; column++) {
+            double gradient = element(step->gradients, listed_row(step->rows.to, i), column) *
+                              step->gradient_scale;
+            if (!isfinite(gradient))
+                continue;
+            double mean = element(step->means, row, column),
+                   square = element(step->squares, row, column);
+            mean += step->beta1_rest * (gradient - mean);
+            square += step->beta2_rest * (gradient * gradient - square);
+            element_set(step->means, row, column, mean);
+            element_set(step->squares, row, column, square);
+            element_set(step->values, row, column,
+                        element(step->values, row, column) -
+                            step->step * mean / (sqrt(square) + step->epsilon));
+        }
+    }
+}
+
 static Levels row_levels(Tensor rows, int64_t row, int bits) {
     float lowest = INFINITY, highest = -INFINITY;
     for (int64_t column = 0; column < rows.columns; column++) {
@@ -335,6 +365,7 @@ const Backend REF_BACKEND = {
     .download = host_download,
     .upload_rows = host_upload_rows,
     .map = ref_map,
+    .copy_rows = ref_copy_rows,
     .spmm = ref_spmm,
     .linear = ref_linear,
     .linear_backward = ref_linear_backward,
@@ -352,4 +383,5 @@ const Backend REF_BACKEND = {
     .classify = ref_classify,
     .tally = host_tally,
     .adam = ref_adam,
+    .sparse_adam = ref_sparse_adam,
 };

@@ -26,16 +26,65 @@ static void case_large_map(Trial *trial) {
     ops_map(&trial->device, out, NO_TENSOR, &finish);
 }
 
-/* Some of the rows, in any order. */
-static void case_upload_rows(Trial *trial) {
-    Tensor to = any_output(trial);
-    int64_t count = draw(trial, to.rows + 1);
-    int32_t *rows = NEW_ZEROED(int32_t, to.rows);
-    for (int32_t row = 0; row < to.rows; row++) {
+/* The caller frees the result. */
+static int32_t *shuffled_rows(Trial *trial, int64_t count) {
+    int32_t *rows = NEW_ZEROED(int32_t, count);
+    for (int32_t row = 0; row < count; row++) {
         int64_t place = draw(trial, row + 1);
         rows[row] = rows[place];
         rows[place] = row;
     }
+    return rows;
+}
+
+static Tensor maybe_row_list(Trial *trial, int64_t count, int64_t rows) {
+    if (draw(trial, 4) == 0)
+        return NO_TENSOR;
+    int32_t *shuffled = shuffled_rows(trial, rows);
+    Tensor list = blank(trial, TYPE_I32, count, 1);
+    device_upload(&trial->device, list, shuffled);
+    free(shuffled);
+    return list;
+}
+
+static RowPairs draw_pairs(Trial *trial, Tensor from, Tensor to) {
+    RowPairs rows = {.count = draw(trial, min_i64(from.rows, to.rows) + 1)};
+    rows.from = maybe_row_list(trial, rows.count, from.rows);
+    rows.to = maybe_row_list(trial, rows.count, to.rows);
+    return rows;
+}
+
+static void case_copy_rows(Trial *trial) {
+    Tensor out = any_output(trial), input = node_rows(trial, draw_rows(trial), out.columns);
+    RowPairs rows = draw_pairs(trial, input, out);
+    ops_copy_rows(&trial->device, out, input, &rows);
+}
+
+static void case_sparse_adam(Trial *trial) {
+    int64_t rows = draw_rows(trial), columns = draw_width(trial);
+    SparseAdamStep step = {.beta1_rest = 0.1F,
+                           .beta2_rest = 0.3F,
+                           .epsilon = 0.01F,
+                           .step = 0.5F,
+                           .gradient_scale = 0.25F};
+    step.values = dense(trial, rows, columns);
+    step.means = dense(trial, rows, columns);
+    step.squares = floats(trial, rows, columns, 0, 1, 0.2F);
+    step.gradients = blank(trial, trial->setting.type, draw_rows(trial), columns);
+    /* The first row's gradients stay NaN. */
+    if (step.gradients.rows > 1)
+        fill(trial, tensor_rows(step.gradients, 1, step.gradients.rows - 1), -1, 1, 0);
+    step.rows = draw_pairs(trial, step.values, step.gradients);
+    if (draw(trial, 2))
+        step.square_norm = draw(trial, 3) ? dense(trial, 1, 1) : blank(trial, TYPE_F32, 1, 1);
+    ops_sparse_adam(&trial->device, &step);
+}
+
+/* Some of the rows, in any order. */
+static void case_upload_rows(Trial *trial) {
+    Tensor to = any_output(trial);
+    int64_t count = draw(trial, to.rows + 1);
+    int32_t *rows = shuffled_rows(trial, to.rows);
     float *values = memory_alloc(count * to.columns, sizeof(float));
     for (int64_t i = 0; i < count * to.columns; i++)
         values[i] = draw_value(trial);
@@ -208,6 +257,7 @@ static const TrialCase MAP_CASES[] = {
     {"map", case_map, .seeds = 60, .streamed_seeds = 60},
     {"map in place", case_map_in_place, .seeds = 10, .streamed_seeds = 10},
     {"upload rows", case_upload_rows, .seeds = 20},
+    {"copy rows", case_copy_rows, .seeds = 20},
     {"rounding", case_rounding, .seeds = 30},
     {"large map", case_large_map, .seeds = 1, .large = true},
 };
@@ -228,6 +278,7 @@ static const TrialCase SCORE_CASES[] = {
 static const TrialCase UPDATE_CASES[] = {
     {"blend", case_blend, .seeds = 60, .untyped = true},
     {"adam", case_adam, .seeds = 60, .untyped = true},
+    {"sparse adam", case_sparse_adam, .seeds = 20},
     {"adam after overflow", case_adam_after_overflow, .seeds = 20, .untyped = true},
 };
 

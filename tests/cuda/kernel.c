@@ -89,13 +89,15 @@ static bool run_grid(void *state) {
     return true;
 }
 
+/* A kernel reaches pinned memory too, since all supported GPUs share its addresses. */
 static void refuse_host_pointers(const KernelLaunch *launch, const char *argument) {
     for (size_t at = 0; at + sizeof(void *) <= launch->argument_bytes; at += sizeof(void *)) {
         uintptr_t mark = 0;
         const void *address = NULL;
         memcpy(&mark, (const char *)launch->pointers + at, sizeof mark);
         memcpy(&address, argument + at, sizeof address);
-        EXPECT(mark != POINTER_MARK || address == NULL || memory_kind(address) == MEMORY_DEVICE,
+        EXPECT(mark != POINTER_MARK || address == NULL || memory_kind(address) == MEMORY_DEVICE ||
+                   memory_kind(address) == MEMORY_PINNED,
                "%s: byte %zu of the argument points to %s memory", launch->name, at,
                memory_kind(address) == MEMORY_FREED ? "unallocated" : "host");
     }

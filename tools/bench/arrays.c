@@ -1,6 +1,7 @@
 /* arrays DATASET FOLDER
  * Writes a dataset's edge_index, x, y and split as .npy files into a folder, so that a peer needs
- * no HDF5. */
+ * no HDF5. In a typed graph, which also has edge_type and node_type, x is that of the one type with
+ * features. */
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
@@ -32,14 +33,35 @@ static Status write_edges(Dataset *dataset, FILE *file) {
     return STATUS_OK;
 }
 
+typedef struct {
+    const FeatureReader *reader;
+    int64_t rows, columns;
+} Features;
+
+/* No columns, unless all nodes or exactly one type have features. */
+static Features find_features(const Dataset *dataset) {
+    const Schema *schema = &dataset->schema;
+    Features found = {&dataset->features, dataset->nodes, schema->features};
+    for (int32_t type = 0; schema->features == 0 && type < schema->node_types; type++) {
+        if (schema->type_features[type] == 0)
+            continue;
+        if (found.columns > 0)
+            return (Features){0};
+        found = (Features){&dataset->features_by_type[type], schema->type_nodes[type],
+                           schema->type_features[type]};
+    }
+    return found;
+}
+
 static Status write_features(Dataset *dataset, FILE *file) {
-    int64_t row_bytes = dataset->schema.features * (int64_t)sizeof(float);
+    Features features = find_features(dataset);
+    int64_t row_bytes = features.columns * (int64_t)sizeof(float);
     int64_t block = divide_up(BLOCK_BYTES, row_bytes);
     float *rows = memory_alloc(block, (size_t)row_bytes);
     Status status = STATUS_OK;
-    for (int64_t first = 0; first < dataset->nodes && status == STATUS_OK; first += block) {
-        int64_t count = min_i64(block, dataset->nodes - first);
-        status = dataset->features.read(dataset->features.state, first, count, rows);
+    for (int64_t first = 0; first < features.rows && status == STATUS_OK; first += block) {
+        int64_t count = min_i64(block, features.rows - first);
+        status = features.reader->read(features.reader->state, first, count, rows);
         put(file, rows, status == STATUS_OK ? count * row_bytes : 0);
     }
     free(rows);
@@ -53,6 +75,16 @@ static Status write_labels(Dataset *dataset, FILE *file) {
 
 static Status write_split(Dataset *dataset, FILE *file) {
     put(file, dataset->split, dataset->nodes);
+    return STATUS_OK;
+}
+
+static Status write_edge_types(Dataset *dataset, FILE *file) {
+    put(file, dataset->edge_types, dataset->edges * (int64_t)sizeof(uint16_t));
+    return STATUS_OK;
+}
+
+static Status write_node_types(Dataset *dataset, FILE *file) {
+    put(file, dataset->node_types, dataset->nodes * (int64_t)sizeof(uint16_t));
     return STATUS_OK;
 }
 
@@ -82,17 +114,22 @@ static Status write_array(Dataset *dataset, const Array *array, const char *path
 
 static Status write_arrays(Dataset *dataset, const char *source, const char *folder) {
     const Schema *schema = &dataset->schema;
-    if (dataset->edges == 0 || schema->features == 0 || schema->labels == LABELS_NONE)
+    Features features = find_features(dataset);
+    if (dataset->edges == 0 || features.columns == 0 || schema->labels == LABELS_NONE)
         return FAIL_INPUT("%s lacks edges, features or labels", source);
     bool multi = schema->labels == LABELS_MULTI;
     const Array arrays[] = {
         {"edge_index.npy", "i4", 2, dataset->edges, write_edges},
-        {"x.npy", "f4", dataset->nodes, schema->features, write_features},
+        {"x.npy", "f4", features.rows, features.columns, write_features},
         {"y.npy", multi ? "i1" : "i4", dataset->nodes, multi ? schema->classes : 0, write_labels},
         {"split.npy", "u1", dataset->nodes, 0, write_split},
+        {"edge_type.npy", "i2", schema->edge_types > 0 ? dataset->edges : 0, 0, write_edge_types},
+        {"node_type.npy", "i2", schema->node_types > 0 ? dataset->nodes : 0, 0, write_node_types},
     };
     Status status = folder_create(folder);
     for (int i = 0; i < COUNT_OF(arrays) && status == STATUS_OK; i++) {
+        if (arrays[i].rows == 0)
+            continue;
         char *path = path_join(folder, arrays[i].name);
         status = write_array(dataset, &arrays[i], path);
         free(path);

@@ -49,10 +49,12 @@ def parse_arguments() -> argparse.Namespace:
     def paths(text: str) -> list[Path]:
         return [Path(name) for name in text.split(",")]
 
-    add_names("--suite", [*SUITES], "main", "comparisons, which share runs where they can")
+    add_names(
+        "--suite", [*SUITES], "main,sampled,typed", "comparisons, which share runs where they can"
+    )
     add_names("--workloads", [*WORKLOADS], "all", "only these of the suites' workloads")
     add_names("--peers", [*PEER_PACKAGES], "all", "only these of the suites' peers")
-    add_names("--memory", [*PEER_PACKAGES], "dgl", "peers whose memory the main suite takes")
+    add_names("--memory", [*PEER_PACKAGES], "dgl", "peers whose memory is taken")
     add = parser.add_argument
     add("--device", choices=["cpu", "cuda"], default="cpu", help="of every program; default: cpu")
     add("--rounds", type=int, default=3, metavar="N", help="turns of each program; default: 3")

@@ -76,7 +76,8 @@ class Bench:
         parts = self.graphs.partition_set(workload, variant.size, variant.ranks)
         folder, threads = self.scratch / "run", variant.threads or self.threads
         command = [self.halograph, "train", parts, *workload.model_options(), *variant.options]
-        command += [f"--epochs={self.epochs * workload.steps}", "-o", folder, "--force"]
+        epochs = 1 if workload.fanouts else self.epochs * workload.steps
+        command += [f"--epochs={epochs}", "-o", folder, "--force"]
         command += [f"--device={self.device}"]
         command += [f"--threads={threads}"] if threads else []
         if variant.ranks == 1:
@@ -88,7 +89,7 @@ class Bench:
         summary = json.loads((folder / "summary.json").read_text())
         evaluation = summary["phases"]["evaluation"]  # its count is a sum over the ranks
         measured.version = f"{summary['version']} ({summary['kernels']})"
-        measured.round_seconds.append(summary["epoch_seconds"])
+        measured.round_seconds.append(summary.get("step_seconds") or summary["epoch_seconds"])
         measured.peak_rss_mb = max(measured.peak_rss_mb or 0, sum(summary["peak_rss_mb"]))
         if self.device == "cuda":
             peak = sum(summary["peak_device_mb"])

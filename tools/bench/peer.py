@@ -13,6 +13,7 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from torch import Tensor
 from torch.nn import functional
 
 TRAIN_SPLIT = 1
+BATCH_SIZE = 1024
 
 
 @dataclass
@@ -35,6 +37,19 @@ class Library:
 
 def read(dataset: Path, name: str) -> Tensor:
     return torch.from_numpy(np.load(dataset / f"{name}.npy"))
+
+
+def dgl_version() -> str:
+    import dgl
+
+    return f"{dgl.__version__} ({'with' if dgl.is_libxsmm_enabled() else 'no'} LIBXSMM)"
+
+
+def descend(loss: Tensor, optimizer: torch.optim.Optimizer) -> float:
+    torch.autograd.backward(loss)
+    optimizer.step()
+    optimizer.zero_grad()
+    return float(loss.item())  # which waits for a GPU
 
 
 def load_dgl(dataset: Path, nodes: int, model: str, device: str) -> Library:
@@ -55,8 +70,7 @@ def load_dgl(dataset: Path, nodes: int, model: str, device: str) -> Library:
             return GATConv(inputs, outputs // heads, heads, allow_zero_in_degree=True)
         return GraphConv(inputs, outputs, allow_zero_in_degree=True)
 
-    version = f"{dgl.__version__} ({'with' if dgl.is_libxsmm_enabled() else 'no'} LIBXSMM)"
-    return Library(version, make_layer, lambda layer, h: layer(graph, h).flatten(1))
+    return Library(dgl_version(), make_layer, lambda layer, h: layer(graph, h).flatten(1))
 
 
 def load_pyg(dataset: Path, nodes: int, model: str, device: str) -> Library:
@@ -108,19 +122,92 @@ def prepare(options: argparse.Namespace) -> tuple[str, Callable[[], float]]:
     optimizer = torch.optim.Adam(layers.parameters(), lr=0.01)
 
     def step() -> float:
-        optimizer.zero_grad()
         h = functional.dropout(x, options.input_dropout) if options.input_dropout else x
         for layer in hidden:
             h = functional.dropout(library.apply_layer(layer, h).relu(), options.dropout)
         loss = criterion(library.apply_layer(last, h)[train], targets)
         del h
-        torch.autograd.backward(loss)
-        optimizer.step()
-        if device == "cuda":
-            torch.cuda.synchronize()
-        return float(loss.item())
+        return descend(loss, optimizer)
 
     return library.version, step
+
+
+def prepare_sampled(options: argparse.Namespace) -> tuple[str, Callable[[], float]]:
+    import dgl
+    from dgl.nn import SAGEConv
+
+    dataset, device = options.dataset, options.device
+    train = (read(dataset, "split") == TRAIN_SPLIT).nonzero().flatten().to(device)
+    x, y = read(dataset, "x").to(device), read(dataset, "y").long().to(device)
+    graph = dgl.graph(tuple(read(dataset, "edge_index").long()), num_nodes=len(y))
+    graph = graph.formats("csc").to(device)
+    sampler = dgl.dataloading.NeighborSampler([int(n) for n in options.fanouts.split(",")][::-1])
+    widths = [x.shape[1], *[options.hidden] * (options.layers - 1), int(y.max()) + 1]
+    layers = torch.nn.ModuleList(SAGEConv(*shape, "mean") for shape in pairwise(widths)).to(device)
+    optimizer = torch.optim.Adam(layers.parameters(), lr=0.01)
+
+    def step() -> float:
+        seeds = train[torch.randperm(len(train))[:BATCH_SIZE]]
+        sources, _, blocks = sampler.sample_blocks(graph, seeds)
+        h = x.index_select(0, sources)
+        for k, block in enumerate(blocks):
+            h = layers[k](block, functional.dropout(h.relu(), options.dropout) if k else h)
+        return descend(functional.cross_entropy(h, y[seeds]), optimizer)
+
+    return dgl_version(), step
+
+
+def prepare_typed(options: argparse.Namespace) -> tuple[str, Callable[[], float]]:
+    """A convolution for each relation. The last layer computes the labelled type alone."""
+    import dgl
+    from dgl.nn import GraphConv
+
+    dataset, device, width = options.dataset, options.device, options.embedding_dim
+    kinds, relations = read(dataset, "node_type"), read(dataset, "edge_type")
+    counts = torch.bincount(kinds).tolist()
+    local = torch.empty(len(kinds), dtype=torch.int32)
+    for kind, count in enumerate(counts):
+        local[kinds == kind] = torch.arange(count, dtype=torch.int32)
+    edges, graphs = read(dataset, "edge_index"), []
+    for relation in relations.unique():
+        ends = edges[:, relations == relation]
+        source, target = kinds[ends[:, 0]].tolist()
+        sizes = {"from": counts[source], "to": counts[target]}
+        graph = dgl.heterograph({("from", "edge", "to"): tuple(local[ends])}, sizes).to(device)
+        graph.create_formats_()
+        graphs.append((source, target, graph))
+    del edges, relations
+    train, y = (
+        (read(dataset, "split") == TRAIN_SPLIT).nonzero().flatten(),
+        read(dataset, "y").long(),
+    )
+    labelled, rows, targets = int(kinds[train[0]]), local[train].to(device), y[train].to(device)
+
+    tables = [torch.nn.init.xavier_uniform_(torch.empty(n, width, device=device)) for n in counts]
+    tables[labelled] = read(dataset, "x").to(device)
+    learned = [table.requires_grad_() for kind, table in enumerate(tables) if kind != labelled]
+    shapes = [*pairwise([width, *[options.hidden] * (options.layers - 1), int(y.max()) + 1])]
+    roots = torch.nn.ModuleList(torch.nn.Linear(*shape) for shape in shapes).to(device)
+    convs: Any = torch.nn.ModuleList(
+        torch.nn.ModuleList(
+            GraphConv(*shape, norm="right", bias=False, allow_zero_in_degree=True) for _ in graphs
+        )
+        for shape in shapes
+    ).to(device)
+    optimizer = torch.optim.Adam([*roots.parameters(), *convs.parameters(), *learned], lr=0.01)
+
+    def step() -> float:
+        h = dict(enumerate(tables))
+        for k, root in enumerate(roots):
+            last = k == len(roots) - 1
+            z = {kind: root(h[kind]) for kind in ([labelled] if last else h)}
+            for (source, target, graph), conv in zip(graphs, convs[k], strict=True):
+                if target in z:
+                    z[target] += conv(graph, (h[source], h[target]))
+            h = z if last else {t: functional.dropout(z[t].relu(), options.dropout) for t in z}
+        return descend(functional.cross_entropy(h[labelled][rows], targets), optimizer)
+
+    return dgl_version(), step
 
 
 def main() -> None:
@@ -128,13 +215,15 @@ def main() -> None:
     parser.add_argument("peer", choices=LOADERS)
     parser.add_argument("dataset", type=Path)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    parser.add_argument("--model", choices=["gcn", "sage", "gat"], required=True)
+    parser.add_argument("--model", choices=["gcn", "sage", "gat", "rgcn"], required=True)
     for name in ("--layers", "--hidden", "--epochs", "--threads"):
         parser.add_argument(name, type=int, required=True)
     parser.add_argument("--dropout", type=float, required=True)
     parser.add_argument("--input-dropout", type=float, default=0)
     parser.add_argument("--seconds", type=float, required=True, help="ends the steps early")
     parser.add_argument("--heads", type=int, default=1)
+    parser.add_argument("--embedding-dim", type=int, help="of rgcn, for DGL only")
+    parser.add_argument("--fanouts", help="samples sage, for DGL only")
     options = parser.parse_args()
     on_gpu = options.device == "cuda"
     if on_gpu and not torch.cuda.is_available():
@@ -145,7 +234,10 @@ def main() -> None:
     torch.set_num_threads(options.threads)
     torch.manual_seed(0)
 
-    version, step = prepare(options)
+    other = (
+        prepare_sampled if options.fanouts else prepare_typed if options.model == "rgcn" else None
+    )
+    version, step = (other or prepare)(options)
     step()  # untimed: it faults memory in, and lets the libraries choose their kernels
     if on_gpu:  # neither preparation nor the allocator's reserve counts against the peer
         torch.cuda.reset_peak_memory_stats()

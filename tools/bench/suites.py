@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from workloads import MAIN, SHAPES, SMALL
+from workloads import MAIN, SAMPLED, SHAPES, SMALL, TYPED
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,8 @@ SUITES = {
     "avx2": Suite(
         "AVX2 forced, against DGL at its best", ["arxiv-gcn"], [PLAIN, AVX2], ("dgl",), device="cpu"
     ),
+    "sampled": Suite("One batch of 1,024 seeds", [*SAMPLED], [PLAIN], ("dgl",)),
+    "typed": Suite("Full-batch R-GCN", [*TYPED], [PLAIN], ("dgl",), peer_memory=True),
     "cora": Suite("A small graph", [*SMALL], [PLAIN], ("dgl",)),
     "shapes": Suite("Other widths, and a web graph", [*SHAPES], [PLAIN], floor=True),
     "scaling": Suite("Ten times the nodes and edges", ["arxiv-gcn"], [PLAIN, TENFOLD]),

@@ -1,6 +1,6 @@
 """The benchmark's workloads: a graph, and a model to train on it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 
 @dataclass(frozen=True)
@@ -13,11 +13,13 @@ class Workload:
     dropout: float
     heads: int | None = None
     input_dropout: float | None = None
+    embedding_dim: int | None = None
+    fanouts: str | None = None  # makes a step that of one batch
     steps: int = 1  # multiplies --epochs, where a step is very short
 
     def model_options(self) -> list[str]:
         """Understood alike by `halograph train` and by peer.py."""
-        names = ("model", "layers", "hidden", "dropout", "heads", "input_dropout")
+        names = [item.name for item in fields(self) if item.name not in ("graph", "scale", "steps")]
         values = {name.replace("_", "-"): getattr(self, name) for name in names}
         return [f"--{name}={value}" for name, value in values.items() if value is not None]
 
@@ -45,4 +47,8 @@ SHAPES = {
     ]
     for hidden in widths
 }
-WORKLOADS = MAIN | SMALL | SHAPES
+SAMPLED = {
+    "products-sampled": Workload("products", 0.125, "sage", 3, 256, 0.5, fanouts="15,10,5", steps=4)
+}
+TYPED = {"mag-rgcn": Workload("mag", 0.125, "rgcn", 2, 64, 0.5, embedding_dim=128)}
+WORKLOADS = MAIN | SMALL | SHAPES | SAMPLED | TYPED

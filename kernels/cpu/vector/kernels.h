@@ -9,6 +9,8 @@
 #define sums_flush FOR_ISA(sums_flush)
 #define sums_collect FOR_ISA(sums_collect)
 #define cpu_map FOR_ISA(cpu_map)
+#define cpu_copy_rows FOR_ISA(cpu_copy_rows)
+#define cpu_sparse_adam FOR_ISA(cpu_sparse_adam)
 #define cpu_spmm FOR_ISA(cpu_spmm)
 #define cpu_linear FOR_ISA(cpu_linear)
 #define cpu_linear_backward FOR_ISA(cpu_linear_backward)
@@ -50,6 +52,7 @@ void sums_flush(ColumnSums sums);
 void sums_collect(Tensor out, const Team *team, int64_t first, double scale);
 
 void cpu_map(Tensor out, Tensor input, const Finish *finish);
+void cpu_copy_rows(Tensor out, Tensor input, const RowPairs *rows);
 void cpu_spmm(Tensor out, const Sparse *matrix, Tensor input, const Finish *finish, Poll poll);
 void cpu_linear(Tensor out, const Term *terms, int count, const Finish *finish);
 void cpu_linear_backward(Tensor out, Tensor input, const GradientTerm *terms, int count,
@@ -70,5 +73,6 @@ void cpu_unpack(Tensor rows, Tensor packed, int bits);
 void cpu_loss(const Loss *loss);
 void cpu_classify(Tensor out, Tensor logits, Tensor picks, Tensor thresholds);
 void cpu_adam(const AdamStep *step);
+void cpu_sparse_adam(const SparseAdamStep *step);
 
 #endif

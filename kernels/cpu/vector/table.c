@@ -12,6 +12,7 @@ const Backend FOR_ISA(CPU_BACKEND) = {
     .download = host_download,
     .upload_rows = host_upload_rows,
     .map = cpu_map,
+    .copy_rows = cpu_copy_rows,
     .spmm = cpu_spmm,
     .linear = cpu_linear,
     .linear_backward = cpu_linear_backward,
@@ -29,4 +30,5 @@ const Backend FOR_ISA(CPU_BACKEND) = {
     .classify = cpu_classify,
     .tally = host_tally,
     .adam = cpu_adam,
+    .sparse_adam = cpu_sparse_adam,
 };
