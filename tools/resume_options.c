@@ -8,8 +8,8 @@
 
 /* The options that say how a job runs, and not what it computes. The machine's are such too, but
  * for --precision. Each list has the record's spelling, and ends with NULL. */
-static const char *const FREE[] = {
-    "config", "resume", "checkpoint_every", "time_limit", "features_on", "feature_cache", NULL};
+static const char *const FREE[] = {"config",  "resume",      "checkpoint_every", "time_limit",
+                                   "profile", "features_on", "feature_cache",    NULL};
 static const char *const SEEDING[] = {"seed", "runs", NULL};
 /* Files may move; their content is what counts. */
 static const char *const TABLES[] = {"edges", "nodes", "features", "labels", "split",

@@ -266,8 +266,13 @@ static Status refuse_seeds(const char *run) {
 
 Status run_folder_model_path(const char *run, char **path) {
     *path = path_is_folder(run) ? path_join(run, MODEL_FILE_NAME) : text_copy(run);
-    if (path_exists(*path))
+    if (path_exists(*path)) {
+        char *summary = path_join(run, SUMMARY_FILE_NAME);
+        if (run_folder_is_run(run) && !path_exists(summary))
+            log_notice("%s has not finished; its model is that of an earlier, shorter run", run);
+        free(summary);
         return STATUS_OK;
+    }
     if (!path_exists(run))
         return FAIL_INPUT("%s does not exist; name a folder that halograph train wrote", run);
     TRY(refuse_seeds(run));

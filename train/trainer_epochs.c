@@ -202,7 +202,7 @@ static Status stop(Loop *loop) {
     TRY(save(loop));
     const Trainer *trainer = loop->trainer;
     error_record("stopped by %s after epoch %lld of %lld, which %s holds; run the same command "
-                 "with --resume to go on",
+                 "with --resume to go on, and without --force",
                  stop_cause(loop->wishes), (long long)trainer->record.epoch,
                  (long long)trainer->options->epochs, loop->state->folder->path);
     return STATUS_STOPPED;
@@ -214,6 +214,9 @@ static Status run_loop(Loop *loop) {
     int64_t first = record->epoch;
     TRY(confer(loop, (RankEpoch){0}));
     loop->wishes &= ~(unsigned)WISH_CHECKPOINT;
+    /* Or a job whose preparation outlasts the scheduler's warning would be requeued for ever. */
+    if (loop->state->folder->reentered)
+        loop->wishes &= ~(unsigned)WISH_SIGUSR1;
     while (record->epoch < trainer->options->epochs &&
            !lost_patience(trainer, loop->state->summary)) {
         write_line(loop, record);
