@@ -1,5 +1,7 @@
 """Files that look like something else, most of them as pandas writes by default."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -131,3 +133,15 @@ def test_doubts_are_refused(halograph, tmp_path, words):
 def test_header_needs_a_text_table(halograph, tmp_path):
     tables = write_tables(tmp_path, {"edges": EDGES, "features": X})
     assert "'features' is none" in refusal(halograph, tmp_path, *tables, "--header", "features")
+
+
+@pytest.mark.parametrize("columns", ["01", "xy"])
+def test_json_that_may_be_keyed_by_column_gets_a_notice(halograph, tmp_path, columns):
+    (tmp_path / "e.csv").write_text("source,target\n0,1\n")
+    (tmp_path / "x.json").write_text(
+        json.dumps({node: dict.fromkeys(columns, 0.5) for node in "01"})
+    )
+    done = halograph(
+        "import", "--edges", "e.csv", "--features", "x.json", "-o", "d.h5", cwd=tmp_path
+    )
+    assert done.stderr.count('orient="index"') == (columns == "01")

@@ -82,6 +82,20 @@ def test_signals_before_the_first_epoch(halograph, tmp_path, second):
     assert outcome(run) == outcome(tmp_path / "whole")
 
 
+def test_a_requeued_job_takes_an_epoch_despite_an_early_warning(halograph, tmp_path):
+    """The finished run grows, so `predict` also has a model that is out of date."""
+    run, pipe = tmp_path / "run", tmp_path / "options"
+    os.mkfifo(pipe)
+    halograph("train", GRAPH, *SMALL, "--epochs", 2, "-o", run)
+    with running(halograph, GRAPH, *SMALL, "--config", pipe, "--resume", "-o", run) as job:
+        with pipe.open("w") as options:
+            deliver(job, signal.SIGUSR1)
+            options.write("epochs = 9\n")
+        assert "after epoch 3 of 9" in assert_stops(job, "SIGUSR1")
+    said = halograph("predict", GRAPH, "--from", run, "-o", tmp_path / "out.h5").stderr
+    assert "has not finished" in said
+
+
 @pytest.mark.scores
 @pytest.mark.parametrize(("ranks", "kills"), [(None, 44), (2, 6)])
 def test_kills_at_random_moments(halograph, tmp_path, ranks, kills):
