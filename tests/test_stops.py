@@ -116,7 +116,9 @@ def test_kills_at_random_moments(halograph, tmp_path, ranks, kills):
             os.kill(chance.choice(rank_processes(job)) if ranks else job.pid, signal.SIGKILL)
             others = rank_processes(job) if ranks else []
             _, said = job.communicate(timeout=60)
-            assert job.returncode in (-signal.SIGKILL, 128 + signal.SIGKILL), said
+            # The launcher gives the status of whichever it sees end first.
+            named = job.returncode == 1 and "was killed" in said
+            assert named or job.returncode in (-signal.SIGKILL, 128 + signal.SIGKILL), said
         for process in others:
             wait_for_end(process)
         epoch = read_checkpoint(run)["epoch"]
