@@ -16,9 +16,8 @@ def groups(stdout, verdict="ok"):
 
 def test_every_group_passes_and_nothing_is_left(halograph, tmp_path):
     done = halograph(*CPU, "--quick", env={"TMPDIR": tmp_path}, cwd=tmp_path)
-    typed = ["map", "norm", "linear", "spmm", "attention", "score"]
-    expected = [f"{name} fp32" for name in [*typed, "update"]]
-    expected += [f"{name} {precision}" for precision in ("bf16", "fp16") for name in typed]
+    typed = ["map", "norm", "linear", "spmm", "attention", "score", "update"]
+    expected = [f"{name} {precision}" for precision in ("fp32", "bf16", "fp16") for name in typed]
     expected += ["all-reduce", "all-gather", *TRAININGS]
     assert groups(done.stdout) == expected
     assert done.stdout.splitlines()[len(expected)].startswith(f"all {len(expected)} groups passed")
@@ -37,8 +36,9 @@ def test_a_failed_group_fails_the_command_and_spares_the_others(halograph, tmp_p
     launcher = ["env", f"TMPDIR={tmp_path}/absent"]  # for the ranks alone
     how = {"ranks": 2, "launcher": launcher} if ranks else {"env": {"TMPDIR": tmp_path / "absent"}}
     done = halograph(*CPU, "--quick", "--only", "update,training", status=1, **how)
-    assert groups(done.stdout) == ["update fp32"] and groups(done.stdout, "FAILED") == ["training"]
-    assert "set TMPDIR" in done.stdout and "1 of 2 groups FAILED" in done.stdout
+    assert groups(done.stdout) == ["update fp32", "update bf16", "update fp16"]
+    assert groups(done.stdout, "FAILED") == ["training"]
+    assert "set TMPDIR" in done.stdout and "1 of 4 groups FAILED" in done.stdout
 
 
 def test_sigterm_leaves_nothing(halograph, tmp_path):
@@ -55,12 +55,16 @@ def test_sigterm_leaves_nothing(halograph, tmp_path):
         (["--precision", "tf32"], "tf32 is for a GPU"),
         (["--spmm", "coo"], "--spmm is for a GPU"),
         (["--only", "training", "--precision", "bf16"], "--precision has no effect"),
-        (["--only", "update", "--precision", "bf16"], "no part that --only names"),
         (["--only", "trainig"], "training"),
     ],
 )
 def test_what_would_check_nothing_is_refused(halograph, words, expected):
     assert expected in halograph.error(*CPU, *words)
+
+
+def test_a_precision_that_no_chosen_part_has_is_refused(halograph, gpus):
+    words = ["check", "--device", "cuda", "--only", "update", "--precision", "tf32"]
+    assert "no part that --only names" in halograph.error(*words, **gpus())
 
 
 def test_an_old_gpu_is_checked_in_what_it_has_and_through_nccl_to_itself(halograph, gpus):

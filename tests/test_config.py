@@ -64,7 +64,9 @@ def test_an_empty_file_is_noticed(halograph, folder):
 
 
 @pytest.mark.parametrize("recipe", RECIPES, ids=lambda path: path.stem)
-def test_a_recipe_trains_with_its_options(train, recipe):
+def test_a_recipe_trains_with_its_options(train, folder, recipe):
+    if recipe.stem.endswith("rgcn"):  # these are for nodes without features
+        np.savez(folder / "graph.npz", edge_index=[range(59), range(1, 60)], y=np.arange(60) % 2)
     options = train("--config", recipe, "--epochs", 2)["options"]
     assert options["model"] == recipe.stem.split("-")[1]
     lines = [line for line in recipe.read_text().splitlines() if line and line[0] != "#"]

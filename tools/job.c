@@ -40,7 +40,8 @@ char *job_share_text(const char *text) {
 Status job_check_same_options(const Job *job, const OptionValues *sets, int count) {
     Json *json = json_new(true);
     json_begin_object(json, NULL);
-    json_string(json, "input", job->input.path);
+    /* Each rank may have its own copy of a set, which its fingerprint checks. */
+    json_string(json, "input", input_is_parts(&job->input) ? "a partition set" : job->input.path);
     for (int set = 0; set < count; set++)
         options_to_json(&sets[set], json);
     json_end_object(json);

@@ -149,7 +149,7 @@ static void load_rows(void *context, const int32_t *nodes, int32_t count, float 
         int32_t row = loader->places[nodes[i]];
         if (row < 0 || row >= loader->out.rows)
             continue;
-        const float *stored = rows + i * loader->group.width;
+        const float *stored = rows + (int64_t)i * loader->group.width;
         const int32_t *where = loader->scaling->columns;
         float *values = arranged + kept * columns;
         for (int64_t column = 0; column < columns; column++)

@@ -108,6 +108,7 @@ static void add_and_hand_round(Sum *sum) {
     Tensor mine = slice_of(sum->values, comm_rank());
     int64_t count = mine.columns, size = sizeof(float), others = comm_size() - 1;
     float *totals = mine.data;
+    REQUIRE(totals != NULL);
     for (int64_t other = 0; other < others; other++) {
 #pragma omp simd
         for (int64_t i = 0; i < count; i++)
