@@ -104,6 +104,7 @@ void step_init(Step *step, Engine *engine, const TrainOptions *options, Plan *pl
     optimizer_init(&step->optimizer, device, plan->model, &options->optimizer, options->epochs,
                    engine->rows_type == TYPE_F16);
     if (batches != NULL) {
+        engine->workspace.varies = true;
         step->sampler = batch_sampler_new(batches, targets, weights->values, options->batch_size);
         return;
     }

@@ -10,8 +10,8 @@ void workspace_reserve(Workspace *workspace) {
         return;
     device_free(workspace->device, &workspace->block);
     memory_trim();
-    workspace->block =
-        device_tensor(workspace->device, tensor_packed(TYPE_I8, workspace->needed_bytes, 1));
+    int64_t bytes = workspace->needed_bytes + (workspace->varies ? workspace->needed_bytes / 8 : 0);
+    workspace->block = device_tensor(workspace->device, tensor_packed(TYPE_I8, bytes, 1));
 }
 
 void workspace_begin(Workspace *workspace, Ledger *ledger) {

@@ -23,8 +23,9 @@ typedef struct {
     const Device *device;
     Tensor block;
     int64_t needed_bytes; /* by the largest pass rehearsed */
-    Ledger *ledger;       /* of the pass under way */
-    int32_t made, out;    /* its loans so far, and those not yet given back */
+    bool varies;    /* as with batches: the block then grows by more than it must, and so seldom */
+    Ledger *ledger; /* of the pass under way */
+    int32_t made, out; /* its loans so far, and those not yet given back */
 } Workspace;
 
 /* Gets the memory for all passes rehearsed so far, which else the next real pass does. */

@@ -43,8 +43,8 @@ INLINE void fetch_ahead(Tensor table, Tensor list, int64_t i, int64_t count) {
 }
 
 void cpu_copy_rows(Tensor out, Tensor input, const RowPairs *rows) {
-    Team team = team_gather(rows->count * out.columns, 0);
-#pragma omp parallel for schedule(dynamic, 1024) num_threads(team.threads)
+#pragma omp parallel for schedule(dynamic, 1024)                                                   \
+    num_threads(team_gather(rows->count *out.columns, 0).threads)
     for (int64_t i = 0; i < rows->count; i++) {
         fetch_ahead(input, rows->from, i, rows->count);
         const void *from = host_row(input, listed_row(rows->from, i));
@@ -64,8 +64,8 @@ void cpu_sparse_adam(const SparseAdamStep *step) {
     if (tensor_present(step->square_norm) && !isfinite(*host_floats(step->square_norm, 0)))
         return;
     int64_t count = step->rows.count, columns = step->values.columns;
-    Team team = team_gather(2 * count * columns, 0);
-#pragma omp parallel for schedule(dynamic, 1024) num_threads(team.threads)
+#pragma omp parallel for schedule(dynamic, 1024)                                                   \
+    num_threads(team_gather(2 * count * columns, 0).threads)
     for (int64_t i = 0; i < count; i++) {
         fetch_ahead(step->values, step->rows.from, i, count);
         fetch_ahead(step->means, step->rows.from, i, count);
