@@ -50,6 +50,11 @@ void *memory_copy(const void *block, int64_t count, size_t size) {
     return copy;
 }
 
+int32_t *memory_unset_indices(int64_t count) {
+    int32_t *indices = NEW_ARRAY(int32_t, count);
+    return memset(indices, -1, (size_t)count * sizeof *indices);
+}
+
 void *memory_reserve(void *block, int64_t *capacity, int64_t needed, size_t size) {
     if (block && needed <= *capacity)
         return block;

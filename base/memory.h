@@ -11,6 +11,8 @@ void *memory_alloc(int64_t count, size_t size) __attribute__((malloc, returns_no
 void *memory_zeroed(int64_t count, size_t size) __attribute__((malloc, returns_nonnull));
 void *memory_resize(void *block, int64_t count, size_t size) __attribute__((returns_nonnull));
 void *memory_copy(const void *block, int64_t count, size_t size) __attribute__((returns_nonnull));
+/* Each is -1, for a place that is not known yet. */
+int32_t *memory_unset_indices(int64_t count) __attribute__((malloc, returns_nonnull));
 /* Grows `block` geometrically until *capacity is at least `needed`. */
 void *memory_reserve(void *block, int64_t *capacity, int64_t needed, size_t size)
     __attribute__((returns_nonnull));

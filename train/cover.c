@@ -68,13 +68,12 @@ static bool augment(const Matching *matching, int32_t root) {
 
 void cover_find(const Bipartite *graph, bool *left_chosen, bool *right_chosen) {
     Matching matching = {.graph = graph,
-                         .mate = NEW_ARRAY(int32_t, graph->rights),
+                         .mate = memory_unset_indices(graph->rights),
                          .levels = NEW_ARRAY(int32_t, graph->lefts),
                          .free = NEW_ARRAY(int32_t, graph->lefts),
                          .free_count = graph->lefts,
                          .queue = NEW_ARRAY(int32_t, graph->lefts),
                          .cursors = NEW_ARRAY(int64_t, graph->lefts)};
-    memset(matching.mate, NONE, (size_t)graph->rights * sizeof(int32_t));
     for (int32_t left = 0; left < graph->lefts; left++)
         matching.free[left] = left;
     while (find_levels(&matching)) {

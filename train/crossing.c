@@ -156,7 +156,7 @@ static Sparse choose_crossing(Sparse cut, const Halo *halo, Crossing *crossing) 
     Sparse by_member = sparse_transposed(&cut);
     sparse_free_entries(&cut);
     Peer *peers = NEW_ARRAY(Peer, ranks);
-    int32_t *places = memset(NEW_ARRAY(int32_t, targets), -1, (size_t)targets * sizeof(int32_t));
+    int32_t *places = memory_unset_indices(targets);
     for (int rank = 0; rank < ranks; rank++)
         peers[rank] = find_peer(&by_member, halo->receive_starts[rank],
                                 halo->receive_starts[rank + 1], places);

@@ -256,13 +256,9 @@ static Status read_rows(const Device *device, Tensor rows, H5File *file, const c
     return status;
 }
 
-static int32_t *no_own_rows(int64_t total) {
-    return memset(NEW_ARRAY(int32_t, total), -1, (size_t)total * sizeof(int32_t));
-}
-
 Status embeddings_read(const Embeddings *embeddings, const Device *device, Tensor rows,
                        H5File *file, const char *name) {
-    int32_t *own_rows = no_own_rows(embeddings->total);
+    int32_t *own_rows = memory_unset_indices(embeddings->total);
     for (int32_t row = 0; row < rows.rows; row++)
         own_rows[embeddings->positions[row]] = row;
     Status status = read_rows(device, rows, file, name, own_rows, embeddings->total);
@@ -313,7 +309,7 @@ Status embeddings_read_model(const Embeddings *embeddings, const Device *device,
     int64_t total = shape.dims[0];
     TRY(h5_expect(file, "node_id", H5_VECTOR(total)));
     NodeIds ids = {0};
-    int32_t *types = NEW_ZEROED(int32_t, total), *own_rows = no_own_rows(total);
+    int32_t *types = NEW_ZEROED(int32_t, total), *own_rows = memory_unset_indices(total);
     Status status = node_ids_read(file, total, &ids);
     if (status == STATUS_OK && graph->set.schema.node_types > 0)
         status = h5_read(file, TYPES, H5_I32, H5_VECTOR(total), types);

@@ -106,8 +106,7 @@ static void fill_cache(Inputs *inputs, int table, const Device *device, int64_t 
 
 static void fill_caches(Inputs *inputs, const Device *device, const RankGraph *graph,
                         double share) {
-    int32_t nodes = graph->shard.nodes;
-    inputs->cache_places = memset(NEW_ARRAY(int32_t, nodes), -1, (size_t)nodes * sizeof(int32_t));
+    inputs->cache_places = memory_unset_indices(graph->shard.nodes);
     int64_t *uses = count_uses(graph);
     for (int table = 0; table < feature_group_count(&graph->set.schema); table++)
         fill_cache(inputs, table, device, uses, share);

@@ -348,8 +348,7 @@ static Status store_rows(Reading *reading) {
     TRY(feature_store_open(tables->import->scratch_folder, reading->scalars.count,
                            reading->list_column != NO_COLUMN, &reading->store));
     if (tables->features.id_column != NO_COLUMN && tables->nodes.mode != NODES_OPEN) {
-        reading->row_of = NEW_ARRAY(int32_t, tables->nodes.count);
-        memset(reading->row_of, -1, (size_t)tables->nodes.count * sizeof(int32_t));
+        reading->row_of = memory_unset_indices(tables->nodes.count);
     }
     PieceReader reader = {"Reading features", reading,     sizeof(Batch),
                           convert_rows,       commit_rows, free_batch};
