@@ -25,7 +25,7 @@ static inline double random_unit(uint64_t bits) {
 }
 
 /* Uniform in [0, bound). */
-static inline uint64_t random_below(uint64_t bits, uint64_t bound) {
+HOST_DEVICE static inline uint64_t random_below(uint64_t bits, uint64_t bound) {
     __extension__ typedef unsigned __int128 Wide;
     return (uint64_t)(((Wide)bits * bound) >> 64);
 }

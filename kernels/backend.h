@@ -10,6 +10,7 @@
 #define KERNELS_BACKEND_H
 
 #include "kernels/attention.h"
+#include "kernels/draw.h"
 #include "kernels/rounding.h"
 
 typedef enum { ACTIVATION_RELU, ACTIVATION_ELU, ACTIVATION_NONE } Activation;
@@ -130,6 +131,8 @@ typedef struct {
     void *context;
 } Poll;
 
+typedef struct Drawer Drawer;
+
 /* What a back end adds whose memory is not the host's. */
 typedef struct {
     /* While this is on, operations come with tensors that have no memory, and compute nothing. They
@@ -139,11 +142,21 @@ typedef struct {
     void (*place)(SparsePair *pair);
     void (*unplace)(SparsePair *pair);
 
+    /* While this is on, released memory is kept for later calls, and releasing does not wait. */
+    void (*recycle)(bool on);
     void *(*allocate_pinned)(int64_t bytes); /* never NULL */
     void (*release_pinned)(void *data);
     /* Between pinned memory and the device, in the order of the operations, without waiting. */
     void (*copy_in)(void *to, const void *from, int64_t bytes);
     void (*copy_out)(void *to, const void *from, int64_t bytes);
+
+    /* Pins the graph's arrays where they lie, and they must stay as they are until it closes. Where
+     * that fails it records an error, and gives NULL. */
+    Drawer *(*open_drawer)(const DrawGraph *graph);
+    void (*close_drawer)(Drawer *drawer);
+    /* Fills the host's arrays, in which a row has all candidates or at most MOST_DEVICE_FANOUT. It
+     * waits for no operation, and is the one call that another thread may make. */
+    void (*draw)(Drawer *drawer, const Draw *draw);
 
     /* Notes the time at which the work so far ends. The seconds are known after a wait. */
     void (*mark)(int64_t index);

@@ -85,6 +85,11 @@ void device_unplace(const Device *device, SparsePair *pair) {
         device->backend->accelerator->unplace(pair);
 }
 
+void device_recycle(const Device *device, bool on) {
+    if (device->backend->accelerator != NULL)
+        device->backend->accelerator->recycle(on);
+}
+
 void device_wait(const Device *device) {
     if (device->backend->accelerator != NULL)
         device->backend->accelerator->wait();

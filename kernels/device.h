@@ -47,6 +47,8 @@ void device_upload_rows(const Device *device, Tensor to, const int32_t *rows, in
 /* Operations take a matrix only between these two calls, during which it does not change. */
 void device_place(const Device *device, SparsePair *pair);
 void device_unplace(const Device *device, SparsePair *pair);
+/* On while batches come and go, so that they take each other's memory. */
+void device_recycle(const Device *device, bool on);
 /* For all operations so far. */
 void device_wait(const Device *device);
 

@@ -34,7 +34,7 @@ static Status load_from(const char *path, const Plugin **plugin) {
                           "LD_LIBRARY_PATH, or use --device cpu",
                           dlerror());
     if (strcmp((*plugin)->version, HALOGRAPH_VERSION) != 0 ||
-        (*plugin)->backend_bytes != sizeof(Backend))
+        (*plugin)->backend_bytes != PLUGIN_BACKEND_BYTES)
         return FAIL_INPUT("%s belongs to another build of halograph (version %s, and this is %s); "
                           "build both together",
                           path, (*plugin)->version, HALOGRAPH_VERSION);

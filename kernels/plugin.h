@@ -39,6 +39,7 @@ typedef struct {
     Transport (*nccl_open)(const NcclId *id, int rank, int ranks, double timeout);
 } Plugin;
 
+#define PLUGIN_BACKEND_BYTES (sizeof(Backend) + sizeof(Accelerator))
 #define PLUGIN_SYMBOL "HALOGRAPH_CUDA_PLUGIN"
 
 /* Whether loading may be of use: a plug-in is named, or a driver is installed. Cheap. */

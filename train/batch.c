@@ -71,9 +71,11 @@ static void clear(Batch *batch, const Device *device) {
 void batch_close(Batch *batch, const Device *device) {
     clear(batch, device);
     plan_free(&batch->plan, device);
+    device_recycle(device, false);
 }
 
 void batch_begin(Batch *batch, const Device *device, uint64_t key, int first_layer, int end_layer) {
+    device_recycle(device, true);
     clear(batch, device);
     batch->key = key;
     batch->plan.first_layer = first_layer;

@@ -177,6 +177,7 @@ static Status predict_in_chunks(Predictor *predictor) {
     plan_choose_rows(&predictor->plan, &predictor->model, &predictor->graph, &ALL_NODES);
     BatchSource source =
         batch_source_make(&predictor->model, &predictor->graph, &predictor->inputs, NULL, false);
+    urn_hand_to(&source.urn, &predictor->engine->device);
     Sweep *sweep = sweep_new(predictor->engine, &source, &predictor->plan, INT32_MAX);
     sweep_run(sweep, 0);
     device_download(&predictor->engine->device, predictor->logits, sweep_logits(sweep));

@@ -151,6 +151,8 @@ static Status make_sampled_plans(Trainer *trainer, PlanRequest *evaluation) {
     trainer->batches =
         batch_source_make(model, options->inductive ? &trainer->inductive.graph : graph,
                           &trainer->inputs, trainer->fanouts, true);
+    if (options->features_on == FEATURES_ON_HOST)
+        urn_hand_to(&trainer->batches.urn, &trainer->engine->device);
     if (!evaluates_in_chunks(trainer)) {
         evaluation->constant_input = false;
         plan_build(&trainer->evaluation, trainer->engine, model, graph, evaluation, NULL);
@@ -160,6 +162,8 @@ static Status make_sampled_plans(Trainer *trainer, PlanRequest *evaluation) {
     plan_choose_rows(&trainer->evaluation, model, graph, evaluation);
     trainer->chunks =
         batch_source_make(model, graph, &trainer->inputs, trainer->eval_fanouts, false);
+    if (options->features_on == FEATURES_ON_HOST)
+        urn_hand_to(&trainer->chunks.urn, &trainer->engine->device);
     trainer->sweep =
         sweep_new(trainer->engine, &trainer->chunks, &trainer->evaluation, batch_edges(trainer));
     return STATUS_OK;

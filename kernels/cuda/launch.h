@@ -106,6 +106,25 @@ void launch_loss(Loss job, cudaStream_t stream);
 void launch_classify(ClassifyJob job, cudaStream_t stream);
 void launch_tally(TallyJob job, cudaStream_t stream);
 
+/* draw_kernels.cu; these two also take a job without rows. */
+
+typedef struct {
+    DrawRow row;
+    int64_t first; /* of its edges, counted from the piece's first */
+} PieceRow;
+
+/* A piece of a draw. Its offsets are those of the whole, and its edges go to the arrays' starts. */
+typedef struct {
+    DrawGraph graph;
+    Draw draw;
+    int64_t first_edge, edges;
+    PieceRow *rows;  /* [the draw's rows], from the first kernel to the second */
+    int32_t *places; /* [edges], likewise */
+} DrawJob;
+
+void launch_draw_rows(DrawJob job, cudaStream_t stream);
+void launch_draw_edges(DrawJob job, cudaStream_t stream);
+
 /* attention_kernels.cu */
 
 /* A warp takes one head of one segment of a row, so a hub is spread over many. */

@@ -50,6 +50,11 @@ void cuda_attend_backward_targets(const Attention *attention, const AttentionSid
 void cuda_attend_backward_sources(Tensor out, const Attention *attention, const AttentionSide *side,
                                   const AttentionGradients *gradients, Poll poll);
 
+/* drawer.c */
+Drawer *drawer_open(const DrawGraph *graph);
+void drawer_close(Drawer *drawer);
+void drawer_draw(Drawer *drawer, const Draw *draw);
+
 /* collectives.c, in a build with NCCL; as in kernels/plugin.h */
 NcclId collectives_make_id(void);
 Transport collectives_open(const NcclId *id, int rank, int ranks, double timeout);

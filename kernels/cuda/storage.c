@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "kernels/cuda/gpu.h"
 #include "kernels/cuda/launch.h"
+#include "kernels/cuda/pool.h"
 #include "kernels/half.h"
 
 /* Downloads pass through pinned memory, since a copy to other memory blocks beyond any time-out. */
@@ -22,23 +23,58 @@ typedef struct {
 } Allocation;
 
 static struct {
-    Allocation *live;
-    int64_t count, capacity;
-    int64_t held, peak;
+    Pool device, pinned;
     Allocation scratch;
     void *bounce;
 } storage;
 
+static void *acquired(cudaError_t status, const char *call, void *data) {
+    if (status == cudaErrorMemoryAllocation) {
+        (void)cudaGetLastError(); /* lest the next launch be blamed */
+        return NULL;
+    }
+    gpu_check(status, call);
+    return data;
+}
+
+static void *acquire_device(int64_t bytes) {
+    void *data = NULL;
+    cudaError_t status = cudaMalloc(&data, (size_t)bytes);
+    return acquired(status, "cudaMalloc", data);
+}
+
+static void *acquire_pinned(int64_t bytes) {
+    void *data = NULL;
+    cudaError_t status = cudaMallocHost(&data, (size_t)bytes);
+    return acquired(status, "cudaMallocHost", data);
+}
+
+static void give_back_device(void *data) {
+    gpu_wait(); /* cudaFree would wait too, but without a time-out */
+    CUDA(cudaFree(data));
+}
+
+static void give_back_pinned(void *data) {
+    CUDA(cudaFreeHost(data));
+}
+
 void storage_open(void) {
+    storage.device = (Pool){.acquire = acquire_device, .give_back = give_back_device};
+    storage.pinned = (Pool){.acquire = acquire_pinned, .give_back = give_back_pinned};
     storage.bounce = storage_allocate_pinned(BOUNCE_BYTES);
 }
 
 void storage_close(void) {
+    storage_recycle(false);
     storage_release(storage.scratch.data);
     if (storage.bounce != NULL)
         storage_release_pinned(storage.bounce);
-    free(storage.live);
     memset(&storage, 0, sizeof storage);
+}
+
+void storage_recycle(bool on) {
+    pool_recycle(&storage.device, on);
+    pool_recycle(&storage.pinned, on);
 }
 
 static _Noreturn void out_of_memory(int64_t bytes) {
@@ -47,42 +83,26 @@ static _Noreturn void out_of_memory(int64_t bytes) {
     error_fatal(
         "GPU %d (%s) has too little memory: halograph holds %s and needs %s more, but only %s "
         "of %s are free; use more GPUs, --fanouts with --features-on host, a narrower model%s",
-        gpu.ordinal, gpu.name, text_bytes(storage.held).text, text_bytes(bytes).text,
+        gpu.ordinal, gpu.name, text_bytes(storage.device.held).text, text_bytes(bytes).text,
         text_bytes((int64_t)available).text, text_bytes((int64_t)total).text,
         gpu.settings.rows_type == TYPE_F32 ? ", --precision bf16 or --device cpu"
                                            : " or --device cpu");
 }
 
 void *storage_allocate(int64_t bytes) {
-    void *data = NULL;
-    bytes = max_i64(bytes, 1);
-    cudaError_t status = cudaMalloc(&data, (size_t)bytes);
-    if (status == cudaErrorMemoryAllocation)
+    void *data = pool_take(&storage.device, bytes);
+    if (data == NULL)
         out_of_memory(bytes);
-    gpu_check(status, "cudaMalloc");
-    storage.live =
-        memory_reserve(storage.live, &storage.capacity, storage.count + 1, sizeof(Allocation));
-    storage.live[storage.count++] = (Allocation){data, bytes};
-    storage.held += bytes;
-    storage.peak = max_i64(storage.peak, storage.held);
     return data;
 }
 
 void storage_release(void *data) {
-    if (data == NULL)
-        return;
-    int64_t index = storage.count - 1;
-    while (index >= 0 && storage.live[index].data != data)
-        index--;
-    REQUIRE(index >= 0);
-    storage.held -= storage.live[index].bytes;
-    storage.live[index] = storage.live[--storage.count];
-    gpu_wait(); /* cudaFree would wait too, but without a time-out */
-    CUDA(cudaFree(data));
+    if (data != NULL)
+        pool_return(&storage.device, data);
 }
 
 int64_t storage_peak_bytes(void) {
-    return storage.peak;
+    return storage.device.peak;
 }
 
 void *storage_from_host(const void *bytes, int64_t size) {
@@ -188,16 +208,15 @@ void storage_upload_rows(Tensor to, const int32_t *rows, int64_t count, const fl
 }
 
 void *storage_allocate_pinned(int64_t bytes) {
-    void *data = NULL;
-    cudaError_t status = cudaMallocHost(&data, (size_t)max_i64(bytes, 1));
-    if (status != cudaSuccess)
+    void *data = pool_take(&storage.pinned, bytes);
+    if (data == NULL)
         error_fatal("cannot get %s of pinned host memory for GPU %d: %s", text_bytes(bytes).text,
-                    gpu.ordinal, cudaGetErrorString(status));
+                    gpu.ordinal, cudaGetErrorString(cudaErrorMemoryAllocation));
     return data;
 }
 
 void storage_release_pinned(void *data) {
-    CUDA(cudaFreeHost(data));
+    pool_return(&storage.pinned, data);
 }
 
 void storage_copy_in(void *to, const void *from, int64_t bytes) {

@@ -10,7 +10,7 @@ void storage_close(void);
 
 void *storage_allocate(int64_t bytes);
 void storage_release(void *data); /* accepts NULL */
-int64_t storage_peak_bytes(void);
+int64_t storage_peak_bytes(void); /* taken from CUDA, whether in use or kept */
 /* A new array with the host's bytes. */
 void *storage_from_host(const void *bytes, int64_t size);
 
@@ -21,6 +21,7 @@ void storage_scratch(Tensor *tensors, int count);
 void storage_clear(Tensor tensor);
 
 /* As in kernels/backend.h. */
+void storage_recycle(bool on);
 void storage_upload(Tensor to, const void *from);
 void storage_download(void *to, Tensor from);
 void storage_upload_rows(Tensor to, const int32_t *rows, int64_t count, const float *from);

@@ -40,6 +40,7 @@ static bool expect_side(const char *what, Region region, bool on_device) {
 
 static cudaError_t enqueue_copy(Region to, Region from, enum cudaMemcpyKind kind,
                                 cudaStream_t stream) {
+    EXCLUSIVE;
     EXPECT(kind == cudaMemcpyHostToDevice || kind == cudaMemcpyDeviceToHost ||
                kind == cudaMemcpyDeviceToDevice,
            "a copy of kind %d", kind);
@@ -47,7 +48,10 @@ static cudaError_t enqueue_copy(Region to, Region from, enum cudaMemcpyKind kind
     bool pageable = expect_side("the target of a copy", to, kind != cudaMemcpyDeviceToHost);
     EXPECT(!regions_overlap(to, from), "a copy overlaps itself");
     /* With pageable memory the call may block, and need not. */
-    counts.host_waits += staged || pageable;
+    if (staged || pageable) {
+        expect_main_thread("a copy with pageable memory");
+        counts.host_waits++;
+    }
     Copy *copy = zeroed(sizeof *copy);
     *copy = (Copy){to, from, staged, staged ? region_pack(from) : NULL};
     stream_enqueue("a copy", stream, (Task){begin_copy, end_copy, copy});

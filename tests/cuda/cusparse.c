@@ -94,6 +94,7 @@ static cusparseStatus_t create_sparse(cusparseSpMatDescr_t *made, struct cuspars
                a.entries >= 0 && a.entries <= INT32_MAX && a.entries <= a.rows * a.columns,
            "a sparse matrix of %ld by %ld has %ld entries", a.rows, a.columns, a.entries);
     expect_arrays(&a);
+    counts.descriptors++;
     *made = handle_new(sizeof a);
     **made = a;
     return CUSPARSE_STATUS_SUCCESS;
@@ -142,6 +143,7 @@ cusparseStatus_t cusparseCreateDnMat(cusparseDnMatDescr_t *dnMatDescr, int64_t r
     EXPECT(order == CUSPARSE_ORDER_ROW, "only row-major dense matrices are emulated");
     EXPECT(rows >= 0 && cols >= 0 && ld >= cols, "a dense matrix of %ld by %ld has a stride of %ld",
            rows, cols, ld);
+    counts.descriptors++;
     *dnMatDescr = handle_new(sizeof **dnMatDescr);
     (*dnMatDescr)->matrix = (Matrix){values, valueType, rows, cols, ld};
     return CUSPARSE_STATUS_SUCCESS;

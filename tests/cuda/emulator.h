@@ -6,6 +6,7 @@
  *     EMULATED_DRIVER       the driver's version, as 12040 (the toolkit's)
  *     EMULATED_CAPABILITY   as 75 (90)
  *     EMULATED_MEMORY       bytes on each GPU (1 GiB)
+ *     EMULATED_REGISTRABLE  bytes of host memory that can be registered (1 GiB)
  *     EMULATED_NCCL_ERROR   the network fails in this process's Nth NCCL group
  *     EMULATED_NCCL_STALL   that group never ends
  *     EMULATED_CUSPARSE     the real cuSPARSE, which then checks each descriptor too
@@ -30,15 +31,29 @@ _Noreturn void fault(const char *format, ...) PRINTF_LIKE(1, 2);
 
 int64_t setting(const char *name, int64_t otherwise);
 int capability(void);
-/* The machine's number for the GPU that cudaSetDevice chose. Without a choice it is a fault. */
+/* The machine's number for the GPU that this thread chose. Without a choice it is a fault. */
 int chosen_device(void);
 /* Leaves an error for cudaGetLastError too. */
 cudaError_t runtime_error(cudaError_t error);
 
+/* The main thread is the first to choose a GPU. Another may launch kernels and wait for them, but
+ * make no call that could wait for the whole device: beside NCCL that can deadlock. */
+bool on_main_thread(void);
+void expect_main_thread(const char *what);
+
+/* Holds the machine until the end of the block, against the other threads. It may be nested. */
+#define EXCLUSIVE __attribute__((cleanup(machine_unlock), unused)) int exclusive = machine_lock()
+int machine_lock(void);
+void machine_unlock(const int *held);
+
 typedef struct {
     int64_t allocations; /* of memory, streams, events, handles and descriptors */
     int64_t releases;
-    int64_t host_waits;
+    int64_t descriptors; /* cuSPARSE's, among the allocations: they are plain host memory */
+    int64_t host_waits;  /* of the main thread */
+    int64_t registered_bytes;
+    int64_t side_kernels;   /* launched by other threads */
+    int64_t mapped_kernels; /* given registered memory */
     int64_t peak_bytes;
     int64_t kernels, csr_products, coo_products, nccl_groups;
 } Counts;
@@ -79,6 +94,11 @@ bool region_is_spoilt(Region region);
 char *region_pack(Region region);
 void region_unpack(Region region, const char *packed);
 bool region_equals(Region region, const char *packed);
+
+/* Registered memory: registered.c */
+
+/* Whether this is the device's address of a registered byte. */
+bool is_mapped(const void *address);
 
 /* Streams: streams.c */
 

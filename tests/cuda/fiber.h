@@ -1,4 +1,4 @@
-/* Threads of control that take turns on one thread. */
+/* Threads of control that take turns on one thread: whichever holds the machine. */
 #ifndef TESTS_CUDA_FIBER_H
 #define TESTS_CUDA_FIBER_H
 

@@ -11,7 +11,7 @@
 #include "tests/cuda/emulator.h"
 #include "tests/cuda/fiber.h"
 
-enum { LANES = 32, ENDED = 0 };
+enum { LANES = 32, ENDED = 0, MOST_KERNELS = 64 };
 
 typedef struct {
     KernelLaunch launch;
@@ -91,6 +91,7 @@ static bool run_grid(void *state) {
 
 /* A kernel reaches pinned memory too, since all supported GPUs share its addresses. */
 static void refuse_host_pointers(const KernelLaunch *launch, const char *argument) {
+    bool has_mapped = false;
     for (size_t at = 0; at + sizeof(void *) <= launch->argument_bytes; at += sizeof(void *)) {
         uintptr_t mark = 0;
         const void *address = NULL;
@@ -100,15 +101,31 @@ static void refuse_host_pointers(const KernelLaunch *launch, const char *argumen
                    memory_kind(address) == MEMORY_PINNED,
                "%s: byte %zu of the argument points to %s memory", launch->name, at,
                memory_kind(address) == MEMORY_FREED ? "unallocated" : "host");
+        has_mapped |= mark == POINTER_MARK && is_mapped(address);
     }
+    counts.mapped_kernels += has_mapped;
+}
+
+/* CUDA loads a kernel at its first launch, and may wait for the whole device to do so. */
+static void load_kernel(const KernelLaunch *launch) {
+    static void (*loaded[MOST_KERNELS])(void);
+    int i = 0;
+    while (loaded[i] != NULL && loaded[i] != launch->kernel)
+        EXPECT(++i < MOST_KERNELS, "too many kernels");
+    if (loaded[i] == NULL)
+        expect_main_thread("a kernel's first launch");
+    loaded[i] = launch->kernel;
 }
 
 void kernel_enqueue(const KernelLaunch *launch, const void *argument, cudaStream_t stream) {
+    EXCLUSIVE;
     EXPECT(launch->blocks > 0 && launch->blocks <= INT_MAX, "%s: a grid of %ld blocks",
            launch->name, launch->blocks);
     EXPECT(launch->threads > 0 && launch->threads <= MOST_FIBERS && launch->threads % LANES == 0,
            "%s: a block of %ld threads", launch->name, launch->threads);
     refuse_host_pointers(launch, argument);
+    load_kernel(launch);
+    counts.side_kernels += !on_main_thread();
     uint64_t order = random_at(0, (uint64_t)counts.kernels++);
     Grid *queued = zeroed(sizeof *queued + launch->argument_bytes);
     queued->launch = *launch;

@@ -78,7 +78,8 @@ static void reserve(Arena *arena) {
 
 /* Takes the first gap, so that addresses come back as they do on a GPU. */
 static cudaError_t allocate(Arena *arena, size_t limit, void **made, size_t bytes) {
-    (void)chosen_device();
+    EXCLUSIVE;
+    expect_main_thread("an allocation");
     if (bytes == 0) {
         *made = NULL;
         return cudaSuccess;
@@ -125,6 +126,7 @@ static Allocation *find(Arena *arena, const void *address) {
 }
 
 static cudaError_t release(Arena *arena, void *start) {
+    EXCLUSIVE;
     if (start == NULL)
         return cudaSuccess;
     Allocation *found = find(arena, start);

@@ -1,4 +1,5 @@
 /* The CUDA runtime's devices and errors. */
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,7 +12,9 @@ enum { MOST_DEVICES = 16, NO_DEVICE = -1 };
 
 Counts counts;
 static int device_in_use = NO_DEVICE;
-static cudaError_t last_error;
+static pthread_mutex_t machine = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static _Thread_local bool has_chosen, is_main;
+static _Thread_local cudaError_t last_error;
 
 void fault(const char *format, ...) {
     char message[512];
@@ -39,8 +42,27 @@ void *zeroed(size_t bytes) {
     return block;
 }
 
-void *handle_new(size_t bytes) {
+int machine_lock(void) {
+    EXPECT(pthread_mutex_lock(&machine) == 0, "cannot lock the machine");
+    return 0;
+}
+
+void machine_unlock(const int *held) {
+    (void)held;
+    EXPECT(pthread_mutex_unlock(&machine) == 0, "cannot unlock the machine");
+}
+
+bool on_main_thread(void) {
     (void)chosen_device();
+    return is_main;
+}
+
+void expect_main_thread(const char *what) {
+    EXPECT(on_main_thread(), "%s on a second thread may deadlock with NCCL", what);
+}
+
+void *handle_new(size_t bytes) {
+    expect_main_thread("making a handle");
     counts.allocations++;
     return zeroed(bytes);
 }
@@ -60,10 +82,12 @@ __attribute__((destructor)) static void report(void) {
     fprintf(file,
             "{\"rank\": %ld, \"device\": %d, \"allocations\": %ld, \"releases\": %ld, "
             "\"host_waits\": %ld, \"peak_bytes\": %ld, \"kernels\": %ld, \"csr_products\": %ld, "
-            "\"coo_products\": %ld, \"nccl_groups\": %ld}\n",
+            "\"coo_products\": %ld, \"nccl_groups\": %ld, \"descriptors\": %ld, "
+            "\"registered_bytes\": %ld, \"side_kernels\": %ld, \"mapped_kernels\": %ld}\n",
             setting("OMPI_COMM_WORLD_RANK", 0), device_in_use, counts.allocations, counts.releases,
             counts.host_waits, counts.peak_bytes, counts.kernels, counts.csr_products,
-            counts.coo_products, counts.nccl_groups);
+            counts.coo_products, counts.nccl_groups, counts.descriptors, counts.registered_bytes,
+            counts.side_kernels, counts.mapped_kernels);
     EXPECT(fclose(file) == 0, "cannot write %s", path);
 }
 
@@ -103,7 +127,7 @@ int capability(void) {
 }
 
 int chosen_device(void) {
-    EXPECT(device_in_use != NO_DEVICE, "a GPU is used before cudaSetDevice");
+    EXPECT(has_chosen, "a GPU is used before this thread's cudaSetDevice");
     return device_in_use;
 }
 
@@ -153,8 +177,11 @@ static int device_at(int ordinal) {
 }
 
 cudaError_t cudaSetDevice(int device) {
+    EXCLUSIVE;
     int chosen = device_at(device);
     EXPECT(device_in_use == NO_DEVICE || device_in_use == chosen, "one process uses two GPUs");
+    is_main |= device_in_use == NO_DEVICE;
+    has_chosen = true;
     device_in_use = chosen;
     return cudaSuccess;
 }

@@ -23,6 +23,7 @@ typedef struct Entry {
 
 struct CUstream_st {
     bool live;
+    bool linked; /* to others, by an event */
     Entry *first, *last;
     Clock clock; /* what the next task must follow */
     int64_t ended;
@@ -113,7 +114,8 @@ static bool reach(const Clock *clock, double patience) {
 }
 
 static void block_until(const Clock *clock) {
-    counts.host_waits += !host_has_awaited(clock);
+    if (on_main_thread())
+        counts.host_waits += !host_has_awaited(clock);
     EXPECT(reach(clock, 60), "the host blocks on a stream that never ends");
 }
 
@@ -121,6 +123,8 @@ void expect_stream(const char *what, cudaStream_t stream) {
     EXPECT(stream != NULL, "%s uses the default stream", what);
     EXPECT((uintptr_t)stream - (uintptr_t)streams < sizeof streams && stream->live,
            "%s uses a stream that does not exist", what);
+    EXPECT(on_main_thread() || !stream->linked, "%s on a second thread lacks a stream of its own",
+           what);
 }
 
 static void append(cudaStream_t stream, Task task, cudaEvent_t event) {
@@ -131,18 +135,21 @@ static void append(cudaStream_t stream, Task task, cudaEvent_t event) {
     stream->clock.tasks[stream - streams]++;
     if (event != NULL)
         *event = (struct CUevent_st){event->timed, true, stream->clock, entry, 0};
-    for (int s = 0; s < MOST_STREAMS; s++)
+    for (int s = 0; s < MOST_STREAMS && on_main_thread(); s++)
         streams[s].queries = 0;
     begin_tasks();
     device_memory_open(false);
 }
 
 void stream_enqueue(const char *what, cudaStream_t stream, Task task) {
+    EXCLUSIVE;
     expect_stream(what, stream);
     append(stream, task, NULL);
 }
 
 void streams_synchronize(void) {
+    EXCLUSIVE;
+    expect_main_thread("a wait for the whole device");
     Clock all = {0};
     for (int s = 0; s < MOST_STREAMS; s++)
         clock_join(&all, &streams[s].clock);
@@ -150,18 +157,21 @@ void streams_synchronize(void) {
 }
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t *pStream, unsigned int flags) {
-    (void)chosen_device();
+    EXCLUSIVE;
+    expect_main_thread("making a stream");
     EXPECT(flags == cudaStreamDefault || flags == cudaStreamNonBlocking, "unknown stream flags");
     cudaStream_t stream = streams;
     while (stream->live || stream->first != NULL)
         EXPECT(++stream < streams + MOST_STREAMS, "too many streams");
     stream->live = true;
+    stream->linked = false;
     counts.allocations++;
     *pStream = stream;
     return cudaSuccess;
 }
 
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
+    EXCLUSIVE;
     expect_stream(__func__, stream);
     stream->live = false;
     counts.releases++;
@@ -169,6 +179,7 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+    EXCLUSIVE;
     expect_stream(__func__, stream);
     block_until(&stream->clock);
     return cudaSuccess;
@@ -176,10 +187,12 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
 
 /* One look never finds the work done. Who looks again is waiting for it. */
 cudaError_t cudaStreamQuery(cudaStream_t stream) {
+    EXCLUSIVE;
     expect_stream(__func__, stream);
     if (host_has_awaited(&stream->clock))
         return cudaSuccess;
-    counts.host_waits += ++stream->queries == 2;
+    if (++stream->queries == 2 && on_main_thread())
+        counts.host_waits++;
     bool done = stream->queries > 1 && reach(&stream->clock, QUERY_SECONDS);
     return done ? cudaSuccess : runtime_error(cudaErrorNotReady);
 }
@@ -200,27 +213,33 @@ static void forget_record(cudaEvent_t event) {
 }
 
 cudaError_t cudaEventDestroy(cudaEvent_t event) {
+    EXCLUSIVE;
     forget_record(event);
     handle_free(event);
     return cudaSuccess;
 }
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+    EXCLUSIVE;
     expect_stream(__func__, stream);
     forget_record(event);
+    stream->linked = true;
     append(stream, (Task){0}, event);
     return cudaSuccess;
 }
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned int flags) {
+    EXCLUSIVE;
     expect_stream(__func__, stream);
     EXPECT(flags == 0, "unknown flags for a wait");
     EXPECT(event != NULL && event->recorded, "a stream waits for an event that was never recorded");
+    stream->linked = true;
     clock_join(&stream->clock, &event->clock);
     return cudaSuccess;
 }
 
 cudaError_t cudaEventElapsedTime(float *ms, cudaEvent_t start, cudaEvent_t end) {
+    EXCLUSIVE;
     EXPECT(start != NULL && end != NULL && start->timed && end->timed && start->recorded &&
                end->recorded,
            "the time is asked of an event that has none");
