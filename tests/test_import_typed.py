@@ -165,6 +165,9 @@ def test_the_layout_of_mag(halograph, tmp_path):
 
     write_mag(tmp_path / "binary", binary=True)
     assert run_import(halograph, tmp_path, "binary", "--undirected").fingerprint == data.fingerprint
+    (tmp_path / "binary/split/time/paper").rename(tmp_path / "lists")
+    (tmp_path / "binary/split/time/split_dict.pt").write_text("PK")
+    assert "for t, v in d.items()" in refusal(halograph, tmp_path, "binary")
     cites = tmp_path / "mag/raw/relations/paper___cites___paper/edge.csv.gz"
     cites.write_bytes(gzip.compress(b"0,1\n"))
     assert "has 1 rows, which is not the one count" in refusal(halograph, tmp_path, "mag")

@@ -101,7 +101,8 @@ def write_mag(folder, seed=0, binary=False):
             "num_nodes_dict": {kind: [count] for kind, count in mag.nodes.items()},
             "num_edges_dict": {key: [pairs.shape[1]] for key, pairs in edges.items()},
             "edge_index_dict": edges,
-            "node_feat": {"paper": mag.x},
+            "node_feat_dict": {"paper": mag.x},
+            "node_year": {"paper": 2010 + mag.y[:, None]},
             "node-label": {"paper": mag.y[:, None]},
         }.items():
             np.savez_compressed(folder / "raw" / name, **arrays)

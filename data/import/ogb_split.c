@@ -103,17 +103,28 @@ static bool has_torch_file(const char *folder) {
     return found;
 }
 
-static Status read_stored(const char *folder, Import *import) {
-    if (!has_lists(folder)) {
-        if (import->split->fractions_given || import->split->needless)
-            return STATUS_OK;
-        return FAIL_INPUT(
-            "%s has its split only in %s, which takes PyTorch to read; in that folder, run python "
-            "-c \"import numpy, torch; [numpy.savetxt(k + '.csv.gz', v, fmt='%%d') for k, v in "
-            "torch.load('%s', weights_only=False).items()]\", or draw a split with "
-            "--split-fractions",
-            folder, TORCH_FILE, TORCH_FILE);
-    }
+/* In a typed graph each list is in a dict by type, and its file in a folder of that name. */
+static Status refuse_torch_file(const char *folder, const char *type) {
+    char *save = type ? text_format("os.makedirs(t, exist_ok=True) or numpy.savetxt(t + '/' + k + "
+                                    "'.csv.gz', v, fmt='%%d') for k, d in torch.load('%s', "
+                                    "weights_only=False).items() for t, v in d.items()",
+                                    TORCH_FILE)
+                      : text_format("numpy.savetxt(k + '.csv.gz', v, fmt='%%d') for k, v in "
+                                    "torch.load('%s', weights_only=False).items()",
+                                    TORCH_FILE);
+    Status status = FAIL_INPUT(
+        "%s has its split only in %s, which takes PyTorch to read; in that folder, run python -c "
+        "\"import %snumpy, torch; [%s]\", or draw a split with --split-fractions",
+        folder, TORCH_FILE, type ? "os, " : "", save);
+    free(save);
+    return status;
+}
+
+static Status read_stored(const char *folder, const char *type, Import *import) {
+    if (!has_lists(folder))
+        return import->split->fractions_given || import->split->needless
+                   ? STATUS_OK
+                   : refuse_torch_file(folder, type);
     if (has_torch_file(folder))
         log_notice("%s: took the split from the CSV files, while OGB's own loader takes %s", folder,
                    TORCH_FILE);
@@ -155,7 +166,7 @@ Status ogb_read_type_split(const char *folder, const char *type, Import *import)
     if (status == STATUS_OK && folders.count > 1 && !import->split->fractions_given)
         log_notice("split %" PRId64 " is %s", chosen, strings_at(&folders, chosen));
     if (status == STATUS_OK && folders.count > 0)
-        status = read_stored(strings_at(&folders, chosen), import);
+        status = read_stored(strings_at(&folders, chosen), type, import);
     strings_free(&folders);
     free(root);
     return status;

@@ -8,7 +8,7 @@
 #include "data/import/matrix_labels.h"
 #include "data/import/ogb_typed.h"
 
-static const char NODE_COUNTS[] = "num_nodes_dict.npz";
+static const char NODE_COUNTS[] = "num_nodes_dict.npz", FEATURES[] = "node_feat_dict.npz";
 
 typedef struct {
     const char *raw;
@@ -118,8 +118,8 @@ static Status read_archive(const Reader *reader, const char *name,
 Status ogb_typed_read_binary(const char *raw, const Import *import, TypedGraph *graph) {
     Reader reader = {raw, import, graph};
     TRY(read_archive(&reader, NODE_COUNTS, read_type));
-    if (folder_holds(raw, "node_feat.npz"))
-        TRY(read_archive(&reader, "node_feat.npz", read_features));
+    if (folder_holds(raw, FEATURES))
+        TRY(read_archive(&reader, FEATURES, read_features));
     if (folder_holds(raw, "node-label.npz"))
         TRY(read_archive(&reader, "node-label.npz", read_labels));
     return read_archive(&reader, "edge_index_dict.npz", read_relation);
