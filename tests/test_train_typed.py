@@ -110,6 +110,17 @@ def test_embeddings_start_as_glorot_over_the_table(halograph, tmp_path):
     np.testing.assert_allclose(quantiles, np.linspace(-1, 1, 9), atol=0.06)
 
 
+def test_one_layer_on_embeddings_has_halos_to_save(halograph, tmp_path):
+    def train(run, *options):
+        model = ("--layers", 1, "--embedding-dim", 32, "--epochs", 2)
+        halograph("train", graph_path("bare"), *model, *options, "-o", tmp_path / run, ranks=2)
+        return read_metrics(tmp_path / run)
+
+    exact, (fresh, stale) = train("exact"), train("thrifty", "--stale", 3, "--halo-bits", 16)
+    assert 0 < stale["halo_bytes"] < fresh["halo_bytes"] < exact[0]["halo_bytes"]
+    np.testing.assert_allclose(fresh["loss"], exact[0]["loss"], atol=1e-3)
+
+
 def test_other_models_ignore_relations(halograph, tmp_path):
     graph = load_graph("relations")
     del graph["edge_type"]
@@ -130,6 +141,7 @@ def test_other_models_ignore_relations(halograph, tmp_path):
         ("directed", "--sparse-lr 0.1"),
         ("directed", "--embedding-dim 8"),
         ("bare", "--normalize-features row"),
+        ("directed", "--halo-bits 8 --layers 1"),
     ],
 )
 def test_an_idle_option_is_refused(halograph, tmp_path, graph, options):

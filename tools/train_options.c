@@ -200,10 +200,6 @@ Status train_options_resolve(OptionValues *set, const MachineOptions *machine) {
         {"stale-gradients", options->stale == 1, "unless --stale is 2 or more"},
         {"plain-halo", gat, "with --model gat, which sends no partial sums anyway"},
         {"halo-bits",
-         one_layer && !gat && !sampled && options->dropout.input == 0 &&
-             options->halo_bits != HALO_FULL,
-         "with --layers 1, whose one aggregation is made only once"},
-        {"halo-bits",
          options->halo_bits == HALO_16 &&
              type_is_half(precision_rows_type((Precision)machine->precision)),
          "where --precision has 16 bits already"},
@@ -211,14 +207,16 @@ Status train_options_resolve(OptionValues *set, const MachineOptions *machine) {
         {"patience",
          options->eval_every + round_up(options->patience, options->eval_every) >= options->epochs,
          "here: no evaluation before the last of --epochs is that long after the first"},
-        {"stale", one_layer && !gat && options->dropout.input == 0 && options->stale > 1,
-         "with --layers 1, whose one aggregation is made only once"},
     };
     for (int i = 0; i < COUNT_OF(rules); i++)
         if (rules[i].idle && options_given(set, rules[i].name))
             return FAIL_INPUT("--%s has no effect %s; leave it out%s%s", rules[i].name,
                               rules[i].why, options->config != NULL ? ", also of " : "",
                               options->config != NULL ? options->config : "");
+    if (one_layer && !gat && !sampled && options->dropout.input == 0)
+        options->idle_on_plain_input = options->halo_bits != HALO_FULL ? "halo-bits"
+                                       : options->stale > 1 && options_given(set, "stale") ? "stale"
+                                                                                           : NULL;
     if (sampled && options->stale > 1)
         return FAIL_INPUT(
             "--fanouts gives each step other halos, so none can be reused; leave out %s",

@@ -40,7 +40,19 @@ typedef struct {
 
     bool profile, no_fuse;
     const char *config;
+    /* An option that needs halos in every step, which a lone layer on fixed features lacks. */
+    const char *idle_on_plain_input;
 } TrainOptions;
+
+MUST_CHECK static inline Status settings_check_halo_options(const TrainOptions *options,
+                                                            const Schema *data) {
+    if (options->idle_on_plain_input == NULL || data->features == 0)
+        return STATUS_OK;
+    return FAIL_INPUT("--%s has no effect with --layers 1, whose one aggregation of the features "
+                      "is made only once; leave it out%s%s",
+                      options->idle_on_plain_input, options->config != NULL ? ", also of " : "",
+                      options->config != NULL ? options->config : "");
+}
 
 /* Both lack their arrays. */
 static inline PlanRequest settings_training_request(const TrainOptions *options) {

@@ -76,7 +76,7 @@ static Status check_input_options(const Trainer *trainer, const char *data_name)
     if (options->feature_cache > 0 && trainer->engine->device.backend->accelerator == NULL)
         return FAIL_INPUT(
             "--feature-cache is for a GPU, and this job runs on the CPU; leave it out");
-    return STATUS_OK;
+    return settings_check_halo_options(options, schema);
 }
 
 static Status open_inputs(Trainer *trainer) {
