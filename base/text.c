@@ -135,6 +135,11 @@ StringList strings_copy(const StringList *list) {
     };
 }
 
+bool strings_equal(const StringList *a, const StringList *b) {
+    return a->used_bytes == b->used_bytes &&
+           (a->used_bytes == 0 || memcmp(a->bytes, b->bytes, (size_t)a->used_bytes) == 0);
+}
+
 void strings_free(StringList *list) {
     free(list->starts);
     free(list->bytes);

@@ -142,6 +142,12 @@ static void hash_types(FingerprintState *hash, const Dataset *dataset) {
     hash_strings(hash, &schema->edge_type_names);
     hash_strings(hash, &schema->node_type_names);
     hash_array(hash, schema->type_features, schema->node_types, sizeof(int32_t));
+    for (int32_t type = 0; type < schema->node_types && schema->type_feature_names; type++) {
+        if (schema->type_feature_names[type].count == 0)
+            continue;
+        hash_integer(hash, type);
+        hash_strings(hash, &schema->type_feature_names[type]);
+    }
     hash_array(hash, dataset->edge_types, dataset->edges, sizeof(uint16_t));
     hash_array(hash, dataset->node_types, dataset->nodes, sizeof(uint16_t));
 }
@@ -423,6 +429,7 @@ static Status read_content(Dataset *dataset) {
     TRY(check_names(file, "feature_names", &schema->feature_names, schema->features));
     TRY(dataset_read_node_types(dataset));
     TRY(dataset_features_open(dataset));
+    TRY(schema_read_type_feature_names(file, schema));
     TRY(read_labels(file, dataset));
     TRY(read_ids(file, dataset));
     TRY(read_edges(dataset));

@@ -10,6 +10,7 @@
 static const char *const LABEL_KINDS[] = {
     [LABELS_NONE] = "none", [LABELS_SINGLE] = "single", [LABELS_MULTI] = "multi"};
 static const char NODE_ID[] = "node_id";
+static const char NAMES_BY_TYPE[] = "feature_names_by_type";
 
 const char *split_name(Split split) {
     static const char *const NAMES[SPLIT_COUNT] = {"none", "train", "val", "test"};
@@ -31,6 +32,59 @@ static Status read_names(H5File *file, const char *array, int64_t count, StringL
     return h5_read_strings(file, array, names);
 }
 
+/* The caller frees it. */
+static char *type_names_array(const Schema *schema, int32_t type) {
+    return text_format("%s/%s", NAMES_BY_TYPE, strings_at(&schema->node_type_names, type));
+}
+
+static Status write_type_feature_names(H5File *file, const Schema *schema) {
+    for (int32_t type = 0; type < schema->node_types && schema->type_feature_names; type++) {
+        const StringList *names = &schema->type_feature_names[type];
+        if (names->count > 0 && !h5_has_array(file, NAMES_BY_TYPE))
+            TRY(h5_create_group(file, NAMES_BY_TYPE));
+        char *array = type_names_array(schema, type);
+        Status status = write_names(file, array, names, schema->type_features[type]);
+        free(array);
+        TRY(status);
+    }
+    return STATUS_OK;
+}
+
+static Status read_names_of_type(H5File *file, const char *array, Schema *schema, int32_t type) {
+    StringList *names = &schema->type_feature_names[type];
+    TRY(h5_read_strings(file, array, names));
+    if (names->count == schema->type_features[type])
+        return STATUS_OK;
+    return FAIL_INPUT("%s: %s has %s names, but that type has %s features; mend or delete it",
+                      h5_path(file), array, text_count(names->count).text,
+                      text_count(schema->type_features[type]).text);
+}
+
+Status schema_read_type_feature_names(H5File *file, Schema *schema) {
+    if (!h5_has_array(file, NAMES_BY_TYPE))
+        return STATUS_OK;
+    if (schema->features > 0)
+        return FAIL_INPUT("%s: %s goes with " FEATURES_BY_TYPE ", and feature_names with x; store "
+                          "the features and their names in the same way",
+                          h5_path(file), NAMES_BY_TYPE);
+    int64_t unclaimed = 0;
+    TRY(h5_count_members(file, NAMES_BY_TYPE, &unclaimed));
+    schema->type_feature_names = NEW_ZEROED(StringList, schema->node_types);
+    for (int32_t type = 0; type < schema->node_types; type++) {
+        char *array = type_names_array(schema, type);
+        bool present = h5_has_array(file, array);
+        Status status = present ? read_names_of_type(file, array, schema, type) : STATUS_OK;
+        free(array);
+        TRY(status);
+        unclaimed -= present;
+    }
+    if (unclaimed == 0)
+        return STATUS_OK;
+    return FAIL_INPUT("%s: %s has an array that is named for no node type; use the names in "
+                      "node_type_names",
+                      h5_path(file), NAMES_BY_TYPE);
+}
+
 /* An untyped file has none of this. */
 static Status write_types(H5File *file, const Schema *schema) {
     if (schema->edge_types > 0) {
@@ -44,6 +98,7 @@ static Status write_types(H5File *file, const Schema *schema) {
     TRY(h5_set_integer(file, "node_types", schema->node_types));
     TRY(h5_write(file, "type_features", H5_I32, shape, schema->type_features));
     TRY(h5_write(file, "type_nodes", H5_I64, shape, schema->type_nodes));
+    TRY(write_type_feature_names(file, schema));
     return write_names(file, "node_type_names", &schema->node_type_names, schema->node_types);
 }
 
@@ -52,6 +107,8 @@ Status schema_write(H5File *file, const Schema *schema) {
     TRY(h5_set_integer(file, "classes", schema->classes));
     TRY(h5_set_text(file, "labels", LABEL_KINDS[schema->labels]));
     TRY(h5_set_integer(file, "mirrored", schema->mirrored));
+    if (schema->directed)
+        TRY(h5_set_integer(file, "directed", 1));
     TRY(write_types(file, schema));
     TRY(write_names(file, "feature_names", &schema->feature_names, schema->features));
     return write_names(file, "class_names", &schema->class_names, schema->classes);
@@ -73,6 +130,14 @@ static Status read_label_kind(H5File *file, LabelKind *labels) {
     return status;
 }
 
+static Status read_optional(H5File *file, const char *name, int64_t high, int32_t *value) {
+    int64_t found = 0;
+    if (h5_has_attribute(file, name))
+        TRY(h5_get_integer(file, name, 0, high, &found));
+    *value = narrow_i32(found);
+    return STATUS_OK;
+}
+
 static Status read_fields(H5File *file, Schema *schema) {
     int64_t features = 0, classes = 0, mirrored = 0;
     TRY(read_label_kind(file, &schema->labels));
@@ -83,16 +148,11 @@ static Status read_fields(H5File *file, Schema *schema) {
     schema->features = narrow_i32(features);
     schema->classes = narrow_i32(classes);
     schema->mirrored = mirrored == 1;
+    int32_t directed = 0;
+    TRY(read_optional(file, "directed", 1, &directed));
+    schema->directed = directed == 1;
     TRY(read_names(file, "feature_names", features, &schema->feature_names));
     return read_names(file, "class_names", classes, &schema->class_names);
-}
-
-static Status read_optional(H5File *file, const char *name, int64_t high, int32_t *value) {
-    int64_t found = 0;
-    if (h5_has_attribute(file, name))
-        TRY(h5_get_integer(file, name, 0, high, &found));
-    *value = narrow_i32(found);
-    return STATUS_OK;
 }
 
 static Status read_node_types(H5File *file, Schema *schema) {
@@ -120,7 +180,8 @@ static Status read_types(H5File *file, Schema *schema) {
     TRY(read_names(file, "edge_type_names", schema->edge_types, &schema->edge_type_names));
     if (schema->node_types > 0)
         TRY(read_node_types(file, schema));
-    return schema_check_type_names(schema, h5_path(file));
+    TRY(schema_check_type_names(schema, h5_path(file)));
+    return schema_read_type_feature_names(file, schema);
 }
 
 Status schema_read(H5File *file, Schema *schema) {
@@ -149,6 +210,11 @@ Schema schema_copy(const Schema *schema) {
         copy.type_features = memory_copy(schema->type_features, copy.node_types, sizeof(int32_t));
         copy.type_nodes = memory_copy(schema->type_nodes, copy.node_types, sizeof(int64_t));
     }
+    if (schema->type_feature_names) {
+        copy.type_feature_names = NEW_ARRAY(StringList, copy.node_types);
+        for (int32_t type = 0; type < copy.node_types; type++)
+            copy.type_feature_names[type] = strings_copy(&schema->type_feature_names[type]);
+    }
     return copy;
 }
 
@@ -157,6 +223,9 @@ void schema_free(Schema *schema) {
     strings_free(&schema->class_names);
     strings_free(&schema->edge_type_names);
     strings_free(&schema->node_type_names);
+    for (int32_t type = 0; type < schema->node_types && schema->type_feature_names; type++)
+        strings_free(&schema->type_feature_names[type]);
+    free(schema->type_feature_names);
     free(schema->type_features);
     free(schema->type_nodes);
     *schema = (Schema){0};
@@ -188,6 +257,10 @@ int64_t schema_feature_values(const Schema *schema, int64_t nodes) {
 
 char *schema_type_array(const Schema *schema, int32_t type) {
     return text_format(FEATURES_BY_TYPE "/%s", strings_at(&schema->node_type_names, type));
+}
+
+const StringList *schema_feature_names(const Schema *schema, int32_t type) {
+    return schema->type_feature_names ? &schema->type_feature_names[type] : &schema->feature_names;
 }
 
 int32_t type_names_find(const StringList *names, const char *name) {

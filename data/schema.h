@@ -26,6 +26,7 @@ typedef struct {
     int32_t classes;  /* classes, or label columns; 0 where there are no labels */
     LabelKind labels;
     bool mirrored;            /* import added each missing reverse edge */
+    bool directed;            /* import was told not to, where the source's format calls for it */
     StringList feature_names; /* [features], or empty */
     StringList class_names;   /* [classes], or empty */
 
@@ -35,6 +36,8 @@ typedef struct {
     StringList node_type_names;     /* [node_types] distinct */
     int32_t *type_features; /* [node_types] widths, 0 without; all `features`, unless that is 0 */
     int64_t *type_nodes;    /* [node_types] */
+    /* [node_types] lists of [type_features], or empty ones. May be NULL, and is with `features`. */
+    StringList *type_feature_names;
 } Schema;
 
 MUST_CHECK Status schema_write(H5File *file, const Schema *schema);
@@ -53,6 +56,10 @@ int64_t schema_feature_values(const Schema *schema, int64_t nodes);
 #define FEATURES_BY_TYPE "x_by_type"
 /* "x_by_type/NAME". The caller frees it. */
 char *schema_type_array(const Schema *schema, int32_t type);
+/* The names of a type's features, whether they are its own or those of all nodes; maybe empty. */
+const StringList *schema_feature_names(const Schema *schema, int32_t type);
+/* Reads `feature_names_by_type/NAME`, once the types have their names and widths. */
+MUST_CHECK Status schema_read_type_feature_names(H5File *file, Schema *schema);
 /* The place of a name among the names of types, or -1. */
 int32_t type_names_find(const StringList *names, const char *name);
 /* Whether a node type may be called so. It names an array, so it holds no slash. */

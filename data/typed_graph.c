@@ -84,17 +84,21 @@ static void join_ids(const TypedGraph *graph, Dataset *dataset) {
     }
 }
 
-/* One array for all nodes keeps the names of its columns, if the types agree on them. */
-static void join_feature_names(const TypedGraph *graph, Schema *schema) {
+/* Types share one array, and so weights and scaling, only if their columns may mean the same. */
+static void join_features(const TypedGraph *graph, Dataset *dataset) {
+    Schema *schema = &dataset->schema;
     const StringList *first = &graph->types[0].schema.feature_names;
-    bool agree = schema->features > 0 && first->count > 0;
-    for (int32_t type = 1; type < schema->node_types && agree; type++) {
-        const StringList *names = &graph->types[type].schema.feature_names;
-        agree = names->used_bytes == first->used_bytes &&
-                memcmp(names->bytes, first->bytes, (size_t)first->used_bytes) == 0;
-    }
-    if (agree)
+    bool agree = true;
+    for (int32_t type = 1; type < schema->node_types; type++)
+        agree &= strings_equal(first, &graph->types[type].schema.feature_names);
+    if (agree) {
+        dataset_features_unite(dataset);
         schema->feature_names = strings_copy(first);
+        return;
+    }
+    schema->type_feature_names = NEW_ARRAY(StringList, schema->node_types);
+    for (int32_t type = 0; type < schema->node_types; type++)
+        schema->type_feature_names[type] = strings_copy(&graph->types[type].schema.feature_names);
 }
 
 static void join_nodes(TypedGraph *graph, const int64_t *starts, Dataset *dataset) {
@@ -117,8 +121,7 @@ static void join_nodes(TypedGraph *graph, const int64_t *starts, Dataset *datase
         join_labels(piece, starts[type], dataset);
     }
     join_ids(graph, dataset);
-    dataset_features_unite(dataset);
-    join_feature_names(graph, schema);
+    join_features(graph, dataset);
 }
 
 /* Edges */

@@ -167,6 +167,22 @@ def test_a_source_is_mirrored_as_in_training(halograph, tmp_path):
     )
 
 
+def test_a_source_stays_directed_as_in_training(halograph, tmp_path):
+    header = "%%MatrixMarket matrix coordinate pattern symmetric\n"
+    (tmp_path / "e.mtx").write_text(header + "4 4 3\n2 1\n3 2\n4 1\n")
+    np.save(tmp_path / "x.npy", np.eye(4))
+    np.save(tmp_path / "y.npy", [0, 1, 0, 1])
+    tables = ("--edges=e.mtx", "--features=x.npy", "--labels=y.npy")
+    halograph("train", *tables, "--directed", "--epochs", 0, "-o", "run", cwd=tmp_path)
+
+    def predict(*options):
+        options = (*options, "--from", "run", "--force", "-o", "out.csv")
+        return halograph("predict", *tables, *options, cwd=tmp_path).stderr
+
+    assert "3 of 3 edges (100.0%) are one-way; they stay so" in predict()
+    assert "trained on edges not mirrored" in predict("--undirected")
+
+
 @pytest.mark.parametrize("model", ["--model gcn", "--model sage", "--model gat", "--pre-layers 1"])
 def test_features_are_matched_by_name(halograph, tmp_path, named, model):
     data, run = named[0], tmp_path / "run"

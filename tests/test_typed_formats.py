@@ -104,6 +104,8 @@ def test_a_node_is_named_by_its_type_and_id(halograph, tmp_path):
         ({"x_by_type/papers": np.ones((45, 1))}, "named for no node type"),
         ({"x_by_type/author": np.ones((45, 1))}, "each of the 44 nodes"),
         ({"x": np.ones((90, 1))}, "both x and x_by_type"),
+        ({"feature_names_by_type/paper": ["a", "b"]}, "2 names, but that type has 3 features"),
+        ({"feature_names_by_type/papers": ["a", "b", "c"]}, "named for no node type"),
     ],
 )
 def test_a_faulty_typed_dataset_is_refused(halograph, tmp_path, change, message):

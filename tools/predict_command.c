@@ -61,9 +61,7 @@ static Status read_command_line(Prediction *prediction, int argc, char **argv, O
 
 static Status predict(Prediction *prediction) {
     Job *job = &prediction->job;
-    /* A source is read as the training data was, unless the user says otherwise. */
-    job->import.undirected |= prediction->card.schema.mirrored && !job->import.directed;
-    job->import.for_prediction = true;
+    job->import.trained = &prediction->card.schema;
     TRY(job_start(job, prediction->model_path, false, predictions_is_file));
     engine_announce(&job->engine);
     TRY(job_make_parts(job));

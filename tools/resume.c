@@ -28,10 +28,12 @@ typedef struct {
 static Status check_data(const Inquiry *inquiry, const Fingerprint *found) {
     if (inquiry->fingerprint.text[0] == '\0' || strcmp(found->text, inquiry->fingerprint.text) == 0)
         return STATUS_OK;
-    return FAIL_INPUT("%s was trained on other data (fingerprint %s) than %s is now (%s); resume "
-                      "it on its own data, or choose another output",
-                      inquiry->folder->path, inquiry->fingerprint.text,
-                      job_data_name(inquiry->now.job), found->text);
+    return FAIL_INPUT(
+        "%s was trained on other data (fingerprint %s) than %s is now (%s); resume "
+        "it on its own data%s, or choose another output",
+        inquiry->folder->path, inquiry->fingerprint.text, job_data_name(inquiry->now.job),
+        found->text,
+        inquiry->now.job->import.all_edges.count > 1 ? ", with each --edges in its old place" : "");
 }
 
 static Status note_results(Inquiry *inquiry, const char *path, const char *fingerprint) {

@@ -114,7 +114,9 @@ Status scaling_fit(Scaling *scaling, int kind, const RankGraph *graph) {
 void scaling_free(Scaling *scaling) {
     free(scaling->mean);
     free(scaling->deviation);
-    free(scaling->columns);
+    for (int32_t map = 0; map < scaling->column_maps; map++)
+        free(scaling->columns[map]);
+    free((void *)scaling->columns);
     *scaling = (Scaling){0};
 }
 
@@ -136,8 +138,9 @@ typedef struct {
     Tensor out;
     const int32_t *places;
     const Scaling *scaling;
-    FeatureGroup group;
-    float largest; /* in size, where the type is fp16 */
+    FeatureGroup group;     /* as it is stored */
+    const int32_t *columns; /* its map, or NULL */
+    float largest;          /* in size, where the type is fp16 */
 } Loader;
 
 static void load_rows(void *context, const int32_t *nodes, int32_t count, float *rows) {
@@ -150,7 +153,7 @@ static void load_rows(void *context, const int32_t *nodes, int32_t count, float 
         if (row < 0 || row >= loader->out.rows)
             continue;
         const float *stored = rows + (int64_t)i * loader->group.width;
-        const int32_t *where = loader->scaling->columns;
+        const int32_t *where = loader->columns;
         float *values = arranged + kept * columns;
         for (int64_t column = 0; column < columns; column++)
             values[column] = stored[where != NULL ? where[column] : column];
@@ -164,10 +167,26 @@ static void load_rows(void *context, const int32_t *nodes, int32_t count, float 
     free(places);
 }
 
+static Status load_type(Loader *loader, const RankGraph *graph, int32_t type) {
+    const Schema *data = &graph->set.schema;
+    const Scaling *scaling = loader->scaling;
+    loader->group.type = type;
+    loader->group.width = type == ALL_TYPES ? data->features : data->type_features[type];
+    if (scaling->column_maps > 0)
+        loader->columns = scaling->columns[type == ALL_TYPES ? 0 : type];
+    return scan_group(graph, loader->group, load_rows, loader);
+}
+
 Status features_load(const Device *device, Tensor out, const RankGraph *graph, FeatureGroup group,
                      const int32_t *places, const Scaling *scaling) {
-    Loader loader = {device, out, places, scaling, group, 0};
-    Status status = scan_group(graph, group, load_rows, &loader);
+    const Schema *data = &graph->set.schema;
+    Loader loader = {device, out, places, scaling, group, NULL, 0};
+    Status status = STATUS_OK;
+    if (group.type != ALL_TYPES || data->features > 0)
+        status = load_type(&loader, graph, group.type);
+    else
+        for (int32_t type = 0; type < data->node_types && status == STATUS_OK; type++)
+            status = load_type(&loader, graph, type);
     if (status == STATUS_OK && loader.largest > F16_LARGEST)
         status =
             FAIL_INPUT("a feature has the size %g, and fp16 ends at %g; use --precision bf16, or "

@@ -38,7 +38,8 @@ static Status load_features(Inputs *inputs, int table, const Engine *engine, con
     for (int32_t node = 0; node < graph->shard.nodes; node++)
         if (table_of(inputs, node) == table)
             inputs->places[node] = count++;
-    FeatureGroup group = feature_group(&graph->set.schema, table);
+    Schema grouped = schema_grouped_like(&graph->set.schema, request->trained);
+    FeatureGroup group = feature_group(&grouped, table);
     /* The scaling has the columns in the model's order of types. */
     group.first_column = 0;
     int32_t model_type = group.type == ALL_TYPES
@@ -46,8 +47,9 @@ static Status load_features(Inputs *inputs, int table, const Engine *engine, con
                              : schema_match_type(&graph->set.schema, group.type, request->trained);
     for (int32_t type = 0; type < model_type; type++)
         group.first_column += request->trained->type_features[type];
-    /* A plain input may use only some of the columns. */
-    int64_t width = group.type == ALL_TYPES ? inputs->width : group.width;
+    /* The model may use only some of the columns. */
+    int64_t width =
+        group.type == ALL_TYPES ? inputs->width : request->trained->type_features[model_type];
     Tensor shape = tensor_padded(engine->rows_type, count, width);
     Tensor rows = inputs->tables[table].rows =
         (request->on_host ? device_host_tensor : device_tensor)(&engine->device, shape);
@@ -115,7 +117,8 @@ static void fill_caches(Inputs *inputs, const Device *device, const RankGraph *g
 
 Status inputs_open(Inputs *inputs, const Engine *engine, const Model *model, const RankGraph *graph,
                    const Scaling *scaling, const InputRequest *request) {
-    const Schema *schema = &graph->set.schema;
+    const Schema grouped = schema_grouped_like(&graph->set.schema, request->trained);
+    const Schema *schema = &grouped;
     *inputs = (Inputs){.shard = &graph->shard,
                        .width = model->layers[0].in,
                        .places = NEW_ZEROED(int32_t, graph->shard.nodes)};

@@ -214,8 +214,27 @@ static Status check_names(const char *path, const char *kind, const StringList *
     return STATUS_OK;
 }
 
+/* The types have the same names, as far as both have them. */
+static Status check_type_features(const char *path, const Schema *stored, const Schema *now) {
+    if (stored->features > 0 && now->features > 0)
+        return check_names(path, "feature", &stored->feature_names, &now->feature_names);
+    for (int32_t type = 0; type < min_i64(stored->node_types, now->node_types); type++) {
+        const char *name = strings_at(&now->node_type_names, type);
+        if (stored->type_features[type] != now->type_features[type])
+            return FAIL_INPUT("%s has %d features for '%s', where this data has %d; start from a "
+                              "run on the same features",
+                              path, stored->type_features[type], name, now->type_features[type]);
+        char *kind = text_format("%s's feature", name);
+        Status status = check_names(path, kind, schema_feature_names(stored, type),
+                                    schema_feature_names(now, type));
+        free(kind);
+        TRY(status);
+    }
+    return STATUS_OK;
+}
+
 static Status check_meaning(const char *path, const ModelCard *stored, const ModelCard *now) {
-    TRY(check_names(path, "feature", &stored->schema.feature_names, &now->schema.feature_names));
+    TRY(check_type_features(path, &stored->schema, &now->schema));
     TRY(check_names(path, "class", &stored->schema.class_names, &now->schema.class_names));
     if (now->spec.kind == MODEL_RGCN)
         TRY(check_names(path, "relation", &stored->schema.edge_type_names,

@@ -230,7 +230,7 @@ Status plan_load_features(Plan *plan, Engine *engine, const RankGraph *graph,
     memory_trim();
     plan->features =
         device_tensor(device, tensor_padded(engine->rows_type, stage->sources, layer->in));
-    TRY(features_load(device, plan->features, graph, feature_group(&graph->set.schema, 0),
+    TRY(features_load(device, plan->features, graph, (FeatureGroup){.type = ALL_TYPES},
                       plan->order.row, scaling));
     if (stage->order != ORDER_CONSTANT)
         return STATUS_OK;

@@ -3,12 +3,12 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/progress.h"
 #include "train/comm.h"
 #include "train/network.h"
+#include "train/predict_match.h"
 #include "train/sweep.h"
 
 /* Rank 0 takes in and writes about this many logits at a time. */
@@ -25,112 +25,6 @@ struct Predictor {
     float *logits; /* [the shard's nodes, classes] */
     NodeIds ids;
 };
-
-static bool same_names(const StringList *a, const StringList *b) {
-    return a->count == b->count && a->used_bytes == b->used_bytes &&
-           memcmp(a->bytes, b->bytes, (size_t)a->used_bytes) == 0;
-}
-
-static Status match_features(const PredictRequest *request, const Schema *data) {
-    const Schema *trained = &request->card->schema;
-    const StringList *wanted = &trained->feature_names, *present = &data->feature_names;
-    if (wanted->count == 0 || present->count == 0 || data->features == 0 ||
-        same_names(wanted, present)) {
-        if (data->features == trained->features)
-            return STATUS_OK;
-        if (trained->node_types > 0 && trained->features == 0)
-            return FAIL_INPUT("all nodes of %s have %d features, but %s was trained on types of "
-                              "several widths; import all of those types",
-                              request->data_name, data->features, request->model_path);
-        return FAIL_INPUT("%s has %d features, but %s was trained on %d; give it the same features",
-                          request->data_name, data->features, request->model_path,
-                          trained->features);
-    }
-    int32_t *columns = request->card->scaling.columns = NEW_ARRAY(int32_t, wanted->count);
-    for (int64_t i = 0; i < wanted->count; i++) {
-        int matches = 0;
-        for (int32_t column = 0; column < present->count; column++) {
-            if (strcmp(strings_at(wanted, i), strings_at(present, column)) == 0) {
-                columns[i] = column;
-                matches++;
-            }
-        }
-        if (matches != 1)
-            return FAIL_INPUT("%s has %s feature named '%s', which %s was trained on; give it the "
-                              "same features, each once",
-                              request->data_name, matches == 0 ? "no" : "more than one",
-                              strings_at(wanted, i), request->model_path);
-    }
-    if (present->count > wanted->count)
-        log_notice("the model uses %d of the %d features of %s", trained->features, data->features,
-                   request->data_name);
-    return STATUS_OK;
-}
-
-static Status match_node_types(const PredictRequest *request, const Schema *data) {
-    const Schema *trained = &request->card->schema;
-    if (trained->features > 0)
-        return STATUS_OK;
-    if ((trained->node_types > 0) != (data->node_types > 0))
-        return FAIL_INPUT("%s has %snode types, unlike the data that %s was trained on; import it "
-                          "in the same way",
-                          request->data_name, data->node_types > 0 ? "" : "no ",
-                          request->model_path);
-    for (int32_t type = 0; type < data->node_types; type++) {
-        int32_t known = schema_match_type(data, type, trained);
-        const char *name = strings_at(&data->node_type_names, type);
-        if (known < 0)
-            return FAIL_INPUT("%s has the node type '%s', which %s does not know; leave it out",
-                              request->data_name, name, request->model_path);
-        if (data->type_features[type] != trained->type_features[known])
-            return FAIL_INPUT(
-                "%s has %d features for '%s', but %s was trained on %d; give it the same features",
-                request->data_name, data->type_features[type], name, request->model_path,
-                trained->type_features[known]);
-    }
-    return STATUS_OK;
-}
-
-static void notice_absent_relations(const PredictRequest *request, const Schema *data) {
-    const StringList *trained = &request->card->schema.edge_type_names;
-    int64_t absent = trained->count - data->edge_types;
-    for (int64_t type = 0; type < trained->count; type++) {
-        if (type_names_find(&data->edge_type_names, strings_at(trained, type)) >= 0)
-            continue;
-        log_notice("%s lacks %lld of the relations that %s was trained on, first '%s', which "
-                   "changes its predictions; import it as the training data was",
-                   request->data_name, (long long)absent, request->model_path,
-                   strings_at(trained, type));
-        return;
-    }
-}
-
-/* Gives the edges the model's numbers of their relations: by name, where both have names. */
-static Status match_relations(const PredictRequest *request, RankGraph *graph) {
-    const Schema *trained = &request->card->schema, *data = &graph->set.schema;
-    if (trained->edge_type_names.count == 0 || data->edge_type_names.count == 0) {
-        if (max_i64(data->edge_types, 1) == max_i64(trained->edge_types, 1))
-            return STATUS_OK;
-        return FAIL_INPUT(
-            "%s has %d relations, but %s was trained on %d; import it in the same way",
-            request->data_name, data->edge_types, request->model_path, trained->edge_types);
-    }
-    int32_t *known = NEW_ARRAY(int32_t, data->edge_types);
-    Status status = STATUS_OK;
-    for (int32_t type = 0; type < data->edge_types && status == STATUS_OK; type++) {
-        const char *name = strings_at(&data->edge_type_names, type);
-        known[type] = type_names_find(&trained->edge_type_names, name);
-        if (known[type] < 0)
-            status = FAIL_INPUT("%s has the relation '%s', which %s does not know; leave it out",
-                                request->data_name, name, request->model_path);
-    }
-    for (int64_t at = 0; at < graph->shard.edges && status == STATUS_OK; at++)
-        graph->shard.edge_types[at] = (uint16_t)known[graph->shard.edge_types[at]];
-    free(known);
-    if (status == STATUS_OK)
-        notice_absent_relations(request, data);
-    return status;
-}
 
 static Status open_inputs(Predictor *predictor) {
     const PredictRequest *request = predictor->request;
@@ -192,15 +86,7 @@ Status predictor_new(Engine *engine, const PredictRequest *request, Predictor **
     const ModelCard *card = request->card;
     RankGraph *graph = &predictor->graph;
     TRY(rank_graph_load(graph, request->parts_path));
-    TRY(match_features(request, &graph->set.schema));
-    TRY(match_node_types(request, &graph->set.schema));
-    rank_graph_forget_relations(graph, &card->spec);
-    if (card->spec.kind == MODEL_RGCN)
-        TRY(match_relations(request, graph));
-    if (card->schema.mirrored && !graph->set.schema.mirrored)
-        log_notice("the model was trained on edges mirrored by --undirected, and %s was imported "
-                   "without that",
-                   request->data_name);
+    TRY(predict_match(request, graph));
     rank_graph_notice_unused_weights(graph, &card->spec);
     model_build(&predictor->model, &engine->device, &card->spec, &card->schema);
     TRY(model_file_load(request->model_path, &predictor->model, &engine->device));

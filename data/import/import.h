@@ -31,8 +31,10 @@ typedef struct {
 
     bool undirected, directed, no_reverse_relations;
     const char *split_fractions, *split_seed, *split_index;
-    bool for_prediction; /* which needs no train nodes, and so draws and checks no split */
-    bool for_training;   /* which itself tells of nodes in the split that have no label */
+    /* For a prediction, the data of its model; else NULL. Edges are mirrored and reversed as there,
+     * unless an option says otherwise, and no split is drawn or checked. */
+    const Schema *trained;
+    bool for_training; /* which itself tells of nodes in the split that have no label */
 } ImportOptions;
 
 /* `source` is a file or folder whose format is detected, or NULL with tables. Prints notices

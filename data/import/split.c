@@ -53,7 +53,7 @@ Status split_parse_request(const ImportOptions *options, SplitRequest *request) 
                               .fractions_given = options->split_fractions != NULL,
                               .seed_given = options->split_seed != NULL,
                               .index_given = options->split_index != NULL,
-                              .needless = options->for_prediction,
+                              .needless = options->trained != NULL,
                               .for_training = options->for_training};
     if (request->index_given && request->fractions_given)
         return FAIL_INPUT("--split-index chooses a stored split, but --split-fractions draws a new "

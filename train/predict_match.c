@@ -1,0 +1,188 @@
+#include "train/predict_match.h"
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "data/id_table.h"
+
+/* Features */
+
+/* Those of one node type, or of all nodes. */
+typedef struct {
+    int32_t count;
+    const StringList *names; /* [count], or empty */
+} Columns;
+
+static Columns columns_of(const Schema *schema, int32_t type) {
+    if (schema->features > 0 || schema->node_types == 0)
+        return (Columns){schema->features, &schema->feature_names};
+    return (Columns){schema->type_features[type], schema_feature_names(schema, type)};
+}
+
+/* `whose` follows the word "features" in messages: " for 'paper'", or nothing. */
+static Status find_columns(const PredictRequest *request, const char *whose, Columns wanted,
+                           Columns present, int32_t *map) {
+    enum { REPEATED = -2 };
+    IdTable names = {0};
+    int32_t *column_of = NEW_ARRAY(int32_t, present.count);
+    for (int32_t column = 0; column < present.count; column++) {
+        int64_t earlier = names.count;
+        int32_t name = id_table_add(&names, (Id){.text = strings_at(present.names, column)});
+        column_of[name] = name == earlier ? column : REPEATED;
+    }
+    Status status = STATUS_OK;
+    for (int32_t i = 0; i < wanted.count && status == STATUS_OK; i++) {
+        int32_t name = id_table_find(&names, (Id){.text = strings_at(wanted.names, i)});
+        map[i] = name == ID_ABSENT ? ID_ABSENT : column_of[name];
+        if (map[i] < 0)
+            status = FAIL_INPUT("%s has %s feature named '%s'%s, which %s was trained on; give it "
+                                "the same features, each once",
+                                request->data_name, map[i] == REPEATED ? "more than one" : "no",
+                                strings_at(wanted.names, i), whose, request->model_path);
+    }
+    free(column_of);
+    id_table_free(&names);
+    return status;
+}
+
+static Status match_columns(const PredictRequest *request, const char *whose, Columns wanted,
+                            Columns present, int32_t **map) {
+    bool model_names = wanted.names->count > 0, data_names = present.names->count > 0;
+    if (model_names && data_names && !strings_equal(wanted.names, present.names)) {
+        *map = NEW_ARRAY(int32_t, wanted.count);
+        TRY(find_columns(request, whose, wanted, present, *map));
+        if (present.count > wanted.count)
+            log_notice("the model uses %d of the %d features%s of %s", wanted.count, present.count,
+                       whose, request->data_name);
+        return STATUS_OK;
+    }
+    if (present.count != wanted.count)
+        return FAIL_INPUT(
+            "%s has %d features%s, but %s was trained on %d; give it the same features",
+            request->data_name, present.count, whose, request->model_path, wanted.count);
+    if (model_names != data_names)
+        log_notice("%s does not name its features%s, so they go by position",
+                   model_names ? request->data_name : request->model_path, whose);
+    return STATUS_OK;
+}
+
+/* A model with one set of features for all nodes takes any type that has them. */
+static Status match_type(const PredictRequest *request, const Schema *data, int32_t type) {
+    const Schema *trained = &request->card->schema;
+    const char *name = strings_at(&data->node_type_names, type);
+    int32_t known = schema_match_type(data, type, trained);
+    if (known < 0 && trained->features == 0)
+        return FAIL_INPUT("%s has the node type '%s', which %s does not know; leave it out",
+                          request->data_name, name, request->model_path);
+    char *whose = text_format(" for '%s'", name);
+    Status status = match_columns(request, whose, columns_of(trained, known),
+                                  columns_of(data, type), &request->card->scaling.columns[type]);
+    free(whose);
+    return status;
+}
+
+static Status match_features(const PredictRequest *request, const Schema *data) {
+    const Schema *trained = &request->card->schema;
+    if (trained->features == 0 && (trained->node_types > 0) != (data->node_types > 0))
+        return FAIL_INPUT("%s has %snode types, unlike the data that %s was trained on; import it "
+                          "in the same way",
+                          request->data_name, data->node_types > 0 ? "" : "no ",
+                          request->model_path);
+    bool by_type = data->node_types > 0 && (trained->features == 0 || data->features == 0);
+    Scaling *scaling = &request->card->scaling;
+    scaling->column_maps = by_type ? data->node_types : 1;
+    scaling->columns = NEW_ZEROED(int32_t *, scaling->column_maps);
+    if (!by_type)
+        return match_columns(request, "", columns_of(trained, 0), columns_of(data, 0),
+                             &scaling->columns[0]);
+    for (int32_t type = 0; type < data->node_types; type++)
+        TRY(match_type(request, data, type));
+    return STATUS_OK;
+}
+
+/* Edges */
+
+/* Where relations are matched by name, that tells of missing reverse ones. */
+static void notice_direction(const PredictRequest *request, const Schema *data, bool by_name) {
+    const Schema *trained = &request->card->schema;
+    if (trained->mirrored != data->mirrored)
+        log_notice("the model was trained on edges %s --undirected, and %s was imported %s that, "
+                   "which may change its predictions",
+                   trained->mirrored ? "mirrored by" : "not mirrored by", request->data_name,
+                   data->mirrored ? "with" : "without");
+    else if (trained->reversed != data->reversed && !by_name)
+        log_notice("the model was trained %s reverse relations, and %s was imported %s them, which "
+                   "may change its predictions",
+                   trained->reversed ? "with" : "without", request->data_name,
+                   data->reversed ? "with" : "without");
+}
+
+static void notice_absent_relations(const PredictRequest *request, const Schema *data) {
+    const StringList *trained = &request->card->schema.edge_type_names;
+    int64_t absent = trained->count - data->edge_types;
+    for (int64_t type = 0; type < trained->count; type++) {
+        if (type_names_find(&data->edge_type_names, strings_at(trained, type)) >= 0)
+            continue;
+        log_notice("%s lacks %lld of the relations that %s was trained on, first '%s', which "
+                   "changes its predictions; import it as the training data was",
+                   request->data_name, (long long)absent, request->model_path,
+                   strings_at(trained, type));
+        return;
+    }
+}
+
+static Status refuse_relation(const PredictRequest *request, const Schema *data, const char *name) {
+    const Schema *trained = &request->card->schema;
+    bool is_added = data->reversed && text_starts_with(name, "rev_") &&
+                    (!trained->reversed || (trained->mirrored && !data->mirrored));
+    const char *options = trained->reversed   ? "--undirected"
+                          : trained->mirrored ? "--undirected --no-reverse-relations"
+                                              : "--no-reverse-relations";
+    return FAIL_INPUT("%s has the relation '%s', which %s does not know; %s%s", request->data_name,
+                      name, request->model_path,
+                      is_added ? "import it as the training data was, with " : "leave it out",
+                      is_added ? options : "");
+}
+
+static Status match_relation_names(const PredictRequest *request, RankGraph *graph) {
+    const Schema *trained = &request->card->schema, *data = &graph->set.schema;
+    int32_t *known = NEW_ARRAY(int32_t, data->edge_types);
+    Status status = STATUS_OK;
+    for (int32_t type = 0; type < data->edge_types && status == STATUS_OK; type++) {
+        const char *name = strings_at(&data->edge_type_names, type);
+        known[type] = type_names_find(&trained->edge_type_names, name);
+        if (known[type] < 0)
+            status = refuse_relation(request, data, name);
+    }
+    for (int64_t at = 0; at < graph->shard.edges && status == STATUS_OK; at++)
+        graph->shard.edge_types[at] = (uint16_t)known[graph->shard.edge_types[at]];
+    free(known);
+    if (status == STATUS_OK)
+        notice_absent_relations(request, data);
+    return status;
+}
+
+static Status match_relation_numbers(const PredictRequest *request, const Schema *data) {
+    const Schema *trained = &request->card->schema;
+    if (max_i64(data->edge_types, 1) != max_i64(trained->edge_types, 1))
+        return FAIL_INPUT(
+            "%s has %d relations, but %s was trained on %d; import it in the same way",
+            request->data_name, data->edge_types, request->model_path, trained->edge_types);
+    if (trained->edge_type_names.count > 1 || data->edge_type_names.count > 1)
+        log_notice("%s does not name its relations, so they go by number",
+                   data->edge_type_names.count > 0 ? request->model_path : request->data_name);
+    return STATUS_OK;
+}
+
+Status predict_match(const PredictRequest *request, RankGraph *graph) {
+    const ModelCard *card = request->card;
+    const Schema *data = &graph->set.schema;
+    TRY(match_features(request, data));
+    rank_graph_forget_relations(graph, &card->spec);
+    bool by_name = card->spec.kind == MODEL_RGCN && card->schema.edge_type_names.count > 0 &&
+                   data->edge_type_names.count > 0;
+    if (card->spec.kind == MODEL_RGCN)
+        TRY(by_name ? match_relation_names(request, graph) : match_relation_numbers(request, data));
+    notice_direction(request, data, by_name);
+    return STATUS_OK;
+}

@@ -1,0 +1,12 @@
+/* Fits a graph to a model that may have been trained on another. */
+#ifndef TRAIN_PREDICT_MATCH_H
+#define TRAIN_PREDICT_MATCH_H
+
+#include "train/predict.h"
+
+/* Matches features, node types and relations by name: fills the maps of the card's scaling, and
+ * gives the edges the model's numbers of their relations. Refuses what does not fit, and tells of
+ * what changes the predictions. Local, with the same status on every rank. */
+MUST_CHECK Status predict_match(const PredictRequest *request, RankGraph *graph);
+
+#endif
