@@ -77,6 +77,8 @@ static void run_layer(Sweep *sweep, int k, uint64_t key) {
         if (k > 0)
             plan->input = input_rows_choose_from(&input, sweep->rows->order.row, plan->order.node,
                                                  plan->order.count);
+        /* Drawn beside the last chunk, and no further ahead: this wait watches for stalls. */
+        device_wait(&engine->device);
         batch_upload(batch, engine);
         sweep->out = tensor_rows(output, first, end - first);
         engine_rehearse(engine, &sweep->ledger, chunk_pass, sweep);
@@ -90,6 +92,7 @@ static void run_layer(Sweep *sweep, int k, uint64_t key) {
 void sweep_run(Sweep *sweep, uint64_t key) {
     for (int k = 0; k < sweep->rows->model->layer_count; k++)
         run_layer(sweep, k, key);
+    device_wait(&sweep->engine->device);
 }
 
 Tensor sweep_logits(const Sweep *sweep) {
