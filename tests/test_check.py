@@ -7,7 +7,9 @@ import time
 import pytest
 
 CPU = ["check", "--device", "cpu"]
-TRAININGS = [f"training {model}" for model in ("gcn", "cachedgcn", "sage", "gat")]
+TRAININGS = [
+    f"training {model}" for model in ("gcn", "cachedgcn", "sage", "gat", "rgcn", "sampled")
+]
 
 
 def groups(stdout, verdict="ok"):

@@ -17,25 +17,48 @@
 #include "train/trainer.h"
 
 /* Larger graphs and longer runs drift apart by rounding alone. */
-static const double GRAPH_SCALE = 0.0007, MOST_DIFFERENCE = 1e-4;
+static const double MOST_DIFFERENCE = 1e-4;
 enum { EPOCHS = 10, QUICK_EPOCHS = 4, MAX_LOSSES = EPOCHS + SPLIT_COUNT };
+
+/* Most nodes of the typed graph have no features, and so get embeddings. */
+enum { PLAIN, TYPED, GRAPH_COUNT };
+static const struct {
+    SynthShape shape;
+    double scale;
+} GRAPHS[GRAPH_COUNT] = {[PLAIN] = {SYNTH_ARXIV, 0.0007}, [TYPED] = {SYNTH_MAG, 0.00003}};
+
+enum { MOST_WORDS = 8 };
+
+typedef struct {
+    const char *name;
+    int graph;
+    const char *words[MOST_WORDS]; /* the model, and its options */
+} Recipe;
 
 /* The layers before a batch norm have no bias: its gradient would be rounding alone, which Adam
  * follows as far as any other. */
-static const char *const *const RECIPES[] = {
-    (const char *const[]){"gcn", "--norm=batch", "--no-bias", "--dropout=0.3", NULL},
-    (const char *const[]){"cachedgcn", "--norm=layer", "--dropout=0.2", "--stale-warmup=1", NULL},
-    (const char *const[]){"sage", "--norm=layer", "--residual", "--dropout=0.3",
-                          "--input-dropout=0.1", "--clip=0.5", NULL},
-    (const char *const[]){"gat", "--norm=layer", "--activation=elu", "--dropout=0.3",
-                          "--attn-dropout=0.2", "--heads=2", "--out-heads=2", NULL},
+static const Recipe RECIPES[] = {
+    {"gcn", PLAIN, {"gcn", "--norm=batch", "--no-bias", "--dropout=0.3"}},
+    {"cachedgcn", PLAIN, {"cachedgcn", "--norm=layer", "--dropout=0.2", "--stale-warmup=1"}},
+    {"sage",
+     PLAIN,
+     {"sage", "--norm=layer", "--residual", "--dropout=0.3", "--input-dropout=0.1", "--clip=0.5"}},
+    {"gat",
+     PLAIN,
+     {"gat", "--norm=layer", "--activation=elu", "--dropout=0.3", "--attn-dropout=0.2", "--heads=2",
+      "--out-heads=2"}},
+    {"rgcn", TYPED, {"rgcn", "--layers=2", "--bases=2", "--norm=layer", "--dropout=0.2"}},
+    {"sampled",
+     TYPED,
+     {"gcn", "--layers=2", "--norm=layer", "--fanouts=3,2", "--batch-size=12",
+      "--features-on=host"}},
 };
 
 /* Each host makes the same partition set for itself, so no folder has to be shared. */
 typedef struct {
     Output *claim; /* on a host's first rank; never published */
     char folder[4096];
-    char *parts;
+    char *parts[GRAPH_COUNT];
 } Scratch;
 
 /* Parts by plain ranges of the shuffled nodes: the same on any host, and with large halos. */
@@ -56,13 +79,17 @@ static Status write_parts(Dataset *dataset, const char *folder) {
     return status;
 }
 
-static Status write_graph(const Scratch *scratch) {
+static Status write_graph(const char *parts, int graph) {
     Dataset dataset;
-    TRY(synth_dataset(SYNTH_ARXIV, GRAPH_SCALE, 0, &dataset));
-    char *path = path_join(scratch->folder, "graph.h5");
-    Status status = dataset_write(&dataset, path);
+    bool silent = log_is_silent();
+    log_set_silent(true); /* that so few nodes cannot hold all edges */
+    Status status = synth_dataset(GRAPHS[graph].shape, GRAPHS[graph].scale, 0, &dataset);
+    log_set_silent(silent);
+    TRY(status);
+    char *path = text_format("%s.h5", parts);
+    status = dataset_write(&dataset, path);
     if (status == STATUS_OK)
-        status = write_parts(&dataset, scratch->parts);
+        status = write_parts(&dataset, parts);
     free(path);
     dataset_free(&dataset);
     return status;
@@ -96,11 +123,14 @@ static Status scratch_make(Scratch *scratch) {
     char *folders = comm_host_gather(scratch->folder, sizeof scratch->folder, &ranks, &place);
     memcpy(scratch->folder, folders, sizeof scratch->folder);
     free(folders);
-    scratch->parts = path_join(scratch->folder, "parts");
-    return comm_agree(place == 0 ? write_graph(scratch) : STATUS_OK);
+    for (int graph = 0; graph < GRAPH_COUNT; graph++) {
+        scratch->parts[graph] = path_join(scratch->folder, SYNTH_SHAPE_NAMES[GRAPHS[graph].shape]);
+        TRY(comm_agree(place == 0 ? write_graph(scratch->parts[graph], graph) : STATUS_OK));
+    }
+    return STATUS_OK;
 }
 
-/* Each step's, and then those of the last evaluation. Rank 0 alone has them. */
+/* Each epoch's, and then those of the last evaluation. Rank 0 alone has them. */
 typedef struct {
     double values[MAX_LOSSES];
     int count;
@@ -126,14 +156,15 @@ static void write_no_options(const void *context, Json *json) {
     (void)json;
 }
 
-static Status train(Engine *engine, const TrainOptions *options, const Scratch *scratch,
+static Status train(Engine *engine, const TrainOptions *options, const Scratch *scratch, int graph,
                     Losses *losses) {
     RunFolder folder = {.path = scratch->folder, .options = {write_no_options, NULL}};
     Trainer *trainer = NULL;
     Summary summary = {0};
     bool silent = log_is_silent();
     log_set_silent(true);
-    Status status = trainer_new(engine, options, scratch->parts, "the check's graph", &trainer);
+    Status status =
+        trainer_new(engine, options, scratch->parts[graph], "the check's graph", &trainer);
     if (status == STATUS_OK)
         status = trainer_run(trainer, &folder, 0, &summary);
     log_set_silent(silent);
@@ -143,11 +174,11 @@ static Status train(Engine *engine, const TrainOptions *options, const Scratch *
     return comm_agree(comm_rank() == 0 ? read_losses(scratch->folder, losses) : STATUS_OK);
 }
 
-static TrainOptions recipe_options(const char *const *recipe, int epochs) {
-    const char *words[16] = {"check", "--hidden=16", "--model"};
+static TrainOptions recipe_options(const Recipe *recipe, int epochs) {
+    const char *words[3 + MOST_WORDS] = {"check", "--hidden=16", "--model"};
     int count = 3;
-    while (*recipe != NULL)
-        words[count++] = *recipe++;
+    for (int i = 0; i < MOST_WORDS && recipe->words[i] != NULL; i++)
+        words[count++] = recipe->words[i];
     TrainOptions options = {0};
     OptionValues set = {.group = &TRAIN_OPTIONS, .values = &options};
     REQUIRE(options_parse(count, (char **)words, &set, 1, NULL) == STATUS_OK);
@@ -171,17 +202,19 @@ static Status compare_losses(const Losses *got, const Losses *want, int epochs, 
 }
 
 static void check_recipe(Check *check, Engine *reference, const Scratch *scratch,
-                         const char *const *recipe) {
+                         const Recipe *recipe) {
     int epochs = check->quick ? QUICK_EPOCHS : EPOCHS;
     TrainOptions options = recipe_options(recipe, epochs);
     Losses got = {0}, want = {0};
     double largest = 0;
-    Status status = train(reference, &options, scratch, &want);
+    Status status = train(reference, &options, scratch, recipe->graph, &want);
+    if (options.features_on == FEATURES_ON_HOST && check->engine.plugin != NULL)
+        options.feature_cache = 0.3;
     if (status == STATUS_OK)
-        status = train(&check->engine, &options, scratch, &got);
+        status = train(&check->engine, &options, scratch, recipe->graph, &got);
     if (status == STATUS_OK && comm_rank() == 0)
         status = compare_losses(&got, &want, epochs, &largest);
-    char *group = text_format("training %s", recipe[0]);
+    char *group = text_format("training %s", recipe->name);
     check_report(check, group, status, "%d epochs, loss %.4f to %.4f, off by at most %.1e", epochs,
                  got.values[0], got.values[epochs - 1], largest);
     free(group);
@@ -205,8 +238,9 @@ void check_training(Check *check) {
     if (status != STATUS_OK)
         check_report(check, "training", status, "prepared");
     for (int i = 0; i < COUNT_OF(RECIPES) && status == STATUS_OK; i++)
-        check_recipe(check, &reference, &scratch, RECIPES[i]);
+        check_recipe(check, &reference, &scratch, &RECIPES[i]);
     engine_close(&reference);
     output_release(scratch.claim);
-    free(scratch.parts);
+    for (int graph = 0; graph < GRAPH_COUNT; graph++)
+        free(scratch.parts[graph]);
 }

@@ -53,13 +53,13 @@ static void a_wrong_update_fails_its_cases_and_each_training(void **state) {
     (void)state;
     check_operations(&check, &UPDATE_TRIALS);
     check_training(&check);
-    expect_groups(5, 0);
+    expect_groups(7, 0);
     faulty.adam = adam_with_a_longer_step;
     check_operations(&check, &UPDATE_TRIALS);
     assert_non_null(strstr(error_message(), "the first is adam, seed 0: tensor 0"));
     check_training(&check);
-    assert_non_null(strstr(error_message(), "the loss of epoch 2"));
-    expect_groups(0, 5);
+    assert_non_null(strstr(error_message(), "the loss of epoch 1"));
+    expect_groups(0, 7);
 }
 
 /* A transport of one rank that is its own peer, and may copy a row too few or too many. */
