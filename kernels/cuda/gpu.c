@@ -188,10 +188,13 @@ void gpu_wait(void) {
 }
 
 void gpu_mark(int64_t index) {
-    /* A rehearsal leaves some to spare, for the marks between two steps. */
-    int64_t needed = index + 1 + (gpu.rehearsing ? SPARE_MARKS : 0);
-    if (needed > mark_count)
+    /* A rehearsal leaves some to spare, for the marks between two steps. It makes twice as many,
+     * since a later rehearsal may come after such marks. */
+    int64_t spare = gpu.rehearsing ? SPARE_MARKS : 0, needed = index + 1 + spare;
+    if (needed > mark_count) {
+        needed += spare;
         marks = memory_resize(marks, needed, sizeof(cudaEvent_t));
+    }
     for (; mark_count < needed; mark_count++)
         CUDA(cudaEventCreateWithFlags(&marks[mark_count], cudaEventDefault));
     if (!gpu.rehearsing)
