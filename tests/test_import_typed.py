@@ -115,7 +115,8 @@ def test_terms_are_told_apart_by_their_whole_text(halograph, tmp_path):
     things = ["<a>", '"a"', '"a"@en', '"a"@en-GB', '"a"^^<t>', '""', r'"a \" . # b\\"', "_:a.b"]
     lines = [f"_:s\t<p>  {thing}. # note" for thing in things]
     lines += [f'<a> <q> "{long}{end}" .' for end in "xyx"]
-    write(tmp_path, {"g.nt": "# comment\r\n\r\n" + "\r\n".join(lines)})
+    text = "".join(line + ("\r", "\r\n", "\n")[i % 3] for i, line in enumerate(lines))
+    write(tmp_path, {"g.nt": "# comment\r\n\r\n" + text.rstrip()})
     data = run_import(halograph, tmp_path, "g.nt", "--no-reverse-relations")
     edges = named_edges(data)
     assert edges[2:] == sorted(("_:s", "p", thing) for thing in things)
@@ -126,13 +127,18 @@ def test_terms_are_told_apart_by_their_whole_text(halograph, tmp_path):
     assert "merged 1 repeated" in data.stderr
 
 
+def test_classes_of_entities_that_look_alike_get_a_notice(halograph, tmp_path):
+    write(tmp_path, {"g.nt": "<a> <p> <b> .", "completeDataset.tsv": "id\tlabel\na\tx\nb\tX\n"})
+    assert "'X' and 'x' are two classes" in run_import(halograph, tmp_path, "g.nt").stderr
+
+
 HEAD = "rock\tid\tlabel_x\n"
 
 
 @pytest.mark.parametrize(
     ("files", "words"),
     [
-        ({"g.nt": '<a> <p> <b> .\n<a> <p> "open .\n'}, "g.nt, line 2: expected <iri>, _:name or"),
+        ({"g.nt": '<a> <p> <b> .\r\n<a> <p> "open .\n'}, "g.nt, line 2: expected <iri>, _:name or"),
         ({"g.nt": "<a> <p> <b> . <c> <p> <d> .\n"}, "expected the end of the line"),
         ({"g.nt": b'<a> <p> "\xe9" .\n'}, "line 1 is not text in UTF-8"),
         ({"trainingSet.tsv": HEAD + "c\t1\tx\n"}, "line 2, column 1 (rock): 'c' is in no triple"),
@@ -184,6 +190,21 @@ def test_a_type_column(halograph, tmp_path):
     assert data["edge_weight"].tolist() == [2, 9, 2, 9, 4, 4]
 
 
+@pytest.mark.parametrize("table", ["tail,w,rel,head\nb,2,r,a", "w,one,rel,other\n2,a,r,b"])
+def test_the_ends_of_triples_are_found_in_any_order(load, table):
+    rows = f"{table}\n{table.split()[1].replace('r', 'R')}\n"
+    data = load({"edges": rows}, "--type-column=rel", "--weight-column=w", "--directed")
+    assert named_edges(data) == [("a", "R", "b"), ("a", "r", "b")]
+    assert "'R' and 'r' are two relations" in data.stderr
+
+
+def test_columns_that_are_named_for_the_types_are_the_ends(halograph, tmp_path):
+    write(tmp_path, {"buys.csv": "item_id,User\n1,group a\n2,group\N{NO-BREAK SPACE}a\n"})
+    data = run_import(halograph, tmp_path, "--edges=user:buys:item=buys.csv", "--directed")
+    assert named_edges(data)[0] == (("user", "group a"), "buys", ("item", "1"))
+    assert "are two nodes" in data.stderr
+
+
 SHOP = {
     "buys.csv": "user_id,item_id\nann,7\nbob,7\nann,9\n",
     "follows.txt": "bob ann\n",
@@ -230,7 +251,10 @@ def test_relations_in_arrays(halograph, tmp_path):
         (["--edges=user:item=buys.csv"], "write SRC:REL:DST=FILE"),
         ([BUYS[0], "--features=users=users.csv"], "with a node type of --edges, such as user"),
         ([*BUYS, "--train=users.csv"], "name it with --labels TYPE=FILE"),
-        (["--edges=item:r:user=buys.csv", BUYS[1], *LABELS], "2 (item_id): '7' is not among"),
+        (
+            ["--edges=item:r:user=buys.csv", "--edge-columns=1,2", BUYS[1], *LABELS],
+            "2 (item_id): '7' is not among",
+        ),
         ([BUYS[0], "--edges=item:rev_buys:user=buys.csv", "--header=edges"], "named 'rev_buys'"),
     ],
 )

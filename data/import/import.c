@@ -9,6 +9,7 @@
 #include "data/dataset_edges.h"
 #include "data/dataset_relations.h"
 #include "data/import/format.h"
+#include "data/import/lookalikes.h"
 #include "data/import/sniff.h"
 #include "data/import/typed_tables.h"
 
@@ -193,6 +194,8 @@ static Status settle_relations(const Import *import) {
     const ImportOptions *options = import->options;
     const Schema *schema = &import->dataset->schema;
     int32_t given = schema->edge_types;
+    if (options->type_column)
+        lookalikes_notice(&schema->edge_type_names, options->edges, "relations");
     const Schema *trained = options->trained;
     bool reverse = schema->edge_type_names.count > 0 && !options->no_reverse_relations &&
                    !options->directed &&

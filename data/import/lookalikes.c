@@ -12,7 +12,7 @@
 /* Names beyond these were not typed by anyone. */
 enum { MAX_COMPARED_NAMES = 1 << 18 };
 
-enum { FIRST_ACCENTED = 0xc0, FIRST_MARK = 0x300, LAST_MARK = 0x36f };
+enum { NO_BREAK_SPACE = 0xa0, FIRST_ACCENTED = 0xc0, FIRST_MARK = 0x300, LAST_MARK = 0x36f };
 enum { FIRST_WIDE = 0xff01, LAST_WIDE = 0xff5e, WIDE_TO_ASCII = 0xfee0 };
 
 /* The letter under each accented one from U+00C0 to U+017F, or a stop where there is none. */
@@ -32,6 +32,8 @@ static uint32_t decode(const char *at, int bytes) {
 static int plain_form(uint32_t code) {
     if (code < 0x80)
         return (int)code;
+    if (code == NO_BREAK_SPACE)
+        return ' ';
     if (code >= FIRST_WIDE && code <= LAST_WIDE)
         return (int)(code - WIDE_TO_ASCII);
     bool is_latin = code >= FIRST_ACCENTED && code - FIRST_ACCENTED < sizeof BASE_LETTERS - 1;

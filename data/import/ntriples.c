@@ -11,7 +11,7 @@
 
 enum { READ_BYTES = 1 << 16, MAX_LINE_BYTES = 64 << 20 };
 
-static const char BLANKS[] = " \t\r";
+static const char BLANKS[] = " \t";
 
 /* Each skips a term, and returns NULL where none of its kind starts. */
 
@@ -26,7 +26,7 @@ static char *skip_iri(char *at) {
 static char *skip_blank_node(char *at) {
     if (at[0] != '_' || at[1] != ':')
         return NULL;
-    char *end = at + strcspn(at, " \t\r<\"#");
+    char *end = at + strcspn(at, " \t<\"#");
     while (end[-1] == '.')
         end--;
     return end > at + 2 ? end : NULL;
@@ -54,7 +54,8 @@ typedef struct {
     TripleVisitor *visit;
     void *context;
     int64_t line;
-    char *bytes; /* what was read, but is no whole line yet */
+    bool ended_in_cr; /* the line before */
+    char *bytes;      /* what was read, but is no whole line yet */
     int64_t used, capacity;
     StringList terms; /* of the current line */
 } Parser;
@@ -110,6 +111,21 @@ static Status parse_line(Parser *parser, char *line, char *line_end) {
     return parser->visit(parser->context, &triple);
 }
 
+/* A line ends in LF, CR LF or CR. The text from `fresh` to `end` is new, and has a NUL after it.
+ * Moves *line to the start of the last line, which is not whole yet. */
+static Status parse_lines(Parser *parser, char *fresh, char *end, char **line) {
+    for (char *stop = fresh; (stop += strcspn(stop, "\r\n")) < end; stop++) {
+        if (*stop == '\0')
+            continue;
+        bool completes_crlf = *stop == '\n' && stop == *line && parser->ended_in_cr;
+        parser->ended_in_cr = *stop == '\r';
+        if (!completes_crlf)
+            TRY(parse_line(parser, *line, stop));
+        *line = stop + 1;
+    }
+    return STATUS_OK;
+}
+
 static Status parse_stream(Parser *parser, TextStream *stream) {
     for (int64_t got = READ_BYTES; got == READ_BYTES;) {
         if (parser->used > MAX_LINE_BYTES)
@@ -121,9 +137,8 @@ static Status parse_stream(Parser *parser, TextStream *stream) {
         char *line = parser->bytes, *fresh = line + parser->used;
         TRY(text_stream_read(stream, fresh, READ_BYTES, &got));
         char *end = fresh + got;
-        for (char *stop; (stop = memchr(fresh, '\n', (size_t)(end - fresh)));
-             line = fresh = stop + 1)
-            TRY(parse_line(parser, line, stop));
+        *end = '\0';
+        TRY(parse_lines(parser, fresh, end, &line));
         parser->used = end - line;
         if (line > parser->bytes)
             memmove(parser->bytes, line, (size_t)parser->used);

@@ -11,6 +11,7 @@
 #include "data/dataset_types.h"
 #include "data/fingerprint.h"
 #include "data/import/columns.h"
+#include "data/import/lookalikes.h"
 #include "data/import/ntriples.h"
 #include "data/import/source_files.h"
 
@@ -176,6 +177,7 @@ static void name_classes(Graph *graph) {
     dataset->schema.classes = narrow_i32(graph->classes.count);
     if (!id_table_is_range(&graph->classes))
         id_table_to_strings(&graph->classes, &dataset->schema.class_names);
+    lookalikes_notice(&dataset->schema.class_names, graph->path, "classes");
 }
 
 /* tables[SPLIT_NONE] lists all entities, and serves only where there is no split. */

@@ -2,12 +2,12 @@
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
-#include <strings.h>
 
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "data/import/cell_list.h"
+#include "data/import/edge_names.h"
 #include "data/import/table_pieces.h"
 #include "data/import/table_plain.h"
 #include "data/import/tables.h"
@@ -40,35 +40,39 @@ static Status choose_columns(Layout *layout, const char *choice) {
 }
 
 /* Triples often have the relation in the middle, so the ends are the first two other columns. */
-static Status choose_type_column(Layout *layout, const char *choice, bool ends_are_named) {
-    Table *table = layout->table;
-    TRY(columns_choose(table, "type-column", choice, &layout->type));
-    table->has_header |= columns_has_name(table, choice);
-    if (!ends_are_named && layout->target + 1 < table->columns && layout->type >= layout->source) {
-        layout->target += layout->type <= layout->target;
-        layout->source += layout->type == layout->source;
+static void pass_over_other_roles(Layout *layout) {
+    int32_t ends[2], found = 0;
+    for (int32_t column = layout->source; column < layout->table->columns && found < 2; column++)
+        if (column != layout->type && column != layout->weight)
+            ends[found++] = column;
+    if (found == 2) {
+        layout->source = ends[0];
+        layout->target = ends[1];
     }
-    return STATUS_OK;
 }
 
-static Status find_columns(Layout *layout, const ImportOptions *options) {
+static Status find_columns(Layout *layout, const RelationTable *relation) {
+    const ImportOptions *options = relation->options;
     Table *table = layout->table;
-    int32_t source = columns_find(table, SOURCE_NAMES);
-    int32_t target = columns_find(table, TARGET_NAMES);
-    bool named = source != NO_COLUMN && target != NO_COLUMN;
+    int32_t source = NO_COLUMN, target = NO_COLUMN;
+    bool named = edge_names_find(table, relation, &source, &target);
     layout->indices = (int32_t)min_i64(columns_count_indices(table), table->columns - 2);
     table->has_header |=
         named || layout->indices > 0 || columns_has_name(table, options->weight_column);
     columns_find_numbered_header(table);
     layout->source = named ? source : layout->indices;
     layout->target = named ? target : layout->indices + 1;
-    if (options->type_column)
-        TRY(choose_type_column(layout, options->type_column, named));
+    if (options->type_column) {
+        TRY(columns_choose(table, "type-column", options->type_column, &layout->type));
+        table->has_header |= columns_has_name(table, options->type_column);
+    }
     layout->chosen = named || options->edge_columns;
     if (options->edge_columns)
         TRY(choose_columns(layout, options->edge_columns));
     if (options->weight_column)
         TRY(columns_choose(table, "weight-column", options->weight_column, &layout->weight));
+    if (options->type_column && !layout->chosen)
+        pass_over_other_roles(layout);
     if (layout->type != NO_COLUMN &&
         (layout->type == layout->source || layout->type == layout->target ||
          layout->type == layout->weight))
@@ -100,12 +104,6 @@ static Status check_word_over_numbers(const Layout *layout) {
                       table->path, table->first_line, layout->source + 1, layout->target + 1);
 }
 
-/* As author or author_id, above nodes of the type author. */
-static bool is_named_for(const char *cell, const char *type) {
-    return type && strncasecmp(cell, type, strlen(type)) == 0 &&
-           cell_is_one_of(cell + strlen(type), (const char *const[]){"", "id", "_id", " id", NULL});
-}
-
 static Status settle_header(const Layout *layout, const RelationTable *relation) {
     Table *table = layout->table;
     const NodeSet *nodes =
@@ -116,8 +114,8 @@ static Status settle_header(const Layout *layout, const RelationTable *relation)
         nodes_have(relation->targets, target) || cell_kind(source) != CELL_TEXT ||
         cell_kind(target) != CELL_TEXT)
         return STATUS_OK;
-    table->has_header =
-        is_named_for(source, relation->source_type) && is_named_for(target, relation->target_type);
+    table->has_header = edge_name_is_for(source, relation->source_type) &&
+                        edge_name_is_for(target, relation->target_type);
     if (table->has_header)
         return STATUS_OK;
     if (nodes->mode != NODES_OPEN) {
@@ -446,7 +444,7 @@ static Status read_table(Table *table, const RelationTable *relation, EdgeList *
                           " has only its first cell filled; remove it if it is a title",
                           table->path, table->first_line);
     Layout layout = {.table = table, .weight = NO_COLUMN, .type = NO_COLUMN};
-    TRY(find_columns(&layout, relation->options));
+    TRY(find_columns(&layout, relation));
     TRY(settle_header(&layout, relation));
     if (!layout.chosen && !table->has_header && table->kind == TABLE_TEXT &&
         (relation->sources->mode == NODES_OPEN || relation->targets->mode == NODES_OPEN))

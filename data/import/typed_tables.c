@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "data/import/lookalikes.h"
 #include "data/import/table_matrices.h"
 
 typedef struct {
@@ -87,6 +88,7 @@ static void renumber(const int32_t *new_number, Node *ends, int64_t count) {
 
 static Status close_type(const Reader *reader, int32_t type) {
     TRY(tables_complete_ids(&reader->types[type].tables));
+    lookalikes_notice(&nodes_of(reader, type)->ids.texts, name_of(reader, type), "nodes");
     int32_t *new_number = nodes_close(nodes_of(reader, type), true);
     for (int32_t r = 0; r < reader->graph->relation_count; r++) {
         const Relation *relation = &reader->graph->relations[r];
