@@ -16,9 +16,13 @@ typedef struct {
 /* out[targets] = finish(the aggregation of input[sources]) */
 void aggregate_forward(Engine *engine, Tensor out, const Block *block, Tensor input,
                        const Finish *finish, HaloMode mode);
-/* out[sources] = finish(the transposed aggregation of gradient[targets]). The gate is not `out`. */
+/* out[sources] = finish(the transposed aggregation of gradient[targets]). */
 void aggregate_backward(Engine *engine, Tensor out, const Block *block, Tensor gradient,
                         const Finish *finish, HaloMode mode);
+/* Whether the gate of that call may be `out`: where it takes a single product. Local. */
+static inline bool aggregate_may_overwrite_gate(const Engine *engine, const Block *block) {
+    return block->send.forward.rows == 0 && !engine->device.unfused;
+}
 
 /* For aggregations that are no product. out = local * input + apply * exchange(send * input) */
 typedef struct {

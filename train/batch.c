@@ -104,11 +104,11 @@ static void end_layer(Batch *batch) {
     const Model *model = source->model;
     LayerKind kind = model->layers[batch->layer].kind;
     bool passes_gradient = batch->layer > 0 || model->learns_input || kind == LAYER_GAT;
-    BlockShape shape = {kind,
-                        order->count,
-                        model->relations,
-                        source->training,
-                        source->training && passes_gradient,
+    BlockShape shape = {.model = model,
+                        .layer = batch->layer,
+                        .sources = order->count,
+                        .trains = source->training,
+                        .with_backward = source->training && passes_gradient,
                         .plain_halo = true};
     Stage *stage = &batch->plan.stages[batch->layer];
     stage->sources = order->count;

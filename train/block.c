@@ -12,7 +12,9 @@ typedef struct {
     const RowOrder *order;
     RowEdges edges; /* without weights where those do not count */
     const Halo *halo;
+    LayerKind kind;
     bool replaces_loops; /* gives each node exactly one */
+    float *row_scale;    /* the block takes it over */
 } Builder;
 
 /* Every node has one loop: its own where it has one, else one of weight 1. */
@@ -116,12 +118,10 @@ static void fill_block(Block *block, const Builder *builder, const float *node_s
     for (int32_t row = 0; row < edges->rows; row++)
         fill_row(builder, row, &local, &apply);
 
-    bool by_cover = !shape.plain_halo && shape.kind != LAYER_GAT && comm_size() > 1;
+    bool by_cover = !shape.plain_halo && builder->kind != LAYER_GAT && comm_size() > 1;
     Crossing crossing =
         (by_cover ? crossing_by_cover : crossing_plain)(apply, builder->halo, order, shape.sources);
-    bool is_mean = !builder->replaces_loops;
-    local.row_scale =
-        is_mean ? inverse_lengths(edges) : scales_of_rows(node_scales, order, edges->rows);
+    local.row_scale = builder->row_scale;
     if (local.row_scale != NULL)
         crossing.apply.row_scale = memory_copy(local.row_scale, edges->rows, sizeof(float));
     /* Rows leave already scaled by their own degree, so no rank needs a remote node's. */
@@ -134,40 +134,76 @@ static void fill_block(Block *block, const Builder *builder, const float *node_s
     block->receive_starts = crossing.receive_starts;
 }
 
+/* Takes the entries out of the transpose that lead to rows from which nothing learns. */
+static void drop_fixed_gradients(SparsePair *local, const Bands *bands) {
+    Sparse *back = &local->backward;
+    if (back->offsets == NULL || back->offsets == local->forward.offsets)
+        return;
+    int64_t kept = 0, at = 0;
+    for (const Band *band = bands->list; band < bands->list + bands->count; band++) {
+        for (int32_t row = band->first; row < band->first + band->rows; row++) {
+            for (; at < back->offsets[row + 1]; at++)
+                if (!band->is_fixed)
+                    back->indices[kept++] = back->indices[at];
+            back->offsets[row + 1] = kept;
+        }
+    }
+}
+
+static void fill_typed_block(Block *block, Builder builder, BlockShape shape) {
+    const Model *model = shape.model;
+    const Layer *layer = &model->layers[shape.layer];
+    BandRequest request = {.relations = model->relations,
+                           .sources = shape.sources,
+                           .in = layer->in,
+                           .out = layer->out,
+                           .trains = shape.trains,
+                           .may_spread = !shape.is_constant,
+                           .fixed_types =
+                               shape.trains && shape.layer == 0 ? model->fixed_types : NULL};
+    Pairs pairs = pairs_find(builder.shard, builder.order, &builder.edges, &request);
+    builder.edges = (RowEdges){pairs.sources.rows, .offsets = pairs.sources.offsets,
+                               .sources = pairs.sources.indices};
+    builder.row_scale = pairs.sources.row_scale;
+    fill_block(block, &builder, NULL, shape);
+    sparse_free_entries(&pairs.sources);
+    block->bands = pairs.bands;
+    drop_fixed_gradients(&block->local, block->bands);
+}
+
 Block *block_make(const Shard *shard, const RowOrder *order, const RowEdges *edges,
                   const Halo *halo, const float *node_scales, BlockShape shape) {
     Block *block = NEW_ZEROED(Block, 1);
-    Builder builder = {shard, order, *edges, halo,
-                       shape.kind == LAYER_GCN || shape.kind == LAYER_GAT};
-    builder.edges.weights = shape.kind == LAYER_GCN ? edges->weights : NULL;
-    Pairs pairs = {0};
-    if (shape.kind == LAYER_RGCN) {
-        pairs = pairs_find(edges, shape.relations);
-        builder.edges =
-            (RowEdges){pairs.combine.columns, .offsets = pairs.offsets, .sources = pairs.sources};
-        block->relation_starts = pairs.relation_starts;
-        block->combine = sparse_pair_make(pairs.combine, shape.trains);
+    LayerKind kind = shape.model->layers[shape.layer].kind;
+    Builder builder = {shard, order, *edges, halo, kind, kind == LAYER_GCN || kind == LAYER_GAT,
+                       NULL};
+    builder.edges.weights = kind == LAYER_GCN ? edges->weights : NULL;
+    if (kind == LAYER_RGCN) {
+        fill_typed_block(block, builder, shape);
+        return block;
     }
+    builder.row_scale = kind == LAYER_SAGE ? inverse_lengths(edges)
+                                           : scales_of_rows(node_scales, order, edges->rows);
     fill_block(block, &builder, node_scales, shape);
-    free(pairs.offsets);
-    free(pairs.sources);
     return block;
 }
 
-enum { MOST_MATRICES = 4 };
-
-static int list_matrices(Block *block, SparsePair *matrices[MOST_MATRICES]) {
-    matrices[0] = &block->local;
-    matrices[1] = &block->send;
-    matrices[2] = &block->apply;
-    matrices[3] = &block->combine;
-    return block->relation_starts != NULL ? 4 : 3;
+static void visit_matrices(Block *block, const Device *device,
+                           void (*visit)(const Device *device, SparsePair *pair)) {
+    visit(device, &block->local);
+    visit(device, &block->send);
+    visit(device, &block->apply);
+    Bands *bands = block->bands;
+    if (bands == NULL)
+        return;
+    visit(device, &bands->combine);
+    for (Band *band = bands->list; band < bands->list + bands->count; band++)
+        for (int32_t i = 0; i < band->spread_count; i++)
+            visit(device, &band->spreads[i].means);
 }
 
 void block_place(Block *block, const Device *device) {
-    SparsePair *matrices[MOST_MATRICES];
-    for (int i = 0, count = list_matrices(block, matrices); i < count; i++)
-        device_place(device, matrices[i]);
+    visit_matrices(block, device, device_place);
 }
 
 Block *block_build(const Device *device, const RankGraph *graph, const RowOrder *order,
@@ -175,15 +211,16 @@ Block *block_build(const Device *device, const RankGraph *graph, const RowOrder 
     const Shard *shard = &graph->shard;
     RowEdges edges = rows_edges(order, shard, targets);
     Halo halo = halo_find(graph, &edges);
-    float *scales = block_node_scales(shard, shape.kind);
+    LayerKind kind = shape.model->layers[shape.layer].kind;
+    float *scales = block_node_scales(shard, kind);
     Block *block = block_make(shard, order, &edges, &halo, scales, shape);
     /* Pruning splits each cluster's rows into groups, which the caches want together again. */
-    sparse_order_strips(&block->local.backward, order->node);
-    if (shape.kind != LAYER_RGCN) {
+    if (kind != LAYER_RGCN) {
+        sparse_order_strips(&block->local.backward, order->node);
         sparse_order_strips(&block->local.forward, order->node);
         sparse_order_strips(&block->apply.forward, order->node);
     }
-    if (shape.kind == LAYER_GAT && shape.trains)
+    if (kind == LAYER_GAT && shape.trains)
         block->halo_nodes = halo_fetch(&halo, shard->dataset_index, sizeof(Node));
     block_place(block, device);
     free(scales);
@@ -194,14 +231,13 @@ Block *block_build(const Device *device, const RankGraph *graph, const RowOrder 
 void block_free(Block *block, const Device *device) {
     if (block == NULL)
         return;
-    SparsePair *matrices[MOST_MATRICES];
-    for (int i = 0, count = list_matrices(block, matrices); i < count; i++) {
-        device_unplace(device, matrices[i]);
-        sparse_pair_free(matrices[i]);
-    }
+    visit_matrices(block, device, device_unplace);
+    sparse_pair_free(&block->local);
+    sparse_pair_free(&block->send);
+    sparse_pair_free(&block->apply);
+    bands_free(block->bands);
     free(block->send_starts);
     free(block->receive_starts);
     free(block->halo_nodes);
-    free(block->relation_starts);
     free(block);
 }

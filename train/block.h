@@ -4,9 +4,8 @@
 #ifndef TRAIN_BLOCK_H
 #define TRAIN_BLOCK_H
 
-#include "kernels/sparse.h"
+#include "train/bands.h"
 #include "train/model.h"
-#include "train/rows.h"
 
 typedef struct {
     SparsePair local;        /* [targets, sources] */
@@ -15,16 +14,15 @@ typedef struct {
     int64_t *send_starts;    /* [ranks + 1] */
     int64_t *receive_starts; /* [ranks + 1] */
     Node *halo_nodes;        /* [rows received] indices in the dataset, for training GAT */
-    /* R-GCN aggregates into pairs, which are then the rows of `local` and `apply`. */
-    int64_t *relation_starts; /* [relations + 1] ranges of pairs */
-    SparsePair combine;       /* [targets, pairs] sums each target's pairs */
+    Bands *bands;            /* R-GCN's, whose `local` and `apply` have a row for each pair */
 } Block;
 
 typedef struct {
-    LayerKind kind;
+    const Model *model;
+    int layer;
     int32_t sources; /* leading rows of the order, with all that are used */
-    int32_t relations;
     bool trains;
+    bool is_constant;   /* it aggregates once, and not in each pass */
     bool with_backward; /* a gradient goes back through the aggregation */
     bool plain_halo;    /* sends no partial sums, as GAT never does */
 } BlockShape;

@@ -38,8 +38,6 @@ Tensor linear_layer_undo_products(const LayerPass *pass, Tensor of_product, Tens
 
 /* Sets kept.aggregated, where the layer aggregates first. */
 void linear_layer_aggregate(const LayerPass *pass);
-/* The end of such a layer's backward call, once kept.aggregated holds its own gradient. */
-Tensor linear_layer_undo_aggregation(const LayerPass *pass, Tensor gradient, const Finish *gate);
 
 /* layer_rgcn.c */
 Tensor rgcn_layer_forward(const LayerPass *pass, Finish finish);

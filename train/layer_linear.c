@@ -34,8 +34,8 @@ void linear_layer_aggregate(const LayerPass *pass) {
     if (stage->order == ORDER_CONSTANT)
         kept->aggregated = pass->plan->aggregated_features;
     if (stage->order == ORDER_AGGREGATE_FIRST) {
-        kept->aggregated =
-            engine_take(pass->engine, stage->block->local.forward.rows, pass->layer->in);
+        kept->aggregated = engine_take_shape(
+            pass->engine, plan_aggregated_shape(pass->plan, pass->engine->layer, pass->engine));
         aggregate_forward(pass->engine, kept->aggregated, stage->block, kept->input, NULL,
                           pass->rows_halo);
     }
@@ -87,7 +87,8 @@ Tensor linear_layer_undo_products(const LayerPass *pass, Tensor of_product, Tens
     return out;
 }
 
-Tensor linear_layer_undo_aggregation(const LayerPass *pass, Tensor gradient, const Finish *gate) {
+/* Once kept.aggregated holds its own gradient. */
+static Tensor undo_aggregation(const LayerPass *pass, Tensor gradient, const Finish *gate) {
     Engine *engine = pass->engine;
     const Layer *layer = pass->layer;
     const Stage *stage = pass->stage;
@@ -120,7 +121,7 @@ Tensor linear_layer_backward(const LayerPass *pass, Tensor gradient, const Finis
         GradientTerm term = gradient_term(&pass->layer->neighbours, gradient);
         ops_linear_backward(&pass->engine->device, gate != NULL ? aggregated : NO_TENSOR,
                             aggregated, &term, 1, NULL);
-        return linear_layer_undo_aggregation(pass, gradient, gate);
+        return undo_aggregation(pass, gradient, gate);
     }
     Tensor spread = engine_take(pass->engine, stage->sources, pass->layer->out);
     aggregate_backward(pass->engine, spread, stage->block, gradient, NULL, pass->gradients_halo);

@@ -203,13 +203,15 @@ static int64_t declare_input(Model *model, const Schema *data) {
     int64_t width = model->spec.embedding_dim > 0 ? model->spec.embedding_dim : model->spec.hidden;
     model->node_types = data->node_types;
     model->projections = NEW_ZEROED(Projection, data->node_types);
+    model->fixed_types = NEW_ZEROED(bool, data->node_types);
     model->learns_input = data->node_types == 0;
     for (int32_t type = 0; type < data->node_types; type++) {
         Layer shape = {.in = data->type_features[type], .out = width};
         if (shape.in > 0 && shape.in != width)
             declare_linear((Module){model, "inputs", type}, &shape, &model->projections[type],
                            "weight", "bias");
-        model->learns_input |= shape.in != width;
+        model->fixed_types[type] = shape.in == width;
+        model->learns_input |= !model->fixed_types[type];
     }
     return width;
 }
@@ -253,6 +255,7 @@ void model_free(Model *model, const Device *device) {
     device_free(device, &model->gradients);
     free(model->layers);
     free(model->projections);
+    free(model->fixed_types);
     free(model->parameters);
     *model = (Model){0};
 }

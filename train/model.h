@@ -89,6 +89,7 @@ typedef struct {
      * width than the first layer's has a projection, and those without get embeddings. */
     bool has_plain_input;
     Projection *projections; /* [node types] */
+    bool *fixed_types;       /* [node types] those whose features enter as they are */
     int32_t node_types;
     bool learns_input;
     NamedParameter *parameters;

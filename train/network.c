@@ -73,6 +73,11 @@ static Tensor make_input(const Network *network) {
     return dropped;
 }
 
+/* Rows that are only copied cost less to copy again than to keep through all later layers. */
+static bool remakes_input(const Plan *plan, int k) {
+    return k == 0 && plan->remakes_input;
+}
+
 Tensor network_forward(const Network *network) {
     Engine *engine = network->engine;
     const Plan *plan = network->plan;
@@ -83,7 +88,7 @@ Tensor network_forward(const Network *network) {
         bool has_norm = pass.layer->norm.kind != NORM_NONE;
         Finish finish = output_finish(network, k), first = has_norm ? PLAIN_FINISH : finish;
         rows = LAYERS[pass.layer->kind].forward(&pass, first);
-        if (!network->training)
+        if (!network->training || remakes_input(plan, k))
             engine_give(engine, pass.stage->kept.input);
         if (has_norm)
             rows = norm_forward(&pass, rows, &finish);
@@ -119,6 +124,8 @@ Tensor network_backward(const Network *network, Tensor gradient) {
             norm_backward(&pass, gradient);
         bias_gradients(&network->engine->device, pass.layer, gradient);
 
+        if (remakes_input(network->plan, k))
+            pass.stage->kept.input = make_input(network);
         Finish through = output_finish(network, k - 1);
         through.gate = pass.stage->kept.input;
         gradient = LAYERS[pass.layer->kind].backward(

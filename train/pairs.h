@@ -1,19 +1,18 @@
-/* The pairs of a target and a relation that have edges: R-GCN's rows. Local, on any thread. */
+/* The pairs of a target and a relation: the rows of R-GCN's means. Local, on any thread. */
 #ifndef TRAIN_PAIRS_H
 #define TRAIN_PAIRS_H
 
-#include "kernels/sparse.h"
-#include "train/rows.h"
+#include "train/bands.h"
 
-/* By relation, and then by target. The caller takes over all of it. */
+/* The caller takes over all of it. */
 typedef struct {
-    int64_t *relation_starts; /* [relations + 1] */
-    int64_t *offsets;         /* [pairs + 1] ranges of `sources` */
-    Node *sources;
-    Sparse combine; /* [targets, pairs] */
+    Bands *bands;
+    /* A row for each pair, with the set ids of its sources in the place of columns. A row's scale
+     * also counts the edges that are spread. */
+    Sparse sources;
 } Pairs;
 
-/* Edges without types are all of relation 0. */
-Pairs pairs_find(const RowEdges *edges, int32_t relations);
+Pairs pairs_find(const Shard *shard, const RowOrder *order, const RowEdges *edges,
+                 const BandRequest *request);
 
 #endif

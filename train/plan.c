@@ -56,14 +56,31 @@ static void choose_rows(Plan *plan, const RankGraph *graph, const PlanRequest *r
         plan->stages[k].sources = k == 0 ? order->count : plan->stages[k - 1].targets;
 }
 
+/* R-GCN wants the rows of one type together, as far as the layers' targets allow. */
+static void group_rows_by_type(Plan *plan, const Shard *shard) {
+    int32_t first = 0;
+    for (int k = plan->model->layer_count - 1; k >= 0; first = plan->stages[k--].targets)
+        bands_sort_rows(&plan->order, shard, first, plan->stages[k].targets);
+    bands_sort_rows(&plan->order, shard, first, plan->order.count);
+}
+
 static void build_blocks(Plan *plan, const Device *device, const RankGraph *graph,
                          const PlanRequest *request) {
-    for (int k = 0; k < plan->model->layer_count; k++) {
+    const Model *model = plan->model;
+    for (int k = 0; k < model->layer_count; k++) {
         Stage *stage = &plan->stages[k];
-        BlockShape shape = {plan->model->layers[k].kind, stage->sources,    plan->model->relations,
-                            request->training,           request->training, request->plain_halo};
-        if (shape.kind == LAYER_DENSE)
+        BlockShape shape = {.model = model,
+                            .layer = k,
+                            .sources = stage->sources,
+                            .trains = request->training,
+                            .is_constant = k == 0 && request->constant_input,
+                            .with_backward = request->training,
+                            .plain_halo = request->plain_halo};
+        if (model->layers[k].kind == LAYER_DENSE)
             continue;
+        /* R-GCN's block is made for a layer's widths, and so only hidden layers share one. */
+        if (model->layers[k].kind == LAYER_RGCN && (k == 0 || k == model->layer_count - 1))
+            stage->whole = false;
         stage->block = stage->whole && plan->whole_block != NULL
                            ? plan->whole_block
                            : block_build(device, graph, &plan->order, stage->targets, shape);
@@ -186,10 +203,13 @@ void plan_choose_rows(Plan *plan, const Model *model, const RankGraph *graph,
 void plan_build(Plan *plan, Engine *engine, const Model *model, const RankGraph *graph,
                 const PlanRequest *request, const Plan *other) {
     *plan = empty_plan(model, request);
-    if (other != NULL && other->whole_block != NULL && other->sees_all) {
+    if (other != NULL && other->whole_block != NULL && other->sees_all &&
+        model->spec.kind != MODEL_RGCN) {
         borrow_rows(plan, other);
     } else {
         choose_rows(plan, graph, request);
+        if (model->spec.kind == MODEL_RGCN)
+            group_rows_by_type(plan, &graph->shard);
         upload_nodes(plan, &engine->device, &graph->shard);
     }
     build_blocks(plan, &engine->device, graph, request);
@@ -211,6 +231,13 @@ static void aggregate_features(void *context) {
                           plan->stages[0].block, tensor_columns(plan->features, first, count), NULL,
                           (HaloMode){0});
     }
+}
+
+Tensor plan_aggregated_shape(const Plan *plan, int k, const Engine *engine) {
+    const Layer *layer = &plan->model->layers[k];
+    /* R-GCN reads several rows as one. */
+    return (layer->kind == LAYER_RGCN ? tensor_packed : tensor_padded)(
+        engine->rows_type, plan->stages[k].block->local.forward.rows, layer->in);
 }
 
 void plan_rehearse_constant(Plan *plan, Engine *engine, Ledger *ledger) {
@@ -236,8 +263,7 @@ Status plan_load_features(Plan *plan, Engine *engine, const RankGraph *graph,
         return STATUS_OK;
 
     memory_trim();
-    plan->aggregated_features = device_tensor(
-        device, tensor_padded(engine->rows_type, stage->block->local.forward.rows, layer->in));
+    plan->aggregated_features = device_tensor(device, plan_aggregated_shape(plan, 0, engine));
     ConstantPass pass = {engine, plan};
     Ledger ledger = {0};
     plan_rehearse_constant(plan, engine, &ledger);
@@ -255,6 +281,9 @@ void plan_take_inputs(Plan *plan, const Device *device, const Inputs *inputs) {
     }
     plan->input = input_rows_choose(inputs, plan->order.node, plan->stages[0].sources);
     input_rows_upload(&plan->input, device);
+    plan->remakes_input = plan->model->layer_count > 1;
+    for (int i = 0; i < inputs->table_count; i++)
+        plan->remakes_input &= inputs->tables[i].projection == NULL;
 }
 
 void plan_clear(Plan *plan, const Device *device) {

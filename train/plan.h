@@ -27,7 +27,7 @@ typedef struct {
 typedef struct {
     int32_t sources, targets; /* rows of the layer's input and output on this rank */
     int64_t all_targets;      /* on all ranks */
-    bool whole;               /* every node that the plan sees is a target */
+    bool whole;               /* all that the plan sees are targets, and the block is shared */
     Block *block;             /* NULL for a dense layer */
     ProductOrder order;
     Tensor stale_rows, stale_gradients; /* see HaloMode */
@@ -58,11 +58,12 @@ typedef struct Plan {
     Tensor features;            /* absent where only their aggregation is used */
     Tensor aggregated_features; /* for ORDER_CONSTANT */
     InputRows input;            /* in the place of those two */
+    bool remakes_input;         /* for the backward pass, rather than keep it */
 } Plan;
 
 /* Needs the shard's edges. Where `other` (may be NULL) already computes a graph layer for the
  * whole graph, pruning would cost a second copy of graph and features: this plan then borrows
- * them, and `other` must outlive it. */
+ * them, and `other` must outlive it. R-GCN never borrows. */
 void plan_build(Plan *plan, Engine *engine, const Model *model, const RankGraph *graph,
                 const PlanRequest *request, const Plan *other);
 /* Only which rows each layer computes, which alone can run nothing. */
@@ -82,6 +83,9 @@ void plan_free(Plan *plan, const Device *device);
 static inline int32_t plan_outputs(const Plan *plan) {
     return plan->stages[plan->end_layer - 1].targets;
 }
+
+/* Of the result of layer k's aggregation, where that comes first. Local. */
+Tensor plan_aggregated_shape(const Plan *plan, int k, const Engine *engine);
 
 /* Each row's index in the dataset, which the caller frees. On any thread. */
 Node *plan_list_nodes(const Plan *plan, const Shard *shard);

@@ -47,7 +47,6 @@ static void forward_pass(void *context) {
     engine_give(predictor->engine, logits);
 }
 
-/* With every node wanted, a plan's rows are the shard's nodes in their own order. */
 static const PlanRequest ALL_NODES = {.name = "prediction"};
 
 static Status predict_at_once(Predictor *predictor) {
@@ -99,10 +98,11 @@ Status predictor_new(Engine *engine, const PredictRequest *request, Predictor **
     Status status = STATUS_OK;
     for (int64_t i = 0; i < count && status == STATUS_OK; i++)
         if (!isfinite(predictor->logits[i]))
-            status =
-                FAIL_RUN("%s: the logits of node %d overflow; its features or its neighbours' "
-                         "are far larger than those that the model was trained on",
-                         request->data_name, graph->shard.dataset_index[i / card->schema.classes]);
+            status = FAIL_RUN(
+                "%s: the logits of node %d overflow; its features or its neighbours' "
+                "are far larger than those that the model was trained on",
+                request->data_name,
+                graph->shard.dataset_index[predictor->plan.order.node[i / card->schema.classes]]);
     return comm_agree(status);
 }
 
@@ -135,7 +135,8 @@ static void pack_node(const Predictor *predictor, int32_t node, Buffer *buffer) 
     if (predictor->graph.shard.node_types != NULL)
         parcel.type = predictor->graph.shard.node_types[node];
     append(buffer, &parcel, sizeof parcel);
-    append(buffer, predictor->logits + node * classes, classes * (int64_t)sizeof(float));
+    append(buffer, predictor->logits + predictor->plan.order.row[node] * classes,
+           classes * (int64_t)sizeof(float));
     append(buffer, text, parcel.text_bytes);
 }
 

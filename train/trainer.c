@@ -100,10 +100,8 @@ static Status make_full_plans(Trainer *trainer, PlanRequest *training, PlanReque
     plan_build(&trainer->training, engine, &trainer->model,
                trainer->options->inductive ? &trainer->inductive.graph : graph, training, NULL);
     inductive_graph_free(&trainer->inductive);
-    /* A borrower runs every layer on the whole graph, which for R-GCN is a logit per pair. */
-    bool borrows = trainer->model.spec.kind != MODEL_RGCN;
     plan_build(&trainer->evaluation, engine, &trainer->model, graph, evaluation,
-               borrows ? &trainer->training : NULL);
+               &trainer->training);
     shard_free_edges(&graph->shard);
     TRY(scaling_fit(&trainer->scaling, trainer->options->scaling, graph));
     if (is_plain) {
