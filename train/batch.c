@@ -114,8 +114,8 @@ static void end_layer(Batch *batch) {
     stage->sources = order->count;
     /* A batch has far fewer targets than sources. */
     stage->order = kind == LAYER_GAT ? ORDER_TRANSFORM_FIRST : ORDER_AGGREGATE_FIRST;
-    stage->block = block_make(&source->graph->shard, order, &batch->drawn, &batch->halo,
-                              source->node_scales, shape);
+    stage->block = stage->own_block = block_make(&source->graph->shard, order, &batch->drawn,
+                                                 &batch->halo, source->node_scales, shape);
     stage->block->halo_nodes = batch->halo_nodes;
     batch->halo_nodes = NULL;
     drawn_free(&batch->drawn);

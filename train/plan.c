@@ -79,12 +79,16 @@ static void build_blocks(Plan *plan, const Device *device, const RankGraph *grap
         if (model->layers[k].kind == LAYER_DENSE)
             continue;
         /* R-GCN's block is made for a layer's widths, and so only hidden layers share one. */
-        if (model->layers[k].kind == LAYER_RGCN && (k == 0 || k == model->layer_count - 1))
-            stage->whole = false;
-        stage->block = stage->whole && plan->whole_block != NULL
-                           ? plan->whole_block
-                           : block_build(device, graph, &plan->order, stage->targets, shape);
-        if (stage->whole)
+        bool shares = stage->whole && (model->layers[k].kind != LAYER_RGCN ||
+                                       (k > 0 && k < model->layer_count - 1));
+        if (stage->whole && plan->lender != NULL && plan->lender->stages[k].whole)
+            stage->block = plan->lender->stages[k].block;
+        else if (shares && plan->whole_block != NULL)
+            stage->block = plan->whole_block;
+        else
+            stage->block = stage->own_block =
+                block_build(device, graph, &plan->order, stage->targets, shape);
+        if (shares)
             plan->whole_block = stage->block;
     }
 }
@@ -110,6 +114,40 @@ static void borrow_rows(Plan *plan, const Plan *lender) {
     for (int k = 0; k < plan->model->layer_count; k++)
         plan->stages[k] =
             (Stage){.sources = lender->order.count, .targets = lender->order.count, .whole = true};
+}
+
+/* R-GCN's last layer costs too much to run on the whole graph. So it borrows only where the wanted
+ * nodes lie near the start of the lender's order, as those of one type do. Collective. */
+static bool borrow_typed_rows(Plan *plan, const Plan *lender, const bool *wanted) {
+    const ModelSpec *spec = &plan->model->spec;
+    int last = (int)(spec->pre_layers + spec->layers) - 1;
+    if (last == 0 || !lender->stages[last - 1].whole)
+        return false;
+    int32_t end = 0;
+    int64_t counts[2] = {0};
+    for (int32_t row = 0; row < lender->order.count; row++) {
+        if (wanted == NULL || wanted[lender->order.node[row]]) {
+            counts[0]++;
+            counts[1] = end = row + 1;
+        }
+    }
+    comm_sum_integers(counts, COUNT_OF(counts));
+    if (!lender->stages[last].whole && counts[1] > 2 * counts[0])
+        return false;
+    borrow_rows(plan, lender);
+    for (int k = last; !lender->stages[last].whole && k < plan->model->layer_count; k++)
+        plan->stages[k] = (Stage){.sources = k > last ? end : lender->order.count, .targets = end};
+    return true;
+}
+
+static bool borrows_rows(Plan *plan, const Plan *lender, const bool *wanted) {
+    if (lender == NULL || !lender->sees_all)
+        return false;
+    if (plan->model->spec.kind == MODEL_RGCN)
+        return borrow_typed_rows(plan, lender, wanted);
+    if (lender->whole_block != NULL)
+        borrow_rows(plan, lender);
+    return lender->whole_block != NULL;
 }
 
 static ProductOrder cheaper_order(const Layer *layer, const int64_t size[SIZE_COUNT], bool training,
@@ -203,10 +241,7 @@ void plan_choose_rows(Plan *plan, const Model *model, const RankGraph *graph,
 void plan_build(Plan *plan, Engine *engine, const Model *model, const RankGraph *graph,
                 const PlanRequest *request, const Plan *other) {
     *plan = empty_plan(model, request);
-    if (other != NULL && other->whole_block != NULL && other->sees_all &&
-        model->spec.kind != MODEL_RGCN) {
-        borrow_rows(plan, other);
-    } else {
+    if (!borrows_rows(plan, other, request->wanted)) {
         choose_rows(plan, graph, request);
         if (model->spec.kind == MODEL_RGCN)
             group_rows_by_type(plan, &graph->shard);
@@ -289,8 +324,7 @@ void plan_take_inputs(Plan *plan, const Device *device, const Inputs *inputs) {
 void plan_clear(Plan *plan, const Device *device) {
     for (int k = 0; plan->stages != NULL && k < plan->model->layer_count; k++) {
         Stage *stage = &plan->stages[k];
-        if (!stage->whole)
-            block_free(stage->block, device);
+        block_free(stage->own_block, device);
         device_free(device, &stage->stale_rows);
         device_free(device, &stage->stale_gradients);
         device_free(device, &stage->halo_nodes);
@@ -298,7 +332,6 @@ void plan_clear(Plan *plan, const Device *device) {
     }
     if (plan->lender != NULL)
         return;
-    block_free(plan->whole_block, device);
     plan->whole_block = NULL;
     device_free(device, &plan->nodes);
     device_free(device, &plan->features);

@@ -27,8 +27,9 @@ typedef struct {
 typedef struct {
     int32_t sources, targets; /* rows of the layer's input and output on this rank */
     int64_t all_targets;      /* on all ranks */
-    bool whole;               /* all that the plan sees are targets, and the block is shared */
+    bool whole;               /* every node that the plan sees is a target */
     Block *block;             /* NULL for a dense layer */
+    Block *own_block;         /* the same, unless another stage made it */
     ProductOrder order;
     Tensor stale_rows, stale_gradients; /* see HaloMode */
     Tensor halo_nodes;                  /* the block's */
@@ -52,7 +53,7 @@ typedef struct Plan {
     bool sees_all;
     /* The rest is borrowed where `lender` is set. */
     const struct Plan *lender;
-    Block *whole_block; /* which all whole stages share, or NULL */
+    Block *whole_block; /* which whole stages share, or NULL */
     RowOrder order;
     Tensor nodes;               /* I32 [rows, 1]: each row's index in the dataset */
     Tensor features;            /* absent where only their aggregation is used */
@@ -63,7 +64,7 @@ typedef struct Plan {
 
 /* Needs the shard's edges. Where `other` (may be NULL) already computes a graph layer for the
  * whole graph, pruning would cost a second copy of graph and features: this plan then borrows
- * them, and `other` must outlive it. R-GCN never borrows. */
+ * them, and `other` must outlive it. */
 void plan_build(Plan *plan, Engine *engine, const Model *model, const RankGraph *graph,
                 const PlanRequest *request, const Plan *other);
 /* Only which rows each layer computes, which alone can run nothing. */

@@ -5,6 +5,7 @@
 
 enum {
     PANEL_VECTORS = LANES == 16 ? 6 : 12,
+    DENSE_PANEL_VECTORS = 4, /* narrow and so deep, which keeps sums in registers for longer */
     SAMPLED_PANEL_VECTORS = 128 / LANES,
     PANEL_FLOATS = 6 << 10, /* three quarters of the smallest first cache */
     CORNER_ROWS = 6,
@@ -45,11 +46,12 @@ static Tensor panel_at(const Factor *factor, int64_t first, int64_t panel) {
 }
 
 Factor factor_plan(int64_t depth, int64_t width, double share, ElementType type) {
-    Factor factor = lay_out(depth, width, PANEL_VECTORS);
     double vectors = (double)divide_up(width, LANES);
     bool pairs = type == TYPE_BF16 && cpu_multiplies_pairs;
     double dense = pairs ? vectors / 2 : vectors;
     double lists = SCAN_COST + share * (LIST_RATE * vectors + LIST_COST);
+    Factor factor =
+        lay_out(depth, width, lists < dense || pairs ? PANEL_VECTORS : DENSE_PANEL_VECTORS);
     factor.method = lists < dense ? METHOD_LISTS : pairs ? METHOD_PAIRS : FLOAT_METHOD;
     factor.cost = (double)depth * fmin(lists, dense);
     if (factor.method == METHOD_LIBRARY) {
