@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 
@@ -173,6 +174,16 @@ Bands *bands_choose(TypedEdges *typed, const BandRequest *request) {
     bands->combine.forward =
         (Sparse){.rows = typed->edges->rows, .columns = narrow_i32(starts[relations] - starts[0])};
     return bands;
+}
+
+void bands_log(const Bands *bands) {
+    int64_t spread_edges = 0;
+    for (const Band *band = bands->list; band < bands->list + bands->count; band++)
+        for (int32_t i = 0; i < band->spread_count; i++)
+            spread_edges += sparse_entries(&band->spreads[i].means.forward);
+    log_detail("on this rank: %d bands, %s slots, %s loose pairs, %s spread edges", bands->count,
+               text_count(bands->loose_starts[0]).text,
+               text_count(bands->combine.forward.columns).text, text_count(spread_edges).text);
 }
 
 void bands_free(Bands *bands) {

@@ -70,6 +70,8 @@ void bands_sort_rows(RowOrder *order, const Shard *shard, int32_t first, int32_t
 /* Sets the last two fields of `typed`, which the caller frees. The matrices get only their shapes,
  * and train/pairs.h fills them. */
 Bands *bands_choose(TypedEdges *typed, const BandRequest *request);
+/* Tells the rank's log which ways its edges take. */
+void bands_log(const Bands *bands);
 /* Accepts NULL. */
 void bands_free(Bands *bands);
 

@@ -223,6 +223,8 @@ static void settle_stage(Plan *plan, int k, const Engine *engine, const RankGrap
                ORDER_NAMES[stage->order], text_count(size[TARGETS]).text,
                text_count(graph->set.nodes).text, text_count(size[ENTRIES]).text,
                text_count(size[HALO_ROWS]).text);
+    if (block != NULL && block->bands != NULL)
+        bands_log(block->bands);
 }
 
 static Plan empty_plan(const Model *model, const PlanRequest *request) {

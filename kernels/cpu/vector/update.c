@@ -32,7 +32,7 @@ void cpu_adam(const AdamStep *step) {
     }
 }
 
-enum { ROWS_AHEAD = 4 };
+enum { ROWS_AHEAD = 10 };
 
 INLINE void fetch_ahead(Tensor table, Tensor list, int64_t i, int64_t count) {
     if (i + ROWS_AHEAD >= count)
