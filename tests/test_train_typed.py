@@ -1,11 +1,14 @@
 """Training on typed graphs, and on nodes without features."""
 
+import re
+
 import h5py
 import numpy as np
 import pytest
 
 from emulation import CUDA
 from training import (
+    CASE_NAMES,
     SMALL_MODEL,
     Case,
     assert_agree,
@@ -23,15 +26,16 @@ from typed_graphs import write_by_hand, write_mutag
 RGCN = ("--model", "rgcn", *SMALL_MODEL)
 
 
-def typed_dataset(folder):
-    graph = load_graph("node-types")
+def typed_dataset(folder, name="node-types"):
+    graph = load_graph(name)
     masks = [graph.pop(f"{name}_mask") for name in ("train", "val", "test")]
     return write_by_hand(folder / "typed.h5", graph | {"split": np.dot([1, 2, 3], masks)}, 5)
 
 
 def uneven_parts(halograph, data, folder):
     """Part 0 lacks type 1, and only part 2 has type 3."""
-    kinds = load_graph("node-types")["node_type"]
+    with h5py.File(data) as file:
+        kinds = file["node_type"][()]
     parts = np.arange(len(kinds)) % 3
     parts[(kinds == 1) & (parts == 0)] = 1
     parts[kinds == 3] = 2
@@ -42,11 +46,11 @@ def uneven_parts(halograph, data, folder):
 
 def typed_case(name, folder):
     case = Case(name)
-    case.graph = typed_dataset(folder)
+    case.graph = typed_dataset(folder, case.graph.stem)
     return case
 
 
-@pytest.mark.parametrize("name", ["types-rgcn", "types-rgcn-bases", "types-sage"])
+@pytest.mark.parametrize("name", [name for name in CASE_NAMES if name.startswith("types-")])
 def test_node_types_agree_with_pyg_on_one_rank_and_three(halograph, tmp_path, name):
     case = typed_case(name, tmp_path)
     assert_agree(case.replay(halograph, tmp_path), case.expected)
@@ -55,12 +59,22 @@ def test_node_types_agree_with_pyg_on_one_rank_and_three(halograph, tmp_path, na
 
 
 @pytest.mark.parametrize(
-    ("name", "layout"), [("types-rgcn", "nccl"), ("types-rgcn-bases", "alone")]
+    ("name", "layout"),
+    [("types-rgcn", "nccl"), ("types-rgcn-bases", "alone"), ("types-papers", "alone")],
 )
 def test_rgcn_agrees_on_emulated_gpus(halograph, gpus, tmp_path, name, layout):
     case = typed_case(name, tmp_path)
     outcome = case.replay(halograph, tmp_path, *CUDA, logits=False, **gpus(layout))
     assert_agree(outcome, case.expected)
+
+
+@pytest.mark.parametrize(("ranks", "options"), [(1, ()), (1, ("--no-fuse",)), (2, ())])
+def test_one_layer_takes_edges_in_all_three_ways(halograph, tmp_path, ranks, options):
+    case = typed_case("types-papers", tmp_path)
+    outcome = case.replay(halograph, tmp_path, *options, ranks=ranks, logits=False)
+    assert_agree(outcome, case.expected)
+    log = (tmp_path / "run" / "rank-0.log").read_text()
+    assert re.search(r"[2-9] bands, [1-9]\d* slots, [1-9]\d* loose pairs, [1-9]\d* spread", log)
 
 
 @pytest.mark.parametrize("sampling", [(), ("--fanouts", "3,2", "--batch-size", 8)])

@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 
-enum { THREADED_ROWS = 1 << 10, ROWS_AHEAD = 8 };
+enum { THREADED_ROWS = 1 << 10, DRAWN_TOGETHER = 32 };
 
 static int32_t *find_loops(const Shard *shard) {
     int32_t *places = NEW_ARRAY(int32_t, shard->nodes);
@@ -49,27 +49,39 @@ void urn_free(Urn *urn) {
     *urn = (Urn){0};
 }
 
-static void draw_on_host(const DrawGraph *graph, const Draw *draw) {
-#pragma omp parallel for schedule(dynamic, 512) if (draw->rows > THREADED_ROWS)
-    for (int32_t index = 0; index < draw->rows; index++) {
-        if (index + ROWS_AHEAD < draw->rows) {
-            int32_t ahead = draw->nodes[index + ROWS_AHEAD];
-            __builtin_prefetch(graph->sources + graph->offsets[ahead]);
-            __builtin_prefetch((const char *)(graph->sources + graph->offsets[ahead]) + 64);
-            __builtin_prefetch(graph->dataset_index + ahead);
-        }
-        /* The places wait where their sources go. */
-        int64_t first = draw->offsets[index];
-        DrawRow row = draw_choose(graph, draw, index, draw->sources + first);
-        for (int32_t i = 0; i < row.count; i++)
-            draw_take(graph, draw, row, i, draw->sources, first + i);
+/* Nearly every read misses the cache, so each is asked for a whole strip before its use. */
+static void draw_strip(const DrawGraph *graph, const Draw *draw, int32_t first, int32_t count) {
+    DrawRow rows[DRAWN_TOGETHER];
+    for (int32_t i = 0; i < count; i++) {
+        __builtin_prefetch(graph->offsets + draw->nodes[first + i]);
+        __builtin_prefetch(graph->dataset_index + draw->nodes[first + i]);
     }
+    for (int32_t i = 0; i < count; i++) {
+        /* The places wait where their sources go. */
+        int32_t *places = draw->sources + draw->offsets[first + i];
+        DrawRow row = rows[i] = draw_choose(graph, draw, first + i, places);
+        __builtin_prefetch(graph->sources + row.start);
+        for (int32_t j = 0; row.count < row.candidates && j < row.count; j++)
+            __builtin_prefetch(graph->sources + row.start + places[j]);
+    }
+    for (int32_t i = 0; i < count; i++)
+        for (int32_t j = 0; j < rows[i].count; j++)
+            draw_take(graph, draw, rows[i], j, draw->sources, draw->offsets[first + i] + j);
+}
+
+static void draw_on_host(const DrawGraph *graph, const Draw *draw) {
+#pragma omp parallel for schedule(dynamic, 16) if (draw->rows > THREADED_ROWS)
+    for (int64_t first = 0; first < draw->rows; first += DRAWN_TOGETHER)
+        draw_strip(graph, draw, (int32_t)first,
+                   (int32_t)min_i64(DRAWN_TOGETHER, draw->rows - first));
 }
 
 RowEdges urn_draw(const Urn *urn, uint64_t key, int32_t fanout, const int32_t *nodes,
                   int32_t count) {
     int64_t *offsets = NEW_ZEROED(int64_t, (int64_t)count + 1);
     for (int32_t row = 0; row < count; row++) {
+        __builtin_prefetch(urn->graph.offsets +
+                           nodes[min_i64((int64_t)row + DRAWN_TOGETHER, count - 1)]);
         int32_t candidates = draw_whole_row(&urn->graph, nodes[row]).candidates;
         offsets[row + 1] =
             offsets[row] + (fanout == ALL_NEIGHBOURS ? candidates : min_i64(fanout, candidates));
