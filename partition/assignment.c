@@ -6,8 +6,8 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/progress.h"
-#include "data/import/columns.h"
-#include "data/import/matrix.h"
+#include "data/import/matrix/matrix.h"
+#include "data/import/rows/columns.h"
 #include "data/parts.h"
 #include "partition/node_finder.h"
 

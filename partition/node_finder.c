@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "data/import/table.h"
+#include "data/import/rows/table.h"
 
 Id id_at(const NodeIds *ids, int64_t position, int64_t index) {
     if (ids->strings.count > 0)

@@ -11,7 +11,7 @@
 #include "data/import/format.h"
 #include "data/import/lookalikes.h"
 #include "data/import/sniff.h"
-#include "data/import/typed_tables.h"
+#include "data/import/tables/typed_tables.h"
 
 static const ImportFormat *const FORMATS[] = {
     &GRAPHSAINT_FORMAT, &GRAPHSAGE_FORMAT,  &DGL_PPI_FORMAT,       &REDDIT_FORMAT,

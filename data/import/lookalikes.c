@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "data/id_table.h"
-#include "data/import/table.h"
+#include "data/import/rows/table.h"
 
 /* Names beyond these were not typed by anyone. */
 enum { MAX_COMPARED_NAMES = 1 << 18 };

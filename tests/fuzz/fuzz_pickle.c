@@ -1,6 +1,6 @@
 /* Pickles, and the arrays in them. */
 #include "base/memory.h"
-#include "data/import/pickle.h"
+#include "data/import/matrix/pickle.h"
 #include "tests/fuzz/harness.h"
 
 static void read_corners(const PickleValue *value) {

@@ -10,9 +10,9 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "data/import/matrix_edges.h"
-#include "data/import/matrix_features.h"
-#include "data/import/matrix_labels.h"
+#include "data/import/matrix/matrix_edges.h"
+#include "data/import/matrix/matrix_features.h"
+#include "data/import/matrix/matrix_labels.h"
 
 /* A large graph that is sound tells nothing new, and would take most of the time. */
 enum { MOST_FILES = 32, MOST_CHECKED_CELLS = 1 << 16 };

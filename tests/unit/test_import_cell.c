@@ -9,7 +9,7 @@
 
 #include "base/numbers.h"
 #include "base/random.h"
-#include "data/import/cell.h"
+#include "data/import/rows/cell.h"
 
 static void assert_rounds_to_float(const char *cell) {
     float value = 0, expected = (float)strtod(cell, NULL);

@@ -6,8 +6,8 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/random.h"
-#include "data/import/matrix_edges.h"
-#include "data/import/matrix_features.h"
+#include "data/import/matrix/matrix_edges.h"
+#include "data/import/matrix/matrix_features.h"
 
 #define COORDINATES "%%MatrixMarket matrix coordinate "
 #define ARRAY "%%MatrixMarket matrix array "

@@ -1,0 +1,124 @@
+#include "data/import/formats/node_link.h"
+
+#include <inttypes.h>
+
+#include "base/memory.h"
+#include "data/import/formats/json_nodes.h"
+
+enum { ABSENT = -1 };
+
+static Status read_id(JsonFile *file, IdTable *ids, int64_t position) {
+    TRY(json_file_next(file));
+    if (file->token.kind != TOKEN_NUMBER && file->token.kind != TOKEN_STRING)
+        return FAIL_TOKEN(file, "should be a node's id, a number or a string");
+    if (id_table_add(ids, json_file_id(file)) != position)
+        return FAIL_TOKEN(file, "is a repeated id; give each node one of its own");
+    return STATUS_OK;
+}
+
+static Status read_truth(JsonFile *file, int *truth) {
+    TRY(json_file_expect(file, TOKEN_BOOL, "true or false"));
+    *truth = file->token.text[0] == 't';
+    return STATUS_OK;
+}
+
+static Status read_node(JsonFile *file, NodeLinkGraph *graph) {
+    int64_t position = graph->ids.count;
+    int val = ABSENT;
+    int test = ABSENT;
+    TRY(json_file_next(file));
+    while (file->token.kind == TOKEN_KEY) {
+        TRY(json_file_is_key(file, "id")     ? read_id(file, &graph->ids, position)
+            : json_file_is_key(file, "val")  ? read_truth(file, &val)
+            : json_file_is_key(file, "test") ? read_truth(file, &test)
+                                             : json_file_skip(file));
+        TRY(json_file_next(file));
+    }
+    if (graph->ids.count == position || (val == 1 && test == 1))
+        return FAIL_INPUT(
+            "%s, line %" PRId64 ": nodes[%" PRId64 "] %s", file->path, file->token.line, position,
+            graph->ids.count == position ? "has no \"id\"; every node needs one"
+                                         : "is in both val and test; splits must not overlap");
+    graph->splits = memory_reserve(graph->splits, &graph->split_capacity, position + 1, 1);
+    Split split = val ? SPLIT_VAL : test ? SPLIT_TEST : SPLIT_TRAIN;
+    graph->splits[position] = (uint8_t)(val == ABSENT || test == ABSENT ? SPLIT_NONE : split);
+    return STATUS_OK;
+}
+
+static Status read_position(JsonFile *file, int64_t *position) {
+    TRY(json_file_next(file));
+    return json_file_index(file, MAX_NODES, "a node's position in the list \"nodes\"", position);
+}
+
+static Status read_link(JsonFile *file, NodeLinkGraph *graph) {
+    int64_t source = ABSENT;
+    int64_t target = ABSENT;
+    TRY(json_file_next(file));
+    while (file->token.kind == TOKEN_KEY) {
+        TRY(json_file_is_key(file, "source")   ? read_position(file, &source)
+            : json_file_is_key(file, "target") ? read_position(file, &target)
+                                               : json_file_skip(file));
+        TRY(json_file_next(file));
+    }
+    if (source == ABSENT || target == ABSENT)
+        return FAIL_INPUT("%s, line %" PRId64 ": links[%" PRId64 "] needs a \"source\" and a "
+                          "\"target\"",
+                          file->path, file->token.line, graph->links.count);
+    edge_list_add(&graph->links, (Node)source, (Node)target, 1);
+    return STATUS_OK;
+}
+
+static Status read_entry(JsonFile *file, void *graph) {
+    bool is_nodes = json_file_is_key(file, "nodes");
+    /* Recent versions of NetworkX call the links "edges". */
+    if (!is_nodes && !json_file_is_key(file, "links") && !json_file_is_key(file, "edges"))
+        return json_file_skip(file);
+    TRY(json_file_expect(file, TOKEN_ARRAY, "a list"));
+    for (;;) {
+        TRY(json_file_next(file));
+        if (file->token.kind == TOKEN_ARRAY_END)
+            return STATUS_OK;
+        if (file->token.kind != TOKEN_OBJECT)
+            return FAIL_TOKEN(file, "should be an object, as each node and link is");
+        TRY(is_nodes ? read_node(file, graph) : read_link(file, graph));
+    }
+}
+
+/* The links may come before the nodes, so they are checked last. */
+static Status check_links(const char *path, const NodeLinkGraph *graph) {
+    const EdgeList *links = &graph->links;
+    int64_t nodes = graph->ids.count;
+    for (int64_t link = 0; link < links->count; link++)
+        if (links->sources[link] >= nodes || links->targets[link] >= nodes)
+            return FAIL_INPUT("%s: links[%" PRId64 "] joins %d and %d, but there are %s nodes; a "
+                              "link gives positions in \"nodes\", and not ids",
+                              path, link, links->sources[link], links->targets[link],
+                              text_count(nodes).text);
+    return STATUS_OK;
+}
+
+bool node_link_is_ambiguous(const NodeLinkGraph *graph) {
+    bool differ = false;
+    for (int64_t end = 0; end < 2 * graph->links.count; end++) {
+        Node position = (end % 2 ? graph->links.targets : graph->links.sources)[end / 2];
+        int32_t by_id = id_table_find(&graph->ids, (Id){.number = position});
+        if (by_id == ID_ABSENT)
+            return false;
+        differ |= by_id != position;
+    }
+    return differ;
+}
+
+Status node_link_read(const char *path, NodeLinkGraph *graph) {
+    *graph = (NodeLinkGraph){0};
+    TRY(json_file_read(path, "the lists \"nodes\" and \"links\"", read_entry, graph));
+    if (graph->ids.count == 0)
+        return FAIL_INPUT("%s has no nodes; it needs the lists \"nodes\" and \"links\"", path);
+    return check_links(path, graph);
+}
+
+void node_link_free(NodeLinkGraph *graph) {
+    id_table_free(&graph->ids);
+    free(graph->splits);
+    edge_list_free(&graph->links);
+}

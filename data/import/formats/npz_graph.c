@@ -1,0 +1,237 @@
+/* A graph in one .npz, with the names of PyTorch Geometric or of heterophilous-graphs. */
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "data/import/matrix/matrix_edges.h"
+#include "data/import/matrix/matrix_features.h"
+#include "data/import/matrix/matrix_labels.h"
+#include "data/import/sniff.h"
+
+/* The arrays from X to TEST_MASK have a row per node. */
+typedef enum {
+    X,
+    Y,
+    TRAIN_MASK,
+    VAL_MASK,
+    TEST_MASK,
+    EDGE_INDEX,
+    EDGE_WEIGHT,
+    NUM_NODES,
+    EDGE_TYPE,
+    KEY_COUNT
+} Key;
+
+typedef struct {
+    const char *keys[KEY_COUNT];
+    EdgeLayout edges;
+    int mask_axis; /* in a mask of several splits, the one that counts nodes */
+    bool stores_edges_once;
+} Layout;
+
+static const Layout PYG = {.keys = {"x", "y", "train_mask", "val_mask", "test_mask", "edge_index",
+                                    "edge_weight", "num_nodes", "edge_type"},
+                           .edges = EDGES_IN_COLUMNS,
+                           .mask_axis = 0};
+static const Layout HETEROPHILOUS = {.keys = {"node_features", "node_labels", "train_masks",
+                                              "val_masks", "test_masks", "edges", "edge_weight",
+                                              "num_nodes", "edge_type"},
+                                     .edges = EDGES_IN_ROWS,
+                                     .mask_axis = 1,
+                                     .stores_edges_once = true};
+
+typedef struct {
+    Npz *npz;
+    const char *path;
+    const Layout *layout;
+    Matrix *arrays[KEY_COUNT]; /* NULL where absent */
+    int64_t nodes;
+    const char *nodes_from; /* the array that gave their number, or NULL */
+} Source;
+
+static int node_axis(const Source *source, Key key) {
+    bool is_mask = key >= TRAIN_MASK && key <= TEST_MASK;
+    return is_mask && matrix_info(source->arrays[key])->rank == 2 ? source->layout->mask_axis : 0;
+}
+
+/* The values per node: features, labels or splits. */
+static int64_t width_of(const Source *source, Key key) {
+    const MatrixInfo *info = matrix_info(source->arrays[key]);
+    return node_axis(source, key) == 0 ? info->columns : info->rows;
+}
+
+/* Arrays and their shapes */
+
+static Status open_arrays(Source *source) {
+    const char *const *keys = source->layout->keys;
+    if (!npz_has(source->npz, keys[EDGE_INDEX])) {
+        char *names = npz_list_others(source->npz, NULL, 0);
+        error_record("%s has no array edge_index (it holds %s); import reads PyG's names: "
+                     "edge_index, x, y, train_mask, val_mask, test_mask and edge_weight; those "
+                     "of heterophilous-graphs: edges, node_features, node_labels, train_masks, "
+                     "val_masks and test_masks; and those of gnn-benchmark. A single matrix goes "
+                     "after --edges, --features or --labels",
+                     source->path, *names ? names : "nothing");
+        free(names);
+        return STATUS_BAD_INPUT;
+    }
+    npz_notice_others(source->npz, keys, KEY_COUNT);
+    for (int key = 0; key < KEY_COUNT; key++)
+        if (matrix_is_member(source->npz, keys[key]) || key == EDGE_INDEX)
+            TRY(matrix_open_member(source->npz, keys[key], &source->arrays[key]));
+    return STATUS_OK;
+}
+
+static Status check_node_array(Source *source, Key key) {
+    const MatrixInfo *info = matrix_info(source->arrays[key]);
+    int axis = node_axis(source, key);
+    if (key >= TRAIN_MASK && (info->rank == 0 || info->sparse || width_of(source, key) < 1))
+        return matrix_fail_shape(source->arrays[key], source->layout->mask_axis == 0
+                                                          ? "(nodes,) or (nodes, splits)"
+                                                          : "(nodes,) or (splits, nodes)");
+    if (info->rank == 0)
+        return matrix_fail_shape(source->arrays[key], "(nodes,) or (nodes, columns)");
+    if (!source->nodes_from) {
+        /* It is checked when it is read, once something else has given the nodes. */
+        if (key < TRAIN_MASK && !matrix_vouches_for_rows(source->arrays[key]))
+            return STATUS_OK;
+        source->nodes = axis == 0 ? info->rows : info->columns;
+        source->nodes_from = source->layout->keys[key];
+    }
+    if (axis == 0)
+        return matrix_check_rows(source->arrays[key], source->nodes, source->nodes_from);
+    if (info->columns != source->nodes)
+        return FAIL_INPUT("%s has %s columns, but %s gives %s nodes; it needs one column per node",
+                          info->name, text_count(info->columns).text, source->nodes_from,
+                          text_count(source->nodes).text);
+    return STATUS_OK;
+}
+
+static Status count_nodes(Source *source) {
+    if (source->arrays[NUM_NODES]) {
+        TRY(matrix_read_count(source->arrays[NUM_NODES], &source->nodes));
+        source->nodes_from = source->layout->keys[NUM_NODES];
+    }
+    for (Key key = X; key <= TEST_MASK; key++)
+        if (source->arrays[key])
+            TRY(check_node_array(source, key));
+    if (source->nodes_from && (source->nodes < 1 || source->nodes > MAX_NODES))
+        return FAIL_INPUT("%s: %s gives %s nodes, but a graph needs 1 to %s", source->path,
+                          source->nodes_from, text_count(source->nodes).text,
+                          text_count(MAX_NODES).text);
+    return STATUS_OK;
+}
+
+/* Masks */
+
+typedef struct {
+    const Matrix *matrix;
+    uint8_t *split;
+    Split marks;
+    int64_t chosen;
+    int node_axis;
+} Mask;
+
+static Status take_mask(void *context, const MatrixEntries *entries) {
+    const Mask *mask = context;
+    const int64_t *nodes = mask->node_axis == 0 ? entries->rows : entries->columns;
+    const int64_t *splits = mask->node_axis == 0 ? entries->columns : entries->rows;
+    for (int64_t i = 0; i < entries->count; i++) {
+        if (entries->values[i] != 0 && entries->values[i] != 1)
+            return matrix_fail_value(mask->matrix, entries, i,
+                                     "but a mask holds only 0 and 1, or False and True");
+        if (entries->values[i] == 0 || splits[i] != mask->chosen)
+            continue;
+        if (mask->split[nodes[i]] != SPLIT_NONE)
+            return matrix_fail_value(mask->matrix, entries, i,
+                                     mask->split[nodes[i]] == SPLIT_TRAIN
+                                         ? "and so is the train mask there; splits must not overlap"
+                                         : "and so is the val mask there; splits must not overlap");
+        mask->split[nodes[i]] = (uint8_t)mask->marks;
+    }
+    return STATUS_OK;
+}
+
+/* A mask with a single split serves all the splits of the others. */
+static Status count_splits(const Source *source, int64_t *splits) {
+    *splits = 0;
+    for (Key key = TRAIN_MASK; key <= TEST_MASK; key++) {
+        int64_t width = source->arrays[key] ? width_of(source, key) : 0;
+        if (width > 1 && *splits > 1 && width != *splits)
+            return FAIL_INPUT(
+                "%s: %s has %s splits, but an earlier mask has %s; save as many in each",
+                source->path, source->layout->keys[key], text_count(width).text,
+                text_count(*splits).text);
+        *splits = max_i64(*splits, width);
+    }
+    return STATUS_OK;
+}
+
+static Status read_masks(const Source *source, Import *import) {
+    Dataset *dataset = import->dataset;
+    int64_t splits = 0, chosen = 0;
+    TRY(count_splits(source, &splits));
+    TRY(split_choose_stored(import->split, source->path, splits, &chosen));
+    for (Key key = TRAIN_MASK; key <= TEST_MASK; key++) {
+        if (!source->arrays[key])
+            continue;
+        if (!dataset->split)
+            dataset->split = NEW_ZEROED(uint8_t, dataset->nodes);
+        Mask mask = {.matrix = source->arrays[key],
+                     .split = dataset->split,
+                     .marks = (Split)(SPLIT_TRAIN + key - TRAIN_MASK),
+                     .chosen = width_of(source, key) > 1 ? chosen : 0,
+                     .node_axis = node_axis(source, key)};
+        TRY(matrix_visit(source->arrays[key], take_mask, &mask));
+    }
+    return STATUS_OK;
+}
+
+static void count_relations(Dataset *dataset) {
+    int64_t largest = 0;
+    for (int64_t edge = 0; edge < dataset->edges; edge++)
+        largest = max_i64(largest, dataset->edge_types[edge]);
+    dataset->schema.edge_types = narrow_i32(largest + 1);
+}
+
+static Status read_arrays(Source *source, Import *import) {
+    TRY(open_arrays(source));
+    TRY(count_nodes(source));
+    MatrixEdges edges = {source->arrays[EDGE_INDEX],  source->layout->edges,
+                         source->arrays[EDGE_WEIGHT], source->nodes,
+                         source->nodes_from,          source->arrays[EDGE_TYPE]};
+    TRY(matrix_edges_settle(&edges));
+    import->dataset->nodes = edges.nodes;
+    if (source->arrays[Y])
+        TRY(matrix_labels_read(source->arrays[Y], edges.nodes_from, import->dataset));
+    TRY(read_masks(source, import));
+    import->stores_edges_once = source->layout->stores_edges_once;
+    TRY(matrix_edges_import(&edges, import));
+    if (edges.types)
+        count_relations(import->dataset);
+    Matrix *features = source->arrays[X];
+    source->arrays[X] = NULL;
+    return features ? matrix_features_import(features, edges.nodes_from, import) : STATUS_OK;
+}
+
+static const Layout *find_layout(const Npz *npz) {
+    const char *const *keys = HETEROPHILOUS.keys;
+    bool is_heterophilous = !npz_has(npz, PYG.keys[EDGE_INDEX]) && npz_has(npz, keys[EDGE_INDEX]) &&
+                            (npz_has(npz, keys[X]) || npz_has(npz, keys[Y]));
+    return is_heterophilous ? &HETEROPHILOUS : &PYG;
+}
+
+static Status read_npz(const char *path, Import *import) {
+    Source source = {.path = path};
+    TRY(npz_open(path, &source.npz));
+    source.layout = find_layout(source.npz);
+    Status status = read_arrays(&source, import);
+    for (int key = 0; key < KEY_COUNT; key++)
+        matrix_close(source.arrays[key]);
+    npz_close(source.npz);
+    return status;
+}
+
+static bool is_zip(const char *path) {
+    return sniff_file(path).kind == FILE_ZIP;
+}
+
+const ImportFormat NPZ_GRAPH_FORMAT = {is_zip, read_npz};

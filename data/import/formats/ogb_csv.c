@@ -1,0 +1,150 @@
+/* A folder of the Open Graph Benchmark in CSV form, with one type of node: headerless tables in
+ * raw/, in which row i is node i, and lists of nodes in split/. */
+#include <string.h>
+
+#include "base/files.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "data/import/formats/ogb_edge_features.h"
+#include "data/import/formats/ogb_split.h"
+#include "data/import/formats/source_files.h"
+
+enum { EDGES, NODE_COUNT, EDGE_COUNT, FEATURES, EDGE_FEATURES, LABELS };
+
+static const SourceLayout LAYOUT = {
+    .name = "OGB",
+    .packed = true,
+    .files = {[EDGES] = {.ending = "/edge.csv"},
+              [NODE_COUNT] = {"/num-node-list.csv", .telling = true},
+              [EDGE_COUNT] = {"/num-edge-list.csv", .telling = true},
+              [FEATURES] = {"/node-feat.csv", .optional = true},
+              [EDGE_FEATURES] = {"/edge-feat.csv", .optional = true},
+              [LABELS] = {"/node-label.csv", .optional = true}}};
+
+/* Whether an edge means both directions is not in the folder, but in OGB's Python package. */
+typedef struct {
+    const char *name;
+    int64_t nodes, edges;
+    bool mirrored;
+} KnownGraph;
+
+static const KnownGraph KNOWN_GRAPHS[] = {{"arxiv", 169343, 1166243, false},
+                                          {"products", 2449029, 61859140, true},
+                                          {"proteins", 132534, 39561252, true},
+                                          {"ddi", 4267, 1067911, true}};
+
+/* The archive unpacks to arxiv, which the package renames to ogbn_arxiv or ogbn_arxiv_pyg. */
+static bool is_named(const char *folder, const char *graph) {
+    char *real = realpath(folder, NULL);
+    const char *name = real ? strrchr(real, '/') + 1 : "";
+    if (text_starts_with(name, "ogb") && strlen(name) > strlen("ogbn_") && strchr("_-", name[4]))
+        name += strlen("ogbn_");
+    const char *rest = text_starts_with(name, graph) ? name + strlen(graph) : NULL;
+    bool named = rest && (!*rest || strcmp(rest, "_pyg") == 0 || strcmp(rest, "_dgl") == 0);
+    free(real);
+    return named;
+}
+
+static const KnownGraph *recognise(const char *folder, int64_t nodes, int64_t edges) {
+    for (int i = 0; i < COUNT_OF(KNOWN_GRAPHS); i++)
+        if (KNOWN_GRAPHS[i].nodes == nodes && KNOWN_GRAPHS[i].edges == edges)
+            return &KNOWN_GRAPHS[i];
+    for (int i = 0; i < COUNT_OF(KNOWN_GRAPHS); i++)
+        if (is_named(folder, KNOWN_GRAPHS[i].name))
+            return &KNOWN_GRAPHS[i];
+    return NULL;
+}
+
+static Status read_count(const char *path, int64_t least, int64_t most, int64_t *count) {
+    int64_t *numbers = NULL;
+    int64_t rows = 0;
+    Status status = ogb_read_numbers(path, &numbers, &rows);
+    *count = rows > 0 ? numbers[0] : -1;
+    free(numbers);
+    TRY(status);
+    if (rows > 1)
+        return FAIL_INPUT("%s lists %s graphs, but a dataset is one graph; use a folder of OGB's "
+                          "node tasks (ogbn)",
+                          path, text_count(rows).text);
+    if (*count < least || *count > most)
+        return FAIL_INPUT("%s should hold one count, from %s to %s; unpack the download again",
+                          path, text_count(least).text, text_count(most).text);
+    return STATUS_OK;
+}
+
+static Status read_tables(const SourcePaths *paths, int64_t edges, Import *import) {
+    ImportOptions tables = *import->options;
+    tables.edges = paths->of[EDGES];
+    tables.features = paths->of[FEATURES];
+    tables.labels = paths->of[LABELS];
+    tables.id_column = tables.features || tables.labels ? "none" : NULL;
+    tables.decimal = DECIMAL_POINT;
+    tables.lack_headers = true;
+    TRY(source_read_tables(&tables, import));
+    int64_t rows = import->dataset->edges + import->merged_edges;
+    if (rows != edges)
+        return FAIL_INPUT("%s has %s rows, but %s says %s; unpack the download again", tables.edges,
+                          text_count(rows).text, paths->of[EDGE_COUNT], text_count(edges).text);
+
+    const char *edge_features = paths->of[EDGE_FEATURES];
+    if (!edge_features)
+        return STATUS_OK;
+    if (tables.features) {
+        log_notice("%s is left out, since the nodes have features of their own", edge_features);
+        return STATUS_OK;
+    }
+    log_notice("each node's features are the mean of its edges' features in %s", edge_features);
+    return ogb_average_edge_features(tables.edges, edge_features, import->dataset);
+}
+
+static Status read_folder(const char *folder, const SourcePaths *paths, Import *import) {
+    int64_t edges = 0;
+    TRY(read_count(paths->of[NODE_COUNT], 1, MAX_NODES, &import->known_nodes));
+    TRY(read_count(paths->of[EDGE_COUNT], 0, INT64_MAX, &edges));
+    /* The split is small, so its faults show before the long read. */
+    import->dataset->nodes = import->known_nodes;
+    TRY(ogb_read_split(folder, import));
+    uint8_t *split = import->dataset->split;
+    import->dataset->split = NULL;
+    Status status = read_tables(paths, edges, import);
+    free(import->dataset->split);
+    import->dataset->split = split;
+    TRY(status);
+
+    const KnownGraph *known = recognise(folder, import->known_nodes, edges);
+    import->stores_edges_once = known && known->mirrored;
+    if (!known && !import->options->directed && !import->options->undirected)
+        log_notice("%s does not say whether an edge means both directions, and is not arxiv, "
+                   "products, proteins or ddi; give --undirected if it does, else --directed",
+                   folder);
+    return STATUS_OK;
+}
+
+static Status read_files(const SourcePaths *paths, Import *import) {
+    char *raw = path_parent(paths->of[EDGES]);
+    bool is_plain = text_ends_with(raw, "/raw");
+    char *folder = is_plain ? path_parent(raw) : path_join(raw, "..");
+    Status status = read_folder(folder, paths, import);
+    free(folder);
+    free(raw);
+    return status;
+}
+
+static bool is_ogb_csv(const char *path) {
+    /* Packed, this name is OGB's own, and tells a folder that has lost both counts. */
+    char *edges = path_join(path, "raw/edge.csv.gz");
+    bool found = path_exists(edges);
+    free(edges);
+    return found || source_detect(path, &LAYOUT);
+}
+
+static Status read_ogb_csv(const char *path, Import *import) {
+    if (!source_detect(path, &LAYOUT))
+        return FAIL_INPUT("%s lacks OGB's files raw/num-node-list.csv.gz and "
+                          "raw/num-edge-list.csv.gz; unpack the download again",
+                          path);
+    return source_read(path, &LAYOUT, read_files, import);
+}
+
+const ImportFormat OGB_CSV_FORMAT = {is_ogb_csv, read_ogb_csv};

@@ -1,0 +1,126 @@
+/* The binary form of a typed OGB folder: archives with an array for each type or relation. */
+#include <string.h>
+
+#include "base/files.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "data/import/formats/ogb_typed.h"
+#include "data/import/matrix/matrix_features.h"
+#include "data/import/matrix/matrix_labels.h"
+
+static const char NODE_COUNTS[] = "num_nodes_dict.npz", FEATURES[] = "node_feat_dict.npz";
+
+typedef struct {
+    const char *raw;
+    const Import *import;
+    TypedGraph *graph;
+} Reader;
+
+static Status read_type(const Reader *reader, Npz *npz, const char *key) {
+    Matrix *counts = NULL;
+    int64_t nodes = 0;
+    TRY(matrix_open_member(npz, key, &counts));
+    Status status = matrix_read_count(counts, &nodes);
+    matrix_close(counts);
+    TRY(status);
+    return ogb_typed_add_type(npz_path(npz), key, nodes, reader->graph);
+}
+
+static Status find_type(const Reader *reader, const Npz *npz, const char *key, Dataset **piece) {
+    int32_t type = type_names_find(&reader->graph->type_names, key);
+    if (type < 0)
+        return FAIL_INPUT("%s has the array %.80s, which %s does not list as a node type; download "
+                          "the dataset again",
+                          npz_path(npz), key, NODE_COUNTS);
+    *piece = &reader->graph->types[type];
+    return STATUS_OK;
+}
+
+static Status read_features(const Reader *reader, Npz *npz, const char *key) {
+    Import of_type = *reader->import;
+    TRY(find_type(reader, npz, key, &of_type.dataset));
+    return matrix_features_import_member(npz, key, NODE_COUNTS, &of_type);
+}
+
+static Status read_labels(const Reader *reader, Npz *npz, const char *key) {
+    if (npz_names(npz)->count > 1)
+        return ogb_typed_fail_labels(reader->raw);
+    Dataset *piece = NULL;
+    TRY(find_type(reader, npz, key, &piece));
+    return matrix_labels_read_member(npz, key, NODE_COUNTS, piece);
+}
+
+typedef struct {
+    const Matrix *matrix;
+    Node *ends[2];
+    int64_t nodes[2];
+} Pairs;
+
+static Status take_ends(void *context, const MatrixEntries *entries) {
+    const Pairs *pairs = context;
+    for (int64_t i = 0; i < entries->count; i++) {
+        int64_t id = 0, end = entries->rows[i];
+        if (!matrix_get_integer(entries, i, &id) || id < 0 || id >= pairs->nodes[end])
+            return matrix_fail_value(pairs->matrix, entries, i,
+                                     "out of range for its node type; ids count from 0");
+        pairs->ends[end][entries->columns[i]] = (Node)id;
+    }
+    return STATUS_OK;
+}
+
+static Status read_pairs(const TypedGraph *graph, Matrix *matrix, Relation *relation) {
+    const MatrixInfo *info = matrix_info(matrix);
+    if (info->sparse || info->rank != 2 || info->rows != 2)
+        return matrix_fail_shape(matrix, "(2, edges)");
+    EdgeList *edges = &relation->edges;
+    edge_list_reserve(edges, info->columns);
+    edges->count = info->columns;
+    Pairs pairs = {
+        matrix,
+        {edges->sources, edges->targets},
+        {graph->types[relation->source_type].nodes, graph->types[relation->target_type].nodes}};
+    return matrix_visit(matrix, take_ends, &pairs);
+}
+
+static Status read_relation(const Reader *reader, Npz *npz, const char *key) {
+    char *triplet[3] = {text_copy(key)};
+    for (int i = 1; i < COUNT_OF(triplet); i++) {
+        char *joint = strstr(triplet[i - 1], OGB_JOINT);
+        triplet[i] = joint ? joint + strlen(OGB_JOINT) : strchr(triplet[i - 1], '\0');
+        if (joint)
+            *joint = '\0';
+    }
+    TypedGraph *graph = reader->graph;
+    Status status = ogb_typed_add_relation(npz_path(npz), triplet, graph);
+    free(triplet[0]);
+    TRY(status);
+    Matrix *matrix = NULL;
+    TRY(matrix_open_member(npz, key, &matrix));
+    status = read_pairs(graph, matrix, &graph->relations[graph->relation_count - 1]);
+    matrix_close(matrix);
+    return status;
+}
+
+static Status read_archive(const Reader *reader, const char *name,
+                           Status (*read)(const Reader *, Npz *, const char *key)) {
+    char *path = path_join(reader->raw, name);
+    Npz *npz = NULL;
+    Status status = path_exists(path)
+                        ? npz_open(path, &npz)
+                        : FAIL_INPUT("%s is missing; unpack all of the download", path);
+    for (int64_t i = 0; status == STATUS_OK && i < npz_names(npz)->count; i++)
+        status = read(reader, npz, strings_at(npz_names(npz), i));
+    npz_close(npz);
+    free(path);
+    return status;
+}
+
+Status ogb_typed_read_binary(const char *raw, const Import *import, TypedGraph *graph) {
+    Reader reader = {raw, import, graph};
+    TRY(read_archive(&reader, NODE_COUNTS, read_type));
+    if (folder_holds(raw, FEATURES))
+        TRY(read_archive(&reader, FEATURES, read_features));
+    if (folder_holds(raw, "node-label.npz"))
+        TRY(read_archive(&reader, "node-label.npz", read_labels));
+    return read_archive(&reader, "edge_index_dict.npz", read_relation);
+}

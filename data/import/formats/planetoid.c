@@ -1,0 +1,370 @@
+/* The files ind.NAME.* of Cora, Citeseer and Pubmed. allx and ally describe the first nodes, and
+ * row i of tx and ty the node on line i of test.index. A node in neither, as Citeseer has some,
+ * gets zero features and no label. */
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "base/files.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "data/dataset_edges.h"
+#include "data/import/format.h"
+#include "data/import/matrix/pickle.h"
+
+/* ind.NAME.x only repeats the first rows of allx. */
+typedef enum { Y, ALLX, ALLY, TX, TY, GRAPH, TEST_INDEX, FILE_COUNT } File;
+
+static const char *const SUFFIXES[FILE_COUNT] = {"y",  "allx",  "ally",      "tx",
+                                                 "ty", "graph", "test.index"};
+static const char PREFIX[] = "ind.";
+
+/* No file says so: by convention, this many nodes after the train nodes are for validation. */
+enum { VAL_NODES = 500 };
+enum { NO_ROW = -1 };
+
+typedef struct {
+    int64_t rows, columns;
+    bool sparse;
+    PickleArray values;           /* the whole of a dense matrix */
+    PickleArray offsets, indices; /* of a sparse one, in CSR */
+} Matrix;
+
+typedef struct {
+    char *paths[FILE_COUNT];
+    Pickle *pickles[TEST_INDEX];
+    Matrix matrices[GRAPH];
+    int64_t *row_of; /* [nodes] counting the rows of allx, then those of tx; or NO_ROW */
+} Source;
+
+static void close_source(void *state) {
+    Source *source = state;
+    for (File file = 0; file < FILE_COUNT; file++)
+        free(source->paths[file]);
+    for (File file = 0; file < TEST_INDEX; file++)
+        pickle_free(source->pickles[file]);
+    free(source->row_of);
+    free(source);
+}
+
+/* Finding the files */
+
+/* The length of "ind.NAME." in the name of a Planetoid file, or 0 for any other name. */
+static size_t stem_length(const char *name) {
+    const char *dot = strncmp(name, PREFIX, strlen(PREFIX)) == 0 ? strrchr(name, '.') : NULL;
+    if (!dot)
+        return 0;
+    if (text_ends_with(name, ".test.index"))
+        return strlen(name) - strlen(SUFFIXES[TEST_INDEX]);
+    bool known = strcmp(dot + 1, "x") == 0;
+    for (File file = 0; file < TEST_INDEX; file++)
+        known |= strcmp(dot + 1, SUFFIXES[file]) == 0;
+    return known ? (size_t)(dot + 1 - name) : 0;
+}
+
+static void add_stem(const char *path, StringList *stems) {
+    const char *slash = strrchr(path, '/');
+    size_t folder = slash ? (size_t)(slash + 1 - path) : 0;
+    size_t length = folder + stem_length(path + folder);
+    const char *last = stems->count > 0 ? strings_at(stems, stems->count - 1) : "";
+    if (length > folder && (strlen(last) != length || strncmp(last, path, length) != 0))
+        strings_append(stems, path, length);
+}
+
+static void add_folder_stems(const char *folder, StringList *stems) {
+    StringList names = {0};
+    if (path_is_folder(folder) && folder_list(folder, &names) == STATUS_OK) {
+        for (int64_t i = 0; i < names.count; i++) {
+            char *path = path_join(folder, strings_at(&names, i));
+            add_stem(path, stems);
+            free(path);
+        }
+    }
+    strings_free(&names);
+}
+
+/* The paths up to "ind.NAME." of the datasets that `path` stands for: one of its files, its folder,
+ * or the folder above raw/, where PyG keeps them. */
+static StringList find_stems(const char *path) {
+    StringList stems = {0};
+    if (path_exists(path) && !path_is_folder(path))
+        add_stem(path, &stems);
+    add_folder_stems(path, &stems);
+    if (stems.count == 0) {
+        char *raw = path_join(path, "raw");
+        add_folder_stems(raw, &stems);
+        free(raw);
+    }
+    return stems;
+}
+
+static bool is_planetoid(const char *path) {
+    StringList stems = find_stems(path);
+    bool found = stems.count > 0;
+    strings_free(&stems);
+    return found;
+}
+
+static Status find_files(const char *path, Source *source) {
+    StringList stems = find_stems(path);
+    Status status = STATUS_OK;
+    if (stems.count == 0)
+        status = FAIL_INPUT("%s holds no Planetoid files", path);
+    if (stems.count > 1)
+        status = FAIL_INPUT("%s holds several Planetoid datasets; choose one by naming a file of "
+                            "it, such as %sgraph",
+                            path, strings_at(&stems, 0));
+    for (File file = 0; file < FILE_COUNT && status == STATUS_OK; file++) {
+        source->paths[file] = text_format("%s%s", strings_at(&stems, 0), SUFFIXES[file]);
+        if (!path_exists(source->paths[file]))
+            status = FAIL_INPUT("%s is missing; download all files of this Planetoid dataset",
+                                source->paths[file]);
+    }
+    strings_free(&stems);
+    return status;
+}
+
+/* Matrices */
+
+static bool is_index(double value, int64_t end) {
+    return value >= 0 && value < (double)end && value == floor(value);
+}
+
+static bool get_sparse(const PickleValue *state, Matrix *matrix) {
+    const PickleValue *shape = pickle_lookup(state, "_shape");
+    matrix->sparse = true;
+    if (!pickle_get_integer(pickle_item(shape, 0), 0, MAX_NODES, &matrix->rows) ||
+        !pickle_get_integer(pickle_item(shape, 1), 1, INT32_MAX, &matrix->columns) ||
+        !pickle_get_array(pickle_lookup(state, "indptr"), &matrix->offsets) ||
+        !pickle_get_array(pickle_lookup(state, "indices"), &matrix->indices) ||
+        !pickle_get_array(pickle_lookup(state, "data"), &matrix->values) ||
+        matrix->offsets.rows != matrix->rows + 1 || matrix->indices.rows != matrix->values.rows)
+        return false;
+    double previous = 0;
+    for (int64_t row = 0; row <= matrix->rows; row++) {
+        double offset = pickle_array_at(&matrix->offsets, row, 0);
+        if (!is_index(offset, matrix->values.rows + 1) || offset < previous)
+            return false;
+        previous = offset;
+    }
+    for (int64_t entry = 0; entry < matrix->indices.rows; entry++)
+        if (!is_index(pickle_array_at(&matrix->indices, entry, 0), matrix->columns))
+            return false;
+    return true;
+}
+
+static Status load_matrix(Source *source, File file) {
+    const PickleValue *root = pickle_root(source->pickles[file]);
+    Matrix *matrix = &source->matrices[file];
+    if (pickle_get_array(root, &matrix->values)) {
+        matrix->rows = matrix->values.rows;
+        matrix->columns = matrix->values.columns;
+    } else if (!(pickle_is_call_of(root, "csr_matrix") || pickle_is_call_of(root, "csr_array")) ||
+               !get_sparse(root->state, matrix)) {
+        return FAIL_INPUT("%s holds no sound NumPy array or SciPy CSR matrix; download it again",
+                          source->paths[file]);
+    }
+    if (matrix->columns > (file == ALLX || file == TX ? DATASET_MAX_FEATURES : DATASET_MAX_CLASSES))
+        return FAIL_INPUT("%s claims %s columns, which is too many; download it again",
+                          source->paths[file], text_count(matrix->columns).text);
+    return STATUS_OK;
+}
+
+static void matrix_row(const Matrix *matrix, int64_t row, float *values) {
+    for (int64_t column = 0; column < matrix->columns; column++)
+        values[column] = matrix->sparse ? 0 : (float)pickle_array_at(&matrix->values, row, column);
+    if (!matrix->sparse)
+        return;
+    int64_t end = (int64_t)pickle_array_at(&matrix->offsets, row + 1, 0);
+    for (int64_t at = (int64_t)pickle_array_at(&matrix->offsets, row, 0); at < end; at++)
+        values[(int64_t)pickle_array_at(&matrix->indices, at, 0)] +=
+            (float)pickle_array_at(&matrix->values, at, 0);
+}
+
+static Status check_same(const Source *source, File one, File other, bool rows) {
+    const Matrix *a = &source->matrices[one];
+    const Matrix *b = &source->matrices[other];
+    if (rows ? a->rows == b->rows : a->columns == b->columns)
+        return STATUS_OK;
+    return FAIL_INPUT("%s has %s %s, but %s has %s; take all files from one download",
+                      source->paths[one], text_count(rows ? a->rows : a->columns).text,
+                      rows ? "rows" : "columns", source->paths[other],
+                      text_count(rows ? b->rows : b->columns).text);
+}
+
+static Status load_pickles(Source *source) {
+    for (File file = 0; file < TEST_INDEX; file++)
+        TRY(pickle_read(source->paths[file], &source->pickles[file]));
+    for (File file = 0; file < GRAPH; file++)
+        TRY(load_matrix(source, file));
+    TRY(check_same(source, ALLX, ALLY, true));
+    TRY(check_same(source, TX, TY, true));
+    TRY(check_same(source, ALLX, TX, false));
+    TRY(check_same(source, ALLY, TY, false));
+    TRY(check_same(source, ALLY, Y, false));
+    if (source->matrices[Y].rows > source->matrices[ALLY].rows)
+        return check_same(source, Y, ALLY, true);
+    return STATUS_OK;
+}
+
+/* Nodes */
+
+/* Reads a node's row from `all` or from `test`, and tells in *file which had it. */
+static int64_t read_node_row(const Source *source, int64_t node, File all, File test, File *file,
+                             float *values) {
+    int64_t row = source->row_of[node];
+    *file = row < source->matrices[all].rows ? all : test;
+    row -= *file == test ? source->matrices[all].rows : 0;
+    if (row == NO_ROW)
+        memset(values, 0, source->matrices[all].columns * sizeof *values);
+    else
+        matrix_row(&source->matrices[*file], row, values);
+    return row;
+}
+
+static Status read_features(void *state, int64_t first, int64_t count, float *rows) {
+    const Source *source = state;
+    int64_t width = source->matrices[ALLX].columns;
+    for (int64_t i = 0; i < count; i++) {
+        File file = ALLX;
+        int64_t row = read_node_row(source, first + i, ALLX, TX, &file, rows + i * width);
+        for (int64_t column = 0; column < width; column++)
+            if (!isfinite(rows[i * width + column]))
+                return FAIL_INPUT("%s: the value at [%" PRId64 ", %" PRId64 "] is NaN or infinite, "
+                                  "but features must be finite",
+                                  source->paths[file], row, column);
+    }
+    return STATUS_OK;
+}
+
+static Status read_labels(const Source *source, float *one_hot, Dataset *dataset) {
+    int32_t *labels = dataset->labels = NEW_ARRAY(int32_t, dataset->nodes);
+    for (int64_t node = 0; node < dataset->nodes; node++) {
+        File file = ALLY;
+        int64_t row = read_node_row(source, node, ALLY, TY, &file, one_hot);
+        labels[node] = LABEL_UNKNOWN;
+        for (int32_t column = 0; column < dataset->schema.classes; column++) {
+            if (one_hot[column] == 0)
+                continue;
+            if (one_hot[column] != 1 || labels[node] != LABEL_UNKNOWN)
+                return FAIL_INPUT("%s: row %" PRId64 " is not one-hot; download the file again",
+                                  source->paths[file], row);
+            labels[node] = column;
+        }
+    }
+    return STATUS_OK;
+}
+
+static Status place_test_nodes(Source *source, const char *text, Dataset *dataset) {
+    const char *path = source->paths[TEST_INDEX];
+    int64_t known = source->matrices[ALLX].rows;
+    int64_t count = 0;
+    for (const char *at = text; at[strspn(at, " \t\r\n")] != '\0'; count++) {
+        char *end = NULL;
+        int64_t node = strtoll(at, &end, 10);
+        if (end == at || node < known || node >= dataset->nodes)
+            return FAIL_INPUT("%s, line %" PRId64
+                              ": the id is out of range; test nodes are %" PRId64 " to %" PRId64,
+                              path, count + 1, known, dataset->nodes - 1);
+        if (source->row_of[node] != NO_ROW)
+            return FAIL_INPUT("%s, line %" PRId64 ": node %" PRId64 " is listed twice; download "
+                              "the file again",
+                              path, count + 1, node);
+        source->row_of[node] = known + count;
+        dataset->split[node] = SPLIT_TEST;
+        at = end;
+    }
+    if (count != source->matrices[TX].rows)
+        return FAIL_INPUT("%s has %s ids, but %s has %s rows; take all files from one download",
+                          path, text_count(count).text, source->paths[TX],
+                          text_count(source->matrices[TX].rows).text);
+    int64_t gaps = dataset->nodes - known - count;
+    if (gaps > 0)
+        log_notice("%s nodes are in no file of features or labels; they get zero features, no "
+                   "label and no split",
+                   text_count(gaps).text);
+    return STATUS_OK;
+}
+
+static Status place_nodes(Source *source, Dataset *dataset) {
+    int64_t train = source->matrices[Y].rows;
+    source->row_of = NEW_ARRAY(int64_t, dataset->nodes);
+    dataset->split = NEW_ZEROED(uint8_t, dataset->nodes);
+    for (int64_t node = 0; node < dataset->nodes; node++) {
+        source->row_of[node] = node < source->matrices[ALLX].rows ? node : NO_ROW;
+        if (source->row_of[node] != NO_ROW && node < train + VAL_NODES)
+            dataset->split[node] = node < train ? SPLIT_TRAIN : SPLIT_VAL;
+    }
+    char *text = NULL;
+    int64_t size = 0;
+    TRY(file_read_all(source->paths[TEST_INDEX], &text, &size));
+    Status status = place_test_nodes(source, text, dataset);
+    free(text);
+    return status;
+}
+
+/* The graph */
+
+static Status list_edges(const Source *source, int64_t nodes, EdgeList *edges) {
+    const PickleValue *graph = pickle_root(source->pickles[GRAPH]);
+    for (int64_t entry = 0; entry < graph->count / 2; entry++) {
+        const PickleValue *neighbours = graph->items[2 * entry + 1];
+        int64_t from = 0;
+        int64_t to = 0;
+        bool sound = pickle_get_integer(graph->items[2 * entry], 0, nodes - 1, &from) &&
+                     neighbours->kind == PICKLE_SEQUENCE;
+        for (int64_t i = 0; sound && i < neighbours->count; i++) {
+            sound = pickle_get_integer(neighbours->items[i], 0, nodes - 1, &to);
+            edge_list_add(edges, (Node)from, (Node)to, 1);
+        }
+        if (!sound)
+            return FAIL_INPUT("%s: entry %" PRId64 " has an id out of range; each must map a node "
+                              "to a list of nodes, all from 0 to %" PRId64,
+                              source->paths[GRAPH], entry + 1, nodes - 1);
+    }
+    return STATUS_OK;
+}
+
+static Status count_nodes(const Source *source, int64_t *nodes) {
+    const PickleValue *graph = pickle_root(source->pickles[GRAPH]);
+    if (graph->kind != PICKLE_DICT && !pickle_is_call_of(graph, "defaultdict"))
+        return FAIL_INPUT("%s holds no dict of neighbours; download it again",
+                          source->paths[GRAPH]);
+    *nodes = max_i64(graph->count / 2, source->matrices[ALLX].rows + source->matrices[TX].rows);
+    if (*nodes < 1 || *nodes > MAX_NODES)
+        return FAIL_INPUT("%s has %s nodes, but a graph needs 1 to %s", source->paths[GRAPH],
+                          text_count(*nodes).text, text_count(MAX_NODES).text);
+    return STATUS_OK;
+}
+
+static Status read_files(const char *path, Source *source, Import *import) {
+    Dataset *dataset = import->dataset;
+    TRY(find_files(path, source));
+    TRY(load_pickles(source));
+    TRY(count_nodes(source, &dataset->nodes));
+    dataset->schema = (Schema){.features = (int32_t)source->matrices[ALLX].columns,
+                               .classes = (int32_t)source->matrices[ALLY].columns,
+                               .labels = LABELS_SINGLE};
+    TRY(place_nodes(source, dataset));
+    float *one_hot = NEW_ARRAY(float, dataset->schema.classes);
+    Status status = read_labels(source, one_hot, dataset);
+    free(one_hot);
+
+    EdgeList edges = {0};
+    if (status == STATUS_OK)
+        status = list_edges(source, dataset->nodes, &edges);
+    EdgeStream stream = edge_list_stream(&edges, source->paths[GRAPH]);
+    if (status == STATUS_OK)
+        status = edges_build(&stream, dataset, &import->merged_edges);
+    edge_list_free(&edges);
+    return status;
+}
+
+static Status read_planetoid(const char *path, Import *import) {
+    Source *source = NEW_ZEROED(Source, 1);
+    import->dataset->features = (FeatureReader){read_features, close_source, source};
+    return read_files(path, source, import);
+}
+
+const ImportFormat PLANETOID_FORMAT = {is_planetoid, read_planetoid};

@@ -1,0 +1,55 @@
+/* A NumPy array as a matrix. */
+#include "base/memory.h"
+#include "data/import/matrix/matrix_private.h"
+
+typedef struct {
+    NpyArray *array;
+    const MatrixInfo *info;
+} Dense;
+
+static Status read_dense(void *state, int64_t first, int64_t count, MatrixBlock *block) {
+    const Dense *dense = state;
+    const MatrixInfo *info = dense->info;
+    int64_t *slow = info->by_rows ? block->rows : block->columns;
+    int64_t *fast = info->by_rows ? block->columns : block->rows;
+    int64_t length = info->by_rows ? info->columns : info->rows;
+    int64_t line = first / length, place = first % length;
+    for (int64_t i = 0; i < count; i++) {
+        slow[i] = line;
+        fast[i] = place;
+        if (++place == length) {
+            place = 0;
+            line++;
+        }
+    }
+    return npy_array_read(dense->array, first, count, block->values,
+                          info->is_integer ? block->integers : NULL);
+}
+
+static void close_dense(void *state) {
+    Dense *dense = state;
+    npy_array_close(dense->array);
+    free(dense);
+}
+
+Status dense_open(NpyArray *array, MatrixReader *reader) {
+    Dense *dense = NEW_ARRAY(Dense, 1);
+    *dense = (Dense){array, &reader->info};
+    *reader = (MatrixReader){.read = read_dense, .close = close_dense, .state = dense};
+    NpyType type;
+    TRY(npy_array_number_type(array, &type));
+    const NpyHeader *header = npy_array_header(array);
+    if (header->rank > 2)
+        return FAIL_INPUT("%s has the shape %s, but must be a vector or a matrix; reshape it",
+                          npy_array_name(array), npy_shape_text(header).text);
+    int64_t columns = header->rank == 2 ? header->dims[1] : 1;
+    reader->info = (MatrixInfo){.rank = header->rank,
+                                .rows = header->rank > 0 ? header->dims[0] : 1,
+                                .columns = columns,
+                                .entries = header->elements,
+                                .is_bool = type.kind == 'b',
+                                .is_integer = type.kind != 'f',
+                                .is_float32 = type.kind == 'f' && type.size == 4,
+                                .by_rows = !header->fortran_order || columns == 1};
+    return STATUS_OK;
+}

@@ -1,0 +1,314 @@
+/* A matrix that is stored by rows is read as it is asked for. Any other is cut into bands of rows:
+ * its entries are sorted by band into a scratch file, and one band at a time is held. */
+#include "data/import/matrix/matrix_features.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "data/import/scratch.h"
+
+enum {
+    BAND_CELLS = 1 << 22,
+    BUFFERED_CELLS = 1 << 21, /* of all bands together, while they are sorted */
+    FEWEST_BUFFERED = 64,
+    NO_BAND = -1,
+};
+
+typedef struct {
+    uint32_t index; /* in its band */
+    float value;
+} Cell;
+
+typedef struct {
+    Matrix *matrix;
+    const MatrixInfo *info;
+    float *fills; /* [columns] what stands for NaN; NULL where that is an error */
+
+    /* By rows */
+    MatrixEntries entries;
+    int64_t used;       /* of `entries` */
+    int64_t next_entry; /* the one after `entries` */
+    int64_t next_row;
+
+    /* By bands */
+    int64_t band_rows, bands, held_band;
+    float *held;
+    Scratch *scratch;
+    int64_t *starts; /* [bands + 1] of cells in the scratch file */
+} Features;
+
+static void close_features(void *state) {
+    Features *features = state;
+    matrix_close(features->matrix);
+    scratch_close(features->scratch);
+    free(features->fills);
+    free(features->held);
+    free(features->starts);
+    free(features);
+}
+
+static Status check_value(const Features *features, const MatrixEntries *entries, int64_t i) {
+    double value = entries->values[i];
+    if (isfinite((float)value) || (isnan(value) && features->fills))
+        return STATUS_OK;
+    return matrix_fail_value(features->matrix, entries, i,
+                             isnan(value) ? "a missing feature; fill it in, or give --missing zero "
+                                            "or --missing mean"
+                                          : "but features must be finite in float32; fill in, "
+                                            "scale or remove such values");
+}
+
+/* Assigning the first entry keeps the sign of a zero. */
+static void add_to_cell(float *cell, float value) {
+    *cell = *cell == 0 ? value : *cell + value;
+}
+
+/* Missing values */
+
+typedef struct {
+    const Features *features;
+    double *sums;
+    int64_t *missing;
+} Survey;
+
+static Status survey_entries(void *context, const MatrixEntries *entries) {
+    const Survey *survey = context;
+    for (int64_t i = 0; i < entries->count; i++) {
+        TRY(check_value(survey->features, entries, i));
+        if (isnan(entries->values[i]))
+            survey->missing[entries->columns[i]]++;
+        else
+            survey->sums[entries->columns[i]] += entries->values[i];
+    }
+    return STATUS_OK;
+}
+
+static Status find_fills(Features *features, MissingRule rule) {
+    const MatrixInfo *info = features->info;
+    features->fills = NEW_ZEROED(float, info->columns);
+    Survey survey = {features, NEW_ZEROED(double, info->columns),
+                     NEW_ZEROED(int64_t, info->columns)};
+    Status status = matrix_visit(features->matrix, survey_entries, &survey);
+    int64_t missing = 0;
+    for (int64_t column = 0; column < info->columns; column++) {
+        int64_t known = info->rows - survey.missing[column];
+        missing += survey.missing[column];
+        if (rule == MISSING_MEAN && known > 0)
+            features->fills[column] = (float)(survey.sums[column] / (double)known);
+    }
+    if (status == STATUS_OK && missing > 0)
+        log_notice("%s: filled in %s missing values with %s", info->name, text_count(missing).text,
+                   rule == MISSING_MEAN ? "the mean of their column" : "0");
+    free(survey.sums);
+    free(survey.missing);
+    return status;
+}
+
+static Status finish_rows(const Features *features, int64_t first, int64_t count, float *rows) {
+    const MatrixInfo *info = features->info;
+    if (!features->fills && !info->sparse)
+        return STATUS_OK;
+    for (int64_t row = 0; row < count; row++) {
+        for (int64_t column = 0; column < info->columns; column++) {
+            float *cell = &rows[row * info->columns + column];
+            if (isnan(*cell) && features->fills)
+                *cell = features->fills[column];
+            if (!isfinite(*cell))
+                return FAIL_INPUT("%s: the repeated entries of node %" PRId64 " add up to more "
+                                  "than float32 holds; scale them",
+                                  info->name, first + row);
+        }
+    }
+    return STATUS_OK;
+}
+
+/* By rows */
+
+static Status read_by_rows(void *state, int64_t first, int64_t count, float *rows) {
+    Features *features = state;
+    const MatrixInfo *info = features->info;
+    MatrixEntries *entries = &features->entries;
+    if (first < features->next_row || (first > features->next_row && !info->sparse)) {
+        features->next_entry = info->sparse ? 0 : first * info->columns;
+        features->used = entries->count;
+    }
+    features->next_row = first + count;
+    memset(rows, 0, count * info->columns * sizeof *rows);
+    while (features->used < entries->count || features->next_entry < info->entries) {
+        if (features->used == entries->count) {
+            TRY(matrix_read(features->matrix, features->next_entry,
+                            min_i64(MATRIX_BLOCK, info->entries - features->next_entry), entries));
+            features->next_entry += entries->count;
+            features->used = 0;
+        }
+        int64_t i = features->used;
+        for (; i < entries->count && entries->rows[i] < first + count; i++) {
+            TRY(check_value(features, entries, i));
+            if (entries->rows[i] >= first)
+                add_to_cell(&rows[(entries->rows[i] - first) * info->columns + entries->columns[i]],
+                            (float)entries->values[i]);
+        }
+        features->used = i;
+        if (i < entries->count)
+            break;
+    }
+    return finish_rows(features, first, count, rows);
+}
+
+/* By bands */
+
+static bool needs_cell(double value) {
+    return value != 0 || signbit(value);
+}
+
+static Status count_cells(void *context, const MatrixEntries *entries) {
+    const Features *features = context;
+    for (int64_t i = 0; i < entries->count; i++) {
+        TRY(check_value(features, entries, i));
+        features->starts[entries->rows[i] / features->band_rows + 1] +=
+            needs_cell(entries->values[i]);
+    }
+    return STATUS_OK;
+}
+
+typedef struct {
+    const Features *features;
+    int64_t capacity; /* of a band's buffer */
+    Cell *buffers;    /* [bands][capacity] */
+    int64_t *taken;   /* [bands] cells so far, in the file or in the buffer */
+} Sorter;
+
+static Status sort_cells(void *context, const MatrixEntries *entries) {
+    const Sorter *sorter = context;
+    const Features *features = sorter->features;
+    for (int64_t i = 0; i < entries->count; i++) {
+        if (!needs_cell(entries->values[i]))
+            continue;
+        int64_t band = entries->rows[i] / features->band_rows;
+        int64_t row = entries->rows[i] % features->band_rows;
+        int64_t at = features->starts[band] + sorter->taken[band];
+        if (at == features->starts[band + 1])
+            return FAIL_INPUT("%s changed while it was being read; try again",
+                              features->info->name);
+        Cell *buffer = sorter->buffers + band * sorter->capacity;
+        int64_t slot = sorter->taken[band]++ % sorter->capacity;
+        buffer[slot] = (Cell){(uint32_t)(row * features->info->columns + entries->columns[i]),
+                              (float)entries->values[i]};
+        if (slot + 1 == sorter->capacity || at + 1 == features->starts[band + 1])
+            TRY(scratch_write(features->scratch, (at - slot) * (int64_t)sizeof(Cell), buffer,
+                              (slot + 1) * (int64_t)sizeof(Cell)));
+    }
+    return STATUS_OK;
+}
+
+static Status hold_entries(void *context, const MatrixEntries *entries) {
+    const Features *features = context;
+    for (int64_t i = 0; i < entries->count; i++) {
+        TRY(check_value(features, entries, i));
+        add_to_cell(
+            &features->held[entries->rows[i] * features->info->columns + entries->columns[i]],
+            (float)entries->values[i]);
+    }
+    return STATUS_OK;
+}
+
+static Status make_bands(Features *features, const char *scratch_folder) {
+    const MatrixInfo *info = features->info;
+    features->band_rows = max_i64(1, min_i64(info->rows, BAND_CELLS / info->columns));
+    int64_t bands = features->bands = divide_up(info->rows, features->band_rows);
+    features->held = NEW_ZEROED(float, features->band_rows * info->columns);
+    if (bands <= 1)
+        return matrix_visit(features->matrix, hold_entries, features);
+
+    features->held_band = NO_BAND;
+    features->starts = NEW_ZEROED(int64_t, bands + 1);
+    TRY(matrix_visit(features->matrix, count_cells, features));
+    for (int64_t band = 0; band < bands; band++)
+        features->starts[band + 1] += features->starts[band];
+    TRY(scratch_open(scratch_folder, &features->scratch));
+    int64_t capacity = max_i64(FEWEST_BUFFERED, BUFFERED_CELLS / bands);
+    Sorter sorter = {features, capacity, NEW_ARRAY(Cell, bands * capacity),
+                     NEW_ZEROED(int64_t, bands)};
+    Status status = matrix_visit(features->matrix, sort_cells, &sorter);
+    free(sorter.buffers);
+    free(sorter.taken);
+    return status;
+}
+
+static Status hold_band(Features *features, int64_t band) {
+    features->held_band = NO_BAND;
+    memset(features->held, 0, features->band_rows * features->info->columns * sizeof(float));
+    Cell cells[1 << 13];
+    int64_t end = features->starts[band + 1];
+    for (int64_t at = features->starts[band]; at < end; at += COUNT_OF(cells)) {
+        int64_t count = min_i64(COUNT_OF(cells), end - at);
+        TRY(scratch_read(features->scratch, at * (int64_t)sizeof(Cell), cells,
+                         count * (int64_t)sizeof(Cell)));
+        for (int64_t i = 0; i < count; i++)
+            add_to_cell(&features->held[cells[i].index], cells[i].value);
+    }
+    features->held_band = band;
+    return STATUS_OK;
+}
+
+static Status read_by_bands(void *state, int64_t first, int64_t count, float *rows) {
+    Features *features = state;
+    int64_t columns = features->info->columns;
+    for (int64_t row = first; row < first + count; row++) {
+        if (row / features->band_rows != features->held_band)
+            TRY(hold_band(features, row / features->band_rows));
+        memcpy(rows + (row - first) * columns, features->held + row % features->band_rows * columns,
+               columns * sizeof *rows);
+    }
+    return finish_rows(features, first, count, rows);
+}
+
+static Status prepare(Features *features, const Import *import) {
+    const MatrixInfo *info = features->info;
+    if (info->rank == 0 || info->columns > DATASET_MAX_FEATURES)
+        return matrix_fail_shape(features->matrix, "(nodes, features), with at most 2^24 features");
+    TRY(matrix_check_cells(features->matrix));
+    if (info->columns == 0)
+        return STATUS_OK;
+    if (import->options->missing != MISSING_ERROR && !info->is_integer)
+        TRY(find_fills(features, (MissingRule)import->options->missing));
+    return info->by_rows ? STATUS_OK : make_bands(features, import->scratch_folder);
+}
+
+Status matrix_features_open(Matrix *matrix, const Import *import, FeatureReader *reader) {
+    *reader = (FeatureReader){0};
+    Features *features = NEW_ZEROED(Features, 1);
+    features->matrix = matrix;
+    const MatrixInfo *info = features->info = matrix_info(matrix);
+    Status status = prepare(features, import);
+    if (status == STATUS_OK && info->columns > 0)
+        *reader =
+            (FeatureReader){info->by_rows ? read_by_rows : read_by_bands, close_features, features};
+    else
+        close_features(features);
+    return status;
+}
+
+Status matrix_features_import(Matrix *matrix, const char *nodes_from, Import *import) {
+    Dataset *dataset = import->dataset;
+    int64_t columns = matrix_info(matrix)->columns;
+    Status status = matrix_check_rows(matrix, dataset->nodes, nodes_from);
+    if (status != STATUS_OK) {
+        matrix_close(matrix);
+        return status;
+    }
+    TRY(matrix_features_open(matrix, import, &dataset->features));
+    dataset->schema.features = (int32_t)columns;
+    return STATUS_OK;
+}
+
+Status matrix_features_import_member(Npz *npz, const char *key, const char *nodes_from,
+                                     Import *import) {
+    Matrix *matrix = NULL;
+    TRY(matrix_open_member(npz, key, &matrix));
+    return matrix_features_import(matrix, nodes_from, import);
+}

@@ -1,0 +1,14 @@
+/* A matrix with a row per node, as a dataset's labels. */
+#ifndef DATA_IMPORT_MATRIX_LABELS_H
+#define DATA_IMPORT_MATRIX_LABELS_H
+
+#include "data/dataset.h"
+#include "data/import/matrix/matrix.h"
+
+/* One column holds classes, and several hold 0 or 1; -1 and NaN are unknown. Sets the labels, and
+ * their kind and count in the schema. The dataset must have its nodes, which `nodes_from` gave. */
+MUST_CHECK Status matrix_labels_read(Matrix *matrix, const char *nodes_from, Dataset *dataset);
+MUST_CHECK Status matrix_labels_read_member(Npz *npz, const char *key, const char *nodes_from,
+                                            Dataset *dataset);
+
+#endif

@@ -1,0 +1,462 @@
+#include "data/import/matrix/pickle.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/files.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+
+typedef enum {
+    OP_MARK = '(',
+    OP_STOP = '.',
+    OP_BINBYTES = 'B',
+    OP_SHORT_BINBYTES = 'C',
+    OP_BININT = 'J',
+    OP_BININT1 = 'K',
+    OP_BININT2 = 'M',
+    OP_NONE = 'N',
+    OP_REDUCE = 'R',
+    OP_BINSTRING = 'T',
+    OP_SHORT_BINSTRING = 'U',
+    OP_BINUNICODE = 'X',
+    OP_APPEND = 'a',
+    OP_BUILD = 'b',
+    OP_GLOBAL = 'c',
+    OP_APPENDS = 'e',
+    OP_BINGET = 'h',
+    OP_LONG_BINGET = 'j',
+    OP_BINPUT = 'q',
+    OP_LONG_BINPUT = 'r',
+    OP_SETITEM = 's',
+    OP_TUPLE = 't',
+    OP_SETITEMS = 'u',
+    OP_EMPTY_TUPLE = ')',
+    OP_EMPTY_LIST = ']',
+    OP_EMPTY_DICT = '}',
+    OP_PROTO = 0x80,
+    OP_NEWOBJ = 0x81,
+    OP_TUPLE1 = 0x85,
+    OP_TUPLE2 = 0x86,
+    OP_TUPLE3 = 0x87,
+    OP_NEWTRUE = 0x88,
+    OP_NEWFALSE = 0x89,
+    OP_LONG1 = 0x8a,
+    OP_SHORT_BINUNICODE = 0x8c,
+    OP_BINBYTES8 = 0x8e,
+    OP_STACK_GLOBAL = 0x93,
+    OP_MEMOIZE = 0x94,
+    OP_FRAME = 0x95,
+    OP_BYTEARRAY8 = 0x96,
+} Opcode;
+
+/* Each takes about 100 bytes. Pubmed's graph has 130,000. */
+enum { MAX_VALUES = 1 << 25 };
+
+/* The lists `all`, `stack` and `memo` use only the items of a value. */
+struct Pickle {
+    char *bytes;
+    int64_t size, at;
+    PickleValue all;   /* owns the values */
+    PickleValue stack; /* NULL is a mark */
+    PickleValue memo;
+    const char *fault; /* the first; later steps then do no harm, and the parse ends */
+};
+
+static void append(PickleValue *list, PickleValue *item) {
+    list->items = memory_reserve(list->items, &list->capacity, list->count + 1, sizeof(void *));
+    list->items[list->count++] = item;
+}
+
+static void fail(Pickle *pickle, const char *fault) {
+    if (!pickle->fault)
+        pickle->fault = fault;
+}
+
+static PickleValue *new_value(Pickle *pickle, PickleValue content) {
+    PickleValue *value = memory_copy(&content, 1, sizeof content);
+    append(&pickle->all, value);
+    return value;
+}
+
+static PickleValue *push_new(Pickle *pickle, PickleValue content) {
+    PickleValue *value = new_value(pickle, content);
+    append(&pickle->stack, value);
+    return value;
+}
+
+static PickleValue *pop(Pickle *pickle) {
+    PickleValue *stack = &pickle->stack;
+    if (stack->count > 0 && stack->items[stack->count - 1])
+        return stack->items[--stack->count];
+    fail(pickle, "a step lacks its operand");
+    return new_value(pickle, (PickleValue){0});
+}
+
+static PickleValue *top(Pickle *pickle) {
+    PickleValue *value = pop(pickle);
+    append(&pickle->stack, value);
+    return value;
+}
+
+/* The next `length` bytes, as a value. */
+static PickleValue take_bytes(Pickle *pickle, int64_t length) {
+    if (length < 0 || length > pickle->size - pickle->at) {
+        fail(pickle, "it ends early");
+        length = 0;
+    }
+    pickle->at += length;
+    return (PickleValue){PICKLE_BYTES, .bytes = pickle->bytes + pickle->at - length,
+                         .length = length};
+}
+
+/* Little-endian, of up to 8 bytes. */
+static int64_t take_integer(Pickle *pickle, int64_t size, bool is_signed) {
+    PickleValue taken = take_bytes(pickle, size);
+    const unsigned char *bytes = (const unsigned char *)taken.bytes;
+    if (taken.length > 8)
+        fail(pickle, "an integer is too large");
+    uint64_t bits =
+        is_signed && taken.length > 0 && bytes[taken.length - 1] >= 0x80 ? UINT64_MAX : 0;
+    for (int64_t i = taken.length - 1; i >= 0; i--)
+        bits = bits << 8 | bytes[i];
+    return (int64_t)bits;
+}
+
+static int64_t take_count(Pickle *pickle, int size) {
+    return take_integer(pickle, size, false);
+}
+
+static PickleValue take_line(Pickle *pickle) {
+    const char *start = pickle->bytes + pickle->at;
+    const char *end = memchr(start, '\n', (size_t)(pickle->size - pickle->at));
+    PickleValue line = take_bytes(pickle, end ? end - start : -1);
+    take_bytes(pickle, 1);
+    return line;
+}
+
+static void push_integer(Pickle *pickle, int64_t integer) {
+    push_new(pickle, (PickleValue){PICKLE_INTEGER, .integer = integer});
+}
+
+static void push_name(Pickle *pickle, PickleValue name) {
+    push_new(pickle, (PickleValue){PICKLE_NAME, .bytes = name.bytes, .length = name.length});
+}
+
+enum { UP_TO_MARK = -1 };
+
+/* Moves values from the top of the stack into a new sequence. */
+static PickleValue *pop_sequence(Pickle *pickle, int64_t count) {
+    PickleValue *stack = &pickle->stack;
+    PickleValue *sequence = new_value(pickle, (PickleValue){.kind = PICKLE_SEQUENCE});
+    int64_t first = stack->count;
+    while (first > 0 && stack->items[first - 1] && stack->count - first != count)
+        first--;
+    if (count == UP_TO_MARK ? first == 0 : stack->count - first != count) {
+        fail(pickle, "a step lacks its operands");
+        return sequence;
+    }
+    for (int64_t i = first; i < stack->count; i++)
+        append(sequence, stack->items[i]);
+    stack->count = count == UP_TO_MARK ? first - 1 : first;
+    return sequence;
+}
+
+static void add_items(Pickle *pickle, int64_t count, bool are_pairs) {
+    const PickleValue *items = pop_sequence(pickle, count);
+    PickleValue *target = top(pickle);
+    bool takes_pairs = target->kind == PICKLE_DICT || target->kind == PICKLE_OBJECT;
+    if (are_pairs ? !takes_pairs || items->count % 2 != 0 : target->kind != PICKLE_SEQUENCE)
+        fail(pickle, "items are added to something that cannot hold them");
+    for (int64_t i = 0; i < items->count && !pickle->fault; i++)
+        append(target, items->items[i]);
+}
+
+/* Python numbers its memo without gaps, from 0 or from 1. */
+static void remember(Pickle *pickle, int64_t index) {
+    if (index > pickle->memo.count + 1) {
+        fail(pickle, "a reference is out of order");
+        return;
+    }
+    while (pickle->memo.count <= index)
+        append(&pickle->memo, NULL);
+    pickle->memo.items[index] = top(pickle);
+}
+
+static void recall(Pickle *pickle, int64_t index) {
+    if (index < pickle->memo.count && pickle->memo.items[index])
+        append(&pickle->stack, pickle->memo.items[index]);
+    else
+        fail(pickle, "a reference leads nowhere");
+}
+
+static bool has_text(const PickleValue *value, const char *text) {
+    return value && value->bytes && value->length == (int64_t)strlen(text) &&
+           memcmp(value->bytes, text, strlen(text)) == 0;
+}
+
+/* Python 3 writes bytes in protocol 2 as a string to be encoded in Latin-1. Done in place. */
+static void encode_latin1(Pickle *pickle, PickleValue *string) {
+    unsigned char *bytes = (unsigned char *)pickle->bytes + (string->bytes - pickle->bytes);
+    int64_t length = 0;
+    for (int64_t i = 0; i < string->length; i++) {
+        unsigned code = bytes[i];
+        if (code >= 0x80 && i + 1 < string->length)
+            code = (code & 3) << 6 | (bytes[++i] & 0x3f);
+        bytes[length++] = (unsigned char)code;
+    }
+    string->length = length;
+    string->integer = 1; /* a shared string is encoded once */
+}
+
+static void push_call(Pickle *pickle) {
+    const PickleValue *arguments = pop(pickle);
+    const PickleValue *callee = pop(pickle);
+    if (has_text(callee, "encode") && has_text(pickle_item(arguments, 1), "latin1") &&
+        arguments->items[0]->kind == PICKLE_BYTES) {
+        if (arguments->items[0]->integer == 0)
+            encode_latin1(pickle, arguments->items[0]);
+        append(&pickle->stack, arguments->items[0]);
+    } else if (has_text(callee, "bytes") && arguments->count == 0) {
+        push_new(pickle, take_bytes(pickle, 0));
+    } else {
+        push_new(pickle, (PickleValue){PICKLE_OBJECT, .callee = callee, .arguments = arguments});
+    }
+}
+
+/* Runs a step that pushes a plain value, and tells whether the opcode was one. */
+static bool step_literal(Pickle *pickle, Opcode opcode) {
+    switch (opcode) {
+    case OP_NONE:
+        push_new(pickle, (PickleValue){.kind = PICKLE_NONE});
+        return true;
+    case OP_NEWFALSE:
+    case OP_NEWTRUE:
+        push_integer(pickle, opcode == OP_NEWTRUE);
+        return true;
+    case OP_BININT1:
+    case OP_BININT2:
+        push_integer(pickle, take_count(pickle, opcode == OP_BININT1 ? 1 : 2));
+        return true;
+    case OP_BININT:
+    case OP_LONG1:
+        push_integer(pickle,
+                     take_integer(pickle, opcode == OP_BININT ? 4 : take_count(pickle, 1), true));
+        return true;
+    case OP_SHORT_BINSTRING:
+    case OP_SHORT_BINBYTES:
+    case OP_SHORT_BINUNICODE:
+        push_new(pickle, take_bytes(pickle, take_count(pickle, 1)));
+        return true;
+    case OP_BINSTRING:
+    case OP_BINBYTES:
+    case OP_BINUNICODE:
+        push_new(pickle, take_bytes(pickle, take_count(pickle, 4)));
+        return true;
+    case OP_BINBYTES8:
+    case OP_BYTEARRAY8:
+        push_new(pickle, take_bytes(pickle, take_count(pickle, 8)));
+        return true;
+    case OP_EMPTY_TUPLE:
+    case OP_EMPTY_LIST:
+        push_new(pickle, (PickleValue){.kind = PICKLE_SEQUENCE});
+        return true;
+    case OP_EMPTY_DICT:
+        push_new(pickle, (PickleValue){.kind = PICKLE_DICT});
+        return true;
+    case OP_GLOBAL:
+        take_line(pickle);
+        push_name(pickle, take_line(pickle));
+        return true;
+    default:
+        return false;
+    }
+}
+
+static void step(Pickle *pickle, Opcode opcode) {
+    const PickleValue *operand = NULL;
+    switch (opcode) {
+    case OP_PROTO:
+    case OP_FRAME:
+        take_bytes(pickle, opcode == OP_PROTO ? 1 : 8);
+        break;
+    case OP_MARK:
+        append(&pickle->stack, NULL);
+        break;
+    case OP_TUPLE:
+        append(&pickle->stack, pop_sequence(pickle, UP_TO_MARK));
+        break;
+    case OP_TUPLE1:
+    case OP_TUPLE2:
+    case OP_TUPLE3:
+        append(&pickle->stack, pop_sequence(pickle, opcode - OP_TUPLE1 + 1));
+        break;
+    case OP_APPEND:
+    case OP_APPENDS:
+        add_items(pickle, opcode == OP_APPEND ? 1 : UP_TO_MARK, false);
+        break;
+    case OP_SETITEM:
+    case OP_SETITEMS:
+        add_items(pickle, opcode == OP_SETITEM ? 2 : UP_TO_MARK, true);
+        break;
+    case OP_BINPUT:
+    case OP_LONG_BINPUT:
+        remember(pickle, take_count(pickle, opcode == OP_BINPUT ? 1 : 4));
+        break;
+    case OP_MEMOIZE:
+        remember(pickle, pickle->memo.count);
+        break;
+    case OP_BINGET:
+    case OP_LONG_BINGET:
+        recall(pickle, take_count(pickle, opcode == OP_BINGET ? 1 : 4));
+        break;
+    case OP_STACK_GLOBAL:
+        operand = pop(pickle);
+        pop(pickle);
+        push_name(pickle, *operand);
+        break;
+    case OP_REDUCE:
+    case OP_NEWOBJ:
+        push_call(pickle);
+        break;
+    case OP_BUILD:
+        operand = pop(pickle);
+        top(pickle)->state = operand;
+        break;
+    default:
+        if (!step_literal(pickle, opcode))
+            fail(pickle, "it has a step that arrays and lists do not use");
+    }
+}
+
+static Status parse(Pickle *pickle, const char *path) {
+    if (pickle->size == 0 || (unsigned char)pickle->bytes[0] != OP_PROTO)
+        return FAIL_INPUT("%s is not a pickle of protocol 2 or later; download it again", path);
+    while (!pickle->fault) {
+        Opcode opcode = (Opcode)take_count(pickle, 1);
+        if (opcode == OP_STOP)
+            break;
+        step(pickle, opcode);
+        if (pickle->all.count > MAX_VALUES || pickle->stack.count > MAX_VALUES)
+            return FAIL_INPUT(
+                "%s is a pickle of more than 2^25 objects; save the data as NumPy arrays", path);
+    }
+    top(pickle);
+    if (pickle->fault)
+        return FAIL_INPUT("%s is a truncated or damaged pickle (%s, at byte %" PRId64
+                          "); download it again",
+                          path, pickle->fault, pickle->at);
+    return STATUS_OK;
+}
+
+Status pickle_read(const char *path, Pickle **pickle) {
+    *pickle = NULL;
+    char *bytes = NULL;
+    int64_t size = 0;
+    TRY(file_read_all(path, &bytes, &size));
+    return pickle_parse(path, bytes, size, pickle);
+}
+
+Status pickle_parse(const char *name, char *bytes, int64_t size, Pickle **pickle) {
+    *pickle = NEW_ZEROED(Pickle, 1);
+    (*pickle)->bytes = bytes;
+    (*pickle)->size = size;
+    Status status = parse(*pickle, name);
+    if (status != STATUS_OK) {
+        pickle_free(*pickle);
+        *pickle = NULL;
+    }
+    return status;
+}
+
+void pickle_free(Pickle *pickle) {
+    if (!pickle)
+        return;
+    for (int64_t i = 0; i < pickle->all.count; i++) {
+        free(pickle->all.items[i]->items);
+        free(pickle->all.items[i]);
+    }
+    free(pickle->all.items);
+    free(pickle->stack.items);
+    free(pickle->memo.items);
+    free(pickle->bytes);
+    free(pickle);
+}
+
+const PickleValue *pickle_root(const Pickle *pickle) {
+    return pickle->stack.items[pickle->stack.count - 1];
+}
+
+/* Looking inside */
+
+const PickleValue *pickle_item(const PickleValue *sequence, int64_t index) {
+    bool has_it = sequence && sequence->kind == PICKLE_SEQUENCE && index < sequence->count;
+    return has_it ? sequence->items[index] : NULL;
+}
+
+const PickleValue *pickle_lookup(const PickleValue *dict, const char *key) {
+    for (int64_t i = 0; dict && dict->kind == PICKLE_DICT && i < dict->count; i += 2)
+        if (has_text(dict->items[i], key))
+            return dict->items[i + 1];
+    return NULL;
+}
+
+bool pickle_is_call_of(const PickleValue *value, const char *name) {
+    return value && value->kind == PICKLE_OBJECT && has_text(value->callee, name);
+}
+
+bool pickle_get_integer(const PickleValue *value, int64_t low, int64_t high, int64_t *integer) {
+    if (!value || value->kind != PICKLE_INTEGER || value->integer < low || value->integer > high)
+        return false;
+    *integer = value->integer;
+    return true;
+}
+
+static bool get_type(const PickleValue *dtype, NpyType *type) {
+    if (!pickle_is_call_of(dtype, "dtype"))
+        return false;
+    const PickleValue *code = pickle_item(dtype->arguments, 0);
+    const PickleValue *order = pickle_item(dtype->state, 1);
+    char descr[8] = {0};
+    if (!code || !order || code->length < 1 || code->length > 3 || order->length != 1)
+        return false;
+    descr[0] = order->bytes[0];
+    memcpy(descr + 1, code->bytes, (size_t)code->length);
+    return npy_parse_type(descr, type);
+}
+
+bool pickle_get_array(const PickleValue *value, PickleArray *array) {
+    /* Protocol 5 passes (bytes, dtype, shape, order) to a call. The others set a state of (version,
+     * shape, dtype, is Fortran, bytes). */
+    bool is_buffer = pickle_is_call_of(value, "_frombuffer");
+    if (!is_buffer && !pickle_is_call_of(value, "_reconstruct"))
+        return false;
+    const PickleValue *parts = is_buffer ? value->arguments : value->state;
+    const PickleValue *shape = pickle_item(parts, is_buffer ? 2 : 1);
+    const PickleValue *data = pickle_item(parts, is_buffer ? 0 : 4);
+    const PickleValue *order = pickle_item(parts, 3);
+    *array = (PickleArray){.columns = 1};
+    if (!shape || !data || !order || data->kind != PICKLE_BYTES || shape->count > 2 ||
+        !get_type(pickle_item(parts, is_buffer ? 1 : 2), &array->type) ||
+        !pickle_get_integer(pickle_item(shape, 0), 0, INT32_MAX, &array->rows) ||
+        (shape->count == 2 && !pickle_get_integer(shape->items[1], 1, INT32_MAX, &array->columns)))
+        return false;
+    array->fortran_order = is_buffer ? has_text(order, "F") : order->integer != 0;
+    array->bytes = data->bytes;
+    return data->length % array->type.size == 0 &&
+           data->length / array->type.size == array->rows * array->columns;
+}
+
+double pickle_array_at(const PickleArray *array, int64_t row, int64_t column) {
+    int64_t index =
+        array->fortran_order ? column * array->rows + row : row * array->columns + column;
+    double value = 0;
+    npy_convert(array->type, array->bytes + index * array->type.size, 1, &value);
+    return value;
+}
+
+const PickleValue *pickle_unwrap_object(const PickleValue *array) {
+    const PickleValue *objects =
+        pickle_is_call_of(array, "_reconstruct") ? pickle_item(array->state, 4) : NULL;
+    return objects && objects->count == 1 ? pickle_item(objects, 0) : NULL;
+}

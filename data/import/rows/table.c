@@ -1,0 +1,372 @@
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "data/import/rows/cell_list.h"
+#include "data/import/rows/columns.h"
+#include "data/import/rows/table_private.h"
+#include "data/import/sniff.h"
+
+enum { SAMPLE_ROWS = 300, SAMPLE_CELLS = 1 << 20 };
+
+/* Rows */
+
+static bool next_from_source(Table *table) {
+    TableScanner *scanner = table->scanner;
+    StringList *cells = &scanner->source_cells;
+    const RowSource *source = &scanner->source;
+    table->status = scanner->must_restart ? source->restart(source->state) : STATUS_OK;
+    int skipped = scanner->must_restart && table->has_header;
+    scanner->must_restart = false;
+    for (; table->status == STATUS_OK && skipped >= 0; skipped--) {
+        cells->count = cells->used_bytes = 0;
+        table->status = source->next(source->state, cells, &table->line);
+    }
+    scanner->cell_count = cells->count;
+    table->cells =
+        memory_reserve(table->cells, &scanner->cell_capacity, cells->count, sizeof(char *));
+    for (int64_t i = 0; i < cells->count; i++)
+        table->cells[i] = cells->bytes + cells->starts[i];
+    return table->status == STATUS_OK && cells->count > 0;
+}
+
+static bool next_record(Table *table) {
+    return table->kind == TABLE_TEXT ? records_next(table) : next_from_source(table);
+}
+
+void table_rewind(Table *table) {
+    TableScanner *scanner = table->scanner;
+    table->empty_rows = 0;
+    if (table->kind == TABLE_TEXT)
+        records_seek(table, table->has_header ? scanner->after_first_row : scanner->start);
+    else
+        scanner->must_restart = true;
+}
+
+static Status fail_ragged(const Table *table, int64_t count) {
+    const char *remedy = table->kind == TABLE_TEXT
+                             ? "remove notes and totals, and quote cells that hold the delimiter"
+                             : "key lists of several lengths by their node";
+    return FAIL_INPUT("%s, line %" PRId64 " has %" PRId64 " %s, but line %" PRId64 " has %" PRId32
+                      "; every row needs the same number, so %s",
+                      table->path, table->line, count, count == 1 ? "cell" : "cells",
+                      table->first_line, table->columns, remedy);
+}
+
+bool table_next(Table *table) {
+    TableScanner *scanner = table->scanner;
+    while (scanner->rows_left != 0 && next_record(table)) {
+        int64_t count = scanner->cell_count;
+        while (count > table->columns && table->cells[count - 1][0] == '\0')
+            count--;
+        bool fits = count == table->columns;
+        if (fits && (!table->is_empty || table->keep_empty_rows)) {
+            scanner->rows_left -= scanner->rows_left > 0;
+            return true;
+        }
+        table->empty_rows += fits;
+        if (!table->is_empty && !(scanner->marks_comments && layout_is_marked(table->cells[0]))) {
+            table->status = fail_ragged(table, count);
+            break;
+        }
+    }
+    return false;
+}
+
+Status table_go_to_row(Table *table, int64_t row) {
+    table->scanner->rows_left = -1;
+    table_rewind(table);
+    for (; row >= 0; row--) {
+        if (table_next(table))
+            continue;
+        TRY(table->status);
+        return FAIL_INPUT("%s changed while it was being read; try again", table->path);
+    }
+    return STATUS_OK;
+}
+
+int64_t table_progress(const Table *table) {
+    const TableScanner *scanner = table->scanner;
+    return scanner->stream ? text_stream_file_offset(scanner->stream)
+                           : scanner->source.progress(scanner->source.state);
+}
+
+int64_t table_progress_total(const Table *table) {
+    const TableScanner *scanner = table->scanner;
+    return scanner->stream ? text_stream_file_bytes(scanner->stream)
+                           : scanner->source.progress_total;
+}
+
+/* Numbers. 1.234 and 1,234 have two readings, so the other numbers of the table decide. */
+
+static bool doubts_points(const TableScanner *scanner) {
+    return !scanner->has_points && (scanner->has_commas || scanner->delimiter == ';');
+}
+
+bool table_number(const Table *table, const char *text, double *value) {
+    const TableScanner *scanner = table->scanner;
+    if (scanner->decimal != DECIMAL_AUTO)
+        return cell_local_number(text, scanner->decimal == DECIMAL_COMMA ? ',' : '.', value);
+    if (cell_number(text, value))
+        return !(doubts_points(scanner) && cell_may_be_thousands(text, '.'));
+    return !scanner->has_points && (scanner->has_commas || !cell_may_be_thousands(text, ',')) &&
+           strchr(text, ',') && cell_local_number(text, ',', value);
+}
+
+bool table_has_plain_points(const Table *table) {
+    const TableScanner *scanner = table->scanner;
+    return scanner->decimal == DECIMAL_POINT ||
+           (scanner->decimal == DECIMAL_AUTO && !doubts_points(scanner));
+}
+
+bool table_float(const Table *table, const char *text, float *value) {
+    if (table_has_plain_points(table) && cell_float(text, value))
+        return true;
+    double wide = 0;
+    bool is_number = table_number(table, text, &wide);
+    *value = (float)wide;
+    return is_number;
+}
+
+const char *table_number_doubt(const Table *table, const char *text) {
+    double value = 0;
+    bool with_point = cell_local_number(text, '.', &value);
+    bool with_comma = cell_local_number(text, ',', &value);
+    if (!with_point && !with_comma)
+        return NULL;
+    if (table->scanner->decimal != DECIMAL_AUTO)
+        return "does not fit --decimal; write all numbers with the same decimal mark";
+    if (with_point && with_comma)
+        return "may have a thousands separator; name the decimal mark with --decimal point or "
+               "--decimal comma";
+    return with_point ? "has thousands separators; confirm them with --decimal point"
+                      : "has a decimal comma or thousands separators, unlike other numbers of the "
+                        "file; write all alike, or give --decimal comma";
+}
+
+/* Opening */
+
+static bool is_list(const char *cell, CellList *items) {
+    if (cell_is_bracketed(cell))
+        return true;
+    cell_list_split(items, cell);
+    double value = 0;
+    for (int64_t i = 0; i < items->count; i++)
+        if (!cell_number(items->items[i], &value))
+            return false;
+    return items->count > 1 && !cell_local_number(cell, '.', &value) &&
+           !cell_local_number(cell, ',', &value);
+}
+
+static CellKind sample_cell(Table *table, int32_t column, const char *cell, CellList *items) {
+    TableScanner *scanner = table->scanner;
+    CellKind kind = cell_kind(cell);
+    if (kind == CELL_TEXT)
+        table->samples[column].lists += is_list(cell, items);
+    else if (strchr(cell, ','))
+        scanner->has_commas |= !cell_may_be_thousands(cell, ',');
+    else if (strchr(cell, '.'))
+        scanner->has_points |= !cell_may_be_thousands(cell, '.');
+    return kind;
+}
+
+static void sample_row(Table *table, CellList *items) {
+    for (int32_t column = 0; column < table->columns; column++) {
+        const char *cell = table->cells[column];
+        ColumnSample *sample = &table->samples[column];
+        sample->kinds[sample_cell(table, column, cell, items)]++;
+        sample->repeats += strcmp(cell, strings_at(&table->first_row, column)) == 0;
+        if (!columns_is_number(cell))
+            continue;
+        int64_t lead = strtoll(cell, NULL, 10) - table->sampled_rows;
+        sample->digits_only++;
+        sample->counting += lead >= 0 && lead <= 2;
+    }
+}
+
+static Status take_sample(Table *table, bool lacks_corner) {
+    TableScanner *scanner = table->scanner;
+    do {
+        if (!next_record(table))
+            return table->status;
+    } while (table->is_empty);
+    if (scanner->cell_count > 2 * (int64_t)DATASET_MAX_FEATURES)
+        return FAIL_INPUT("%s has more than 2^25 columns; give a row per node or edge",
+                          table->path);
+    table->columns = (int32_t)scanner->cell_count + lacks_corner;
+    table->first_line = table->line;
+    scanner->after_first_row = records_place(table);
+    table->samples = NEW_ZEROED(ColumnSample, table->columns);
+    CellList items = {0};
+    int32_t used = 1;
+    for (int32_t column = 0; column < table->columns; column++) {
+        const char *cell = column < lacks_corner ? "" : table->cells[column - lacks_corner];
+        strings_append(&table->first_row, cell, strlen(cell));
+        sample_cell(table, column, cell, &items);
+        used = *cell != '\0' ? column + 1 : used;
+    }
+
+    int64_t rows = min_i64(SAMPLE_ROWS, 4 + SAMPLE_CELLS / table->columns);
+    for (; table->sampled_rows < rows && table_next(table); table->sampled_rows++) {
+        sample_row(table, &items);
+        for (int32_t column = used; column < table->columns; column++)
+            used = *table->cells[column] != '\0' ? column + 1 : used;
+    }
+    cell_list_free(&items);
+    if (table->kind == TABLE_TEXT)
+        table->columns = used;
+    return table->status;
+}
+
+const char *table_of_role(const ImportOptions *options, const char *role, size_t length) {
+    const char *const roles[][2] = {{"edges", options->edges},       {"nodes", options->nodes},
+                                    {"features", options->features}, {"labels", options->labels},
+                                    {"split", options->split},       {"train", options->train},
+                                    {"val", options->val},           {"test", options->test}};
+    for (int i = 0; i < COUNT_OF(roles); i++)
+        if (strlen(roles[i][0]) == length && strncmp(roles[i][0], role, length) == 0)
+            return roles[i][1];
+    return NULL;
+}
+
+/* `roles` are divided by commas, or are NULL. */
+static bool has_any_role(const Table *table, const ImportOptions *options, const char *roles) {
+    while (roles && *(roles += strspn(roles, ", ")) != '\0') {
+        size_t length = strcspn(roles, ",");
+        const char *path = table_of_role(options, roles, length);
+        if (path && strcmp(path, table->path) == 0)
+            return true;
+        roles += length;
+    }
+    return false;
+}
+
+static void take_text_options(Table *table, const ImportOptions *options) {
+    table->scanner->decimal = (DecimalMark)options->decimal;
+    table->scanner->holds_names = !options->id_column &&
+                                  has_any_role(table, options, "nodes,train,val,test") &&
+                                  !has_any_role(table, options, "features,labels,split");
+    if (has_any_role(table, options, options->header))
+        table->stated_header = HEADER_PRESENT;
+    else if (options->lack_headers)
+        table->stated_header = HEADER_ABSENT;
+}
+
+static Status start_reading(Table *table, FileKind kind, const ImportOptions *options) {
+    TableScanner *scanner = table->scanner;
+    const char *encoding = options ? options->encoding : NULL;
+    bool lacks_corner = false;
+    scanner->rows_left = -1;
+    if (kind == FILE_JSON) {
+        table->kind = TABLE_JSON;
+        TRY(json_rows_open(table->path, encoding, &scanner->source));
+    } else if (kind == FILE_TEXT || kind == FILE_EMPTY) {
+        if (options)
+            take_text_options(table, options);
+        TRY(text_stream_open(table->path, encoding, &scanner->stream));
+        TRY(layout_find(table, &lacks_corner));
+    } else {
+        table->kind = TABLE_ARRAY;
+        TRY(array_rows_open(table->path, table->is_transposed, &scanner->source));
+    }
+    TRY(take_sample(table, lacks_corner));
+    table->has_header =
+        scanner->source.has_header || lacks_corner || table->stated_header == HEADER_PRESENT;
+    table->is_float32 = scanner->source.is_float32;
+    return STATUS_OK;
+}
+
+static Status open_table(const char *path, const ImportOptions *options, bool transposed,
+                         Table **table) {
+    *table = NULL;
+    Sniffed file = sniff_file(path);
+    if (file.remedy && file.kind != FILE_EMPTY)
+        return FAIL_INPUT("cannot read %s as a table: it is %s; %s", path, file.description,
+                          file.remedy);
+    Table *opened = NEW_ZEROED(Table, 1);
+    opened->path = text_copy(path);
+    opened->is_transposed = transposed;
+    opened->scanner = NEW_ZEROED(TableScanner, 1);
+    Status status = start_reading(opened, file.kind, options);
+    if (status == STATUS_OK)
+        *table = opened;
+    else
+        table_close(opened);
+    return status;
+}
+
+Status table_open(const char *path, const ImportOptions *options, Table **table) {
+    return open_table(path, options, false, table);
+}
+
+Status table_open_transposed(const char *path, Table **table) {
+    return open_table(path, NULL, true, table);
+}
+
+void table_close(Table *table) {
+    if (!table)
+        return;
+    TableScanner *scanner = table->scanner;
+    if (scanner->source.close)
+        scanner->source.close(scanner->source.state);
+    strings_free(&scanner->source_cells);
+    text_stream_close(scanner->stream);
+    free(scanner->buffer);
+    free(scanner->text);
+    free(scanner);
+    strings_free(&table->first_row);
+    free(table->samples);
+    free(table->cells);
+    free(table->path);
+    free(table);
+}
+
+bool table_is_same_file(const Table *table, const Table *other) {
+    struct stat one;
+    struct stat two;
+    return other && stat(table->path, &one) == 0 && stat(other->path, &two) == 0 &&
+           one.st_dev == two.st_dev && one.st_ino == two.st_ino;
+}
+
+/* Messages */
+
+ShortText table_excerpt(const char *cell) {
+    ShortText excerpt = {{0}};
+    size_t length = strnlen(cell, sizeof excerpt.text);
+    bool cut = length == sizeof excerpt.text;
+    if (cut) {
+        length -= sizeof "...";
+        while (length > 0 && (cell[length] & 0xc0) == 0x80)
+            length--;
+        memcpy(excerpt.text + length, "...", sizeof "...");
+    }
+    for (size_t i = 0; i < length; i++)
+        excerpt.text[i] = (char)((unsigned char)cell[i] < ' ' ? ' ' : cell[i]);
+    return excerpt;
+}
+
+void table_record_cell(const Table *table, int32_t column, const char *format, ...) {
+    char complaint[ERROR_MESSAGE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    REQUIRE(vsnprintf(complaint, sizeof complaint, format, arguments) >= 0);
+    va_end(arguments);
+    ShortText cell = table_excerpt(table->cells[column]);
+    if (table->kind == TABLE_ARRAY) {
+        error_record("%s[%" PRId64 ", %" PRId64 "]: '%s' %s", table->path,
+                     table->is_transposed ? column : table->line,
+                     table->is_transposed ? table->line : column, cell.text, complaint);
+    } else if (table->kind == TABLE_JSON) {
+        error_record("%s, line %" PRId64 ", entry '%s': '%s' %s", table->path, table->line,
+                     table_excerpt(table->cells[0]).text, cell.text, complaint);
+    } else {
+        const char *name = table->has_header ? strings_at(&table->first_row, column) : "";
+        error_record("%s, line %" PRId64 ", column %" PRId32 "%s%s%s: '%s' %s", table->path,
+                     table->line, column + 1, *name ? " (" : "", table_excerpt(name).text,
+                     *name ? ")" : "", cell.text, complaint);
+    }
+}

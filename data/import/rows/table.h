@@ -1,0 +1,95 @@
+/* Streams the rows of a table: text as people save it, JSON, or a dense array.
+ *
+ * In text, cells are divided by tabs, semicolons, commas or runs of spaces, and may be quoted.
+ * Titles, comments, empty rows, blanks around a cell and a delimiter that ends every row are left
+ * out. JSON keyed by node has the columns id and value, or id and the keys of its objects. */
+#ifndef DATA_IMPORT_TABLE_H
+#define DATA_IMPORT_TABLE_H
+
+#include "data/import/import.h"
+#include "data/import/rows/cell.h"
+
+/* How many cells of each kind a column has in the sample: a few hundred rows after the first. */
+typedef struct {
+    int32_t kinds[CELL_KIND_COUNT];
+    int32_t lists;       /* in brackets, or of several numbers; the first row counts too */
+    int32_t digits_only; /* as 7, and not as 7.0 or True */
+    int32_t repeats;     /* of the first row's cell */
+    int32_t counting;    /* that number their row, where the first row is 0 or 1 or a header */
+} ColumnSample;
+
+typedef enum { TABLE_TEXT, TABLE_JSON, TABLE_ARRAY } TableKind;
+
+typedef enum { HEADER_UNSTATED, HEADER_PRESENT, HEADER_ABSENT } StatedHeader;
+
+typedef struct TableScanner TableScanner;
+
+typedef struct {
+    char *path;
+    TableKind kind; /* only in text can it be in doubt whether there is a header */
+    bool is_transposed;
+    bool is_float32; /* an array whose whole numbers are exact only below 2^24 */
+    int32_t columns; /* 0 in a file with no rows */
+    StringList first_row;
+    int64_t first_line;
+    ColumnSample *samples; /* [columns] */
+    int32_t sampled_rows;
+    bool may_be_one_column;     /* of numbers with decimal commas */
+    StatedHeader stated_header; /* by --header, or by a published format */
+    int64_t title_line;         /* of a one-word title right above the first row, or 0 */
+
+    /* The caller decides these before table_rewind. */
+    bool has_header;
+    bool keep_empty_rows; /* those with the table's number of cells */
+
+    /* The current row. */
+    char **cells; /* [columns] */
+    int64_t line;
+    bool is_empty;      /* no cell has any text */
+    bool is_blank_line; /* nor are there delimiters or quotes */
+
+    int64_t empty_rows; /* with the table's number of cells, left out since the last rewind */
+    Status status;      /* of the last table_next */
+    TableScanner *scanner;
+} Table;
+
+/* Of the options, which may be NULL, those about the form of text count, and the roles that they
+ * give this path. */
+MUST_CHECK Status table_open(const char *path, const ImportOptions *options, Table **table);
+/* The same for an array, whose columns become the rows. */
+MUST_CHECK Status table_open_transposed(const char *path, Table **table);
+/* The file of a role such as "edges", or NULL. The name is `length` bytes long. */
+const char *table_of_role(const ImportOptions *options, const char *role, size_t length);
+/* Accepts NULL. */
+void table_close(Table *table);
+/* `other` may be NULL. */
+bool table_is_same_file(const Table *table, const Table *other);
+
+/* Goes to before the first row of data. */
+void table_rewind(Table *table);
+/* Returns false at the end, and on a fault, which `status` then tells. Refuses a row with another
+ * number of cells than the first. */
+bool table_next(Table *table);
+/* Reads anew up to a row that was met before, counted from 0, so that a message can name it. */
+MUST_CHECK Status table_go_to_row(Table *table, int64_t row);
+
+/* For a progress bar: how far the file has been read, and how far that goes. */
+int64_t table_progress(const Table *table);
+int64_t table_progress_total(const Table *table);
+
+/* Reads a cell, or an item of one, with the table's decimal mark. Returns false for what is no
+ * number, and where the mark is in doubt. The result may be infinite. */
+bool table_number(const Table *table, const char *text, double *value);
+bool table_float(const Table *table, const char *text, float *value);
+/* Why table_number refused a text that looks like a number, to follow it in a message; or NULL. */
+const char *table_number_doubt(const Table *table, const char *text);
+
+/* Records "PATH, line N, column C: 'CELL' " and then the message, for the current row. */
+void table_record_cell(const Table *table, int32_t column, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+#define FAIL_CELL(...) (table_record_cell(__VA_ARGS__), STATUS_BAD_INPUT)
+
+/* The start of a cell, fit for one line of a message. */
+ShortText table_excerpt(const char *cell);
+
+#endif

@@ -1,0 +1,221 @@
+/* JSON as a table. The file is an object keyed by node, or a list of rows:
+ *
+ *     {"a": 1}, {"a": [1, 2]}    the columns id and value; a list is one cell
+ *     {"a": {"x": 1}}            id, and the keys of the first entry
+ *     [{"x": 1}]                 the keys of the first entry
+ *     [1], [[1, 2]]              no header
+ */
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "data/import/json_reader.h"
+#include "data/import/rows/cell_list.h"
+#include "data/import/rows/table_private.h"
+
+/* A list of ids may be as long as the graph. */
+#define MAX_LIST_BYTES (INT64_C(1) << 31)
+
+typedef struct {
+    char *path;
+    const char *encoding;
+    JsonReader *reader;
+    bool is_keyed, has_fields;
+    IdTable fields;
+    bool header_is_next;
+
+    /* The entry being read. */
+    StringList values;
+    int64_t *value_of; /* [fields] an index into `values`, or -1 */
+    char *list;
+    int64_t list_bytes, list_capacity;
+} JsonRows;
+
+static Status fail_token(const JsonRows *rows, JsonToken token, const char *fault) {
+    return FAIL_INPUT("%s, line %" PRId64 ": '%s' %s; give an object with a value or a list for "
+                      "each node, or a list of rows",
+                      rows->path, token.line, table_excerpt(token.text).text, fault);
+}
+
+static const char *scalar_text(JsonToken token) {
+    return token.kind == TOKEN_NULL ? "" : token.text;
+}
+
+static Status check_scalar(const JsonRows *rows, JsonToken token) {
+    if (token.kind == TOKEN_OBJECT || token.kind == TOKEN_ARRAY)
+        return fail_token(rows, token, "is nested too deep for a table");
+    if (token.kind == TOKEN_STRING && strchr(token.text, *JSON_ITEM_END))
+        return fail_token(rows, token, "has a control character");
+    return STATUS_OK;
+}
+
+static void extend_list(JsonRows *rows, const char *text) {
+    int64_t length = (int64_t)strlen(text);
+    if (rows->list_bytes + length > rows->list_capacity)
+        rows->list = memory_reserve(rows->list, &rows->list_capacity, rows->list_bytes + length, 1);
+    memcpy(rows->list + rows->list_bytes, text, (size_t)length);
+    rows->list_bytes += length;
+}
+
+/* Appends the value that `token` begins as one cell. */
+static Status read_cell(JsonRows *rows, JsonToken token, StringList *cells) {
+    if (token.kind != TOKEN_ARRAY) {
+        TRY(check_scalar(rows, token));
+        strings_append(cells, scalar_text(token), strlen(scalar_text(token)));
+        return STATUS_OK;
+    }
+    rows->list_bytes = 0;
+    extend_list(rows, "[");
+    for (;;) {
+        TRY(json_reader_next(rows->reader, &token));
+        if (token.kind == TOKEN_ARRAY_END)
+            break;
+        TRY(check_scalar(rows, token));
+        if (rows->list_bytes > MAX_LIST_BYTES)
+            return fail_token(rows, token, "is in a list longer than 2 GiB");
+        extend_list(rows, scalar_text(token));
+        extend_list(rows, JSON_ITEM_END);
+    }
+    extend_list(rows, "]");
+    strings_append(cells, rows->list, (size_t)rows->list_bytes);
+    return STATUS_OK;
+}
+
+static Status read_items(JsonRows *rows, StringList *cells) {
+    for (JsonToken token;;) {
+        TRY(json_reader_next(rows->reader, &token));
+        if (token.kind == TOKEN_ARRAY_END)
+            return cells->count > 0 ? STATUS_OK : fail_token(rows, token, "ends an empty row");
+        if (cells->used_bytes > MAX_ROW_BYTES)
+            return fail_token(rows, token, "is in a row longer than 64 MiB");
+        TRY(read_cell(rows, token, cells));
+    }
+}
+
+/* An object's values, in the order of the first object's keys. */
+static Status read_fields(JsonRows *rows, StringList *cells) {
+    rows->values.count = rows->values.used_bytes = 0;
+    for (int64_t field = 0; field < rows->fields.count; field++)
+        rows->value_of[field] = -1;
+    for (JsonToken token;;) {
+        TRY(json_reader_next(rows->reader, &token));
+        if (token.kind == TOKEN_OBJECT_END)
+            break;
+        int32_t field = id_table_find(&rows->fields, (Id){.text = token.text});
+        if (field == ID_ABSENT || rows->value_of[field] >= 0)
+            return fail_token(rows, token, "is repeated, or no key of the first entry");
+        rows->value_of[field] = rows->values.count;
+        TRY(json_reader_next(rows->reader, &token));
+        TRY(read_cell(rows, token, &rows->values));
+    }
+    for (int64_t field = 0; field < rows->fields.count; field++) {
+        int64_t value = rows->value_of[field];
+        const char *text = value < 0 ? "" : strings_at(&rows->values, value);
+        strings_append(cells, text, strlen(text));
+    }
+    return STATUS_OK;
+}
+
+static void put_header(const JsonRows *rows, StringList *cells) {
+    if (rows->is_keyed)
+        strings_append(cells, "id", strlen("id"));
+    if (!rows->has_fields)
+        strings_append(cells, "value", strlen("value"));
+    id_table_to_strings(&rows->fields, cells);
+}
+
+/* Sets *token to the start of the next entry's value, or to the end of the file. */
+static Status start_entry(JsonRows *rows, StringList *cells, JsonToken *token) {
+    TRY(json_reader_next(rows->reader, token));
+    if (token->kind == TOKEN_KEY)
+        strings_append(cells, token->text, strlen(token->text));
+    if (token->kind == TOKEN_KEY || token->kind == TOKEN_OBJECT_END ||
+        token->kind == TOKEN_ARRAY_END)
+        TRY(json_reader_next(rows->reader, token));
+    return STATUS_OK;
+}
+
+static Status next_row(void *state, StringList *cells, int64_t *line) {
+    JsonRows *rows = state;
+    *line = 1;
+    if (rows->header_is_next) {
+        rows->header_is_next = false;
+        put_header(rows, cells);
+        return STATUS_OK;
+    }
+    JsonToken token;
+    TRY(start_entry(rows, cells, &token));
+    *line = token.line;
+    if (token.kind == TOKEN_END)
+        return STATUS_OK;
+    if (rows->has_fields != (token.kind == TOKEN_OBJECT))
+        return fail_token(rows, token, "begins another kind of value than the first entry has");
+    if (rows->has_fields)
+        return read_fields(rows, cells);
+    return token.kind == TOKEN_ARRAY && !rows->is_keyed ? read_items(rows, cells)
+                                                        : read_cell(rows, token, cells);
+}
+
+static Status restart(void *state) {
+    JsonRows *rows = state;
+    json_reader_close(rows->reader);
+    TRY(json_reader_open(rows->path, rows->encoding, &rows->reader));
+    JsonToken token;
+    TRY(json_reader_next(rows->reader, &token));
+    if (token.kind != TOKEN_OBJECT && token.kind != TOKEN_ARRAY)
+        return fail_token(rows, token, "is a single value");
+    rows->is_keyed = token.kind == TOKEN_OBJECT;
+    rows->header_is_next = rows->is_keyed || rows->has_fields;
+    return STATUS_OK;
+}
+
+static Status find_fields(JsonRows *rows) {
+    JsonToken token;
+    TRY(start_entry(rows, &rows->values, &token));
+    rows->has_fields = token.kind == TOKEN_OBJECT;
+    while (rows->has_fields) {
+        TRY(json_reader_next(rows->reader, &token));
+        if (token.kind == TOKEN_OBJECT_END)
+            break;
+        id_table_add(&rows->fields, (Id){.text = token.text});
+        TRY(json_reader_next(rows->reader, &token));
+        TRY(json_reader_skip(rows->reader, token));
+    }
+    if (rows->has_fields && rows->fields.count == 0)
+        return fail_token(rows, token, "ends an empty first entry");
+    rows->value_of = NEW_ARRAY(int64_t, rows->fields.count);
+    return STATUS_OK;
+}
+
+static int64_t progress(const void *state) {
+    return json_reader_file_offset(((const JsonRows *)state)->reader);
+}
+
+static void close_rows(void *state) {
+    JsonRows *rows = state;
+    json_reader_close(rows->reader);
+    id_table_free(&rows->fields);
+    strings_free(&rows->values);
+    free(rows->value_of);
+    free(rows->list);
+    free(rows->path);
+    free(rows);
+}
+
+Status json_rows_open(const char *path, const char *encoding, RowSource *source) {
+    JsonRows *rows = NEW_ZEROED(JsonRows, 1);
+    rows->path = text_copy(path);
+    rows->encoding = encoding;
+    *source = (RowSource){next_row, restart, progress, close_rows, .state = rows};
+    TRY(restart(rows));
+    TRY(find_fields(rows));
+    if (rows->is_keyed && id_table_find(&rows->fields, (Id){.text = "0"}) != ID_ABSENT)
+        log_notice("%s: the outer keys are taken as nodes, and the numbered inner ones as columns; "
+                   "if pandas wrote it by column, save it again with to_json(orient=\"index\")",
+                   path);
+    TRY(restart(rows));
+    source->has_header = rows->header_is_next;
+    source->progress_total = json_reader_file_bytes(rows->reader);
+    return STATUS_OK;
+}

@@ -1,0 +1,154 @@
+#include "data/import/rows/table_pieces.h"
+
+#include <omp.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "base/progress.h"
+#include "base/timer.h"
+#include "data/import/rows/table_private.h"
+
+enum {
+    PIECE_BYTES = 1 << 18,
+    PIECES_PER_THREAD = 4,
+    MAX_PIECES = 64,
+    SOURCE_PIECE_CELLS = 1 << 12,
+    REPORTED_BYTES = 1 << 26,
+};
+
+typedef struct {
+    Table table;
+    TableScanner scanner;
+    int64_t begin, end; /* in the buffer */
+    void *batch;
+    Status status;
+} Piece;
+
+static Status read_source(Table *table, const PieceReader *reader, void *batch) {
+    do {
+        table->scanner->rows_left = divide_up(SOURCE_PIECE_CELLS, table->columns);
+        TRY(reader->convert(reader->state, table, batch));
+        TRY(reader->commit(reader->state, batch));
+        progress_update(table_progress(table), NULL);
+    } while (table->scanner->rows_left == 0);
+    return STATUS_OK;
+}
+
+/* Counts the piece's lines from `line`. */
+static void convert_piece(const Table *table, const PieceReader *reader, Piece *piece,
+                          int64_t line) {
+    /* The copies share all with the table, but for the cells of their current row. */
+    TableScanner scanner = *table->scanner;
+    scanner.cell_capacity = piece->scanner.cell_capacity;
+    scanner.text = piece->scanner.text;
+    scanner.text_capacity = piece->scanner.text_capacity;
+    scanner.stream = NULL;
+    scanner.at = piece->begin;
+    scanner.end = piece->end;
+    scanner.at_text_end = true;
+    scanner.line = line;
+    Table rows = *table;
+    rows.cells = piece->table.cells;
+    rows.empty_rows = 0;
+    rows.scanner = &scanner;
+    records_reserve(&rows, piece->end - piece->begin);
+    piece->status = reader->convert(reader->state, &rows, piece->batch);
+    piece->scanner = scanner;
+    piece->table = rows;
+    piece->table.scanner = NULL;
+}
+
+/* Where a record probably ends near `goal`: wrong if the line break is within quotes. */
+static int64_t guess_end(const TableScanner *scanner, int64_t from, int64_t goal) {
+    if (goal >= scanner->end && scanner->at_text_end)
+        return scanner->end;
+    const char *start = scanner->buffer + from;
+    const char *line_end = memrchr(start, '\n', (size_t)(min_i64(goal, scanner->end) - from));
+    return line_end ? from + (line_end - start) + 1 : from;
+}
+
+/* Divides the buffer's whole records. Returns the number of pieces. */
+static int cut_pieces(Table *table, bool exactly, Piece *pieces, int most) {
+    int count = 0;
+    for (int64_t from = table->scanner->at; count < most; from = pieces[count++].end) {
+        int64_t goal = from + PIECE_BYTES;
+        int64_t end = exactly ? from : guess_end(table->scanner, from, goal);
+        pieces[count].begin = from;
+        pieces[count].end = end > from ? end : records_find_end(table, from, goal);
+        if (pieces[count].end == from)
+            break;
+    }
+    return count;
+}
+
+/* Brings a record that is longer than the buffer into it. */
+static Status fetch_long_record(Table *table) {
+    TextPlace place = records_place(table);
+    records_next(table);
+    records_seek(table, place);
+    return table->status;
+}
+
+static Status read_text(Table *table, const PieceReader *reader, Piece *pieces, int most) {
+    TableScanner *scanner = table->scanner;
+    bool exactly = false;
+    for (;;) {
+        TRY(records_fill(table, (int64_t)most * PIECE_BYTES));
+        if (scanner->at == scanner->end)
+            return STATUS_OK;
+        int count = cut_pieces(table, exactly, pieces, most);
+        if (count == 0)
+            TRY(fetch_long_record(table));
+#pragma omp parallel for schedule(dynamic) if (count > 1)
+        for (int i = 0; i < count; i++)
+            convert_piece(table, reader, &pieces[i], 0);
+
+        for (Piece *piece = pieces; piece < pieces + count; piece++) {
+            /* A wrong guess shows as a fault. A true one is met again here, for its message. */
+            if (piece->status != STATUS_OK && !exactly) {
+                exactly = true;
+                break;
+            }
+            if (piece->status != STATUS_OK) {
+                convert_piece(table, reader, piece, scanner->line);
+                return piece->status;
+            }
+            TRY(reader->commit(reader->state, piece->batch));
+            scanner->at = piece->end;
+            scanner->line += piece->scanner.line;
+            table->empty_rows += piece->table.empty_rows;
+        }
+        progress_update(table_progress(table), NULL);
+    }
+}
+
+Status table_read_pieces(Table *table, const PieceReader *reader) {
+    int most = (int)min_i64(MAX_PIECES, (int64_t)PIECES_PER_THREAD * omp_get_max_threads());
+    Piece *pieces = NEW_ZEROED(Piece, most);
+    for (int i = 0; i < most; i++) {
+        /* Threads write to their batches, so no two may share a cache line. */
+        pieces[i].batch = memory_aligned(round_up((int64_t)reader->batch_bytes, 64));
+        memset(pieces[i].batch, 0, reader->batch_bytes);
+    }
+    double start = timer_now();
+    table_rewind(table);
+    progress_begin(reader->label, table_progress_total(table));
+    Status status = table->kind == TABLE_TEXT ? read_text(table, reader, pieces, most)
+                                              : read_source(table, reader, pieces->batch);
+    progress_end();
+    table->scanner->rows_left = -1;
+    int64_t bytes = records_place(table).offset;
+    if (status == STATUS_OK && bytes >= REPORTED_BYTES)
+        log_info("read %s of text from %s in %s", text_bytes(bytes).text, table->path,
+                 text_seconds(timer_now() - start).text);
+    for (int i = 0; i < most; i++) {
+        reader->free_batch(pieces[i].batch);
+        free(pieces[i].batch);
+        free(pieces[i].table.cells);
+        free(pieces[i].scanner.text);
+    }
+    free(pieces);
+    return status;
+}

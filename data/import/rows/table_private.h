@@ -1,0 +1,93 @@
+/* What the files behind table.h share. A record is a row of any width, or a comment. */
+#ifndef DATA_IMPORT_TABLE_PRIVATE_H
+#define DATA_IMPORT_TABLE_PRIVATE_H
+
+#include "data/import/rows/table.h"
+#include "data/import/text_stream.h"
+
+enum {
+    MAX_ROW_BYTES = 1 << 26,
+    NO_DELIMITER = '\n', /* a table of one column */
+};
+
+typedef struct {
+    int64_t offset, line;
+} TextPlace;
+
+/* Gives the rows of a file that is no delimited text. */
+typedef struct {
+    /* Appends the cells of a row, or none at the end, and sets the line. */
+    Status (*next)(void *state, StringList *cells, int64_t *line);
+    Status (*restart)(void *state);
+    int64_t (*progress)(const void *state);
+    void (*close)(void *state);
+    void *state;
+    int64_t progress_total;
+    bool has_header, is_float32;
+} RowSource;
+
+struct TableScanner {
+    /* The current record. */
+    int64_t cell_count, cell_capacity;
+    bool has_quotes;
+    bool is_comment; /* it has no cells then */
+
+    /* Rows from a source. */
+    RowSource source;
+    StringList source_cells;
+    int64_t rows_left; /* before table_next pauses; negative for no limit */
+
+    /* Rows from text. */
+    TextStream *stream; /* NULL in a piece, which borrows its buffer */
+    char delimiter;
+    bool holds_names;    /* a list of ids, in which spaces may be part of a name */
+    bool marks_comments; /* a ragged row that begins with #, % or // is a comment */
+    TextPlace start, after_first_row;
+    char *buffer; /* with a NUL at `end`, unless it is borrowed */
+    int64_t capacity, at, end;
+    int64_t buffer_offset; /* in the text */
+    int64_t line;          /* at `at` */
+    bool at_text_end;
+    char *text; /* the cells of the current record */
+    int64_t text_capacity;
+
+    bool must_restart; /* the stream or the source */
+
+    /* Numbers. */
+    DecimalMark decimal;
+    bool has_points, has_commas; /* as decimal marks beyond doubt, in the sample */
+};
+
+/* table.c */
+
+/* Whether a point in a number is its decimal mark beyond doubt. */
+bool table_has_plain_points(const Table *table);
+
+/* records.c */
+
+/* Reads a record from text. Returns false at the end or on a fault. */
+bool records_next(Table *table);
+TextPlace records_place(const Table *table);
+void records_seek(Table *table, TextPlace place);
+/* Keeps what is unread, and reads on until the buffer has `bytes` of that, or the text ends. */
+MUST_CHECK Status records_fill(Table *table, int64_t bytes);
+/* The end of the last whole record from `from` on that starts before `goal`, all as offsets in the
+ * buffer; `from` where there is none. */
+int64_t records_find_end(Table *table, int64_t from, int64_t goal);
+/* Makes room to split records of this size. */
+void records_reserve(Table *table, int64_t bytes);
+
+/* table_layout.c */
+
+/* Finds the delimiter and the first row, and leaves the scanner before that. Sets *lacks_corner
+ * where it is a header that does not name the first column. */
+MUST_CHECK Status layout_find(Table *table, bool *lacks_corner);
+/* Whether a row that begins so may be a comment. */
+bool layout_is_marked(const char *cell);
+
+/* table_json.c and table_array.c */
+
+MUST_CHECK Status json_rows_open(const char *path, const char *encoding, RowSource *source);
+MUST_CHECK Status array_rows_open(const char *path, bool transposed, RowSource *source);
+
+#endif

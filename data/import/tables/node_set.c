@@ -1,0 +1,271 @@
+#include "data/import/tables/node_set.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+
+static inline Node find_numbered(const NodeSet *nodes, Id id) {
+    return !id.text && id.number >= nodes->first_id && id.number - nodes->first_id < nodes->count
+               ? (Node)(id.number - nodes->first_id)
+               : ID_ABSENT;
+}
+
+Node nodes_find(const NodeSet *nodes, Id id) {
+    return nodes->mode == NODES_NUMBERED ? find_numbered(nodes, id)
+                                         : id_table_find(&nodes->ids, id);
+}
+
+bool nodes_have(const NodeSet *nodes, const char *cell) {
+    Id id;
+    return cell_id(cell, &id) && nodes_find(nodes, id) != ID_ABSENT;
+}
+
+ShortText nodes_name(const NodeSet *nodes, Node node) {
+    Id id = nodes->mode == NODES_NUMBERED ? (Id){.number = nodes->first_id + node}
+                                          : id_table_at(&nodes->ids, node);
+    ShortText name = table_excerpt(id.text ? id.text : "");
+    if (!id.text)
+        REQUIRE(snprintf(name.text, sizeof name.text, "%" PRId64, id.number) > 0);
+    return name;
+}
+
+static inline Status parse_id(const Table *table, int32_t column, const char *text, Id *id) {
+    if (!cell_id(text, id))
+        return FAIL_CELL(table, column, "is an id that has lost digits; save ids in full");
+    if (table->is_float32 && !id->text && llabs(id->number) >= 1 << 24)
+        return FAIL_CELL(table, column, "is an id too large for float32; save ids as integers");
+    if (id->text && text[0] == '\0')
+        return FAIL_CELL(table, column, "is empty, but must name a node");
+    if (id->text && strlen(text) > MAX_ID_BYTES)
+        return FAIL_CELL(table, column, "is longer than the 4,096 bytes that an id may have");
+    return STATUS_OK;
+}
+
+static Status fail_unknown(const NodeSet *nodes, const Table *table, int32_t column,
+                           const char *text, Id id) {
+    if (nodes->mode == NODES_OPEN)
+        return FAIL_CELL(table, column, "is one node more than the limit of 2^31 - 1");
+    const char *origin = nodes->origin ? nodes->origin : "the tables";
+    char *subject = text == table->cells[column]
+                        ? text_copy("is")
+                        : text_format("has '%s', which is", table_excerpt(text).text);
+    if (!nodes->is_positional)
+        table_record_cell(table, column,
+                          "%s not among the ids of %s; add the node there, or leave such rows out "
+                          "with --unknown-nodes drop",
+                          subject, origin);
+    else
+        table_record_cell(table, column,
+                          "%s out of range: the %s rows of %s are the nodes %" PRId64 " to %" PRId64
+                          "; %s, or leave such rows out with --unknown-nodes drop",
+                          subject, text_count(nodes->count).text, origin, nodes->first_id,
+                          nodes->first_id + nodes->count - 1,
+                          !id.text && id.number == nodes->count
+                              ? "give --first-id 1 if the ids count from 1"
+                              : "list the ids of those rows with --nodes");
+    free(subject);
+    return STATUS_BAD_INPUT;
+}
+
+Status nodes_read(NodeSet *nodes, const Table *table, int32_t column, const char *text,
+                  Node *node) {
+    Id id;
+    TRY(parse_id(table, column, text, &id));
+    *node = nodes->mode == NODES_OPEN ? id_table_add(&nodes->ids, id) : nodes_find(nodes, id);
+    if (*node == ID_ABSENT && (!nodes->drops_unknown || nodes->mode == NODES_OPEN))
+        return fail_unknown(nodes, table, column, text, id);
+    nodes->dropped += *node == ID_ABSENT;
+    return STATUS_OK;
+}
+
+void nodes_notice_dropped(NodeSet *nodes, const char *path, const char *plural) {
+    if (nodes->dropped > 0)
+        log_notice("%s: left out %s %s with a node that is not in %s", path,
+                   text_count(nodes->dropped).text, plural, nodes->origin);
+    nodes->dropped = 0;
+}
+
+void nodes_notice_order(const NodeSet *nodes, const char *path) {
+    if (nodes->mode == NODES_LISTED)
+        log_notice("%s has no ids, so its rows are taken in the order of %s", path, nodes->origin);
+    if (nodes->reordered)
+        log_notice("%s has no ids, so row i is node i, which is not the order of %s", path,
+                   nodes->origin);
+}
+
+void nodes_number(NodeSet *nodes, int64_t count, const char *origin) {
+    nodes->mode = NODES_NUMBERED;
+    nodes->count = count;
+    nodes->origin = origin;
+    nodes->is_positional = true;
+}
+
+int32_t *nodes_close(NodeSet *nodes, bool sort) {
+    nodes->count = nodes->ids.count;
+    nodes->first_id = sort && id_table_counts_from(&nodes->ids, 1);
+    nodes->mode =
+        id_table_counts_from(&nodes->ids, nodes->first_id) ? NODES_NUMBERED : NODES_LISTED;
+    if (nodes->mode == NODES_LISTED)
+        return sort ? id_table_sort(&nodes->ids) : NULL;
+    int32_t *new_number = NEW_ARRAY(int32_t, nodes->count);
+    for (int64_t node = 0; node < nodes->count; node++) {
+        new_number[node] = (int32_t)(nodes->ids.keys[node] - nodes->first_id);
+        nodes->reordered |= !sort && new_number[node] != node;
+    }
+    id_table_free(&nodes->ids);
+    return new_number;
+}
+
+NodeIds nodes_export(NodeSet *nodes) {
+    NodeIds ids = {0};
+    if (nodes->ids.texts.count > 0) {
+        id_table_to_strings(&nodes->ids, &ids.strings);
+    } else if (nodes->mode == NODES_LISTED || nodes->first_id != 0) {
+        ids.numbers = NEW_ARRAY(int64_t, nodes->count);
+        for (int64_t node = 0; node < nodes->count; node++)
+            ids.numbers[node] =
+                nodes->mode == NODES_LISTED ? nodes->ids.keys[node] : nodes->first_id + node;
+    }
+    id_table_free(&nodes->ids);
+    return ids;
+}
+
+/* Batches */
+
+void id_batch_clear(IdBatch *batch) {
+    batch->count = batch->pending = batch->texts.count = batch->texts.used_bytes = 0;
+}
+
+static void add_pending(IdBatch *batch, Id id) {
+    if (batch->pending == batch->pending_capacity) {
+        int64_t capacity = batch->pending_capacity = max_i64(1024, 2 * batch->pending);
+        batch->ids = memory_resize(batch->ids, capacity, sizeof *batch->ids);
+        batch->places = memory_resize(batch->places, capacity, sizeof *batch->places);
+        batch->found = memory_resize(batch->found, capacity, sizeof *batch->found);
+    }
+    if (id.text)
+        strings_append(&batch->texts, id.text, strlen(id.text));
+    batch->places[batch->pending] = batch->count;
+    batch->ids[batch->pending++] = id;
+}
+
+static inline void add_id(IdBatch *batch, const NodeSet *nodes, Id id) {
+    if (batch->count == batch->capacity)
+        batch->nodes =
+            memory_reserve(batch->nodes, &batch->capacity, batch->count + 1, sizeof *batch->nodes);
+    if (nodes->mode == NODES_NUMBERED)
+        batch->nodes[batch->count] = find_numbered(nodes, id);
+    else if (nodes->mode == NODES_OPEN && batch->keeps_small_ids && !id.text && id.number >= 0 &&
+             id.number <= MAX_NODES)
+        batch->nodes[batch->count] = (Node)id.number;
+    else
+        add_pending(batch, id);
+    batch->count++;
+}
+
+Status id_batch_add(IdBatch *batch, const NodeSet *nodes, const Table *table, int32_t column,
+                    const char *text) {
+    Id id;
+    TRY(parse_id(table, column, text, &id));
+    add_id(batch, nodes, id);
+    return STATUS_OK;
+}
+
+void id_batch_add_numbers(IdBatch *batch, const NodeSet *nodes, const int64_t *ids, int count) {
+    for (int i = 0; i < count; i++)
+        add_id(batch, nodes, (Id){.number = ids[i]});
+}
+
+/* Leaves those pending that were not found. */
+static void place_found(IdBatch *batch, const NodeSet *nodes) {
+    bool is_coded = batch->keeps_small_ids && nodes->mode == NODES_OPEN;
+    int64_t absent = 0;
+    for (int64_t i = 0; i < batch->pending; i++) {
+        batch->nodes[batch->places[i]] = is_coded ? -2 - batch->found[i] : batch->found[i];
+        batch->ids[absent] = batch->ids[i];
+        batch->places[absent] = batch->places[i];
+        absent += batch->found[i] == ID_ABSENT;
+    }
+    batch->pending = absent;
+}
+
+void id_batch_find(IdBatch *batch, const NodeSet *nodes) {
+    /* The copies of the texts have stopped moving. */
+    for (int64_t i = 0, text = 0; i < batch->pending; i++)
+        if (batch->ids[i].text)
+            batch->ids[i].text = batch->texts.bytes + batch->texts.starts[text++];
+    id_table_find_all(&nodes->ids, batch->ids, batch->pending, batch->found);
+    place_found(batch, nodes);
+}
+
+void id_batch_commit(IdBatch *batch, NodeSet *nodes) {
+    if (nodes->mode != NODES_OPEN)
+        return;
+    id_table_add_all(&nodes->ids, batch->ids, batch->pending, batch->found);
+    place_found(batch, nodes);
+}
+
+void id_batch_free(IdBatch *batch) {
+    free(batch->nodes);
+    free(batch->ids);
+    free(batch->places);
+    free(batch->found);
+    strings_free(&batch->texts);
+}
+
+/* Small ids */
+
+enum { CHUNK = 1 << 10, THREADED_EDGES = 1 << 16 };
+
+void nodes_add_small_ids(NodeSet *nodes, const EdgeList *edges) {
+    Node largest = -1;
+    for (int64_t edge = 0; edge < edges->count; edge++)
+        largest = (Node)max_i64(largest, max_i64(edges->sources[edge], edges->targets[edge]));
+    int64_t words = divide_up((int64_t)largest + 1, 64);
+    uint64_t *is_met = NEW_ZEROED(uint64_t, words);
+    for (int64_t edge = 0; edge < 2 * edges->count && largest >= 0; edge++) {
+        Node end = (edge % 2 ? edges->sources : edges->targets)[edge / 2];
+        if (end >= 0)
+            is_met[end / 64] |= UINT64_C(1) << end % 64;
+    }
+    for (int64_t word = 0; word < words; word++) {
+        Id ids[64];
+        int32_t indices[64];
+        int count = 0;
+        for (uint64_t bits = is_met[word]; bits != 0; bits &= bits - 1)
+            ids[count++] = (Id){.number = 64 * word + __builtin_ctzll(bits)};
+        id_table_add_all(&nodes->ids, ids, count, indices);
+    }
+    free(is_met);
+}
+
+static void renumber_chunk(const NodeSet *nodes, const int32_t *new_number, Node *ends,
+                           int64_t count) {
+    Id ids[CHUNK];
+    int32_t found[CHUNK];
+    int64_t small = 0;
+    for (int64_t i = 0; i < count && nodes->mode == NODES_LISTED; i++)
+        if (ends[i] >= 0)
+            ids[small++] = (Id){.number = ends[i]};
+    if (small > 0)
+        id_table_find_all(&nodes->ids, ids, small, found);
+    for (int64_t i = 0, next = 0; i < count; i++)
+        ends[i] = ends[i] < 0    ? new_number[-2 - ends[i]]
+                  : next < small ? found[next++]
+                                 : (Node)(ends[i] - nodes->first_id);
+}
+
+void nodes_close_with_edges(NodeSet *nodes, EdgeList *edges) {
+    int32_t *new_number = nodes_close(nodes, true);
+#pragma omp parallel for if (edges->count >= THREADED_EDGES)
+    for (int64_t first = 0; first < edges->count; first += CHUNK) {
+        int64_t count = min_i64(CHUNK, edges->count - first);
+        renumber_chunk(nodes, new_number, edges->sources + first, count);
+        renumber_chunk(nodes, new_number, edges->targets + first, count);
+    }
+    free(new_number);
+}

@@ -1,0 +1,81 @@
+/* The nodes of a graph that is given as tables, and the ids that name them. */
+#ifndef DATA_IMPORT_NODE_SET_H
+#define DATA_IMPORT_NODE_SET_H
+
+#include "data/dataset_edges.h"
+#include "data/import/rows/table.h"
+
+enum { MAX_ID_BYTES = 4096 };
+
+typedef enum {
+    NODES_OPEN,     /* every id that is met becomes a node */
+    NODES_NUMBERED, /* the ids count up from `first_id` */
+    NODES_LISTED,   /* the ids are those in `ids` */
+} NodeMode;
+
+/* A zeroed set is open and empty. */
+typedef struct {
+    NodeMode mode;
+    int64_t count; /* once it is closed */
+    int64_t first_id;
+    IdTable ids;
+    const char *origin; /* the table that gave the nodes, unless all of them did */
+    bool is_positional; /* that table has no ids */
+    bool reordered;     /* its rows have the ids 0..count-1 in another order */
+    bool drops_unknown; /* an unknown id gives ID_ABSENT, and no error */
+    int64_t dropped;    /* the rows left out so, since the last notice */
+} NodeSet;
+
+/* The node that `text` names, which is this cell of the current row or an item of it. An open set
+ * adds the node. */
+MUST_CHECK Status nodes_read(NodeSet *nodes, const Table *table, int32_t column, const char *text,
+                             Node *node);
+Node nodes_find(const NodeSet *nodes, Id id);
+bool nodes_have(const NodeSet *nodes, const char *cell);
+/* For messages. */
+ShortText nodes_name(const NodeSet *nodes, Node node);
+void nodes_notice_dropped(NodeSet *nodes, const char *path, const char *plural);
+/* Says how the rows of a file without ids are matched, where the nodes have ids. */
+void nodes_notice_order(const NodeSet *nodes, const char *path);
+/* Closes an open set as the `count` rows of a table without ids. */
+void nodes_number(NodeSet *nodes, int64_t count, const char *origin);
+/* Closes an open set. Ids 0..N-1 are always put in order, and others if `sort`. Returns each node's
+ * new number, which the caller frees, or NULL where nothing moved. */
+int32_t *nodes_close(NodeSet *nodes, bool sort);
+/* Frees the set's own ids. */
+NodeIds nodes_export(NodeSet *nodes);
+
+/* Ids that are looked up together, which is faster, and in part on other threads. */
+typedef struct {
+    Node *nodes; /* [count] */
+    int64_t count, capacity;
+    /* Where this is set, an open set gets no id from 0 to MAX_NODES: such an id stands for itself
+     * in `nodes`, and one that the set has at index i stands there as -2 - i. */
+    bool keeps_small_ids;
+
+    /* Those still to be looked up. */
+    Id *ids;
+    int64_t *places; /* in `nodes` */
+    int32_t *found;
+    int64_t pending, pending_capacity;
+    StringList texts;
+} IdBatch;
+
+void id_batch_clear(IdBatch *batch);
+/* On any thread, with the arguments of nodes_read. An unknown id is no fault yet. */
+MUST_CHECK Status id_batch_add(IdBatch *batch, const NodeSet *nodes, const Table *table,
+                               int32_t column, const char *text);
+void id_batch_add_numbers(IdBatch *batch, const NodeSet *nodes, const int64_t *ids, int count);
+/* On the same thread, after the last id: looks up those that the set has already. */
+void id_batch_find(IdBatch *batch, const NodeSet *nodes);
+/* Then on the main thread: adds the others to an open set. `nodes` has ID_ABSENT for an id that
+ * nodes_read would refuse or drop. */
+void id_batch_commit(IdBatch *batch, NodeSet *nodes);
+void id_batch_free(IdBatch *batch);
+
+/* For edges whose ends are stored as `keeps_small_ids` says: adds the small ids to the open set;
+ * and later closes and sorts it, and turns the ends into nodes. */
+void nodes_add_small_ids(NodeSet *nodes, const EdgeList *edges);
+void nodes_close_with_edges(NodeSet *nodes, EdgeList *edges);
+
+#endif

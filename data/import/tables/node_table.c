@@ -1,0 +1,319 @@
+#include "data/import/tables/node_table.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "base/progress.h"
+
+/* Headers */
+
+/* A word that comes again below is a value, such as a class named label, unless the whole row does.
+ */
+static bool has_usual_name(const Table *table) {
+    const char *const *const lists[] = {ID_NAMES, LABEL_NAMES, SPLIT_NAMES};
+    for (int i = 0; i < COUNT_OF(lists); i++) {
+        int32_t column = columns_find(table, lists[i]);
+        if (column != NO_COLUMN &&
+            (table->samples[column].repeats == 0 || table->samples[0].repeats > 0))
+            return true;
+    }
+    return false;
+}
+
+static bool has_in_first_row(const Table *table, CellKind kind) {
+    for (int32_t column = 0; column < table->columns; column++)
+        if (cell_kind(columns_name(table, column)) == kind)
+            return true;
+    return false;
+}
+
+static bool has_number_as_name(const Table *table) {
+    return has_in_first_row(table, CELL_FLAG) || has_in_first_row(table, CELL_WHOLE) ||
+           has_in_first_row(table, CELL_FRACTION);
+}
+
+/* An empty first cell may also be a value that is missing. */
+static int32_t count_indices(const Table *table) {
+    bool is_header = table->has_header || !has_number_as_name(table) ||
+                     (table->samples[0].kinds[CELL_FRACTION] == 0 &&
+                      (columns_are_numbered(table, 1) || columns_have_text_over_numbers(table)));
+    return is_header ? columns_count_indices(table) : 0;
+}
+
+static bool has_chosen_name(const Table *table, const ImportOptions *options) {
+    const char *id = options->id_column;
+    return (id && strcmp(id, "none") != 0 && columns_has_name(table, id)) ||
+           columns_has_name(table, options->label_column) ||
+           columns_has_name(table, options->split_column) ||
+           columns_has_name(table, options->feature_columns) ||
+           columns_has_name(table, options->drop_columns);
+}
+
+Status node_table_open(const char *path, const ImportOptions *options, NodeTable *rows) {
+    *rows = (NodeTable){.id_column = NO_COLUMN};
+    TRY(table_open(path, options, &rows->table));
+    Table *table = rows->table;
+    if (table->columns == 0)
+        return FAIL_INPUT("%s has no rows; check how it was written, or leave it out", path);
+    if (table->kind != TABLE_TEXT || table->stated_header == HEADER_ABSENT)
+        return STATUS_OK;
+    table->has_header |= has_usual_name(table) || has_chosen_name(table, options);
+    rows->first_column = count_indices(table);
+    table->has_header |= rows->first_column > 0;
+    if (!table->has_header && columns_have_text_over_numbers(table)) {
+        if (has_number_as_name(table))
+            columns_assume_header(table);
+        table->has_header = true;
+    }
+    columns_find_numbered_header(table);
+    for (int32_t column = rows->first_column; table->has_header && column < table->columns;
+         column++)
+        if (*columns_name(table, column) == '\0')
+            return FAIL_INPUT("%s, line %" PRId64 " looks like a header, but column %" PRId32
+                              " has no name; name it, or remove the line if it is a title",
+                              path, table->first_line, column + 1);
+    return STATUS_OK;
+}
+
+/* The id column */
+
+static bool could_be_ids(const Table *table, int32_t column) {
+    if (columns_count(table, column, CELL_TEXT) > 0)
+        return true;
+    return columns_count(table, column, CELL_FRACTION) == 0 &&
+           (columns_count(table, column, CELL_WHOLE) > 0 || table->sampled_rows < 2);
+}
+
+static Status find_headed_ids(const Table *table, int32_t *id_column) {
+    *id_column = table->has_header ? columns_find(table, ID_NAMES) : NO_COLUMN;
+    for (int32_t column = *id_column + 1; *id_column != NO_COLUMN && column < table->columns;
+         column++)
+        if (cell_is_one_of(columns_name(table, column), ID_NAMES))
+            return FAIL_INPUT("%s: both column %" PRId32 " (%s) and column %" PRId32 " (%s) could "
+                              "hold the node ids; choose with --id-column",
+                              table->path, *id_column + 1, columns_name(table, *id_column),
+                              column + 1, columns_name(table, column));
+    return STATUS_OK;
+}
+
+/* One option serves all tables, so a number holds only where that column can be ids, and does not
+ * overrule a header. */
+static Status apply_id_choice(NodeTable *rows, const char *choice) {
+    const Table *table = rows->table;
+    bool is_number = columns_is_number(choice);
+    if (is_number ? table->columns == 1 || strtoll(choice, NULL, 10) > table->columns
+                  : !columns_has_name(table, choice))
+        return STATUS_OK;
+    int32_t column = NO_COLUMN;
+    TRY(columns_choose(table, "id-column", choice, &column));
+    int32_t headed = table->has_header ? columns_find(table, ID_NAMES) : NO_COLUMN;
+    if (is_number && (headed == NO_COLUMN ? !could_be_ids(table, column)
+                                          : !cell_is_one_of(columns_name(table, column), ID_NAMES)))
+        return STATUS_OK;
+    rows->id_column = column;
+    rows->took_id_option = true;
+    return STATUS_OK;
+}
+
+/* pandas writes an index even where the ids have a column of their own, next to it. */
+static Status take_index(NodeTable *rows, int32_t value_column) {
+    const Table *table = rows->table;
+    int32_t next = rows->first_column;
+    const char *name = columns_name(table, next);
+    rows->id_column = next - 1;
+    if (next == value_column || next + 1 == table->columns || columns_is_number(name) ||
+        table->samples[next].lists > 0 || !could_be_ids(table, next) ||
+        cell_is_one_of(name, LABEL_NAMES) || cell_is_one_of(name, SPLIT_NAMES))
+        return STATUS_OK;
+    if (columns_sounds_like_ids(name))
+        return FAIL_INPUT("%s: the node ids could be the unnamed index or the column '%s'; give "
+                          "--id-column '%s', or --id-column %" PRId32 " for the index",
+                          table->path, table_excerpt(name).text, table_excerpt(name).text, next);
+    log_notice(
+        "%s: the node ids are its unnamed index; if '%s' holds them, say so with --id-column",
+        table->path, table_excerpt(name).text);
+    return STATUS_OK;
+}
+
+/* With no name and no option to go by. */
+static Status judge_first_column(NodeTable *rows) {
+    const Table *table = rows->table;
+    /* A stray word among numbers is a fault of its own row. */
+    bool is_text = columns_count(table, 0, CELL_TEXT) > columns_count(table, 0, CELL_FRACTION) &&
+                   columns_count(table, 0, CELL_FLAG) <= 2 && table->samples[0].lists == 0 &&
+                   !table_number_doubt(table, columns_name(table, 0));
+    bool is_whole =
+        columns_count(table, 0, CELL_FRACTION) == 0 && columns_count(table, 0, CELL_WHOLE) > 0;
+    const char *name = columns_name(table, 0);
+    if (!table->has_header && is_text) {
+        rows->id_column = 0;
+    } else if (!table->has_header && is_whole) {
+        return FAIL_INPUT("%s has no header, and its first column could be node ids; give "
+                          "--id-column 1 if it is, or --id-column none if row i is node i",
+                          table->path);
+    } else if (!table->has_header || cell_is_one_of(name, LABEL_NAMES) ||
+               cell_is_one_of(name, SPLIT_NAMES)) {
+        return STATUS_OK;
+    } else if (is_text || (is_whole && columns_sounds_like_ids(name))) {
+        return FAIL_INPUT("%s: the first column could be node ids; give --id-column '%s' if it is, "
+                          "or --id-column none if row i is node i",
+                          table->path, table_excerpt(name).text);
+    } else if (is_whole) {
+        log_notice("%s has no column headed id, so row i is node i; if '%s' holds ids, say so with "
+                   "--id-column",
+                   table->path, table_excerpt(name).text);
+    }
+    return STATUS_OK;
+}
+
+Status node_table_find_ids(NodeTable *rows, const char *id_choice, int32_t value_column) {
+    bool is_none = id_choice && strcmp(id_choice, "none") == 0;
+    if ((rows->table->columns == 1 && !rows->table->has_header) ||
+        rows->table->kind == TABLE_ARRAY) {
+        rows->took_id_option = is_none;
+        return STATUS_OK;
+    }
+    if (id_choice && !is_none)
+        TRY(apply_id_choice(rows, id_choice));
+    if (rows->id_column == NO_COLUMN)
+        TRY(find_headed_ids(rows->table, &rows->id_column));
+    if (rows->id_column != NO_COLUMN)
+        return STATUS_OK;
+    rows->took_id_option = is_none;
+    bool is_matrix = rows->table->kind != TABLE_TEXT && !rows->table->has_header &&
+                     columns_count(rows->table, 0, CELL_TEXT) == 0;
+    if (!is_none && rows->first_column > 0)
+        return take_index(rows, value_column);
+    if (!is_none && !is_matrix && value_column != 0 && rows->table->columns > 1)
+        return judge_first_column(rows);
+    return STATUS_OK;
+}
+
+int32_t node_table_first_among(const NodeTable *rows, const ColumnList *columns) {
+    return column_list_has(columns, rows->first_column) ? rows->first_column : NO_COLUMN;
+}
+
+bool node_table_is_value(const NodeTable *rows, int32_t column) {
+    return column >= rows->first_column && column != rows->id_column;
+}
+
+/* Rows */
+
+Status node_table_count(NodeTable *rows, RowCounts *counts) {
+    Table *table = rows->table;
+    *counts = (RowCounts){0};
+    int64_t first_empty = 0, blank_lines = 0;
+    table->keep_empty_rows = true;
+    table_rewind(table);
+    for (int64_t seen = 1; table_next(table); seen++) {
+        if (!table->is_blank_line) {
+            counts->with_empty = seen;
+            counts->blank_lines = blank_lines;
+        }
+        blank_lines += table->is_blank_line;
+        if (table->is_empty && first_empty == 0)
+            first_empty = table->line;
+        if (!table->is_empty) {
+            counts->filled++;
+            counts->first_gap = first_empty;
+        }
+    }
+    table->keep_empty_rows = false;
+    return table->status;
+}
+
+Status node_table_match_rows(NodeTable *rows, NodeSet *nodes) {
+    Table *table = rows->table;
+    RowCounts counts;
+    TRY(node_table_count(rows, &counts));
+    /* In a single column, pandas writes "" for a missing value. */
+    if (nodes->mode == NODES_OPEN && table->columns == 1 && counts.blank_lines == 0 &&
+        counts.filled > 0 && counts.with_empty <= MAX_NODES)
+        nodes_number(nodes, counts.with_empty, table->path);
+    if (nodes->mode == NODES_OPEN) {
+        if (counts.filled < 1 || counts.filled > MAX_NODES)
+            return FAIL_INPUT("%s has %s rows of data, but a graph needs 1 to %s nodes",
+                              table->path, text_count(counts.filled).text,
+                              text_count(MAX_NODES).text);
+        if (counts.first_gap > 0)
+            log_notice("%s: empty rows, as on line %" PRId64 ", were not counted as nodes",
+                       table->path, counts.first_gap);
+        nodes_number(nodes, counts.filled, table->path);
+    } else if (counts.filled != nodes->count && counts.with_empty == nodes->count) {
+        table->keep_empty_rows = true; /* they are the nodes without a value */
+    } else if (counts.filled + 1 == nodes->count && table->has_header) {
+        char *names = columns_list(table);
+        error_record("%s has %s rows of data, but %s has %s; line %" PRId64
+                     " (%s) was taken as a header, so mend it if it is a node's row, or else add "
+                     "the missing row",
+                     table->path, text_count(counts.filled).text, nodes->origin,
+                     text_count(nodes->count).text, table->first_line, names);
+        free(names);
+        return STATUS_BAD_INPUT;
+    } else if (counts.filled == nodes->count + 1 && columns_may_be_numbered_header(table)) {
+        return FAIL_INPUT("%s has %s rows of data, but %s has %s; give it one row per node, or if "
+                          "line 1 is the header that pandas writes, name its role with --header",
+                          table->path, text_count(counts.filled).text, nodes->origin,
+                          text_count(nodes->count).text);
+    } else if (counts.filled != nodes->count) {
+        return FAIL_INPUT("%s has %s rows of data, but %s has %s; give it one row per node, or a "
+                          "column headed id",
+                          table->path, text_count(counts.filled).text, nodes->origin,
+                          text_count(nodes->count).text);
+    }
+    nodes_notice_order(nodes, table->path);
+    return STATUS_OK;
+}
+
+bool node_table_next(const NodeTable *rows, const NodeSet *nodes, int64_t row) {
+    if (rows->id_column == NO_COLUMN && row >= nodes->count)
+        return false;
+    return table_next(rows->table);
+}
+
+Status node_table_fail_repeated(const NodeTable *rows, int64_t earlier_row, int64_t row) {
+    TRY(table_go_to_row(rows->table, earlier_row));
+    int64_t earlier_line = rows->table->line;
+    TRY(table_go_to_row(rows->table, row));
+    return FAIL_CELL(rows->table, rows->id_column,
+                     "already has a row, on line %" PRId64 "; keep one", earlier_line);
+}
+
+static Status add_nodes(const NodeTable *rows, NodeSet *nodes) {
+    Table *table = rows->table;
+    table_rewind(table);
+    for (int64_t row = 0; table_next(table); row++) {
+        Node node = 0;
+        TRY(node_table_node(rows, nodes, row, &node));
+        if (node != row)
+            return node_table_fail_repeated(rows, node, row);
+        if (row % PROGRESS_ROWS == 0)
+            progress_update(table_progress(table), NULL);
+    }
+    return table->status;
+}
+
+Status node_table_list(NodeTable *rows, NodeSet *nodes) {
+    progress_begin("Reading nodes", table_progress_total(rows->table));
+    Status status = add_nodes(rows, nodes);
+    progress_end();
+    TRY(status);
+    if (nodes->ids.count == 0)
+        return FAIL_INPUT("%s has a header, but no rows; check how it was written",
+                          rows->table->path);
+    nodes->origin = rows->table->path;
+    free(nodes_close(nodes, false));
+    return STATUS_OK;
+}
+
+Status node_table_node(const NodeTable *rows, NodeSet *nodes, int64_t row, Node *node) {
+    if (rows->id_column != NO_COLUMN)
+        return nodes_read(nodes, rows->table, rows->id_column, rows->table->cells[rows->id_column],
+                          node);
+    *node = (Node)row;
+    return STATUS_OK;
+}

@@ -1,0 +1,485 @@
+/* The table of features. It is read once, into a store. */
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "data/import/rows/cell_list.h"
+#include "data/import/rows/table_pieces.h"
+#include "data/import/rows/table_plain.h"
+#include "data/import/tables/feature_store.h"
+#include "data/import/tables/tables.h"
+
+/* So many columns do not count 0, 1, 2 and so on by chance. */
+enum { SURELY_NUMBERED_COLUMNS = 8 };
+
+/* Whether the first row is the header that pandas writes for an array. */
+static bool has_numbered_header(const Table *table) {
+    const int32_t *below = table->samples[0].kinds;
+    if (below[CELL_TEXT] > 0)
+        return table->columns > 3 && columns_are_numbered(table, 1);
+    return columns_are_numbered(table, 0) && (table->columns >= SURELY_NUMBERED_COLUMNS ||
+                                              (table->columns > 2 && below[CELL_FRACTION] > 0));
+}
+
+/* 0,5 is two cells or one number. */
+static Status check_one_column(const Table *table, DecimalMark decimal) {
+    if (!table->may_be_one_column || table->has_header || decimal == DECIMAL_POINT ||
+        columns_count(table, 0, CELL_TEXT) > 0 || columns_count(table, 0, CELL_FRACTION) > 0 ||
+        columns_count(table, 1, CELL_FRACTION) > 0)
+        return STATUS_OK;
+    if (decimal == DECIMAL_COMMA)
+        return FAIL_INPUT("%s could have two columns, or one with decimal commas; give it a header",
+                          table->path);
+    if (table->title_line > 0)
+        return FAIL_INPUT("%s: line %" PRId64 " could be a title above two columns, or the header "
+                          "of one with decimal commas; give --decimal point or --decimal comma",
+                          table->path, table->title_line);
+    return STATUS_OK;
+}
+
+Status table_features_open(Tables *tables) {
+    const ImportOptions *options = tables->options;
+    NodeTable *rows = &tables->features;
+    TRY(node_table_open(options->features, options, rows));
+    Table *table = rows->table;
+    if (table->kind == TABLE_TEXT && !table->has_header && has_numbered_header(table))
+        columns_assume_header(table);
+    TRY(check_one_column(table, (DecimalMark)options->decimal));
+    if (tables->nodes.mode == NODES_OPEN)
+        columns_notice_numbered_row(table, "features");
+    ColumnList labels = {0};
+    bool has_labels = options->label_column &&
+                      (!options->labels || strcmp(options->labels, options->features) == 0);
+    Status status = has_labels
+                        ? columns_choose_many(table, "label-column", options->label_column, &labels)
+                        : STATUS_OK;
+    int32_t value_column = node_table_first_among(rows, &labels);
+    column_list_free(&labels);
+    TRY(status);
+    return node_table_find_ids(rows, options->id_column, value_column);
+}
+
+/* Columns */
+
+typedef struct {
+    Tables *tables;
+    ColumnList scalars;
+    int32_t list_column; /* or NO_COLUMN */
+
+    FeatureStore *store;
+    int64_t rows, missing_values;
+    int32_t *row_of; /* [nodes] where the set is closed and the table has ids */
+    ListShape lists;
+    float largest_item;
+    int64_t missing_list_row; /* the first with an empty cell or a missing item, or -1 */
+} Reading;
+
+/* Sets is_target[columns] for those that hold labels or the split. */
+static void mark_targets(const Tables *tables, bool *is_target) {
+    const Table *table = tables->features.table;
+    const struct {
+        const Table *table;
+        const ColumnList *list;
+    } others[] = {{tables->labels.table, &tables->label_columns},
+                  {tables->split.table, &tables->split_columns}};
+    for (int i = 0; i < COUNT_OF(others); i++) {
+        bool is_same = table_is_same_file(table, others[i].table);
+        for (int64_t j = 0; is_same && j < others[i].list->count; j++)
+            is_target[others[i].list->columns[j]] = true;
+    }
+}
+
+/* Labels and split must not leak into the features, even where another file gives them. */
+static bool is_named_as_target(const Tables *tables, int32_t column) {
+    static const char *const NEVER[] = {"label",    "labels",    "split", "train_mask",
+                                        "val_mask", "test_mask", NULL};
+    const Table *table = tables->features.table;
+    const Table *labels = tables->labels.table;
+    const char *name = columns_name(table, column);
+    bool heads_classes =
+        labels && labels->has_header && tables->label_columns.count == 1 &&
+        strcasecmp(name, columns_name(labels, tables->label_columns.columns[0])) == 0 &&
+        !columns_is_number(name) &&
+        !cell_is_one_of(name, (const char *const[]){"y", "value", NULL});
+    if (!table->has_header || !(heads_classes || cell_is_one_of(name, NEVER)))
+        return false;
+    log_notice("%s: the column '%s' is not taken as a feature", table->path,
+               table_excerpt(name).text);
+    return true;
+}
+
+static bool holds_lists(const Tables *tables, int32_t column, int64_t candidates) {
+    const Table *table = tables->features.table;
+    if (table->samples[column].lists > 0)
+        return tables->options->lists != LISTS_NONE;
+    /* The sample may show only lists of one, or of two that look like a decimal number. */
+    return candidates == 1 && tables->options->lists == LISTS_INDICES &&
+           tables->options->decimal != DECIMAL_COMMA && !tables->labels.table;
+}
+
+static Status sort_columns(Reading *reading, const ColumnList *candidates, const bool *is_target) {
+    const Tables *tables = reading->tables;
+    const Table *table = tables->features.table;
+    for (int64_t i = 0; i < candidates->count; i++) {
+        int32_t column = candidates->columns[i];
+        if (!node_table_is_value(&tables->features, column) || is_target[column] ||
+            is_named_as_target(tables, column))
+            continue;
+        if (!holds_lists(tables, column, table->columns - (tables->features.id_column >= 0)))
+            column_list_add(&reading->scalars, column);
+        else if (reading->list_column == NO_COLUMN)
+            reading->list_column = column;
+        else
+            return FAIL_INPUT("%s has lists in the columns %" PRId32 " and %" PRId32 "; join them, "
+                              "or leave one out with --drop-columns",
+                              table->path, reading->list_column + 1, column + 1);
+    }
+    return STATUS_OK;
+}
+
+static Status choose_columns(Reading *reading) {
+    Tables *tables = reading->tables;
+    const Table *table = tables->features.table;
+    const char *choice = tables->options->feature_columns;
+    if (tables->label_columns.count > 1 && !tables->options->label_column &&
+        table_is_same_file(table, tables->labels.table))
+        return FAIL_INPUT("%s gives both features and labels; name the column of classes, or those "
+                          "of 0/1 labels, with --label-column",
+                          table->path);
+    ColumnList candidates = {0};
+    for (int32_t column = 0; !choice && column < table->columns; column++)
+        column_list_add(&candidates, column);
+    Status status =
+        choice ? columns_choose_many(table, "feature-columns", choice, &candidates) : STATUS_OK;
+    tables_drop_columns(tables, table, &candidates);
+    bool *is_target = NEW_ZEROED(bool, table->columns);
+    mark_targets(tables, is_target);
+    if (status == STATUS_OK)
+        status = sort_columns(reading, &candidates, is_target);
+    free(is_target);
+    column_list_free(&candidates);
+    if (status == STATUS_OK && choice && reading->scalars.count == 0 &&
+        reading->list_column == NO_COLUMN)
+        return FAIL_INPUT("--feature-columns %s leaves no feature, since ids, labels and the split "
+                          "never are; choose other columns of %s",
+                          choice, table->path);
+    return status;
+}
+
+/* Rows */
+
+typedef struct {
+    IdBatch ids;
+    int64_t rows, missing_values;
+    float *values;
+    int64_t value_count, value_capacity;
+
+    CellList items;
+    int32_t *list_lengths;
+    int64_t length_capacity;
+    ListShape lists;
+    float largest_item;
+    int64_t missing_list_row;
+} Batch;
+
+/* For a text that is no finite number: makes it NaN if it is missing and may be. */
+static Status settle_odd_value(const Reading *reading, const Table *rows, int32_t column,
+                               const char *text, Batch *batch) {
+    CellKind kind = cell_kind(text);
+    double value = 0;
+    const char *verb = text == rows->cells[column] ? "is" : "has an item that is";
+    if (kind == CELL_MISSING && reading->tables->options->missing != MISSING_ERROR) {
+        batch->values[batch->value_count] = NAN;
+        batch->missing_values++;
+        return STATUS_OK;
+    }
+    if (kind == CELL_MISSING)
+        return FAIL_CELL(rows, column,
+                         "%s missing or NaN, but features must be finite numbers; fill it in, or "
+                         "give --missing zero or --missing mean",
+                         verb);
+    if (table_number(rows, text, &value))
+        return FAIL_CELL(rows, column, "%s not finite in float32; scale or replace it", verb);
+    if (table_number_doubt(rows, text))
+        return FAIL_CELL(rows, column, "%s", table_number_doubt(rows, text));
+    return FAIL_CELL(rows, column,
+                     "%s not a number, as a feature must be; encode the column, leave it out with "
+                     "--drop-columns, or name it with --id-column or --label-column",
+                     verb);
+}
+
+static inline Status add_value(const Reading *reading, const Table *rows, int32_t column,
+                               const char *text, Batch *batch) {
+    float *value = &batch->values[batch->value_count];
+    if (!table_float(rows, text, value) || !isfinite(*value))
+        TRY(settle_odd_value(reading, rows, column, text, batch));
+    batch->value_count++;
+    return STATUS_OK;
+}
+
+static void reserve_values(Batch *batch, int64_t more) {
+    batch->values = memory_reserve(batch->values, &batch->value_capacity, batch->value_count + more,
+                                   sizeof(float));
+}
+
+static Status add_list(const Reading *reading, const Table *rows, Batch *batch) {
+    const char *cell = rows->cells[reading->list_column];
+    bool is_missing = cell_kind(cell) == CELL_MISSING;
+    cell_list_split(&batch->items, is_missing ? "" : cell);
+    int64_t length = batch->items.count;
+    if (length > DATASET_MAX_FEATURES)
+        return FAIL_CELL(rows, reading->list_column, "has more than the limit of 2^24 items");
+    reserve_values(batch, length);
+    ListShape shape = {!is_missing, length, length, false};
+    for (int64_t i = 0; i < length; i++) {
+        TRY(add_value(reading, rows, reading->list_column, batch->items.items[i], batch));
+        float item = batch->values[batch->value_count - 1];
+        shape.has_fractions |= !(item >= 0) || item != floorf(item);
+        batch->largest_item = fmaxf(batch->largest_item, item);
+    }
+    list_shape_add(&batch->lists, &shape);
+    if (is_missing && batch->missing_list_row < 0)
+        batch->missing_list_row = batch->rows;
+    batch->list_lengths = memory_reserve(batch->list_lengths, &batch->length_capacity,
+                                         batch->rows + 1, sizeof(int32_t));
+    batch->list_lengths[batch->rows] = (int32_t)length;
+    return STATUS_OK;
+}
+
+static bool add_plain_row(const Reading *reading, Table *rows, Batch *batch) {
+    int32_t id_column = reading->tables->features.id_column;
+    if (id_column > 0 || reading->list_column != NO_COLUMN)
+        return false;
+    /* The whole row goes behind the place of its features. */
+    reserve_values(batch, reading->scalars.count + rows->columns);
+    float *features = batch->values + batch->value_count;
+    float *cells = features + reading->scalars.count;
+    int64_t id = 0;
+    if (!table_next_plain_floats(rows, id_column == 0 ? &id : NULL, cells))
+        return false;
+    id_batch_add_numbers(&batch->ids, &reading->tables->nodes, &id, id_column == 0);
+    for (int64_t i = 0; i < reading->scalars.count; i++)
+        features[i] = cells[reading->scalars.columns[i]];
+    batch->value_count += reading->scalars.count;
+    return true;
+}
+
+static Status convert_rows(const void *state, Table *rows, void *batch_state) {
+    const Reading *reading = state;
+    const NodeSet *nodes = &reading->tables->nodes;
+    int32_t id_column = reading->tables->features.id_column;
+    Batch *batch = batch_state;
+    id_batch_clear(&batch->ids);
+    batch->value_count = batch->missing_values = 0;
+    batch->lists = (ListShape){0};
+    batch->largest_item = 0;
+    batch->missing_list_row = -1;
+    for (batch->rows = 0;; batch->rows++) {
+        if (add_plain_row(reading, rows, batch))
+            continue;
+        if (!table_next(rows))
+            break;
+        if (id_column != NO_COLUMN)
+            TRY(id_batch_add(&batch->ids, nodes, rows, id_column, rows->cells[id_column]));
+        reserve_values(batch, reading->scalars.count);
+        for (int64_t i = 0; i < reading->scalars.count; i++) {
+            int32_t column = reading->scalars.columns[i];
+            TRY(add_value(reading, rows, column, rows->cells[column], batch));
+        }
+        if (reading->list_column != NO_COLUMN)
+            TRY(add_list(reading, rows, batch));
+    }
+    id_batch_find(&batch->ids, nodes);
+    return rows->status;
+}
+
+static Status place_row(Reading *reading, Node node, int64_t row) {
+    NodeTable *rows = &reading->tables->features;
+    NodeSet *nodes = &reading->tables->nodes;
+    if (node == ID_ABSENT && (!nodes->drops_unknown || nodes->mode == NODES_OPEN)) {
+        TRY(table_go_to_row(rows->table, row));
+        return node_table_node(rows, nodes, row, &node);
+    }
+    nodes->dropped += node == ID_ABSENT;
+    if (node == ID_ABSENT)
+        return STATUS_OK;
+    int64_t earlier = reading->row_of ? reading->row_of[node] : node != row ? node : -1;
+    if (earlier >= 0)
+        return node_table_fail_repeated(rows, earlier, row);
+    if (reading->row_of)
+        reading->row_of[node] = (int32_t)row;
+    return STATUS_OK;
+}
+
+static Status commit_rows(void *state, void *batch_state) {
+    Reading *reading = state;
+    Batch *batch = batch_state;
+    if (reading->rows + batch->rows > MAX_NODES)
+        return FAIL_INPUT("%s has more rows than the limit of 2^31 - 1 nodes",
+                          reading->tables->features.table->path);
+    id_batch_commit(&batch->ids, &reading->tables->nodes);
+    for (int64_t i = 0; i < batch->ids.count; i++)
+        TRY(place_row(reading, batch->ids.nodes[i], reading->rows + i));
+    list_shape_add(&reading->lists, &batch->lists);
+    reading->largest_item = fmaxf(reading->largest_item, batch->largest_item);
+    if (reading->missing_list_row < 0 && batch->missing_list_row >= 0)
+        reading->missing_list_row = reading->rows + batch->missing_list_row;
+    reading->missing_values += batch->missing_values;
+    reading->rows += batch->rows;
+    return feature_store_append(reading->store, batch->values, batch->rows, batch->list_lengths);
+}
+
+static void free_batch(void *state) {
+    Batch *batch = state;
+    id_batch_free(&batch->ids);
+    cell_list_free(&batch->items);
+    free(batch->values);
+    free(batch->list_lengths);
+}
+
+static Status store_rows(Reading *reading) {
+    Tables *tables = reading->tables;
+    feature_store_close(reading->store);
+    *reading = (Reading){tables, reading->scalars, reading->list_column, .missing_list_row = -1};
+    TRY(feature_store_open(tables->import->scratch_folder, reading->scalars.count,
+                           reading->list_column != NO_COLUMN, &reading->store));
+    if (tables->features.id_column != NO_COLUMN && tables->nodes.mode != NODES_OPEN) {
+        reading->row_of = memory_unset_indices(tables->nodes.count);
+    }
+    PieceReader reader = {"Reading features", reading,     sizeof(Batch),
+                          convert_rows,       commit_rows, free_batch};
+    return table_read_pieces(tables->features.table, &reader);
+}
+
+/* Nodes */
+
+static Status match_positions(Reading *reading) {
+    NodeTable *rows = &reading->tables->features;
+    NodeSet *nodes = &reading->tables->nodes;
+    Table *table = rows->table;
+    if (table->empty_rows == 0 && reading->rows > 0 && nodes->mode == NODES_OPEN)
+        nodes_number(nodes, reading->rows, table->path);
+    if (table->empty_rows == 0 && nodes->mode == NODES_NUMBERED && reading->rows == nodes->count &&
+        !nodes->reordered)
+        return STATUS_OK;
+    /* Where values may be missing, an empty row may be a node. */
+    if (nodes->mode == NODES_OPEN && reading->tables->options->missing != MISSING_ERROR) {
+        RowCounts counts;
+        TRY(node_table_count(rows, &counts));
+        if (counts.with_empty > counts.filled && counts.with_empty <= MAX_NODES)
+            nodes_number(nodes, counts.with_empty, table->path);
+    }
+    TRY(node_table_match_rows(rows, nodes));
+    return table->keep_empty_rows ? store_rows(reading) : STATUS_OK;
+}
+
+static Status match_ids(Reading *reading) {
+    NodeSet *nodes = &reading->tables->nodes;
+    const char *path = reading->tables->features.table->path;
+    if (reading->rows == 0)
+        return FAIL_INPUT("%s has a header, but no rows; check how it was written", path);
+    if (nodes->mode == NODES_OPEN) {
+        nodes->origin = path;
+        int32_t *node_of = nodes_close(nodes, false);
+        reading->row_of = nodes->reordered ? NEW_ARRAY(int32_t, nodes->count) : NULL;
+        for (int32_t row = 0; reading->row_of && row < nodes->count; row++)
+            reading->row_of[node_of[row]] = row;
+        free(node_of);
+        return STATUS_OK;
+    }
+    int64_t without_row = nodes->count - (reading->rows - nodes->dropped);
+    nodes_notice_dropped(nodes, path, "rows");
+    if (without_row > 0 && reading->tables->options->missing == MISSING_ERROR) {
+        Node node = 0;
+        while (reading->row_of[node] >= 0)
+            node++;
+        return FAIL_INPUT("%s has no row for %s of the nodes of %s, such as '%s'; add the rows, or "
+                          "give --missing zero or --missing mean",
+                          path, text_count(without_row).text, nodes->origin,
+                          nodes_name(nodes, node).text);
+    }
+    if (without_row > 0)
+        log_notice("%s has no row for %s nodes, so all their features are filled in", path,
+                   text_count(without_row).text);
+    return STATUS_OK;
+}
+
+static Status settle_lists(Reading *reading, FeatureLayout *layout) {
+    Table *table = reading->tables->features.table;
+    TRY(tables_judge_lists(reading->tables, table->path, &reading->lists, &layout->lists));
+    if (layout->lists == LISTS_INDICES) {
+        if (reading->largest_item >= (float)DATASET_MAX_FEATURES)
+            return FAIL_INPUT("%s has the index %.0f, but the limit is 2^24 features; number them "
+                              "from 0 without wide gaps",
+                              table->path, (double)reading->largest_item);
+        layout->list_width = (int64_t)reading->largest_item + 1;
+        if (table->kind == TABLE_TEXT && reading->tables->options->lists == LISTS_AUTO)
+            log_notice("%s: column %" PRId32
+                       " is read as lists that say which of %s features are 1",
+                       table->path, reading->list_column + 1, text_count(layout->list_width).text);
+        return STATUS_OK;
+    }
+    layout->list_width = reading->lists.longest;
+    if (reading->missing_list_row < 0 || layout->missing != MISSING_ERROR)
+        return STATUS_OK;
+    TRY(table_go_to_row(table, reading->missing_list_row));
+    return FAIL_CELL(table, reading->list_column,
+                     "is missing; fill in the list, or give --missing zero or --missing mean");
+}
+
+static void name_features(const Reading *reading, int64_t list_width, StringList *names) {
+    const Table *table = reading->tables->features.table;
+    bool is_unnamed = table->kind == TABLE_JSON && table->columns == 2;
+    if (!table->has_header || reading->scalars.count == 0 || is_unnamed)
+        return;
+    for (int64_t i = 0; i < reading->scalars.count; i++) {
+        const char *name = columns_name(table, reading->scalars.columns[i]);
+        strings_append(names, name, strlen(name));
+    }
+    for (int64_t i = 0; i < list_width; i++) {
+        char *name = text_format("%s[%" PRId64 "]", columns_name(table, reading->list_column), i);
+        strings_append(names, name, strlen(name));
+        free(name);
+    }
+}
+
+static Status read_features(Reading *reading, Dataset *dataset) {
+    const Tables *tables = reading->tables;
+    const char *path = tables->features.table->path;
+    TRY(choose_columns(reading));
+    TRY(store_rows(reading));
+    TRY(tables->features.id_column == NO_COLUMN ? match_positions(reading) : match_ids(reading));
+    FeatureLayout layout = {.nodes = tables->nodes.count,
+                            .row_of = reading->row_of,
+                            .missing = (MissingRule)tables->options->missing};
+    if (reading->list_column != NO_COLUMN)
+        TRY(settle_lists(reading, &layout));
+    int64_t width = reading->scalars.count + layout.list_width;
+    if (width > DATASET_MAX_FEATURES)
+        return FAIL_INPUT("%s has more than 2^24 features; give a row per node", path);
+    if (width == 0)
+        return STATUS_OK;
+    if (reading->missing_values > 0)
+        log_notice("%s: %s missing values are filled with %s", path,
+                   text_count(reading->missing_values).text,
+                   layout.missing == MISSING_ZERO ? "0" : "the mean of their column");
+    dataset->schema.features = (int32_t)width;
+    name_features(reading, layout.list_width, &dataset->schema.feature_names);
+    FeatureStore *store = reading->store;
+    reading->store = NULL;
+    reading->row_of = NULL;
+    return feature_store_reader(store, &layout, &dataset->features);
+}
+
+Status table_features_read(Tables *tables, Dataset *dataset) {
+    Reading reading = {.tables = tables, .list_column = NO_COLUMN};
+    Status status = read_features(&reading, dataset);
+    feature_store_close(reading.store);
+    column_list_free(&reading.scalars);
+    free(reading.row_of);
+    return status;
+}

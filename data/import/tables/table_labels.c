@@ -1,0 +1,237 @@
+/* The table of labels: one column of classes or lists, or several of flags. */
+#include "data/import/tables/table_labels.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+
+/* Names of a column of classes that could also head one of several flags. */
+static const char *const WEAK_NAMES[] = {"y", "target", "category", NULL};
+
+#define MAX_FLAGS (INT64_C(1) << 36)
+
+/* Header and columns */
+
+static bool is_all_text(const Table *table) {
+    for (int32_t column = 0; column < table->columns; column++)
+        if (cell_kind(columns_name(table, column)) != CELL_TEXT || table->samples[column].lists > 0)
+            return false;
+    return true;
+}
+
+/* Words above words: a header, or a node whose class no other node has? */
+static Status settle_text_header(Tables *tables, int32_t class_column) {
+    NodeTable *rows = &tables->labels;
+    Table *table = rows->table;
+    bool is_data = false;
+    TRY(columns_first_row_recurs(table, class_column, class_column, &is_data));
+    if (is_data)
+        return STATUS_OK;
+    TRY(tables_need_nodes(tables));
+    if (tables->nodes.mode != NODES_OPEN && table->columns == 1) {
+        RowCounts counts;
+        TRY(node_table_count(rows, &counts));
+        is_data = counts.filled == tables->nodes.count || counts.with_empty == tables->nodes.count;
+    } else if (tables->nodes.mode != NODES_OPEN) {
+        for (int32_t column = 0; column < table->columns; column++)
+            is_data |= nodes_have(&tables->nodes, columns_name(table, column));
+    } else if (tables->options->label_column) {
+        is_data = true;
+    } else if (!cell_is_one_of(columns_name(table, class_column), WEAK_NAMES)) {
+        return FAIL_INPUT("%s: line %" PRId64 " could be a header or a node; give --label-column "
+                          "'%s' if it is a header, or --label-column %" PRId32 " if not",
+                          table->path, table->first_line,
+                          table_excerpt(columns_name(table, class_column)).text, class_column + 1);
+    }
+    if (!is_data)
+        columns_assume_header(table);
+    return STATUS_OK;
+}
+
+static Status settle_header(Tables *tables) {
+    Table *table = tables->labels.table;
+    const char *choice = tables->options->label_column;
+    if (table->has_header || table->kind != TABLE_TEXT)
+        return STATUS_OK;
+    /* A 2 is no flag, so a first row of 0, 1, 2 is the header that pandas writes for an array. */
+    if (!choice && table->columns > 2 && columns_are_numbered(table, 0)) {
+        columns_assume_header(table);
+        return STATUS_OK;
+    }
+    int32_t class_column = table->columns - 1;
+    if (choice)
+        class_column = tables->label_columns.columns[0];
+    return is_all_text(table) ? settle_text_header(tables, class_column) : STATUS_OK;
+}
+
+/* Narrows several columns to the one whose name says that it holds the classes, if there is one. */
+static void find_class_column(const Table *table, ColumnList *columns) {
+    bool all_flags = true;
+    for (int64_t i = 0; i < columns->count; i++)
+        all_flags &= columns_count(table, columns->columns[i], CELL_TEXT) == 0 &&
+                     columns_count(table, columns->columns[i], CELL_FRACTION) == 0;
+    int32_t named = columns_find(table, LABEL_NAMES);
+    if (named == NO_COLUMN && !all_flags)
+        named = columns_find(table, WEAK_NAMES);
+    if (!column_list_has(columns, named))
+        return;
+    log_notice("%s: the classes are those of the column '%s'; --label-column chooses another",
+               table->path, columns_name(table, named));
+    columns->count = 0;
+    column_list_add(columns, named);
+}
+
+static void find_label_columns(Tables *tables) {
+    const NodeTable *rows = &tables->labels;
+    const Table *table = rows->table;
+    const char *split_choice = tables->options->split_column;
+    ColumnList *columns = &tables->label_columns;
+    for (int32_t column = 0; column < table->columns; column++) {
+        const char *name = columns_name(table, column);
+        bool is_split = cell_is_one_of(name, SPLIT_NAMES) || text_ends_with(name, "_mask") ||
+                        cell_is_one_of(name, (const char *const[]){split_choice, NULL});
+        if (node_table_is_value(rows, column) && !(table->has_header && is_split))
+            column_list_add(columns, column);
+    }
+    tables_drop_columns(tables, table, columns);
+    if (columns->count > 1 && table->has_header)
+        find_class_column(table, columns);
+}
+
+Status table_labels_open(Tables *tables, const char *path) {
+    const ImportOptions *options = tables->options;
+    NodeTable *rows = &tables->labels;
+    ColumnList *columns = &tables->label_columns;
+    TRY(node_table_open(path, options, rows));
+    if (options->label_column)
+        TRY(columns_choose_many(rows->table, "label-column", options->label_column, columns));
+    TRY(settle_header(tables));
+    TRY(node_table_find_ids(rows, options->id_column, node_table_first_among(rows, columns)));
+    /* Rows without ids are counted against the features or the list of nodes. */
+    if (!table_is_same_file(rows->table, tables->features.table) &&
+        (rows->id_column != NO_COLUMN || (!options->features && !options->nodes)))
+        columns_notice_numbered_row(rows->table, "labels");
+    if (!options->label_column)
+        find_label_columns(tables);
+    if (columns->count == 0 || column_list_has(columns, rows->id_column))
+        return FAIL_INPUT("%s: the labels need a column of their own, beside the ids", path);
+    return STATUS_OK;
+}
+
+/* Flags */
+
+Status labels_begin_flags(const char *path, Dataset *dataset) {
+    int64_t size = dataset->nodes * dataset->schema.classes;
+    if (dataset->schema.classes > DATASET_MAX_CLASSES || size > MAX_FLAGS)
+        return FAIL_INPUT("%s has %s labels for %s nodes, but the limits are 2^20 labels, and 2^36 "
+                          "nodes times labels; check that these are the labels",
+                          path, text_count(dataset->schema.classes).text,
+                          text_count(dataset->nodes).text);
+    free(dataset->labels);
+    dataset->schema.labels = LABELS_MULTI;
+    dataset->labels = NEW_ARRAY(int8_t, size);
+    memset(dataset->labels, NOT_LISTED, (size_t)size);
+    return STATUS_OK;
+}
+
+void labels_end_flags(const Tables *tables, Dataset *dataset) {
+    bool is_negative = tables->options->unlisted == UNLISTED_NEGATIVE;
+    int8_t *flags = dataset->labels;
+    int64_t classes = dataset->schema.classes, unlisted = 0;
+    for (int64_t node = 0; node < dataset->nodes && classes > 0; node++) {
+        if (flags[node * classes] == NOT_LISTED) {
+            memset(flags + node * classes, is_negative ? 0 : LABEL_UNKNOWN, (size_t)classes);
+            unlisted++;
+        }
+    }
+    if (unlisted > 0 && !is_negative)
+        log_notice("%s leaves out %s nodes, so their labels are unknown; --unlisted negative says "
+                   "that they have none",
+                   tables->labels.table->path, text_count(unlisted).text);
+}
+
+Status labels_read_flag(const NodeTable *rows, int32_t column, const char *text, int8_t *flag) {
+    const Table *table = rows->table;
+    double value = LABEL_UNKNOWN;
+    bool sound = table_number(table, text, &value)
+                     ? value == 0 || value == 1 || value == LABEL_UNKNOWN
+                     : cell_kind(text) == CELL_MISSING;
+    if (!sound && text != table->cells[column])
+        return FAIL_CELL(table, column,
+                         "has an item that is not 0 or 1; if these are the numbers of the node's "
+                         "labels, give --lists indices");
+    if (!sound)
+        return FAIL_CELL(table, column,
+                         "is not 0 or 1, as each of several label columns must be; name a "
+                         "column of classes with --label-column, or of ids with --id-column");
+    if (*flag != NOT_LISTED && *flag != (int8_t)value)
+        return FAIL_CELL(table, rows->id_column,
+                         "has an earlier row with other labels; give each node one row of 0/1");
+    *flag = (int8_t)value;
+    return STATUS_OK;
+}
+
+static void notice_empty_label(const char *path, const Dataset *dataset) {
+    const int8_t *flags = dataset->labels;
+    int32_t classes = dataset->schema.classes;
+    for (int32_t label = 0; label < classes; label++) {
+        int64_t node = 0;
+        while (node < dataset->nodes && flags[node * classes + label] == LABEL_UNKNOWN)
+            node++;
+        if (node == dataset->nodes) {
+            log_notice("%s: label %" PRId32 " of %" PRId32 " is unknown for every node", path,
+                       label + 1, classes);
+            return;
+        }
+    }
+}
+
+static Status read_flags(Tables *tables, Dataset *dataset) {
+    const NodeTable *rows = &tables->labels;
+    const ColumnList *columns = &tables->label_columns;
+    Table *table = rows->table;
+    dataset->schema.classes = (int32_t)columns->count;
+    for (int64_t i = 0; table->has_header && i < columns->count; i++) {
+        const char *name = columns_name(table, columns->columns[i]);
+        strings_append(&dataset->schema.class_names, name, strlen(name));
+    }
+    TRY(labels_begin_flags(table->path, dataset));
+    int8_t *flags = dataset->labels;
+    table_rewind(table);
+    for (int64_t row = 0; node_table_next(rows, &tables->nodes, row); row++) {
+        Node node = 0;
+        TRY(node_table_node(rows, &tables->nodes, row, &node));
+        for (int64_t i = 0; node != ID_ABSENT && i < columns->count; i++)
+            TRY(labels_read_flag(rows, columns->columns[i], table->cells[columns->columns[i]],
+                                 &flags[node * columns->count + i]));
+    }
+    TRY(table->status);
+    size_t size = (size_t)(dataset->nodes * columns->count);
+    if (!memchr(flags, 0, size) && memchr(flags, LABEL_UNKNOWN, size) && memchr(flags, 1, size))
+        return FAIL_INPUT(
+            "%s has no 0, and an empty cell or -1 means unknown; write 0 where a node "
+            "does not have a label",
+            table->path);
+    labels_end_flags(tables, dataset);
+    notice_empty_label(table->path, dataset);
+    return STATUS_OK;
+}
+
+Status table_labels_read(Tables *tables, Dataset *dataset) {
+    const Table *table = tables->labels.table;
+    int32_t column = tables->label_columns.columns[0];
+    Several several = SEVERAL_NO;
+    if (tables->label_columns.count > 1)
+        TRY(read_flags(tables, dataset));
+    else if (table->samples[column].lists > table->sampled_rows / 2 &&
+             tables->options->lists != LISTS_NONE)
+        several = SEVERAL_IN_A_CELL;
+    else
+        TRY(labels_read_classes(tables, &several, dataset));
+    if (several != SEVERAL_NO)
+        TRY(labels_read_several(tables, several, dataset));
+    nodes_notice_dropped(&tables->nodes, table->path, "rows");
+    return STATUS_OK;
+}

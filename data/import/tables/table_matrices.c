@@ -1,0 +1,139 @@
+#include "data/import/tables/table_matrices.h"
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "data/import/matrix/matrix_edges.h"
+#include "data/import/matrix/matrix_features.h"
+#include "data/import/matrix/matrix_labels.h"
+
+static bool is_matrix(const char *path) {
+    return path && matrix_is_file(path) && !matrix_file_has_strings(path);
+}
+
+static void leave_to_table(Matrix **matrix) {
+    matrix_close(*matrix);
+    *matrix = NULL;
+}
+
+Status matrices_match_rows(const Matrix *matrix, const char *path, NodeSet *nodes) {
+    const MatrixInfo *info = matrix_info(matrix);
+    if (nodes->mode != NODES_OPEN)
+        return matrix_check_rows(matrix, nodes->count, nodes->origin);
+    if (info->rows < 1 || info->rows > MAX_NODES || !matrix_vouches_for_rows(matrix))
+        return matrix_fail_shape(matrix, "of 1 to 2^31 - 1 rows, a row per node, and store more "
+                                         "than a trace of them");
+    nodes_number(nodes, info->rows, path);
+    return STATUS_OK;
+}
+
+Status matrices_open_nodes(Matrices *matrices, Tables *tables) {
+    const ImportOptions *options = tables->options;
+    bool chooses_features =
+        options->feature_columns || (options->label_column && !options->labels) ||
+        (options->drop_columns && columns_are_numbers(options->drop_columns)) ||
+        (options->split_column && !options->split && columns_is_number(options->split_column));
+    if (!chooses_features && is_matrix(options->features)) {
+        TRY(matrix_open(options->features, &matrices->features));
+        TRY(matrices_match_rows(matrices->features, options->features, &tables->nodes));
+    }
+    if (!options->label_column && is_matrix(options->labels)) {
+        TRY(matrix_open(options->labels, &matrices->labels));
+        const MatrixInfo *info = matrix_info(matrices->labels);
+        if (info->columns == 1 && !info->sparse)
+            leave_to_table(&matrices->labels);
+    }
+    return STATUS_OK;
+}
+
+Status matrices_open_edges(Matrices *matrices, Tables *tables) {
+    const ImportOptions *options = tables->options;
+    NodeSet *nodes = &tables->nodes;
+    if (matrices->labels)
+        TRY(matrices_match_rows(matrices->labels, options->labels, nodes));
+    if (!is_matrix(options->edges))
+        return STATUS_OK;
+    TRY(matrix_open(options->edges, &matrices->edges));
+    const MatrixInfo *info = matrix_info(matrices->edges);
+    bool has_choice = options->edge_columns || options->weight_column || options->type_column;
+    bool is_square = info->rows == info->columns;
+    matrices->is_adjacency = info->sparse || (is_square && !has_choice && info->rows != 2);
+    if (matrices->is_adjacency && has_choice)
+        return FAIL_INPUT("%s is an adjacency matrix, whose entries are the edges and their "
+                          "weights; leave out --edge-columns, --weight-column and --type-column",
+                          options->edges);
+    if (matrices->is_adjacency)
+        return matrices_match_rows(matrices->edges, options->edges, nodes);
+    if (is_square && !has_choice)
+        return FAIL_INPUT("%s has the shape (2, 2), whose edges could be its rows or its columns; "
+                          "give --edge-columns 1,2 for rows, or save it as text",
+                          options->edges);
+    tables->edges_in_columns = info->rows == 2 && info->columns != 2 && !has_choice;
+    bool are_positions =
+        nodes->mode == NODES_NUMBERED && !options->first_id && !nodes->drops_unknown;
+    if (has_choice || !are_positions || (info->rows != 2 && info->columns != 2))
+        leave_to_table(&matrices->edges);
+    return STATUS_OK;
+}
+
+Status matrices_read_nodes(Matrices *matrices, const Tables *tables) {
+    const NodeSet *nodes = &tables->nodes;
+    Matrix *features = matrices->features;
+    matrices->features = NULL;
+    if (features)
+        TRY(matrix_features_import(features, nodes->origin, tables->import));
+    if (features && nodes->reordered)
+        nodes_notice_order(nodes, tables->options->features);
+    if (matrices->labels)
+        nodes_notice_order(nodes, tables->options->labels);
+    return matrices->labels
+               ? matrix_labels_read(matrices->labels, nodes->origin, tables->import->dataset)
+               : STATUS_OK;
+}
+
+typedef struct {
+    EdgeStream rows;
+    const NodeSet *nodes;
+} ById;
+
+static Status read_by_id(void *state, const EdgeBlock *block) {
+    const ById *by_id = state;
+    TRY(by_id->rows.read(by_id->rows.state, block));
+    for (int64_t i = 0; i < block->count; i++) {
+        if (block->sources)
+            block->sources[i] = nodes_find(by_id->nodes, (Id){.number = block->sources[i] + 1});
+        block->targets[i] = nodes_find(by_id->nodes, (Id){.number = block->targets[i] + 1});
+    }
+    return STATUS_OK;
+}
+
+Status matrices_read_edges(const Matrices *matrices, const Tables *tables) {
+    const NodeSet *nodes = &tables->nodes;
+    Import *import = tables->import;
+    MatrixEdges edges = {.matrix = matrices->edges,
+                         .layout = matrices->is_adjacency ? EDGES_ADJACENCY : EDGES_BY_SHAPE,
+                         .nodes = nodes->count,
+                         .nodes_from = nodes->origin};
+    bool has_ids = nodes->mode == NODES_LISTED && id_table_counts_from(&nodes->ids, 1);
+    if (nodes->mode == NODES_LISTED)
+        log_notice("%s has no ids, so its rows and columns are taken %s of %s",
+                   tables->options->edges,
+                   has_ids ? "as the nodes 1, 2, 3 and so on" : "in the order", nodes->origin);
+    if (!has_ids)
+        return matrix_edges_import(&edges, import);
+    ById by_id = {.nodes = nodes};
+    Status status = matrix_edges_open(&edges, &by_id.rows);
+    EdgeStream stream = by_id.rows;
+    stream.read = read_by_id;
+    stream.state = &by_id;
+    if (status == STATUS_OK)
+        status = edges_build(&stream, import->dataset, &import->merged_edges);
+    matrix_edges_close(&by_id.rows);
+    import->stores_edges_once |= matrix_info(matrices->edges)->symmetric;
+    return status;
+}
+
+void matrices_close(Matrices *matrices) {
+    matrix_close(matrices->features);
+    matrix_close(matrices->labels);
+    matrix_close(matrices->edges);
+}

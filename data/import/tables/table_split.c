@@ -1,0 +1,259 @@
+/* The split from a table: by name, by a number or date that is cut, as three masks, or as lists of
+ * nodes. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "data/import/rows/cell_list.h"
+#include "data/import/rows/moment.h"
+#include "data/import/tables/tables.h"
+
+static const char *const WORDS[SPLIT_COUNT][9] = {
+    [SPLIT_NONE] = {"none"},
+    [SPLIT_TRAIN] = {"train", "training", "tr", "train_mask"},
+    [SPLIT_VAL] = {"val", "valid", "validation", "dev", "va", "val_mask", "valid_mask"},
+    [SPLIT_TEST] = {"test", "testing", "te", "test_mask"},
+};
+
+bool table_split_parse(const char *cell, Split *split) {
+    for (*split = SPLIT_TEST; *split > SPLIT_NONE; (*split)--)
+        if (cell_is_one_of(cell, WORDS[*split]))
+            return true;
+    return cell_is_one_of(cell, WORDS[SPLIT_NONE]) || cell_kind(cell) == CELL_MISSING;
+}
+
+/* Columns */
+
+/* The last column whose first cell names a split. */
+static int32_t find_split_word(const Table *table) {
+    int32_t column = table->columns - 1;
+    Split split = SPLIT_NONE;
+    while (column >= 0 && !table_split_parse(columns_name(table, column), &split))
+        column--;
+    return column;
+}
+
+static bool is_mask(const Table *table, int32_t column) {
+    return table->sampled_rows > 0 &&
+           table->samples[column].kinds[CELL_FLAG] == table->sampled_rows;
+}
+
+/* Masks are headed by their split, or are the three columns of an array. */
+static void find_masks(Table *table, ColumnList *columns) {
+    for (Split split = SPLIT_TRAIN; split <= SPLIT_TEST; split++) {
+        int32_t column = table->kind == TABLE_ARRAY && table->columns == 3
+                             ? (int32_t)(split - SPLIT_TRAIN)
+                             : columns_find(table, WORDS[split]);
+        if (column != NO_COLUMN && is_mask(table, column))
+            column_list_add(columns, column);
+    }
+    if (columns->count < 2)
+        columns->count = 0;
+    else
+        table->has_header = table->kind != TABLE_ARRAY;
+}
+
+static Status settle_header(Tables *tables) {
+    Table *table = tables->split.table;
+    const char *first = columns_name(table, 0);
+    double seconds = 0;
+    if (table->has_header || table->kind != TABLE_TEXT || find_split_word(table) != NO_COLUMN ||
+        cell_kind(first) != CELL_TEXT ||
+        moment_parse(columns_name(table, table->columns - 1), &seconds) ||
+        cell_kind(columns_name(table, table->columns - 1)) != CELL_TEXT)
+        return STATUS_OK;
+    TRY(tables_need_nodes(tables));
+    if (!nodes_have(&tables->nodes, first))
+        columns_assume_header(table);
+    return STATUS_OK;
+}
+
+static Status find_split_column(Tables *tables, int32_t *column) {
+    const NodeTable *rows = &tables->split;
+    const Table *table = rows->table;
+    if (tables->options->split_column)
+        return columns_choose(table, "split-column", tables->options->split_column, column);
+    TRY(settle_header(tables));
+    *column = table->has_header ? columns_find(table, SPLIT_NAMES) : find_split_word(table);
+    if (*column == NO_COLUMN && table->columns - rows->first_column <= 2) {
+        *column = table->columns - 1;
+        *column -= *column > 0 && *column == columns_find(table, ID_NAMES);
+    }
+    if (*column == NO_COLUMN || (!table->has_header && table->columns > 2))
+        return FAIL_INPUT("%s has %" PRId32 " columns, and none is headed split; give the columns "
+                          "node,split with train, val or test in the second, or --split-column",
+                          table->path, table->columns);
+    return STATUS_OK;
+}
+
+Status table_split_open(Tables *tables, const char *path) {
+    const ImportOptions *options = tables->options;
+    NodeTable *rows = &tables->split;
+    TRY(node_table_open(path, options, rows));
+    Table *table = rows->table;
+    tables->split_has_lists = table->kind == TABLE_JSON && table->has_header &&
+                              table->columns == 2 && table->samples[1].lists > 0;
+    if (tables->split_has_lists)
+        return STATUS_OK;
+    if (!options->split_column && !options->split_at)
+        find_masks(table, &tables->split_columns);
+    if (tables->split_columns.count > 0)
+        return node_table_find_ids(rows, options->id_column,
+                                   node_table_first_among(rows, &tables->split_columns));
+    int32_t column = NO_COLUMN;
+    TRY(find_split_column(tables, &column));
+    column_list_add(&tables->split_columns, column);
+    const NodeTable *others[] = {&tables->features, &tables->labels, &tables->listed};
+    for (size_t i = 0; i < sizeof others / sizeof others[0]; i++) {
+        if (table_is_same_file(table, others[i]->table)) {
+            table->has_header = others[i]->table->has_header;
+            rows->id_column = others[i]->id_column;
+            return STATUS_OK;
+        }
+    }
+    if (table->columns != 2)
+        return node_table_find_ids(rows, options->id_column, column);
+    /* Beside the split, a single other column can only be the nodes. */
+    rows->id_column = 1 - column;
+    rows->took_id_option =
+        options->id_column && (columns_has_name(table, options->id_column) ||
+                               strtol(options->id_column, NULL, 10) == 2 - column);
+    return STATUS_OK;
+}
+
+/* Cuts */
+
+typedef struct {
+    double numbers[2], moments[2];
+    bool are_numbers, are_moments;
+} Cuts;
+
+static Status parse_cuts(const char *choice, Cuts *cuts) {
+    StringList items = columns_split_choice(choice);
+    cuts->are_numbers = cuts->are_moments = items.count == 2;
+    for (int i = 0; i < 2 && items.count == 2; i++) {
+        cuts->are_numbers &= cell_number(strings_at(&items, i), &cuts->numbers[i]);
+        cuts->are_moments &= moment_parse(strings_at(&items, i), &cuts->moments[i]);
+    }
+    strings_free(&items);
+    const double *values = cuts->are_numbers ? cuts->numbers : cuts->moments;
+    if ((!cuts->are_numbers && !cuts->are_moments) || values[0] > values[1])
+        return FAIL_INPUT("--split-at %s: give where val begins and then where test begins, such "
+                          "as 2018,2019 or 2024-01-01,2024-07-01",
+                          choice);
+    return STATUS_OK;
+}
+
+static Status cut_cell(const Table *table, int32_t column, const Cuts *cuts, Split *split) {
+    const char *cell = table->cells[column];
+    double value = 0;
+    const double *at = NULL;
+    if (cuts->are_numbers && table_number(table, cell, &value))
+        at = cuts->numbers;
+    else if (cuts->are_moments && moment_parse(cell, &value))
+        at = cuts->moments;
+    if (at)
+        *split = value < at[0] ? SPLIT_TRAIN : value < at[1] ? SPLIT_VAL : SPLIT_TEST;
+    if (at || cell_kind(cell) == CELL_MISSING || strcmp(cell, "NaT") == 0)
+        return STATUS_OK;
+    const char *doubt = cuts->are_numbers ? table_number_doubt(table, cell) : NULL;
+    return FAIL_CELL(table, column, "%s",
+                     doubt ? doubt
+                           : "cannot be compared with --split-at; write both as numbers, or both "
+                             "as dates with the year first, such as 2024-03-31");
+}
+
+/* Rows */
+
+Status table_split_assign(const Table *table, int32_t column, const NodeSet *nodes, Node node,
+                          Split value, uint8_t *split) {
+    if (!split || node == ID_ABSENT || value == SPLIT_NONE)
+        return STATUS_OK;
+    if (split[node] != SPLIT_NONE && split[node] != value)
+        return FAIL_CELL(
+            table, column, "puts the node %s in %s, but it is in %s too; splits must not overlap",
+            nodes_name(nodes, node).text, split_name(value), split_name((Split)split[node]));
+    split[node] = (uint8_t)value;
+    return STATUS_OK;
+}
+
+Status table_split_read_flag(const Table *table, int32_t column, bool *is_set) {
+    double flag = 0;
+    if (!table_number(table, table->cells[column], &flag) || (flag != 0 && flag != 1))
+        return FAIL_CELL(table, column, "is not 0 or 1, as in a mask it must be");
+    *is_set = flag == 1;
+    return STATUS_OK;
+}
+
+static Status read_masks(const Tables *tables, Node node, uint8_t *split) {
+    const Table *table = tables->split.table;
+    for (int64_t i = 0; i < tables->split_columns.count; i++) {
+        int32_t column = tables->split_columns.columns[i];
+        Split value = (Split)(SPLIT_TRAIN + i);
+        bool flag = false;
+        if (table->has_header)
+            table_split_parse(columns_name(table, column), &value);
+        TRY(table_split_read_flag(table, column, &flag));
+        TRY(table_split_assign(table, column, &tables->nodes, node, flag ? value : SPLIT_NONE,
+                               split));
+    }
+    return STATUS_OK;
+}
+
+static Status read_cell(const Tables *tables, const Cuts *cuts, Node node, uint8_t *split) {
+    const Table *table = tables->split.table;
+    int32_t column = tables->split_columns.columns[0];
+    const char *cell = table->cells[column];
+    Split value = SPLIT_NONE;
+    double number = 0;
+    if (tables->options->split_at)
+        TRY(cut_cell(table, column, cuts, &value));
+    else if (!table_split_parse(cell, &value))
+        return FAIL_CELL(table, column, "is no split; %s",
+                         cell_number(cell, &number) || moment_parse(cell, &number)
+                             ? "say where val and test begin with --split-at, as in --split-at 1,2 "
+                               "where 0 is train, 1 is val and 2 is test"
+                             : "write train, val or test, or leave it empty");
+    return table_split_assign(table, column, &tables->nodes, node, value, split);
+}
+
+/* As {"train": [0, 1], "test": [2]}. */
+static Status read_keyed_lists(Tables *tables, CellList *ids, uint8_t *split) {
+    Table *table = tables->split.table;
+    while (table_next(table)) {
+        Split value = SPLIT_NONE;
+        if (!table_split_parse(table->cells[0], &value) || !cell_is_bracketed(table->cells[1]))
+            return FAIL_CELL(table, 0, "is no split with a list of nodes; use train, val and test");
+        cell_list_split(ids, table->cells[1]);
+        for (int64_t i = 0; i < ids->count; i++) {
+            Node node = 0;
+            TRY(nodes_read(&tables->nodes, table, 1, ids->items[i], &node));
+            TRY(table_split_assign(table, 1, &tables->nodes, node, value, split));
+        }
+    }
+    return table->status;
+}
+
+static Status read_rows(Tables *tables, uint8_t *split) {
+    const NodeTable *rows = &tables->split;
+    Cuts cuts = {0};
+    if (tables->options->split_at)
+        TRY(parse_cuts(tables->options->split_at, &cuts));
+    for (int64_t row = 0; node_table_next(rows, &tables->nodes, row); row++) {
+        Node node = 0;
+        TRY(node_table_node(rows, &tables->nodes, row, &node));
+        TRY(tables->split_columns.count > 1 ? read_masks(tables, node, split)
+                                            : read_cell(tables, &cuts, node, split));
+    }
+    return rows->table->status;
+}
+
+Status table_split_read(Tables *tables, uint8_t *split) {
+    CellList ids = {0};
+    table_rewind(tables->split.table);
+    Status status =
+        tables->split_has_lists ? read_keyed_lists(tables, &ids, split) : read_rows(tables, split);
+    cell_list_free(&ids);
+    nodes_notice_dropped(&tables->nodes, tables->split.table->path, "rows");
+    return status;
+}

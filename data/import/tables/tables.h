@@ -1,0 +1,83 @@
+/* The tables of a graph. Opening one settles its header and columns. */
+#ifndef DATA_IMPORT_TABLES_H
+#define DATA_IMPORT_TABLES_H
+
+#include "data/dataset_edges.h"
+#include "data/import/format.h"
+#include "data/import/tables/node_table.h"
+
+typedef struct {
+    const ImportOptions *options;
+    Import *import;
+    NodeSet nodes;
+    NodeTable listed, features, labels, split; /* `listed` is that of --nodes */
+    ColumnList label_columns; /* in the labels: one of classes or lists, or several of flags */
+    ColumnList split_columns; /* in the split: one, or a mask for each of train, val and test */
+    bool split_has_lists;     /* its rows are a split each, with a list of nodes */
+    bool edges_in_columns;    /* they are an array of the shape [2, E] */
+    IdTable dropped_items;    /* those of --drop-columns that some table had */
+    IdTable relations;        /* those of --type-column */
+
+    /* --lists settles lists of whole numbers that are equally long, in features or labels. */
+    bool met_lists, lists_settled;
+    char *lists_conflict; /* the message for lists that contradict it, unless it settled others */
+} Tables;
+
+/* Closes the set, if the nodes are to come from features that have not been read yet. */
+MUST_CHECK Status tables_need_nodes(Tables *tables);
+
+MUST_CHECK Status table_features_open(Tables *tables);
+/* Also closes an open set. The other tables of nodes must be open. */
+MUST_CHECK Status table_features_read(Tables *tables, Dataset *dataset);
+
+MUST_CHECK Status table_labels_open(Tables *tables, const char *path);
+MUST_CHECK Status table_labels_read(Tables *tables, Dataset *dataset);
+
+/* `path` has the column that the options name, if any. */
+MUST_CHECK Status table_split_open(Tables *tables, const char *path);
+/* These take a NULL `split` to add their ids to an open set. */
+MUST_CHECK Status table_split_read(Tables *tables, uint8_t *split);
+MUST_CHECK Status table_split_read_lists(Tables *tables, uint8_t *split);
+/* Puts a node, which this cell of the current row is about, in a split. Refuses an overlap. */
+MUST_CHECK Status table_split_assign(const Table *table, int32_t column, const NodeSet *nodes,
+                                     Node node, Split value, uint8_t *split);
+
+/* While the set is open, ends are stored as IdBatch.keeps_small_ids says. */
+MUST_CHECK Status table_edges_read(Tables *tables, EdgeList *edges);
+
+/* A table of edges, which may be one relation of a typed graph. */
+typedef struct {
+    const ImportOptions *options;          /* whose `edges` is its file */
+    bool in_columns;                       /* that is an array of the shape [2, E] */
+    NodeSet *sources, *targets;            /* may be one set */
+    const char *source_type, *target_type; /* NULL where nodes are untyped */
+    IdTable *relations;                    /* gets those of --type-column */
+} RelationTable;
+
+/* Where nodes are typed, an end in an open set is its place among that set's ids. */
+MUST_CHECK Status table_edges_read_relation(const RelationTable *relation, EdgeList *edges);
+
+/* Options that serve several tables: table_options.c */
+
+MUST_CHECK Status table_options_check(const ImportOptions *options);
+/* At the end: refuses an option that no table had a use for. */
+MUST_CHECK Status table_options_check_used(const Tables *tables);
+
+/* What the lists in one column are like. */
+typedef struct {
+    int64_t lists, shortest, longest;
+    bool has_fractions; /* or numbers below 0, which are no indices either */
+} ListShape;
+
+void list_shape_add(ListShape *shape, const ListShape *other);
+/* Decides whether lists of numbers hold indices or values. */
+MUST_CHECK Status tables_judge_lists(Tables *tables, const char *path, const ListShape *shape,
+                                     ListKind *kind);
+/* Removes the columns that --drop-columns names. */
+void tables_drop_columns(Tables *tables, const Table *table, ColumnList *columns);
+/* Returns false for a word that names no split. A missing one is SPLIT_NONE. */
+bool table_split_parse(const char *cell, Split *split);
+/* Reads a cell of a mask in the current row. */
+MUST_CHECK Status table_split_read_flag(const Table *table, int32_t column, bool *is_set);
+
+#endif
