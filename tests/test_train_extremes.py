@@ -252,3 +252,17 @@ def test_more_edges_add_memory_for_the_graph_only(halograph, tmp_path):
     if not halograph.sanitized:  # which keeps freed memory
         few, many = (read_summary(run)["peak_rss_mb"][0] * 1e6 for run in runs)
         assert (many - few) / (counts[1] - counts[0]) < 32
+
+
+def test_a_large_feature_gets_a_notice_unless_it_is_scaled(halograph, tmp_path):
+    graph = load_graph("directed")
+    plain = save_graph(tmp_path / "plain.npz", graph)
+    graph["x"][:, 3] = np.resize([-2000, 2040], len(graph["x"]))
+    large = save_graph(tmp_path / "large.npz", graph)
+
+    def said(source, *options, **how):
+        options = (*SMOOTH, "--epochs", 0, *options, "--force")
+        return halograph("train", source, *options, "-o", tmp_path / "run", **how).stderr
+
+    assert said(large, ranks=2).count("a feature has a mean size of 2020") == 1
+    assert "mean size" not in said(large, "--normalize-features", "standard") + said(plain)

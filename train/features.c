@@ -2,11 +2,15 @@
 
 #include <math.h>
 
+#include "base/log.h"
 #include "base/memory.h"
 #include "kernels/half.h"
 #include "train/comm.h"
 
 const char *const SCALING_NAMES[] = {"none", "row", "standard", NULL};
+
+/* Initial weights and the usual rates suit features of a size near 1. */
+static const double LARGE_FEATURE = 30;
 
 int feature_group_count(const Schema *schema) {
     int count = 0;
@@ -101,6 +105,8 @@ static Status refine_moments(Scaling *scaling, const RankGraph *graph, FeatureGr
 Status scaling_fit(Scaling *scaling, int kind, const RankGraph *graph) {
     const Schema *schema = &graph->set.schema;
     *scaling = (Scaling){.kind = kind};
+    if (kind == SCALING_NONE)
+        scaling->sizes = NEW_ZEROED(double, feature_columns(schema));
     if (kind != SCALING_STANDARD)
         return STATUS_OK;
     scaling->mean = NEW_ZEROED(double, feature_columns(schema));
@@ -111,7 +117,30 @@ Status scaling_fit(Scaling *scaling, int kind, const RankGraph *graph) {
     return STATUS_OK;
 }
 
+void scaling_notice_large(const Scaling *scaling, const Schema *schema) {
+    double largest = LARGE_FEATURE;
+    const char *name = NULL;
+    for (int i = 0; scaling->sizes != NULL && i < feature_group_count(schema); i++) {
+        FeatureGroup group = feature_group(schema, i);
+        const StringList *names = group.type == ALL_TYPES
+                                      ? &schema->feature_names
+                                      : schema_feature_names(schema, group.type);
+        for (int32_t column = 0; column < group.width; column++) {
+            if (scaling->sizes[group.first_column + column] > largest) {
+                largest = scaling->sizes[group.first_column + column];
+                name = names->count > 0 ? strings_at(names, column) : NULL;
+            }
+        }
+    }
+    if (largest > LARGE_FEATURE)
+        log_notice("%s%s%s has a mean size of %.4g, and models learn poorly from such large "
+                   "numbers; try --normalize-features standard",
+                   name != NULL ? "the feature '" : "a feature", name != NULL ? name : "",
+                   name != NULL ? "'" : "", largest);
+}
+
 void scaling_free(Scaling *scaling) {
+    free(scaling->sizes);
     free(scaling->mean);
     free(scaling->deviation);
     for (int32_t map = 0; map < scaling->column_maps; map++)
@@ -141,6 +170,7 @@ typedef struct {
     FeatureGroup group;     /* as it is stored */
     const int32_t *columns; /* its map, or NULL */
     float largest;          /* in size, where the type is fp16 */
+    double *sizes;          /* [columns + 1] or NULL: sums of absolute values, and the rows */
 } Loader;
 
 static void load_rows(void *context, const int32_t *nodes, int32_t count, float *rows) {
@@ -160,8 +190,12 @@ static void load_rows(void *context, const int32_t *nodes, int32_t count, float 
         scale_row(loader->scaling, loader->group.first_column, values, columns);
         for (int64_t column = 0; loader->out.type == TYPE_F16 && column < columns; column++)
             loader->largest = fmaxf(loader->largest, fabsf(values[column]));
+        for (int64_t column = 0; loader->sizes != NULL && column < columns; column++)
+            loader->sizes[column] += fabsf(values[column]);
         places[kept++] = row;
     }
+    if (loader->sizes != NULL)
+        loader->sizes[columns] += (double)kept;
     device_upload_rows(loader->device, loader->out, places, kept, arranged);
     free(arranged);
     free(places);
@@ -177,16 +211,28 @@ static Status load_type(Loader *loader, const RankGraph *graph, int32_t type) {
     return scan_group(graph, loader->group, load_rows, loader);
 }
 
+static void note_sizes(const Loader *loader) {
+    int64_t columns = loader->out.columns;
+    double *sizes = loader->scaling->sizes + loader->group.first_column;
+    comm_sum_numbers(loader->sizes, columns + 1);
+    for (int64_t column = 0; column < columns; column++)
+        sizes[column] = loader->sizes[column] / fmax(loader->sizes[columns], 1);
+}
+
 Status features_load(const Device *device, Tensor out, const RankGraph *graph, FeatureGroup group,
                      const int32_t *places, const Scaling *scaling) {
     const Schema *data = &graph->set.schema;
-    Loader loader = {device, out, places, scaling, group, NULL, 0};
+    Loader loader = {device, out, places, scaling, group, NULL, 0, NULL};
+    loader.sizes = scaling->sizes != NULL ? NEW_ZEROED(double, out.columns + 1) : NULL;
     Status status = STATUS_OK;
     if (group.type != ALL_TYPES || data->features > 0)
         status = load_type(&loader, graph, group.type);
     else
         for (int32_t type = 0; type < data->node_types && status == STATUS_OK; type++)
             status = load_type(&loader, graph, type);
+    if (loader.sizes != NULL)
+        note_sizes(&loader);
+    free(loader.sizes);
     if (status == STATUS_OK && loader.largest > F16_LARGEST)
         status =
             FAIL_INPUT("a feature has the size %g, and fp16 ends at %g; use --precision bf16, or "

@@ -38,11 +38,16 @@ typedef struct {
      * both have one set of features for all nodes. Training has none. */
     int32_t **columns;
     int32_t column_maps;
+    /* [feature_columns] in training without scaling, else NULL: loading notes each column's mean
+     * absolute value here. */
+    double *sizes;
 } Scaling;
 
 /* Takes the statistics, if any, from the train nodes of all ranks; for a type that has none, from
  * all its nodes. Collective. */
 MUST_CHECK Status scaling_fit(Scaling *scaling, int kind, const RankGraph *graph);
+/* Once the features are loaded: tells of a column so large that training will hardly work. */
+void scaling_notice_large(const Scaling *scaling, const Schema *schema);
 void scaling_free(Scaling *scaling);
 
 /* Fills `out` with the scaled features of a group: node i's go to row places[i], where there is

@@ -215,6 +215,7 @@ Status trainer_new(Engine *engine, const TrainOptions *options, const char *part
     if (options->init != NULL && !options->has_checkpoint)
         TRY(read_given_values(trainer));
     TRY(make_step(trainer));
+    scaling_notice_large(&trainer->scaling, &graph->set.schema);
 
     unsigned metrics = USUAL_METRICS | options->metrics | METRIC_BIT(options->select) |
                        (options->tune_threshold ? TUNED_METRICS : 0);
