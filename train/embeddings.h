@@ -3,6 +3,7 @@
 #ifndef TRAIN_EMBEDDINGS_H
 #define TRAIN_EMBEDDINGS_H
 
+#include "base/numbers.h"
 #include "train/rank_graph.h"
 
 typedef struct {
@@ -24,6 +25,11 @@ void embeddings_free(Embeddings *embeddings, const Device *device);
 
 static inline bool embeddings_exist(const Embeddings *embeddings) {
     return embeddings->graph != NULL;
+}
+
+/* Tables move through the host this many rows at a time. */
+static inline int64_t embeddings_window(const Embeddings *embeddings) {
+    return divide_up(1 << 20, embeddings->values.columns);
 }
 
 /* Glorot's uniform distribution over the whole table. */

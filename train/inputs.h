@@ -44,6 +44,11 @@ MUST_CHECK Status inputs_open(Inputs *inputs, const Engine *engine, const Model 
 /* Accepts zeroed inputs. */
 void inputs_free(Inputs *inputs, const Device *device);
 
+static inline int inputs_table_of(const Inputs *inputs, int32_t node) {
+    return inputs->table_of_type != NULL ? inputs->table_of_type[inputs->shard->node_types[node]]
+                                         : 0;
+}
+
 /* Which rows of one table an input needs. They go to their places in the input, or side by side
  * into the projection, from which `projected` takes them there. */
 typedef struct {

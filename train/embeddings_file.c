@@ -1,0 +1,235 @@
+/* Embeddings in checkpoints and models. */
+#include "train/embeddings.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "data/id_table.h"
+#include "kernels/ops.h"
+#include "train/comm.h"
+
+static const char WEIGHT[] = "embedding.weight", TYPES[] = "node_type";
+
+/* Writing */
+
+/* Brings `size` bytes from each rank to rank 0. The caller frees the result. */
+static void *collect(const void *bytes, int64_t size, int64_t *all_size) {
+    int ranks = comm_size();
+    int64_t *sent = NEW_ZEROED(int64_t, ranks + 1), *received = NEW_ZEROED(int64_t, ranks + 1);
+    for (int rank = 1; rank <= ranks; rank++)
+        sent[rank] = size;
+    void *all = comm_deal_rows(bytes, sent, 1, received);
+    *all_size = received[ranks];
+    free(sent);
+    free(received);
+    return all;
+}
+
+/* Gives rank 0 the rows [first, end) of the whole table, from this rank's `own`. */
+static void collect_window(const Embeddings *embeddings, const Device *device, Tensor own,
+                           int64_t first_own, int64_t first, float *window) {
+    int64_t row_bytes = own.columns * (int64_t)sizeof(float), size = 0;
+    device_download(device, window, own);
+    char *rows = collect(window, own.rows * row_bytes, &size);
+    int32_t *positions =
+        collect(embeddings->positions + first_own, own.rows * (int64_t)sizeof(int32_t), &size);
+    for (int64_t i = 0; i < size / (int64_t)sizeof(int32_t); i++)
+        memcpy(window + (positions[i] - first) * own.columns, rows + i * row_bytes,
+               (size_t)row_bytes);
+    free(rows);
+    free(positions);
+}
+
+static int64_t end_of_own(const Embeddings *embeddings, int64_t row, int64_t end_position) {
+    while (row < embeddings->values.rows && embeddings->positions[row] < end_position)
+        row++;
+    return row;
+}
+
+Status embeddings_write(const Embeddings *embeddings, const Device *device, Tensor rows,
+                        H5File *file, const char *name, Status status) {
+    int64_t total = embeddings->total, window = min_i64(embeddings_window(embeddings), total);
+    bool writes = comm_rank() == 0;
+    if (writes && status == STATUS_OK)
+        status = h5_declare(file, name, H5_F32, H5_MATRIX(total, rows.columns));
+    float *values = NEW_ARRAY(float, window *rows.columns);
+    for (int64_t first = 0, row = 0; first < total; first += window) {
+        int64_t count = min_i64(window, total - first),
+                end = end_of_own(embeddings, row, first + count);
+        collect_window(embeddings, device, tensor_rows(rows, row, end - row), row, first, values);
+        row = end;
+        if (writes && status == STATUS_OK)
+            status = h5_write_box(file, name, H5_F32,
+                                  (H5Box){{first, 0}, H5_MATRIX(count, rows.columns)}, values);
+    }
+    free(values);
+    return status;
+}
+
+/* A node's id as a number, or as text where the data has text. */
+static Id id_of(const Embeddings *embeddings, int64_t row) {
+    const NodeIds *ids = &embeddings->ids;
+    int32_t node = embeddings->nodes[row];
+    if (ids->strings.count > 0)
+        return (Id){.text = strings_at(&ids->strings, node)};
+    return (Id){.number = ids->numbers != NULL ? ids->numbers[node]
+                                               : embeddings->graph->shard.dataset_index[node]};
+}
+
+typedef struct {
+    int64_t number, text_bytes;
+    int32_t position, type;
+} Label;
+
+static Status write_labels(const Embeddings *embeddings, const Label *labels, const char *texts,
+                           H5File *file) {
+    const PartSet *set = &embeddings->graph->set;
+    int64_t total = embeddings->total;
+    int32_t *types = NEW_ARRAY(int32_t, total);
+    int64_t *numbers = NEW_ARRAY(int64_t, total), start = 0;
+    for (const Label *label = labels; label < labels + total; start += label++->text_bytes) {
+        types[label->position] = label->type;
+        numbers[label->position] = set->id_kind == IDS_STRINGS ? start : label->number;
+    }
+    NodeIds ids = {.numbers = set->id_kind == IDS_STRINGS ? NULL : numbers};
+    for (int64_t row = 0; set->id_kind == IDS_STRINGS && row < total; row++)
+        strings_append(&ids.strings, texts + numbers[row], strlen(texts + numbers[row]));
+    Status status = node_ids_write(file, &ids, total);
+    if (status == STATUS_OK && set->schema.node_types > 0)
+        status = h5_write(file, TYPES, H5_I32, H5_VECTOR(total), types);
+    strings_free(&ids.strings);
+    free(numbers);
+    free(types);
+    return status;
+}
+
+Status embeddings_write_model(const Embeddings *embeddings, const Device *device, H5File *file,
+                              Status status) {
+    const RankGraph *graph = embeddings->graph;
+    status = embeddings_write(embeddings, device, embeddings->best, file, WEIGHT, status);
+    TRY(comm_agree(status));
+    int64_t rows = embeddings->values.rows, size = 0;
+    Label *own = NEW_ZEROED(Label, rows);
+    StringList texts = {0};
+    for (int64_t row = 0; row < rows; row++) {
+        Id id = id_of(embeddings, row);
+        if (id.text != NULL)
+            strings_append(&texts, id.text, strlen(id.text));
+        const uint16_t *types = graph->shard.node_types;
+        own[row] =
+            (Label){id.number, id.text != NULL ? (int64_t)strlen(id.text) + 1 : 0,
+                    embeddings->positions[row], types != NULL ? types[embeddings->nodes[row]] : 0};
+    }
+    Label *labels = collect(own, rows * (int64_t)sizeof *own, &size);
+    char *all_texts = collect(texts.bytes, texts.used_bytes, &size);
+    if (comm_rank() == 0)
+        status = write_labels(embeddings, labels, all_texts, file);
+    free(labels);
+    free(all_texts);
+    free(own);
+    strings_free(&texts);
+    return status;
+}
+
+/* Reading */
+
+/* Stored row i goes to own_rows[i], unless that is negative. */
+static Status read_rows(const Embeddings *embeddings, const Device *device, Tensor rows,
+                        H5File *file, const char *name, const int32_t *own_rows, int64_t total) {
+    TRY(h5_expect(file, name, H5_MATRIX(total, rows.columns)));
+    int64_t width = rows.columns, window = min_i64(embeddings_window(embeddings), total);
+    float *values = NEW_ARRAY(float, window *width);
+    int32_t *places = NEW_ARRAY(int32_t, window);
+    Status status = STATUS_OK;
+    for (int64_t first = 0; first < total && status == STATUS_OK; first += window) {
+        int64_t count = min_i64(window, total - first), kept = 0;
+        status =
+            h5_read_box(file, name, H5_F32, (H5Box){{first, 0}, H5_MATRIX(count, width)}, values);
+        for (int64_t i = 0; i < count * width && status == STATUS_OK; i++)
+            if (!isfinite(values[i]))
+                status = FAIL_INPUT("%s: row %" PRId64 " of %s has %g; weights must be finite",
+                                    h5_path(file), first + i / width, name, values[i]);
+        for (int64_t i = 0; i < count && status == STATUS_OK; i++) {
+            if (own_rows[first + i] < 0)
+                continue;
+            memmove(values + kept * width, values + i * width, (size_t)width * sizeof(float));
+            places[kept++] = own_rows[first + i];
+        }
+        device_upload_rows(device, rows, places, kept, values);
+    }
+    free(values);
+    free(places);
+    return status;
+}
+
+Status embeddings_read(const Embeddings *embeddings, const Device *device, Tensor rows,
+                       H5File *file, const char *name) {
+    int32_t *own_rows = memory_unset_indices(embeddings->total);
+    for (int32_t row = 0; row < rows.rows; row++)
+        own_rows[embeddings->positions[row]] = row;
+    Status status = read_rows(embeddings, device, rows, file, name, own_rows, embeddings->total);
+    free(own_rows);
+    return status;
+}
+
+/* One graph may have as text an id that another has as a number. The caller frees the result. */
+static char *key_of(int32_t type, Id id) {
+    return id.text != NULL ? text_format("%d %s", type, id.text)
+                           : text_format("%d %" PRId64, type, id.number);
+}
+
+/* Sets own_rows[total] for the model's rows, and returns how many it found. */
+static int64_t match_rows(const Embeddings *embeddings, const Schema *trained, const NodeIds *ids,
+                          const int32_t *types, int64_t total, int32_t *own_rows) {
+    IdTable keys = {0};
+    const Schema *schema = &embeddings->graph->set.schema;
+    int32_t *model_types = NEW_ARRAY(int32_t, schema->node_types);
+    for (int32_t type = 0; type < schema->node_types; type++)
+        model_types[type] = schema_match_type(schema, type, trained);
+    const uint16_t *own_types = embeddings->graph->shard.node_types;
+    for (int32_t row = 0; row < embeddings->values.rows; row++) {
+        int32_t type = own_types != NULL ? model_types[own_types[embeddings->nodes[row]]] : 0;
+        char *key = key_of(type, id_of(embeddings, row));
+        REQUIRE(id_table_add(&keys, (Id){.text = key}) == row);
+        free(key);
+    }
+    int64_t found = 0;
+    for (int64_t i = 0; i < total; i++) {
+        char *key =
+            key_of(types[i], ids->numbers != NULL ? (Id){.number = ids->numbers[i]}
+                                                  : (Id){.text = strings_at(&ids->strings, i)});
+        own_rows[i] = id_table_find(&keys, (Id){.text = key});
+        found += own_rows[i] >= 0;
+        free(key);
+    }
+    id_table_free(&keys);
+    free(model_types);
+    return found;
+}
+
+Status embeddings_read_model(const Embeddings *embeddings, const Device *device, H5File *file,
+                             const Schema *trained, int64_t *unknown) {
+    const RankGraph *graph = embeddings->graph;
+    H5Shape shape;
+    TRY(h5_describe(file, WEIGHT, NULL, &shape));
+    int64_t total = shape.dims[0];
+    TRY(h5_expect(file, "node_id", H5_VECTOR(total)));
+    NodeIds ids = {0};
+    int32_t *types = NEW_ZEROED(int32_t, total), *own_rows = memory_unset_indices(total);
+    Status status = node_ids_read(file, total, &ids);
+    if (status == STATUS_OK && graph->set.schema.node_types > 0)
+        status = h5_read(file, TYPES, H5_I32, H5_VECTOR(total), types);
+    if (status == STATUS_OK) {
+        *unknown =
+            embeddings->values.rows - match_rows(embeddings, trained, &ids, types, total, own_rows);
+        ops_zero(device, embeddings->values);
+        status = read_rows(embeddings, device, embeddings->values, file, WEIGHT, own_rows, total);
+    }
+    node_ids_free(&ids);
+    free(types);
+    free(own_rows);
+    return status;
+}
