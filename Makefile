@@ -73,7 +73,8 @@ ISA_FLAGS_avx512 := -DISA=avx512 -mavx512f -mavx512vl -mavx512bw -mavx512dq -mfm
 # Files
 
 ROOMS := base data data/import $(addprefix data/import/,formats matrix rows tables) \
-         kernels kernels/ref kernels/cpu kernels/trials partition train tools
+         kernels kernels/ref kernels/cpu kernels/trials partition train tools \
+         tools/report
 SOURCES := $(filter-out tools/main.c,$(sort $(wildcard $(ROOMS:%=%/*.c))))
 VECTOR_SOURCES := $(sort $(wildcard kernels/cpu/vector/*.c))
 UNIT_SOURCES := $(sort $(wildcard tests/unit/test_*.c))

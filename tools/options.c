@@ -200,6 +200,8 @@ typedef struct {
     char **argv;
     OptionValues *sets;
     int set_count;
+    const char **operand; /* where the command takes one */
+    TextValues *operands; /* where it takes several */
 } Parser;
 
 /* "-" and negative numbers are ordinary words. */
@@ -257,8 +259,14 @@ static Status read_option(Parser *parser, const char *spelled, const char *attac
     return set_value(set, option, value);
 }
 
-static Status read_operand(const Parser *parser, const char *word, const char **operand) {
-    const char *command = parser->argv[0];
+static Status read_operand(const Parser *parser, const char *word) {
+    const char *command = parser->argv[0], **operand = parser->operand;
+    if (parser->operands && parser->operands->count == MAX_TEXT_VALUES)
+        return FAIL_INPUT("%s was given more than %d inputs; name fewer", command, MAX_TEXT_VALUES);
+    if (parser->operands) {
+        parser->operands->of[parser->operands->count++] = word;
+        return STATUS_OK;
+    }
     if (!operand)
         return FAIL_INPUT("%s takes only options, but was given '%s'; see 'halograph %s --help'",
                           command, word, command);
@@ -346,19 +354,14 @@ static void set_defaults(OptionValues *set) {
     }
 }
 
-Status options_parse(int argc, char **argv, OptionValues *sets, int set_count,
-                     const char **operand) {
-    for (int s = 0; s < set_count; s++)
-        set_defaults(&sets[s]);
-    if (operand)
-        *operand = NULL;
-
-    Parser parser = {.argc = argc, .argv = argv, .sets = sets, .set_count = set_count};
+static Status parse(Parser parser) {
+    for (int s = 0; s < parser.set_count; s++)
+        set_defaults(&parser.sets[s]);
     bool options_ended = false;
-    for (parser.at = 1; parser.at < argc; parser.at++) {
-        const char *word = argv[parser.at];
+    for (parser.at = 1; parser.at < parser.argc; parser.at++) {
+        const char *word = parser.argv[parser.at];
         if (options_ended || !looks_like_option(word)) {
-            TRY(read_operand(&parser, word, operand));
+            TRY(read_operand(&parser, word));
         } else if (strcmp(word, "--") == 0) {
             options_ended = true;
         } else {
@@ -370,6 +373,19 @@ Status options_parse(int argc, char **argv, OptionValues *sets, int set_count,
         }
     }
     return read_named_file(&parser);
+}
+
+Status options_parse(int argc, char **argv, OptionValues *sets, int set_count,
+                     const char **operand) {
+    if (operand)
+        *operand = NULL;
+    return parse((Parser){argc, .argv = argv, sets, set_count, .operand = operand});
+}
+
+Status options_parse_list(int argc, char **argv, OptionValues *sets, int set_count,
+                          TextValues *operands) {
+    operands->count = 0;
+    return parse((Parser){argc, .argv = argv, sets, set_count, .operands = operands});
 }
 
 void options_free(OptionValues *sets, int set_count) {

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/json.h"
+#include "base/text.h"
 
 typedef enum {
     OPTION_FLAG,    /* bool */
@@ -58,6 +59,9 @@ typedef struct {
  * yield to the command line. */
 MUST_CHECK Status options_parse(int argc, char **argv, OptionValues *sets, int set_count,
                                 const char **operand);
+/* The same for a command that takes any number of operands. */
+MUST_CHECK Status options_parse_list(int argc, char **argv, OptionValues *sets, int set_count,
+                                     TextValues *operands);
 /* Ends the life of text values from an options file. Call it also after a failed parse. */
 void options_free(OptionValues *sets, int set_count);
 bool options_given(const OptionValues *set, const char *name);

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# deps.sh check|install GROUP...   where a group is build, test, slurm, bench or lint
+# deps.sh check|install GROUP...   where a group is build, test, browser, slurm, bench or lint
 #
 # Looks for each dependency itself rather than for its package, so that one from a module system or
 # a user's prefix counts. "check" names what is missing; "install" gets it with apt-get.
@@ -80,6 +80,7 @@ probe() {
         case $group in
         build) probe_build ;;
         test) probe_test ;;
+        browser) need chromium command -v chromium ;;
         slurm) probe_slurm ;;
         bench) need python3 command -v "$PYTHON" ;;
         lint) probe_lint ;;
