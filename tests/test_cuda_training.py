@@ -1,5 +1,6 @@
 """On emulated GPUs, the CUDA back end computes what PyG and the CPU do."""
 
+import numpy as np
 import pytest
 
 from emulation import CUDA, LAYOUTS
@@ -15,6 +16,7 @@ from training import (
     read_rows,
     read_summary,
     result_bits,
+    save_graph,
 )
 
 
@@ -116,6 +118,20 @@ def test_a_rank_with_nothing_takes_part(halograph, gpus, tmp_path, name, ranks, 
     how = {"source": parts, "logits": False, "ranks": ranks, "env": gpus.env(devices=devices)}
     assert_agree(case.replay(halograph, tmp_path, *CUDA, **how), case.expected)
     assert [rank["nccl_groups"] > 0 for rank in gpus.counts()] == [ranks == devices] * ranks
+
+
+def test_no_message_is_left_in_a_stream_while_features_load(halograph, gpus, tmp_path):
+    """Rank 1 alone has more rows to evaluate than to train, so it alone waits for its GPU as they
+    load, and the others' halves of the first aggregation must be on their way by then."""
+    nodes = np.arange(60)
+    graph = {"edge_index": np.stack([nodes, (nodes + 1) % 60]), "y": nodes % 2}
+    graph |= {"x": np.eye(60, dtype=np.float32), "train_mask": nodes < 9, "val_mask": nodes >= 9}
+    np.save(tmp_path / "parts.npy", np.where(nodes < 9, nodes % 3, 1))
+    source, parts = save_graph(tmp_path / "g.npz", graph), tmp_path / "parts"
+    halograph("partition", source, "--assignment", tmp_path / "parts.npy", "-o", parts)
+    options = (*SMALL_MODEL, "--model", "sage", "--epochs", 1, "--timeout", 20)
+    halograph("train", parts, *options, *CUDA, "-o", tmp_path / "run", **gpus("nccl"))
+    used(gpus, "nccl")
 
 
 @pytest.mark.parametrize(

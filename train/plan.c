@@ -305,6 +305,8 @@ Status plan_load_features(Plan *plan, Engine *engine, const RankGraph *graph,
     Ledger ledger = {0};
     plan_rehearse_constant(plan, engine, &ledger);
     engine_run(engine, &ledger, aggregate_features, &pass);
+    /* No rank should wait in MPI while its stream still holds messages for another. */
+    device_wait(device);
     ledger_free(&ledger);
     if (layer->own_count == 0)
         device_free(device, &plan->features);
