@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "data/dataset_edges.h"
+#include "data/dataset_mirror.h"
 
 static Spread find_spread(const int32_t *values, int64_t count) {
     if (count == 0)

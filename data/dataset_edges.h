@@ -5,6 +5,9 @@
 
 #include "data/dataset.h"
 
+/* Fewer are not worth a team of threads. */
+enum { THREADED_EDGES = 1 << 16 };
+
 /* Consecutive edges of a stream. A reader leaves out the arrays that are NULL. */
 typedef struct {
     int64_t first, count;
@@ -45,13 +48,5 @@ void edge_list_free(EdgeList *list);
 MUST_CHECK Status edges_build(const EdgeStream *stream, Dataset *dataset, int64_t *merged);
 /* Frees what edges_build filled. */
 void edges_free(Dataset *dataset);
-
-/* The edges whose reverse is missing, in any type. */
-int64_t edges_count_one_way(const Dataset *dataset);
-/* Adds each missing reverse edge, with the weight of the edge that it reverses. Returns how many.
- * For untyped edges; see dataset_relations.h. */
-int64_t edges_mirror(Dataset *dataset);
-/* The same edges in new arrays, for edges_free, as a dataset that has nothing else. */
-Dataset edges_mirrored_copy(const Dataset *dataset);
 
 #endif

@@ -7,6 +7,7 @@
 #include "base/files.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "data/csr.h"
 #include "data/parts_format.h"
 #include "data/parts_private.h"
 
@@ -206,8 +207,7 @@ static Status read_coo(const Part *part, int64_t *offsets, Node *sources) {
     Status status = count_targets(part, block, offsets + 1);
     free(block);
     TRY(status);
-    for (int64_t i = 0; i < part->nodes; i++)
-        offsets[i + 1] += offsets[i];
+    csr_sum_lengths(offsets, part->nodes);
     H5Box box = {{0, 0}, H5_MATRIX(1, part->edges)};
     return h5_read_box(part->file, "edge_index", H5_I32, box, sources);
 }

@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/random.h"
+#include "data/dataset_mirror.h"
 #include "data/synth_private.h"
 
 const char *const SYNTH_SHAPE_NAMES[] = {"arxiv", "reddit", "products", "yelp", "mag", NULL};

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/progress.h"
+#include "data/csr.h"
 #include "partition/ties.h"
 
 enum { LEAST_ALLOWANCE = 1 << 22, GRADES_PER_DOUBLING = 8, GRADES = 256 };
@@ -68,17 +69,10 @@ static Graph lay_out_rows(const Graph *graph, const int32_t *group_of, int32_t g
 }
 
 static void close_gaps(Graph *graph, const int32_t *lengths) {
-    int64_t entries = 0;
-    for (Node node = 0; node < graph->nodes; node++) {
-        int64_t from = graph->offsets[node];
-        memmove(graph->neighbors + entries, graph->neighbors + from, lengths[node] * sizeof(Node));
-        memmove(graph->weights + entries, graph->weights + from, lengths[node] * sizeof(float));
-        graph->offsets[node] = entries;
-        entries += lengths[node];
-    }
-    graph->offsets[graph->nodes] = entries;
-    graph->neighbors = memory_resize(graph->neighbors, entries, sizeof(Node));
-    graph->weights = memory_resize(graph->weights, entries, sizeof(float));
+    int64_t nodes = graph->nodes, *offsets = graph->offsets;
+    graph->neighbors = csr_pack_values(graph->neighbors, sizeof(Node), offsets, lengths, nodes);
+    graph->weights = csr_pack_values(graph->weights, sizeof(float), offsets, lengths, nodes);
+    csr_pack_offsets(offsets, lengths, nodes);
 }
 
 /* Adds 1 to each group that the node has a neighbour in. */

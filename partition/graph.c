@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 #include "base/random.h"
 #include "data/dataset_edges.h"
+#include "data/dataset_mirror.h"
 
 typedef struct {
     int64_t loops;

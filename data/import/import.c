@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "data/dataset_edges.h"
+#include "data/dataset_mirror.h"
 #include "data/dataset_relations.h"
 #include "data/import/format.h"
 #include "data/import/lookalikes.h"

@@ -219,7 +219,7 @@ void id_batch_free(IdBatch *batch) {
 
 /* Small ids */
 
-enum { CHUNK = 1 << 10, THREADED_EDGES = 1 << 16 };
+enum { CHUNK = 1 << 10 };
 
 void nodes_add_small_ids(NodeSet *nodes, const EdgeList *edges) {
     Node largest = -1;
