@@ -95,7 +95,7 @@ FLOOR := $(BUILD)/floor
 .DELETE_ON_ERROR:
 .SUFFIXES:
 
-all: $(PROGRAM)
+all: $(PROGRAM) $(BUILD)/recipes
 
 units: $(UNITS)
 
@@ -177,6 +177,11 @@ $(FLOOR): $(FLOOR_OBJECT) $(ARCHIVE)
 $(PROGRAM) $(FLOOR):
 	$(call SHOW,link,$@)
 	@$(LINK) $^ $(LIBRARIES) -o $@
+
+# The program looks for its recipes beside itself.
+$(BUILD)/recipes:
+	@mkdir -p $(@D)
+	@ln -sfnr recipes $@
 
 $(UNITS): $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(ARCHIVE)
 	$(call SHOW,link,$@)

@@ -1,13 +1,11 @@
 #include "kernels/plugin.h"
 
 #include <dlfcn.h>
-#include <errno.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/files.h"
+#include "base/installation.h"
 #include "base/version.h"
 
 static const char *named_path(void) {
@@ -44,14 +42,13 @@ static Status load_from(const char *path, const Plugin **plugin) {
 Status plugin_load(const Plugin **plugin) {
     if (named_path() != NULL)
         return load_from(named_path(), plugin);
-    char program[PATH_MAX] = "";
-    if (readlink("/proc/self/exe", program, sizeof program - 1) < 0)
-        return FAIL_INPUT("cannot find the program's own folder: /proc/self/exe: %s; name the CUDA "
-                          "back end in the variable " PLUGIN_SYMBOL,
-                          strerror(errno));
-    char *folder = path_parent(program), *path = path_join(folder, "libhalograph-cuda.so");
+    char *path = NULL;
+    if (installation_find("lib/halograph", "libhalograph-cuda.so", &path) != STATUS_OK)
+        return FAIL_INPUT("this build has no CUDA back end: %s; run make with nvcc on the PATH, "
+                          "name the back end in the variable " PLUGIN_SYMBOL
+                          ", or use --device cpu",
+                          error_message());
     Status status = load_from(path, plugin);
     free(path);
-    free(folder);
     return status;
 }

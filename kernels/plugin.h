@@ -44,7 +44,8 @@ typedef struct {
 
 /* Whether loading may be of use: a plug-in is named, or a driver is installed. Cheap. */
 bool plugin_worth_loading(void);
-/* From the file that the variable HALOGRAPH_CUDA_PLUGIN names, or from beside the program. */
+/* From the file that the variable HALOGRAPH_CUDA_PLUGIN names, or the one installed with
+ * the program. */
 MUST_CHECK Status plugin_load(const Plugin **plugin);
 
 #endif

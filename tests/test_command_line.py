@@ -51,6 +51,9 @@ def test_help_fits_and_wins_over_mistakes(halograph, command):
         (["trian"], "did you mean 'train'?"),
         (["evaluate"], "see 'halograph --help'"),
         (["train", "--epoch", "3"], "did you mean --epochs?"),
+        (["--verison"], "did you mean --version?"),
+        (["train", "--bias"], "did you mean --no-bias=false?"),
+        (["train", "--config", "recipes/cora-gnc.conf"], "did you mean the recipe cora-gcn?"),
         (["synth", "stray"], "takes only options"),
     ],
 )

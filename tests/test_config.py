@@ -37,8 +37,10 @@ def test_a_file_trains_what_the_command_line_does(train, folder, encoding):
 
 
 def test_the_command_line_wins_and_the_file_beats_a_models_defaults(train, folder):
-    (folder / "a.conf").write_text("model cachedgcn\nhidden 8\nno-bias false\nepochs 9\n")
-    options = train("--epochs", 2, "--config", "a.conf", ranks=2)["options"]
+    text = "model cachedgcn\nhidden 8\nno-bias false\nepochs 9\nresidual\n"
+    (folder / "cora-gcn").write_text(text)  # a file comes before the recipe of its name
+    options = train("--epochs", 2, "--config", "cora-gcn", "--residual=false", ranks=2)["options"]
+    assert options["residual"] is False
     assert [options[name] for name in ("epochs", "hidden", "no_bias", "stale")] == [2, 8, False, 2]
 
 
@@ -67,7 +69,8 @@ def test_an_empty_file_is_noticed(halograph, folder):
 def test_a_recipe_trains_with_its_options(train, folder, recipe):
     if recipe.stem.endswith("rgcn"):  # these are for nodes without features
         np.savez(folder / "graph.npz", edge_index=[range(59), range(1, 60)], y=np.arange(60) % 2)
-    options = train("--config", recipe, "--epochs", 2)["options"]
+    (folder / recipe.stem).mkdir()  # as an earlier run might be named
+    options = train("--config", recipe.stem, "--epochs", 2)["options"]
     assert options["model"] == recipe.stem.split("-")[1]
     lines = [line for line in recipe.read_text().splitlines() if line and line[0] != "#"]
     for name, _, text in (line.partition(" = ") for line in lines):

@@ -11,7 +11,7 @@ typedef struct {
     const char *summary;              /* one line */
     const char *usage;                /* lines, each a whole command */
     const char *example;              /* likewise */
-    const OptionGroup *const *groups; /* for help; ends with NULL */
+    const OptionGroup *const *groups; /* all that it parses; ends with NULL */
     /* Runs on every rank of a job, after main has joined it. It returns the same status on all
      * ranks, with the message on the first. Other commands refuse to run on several ranks. */
     bool collective;

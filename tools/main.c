@@ -1,30 +1,21 @@
 /* Finds the command, gives it its ranks and cores, and reports its failure. */
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/console.h"
 #include "base/log.h"
-#include "base/numbers.h"
 #include "base/progress.h"
 #include "base/version.h"
-#include "tools/commands.h"
+#include "tools/command_list.h"
+#include "tools/completion.h"
+#include "tools/help.h"
+#include "tools/man_page.h"
+#include "tools/recipes.h"
 #include "tools/spelling.h"
 #include "train/comm.h"
 #include "train/cores.h"
 #include "train/stop.h"
-
-static const Command *const COMMANDS[] = {&IMPORT_COMMAND, &SYNTH_COMMAND,   &PARTITION_COMMAND,
-                                          &TRAIN_COMMAND,  &PREDICT_COMMAND, &INFO_COMMAND,
-                                          &CHECK_COMMAND};
-
-static const Command *find_command(const char *name) {
-    for (int i = 0; i < COUNT_OF(COMMANDS); i++)
-        if (strcmp(name, COMMANDS[i]->name) == 0)
-            return COMMANDS[i];
-    return NULL;
-}
 
 static bool is_help(const char *word) {
     return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
@@ -37,46 +28,28 @@ static bool asks_for_help(int argc, char **argv) {
     return false;
 }
 
-static void print_section(const char *title, const char *lines) {
-    printf("\n%s:\n", title);
-    while (*lines) {
-        int length = (int)strcspn(lines, "\n");
-        printf("  %.*s\n", length, lines);
-        lines += length + (lines[length] == '\n');
-    }
-}
-
-static void print_overview(void) {
-    puts("halograph trains graph neural networks, on one machine or over many MPI ranks.");
-    print_section("Usage", "halograph COMMAND [options]\n"
-                           "halograph COMMAND --help\n"
-                           "halograph --version");
-    puts("\nCommands:");
-    for (int i = 0; i < COUNT_OF(COMMANDS); i++)
-        printf("  %-11s %s\n", COMMANDS[i]->name, COMMANDS[i]->summary);
-    print_section("Example", "halograph synth --like arxiv --scale 0.1 -o graph.h5\n"
-                             "halograph partition graph.h5 --parts 2 -o graph.parts\n"
-                             "mpirun -n 2 halograph train graph.parts -o run\n"
-                             "halograph predict graph.parts --from run -o predictions.csv");
-    puts("\nExit status: 0 done, 1 failed while running, 2 bad usage or bad input,\n"
-         "75 stopped early on request, and can be resumed.");
-}
-
-static void print_command_help(const Command *command) {
-    printf("halograph %s: %s\n", command->name, command->summary);
-    print_section("Usage", command->usage);
-    for (const OptionGroup *const *group = command->groups; group && *group; group++) {
-        putchar('\n');
-        options_print_help(*group);
-    }
-    if (command->example)
-        print_section("Example", command->example);
+/* Returns false where the word asks for none of these. */
+static bool print_about_program(const char *word) {
+    if (strcmp(word, "--version") == 0)
+        log_result("halograph %s", HALOGRAPH_VERSION);
+    else if (strcmp(word, "--man-page") == 0)
+        man_page_print();
+    else if (strcmp(word, "--bash-completion") == 0)
+        completion_print();
+    else
+        return false;
+    return true;
 }
 
 static Status refuse_command(const char *word) {
     Spelling spelling = {.typed = word + strspn(word, "-")};
-    for (int i = 0; i < COUNT_OF(COMMANDS); i++)
-        spelling_consider(&spelling, COMMANDS[i]->name);
+    for (const Command *const *command = COMMANDS; *command; command++)
+        spelling_consider(&spelling, (*command)->name);
+    Spelling option = {.typed = spelling.typed};
+    for (int i = 0; i < PROGRAM_OPTIONS.count; i++)
+        spelling_consider(&option, PROGRAM_OPTIONS.options[i].name);
+    if (option.closest && !spelling.closest)
+        return FAIL_INPUT("there is no command '%s'; did you mean --%s?", word, option.closest);
     if (spelling.closest)
         return FAIL_INPUT("there is no command '%s'; did you mean '%s'?", word, spelling.closest);
     return FAIL_INPUT("there is no command '%s'; see 'halograph --help'", word);
@@ -86,21 +59,21 @@ static Status refuse_command(const char *word) {
 static Status run_alone(int argc, char **argv) {
     if (argc < 2)
         return FAIL_INPUT("no command is given; see 'halograph --help'");
-    if (strcmp(argv[1], "--version") == 0) {
-        log_result("halograph %s", HALOGRAPH_VERSION);
+    if (strcmp(argv[1], "--recipes") == 0)
+        return recipes_print();
+    if (print_about_program(argv[1]))
         return STATUS_OK;
-    }
     bool help_first = is_help(argv[1]) || strcmp(argv[1], "help") == 0;
     if (help_first && (argc == 2 || is_help(argv[2]))) {
-        print_overview();
+        help_print_overview();
         return STATUS_OK;
     }
     const char *name = argv[help_first ? 2 : 1];
-    const Command *command = find_command(name);
+    const Command *command = command_list_find(name);
     if (!command)
         return refuse_command(name);
     if (help_first || asks_for_help(argc, argv)) {
-        print_command_help(command);
+        help_print_command(command);
         return STATUS_OK;
     }
     if (comm_launcher_size() > 1)
@@ -133,7 +106,7 @@ int main(int argc, char **argv) {
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
 
-    const Command *command = argc > 1 ? find_command(argv[1]) : NULL;
+    const Command *command = argc > 1 ? command_list_find(argv[1]) : NULL;
     if (command && command->collective && !asks_for_help(argc, argv)) {
         if (command == &TRAIN_COMMAND)
             stop_listen();

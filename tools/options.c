@@ -1,24 +1,17 @@
 #include "tools/options.h"
 
 #include <ctype.h>
-#include <errno.h>
-#include <math.h>
-#include <stdio.h>
 #include <string.h>
-#include <strings.h>
 
+#include "base/files.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "base/numbers.h"
 #include "base/text.h"
+#include "tools/command_list.h"
 #include "tools/config_file.h"
+#include "tools/option_value.h"
+#include "tools/recipes.h"
 #include "tools/spelling.h"
-
-enum { PHRASE_BYTES = 256, MAX_LISTED_CHOICES = 32, HELP_COLUMNS = 100, HELP_INDENT = 32 };
-
-typedef struct {
-    char text[PHRASE_BYTES];
-} Phrase;
 
 static void *field_of(const OptionValues *set, const Option *option) {
     return (char *)set->values + option->offset;
@@ -38,159 +31,21 @@ static int index_of(const OptionValues *set, const char *name) {
 
 /* Values */
 
-static Phrase list_choices(const Option *option, const char *separator, const char *last) {
-    Phrase phrase = {""};
-    for (int i = 0; option->choices[i]; i++) {
-        size_t used = strlen(phrase.text);
-        const char *between = option->choices[i + 1] ? separator : last;
-        snprintf(phrase.text + used, sizeof phrase.text - used, "%s%s", i ? between : "",
-                 option->choices[i]);
-    }
-    return phrase;
-}
-
-/* What the option takes, to follow "must be". A bound too large to matter is left unsaid. */
-static Phrase describe_values(const Option *option) {
-    const double unbounded = 1e18;
-    if (option->kind == OPTION_CHOICE)
-        return list_choices(option, ", ", " or ");
-    Phrase phrase;
-    if (option->kind == OPTION_CHOICES) {
-        snprintf(phrase.text, sizeof phrase.text, "one or more of %.200s, with commas between",
-                 list_choices(option, ", ", " and ").text);
-        return phrase;
-    }
-    const char *noun = option->kind == OPTION_INTEGER ? "a whole number" : "a number";
-    const char *above = option->open_low ? "above" : "of at least";
-    const char *below = option->open_high ? "below" : "at most";
-    bool has_low = option->low > -unbounded, has_high = option->high < unbounded;
-    if (has_low && has_high && !option->open_low && !option->open_high)
-        snprintf(phrase.text, sizeof phrase.text, "%s from %.16g to %.16g", noun, option->low,
-                 option->high);
-    else if (has_low && has_high)
-        snprintf(phrase.text, sizeof phrase.text, "%s %s %.16g and %s %.16g", noun, above,
-                 option->low, below, option->high);
-    else if (has_low)
-        snprintf(phrase.text, sizeof phrase.text, "%s %s %.16g", noun, above, option->low);
-    else if (has_high)
-        snprintf(phrase.text, sizeof phrase.text, "%s that is %s %.16g", noun, below, option->high);
-    else
-        snprintf(phrase.text, sizeof phrase.text, "%s", noun);
-    return phrase;
-}
-
-static bool is_in_range(const Option *option, long double value) {
-    return isfinite(value) && (option->open_low ? value > option->low : value >= option->low) &&
-           (option->open_high ? value < option->high : value <= option->high);
-}
-
-static Status refuse_value(const Option *option, const char *text) {
-    return FAIL_INPUT("--%s must be %s, not '%s'", option->name, describe_values(option).text,
-                      text);
-}
-
-static Status parse_integer(const Option *option, const char *text, int64_t *field) {
-    char *end = NULL;
-    errno = 0;
-    int64_t value = strtoll(text, &end, 10);
-    if (errno == ERANGE)
-        return FAIL_INPUT("--%s must be %s, and '%s' does not fit in 64 bits", option->name,
-                          describe_values(option).text, text);
-    if (end == text || *end || !is_in_range(option, (long double)value))
-        return refuse_value(option, text);
-    *field = value;
-    return STATUS_OK;
-}
-
-static Status parse_number(const Option *option, const char *text, double *field) {
-    char *end = NULL;
-    double value = strtod(text, &end);
-    if (end == text || *end || !is_in_range(option, value))
-        return refuse_value(option, text);
-    *field = value;
-    return STATUS_OK;
-}
-
-/* Returns -1 where the word is none of the choices. */
-static int find_choice(const Option *option, const char *word, size_t length) {
-    for (int i = 0; option->choices[i]; i++)
-        if (strlen(option->choices[i]) == length &&
-            strncasecmp(word, option->choices[i], length) == 0)
-            return i;
-    return -1;
-}
-
-static Status parse_choice(const Option *option, const char *text, int *field) {
-    int choice = find_choice(option, text, strlen(text));
-    if (choice < 0)
-        return refuse_value(option, text);
-    *field = choice;
-    return STATUS_OK;
-}
-
-static Status parse_choices(const Option *option, const char *text, unsigned *field) {
-    unsigned bits = 0;
-    const char *at = text;
-    do {
-        at += strspn(at, " ");
-        size_t length = strcspn(at, ", ");
-        int choice = find_choice(option, at, length);
-        at += length + strspn(at + length, " ");
-        if (choice < 0 || (*at != ',' && *at != '\0'))
-            return refuse_value(option, text);
-        REQUIRE(choice < MAX_LISTED_CHOICES);
-        bits |= 1U << choice;
-    } while (*at++ == ',');
-    *field = bits;
-    return STATUS_OK;
-}
-
-static Status parse_flag(const Option *option, const char *text, bool *field) {
-    static const char *const WORDS[] = {"false", "true", "no", "yes", "off", "on", "0", "1"};
-    for (int i = 0; i < COUNT_OF(WORDS); i++) {
-        if (strcasecmp(text, WORDS[i]) == 0) {
-            *field = i % 2 == 1;
-            return STATUS_OK;
-        }
-    }
-    return FAIL_INPUT("--%s must stand alone, or be true or false, not '%s'", option->name, text);
-}
-
-static Status parse_value(const Option *option, const char *text, void *field) {
-    switch (option->kind) {
-    case OPTION_INTEGER:
-        return parse_integer(option, text, field);
-    case OPTION_NUMBER:
-        return parse_number(option, text, field);
-    case OPTION_CHOICE:
-        return parse_choice(option, text, field);
-    case OPTION_CHOICES:
-        return parse_choices(option, text, field);
-    case OPTION_FLAG:
-        return parse_flag(option, text, field);
-    case OPTION_TEXT:
-    case OPTION_CONFIG:
-        *(const char **)field = text;
-        break;
-    }
-    return STATUS_OK;
-}
-
 static Status set_value(const OptionValues *set, const Option *option, const char *text) {
     if (!option->repeats)
-        return parse_value(option, text, field_of(set, option));
+        return option_parse_value(option, text, field_of(set, option));
     TextValues *values = repeats_of(set, option);
     if (values->count == MAX_TEXT_VALUES)
         return FAIL_INPUT("--%s is given more than %d times; join some of the files", option->name,
                           MAX_TEXT_VALUES);
     values->of[values->count++] = text;
-    return parse_value(option, values->of[0], field_of(set, option));
+    return option_parse_value(option, values->of[0], field_of(set, option));
 }
 
 static Status refuse_no_value(const Option *option, const char *spelled) {
     if (option->kind == OPTION_TEXT || option->kind == OPTION_CONFIG)
         return FAIL_INPUT("%s needs a value", spelled);
-    return FAIL_INPUT("%s needs a value: %s", spelled, describe_values(option).text);
+    return FAIL_INPUT("%s needs a value: %s", spelled, option_describe_values(option).text);
 }
 
 /* The command line */
@@ -223,16 +78,45 @@ static OptionValues *find_option(const Parser *parser, const char *spelled, int 
     return NULL;
 }
 
+/* Whether `typed` is the flag's name with "no-" added or taken away. */
+static bool is_opposite(const char *typed, const Option *option) {
+    const char *name = option->name;
+    return option->kind == OPTION_FLAG &&
+           ((text_starts_with(typed, "no-") && strcmp(typed + 3, name) == 0) ||
+            (text_starts_with(name, "no-") && strcmp(name + 3, typed) == 0));
+}
+
 static Status refuse_unknown(const Parser *parser, const char *spelled) {
-    Spelling spelling = {.typed = spelled + strspn(spelled, "-")};
-    for (int s = 0; s < parser->set_count; s++)
-        for (int i = 0; i < parser->sets[s].group->count; i++)
-            spelling_consider(&spelling, parser->sets[s].group->options[i].name);
     const char *command = parser->argv[0];
+    Spelling spelling = {.typed = spelled + strspn(spelled, "-")};
+    for (int s = 0; s < parser->set_count; s++) {
+        for (int i = 0; i < parser->sets[s].group->count; i++) {
+            const Option *option = &parser->sets[s].group->options[i];
+            if (is_opposite(spelling.typed, option))
+                return FAIL_INPUT("%s has no option %s; did you mean --%s=false?", command, spelled,
+                                  option->name);
+            spelling_consider(&spelling, option->name);
+        }
+    }
+    error_record("%s has no option %s", command, spelled);
+    char *owners = command_list_owners(spelling.typed, command);
+    if (owners)
+        error_record("%s, which belongs to %s", error_message(), owners);
+    free(owners);
     if (spelling.closest)
-        return FAIL_INPUT("%s has no option %s; did you mean --%s?", command, spelled,
-                          spelling.closest);
-    return FAIL_INPUT("%s has no option %s; see 'halograph %s --help'", command, spelled, command);
+        return FAIL_INPUT("%s; did you mean --%s?", error_message(), spelling.closest);
+    return FAIL_INPUT("%s; see 'halograph %s --help'", error_message(), command);
+}
+
+/* A flag's value must be attached, or it could not be told from the input. */
+static Status read_flag(const Parser *parser, const OptionValues *set, const Option *option,
+                        const char *attached) {
+    const char *next = parser->at + 1 < parser->argc ? parser->argv[parser->at + 1] : "";
+    bool truth = false;
+    if (!attached && option_parse_truth(next, &truth) && !path_exists(next))
+        return FAIL_INPUT("--%s is followed by '%s'; write --%s=%s", option->name, next,
+                          option->name, next);
+    return set_value(set, option, attached ? attached : "true");
 }
 
 /* `attached` is what followed "=", or NULL. */
@@ -246,11 +130,8 @@ static Status read_option(Parser *parser, const char *spelled, const char *attac
         return FAIL_INPUT("--%s is given twice; keep one", option->name);
     set->given[index] = true;
 
-    if (option->kind == OPTION_FLAG) {
-        if (attached)
-            return FAIL_INPUT("--%s takes no value, but was given '%s'", option->name, attached);
-        return set_value(set, option, "true");
-    }
+    if (option->kind == OPTION_FLAG)
+        return read_flag(parser, set, option, attached);
     const char *value = attached;
     if (!value && parser->at + 1 < parser->argc && !looks_like_option(parser->argv[parser->at + 1]))
         value = parser->argv[++parser->at];
@@ -303,7 +184,8 @@ static Status read_file_option(const Parser *parser, const ConfigFile *file, con
         return refuse_no_value(option, spelled);
     /* A value that the command line overrides is checked all the same. */
     max_align_t overridden;
-    TRY(is_overridden ? parse_value(option, value, &overridden) : set_value(set, option, value));
+    TRY(is_overridden ? option_parse_value(option, value, &overridden)
+                      : set_value(set, option, value));
     set->given[index] = true;
     return STATUS_OK;
 }
@@ -333,8 +215,13 @@ static Status read_named_file(const Parser *parser) {
     for (OptionValues *set = parser->sets; set < parser->sets + parser->set_count; set++) {
         for (int i = 0; i < set->group->count; i++) {
             const Option *option = &set->group->options[i];
-            if (option->kind == OPTION_CONFIG && set->given[i])
-                return read_file(parser, *(const char **)field_of(set, option), &set->file_text);
+            if (option->kind != OPTION_CONFIG || !set->given[i])
+                continue;
+            char *path = NULL;
+            TRY(recipes_resolve(*(const char **)field_of(set, option), &path));
+            Status status = read_file(parser, path, &set->file_text);
+            free(path);
+            return status;
         }
     }
     return STATUS_OK;
@@ -395,13 +282,18 @@ void options_free(OptionValues *sets, int set_count) {
     }
 }
 
+static bool is_in_use(const OptionValues *set, int index) {
+    const Option *option = &set->group->options[index];
+    return set->given[index] && (option->kind != OPTION_FLAG || *(bool *)field_of(set, option));
+}
+
 bool options_given(const OptionValues *set, const char *name) {
-    return set->given[index_of(set, name)];
+    return is_in_use(set, index_of(set, name));
 }
 
 const char *options_first_given(const OptionValues *set) {
     for (int i = 0; i < set->group->count; i++)
-        if (set->given[i])
+        if (is_in_use(set, i))
             return set->group->options[i].name;
     return NULL;
 }
@@ -473,47 +365,4 @@ void options_to_json(const OptionValues *set, Json *json) {
         }
         free(key);
     }
-}
-
-/* Help */
-
-/* Continues a line that has reached `column`. */
-static void print_wrapped(const char *text, int column) {
-    if (column + 2 > HELP_INDENT) {
-        putchar('\n');
-        column = 0;
-    }
-    while (*text) {
-        int length = (int)strcspn(text, " ");
-        if (column > HELP_INDENT && column + 1 + length > HELP_COLUMNS) {
-            putchar('\n');
-            column = 0;
-        }
-        int gap = column < HELP_INDENT ? HELP_INDENT - column : 1;
-        printf("%*s%.*s", gap, "", length, text);
-        column += gap + length;
-        text += length + (int)strspn(text + length, " ");
-    }
-    putchar('\n');
-}
-
-static void print_option(const Option *option) {
-    int column = option->letter ? printf("  -%c, --%s", option->letter, option->name)
-                                : printf("  --%s", option->name);
-    if (option->kind == OPTION_CHOICE)
-        column += printf(" %s", list_choices(option, "|", "|").text);
-    else if (option->kind != OPTION_FLAG)
-        column += printf(" %s", option->value ? option->value : "VALUE");
-
-    bool has_default = option->fallback && option->kind != OPTION_FLAG;
-    char *help = has_default ? text_format("%s (default %s)", option->help, option->fallback)
-                             : text_copy(option->help);
-    print_wrapped(help, column);
-    free(help);
-}
-
-void options_print_help(const OptionGroup *group) {
-    printf("%s:\n", group->title);
-    for (int i = 0; i < group->count; i++)
-        print_option(&group->options[i]);
 }

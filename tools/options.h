@@ -1,4 +1,5 @@
-/* The option tables: parsing, help and the record of a run all come from them. */
+/* The option tables: parsing, help, the man page, completion and the record of a run all come from
+ * them. */
 #ifndef TOOLS_OPTIONS_H
 #define TOOLS_OPTIONS_H
 
@@ -11,20 +12,22 @@
 #include "base/text.h"
 
 typedef enum {
-    OPTION_FLAG,    /* bool */
+    OPTION_FLAG,    /* bool; --name=false turns it off */
     OPTION_INTEGER, /* int64_t in [low, high] */
     OPTION_NUMBER,  /* double in [low, high], less the ends that are open */
     OPTION_CHOICE,  /* int, an index into `choices` */
     OPTION_CHOICES, /* unsigned, with bit i for choices[i]; typed as a list with commas */
     OPTION_TEXT,    /* const char *, borrowed from the command line or from an options file */
-    OPTION_CONFIG,  /* const char *, the path of a file with more options; one to a command */
+    OPTION_CONFIG,  /* const char *, a file with more options, or a recipe; one to a command */
 } OptionKind;
 
 typedef struct {
     const char *name; /* "weight-decay" */
     OptionKind kind;
-    size_t offset;        /* of its field in the group's struct */
-    const char *value;    /* its name in help: "RATE" */
+    size_t offset; /* of its field in the group's struct */
+    /* Its name in help: "RATE". A text with FILE, FOLDER, PATH, RUN or PARTS in it is completed as
+     * a path. */
+    const char *value;
     const char *fallback; /* the default as typed; NULL leaves the field as it is */
     const char *help;
     double low, high;
@@ -64,6 +67,7 @@ MUST_CHECK Status options_parse_list(int argc, char **argv, OptionValues *sets, 
                                      TextValues *operands);
 /* Ends the life of text values from an options file. Call it also after a failed parse. */
 void options_free(OptionValues *sets, int set_count);
+/* A flag that was turned off counts as not given, here and in the next. */
 bool options_given(const OptionValues *set, const char *name);
 /* The first option of the set that was given, or NULL. */
 const char *options_first_given(const OptionValues *set);
@@ -71,6 +75,5 @@ const char *options_first_given(const OptionValues *set);
 void options_default(OptionValues *set, const char *name, const char *value);
 /* Adds each option to an open object, with _ for - in its name. */
 void options_to_json(const OptionValues *set, Json *json);
-void options_print_help(const OptionGroup *group);
 
 #endif

@@ -7,7 +7,7 @@
 enum { LONGEST_WORD = 48, PART_OF_NAME_DISTANCE = 3 };
 
 static bool same_letter(char typed, char name) {
-    return (typed == '_' ? '-' : tolower((unsigned char)typed)) == name;
+    return (typed == '_' ? '-' : tolower((unsigned char)typed)) == (name == '_' ? '-' : name);
 }
 
 static int smaller(int a, int b) {

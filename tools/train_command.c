@@ -129,7 +129,7 @@ const Command TRAIN_COMMAND = {
     .usage = "[mpirun -n R] halograph train INPUT [options] -o RUN\n"
              "halograph train PARTS [options] --dry-run [--ranks R] [--memory SIZE]",
     .example = "halograph train graph.h5 -o run\n"
-               "halograph train cora.h5 --config recipes/cora-gat.conf --runs 5 -o run\n"
+               "halograph train cora.h5 --config cora-gat --runs 5 -o run\n"
                "mpirun -n 4 halograph train graph.parts --layers 2 --hidden 64 --residual -o run",
     .groups = (const OptionGroup *const[]){&TRAIN_OPTIONS, &MACHINE_OPTIONS, &OUTPUT_OPTIONS,
                                            &DRY_RUN_OPTIONS, &IMPORT_OPTIONS, NULL},

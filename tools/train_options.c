@@ -14,8 +14,9 @@
 static const char *const HALO_BITS_NAMES[] = {"full", "16", "8", "4", NULL};
 
 static const Option TABLE[] = {
-    {"config", OPTION_CONFIG, FIELD(config), "FILE",
-     .help = "read more options from a file, one a line; those typed here win"},
+    {"config", OPTION_CONFIG, FIELD(config), "FILE|RECIPE",
+     .help = "read more options from a file, one a line, or from one of 'halograph --recipes'. "
+             "Those typed here win, and --FLAG=false turns a flag off"},
     {"model", OPTION_CHOICE, FIELD(model.kind), "NAME", "gcn",
      "cachedgcn is gcn with --layers 2 --hidden 16 --dropout 0 --no-bias --stale 2 "
      "--stale-warmup 50 as its defaults",

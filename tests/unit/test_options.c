@@ -98,7 +98,13 @@ static void mistakes_are_explained(void **state) {
         {"--layers", "--layers needs a value"},
         {"--layers=", "--layers needs a value"},
         {"-o --force", "-o needs a value"},
-        {"--residual=no", "--residual takes no value"},
+        {"--residual=maybe", "--residual must stand alone, or be true or false, not 'maybe'"},
+        {"--residual=", "true or false, not ''"},
+        {"--residual false", "write --residual=false"},
+        {"--no-residual", "did you mean --residual=false?"},
+        {"--format dnese", "not 'dnese'; did you mean 'dense'?"},
+        {"--metrics loss,f1-marco", "not 'loss,f1-marco'; did you mean 'f1_macro'?"},
+        {"--parts 2", "train has no option --parts, which belongs to partition; see"},
         {"-o a --output b", "--output is given twice"},
         {"a b", "takes one input, but was given 'a' and 'b'"},
         {"--laeyrs 2", "train has no option --laeyrs; did you mean --layers?"},
@@ -177,6 +183,15 @@ static void the_command_line_wins_over_a_file(void **state) {
     assert_bad_input(parse_file("layers two", "--layers 5 --config a.conf"), "not 'two'");
 }
 
+static void the_command_line_turns_a_files_flag_off(void **state) {
+    (void)state;
+    assert_ok(parse_file("residual\nforce\n", "--config a.conf --residual=false"));
+    options_default(&sets[0], "residual", "true");
+    assert_true(!settings.residual && output.force);
+    assert_false(options_given(&sets[0], "residual"));
+    assert_null(options_first_given(&sets[0]));
+}
+
 static void mistakes_in_a_file_are_explained(void **state) {
     (void)state;
     static const char *const CASES[][2] = {
@@ -233,6 +248,7 @@ int main(void) {
         cmocka_unit_test(a_list_of_choices_replaces_its_default_and_is_recorded),
         SCRATCH_TEST(every_spelling_in_a_file_is_read),
         SCRATCH_TEST(the_command_line_wins_over_a_file),
+        SCRATCH_TEST(the_command_line_turns_a_files_flag_off),
         SCRATCH_TEST(mistakes_in_a_file_are_explained),
         SCRATCH_TEST(utf16_is_read_by_its_bom),
     };

@@ -1,0 +1,20 @@
+/* The value of one option: reads it from text, and says what it may be. */
+#ifndef TOOLS_OPTION_VALUE_H
+#define TOOLS_OPTION_VALUE_H
+
+#include "tools/options.h"
+
+typedef struct {
+    char text[256];
+} Phrase;
+
+/* `last` stands before the last choice, and `separator` between the others. */
+Phrase option_list_choices(const Option *option, const char *separator, const char *last);
+/* What a number or a choice may be, to follow "must be". */
+Phrase option_describe_values(const Option *option);
+/* `field` has the type that the option's kind names. A text is borrowed. */
+MUST_CHECK Status option_parse_value(const Option *option, const char *text, void *field);
+/* Returns false where the text is none of the words for true and false. */
+bool option_parse_truth(const char *text, bool *truth);
+
+#endif

@@ -1,0 +1,12 @@
+/* The options files that come with the program, which --config takes by name. */
+#ifndef TOOLS_RECIPES_H
+#define TOOLS_RECIPES_H
+
+#include "base/error.h"
+
+/* A file of that name comes before a recipe. The caller frees *path. */
+MUST_CHECK Status recipes_resolve(const char *typed, char **path);
+/* A line for each: its name, and the comment that it begins with. */
+MUST_CHECK Status recipes_print(void);
+
+#endif
