@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from emulation import CUDA
+from test_train_precision import ROUNDOFF, distance
 from training import (
     CASE_NAMES,
     SMALL_MODEL,
@@ -75,6 +76,18 @@ def test_one_layer_takes_edges_in_all_three_ways(halograph, tmp_path, ranks, opt
     assert_agree(outcome, case.expected)
     log = (tmp_path / "run" / "rank-0.log").read_text()
     assert re.search(r"[2-9] bands, [1-9]\d* slots, [1-9]\d* loose pairs, [1-9]", log)
+
+
+def test_many_relations_add_no_rounding_to_16_bit_rows(halograph, tmp_path):
+    rng, nodes, relations, run = np.random.default_rng(0), 40, 300, tmp_path / "run"
+    edges = np.argwhere(rng.random((nodes, nodes, relations)) < 0.05).T
+    graph = {"edge_index": edges[:2], "edge_type": edges[2], "y": np.arange(nodes) % 2}
+    data = write_by_hand(tmp_path / "g.h5", graph | {"split": np.ones(nodes, int)})
+    halograph("train", data, *RGCN, "--embedding-dim", 64, "--epochs", 0, "-o", run)
+    assert re.search(r"[1-9][\d,]{5,} spread edges", (run / "rank-0.log").read_text())
+    types = ("fp32", "bf16")
+    exact, rounded = (predict_logits(halograph, data, run, "--precision", p) for p in types)
+    assert 0 < distance(rounded, exact) < 2 * ROUNDOFF["bf16"]
 
 
 @pytest.mark.parametrize("sampling", [(), ("--fanouts", "3,2", "--batch-size", 8)])

@@ -4,6 +4,9 @@
 
 #include "base/numbers.h"
 
+/* Each spread rounds the sums that it adds to. Beyond this many, those are kept in F32. */
+enum { MOST_ROUNDED_SPREADS = 8 };
+
 /* Weights */
 
 static bool has_bases(const LayerPass *pass) {
@@ -152,7 +155,7 @@ static void add_spreads(const LayerPass *pass, const Band *band, Tensor out) {
     engine_give(engine, term.weight);
 }
 
-static void add_loose_and_finish(const LayerPass *pass, Tensor out, Finish finish) {
+static void add_loose_and_finish(const LayerPass *pass, Tensor out, Tensor sums, Finish finish) {
     const Kept *kept = &pass->stage->kept;
     const Bands *bands = bands_of(pass);
     Tensor products = take_loose(pass);
@@ -162,7 +165,7 @@ static void add_loose_and_finish(const LayerPass *pass, Tensor out, Finish finis
         ops_linear(&pass->engine->device,
                    loose_of(pass, products, bands->loose_starts[0], relation), &term, 1, NULL);
     }
-    finish.addend = out;
+    finish.addend = sums;
     ops_spmm(&pass->engine->device, out, &bands->combine.forward, products, &finish, (Poll){0});
     engine_give(pass->engine, products);
 }
@@ -173,18 +176,23 @@ Tensor rgcn_layer_forward(const LayerPass *pass, Finish finish) {
     const Band *end = bands->list + bands->count;
     linear_layer_aggregate(pass);
     kept->weights = mix_weights(pass);
-    bool only_slots = bands->combine.forward.columns == 0;
+    int64_t spreads = 0;
     for (const Band *band = bands->list; band < end; band++)
-        only_slots &= band->spread_count == 0;
+        spreads += band->spread_count;
+    bool only_slots = spreads == 0 && bands->combine.forward.columns == 0;
 
     Tensor out = layer_take_output(pass);
+    bool sums_apart = out.type != TYPE_F32 && spreads > MOST_ROUNDED_SPREADS;
+    Tensor sums = sums_apart ? take_floats(pass, out.rows, out.columns) : out;
     for (const Band *band = bands->list; band < end && band->targets > 0; band++)
-        multiply_band(pass, band, out, only_slots ? finish : PLAIN_FINISH);
+        multiply_band(pass, band, sums, only_slots ? finish : PLAIN_FINISH);
     for (const Band *band = bands->list; band < end; band++)
         if (band->spread_count > 0)
-            add_spreads(pass, band, out);
+            add_spreads(pass, band, sums);
     if (!only_slots)
-        add_loose_and_finish(pass, out, finish);
+        add_loose_and_finish(pass, out, sums, finish);
+    if (sums_apart)
+        engine_give(pass->engine, sums);
     if (!pass->training) {
         engine_give(pass->engine, kept->aggregated);
         engine_give(pass->engine, kept->weights);
