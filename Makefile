@@ -1,8 +1,11 @@
 # make         builds build/halograph, with its CUDA plug-in if there is nvcc; installs nothing
 # make deps    installs what the build needs (Debian, Ubuntu)
+# make install installs what make built, under PREFIX (/usr/local) and DESTDIR; also uninstall
+# make deb     builds a Debian package of the same files
 # make demo    installs what is missing, builds, and trains on a generated graph
 # make test    installs what is missing, builds, and runs all tests
 # make test-slow  tests sizes past 32 bits; takes minutes, 10 GB of memory and 25 GB of disk
+# make test-install  as root, tries each way to install in a clean Debian; see docs/installing.md
 # make fuzz    fuzzes each parser; see tests/fuzz/fuzz.mk
 # make lint    installs what is missing, and checks format and style
 # make bench   builds, installs DGL and PyG, and times all three; see BENCH_OPTIONS=--help
@@ -33,9 +36,12 @@ endif
 
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
-PYTHON ?= /usr/bin/python3
+# The active conda environment, if the compiler is its own. Its libraries do not mix with apt's.
+IN_CONDA := $(and $(CONDA_PREFIX),$(filter $(CONDA_PREFIX)/%,$(shell command -v $(CC))), \
+                  $(CONDA_PREFIX))
+PYTHON ?= $(or $(IN_CONDA),/usr)/bin/python3
 DEPS := CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' PKG_CONFIG='$(PKG_CONFIG)' PYTHON='$(PYTHON)' \
-        bash tools/setup/deps.sh
+        IN_CONDA='$(IN_CONDA)' bash tools/setup/deps.sh
 PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
 # Libraries
@@ -193,4 +199,5 @@ $(UNITS): $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(ARCHIVE)
 include kernels/cuda/plugin.mk
 include tests/cuda/emulated.mk
 include tests/fuzz/fuzz.mk
+include tools/packaging/packaging.mk
 -include tools/bundle/bundle.mk

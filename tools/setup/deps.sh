@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
-# deps.sh check|install GROUP...   where a group is build, test, browser, slurm, bench or lint
+# deps.sh check|install GROUP...   where the groups are those in probe, below
 #
 # Looks for each dependency itself rather than for its package, so that one from a module system or
-# a user's prefix counts. "check" names what is missing; "install" gets it with apt-get.
+# a user's prefix counts. "check" names what is missing; "install" gets it with apt-get, unless
+# IN_CONDA names the conda environment that the build uses.
 set -euo pipefail
 
 : "${CC:=cc}" "${CPPFLAGS:=}" "${PKG_CONFIG:=pkg-config}" "${PYTHON:=/usr/bin/python3}"
@@ -82,6 +83,8 @@ probe() {
         test) probe_test ;;
         browser) need chromium command -v chromium ;;
         slurm) probe_slurm ;;
+        deb) need dpkg-dev command -v dpkg-shlibdeps ;;
+        roots) need debootstrap command -v debootstrap ;;
         bench) need python3 command -v "$PYTHON" ;;
         lint) probe_lint ;;
         *) echo "deps.sh: no group is called '$group'" >&2 && exit 2 ;;
@@ -113,7 +116,11 @@ install_missing() {
 action=${1:?usage: deps.sh check|install GROUP...}
 shift
 probe "$@"
-if [[ ${#missing[@]} -gt 0 && $action == install ]]; then
+if [[ ${#missing[@]} -gt 0 && -n ${IN_CONDA:-} ]]; then
+    echo "Missing in the conda environment $IN_CONDA, by their Debian names: ${missing[*]}" >&2
+    echo "Add them from conda-forge; environment.yml has all that the build needs." >&2
+    exit 1
+elif [[ ${#missing[@]} -gt 0 && $action == install ]]; then
     install_missing
     probe "$@"
     [[ ${#missing[@]} -eq 0 ]] || { echo "Installed, but still not found: ${missing[*]}" >&2 && exit 1; }

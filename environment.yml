@@ -1,0 +1,19 @@
+# All that the build needs, for a machine without root. See docs/installing.md.
+name: halograph
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - c-compiler
+  - cxx-compiler  # links the CUDA plug-in, and is nvcc's host compiler
+  - binutils
+  - make
+  - pkg-config
+  - openmpi
+  - hdf5=*=nompi*
+  - metis
+  - onednn=*=*omp*
+  - libzip
+  - yajl
+  - zlib
+  - xxhash

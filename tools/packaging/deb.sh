@@ -1,0 +1,56 @@
+#!/usr/bin/env bash
+# deb.sh FOLDER PROGRAM [PLUGIN]   writes FOLDER/halograph_VERSION_ARCH.deb, and needs no root
+# DEBFULLNAME and DEBEMAIL name its maintainer, as for Debian's own tools.
+set -euo pipefail
+umask 022
+
+here=$(dirname "$0")
+folder=$1
+version=$(sed -n 's/^#define HALOGRAPH_VERSION "\(.*\)"$/\1/p' "$here/../../base/version.h")
+architecture=$(dpkg --print-architecture)
+maintainer="${DEBFULLNAME:-Local build} <${DEBEMAIL:-nobody@localhost}>"
+package=$folder/halograph_${version}_$architecture.deb
+
+work=$(mktemp -d)
+trap 'rm -rf "$work" "$package.draft"' EXIT
+root=$work/debian/halograph
+usr=$root/usr
+
+bash "$here/install.sh" install "$root" /usr "${@:2}" >/dev/null
+rm "$usr/share/halograph/installed-files" # dpkg keeps its own, and make uninstall must leave it be
+strip --strip-unneeded --remove-section=.comment "$usr/bin/halograph" \
+    ${3:+"$usr/lib/halograph/libhalograph-cuda.so"}
+gzip -9n "$usr/share/man/man1/halograph.1"
+gzip -9n >"$usr/share/doc/halograph/changelog.gz" <<END
+halograph ($version) unstable; urgency=medium
+
+  * Built from the source with make deb.
+
+ -- $maintainer  $(date -R -d "@${SOURCE_DATE_EPOCH:-$(date +%s)}")
+END
+
+# The plug-in is left out: it loads on demand, with CUDA's libraries from wherever they are.
+mkdir "$root/DEBIAN"
+touch "$work/debian/control"
+libraries=$(cd "$work" && dpkg-shlibdeps -O "$usr/bin/halograph")
+
+cat >"$root/DEBIAN/control" <<END
+Package: halograph
+Version: $version
+Architecture: $architecture
+Maintainer: $maintainer
+Installed-Size: $(du -sk --apparent-size "$usr" | cut -f 1)
+Depends: ${libraries#shlibs:Depends=}, openmpi-bin
+Suggests: bash-completion, man-db
+Section: science
+Priority: optional
+Description: trainer of graph neural networks, on one machine or over MPI
+ Imports a graph from tables or published formats, partitions it, and trains
+ GCN, GraphSAGE, GAT or R-GCN to classify its nodes, full-batch or sampled,
+ on any number of ranks.
+END
+(cd "$root" && find usr -type f -print0 | sort -z | xargs -0 md5sum >DEBIAN/md5sums)
+
+dpkg-deb --root-owner-group --build "$root" "$package.draft" >/dev/null
+mv "$package.draft" "$package"
+echo "Wrote $package, $([[ -n ${3:-} ]] && echo with || echo without) CUDA."

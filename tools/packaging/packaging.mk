@@ -1,0 +1,43 @@
+# make install, uninstall, deb and test-install
+
+PREFIX ?= /usr/local
+INSTALL_CHECKS ?= deb conda test
+INSTALL_WORK ?= $(or $(TMPDIR),/tmp)/halograph-install
+
+# The plug-in counts wherever it was built, since sudo may hide nvcc.
+BUILT = $(PROGRAM) $(if $(filter 0,$(CUDA)),,$(wildcard $(BUILD)/libhalograph-cuda.so))
+STAMPS = $(wildcard $(BUILD)/*.stamp)
+
+.PHONY: built install uninstall deb test-install
+
+# Builds only if a source has changed. Other flags are no reason: they differ under sudo, and
+# whenever make was given a variable that make install is not.
+built: $(filter all,$(MAKECMDGOALS))
+	@if ! $(MAKE) --no-print-directory --question $(STAMPS:%=--old-file=%) $(BUILT); then \
+	    if [ -n "$$SUDO_USER" ] && [ ! -O Makefile ]; then \
+	        echo "$(BUILD) is not up to date. Run make first, without sudo." >&2; exit 1; \
+	    fi; \
+	    $(MAKE) $(PARALLEL) all; \
+	fi
+
+# A second make lists what the first has built.
+install deb: built
+	@$(MAKE) --no-print-directory $@-built
+
+.PHONY: install-built deb-built
+
+install-built:
+	@bash tools/packaging/install.sh install '$(DESTDIR)' '$(PREFIX)' $(BUILT)
+
+deb-built:
+	$(if $(IN_CONDA),$(error A package needs Debian's libraries: leave the conda environment))
+	@$(DEPS) install deb
+	@bash tools/packaging/deb.sh $(BUILD) $(BUILT)
+
+uninstall:
+	@bash tools/packaging/install.sh uninstall '$(DESTDIR)' '$(PREFIX)'
+
+test-install:
+	@$(DEPS) install roots $(if $(filter deb,$(INSTALL_CHECKS)),build)
+	@$(if $(filter deb,$(INSTALL_CHECKS)),$(MAKE) --no-print-directory deb)
+	@bash tools/packaging/try-installs.sh $(BUILD) '$(INSTALL_WORK)' $(INSTALL_CHECKS)
