@@ -45,6 +45,10 @@ static inline Status parse_id(const Table *table, int32_t column, const char *te
     return STATUS_OK;
 }
 
+Status nodes_parse_id(const Table *table, int32_t column, const char *text, Id *id) {
+    return parse_id(table, column, text, id);
+}
+
 static Status fail_unknown(const NodeSet *nodes, const Table *table, int32_t column,
                            const char *text, Id id) {
     if (nodes->mode == NODES_OPEN)

@@ -30,6 +30,8 @@ typedef struct {
  * adds the node. */
 MUST_CHECK Status nodes_read(NodeSet *nodes, const Table *table, int32_t column, const char *text,
                              Node *node);
+/* Only the id, which borrows the text. */
+MUST_CHECK Status nodes_parse_id(const Table *table, int32_t column, const char *text, Id *id);
 Node nodes_find(const NodeSet *nodes, Id id);
 bool nodes_have(const NodeSet *nodes, const char *cell);
 /* For messages. */
