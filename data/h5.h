@@ -83,5 +83,12 @@ MUST_CHECK Status h5_read_box(H5File *file, const char *name, H5Type type, H5Box
 /* One-dimensional UTF-8 strings. Reading appends to `strings`. */
 MUST_CHECK Status h5_write_strings(H5File *file, const char *name, const StringList *strings);
 MUST_CHECK Status h5_read_strings(H5File *file, const char *name, StringList *strings);
+/* The same a stretch at a time. No string may have more than `longest` bytes. */
+MUST_CHECK Status h5_declare_strings(H5File *file, const char *name, int64_t count,
+                                     int64_t longest);
+MUST_CHECK Status h5_write_strings_at(H5File *file, const char *name, int64_t start,
+                                      const StringList *strings);
+MUST_CHECK Status h5_read_strings_at(H5File *file, const char *name, int64_t start, int64_t most,
+                                     StringList *strings);
 
 #endif

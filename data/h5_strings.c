@@ -23,33 +23,37 @@ static H5Box batch_at(int64_t first, int64_t batch, int64_t total) {
     return (H5Box){{first}, H5_VECTOR(min_i64(batch, total - first))};
 }
 
-static Status write_padded(H5File *file, const char *name, hid_t type, const StringList *strings) {
-    const H5Array *array = NULL;
-    TRY(h5_array_create(file, name, type, H5_VECTOR(strings->count)));
-    TRY(h5_array_open(file, name, &array));
+Status h5_declare_strings(H5File *file, const char *name, int64_t count, int64_t longest) {
+    hid_t type = h5_string_type((size_t)max_i64(longest, 1));
+    Status status = h5_array_create(file, name, type, H5_VECTOR(count));
+    h5_release(type);
+    return status;
+}
 
-    size_t width = H5Tget_size(type);
-    int64_t batch = batch_size(width);
+Status h5_write_strings_at(H5File *file, const char *name, int64_t start,
+                           const StringList *strings) {
+    const H5Array *array = NULL;
+    TRY(h5_array_open(file, name, &array));
+    size_t width = H5Tget_size(array->stored_type);
+    int64_t batch = batch_size(width), end = start + strings->count;
     char *padded = memory_alloc(batch, width);
     Status status = STATUS_OK;
-    for (int64_t first = 0; first < strings->count && status == STATUS_OK; first += batch) {
-        H5Box box = batch_at(first, batch, strings->count);
+    for (int64_t first = start; first < end && status == STATUS_OK; first += batch) {
+        H5Box box = batch_at(first, batch, end);
         for (int64_t i = 0; i < box.count.dims[0]; i++)
-            strncpy(padded + (size_t)i * width, strings_at(strings, first + i), width);
-        status = h5_array_write(file, array, type, box, padded);
+            strncpy(padded + (size_t)i * width, strings_at(strings, first - start + i), width);
+        status = h5_array_write(file, array, array->stored_type, box, padded);
     }
     free(padded);
     return status;
 }
 
 Status h5_write_strings(H5File *file, const char *name, const StringList *strings) {
-    int64_t width = 1;
+    int64_t longest = 0;
     for (int64_t i = 0; i < strings->count; i++)
-        width = max_i64(width, (int64_t)strlen(strings_at(strings, i)));
-    hid_t type = h5_string_type((size_t)width);
-    Status status = write_padded(file, name, type, strings);
-    h5_release(type);
-    return status;
+        longest = max_i64(longest, (int64_t)strlen(strings_at(strings, i)));
+    TRY(h5_declare_strings(file, name, strings->count, longest));
+    return h5_write_strings_at(file, name, 0, strings);
 }
 
 static void append_padded(StringList *strings, const char *text, size_t width, bool with_spaces) {
@@ -65,7 +69,8 @@ static void append_allocated(StringList *strings, char *text) {
     H5_SURELY(H5free_memory(text));
 }
 
-Status h5_read_strings(H5File *file, const char *name, StringList *strings) {
+Status h5_read_strings_at(H5File *file, const char *name, int64_t start, int64_t most,
+                          StringList *strings) {
     const H5Array *array = NULL;
     TRY(h5_array_open(file, name, &array));
     hid_t type = array->stored_type;
@@ -79,11 +84,11 @@ Status h5_read_strings(H5File *file, const char *name, StringList *strings) {
     bool variable = H5Tis_variable_str(type) > 0;
     bool with_spaces = H5Tget_strpad(type) == H5T_STR_SPACEPAD;
     size_t width = variable ? sizeof(char *) : H5Tget_size(type);
-    int64_t total = array->shape.dims[0], batch = batch_size(width);
+    int64_t end = start + min_i64(most, array->shape.dims[0] - start), batch = batch_size(width);
     void *buffer = memory_alloc(batch, width);
     Status status = STATUS_OK;
-    for (int64_t first = 0; first < total && status == STATUS_OK; first += batch) {
-        H5Box box = batch_at(first, batch, total);
+    for (int64_t first = start; first < end && status == STATUS_OK; first += batch) {
+        H5Box box = batch_at(first, batch, end);
         status = h5_array_read(file, array, type, box, buffer);
         for (int64_t i = 0; i < box.count.dims[0] && status == STATUS_OK; i++) {
             if (variable)
@@ -94,4 +99,8 @@ Status h5_read_strings(H5File *file, const char *name, StringList *strings) {
     }
     free(buffer);
     return status;
+}
+
+Status h5_read_strings(H5File *file, const char *name, StringList *strings) {
+    return h5_read_strings_at(file, name, 0, INT64_MAX, strings);
 }
