@@ -34,7 +34,7 @@ def write_table(path, header, rows):
 
 
 def read_table(path):
-    with path.open(newline="", encoding="utf-8") as file:
+    with path.open(newline="", encoding="utf-8-sig") as file:
         header, *rows = csv.reader(file)
     return header, rows
 
@@ -80,7 +80,7 @@ def test_classes_come_with_ids_names_and_probabilities(halograph, tmp_path, name
     logits = predict_logits(halograph, data, run)
 
     assert header == ["node", "prediction", *(f"p_{name}" for name in CLASSES)]
-    assert [row[0] for row in rows] == IDS
+    assert [row[0] for row in rows] == ["'007", *IDS[1:]]
     assert [row[1] for row in rows] == [CLASSES[k] for k in logits.argmax(axis=1)]
     probabilities = np.array([row[2:] for row in rows], dtype=float)
     np.testing.assert_allclose(probabilities, softmax(logits, axis=1), atol=1e-5)
@@ -97,7 +97,7 @@ def test_labels_are_joined_and_large_ids_stay_exact(halograph, tmp_path):
 
     assert {0, 1, 2} <= set((logits > 0).sum(axis=1))
     assert header == ["node", "prediction", *(f"p_{name}" for name in LABELS)]
-    assert [int(row[0]) for row in rows] == ids
+    assert [row[0] for row in rows] == [f"'{node}" for node in ids]
     assert [row[1] for row in rows] == [";".join(np.array(LABELS)[row > 0]) for row in logits]
     probabilities = np.array([row[2:] for row in rows], dtype=float)
     np.testing.assert_allclose(probabilities, expit(logits), atol=1e-5)

@@ -19,15 +19,18 @@ InputFiles input_files(const Input *input) {
 Status input_claim_output(const Input *input, const char *other_input, const OutputOptions *options,
                           bool is_folder, bool (*is_ours)(const char *path), Output **output) {
     InputFiles files = input_files(input);
-    const char *inputs[MAX_INPUT_FILES + 1] = {other_input};
+    const char *inputs[1 + MAX_INPUT_FILES + MAX_TEXT_VALUES] = {other_input};
+    int count = 1;
     for (int i = 0; i < files.count; i++)
-        inputs[i + 1] = files.paths[i];
+        inputs[count++] = files.paths[i];
+    for (int i = 0; input->other_files && i < input->other_files->count; i++)
+        inputs[count++] = input->other_files->of[i];
     OutputRequest request = {.path = options->path,
                              .is_folder = is_folder,
                              .force = options->force,
                              .is_ours = is_ours,
                              .inputs = inputs,
-                             .input_count = files.count + 1};
+                             .input_count = count};
     return output_claim(&request, output);
 }
 

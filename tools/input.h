@@ -12,8 +12,9 @@
 #define INPUT_PARTS_NAME "parts"
 
 typedef struct {
-    const char *path;           /* the operand; NULL with tables */
-    const OptionValues *import; /* IMPORT_OPTIONS as parsed */
+    const char *path;              /* the operand; NULL with tables */
+    const OptionValues *import;    /* IMPORT_OPTIONS as parsed */
+    const TextValues *other_files; /* that the command reads, but not as its graph; or NULL */
 } Input;
 
 enum { MAX_INPUT_FILES = 5 + 4 * MAX_TEXT_VALUES };

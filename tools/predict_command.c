@@ -9,17 +9,47 @@
 #include "train/comm.h"
 #include "train/inputs.h"
 #include "train/predict.h"
+#include "train/predict_list.h"
 #include "train/run_folder.h"
 
 typedef struct {
     const char *from;
+    const char *first_list, *first_type;
+    NodeChoice choice;
+    int64_t top_k;
+    bool embeddings, raw_text;
     int features_on; /* FeaturePlace */
 } PredictOptions;
 
+#define FIELD(name) offsetof(PredictOptions, name)
+
+/* As the bits of NodeChoice.splits. */
+static const char *const SPLIT_CHOICES[] = {"none", "train", "val", "test", "unlabelled", NULL};
+
 static const Option TABLE[] = {
-    {"from", OPTION_TEXT, offsetof(PredictOptions, from), "RUN",
+    {"from", OPTION_TEXT, FIELD(from), "RUN",
      .help = "the run whose model predicts, or its model.h5"},
-    {"features-on", OPTION_CHOICE, offsetof(PredictOptions, features_on), "device|host", "device",
+    {"top-k", OPTION_INTEGER, FIELD(top_k), "K",
+     .help =
+         "give each node's K likeliest classes or labels; a CSV file has them in the place of a "
+         "column for each class",
+     .low = 1, .high = INT32_MAX},
+    {"embeddings", OPTION_FLAG, FIELD(embeddings),
+     .help = "add each node's last hidden representation"},
+    {"only", OPTION_TEXT, FIELD(first_list), "FILE", .repeats = FIELD(choice.lists),
+     .help = "only the nodes in this list of ids, or mask; TYPE=FILE names their type. May be "
+             "repeated"},
+    {"only-column", OPTION_TEXT, FIELD(choice.list_column), "C",
+     .help = "its column of ids (default: the only one, or one headed id, node or node_id)"},
+    {"only-split", OPTION_CHOICES, FIELD(choice.splits), "NAME,..",
+     .help = "only the nodes of these splits, or those without a label", .choices = SPLIT_CHOICES},
+    {"only-type", OPTION_TEXT, FIELD(first_type), "TYPE", .repeats = FIELD(choice.types),
+     .help = "only the nodes of this type. May be repeated"},
+    {"raw-text", OPTION_FLAG, FIELD(raw_text),
+     .help =
+         "write ids and names to a CSV file as they are, though a spreadsheet may change or run "
+         "them"},
+    {"features-on", OPTION_CHOICE, FIELD(features_on), "device|host", "device",
      "host is for data that is larger than the GPU", .choices = FEATURE_PLACE_NAMES},
 };
 
@@ -42,10 +72,29 @@ typedef struct {
     PredictOptions options;
     PredictionFormat format;
     char *model_path;
+    TextValues list_files;
     ModelCard card;
     PredictRequest request;
     Predictor *predictor;
 } Prediction;
+
+static Status fit_options(Prediction *prediction) {
+    PredictOptions *options = &prediction->options;
+    const ModelSpec *spec = &prediction->card.spec;
+    int32_t classes = prediction->card.schema.classes;
+    if (options->choice.list_column != NULL && options->choice.lists.count == 0)
+        return FAIL_INPUT("--only-column needs --only, the table that has it");
+    if (options->embeddings && spec->pre_layers + spec->layers + spec->post_layers == 1)
+        return FAIL_INPUT("--embeddings: %s has one layer, and so no hidden representation; train "
+                          "with more layers",
+                          prediction->model_path);
+    if (options->top_k > classes) {
+        log_notice("--top-k %lld: the model has only %d classes, and all are given",
+                   (long long)options->top_k, classes);
+        options->top_k = classes;
+    }
+    return STATUS_OK;
+}
 
 static Status read_command_line(Prediction *prediction, int argc, char **argv, OptionValues *sets,
                                 int set_count) {
@@ -56,22 +105,36 @@ static Status read_command_line(Prediction *prediction, int argc, char **argv, O
     TRY(output_options_check(&job->destination));
     TRY(choose_format(job->destination.path, &prediction->format));
     TRY(run_folder_model_path(prediction->options.from, &prediction->model_path));
-    return model_file_read_card(prediction->model_path, &prediction->card);
+    TRY(model_file_read_card(prediction->model_path, &prediction->card));
+    return fit_options(prediction);
 }
 
 static Status predict(Prediction *prediction) {
     Job *job = &prediction->job;
     job->import.trained = &prediction->card.schema;
+    const PredictOptions *options = &prediction->options;
+    for (int i = 0; i < options->choice.lists.count; i++)
+        prediction->list_files.of[prediction->list_files.count++] =
+            predict_list_file(options->choice.lists.of[i]);
+    job->input.other_files = &prediction->list_files;
     TRY(job_start(job, prediction->model_path, false, predictions_is_file));
     engine_announce(&job->engine);
     TRY(job_make_parts(job));
-    prediction->request =
-        (PredictRequest){job->parts_path, job_data_name(job), prediction->model_path,
-                         &prediction->card, prediction->options.features_on == FEATURES_ON_HOST};
+    prediction->request = (PredictRequest){.parts_path = job->parts_path,
+                                           .data_name = job_data_name(job),
+                                           .model_path = prediction->model_path,
+                                           .card = &prediction->card,
+                                           .import = &job->import,
+                                           .on_host = options->features_on == FEATURES_ON_HOST,
+                                           .choice = options->choice,
+                                           .format = prediction->format,
+                                           .top_k = options->top_k,
+                                           .embeddings = options->embeddings,
+                                           .raw_text = options->raw_text};
     TRY(predictor_new(&job->engine, &prediction->request, &prediction->predictor));
     /* Until now the draft's place held the earlier stages, if there were any. */
     TRY(comm_agree(comm_rank() == 0 ? path_remove(job->draft) : STATUS_OK));
-    TRY(predictor_write(prediction->predictor, job->draft, prediction->format));
+    TRY(predictor_write(prediction->predictor, job->draft));
     TRY(job_publish(job));
     log_result("wrote %s", job->destination.path);
     return STATUS_OK;
@@ -99,9 +162,11 @@ static Status run_predict(int argc, char **argv) {
 
 const Command PREDICT_COMMAND = {
     .name = "predict",
-    .summary = "Predict every node of a graph with a trained model",
+    .summary = "Predict the nodes of a graph with a trained model",
     .usage = "[mpirun -n R] halograph predict INPUT --from RUN -o FILE.csv|FILE.h5",
     .example = "halograph predict graph.parts --from run -o predictions.csv\n"
+               "halograph predict --edges edges.csv --features nodes.csv --from run --only new.txt "
+               "--top-k 3 -o new.csv\n"
                "mpirun -n 4 halograph predict graph.parts --from run -o logits.h5",
     .groups = (const OptionGroup *const[]){&PREDICT_OPTIONS, &MACHINE_OPTIONS, &OUTPUT_OPTIONS,
                                            &IMPORT_OPTIONS, NULL},

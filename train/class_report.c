@@ -6,6 +6,7 @@
 
 #include "base/csv.h"
 #include "base/files.h"
+#include "base/log.h"
 #include "base/memory.h"
 
 static void put_number(FILE *csv, double value) {
@@ -26,7 +27,7 @@ static void put_row(FILE *csv, const Evaluation *evaluation, Split split, int32_
     unsigned reported = evaluation->scores[split].reported;
     ClassCounts counts = evaluation->confusions[split].counts[c];
     (void)fprintf(csv, "%s,", split_name(split));
-    (void)csv_put_text(csv, "", name);
+    (void)csv_put_text(csv, name);
     int64_t support = counts.hits + counts.misses;
     (void)fprintf(csv, ",%lld", (long long)support);
     put_counts(csv, counts);
@@ -43,6 +44,8 @@ static void put_row(FILE *csv, const Evaluation *evaluation, Split split, int32_
 
 static bool put_table(FILE *csv, const Schema *schema, const Evaluation *evaluation) {
     unsigned reported = evaluation->scores[SPLIT_TRAIN].reported;
+    if (csv_needs_mark(&schema->class_names))
+        (void)fputs(CSV_BYTE_ORDER_MARK, csv);
     (void)fprintf(csv, "split,class,support,precision,recall,f1%s%s%s\n",
                   reported & METRIC_BIT(METRIC_ROC_AUC) ? ",roc_auc" : "",
                   reported & METRIC_BIT(METRIC_AVERAGE_PRECISION) ? ",average_precision" : "",
@@ -56,7 +59,20 @@ static bool put_table(FILE *csv, const Schema *schema, const Evaluation *evaluat
     return !ferror(csv);
 }
 
+static void notice_guards(const StringList *names) {
+    for (int64_t c = 0; c < names->count; c++) {
+        if (csv_needs_guard(strings_at(names, c))) {
+            log_notice(
+                "in classes.csv, a ' stands before the names that a spreadsheet would change "
+                "or run as formulas, such as %.80s",
+                strings_at(names, c));
+            return;
+        }
+    }
+}
+
 Status class_report_write(const char *path, const Schema *schema, const Evaluation *evaluation) {
+    notice_guards(&schema->class_names);
     char *draft = file_draft_path(path);
     FILE *csv = fopen(draft, "we");
     bool written = csv != NULL && put_table(csv, schema, evaluation);

@@ -56,6 +56,10 @@ static Status write_card(H5File *file, const ModelCard *card) {
     TRY(h5_set_integer(file, "residual", spec->residual));
     TRY(h5_set_integer(file, "no_bias", spec->no_bias));
     TRY(schema_write(file, &card->schema));
+    TRY(h5_set_integer(file, "weighted", card->weighted));
+    if (card->classified_types != NULL)
+        TRY(h5_write(file, "classified_types", H5_U8, H5_VECTOR(card->schema.node_types),
+                     card->classified_types));
     if (card->thresholds != NULL)
         TRY(h5_write(file, "thresholds", H5_F32, H5_VECTOR(card->schema.classes),
                      card->thresholds));
@@ -152,6 +156,16 @@ static Status read_thresholds(H5File *file, ModelCard *card) {
     return read_finite(file, "thresholds", H5_VECTOR(classes), classes, card->thresholds);
 }
 
+static Status read_graph_facts(H5File *file, ModelCard *card) {
+    if (h5_has_attribute(file, "weighted"))
+        TRY(read_flag(file, "weighted", &card->weighted));
+    if (!h5_has_array(file, "classified_types"))
+        return STATUS_OK;
+    int32_t types = card->schema.node_types;
+    card->classified_types = NEW_ARRAY(uint8_t, types);
+    return h5_read(file, "classified_types", H5_U8, H5_VECTOR(types), card->classified_types);
+}
+
 static Status read_card(H5File *file, ModelCard *card) {
     ModelSpec *spec = &card->spec;
     TRY(read_choice(file, "model", MODEL_NAMES, &spec->kind));
@@ -170,6 +184,7 @@ static Status read_card(H5File *file, ModelCard *card) {
     if (card->schema.classes == 0)
         return FAIL_INPUT("%s: a model of 0 classes cannot be; train it again", h5_path(file));
     TRY(read_thresholds(file, card));
+    TRY(read_graph_facts(file, card));
     return read_scaling(file, feature_columns(&card->schema), &card->scaling);
 }
 
@@ -186,6 +201,7 @@ void model_card_free(ModelCard *card) {
     schema_free(&card->schema);
     scaling_free(&card->scaling);
     free(card->thresholds);
+    free(card->classified_types);
 }
 
 /* A parameter of `a` that `b` lacks or has in another shape, or NULL. */

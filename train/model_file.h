@@ -14,6 +14,8 @@ typedef struct {
     Schema schema; /* of the data that it was trained on */
     Scaling scaling;
     float *thresholds; /* [classes] logits above which a label is predicted, or NULL for zeros */
+    uint8_t *classified_types; /* [node types] 1 for those with labelled train nodes; may be NULL */
+    bool weighted;             /* its edges had weights */
 } ModelCard;
 
 /* `values` is flat, as model->values. The embeddings may be NULL. The file appears whole or not at

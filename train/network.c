@@ -88,7 +88,9 @@ Tensor network_forward(const Network *network) {
         bool has_norm = pass.layer->norm.kind != NORM_NONE;
         Finish finish = output_finish(network, k), first = has_norm ? PLAIN_FINISH : finish;
         rows = LAYERS[pass.layer->kind].forward(&pass, first);
-        if (!network->training || remakes_input(plan, k))
+        if (network->last_input != NULL && k == plan->model->layer_count - 1)
+            *network->last_input = pass.stage->kept.input;
+        else if (!network->training || remakes_input(plan, k))
             engine_give(engine, pass.stage->kept.input);
         if (has_norm)
             rows = norm_forward(&pass, rows, &finish);

@@ -8,11 +8,12 @@ typedef struct {
     double input, hidden, attention;
 } DropoutRates;
 
-/* For inference, all but the first two fields stay zero. */
+/* For inference, all but the first three fields stay zero. */
 typedef struct {
     Engine *engine;
     Plan *plan;
-    bool training; /* keep what the backward pass needs */
+    Tensor *last_input; /* or NULL; gets the last layer's input, on loan like the logits */
+    bool training;      /* keep what the backward pass needs */
     DropoutRates rates;
     uint64_t dropout_key; /* of this step */
     bool reuse_rows, reuse_gradients;

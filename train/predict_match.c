@@ -174,10 +174,37 @@ static Status match_relation_numbers(const PredictRequest *request, const Schema
     return STATUS_OK;
 }
 
+static Status match_weights(const PredictRequest *request, const PartSet *set) {
+    const ModelCard *card = request->card;
+    if (card->spec.kind != MODEL_GCN && card->spec.kind != MODEL_CACHED_GCN)
+        return STATUS_OK;
+    if (card->weighted && !set->weighted && set->edges > 0)
+        return FAIL_INPUT("%s has no edge weights, but %s was trained with them; import it in the "
+                          "same way, as with --weight-column",
+                          request->data_name, request->model_path);
+    if (!card->weighted && set->weighted)
+        log_notice("the model was trained without edge weights, and %s has them, which may change "
+                   "its predictions",
+                   request->data_name);
+    return STATUS_OK;
+}
+
+bool *predict_match_classified(const ModelCard *card, const Schema *data) {
+    bool *classified = NEW_ARRAY(bool, max_i64(data->node_types, 1));
+    classified[0] = true;
+    for (int32_t type = 0; type < data->node_types; type++) {
+        int32_t known = schema_match_type(data, type, &card->schema);
+        classified[type] =
+            card->classified_types == NULL || (known >= 0 && card->classified_types[known]);
+    }
+    return classified;
+}
+
 Status predict_match(const PredictRequest *request, RankGraph *graph) {
     const ModelCard *card = request->card;
     const Schema *data = &graph->set.schema;
     TRY(match_features(request, data));
+    TRY(match_weights(request, &graph->set));
     rank_graph_forget_relations(graph, &card->spec);
     bool by_name = card->spec.kind == MODEL_RGCN && card->schema.edge_type_names.count > 0 &&
                    data->edge_type_names.count > 0;

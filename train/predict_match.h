@@ -8,5 +8,8 @@
  * gives the edges the model's numbers of their relations. Refuses what does not fit, and tells of
  * what changes the predictions. Local, with the same status on every rank. */
 MUST_CHECK Status predict_match(const PredictRequest *request, RankGraph *graph);
+/* For each of the data's node types, or for all its nodes where it has none, whether the model has
+ * learnt their classes. The caller frees it. */
+bool *predict_match_classified(const ModelCard *card, const Schema *data);
 
 #endif

@@ -94,3 +94,20 @@ int32_t rank_graph_known_labels(const RankGraph *graph, int32_t node) {
         known += flags[(int64_t)node * schema->classes + column] != LABEL_UNKNOWN;
     return known;
 }
+
+uint8_t *rank_graph_classified_types(const RankGraph *graph) {
+    const Shard *shard = &graph->shard;
+    int32_t types = graph->set.schema.node_types;
+    if (types == 0)
+        return NULL;
+    int64_t *counts = NEW_ZEROED(int64_t, types);
+    for (int32_t node = 0; node < shard->nodes; node++)
+        counts[shard->node_types[node]] +=
+            shard->split[node] == SPLIT_TRAIN && rank_graph_known_labels(graph, node) > 0;
+    comm_sum_integers(counts, types);
+    uint8_t *classified = NEW_ARRAY(uint8_t, types);
+    for (int32_t type = 0; type < types; type++)
+        classified[type] = counts[type] > 0;
+    free(counts);
+    return classified;
+}

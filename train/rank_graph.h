@@ -35,5 +35,8 @@ static inline int32_t shard_node(const Shard *shard, Node id) {
 
 /* How many of a node's labels are known: 0 or 1, or up to the columns of a label matrix. */
 int32_t rank_graph_known_labels(const RankGraph *graph, int32_t node);
+/* For each node type, whether it has labelled train nodes; NULL without types. The caller frees it.
+ * Collective. */
+uint8_t *rank_graph_classified_types(const RankGraph *graph);
 
 #endif

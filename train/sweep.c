@@ -99,6 +99,12 @@ Tensor sweep_logits(const Sweep *sweep) {
     return sweep->logits;
 }
 
+Tensor sweep_last_input(const Sweep *sweep) {
+    int before = sweep->rows->model->layer_count - 2;
+    REQUIRE(before >= 0);
+    return tensor_rows(sweep->hidden[before % 2], 0, sweep->rows->stages[before].targets);
+}
+
 void sweep_free(Sweep *sweep) {
     if (sweep == NULL)
         return;

@@ -1,6 +1,6 @@
 /* Inference for data that is larger than the device. Each layer goes through its rows in chunks,
  * and its output stays in the host's memory until the next layer has read it. All calls but the
- * last are collective. */
+ * last three are collective. */
 #ifndef TRAIN_SWEEP_H
 #define TRAIN_SWEEP_H
 
@@ -16,6 +16,8 @@ Sweep *sweep_new(Engine *engine, const BatchSource *source, const Plan *rows, in
 void sweep_run(Sweep *sweep, uint64_t key);
 /* F32 [plan_outputs, classes], of the last run. */
 Tensor sweep_logits(const Sweep *sweep);
+/* What the last of two or more layers read, with the rows of the logits first. */
+Tensor sweep_last_input(const Sweep *sweep);
 /* Accepts NULL. */
 void sweep_free(Sweep *sweep);
 

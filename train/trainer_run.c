@@ -48,8 +48,12 @@ static void score_best(Trainer *trainer, Summary *summary) {
 
 static Status write_results(const Trainer *trainer, const RunFolder *folder,
                             const Summary *summary) {
-    ModelCard card = {trainer->model.spec, trainer->graph.set.schema, trainer->scaling,
-                      trainer->latest->thresholds};
+    ModelCard card = {trainer->model.spec,
+                      trainer->graph.set.schema,
+                      trainer->scaling,
+                      trainer->latest->thresholds,
+                      rank_graph_classified_types(&trainer->graph),
+                      trainer->graph.set.weighted};
     char *model = path_join(folder->path, MODEL_FILE_NAME);
     char *classes = path_join(folder->path, "classes.csv");
     Status status = model_file_write(model, &trainer->model, trainer->best_values, &card,
@@ -58,6 +62,7 @@ static Status write_results(const Trainer *trainer, const RunFolder *folder,
         status = class_report_write(classes, &card.schema, trainer->latest);
     free(model);
     free(classes);
+    free(card.classified_types);
     TRY(status);
     return comm_rank() == 0 ? summary_write(summary, folder) : STATUS_OK;
 }

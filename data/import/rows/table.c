@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/csv.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "data/import/rows/cell_list.h"
@@ -66,6 +67,8 @@ bool table_next(Table *table) {
         bool fits = count == table->columns;
         if (fits && (!table->is_empty || table->keep_empty_rows)) {
             scanner->rows_left -= scanner->rows_left > 0;
+            for (int64_t i = 0; scanner->has_guards && i < count; i++)
+                table->cells[i] += csv_is_guarded(table->cells[i]);
             return true;
         }
         table->empty_rows += fits;
@@ -209,6 +212,9 @@ static Status take_sample(Table *table, bool lacks_corner) {
         sample_cell(table, column, cell, &items);
         used = *cell != '\0' ? column + 1 : used;
     }
+    scanner->has_guards =
+        columns_find(table, (const char *const[]){"node", NULL}) != NO_COLUMN &&
+        columns_find(table, (const char *const[]){"prediction", NULL}) != NO_COLUMN;
 
     int64_t rows = min_i64(SAMPLE_ROWS, 4 + SAMPLE_CELLS / table->columns);
     for (; table->sampled_rows < rows && table_next(table); table->sampled_rows++) {

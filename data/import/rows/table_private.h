@@ -51,6 +51,8 @@ struct TableScanner {
     char *text; /* the cells of the current record */
     int64_t text_capacity;
 
+    bool has_guards; /* it is a table of predictions, whose cells are as base/csv.h writes them */
+
     bool must_restart; /* the stream or the source */
 
     /* Numbers. */
