@@ -326,7 +326,7 @@ static Status prepare_workspace(const Output *output) {
     return STATUS_OK;
 }
 
-static Status claim(Output *output, const OutputRequest *request) {
+static Status take_claim(Output *output, const OutputRequest *request) {
     TRY(find_place(output));
     TRY(name_workspace(output));
     TRY(check_inputs(output, request));
@@ -351,7 +351,7 @@ Status output_claim(const OutputRequest *request, Output **output) {
                         .is_ours = request->is_ours,
                         .lock = -1,
                         .process = getpid()};
-    Status status = claim(claimed, request);
+    Status status = take_claim(claimed, request);
     if (status != STATUS_OK)
         output_release(claimed);
     *output = status == STATUS_OK ? claimed : NULL;

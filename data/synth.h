@@ -12,7 +12,6 @@ typedef enum {
     SYNTH_PRODUCTS,
     SYNTH_YELP,
     SYNTH_MAG, /* typed */
-    SYNTH_SHAPE_COUNT
 } SynthShape;
 
 /* By SynthShape; ends with NULL. */

@@ -14,18 +14,11 @@ typedef enum { EDGE_INDEX, NODE_COUNTS, EDGE_COUNTS, FEATURES, KEY_COUNT } Key;
 static const char *const KEYS[KEY_COUNT] = {"edge_index", "num_nodes_list", "num_edges_list",
                                             "node_feat"};
 
-static bool folder_has(const char *folder, const char *name) {
-    char *path = path_join(folder, name);
-    bool found = path_exists(path);
-    free(path);
-    return found;
-}
-
 /* The folder above raw/, for that folder or for raw/ itself; else NULL. The caller frees it. */
 static char *find_folder(const char *path) {
-    if (folder_has(path, DATA) || folder_has(path, LABELS))
+    if (folder_holds(path, DATA) || folder_holds(path, LABELS))
         return text_copy(path);
-    if (folder_has(path, "node-label.npz") && folder_has(path, "../raw/node-label.npz"))
+    if (folder_holds(path, "node-label.npz") && folder_holds(path, "../raw/node-label.npz"))
         return path_join(path, "..");
     return NULL;
 }
@@ -64,7 +57,7 @@ static Status check_sizes(Npz *npz, int64_t nodes, MatrixEdges *edges) {
 }
 
 static Status read_labels(const char *folder, Dataset *dataset) {
-    if (!folder_has(folder, LABELS))
+    if (!folder_holds(folder, LABELS))
         return STATUS_OK;
     char *path = path_join(folder, LABELS);
     Npz *npz = NULL;

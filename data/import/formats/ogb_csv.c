@@ -133,10 +133,7 @@ static Status read_files(const SourcePaths *paths, Import *import) {
 
 static bool is_ogb_csv(const char *path) {
     /* Packed, this name is OGB's own, and tells a folder that has lost both counts. */
-    char *edges = path_join(path, "raw/edge.csv.gz");
-    bool found = path_exists(edges);
-    free(edges);
-    return found || source_detect(path, &LAYOUT);
+    return folder_holds(path, "raw/edge.csv.gz") || source_detect(path, &LAYOUT);
 }
 
 static Status read_ogb_csv(const char *path, Import *import) {

@@ -96,13 +96,6 @@ static bool has_lists(const char *folder) {
     return found;
 }
 
-static bool has_torch_file(const char *folder) {
-    char *path = path_join(folder, TORCH_FILE);
-    bool found = path_exists(path);
-    free(path);
-    return found;
-}
-
 /* In a typed graph each list is in a dict by type, and its file in a folder of that name. */
 static Status refuse_torch_file(const char *folder, const char *type) {
     char *save = type ? text_format("os.makedirs(t, exist_ok=True) or numpy.savetxt(t + '/' + k + "
@@ -125,7 +118,7 @@ static Status read_stored(const char *folder, const char *type, Import *import) 
         return import->split->fractions_given || import->split->needless
                    ? STATUS_OK
                    : refuse_torch_file(folder, type);
-    if (has_torch_file(folder))
+    if (folder_holds(folder, TORCH_FILE))
         log_notice("%s: took the split from the CSV files, while OGB's own loader takes %s", folder,
                    TORCH_FILE);
     import->dataset->split = NEW_ZEROED(uint8_t, import->dataset->nodes);
@@ -143,7 +136,7 @@ static Status list_splits(const char *root, const char *type, StringList *folder
         char *of_type = type ? path_join(folder, type) : NULL;
         if (of_type && has_lists(of_type))
             strings_append(folders, of_type, strlen(of_type));
-        else if ((!type && has_lists(folder)) || has_torch_file(folder))
+        else if ((!type && has_lists(folder)) || folder_holds(folder, TORCH_FILE))
             strings_append(folders, folder, strlen(folder));
         free(of_type);
         free(folder);

@@ -150,7 +150,7 @@ static Status read_tables(const char *raw, const Import *import, TypedGraph *gra
     return STATUS_OK;
 }
 
-Status ogb_typed_read_csv(const char *raw, const Import *import, TypedGraph *graph) {
+static Status read_csv(const char *raw, const Import *import, TypedGraph *graph) {
     TRY(read_list(raw, "num-node-dict", read_types, graph));
     TRY(read_list(raw, "triplet-type-list", read_triplets, graph));
     TypeFiles *types = NEW_ZEROED(TypeFiles, graph->type_names.count);
@@ -190,8 +190,7 @@ static bool is_ogb_typed(const char *path) {
 }
 
 static Status read_folder(const char *folder, const char *raw, Import *import, TypedGraph *graph) {
-    TRY(is_binary(raw) ? ogb_typed_read_binary(raw, import, graph)
-                       : ogb_typed_read_csv(raw, import, graph));
+    TRY(is_binary(raw) ? ogb_typed_read_binary(raw, import, graph) : read_csv(raw, import, graph));
     for (int32_t type = 0; type < graph->type_names.count; type++) {
         Import of_type = *import;
         of_type.dataset = &graph->types[type];

@@ -1,5 +1,4 @@
-/* The two forms of an OGB folder with several types of nodes. Each fills an empty graph from the
- * folder raw/, with all but the split. */
+/* What the CSV and the binary form of an OGB folder with several types of nodes share. */
 #ifndef DATA_IMPORT_OGB_TYPED_H
 #define DATA_IMPORT_OGB_TYPED_H
 
@@ -9,7 +8,7 @@
 /* Joins the parts of a relation's name: head___relation___tail. */
 #define OGB_JOINT "___"
 
-MUST_CHECK Status ogb_typed_read_csv(const char *raw, const Import *import, TypedGraph *graph);
+/* Fills an empty graph from the folder raw/, with all but the split. */
 MUST_CHECK Status ogb_typed_read_binary(const char *raw, const Import *import, TypedGraph *graph);
 
 /* For both: adds a type that `path` lists, and a relation between two such types. */

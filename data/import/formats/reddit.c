@@ -15,10 +15,7 @@ static const char *const NAMES[FILE_COUNT] = {"reddit_data.npz", "reddit_graph.n
                                               "reddit_self_loop_graph.npz"};
 
 static bool folder_has(const char *folder, File file) {
-    char *path = path_join(folder, NAMES[file]);
-    bool found = path_exists(path);
-    free(path);
-    return found;
+    return folder_holds(folder, NAMES[file]);
 }
 
 static bool has_any(const char *folder) {

@@ -35,7 +35,7 @@ typedef struct {
     int64_t next_row;
 
     /* By bands */
-    int64_t band_rows, bands, held_band;
+    int64_t band_rows, held_band;
     float *held;
     Scratch *scratch;
     int64_t *starts; /* [bands + 1] of cells in the scratch file */
@@ -219,7 +219,7 @@ static Status hold_entries(void *context, const MatrixEntries *entries) {
 static Status make_bands(Features *features, const char *scratch_folder) {
     const MatrixInfo *info = features->info;
     features->band_rows = max_i64(1, min_i64(info->rows, BAND_CELLS / info->columns));
-    int64_t bands = features->bands = divide_up(info->rows, features->band_rows);
+    int64_t bands = divide_up(info->rows, features->band_rows);
     features->held = NEW_ZEROED(float, features->band_rows * info->columns);
     if (bands <= 1)
         return matrix_visit(features->matrix, hold_entries, features);
