@@ -287,8 +287,7 @@ static Status read_ids(H5File *file, Dataset *dataset) {
     IdTable *seen = NEW_ZEROED(IdTable, tables);
     Status status = STATUS_OK;
     for (int64_t node = 0; node < dataset->nodes && status == STATUS_OK; node++) {
-        Id id = ids->numbers ? (Id){.number = ids->numbers[node]}
-                             : (Id){.text = strings_at(&ids->strings, node)};
+        Id id = node_ids_at(ids, node, node);
         uint16_t type = dataset->node_types ? dataset->node_types[node] : 0;
         int64_t earlier = seen[type].count, first = id_table_add(&seen[type], id);
         if (first != earlier)

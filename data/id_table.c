@@ -13,6 +13,19 @@
 
 enum { FIRST_SLOT_BITS = 4, GROUP = 32, WORD_BYTES = 8 };
 
+Id node_ids_at(const NodeIds *ids, int64_t position, int64_t index) {
+    if (ids->strings.count > 0)
+        return (Id){.text = strings_at(&ids->strings, position)};
+    return (Id){.number = ids->numbers ? ids->numbers[position] : index};
+}
+
+const char *id_text(Id id, ShortText *digits) {
+    if (id.text)
+        return id.text;
+    REQUIRE(snprintf(digits->text, sizeof digits->text, "%" PRId64, id.number) > 0);
+    return digits->text;
+}
+
 Id id_table_at(const IdTable *table, int64_t index) {
     if (table->is_text[index])
         return (Id){.text = table->texts.bytes + table->keys[index]};
@@ -233,11 +246,8 @@ int32_t *id_table_sort(IdTable *table) {
 
 void id_table_to_strings(const IdTable *table, StringList *strings) {
     for (int64_t index = 0; index < table->count; index++) {
-        Id id = id_table_at(table, index);
-        char digits[24];
-        if (!id.text)
-            REQUIRE(snprintf(digits, sizeof digits, "%" PRId64, id.number) > 0);
-        const char *text = id.text ? id.text : digits;
+        ShortText digits;
+        const char *text = id_text(id_table_at(table, index), &digits);
         strings_append(strings, text, strlen(text));
     }
 }

@@ -9,6 +9,11 @@ typedef struct {
     int64_t number;
 } Id;
 
+/* The id at `position` of `ids`, which is `index` where there are none. */
+Id node_ids_at(const NodeIds *ids, int64_t position, int64_t index);
+/* The id's text, or its number as written into `digits`. */
+const char *id_text(Id id, ShortText *digits);
+
 /* A zeroed table is empty. */
 typedef struct {
     int64_t count, capacity;

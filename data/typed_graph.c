@@ -1,7 +1,5 @@
 #include "data/typed_graph.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -71,15 +69,14 @@ static void join_ids(const TypedGraph *graph, Dataset *dataset) {
     for (int64_t type = 0; type < graph->type_names.count; type++) {
         const NodeIds *ids = &graph->types[type].ids;
         for (int64_t node = 0; node < graph->types[type].nodes; node++) {
-            int64_t number = ids->numbers ? ids->numbers[node] : node;
+            Id id = node_ids_at(ids, node, node);
             if (next) {
-                *next++ = number;
+                *next++ = id.number;
                 continue;
             }
             ShortText digits;
-            snprintf(digits.text, sizeof digits.text, "%" PRId64, number);
-            const char *id = ids->strings.count > 0 ? strings_at(&ids->strings, node) : digits.text;
-            strings_append(&dataset->ids.strings, id, strlen(id));
+            const char *text = id_text(id, &digits);
+            strings_append(&dataset->ids.strings, text, strlen(text));
         }
     }
 }

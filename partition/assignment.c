@@ -121,7 +121,7 @@ static Status read_pairs(Table *table, Columns columns, const Dataset *dataset, 
             return FAIL_INPUT("%s leaves out %s of the %s nodes, such as '%s'; give each a part",
                               table->path, text_count(dataset->nodes - rows).text,
                               text_count(dataset->nodes).text,
-                              id_excerpt(id_at(&dataset->ids, node, node)).text);
+                              table_id_excerpt(node_ids_at(&dataset->ids, node, node)).text);
     return STATUS_OK;
 }
 

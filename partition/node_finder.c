@@ -1,24 +1,5 @@
 #include "partition/node_finder.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
-#include "data/import/rows/table.h"
-
-Id id_at(const NodeIds *ids, int64_t position, int64_t index) {
-    if (ids->strings.count > 0)
-        return (Id){.text = strings_at(&ids->strings, position)};
-    return (Id){.number = ids->numbers ? ids->numbers[position] : index};
-}
-
-ShortText id_excerpt(Id id) {
-    if (id.text)
-        return table_excerpt(id.text);
-    ShortText result;
-    snprintf(result.text, sizeof result.text, "%" PRId64, id.number);
-    return result;
-}
-
 static Id typed_id(int32_t type, int32_t place) {
     return (Id){.number = (int64_t)type << 32 | place};
 }
@@ -28,7 +9,7 @@ NodeFinder finder_new(const Dataset *dataset) {
     if (!finder.has_text && !dataset->ids.numbers)
         return finder;
     for (int64_t node = 0; node < dataset->nodes; node++) {
-        int32_t place = id_table_add(&finder.ids, id_at(&dataset->ids, node, node));
+        int32_t place = id_table_add(&finder.ids, node_ids_at(&dataset->ids, node, node));
         if (dataset->node_types)
             id_table_add(&finder.typed, typed_id(dataset->node_types[node], place));
     }
@@ -41,10 +22,8 @@ Node finder_find(const NodeFinder *finder, int32_t type, Id id) {
                                                                        : ID_ABSENT;
     /* Where some ids are text, the dataset stores the numbers as text too. */
     ShortText digits;
-    if (finder->has_text && !id.text) {
-        digits = id_excerpt(id);
-        id.text = digits.text;
-    }
+    if (finder->has_text)
+        id.text = id_text(id, &digits);
     int32_t place = id_table_find(&finder->ids, id);
     if (finder->typed.count == 0 || place == ID_ABSENT)
         return place;

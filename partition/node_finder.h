@@ -17,9 +17,4 @@ NodeFinder finder_new(const Dataset *dataset);
 Node finder_find(const NodeFinder *finder, int32_t type, Id id);
 void finder_free(NodeFinder *finder);
 
-/* The id at `position` of `ids`, which is `index` where there are none. */
-Id id_at(const NodeIds *ids, int64_t position, int64_t index);
-/* For a message. */
-ShortText id_excerpt(Id id);
-
 #endif

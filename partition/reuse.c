@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/progress.h"
 #include "base/random.h"
+#include "data/import/rows/table.h"
 #include "partition/node_finder.h"
 
 #define REMEDY "; --reuse is for new features, labels or splits on the same graph, so leave it out"
@@ -17,15 +18,16 @@ static Status match_nodes(const PartSet *set, int32_t part, const NodeFinder *fi
     if (status == STATUS_OK)
         status = shard_read_ids(set, &shard, &ids);
     for (int32_t i = 0; i < shard.nodes && status == STATUS_OK; i++) {
-        Id id = id_at(&ids, i, shard.dataset_index[i]);
+        Id id = node_ids_at(&ids, i, shard.dataset_index[i]);
         int32_t type = shard.node_types ? type_of[shard.node_types[i]] : -1;
         Node index = index_of[shard.first_node + i] = finder_find(finder, type, id);
         if (index == ID_ABSENT || taken[index])
-            status = FAIL_INPUT(
-                "%s has the %.80s '%s'%s" REMEDY, set->path,
-                shard.node_types ? strings_at(&set->schema.node_type_names, shard.node_types[i])
-                                 : "node",
-                id_excerpt(id).text, index == ID_ABSENT ? ", and the dataset has not" : " twice");
+            status = FAIL_INPUT("%s has the %.80s '%s'%s" REMEDY, set->path,
+                                shard.node_types
+                                    ? strings_at(&set->schema.node_type_names, shard.node_types[i])
+                                    : "node",
+                                table_id_excerpt(id).text,
+                                index == ID_ABSENT ? ", and the dataset has not" : " twice");
         else
             taken[index] = true;
     }
@@ -55,7 +57,8 @@ static Status match_edges(const PartSet *set, int32_t part, const Dataset *datas
         Node index = index_of[shard.first_node + node];
         if (!has_same_sources(&shard, node, dataset, index_of))
             status = FAIL_INPUT("the edges into node '%s' differ between %s and the dataset" REMEDY,
-                                id_excerpt(id_at(&dataset->ids, index, index)).text, set->path);
+                                table_id_excerpt(node_ids_at(&dataset->ids, index, index)).text,
+                                set->path);
         if (node % 4096 == 0)
             progress_update(shard.first_node + node, NULL);
     }

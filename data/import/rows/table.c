@@ -355,6 +355,11 @@ ShortText table_excerpt(const char *cell) {
     return excerpt;
 }
 
+ShortText table_id_excerpt(Id id) {
+    ShortText digits;
+    return table_excerpt(id_text(id, &digits));
+}
+
 void table_record_cell(const Table *table, int32_t column, const char *format, ...) {
     char complaint[ERROR_MESSAGE_BYTES];
     va_list arguments;

@@ -91,5 +91,6 @@ void table_record_cell(const Table *table, int32_t column, const char *format, .
 
 /* The start of a cell, fit for one line of a message. */
 ShortText table_excerpt(const char *cell);
+ShortText table_id_excerpt(Id id);
 
 #endif

@@ -1,7 +1,6 @@
 #include "data/import/tables/node_set.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "base/log.h"
@@ -27,10 +26,7 @@ bool nodes_have(const NodeSet *nodes, const char *cell) {
 ShortText nodes_name(const NodeSet *nodes, Node node) {
     Id id = nodes->mode == NODES_NUMBERED ? (Id){.number = nodes->first_id + node}
                                           : id_table_at(&nodes->ids, node);
-    ShortText name = table_excerpt(id.text ? id.text : "");
-    if (!id.text)
-        REQUIRE(snprintf(name.text, sizeof name.text, "%" PRId64, id.number) > 0);
-    return name;
+    return table_id_excerpt(id);
 }
 
 static inline Status parse_id(const Table *table, int32_t column, const char *text, Id *id) {
