@@ -2,73 +2,19 @@
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
-#include <strings.h>
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "base/numbers.h"
 #include "data/import/rows/cell_list.h"
 #include "data/import/rows/table_pieces.h"
 #include "data/import/rows/table_plain.h"
+#include "data/import/tables/feature_columns.h"
 #include "data/import/tables/feature_store.h"
 #include "data/import/tables/tables.h"
 
-/* So many columns do not count 0, 1, 2 and so on by chance. */
-enum { SURELY_NUMBERED_COLUMNS = 8 };
-
-/* Whether the first row is the header that pandas writes for an array. */
-static bool has_numbered_header(const Table *table) {
-    const int32_t *below = table->samples[0].kinds;
-    if (below[CELL_TEXT] > 0)
-        return table->columns > 3 && columns_are_numbered(table, 1);
-    return columns_are_numbered(table, 0) && (table->columns >= SURELY_NUMBERED_COLUMNS ||
-                                              (table->columns > 2 && below[CELL_FRACTION] > 0));
-}
-
-/* 0,5 is two cells or one number. */
-static Status check_one_column(const Table *table, DecimalMark decimal) {
-    if (!table->may_be_one_column || table->has_header || decimal == DECIMAL_POINT ||
-        columns_count(table, 0, CELL_TEXT) > 0 || columns_count(table, 0, CELL_FRACTION) > 0 ||
-        columns_count(table, 1, CELL_FRACTION) > 0)
-        return STATUS_OK;
-    if (decimal == DECIMAL_COMMA)
-        return FAIL_INPUT("%s could have two columns, or one with decimal commas; give it a header",
-                          table->path);
-    if (table->title_line > 0)
-        return FAIL_INPUT("%s: line %" PRId64 " could be a title above two columns, or the header "
-                          "of one with decimal commas; give --decimal point or --decimal comma",
-                          table->path, table->title_line);
-    return STATUS_OK;
-}
-
-Status table_features_open(Tables *tables) {
-    const ImportOptions *options = tables->options;
-    NodeTable *rows = &tables->features;
-    TRY(node_table_open(options->features, options, rows));
-    Table *table = rows->table;
-    if (table->kind == TABLE_TEXT && !table->has_header && has_numbered_header(table))
-        columns_assume_header(table);
-    TRY(check_one_column(table, (DecimalMark)options->decimal));
-    if (tables->nodes.mode == NODES_OPEN)
-        columns_notice_numbered_row(table, "features");
-    ColumnList labels = {0};
-    bool has_labels = options->label_column &&
-                      (!options->labels || strcmp(options->labels, options->features) == 0);
-    Status status = has_labels
-                        ? columns_choose_many(table, "label-column", options->label_column, &labels)
-                        : STATUS_OK;
-    int32_t value_column = node_table_first_among(rows, &labels);
-    column_list_free(&labels);
-    TRY(status);
-    return node_table_find_ids(rows, options->id_column, value_column);
-}
-
-/* Columns */
-
 typedef struct {
     Tables *tables;
-    ColumnList scalars;
-    int32_t list_column; /* or NO_COLUMN */
+    FeatureColumns columns;
 
     FeatureStore *store;
     int64_t rows, missing_values;
@@ -77,98 +23,6 @@ typedef struct {
     float largest_item;
     int64_t missing_list_row; /* the first with an empty cell or a missing item, or -1 */
 } Reading;
-
-/* Sets is_target[columns] for those that hold labels or the split. */
-static void mark_targets(const Tables *tables, bool *is_target) {
-    const Table *table = tables->features.table;
-    const struct {
-        const Table *table;
-        const ColumnList *list;
-    } others[] = {{tables->labels.table, &tables->label_columns},
-                  {tables->split.table, &tables->split_columns}};
-    for (int i = 0; i < COUNT_OF(others); i++) {
-        bool is_same = table_is_same_file(table, others[i].table);
-        for (int64_t j = 0; is_same && j < others[i].list->count; j++)
-            is_target[others[i].list->columns[j]] = true;
-    }
-}
-
-/* Labels and split must not leak into the features, even where another file gives them. */
-static bool is_named_as_target(const Tables *tables, int32_t column) {
-    static const char *const NEVER[] = {"label",    "labels",    "split", "train_mask",
-                                        "val_mask", "test_mask", NULL};
-    const Table *table = tables->features.table;
-    const Table *labels = tables->labels.table;
-    const char *name = columns_name(table, column);
-    bool heads_classes =
-        labels && labels->has_header && tables->label_columns.count == 1 &&
-        strcasecmp(name, columns_name(labels, tables->label_columns.columns[0])) == 0 &&
-        !columns_is_number(name) &&
-        !cell_is_one_of(name, (const char *const[]){"y", "value", NULL});
-    if (!table->has_header || !(heads_classes || cell_is_one_of(name, NEVER)))
-        return false;
-    log_notice("%s: the column '%s' is not taken as a feature", table->path,
-               table_excerpt(name).text);
-    return true;
-}
-
-static bool holds_lists(const Tables *tables, int32_t column, int64_t candidates) {
-    const Table *table = tables->features.table;
-    if (table->samples[column].lists > 0)
-        return tables->options->lists != LISTS_NONE;
-    /* The sample may show only lists of one, or of two that look like a decimal number. */
-    return candidates == 1 && tables->options->lists == LISTS_INDICES &&
-           tables->options->decimal != DECIMAL_COMMA && !tables->labels.table;
-}
-
-static Status sort_columns(Reading *reading, const ColumnList *candidates, const bool *is_target) {
-    const Tables *tables = reading->tables;
-    const Table *table = tables->features.table;
-    for (int64_t i = 0; i < candidates->count; i++) {
-        int32_t column = candidates->columns[i];
-        if (!node_table_is_value(&tables->features, column) || is_target[column] ||
-            is_named_as_target(tables, column))
-            continue;
-        if (!holds_lists(tables, column, table->columns - (tables->features.id_column >= 0)))
-            column_list_add(&reading->scalars, column);
-        else if (reading->list_column == NO_COLUMN)
-            reading->list_column = column;
-        else
-            return FAIL_INPUT("%s has lists in the columns %" PRId32 " and %" PRId32 "; join them, "
-                              "or leave one out with --drop-columns",
-                              table->path, reading->list_column + 1, column + 1);
-    }
-    return STATUS_OK;
-}
-
-static Status choose_columns(Reading *reading) {
-    Tables *tables = reading->tables;
-    const Table *table = tables->features.table;
-    const char *choice = tables->options->feature_columns;
-    if (tables->label_columns.count > 1 && !tables->options->label_column &&
-        table_is_same_file(table, tables->labels.table))
-        return FAIL_INPUT("%s gives both features and labels; name the column of classes, or those "
-                          "of 0/1 labels, with --label-column",
-                          table->path);
-    ColumnList candidates = {0};
-    for (int32_t column = 0; !choice && column < table->columns; column++)
-        column_list_add(&candidates, column);
-    Status status =
-        choice ? columns_choose_many(table, "feature-columns", choice, &candidates) : STATUS_OK;
-    tables_drop_columns(tables, table, &candidates);
-    bool *is_target = NEW_ZEROED(bool, table->columns);
-    mark_targets(tables, is_target);
-    if (status == STATUS_OK)
-        status = sort_columns(reading, &candidates, is_target);
-    free(is_target);
-    column_list_free(&candidates);
-    if (status == STATUS_OK && choice && reading->scalars.count == 0 &&
-        reading->list_column == NO_COLUMN)
-        return FAIL_INPUT("--feature-columns %s leaves no feature, since ids, labels and the split "
-                          "never are; choose other columns of %s",
-                          choice, table->path);
-    return status;
-}
 
 /* Rows */
 
@@ -227,16 +81,16 @@ static void reserve_values(Batch *batch, int64_t more) {
 }
 
 static Status add_list(const Reading *reading, const Table *rows, Batch *batch) {
-    const char *cell = rows->cells[reading->list_column];
+    const char *cell = rows->cells[reading->columns.list];
     bool is_missing = cell_kind(cell) == CELL_MISSING;
     cell_list_split(&batch->items, is_missing ? "" : cell);
     int64_t length = batch->items.count;
     if (length > DATASET_MAX_FEATURES)
-        return FAIL_CELL(rows, reading->list_column, "has more than the limit of 2^24 items");
+        return FAIL_CELL(rows, reading->columns.list, "has more than the limit of 2^24 items");
     reserve_values(batch, length);
     ListShape shape = {!is_missing, length, length, false};
     for (int64_t i = 0; i < length; i++) {
-        TRY(add_value(reading, rows, reading->list_column, batch->items.items[i], batch));
+        TRY(add_value(reading, rows, reading->columns.list, batch->items.items[i], batch));
         float item = batch->values[batch->value_count - 1];
         shape.has_fractions |= !(item >= 0) || item != floorf(item);
         batch->largest_item = fmaxf(batch->largest_item, item);
@@ -252,19 +106,19 @@ static Status add_list(const Reading *reading, const Table *rows, Batch *batch) 
 
 static bool add_plain_row(const Reading *reading, Table *rows, Batch *batch) {
     int32_t id_column = reading->tables->features.id_column;
-    if (id_column > 0 || reading->list_column != NO_COLUMN)
+    if (id_column > 0 || reading->columns.list != NO_COLUMN)
         return false;
     /* The whole row goes behind the place of its features. */
-    reserve_values(batch, reading->scalars.count + rows->columns);
+    reserve_values(batch, reading->columns.scalars.count + rows->columns);
     float *features = batch->values + batch->value_count;
-    float *cells = features + reading->scalars.count;
+    float *cells = features + reading->columns.scalars.count;
     int64_t id = 0;
     if (!table_next_plain_floats(rows, id_column == 0 ? &id : NULL, cells))
         return false;
     id_batch_add_numbers(&batch->ids, &reading->tables->nodes, &id, id_column == 0);
-    for (int64_t i = 0; i < reading->scalars.count; i++)
-        features[i] = cells[reading->scalars.columns[i]];
-    batch->value_count += reading->scalars.count;
+    for (int64_t i = 0; i < reading->columns.scalars.count; i++)
+        features[i] = cells[reading->columns.scalars.columns[i]];
+    batch->value_count += reading->columns.scalars.count;
     return true;
 }
 
@@ -285,12 +139,12 @@ static Status convert_rows(const void *state, Table *rows, void *batch_state) {
             break;
         if (id_column != NO_COLUMN)
             TRY(id_batch_add(&batch->ids, nodes, rows, id_column, rows->cells[id_column]));
-        reserve_values(batch, reading->scalars.count);
-        for (int64_t i = 0; i < reading->scalars.count; i++) {
-            int32_t column = reading->scalars.columns[i];
+        reserve_values(batch, reading->columns.scalars.count);
+        for (int64_t i = 0; i < reading->columns.scalars.count; i++) {
+            int32_t column = reading->columns.scalars.columns[i];
             TRY(add_value(reading, rows, column, rows->cells[column], batch));
         }
-        if (reading->list_column != NO_COLUMN)
+        if (reading->columns.list != NO_COLUMN)
             TRY(add_list(reading, rows, batch));
     }
     id_batch_find(&batch->ids, nodes);
@@ -344,9 +198,9 @@ static void free_batch(void *state) {
 static Status store_rows(Reading *reading) {
     Tables *tables = reading->tables;
     feature_store_close(reading->store);
-    *reading = (Reading){tables, reading->scalars, reading->list_column, .missing_list_row = -1};
-    TRY(feature_store_open(tables->import->scratch_folder, reading->scalars.count,
-                           reading->list_column != NO_COLUMN, &reading->store));
+    *reading = (Reading){tables, reading->columns, .missing_list_row = -1};
+    TRY(feature_store_open(tables->import->scratch_folder, reading->columns.scalars.count,
+                           reading->columns.list != NO_COLUMN, &reading->store));
     if (tables->features.id_column != NO_COLUMN && tables->nodes.mode != NODES_OPEN) {
         reading->row_of = memory_unset_indices(tables->nodes.count);
     }
@@ -420,28 +274,28 @@ static Status settle_lists(Reading *reading, FeatureLayout *layout) {
         if (table->kind == TABLE_TEXT && reading->tables->options->lists == LISTS_AUTO)
             log_notice("%s: column %" PRId32
                        " is read as lists that say which of %s features are 1",
-                       table->path, reading->list_column + 1, text_count(layout->list_width).text);
+                       table->path, reading->columns.list + 1, text_count(layout->list_width).text);
         return STATUS_OK;
     }
     layout->list_width = reading->lists.longest;
     if (reading->missing_list_row < 0 || layout->missing != MISSING_ERROR)
         return STATUS_OK;
     TRY(table_go_to_row(table, reading->missing_list_row));
-    return FAIL_CELL(table, reading->list_column,
+    return FAIL_CELL(table, reading->columns.list,
                      "is missing; fill in the list, or give --missing zero or --missing mean");
 }
 
 static void name_features(const Reading *reading, int64_t list_width, StringList *names) {
     const Table *table = reading->tables->features.table;
     bool is_unnamed = table->kind == TABLE_JSON && table->columns == 2;
-    if (!table->has_header || reading->scalars.count == 0 || is_unnamed)
+    if (!table->has_header || reading->columns.scalars.count == 0 || is_unnamed)
         return;
-    for (int64_t i = 0; i < reading->scalars.count; i++) {
-        const char *name = columns_name(table, reading->scalars.columns[i]);
+    for (int64_t i = 0; i < reading->columns.scalars.count; i++) {
+        const char *name = columns_name(table, reading->columns.scalars.columns[i]);
         strings_append(names, name, strlen(name));
     }
     for (int64_t i = 0; i < list_width; i++) {
-        char *name = text_format("%s[%" PRId64 "]", columns_name(table, reading->list_column), i);
+        char *name = text_format("%s[%" PRId64 "]", columns_name(table, reading->columns.list), i);
         strings_append(names, name, strlen(name));
         free(name);
     }
@@ -450,15 +304,15 @@ static void name_features(const Reading *reading, int64_t list_width, StringList
 static Status read_features(Reading *reading, Dataset *dataset) {
     const Tables *tables = reading->tables;
     const char *path = tables->features.table->path;
-    TRY(choose_columns(reading));
+    TRY(feature_columns_choose(reading->tables, &reading->columns));
     TRY(store_rows(reading));
     TRY(tables->features.id_column == NO_COLUMN ? match_positions(reading) : match_ids(reading));
     FeatureLayout layout = {.nodes = tables->nodes.count,
                             .row_of = reading->row_of,
                             .missing = (MissingRule)tables->options->missing};
-    if (reading->list_column != NO_COLUMN)
+    if (reading->columns.list != NO_COLUMN)
         TRY(settle_lists(reading, &layout));
-    int64_t width = reading->scalars.count + layout.list_width;
+    int64_t width = reading->columns.scalars.count + layout.list_width;
     if (width > DATASET_MAX_FEATURES)
         return FAIL_INPUT("%s has more than 2^24 features; give a row per node", path);
     if (width == 0)
@@ -476,10 +330,10 @@ static Status read_features(Reading *reading, Dataset *dataset) {
 }
 
 Status table_features_read(Tables *tables, Dataset *dataset) {
-    Reading reading = {.tables = tables, .list_column = NO_COLUMN};
+    Reading reading = {.tables = tables};
     Status status = read_features(&reading, dataset);
     feature_store_close(reading.store);
-    column_list_free(&reading.scalars);
+    column_list_free(&reading.columns.scalars);
     free(reading.row_of);
     return status;
 }

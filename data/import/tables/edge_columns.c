@@ -1,0 +1,287 @@
+#include "data/import/tables/edge_columns.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+
+/* Without names, a table of MATRIX_COLUMNS that is no longer than wide, or any table beyond
+ * MAX_PLAIN_COLUMNS, is taken for a matrix. */
+enum { MATRIX_COLUMNS = 4, MAX_PLAIN_COLUMNS = 256 };
+enum { MAX_KEYED_COLUMNS = 16, SURELY_COUNTED_ROWS = 20 };
+
+/* As author or author_id, for the type author. The type may be NULL. */
+static bool is_named_for(const char *cell, const char *type) {
+    return type && strncasecmp(cell, type, strlen(type)) == 0 &&
+           cell_is_one_of(cell + strlen(type), (const char *const[]){"", "id", "_id", " id", NULL});
+}
+
+static int32_t find_named_for(const Table *table, const char *type) {
+    for (int32_t column = 0; column < table->columns; column++)
+        if (is_named_for(columns_name(table, column), type))
+            return column;
+    return NO_COLUMN;
+}
+
+static bool find_pair(const Table *table, const char *from, const char *to, int32_t *source,
+                      int32_t *target) {
+    *source = find_named_for(table, from);
+    *target = find_named_for(table, to);
+    return *source != NO_COLUMN && *target != NO_COLUMN && *source != *target;
+}
+
+/* Whether the first row names both ends, whose columns are then set: by the usual names, by those
+ * of triples, or by the relation's two node types. */
+static bool find_named_ends(const Table *table, const RelationTable *relation, int32_t *source,
+                            int32_t *target) {
+    *source = columns_find(table, SOURCE_NAMES);
+    *target = columns_find(table, TARGET_NAMES);
+    if (*source != NO_COLUMN && *target != NO_COLUMN)
+        return true;
+    if (relation->options->type_column)
+        return find_pair(table, "head", "tail", source, target) ||
+               find_pair(table, "subject", "object", source, target);
+    return find_pair(table, relation->source_type, relation->target_type, source, target);
+}
+
+static Status choose_columns(EdgeColumns *layout, const char *choice) {
+    const char *comma = strchr(choice, ',');
+    if (!comma || comma == choice || comma[1] == '\0' || strchr(comma + 1, ','))
+        return FAIL_INPUT("--edge-columns %s: give two names or numbers, such as source,target",
+                          choice);
+    Table *table = layout->table;
+    char *first = text_format("%.*s", (int)(comma - choice), choice);
+    Status status = columns_choose(table, "edge-columns", first, &layout->source);
+    table->has_header |= columns_has_name(table, first) || columns_has_name(table, comma + 1);
+    free(first);
+    TRY(status);
+    return columns_choose(table, "edge-columns", comma + 1, &layout->target);
+}
+
+/* Triples often have the relation in the middle, so the ends are the first two other columns. */
+static void pass_over_other_roles(EdgeColumns *layout) {
+    int32_t ends[2], found = 0;
+    for (int32_t column = layout->source; column < layout->table->columns && found < 2; column++)
+        if (column != layout->type && column != layout->weight)
+            ends[found++] = column;
+    if (found == 2) {
+        layout->source = ends[0];
+        layout->target = ends[1];
+    }
+}
+
+static Status find_columns(EdgeColumns *layout, const RelationTable *relation) {
+    const ImportOptions *options = relation->options;
+    Table *table = layout->table;
+    int32_t source = NO_COLUMN, target = NO_COLUMN;
+    bool named = find_named_ends(table, relation, &source, &target);
+    layout->indices = (int32_t)min_i64(columns_count_indices(table), table->columns - 2);
+    table->has_header |=
+        named || layout->indices > 0 || columns_has_name(table, options->weight_column);
+    columns_find_numbered_header(table);
+    layout->source = named ? source : layout->indices;
+    layout->target = named ? target : layout->indices + 1;
+    if (options->type_column) {
+        TRY(columns_choose(table, "type-column", options->type_column, &layout->type));
+        table->has_header |= columns_has_name(table, options->type_column);
+    }
+    layout->chosen = named || options->edge_columns;
+    if (options->edge_columns)
+        TRY(choose_columns(layout, options->edge_columns));
+    if (options->weight_column)
+        TRY(columns_choose(table, "weight-column", options->weight_column, &layout->weight));
+    if (options->type_column && !layout->chosen)
+        pass_over_other_roles(layout);
+    if (layout->type != NO_COLUMN &&
+        (layout->type == layout->source || layout->type == layout->target ||
+         layout->type == layout->weight))
+        return FAIL_INPUT("%s: the relation needs a column of its own; check --type-column and "
+                          "--edge-columns",
+                          table->path);
+    if (layout->source == layout->target || layout->weight == layout->source ||
+        layout->weight == layout->target)
+        return FAIL_INPUT("%s: source, target and weight each need a column of their own; check "
+                          "--edge-columns and --weight-column",
+                          table->path);
+    return STATUS_OK;
+}
+
+/* As "Table 1" above numbers, whose word would become a node. */
+static Status check_word_over_numbers(const EdgeColumns *layout) {
+    Table *table = layout->table;
+    bool has_word = false;
+    for (int end = 0; end < 2; end++) {
+        int32_t column = end == 0 ? layout->source : layout->target;
+        if (table->samples[column].kinds[CELL_TEXT] > 0)
+            return STATUS_OK;
+        has_word |= columns_count(table, column, CELL_TEXT) > 0;
+    }
+    if (!has_word || table->sampled_rows < 2)
+        return STATUS_OK;
+    return FAIL_INPUT("%s: line %" PRId64 " could be a title or an edge; give --header edges to "
+                      "pass over it, or --edge-columns %" PRId32 ",%" PRId32 " if it is an edge",
+                      table->path, table->first_line, layout->source + 1, layout->target + 1);
+}
+
+static Status settle_header(const EdgeColumns *layout, const RelationTable *relation) {
+    Table *table = layout->table;
+    const NodeSet *nodes =
+        relation->sources->mode != NODES_OPEN ? relation->sources : relation->targets;
+    const char *source = strings_at(&table->first_row, layout->source);
+    const char *target = strings_at(&table->first_row, layout->target);
+    if (table->has_header || table->kind != TABLE_TEXT || nodes_have(relation->sources, source) ||
+        nodes_have(relation->targets, target) || cell_kind(source) != CELL_TEXT ||
+        cell_kind(target) != CELL_TEXT)
+        return STATUS_OK;
+    table->has_header =
+        is_named_for(source, relation->source_type) && is_named_for(target, relation->target_type);
+    if (table->has_header)
+        return STATUS_OK;
+    if (nodes->mode != NODES_OPEN) {
+        table->has_header = true;
+        if (nodes->ids.texts.count > 0 && !columns_have_text_over_numbers(table))
+            log_notice("%s: took line %" PRId64 " as a header, since neither '%s' nor '%s' is a "
+                       "node",
+                       table->path, table->first_line, table_excerpt(source).text,
+                       table_excerpt(target).text);
+        return STATUS_OK;
+    }
+    bool recurs = false;
+    TRY(columns_first_row_recurs(table, layout->source, layout->target, &recurs));
+    table->has_header = !recurs && columns_have_text_over_numbers(table);
+    if (recurs || table->has_header)
+        return STATUS_OK;
+    if (!relation->options->edge_columns)
+        return FAIL_INPUT("%s: line %" PRId64 " could be a header or an edge; give --edge-columns "
+                          "'%s,%s' if it is a header, or --edge-columns 1,2 if not",
+                          table->path, table->first_line, table_excerpt(source).text,
+                          table_excerpt(target).text);
+    log_notice("%s: took line %" PRId64 " as an edge from '%s' to '%s'; if it is a header, give "
+               "--edge-columns those names",
+               table->path, table->first_line, table_excerpt(source).text,
+               table_excerpt(target).text);
+    return STATUS_OK;
+}
+
+static bool looks_like_matrix(const EdgeColumns *layout) {
+    const Table *table = layout->table;
+    int32_t width = table->columns - layout->indices;
+    int32_t rows = table->sampled_rows + !table->has_header;
+    if (width < MATRIX_COLUMNS || (rows > width && width <= MAX_PLAIN_COLUMNS))
+        return false;
+    /* pandas numbers the columns, or heads them with the ids that the index has. */
+    return !table->has_header || columns_are_numbered(table, layout->indices) ||
+           (layout->indices > 0 && rows >= min_i64(width, MAX_PLAIN_COLUMNS) &&
+            columns_count(table, layout->source, CELL_TEXT) == 0);
+}
+
+/* As {"source": [..], "target": [..]}, which would make nodes of its keys. */
+static Status check_not_keyed_by_column(Table *table) {
+    if (table->kind != TABLE_JSON || !table->has_header || table->sampled_rows > MAX_KEYED_COLUMNS)
+        return STATUS_OK;
+    bool has_source = false, has_target = false;
+    for (table_rewind(table); table_next(table);) {
+        has_source |= cell_is_one_of(table->cells[0], SOURCE_NAMES);
+        has_target |= cell_is_one_of(table->cells[0], TARGET_NAMES);
+    }
+    if ((has_source && has_target) || (table->columns > 2 && columns_are_numbered(table, 1)))
+        return FAIL_INPUT("%s is keyed by column, not by node; save a list of edges, as pandas "
+                          "does with orient='records'",
+                          table->path);
+    return table->status;
+}
+
+/* A first column that numbers the rows is seldom the sources, where two more follow. */
+static Status check_not_edge_numbers(const EdgeColumns *layout) {
+    const Table *table = layout->table;
+    int32_t first = layout->source;
+    if (first + 2 >= table->columns || first + 2 == layout->weight || layout->type != NO_COLUMN ||
+        columns_count(table, first + 2, CELL_FRACTION) > 0 || !columns_counts_rows(table, first))
+        return STATUS_OK;
+    bool is_named_so = table->has_header && columns_sounds_like_ids(columns_name(table, first)) &&
+                       !columns_sounds_like_ids(columns_name(table, first + 1));
+    bool is_chain = 2 * table->samples[first + 1].counting > table->sampled_rows;
+    if (!is_named_so &&
+        (table->has_header || is_chain || table->sampled_rows < SURELY_COUNTED_ROWS ||
+         table->samples[first + 2].kinds[CELL_FLAG] == table->sampled_rows))
+        return STATUS_OK;
+    return FAIL_INPUT("%s: column %" PRId32 " numbers the rows, and may not be the sources; give "
+                      "--edge-columns %" PRId32 ",%" PRId32 " to pass over it, or --edge-columns "
+                      "%" PRId32 ",%" PRId32 " if it is",
+                      table->path, first + 1, first + 2, first + 3, first + 1, first + 2);
+}
+
+/* The first two columns are the default, unless something speaks against them. */
+static Status check_default_columns(const EdgeColumns *layout) {
+    Table *table = layout->table;
+    TRY(check_not_keyed_by_column(table));
+    if (looks_like_matrix(layout))
+        return FAIL_INPUT("%s has %s columns and looks like a matrix; give one edge per row, or "
+                          "confirm with --edge-columns %" PRId32 ",%" PRId32,
+                          table->path, text_count(table->columns).text, layout->source + 1,
+                          layout->target + 1);
+    TRY(check_not_edge_numbers(layout));
+    int32_t source = table->has_header ? columns_find(table, SOURCE_NAMES) : NO_COLUMN;
+    int32_t target = table->has_header ? columns_find(table, TARGET_NAMES) : NO_COLUMN;
+    if ((source == NO_COLUMN || source == layout->source) &&
+        (target == NO_COLUMN || target == layout->target))
+        return STATUS_OK;
+    char *names = columns_list(table);
+    error_record("%s: the header (%s) names only one end of an edge; give source and target with "
+                 "--edge-columns",
+                 table->path, names);
+    free(names);
+    return STATUS_BAD_INPUT;
+}
+
+static void notice_unused_columns(const EdgeColumns *layout) {
+    const Table *table = layout->table;
+    int32_t unused = table->columns - 2 - (layout->weight != NO_COLUMN) -
+                     (layout->type != NO_COLUMN) - (layout->source > 0 ? layout->indices : 0);
+    if (unused > 0)
+        log_notice("%s: edges run from column %" PRId32 " to column %" PRId32 ", and %" PRId32
+                   " more %s not read%s",
+                   table->path, layout->source + 1, layout->target + 1, unused,
+                   unused == 1 ? "column is" : "columns are",
+                   layout->weight == NO_COLUMN ? "; --weight-column takes one as weights" : "");
+}
+
+static bool has_first_cell_only(const Table *table) {
+    for (int32_t column = 1; column < table->columns; column++)
+        if (*columns_name(table, column) != '\0')
+            return false;
+    return true;
+}
+
+Status edge_columns_settle(Table *table, const RelationTable *relation, EdgeColumns *layout) {
+    if (table->columns == 1)
+        return FAIL_INPUT("%s, line %" PRId64 " has one column, but an edge needs a source and a "
+                          "target; divide them by a comma, semicolon, tab or space",
+                          table->path, table->first_line);
+    if (has_first_cell_only(table))
+        return FAIL_INPUT("%s, line %" PRId64
+                          " has only its first cell filled; remove it if it is a title",
+                          table->path, table->first_line);
+    *layout = (EdgeColumns){.table = table, .weight = NO_COLUMN, .type = NO_COLUMN};
+    TRY(find_columns(layout, relation));
+    TRY(settle_header(layout, relation));
+    if (!layout->chosen && !table->has_header && table->kind == TABLE_TEXT &&
+        (relation->sources->mode == NODES_OPEN || relation->targets->mode == NODES_OPEN))
+        TRY(check_word_over_numbers(layout));
+    if (!layout->chosen)
+        TRY(check_default_columns(layout));
+    notice_unused_columns(layout);
+    columns_notice_numbered_row(table, "edges");
+    /* JSON keyed by node has lists of neighbours, unless its entries have named fields. */
+    layout->has_lists = table->kind == TABLE_JSON && table->has_header && table->columns == 2 &&
+                        strcmp(columns_name(table, 1), "value") == 0;
+    if (!layout->has_lists && table->samples[layout->target].lists > table->sampled_rows / 2 &&
+        !layout->chosen)
+        return FAIL_INPUT("%s: column %" PRId32 " holds lists; give one edge per row, or confirm "
+                          "that these are ids with --edge-columns",
+                          table->path, layout->target + 1);
+    return STATUS_OK;
+}

@@ -1,0 +1,19 @@
+/* Finds what the columns of a table of edges hold, and whether it has a header. */
+#ifndef DATA_IMPORT_EDGE_COLUMNS_H
+#define DATA_IMPORT_EDGE_COLUMNS_H
+
+#include "data/import/tables/tables.h"
+
+typedef struct {
+    Table *table;
+    int32_t source, target, weight, type; /* the last two may be NO_COLUMN */
+    int32_t indices;                      /* the first columns, which pandas added */
+    bool chosen;                          /* by the option or by the usual names, not by position */
+    bool has_lists;                       /* of all the targets of a source */
+} EdgeColumns;
+
+/* The table has columns. Refuses it where a guess could misread it. */
+MUST_CHECK Status edge_columns_settle(Table *table, const RelationTable *relation,
+                                      EdgeColumns *layout);
+
+#endif
