@@ -24,17 +24,18 @@ static const char PREFIX[] = "ind.";
 enum { VAL_NODES = 500 };
 enum { NO_ROW = -1 };
 
+/* The test rows are read out of order, which the stream of matrix.h cannot do. */
 typedef struct {
     int64_t rows, columns;
     bool sparse;
     PickleArray values;           /* the whole of a dense matrix */
     PickleArray offsets, indices; /* of a sparse one, in CSR */
-} Matrix;
+} PickledMatrix;
 
 typedef struct {
     char *paths[FILE_COUNT];
     Pickle *pickles[TEST_INDEX];
-    Matrix matrices[GRAPH];
+    PickledMatrix matrices[GRAPH];
     int64_t *row_of; /* [nodes] counting the rows of allx, then those of tx; or NO_ROW */
 } Source;
 
@@ -131,16 +132,12 @@ static bool is_index(double value, int64_t end) {
     return value >= 0 && value < (double)end && value == floor(value);
 }
 
-static bool get_sparse(const PickleValue *state, Matrix *matrix) {
-    const PickleValue *shape = pickle_lookup(state, "_shape");
-    matrix->sparse = true;
-    if (!pickle_get_integer(pickle_item(shape, 0), 0, MAX_NODES, &matrix->rows) ||
-        !pickle_get_integer(pickle_item(shape, 1), 1, INT32_MAX, &matrix->columns) ||
-        !pickle_get_array(pickle_lookup(state, "indptr"), &matrix->offsets) ||
-        !pickle_get_array(pickle_lookup(state, "indices"), &matrix->indices) ||
-        !pickle_get_array(pickle_lookup(state, "data"), &matrix->values) ||
-        matrix->offsets.rows != matrix->rows + 1 || matrix->indices.rows != matrix->values.rows)
+static bool get_sparse(const PickleValue *root, PickledMatrix *matrix) {
+    PickleSparse csr;
+    if (!pickle_get_sparse(root, &csr) || csr.by_columns || csr.rows > MAX_NODES ||
+        csr.columns < 1 || csr.offsets.rows != csr.rows + 1 || csr.indices.rows != csr.values.rows)
         return false;
+    *matrix = (PickledMatrix){csr.rows, csr.columns, true, csr.values, csr.offsets, csr.indices};
     double previous = 0;
     for (int64_t row = 0; row <= matrix->rows; row++) {
         double offset = pickle_array_at(&matrix->offsets, row, 0);
@@ -156,12 +153,11 @@ static bool get_sparse(const PickleValue *state, Matrix *matrix) {
 
 static Status load_matrix(Source *source, File file) {
     const PickleValue *root = pickle_root(source->pickles[file]);
-    Matrix *matrix = &source->matrices[file];
+    PickledMatrix *matrix = &source->matrices[file];
     if (pickle_get_array(root, &matrix->values)) {
         matrix->rows = matrix->values.rows;
         matrix->columns = matrix->values.columns;
-    } else if (!(pickle_is_call_of(root, "csr_matrix") || pickle_is_call_of(root, "csr_array")) ||
-               !get_sparse(root->state, matrix)) {
+    } else if (!get_sparse(root, matrix)) {
         return FAIL_INPUT("%s holds no sound NumPy array or SciPy CSR matrix; download it again",
                           source->paths[file]);
     }
@@ -171,7 +167,7 @@ static Status load_matrix(Source *source, File file) {
     return STATUS_OK;
 }
 
-static void matrix_row(const Matrix *matrix, int64_t row, float *values) {
+static void matrix_row(const PickledMatrix *matrix, int64_t row, float *values) {
     for (int64_t column = 0; column < matrix->columns; column++)
         values[column] = matrix->sparse ? 0 : (float)pickle_array_at(&matrix->values, row, column);
     if (!matrix->sparse)
@@ -183,8 +179,8 @@ static void matrix_row(const Matrix *matrix, int64_t row, float *values) {
 }
 
 static Status check_same(const Source *source, File one, File other, bool rows) {
-    const Matrix *a = &source->matrices[one];
-    const Matrix *b = &source->matrices[other];
+    const PickledMatrix *a = &source->matrices[one];
+    const PickledMatrix *b = &source->matrices[other];
     if (rows ? a->rows == b->rows : a->columns == b->columns)
         return STATUS_OK;
     return FAIL_INPUT("%s has %s %s, but %s has %s; take all files from one download",

@@ -206,29 +206,23 @@ Status sparse_open_keys(Npz *npz, const char *prefix, const char *name, MatrixRe
 
 /* Pickled */
 
-static bool take_pickled(Sparse *sparse, const PickleValue *object, int64_t shape[2]) {
-    if (pickle_is_call_of(object, "csc_matrix") || pickle_is_call_of(object, "csc_array"))
-        sparse->format = CSC;
-    else if (!pickle_is_call_of(object, "csr_matrix") && !pickle_is_call_of(object, "csr_array"))
-        return false;
+static Status take_pickled(Sparse *sparse, const PickleSparse *pickled) {
+    const PickleArray *arrays[PART_COUNT] = {&pickled->offsets, &pickled->indices,
+                                             &pickled->values};
+    sparse->format = pickled->by_columns ? CSC : CSR;
     for (Part part = 0; part < PART_COUNT; part++) {
-        const char *key = PART_NAMES[sparse->format][part];
-        PickleArray array;
-        if (!pickle_get_array(pickle_lookup(object->state, key), &array) || array.columns != 1)
-            return false;
-        char *name = text_format("%s.%s", sparse->name, key);
-        sparse->parts[part] = npy_array_in_memory(name, array.type, array.rows, array.bytes);
+        const PickleArray *array = arrays[part];
+        char *name = text_format("%s.%s", sparse->name, PART_NAMES[sparse->format][part]);
+        sparse->parts[part] = npy_array_in_memory(name, array->type, array->rows, array->bytes);
         free(name);
     }
-    const PickleValue *dims = pickle_lookup(object->state, "_shape");
-    return pickle_get_integer(pickle_item(dims, 0), 0, INT64_MAX, &shape[0]) &&
-           pickle_get_integer(pickle_item(dims, 1), 0, INT64_MAX, &shape[1]);
+    return finish_sparse(sparse, (int64_t[]){pickled->rows, pickled->columns});
 }
 
 Status sparse_open_pickled(NpyArray *array, const char *name, MatrixReader *reader) {
     Sparse *sparse = begin_sparse(name, reader);
     char *bytes = NULL;
-    int64_t size = npy_array_data_bytes(array), shape[2] = {0};
+    int64_t size = npy_array_data_bytes(array);
     Status status =
         size > MAX_PICKLE_BYTES
             ? FAIL_INPUT("%s is a pickle of more than 2 GiB; save it with scipy.sparse.save_npz",
@@ -237,9 +231,10 @@ Status sparse_open_pickled(NpyArray *array, const char *name, MatrixReader *read
     npy_array_close(array);
     TRY(status);
     TRY(pickle_parse(name, bytes, size, &sparse->pickle));
-    if (!take_pickled(sparse, pickle_unwrap_object(pickle_root(sparse->pickle)), shape))
+    PickleSparse pickled;
+    if (!pickle_get_sparse(pickle_unwrap_object(pickle_root(sparse->pickle)), &pickled))
         return FAIL_INPUT("%s is a Python object, but no CSR or CSC matrix of SciPy; save it as an "
                           "array of numbers, or with scipy.sparse.save_npz",
                           name);
-    return finish_sparse(sparse, shape);
+    return take_pickled(sparse, &pickled);
 }

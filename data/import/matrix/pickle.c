@@ -460,3 +460,21 @@ const PickleValue *pickle_unwrap_object(const PickleValue *array) {
         pickle_is_call_of(array, "_reconstruct") ? pickle_item(array->state, 4) : NULL;
     return objects && objects->count == 1 ? pickle_item(objects, 0) : NULL;
 }
+
+static bool get_vector(const PickleValue *object, const char *key, PickleArray *vector) {
+    return pickle_get_array(pickle_lookup(object->state, key), vector) && vector->columns == 1;
+}
+
+bool pickle_get_sparse(const PickleValue *value, PickleSparse *sparse) {
+    sparse->by_columns =
+        pickle_is_call_of(value, "csc_matrix") || pickle_is_call_of(value, "csc_array");
+    if (!sparse->by_columns && !pickle_is_call_of(value, "csr_matrix") &&
+        !pickle_is_call_of(value, "csr_array"))
+        return false;
+    const PickleValue *shape = pickle_lookup(value->state, "_shape");
+    return pickle_get_integer(pickle_item(shape, 0), 0, INT64_MAX, &sparse->rows) &&
+           pickle_get_integer(pickle_item(shape, 1), 0, INT64_MAX, &sparse->columns) &&
+           get_vector(value, "indptr", &sparse->offsets) &&
+           get_vector(value, "indices", &sparse->indices) &&
+           get_vector(value, "data", &sparse->values);
+}

@@ -56,6 +56,16 @@ typedef struct {
 
 bool pickle_get_array(const PickleValue *value, PickleArray *array);
 double pickle_array_at(const PickleArray *array, int64_t row, int64_t column);
+
+/* A CSR or CSC matrix of SciPy, whose three vectors are not checked against each other. */
+typedef struct {
+    bool by_columns;
+    int64_t rows, columns;
+    PickleArray offsets, indices, values;
+} PickleSparse;
+
+bool pickle_get_sparse(const PickleValue *value, PickleSparse *sparse);
+
 /* What a NumPy array of a single Python object holds, or NULL. */
 const PickleValue *pickle_unwrap_object(const PickleValue *array);
 
