@@ -12,8 +12,6 @@
 
 enum {
     EDGE_BLOCK = 1 << 20,
-    /* One pass over the features fills this many files. */
-    MAX_OPEN_PARTS = 64,
     WRITE_BYTES = 4 << 20,
     MAX_READ_BYTES = 32 << 20,
 };

@@ -5,6 +5,9 @@
 #include "data/dataset.h"
 #include "data/parts.h"
 
+/* One pass over the features fills this many files. */
+enum { MAX_OPEN_PARTS = 64 };
+
 /* The set's numbering of the dataset's nodes. */
 typedef struct {
     int32_t parts;

@@ -356,6 +356,15 @@ static void start_counting(Balancer *balancer, const int32_t *loads) {
         balancer->parts_outside += is_outside(balancer, part);
 }
 
+static Balancer measure_all(const Graph *graph, const int32_t *loads, int32_t parts,
+                            int32_t *part_of) {
+    Balancer balancer = {.graph = graph, .parts = parts, .part_of = part_of};
+    balancer.measures[NODES] = measure_parts(&balancer, NULL);
+    measure_types(&balancer);
+    start_counting(&balancer, loads);
+    return balancer;
+}
+
 /* Loads under which balance is in reach. Striving for the impossible would only cut more edges. */
 static int32_t *discount_hubs(const Balancer *balancer) {
     const Measure *load = &balancer->measures[LOAD];
@@ -367,11 +376,7 @@ static int32_t *discount_hubs(const Balancer *balancer) {
 }
 
 Balance balance_measure(const Graph *graph, const int32_t *loads, int32_t parts, int32_t *part_of) {
-    Balancer balancer = {.graph = graph, .parts = parts};
-    balancer.part_of = part_of;
-    balancer.measures[NODES] = measure_parts(&balancer, NULL);
-    measure_types(&balancer);
-    start_counting(&balancer, loads);
+    Balancer balancer = measure_all(graph, loads, parts, part_of);
     Balance balance = {balancer.parts_outside == 0, balancer.types_outside == 0, INT64_MAX, 0};
     for (int32_t part = 0; part < parts; part++) {
         balance.least_load = min_i64(balance.least_load, balancer.measures[LOAD].sums[part]);
@@ -382,12 +387,9 @@ Balance balance_measure(const Graph *graph, const int32_t *loads, int32_t parts,
 }
 
 Balance balance_repair(const Graph *graph, const int32_t *loads, int32_t parts, int32_t *part_of) {
-    Balancer balancer = {.graph = graph, .parts = parts, .strains = NEW_ZEROED(double, parts)};
+    Balancer balancer = measure_all(graph, loads, parts, part_of);
+    balancer.strains = NEW_ZEROED(double, parts);
     const Measure *nodes = &balancer.measures[NODES];
-    balancer.part_of = part_of;
-    balancer.measures[NODES] = measure_parts(&balancer, NULL);
-    measure_types(&balancer);
-    start_counting(&balancer, loads);
     int32_t *discounted = discount_hubs(&balancer);
     start_counting(&balancer, discounted);
 

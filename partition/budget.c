@@ -8,6 +8,7 @@
 #include "base/cgroup.h"
 #include "base/log.h"
 #include "base/numbers.h"
+#include "data/parts_write.h"
 #include "partition/contract.h"
 #include "partition/kway.h"
 #include "partition/refine.h"
@@ -20,7 +21,6 @@ enum {
     /* The program, HDF5's caches, and blocks of edges and features. */
     FIXED_BYTES = 100000000,
     OPEN_PART_BYTES = 4000000,
-    MAX_OPEN_PARTS = 64,
     ID_TABLE_BYTES_PER_NODE = 40,
     CONTRACTED_BYTES_PER_ENTRY = sizeof(Node) + sizeof(float),
     /* Loads, parts, clusters, their sums and members, on all levels. */

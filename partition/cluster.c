@@ -110,6 +110,18 @@ static int32_t move_nodes(const Graph *graph, ClusterLimits limits, int32_t *clu
     return renumber(cluster_of, graph->nodes, clusters);
 }
 
+int32_t cluster_merge(const Graph *graph, ClusterLimits limits, int64_t max_entries,
+                      int32_t *cluster_of, int32_t clusters) {
+    Graph coarse = graph_contract(graph, cluster_of, clusters, max_entries);
+    int32_t *merged_into = nodes_array(clusters);
+    int32_t merged = cluster_graph(&coarse, limits, max_entries / 2, merged_into);
+    graph_free(&coarse);
+    for (Node node = 0; node < graph->nodes; node++)
+        cluster_of[node] = merged_into[cluster_of[node]];
+    free(merged_into);
+    return merged;
+}
+
 int32_t cluster_graph(const Graph *graph, ClusterLimits limits, int64_t max_entries,
                       int32_t *cluster_of) {
     for (Node node = 0; node < graph->nodes; node++)
@@ -118,13 +130,6 @@ int32_t cluster_graph(const Graph *graph, ClusterLimits limits, int64_t max_entr
     /* With no room for an edge of each cluster, further levels would cost more than they tell. */
     if ((int64_t)(graph->nodes - clusters) * SETTLED <= graph->nodes || clusters > max_entries)
         return clusters;
-
-    Graph coarse = graph_contract(graph, cluster_of, clusters, max_entries);
-    int32_t *merged_into = nodes_array(clusters);
-    int32_t merged = cluster_graph(&coarse, limits, max_entries / 2, merged_into);
-    graph_free(&coarse);
-    for (Node node = 0; node < graph->nodes; node++)
-        cluster_of[node] = merged_into[cluster_of[node]];
-    free(merged_into);
+    int32_t merged = cluster_merge(graph, limits, max_entries, cluster_of, clusters);
     return merged == clusters ? merged : move_nodes(graph, limits, cluster_of, merged);
 }

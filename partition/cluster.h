@@ -21,5 +21,8 @@ typedef struct {
  * half. The result is the same for any number of threads. */
 int32_t cluster_graph(const Graph *graph, ClusterLimits limits, int64_t max_entries,
                       int32_t *cluster_of);
+/* Clusters the clusters of cluster_of[nodes] in the same way, and returns how many are left. */
+int32_t cluster_merge(const Graph *graph, ClusterLimits limits, int64_t max_entries,
+                      int32_t *cluster_of, int32_t clusters);
 
 #endif

@@ -99,32 +99,18 @@ static int32_t pack_clusters(const Graph *graph, ClusterLimits limits, int32_t *
     return packs;
 }
 
-/* Clusters the clusters. Returns how many are left. */
-static int32_t merge_clusters(const Graph *graph, ClusterLimits limits, int32_t *cluster_of,
-                              int32_t clusters) {
-    int64_t allowance = contract_allowance(graph_entries(graph));
-    Graph coarse = graph_contract(graph, cluster_of, clusters, allowance);
-    int32_t *merged_into = nodes_array(clusters);
-    int32_t merged = cluster_graph(&coarse, limits, allowance / 2, merged_into);
-    for (Node node = 0; node < graph->nodes; node++)
-        cluster_of[node] = merged_into[cluster_of[node]];
-    free(merged_into);
-    graph_free(&coarse);
-    return merged;
-}
-
 /* Fills cluster_of[nodes] with few enough clusters for METIS, and returns their count. */
 static int32_t find_few_clusters(const Graph *graph, int32_t parts, int32_t *cluster_of,
                                  Clusters *found) {
     ClusterLimits limits = share_of(graph, (int64_t)parts * CLUSTERS_PER_PART);
     ClusterLimits first = {min_i64(limits.size, ORDER_CLUSTER_SIZE), limits.volume};
     *found = (Clusters){.cluster_of = nodes_array(graph->nodes), .max_size = first.size};
-    found->count =
-        cluster_graph(graph, first, contract_allowance(graph_entries(graph)), found->cluster_of);
+    int64_t allowance = contract_allowance(graph_entries(graph));
+    found->count = cluster_graph(graph, first, allowance, found->cluster_of);
     memcpy(cluster_of, found->cluster_of, (size_t)graph->nodes * sizeof *cluster_of);
     int32_t clusters = found->count;
     if (clusters > PACKING_SLACK * pack_count(parts) && limits.size > first.size)
-        clusters = merge_clusters(graph, limits, cluster_of, clusters);
+        clusters = cluster_merge(graph, limits, allowance, cluster_of, clusters);
     if (clusters > PACKING_SLACK * pack_count(parts))
         clusters = pack_clusters(graph, share_of(graph, pack_count(parts)), cluster_of, clusters);
     return clusters;
