@@ -50,7 +50,10 @@ package = $(shell $(PKG_CONFIG) $(1) 2>/dev/null)
 HDF5 := $(if $(call package,--modversion hdf5-serial),hdf5-serial,hdf5)
 PACKAGES := $(HDF5) ompi-c libzip yajl zlib
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(call package,--cflags $(PACKAGES)))
-LIBRARIES := $(call package,--libs $(PACKAGES)) -lmetis -ldnnl -ldl -lm $(LDLIBS)
+# GNU libiconv's header, as in conda, hides the C library's own iconv.
+ICONV := $(shell $(CC) $(PACKAGE_CFLAGS) $(CPPFLAGS) -include iconv.h -E -dM -x c /dev/null \
+                 2>/dev/null | grep -q _LIBICONV_VERSION && echo -liconv)
+LIBRARIES := $(call package,--libs $(PACKAGES)) -lmetis -ldnnl $(ICONV) -ldl -lm $(LDLIBS)
 
 # Debian's shared HDF5 loads thirty libraries to reach S3, which slows every sanitised start.
 ifneq ($(and $(SANITIZERS),$(filter /%,$(shell $(CC) -print-file-name=libhdf5_serial.a))),)
