@@ -85,10 +85,24 @@ static void test_ids(void **state) {
                    {"2746.0", 2746},
                    {"2746,0", 2746},
                    {"1e+05", 100000},
+                   {"9007199254740991.0", 9007199254740991},
+                   {"9007199254740993", 9007199254740993},
                    {"2.746e+03", 2746},
                    {"9223372036854775807", INT64_MAX}};
-    static const char *const TEXTS[] = {
-        "007", "NA", "1,000", "1.5", "12e3", "+1", "9223372036854775808"};
+    static const char *const TEXTS[] = {"007",
+                                        "NA",
+                                        "1,000",
+                                        "1.5",
+                                        "12e3",
+                                        "+1",
+                                        "9223372036854775808",
+                                        "1e345",
+                                        "1.5e3",
+                                        "20240101120000000.25"};
+    static const char *const INEXACT[] = {"1.23457E+11",           "9.007199254740994000e+15",
+                                          "9007199254740992.0",    "-9007199254740994,0",
+                                          "9.007199254740992e+15", "1e+16",
+                                          "1.2345678901234568E18", "12345678901234567168.00"};
     Id id;
     for (int i = 0; i < COUNT_OF(NUMBERS); i++) {
         assert_true(cell_id(NUMBERS[i].cell, &id));
@@ -99,8 +113,8 @@ static void test_ids(void **state) {
         assert_true(cell_id(TEXTS[i], &id));
         assert_ptr_equal(id.text, TEXTS[i]);
     }
-    assert_false(cell_id("1.23457E+11", &id));
-    assert_false(cell_id("9.007199254740994000e+15", &id));
+    for (int i = 0; i < COUNT_OF(INEXACT); i++)
+        assert_false(cell_id(INEXACT[i], &id));
 }
 
 int main(void) {

@@ -15,7 +15,7 @@ typedef struct {
     bool sparse;           /* cells without an entry are 0, and repeated entries add */
     bool is_bool;          /* also a pattern, whose entries are all 1 */
     bool is_integer;       /* by type; also bool */
-    bool is_float32;       /* a dense array of that type */
+    int float_bits;        /* of the type of a dense array of floats, else 0 */
     bool by_rows;          /* no entry follows one of a later row */
     bool symmetric;        /* an entry stands for its mirror image too, so an edge is stored once */
     bool is_text;          /* Matrix Market, whose messages count rows and columns from 1 */

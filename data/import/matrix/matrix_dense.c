@@ -49,7 +49,7 @@ Status dense_open(NpyArray *array, MatrixReader *reader) {
                                 .entries = header->elements,
                                 .is_bool = type.kind == 'b',
                                 .is_integer = type.kind != 'f',
-                                .is_float32 = type.kind == 'f' && type.size == 4,
+                                .float_bits = type.kind == 'f' ? 8 * type.size : 0,
                                 .by_rows = !header->fortran_order || columns == 1};
     return STATUS_OK;
 }

@@ -129,8 +129,12 @@ Status matrix_edges_settle(MatrixEdges *edges) {
 
 static Status fail_id(const Reader *reader, const MatrixEntries *entries, int64_t i) {
     char *complaint =
-        text_format("out of range for the %s nodes of %s; ids are whole numbers that count from 0",
-                    text_count(reader->edges.nodes).text, reader->edges.nodes_from);
+        is_node(entries->values[i], reader->edges.nodes)
+            ? text_format("an id too large for float%d; save ids as integers",
+                          reader->info->float_bits)
+            : text_format(
+                  "out of range for the %s nodes of %s; ids are whole numbers that count from 0",
+                  text_count(reader->edges.nodes).text, reader->edges.nodes_from);
     Status status = matrix_fail_value(reader->edges.matrix, entries, i, complaint);
     free(complaint);
     return status;
@@ -139,13 +143,14 @@ static Status fail_id(const Reader *reader, const MatrixEntries *entries, int64_
 /* Reads `count` ids. With a `step` of 2 they go to ends[0] and ends[1] in turns. */
 static Status read_ids(const Reader *reader, Matrix *matrix, int64_t first, int64_t count, int step,
                        Node *const *ends) {
+    int64_t limit = min_i64(reader->edges.nodes, npy_exact_below(reader->info->float_bits));
     for (int64_t done = 0; done < count; done += MATRIX_BLOCK) {
         MatrixEntries entries;
         TRY(matrix_read(matrix, first + done, min_i64(MATRIX_BLOCK, count - done), &entries));
         for (int end = 0; end < step; end++) {
             Node *ids = ends[end] ? ends[end] + done / step : NULL;
             for (int64_t i = end; ids && i < entries.count; i += step) {
-                if (!is_node(entries.values[i], reader->edges.nodes))
+                if (!is_node(entries.values[i], limit))
                     return fail_id(reader, &entries, i);
                 *ids++ = (Node)entries.values[i];
             }

@@ -30,6 +30,13 @@ ShortText npy_shape_text(const NpyHeader *header);
 
 /* Returns false for anything but real numbers and bools. */
 bool npy_parse_type(const char *descr, NpyType *type);
+/* From here on, a float of so many bits stands for several whole numbers. 0 bits are no float. */
+static inline int64_t npy_exact_below(int float_bits) {
+    return float_bits == 0 ? INT64_MAX
+                           : INT64_C(1) << (float_bits == 16   ? 11
+                                            : float_bits == 32 ? 24
+                                                               : 53);
+}
 /* Exact for every float up to 64 bits and every integer up to 2^53. `bytes` may be unaligned. */
 void npy_convert(NpyType type, const void *bytes, int64_t count, double *values);
 /* For integers and bools. An unsigned value past 2^63 - 1 wraps to a negative one. */

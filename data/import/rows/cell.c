@@ -9,7 +9,6 @@
 
 enum { MAX_DIGITS = 19, MAX_EXACT_POWER = 22, MAX_EXPONENT = 100000, MAX_LOCAL_BYTES = 128 };
 static const char DIGITS[] = "0123456789";
-#define MAX_EXACT_INTEGER (UINT64_C(1) << 53)
 
 /* A number as written: digits x 10^power. */
 typedef struct {
@@ -68,7 +67,7 @@ const double CELL_TENTHS[CELL_TENTHS_COUNT] = {
 
 static double decimal_value(const Decimal *decimal, const char *cell) {
     if (decimal->whole_digits + decimal->fraction_digits > MAX_DIGITS ||
-        decimal->digits > MAX_EXACT_INTEGER || llabs(decimal->power) > MAX_EXACT_POWER)
+        decimal->digits > CELL_EXACT_BELOW || llabs(decimal->power) > MAX_EXACT_POWER)
         return strtod(cell, NULL);
     /* Both operands are exact, so the one rounding gives what strtod would (Clinger, 1990). */
     double value = decimal->power < 0 ? (double)decimal->digits / POWERS[-decimal->power]
@@ -166,28 +165,49 @@ static bool is_scientific(const Decimal *decimal, const char *cell) {
     return decimal->has_exponent && decimal->whole_digits == 1 && strchr(cell + 1, '+');
 }
 
-bool cell_id(const char *cell, Id *id) {
-    *id = (Id){.text = cell};
-    const char *at = cell + (*cell == '-');
-    const char *start = at;
-    uint64_t digits = 0;
-    int64_t length = scan_digits(&at, &digits);
-    if (length == 0 || length > MAX_DIGITS || (length > 1 && *start == '0') || digits > INT64_MAX)
-        return true;
+/* Whether a cell that is no plain integer shows a double that was too large to keep its digits. */
+static bool is_inexact_float(const Decimal *decimal, const char *cell) {
+    const char *point = strchr(cell, '.');
+    bool is_printed = decimal->has_exponent
+                          ? is_scientific(decimal, cell) || (point && decimal->whole_digits == 1)
+                          : point && point[1 + strspn(point + 1, "0")] == '\0';
+    return is_printed && fabs(decimal_value(decimal, cell)) >= (double)CELL_EXACT_BELOW;
+}
+
+/* As 7, 7.0 or 7,0, within 64 bits. *end is where its digits end. */
+static bool scan_whole(const char *cell, uint64_t *digits, const char **end) {
+    const char *start = cell + (*cell == '-'), *at = start;
+    int64_t length = scan_digits(&at, digits);
+    if (length == 0 || length > MAX_DIGITS || (length > 1 && *start == '0') || *digits > INT64_MAX)
+        return false;
+    *end = at;
     if (*at == '.' || (*at == ',' && at[1] == '0' && !cell_may_be_thousands(cell, ',')))
         at += 1 + strspn(at + 1, "0");
-    if (*at == '\0') {
+    return *at == '\0';
+}
+
+bool cell_id(const char *cell, Id *id) {
+    *id = (Id){.text = cell};
+    uint64_t digits = 0;
+    const char *end = NULL;
+    if (scan_whole(cell, &digits, &end)) {
+        if (*end != '\0' && digits >= CELL_EXACT_BELOW)
+            return false;
         *id = (Id){.number = *cell == '-' ? -(int64_t)digits : (int64_t)digits};
         return true;
     }
 
     Decimal decimal;
-    if (!scan_decimal(cell, &decimal) || !is_scientific(&decimal, cell))
+    if (!is_digit(cell[*cell == '-']) || !scan_decimal(cell, &decimal))
+        return true;
+    if (is_inexact_float(&decimal, cell))
+        return false;
+    if (!is_scientific(&decimal, cell))
         return true;
     double value = decimal_value(&decimal, cell);
     if (value != floor(value))
         return true;
-    if (fabs(value) > (double)MAX_EXACT_INTEGER || (decimal.power > 0 && decimal.fraction_digits))
+    if (decimal.power > 0 && decimal.fraction_digits)
         return false;
     *id = (Id){.number = (int64_t)value};
     return true;

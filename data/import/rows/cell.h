@@ -15,6 +15,9 @@ typedef enum {
     CELL_KIND_COUNT
 } CellKind;
 
+/* From here on, one double stands for several whole numbers. */
+#define CELL_EXACT_BELOW (UINT64_C(1) << 53)
+
 /* Reads a decimal number, False or True, rounding correctly. The result may be infinite. */
 bool cell_number(const char *cell, double *value);
 /* The same for a plain decimal number, rounded on to float32, and faster for many digits. */
@@ -27,8 +30,8 @@ bool cell_may_be_thousands(const char *cell, char separator);
 /* A number with a decimal comma is of the same kind as one with a point. */
 CellKind cell_kind(const char *cell);
 /* 7, 7.0, 7,0 and 7.0e+00 are the number 7. Anything else is text and borrows the cell, such as
- * 007, NA and integers beyond 64 bits. Returns false for a number that has lost digits,
- * as 1.23457E+11. */
+ * 007, NA and integers beyond 64 bits. Returns false for a number that may have lost
+ * digits: 1.23457E+11, or a float from 2^53 on. */
 bool cell_id(const char *cell, Id *id);
 /* Compares in any letter case. `words` ends with NULL. */
 bool cell_is_one_of(const char *cell, const char *const *words);

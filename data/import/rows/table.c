@@ -282,7 +282,7 @@ static Status start_reading(Table *table, FileKind kind, const ImportOptions *op
     TRY(take_sample(table, lacks_corner));
     table->has_header =
         scanner->source.has_header || lacks_corner || table->stated_header == HEADER_PRESENT;
-    table->is_float32 = scanner->source.is_float32;
+    table->float_bits = scanner->source.float_bits;
     return STATUS_OK;
 }
 

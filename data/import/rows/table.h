@@ -28,7 +28,7 @@ typedef struct {
     char *path;
     TableKind kind; /* only in text can it be in doubt whether there is a header */
     bool is_transposed;
-    bool is_float32; /* an array whose whole numbers are exact only below 2^24 */
+    int float_bits;  /* of an array of floats, else 0 */
     int32_t columns; /* 0 in a file with no rows */
     StringList first_row;
     int64_t first_line;

@@ -1,4 +1,5 @@
 /* A dense array as a table, so that all that holds for ids and classes in text holds there too. */
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -52,7 +53,9 @@ static Status append_entry(Place *place, int64_t entry, StringList *cells) {
     } else if (matrix_get_integer(&place->entries, entry - place->first, &whole)) {
         start = put_integer(text + sizeof text, whole);
     } else {
-        end = text + snprintf(text, sizeof text, "%.17g", value);
+        /* A float that may have lost digits must not look like an integer. */
+        bool is_large = fabs(value) >= (double)CELL_EXACT_BELOW;
+        end = text + snprintf(text, sizeof text, is_large ? "%.16e" : "%.17g", value);
     }
     strings_append(cells, start, (size_t)(end - start));
     return STATUS_OK;
@@ -117,7 +120,7 @@ Status array_rows_open(const char *path, bool transposed, RowSource *source) {
         array->rows = array->strings.count;
     } else {
         TRY(open_numbers(path, transposed, array));
-        source->is_float32 = matrix_info(array->places->matrix)->is_float32;
+        source->float_bits = matrix_info(array->places->matrix)->float_bits;
     }
     source->progress_total = array->rows;
     return STATUS_OK;

@@ -40,7 +40,7 @@ static inline const char *scan_id(const char *at, int64_t *id) {
     *id = (int64_t)digits;
     if (end == at || end - at > MAX_ID_DIGITS || (*at == '0' && end - at > 1))
         return NULL;
-    return end[0] == '.' && end[1] == '0' ? end + 2 : end;
+    return end[0] == '.' && end[1] == '0' && digits < CELL_EXACT_BELOW ? end + 2 : end;
 }
 
 static inline const char *scan_float(const char *at, float *value) {

@@ -23,7 +23,8 @@ typedef struct {
     void (*close)(void *state);
     void *state;
     int64_t progress_total;
-    bool has_header, is_float32;
+    bool has_header;
+    int float_bits;
 } RowSource;
 
 struct TableScanner {

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "data/import/matrix/npy.h"
 
 static inline Node find_numbered(const NodeSet *nodes, Id id) {
     return !id.text && id.number >= nodes->first_id && id.number - nodes->first_id < nodes->count
@@ -31,9 +32,13 @@ ShortText nodes_name(const NodeSet *nodes, Node node) {
 
 static inline Status parse_id(const Table *table, int32_t column, const char *text, Id *id) {
     if (!cell_id(text, id))
-        return FAIL_CELL(table, column, "is an id that has lost digits; save ids in full");
-    if (table->is_float32 && !id->text && llabs(id->number) >= 1 << 24)
-        return FAIL_CELL(table, column, "is an id too large for float32; save ids as integers");
+        return FAIL_CELL(table, column,
+                         "is an id that has lost digits, or may have as a float; save ids in full, "
+                         "as integers or text");
+    if (table->float_bits > 0 && !id->text &&
+        llabs(id->number) >= npy_exact_below(table->float_bits))
+        return FAIL_CELL(table, column, "is an id too large for float%d; save ids as integers",
+                         table->float_bits);
     if (id->text && text[0] == '\0')
         return FAIL_CELL(table, column, "is empty, but must name a node");
     if (id->text && strlen(text) > MAX_ID_BYTES)
