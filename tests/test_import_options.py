@@ -195,6 +195,7 @@ def test_split(load, changes, options):
         ({"edges": scipy.sparse.csr_matrix([[0, 1, 0], [0, 0, 1], [0, 0, 0]])}, "", None),
         ({"edges": '{"a": ["b"], "b": ["c"], "c": []}'}, "", ["a", "b", "c"]),
         ({"edges": '[{"to": 1, "from": 0}, {"from": 1, "to": 2}]'}, "", None),
+        ({"edges": '["a", "b"]\r\n\r\n["b", "c"]'}, "", ["a", "b", "c"]),
         ({"edges": gzip.compress(MARKET.encode()), "labels": "id,y\n0,1\n"}, "", None),
         ({"edges": MARKET, "labels": "id,y\n3,1\n"}, "", [1, 2, 3]),
         ({"edges": MARKET, "labels": "id,y\n2,1\n"}, "--first-id 1", [1, 2, 3]),
@@ -205,6 +206,15 @@ def test_edges(load, tables, options, ids):
     data = load(tables, *options.split())
     assert data.edges == [(0, 1), (1, 2)]
     assert (list(data["node_id"]) if "node_id" in data else None) == ids
+
+
+def test_json_lines(load):
+    def lines(table):
+        header, *rows = (row.split(",") for row in table.split())
+        cells = ([cell if cell.isalpha() else json.loads(cell) for cell in row] for row in rows)
+        return "".join(json.dumps(dict(zip(header, row, strict=True))) + "\n" for row in cells)
+
+    assert_is_clean_graph(load({role: lines(table) for role, table in CLEAN.items()}))
 
 
 def test_a_matrix_goes_by_the_ids_of_shuffled_features(load):
@@ -238,6 +248,8 @@ REFUSALS = [
     ({"features": '{"0": [99999999], "1": [], "2": []}'}, "", "2^24"),
     ({"features": '{"0": [1.5],\n"1": [NaN]}'}, "", "line 2 is not valid JSON"),
     ({"features": '{"0": [1.5], "1": ['}, "", "cut short"),
+    ({"edges": '{"from": 0, "to": 1}\n{"from": 1, "to"'}, "", "line 2 is not valid JSON (parse"),
+    ({"edges": '{"from": 0, "to": 1}\n[1, 2]'}, "", "line 2: '[' begins another kind"),
     ({"features": '{"0": {"a": 1}, "1": {"b": 1}}'}, "", "no key of the first entry"),
     ({"labels": '{"0": [1, 2], "1": [0, 1]}'}, "--lists values", "--lists indices"),
     ({"labels": "id;y\n0;0,5\n1;1,5\n"}, "", "every list has 2"),

@@ -43,8 +43,7 @@ static void count_lines(JsonReader *reader, int64_t up_to) {
 static int push(void *state, TokenKind kind, const void *text, size_t length) {
     JsonReader *reader = state;
     count_lines(reader, (int64_t)yajl_get_bytes_consumed(reader->parser));
-    reader->depth += kind == TOKEN_OBJECT || kind == TOKEN_ARRAY;
-    reader->depth -= kind == TOKEN_OBJECT_END || kind == TOKEN_ARRAY_END;
+    reader->depth += json_token_nesting(kind);
     if (reader->depth > JSON_MAX_DEPTH)
         reader->fault = "is nested more than 64 levels deep";
     if ((kind == TOKEN_KEY || kind == TOKEN_STRING) && memchr(text, '\0', length))
@@ -103,7 +102,7 @@ static Status fail_syntax(JsonReader *reader) {
     error_record("%s, line %" PRId64 " is not valid JSON (%.*s); %s", reader->path, reader->line,
                  (int)strcspn((char *)reason, "\n"), (char *)reason,
                  reader->at_end ? "the file may be cut short, so copy it again"
-                                : "write one object or list, with null in the place of NaN");
+                                : "write whole objects or lists, with null in the place of NaN");
     yajl_free_error(reader->parser, reason);
     return STATUS_BAD_INPUT;
 }
@@ -140,15 +139,15 @@ Status json_reader_next(JsonReader *reader, JsonToken *token) {
 Status json_reader_skip(JsonReader *reader, JsonToken first) {
     JsonToken token = first;
     for (int depth = 0;;) {
-        depth += token.kind == TOKEN_OBJECT || token.kind == TOKEN_ARRAY;
-        depth -= token.kind == TOKEN_OBJECT_END || token.kind == TOKEN_ARRAY_END;
+        depth += json_token_nesting(token.kind);
         if (depth <= 0)
             return STATUS_OK;
         TRY(json_reader_next(reader, &token));
     }
 }
 
-Status json_reader_open(const char *path, const char *encoding, JsonReader **reader) {
+Status json_reader_open(const char *path, const char *encoding, JsonForm form,
+                        JsonReader **reader) {
     static const yajl_callbacks CALLBACKS = {.yajl_null = on_null,
                                              .yajl_boolean = on_bool,
                                              .yajl_number = on_number,
@@ -167,6 +166,7 @@ Status json_reader_open(const char *path, const char *encoding, JsonReader **rea
     opened->line = 1;
     opened->parser = yajl_alloc(&CALLBACKS, NULL, opened);
     REQUIRE(opened->parser);
+    REQUIRE(yajl_config(opened->parser, yajl_allow_multiple_values, form == JSON_MANY_VALUES));
     return STATUS_OK;
 }
 

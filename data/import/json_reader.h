@@ -29,10 +29,19 @@ typedef struct {
     int64_t line;
 } JsonToken;
 
+/* 1 where an object or array begins, -1 where one ends, else 0. */
+static inline int json_token_nesting(TokenKind kind) {
+    return (kind == TOKEN_OBJECT || kind == TOKEN_ARRAY) -
+           (kind == TOKEN_OBJECT_END || kind == TOKEN_ARRAY_END);
+}
+
 typedef struct JsonReader JsonReader;
 
+typedef enum { JSON_ONE_VALUE, JSON_MANY_VALUES } JsonForm;
+
 /* `encoding` is as for text_stream_open. */
-MUST_CHECK Status json_reader_open(const char *path, const char *encoding, JsonReader **reader);
+MUST_CHECK Status json_reader_open(const char *path, const char *encoding, JsonForm form,
+                                   JsonReader **reader);
 /* Accepts NULL. */
 void json_reader_close(JsonReader *reader);
 /* Refuses what is not well-formed, so brackets always match and a value follows each key. */

@@ -32,12 +32,14 @@ static const struct {
 
 /* A table whose cells are lists begins with [ too. */
 static bool is_json(const char *path, const char *text) {
+    static const char *const ENDINGS[] = {".json", ".json.gz", ".jsonl", ".jsonl.gz"};
     static const char BLANKS[] = " \t\r\n";
     text += strspn(text, BLANKS);
     if (*text != '{' && *text != '[')
         return false;
-    if (text_ends_with(path, ".json") || text_ends_with(path, ".json.gz"))
-        return true;
+    for (int i = 0; i < COUNT_OF(ENDINGS); i++)
+        if (text_ends_with(path, ENDINGS[i]))
+            return true;
     char second = text[1 + strspn(text + 1, BLANKS)];
     return second == '"' || second == '[' || second == '{' || text[1] == '\n' || text[1] == '\r';
 }

@@ -91,7 +91,7 @@ static Status read_entries(JsonFile *file, const char *content,
 Status json_file_read(const char *path, const char *content,
                       Status (*read_entry)(JsonFile *file, void *state), void *state) {
     JsonFile file = {.path = path};
-    TRY(json_reader_open(path, NULL, &file.reader));
+    TRY(json_reader_open(path, NULL, JSON_ONE_VALUE, &file.reader));
     progress_begin("Reading JSON", json_reader_file_bytes(file.reader));
     Status status = read_entries(&file, content, read_entry, state);
     progress_end();

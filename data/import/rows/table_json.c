@@ -4,6 +4,8 @@
  *     {"a": {"x": 1}}            id, and the keys of the first entry
  *     [{"x": 1}]                 the keys of the first entry
  *     [1], [[1, 2]]              no header
+ *
+ * JSON lines are such a list without its brackets and commas.
  */
 #include <inttypes.h>
 #include <string.h>
@@ -17,11 +19,14 @@
 /* A list of ids may be as long as the graph. */
 #define MAX_LIST_BYTES (INT64_C(1) << 31)
 
+/* A first value that goes on beyond this is the whole file, and no row of JSON lines. */
+enum { MAX_FIRST_LINE_TOKENS = 1 << 20 };
+
 typedef struct {
     char *path;
     const char *encoding;
     JsonReader *reader;
-    bool is_keyed, has_fields;
+    bool is_lines, is_keyed, has_fields;
     IdTable fields;
     bool header_is_next;
 
@@ -157,15 +162,37 @@ static Status next_row(void *state, StringList *cells, int64_t *line) {
                                                         : read_cell(rows, token, cells);
 }
 
+static Status reopen(JsonRows *rows, JsonForm form) {
+    json_reader_close(rows->reader);
+    return json_reader_open(rows->path, rows->encoding, form, &rows->reader);
+}
+
+/* A second value shows JSON lines. */
+static Status find_lines(JsonRows *rows) {
+    TRY(reopen(rows, JSON_MANY_VALUES));
+    JsonToken token;
+    int depth = 0, tokens = 0;
+    do {
+        TRY(json_reader_next(rows->reader, &token));
+        depth += json_token_nesting(token.kind);
+    } while (depth > 0 && ++tokens < MAX_FIRST_LINE_TOKENS);
+    if (depth > 0)
+        return STATUS_OK;
+    TRY(json_reader_next(rows->reader, &token));
+    rows->is_lines = token.kind != TOKEN_END;
+    return STATUS_OK;
+}
+
 static Status restart(void *state) {
     JsonRows *rows = state;
-    json_reader_close(rows->reader);
-    TRY(json_reader_open(rows->path, rows->encoding, &rows->reader));
-    JsonToken token;
-    TRY(json_reader_next(rows->reader, &token));
-    if (token.kind != TOKEN_OBJECT && token.kind != TOKEN_ARRAY)
-        return fail_token(rows, token, "is a single value");
-    rows->is_keyed = token.kind == TOKEN_OBJECT;
+    TRY(reopen(rows, rows->is_lines ? JSON_MANY_VALUES : JSON_ONE_VALUE));
+    if (!rows->is_lines) {
+        JsonToken token;
+        TRY(json_reader_next(rows->reader, &token));
+        if (token.kind != TOKEN_OBJECT && token.kind != TOKEN_ARRAY)
+            return fail_token(rows, token, "is a single value");
+        rows->is_keyed = token.kind == TOKEN_OBJECT;
+    }
     rows->header_is_next = rows->is_keyed || rows->has_fields;
     return STATUS_OK;
 }
@@ -208,6 +235,7 @@ Status json_rows_open(const char *path, const char *encoding, RowSource *source)
     rows->path = text_copy(path);
     rows->encoding = encoding;
     *source = (RowSource){next_row, restart, progress, close_rows, .state = rows};
+    TRY(find_lines(rows));
     TRY(restart(rows));
     TRY(find_fields(rows));
     if (rows->is_keyed && id_table_find(&rows->fields, (Id){.text = "0"}) != ID_ABSENT)
