@@ -407,7 +407,26 @@ bool matrix_file_has_strings(const char *path) {
 Status matrix_file_read_strings(const char *path, StringList *strings) {
     NpyArray *array = NULL;
     TRY(open_file_array(path, &array));
-    Status status = npy_array_read_strings(array, strings);
+    Status status = npy_array_has_strings(array)
+                        ? npy_array_read_all_strings(array, strings)
+                        : FAIL_INPUT("%s changed while it was being read; try again", path);
     npy_array_close(array);
+    return status;
+}
+
+Status matrix_file_describe(const char *path, MatrixInfo *info) {
+    Status status = STATUS_OK;
+    if (matrix_file_has_strings(path)) {
+        NpyArray *array = NULL;
+        TRY(open_file_array(path, &array));
+        status = dense_describe(array, info);
+        npy_array_close(array);
+    } else {
+        Matrix *matrix = NULL;
+        TRY(matrix_open(path, &matrix));
+        *info = *matrix_info(matrix);
+        matrix_close(matrix);
+    }
+    info->name = path;
     return status;
 }

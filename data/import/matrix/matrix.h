@@ -79,10 +79,12 @@ bool matrix_vouches_for_rows(const Matrix *matrix);
  * out of all proportion to its entries. */
 MUST_CHECK Status matrix_check_cells(const Matrix *matrix);
 
-/* Vectors of strings (<U, |S), such as class names and ids: in an .npy, or in an .npz with a
+/* Arrays of strings (<U, |S), such as class names and ids: in an .npy, or in an .npz with a
  * single array. For a member of an .npz, see npz_read_strings. */
 bool matrix_file_has_strings(const char *path);
-/* Appends them in UTF-8. */
+/* Appends them in UTF-8, in their stored order. */
 MUST_CHECK Status matrix_file_read_strings(const char *path, StringList *strings);
+/* The shape of a file of numbers or strings. The name borrows `path`. */
+MUST_CHECK Status matrix_file_describe(const char *path, MatrixInfo *info);
 
 #endif

@@ -32,24 +32,29 @@ static void close_dense(void *state) {
     free(dense);
 }
 
+Status dense_describe(const NpyArray *array, MatrixInfo *info) {
+    const NpyHeader *header = npy_array_header(array);
+    if (header->rank > 2)
+        return FAIL_INPUT("%s has the shape %s, but must be a vector or a matrix; reshape it",
+                          npy_array_name(array), npy_shape_text(header).text);
+    int64_t columns = header->rank == 2 ? header->dims[1] : 1;
+    *info = (MatrixInfo){.rank = header->rank,
+                         .rows = header->rank > 0 ? header->dims[0] : 1,
+                         .columns = columns,
+                         .entries = header->elements,
+                         .by_rows = !header->fortran_order || columns == 1};
+    return STATUS_OK;
+}
+
 Status dense_open(NpyArray *array, MatrixReader *reader) {
     Dense *dense = NEW_ARRAY(Dense, 1);
     *dense = (Dense){array, &reader->info};
     *reader = (MatrixReader){.read = read_dense, .close = close_dense, .state = dense};
     NpyType type;
     TRY(npy_array_number_type(array, &type));
-    const NpyHeader *header = npy_array_header(array);
-    if (header->rank > 2)
-        return FAIL_INPUT("%s has the shape %s, but must be a vector or a matrix; reshape it",
-                          npy_array_name(array), npy_shape_text(header).text);
-    int64_t columns = header->rank == 2 ? header->dims[1] : 1;
-    reader->info = (MatrixInfo){.rank = header->rank,
-                                .rows = header->rank > 0 ? header->dims[0] : 1,
-                                .columns = columns,
-                                .entries = header->elements,
-                                .is_bool = type.kind == 'b',
-                                .is_integer = type.kind != 'f',
-                                .float_bits = type.kind == 'f' ? 8 * type.size : 0,
-                                .by_rows = !header->fortran_order || columns == 1};
+    TRY(dense_describe(array, &reader->info));
+    reader->info.is_bool = type.kind == 'b';
+    reader->info.is_integer = type.kind != 'f';
+    reader->info.float_bits = type.kind == 'f' ? 8 * type.size : 0;
     return STATUS_OK;
 }

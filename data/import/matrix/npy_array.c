@@ -236,17 +236,22 @@ static Status read_strings(NpyArray *array, char *text, int64_t size, StringList
     return STATUS_OK;
 }
 
-Status npy_array_read_strings(NpyArray *array, StringList *strings) {
-    const NpyHeader *header = &array->header;
-    int64_t size = string_bytes(header);
-    if (size == 0 || (header->rank > 0 && header->dims[0] != header->elements))
-        return FAIL_INPUT("%s has the type '%s' and the shape %s, but must be a vector of strings "
-                          "of at most 65,536 characters; convert it with astype(str)",
-                          array->name, header->descr, npy_shape_text(header).text);
+Status npy_array_read_all_strings(NpyArray *array, StringList *strings) {
+    int64_t size = string_bytes(&array->header);
+    REQUIRE(size > 0);
     char *text = NEW_ARRAY(char, size + 1);
     Status status = read_strings(array, text, size, strings);
     free(text);
     return status;
+}
+
+Status npy_array_read_strings(NpyArray *array, StringList *strings) {
+    const NpyHeader *header = &array->header;
+    if (!npy_array_has_strings(array) || (header->rank > 0 && header->dims[0] != header->elements))
+        return FAIL_INPUT("%s has the type '%s' and the shape %s, but must be a vector of strings "
+                          "of at most 65,536 characters; convert it with astype(str)",
+                          array->name, header->descr, npy_shape_text(header).text);
+    return npy_array_read_all_strings(array, strings);
 }
 
 /* Objects */

@@ -43,6 +43,8 @@ MUST_CHECK Status npy_array_read(NpyArray *array, int64_t first, int64_t count, 
 bool npy_array_has_strings(const NpyArray *array);
 /* Appends a vector of strings, or a single one, in UTF-8. */
 MUST_CHECK Status npy_array_read_strings(NpyArray *array, StringList *strings);
+/* The same for any shape, in the stored order. The array has strings. */
+MUST_CHECK Status npy_array_read_all_strings(NpyArray *array, StringList *strings);
 
 /* Whether it is a single Python object, which is stored as a pickle. */
 bool npy_array_is_object(const NpyArray *array);

@@ -19,9 +19,10 @@ typedef struct {
 
 typedef struct {
     int64_t rows, columns, next;
-    StringList strings; /* a vector of them, in the place of a matrix */
+    bool by_rows;       /* of the table, which may be the array's transpose */
+    StringList strings; /* all cells, in the place of a matrix */
     Place places[MAX_PLACES];
-    int place_count; /* 1, or the columns */
+    int place_count; /* 1, or the columns; 0 for strings */
 } ArrayRows;
 
 /* Writes backwards from `end`. snprintf would take most of the time of an import. */
@@ -66,13 +67,15 @@ static Status next_row(void *state, StringList *cells, int64_t *line) {
     if (array->next == array->rows)
         return STATUS_OK;
     int64_t row = *line = array->next++;
-    if (array->place_count == 0)
-        strings_append(cells, strings_at(&array->strings, row),
-                       strlen(strings_at(&array->strings, row)));
-    for (int64_t column = 0; column < array->columns; column++)
-        TRY(array->place_count == 1
-                ? append_entry(array->places, row * array->columns + column, cells)
-                : append_entry(&array->places[column], column * array->rows + row, cells));
+    for (int64_t column = 0; column < array->columns; column++) {
+        int64_t entry = array->by_rows ? row * array->columns + column : column * array->rows + row;
+        if (array->place_count > 0) {
+            TRY(append_entry(&array->places[array->by_rows ? 0 : column], entry, cells));
+        } else {
+            const char *text = strings_at(&array->strings, entry);
+            strings_append(cells, text, strlen(text));
+        }
+    }
     return STATUS_OK;
 }
 
@@ -93,31 +96,42 @@ static void close_rows(void *state) {
     free(array);
 }
 
-static Status open_numbers(const char *path, bool transposed, ArrayRows *array) {
-    TRY(matrix_open(path, &array->places->matrix));
-    array->place_count = 1;
-    const MatrixInfo *info = matrix_info(array->places->matrix);
+static Status take_shape(const MatrixInfo *info, bool transposed, ArrayRows *array) {
     array->rows = info->entries == 0 ? 0 : transposed ? info->columns : info->rows;
     array->columns = transposed ? info->rows : info->columns;
-    bool by_rows = info->rows == 1 || info->columns == 1 || info->by_rows != transposed;
-    if (info->sparse || info->symmetric || (!by_rows && array->columns > MAX_PLACES))
+    array->by_rows = info->rows == 1 || info->columns == 1 || info->by_rows != transposed;
+    bool needs_places = array->place_count > 0 && !array->by_rows;
+    if (info->sparse || info->symmetric || (needs_places && array->columns > MAX_PLACES))
         return FAIL_INPUT(
             "%s is %s, and can only serve whole, as edges, features or labels; choose "
             "its columns before saving, or save a dense array in C order",
-            path, info->sparse ? "sparse" : "stored by columns");
+            info->name, info->sparse ? "sparse" : "stored by columns");
     if (array->columns > DATASET_MAX_FEATURES)
-        return FAIL_INPUT("%s has more than 2^24 columns; give a row per node", path);
-    for (; !by_rows && array->place_count < array->columns; array->place_count++)
+        return FAIL_INPUT("%s has more than 2^24 columns; give a row per node", info->name);
+    return STATUS_OK;
+}
+
+static Status open_numbers(const char *path, bool transposed, ArrayRows *array) {
+    TRY(matrix_open(path, &array->places->matrix));
+    array->place_count = 1;
+    TRY(take_shape(matrix_info(array->places->matrix), transposed, array));
+    for (; !array->by_rows && array->place_count < array->columns; array->place_count++)
         TRY(matrix_reopen(array->places->matrix, &array->places[array->place_count].matrix));
     return STATUS_OK;
+}
+
+static Status open_strings(const char *path, bool transposed, ArrayRows *array) {
+    MatrixInfo info;
+    TRY(matrix_file_describe(path, &info));
+    TRY(take_shape(&info, transposed, array));
+    return matrix_file_read_strings(path, &array->strings);
 }
 
 Status array_rows_open(const char *path, bool transposed, RowSource *source) {
     ArrayRows *array = NEW_ZEROED(ArrayRows, 1);
     *source = (RowSource){next_row, restart, progress, close_rows, .state = array};
     if (matrix_file_has_strings(path)) {
-        TRY(matrix_file_read_strings(path, &array->strings));
-        array->rows = array->strings.count;
+        TRY(open_strings(path, transposed, array));
     } else {
         TRY(open_numbers(path, transposed, array));
         source->float_bits = matrix_info(array->places->matrix)->float_bits;

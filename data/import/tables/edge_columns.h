@@ -12,6 +12,10 @@ typedef struct {
     bool has_lists;                       /* of all the targets of a source */
 } EdgeColumns;
 
+static inline bool edge_columns_are_chosen(const ImportOptions *options) {
+    return options->edge_columns || options->weight_column || options->type_column;
+}
+
 /* The table has columns. Refuses it where a guess could misread it. */
 MUST_CHECK Status edge_columns_settle(Table *table, const RelationTable *relation,
                                       EdgeColumns *layout);

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "data/import/matrix/matrix.h"
 #include "data/import/rows/cell_list.h"
 #include "data/import/rows/table_pieces.h"
 #include "data/import/rows/table_plain.h"
@@ -215,11 +216,26 @@ static Status read_table(Table *table, const RelationTable *relation, EdgeList *
     return read_rows(&layout, relation, edges);
 }
 
+/* An array with two rows has an edge in each column, unless the options choose columns. */
+static Status open_table(const RelationTable *relation, Table **table) {
+    const ImportOptions *options = relation->options;
+    MatrixInfo info = {0};
+    if (!edge_columns_are_chosen(options) && matrix_is_file(options->edges))
+        TRY(matrix_file_describe(options->edges, &info));
+    if (info.rows != 2)
+        return table_open(options->edges, options, table);
+    if (info.columns == 2)
+        return FAIL_INPUT("%s has the shape (2, 2), whose edges could be its rows or its columns; "
+                          "%ssave it as text",
+                          options->edges,
+                          relation->source_type ? "" : "give --edge-columns 1,2 for rows, or ");
+    return table_open_transposed(options->edges, table);
+}
+
 Status table_edges_read_relation(const RelationTable *relation, EdgeList *edges) {
     Table *table = NULL;
     const ImportOptions *options = relation->options;
-    TRY(relation->in_columns ? table_open_transposed(options->edges, &table)
-                             : table_open(options->edges, options, &table));
+    TRY(open_table(relation, &table));
     edges->weighted = options->weight_column != NULL;
     edges->typed = options->type_column != NULL;
     Status status = read_table(table, relation, edges);
@@ -234,7 +250,7 @@ Status table_edges_read_relation(const RelationTable *relation, EdgeList *edges)
 }
 
 Status table_edges_read(Tables *tables, EdgeList *edges) {
-    RelationTable all = {tables->options, tables->edges_in_columns, &tables->nodes, &tables->nodes,
+    RelationTable all = {tables->options, &tables->nodes, &tables->nodes,
                          .relations = &tables->relations};
     return table_edges_read_relation(&all, edges);
 }

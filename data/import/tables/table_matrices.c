@@ -5,6 +5,7 @@
 #include "data/import/matrix/matrix_edges.h"
 #include "data/import/matrix/matrix_features.h"
 #include "data/import/matrix/matrix_labels.h"
+#include "data/import/tables/edge_columns.h"
 
 static bool is_matrix(const char *path) {
     return path && matrix_is_file(path) && !matrix_file_has_strings(path);
@@ -54,7 +55,7 @@ Status matrices_open_edges(Matrices *matrices, Tables *tables) {
         return STATUS_OK;
     TRY(matrix_open(options->edges, &matrices->edges));
     const MatrixInfo *info = matrix_info(matrices->edges);
-    bool has_choice = options->edge_columns || options->weight_column || options->type_column;
+    bool has_choice = edge_columns_are_chosen(options);
     bool is_square = info->rows == info->columns;
     matrices->is_adjacency = info->sparse || (is_square && !has_choice && info->rows != 2);
     if (matrices->is_adjacency && has_choice)
@@ -63,14 +64,9 @@ Status matrices_open_edges(Matrices *matrices, Tables *tables) {
                           options->edges);
     if (matrices->is_adjacency)
         return matrices_match_rows(matrices->edges, options->edges, nodes);
-    if (is_square && !has_choice)
-        return FAIL_INPUT("%s has the shape (2, 2), whose edges could be its rows or its columns; "
-                          "give --edge-columns 1,2 for rows, or save it as text",
-                          options->edges);
-    tables->edges_in_columns = info->rows == 2 && info->columns != 2 && !has_choice;
     bool are_positions =
         nodes->mode == NODES_NUMBERED && !options->first_id && !nodes->drops_unknown;
-    if (has_choice || !are_positions || (info->rows != 2 && info->columns != 2))
+    if (has_choice || !are_positions || (info->rows == 2) == (info->columns == 2))
         leave_to_table(&matrices->edges);
     return STATUS_OK;
 }

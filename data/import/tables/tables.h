@@ -14,7 +14,6 @@ typedef struct {
     ColumnList label_columns; /* in the labels: one of classes or lists, or several of flags */
     ColumnList split_columns; /* in the split: one, or a mask for each of train, val and test */
     bool split_has_lists;     /* its rows are a split each, with a list of nodes */
-    bool edges_in_columns;    /* they are an array of the shape [2, E] */
     IdTable dropped_items;    /* those of --drop-columns that some table had */
     IdTable relations;        /* those of --type-column */
 
@@ -48,7 +47,6 @@ MUST_CHECK Status table_edges_read(Tables *tables, EdgeList *edges);
 /* A table of edges, which may be one relation of a typed graph. */
 typedef struct {
     const ImportOptions *options;          /* whose `edges` is its file */
-    bool in_columns;                       /* that is an array of the shape [2, E] */
     NodeSet *sources, *targets;            /* may be one set */
     const char *source_type, *target_type; /* NULL where nodes are untyped */
     IdTable *relations;                    /* gets those of --type-column */

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "data/import/lookalikes.h"
+#include "data/import/tables/edge_columns.h"
 #include "data/import/tables/table_matrices.h"
 
 typedef struct {
@@ -151,8 +152,6 @@ static Status check_options_used(const Reader *reader) {
 
 /* Relations */
 
-typedef enum { FORM_ROWS, FORM_COLUMNS, FORM_ADJACENCY } EdgeForm;
-
 static Status match_axis(const Reader *reader, int32_t type, const Matrix *matrix, bool of_rows,
                          const char *path) {
     const MatrixInfo *info = matrix_info(matrix);
@@ -204,21 +203,20 @@ static Status read_adjacency(const Reader *reader, Relation *relation, Matrix *m
     return STATUS_OK;
 }
 
-/* Finds the form of a file, and reads it at once if it is an adjacency matrix: that may give the
- * nodes, which the tables of other relations then refer to. */
-static Status settle_form(const Reader *reader, int32_t r, EdgeForm *form) {
-    const ImportOptions *options = reader->import->options;
+/* Reads a relation at once if it is an adjacency matrix: that may give the nodes, which the tables
+ * of other relations then refer to. */
+static Status read_if_adjacency(const Reader *reader, int32_t r, bool *is_adjacency) {
     const char *path = reader->edges[r];
-    *form = FORM_ROWS;
+    *is_adjacency = false;
     if (!matrix_is_file(path) || matrix_file_has_strings(path))
         return STATUS_OK;
     Matrix *matrix = NULL;
     TRY(matrix_open(path, &matrix));
     const MatrixInfo *info = matrix_info(matrix);
-    bool has_choice = options->edge_columns || options->weight_column;
+    *is_adjacency = info->sparse || (!edge_columns_are_chosen(reader->import->options) &&
+                                     info->rank == 2 && info->rows != 2 && info->columns != 2);
     Status status = STATUS_OK;
-    if (info->sparse || (!has_choice && info->rank == 2 && info->rows != 2 && info->columns != 2)) {
-        *form = FORM_ADJACENCY;
+    if (*is_adjacency) {
         Relation *relation = &reader->graph->relations[r];
         bool is_sure =
             info->sparse || (nodes_of(reader, relation->source_type)->count == info->rows ||
@@ -227,23 +225,16 @@ static Status settle_form(const Reader *reader, int32_t r, EdgeForm *form) {
                          : matrix_fail_shape(matrix, "(2, edges) or (edges, 2); choose two columns "
                                                      "with --edge-columns, or save an adjacency "
                                                      "matrix as a sparse one");
-    } else if (!has_choice && info->rows == 2 && info->columns == 2) {
-        status = FAIL_INPUT("%s has the shape (2, 2), whose edges could be its rows or its "
-                            "columns; save it as text",
-                            path);
-    } else if (!has_choice && info->rows == 2) {
-        *form = FORM_COLUMNS;
     }
     matrix_close(matrix);
     return status;
 }
 
-static Status read_table(const Reader *reader, int32_t r, EdgeForm form) {
+static Status read_table(const Reader *reader, int32_t r) {
     Relation *relation = &reader->graph->relations[r];
     ImportOptions options = *reader->import->options;
     options.edges = reader->edges[r];
     RelationTable table = {&options,
-                           form == FORM_COLUMNS,
                            nodes_of(reader, relation->source_type),
                            nodes_of(reader, relation->target_type),
                            name_of(reader, relation->source_type),
@@ -252,16 +243,16 @@ static Status read_table(const Reader *reader, int32_t r, EdgeForm form) {
     return table_edges_read_relation(&table, &relation->edges);
 }
 
-static Status read_all(const Reader *reader, const TypeFiles *types, EdgeForm *forms) {
+static Status read_all(const Reader *reader, const TypeFiles *types, bool *is_adjacency) {
     int32_t relations = reader->graph->relation_count;
     for (int32_t type = 0; type < reader->type_count; type++)
         TRY(begin_type(reader, type, &types[type]));
     for (int32_t r = 0; r < relations; r++)
-        TRY(settle_form(reader, r, &forms[r]));
+        TRY(read_if_adjacency(reader, r, &is_adjacency[r]));
     TRY(apply_id_options(reader));
     for (int32_t r = 0; r < relations; r++)
-        if (forms[r] != FORM_ADJACENCY)
-            TRY(read_table(reader, r, forms[r]));
+        if (!is_adjacency[r])
+            TRY(read_table(reader, r));
     for (int32_t type = 0; type < reader->type_count; type++)
         TRY(finish_type(reader, type));
     return check_options_used(reader);
@@ -271,11 +262,11 @@ Status typed_tables_fill(const Import *import, const TypeFiles *types, const cha
                          TypedGraph *graph) {
     int32_t count = (int32_t)graph->type_names.count;
     Reader reader = {import, graph, edges, NEW_ZEROED(TypeReader, count), count};
-    EdgeForm *forms = NEW_ARRAY(EdgeForm, graph->relation_count);
-    Status status = read_all(&reader, types, forms);
+    bool *is_adjacency = NEW_ARRAY(bool, graph->relation_count);
+    Status status = read_all(&reader, types, is_adjacency);
     for (int32_t type = 0; type < count; type++)
         tables_free(&reader.types[type].tables, &reader.types[type].matrices);
-    free(forms);
+    free(is_adjacency);
     free(reader.types);
     return status;
 }
