@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/files.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "data/import/formats/ogb_split.h"
 #include "data/import/rows/table.h"
@@ -84,13 +85,17 @@ static Status read_list(const char *raw, const char *name, Status (*read)(Table 
     return status;
 }
 
-/* A table in a relation's folder. */
+/* The name of a table in a relation's folder. The caller frees it. */
+static char *name_of_relation(const TypedGraph *graph, int32_t r, const char *table) {
+    const Relation *relation = &graph->relations[r];
+    return text_format("relations/%s" OGB_JOINT "%s" OGB_JOINT "%s/%s",
+                       strings_at(&graph->type_names, relation->source_type), relation->name,
+                       strings_at(&graph->type_names, relation->target_type), table);
+}
+
 static Status require_of_relation(const char *raw, const TypedGraph *graph, int32_t r,
                                   const char *table, char **path) {
-    const Relation *relation = &graph->relations[r];
-    char *name = text_format("relations/%s" OGB_JOINT "%s" OGB_JOINT "%s/%s",
-                             strings_at(&graph->type_names, relation->source_type), relation->name,
-                             strings_at(&graph->type_names, relation->target_type), table);
+    char *name = name_of_relation(graph, r, table);
     Status status = ogb_require_table(raw, name, path);
     free(name);
     return status;
@@ -189,8 +194,24 @@ static bool is_ogb_typed(const char *path) {
     return found;
 }
 
+static void notice_left_out(char *path) {
+    if (path && path_exists(path))
+        log_notice("%s is left out, since the edges of a typed graph carry no features", path);
+    free(path);
+}
+
+static void notice_edge_features(const char *raw, const TypedGraph *graph) {
+    notice_left_out(path_join(raw, "edge_feat_dict.npz"));
+    for (int32_t r = 0; r < graph->relation_count; r++) {
+        char *name = name_of_relation(graph, r, "edge-feat");
+        notice_left_out(ogb_find_table(raw, name));
+        free(name);
+    }
+}
+
 static Status read_folder(const char *folder, const char *raw, Import *import, TypedGraph *graph) {
     TRY(is_binary(raw) ? ogb_typed_read_binary(raw, import, graph) : read_csv(raw, import, graph));
+    notice_edge_features(raw, graph);
     for (int32_t type = 0; type < graph->type_names.count; type++) {
         Import of_type = *import;
         of_type.dataset = &graph->types[type];
