@@ -232,7 +232,11 @@ REFUSALS = [
     ({"edges": "0,1\n" * 400 + "1.0,9007199254740992.0\n"}, "", "740992.0' is an id that"),
     ({"nodes": np.array([0, 1, 2.0**53 + 2])}, "", "may have as a float"),
     ({"nodes": np.float16([0, 1, 2, 2049])}, "", "too large for float16"),
-    ({"edges": np.float16([[0, 1, 2049], [1, 2, 0]]), "features": np.ones((3000, 1))}, "", "2048, an id"),
+    (
+        {"edges": np.float16([[0, 1, 2049], [1, 2, 0]]), "features": np.ones((3000, 1))},
+        "",
+        "2048, an id",
+    ),
     ({"edges": '{"0": 1}'}, "", "no list of neighbours"),
     ({"edges": np.array([[0, 1], [1, 2]])}, "", "its rows or its columns"),
     ({"edges": np.array([["0", "1"], ["1", "2"]])}, "", "the shape (2, 2)"),
