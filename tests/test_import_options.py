@@ -240,6 +240,7 @@ REFUSALS = [
     ({"edges": '{"0": 1}'}, "", "no list of neighbours"),
     ({"edges": np.array([[0, 1], [1, 2]])}, "", "its rows or its columns"),
     ({"edges": np.array([["0", "1"], ["1", "2"]])}, "", "the shape (2, 2)"),
+    ({"labels": np.array([["2", "a"], ["0", "b"], ["1", "a"]])}, "", "only serve as edges"),
     ({"edges": MARKET, "labels": "id,y\n1,0\n"}, "", "--first-id 0 or --first-id 1"),
     ({"edges": MARKET}, "--weight-column 3", "adjacency matrix"),
     ({"nodes": "0\n1\n1\n"}, "", "line 3, column 1: '1' already has a row, on line 2"),

@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/progress.h"
+#include "data/import/matrix/matrix.h"
 
 /* Headers */
 
@@ -59,6 +60,11 @@ Status node_table_open(const char *path, const ImportOptions *options, NodeTable
     Table *table = rows->table;
     if (table->columns == 0)
         return FAIL_INPUT("%s has no rows; check how it was written, or leave it out", path);
+    /* Its ids would be taken for values, since an array has a row for each node in order. */
+    if (table->kind == TABLE_ARRAY && table->columns > 1 && matrix_file_has_strings(path))
+        return FAIL_INPUT("%s is a matrix of strings, which can only serve as edges; save it as "
+                          "CSV, or save a vector",
+                          path);
     if (table->kind != TABLE_TEXT || table->stated_header == HEADER_ABSENT)
         return STATUS_OK;
     table->has_header |= has_usual_name(table) || has_chosen_name(table, options);
