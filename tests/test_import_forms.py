@@ -173,8 +173,8 @@ def test_plain_rows_read_as_any_others(load):
         for _ in range(4000)
     ]
     ids = [
-        rng.choice(["{}", "{}.0", "0{}"]).format(9 ** (node % 18) * 9001 + node)
-        for node in range(4000)
+        rng.choice(["{}", "{}.0" if number < 2**53 else "{}", "0{}"]).format(number)
+        for number in (9 ** (node % 18) * 9001 + node for node in range(4000))
     ]
     edges = [(rng.choice(ids), rng.choice(ids), rng.choice(["x", "1.5"])) for _ in ids]
 

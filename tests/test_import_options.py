@@ -211,6 +211,12 @@ def test_edges(load, tables, options, ids):
     assert (list(data["node_id"]) if "node_id" in data else None) == ids
 
 
+def test_float_edges_by_position_must_be_exact(halograph, tmp_path):
+    tables = {"edges": np.float16([[0, 1, 2049], [1, 2, 0]]), "features": np.ones((3000, 1))}
+    message = refusal(halograph, tmp_path, *write_tables(tmp_path, tables))
+    assert "[0, 2] is 2048, an id too large for float16" in message
+
+
 def test_json_lines(load):
     def lines(table):
         header, *rows = (row.split(",") for row in table.split())
@@ -232,11 +238,6 @@ REFUSALS = [
     ({"edges": "0,1\n" * 400 + "1.0,9007199254740992.0\n"}, "", "740992.0' is an id that"),
     ({"nodes": np.array([0, 1, 2.0**53 + 2])}, "", "may have as a float"),
     ({"nodes": np.float16([0, 1, 2, 2049])}, "", "too large for float16"),
-    (
-        {"edges": np.float16([[0, 1, 2049], [1, 2, 0]]), "features": np.ones((3000, 1))},
-        "",
-        "2048, an id",
-    ),
     ({"edges": '{"0": 1}'}, "", "no list of neighbours"),
     ({"edges": np.array([[0, 1], [1, 2]])}, "", "its rows or its columns"),
     ({"edges": np.array([["0", "1"], ["1", "2"]])}, "", "the shape (2, 2)"),
