@@ -259,3 +259,8 @@ void id_table_free(IdTable *table) {
     strings_free(&table->texts);
     *table = (IdTable){0};
 }
+
+char *id_key(int32_t type, Id id) {
+    ShortText digits;
+    return text_format("%d %s", type, id_text(id, &digits));
+}

@@ -14,6 +14,10 @@ Id node_ids_at(const NodeIds *ids, int64_t position, int64_t index);
 /* The id's text, or its number as written into `digits`. */
 const char *id_text(Id id, ShortText *digits);
 
+/* "TYPE ID", which is the same whether a graph has the id as a number or as text. The caller frees
+ * it. */
+char *id_key(int32_t type, Id id);
+
 /* A zeroed table is empty. */
 typedef struct {
     int64_t count, capacity;

@@ -13,6 +13,9 @@
 
 static const char WEIGHT[] = "embedding.weight", TYPES[] = "node_type";
 
+/* The ids of a model are read this many at a time. */
+enum { ID_WINDOW = 1 << 16 };
+
 /* Writing */
 
 /* Brings `size` bytes from each rank to rank 0. The caller frees the result. */
@@ -175,15 +178,7 @@ Status embeddings_read(const Embeddings *embeddings, const Device *device, Tenso
     return status;
 }
 
-/* One graph may have as text an id that another has as a number. The caller frees the result. */
-static char *key_of(int32_t type, Id id) {
-    return id.text != NULL ? text_format("%d %s", type, id.text)
-                           : text_format("%d %" PRId64, type, id.number);
-}
-
-/* Sets own_rows[total] for the model's rows, and returns how many it found. */
-static int64_t match_rows(const Embeddings *embeddings, const Schema *trained, const NodeIds *ids,
-                          const int32_t *types, int64_t total, int32_t *own_rows) {
+static IdTable own_keys(const Embeddings *embeddings, const Schema *trained) {
     IdTable keys = {0};
     const Schema *schema = &embeddings->graph->set.schema;
     int32_t *model_types = NEW_ARRAY(int32_t, schema->node_types);
@@ -192,22 +187,37 @@ static int64_t match_rows(const Embeddings *embeddings, const Schema *trained, c
     const uint16_t *own_types = embeddings->graph->shard.node_types;
     for (int32_t row = 0; row < embeddings->values.rows; row++) {
         int32_t type = own_types != NULL ? model_types[own_types[embeddings->nodes[row]]] : 0;
-        char *key = key_of(type, id_of(embeddings, row));
+        char *key = id_key(type, id_of(embeddings, row));
         REQUIRE(id_table_add(&keys, (Id){.text = key}) == row);
         free(key);
     }
-    int64_t found = 0;
-    for (int64_t i = 0; i < total; i++) {
+    free(model_types);
+    return keys;
+}
+
+/* Sets own_rows[count] for the model's rows from `first` on. */
+static Status match_rows(const IdTable *keys, H5File *file, bool typed, int64_t first,
+                         int64_t count, int32_t *own_rows) {
+    H5Type kind = H5_I64;
+    TRY(h5_describe(file, "node_id", &kind, NULL));
+    H5Box box = {{first}, H5_VECTOR(count)};
+    StringList texts = {0};
+    int64_t *numbers = NEW_ZEROED(int64_t, count);
+    int32_t *types = NEW_ZEROED(int32_t, count);
+    Status status = kind == H5_STRING ? h5_read_strings_at(file, "node_id", first, count, &texts)
+                                      : h5_read_box(file, "node_id", H5_I64, box, numbers);
+    if (status == STATUS_OK && typed)
+        status = h5_read_box(file, TYPES, H5_I32, box, types);
+    for (int64_t i = 0; i < count && status == STATUS_OK; i++) {
         char *key =
-            key_of(types[i], ids->numbers != NULL ? (Id){.number = ids->numbers[i]}
-                                                  : (Id){.text = strings_at(&ids->strings, i)});
-        own_rows[i] = id_table_find(&keys, (Id){.text = key});
-        found += own_rows[i] >= 0;
+            id_key(types[i], (Id){kind == H5_STRING ? strings_at(&texts, i) : NULL, numbers[i]});
+        own_rows[i] = id_table_find(keys, (Id){.text = key});
         free(key);
     }
-    id_table_free(&keys);
-    free(model_types);
-    return found;
+    strings_free(&texts);
+    free(numbers);
+    free(types);
+    return status;
 }
 
 Status embeddings_read_model(const Embeddings *embeddings, const Device *device, H5File *file,
@@ -217,19 +227,23 @@ Status embeddings_read_model(const Embeddings *embeddings, const Device *device,
     TRY(h5_describe(file, WEIGHT, NULL, &shape));
     int64_t total = shape.dims[0];
     TRY(h5_expect(file, "node_id", H5_VECTOR(total)));
-    NodeIds ids = {0};
-    int32_t *types = NEW_ZEROED(int32_t, total), *own_rows = memory_unset_indices(total);
-    Status status = node_ids_read(file, total, &ids);
-    if (status == STATUS_OK && graph->set.schema.node_types > 0)
-        status = h5_read(file, TYPES, H5_I32, H5_VECTOR(total), types);
+    bool typed = graph->set.schema.node_types > 0;
+    if (typed)
+        TRY(h5_expect(file, TYPES, H5_VECTOR(total)));
+    IdTable keys = own_keys(embeddings, trained);
+    int32_t *own_rows = memory_unset_indices(total);
+    Status status = STATUS_OK;
+    for (int64_t first = 0; first < total && status == STATUS_OK; first += ID_WINDOW)
+        status = match_rows(&keys, file, typed, first, min_i64(ID_WINDOW, total - first),
+                            own_rows + first);
+    id_table_free(&keys);
+    *unknown = embeddings->values.rows;
+    for (int64_t i = 0; i < total; i++)
+        *unknown -= own_rows[i] >= 0;
     if (status == STATUS_OK) {
-        *unknown =
-            embeddings->values.rows - match_rows(embeddings, trained, &ids, types, total, own_rows);
         ops_zero(device, embeddings->values);
         status = read_rows(embeddings, device, embeddings->values, file, WEIGHT, own_rows, total);
     }
-    node_ids_free(&ids);
-    free(types);
     free(own_rows);
     return status;
 }

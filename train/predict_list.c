@@ -34,19 +34,12 @@ typedef struct {
     char *first_unknown; /* its place and id, for the message */
 } Search;
 
-/* An id may be a number in the list and text in the graph. The caller frees the key. */
-static char *key_of(int32_t type, Id id) {
-    return id.text != NULL ? text_format("%d %s", type, id.text)
-                           : text_format("%d %" PRId64, type, id.number);
-}
-
 static void index_nodes(Search *search, const NodeIds *ids) {
     const Shard *shard = &search->graph->shard;
     search->nodes = NEW_ARRAY(int32_t, shard->nodes);
     for (int32_t node = 0; node < shard->nodes; node++) {
-        Id id = {ids->strings.count > 0 ? strings_at(&ids->strings, node) : NULL,
-                 ids->numbers != NULL ? ids->numbers[node] : shard->dataset_index[node]};
-        char *key = key_of(shard->node_types != NULL ? shard->node_types[node] : 0, id);
+        Id id = node_ids_at(ids, node, shard->dataset_index[node]);
+        char *key = id_key(shard->node_types != NULL ? shard->node_types[node] : 0, id);
         search->nodes[id_table_add(&search->keys, (Id){.text = key})] = node;
         free(key);
     }
@@ -147,7 +140,7 @@ static int64_t ask(Search *search) {
 }
 
 static void add_key(Search *search, int32_t type, Id id) {
-    char *key = key_of(type, id);
+    char *key = id_key(type, id);
     search->lines[search->batch.count] = search->list.table->line;
     strings_append(&search->batch, key, strlen(key));
     free(key);
