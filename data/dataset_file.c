@@ -317,6 +317,7 @@ static Status read_content(Dataset *dataset) {
     TRY(dataset_read_node_types(dataset));
     TRY(dataset_features_open(dataset));
     TRY(schema_read_type_feature_names(file, schema));
+    TRY(schema_read_fills(file, schema));
     TRY(read_labels(file, dataset));
     TRY(read_ids(file, dataset));
     TRY(read_edges(dataset));

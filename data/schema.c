@@ -1,5 +1,6 @@
 #include "data/schema.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -9,7 +10,7 @@
 
 static const char *const LABEL_KINDS[] = {
     [LABELS_NONE] = "none", [LABELS_SINGLE] = "single", [LABELS_MULTI] = "multi"};
-static const char NODE_ID[] = "node_id";
+static const char NODE_ID[] = "node_id", FILLS[] = "feature_fills";
 static const char NAMES_BY_TYPE[] = "feature_names_by_type";
 
 const char *split_name(Split split) {
@@ -85,6 +86,34 @@ Status schema_read_type_feature_names(H5File *file, Schema *schema) {
                       h5_path(file), NAMES_BY_TYPE);
 }
 
+int64_t schema_fill_start(const Schema *schema, int32_t type) {
+    int64_t start = 0;
+    for (int32_t earlier = 0; earlier < type; earlier++)
+        start += schema->type_features[earlier];
+    return start;
+}
+
+int64_t schema_fill_count(const Schema *schema) {
+    return schema->node_types > 0 ? schema_fill_start(schema, schema->node_types)
+                                  : schema->features;
+}
+
+Status schema_read_fills(H5File *file, Schema *schema) {
+    if (!h5_has_array(file, FILLS))
+        return STATUS_OK;
+    int64_t count = schema_fill_count(schema);
+    if (h5_expect(file, FILLS, H5_VECTOR(count)) != STATUS_OK)
+        return FAIL_INPUT("%s: %s must have a value for each of the %s features; mend or delete it",
+                          h5_path(file), FILLS, text_count(count).text);
+    schema->fills = NEW_ARRAY(float, count);
+    TRY(h5_read(file, FILLS, H5_F32, H5_VECTOR(count), schema->fills));
+    for (int64_t i = 0; i < count; i++)
+        if (!isfinite(schema->fills[i]))
+            return FAIL_INPUT("%s: %s[%lld] is not finite; mend or delete it", h5_path(file), FILLS,
+                              (long long)i);
+    return STATUS_OK;
+}
+
 /* An untyped file has none of this. */
 static Status write_types(H5File *file, const Schema *schema) {
     if (schema->edge_types > 0) {
@@ -110,6 +139,8 @@ Status schema_write(H5File *file, const Schema *schema) {
     if (schema->directed)
         TRY(h5_set_integer(file, "directed", 1));
     TRY(write_types(file, schema));
+    if (schema->fills)
+        TRY(h5_write(file, FILLS, H5_F32, H5_VECTOR(schema_fill_count(schema)), schema->fills));
     TRY(write_names(file, "feature_names", &schema->feature_names, schema->features));
     return write_names(file, "class_names", &schema->class_names, schema->classes);
 }
@@ -181,7 +212,8 @@ static Status read_types(H5File *file, Schema *schema) {
     if (schema->node_types > 0)
         TRY(read_node_types(file, schema));
     TRY(schema_check_type_names(schema, h5_path(file)));
-    return schema_read_type_feature_names(file, schema);
+    TRY(schema_read_type_feature_names(file, schema));
+    return schema_read_fills(file, schema);
 }
 
 Status schema_read(H5File *file, Schema *schema) {
@@ -215,6 +247,8 @@ Schema schema_copy(const Schema *schema) {
         for (int32_t type = 0; type < copy.node_types; type++)
             copy.type_feature_names[type] = strings_copy(&schema->type_feature_names[type]);
     }
+    if (schema->fills)
+        copy.fills = memory_copy(schema->fills, schema_fill_count(schema), sizeof(float));
     return copy;
 }
 
@@ -228,6 +262,7 @@ void schema_free(Schema *schema) {
     free(schema->type_feature_names);
     free(schema->type_features);
     free(schema->type_nodes);
+    free(schema->fills);
     *schema = (Schema){0};
 }
 

@@ -38,6 +38,10 @@ typedef struct {
     int64_t *type_nodes;    /* [node_types] */
     /* [node_types] lists of [type_features], or empty ones. May be NULL, and is with `features`. */
     StringList *type_feature_names;
+
+    /* [schema_fill_count] what import put for a missing value of each feature, one
+     * type's after another's; NULL where it was not asked to. */
+    float *fills;
 } Schema;
 
 MUST_CHECK Status schema_write(H5File *file, const Schema *schema);
@@ -60,6 +64,11 @@ char *schema_type_array(const Schema *schema, int32_t type);
 const StringList *schema_feature_names(const Schema *schema, int32_t type);
 /* Reads `feature_names_by_type/NAME`, once the types have their names and widths. */
 MUST_CHECK Status schema_read_type_feature_names(H5File *file, Schema *schema);
+/* Where a type's fills begin. Without types, all nodes are of type 0. */
+int64_t schema_fill_start(const Schema *schema, int32_t type);
+int64_t schema_fill_count(const Schema *schema);
+/* Reads `feature_fills`, once the features have their widths. */
+MUST_CHECK Status schema_read_fills(H5File *file, Schema *schema);
 /* The place of a name among the names of types, or -1. */
 int32_t type_names_find(const StringList *names, const char *name);
 /* Whether a node type may be called so. It names an array, so it holds no slash. */

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "data/import/as_trained.h"
 #include "tools/job.h"
 #include "train/comm.h"
 #include "train/inputs.h"
@@ -112,6 +113,8 @@ static Status read_command_line(Prediction *prediction, int argc, char **argv, O
 static Status predict(Prediction *prediction) {
     Job *job = &prediction->job;
     job->import.trained = &prediction->card.schema;
+    if (!options_given(job->input.import, "missing"))
+        job->import.missing = (int)trained_missing_rule(job->import.trained);
     const PredictOptions *options = &prediction->options;
     for (int i = 0; i < options->choice.lists.count; i++)
         prediction->list_files.of[prediction->list_files.count++] =

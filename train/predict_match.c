@@ -11,12 +11,15 @@
 typedef struct {
     int32_t count;
     const StringList *names; /* [count], or empty */
+    const float *fills;      /* [count], or NULL */
 } Columns;
 
 static Columns columns_of(const Schema *schema, int32_t type) {
+    const float *fills =
+        schema->fills != NULL && type >= 0 ? schema->fills + schema_fill_start(schema, type) : NULL;
     if (schema->features > 0 || schema->node_types == 0)
-        return (Columns){schema->features, &schema->feature_names};
-    return (Columns){schema->type_features[type], schema_feature_names(schema, type)};
+        return (Columns){schema->features, &schema->feature_names, fills};
+    return (Columns){schema->type_features[type], schema_feature_names(schema, type), fills};
 }
 
 /* `whose` follows the word "features" in messages: " for 'paper'", or nothing. */
@@ -45,6 +48,17 @@ static Status find_columns(const PredictRequest *request, const char *whose, Col
     return status;
 }
 
+static int32_t first_unused(Columns wanted, Columns present, const int32_t *map) {
+    bool *is_used = NEW_ZEROED(bool, present.count);
+    for (int32_t i = 0; i < wanted.count; i++)
+        is_used[map[i]] = true;
+    int32_t column = 0;
+    while (is_used[column])
+        column++;
+    free(is_used);
+    return column;
+}
+
 static Status match_columns(const PredictRequest *request, const char *whose, Columns wanted,
                             Columns present, int32_t **map) {
     bool model_names = wanted.names->count > 0, data_names = present.names->count > 0;
@@ -52,8 +66,9 @@ static Status match_columns(const PredictRequest *request, const char *whose, Co
         *map = NEW_ARRAY(int32_t, wanted.count);
         TRY(find_columns(request, whose, wanted, present, *map));
         if (present.count > wanted.count)
-            log_notice("the model uses %d of the %d features%s of %s", wanted.count, present.count,
-                       whose, request->data_name);
+            log_notice("the model uses %d of the %d features%s of %s, and not '%s'", wanted.count,
+                       present.count, whose, request->data_name,
+                       strings_at(present.names, first_unused(wanted, present, *map)));
         return STATUS_OK;
     }
     if (present.count != wanted.count)
@@ -98,6 +113,30 @@ static Status match_features(const PredictRequest *request, const Schema *data) 
     for (int32_t type = 0; type < data->node_types; type++)
         TRY(match_type(request, data, type));
     return STATUS_OK;
+}
+
+static bool fills_differ(Columns wanted, Columns present, const int32_t *map) {
+    for (int32_t i = 0; wanted.fills != NULL && present.fills != NULL && i < wanted.count; i++)
+        if (wanted.fills[i] != present.fills[map != NULL ? map[i] : i])
+            return true;
+    return false;
+}
+
+static void notice_other_fills(const PredictRequest *request, const Schema *data) {
+    const Schema *trained = &request->card->schema;
+    const Scaling *scaling = &request->card->scaling;
+    bool differ = false;
+    for (int32_t type = 0; type < max_i64(data->node_types, 1); type++) {
+        int32_t known = data->node_types > 0 && trained->node_types > 0
+                            ? schema_match_type(data, type, trained)
+                            : 0;
+        differ |= fills_differ(columns_of(trained, known), columns_of(data, type),
+                               scaling->columns[scaling->column_maps > 1 ? type : 0]);
+    }
+    if (differ)
+        log_notice("any missing features of %s were filled with other values than in training, "
+                   "which changes the predictions; predict from the source, without --missing",
+                   request->data_name);
 }
 
 /* Edges */
@@ -204,6 +243,7 @@ Status predict_match(const PredictRequest *request, RankGraph *graph) {
     const ModelCard *card = request->card;
     const Schema *data = &graph->set.schema;
     TRY(match_features(request, data));
+    notice_other_fills(request, data);
     TRY(match_weights(request, &graph->set));
     rank_graph_forget_relations(graph, &card->spec);
     bool by_name = card->spec.kind == MODEL_RGCN && card->schema.edge_type_names.count > 0 &&

@@ -11,6 +11,7 @@ typedef struct {
     const ImportOptions *options;
     SplitRequest *split;
     Dataset *dataset;
+    const char *type_name; /* where that holds the nodes of one type; else NULL */
     const char *scratch_folder;
     int64_t known_nodes; /* tells tables_read that the nodes are 0..known_nodes-1, unless it is 0 */
     int64_t merged_edges;

@@ -267,7 +267,7 @@ static Status import_into(const char *source, Import *import) {
     TRY(split_parse_request(options, import->split));
     TRY(read_source(source, import));
     drop_unknown_labels(dataset);
-    if (options->missing != MISSING_ERROR &&
+    if (options->missing != MISSING_ERROR && !options->trained &&
         schema_feature_values(&dataset->schema, dataset->nodes) == 0)
         return FAIL_INPUT("--missing is for features, but there are none; leave it out");
     TRY(split_settle(import->split, source ? source : split_origin(options), dataset));

@@ -32,7 +32,8 @@ typedef struct {
     bool undirected, directed, no_reverse_relations;
     const char *split_fractions, *split_seed, *split_index;
     /* For a prediction, the data of its model; else NULL. Edges are mirrored and reversed as there,
-     * unless an option says otherwise, and no split is drawn or checked. */
+     * unless an option says otherwise, features are fitted to it (as_trained.h), and no split is
+     * drawn or checked. */
     const Schema *trained;
     bool for_training; /* which itself tells of nodes in the split that have no label */
 } ImportOptions;

@@ -215,6 +215,7 @@ static Status read_folder(const char *folder, const char *raw, Import *import, T
     for (int32_t type = 0; type < graph->type_names.count; type++) {
         Import of_type = *import;
         of_type.dataset = &graph->types[type];
+        of_type.type_name = strings_at(&graph->type_names, type);
         if (of_type.dataset->labels)
             TRY(ogb_read_type_split(folder, strings_at(&graph->type_names, type), &of_type));
     }

@@ -38,6 +38,7 @@ static Status find_type(const Reader *reader, const Npz *npz, const char *key, D
 
 static Status read_features(const Reader *reader, Npz *npz, const char *key) {
     Import of_type = *reader->import;
+    of_type.type_name = key;
     TRY(find_type(reader, npz, key, &of_type.dataset));
     return matrix_features_import_member(npz, key, NODE_COUNTS, &of_type);
 }

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "data/import/as_trained.h"
 #include "data/import/scratch.h"
 
 enum {
@@ -87,7 +88,7 @@ static Status survey_entries(void *context, const MatrixEntries *entries) {
     return STATUS_OK;
 }
 
-static Status find_fills(Features *features, MissingRule rule) {
+static Status find_fills(Features *features, const Import *import) {
     const MatrixInfo *info = features->info;
     features->fills = NEW_ZEROED(float, info->columns);
     Survey survey = {features, NEW_ZEROED(double, info->columns),
@@ -97,12 +98,13 @@ static Status find_fills(Features *features, MissingRule rule) {
     for (int64_t column = 0; column < info->columns; column++) {
         int64_t known = info->rows - survey.missing[column];
         missing += survey.missing[column];
-        if (rule == MISSING_MEAN && known > 0)
+        if (import->options->missing == MISSING_MEAN && known > 0)
             features->fills[column] = (float)(survey.sums[column] / (double)known);
     }
     if (status == STATUS_OK && missing > 0)
         log_notice("%s: filled in %s missing values with %s", info->name, text_count(missing).text,
-                   rule == MISSING_MEAN ? "the mean of their column" : "0");
+                   import_fill_name(import));
+    import_settle_fills(import, features->fills, info->columns);
     free(survey.sums);
     free(survey.missing);
     return status;
@@ -274,8 +276,8 @@ static Status prepare(Features *features, const Import *import) {
     TRY(matrix_check_cells(features->matrix));
     if (info->columns == 0)
         return STATUS_OK;
-    if (import->options->missing != MISSING_ERROR && !info->is_integer)
-        TRY(find_fills(features, (MissingRule)import->options->missing));
+    if (import->options->missing != MISSING_ERROR)
+        TRY(find_fills(features, import));
     return info->by_rows ? STATUS_OK : make_bands(features, import->scratch_folder);
 }
 

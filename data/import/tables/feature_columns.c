@@ -7,6 +7,8 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "data/import/as_trained.h"
+#include "data/import/tables/table_trained.h"
 
 /* So many columns do not count 0, 1, 2 and so on by chance. */
 enum { SURELY_NUMBERED_COLUMNS = 8 };
@@ -96,6 +98,9 @@ static bool holds_lists(const Tables *tables, int32_t column, int64_t candidates
     const Table *table = tables->features.table;
     if (table->samples[column].lists > 0)
         return tables->options->lists != LISTS_NONE;
+    TrainedFeatures trained = trained_features(tables->import);
+    if (table->has_header && trained_list_width(&trained, columns_name(table, column)) > 0)
+        return true;
     /* The sample may show only lists of one, or of two that look like a decimal number. */
     return candidates == 1 && tables->options->lists == LISTS_INDICES &&
            tables->options->decimal != DECIMAL_COMMA && !tables->labels.table;
@@ -138,6 +143,8 @@ Status feature_columns_choose(Tables *tables, FeatureColumns *chosen) {
     tables_drop_columns(tables, table, &candidates);
     bool *is_target = NEW_ZEROED(bool, table->columns);
     mark_targets(tables, is_target);
+    if (status == STATUS_OK && !choice)
+        status = table_trained_drop_columns(tables, &candidates, is_target);
     if (status == STATUS_OK)
         status = sort_columns(tables, &candidates, is_target, chosen);
     free(is_target);

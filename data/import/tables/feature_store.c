@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "data/import/as_trained.h"
 #include "data/import/scratch.h"
 
 enum { BLOCK_VALUES = 1 << 18 };
@@ -85,7 +86,8 @@ static Status read_run(FeatureStore *store, int64_t first, int64_t count, float 
         fill_with(rows + store->scalars, layout->list_width, has_indices ? 0 : NAN);
         memcpy(rows, stored, (size_t)(has_indices ? store->scalars : length) * sizeof(float));
         for (int64_t i = store->scalars; has_indices && i < length; i++)
-            rows[store->scalars + (int64_t)stored[i]] = 1;
+            if ((int64_t)stored[i] < layout->list_width)
+                rows[store->scalars + (int64_t)stored[i]] = 1;
         rows += store->scalars + layout->list_width;
     }
     return STATUS_OK;
@@ -141,14 +143,16 @@ static void close_store(void *state) {
 }
 
 Status feature_store_reader(FeatureStore *store, const FeatureLayout *layout,
-                            FeatureReader *reader) {
+                            const Import *import) {
+    MissingRule missing = (MissingRule)import->options->missing;
     store->layout = *layout;
-    *reader = (FeatureReader){read_rows, close_store, store};
-    if (layout->missing == MISSING_ERROR)
+    import->dataset->features = (FeatureReader){read_rows, close_store, store};
+    if (missing == MISSING_ERROR)
         return STATUS_OK;
     int64_t width = store->scalars + layout->list_width;
     float *fills = NEW_ZEROED(float, width);
-    Status status = layout->missing == MISSING_MEAN ? find_means(store, width, fills) : STATUS_OK;
+    Status status = missing == MISSING_MEAN ? find_means(store, width, fills) : STATUS_OK;
+    import_settle_fills(import, fills, width);
     store->fills = fills;
     return status;
 }

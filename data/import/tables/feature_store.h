@@ -4,7 +4,7 @@
 #ifndef DATA_IMPORT_FEATURE_STORE_H
 #define DATA_IMPORT_FEATURE_STORE_H
 
-#include "data/import/import.h"
+#include "data/import/format.h"
 
 typedef struct FeatureStore FeatureStore;
 
@@ -21,12 +21,12 @@ typedef struct {
     int64_t nodes;
     int32_t *row_of; /* [nodes], negative for a node without a row; NULL where row i is node i */
     int64_t list_width;
-    ListKind lists; /* indices, each below list_width; or that many values, or none if missing */
-    MissingRule missing;
+    ListKind lists; /* indices, of which those below list_width count; or that many values, or none
+                       if missing */
 } FeatureLayout;
 
-/* The reader takes over the store and row_of, also on failure. */
+/* Gives the import's dataset its reader, which takes over the store and row_of, also on failure. */
 MUST_CHECK Status feature_store_reader(FeatureStore *store, const FeatureLayout *layout,
-                                       FeatureReader *reader);
+                                       const Import *import);
 
 #endif

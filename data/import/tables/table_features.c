@@ -5,11 +5,13 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "data/import/as_trained.h"
 #include "data/import/rows/cell_list.h"
 #include "data/import/rows/table_pieces.h"
 #include "data/import/rows/table_plain.h"
 #include "data/import/tables/feature_columns.h"
 #include "data/import/tables/feature_store.h"
+#include "data/import/tables/table_trained.h"
 #include "data/import/tables/tables.h"
 
 typedef struct {
@@ -270,7 +272,9 @@ static Status settle_lists(Reading *reading, FeatureLayout *layout) {
             return FAIL_INPUT("%s has the index %.0f, but the limit is 2^24 features; number them "
                               "from 0 without wide gaps",
                               table->path, (double)reading->largest_item);
-        layout->list_width = (int64_t)reading->largest_item + 1;
+        layout->list_width = table_trained_index_count(reading->tables, reading->columns.list,
+                                                       reading->columns.scalars.count,
+                                                       (int64_t)reading->largest_item + 1);
         if (table->kind == TABLE_TEXT && reading->tables->options->lists == LISTS_AUTO)
             log_notice("%s: column %" PRId32
                        " is read as lists that say which of %s features are 1",
@@ -278,7 +282,7 @@ static Status settle_lists(Reading *reading, FeatureLayout *layout) {
         return STATUS_OK;
     }
     layout->list_width = reading->lists.longest;
-    if (reading->missing_list_row < 0 || layout->missing != MISSING_ERROR)
+    if (reading->missing_list_row < 0 || reading->tables->options->missing != MISSING_ERROR)
         return STATUS_OK;
     TRY(table_go_to_row(table, reading->missing_list_row));
     return FAIL_CELL(table, reading->columns.list,
@@ -307,9 +311,7 @@ static Status read_features(Reading *reading, Dataset *dataset) {
     TRY(feature_columns_choose(reading->tables, &reading->columns));
     TRY(store_rows(reading));
     TRY(tables->features.id_column == NO_COLUMN ? match_positions(reading) : match_ids(reading));
-    FeatureLayout layout = {.nodes = tables->nodes.count,
-                            .row_of = reading->row_of,
-                            .missing = (MissingRule)tables->options->missing};
+    FeatureLayout layout = {.nodes = tables->nodes.count, .row_of = reading->row_of};
     if (reading->columns.list != NO_COLUMN)
         TRY(settle_lists(reading, &layout));
     int64_t width = reading->columns.scalars.count + layout.list_width;
@@ -319,14 +321,13 @@ static Status read_features(Reading *reading, Dataset *dataset) {
         return STATUS_OK;
     if (reading->missing_values > 0)
         log_notice("%s: %s missing values are filled with %s", path,
-                   text_count(reading->missing_values).text,
-                   layout.missing == MISSING_ZERO ? "0" : "the mean of their column");
+                   text_count(reading->missing_values).text, import_fill_name(tables->import));
     dataset->schema.features = (int32_t)width;
     name_features(reading, layout.list_width, &dataset->schema.feature_names);
     FeatureStore *store = reading->store;
     reading->store = NULL;
     reading->row_of = NULL;
-    return feature_store_reader(store, &layout, &dataset->features);
+    return feature_store_reader(store, &layout, tables->import);
 }
 
 Status table_features_read(Tables *tables, Dataset *dataset) {

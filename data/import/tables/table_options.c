@@ -156,7 +156,8 @@ Status table_options_check_used(const Tables *tables) {
     if (tables->import->source)
         return STATUS_OK;
     TRY(check_id_column(tables));
-    if (options->drop_columns)
+    /* New data may lack a column that was dropped in training. */
+    if (options->drop_columns && !options->trained)
         TRY(check_drop_columns(tables));
     if ((options->lists == LISTS_INDICES || options->lists == LISTS_VALUES) && !tables->met_lists)
         return FAIL_INPUT("--lists is for lists in JSON or in one cell, but neither features nor "

@@ -52,6 +52,7 @@ static Status begin_type(const Reader *reader, int32_t type, const TypeFiles *fi
     own->import = *reader->import;
     own->import.options = options;
     own->import.dataset = &reader->graph->types[type];
+    own->import.type_name = name_of(reader, type);
     own->import.known_nodes = files->known_nodes;
     own->tables = (Tables){.options = options,
                            .import = &own->import,

@@ -1,0 +1,29 @@
+/* For a prediction, features are imported as those of the training data were. */
+#ifndef DATA_IMPORT_AS_TRAINED_H
+#define DATA_IMPORT_AS_TRAINED_H
+
+#include "data/import/format.h"
+
+/* Those of the nodes being read. All is empty where this is no prediction, or their type is new. */
+typedef struct {
+    int32_t count;
+    const StringList *names; /* [count], or empty */
+    const float *fills;      /* [count], or NULL */
+} TrainedFeatures;
+
+TrainedFeatures trained_features(const Import *import);
+bool trained_has_feature(const TrainedFeatures *trained, const char *name);
+/* How many features a column of lists gave: those named COLUMN[0], COLUMN[1] and so on. */
+int32_t trained_list_width(const TrainedFeatures *trained, const char *column);
+
+/* The rule that `trained` was imported with. */
+MissingRule trained_missing_rule(const Schema *trained);
+/* Whether missing values get the training data's means, in the place of this data's. */
+bool import_takes_trained_means(const Import *import);
+/* To follow "filled with". */
+const char *import_fill_name(const Import *import);
+/* Settles fills[width], which come as this data's own, and notes them in the dataset's schema.
+ * Its features have their names by now, if they have any. */
+void import_settle_fills(const Import *import, float *fills, int64_t width);
+
+#endif
