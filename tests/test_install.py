@@ -104,6 +104,22 @@ def test_only_what_was_installed_is_removed(make, tmp_path):
     assert "absolute" in make("install", f"DESTDIR={tmp_path}", "PREFIX=", status=2).stderr
 
 
+def test_a_missing_program_is_built_first(make, tmp_path):
+    words = [f"BUILD={tmp_path}/build", f"PREFIX={tmp_path}/prefix", "CUDA=0"]
+    assert "--not-a-flag" in make("install", *words, status=2).stdout
+    assert not files_in(tmp_path)
+
+
+def test_conda_never_calls_apt(make, tmp_path):
+    (tmp_path / "bin").mkdir()
+    for name in ("cc", "apt-get", "sudo"):
+        (tmp_path / "bin" / name).write_text('#!/bin/sh\n: >"$0.called"\nexit 1\n')
+        (tmp_path / "bin" / name).chmod(0o755)
+    env = {"PATH": f"{tmp_path}/bin:/usr/bin:/bin", "CONDA_PREFIX": str(tmp_path)}
+    assert "environment.yml" in make("deps", env=env, status=2).stderr
+    assert [path.name for path in tmp_path.rglob("*.called")] == ["cc.called"]
+
+
 def test_the_package_has_the_same_files_and_needs_no_cuda(halograph, prefix, tmp_path):
     need("dpkg-shlibdeps")
     if "conda" in run("ldd", halograph.path).stdout:

@@ -28,6 +28,9 @@ train_on_two_ranks() (
 check_deb() {
     add_packages /given/*.deb
     train_on_two_ranks /usr/bin/halograph
+    if [[ -e /usr/lib/halograph ]]; then # found, and refused for want of CUDA's libraries
+        [[ $(halograph check --device cuda 2>&1) == *"cannot load the CUDA back end: libcu"* ]]
+    fi
     dpkg --purge halograph
     [[ -z $(find /usr -name '*halograph*') ]]
 }

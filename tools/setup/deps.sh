@@ -51,7 +51,7 @@ probe_test() {
     for module in pytest xdist numpy scipy h5py sklearn hypothesis; do
         need "python3-${module/xdist/pytest-xdist}" has_module "$module"
     done
-    if [[ $PYTHON != /usr/bin/python3 && ${#missing[@]} -gt $before ]]; then
+    if [[ $PYTHON != /usr/bin/python3 && -z ${IN_CONDA:-} && ${#missing[@]} -gt $before ]]; then
         echo "$PYTHON lacks modules that the tests need. Install them with:" >&2
         echo "    $PYTHON -m pip install pytest pytest-xdist h5py scikit-learn hypothesis" >&2
         exit 1
