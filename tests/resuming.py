@@ -24,9 +24,9 @@ def read_checkpoint(run):
 def outcome(run):
     """All of a finished run that does not depend on the clock."""
     summary = read_summary(run)
-    kept = ("best_epoch", "epochs", "train", "val", "test", "halo_bytes", "reduce_bytes")
+    kept = ("best_epoch", "epochs", "train", "val", "test", "halo_bytes", "reduce_bytes", "traffic")
     steps = summary["phases"]["optimizer"]["count"]
-    classes = (run / "classes.csv").read_text()
+    classes = [(run / name).read_text() for name in ("classes.csv", "confusion.json")]
     return result_bits(run), {key: summary[key] for key in kept}, steps, classes
 
 

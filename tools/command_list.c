@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-const Command *const COMMANDS[] = {
-    &IMPORT_COMMAND,  &SYNTH_COMMAND, &PARTITION_COMMAND, &TRAIN_COMMAND,
-    &PREDICT_COMMAND, &INFO_COMMAND,  &CHECK_COMMAND,     NULL};
+const Command *const COMMANDS[] = {&IMPORT_COMMAND, &SYNTH_COMMAND,   &PARTITION_COMMAND,
+                                   &TRAIN_COMMAND,  &PREDICT_COMMAND, &REPORT_COMMAND,
+                                   &INFO_COMMAND,   &CHECK_COMMAND,   NULL};
 
 const Command *command_list_find(const char *name) {
     const Command *const *command = COMMANDS;

@@ -20,7 +20,7 @@ typedef struct {
 } Command;
 
 extern const Command IMPORT_COMMAND, SYNTH_COMMAND, PARTITION_COMMAND, TRAIN_COMMAND,
-    PREDICT_COMMAND, INFO_COMMAND, CHECK_COMMAND;
+    PREDICT_COMMAND, REPORT_COMMAND, INFO_COMMAND, CHECK_COMMAND;
 
 typedef struct {
     const char *path; /* -o, --output */

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "tools/option_record.h"
 #include "train/settings.h"
 
 /* The options that say how a job runs, and not what it computes. The machine's are such too, but
@@ -21,26 +22,11 @@ static bool is_among(const char *key, const char *const *keys) {
     return *keys != NULL;
 }
 
-/* As it would be typed, and empty where the option is off. The caller frees it. */
-static char *typed_value(yajl_val value) {
-    if (YAJL_IS_STRING(value) || YAJL_IS_NUMBER(value))
-        return text_copy(tree_text(value));
-    char *list = text_copy(YAJL_IS_TRUE(value) ? "true" : "");
-    for (size_t i = 0; i < tree_child_count(value); i++) {
-        char *longer =
-            text_format("%s%s%s", list, i > 0 ? "," : "", tree_text(tree_child(value, i)));
-        free(list);
-        list = longer;
-    }
-    return list;
-}
-
 /* "--lr 0.01", "--residual" or "no --residual". The caller frees it. */
 static char *describe(const Option *option, yajl_val value) {
-    char *typed = typed_value(value);
+    char *typed = option_record_typed(value);
     bool is_flag = option->kind == OPTION_FLAG;
-    bool is_off = typed[0] == '\0' ||
-                  (option->fallback == NULL && YAJL_IS_NUMBER(value) && tree_number(value) == 0);
+    bool is_off = option_record_is_off(option, value);
     char *phrase =
         is_off ? text_format("no --%s", option->name)
                : text_format("--%s%s%s", option->name, is_flag ? "" : " ", is_flag ? "" : typed);
@@ -137,8 +123,8 @@ bool resume_names_same_files(const Input *input, yajl_val earlier) {
     yajl_val now = record_of(input->import);
     bool same = is_same_name(tree_member(earlier, "input"), input->path);
     for (const char *const *key = TABLES; *key != NULL; key++) {
-        char *before = typed_value(tree_member(earlier, *key));
-        char *after = typed_value(tree_member(now, *key));
+        char *before = option_record_typed(tree_member(earlier, *key));
+        char *after = option_record_typed(tree_member(now, *key));
         same &= strcmp(before, after) == 0;
         free(before);
         free(after);

@@ -1,7 +1,11 @@
+#include <stdlib.h>
+
+#include "base/files.h"
 #include "base/log.h"
 #include "base/numbers.h"
 #include "base/timer.h"
 #include "tools/dry_run.h"
+#include "tools/report/report.h"
 #include "tools/resume.h"
 #include "tools/run_report.h"
 #include "tools/train_options.h"
@@ -86,6 +90,21 @@ static Status train(Job *job, const OptionValues *training, RunFolder *folder, T
     return status;
 }
 
+/* Returns `status`, that of the training. */
+static Status point_to_report(const RunFolder *folder, Status status) {
+    char *path = path_join(folder->path, REPORT_FILE_NAME);
+    if (status == STATUS_OK && comm_rank() == 0 && run_folder_is_report(path))
+        log_result("%-20s %s", "report", path);
+    free(path);
+    return status;
+}
+
+/* Tables go by their first file of edges. */
+static const char *input_name(const Job *job) {
+    const TextValues *edges = &job->import.all_edges;
+    return job->input.path == NULL && edges->count > 0 ? edges->of[0] : job->input.path;
+}
+
 static Status run_train(int argc, char **argv) {
     TrainOptions options = {0};
     Job job = {.machine = MACHINE_OPTIONS_UNSET};
@@ -111,12 +130,16 @@ static Status run_train(int argc, char **argv) {
         status = job_check_same_options(&job, sets, SET_COUNT);
 
     CommandLine line = {&job.input, sets};
-    RunFolder folder = {.path = job.destination.path, .options = {write_options, &line}};
+    RunFolder folder = {.path = job.destination.path,
+                        .input = input_name(&job),
+                        .options = {write_options, &line},
+                        .render_report = report_of_finishing_run};
     Trainer *trainer = NULL;
     if (status == STATUS_OK && dry.wanted)
         status = dry_run(&dry, &job.input, &options, &job.machine);
     else if (status == STATUS_OK)
-        status = run_folder_finish(train(&job, &sets[SET_TRAIN], &folder, &trainer));
+        status = run_folder_finish(
+            point_to_report(&folder, train(&job, &sets[SET_TRAIN], &folder, &trainer)));
     trainer_free(trainer);
     job_free(&job);
     options_free(sets, SET_COUNT);

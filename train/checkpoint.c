@@ -119,6 +119,12 @@ static void move_history(Archive *archive, const RunState *state) {
     move_number(archive, "preparation_seconds", &summary->preparation_seconds);
 }
 
+static void move_traffic(Archive *archive, RankTraffic *traffic, int64_t epoch) {
+    move_count(archive, "traffic_first_epoch", 1, epoch + 1, &traffic->first_epoch);
+    move_array(archive, "traffic", H5_I64, H5_MATRIX(traffic->groups, traffic->groups),
+               traffic->bytes);
+}
+
 /* Leaves *costs, of *ranks ranks, for the caller to free. */
 static void move_all_but_stale(Archive *archive, const RunState *state, RankCosts **costs,
                                int64_t *ranks) {
@@ -204,8 +210,8 @@ static Status check_weights(const RunState *state) {
                     (long long)state->latest->epoch);
 }
 
-static void start_file(Archive *archive, const char *draft, const RunState *state,
-                       RankCosts *costs) {
+static void start_file(Archive *archive, const char *draft, const RunState *state, RankCosts *costs,
+                       RankTraffic *traffic) {
     int64_t ranks = comm_size();
     archive->status = check_weights(state);
     if (archive->status == STATUS_OK)
@@ -213,6 +219,7 @@ static void start_file(Archive *archive, const char *draft, const RunState *stat
     if (archive->status == STATUS_OK)
         archive->status = write_header(archive->file, state);
     move_all_but_stale(archive, state, &costs, &ranks);
+    move_traffic(archive, traffic, state->latest->epoch);
 }
 
 Status checkpoint_write(const RunState *state) {
@@ -221,8 +228,11 @@ Status checkpoint_write(const RunState *state) {
     char *draft = file_draft_path(path);
     Archive archive = {.writing = true, .device = &step->engine->device};
     RankCosts *costs = summary_gather_costs(state->summary, step->engine);
+    RankTraffic traffic =
+        rank_traffic_gather(&state->summary->traffic, step->engine->halo_bytes_to);
     if (comm_rank() == 0)
-        start_file(&archive, draft, state, costs);
+        start_file(&archive, draft, state, costs, &traffic);
+    rank_traffic_free(&traffic);
     free(costs);
 
     Status status = comm_agree(archive.status);
@@ -293,6 +303,11 @@ static Status read_file(const RunState *state, bool *stale_fits) {
     move_all_but_stale(&archive, state, &costs, &ranks);
     if (archive.status == STATUS_OK)
         summary_inherit_costs(state->summary, costs, ranks);
+    /* The count starts anew on other ranks, and where the file has none. */
+    state->summary->traffic.first_epoch = state->latest->epoch + 1;
+    if (archive.status == STATUS_OK && ranks == comm_size() &&
+        h5_has_array(archive.file, "traffic"))
+        move_traffic(&archive, &state->summary->traffic, state->latest->epoch);
     for (int i = 0; i < COUNT_OF(EMBEDDING_NAMES) && archive.status == STATUS_OK; i++)
         if (tensor_present(embedding_tensor(state, i)))
             archive.status =

@@ -28,6 +28,7 @@ void engine_close(Engine *engine) {
     profile_free(engine->profile);
     workspace_free(&engine->workspace);
     free(engine->marks);
+    free(engine->halo_bytes_to);
     if (engine->plugin != NULL)
         engine->plugin->close();
 }
@@ -50,6 +51,8 @@ void engine_announce(const Engine *engine) {
 void engine_reset_clock(Engine *engine) {
     engine->clock = (PhaseClock){.told = engine->device.backend->accelerator != NULL};
     engine->mark_count = 0;
+    free(engine->halo_bytes_to);
+    engine->halo_bytes_to = NEW_ZEROED(int64_t, comm_size());
 }
 
 static void mark(Engine *engine, Phase phase) {
@@ -138,6 +141,12 @@ void engine_exchange_start(Engine *engine, const Exchange *exchange) {
         return;
     double start = timer_now();
     engine->halo_bytes += tensor_bytes(exchange->send);
+    bool in_step =
+        engine->clock.current != PHASE_OTHER && engine->clock.current != PHASE_EVALUATION;
+    const int64_t *starts = exchange->send_starts;
+    for (int rank = 0; in_step && rank < comm_size(); rank++)
+        engine->halo_bytes_to[rank] +=
+            (starts[rank + 1] - starts[rank]) * tensor_row_bytes(exchange->send);
     engine->transport.exchange_start(engine->transport.state, exchange);
     observe(engine, (Work){.kind = WORK_EXCHANGE_START}, start);
 }

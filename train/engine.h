@@ -30,6 +30,7 @@ typedef struct {
     Profile *profile;                 /* while one is taken */
     int layer;                        /* at work, or NO_LAYER */
     int64_t halo_bytes, reduce_bytes; /* sent so far */
+    int64_t *halo_bytes_to;           /* [ranks], in the training steps since the clock was reset */
     int64_t reducing_bytes;           /* of the sums under way */
     Traffic rehearsed;                /* by the last rehearsal */
 } Engine;

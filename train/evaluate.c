@@ -75,6 +75,9 @@ static void predict_pass(void *context) {
     ops_tally(device, counts, &tally);
     device_download(device, evaluator->counts, counts);
     device_download(device, evaluator->losses, losses);
+    if (evaluator->result.own_predictions != NULL)
+        device_download(device, evaluator->result.own_predictions,
+                        tensor_rows(all, truths->starts[comm_rank()], truths->own_count));
     if (evaluator->logits != NULL)
         device_download(device, evaluator->logits, logits);
     engine_give(engine, counts);
@@ -110,6 +113,8 @@ Evaluator *evaluator_new(Engine *engine, Plan *plan, Sweep *sweep, const RankGra
         result->tuned[split] = confusion_new(classes);
         result->rankings[split] = NEW_ZEROED(RankingScores, classes);
     }
+    if (graph->set.schema.labels == LABELS_SINGLE)
+        result->own_predictions = NEW_ARRAY(int32_t, truths.own_count);
     if (metrics & TUNED_METRICS) {
         result->thresholds = NEW_ZEROED(float, classes);
         evaluator->thresholds = device_tensor(&engine->device, tensor_packed(TYPE_F32, 1, classes));
@@ -179,6 +184,10 @@ void evaluator_tune(Evaluator *evaluator, bool each_label) {
     }
 }
 
+const Truths *evaluator_truths(const Evaluator *evaluator) {
+    return &evaluator->truths;
+}
+
 void evaluator_free(Evaluator *evaluator) {
     if (evaluator == NULL)
         return;
@@ -193,6 +202,7 @@ void evaluator_free(Evaluator *evaluator) {
     free(evaluator->logits);
     free(evaluator->counts);
     free(evaluator->result.thresholds);
+    free(evaluator->result.own_predictions);
     for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
         confusion_free(&evaluator->result.confusions[split]);
         confusion_free(&evaluator->result.tuned[split]);

@@ -1,5 +1,5 @@
 /* Scores a model exactly: without dropout or stale rows. The ranks all-gather their predictions, a
- * class id or label bits for each node, so all get the same scores. All calls but the last are
+ * class id or label bits for each node, so all get the same scores. All calls but the last two are
  * collective. */
 #ifndef TRAIN_EVALUATE_H
 #define TRAIN_EVALUATE_H
@@ -12,6 +12,7 @@ typedef struct {
     Scores scores[SPLIT_COUNT];
     Confusion confusions[SPLIT_COUNT];
     RankingScores *rankings[SPLIT_COUNT]; /* [classes] each, where a ranking metric is reported */
+    int32_t *own_predictions; /* for one class per node: of this rank's nodes among the truths */
     /* After tuning. */
     float *thresholds; /* [classes] */
     Confusion tuned[SPLIT_COUNT];
@@ -29,6 +30,7 @@ Evaluator *evaluator_new(Engine *engine, Plan *plan, Sweep *sweep, const RankGra
 const Evaluation *evaluator_run(Evaluator *evaluator, int64_t seed);
 /* Adds them to the last run's result: see class_scores_tune. */
 void evaluator_tune(Evaluator *evaluator, bool each_label);
+const Truths *evaluator_truths(const Evaluator *evaluator);
 /* Accepts NULL. */
 void evaluator_free(Evaluator *evaluator);
 

@@ -25,18 +25,19 @@ char *options_record_text(const OptionsRecord *options) {
     return text;
 }
 
-/* Ends an open object, writes it to a file in `place`, and frees it. */
-static Status write_described(const RunFolder *folder, const char *place, const char *name,
-                              Json *json) {
+static void end_described(const RunFolder *folder, Json *json) {
+    json_string(json, "input", folder->input);
     json_string(json, "version", HALOGRAPH_VERSION);
     json_begin_object(json, "options");
     folder->options.write(folder->options.context, json);
     json_end_object(json);
     json_end_object(json);
+}
+
+static Status write_file(const char *place, const char *name, const char *text) {
     char *path = path_join(place, name);
-    Status status = file_write_text(path, json_text(json));
+    Status status = file_write_text(path, text);
     free(path);
-    json_free(json);
     return status;
 }
 
@@ -47,13 +48,48 @@ static Status write_marker(const RunFolder *folder, const char *place) {
     json_integer(json, "format_version", RUN_FORMAT_VERSION);
     if (folder->input_stamp.text[0] != '\0')
         json_string(json, "input_stamp", folder->input_stamp.text);
-    return write_described(folder, place, RUN_MARKER_NAME, json);
+    end_described(folder, json);
+    Status status = write_file(place, RUN_MARKER_NAME, json_text(json));
+    json_free(json);
+    return status;
+}
+
+bool run_folder_is_report(const char *path) {
+    char start[sizeof REPORT_OPENING] = "";
+    FILE *file = fopen(path, "rbe");
+    if (file == NULL)
+        return false;
+    bool is_whole = fread(start, sizeof start - 1, 1, file) == 1;
+    (void)fclose(file);
+    return is_whole && strcmp(start, REPORT_OPENING) == 0;
+}
+
+static Status write_report(const RunFolder *folder, const char *summary) {
+    char *path = path_join(folder->path, REPORT_FILE_NAME), *html = NULL;
+    Status status = STATUS_OK;
+    if (path_exists(path) && !run_folder_is_report(path))
+        log_notice("halograph did not write %s, and leaves it as it is; 'halograph report' writes "
+                   "the run's report elsewhere",
+                   path);
+    else
+        status = folder->render_report(folder->path, summary, &html);
+    if (status == STATUS_OK && html != NULL)
+        status = file_write_text(path, html);
+    free(html);
+    free(path);
+    return status;
 }
 
 Status run_folder_write_summary(const RunFolder *folder, const Fingerprint *fingerprint,
                                 Json *json) {
     json_string(json, "fingerprint", fingerprint->text);
-    return write_described(folder, folder->path, SUMMARY_FILE_NAME, json);
+    end_described(folder, json);
+    Status status =
+        folder->render_report != NULL ? write_report(folder, json_text(json)) : STATUS_OK;
+    if (status == STATUS_OK)
+        status = write_file(folder->path, SUMMARY_FILE_NAME, json_text(json));
+    json_free(json);
+    return status;
 }
 
 static Status open_log(const char *place) {
@@ -75,7 +111,8 @@ Status run_folder_reopen_logs(const RunFolder *folder) {
     return comm_agree(open_log(folder->path));
 }
 
-/* The summary goes before the options change, so that it never passes for that of a longer run. */
+/* The summary and the report go before the options change, so that they never pass for those of a
+ * longer run. The summary goes first, so that a finished run never lacks its report. */
 static Status mark_unfinished(const RunFolder *folder) {
     StringList names = {0};
     Status status = folder_list(folder->path, &names);
@@ -88,6 +125,10 @@ static Status mark_unfinished(const RunFolder *folder) {
         free(path);
     }
     strings_free(&names);
+    char *report = path_join(folder->path, REPORT_FILE_NAME);
+    if (status == STATUS_OK && run_folder_is_report(report))
+        status = path_remove(report);
+    free(report);
     TRY(status);
     return write_marker(folder, folder->path);
 }
@@ -216,22 +257,18 @@ bool run_folder_is_run(const char *path) {
 }
 
 static bool belongs_to_run(const char *name, const char *path) {
-    static const char *const PATTERNS[] = {RUN_MARKER_NAME,
-                                           METRICS_FILE_NAME,
-                                           SUMMARY_FILE_NAME,
-                                           MODEL_FILE_NAME,
-                                           CHECKPOINT_FILE_NAME,
-                                           "classes.csv",
-                                           "gradients.h5",
-                                           "profile.csv",
-                                           "trace.json",
-                                           "dataset.h5",
-                                           "parts",
-                                           "rank-[0-9]*.log",
-                                           (SEED_FOLDER_PREFIX "[0-9]*")};
+    static const char *const PATTERNS[] = {RUN_MARKER_NAME,      METRICS_FILE_NAME,
+                                           SUMMARY_FILE_NAME,    MODEL_FILE_NAME,
+                                           CHECKPOINT_FILE_NAME, CONFUSION_FILE_NAME,
+                                           "classes.csv",        "gradients.h5",
+                                           "profile.csv",        "trace.json",
+                                           "dataset.h5",         "parts",
+                                           "rank-[0-9]*.log",    (SEED_FOLDER_PREFIX "[0-9]*")};
     for (int i = 0; i < COUNT_OF(PATTERNS); i++)
         if (fnmatch(PATTERNS[i], name, 0) == 0)
             return true;
+    if (strcmp(name, REPORT_FILE_NAME) == 0)
+        return run_folder_is_report(path);
     /* Hidden files are drafts, or a file manager's. */
     return !path_is_folder(path) &&
            (name[0] == '.' || fnmatch(DRAFT_PATTERN, name, 0) == 0 || predictions_is_file(path));

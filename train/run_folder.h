@@ -12,7 +12,12 @@
 #define SUMMARY_FILE_NAME "summary.json"
 #define MODEL_FILE_NAME "model.h5"
 #define CHECKPOINT_FILE_NAME "checkpoint.h5"
+#define CONFUSION_FILE_NAME "confusion.json"
+#define REPORT_FILE_NAME "report.html"
 #define SEED_FOLDER_PREFIX "seed-"
+
+/* What every report starts with, and is known by. */
+#define REPORT_OPENING "<!DOCTYPE html>\n<!-- halograph report -->\n"
 
 enum { RUN_FORMAT_VERSION = 1 };
 
@@ -33,8 +38,12 @@ typedef struct {
 } History;
 
 typedef struct {
-    const char *path; /* where it is once it is published */
+    const char *path;  /* where it is once it is published */
+    const char *input; /* the data's name, as the user gave it */
     OptionsRecord options;
+    /* Sets *html, which the caller frees, from the folder and the summary.json that it is about to
+     * get. NULL leaves the report out. */
+    Status (*render_report)(const char *path, const char *summary, char **html);
     Fingerprint input_stamp; /* of the files that its dataset and parts come from, or empty */
     bool reentered;          /* an earlier job made it */
     FILE *metrics;           /* on rank 0 */
@@ -67,7 +76,8 @@ MUST_CHECK Status run_folder_open_metrics(RunFolder *folder);
 MUST_CHECK Status run_folder_add_epoch(RunFolder *folder, const EpochRecord *record);
 /* Frees the history. Returns `status` unless that is OK and closing fails. */
 MUST_CHECK Status run_folder_close_metrics(RunFolder *folder, Status status);
-/* Ends an open object with the fingerprint, version and options, writes it, and frees it. */
+/* Ends an open object with the fingerprint, input, version and options, writes the report and
+ * then that object, and frees it. */
 MUST_CHECK Status run_folder_write_summary(const RunFolder *folder, const Fingerprint *fingerprint,
                                            Json *json);
 /* Both refuse a damaged file. The caller frees the tree, also after a failure. */
@@ -76,6 +86,8 @@ MUST_CHECK Status run_folder_read_summary(const char *path, yajl_val *summary);
 /* The caller frees the result. */
 char *run_folder_seed_path(const char *run, int64_t seed);
 bool run_folder_is_run(const char *path);
+/* Whether halograph wrote this file as a report. */
+bool run_folder_is_report(const char *path);
 /* Refuses a run that holds something of the user's, which replacing it would destroy. */
 MUST_CHECK Status run_folder_check_contents(const char *path);
 /* The model file of a run, or `run` itself if that is a file. The caller frees *path. */

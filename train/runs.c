@@ -106,7 +106,10 @@ Status runs_train(Trainer *trainer, TrainOptions *options, const RunFolder *fold
     for (int64_t run = 0; run < given.runs && status == STATUS_OK; run++) {
         options->seed = given.seed + run;
         char *path = run_folder_seed_path(folder->path, options->seed);
-        RunFolder seed = {.path = path, .options = folder->options};
+        RunFolder seed = {.path = path,
+                          .input = folder->input,
+                          .options = folder->options,
+                          .render_report = folder->render_report};
         status = train_seed(trainer, options, &seed, preparation_seconds, &last, runs[run]);
         free(path);
     }

@@ -75,6 +75,10 @@ void summary_close(Summary *summary, const Engine *engine) {
         clock.entries[phase] = (int64_t)costs.entries[phase];
     }
     phases_compare(&clock, summary->phases);
+    summary->costs = summary_gather_costs(summary, engine);
+    RankTraffic earlier = summary->traffic;
+    summary->traffic = rank_traffic_gather(&earlier, engine->halo_bytes_to);
+    rank_traffic_free(&earlier);
     summary->transport = engine->transport.name;
     summary->peak_bytes = from_each_rank((int64_t)costs.peak_bytes);
     if (summary->backend->accelerator != NULL)
@@ -102,6 +106,8 @@ void summary_add_steps(Summary *summary, const Step *step) {
 
 void summary_free(Summary *summary) {
     free(summary->seconds);
+    free(summary->costs);
+    rank_traffic_free(&summary->traffic);
     free(summary->peak_bytes);
     free(summary->peak_device_bytes);
     *summary = (Summary){0};
@@ -116,6 +122,31 @@ static void phases_to_json(const Summary *summary, Json *json) {
         json_integer(json, "count", summary->phases[phase].count);
         json_end_object(json);
     }
+    json_end_object(json);
+}
+
+static void phase_seconds_to_json(const Summary *summary, Json *json) {
+    json_begin_object(json, "phase_seconds");
+    for (Phase phase = PHASE_FORWARD; phase < PHASE_COUNT; phase++) {
+        json_begin_array(json, phase_name(phase));
+        for (int rank = 0; rank < comm_size(); rank++)
+            json_number(json, NULL, summary->costs[rank].seconds[phase]);
+        json_end_array(json);
+    }
+    json_end_object(json);
+}
+
+static void data_to_json(const Summary *summary, Json *json) {
+    const Schema *schema = &summary->data->schema;
+    json_begin_object(json, "data");
+    json_integer(json, "nodes", summary->data->nodes);
+    json_integer(json, "edges", summary->data->edges);
+    json_integer(json, "classes", schema->classes);
+    json_bool(json, "multilabel", schema->labels == LABELS_MULTI);
+    json_begin_object(json, "scored_nodes");
+    for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
+        json_integer(json, split_name(split), summary->best[split].nodes);
+    json_end_object(json);
     json_end_object(json);
 }
 
@@ -143,8 +174,10 @@ Status summary_write(const Summary *summary, const RunFolder *folder) {
         json_number(json, "cache_hit_rate", summary->cache_hit_rate);
     }
     phases_to_json(summary, json);
+    phase_seconds_to_json(summary, json);
     json_integer(json, "halo_bytes", summary->halo_bytes);
     json_integer(json, "reduce_bytes", summary->reduce_bytes);
+    rank_traffic_to_json(&summary->traffic, json);
     megabytes_to_json(json, "peak_rss_mb", summary->peak_bytes);
     if (summary->peak_device_bytes != NULL)
         megabytes_to_json(json, "peak_device_mb", summary->peak_device_bytes);
@@ -153,7 +186,8 @@ Status summary_write(const Summary *summary, const RunFolder *folder) {
     json_string(json, "device", summary->backend->device);
     json_string(json, "kernels", summary->backend->kernels);
     json_string(json, "transport", summary->transport);
-    return run_folder_write_summary(folder, &summary->fingerprint, json);
+    data_to_json(summary, json);
+    return run_folder_write_summary(folder, &summary->data->data_fingerprint, json);
 }
 
 bool summary_spans(yajl_val written, int64_t epochs) {

@@ -3,6 +3,7 @@
 #define TRAIN_SUMMARY_H
 
 #include "train/engine.h"
+#include "train/rank_traffic.h"
 #include "train/run_folder.h"
 #include "train/step.h"
 
@@ -18,7 +19,7 @@ typedef struct {
     int64_t best_epoch;
     Scores best[SPLIT_COUNT];
     double preparation_seconds;
-    Fingerprint fingerprint;
+    const PartSet *data;
 
     /* By summary_add_epoch. */
     int64_t epochs, seconds_capacity;
@@ -26,6 +27,7 @@ typedef struct {
     int64_t halo_bytes, reduce_bytes;
 
     RankCosts inherited; /* this rank's, from the earlier jobs of the run */
+    RankTraffic traffic; /* of the earlier jobs, and after summary_close of this one too */
 
     /* By summary_add_steps; 0 without sampling. A figure is NaN where nothing gave it. */
     int64_t steps;
@@ -37,6 +39,7 @@ typedef struct {
     const Backend *backend;
     PhaseSpread phases[PHASE_COUNT];
     const char *transport;
+    RankCosts *costs;           /* [ranks] */
     int64_t *peak_bytes;        /* [ranks] */
     int64_t *peak_device_bytes; /* [ranks], on an accelerator */
 } Summary;

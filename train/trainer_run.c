@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "train/class_report.h"
 #include "train/comm.h"
+#include "train/confusion_file.h"
 #include "train/model_file.h"
 
 static void notice_constant_predictions(const Trainer *trainer) {
@@ -56,13 +57,18 @@ static Status write_results(const Trainer *trainer, const RunFolder *folder,
                       trainer->graph.set.weighted};
     char *model = path_join(folder->path, MODEL_FILE_NAME);
     char *classes = path_join(folder->path, "classes.csv");
+    char *confusion = path_join(folder->path, CONFUSION_FILE_NAME);
     Status status = model_file_write(model, &trainer->model, trainer->best_values, &card,
                                      trainer_embeddings(trainer), &trainer->engine->device);
     if (status == STATUS_OK && comm_rank() == 0)
         status = class_report_write(classes, &card.schema, trainer->latest);
+    status = comm_agree(status);
+    if (status == STATUS_OK)
+        status = confusion_file_write(confusion, trainer->evaluator, trainer->latest);
     free(model);
     free(classes);
     free(card.classified_types);
+    free(confusion);
     TRY(status);
     return comm_rank() == 0 ? summary_write(summary, folder) : STATUS_OK;
 }
@@ -115,7 +121,8 @@ Status trainer_run(Trainer *trainer, RunFolder *folder, double preparation_secon
     const TrainOptions *options = trainer->options;
     *summary = (Summary){.best_epoch = -1,
                          .select = (Metric)options->select,
-                         .fingerprint = trainer->graph.set.data_fingerprint};
+                         .data = &trainer->graph.set,
+                         .traffic = rank_traffic_new(comm_size(), 1)};
     RunState state = {.set = &trainer->graph.set,
                       .step = &trainer->step,
                       .best_values = trainer->best_values,

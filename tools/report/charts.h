@@ -1,0 +1,43 @@
+/* Line charts and heat maps. */
+#ifndef TOOLS_REPORT_CHARTS_H
+#define TOOLS_REPORT_CHARTS_H
+
+#include "tools/report/history.h"
+#include "tools/report/html.h"
+
+/* A look is a colour and a pattern of dashes. The style sheet has classes cN and dN for them. */
+enum { COLOUR_COUNT = 8, LOOK_COUNT = 3 * COLOUR_COUNT, LOOK_GREY = COLOUR_COUNT - 1 };
+
+typedef struct {
+    const Curve *curve;
+    int look;
+    bool is_thin;
+    double ringed_epoch; /* 0 for none */
+} ChartLine;
+
+typedef enum { UNIT_NUMBER, UNIT_PERCENT, UNIT_SECONDS } Unit;
+
+typedef struct {
+    const char *title, *subtitle;
+    Unit unit;
+} Chart;
+
+bool curve_has_values(const Curve *curve);
+/* A figure, which says so where there is nothing to draw. */
+void line_chart(Html *page, const Chart *chart, const ChartLine *lines, int count);
+/* A short piece of a line, for a legend. */
+void line_sample(Html *page, int look);
+
+typedef struct {
+    int side;
+    const double *values; /* [side][side] */
+    const StringList *labels;
+    const char *row_title, *column_title;
+    ShortText (*show)(double value);
+    int most_with_numbers; /* a larger side has colours alone */
+    bool shades_by_row;    /* by the share of the row, and not of the largest value */
+} HeatMap;
+
+void heat_map(Html *page, const HeatMap *map);
+
+#endif

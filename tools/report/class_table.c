@@ -1,0 +1,207 @@
+#include "tools/report/class_table.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/files.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "train/run_folder.h"
+
+static const char *const COUNT_NAMES[] = {"hits", "false_alarms", "misses"};
+
+double sample_mean(Sample sample) {
+    return sample.count > 0 ? sample.sum / sample.count : NAN;
+}
+
+double sample_deviation(Sample sample) {
+    if (sample.count < 2)
+        return NAN;
+    double squares = sample.squares - sample.sum * sample.sum / sample.count;
+    return sqrt(fmax(squares, 0) / (sample.count - 1));
+}
+
+/* The parts of a file that a table takes. */
+typedef struct {
+    yajl_val names, kept_classes, counts, matrix;
+    size_t classes, kept, side;
+    Split split;
+} Source;
+
+static Source source_of(yajl_val file) {
+    Source source = {.names = tree_member(file, "classes"),
+                     .kept_classes = tree_member(file, "matrix_classes"),
+                     .split = SPLIT_TEST};
+    while (source.split > SPLIT_TRAIN && YAJL_IS_NULL(tree_member(file, split_name(source.split))))
+        source.split--;
+    source.counts = tree_member(file, split_name(source.split));
+    source.matrix = tree_member(source.counts, "matrix");
+    source.classes = tree_child_count(source.names);
+    source.kept = tree_child_count(source.kept_classes);
+    source.side = tree_child_count(source.matrix);
+    return source;
+}
+
+static int64_t integer_at(yajl_val list, size_t index) {
+    return tree_integer(tree_child(list, index));
+}
+
+static bool is_counts(yajl_val list, size_t length) {
+    bool good = YAJL_IS_ARRAY(list) && tree_child_count(list) == length;
+    for (size_t i = 0; good && i < length; i++)
+        good = YAJL_IS_INTEGER(tree_child(list, i)) && integer_at(list, i) >= 0 &&
+               integer_at(list, i) <= MAX_NODES;
+    return good;
+}
+
+static bool has_counts(yajl_val object, size_t classes) {
+    bool good = true;
+    for (int i = 0; i < COUNT_OF(COUNT_NAMES); i++)
+        good &= is_counts(tree_member(object, COUNT_NAMES[i]), classes);
+    return good;
+}
+
+static bool is_sound(const Source *source) {
+    yajl_val tuned = tree_member(source->counts, "tuned");
+    bool good = source->classes > 0 && has_counts(source->counts, source->classes) &&
+                tree_integer(tree_member(source->counts, "nodes")) > 0 &&
+                (tuned == NULL || has_counts(tuned, source->classes));
+    for (int metric = METRIC_ROC_AUC; metric <= METRIC_AVERAGE_PRECISION; metric++) {
+        yajl_val list = tree_member(source->counts, metric_name(metric));
+        good &= list == NULL || tree_child_count(list) == source->classes;
+    }
+    if (source->kept_classes == NULL && source->matrix == NULL)
+        return good;
+    good &= source->kept > 0 && is_counts(source->kept_classes, source->kept) &&
+            source->side == source->kept + (source->kept < source->classes);
+    for (size_t i = 0; good && i < source->kept; i++)
+        good = integer_at(source->kept_classes, i) < (i + 1 < source->kept
+                                                          ? integer_at(source->kept_classes, i + 1)
+                                                          : (int64_t)source->classes);
+    for (size_t i = 0; good && i < source->side; i++)
+        good = is_counts(tree_child(source->matrix, i), source->side);
+    return good;
+}
+
+static bool fits(const ClassTable *table, const Source *source) {
+    return table->models == 0 ||
+           (table->split == source->split && table->names.count == (int64_t)source->classes &&
+            table->side == (int64_t)source->side &&
+            table->nodes == tree_integer(tree_member(source->counts, "nodes")));
+}
+
+static void start_table(ClassTable *table, const Source *source) {
+    int64_t side = (int64_t)source->side, cells = side * side;
+    *table = (ClassTable){.split = source->split,
+                          .nodes = tree_integer(tree_member(source->counts, "nodes")),
+                          .rows = NEW_ZEROED(ClassRow, (int64_t)source->classes),
+                          .kept = (int64_t)source->kept,
+                          .side = side,
+                          .kept_classes = NEW_ARRAY(int64_t, (int64_t)source->kept),
+                          .matrix = NEW_ZEROED(double, cells)};
+    for (size_t c = 0; c < source->classes; c++) {
+        const char *name = tree_text(tree_child(source->names, c));
+        strings_append(&table->names, name, strlen(name));
+    }
+    for (size_t i = 0; i < source->kept; i++)
+        table->kept_classes[i] = integer_at(source->kept_classes, i);
+}
+
+static ClassCounts counts_at(yajl_val object, size_t c) {
+    return (ClassCounts){integer_at(tree_member(object, COUNT_NAMES[0]), c),
+                         integer_at(tree_member(object, COUNT_NAMES[1]), c),
+                         integer_at(tree_member(object, COUNT_NAMES[2]), c)};
+}
+
+/* A class that is neither there nor predicted has no score. */
+static double score_of(double (*score)(ClassCounts), ClassCounts counts) {
+    return counts.hits + counts.false_alarms + counts.misses > 0 ? score(counts) : NAN;
+}
+
+static double ranking_at(yajl_val object, Metric metric, size_t c) {
+    yajl_val list = tree_member(object, metric_name(metric));
+    return list != NULL ? tree_number(tree_child(list, c)) : NAN;
+}
+
+static void add_class(ClassTable *table, yajl_val object, size_t c) {
+    ClassCounts counts = counts_at(object, c);
+    yajl_val tuned = tree_member(object, "tuned");
+    ClassRow *row = &table->rows[c];
+    row->support = counts.hits + counts.misses;
+    double values[FIGURE_COUNT] = {
+        [FIGURE_HITS] = (double)counts.hits,
+        [FIGURE_FALSE_ALARMS] = (double)counts.false_alarms,
+        [FIGURE_MISSES] = (double)counts.misses,
+        [FIGURE_PRECISION] = counts.hits + counts.false_alarms > 0 ? class_precision(counts) : NAN,
+        [FIGURE_RECALL] = row->support > 0 ? class_recall(counts) : NAN,
+        [FIGURE_F1] = score_of(class_f1, counts),
+        [FIGURE_TUNED_F1] = tuned != NULL ? score_of(class_f1, counts_at(tuned, c)) : NAN,
+        [FIGURE_ROC_AUC] = ranking_at(object, METRIC_ROC_AUC, c),
+        [FIGURE_AVERAGE_PRECISION] = ranking_at(object, METRIC_AVERAGE_PRECISION, c)};
+    for (int figure = 0; figure < FIGURE_COUNT; figure++) {
+        double value = values[figure];
+        Sample *sample = &row->figures[figure];
+        if (isfinite(value))
+            *sample =
+                (Sample){sample->count + 1, sample->sum + value, sample->squares + value * value};
+        table->has[figure] |= isfinite(value) || figure <= FIGURE_F1;
+    }
+}
+
+static void add_source(ClassTable *table, const Source *source) {
+    if (table->models == 0)
+        start_table(table, source);
+    table->models++;
+    for (size_t c = 0; c < source->classes; c++)
+        add_class(table, source->counts, c);
+    for (size_t row = 0; row < source->side; row++)
+        for (size_t column = 0; column < source->side; column++)
+            table->matrix[row * source->side + column] +=
+                (double)integer_at(tree_child(source->matrix, row), column);
+}
+
+Status class_table_add(ClassTable *table, const char *folder) {
+    char *path = path_join(folder, CONFUSION_FILE_NAME), *text = NULL;
+    int64_t size = 0;
+    Status status = file_read_all(path, &text, &size);
+    yajl_val file = status == STATUS_OK ? tree_parse_object(text, size) : NULL;
+    Source source = source_of(file);
+    if (status == STATUS_OK && !is_sound(&source))
+        status = FAIL_INPUT("%s is damaged", path);
+    else if (status == STATUS_OK && !fits(table, &source))
+        status = FAIL_INPUT("%s is of other data than that of the seeds before it", path);
+    if (status == STATUS_OK)
+        add_source(table, &source);
+    yajl_tree_free(file);
+    free(text);
+    free(path);
+    return status;
+}
+
+static int larger_first(const void *left, const void *right, void *context) {
+    const ClassRow *rows = context;
+    int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
+    int64_t difference =
+        rows[a].support != rows[b].support ? rows[b].support - rows[a].support : a - b;
+    return (difference > 0) - (difference < 0);
+}
+
+bool *class_table_largest(const ClassTable *table, int64_t most) {
+    int64_t classes = table->names.count, *order = NEW_ARRAY(int64_t, classes);
+    bool *marks = NEW_ZEROED(bool, classes);
+    for (int64_t c = 0; c < classes; c++)
+        order[c] = c;
+    qsort_r(order, (size_t)classes, sizeof *order, larger_first, table->rows);
+    for (int64_t i = 0; i < min_i64(most, classes); i++)
+        marks[order[i]] = true;
+    free(order);
+    return marks;
+}
+
+void class_table_free(ClassTable *table) {
+    strings_free(&table->names);
+    free(table->rows);
+    free(table->kept_classes);
+    free(table->matrix);
+    *table = (ClassTable){0};
+}

@@ -1,0 +1,96 @@
+#include "tools/report/history.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/files.h"
+#include "base/memory.h"
+#include "train/run_folder.h"
+
+enum { STRETCHES = 250, MOST_POINTS = 2 * STRETCHES + 2 };
+
+static void add_point(Curve *curve, int64_t epoch, yajl_val value) {
+    if (value == NULL)
+        return;
+    /* All figures are floats at most. A larger one would overflow an axis. */
+    double number = fabs(tree_number(value)) < 1e39 ? tree_number(value) : NAN;
+    curve->has_gaps |= isnan(number);
+    curve->points =
+        memory_reserve(curve->points, &curve->capacity, curve->count + 1, sizeof *curve->points);
+    curve->points[curve->count++] = (Point){(double)epoch, number};
+}
+
+/* Keeps both ends, and every spike. */
+static void thin(Curve *curve) {
+    if (curve->count <= MOST_POINTS)
+        return;
+    Point *kept = NEW_ARRAY(Point, MOST_POINTS);
+    const Point *inner = curve->points + 1;
+    int64_t inner_count = curve->count - 2, count = 0;
+    kept[count++] = curve->points[0];
+    for (int64_t stretch = 0; stretch < STRETCHES; stretch++) {
+        const Point *low = inner + inner_count * stretch / STRETCHES, *high = low;
+        for (const Point *at = low; at < inner + inner_count * (stretch + 1) / STRETCHES; at++) {
+            low = at->value < low->value || isnan(low->value) ? at : low;
+            high = at->value > high->value || isnan(high->value) ? at : high;
+        }
+        kept[count++] = *(low < high ? low : high);
+        if (low != high)
+            kept[count++] = *(low < high ? high : low);
+    }
+    kept[count++] = curve->points[curve->count - 1];
+    free(curve->points);
+    *curve = (Curve){kept, count, MOST_POINTS, curve->has_gaps, .thinned = true};
+}
+
+static void free_curve(Curve *curve) {
+    free(curve->points);
+    *curve = (Curve){0};
+}
+
+static void for_each_curve(Curves *curves, void (*visit)(Curve *curve)) {
+    visit(&curves->loss);
+    visit(&curves->seconds);
+    for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
+        for (int metric = 0; metric < METRIC_COUNT; metric++)
+            visit(&curves->scores[split][metric]);
+}
+
+static bool add_epoch(Curves *curves, yajl_val line) {
+    if (tree_integer(tree_member(line, "epoch")) != curves->epochs + 1)
+        return false;
+    int64_t epoch = ++curves->epochs;
+    add_point(&curves->loss, epoch, tree_member(line, "loss"));
+    add_point(&curves->seconds, epoch, tree_member(line, "seconds"));
+    for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
+        yajl_val scores = tree_member(line, split_name(split));
+        for (int metric = 0; scores != NULL && metric < METRIC_COUNT; metric++)
+            add_point(&curves->scores[split][metric], epoch,
+                      tree_member(scores, metric_name(metric)));
+    }
+    return true;
+}
+
+Status curves_read(const char *folder, Curves *curves) {
+    char *path = path_join(folder, METRICS_FILE_NAME), *text = NULL, *end = NULL;
+    int64_t size = 0;
+    Status status = file_read_all(path, &text, &size);
+    for (char *at = text;
+         status == STATUS_OK && (end = memchr(at, '\n', (size_t)(text + size - at))) != NULL;
+         at = end + 1) {
+        *end = '\0';
+        yajl_val line = tree_parse_object(at, end - at);
+        if (!add_epoch(curves, line))
+            status =
+                FAIL_INPUT("%s is damaged at line %s", path, text_count(curves->epochs + 1).text);
+        yajl_tree_free(line);
+    }
+    for_each_curve(curves, thin);
+    free(text);
+    free(path);
+    return status;
+}
+
+void curves_free(Curves *curves) {
+    for_each_curve(curves, free_curve);
+}

@@ -1,0 +1,172 @@
+#include "tools/report/charts.h"
+
+#include <math.h>
+#include <stdio.h>
+
+/* In the units of the picture. */
+enum { WIDTH = 350, HEIGHT = 250, LEFT = 56, RIGHT = 326, TOP = 10, BOTTOM = 210 };
+enum { MOST_TICKS = 6, MOST_DOTS = 12, LOGARITHMIC_RATIO = 1000 };
+
+/* From `first` to `last` times `step`, of the values or of their logarithms. */
+typedef struct {
+    double step, first, last;
+    bool is_logarithmic;
+} Axis;
+
+typedef struct {
+    Html *page;
+    Axis y;
+    double last_epoch;
+} Canvas;
+
+typedef struct {
+    double low, high, last_epoch;
+    bool thinned, has_gaps;
+} Extent;
+
+static Extent extent_of(const ChartLine *lines, int count) {
+    Extent extent = {.low = INFINITY, .high = -INFINITY, .last_epoch = 1};
+    for (const ChartLine *line = lines; line < lines + count; line++) {
+        extent.thinned |= line->curve->thinned;
+        extent.has_gaps |= line->curve->has_gaps;
+        for (int64_t i = 0; i < line->curve->count; i++) {
+            Point point = line->curve->points[i];
+            extent.low = fmin(extent.low, point.value);
+            extent.high = fmax(extent.high, point.value);
+            extent.last_epoch = fmax(extent.last_epoch, point.epoch);
+        }
+    }
+    return extent;
+}
+
+bool curve_has_values(const Curve *curve) {
+    return isfinite(extent_of(&(ChartLine){.curve = curve}, 1).low);
+}
+
+/* 1, 2 or 5 times a power of ten. */
+static double round_step(double span) {
+    double least = span / MOST_TICKS, unit = pow(10, floor(log10(least)));
+    return unit * (least <= unit ? 1 : least <= 2 * unit ? 2 : least <= 5 * unit ? 5 : 10);
+}
+
+static Axis axis_of(Extent extent, Unit unit) {
+    double low = extent.low, high = extent.high;
+    bool is_logarithmic = unit != UNIT_PERCENT && low > 0 && high > LOGARITHMIC_RATIO * low;
+    if (is_logarithmic) {
+        low = log10(low);
+        high = log10(high);
+    } else if (unit != UNIT_PERCENT) {
+        low = fmin(low, 0);
+        high = high - low > 1e-30 ? high : low + 1;
+    } else if (high - low < 0.05) {
+        low = fmax(fmin(low, 1) - 0.05, fmin(low, 0));
+        high = fmax(high, low + 0.05);
+    }
+    double step = round_step(fmax(high - low, 1e-9 * fabs(high)));
+    step = is_logarithmic ? fmax(step, 1) : step;
+    double first = floor(low / step + 1e-9);
+    return (Axis){step, first, fmax(ceil(high / step - 1e-9), first + 1), is_logarithmic};
+}
+
+static double x_of(const Canvas *canvas, double epoch) {
+    return LEFT + (RIGHT - LEFT) * epoch / canvas->last_epoch;
+}
+
+static double y_of_steps(const Canvas *canvas, double steps) {
+    return BOTTOM - (BOTTOM - TOP) * (steps - canvas->y.first) / (canvas->y.last - canvas->y.first);
+}
+
+static double y_of(const Canvas *canvas, double value) {
+    return y_of_steps(canvas, (canvas->y.is_logarithmic ? log10(value) : value) / canvas->y.step);
+}
+
+static ShortText tick_label(double value, Unit unit) {
+    ShortText label;
+    if (unit == UNIT_PERCENT)
+        (void)snprintf(label.text, sizeof label.text, "%.3g%%", 100 * value);
+    else if (unit == UNIT_SECONDS && value > 0 && value < 0.9995e-3)
+        (void)snprintf(label.text, sizeof label.text, "%.3g us", 1e6 * value);
+    else if (unit == UNIT_SECONDS && value > 0 && value < 0.9995)
+        (void)snprintf(label.text, sizeof label.text, "%.3g ms", 1000 * value);
+    else
+        (void)snprintf(label.text, sizeof label.text, "%.5g%s", value,
+                       unit == UNIT_SECONDS && value != 0 ? " s" : "");
+    return label;
+}
+
+static void put_axes(const Canvas *canvas, Unit unit) {
+    for (int tick = 0; tick <= canvas->y.last - canvas->y.first; tick++) {
+        double steps = canvas->y.first + tick, value = steps * canvas->y.step;
+        double y = y_of_steps(canvas, steps);
+        html(canvas->page,
+             "<path class=\"grid\" d=\"M%d %.1fH%d\"/><text class=\"y\" x=\"%d\" "
+             "y=\"%.1f\">%s</text>",
+             LEFT, y, RIGHT, LEFT - 6, y + 4,
+             tick_label(canvas->y.is_logarithmic ? pow(10, value) : value, unit).text);
+    }
+    double step = fmax(round_step(canvas->last_epoch * (canvas->last_epoch < 1e4 ? 1 : 1.5)), 1);
+    for (int tick = 0; tick * step <= canvas->last_epoch; tick++) {
+        double x = x_of(canvas, tick * step);
+        html(canvas->page,
+             "<path class=\"axis\" d=\"M%.1f %dv4\"/><text class=\"x\" x=\"%.1f\" "
+             "y=\"%d\">%s</text>",
+             x, BOTTOM, x, BOTTOM + 18, show_count(tick * step).text);
+    }
+    html(canvas->page,
+         "<path class=\"axis\" d=\"M%d %dH%d\"/><text x=\"%d\" y=\"%d\">epoch</text>\n", LEFT,
+         BOTTOM, RIGHT, (LEFT + RIGHT) / 2, HEIGHT - 6);
+}
+
+static bool has_value(const Curve *curve, int64_t index) {
+    return index >= 0 && index < curve->count && !isnan(curve->points[index].value);
+}
+
+static void put_line(const Canvas *canvas, const ChartLine *line) {
+    const Curve *curve = line->curve;
+    html(canvas->page, "<g class=\"c%d d%d%s\"><path class=\"line\" d=\"",
+         line->look % COLOUR_COUNT, line->look / COLOUR_COUNT, line->is_thin ? " thin" : "");
+    for (int64_t i = 0; i < curve->count; i++)
+        if (has_value(curve, i))
+            html(canvas->page, has_value(curve, i - 1) ? "L%.1f %.1f" : "M%.1f %.1f",
+                 x_of(canvas, curve->points[i].epoch), y_of(canvas, curve->points[i].value));
+    html(canvas->page, "\"/>");
+    for (int64_t i = 0; i < curve->count; i++) {
+        Point point = curve->points[i];
+        bool is_ringed = point.epoch == line->ringed_epoch;
+        bool is_alone = !has_value(curve, i - 1) && !has_value(curve, i + 1);
+        if (has_value(curve, i) && (is_ringed || is_alone || curve->count <= MOST_DOTS))
+            html(canvas->page, "<circle class=\"%s\" cx=\"%.1f\" cy=\"%.1f\" r=\"%.1f\"/>",
+                 is_ringed ? "ring" : "dot", x_of(canvas, point.epoch), y_of(canvas, point.value),
+                 is_ringed ? 4.5 : 2.2);
+    }
+    html(canvas->page, "</g>\n");
+}
+
+void line_chart(Html *page, const Chart *chart, const ChartLine *lines, int count) {
+    Extent extent = extent_of(lines, count);
+    html(page, "<figure><figcaption><b>%s</b> %s</figcaption>", chart->title, chart->subtitle);
+    if (!isfinite(extent.low)) {
+        html(page, "<p class=\"missing\">No epoch has a value.</p></figure>\n");
+        return;
+    }
+    Canvas canvas = {page, axis_of(extent, chart->unit), extent.last_epoch};
+    html(page, "<svg class=\"chart\" viewBox=\"0 0 %d %d\" role=\"img\" aria-label=\"%s %s\">",
+         WIDTH, HEIGHT, chart->title, chart->subtitle);
+    put_axes(&canvas, chart->unit);
+    for (int i = 0; i < count; i++)
+        put_line(&canvas, &lines[i]);
+    html(page, "</svg>");
+    if (canvas.y.is_logarithmic || extent.thinned || extent.has_gaps)
+        html(page, "<p class=\"note\">%s%s%s</p>",
+             canvas.y.is_logarithmic ? "The scale is logarithmic. " : "",
+             extent.thinned ? "Thinned to the lowest and highest of each stretch of epochs. " : "",
+             extent.has_gaps ? "Values that are not defined or not finite are left out." : "");
+    html(page, "</figure>\n");
+}
+
+void line_sample(Html *page, int look) {
+    html(page,
+         "<svg class=\"sample c%d d%d\" viewBox=\"0 0 24 8\" aria-hidden=\"true\"><path "
+         "class=\"line\" d=\"M0 4H24\"/></svg>",
+         look % COLOUR_COUNT, look / COLOUR_COUNT);
+}

@@ -1,0 +1,148 @@
+/* The options: those that differ between the runs, those that are no default, and the rest. */
+#include "tools/report/sections.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/numbers.h"
+#include "tools/job.h"
+#include "tools/option_record.h"
+#include "tools/train_options.h"
+
+typedef enum { KIND_DIFFERS, KIND_CHOSEN, KIND_DEFAULT } Kind;
+
+/* As on the command line. The caller frees it. */
+static char *name_of(const char *key) {
+    char *name = text_copy(key);
+    for (char *at = name; *at != '\0'; at++)
+        *at = *at == '_' ? '-' : *at;
+    return name;
+}
+
+/* NULL for the input, and for an option of another version. */
+static const Option *find_option(const char *name) {
+    const OptionGroup *const groups[] = {&TRAIN_OPTIONS, &MACHINE_OPTIONS, &IMPORT_OPTIONS};
+    for (int g = 0; g < COUNT_OF(groups); g++)
+        for (int i = 0; i < groups[g]->count; i++)
+            if (strcmp(groups[g]->options[i].name, name) == 0)
+                return &groups[g]->options[i];
+    return NULL;
+}
+
+/* One option, over the runs. A value is empty where the option is off. */
+typedef struct {
+    char *name, *values[MOST_RUNS];
+    bool is_flag;
+    Kind kind;
+} Row;
+
+/* What a record lacks had its default. */
+static char *value_of(const Option *option, yajl_val value) {
+    if (option != NULL && value == NULL && option->fallback != NULL && option->kind != OPTION_FLAG)
+        return text_copy(option->fallback);
+    return option != NULL && option_record_is_off(option, value) ? text_copy("")
+                                                                 : option_record_typed(value);
+}
+
+static bool is_same(const Option *option, const char *value, const char *other) {
+    bool are_numbers = option != NULL && option->kind == OPTION_NUMBER && *value && *other;
+    return are_numbers ? strtod(value, NULL) == strtod(other, NULL) : strcmp(value, other) == 0;
+}
+
+static Row row_of(const Report *report, const char *key) {
+    Row row = {.name = name_of(key), .kind = KIND_DEFAULT};
+    const Option *option = find_option(row.name);
+    row.is_flag = option != NULL && option->kind == OPTION_FLAG;
+    const char *usual = option != NULL && option->fallback && !row.is_flag ? option->fallback : "";
+    for (int i = 0; i < report->count; i++) {
+        row.values[i] = value_of(option, tree_member(report->runs[i].options, key));
+        if (!is_same(option, row.values[i], row.values[0]))
+            row.kind = KIND_DIFFERS;
+        else if (i == 0 && !is_same(option, row.values[0], usual))
+            row.kind = KIND_CHOSEN;
+    }
+    return row;
+}
+
+static void put_value(Html *page, const Row *row, const char *value) {
+    if (row->is_flag)
+        html(page, "%s", *value ? "on" : "off");
+    else
+        html(page, *value ? "<bdi>%s</bdi>" : "<span class=\"absent\">not set%s</span>", value);
+}
+
+/* Each value once, after the runs that have it. */
+static void put_values(const Report *report, const Row *row) {
+    bool done[MOST_RUNS] = {false};
+    for (int first = 0; first < report->count; first++) {
+        if (done[first])
+            continue;
+        html(report->page, "<span class=\"value\">");
+        for (int i = first; i < report->count; i++) {
+            if (strcmp(row->values[i], row->values[first]) != 0)
+                continue;
+            done[i] = true;
+            put_badge(report, &report->runs[i]);
+        }
+        put_value(report->page, row, row->values[first]);
+        html(report->page, "</span> ");
+    }
+}
+
+static void put_row(const Report *report, const Row *row) {
+    html(report->page, "<div><dt>%s%s</dt><dd>", strcmp(row->name, "input") == 0 ? "" : "--",
+         row->name);
+    if (row->kind == KIND_DIFFERS)
+        put_values(report, row);
+    else
+        put_value(report->page, row, row->values[0]);
+    html(report->page, "</dd></div>\n");
+}
+
+static bool is_in_earlier_run(const Report *report, const Run *run, const char *key) {
+    for (const Run *earlier = report->runs; earlier < run; earlier++)
+        if (tree_member(earlier->options, key) != NULL)
+            return true;
+    return false;
+}
+
+/* Returns how many there are. */
+static int put_rows(const Report *report, Kind kind) {
+    int count = 0;
+    for (const Run *run = report->runs; run < report->runs + report->count; run++) {
+        for (size_t i = 0; YAJL_IS_OBJECT(run->options) && i < tree_child_count(run->options);
+             i++) {
+            const char *key = run->options->u.object.keys[i];
+            if (is_in_earlier_run(report, run, key))
+                continue;
+            Row row = row_of(report, key);
+            if (row.kind == kind)
+                put_row(report, &row);
+            count += row.kind == kind;
+            free(row.name);
+            for (int r = 0; r < report->count; r++)
+                free(row.values[r]);
+        }
+    }
+    return count;
+}
+
+static void put_list(const Report *report, Kind kind, const char *title) {
+    html(report->page, "<h3>%s</h3><dl class=\"options%s\">", title,
+         kind == KIND_DIFFERS ? " differing" : "");
+    int count = put_rows(report, kind);
+    html(report->page, count > 0 ? "</dl>" : "</dl><p class=\"note\">None.</p>");
+}
+
+void report_differing_options(const Report *report) {
+    if (report->count > 1)
+        put_list(report, KIND_DIFFERS, "Options that differ");
+}
+
+void report_options(const Report *report) {
+    if (report->count > 1)
+        html(report->page, "<p class=\"lead\">These are the same in all runs. Those that differ "
+                           "are at the top of the page.</p>");
+    put_list(report, KIND_CHOSEN, "Other than the default");
+    put_list(report, KIND_DEFAULT, "Defaults");
+}

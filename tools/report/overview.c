@@ -1,0 +1,125 @@
+/* The top of the page: which runs these are, on which data, and what a reader must beware of. */
+#include "tools/report/sections.h"
+
+#include <math.h>
+
+static const char *option_text(const Run *run, const char *name) {
+    return tree_text(tree_member(run->options, name));
+}
+
+static ShortText count_of(yajl_val value) {
+    return show_count(tree_number(value));
+}
+
+static void put_data(Html *page, const Run *run) {
+    html(page, "<bdi class=\"name\">%s</bdi>", run_input(run));
+    if (run_fact(run, "data") != NULL)
+        html(page, ": %s nodes, %s edges, %s %s", count_of(run_data(run, "nodes")).text,
+             count_of(run_data(run, "edges")).text, count_of(run_data(run, "classes")).text,
+             YAJL_IS_TRUE(run_data(run, "multilabel")) ? "labels, of which a node may have several"
+                                                       : "classes");
+    if (run->fingerprint.text[0] != '\0')
+        html(page, " <code title=\"the fingerprint of the data\">%s</code>", run->fingerprint.text);
+}
+
+static void put_model(Html *page, const Run *run) {
+    html(page, "%s; layers %s, width %s; ", option_text(run, "model"), option_text(run, "layers"),
+         option_text(run, "hidden"));
+    if (YAJL_IS_STRING(tree_member(run->options, "fanouts")))
+        html(page, "sampled, with fanouts %s and batches of %s", option_text(run, "fanouts"),
+             count_of(tree_member(run->options, "batch_size")).text);
+    else
+        html(page, "full-batch");
+}
+
+static void put_progress(Html *page, const Run *run) {
+    ShortText asked = count_of(tree_member(run->options, "epochs"));
+    if (run->summary == NULL && run->has_seeds)
+        html(page, "unfinished: %s of %s seeds done", text_count(run->finished_count).text,
+             option_text(run, "runs"));
+    else if (run->summary == NULL)
+        html(page, "unfinished: %s of %s epochs done",
+             text_count(run->trainings->curves.epochs).text, asked.text);
+    else if (run->has_seeds)
+        html(page, "seeds: %s; epochs: %s%s each", option_text(run, "runs"),
+             tree_integer(tree_member(run->options, "patience")) > 0 ? "up to " : "", asked.text);
+    else if (tree_integer(run_fact(run, "epochs")) <
+             tree_integer(tree_member(run->options, "epochs")))
+        html(page, "stopped early by its patience, after %s of %s epochs",
+             count_of(run_fact(run, "epochs")).text, asked.text);
+    else
+        html(page, "%s epoch%s", asked.text, tree_integer(run_fact(run, "epochs")) == 1 ? "" : "s");
+}
+
+static void put_machine(Html *page, const Run *run) {
+    int64_t ranks = tree_integer(run_fact(run, "ranks"));
+    html(page, "%s rank%s of %s thread%s, %s (%s), %s", tree_text(run_fact(run, "ranks")),
+         ranks == 1 ? "" : "s", tree_text(run_fact(run, "threads")),
+         tree_integer(run_fact(run, "threads")) == 1 ? "" : "s", tree_text(run_fact(run, "device")),
+         tree_text(run_fact(run, "kernels")), option_text(run, "precision"));
+    if (ranks > 1)
+        html(page, ", over %s", tree_text(run_fact(run, "transport")));
+}
+
+static void put_facts(const Report *report, const Run *run) {
+    Html *page = report->page;
+    html(page, "<dl class=\"facts\"><dt>Data</dt><dd>");
+    put_data(page, run);
+    html(page, "</dd><dt>Model</dt><dd>");
+    put_model(page, run);
+    html(page, "</dd><dt>Training</dt><dd>");
+    put_progress(page, run);
+    html(page, "; halograph %s</dd>", tree_text(tree_member(run->marker, "version")));
+    if (run->last_finished != NULL) {
+        html(page, "<dt>Machine</dt><dd>");
+        put_machine(page, run);
+        html(page, "</dd>");
+    }
+    html(page, "</dl>\n");
+}
+
+static void warn(const Report *report, const Run *run, const char *text) {
+    html(report->page, "<p class=\"warning\">");
+    put_badge(report, run);
+    html(report->page, "%s</p>\n", text);
+}
+
+static void warn_of_data(const Report *report) {
+    const Run *known = NULL, *end = report->runs + report->count;
+    bool differ = false;
+    for (const Run *run = report->runs; run < end; run++) {
+        if (run->fingerprint.text[0] == '\0')
+            continue;
+        known = known != NULL ? known : run;
+        differ |= !run_shares_data(known, run);
+    }
+    if (differ)
+        html(report->page,
+             "<p class=\"warning\"><b>These runs have different data</b>: their graphs, features, "
+             "labels or splits differ, so their scores do not say which model is better.</p>\n");
+    for (const Run *run = report->runs; run < end && report->count > 1; run++)
+        if (run->fingerprint.text[0] == '\0')
+            warn(report, run, "Nothing in the folder says yet whether this run has the same data.");
+}
+
+static void warn_of_run(const Report *report, const Run *run) {
+    if (run->summary == NULL)
+        warn(report, run,
+             "This run has not finished: it is still running, was stopped, or has failed. The page "
+             "shows what it has written so far.");
+    else if (tree_number(tree_member(run->options, "epochs")) == 0)
+        warn(report, run,
+             "This run took no training step. Its scores are those of the initial model.");
+    if (YAJL_IS_STRING(tree_member(run->options, "eval_fanouts")))
+        warn(report, run,
+             "Evaluation drew its neighbours too, so this run's scores are estimates.");
+    for (int64_t i = 0; i < run->faults.count; i++)
+        warn(report, run, strings_at(&run->faults, i));
+}
+
+void report_overview(const Report *report) {
+    warn_of_data(report);
+    for (int i = 0; i < report->count; i++)
+        warn_of_run(report, &report->runs[i]);
+    put_each_run(report, put_facts);
+}
