@@ -6,6 +6,7 @@
 # make test    installs what is missing, builds, and runs all tests
 # make test-slow  tests sizes past 32 bits; takes minutes, 10 GB of memory and 25 GB of disk
 # make test-install  as root, tries each way to install in a clean Debian; see docs/installing.md
+# make test-python  installs PyG and DGL, and tests the Python package beside each
 # make fuzz    fuzzes each parser; see tests/fuzz/fuzz.mk
 # make lint    installs what is missing, and checks format and style
 # make bench   builds, installs DGL and PyG, and times all three; see BENCH_OPTIONS=--help
@@ -100,7 +101,7 @@ FLOOR := $(BUILD)/floor
 
 # Tasks
 
-.PHONY: all units emulated floor deps demo test test-slow bench lint lint-installed clean FORCE
+.PHONY: all units emulated floor deps demo test test-slow test-python bench lint lint-installed clean FORCE
 .DELETE_ON_ERROR:
 .SUFFIXES:
 
@@ -129,6 +130,12 @@ test-slow:
 	@$(DEPS) install build test
 	@$(MAKE) $(PARALLEL) all
 	@HALOGRAPH=$(PROGRAM) $(PYTHON) -m pytest -v --durations=0 -m slow tests/test_slow.py tests/test_slurm.py
+
+test-python:
+	@$(DEPS) install build bench
+	@$(MAKE) $(PARALLEL) all
+	@HALOGRAPH=$(PROGRAM) PYTHONPATH=tools/bench $(PYTHON) tools/python/check_with_peers.py \
+	    --folder $(BUILD)/peers $(PEER_OPTIONS)
 
 bench:
 	@$(DEPS) install build bench

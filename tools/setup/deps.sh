@@ -48,12 +48,12 @@ probe_test() {
     local module before
     need libcmocka-dev "$PKG_CONFIG" --exists cmocka
     before=${#missing[@]}
-    for module in pytest xdist numpy scipy h5py sklearn hypothesis; do
+    for module in pytest xdist numpy scipy h5py sklearn hypothesis pandas pip setuptools wheel; do
         need "python3-${module/xdist/pytest-xdist}" has_module "$module"
     done
     if [[ $PYTHON != /usr/bin/python3 && -z ${IN_CONDA:-} && ${#missing[@]} -gt $before ]]; then
         echo "$PYTHON lacks modules that the tests need. Install them with:" >&2
-        echo "    $PYTHON -m pip install pytest pytest-xdist h5py scikit-learn hypothesis" >&2
+        echo "    $PYTHON -m pip install pytest pytest-xdist h5py scikit-learn hypothesis pandas setuptools wheel" >&2
         exit 1
     fi
 }

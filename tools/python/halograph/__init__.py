@@ -1,0 +1,42 @@
+"""Datasets for halograph from PyG, DGL, pandas and NumPy; its results as frames and torch modules.
+
+halograph.from_pyg(data).save("graph.h5")    # then: halograph train graph.h5 -o run
+halograph.read_metrics("run")
+halograph.load_model("run")
+"""
+
+from typing import TYPE_CHECKING
+
+from halograph._files import PathLike
+from halograph._frames import from_frames
+from halograph._graph import Graph
+from halograph._messages import Error, require
+from halograph._predictions import read_predictions
+from halograph._runs import read_classes, read_metrics, read_summary
+from halograph._tensors import from_arrays, from_dgl, from_pyg
+
+if TYPE_CHECKING:
+    from halograph.nn import Model
+
+__version__ = "0.1.0"
+__all__ = [
+    "Error",
+    "Graph",
+    "from_arrays",
+    "from_dgl",
+    "from_frames",
+    "from_pyg",
+    "load_model",
+    "read_classes",
+    "read_metrics",
+    "read_predictions",
+    "read_summary",
+]
+
+
+def load_model(run: PathLike) -> "Model":
+    """The model of a run folder, or of a model.h5, as a torch module in evaluation mode."""
+    require("torch_geometric", "load_model")
+    from halograph.nn import Model
+
+    return Model(run)

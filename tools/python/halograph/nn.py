@@ -1,0 +1,223 @@
+"""A trained model as a torch module of PyG's layers."""
+
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch_geometric.nn import GATConv, GCNConv, RGCNConv, SAGEConv
+
+from halograph._files import PathLike, attribute, open_file, read, read_names
+from halograph._inputs import read_inputs, read_trained
+from halograph._messages import Error, listing
+from halograph._runs import model_path
+
+__all__ = ["Model"]
+
+NORMS = {"none": nn.Identity, "layer": nn.LayerNorm, "batch": nn.BatchNorm1d}
+ACTIVATIONS = {"relu": nn.ReLU, "elu": nn.ELU}
+CHOICES = {
+    "model": ("gcn", "cachedgcn", "sage", "gat", "rgcn"),
+    "norm": tuple(NORMS),
+    "activation": tuple(ACTIVATIONS),
+    "normalize_features": ("none", "row", "standard"),
+}
+
+
+def _count(file: Any, name: str) -> int:
+    return int(file.attrs[name])
+
+
+def _graph_layer(file: Any, width_in: int, width_out: int, last: bool) -> Any:
+    kind, bias = attribute(file, "model"), not _count(file, "no_bias")
+    if kind == "sage":
+        return SAGEConv(width_in, width_out, bias=bias)
+    if kind == "gat":
+        heads = _count(file, "out_heads" if last else "heads")
+        width = width_out if last else width_out // heads
+        return GATConv(width_in, width, heads, concat=not last, bias=bias)
+    if kind == "rgcn":
+        relations, bases = max(1, attribute(file, "edge_types", 0)), attribute(file, "bases", 0)
+        return RGCNConv(width_in, width_out, relations, num_bases=bases or None, bias=bias)
+    return GCNConv(width_in, width_out, bias=bias)
+
+
+class Model(nn.Module):  # type: ignore[misc, unused-ignore]
+    """Gives the logits of `halograph predict`. Its parameters have the names in model.h5.
+
+    class_names: a string for each logit.
+    multilabel: whether a node has the labels with `logits > thresholds`, or one class.
+    thresholds: [classes], zeros unless they were tuned; None for one class per node.
+    feature_names: those of x's columns or None; where features go by type, a dict of that.
+    node_types, relations: the names that node_type and edge_type number, or None.
+    classified_types: the node types whose logits mean something, or None without types.
+    undirected: whether the edges of the training data were mirrored.
+    """
+
+    thresholds: Tensor | None
+    feature_mean: Tensor | None
+    feature_deviation: Tensor | None
+
+    def __init__(self, run: PathLike) -> None:
+        super().__init__()
+        with open_file(model_path(run), "model") as file:
+            for name, known in CHOICES.items():
+                if attribute(file, name) not in known:
+                    raise Error(
+                        f"{file.filename} has the {name} {attribute(file, name)!r}, which this "
+                        "package does not know; install a newer halograph package"
+                    )
+            self._describe(file)
+            with torch.random.fork_rng(devices=[]):  # initial weights leave the user's seed alone
+                self._build_stack(file, self._build_input(file))
+            self._load_weights(file)
+        self.eval()
+
+    def _describe(self, file: Any) -> None:
+        self._trained = trained = read_trained(file)
+        self._scaling = attribute(file, "normalize_features")
+        classes = _count(file, "classes")
+        self.class_names = read_names(file, "class_names") or [str(c) for c in range(classes)]
+        self.multilabel: bool = attribute(file, "labels") == "multi"
+        by_type = {name: own.names for name, own in trained.types.items() if own.width}
+        self.feature_names = trained.shared.names if trained.shared.width else by_type or None
+        self.node_types = list(trained.types) or None
+        flags = read(file, "classified_types") if "classified_types" in file else None
+        classified = [name for at, name in enumerate(trained.types) if flags is None or flags[at]]
+        self.classified_types = classified or None
+        self.relations = trained.relation_names
+        self.undirected = trained.mirrored
+        for name in ("thresholds", "feature_mean", "feature_deviation"):
+            values = torch.from_numpy(read(file, name)) if name in file else None
+            self.register_buffer(name, values, persistent=False)
+        if self.multilabel and self.thresholds is None:
+            self.thresholds = torch.zeros(classes)
+
+    def _build_input(self, file: Any) -> int:
+        """Returns the width that the first layer gets."""
+        trained = self._trained
+        self._width: int = (
+            trained.shared.width or attribute(file, "embedding_dim", 0) or _count(file, "hidden")
+        )
+        self.inputs = nn.ModuleDict()
+        for number, own in enumerate(trained.types.values()):
+            if own.width not in (0, self._width):
+                self.inputs[str(number)] = nn.Linear(own.width, self._width)
+        rows = len(trained.embedded_ids)
+        self.embedding = nn.Embedding(rows, self._width) if rows else None
+        return self._width
+
+    def _build_stack(self, file: Any, width: int) -> None:
+        first, hidden = _count(file, "pre_layers"), _count(file, "hidden")
+        end = first + _count(file, "layers")
+        depth = end + _count(file, "post_layers")
+        shapes = list(pairwise([width, *[hidden] * (depth - 1), len(self.class_names)]))
+        norms = [NORMS[attribute(file, "norm")](hidden) for _ in shapes[1:]]
+        self.pre = nn.ModuleList(nn.Linear(*shape) for shape in shapes[:first])
+        self.convs = nn.ModuleList(
+            _graph_layer(file, *shapes[at], last=at == depth - 1) for at in range(first, end)
+        )
+        residuals = shapes[first:end] if _count(file, "residual") else []
+        self.res = nn.ModuleList(nn.Linear(*shape) for shape in residuals)
+        self.post = nn.ModuleList(nn.Linear(*shape) for shape in shapes[end:])
+        self.pre_norms = nn.ModuleList(norms[:first])
+        self.norms = nn.ModuleList(norms[first:end])
+        self.post_norms = nn.ModuleList(norms[end:])
+        self.activation = ACTIVATIONS[attribute(file, "activation")]()
+
+    def _load_weights(self, file: Any) -> None:
+        wanted = {k: v.shape for k, v in self.state_dict().items() if v.is_floating_point()}
+        stored = {name: file[name].shape for name in file if "." in name and file[name].size}
+        if odd := [name for name in wanted | stored if wanted.get(name) != stored.get(name)]:
+            raise Error(
+                f"{file.filename} and PyG's layers differ in {listing(odd)}; the file is damaged, "
+                "or PyG is older than 2.5"
+            )
+        weights = {name: torch.from_numpy(read(file, name)) for name in stored}
+        self.load_state_dict(weights, strict=False)
+
+    def read_inputs(self, dataset: PathLike) -> dict[str, Any]:
+        """The arguments of `forward` for a dataset, on the module's device.
+
+        Features, types and relations are matched by name, and embeddings by id.
+        """
+        weight = next(self.parameters())
+
+        def convert(values: Any) -> Any:
+            if isinstance(values, dict):
+                return {name: convert(inner) for name, inner in values.items()}
+            if values is None:
+                return None
+            dtype = weight.dtype if values.dtype.kind == "f" else torch.long
+            return torch.from_numpy(values).to(weight.device, dtype)
+
+        return dict(convert(read_inputs(dataset, self._trained)))
+
+    def _scale(self, x: Tensor, width: int, first: int) -> Tensor:
+        """In double precision, as halograph does, since a year or a date would lose its spread."""
+        if x.dim() != 2 or x.shape[1] != width:
+            raise Error(f"x has the shape {list(x.shape)}, but the model needs [nodes, {width}]")
+        x = x.to_dense()
+        if self.feature_mean is not None and self.feature_deviation is not None:
+            columns = slice(first, first + width)
+            x = (x.double() - self.feature_mean[columns]) / self.feature_deviation[columns]
+        elif self._scaling == "row":
+            norms = x.double().abs().sum(dim=1, keepdim=True)
+            x = x / norms.masked_fill(norms == 0, 1)
+        return x.to(next(self.parameters()).dtype)
+
+    def _assemble(self, x: Any, node_type: Tensor | None, embedding_row: Tensor | None) -> Tensor:
+        if self._trained.shared.width:
+            if not isinstance(x, Tensor):
+                raise Error("this model takes x as one tensor of features")
+            return self._scale(x, self._width, 0)
+        nodes = node_type if self._trained.types else embedding_row
+        if nodes is None or isinstance(x, Tensor):
+            raise Error("this model has embeddings or features by type; call it with read_inputs")
+        h = next(self.parameters()).new_zeros(len(nodes), self._width)
+        first = 0
+        for number, (name, own) in enumerate(self._trained.types.items()):
+            rows = nodes == number
+            if rows.any() and (name not in (x or {}) if own.width else embedding_row is None):
+                raise Error(f"the nodes of {name!r} need {'x' if own.width else 'embedding_row'}")
+            if own.width and rows.any():
+                scaled = self._scale(x[name], own.width, first)
+                h[rows] = scaled if own.width == self._width else self.inputs[str(number)](scaled)
+            first += own.width
+        if self.embedding is not None and embedding_row is not None:
+            known = embedding_row >= 0
+            h[known] = self.embedding(embedding_row[known])
+        return h
+
+    def forward(
+        self,
+        x: Tensor | Mapping[str, Tensor] | None,
+        edge_index: Tensor,
+        edge_weight: Tensor | None = None,
+        edge_type: Tensor | None = None,
+        node_type: Tensor | None = None,
+        embedding_row: Tensor | None = None,
+    ) -> Tensor:
+        """The logits [nodes, classes].
+
+        x: the features before scaling; where they go by type, a dict of each type's rows.
+        edge_index: with the reverse edges of the training data, and without repeats.
+        embedding_row: each node's row in `embedding`, or -1.
+        """
+        edges: list[Tensor | None] = [edge_index]
+        if self._trained.takes_weights:
+            edges.append(edge_weight)
+        if self._trained.tells_relations:
+            if edge_type is None and self._trained.relations > 1:
+                raise Error("this model tells relations apart, and needs edge_type")
+            edges.append(torch.zeros_like(edge_index[0]) if edge_type is None else edge_type)
+        h = self._assemble(x, node_type, embedding_row)
+        norms = [*self.pre_norms, *self.norms, *self.post_norms]
+        for at, layer in enumerate([*self.pre, *self.convs, *self.post]):
+            conv = at - len(self.pre)
+            z = layer(h, *edges) if 0 <= conv < len(self.convs) else layer(h)
+            if 0 <= conv < len(self.res):
+                z = z + self.res[conv](h)
+            h = self.activation(norms[at](z)) if at < len(norms) else z
+        return h
