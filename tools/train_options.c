@@ -3,8 +3,8 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "train/batch.h"
-#include "train/features.h"
 #include "train/metrics.h"
+#include "train/scaling.h"
 #include "train/settings.h"
 #include "train/stop.h"
 
