@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "train/batch.h"
+#include "train/fanouts.h"
 #include "train/metrics.h"
 #include "train/scaling.h"
 #include "train/settings.h"

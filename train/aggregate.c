@@ -10,7 +10,7 @@ Route route_backward(const Block *block) {
                    block->receive_starts, block->send_starts};
 }
 
-HaloExchange halo_buffers(Engine *engine, Route route, Tensor input, HaloMode mode) {
+HaloExchange halo_exchange_take(Engine *engine, Route route, Tensor input, HaloMode mode) {
     Tensor send =
         engine_take_shape(engine, tensor_packed(input.type, route.send->rows, input.columns));
     Tensor receive = mode.kept;
@@ -29,7 +29,7 @@ HaloExchange halo_buffers(Engine *engine, Route route, Tensor input, HaloMode mo
     return (HaloExchange){send, receive, wire, mode};
 }
 
-void halo_start(Engine *engine, const HaloExchange *exchange) {
+void halo_exchange_start(Engine *engine, const HaloExchange *exchange) {
     if (exchange->mode.reuse)
         return;
     if (exchange->mode.rounding.bits > 0)
@@ -37,15 +37,15 @@ void halo_start(Engine *engine, const HaloExchange *exchange) {
     engine_exchange_start(engine, &exchange->wire);
 }
 
-HaloExchange halo_send(Engine *engine, Route route, Tensor input, HaloMode mode) {
-    HaloExchange exchange = halo_buffers(engine, route, input, mode);
+HaloExchange halo_exchange_send(Engine *engine, Route route, Tensor input, HaloMode mode) {
+    HaloExchange exchange = halo_exchange_take(engine, route, input, mode);
     if (!mode.reuse)
         ops_spmm(&engine->device, exchange.send, route.send, input, NULL, engine_poll(engine));
-    halo_start(engine, &exchange);
+    halo_exchange_start(engine, &exchange);
     return exchange;
 }
 
-void halo_wait(Engine *engine, const HaloExchange *exchange) {
+void halo_exchange_wait(Engine *engine, const HaloExchange *exchange) {
     int bits = exchange->mode.rounding.bits;
     if (!exchange->mode.reuse)
         engine_exchange_finish(engine);
@@ -61,14 +61,14 @@ void halo_wait(Engine *engine, const HaloExchange *exchange) {
 static void follow(Engine *engine, Tensor out, Route route, Tensor input, const Finish *finish,
                    HaloMode mode) {
     const Device *device = &engine->device;
-    HaloExchange exchange = halo_send(engine, route, input, mode);
+    HaloExchange exchange = halo_exchange_send(engine, route, input, mode);
 
     /* The local edges go while the rows travel. Whichever product is last does the finishing. */
     bool receives = exchange.receive.rows > 0;
     Finish last = finish != NULL ? *finish : PLAIN_FINISH, first = PLAIN_FINISH;
     first.addend = last.addend;
     ops_spmm(device, out, route.local, input, receives ? &first : &last, engine_poll(engine));
-    halo_wait(engine, &exchange);
+    halo_exchange_wait(engine, &exchange);
     last.addend = out;
     if (receives)
         ops_spmm(device, out, route.apply, exchange.receive, &last, engine_poll(engine));

@@ -40,12 +40,12 @@ typedef struct {
 } HaloExchange;
 
 /* Takes the tensors of an exchange of rows like those of `input`. */
-HaloExchange halo_buffers(Engine *engine, Route route, Tensor input, HaloMode mode);
+HaloExchange halo_exchange_take(Engine *engine, Route route, Tensor input, HaloMode mode);
 /* Once `send` is filled. */
-void halo_start(Engine *engine, const HaloExchange *exchange);
+void halo_exchange_start(Engine *engine, const HaloExchange *exchange);
 /* Does both, and fills `send` between them. */
-HaloExchange halo_send(Engine *engine, Route route, Tensor input, HaloMode mode);
+HaloExchange halo_exchange_send(Engine *engine, Route route, Tensor input, HaloMode mode);
 /* Gives back all but the rows received, which are the caller's to give back. */
-void halo_wait(Engine *engine, const HaloExchange *exchange);
+void halo_exchange_wait(Engine *engine, const HaloExchange *exchange);
 
 #endif

@@ -8,11 +8,6 @@
 #include "train/draw.h"
 #include "train/plan.h"
 
-/* Reads the value of `option`, the seeds' own fanout first. Gives one for each layer of the model,
- * which the caller frees whatever the result. */
-MUST_CHECK Status fanouts_parse(const char *option, const char *text, const ModelSpec *spec,
-                                int32_t **fanouts);
-
 /* What all batches of a graph share. It borrows all but the last two. */
 typedef struct {
     const Model *model;

@@ -5,6 +5,7 @@
 #define TRAIN_BLOCK_H
 
 #include "train/bands.h"
+#include "train/halo.h"
 #include "train/model.h"
 
 typedef struct {

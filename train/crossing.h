@@ -4,7 +4,7 @@
 #define TRAIN_CROSSING_H
 
 #include "kernels/sparse.h"
-#include "train/rows.h"
+#include "train/halo.h"
 
 /* The caller takes over all of it. */
 typedef struct {

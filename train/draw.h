@@ -4,9 +4,8 @@
 #define TRAIN_DRAW_H
 
 #include "kernels/device.h"
+#include "train/fanouts.h"
 #include "train/rows.h"
-
-enum { ALL_NEIGHBOURS = -1 };
 
 /* What all draws from one graph for one kind of layer share. */
 typedef struct {

@@ -1,7 +1,7 @@
 #include "train/inductive.h"
 
 #include "base/memory.h"
-#include "train/rows.h"
+#include "train/halo.h"
 
 InductiveGraph inductive_graph_make(const RankGraph *whole) {
     const Shard *from = &whole->shard;

@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "train/comm.h"
+#include "train/halo.h"
 
 const char *const FEATURE_PLACE_NAMES[] = {"device", "host", NULL};
 

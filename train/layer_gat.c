@@ -41,7 +41,7 @@ static Tensor attend(const LayerPass *pass, const Finish *finish) {
     Stage *stage = pass->stage;
     Kept *kept = &stage->kept;
     HaloExchange exchange =
-        halo_send(engine, route_forward(stage->block), kept->transformed, pass->rows_halo);
+        halo_exchange_send(engine, route_forward(stage->block), kept->transformed, pass->rows_halo);
     kept->remote_rows = exchange.receive;
     kept->scores = take_per_head(pass, stage->sources, 1);
     kept->remote_scores = take_per_head(pass, exchange.receive.rows, 1);
@@ -55,7 +55,7 @@ static Tensor attend(const LayerPass *pass, const Finish *finish) {
     bool receives = remote.rows.rows > 0;
     ops_attention_scores(device, &attention, &own);
     ops_attend(device, out, &attention, &own, receives ? NULL : finish, engine_poll(engine));
-    halo_wait(engine, &exchange);
+    halo_exchange_wait(engine, &exchange);
     if (receives) {
         ops_attention_scores(device, &attention, &remote);
         ops_attend(device, out, &attention, &remote, finish, (Poll){0});
@@ -106,14 +106,14 @@ static void undo_attention(const LayerPass *pass, Tensor of_heads) {
     ops_attend_backward_targets(device, &attention, sides, SIDE_COUNT, &gradients);
 
     Route route = route_backward(pass->stage->block);
-    HaloExchange exchange = halo_buffers(engine, route, of_heads, pass->gradients_halo);
+    HaloExchange exchange = halo_exchange_take(engine, route, of_heads, pass->gradients_halo);
     ops_attend_backward_sources(device, exchange.send, &attention, &sides[REMOTE], &gradients,
                                 engine_poll(engine));
-    halo_start(engine, &exchange);
+    halo_exchange_start(engine, &exchange);
     Tensor out = sides[OWN].rows;
     ops_attend_backward_sources(device, out, &attention, &sides[OWN], &gradients,
                                 engine_poll(engine));
-    halo_wait(engine, &exchange);
+    halo_exchange_wait(engine, &exchange);
     if (exchange.receive.rows > 0)
         ops_spmm(device, out, route.apply, exchange.receive,
                  &(Finish){.addend = out, .activation = ACTIVATION_NONE}, (Poll){0});
