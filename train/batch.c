@@ -22,10 +22,8 @@ void batch_source_free(BatchSource *source) {
 }
 
 void batch_open(Batch *batch, const BatchSource *source) {
-    *batch = (Batch){.source = source,
-                     .plan = {.model = source->model,
-                              .stages = NEW_ZEROED(Stage, source->model->layer_count),
-                              .order = rows_empty(&source->graph->shard)}};
+    *batch = (Batch){.source = source, .plan = plan_empty(source->model)};
+    batch->plan.order = rows_empty(&source->graph->shard);
 }
 
 static void clear(Batch *batch, const Device *device) {

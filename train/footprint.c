@@ -72,7 +72,7 @@ BlockFootprint footprint_of_block(const Census *census, const Outline *outline, 
     int64_t panel_rows = max_i64(entries >= PANEL_DEGREE * sources ? sources : 0,
                                  min_i64(most_rows, max_i64(cut, sent_entries) / PANEL_DEGREE));
     if (outline->plan.stages[0].order == ORDER_CONSTANT || !stage->whole)
-        width = max_i64(width, min_i64(model->layers[0].in, 128));
+        width = max_i64(width, min_i64(model->layers[0].in, CONSTANT_COLUMNS));
     block.scratch = platform->gpu
                         ? min_i64(most_rows, GPU_BLOCK_ROWS) * round_up(width, 16) * NUMBER
                         : panel_rows * PANEL_COLUMNS * NUMBER;

@@ -107,7 +107,7 @@ static void load_features(Timeline *line, Plan *plan, int64_t scratch) {
     hold_briefly(line, HOST, FEATURE_BUFFER_BYTES + line->result.nodes * (INDEX + 1));
     if (stage->order != ORDER_CONSTANT)
         return;
-    plan->aggregated_features = tensor_padded(line->engine.rows_type, stage->targets, layer->in);
+    plan->aggregated_features = plan_aggregated_shape(plan, 0, &line->engine);
     hold(line, DEVICE, tensor_bytes(plan->aggregated_features));
     Ledger ledger = {0};
     plan_rehearse_constant(plan, &line->engine, &ledger);
@@ -122,13 +122,6 @@ static void load_features(Timeline *line, Plan *plan, int64_t scratch) {
     }
 }
 
-static Tensor labels_shape(const Timeline *line, const Plan *plan) {
-    const Schema *schema = &line->census->set->schema;
-    return schema->labels == LABELS_SINGLE
-               ? tensor_packed(TYPE_I32, plan_outputs(plan), 1)
-               : tensor_packed(TYPE_I8, plan_outputs(plan), schema->classes);
-}
-
 /* Each returns the bytes of the workspace. */
 typedef int64_t Rehearsal(Timeline *line, Plan *plan);
 
@@ -138,7 +131,7 @@ static int64_t rehearse_step(Timeline *line, Plan *plan) {
     Step step = {.engine = engine,
                  .options = options,
                  .plan = plan,
-                 .labels = labels_shape(line, plan),
+                 .labels = plan_labels_shape(plan, &line->census->set->schema),
                  .loss_divisor = 1,
                  .epoch = 1,
                  .loss_scale = 1};
@@ -226,7 +219,8 @@ static int64_t rehearse(Timeline *line, Outline *outline, const PlanRequest *req
             result->mean_halo_bytes += earlier_halo;
         }
     }
-    hold(line, DEVICE, own + tensor_bytes(labels_shape(line, &outline->plan)));
+    hold(line, DEVICE,
+         own + tensor_bytes(plan_labels_shape(&outline->plan, &line->census->set->schema)));
     return workspace;
 }
 

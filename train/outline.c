@@ -111,12 +111,9 @@ static void draw_stage(const Drawing *drawing, Outline *outline, int k, StageLev
 void outline_build(Outline *outline, const Census *census, int rank, const Model *model,
                    const PlanRequest *request, bool inductive, const Outline *other) {
     int count = model->layer_count;
-    *outline = (Outline){.plan = {.model = model,
-                                  .end_layer = count,
-                                  .stages = NEW_ZEROED(Stage, count),
-                                  .sees_all = !inductive},
-                         .stages = NEW_ZEROED(StageOutline, count)};
+    *outline = (Outline){.plan = plan_empty(model), .stages = NEW_ZEROED(StageOutline, count)};
     Plan *plan = &outline->plan;
+    plan->sees_all = !inductive;
     if (other != NULL && other->plan.whole_block != NULL && other->plan.sees_all) {
         plan->lender = &other->plan;
         plan->whole_block = other->plan.whole_block;

@@ -1,6 +1,6 @@
 /* How a model runs on a rank for some wanted nodes: which rows each layer computes, over which
  * block, and in which order of products. Choices come from counts over all ranks, so they are the
- * same on each. All calls but plan_free are collective. */
+ * same on each. Calls are collective unless they say otherwise. */
 #ifndef TRAIN_PLAN_H
 #define TRAIN_PLAN_H
 
@@ -62,22 +62,27 @@ typedef struct Plan {
     bool remakes_input;         /* for the backward pass, rather than keep it */
 } Plan;
 
+/* With a stage for each layer, and no rows. Local. */
+Plan plan_empty(const Model *model);
 /* Needs the shard's edges. Where `other` (may be NULL) already computes a graph layer for the
  * whole graph, pruning would cost a second copy of graph and features: this plan then borrows
  * them, and `other` must outlive it. */
 void plan_build(Plan *plan, Engine *engine, const Model *model, const RankGraph *graph,
                 const PlanRequest *request, const Plan *other);
-/* Only which rows each layer computes, which alone can run nothing. */
+/* The start of plan_build: the rows, borrowed or in the order that the blocks want. */
+void plan_arrange_rows(Plan *plan, const Model *model, const RankGraph *graph,
+                       const PlanRequest *request, const Plan *other);
+/* Only which rows each layer computes, for train/sweep.h. Such a plan cannot run by itself. */
 void plan_choose_rows(Plan *plan, const Model *model, const RankGraph *graph,
                       const PlanRequest *request);
-/* The second step, a lender's first. The shard's edges may be gone by now. */
+/* After plan_build, and for a lender first. The shard's edges may be gone by now. */
 MUST_CHECK Status plan_load_features(Plan *plan, Engine *engine, const RankGraph *graph,
                                      const Scaling *scaling);
 /* Or this, for a plan without `constant_input`. The inputs outlive the plan. Local. */
 void plan_take_inputs(Plan *plan, const Device *device, const Inputs *inputs);
-/* Frees all but the memory of the stages and the order. */
+/* Frees all but the memory of the stages and the order. Local. */
 void plan_clear(Plan *plan, const Device *device);
-/* Accepts a zeroed plan. */
+/* Accepts a zeroed plan. Local. */
 void plan_free(Plan *plan, const Device *device);
 
 /* The rows of the logits: the wanted nodes, and others where pruning saved too little. */
@@ -97,6 +102,9 @@ Tensor plan_labels(const Plan *plan, const Device *device, const RankGraph *grap
 
 /* The rules and steps that a plan of shapes alone (train/outline.h) shares. All are local. */
 
+/* Features are aggregated this many columns at a time, which bounds the halo's buffers. */
+enum { CONSTANT_COLUMNS = 128 };
+
 /* A stage's size over all ranks. */
 enum { SOURCES, TARGETS, ENTRIES, HALO_ROWS, SIZE_COUNT };
 
@@ -106,6 +114,7 @@ ProductOrder plan_choose_order(const Plan *plan, int k, const int64_t size[SIZE_
                                const PlanRequest *request);
 /* Makes the tensors of a stage that has its block and its order. */
 void plan_equip_stage(Plan *plan, int k, const Engine *engine, const PlanRequest *request);
+Tensor plan_labels_shape(const Plan *plan, const Schema *schema);
 void plan_rehearse_constant(Plan *plan, Engine *engine, Ledger *ledger);
 
 #endif

@@ -145,7 +145,7 @@ static Status make_sampled_plans(Trainer *trainer, PlanRequest *evaluation) {
                           &trainer->eval_fanouts));
     TRY(scaling_fit(&trainer->scaling, options->scaling, graph));
     TRY(open_inputs(trainer));
-    trainer->training = (Plan){.model = model, .stages = NEW_ZEROED(Stage, model->layer_count)};
+    trainer->training = plan_empty(model);
     trainer->batches =
         batch_source_make(model, options->inductive ? &trainer->inductive.graph : graph,
                           &trainer->inputs, trainer->fanouts, true);
