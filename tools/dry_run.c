@@ -11,6 +11,7 @@
 #include "train/comm.h"
 #include "train/cores.h"
 #include "train/forecast.h"
+#include "train/settings_check.h"
 
 #define FIELD(name) offsetof(DryRunOptions, name)
 

@@ -44,17 +44,7 @@ typedef struct {
     const char *idle_on_plain_input;
 } TrainOptions;
 
-MUST_CHECK static inline Status settings_check_halo_options(const TrainOptions *options,
-                                                            const Schema *data) {
-    if (options->idle_on_plain_input == NULL || data->features == 0)
-        return STATUS_OK;
-    return FAIL_INPUT("--%s has no effect with --layers 1, whose one aggregation of the features "
-                      "is made only once; leave it out%s%s",
-                      options->idle_on_plain_input, options->config != NULL ? ", also of " : "",
-                      options->config != NULL ? options->config : "");
-}
-
-/* Both lack their arrays. */
+/* Both leave `wanted` and `seen` to the caller. */
 static inline PlanRequest settings_training_request(const TrainOptions *options) {
     return (PlanRequest){.name = "training",
                          .training = true,

@@ -1,5 +1,5 @@
-/* Full-batch training. The calls that return a status are collective, and it is the same on every
- * rank. */
+/* Training, on the whole graph or on batches. The calls that return a status are collective, and
+ * it is the same on every rank. */
 #ifndef TRAIN_TRAINER_H
 #define TRAIN_TRAINER_H
 

@@ -1,4 +1,4 @@
-/* What trainer.c prepares, and trainer_epochs.c and trainer_run.c work on. */
+/* What trainer.c and trainer_plans.c prepare, and trainer_epochs.c and trainer_run.c work on. */
 #ifndef TRAIN_TRAINER_PRIVATE_H
 #define TRAIN_TRAINER_PRIVATE_H
 
@@ -47,6 +47,9 @@ struct Trainer {
 static inline const Embeddings *trainer_embeddings(const Trainer *trainer) {
     return embeddings_exist(&trainer->inputs.embeddings) ? &trainer->inputs.embeddings : NULL;
 }
+
+/* Once the graph, the targets and the model are there. Collective. */
+MUST_CHECK Status trainer_make_plans(Trainer *trainer);
 
 /* Goes on from trainer->record, which the folder's checkpoint holds if `saved`, to the end of the
  * run or to a stop. Collective, with the same status on every rank. */
