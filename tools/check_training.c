@@ -117,10 +117,9 @@ static Status claim_folder(Scratch *scratch) {
 }
 
 static Status scratch_make(Scratch *scratch) {
-    int ranks = 0, place = 0;
-    free(comm_host_gather("", 1, &ranks, &place));
+    int ranks = 0, place = comm_host_rank();
     TRY(comm_agree(place == 0 ? claim_folder(scratch) : STATUS_OK));
-    char *folders = comm_host_gather(scratch->folder, sizeof scratch->folder, &ranks, &place);
+    char *folders = comm_host_gather(scratch->folder, sizeof scratch->folder, &ranks);
     memcpy(scratch->folder, folders, sizeof scratch->folder);
     free(folders);
     for (int graph = 0; graph < GRAPH_COUNT; graph++) {

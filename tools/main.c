@@ -15,6 +15,7 @@
 #include "tools/spelling.h"
 #include "train/comm.h"
 #include "train/cores.h"
+#include "train/launcher.h"
 #include "train/stop.h"
 
 static bool is_help(const char *word) {
@@ -76,10 +77,10 @@ static Status run_alone(int argc, char **argv) {
         help_print_command(command);
         return STATUS_OK;
     }
-    if (comm_launcher_size() > 1)
+    if (launcher_size() > 1)
         return FAIL_INPUT("%s runs in one process, but was started on %d ranks; run it without "
                           "mpirun or srun",
-                          name, comm_launcher_size());
+                          name, launcher_size());
     comm_start();
     cores_claim_quietly();
     return command->run(argc - 1, argv + 1);
@@ -116,5 +117,5 @@ int main(int argc, char **argv) {
         return (int)status;
     }
     /* The other ranks leave with success, or the launcher would end the first before it speaks. */
-    return comm_launcher_rank() == 0 ? (int)report(run_alone(argc, argv)) : EXIT_SUCCESS;
+    return launcher_rank() == 0 ? (int)report(run_alone(argc, argv)) : EXIT_SUCCESS;
 }

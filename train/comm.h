@@ -9,15 +9,12 @@
 
 #include "base/error.h"
 
-/* What the launcher's environment says, without starting MPI: 0 and 1 where there is none. */
-int comm_launcher_rank(void);
-int comm_launcher_size(void);
-
 /* Joins the job, silences the log on all ranks but the first, and starts train/watch.h. */
 void comm_start(void);
 void comm_stop(void);
 int comm_rank(void);             /* local */
 int comm_size(void);             /* local */
+int comm_host_rank(void);        /* local; this rank's place among those of its host */
 const char *comm_host(int rank); /* local; its host's name */
 
 /* The status of the lowest rank that failed, whose message all ranks then hold; else OK. The
@@ -34,8 +31,8 @@ void comm_broadcast(void *bytes, int64_t size); /* from rank 0 */
 /* all[ranks][size] receives each rank's `mine`. */
 void comm_all_gather(const void *mine, int64_t size, void *all);
 /* Like comm_all_gather, over the ranks of this host. Returns the records, which the caller frees,
- * with their number and this rank's place among them. */
-void *comm_host_gather(const void *mine, int64_t size, int *count, int *place);
+ * and their number. */
+void *comm_host_gather(const void *mine, int64_t size, int *count);
 /* Rank r gives rows [starts[r], starts[r + 1]) of `all`. starts is [ranks + 1]. */
 void comm_all_gather_rows(const void *mine, const int64_t *starts, int64_t row_bytes, void *all);
 

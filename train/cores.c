@@ -112,8 +112,8 @@ static void claim(int64_t requested) {
     mine.requested_threads = (int)min_i64(requested, MOST_THREADS);
     mine.movable = launcher_cpus(&host.cpus) && !launcher_binding_was_chosen() && !mine.pinned;
 
-    int place = 0;
-    RankCores *ranks = comm_host_gather(&mine, sizeof mine, &host.rank_count, &place);
+    int place = comm_host_rank();
+    RankCores *ranks = comm_host_gather(&mine, sizeof mine, &host.rank_count);
     /* A default binding proves nothing: Open MPI makes it even outside its own mask. */
     for (int rank = 0; rank < host.rank_count; rank++)
         if (!ranks[rank].movable)

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/numbers.h"
 #include "base/text.h"
 
 /* A choice that a user can make on the launcher's command line or through its parameters. Each
@@ -50,6 +51,38 @@ int launcher_variable(const char *name, int otherwise) {
     char *end = NULL;
     long value = strtol(text, &end, 10);
     return end == text || value < 0 || value > INT_MAX ? otherwise : (int)value;
+}
+
+typedef struct {
+    const char *rank, *size;
+} RankVariables;
+
+/* Innermost first, since mpirun may itself run under Slurm. SLURM_NTASKS would not do: a batch
+ * script has it too, and is one process. */
+static const RankVariables *rank_variables(void) {
+    static const RankVariables KNOWN[] = {{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+                                          {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"},
+                                          {"PMI_RANK", "PMI_SIZE"},
+                                          {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}};
+    for (int i = 0; i < COUNT_OF(KNOWN); i++)
+        if (launcher_variable(KNOWN[i].size, 0) > 0 && launcher_variable(KNOWN[i].rank, -1) >= 0)
+            return &KNOWN[i];
+    return NULL;
+}
+
+int launcher_rank(void) {
+    const RankVariables *variables = rank_variables();
+    return launcher_variable(variables ? variables->rank : "PMIX_RANK", 0);
+}
+
+int launcher_size(void) {
+    const RankVariables *variables = rank_variables();
+    return variables ? launcher_variable(variables->size, 1) : 1;
+}
+
+bool launcher_started_job(void) {
+    /* A plain PMIx launcher does not say how many ranks it started. */
+    return launcher_size() > 1 || (!rank_variables() && getenv("PMIX_RANK"));
 }
 
 /* The pieces of a file between `separator`s; none where it cannot be read. */

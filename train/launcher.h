@@ -9,6 +9,12 @@
 /* The variable's value as a count, or `otherwise` where it holds none. */
 int launcher_variable(const char *name, int otherwise);
 
+/* What the launcher's environment says: 0 and 1 where there is none. */
+int launcher_rank(void);
+int launcher_size(void);
+/* Whether there may be other ranks to join. */
+bool launcher_started_job(void);
+
 /* The CPUs that Open MPI's launcher on this host may use. False under any other launcher. */
 bool launcher_cpus(cpu_set_t *cpus);
 /* Whether the user chose where ranks run, and did not leave it to Open MPI's default. */

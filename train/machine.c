@@ -71,9 +71,8 @@ static Status open_gpus(const MachineOptions *options, Device *device, Transport
                         const Plugin **plugin) {
     GpuSettings settings = {.rows_type = precision_rows_type((Precision)options->precision),
                             .tf32 = options->precision == PRECISION_TF32,
-                            .spmm = (SpmmMethod)options->spmm};
-    int host_ranks = 0;
-    free(comm_host_gather(&host_ranks, sizeof host_ranks, &host_ranks, &settings.host_rank));
+                            .spmm = (SpmmMethod)options->spmm,
+                            .host_rank = comm_host_rank()};
     GpuId id = {{0}};
     /* NCCL's start would wait for ever for a rank that has no GPU. */
     Status status = comm_agree(open_own_gpu(&settings, device, plugin, &id));

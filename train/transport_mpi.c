@@ -1,14 +1,11 @@
-#include <mpi.h>
-
-#include "base/activity.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/timer.h"
-#include "train/comm.h"
+#include "train/comm_mpi.h"
 #include "train/transports.h"
 
-/* Sum i has the two tags from FIRST_SUM_TAG + 2 i. MPI counts bytes in int. */
-enum { EXCHANGE_TAG = 100, FIRST_SUM_TAG = 101, MESSAGE_BYTES = 1 << 30 };
+/* Sum i has the two tags from FIRST_SUM_TAG + 2 i. */
+enum { EXCHANGE_TAG = 100, FIRST_SUM_TAG = 101 };
 
 typedef struct {
     MPI_Request *requests;
@@ -33,39 +30,28 @@ typedef struct {
     int64_t sum_count, sum_capacity;
 } State;
 
-static void check(int code, const char *call) {
-    if (code == MPI_SUCCESS)
-        return;
-    char reason[MPI_MAX_ERROR_STRING] = "unknown cause";
-    int length = 0;
-    (void)MPI_Error_string(code, reason, &length);
-    error_fatal("%s failed: %s", call, reason);
-}
-
 typedef enum { SEND, RECEIVE } Direction;
 
 static void post(Messages *messages, Direction direction, int peer, int tag, void *data,
                  int64_t bytes) {
-    for (int64_t done = 0; done < bytes; done += MESSAGE_BYTES) {
+    for (int64_t done = 0; done < bytes; done += PIECE_BYTES) {
         messages->requests = memory_reserve(messages->requests, &messages->capacity,
                                             messages->pending + 1, sizeof(MPI_Request));
         MPI_Request *request = &messages->requests[messages->pending++];
         char *piece = (char *)data + done;
-        int count = (int)min_i64(bytes - done, MESSAGE_BYTES);
+        int count = (int)min_i64(bytes - done, PIECE_BYTES);
         if (direction == SEND)
-            check(MPI_Isend(piece, count, MPI_BYTE, peer, tag, MPI_COMM_WORLD, request),
-                  "MPI_Isend");
+            CHECK_MPI(MPI_Isend(piece, count, MPI_BYTE, peer, tag, MPI_COMM_WORLD, request));
         else
-            check(MPI_Irecv(piece, count, MPI_BYTE, peer, tag, MPI_COMM_WORLD, request),
-                  "MPI_Irecv");
+            CHECK_MPI(MPI_Irecv(piece, count, MPI_BYTE, peer, tag, MPI_COMM_WORLD, request));
     }
 }
 
 static bool have_arrived(Messages *messages) {
     int done = 1;
     if (messages->pending > 0)
-        check(MPI_Testall((int)messages->pending, messages->requests, &done, MPI_STATUSES_IGNORE),
-              "MPI_Testall");
+        CHECK_MPI(
+            MPI_Testall((int)messages->pending, messages->requests, &done, MPI_STATUSES_IGNORE));
     messages->pending = done ? 0 : messages->pending;
     return done;
 }

@@ -28,7 +28,7 @@ static void waiting_ranks_sleep(void **state) {
 
 static void values_are_reduced_broadcast_and_gathered(void **state) {
     (void)state;
-    int rank = comm_rank(), size = comm_size(), count = 0, place = 0;
+    int rank = comm_rank(), size = comm_size(), count = 0, place = comm_host_rank();
     int64_t integers[] = {1, (int64_t)1 << 40}, word = 7 + rank;
     double sum = 0.5, largest = rank;
     comm_sum_integers(integers, 2);
@@ -38,7 +38,7 @@ static void values_are_reduced_broadcast_and_gathered(void **state) {
     assert_true(integers[0] == size && integers[1] == (int64_t)size << 40);
     assert_true(sum == 0.5 * size && largest == size - 1 && word == 7);
 
-    int *all = NEW_ZEROED(int, size), *local = comm_host_gather(&rank, sizeof rank, &count, &place);
+    int *all = NEW_ZEROED(int, size), *local = comm_host_gather(&rank, sizeof rank, &count);
     comm_all_gather(&rank, sizeof rank, all);
     assert_true(count == size && place == rank);
     for (int r = 0; r < size; r++)
