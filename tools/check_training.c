@@ -1,16 +1,12 @@
 /* Short trainings on the engine's device, against the same on the reference kernels. */
 #include <math.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/files.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "base/output.h"
-#include "base/timer.h"
-#include "data/parts_write.h"
-#include "data/synth.h"
+#include "tools/check_graphs.h"
 #include "tools/check_stages.h"
 #include "tools/train_options.h"
 #include "train/comm.h"
@@ -19,13 +15,6 @@
 /* Larger graphs and longer runs drift apart by rounding alone. */
 static const double MOST_DIFFERENCE = 1e-4;
 enum { EPOCHS = 10, QUICK_EPOCHS = 4, MAX_LOSSES = EPOCHS + SPLIT_COUNT };
-
-/* Most nodes of the typed graph have no features, and so get embeddings. */
-enum { PLAIN, TYPED, GRAPH_COUNT };
-static const struct {
-    SynthShape shape;
-    double scale;
-} GRAPHS[GRAPH_COUNT] = {[PLAIN] = {SYNTH_ARXIV, 0.0007}, [TYPED] = {SYNTH_MAG, 0.00003}};
 
 enum { MOST_WORDS = 8 };
 
@@ -38,96 +27,21 @@ typedef struct {
 /* The layers before a batch norm have no bias: its gradient would be rounding alone, which Adam
  * follows as far as any other. */
 static const Recipe RECIPES[] = {
-    {"gcn", PLAIN, {"gcn", "--norm=batch", "--no-bias", "--dropout=0.3"}},
-    {"cachedgcn", PLAIN, {"cachedgcn", "--norm=layer", "--dropout=0.2", "--stale-warmup=1"}},
+    {"gcn", GRAPH_PLAIN, {"gcn", "--norm=batch", "--no-bias", "--dropout=0.3"}},
+    {"cachedgcn", GRAPH_PLAIN, {"cachedgcn", "--norm=layer", "--dropout=0.2", "--stale-warmup=1"}},
     {"sage",
-     PLAIN,
+     GRAPH_PLAIN,
      {"sage", "--norm=layer", "--residual", "--dropout=0.3", "--input-dropout=0.1", "--clip=0.5"}},
     {"gat",
-     PLAIN,
+     GRAPH_PLAIN,
      {"gat", "--norm=layer", "--activation=elu", "--dropout=0.3", "--attn-dropout=0.2", "--heads=2",
       "--out-heads=2"}},
-    {"rgcn", TYPED, {"rgcn", "--layers=2", "--bases=2", "--norm=layer", "--dropout=0.2"}},
+    {"rgcn", GRAPH_TYPED, {"rgcn", "--layers=2", "--bases=2", "--norm=layer", "--dropout=0.2"}},
     {"sampled",
-     TYPED,
+     GRAPH_TYPED,
      {"gcn", "--layers=2", "--norm=layer", "--fanouts=3,2", "--batch-size=12",
       "--features-on=host"}},
 };
-
-/* Each host makes the same partition set for itself, so no folder has to be shared. */
-typedef struct {
-    Output *claim; /* on a host's first rank; never published */
-    char folder[4096];
-    char *parts[GRAPH_COUNT];
-} Scratch;
-
-/* Parts by plain ranges of the shuffled nodes: the same on any host, and with large halos. */
-static Status write_parts(Dataset *dataset, const char *folder) {
-    int32_t parts = comm_size();
-    int64_t *first_node = NEW_ARRAY(int64_t, parts + 1);
-    Node *dataset_index = NEW_ARRAY(Node, dataset->nodes);
-    for (int32_t part = 0; part <= parts; part++)
-        first_node[part] = dataset->nodes * part / parts;
-    for (Node node = 0; node < dataset->nodes; node++)
-        dataset_index[node] = node;
-    Status status = folder_create(folder);
-    if (status == STATUS_OK)
-        status = parts_write(dataset, &(PartNumbering){parts, first_node, dataset_index},
-                             PART_FORMAT_CSR, folder);
-    free(dataset_index);
-    free(first_node);
-    return status;
-}
-
-static Status write_graph(const char *parts, int graph) {
-    Dataset dataset;
-    bool silent = log_is_silent();
-    log_set_silent(true); /* that so few nodes cannot hold all edges */
-    Status status = synth_dataset(GRAPHS[graph].shape, GRAPHS[graph].scale, 0, &dataset);
-    log_set_silent(silent);
-    TRY(status);
-    char *path = text_format("%s.h5", parts);
-    status = dataset_write(&dataset, path);
-    if (status == STATUS_OK)
-        status = write_parts(&dataset, parts);
-    free(path);
-    dataset_free(&dataset);
-    return status;
-}
-
-static bool never_ours(const char *path) {
-    (void)path;
-    return false;
-}
-
-/* As an unfinished output, the folder goes even after a signal or a fatal error. */
-static Status claim_folder(Scratch *scratch) {
-    const char *base = getenv("TMPDIR");
-    base = base != NULL && *base ? base : "/tmp";
-    char *path = text_format("%s/halograph-check-%ld-%llx", base, (long)getpid(),
-                             (unsigned long long)(timer_now() * 1e9));
-    Status status = output_claim(
-        &(OutputRequest){.path = path, .is_folder = true, .is_ours = never_ours}, &scratch->claim);
-    free(path);
-    if (status != STATUS_OK)
-        return FAIL_RUN("%s; set TMPDIR to a folder that can be written", error_message());
-    (void)snprintf(scratch->folder, sizeof scratch->folder, "%s",
-                   output_draft_path(scratch->claim));
-    return STATUS_OK;
-}
-
-static Status scratch_make(Scratch *scratch) {
-    int ranks = 0, place = comm_host_rank();
-    TRY(comm_agree(place == 0 ? claim_folder(scratch) : STATUS_OK));
-    char *folders = comm_host_gather(scratch->folder, sizeof scratch->folder, &ranks);
-    memcpy(scratch->folder, folders, sizeof scratch->folder);
-    free(folders);
-    for (int graph = 0; graph < GRAPH_COUNT; graph++) {
-        scratch->parts[graph] = path_join(scratch->folder, SYNTH_SHAPE_NAMES[GRAPHS[graph].shape]);
-        TRY(comm_agree(place == 0 ? write_graph(scratch->parts[graph], graph) : STATUS_OK));
-    }
-    return STATUS_OK;
-}
 
 /* Each epoch's, and then those of the last evaluation. Rank 0 alone has them. */
 typedef struct {
@@ -155,22 +69,22 @@ static void write_no_options(const void *context, Json *json) {
     (void)json;
 }
 
-static Status train(Engine *engine, const TrainOptions *options, const Scratch *scratch, int graph,
-                    Losses *losses) {
-    RunFolder folder = {.path = scratch->folder, .options = {write_no_options, NULL}};
+static Status train(Engine *engine, const TrainOptions *options, const CheckGraphs *graphs,
+                    int graph, Losses *losses) {
+    RunFolder folder = {.path = graphs->folder, .options = {write_no_options, NULL}};
     Trainer *trainer = NULL;
     Summary summary = {0};
     bool silent = log_is_silent();
     log_set_silent(true);
     Status status =
-        trainer_new(engine, options, scratch->parts[graph], "the check's graph", &trainer);
+        trainer_new(engine, options, graphs->parts[graph], "the check's graph", &trainer);
     if (status == STATUS_OK)
         status = trainer_run(trainer, &folder, 0, &summary);
     log_set_silent(silent);
     summary_free(&summary);
     trainer_free(trainer);
     TRY(status);
-    return comm_agree(comm_rank() == 0 ? read_losses(scratch->folder, losses) : STATUS_OK);
+    return comm_agree(comm_rank() == 0 ? read_losses(graphs->folder, losses) : STATUS_OK);
 }
 
 static TrainOptions recipe_options(const Recipe *recipe, int epochs) {
@@ -200,17 +114,17 @@ static Status compare_losses(const Losses *got, const Losses *want, int epochs, 
     return STATUS_OK;
 }
 
-static void check_recipe(Check *check, Engine *reference, const Scratch *scratch,
+static void check_recipe(Check *check, Engine *reference, const CheckGraphs *graphs,
                          const Recipe *recipe) {
     int epochs = check->quick ? QUICK_EPOCHS : EPOCHS;
     TrainOptions options = recipe_options(recipe, epochs);
     Losses got = {0}, want = {0};
     double largest = 0;
-    Status status = train(reference, &options, scratch, recipe->graph, &want);
+    Status status = train(reference, &options, graphs, recipe->graph, &want);
     if (options.features_on == FEATURES_ON_HOST && check->engine.plugin != NULL)
         options.feature_cache = 0.3;
     if (status == STATUS_OK)
-        status = train(&check->engine, &options, scratch, recipe->graph, &got);
+        status = train(&check->engine, &options, graphs, recipe->graph, &got);
     if (status == STATUS_OK && comm_rank() == 0)
         status = compare_losses(&got, &want, epochs, &largest);
     char *group = text_format("training %s", recipe->name);
@@ -229,17 +143,15 @@ static Status open_reference(Engine *reference, const Engine *checked, double ti
 }
 
 void check_training(Check *check) {
-    Scratch scratch = {0};
+    CheckGraphs graphs = {0};
     Engine reference = {0};
-    Status status = scratch_make(&scratch);
+    Status status = check_graphs_make(&graphs);
     if (status == STATUS_OK)
         status = open_reference(&reference, &check->engine, check->timeout);
     if (status != STATUS_OK)
         check_report(check, "training", status, "prepared");
     for (int i = 0; i < COUNT_OF(RECIPES) && status == STATUS_OK; i++)
-        check_recipe(check, &reference, &scratch, &RECIPES[i]);
+        check_recipe(check, &reference, &graphs, &RECIPES[i]);
     engine_close(&reference);
-    output_release(scratch.claim);
-    for (int graph = 0; graph < GRAPH_COUNT; graph++)
-        free(scratch.parts[graph]);
+    check_graphs_free(&graphs);
 }

@@ -87,11 +87,18 @@ static Status open_gpus(const MachineOptions *options, Device *device, Transport
     return status;
 }
 
-/* The option that needs a GPU, or NULL. */
-static const char *gpu_option(const MachineOptions *options) {
+const char *machine_gpu_option(const MachineOptions *options) {
     return options->precision == PRECISION_TF32 ? "--precision tf32"
            : options->spmm != SPMM_NOT_CHOSEN   ? "--spmm"
                                                 : NULL;
+}
+
+Status machine_check_options(const MachineOptions *options) {
+    const char *needs_gpu = machine_gpu_option(options);
+    if (options->device == DEVICE_CPU && needs_gpu != NULL)
+        return FAIL_INPUT("%s is for a GPU, and has no effect with --device cpu; leave it out",
+                          needs_gpu);
+    return STATUS_OK;
 }
 
 Status machine_open(const MachineOptions *options, Device *device, Transport *transport,
@@ -99,11 +106,9 @@ Status machine_open(const MachineOptions *options, Device *device, Transport *tr
     *device = (Device){0};
     *plugin = NULL;
     (void)watch_set_timeout(options->timeout);
-    const char *kernels = getenv("HALOGRAPH_KERNELS"), *needs_gpu = gpu_option(options);
+    const char *kernels = getenv("HALOGRAPH_KERNELS"), *needs_gpu = machine_gpu_option(options);
     kernels = kernels != NULL && *kernels != '\0' ? kernels : NULL;
-    if (options->device == DEVICE_CPU && needs_gpu != NULL)
-        return FAIL_INPUT("%s is for a GPU, and has no effect with --device cpu; leave it out",
-                          needs_gpu);
+    TRY(machine_check_options(options));
     if (options->device == DEVICE_CUDA)
         return open_gpus(options, device, transport, plugin);
     if (needs_gpu != NULL) {

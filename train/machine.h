@@ -24,6 +24,11 @@ typedef struct {
 
 ElementType precision_rows_type(Precision precision);
 
+/* The option that needs a GPU, or NULL. */
+const char *machine_gpu_option(const MachineOptions *options);
+/* Refuses such an option beside --device cpu. Local. */
+MUST_CHECK Status machine_check_options(const MachineOptions *options);
+
 /* All ranks get the same kind of device and transport. *plugin is NULL unless it is open. After a
  * failure nothing is. Collective, with the same status on every rank. */
 MUST_CHECK Status machine_open(const MachineOptions *options, Device *device, Transport *transport,
