@@ -155,16 +155,10 @@ static Status check_fanouts(const char *option, const char *text, const ModelSpe
     return status;
 }
 
-Status train_options_resolve(OptionValues *set, const MachineOptions *machine) {
-    TrainOptions *options = set->values;
-    if (options->time_limit != NULL)
-        TRY(stop_parse_time_limit(options->time_limit, &options->time_limit_seconds));
-    for (int i = 0; options->model.kind == MODEL_CACHED_GCN && i < COUNT_OF(CACHED_GCN_DEFAULTS);
-         i++)
-        options_default(set, CACHED_GCN_DEFAULTS[i][0], CACHED_GCN_DEFAULTS[i][1]);
-
+static Status refuse_idle_options(const OptionValues *set, const MachineOptions *machine) {
+    const TrainOptions *options = set->values;
     const ModelSpec *model = &options->model;
-    bool one_layer = model->pre_layers + model->layers + model->post_layers == 1;
+    bool one_layer = model_layer_count(model) == 1;
     bool gat = model->kind == MODEL_GAT;
     const char *no_hidden_layer = "with --layers 1, which leaves no hidden layer";
     bool sampled = options->fanouts != NULL;
@@ -214,11 +208,32 @@ Status train_options_resolve(OptionValues *set, const MachineOptions *machine) {
             return FAIL_INPUT("--%s has no effect %s; leave it out%s%s", rules[i].name,
                               rules[i].why, options->config != NULL ? ", also of " : "",
                               options->config != NULL ? options->config : "");
-    if (one_layer && !gat && !sampled && options->dropout.input == 0)
-        options->idle_on_plain_input = options->halo_bits != HALO_FULL ? "halo-bits"
-                                       : options->stale > 1 && options_given(set, "stale") ? "stale"
-                                                                                           : NULL;
-    if (sampled && options->stale > 1)
+    return STATUS_OK;
+}
+
+/* Whether it is idle depends on the data too: see settings_check_halo_options. */
+static const char *option_idle_on_plain_input(const OptionValues *set) {
+    const TrainOptions *options = set->values;
+    if (model_layer_count(&options->model) > 1 || options->model.kind == MODEL_GAT ||
+        options->fanouts != NULL || options->dropout.input > 0)
+        return NULL;
+    if (options->halo_bits != HALO_FULL)
+        return "halo-bits";
+    return options->stale > 1 && options_given(set, "stale") ? "stale" : NULL;
+}
+
+Status train_options_resolve(OptionValues *set, const MachineOptions *machine) {
+    TrainOptions *options = set->values;
+    if (options->time_limit != NULL)
+        TRY(stop_parse_time_limit(options->time_limit, &options->time_limit_seconds));
+    for (int i = 0; options->model.kind == MODEL_CACHED_GCN && i < COUNT_OF(CACHED_GCN_DEFAULTS);
+         i++)
+        options_default(set, CACHED_GCN_DEFAULTS[i][0], CACHED_GCN_DEFAULTS[i][1]);
+
+    TRY(refuse_idle_options(set, machine));
+    options->idle_on_plain_input = option_idle_on_plain_input(set);
+    const ModelSpec *model = &options->model;
+    if (options->fanouts != NULL && options->stale > 1)
         return FAIL_INPUT(
             "--fanouts gives each step other halos, so none can be reused; leave out %s",
             options_given(set, "stale") ? "--stale" : "--model cachedgcn");

@@ -1,5 +1,5 @@
 /* The batches of sampled training, prepared on another thread while the steps before them run. They
- * depend on the seed and the data alone. All calls but the last are collective. */
+ * depend on the seed and the data alone. Making one and taking a batch are collective. */
 #ifndef TRAIN_BATCH_SAMPLER_H
 #define TRAIN_BATCH_SAMPLER_H
 

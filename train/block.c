@@ -175,8 +175,7 @@ Block *block_make(const Shard *shard, const RowOrder *order, const RowEdges *edg
                   const Halo *halo, const float *node_scales, BlockShape shape) {
     Block *block = NEW_ZEROED(Block, 1);
     LayerKind kind = shape.model->layers[shape.layer].kind;
-    Builder builder = {shard, order, *edges, halo, kind, kind == LAYER_GCN || kind == LAYER_GAT,
-                       NULL};
+    Builder builder = {shard, order, *edges, halo, kind, layer_adds_loops(kind), NULL};
     builder.edges.weights = kind == LAYER_GCN ? edges->weights : NULL;
     if (kind == LAYER_RGCN) {
         fill_typed_block(block, builder, shape);

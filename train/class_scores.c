@@ -11,6 +11,11 @@
 /* Classes are gathered up to a cache line of each node's scores, and up to this many bytes. */
 enum { MOST_CLASSES = 16, GATHER_BYTES = 64 << 20 };
 
+int64_t class_scores_gathered(int64_t nodes) {
+    int64_t fitting = GATHER_BYTES / (int64_t)sizeof(float) / max_i64(nodes, 1);
+    return min_i64(max_i64(fitting, 1), MOST_CLASSES);
+}
+
 /* Through log1p, so that confident predictions do not round to ties at 0. */
 static void log_softmax(float *row, int64_t classes) {
     int64_t best = 0;
@@ -64,7 +69,7 @@ static void visit_class(const Survey *survey, int32_t column, Split split, const
 static void survey_classes(const Survey *survey) {
     const Truths *truths = survey->truths;
     int64_t classes = truths->schema->classes, size = sizeof(float);
-    int64_t step = min_i64(max_i64(GATHER_BYTES / size / truths->count, 1), MOST_CLASSES);
+    int64_t step = class_scores_gathered(truths->count);
     float *own = NEW_ARRAY(float, truths->own_count *step);
     float *all = NEW_ARRAY(float, truths->count *step);
     int rank = comm_rank(), ranks = comm_size();

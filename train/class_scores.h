@@ -1,14 +1,17 @@
 /* What needs the scores themselves, and not just predictions: ranking metrics and thresholds. The
  * ranks all-gather a few classes at a time, and each sorts its share of those.
  *
- * `scores` is [rows, classes] on the host, of which truths->own_rows count. All calls but the first
- * are collective, and give every rank the same result. */
+ * `scores` is [rows, classes] on the host, of which truths->own_rows count. Unless local, calls are
+ * collective, and give every rank the same result. */
 #ifndef TRAIN_CLASS_SCORES_H
 #define TRAIN_CLASS_SCORES_H
 
 #include "train/truths.h"
 
-/* In place: log-softmax for one class per node. A label matrix keeps its logits. */
+/* How many classes are gathered at a time, for so many evaluated nodes. Local. */
+int64_t class_scores_gathered(int64_t nodes);
+
+/* In place: log-softmax for one class per node. A label matrix keeps its logits. Local. */
 void class_scores_from_logits(const Truths *truths, float *scores);
 
 /* NaN where it is not defined. */

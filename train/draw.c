@@ -28,7 +28,7 @@ Urn urn_make(const Shard *shard, LayerKind kind) {
                        .weights = kind == LAYER_GCN ? shard->weights : NULL,
                        .types = shard->edge_types,
                        .dataset_index = shard->dataset_index};
-    if (kind == LAYER_GCN || kind == LAYER_GAT)
+    if (layer_adds_loops(kind))
         graph.loop_places = find_loops(shard);
     return (Urn){.graph = graph, .kind = kind};
 }

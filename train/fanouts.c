@@ -4,7 +4,7 @@
 
 Status fanouts_parse(const char *option, const char *text, const ModelSpec *spec,
                      int32_t **fanouts) {
-    *fanouts = NEW_ZEROED(int32_t, spec->pre_layers + spec->layers + spec->post_layers);
+    *fanouts = NEW_ZEROED(int32_t, model_layer_count(spec));
     int64_t count = 0;
     for (const char *at = text;; at++) {
         char *end = NULL;

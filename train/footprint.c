@@ -40,7 +40,7 @@ BlockFootprint footprint_of_block(const Census *census, const Outline *outline, 
     int64_t targets = stage->targets, sources = stage->sources, cut = share[REACH_CUT_EDGES],
             received = share[REACH_HALO_NODES], sent = share[REACH_SENT_NODES];
     int64_t entries = share[REACH_EDGES];
-    if (kind != LAYER_SAGE)
+    if (layer_adds_loops(kind))
         entries += targets - (outline->plan.sees_all ? share[REACH_LOOPS] : 0);
     bool covers = !request->plain_halo && kind != LAYER_GAT && census->ranks > 1;
     int64_t sent_entries = covers ? share[REACH_SENT_EDGES] : sent;

@@ -1,7 +1,7 @@
 #include "train/forecast.h"
 
 #include "base/numbers.h"
-#include "train/metrics.h"
+#include "train/class_scores.h"
 #include "train/step.h"
 
 enum { INDEX = sizeof(int32_t), OFFSET = sizeof(int64_t), NUMBER = sizeof(float) };
@@ -167,8 +167,7 @@ static Evaluated count_evaluated(const Timeline *line) {
     const Schema *schema = &census->set->schema;
     int level = ORIGIN_EVALUATED * REACH_HOPS;
     return (Evaluated){census_share(census, line->rank, level).of[REACH_NODES],
-                       census->totals[level].of[REACH_NODES],
-                       schema->labels == LABELS_SINGLE ? INDEX : divide_up(schema->classes, 8)};
+                       census->totals[level].of[REACH_NODES], truths_prediction_bytes(schema)};
 }
 
 typedef struct {
@@ -236,7 +235,7 @@ static void make_evaluator(Timeline *line, const Plan *plan) {
     hold(line, DEVICE, truths + nodes.own * INDEX);
     if (((options->metrics | METRIC_BIT(options->select)) & RANKING_METRICS) ||
         options->tune_threshold) {
-        int64_t gathered = min_i64(max_i64((16 << 20) / max_i64(nodes.all, 1), 1), 16);
+        int64_t gathered = class_scores_gathered(nodes.all);
         int64_t sorts = min_i64(line->platform->threads, 3 * gathered);
         hold(line, HOST,
              (rows * classes + (nodes.own + nodes.all) * gathered + 2 * sorts * nodes.all) *

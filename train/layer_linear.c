@@ -34,8 +34,9 @@ void linear_layer_aggregate(const LayerPass *pass) {
     if (stage->order == ORDER_CONSTANT)
         kept->aggregated = pass->plan->aggregated_features;
     if (stage->order == ORDER_AGGREGATE_FIRST) {
-        kept->aggregated = engine_take_shape(
-            pass->engine, plan_aggregated_shape(pass->plan, pass->engine->layer, pass->engine));
+        int k = (int)(stage - pass->plan->stages);
+        kept->aggregated =
+            engine_take_shape(pass->engine, plan_aggregated_shape(pass->plan, k, pass->engine));
         aggregate_forward(pass->engine, kept->aggregated, stage->block, kept->input, NULL,
                           pass->rows_halo);
     }

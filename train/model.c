@@ -201,7 +201,6 @@ static int64_t declare_input(Model *model, const Schema *data) {
     if (model->has_plain_input)
         return data->features;
     int64_t width = model->spec.embedding_dim > 0 ? model->spec.embedding_dim : model->spec.hidden;
-    model->node_types = data->node_types;
     model->projections = NEW_ZEROED(Projection, data->node_types);
     model->fixed_types = NEW_ZEROED(bool, data->node_types);
     model->learns_input = data->node_types == 0;
@@ -218,8 +217,7 @@ static int64_t declare_input(Model *model, const Schema *data) {
 
 void model_build(Model *model, const Device *device, const ModelSpec *spec, const Schema *data) {
     REQUIRE(model_heads_fit(spec));
-    *model = (Model){.spec = *spec,
-                     .layer_count = (int)(spec->pre_layers + spec->layers + spec->post_layers)};
+    *model = (Model){.spec = *spec, .layer_count = model_layer_count(spec)};
     model->relations = data->edge_types > 0 ? data->edge_types : 1;
     model->layers = NEW_ZEROED(Layer, model->layer_count);
     int64_t features = declare_input(model, data), classes = data->classes;

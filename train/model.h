@@ -24,6 +24,10 @@ typedef struct {
     bool residual, no_bias;
 } ModelSpec;
 
+static inline int model_layer_count(const ModelSpec *spec) {
+    return (int)(spec->pre_layers + spec->layers + spec->post_layers);
+}
+
 /* Both absent where a layer has no such parameter. */
 typedef struct {
     Tensor value, gradient;
@@ -35,6 +39,11 @@ typedef struct {
 } Projection;
 
 typedef enum { LAYER_DENSE, LAYER_GCN, LAYER_SAGE, LAYER_GAT, LAYER_RGCN } LayerKind;
+
+/* Whether each node gets exactly one self loop. */
+static inline bool layer_adds_loops(LayerKind kind) {
+    return kind == LAYER_GCN || kind == LAYER_GAT;
+}
 
 typedef struct {
     int64_t heads;
@@ -90,7 +99,6 @@ typedef struct {
     bool has_plain_input;
     Projection *projections; /* [node types] */
     bool *fixed_types;       /* [node types] those whose features enter as they are */
-    int32_t node_types;
     bool learns_input;
     NamedParameter *parameters;
     int64_t parameter_count, parameter_capacity;

@@ -10,10 +10,10 @@ const char *const SCHEDULE_NAMES[] = {"constant", "cosine", NULL};
 static const double BETA1 = 0.9, BETA2 = 0.999, EPSILON = 1e-8;
 
 void optimizer_init(Optimizer *optimizer, const Device *device, const Model *model,
-                    const OptimizerOptions *options, int64_t steps, bool guarded) {
+                    const OptimizerOptions *options, int64_t epochs, bool guarded) {
     Tensor flat = tensor_packed(TYPE_F32, 1, model->trained);
     *optimizer = (Optimizer){.options = *options,
-                             .steps = steps,
+                             .epochs = epochs,
                              .measures = guarded || options->clip > 0,
                              .means = device_tensor(device, flat),
                              .squares = device_tensor(device, flat)};
@@ -26,7 +26,7 @@ static double scheduled(const Optimizer *optimizer, double rate, int64_t epoch) 
     if (options->schedule == SCHEDULE_CONSTANT)
         return rate;
     double done =
-        (double)(epoch - 1 - options->warmup) / (double)(optimizer->steps - options->warmup);
+        (double)(epoch - 1 - options->warmup) / (double)(optimizer->epochs - options->warmup);
     return rate * (1 + cos(M_PI * done)) / 2;
 }
 

@@ -20,13 +20,15 @@ typedef struct {
 
 typedef struct {
     OptimizerOptions options;
-    int64_t steps;         /* that the schedule spans */
+    int64_t epochs;        /* that the schedule spans */
     Tensor means, squares; /* flat, as the model's trained values */
-    bool measures;         /* AFTER_SQUARE_NORM, and skips a step where that is not finite */
+    bool measures;         /* sets AFTER_SQUARE_NORM, and skips a step where that is not finite */
 } Optimizer;
 
+/* `guarded` has it measure even without clipping, as fp16 needs. */
 void optimizer_init(Optimizer *optimizer, const Device *device, const Model *model,
-                    const OptimizerOptions *options, int64_t steps, bool guarded);
+                    const OptimizerOptions *options, int64_t epochs, bool guarded);
+
 /* The schedule goes by epochs. Both count from 1, and step 1 forgets all earlier ones. */
 typedef struct {
     int64_t epoch, step;

@@ -71,7 +71,7 @@ static void find_orders(const Drawing *drawing, const Plan *plan, int k, StageLe
     int64_t sizes[2][SIZE_COUNT] = {{0}, {[SOURCES] = 1}};
     bool known =
         drawing->counted && levels.targets != LEVEL_UNKNOWN && levels.sources != LEVEL_UNKNOWN;
-    bool loops = plan->model->layers[k].kind != LAYER_SAGE;
+    bool loops = layer_adds_loops(plan->model->layers[k].kind);
     bool exact_halo = drawing->request->plain_halo && census->ranks == census->set->parts;
     for (int i = 0; i < 2; i++) {
         if (known) {

@@ -1,5 +1,5 @@
 /* The steps of an epoch: forward, loss, backward, all-reduce and update, for the whole graph or for
- * each batch. All calls but the last are collective. */
+ * each batch. Only step_init and step_take are collective. */
 #ifndef TRAIN_STEP_H
 #define TRAIN_STEP_H
 

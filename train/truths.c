@@ -17,8 +17,7 @@ static uint8_t *gather(const Truths *truths, uint8_t *own, int64_t size) {
 static void gather_labels(Truths *truths, const Shard *shard, const RowOrder *order) {
     const Schema *schema = truths->schema;
     bool single = schema->labels == LABELS_SINGLE;
-    int64_t size = truths->prediction_bytes =
-        single ? (int64_t)sizeof(int32_t) : divide_up(schema->classes, 8);
+    int64_t size = truths->prediction_bytes = truths_prediction_bytes(schema);
     uint8_t *splits = NEW_ARRAY(uint8_t, truths->own_count);
     uint8_t *right = memory_zeroed(truths->own_count, (size_t)size);
     uint8_t *known = single ? NULL : memory_zeroed(truths->own_count, (size_t)size);

@@ -2,6 +2,7 @@
 #ifndef TRAIN_TRUTHS_H
 #define TRAIN_TRUTHS_H
 
+#include "base/numbers.h"
 #include "train/metrics.h"
 #include "train/rows.h"
 #include "train/targets.h"
@@ -19,6 +20,11 @@ typedef struct {
     uint8_t *right;  /* [count] predictions */
     uint8_t *known;  /* the same, for a label matrix: the bits that count */
 } Truths;
+
+static inline int64_t truths_prediction_bytes(const Schema *schema) {
+    return schema->labels == LABELS_SINGLE ? (int64_t)sizeof(int32_t)
+                                           : divide_up(schema->classes, 8);
+}
 
 /* Of the evaluated nodes among the first `rows` of the order. Collective; the rest is local. */
 Truths truths_gather(const RankGraph *graph, const Targets *targets, const RowOrder *order,
