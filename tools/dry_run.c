@@ -103,9 +103,11 @@ static Status find_platform(const MachineOptions *machine, Platform *platform) {
     TRY(device_open(NULL, &device));
     cores_claim_quietly();
     bool gpu = machine_gpu_option(machine) != NULL || machine->device == DEVICE_CUDA;
-    *platform = (Platform){gpu, !gpu && strcmp(device.backend->kernels, "avx512") == 0,
-                           machine->threads > 0 ? (int)machine->threads : omp_get_max_threads(),
-                           precision_rows_type((Precision)machine->precision)};
+    *platform =
+        (Platform){.gpu = gpu,
+                   .uses_onednn = !gpu && strcmp(device.backend->kernels, "avx512") == 0,
+                   .threads = machine->threads > 0 ? (int)machine->threads : omp_get_max_threads(),
+                   .rows_type = precision_rows_type((Precision)machine->precision)};
     return STATUS_OK;
 }
 

@@ -1,13 +1,19 @@
 #include "train/aggregate.h"
 
 Route route_forward(const Block *block) {
-    return (Route){&block->send.forward, &block->local.forward, &block->apply.forward,
-                   block->send_starts, block->receive_starts};
+    return (Route){.send = &block->send.forward,
+                   .local = &block->local.forward,
+                   .apply = &block->apply.forward,
+                   .send_starts = block->send_starts,
+                   .receive_starts = block->receive_starts};
 }
 
 Route route_backward(const Block *block) {
-    return (Route){&block->apply.backward, &block->local.backward, &block->send.backward,
-                   block->receive_starts, block->send_starts};
+    return (Route){.send = &block->apply.backward,
+                   .local = &block->local.backward,
+                   .apply = &block->send.backward,
+                   .send_starts = block->receive_starts,
+                   .receive_starts = block->send_starts};
 }
 
 HaloExchange halo_exchange_take(Engine *engine, Route route, Tensor input, HaloMode mode) {

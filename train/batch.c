@@ -6,13 +6,13 @@
 BatchSource batch_source_make(const Model *model, const RankGraph *graph, const Inputs *inputs,
                               const int32_t *fanouts, bool training) {
     LayerKind kind = model->layers[model->spec.pre_layers].kind;
-    return (BatchSource){model,
-                         graph,
-                         inputs,
-                         fanouts,
-                         training,
-                         urn_make(&graph->shard, kind),
-                         block_node_scales(&graph->shard, kind)};
+    return (BatchSource){.model = model,
+                         .graph = graph,
+                         .inputs = inputs,
+                         .fanouts = fanouts,
+                         .training = training,
+                         .urn = urn_make(&graph->shard, kind),
+                         .node_scales = block_node_scales(&graph->shard, kind)};
 }
 
 void batch_source_free(BatchSource *source) {

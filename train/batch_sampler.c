@@ -61,8 +61,10 @@ static void gather_seeds(BatchSampler *sampler, const Targets *targets,
     Seed *own = NEW_ARRAY(Seed, min_i64(graph->shard.nodes, sampler->seed_count));
     for (int32_t node = 0; node < graph->shard.nodes; node++)
         if (targets->trained[node])
-            own[count++] = (Seed){0, graph->shard.dataset_index[node], node,
-                                  share_of(graph, class_weights, node)};
+            own[count++] = (Seed){.key = 0,
+                                  .index = graph->shard.dataset_index[node],
+                                  .node = node,
+                                  .share = share_of(graph, class_weights, node)};
     comm_all_gather(&count, sizeof count, starts + 1);
     for (int rank = 0; rank < comm_size(); rank++)
         starts[rank + 1] += starts[rank];

@@ -162,7 +162,8 @@ static void fill_typed_block(Block *block, Builder builder, BlockShape shape) {
                            .fixed_types =
                                shape.trains && shape.layer == 0 ? model->fixed_types : NULL};
     Pairs pairs = pairs_find(builder.shard, builder.order, &builder.edges, &request);
-    builder.edges = (RowEdges){pairs.sources.rows, .offsets = pairs.sources.offsets,
+    builder.edges = (RowEdges){.rows = pairs.sources.rows,
+                               .offsets = pairs.sources.offsets,
                                .sources = pairs.sources.indices};
     builder.row_scale = pairs.sources.row_scale;
     fill_block(block, &builder, NULL, shape);
@@ -175,7 +176,12 @@ Block *block_make(const Shard *shard, const RowOrder *order, const RowEdges *edg
                   const Halo *halo, const float *node_scales, BlockShape shape) {
     Block *block = NEW_ZEROED(Block, 1);
     LayerKind kind = shape.model->layers[shape.layer].kind;
-    Builder builder = {shard, order, *edges, halo, kind, layer_adds_loops(kind), NULL};
+    Builder builder = {.shard = shard,
+                       .order = order,
+                       .edges = *edges,
+                       .halo = halo,
+                       .kind = kind,
+                       .replaces_loops = layer_adds_loops(kind)};
     builder.edges.weights = kind == LAYER_GCN ? edges->weights : NULL;
     if (kind == LAYER_RGCN) {
         fill_typed_block(block, builder, shape);

@@ -108,7 +108,12 @@ void class_scores_rank(const Truths *truths, const float *scores,
     for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
         memset(by_class[split], 0, (size_t)classes * sizeof(RankingScores));
     Ranked ranked = {by_class, truths->schema->labels == LABELS_SINGLE};
-    survey_classes(&(Survey){truths, scores, SPLIT_TRAIN, SPLIT_TEST, rank_class, &ranked});
+    survey_classes(&(Survey){.truths = truths,
+                             .scores = scores,
+                             .first_split = SPLIT_TRAIN,
+                             .last_split = SPLIT_TEST,
+                             .visit = rank_class,
+                             .context = &ranked});
     for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
         comm_sum_numbers((double *)by_class[split], 2 * classes);
 }
@@ -165,11 +170,16 @@ static void cut_class(void *context, int32_t column, Split split, const Ranking 
 void class_scores_tune(const Truths *truths, const float *scores, bool each_label,
                        float *thresholds) {
     int64_t classes = truths->schema->classes;
-    Tuning tuning = {each_label, 0, NEW_ARRAY(SharedCut, classes)};
+    Tuning tuning = {.each_label = each_label, .price = 0, .cuts = NEW_ARRAY(SharedCut, classes)};
     memset(thresholds, 0, (size_t)classes * sizeof(float));
     for (bool improved = true; improved;) {
         memset(tuning.cuts, 0, (size_t)classes * sizeof(SharedCut));
-        survey_classes(&(Survey){truths, scores, SPLIT_VAL, SPLIT_VAL, cut_class, &tuning});
+        survey_classes(&(Survey){.truths = truths,
+                                 .scores = scores,
+                                 .first_split = SPLIT_VAL,
+                                 .last_split = SPLIT_VAL,
+                                 .visit = cut_class,
+                                 .context = &tuning});
         comm_sum_numbers((double *)tuning.cuts, 3 * classes);
         double hits = 0, both = 0;
         for (int64_t c = 0; c < classes; c++) {

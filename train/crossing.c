@@ -15,8 +15,11 @@ Crossing crossing_plain(Sparse cut, const Halo *halo, const RowOrder *order, int
     sparse_allocate_entries(&send, false);
     for (int32_t row = 0; row < send.rows; row++)
         send.indices[row] = order->row[halo->requested[row]];
-    return (Crossing){send, cut, memory_copy(halo->send_starts, ranks + 1, sizeof(int64_t)),
-                      memory_copy(halo->receive_starts, ranks + 1, sizeof(int64_t))};
+    return (Crossing){.send = send,
+                      .apply = cut,
+                      .send_starts = memory_copy(halo->send_starts, ranks + 1, sizeof(int64_t)),
+                      .receive_starts =
+                          memory_copy(halo->receive_starts, ranks + 1, sizeof(int64_t))};
 }
 
 /* The edges from one other rank. Its members are the left vertices, and the targets that they reach

@@ -98,7 +98,11 @@ RowEdges urn_draw(const Urn *urn, uint64_t key, int32_t fanout, const int32_t *n
         urn->accelerator->draw(urn->drawer, &draw);
     else
         draw_on_host(&urn->graph, &draw);
-    return (RowEdges){count, NULL, offsets, draw.sources, draw.weights, draw.types};
+    return (RowEdges){.rows = count,
+                      .offsets = offsets,
+                      .sources = draw.sources,
+                      .weights = draw.weights,
+                      .types = draw.types};
 }
 
 void drawn_free(RowEdges *edges) {

@@ -166,8 +166,9 @@ static Evaluated count_evaluated(const Timeline *line) {
     const Census *census = line->census;
     const Schema *schema = &census->set->schema;
     int level = ORIGIN_EVALUATED * REACH_HOPS;
-    return (Evaluated){census_share(census, line->rank, level).of[REACH_NODES],
-                       census->totals[level].of[REACH_NODES], truths_prediction_bytes(schema)};
+    return (Evaluated){.own = census_share(census, line->rank, level).of[REACH_NODES],
+                       .all = census->totals[level].of[REACH_NODES],
+                       .size = truths_prediction_bytes(schema)};
 }
 
 typedef struct {

@@ -24,7 +24,10 @@ static void fill_lists(const Inputs *inputs, const int32_t *nodes, InputRows *ro
     for (int table = 0; table < rows->table_count; table++) {
         const TablePicks *picks = &rows->picks[table];
         int32_t *cached = start + 2 * picks->stored.count;
-        cursors[table] = (Cursor){start, cached, cached + 2 * picks->cached.count, 0};
+        cursors[table] = (Cursor){.stored = start,
+                                  .cached = cached,
+                                  .projected = cached + 2 * picks->cached.count,
+                                  .count = 0};
         start += list_length(picks);
     }
     for (int32_t row = 0; row < rows->rows; row++) {
@@ -138,7 +141,7 @@ void input_rows_backward(const InputRows *rows, Engine *engine, Tensor gradient)
         Tensor features = fetch_to_project(engine, &rows->tables[i], &rows->picks[i]);
         GradientTerm term = {engine_take(engine, features.rows, rows->width),
                              projection->weight.value, projection->weight.gradient};
-        RowPairs back = {features.rows, rows->picks[i].projected.to, NO_TENSOR};
+        RowPairs back = {.count = features.rows, .from = rows->picks[i].projected.to};
         ops_copy_rows(&engine->device, term.gradient, gradient, &back);
         ops_linear_backward(&engine->device, NO_TENSOR, features, &term, 1, NULL);
         ops_column_sum(&engine->device, projection->bias.gradient, term.gradient);

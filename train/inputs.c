@@ -56,7 +56,7 @@ static Status load_features(Inputs *inputs, int table, const Engine *engine, con
 /* How many edges of all ranks leave each of the shard's nodes. The caller frees the result. */
 static int64_t *count_uses(const RankGraph *graph) {
     const Shard *shard = &graph->shard;
-    RowEdges edges = {shard->nodes, .offsets = shard->offsets, .sources = shard->sources};
+    RowEdges edges = {.rows = shard->nodes, .offsets = shard->offsets, .sources = shard->sources};
     Halo halo = halo_find(graph, &edges);
     int ranks = comm_size();
     int64_t *uses = NEW_ZEROED(int64_t, shard->nodes);
@@ -93,8 +93,8 @@ static void fill_cache(Inputs *inputs, int table, const Device *device, int64_t 
         inputs->cache_places[list[row]] = row;
         list[row] = inputs->places[list[row]];
     }
-    RowPairs rows = {count, device_tensor_from(device, tensor_packed(TYPE_I32, count, 1), list),
-                     NO_TENSOR};
+    RowPairs rows = {.count = count,
+                     .from = device_tensor_from(device, tensor_packed(TYPE_I32, count, 1), list)};
     own->cache = device_tensor(device, tensor_padded(own->rows.type, count, own->rows.columns));
     ops_copy_rows(device, own->cache, own->rows, &rows);
     device_free(device, &rows.from);

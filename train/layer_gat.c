@@ -6,19 +6,27 @@ enum { OWN, REMOTE, SIDE_COUNT };
 
 static Attention attention_of(const LayerPass *pass) {
     const AttentionParameters *parameters = &pass->layer->attention;
-    return (Attention){parameters->heads, parameters->source_vector.value,
-                       parameters->target_vector.value, pass->stage->kept.records,
-                       pass->attention_dropout};
+    return (Attention){.heads = parameters->heads,
+                       .source_vector = parameters->source_vector.value,
+                       .target_vector = parameters->target_vector.value,
+                       .records = pass->stage->kept.records,
+                       .dropout = pass->attention_dropout};
 }
 
 static AttentionSide side_of(const LayerPass *pass, int side) {
     const Stage *stage = pass->stage;
     const Kept *kept = &stage->kept;
     if (side == OWN)
-        return (AttentionSide){&stage->block->local, kept->transformed, kept->scores,
-                               pass->plan->nodes, true};
-    return (AttentionSide){&stage->block->apply, kept->remote_rows, kept->remote_scores,
-                           stage->halo_nodes, false};
+        return (AttentionSide){.edges = &stage->block->local,
+                               .rows = kept->transformed,
+                               .scores = kept->scores,
+                               .nodes = pass->plan->nodes,
+                               .own = true};
+    return (AttentionSide){.edges = &stage->block->apply,
+                           .rows = kept->remote_rows,
+                           .scores = kept->remote_scores,
+                           .nodes = stage->halo_nodes,
+                           .own = false};
 }
 
 static Tensor take_per_head(const LayerPass *pass, int64_t rows, int64_t fields) {
@@ -98,9 +106,10 @@ static void undo_attention(const LayerPass *pass, Tensor of_heads) {
     const AttentionParameters *parameters = &pass->layer->attention;
     Attention attention = attention_of(pass);
     AttentionSide sides[SIDE_COUNT] = {side_of(pass, OWN), side_of(pass, REMOTE)};
-    AttentionGradients gradients = {of_heads, take_per_head(pass, of_heads.rows, 1),
-                                    parameters->source_vector.gradient,
-                                    parameters->target_vector.gradient};
+    AttentionGradients gradients = {.out = of_heads,
+                                    .target_scores = take_per_head(pass, of_heads.rows, 1),
+                                    .source_vector = parameters->source_vector.gradient,
+                                    .target_vector = parameters->target_vector.gradient};
     ops_zero(device, gradients.source_vector);
     ops_zero(device, gradients.target_vector);
     ops_attend_backward_targets(device, &attention, sides, SIDE_COUNT, &gradients);

@@ -10,8 +10,10 @@ enum { MEAN, SHIFT, VARIANCE, STATISTICS_ROWS };
 
 static Norm norm_of(const LayerPass *pass) {
     const NormParameters *parameters = &pass->layer->norm;
-    Norm norm = {parameters->weight.value, parameters->bias.value, parameters->running_mean.value,
-                 parameters->running_variance.value};
+    Norm norm = {.weight = parameters->weight.value,
+                 .bias = parameters->bias.value,
+                 .mean = parameters->running_mean.value,
+                 .variance = parameters->running_variance.value};
     if (parameters->kind == NORM_BATCH && pass->training) {
         norm.mean = tensor_rows(pass->stage->kept.statistics, MEAN, 1);
         norm.variance = tensor_rows(pass->stage->kept.statistics, VARIANCE, 1);

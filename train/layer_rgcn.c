@@ -51,11 +51,13 @@ typedef struct {
 } Joint;
 
 static Joint slot_joint(const Band *band) {
-    return (Joint){band->slot_relations, band->slot_count, true};
+    return (Joint){
+        .relations = band->slot_relations, .count = band->slot_count, .side_by_side = true};
 }
 
 static Joint spread_joint(const Band *band) {
-    return (Joint){band->spread_relations, band->spread_count, false};
+    return (Joint){
+        .relations = band->spread_relations, .count = band->spread_count, .side_by_side = false};
 }
 
 static Tensor joint_part(const LayerPass *pass, Joint joint, Tensor joined, int32_t i) {
@@ -308,9 +310,11 @@ Tensor rgcn_layer_backward(const LayerPass *pass, Tensor gradient, const Finish 
     Engine *engine = pass->engine;
     const Kept *kept = &pass->stage->kept;
     const Bands *bands = bands_of(pass);
-    Backward job = {pass, gradient,
-                    has_bases(pass) ? take_weights(pass) : pass->layer->relations.weights.gradient,
-                    gate != NULL};
+    Backward job = {.pass = pass,
+                    .gradient = gradient,
+                    .of_weights = has_bases(pass) ? take_weights(pass)
+                                                  : pass->layer->relations.weights.gradient,
+                    .passes_on = gate != NULL};
     undo_loose(&job);
     for (const Band *band = bands->list; band < bands->list + bands->count; band++)
         if (band->slot_count > 0)

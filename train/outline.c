@@ -118,9 +118,11 @@ void outline_build(Outline *outline, const Census *census, int rank, const Model
         plan->lender = &other->plan;
         plan->whole_block = other->plan.whole_block;
     }
-    Drawing drawing = {census, rank, request,
-                       inductive ? census_split_nodes(census, rank, SPLIT_VAL) : 0,
-                       census->set->reach != NULL && !inductive};
+    Drawing drawing = {.census = census,
+                       .rank = rank,
+                       .request = request,
+                       .unseen = inductive ? census_split_nodes(census, rank, SPLIT_VAL) : 0,
+                       .counted = census->set->reach != NULL && !inductive};
     StageLevels *levels = NEW_ZEROED(StageLevels, count);
     choose_levels(&drawing, plan, levels);
     for (int k = 0; k < count; k++)

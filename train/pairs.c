@@ -75,7 +75,11 @@ static void walk_row(const Walk *walk, const Band *band, int32_t row) {
 static void walk_edges(const Walk *walk) {
     const Bands *bands = walk->pairs->bands;
     for (int32_t relation = 0; relation < bands->relations; relation++)
-        walk->cursors[relation] = (Cursor){-1, 0, -1, -1, bands->loose_starts[relation] - 1};
+        walk->cursors[relation] = (Cursor){.row = -1,
+                                           .degree = 0,
+                                           .slot = -1,
+                                           .last_loose_row = -1,
+                                           .last_loose_pair = bands->loose_starts[relation] - 1};
     for (const Band *band = bands->list; band < bands->list + bands->count; band++) {
         for (int32_t slot = 0; slot < band->slot_count; slot++)
             walk->cursors[band->slot_relations[slot]].slot = slot;
@@ -114,8 +118,8 @@ Pairs pairs_find(const Shard *shard, const RowOrder *order, const RowEdges *edge
     Bands *bands = bands_choose(&typed, request);
     Pairs pairs = {bands, {.rows = narrow_i32(bands->loose_starts[bands->relations])}};
     Cursor *cursors = NEW_ARRAY(Cursor, bands->relations);
-    take_walk(&(Walk){&typed, &pairs, cursors, false});
-    take_walk(&(Walk){&typed, &pairs, cursors, true});
+    take_walk(&(Walk){.typed = &typed, .pairs = &pairs, .cursors = cursors, .fills = false});
+    take_walk(&(Walk){.typed = &typed, .pairs = &pairs, .cursors = cursors, .fills = true});
     free(cursors);
     free(typed.band_of_row);
     free(typed.is_spread);
