@@ -56,6 +56,30 @@ char *help_describe(const Option *option) {
     return longer;
 }
 
+/* Up to the next option, so that one stays with its value. */
+static size_t piece_length(const char *text) {
+    size_t length = 1;
+    while (text[length] && text[length] != '\n' && !text_starts_with(text + length, " -") &&
+           !text_starts_with(text + length, " ["))
+        length++;
+    return length;
+}
+
+char *help_wrap_commands(const char *lines, size_t columns) {
+    char *wrapped = text_copy("");
+    for (size_t column = 0, length = 0; *lines; lines += length) {
+        length = piece_length(lines);
+        bool starts_line = column == 0 || *lines == '\n';
+        bool breaks = !starts_line && column + length + strlen(" \\") > columns;
+        char *longer =
+            text_format("%s%s%.*s", wrapped, breaks ? " \\\n   " : "", (int)length, lines);
+        free(wrapped);
+        wrapped = longer;
+        column = (starts_line ? 0 : breaks ? 3 : column) + length;
+    }
+    return wrapped;
+}
+
 /* Continues a line that has reached `column`. */
 static void print_wrapped(const char *text, int column) {
     if (column + 2 > HELP_INDENT) {
@@ -92,13 +116,15 @@ static void print_group(const OptionGroup *group) {
         print_option(&group->options[i]);
 }
 
-static void print_section(const char *title, const char *lines) {
+static void print_section(const char *title, const char *commands) {
+    char *wrapped = help_wrap_commands(commands, HELP_COLUMNS - 2);
     printf("\n%s:\n", title);
-    while (*lines) {
+    for (const char *lines = wrapped; *lines;) {
         int length = (int)strcspn(lines, "\n");
         printf("  %.*s\n", length, lines);
         lines += length + (lines[length] == '\n');
     }
+    free(wrapped);
 }
 
 void help_print_overview(void) {

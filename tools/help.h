@@ -20,6 +20,8 @@ extern const ExitStatus EXIT_STATUSES[4];
 Phrase help_value_name(const Option *option);
 /* Its help, with its default. The caller frees it. */
 char *help_describe(const Option *option);
+/* Breaks long command lines before an option, as a shell allows. The caller frees the result. */
+char *help_wrap_commands(const char *lines, size_t columns);
 
 void help_print_overview(void);
 void help_print_command(const Command *command);

@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/numbers.h"
 #include "base/version.h"
@@ -11,7 +10,7 @@
 #include "tools/help.h"
 
 /* With its indent, a command then fits a terminal of 80 columns. */
-enum { COMMAND_COLUMNS = 68 };
+enum { COMMAND_COLUMNS = 71 };
 
 static const char DESCRIPTION[] =
     "halograph classifies the nodes of a graph. A graph is imported into a dataset and divided "
@@ -36,10 +35,10 @@ static const char *const FILES[][2] = {
 };
 
 /* Dashes and quotes must stay as they are typed, for searching and pasting. */
-static void print_escaped(const char *text, size_t length) {
-    if (text[0] == '.')
-        printf("\\&");
-    for (size_t i = 0; i < length; i++) {
+static void print_escaped(const char *text) {
+    for (size_t i = 0; text[i]; i++) {
+        if (text[i] == '.' && (i == 0 || text[i - 1] == '\n'))
+            printf("\\&");
         if (text[i] == '-')
             printf("\\-");
         else if (text[i] == '\\')
@@ -55,37 +54,14 @@ static void print_escaped(const char *text, size_t length) {
 
 static void print_line(const char *before, const char *text, const char *after) {
     printf("%s", before);
-    print_escaped(text, strlen(text));
+    print_escaped(text);
     puts(after);
 }
 
-/* Up to the next option, so that one stays with its value. */
-static size_t piece_length(const char *text) {
-    size_t length = 1;
-    while (text[length] && text[length] != '\n' && !text_starts_with(text + length, " -") &&
-           !text_starts_with(text + length, " ["))
-        length++;
-    return length;
-}
-
 static void print_commands(const char *lines) {
-    puts(".EX");
-    for (size_t column = 0; *lines;) {
-        size_t length = piece_length(lines);
-        if (column > 0 && column + length > COMMAND_COLUMNS) {
-            printf(" \\e\n   ");
-            column = 3;
-        }
-        print_escaped(lines, length);
-        column += length;
-        lines += length;
-        if (*lines == '\n' || *lines == '\0') {
-            putchar('\n');
-            column = 0;
-            lines += *lines == '\n';
-        }
-    }
-    puts(".EE");
+    char *wrapped = help_wrap_commands(lines, COMMAND_COLUMNS);
+    print_line(".EX\n", wrapped, "\n.EE");
+    free(wrapped);
 }
 
 static void print_options(const OptionGroup *group) {
