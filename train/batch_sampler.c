@@ -56,7 +56,7 @@ static double share_of(const RankGraph *graph, const float *class_weights, int32
 static void gather_seeds(BatchSampler *sampler, const Targets *targets,
                          const float *class_weights) {
     const RankGraph *graph = sampler->source->graph;
-    int64_t count = 0, *starts = NEW_ZEROED(int64_t, comm_size() + 1);
+    int64_t count = 0;
     sampler->seed_count = targets->nodes[SPLIT_TRAIN];
     Seed *own = NEW_ARRAY(Seed, min_i64(graph->shard.nodes, sampler->seed_count));
     for (int32_t node = 0; node < graph->shard.nodes; node++)
@@ -65,9 +65,7 @@ static void gather_seeds(BatchSampler *sampler, const Targets *targets,
                                   .index = graph->shard.dataset_index[node],
                                   .node = node,
                                   .share = share_of(graph, class_weights, node)};
-    comm_all_gather(&count, sizeof count, starts + 1);
-    for (int rank = 0; rank < comm_size(); rank++)
-        starts[rank + 1] += starts[rank];
+    int64_t *starts = comm_row_starts(count);
     sampler->seeds = NEW_ARRAY(Seed, sampler->seed_count);
     comm_all_gather_rows(own, starts, sizeof *own, sampler->seeds);
     for (int64_t i = 0; i < sampler->seed_count; i++)

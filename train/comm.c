@@ -132,6 +132,14 @@ void *comm_host_gather(const void *mine, int64_t size, int *count) {
     return all;
 }
 
+int64_t *comm_row_starts(int64_t own_rows) {
+    int64_t *starts = NEW_ZEROED(int64_t, comm_size() + 1);
+    comm_all_gather(&own_rows, sizeof own_rows, starts + 1);
+    for (int rank = 0; rank < comm_size(); rank++)
+        starts[rank + 1] += starts[rank];
+    return starts;
+}
+
 static int64_t bytes_of(const int64_t *starts, int rank, int64_t row_bytes) {
     return (starts[rank + 1] - starts[rank]) * row_bytes;
 }
@@ -206,5 +214,15 @@ void *comm_deal_rows(const void *rows, const int64_t *send_starts, int64_t row_b
     if (pending > 0)
         WAIT_MPI(MPI_Waitall(pending, requests, MPI_STATUSES_IGNORE));
     free(requests);
+    return received;
+}
+
+void *comm_collect_rows(const void *rows, int64_t count, int64_t row_bytes,
+                        int64_t *receive_starts) {
+    int64_t *send_starts = NEW_ZEROED(int64_t, comm_size() + 1);
+    for (int rank = 1; rank <= comm_size(); rank++)
+        send_starts[rank] = count;
+    void *received = comm_deal_rows(rows, send_starts, row_bytes, receive_starts);
+    free(send_starts);
     return received;
 }

@@ -33,6 +33,8 @@ void comm_all_gather(const void *mine, int64_t size, void *all);
 /* Like comm_all_gather, over the ranks of this host. Returns the records, which the caller frees,
  * and their number. */
 void *comm_host_gather(const void *mine, int64_t size, int *count);
+/* Where each rank's rows start among those of all, [ranks + 1]. The caller frees the result. */
+int64_t *comm_row_starts(int64_t own_rows);
 /* Rank r gives rows [starts[r], starts[r + 1]) of `all`. starts is [ranks + 1]. */
 void comm_all_gather_rows(const void *mine, const int64_t *starts, int64_t row_bytes, void *all);
 
@@ -40,5 +42,8 @@ void comm_all_gather_rows(const void *mine, const int64_t *starts, int64_t row_b
  * rank order, which the caller frees, and fills receive_starts. Both starts are [ranks + 1]. */
 void *comm_deal_rows(const void *rows, const int64_t *send_starts, int64_t row_bytes,
                      int64_t *receive_starts);
+/* The same, with all rows for rank 0. The other ranks receive none. */
+void *comm_collect_rows(const void *rows, int64_t count, int64_t row_bytes,
+                        int64_t *receive_starts);
 
 #endif

@@ -20,14 +20,10 @@ enum { ID_WINDOW = 1 << 16 };
 
 /* Brings `size` bytes from each rank to rank 0. The caller frees the result. */
 static void *collect(const void *bytes, int64_t size, int64_t *all_size) {
-    int ranks = comm_size();
-    int64_t *sent = NEW_ZEROED(int64_t, ranks + 1), *received = NEW_ZEROED(int64_t, ranks + 1);
-    for (int rank = 1; rank <= ranks; rank++)
-        sent[rank] = size;
-    void *all = comm_deal_rows(bytes, sent, 1, received);
-    *all_size = received[ranks];
-    free(sent);
-    free(received);
+    int64_t *starts = NEW_ARRAY(int64_t, comm_size() + 1);
+    void *all = comm_collect_rows(bytes, size, 1, starts);
+    *all_size = starts[comm_size()];
+    free(starts);
     return all;
 }
 
@@ -122,9 +118,10 @@ Status embeddings_write_model(const Embeddings *embeddings, const Device *device
         if (id.text != NULL)
             strings_append(&texts, id.text, strlen(id.text));
         const uint16_t *types = graph->shard.node_types;
-        own[row] =
-            (Label){id.number, id.text != NULL ? (int64_t)strlen(id.text) + 1 : 0,
-                    embeddings->positions[row], types != NULL ? types[embeddings->nodes[row]] : 0};
+        own[row] = (Label){.number = id.number,
+                           .text_bytes = id.text != NULL ? (int64_t)strlen(id.text) + 1 : 0,
+                           .position = embeddings->positions[row],
+                           .type = types != NULL ? types[embeddings->nodes[row]] : 0};
     }
     Label *labels = collect(own, rows * (int64_t)sizeof *own, &size);
     char *all_texts = collect(texts.bytes, texts.used_bytes, &size);

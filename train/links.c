@@ -178,9 +178,7 @@ static int call(const Invitation *invitation, bool is_local) {
 }
 
 int *links_open(void) {
-    int ranks = comm_size(), *links = NEW_ARRAY(int, ranks);
-    for (int rank = 0; rank < ranks; rank++)
-        links[rank] = -1;
+    int ranks = comm_size(), *links = memory_unset_indices(ranks);
     Network network = own_network();
     Invitation invitation = {.network = network};
     comm_broadcast(&invitation.network, sizeof network);

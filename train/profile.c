@@ -57,8 +57,11 @@ void profile_add(Profile *profile, Phase phase, int layer, Work work, double sta
     *total = (Total){total->calls + 1, total->seconds + seconds, total->flops + work.flops,
                      total->bytes + work.bytes};
     if (profile->event_count < profile->event_capacity)
-        profile->events[profile->event_count++] =
-            (Event){start - profile->origin, seconds, work, phase, layer};
+        profile->events[profile->event_count++] = (Event){.start = start - profile->origin,
+                                                          .seconds = seconds,
+                                                          .work = work,
+                                                          .phase = phase,
+                                                          .layer = layer};
 }
 
 void profile_free(Profile *profile) {
@@ -166,16 +169,12 @@ static Status write_trace(const Event *events, const int64_t *starts, const char
 Status profile_report(Profile *profile, const PhaseClock *clock, const char *folder) {
     comm_sum_numbers((double *)profile->totals,
                      total_count(profile) * (int64_t)(sizeof(Total) / sizeof(double)));
-    int ranks = comm_size();
-    int64_t *sent = NEW_ZEROED(int64_t, ranks + 1), *starts = NEW_ZEROED(int64_t, ranks + 1);
-    for (int rank = 1; rank <= ranks; rank++)
-        sent[rank] = profile->event_count;
-    Event *events = comm_deal_rows(profile->events, sent, sizeof(Event), starts);
+    int64_t *starts = NEW_ARRAY(int64_t, comm_size() + 1);
+    Event *events = comm_collect_rows(profile->events, profile->event_count, sizeof(Event), starts);
     Status status = comm_rank() == 0 ? report_table(profile, clock, folder) : STATUS_OK;
     if (comm_rank() == 0 && status == STATUS_OK)
         status = write_trace(events, starts, folder);
     free(events);
-    free(sent);
     free(starts);
     return comm_agree(status);
 }

@@ -39,18 +39,13 @@ static void gather_labels(Truths *truths, const Shard *shard, const RowOrder *or
 
 Truths truths_gather(const RankGraph *graph, const Targets *targets, const RowOrder *order,
                      int32_t rows) {
-    int ranks = comm_size();
-    Truths truths = {.schema = &graph->set.schema,
-                     .targets = targets,
-                     .starts = NEW_ZEROED(int64_t, ranks + 1),
-                     .own_rows = NEW_ARRAY(int32_t, rows)};
+    Truths truths = {
+        .schema = &graph->set.schema, .targets = targets, .own_rows = NEW_ARRAY(int32_t, rows)};
     for (int32_t row = 0; row < rows; row++)
         if (targets->evaluated[order->node[row]])
             truths.own_rows[truths.own_count++] = row;
-    comm_all_gather(&truths.own_count, sizeof truths.own_count, truths.starts + 1);
-    for (int rank = 0; rank < ranks; rank++)
-        truths.starts[rank + 1] += truths.starts[rank];
-    truths.count = truths.starts[ranks];
+    truths.starts = comm_row_starts(truths.own_count);
+    truths.count = truths.starts[comm_size()];
     gather_labels(&truths, &graph->shard, order);
     return truths;
 }
