@@ -225,7 +225,7 @@ def test_metrics_and_predictions_are_those_of_the_cpu(
     used(gpus, layout)
     for split in SPLITS:
         assert read_summary(cuda)[split] == pytest.approx(read_summary(cpu)[split], abs=1e-4)
-    for name in ("{}/classes.csv", "{}.csv"):
+    for name in ("{}/classes.csv", "{}/confusion.json", "{}.csv"):
         actual, expected = (read_rows(tmp_path / name.format(run.name)) for run in (cuda, cpu))
         for row, expected_row in zip(actual, expected, strict=True):
             assert with_numbers(row) == pytest.approx(with_numbers(expected_row), abs=2e-4)
@@ -275,3 +275,5 @@ def test_the_summary_has_the_devices_memory_and_times(halograph, gpus, tmp_path)
     assert summary["peak_device_mb"] == pytest.approx(peaks, abs=0.051)
     for phase in ("forward", "loss", "backward", "halo_wait", "all_reduce", "optimizer"):
         assert summary["phases"][phase]["mean"] > 0, phase
+    assert sum(map(sum, summary["traffic"]["halo_bytes"])) == summary["halo_bytes"] > 0
+    assert "Allocated on the GPU" in (tmp_path / "run" / "report.html").read_text()

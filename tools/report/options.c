@@ -54,12 +54,13 @@ static Row row_of(const Report *report, const char *key) {
     const Option *option = find_option(row.name);
     row.is_flag = option != NULL && option->kind == OPTION_FLAG;
     const char *usual = option != NULL && option->fallback && !row.is_flag ? option->fallback : "";
-    for (int i = 0; i < report->count; i++) {
+    row.values[0] = value_of(option, tree_member(report->runs[0].options, key));
+    if (!is_same(option, row.values[0], usual))
+        row.kind = KIND_CHOSEN;
+    for (int i = 1; i < report->count; i++) {
         row.values[i] = value_of(option, tree_member(report->runs[i].options, key));
         if (!is_same(option, row.values[i], row.values[0]))
             row.kind = KIND_DIFFERS;
-        else if (i == 0 && !is_same(option, row.values[0], usual))
-            row.kind = KIND_CHOSEN;
     }
     return row;
 }
@@ -120,7 +121,7 @@ static int put_rows(const Report *report, Kind kind) {
                 put_row(report, &row);
             count += row.kind == kind;
             free(row.name);
-            for (int r = 0; r < report->count; r++)
+            for (int r = 0; r < MOST_RUNS; r++)
                 free(row.values[r]);
         }
     }

@@ -36,7 +36,7 @@ static void put_layout(Html *page) {
          "16px;grid-template-columns:repeat(auto-fill,minmax(min(100%%,300px),1fr))}\n"
          ".halves{grid-template-columns:repeat(auto-fit,minmax(min(100%%,320px),1fr))}\n"
          ".runs>*,.halves>*,.beside>*{min-width:0}\n"
-         ".beside{display:flex;flex-wrap:wrap;gap:12px 40px}.beside>div+div{flex:1 1 240px;"
+         ".beside{display:flex;flex-wrap:wrap;gap:12px 40px}.beside>div+div{flex:1 1 310px;"
          "max-width:460px}\n"
          ".options{columns:280px;column-gap:32px;margin:0;font-size:13px}\n"
          ".options div{display:flex;gap:12px;justify-content:space-between;padding:2px 0;"
@@ -46,7 +46,8 @@ static void put_layout(Html *page) {
          "0}\n"
          ".differing dt{width:min(170px,40%%)}.value{display:inline-block;margin:1px 18px 1px 0}\n"
          "@media print{body{padding:0;font-size:13px}nav{display:none}.scroll{overflow:visible}"
-         "h2,h3,h4,.lead,.legend{break-after:avoid}figure,tr,.heat,.cards,.halves>*{break-inside:"
+         "h2,h3,h4,.lead,.legend{break-after:avoid}figure,tr,.heat,.cards,.mistakes,.runs>*{break-"
+         "inside:"
          "avoid}}\n");
 }
 
