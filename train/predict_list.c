@@ -203,7 +203,7 @@ static Status read_mask(Search *search, uint8_t *mask) {
         bool is_set = false;
         TRY(id_list_read_flag(&search->list, &is_set));
         if (is_set && rows < set->nodes)
-            mask[rows / 8] |= 1 << rows % 8;
+            mask[rows / 8] |= (uint8_t)(1U << rows % 8);
     }
     TRY(table->status);
     int64_t nodes = search->type == NO_TYPE ? set->nodes : set->schema.type_nodes[search->type];
