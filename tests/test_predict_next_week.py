@@ -1,5 +1,7 @@
 """A model meets next week's tables, and gives each node what the training data would have."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -81,7 +83,7 @@ def train(halograph, folder, *options):
 @pytest.fixture(scope="module")
 def untyped(halograph, tmp_path_factory):
     folder = tmp_path_factory.mktemp("untyped")
-    return train(halograph, folder, *Week(folder / "then", False).untyped())
+    return train(halograph, folder, *Week(folder / "then", False).untyped(), "--edge-columns=1,2")
 
 
 @pytest.fixture(scope="module")
@@ -101,7 +103,7 @@ def test_a_shuffled_graph_gets_the_same_logits(halograph, tmp_path, untyped, ran
     assert found.keys() == {*wanted, ("", "new")} and list(found)[:PEOPLE] != list(wanted)
     assert_same_rows(found, wanted)
     assert "their column in the training data" in said and "'kind' is left out" in said
-    assert "go up to 9, and in training to 4" in said
+    assert "go up to 9, and in training to 4" in said and "--edge-columns 1,2" in said
 
 
 @pytest.mark.parametrize("ranks", [None, 3])
@@ -123,6 +125,13 @@ def test_a_shuffled_typed_graph_gets_the_same_logits(halograph, tmp_path, typed,
     assert "no embedding for 1 nodes, which get zeros" in said
 
 
+def test_a_relation_that_is_turned_round_is_refused(halograph, tmp_path, typed):
+    serves, *others = Week(tmp_path / "next", True).typed()
+    tables = (serves.replace("shop:serves:person", "person:serves:shop"), *others)
+    said = halograph.error("predict", *tables, "--from", typed[0], "-o", tmp_path / "p.h5")
+    assert "as shop:serves:person;" in said
+
+
 def test_only_the_classified_type_has_classes(halograph, tmp_path, typed):
     def predict(*options, **how):
         output = ("--from", typed[0], "--force", "-o", "p.csv")
@@ -135,9 +144,10 @@ def test_only_the_classified_type_has_classes(halograph, tmp_path, typed):
     (tmp_path / "people.txt").write_text("103\n")
     write_table(tmp_path / "both.csv", ["node_type", "id"], [["shop", 100], ["person", 101]])
     np.save(tmp_path / "mask.npy", np.arange(SHOPS) == 5)
-    rows, _ = predict("--only=people.txt", "--only=both.csv", "--only=shop=mask.npy")
+    rows, said = predict("--only=people.txt", "--only=both.csv", "--only=shop=mask.npy")
     people = [("person", 101, True), ("person", 103, True)]
     assert rows == [*people, ("shop", 100, False), ("shop", 105, False)]
+    assert 4 < int(re.search(r"4 of 47 nodes, from the inputs of (\d+)", said)[1]) < 47
     rows, _ = predict("--only-type=shop", "--top-k=1")
     assert rows == [("shop", 100 + i, False) for i in range(SHOPS)]
 

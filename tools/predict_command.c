@@ -7,6 +7,7 @@
 #include "base/numbers.h"
 #include "data/import/as_trained.h"
 #include "tools/job.h"
+#include "tools/predict_recall.h"
 #include "train/comm.h"
 #include "train/inputs.h"
 #include "train/predict.h"
@@ -107,6 +108,7 @@ static Status read_command_line(Prediction *prediction, int argc, char **argv, O
     TRY(choose_format(job->destination.path, &prediction->format));
     TRY(run_folder_model_path(prediction->options.from, &prediction->model_path));
     TRY(model_file_read_card(prediction->model_path, &prediction->card));
+    TRY(predict_recall_import(prediction->options.from, &prediction->card.spec, &job->input));
     return fit_options(prediction);
 }
 
