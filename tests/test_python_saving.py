@@ -95,7 +95,7 @@ def test_frames_with_shuffled_numbers_several_labels_and_a_drawn_split(saved, im
     nodes = pd.DataFrame(rng.choice([0, 1, np.nan], (NODES, 2)), columns=["p", "q"])
     nodes = nodes.assign(node=rng.permutation(NODES), f=rng.normal(size=NODES))
     edges = random_edges(rng, np.arange(NODES + 3.0), NODES)[["dst", "src"]]
-    graph = hg.from_frames(edges, nodes, label_column=["p", "q"], unknown_nodes="drop")
+    graph = hg.from_frames(edges, nodes, label_column=("p", "q"), unknown_nodes="drop")
     assert saved(graph, split_fractions=(0.5, 0.1, 0.3), split_seed=2**63 + 5) == imported(
         {"e": edges, "n": nodes},
         "--edges e.csv --features n.csv --label-column p,q --unknown-nodes drop "
@@ -233,7 +233,8 @@ def test_arrays_in_any_form(saved, imported, tmp_path, monkeypatch):
 
 
 def test_a_graph_without_edges(saved, halograph, tmp_path):
-    ours = saved(hg.from_arrays([], [1, 2, 3], ["b", None, "a"], ids=["x", 1, "z"]))
+    y = pd.Series(["b", None, "a"], dtype="string")
+    ours = saved(hg.from_arrays([], [1, 2, 3], y, ids=["x", 1, "z"]))
     assert (ours["y"][1], ours["node_id"]) == ([1, -1, 0], ["x", "1", "z"])
     assert json.loads(halograph("info", tmp_path / "saved.h5", "--json").stdout)["edges"] == 0
 
@@ -279,6 +280,9 @@ def test_pyg(saved):
     data = pyg.transforms.ToSparseTensor(layout=torch.sparse_csr)(data.coalesce())
     assert "edge_index" not in data
     assert saved(hg.from_pyg(data))["edge_index"] == expected["edge_index"]
+
+    data = pyg.data.Data(edge_index=torch.tensor(PAIR), train_mask=torch.arange(4) == 3)
+    assert saved(hg.from_pyg(data))["split"][1] == [0, 0, 0, 1]
 
     given, ends, names, frames = typed_arrays()
     data = pyg.data.HeteroData()

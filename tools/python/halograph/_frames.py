@@ -53,7 +53,7 @@ class End:
 def as_list(columns: Any) -> list[Hashable]:
     if columns is None:
         return []
-    return [columns] if isinstance(columns, str | int | tuple) else list(columns)
+    return [columns] if isinstance(columns, str | int) else list(columns)
 
 
 def chosen(option: Any, key: str | Triple) -> Any:
@@ -217,8 +217,7 @@ def from_frames(
     relations, listed = as_tables(edges, nodes)
     if isinstance(edges, Mapping) and type_column is not None:
         raise Error("type_column is for one frame of edges; the keys of a dict name the relations")
-    ends_given = list(edge_columns) if isinstance(edge_columns, tuple) else edge_columns
-    check_used(relations, edge_columns=ends_given, weight_column=weight_column)
+    check_used(relations, edge_columns=edge_columns, weight_column=weight_column)
     check_used(listed, id_column=id_column, feature_columns=feature_columns)
     check_used(listed, drop_columns=drop_columns)
     check_used(listed, label_column=label_column, split_column=split_column)

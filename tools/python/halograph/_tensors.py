@@ -284,6 +284,8 @@ def pyg_count(store: Any, name: str, ends: dict[Triple, Any], has_rows: bool) ->
             return len(store[key])
     if has_rows:
         return None
+    if "train_mask" in store and as_array(store["train_mask"], "train_mask").dtype == bool:
+        return len(store["train_mask"])
     used = [
         as_ends(both, f"{of(key)}edge_index")[side]
         for key, both in ends.items()

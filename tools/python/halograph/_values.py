@@ -30,6 +30,8 @@ def as_array(values: Any, what: str) -> Array:
         values = (values.to_dense() if is_sparse_tensor(values) else values).numpy()
     elif hasattr(values, "toarray"):
         values = values.toarray()
+    elif hasattr(values, "iloc") and np.any(gaps := values.isna().to_numpy()):
+        values = np.where(gaps, np.nan, values.to_numpy(object))  # pandas' NA is no number
     elif isinstance(values, np.ma.MaskedArray) and np.any(values.mask):
         values = np.where(values.mask, np.nan, values.data)
     try:
@@ -67,7 +69,7 @@ def refuse_first(bad: Array, values: Array, what: str, rule: str) -> None:
 
 def as_indices(array: Array, end: int, what: str, rule: str) -> Array:
     """Whole numbers from 0 to below `end`, as int64."""
-    good = (array >= 0) & (array < end)
+    good = (array >= 0) & (array < np.int64(end))
     if array.dtype.kind == "f":
         good &= (array == np.floor(array)) & (array < 2 ** (np.finfo(array.dtype).nmant + 1))
     refuse_first(~good, array, what, rule)
