@@ -171,6 +171,20 @@ def test_chosen_nodes_with_numbers_as_ids(halograph, tmp_path):
         assert (frame.node.tolist(), [*frame][2:]) == (ids[:2], ["p_0", "p_1"])
 
 
+def test_saving_like_a_run(halograph, tmp_path):
+    edges, nodes = frames()
+    options = {"undirected": True, "reverse_relations": False, "missing": "mean"}
+    graph_of("typed", edges, nodes).save(tmp_path / "graph.h5", **options)
+    halograph("train", tmp_path / "graph.h5", *SMALL, "-o", tmp_path / "run")
+    later = {name: frame.iloc[:, ::-1].copy() for name, frame in nodes.items()}
+    later["venue"]["t"] = later["paper"]["year"] = np.nan
+    graph_of("typed", edges, later).save(tmp_path / "later.h5", like=tmp_path / "run")
+    with h5py.File(tmp_path / "later.h5") as file:
+        assert [file.attrs[name] for name in ("mirrored", "reversed", "edge_types")] == [1, 0, 4]
+        assert file["x_by_type/venue"][:, 6] == pytest.approx(nodes["venue"].t.mean())
+        assert file["x_by_type/paper"][:, 0] == pytest.approx(nodes["paper"].year.mean())
+
+
 # Models
 
 MODELS = [

@@ -145,11 +145,11 @@ def test_types_with_the_same_columns_share_them(saved, imported):
     users, bots = (pd.DataFrame({"id": [8, 2], "f": [0.5, f]}) for f in (1, 2))
     edges = pd.DataFrame({"src": [8, 2, 2], "dst": [2, 2, 8]})
     graph = hg.from_frames({("user", "asks", "bot"): edges}, {"bot": bots, "user": users})
-    ours = saved(graph)
+    ours = saved(graph, missing="mean")
     assert ours["x"][1] == [[0.5], [1], [0.5], [2]]
     assert ours == imported(
         {"e": edges, "u": users, "b": bots},
-        "--edges user:asks:bot=e.csv --features user=u.csv --features bot=b.csv",
+        "--edges user:asks:bot=e.csv --features user=u.csv --features bot=b.csv --missing mean",
     )
 
 

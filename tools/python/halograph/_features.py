@@ -49,16 +49,17 @@ class Features:
             counts += (~np.isnan(block)).sum(axis=0)
         return np.asarray(sums / np.maximum(counts, 1), np.float32)
 
-    def blocks(self, missing: str) -> Iterator[tuple[int, Array]]:
+    def blocks(self, fills: Array | None) -> Iterator[tuple[int, Array]]:
         """Finite float32 rows, with the number of the first."""
-        filling = self.means() if missing == "mean" else np.zeros(self.width, np.float32)
         filled = 0
         for first, block in self.raw_blocks():
             gaps = np.isnan(block)
-            if missing == "error":
+            if fills is None:
                 self.refuse(gaps, first, block, "fill it, or give missing='zero' or 'mean'")
-            filled += int(gaps.sum())
-            yield first, np.where(gaps, filling, block) if gaps.any() else block
+            elif gaps.any():
+                filled += int(gaps.sum())
+                block = np.where(gaps, fills, block)
+            yield first, block
         if filled:
             notice(f"{self.what}: filled {filled:,} missing values")
 

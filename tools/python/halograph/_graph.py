@@ -16,11 +16,14 @@ from halograph._files import (
     check_target,
     create_file,
     declare,
+    open_file,
     write,
     write_strings,
 )
+from halograph._inputs import Columns, Trained, read_trained
 from halograph._labels import UNKNOWN, Labels
 from halograph._messages import Error, listing, notice
+from halograph._runs import model_path
 from halograph._split import Masks, settle_split
 from halograph._values import as_names
 
@@ -102,6 +105,7 @@ class Graph:
         split_index: int | None = None,
         split_fractions: Sequence[float] | None = None,
         split_seed: int | None = None,
+        like: PathLike | None = None,
         overwrite: bool = False,
     ) -> None:
         """Writes the dataset that `halograph import` would, with the options of the same names.
@@ -112,16 +116,24 @@ class Graph:
         split_index: the column to take of masks that have several.
         split_fractions, split_seed: draw train, val and test from the labelled nodes. Labels
             without a split get (0.6, 0.2, 0.2).
+        like: a run that is to predict this graph. Edges are mirrored and reversed, and missing
+            features filled, as in its training data.
         overwrite: replace an earlier dataset. A failure leaves it as it was.
         """
         if missing not in ("error", "zero", "mean"):
             raise Error(f"missing is {missing!r}; give 'error', 'zero' or 'mean'")
         check_target(Path(path), "dataset", overwrite)
+        trained = None
+        if like is not None:
+            with open_file(model_path(like), "model") as file:
+                trained = read_trained(file)
+            undirected = undirected or trained.mirrored
+            reverse_relations &= trained.reversed or not trained.relation_names
         with create_file(Path(path), "dataset", overwrite) as file:
             write_targets(file, self._nodes, split_index, split_fractions, split_seed)
             write_ids(file, self._nodes)
             self._write_edges(file, bool(undirected), bool(reverse_relations))
-            write_features(file, self._nodes, missing)
+            write_features(file, self._nodes, missing, trained)
 
     def _write_edges(self, file: Any, mirror: bool, reverse: bool) -> None:
         edges = self._edges.merged()
@@ -230,7 +242,23 @@ def write_ids(file: Any, nodes: dict[str, Nodes]) -> None:
     write_strings(file, "node_type_names", list(nodes))
 
 
-def write_features(file: Any, nodes: dict[str, Nodes], missing: str) -> None:
+def choose_fills(features: Features, missing: str, trained: Columns | None) -> Array | None:
+    """What stands for a missing value in each column, or None where that is an error."""
+    if missing == "error" and (trained is None or trained.fills is None):
+        return None
+    fills = features.means() if missing == "mean" else np.zeros(features.width, np.float32)
+    if trained is None or trained.fills is None or missing == "zero":
+        return fills
+    if features.names and trained.names:
+        known = dict(zip(trained.names, trained.fills, strict=True))
+        pairs = zip(features.names, fills, strict=True)
+        return np.array([known.get(name, own) for name, own in pairs], np.float32)
+    return trained.fills if trained.width == features.width else fills
+
+
+def write_features(
+    file: Any, nodes: dict[str, Nodes], missing: str, trained: Trained | None
+) -> None:
     """Types share one array, and so their first weights, only if all have the same columns."""
     types = placed(nodes)
     columns = [own.features and (own.features.width, own.features.names) for own, _ in types]
@@ -239,12 +267,19 @@ def write_features(file: Any, nodes: dict[str, Nodes], missing: str) -> None:
     if shared:
         x = declare(file, "x", (types[-1][1].stop, shared[0]), np.float32)
         write_strings(file, "feature_names", shared[1])
+    all_fills = []
     for name, (own, rows) in zip(nodes, types, strict=True):
         if not own.features:
             continue
+        before = trained.types.get(name, trained.shared) if trained else None
+        fills = choose_fills(own.features, missing, before)
+        all_fills.append((fills, own.features.width))
         if not shared:
             x = declare(file, f"x_by_type/{name}", (own.count, own.features.width), np.float32)
             write_strings(file, f"feature_names_by_type/{name}", own.features.names)
-        for first, block in own.features.blocks(missing):
+        for first, block in own.features.blocks(fills):
             first += rows.start if shared else 0
             x[first : first + len(block)] = block
+    if any(fills is not None for fills, _ in all_fills):
+        joined = [np.zeros(width) if fills is None else fills for fills, width in all_fills]
+        write(file, "feature_fills", np.concatenate(joined), np.float32)

@@ -16,6 +16,7 @@ from halograph._values import as_indices
 class Columns:
     width: int
     names: list[str] | None
+    fills: Array | None = None  # what stood for missing values
 
 
 @dataclass
@@ -42,9 +43,15 @@ def read_trained(file: Any) -> Trained:
             read_names(file, "node_type_names") or [], file.get("type_features", []), strict=True
         )
     }
+    shared = Columns(int(file.attrs["features"]), read_names(file, "feature_names"))
+    fills, first = read(file, "feature_fills") if "feature_fills" in file else None, 0
+    for own in types.values() or [shared]:
+        own.names = own.names or shared.names
+        own.fills = None if fills is None else fills[first : first + own.width]
+        first += own.width
     ids = read(file, "node_id") if "embedding.weight" in file else np.zeros(0, np.int64)
     return Trained(
-        shared=Columns(int(file.attrs["features"]), read_names(file, "feature_names")),
+        shared=shared,
         types=types,
         relations=max(1, attribute(file, "edge_types", 0)),
         relation_names=read_names(file, "edge_type_names"),
