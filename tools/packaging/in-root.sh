@@ -58,7 +58,7 @@ check_as_user() {
     mv halograph moved
     train_on_two_ranks "$conda/bin/halograph"
     halograph check --quick
-    make -C moved demo
+    make -C moved demo WERROR=1
     make -C moved uninstall PREFIX="$CONDA_PREFIX"
 }
 
