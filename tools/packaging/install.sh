@@ -53,7 +53,7 @@ install_files() {
     done
     while IFS= read -r file; do
         put 644 "$file" "share/doc/halograph/${file#"$source"/}"
-    done < <(find "$source/README.md" "$source/docs" -type f)
+    done < <(find "$source/README.md" "$source/docs" "$source/examples" -type f)
 }
 
 [[ $prefix == /* ]] || fail "PREFIX must be an absolute path, not '$prefix'."
