@@ -89,12 +89,21 @@ static void check_shard(const PartSet *set, int32_t first_part, const TypeRows *
 
 static void check_predictions(const PartSet *set) {
     Schema model = {.classes = 2, .labels = LABELS_SINGLE};
-    const PredictedId ids[] = {{7, "", 2}, {7, "", 0}};
+    const float logits[2] = {0};
+    const bool classified[TYPES] = {true, true, true};
+    const PredictedNode nodes[] = {
+        {.index = 0, .number = 7, .text = "", .type = 2, .logits = logits},
+        {.index = 1, .number = 7, .text = "", .type = 0, .logits = logits}};
     char *path = path_join(set->path, "predictions");
     for (PredictionFormat format = PREDICTIONS_HDF5; format <= PREDICTIONS_CSV; format++) {
         PredictionWriter *writer = NULL;
-        assert_int_equal(predictions_begin(path, format, &model, NULL, set, &writer), STATUS_OK);
-        Status status = predictions_add(writer, 2, ids, (const float[4]){0});
+        PredictionLayout layout = {.format = format,
+                                   .trained = &model,
+                                   .set = set,
+                                   .classified_types = classified,
+                                   .rows = 2};
+        assert_int_equal(predictions_begin(path, &layout, &writer), STATUS_OK);
+        Status status = predictions_add(writer, nodes, 2);
         assert_int_equal(predictions_finish(writer, status), STATUS_OK);
         assert_true(predictions_is_file(path));
         if (format == PREDICTIONS_CSV)
