@@ -73,7 +73,8 @@ def test_reference_scores(
 ):
     data, run = import_dataset(halograph, shared_data, name, tmp_path), tmp_path / "run"
     options = ("--config", RECIPES / f"{recipe}.conf", "--runs", seeds, "--precision", precision)
-    halograph("train", data, *options, "-o", run, timeout=600)
+    # Other tests have the other cores, and threads that share one wait for each other.
+    halograph("train", data, *options, "--threads", 1, "-o", run, timeout=600)
     summary = read_summary(run)
     mean, deviation = (100 * summary[key]["test"][metric] for key in ("mean", "deviation"))
     print(f"{recipe} {precision} {metric}: {mean:.1f} ± {deviation:.1f}")

@@ -113,6 +113,12 @@ def test_a_threshold_fits_between_neighbouring_floats_and_below_all(halograph, t
     assert tune(halograph, tmp_path, logits, y)[0]["tuned_micro_f1"] == 1
 
 
+def test_a_threshold_below_all_logits_leaves_room_for_rounding(halograph, tmp_path):
+    y = np.stack([np.arange(60) % 2, np.ones(60, int)], axis=1)
+    _, thresholds = tune(halograph, tmp_path, np.float32(np.where(y == 1, -2, -4)), y)
+    assert thresholds == pytest.approx([-3, -2.002])
+
+
 def test_tuning_follows_training_and_leaves_it_alone(halograph, tmp_path):
     source, tuned, plain = graph_path("rare-labels"), tmp_path / "tuned", tmp_path / "plain"
     options = (*SMALL_MODEL, "--residual", "--lr", 0.03, "--select", "loss", "--epochs", 150)

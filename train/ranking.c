@@ -1,5 +1,6 @@
 #include "train/ranking.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -106,12 +107,17 @@ Cut ranking_cut_at_zero(const Ranking *ranking) {
     return cut;
 }
 
+/* Wider than the rounding by which a logit differs on other ranks or devices. */
+static float margin_of(float logit) {
+    return 1e-3F * fmaxf(1, fabsf(logit));
+}
+
 /* At least `below` and less than `above`: halfway, or as near 0 as an open end allows. */
 static float threshold_between(float below, float above) {
     if (isinf(above))
-        return fmaxf(below, 0);
+        return isinf(below) ? 0 : fmaxf(fminf(below + margin_of(below), FLT_MAX), 0);
     if (isinf(below))
-        return fminf(nextafterf(above, -INFINITY), 0);
+        return fminf(fmaxf(above - margin_of(above), -FLT_MAX), 0);
     float middle = below / 2 + above / 2;
     return middle >= below && middle < above ? middle : below;
 }
