@@ -89,6 +89,7 @@ def test_a_report_shows_what_the_run_wrote(halograph, run, tmp_path):
     assert page.rows("memory") == [["0", "", f"{summary['peak_rss_mb'][0]:.1f} MB"]]
     chosen, usual = ([text_of(row) for row in rows] for rows in page.find("options", "dl"))
     assert "--hidden8" in chosen and {"--lr0.01", "--clipnot set", "--residualoff"} <= set(usual)
+    assert f"--threads{summary['threads']}" in usual
 
 
 def test_many_classes_agree_with_sklearn_on_any_ranks(halograph, tmp_path):
@@ -157,7 +158,13 @@ def test_seeds_of_a_sampled_multilabel_run(halograph, tmp_path):
         known = truth >= 0
         _, *found = metrics.confusion_matrix(truth[known], guess[known], labels=[0, 1]).flat
         assert found == [counts[0][kind][label] for kind in ("false_alarms", "misses", "hits")]
-    sums = [np.add(*(of[kind] for of in counts)) for kind in ("hits", "misses", "false_alarms")]
+    # The headline and the errors are those of the model's predictions, which use its thresholds.
+    tuned = [of["tuned"] for of in counts]
+    assert tuned[0]["hits"] != counts[0]["hits"] and "tuned threshold" in page.text("confusion")
+    headline = text_of(page.find("scores", "div/p")[0])
+    assert "Tuned micro-F1" in headline
+    assert percent(summary["mean"]["test"]["tuned_micro_f1"]) in headline
+    sums = [np.add(*(of[kind] for of in tuned)) for kind in ("hits", "misses", "false_alarms")]
     assert numbers(row[:4] for row in page.rows("confusion")) == np.transpose(sums).tolist()
 
     tables = [[of for of in read_rows(s / "classes.csv") if of["split"] == "test"] for s in seeds]
@@ -294,6 +301,7 @@ def test_only_a_report_is_replaced_and_only_with_force(halograph, run, tmp_path)
     (copy / "report.html").write_text("<!DOCTYPE html>\n<p>These are my own notes on the run.</p>")
     before = snapshot(tmp_path)
     assert "--force" in halograph.error("report", run, cwd=tmp_path)
+    assert "end its name in .html" in halograph.error("report", run, "-o", tmp_path / "run.pdf")
     assert "never replaced" in halograph.error("report", copy, "--force", cwd=copy)
     message = halograph.error("train", graph_path("directed"), "-o", copy, "--force")
     assert "report.html is no part of the run" in message and snapshot(tmp_path) == before

@@ -1,3 +1,6 @@
+#include <string.h>
+#include <strings.h>
+
 #include "base/files.h"
 #include "base/log.h"
 #include "base/memory.h"
@@ -14,6 +17,16 @@ static Status write_report(const TextValues *runs, const Output *output) {
     return status;
 }
 
+/* A browser goes by the name. */
+static Status check_name(const char *path) {
+    const char *ending = strrchr(path, '.');
+    if (ending != NULL && (strcasecmp(ending, ".html") == 0 || strcasecmp(ending, ".htm") == 0))
+        return STATUS_OK;
+    return FAIL_INPUT(
+        "%s: a report is a web page, so end its name in .html; a browser can print it to PDF",
+        path);
+}
+
 static Status run_report_command(int argc, char **argv) {
     OutputOptions destination = {.path = REPORT_FILE_NAME};
     OptionValues set = {.group = &OUTPUT_OPTIONS, .values = &destination};
@@ -21,6 +34,7 @@ static Status run_report_command(int argc, char **argv) {
     TRY(options_parse_list(argc, argv, &set, 1, &runs));
     if (runs.count == 0)
         return FAIL_INPUT("no run was given; name one or more folders that halograph train wrote");
+    TRY(check_name(destination.path));
     Output *output = NULL;
     TRY(output_claim(&(OutputRequest){.path = destination.path,
                                       .force = destination.force,

@@ -128,14 +128,16 @@ static void add_class(ClassTable *table, yajl_val object, size_t c) {
     yajl_val tuned = tree_member(object, "tuned");
     ClassRow *row = &table->rows[c];
     row->support = counts.hits + counts.misses;
+    ClassCounts predicted = tuned != NULL ? counts_at(tuned, c) : counts;
+    table->is_tuned |= tuned != NULL;
     double values[FIGURE_COUNT] = {
-        [FIGURE_HITS] = (double)counts.hits,
-        [FIGURE_FALSE_ALARMS] = (double)counts.false_alarms,
-        [FIGURE_MISSES] = (double)counts.misses,
+        [FIGURE_HITS] = (double)predicted.hits,
+        [FIGURE_FALSE_ALARMS] = (double)predicted.false_alarms,
+        [FIGURE_MISSES] = (double)predicted.misses,
         [FIGURE_PRECISION] = counts.hits + counts.false_alarms > 0 ? class_precision(counts) : NAN,
         [FIGURE_RECALL] = row->support > 0 ? class_recall(counts) : NAN,
         [FIGURE_F1] = score_of(class_f1, counts),
-        [FIGURE_TUNED_F1] = tuned != NULL ? score_of(class_f1, counts_at(tuned, c)) : NAN,
+        [FIGURE_TUNED_F1] = tuned != NULL ? score_of(class_f1, predicted) : NAN,
         [FIGURE_ROC_AUC] = ranking_at(object, METRIC_ROC_AUC, c),
         [FIGURE_AVERAGE_PRECISION] = ranking_at(object, METRIC_AVERAGE_PRECISION, c)};
     for (int figure = 0; figure < FIGURE_COUNT; figure++) {

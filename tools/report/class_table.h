@@ -38,6 +38,7 @@ typedef struct {
     StringList names;
     ClassRow *rows; /* [names.count] */
     bool has[FIGURE_COUNT];
+    bool is_tuned; /* hits, false alarms and misses are then those at the thresholds */
     /* With one class per node. If `side` exceeds `kept`, the last place is that of all others. */
     int64_t kept, side;
     int64_t *kept_classes; /* [kept], rising */

@@ -117,7 +117,8 @@ static void put_label_errors(Html *page, const ClassTable *table) {
     free(shown);
     html(page,
          "</tbody></table></div><p class=\"note\">A node may have several labels, so there is "
-         "no matrix. A label is predicted where its logit is above 0.");
+         "no matrix. As in predictions, a label counts where its logit is above %s.",
+         table->is_tuned ? "its tuned threshold" : "0");
     if (table->names.count > MOST_LABELS)
         html(page,
              " These are the %d commonest of %s labels. The run's confusion.json has them all.",

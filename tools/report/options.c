@@ -55,7 +55,8 @@ static Row row_of(const Report *report, const char *key) {
     row.is_flag = option != NULL && option->kind == OPTION_FLAG;
     const char *usual = option != NULL && option->fallback && !row.is_flag ? option->fallback : "";
     row.values[0] = value_of(option, tree_member(report->runs[0].options, key));
-    if (!is_same(option, row.values[0], usual))
+    /* The record has the number of threads also where the machine decided it. */
+    if (!is_same(option, row.values[0], usual) && strcmp(key, "threads") != 0)
         row.kind = KIND_CHOSEN;
     for (int i = 1; i < report->count; i++) {
         row.values[i] = value_of(option, tree_member(report->runs[i].options, key));
@@ -145,5 +146,5 @@ void report_options(const Report *report) {
         html(report->page, "<p class=\"lead\">These are the same in all runs. Those that differ "
                            "are at the top of the page.</p>");
     put_list(report, KIND_CHOSEN, "Other than the default");
-    put_list(report, KIND_DEFAULT, "Defaults");
+    put_list(report, KIND_DEFAULT, "The rest");
 }

@@ -86,8 +86,18 @@ static void put_selection(const Report *report, const Run *run) {
         html(page, ": the last, since there are no validation nodes to choose by.</p>\n");
 }
 
+/* The score that chose the model, and with thresholds the one that its predictions reach. */
+static Metric headline_metric(const Run *run) {
+    Metric chosen = run_select(run);
+    Metric tuned = chosen == METRIC_ACCURACY   ? METRIC_TUNED_ACCURACY
+                   : chosen == METRIC_MICRO_F1 ? METRIC_TUNED_MICRO_F1
+                   : chosen == METRIC_MACRO_F1 ? METRIC_TUNED_MACRO_F1
+                                               : chosen;
+    return tree_member(run_scores(run, SPLIT_TRAIN), metric_name(tuned)) != NULL ? tuned : chosen;
+}
+
 static void put_cards(Html *page, const Run *run) {
-    Metric metric = run_select(run);
+    Metric metric = headline_metric(run);
     html(page, "<div class=\"cards\">");
     for (Split split = SPLIT_TEST; split >= SPLIT_TRAIN; split--) {
         if (!YAJL_IS_OBJECT(run_scores(run, split)))
@@ -165,6 +175,7 @@ void report_scores(const Report *report) {
              "if its logit is above 0, and accuracy counts the nodes with every label "
              "right.</p>");
     if (metrics & TUNED_METRICS)
-        html(report->page, "<p class=\"note\">Tuned scores use thresholds that were fitted to the "
-                           "validation nodes, which flatters them there.</p>");
+        html(report->page, "<p class=\"note\">Tuned scores use a threshold for each label instead, "
+                           "as predictions do. The thresholds were fitted to the "
+                           "validation nodes, which flatters the scores there.</p>");
 }
