@@ -138,5 +138,6 @@ def test_a_choice_that_does_not_fit_is_refused(halograph, tmp_path, single):
     write_table(tmp_path / "ids.csv", ["age", "who"], [[1, "007"], [2, "7"], [3, "ghost"]])
     said = refusal("--only=ids.csv", "--only-column=who")
     assert "line 3: '7' is no node" in said and "in all: 2" in said
+    assert "007 does not exist; name a file" in refusal("--only=007")
     assert "widen the choice" in refusal("--only-split=unlabelled")
     assert [path.name for path in tmp_path.iterdir()] == ["ids.csv"]

@@ -98,6 +98,18 @@ static Status fit_options(Prediction *prediction) {
     return STATUS_OK;
 }
 
+/* Before the data is read, which may take long. */
+static Status find_lists(Prediction *prediction) {
+    const TextValues *lists = &prediction->options.choice.lists;
+    for (int i = 0; i < lists->count; i++) {
+        const char *path = predict_list_file(lists->of[i]);
+        if (comm_rank() == 0 && !path_exists(path))
+            return FAIL_INPUT("--only: %s does not exist; name a file that lists the ids", path);
+        prediction->list_files.of[prediction->list_files.count++] = path;
+    }
+    return STATUS_OK;
+}
+
 static Status read_command_line(Prediction *prediction, int argc, char **argv, OptionValues *sets,
                                 int set_count) {
     Job *job = &prediction->job;
@@ -106,6 +118,7 @@ static Status read_command_line(Prediction *prediction, int argc, char **argv, O
         return FAIL_INPUT("no model is named; add --from RUN, a folder that halograph train wrote");
     TRY(output_options_check(&job->destination));
     TRY(choose_format(job->destination.path, &prediction->format));
+    TRY(find_lists(prediction));
     TRY(run_folder_model_path(prediction->options.from, &prediction->model_path));
     TRY(model_file_read_card(prediction->model_path, &prediction->card));
     TRY(predict_recall_import(prediction->options.from, &prediction->card.spec, &job->input));
@@ -118,9 +131,6 @@ static Status predict(Prediction *prediction) {
     if (!options_given(job->input.import, "missing"))
         job->import.missing = (int)trained_missing_rule(job->import.trained);
     const PredictOptions *options = &prediction->options;
-    for (int i = 0; i < options->choice.lists.count; i++)
-        prediction->list_files.of[prediction->list_files.count++] =
-            predict_list_file(options->choice.lists.of[i]);
     job->input.other_files = &prediction->list_files;
     TRY(job_start(job, prediction->model_path, false, predictions_is_file));
     engine_announce(&job->engine);
