@@ -77,17 +77,14 @@ static H5Box row_box(Tensor rows, int64_t first, int64_t count) {
 /* Returns `count` rows of `owner` on rank 0, and none on the others. The caller frees them. */
 static void *fetch_piece(const Device *device, Tensor rows, int owner, int64_t first,
                          int64_t count) {
-    int ranks = comm_size();
     int64_t sent = comm_rank() == owner ? count : 0;
     void *values = memory_alloc(sent * rows.columns, VALUE_BYTES);
     if (sent > 0)
         device_download(device, values, tensor_rows(rows, first, sent));
     if (owner == 0)
         return values;
-    int64_t *starts = NEW_ZEROED(int64_t, 2 * ((int64_t)ranks + 1));
-    for (int rank = 1; rank <= ranks; rank++)
-        starts[rank] = sent;
-    void *received = comm_deal_rows(values, starts, rows.columns * VALUE_BYTES, starts + ranks + 1);
+    int64_t *starts = NEW_ARRAY(int64_t, comm_size() + 1);
+    void *received = comm_collect_rows(values, sent, rows.columns * VALUE_BYTES, starts);
     free(starts);
     free(values);
     return received;
@@ -104,10 +101,7 @@ static Status declare_rows(H5File *file, const char *name, Tensor rows, const in
 Status rank_rows_write(H5File *file, const char *name, const Device *device, Tensor rows,
                        Status status) {
     int ranks = comm_size();
-    int64_t *starts = NEW_ZEROED(int64_t, ranks + 1);
-    comm_all_gather(&rows.rows, sizeof rows.rows, starts + 1);
-    for (int rank = 0; rank < ranks; rank++)
-        starts[rank + 1] += starts[rank];
+    int64_t *starts = comm_row_starts(rows.rows);
     if (comm_rank() == 0 && status == STATUS_OK)
         status = declare_rows(file, name, rows, starts);
     for (int owner = 0; owner < ranks; owner++) {

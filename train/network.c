@@ -38,9 +38,9 @@ static const struct {
 };
 
 static HaloMode halo_mode(const Network *network, uint64_t site, Tensor kept, bool reuse) {
-    return (HaloMode){kept,
-                      reuse && tensor_present(kept),
-                      {network->rounding.bits, random_at(network->rounding.key, site)}};
+    return (HaloMode){.kept = kept,
+                      .reuse = reuse && tensor_present(kept),
+                      .rounding = {network->rounding.bits, random_at(network->rounding.key, site)}};
 }
 
 static LayerPass enter_layer(const Network *network, int k) {
@@ -48,16 +48,17 @@ static LayerPass enter_layer(const Network *network, int k) {
     Stage *stage = &plan->stages[k];
     network->engine->layer = k;
     return (LayerPass){
-        network->engine,
-        plan,
-        &plan->model->layers[k],
-        stage,
-        network->training,
-        halo_mode(network, 2 * (uint64_t)k, stage->stale_rows, network->reuse_rows),
-        halo_mode(network, 2 * (uint64_t)k + 1, stage->stale_gradients, network->reuse_gradients),
-        network->repeated,
-        k == plan->model->layer_count - 1 ? TYPE_F32 : network->engine->rows_type,
-        dropout_at(network, ATTENTION_SITES + k, network->rates.attention)};
+        .engine = network->engine,
+        .plan = plan,
+        .layer = &plan->model->layers[k],
+        .stage = stage,
+        .training = network->training,
+        .rows_halo = halo_mode(network, 2 * (uint64_t)k, stage->stale_rows, network->reuse_rows),
+        .gradients_halo = halo_mode(network, 2 * (uint64_t)k + 1, stage->stale_gradients,
+                                    network->reuse_gradients),
+        .repeated = network->repeated,
+        .out_type = k == plan->model->layer_count - 1 ? TYPE_F32 : network->engine->rows_type,
+        .attention_dropout = dropout_at(network, ATTENTION_SITES + k, network->rates.attention)};
 }
 
 static Tensor make_input(const Network *network) {

@@ -85,10 +85,15 @@ Status predictor_new(Engine *engine, const PredictRequest *request, Predictor **
 
 static Status write_rows(const Predictor *predictor, const char *path, Tensor logits,
                          Tensor hidden) {
-    return predict_stream(&(PredictedRows){predictor->request, &predictor->engine->device,
-                                           &predictor->graph, &predictor->ids,
-                                           predictor->classified_types, predictor->wanted,
-                                           predictor->plan.order.row, logits, hidden},
+    return predict_stream(&(PredictedRows){.request = predictor->request,
+                                           .device = &predictor->engine->device,
+                                           .graph = &predictor->graph,
+                                           .ids = &predictor->ids,
+                                           .classified_types = predictor->classified_types,
+                                           .wanted = predictor->wanted,
+                                           .row = predictor->plan.order.row,
+                                           .logits = logits,
+                                           .hidden = hidden},
                           path);
 }
 

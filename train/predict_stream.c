@@ -178,7 +178,7 @@ static Status write_window(const Stream *stream, int64_t first, int64_t span, co
 
 static Status send_windows(Stream *stream) {
     int ranks = comm_size();
-    int64_t *sent = NEW_ZEROED(int64_t, ranks + 1), *received = NEW_ZEROED(int64_t, ranks + 1);
+    int64_t *received = NEW_ZEROED(int64_t, ranks + 1);
     int64_t nodes = stream->layout.set->nodes, next = 0;
     int64_t span = divide_up(WINDOW_BYTES, parcel_bytes(stream, stream->layout.id_bytes));
     Status status = STATUS_OK;
@@ -188,9 +188,7 @@ static Status send_windows(Stream *stream) {
         while (next < stream->queued && stream->queue[next] >> 32 < end)
             next++;
         pack(stream, stream->queue + start, next - start);
-        for (int rank = 1; rank <= ranks; rank++)
-            sent[rank] = stream->size;
-        char *parcels = comm_deal_rows(stream->parcels, sent, 1, received);
+        char *parcels = comm_collect_rows(stream->parcels, stream->size, 1, received);
         if (comm_rank() == 0)
             status = write_window(stream, first, end - first, parcels, received[ranks]);
         free(parcels);
@@ -198,7 +196,6 @@ static Status send_windows(Stream *stream) {
         progress_update(end, NULL);
     }
     progress_end();
-    free(sent);
     free(received);
     return status;
 }

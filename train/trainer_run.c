@@ -49,12 +49,12 @@ static void score_best(Trainer *trainer, Summary *summary) {
 
 static Status write_results(const Trainer *trainer, const RunFolder *folder,
                             const Summary *summary) {
-    ModelCard card = {trainer->model.spec,
-                      trainer->graph.set.schema,
-                      trainer->scaling,
-                      trainer->latest->thresholds,
-                      rank_graph_classified_types(&trainer->graph),
-                      trainer->graph.set.weighted};
+    ModelCard card = {.spec = trainer->model.spec,
+                      .schema = trainer->graph.set.schema,
+                      .scaling = trainer->scaling,
+                      .thresholds = trainer->latest->thresholds,
+                      .classified_types = rank_graph_classified_types(&trainer->graph),
+                      .weighted = trainer->graph.set.weighted};
     char *model = path_join(folder->path, MODEL_FILE_NAME);
     char *classes = path_join(folder->path, "classes.csv");
     char *confusion = path_join(folder->path, CONFUSION_FILE_NAME);
