@@ -51,6 +51,7 @@ def test_help_fits_and_wins_over_mistakes(halograph, command):
         (["trian"], "did you mean 'train'?"),
         (["evaluate"], "see 'halograph --help'"),
         (["train", "--epoch", "3"], "did you mean --epochs?"),
+        (["train", "--learning_rate", "0.1"], "did you mean --lr?"),
         (["--verison"], "did you mean --version?"),
         (["train", "--bias"], "did you mean --no-bias=false?"),
         (["train", "--config", "recipes/cora-gnc.conf"], "did you mean the recipe cora-gcn?"),

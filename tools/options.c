@@ -86,6 +86,14 @@ static bool is_opposite(const char *typed, const Option *option) {
             (text_starts_with(name, "no-") && strcmp(name + 3, typed) == 0));
 }
 
+/* "learning-rate" for the option whose whole help is "learning rate". */
+static bool spells_out(const char *typed, const Option *option) {
+    const char *help = option->help;
+    for (; *typed != '\0' && *help == (strchr("-_", *typed) ? ' ' : *typed); typed++)
+        help++;
+    return *typed == '\0' && *help == '\0';
+}
+
 static Status refuse_unknown(const Parser *parser, const char *spelled) {
     const char *command = parser->argv[0];
     Spelling spelling = {.typed = spelled + strspn(spelled, "-")};
@@ -94,6 +102,9 @@ static Status refuse_unknown(const Parser *parser, const char *spelled) {
             const Option *option = &parser->sets[s].group->options[i];
             if (is_opposite(spelling.typed, option))
                 return FAIL_INPUT("%s has no option %s; did you mean --%s=false?", command, spelled,
+                                  option->name);
+            if (spells_out(spelling.typed, option))
+                return FAIL_INPUT("%s has no option %s; did you mean --%s?", command, spelled,
                                   option->name);
             spelling_consider(&spelling, option->name);
         }
