@@ -161,7 +161,8 @@ def test_what_would_change_the_input_is_told(halograph, tmp_path, untyped):
     halograph(
         "import", *tables, "--drop-columns=name,kind", "--missing=mean", "-o", tmp_path / "d.h5"
     )
-    said = halograph("predict", tmp_path / "d.h5", *output).stderr
+    said = halograph("predict", tmp_path / "d.h5", *output, "--only-split=unlabelled").stderr
+    assert "no labels were read" in said
     assert "other values than in training" in said and "and not 'tags[5]'" in said
 
     people = tables[3]

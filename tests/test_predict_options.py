@@ -116,7 +116,8 @@ def test_unlabelled_nodes_get_their_likeliest_labels(halograph, tmp_path):
     halograph("train", source, *SAGE, "--tune-threshold", "-o", run)
     logits = sage(run, graph)[1][::9]
     options = (source, "--from", run, "--only-split=unlabelled", "--top-k=9")
-    assert "only 7" in halograph("predict", *options, "-o", tmp_path / "p.h5").stderr
+    said = halograph("predict", *options, "-o", tmp_path / "p.h5").stderr
+    assert "only 7" in said and "no labels were read" not in said
     found = read_arrays(tmp_path / "p.h5")
     assert list(found["node_id"]) == list(range(0, 100, 9))
     with h5py.File(run / "model.h5") as model:

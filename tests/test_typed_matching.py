@@ -102,6 +102,7 @@ def run(halograph, tmp_path_factory):
     [
         ({"user": "abc", "item": "da"}, "no feature named 'e' for 'item'"),
         ({"user": "abc"}, "has 0 features for 'item', but"),
+        ({"user": "abc"}, "the same features, as with --features"),
     ],
 )
 def test_features_that_do_not_fit_are_refused(halograph, tmp_path, run, columns, words):

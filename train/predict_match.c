@@ -73,8 +73,9 @@ static Status match_columns(const PredictRequest *request, const char *whose, Co
     }
     if (present.count != wanted.count)
         return FAIL_INPUT(
-            "%s has %d features%s, but %s was trained on %d; give it the same features",
-            request->data_name, present.count, whose, request->model_path, wanted.count);
+            "%s has %d features%s, but %s was trained on %d; give it the same features%s",
+            request->data_name, present.count, whose, request->model_path, wanted.count,
+            present.count == 0 ? ", as with --features" : "");
     if (model_names != data_names)
         log_notice("%s does not name its features%s, so they go by position",
                    model_names ? request->data_name : request->model_path, whose);
@@ -205,8 +206,9 @@ static Status match_relation_numbers(const PredictRequest *request, const Schema
     const Schema *trained = &request->card->schema;
     if (max_i64(data->edge_types, 1) != max_i64(trained->edge_types, 1))
         return FAIL_INPUT(
-            "%s has %d relations, but %s was trained on %d; import it in the same way",
-            request->data_name, data->edge_types, request->model_path, trained->edge_types);
+            "%s has %d relations, but %s was trained on %d; import it in the same way%s",
+            request->data_name, data->edge_types, request->model_path, trained->edge_types,
+            data->edge_types == 0 ? ", as with --type-column" : "");
     if (trained->edge_type_names.count > 1 || data->edge_type_names.count > 1)
         log_notice("%s does not name its relations, so they go by number",
                    data->edge_type_names.count > 0 ? request->model_path : request->data_name);
