@@ -1,4 +1,4 @@
-"""Files that a release wrote open, whole, in this one. Nothing under fixtures/format-* may change."""
+"""Files that a release wrote open, whole, in this one. Nothing in fixtures/format-* may change."""
 
 import json
 import re
