@@ -93,7 +93,7 @@ static Status check_set(const PartSet *set, const TrainOptions *training, const 
                           "--parts %lld",
                           path, set->parts, set->parts > 1 ? "s" : "", (long long)ranks,
                           (long long)ranks);
-    return settings_check_halo_options(training, &set->schema);
+    return settings_check_schema(training, &set->schema, path);
 }
 
 /* What the options leave open is as on this machine, but for --device auto, which is the CPU. */

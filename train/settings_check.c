@@ -13,10 +13,6 @@ static bool can_rank(const Schema *schema, const Targets *targets, Metric metric
 
 static Status check_validation(const TrainOptions *options, const Schema *schema,
                                const Targets *targets, const char *data_name) {
-    if (options->tune_threshold && schema->labels != LABELS_MULTI)
-        return FAIL_INPUT("--tune-threshold is for a label matrix, and %s has one class per node; "
-                          "leave it out",
-                          data_name);
     bool validates = targets->nodes[SPLIT_VAL] > 0;
     if (!validates && (options->tune_threshold || options->patience > 0))
         return FAIL_INPUT("--%s needs validation nodes with a known label, and %s has none; leave "
@@ -30,7 +26,7 @@ static Status check_validation(const TrainOptions *options, const Schema *schema
     return STATUS_OK;
 }
 
-static Status check_inputs(const TrainOptions *options, const Schema *schema, const Device *device,
+static Status check_inputs(const TrainOptions *options, const Schema *schema,
                            const char *data_name) {
     const char *idle = NULL, *why = "all nodes have features";
     if (options->optimizer.sparse_lr > 0 && !schema_lacks_features(schema))
@@ -44,13 +40,10 @@ static Status check_inputs(const TrainOptions *options, const Schema *schema, co
     }
     if (idle != NULL)
         return FAIL_INPUT("--%s has no effect on %s, where %s; leave it out", idle, data_name, why);
-    if (options->feature_cache > 0 && device->backend->accelerator == NULL)
-        return FAIL_INPUT(
-            "--feature-cache is for a GPU, and this job runs on the CPU; leave it out");
     return STATUS_OK;
 }
 
-Status settings_check_halo_options(const TrainOptions *options, const Schema *data) {
+static Status check_halo_options(const TrainOptions *options, const Schema *data) {
     if (options->idle_on_plain_input == NULL || data->features == 0)
         return STATUS_OK;
     return FAIL_INPUT("--%s has no effect with --layers 1, whose one aggregation of the features "
@@ -59,11 +52,23 @@ Status settings_check_halo_options(const TrainOptions *options, const Schema *da
                       options->config != NULL ? options->config : "");
 }
 
+Status settings_check_schema(const TrainOptions *options, const Schema *schema,
+                             const char *data_name) {
+    if (options->tune_threshold && schema->labels != LABELS_MULTI)
+        return FAIL_INPUT("--tune-threshold is for a label matrix, and %s has one class per node; "
+                          "leave it out",
+                          data_name);
+    TRY(check_inputs(options, schema, data_name));
+    return check_halo_options(options, schema);
+}
+
 Status settings_check(const TrainOptions *options, const Schema *schema, const Targets *targets,
                       const Device *device, const char *data_name) {
+    TRY(settings_check_schema(options, schema, data_name));
     TRY(check_validation(options, schema, targets, data_name));
-    TRY(check_inputs(options, schema, device, data_name));
-    TRY(settings_check_halo_options(options, schema));
+    if (options->feature_cache > 0 && device->backend->accelerator == NULL)
+        return FAIL_INPUT(
+            "--feature-cache is for a GPU, and this job runs on the CPU; leave it out");
     if (options->save_gradients && options->fanouts != NULL &&
         options->batch_size < targets->nodes[SPLIT_TRAIN])
         return FAIL_INPUT(

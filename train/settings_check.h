@@ -10,6 +10,7 @@ MUST_CHECK Status settings_check(const TrainOptions *options, const Schema *sche
                                  const Targets *targets, const Device *device,
                                  const char *data_name);
 /* The part of that which a dry run shares. */
-MUST_CHECK Status settings_check_halo_options(const TrainOptions *options, const Schema *data);
+MUST_CHECK Status settings_check_schema(const TrainOptions *options, const Schema *schema,
+                                        const char *data_name);
 
 #endif
