@@ -89,7 +89,8 @@ static void fill_row(PredictionWriter *writer, const PredictedNode *node, void *
     ((int32_t *)values[INDEX])[row] = (int32_t)node->index;
     ((uint16_t *)values[TYPE])[row] = node->type;
     memcpy((float *)values[LOGITS] + row * classes, node->logits, classes * sizeof(float));
-    memcpy((float *)values[EMBEDDINGS] + row * width, node->embedding, width * sizeof(float));
+    if (width > 0)
+        memcpy((float *)values[EMBEDDINGS] + row * width, node->embedding, width * sizeof(float));
     fill_classes(writer, node, values, row);
 }
 

@@ -35,8 +35,13 @@ static void write_npy(const char *descr, const char *shape, const void *data, si
 static Status open_features(MissingRule missing, FeatureReader *reader) {
     Matrix *matrix = NULL;
     TRY(matrix_open("m", &matrix));
-    Import import = {.options = &(ImportOptions){.missing = missing}, .scratch_folder = "."};
-    return matrix_features_open(matrix, &import, reader);
+    Dataset dataset = {0};
+    Import import = {.options = &(ImportOptions){.missing = missing},
+                     .dataset = &dataset,
+                     .scratch_folder = "."};
+    Status status = matrix_features_open(matrix, &import, reader);
+    dataset_free(&dataset);
+    return status;
 }
 
 static Status read_features(MissingRule missing, int64_t rows, float *values) {
