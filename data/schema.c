@@ -138,6 +138,8 @@ Status schema_write(H5File *file, const Schema *schema) {
     TRY(h5_set_integer(file, "mirrored", schema->mirrored));
     if (schema->directed)
         TRY(h5_set_integer(file, "directed", 1));
+    if (schema->table_form)
+        TRY(h5_set_text(file, "table_form", schema->table_form));
     TRY(write_types(file, schema));
     if (schema->fills)
         TRY(h5_write(file, FILLS, H5_F32, H5_VECTOR(schema_fill_count(schema)), schema->fills));
@@ -182,6 +184,8 @@ static Status read_fields(H5File *file, Schema *schema) {
     int32_t directed = 0;
     TRY(read_optional(file, "directed", 1, &directed));
     schema->directed = directed == 1;
+    if (h5_has_attribute(file, "table_form"))
+        TRY(h5_get_text(file, "table_form", &schema->table_form));
     TRY(read_names(file, "feature_names", features, &schema->feature_names));
     return read_names(file, "class_names", classes, &schema->class_names);
 }
@@ -249,6 +253,8 @@ Schema schema_copy(const Schema *schema) {
     }
     if (schema->fills)
         copy.fills = memory_copy(schema->fills, schema_fill_count(schema), sizeof(float));
+    if (schema->table_form)
+        copy.table_form = text_copy(schema->table_form);
     return copy;
 }
 
@@ -263,6 +269,7 @@ void schema_free(Schema *schema) {
     free(schema->type_features);
     free(schema->type_nodes);
     free(schema->fills);
+    free(schema->table_form);
     *schema = (Schema){0};
 }
 

@@ -42,6 +42,7 @@ typedef struct {
     /* [schema_fill_count] what import put for a missing value of each feature, one
      * type's after another's; NULL where it was not asked to. */
     float *fills;
+    char *table_form; /* JSON: the options that said how its tables are read; or NULL */
 } Schema;
 
 MUST_CHECK Status schema_write(H5File *file, const Schema *schema);

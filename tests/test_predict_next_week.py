@@ -125,6 +125,19 @@ def test_a_shuffled_typed_graph_gets_the_same_logits(halograph, tmp_path, typed,
     assert "no embedding for 1 nodes, which get zeros" in said
 
 
+def test_a_forgotten_option_is_told_though_import_ran_alone(halograph, tmp_path):
+    tables = Week(tmp_path / "then", False).untyped()
+    halograph("import", *tables, "--edge-columns=2,1", "-o", tmp_path / "data.h5")
+    halograph("train", "data.h5", "--hidden=4", "--epochs=0", "-o", "run", cwd=tmp_path)
+
+    def said(*options):
+        output = ("--from", "run/model.h5", "--force", "-o", "p.h5")
+        return halograph("predict", *tables, *options, *output, cwd=tmp_path).stderr
+
+    assert "with --edge-columns 2,1; repeat" in said()
+    assert "repeat" not in said("--edge-columns=2,1")
+
+
 def test_a_relation_that_is_turned_round_is_refused(halograph, tmp_path, typed):
     serves, *others = Week(tmp_path / "next", True).typed()
     tables = (serves.replace("shop:serves:person", "person:serves:shop"), *others)

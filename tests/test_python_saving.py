@@ -52,7 +52,8 @@ def imported(halograph, tmp_path):
         done = halograph("import", *words.split(), "--force", "-o", "imported.h5", cwd=tmp_path)
         report = json.loads(halograph("info", tmp_path / "saved.h5", "--json").stdout)
         assert report["fingerprint"] == done.stdout.split()[-1]
-        return content(tmp_path / "imported.h5")
+        # That is about CSV files, of which a saved frame has none.
+        return {k: v for k, v in content(tmp_path / "imported.h5").items() if k != "table_form"}
 
     return run
 

@@ -101,7 +101,7 @@ static Status run_import(int argc, char **argv) {
     TRY(input_claim_output(&input, NULL, &destination, false, dataset_is_file, &output));
     Dataset dataset;
     char *folder = path_parent(output_draft_path(output));
-    Status status = import_dataset(input.path, &options, folder, &dataset);
+    Status status = input_import(&input, folder, &dataset);
     free(folder);
     return deliver_dataset(status, &dataset, output);
 }

@@ -7,7 +7,7 @@
 #include "base/numbers.h"
 #include "data/import/as_trained.h"
 #include "tools/job.h"
-#include "tools/predict_recall.h"
+#include "tools/table_form.h"
 #include "train/comm.h"
 #include "train/inputs.h"
 #include "train/predict.h"
@@ -121,7 +121,7 @@ static Status read_command_line(Prediction *prediction, int argc, char **argv, O
     TRY(find_lists(prediction));
     TRY(run_folder_model_path(prediction->options.from, &prediction->model_path));
     TRY(model_file_read_card(prediction->model_path, &prediction->card));
-    TRY(predict_recall_import(prediction->options.from, &prediction->card.spec, &job->input));
+    TRY(table_form_compare(prediction->options.from, &prediction->card, job->input.import));
     return fit_options(prediction);
 }
 

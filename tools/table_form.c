@@ -1,30 +1,18 @@
-#include "tools/predict_recall.h"
+#include "tools/table_form.h"
 
+#include <stdlib.h>
 #include <string.h>
 
+#include "base/json_tree.h"
 #include "base/log.h"
 #include "base/numbers.h"
-#include "train/run_folder.h"
+#include "data/import/import.h"
 
-/* Without these a table may still be read, but as another graph. */
-static void notice_forgotten(const char *run, yajl_val then, const OptionValues *now) {
-    static const struct {
-        const char *name, *key;
-    } OPTIONS[] = {{"edge-columns", "edge_columns"},
-                   {"type-column", "type_column"},
-                   {"id-column", "id_column"},
-                   {"first-id", "first_id"},
-                   {"header", "header"},
-                   {"decimal", "decimal"},
-                   {"encoding", "encoding"}};
-    for (int i = 0; i < COUNT_OF(OPTIONS); i++) {
-        yajl_val value = tree_member(then, OPTIONS[i].key);
-        if (YAJL_IS_STRING(value) && strcmp(tree_text(value), "auto") != 0 &&
-            !options_given(now, OPTIONS[i].name))
-            log_notice("%s read its tables with --%s %s; repeat that if these have the same form",
-                       run, OPTIONS[i].name, tree_text(value));
-    }
-}
+static const char *const NAMES[] = {"edge-columns", "type-column", "id-column", "first-id",
+                                    "header",       "decimal",     "encoding"};
+
+/* An attribute of HDF5 holds less than 64 KiB. */
+enum { MOST_RECORD_BYTES = 60000 };
 
 /* The ":REL:" of SRC:REL:DST=FILE and its length, or 0 for any other value. */
 static size_t find_relation(const char *value, const char **relation) {
@@ -34,13 +22,55 @@ static size_t find_relation(const char *value, const char **relation) {
     return last != NULL && last > *relation ? (size_t)(last - *relation) + 1 : 0;
 }
 
-/* `then` is one value of --edges, or an array of them. */
+/* NULL unless the option was given. */
+static const char *given_value(const OptionValues *import, const char *name) {
+    if (!options_given(import, name))
+        return NULL;
+    const Option *option = import->group->options;
+    while (strcmp(option->name, name) != 0)
+        option++;
+    const void *field = (const char *)import->values + option->offset;
+    return option->kind == OPTION_CHOICE ? option->choices[*(const int *)field]
+                                         : *(const char *const *)field;
+}
+
+char *table_form_record(const OptionValues *import) {
+    const TextValues *edges = &((const ImportOptions *)import->values)->all_edges;
+    Json *json = json_new(false);
+    json_begin_object(json, NULL);
+    int count = 0;
+    for (int i = 0; i < COUNT_OF(NAMES); i++) {
+        const char *value = given_value(import, NAMES[i]);
+        if (value != NULL && strcmp(value, "auto") != 0) {
+            json_string(json, NAMES[i], value);
+            count++;
+        }
+    }
+    json_begin_array(json, "edges");
+    for (int i = 0; i < edges->count; i++) {
+        const char *relation = NULL, *value = edges->of[i];
+        if (import_file_of(import->values, value) == value || find_relation(value, &relation) == 0)
+            continue;
+        /* Without the file, whose path is not for those who get the model. */
+        char *ends = text_format("%.*s=", (int)strcspn(value, "="), value);
+        json_string(json, NULL, ends);
+        free(ends);
+        count++;
+    }
+    json_end_array(json);
+    json_end_object(json);
+    bool is_kept = count > 0 && strlen(json_text(json)) <= MOST_RECORD_BYTES;
+    char *record = is_kept ? text_copy(json_text(json)) : NULL;
+    json_free(json);
+    return record;
+}
+
+/* `then` is the record's list of edges. */
 static Status check_ends(const char *run, yajl_val then, const char *now) {
     const char *relation = NULL, *other_ends = NULL;
     size_t length = find_relation(now, &relation), ends = strcspn(now, "=") + 1;
-    size_t count = YAJL_IS_ARRAY(then) ? tree_child_count(then) : 1;
-    for (size_t i = 0; i < count && length > 0; i++) {
-        const char *earlier = tree_text(YAJL_IS_ARRAY(then) ? tree_child(then, i) : then);
+    for (size_t i = 0; i < tree_child_count(then) && length > 0; i++) {
+        const char *earlier = tree_text(tree_child(then, i));
         const char *name = NULL;
         if (strncmp(earlier, now, ends) == 0)
             return STATUS_OK;
@@ -55,18 +85,21 @@ static Status check_ends(const char *run, yajl_val then, const char *now) {
         now, run, (int)strcspn(other_ends, "="), other_ends);
 }
 
-Status predict_recall_import(const char *run, const ModelSpec *spec, const Input *input) {
-    const ImportOptions *now = input->import->values;
-    if (now->edges == NULL || !run_folder_is_run(run))
+Status table_form_compare(const char *run, const ModelCard *card, const OptionValues *import) {
+    const TextValues *edges = &((const ImportOptions *)import->values)->all_edges;
+    const char *record = card->schema.table_form;
+    if (edges->count == 0 || record == NULL)
         return STATUS_OK;
-    yajl_val marker = NULL;
-    Status status = run_folder_read_marker(run, &marker);
-    yajl_val then = tree_member(marker, "options");
-    if (status == STATUS_OK)
-        notice_forgotten(run, then, input->import);
-    for (int i = 0; spec->kind == MODEL_RGCN && i < now->all_edges.count && status == STATUS_OK;
-         i++)
-        status = check_ends(run, tree_member(then, "edges"), now->all_edges.of[i]);
-    yajl_tree_free(marker);
+    yajl_val then = tree_parse_object(record, (int64_t)strlen(record));
+    for (int i = 0; i < COUNT_OF(NAMES); i++) {
+        yajl_val value = tree_member(then, NAMES[i]);
+        if (value != NULL && !options_given(import, NAMES[i]))
+            log_notice("%s read its tables with --%s %s; repeat that if these have the same form",
+                       run, NAMES[i], tree_text(value));
+    }
+    Status status = STATUS_OK;
+    for (int i = 0; card->spec.kind == MODEL_RGCN && i < edges->count && status == STATUS_OK; i++)
+        status = check_ends(run, tree_member(then, "edges"), edges->of[i]);
+    yajl_tree_free(then);
     return status;
 }
