@@ -127,7 +127,8 @@ def test_a_shuffled_typed_graph_gets_the_same_logits(halograph, tmp_path, typed,
 
 def test_a_forgotten_option_is_told_though_import_ran_alone(halograph, tmp_path):
     tables = Week(tmp_path / "then", False).untyped()
-    halograph("import", *tables, "--edge-columns=2,1", "-o", tmp_path / "data.h5")
+    then = ("--label-column=kind", "--drop-columns=name", "--missing=mean", "--edge-columns=2,1")
+    halograph("import", *tables, *then, "-o", tmp_path / "data.h5")
     halograph("train", "data.h5", "--hidden=4", "--epochs=0", "-o", "run", cwd=tmp_path)
 
     def said(*options):
