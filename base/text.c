@@ -145,3 +145,10 @@ void strings_free(StringList *list) {
     free(list->bytes);
     *list = (StringList){0};
 }
+
+uint32_t text_code_point(const char *text, int bytes) {
+    uint32_t code = (unsigned char)text[0] & (bytes == 1 ? 0xffU : 0x7fU >> bytes);
+    for (int i = 1; i < bytes; i++)
+        code = code << 6 | ((unsigned char)text[i] & 0x3fU);
+    return code;
+}

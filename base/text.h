@@ -15,6 +15,8 @@ bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 /* The length of the UTF-8 character that starts `text`, or 0 where it is malformed. */
 int text_character_bytes(const char *text);
+/* Of such a character, which has this many bytes. */
+uint32_t text_code_point(const char *text, int bytes);
 
 /* Short text returned by value, for use inside a printf call. */
 typedef struct {

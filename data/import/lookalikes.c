@@ -21,13 +21,6 @@ static const char BASE_LETTERS[] =
     "aaaaaaccccccccdd..eeeeeeeeeegggggggghh..iiiiiiiii...jjkk.llllll."
     "...nnnnnn...oooooo..rrrrrrsssssssstttt..uuuuuuuuuuuuwwyyyzzzzzz.";
 
-static uint32_t decode(const char *at, int bytes) {
-    uint32_t code = (unsigned char)at[0] & (bytes == 1 ? 0xffU : 0x7fU >> bytes);
-    for (int i = 1; i < bytes; i++)
-        code = code << 6 | ((unsigned char)at[i] & 0x3fU);
-    return code;
-}
-
 /* The ASCII character that a code point resembles, or 0. */
 static int plain_form(uint32_t code) {
     if (code < 0x80)
@@ -47,7 +40,7 @@ static char *fold(const char *name) {
     char *folded = text_copy(name), *out = folded;
     while (*name) {
         int bytes = (int)max_i64(1, text_character_bytes(name));
-        uint32_t code = decode(name, bytes);
+        uint32_t code = text_code_point(name, bytes);
         if (plain_form(code))
             *out++ = (char)tolower(plain_form(code));
         else if (code < FIRST_MARK || code > LAST_MARK)

@@ -22,13 +22,6 @@ static void append_all(Html *page, const char *text) {
     append(page, text, strlen(text));
 }
 
-static uint32_t code_of(const char *text, int bytes) {
-    uint32_t code = (unsigned char)text[0] & (bytes == 1 ? 0x7fU : 0x7fU >> bytes);
-    for (int i = 1; i < bytes; i++)
-        code = code << 6 | ((unsigned char)text[i] & 0x3fU);
-    return code;
-}
-
 /* Controls, line separators, and the marks, overrides and isolates of writing direction. */
 static bool is_hidden(uint32_t code) {
     return code < 0x20 || (code >= 0x7f && code < 0xa0) || code == 0x61c || code == 0x200b ||
@@ -37,7 +30,7 @@ static bool is_hidden(uint32_t code) {
 }
 
 static void append_character(Html *page, const char *text, int bytes) {
-    uint32_t code = code_of(text, bytes);
+    uint32_t code = text_code_point(text, bytes);
     char spelled[16];
     if (is_hidden(code))
         append(page, spelled, (size_t)snprintf(spelled, sizeof spelled, "\\u%04x", code));
