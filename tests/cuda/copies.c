@@ -55,6 +55,8 @@ static cudaError_t enqueue_copy(Region to, Region from, enum cudaMemcpyKind kind
     Copy *copy = zeroed(sizeof *copy);
     *copy = (Copy){to, from, staged, staged ? region_pack(from) : NULL};
     stream_enqueue("a copy", stream, (Task){begin_copy, end_copy, copy});
+    if (on_main_thread())
+        stream_share(stream);
     return cudaSuccess;
 }
 

@@ -112,6 +112,8 @@ typedef struct {
 } Task;
 
 void expect_stream(const char *what, cudaStream_t stream);
+/* From now on, no second thread may use it. */
+void stream_share(cudaStream_t stream);
 void stream_enqueue(const char *what, cudaStream_t stream, Task task);
 void streams_synchronize(void);
 

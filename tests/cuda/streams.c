@@ -23,7 +23,7 @@ typedef struct Entry {
 
 struct CUstream_st {
     bool live;
-    bool linked; /* to others, by an event */
+    bool shared; /* with the main thread's copies, or by an event with other streams */
     Entry *first, *last;
     Clock clock; /* what the next task must follow */
     int64_t ended;
@@ -123,8 +123,12 @@ void expect_stream(const char *what, cudaStream_t stream) {
     EXPECT(stream != NULL, "%s uses the default stream", what);
     EXPECT((uintptr_t)stream - (uintptr_t)streams < sizeof streams && stream->live,
            "%s uses a stream that does not exist", what);
-    EXPECT(on_main_thread() || !stream->linked, "%s on a second thread lacks a stream of its own",
+    EXPECT(on_main_thread() || !stream->shared, "%s on a second thread lacks a stream of its own",
            what);
+}
+
+void stream_share(cudaStream_t stream) {
+    stream->shared = true;
 }
 
 static void append(cudaStream_t stream, Task task, cudaEvent_t event) {
@@ -164,7 +168,7 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t *pStream, unsigned int flags)
     while (stream->live || stream->first != NULL)
         EXPECT(++stream < streams + MOST_STREAMS, "too many streams");
     stream->live = true;
-    stream->linked = false;
+    stream->shared = false;
     counts.allocations++;
     *pStream = stream;
     return cudaSuccess;
@@ -223,7 +227,7 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
     EXCLUSIVE;
     expect_stream(__func__, stream);
     forget_record(event);
-    stream->linked = true;
+    stream->shared = true;
     append(stream, (Task){0}, event);
     return cudaSuccess;
 }
@@ -233,7 +237,7 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
     expect_stream(__func__, stream);
     EXPECT(flags == 0, "unknown flags for a wait");
     EXPECT(event != NULL && event->recorded, "a stream waits for an event that was never recorded");
-    stream->linked = true;
+    stream->shared = true;
     clock_join(&stream->clock, &event->clock);
     return cudaSuccess;
 }
