@@ -40,6 +40,12 @@ static const Option OPTIONS[] = {
          "the tables whose first row is a header though it looks like data, such as edges,labels"},
     {"no-reverse-relations", OPTION_FLAG, FIELD(no_reverse_relations),
      .help = "do not add a relation rev_NAME for each relation of a typed graph"},
+    {"drop-relations", OPTION_TEXT, FIELD(drop_relations), "REL,..",
+     .help = "relations to leave out, by name or by the last part of their IRI (default: those "
+             "that state the labels)"},
+    {"keep-relations", OPTION_TEXT, FIELD(keep_relations), "REL,..",
+     .help = "relations to keep though they give the labels away, since new nodes will have them "
+             "too"},
     {"edge-columns", OPTION_TEXT, FIELD(edge_columns), "A,B",
      .help = "the columns of source and target, by name or by number from 1 (default: the usual "
              "names, else the first two)"},

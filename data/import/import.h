@@ -30,6 +30,7 @@ typedef struct {
     TextValues all_edges, all_nodes, all_features, all_labels;
 
     bool undirected, directed, no_reverse_relations;
+    const char *drop_relations, *keep_relations;
     const char *split_fractions, *split_seed, *split_index;
     /* For a prediction, the data of its model; else NULL. Edges are mirrored and reversed as there,
      * unless an option says otherwise, features are fitted to it (as_trained.h), and no split is
