@@ -55,16 +55,6 @@ def test_long_preparation_is_no_stall(halograph, bring_on, tmp_path):
     halograph(*JOB, "-o", tmp_path / "run", ranks=3, env=bring_on("0 fsync 1 dawdle"))
 
 
-@pytest.mark.parametrize(
-    "names", [("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"), ("PMI_RANK", "PMI_SIZE")]
-)
-def test_many_jobs_of_one_rank_are_refused(halograph, tmp_path, names):
-    first, second = (dict(zip(names, (rank, 2), strict=True)) for rank in range(2))
-    assert "srun --mpi=pmix" in halograph.error(*JOB, "-o", tmp_path / "run", env=first)
-    assert halograph(*JOB, "-o", tmp_path / "run", env=second).stderr == ""
-    assert list(tmp_path.iterdir()) == []
-
-
 def test_a_set_loads_without_locks_and_its_damage_names_the_rank(halograph, tmp_path):
     """HDF5's own lock would be refused while these are held."""
     parts, _ = partition(halograph, graph_path("directed"), tmp_path / "parts", 2)

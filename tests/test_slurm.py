@@ -38,11 +38,10 @@ def test_threads_come_from_the_allocation_and_a_set_may_be_read_only(halograph, 
 
 
 @pytest.mark.parametrize("protocol", ["none", "pmi2"])
-def test_srun_without_pmix_is_refused(halograph, slurm, tmp_path, protocol):
+def test_srun_without_pmix_makes_a_job_of_each_task(halograph, slurm, tmp_path, protocol):
     done = slurm("srun", f"--mpi={protocol}", "-n3", halograph.path, *JOB, "-o", tmp_path / "run")
-    (error,) = errors_in(done.stderr)
-    assert done.returncode == 2 and "--mpi=pmix" in error
-    assert list(tmp_path.iterdir()) == []
+    assert done.returncode == 2 and len(errors_in(done.stderr)) == 2
+    assert "--mpi=pmix" in done.stderr and len(read_metrics(tmp_path / "run")) == 100
 
 
 @pytest.mark.parametrize("mishap", MISHAPS)

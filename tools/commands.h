@@ -13,7 +13,7 @@ typedef struct {
     const char *example;              /* likewise */
     const OptionGroup *const *groups; /* all that it parses; ends with NULL */
     /* Runs on every rank of a job, after main has joined it. It returns the same status on all
-     * ranks, with the message on the first. Other commands refuse to run on several ranks. */
+     * ranks, with the message on the first. Other commands run in each process alone. */
     bool collective;
     /* argv[0] is the command's name. Main prints the message of a failure. */
     Status (*run)(int argc, char **argv);

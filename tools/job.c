@@ -5,8 +5,10 @@
 #include "base/files.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "data/fingerprint.h"
 #include "train/comm.h"
 #include "train/cores.h"
+#include "train/launcher.h"
 #include "train/stop.h"
 
 static const Option MACHINE_TABLE[] = {
@@ -37,7 +39,42 @@ char *job_share_text(const char *text) {
     return copy;
 }
 
+/* Stands for the place, by whichever path it was named. */
+static Fingerprint place_of(const char *path) {
+    char *parent = path_parent(path), *real = realpath(parent, NULL);
+    const char *folder = real != NULL ? real : parent, *name = path;
+    for (const char *at = path; *at; at++)
+        if (at[0] == '/' && at[1] != '/' && at[1] != '\0')
+            name = at + 1;
+    FingerprintState *hash = fingerprint_begin();
+    fingerprint_add(hash, folder, (int64_t)strlen(folder) + 1);
+    fingerprint_add(hash, name, (int64_t)strcspn(name, "/"));
+    free(real);
+    free(parent);
+    return fingerprint_end(hash);
+}
+
+static int by_text(const void *left, const void *right) {
+    return strcmp(((const Fingerprint *)left)->text, ((const Fingerprint *)right)->text);
+}
+
+/* Whether a script in each of the launcher's tasks has named an output of its own. */
+static bool each_has_own_output(const Job *job) {
+    Fingerprint own = {""}, *all = NEW_ARRAY(Fingerprint, comm_size());
+    if (job->destination.path != NULL && !launcher_started_program())
+        own = place_of(job->destination.path);
+    comm_all_gather(&own, sizeof own, all);
+    qsort(all, (size_t)comm_size(), sizeof *all, by_text);
+    bool distinct = all[0].text[0] != '\0';
+    for (int rank = 1; rank < comm_size(); rank++)
+        distinct &= by_text(&all[rank - 1], &all[rank]) != 0;
+    free(all);
+    return distinct;
+}
+
 Status job_check_same_options(const Job *job, const OptionValues *sets, int count) {
+    if (comm_size() > 1 && each_has_own_output(job))
+        comm_leave();
     Json *json = json_new(true);
     json_begin_object(json, NULL);
     /* Each rank may have its own copy of a set, which its fingerprint checks. */

@@ -22,7 +22,7 @@ typedef struct {
 } Job;
 
 /* Refuses ranks that differ in the input or these options, as where each has its own copy of an
- * options file. */
+ * options file. But where scripts have given each its own output, each becomes a job of its own. */
 MUST_CHECK Status job_check_same_options(const Job *job, const OptionValues *sets, int count);
 /* Opens the engine and claims the output, which must not be `other_input` (may be NULL). */
 MUST_CHECK Status job_start(Job *job, const char *other_input, bool is_folder,

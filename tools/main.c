@@ -6,6 +6,7 @@
 #include "base/console.h"
 #include "base/log.h"
 #include "base/progress.h"
+#include "base/timer.h"
 #include "base/version.h"
 #include "tools/command_list.h"
 #include "tools/completion.h"
@@ -77,11 +78,11 @@ static Status run_alone(int argc, char **argv) {
         help_print_command(command);
         return STATUS_OK;
     }
-    if (launcher_size() > 1)
+    if (launcher_repeats_command())
         return FAIL_INPUT("%s runs in one process, but was started on %d ranks; run it without "
-                          "mpirun or srun",
+                          "mpirun",
                           name, launcher_size());
-    comm_start();
+    comm_start_alone();
     cores_claim_quietly();
     return command->run(argc - 1, argv + 1);
 }
@@ -102,6 +103,18 @@ static Status report(Status status) {
     return closed;
 }
 
+/* For a rank with the same command line as the first, which speaks for all. The first to fail ends
+ * the others, so this one leaves it the time. */
+static Status follow_first(int argc, char **argv) {
+    enum { GRACE_SECONDS = 10 };
+    if (freopen("/dev/null", "w", stdout) == NULL)
+        return STATUS_FAILED;
+    Status status = run_alone(argc, argv);
+    if (status != STATUS_OK)
+        timer_sleep(GRACE_SECONDS);
+    return report(status);
+}
+
 int main(int argc, char **argv) {
     /* As failed writes, a closed pipe and a file size limit get a message and leave no draft. */
     signal(SIGPIPE, SIG_IGN);
@@ -116,6 +129,7 @@ int main(int argc, char **argv) {
         comm_stop();
         return (int)status;
     }
-    /* The other ranks leave with success, or the launcher would end the first before it speaks. */
-    return launcher_rank() == 0 ? (int)report(run_alone(argc, argv)) : EXIT_SUCCESS;
+    if (launcher_repeats_command() && launcher_rank() > 0)
+        return (int)follow_first(argc, argv);
+    return (int)report(run_alone(argc, argv));
 }

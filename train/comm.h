@@ -9,8 +9,13 @@
 
 #include "base/error.h"
 
-/* Joins the job, silences the log on all ranks but the first, and starts train/watch.h. */
+/* Joins the job, silences the log on all ranks but the first, and starts train/watch.h. Each task
+ * of a launcher that MPI does not know is a job of one rank. */
 void comm_start(void);
+/* In its place, for a job of one rank whatever the launcher. */
+void comm_start_alone(void);
+/* Every rank goes on as a job of its own. */
+void comm_leave(void);
 void comm_stop(void);
 int comm_rank(void);             /* local */
 int comm_size(void);             /* local */

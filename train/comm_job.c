@@ -17,7 +17,7 @@ typedef char HostName[HOST_NAME_MAX + 2];
 
 static int own_rank, rank_count = 1;
 static atomic_bool uses_mpi;
-static HostName *hosts; /* [ranks], for the life of the process */
+static HostName *hosts; /* [ranks], while this process is one of them */
 static MPI_Comm host_ranks;
 
 /* These exist only in a build with LeakSanitizer. NOLINTBEGIN(bugprone-reserved-identifier) */
@@ -42,19 +42,6 @@ static void abort_job(void) {
         MPI_Abort(MPI_COMM_WORLD, STATUS_FAILED);
 }
 
-/* Under a launcher that this MPI does not know, each process would train alone. The others leave
- * with success, or the launcher might end the first before it speaks. */
-static void refuse_foreign_launcher(void) {
-    bool speaks = launcher_rank() == 0;
-    if (speaks)
-        log_error("the launcher started %d ranks that MPI cannot join into one job; use srun "
-                  "--mpi=pmix, or the mpirun of the Open MPI that halograph was built with",
-                  launcher_size());
-    if (uses_mpi)
-        MPI_Finalize();
-    _exit(speaks ? STATUS_BAD_INPUT : STATUS_OK);
-}
-
 static void give_up_joining(int number) {
     (void)number;
     static const char TEXT[] = "halograph: error: not all ranks have joined the job in time; one "
@@ -62,6 +49,13 @@ static void give_up_joining(int number) {
     ssize_t written = write(STDERR_FILENO, TEXT, sizeof TEXT - 1);
     (void)written;
     _exit(STATUS_FAILED);
+}
+
+/* Open MPI would also open its TCP transport, which listens on every interface while the job lasts.
+ */
+static void keep_to_host(void) {
+    if (launcher_host_size() == launcher_size() && !launcher_transport_was_chosen())
+        REQUIRE(setenv("OMPI_MCA_btl", "self,vader", 1) == 0);
 }
 
 static void start_mpi(void) {
@@ -79,20 +73,15 @@ static void start_mpi(void) {
                                   &host_ranks));
     if (__lsan_enable)
         __lsan_enable();
-    if (rank_count < launcher_size())
-        refuse_foreign_launcher();
     if (threading < MPI_THREAD_FUNNELED)
         error_fatal("this MPI library was built without support for threads");
 }
 
 static void join_job(void) {
-    /* Open MPI would fail as it starts, with pages of text from every rank. One that was built
-     * for another protocol is told so by OMPI_MCA_pmix. */
-    if (!getenv("PMIX_RANK") && !getenv("OMPI_COMM_WORLD_RANK") && !getenv("OMPI_MCA_pmix"))
-        refuse_foreign_launcher();
     /* Until the watch begins, nothing else bounds a wait. Rank 0 gives up first. */
     signal(SIGALRM, give_up_joining);
     alarm(WATCH_DEFAULT_SECONDS + (launcher_rank() == 0 ? 0 : 10));
+    keep_to_host();
     start_mpi();
     log_set_silent(own_rank != 0);
     HostName own = "";
@@ -106,10 +95,19 @@ static void join_job(void) {
 }
 
 void comm_start(void) {
-    if (launcher_started_job())
+    if (launcher_started_job() && launcher_suits_mpi())
         join_job();
-    log_set_silent(own_rank != 0);
-    if (own_rank == 0)
+    if (rank_count < launcher_size())
+        log_notice("MPI cannot join the launcher's %d tasks, so this one is a job of its own. One "
+                   "job on all of them takes srun --mpi=pmix, or the mpirun of the Open MPI that "
+                   "halograph was built with",
+                   launcher_size());
+    else if (own_rank == 0)
+        launcher_adopt_terminal();
+}
+
+void comm_start_alone(void) {
+    if (launcher_size() == 1)
         launcher_adopt_terminal();
 }
 
@@ -135,6 +133,15 @@ void comm_stop(void) {
         error_fatal("MPI cannot finish");
     watch_stop();
     error_set_fatal_handler(NULL);
+}
+
+void comm_leave(void) {
+    comm_stop();
+    own_rank = 0;
+    rank_count = 1;
+    free(hosts);
+    hosts = NULL;
+    log_set_silent(false);
 }
 
 const char *comm_host(int rank) {

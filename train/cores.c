@@ -120,6 +120,10 @@ static void claim(int64_t requested) {
             CPU_OR(&host.cpus, &host.cpus, &ranks[rank].cpus);
     int *order = hardware_order_cpus("", &host.cpus);
     host.limit = cpu_limit(host.rank_count);
+    /* A job of its own leaves the launcher's other tasks their shares. */
+    if (mine.movable && launcher_host_size() > host.rank_count)
+        host.limit =
+            (int)max_i64(tighter(host.limit, CPU_COUNT(&host.cpus)) / launcher_host_size(), 1);
     host.ranks = ranks;
     host.order = order;
     share = core_share_decide(&host, place);

@@ -37,6 +37,8 @@ static const Choice MAPPING = {
     (const char *const[]){"rmaps_base_mapping_policy", "rmaps_default_mapping_policy", NULL},
 };
 
+static const Choice TRANSPORT = {(const char *const[]){NULL}, (const char *const[]){"btl", NULL}};
+
 static const Choice OUTPUT_FORMAT = {
     (const char *const[]){"output", "output-filename", "tag-output", "timestamp-output", "xml",
                           "merge-stderr-to-stdout", NULL},
@@ -83,6 +85,27 @@ int launcher_size(void) {
 bool launcher_started_job(void) {
     /* A plain PMIx launcher does not say how many ranks it started. */
     return launcher_size() > 1 || (!rank_variables() && getenv("PMIX_RANK"));
+}
+
+bool launcher_suits_mpi(void) {
+    /* An Open MPI that was built for another protocol than PMIx is told so by OMPI_MCA_pmix. */
+    return getenv("PMIX_RANK") || (getenv("OMPI_MCA_pmix") && !getenv("OMPI_COMM_WORLD_RANK"));
+}
+
+bool launcher_started_program(void) {
+    const char *command = getenv("OMPI_COMMAND");
+    return command && strcmp(basename(command), program_invocation_short_name) == 0;
+}
+
+bool launcher_repeats_command(void) {
+    return launcher_size() > 1 && launcher_started_program() &&
+           launcher_variable("OMPI_NUM_APP_CTX", 0) == 1;
+}
+
+int launcher_host_size(void) {
+    if (getenv("OMPI_COMM_WORLD_RANK"))
+        return launcher_variable("OMPI_COMM_WORLD_LOCAL_SIZE", 0);
+    return launcher_variable("SLURM_STEP_NUM_NODES", 0) == 1 ? launcher_size() : 0;
 }
 
 /* The pieces of a file between `separator`s; none where it cannot be read. */
@@ -217,6 +240,10 @@ static bool was_chosen(const Choice *choice, const char *needle) {
 bool launcher_binding_was_chosen(void) {
     return was_chosen(&BINDING, "") || was_chosen(&MAPPING, "pe=") ||
            was_chosen(&MAPPING, "pe-list") || was_chosen(&MAPPING, "rankfile");
+}
+
+bool launcher_transport_was_chosen(void) {
+    return was_chosen(&TRANSPORT, "");
 }
 
 /* The terminal */
