@@ -11,7 +11,7 @@
 static const char *const LABEL_KINDS[] = {
     [LABELS_NONE] = "none", [LABELS_SINGLE] = "single", [LABELS_MULTI] = "multi"};
 static const char NODE_ID[] = "node_id", FILLS[] = "feature_fills";
-static const char NAMES_BY_TYPE[] = "feature_names_by_type";
+static const char NAMES_BY_TYPE[] = "feature_names_by_type", DROPPED[] = "dropped_relations";
 
 const char *split_name(Split split) {
     static const char *const NAMES[SPLIT_COUNT] = {"none", "train", "val", "test"};
@@ -138,6 +138,10 @@ Status schema_write(H5File *file, const Schema *schema) {
     TRY(h5_set_integer(file, "mirrored", schema->mirrored));
     if (schema->directed)
         TRY(h5_set_integer(file, "directed", 1));
+    if (schema->was_symmetric)
+        TRY(h5_set_integer(file, "was_symmetric", 1));
+    if (schema->dropped_relations.count > 0)
+        TRY(h5_write_strings(file, DROPPED, &schema->dropped_relations));
     if (schema->table_form)
         TRY(h5_set_text(file, "table_form", schema->table_form));
     TRY(write_types(file, schema));
@@ -181,9 +185,13 @@ static Status read_fields(H5File *file, Schema *schema) {
     schema->features = narrow_i32(features);
     schema->classes = narrow_i32(classes);
     schema->mirrored = mirrored == 1;
-    int32_t directed = 0;
+    int32_t directed = 0, was_symmetric = 0;
     TRY(read_optional(file, "directed", 1, &directed));
+    TRY(read_optional(file, "was_symmetric", 1, &was_symmetric));
     schema->directed = directed == 1;
+    schema->was_symmetric = was_symmetric == 1;
+    if (h5_has_array(file, DROPPED))
+        TRY(h5_read_strings(file, DROPPED, &schema->dropped_relations));
     if (h5_has_attribute(file, "table_form"))
         TRY(h5_get_text(file, "table_form", &schema->table_form));
     TRY(read_names(file, "feature_names", features, &schema->feature_names));
@@ -241,6 +249,7 @@ Schema schema_copy(const Schema *schema) {
     copy.feature_names = strings_copy(&schema->feature_names);
     copy.class_names = strings_copy(&schema->class_names);
     copy.edge_type_names = strings_copy(&schema->edge_type_names);
+    copy.dropped_relations = strings_copy(&schema->dropped_relations);
     copy.node_type_names = strings_copy(&schema->node_type_names);
     if (schema->node_types > 0) {
         copy.type_features = memory_copy(schema->type_features, copy.node_types, sizeof(int32_t));
@@ -262,6 +271,7 @@ void schema_free(Schema *schema) {
     strings_free(&schema->feature_names);
     strings_free(&schema->class_names);
     strings_free(&schema->edge_type_names);
+    strings_free(&schema->dropped_relations);
     strings_free(&schema->node_type_names);
     for (int32_t type = 0; type < schema->node_types && schema->type_feature_names; type++)
         strings_free(&schema->type_feature_names[type]);

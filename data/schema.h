@@ -26,13 +26,15 @@ typedef struct {
     int32_t classes;  /* classes, or label columns; 0 where there are no labels */
     LabelKind labels;
     bool mirrored;            /* import added each missing reverse edge */
-    bool directed;            /* import was told not to, where the source's format calls for it */
+    bool directed;            /* import was told not to */
+    bool was_symmetric;       /* it is known that none was missing */
     StringList feature_names; /* [features], or empty */
     StringList class_names;   /* [classes], or empty */
 
     int32_t edge_types, node_types; /* 0 where untyped; at most MAX_TYPES */
     bool reversed;                  /* import added reverse relations, named rev_NAME */
     StringList edge_type_names;     /* [edge_types] distinct, or empty */
+    StringList dropped_relations;   /* those of the source that import left out */
     StringList node_type_names;     /* [node_types] distinct */
     int32_t *type_features; /* [node_types] widths, 0 without; all `features`, unless that is 0 */
     int64_t *type_nodes;    /* [node_types] */

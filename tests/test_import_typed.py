@@ -35,7 +35,7 @@ def test_aifb(halograph, tmp_path, shared_data):
     with gzip.open(folder / "aifb_stripped.nt.gz", "rt") as file:
         triples = [line.removesuffix(" .\n").split(" ", 2) for line in file if line.strip()]
     terms = {term for subject, _, thing in triples for term in (subject, thing)}
-    assert (len(terms), len(triples), len(data["edge_type_names"])) == (8285, 29043, 90)
+    assert (len(terms), len(triples), len(data["edge_type_names"])) == (8285, 29043, 86)
 
     # A long term keeps its start, so the order of the terms tells which is which.
     ids = data["node_id"]
@@ -46,8 +46,10 @@ def test_aifb(halograph, tmp_path, shared_data):
     for source, name, target in named_edges(data):
         edges_of.setdefault(target, []).append((source, name))
     wanted = {}
+    paired = ("#carriedOutBy", "#carriesOut", "#hasProject", "#projectInfo")
     for source, name, target in with_reverses(as_edges(triples)):
-        wanted.setdefault(target, []).append((source, name))
+        if not (name.startswith("rev_") and name.endswith(paired)):
+            wanted.setdefault(target, []).append((source, name))
 
     def by_start(rows):
         return sorted(
@@ -260,7 +262,6 @@ def test_relations_in_arrays(halograph, tmp_path):
             ["--edges=item:r:user=buys.csv", "--edge-columns=1,2", BUYS[1], *LABELS],
             "2 (item_id): '7' is not among",
         ),
-        ([BUYS[0], "--edges=item:rev_buys:user=buys.csv", "--header=edges"], "named 'rev_buys'"),
     ],
 )
 def test_faulty_typed_options_are_refused(halograph, tmp_path, options, words):

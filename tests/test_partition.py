@@ -278,7 +278,7 @@ def test_bad_usage_writes_nothing(halograph, source):
         ("--parts 2 -o new", "no input"),
         ("absent.h5 --parts 2 -o new", "absent.h5 does not exist"),
         ("cut.h5 --parts 2 -o new", "cut.h5 is truncated"),
-        ("g.h5 --undirected --parts 2 -o new", "--undirected"),
+        ("g.h5 --split-seed 1 --parts 2 -o new", "--split-seed"),
         ("set --parts 3 -o new", "partition set already"),
         ("set --parts 3 --force -o set", "destroy the input"),
         ("set/part-00000.h5 --parts 2 -o new", "not a dataset"),

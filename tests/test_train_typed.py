@@ -180,8 +180,7 @@ def test_predict_tells_of_relations_that_the_data_lacks(halograph, tmp_path):
     write_mutag(tmp_path / "mutag")
     halograph("train", "mutag", *RGCN, "--epochs", 1, "-o", "run", cwd=tmp_path)
     halograph("import", "mutag", "--no-reverse-relations", "-o", "one-way.h5", cwd=tmp_path)
-    for source, lacks in [("mutag", False), ("one-way.h5", True)]:
-        done = halograph(
-            "predict", source, "--from", "run", "--force", "-o", "out.h5", cwd=tmp_path
-        )
+    for options, lacks in [((), False), (("--no-reverse-relations",), True)]:
+        command = ("predict", "one-way.h5", *options, "--from", "run", "--force", "-o", "out.h5")
+        done = halograph(*command, cwd=tmp_path)
         assert ("lacks 3 of the relations" in done.stderr) == lacks

@@ -125,7 +125,7 @@ def test_a_source_gets_its_reverses_as_in_training(halograph, tmp_path, run):
     assert "mirrored by --undirected" in said and np.abs(found - wanted).max() > 1e-3
 
     data = run_import(halograph, tmp_path, *options).path
-    assert "with --undirected --no-reverse-relations" in refusal(halograph, tmp_path, [data], run)
+    np.testing.assert_allclose(predict(halograph, tmp_path, [data], run)[0], wanted, atol=1e-5)
 
 
 def test_what_cannot_be_matched_by_name_gets_a_notice(halograph, tmp_path):
@@ -136,7 +136,7 @@ def test_what_cannot_be_matched_by_name_gets_a_notice(halograph, tmp_path):
         del file["feature_names_by_type/item"]
     _, said = predict(halograph, tmp_path, [data], "run")
     assert "does not name its features for 'item', so they go by position" in said
-    assert "trained with reverse relations" in said and "'user'" not in said
+    assert "3 relations, as in training" in said and "'user'" not in said
 
 
 def test_a_run_from_repeated_options_resumes(halograph, tmp_path):

@@ -1,8 +1,11 @@
 #include "tools/input.h"
 
+#include <string.h>
+
 #include "base/files.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "data/import/direction.h"
 #include "partition/partition.h"
 #include "tools/table_form.h"
 
@@ -35,21 +38,44 @@ Status input_claim_output(const Input *input, const char *other_input, const Out
     return output_claim(&request, output);
 }
 
+static bool is_among(const char *name, const char *const *names) {
+    while (*names && strcmp(*names, name) != 0)
+        names++;
+    return *names != NULL;
+}
+
+/* The first of import's options that was given and that only a source can follow, or NULL. */
+static const char *first_source_option(const Input *input) {
+    static const char *const FOR_ANY_INPUT[] = {"undirected", "directed", NULL};
+    static const char *const FOR_PREDICTION[] = {"no-reverse-relations", NULL};
+    const ImportOptions *options = input->import->values;
+    const OptionGroup *group = input->import->group;
+    for (int i = 0; i < group->count; i++) {
+        const char *name = group->options[i].name;
+        if (options_given(input->import, name) && !is_among(name, FOR_ANY_INPUT) &&
+            !(options->trained && is_among(name, FOR_PREDICTION)))
+            return name;
+    }
+    return NULL;
+}
+
 static Status check_present(const Input *input) {
-    if (!input->path && !options_first_given(input->import))
+    if (!input->path && !first_source_option(input))
         return FAIL_INPUT("no input was given; name a file or folder, or tables with --edges");
     if (input->path && !path_exists(input->path))
         return FAIL_INPUT("%s does not exist; check the path", input->path);
     return STATUS_OK;
 }
 
-static Status refuse_import_options(const Input *input, const char *kind) {
-    const char *option = options_first_given(input->import);
-    if (!option)
-        return STATUS_OK;
-    return FAIL_INPUT("--%s applies to a source being imported, but %s is %s already; leave the "
-                      "option out, or start from the source",
-                      option, input->path, kind);
+static Status check_options(const Input *input, const ImportOptions *options, const char *kind) {
+    const char *option = first_source_option(input);
+    if (option)
+        return FAIL_INPUT("--%s applies to a source being imported, but %s is %s already; leave "
+                          "the option out, or start from the source",
+                          option, input->path, kind);
+    if (options->undirected && options->directed)
+        return FAIL_INPUT("--undirected and --directed contradict each other; give one of them");
+    return STATUS_OK;
 }
 
 /* A damaged dataset is known by its name alone, and opening it gives the best message. */
@@ -72,6 +98,28 @@ static Status import_into(const Input *input, const char *folder, const char *pa
     return status;
 }
 
+static Status open_imported(const Input *input, const char *folder, Dataset *dataset) {
+    char *path = path_join(folder, INPUT_DATASET_NAME);
+    Status status = import_into(input, folder, path);
+    if (status == STATUS_OK)
+        status = dataset_open(path, dataset);
+    free(path);
+    return status;
+}
+
+static Status open_given(const Input *input, Dataset *dataset) {
+    const ImportOptions *options = input->import->values;
+    TRY(dataset_open(input->path, dataset));
+    TRY(check_options(input, options, "a dataset"));
+    return direction_fit_dataset(dataset, options, input->path);
+}
+
+static Status check_parts(const Input *input) {
+    const ImportOptions *options = input->import->values;
+    TRY(check_options(input, options, "a partition set"));
+    return direction_check_parts(input->path, options);
+}
+
 Status input_open_dataset(const Input *input, const char *folder, Dataset *dataset) {
     *dataset = (Dataset){0};
     TRY(check_present(input));
@@ -79,21 +127,8 @@ Status input_open_dataset(const Input *input, const char *folder, Dataset *datas
         return FAIL_INPUT("%s is a partition set already; give the dataset or the source that it "
                           "was made from",
                           input->path);
-    if (input->path && is_dataset(input->path)) {
-        TRY(dataset_open(input->path, dataset));
-        Status status = refuse_import_options(input, "a dataset");
-        if (status != STATUS_OK) {
-            dataset_free(dataset);
-            *dataset = (Dataset){0};
-        }
-        return status;
-    }
-    char *path = path_join(folder, INPUT_DATASET_NAME);
-    Status status = import_into(input, folder, path);
-    if (status == STATUS_OK)
-        status = dataset_open(path, dataset);
-    free(path);
-    return status;
+    bool is_given = input->path && is_dataset(input->path);
+    return is_given ? open_given(input, dataset) : open_imported(input, folder, dataset);
 }
 
 bool input_is_parts(const Input *input) {
@@ -112,13 +147,13 @@ Status input_partition(Dataset *dataset, int parts, const char *folder) {
 
 bool input_needs_import(const Input *input) {
     if (!input->path)
-        return options_first_given(input->import) != NULL;
+        return first_source_option(input) != NULL;
     return path_exists(input->path) && !input_is_parts(input) && !is_dataset(input->path);
 }
 
 Status input_make_parts(const Input *input, int parts, const char *folder) {
     if (input_is_parts(input))
-        return refuse_import_options(input, "a partition set");
+        return check_parts(input);
     Dataset dataset;
     Status status = input_open_dataset(input, folder, &dataset);
     if (status == STATUS_OK)

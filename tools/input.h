@@ -36,8 +36,8 @@ MUST_CHECK Status input_claim_output(const Input *input, const char *other_input
 
 /* As import_dataset, and records the options that say how its tables are read. */
 MUST_CHECK Status input_import(const Input *input, const char *folder, Dataset *dataset);
-/* Opens a dataset, or imports a source into `folder`/dataset.h5 and opens that. The caller
- * frees the dataset, also after a failure. */
+/* Opens a dataset and gives its edges the direction that is wanted, or imports a source into
+ * `folder`/dataset.h5 and opens that. The caller frees the dataset, also after a failure. */
 MUST_CHECK Status input_open_dataset(const Input *input, const char *folder, Dataset *dataset);
 
 /* Whether the input is a partition set already. */
@@ -45,7 +45,7 @@ bool input_is_parts(const Input *input);
 /* Whether it is tables, or a source that exists. */
 bool input_needs_import(const Input *input);
 /* Leaves a partition set as it is, and turns anything else into `folder`/parts with `parts` parts.
- * Refuses a missing input, and import's options where nothing is imported. */
+ * Refuses a missing input, and those of import's options that the input cannot follow. */
 MUST_CHECK Status input_make_parts(const Input *input, int parts, const char *folder);
 /* The second of those stages alone. */
 MUST_CHECK Status input_partition(Dataset *dataset, int parts, const char *folder);
