@@ -11,7 +11,9 @@ import pytest
 from training import FIXTURES, predict_logits, read_metrics, read_summary
 
 CASES = sorted(path.parent for path in FIXTURES.glob("format-*/*/dataset.h5"))
-each_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+each_case = pytest.mark.parametrize(
+    "case", CASES, ids=lambda case: f"{case.parent.name}-{case.name}"
+)
 
 
 def copy(case, folder):

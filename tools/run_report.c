@@ -170,6 +170,8 @@ static void print_run(const RunRecord *run) {
     else
         log_result("unfinished   %s of %s epochs done; it is still running, or was stopped",
                    text_count(run->epochs_done).text, tree_text(tree_member(options, "epochs")));
+    if (YAJL_IS_TRUE(tree_member(run->summary, "diverged")))
+        log_result("diverged     after the selected epoch; a lower --lr may give a better model");
     if (!run->summary && run->checkpoint_epoch >= 0)
         log_result("checkpoint   of epoch %s; the same train command with --resume goes on from it",
                    text_count(run->checkpoint_epoch).text);

@@ -11,7 +11,7 @@
 #include "train/checkpoint_arrays.h"
 #include "train/comm.h"
 
-static const H5Format FORMAT = {"checkpoint", "a checkpoint", 1};
+static const H5Format FORMAT = {"checkpoint", "a checkpoint", 2};
 
 /* A file that is being written or read. One list of the content serves both, and does nothing more
  * after a failure. */
@@ -99,21 +99,7 @@ static void move_training(Archive *archive, const RunState *state) {
     }
 }
 
-static void move_history(Archive *archive, const RunState *state) {
-    Summary *summary = state->summary;
-    History *history = &state->folder->history;
-    if (!archive->writing && archive->status == STATUS_OK) {
-        H5Shape shape = {0};
-        archive->status = h5_describe(archive->file, "metrics", NULL, &shape);
-        history->size = history->settled = shape.dims[0];
-        history->text = memory_reserve(history->text, &history->capacity, history->size + 1, 1);
-        history->text[history->size] = '\0';
-        summary->epochs = state->latest->epoch;
-        summary->seconds = memory_reserve(summary->seconds, &summary->seconds_capacity,
-                                          summary->epochs, sizeof(double));
-    }
-    move_array(archive, "metrics", H5_U8, H5_VECTOR(history->settled), history->text);
-    move_array(archive, "epoch_seconds", H5_F64, H5_VECTOR(summary->epochs), summary->seconds);
+static void move_totals(Archive *archive, Summary *summary) {
     move_count(archive, "halo_bytes", 0, INT64_MAX, &summary->halo_bytes);
     move_count(archive, "reduce_bytes", 0, INT64_MAX, &summary->reduce_bytes);
     move_number(archive, "preparation_seconds", &summary->preparation_seconds);
@@ -130,7 +116,7 @@ static void move_all_but_stale(Archive *archive, const RunState *state, RankCost
                                int64_t *ranks) {
     move_latest(archive, state->latest, state->step->options->epochs);
     move_training(archive, state);
-    move_history(archive, state);
+    move_totals(archive, state->summary);
     move_count(archive, "ranks", 1, MAX_PARTS, ranks);
     if (!archive->writing && archive->status == STATUS_OK)
         *costs = NEW_ARRAY(RankCosts, *ranks);
@@ -215,10 +201,13 @@ static void start_file(Archive *archive, const char *draft, const RunState *stat
     int64_t ranks = comm_size();
     archive->status = check_weights(state);
     if (archive->status == STATUS_OK)
+        archive->status = metrics_file_sync(&state->folder->metrics);
+    if (archive->status == STATUS_OK)
         archive->status = h5_create(draft, &FORMAT, &archive->file);
     if (archive->status == STATUS_OK)
         archive->status = write_header(archive->file, state);
     move_all_but_stale(archive, state, &costs, &ranks);
+    move_number(archive, "first_loss", &state->summary->first_loss);
     move_traffic(archive, traffic, state->latest->epoch);
 }
 
@@ -295,7 +284,37 @@ static Status read_stale(H5File *file, const RunState *state, int64_t ranks, boo
     return STATUS_OK;
 }
 
-static Status read_file(const RunState *state, bool *stale_fits) {
+/* Version 1 of the format holds the history itself. */
+static Status read_own_history(H5File *file, History *history) {
+    H5Shape shape = {0};
+    TRY(h5_describe(file, "metrics", NULL, &shape));
+    history->size = shape.dims[0];
+    history->text = NEW_ZEROED(char, history->size + 1);
+    return h5_read(file, "metrics", H5_U8, H5_VECTOR(history->size), history->text);
+}
+
+static Status read_history(H5File *file, const RunState *state, History *history) {
+    const EpochRecord *latest = state->latest;
+    Summary *summary = state->summary;
+    bool has_own = h5_has_array(file, "metrics");
+    TRY(has_own ? with_remedy(read_own_history(file, history))
+                : history_read(state->folder->path, history));
+    history_cut(history, latest->epoch);
+    for (int64_t i = 0; i < history->epochs; i++)
+        summary_add_seconds(summary, history->seconds[i]);
+    if (latest->epoch > 0)
+        summary_add_seconds(summary, latest->seconds);
+    if (summary->timed_epochs < latest->epoch)
+        log_notice("%s/" METRICS_FILE_NAME " has lost %s of its lines, which only the curves and "
+                   "the time per epoch will miss",
+                   state->folder->path, text_count(latest->epoch - summary->timed_epochs).text);
+    if (!has_own)
+        return with_remedy(h5_get_number(file, "first_loss", &summary->first_loss));
+    summary->first_loss = latest->epoch > 1 ? history->first_loss : latest->loss;
+    return STATUS_OK;
+}
+
+static Status read_file(const RunState *state, History *history, bool *stale_fits) {
     Archive archive = {.device = &state->step->engine->device};
     RankCosts *costs = NULL;
     int64_t ranks = 0;
@@ -316,8 +335,12 @@ static Status read_file(const RunState *state, bool *stale_fits) {
     if (archive.status == STATUS_OK && keeps_stale(state->step))
         archive.status = read_stale(archive.file, state, ranks, stale_fits);
     free(costs);
+    state->summary->epochs = state->latest->epoch;
+    Status status = with_remedy(archive.status);
+    if (status == STATUS_OK && comm_rank() == 0)
+        status = read_history(archive.file, state, history);
     h5_close(archive.file);
-    return with_remedy(archive.status);
+    return status;
 }
 
 static Status check_same_epoch(const RunState *state) {
@@ -331,9 +354,10 @@ static Status check_same_epoch(const RunState *state) {
                       (long long)first);
 }
 
-Status checkpoint_read(const RunState *state) {
+Status checkpoint_read(const RunState *state, History *history) {
     bool fits = false;
-    TRY(comm_agree(read_file(state, &fits)));
+    TRY(comm_agree(read_file(state, history, &fits)));
+    comm_broadcast(&state->summary->first_loss, sizeof(double));
     TRY(comm_agree(check_same_epoch(state)));
     int64_t misfits = !fits;
     comm_sum_integers(&misfits, 1);

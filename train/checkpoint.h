@@ -13,14 +13,15 @@ typedef struct {
     float *best_values;  /* on the host; unset while summary->best_epoch is negative */
     Summary *summary;    /* of the epochs so far */
     EpochRecord *latest; /* of epoch 0 before the first */
-    RunFolder *folder;   /* with the lines of the earlier epochs */
+    RunFolder *folder;   /* whose metrics have the lines of the earlier epochs */
 } RunState;
 
 /* Replaces the folder's checkpoint, or fails and leaves it as it was. Collective, with the same
  * status on every rank, as is reading. */
 MUST_CHECK Status checkpoint_write(const RunState *state);
-/* The summary and the folder's history must be empty. */
-MUST_CHECK Status checkpoint_read(const RunState *state);
+/* The summary must be empty. Rank 0 gets the history before the checkpoint's epoch, which the
+ * caller frees whatever the result. */
+MUST_CHECK Status checkpoint_read(const RunState *state, History *history);
 /* Roughly the size of the file. Collective; the rest is local. */
 int64_t checkpoint_bytes(const Step *step);
 

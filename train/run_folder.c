@@ -1,6 +1,5 @@
 #include "train/run_folder.h"
 
-#include <errno.h>
 #include <fnmatch.h>
 #include <string.h>
 
@@ -145,61 +144,6 @@ Status run_folder_start_seed(const RunFolder *folder) {
 Status run_folder_finish(Status status) {
     /* After a failure the log stays open, to take the message. */
     return comm_agree(status == STATUS_OK ? log_close_file() : status);
-}
-
-static Status metrics_failure(const RunFolder *folder) {
-    return FAIL_RUN("cannot write %s/" METRICS_FILE_NAME ": %s", folder->path, strerror(errno));
-}
-
-Status run_folder_open_metrics(RunFolder *folder) {
-    if (comm_rank() > 0)
-        return STATUS_OK;
-    char *path = path_join(folder->path, METRICS_FILE_NAME);
-    bool has_history = folder->history.size > 0;
-    Status status = has_history ? file_write_text(path, folder->history.text) : STATUS_OK;
-    if (status == STATUS_OK) {
-        folder->metrics = fopen(path, has_history ? "ae" : "we");
-        status = folder->metrics != NULL ? STATUS_OK : metrics_failure(folder);
-    }
-    free(path);
-    return status;
-}
-
-Status run_folder_close_metrics(RunFolder *folder, Status status) {
-    if (folder->metrics != NULL && fclose(folder->metrics) != 0 && status == STATUS_OK)
-        status = metrics_failure(folder);
-    folder->metrics = NULL;
-    free(folder->history.text);
-    folder->history = (History){0};
-    return status;
-}
-
-static void history_add(History *history, const char *line) {
-    history->settled = history->size;
-    history->size += (int64_t)strlen(line);
-    history->text = memory_reserve(history->text, &history->capacity, history->size + 1, 1);
-    memcpy(history->text + history->settled, line, strlen(line) + 1);
-}
-
-Status run_folder_add_epoch(RunFolder *folder, const EpochRecord *record) {
-    if (folder->metrics == NULL)
-        return STATUS_OK;
-    Json *json = json_new(false);
-    json_begin_object(json, NULL);
-    json_integer(json, "epoch", record->epoch);
-    json_number(json, "loss", record->loss);
-    json_number(json, "lr", record->rate);
-    json_number(json, "seconds", record->seconds);
-    json_integer(json, "halo_bytes", record->halo_bytes);
-    json_integer(json, "reduce_bytes", record->reduce_bytes);
-    if (record->evaluated)
-        scores_to_json(record->scores, json);
-    json_end_object(json);
-    history_add(&folder->history, json_text(json));
-    bool written = fputs(json_text(json), folder->metrics) >= 0 && fflush(folder->metrics) == 0;
-    Status status = written ? STATUS_OK : metrics_failure(folder);
-    json_free(json);
-    return status;
 }
 
 static Status fail_damaged(const char *folder, const char *name, const char *fault) {

@@ -2,13 +2,10 @@
 #ifndef TRAIN_RUN_FOLDER_H
 #define TRAIN_RUN_FOLDER_H
 
-#include <stdio.h>
-
 #include "base/json_tree.h"
-#include "train/metrics.h"
+#include "train/metrics_file.h"
 
 #define RUN_MARKER_NAME "run.json"
-#define METRICS_FILE_NAME "metrics.jsonl"
 #define SUMMARY_FILE_NAME "summary.json"
 #define MODEL_FILE_NAME "model.h5"
 #define CHECKPOINT_FILE_NAME "checkpoint.h5"
@@ -30,13 +27,6 @@ typedef struct {
 /* They make one object. The caller frees the text. */
 char *options_record_text(const OptionsRecord *options);
 
-/* The lines of metrics.jsonl, which a checkpoint keeps: the file is made anew from them. */
-typedef struct {
-    char *text;
-    int64_t size, capacity;
-    int64_t settled; /* the bytes before the line of the latest epoch */
-} History;
-
 typedef struct {
     const char *path;  /* where it is once it is published */
     const char *input; /* the data's name, as the user gave it */
@@ -46,17 +36,8 @@ typedef struct {
     Status (*render_report)(const char *path, const char *summary, char **html);
     Fingerprint input_stamp; /* of the files that its dataset and parts come from, or empty */
     bool reentered;          /* an earlier job made it */
-    FILE *metrics;           /* on rank 0 */
-    History history;         /* likewise, while the metrics are open */
+    MetricsFile metrics;     /* open on rank 0 alone */
 } RunFolder;
-
-typedef struct {
-    int64_t epoch;
-    double loss, rate, seconds;
-    int64_t halo_bytes, reduce_bytes;
-    bool evaluated;
-    Scores scores[SPLIT_COUNT];
-} EpochRecord;
 
 /* Marks `draft` as a run, and opens the logs there. They stay open when the draft is renamed.
  * Collective. */
@@ -70,12 +51,7 @@ MUST_CHECK Status run_folder_start_seed(const RunFolder *folder);
 /* Returns `status` unless that is OK and closing the logs fails. Collective. */
 MUST_CHECK Status run_folder_finish(Status status);
 
-/* The rest is local. The metrics calls do nothing but on rank 0. */
-/* The file starts with the history. */
-MUST_CHECK Status run_folder_open_metrics(RunFolder *folder);
-MUST_CHECK Status run_folder_add_epoch(RunFolder *folder, const EpochRecord *record);
-/* Frees the history. Returns `status` unless that is OK and closing fails. */
-MUST_CHECK Status run_folder_close_metrics(RunFolder *folder, Status status);
+/* The rest is local. */
 /* Ends an open object with the fingerprint, input, version and options, writes the report and
  * then that object, and frees it. */
 MUST_CHECK Status run_folder_write_summary(const RunFolder *folder, const Fingerprint *fingerprint,

@@ -29,7 +29,7 @@ static void find_spread(SplitScores *runs, int64_t count, SplitScores mean, Spli
 
 static Status write_spread(const RunFolder *folder, const TrainOptions *options,
                            const Fingerprint *fingerprint, const SplitScores mean,
-                           const SplitScores deviation) {
+                           const SplitScores deviation, bool diverged) {
     Json *json = json_new(true);
     json_begin_object(json, NULL);
     json_integer(json, "runs", options->runs);
@@ -37,6 +37,7 @@ static Status write_spread(const RunFolder *folder, const TrainOptions *options,
     for (int64_t run = 0; run < options->runs; run++)
         json_integer(json, NULL, options->seed + run);
     json_end_array(json);
+    json_bool(json, "diverged", diverged);
     json_begin_object(json, "mean");
     scores_to_json(mean, json);
     json_end_object(json);
@@ -48,6 +49,7 @@ static Status write_spread(const RunFolder *folder, const TrainOptions *options,
 
 typedef struct {
     bool begun, done; /* by an earlier job */
+    bool diverged;
     SplitScores scores;
 } SeedState;
 
@@ -71,6 +73,7 @@ static Status examine_seed(const Trainer *trainer, const char *path, int64_t epo
     yajl_val summary = NULL;
     Status status = run_folder_read_summary(path, &summary);
     seed->done = summary_spans(summary, epochs);
+    seed->diverged = YAJL_IS_TRUE(tree_member(summary, "diverged"));
     scores_from_summary(summary, trainer_targets(trainer), seed->scores);
     yajl_tree_free(summary);
     return status;
@@ -78,7 +81,8 @@ static Status examine_seed(const Trainer *trainer, const char *path, int64_t epo
 
 /* `summary` is left as it is where an earlier job has done the seed. */
 static Status train_seed(Trainer *trainer, const TrainOptions *options, RunFolder *folder,
-                         double preparation_seconds, Summary *summary, SplitScores scores) {
+                         double preparation_seconds, Summary *summary, SplitScores scores,
+                         bool *any_diverged) {
     SeedState seed = {0};
     TRY(comm_agree(comm_rank() == 0 ? examine_seed(trainer, folder->path, options->epochs, &seed)
                                     : STATUS_OK));
@@ -93,6 +97,7 @@ static Status train_seed(Trainer *trainer, const TrainOptions *options, RunFolde
         summary_print_scores(summary, options->seed);
     }
     memcpy(scores, seed.done ? seed.scores : summary->best, sizeof seed.scores);
+    *any_diverged |= seed.done ? seed.diverged : summary->diverged;
     return STATUS_OK;
 }
 
@@ -101,6 +106,7 @@ Status runs_train(Trainer *trainer, TrainOptions *options, const RunFolder *fold
     const TrainOptions given = *options;
     SplitScores *runs = NEW_ZEROED(SplitScores, given.runs);
     Summary last = {0};
+    bool diverged = false;
     Status status = folder->reentered ? run_folder_reenter(folder) : STATUS_OK;
     options->runs = 1;
     for (int64_t run = 0; run < given.runs && status == STATUS_OK; run++) {
@@ -110,7 +116,8 @@ Status runs_train(Trainer *trainer, TrainOptions *options, const RunFolder *fold
                           .input = folder->input,
                           .options = folder->options,
                           .render_report = folder->render_report};
-        status = train_seed(trainer, options, &seed, preparation_seconds, &last, runs[run]);
+        status =
+            train_seed(trainer, options, &seed, preparation_seconds, &last, runs[run], &diverged);
         free(path);
     }
     *options = given;
@@ -118,10 +125,10 @@ Status runs_train(Trainer *trainer, TrainOptions *options, const RunFolder *fold
     SplitScores mean = {0}, deviation = {0};
     find_spread(runs, given.runs, mean, deviation);
     if (status == STATUS_OK)
-        status = comm_agree(
-            comm_rank() == 0
-                ? write_spread(folder, options, trainer_fingerprint(trainer), mean, deviation)
-                : STATUS_OK);
+        status = comm_agree(comm_rank() == 0
+                                ? write_spread(folder, options, trainer_fingerprint(trainer), mean,
+                                               deviation, diverged)
+                                : STATUS_OK);
     if (status == STATUS_OK && last.peak_bytes != NULL) {
         log_result("the last seed's costs");
         summary_print_costs(&last);

@@ -8,10 +8,16 @@
 #include "train/comm.h"
 #include "train/score_table.h"
 
-void summary_add_epoch(Summary *summary, const EpochRecord *record) {
+void summary_add_seconds(Summary *summary, double seconds) {
     summary->seconds = memory_reserve(summary->seconds, &summary->seconds_capacity,
-                                      summary->epochs + 1, sizeof(double));
-    summary->seconds[summary->epochs++] = record->seconds;
+                                      summary->timed_epochs + 1, sizeof(double));
+    summary->seconds[summary->timed_epochs++] = seconds;
+}
+
+void summary_add_epoch(Summary *summary, const EpochRecord *record) {
+    if (summary->epochs++ == 0)
+        summary->first_loss = record->loss;
+    summary_add_seconds(summary, record->seconds);
     summary->halo_bytes += record->halo_bytes;
     summary->reduce_bytes += record->reduce_bytes;
 }
@@ -65,7 +71,7 @@ RankCosts *summary_gather_costs(const Summary *summary, const Engine *engine) {
 }
 
 void summary_close(Summary *summary, const Engine *engine) {
-    summary->epoch_seconds = median(summary->seconds, summary->epochs);
+    summary->epoch_seconds = median(summary->seconds, summary->timed_epochs);
     summary->threads = engine->threads;
     summary->backend = engine->device.backend;
     RankCosts costs = own_costs(summary, engine);
@@ -163,6 +169,7 @@ Status summary_write(const Summary *summary, const RunFolder *folder) {
     json_integer(json, "best_epoch", summary->best_epoch);
     scores_to_json(summary->best, json);
     json_integer(json, "epochs", summary->epochs);
+    json_bool(json, "diverged", summary->diverged);
     json_number(json, "epoch_seconds", summary->epoch_seconds);
     json_number(json, "preparation_seconds", summary->preparation_seconds);
     if (summary->steps > 0) {
@@ -205,6 +212,10 @@ void summary_print_scores(const Summary *summary, int64_t seed) {
                    METRIC_NAMES[summary->select]);
     else
         log_result("%smodel of epoch %lld, the last", whose, (long long)summary->best_epoch);
+    if (summary->diverged)
+        log_result("%straining diverged after that epoch: the loss began at %.3g and ended at "
+                   "%.3g. A lower --lr may give a better model",
+                   whose, summary->first_loss, summary->last_loss);
     score_table_print(summary->best, NULL);
 }
 

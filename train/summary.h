@@ -20,10 +20,13 @@ typedef struct {
     Scores best[SPLIT_COUNT];
     double preparation_seconds;
     const PartSet *data;
+    double last_loss; /* of the last step, or of the train nodes after it if that is higher */
+    bool diverged;    /* after the best epoch */
 
     /* By summary_add_epoch. */
-    int64_t epochs, seconds_capacity;
-    double *seconds;
+    int64_t epochs, timed_epochs, seconds_capacity;
+    double *seconds; /* [timed_epochs]; after a resume, complete on rank 0 alone */
+    double first_loss;
     int64_t halo_bytes, reduce_bytes;
 
     RankCosts inherited; /* this rank's, from the earlier jobs of the run */
@@ -44,6 +47,7 @@ typedef struct {
     int64_t *peak_device_bytes; /* [ranks], on an accelerator */
 } Summary;
 
+void summary_add_seconds(Summary *summary, double seconds);
 void summary_add_epoch(Summary *summary, const EpochRecord *record);
 /* From what the `ranks` ranks of earlier jobs spent. Other ranks than those get their mean time. */
 void summary_inherit_costs(Summary *summary, const RankCosts *costs, int64_t ranks);

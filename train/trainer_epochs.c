@@ -153,7 +153,7 @@ static Status take_epoch(Loop *loop) {
 
 static void write_line(Loop *loop, const EpochRecord *record) {
     if (record->epoch > 0)
-        loop->written = run_folder_add_epoch(loop->state->folder, record);
+        loop->written = metrics_file_add(&loop->state->folder->metrics, record);
 }
 
 static Status save(Loop *loop) {
@@ -188,6 +188,7 @@ static Status finish(Loop *loop) {
     EpochRecord last = trainer->record;
     if (!last.evaluated)
         TRY(evaluate(trainer, &last));
+    summary->last_loss = fmax(last.loss, last.scores[SPLIT_TRAIN].values[METRIC_LOSS]);
     write_line(loop, &last);
     TRY(save(loop));
     if (!trainer->record.evaluated)

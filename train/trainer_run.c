@@ -1,6 +1,7 @@
 /* One run: from its start or its checkpoint, through the epochs, to its results. */
 #include "train/trainer_private.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/files.h"
@@ -30,6 +31,24 @@ static void notice_constant_predictions(const Trainer *trainer) {
     else if (schema->labels == LABELS_SINGLE && predicted == 1 && occurring > 1)
         log_notice("the model predicts one class for every node; train longer, or try "
                    "--class-weight balanced or --select roc_auc");
+}
+
+/* Adam's first steps may overshoot severalfold, and recover. A run that starts from a trained model
+ * is measured against an even guess, since its own first loss may be next to nothing. */
+static Status check_divergence(const Trainer *trainer, Summary *summary) {
+    const double far = 10;
+    const Schema *schema = &trainer->graph.set.schema;
+    double guess = log(schema->labels == LABELS_SINGLE ? fmax(schema->classes, 2) : 2);
+    double start = fmax(summary->first_loss, guess);
+    double selected = summary->best[SPLIT_TRAIN].values[METRIC_LOSS];
+    summary->diverged = summary->epochs > 0 && fmax(summary->last_loss, selected) > far * start;
+    if (!summary->diverged || selected <= start)
+        return STATUS_OK;
+    return FAIL_RUN("training has diverged: the loss began at %.3g and ended at %.3g, and the "
+                    "selected model, of epoch %lld, has %.3g, so it is not saved; lower --lr, or "
+                    "scale the features with --normalize-features",
+                    summary->first_loss, summary->last_loss, (long long)summary->best_epoch,
+                    selected);
 }
 
 /* Leaves the evaluator with the selected model's result. */
@@ -93,14 +112,14 @@ static Status start_over(Trainer *trainer) {
 }
 
 /* Nothing in the folder changes until its checkpoint has proved good. */
-static Status begin(Trainer *trainer, const RunState *state, bool resumes) {
-    const RunFolder *folder = state->folder;
+static Status begin(Trainer *trainer, const RunState *state, bool resumes, History *history) {
+    RunFolder *folder = state->folder;
     trainer->record = (EpochRecord){0};
     trainer->latest_epoch = -1;
     trainer->step.costs = (StepCosts){0};
     engine_reset_clock(trainer->engine);
     if (resumes) {
-        TRY(checkpoint_read(state));
+        TRY(checkpoint_read(state, history));
         log_info("resuming %s after epoch %lld of %lld", folder->path,
                  (long long)trainer->record.epoch, (long long)trainer->options->epochs);
     } else {
@@ -110,7 +129,8 @@ static Status begin(Trainer *trainer, const RunState *state, bool resumes) {
     }
     if (folder->reentered)
         TRY(run_folder_reenter(folder));
-    TRY(comm_agree(run_folder_open_metrics(state->folder)));
+    TRY(comm_agree(comm_rank() == 0 ? metrics_file_open(&folder->metrics, folder->path, history)
+                                    : STATUS_OK));
     engine_set_profile(trainer->engine, trainer->options->profile ? trainer->model.layer_count : 0);
     comm_barrier();
     return STATUS_OK;
@@ -131,11 +151,14 @@ Status trainer_run(Trainer *trainer, RunFolder *folder, double preparation_secon
                       .folder = folder};
     bool resumes = folder->reentered && checkpoint_exists(folder->path);
     comm_broadcast(&resumes, sizeof resumes);
-    Status status = begin(trainer, &state, resumes);
+    History history = {0};
+    Status status = begin(trainer, &state, resumes, &history);
+    history_free(&history);
     summary->preparation_seconds += preparation_seconds;
     if (status == STATUS_OK)
         status = trainer_take_epochs(trainer, &state, resumes);
-    TRY(comm_agree(run_folder_close_metrics(folder, status)));
+    TRY(comm_agree(metrics_file_close(&folder->metrics, status)));
+    TRY(comm_agree(check_divergence(trainer, summary)));
     engine_settle_clock(trainer->engine);
     summary_close(summary, trainer->engine);
     if (options->fanouts != NULL)

@@ -110,6 +110,10 @@ static void warn_of_run(const Report *report, const Run *run) {
     else if (tree_number(tree_member(run->options, "epochs")) == 0)
         warn(report, run,
              "This run took no training step. Its scores are those of the initial model.");
+    if (YAJL_IS_TRUE(tree_member(run->summary, "diverged")))
+        warn(report, run,
+             "Training diverged: the loss ended far above where it began. The scores are those of "
+             "the selected model, from before that. A lower learning rate may give a better one.");
     if (YAJL_IS_STRING(tree_member(run->options, "eval_fanouts")))
         warn(report, run,
              "Evaluation drew its neighbours too, so this run's scores are estimates.");
