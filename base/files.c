@@ -37,6 +37,12 @@ bool path_is_folder(const char *path) {
     return stat(path, &entry) == 0 && S_ISDIR(entry.st_mode);
 }
 
+bool path_is_same(const char *path, const char *other) {
+    struct stat a, b;
+    return stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
 bool folder_holds(const char *folder, const char *name) {
     char *path = path_join(folder, name);
     bool exists = path_exists(path);

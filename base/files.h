@@ -14,6 +14,8 @@ char *path_join(const char *folder, const char *name);
 char *path_parent(const char *path);
 bool path_exists(const char *path);
 bool path_is_folder(const char *path);
+/* Whether both exist and are one file or folder, by whichever names and links. */
+bool path_is_same(const char *path, const char *other);
 bool folder_holds(const char *folder, const char *name);
 
 /* The caller frees *bytes, which has a NUL after its end. */

@@ -49,7 +49,7 @@ def test_the_command_line_wins_and_the_file_beats_a_models_defaults(train, folde
     [
         (CLEAN + "dropout = 0,5\n", "a.conf, line 7: --dropout must be a number", None),
         ("hiden = 8\n", "a.conf, line 1: train has no option --hiden; did you mean --hidden?", 2),
-        ("layers = 1\nhidden = 8\n", "--hidden has no effect", None),
+        ("fanouts = 5,5,5\nstale = 2\n", "leave out --stale", None),
     ],
 )
 def test_a_bad_file_gives_one_message(halograph, folder, text, words, ranks):

@@ -130,7 +130,7 @@ def test_a_manifest_without_reach_gives_looser_bounds(halograph, parts, tmp_path
         ("parts", "--dry-run --ranks 4", "--parts 4"),
         ("graph.h5", "--dry-run --ranks 2", "halograph partition"),
         ("graph.npz", "--dry-run", "halograph import"),
-        ("parts", "--dry-run --sparse-lr 0.1", "--sparse-lr has no effect"),
+        ("parts", "--dry-run --tune-threshold", "--tune-threshold is for a label matrix"),
     ],
 )
 def test_refusals(halograph, parts, tmp_path, name, options, said):

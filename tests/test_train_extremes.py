@@ -264,5 +264,6 @@ def test_a_large_feature_gets_a_notice_unless_it_is_scaled(halograph, tmp_path):
         options = (*SMOOTH, "--epochs", 0, *options, "--force")
         return halograph("train", source, *options, "-o", tmp_path / "run", **how).stderr
 
-    assert said(large, ranks=2).count("a feature has a mean size of 2020") == 1
-    assert "mean size" not in said(large, "--normalize-features", "standard") + said(plain)
+    unscaled = ("--normalize-features", "none")
+    assert said(large, *unscaled, ranks=2).count("a feature has a mean size of 2020") == 1
+    assert "mean size" not in said(large) + said(plain, *unscaled)

@@ -13,7 +13,6 @@ from training import (
     SMALL_MODEL,
     Case,
     assert_agree,
-    assert_refused,
     cluster_parts,
     graph_path,
     load_graph,
@@ -150,14 +149,6 @@ def test_the_plain_halo_agrees_too(halograph, tmp_path):
     case = Case("weighted")
     outcome = case.replay(halograph, tmp_path, "--plain-halo", logits=False, ranks=2)
     assert_agree(outcome, case.expected)
-
-
-@pytest.mark.parametrize(
-    "options",
-    ["--stale-gradients", "--halo-bits 16 --precision bf16", "--plain-halo --model gat"],
-)
-def test_idle_options_are_refused(halograph, tmp_path, options):
-    assert_refused(halograph, tmp_path, [graph_path("tiny"), *options.split()], "has no effect")
 
 
 @pytest.mark.scores

@@ -266,6 +266,9 @@ def test_gradients_that_no_scale_saves_end_the_job(halograph, tmp_path):
     assert re.search(r"epoch 1\b.*fp16.*bf16", message.replace(str(tmp_path), ""))
 
 
+UNSCALED = ("--normalize-features", "none")
+
+
 def with_feature(folder, value):
     graph = load_graph("directed")
     graph["x"][np.flatnonzero(graph["train_mask"])[0], 7] = value
@@ -274,14 +277,14 @@ def with_feature(folder, value):
 
 @pytest.mark.parametrize(("value", "ranks"), [(65505, None), (-70000, 3)])
 def test_a_feature_beyond_fp16_is_refused(halograph, tmp_path, value, ranks):
-    arguments = [with_feature(tmp_path, value), *SMALL_MODEL, "--precision", "fp16"]
+    arguments = [with_feature(tmp_path, value), *SMALL_MODEL, *UNSCALED, "--precision", "fp16"]
     patterns = str(abs(value)), "65504", "bf16", "--normalize-features"
     assert_refused(halograph, tmp_path, arguments, *patterns, ranks=ranks)
 
 
 def test_predict_refuses_such_a_feature_too(halograph, tmp_path):
     source, run = with_feature(tmp_path, 70000), tmp_path / "run"
-    halograph("train", source, *SMALL_MODEL, "--epochs", 0, "-o", run)
+    halograph("train", source, *SMALL_MODEL, *UNSCALED, "--epochs", 0, "-o", run)
     before = snapshot(tmp_path)
     options = ("--from", run, "--precision", "fp16", "-o", tmp_path / "out.h5")
     assert "65504" in halograph.error("predict", source, *options)
@@ -291,8 +294,9 @@ def test_predict_refuses_such_a_feature_too(halograph, tmp_path):
 @pytest.mark.parametrize(
     ("value", "options"),
     [
-        (65504, "--precision fp16"),
-        (70000, "--precision bf16"),
+        (65504, "--precision fp16 --normalize-features none"),
+        (70000, "--precision bf16 --normalize-features none"),
+        (70000, "--precision fp16"),
         (70000, "--precision fp16 --normalize-features standard"),
     ],
 )

@@ -63,7 +63,7 @@ def test_the_summary_describes_the_run(halograph, finished):
     assert re.fullmatch("[0-9a-f]{32}", summary["fingerprint"])
     given = {"layers": 2, "hidden": 16, "residual": True, "weight_decay": 5e-4, "epochs": 25}
     defaults = {"model": "gcn", "dropout": 0.5, "input_dropout": 0, "lr": 0.01, "seed": 0}
-    defaults |= {"eval_every": 10, "select": "micro_f1", "normalize_features": "none", "stale": 1}
+    defaults |= {"eval_every": 10, "select": "micro_f1", "normalize_features": "auto", "stale": 1}
     assert summary["options"].items() >= (given | defaults).items()
 
 

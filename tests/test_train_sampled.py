@@ -138,9 +138,7 @@ def test_features_larger_than_the_gpu_train_from_the_host(halograph, gpus, tmp_p
     [
         ("--fanouts 5,5", "--fanouts.* 3"),
         ("--fanouts 5,x,5", "--fanouts.*x"),
-        ("--batch-size 8", "--batch-size has no effect without --fanouts"),
         ("--fanouts 5,5,5 --stale 2", "leave out --stale"),
-        ("--fanouts 5,5,5 --feature-cache 0.1", "without --features-on host"),
     ],
 )
 def test_bad_options_are_refused(halograph, tmp_path, options, words):

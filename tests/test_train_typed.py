@@ -13,7 +13,6 @@ from training import (
     SMALL_MODEL,
     Case,
     assert_agree,
-    assert_refused,
     graph_path,
     load_graph,
     predict_logits,
@@ -159,21 +158,6 @@ def test_other_models_ignore_relations(halograph, tmp_path):
     assert "only rgcn" in said["typed"] and "rgcn" not in said["plain"]
     losses = [[line["loss"] for line in read_metrics(tmp_path / run)] for run in sources]
     np.testing.assert_allclose(*losses, atol=1e-5)
-
-
-@pytest.mark.parametrize(
-    ("graph", "options"),
-    [
-        ("directed", "--bases 2"),
-        ("directed", "--sparse-lr 0.1"),
-        ("directed", "--embedding-dim 8"),
-        ("bare", "--normalize-features row"),
-        ("directed", "--halo-bits 8 --layers 1"),
-    ],
-)
-def test_an_idle_option_is_refused(halograph, tmp_path, graph, options):
-    arguments = (graph_path(graph), *options.split())
-    assert_refused(halograph, tmp_path, arguments, f"{arguments[1]} has no effect")
 
 
 def test_predict_tells_of_relations_that_the_data_lacks(halograph, tmp_path):

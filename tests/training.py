@@ -122,6 +122,7 @@ def scored_graph(logits, y, split, edges=((0,), (1,))):
 def run_with_logits(halograph, folder, source, *options, **how):
     """Makes folder/run with a model whose logits are the features, to the bit."""
     model, start = ("--model", "sage", "--layers", 1, "--no-bias"), folder / "start"
+    model += ("--normalize-features", "none")
     halograph("train", source, *model, "--epochs", 0, "-o", start)
     identity = np.eye(len(read_tensors(start / "model.h5")["convs.0.lin_r.weight"]))
     write_tensors(start, {"convs.0.lin_l.weight": 0, "convs.0.lin_r.weight": identity})
@@ -178,6 +179,8 @@ class Case:
 
         self.graph = graph_path(str(arrays["graph"]))
         self.options = str(arrays["options"]).split()
+        if "--normalize-features" not in self.options:
+            self.options += ["--normalize-features", "none"]
         self.weights = group("weights/")
         evaluations = dict(enumerate(arrays["evaluations"], start=1))
         self.expected = Outcome(

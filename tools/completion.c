@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/numbers.h"
 #include "tools/command_list.h"
 #include "tools/help.h"
 
@@ -44,14 +43,6 @@ static const char SCRIPT[] =
     "\n"
     "complete -F _halograph halograph";
 
-static bool takes_path(const Option *option) {
-    static const char *const NAMES[] = {"FILE", "FOLDER", "PATH", "RUN", "PARTS"};
-    for (int i = 0; option->kind == OPTION_TEXT && i < COUNT_OF(NAMES); i++)
-        if (strstr(help_value_name(option).text, NAMES[i]))
-            return true;
-    return false;
-}
-
 /* Those of the alternatives in "balanced|W,W,.." that are typed as they stand. */
 static void print_literals(const char *name) {
     while (*name) {
@@ -74,7 +65,7 @@ static void print_value_case(const Command *command, const Option *option) {
         printf(") takes=%s words='%s'", option->kind == OPTION_CHOICES ? "list" : "word",
                option_list_choices(option, " ", " ").text);
     } else {
-        printf(") takes=%s words='", takes_path(option) ? "path" : "word");
+        printf(") takes=%s words='", option_takes_path(option) ? "path" : "word");
         print_literals(help_value_name(option).text);
         putchar('\'');
     }

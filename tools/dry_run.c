@@ -8,6 +8,7 @@
 #include "base/numbers.h"
 #include "partition/budget.h"
 #include "tools/dry_run_report.h"
+#include "tools/idle_options.h"
 #include "train/comm.h"
 #include "train/cores.h"
 #include "train/settings_check.h"
@@ -170,21 +171,23 @@ static void report(DryRun *run, const DryRunOptions *options) {
     census_free(&run->census);
 }
 
-Status dry_run(const DryRunOptions *options, const Input *input, const TrainOptions *training,
+Status dry_run(const DryRunOptions *options, const Input *input, const OptionValues *training,
                const MachineOptions *machine) {
     if (comm_size() > 1)
         return FAIL_INPUT("a dry run is one process; run it without mpirun or srun, and with "
                           "--ranks %d",
                           comm_size());
-    DryRun run = {.training = training};
+    DryRun run = {.training = training->values};
     if (options->memory != NULL)
         TRY(memory_option_parse(options->memory, &run.memory));
     TRY(find_platform(machine, &run.platform));
     Status status = read_counts(&run, input, options->ranks);
     if (status == STATUS_OK)
         status = check_set(&run.set, run.training, input->path, options->ranks);
-    if (status == STATUS_OK)
+    if (status == STATUS_OK) {
+        idle_options_notice_on_data(training, &run.set.schema, run.platform.gpu);
         report(&run, options);
+    }
     parts_close(&run.set);
     return status;
 }

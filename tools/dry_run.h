@@ -18,6 +18,6 @@ extern const OptionGroup DRY_RUN_OPTIONS; /* fills DryRunOptions */
 MUST_CHECK Status dry_run_check(const OptionValues *set);
 /* Prints the report, and writes no file. */
 MUST_CHECK Status dry_run(const DryRunOptions *options, const Input *input,
-                          const TrainOptions *training, const MachineOptions *machine);
+                          const OptionValues *training, const MachineOptions *machine);
 
 #endif

@@ -25,9 +25,6 @@ typedef struct {
 } InputFiles;
 
 InputFiles input_files(const Input *input);
-/* Of import's options and the files' names, sizes and times: while it stays the same, so does the
- * data. Empty where that cannot be told, and for a partition set. */
-Fingerprint input_stamp(const Input *input);
 
 /* Claims the output, which may be none of the input's files, nor `other_input` (may be NULL). */
 MUST_CHECK Status input_claim_output(const Input *input, const char *other_input,

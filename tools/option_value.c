@@ -172,3 +172,28 @@ Status option_parse_value(const Option *option, const char *text, void *field) {
     }
     return STATUS_OK;
 }
+
+void option_clear_value(const Option *option, void *field) {
+    static const size_t SIZES[] = {
+        [OPTION_FLAG] = sizeof(bool),          [OPTION_INTEGER] = sizeof(int64_t),
+        [OPTION_NUMBER] = sizeof(double),      [OPTION_CHOICE] = sizeof(int),
+        [OPTION_CHOICES] = sizeof(unsigned),   [OPTION_TEXT] = sizeof(const char *),
+        [OPTION_CONFIG] = sizeof(const char *)};
+    memset(field, 0, SIZES[option->kind]);
+}
+
+bool option_takes_path(const Option *option) {
+    static const char *const NAMES[] = {"FILE", "FOLDER", "PATH", "RUN", "PARTS"};
+    for (int i = 0; option->kind == OPTION_TEXT && option->value && i < COUNT_OF(NAMES); i++)
+        if (strstr(option->value, NAMES[i]))
+            return true;
+    return false;
+}
+
+bool option_takes_name(const Option *option) {
+    static const char *const STARTS[] = {"C,", "V,", "REL,"};
+    for (int i = 0; option->kind == OPTION_TEXT && option->value && i < COUNT_OF(STARTS); i++)
+        if (text_starts_with(option->value, STARTS[i]))
+            return true;
+    return option->kind == OPTION_TEXT && strstr(option->name, "column") != NULL;
+}

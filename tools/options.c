@@ -42,6 +42,13 @@ static Status set_value(const OptionValues *set, const Option *option, const cha
     return option_parse_value(option, values->of[0], field_of(set, option));
 }
 
+static void set_default(const OptionValues *set, const Option *option) {
+    if (option->repeats)
+        repeats_of(set, option)->count = 0;
+    if (option->fallback)
+        REQUIRE(set_value(set, option, option->fallback) == STATUS_OK);
+}
+
 static Status refuse_no_value(const Option *option, const char *spelled) {
     if (option->kind == OPTION_TEXT || option->kind == OPTION_CONFIG)
         return FAIL_INPUT("%s needs a value", spelled);
@@ -58,6 +65,35 @@ typedef struct {
     const char **operand; /* where the command takes one */
     TextValues *operands; /* where it takes several */
 } Parser;
+
+static const char DEFAULT_WORD[] = "default";
+
+static bool takes_options_file(const Parser *parser) {
+    for (const OptionValues *set = parser->sets; set < parser->sets + parser->set_count; set++)
+        for (int i = 0; i < set->group->count; i++)
+            if (set->group->options[i].kind == OPTION_CONFIG)
+                return true;
+    return false;
+}
+
+static bool says_default(const Parser *parser, const Option *option, const char *text) {
+    return strcmp(text, DEFAULT_WORD) == 0 && option->kind != OPTION_CONFIG && !option->required &&
+           takes_options_file(parser);
+}
+
+/* Whether the text has no other reading, as it has where a column or a file bears that name. */
+static bool means_default(const Parser *parser, const Option *option, const char *text) {
+    return says_default(parser, option, text) && !option_takes_name(option) &&
+           !(option_takes_path(option) && path_exists(text));
+}
+
+static Status give_value(const Parser *parser, OptionValues *set, int index, const char *text) {
+    const Option *option = &set->group->options[index];
+    if (means_default(parser, option, text))
+        return STATUS_OK;
+    set->given[index] = true;
+    return set_value(set, option, text);
+}
 
 /* "-" and negative numbers are ordinary words. */
 static bool looks_like_option(const char *word) {
@@ -120,14 +156,15 @@ static Status refuse_unknown(const Parser *parser, const char *spelled) {
 }
 
 /* A flag's value must be attached, or it could not be told from the input. */
-static Status read_flag(const Parser *parser, const OptionValues *set, const Option *option,
-                        const char *attached) {
+static Status read_flag(const Parser *parser, OptionValues *set, int index, const char *attached) {
+    const Option *option = &set->group->options[index];
     const char *next = parser->at + 1 < parser->argc ? parser->argv[parser->at + 1] : "";
     bool truth = false;
-    if (!attached && option_parse_truth(next, &truth) && !path_exists(next))
+    if (!attached && (option_parse_truth(next, &truth) || says_default(parser, option, next)) &&
+        !path_exists(next))
         return FAIL_INPUT("--%s is followed by '%s'; write --%s=%s", option->name, next,
                           option->name, next);
-    return set_value(set, option, attached ? attached : "true");
+    return give_value(parser, set, index, attached ? attached : "true");
 }
 
 /* `attached` is what followed "=", or NULL. */
@@ -137,18 +174,18 @@ static Status read_option(Parser *parser, const char *spelled, const char *attac
     if (!set)
         return refuse_unknown(parser, spelled);
     const Option *option = &set->group->options[index];
-    if (set->given[index] && !option->repeats)
+    if (set->typed[index] && !option->repeats)
         return FAIL_INPUT("--%s is given twice; keep one", option->name);
-    set->given[index] = true;
+    set->typed[index] = true;
 
     if (option->kind == OPTION_FLAG)
-        return read_flag(parser, set, option, attached);
+        return read_flag(parser, set, index, attached);
     const char *value = attached;
     if (!value && parser->at + 1 < parser->argc && !looks_like_option(parser->argv[parser->at + 1]))
         value = parser->argv[++parser->at];
     if (!value || value[0] == '\0')
         return refuse_no_value(option, spelled);
-    return set_value(set, option, value);
+    return give_value(parser, set, index, value);
 }
 
 static Status read_operand(const Parser *parser, const char *word) {
@@ -172,6 +209,26 @@ static Status read_operand(const Parser *parser, const char *word) {
 
 /* An options file */
 
+/* `value` is the file's, for an option that was typed too. */
+static Status override_value(const Parser *parser, OptionValues *set, int index,
+                             const char *value) {
+    const Option *option = &set->group->options[index];
+    bool is_one_text = option->kind == OPTION_TEXT && set->given[index] &&
+                       (!option->repeats || repeats_of(set, option)->count == 1);
+    if (is_one_text && strcmp(value, DEFAULT_WORD) != 0 &&
+        says_default(parser, option, *(const char **)field_of(set, option))) {
+        log_notice("--%s default undoes the options file's '%s'; %s", option->name, value,
+                   option_takes_path(option) ? "the file of that name is ./default"
+                                             : "as a name, that word belongs in the file");
+        options_reset(set, option->name);
+        set->typed[index] = true;
+    }
+    /* It is checked all the same. */
+    max_align_t overridden;
+    return means_default(parser, option, value) ? STATUS_OK
+                                                : option_parse_value(option, value, &overridden);
+}
+
 /* `lines` has, by set and option, the line that gave it, or 0. */
 static Status read_file_option(const Parser *parser, const ConfigFile *file, const char *spelled,
                                int *lines) {
@@ -184,21 +241,15 @@ static Status read_file_option(const Parser *parser, const ConfigFile *file, con
         return FAIL_INPUT("--%s cannot be used inside an options file; copy that file's lines here",
                           option->name);
     int *line = &lines[(set - parser->sets) * MAX_GROUP_OPTIONS + index];
-    bool is_overridden = set->given[index] && !*line;
     if (*line && !option->repeats)
         return FAIL_INPUT("--%s is given on line %d already; keep one", option->name, *line);
-    if (!is_overridden || !option->repeats)
-        *line = file->line;
+    *line = file->line;
 
     const char *value = !file->value && option->kind == OPTION_FLAG ? "true" : file->value;
     if (!value || (value[0] == '\0' && option->kind != OPTION_FLAG))
         return refuse_no_value(option, spelled);
-    /* A value that the command line overrides is checked all the same. */
-    max_align_t overridden;
-    TRY(is_overridden ? option_parse_value(option, value, &overridden)
-                      : set_value(set, option, value));
-    set->given[index] = true;
-    return STATUS_OK;
+    return set->typed[index] ? override_value(parser, set, index, value)
+                             : give_value(parser, set, index, value);
 }
 
 static Status read_file(const Parser *parser, const char *path, char **text) {
@@ -243,13 +294,9 @@ static Status read_named_file(const Parser *parser) {
 static void set_defaults(OptionValues *set) {
     REQUIRE(set->group->count <= MAX_GROUP_OPTIONS);
     memset(set->given, 0, sizeof set->given);
-    for (int i = 0; i < set->group->count; i++) {
-        const Option *option = &set->group->options[i];
-        if (option->repeats)
-            repeats_of(set, option)->count = 0;
-        if (option->fallback)
-            REQUIRE(set_value(set, option, option->fallback) == STATUS_OK);
-    }
+    memset(set->typed, 0, sizeof set->typed);
+    for (int i = 0; i < set->group->count; i++)
+        set_default(set, &set->group->options[i]);
 }
 
 static Status parse(Parser parser) {
@@ -313,6 +360,22 @@ void options_default(OptionValues *set, const char *name, const char *value) {
     int index = index_of(set, name);
     if (!set->given[index])
         REQUIRE(set_value(set, &set->group->options[index], value) == STATUS_OK);
+}
+
+void options_reset(OptionValues *set, const char *name) {
+    int index = index_of(set, name);
+    const Option *option = &set->group->options[index];
+    option_clear_value(option, field_of(set, option));
+    set_default(set, option);
+    set->given[index] = set->typed[index] = false;
+}
+
+Status options_replace(OptionValues *set, const char *name, const char *value) {
+    int index = index_of(set, name);
+    const Option *option = &set->group->options[index];
+    REQUIRE(!option->repeats);
+    set->given[index] |= option->kind == OPTION_FLAG;
+    return set_value(set, option, value);
 }
 
 /* The record of a run */

@@ -37,6 +37,7 @@ typedef struct {
     /* Lets an OPTION_TEXT be repeated: the offset, never 0, of a TextValues that gets all its
      * values. Its own field gets the first. */
     size_t repeats;
+    bool required; /* it has no default to go back to, so "default" is a value like any other */
 } Option;
 
 enum { MAX_GROUP_OPTIONS = 64 };
@@ -52,14 +53,17 @@ typedef struct {
     const OptionGroup *group;
     void *values;
     bool given[MAX_GROUP_OPTIONS];
-    char *file_text; /* of the options file, in the set that has the OPTION_CONFIG */
+    bool typed[MAX_GROUP_OPTIONS]; /* on the command line, be it only as NAME=default */
+    char *file_text;               /* of the options file, in the set that has the OPTION_CONFIG */
 } OptionValues;
 
 /* Sets the defaults, then reads `--name value` and `--name=value`. Refuses an unknown option, a
  * repeated one that is not meant to be, and a bad value. *operand is the one word that is no
  * option, or NULL; pass NULL where the command takes none. argv[0] is the command's name. Then
  * reads the file that an OPTION_CONFIG names (tools/config_file.h). Its options count as given, and
- * yield to the command line. */
+ * yield to the command line. In a command that takes such a file, an option with the value
+ * "default" counts as not given, unless that word can be the name of a file or a column: then it
+ * only undoes the file's value. */
 MUST_CHECK Status options_parse(int argc, char **argv, OptionValues *sets, int set_count,
                                 const char **operand);
 /* The same for a command that takes any number of operands. */
@@ -73,6 +77,11 @@ bool options_given(const OptionValues *set, const char *name);
 const char *options_first_given(const OptionValues *set);
 /* Gives an option another default, unless the user set it. A flag takes "true". */
 void options_default(OptionValues *set, const char *name, const char *value);
+/* Makes it an option that was left out. One without a default becomes zero. */
+void options_reset(OptionValues *set, const char *name);
+/* Sets a value, which is borrowed if it is a text. A flag counts as given by that, and any other
+ * option as it did. */
+MUST_CHECK Status options_replace(OptionValues *set, const char *name, const char *value);
 /* Adds each option to an open object, with _ for - in its name. */
 void options_to_json(const OptionValues *set, Json *json);
 

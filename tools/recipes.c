@@ -79,6 +79,22 @@ Status recipes_resolve(const char *typed, char **path) {
     return status;
 }
 
+bool recipes_is_shipped(const char *typed) {
+    char *path = NULL;
+    Recipes recipes = {0};
+    bool is_shipped = false;
+    if (recipes_resolve(typed, &path) == STATUS_OK && list_recipes(&recipes) == STATUS_OK) {
+        for (int64_t i = 0; i < recipes.names.count && !is_shipped; i++) {
+            char *shipped = path_of(&recipes, i);
+            is_shipped = path_is_same(path, shipped);
+            free(shipped);
+        }
+    }
+    free_recipes(&recipes);
+    free(path);
+    return is_shipped;
+}
+
 static Status print_recipe(const Recipes *recipes, int64_t index) {
     char *path = path_of(recipes, index), *text = NULL;
     int64_t size = 0;

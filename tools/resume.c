@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "tools/input_stamp.h"
 #include "tools/resume_options.h"
 #include "train/checkpoint.h"
 #include "train/comm.h"
@@ -16,24 +17,41 @@ typedef struct {
     ResumeOptions now;
     const RunFolder *folder;
     yajl_val marker;
+    bool own_copy; /* the input lies in the run */
+    bool same_recipe;
+    char *kept_options;      /* for a message */
     bool has_results;        /* a checkpoint or a summary, of the run or of a seed */
     Fingerprint fingerprint; /* of the data that those come from */
     int64_t reached;         /* the latest checkpoint's epoch; INT64_MAX once a summary is met */
-    Resumption result;
+    Resumption result;       /* without its marker */
     char *parts_path;
 } Inquiry;
 
 /* What is there */
 
+/* The name of the run's copy of its data, or NULL where it has none besides the input. */
+static const char *own_copy_name(const Inquiry *inquiry) {
+    const char *run = inquiry->folder->path;
+    return inquiry->own_copy                       ? NULL
+           : folder_holds(run, INPUT_DATASET_NAME) ? INPUT_DATASET_NAME
+           : folder_holds(run, INPUT_PARTS_NAME)   ? INPUT_PARTS_NAME
+                                                   : NULL;
+}
+
 static Status check_data(const Inquiry *inquiry, const Fingerprint *found) {
     if (inquiry->fingerprint.text[0] == '\0' || strcmp(found->text, inquiry->fingerprint.text) == 0)
         return STATUS_OK;
-    return FAIL_INPUT(
-        "%s was trained on other data (fingerprint %s) than %s is now (%s); resume "
-        "it on its own data%s, or choose another output",
-        inquiry->folder->path, inquiry->fingerprint.text, job_data_name(inquiry->now.job),
-        found->text,
-        inquiry->now.job->import.all_edges.count > 1 ? ", with each --edges in its old place" : "");
+    const Job *job = inquiry->now.job;
+    const char *run = inquiry->folder->path, *copy = own_copy_name(inquiry);
+    error_record("%s was trained on other data (fingerprint %s) than %s is now (%s)", run,
+                 inquiry->fingerprint.text, job_data_name(job), found->text);
+    if (copy != NULL)
+        return FAIL_INPUT(
+            "%s; to go on, resume with %s/%s as the input, which is the run's own "
+            "copy%s. For the new data, choose another output",
+            error_message(), run, copy,
+            job->import.all_edges.count > 1 ? ", or with each --edges in its old place" : "");
+    return FAIL_INPUT("%s; resume it on its own data, or choose another output", error_message());
 }
 
 static Status note_results(Inquiry *inquiry, const char *path, const char *fingerprint) {
@@ -122,12 +140,17 @@ static Status find_given_parts(Inquiry *inquiry) {
 /* Whether what the earlier stages left in the run can stand for the input without a look at it. */
 static bool trusts_stages(const Inquiry *inquiry) {
     const Input *input = &inquiry->now.job->input;
-    const char *stamp = inquiry->folder->input_stamp.text;
-    if (stamp[0] != '\0')
-        return strcmp(stamp, tree_text(tree_member(inquiry->marker, "input_stamp"))) == 0;
+    if (inquiry->own_copy)
+        return true;
+    if (!resume_names_same_files(input, tree_member(inquiry->marker, "options")))
+        return false;
+    char *copy = path_join(inquiry->folder->path, INPUT_DATASET_NAME);
+    bool is_unchanged = input_is_unchanged(input, inquiry->marker, copy);
+    free(copy);
+    if (is_unchanged)
+        return true;
     InputFiles files = input_files(input);
-    bool is_gone = resume_names_same_files(input, tree_member(inquiry->marker, "options")) &&
-                   folder_holds(inquiry->folder->path, INPUT_PARTS_NAME);
+    bool is_gone = folder_holds(inquiry->folder->path, INPUT_PARTS_NAME);
     for (int i = 0; i < files.count; i++)
         is_gone &= files.paths[i] == NULL || !path_exists(files.paths[i]);
     if (is_gone)
@@ -138,10 +161,16 @@ static bool trusts_stages(const Inquiry *inquiry) {
 static Status open_dataset(const Inquiry *inquiry, bool trusted, Dataset *dataset) {
     const Job *job = inquiry->now.job;
     char *kept = path_join(inquiry->folder->path, INPUT_DATASET_NAME);
-    Status status = trusted && path_exists(kept)
-                        ? dataset_open(kept, dataset)
-                        : input_open_dataset(&job->input, job->draft, dataset);
+    bool is_kept = trusted && path_exists(kept);
+    Status status = is_kept ? dataset_open(kept, dataset)
+                            : input_open_dataset(&job->input, job->draft, dataset);
     free(kept);
+    /* What it asks for would give other data than the run's. */
+    if (status == STATUS_BAD_INPUT && !is_kept && inquiry->has_results && own_copy_name(inquiry))
+        return FAIL_INPUT("%s cannot be shown to be the data of %s; to go on, resume with %s/%s as "
+                          "the input, which is the run's own copy. For a new run: %s",
+                          job_data_name(job), inquiry->folder->path, inquiry->folder->path,
+                          own_copy_name(inquiry), error_message());
     TRY(status);
     return check_data(inquiry, &dataset->fingerprint);
 }
@@ -180,18 +209,15 @@ static Status find_parts(Inquiry *inquiry) {
     return trusted && usable ? STATUS_OK : run_stages_again(inquiry, trusted, &kept);
 }
 
-static Status inquire(void *context) {
-    Inquiry *inquiry = context;
-    const char *run = inquiry->folder->path;
-    if (!run_folder_is_run(run))
-        return STATUS_OK;
+/* The whole */
+
+static Status examine_run(Inquiry *inquiry) {
     bool has_seeds = false;
-    inquiry->result = (Resumption){RESUME_IN_PLACE, checkpoint_exists(run)};
-    TRY(run_folder_read_marker(run, &inquiry->marker));
-    TRY(examine_results(inquiry, run, false));
+    TRY(examine_results(inquiry, inquiry->folder->path, false));
     TRY(examine_seeds(inquiry, &has_seeds));
     Status status = check_command(inquiry, has_seeds);
-    if (status != STATUS_OK && !inquiry->has_results) {
+    /* Replacing the run would take its own copy along. */
+    if (status != STATUS_OK && !inquiry->has_results && !inquiry->own_copy) {
         inquiry->result.kind = RESUME_AFRESH;
         return STATUS_OK;
     }
@@ -199,15 +225,90 @@ static Status inquire(void *context) {
     return find_parts(inquiry);
 }
 
-Status resume_examine(Job *job, const RunFolder *folder, const OptionValues *training,
-                      Resumption *resumption) {
-    Inquiry inquiry = {.now = {job, training}, .folder = folder, .result.kind = RESUME_AFRESH};
+/* A run that is replaced has no say in the options. */
+static Status examine_with_kept_options(Inquiry *inquiry) {
+    const ResumeOptions *now = &inquiry->now;
+    TrainOptions *training = now->training->values, own_training = *training;
+    ImportOptions *import = now->import->values, own_import = *import;
+    OptionValues own_sets[] = {*now->training, *now->import};
+    yajl_val earlier = tree_member(inquiry->marker, "options");
+    inquiry->same_recipe = resume_has_same_recipe(now, earlier);
+    inquiry->kept_options = resume_keep_options(now, earlier, inquiry->same_recipe);
+    TRY(examine_run(inquiry));
+    if (inquiry->result.kind == RESUME_AFRESH) {
+        *training = own_training;
+        *import = own_import;
+        *now->training = own_sets[0];
+        *now->import = own_sets[1];
+    } else if (inquiry->kept_options[0] != '\0') {
+        log_info("%s keeps what it began with: %s", inquiry->folder->path, inquiry->kept_options);
+    }
+    return STATUS_OK;
+}
+
+static Status inquire(void *context) {
+    Inquiry *inquiry = context;
+    const char *run = inquiry->folder->path;
+    if (!run_folder_is_run(run))
+        return STATUS_OK;
+    inquiry->result =
+        (Resumption){.kind = RESUME_IN_PLACE, .has_checkpoint = checkpoint_exists(run)};
+    TRY(run_folder_read_marker(run, &inquiry->marker));
+    const Input *input = &inquiry->now.job->input;
+    char *path = input_is_parts(input) ? text_copy(input->path) : path_join(run, INPUT_PARTS_NAME);
+    PartSet set = {0};
+    inquiry->now.data = parts_open(path, &set) == STATUS_OK ? &set.schema : NULL;
+    Status status = examine_with_kept_options(inquiry);
+    inquiry->now.data = NULL;
+    parts_close(&set);
+    free(path);
+    return status;
+}
+
+/* The other ranks keep what rank 0 has kept. */
+static Status follow(Inquiry *inquiry) {
+    comm_broadcast(&inquiry->same_recipe, sizeof inquiry->same_recipe);
+    if (comm_rank() == 0)
+        return STATUS_OK;
+    if (run_folder_read_marker(inquiry->folder->path, &inquiry->marker) != STATUS_OK)
+        return FAIL_INPUT("%s; the run folder must be on a file system that all hosts share",
+                          error_message());
+    inquiry->kept_options = resume_keep_options(
+        &inquiry->now, tree_member(inquiry->marker, "options"), inquiry->same_recipe);
+    return STATUS_OK;
+}
+
+bool resume_reads_own_copy(const Job *job) {
+    const char *run = job->destination.path, *const NAMES[] = {INPUT_DATASET_NAME,
+                                                               INPUT_PARTS_NAME};
+    bool is_own = false;
+    for (int i = 0; i < COUNT_OF(NAMES) && comm_rank() == 0 && job->input.path != NULL; i++) {
+        char *copy = path_join(run, NAMES[i]);
+        is_own |= path_is_same(job->input.path, copy) && run_folder_is_run(run);
+        free(copy);
+    }
+    comm_broadcast(&is_own, sizeof is_own);
+    return is_own;
+}
+
+Status resume_examine(Job *job, const RunFolder *folder, OptionValues *training,
+                      OptionValues *import, Resumption *resumption) {
+    Inquiry inquiry = {.now = {.job = job, .training = training, .import = import},
+                       .folder = folder,
+                       .own_copy = resume_reads_own_copy(job),
+                       .result.kind = RESUME_AFRESH};
+    /* Whatever they say was done when the copy was made. */
+    for (int i = 0; inquiry.own_copy && i < import->group->count; i++)
+        options_reset(import, import->group->options[i].name);
     Status status = job_run_on_first(inquire, &inquiry);
     *resumption = inquiry.result;
     comm_broadcast(resumption, sizeof *resumption);
-    if (status == STATUS_OK && resumption->kind == RESUME_IN_PLACE)
+    if (status == STATUS_OK && resumption->kind == RESUME_IN_PLACE) {
         job->parts_path = job_share_text(inquiry.parts_path);
-    yajl_tree_free(inquiry.marker);
+        status = comm_agree(follow(&inquiry));
+    }
+    resumption->marker = inquiry.marker;
+    free(inquiry.kept_options);
     free(inquiry.parts_path);
     return status;
 }

@@ -15,12 +15,18 @@ typedef enum {
 typedef struct {
     ResumeKind kind;
     bool has_checkpoint; /* of a single run */
+    yajl_val marker;     /* of the run, which the options may borrow from; the caller frees it */
 } Resumption;
 
-/* Refuses other options and other data, and changes nothing in the run. For RESUME_IN_PLACE it sets
+/* Whether the input is the dataset or the partition set in the run itself. It may come before
+ * job_start. */
+bool resume_reads_own_copy(const Job *job);
+
+/* Gives the job the options that the run has resolved, unless it starts afresh. Refuses other
+ * options and other data, and changes nothing in the run. For RESUME_IN_PLACE it sets
  * job->parts_path: to the input, the run's own set, or a new one in the draft. */
-MUST_CHECK Status resume_examine(Job *job, const RunFolder *folder, const OptionValues *training,
-                                 Resumption *resumption);
+MUST_CHECK Status resume_examine(Job *job, const RunFolder *folder, OptionValues *training,
+                                 OptionValues *import, Resumption *resumption);
 /* Moves what the earlier stages have made anew from the draft into the run. */
 MUST_CHECK Status resume_keep_stages(const Job *job);
 

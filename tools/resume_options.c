@@ -2,9 +2,13 @@
 
 #include <string.h>
 
+#include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "tools/idle_options.h"
 #include "tools/option_record.h"
+#include "tools/recipes.h"
+#include "train/scaling.h"
 #include "train/settings.h"
 
 /* The options that say how a job runs, and not what it computes. The machine's are such too, but
@@ -15,6 +19,9 @@ static const char *const SEEDING[] = {"seed", "runs", NULL};
 /* Files may move; their content is what counts. */
 static const char *const TABLES[] = {"edges", "nodes", "features", "labels", "split",
                                      "train", "val",   "test",     NULL};
+
+/* What an option defaulted to in an earlier release. Each change of a default adds a line. */
+static const char *const FORMER_DEFAULTS[][2] = {{"normalize-features", "none"}};
 
 static bool is_among(const char *key, const char *const *keys) {
     while (*keys != NULL && strcmp(*keys, key) != 0)
@@ -71,15 +78,93 @@ static bool may_differ(Check check, const char *key) {
            (check == CHECK_SEED && is_among(key, SEEDING));
 }
 
-static Status check_set(const OptionValues *set, Check check, yajl_val earlier, const char *run) {
+/* Keeping */
+
+static bool was_default(const Option *option, yajl_val value) {
+    for (int i = 0; i < COUNT_OF(FORMER_DEFAULTS); i++)
+        if (strcmp(option->name, FORMER_DEFAULTS[i][0]) == 0 &&
+            strcmp(tree_text(value), FORMER_DEFAULTS[i][1]) == 0)
+            return true;
+    return false;
+}
+
+static bool is_left_to_init(const ResumeOptions *now, const Option *option) {
+    const TrainOptions *options = now->training->values;
+    if (options->init == NULL)
+        return false;
+    return strcmp(option->name, "activation") == 0
+               ? !options_given(now->training, "activation")
+               : strcmp(option->name, "normalize-features") == 0 &&
+                     options->scaling == SCALING_AUTO;
+}
+
+/* A value that cannot be read stays as it is, for the check to refuse. */
+static void take_value(OptionValues *set, const Option *option, yajl_val value) {
+    char *typed = option_record_typed(value);
+    if (option_record_is_off(option, value))
+        options_reset(set, option->name);
+    else if (options_replace(set, option->name,
+                             option->kind == OPTION_TEXT ? tree_text(value) : typed) != STATUS_OK)
+        log_detail("%s", error_message());
+    free(typed);
+}
+
+static void keep_set(const ResumeOptions *now, Check check, yajl_val earlier, bool same_recipe,
+                     char **changes) {
+    OptionValues *set = check == CHECK_IMPORT ? now->import : now->training;
+    /* Another input has no use for the options of this one. */
+    bool applies = check != CHECK_IMPORT || resume_names_same_files(&now->job->input, earlier);
+    yajl_val record = record_of(set);
+    for (int i = 0; i < set->group->count; i++) {
+        const Option *option = &set->group->options[i];
+        const char *key = record->u.object.keys[i];
+        yajl_val value = tree_member(earlier, key);
+        bool is_open =
+            !set->typed[i] && (set->given[i] ? same_recipe
+                                             : applies && value != NULL &&
+                                                   (same_recipe || was_default(option, value)));
+        if (may_differ(check, key) || !(is_open || is_left_to_init(now, option)))
+            continue;
+        char *before = describe(option, value), *after = describe(option, tree_child(record, i));
+        if (strcmp(before, after) != 0) {
+            take_value(set, option, value);
+            char *longer = text_format("%s%s%s", *changes, **changes ? ", " : "", before);
+            free(*changes);
+            *changes = longer;
+        }
+        free(before);
+        free(after);
+    }
+    yajl_tree_free(record);
+}
+
+bool resume_has_same_recipe(const ResumeOptions *now, yajl_val earlier) {
+    const char *config = ((const TrainOptions *)now->training->values)->config;
+    return config != NULL && strcmp(config, tree_text(tree_member(earlier, "config"))) == 0 &&
+           recipes_is_shipped(config);
+}
+
+char *resume_keep_options(const ResumeOptions *now, yajl_val earlier, bool same_recipe) {
+    char *changes = text_copy("");
+    keep_set(now, CHECK_TRAINING, earlier, same_recipe, &changes);
+    keep_set(now, CHECK_IMPORT, earlier, same_recipe, &changes);
+    return changes;
+}
+
+/* Checking */
+
+static Status check_set(const ResumeOptions *options, const OptionValues *set, Check check,
+                        yajl_val earlier, const char *run) {
     yajl_val now = record_of(set);
     Status status = STATUS_OK;
     for (int i = 0; i < set->group->count && status == STATUS_OK; i++) {
+        const Option *option = &set->group->options[i];
         const char *key = now->u.object.keys[i];
         yajl_val before = tree_member(earlier, key), after = tree_child(now, (size_t)i);
         /* What a record lacks had its default. */
-        if ((before != NULL || set->given[i]) && !may_differ(check, key))
-            status = compare(&set->group->options[i], before, after, run);
+        if ((before != NULL || set->given[i]) && !may_differ(check, key) &&
+            !idle_options_include(options->training, options->data, option->name))
+            status = compare(option, before, after, run);
     }
     yajl_tree_free(now);
     return status;
@@ -87,7 +172,8 @@ static Status check_set(const OptionValues *set, Check check, yajl_val earlier, 
 
 static Status check_epochs(const TrainOptions *options, int64_t earlier, int64_t reached,
                            const char *run) {
-    if (options->optimizer.schedule == SCHEDULE_COSINE && options->epochs != earlier && earlier > 0)
+    if (options->optimizer.schedule == SCHEDULE_COSINE && options->epochs != earlier &&
+        earlier > options->optimizer.warmup)
         return FAIL_INPUT("%s was started with --schedule cosine over --epochs %lld, which decides "
                           "the rate of every epoch, so --epochs cannot %s; keep it, and train on "
                           "in another run with --init",
@@ -104,12 +190,12 @@ Status resume_check_options(const ResumeOptions *now, yajl_val earlier, const ch
                             bool of_seed, int64_t reached) {
     const Input *input = &now->job->input;
     MachineOptions machine = now->job->machine;
-    TRY(check_set(now->training, of_seed ? CHECK_SEED : CHECK_TRAINING, earlier, run));
-    TRY(check_set(&(OptionValues){.group = &MACHINE_OPTIONS, .values = &machine}, CHECK_MACHINE,
-                  earlier, run));
+    TRY(check_set(now, now->training, of_seed ? CHECK_SEED : CHECK_TRAINING, earlier, run));
+    TRY(check_set(now, &(OptionValues){.group = &MACHINE_OPTIONS, .values = &machine},
+                  CHECK_MACHINE, earlier, run));
     /* Another input, such as the dataset that was imported from this one, has other options. */
     if (resume_names_same_files(input, earlier))
-        TRY(check_set(input->import, CHECK_IMPORT, earlier, run));
+        TRY(check_set(now, now->import, CHECK_IMPORT, earlier, run));
     return check_epochs(now->training->values, tree_integer(tree_member(earlier, "epochs")),
                         reached, run);
 }

@@ -1,4 +1,4 @@
-/* Whether the options of a job allow it to go on with a run. Local. */
+/* Which options a job takes over from a run, and whether the rest allow it to go on. Local. */
 #ifndef TOOLS_RESUME_OPTIONS_H
 #define TOOLS_RESUME_OPTIONS_H
 
@@ -7,8 +7,16 @@
 
 typedef struct {
     const Job *job;
-    const OptionValues *training;
+    OptionValues *training, *import;
+    const Schema *data; /* of the run, or NULL where that is not at hand */
 } ResumeOptions;
+
+/* Whether the job names the recipe that the run began with, and that is not the user's own file. */
+bool resume_has_same_recipe(const ResumeOptions *now, yajl_val earlier);
+/* Takes from the record what the user has left to halograph, and halograph may since have come to
+ * decide otherwise: a changed default, the values of the same recipe, and those from --init. The
+ * options then borrow from the record. Returns a list of the changes, which the caller frees. */
+char *resume_keep_options(const ResumeOptions *now, yajl_val earlier, bool same_recipe);
 
 /* `earlier` is the record of the run at `run`, or of one of its seeds. Refuses by name the first
  * option that differs and would change the result. --epochs may fall as far as `reached`, the epoch

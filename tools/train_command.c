@@ -5,6 +5,9 @@
 #include "base/numbers.h"
 #include "base/timer.h"
 #include "tools/dry_run.h"
+#include "tools/idle_options.h"
+#include "tools/init_run.h"
+#include "tools/input_stamp.h"
 #include "tools/report/report.h"
 #include "tools/resume.h"
 #include "tools/run_report.h"
@@ -32,7 +35,12 @@ static Status claim(Job *job, const TrainOptions *options) {
     if (options->resume && job->destination.force)
         return FAIL_INPUT("--resume goes on with a run, and --force replaces it; keep one");
     job->destination.force |= options->resume;
+    /* A run that goes on with its own copy of the data is never replaced, so that is safe. */
+    const char *input = job->input.path;
+    if (options->resume && resume_reads_own_copy(job))
+        job->input.path = NULL;
     Status status = job_start(job, options->init, true, run_folder_is_run);
+    job->input.path = input;
     if (status != STATUS_OK && text_ends_with(error_message(), "add --force to replace it"))
         error_record("%s, or --resume to go on with it", error_message());
     return status;
@@ -46,6 +54,7 @@ static Status start_run(Job *job, const TrainOptions *options, const RunFolder *
     engine_announce(&job->engine);
     TRY(job_make_parts(job));
     TRY(trainer_new(&job->engine, options, job->parts_path, job_data_name(job), trainer));
+    TRY(init_run_keep_scaling(options, *trainer, job->draft));
     return job_publish(job);
 }
 
@@ -63,21 +72,26 @@ static Status report_finished(const RunFolder *folder) {
     return comm_agree(comm_rank() == 0 ? run_report(folder->path, NULL) : STATUS_OK);
 }
 
-static Status train(Job *job, const OptionValues *training, RunFolder *folder, Trainer **trainer) {
+static Status train(Job *job, OptionValues *sets, RunFolder *folder, Resumption *resumption,
+                    Trainer **trainer) {
+    OptionValues *training = &sets[SET_TRAIN];
     TrainOptions *options = training->values;
     double start = timer_now();
     TRY(claim(job, options));
     job->machine.threads = job->engine.threads;
     if (comm_rank() == 0)
         folder->input_stamp = input_stamp(&job->input);
-    Resumption resumption = {.kind = RESUME_AFRESH};
     if (options->resume)
-        TRY(resume_examine(job, folder, training, &resumption));
-    if (resumption.kind == RESUME_FINISHED)
+        TRY(resume_examine(job, folder, training, &sets[SET_IMPORT], resumption));
+    if (resumption->kind == RESUME_FINISHED)
         return report_finished(folder);
-    options->has_checkpoint = resumption.has_checkpoint;
-    TRY(resumption.kind == RESUME_IN_PLACE ? reenter_run(job, options, folder, trainer)
-                                           : start_run(job, options, folder, trainer));
+    options->has_checkpoint = resumption->has_checkpoint;
+    TRY(resumption->kind == RESUME_IN_PLACE ? init_run_find_again(options, folder->path)
+                                            : init_run_take_options(training));
+    TRY(resumption->kind == RESUME_IN_PLACE ? reenter_run(job, options, folder, trainer)
+                                            : start_run(job, options, folder, trainer));
+    idle_options_notice_on_data(training, trainer_schema(*trainer),
+                                job->engine.device.backend->accelerator != NULL);
     if (options_given(training, "runs"))
         return runs_train(*trainer, options, folder, timer_now() - start);
     Summary summary;
@@ -135,13 +149,16 @@ static Status run_train(int argc, char **argv) {
                         .options = {write_options, &line},
                         .render_report = report_of_finishing_run};
     Trainer *trainer = NULL;
+    Resumption resumption = {.kind = RESUME_AFRESH};
     if (status == STATUS_OK && dry.wanted)
-        status = dry_run(&dry, &job.input, &options, &job.machine);
+        status = dry_run(&dry, &job.input, &sets[SET_TRAIN], &job.machine);
     else if (status == STATUS_OK)
         status = run_folder_finish(
-            point_to_report(&folder, train(&job, &sets[SET_TRAIN], &folder, &trainer)));
+            point_to_report(&folder, train(&job, sets, &folder, &resumption, &trainer)));
     trainer_free(trainer);
+    init_run_free(&options);
     job_free(&job);
+    yajl_tree_free(resumption.marker);
     options_free(sets, SET_COUNT);
     return status;
 }

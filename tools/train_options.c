@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "tools/idle_options.h"
 #include "train/fanouts.h"
 #include "train/metrics.h"
 #include "train/scaling.h"
@@ -16,7 +17,7 @@ static const char *const HALO_BITS_NAMES[] = {"full", "16", "8", "4", NULL};
 static const Option TABLE[] = {
     {"config", OPTION_CONFIG, FIELD(config), "FILE|RECIPE",
      .help = "read more options from a file, one a line, or from one of 'halograph --recipes'. "
-             "Those typed here win, and --FLAG=false turns a flag off"},
+             "Those typed here win: --FLAG=false turns a flag off, and --NAME=default undoes any"},
     {"model", OPTION_CHOICE, FIELD(model.kind), "NAME", "gcn",
      "cachedgcn is gcn with --layers 2 --hidden 16 --dropout 0 --no-bias --stale 2 "
      "--stale-warmup 50 as its defaults",
@@ -52,8 +53,9 @@ static const Option TABLE[] = {
      RATE},
     {"attn-dropout", OPTION_NUMBER, FIELD(dropout.attention), "RATE", "0",
      "gat: dropout of the attention weights", RATE},
-    {"normalize-features", OPTION_CHOICE, FIELD(scaling), "HOW", "none",
-     "none; row: each node's to unit L1 norm; standard: each column by the train nodes' mean and "
+    {"normalize-features", OPTION_CHOICE, FIELD(scaling), "HOW", "auto",
+     "auto: only the columns whose size is far from 1; none; row: each node's to unit L1 norm; "
+     "standard: each column by the train nodes' mean and "
      "deviation",
      .choices = SCALING_NAMES},
 
@@ -155,73 +157,6 @@ static Status check_fanouts(const char *option, const char *text, const ModelSpe
     return status;
 }
 
-static Status refuse_idle_options(const OptionValues *set, const MachineOptions *machine) {
-    const TrainOptions *options = set->values;
-    const ModelSpec *model = &options->model;
-    bool one_layer = model_layer_count(model) == 1;
-    bool gat = model->kind == MODEL_GAT;
-    const char *no_hidden_layer = "with --layers 1, which leaves no hidden layer";
-    bool sampled = options->fanouts != NULL;
-    const char *without_fanouts = "without --fanouts";
-    const char *without_gat = "unless --model is gat";
-    const struct {
-        const char *name;
-        bool idle;
-        const char *why;
-    } rules[] = {
-        {"hidden", one_layer,
-         "with --layers 1, which leaves no hidden layer (embeddings have --embedding-dim)"},
-        {"activation", one_layer, no_hidden_layer},
-        {"dropout", one_layer && options->dropout.hidden > 0, no_hidden_layer},
-        {"norm", one_layer && model->norm != NORM_NONE, no_hidden_layer},
-        {"heads", !gat, without_gat},
-        {"heads", model->layers + model->post_layers == 1,
-         "with --layers 1, whose one graph layer has --out-heads"},
-        {"out-heads", !gat, without_gat},
-        {"out-heads", model->post_layers > 0,
-         "with --post-layers, since a dense layer is then last"},
-        {"bases", model->kind != MODEL_RGCN, "unless --model is rgcn"},
-        {"batch-size", !sampled, without_fanouts},
-        {"eval-fanouts", !sampled, without_fanouts},
-        {"features-on", !sampled && options->features_on == FEATURES_ON_HOST, without_fanouts},
-        {"feature-cache", options->features_on != FEATURES_ON_HOST, "without --features-on host"},
-        {"attn-dropout", !gat, without_gat},
-        {"schedule",
-         options->optimizer.schedule != SCHEDULE_CONSTANT && options->epochs > 0 &&
-             options->optimizer.warmup >= options->epochs,
-         "where --warmup takes all epochs"},
-        {"stale-warmup", options->stale == 1 && options->stale_warmup > 0,
-         "unless --stale is 2 or more"},
-        {"stale-gradients", options->stale == 1, "unless --stale is 2 or more"},
-        {"plain-halo", gat, "with --model gat, which sends no partial sums anyway"},
-        {"halo-bits",
-         options->halo_bits == HALO_16 &&
-             type_is_half(precision_rows_type((Precision)machine->precision)),
-         "where --precision has 16 bits already"},
-        {"save-gradients", options->epochs == 0, "with --epochs 0"},
-        {"patience",
-         options->eval_every + round_up(options->patience, options->eval_every) >= options->epochs,
-         "here: no evaluation before the last of --epochs is that long after the first"},
-    };
-    for (int i = 0; i < COUNT_OF(rules); i++)
-        if (rules[i].idle && options_given(set, rules[i].name))
-            return FAIL_INPUT("--%s has no effect %s; leave it out%s%s", rules[i].name,
-                              rules[i].why, options->config != NULL ? ", also of " : "",
-                              options->config != NULL ? options->config : "");
-    return STATUS_OK;
-}
-
-/* Whether it is idle depends on the data too: see settings_check_halo_options. */
-static const char *option_idle_on_plain_input(const OptionValues *set) {
-    const TrainOptions *options = set->values;
-    if (model_layer_count(&options->model) > 1 || options->model.kind == MODEL_GAT ||
-        options->fanouts != NULL || options->dropout.input > 0)
-        return NULL;
-    if (options->halo_bits != HALO_FULL)
-        return "halo-bits";
-    return options->stale > 1 && options_given(set, "stale") ? "stale" : NULL;
-}
-
 Status train_options_resolve(OptionValues *set, const MachineOptions *machine) {
     TrainOptions *options = set->values;
     if (options->time_limit != NULL)
@@ -230,8 +165,7 @@ Status train_options_resolve(OptionValues *set, const MachineOptions *machine) {
          i++)
         options_default(set, CACHED_GCN_DEFAULTS[i][0], CACHED_GCN_DEFAULTS[i][1]);
 
-    TRY(refuse_idle_options(set, machine));
-    options->idle_on_plain_input = option_idle_on_plain_input(set);
+    idle_options_drop(set, (Precision)machine->precision);
     const ModelSpec *model = &options->model;
     if (options->fanouts != NULL && options->stale > 1)
         return FAIL_INPUT(

@@ -7,7 +7,8 @@
 
 extern const OptionGroup TRAIN_OPTIONS; /* fills TrainOptions */
 
-/* Applies the model's own defaults, and refuses options that would have no effect. */
+/* Applies the model's own defaults, drops options that have no effect, and refuses those that
+ * contradict each other. */
 MUST_CHECK Status train_options_resolve(OptionValues *set, const MachineOptions *machine);
 
 #endif

@@ -81,7 +81,7 @@ Status features_load(const Device *device, Tensor out, const RankGraph *graph, F
     if (status == STATUS_OK && loader.largest > F16_LARGEST)
         status =
             FAIL_INPUT("a feature has the size %g, and fp16 ends at %g; use --precision bf16, or "
-                       "train with --normalize-features",
+                       "train with --normalize-features standard",
                        loader.largest, F16_LARGEST);
     return comm_agree(status);
 }

@@ -12,6 +12,7 @@
 #include "train/comm.h"
 
 static const H5Format MODEL_FORMAT = {"model", "a model", 1};
+static const H5Format SCALING_FORMAT = {"scaling", "a file of feature statistics", 1};
 static const H5Format GRADIENT_FORMAT = {"gradients", "a file of gradients", 1};
 
 /* `flat` has `count` values, and later parameters are left out. */
@@ -44,6 +45,14 @@ static const struct {
     {"embedding_dim", offsetof(ModelSpec, embedding_dim), 0, MAX_WIDTH, true},
 };
 
+static Status write_scaling(H5File *file, int64_t features, const Scaling *scaling) {
+    TRY(h5_set_text(file, "normalize_features", SCALING_NAMES[scaling->kind]));
+    if (scaling->kind != SCALING_STANDARD)
+        return STATUS_OK;
+    TRY(h5_write(file, "feature_mean", H5_F64, H5_VECTOR(features), scaling->mean));
+    return h5_write(file, "feature_deviation", H5_F64, H5_VECTOR(features), scaling->deviation);
+}
+
 static Status write_card(H5File *file, const ModelCard *card) {
     const ModelSpec *spec = &card->spec;
     TRY(h5_set_text(file, "halograph_version", HALOGRAPH_VERSION));
@@ -63,12 +72,7 @@ static Status write_card(H5File *file, const ModelCard *card) {
     if (card->thresholds != NULL)
         TRY(h5_write(file, "thresholds", H5_F32, H5_VECTOR(card->schema.classes),
                      card->thresholds));
-    TRY(h5_set_text(file, "normalize_features", SCALING_NAMES[card->scaling.kind]));
-    if (card->scaling.kind != SCALING_STANDARD)
-        return STATUS_OK;
-    H5Shape shape = H5_VECTOR(feature_columns(&card->schema));
-    TRY(h5_write(file, "feature_mean", H5_F64, shape, card->scaling.mean));
-    return h5_write(file, "feature_deviation", H5_F64, shape, card->scaling.deviation);
+    return write_scaling(file, feature_columns(&card->schema), &card->scaling);
 }
 
 Status model_file_write(const char *path, const Model *model, const float *values,
@@ -100,6 +104,17 @@ Status gradient_file_write(const char *path, const Model *model, const float *gr
     return status;
 }
 
+Status scaling_file_write(const char *path, const Scaling *scaling, const Schema *data) {
+    char *draft = file_draft_path(path);
+    H5File *file = NULL;
+    Status status = h5_create(draft, &SCALING_FORMAT, &file);
+    if (status == STATUS_OK)
+        status = write_scaling(file, feature_columns(data), scaling);
+    status = file_publish(draft, path, h5_finish(file, status));
+    free(draft);
+    return status;
+}
+
 static Status read_choice(H5File *file, const char *name, const char *const *choices, int *choice) {
     char *text = NULL;
     TRY(h5_get_text(file, name, &text));
@@ -124,6 +139,9 @@ static Status read_flag(H5File *file, const char *name, bool *flag) {
 
 static Status read_scaling(H5File *file, int64_t features, Scaling *scaling) {
     TRY(read_choice(file, "normalize_features", SCALING_NAMES, &scaling->kind));
+    if (scaling->kind == SCALING_AUTO)
+        return FAIL_INPUT("%s does not say what auto made of its features; train the model again",
+                          h5_path(file));
     if (scaling->kind != SCALING_STANDARD)
         return STATUS_OK;
     TRY(h5_expect(file, "feature_mean", H5_VECTOR(features)));
@@ -136,6 +154,24 @@ static Status read_scaling(H5File *file, int64_t features, Scaling *scaling) {
             return FAIL_INPUT("%s: feature %d has mean %g and deviation %g; train the model again",
                               h5_path(file), i, scaling->mean[i], scaling->deviation[i]);
     return STATUS_OK;
+}
+
+static Status open_scaling(const char *path, const H5Format *format, const Schema *data,
+                           Scaling *scaling) {
+    *scaling = (Scaling){0};
+    H5File *file = NULL;
+    TRY(h5_open(path, format, &file));
+    Status status = read_scaling(file, feature_columns(data), scaling);
+    h5_close(file);
+    return status;
+}
+
+Status scaling_file_read(const char *path, const Schema *data, Scaling *scaling) {
+    return open_scaling(path, &SCALING_FORMAT, data, scaling);
+}
+
+Status model_file_read_scaling(const char *path, const Schema *data, Scaling *scaling) {
+    return open_scaling(path, &MODEL_FORMAT, data, scaling);
 }
 
 static Status read_finite(H5File *file, const char *name, H5Shape shape, int64_t count,
@@ -259,11 +295,14 @@ static Status check_meaning(const char *path, const ModelCard *stored, const Mod
         return FAIL_INPUT("%s has %s, but this data needs %s; start from a run on such data", path,
                           schema_lacks_features(&stored->schema) ? "embeddings" : "no embeddings",
                           schema_lacks_features(&now->schema) ? "them" : "none");
-    if (stored->spec.activation != now->spec.activation ||
-        stored->scaling.kind != now->scaling.kind)
-        log_notice("%s was trained with --activation %s --normalize-features %s, unlike this run",
-                   path, ACTIVATION_NAMES[stored->spec.activation],
-                   SCALING_NAMES[stored->scaling.kind]);
+    if (stored->spec.activation != now->spec.activation)
+        log_notice("%s was trained with --activation %s, unlike this run", path,
+                   ACTIVATION_NAMES[stored->spec.activation]);
+    if (now->scaling.kind != SCALING_AUTO && stored->scaling.kind != now->scaling.kind &&
+        feature_columns(&now->schema) > 0)
+        log_notice("%s was trained with another scaling than --normalize-features %s, which this "
+                   "run has",
+                   path, SCALING_NAMES[now->scaling.kind]);
     return STATUS_OK;
 }
 

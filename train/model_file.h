@@ -26,6 +26,11 @@ MUST_CHECK Status model_file_write(const char *path, const Model *model, const f
 /* The named arrays alone, from flat gradients. */
 MUST_CHECK Status gradient_file_write(const char *path, const Model *model, const float *gradients);
 
+/* A model's scaling alone. Free the scaling whatever the result. */
+MUST_CHECK Status scaling_file_write(const char *path, const Scaling *scaling, const Schema *data);
+MUST_CHECK Status scaling_file_read(const char *path, const Schema *data, Scaling *scaling);
+MUST_CHECK Status model_file_read_scaling(const char *path, const Schema *data, Scaling *scaling);
+
 /* Free the card whatever the result. */
 MUST_CHECK Status model_file_read_card(const char *path, ModelCard *card);
 void model_card_free(ModelCard *card);

@@ -4,12 +4,13 @@
 
 #include "train/feature_groups.h"
 
-typedef enum { SCALING_NONE, SCALING_ROW, SCALING_STANDARD } ScalingKind;
+typedef enum { SCALING_NONE, SCALING_ROW, SCALING_STANDARD, SCALING_AUTO } ScalingKind;
 extern const char *const SCALING_NAMES[]; /* ends with NULL */
 
 typedef struct {
-    int kind; /* ScalingKind */
-    /* [feature_columns] for standard scaling, else NULL. A constant column has a deviation of 1. */
+    int kind; /* ScalingKind, never auto */
+    /* [feature_columns] for standard scaling, else NULL. One that auto leaves alone has a mean of 0
+     * and a deviation of 1. */
     double *mean, *deviation;
     /* [column_maps] where the data has each of the model's features; NULL where the order is the
      * same. There is a map for each of the data's node types, or one where the data and the model
@@ -22,7 +23,7 @@ typedef struct {
 } Scaling;
 
 /* Takes the statistics, if any, from the train nodes of all ranks; for a type that has none, from
- * all its nodes. Collective. */
+ * all its nodes. Auto becomes none where it changes no column, and else standard. Collective. */
 MUST_CHECK Status scaling_fit(Scaling *scaling, int kind, const RankGraph *graph);
 /* Once the features are loaded: tells of a column so large that training will hardly work. */
 void scaling_notice_large(const Scaling *scaling, const Schema *schema);

@@ -16,6 +16,9 @@ typedef struct {
     const char *class_weight, *pos_weight; /* as typed, or NULL */
     int64_t epochs, seed, runs;
     const char *init; /* a run folder, or NULL */
+    /* Set by tools/init_run.h, or NULL: the model to start from, and a file that has taken its
+     * place as the source of auto's statistics. */
+    char *init_model, *scaling_file;
 
     int64_t eval_every, patience; /* a patience of 0 never ends */
     int select;                   /* Metric */
@@ -40,8 +43,6 @@ typedef struct {
 
     bool profile, no_fuse;
     const char *config;
-    /* An option that needs halos in every step, which a lone layer on fixed features lacks. */
-    const char *idle_on_plain_input;
 } TrainOptions;
 
 /* Both leave `wanted` and `seen` to the caller. */

@@ -26,49 +26,19 @@ static Status check_validation(const TrainOptions *options, const Schema *schema
     return STATUS_OK;
 }
 
-static Status check_inputs(const TrainOptions *options, const Schema *schema,
-                           const char *data_name) {
-    const char *idle = NULL, *why = "all nodes have features";
-    if (options->optimizer.sparse_lr > 0 && !schema_lacks_features(schema))
-        idle = "sparse-lr";
-    if (options->model.embedding_dim > 0 && schema->features > 0)
-        idle = "embedding-dim";
-    if (feature_columns(schema) == 0 &&
-        (options->scaling != SCALING_NONE || options->feature_cache > 0)) {
-        idle = options->feature_cache > 0 ? "feature-cache" : "normalize-features";
-        why = "no node has features";
-    }
-    if (idle != NULL)
-        return FAIL_INPUT("--%s has no effect on %s, where %s; leave it out", idle, data_name, why);
-    return STATUS_OK;
-}
-
-static Status check_halo_options(const TrainOptions *options, const Schema *data) {
-    if (options->idle_on_plain_input == NULL || data->features == 0)
-        return STATUS_OK;
-    return FAIL_INPUT("--%s has no effect with --layers 1, whose one aggregation of the features "
-                      "is made only once; leave it out%s%s",
-                      options->idle_on_plain_input, options->config != NULL ? ", also of " : "",
-                      options->config != NULL ? options->config : "");
-}
-
 Status settings_check_schema(const TrainOptions *options, const Schema *schema,
                              const char *data_name) {
     if (options->tune_threshold && schema->labels != LABELS_MULTI)
         return FAIL_INPUT("--tune-threshold is for a label matrix, and %s has one class per node; "
                           "leave it out",
                           data_name);
-    TRY(check_inputs(options, schema, data_name));
-    return check_halo_options(options, schema);
+    return STATUS_OK;
 }
 
 Status settings_check(const TrainOptions *options, const Schema *schema, const Targets *targets,
-                      const Device *device, const char *data_name) {
+                      const char *data_name) {
     TRY(settings_check_schema(options, schema, data_name));
     TRY(check_validation(options, schema, targets, data_name));
-    if (options->feature_cache > 0 && device->backend->accelerator == NULL)
-        return FAIL_INPUT(
-            "--feature-cache is for a GPU, and this job runs on the CPU; leave it out");
     if (options->save_gradients && options->fanouts != NULL &&
         options->batch_size < targets->nodes[SPLIT_TRAIN])
         return FAIL_INPUT(

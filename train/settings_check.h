@@ -7,8 +7,7 @@
 
 /* `data_name` is the input as the user gave it. */
 MUST_CHECK Status settings_check(const TrainOptions *options, const Schema *schema,
-                                 const Targets *targets, const Device *device,
-                                 const char *data_name);
+                                 const Targets *targets, const char *data_name);
 /* The part of that which a dry run shares. */
 MUST_CHECK Status settings_check_schema(const TrainOptions *options, const Schema *schema,
                                         const char *data_name);

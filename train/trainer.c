@@ -9,17 +9,13 @@
 
 static Status read_given_values(Trainer *trainer) {
     const Device *device = &trainer->engine->device;
-    char *path = NULL;
-    Status status = run_folder_model_path(trainer->options->init, &path);
+    const char *path = trainer->options->init_model;
     ModelCard now = {.spec = trainer->model.spec,
                      .schema = trainer->graph.set.schema,
                      .scaling.kind = trainer->options->scaling};
-    status = comm_agree(
-        status == STATUS_OK ? model_file_check_fit(path, &trainer->model, &now, device) : status);
-    if (status == STATUS_OK)
-        status = model_file_load(path, &trainer->model, device);
-    trainer->given_path = path;
-    TRY(status);
+    TRY(comm_agree(model_file_check_fit(path, &trainer->model, &now, device)));
+    TRY(model_file_load(path, &trainer->model, device));
+    trainer->given_path = text_copy(path);
     trainer->given_values = NEW_ARRAY(float, trainer->model.values.columns);
     device_download(device, trainer->given_values, trainer->model.values);
     return STATUS_OK;
@@ -48,11 +44,11 @@ Status trainer_new(Engine *engine, const TrainOptions *options, const char *part
     RankGraph *graph = &trainer->graph;
     TRY(rank_graph_load(graph, parts_path));
     TRY(targets_find(&trainer->targets, graph, data_name));
-    TRY(settings_check(options, &graph->set.schema, &trainer->targets, &engine->device, data_name));
+    TRY(settings_check(options, &graph->set.schema, &trainer->targets, data_name));
     rank_graph_notice_unused_weights(graph, &options->model);
     rank_graph_forget_relations(graph, &options->model);
     model_build(&trainer->model, &engine->device, &options->model, &graph->set.schema);
-    if (options->init != NULL && !options->has_checkpoint)
+    if (options->init_model != NULL)
         TRY(read_given_values(trainer));
     TRY(make_step(trainer));
     scaling_notice_large(&trainer->scaling, &graph->set.schema);
@@ -99,6 +95,14 @@ void trainer_free(Trainer *trainer) {
 
 const Targets *trainer_targets(const Trainer *trainer) {
     return &trainer->targets;
+}
+
+const Scaling *trainer_scaling(const Trainer *trainer) {
+    return &trainer->scaling;
+}
+
+const Schema *trainer_schema(const Trainer *trainer) {
+    return &trainer->graph.set.schema;
 }
 
 const Fingerprint *trainer_fingerprint(const Trainer *trainer) {

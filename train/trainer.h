@@ -3,6 +3,7 @@
 #ifndef TRAIN_TRAINER_H
 #define TRAIN_TRAINER_H
 
+#include "train/scaling.h"
 #include "train/settings.h"
 #include "train/summary.h"
 #include "train/targets.h"
@@ -19,6 +20,8 @@ MUST_CHECK Status trainer_new(Engine *engine, const TrainOptions *options, const
 MUST_CHECK Status trainer_run(Trainer *trainer, RunFolder *folder, double preparation_seconds,
                               Summary *summary);
 const Targets *trainer_targets(const Trainer *trainer);
+const Scaling *trainer_scaling(const Trainer *trainer);
+const Schema *trainer_schema(const Trainer *trainer);
 const Fingerprint *trainer_fingerprint(const Trainer *trainer); /* of the data */
 /* Accepts NULL. */
 void trainer_free(Trainer *trainer);

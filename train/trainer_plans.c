@@ -6,14 +6,28 @@
 #include "base/log.h"
 #include "base/numbers.h"
 #include "train/comm.h"
+#include "train/model_file.h"
 
 enum { LEAST_CHUNK_EDGES = 256, MOST_WHOLE_LAYER_VALUES = 1 << 20 };
 
+static Status find_scaling(Trainer *trainer) {
+    const TrainOptions *options = trainer->options;
+    const Schema *schema = &trainer->graph.set.schema;
+    if (options->scaling != SCALING_AUTO || options->init == NULL)
+        return scaling_fit(&trainer->scaling, options->scaling, &trainer->graph);
+    return comm_agree(
+        options->scaling_file != NULL
+            ? scaling_file_read(options->scaling_file, schema, &trainer->scaling)
+            : model_file_read_scaling(options->init_model, schema, &trainer->scaling));
+}
+
 static Status open_inputs(Trainer *trainer) {
     const TrainOptions *options = trainer->options;
+    bool can_cache = trainer->engine->device.backend->accelerator != NULL &&
+                     feature_columns(&trainer->graph.set.schema) > 0;
     InputRequest request = {.trains = true,
                             .on_host = options->features_on == FEATURES_ON_HOST,
-                            .cache_share = options->feature_cache,
+                            .cache_share = can_cache ? options->feature_cache : 0,
                             .trained = &trainer->graph.set.schema};
     TRY(inputs_open(&trainer->inputs, trainer->engine, &trainer->model, &trainer->graph,
                     &trainer->scaling, &request));
@@ -40,7 +54,7 @@ static Status make_full_plans(Trainer *trainer, PlanRequest *training, PlanReque
     plan_build(&trainer->evaluation, engine, &trainer->model, graph, evaluation,
                &trainer->training);
     shard_free_edges(&graph->shard);
-    TRY(scaling_fit(&trainer->scaling, trainer->options->scaling, graph));
+    TRY(find_scaling(trainer));
     if (is_plain) {
         TRY(plan_load_features(&trainer->training, engine, graph, &trainer->scaling));
         return plan_load_features(&trainer->evaluation, engine, graph, &trainer->scaling);
@@ -80,7 +94,7 @@ static Status make_sampled_plans(Trainer *trainer, PlanRequest *evaluation) {
     if (options->eval_fanouts != NULL)
         TRY(fanouts_parse("eval-fanouts", options->eval_fanouts, &model->spec,
                           &trainer->eval_fanouts));
-    TRY(scaling_fit(&trainer->scaling, options->scaling, graph));
+    TRY(find_scaling(trainer));
     TRY(open_inputs(trainer));
     trainer->training = plan_empty(model);
     trainer->batches =

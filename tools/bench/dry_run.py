@@ -25,7 +25,7 @@ def compare(graphs: Graphs, workload: Workload, ranks: int, threads: int) -> tup
     """A row's figures, and whether the dry run kept its promises. Ratios are by rank."""
     folder = graphs.folder / "run"
     parts = graphs.partition_set(workload, parts=ranks)
-    options = [*workload.model_options(), "--epochs=2", f"--threads={threads}", "--device=cpu"]
+    options = [*workload.train_options(), "--epochs=2", f"--threads={threads}", "--device=cpu"]
     command = [graphs.halograph, "train", parts, *options]
     bound = json.loads(run(*command, "--dry-run", "--ranks", ranks, "--json").stdout)
     launcher = ["mpirun", "-n", ranks] if ranks > 1 else []

@@ -75,7 +75,7 @@ class Bench:
         """Returns the first rank's log."""
         parts = self.graphs.partition_set(workload, variant.size, variant.ranks)
         folder, threads = self.scratch / "run", variant.threads or self.threads
-        command = [self.halograph, "train", parts, *workload.model_options(), *variant.options]
+        command = [self.halograph, "train", parts, *workload.train_options(), *variant.options]
         epochs = 1 if workload.fanouts else self.epochs * workload.steps
         command += [f"--epochs={epochs}", "-o", folder, "--force"]
         command += [f"--device={self.device}"]

@@ -57,7 +57,7 @@ def graphs(data: Path) -> dict[str, Graph]:
         "generated": Graph(
             "synth --like arxiv --scale 0.1, GCN 3 x 128, 60 epochs",
             ("synth", "--like", "arxiv", "--scale", 0.1),
-            ("--hidden", 128),
+            ("--hidden", 128, "--normalize-features", "none"),
             60,
             "accuracy",
         ),

@@ -23,6 +23,10 @@ class Workload:
         values = {name.replace("_", "-"): getattr(self, name) for name in names}
         return [f"--{name}={value}" for name, value in values.items() if value is not None]
 
+    def train_options(self) -> list[str]:
+        """The peers take the features as they are."""
+        return [*self.model_options(), "--normalize-features=none"]
+
 
 CORA, WEB = "cora-planetoid", "cnr-2000"
 
