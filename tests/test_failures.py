@@ -79,5 +79,5 @@ def test_a_loss_that_is_not_finite_names_its_rank(halograph, tmp_path):
     graph["x"][node] = 3e38
     parts, _ = partition(halograph, save_graph(tmp_path / "g.npz", graph), tmp_path / "parts", 2)
     owner = next(rank for rank, nodes in enumerate(part_nodes(parts)) if node in nodes)
-    train = ("train", parts, *SMALL_MODEL, "-o", tmp_path / "run")
+    train = ("train", parts, *SMALL_MODEL, "--normalize-features", "none", "-o", tmp_path / "run")
     assert f"rank {owner} on {HOST}: the loss is" in halograph.error(*train, status=1, ranks=2)

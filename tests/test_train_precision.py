@@ -30,6 +30,7 @@ from training import (
 # The largest relative error of one rounding.
 ROUNDOFF = {"bf16": 2**-8, "fp16": 2**-11}
 TYPES = list(ROUNDOFF)
+UNSCALED = ("--normalize-features", "none")
 
 
 def distance(actual, expected):
@@ -77,7 +78,7 @@ def star_and_averager(halograph, folder, neighbours, model):
     x = np.tile([1, 100], (len(nodes), 1))
     graph = scored_graph(x, nodes % 2, nodes % 3 + 1, (nodes[1:], 0 * nodes[1:]))
     source = save_graph(folder / "star.npz", graph)
-    halograph("train", source, *model.split(), "--layers", 1, "--epochs", 0, "-o", run)
+    halograph("train", source, *model.split(), *UNSCALED, "--layers", 1, "--epochs", 0, "-o", run)
     names = read_tensors(run / "model.h5")
     passes_on = {name for name in names if name.endswith("weight") and "lin_r" not in name}
     write_tensors(run, {name: np.eye(2) if name in passes_on else 0 for name in names})
@@ -264,9 +265,6 @@ def test_gradients_that_no_scale_saves_end_the_job(halograph, tmp_path):
     options = (*SMALL_MODEL, "--pos-weight", 1e15, "--precision", "fp16", "-o", tmp_path / "run")
     message = halograph.error("train", graph_path("multilabel"), *options, status=1, ranks=2)
     assert re.search(r"epoch 1\b.*fp16.*bf16", message.replace(str(tmp_path), ""))
-
-
-UNSCALED = ("--normalize-features", "none")
 
 
 def with_feature(folder, value):
