@@ -89,7 +89,8 @@ def test_the_same_command_goes_on_without_importing(halograph, tmp_path, case, r
     write_now(old.folder / "slurm-1.out", b"no part of the input")
     copy = (old.run / "dataset.h5").stat().st_ino
     said = old.resume("--time-limit", 1e-3, status=75, ranks=ranks)
-    assert "keeps what it began with: --normalize-features none" in said
+    kept = "no --undirected" if case == "tables" else "--normalize-features none"
+    assert f"keeps what it began with: {kept}\n" in said
     old.resume(ranks=ranks)
     old.assert_ends_as_it_would_have()
     assert (old.run / "dataset.h5").stat().st_ino == copy

@@ -370,6 +370,13 @@ void options_reset(OptionValues *set, const char *name) {
     set->given[index] = set->typed[index] = false;
 }
 
+void options_prefer_typed(OptionValues *set, const char *flag, const char *opposite) {
+    bool typed = set->typed[index_of(set, flag)];
+    if (options_given(set, flag) && options_given(set, opposite) &&
+        typed != set->typed[index_of(set, opposite)])
+        options_reset(set, typed ? opposite : flag);
+}
+
 Status options_replace(OptionValues *set, const char *name, const char *value) {
     int index = index_of(set, name);
     const Option *option = &set->group->options[index];

@@ -75,6 +75,8 @@ void options_free(OptionValues *sets, int set_count);
 bool options_given(const OptionValues *set, const char *name);
 /* The first option of the set that was given, or NULL. */
 const char *options_first_given(const OptionValues *set);
+/* Of two flags that contradict each other, lets the one that was typed undo the file's. */
+void options_prefer_typed(OptionValues *set, const char *flag, const char *opposite);
 /* Gives an option another default, unless the user set it. A flag takes "true". */
 void options_default(OptionValues *set, const char *name, const char *value);
 /* Makes it an option that was left out. One without a default becomes zero. */

@@ -133,8 +133,10 @@ static Status run_train(int argc, char **argv) {
     job.input.import = &sets[SET_IMPORT];
     job.import.for_training = true;
     Status status = options_parse(argc, argv, sets, SET_COUNT, &job.input.path);
-    if (status == STATUS_OK)
+    if (status == STATUS_OK) {
+        options_prefer_typed(&sets[SET_IMPORT], "directed", "undirected");
         status = train_options_resolve(&sets[SET_TRAIN], &job.machine);
+    }
     if (status == STATUS_OK)
         status = dry_run_check(&sets[SET_DRY_RUN]);
     if (status == STATUS_OK && !dry.wanted)
