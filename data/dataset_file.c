@@ -2,6 +2,7 @@
  * arrays themselves, and computes the fingerprint anew. */
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 #include "base/log.h"
 #include "base/memory.h"
@@ -143,27 +144,46 @@ static Status read_edge_block(void *state, const EdgeBlock *block) {
     return STATUS_OK;
 }
 
-static Status read_edges(Dataset *dataset) {
-    const char *path = h5_path(dataset->file);
+/* HDF5 cannot tell where writing stopped within a chunk or a contiguous array, but no graph ends in
+ * a run of the same loop at node 0. */
+static Status check_last_edges(H5File *file, const EdgeStream *stream) {
+    enum { RUN = 8 };
+    static const int64_t ZEROS[3 * RUN];
+    int64_t last[3 * RUN] = {0}, first = stream->count - RUN; /* the types, then the ends */
+    if (first < 0)
+        return STATUS_OK;
+    if (stream->typed)
+        TRY(h5_read_box(file, "edge_type", H5_I64, (H5Box){{first}, H5_VECTOR(RUN)}, last));
+    TRY(h5_read_box(file, "edge_index", H5_I64, (H5Box){{0, first}, H5_MATRIX(2, RUN)},
+                    last + RUN));
+    if (memcmp(last, ZEROS, sizeof last) != 0)
+        return STATUS_OK;
+    return FAIL_INPUT("%s: 'edge_index' ends in %d or more edges from node 0 to node 0, so it was "
+                      "written only in part; write all its values, or cut it to the real edges",
+                      h5_path(file), RUN);
+}
+
+static Status open_edges(Dataset *dataset, EdgeStream *stream) {
+    H5File *file = dataset->file;
     H5Shape shape;
-    TRY(h5_describe(dataset->file, "edge_index", NULL, &shape));
+    TRY(h5_describe(file, "edge_index", NULL, &shape));
     if (shape.rank != 2 || shape.dims[0] != 2)
         return FAIL_INPUT("%s: edge_index must have the shape [2, edges]: sources, then targets",
-                          path);
-    EdgeStream stream = {path,
-                         shape.dims[1],
-                         h5_has_array(dataset->file, "edge_weight"),
-                         read_edge_block,
-                         dataset,
-                         h5_has_array(dataset->file, "edge_type")};
-    if (stream.typed)
-        TRY(h5_expect(dataset->file, "edge_type", H5_VECTOR(stream.count)));
-    if (stream.weighted)
-        TRY(h5_expect(dataset->file, "edge_weight", H5_VECTOR(stream.count)));
+                          h5_path(file));
+    *stream = (EdgeStream){h5_path(file),   shape.dims[1], h5_has_array(file, "edge_weight"),
+                           read_edge_block, dataset,       h5_has_array(file, "edge_type")};
+    if (stream->typed)
+        TRY(h5_expect(file, "edge_type", H5_VECTOR(stream->count)));
+    if (stream->weighted)
+        TRY(h5_expect(file, "edge_weight", H5_VECTOR(stream->count)));
+    return check_last_edges(file, stream);
+}
+
+static Status read_edges(Dataset *dataset, const EdgeStream *stream) {
     int64_t merged = 0;
-    TRY(edges_build(&stream, dataset, &merged));
+    TRY(edges_build(stream, dataset, &merged));
     if (merged > 0)
-        log_notice("%s: merged %s repeated edges", path, text_count(merged).text);
+        log_notice("%s: merged %s repeated edges", h5_path(dataset->file), text_count(merged).text);
     return dataset_count_edge_types(dataset);
 }
 
@@ -308,6 +328,8 @@ static Status read_content(Dataset *dataset) {
     TRY(schema_read_without_types(file, schema));
     if (h5_has_attribute(file, MERGED_EDGES))
         TRY(h5_get_integer(file, MERGED_EDGES, 0, INT64_MAX, &dataset->merged_edges));
+    EdgeStream edges;
+    TRY(open_edges(dataset, &edges));
     TRY(read_split(file, dataset));
     H5Shape shape;
     TRY(read_width(file, "x", dataset->nodes, DATASET_MAX_FEATURES, &shape, &schema->features));
@@ -320,7 +342,7 @@ static Status read_content(Dataset *dataset) {
     TRY(schema_read_fills(file, schema));
     TRY(read_labels(file, dataset));
     TRY(read_ids(file, dataset));
-    TRY(read_edges(dataset));
+    TRY(read_edges(dataset, &edges));
     return dataset_take_fingerprint(dataset, NULL);
 }
 

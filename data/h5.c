@@ -83,7 +83,7 @@ static H5File *new_file(const char *path, bool writing) {
     return file;
 }
 
-static hid_t new_access_list(void) {
+hid_t h5_access_list(void) {
     /* Room for the chunks that a box leaves half done. A chunk that is done goes first. */
     enum { CACHE_SLOTS = 521, CACHE_BYTES = 3 * H5_CHUNK_BYTES };
     hid_t access = H5Pcreate(H5P_FILE_ACCESS);
@@ -95,7 +95,7 @@ static hid_t new_access_list(void) {
 }
 
 static Status create(H5File *file, const H5Format *format) {
-    hid_t creation = H5Pcreate(H5P_FILE_CREATE), access = new_access_list();
+    hid_t creation = H5Pcreate(H5P_FILE_CREATE), access = h5_access_list();
     H5_SURELY(H5Pset_obj_track_times(creation, false));
     /* From 1.10 on, the format has checksums on its headers, attributes and chunk indexes. */
     H5_SURELY(H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110));
@@ -129,7 +129,7 @@ static Status open_any(H5File *file, const H5Format *format) {
     if (entry.st_size == 0)
         return FAIL_INPUT("%s is not %s: the file is empty", path, format->description);
 
-    hid_t access_list = new_access_list();
+    hid_t access_list = h5_access_list();
     file->id = H5Fopen(path, H5F_ACC_RDONLY, access_list);
     Cause cause = find_cause();
     h5_release(access_list);
@@ -198,6 +198,7 @@ Status h5_finish(H5File *file, Status status) {
     herr_t closed = file->id >= 0 ? H5Fclose(file->id) : 0;
     if (status == STATUS_OK)
         status = h5_check(file, NULL, closed);
+    strings_free(&file->whole_arrays);
     free(file->path);
     free(file);
     return status;

@@ -2,7 +2,8 @@
  * root, checksummed when written and checked when read. One thread at a time.
  *
  * A fault in a file being read is bad input; a fault in writing is a failed run. Messages name the
- * file and the array. */
+ * file and the array. Any use of an array that was declared but not written in full is such a
+ * fault, so describe or expect it before taking memory for it. */
 #ifndef DATA_H5_H
 #define DATA_H5_H
 

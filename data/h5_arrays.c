@@ -168,6 +168,8 @@ static Status keep_open(H5File *file, const char *name, hid_t id) {
     H5Array *array = &file->arrays[0];
     *array = (H5Array){.name = text_copy(name), .id = id};
     Status status = read_layout(file, array);
+    if (status == STATUS_OK && !file->writing)
+        status = h5_array_check_written(file, array);
     return status == STATUS_OK ? STATUS_OK : close_array(file, array, status);
 }
 

@@ -21,6 +21,7 @@ struct H5File {
     char *path;
     bool writing;
     H5Array arrays[H5_OPEN_ARRAYS]; /* the latest first */
+    StringList whole_arrays;        /* found to be written, which takes a walk over their chunks */
 };
 
 /* Explains the HDF5 call that has just failed; any other call in between would erase the cause.
@@ -42,13 +43,18 @@ MUST_CHECK static inline Status h5_check(const H5File *file, const char *name, i
 /* For calls that only a bug can fail, such as setting a property. */
 #define H5_SURELY(call) REQUIRE((call) >= 0)
 
-/* Closes a type, a space or a property list. Accepts an id that failed to open. */
+/* How every file is opened. Release it. */
+hid_t h5_access_list(void);
+/* Closes a type, a space, a property list or what was only read. Accepts an id that failed to open.
+ */
 void h5_release(hid_t id);
 /* UTF-8, padded with NULs to `bytes`. Release it. */
 hid_t h5_string_type(size_t bytes);
 /* Why this type cannot be read as `wanted`, in words that follow its name; else NULL. */
 const char *h5_type_mismatch(hid_t stored_type, H5Type wanted);
 
+/* Refuses an array that was not written in full, as far as HDF5 can tell. */
+MUST_CHECK Status h5_array_check_written(H5File *file, const H5Array *array);
 /* The result is valid until another array is opened. */
 MUST_CHECK Status h5_array_open(H5File *file, const char *name, const H5Array **array);
 MUST_CHECK Status h5_array_create(H5File *file, const char *name, hid_t stored_type, H5Shape shape);

@@ -67,10 +67,14 @@ def test_a_budget_is_refused_with_the_size_that_does(halograph, dataset):
     needed = re.search(r"up to (\d+M)", refusal("--memory", "1M"))[1]
     split(halograph, dataset, 2, "--memory", needed, name="fits")
     assert "such as 8G" in refusal("--memory", "8")
-    # Never written, so only a refusal from the shapes can name the edges.
+    # The chunks cannot be read, so only a refusal from the shapes can name the edges.
     with h5py.File(dataset, "r+") as file:
         del file["edge_index"]
-        file.create_dataset("edge_index", (2, 2**32), "i4", chunks=(1, 2**16))
+        edges = file.create_dataset(
+            "edge_index", (2, 2**32), "i4", chunks=(2, 2**28), compression=1
+        )
+        for first in range(0, 2**32, 2**28):
+            edges.id.write_direct_chunk((0, first), b"no gzip")
     assert re.search(r"4,294,967,296 edges needs [\d.]+G", refusal("--memory", "8G"))
     assert "--method shrink" in refusal("--memory", "1T", "--method", "metis")
     assert not folder.exists()
