@@ -10,6 +10,12 @@
 
 enum { NODES, LOAD, MEASURES };
 enum { MAX_ROUNDS = 100, SAMPLED_PARTS = 16, SWAP_PARTNERS = 128, IDLE_ROUNDS = 4 };
+/* Slow rounds may visit this many nodes in all, or as many as the graph has entries. */
+enum { LEAST_SLOW_VISITS = 1 << 20 };
+/* What it takes to give up on a balance that is out of reach. */
+enum { USUAL_SLOW_ROUNDS = 16 };
+/* After each so many nodes in a row that find no partner, a part passes over one more. */
+enum { SWAP_PATIENCE = 128 };
 
 /* Moves aim inside the limits, so that a part can take a node and pass another on. */
 static const double AIM = 0.7 * BALANCE_PERCENT / 100;
@@ -17,7 +23,7 @@ static const double AIM = 0.7 * BALANCE_PERCENT / 100;
 static const double STRICT_WEIGHT = 1e6;
 static const double LEAST_GAIN = 1e-12;
 /* A round that relieves less than this share of the strain counts as idle. */
-static const double LEAST_PROGRESS = 0.01;
+static const double LEAST_PROGRESS = 0.01, LEAST_HURRIED_PROGRESS = 0.25;
 /* What a node too heavy for any part counts as, in mean loads. */
 static const double HUB_LOAD = 0.75;
 
@@ -36,8 +42,10 @@ typedef struct {
     double *strains; /* [parts] */
     bool nodes_first;
     int32_t parts_outside;
-    Measure *types;        /* [type_count] without sums for one that is too small */
-    int64_t types_outside; /* pairs of a part and a type */
+    Measure *types;             /* [type_count] without sums for one that is too small */
+    int64_t types_outside;      /* pairs of a part and a type */
+    int32_t lightest[MEASURES]; /* the parts with least, as the round began */
+    int64_t slow_rounds_left;
 } Balancer;
 
 typedef struct {
@@ -72,6 +80,12 @@ static double strain(const Balancer *balancer, int32_t part, int64_t more_nodes,
 
 static bool is_settled(const Balancer *balancer) {
     return balancer->parts_outside == 0 && balancer->types_outside == 0;
+}
+
+/* Where hubs put balance out of reach, no round halves the strain, and each visits every node to
+ * gain little. Once those are used up, a round makes all the moves that it can. */
+static bool is_hurried(const Balancer *balancer) {
+    return balancer->slow_rounds_left <= 0;
 }
 
 /* NULL where the node's type is not balanced. */
@@ -162,8 +176,7 @@ static int compare_moves(const void *left, const void *right) {
 }
 
 /* A node's cheapest helpful move, to a neighbour's part, a lightest one, or one of a sample. */
-static Move best_move(const Balancer *balancer, int round, const int32_t *lightest, Node node,
-                      Ties *ties) {
+static Move best_move(const Balancer *balancer, int round, Node node, Ties *ties) {
     int32_t parts = balancer->parts;
     Move best = {node, -1, INFINITY};
     ties_add_edges(ties, balancer->graph, node, balancer->part_of);
@@ -173,17 +186,17 @@ static Move best_move(const Balancer *balancer, int round, const int32_t *lighte
     for (int32_t i = 0; i < parts && i < SAMPLED_PARTS; i++)
         consider(balancer, ties, (start + i) % parts, &best);
     for (int m = 0; m < MEASURES; m++)
-        consider(balancer, ties, lightest[m], &best);
+        consider(balancer, ties, balancer->lightest[m], &best);
     if (type_of(balancer, node))
         consider(balancer, ties, type_of(balancer, node)->lightest, &best);
     ties_clear(ties);
     return best;
 }
 
-static int64_t list_moves(const Balancer *balancer, int round, Move *moves) {
+static int64_t list_moves(Balancer *balancer, int round, Move *moves) {
     const Graph *graph = balancer->graph;
-    int32_t lightest[MEASURES] = {lightest_part(balancer, &balancer->measures[NODES]),
-                                  lightest_part(balancer, &balancer->measures[LOAD])};
+    for (int m = 0; m < MEASURES; m++)
+        balancer->lightest[m] = lightest_part(balancer, &balancer->measures[m]);
     for (int32_t type = 0; type < graph->type_count; type++)
         if (balancer->types[type].sums)
             balancer->types[type].lightest = lightest_part(balancer, &balancer->types[type]);
@@ -192,7 +205,7 @@ static int64_t list_moves(const Balancer *balancer, int round, Move *moves) {
         Ties ties = {0};
 #pragma omp for schedule(dynamic, 1024) nowait
         for (Node node = 0; node < graph->nodes; node++)
-            moves[node] = best_move(balancer, round, lightest, node, &ties);
+            moves[node] = best_move(balancer, round, node, &ties);
         ties_free(&ties);
     }
     int64_t count = 0;
@@ -215,8 +228,9 @@ static double total_strain(const Balancer *balancer) {
     return total;
 }
 
-/* Stops at half the strain: the moves made by then uncover cheaper ones than the rest. */
-static void make_moves(Balancer *balancer, const Move *moves, int64_t count) {
+/* Stops at half the strain: the moves made by then uncover cheaper ones than the rest. Returns
+ * whether it got that far. */
+static bool make_moves(Balancer *balancer, const Move *moves, int64_t count) {
     double wanted = total_strain(balancer) / 2;
     for (int64_t i = 0; i < count && !is_settled(balancer) && wanted > 0; i++) {
         double relief = move_gain(balancer, moves[i].node, moves[i].to);
@@ -224,38 +238,64 @@ static void make_moves(Balancer *balancer, const Move *moves, int64_t count) {
             move_node(balancer, moves[i].node, moves[i].to);
         wanted -= relief;
     }
+    return wanted <= 0;
+}
+
+/* Each node chooses anew in its turn, since the part that it listed may have filled. */
+static void make_all_moves(Balancer *balancer, int round, const Move *moves, int64_t count) {
+    Ties ties = {0};
+    for (int64_t i = 0; i < count && !is_settled(balancer); i++) {
+        Move move = best_move(balancer, round, moves[i].node, &ties);
+        if (move.to >= 0)
+            move_node(balancer, move.node, move.to);
+    }
+    ties_free(&ties);
+}
+
+/* The node of a sample to trade places with that relieves most strain, or -1. */
+static Node find_partner(const Balancer *balancer, int round, Node node) {
+    int32_t nodes = balancer->graph->nodes, from = balancer->part_of[node];
+    const Measure *type = type_of(balancer, node);
+    int64_t start = (int64_t)random_below(random_at(round, node), nodes);
+    Node partner = -1;
+    double best = 0;
+    for (int64_t i = 0; i < nodes && i < SWAP_PARTNERS; i++) {
+        Node other = (Node)((start + i) % nodes);
+        int32_t to = balancer->part_of[other];
+        int64_t load = balancer->loads[node] - balancer->loads[other];
+        double of_types = type == type_of(balancer, other) ? 0
+                                                           : type_relief(balancer, node, to) +
+                                                                 type_relief(balancer, other, from);
+        double relief = from == to ? 0 : gain(balancer, from, to, 0, load, of_types);
+        if (relief > best) {
+            best = relief;
+            partner = other;
+        }
+    }
+    return partner;
 }
 
 /* Small parts may have no node to spare, and can only trade a heavy node for a light one. */
 static void make_swaps(Balancer *balancer, int round) {
-    int32_t nodes = balancer->graph->nodes;
-    for (Node node = 0; node < nodes && !is_settled(balancer); node++) {
+    int32_t *failures = NEW_ZEROED(int32_t, balancer->parts);
+    int32_t *to_pass = NEW_ZEROED(int32_t, balancer->parts);
+    for (Node node = 0; node < balancer->graph->nodes && !is_settled(balancer); node++) {
         int32_t from = balancer->part_of[node];
         const Measure *type = type_of(balancer, node);
         if (!is_outside(balancer, from) && !(type && excess(type, type->sums[from]) > 0))
             continue;
-        int64_t start = (int64_t)random_below(random_at(round, node), nodes);
-        Node partner = -1;
-        double best = 0;
-        for (int64_t i = 0; i < nodes && i < SWAP_PARTNERS; i++) {
-            Node other = (Node)((start + i) % nodes);
-            int32_t to = balancer->part_of[other];
-            int64_t load = balancer->loads[node] - balancer->loads[other];
-            double of_types =
-                type == type_of(balancer, other)
-                    ? 0
-                    : type_relief(balancer, node, to) + type_relief(balancer, other, from);
-            double relief = from == to ? 0 : gain(balancer, from, to, 0, load, of_types);
-            if (relief > best) {
-                best = relief;
-                partner = other;
-            }
-        }
+        if (to_pass[from]-- > 0)
+            continue;
+        Node partner = find_partner(balancer, round, node);
+        failures[from] = partner >= 0 ? 0 : failures[from] + 1;
+        to_pass[from] = failures[from] / SWAP_PATIENCE;
         if (partner >= 0) {
             move_node(balancer, node, balancer->part_of[partner]);
             move_node(balancer, partner, from);
         }
     }
+    free(failures);
+    free(to_pass);
 }
 
 static void relieve_strain(Balancer *balancer) {
@@ -268,11 +308,17 @@ static void relieve_strain(Balancer *balancer) {
     progress_begin("Balancing parts", 0);
     for (int round = 0; round < MAX_ROUNDS && idle < IDLE_ROUNDS && !is_settled(balancer);
          round++) {
-        double goal = (1 - LEAST_PROGRESS) * total_strain(balancer);
-        make_moves(balancer, moves, list_moves(balancer, round, moves));
+        bool hurried = is_hurried(balancer);
+        double goal =
+            (1 - (hurried ? LEAST_HURRIED_PROGRESS : LEAST_PROGRESS)) * total_strain(balancer);
+        int64_t count = list_moves(balancer, round, moves);
+        if (hurried)
+            make_all_moves(balancer, round, moves, count);
+        else if (!make_moves(balancer, moves, count))
+            balancer->slow_rounds_left--;
         if (total_strain(balancer) >= goal)
             make_swaps(balancer, round);
-        idle = total_strain(balancer) < goal ? 0 : idle + 1;
+        idle = total_strain(balancer) < goal ? 0 : hurried ? IDLE_ROUNDS : idle + 1;
         char *note = text_format("%d parts to go", balancer->parts_outside);
         progress_update(0, note);
         free(note);
@@ -375,9 +421,24 @@ static int32_t *discount_hubs(const Balancer *balancer) {
     return loads;
 }
 
+/* Whether the heaviest node overloads a part even beside the lightest nodes that would fill it. */
+static bool is_out_of_reach(const Balancer *balancer) {
+    enum { LOADS = 256 };
+    int64_t counts[LOADS] = {0}, sum = 0, missing = balancer->measures[NODES].low - 1;
+    for (Node node = 0; node < balancer->graph->nodes; node++) {
+        counts[min_i64(balancer->loads[node], LOADS - 1)]++;
+        sum = max_i64(sum, balancer->loads[node]);
+    }
+    for (int load = 0; load < LOADS && missing > 0; missing -= counts[load++])
+        sum += load * min_i64(missing, counts[load]);
+    return sum > balancer->measures[LOAD].high;
+}
+
 Balance balance_measure(const Graph *graph, const int32_t *loads, int32_t parts, int32_t *part_of) {
     Balancer balancer = measure_all(graph, loads, parts, part_of);
-    Balance balance = {balancer.parts_outside == 0, balancer.types_outside == 0, INT64_MAX, 0};
+    Balance balance = {.balanced = balancer.parts_outside == 0,
+                       .types_balanced = balancer.types_outside == 0,
+                       .least_load = INT64_MAX};
     for (int32_t part = 0; part < parts; part++) {
         balance.least_load = min_i64(balance.least_load, balancer.measures[LOAD].sums[part]);
         balance.most_load = max_i64(balance.most_load, balancer.measures[LOAD].sums[part]);
@@ -389,11 +450,17 @@ Balance balance_measure(const Graph *graph, const int32_t *loads, int32_t parts,
 Balance balance_repair(const Graph *graph, const int32_t *loads, int32_t parts, int32_t *part_of) {
     Balancer balancer = measure_all(graph, loads, parts, part_of);
     balancer.strains = NEW_ZEROED(double, parts);
+    balancer.slow_rounds_left =
+        divide_up(max_i64(LEAST_SLOW_VISITS, graph_entries(graph)), graph->nodes);
     const Measure *nodes = &balancer.measures[NODES];
     int32_t *discounted = discount_hubs(&balancer);
     start_counting(&balancer, discounted);
 
-    relieve_strain(&balancer);
+    /* The first pass would then trade node counts for load, and the second undo it. */
+    if (balancer.slow_rounds_left < USUAL_SLOW_ROUNDS && is_out_of_reach(&balancer))
+        balancer.slow_rounds_left = 0;
+    else
+        relieve_strain(&balancer);
     balancer.nodes_first = true;
     relieve_strain(&balancer);
     level_node_counts(&balancer, nodes->high);
@@ -402,5 +469,7 @@ Balance balance_repair(const Graph *graph, const int32_t *loads, int32_t parts, 
     free(discounted);
     free(balancer.strains);
     free_measures(&balancer);
-    return balance_measure(graph, loads, parts, part_of);
+    Balance balance = balance_measure(graph, loads, parts, part_of);
+    balance.hurried = is_hurried(&balancer);
+    return balance;
 }

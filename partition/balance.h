@@ -17,6 +17,7 @@ typedef struct {
     bool balanced; /* in nodes and load */
     bool types_balanced;
     int64_t least_load, most_load; /* of a part */
+    bool hurried; /* repair used up its careful rounds, as where hubs put balance out of reach */
 } Balance;
 
 /* Moves nodes of a plain graph until every part is balanced, cutting few more edges. A balanced

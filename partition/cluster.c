@@ -7,7 +7,9 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/numbers.h"
 #include "partition/contract.h"
+#include "partition/leaves.h"
 #include "partition/sweep.h"
 
 enum {
@@ -31,6 +33,11 @@ typedef struct {
     Cluster *clusters;
     double chance; /* the weight that two units of volume must share to be worth joining */
 } Clustering;
+
+ClusterLimits cluster_limits(const Graph *graph, int64_t shares) {
+    return (ClusterLimits){divide_up(graph->nodes, shares),
+                           max_i64(1, divide_up(graph_entries(graph), shares))};
+}
 
 static void add_node(Clustering *clustering, Node node, int32_t cluster, int64_t sign) {
     clustering->clusters[cluster].size += sign * graph_size(clustering->graph, node);
@@ -124,11 +131,10 @@ int32_t cluster_merge(const Graph *graph, ClusterLimits limits, int64_t max_entr
 
 int32_t cluster_graph(const Graph *graph, ClusterLimits limits, int64_t max_entries,
                       int32_t *cluster_of) {
-    for (Node node = 0; node < graph->nodes; node++)
-        cluster_of[node] = node;
-    int32_t clusters = move_nodes(graph, limits, cluster_of, graph->nodes);
+    int32_t packs = leaves_pack(graph, limits, cluster_of);
+    int32_t clusters = move_nodes(graph, limits, cluster_of, packs);
     /* With no room for an edge of each cluster, further levels would cost more than they tell. */
-    if ((int64_t)(graph->nodes - clusters) * SETTLED <= graph->nodes || clusters > max_entries)
+    if ((int64_t)(packs - clusters) * SETTLED <= packs || clusters > max_entries)
         return clusters;
     int32_t merged = cluster_merge(graph, limits, max_entries, cluster_of, clusters);
     return merged == clusters ? merged : move_nodes(graph, limits, cluster_of, merged);

@@ -9,6 +9,9 @@ typedef struct {
     int64_t size, volume;
 } ClusterLimits;
 
+/* The limits under which a graph has at least this many clusters. */
+ClusterLimits cluster_limits(const Graph *graph, int64_t shares);
+
 /* Clusters that one stage finds and another uses. Zeroed where there are none. */
 typedef struct {
     int32_t *cluster_of; /* [nodes] */

@@ -46,11 +46,6 @@ GraphSize shrunk_size(GraphSize size, int32_t parts) {
                        min_i64(size.entries, 2 * (entry_allowance(size.entries, parts) + nodes))};
 }
 
-static ClusterLimits share_of(const Graph *graph, int64_t shares) {
-    return (ClusterLimits){divide_up(graph->nodes, shares),
-                           max_i64(1, divide_up(graph_entries(graph), shares))};
-}
-
 /* Each node's most tied neighbour, or `nodes` where it has none. */
 static int32_t *find_anchors(const Graph *coarse) {
     int32_t *anchors = NEW_ARRAY(int32_t, coarse->nodes);
@@ -102,7 +97,7 @@ static int32_t pack_clusters(const Graph *graph, ClusterLimits limits, int32_t *
 /* Fills cluster_of[nodes] with few enough clusters for METIS, and returns their count. */
 static int32_t find_few_clusters(const Graph *graph, int32_t parts, int32_t *cluster_of,
                                  Clusters *found) {
-    ClusterLimits limits = share_of(graph, (int64_t)parts * CLUSTERS_PER_PART);
+    ClusterLimits limits = cluster_limits(graph, (int64_t)parts * CLUSTERS_PER_PART);
     ClusterLimits first = {min_i64(limits.size, ORDER_CLUSTER_SIZE), limits.volume};
     *found = (Clusters){.cluster_of = nodes_array(graph->nodes), .max_size = first.size};
     int64_t allowance = contract_allowance(graph_entries(graph));
@@ -112,7 +107,8 @@ static int32_t find_few_clusters(const Graph *graph, int32_t parts, int32_t *clu
     if (clusters > PACKING_SLACK * pack_count(parts) && limits.size > first.size)
         clusters = cluster_merge(graph, limits, allowance, cluster_of, clusters);
     if (clusters > PACKING_SLACK * pack_count(parts))
-        clusters = pack_clusters(graph, share_of(graph, pack_count(parts)), cluster_of, clusters);
+        clusters =
+            pack_clusters(graph, cluster_limits(graph, pack_count(parts)), cluster_of, clusters);
     return clusters;
 }
 
@@ -167,11 +163,14 @@ static Status keep_best_split(const Shrunk *shrunk, int64_t seed, int tries, int
         if (status != STATUS_OK)
             break;
         /* Smaller halos must make up for a larger part. */
-        double load = (double)balance_repair(graph, shrunk->loads, shrunk->parts, trial).most_load;
+        Balance balance = balance_repair(graph, shrunk->loads, shrunk->parts, trial);
+        double load = (double)balance.most_load;
         double cost = (double)(1 + refine_count_halos(graph, trial)) * load * load;
         if (cost < least)
             memcpy(part_of, trial, (size_t)graph->nodes * sizeof *trial);
         least = fmin(least, cost);
+        if (balance.hurried) /* the next try would be as dear */
+            break;
     }
     free(trial);
     return status;
@@ -187,8 +186,10 @@ Status shrink_partition(const Graph *graph, const int32_t *loads, int32_t parts,
         graph_contract_halos(graph, shrunk.cluster_of, clusters, entry_allowance(entries, parts));
     shrunk.coarse_loads = balance_sums(loads, shrunk.cluster_of, graph->nodes, clusters);
 
-    /* METIS spends some tens of times as much on an entry as a sweep does. */
-    int64_t work = entries + 32 * (graph_entries(&shrunk.coarse) + clusters);
+    /* METIS spends some tens of times as much on an entry as a sweep does, and balancing on a node.
+     */
+    int64_t work = max_i64(entries, INT64_C(16) * graph->nodes) +
+                   32 * (graph_entries(&shrunk.coarse) + clusters);
     int tries = (int)min_i64(MAX_TRIES, TRIED_ENTRIES / work);
     Status status = tries > 1 ? keep_best_split(&shrunk, seed, tries, part_of)
                               : split_clusters(&shrunk, seed, KWAY_USUAL_SLACK, part_of);

@@ -301,13 +301,32 @@ static void shrinking_packs_nodes_that_join_no_cluster(void **state) {
         loads[node] = (int32_t)graph_volume(&graph, node);
     Clusters found;
     assert_int_equal(shrink_partition(&graph, loads, PARTS, 0, part_of, &found), STATUS_OK);
-    assert_true(found.count > shrunk_size(graph_dimensions(&graph), PARTS).nodes);
+    assert_true(found.count < NODES / 100);
     assert_even(part_of, NULL, NODES, PARTS);
     assert_even(part_of, loads, NODES, PARTS);
     assert_in_range(refine_count_halos(&graph, part_of), 1, LINKED / 10);
     free(found.cluster_of);
     graph_free(&graph);
     dataset_free(&dataset);
+}
+
+static void shrinking_packs_clusters_that_are_too_many(void **state) {
+    (void)state;
+    enum { NODES = 340000, PARTS = 2 };
+    static int64_t offsets[NODES + 1];
+    static int32_t partners[NODES], loads[NODES], part_of[NODES];
+    for (Node node = 0; node < NODES; node++) {
+        offsets[node + 1] = node + 1;
+        partners[node] = node ^ 1;
+        loads[node] = 1;
+    }
+    Graph graph = {NODES, offsets, partners, .borrowed = true};
+    Clusters found;
+    assert_int_equal(shrink_partition(&graph, loads, PARTS, 0, part_of, &found), STATUS_OK);
+    assert_true(found.count > shrunk_size(graph_dimensions(&graph), PARTS).nodes);
+    assert_even(part_of, NULL, NODES, PARTS);
+    assert_int_equal(refine_count_halos(&graph, part_of), 0);
+    free(found.cluster_of);
 }
 
 static void metis_can_index_what_is_left_of_any_graph(void **state) {
@@ -329,6 +348,7 @@ int main(void) {
         cmocka_unit_test(thinning_keeps_the_heaviest_edges_within_the_allowance),
         cmocka_unit_test(threads_do_not_change_clusters_or_refinement),
         cmocka_unit_test(shrinking_packs_nodes_that_join_no_cluster),
+        cmocka_unit_test(shrinking_packs_clusters_that_are_too_many),
         cmocka_unit_test(metis_can_index_what_is_left_of_any_graph),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
