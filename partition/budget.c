@@ -10,6 +10,7 @@
 #include "base/numbers.h"
 #include "data/parts_write.h"
 #include "partition/contract.h"
+#include "partition/indices.h"
 #include "partition/kway.h"
 #include "partition/refine.h"
 #include "partition/shrink.h"
@@ -96,6 +97,9 @@ static int64_t least_bytes(const Workload *work, const PartitionOptions *options
 /* `caveat` follows the size that is needed. */
 static Status check_fits(const Workload *work, const PartitionOptions *options, int64_t budget,
                          const char *caveat) {
+    if (!options->reuse && !options->assignment &&
+        !kway_is_trivial(work->graph, (int32_t)options->parts))
+        TRY(indices_check_library());
     if (options->method == METHOD_METIS)
         TRY(kway_check_size(work->graph, (int32_t)options->parts));
     int64_t needed = least_bytes(work, options);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <math.h>
 #include <metis.h>
 #include <poll.h>
@@ -20,26 +21,32 @@
 #include "base/random.h"
 #include "base/timer.h"
 #include "partition/balance.h"
+#include "partition/contract.h"
+#include "partition/indices.h"
+#include "partition/leaves.h"
 
 /* METIS doubles some counts and totals in its own index type, without a check. */
-static const int64_t MAX_ENTRIES = IDX_MAX / 2;
+static const int64_t MAX_ENTRIES = INT32_MAX / 2; /* with 32-bit indices */
 static const int64_t MAX_TOTAL_WEIGHT = 1 << 29;
-/* With our copy of the graph, and for graphs that coarsen as badly as random ones. */
+/* With our copy of the graph, and for graphs that coarsen as badly as random ones. With
+ * 32-bit indices. */
 static const int64_t BYTES_PER_ENTRY = 80, BYTES_PER_NODE = 160;
 
 enum { PROGRESS_MILLISECONDS = 100 };
 /* Each constraint makes METIS slower and its cut worse. balance_repair sees to further types. */
 enum { MAX_STATED_TYPES = 6 };
+/* Packs of leaves are so small that METIS balances them as well as single nodes. */
+enum { PACKS_PER_PART = 256 };
 
 typedef struct {
-    idx_t nodes, constraints, parts, seed, slack;
-    idx_t *offsets, *neighbors, *weights, *edge_weights;
+    int64_t nodes, entries, constraints, parts, seed, slack;
+    Indices offsets, neighbors, weights, edge_weights;
 } Problem;
 
 /* Shared with the child process. */
 typedef struct {
-    int result; /* METIS's; 0 until it returns */
-    idx_t part_of[];
+    int result;        /* METIS's; 0 until it returns */
+    int64_t part_of[]; /* the values of an Indices */
 } Solution;
 
 bool kway_is_trivial(GraphSize size, int32_t parts) {
@@ -47,11 +54,12 @@ bool kway_is_trivial(GraphSize size, int32_t parts) {
 }
 
 bool kway_can_index(GraphSize size) {
-    return size.entries <= MAX_ENTRIES && size.nodes <= MAX_ENTRIES;
+    return indices_bits() == 64 || (size.entries <= MAX_ENTRIES && size.nodes <= MAX_ENTRIES);
 }
 
 int64_t kway_bytes(GraphSize size) {
-    return BYTES_PER_ENTRY * size.entries + BYTES_PER_NODE * size.nodes;
+    int64_t narrow = BYTES_PER_ENTRY * size.entries + BYTES_PER_NODE * size.nodes;
+    return indices_bits() == 64 ? 2 * narrow : narrow;
 }
 
 /* Stores amounts[nodes] as one constraint, scaled to a total that METIS can hold. */
@@ -62,19 +70,19 @@ static void state_constraint(Problem *problem, int constraint, const int64_t *am
     /* Rounding the running sum keeps small amounts from vanishing. */
     int64_t divisor = max_i64(1, divide_up(total, MAX_TOTAL_WEIGHT));
     for (int64_t node = 0; node < problem->nodes; sum += amounts[node++])
-        problem->weights[node * problem->constraints + constraint] =
-            (idx_t)((sum + amounts[node]) / divisor - sum / divisor);
+        indices_set(problem->weights, node * problem->constraints + constraint,
+                    (sum + amounts[node]) / divisor - sum / divisor);
 }
 
-static idx_t *scale_edge_weights(const Graph *graph) {
+static Indices scale_edge_weights(const Graph *graph) {
     int64_t entries = graph_entries(graph);
     double total = 0;
     for (int64_t edge = 0; edge < entries; edge++)
         total += graph->weights[edge];
     double scale = fmin(1, (double)MAX_TOTAL_WEIGHT / total);
-    idx_t *weights = NEW_ARRAY(idx_t, entries);
+    Indices weights = indices_new(entries);
     for (int64_t edge = 0; edge < entries; edge++)
-        weights[edge] = (idx_t)ceil(scale * graph->weights[edge]);
+        indices_set(weights, edge, (int64_t)ceil(scale * graph->weights[edge]));
     return weights;
 }
 
@@ -82,27 +90,31 @@ static Problem state_problem(const Graph *graph, const int64_t *loads, int32_t p
                              int slack) {
     int64_t nodes = graph->nodes, entries = graph_entries(graph);
     bool loaded = false;
-    for (int64_t node = 0; node < nodes; node++)
+    int64_t plain_nodes = 0;
+    for (Node node = 0; node < nodes; node++) {
         loaded = loaded || loads[node] > 0;
+        plain_nodes += graph_size(graph, node);
+    }
     int32_t types[MAX_STATED_TYPES], stated = 0;
     for (int32_t type = 0; type < graph->type_count && stated < MAX_STATED_TYPES; type++)
-        if (balance_covers_type(graph, type, parts) && graph->type_nodes[type] < nodes)
+        if (balance_covers_type(graph, type, parts) && graph->type_nodes[type] < plain_nodes)
             types[stated++] = type;
     int constraints = 1 + loaded + stated;
     Problem problem = {.nodes = graph->nodes,
+                       .entries = entries,
                        .constraints = constraints,
                        .parts = parts,
                        /* Mixed, as the C library's generator takes 0 and 1 for the same seed. */
-                       .seed = (idx_t)(random_at((uint64_t)seed, 0) >> 33),
+                       .seed = (int64_t)(random_at((uint64_t)seed, 0) >> 33),
                        .slack = slack,
-                       .offsets = NEW_ARRAY(idx_t, nodes + 1),
-                       .neighbors = NEW_ARRAY(idx_t, entries),
-                       .weights = NEW_ARRAY(idx_t, nodes * constraints),
-                       .edge_weights = graph->weights ? scale_edge_weights(graph) : NULL};
+                       .offsets = indices_new(nodes + 1),
+                       .neighbors = indices_new(entries),
+                       .weights = indices_new(nodes * constraints),
+                       .edge_weights = graph->weights ? scale_edge_weights(graph) : (Indices){0}};
     for (int64_t node = 0; node <= nodes; node++)
-        problem.offsets[node] = (idx_t)graph->offsets[node];
+        indices_set(problem.offsets, node, graph->offsets[node]);
     for (int64_t edge = 0; edge < entries; edge++)
-        problem.neighbors[edge] = graph->neighbors[edge];
+        indices_set(problem.neighbors, edge, graph->neighbors[edge]);
 
     int64_t *sizes = NEW_ARRAY(int64_t, nodes);
     for (Node node = 0; node < nodes; node++)
@@ -110,13 +122,31 @@ static Problem state_problem(const Graph *graph, const int64_t *loads, int32_t p
     state_constraint(&problem, 0, sizes);
     for (int i = 0; i < stated; i++) {
         for (Node node = 0; node < nodes; node++)
-            sizes[node] = graph->types[node] == types[i];
+            sizes[node] = graph->types[node] == types[i] ? graph_size(graph, node) : 0;
         state_constraint(&problem, 1 + loaded + i, sizes);
     }
     free(sizes);
     if (loaded)
         state_constraint(&problem, 1, loads);
     return problem;
+}
+
+/* No real number is passed, so their width in the library does not matter. */
+static int call_metis(const Problem *problem, void *part_of) {
+    int64_t room[4 + METIS_NOPTIONS]; /* a place for each number, of either width */
+    int bits = problem->offsets.bits;
+    Indices nodes = {room, bits}, constraints = {room + 1, bits}, parts = {room + 2, bits};
+    Indices cut = {room + 3, bits}, options = {room + 4, bits};
+    indices_set(nodes, 0, problem->nodes);
+    indices_set(constraints, 0, problem->constraints);
+    indices_set(parts, 0, problem->parts);
+    METIS_SetDefaultOptions(options.values);
+    indices_set(options, METIS_OPTION_SEED, problem->seed);
+    indices_set(options, METIS_OPTION_UFACTOR, problem->slack);
+    return METIS_PartGraphKway(nodes.values, constraints.values, problem->offsets.values,
+                               problem->neighbors.values, problem->weights.values, NULL,
+                               problem->edge_weights.values, parts.values, NULL, NULL,
+                               options.values, cut.values, part_of);
 }
 
 /* Starts with all signals blocked, since the handlers are still the parent's. */
@@ -140,14 +170,7 @@ static _Noreturn void solve_in_child(Problem *problem, Solution *solution, pid_t
         close(STDERR_FILENO);
     }
 
-    idx_t options[METIS_NOPTIONS], cut = 0;
-    METIS_SetDefaultOptions(options);
-    options[METIS_OPTION_SEED] = problem->seed;
-    options[METIS_OPTION_UFACTOR] = problem->slack;
-    solution->result =
-        METIS_PartGraphKway(&problem->nodes, &problem->constraints, problem->offsets,
-                            problem->neighbors, problem->weights, NULL, problem->edge_weights,
-                            &problem->parts, NULL, NULL, options, &cut, solution->part_of);
+    solution->result = call_metis(problem, solution->part_of);
     _exit(0);
 }
 
@@ -194,11 +217,10 @@ static Status solve(Problem *problem, Solution *solution) {
         return STATUS_OK;
     int signal_number = WIFSIGNALED(ending) ? WTERMSIG(ending) : 0;
     if (solution->result == METIS_ERROR_MEMORY || signal_number == SIGKILL)
-        return FAIL_RUN(
-            "METIS %s; it needs up to %s for this graph, so give the job more memory",
-            signal_number ? "was killed, probably for lack of memory" : "ran out of memory",
-            text_bytes(kway_bytes((GraphSize){problem->nodes, problem->offsets[problem->nodes]}))
-                .text);
+        return FAIL_RUN("METIS %s; it needs up to %s for this graph, so give the job more memory",
+                        signal_number ? "was killed, probably for lack of memory"
+                                      : "ran out of memory",
+                        text_bytes(kway_bytes((GraphSize){problem->nodes, problem->entries})).text);
     if (signal_number)
         return FAIL_RUN("METIS was ended by signal %d (%s)", signal_number,
                         strsignal(signal_number));
@@ -207,7 +229,8 @@ static Status solve(Problem *problem, Solution *solution) {
 
 static Status run_metis(const Graph *graph, const int64_t *loads, int32_t parts, int64_t seed,
                         int slack, int32_t *part_of) {
-    size_t bytes = sizeof(Solution) + (size_t)graph->nodes * sizeof(idx_t);
+    TRY(indices_check_library());
+    size_t bytes = sizeof(Solution) + (size_t)graph->nodes * (size_t)indices_bits() / CHAR_BIT;
     Solution *solution =
         mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (solution == MAP_FAILED)
@@ -215,14 +238,19 @@ static Status run_metis(const Graph *graph, const int64_t *loads, int32_t parts,
                         strerror(errno));
     Problem problem = state_problem(graph, loads, parts, seed, slack);
     Status status = solve(&problem, solution);
+    Indices found = {solution->part_of, problem.offsets.bits};
     for (Node node = 0; node < graph->nodes && status == STATUS_OK; node++) {
-        REQUIRE(solution->part_of[node] >= 0 && solution->part_of[node] < parts);
-        part_of[node] = (int32_t)solution->part_of[node];
+        int64_t part = indices_at(found, node);
+        if (part < 0 || part >= parts)
+            status = FAIL_RUN(
+                "the METIS library gave a node the part %s, of %d; install METIS 5.1 or later",
+                text_count(part).text, parts);
+        part_of[node] = (int32_t)part;
     }
-    free(problem.offsets);
-    free(problem.neighbors);
-    free(problem.weights);
-    free(problem.edge_weights);
+    free(problem.offsets.values);
+    free(problem.neighbors.values);
+    free(problem.weights.values);
+    free(problem.edge_weights.values);
     munmap(solution, bytes);
     return status;
 }
@@ -248,12 +276,37 @@ Status kway_partition_clusters(const Graph *graph, const int64_t *loads, int32_t
     return STATUS_OK;
 }
 
+/* part_of[nodes] comes with each node's pack. */
+static Status partition_packs(const Graph *graph, int32_t packs, const int64_t *pack_loads,
+                              int32_t parts, int64_t seed, int32_t *part_of) {
+    Graph packed = graph_contract(graph, part_of, packs, graph_entries(graph));
+    uint16_t *types = graph->types ? NEW_ARRAY(uint16_t, packs) : NULL;
+    for (Node node = 0; types && node < graph->nodes; node++)
+        types[part_of[node]] = graph->types[node];
+    packed.types = types;
+    packed.type_nodes = graph->type_nodes;
+    packed.type_count = graph->type_count;
+    int32_t *pack_parts = NEW_ARRAY(int32_t, packs);
+    Status status =
+        kway_partition_clusters(&packed, pack_loads, parts, seed, KWAY_USUAL_SLACK, pack_parts);
+    for (Node node = 0; node < graph->nodes && status == STATUS_OK; node++)
+        part_of[node] = pack_parts[part_of[node]];
+    free(pack_parts);
+    free(types);
+    graph_free(&packed);
+    return status;
+}
+
 Status kway_partition(const Graph *graph, const int32_t *loads, int32_t parts, int64_t seed,
                       int32_t *part_of) {
-    int64_t *wide = NEW_ARRAY(int64_t, graph->nodes);
-    for (Node node = 0; node < graph->nodes; node++)
-        wide[node] = loads[node];
-    Status status = kway_partition_clusters(graph, wide, parts, seed, KWAY_USUAL_SLACK, part_of);
-    free(wide);
+    TRY(kway_check_size(graph_dimensions(graph), parts));
+    int32_t packs =
+        leaves_pack(graph, cluster_limits(graph, (int64_t)parts * PACKS_PER_PART), part_of);
+    int64_t *pack_loads = balance_sums(loads, part_of, graph->nodes, packs);
+    Status status =
+        packs < graph->nodes
+            ? partition_packs(graph, packs, pack_loads, parts, seed, part_of)
+            : kway_partition_clusters(graph, pack_loads, parts, seed, KWAY_USUAL_SLACK, part_of);
+    free(pack_loads);
     return status;
 }

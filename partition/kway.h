@@ -1,4 +1,4 @@
-/* The project's one door to METIS. */
+/* Partitions a graph with METIS. */
 #ifndef PARTITION_KWAY_H
 #define PARTITION_KWAY_H
 

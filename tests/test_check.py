@@ -20,7 +20,7 @@ def test_every_group_passes_and_nothing_is_left(halograph, tmp_path):
     done = halograph(*CPU, "--quick", env={"TMPDIR": tmp_path}, cwd=tmp_path)
     typed = ["map", "norm", "linear", "spmm", "attention", "score", "update"]
     expected = [f"{name} {precision}" for precision in ("fp32", "bf16", "fp16") for name in typed]
-    expected += ["all-reduce", "all-gather", *TRAININGS]
+    expected += ["partition", "all-reduce", "all-gather", *TRAININGS]
     assert groups(done.stdout) == expected
     assert done.stdout.splitlines()[len(expected)].startswith(f"all {len(expected)} groups passed")
     assert len(done.stderr.splitlines()) == 1 and not list(tmp_path.iterdir())
@@ -56,12 +56,16 @@ def test_sigterm_leaves_nothing(halograph, tmp_path):
     [
         (["--precision", "tf32"], "tf32 is for a GPU"),
         (["--spmm", "coo"], "--spmm is for a GPU"),
-        (["--only", "training", "--precision", "bf16"], "--precision has no effect"),
         (["--only", "trainig"], "training"),
     ],
 )
 def test_what_would_check_nothing_is_refused(halograph, words, expected):
     assert expected in halograph.error(*CPU, *words)
+
+
+def test_a_precision_without_effect_gets_a_notice(halograph):
+    done = halograph(*CPU, "--only", "partition", "--precision", "bf16")
+    assert groups(done.stdout) == ["partition"] and "--precision has no effect" in done.stderr
 
 
 def test_a_precision_that_no_chosen_part_has_is_refused(halograph, gpus):

@@ -15,9 +15,10 @@ typedef struct {
 } CheckOptions;
 
 /* First the names of TRIAL_GROUPS. */
-static const char *const PART_NAMES[] = {"map",   "norm",   "linear",    "spmm",     "attention",
-                                         "score", "update", "transport", "training", NULL};
-enum { PART_TRANSPORT = TRIAL_GROUP_COUNT, PART_TRAINING };
+static const char *const PART_NAMES[] = {"map",       "norm",      "linear", "spmm",
+                                         "attention", "score",     "update", "transport",
+                                         "training",  "partition", NULL};
+enum { PART_TRANSPORT = TRIAL_GROUP_COUNT, PART_TRAINING, PART_PARTITION };
 enum { OPERATION_PARTS = (1 << TRIAL_GROUP_COUNT) - 1 };
 
 #define FIELD(name) offsetof(CheckOptions, name)
@@ -75,8 +76,7 @@ static Status check_precision(Check *check, const CheckOptions *options, Precisi
 static Status check_parts(Check *check, CheckOptions *options) {
     bool operations = options->parts == 0 || (options->parts & OPERATION_PARTS) != 0;
     if (!operations && options->precisions != 0)
-        return FAIL_INPUT("--precision has no effect on the transport and the trainings, which are "
-                          "in fp32; leave it out");
+        log_notice("--precision has no effect on the parts that --only names");
     TRY(engine_open(&check->engine, &options->machine));
     engine_announce(&check->engine);
     options->machine.device = check->engine.plugin != NULL ? DEVICE_CUDA : DEVICE_CPU;
@@ -87,6 +87,8 @@ static Status check_parts(Check *check, CheckOptions *options) {
     for (int precision = 0; operations && PRECISION_NAMES[precision] != NULL; precision++)
         if (wants(options->precisions, precision))
             TRY(check_precision(check, options, (Precision)precision));
+    if (wants(options->parts, PART_PARTITION))
+        check_partition(check);
     if (!wants(options->parts, PART_TRANSPORT) && !wants(options->parts, PART_TRAINING))
         return STATUS_OK;
     options->machine.always_nccl = true;

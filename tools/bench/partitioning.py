@@ -27,6 +27,9 @@ HEADER = (
     + "| --- " * 10
     + "|"
 )
+STAR_LEAVES = 2_000_000
+# Gives `synth --like products` as many edges as that star has in both directions.
+STAR_SCALE = 0.0325
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,18 @@ def compare(halograph: Path, name: str, dataset: Path, with_metis: bool = True) 
     return f"| {' | '.join(cells)} |"
 
 
+def star_lines(halograph: Path, scale: float, scratch: Path) -> Iterator[str]:
+    """A star, and an ordinary graph of as many edges. Neither grows with a scale above 1."""
+    dataset, edges, scale = scratch / "graph.h5", scratch / "star.csv", min(scale, 1)
+    leaves = max(2, round(STAR_LEAVES * scale))
+    edges.write_text("".join(f"0,{leaf}\n" for leaf in range(1, leaves + 1)))
+    run(halograph, "import", "--edges", edges, "--undirected", "-o", dataset)
+    edges.unlink()
+    yield compare(halograph, "star", dataset)
+    run(halograph, "synth", "--like", "products", "--scale", STAR_SCALE * scale, "-o", dataset)
+    yield compare(halograph, "products, as many edges", dataset)
+
+
 def table_lines(halograph: Path, data: Path, scale: float, scratch: Path) -> Iterator[str]:
     """A Markdown table, line by line as it is measured."""
     yield HEADER
@@ -91,5 +106,6 @@ def table_lines(halograph: Path, data: Path, scale: float, scratch: Path) -> Ite
         as_table = [] if source.suffix == ".npz" else ["--edges"]
         run(halograph, "import", *as_table, source, "--undirected", "-o", dataset)
         yield compare(halograph, name, dataset)
+    yield from star_lines(halograph, scale, scratch)
     run(halograph, "synth", "--like", "products", "--scale", scale, "-o", dataset)
     yield compare(halograph, f"products x{scale:g}", dataset, scale <= LARGEST_METIS_SCALE)
