@@ -10,7 +10,7 @@
 
 static const char *const LABEL_KINDS[] = {
     [LABELS_NONE] = "none", [LABELS_SINGLE] = "single", [LABELS_MULTI] = "multi"};
-static const char NODE_ID[] = "node_id", FILLS[] = "feature_fills";
+static const char NODE_ID[] = "node_id", FILLS[] = "feature_fills", ONE_HOT[] = "one_hot_stems";
 static const char NAMES_BY_TYPE[] = "feature_names_by_type", DROPPED[] = "dropped_relations";
 
 const char *split_name(Split split) {
@@ -131,15 +131,19 @@ static Status write_types(H5File *file, const Schema *schema) {
     return write_names(file, "node_type_names", &schema->node_type_names, schema->node_types);
 }
 
+/* An absent one is false. */
+static Status write_flag(H5File *file, const char *name, bool value) {
+    return value ? h5_set_integer(file, name, 1) : STATUS_OK;
+}
+
 Status schema_write(H5File *file, const Schema *schema) {
     TRY(h5_set_integer(file, "features", schema->features));
     TRY(h5_set_integer(file, "classes", schema->classes));
     TRY(h5_set_text(file, "labels", LABEL_KINDS[schema->labels]));
     TRY(h5_set_integer(file, "mirrored", schema->mirrored));
-    if (schema->directed)
-        TRY(h5_set_integer(file, "directed", 1));
-    if (schema->was_symmetric)
-        TRY(h5_set_integer(file, "was_symmetric", 1));
+    TRY(write_flag(file, "directed", schema->directed));
+    TRY(write_flag(file, "was_symmetric", schema->was_symmetric));
+    TRY(write_flag(file, "loops_dropped", schema->loops_dropped));
     if (schema->dropped_relations.count > 0)
         TRY(h5_write_strings(file, DROPPED, &schema->dropped_relations));
     if (schema->table_form)
@@ -147,6 +151,8 @@ Status schema_write(H5File *file, const Schema *schema) {
     TRY(write_types(file, schema));
     if (schema->fills)
         TRY(h5_write(file, FILLS, H5_F32, H5_VECTOR(schema_fill_count(schema)), schema->fills));
+    if (schema->one_hot)
+        TRY(h5_write(file, ONE_HOT, H5_I32, H5_VECTOR(schema_fill_count(schema)), schema->one_hot));
     TRY(write_names(file, "feature_names", &schema->feature_names, schema->features));
     return write_names(file, "class_names", &schema->class_names, schema->classes);
 }
@@ -175,6 +181,13 @@ static Status read_optional(H5File *file, const char *name, int64_t high, int32_
     return STATUS_OK;
 }
 
+static Status read_flag(H5File *file, const char *name, bool *value) {
+    int32_t found = 0;
+    TRY(read_optional(file, name, 1, &found));
+    *value = found == 1;
+    return STATUS_OK;
+}
+
 static Status read_fields(H5File *file, Schema *schema) {
     int64_t features = 0, classes = 0, mirrored = 0;
     TRY(read_label_kind(file, &schema->labels));
@@ -185,11 +198,9 @@ static Status read_fields(H5File *file, Schema *schema) {
     schema->features = narrow_i32(features);
     schema->classes = narrow_i32(classes);
     schema->mirrored = mirrored == 1;
-    int32_t directed = 0, was_symmetric = 0;
-    TRY(read_optional(file, "directed", 1, &directed));
-    TRY(read_optional(file, "was_symmetric", 1, &was_symmetric));
-    schema->directed = directed == 1;
-    schema->was_symmetric = was_symmetric == 1;
+    TRY(read_flag(file, "directed", &schema->directed));
+    TRY(read_flag(file, "was_symmetric", &schema->was_symmetric));
+    TRY(read_flag(file, "loops_dropped", &schema->loops_dropped));
     if (h5_has_array(file, DROPPED))
         TRY(h5_read_strings(file, DROPPED, &schema->dropped_relations));
     if (h5_has_attribute(file, "table_form"))
@@ -214,17 +225,25 @@ static Status read_node_types(H5File *file, Schema *schema) {
     return h5_read_strings(file, "node_type_names", &schema->node_type_names);
 }
 
+static Status read_one_hot(H5File *file, Schema *schema) {
+    if (!h5_has_array(file, ONE_HOT))
+        return STATUS_OK;
+    H5Shape shape = H5_VECTOR(schema_fill_count(schema));
+    TRY(h5_expect(file, ONE_HOT, shape));
+    schema->one_hot = NEW_ARRAY(int32_t, shape.dims[0]);
+    return h5_read(file, ONE_HOT, H5_I32, shape, schema->one_hot);
+}
+
 static Status read_types(H5File *file, Schema *schema) {
-    int32_t reversed = 0;
     TRY(read_optional(file, "edge_types", MAX_TYPES, &schema->edge_types));
     TRY(read_optional(file, "node_types", MAX_TYPES, &schema->node_types));
-    TRY(read_optional(file, "reversed", 1, &reversed));
-    schema->reversed = reversed == 1;
+    TRY(read_flag(file, "reversed", &schema->reversed));
     TRY(read_names(file, "edge_type_names", schema->edge_types, &schema->edge_type_names));
     if (schema->node_types > 0)
         TRY(read_node_types(file, schema));
     TRY(schema_check_type_names(schema, h5_path(file)));
     TRY(schema_read_type_feature_names(file, schema));
+    TRY(read_one_hot(file, schema));
     return schema_read_fills(file, schema);
 }
 
@@ -262,6 +281,8 @@ Schema schema_copy(const Schema *schema) {
     }
     if (schema->fills)
         copy.fills = memory_copy(schema->fills, schema_fill_count(schema), sizeof(float));
+    if (schema->one_hot)
+        copy.one_hot = memory_copy(schema->one_hot, schema_fill_count(schema), sizeof(int32_t));
     if (schema->table_form)
         copy.table_form = text_copy(schema->table_form);
     return copy;
@@ -279,6 +300,7 @@ void schema_free(Schema *schema) {
     free(schema->type_features);
     free(schema->type_nodes);
     free(schema->fills);
+    free(schema->one_hot);
     free(schema->table_form);
     *schema = (Schema){0};
 }

@@ -28,6 +28,7 @@ typedef struct {
     bool mirrored;            /* import added each missing reverse edge */
     bool directed;            /* import was told not to */
     bool was_symmetric;       /* it is known that none was missing */
+    bool loops_dropped;       /* the source's format is read without its self loops */
     StringList feature_names; /* [features], or empty */
     StringList class_names;   /* [classes], or empty */
 
@@ -44,6 +45,9 @@ typedef struct {
     /* [schema_fill_count] what import put for a missing value of each feature, one
      * type's after another's; NULL where it was not asked to. */
     float *fills;
+    /* [schema_fill_count] for a feature of a one-hot group, the length of the start of its name
+     * that the group shares, else 0; NULL without groups. Dataset files do not keep it. */
+    int32_t *one_hot;
     char *table_form; /* JSON: the options that said how its tables are read; or NULL */
 } Schema;
 
