@@ -75,6 +75,10 @@ def mirrored(pairs):
     return canonical(pairs + [(target, source) for source, target in pairs])
 
 
+def without_loops(pairs):
+    return [(source, target) for source, target in pairs if source != target]
+
+
 def summed_weights(pairs, weights):
     sums = defaultdict(float)
     for pair, weight in zip(pairs, weights, strict=True):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from importing import canonical, refusal, run_import
+from importing import canonical, refusal, run_import, without_loops
 
 NODES = 12
 RNG = np.random.default_rng(0)
@@ -72,8 +72,8 @@ def test_cora_of_gnn_benchmark(halograph, tmp_path, shared_data):
 def test_variants_of_gnn_benchmark(halograph, tmp_path, arrays, y):
     np.savez(tmp_path / "graph.npz", **arrays)
     data = run_import(halograph, tmp_path, "graph.npz")
-    assert_is_the_graph(data, y)
-    assert "left out" not in data.stderr
+    assert_is_the_graph(data, y, without_loops(EDGES))
+    assert "left out the" not in data.stderr and "is left out" not in data.stderr
 
 
 def test_names_and_weights_of_gnn_benchmark(halograph, tmp_path):
@@ -86,7 +86,7 @@ def test_names_and_weights_of_gnn_benchmark(halograph, tmp_path):
     }
     np.savez_compressed(tmp_path / "graph.npz", **arrays)
     data = run_import(halograph, tmp_path, "graph.npz")
-    assert_is_the_graph(data, edges=[edge for edge in EDGES if edge[1] != 0])
+    assert_is_the_graph(data, edges=[edge for edge in without_loops(EDGES) if edge[1] != 0])
     assert data["edge_weight"].tolist() == [target for _, target in data.edges]
     assert (data["class_names"], data["feature_names"]) == (arrays["class_names"], list("abcde"))
     assert "node_id" not in data and "repeats a name" in data.stderr

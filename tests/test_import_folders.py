@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 
-from importing import canonical, mirrored, refusal, run_import
+from importing import canonical, mirrored, refusal, run_import, without_loops
 
 NODES = 30
 IN_ORDER = range(NODES)
@@ -136,6 +136,16 @@ def test_graphsage_with_numbers_for_ids(halograph, tmp_path):
     assert "read as positions" in data.stderr
 
 
+@pytest.mark.parametrize("by_id", [False, True], ids=["NetworkX 1", "NetworkX 2"])
+def test_the_order_of_graphsage_links_tells_ids_from_positions(halograph, tmp_path, by_id):
+    pairs, x, y, split = draw(1)
+    ids = random.Random(1).sample(range(NODES), NODES)
+    named = [(ids[a], ids[b]) for a, b in sorted(pairs)]
+    write(tmp_path / "ppi", graphsage(named if by_id else sorted(pairs), x, y, split, ids))
+    data = run_import(halograph, tmp_path, "ppi")
+    assert data.edges == mirrored(named) and "positions" not in data.stderr
+
+
 def test_graphsage_with_strings_for_ids_and_a_bare_node(halograph, tmp_path):
     pairs, x, _, split = draw(2)
     ids = ["bare", "2e3", "2000", "007", "7", *(f"t{node}" for node in range(5, NODES))]
@@ -157,7 +167,7 @@ def test_the_three_graphs_of_dgl_become_one(halograph, tmp_path):
     pairs, x, y, _ = zip(*pieces, strict=True)
     starts = [0, NODES, NODES + 7]
     edges = mirrored((a + s, b + s) for some, s in zip(pairs, starts, strict=True) for a, b in some)
-    check(data, edges, np.vstack(x), np.vstack(y), np.repeat([1, 2, 3], sizes))
+    check(data, without_loops(edges), np.vstack(x), np.vstack(y), np.repeat([1, 2, 3], sizes))
 
 
 NODE = {"id": 0, "val": False, "test": False}

@@ -65,7 +65,14 @@ def test_the_name_tells_the_direction(halograph, tmp_path, name, suffix, settle)
     write_ogb(tmp_path / name, {**ARXIV, "raw/node-feat": x, "raw/node-label": labels}, suffix)
     data = run_import(halograph, tmp_path, name + "/")
     check(data, settle(PAIRS), x, np.where(unknown, -1, CLASSES), SPLIT)
-    assert ("does not say whether an edge" in data.stderr) == (name == "my_products")
+
+
+def test_an_unknown_graph_that_lists_each_edge_once_is_asked_about(halograph, tmp_path):
+    once = [(source, target) for source, target in canonical(PAIRS) if source <= target]
+    write_ogb(tmp_path / "mine", {**ARXIV, "raw/edge": once, "raw/num-edge-list": [len(once)]})
+    assert "--undirected if an edge means both" in refusal(halograph, tmp_path, "mine")
+    assert run_import(halograph, tmp_path, "mine", "--undirected").edges == mirrored(once)
+    assert run_import(halograph, tmp_path, "mine", "--directed").edges == once
 
 
 def test_proteins_get_the_mean_of_their_edges(halograph, tmp_path):

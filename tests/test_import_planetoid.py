@@ -4,11 +4,19 @@ import os
 import pickle
 from collections import defaultdict
 
+import h5py
 import numpy as np
 import pytest
 from scipy import sparse
 
-from importing import canonical, damaged_copies, import_or_refuse, refusal, run_import
+from importing import (
+    canonical,
+    damaged_copies,
+    import_or_refuse,
+    refusal,
+    run_import,
+    without_loops,
+)
 
 TEST_NODES = [519, 512, 515, 510, 516]  # with gaps, as Citeseer's
 
@@ -17,7 +25,7 @@ def write_planetoid(folder, protocol=2, name="toy", **changes):
     rng = np.random.default_rng(0)
     x = sparse.csr_matrix(rng.integers(0, 3, (515, 4)).astype(np.float32))
     y = np.eye(3, dtype=np.int32)[rng.integers(0, 3, 515)]
-    graph = defaultdict(list, {node: [(node + 1) % 520] * 2 for node in range(520)})
+    graph = defaultdict(list, {node: [(node + 1) % 520] * 2 + [7] for node in range(520)})
     parts = {"x": x[:6], "y": y[:6], "allx": x[:510], "ally": y[:510], "tx": x[510:]}
     parts |= {"ty": np.asfortranarray(y[510:]), "graph": graph} | changes
     folder.mkdir(parents=True, exist_ok=True)
@@ -39,7 +47,8 @@ def assert_equals_python_reader(data, folder, name):
     y[:known], y[test] = load("ally").argmax(1), load("ty").argmax(1)
     split = np.zeros(len(graph))
     split[:train], split[train : train + 500], split[test] = 1, 2, 3
-    assert data.edges == canonical((node, other) for node in graph for other in graph[node])
+    pairs = ((node, other) for node in graph for other in graph[node])
+    assert data.edges == without_loops(canonical(pairs))
     for array, expected in {"x": x, "y": y, "split": split}.items():
         np.testing.assert_array_equal(data[array], expected)
 
@@ -115,3 +124,13 @@ def test_damage_never_crashes(halograph, tmp_path, suffix):
         path.write_bytes(content)
         result = import_or_refuse(halograph, tmp_path, path.parent)
         assert result is None or len(content) == len(whole)
+
+
+def test_a_prediction_has_the_self_loops_that_training_had(halograph, tmp_path):
+    folder, run = write_planetoid(tmp_path / "toy"), tmp_path / "run"
+    halograph("train", folder, "--model=sage", "--epochs=0", "-o", run)
+    command = ("predict", folder, "--from", run, "--force", "-o", tmp_path / "out.h5")
+    assert "left out 1 self loops" in halograph(*command).stderr
+    with h5py.File(run / "model.h5", "r+") as model:
+        del model.attrs["loops_dropped"]
+    assert "self loops" not in halograph(*command).stderr

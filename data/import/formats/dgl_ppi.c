@@ -111,7 +111,9 @@ static Status join_pieces(const SourcePaths *paths, EdgeList *edges, Import *imp
     }
     import->stores_edges_once = true;
     EdgeStream stream = edge_list_stream(edges, paths->of[GRAPH]);
-    return edges_build(&stream, dataset, &import->merged_edges);
+    TRY(edges_build(&stream, dataset, &import->merged_edges));
+    source_drop_self_loops(import);
+    return STATUS_OK;
 }
 
 static Status read_files(const SourcePaths *paths, Import *import) {

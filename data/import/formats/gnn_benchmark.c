@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "data/id_table.h"
+#include "data/import/formats/source_files.h"
 #include "data/import/matrix/matrix_edges.h"
 #include "data/import/matrix/matrix_features.h"
 #include "data/import/matrix/matrix_labels.h"
@@ -99,6 +100,7 @@ static Status read_parts(Npz *npz, Import *import) {
     Status status = matrix_edges_import(&edges, import);
     matrix_close(edges.matrix);
     TRY(status);
+    source_drop_self_loops(import);
     if (label_key)
         TRY(matrix_labels_read_member(npz, label_key, edge_key, import->dataset));
     if (feature_key)

@@ -182,9 +182,8 @@ static Status read_features(const SourcePaths *paths, const NodeKeys *keys, Impo
 static Status read_nodes(const SourcePaths *paths, NodeLinkGraph *graph, Node *node_of,
                          Import *import) {
     const char *path = paths->of[GRAPH];
-    if (node_link_is_ambiguous(graph))
-        log_notice("%s: links were read as positions in \"nodes\", as NetworkX 1 writes them; if "
-                   "they are ids, as from NetworkX 2 on, sort the nodes by id",
+    if (!node_link_settle(graph))
+        log_notice("%s: links were read as positions in \"nodes\", as GraphSAGE defines them",
                    path);
     TRY(number_nodes(path, graph, node_of, import->dataset));
     TRY(build_edges(path, graph, node_of, import));

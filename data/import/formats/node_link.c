@@ -97,7 +97,7 @@ static Status check_links(const char *path, const NodeLinkGraph *graph) {
     return STATUS_OK;
 }
 
-bool node_link_is_ambiguous(const NodeLinkGraph *graph) {
+static bool is_ambiguous(const NodeLinkGraph *graph) {
     bool differ = false;
     for (int64_t end = 0; end < 2 * graph->links.count; end++) {
         Node position = (end % 2 ? graph->links.targets : graph->links.sources)[end / 2];
@@ -107,6 +107,27 @@ bool node_link_is_ambiguous(const NodeLinkGraph *graph) {
         differ |= by_id != position;
     }
     return differ;
+}
+
+static Node position_of(const NodeLinkGraph *graph, Node id) {
+    return id_table_find(&graph->ids, (Id){.number = id});
+}
+
+bool node_link_settle(NodeLinkGraph *graph) {
+    if (!is_ambiguous(graph))
+        return true;
+    EdgeList *links = &graph->links;
+    bool fits_positions = true, fits_ids = true;
+    for (int64_t link = 1; link < links->count; link++) {
+        Node earlier = links->sources[link - 1], later = links->sources[link];
+        fits_positions &= earlier <= later;
+        fits_ids &= position_of(graph, earlier) <= position_of(graph, later);
+    }
+    for (int64_t link = 0; link < links->count && fits_ids && !fits_positions; link++) {
+        links->sources[link] = position_of(graph, links->sources[link]);
+        links->targets[link] = position_of(graph, links->targets[link]);
+    }
+    return fits_ids != fits_positions;
 }
 
 Status node_link_read(const char *path, NodeLinkGraph *graph) {

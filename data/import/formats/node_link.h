@@ -14,8 +14,10 @@ typedef struct {
 
 /* Free the graph even after a failure. */
 MUST_CHECK Status node_link_read(const char *path, NodeLinkGraph *graph);
-/* Whether the links would also make sense as ids, but then as another graph. */
-bool node_link_is_ambiguous(const NodeLinkGraph *graph);
+/* Where the links would also make sense as ids, but then as another graph, their order may tell:
+ * NetworkX lists them node by node, and from version 2 on by id. Turns such ids into positions.
+ * Returns false where the order fits both readings or neither; the links then stay as they are. */
+bool node_link_settle(NodeLinkGraph *graph);
 void node_link_free(NodeLinkGraph *graph);
 
 #endif

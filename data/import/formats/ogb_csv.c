@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "data/dataset_mirror.h"
 #include "data/import/formats/ogb_edge_features.h"
 #include "data/import/formats/ogb_split.h"
 #include "data/import/formats/source_files.h"
@@ -98,6 +99,24 @@ static Status read_tables(const SourcePaths *paths, int64_t edges, Import *impor
     return ogb_average_edge_features(tables.edges, edge_features, import->dataset);
 }
 
+/* Where some edges have their reverse, the file spells both directions out. */
+static Status check_direction(const char *folder, const Import *import) {
+    const ImportOptions *options = import->options;
+    const Dataset *dataset = import->dataset;
+    if (options->directed || options->undirected || options->trained)
+        return STATUS_OK;
+    int64_t links = 0;
+    for (Node node = 0; node < dataset->nodes; node++)
+        for (int64_t edge = dataset->offsets[node]; edge < dataset->offsets[node + 1]; edge++)
+            links += dataset->sources[edge] != node;
+    if (links == 0 || edges_count_one_way(dataset) < links)
+        return STATUS_OK;
+    return FAIL_INPUT(
+        "%s lists no edge in both directions, and is not arxiv, products, proteins or "
+        "ddi; give --undirected if an edge means both directions, else --directed",
+        folder);
+}
+
 static Status read_folder(const char *folder, const SourcePaths *paths, Import *import) {
     int64_t edges = 0;
     TRY(read_count(paths->of[NODE_COUNT], 1, MAX_NODES, &import->known_nodes));
@@ -114,11 +133,7 @@ static Status read_folder(const char *folder, const SourcePaths *paths, Import *
 
     const KnownGraph *known = recognise(folder, import->known_nodes, edges);
     import->stores_edges_once = known && known->mirrored;
-    if (!known && !import->options->directed && !import->options->undirected)
-        log_notice("%s does not say whether an edge means both directions, and is not arxiv, "
-                   "products, proteins or ddi; give --undirected if it does, else --directed",
-                   folder);
-    return STATUS_OK;
+    return known ? STATUS_OK : check_direction(folder, import);
 }
 
 static Status read_files(const SourcePaths *paths, Import *import) {

@@ -10,7 +10,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "data/dataset_edges.h"
-#include "data/import/format.h"
+#include "data/import/formats/source_files.h"
 #include "data/import/matrix/pickle.h"
 
 /* ind.NAME.x only repeats the first rows of allx. */
@@ -360,7 +360,9 @@ static Status read_files(const char *path, Source *source, Import *import) {
 static Status read_planetoid(const char *path, Import *import) {
     Source *source = NEW_ZEROED(Source, 1);
     import->dataset->features = (FeatureReader){read_features, close_source, source};
-    return read_files(path, source, import);
+    TRY(read_files(path, source, import));
+    source_drop_self_loops(import);
+    return STATUS_OK;
 }
 
 const ImportFormat PLANETOID_FORMAT = {is_planetoid, read_planetoid};

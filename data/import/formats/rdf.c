@@ -94,8 +94,10 @@ static Status find_columns(const Table *table, LabelColumns *columns) {
                           "with 'label'",
                           table->path);
     if (labels > 1)
-        log_notice("%s has several columns of labels; took the first, '%s'", table->path,
-                   table_excerpt(columns_name(table, columns->label)).text);
+        return FAIL_INPUT("%s has %d columns of labels, first '%s'; import a copy of the tables in "
+                          "which only the wanted one has a name that starts with 'label'",
+                          table->path, labels,
+                          table_excerpt(columns_name(table, columns->label)).text);
     return STATUS_OK;
 }
 

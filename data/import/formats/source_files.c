@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/files.h"
+#include "base/log.h"
 #include "base/memory.h"
 
 static void add_stem(const char *path, const SourceLayout *layout, StringList *stems) {
@@ -107,4 +108,26 @@ Status source_read_tables(const ImportOptions *tables, Import *import) {
     Status status = tables_read(import);
     import->options = given;
     return status;
+}
+
+void source_drop_self_loops(const Import *import) {
+    Dataset *dataset = import->dataset;
+    const Schema *trained = import->options->trained;
+    if (trained && !trained->loops_dropped)
+        return;
+    int64_t kept = 0, at = 0;
+    for (Node node = 0; node < dataset->nodes; node++) {
+        for (; at < dataset->offsets[node + 1]; at++) {
+            dataset->sources[kept] = dataset->sources[at];
+            if (dataset->weights)
+                dataset->weights[kept] = dataset->weights[at];
+            kept += dataset->sources[at] != node;
+        }
+        dataset->offsets[node + 1] = kept;
+    }
+    if (kept < dataset->edges)
+        log_notice("left out %s self loops, as PyG does with this format",
+                   text_count(dataset->edges - kept).text);
+    dataset->edges = kept;
+    dataset->schema.loops_dropped = true;
 }

@@ -33,4 +33,8 @@ MUST_CHECK Status source_read(const char *path, const SourceLayout *layout,
 /* Reads the tables that `tables` names, in the place of the user's options. */
 MUST_CHECK Status source_read_tables(const ImportOptions *tables, Import *import);
 
+/* For the formats that PyG reads without their self loops, once the dataset has its untyped edges.
+ * A prediction keeps them unless the training data was read so too. */
+void source_drop_self_loops(const Import *import);
+
 #endif
