@@ -8,6 +8,7 @@
 #include "data/dataset_private.h"
 #include "data/dataset_relations.h"
 #include "data/import/lookalikes.h"
+#include "data/import/relation_choice.h"
 #include "data/parts_symmetry.h"
 
 /* What is wanted */
@@ -56,6 +57,7 @@ static void mirror_edges(Dataset *dataset, const ImportOptions *options, bool by
                                 : "their reverses were added, as in training");
     schema->was_symmetric |= added == 0 && !schema->mirrored;
     schema->mirrored = true;
+    schema->directed = false;
     dataset->one_way_edges = 0;
     dataset->one_way_counted = true;
 }
@@ -123,6 +125,7 @@ static Status change_relations(Dataset *dataset, const ImportOptions *options, R
                                     : "; --no-reverse-relations leaves them out");
     schema->was_symmetric |= rule.mirror && added == 0 && !schema->mirrored;
     schema->mirrored |= rule.mirror;
+    schema->directed &= !rule.mirror;
     schema->reversed |= rule.reverse;
     return STATUS_OK;
 }
@@ -148,6 +151,7 @@ Status direction_settle(const Import *import) {
     dataset->schema.directed = options->directed;
     if (options->type_column)
         lookalikes_notice(&dataset->schema.edge_type_names, options->edges, "relations");
+    TRY(relation_choice_apply(dataset, options, !options->trained, import->crosses, name));
     if (dataset->edge_types)
         return settle_relations(dataset, options, import->crosses, true, name);
     if (options->no_reverse_relations)
@@ -176,6 +180,7 @@ static Status check_not_mirrored(const Schema *data, const ImportOptions *option
 }
 
 static Status fit_edges(Dataset *dataset, const ImportOptions *options, const char *name) {
+    TRY(relation_choice_apply(dataset, options, false, NULL, name));
     if (!dataset->edge_types) {
         if (wants_mirror(options, &dataset->schema))
             mirror_edges(dataset, options, false);
@@ -222,7 +227,8 @@ static Status check_parts(PartSet *set, const ImportOptions *options) {
     if (!options->trained || !may_reverse(options, data))
         return STATUS_OK;
     for (int32_t type = 0; type < data->edge_types; type++)
-        if (lacks_trained_reverse(options->trained, data, type))
+        if (lacks_trained_reverse(options->trained, data, type) &&
+            !relation_is_dropped(options, strings_at(&data->edge_type_names, type)))
             return FAIL_INPUT("%s lacks the model's relation '" REVERSE_PREFIX "%s', which a "
                               "partition set cannot be given; predict from its dataset, or give "
                               "--no-reverse-relations to go without",

@@ -5,7 +5,7 @@
 
 #include "data/import/format.h"
 
-/* The last step of an import. */
+/* The last step of an import. It first chooses the relations (relation_choice.h). */
 MUST_CHECK Status direction_settle(const Import *import);
 /* The same for an opened dataset, in memory. Its fingerprint changes only if its edges do. */
 MUST_CHECK Status direction_fit_dataset(Dataset *dataset, const ImportOptions *options,
