@@ -6,59 +6,9 @@ import h5py
 import numpy as np
 import pytest
 
-from importing import read_arrays, run_import
+from small_graphs import PLAIN, RGCN, SHORT, TYPED, Graphs, assert_same, back, both_ways, draw
 from training import SMALL_MODEL, result_bits
 from typed_graphs import named_edges, write_mag
-
-NODES = 24
-SHORT = (*SMALL_MODEL, "--epochs", 2)
-RGCN = ("--model", "rgcn", *SHORT)
-NODE_TABLE = ("--features", "nodes.csv", "--label-column", "label")
-TYPED = ("--edges", "edges.csv", "--type-column", "relation", *NODE_TABLE)
-PLAIN = ("--edges", "edges.csv", *NODE_TABLE)
-
-
-def draw(seed):
-    pairs = np.random.default_rng(seed).integers(0, NODES, (50, 2))
-    return sorted({(source, target) for source, target in pairs.tolist()})
-
-
-def back(pairs):
-    return [(target, source) for source, target in pairs]
-
-
-def both_ways(pairs):
-    return sorted({*pairs, *back(pairs)})
-
-
-class Graphs:
-    """Runs commands in one folder, whose graph is rewritten by `write`."""
-
-    def __init__(self, halograph, folder):
-        self.halograph, self.folder = halograph, folder
-        x = np.random.default_rng(0).standard_normal((NODES, 2)).round(3)
-        rows = [f"{i},{a},{b},{'xyz'[i % 3]}\n" for i, (a, b) in enumerate(x)]
-        (folder / "nodes.csv").write_text("id,a,b,label\n" + "".join(rows))
-
-    def write(self, pairs=(), **relations):
-        rows = [f"{s},{t}\n" for s, t in pairs]
-        rows += [f"{s},{t},{name}\n" for name, own in relations.items() for s, t in own]
-        header = "source,target,relation\n" if relations else "source,target\n"
-        (self.folder / "edges.csv").write_text(header + "".join(rows))
-
-    def __call__(self, *args, to, **how):
-        self.said = self.halograph(*args, "-o", to, cwd=self.folder, **how).stderr
-        return self.folder / to
-
-    def error(self, *args):
-        return self.halograph.error(*args, "-o", "refused.h5", cwd=self.folder)
-
-    def logits(self, *args, **how):
-        path = self("predict", *args, "--from", "run", "--force", to="logits.h5", **how)
-        return read_arrays(path)["logits"]
-
-    def imported(self, *args):
-        return run_import(self.halograph, self.folder, *args)
 
 
 @pytest.fixture
@@ -68,10 +18,6 @@ def graphs(halograph, tmp_path):
 
 def fingerprint(run):
     return json.loads((run / "summary.json").read_text())["fingerprint"]
-
-
-def assert_same(found, wanted):
-    np.testing.assert_allclose(found, wanted, atol=1e-5)
 
 
 @pytest.mark.parametrize("kind", ["plain", "relations", "mag"])
@@ -209,3 +155,24 @@ def test_a_prediction_gets_the_relations_of_the_model(graphs):
     assert_same(graphs.logits(data), wanted)
     parts = graphs("partition", data, "--parts", 2, to="parts")
     assert "lacks the model's relation 'rev_cites'" in graphs.error("predict", parts, "--from=run")
+    graphs.write(**week | {"cites": draw(7)})
+    parts = graphs("partition", *TYPED, "--parts", 2, to="more")
+    assert_same(graphs.logits(parts, ranks=2), graphs.logits(*TYPED))
+
+
+def test_a_recipe_does_not_overrule_a_dataset_that_is_to_stay_directed(graphs):
+    graphs.write(draw(1))
+    data = graphs.imported(*PLAIN, "--directed")
+    (graphs.folder / "recipe.conf").write_text("undirected\n")
+    command = ("train", data.path, "--config", "recipe.conf", *SHORT)
+    assert "--undirected to mirror it, or --directed" in graphs.error(*command)
+    assert fingerprint(graphs(*command, "--directed", to="kept")) == data.fingerprint
+    assert fingerprint(graphs(*command, "--undirected", to="mirrored")) != data.fingerprint
+
+
+def test_a_model_of_a_symmetric_graph_takes_a_mirrored_one(graphs):
+    graphs.write(both_ways(draw(1)))
+    graphs("train", *PLAIN, *SHORT, to="run")
+    wanted = graphs.logits(*PLAIN)
+    graphs.write(draw(1))
+    assert_same(graphs.logits(graphs("import", *PLAIN, "--undirected", to="data.h5")), wanted)

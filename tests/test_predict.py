@@ -180,7 +180,7 @@ def test_a_source_stays_directed_as_in_training(halograph, tmp_path):
         return halograph("predict", *tables, *options, cwd=tmp_path).stderr
 
     assert "3 of 3 edges (100.0%) are one-way; they stay so" in predict()
-    assert "trained on edges not mirrored" in predict("--undirected")
+    assert "their reverses were added" in predict("--undirected")
 
 
 @pytest.mark.parametrize("model", ["--model gcn", "--model sage", "--model gat", "--pre-layers 1"])

@@ -175,9 +175,11 @@ def test_what_would_change_the_input_is_told(halograph, tmp_path, untyped):
     halograph(
         "import", *tables, "--drop-columns=name,kind", "--missing=mean", "-o", tmp_path / "d.h5"
     )
-    said = halograph("predict", tmp_path / "d.h5", *output, "--only-split=unlabelled").stderr
+    assert "but in training with" in halograph.error("predict", tmp_path / "d.h5", *output)
+    as_filled = (tmp_path / "d.h5", "--missing=mean")
+    said = halograph("predict", *as_filled, *output, "--only-split=unlabelled").stderr
     assert "no labels were read" in said
-    assert "other values than in training" in said and "and not 'tags[5]'" in said
+    assert "and not 'tags[5]'" in said
 
     people = tables[3]
     people.write_text(people.read_text().replace("age,id", "age,person", 1))

@@ -122,7 +122,7 @@ def test_a_source_gets_its_reverses_as_in_training(halograph, tmp_path, run):
     wanted, _ = predict(halograph, tmp_path, [run / "parts"], run)
     np.testing.assert_allclose(predict(halograph, tmp_path, options, run)[0], wanted, atol=1e-5)
     found, said = predict(halograph, tmp_path, [*options, "--directed"], run)
-    assert "mirrored by --undirected" in said and np.abs(found - wanted).max() > 1e-3
+    assert "as in training" not in said and np.abs(found - wanted).max() > 1e-3
 
     data = run_import(halograph, tmp_path, *options).path
     np.testing.assert_allclose(predict(halograph, tmp_path, [data], run)[0], wanted, atol=1e-5)

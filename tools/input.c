@@ -6,6 +6,8 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "data/import/direction.h"
+#include "data/one_hot.h"
+#include "data/parts_fills.h"
 #include "partition/partition.h"
 #include "tools/table_form.h"
 
@@ -44,16 +46,20 @@ static bool is_among(const char *name, const char *const *names) {
     return *names != NULL;
 }
 
-/* The first of import's options that was given and that only a source can follow, or NULL. */
+/* The first of import's options that was given and that this input, if it is no source, cannot
+ * follow; or NULL. */
 static const char *first_source_option(const Input *input) {
     static const char *const FOR_ANY_INPUT[] = {"undirected", "directed", NULL};
-    static const char *const FOR_PREDICTION[] = {"no-reverse-relations", NULL};
+    static const char *const FOR_DATASET[] = {"drop-relations", NULL};
+    static const char *const FOR_PREDICTION[] = {"no-reverse-relations", "drop-relations",
+                                                 "missing", NULL};
     const ImportOptions *options = input->import->values;
     const OptionGroup *group = input->import->group;
     for (int i = 0; i < group->count; i++) {
         const char *name = group->options[i].name;
         if (options_given(input->import, name) && !is_among(name, FOR_ANY_INPUT) &&
-            !(options->trained && is_among(name, FOR_PREDICTION)))
+            !(is_among(name, FOR_DATASET) && !input_is_parts(input)) &&
+            !(is_among(name, FOR_PREDICTION) && options->trained))
             return name;
     }
     return NULL;
@@ -107,10 +113,21 @@ static Status open_imported(const Input *input, const char *folder, Dataset *dat
     return status;
 }
 
+static bool is_from_file(const OptionValues *set, const char *name) {
+    int index = 0;
+    while (strcmp(set->group->options[index].name, name) != 0)
+        index++;
+    return options_given(set, name) && !set->typed[index];
+}
+
 static Status open_given(const Input *input, Dataset *dataset) {
     const ImportOptions *options = input->import->values;
     TRY(dataset_open(input->path, dataset));
     TRY(check_options(input, options, "a dataset"));
+    if (dataset->schema.directed && is_from_file(input->import, "undirected"))
+        return FAIL_INPUT("%s was imported with --directed, but --config says undirected; give "
+                          "--undirected to mirror it, or --directed to keep its edges as they are",
+                          input->path);
     return direction_fit_dataset(dataset, options, input->path);
 }
 
@@ -120,7 +137,15 @@ static Status check_parts(const Input *input) {
     return direction_check_parts(input->path, options);
 }
 
-Status input_open_dataset(const Input *input, const char *folder, Dataset *dataset) {
+/* What a prediction will want to know of the training data, and a dataset file does not say. */
+static Status describe_for_models(Dataset *dataset) {
+    Schema *schema = &dataset->schema;
+    if (!schema->mirrored && !dataset->edge_types)
+        schema->was_symmetric = dataset->edges > 0 && reach_is_symmetric(dataset);
+    return one_hot_find(dataset);
+}
+
+static Status open_dataset(const Input *input, const char *folder, Dataset *dataset) {
     *dataset = (Dataset){0};
     TRY(check_present(input));
     if (input_is_parts(input))
@@ -131,11 +156,16 @@ Status input_open_dataset(const Input *input, const char *folder, Dataset *datas
     return is_given ? open_given(input, dataset) : open_imported(input, folder, dataset);
 }
 
+Status input_open_dataset(const Input *input, const char *folder, Dataset *dataset) {
+    TRY(open_dataset(input, folder, dataset));
+    return describe_for_models(dataset);
+}
+
 bool input_is_parts(const Input *input) {
     return input->path && parts_is_set(input->path);
 }
 
-Status input_partition(Dataset *dataset, int parts, const char *folder) {
+static Status write_parts(Dataset *dataset, int parts, const char *folder) {
     char *path = path_join(folder, INPUT_PARTS_NAME);
     PartitionOptions options = {.parts = parts, .format = PART_FORMAT_CSR};
     Status status = folder_create(path);
@@ -145,19 +175,39 @@ Status input_partition(Dataset *dataset, int parts, const char *folder) {
     return status;
 }
 
+Status input_partition(Dataset *dataset, int parts, const char *folder) {
+    TRY(describe_for_models(dataset));
+    return write_parts(dataset, parts, folder);
+}
+
 bool input_needs_import(const Input *input) {
     if (!input->path)
         return first_source_option(input) != NULL;
     return path_exists(input->path) && !input_is_parts(input) && !is_dataset(input->path);
 }
 
+/* A source is filled as in training, unless --missing says otherwise. */
+static Status check_fills(const Input *input, const char *parts_path) {
+    const ImportOptions *options = input->import->values;
+    if (!options->trained || input_needs_import(input) || options_given(input->import, "missing"))
+        return STATUS_OK;
+    return parts_check_fills(parts_path, options->trained, input->path);
+}
+
 Status input_make_parts(const Input *input, int parts, const char *folder) {
-    if (input_is_parts(input))
-        return check_parts(input);
+    if (input_is_parts(input)) {
+        TRY(check_parts(input));
+        return check_fills(input, input->path);
+    }
     Dataset dataset;
-    Status status = input_open_dataset(input, folder, &dataset);
+    const ImportOptions *options = input->import->values;
+    Status status = open_dataset(input, folder, &dataset);
     if (status == STATUS_OK)
-        status = input_partition(&dataset, parts, folder);
+        status = (options->trained ? write_parts : input_partition)(&dataset, parts, folder);
     dataset_free(&dataset);
+    TRY(status);
+    char *path = path_join(folder, INPUT_PARTS_NAME);
+    status = check_fills(input, path);
+    free(path);
     return status;
 }

@@ -1,9 +1,13 @@
 #include "train/predict_match.h"
 
+#include <string.h>
+
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "data/dataset_relations.h"
 #include "data/id_table.h"
+#include "data/import/relation_choice.h"
 
 /* Features */
 
@@ -11,15 +15,12 @@
 typedef struct {
     int32_t count;
     const StringList *names; /* [count], or empty */
-    const float *fills;      /* [count], or NULL */
 } Columns;
 
 static Columns columns_of(const Schema *schema, int32_t type) {
-    const float *fills =
-        schema->fills != NULL && type >= 0 ? schema->fills + schema_fill_start(schema, type) : NULL;
     if (schema->features > 0 || schema->node_types == 0)
-        return (Columns){schema->features, &schema->feature_names, fills};
-    return (Columns){schema->type_features[type], schema_feature_names(schema, type), fills};
+        return (Columns){schema->features, &schema->feature_names};
+    return (Columns){schema->type_features[type], schema_feature_names(schema, type)};
 }
 
 /* `whose` follows the word "features" in messages: " for 'paper'", or nothing. */
@@ -116,72 +117,79 @@ static Status match_features(const PredictRequest *request, const Schema *data) 
     return STATUS_OK;
 }
 
-static bool fills_differ(Columns wanted, Columns present, const int32_t *map) {
-    for (int32_t i = 0; wanted.fills != NULL && present.fills != NULL && i < wanted.count; i++)
-        if (wanted.fills[i] != present.fills[map != NULL ? map[i] : i])
-            return true;
-    return false;
-}
-
-static void notice_other_fills(const PredictRequest *request, const Schema *data) {
-    const Schema *trained = &request->card->schema;
-    const Scaling *scaling = &request->card->scaling;
-    bool differ = false;
-    for (int32_t type = 0; type < max_i64(data->node_types, 1); type++) {
-        int32_t known = data->node_types > 0 && trained->node_types > 0
-                            ? schema_match_type(data, type, trained)
-                            : 0;
-        differ |= fills_differ(columns_of(trained, known), columns_of(data, type),
-                               scaling->columns[scaling->column_maps > 1 ? type : 0]);
-    }
-    if (differ)
-        log_notice("any missing features of %s were filled with other values than in training, "
-                   "which changes the predictions; predict from the source, without --missing",
-                   request->data_name);
-}
-
 /* Edges */
 
-/* Where relations are matched by name, that tells of missing reverse ones. */
-static void notice_direction(const PredictRequest *request, const Schema *data, bool by_name) {
-    const Schema *trained = &request->card->schema;
-    if (trained->mirrored != data->mirrored)
-        log_notice("the model was trained on edges %s --undirected, and %s was imported %s that, "
-                   "which may change its predictions",
-                   trained->mirrored ? "mirrored by" : "not mirrored by", request->data_name,
-                   data->mirrored ? "with" : "without");
-    else if (trained->reversed != data->reversed && !by_name)
-        log_notice("the model was trained %s reverse relations, and %s was imported %s them, which "
-                   "may change its predictions",
-                   trained->reversed ? "with" : "without", request->data_name,
-                   data->reversed ? "with" : "without");
+static bool has_relation(const Schema *schema, const char *name) {
+    return type_names_find(&schema->edge_type_names, name) >= 0;
 }
 
-static void notice_absent_relations(const PredictRequest *request, const Schema *data) {
-    const StringList *trained = &request->card->schema.edge_type_names;
-    int64_t absent = trained->count - data->edge_types;
-    for (int64_t type = 0; type < trained->count; type++) {
-        if (type_names_find(&data->edge_type_names, strings_at(trained, type)) >= 0)
-            continue;
-        log_notice("%s lacks %lld of the relations that %s was trained on, first '%s', which "
-                   "changes its predictions; import it as the training data was",
-                   request->data_name, (long long)absent, request->model_path,
-                   strings_at(trained, type));
-        return;
+/* NAME for rev_NAME, else NULL. */
+static const char *base_of(const char *relation) {
+    return text_starts_with(relation, REVERSE_PREFIX) ? relation + strlen(REVERSE_PREFIX) : NULL;
+}
+
+/* A partition set still has those that a dataset has lost on the way. */
+static bool is_left_out(const PredictRequest *request, const char *relation) {
+    const Schema *trained = &request->card->schema;
+    return relation_is_dropped(request->import, relation) ||
+           (base_of(relation) != NULL && has_relation(trained, base_of(relation)) &&
+            !has_relation(trained, relation));
+}
+
+static void drop_edges(Shard *shard, const bool *is_dropped) {
+    int64_t kept = 0, at = 0;
+    for (int32_t node = 0; node < shard->nodes; node++) {
+        for (; at < shard->offsets[node + 1]; at++) {
+            shard->sources[kept] = shard->sources[at];
+            shard->edge_types[kept] = shard->edge_types[at];
+            if (shard->weights != NULL)
+                shard->weights[kept] = shard->weights[at];
+            kept += !is_dropped[shard->edge_types[at]];
+        }
+        shard->offsets[node + 1] = kept;
     }
+    shard->edges = kept;
 }
 
-static Status refuse_relation(const PredictRequest *request, const Schema *data, const char *name) {
+static void leave_out_relations(const PredictRequest *request, RankGraph *graph) {
+    const StringList *names = &graph->set.schema.edge_type_names;
+    bool *is_dropped = NEW_ARRAY(bool, names->count);
+    for (int64_t type = 0; type < names->count; type++) {
+        is_dropped[type] = is_left_out(request, strings_at(names, type));
+        if (is_dropped[type])
+            log_notice("left out the relation '%s' of %s", strings_at(names, type),
+                       request->data_name);
+    }
+    drop_edges(&graph->shard, is_dropped);
+    free(is_dropped);
+}
+
+/* Where nodes have types, each relation is given by name, so one that is absent may be forgotten.
+ * Elsewhere a relation exists only by its edges. */
+static Status check_absent_relations(const PredictRequest *request, const Schema *data) {
     const Schema *trained = &request->card->schema;
-    bool is_added = data->reversed && text_starts_with(name, "rev_") &&
-                    (!trained->reversed || (trained->mirrored && !data->mirrored));
-    const char *options = trained->reversed   ? "--undirected"
-                          : trained->mirrored ? "--undirected --no-reverse-relations"
-                                              : "--no-reverse-relations";
-    return FAIL_INPUT("%s has the relation '%s', which %s does not know; %s%s", request->data_name,
-                      name, request->model_path,
-                      is_added ? "import it as the training data was, with " : "leave it out",
-                      is_added ? options : "");
+    const char *first = NULL;
+    int64_t absent = 0;
+    for (int32_t type = 0; type < trained->edge_types; type++) {
+        const char *name = strings_at(&trained->edge_type_names, type);
+        if (has_relation(data, name) || relation_is_dropped(request->import, name))
+            continue;
+        first = absent++ == 0 ? name : first;
+        if (base_of(name) != NULL && has_relation(trained, base_of(name)))
+            continue;
+        bool was_dropped = type_names_find(&data->dropped_relations, name) >= 0;
+        if (was_dropped || data->node_types > 0)
+            return FAIL_INPUT("%s lacks the relation '%s', which %s was trained on; %s, or give "
+                              "--drop-relations '%s' to predict without",
+                              request->data_name, name, request->model_path,
+                              was_dropped ? "its import left it out, so predict from the source"
+                                          : "add its edges",
+                              name);
+    }
+    if (absent > 0)
+        log_notice("%s lacks %lld of the relations that %s was trained on, first '%s'",
+                   request->data_name, (long long)absent, request->model_path, first);
+    return STATUS_OK;
 }
 
 static Status match_relation_names(const PredictRequest *request, RankGraph *graph) {
@@ -191,14 +199,14 @@ static Status match_relation_names(const PredictRequest *request, RankGraph *gra
     for (int32_t type = 0; type < data->edge_types && status == STATUS_OK; type++) {
         const char *name = strings_at(&data->edge_type_names, type);
         known[type] = type_names_find(&trained->edge_type_names, name);
-        if (known[type] < 0)
-            status = refuse_relation(request, data, name);
+        if (known[type] < 0 && !is_left_out(request, name))
+            status = FAIL_INPUT("%s has the relation '%s', which %s does not know; train a model "
+                                "with it, or leave it out with --drop-relations '%s'",
+                                request->data_name, name, request->model_path, name);
     }
     for (int64_t at = 0; at < graph->shard.edges && status == STATUS_OK; at++)
         graph->shard.edge_types[at] = (uint16_t)known[graph->shard.edge_types[at]];
     free(known);
-    if (status == STATUS_OK)
-        notice_absent_relations(request, data);
     return status;
 }
 
@@ -215,7 +223,8 @@ static Status match_relation_numbers(const PredictRequest *request, const Schema
     return STATUS_OK;
 }
 
-static Status match_weights(const PredictRequest *request, const PartSet *set) {
+static Status match_weights(const PredictRequest *request, RankGraph *graph) {
+    PartSet *set = &graph->set;
     const ModelCard *card = request->card;
     if (card->spec.kind != MODEL_GCN && card->spec.kind != MODEL_CACHED_GCN)
         return STATUS_OK;
@@ -223,10 +232,13 @@ static Status match_weights(const PredictRequest *request, const PartSet *set) {
         return FAIL_INPUT("%s has no edge weights, but %s was trained with them; import it in the "
                           "same way, as with --weight-column",
                           request->data_name, request->model_path);
-    if (!card->weighted && set->weighted)
-        log_notice("the model was trained without edge weights, and %s has them, which may change "
-                   "its predictions",
-                   request->data_name);
+    if (card->weighted || !set->weighted)
+        return STATUS_OK;
+    log_notice("the edge weights of %s are left out, since the model was trained without",
+               request->data_name);
+    free(graph->shard.weights);
+    graph->shard.weights = NULL;
+    set->weighted = false;
     return STATUS_OK;
 }
 
@@ -245,13 +257,14 @@ Status predict_match(const PredictRequest *request, RankGraph *graph) {
     const ModelCard *card = request->card;
     const Schema *data = &graph->set.schema;
     TRY(match_features(request, data));
-    notice_other_fills(request, data);
-    TRY(match_weights(request, &graph->set));
+    TRY(match_weights(request, graph));
+    bool by_name = card->schema.edge_type_names.count > 0 && data->edge_type_names.count > 0;
+    if (by_name) {
+        leave_out_relations(request, graph);
+        TRY(check_absent_relations(request, data));
+    }
     rank_graph_forget_relations(graph, &card->spec);
-    bool by_name = card->spec.kind == MODEL_RGCN && card->schema.edge_type_names.count > 0 &&
-                   data->edge_type_names.count > 0;
-    if (card->spec.kind == MODEL_RGCN)
-        TRY(by_name ? match_relation_names(request, graph) : match_relation_numbers(request, data));
-    notice_direction(request, data, by_name);
-    return STATUS_OK;
+    if (card->spec.kind != MODEL_RGCN)
+        return STATUS_OK;
+    return by_name ? match_relation_names(request, graph) : match_relation_numbers(request, data);
 }

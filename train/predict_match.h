@@ -5,8 +5,9 @@
 #include "train/predict.h"
 
 /* Matches features, node types and relations by name: fills the maps of the card's scaling, and
- * gives the edges the model's numbers of their relations. Refuses what does not fit, and tells of
- * what changes the predictions. Local, with the same status on every rank. */
+ * gives the edges the model's numbers of their relations. Takes out the weights and relations that
+ * training was without, and refuses what does not fit. Local, with the same status on every rank.
+ */
 MUST_CHECK Status predict_match(const PredictRequest *request, RankGraph *graph);
 /* For each of the data's node types, or for all its nodes where it has none, whether the model has
  * learnt their classes. The caller frees it. */
