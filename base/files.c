@@ -79,6 +79,17 @@ Status file_read_all(const char *path, char **bytes, int64_t *size) {
     return STATUS_OK;
 }
 
+ShortText file_start(const char *path) {
+    ShortText start = {""};
+    struct stat entry;
+    int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    bool is_read = file >= 0 && fstat(file, &entry) == 0 && S_ISREG(entry.st_mode) &&
+                   read(file, start.text, sizeof start.text - 1) >= 0;
+    if (file >= 0)
+        close(file);
+    return is_read && (entry.st_size == 0 || start.text[0] != '\0') ? start : (ShortText){"?"};
+}
+
 /* Some file systems cannot sync folders, and say so with EINVAL. Returns 0 or an errno value. */
 static int sync_one(const char *path) {
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
@@ -119,7 +130,7 @@ Status path_sync_entry(const char *path) {
 }
 
 char *file_draft_path(const char *path) {
-    return text_format("%s.%ld.unfinished", path, (long)getpid());
+    return text_format("%s.%ld" FILE_DRAFT_ENDING, path, (long)getpid());
 }
 
 Status file_publish(const char *draft, const char *path, Status status) {

@@ -20,6 +20,10 @@ bool folder_holds(const char *folder, const char *name);
 
 /* The caller frees *bytes, which has a NUL after its end. */
 MUST_CHECK Status file_read_all(const char *path, char **bytes, int64_t *size);
+/* The first bytes of a regular file, and "?" for what cannot be read as one. */
+ShortText file_start(const char *path);
+
+#define FILE_DRAFT_ENDING ".unfinished"
 /* Where to write a file that is to appear at `path` whole. The caller frees the result. */
 char *file_draft_path(const char *path);
 /* Syncs the draft and renames it if `status` is OK, and else removes it and returns `status`. */

@@ -3,6 +3,10 @@
  *     lock        locked by the writer, so the claim ends with its process; it names the holder
  *     new/NAME    the draft
  *     old         a replaced folder, between two renames where they cannot be one exchange
+ *
+ * The lock is there for as long as the other two, and shows that they are halograph's. Nothing of
+ * the user's is ever moved here: a folder that holds any stays in its place, and gets its files
+ * singly.
  */
 #include "base/output.h"
 
@@ -21,6 +25,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "base/own_files.h"
 
 struct Output {
     char *shown; /* the path as the user gave it */
@@ -50,8 +55,8 @@ static int clear_workspace(const Output *output) {
 
 /* What cannot be removed now goes at the next claim. */
 static void give_up_claim(const Output *output) {
-    clear_workspace(output);
-    unlink(output->lock_path);
+    if (clear_workspace(output) == 0)
+        unlink(output->lock_path);
     close(output->lock);
     rmdir(output->workspace);
 }
@@ -168,7 +173,7 @@ static Status check_replaceable(const Output *output) {
     if (!is_empty_folder(output->place)) {
         if (!output->is_ours || !output->is_ours(output->place))
             return FAIL_INPUT("%s already exists, and halograph did not write it as this kind of "
-                              "output, so it is never replaced; remove it or choose another output",
+                              "output, so it is never replaced; choose another output, or move it",
                               output->shown);
         if (!output->force)
             return FAIL_INPUT("%s already exists; add --force to replace it", output->shown);
@@ -281,6 +286,14 @@ static Status fail_to_claim(const Output *output, int error) {
                                                                                 : STATUS_BAD_INPUT;
 }
 
+static bool is_foreign_workspace(const Output *output) {
+    struct stat entry;
+    if (lstat(output->workspace, &entry) == 0 && !S_ISDIR(entry.st_mode))
+        return true;
+    return !path_exists(output->lock_path) &&
+           (lstat(output->drafts, &entry) == 0 || lstat(output->old, &entry) == 0);
+}
+
 static Status lock_workspace(Output *output) {
     /* A holder that is leaving removes the folder and the lock under us: then try again. */
     enum { TRIES = 100 };
@@ -288,8 +301,8 @@ static Status lock_workspace(Output *output) {
         struct stat opened, named;
         if (mkdir(output->workspace, 0777) != 0 && errno != EEXIST)
             return fail_to_claim(output, errno);
-        if (lstat(output->workspace, &named) == 0 && !S_ISDIR(named.st_mode))
-            return FAIL_INPUT("cannot write %s: %s is in the way; remove it", output->shown,
+        if (is_foreign_workspace(output))
+            return FAIL_INPUT("cannot write %s: %s is in the way; move it", output->shown,
                               output->workspace);
         int lock = open(output->lock_path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
         if (lock < 0 && errno == ENOENT)
@@ -378,14 +391,25 @@ static int move_into_place(const Output *output) {
     return rename(output->old, output->draft) == 0 ? 0 : path_remove_quietly(output->old);
 }
 
-Status output_publish(Output *output) {
+static Status replace(const Output *output, const StringList *own) {
+    if (path_is_folder(output->place) && !own_files_are_all(own, output->place)) {
+        TRY(own_files_replace(own, output->place, output->draft));
+        log_notice("%s also holds files that are no part of this output, and they stay as they are",
+                   output->shown);
+        return STATUS_OK;
+    }
+    int error = move_into_place(output);
+    return error ? FAIL_RUN("cannot put %s in its place: %s", output->shown, strerror(error))
+                 : STATUS_OK;
+}
+
+static Status publish(const Output *output, const StringList *own) {
     TRY(path_sync(output->draft));
     TRY(check_replaceable(output)); /* something may have appeared since the claim */
     sigset_t before = hold_signals();
-    int error = move_into_place(output);
+    Status status = replace(output, own);
     resume_signals(&before);
-    if (error)
-        return FAIL_RUN("cannot put %s in its place: %s", output->shown, strerror(error));
+    TRY(status);
     /* The output is complete and in its place, so what goes wrong from here on is no failure. */
     if (path_sync_entry(output->place) != STATUS_OK)
         log_notice("%s is complete, but may not outlast a power cut (%s)", output->shown,
@@ -394,6 +418,16 @@ Status output_publish(Output *output) {
         log_notice("%s is complete, but what it replaced still takes up space (%s)", output->shown,
                    error_message());
     return STATUS_OK;
+}
+
+Status output_publish(Output *output) {
+    return output_publish_over(output, (StringList){0});
+}
+
+Status output_publish_over(Output *output, StringList own) {
+    Status status = publish(output, &own);
+    strings_free(&own);
+    return status;
 }
 
 static void replace_in_message(const char *hidden, const char *shown) {

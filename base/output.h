@@ -8,6 +8,7 @@
 #include <stdbool.h>
 
 #include "base/error.h"
+#include "base/text.h"
 
 typedef struct {
     const char *path;
@@ -27,6 +28,9 @@ const char *output_draft_path(const Output *output);
 /* Syncs the draft and puts it in the place of what was there. The claim lasts until release, so a
  * run can go on writing inside its published folder. */
 MUST_CHECK Status output_publish(Output *output);
+/* For a folder. Of what was there only `own` goes, a list as in base/own_files.h, which this frees.
+ */
+MUST_CHECK Status output_publish_over(Output *output, StringList own);
 /* Accepts NULL. */
 void output_release(Output *output);
 /* For a process about to die: removes what is unfinished. Safe in a signal handler. */

@@ -135,6 +135,13 @@ StringList strings_copy(const StringList *list) {
     };
 }
 
+bool strings_hold(const StringList *list, const char *text) {
+    for (int64_t i = 0; i < list->count; i++)
+        if (strcmp(strings_at(list, i), text) == 0)
+            return true;
+    return false;
+}
+
 bool strings_equal(const StringList *a, const StringList *b) {
     return a->used_bytes == b->used_bytes &&
            (a->used_bytes == 0 || memcmp(a->bytes, b->bytes, (size_t)a->used_bytes) == 0);

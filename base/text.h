@@ -47,6 +47,7 @@ void strings_append(StringList *list, const char *text, size_t length);
 /* Valid until the next append. */
 const char *strings_at(const StringList *list, int64_t index);
 StringList strings_copy(const StringList *list);
+bool strings_hold(const StringList *list, const char *text);
 bool strings_equal(const StringList *a, const StringList *b);
 void strings_free(StringList *list);
 

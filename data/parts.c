@@ -1,4 +1,4 @@
-/* A partition set as a whole: its folder, and which files belong to it. */
+/* A partition set as a whole: opening it, and checking its files. */
 #include "data/parts.h"
 
 #include <inttypes.h>
@@ -8,56 +8,6 @@
 #include "base/memory.h"
 #include "data/parts_format.h"
 #include "data/parts_private.h"
-
-static bool holds_format(const char *folder, const char *name) {
-    char *path = path_join(folder, name);
-    bool ours = h5_is_format(path, &MANIFEST_FORMAT) || h5_is_format(path, &PART_FILE_FORMAT);
-    free(path);
-    return ours;
-}
-
-/* What a folder's entries say about it. */
-typedef struct {
-    bool has_intact_file, has_manifest_name, has_part_name;
-    char *stranger;
-} FolderSurvey;
-
-static FolderSurvey survey_folder(const char *path) {
-    FolderSurvey survey = {0};
-    StringList names = {0};
-    if (path_is_folder(path) && folder_list(path, &names) == STATUS_OK) {
-        for (int64_t i = 0; i < names.count; i++) {
-            const char *name = strings_at(&names, i);
-            if (parts_is_file_name(name)) {
-                bool is_manifest = strcmp(name, MANIFEST_NAME) == 0;
-                survey.has_manifest_name |= is_manifest;
-                survey.has_part_name |= !is_manifest;
-                survey.has_intact_file = survey.has_intact_file || holds_format(path, name);
-            } else if (!survey.stranger) {
-                survey.stranger = text_copy(name);
-            }
-        }
-    }
-    strings_free(&names);
-    return survey;
-}
-
-bool parts_is_set(const char *path) {
-    FolderSurvey survey = survey_folder(path);
-    free(survey.stranger);
-    return survey.has_intact_file || (survey.has_manifest_name && survey.has_part_name);
-}
-
-bool parts_is_replaceable(const char *path) {
-    FolderSurvey survey = survey_folder(path);
-    bool replaceable = survey.has_intact_file && !survey.stranger;
-    free(survey.stranger);
-    return replaceable;
-}
-
-char *parts_find_stranger(const char *path) {
-    return survey_folder(path).stranger;
-}
 
 /* The remedy for any fault in a set, unless the message has its own after a semicolon. */
 static Status with_remedy(Status status) {

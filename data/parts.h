@@ -54,10 +54,12 @@ typedef struct {
 
 /* Whether this folder is a partition set, even a damaged one. */
 bool parts_is_set(const char *path);
-/* Whether halograph provably wrote this folder, and it holds nothing but a set's files. */
+/* The files there that the manifest records, as base/own_files.h takes them, and whether there are
+ * any. Without a readable manifest, each part must say itself which it is. */
+StringList parts_own_files(const char *path);
 bool parts_is_replaceable(const char *path);
-/* The name of something in the folder that is no file of a set, or NULL. The caller frees it. */
-char *parts_find_stranger(const char *path);
+/* Refuses a file of the user's where one of this many parts is to go. */
+MUST_CHECK Status parts_check_room(const char *path, int64_t parts);
 
 /* Reads the manifest alone. */
 MUST_CHECK Status parts_open(const char *path, PartSet *set);

@@ -258,10 +258,12 @@ def test_force_spares_what_halograph_did_not_write(halograph, source):
     lookalike.mkdir()
     for name in ("manifest.h5", "part-00000.h5"):
         (lookalike / name).write_text("mine")
-    for output, words in [(folder, "notes.txt"), (lookalike, "did not write")]:
-        before = contents(output)
-        assert words in halograph.error("partition", source, "--parts", 2, "--force", "-o", output)
-        assert contents(output) == before
+    before = contents(lookalike)
+    words = ("partition", source, "--parts", 2, "--force", "-o")
+    assert "did not write" in halograph.error(*words, lookalike)
+    assert contents(lookalike) == before
+    halograph(*words, folder)
+    assert (folder / "notes.txt").read_text() == "mine"
 
 
 def test_bad_usage_writes_nothing(halograph, source):

@@ -303,5 +303,7 @@ def test_only_a_report_is_replaced_and_only_with_force(halograph, run, tmp_path)
     assert "--force" in halograph.error("report", run, cwd=tmp_path)
     assert "end its name in .html" in halograph.error("report", run, "-o", tmp_path / "run.pdf")
     assert "never replaced" in halograph.error("report", copy, "--force", cwd=copy)
-    message = halograph.error("train", graph_path("directed"), "-o", copy, "--force")
-    assert "report.html is no part of the run" in message and snapshot(tmp_path) == before
+    assert snapshot(tmp_path) == before
+    done = halograph("train", graph_path("directed"), "--epochs", 0, "-o", copy, "--force")
+    assert "report.html is not this run's" in done.stderr and "report.html" not in done.stdout
+    assert "my own notes" in (copy / "report.html").read_text()

@@ -59,6 +59,8 @@ def test_five_epochs_and_five_are_ten(halograph, half, run):
     with (run / "metrics.jsonl").open("a") as metrics:
         metrics.write('{"epoch":6,"loss":9}\n{"epoch":7,"lo')
     (run / "checkpoint.h5.123.unfinished").write_text("left by a kill")
+    with (run / ".halograph-files").open("a") as record:
+        record.write("checkpoint.h5.123.unfinished\nnotes.txt")  # cut short by a full disk
     (run / "notes.txt").write_text("mine")
     log, first = (run / "rank-0.log").read_text(), read_summary(run)
     stages = [run / "dataset.h5", run / "parts" / "manifest.h5"]

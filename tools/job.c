@@ -9,6 +9,7 @@
 #include "train/comm.h"
 #include "train/cores.h"
 #include "train/launcher.h"
+#include "train/run_files.h"
 #include "train/stop.h"
 
 static const Option MACHINE_TABLE[] = {
@@ -152,6 +153,13 @@ Status job_make_parts(Job *job) {
 
 Status job_publish(Job *job) {
     return comm_agree(job->output != NULL ? output_publish(job->output) : STATUS_OK);
+}
+
+Status job_publish_run(Job *job) {
+    Status status = job->output != NULL ? run_files_claim_draft(job->draft) : STATUS_OK;
+    if (status == STATUS_OK && job->output != NULL)
+        status = output_publish_over(job->output, run_files_list(job->destination.path));
+    return comm_agree(status);
 }
 
 void job_free(Job *job) {

@@ -33,7 +33,9 @@ MUST_CHECK Status job_run_on_first(Status (*work)(void *context), void *context)
 char *job_share_text(const char *text);
 /* Sets parts_path. Where the input is no partition set, one is made in a folder at `draft`. */
 MUST_CHECK Status job_make_parts(Job *job);
+/* A file, and a run folder. */
 MUST_CHECK Status job_publish(Job *job);
+MUST_CHECK Status job_publish_run(Job *job);
 void job_free(Job *job);
 
 /* What messages call the input. Local. */

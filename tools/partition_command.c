@@ -39,18 +39,6 @@ static const Option OPTIONS[] = {
 
 static const OptionGroup PARTITION_OPTIONS = {"Partition", OPTIONS, COUNT_OF(OPTIONS)};
 
-/* Replacing a set removes its folder, with anything that the user keeps in it. */
-static Status check_nothing_is_lost(const char *path) {
-    char *stranger = parts_is_set(path) ? parts_find_stranger(path) : NULL;
-    if (!stranger)
-        return STATUS_OK;
-    error_record("%s already exists and holds %s, which is no file of a partition set, so it is "
-                 "never replaced; move that away or choose another output",
-                 path, stranger);
-    free(stranger);
-    return STATUS_BAD_INPUT;
-}
-
 static Status check_options(const OptionValues *set, Typed *typed) {
     const PartitionOptions *options = &typed->options;
     const char *given = options->reuse ? "reuse" : options->assignment ? "assignment" : NULL;
@@ -113,18 +101,19 @@ static Status run_partition(int argc, char **argv) {
     TRY(options_parse(argc, argv, sets, COUNT_OF(sets), &input.path));
     TRY(check_options(&sets[0], &typed));
     TRY(output_options_check(&destination));
-    TRY(check_nothing_is_lost(destination.path));
 
     Output *output = NULL;
     TRY(input_claim_output(&input, options->reuse ? options->reuse : options->assignment,
                            &destination, true, parts_is_replaceable, &output));
     PartSet set = {0};
     const char *method = NULL;
-    Status status = write_draft(&input, options, output_draft_path(output), &method);
+    Status status = parts_check_room(destination.path, options->parts);
+    if (status == STATUS_OK)
+        status = write_draft(&input, options, output_draft_path(output), &method);
     if (status == STATUS_OK)
         status = parts_open(output_draft_path(output), &set);
     if (status == STATUS_OK)
-        status = output_publish(output);
+        status = output_publish_over(output, parts_own_files(destination.path));
     if (status == STATUS_OK) {
         log_info("method: %s", method);
         parts_report(&set);

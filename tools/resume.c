@@ -1,6 +1,5 @@
 #include "tools/resume.h"
 
-#include <errno.h>
 #include <string.h>
 
 #include "base/files.h"
@@ -11,6 +10,7 @@
 #include "tools/resume_options.h"
 #include "train/checkpoint.h"
 #include "train/comm.h"
+#include "train/run_files.h"
 
 /* Rank 0's look at the run. */
 typedef struct {
@@ -102,7 +102,8 @@ static Status examine_seeds(Inquiry *inquiry, bool *has_seeds) {
     for (int64_t i = 0; i < names.count && status == STATUS_OK; i++) {
         char *path = path_join(inquiry->folder->path, strings_at(&names, i));
         if (text_starts_with(strings_at(&names, i), SEED_FOLDER_PREFIX) &&
-            run_folder_is_run(path)) {
+            run_folder_is_run(path) &&
+            run_files_hold(inquiry->folder->path, strings_at(&names, i))) {
             *has_seeds = true;
             status = examine_results(inquiry, path, true);
         }
@@ -161,7 +162,7 @@ static bool trusts_stages(const Inquiry *inquiry) {
 static Status open_dataset(const Inquiry *inquiry, bool trusted, Dataset *dataset) {
     const Job *job = inquiry->now.job;
     char *kept = path_join(inquiry->folder->path, INPUT_DATASET_NAME);
-    bool is_kept = trusted && path_exists(kept);
+    bool is_kept = trusted && run_files_hold(inquiry->folder->path, INPUT_DATASET_NAME);
     Status status = is_kept ? dataset_open(kept, dataset)
                             : input_open_dataset(&job->input, job->draft, dataset);
     free(kept);
@@ -313,26 +314,7 @@ Status resume_examine(Job *job, const RunFolder *folder, OptionValues *training,
     return status;
 }
 
-/* What it replaces goes into the draft, and away with that. A job that dies between the two renames
- * leaves none, and the next makes it again. */
-static Status move_stage(const Job *job, const char *name) {
-    char *made = path_join(job->draft, name), *place = path_join(job->destination.path, name);
-    char *aside = text_format("%s.old", made);
-    Status status = path_exists(made) ? path_sync(made) : STATUS_OK;
-    if (status == STATUS_OK && path_exists(made) &&
-        ((rename(place, aside) != 0 && errno != ENOENT) || rename(made, place) != 0))
-        status = FAIL_RUN("cannot write %s: %s", place, strerror(errno));
-    if (status == STATUS_OK)
-        status = path_remove(aside);
-    free(made);
-    free(place);
-    free(aside);
-    return status;
-}
-
 Status resume_keep_stages(const Job *job) {
-    Status status = comm_rank() == 0 ? move_stage(job, INPUT_DATASET_NAME) : STATUS_OK;
-    if (status == STATUS_OK && comm_rank() == 0)
-        status = move_stage(job, INPUT_PARTS_NAME);
-    return comm_agree(status);
+    return comm_agree(comm_rank() == 0 ? run_files_take_stages(job->destination.path, job->draft)
+                                       : STATUS_OK);
 }

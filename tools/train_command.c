@@ -13,6 +13,7 @@
 #include "tools/run_report.h"
 #include "tools/train_options.h"
 #include "train/comm.h"
+#include "train/run_files.h"
 #include "train/runs.h"
 
 enum { SET_TRAIN, SET_MACHINE, SET_IMPORT, SET_OUTPUT, SET_DRY_RUN, SET_COUNT };
@@ -49,13 +50,12 @@ static Status claim(Job *job, const TrainOptions *options) {
 /* The folder appears, and an old one goes, only once the input has proved good. */
 static Status start_run(Job *job, const TrainOptions *options, const RunFolder *folder,
                         Trainer **trainer) {
-    TRY(comm_agree(comm_rank() == 0 ? run_folder_check_contents(folder->path) : STATUS_OK));
     TRY(run_folder_start(folder, job->draft));
     engine_announce(&job->engine);
     TRY(job_make_parts(job));
     TRY(trainer_new(&job->engine, options, job->parts_path, job_data_name(job), trainer));
     TRY(init_run_keep_scaling(options, *trainer, job->draft));
-    return job_publish(job);
+    return job_publish_run(job);
 }
 
 static Status reenter_run(Job *job, const TrainOptions *options, RunFolder *folder,
@@ -86,13 +86,16 @@ static Status train(Job *job, OptionValues *sets, RunFolder *folder, Resumption 
     if (resumption->kind == RESUME_FINISHED)
         return report_finished(folder);
     options->has_checkpoint = resumption->has_checkpoint;
+    bool has_seeds = options_given(training, "runs");
+    TRY(comm_agree(comm_rank() == 0 ? run_files_check_room(folder->path, options, has_seeds)
+                                    : STATUS_OK));
     TRY(resumption->kind == RESUME_IN_PLACE ? init_run_find_again(options, folder->path)
                                             : init_run_take_options(training));
     TRY(resumption->kind == RESUME_IN_PLACE ? reenter_run(job, options, folder, trainer)
                                             : start_run(job, options, folder, trainer));
     idle_options_notice_on_data(training, trainer_schema(*trainer),
                                 job->engine.device.backend->accelerator != NULL);
-    if (options_given(training, "runs"))
+    if (has_seeds)
         return runs_train(*trainer, options, folder, timer_now() - start);
     Summary summary;
     Status status = trainer_run(*trainer, folder, timer_now() - start, &summary);
@@ -107,7 +110,7 @@ static Status train(Job *job, OptionValues *sets, RunFolder *folder, Resumption 
 /* Returns `status`, that of the training. */
 static Status point_to_report(const RunFolder *folder, Status status) {
     char *path = path_join(folder->path, REPORT_FILE_NAME);
-    if (status == STATUS_OK && comm_rank() == 0 && run_folder_is_report(path))
+    if (status == STATUS_OK && comm_rank() == 0 && run_files_hold(folder->path, REPORT_FILE_NAME))
         log_result("%-20s %s", "report", path);
     free(path);
     return status;

@@ -213,6 +213,7 @@ static void start_file(Archive *archive, const char *draft, const RunState *stat
 
 Status checkpoint_write(const RunState *state) {
     const Step *step = state->step;
+    TRY(run_folder_claim(state->folder, CHECKPOINT_FILE_NAME));
     char *path = path_join(state->folder->path, CHECKPOINT_FILE_NAME);
     char *draft = file_draft_path(path);
     Archive archive = {.writing = true, .device = &step->engine->device};

@@ -45,7 +45,8 @@ static void abort_job(void) {
 static void give_up_joining(int number) {
     (void)number;
     static const char TEXT[] = "halograph: error: not all ranks have joined the job in time; one "
-                               "has stalled or died at its start, or cannot reach the others\n";
+                               "has stalled or died at its start, or cannot reach the others. In a "
+                               "script that runs halograph in some tasks only, unset PMIX_RANK\n";
     ssize_t written = write(STDERR_FILENO, TEXT, sizeof TEXT - 1);
     (void)written;
     _exit(STATUS_FAILED);

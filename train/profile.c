@@ -9,6 +9,7 @@
 #include "base/numbers.h"
 #include "base/timer.h"
 #include "train/comm.h"
+#include "train/run_folder.h"
 
 /* Over all ranks. The trace has the start of a longer run; the table has all of it. */
 enum { MOST_EVENTS = 200000 };
@@ -105,7 +106,7 @@ static Status report_table(const Profile *profile, const PhaseClock *clock, cons
             }
         }
     }
-    char *path = path_join(folder, "profile.csv");
+    char *path = path_join(folder, PROFILE_FILE_NAME);
     Status status = file_write_text(path, csv);
     free(path);
     free(csv);
@@ -159,7 +160,7 @@ static Status write_trace(const Event *events, const int64_t *starts, const char
     }
     json_end_array(json);
     json_end_object(json);
-    char *path = path_join(folder, "trace.json");
+    char *path = path_join(folder, TRACE_FILE_NAME);
     Status status = file_write_text(path, json_text(json));
     free(path);
     json_free(json);

@@ -1,18 +1,13 @@
 #include "train/run_folder.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 #include "base/files.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "base/numbers.h"
 #include "base/version.h"
-#include "data/predictions.h"
 #include "train/comm.h"
-
-/* As file_draft_path names them. */
-static const char DRAFT_PATTERN[] = "*.[0-9]*.unfinished";
+#include "train/run_files.h"
 
 char *options_record_text(const OptionsRecord *options) {
     Json *json = json_new(false);
@@ -65,13 +60,16 @@ bool run_folder_is_report(const char *path) {
 
 static Status write_report(const RunFolder *folder, const char *summary) {
     char *path = path_join(folder->path, REPORT_FILE_NAME), *html = NULL;
-    Status status = STATUS_OK;
-    if (path_exists(path) && !run_folder_is_report(path))
-        log_notice("halograph did not write %s, and leaves it as it is; 'halograph report' writes "
-                   "the run's report elsewhere",
+    Status status =
+        path_exists(path) ? STATUS_BAD_INPUT : run_files_claim(folder->path, REPORT_FILE_NAME);
+    if (status == STATUS_BAD_INPUT) {
+        log_notice("%s is not this run's, and stays as it is; 'halograph report' writes the run's "
+                   "report elsewhere",
                    path);
-    else
+        status = STATUS_OK;
+    } else if (status == STATUS_OK) {
         status = folder->render_report(folder->path, summary, &html);
+    }
     if (status == STATUS_OK && html != NULL)
         status = file_write_text(path, html);
     free(html);
@@ -83,8 +81,9 @@ Status run_folder_write_summary(const RunFolder *folder, const Fingerprint *fing
                                 Json *json) {
     json_string(json, "fingerprint", fingerprint->text);
     end_described(folder, json);
-    Status status =
-        folder->render_report != NULL ? write_report(folder, json_text(json)) : STATUS_OK;
+    Status status = run_files_claim(folder->path, SUMMARY_FILE_NAME);
+    if (status == STATUS_OK && folder->render_report != NULL)
+        status = write_report(folder, json_text(json));
     if (status == STATUS_OK)
         status = write_file(folder->path, SUMMARY_FILE_NAME, json_text(json));
     json_free(json);
@@ -92,7 +91,7 @@ Status run_folder_write_summary(const RunFolder *folder, const Fingerprint *fing
 }
 
 static Status open_log(const char *place) {
-    char *path = text_format("%s/rank-%d.log", place, comm_rank());
+    char *path = path_join(place, run_folder_log_name(comm_rank()).text);
     Status status = log_open_file(path);
     free(path);
     if (status != STATUS_OK && comm_rank() > 0)
@@ -107,29 +106,29 @@ Status run_folder_start(const RunFolder *folder, const char *draft) {
 }
 
 Status run_folder_reopen_logs(const RunFolder *folder) {
+    TRY(comm_agree(comm_rank() == 0 ? run_files_claim_logs(folder->path, comm_size()) : STATUS_OK));
     return comm_agree(open_log(folder->path));
+}
+
+static Status remove_own(const RunFolder *folder, const char *name) {
+    char *path = path_join(folder->path, name);
+    Status status = run_files_hold(folder->path, name) ? path_remove(path) : STATUS_OK;
+    free(path);
+    return status;
 }
 
 /* The summary and the report go before the options change, so that they never pass for those of a
  * longer run. The summary goes first, so that a finished run never lacks its report. */
 static Status mark_unfinished(const RunFolder *folder) {
-    StringList names = {0};
-    Status status = folder_list(folder->path, &names);
-    for (int64_t i = 0; i < names.count && status == STATUS_OK; i++) {
-        const char *name = strings_at(&names, i);
-        char *path = path_join(folder->path, name);
-        if (strcmp(name, SUMMARY_FILE_NAME) == 0 ||
-            (fnmatch(DRAFT_PATTERN, name, 0) == 0 && !path_is_folder(path)))
-            status = path_remove(path);
-        free(path);
-    }
-    strings_free(&names);
-    char *report = path_join(folder->path, REPORT_FILE_NAME);
-    if (status == STATUS_OK && run_folder_is_report(report))
-        status = path_remove(report);
-    free(report);
-    TRY(status);
+    TRY(run_files_claim(folder->path, RUN_MARKER_NAME));
+    TRY(remove_own(folder, SUMMARY_FILE_NAME));
+    TRY(remove_own(folder, REPORT_FILE_NAME));
+    TRY(run_files_remove_drafts(folder->path));
     return write_marker(folder, folder->path);
+}
+
+Status run_folder_claim(const RunFolder *folder, const char *name) {
+    return comm_agree(comm_rank() == 0 ? run_files_claim(folder->path, name) : STATUS_OK);
 }
 
 Status run_folder_reenter(const RunFolder *folder) {
@@ -138,7 +137,7 @@ Status run_folder_reenter(const RunFolder *folder) {
 
 Status run_folder_start_seed(const RunFolder *folder) {
     TRY(comm_agree(comm_rank() == 0 ? folder_create(folder->path) : STATUS_OK));
-    return comm_agree(comm_rank() == 0 ? write_marker(folder, folder->path) : STATUS_OK);
+    return run_folder_reenter(folder);
 }
 
 Status run_folder_finish(Status status) {
@@ -186,8 +185,27 @@ Status run_folder_read_summary(const char *path, yajl_val *summary) {
     return STATUS_OK;
 }
 
+ShortText run_folder_log_name(int rank) {
+    ShortText name;
+    (void)snprintf(name.text, sizeof name.text, "rank-%d.log", rank);
+    return name;
+}
+
+ShortText run_folder_seed_name(int64_t seed) {
+    ShortText name;
+    (void)snprintf(name.text, sizeof name.text, SEED_FOLDER_PREFIX "%lld", (long long)seed);
+    return name;
+}
+
+bool run_folder_names_seed(const char *name, int64_t *seed) {
+    if (!text_starts_with(name, SEED_FOLDER_PREFIX))
+        return false;
+    *seed = strtoll(name + strlen(SEED_FOLDER_PREFIX), NULL, 10);
+    return strcmp(name, run_folder_seed_name(*seed).text) == 0;
+}
+
 char *run_folder_seed_path(const char *run, int64_t seed) {
-    return text_format("%s/" SEED_FOLDER_PREFIX "%lld", run, (long long)seed);
+    return path_join(run, run_folder_seed_name(seed).text);
 }
 
 bool run_folder_is_run(const char *path) {
@@ -200,45 +218,11 @@ bool run_folder_is_run(const char *path) {
     return is_run;
 }
 
-static bool belongs_to_run(const char *name, const char *path) {
-    static const char *const PATTERNS[] = {RUN_MARKER_NAME,      METRICS_FILE_NAME,
-                                           SUMMARY_FILE_NAME,    MODEL_FILE_NAME,
-                                           CHECKPOINT_FILE_NAME, CONFUSION_FILE_NAME,
-                                           "classes.csv",        "gradients.h5",
-                                           "profile.csv",        "trace.json",
-                                           "dataset.h5",         "parts",
-                                           "rank-[0-9]*.log",    (SEED_FOLDER_PREFIX "[0-9]*")};
-    for (int i = 0; i < COUNT_OF(PATTERNS); i++)
-        if (fnmatch(PATTERNS[i], name, 0) == 0)
-            return true;
-    if (strcmp(name, REPORT_FILE_NAME) == 0)
-        return run_folder_is_report(path);
-    /* Hidden files are drafts, or a file manager's. */
-    return !path_is_folder(path) &&
-           (name[0] == '.' || fnmatch(DRAFT_PATTERN, name, 0) == 0 || predictions_is_file(path));
-}
-
-Status run_folder_check_contents(const char *path) {
-    StringList names = {0};
-    Status status = run_folder_is_run(path) ? folder_list(path, &names) : STATUS_OK;
-    for (int64_t i = 0; i < names.count && status == STATUS_OK; i++) {
-        char *entry = path_join(path, strings_at(&names, i));
-        status = belongs_to_run(strings_at(&names, i), entry)
-                     ? run_folder_check_contents(entry)
-                     : FAIL_INPUT("%s is no part of the run, and replacing the run would destroy "
-                                  "it; move it, or choose another output",
-                                  entry);
-        free(entry);
-    }
-    strings_free(&names);
-    return status;
-}
-
 static Status refuse_seeds(const char *run) {
     StringList names = {0};
     Status status = folder_list(run, &names);
-    for (int64_t i = 0; i < names.count && status == STATUS_OK; i++)
-        if (text_starts_with(strings_at(&names, i), SEED_FOLDER_PREFIX))
+    for (int64_t i = 0, seed = 0; i < names.count && status == STATUS_OK; i++)
+        if (run_folder_names_seed(strings_at(&names, i), &seed))
             status = FAIL_INPUT("%s has a model for each seed; name one, such as %s/%s", run, run,
                                 strings_at(&names, i));
     strings_free(&names);

@@ -10,6 +10,12 @@
 #define MODEL_FILE_NAME "model.h5"
 #define CHECKPOINT_FILE_NAME "checkpoint.h5"
 #define CONFUSION_FILE_NAME "confusion.json"
+#define CLASSES_FILE_NAME "classes.csv"
+#define GRADIENTS_FILE_NAME "gradients.h5"
+#define PROFILE_FILE_NAME "profile.csv"
+#define TRACE_FILE_NAME "trace.json"
+#define DATASET_FILE_NAME "dataset.h5"
+#define PARTS_FOLDER_NAME "parts"
 #define REPORT_FILE_NAME "report.html"
 #define SEED_FOLDER_PREFIX "seed-"
 
@@ -48,6 +54,8 @@ MUST_CHECK Status run_folder_reopen_logs(const RunFolder *folder);
 MUST_CHECK Status run_folder_reenter(const RunFolder *folder);
 /* Makes and marks a seed's folder, which has no logs. Collective. */
 MUST_CHECK Status run_folder_start_seed(const RunFolder *folder);
+/* Comes before a file's writing, as train/run_files.h says. Collective. */
+MUST_CHECK Status run_folder_claim(const RunFolder *folder, const char *name);
 /* Returns `status` unless that is OK and closing the logs fails. Collective. */
 MUST_CHECK Status run_folder_finish(Status status);
 
@@ -59,13 +67,14 @@ MUST_CHECK Status run_folder_write_summary(const RunFolder *folder, const Finger
 /* Both refuse a damaged file. The caller frees the tree, also after a failure. */
 MUST_CHECK Status run_folder_read_marker(const char *path, yajl_val *marker);
 MUST_CHECK Status run_folder_read_summary(const char *path, yajl_val *summary);
+ShortText run_folder_log_name(int rank);
+ShortText run_folder_seed_name(int64_t seed);
+bool run_folder_names_seed(const char *name, int64_t *seed);
 /* The caller frees the result. */
 char *run_folder_seed_path(const char *run, int64_t seed);
 bool run_folder_is_run(const char *path);
 /* Whether halograph wrote this file as a report. */
 bool run_folder_is_report(const char *path);
-/* Refuses a run that holds something of the user's, which replacing it would destroy. */
-MUST_CHECK Status run_folder_check_contents(const char *path);
 /* The model file of a run, or `run` itself if that is a file. The caller frees *path. */
 MUST_CHECK Status run_folder_model_path(const char *run, char **path);
 

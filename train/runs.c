@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "train/comm.h"
+#include "train/run_files.h"
 #include "train/score_table.h"
 
 typedef Scores SplitScores[SPLIT_COUNT];
@@ -67,7 +68,7 @@ static void scores_from_summary(yajl_val summary, const Targets *targets, SplitS
 
 static Status examine_seed(const Trainer *trainer, const char *path, int64_t epochs,
                            SeedState *seed) {
-    seed->begun = path_is_folder(path);
+    seed->begun = run_folder_is_run(path);
     if (!folder_holds(path, SUMMARY_FILE_NAME))
         return STATUS_OK;
     yajl_val summary = NULL;
@@ -116,8 +117,11 @@ Status runs_train(Trainer *trainer, TrainOptions *options, const RunFolder *fold
                           .input = folder->input,
                           .options = folder->options,
                           .render_report = folder->render_report};
-        status =
-            train_seed(trainer, options, &seed, preparation_seconds, &last, runs[run], &diverged);
+        status = comm_agree(comm_rank() == 0 ? run_files_claim_seed(folder->path, options->seed)
+                                             : STATUS_OK);
+        if (status == STATUS_OK)
+            status = train_seed(trainer, options, &seed, preparation_seconds, &last, runs[run],
+                                &diverged);
         free(path);
     }
     *options = given;

@@ -87,9 +87,11 @@ static Status save_gradients(const Trainer *trainer, const RunFolder *folder) {
     const Model *model = &trainer->model;
     float *gradients = NEW_ARRAY(float, model->gradients.columns);
     device_download(&trainer->engine->device, gradients, model->gradients);
-    char *path = path_join(folder->path, "gradients.h5");
+    char *path = path_join(folder->path, GRADIENTS_FILE_NAME);
     activity_set_in_step(false);
-    Status status = comm_rank() == 0 ? gradient_file_write(path, model, gradients) : STATUS_OK;
+    Status status = run_folder_claim(folder, GRADIENTS_FILE_NAME);
+    if (status == STATUS_OK && comm_rank() == 0)
+        status = gradient_file_write(path, model, gradients);
     activity_set_in_step(true);
     free(path);
     free(gradients);

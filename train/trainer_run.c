@@ -68,6 +68,9 @@ static void score_best(Trainer *trainer, Summary *summary) {
 
 static Status write_results(const Trainer *trainer, const RunFolder *folder,
                             const Summary *summary) {
+    TRY(run_folder_claim(folder, MODEL_FILE_NAME));
+    TRY(run_folder_claim(folder, CLASSES_FILE_NAME));
+    TRY(run_folder_claim(folder, CONFUSION_FILE_NAME));
     ModelCard card = {.spec = trainer->model.spec,
                       .schema = trainer->graph.set.schema,
                       .scaling = trainer->scaling,
@@ -75,7 +78,7 @@ static Status write_results(const Trainer *trainer, const RunFolder *folder,
                       .classified_types = rank_graph_classified_types(&trainer->graph),
                       .weighted = trainer->graph.set.weighted};
     char *model = path_join(folder->path, MODEL_FILE_NAME);
-    char *classes = path_join(folder->path, "classes.csv");
+    char *classes = path_join(folder->path, CLASSES_FILE_NAME);
     char *confusion = path_join(folder->path, CONFUSION_FILE_NAME);
     Status status = model_file_write(model, &trainer->model, trainer->best_values, &card,
                                      trainer_embeddings(trainer), &trainer->engine->device);
@@ -129,6 +132,7 @@ static Status begin(Trainer *trainer, const RunState *state, bool resumes, Histo
     }
     if (folder->reentered)
         TRY(run_folder_reenter(folder));
+    TRY(run_folder_claim(folder, METRICS_FILE_NAME));
     TRY(comm_agree(comm_rank() == 0 ? metrics_file_open(&folder->metrics, folder->path, history)
                                     : STATUS_OK));
     engine_set_profile(trainer->engine, trainer->options->profile ? trainer->model.layer_count : 0);
@@ -163,8 +167,11 @@ Status trainer_run(Trainer *trainer, RunFolder *folder, double preparation_secon
     summary_close(summary, trainer->engine);
     if (options->fanouts != NULL)
         summary_add_steps(summary, &trainer->step);
-    if (options->profile)
+    if (options->profile) {
+        TRY(run_folder_claim(folder, PROFILE_FILE_NAME));
+        TRY(run_folder_claim(folder, TRACE_FILE_NAME));
         TRY(profile_report(trainer->engine->profile, &trainer->engine->clock, folder->path));
+    }
     score_best(trainer, summary);
     return comm_agree(write_results(trainer, folder, summary));
 }

@@ -6,6 +6,7 @@
 
 #include "base/numbers.h"
 #include "base/output.h"
+#include "base/own_files.h"
 #include "base/timer.h"
 
 static bool always(const char *path) {
@@ -32,9 +33,16 @@ static Output *draft(const OutputRequest *request, const char *text) {
     return output;
 }
 
+/* The list of a folder that draft() has filled. */
+static StringList own_file(void) {
+    StringList own = {0};
+    own_files_add(&own, "out", "file", false);
+    return own;
+}
+
 static void publish(const OutputRequest *request, const char *text) {
     Output *output = draft(request, text);
-    assert_ok(output_publish(output));
+    assert_ok(output_publish_over(output, own_file()));
     output_release(output);
 }
 
@@ -51,11 +59,12 @@ static void the_old_output_stays_until_the_new_is_published(void **state) {
     output_release(draft(&FORCED_FOLDER, "abandoned"));
     Output *output = draft(&FORCED_FOLDER, "new");
     assert_file_holds("out/file", "old");
-    assert_ok(output_publish(output));
+    assert_bad_input(output_publish(output), "out/file is in the way");
+    assert_ok(output_publish_over(output, own_file()));
     assert_file_holds("out/file", "new");
     output_release(output);
     assert_folder_holds(".", "out ");
-    assert_folder_holds("out", "file ");
+    assert_folder_holds("out", "extra file ");
 }
 
 static void only_our_own_output_is_replaced_and_only_by_force(void **state) {

@@ -68,14 +68,10 @@ static Status find_seeds(Run *run) {
     int64_t first = tree_integer(tree_member(run->options, "seed"));
     uint64_t count = (uint64_t)tree_integer(tree_member(run->options, "runs"));
     for (int64_t i = 0; i < names.count; i++) {
-        const char *name = strings_at(&names, i);
-        if (!text_starts_with(name, SEED_FOLDER_PREFIX))
-            continue;
-        int64_t seed = strtoll(name + strlen(SEED_FOLDER_PREFIX), NULL, 10);
-        char *own_name = text_format(SEED_FOLDER_PREFIX "%lld", (long long)seed);
-        if (strcmp(name, own_name) == 0 && (uint64_t)seed - (uint64_t)first < count)
+        int64_t seed = 0;
+        if (run_folder_names_seed(strings_at(&names, i), &seed) &&
+            (uint64_t)seed - (uint64_t)first < count)
             run->trainings[run->training_count++].seed = seed;
-        free(own_name);
     }
     strings_free(&names);
     qsort(run->trainings, (size_t)run->training_count, sizeof(Training), by_seed);
