@@ -178,3 +178,5 @@ def test_a_resumed_run_keeps_those_without_the_first_run(train, tmp_path, odd, s
     shutil.rmtree(tmp_path / "start")
     train(week, "run", *options, epochs=4)
     assert result_bits(tmp_path / "run") == result_bits(tmp_path / "whole")
+    train(week, "run", "--force")
+    assert not (tmp_path / "run" / "scaling.h5").exists()
