@@ -133,16 +133,10 @@ Status one_hot_find(Dataset *dataset) {
     return status;
 }
 
-/* A name such as age>=18 is a comparison. */
-static size_t stem_before_value(const char *feature) {
+size_t one_hot_stem(const char *feature, int32_t recorded) {
     const char *mark = strchr(feature, '=');
-    return mark && mark > feature && !strchr("<>!", mark[-1]) ? (size_t)(mark - feature) + 1 : 0;
-}
-
-bool one_hot_has_sibling(const char *feature, int32_t stem, const StringList *present) {
-    size_t length = stem > 0 ? (size_t)stem : stem_before_value(feature);
-    for (int64_t i = 0; i < present->count && length > 0; i++)
-        if (strncmp(strings_at(present, i), feature, length) == 0)
-            return true;
-    return false;
+    /* A name such as age>=18 is a comparison. */
+    if (mark && mark > feature && !strchr("<>!", mark[-1]))
+        return (size_t)(mark - feature) + 1;
+    return recorded > 0 ? (size_t)recorded : 0;
 }

@@ -8,8 +8,8 @@
 /* Sets schema.one_hot where features named NAME_VALUE have exactly one 1 in each row, as from
  * pandas's get_dummies. Stops reading as soon as no such group is possible. */
 MUST_CHECK Status one_hot_find(Dataset *dataset);
-/* Whether the feature is a category of a column of which `present` has another. It is so if named
- * NAME=VALUE, or if `stem`, its entry in Schema.one_hot, is above 0. */
-bool one_hot_has_sibling(const char *feature, int32_t stem, const StringList *present);
+/* The length of NAME= or NAME_ in the name of a category, or 0 for any other feature. `recorded` is
+ * its entry in Schema.one_hot, or 0. */
+size_t one_hot_stem(const char *feature, int32_t recorded);
 
 #endif

@@ -77,3 +77,39 @@ def test_a_model_records_the_one_hot_groups(graphs):
     write_nodes(graphs, columns)
     with h5py.File(graphs("train", *PLAIN, *SHORT, to="run") / "model.h5") as model:
         assert model["one_hot_stems"][()].tolist() == [0, 5, 5, 0, 0, 2, 2]
+
+
+@pytest.mark.parametrize("mark", "=_")
+def test_a_category_that_does_not_occur_is_zero(graphs, mark):
+    names = [f"home{mark}{city}" for city in ("new_york", "oslo", "rome")]
+    size = {"home_size": lambda i: i / 10}
+    write_nodes(graphs, size | flags(names, lambda i: i // 2 % 3))
+    graphs("train", *PLAIN, "--normalize-features=standard", *SHORT, to="run")
+    write_nodes(graphs, size | flags(names, lambda i: 1 + i % 2))
+    wanted = graphs.logits(*PLAIN)
+    write_nodes(graphs, flags(names[1:], lambda i: i % 2) | size)
+    data = graphs("import", *PLAIN, to="data.h5")
+    for source in (PLAIN, [data], [graphs("partition", data, "--parts", 2, to="parts")]):
+        assert_same(graphs.logits(*source), wanted)
+        assert f"first '{names[0]}', so those are 0" in graphs.said
+    write_nodes(graphs, size)
+    assert f"no feature named '{names[0]}'" in graphs.error("predict", *PLAIN, "--from=run")
+
+
+def test_a_category_of_a_node_type_may_not_occur(graphs):
+    source = ("--edges=user:buys:item=edges.csv", "--features=user=nodes.csv")
+    source += ("--labels=user=nodes.csv", "--label-column=label")
+    write_nodes(graphs, flags(["job_a", "job_b", "job_c"], lambda i: i // 2 % 3))
+    graphs("train", *source, *RGCN, to="run")
+    write_nodes(graphs, flags(["job_a", "job_b", "job_c"], lambda i: i % 2))
+    wanted = graphs.logits(*source)
+    write_nodes(graphs, flags(["job_a", "job_b"], lambda i: i % 2))
+    assert_same(graphs.logits(*source), wanted)
+
+
+@pytest.mark.parametrize("names", [("has_cat", "has_dog"), ("age>=18", "age>=65")])
+def test_a_missing_flag_that_is_no_category_is_refused(graphs, names):
+    write_nodes(graphs, flags(names, lambda i: i % 5))
+    graphs("train", *PLAIN, *SHORT, to="run")
+    write_nodes(graphs, flags(names[:1], lambda i: i % 5))
+    assert f"no feature named '{names[1]}'" in graphs.error("predict", *PLAIN, "--from=run")

@@ -12,7 +12,7 @@ typedef struct {
     const int32_t *places;
     const Scaling *scaling;
     FeatureGroup group;     /* as it is stored */
-    const int32_t *columns; /* its map, or NULL */
+    const int32_t *columns; /* its map, which is negative for a feature that is 0; or NULL */
     float largest;          /* in size, where the type is fp16 */
     double *sizes;          /* [columns + 1] or NULL: sums of absolute values, and the rows */
 } Loader;
@@ -29,8 +29,10 @@ static void load_rows(void *context, const int32_t *nodes, int32_t count, float 
         const float *stored = rows + (int64_t)i * loader->group.width;
         const int32_t *where = loader->columns;
         float *values = arranged + kept * columns;
-        for (int64_t column = 0; column < columns; column++)
-            values[column] = stored[where != NULL ? where[column] : column];
+        for (int64_t column = 0; column < columns; column++) {
+            int64_t from = where != NULL ? where[column] : column;
+            values[column] = from >= 0 ? stored[from] : 0;
+        }
         scaling_apply(loader->scaling, loader->group.first_column, values, columns);
         for (int64_t column = 0; loader->out.type == TYPE_F16 && column < columns; column++)
             loader->largest = fmaxf(loader->largest, fabsf(values[column]));

@@ -8,6 +8,7 @@
 #include "data/dataset_relations.h"
 #include "data/id_table.h"
 #include "data/import/relation_choice.h"
+#include "data/one_hot.h"
 
 /* Features */
 
@@ -15,18 +16,21 @@
 typedef struct {
     int32_t count;
     const StringList *names; /* [count], or empty */
+    const int32_t *one_hot;  /* [count] as in Schema, or NULL */
 } Columns;
 
 static Columns columns_of(const Schema *schema, int32_t type) {
+    const int32_t *one_hot = schema->one_hot;
     if (schema->features > 0 || schema->node_types == 0)
-        return (Columns){schema->features, &schema->feature_names};
-    return (Columns){schema->type_features[type], schema_feature_names(schema, type)};
+        return (Columns){schema->features, &schema->feature_names, one_hot};
+    return (Columns){schema->type_features[type], schema_feature_names(schema, type),
+                     one_hot != NULL ? one_hot + schema_fill_start(schema, type) : NULL};
 }
 
-/* `whose` follows the word "features" in messages: " for 'paper'", or nothing. */
-static Status find_columns(const PredictRequest *request, const char *whose, Columns wanted,
-                           Columns present, int32_t *map) {
-    enum { REPEATED = -2 };
+enum { REPEATED = -2 };
+
+/* Fills map[wanted.count] with columns of `present`, ID_ABSENT or REPEATED. */
+static void find_columns(Columns wanted, Columns present, int32_t *map) {
     IdTable names = {0};
     int32_t *column_of = NEW_ARRAY(int32_t, present.count);
     for (int32_t column = 0; column < present.count; column++) {
@@ -34,30 +38,69 @@ static Status find_columns(const PredictRequest *request, const char *whose, Col
         int32_t name = id_table_add(&names, (Id){.text = strings_at(present.names, column)});
         column_of[name] = name == earlier ? column : REPEATED;
     }
-    Status status = STATUS_OK;
-    for (int32_t i = 0; i < wanted.count && status == STATUS_OK; i++) {
+    for (int32_t i = 0; i < wanted.count; i++) {
         int32_t name = id_table_find(&names, (Id){.text = strings_at(wanted.names, i)});
         map[i] = name == ID_ABSENT ? ID_ABSENT : column_of[name];
-        if (map[i] < 0)
+    }
+    free(column_of);
+    id_table_free(&names);
+}
+
+static size_t stem_of(Columns columns, int32_t i) {
+    return one_hot_stem(strings_at(columns.names, i),
+                        columns.one_hot != NULL ? columns.one_hot[i] : 0);
+}
+
+/* Whether a feature is a category, and the data has another one of its column, old or new. */
+static bool has_sibling(Columns wanted, int32_t i, Columns present, const int32_t *used_by) {
+    size_t stem = stem_of(wanted, i);
+    for (int32_t column = 0; column < present.count && stem > 0; column++)
+        if (strncmp(strings_at(present.names, column), strings_at(wanted.names, i), stem) == 0 &&
+            (used_by[column] == ID_ABSENT || stem_of(wanted, used_by[column]) == stem))
+            return true;
+    return false;
+}
+
+static void notice_differences(const PredictRequest *request, const char *whose, Columns wanted,
+                               Columns present, const int32_t *map, const int32_t *used_by) {
+    int32_t absent = 0, first_absent = 0, first_unused = 0;
+    for (int32_t i = 0; i < wanted.count; i++)
+        if (map[i] == ID_ABSENT && absent++ == 0)
+            first_absent = i;
+    if (absent > 0)
+        log_notice(
+            "%s has no feature%s for %d of the model's categories, first '%s', so those are 0",
+            request->data_name, whose, absent, strings_at(wanted.names, first_absent));
+    while (first_unused < present.count && used_by[first_unused] != ID_ABSENT)
+        first_unused++;
+    if (first_unused < present.count)
+        log_notice("the model uses %d of the %d features%s of %s, and not '%s'",
+                   wanted.count - absent, present.count, whose, request->data_name,
+                   strings_at(present.names, first_unused));
+}
+
+/* `whose` follows the word "features" in messages: " for 'paper'", or nothing. */
+static Status match_names(const PredictRequest *request, const char *whose, Columns wanted,
+                          Columns present, int32_t *map) {
+    find_columns(wanted, present, map);
+    int32_t *used_by = NEW_ARRAY(int32_t, present.count);
+    for (int32_t column = 0; column < present.count; column++)
+        used_by[column] = ID_ABSENT;
+    for (int32_t i = 0; i < wanted.count; i++)
+        if (map[i] >= 0)
+            used_by[map[i]] = i;
+    Status status = STATUS_OK;
+    for (int32_t i = 0; i < wanted.count && status == STATUS_OK; i++)
+        if (map[i] == REPEATED ||
+            (map[i] == ID_ABSENT && !has_sibling(wanted, i, present, used_by)))
             status = FAIL_INPUT("%s has %s feature named '%s'%s, which %s was trained on; give it "
                                 "the same features, each once",
                                 request->data_name, map[i] == REPEATED ? "more than one" : "no",
                                 strings_at(wanted.names, i), whose, request->model_path);
-    }
-    free(column_of);
-    id_table_free(&names);
+    if (status == STATUS_OK)
+        notice_differences(request, whose, wanted, present, map, used_by);
+    free(used_by);
     return status;
-}
-
-static int32_t first_unused(Columns wanted, Columns present, const int32_t *map) {
-    bool *is_used = NEW_ZEROED(bool, present.count);
-    for (int32_t i = 0; i < wanted.count; i++)
-        is_used[map[i]] = true;
-    int32_t column = 0;
-    while (is_used[column])
-        column++;
-    free(is_used);
-    return column;
 }
 
 static Status match_columns(const PredictRequest *request, const char *whose, Columns wanted,
@@ -65,12 +108,7 @@ static Status match_columns(const PredictRequest *request, const char *whose, Co
     bool model_names = wanted.names->count > 0, data_names = present.names->count > 0;
     if (model_names && data_names && !strings_equal(wanted.names, present.names)) {
         *map = NEW_ARRAY(int32_t, wanted.count);
-        TRY(find_columns(request, whose, wanted, present, *map));
-        if (present.count > wanted.count)
-            log_notice("the model uses %d of the %d features%s of %s, and not '%s'", wanted.count,
-                       present.count, whose, request->data_name,
-                       strings_at(present.names, first_unused(wanted, present, *map)));
-        return STATUS_OK;
+        return match_names(request, whose, wanted, present, *map);
     }
     if (present.count != wanted.count)
         return FAIL_INPUT(
