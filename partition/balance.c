@@ -9,11 +9,17 @@
 #include "partition/ties.h"
 
 enum { NODES, LOAD, MEASURES };
-enum { MAX_ROUNDS = 100, SAMPLED_PARTS = 16, SWAP_PARTNERS = 128, IDLE_ROUNDS = 4 };
+enum {
+    MAX_ROUNDS = 100,
+    SAMPLED_PARTS = 16,
+    HURRIED_PARTS = 2,
+    SWAP_PARTNERS = 128,
+    IDLE_ROUNDS = 4
+};
 /* Slow rounds may visit this many nodes in all, or as many as the graph has entries. */
 enum { LEAST_SLOW_VISITS = 1 << 20 };
-/* What it takes to give up on a balance that is out of reach. */
-enum { USUAL_SLOW_ROUNDS = 16 };
+/* A graph too large for this many spends none on a balance that is known to be out of reach. */
+enum { AMPLE_SLOW_ROUNDS = 64 };
 /* After each so many nodes in a row that find no partner, a part passes over one more. */
 enum { SWAP_PATIENCE = 128 };
 
@@ -183,7 +189,8 @@ static Move best_move(const Balancer *balancer, int round, Node node, Ties *ties
     for (int64_t i = 0; i < ties->count; i++)
         consider(balancer, ties, ties_at(ties, i).group, &best);
     int32_t start = (int32_t)random_below(random_at(round, node), parts);
-    for (int32_t i = 0; i < parts && i < SAMPLED_PARTS; i++)
+    int32_t sampled = is_hurried(balancer) ? HURRIED_PARTS : SAMPLED_PARTS;
+    for (int32_t i = 0; i < parts && i < sampled; i++)
         consider(balancer, ties, (start + i) % parts, &best);
     for (int m = 0; m < MEASURES; m++)
         consider(balancer, ties, balancer->lightest[m], &best);
@@ -457,7 +464,7 @@ Balance balance_repair(const Graph *graph, const int32_t *loads, int32_t parts, 
     start_counting(&balancer, discounted);
 
     /* The first pass would then trade node counts for load, and the second undo it. */
-    if (balancer.slow_rounds_left < USUAL_SLOW_ROUNDS && is_out_of_reach(&balancer))
+    if (balancer.slow_rounds_left < AMPLE_SLOW_ROUNDS && is_out_of_reach(&balancer))
         balancer.slow_rounds_left = 0;
     else
         relieve_strain(&balancer);

@@ -299,6 +299,8 @@ static Status partition_packs(const Graph *graph, int32_t packs, const int64_t *
 
 Status kway_partition(const Graph *graph, const int32_t *loads, int32_t parts, int64_t seed,
                       int32_t *part_of) {
+    if (kway_is_trivial(graph_dimensions(graph), parts))
+        return kway_partition_clusters(graph, NULL, parts, seed, KWAY_USUAL_SLACK, part_of);
     TRY(kway_check_size(graph_dimensions(graph), parts));
     int32_t packs =
         leaves_pack(graph, cluster_limits(graph, (int64_t)parts * PACKS_PER_PART), part_of);

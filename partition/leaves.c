@@ -1,10 +1,12 @@
 #include "partition/leaves.h"
 
+#include <string.h>
+
 #include "base/memory.h"
 #include "base/numbers.h"
 
-/* Packing pays for this many nodes, if they are one in this many. */
-enum { LEAST_PACKED = 1 << 14, LEAST_PACKED_ONE_IN = 4 };
+/* Packing must save this many nodes, and one in this many. */
+enum { LEAST_SAVED = 1 << 14, LEAST_SAVED_ONE_IN = 2 };
 enum { NO_HUB = -1 };
 
 /* The pack that a hub's leaves are filling. */
@@ -13,26 +15,33 @@ typedef struct {
     int32_t size;
 } Open;
 
-/* A leaf's neighbour, if that has too many for one cluster; `nodes` for an isolated node. */
+/* The first neighbour, if each has too many of its own for one cluster; `nodes` if there is none.
+ */
 static int32_t find_hub(const Graph *graph, ClusterLimits limits, Node node) {
-    int64_t degree = graph_volume(graph, node);
-    if (degree != 1)
-        return degree == 0 ? graph->nodes : NO_HUB;
-    Node neighbor = graph->neighbors[graph->offsets[node]];
-    return graph_volume(graph, neighbor) > min_i64(limits.size, limits.volume) ? neighbor : NO_HUB;
+    int64_t first = graph->offsets[node], end = graph->offsets[node + 1];
+    for (int64_t edge = first; edge < end; edge++)
+        if (graph_volume(graph, graph->neighbors[edge]) <= min_i64(limits.size, limits.volume))
+            return NO_HUB;
+    return first < end ? graph->neighbors[first] : graph->nodes;
 }
 
-static bool is_worth_packing(const Graph *graph, ClusterLimits limits) {
-    if (graph->weights || limits.size < 2)
-        return false;
+static int64_t count_leaves(const Graph *graph, ClusterLimits limits) {
     int64_t count = 0;
     for (Node node = 0; node < graph->nodes; node++)
         count += find_hub(graph, limits, node) != NO_HUB;
-    return count >= max_i64(LEAST_PACKED, graph->nodes / LEAST_PACKED_ONE_IN);
+    return count;
 }
 
 static int32_t type_of(const Graph *graph, Node node) {
     return graph->types ? graph->types[node] : 0;
+}
+
+static bool are_alike(const Graph *graph, Node a, Node b) {
+    int64_t degree = graph_volume(graph, a);
+    return type_of(graph, a) == type_of(graph, b) && degree == graph_volume(graph, b) &&
+           (degree == 0 ||
+            memcmp(graph->neighbors + graph->offsets[a], graph->neighbors + graph->offsets[b],
+                   (size_t)degree * sizeof(Node)) == 0);
 }
 
 /* Uses scratch[nodes]. */
@@ -53,9 +62,9 @@ static int32_t fill_packs(const Graph *graph, ClusterLimits limits, int32_t *pac
             continue;
         }
         Open *pack = &open[hub];
-        int64_t room = hub == graph->nodes ? limits.size : min_i64(limits.size, limits.volume);
-        if (pack->size == 0 || pack->size >= room ||
-            type_of(graph, pack->first) != type_of(graph, node)) {
+        if (pack->size == 0 || pack->size >= limits.size ||
+            (pack->size + 1) * graph_volume(graph, node) > limits.volume ||
+            !are_alike(graph, pack->first, node)) {
             *pack = (Open){node, 0};
             pack_of[node] = packs++;
         }
@@ -68,9 +77,13 @@ static int32_t fill_packs(const Graph *graph, ClusterLimits limits, int32_t *pac
 }
 
 int32_t leaves_pack(const Graph *graph, ClusterLimits limits, int32_t *pack_of) {
-    int32_t packs =
-        is_worth_packing(graph, limits) ? fill_packs(graph, limits, pack_of) : graph->nodes;
-    for (Node node = 0; packs == graph->nodes && node < graph->nodes; node++)
+    int64_t least = max_i64(LEAST_SAVED, graph->nodes / LEAST_SAVED_ONE_IN);
+    if (!graph->weights && count_leaves(graph, limits) >= least) {
+        int32_t packs = fill_packs(graph, limits, pack_of);
+        if (graph->nodes - packs >= least)
+            return packs;
+    }
+    for (Node node = 0; node < graph->nodes; node++)
         pack_of[node] = node;
-    return packs;
+    return graph->nodes;
 }

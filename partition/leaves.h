@@ -1,5 +1,6 @@
-/* Packs the nodes that no edge tells apart: isolated nodes, and the leaves of one hub. Matching and
- * clustering follow edges, so they would carry each of these through every level. */
+/* Packs the nodes that no edge tells apart: isolated nodes, and leaves, which here are nodes with
+ * the same hubs as their only neighbours. Matching and clustering follow edges, so they would carry
+ * each of these through every level. */
 #ifndef PARTITION_LEAVES_H
 #define PARTITION_LEAVES_H
 

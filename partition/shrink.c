@@ -176,6 +176,13 @@ static Status keep_best_split(const Shrunk *shrunk, int64_t seed, int tries, int
     return status;
 }
 
+static int64_t count_leaves(const Graph *graph) {
+    int64_t count = 0;
+    for (Node node = 0; node < graph->nodes; node++)
+        count += graph_volume(graph, node) <= 1;
+    return count;
+}
+
 Status shrink_partition(const Graph *graph, const int32_t *loads, int32_t parts, int64_t seed,
                         int32_t *part_of, Clusters *found) {
     REQUIRE(!kway_is_trivial(graph_dimensions(graph), parts));
@@ -186,9 +193,9 @@ Status shrink_partition(const Graph *graph, const int32_t *loads, int32_t parts,
         graph_contract_halos(graph, shrunk.cluster_of, clusters, entry_allowance(entries, parts));
     shrunk.coarse_loads = balance_sums(loads, shrunk.cluster_of, graph->nodes, clusters);
 
-    /* METIS spends some tens of times as much on an entry as a sweep does, and balancing on a node.
-     */
-    int64_t work = max_i64(entries, INT64_C(16) * graph->nodes) +
+    /* METIS spends some tens of times as much on an entry as a sweep does. Leaves and isolated
+     * nodes have next to no entries, but each try balances them like any other. */
+    int64_t work = max_i64(entries, 16 * count_leaves(graph)) +
                    32 * (graph_entries(&shrunk.coarse) + clusters);
     int tries = (int)min_i64(MAX_TRIES, TRIED_ENTRIES / work);
     Status status = tries > 1 ? keep_best_split(&shrunk, seed, tries, part_of)

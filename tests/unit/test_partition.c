@@ -5,7 +5,6 @@
 #include <stdint.h>
 
 #include <cmocka.h>
-#include <metis.h>
 #include <omp.h>
 #include <signal.h>
 #include <string.h>
@@ -16,6 +15,7 @@
 #include "partition/balance.h"
 #include "partition/cluster.h"
 #include "partition/contract.h"
+#include "partition/indices.h"
 #include "partition/kway.h"
 #include "partition/order.h"
 #include "partition/refine.h"
@@ -203,7 +203,9 @@ static void metis_takes_huge_loads_and_leaves_handlers_alone(void **state) {
 
 static void metis_refuses_more_edges_than_it_can_index(void **state) {
     (void)state;
-    int64_t offsets[] = {0, 0, 0, IDX_MAX / 2 + 1};
+    if (indices_bits() == 64)
+        skip();
+    int64_t offsets[] = {0, 0, 0, INT32_MAX / 2 + 1};
     int32_t loads[3] = {0}, part_of[3];
     Graph graph = {.nodes = 3, .offsets = offsets};
     assert_int_equal(kway_partition(&graph, loads, 2, 0, part_of), STATUS_BAD_INPUT);
