@@ -68,3 +68,15 @@ def test_a_model_from_before_the_divergence_is_kept(halograph, tmp_path):
 
     train(halograph, tmp_path / "seeds", 32, *LATE_BLOW_UP, "--runs", 2)
     assert json.loads(halograph("info", tmp_path / "seeds", "--json").stdout)["diverged"] is True
+
+
+@pytest.mark.parametrize("ranks", [None, 2])
+def test_so_is_one_from_before_an_overflow(halograph, tmp_path, ranks):
+    run, sound = tmp_path / "run", tmp_path / "sound"
+    train(halograph, sound, 15, *LATE_BLOW_UP, ranks=ranks)
+    said = train(halograph, run, 200, *LATE_BLOW_UP, ranks=ranks, status=1).stderr
+    assert f"keeps the selected model, of epoch {read_summary(sound)['best_epoch']}" in said
+    assert not (run / "summary.json").exists()
+    assert (run / "classes.csv").read_text() == (sound / "classes.csv").read_text()
+    for name, weights in read_tensors(sound / "model.h5").items():
+        assert (read_tensors(run / "model.h5")[name] == weights).all()

@@ -234,7 +234,7 @@ Status run_folder_model_path(const char *run, char **path) {
     if (path_exists(*path)) {
         char *summary = path_join(run, SUMMARY_FILE_NAME);
         if (run_folder_is_run(run) && !path_exists(summary))
-            log_notice("%s has not finished; its model is that of an earlier, shorter run", run);
+            log_notice("%s has not finished; its model is the best of an earlier epoch", run);
         free(summary);
         return STATUS_OK;
     }

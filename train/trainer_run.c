@@ -7,6 +7,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "train/checkpoint_arrays.h"
 #include "train/class_report.h"
 #include "train/comm.h"
 #include "train/confusion_file.h"
@@ -33,14 +34,21 @@ static void notice_constant_predictions(const Trainer *trainer) {
                    "--class-weight balanced or --select roc_auc");
 }
 
-/* Adam's first steps may overshoot severalfold, and recover. A run that starts from a trained model
- * is measured against an even guess, since its own first loss may be next to nothing. */
-static Status check_divergence(const Trainer *trainer, Summary *summary) {
-    const double far = 10;
+/* A run that starts from a trained model is measured against an even guess, since its own first
+ * loss may be next to nothing. */
+static double starting_loss(const Trainer *trainer, const Summary *summary) {
     const Schema *schema = &trainer->graph.set.schema;
     double guess = log(schema->labels == LABELS_SINGLE ? fmax(schema->classes, 2) : 2);
-    double start = fmax(summary->first_loss, guess);
-    double selected = summary->best[SPLIT_TRAIN].values[METRIC_LOSS];
+    return fmax(summary->first_loss, guess);
+}
+
+static double selected_loss(const Summary *summary) {
+    return summary->best[SPLIT_TRAIN].values[METRIC_LOSS];
+}
+
+static Status check_divergence(const Trainer *trainer, Summary *summary) {
+    const double far = 10; /* Adam's first steps may overshoot severalfold, and recover */
+    double start = starting_loss(trainer, summary), selected = selected_loss(summary);
     summary->diverged = summary->epochs > 0 && fmax(summary->last_loss, selected) > far * start;
     if (!summary->diverged || selected <= start)
         return STATUS_OK;
@@ -66,8 +74,7 @@ static void score_best(Trainer *trainer, Summary *summary) {
     notice_constant_predictions(trainer);
 }
 
-static Status write_results(const Trainer *trainer, const RunFolder *folder,
-                            const Summary *summary) {
+static Status write_model(const Trainer *trainer, const RunFolder *folder) {
     TRY(run_folder_claim(folder, MODEL_FILE_NAME));
     TRY(run_folder_claim(folder, CLASSES_FILE_NAME));
     TRY(run_folder_claim(folder, CONFUSION_FILE_NAME));
@@ -91,8 +98,34 @@ static Status write_results(const Trainer *trainer, const RunFolder *folder,
     free(classes);
     free(card.classified_types);
     free(confusion);
-    TRY(status);
-    return comm_rank() == 0 ? summary_write(summary, folder) : STATUS_OK;
+    return comm_agree(status);
+}
+
+static bool has_overflowed(const Trainer *trainer) {
+    const EpochRecord *record = &trainer->record;
+    double sum = record->loss;
+    for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
+        sum += record->scores[split].values[METRIC_LOSS];
+    int64_t ranks =
+        !isfinite(sum) || !flat_is_finite(&trainer->engine->device, trainer->model.values);
+    comm_sum_integers(&ranks, 1);
+    return ranks > 0;
+}
+
+/* A run that fails by numbers that are not finite still leaves a sound model from before them. */
+static void save_earlier_model(Trainer *trainer, const RunFolder *folder, Summary *summary) {
+    if (summary->best_epoch < 0 || selected_loss(summary) > starting_loss(trainer, summary) ||
+        !has_overflowed(trainer))
+        return;
+    char *cause = text_copy(error_message());
+    trainer->latest_epoch = -1;
+    score_best(trainer, summary);
+    if (write_model(trainer, folder) == STATUS_OK)
+        error_record("%s. %s keeps the selected model, of epoch %lld", cause, folder->path,
+                     (long long)summary->best_epoch);
+    else
+        error_record("%s. The selected model is lost too: %s", cause, error_message());
+    free(cause);
 }
 
 static Status start_over(Trainer *trainer) {
@@ -159,8 +192,11 @@ Status trainer_run(Trainer *trainer, RunFolder *folder, double preparation_secon
     Status status = begin(trainer, &state, resumes, &history);
     history_free(&history);
     summary->preparation_seconds += preparation_seconds;
-    if (status == STATUS_OK)
+    if (status == STATUS_OK) {
         status = trainer_take_epochs(trainer, &state, resumes);
+        if (status == STATUS_FAILED)
+            save_earlier_model(trainer, folder, summary);
+    }
     TRY(comm_agree(metrics_file_close(&folder->metrics, status)));
     TRY(comm_agree(check_divergence(trainer, summary)));
     engine_settle_clock(trainer->engine);
@@ -173,5 +209,6 @@ Status trainer_run(Trainer *trainer, RunFolder *folder, double preparation_secon
         TRY(profile_report(trainer->engine->profile, &trainer->engine->clock, folder->path));
     }
     score_best(trainer, summary);
-    return comm_agree(write_results(trainer, folder, summary));
+    TRY(write_model(trainer, folder));
+    return comm_agree(comm_rank() == 0 ? summary_write(summary, folder) : STATUS_OK);
 }
