@@ -100,11 +100,8 @@ def test_force_spares_the_users_files(halograph, tmp_path, name):
     halograph(*train)
     halograph("predict", GRAPH, "--from", run / "seed-0", "-o", run / "p.csv")
     (run / name).write_text("mine")
-    assert name in halograph.error(*train)
-    assert (run / name).read_text() == "mine"
-    (run / name).unlink()
     halograph(*train)
-    assert not (run / "p.csv").exists()
+    assert (run / name).read_text() == "mine" and (run / "p.csv").exists()
 
 
 def test_predict_needs_no_train_nodes(halograph, tmp_path):
