@@ -3,12 +3,10 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <math.h>
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "base/numbers.h"
-#include "base/random.h"
+#include "data/import/split_sample.h"
 
 static Status parse_fractions(const char *text, double *fractions) {
     const char *at = text;
@@ -79,39 +77,13 @@ Status split_choose_stored(SplitRequest *request, const char *origin, int64_t co
     if (request->index >= (uint64_t)count)
         return FAIL_INPUT("--split-index %" PRIu64 ": %s has the splits 0 to %" PRId64,
                           request->index, origin, count - 1);
-    if (!request->index_given && !request->fractions_given)
+    if (!request->index_given && !request->fractions_given && !request->index_used)
         log_notice("%s has the splits 0 to %" PRId64
                    "; took the first, and --split-index chooses another",
                    origin, count - 1);
     request->index_used = true;
     *chosen = (int64_t)request->index;
     return STATUS_OK;
-}
-
-static void draw_split(const SplitRequest *request, Dataset *dataset) {
-    Node *order = NEW_ARRAY(Node, dataset->nodes);
-    int64_t labelled = 0;
-    uint64_t key = random_mix(request->seed);
-    for (Node node = 0; node < dataset->nodes; node++) {
-        if (!dataset_has_label(dataset, node))
-            continue;
-        uint64_t place = random_below(random_at(key, labelled), labelled + 1);
-        order[labelled] = node;
-        order[labelled++] = order[place];
-        order[place] = node;
-    }
-
-    free(dataset->split);
-    dataset->split = NEW_ZEROED(uint8_t, dataset->nodes);
-    double share = 0;
-    int64_t next = 0;
-    for (int split = SPLIT_TRAIN; split <= SPLIT_TEST; split++) {
-        share += request->fractions[split];
-        int64_t end = min_i64(labelled, max_i64(1, llround(share * (double)labelled)));
-        for (; next < end; next++)
-            dataset->split[order[next]] = (uint8_t)split;
-    }
-    free(order);
 }
 
 static Status check_split(const SplitRequest *request, const char *origin, const Dataset *dataset) {
@@ -158,8 +130,9 @@ Status split_settle(const SplitRequest *request, const char *origin, Dataset *da
         log_notice("--split-fractions replaces the split of %s", origin);
     else if (!request->fractions_given)
         log_notice("no split was given, so the labelled nodes were split 0.6/0.2/0.2 at random "
-                   "(seed %" PRIu64 "); --split-fractions and --split-seed change that",
+                   "within each class (seed %" PRIu64 ")",
                    request->seed);
-    draw_split(request, dataset);
+    free(dataset->split);
+    dataset->split = split_sample(dataset, request->fractions, request->seed);
     return STATUS_OK;
 }
