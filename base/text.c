@@ -142,6 +142,15 @@ bool strings_hold(const StringList *list, const char *text) {
     return false;
 }
 
+char *strings_join(const StringList *list, const char *separator) {
+    size_t gap = strlen(separator);
+    char *text = memory_alloc(list->used_bytes + list->count * (int64_t)gap + 1, 1), *end = text;
+    *end = '\0';
+    for (int64_t i = 0; i < list->count; i++)
+        end = stpcpy(stpcpy(end, i > 0 ? separator : ""), strings_at(list, i));
+    return text;
+}
+
 bool strings_equal(const StringList *a, const StringList *b) {
     return a->used_bytes == b->used_bytes &&
            (a->used_bytes == 0 || memcmp(a->bytes, b->bytes, (size_t)a->used_bytes) == 0);

@@ -48,6 +48,8 @@ void strings_append(StringList *list, const char *text, size_t length);
 const char *strings_at(const StringList *list, int64_t index);
 StringList strings_copy(const StringList *list);
 bool strings_hold(const StringList *list, const char *text);
+/* The caller frees the result. */
+char *strings_join(const StringList *list, const char *separator);
 bool strings_equal(const StringList *a, const StringList *b);
 void strings_free(StringList *list);
 

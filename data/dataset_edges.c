@@ -300,6 +300,19 @@ Status edges_build(const EdgeStream *stream, Dataset *dataset, int64_t *merged) 
     return STATUS_OK;
 }
 
+int64_t edges_count_at(const Dataset *dataset, Node node, Node *other) {
+    int64_t count = 0;
+    for (Node target = 0; target < dataset->nodes; target++) {
+        for (int64_t edge = dataset->offsets[target]; edge < dataset->offsets[target + 1]; edge++) {
+            if (target == node || dataset->sources[edge] == node) {
+                *other = target == node ? dataset->sources[edge] : target;
+                count++;
+            }
+        }
+    }
+    return count;
+}
+
 void edges_free(Dataset *dataset) {
     free(dataset->offsets);
     free(dataset->sources);

@@ -46,6 +46,9 @@ void edge_list_free(EdgeList *list);
 /* Fills edges, offsets, sources, weights and types of a dataset that has its `nodes`. Self loops
  * stay. Repeats are merged and their weights added; *merged is how many edges that removed. */
 MUST_CHECK Status edges_build(const EdgeStream *stream, Dataset *dataset, int64_t *merged);
+/* The edges from or to a node, which takes a pass over all. *other is the far end of one, if any.
+ */
+int64_t edges_count_at(const Dataset *dataset, Node node, Node *other);
 /* Frees what edges_build filled. */
 void edges_free(Dataset *dataset);
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from emulation import EmulatedGpus
-from importing import run_import
+from importing import refusal, run_import
 from tables import write_tables
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -143,6 +143,14 @@ def load(halograph, tmp_path):
     """Imports tables that are given as their content, by the name of their option."""
     return lambda tables, *options, **how: run_import(
         halograph, tmp_path, *write_tables(tmp_path, tables), *options, **how
+    )
+
+
+@pytest.fixture
+def asked(halograph, tmp_path):
+    """As `load`, for tables that are refused. Returns the message."""
+    return lambda tables, *options: refusal(
+        halograph, tmp_path, *write_tables(tmp_path, tables), *options
     )
 
 

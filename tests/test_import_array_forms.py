@@ -60,7 +60,8 @@ def random_graph(seed):
 def test_any_form_gives_the_same_dataset(halograph, tmp_path, seed):
     matrices, arrays = random_graph(seed)
     (np.savez if seed % 3 else np.savez_compressed)(tmp_path / "graph.npz", **arrays)
-    assert_holds(run_import(halograph, tmp_path, "graph.npz"), matrices)
+    np.fill_diagonal(matrices["adj"], 0)  # this format is read without self loops
+    assert_holds(run_import(halograph, tmp_path, "graph.npz", "--task=multilabel"), matrices)
 
 
 def save_gzipped_market(path, matrix):
@@ -88,7 +89,7 @@ def test_any_file_gives_the_same_dataset(halograph, tmp_path, seed):
         suffix, write = FILE_WRITERS[(seed + shift) % len(FILE_WRITERS)]
         options += [f"--{option}", tmp_path / f"{option}.{suffix}"]
         write(options[-1], list(matrices.values())[shift])
-    assert_holds(run_import(halograph, tmp_path, *options), matrices)
+    assert_holds(run_import(halograph, tmp_path, *options, "--task=multilabel"), matrices)
 
 
 def assert_holds(data, matrices):

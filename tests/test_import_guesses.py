@@ -38,11 +38,13 @@ def test_numbered_headers_unlike_their_rows(load):
     assert (data["y"].tolist(), data["split"].tolist()) == (Y, [0, 1, 0, 0, 1, 0])
 
 
-def test_numbered_headers_like_their_rows(load):
+def test_numbered_headers_like_their_rows(halograph, tmp_path, load):
     tables = {"edges": text("0,1", PAIRS), "labels": text("0", Y_ROWS), "train": "0\n3\n4\n"}
-    as_data = load(tables)
-    assert all(f"give --header {role}" in as_data.stderr for role in tables)
-    assert as_data.edges == [(0, 1), *PAIRS]
+    files = write_tables(tmp_path, tables)
+    assert "--header train" in refusal(halograph, tmp_path, *files)
+    assert "--header labels" in refusal(halograph, tmp_path, *files, "--no-header=train")
+    as_data = load(tables, "--no-header=train,labels")
+    assert (as_data.edges, as_data["y"].tolist()) == ([(0, 1), *PAIRS], [0, *Y])
     data = load(tables, "--header", "edges,labels,train")
     assert "--header" not in data.stderr
     assert (data.edges, data["y"].tolist()) == (PAIRS, Y)
@@ -104,10 +106,21 @@ def test_missing_labels_as_python_writes_them(load):
     assert data["y"].tolist() == [[1, 1], [0, 0], [1, 0]]
 
 
-def test_rows_without_ids_say_how_they_are_matched(load):
+def test_ids_that_may_count_from_one_are_asked_about(halograph, tmp_path, load):
     tables = {"edges": "1,2\n", "features": X[:3], "labels": np.eye(3), "train": "1\n0\n0\n"}
-    assert "give --first-id 1" in load(tables).stderr
-    assert load(tables | {"nodes": "2\n0\n1\n"}).stderr.count("not the order of nodes") == 3
+    assert "--first-id 1" in refusal(halograph, tmp_path, *write_tables(tmp_path, tables))
+    assert load(tables, "--first-id=0").edges == [(1, 2)]
+    assert load(tables, "--first-id=1").edges == [(0, 1)]
+    assert load(tables | {"labels": "id,label\n0,a\n1,b\n"}).edges == [(1, 2)]
+
+
+def test_rows_without_ids_beside_shuffled_ids_are_asked_about(halograph, tmp_path, load):
+    tables = {"edges": "1,2\n", "nodes": "2\n0\n1\n", "features": X[:3], "labels": "a\nb\na\n"}
+    assert "--row-order listed" in refusal(halograph, tmp_path, *write_tables(tmp_path, tables))
+    by_id, listed = load(tables, "--row-order=ids"), load(tables, "--row-order=listed")
+    assert ("node_id" in by_id, by_id.edges) == (False, [(1, 2)])
+    assert (listed["node_id"].tolist(), listed.edges) == ([2, 0, 1], [(2, 0)])
+    assert by_id["x"].tolist() == listed["x"].tolist() == X[:3].tolist()
 
 
 RING = np.eye(5, dtype=int)[[1, 2, 3, 4, 0]]
@@ -135,13 +148,11 @@ def test_header_needs_a_text_table(halograph, tmp_path):
     assert "'features' is none" in refusal(halograph, tmp_path, *tables, "--header", "features")
 
 
-@pytest.mark.parametrize("columns", ["01", "xy"])
-def test_json_that_may_be_keyed_by_column_gets_a_notice(halograph, tmp_path, columns):
-    (tmp_path / "e.csv").write_text("source,target\n0,1\n")
-    (tmp_path / "x.json").write_text(
-        json.dumps({node: dict.fromkeys(columns, 0.5) for node in "01"})
-    )
-    done = halograph(
-        "import", "--edges", "e.csv", "--features", "x.json", "-o", "d.h5", cwd=tmp_path
-    )
-    assert done.stderr.count('orient="index"') == (columns == "01")
+def test_json_that_may_be_keyed_by_column_is_asked_about(halograph, tmp_path, load):
+    def tables(columns):
+        rows = {node: dict.fromkeys(columns, 0.5) for node in "01"}
+        return {"edges": "source,target\n0,1\n", "features": json.dumps(rows)}
+
+    files = write_tables(tmp_path, tables("01"))
+    assert 'orient="index"' in refusal(halograph, tmp_path, *files)
+    assert load(tables("01"), "--id-column=id")["x"].shape == load(tables("xy"))["x"].shape

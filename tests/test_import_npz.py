@@ -241,7 +241,7 @@ def test_public_heterophilous_graphs(halograph, tmp_path, shared_data, name, ind
 
 
 def test_a_split_is_drawn_from_the_labelled_nodes(load):
-    arrays = graph(y=np.where(np.arange(NODES) < 10, -1, np.arange(NODES) % 2), **NO_MASKS)
+    arrays = graph(y=np.where(np.arange(NODES) < 10, np.nan, np.arange(NODES) % 2), **NO_MASKS)
     data = load(arrays)
     assert np.bincount(data["split"]).tolist() == [10, 6, 2, 2]
     assert not data["split"][:10].any()
@@ -275,7 +275,7 @@ def test_a_split_is_drawn_from_the_labelled_nodes(load):
         ({"val_mask": np.zeros(21, bool)}, "val_mask has 21 rows"),
         ({"num_nodes": 21}, "x has 20 rows, but num_nodes gives 21"),
         (changed("y", 2, 0.5), "y[2] is 0.5"),
-        (changed("y", 2, -100), "y[2] is -100"),
+        (changed("y", 2, 2**20), "y[2] is 1048576"),
         ({"y": np.full((NODES, 2), 2)}, "y[0, 0] is 2"),
         (changed("edge_weight", 5, -1), "edge_weight[5] is -1"),
         (changed("edge_weight", 5, np.nan), "edge_weight[5] is NaN"),
@@ -287,7 +287,7 @@ def test_a_split_is_drawn_from_the_labelled_nodes(load):
         ({"train_mask": np.zeros((NODES, 0), bool)}, "(nodes, splits)"),
         ({"train_mask": np.eye(NODES, 3), "val_mask": np.eye(NODES, 2)}, "val_mask has 2 splits"),
         ({"train_mask": np.zeros(NODES, bool)}, "no train nodes"),
-        ({"y": np.where(np.arange(NODES) < 10, -1, 1)}, "no train nodes with a known label"),
+        ({"y": np.where(np.arange(NODES) < 10, np.nan, 1)}, "no train nodes with a known label"),
         ({"edge_index": [[0], [2**30]], "x": None, "y": None, **NO_MASKS}, "save num_nodes"),
         ({"x": np.zeros((2**31 - 1, 0))}, "x has 2,147,483,647 rows, but y gives 20"),
         ({"edge_index": [[], []], "x": None, "y": None, **NO_MASKS}, "gives 0 nodes"),

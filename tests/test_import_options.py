@@ -131,7 +131,7 @@ BOTH = [[1, 1], [0, 1], [1, 0]]
         ("id;labels\n0;1,0\n1;1\n2;0\n", "", BOTH, None),
         ("id;label\n0;1,0\n1;2,0\n2;1,0\n", "", [0, 1, 0], ["1", "2"]),
         ("node,label\n0,5 9\n1,9\n2,5\n", "", BOTH, ["5", "9"]),
-        ("node,label\n0,a\n2,a\n1,b\n0,b\n0,a\n", "", BOTH, ["a", "b"]),
+        ("node,label\n0,a\n2,a\n1,b\n0,b\n0,a\n", "--task multilabel", BOTH, ["a", "b"]),
         ("node,label\n0,a\n0,b\n2,a\n", "", [[1, 1], [-1, -1], [1, 0]], ["a", "b"]),
         (
             "node,label\n0,a\n0,b\n2,a\n",

@@ -114,9 +114,8 @@ def test_weights(load):
         (0, 1): 2.5,
         (0, 2): 3,
     }
-    data = load({"edges": edges})
-    assert "edge_weight" not in data
-    assert "--weight-column" in data.stderr
+    assert load({"edges": edges}, "--undirected").fingerprint == data.fingerprint
+    assert "edge_weight" not in load({"edges": edges}, "--weight-column=none")
 
 
 @pytest.mark.parametrize(
@@ -125,11 +124,11 @@ def test_weights(load):
         ("1\n0\n1.0\n", [1, 0, 1], None),
         ("True\nFalse\nTrue\n", [1, 0, 1], None),
         ("y\nTRUE\nfalse\nTrue\n", [1, 0, 1], None),
-        ("label\ntrue\nfalse\nhalf-true\n", [2, 0, 1], ["false", "half-true", "true"]),
-        ("10\n9\n-1\n", [1, 0, -1], ["9", "10"]),
+        ("label\ntrue\nmaybe\nhalf-true\n", [2, 1, 0], ["half-true", "maybe", "true"]),
+        ("10\n9\nNA\n", [1, 0, -1], ["9", "10"]),
         ("y\n1\n\n0\n", [1, -1, 0], None),
         ("y\n1\n\n0\n0\n", [1, 0, 0], None),
-        ("label\nRule Learning\nTheory\nNA\n", [0, 1, -1], ["Rule Learning", "Theory"]),
+        ("label\nRule Learning\nTheory\nNaN\n", [0, 1, -1], ["Rule Learning", "Theory"]),
         ("a,b\n1,1\n,\n0,nan\n", [[1, 1], [-1, -1], [0, -1]], ["a", "b"]),
         ("id,x,y\n2,1,1\n0,0,1\n", [[0, 1], [-1, -1], [1, 1]], ["x", "y"]),
     ],
@@ -139,18 +138,22 @@ def test_labels(load, labels, y, names):
     assert (data["y"].tolist(), data.arrays.get("class_names")) == (y, names)
 
 
-@pytest.mark.parametrize(("odd", "words"), [("Dog", "letter case"), ("dog.", "check its spelling")])
-def test_a_slip_in_a_class_name_is_noticed(load, odd, words):
-    assert words in load({"edges": "0,1\n", "labels": "cat\ndog\n" * 5 + odd}).stderr
+@pytest.mark.parametrize("odd", ["Horse", "horse.", "hrose", "hors", "horsee", "morse"])
+def test_a_slip_in_a_class_name_is_asked_about(halograph, tmp_path, load, odd):
+    tables = {"edges": "0,10\n", "labels": "cat\nhorse\n" * 5 + odd}
+    message = refusal(halograph, tmp_path, *write_tables(tmp_path, tables))
+    assert f"'{odd}'" in message and "'horse'" in message
+    assert len(load(tables, "--allow=similar-names")["class_names"]) == 3
 
 
 @pytest.mark.parametrize("odd", ["ZOë", "Zoë.", "Zoe\u0308", "\uff3aoë"])
-def test_nodes_that_look_alike_are_noticed(load, odd):
+def test_nodes_that_look_alike_are_asked_about(halograph, tmp_path, load, odd):
     edges = "from,to\nZoë,Zoa\nЖук,Жар\n"
-    assert "two nodes" not in load({"edges": edges}).stderr
-    data = load({"edges": f"{edges}Zoa,{odd}\n"})
-    assert f"'Zoë' and '{odd}' are two nodes" in data.stderr
-    assert len(data["node_id"]) == 5
+    assert len(load({"edges": edges})["node_id"]) == 4
+    tables = {"edges": f"{edges}Zoa,{odd}\n"}
+    message = refusal(halograph, tmp_path, *write_tables(tmp_path, tables))
+    assert f"'Zoë' and '{odd}' look alike" in message
+    assert len(load(tables, "--allow=similar-names")["node_id"]) == 5
 
 
 def test_an_id_may_end_in_another_delimiter(load):
@@ -204,12 +207,12 @@ BAD_TABLES = [
     ({"features": "id,node,a\n0,1,2\n"}, "", "choose with --id-column"),
     ({"features": "id,a\n0,5\n1,6\n0.0,7\n"}, "", "already has a row, on line 2"),
     ({"features": "id,a\n0,5\n1,6\n7,7\n"}, "", "'2' is not among the ids of features.csv"),
-    ({"features": "id,a\n0,1\n1,1\n2,1\nTotal,3\n"}, "", "remove its row"),
+    ({"features": "id,a\n0,1\n1,1\n2,1\nTotal,3\n"}, "", "remove that row"),
     ({"labels": "0\n1\n"}, "", "labels.csv has 2 rows of data, but features.csv has 3"),
     ({"labels": "0\n1\n\n"}, "", "labels.csv has 2 rows"),
     ({"labels": "#REF!\n1\n0\n"}, "", "line 1 (#REF!) was taken as a header"),
     ({"labels": "0\n1\n0.5\n"}, "", "'0.5' is no class"),
-    ({"labels": "1\n-1\n1\n"}, "", "-1 means unknown"),
+    ({"labels": "1\n-1\n0\n"}, "", "--unlabelled none"),
     ({"labels": "0,1\n1,2\n1,0\n"}, "", "'2' is not 0 or 1"),
     ({"labels": "a,b\n1,\n,1\n1,1\n"}, "", "write 0"),
     ({"labels": "node\n0\n1\n2\n"}, "", "a column of their own"),

@@ -129,9 +129,9 @@ def test_terms_are_told_apart_by_their_whole_text(halograph, tmp_path):
     assert "merged 1 repeated" in data.stderr
 
 
-def test_classes_of_entities_that_look_alike_get_a_notice(halograph, tmp_path):
+def test_classes_of_entities_that_look_alike_are_asked_about(halograph, tmp_path):
     write(tmp_path, {"g.nt": "<a> <p> <b> .", "completeDataset.tsv": "id\tlabel\na\tx\nb\tX\n"})
-    assert "'X' and 'x' are two classes" in run_import(halograph, tmp_path, "g.nt").stderr
+    assert "'X' and 'x' look alike" in refusal(halograph, tmp_path, "g.nt")
 
 
 HEAD = "rock\tid\tlabel_x\n"
@@ -198,18 +198,20 @@ def test_a_type_column(halograph, tmp_path):
 
 
 @pytest.mark.parametrize("table", ["tail,w,rel,head\nb,2,r,a", "w,one,rel,other\n2,a,r,b"])
-def test_the_ends_of_triples_are_found_in_any_order(load, table):
+def test_the_ends_of_triples_are_found_in_any_order(halograph, tmp_path, load, table):
     rows = f"{table}\n{table.split()[1].replace('r', 'R')}\n"
-    data = load({"edges": rows}, "--type-column=rel", "--weight-column=w", "--directed")
+    options = ("--type-column=rel", "--weight-column=w", "--directed")
+    data = load({"edges": rows}, *options, "--allow=similar-names")
     assert named_edges(data) == [("a", "R", "b"), ("a", "r", "b")]
-    assert "'R' and 'r' are two relations" in data.stderr
+    assert "'R' and 'r' look alike" in refusal(halograph, tmp_path, "--edges=edges.csv", *options)
 
 
 def test_columns_that_are_named_for_the_types_are_the_ends(halograph, tmp_path):
     write(tmp_path, {"buys.csv": "item_id,User\n1,group a\n2,group\N{NO-BREAK SPACE}a\n"})
-    data = run_import(halograph, tmp_path, "--edges=user:buys:item=buys.csv", "--directed")
+    options = ("--edges=user:buys:item=buys.csv", "--directed")
+    data = run_import(halograph, tmp_path, *options, "--allow=similar-names")
     assert named_edges(data)[0] == (("user", "group a"), "buys", ("item", "1"))
-    assert "are two nodes" in data.stderr
+    assert "two nodes" in refusal(halograph, tmp_path, *options)
 
 
 SHOP = {

@@ -49,7 +49,7 @@ class Week:
         """The new person changes every mean, the largest tag and the kind of the ids."""
         values = (self.rng.standard_normal((PEOPLE, 2)) + 3) * [1, 20]
         rows = [
-            [100 + i, age, "" if i % 4 == 0 else pay, [i % 3, 4][: 1 + i % 2], "x y", "abc"[i % 3]]
+            [100 + i, age, "" if i % 4 == 0 else pay, [i % 4, 4][: 1 + i % 2], "x y", "abc"[i % 3]]
             for i, (age, pay) in enumerate(values)
         ]
         rows += [["new", 1e3, 1e5, [1, 9], "z", ""]] * self.is_next
@@ -91,7 +91,7 @@ def typed(halograph, tmp_path_factory):
     folder = tmp_path_factory.mktemp("typed")
     tables = Week(folder / "then", False).typed()
     labels = f"--labels=person={folder}/then/people.csv"
-    return train(halograph, folder, *tables, labels, "--model=rgcn")
+    return train(halograph, folder, *tables, labels, "--model=rgcn", "--weight-column=none")
 
 
 @pytest.mark.parametrize("ranks", [None, 3])
@@ -102,7 +102,7 @@ def test_a_shuffled_graph_gets_the_same_logits(halograph, tmp_path, untyped, ran
     found = by_name(tmp_path / "p.h5")
     assert found.keys() == {*wanted, ("", "new")} and list(found)[:PEOPLE] != list(wanted)
     assert_same_rows(found, wanted)
-    assert "their column in the training data" in said and "'kind' is left out" in said
+    assert "their column in the training data" in said and "1 more columns are left out" in said
     assert "go up to 9, and in training to 4" in said and "--edge-columns 1,2" in said
 
 
@@ -123,20 +123,6 @@ def test_a_shuffled_typed_graph_gets_the_same_logits(halograph, tmp_path, typed,
     assert np.abs(from_zeros).max() > 1e-3
     assert_same_rows(found, {("shop", "kiosk"): from_zeros + weights["convs.1.bias"]})
     assert "no embedding for 1 nodes, which get zeros" in said
-
-
-def test_a_forgotten_option_is_told_though_import_ran_alone(halograph, tmp_path):
-    tables = Week(tmp_path / "then", False).untyped()
-    then = ("--label-column=kind", "--drop-columns=name", "--missing=mean", "--edge-columns=2,1")
-    halograph("import", *tables, *then, "-o", tmp_path / "data.h5")
-    halograph("train", "data.h5", "--hidden=4", "--epochs=0", "-o", "run", cwd=tmp_path)
-
-    def said(*options):
-        output = ("--from", "run/model.h5", "--force", "-o", "p.h5")
-        return halograph("predict", *tables, *options, *output, cwd=tmp_path).stderr
-
-    assert "with --edge-columns 2,1; repeat" in said()
-    assert "repeat" not in said("--edge-columns=2,1")
 
 
 def test_a_relation_that_is_turned_round_is_refused(halograph, tmp_path, typed):
@@ -170,7 +156,9 @@ def test_what_would_change_the_input_is_told(halograph, tmp_path, untyped):
     run = untyped[0]
     tables = Week(tmp_path / "next", True).untyped()
     output = ("--from", run, "-o", tmp_path / "p.h5")
-    assert "--weight-column" in halograph.error("predict", *tables[:-2], *output)
+    bare = tmp_path / "bare.csv"
+    bare.write_text("source,target\n100,101\n")
+    assert "--weight-column" in halograph.error("predict", "--edges", bare, *tables[2:4], *output)
 
     halograph(
         "import", *tables, "--drop-columns=name,kind", "--missing=mean", "-o", tmp_path / "d.h5"
@@ -178,7 +166,7 @@ def test_what_would_change_the_input_is_told(halograph, tmp_path, untyped):
     assert "but in training with" in halograph.error("predict", tmp_path / "d.h5", *output)
     as_filled = (tmp_path / "d.h5", "--missing=mean")
     said = halograph("predict", *as_filled, *output, "--only-split=unlabelled").stderr
-    assert "no labels were read" in said
+    assert "has no labels" in said
     assert "and not 'tags[5]'" in said
 
     people = tables[3]

@@ -101,7 +101,9 @@ def test_ranks_pool_their_counts(halograph, tmp_path):
     split[0] = split[1:27:3] = 2
     logits = np.eye(2)[np.where(np.arange(99) == 0, y, 1 - y)]
     graph = scored_graph(logits, y, split, load_graph("clusters")["edge_index"])
-    parts = cluster_parts(halograph, save_graph(tmp_path / "graph.npz", graph), tmp_path / "parts")
+    source = save_graph(tmp_path / "graph.npz", graph)
+    halograph("import", source, "--keep-columns=1,2", "-o", tmp_path / "graph.h5")
+    parts = cluster_parts(halograph, tmp_path / "graph.h5", tmp_path / "parts")
     run_with_logits(halograph, tmp_path, parts, ranks=3)
     assert read_summary(tmp_path / "run")["val"]["accuracy"] == pytest.approx(0.1)
     assert_metrics_match(halograph, parts, graph, tmp_path / "run")

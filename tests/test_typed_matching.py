@@ -84,7 +84,7 @@ def test_shuffled_tables_give_the_same_logits(halograph, tmp_path, trained, late
     options = write_shop(tmp_path / "later", later, shuffle=True)
     found, said = predict(halograph, tmp_path / "later", options, run, ranks=ranks)
     np.testing.assert_allclose(found, wanted, atol=1e-5)
-    assert "the model uses" in said
+    assert "since the model has no such feature" in said
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,6 @@
 #include "data/one_hot.h"
 #include "data/parts_fills.h"
 #include "partition/partition.h"
-#include "tools/table_form.h"
 
 InputFiles input_files(const Input *input) {
     const ImportOptions *tables = input->import->values;
@@ -89,15 +88,9 @@ static bool is_dataset(const char *path) {
     return !path_is_folder(path) && (text_ends_with(path, ".h5") || dataset_is_file(path));
 }
 
-Status input_import(const Input *input, const char *folder, Dataset *dataset) {
-    TRY(import_dataset(input->path, input->import->values, folder, dataset));
-    dataset->schema.table_form = table_form_record(input->import);
-    return STATUS_OK;
-}
-
 static Status import_into(const Input *input, const char *folder, const char *path) {
     Dataset dataset = {0};
-    Status status = input_import(input, folder, &dataset);
+    Status status = import_dataset(input->path, input->import->values, folder, &dataset);
     if (status == STATUS_OK)
         status = dataset_write(&dataset, path);
     dataset_free(&dataset);

@@ -31,8 +31,6 @@ MUST_CHECK Status input_claim_output(const Input *input, const char *other_input
                                      const OutputOptions *options, bool is_folder,
                                      bool (*is_ours)(const char *path), Output **output);
 
-/* As import_dataset, and records the options that say how its tables are read. */
-MUST_CHECK Status input_import(const Input *input, const char *folder, Dataset *dataset);
 /* Opens a dataset and gives its edges the direction that is wanted, or imports a source into
  * `folder`/dataset.h5 and opens that. The caller frees the dataset, also after a failure. */
 MUST_CHECK Status input_open_dataset(const Input *input, const char *folder, Dataset *dataset);

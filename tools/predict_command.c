@@ -6,8 +6,8 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "data/import/as_trained.h"
+#include "data/import/table_form.h"
 #include "tools/job.h"
-#include "tools/table_form.h"
 #include "train/comm.h"
 #include "train/inputs.h"
 #include "train/predict.h"
@@ -110,6 +110,19 @@ static Status find_lists(Prediction *prediction) {
     return STATUS_OK;
 }
 
+static Status read_as_trained(Prediction *prediction) {
+    const ModelCard *card = &prediction->card;
+    ImportOptions *import = &prediction->job.import;
+    import->trained = &card->schema;
+    import->ignores_weights =
+        !card->weighted || (card->spec.kind != MODEL_GCN && card->spec.kind != MODEL_CACHED_GCN);
+    import->needs_targets = prediction->options.choice.splits != 0;
+    import->needs_labels = prediction->options.choice.splits >> CHOICE_UNLABELLED & 1;
+    if (card->spec.kind != MODEL_RGCN)
+        return STATUS_OK;
+    return table_form_check_relations(prediction->options.from, import);
+}
+
 static Status read_command_line(Prediction *prediction, int argc, char **argv, OptionValues *sets,
                                 int set_count) {
     Job *job = &prediction->job;
@@ -121,13 +134,12 @@ static Status read_command_line(Prediction *prediction, int argc, char **argv, O
     TRY(find_lists(prediction));
     TRY(run_folder_model_path(prediction->options.from, &prediction->model_path));
     TRY(model_file_read_card(prediction->model_path, &prediction->card));
-    TRY(table_form_compare(prediction->options.from, &prediction->card, job->input.import));
+    TRY(read_as_trained(prediction));
     return fit_options(prediction);
 }
 
 static Status predict(Prediction *prediction) {
     Job *job = &prediction->job;
-    job->import.trained = &prediction->card.schema;
     if (!options_given(job->input.import, "missing"))
         job->import.missing = (int)trained_missing_rule(job->import.trained);
     const PredictOptions *options = &prediction->options;

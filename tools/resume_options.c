@@ -21,7 +21,8 @@ static const char *const TABLES[] = {"edges", "nodes", "features", "labels", "sp
                                      "train", "val",   "test",     NULL};
 
 /* What an option defaulted to in an earlier release. Each change of a default adds a line. */
-static const char *const FORMER_DEFAULTS[][2] = {{"normalize-features", "none"}};
+static const char *const FORMER_DEFAULTS[][2] = {
+    {"normalize-features", "none"}, {"unknown-nodes", "error"}, {"unlisted", "unlabelled"}};
 
 static bool is_among(const char *key, const char *const *keys) {
     while (*keys != NULL && strcmp(*keys, key) != 0)

@@ -78,8 +78,7 @@ Status predict_choose(const PredictRequest *request, const RankGraph *graph, con
         TRY(predict_mark_listed(request, graph, ids, classified_types, wanted));
 
     if ((request->choice.splits >> CHOICE_UNLABELLED & 1) && data->labels == LABELS_NONE)
-        log_notice("--only-split unlabelled: no labels were read from %s, so no node counts as "
-                   "labelled; --labels or --label-column names them",
+        log_notice("--only-split unlabelled: %s has no labels, so every node is unlabelled",
                    request->data_name);
     bool *types = NEW_ZEROED(bool, max_i64(data->node_types, 1));
     Status status = choose_types(request, data, classified_types, types);

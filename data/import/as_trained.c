@@ -25,6 +25,13 @@ bool trained_has_feature(const TrainedFeatures *trained, const char *name) {
     return type_names_find(trained->names, name) >= 0;
 }
 
+bool trained_names_feature(const Schema *trained, const char *name) {
+    bool found = type_names_find(&trained->feature_names, name) >= 0;
+    for (int32_t type = 0; type < trained->node_types && !found; type++)
+        found = type_names_find(schema_feature_names(trained, type), name) >= 0;
+    return found;
+}
+
 int32_t trained_list_width(const TrainedFeatures *trained, const char *column) {
     /* They come last, so the last name tells. */
     int64_t count = trained->names->count;

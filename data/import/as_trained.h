@@ -13,6 +13,8 @@ typedef struct {
 
 TrainedFeatures trained_features(const Import *import);
 bool trained_has_feature(const TrainedFeatures *trained, const char *name);
+/* The same for any node type. */
+bool trained_names_feature(const Schema *trained, const char *name);
 /* How many features a column of lists gave: those named COLUMN[0], COLUMN[1] and so on. */
 int32_t trained_list_width(const TrainedFeatures *trained, const char *column);
 

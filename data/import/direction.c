@@ -150,7 +150,8 @@ Status direction_settle(const Import *import) {
     const char *name = import->source ? import->source : "--edges";
     dataset->schema.directed = options->directed;
     if (options->type_column)
-        lookalikes_notice(&dataset->schema.edge_type_names, options->edges, "relations");
+        TRY(lookalikes_check(options, &dataset->schema.edge_type_names, options->edges,
+                             "relations"));
     TRY(relation_choice_apply(dataset, options, !options->trained, import->crosses, name));
     if (dataset->edge_types)
         return settle_relations(dataset, options, import->crosses, true, name);

@@ -2,14 +2,29 @@
 #ifndef DATA_IMPORT_FORMAT_H
 #define DATA_IMPORT_FORMAT_H
 
+#include "data/import/rows/columns.h"
 #include "data/import/split.h"
 
+/* Several labels of a node come as a column each, as a list in a cell, or as a row each. */
+typedef enum { LABELS_IN_COLUMNS, LABELS_IN_LISTS, LABELS_IN_ROWS } LabelForm;
+
+/* What the steps after a reader need to know of its files, to judge and to name what they find. */
+typedef struct {
+    const char *labels, *features; /* the files, where the user named them; else NULL */
+    LabelForm label_form;
+    /* The table's column of each feature of the labelled nodes, up to the first of a column of
+     * lists, which stands for the rest. Empty where feature k is column k. */
+    ColumnList feature_columns;
+} ImportOrigin;
+
 /* A reader fills the dataset with what the source holds, and leaves `split` NULL where it holds
- * none. Import does the rest, and frees the dataset after a failure. */
+ * none. It leaves the meaning of marks such as -1 open (labels.h). Import does the rest, and frees
+ * the dataset after a failure. */
 typedef struct {
     const char *source; /* NULL where the user named the tables */
     const ImportOptions *options;
     SplitRequest *split;
+    ImportOrigin *origin;
     Dataset *dataset;
     const char *type_name; /* where that holds the nodes of one type; else NULL */
     const char *scratch_folder;
@@ -18,6 +33,11 @@ typedef struct {
     bool stores_edges_once; /* the format means both directions, so they are mirrored by default */
     bool *crosses;          /* [edge_types] a relation joins two node types; NULL without those */
 } Import;
+
+/* For a message. */
+static inline ShortText import_name_node(const Dataset *dataset, int64_t node) {
+    return table_id_excerpt(node_ids_at(&dataset->ids, node, node));
+}
 
 typedef struct {
     /* Whether the file or folder is meant as this format, even a damaged one. */

@@ -7,7 +7,11 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "data/import/direction.h"
+#include "data/import/drop_features.h"
+#include "data/import/labels.h"
+#include "data/import/plausible.h"
 #include "data/import/sniff.h"
+#include "data/import/table_form.h"
 #include "data/import/tables/typed_tables.h"
 
 static const ImportFormat *const FORMATS[] = {
@@ -39,15 +43,18 @@ static const char *first_table_option(const ImportOptions *options) {
                          {"id-column", options->id_column},
                          {"label-column", options->label_column},
                          {"feature-columns", options->feature_columns},
-                         {"drop-columns", options->drop_columns},
                          {"split-column", options->split_column},
                          {"split-at", options->split_at},
                          {"first-id", options->first_id},
                          {"encoding", options->encoding},
+                         {"delimiter", options->delimiter},
+                         {"skip-rows", options->skip_rows},
                          {"header", options->header},
+                         {"no-header", options->no_header},
+                         {"row-order", options->row_order},
                          {"lists", options->lists},
-                         {"unknown-nodes", options->unknown_nodes},
-                         {"unlisted", options->unlisted},
+                         {"unknown-nodes", options->unknown_nodes == UNKNOWN_NODES_DROP},
+                         {"unlisted", options->unlisted == UNLISTED_NEGATIVE},
                          {"decimal", options->decimal}};
     for (int i = 0; i < COUNT_OF(table_options); i++)
         if (table_options[i].given)
@@ -141,14 +148,19 @@ static Status refuse_source(const char *path) {
 
 /* What every format shares */
 
+static Status read_tables(Import *import) {
+    return typed_tables_are_given(import->options) ? typed_tables_read(import)
+                                                   : tables_read(import);
+}
+
 static Status read_source(const char *source, Import *import) {
-    if (!source)
-        return typed_tables_are_given(import->options) ? typed_tables_read(import)
-                                                       : tables_read(import);
-    for (int i = 0; i < COUNT_OF(FORMATS); i++)
-        if (FORMATS[i]->detect(source))
-            return FORMATS[i]->read(source, import);
-    return refuse_source(source);
+    int i = 0;
+    while (i < COUNT_OF(FORMATS) && !FORMATS[i]->detect(source))
+        i++;
+    if (i == COUNT_OF(FORMATS))
+        return refuse_source(source);
+    TRY(FORMATS[i]->read(source, import));
+    return import->options->drop_columns ? drop_features(import) : STATUS_OK;
 }
 
 bool import_is_one_file(const char *source) {
@@ -158,70 +170,18 @@ bool import_is_one_file(const char *source) {
     return false;
 }
 
-/* Labels of which none is known are no labels. */
-static void drop_unknown_labels(Dataset *dataset) {
-    Schema *schema = &dataset->schema;
-    if (schema->labels == LABELS_NONE)
-        return;
-    for (int64_t node = 0; node < dataset->nodes; node++)
-        if (dataset_has_label(dataset, node))
-            return;
-    log_notice("every label is unknown, so the dataset has no labels");
-    free(dataset->labels);
-    dataset->labels = NULL;
-    schema->labels = LABELS_NONE;
-    schema->classes = 0;
-    strings_free(&schema->class_names);
-}
-
-static void notice_classes(const Dataset *dataset) {
-    int32_t classes = dataset->schema.classes;
-    const int32_t *labels = dataset->labels;
-    bool *occurs = NEW_ZEROED(bool, classes);
-    int32_t used = 0;
-    for (int64_t node = 0; node < dataset->nodes; node++) {
-        if (labels[node] != LABEL_UNKNOWN && !occurs[labels[node]]) {
-            occurs[labels[node]] = true;
-            used++;
-        }
-    }
-    free(occurs);
-    if (used == 1)
-        log_notice("all labelled nodes have the same class; note that -1 means unknown");
-    else if (used < classes)
-        log_notice("only %s of the classes 0 to %d occur; the model still gets an output for each",
-                   text_count(used).text, classes - 1);
-}
-
-static void notice_one_hot(const Dataset *dataset) {
-    int64_t classes = dataset->schema.classes;
-    const int8_t *flags = dataset->labels;
-    for (int64_t node = 0; node < dataset->nodes; node++) {
-        int64_t set = 0;
-        for (int64_t column = 0; column < classes; column++)
-            set += flags[node * classes + column] == 1;
-        if (set != 1 && dataset_has_label(dataset, node))
-            return;
-    }
-    log_notice("the labels are multilabel, though every node has exactly one; for a single-label "
-               "task, give one column of classes");
-}
-
 static Status import_into(const char *source, Import *import) {
     const ImportOptions *options = import->options;
     Dataset *dataset = import->dataset;
-    TRY(check_options(source, options));
+    TRY(labels_check_task(options));
     TRY(split_parse_request(options, import->split));
-    TRY(read_source(source, import));
-    drop_unknown_labels(dataset);
+    TRY(source ? read_source(source, import) : read_tables(import));
+    TRY(labels_settle(import));
     if (options->missing != MISSING_ERROR && !options->trained &&
         schema_feature_values(&dataset->schema, dataset->nodes) == 0)
         return FAIL_INPUT("--missing is for features, but there are none; leave it out");
     TRY(split_settle(import->split, source ? source : split_origin(options), dataset));
-    if (dataset->schema.labels == LABELS_SINGLE)
-        notice_classes(dataset);
-    if (dataset->schema.labels == LABELS_MULTI)
-        notice_one_hot(dataset);
+    TRY(plausible_check(import));
     dataset->merged_edges = import->merged_edges;
     if (import->merged_edges > 0)
         log_notice("merged %s repeated edges%s", text_count(import->merged_edges).text,
@@ -232,14 +192,21 @@ static Status import_into(const char *source, Import *import) {
 Status import_dataset(const char *source, const ImportOptions *options, const char *scratch_folder,
                       Dataset *dataset) {
     *dataset = (Dataset){0};
+    TRY(check_options(source, options));
+    RecalledOptions *recalled = options->trained ? table_form_recall(source, options) : NULL;
     SplitRequest split;
+    ImportOrigin origin = {0};
     Import import = {.source = source,
-                     .options = options,
+                     .options = recalled ? &recalled->options : options,
                      .split = &split,
+                     .origin = &origin,
                      .dataset = dataset,
                      .scratch_folder = scratch_folder};
     Status status = import_into(source, &import);
+    dataset->schema.table_form = table_form_record(import.options);
+    table_form_free(recalled);
     free(import.crosses);
+    column_list_free(&origin.feature_columns);
     if (status != STATUS_OK)
         dataset_free(dataset);
     return status;

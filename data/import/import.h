@@ -7,22 +7,36 @@
 /* The first value of each is the default. */
 typedef enum { MISSING_ERROR, MISSING_ZERO, MISSING_MEAN } MissingRule;
 typedef enum { LISTS_AUTO, LISTS_INDICES, LISTS_VALUES, LISTS_NONE } ListKind;
-typedef enum { UNKNOWN_NODES_ERROR, UNKNOWN_NODES_DROP } UnknownNodeRule;
-typedef enum { UNLISTED_UNLABELLED, UNLISTED_NEGATIVE } UnlistedRule;
+typedef enum { UNKNOWN_NODES_AUTO, UNKNOWN_NODES_ERROR, UNKNOWN_NODES_DROP } UnknownNodeRule;
+typedef enum { UNLISTED_AUTO, UNLISTED_UNLABELLED, UNLISTED_NEGATIVE } UnlistedRule;
 typedef enum { DECIMAL_AUTO, DECIMAL_POINT, DECIMAL_COMMA } DecimalMark;
+typedef enum { ROW_ORDER_AUTO, ROW_ORDER_IDS, ROW_ORDER_LISTED } RowOrderRule;
+typedef enum { TASK_AUTO, TASK_CLASSES, TASK_MULTILABEL, TASK_REGRESSION } TaskChoice;
+/* What import would refuse as a likely mistake. These number the bits of ImportOptions.allow. */
+typedef enum { ALLOW_ISOLATED_LABELS, ALLOW_TOTAL_ROW, ALLOW_SIMILAR_NAMES } Allowance;
+
+/* As typed, each in the order of its enum and ending with NULL. */
+extern const char *const MISSING_RULES[], *const LIST_KINDS[], *const UNKNOWN_NODE_RULES[];
+extern const char *const UNLISTED_RULES[], *const DECIMAL_MARKS[], *const ROW_ORDERS[];
+extern const char *const TASK_CHOICES[], *const ALLOWANCES[];
 
 /* Text is NULL where it was not given. */
-typedef struct {
+typedef struct ImportOptions {
     /* Tables, in the place of a source, and how to read them. */
     const char *edges, *nodes, *features, *labels, *split, *train, *val, *test;
     const char *edge_columns, *weight_column, *type_column, *id_column, *label_column;
-    const char *feature_columns, *drop_columns, *split_column, *split_at;
-    const char *encoding, *first_id, *header;
+    const char *feature_columns, *drop_columns, *keep_columns, *split_column, *split_at;
+    const char *encoding, *delimiter, *skip_rows, *first_id, *header, *no_header;
     int missing;       /* MissingRule */
     int lists;         /* ListKind */
     int unknown_nodes; /* UnknownNodeRule */
     int unlisted;      /* UnlistedRule */
     int decimal;       /* DecimalMark */
+    int row_order;     /* RowOrderRule */
+
+    const char *unlabelled;
+    int task;       /* TaskChoice */
+    unsigned allow; /* a bit for each Allowance */
 
     bool lack_headers; /* as the tables of a published format are known to */
 
@@ -36,8 +50,28 @@ typedef struct {
      * unless an option says otherwise, features are fitted to it (as_trained.h), and no split is
      * drawn or checked. */
     const Schema *trained;
+    bool ignores_weights; /* the model of that prediction does */
+    bool needs_targets;   /* that prediction chooses its nodes by labels or split */
+    bool needs_labels;    /* by labels */
+    /* Import sets this where it has added the options that the training data was read with
+     * (table_form.h): the options as they were before. */
+    const struct ImportOptions *stated;
     bool for_training; /* which itself tells of nodes in the split that have no label */
 } ImportOptions;
+
+/* Only these are refused for having no use. */
+static inline const ImportOptions *import_stated(const ImportOptions *options) {
+    return options->stated ? options->stated : options;
+}
+
+/* Whether this likely mistake is to pass. A prediction asks no questions of that kind. */
+static inline bool import_allows(const ImportOptions *options, Allowance what) {
+    return options->trained || (options->allow >> what & 1);
+}
+
+/* Whether a choice of names, patterns and numbers has this name, which may be empty, or this
+ * column, which counts from 0. The choice may be NULL. */
+bool import_names_column(const char *choice, const char *name, int64_t column);
 
 /* `source` is a file or folder whose format is detected, or NULL with tables. Prints notices
  * only. A fault in the features may show only when the dataset's reader is called. Features that

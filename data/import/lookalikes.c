@@ -3,14 +3,14 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "data/id_table.h"
 #include "data/import/rows/table.h"
 
 /* Names beyond these were not typed by anyone. */
-enum { MAX_COMPARED_NAMES = 1 << 18 };
+enum { MAX_COMPARED_NAMES = 1 << 18, MAX_TYPED_CLASSES = 1 << 10 };
+enum { USUAL_NODES = 5, TELLING_LETTERS = 4 };
 
 enum { NO_BREAK_SPACE = 0xa0, FIRST_ACCENTED = 0xc0, FIRST_MARK = 0x300, LAST_MARK = 0x36f };
 enum { FIRST_WIDE = 0xff01, LAST_WIDE = 0xff5e, WIDE_TO_ASCII = 0xfee0 };
@@ -52,19 +52,52 @@ static char *fold(const char *name) {
     return folded;
 }
 
-void lookalikes_notice(const StringList *names, const char *origin, const char *plural) {
+static Status ask(const char *origin, const char *one, const char *other, const char *plural) {
+    return FAIL_INPUT("%s: '%s' and '%s' look alike, but would be two %s; spell them alike if they "
+                      "are one, or give --allow similar-names if they are two",
+                      origin, table_excerpt(one).text, table_excerpt(other).text, plural);
+}
+
+Status lookalikes_check(const ImportOptions *options, const StringList *names, const char *origin,
+                        const char *plural) {
+    if (import_allows(options, ALLOW_SIMILAR_NAMES))
+        return STATUS_OK;
     IdTable seen = {0};
-    for (int64_t i = 0; i < min_i64(names->count, MAX_COMPARED_NAMES); i++) {
+    Status status = STATUS_OK;
+    for (int64_t i = 0; i < min_i64(names->count, MAX_COMPARED_NAMES) && status == STATUS_OK; i++) {
         char *folded = fold(strings_at(names, i));
         int32_t earlier = id_table_add(&seen, (Id){.text = folded});
         free(folded);
-        if (earlier == i)
-            continue;
-        log_notice("%s: '%s' and '%s' are two %s, since letter case, accents and punctuation "
-                   "count; if they are one, spell them alike",
-                   origin, table_excerpt(strings_at(names, earlier)).text,
-                   table_excerpt(strings_at(names, i)).text, plural);
-        break;
+        if (earlier != i)
+            status = ask(origin, strings_at(names, earlier), strings_at(names, i), plural);
     }
     id_table_free(&seen);
+    return status;
+}
+
+/* Whether one letter is changed, added or left out, or two neighbours are swapped. */
+static bool is_one_edit_apart(const char *a, const char *b) {
+    while (*a != '\0' && *a == *b) {
+        a++;
+        b++;
+    }
+    if (isdigit((unsigned char)*a) || isdigit((unsigned char)*b))
+        return false;
+    return (*a && strcmp(a + 1, b) == 0) || (*b && strcmp(a, b + 1) == 0) ||
+           (*a && *b &&
+            (strcmp(a + 1, b + 1) == 0 ||
+             (a[0] == b[1] && a[1] == b[0] && strcmp(a + 2, b + 2) == 0)));
+}
+
+Status lookalikes_check_typos(const ImportOptions *options, const StringList *names,
+                              const int64_t *sizes, const char *origin) {
+    if (import_allows(options, ALLOW_SIMILAR_NAMES) || names->count > MAX_TYPED_CLASSES)
+        return STATUS_OK;
+    for (int64_t lone = 0; lone < names->count; lone++)
+        for (int64_t usual = 0; sizes[lone] == 1 && usual < names->count; usual++)
+            if (sizes[usual] >= USUAL_NODES &&
+                strlen(strings_at(names, usual)) >= TELLING_LETTERS &&
+                is_one_edit_apart(strings_at(names, usual), strings_at(names, lone)))
+                return ask(origin, strings_at(names, usual), strings_at(names, lone), "classes");
+    return STATUS_OK;
 }

@@ -2,11 +2,14 @@
 #ifndef DATA_IMPORT_LOOKALIKES_H
 #define DATA_IMPORT_LOOKALIKES_H
 
-#include "base/text.h"
+#include "data/import/import.h"
 
-/* Prints a notice for the first two of these distinct names that differ only in letter case, in
- * accents, in the width of letters, in the kind of space or in a final stop. `plural` says what
- * they name. */
-void lookalikes_notice(const StringList *names, const char *origin, const char *plural);
+/* Asks about the first two of these distinct names that differ only in letter case, in accents, in
+ * the width of letters, in the kind of space or in a final stop. `plural` says what they name. */
+MUST_CHECK Status lookalikes_check(const ImportOptions *options, const StringList *names,
+                                   const char *origin, const char *plural);
+/* Asks about a class of one node that is one letter from a large one. sizes[names->count] */
+MUST_CHECK Status lookalikes_check_typos(const ImportOptions *options, const StringList *names,
+                                         const int64_t *sizes, const char *origin);
 
 #endif

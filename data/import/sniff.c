@@ -48,7 +48,21 @@ static Sniffed unreadable(const char *description, const char *remedy) {
     return (Sniffed){FILE_UNREADABLE, description, remedy};
 }
 
-Sniffed sniff_file(const char *path) {
+enum { START_BYTES = 512 };
+
+/* Fills start[START_BYTES], with a NUL after the *size bytes. */
+static Status read_start(const char *path, const char *encoding, char *start, int64_t *size) {
+    TextStream *stream = NULL;
+    *size = 0;
+    Status status = text_stream_open(path, encoding, &stream);
+    if (status == STATUS_OK)
+        status = text_stream_read(stream, start, START_BYTES - 1, size);
+    text_stream_close(stream);
+    start[*size] = '\0';
+    return status;
+}
+
+Sniffed sniff_encoded(const char *path, const char *encoding) {
     struct stat info;
     if (stat(path, &info) != 0)
         return unreadable(errno == EACCES ? "not readable" : "missing", "check the path");
@@ -58,13 +72,9 @@ Sniffed sniff_file(const char *path) {
         return unreadable("a pipe or a device", "save it to a file, which can be read twice");
     if (access(path, R_OK) != 0)
         return unreadable("not readable", "check its permissions");
-    char start[512] = {0};
+    char start[START_BYTES];
     int64_t size = 0;
-    TextStream *stream = NULL;
-    Status status = text_stream_open(path, NULL, &stream);
-    if (status == STATUS_OK)
-        status = text_stream_read(stream, start, sizeof start - 1, &size);
-    text_stream_close(stream);
+    Status status = read_start(path, NULL, start, &size);
     const Sniffed text = {FILE_TEXT, "text", NULL};
     if (status != STATUS_OK)
         return text; /* its reader will say what is wrong */
@@ -74,8 +84,15 @@ Sniffed sniff_file(const char *path) {
     for (int i = 0; i < COUNT_OF(SIGNATURES); i++)
         if (text_starts_with(start, SIGNATURES[i].magic))
             return SIGNATURES[i].result;
+    if (encoding && read_start(path, encoding, start, &size) != STATUS_OK)
+        return text;
     if (memchr(start, '\0', (size_t)size))
-        return (Sniffed){FILE_OTHER, "binary, or text in UTF-16 without a BOM",
-                         "save it as CSV in UTF-8"};
+        return (Sniffed){
+            FILE_OTHER, "binary, or text in UTF-16 without a BOM",
+            "save it as CSV in UTF-8, or name its encoding, as in --encoding utf-16le"};
     return is_json(path, start) ? (Sniffed){FILE_JSON, "JSON", NULL} : text;
+}
+
+Sniffed sniff_file(const char *path) {
+    return sniff_encoded(path, NULL);
 }

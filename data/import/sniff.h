@@ -22,5 +22,7 @@ typedef struct {
 /* Looks through gzip. Only a regular file is opened. Anything else, a pipe included, is unreadable.
  */
 Sniffed sniff_file(const char *path);
+/* The same, where text without a BOM is in this encoding, which may be NULL. */
+Sniffed sniff_encoded(const char *path, const char *encoding);
 
 #endif

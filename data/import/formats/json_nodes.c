@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/progress.h"
+#include "data/import/labels.h"
 #include "data/import/rows/table.h"
 
 /* Tokens */
@@ -121,9 +122,10 @@ static void begin_labels(Dataset *dataset, LabelKind kind, int64_t classes) {
 
 static Status read_class(const JsonFile *file, ClassMap *map, Node node) {
     Id id = json_file_id(file);
-    if (file->token.kind != TOKEN_STRING && (id.text || id.number < LABEL_UNKNOWN))
-        return FAIL_TOKEN(file, "should be a class from 0, -1 for unknown, or a list of 0 and 1");
-    if (!id.text && id.number == LABEL_UNKNOWN)
+    if (file->token.kind != TOKEN_STRING && id.text)
+        return FAIL_TOKEN(file,
+                          "should be a class, as a whole number or a name, or a list of 0 and 1");
+    if (map->dataset->schema.labels == LABELS_MULTI && !id.text && id.number == -1)
         return STATUS_OK;
     if (map->dataset->schema.labels == LABELS_MULTI)
         return FAIL_TOKEN(file, "should be a list of 0 and 1, as the nodes before it have");
@@ -140,7 +142,7 @@ static Status read_flag(const JsonFile *file, int8_t *flag) {
                                            : json_file_id(file);
     if (id.text || id.number < LABEL_UNKNOWN || id.number > 1)
         return FAIL_TOKEN(file, "should be 0 or 1: a node's list has one for each label");
-    *flag = (int8_t)id.number;
+    *flag = (int8_t)(id.number < 0 ? FLAG_MINUS_ONE : id.number);
     return STATUS_OK;
 }
 

@@ -12,7 +12,6 @@
 #include "data/fingerprint.h"
 #include "data/import/formats/ntriples.h"
 #include "data/import/formats/source_files.h"
-#include "data/import/lookalikes.h"
 #include "data/import/rows/columns.h"
 
 static const SourceLayout LAYOUT = {.name = "N-Triples", .files = {{".nt", .telling = true}}};
@@ -179,7 +178,6 @@ static void name_classes(Graph *graph) {
     dataset->schema.classes = narrow_i32(graph->classes.count);
     if (!id_table_is_range(&graph->classes))
         id_table_to_strings(&graph->classes, &dataset->schema.class_names);
-    lookalikes_notice(&dataset->schema.class_names, graph->path, "classes");
 }
 
 /* tables[SPLIT_NONE] lists all entities, and serves only where there is no split. */

@@ -3,20 +3,22 @@
 #include <math.h>
 
 #include "base/memory.h"
+#include "data/import/labels.h"
 
 typedef struct {
     const Matrix *matrix;
     Dataset *dataset;
 } Labels;
 
-/* Adds an entry to what a sparse matrix had in its cell already. False if the sum is no label. */
-static bool add_label(double value, int32_t end, int32_t *label) {
+/* Adds an entry to what a sparse matrix had in its cell already. False if the sum is no label:
+ * those are whole, and in [lowest, end). */
+static bool add_label(double value, int32_t lowest, int32_t end, int32_t *label) {
     bool was_empty = *label == 0;
-    if (isnan(value) || value == LABEL_UNKNOWN) {
-        *label = LABEL_UNKNOWN;
+    if (isnan(value) || (value < 0 && value >= lowest && value == floor(value))) {
+        *label = isnan(value) ? LABEL_UNKNOWN : label_from_negative((int32_t)value);
         return was_empty;
     }
-    if (*label == LABEL_UNKNOWN || value < 0 || value + *label >= end || value != floor(value))
+    if (*label < 0 || value < 0 || value + *label >= end || value != floor(value))
         return false;
     *label += (int32_t)value;
     return true;
@@ -27,10 +29,10 @@ static Status take_classes(void *context, const MatrixEntries *entries) {
     Schema *schema = &labels->dataset->schema;
     for (int64_t i = 0; i < entries->count; i++) {
         int32_t *label = (int32_t *)labels->dataset->labels + entries->rows[i];
-        if (!add_label(entries->values[i], DATASET_MAX_CLASSES, label))
-            return matrix_fail_value(
-                labels->matrix, entries, i,
-                "but a class is a whole number from 0 to 2^20 - 1, and -1 or NaN is unknown");
+        if (!add_label(entries->values[i], -INT32_MAX, DATASET_MAX_CLASSES, label))
+            return matrix_fail_value(labels->matrix, entries, i,
+                                     "but a class is a whole number below 2^20, and --task "
+                                     "regression is not supported yet");
         if (*label >= schema->classes)
             schema->classes = *label + 1;
     }
@@ -44,7 +46,7 @@ static Status take_flags(void *context, const MatrixEntries *entries) {
     for (int64_t i = 0; i < entries->count; i++) {
         int8_t *flag = flags + entries->rows[i] * info->columns + entries->columns[i];
         int32_t before = info->is_bool && *flag == entries->values[i] ? 0 : *flag, label = before;
-        if (!add_label(entries->values[i], 2, &label))
+        if (!add_label(entries->values[i], -1, 2, &label))
             return matrix_fail_value(
                 labels->matrix, entries, i,
                 before != 0

@@ -5,8 +5,9 @@
 #include "data/dataset.h"
 #include "data/import/matrix/matrix.h"
 
-/* One column holds classes, and several hold 0 or 1; -1 and NaN are unknown. Sets the labels, and
- * their kind and count in the schema. The dataset must have its nodes, which `nodes_from` gave. */
+/* One column holds classes, and several hold 0 or 1; NaN is unknown, and negative values are as
+ * labels.h says. Sets the labels, and their kind and count in the schema. The dataset must have its
+ * nodes, which `nodes_from` gave. */
 MUST_CHECK Status matrix_labels_read(Matrix *matrix, const char *nodes_from, Dataset *dataset);
 MUST_CHECK Status matrix_labels_read_member(Npz *npz, const char *key, const char *nodes_from,
                                             Dataset *dataset);

@@ -212,3 +212,9 @@ bool cell_id(const char *cell, Id *id) {
     *id = (Id){.number = (int64_t)value};
     return true;
 }
+
+bool cell_is_same(const char *one, const char *other) {
+    Id a, b;
+    return cell_id(one, &a) && cell_id(other, &b) && !a.text && !b.text ? a.number == b.number
+                                                                        : strcmp(one, other) == 0;
+}

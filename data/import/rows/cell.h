@@ -33,6 +33,8 @@ CellKind cell_kind(const char *cell);
  * 007, NA and integers beyond 64 bits. Returns false for a number that may have lost
  * digits: 1.23457E+11, or a float from 2^53 on. */
 bool cell_id(const char *cell, Id *id);
+/* Whether both are the same whole number, or the same text. */
+bool cell_is_same(const char *one, const char *other);
 /* Compares in any letter case. `words` ends with NULL. */
 bool cell_is_one_of(const char *cell, const char *const *words);
 

@@ -3,11 +3,13 @@
 #include <ctype.h>
 #include <fnmatch.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/numbers.h"
 
 enum { LISTED_COLUMNS = 6, TELLING_ROWS = 4 };
 
@@ -41,6 +43,17 @@ const char *columns_name(const Table *table, int32_t column) {
     return name + (name[0] == '#' && name[1] != '\0');
 }
 
+ShortText columns_name_or_number(const char *name, int64_t column) {
+    ShortText text = table_excerpt(name);
+    if (strcmp(text.text, name) != 0 || columns_are_numbers(name) || strpbrk(name, ",*'"))
+        REQUIRE(snprintf(text.text, sizeof text.text, "%" PRId64, column + 1) > 0);
+    return text;
+}
+
+ShortText columns_option_name(const Table *table, int32_t column) {
+    return columns_name_or_number(table->has_header ? columns_name(table, column) : "", column);
+}
+
 int32_t columns_find(const Table *table, const char *const *names) {
     for (int32_t column = 0; column < table->columns; column++)
         if (cell_is_one_of(columns_name(table, column), names))
@@ -68,6 +81,15 @@ bool columns_sounds_like_ids(const char *name) {
 
 bool columns_counts_rows(const Table *table, int32_t column) {
     return table->sampled_rows > 0 && table->samples[column].counting == table->sampled_rows;
+}
+
+bool columns_counts_on(const Table *table, int32_t column) {
+    return columns_counts_rows(table, column) && table->samples[column].repeats == 0;
+}
+
+bool columns_holds_flags(const Table *table, int32_t column) {
+    return table->sampled_rows > 0 &&
+           table->samples[column].kinds[CELL_FLAG] == table->sampled_rows;
 }
 
 bool columns_is_number(const char *choice) {
@@ -225,6 +247,8 @@ bool columns_are_numbered(const Table *table, int32_t from) {
 }
 
 void columns_assume_header(Table *table) {
+    if (table->stated.header == HEADER_ABSENT)
+        return;
     table->has_header = true;
     char *names = columns_list(table);
     log_notice("%s: took line %" PRId64 " (%s) as a header", table->path, table->first_line, names);
@@ -232,8 +256,9 @@ void columns_assume_header(Table *table) {
 }
 
 bool columns_may_be_numbered_header(const Table *table) {
-    return table->kind == TABLE_TEXT && !table->has_header && table->first_line == 1 &&
-           table->stated_header == HEADER_UNSTATED && table->sampled_rows > 0 &&
+    return table->kind == TABLE_TEXT && !table->has_header &&
+           table->first_line == 1 + max_i64(0, table->stated.skip_rows) &&
+           table->stated.header == HEADER_UNSTATED && table->sampled_rows > 0 &&
            columns_are_numbered(table, 0);
 }
 
@@ -255,14 +280,15 @@ void columns_find_numbered_header(Table *table) {
             columns_assume_header(table);
 }
 
-void columns_notice_numbered_row(const Table *table, const char *role) {
-    if (!columns_may_be_numbered_header(table))
-        return;
+Status columns_ask_numbered_row(const Table *table, const char *role) {
+    if (!columns_may_be_numbered_header(table) || table->takes_usual_reading)
+        return STATUS_OK;
     char *cells = columns_list(table);
-    log_notice("%s: took line 1 (%s) as data; if it is the header that pandas writes, give "
-               "--header %s",
-               table->path, cells, role);
+    error_record("%s: line %" PRId64 " (%s) could be data, or the header that pandas writes; give "
+                 "--no-header %s if it is data, or else --header %s",
+                 table->path, table->first_line, cells, role, role);
     free(cells);
+    return STATUS_BAD_INPUT;
 }
 
 Status columns_first_row_recurs(Table *table, int32_t one, int32_t other, bool *recurs) {

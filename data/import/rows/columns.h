@@ -23,6 +23,9 @@ void column_list_free(ColumnList *list);
 
 /* The column's cell in the first row, without a leading #. */
 const char *columns_name(const Table *table, int32_t column);
+/* What to call it in an option: its name where that serves, else its number. */
+ShortText columns_option_name(const Table *table, int32_t column);
+ShortText columns_name_or_number(const char *name, int64_t column);
 /* The first column with one of these names in the first row, in any letter case. `names` ends with
  * NULL. */
 int32_t columns_find(const Table *table, const char *const *names);
@@ -33,6 +36,10 @@ int32_t columns_count_indices(const Table *table);
 bool columns_sounds_like_ids(const char *name);
 /* Whether the sample's cells number their rows. */
 bool columns_counts_rows(const Table *table, int32_t column);
+/* Whether they do so from the first row on, which is then no header. */
+bool columns_counts_on(const Table *table, int32_t column);
+/* Whether the sample's cells are all 0 or 1. */
+bool columns_holds_flags(const Table *table, int32_t column);
 
 /* Whether an option's value is a number rather than a name. */
 bool columns_is_number(const char *choice);
@@ -61,15 +68,15 @@ bool columns_have_text_over_numbers(const Table *table);
 /* Whether the first row ends in the names 0, 1, 2 and so on that pandas gives, from column `from`.
  */
 bool columns_are_numbered(const Table *table, int32_t from);
-/* Takes the first row as a header on weak grounds, and says so. */
+/* Takes the first row as a header on weak grounds, and says so, unless --no-header names it. */
 void columns_assume_header(Table *table);
 /* pandas heads unnamed columns 0, 1, 2 and so on. Takes such a row as a header where it is unlike
  * the rows below. */
 void columns_find_numbered_header(Table *table);
 /* Whether such a row is still being read as data. */
 bool columns_may_be_numbered_header(const Table *table);
-/* Says so where it is. `role` is the table's option, such as "edges". */
-void columns_notice_numbered_row(const Table *table, const char *role);
+/* Asks where it is. `role` is the table's option, such as "edges". */
+MUST_CHECK Status columns_ask_numbered_row(const Table *table, const char *role);
 /* Whether the first row's cell in either column comes again in either. Reads the table. */
 MUST_CHECK Status columns_first_row_recurs(Table *table, int32_t one, int32_t other, bool *recurs);
 

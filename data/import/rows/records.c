@@ -252,6 +252,23 @@ void records_seek(Table *table, TextPlace place) {
     scanner->must_restart = true;
 }
 
+Status records_skip_line(Table *table) {
+    TableScanner *scanner = table->scanner;
+    for (;;) {
+        TRY(records_fill(table, 2));
+        if (scanner->at == scanner->end)
+            return STATUS_OK;
+        Cursor cursor = {.at = scanner->buffer + scanner->at,
+                         .end = scanner->buffer + scanner->end};
+        if (is_line_end(&cursor)) {
+            scanner->at = offset_after(&cursor, scanner);
+            scanner->line++;
+            return STATUS_OK;
+        }
+        scanner->at++;
+    }
+}
+
 bool records_next(Table *table) {
     TableScanner *scanner = table->scanner;
     table->line = scanner->line;

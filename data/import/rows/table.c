@@ -228,40 +228,6 @@ static Status take_sample(Table *table, bool lacks_corner) {
     return table->status;
 }
 
-const char *table_of_role(const ImportOptions *options, const char *role, size_t length) {
-    const char *const roles[][2] = {{"edges", options->edges},       {"nodes", options->nodes},
-                                    {"features", options->features}, {"labels", options->labels},
-                                    {"split", options->split},       {"train", options->train},
-                                    {"val", options->val},           {"test", options->test}};
-    for (int i = 0; i < COUNT_OF(roles); i++)
-        if (strlen(roles[i][0]) == length && strncmp(roles[i][0], role, length) == 0)
-            return roles[i][1];
-    return NULL;
-}
-
-/* `roles` are divided by commas, or are NULL. */
-static bool has_any_role(const Table *table, const ImportOptions *options, const char *roles) {
-    while (roles && *(roles += strspn(roles, ", ")) != '\0') {
-        size_t length = strcspn(roles, ",");
-        const char *path = table_of_role(options, roles, length);
-        if (path && strcmp(path, table->path) == 0)
-            return true;
-        roles += length;
-    }
-    return false;
-}
-
-static void take_text_options(Table *table, const ImportOptions *options) {
-    table->scanner->decimal = (DecimalMark)options->decimal;
-    table->scanner->holds_names = !options->id_column &&
-                                  has_any_role(table, options, "nodes,train,val,test") &&
-                                  !has_any_role(table, options, "features,labels,split");
-    if (has_any_role(table, options, options->header))
-        table->stated_header = HEADER_PRESENT;
-    else if (options->lack_headers)
-        table->stated_header = HEADER_ABSENT;
-}
-
 static Status start_reading(Table *table, FileKind kind, const ImportOptions *options) {
     TableScanner *scanner = table->scanner;
     const char *encoding = options ? options->encoding : NULL;
@@ -271,8 +237,9 @@ static Status start_reading(Table *table, FileKind kind, const ImportOptions *op
         table->kind = TABLE_JSON;
         TRY(json_rows_open(table->path, encoding, &scanner->source));
     } else if (kind == FILE_TEXT || kind == FILE_EMPTY) {
-        if (options)
-            take_text_options(table, options);
+        table->stated = table_stated_form(options, table->path);
+        table->takes_usual_reading = options && options->trained;
+        scanner->decimal = options ? (DecimalMark)options->decimal : DECIMAL_AUTO;
         TRY(text_stream_open(table->path, encoding, &scanner->stream));
         TRY(layout_find(table, &lacks_corner));
     } else {
@@ -281,7 +248,7 @@ static Status start_reading(Table *table, FileKind kind, const ImportOptions *op
     }
     TRY(take_sample(table, lacks_corner));
     table->has_header =
-        scanner->source.has_header || lacks_corner || table->stated_header == HEADER_PRESENT;
+        scanner->source.has_header || lacks_corner || table->stated.header == HEADER_PRESENT;
     table->float_bits = scanner->source.float_bits;
     return STATUS_OK;
 }
@@ -289,7 +256,7 @@ static Status start_reading(Table *table, FileKind kind, const ImportOptions *op
 static Status open_table(const char *path, const ImportOptions *options, bool transposed,
                          Table **table) {
     *table = NULL;
-    Sniffed file = sniff_file(path);
+    Sniffed file = sniff_encoded(path, options ? options->encoding : NULL);
     if (file.remedy && file.kind != FILE_EMPTY)
         return FAIL_INPUT("cannot read %s as a table: it is %s; %s", path, file.description,
                           file.remedy);

@@ -6,8 +6,8 @@
 #ifndef DATA_IMPORT_TABLE_H
 #define DATA_IMPORT_TABLE_H
 
-#include "data/import/import.h"
 #include "data/import/rows/cell.h"
+#include "data/import/rows/table_roles.h"
 
 /* How many cells of each kind a column has in the sample: a few hundred rows after the first. */
 typedef struct {
@@ -19,8 +19,6 @@ typedef struct {
 } ColumnSample;
 
 typedef enum { TABLE_TEXT, TABLE_JSON, TABLE_ARRAY } TableKind;
-
-typedef enum { HEADER_UNSTATED, HEADER_PRESENT, HEADER_ABSENT } StatedHeader;
 
 typedef struct TableScanner TableScanner;
 
@@ -34,9 +32,10 @@ typedef struct {
     int64_t first_line;
     ColumnSample *samples; /* [columns] */
     int32_t sampled_rows;
-    bool may_be_one_column;     /* of numbers with decimal commas */
-    StatedHeader stated_header; /* by --header, or by a published format */
-    int64_t title_line;         /* of a one-word title right above the first row, or 0 */
+    bool may_be_one_column; /* of numbers with decimal commas */
+    StatedForm stated;
+    bool takes_usual_reading; /* a prediction, which asks nothing that training did not */
+    int64_t title_line;       /* of a one-word title right above the first row, or 0 */
 
     /* The caller decides these before table_rewind. */
     bool has_header;
@@ -58,8 +57,6 @@ typedef struct {
 MUST_CHECK Status table_open(const char *path, const ImportOptions *options, Table **table);
 /* The same for an array, whose columns become the rows. */
 MUST_CHECK Status table_open_transposed(const char *path, Table **table);
-/* The file of a role such as "edges", or NULL. The name is `length` bytes long. */
-const char *table_of_role(const ImportOptions *options, const char *role, size_t length);
 /* Accepts NULL. */
 void table_close(Table *table);
 /* `other` may be NULL. */

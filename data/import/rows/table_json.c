@@ -10,7 +10,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/log.h"
 #include "base/memory.h"
 #include "data/import/json_reader.h"
 #include "data/import/rows/cell_list.h"
@@ -238,10 +237,6 @@ Status json_rows_open(const char *path, const char *encoding, RowSource *source)
     TRY(find_lines(rows));
     TRY(restart(rows));
     TRY(find_fields(rows));
-    if (rows->is_keyed && id_table_find(&rows->fields, (Id){.text = "0"}) != ID_ABSENT)
-        log_notice("%s: the outer keys are taken as nodes, and the numbered inner ones as columns; "
-                   "if pandas wrote it by column, save it again with to_json(orient=\"index\")",
-                   path);
     TRY(restart(rows));
     source->has_header = rows->header_is_next;
     source->progress_total = json_reader_file_bytes(rows->reader);

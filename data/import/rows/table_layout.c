@@ -8,6 +8,7 @@
 #include "data/import/rows/table_private.h"
 
 enum { SAMPLED_RECORDS = 60, SAMPLED_BYTES = 1 << 24, MAX_TITLES = 20, JUDGED_CELLS = 16 };
+enum { SEP_LINE_BYTES = 5 };
 
 /* A record that is not empty. */
 typedef struct {
@@ -32,6 +33,7 @@ typedef struct {
     int count;
     TextPlace comment; /* the last one above the first record; line 0 where there is none */
     bool marks_comments;
+    bool lacks_titles;         /* --skip-rows has passed over them */
     bool begins_without_value; /* with a row such as "", which may be the first node's */
 } Sample;
 
@@ -93,7 +95,7 @@ static void drop_comments(Sample *sample) {
 /* A fault ends the sample. It shows again when the rows are read. */
 static void take_records(Table *table, char delimiter, Sample *sample) {
     TableScanner *scanner = table->scanner;
-    *sample = (Sample){.delimiter = delimiter};
+    *sample = (Sample){.delimiter = delimiter, .lacks_titles = table->stated.skip_rows >= 0};
     scanner->delimiter = delimiter;
     records_seek(table, scanner->start);
     for (TextPlace place = scanner->start;
@@ -163,7 +165,8 @@ static bool is_title(const Sample *sample, int at, int first, int64_t width) {
 
 /* The number of titles above an even table, or -1 where there is no such table. */
 static int count_titles(const Sample *sample) {
-    for (int first = (int)min_i64(MAX_TITLES, sample->count - 1); first >= 0; first--) {
+    int most = sample->lacks_titles ? 0 : MAX_TITLES;
+    for (int first = (int)min_i64(most, sample->count - 1); first >= 0; first--) {
         int64_t width = even_width(sample, first);
         int titles = 0;
         while (width > 0 && titles < first && is_title(sample, titles, first, width))
@@ -263,13 +266,12 @@ static void choose_delimiter(Table *table, const char *candidates, Sample *chose
         if (has_decimal_commas(&spaced, table->scanner->decimal)) {
             *chosen = spaced;
             if (table->scanner->decimal == DECIMAL_AUTO)
-                log_notice("%s: spaces divide the cells, and commas are decimal marks; if commas "
-                           "divide them, give --decimal point",
+                log_notice("%s: spaces divide the cells, and commas are decimal marks",
                            table->path);
         }
     }
-    if (best == FIT_NONE || (chosen->delimiter == ' ' && !is_stated &&
-                             table->scanner->holds_names && is_column_of_names(chosen)))
+    if (best == FIT_NONE || (chosen->delimiter == ' ' && !is_stated && table->stated.holds_names &&
+                             is_column_of_names(chosen)))
         take_records(table, NO_DELIMITER, chosen);
     table->scanner->delimiter = chosen->delimiter;
     table->scanner->marks_comments = chosen->marks_comments;
@@ -305,20 +307,72 @@ static void skip_to_first_row(Table *table, const Sample *sample, int titles) {
     }
 }
 
+/* One count for all tables may cut rows off a table that has no titles. */
+static Status check_skipped(Table *table, const Sample *sample, TextPlace last) {
+    const Record *top = sample->records;
+    if (!table->stated.skips_all_alike || table->stated.skip_rows == 0 || sample->count == 0 ||
+        is_header(sample, 0))
+        return STATUS_OK;
+    records_seek(table, last);
+    if (!records_next(table) || table->is_empty)
+        return STATUS_OK;
+    Record skipped = describe_record(table, last);
+    if (skipped.filled != top->filled || skipped.starts_text != top->starts_text ||
+        skipped.has_number != top->has_number || skipped.is_usual || skipped.is_marked ||
+        (skipped.is_sentence && !top->is_sentence))
+        return STATUS_OK;
+    return FAIL_INPUT("%s: --skip-rows would leave out line %" PRId64 ", which looks like the rows "
+                      "below it; name the tables that it is for, as in --skip-rows edges=%" PRId64,
+                      table->path, last.line, table->stated.skip_rows);
+}
+
+static Status skip_lines(Table *table, TextPlace *last) {
+    records_seek(table, (TextPlace){0, 1});
+    for (int64_t line = 1; line <= table->stated.skip_rows; line++) {
+        *last = records_place(table);
+        TRY(records_skip_line(table));
+        if (records_place(table).offset == last->offset)
+            return FAIL_INPUT("--skip-rows: %s has only %" PRId64 " lines; give a smaller number",
+                              table->path, line - 1);
+    }
+    table->scanner->start = records_place(table);
+    return records_fill(table, SEP_LINE_BYTES + 1);
+}
+
+/* Some programs write the line "sep=;" for spreadsheets. Returns its delimiter, or 0. */
+static char read_sep_line(TableScanner *scanner) {
+    const char *at = scanner->buffer + scanner->at;
+    if (!text_starts_with(at, "sep=") || strcspn(at, "\r\n") != SEP_LINE_BYTES ||
+        !strchr("\t;,| ", at[SEP_LINE_BYTES - 1]))
+        return 0;
+    scanner->start.offset += SEP_LINE_BYTES;
+    return at[SEP_LINE_BYTES - 1];
+}
+
+static void find_delimiter(Table *table, Sample *sample) {
+    static const char USUAL[] = "\t;, |";
+    char in_file = read_sep_line(table->scanner);
+    const char stated[] = {(char)(table->stated.delimiter ? table->stated.delimiter : in_file),
+                           '\0'};
+    choose_delimiter(table, *stated ? stated : USUAL, sample);
+    if (!table->stated.delimiter || sample->delimiter != NO_DELIMITER)
+        return;
+    /* The option serves all tables, and this one's header may show that it has another. */
+    choose_delimiter(table, USUAL, sample);
+    if (sample->delimiter == ' ' || sample->count == 0 || !has_header_with_delimiter(sample))
+        choose_delimiter(table, stated, sample);
+}
+
 Status layout_find(Table *table, bool *lacks_corner) {
-    TableScanner *scanner = table->scanner;
-    TRY(records_fill(table, 1));
-    /* Some programs write the line "sep=;" for spreadsheets. */
-    bool is_stated = text_starts_with(scanner->buffer, "sep=") && scanner->end > 4 &&
-                     strcspn(scanner->buffer, "\r\n") == 5 && strchr("\t;,| ", scanner->buffer[4]);
-    const char stated[] = {scanner->buffer[is_stated ? 4 : 0], '\0'};
-    scanner->start = (TextPlace){is_stated ? 5 : 0, 1};
+    TextPlace last_skipped = {0};
+    TRY(skip_lines(table, &last_skipped));
     Sample sample = {0};
-    choose_delimiter(table, is_stated ? stated : "\t;, |", &sample);
-    *lacks_corner = is_r_table(&sample);
+    find_delimiter(table, &sample);
+    TRY(check_skipped(table, &sample, last_skipped));
+    *lacks_corner = is_r_table(&sample) && table->stated.header != HEADER_ABSENT;
     if (sample.count > 0)
         skip_to_first_row(table, &sample,
                           *lacks_corner ? 0 : (int)max_i64(0, count_titles(&sample)));
-    records_seek(table, scanner->start);
+    records_seek(table, table->scanner->start);
     return STATUS_OK;
 }

@@ -41,7 +41,6 @@ struct TableScanner {
     /* Rows from text. */
     TextStream *stream; /* NULL in a piece, which borrows its buffer */
     char delimiter;
-    bool holds_names;    /* a list of ids, in which spaces may be part of a name */
     bool marks_comments; /* a ragged row that begins with #, % or // is a comment */
     TextPlace start, after_first_row;
     char *buffer; /* with a NUL at `end`, unless it is borrowed */
@@ -72,6 +71,8 @@ bool table_has_plain_points(const Table *table);
 bool records_next(Table *table);
 TextPlace records_place(const Table *table);
 void records_seek(Table *table, TextPlace place);
+/* Passes over one line, whatever it holds. */
+MUST_CHECK Status records_skip_line(Table *table);
 /* Keeps what is unread, and reads on until the buffer has `bytes` of that, or the text ends. */
 MUST_CHECK Status records_fill(Table *table, int64_t bytes);
 /* The end of the last whole record from `from` on that starts before `goal`, all as offsets in the

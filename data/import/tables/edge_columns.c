@@ -12,6 +12,8 @@
  * MAX_PLAIN_COLUMNS, is taken for a matrix. */
 enum { MATRIX_COLUMNS = 4, MAX_PLAIN_COLUMNS = 256 };
 enum { MAX_KEYED_COLUMNS = 16, SURELY_COUNTED_ROWS = 20 };
+/* One edge in CLOSE_SHARE between ids that differ by CLOSE_IDS or less is no chance. */
+enum { TELLING_EDGES = 8, CLOSE_IDS = 2, CLOSE_SHARE = 20 };
 
 /* As author or author_id, for the type author. The type may be NULL. */
 static bool is_named_for(const char *cell, const char *type) {
@@ -77,10 +79,12 @@ static Status find_columns(EdgeColumns *layout, const RelationTable *relation) {
     const ImportOptions *options = relation->options;
     Table *table = layout->table;
     int32_t source = NO_COLUMN, target = NO_COLUMN;
-    bool named = find_named_ends(table, relation, &source, &target);
-    layout->indices = (int32_t)min_i64(columns_count_indices(table), table->columns - 2);
+    bool may_have_header = table->stated.header != HEADER_ABSENT;
+    bool named = may_have_header && find_named_ends(table, relation, &source, &target);
+    if (may_have_header)
+        layout->indices = (int32_t)min_i64(columns_count_indices(table), table->columns - 2);
     table->has_header |=
-        named || layout->indices > 0 || columns_has_name(table, options->weight_column);
+        named || layout->indices > 0 || columns_has_name(table, edge_weight_choice(options));
     columns_find_numbered_header(table);
     layout->source = named ? source : layout->indices;
     layout->target = named ? target : layout->indices + 1;
@@ -91,7 +95,7 @@ static Status find_columns(EdgeColumns *layout, const RelationTable *relation) {
     layout->chosen = named || options->edge_columns;
     if (options->edge_columns)
         TRY(choose_columns(layout, options->edge_columns));
-    if (options->weight_column)
+    if (edge_weight_choice(options))
         TRY(columns_choose(table, "weight-column", options->weight_column, &layout->weight));
     if (options->type_column && !layout->chosen)
         pass_over_other_roles(layout);
@@ -132,9 +136,9 @@ static Status settle_header(const EdgeColumns *layout, const RelationTable *rela
         relation->sources->mode != NODES_OPEN ? relation->sources : relation->targets;
     const char *source = strings_at(&table->first_row, layout->source);
     const char *target = strings_at(&table->first_row, layout->target);
-    if (table->has_header || table->kind != TABLE_TEXT || nodes_have(relation->sources, source) ||
-        nodes_have(relation->targets, target) || cell_kind(source) != CELL_TEXT ||
-        cell_kind(target) != CELL_TEXT)
+    if (table->has_header || table->kind != TABLE_TEXT || table->stated.header == HEADER_ABSENT ||
+        nodes_have(relation->sources, source) || nodes_have(relation->targets, target) ||
+        cell_kind(source) != CELL_TEXT || cell_kind(target) != CELL_TEXT)
         return STATUS_OK;
     table->has_header =
         is_named_for(source, relation->source_type) && is_named_for(target, relation->target_type);
@@ -159,10 +163,87 @@ static Status settle_header(const EdgeColumns *layout, const RelationTable *rela
                           "'%s,%s' if it is a header, or --edge-columns 1,2 if not",
                           table->path, table->first_line, table_excerpt(source).text,
                           table_excerpt(target).text);
-    log_notice("%s: took line %" PRId64 " as an edge from '%s' to '%s'; if it is a header, give "
-               "--edge-columns those names",
-               table->path, table->first_line, table_excerpt(source).text,
-               table_excerpt(target).text);
+    if (strcmp(relation->options->edge_columns, "1,2") == 0 || table->takes_usual_reading)
+        return STATUS_OK;
+    return FAIL_INPUT("%s: line %" PRId64 " could be a header, or an edge from '%s' to '%s'; give "
+                      "--header edges or --no-header edges",
+                      table->path, table->first_line, table_excerpt(source).text,
+                      table_excerpt(target).text);
+}
+
+/* Sets *is_typical where the next rows go on as a list that begins with the edge 0,1 would: from
+ * the first nodes, and with many edges between close numbers. Also where it has the reverse. */
+static Status judge_first_edge(Table *table, bool *is_typical) {
+    int64_t rows = 0, close = 0;
+    bool goes_on = false;
+    *is_typical = table->sampled_rows < TELLING_EDGES;
+    table->has_header = true;
+    for (table_rewind(table); rows < table->sampled_rows && table_next(table); rows++) {
+        Id source, target;
+        if (!cell_id(table->cells[0], &source) || !cell_id(table->cells[1], &target) ||
+            source.text || target.text)
+            continue;
+        int64_t low = min_i64(source.number, target.number);
+        int64_t high = max_i64(source.number, target.number);
+        goes_on |= rows == 0 && low <= CLOSE_IDS;
+        close += low >= 0 && high - low <= CLOSE_IDS;
+        *is_typical |= (rows == 0 && high <= 2 * (int64_t)CLOSE_IDS) ||
+                       (source.number == 1 && target.number == 0);
+    }
+    table->has_header = false;
+    *is_typical |= goes_on && close * CLOSE_SHARE >= rows;
+    return table->status;
+}
+
+/* The row 0,1 is an edge, or the header that pandas writes for an array. */
+static Status settle_numbered_row(Table *table, const RelationTable *relation) {
+    if (!columns_may_be_numbered_header(table))
+        return STATUS_OK;
+    if ((relation->sources->mode == NODES_LISTED && !nodes_have(relation->sources, "0")) ||
+        (relation->targets->mode == NODES_LISTED && !nodes_have(relation->targets, "1"))) {
+        columns_assume_header(table);
+        return STATUS_OK;
+    }
+    bool is_typical = false;
+    TRY(judge_first_edge(table, &is_typical));
+    return is_typical ? STATUS_OK : columns_ask_numbered_row(table, "edges");
+}
+
+static bool is_unused(const EdgeColumns *layout, int32_t column) {
+    return column >= layout->indices && column != layout->source && column != layout->target &&
+           column != layout->type;
+}
+
+static bool may_hold_weights(const EdgeColumns *layout, int32_t column) {
+    const Table *table = layout->table;
+    const char *name = columns_name(table, column);
+    if (!is_unused(layout, column) || columns_count(table, column, CELL_TEXT) > 0)
+        return false;
+    if (table->has_header && !columns_is_number(name))
+        return strcasestr(name, "weight") ||
+               cell_is_one_of(name, (const char *const[]){"w", "wt", NULL});
+    return table->columns - layout->indices - (layout->type != NO_COLUMN) == 3 &&
+           columns_count(table, column, CELL_FRACTION) > 0;
+}
+
+static Status find_weights(EdgeColumns *layout, const ImportOptions *options) {
+    static const char *const NAMES[] = {"weight",      "weights",    "edge_weight", "edge_weights",
+                                        "edge weight", "edgeweight", NULL};
+    const Table *table = layout->table;
+    if (options->weight_column || options->ignores_weights || options->lack_headers)
+        return STATUS_OK;
+    int32_t named = table->has_header ? columns_find(table, NAMES) : NO_COLUMN;
+    if (named != NO_COLUMN && is_unused(layout, named)) {
+        layout->weight = named;
+        return STATUS_OK;
+    }
+    for (int32_t column = 0; column < table->columns && !options->trained; column++)
+        if (may_hold_weights(layout, column))
+            return FAIL_INPUT(
+                "%s: the column '%s' could be edge weights; give --weight-column '%s' "
+                "if it is, or --weight-column none",
+                table->path, columns_option_name(table, column).text,
+                columns_option_name(table, column).text);
     return STATUS_OK;
 }
 
@@ -243,10 +324,9 @@ static void notice_unused_columns(const EdgeColumns *layout) {
                      (layout->type != NO_COLUMN) - (layout->source > 0 ? layout->indices : 0);
     if (unused > 0)
         log_notice("%s: edges run from column %" PRId32 " to column %" PRId32 ", and %" PRId32
-                   " more %s not read%s",
+                   " more %s not read",
                    table->path, layout->source + 1, layout->target + 1, unused,
-                   unused == 1 ? "column is" : "columns are",
-                   layout->weight == NO_COLUMN ? "; --weight-column takes one as weights" : "");
+                   unused == 1 ? "column is" : "columns are");
 }
 
 static bool has_first_cell_only(const Table *table) {
@@ -269,12 +349,14 @@ Status edge_columns_settle(Table *table, const RelationTable *relation, EdgeColu
     TRY(find_columns(layout, relation));
     TRY(settle_header(layout, relation));
     if (!layout->chosen && !table->has_header && table->kind == TABLE_TEXT &&
+        table->stated.header == HEADER_UNSTATED &&
         (relation->sources->mode == NODES_OPEN || relation->targets->mode == NODES_OPEN))
         TRY(check_word_over_numbers(layout));
     if (!layout->chosen)
         TRY(check_default_columns(layout));
+    TRY(settle_numbered_row(table, relation));
+    TRY(find_weights(layout, relation->options));
     notice_unused_columns(layout);
-    columns_notice_numbered_row(table, "edges");
     /* JSON keyed by node has lists of neighbours, unless its entries have named fields. */
     layout->has_lists = table->kind == TABLE_JSON && table->has_header && table->columns == 2 &&
                         strcmp(columns_name(table, 1), "value") == 0;

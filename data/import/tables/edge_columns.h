@@ -12,8 +12,14 @@ typedef struct {
     bool has_lists;                       /* of all the targets of a source */
 } EdgeColumns;
 
+/* The column that --weight-column names, or NULL. */
+static inline const char *edge_weight_choice(const ImportOptions *options) {
+    const char *choice = options->weight_column;
+    return choice && strcmp(choice, "none") != 0 ? choice : NULL;
+}
+
 static inline bool edge_columns_are_chosen(const ImportOptions *options) {
-    return options->edge_columns || options->weight_column || options->type_column;
+    return options->edge_columns || edge_weight_choice(options) || options->type_column;
 }
 
 /* The table has columns. Refuses it where a guess could misread it. */

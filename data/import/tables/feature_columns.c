@@ -12,6 +12,8 @@
 
 /* So many columns do not count 0, 1, 2 and so on by chance. */
 enum { SURELY_NUMBERED_COLUMNS = 8 };
+/* A copy of the labels agrees with them in so many of ten rows. */
+enum { EQUAL_TENTHS = 9 };
 
 /* Whether the first row is the header that pandas writes for an array. */
 static bool has_numbered_header(const Table *table) {
@@ -46,11 +48,11 @@ Status table_features_open(Tables *tables) {
     if (table->kind == TABLE_TEXT && !table->has_header && has_numbered_header(table))
         columns_assume_header(table);
     TRY(check_one_column(table, (DecimalMark)options->decimal));
-    if (tables->nodes.mode == NODES_OPEN)
-        columns_notice_numbered_row(table, "features");
     ColumnList labels = {0};
-    bool has_labels = options->label_column &&
-                      (!options->labels || strcmp(options->labels, options->features) == 0);
+    bool has_labels =
+        options->label_column &&
+        (options->labels ? strcmp(options->labels, options->features) == 0
+                         : !options->nodes || columns_has_name(table, options->label_column));
     Status status = has_labels
                         ? columns_choose_many(table, "label-column", options->label_column, &labels)
                         : STATUS_OK;
@@ -75,23 +77,87 @@ static void mark_targets(const Tables *tables, bool *is_target) {
     }
 }
 
-/* Labels and split must not leak into the features, even where another file gives them. */
-static bool is_named_as_target(const Tables *tables, int32_t column) {
-    static const char *const NEVER[] = {"label",    "labels",    "split", "train_mask",
-                                        "val_mask", "test_mask", NULL};
-    const Table *table = tables->features.table;
-    const Table *labels = tables->labels.table;
+/* A row's node as a key: its id, or its place where the table has no ids. */
+static bool find_key(const NodeTable *rows, int64_t row, Id *key) {
+    *key = (Id){.number = row};
+    return rows->id_column == NO_COLUMN || cell_id(rows->table->cells[rows->id_column], key);
+}
+
+/* Whether most cells of the features' sample equal those of the same nodes in the labels. */
+static Status repeats_labels(const Tables *tables, int32_t column, int32_t label_column,
+                             bool *repeats) {
+    Table *features = tables->features.table, *labels = tables->labels.table;
+    IdTable keys = {0};
+    StringList cells = {0};
+    Id key;
+    table_rewind(features);
+    for (int64_t row = 0; row < features->sampled_rows && table_next(features); row++)
+        if (find_key(&tables->features, row, &key) && id_table_add(&keys, key) == cells.count)
+            strings_append(&cells, features->cells[column], strlen(features->cells[column]));
+    int64_t compared = 0, equal = 0;
+    table_rewind(labels);
+    for (int64_t row = 0; table_next(labels); row++) {
+        int32_t at = find_key(&tables->labels, row, &key) ? id_table_find(&keys, key) : ID_ABSENT;
+        if (at == ID_ABSENT || !*strings_at(&cells, at) || !*labels->cells[label_column])
+            continue;
+        compared++;
+        equal += cell_is_same(strings_at(&cells, at), labels->cells[label_column]);
+    }
+    *repeats = equal > 0 && 10 * equal >= EQUAL_TENTHS * compared;
+    id_table_free(&keys);
+    strings_free(&cells);
+    TRY(features->status);
+    return labels->status;
+}
+
+/* Whether the column has the name of one that holds labels. Short names such as y, and those of
+ * several labels, also head true features, so there the values must agree too. */
+static Status is_label_column(const Tables *tables, int32_t column, bool *is_label) {
+    static const char *const COMMON[] = {"y", "value", NULL};
+    const Table *table = tables->features.table, *labels = tables->labels.table;
     const char *name = columns_name(table, column);
-    bool heads_classes =
-        labels && labels->has_header && tables->label_columns.count == 1 &&
-        strcasecmp(name, columns_name(labels, tables->label_columns.columns[0])) == 0 &&
-        !columns_is_number(name) &&
-        !cell_is_one_of(name, (const char *const[]){"y", "value", NULL});
-    if (!table->has_header || !(heads_classes || cell_is_one_of(name, NEVER)))
-        return false;
-    log_notice("%s: the column '%s' is not taken as a feature", table->path,
-               table_excerpt(name).text);
-    return true;
+    *is_label = cell_is_one_of(name, (const char *const[]){"label", "labels", NULL});
+    if (*is_label || !labels || !labels->has_header || columns_is_number(name))
+        return STATUS_OK;
+    for (int64_t i = 0; i < tables->label_columns.count; i++) {
+        int32_t label_column = tables->label_columns.columns[i];
+        if (strcasecmp(name, columns_name(labels, label_column)) != 0)
+            continue;
+        *is_label = tables->label_columns.count == 1 && !cell_is_one_of(name, COMMON);
+        bool is_unnamed = table->kind == TABLE_JSON && table->columns == 2;
+        return *is_label || is_unnamed ? STATUS_OK
+                                       : repeats_labels(tables, column, label_column, is_label);
+    }
+    return STATUS_OK;
+}
+
+/* Labels and split must not leak into the features, even where another file gives them. */
+static Status mark_named_targets(const Tables *tables, const ColumnList *candidates,
+                                 bool *is_target) {
+    const Table *table = tables->features.table;
+    SplitColumns split = split_columns_find_beside(table, tables->options);
+    Status status = STATUS_OK;
+    int32_t count = 0, first = NO_COLUMN;
+    for (int64_t i = 0; table->has_header && i < candidates->count && status == STATUS_OK; i++) {
+        int32_t column = candidates->columns[i];
+        if (is_target[column] || !node_table_is_value(&tables->features, column) ||
+            node_table_is_kept(&tables->features, column))
+            continue;
+        is_target[column] = split_columns_have(&split, column);
+        if (!is_target[column])
+            status = is_label_column(tables, column, &is_target[column]);
+        if (is_target[column] && count++ == 0)
+            first = column;
+    }
+    split_columns_free(&split);
+    if (count == 1)
+        log_notice("%s: the column '%s' is not taken as a feature", table->path,
+                   table_excerpt(columns_name(table, first)).text);
+    else if (count > 1)
+        log_notice("%s: '%s' and %" PRId32 " more columns of labels or splits are not taken as "
+                   "features",
+                   table->path, table_excerpt(columns_name(table, first)).text, count - 1);
+    return status;
 }
 
 static bool holds_lists(const Tables *tables, int32_t column, int64_t candidates) {
@@ -111,8 +177,7 @@ static Status sort_columns(const Tables *tables, const ColumnList *candidates,
     const Table *table = tables->features.table;
     for (int64_t i = 0; i < candidates->count; i++) {
         int32_t column = candidates->columns[i];
-        if (!node_table_is_value(&tables->features, column) || is_target[column] ||
-            is_named_as_target(tables, column))
+        if (!node_table_is_value(&tables->features, column) || is_target[column])
             continue;
         if (!holds_lists(tables, column, table->columns - (tables->features.id_column >= 0)))
             column_list_add(&chosen->scalars, column);
@@ -143,8 +208,10 @@ Status feature_columns_choose(Tables *tables, FeatureColumns *chosen) {
     tables_drop_columns(tables, table, &candidates);
     bool *is_target = NEW_ZEROED(bool, table->columns);
     mark_targets(tables, is_target);
-    if (status == STATUS_OK && !choice)
+    if (status == STATUS_OK)
         status = table_trained_drop_columns(tables, &candidates, is_target);
+    if (status == STATUS_OK)
+        status = mark_named_targets(tables, &candidates, is_target);
     if (status == STATUS_OK)
         status = sort_columns(tables, &candidates, is_target, chosen);
     free(is_target);

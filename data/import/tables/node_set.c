@@ -8,6 +8,14 @@
 #include "base/numbers.h"
 #include "data/import/matrix/npy.h"
 
+NodeSet nodes_new(const ImportOptions *options) {
+    bool says_ids = options->id_column && strcmp(options->id_column, "none") == 0;
+    return (NodeSet){.drops_unknown = options->unknown_nodes == UNKNOWN_NODES_DROP,
+                     .row_order = says_ids && options->row_order == ROW_ORDER_AUTO
+                                      ? ROW_ORDER_IDS
+                                      : (RowOrderRule)options->row_order};
+}
+
 static inline Node find_numbered(const NodeSet *nodes, Id id) {
     return !id.text && id.number >= nodes->first_id && id.number - nodes->first_id < nodes->count
                ? (Node)(id.number - nodes->first_id)
@@ -94,12 +102,14 @@ void nodes_notice_dropped(NodeSet *nodes, const char *path, const char *plural) 
     nodes->dropped = 0;
 }
 
-void nodes_notice_order(const NodeSet *nodes, const char *path) {
+Status nodes_match_order(const NodeSet *nodes, const char *path) {
     if (nodes->mode == NODES_LISTED)
         log_notice("%s has no ids, so its rows are taken in the order of %s", path, nodes->origin);
-    if (nodes->reordered)
-        log_notice("%s has no ids, so row i is node i, which is not the order of %s", path,
-                   nodes->origin);
+    if (!nodes->reordered || nodes->row_order != ROW_ORDER_AUTO)
+        return STATUS_OK;
+    return FAIL_INPUT("%s has no ids, and %s lists the nodes out of order; give --row-order listed "
+                      "if their rows correspond, or --row-order ids if row i is node i",
+                      path, nodes->origin);
 }
 
 void nodes_number(NodeSet *nodes, int64_t count, const char *origin) {
@@ -112,8 +122,11 @@ void nodes_number(NodeSet *nodes, int64_t count, const char *origin) {
 int32_t *nodes_close(NodeSet *nodes, bool sort) {
     nodes->count = nodes->ids.count;
     nodes->first_id = sort && id_table_counts_from(&nodes->ids, 1);
-    nodes->mode =
-        id_table_counts_from(&nodes->ids, nodes->first_id) ? NODES_NUMBERED : NODES_LISTED;
+    bool is_numbered = id_table_counts_from(&nodes->ids, nodes->first_id);
+    for (int64_t node = 0; !sort && nodes->row_order == ROW_ORDER_LISTED && node < nodes->count;
+         node++)
+        is_numbered &= nodes->ids.keys[node] == node;
+    nodes->mode = is_numbered ? NODES_NUMBERED : NODES_LISTED;
     if (nodes->mode == NODES_LISTED)
         return sort ? id_table_sort(&nodes->ids) : NULL;
     int32_t *new_number = NEW_ARRAY(int32_t, nodes->count);

@@ -19,13 +19,16 @@ typedef struct {
     int64_t count; /* once it is closed */
     int64_t first_id;
     IdTable ids;
-    const char *origin; /* the table that gave the nodes, unless all of them did */
-    bool is_positional; /* that table has no ids */
-    bool reordered;     /* its rows have the ids 0..count-1 in another order */
-    bool drops_unknown; /* an unknown id gives ID_ABSENT, and no error */
-    int64_t dropped;    /* the rows left out so, since the last notice */
+    const char *origin;     /* the table that gave the nodes, unless all of them did */
+    bool is_positional;     /* that table has no ids */
+    bool reordered;         /* its rows have the ids 0..count-1 in another order */
+    RowOrderRule row_order; /* says whether they are then put in order */
+    bool drops_unknown;     /* an unknown id gives ID_ABSENT, and no error */
+    int64_t dropped;        /* the rows left out so, since the last notice */
 } NodeSet;
 
+/* An open set that follows the options. */
+NodeSet nodes_new(const ImportOptions *options);
 /* The node that `text` names, which is this cell of the current row or an item of it. An open set
  * adds the node. */
 MUST_CHECK Status nodes_read(NodeSet *nodes, const Table *table, int32_t column, const char *text,
@@ -37,12 +40,13 @@ bool nodes_have(const NodeSet *nodes, const char *cell);
 /* For messages. */
 ShortText nodes_name(const NodeSet *nodes, Node node);
 void nodes_notice_dropped(NodeSet *nodes, const char *path, const char *plural);
-/* Says how the rows of a file without ids are matched, where the nodes have ids. */
-void nodes_notice_order(const NodeSet *nodes, const char *path);
+/* Says how the rows of a file without ids are matched, where the nodes have ids. Asks where there
+ * are two orders. */
+MUST_CHECK Status nodes_match_order(const NodeSet *nodes, const char *path);
 /* Closes an open set as the `count` rows of a table without ids. */
 void nodes_number(NodeSet *nodes, int64_t count, const char *origin);
-/* Closes an open set. Ids 0..N-1 are always put in order, and others if `sort`. Returns each node's
- * new number, which the caller frees, or NULL where nothing moved. */
+/* Closes an open set. Ids 0..N-1 are put in order unless they are to stay as listed, and others if
+ * `sort`. Returns each node's new number, which the caller frees, or NULL where nothing moved. */
 int32_t *nodes_close(NodeSet *nodes, bool sort);
 /* Frees the set's own ids. */
 NodeIds nodes_export(NodeSet *nodes);

@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/progress.h"
+#include "data/import/as_trained.h"
 #include "data/import/matrix/matrix.h"
 
 /* Headers */
@@ -54,8 +55,20 @@ static bool has_chosen_name(const Table *table, const ImportOptions *options) {
            columns_has_name(table, options->drop_columns);
 }
 
+/* pandas writes {"column": {"0": .., "1": ..}} unless it is told otherwise. */
+static Status check_not_keyed_by_column(const Table *table, const ImportOptions *options) {
+    if (table->kind != TABLE_JSON || !table->has_header || options->id_column ||
+        table->sampled_rows >= table->columns || table->columns < 3 ||
+        !columns_are_numbered(table, 1))
+        return STATUS_OK;
+    return FAIL_INPUT(
+        "%s: the outer keys could be the nodes or the columns; give --id-column id if "
+        "they are the nodes, or else save it with to_json(orient=\"index\")",
+        table->path);
+}
+
 Status node_table_open(const char *path, const ImportOptions *options, NodeTable *rows) {
-    *rows = (NodeTable){.id_column = NO_COLUMN};
+    *rows = (NodeTable){.options = options, .id_column = NO_COLUMN};
     TRY(table_open(path, options, &rows->table));
     Table *table = rows->table;
     if (table->columns == 0)
@@ -65,7 +78,8 @@ Status node_table_open(const char *path, const ImportOptions *options, NodeTable
         return FAIL_INPUT("%s is a matrix of strings, which can only serve as edges; save it as "
                           "CSV, or save a vector",
                           path);
-    if (table->kind != TABLE_TEXT || table->stated_header == HEADER_ABSENT)
+    TRY(check_not_keyed_by_column(table, options));
+    if (table->kind != TABLE_TEXT || table->stated.header == HEADER_ABSENT)
         return STATUS_OK;
     table->has_header |= has_usual_name(table) || has_chosen_name(table, options);
     rows->first_column = count_indices(table);
@@ -125,23 +139,64 @@ static Status apply_id_choice(NodeTable *rows, const char *choice) {
     return STATUS_OK;
 }
 
-/* pandas writes an index even where the ids have a column of their own, next to it. */
-static Status take_index(NodeTable *rows, int32_t value_column) {
-    const Table *table = rows->table;
-    int32_t next = rows->first_column;
-    const char *name = columns_name(table, next);
-    rows->id_column = next - 1;
-    if (next == value_column || next + 1 == table->columns || columns_is_number(name) ||
-        table->samples[next].lists > 0 || !could_be_ids(table, next) ||
-        cell_is_one_of(name, LABEL_NAMES) || cell_is_one_of(name, SPLIT_NAMES))
+/* Fewer rows may be distinct, or count from 0, by chance. */
+enum { TELLING_ROWS = 10 };
+
+/* Reads `most` rows at the most. Sets *are_distinct, and *count_up where they are the numbers from
+ * 0 or from 1 in any order. */
+static Status scan_for_ids(Table *table, int32_t column, int64_t most, bool *are_distinct,
+                           bool *count_up) {
+    IdTable ids = {0};
+    *are_distinct = true;
+    table_rewind(table);
+    for (int64_t row = 0; row < most && *are_distinct && table_next(table); row++) {
+        Id id;
+        *are_distinct = cell_id(table->cells[column], &id) && id_table_add(&ids, id) == row;
+    }
+    *count_up = *are_distinct && ids.count >= TELLING_ROWS &&
+                (id_table_counts_from(&ids, 0) || id_table_counts_from(&ids, 1));
+    id_table_free(&ids);
+    return table->status;
+}
+
+static Status looks_like_ids(const NodeTable *rows, int32_t column, bool *looks_so) {
+    Table *table = rows->table;
+    const ColumnSample *sample = &table->samples[column];
+    const char *name = table->has_header ? columns_name(table, column) : "";
+    *looks_so = false;
+    if (sample->lists > 0 || sample->kinds[CELL_MISSING] > 0 || sample->kinds[CELL_FLAG] > 2 ||
+        !could_be_ids(table, column) || cell_is_one_of(name, LABEL_NAMES) ||
+        cell_is_one_of(name, SPLIT_NAMES) || node_table_is_kept(rows, column))
         return STATUS_OK;
-    if (columns_sounds_like_ids(name))
-        return FAIL_INPUT("%s: the node ids could be the unnamed index or the column '%s'; give "
-                          "--id-column '%s', or --id-column %" PRId32 " for the index",
-                          table->path, table_excerpt(name).text, table_excerpt(name).text, next);
-    log_notice(
-        "%s: the node ids are its unnamed index; if '%s' holds them, say so with --id-column",
-        table->path, table_excerpt(name).text);
+    bool are_distinct = false, is_named = columns_sounds_like_ids(name);
+    bool reads_all = !is_named && sample->kinds[CELL_TEXT] == 0;
+    TRY(scan_for_ids(table, column, reads_all ? MAX_NODES : table->sampled_rows, &are_distinct,
+                     looks_so));
+    *looks_so |= is_named && are_distinct;
+    return STATUS_OK;
+}
+
+/* Where no header names the ids, rows would go by their place or by pandas' index. That gives each
+ * node another's row if some column holds the ids after all. */
+static Status check_no_other_ids(const NodeTable *rows, int32_t value_column) {
+    const Table *table = rows->table;
+    for (int32_t column = rows->first_column; column < table->columns; column++) {
+        bool looks_so = false;
+        if (column != value_column)
+            TRY(looks_like_ids(rows, column, &looks_so));
+        if (!looks_so)
+            continue;
+        ShortText name = columns_option_name(table, column);
+        if (rows->first_column > 0)
+            return FAIL_INPUT(
+                "%s: the node ids could be the unnamed index or the column '%s'; give "
+                "--id-column '%s', or --id-column %" PRId32 " for the index",
+                table->path, name.text, name.text, rows->first_column);
+        return FAIL_INPUT(
+            "%s: the column '%s' could be node ids; give --id-column '%s' if it is, or "
+            "--id-column none if row i is node i and that column holds values",
+            table->path, name.text, name.text);
+    }
     return STATUS_OK;
 }
 
@@ -168,10 +223,6 @@ static Status judge_first_column(NodeTable *rows) {
         return FAIL_INPUT("%s: the first column could be node ids; give --id-column '%s' if it is, "
                           "or --id-column none if row i is node i",
                           table->path, table_excerpt(name).text);
-    } else if (is_whole) {
-        log_notice("%s has no column headed id, so row i is node i; if '%s' holds ids, say so with "
-                   "--id-column",
-                   table->path, table_excerpt(name).text);
     }
     return STATUS_OK;
 }
@@ -192,11 +243,22 @@ Status node_table_find_ids(NodeTable *rows, const char *id_choice, int32_t value
     rows->took_id_option = is_none;
     bool is_matrix = rows->table->kind != TABLE_TEXT && !rows->table->has_header &&
                      columns_count(rows->table, 0, CELL_TEXT) == 0;
-    if (!is_none && rows->first_column > 0)
-        return take_index(rows, value_column);
-    if (!is_none && !is_matrix && value_column != 0 && rows->table->columns > 1)
-        return judge_first_column(rows);
-    return STATUS_OK;
+    if (is_none || is_matrix || rows->table->columns == 1)
+        return STATUS_OK;
+    if (rows->first_column > 0)
+        rows->id_column = rows->first_column - 1;
+    else if (value_column != 0)
+        TRY(judge_first_column(rows));
+    bool is_settled = (rows->first_column == 0 && rows->id_column != NO_COLUMN) ||
+                      rows->first_column + 1 == rows->table->columns;
+    return is_settled ? STATUS_OK : check_no_other_ids(rows, value_column);
+}
+
+bool node_table_is_kept(const NodeTable *rows, int32_t column) {
+    const ImportOptions *options = rows->options;
+    const char *name = rows->table->has_header ? columns_name(rows->table, column) : "";
+    return import_names_column(options->keep_columns, name, column) ||
+           (options->trained && *name && trained_names_feature(options->trained, name));
 }
 
 int32_t node_table_first_among(const NodeTable *rows, const ColumnList *columns) {
@@ -271,8 +333,7 @@ Status node_table_match_rows(NodeTable *rows, NodeSet *nodes) {
                           table->path, text_count(counts.filled).text, nodes->origin,
                           text_count(nodes->count).text);
     }
-    nodes_notice_order(nodes, table->path);
-    return STATUS_OK;
+    return nodes_match_order(nodes, table->path);
 }
 
 bool node_table_next(const NodeTable *rows, const NodeSet *nodes, int64_t row) {

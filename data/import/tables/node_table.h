@@ -8,6 +8,7 @@
 enum { PROGRESS_ROWS = 1 << 10 };
 
 typedef struct {
+    const ImportOptions *options;
     Table *table;         /* NULL where none was given */
     int32_t id_column;    /* NO_COLUMN where row i is node i */
     int32_t first_column; /* after any unnamed indices */
@@ -20,6 +21,8 @@ MUST_CHECK Status node_table_open(const char *path, const ImportOptions *options
 /* Finds the id column, once has_header is settled. `value_column` is known to hold no ids, or is
  * NO_COLUMN. */
 MUST_CHECK Status node_table_find_ids(NodeTable *rows, const char *id_choice, int32_t value_column);
+/* Whether the user, or a prediction's model, says that the column is a feature. */
+bool node_table_is_kept(const NodeTable *rows, int32_t column);
 /* The first column after any index if it is among `columns`, else NO_COLUMN. */
 int32_t node_table_first_among(const NodeTable *rows, const ColumnList *columns);
 /* Whether the column holds neither ids nor an index. */

@@ -1,4 +1,4 @@
-/* The table of edges: a source and a target per row, and a weight and a type if asked for. */
+/* The table of edges: a source and a target per row, and perhaps a weight and a type. */
 #include <math.h>
 #include <string.h>
 
@@ -44,7 +44,7 @@ static Status read_weight(const Table *rows, int32_t column, float *weight) {
     return FAIL_CELL(rows, column, "%s",
                      doubt ? doubt
                            : "is no weight; weights are numbers, not negative, and finite in "
-                             "float32");
+                             "float32. Mend it, or give --weight-column none");
 }
 
 /* Sets *targets to those of the current row. */
@@ -213,6 +213,7 @@ static Status read_table(Table *table, const RelationTable *relation, EdgeList *
         return STATUS_OK;
     EdgeColumns layout;
     TRY(edge_columns_settle(table, relation, &layout));
+    edges->weighted = layout.weight != NO_COLUMN;
     return read_rows(&layout, relation, edges);
 }
 
@@ -236,7 +237,7 @@ Status table_edges_read_relation(const RelationTable *relation, EdgeList *edges)
     Table *table = NULL;
     const ImportOptions *options = relation->options;
     TRY(open_table(relation, &table));
-    edges->weighted = options->weight_column != NULL;
+    edges->weighted = edge_weight_choice(options) != NULL;
     edges->typed = options->type_column != NULL;
     Status status = read_table(table, relation, edges);
     if (status == STATUS_OK && edges->count == 0 && edges->typed)

@@ -305,6 +305,17 @@ static void name_features(const Reading *reading, int64_t list_width, StringList
     }
 }
 
+static void note_columns(const Reading *reading) {
+    const Import *import = reading->tables->import;
+    const FeatureColumns *columns = &reading->columns;
+    if (import->source || (import->type_name && !import->options->labels))
+        return;
+    for (int64_t i = 0; i < columns->scalars.count + (columns->list != NO_COLUMN); i++) {
+        int32_t column = i < columns->scalars.count ? columns->scalars.columns[i] : columns->list;
+        column_list_add(&import->origin->feature_columns, column);
+    }
+}
+
 static Status read_features(Reading *reading, Dataset *dataset) {
     const Tables *tables = reading->tables;
     const char *path = tables->features.table->path;
@@ -324,6 +335,7 @@ static Status read_features(Reading *reading, Dataset *dataset) {
                    text_count(reading->missing_values).text, import_fill_name(tables->import));
     dataset->schema.features = (int32_t)width;
     name_features(reading, layout.list_width, &dataset->schema.feature_names);
+    note_columns(reading);
     FeatureStore *store = reading->store;
     reading->store = NULL;
     reading->row_of = NULL;

@@ -1,11 +1,6 @@
 /* Several labels per node in one column: as a list in a cell, or in several rows of the node. One
  * pass finds the labels, and a second sets the flags. */
-#include <inttypes.h>
-#include <string.h>
-
-#include "base/log.h"
 #include "base/memory.h"
-#include "data/import/lookalikes.h"
 #include "data/import/rows/cell_list.h"
 #include "data/import/tables/table_labels.h"
 
@@ -14,17 +9,18 @@ typedef struct {
     int32_t column;
     bool splits_cells;
     CellList items;
-    Classes classes;
+    IdTable classes;
     ListShape shape;
     ListKind kind;
 } Reading;
 
-/* Sets the items to those of the current row. Returns false where its cell is missing. */
+/* Sets the items to those of the current row. Returns false where its cell has no label. */
 static bool split_cell(Reading *reading) {
     const char *cell = reading->tables->labels.table->cells[reading->column];
     if (reading->splits_cells)
         cell_list_split(&reading->items, cell);
-    return cell_kind(cell) != CELL_MISSING;
+    return reading->kind == LISTS_VALUES ? cell_kind(cell) != CELL_MISSING
+                                         : !classes_is_blank(cell);
 }
 
 static int64_t item_count(const Reading *reading) {
@@ -49,7 +45,8 @@ static Status find_labels(Reading *reading) {
         if (node == ID_ABSENT || !split_cell(reading))
             continue;
         int64_t count = item_count(reading);
-        list_shape_add(&reading->shape, &(ListShape){1, count, count, false});
+        bool is_list = cell_kind(rows->table->cells[reading->column]) != CELL_MISSING;
+        list_shape_add(&reading->shape, &(ListShape){is_list, count, count, false});
         for (int64_t i = 0; i < count; i++)
             TRY(read_class(reading, i, &label));
     }
@@ -59,7 +56,7 @@ static Status find_labels(Reading *reading) {
 static Status set_row(Reading *reading, int8_t *flags, int64_t classes) {
     if (reading->kind == LISTS_VALUES) {
         for (int64_t i = 0; i < classes; i++)
-            TRY(labels_read_flag(&reading->tables->labels, reading->column, reading->items.items[i],
+            TRY(labels_read_flag(reading->tables, reading->column, reading->items.items[i],
                                  &flags[i]));
         return STATUS_OK;
     }
@@ -97,36 +94,21 @@ static Status set_flags(Reading *reading, Dataset *dataset) {
     return rows->table->status;
 }
 
-static void notice_several(const Reading *reading, const Dataset *dataset) {
-    const int8_t *flags = dataset->labels;
-    int64_t several = 0;
-    Node first = 0;
-    for (Node node = 0; node < dataset->nodes; node++) {
-        int64_t count = 0;
-        for (int64_t label = 0; label < dataset->schema.classes; label++)
-            count += *flags++ == 1;
-        first = count > 1 && several++ == 0 ? node : first;
-    }
-    if (several > 0)
-        log_notice("%s: the labels are multilabel, since %s nodes have several %s, such as '%s'",
-                   reading->tables->labels.table->path, text_count(several).text,
-                   reading->splits_cells ? "in their cell" : "rows",
-                   nodes_name(&reading->tables->nodes, first).text);
-}
-
 static Status read_several(Reading *reading, Dataset *dataset) {
     Tables *tables = reading->tables;
     const char *path = tables->labels.table->path;
     TRY(find_labels(reading));
-    const StringList *names = &reading->classes.ids.texts;
+    const StringList *names = &reading->classes.texts;
     bool has_names = false;
     for (int64_t i = 0; i < names->count; i++)
-        has_names |= cell_kind(strings_at(names, i)) != CELL_FLAG;
+        has_names |= cell_kind(strings_at(names, i)) != CELL_FLAG &&
+                     cell_kind(strings_at(names, i)) != CELL_MISSING;
     tables->met_lists |= reading->splits_cells;
     if (reading->splits_cells && !has_names)
         TRY(tables_judge_lists(tables, path, &reading->shape, &reading->kind));
     if (reading->kind == LISTS_INDICES) {
-        lookalikes_notice(names, path, "labels");
+        tables->import->origin->label_form =
+            reading->splits_cells ? LABELS_IN_LISTS : LABELS_IN_ROWS;
         free(classes_export(&reading->classes, &dataset->schema));
     } else {
         dataset->schema.classes = (int32_t)reading->shape.longest;
@@ -134,8 +116,6 @@ static Status read_several(Reading *reading, Dataset *dataset) {
     TRY(labels_begin_flags(path, dataset));
     TRY(set_flags(reading, dataset));
     labels_end_flags(tables, dataset);
-    if (reading->kind == LISTS_INDICES)
-        notice_several(reading, dataset);
     return STATUS_OK;
 }
 
@@ -146,6 +126,6 @@ Status labels_read_several(Tables *tables, Several several, Dataset *dataset) {
                        .kind = LISTS_INDICES};
     Status status = read_several(&reading, dataset);
     cell_list_free(&reading.items);
-    id_table_free(&reading.classes.ids);
+    id_table_free(&reading.classes);
     return status;
 }

@@ -10,8 +10,6 @@
 /* Names of a column of classes that could also head one of several flags. */
 static const char *const WEAK_NAMES[] = {"y", "target", "category", NULL};
 
-#define MAX_FLAGS (INT64_C(1) << 36)
-
 /* Header and columns */
 
 static bool is_all_text(const Table *table) {
@@ -53,7 +51,7 @@ static Status settle_text_header(Tables *tables, int32_t class_column) {
 static Status settle_header(Tables *tables) {
     Table *table = tables->labels.table;
     const char *choice = tables->options->label_column;
-    if (table->has_header || table->kind != TABLE_TEXT)
+    if (table->has_header || table->kind != TABLE_TEXT || table->stated.header == HEADER_ABSENT)
         return STATUS_OK;
     /* A 2 is no flag, so a first row of 0, 1, 2 is the header that pandas writes for an array. */
     if (!choice && table->columns > 2 && columns_are_numbered(table, 0)) {
@@ -77,8 +75,8 @@ static void find_class_column(const Table *table, ColumnList *columns) {
         named = columns_find(table, WEAK_NAMES);
     if (!column_list_has(columns, named))
         return;
-    log_notice("%s: the classes are those of the column '%s'; --label-column chooses another",
-               table->path, columns_name(table, named));
+    log_notice("%s: the classes are those of the column '%s'", table->path,
+               columns_name(table, named));
     columns->count = 0;
     column_list_add(columns, named);
 }
@@ -88,32 +86,36 @@ static void find_label_columns(Tables *tables) {
     const Table *table = rows->table;
     const char *split_choice = tables->options->split_column;
     ColumnList *columns = &tables->label_columns;
+    SplitColumns split = split_columns_find_beside(table, tables->options);
     for (int32_t column = 0; column < table->columns; column++) {
-        const char *name = columns_name(table, column);
-        bool is_split = cell_is_one_of(name, SPLIT_NAMES) || text_ends_with(name, "_mask") ||
-                        cell_is_one_of(name, (const char *const[]){split_choice, NULL});
-        if (node_table_is_value(rows, column) && !(table->has_header && is_split))
+        bool is_split =
+            split_columns_have(&split, column) ||
+            (table->has_header && cell_is_one_of(columns_name(table, column),
+                                                 (const char *const[]){split_choice, NULL}));
+        if (node_table_is_value(rows, column) && !is_split)
             column_list_add(columns, column);
     }
+    split_columns_free(&split);
     tables_drop_columns(tables, table, columns);
     if (columns->count > 1 && table->has_header)
         find_class_column(table, columns);
 }
 
-Status table_labels_open(Tables *tables, const char *path) {
+Status table_labels_open(Tables *tables, const char *path, int32_t column) {
     const ImportOptions *options = tables->options;
     NodeTable *rows = &tables->labels;
     ColumnList *columns = &tables->label_columns;
     TRY(node_table_open(path, options, rows));
     if (options->label_column)
         TRY(columns_choose_many(rows->table, "label-column", options->label_column, columns));
+    else if (column != NO_COLUMN)
+        column_list_add(columns, column);
     TRY(settle_header(tables));
     TRY(node_table_find_ids(rows, options->id_column, node_table_first_among(rows, columns)));
-    /* Rows without ids are counted against the features or the list of nodes. */
-    if (!table_is_same_file(rows->table, tables->features.table) &&
-        (rows->id_column != NO_COLUMN || (!options->features && !options->nodes)))
-        columns_notice_numbered_row(rows->table, "labels");
-    if (!options->label_column)
+    if (rows->id_column == 0 && !table_is_same_file(rows->table, tables->features.table) &&
+        !columns_counts_on(rows->table, 0))
+        TRY(columns_ask_numbered_row(rows->table, "labels"));
+    if (columns->count == 0)
         find_label_columns(tables);
     if (columns->count == 0 || column_list_has(columns, rows->id_column))
         return FAIL_INPUT("%s: the labels need a column of their own, beside the ids", path);
@@ -124,11 +126,7 @@ Status table_labels_open(Tables *tables, const char *path) {
 
 Status labels_begin_flags(const char *path, Dataset *dataset) {
     int64_t size = dataset->nodes * dataset->schema.classes;
-    if (dataset->schema.classes > DATASET_MAX_CLASSES || size > MAX_FLAGS)
-        return FAIL_INPUT("%s has %s labels for %s nodes, but the limits are 2^20 labels, and 2^36 "
-                          "nodes times labels; check that these are the labels",
-                          path, text_count(dataset->schema.classes).text,
-                          text_count(dataset->nodes).text);
+    TRY(labels_check_flag_count(path, dataset));
     free(dataset->labels);
     dataset->schema.labels = LABELS_MULTI;
     dataset->labels = NEW_ARRAY(int8_t, size);
@@ -140,24 +138,27 @@ void labels_end_flags(const Tables *tables, Dataset *dataset) {
     bool is_negative = tables->options->unlisted == UNLISTED_NEGATIVE;
     int8_t *flags = dataset->labels;
     int64_t classes = dataset->schema.classes, unlisted = 0;
+    size_t size = (size_t)(dataset->nodes * classes);
+    int no = memchr(flags, FLAG_MINUS_ONE, size) && !memchr(flags, 0, size) ? FLAG_MINUS_ONE : 0;
     for (int64_t node = 0; node < dataset->nodes && classes > 0; node++) {
         if (flags[node * classes] == NOT_LISTED) {
-            memset(flags + node * classes, is_negative ? 0 : LABEL_UNKNOWN, (size_t)classes);
+            memset(flags + node * classes, is_negative ? no : LABEL_UNKNOWN, (size_t)classes);
             unlisted++;
         }
     }
     if (unlisted > 0 && !is_negative)
-        log_notice("%s leaves out %s nodes, so their labels are unknown; --unlisted negative says "
-                   "that they have none",
+        log_notice("%s leaves out %s nodes, so their labels are unknown",
                    tables->labels.table->path, text_count(unlisted).text);
 }
 
-Status labels_read_flag(const NodeTable *rows, int32_t column, const char *text, int8_t *flag) {
+Status labels_read_flag(const Tables *tables, int32_t column, const char *text, int8_t *flag) {
+    const NodeTable *rows = &tables->labels;
     const Table *table = rows->table;
-    double value = LABEL_UNKNOWN;
-    bool sound = table_number(table, text, &value)
-                     ? value == 0 || value == 1 || value == LABEL_UNKNOWN
-                     : cell_kind(text) == CELL_MISSING;
+    double value = 0;
+    bool is_flag = table_number(table, text, &value) && (value == 0 || value == 1 || value == -1);
+    bool sound =
+        is_flag || cell_kind(text) == CELL_MISSING || labels_is_stated_mark(tables->options, text);
+    value = !is_flag ? LABEL_UNKNOWN : value < 0 ? FLAG_MINUS_ONE : value;
     if (!sound && text != table->cells[column])
         return FAIL_CELL(table, column,
                          "has an item that is not 0 or 1; if these are the numbers of the node's "
@@ -165,7 +166,8 @@ Status labels_read_flag(const NodeTable *rows, int32_t column, const char *text,
     if (!sound)
         return FAIL_CELL(table, column,
                          "is not 0 or 1, as each of several label columns must be; name a "
-                         "column of classes with --label-column, or of ids with --id-column");
+                         "column of classes with --label-column, one of ids with --id-column, or a "
+                         "mark for unknown with --unlabelled");
     if (*flag != NOT_LISTED && *flag != (int8_t)value)
         return FAIL_CELL(table, rows->id_column,
                          "has an earlier row with other labels; give each node one row of 0/1");
@@ -204,16 +206,16 @@ static Status read_flags(Tables *tables, Dataset *dataset) {
         Node node = 0;
         TRY(node_table_node(rows, &tables->nodes, row, &node));
         for (int64_t i = 0; node != ID_ABSENT && i < columns->count; i++)
-            TRY(labels_read_flag(rows, columns->columns[i], table->cells[columns->columns[i]],
+            TRY(labels_read_flag(tables, columns->columns[i], table->cells[columns->columns[i]],
                                  &flags[node * columns->count + i]));
     }
     TRY(table->status);
     size_t size = (size_t)(dataset->nodes * columns->count);
-    if (!memchr(flags, 0, size) && memchr(flags, LABEL_UNKNOWN, size) && memchr(flags, 1, size))
-        return FAIL_INPUT(
-            "%s has no 0, and an empty cell or -1 means unknown; write 0 where a node "
-            "does not have a label",
-            table->path);
+    if (!memchr(flags, 0, size) && !memchr(flags, FLAG_MINUS_ONE, size) &&
+        memchr(flags, LABEL_UNKNOWN, size) && memchr(flags, 1, size))
+        return FAIL_INPUT("%s has no 0, and an empty cell means unknown; write 0 where a node "
+                          "does not have a label",
+                          table->path);
     labels_end_flags(tables, dataset);
     notice_empty_label(table->path, dataset);
     return STATUS_OK;

@@ -2,22 +2,19 @@
 #ifndef DATA_IMPORT_TABLE_LABELS_H
 #define DATA_IMPORT_TABLE_LABELS_H
 
+#include "data/import/labels.h"
 #include "data/import/tables/tables.h"
 
-enum { NOT_LISTED = -2 };
+enum { NOT_LISTED = FLAG_MINUS_ONE - 1 };
 
-typedef struct {
-    IdTable ids;
-    bool has_minus_one;
-    ShortText marker; /* the last word for a missing value that was met, such as NA */
-} Classes;
-
+/* Whether the text can only mean that there is no label. NA may be a class (labels.h). */
+bool classes_is_blank(const char *text);
 /* Numbers the class that `text` names, which is this cell of the current row or an item of it. */
-MUST_CHECK Status classes_read(Classes *classes, const Table *table, int32_t column,
+MUST_CHECK Status classes_read(IdTable *classes, const Table *table, int32_t column,
                                const char *text, int32_t *label);
 /* Sorts the classes, and gives the schema their count and names. Returns the new number of each,
  * which the caller frees. */
-int32_t *classes_export(Classes *classes, Schema *schema);
+int32_t *classes_export(IdTable *classes, Schema *schema);
 
 /* Why one column is not a class per node. */
 typedef enum { SEVERAL_NO, SEVERAL_IN_A_CELL, SEVERAL_IN_ROWS } Several;
@@ -30,8 +27,8 @@ MUST_CHECK Status labels_read_several(Tables *tables, Several several, Dataset *
 MUST_CHECK Status labels_begin_flags(const char *path, Dataset *dataset);
 /* Settles those that are still NOT_LISTED. */
 void labels_end_flags(const Tables *tables, Dataset *dataset);
-/* Reads 0, 1, or a word for unknown into a flag that has no other value yet. */
-MUST_CHECK Status labels_read_flag(const NodeTable *rows, int32_t column, const char *text,
+/* Reads 0, 1, -1 or a word for unknown into a flag that has no other value yet. */
+MUST_CHECK Status labels_read_flag(const Tables *tables, int32_t column, const char *text,
                                    int8_t *flag);
 
 #endif

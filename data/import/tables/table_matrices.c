@@ -78,9 +78,9 @@ Status matrices_read_nodes(Matrices *matrices, const Tables *tables) {
     if (features)
         TRY(matrix_features_import(features, nodes->origin, tables->import));
     if (features && nodes->reordered)
-        nodes_notice_order(nodes, tables->options->features);
+        TRY(nodes_match_order(nodes, tables->options->features));
     if (matrices->labels)
-        nodes_notice_order(nodes, tables->options->labels);
+        TRY(nodes_match_order(nodes, tables->options->labels));
     return matrices->labels
                ? matrix_labels_read(matrices->labels, nodes->origin, tables->import->dataset)
                : STATUS_OK;

@@ -1,31 +1,13 @@
 /* The options that serve several tables. Each must be of use to one of them. */
 #include <string.h>
 
-#include "base/files.h"
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "data/import/sniff.h"
 #include "data/import/tables/tables.h"
 
-static Status check_header(const ImportOptions *options) {
-    StringList roles = columns_split_choice(options->header);
-    Status status = STATUS_OK;
-    for (int64_t i = 0; i < roles.count && status == STATUS_OK; i++) {
-        const char *role = strings_at(&roles, i);
-        const char *path = table_of_role(options, role, strlen(role));
-        FileKind kind = path ? sniff_file(path).kind : FILE_EMPTY;
-        if (!path || (kind != FILE_TEXT && path_exists(path)))
-            status = FAIL_INPUT("--header %s: give the roles of text tables, such as edges,labels; "
-                                "'%s' is none",
-                                options->header, role);
-    }
-    strings_free(&roles);
-    return status;
-}
-
 Status table_options_check(const ImportOptions *options) {
-    if (options->header)
-        TRY(check_header(options));
+    options = import_stated(options);
+    TRY(table_roles_check(options));
     bool has_node_table = options->nodes || options->features || options->labels;
     bool has_lists = options->train || options->val || options->test;
     if (options->label_column && !has_node_table)
@@ -39,9 +21,6 @@ Status table_options_check(const ImportOptions *options) {
         return FAIL_INPUT(
             "--train, --val and --test give the split, and so does --%s; leave one out",
             options->split ? "split" : "split-column");
-    if (options->split_at && !options->split && !options->split_column)
-        return FAIL_INPUT("--split-at cuts a column of numbers or dates; name it with "
-                          "--split-column");
     if (options->first_id && strcmp(options->first_id, "0") != 0 &&
         strcmp(options->first_id, "1") != 0)
         return FAIL_INPUT("--first-id %s: give 0 or 1, or list other ids with --nodes",
@@ -51,7 +30,7 @@ Status table_options_check(const ImportOptions *options) {
 
 /* A number means a column of the features, if there are any. */
 void tables_drop_columns(Tables *tables, const Table *table, ColumnList *columns) {
-    if (!tables->options->drop_columns)
+    if (!tables->options->drop_columns || tables->import->source)
         return;
     StringList items = columns_split_choice(tables->options->drop_columns);
     ColumnList dropped = {0};
@@ -74,6 +53,15 @@ void tables_drop_columns(Tables *tables, const Table *table, ColumnList *columns
     free(is_dropped);
     column_list_free(&dropped);
     strings_free(&items);
+}
+
+bool tables_drops_column(Tables *tables, const Table *table, int32_t column) {
+    ColumnList one = {0};
+    column_list_add(&one, column);
+    tables_drop_columns(tables, table, &one);
+    bool is_dropped = one.count == 0;
+    column_list_free(&one);
+    return is_dropped;
 }
 
 /* Lists */
@@ -124,7 +112,7 @@ Status tables_judge_lists(Tables *tables, const char *path, const ListShape *sha
 /* Use */
 
 static Status check_id_column(const Tables *tables) {
-    const char *choice = tables->options->id_column;
+    const char *choice = import_stated(tables->options)->id_column;
     if (!choice || tables->listed.took_id_option || tables->features.took_id_option ||
         tables->labels.took_id_option || tables->split.took_id_option)
         return STATUS_OK;
@@ -149,8 +137,8 @@ static Status check_drop_columns(const Tables *tables) {
 }
 
 Status table_options_check_used(const Tables *tables) {
-    const ImportOptions *options = tables->options;
-    if (tables->lists_conflict && !tables->lists_settled)
+    const ImportOptions *options = import_stated(tables->options);
+    if (tables->lists_conflict && options->lists != LISTS_AUTO && !tables->lists_settled)
         return FAIL_INPUT("%s", tables->lists_conflict);
     /* The reader of a source gives options for all that the source may hold. */
     if (tables->import->source)
@@ -162,9 +150,5 @@ Status table_options_check_used(const Tables *tables) {
     if ((options->lists == LISTS_INDICES || options->lists == LISTS_VALUES) && !tables->met_lists)
         return FAIL_INPUT("--lists is for lists in JSON or in one cell, but neither features nor "
                           "labels have any; leave it out");
-    if (options->unlisted == UNLISTED_NEGATIVE &&
-        tables->import->dataset->schema.labels != LABELS_MULTI)
-        return FAIL_INPUT("--unlisted negative is for multilabel data, but here no node has more "
-                          "than one label; leave it out");
     return STATUS_OK;
 }

@@ -3,24 +3,15 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/log.h"
 #include "base/memory.h"
+#include "base/numbers.h"
 #include "data/import/rows/cell_list.h"
 #include "data/import/rows/moment.h"
 #include "data/import/tables/tables.h"
 
-static const char *const WORDS[SPLIT_COUNT][9] = {
-    [SPLIT_NONE] = {"none"},
-    [SPLIT_TRAIN] = {"train", "training", "tr", "train_mask"},
-    [SPLIT_VAL] = {"val", "valid", "validation", "dev", "va", "val_mask", "valid_mask"},
-    [SPLIT_TEST] = {"test", "testing", "te", "test_mask"},
-};
-
-bool table_split_parse(const char *cell, Split *split) {
-    for (*split = SPLIT_TEST; *split > SPLIT_NONE; (*split)--)
-        if (cell_is_one_of(cell, WORDS[*split]))
-            return true;
-    return cell_is_one_of(cell, WORDS[SPLIT_NONE]) || cell_kind(cell) == CELL_MISSING;
-}
+/* Among so many columns of 0 and 1, train and test may be words of a vocabulary. */
+enum { VOCABULARY_COLUMNS = 20 };
 
 /* Columns */
 
@@ -33,24 +24,29 @@ static int32_t find_split_word(const Table *table) {
     return column;
 }
 
-static bool is_mask(const Table *table, int32_t column) {
-    return table->sampled_rows > 0 &&
-           table->samples[column].kinds[CELL_FLAG] == table->sampled_rows;
+static Status take_masks(Tables *tables, const SplitColumns *found) {
+    Table *table = tables->split.table;
+    for (Split split = SPLIT_TRAIN; split <= SPLIT_TEST; split++) {
+        int32_t column = NO_COLUMN;
+        TRY(split_columns_choose(table, &found->of[split], tables->import->split, &column));
+        if (column == NO_COLUMN)
+            continue;
+        tables->mask_splits[tables->split_columns.count] = split;
+        column_list_add(&tables->split_columns, column);
+        table->has_header = table->kind != TABLE_ARRAY;
+    }
+    return STATUS_OK;
 }
 
-/* Masks are headed by their split, or are the three columns of an array. */
-static void find_masks(Table *table, ColumnList *columns) {
-    for (Split split = SPLIT_TRAIN; split <= SPLIT_TEST; split++) {
-        int32_t column = table->kind == TABLE_ARRAY && table->columns == 3
-                             ? (int32_t)(split - SPLIT_TRAIN)
-                             : columns_find(table, WORDS[split]);
-        if (column != NO_COLUMN && is_mask(table, column))
-            column_list_add(columns, column);
-    }
-    if (columns->count < 2)
-        columns->count = 0;
-    else
-        table->has_header = table->kind != TABLE_ARRAY;
+/* The three columns of an array are masks. */
+static SplitColumns find_columns(const Table *table) {
+    if (table->kind != TABLE_ARRAY)
+        return split_columns_find(table);
+    SplitColumns found = {0};
+    for (int32_t column = 0; table->columns == 3 && column < 3; column++)
+        if (columns_holds_flags(table, column))
+            column_list_add(&found.of[SPLIT_TRAIN + column], column);
+    return found;
 }
 
 static Status settle_header(Tables *tables) {
@@ -68,13 +64,15 @@ static Status settle_header(Tables *tables) {
     return STATUS_OK;
 }
 
-static Status find_split_column(Tables *tables, int32_t *column) {
+static Status find_split_column(Tables *tables, const ColumnList *named, int32_t *column) {
     const NodeTable *rows = &tables->split;
     const Table *table = rows->table;
     if (tables->options->split_column)
         return columns_choose(table, "split-column", tables->options->split_column, column);
     TRY(settle_header(tables));
-    *column = table->has_header ? columns_find(table, SPLIT_NAMES) : find_split_word(table);
+    *column = find_split_word(table);
+    if (table->has_header)
+        TRY(split_columns_choose(table, named, tables->import->split, column));
     if (*column == NO_COLUMN && table->columns - rows->first_column <= 2) {
         *column = table->columns - 1;
         *column -= *column > 0 && *column == columns_find(table, ID_NAMES);
@@ -86,23 +84,22 @@ static Status find_split_column(Tables *tables, int32_t *column) {
     return STATUS_OK;
 }
 
-Status table_split_open(Tables *tables, const char *path) {
+static Status settle_columns(Tables *tables, const SplitColumns *found) {
     const ImportOptions *options = tables->options;
     NodeTable *rows = &tables->split;
-    TRY(node_table_open(path, options, rows));
     Table *table = rows->table;
     tables->split_has_lists = table->kind == TABLE_JSON && table->has_header &&
                               table->columns == 2 && table->samples[1].lists > 0;
     if (tables->split_has_lists)
         return STATUS_OK;
     if (!options->split_column && !options->split_at)
-        find_masks(table, &tables->split_columns);
-    if (tables->split_columns.count > 0)
-        return node_table_find_ids(rows, options->id_column,
-                                   node_table_first_among(rows, &tables->split_columns));
-    int32_t column = NO_COLUMN;
-    TRY(find_split_column(tables, &column));
-    column_list_add(&tables->split_columns, column);
+        TRY(take_masks(tables, found));
+    bool has_masks = tables->split_columns.count > 0;
+    int32_t column = node_table_first_among(rows, &tables->split_columns);
+    if (!has_masks) {
+        TRY(find_split_column(tables, &found->of[SPLIT_NONE], &column));
+        column_list_add(&tables->split_columns, column);
+    }
     const NodeTable *others[] = {&tables->features, &tables->labels, &tables->listed};
     for (size_t i = 0; i < sizeof others / sizeof others[0]; i++) {
         if (table_is_same_file(table, others[i]->table)) {
@@ -111,7 +108,7 @@ Status table_split_open(Tables *tables, const char *path) {
             return STATUS_OK;
         }
     }
-    if (table->columns != 2)
+    if (table->columns != 2 || has_masks)
         return node_table_find_ids(rows, options->id_column, column);
     /* Beside the split, a single other column can only be the nodes. */
     rows->id_column = 1 - column;
@@ -119,6 +116,50 @@ Status table_split_open(Tables *tables, const char *path) {
         options->id_column && (columns_has_name(table, options->id_column) ||
                                strtol(options->id_column, NULL, 10) == 2 - column);
     return STATUS_OK;
+}
+
+Status table_split_open(Tables *tables, const char *path) {
+    TRY(node_table_open(path, tables->options, &tables->split));
+    SplitColumns found = find_columns(tables->split.table);
+    Status status = settle_columns(tables, &found);
+    split_columns_free(&found);
+    return status;
+}
+
+static Status open_found(Tables *tables, const Table *table, const SplitColumns *found) {
+    int32_t flags = 0;
+    for (int32_t column = 0; column < table->columns; column++)
+        flags += columns_holds_flags(table, column) && !split_columns_have(found, column);
+    if (!found->are_sure && flags >= VOCABULARY_COLUMNS) {
+        ShortText name = columns_option_name(table, found->of[SPLIT_TRAIN].columns[0]);
+        return FAIL_INPUT("%s: '%s' could be a mask of the split, or one of the many columns of 0 "
+                          "and 1; give this file to --split too, or give --keep-columns '%s'",
+                          table->path, name.text, name.text);
+    }
+    TRY(node_table_open(table->path, tables->options, &tables->split));
+    tables->split.table->has_header = true;
+    TRY(settle_columns(tables, found));
+    log_notice("%s: the split is that of the column '%s'%s", table->path,
+               table_excerpt(columns_name(table, tables->split_columns.columns[0])).text,
+               tables->split_columns.count > 1 ? " and the masks beside it" : "");
+    return STATUS_OK;
+}
+
+Status table_split_open_beside(Tables *tables) {
+    const Table *candidates[] = {tables->labels.table, tables->features.table,
+                                 tables->listed.table};
+    Status status = STATUS_OK;
+    for (int i = 0; i < COUNT_OF(candidates) && !tables->split.table && status == STATUS_OK; i++) {
+        if (!candidates[i])
+            continue;
+        SplitColumns found = split_columns_find_beside(candidates[i], tables->options);
+        for (int split = 0; split < SPLIT_COUNT; split++)
+            tables_drop_columns(tables, candidates[i], &found.of[split]);
+        if (!split_columns_are_empty(&found))
+            status = open_found(tables, candidates[i], &found);
+        split_columns_free(&found);
+    }
+    return status;
 }
 
 /* Cuts */
@@ -189,10 +230,8 @@ static Status read_masks(const Tables *tables, Node node, uint8_t *split) {
     const Table *table = tables->split.table;
     for (int64_t i = 0; i < tables->split_columns.count; i++) {
         int32_t column = tables->split_columns.columns[i];
-        Split value = (Split)(SPLIT_TRAIN + i);
+        Split value = tables->mask_splits[i];
         bool flag = false;
-        if (table->has_header)
-            table_split_parse(columns_name(table, column), &value);
         TRY(table_split_read_flag(table, column, &flag));
         TRY(table_split_assign(table, column, &tables->nodes, node, flag ? value : SPLIT_NONE,
                                split));
@@ -209,11 +248,15 @@ static Status read_cell(const Tables *tables, const Cuts *cuts, Node node, uint8
     if (tables->options->split_at)
         TRY(cut_cell(table, column, cuts, &value));
     else if (!table_split_parse(cell, &value))
-        return FAIL_CELL(table, column, "is no split; %s",
-                         cell_number(cell, &number) || moment_parse(cell, &number)
-                             ? "say where val and test begin with --split-at, as in --split-at 1,2 "
-                               "where 0 is train, 1 is val and 2 is test"
-                             : "write train, val or test, or leave it empty");
+        return FAIL_CELL(
+            table, column, "is no split; %s%s",
+            cell_number(cell, &number) || moment_parse(cell, &number)
+                ? "say where val and test begin with --split-at, as in --split-at 1,2 "
+                  "where 0 is train, 1 is val and 2 is test"
+                : "write train, val or test, or leave it empty",
+            split_origin(tables->options)
+                ? ""
+                : ". If the column is no split, name it in --keep-columns or --drop-columns");
     return table_split_assign(table, column, &tables->nodes, node, value, split);
 }
 
@@ -242,8 +285,8 @@ static Status read_rows(Tables *tables, uint8_t *split) {
     for (int64_t row = 0; node_table_next(rows, &tables->nodes, row); row++) {
         Node node = 0;
         TRY(node_table_node(rows, &tables->nodes, row, &node));
-        TRY(tables->split_columns.count > 1 ? read_masks(tables, node, split)
-                                            : read_cell(tables, &cuts, node, split));
+        TRY(tables->mask_splits[0] != SPLIT_NONE ? read_masks(tables, node, split)
+                                                 : read_cell(tables, &cuts, node, split));
     }
     return rows->table->status;
 }

@@ -23,28 +23,38 @@ Status table_trained_drop_columns(const Tables *tables, ColumnList *columns,
     if (trained.names->count == 0 || !table->has_header ||
         (table->kind == TABLE_JSON && table->columns == 2))
         return STATUS_OK;
-    int64_t kept = 0;
+    IdTable known = {0};
+    for (int64_t i = 0; i < trained.names->count; i++)
+        id_table_add(&known, (Id){.text = strings_at(trained.names, i)});
+    int64_t kept = 0, extras = 0;
+    int32_t first = NO_COLUMN, ids = NO_COLUMN;
     for (int64_t i = 0; i < columns->count; i++) {
         int32_t column = columns->columns[i];
         const char *name = columns_name(table, column);
-        const int32_t *kinds = table->samples[column].kinds;
-        bool is_odd = kinds[CELL_TEXT] + kinds[CELL_MISSING] > 0;
-        bool is_extra = node_table_is_value(&tables->features, column) && !is_target[column] &&
-                        (is_odd || may_hold_ids(tables, column)) &&
-                        !trained_has_feature(&trained, name) &&
-                        trained_list_width(&trained, name) == 0;
-        if (!is_extra) {
+        if (!node_table_is_value(&tables->features, column) || is_target[column] ||
+            id_table_find(&known, (Id){.text = name}) != ID_ABSENT ||
+            trained_list_width(&trained, name) > 0) {
             columns->columns[kept++] = column;
-        } else if (may_hold_ids(tables, column)) {
-            return FAIL_INPUT("%s has no column headed id, and '%s' is no feature of the model; "
-                              "give --id-column '%s' if it holds the ids, or --id-column none",
-                              table->path, table_excerpt(name).text, table_excerpt(name).text);
-        } else {
-            log_notice("%s: the column '%s' is left out, since the model has no such feature",
-                       table->path, table_excerpt(name).text);
+            continue;
         }
+        first = extras++ == 0 ? column : first;
+        ids = may_hold_ids(tables, column) ? column : ids;
     }
+    id_table_free(&known);
     columns->count = kept;
+    if (ids != NO_COLUMN)
+        return FAIL_INPUT("%s has no column headed id, and '%s' is no feature of the model; give "
+                          "--id-column '%s' if it holds the ids, or --id-column none",
+                          table->path, columns_option_name(table, ids).text,
+                          columns_option_name(table, ids).text);
+    if (extras == 1)
+        log_notice("%s: the column '%s' is left out, since the model has no such feature",
+                   table->path, table_excerpt(columns_name(table, first)).text);
+    else if (extras > 1)
+        log_notice(
+            "%s: '%s' and %s more columns are left out, since the model has no such features",
+            table->path, table_excerpt(columns_name(table, first)).text,
+            text_count(extras - 1).text);
     return STATUS_OK;
 }
 

@@ -4,7 +4,7 @@
 
 #include "data/import/tables/tables.h"
 
-/* Removes the columns that the model has no use for, and that could not be read as features.
+/* Removes the columns that the model has no use for.
  * Refuses one that may hold the ids. is_target[columns] marks those of labels and split. */
 MUST_CHECK Status table_trained_drop_columns(const Tables *tables, ColumnList *columns,
                                              const bool *is_target);

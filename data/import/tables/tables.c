@@ -2,9 +2,6 @@
  * table or matrix without ids, else from all the ids that are met, in sorted order. */
 #include "data/import/tables/tables.h"
 
-#include <inttypes.h>
-#include <string.h>
-
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
@@ -40,8 +37,9 @@ static Status read_node_list(Tables *tables) {
     if (rows->id_column == NO_COLUMN)
         return FAIL_INPUT("%s has no column headed id; name the one with the nodes by --id-column",
                           rows->table->path);
-    if (!columns_counts_rows(rows->table, rows->id_column))
-        columns_notice_numbered_row(rows->table, "nodes");
+    if (columns_may_be_numbered_header(rows->table) && rows->table->samples[0].repeats > 0 &&
+        rows->id_column == 0)
+        columns_assume_header(rows->table);
     return node_table_list(rows, &tables->nodes);
 }
 
@@ -57,6 +55,55 @@ static const char *find_split_file(const Tables *tables) {
     return path;
 }
 
+/* Whether labels and split are looked for in tables that were not given for them. */
+static bool looks_for_targets(const Tables *tables) {
+    const ImportOptions *options = tables->options;
+    return !tables->import->source && (!options->trained || options->needs_targets) &&
+           (!tables->import->type_name || options->labels);
+}
+
+/* Without --labels, a column of the other tables gives them: the chosen one, or one headed so. */
+static Status open_labels(Tables *tables) {
+    const ImportOptions *options = tables->options;
+    const char *path = options->labels;
+    int32_t column = NO_COLUMN;
+    const NodeTable *others[] = {&tables->features, &tables->listed};
+    for (int i = 0; i < COUNT_OF(others) && !path; i++) {
+        const Table *table = others[i]->table;
+        if (table && options->label_column && columns_has_name(table, options->label_column))
+            path = table->path;
+        if (!table || options->label_column || !table->has_header || !looks_for_targets(tables))
+            continue;
+        column = columns_find(table, LABEL_NAMES);
+        if (column == NO_COLUMN || tables_drops_column(tables, table, column) ||
+            node_table_is_kept(others[i], column))
+            continue;
+        path = table->path;
+        log_notice("%s: the labels are those of the column '%s'", path,
+                   columns_name(table, column));
+    }
+    if (!path && options->label_column)
+        path = options->features ? options->features : options->nodes;
+    return path ? table_labels_open(tables, path, column) : STATUS_OK;
+}
+
+static Status open_split(Tables *tables) {
+    const ImportOptions *options = tables->options;
+    const char *split = options->split          ? options->split
+                        : options->split_column ? find_split_file(tables)
+                                                : NULL;
+    if (split)
+        return table_split_open(tables, split);
+    if (options->split_column)
+        return FAIL_INPUT("--split-column needs a table that has it; give one with --split");
+    if (!has_split_lists(options) && !options->split_fractions && looks_for_targets(tables))
+        TRY(table_split_open_beside(tables));
+    if (options->split_at && !tables->split.table)
+        return FAIL_INPUT("--split-at cuts a column of numbers or dates; name it with "
+                          "--split-column");
+    return STATUS_OK;
+}
+
 static Status open_node_tables(Tables *tables, Matrices *matrices) {
     const ImportOptions *options = tables->options;
     if (options->nodes)
@@ -64,17 +111,9 @@ static Status open_node_tables(Tables *tables, Matrices *matrices) {
     TRY(matrices_open_nodes(matrices, tables));
     if (options->features && !matrices->features)
         TRY(table_features_open(tables));
-    const char *labels = options->labels     ? options->labels
-                         : options->features ? options->features
-                                             : options->nodes;
-    if ((options->labels || options->label_column) && !matrices->labels)
-        TRY(table_labels_open(tables, labels));
-    const char *split = options->split          ? options->split
-                        : options->split_column ? find_split_file(tables)
-                                                : NULL;
-    if (options->split_column && !split)
-        return FAIL_INPUT("--split-column needs a table that has it; give one with --split");
-    return split ? table_split_open(tables, split) : STATUS_OK;
+    if (!matrices->labels)
+        TRY(open_labels(tables));
+    return open_split(tables);
 }
 
 static Status match_positional_tables(Tables *tables) {
@@ -125,10 +164,10 @@ static Status find_first_id(Tables *tables) {
 static Status settle_first_id(Tables *tables, const Matrices *matrices) {
     const char *choice = tables->options->first_id;
     NodeSet *nodes = &tables->nodes;
-    if (choice && !nodes->is_positional)
+    if (import_stated(tables->options)->first_id && !nodes->is_positional)
         return FAIL_INPUT("--first-id is for nodes that come from a table or matrix without ids, "
                           "and here they do not; leave it out");
-    if (choice)
+    if (choice && nodes->is_positional)
         nodes->first_id = *choice == '1';
     else if (nodes->is_positional && matrices->edges && matrix_info(matrices->edges)->is_text &&
              matrices->is_adjacency)
@@ -136,66 +175,10 @@ static Status settle_first_id(Tables *tables, const Matrices *matrices) {
     return STATUS_OK;
 }
 
-/* As 1,200 or 1.200 or 1 200, where the space may be a no-break one. */
-static bool has_thousands_separator(const char *text) {
-    size_t digits = strspn(text, "0123456789");
-    size_t separator = strspn(text + digits, ",.' \xc2\xa0\xe2\x80\xaf");
-    return digits >= 1 && digits <= 3 && separator > 0 &&
-           strspn(text + digits + separator, "0123456789") == 3;
-}
-
-/* A spreadsheet's formatting or a note among the rows shows as ids of text among numbers. */
-static Status check_mixed_ids(const IdTable *ids, const char *origin) {
-    static const char *const TOTALS[] = {"total", "totals", "grand total", "sum", NULL};
-    const StringList *texts = &ids->texts;
-    if (texts->count == 0 || texts->count == ids->count)
-        return STATUS_OK;
-    const char *first = strings_at(texts, 0);
-    if (has_thousands_separator(first))
-        return FAIL_INPUT(
-            "%s: the node id '%s' seems to have a thousands separator; write ids without one",
-            origin, table_excerpt(first).text);
-    if (texts->count == 1 && cell_is_one_of(first, TOTALS))
-        return FAIL_INPUT("%s: '%s' is the only node id that is no number; remove its row", origin,
-                          first);
-    log_notice("%s node ids are whole numbers, but %s are not, such as '%s'; all are nodes",
-               text_count(ids->count - texts->count).text, text_count(texts->count).text,
-               table_excerpt(first).text);
-    return STATUS_OK;
-}
-
-static bool first_node_has_edges(const Dataset *dataset) {
-    bool found = dataset->offsets[1] > 0;
-    for (int64_t edge = 0; edge < dataset->edges && !found; edge++)
-        found = dataset->sources[edge] == 0;
-    return found;
-}
-
-/* Ids from 1 fit the rows as well, where the last node has no edges. */
-static void notice_unused_zero(const Tables *tables, const Dataset *dataset) {
-    if (tables->nodes.is_positional && !tables->options->first_id && !tables->import->source &&
-        dataset->edges > 0 && !first_node_has_edges(dataset))
-        log_notice("%s never names node 0, the first row of %s; give --first-id 1 if its ids count "
-                   "from 1",
-                   tables->options->edges, tables->nodes.origin);
-}
-
-/* A single column of words does not show whether the first is a header. */
-static Status check_first_listed(const Tables *tables, const Dataset *dataset) {
-    const Table *table = tables->listed.table;
-    if (!table || table->has_header || table->kind != TABLE_TEXT || tables->listed.took_id_option ||
-        cell_kind(columns_name(table, tables->listed.id_column)) != CELL_TEXT ||
-        (dataset->labels && dataset_has_label(dataset, 0)) || first_node_has_edges(dataset))
-        return STATUS_OK;
-    return FAIL_INPUT("%s: line %" PRId64 " could be a header, or a node without edges; give "
-                      "--id-column '%s' if it is a header, or --id-column %" PRId32 " if not",
-                      table->path, table->first_line, nodes_name(&tables->nodes, 0).text,
-                      tables->listed.id_column + 1);
-}
-
 Status tables_complete_ids(Tables *tables) {
     NodeSet *nodes = &tables->nodes;
     int64_t in_edges = nodes->ids.count;
+    TRY(tables_check_label_ids(tables));
     TRY(add_other_ids(tables));
     if (nodes->ids.count == 0)
         return FAIL_INPUT("%s has no edges, and no other table gives any nodes",
@@ -203,16 +186,31 @@ Status tables_complete_ids(Tables *tables) {
     if (nodes->ids.count > in_edges && in_edges > 0)
         log_notice("%s nodes of the labels or the split are in no edge",
                    text_count(nodes->ids.count - in_edges).text);
-    lookalikes_notice(&nodes->ids.texts, tables->options->edges, "nodes");
-    return STATUS_OK;
+    const char *type = tables->import->type_name;
+    return lookalikes_check(tables->options, &nodes->ids.texts,
+                            type ? type : tables->options->edges, "nodes");
 }
 
 /* The graph */
+
+/* Of a typed graph, those of the labelled type. A source's own paths do not outlast its reader. */
+static void note_files(const Tables *tables) {
+    const ImportOptions *options = tables->options;
+    if (tables->import->source || (tables->import->type_name && !options->labels))
+        return;
+    bool is_listed =
+        tables->labels.table && table_is_same_file(tables->labels.table, tables->listed.table);
+    tables->import->origin->labels = options->labels ? options->labels
+                                     : is_listed     ? options->nodes
+                                                     : options->features;
+    tables->import->origin->features = options->features;
+}
 
 Status tables_begin_nodes(Tables *tables, Matrices *matrices) {
     if (tables->import->known_nodes > 0)
         nodes_number(&tables->nodes, tables->import->known_nodes, tables->import->source);
     TRY(open_node_tables(tables, matrices));
+    note_files(tables);
     if (tables->features.table)
         TRY(table_features_read(tables, tables->import->dataset));
     return match_positional_tables(tables);
@@ -223,7 +221,8 @@ static Status read_nodes_and_edges(Tables *tables, Matrices *matrices, EdgeList 
     TRY(tables_begin_nodes(tables, matrices));
     TRY(matrices_open_edges(matrices, tables));
     TRY(settle_first_id(tables, matrices));
-    if (nodes->drops_unknown && nodes->mode == NODES_OPEN)
+    if (import_stated(tables->options)->unknown_nodes == UNKNOWN_NODES_DROP &&
+        nodes->mode == NODES_OPEN)
         return FAIL_INPUT("--unknown-nodes drop needs --nodes or --features, since without them "
                           "every id is a node");
     if (!matrices->edges)
@@ -237,9 +236,8 @@ static Status read_nodes_and_edges(Tables *tables, Matrices *matrices, EdgeList 
 }
 
 Status tables_finish_nodes(Tables *tables, Matrices *matrices) {
-    const NodeSet *nodes = &tables->nodes;
     Dataset *dataset = tables->import->dataset;
-    TRY(check_mixed_ids(&nodes->ids, nodes->origin ? nodes->origin : "the tables"));
+    TRY(tables_check_mixed_ids(tables));
     dataset->nodes = tables->nodes.count;
     TRY(matrices_read_nodes(matrices, tables));
     if (tables->labels.table)
@@ -264,9 +262,7 @@ static Status read_graph(Tables *tables, Matrices *matrices, EdgeList *edges) {
     TRY(matrices->edges ? matrices_read_edges(matrices, tables)
                         : edges_build(&stream, dataset, &import->merged_edges));
     edge_list_free(edges);
-    TRY(check_first_listed(tables, dataset));
-    if (!matrices->is_adjacency)
-        notice_unused_zero(tables, dataset);
+    TRY(tables_check_nodes(tables));
     dataset->ids = nodes_export(&tables->nodes);
     return STATUS_OK;
 }
@@ -286,9 +282,8 @@ void tables_free(Tables *tables, Matrices *matrices) {
 }
 
 Status tables_read(Import *import) {
-    Tables tables = {.options = import->options,
-                     .import = import,
-                     .nodes.drops_unknown = import->options->unknown_nodes == UNKNOWN_NODES_DROP};
+    Tables tables = {
+        .options = import->options, .import = import, .nodes = nodes_new(import->options)};
     Matrices matrices = {0};
     EdgeList edges = {0};
     Status status = read_graph(&tables, &matrices, &edges);

@@ -5,6 +5,7 @@
 #include "data/dataset_edges.h"
 #include "data/import/format.h"
 #include "data/import/tables/node_table.h"
+#include "data/import/tables/split_columns.h"
 
 typedef struct {
     const ImportOptions *options;
@@ -12,10 +13,12 @@ typedef struct {
     NodeSet nodes;
     NodeTable listed, features, labels, split; /* `listed` is that of --nodes */
     ColumnList label_columns; /* in the labels: one of classes or lists, or several of flags */
-    ColumnList split_columns; /* in the split: one, or a mask for each of train, val and test */
-    bool split_has_lists;     /* its rows are a split each, with a list of nodes */
-    IdTable dropped_items;    /* those of --drop-columns that some table had */
-    IdTable relations;        /* those of --type-column */
+    ColumnList split_columns; /* in the split: one, or a mask for some of train, val and test */
+    Split mask_splits[SPLIT_COUNT]; /* of those masks; all SPLIT_NONE where there are none */
+    bool split_has_lists;           /* its rows are a split each, with a list of nodes */
+    bool lists_have_ids;            /* --train, --val or --test is no mask */
+    IdTable dropped_items;          /* those of --drop-columns that some table had */
+    IdTable relations;              /* those of --type-column */
 
     /* --lists settles lists of whole numbers that are equally long, in features or labels. */
     bool met_lists, lists_settled;
@@ -29,11 +32,14 @@ MUST_CHECK Status table_features_open(Tables *tables);
 /* Also closes an open set. The other tables of nodes must be open. */
 MUST_CHECK Status table_features_read(Tables *tables, Dataset *dataset);
 
-MUST_CHECK Status table_labels_open(Tables *tables, const char *path);
+/* `column` holds the labels where the options name none; or it is NO_COLUMN. */
+MUST_CHECK Status table_labels_open(Tables *tables, const char *path, int32_t column);
 MUST_CHECK Status table_labels_read(Tables *tables, Dataset *dataset);
 
 /* `path` has the column that the options name, if any. */
 MUST_CHECK Status table_split_open(Tables *tables, const char *path);
+/* Where no option gives a split: opens the table of nodes that has the columns of one, if any. */
+MUST_CHECK Status table_split_open_beside(Tables *tables);
 /* These take a NULL `split` to add their ids to an open set. */
 MUST_CHECK Status table_split_read(Tables *tables, uint8_t *split);
 MUST_CHECK Status table_split_read_lists(Tables *tables, uint8_t *split);
@@ -55,6 +61,16 @@ typedef struct {
 /* Where nodes are typed, an end in an open set is its place among that set's ids. */
 MUST_CHECK Status table_edges_read_relation(const RelationTable *relation, EdgeList *edges);
 
+/* Whether the nodes are what the tables mean: table_checks.c. Each runs once all is read. */
+
+MUST_CHECK Status tables_check_mixed_ids(const Tables *tables);
+/* For the nodes of an untyped graph, whose dataset has its edges. */
+MUST_CHECK Status tables_check_nodes(const Tables *tables);
+/* For nodes that go by position, the first of which is in no edge. */
+MUST_CHECK Status tables_ask_first_id(const Tables *tables);
+/* While the set is open, and has only the ids of the edges. */
+MUST_CHECK Status tables_check_label_ids(const Tables *tables);
+
 /* Options that serve several tables: table_options.c */
 
 MUST_CHECK Status table_options_check(const ImportOptions *options);
@@ -71,10 +87,10 @@ void list_shape_add(ListShape *shape, const ListShape *other);
 /* Decides whether lists of numbers hold indices or values. */
 MUST_CHECK Status tables_judge_lists(Tables *tables, const char *path, const ListShape *shape,
                                      ListKind *kind);
+/* Whether --drop-columns names this one. */
+bool tables_drops_column(Tables *tables, const Table *table, int32_t column);
 /* Removes the columns that --drop-columns names. */
 void tables_drop_columns(Tables *tables, const Table *table, ColumnList *columns);
-/* Returns false for a word that names no split. A missing one is SPLIT_NONE. */
-bool table_split_parse(const char *cell, Split *split);
 /* Reads a cell of a mask in the current row. */
 MUST_CHECK Status table_split_read_flag(const Table *table, int32_t column, bool *is_set);
 

@@ -4,9 +4,7 @@
 
 #include <math.h>
 
-#include "base/log.h"
 #include "base/memory.h"
-#include "data/import/lookalikes.h"
 #include "data/import/tables/edge_columns.h"
 #include "data/import/tables/table_matrices.h"
 
@@ -54,9 +52,7 @@ static Status begin_type(const Reader *reader, int32_t type, const TypeFiles *fi
     own->import.dataset = &reader->graph->types[type];
     own->import.type_name = name_of(reader, type);
     own->import.known_nodes = files->known_nodes;
-    own->tables = (Tables){.options = options,
-                           .import = &own->import,
-                           .nodes.drops_unknown = options->unknown_nodes == UNKNOWN_NODES_DROP};
+    own->tables = (Tables){.options = options, .import = &own->import, .nodes = nodes_new(options)};
     TRY(tables_begin_nodes(&own->tables, &own->matrices));
     if (!own->matrices.labels)
         return STATUS_OK;
@@ -74,6 +70,7 @@ static Status apply_id_options(const Reader *reader) {
         if (nodes->is_positional && options->first_id)
             nodes->first_id = *options->first_id == '1';
     }
+    options = import_stated(options);
     if (options->first_id && !any_positional)
         return FAIL_INPUT("--first-id is for nodes that come from a table or matrix without ids, "
                           "and here no type's do; leave it out");
@@ -90,7 +87,6 @@ static void renumber(const int32_t *new_number, Node *ends, int64_t count) {
 
 static Status close_type(const Reader *reader, int32_t type) {
     TRY(tables_complete_ids(&reader->types[type].tables));
-    lookalikes_notice(&nodes_of(reader, type)->ids.texts, name_of(reader, type), "nodes");
     int32_t *new_number = nodes_close(nodes_of(reader, type), true);
     for (int32_t r = 0; r < reader->graph->relation_count; r++) {
         const Relation *relation = &reader->graph->relations[r];
@@ -103,28 +99,25 @@ static Status close_type(const Reader *reader, int32_t type) {
     return STATUS_OK;
 }
 
-/* Ids from 1 fit the rows as well, where the last node has no edges. */
-static void notice_unused_zero(const Reader *reader, int32_t type) {
-    const NodeSet *nodes = nodes_of(reader, type);
-    if (!nodes->is_positional || reader->import->options->first_id || reader->import->source)
-        return;
+static Status check_first_id(const Reader *reader, int32_t type) {
+    if (!nodes_of(reader, type)->is_positional)
+        return STATUS_OK;
     for (int32_t r = 0; r < reader->graph->relation_count; r++) {
         const Relation *relation = &reader->graph->relations[r];
         for (int64_t edge = 0; edge < relation->edges.count; edge++)
             if ((relation->source_type == type && relation->edges.sources[edge] == 0) ||
                 (relation->target_type == type && relation->edges.targets[edge] == 0))
-                return;
+                return STATUS_OK;
     }
-    log_notice("no edge names %s 0, the first row of %s; give --first-id 1 if the ids count from 1",
-               name_of(reader, type), nodes->origin);
+    return tables_ask_first_id(&reader->types[type].tables);
 }
 
 static Status finish_type(const Reader *reader, int32_t type) {
     TypeReader *own = &reader->types[type];
     if (own->tables.nodes.mode == NODES_OPEN)
         TRY(close_type(reader, type));
-    notice_unused_zero(reader, type);
     TRY(tables_finish_nodes(&own->tables, &own->matrices));
+    TRY(check_first_id(reader, type));
     own->import.dataset->ids = nodes_export(&own->tables.nodes);
     return STATUS_OK;
 }
@@ -141,8 +134,6 @@ static Status check_options_used(const Reader *reader) {
         all.lists_settled |= tables->lists_settled;
         if (tables->lists_conflict)
             all.lists_conflict = tables->lists_conflict;
-        if (tables->options->labels)
-            all.import = tables->import;
         for (int64_t i = 0; i < tables->dropped_items.count; i++)
             id_table_add(&all.dropped_items, id_table_at(&tables->dropped_items, i));
     }
@@ -168,8 +159,7 @@ static Status match_axis(const Reader *reader, int32_t type, const Matrix *matri
                           "sources, and its columns the targets",
                           path, text_count(count).text, of_rows ? "rows" : "columns", nodes->origin,
                           text_count(nodes->count).text, name_of(reader, type));
-    nodes_notice_order(nodes, path);
-    return STATUS_OK;
+    return nodes->reordered ? STATUS_OK : nodes_match_order(nodes, path);
 }
 
 typedef struct {

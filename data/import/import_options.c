@@ -1,0 +1,29 @@
+/* The words that import's options take, and the columns that they name. */
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "data/import/import.h"
+#include "data/import/rows/columns.h"
+
+const char *const MISSING_RULES[] = {"error", "zero", "mean", NULL};
+const char *const LIST_KINDS[] = {"auto", "indices", "values", "none", NULL};
+const char *const UNKNOWN_NODE_RULES[] = {"auto", "error", "drop", NULL};
+const char *const UNLISTED_RULES[] = {"auto", "unlabelled", "negative", NULL};
+const char *const DECIMAL_MARKS[] = {"auto", "point", "comma", NULL};
+const char *const ROW_ORDERS[] = {"auto", "ids", "listed", NULL};
+const char *const TASK_CHOICES[] = {"auto", "classes", "multilabel", "regression", NULL};
+const char *const ALLOWANCES[] = {"isolated-labels", "total-row", "similar-names", NULL};
+
+bool import_names_column(const char *choice, const char *name, int64_t column) {
+    StringList items = choice ? columns_split_choice(choice) : (StringList){0};
+    bool found = false;
+    for (int64_t i = 0; i < items.count && !found; i++) {
+        const char *item = strings_at(&items, i);
+        found = columns_is_number(item) ? strtoll(item, NULL, 10) == column + 1
+                                        : *name && (strcasecmp(item, name) == 0 ||
+                                                    fnmatch(item, name, FNM_CASEFOLD) == 0);
+    }
+    strings_free(&items);
+    return found;
+}
