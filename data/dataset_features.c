@@ -88,6 +88,42 @@ static FeatureReader open_stored(H5File *file, const char *name, int64_t width) 
     return (FeatureReader){read_stored, close_stored, array};
 }
 
+static Status count_zero_rows(const FeatureReader *reader, int64_t width, int64_t first,
+                              int64_t count, int64_t *zero_rows) {
+    float *row = NEW_ARRAY(float, width);
+    Status status = STATUS_OK;
+    *zero_rows = 0;
+    for (int64_t i = 0; i < count && status == STATUS_OK; i++) {
+        status = reader->read(reader->state, first + i, 1, row);
+        int64_t column = 0;
+        while (status == STATUS_OK && column < width && row[column] == 0)
+            column++;
+        *zero_rows += column == width;
+    }
+    free(row);
+    return status;
+}
+
+/* Where writing stopped within a contiguous array, the rest reads as zeros. halograph's own arrays
+ * are chunked. */
+static Status check_last_rows(const FeatureReader *reader, int64_t nodes) {
+    enum { FEWEST_ROWS = 8, MOST_ROWS = 32 };
+    const StoredArray *array = reader->state;
+    int64_t rows = min_i64(MOST_ROWS, nodes / 4), at_start = 0, at_end = 0;
+    bool is_contiguous = false;
+    TRY(h5_is_contiguous(array->file, array->name, &is_contiguous));
+    if (!is_contiguous || rows < FEWEST_ROWS || array->width < 2)
+        return STATUS_OK;
+    TRY(count_zero_rows(reader, array->width, 0, rows, &at_start));
+    TRY(count_zero_rows(reader, array->width, nodes - rows, rows, &at_end));
+    if (at_end < rows || 2 * at_start > rows)
+        return STATUS_OK;
+    return FAIL_INPUT(
+        "%s: '%s' ends in %" PRId64 " or more rows of zeros, so it was likely written "
+        "only in part; write all its rows, or if the zeros are meant, create it with chunks=True",
+        h5_path(array->file), array->name, rows);
+}
+
 static Status open_type(Dataset *dataset, int32_t type, const char *name) {
     Schema *schema = &dataset->schema;
     H5Shape shape;
@@ -100,7 +136,7 @@ static Status open_type(Dataset *dataset, int32_t type, const char *name) {
                           text_count(DATASET_MAX_FEATURES).text);
     schema->type_features[type] = narrow_i32(shape.dims[1]);
     dataset->features_by_type[type] = open_stored(dataset->file, name, shape.dims[1]);
-    return STATUS_OK;
+    return check_last_rows(&dataset->features_by_type[type], shape.dims[0]);
 }
 
 static Status open_by_type(Dataset *dataset) {
@@ -133,9 +169,11 @@ Status dataset_features_open(Dataset *dataset) {
         return open_by_type(dataset);
     for (int32_t type = 0; type < schema->node_types; type++)
         schema->type_features[type] = schema->features;
-    if (schema->features > 0)
-        dataset->features = open_stored(dataset->file, "x", schema->features);
-    return STATUS_OK;
+    if (schema->features == 0)
+        return STATUS_OK;
+    dataset->features = open_stored(dataset->file, "x", schema->features);
+    /* In a typed graph, zeros are usual for a type without features. */
+    return schema->node_types > 0 ? STATUS_OK : check_last_rows(&dataset->features, dataset->nodes);
 }
 
 static void close_readers(FeatureReader *readers, int32_t count) {

@@ -60,6 +60,8 @@ MUST_CHECK Status h5_get_text(H5File *file, const char *name, char **value); /* 
 bool h5_has_array(H5File *file, const char *name);
 MUST_CHECK Status h5_create_group(H5File *file, const char *name);
 MUST_CHECK Status h5_count_members(H5File *file, const char *group, int64_t *count);
+/* Whether it is stored in one piece, of which HDF5 cannot tell how much was written. */
+MUST_CHECK Status h5_is_contiguous(H5File *file, const char *name, bool *is_contiguous);
 /* `type` is the nearest of ours that holds the stored one. Either result may be NULL. */
 MUST_CHECK Status h5_describe(H5File *file, const char *name, H5Type *type, H5Shape *shape);
 /* Refuses an array of another shape. */

@@ -308,3 +308,15 @@ Status h5_array_check_written(H5File *file, const H5Array *array) {
     strings_append(&file->whole_arrays, array->name, strlen(array->name));
     return STATUS_OK;
 }
+
+Status h5_is_contiguous(H5File *file, const char *name, bool *is_contiguous) {
+    const H5Array *array = NULL;
+    TRY(h5_array_open(file, name, &array));
+    hid_t creation = H5Dget_create_plist(array->id);
+    TRY(h5_check(file, name, creation));
+    H5D_layout_t layout = H5Pget_layout(creation);
+    Status status = h5_check(file, name, layout);
+    h5_release(creation);
+    *is_contiguous = layout == H5D_CONTIGUOUS;
+    return status;
+}

@@ -102,6 +102,7 @@ Status schema_read_fills(H5File *file, Schema *schema) {
     if (!h5_has_array(file, FILLS))
         return STATUS_OK;
     int64_t count = schema_fill_count(schema);
+    TRY(h5_describe(file, FILLS, NULL, NULL));
     if (h5_expect(file, FILLS, H5_VECTOR(count)) != STATUS_OK)
         return FAIL_INPUT("%s: %s must have a value for each of the %s features; mend or delete it",
                           h5_path(file), FILLS, text_count(count).text);

@@ -95,6 +95,16 @@ def test_contiguous_edges_that_stop_early(halograph, data):
     assert "'edge_index' ends in 8 or more edges from node 0" in halograph.error("info", data)
 
 
+def test_contiguous_features_that_stop_early(halograph, data):
+    x = declare(data, "x", written=np.s_[: NODES // 2])
+    assert "'x' ends in" in halograph.error("info", data)
+    x[NODES // 2 :] = 0
+    with h5py.File(data, "r+") as file:
+        del file["x"]
+        file.create_dataset("x", data=x, chunks=True)
+    halograph("info", data)
+
+
 def test_external_files(halograph, made, tmp_path, data):
     first, second = tmp_path / "first.raw", tmp_path / "second.raw"
     external = [(str(first), 8, 400), (str(second), 0, h5py.h5f.UNLIMITED)]
