@@ -246,7 +246,7 @@ REFUSALS = [
     ({"edges": MARKET}, "--weight-column 3", "adjacency matrix"),
     ({"nodes": "0\n1\n1\n"}, "", "line 3, column 1: '1' already has a row, on line 2"),
     ({"nodes": "0\n1\n2\n", "features": "id,a\n0,1\n2,1\n"}, "", "such as '1'"),
-    ({"features": "id,a\n0,1\n1,1\n2,1\n"}, "--first-id 1", "leave it out"),
+    ({"features": "id,a\n0,1\n1,2\n2,3\n", "labels": "0\n1\n0\n"}, "--first-id 1", "contradicts"),
     ({"features": WIDE}, "", "--drop-columns"),
     ({"features": WIDE}, "--drop-columns name,kind,size", "'size'"),
     ({"features": WIDE}, "--feature-columns age,3", "twice"),
@@ -263,7 +263,6 @@ REFUSALS = [
     ({"features": '{"0": {"a": 1}, "1": {"b": 1}}'}, "", "no key of the first entry"),
     ({"labels": '{"0": [1, 2], "1": [0, 1]}'}, "--lists values", "--lists indices"),
     ({"labels": "id;y\n0;0,5\n1;1,5\n"}, "", "every list has 2"),
-    ({}, "--lists values", "neither features nor labels have any"),
     ({}, "--unlisted negative", "multilabel"),
     ({"train": "0\n1\n", "test": "1\n"}, "", "puts the node 1 in test, but it is in train"),
     ({"train": "1\n0\n1\n1\n"}, "", "a mask of 4 rows"),
@@ -290,3 +289,21 @@ def test_damaged_json_never_crashes(halograph, tmp_path):
         for copy in damaged_copies(content, 12, seed=6)
     }
     assert None in results
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        "--missing=mean",
+        "--lists=values",
+        "--first-id=1",
+        "--unknown-nodes=drop",
+        "--no-reverse-relations",
+        "--task=classes",
+    ],
+)
+def test_an_option_without_effect_gets_a_notice(load, option):
+    tables = {"edges": CLEAN["edges"]}
+    data = load(tables, option)
+    assert data.fingerprint == load(tables).fingerprint
+    assert "has no effect" in data.stderr

@@ -139,6 +139,13 @@ def test_labels_under_other_ids_are_asked_about(load, asked, nodes):
     assert len(load(apart, "--allow=isolated-labels")["y"]) == 2 * nodes
 
 
+@pytest.mark.parametrize("edges", ["", "source,target\n"])
+def test_an_empty_table_of_edges_is_asked_about(load, asked, edges):
+    tables = Graph().tables(edges=edges)
+    assert "edges.csv has no edge" in asked(tables)
+    assert load(tables, "--allow=isolated-labels").edges == []
+
+
 @pytest.mark.parametrize("last", ["Total", "grand total", "Average", "All", "Σ", "4005"])
 def test_a_row_of_totals_is_no_node(load, asked, last):
     graph = Graph()

@@ -138,7 +138,9 @@ def test_labels(load, labels, y, names):
     assert (data["y"].tolist(), data.arrays.get("class_names")) == (y, names)
 
 
-@pytest.mark.parametrize("odd", ["Horse", "horse.", "hrose", "hors", "horsee", "morse"])
+@pytest.mark.parametrize(
+    "odd", ["Horse", "horse.", "hrose", "hors", "horsee", "morse", "<b>horse</b>"]
+)
 def test_a_slip_in_a_class_name_is_asked_about(halograph, tmp_path, load, odd):
     tables = {"edges": "0,10\n", "labels": "cat\nhorse\n" * 5 + odd}
     message = refusal(halograph, tmp_path, *write_tables(tmp_path, tables))

@@ -109,7 +109,7 @@ def test_a_faulty_assignment_is_refused(halograph, dataset):
         (pairs[:-1], "", "such as 'n59'"),
         ([*pairs, "n1,0"], "", "listed before"),
         ([*pairs, "n2,0"], "", "no node of the dataset"),
-        (pairs, "--seed 1", "--seed is for finding parts"),
+        (pairs, "--method metis", "--method is for finding parts"),
         (pairs, "--reuse .", "leave one out"),
     ]:
         (work / "a.txt").write_text("\n".join(lines) + "\n")

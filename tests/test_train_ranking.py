@@ -149,7 +149,7 @@ GRAPHS = {
 def test_chosen_logits_score_as_in_scikit_learn(halograph, tmp_path, name, ranks):
     graph = GRAPHS[name](np.random.default_rng(0))
     source = save_graph(tmp_path / "graph.npz", graph)
-    run_with_logits(halograph, tmp_path, source, *BOTH, "--unlabelled=-1", ranks=ranks)
+    run_with_logits(halograph, tmp_path, source, *BOTH, reading=["--unlabelled=-1"], ranks=ranks)
     assert_reports_match(tmp_path / "run", graph, graph["x"])
 
 

@@ -33,9 +33,8 @@ def read_thresholds(run):
 def tune(halograph, folder, logits, y, *options, **how):
     graph = scored_graph(logits, np.int8(y), SPLIT)
     source = save_graph(folder / "graph.npz", graph)
-    run_with_logits(
-        halograph, folder, source, "--tune-threshold", "--keep-columns=1,2,3,4", *options, **how
-    )
+    how["reading"] = ["--keep-columns=1,2,3,4"]
+    run_with_logits(halograph, folder, source, "--tune-threshold", *options, **how)
     assert_tuned_scores_match(folder / "run", graph, graph["x"])
     return read_summary(folder / "run")["val"], read_thresholds(folder / "run")
 
@@ -150,5 +149,7 @@ def test_a_model_that_predicts_no_positive_gets_a_notice(halograph, tmp_path, po
     logits, y = np.full((60, 3), -1.0), np.eye(3, dtype=np.int8)[np.arange(60) // 20]
     logits[59, :positives] = 1
     source = save_graph(tmp_path / "graph.npz", scored_graph(logits, y, SPLIT))
-    stderr = run_with_logits(halograph, tmp_path, source, "--task=multilabel", ranks=ranks).stderr
+    stderr = run_with_logits(
+        halograph, tmp_path, source, reading=["--task=multilabel"], ranks=ranks
+    ).stderr
     assert stderr.count("no positive") == 1 - positives

@@ -119,10 +119,13 @@ def scored_graph(logits, y, split, edges=((0,), (1,))):
     return {"edge_index": np.array(edges), "x": np.float32(logits), "y": y, **masks}
 
 
-def run_with_logits(halograph, folder, source, *options, **how):
-    """Makes folder/run with a model whose logits are the features, to the bit."""
+def run_with_logits(halograph, folder, source, *options, reading=(), **how):
+    """Makes folder/run with a model whose logits are the features, to the bit.
+
+    `reading` has options of import.
+    """
     model, start = ("--model", "sage", "--layers", 1, "--no-bias"), folder / "start"
-    model += ("--normalize-features", "none")
+    model += ("--normalize-features", "none", *reading)
     halograph("train", source, *model, "--epochs", 0, "-o", start)
     identity = np.eye(len(read_tensors(start / "model.h5")["convs.0.lin_r.weight"]))
     write_tensors(start, {"convs.0.lin_l.weight": 0, "convs.0.lin_r.weight": identity})

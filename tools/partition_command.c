@@ -47,11 +47,11 @@ static Status check_options(const OptionValues *set, Typed *typed) {
     if (!given && !options_given(set, "parts"))
         return FAIL_INPUT("--parts is missing; give the most ranks that you will train on, as in "
                           "--parts 4");
-    static const char *const FOR_FINDING[] = {"method", "seed"};
-    for (int i = 0; i < COUNT_OF(FOR_FINDING) && given; i++)
-        if (options_given(set, FOR_FINDING[i]))
-            return FAIL_INPUT("--%s is for finding parts, but --%s gives them; leave one out",
-                              FOR_FINDING[i], given);
+    if (given && options_given(set, "method"))
+        return FAIL_INPUT("--method is for finding parts, but --%s gives them; leave one out",
+                          given);
+    if (given && options_given(set, "seed"))
+        log_notice("--seed has no effect, since --%s gives the parts", given);
     const char *path = options->reuse ? options->reuse : options->assignment;
     if (path && !path_exists(path))
         return FAIL_INPUT("%s does not exist; check the path after --%s", path, given);

@@ -156,8 +156,7 @@ Status direction_settle(const Import *import) {
     if (dataset->edge_types)
         return settle_relations(dataset, options, import->crosses, true, name);
     if (options->no_reverse_relations)
-        return FAIL_INPUT("--no-reverse-relations is for typed graphs, but these edges have no "
-                          "types; leave it out");
+        log_notice("--no-reverse-relations has no effect, since these edges have no types");
     settle_edges(import);
     return STATUS_OK;
 }

@@ -179,7 +179,7 @@ static Status import_into(const char *source, Import *import) {
     TRY(labels_settle(import));
     if (options->missing != MISSING_ERROR && !options->trained &&
         schema_feature_values(&dataset->schema, dataset->nodes) == 0)
-        return FAIL_INPUT("--missing is for features, but there are none; leave it out");
+        log_notice("--missing has no effect, since there are no features");
     TRY(split_settle(import->split, source ? source : split_origin(options), dataset));
     TRY(plausible_check(import));
     dataset->merged_edges = import->merged_edges;

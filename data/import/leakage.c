@@ -9,8 +9,8 @@
 #include "data/import/plausible.h"
 
 enum { MOST_ROWS = 512, FEWEST_ROWS = 64, SAMPLE_VALUES = 1 << 21, BLOCK_VALUES = 1 << 16 };
-/* A compressed source is unpacked twice as far as the sample reaches, so that is kept near. */
-enum { NEAR_VALUES = 1 << 24 };
+/* The features are read twice as far as the sample reaches, so that is kept near. */
+enum { NEAR_VALUES = 1 << 22 };
 /* Chance gives a pattern that counts once in 2^SURE_BITS datasets. One row in ROWS_PER_ERROR may
  * be against it. */
 enum { SURE_BITS = 14, ROWS_PER_ERROR = 50, ROWS_PER_VALUE = 4 };
@@ -31,7 +31,8 @@ typedef struct {
 
     int32_t rows;
     Node *nodes;       /* [rows] rising */
-    float *values;     /* [rows][width] */
+    float *values;     /* [width][rows] */
+    Cell *by_class;    /* [rows] without values */
     Cell *cells;       /* [rows] of one feature, by rising value */
     int32_t classes;   /* that the sample has */
     double label_bits; /* that it takes to write down its classes */
@@ -116,14 +117,23 @@ static void choose_nodes(Sample *sample) {
     free(taken);
 }
 
-static Status read_sample(Sample *sample) {
-    choose_nodes(sample);
-    sample->values = NEW_ARRAY(float, sample->rows * sample->width);
-    sample->cells = NEW_ARRAY(Cell, sample->rows);
-    for (int32_t row = 0; row < sample->rows; row++)
-        TRY(sample->reader->read(sample->reader->state, sample->nodes[row] - sample->first, 1,
-                                 sample->values + row * sample->width));
-    return STATUS_OK;
+/* Reads without gaps, since a compressed source starts anew at each. */
+static Status read_values(const Sample *sample) {
+    int64_t width = sample->width, block = divide_up(BLOCK_VALUES, width);
+    float *rows = NEW_ARRAY(float, block *width);
+    Status status = STATUS_OK;
+    for (int64_t first = sample->first, row = 0; row < sample->rows && status == STATUS_OK;
+         first += block) {
+        int64_t count = min_i64(block, sample->end - first);
+        status = sample->reader->read(sample->reader->state, first - sample->first, count, rows);
+        for (; status == STATUS_OK && row < sample->rows && sample->nodes[row] < first + count;
+             row++)
+            for (int64_t feature = 0; feature < width; feature++)
+                sample->values[feature * sample->rows + row] =
+                    rows[(sample->nodes[row] - first) * width + feature];
+    }
+    free(rows);
+    return status;
 }
 
 static int compare_cells(const void *one, const void *other) {
@@ -132,19 +142,33 @@ static int compare_cells(const void *one, const void *other) {
                                 : a->label - b->label;
 }
 
-/* Returns the number of distinct values. */
+static Status read_sample(Sample *sample) {
+    choose_nodes(sample);
+    sample->values = NEW_ARRAY(float, sample->rows * sample->width);
+    sample->cells = NEW_ARRAY(Cell, sample->rows);
+    sample->by_class = NEW_ARRAY(Cell, sample->rows);
+    for (int32_t row = 0; row < sample->rows; row++)
+        sample->by_class[row] = (Cell){0, row, class_of(sample->dataset, sample->nodes[row])};
+    qsort(sample->by_class, (size_t)sample->rows, sizeof(Cell), compare_cells);
+    return read_values(sample);
+}
+
+/* Returns the number of distinct values. Wide features are mostly at their lowest value, and those
+ * rows need no sorting. */
 static int32_t sort_feature(const Sample *sample, int64_t feature) {
-    bool is_constant = true;
-    for (int32_t row = 0; row < sample->rows; row++) {
-        sample->cells[row] = (Cell){sample->values[row * sample->width + feature], row,
-                                    class_of(sample->dataset, sample->nodes[row])};
-        is_constant &= sample->cells[row].value == sample->cells[0].value;
+    const float *values = sample->values + feature * sample->rows;
+    float lowest = values[0];
+    for (int32_t row = 1; row < sample->rows; row++)
+        lowest = values[row] < lowest ? values[row] : lowest;
+    int32_t low = 0, high = sample->rows;
+    for (int32_t i = 0; i < sample->rows; i++) {
+        Cell cell = sample->by_class[i];
+        cell.value = values[cell.row];
+        sample->cells[cell.value == lowest ? low++ : --high] = cell;
     }
-    if (is_constant)
-        return 1;
-    qsort(sample->cells, (size_t)sample->rows, sizeof(Cell), compare_cells);
+    qsort(sample->cells + low, (size_t)(sample->rows - low), sizeof(Cell), compare_cells);
     int32_t distinct = 1;
-    for (int32_t i = 1; i < sample->rows; i++)
+    for (int32_t i = low; i < sample->rows; i++)
         distinct += sample->cells[i].value != sample->cells[i - 1].value;
     return distinct;
 }
@@ -334,5 +358,6 @@ Status leakage_check(const Import *import) {
     free(sample.nodes);
     free(sample.values);
     free(sample.cells);
+    free(sample.by_class);
     return status;
 }

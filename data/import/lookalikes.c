@@ -89,6 +89,11 @@ static bool is_one_edit_apart(const char *a, const char *b) {
              (a[0] == b[1] && a[1] == b[0] && strcmp(a + 2, b + 2) == 0)));
 }
 
+/* The name with a slip of the pen, or with markup or a line break in or around it. */
+static bool is_slip_for(const char *usual, const char *lone) {
+    return is_one_edit_apart(usual, lone) || (strstr(lone, usual) && strpbrk(lone, "<*`\t\r\n"));
+}
+
 Status lookalikes_check_typos(const ImportOptions *options, const StringList *names,
                               const int64_t *sizes, const char *origin) {
     if (import_allows(options, ALLOW_SIMILAR_NAMES) || names->count > MAX_TYPED_CLASSES)
@@ -97,7 +102,7 @@ Status lookalikes_check_typos(const ImportOptions *options, const StringList *na
         for (int64_t usual = 0; sizes[lone] == 1 && usual < names->count; usual++)
             if (sizes[usual] >= USUAL_NODES &&
                 strlen(strings_at(names, usual)) >= TELLING_LETTERS &&
-                is_one_edit_apart(strings_at(names, usual), strings_at(names, lone)))
+                is_slip_for(strings_at(names, usual), strings_at(names, lone)))
                 return ask(origin, strings_at(names, usual), strings_at(names, lone), "classes");
     return STATUS_OK;
 }

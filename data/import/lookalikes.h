@@ -8,7 +8,7 @@
  * the width of letters, in the kind of space or in a final stop. `plural` says what they name. */
 MUST_CHECK Status lookalikes_check(const ImportOptions *options, const StringList *names,
                                    const char *origin, const char *plural);
-/* Asks about a class of one node that is one letter from a large one. sizes[names->count] */
+/* Asks about a class of one node that is a large one, misspelt or in markup. sizes[names->count] */
 MUST_CHECK Status lookalikes_check_typos(const ImportOptions *options, const StringList *names,
                                          const int64_t *sizes, const char *origin);
 

@@ -29,8 +29,14 @@ static Status check_labels_have_edges(const Import *import) {
             linked = source != node && linked < 0 ? node : linked;
         }
     }
+    /* A source says in so many words that it has no edges. An empty table may be a failed export.
+     */
     if (linked < 0)
-        return STATUS_OK;
+        return import->source
+                   ? STATUS_OK
+                   : FAIL_INPUT("%s has no edge between two nodes; check how it was written, or "
+                                "give --allow isolated-labels if this is meant",
+                                import->options->edges);
     return FAIL_INPUT("%s: no labelled node has an edge. The labels have ids such as '%s', and the "
                       "edges such as '%s', so they likely name the nodes in two ways; choose the "
                       "columns with --id-column and --edge-columns, or give --allow "

@@ -1,6 +1,7 @@
 /* The options that serve several tables. Each must be of use to one of them. */
 #include <string.h>
 
+#include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "data/import/tables/tables.h"
@@ -148,7 +149,6 @@ Status table_options_check_used(const Tables *tables) {
     if (options->drop_columns && !options->trained)
         TRY(check_drop_columns(tables));
     if ((options->lists == LISTS_INDICES || options->lists == LISTS_VALUES) && !tables->met_lists)
-        return FAIL_INPUT("--lists is for lists in JSON or in one cell, but neither features nor "
-                          "labels have any; leave it out");
+        log_notice("--lists has no effect, since neither features nor labels have lists");
     return STATUS_OK;
 }

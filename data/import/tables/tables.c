@@ -164,9 +164,13 @@ static Status find_first_id(Tables *tables) {
 static Status settle_first_id(Tables *tables, const Matrices *matrices) {
     const char *choice = tables->options->first_id;
     NodeSet *nodes = &tables->nodes;
-    if (import_stated(tables->options)->first_id && !nodes->is_positional)
-        return FAIL_INPUT("--first-id is for nodes that come from a table or matrix without ids, "
-                          "and here they do not; leave it out");
+    const char *stated = import_stated(tables->options)->first_id;
+    if (stated && *stated == '1' && !nodes->is_positional &&
+        nodes_find(nodes, (Id){.number = 0}) != ID_ABSENT)
+        return FAIL_INPUT("--first-id 1 contradicts %s, which has the id 0; leave it out",
+                          nodes->origin);
+    if (stated && !nodes->is_positional)
+        log_notice("--first-id has no effect, since the nodes have ids of their own");
     if (choice && nodes->is_positional)
         nodes->first_id = *choice == '1';
     else if (nodes->is_positional && matrices->edges && matrix_info(matrices->edges)->is_text &&
@@ -223,8 +227,8 @@ static Status read_nodes_and_edges(Tables *tables, Matrices *matrices, EdgeList 
     TRY(settle_first_id(tables, matrices));
     if (import_stated(tables->options)->unknown_nodes == UNKNOWN_NODES_DROP &&
         nodes->mode == NODES_OPEN)
-        return FAIL_INPUT("--unknown-nodes drop needs --nodes or --features, since without them "
-                          "every id is a node");
+        log_notice("--unknown-nodes drop has no effect: without --nodes or --features, every id is "
+                   "a node");
     if (!matrices->edges)
         TRY(table_edges_read(tables, edges));
     if (nodes->mode == NODES_OPEN) {

@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+#include "base/log.h"
 #include "base/memory.h"
 #include "data/import/tables/edge_columns.h"
 #include "data/import/tables/table_matrices.h"
@@ -72,11 +73,10 @@ static Status apply_id_options(const Reader *reader) {
     }
     options = import_stated(options);
     if (options->first_id && !any_positional)
-        return FAIL_INPUT("--first-id is for nodes that come from a table or matrix without ids, "
-                          "and here no type's do; leave it out");
+        log_notice("--first-id has no effect, since the nodes have ids of their own");
     if (options->unknown_nodes == UNKNOWN_NODES_DROP && !any_closed)
-        return FAIL_INPUT("--unknown-nodes drop needs --nodes or --features for some type, since "
-                          "without them every id is a node");
+        log_notice("--unknown-nodes drop has no effect: without --nodes or --features, every id is "
+                   "a node");
     return STATUS_OK;
 }
 
