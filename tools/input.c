@@ -98,7 +98,7 @@ static Status import_into(const Input *input, const char *folder, const char *pa
 }
 
 static Status open_imported(const Input *input, const char *folder, Dataset *dataset) {
-    char *path = path_join(folder, INPUT_DATASET_NAME);
+    char *path = path_join(folder, DATASET_FILE_NAME);
     Status status = import_into(input, folder, path);
     if (status == STATUS_OK)
         status = dataset_open(path, dataset);
@@ -159,7 +159,7 @@ bool input_is_parts(const Input *input) {
 }
 
 static Status write_parts(Dataset *dataset, int parts, const char *folder) {
-    char *path = path_join(folder, INPUT_PARTS_NAME);
+    char *path = path_join(folder, PARTS_FOLDER_NAME);
     PartitionOptions options = {.parts = parts, .format = PART_FORMAT_CSR};
     Status status = folder_create(path);
     if (status == STATUS_OK)
@@ -199,7 +199,7 @@ Status input_make_parts(const Input *input, int parts, const char *folder) {
         status = (options->trained ? write_parts : input_partition)(&dataset, parts, folder);
     dataset_free(&dataset);
     TRY(status);
-    char *path = path_join(folder, INPUT_PARTS_NAME);
+    char *path = path_join(folder, PARTS_FOLDER_NAME);
     status = check_fills(input, path);
     free(path);
     return status;

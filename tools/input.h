@@ -6,10 +6,7 @@
 #include "base/output.h"
 #include "data/import/import.h"
 #include "tools/commands.h"
-
-/* What the earlier stages leave in the folder that they are given. */
-#define INPUT_DATASET_NAME "dataset.h5"
-#define INPUT_PARTS_NAME "parts"
+#include "train/run_folder.h"
 
 typedef struct {
     const char *path;              /* the operand; NULL with tables */

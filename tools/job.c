@@ -147,7 +147,7 @@ Status job_make_parts(Job *job) {
     TRY(job_run_on_first(run_stages, job));
     bool given = input_is_parts(&job->input);
     comm_broadcast(&given, sizeof given);
-    job->parts_path = given ? text_copy(job->input.path) : path_join(job->draft, INPUT_PARTS_NAME);
+    job->parts_path = given ? text_copy(job->input.path) : path_join(job->draft, PARTS_FOLDER_NAME);
     return STATUS_OK;
 }
 

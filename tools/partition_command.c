@@ -83,7 +83,7 @@ static Status write_draft(const Input *input, const PartitionOptions *options, c
         status = partition_write(&dataset, options, folder, method);
     dataset_free(&dataset);
     TRY(status);
-    char *imported = path_join(folder, INPUT_DATASET_NAME);
+    char *imported = path_join(folder, DATASET_FILE_NAME);
     status = path_remove(imported);
     free(imported);
     return status;

@@ -32,10 +32,10 @@ typedef struct {
 /* The name of the run's copy of its data, or NULL where it has none besides the input. */
 static const char *own_copy_name(const Inquiry *inquiry) {
     const char *run = inquiry->folder->path;
-    return inquiry->own_copy                       ? NULL
-           : folder_holds(run, INPUT_DATASET_NAME) ? INPUT_DATASET_NAME
-           : folder_holds(run, INPUT_PARTS_NAME)   ? INPUT_PARTS_NAME
-                                                   : NULL;
+    return inquiry->own_copy                      ? NULL
+           : folder_holds(run, DATASET_FILE_NAME) ? DATASET_FILE_NAME
+           : folder_holds(run, PARTS_FOLDER_NAME) ? PARTS_FOLDER_NAME
+                                                  : NULL;
 }
 
 static Status check_data(const Inquiry *inquiry, const Fingerprint *found) {
@@ -145,13 +145,13 @@ static bool trusts_stages(const Inquiry *inquiry) {
         return true;
     if (!resume_names_same_files(input, tree_member(inquiry->marker, "options")))
         return false;
-    char *copy = path_join(inquiry->folder->path, INPUT_DATASET_NAME);
+    char *copy = path_join(inquiry->folder->path, DATASET_FILE_NAME);
     bool is_unchanged = input_is_unchanged(input, inquiry->marker, copy);
     free(copy);
     if (is_unchanged)
         return true;
     InputFiles files = input_files(input);
-    bool is_gone = folder_holds(inquiry->folder->path, INPUT_PARTS_NAME);
+    bool is_gone = folder_holds(inquiry->folder->path, PARTS_FOLDER_NAME);
     for (int i = 0; i < files.count; i++)
         is_gone &= files.paths[i] == NULL || !path_exists(files.paths[i]);
     if (is_gone)
@@ -161,8 +161,8 @@ static bool trusts_stages(const Inquiry *inquiry) {
 
 static Status open_dataset(const Inquiry *inquiry, bool trusted, Dataset *dataset) {
     const Job *job = inquiry->now.job;
-    char *kept = path_join(inquiry->folder->path, INPUT_DATASET_NAME);
-    bool is_kept = trusted && run_files_hold(inquiry->folder->path, INPUT_DATASET_NAME);
+    char *kept = path_join(inquiry->folder->path, DATASET_FILE_NAME);
+    bool is_kept = trusted && run_files_hold(inquiry->folder->path, DATASET_FILE_NAME);
     Status status = is_kept ? dataset_open(kept, dataset)
                             : input_open_dataset(&job->input, job->draft, dataset);
     free(kept);
@@ -184,7 +184,7 @@ static Status run_stages_again(Inquiry *inquiry, bool trusted, const Fingerprint
     if (status == STATUS_OK && inquiry->result.kind != RESUME_FINISHED &&
         strcmp(kept->text, dataset.fingerprint.text) != 0) {
         free(inquiry->parts_path);
-        inquiry->parts_path = path_join(draft, INPUT_PARTS_NAME);
+        inquiry->parts_path = path_join(draft, PARTS_FOLDER_NAME);
         status = input_partition(&dataset, comm_size(), draft);
     }
     dataset_free(&dataset);
@@ -194,7 +194,7 @@ static Status run_stages_again(Inquiry *inquiry, bool trusted, const Fingerprint
 static Status find_parts(Inquiry *inquiry) {
     if (input_is_parts(&inquiry->now.job->input))
         return find_given_parts(inquiry);
-    inquiry->parts_path = path_join(inquiry->folder->path, INPUT_PARTS_NAME);
+    inquiry->parts_path = path_join(inquiry->folder->path, PARTS_FOLDER_NAME);
     PartSet set = {0};
     bool usable = parts_open(inquiry->parts_path, &set) == STATUS_OK &&
                   parts_check_files(&set) == STATUS_OK &&
@@ -256,7 +256,7 @@ static Status inquire(void *context) {
         (Resumption){.kind = RESUME_IN_PLACE, .has_checkpoint = checkpoint_exists(run)};
     TRY(run_folder_read_marker(run, &inquiry->marker));
     const Input *input = &inquiry->now.job->input;
-    char *path = input_is_parts(input) ? text_copy(input->path) : path_join(run, INPUT_PARTS_NAME);
+    char *path = input_is_parts(input) ? text_copy(input->path) : path_join(run, PARTS_FOLDER_NAME);
     PartSet set = {0};
     inquiry->now.data = parts_open(path, &set) == STATUS_OK ? &set.schema : NULL;
     Status status = examine_with_kept_options(inquiry);
@@ -280,8 +280,8 @@ static Status follow(Inquiry *inquiry) {
 }
 
 bool resume_reads_own_copy(const Job *job) {
-    const char *run = job->destination.path, *const NAMES[] = {INPUT_DATASET_NAME,
-                                                               INPUT_PARTS_NAME};
+    const char *run = job->destination.path, *const NAMES[] = {DATASET_FILE_NAME,
+                                                               PARTS_FOLDER_NAME};
     bool is_own = false;
     for (int i = 0; i < COUNT_OF(NAMES) && comm_rank() == 0 && job->input.path != NULL; i++) {
         char *copy = path_join(run, NAMES[i]);
