@@ -63,7 +63,9 @@ def test_what_is_symmetric_stays_as_it_is(graphs):
     with h5py.File(run / "model.h5") as model:
         assert model.attrs["mirrored"] == 1
     parts = graphs("partition", data.path, "--parts", 2, to="parts")
-    graphs("train", parts, "--undirected", *SHORT, to="from-parts")
+    run = graphs("train", parts, "--undirected", *SHORT, to="from-parts")
+    with h5py.File(run / "model.h5") as model:
+        assert model.attrs["mirrored"] == model.attrs["was_symmetric"] == 1
 
 
 def test_a_set_whose_relations_join_two_types_needs_no_mirroring(graphs):

@@ -163,7 +163,7 @@ def test_init_brings_its_scaling_and_activation(halograph, train, tmp_path, odd,
     start = tmp_path / "start"
     train(odd, "start", "--normalize-features", scaling, "--activation", "elu")
     week = with_features(tmp_path / "week.npz", load_arrays(odd)["x"], ~TRAIN)
-    assert "was trained" not in train(week, "run", "--init", start, epochs=0)
+    assert "was trained with" not in train(week, "run", "--init", start, epochs=0)
     logits = [predict_logits(halograph, week, run) for run in (start, tmp_path / "run")]
     np.testing.assert_array_equal(*logits)
 

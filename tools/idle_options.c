@@ -43,6 +43,7 @@ static const char *reason_in_options(const TrainOptions *options, const char *na
          "with --post-layers, since a dense layer is then last"},
         {"attn-dropout", !gat, without_gat},
         {"bases", model->kind != MODEL_RGCN, "unless --model is rgcn"},
+        {"init-nodes", options->init == NULL, "without --init"},
         {"batch-size", !sampled, without_fanouts},
         {"eval-fanouts", !sampled, without_fanouts},
         {"features-on", !sampled, without_fanouts},

@@ -4,9 +4,11 @@
 
 #include "base/files.h"
 #include "train/comm.h"
+#include "train/init_nodes.h"
 #include "train/model_file.h"
+#include "train/run_files.h"
 
-static const char SCALING_FILE_NAME[] = "scaling.h5";
+static const char SCALING_FILE_NAME[] = "scaling.h5", NODES_FILE_NAME[] = "init_nodes.h5";
 
 static bool takes_statistics(const TrainOptions *options) {
     return options->init != NULL && options->scaling == SCALING_AUTO;
@@ -31,21 +33,27 @@ Status init_run_take_options(OptionValues *training) {
     return STATUS_OK;
 }
 
-Status init_run_keep_scaling(const TrainOptions *options, const Trainer *trainer,
-                             const char *folder) {
-    if (!takes_statistics(options))
+Status init_run_keep(const TrainOptions *options, const Trainer *trainer, const char *folder) {
+    if (options->init == NULL)
         return STATUS_OK;
-    char *path = path_join(folder, SCALING_FILE_NAME);
-    Status status = comm_rank() == 0 ? scaling_file_write(path, trainer_scaling(trainer),
-                                                          trainer_schema(trainer))
-                                     : STATUS_OK;
-    free(path);
+    char *nodes = path_join(folder, NODES_FILE_NAME),
+         *scaling = path_join(folder, SCALING_FILE_NAME);
+    Status status =
+        comm_rank() == 0 ? init_nodes_write(nodes, trainer_init_nodes(trainer)) : STATUS_OK;
+    if (status == STATUS_OK && comm_rank() == 0 && takes_statistics(options))
+        status = scaling_file_write(scaling, trainer_scaling(trainer), trainer_schema(trainer));
+    free(nodes);
+    free(scaling);
     return comm_agree(status);
 }
 
 Status init_run_find_again(TrainOptions *options, const char *folder) {
     if (takes_statistics(options))
         options->scaling_file = path_join(folder, SCALING_FILE_NAME);
+    if (options->init != NULL && comm_rank() == 0) {
+        options->init_nodes_file = path_join(folder, NODES_FILE_NAME);
+        options->predates_node_records = !run_files_ever_held(folder, NODES_FILE_NAME);
+    }
     if (options->init == NULL || options->has_checkpoint)
         return STATUS_OK;
     return comm_agree(run_folder_model_path(options->init, &options->init_model));
@@ -54,4 +62,5 @@ Status init_run_find_again(TrainOptions *options, const char *folder) {
 void init_run_free(TrainOptions *options) {
     free(options->init_model);
     free(options->scaling_file);
+    free(options->init_nodes_file);
 }

@@ -54,7 +54,7 @@ static Status start_run(Job *job, const TrainOptions *options, const RunFolder *
     engine_announce(&job->engine);
     TRY(job_make_parts(job));
     TRY(trainer_new(&job->engine, options, job->parts_path, job_data_name(job), trainer));
-    TRY(init_run_keep_scaling(options, *trainer, job->draft));
+    TRY(init_run_keep(options, *trainer, job->draft));
     return job_publish_run(job);
 }
 
@@ -86,6 +86,7 @@ static Status train(Job *job, OptionValues *sets, RunFolder *folder, Resumption 
     if (resumption->kind == RESUME_FINISHED)
         return report_finished(folder);
     options->has_checkpoint = resumption->has_checkpoint;
+    options->undirected = job->import.undirected;
     bool has_seeds = options_given(training, "runs");
     TRY(comm_agree(comm_rank() == 0 ? run_files_check_room(folder->path, options, has_seeds)
                                     : STATUS_OK));

@@ -14,6 +14,8 @@
 
 static const char *const HALO_BITS_NAMES[] = {"full", "16", "8", "4", NULL};
 
+static const char *const INIT_NODES_NAMES[] = {"auto", "same", "other", NULL};
+
 static const Option TABLE[] = {
     {"config", OPTION_CONFIG, FIELD(config), "FILE|RECIPE",
      .help = "read more options from a file, one a line, or from one of 'halograph --recipes'. "
@@ -89,6 +91,9 @@ static const Option TABLE[] = {
      "train N seeds from --seed on, into RUN/seed-K, and report mean and deviation", .low = 1,
      .high = 100000},
     {"init", OPTION_TEXT, FIELD(init), "RUN", .help = "start from the weights of another run"},
+    {"init-nodes", OPTION_CHOICE, FIELD(init_nodes), "WHICH", "auto",
+     "whether equal ids mean the same nodes as in that run, whose train nodes are not scored",
+     .choices = INIT_NODES_NAMES},
     {"resume", OPTION_FLAG, FIELD(resume),
      .help = "go on from RUN's checkpoint, or start afresh where it has none"},
     {"checkpoint-every", OPTION_INTEGER, FIELD(checkpoint_every), "N",

@@ -11,7 +11,7 @@
 #include "data/fingerprint.h"
 #include "train/comm.h"
 
-static const H5Format MODEL_FORMAT = {"model", "a model", 1};
+const H5Format MODEL_FORMAT = {"model", "a model", 1};
 static const H5Format SCALING_FORMAT = {"scaling", "a file of feature statistics", 1};
 static const H5Format GRADIENT_FORMAT = {"gradients", "a file of gradients", 1};
 
@@ -72,6 +72,8 @@ static Status write_card(H5File *file, const ModelCard *card) {
     if (card->thresholds != NULL)
         TRY(h5_write(file, "thresholds", H5_F32, H5_VECTOR(card->schema.classes),
                      card->thresholds));
+    if (card->trained_nodes != NULL)
+        TRY(node_record_write(file, card->trained_nodes));
     return write_scaling(file, feature_columns(&card->schema), &card->scaling);
 }
 

@@ -7,6 +7,9 @@
 #include "train/embeddings.h"
 #include "train/features.h"
 #include "train/model.h"
+#include "train/node_record.h"
+
+extern const H5Format MODEL_FORMAT;
 
 /* What a model file says besides the weights. */
 typedef struct {
@@ -16,6 +19,7 @@ typedef struct {
     float *thresholds; /* [classes] logits above which a label is predicted, or NULL for zeros */
     uint8_t *classified_types; /* [node types] 1 for those with labelled train nodes; may be NULL */
     bool weighted;             /* its edges had weights */
+    const NodeRecord *trained_nodes; /* borrowed, for writing; may be NULL */
 } ModelCard;
 
 /* `values` is flat, as model->values. The embeddings may be NULL. The file appears whole or not at

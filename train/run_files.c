@@ -161,6 +161,13 @@ static StringList list_entries(const char *run, bool deep) {
     return own;
 }
 
+bool run_files_ever_held(const char *run, const char *name) {
+    Record record = read_record(run);
+    bool held = strings_hold(&record.lines, name);
+    strings_free(&record.lines);
+    return held;
+}
+
 bool run_files_hold(const char *run, const char *name) {
     StringList own = list_entries(run, false);
     bool holds = strings_hold(&own, name);

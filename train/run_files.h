@@ -18,6 +18,8 @@ MUST_CHECK Status run_files_claim_draft(const char *draft);
 
 /* Whether the run wrote this entry of its folder. */
 bool run_files_hold(const char *run, const char *name);
+/* The same, even if it is gone now. */
+bool run_files_ever_held(const char *run, const char *name);
 /* All of them, at any depth, as base/own_files.h takes them. */
 StringList run_files_list(const char *run);
 

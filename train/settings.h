@@ -7,18 +7,23 @@
 
 typedef enum { HALO_FULL, HALO_16, HALO_8, HALO_4 } HaloBits;
 
+typedef enum { INIT_NODES_AUTO, INIT_NODES_SAME, INIT_NODES_OTHER } InitNodes;
+
 typedef struct {
     ModelSpec model;
     OptimizerOptions optimizer;
     DropoutRates dropout;
     int scaling; /* ScalingKind */
     bool inductive;
+    bool undirected;                       /* --undirected, which the data has met */
     const char *class_weight, *pos_weight; /* as typed, or NULL */
     int64_t epochs, seed, runs;
     const char *init; /* a run folder, or NULL */
-    /* Set by tools/init_run.h, or NULL: the model to start from, and a file that has taken its
-     * place as the source of auto's statistics. */
-    char *init_model, *scaling_file;
+    int init_nodes;   /* InitNodes */
+    /* Set by tools/init_run.h, or NULL: the model to start from, and the files that have taken its
+     * place as the source of auto's statistics and of its train nodes. */
+    char *init_model, *scaling_file, *init_nodes_file;
+    bool predates_node_records; /* version 0.1.0 began the run, and scored all nodes */
 
     int64_t eval_every, patience; /* a patience of 0 never ends */
     int select;                   /* Metric */

@@ -28,7 +28,8 @@ static void count_labels(Targets *targets, const RankGraph *graph) {
     }
 }
 
-Status targets_find(Targets *targets, const RankGraph *graph, const char *data_name) {
+Status targets_find(Targets *targets, const RankGraph *graph, const bool *left_out,
+                    const char *data_name) {
     const Shard *shard = &graph->shard;
     *targets = (Targets){.trained = NEW_ZEROED(bool, shard->nodes),
                          .evaluated = NEW_ZEROED(bool, shard->nodes)};
@@ -38,7 +39,7 @@ Status targets_find(Targets *targets, const RankGraph *graph, const char *data_n
     int64_t unlabelled = 0;
     for (int32_t node = 0; node < shard->nodes; node++) {
         Split split = shard->split[node];
-        if (split == SPLIT_NONE)
+        if (split == SPLIT_NONE || left_out[node])
             continue;
         int32_t known = rank_graph_known_labels(graph, node);
         targets->evaluated[node] = known > 0;

@@ -15,8 +15,10 @@ typedef struct {
     LabelCounts *counts[SPLIT_COUNT]; /* [classes] each: the nodes that have it, and that lack it */
 } Targets;
 
-/* Refuses data with nothing to train on. Collective. Free the targets whatever the result. */
-MUST_CHECK Status targets_find(Targets *targets, const RankGraph *graph, const char *data_name);
+/* Refuses data with nothing to train on. left_out[the shard's nodes] count as outside the split.
+ * Collective. Free the targets whatever the result. */
+MUST_CHECK Status targets_find(Targets *targets, const RankGraph *graph, const bool *left_out,
+                               const char *data_name);
 void targets_free(Targets *targets);
 
 #endif

@@ -4,7 +4,9 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "train/comm.h"
+#include "train/init_nodes.h"
 #include "train/model_file.h"
+#include "train/overlap.h"
 #include "train/settings_check.h"
 
 static Status read_given_values(Trainer *trainer) {
@@ -19,6 +21,36 @@ static Status read_given_values(Trainer *trainer) {
     trainer->given_values = NEW_ARRAY(float, trainer->model.values.columns);
     device_download(device, trainer->given_values, trainer->model.values);
     return STATUS_OK;
+}
+
+static void record_trained_nodes(Trainer *trainer, const int64_t *keys) {
+    const NodeRecord *earlier = &trainer->init_nodes;
+    trainer->trained_nodes.is_complete = earlier->is_complete;
+    if (earlier->count > 0)
+        node_record_add(&trainer->trained_nodes, earlier->keys, earlier->count);
+    if (trainer->options->epochs > 0)
+        node_record_add_shards(&trainer->trained_nodes, &trainer->graph.shard, keys);
+}
+
+/* Before any edges are merged, since the keys hold degrees. */
+static Status find_targets(Trainer *trainer, const char *data_name) {
+    const RankGraph *graph = &trainer->graph;
+    int64_t *keys = NULL;
+    bool positional = false, *left_out = NEW_ZEROED(bool, graph->shard.nodes);
+    Status status = node_keys_of_shard(&graph->set, &graph->shard, &keys, &positional);
+    if (status == STATUS_OK && comm_rank() == 0)
+        status = init_nodes_find(trainer->options, &graph->set, &trainer->init_nodes);
+    status = comm_agree(status);
+    if (status == STATUS_OK)
+        status = overlap_find(trainer->options, &trainer->init_nodes, &graph->shard, keys,
+                              positional, left_out);
+    if (status == STATUS_OK)
+        status = targets_find(&trainer->targets, graph, left_out, data_name);
+    if (status == STATUS_OK)
+        record_trained_nodes(trainer, keys);
+    free(keys);
+    free(left_out);
+    return status;
 }
 
 static Status make_step(Trainer *trainer) {
@@ -43,7 +75,7 @@ Status trainer_new(Engine *engine, const TrainOptions *options, const char *part
     engine->device.unfused = options->no_fuse;
     RankGraph *graph = &trainer->graph;
     TRY(rank_graph_load(graph, parts_path));
-    TRY(targets_find(&trainer->targets, graph, data_name));
+    TRY(find_targets(trainer, data_name));
     TRY(settings_check(options, &graph->set.schema, &trainer->targets, data_name));
     rank_graph_notice_unused_weights(graph, &options->model);
     rank_graph_forget_relations(graph, &options->model);
@@ -86,6 +118,8 @@ void trainer_free(Trainer *trainer) {
     model_free(&trainer->model, device);
     scaling_free(&trainer->scaling);
     targets_free(&trainer->targets);
+    node_record_free(&trainer->init_nodes);
+    node_record_free(&trainer->trained_nodes);
     rank_graph_free(&trainer->graph);
     free(trainer->given_values);
     free(trainer->best_values);
@@ -99,6 +133,10 @@ const Targets *trainer_targets(const Trainer *trainer) {
 
 const Scaling *trainer_scaling(const Trainer *trainer) {
     return &trainer->scaling;
+}
+
+const NodeRecord *trainer_init_nodes(const Trainer *trainer) {
+    return &trainer->init_nodes;
 }
 
 const Schema *trainer_schema(const Trainer *trainer) {

@@ -3,6 +3,7 @@
 #ifndef TRAIN_TRAINER_H
 #define TRAIN_TRAINER_H
 
+#include "train/node_record.h"
 #include "train/scaling.h"
 #include "train/settings.h"
 #include "train/summary.h"
@@ -21,6 +22,7 @@ MUST_CHECK Status trainer_run(Trainer *trainer, RunFolder *folder, double prepar
                               Summary *summary);
 const Targets *trainer_targets(const Trainer *trainer);
 const Scaling *trainer_scaling(const Trainer *trainer);
+const NodeRecord *trainer_init_nodes(const Trainer *trainer); /* rank 0's */
 const Schema *trainer_schema(const Trainer *trainer);
 const Fingerprint *trainer_fingerprint(const Trainer *trainer); /* of the data */
 /* Accepts NULL. */

@@ -21,6 +21,7 @@ struct Trainer {
     const TrainOptions *options;
     RankGraph graph;
     Targets targets;
+    NodeRecord init_nodes, trained_nodes; /* on rank 0: those of --init, and with this run's */
     Scaling scaling;
     Model model;
     Plan training, evaluation;

@@ -83,7 +83,13 @@ static Status write_model(const Trainer *trainer, const RunFolder *folder) {
                       .scaling = trainer->scaling,
                       .thresholds = trainer->latest->thresholds,
                       .classified_types = rank_graph_classified_types(&trainer->graph),
-                      .weighted = trainer->graph.set.weighted};
+                      .weighted = trainer->graph.set.weighted,
+                      .trained_nodes = &trainer->trained_nodes};
+    /* A partition set may meet --undirected without ever having been mirrored. */
+    if (trainer->options->undirected && !card.schema.mirrored) {
+        card.schema.mirrored = card.schema.was_symmetric = true;
+        card.schema.directed = false;
+    }
     char *model = path_join(folder->path, MODEL_FILE_NAME);
     char *classes = path_join(folder->path, CLASSES_FILE_NAME);
     char *confusion = path_join(folder->path, CONFUSION_FILE_NAME);
