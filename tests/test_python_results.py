@@ -24,6 +24,7 @@ pytestmark = pytest.mark.optimised
 ODD = ["007", "NA", "nan", "=1+1", "'q", 'é, "x"\n', "1e5", " lead", "12", "TRUE"]
 IDS = [*ODD, *(f"n{i}" for i in range(30))]
 CLASSES = ["01", "=a", "NA"]
+NO_MARKS = {"unlabelled": "none"}
 SMALL = ("--layers", 2, "--hidden", 8, "--epochs", 5, "--lr", 0.05)
 NO_PYG = "no PyG: make test-python installs it"
 
@@ -64,7 +65,9 @@ def graph_of(kind, edges, nodes):
 @pytest.fixture(scope="module")
 def seeds(halograph, tmp_path_factory):
     folder = tmp_path_factory.mktemp("seeds")
-    graph_of("plain", *frames()).save(folder / "graph.h5", split_fractions=(0.7, 0.3, 0))
+    graph_of("plain", *frames()).save(
+        folder / "graph.h5", split_fractions=(0.7, 0.3, 0), **NO_MARKS
+    )
     options = "--runs 2 --seed 9 --eval-every 2 --metrics roc_auc -o run".split()
     halograph("train", "graph.h5", *SMALL, *options, cwd=folder)
     return folder
@@ -145,7 +148,7 @@ def test_predictions_keep_their_ids(halograph, seeds):
 
 
 def test_typed_multilabel_predictions(halograph, tmp_path):
-    graph_of("typed", *frames(multilabel=True)).save(tmp_path / "graph.h5")
+    graph_of("typed", *frames(multilabel=True)).save(tmp_path / "graph.h5", **NO_MARKS)
     run = tmp_path / "run"
     halograph("train", tmp_path / "graph.h5", *SMALL, "--tune-threshold", "-o", run)
     for at, options in enumerate([(), ("--top-k", 2, "--embeddings")]):
@@ -174,15 +177,15 @@ def test_chosen_nodes_with_numbers_as_ids(halograph, tmp_path):
 def test_saving_like_a_run(halograph, tmp_path):
     edges, nodes = frames()
     options = {"undirected": True, "reverse_relations": False, "missing": "mean"}
-    graph_of("typed", edges, nodes).save(tmp_path / "graph.h5", **options)
+    graph_of("typed", edges, nodes).save(tmp_path / "graph.h5", **NO_MARKS, **options)
     halograph("train", tmp_path / "graph.h5", *SMALL, "-o", tmp_path / "run")
     later = {name: frame.iloc[:, ::-1].copy() for name, frame in nodes.items()}
     later["venue"]["t"] = later["paper"]["year"] = np.nan
     graph_of("typed", edges, later).save(tmp_path / "later.h5", like=tmp_path / "run")
     with h5py.File(tmp_path / "later.h5") as file:
         assert [file.attrs[name] for name in ("mirrored", "reversed", "edge_types")] == [1, 0, 4]
-        assert file["x_by_type/venue"][:, 6] == pytest.approx(nodes["venue"].t.mean())
-        assert file["x_by_type/paper"][:, 0] == pytest.approx(nodes["paper"].year.mean())
+        assert file["x_by_type/venue"][:, 1] == pytest.approx(nodes["venue"].t.mean())
+        assert file["x_by_type/paper"][:, 2] == pytest.approx(nodes["paper"].year.mean())
 
 
 # Models
@@ -221,7 +224,7 @@ def test_the_module_gives_the_logits_of_predict(halograph, tmp_path, kind, optio
     import torch
 
     data, run = frames(multilabel="threshold" in options), tmp_path / "run"
-    graph_of(kind, *data).save(tmp_path / "graph.h5")
+    graph_of(kind, *data).save(tmp_path / "graph.h5", **NO_MARKS)
     halograph("train", tmp_path / "graph.h5", *SMALL, *options.split(), "-o", run)
     state = torch.get_rng_state()
     model = hg.load_model(run)
@@ -229,7 +232,7 @@ def test_the_module_gives_the_logits_of_predict(halograph, tmp_path, kind, optio
     assert (model.class_names, model.multilabel) == (CLASSES, "threshold" in options)
     assert model.classified_types == (None if kind in ("plain", "bare") else ["paper"])
     for week, given in enumerate([data, next_week(*data)]):
-        graph_of(kind, *given).save(tmp_path / "graph.h5", overwrite=True)
+        graph_of(kind, *given).save(tmp_path / "graph.h5", overwrite=True, **NO_MARKS)
         logits = model(**model.read_inputs(tmp_path / "graph.h5"))
         with h5py.File(predict(halograph, tmp_path, run, f"{week}.h5")) as file:
             np.testing.assert_allclose(logits.detach(), file["logits"], rtol=1e-4, atol=2e-5)
@@ -250,7 +253,7 @@ def test_what_does_not_fit_the_module(halograph, seeds, tmp_path):
     pytest.importorskip("torch_geometric", reason=NO_PYG)
     edges, nodes = frames()
     path, run = tmp_path / "graph.h5", tmp_path / "run"
-    graph_of("typed", edges, nodes).save(path, undirected=True)
+    graph_of("typed", edges, nodes).save(path, undirected=True, **NO_MARKS)
     halograph("train", path, *SMALL, "--model", "rgcn", "-o", run)
     model = hg.load_model(run / "model.h5")
     inputs = model.read_inputs(path)
@@ -258,14 +261,16 @@ def test_what_does_not_fit_the_module(halograph, seeds, tmp_path):
         with pytest.raises(hg.Error, match=f"{name}$|read_inputs"):
             model(**inputs | {name: None})
     narrow = nodes | {"paper": nodes["paper"].drop(columns="b")}
+    more = edges | {("author", "knows", "paper"): edges["author", "writes", "paper"][:9]}
     others = {
         "features once: 'b'": graph_of("typed", edges, narrow),
         "has no node types": graph_of("plain", edges, nodes),
         "node types 'twin'": graph_of("shared", edges, nodes),
-        "'rev_cites', 'rev_likes', which .* undirected=True": graph_of("typed", edges, nodes),
+        "'knows', 'rev_knows', which the model does not": graph_of("typed", more, nodes),
+        "lacks the relations 'likes'": graph_of("typed", dict([*edges.items()][:3]), nodes),
     }
     for words, graph in others.items():
-        graph.save(path, overwrite=True)
+        graph.save(path, overwrite=True, **NO_MARKS)
         with pytest.raises(hg.Error, match=words):
             model.read_inputs(path)
     with pytest.raises(hg.Error, match="a model for each seed"):

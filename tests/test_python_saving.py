@@ -28,7 +28,8 @@ def content(path):
     """All that a file holds, with the types of its numbers."""
     with h5py.File(path) as file:
         assert all(array.fletcher32 for _, array in all_arrays(file) if array.size)
-        attributes = dict(file.attrs)
+        # That one says how the data was read, which differs between a frame and a CSV file.
+        attributes = {name: value for name, value in file.attrs.items() if name != "table_form"}
     arrays = read_arrays(path).items()
     return attributes | {k: v if isinstance(v, list) else (v.dtype, v.tolist()) for k, v in arrays}
 
@@ -52,8 +53,7 @@ def imported(halograph, tmp_path):
         done = halograph("import", *words.split(), "--force", "-o", "imported.h5", cwd=tmp_path)
         report = json.loads(halograph("info", tmp_path / "saved.h5", "--json").stdout)
         assert report["fingerprint"] == done.stdout.split()[-1]
-        # That is about CSV files, of which a saved frame has none.
-        return {k: v for k, v in content(tmp_path / "imported.h5").items() if k != "table_form"}
+        return content(tmp_path / "imported.h5")
 
     return run
 
@@ -173,7 +173,7 @@ def test_lists_categories_and_masks_in_columns(saved):
     assert (ours["split"][1], ours["edge_index"][1]) == ([1, 3, 0], [[2], [0]])
     assert ours["node_id"][1] == [2**62 + 1, -4, 9]
     nodes["class"] = [[1, 0], [0, np.nan], None]
-    assert saved(hg.from_frames(edges, nodes), missing="zero")["y"][1] == [
+    assert saved(hg.from_frames(edges, nodes), missing="zero", task="multilabel")["y"][1] == [
         [1, 0],
         [0, -1],
         [-1, -1],
@@ -305,8 +305,8 @@ def test_pyg(saved):
     assert saved(hg.from_pyg(data, split=split, label_type="paper", **names)) == saved(frames)
     with pytest.raises(hg.Error, match="weight is 'edge_attr', but the graph has only"):
         hg.from_pyg(data, weight="edge_attr")
-    with pytest.raises(hg.Error, match="'rev_writes' already; give reverse_relations=False"):
-        saved(hg.from_pyg(pyg.transforms.ToUndirected()(data), label_type="paper"))
+    both_ways = hg.from_pyg(pyg.transforms.ToUndirected()(data), label_type="paper")
+    assert saved(both_ways)["edge_type_names"] == ["writes", "cites", "rev_writes"]
 
 
 def test_dgl(saved):
@@ -346,7 +346,7 @@ def abc(**columns):
 
 
 def labelled(**more):
-    return hg.from_arrays(PAIR, y=[0, 1, -1], **more)
+    return hg.from_arrays(PAIR, y=[0, 1, np.nan], **more)
 
 
 def test_bad_input_is_named_and_leaves_no_file(tmp_path):
@@ -361,9 +361,9 @@ def test_bad_input_is_named_and_leaves_no_file(tmp_path):
         "1e+300 in row 2, column 'f'": lambda: labelled(x=[0, 1, 1e300], feature_names=["f"]),
         "x must hold real numbers": lambda: labelled(x=np.ones(3, complex)),
         "y[1] is 0.5, but a class": lambda: hg.from_arrays(PAIR, y=[0, 0.5, 1]),
-        "y[2] is -100": lambda: hg.from_arrays(PAIR, y=[0, 1, -100]),
+        "y has -1, which could be a class": lambda: hg.from_arrays(PAIR, y=[0, 1, -1]),
         "y[0, 1] is 2, but several": lambda: hg.from_arrays(PAIR, y=[[0, 2]] * 3),
-        "from 0 to 0, and -1": lambda: labelled(class_names=["only"]),
+        "has 1, but a class is a number from 0 to 0": lambda: labelled(class_names=["only"]),
         "has 'a' 2 times": lambda: labelled(class_names=["a", "a"]),
         "edge_weight[1] is -1": lambda: labelled(edge_weight=[1, -1]),
         "more than float32": lambda: hg.from_arrays([[0, 0], [1, 1]], edge_weight=[3e38] * 2),
@@ -386,8 +386,7 @@ def test_bad_input_is_named_and_leaves_no_file(tmp_path):
         "type datetime64": lambda: hg.from_frames(LINKS, abc(f=pd.Timestamp(2020, 1, 1))),
         "1 numbers in row 2": lambda: hg.from_frames(LINKS, abc(f=[[1], [2], [3, 4]])),
         "nodes['label'] has 0.5": lambda: hg.from_frames(LINKS, abc(label=[0, 0.5, 1])),
-        "the labels -1 and 1": lambda: hg.from_frames(LINKS, abc(label=[1, -1, 1])),
-        "nodes['split'] has 'dev'": lambda: hg.from_frames(LINKS, abc(split="dev")),
+        "nodes['split'] has 'other'": lambda: hg.from_frames(LINKS, abc(split="other")),
         "label_column names 'y'": lambda: hg.from_frames(LINKS, abc(f=1), label_column="y"),
         "the id, label or": lambda: hg.from_frames(LINKS, abc(label=1), feature_columns="label"),
         "'cites' names no relation": lambda: hg.from_frames({"cites": LINKS}),

@@ -1,5 +1,6 @@
 """The columns of a pandas frame as ids, features, labels and a split."""
 
+import re
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,11 +9,18 @@ import numpy as np
 
 from halograph._features import Features
 from halograph._files import Array
-from halograph._labels import UNKNOWN, Labels, flag_labels, named_classes, unless_range
+from halograph._labels import UNKNOWN, Labels, flag_labels, named_classes
+from halograph._marks import as_value
 from halograph._messages import Error, listing, notice
 from halograph._split import CODES, Masks
+from halograph._trained import Columns
 from halograph._values import as_keys, as_names, as_numbers, number_keys
 
+SPLIT_WORDS = CODES | {"training": 1, "dev": 2, "testing": 3}
+# What the name of a column of the split is made of, beside digits and punctuation.
+NAME_PART = re.compile(
+    "training|train|validation|valid|val|dev|testing|test|masks?|is|in|set|flag|splits?|fold"
+)
 LISTS = (list, tuple, set, frozenset, np.ndarray)
 
 
@@ -27,6 +35,7 @@ class Table:
             raise Error(f"{self.what} must be a pandas DataFrame, not a {kind.__name__}")
         if repeated := list(self.frame.columns[self.frame.columns.duplicated()]):
             raise Error(f"{self.what} has more than one column {listing(repeated)}")
+        self.frame = self.frame.copy(deep=False)  # the caller may add or drop columns before `save`
 
     def names(self) -> list[Hashable]:
         """Named levels of the index count as columns."""
@@ -36,6 +45,13 @@ class Table:
     def find(self, *usual: str) -> Hashable | None:
         present = {str(name).lower(): name for name in reversed(self.names())}
         return next((present[name] for name in usual if name in present), None)
+
+    def resolve(self, texts: Sequence[str]) -> list[Hashable] | None:
+        """The columns that a record names, as import would find them, if all are here."""
+        exact = {str(at): name for at, name in enumerate(self.frame.columns, 1)}
+        exact |= {str(name): name for name in self.names()}
+        names = [exact.get(text, self.find(text.lower())) for text in texts]
+        return names if names and None not in names else None
 
     def __getitem__(self, name: Hashable) -> Any:
         if name not in self.names():
@@ -104,16 +120,30 @@ def list_reader(column: Any, what: str) -> tuple[int, Callable[[Array], Array]]:
     return width, read
 
 
-def feature_reader(table: Table, name: Hashable) -> tuple[list[str], Callable[[Array], Array]]:
+def category_reader(column: Any, names: list[str], what: str) -> Callable[[Array], Array]:
+    """`names` are the values that have a feature. Any other gives zeros."""
+    codes, values = factorize(column, what)
+    places = {as_value(name): at for at, name in enumerate(names)}
+    places |= {name: at for at, name in enumerate(names)}
+    found = [places.get(str(value), places.get(as_value(value), -1)) for value in values.tolist()]
+    numbers, each = np.array([*found, -1])[codes], np.arange(len(names))
+    return lambda rows: np.where(codes[rows, None] < 0, np.nan, numbers[rows, None] == each)
+
+
+def feature_reader(
+    table: Table, name: Hashable, categories: list[str] | None
+) -> tuple[list[str], Callable[[Array], Array]]:
     """The names of a column's features, and what gives their values in some rows."""
     column, what = table[name], table.place(name)
-    if column.dtype.name == "category":
-        codes, names = np.asarray(column.cat.codes), [f"{name}={c}" for c in column.cat.categories]
-        notice(f"{what} is categorical, and became {len(names):,} features of 0 and 1")
-        each = np.arange(len(names))
-        return names, lambda rows: np.where(
+    if categories is None and column.dtype.name == "category":
+        categories = [str(category) for category in column.cat.categories]
+        notice(f"{what} is categorical, and became {len(categories):,} features of 0 and 1")
+        codes, each = np.asarray(column.cat.codes), np.arange(len(categories))
+        return [f"{name}={c}" for c in categories], lambda rows: np.where(
             codes[rows, None] < 0, np.nan, codes[rows, None] == each
         )
+    if categories:
+        return [f"{name}={c}" for c in categories], category_reader(column, categories, what)
     sample = first_value(column)
     if isinstance(sample, LISTS):
         width, read = list_reader(column, what)
@@ -128,11 +158,32 @@ def feature_reader(table: Table, name: Hashable) -> tuple[list[str], Callable[[A
     return [str(name)], lambda rows: values[rows, None]
 
 
-def table_features(table: Table, columns: Sequence[Hashable], order: Array) -> Features | None:
+def trained_columns(table: Table, trained: Columns) -> dict[Hashable, list[str]]:
+    """The columns that give a model's features, each with the model's categories of it."""
+    features, stems = trained.names or [], tuple(set(trained.stems()) - {""})
+    plain = {*features, *(name.removesuffix("[0]") for name in features)}
+    found: dict[Hashable, list[str]] = {}
+    for name in table.names():
+        if str(name) in plain:
+            found[name] = []
+        elif own := [
+            text.removeprefix(f"{name}=") for text in features if text.startswith(f"{name}=")
+        ]:
+            found[name] = own
+        elif str(name).startswith(stems) and holds_flags(
+            table[name]
+        ):  # a new one of a one-hot group
+            found[name] = []
+    return found
+
+
+def table_features(
+    table: Table, columns: Sequence[Hashable], order: Array, categories: dict[Hashable, list[str]]
+) -> Features | None:
     """Node i is the row order[i]. As in import, lists come last, and alone they have no names."""
     lists = [name for name in columns if isinstance(first_value(table[name]), LISTS)]
     columns = [*(name for name in columns if name not in lists), *lists]
-    readers = [feature_reader(table, name) for name in columns]
+    readers = [feature_reader(table, name, categories.get(name)) for name in columns]
     names = as_names([name for own, _ in readers for name in own], None, table.what)
     if not names:
         return None
@@ -141,7 +192,9 @@ def table_features(table: Table, columns: Sequence[Hashable], order: Array) -> F
         return np.concatenate([read(order[first:end]) for _, read in readers], axis=1)
 
     is_one_list = len(columns) == len(lists) == 1
-    return Features(table.what, len(order), len(names), None if is_one_list else names, read)
+    sources = [name for name, (own, _) in zip(columns, readers, strict=True) for _ in own]
+    shown = None if is_one_list else names
+    return Features(table.what, len(order), len(names), shown, read, sources)
 
 
 def list_labels(column: Any, what: str) -> Labels:
@@ -161,7 +214,7 @@ def list_labels(column: Any, what: str) -> Labels:
     y = np.full((len(column), len(names)), UNKNOWN, np.int8)
     y[present] = 0
     y[np.repeat(present, lengths), numbers] = 1
-    return Labels(y, len(names), unless_range(names))
+    return Labels(what, y, len(names), None, [*map(as_value, names)])
 
 
 def table_labels(table: Table, columns: Sequence[Hashable]) -> Labels:
@@ -174,25 +227,55 @@ def table_labels(table: Table, columns: Sequence[Hashable]) -> Labels:
     return named_classes(*factorize(column, what), what)
 
 
-def split_columns(table: Table) -> list[Hashable]:
-    """The column `split`, or else those of masks."""
-    masks = [table.find(name, f"{name}_mask") for name in CODES]
-    found = masks if table.find("split") is None else [table.find("split")]
-    return [name for name in found if name is not None]
+def holds_flags(column: Any) -> bool:
+    if isinstance(first_value(column), LISTS):
+        return False
+    return all(value in (0, 1) for value in column.dropna().unique().tolist())
+
+
+def name_parts(name: Hashable) -> tuple[int, set[str]]:
+    """The split that a name such as is_train or val_mask_2 tells, or 0, and its other words."""
+    text = str(name).lower()
+    if NAME_PART.sub("", text).strip("0123456789_-.[] "):
+        return 0, set()
+    words = NAME_PART.findall(text)
+    code = max((SPLIT_WORDS.get(word, 0) for word in words), default=0)
+    return code, {word.removesuffix("s") if word != "is" else word for word in words} - {
+        *SPLIT_WORDS
+    }
+
+
+def split_columns(table: Table, kept: Sequence[Hashable]) -> tuple[list[Hashable], list[Hashable]]:
+    """The columns whose names say that they hold splits, and those that are masks."""
+    parts = {name: name_parts(name) for name in table.names() if name not in kept}
+    splits = [name for name, (code, words) in parts.items() if not code and "split" in words]
+    masks = {
+        name: (code, words)
+        for name, (code, words) in parts.items()
+        if code and ("mask" in words or holds_flags(table[name]))
+    }
+    # Alone, valid or is_valid says many things.
+    are_masks = any(code != CODES["val"] or "mask" in words for code, words in masks.values())
+    return splits, list(masks) if are_masks else []
 
 
 def table_masks(table: Table, columns: Sequence[Hashable]) -> Masks:
-    masks: Masks = {}
+    """Several columns of one kind are as many splits."""
+    found: dict[int, list[Array]] = {}
     for name in columns:
         rows, values = factorize(table[name], table.place(name))
-        code = CODES.get(str(name).lower().removesuffix("_mask"))
-        words = dict.fromkeys(["", "none"], 0) | CODES
+        code = name_parts(name)[0]
+        words = dict.fromkeys(["", "none"], 0) | SPLIT_WORDS
         meanings: dict[Any, int] = {0: 0, 1: code} if code else words
         keys = [value.strip().lower() if isinstance(value, str) else value for value in values]
         if odd := [key for key in keys if key not in meanings]:
             remedy = "a mask has 0 and 1" if code else "use 'train', 'val', 'test' or nothing"
-            raise Error(f"{table.place(name)} has {listing(map(str, odd))}; {remedy}")
+            raise Error(
+                f"{table.place(name)} has {listing(map(str, odd))}; {remedy}. Masks have names "
+                "such as train_mask or train_0, of which split_index chooses; give save "
+                f"keep_columns=[{name!r}] if it is a feature"
+            )
         codes = np.array([*(meanings[key] for key in keys), 0])[rows]
-        for own in set(codes[codes > 0].tolist()):
-            masks[own] = masks.get(own, False) | (codes == own)[:, None]
-    return masks or ({1: np.zeros((len(table.frame), 1), bool)} if columns else {})
+        for own in [code] if code else set(CODES.values()):
+            found.setdefault(own, []).append(codes == own)
+    return {code: np.stack(masks, axis=1) for code, masks in found.items()}

@@ -47,13 +47,9 @@ class Edges:
             edges.weights = sums.astype(np.float32)
         return edges
 
-    def with_reverses(self, reverse_of: Array) -> "Edges":
-        """Adds the missing reverses of type t as type reverse_of[t], unless that is negative."""
-        back = Edges(self.targets, self.sources, self.weights)
-        if self.types is not None:
-            back.types = reverse_of[self.types]
-            back = back[back.types >= 0]
-        both = concatenate([self, back])
+    def mirrored(self) -> "Edges":
+        """With each missing reverse. For edges without types."""
+        both = concatenate([self, Edges(self.targets, self.sources, self.weights)])
         order, starts = both.runs()
         return both[order[starts]]
 

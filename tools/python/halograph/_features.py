@@ -1,6 +1,6 @@
 """Features, which are converted a block of rows at a time and so never copied whole."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from halograph._files import Array
 from halograph._messages import Error, notice
+from halograph._trained import take_columns
 from halograph._values import as_names, as_numbers, is_sparse_tensor, sparse_entries
 
 MAX_FEATURES = 1 << 24
@@ -21,10 +22,28 @@ class Features:
     width: int
     names: list[str] | None
     read: Callable[[int, int], Array]  # the rows from the first to below the second
+    columns: list[Hashable] | None = None  # what the user calls the column of each
 
     def __post_init__(self) -> None:
         if self.width > MAX_FEATURES:
             raise Error(f"{self.what} has {self.width:,} features, above the limit of 2^24")
+
+    def column(self, at: int) -> Hashable:
+        return self.columns[at] if self.columns else self.names[at] if self.names else at
+
+    def is_among(self, at: int, columns: Collection[Hashable]) -> bool:
+        return self.column(at) in columns or bool(self.names and self.names[at] in columns)
+
+    def chosen(self, places: Array, names: list[str] | None) -> "Features | None":
+        """The features at these places, where -1 gives zeros."""
+
+        def read(first: int, end: int) -> Array:
+            return take_columns(self.read(first, end), places)
+
+        columns = [self.column(at) for at in places.tolist()]
+        return (
+            Features(self.what, self.rows, len(places), names, read, columns) if columns else None
+        )
 
     def raw_blocks(self) -> Iterator[tuple[int, Array]]:
         step = max(1, BLOCK_VALUES // self.width)
@@ -38,7 +57,7 @@ class Features:
     def refuse(self, bad: Array, first: int, block: Array, rule: str) -> None:
         if bad.any():
             row, column = divmod(int(bad.argmax()), self.width)
-            name = repr(self.names[column]) if self.names else column
+            name = repr(self.names[column]) if self.names else self.column(column)
             value = block[row, column]
             raise Error(f"{self.what} has {value} in row {first + row}, column {name}; {rule}")
 

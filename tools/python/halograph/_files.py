@@ -57,9 +57,19 @@ def open_file(path: PathLike, kind: str) -> Iterator[Any]:
         raise Error(f"{path} is no {kind} file, or a damaged one: {error}") from error
 
 
+def is_whole(array: Any) -> bool:
+    """HDF5 gives zeros for what was never written."""
+    if array.chunks is None:
+        return bool(array.is_virtual or array.external or array.id.get_storage_size())
+    chunks = (-(-length // step) for length, step in zip(array.shape, array.chunks, strict=True))
+    return bool(array.id.get_num_chunks() >= math.prod(chunks))
+
+
 def read(file: Any, name: str) -> Array:
     """Strings come as Python's own, in an array of objects."""
     array = file[name]
+    if array.size and not is_whole(array):
+        raise Error(f"{file.filename}: {name} was declared, but not written in full; make it again")
     if h5py.check_string_dtype(array.dtype):
         return np.asarray(array.asstr("utf-8", "surrogateescape")[()], dtype=object)
     return np.asarray(array[()])

@@ -1,8 +1,7 @@
 """Graphs from pandas frames, with their nodes numbered as import numbers those of tables."""
 
-import re
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -15,29 +14,37 @@ from halograph._columns import (
     table_features,
     table_labels,
     table_masks,
+    trained_columns,
 )
 from halograph._edges import Edges, as_weights
 from halograph._files import Array
 from halograph._graph import (
     UNTYPED,
+    Content,
     Graph,
     Nodes,
     Triple,
     check_typed,
     choose_label_type,
-    typed_graph,
+    typed_content,
 )
+from halograph._labels import check_lookalikes
 from halograph._messages import Error, listing, notice, require
-from halograph._values import as_text, number_keys, sorted_order
+from halograph._plausible import LIKE_IDS, TELLING_IDS
+from halograph._reading import Reading, as_list, record
+from halograph._relations import Links
+from halograph._values import as_text, number_keys, sorted_order, whole_number
 
-USUAL_ENDS = (
-    ("source", "target"),
-    ("src", "dst"),
-    ("from", "to"),
-    ("head", "tail"),
-    ("subject", "object"),
+SOURCE_NAMES = ("source", "src", "from", "source_id", "src_id", "from_id", "fromnodeid")
+TARGET_NAMES = (
+    *("target", "dst", "to", "dest", "destination"),
+    *("target_id", "dst_id", "to_id", "tonodeid"),
 )
-LIKE_IDS = re.compile(r"[ _](id|ID)$|[a-z](Id|ID)$|^(index|Unnamed: 0)$")
+WEIGHT_NAMES = ("weight", "weights", "edge_weight", "edge_weights", "edge weight", "edgeweight")
+ID_NAMES = ("id", "node", "node_id", "node id", "nodeid")
+LABEL_NAMES = ("label", "labels", "class")
+NONE = "none"  # as weight_column, no weights; as id_column, the index
+MATCHING = 0.9  # a column of ids has this share of the nodes that the edges name
 Columns = Hashable | Sequence[Hashable]
 
 
@@ -50,29 +57,98 @@ class End:
     keys: Array
 
 
-def as_list(columns: Any) -> list[Hashable]:
-    if columns is None:
-        return []
-    return [columns] if isinstance(columns, str | int) else list(columns)
+@dataclass
+class Choices:
+    """The arguments that name columns. Each is for all frames, or a dict by type or relation."""
+
+    given: dict[str, Any]  # by the name of import's option
+    reading: Reading
+
+    def get(self, option: str, table: Table, key: str | Triple) -> list[Hashable] | None:
+        """The columns that were given, or else those of the training data if they are here."""
+        value = self.given[option]
+        value = value.get(key) if isinstance(value, Mapping) else value
+        if value is not None:
+            return as_list(value)
+        texts = self.reading.recall(option, key)
+        if option == "drop-columns":
+            return [name for text in texts for name in table.resolve([text]) or []]
+        return [NONE] if texts == [NONE] else table.resolve(texts)
+
+    def form(self) -> dict[str, Any]:
+        form: dict[str, Any] = {}
+        for option, value in self.given.items():
+            # To import a number is a column's place, and the ids none are the rows' places.
+            names = [str(name) for name in as_list(value)]
+            is_odd = any(map(str.isdigit, names)) or (option == "id-column" and NONE in names)
+            record(form, option, value, not is_odd)
+        return form
 
 
-def chosen(option: Any, key: str | Triple) -> Any:
-    return option.get(key) if isinstance(option, Mapping) else option
+def default_ends(table: Table, others: Sequence[Any], reading: Reading) -> list[Hashable]:
+    """The first two columns, unless something speaks against them."""
+    rest = [name for name in table.frame.columns if name not in others]
+    rest = rest[1:] if len(rest) > 2 and rest[0] in ("index", "Unnamed: 0") else rest
+    if len(rest) < 2:
+        return rest
+    named = table.find(*SOURCE_NAMES), table.find(*TARGET_NAMES)
+    counts_rows = table[rest[0]].dtype.kind in "iu" and (table[rest[0]].diff()[1:] == 1).all()
+    sounds = [bool(LIKE_IDS.search(str(name))) for name in rest[:2]]
+    numbers = [whole_number(name) if isinstance(name, str) else None for name in rest[:2]]
+    if any(name not in (None, end) for name, end in zip(named, rest, strict=False)):
+        reading.ask(f"{table.what} names only one end of an edge; give both as edge_columns")
+    if len(rest) > 2 and counts_rows and sounds == [True, False]:
+        reading.ask(
+            f"{table.place(rest[0])} numbers the rows; give edge_columns={rest[1:3]!r} to pass "
+            f"over it, or edge_columns={rest[:2]!r} if it has the sources"
+        )
+    if None not in numbers and numbers != [0, 1]:
+        reading.ask(
+            f"the columns {listing(rest[:2])} of {table.what} look like an edge; read the file "
+            f"with header=None if they are one, or give edge_columns={rest[:2]!r}"
+        )
+    if len(rest) > 2:
+        notice(f"{table.what}: took {listing(rest[:2])} as the ends")
+    return rest[:2]
 
 
-def find_ends(table: Table, key: Triple, given: Any, others: Sequence[Any]) -> list[End]:
-    pairs = [(table.find(source), table.find(target)) for source, target in USUAL_ENDS]
+def find_ends(table: Table, key: Triple, choices: Choices) -> list[Hashable]:
+    pairs = [[table.find(*SOURCE_NAMES), table.find(*TARGET_NAMES)]]
+    pairs += [[table.find(a), table.find(b)] for a, b in (("head", "tail"), ("subject", "object"))]
     if key[0] != key[2]:
-        source, target = (table.find(end.lower(), f"{end.lower()}_id") for end in key[::2])
-        pairs.insert(0, (source, target))
-    first_two = [name for name in table.frame.columns if name not in others][:2]
-    names = next((pair for pair in pairs if None not in pair), first_two)
-    names = names if given is None else given
-    if isinstance(names, str) or len(names) != 2:
+        pairs.insert(0, [table.find(end.lower(), f"{end.lower()}_id") for end in key[::2]])
+    names = choices.get("edge-columns", table, key)
+    names = next((pair for pair in pairs if None not in pair), None) if names is None else names
+    if names is None:
+        others = [
+            choices.get(option, table, key) or [] for option in ("weight-column", "type-column")
+        ]
+        names = default_ends(
+            table, [*others[0], *others[1], table.find(*WEIGHT_NAMES)], choices.reading
+        )
+    if len(names) != 2:
         raise Error(f"{table.what} needs two columns of nodes; name them with edge_columns")
-    if given is None and names is first_two and len(set(table.names()) - set(others)) > 2:
-        notice(f"{table.what}: took {listing(names)} as the ends; edge_columns chooses others")
-    return [End(table.place(name), *key_column(table[name], table.place(name))) for name in names]
+    return names
+
+
+def find_weights(table: Table, key: Triple, used: list[Hashable], choices: Choices) -> Array | None:
+    trained, given = choices.reading.trained, choices.get("weight-column", table, key)
+    name = given[0] if given else table.find(*WEIGHT_NAMES)
+    if trained and not trained.weighted:
+        return None
+    if name in table.names() and (given or name not in used):
+        return as_weights(number_column(table[name], table.place(name)), table.place(name))
+    for name in [] if given else table.frame.columns:
+        if name in used or table[name].dtype.kind not in "iuf":
+            continue
+        text, is_third = str(name).lower(), len(table.frame.columns) == len(used) + 1
+        is_unnamed = text.isdigit() and is_third and (table[name] % 1 > 0).any()
+        if is_unnamed or "weight" in text or text in ("w", "wt"):
+            choices.reading.ask(
+                f"{table.place(name)} could be edge weights; give weight_column={name!r} if it "
+                "is, or weight_column='none'"
+            )
+    return None
 
 
 def comparable(keys: Sequence[Array]) -> list[Array]:
@@ -101,8 +177,7 @@ def listed_ids(table: Table, column: Hashable | None) -> tuple[Array, Array]:
 
 def met_ids(ends: Sequence[End]) -> Array:
     pandas = require("pandas", "from_frames")
-    ids = np.asarray(pandas.unique(np.concatenate(comparable([end.keys for end in ends]))))
-    return np.asarray(ids[sorted_order(ids)])
+    return np.asarray(pandas.unique(np.concatenate(comparable([end.keys for end in ends]))))
 
 
 def find_nodes(end: End, ids: Array, listed: Table | None, drops: bool) -> Array:
@@ -118,37 +193,96 @@ def find_nodes(end: End, ids: Array, listed: Table | None, drops: bool) -> Array
     return np.asarray(nodes)
 
 
-def label_columns(table: Table, given: Any) -> list[Hashable]:
-    return as_list(table.find("label", "class") if given is None else given)
+def share_named(met: Array, values: Any) -> float:
+    """The share of the edges' nodes that a column has."""
+    try:
+        met, keys = comparable([met, key_column(values, "")[1]])
+    except Error:
+        return 0
+    return float(require("pandas", "from_frames").Index(met).isin(keys).mean()) if len(met) else 1
 
 
-def check_index_is_meant(table: Table, columns: Sequence[Hashable]) -> None:
-    """Ids in a column that is taken for a feature could fit the rows' numbers by chance."""
-    if table.frame.index.name is not None or table.frame.index.dtype.kind not in "iu":
-        return
-    for name in columns:
-        if LIKE_IDS.search(str(name)) and table[name].is_unique:
+def check_no_other_ids(
+    table: Table, id_column: Hashable, others: list[Hashable], features: list[Hashable], met: Array
+) -> None:
+    """Ids in another column could fit by chance, and give each node another's row."""
+    index = table.frame.index
+    taken = index if id_column is None else table[id_column]
+    is_unnamed = id_column is None and index.name is None and index.dtype.kind in "iu"
+    fits = share_named(met, taken) >= MATCHING
+    for name in others if is_unnamed or not fits else []:
+        column = table[name]
+        if column.dtype.kind == "f" and (column % 1 != 0).any():
+            continue
+        if not share_named(met[:0], column) or not column.is_unique:
+            continue
+        counts = (
+            column.dtype.kind in "iuf" and len(column) >= TELLING_IDS and column.min() in (0, 1)
+        )
+        looks_so = LIKE_IDS.search(str(name)) or (
+            counts and column.max() - column.min() < len(column)
+        )
+        is_other = column.tolist() != taken.tolist() and share_named(met, column) >= MATCHING
+        if (is_other and not fits) or (is_unnamed and looks_so and (is_other or name in features)):
             raise Error(
-                f"{table.place(name)} looks like ids, beside an index without a name; give it as "
-                "id_column, or name the index if that has the ids"
+                f"{table.place(name)} looks like ids; give id_column={name!r} if the edges name "
+                f"those, or id_column={NONE if id_column is None else id_column!r} for "
+                f"{'the index' if id_column is None else 'that column'}"
             )
 
 
-def table_nodes(
-    table: Table, id_column: Any, features: Any, dropped: Any, labels: Any, split: Any, target: bool
-) -> Nodes:
+def kept_columns(table: Table, key: str, choices: Choices) -> dict[Hashable, list[str]]:
+    """Those that are features whatever their names, with the categories that a model has."""
+    trained = choices.reading.trained
+    return trained_columns(table, trained.columns(key)) if trained else {}
+
+
+def label_columns(table: Table, key: str, choices: Choices) -> list[Hashable]:
+    kept = [*choices.reading.keep_columns, *kept_columns(table, key, choices)]
+    usual = [name for name in map(table.find, LABEL_NAMES) if name not in (None, *kept)]
+    given = choices.get("label-column", table, key)
+    return usual[:1] if given is None else given
+
+
+def find_id_column(table: Table, key: str, kept: list[Hashable], choices: Choices) -> Hashable:
+    """None stands for the index."""
+    if given := choices.get("id-column", table, key):
+        return None if given[0] == NONE and NONE not in table.names() else given[0]
+    found = [name for name in map(table.find, ID_NAMES) if name not in (None, *kept)]
+    if len(found) > 1:
+        choices.reading.ask(f"{table.what} could have its ids in {listing(found)}; give id_column")
+    return found[0] if found else None
+
+
+def table_nodes(table: Table, key: str, target: bool, met: Array, choices: Choices) -> Nodes:
     """Only the `target` type keeps its labels and split, but no type has them as features."""
-    id_column = table.find("id", "node", "node_id") if id_column is None else id_column
+    reading, known = choices.reading, kept_columns(table, key, choices)
+    given = choices.get("feature-columns", table, key)
+    kept = [*reading.keep_columns, *known]
+    id_column = find_id_column(table, key, kept, choices)
     ids, rows = listed_ids(table, id_column)
-    labels, split = label_columns(table, labels), as_list(split) or split_columns(table)
+    labels = label_columns(table, key, choices)
+    splits, masks = split_columns(table, kept)
+    split = choices.get("split-column", table, key) or splits or masks
     reserved = [id_column, *labels, *split]
-    if leaking := [name for name in as_list(features) if name in reserved]:
+    if leaking := [name for name in given or [] if name in reserved]:
         raise Error(f"feature_columns has {listing(leaking)}, which is the id, label or split")
-    columns = list(table.frame.columns) if features is None else as_list(features)
+    dropped = choices.get("drop-columns", table, key) or []
+    columns = list(table.frame.columns) if given is None else given
     columns = [name for name in columns if name not in reserved and name not in dropped]
-    if id_column is None and features is None:
-        check_index_is_meant(table, columns)
-    nodes = Nodes(len(ids), ids, table_features(table, columns, rows))
+    named = [*splits, *masks, table.find("label"), table.find("labels")]
+    trained = reading.trained.columns(key) if reading.trained else None
+    if trained and (trained.names or not trained.width):
+        columns = [name for name in known if name not in reserved]
+    elif targets := [name for name in columns if name in named and name not in kept]:
+        notice(f"{table.what}: {listing(targets)} holds labels or a split, and is no feature")
+        columns = [name for name in columns if name not in targets]
+    if not trained and not choices.get("id-column", table, key):
+        others = [name for name in table.names() if name not in (*reserved, *named, *kept)]
+        check_no_other_ids(table, id_column, others, columns, met)
+    nodes = Nodes(len(ids), ids, table_features(table, columns, rows, known))
+    if trained:  # new nodes may have neither
+        split, labels = (own if set(own) <= set(table.names()) else [] for own in (split, labels))
     if target:
         nodes.masks = {code: mask[rows] for code, mask in table_masks(table, split).items()}
     if target and labels:
@@ -170,19 +304,79 @@ def as_tables(edges: Any, nodes: Any) -> tuple[dict[Triple, Table], dict[str, Ta
     )
 
 
-def check_used(tables: Mapping[Any, Table], **options: Any) -> None:
+def check_used(tables: Mapping[Any, Table], options: Mapping[str, Any], *names: str) -> None:
     """An option that holds for all frames must name columns that some frame has."""
     present = list({name: 0 for table in tables.values() for name in table.names()})
-    for option, value in options.items():
-        if isinstance(value, Mapping) and option in (
-            "id_column",
-            "feature_columns",
-            "edge_columns",
-        ):
+    for option in names:
+        value, argument = options[option], option.replace("-", "_")
+        known = [*present, NONE] if option in ("id-column", "weight-column") else present
+        if isinstance(value, Mapping):
             if odd := [key for key in value if key not in tables]:
-                raise Error(f"{option} has the keys {listing(odd)}, for which there is no frame")
-        elif odd := [name for name in as_list(value) if name not in present]:
-            raise Error(f"{option} names {listing(odd)}, but the columns are {listing(present)}")
+                raise Error(f"{argument} has the keys {listing(odd)}, for which there is no frame")
+        elif odd := [name for name in as_list(value) if name not in known]:
+            raise Error(f"{argument} names {listing(odd)}, but the columns are {listing(present)}")
+
+
+def read_frames(
+    relations: dict[Triple, Table],
+    listed: dict[str, Table],
+    choices: Choices,
+    label_type: str | None,
+    drops: bool,
+) -> Content:
+    reading = choices.reading
+    if not reading.trained:
+        check_used(relations, choices.given, "weight-column")
+        check_used(listed, choices.given, "drop-columns", "label-column", "split-column")
+    labelled = [
+        name
+        for name, table in listed.items()
+        if set(label_columns(table, name, choices)) & set(table.names())
+    ]
+    recalled = [name for name in reading.recall("label-type") if name in labelled]
+    target = choose_label_type(labelled, listed, label_type or next(iter(recalled), None))
+    end_names = {key: find_ends(table, key, choices) for key, table in relations.items()}
+    ends = {
+        key: [End(t.place(name), *key_column(t[name], t.place(name))) for name in end_names[key]]
+        for key, t in relations.items()
+    }
+
+    types = {}
+    for name in dict.fromkeys([*listed, *(end for key in relations for end in key[::2])]):
+        own = [ends[key][side] for key in ends for side in (0, 1) if key[2 * side] == name]
+        met = met_ids(own) if own else np.zeros(0, np.int64)
+        if name in listed:
+            types[name] = table_nodes(listed[name], name, name == target, met, choices)
+        else:
+            types[name] = Nodes(len(met), met[sorted_order(met)])
+
+    pieces = {}
+    names: list[str] = []
+    for key, table in relations.items():
+        sources, targets = (
+            find_nodes(end, np.asarray(types[name].ids), listed.get(name), drops)
+            for end, name in zip(ends[key], key[::2], strict=True)
+        )
+        type_column = [] if key[0] else choices.get("type-column", table, key) or []
+        weights = find_weights(table, key, [*end_names[key], *type_column], choices)
+        kept = (sources >= 0) & (targets >= 0)
+        if not kept.all():
+            notice(f"{table.what}: left out {np.sum(~kept):,} edges with an unknown node")
+        pieces[key] = Edges(sources.astype(np.int32), targets.astype(np.int32), weights)[kept]
+        for column in type_column:
+            codes, keys = key_column(table[column], table.place(column))
+            used, codes = np.unique(codes[kept], return_inverse=True)
+            numbers, names = number_keys(keys[used])
+            pieces[key].types = numbers[codes]
+            if not reading.trained and "similar-names" not in reading.allow:
+                check_lookalikes(names, np.zeros(len(names)), table.place(column))
+    form = choices.form()
+    record(form, "unknown-nodes", "drop" if drops else None)
+    record(form, "label-type", label_type, is_plain=False)
+    if UNTYPED not in types:
+        return replace(typed_content(types, pieces), form=form, may_have_totals=True)
+    links = Links(pieces[UNTYPED, "", UNTYPED], max(1, len(names)) if type_column else 0, names)
+    return Content(types, links, form, may_have_totals=True)
 
 
 def from_frames(
@@ -206,7 +400,8 @@ def from_frames(
     by type; edge_columns, id_column and feature_columns may then be such dicts too.
 
     edge_columns: by default source and target, src and dst, or from and to; else the first two.
-    id_column: by default id, node or node_id; else the index.
+    weight_column: by default weight or edge_weight. 'none' leaves the weights out.
+    id_column: by default id, node or node_id; else the index, which 'none' also chooses.
     feature_columns: by default all others. Numbers, lists of numbers, or categorical.
     label_column: by default label or class. Classes, lists of labels, or several columns of 0/1.
     split_column: by default split, of 'train', 'val' and 'test'; else masks of those names.
@@ -217,49 +412,21 @@ def from_frames(
     relations, listed = as_tables(edges, nodes)
     if isinstance(edges, Mapping) and type_column is not None:
         raise Error("type_column is for one frame of edges; the keys of a dict name the relations")
-    check_used(relations, edge_columns=edge_columns, weight_column=weight_column)
-    check_used(listed, id_column=id_column, feature_columns=feature_columns)
-    check_used(listed, drop_columns=drop_columns)
-    check_used(listed, label_column=label_column, split_column=split_column)
-    labelled = [
-        name
-        for name, table in listed.items()
-        if set(label_columns(table, label_column)) & set(table.names())
-    ]
-    target = choose_label_type(labelled, listed, label_type)
-    ends = {
-        key: find_ends(table, key, chosen(edge_columns, key), [weight_column, type_column])
-        for key, table in relations.items()
+    given = {
+        "edge-columns": edge_columns,
+        "weight-column": weight_column,
+        "type-column": type_column,
+        "id-column": id_column,
+        "feature-columns": feature_columns,
+        "drop-columns": drop_columns,
+        "label-column": label_column,
+        "split-column": split_column,
     }
+    check_used(relations, given, "edge-columns")
+    check_used(listed, given, "id-column", "feature-columns")
 
-    types = {}
-    for name, table in listed.items():
-        own = chosen(id_column, name), chosen(feature_columns, name), as_list(drop_columns)
-        types[name] = table_nodes(table, *own, label_column, split_column, name == target)
-    for name in {end for key in relations for end in key[::2]} - set(listed):
-        met = [ends[key][side] for key in ends for side in (0, 1) if key[2 * side] == name]
-        ids = met_ids(met)
-        types[name] = Nodes(len(ids), ids)
+    def read(reading: Reading) -> Content:
+        drops = "drop" in (unknown_nodes, *reading.recall("unknown-nodes"))
+        return read_frames(relations, listed, Choices(given, reading), label_type, drops)
 
-    pieces, names = {}, None
-    for key, table in relations.items():
-        sources, targets = (
-            find_nodes(end, np.asarray(types[name].ids), listed.get(name), unknown_nodes == "drop")
-            for end, name in zip(ends[key], key[::2], strict=True)
-        )
-        piece = Edges(sources.astype(np.int32), targets.astype(np.int32))
-        if weight_column is not None and weight_column in table.names():
-            what = table.place(weight_column)
-            piece.weights = as_weights(number_column(table[weight_column], what), what)
-        kept = (sources >= 0) & (targets >= 0)
-        if not kept.all():
-            notice(f"{table.what}: left out {np.sum(~kept):,} edges with an unknown node")
-        pieces[key] = piece = piece[kept]
-        if type_column is not None:
-            codes, keys = key_column(table[type_column], table.place(type_column))
-            used, codes = np.unique(codes[kept], return_inverse=True)
-            numbers, names = number_keys(keys[used])
-            piece.types = numbers[codes]
-    if isinstance(edges, Mapping):
-        return typed_graph(types, pieces)
-    return Graph(types, pieces[UNTYPED, "", UNTYPED], names)
+    return Graph(read, sum(len(table.frame) for table in relations.values()))

@@ -1,8 +1,9 @@
 """What every source becomes, and how that is written as a dataset."""
 
+import json
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -20,15 +21,29 @@ from halograph._files import (
     write,
     write_strings,
 )
-from halograph._inputs import Columns, Trained, read_trained
-from halograph._labels import UNKNOWN, Labels
+from halograph._labels import UNKNOWN, Labels, settle_labels
+from halograph._leaks import find_leaks
+from halograph._marks import stated_marks
 from halograph._messages import Error, listing, notice
+from halograph._plausible import check_features, check_no_total_row, find_linked
+from halograph._reading import Reading, as_list, record
+from halograph._relations import (
+    MAX_TYPES,
+    Links,
+    adds_reverses,
+    choose_leaks,
+    directed,
+    is_listed,
+    renamed,
+    wants_mirror,
+    without,
+)
 from halograph._runs import model_path
-from halograph._split import Masks, settle_split
+from halograph._split import CODES, Masks, SplitRequest
+from halograph._trained import Columns, Trained, match_columns, read_trained
 from halograph._values import as_names
 
 MAX_NODES = 2**31 - 1
-MAX_TYPES = 2**16 - 1
 UNTYPED = ""  # stands for the type of nodes that have none
 
 Triple = tuple[str, str, str]
@@ -43,6 +58,37 @@ class Nodes:
     features: Features | None = None
     labels: Labels | None = None
     masks: Masks = field(default_factory=dict)
+
+    def keys(self) -> Array:
+        return np.arange(self.count) if self.ids is None else self.ids
+
+    def name(self, row: int) -> str:
+        return f"node {self.keys()[row : row + 1].tolist()[0]!r}"
+
+
+@dataclass
+class Content:
+    """A graph as it was given."""
+
+    nodes: dict[str, Nodes]
+    links: Links
+    form: dict[str, Any] = field(default_factory=dict)  # the arguments that said how it is read
+    may_have_totals: bool = False
+
+    def __post_init__(self) -> None:
+        self.count = sum(own.count for own in self.nodes.values())
+        if not 1 <= self.count <= MAX_NODES:
+            raise Error(f"the graph has {self.count:,} nodes, but needs 1 to 2^31 - 1")
+        if max(len(self.nodes), self.links.count) > MAX_TYPES:
+            raise Error("a graph has at most 65,535 node types, and as many relations")
+
+    def ids_of(self, nodes: Array) -> list[str]:
+        """`nodes` must rise."""
+        return [
+            str(key)
+            for own, rows in placed(self.nodes)
+            for key in own.keys()[nodes[(nodes >= rows.start) & (nodes < rows.stop)] - rows.start]
+        ]
 
 
 def check_typed(types: Iterable[Any], relations: Iterable[Any]) -> None:
@@ -70,30 +116,17 @@ def choose_label_type(candidates: Sequence[str], types: Iterable[str], chosen: s
 class Graph:
     """A graph that is ready to be saved. Get one from a `from_` function.
 
-    It refers to the features that it was given, which `save` reads.
+    It refers to the frames and features that it was given, which `save` reads.
     """
 
     __module__ = "halograph"
 
-    def __init__(
-        self,
-        nodes: dict[str, Nodes],
-        edges: Edges,
-        relation_names: list[str] | None = None,
-        crosses: Sequence[bool] = (),
-    ) -> None:
-        self._nodes = nodes
+    def __init__(self, read: Callable[[Reading], Content], edges: int) -> None:
+        self._read = read
         self._edges = edges
-        self._relation_names = relation_names
-        self._crosses = crosses  # by relation: it joins two node types
-        self._count = sum(own.count for own in nodes.values())
-        if not 1 <= self._count <= MAX_NODES:
-            raise Error(f"the graph has {self._count:,} nodes, but needs 1 to 2^31 - 1")
-        if max(len(nodes), len(relation_names or ())) > MAX_TYPES:
-            raise Error("a graph has at most 65,535 node types, and as many relations")
 
     def __repr__(self) -> str:
-        return f"<halograph.Graph of {self._count:,} nodes and {len(self._edges):,} edges>"
+        return f"<halograph.Graph of {self._edges:,} edges>"
 
     def save(
         self,
@@ -105,76 +138,81 @@ class Graph:
         split_index: int | None = None,
         split_fractions: Sequence[float] | None = None,
         split_seed: int | None = None,
+        task: Literal["classes", "multilabel"] | None = None,
+        unlabelled: Any = None,
+        keep_columns: Hashable | Sequence[Hashable] | None = None,
+        keep_relations: str | Sequence[str] | None = None,
+        drop_relations: str | Sequence[str] | None = None,
+        allow: str | Sequence[str] | None = None,
         like: PathLike | None = None,
         overwrite: bool = False,
     ) -> None:
         """Writes the dataset that `halograph import` would, with the options of the same names.
 
+        What has two readings raises an Error that names the argument for each.
+
         undirected: add each missing reverse edge, and record that in the dataset.
-        reverse_relations: give each named relation that is not mirrored a relation rev_NAME.
+        reverse_relations: give each named relation that lacks its reverse a relation rev_NAME.
         missing: what a feature that is NaN or NA becomes.
         split_index: the column to take of masks that have several.
         split_fractions, split_seed: draw train, val and test from the labelled nodes. Labels
             without a split get (0.6, 0.2, 0.2).
-        like: a run that is to predict this graph. Edges are mirrored and reversed, and missing
-            features filled, as in its training data.
+        task: whether a node has one class, or any number of labels.
+        unlabelled: the values that mark an unknown label, or 'none' if each value is a class.
+        keep_columns: columns that are features, though they look like ids, labels or a split.
+        keep_relations: relations to keep, though they give the labels.
+        drop_relations: relations to leave out.
+        allow: any of 'isolated-labels', 'total-row' and 'similar-names', where that is meant.
+        like: a run that is to predict this graph, which is then read as its training data was.
         overwrite: replace an earlier dataset. A failure leaves it as it was.
         """
         if missing not in ("error", "zero", "mean"):
             raise Error(f"missing is {missing!r}; give 'error', 'zero' or 'mean'")
+        reading = Reading(None, task, unlabelled, as_list(keep_columns), as_list(allow))
         check_target(Path(path), "dataset", overwrite)
-        trained = None
         if like is not None:
             with open_file(model_path(like), "model") as file:
-                trained = read_trained(file)
-            undirected = undirected or trained.mirrored
-            reverse_relations &= trained.reversed or not trained.relation_names
-        with create_file(Path(path), "dataset", overwrite) as file:
-            write_targets(file, self._nodes, split_index, split_fractions, split_seed)
-            write_ids(file, self._nodes)
-            self._write_edges(file, bool(undirected), bool(reverse_relations))
-            write_features(file, self._nodes, missing, trained)
-
-    def _write_edges(self, file: Any, mirror: bool, reverse: bool) -> None:
-        edges = self._edges.merged()
-        if merged := len(self._edges) - len(edges):
-            file.attrs["merged_edges"] = merged
+                reading.trained = read_trained(file)
+        trained, content = reading.trained, self._read(reading)
+        if trained:
+            content = fitted(content, trained)
+        request = SplitRequest(split_index, split_fractions, split_seed)
+        labels, split = settle_targets(content, request, reading)
+        links = replace(content.links, edges=content.links.edges.merged())
+        if merged := len(content.links.edges) - len(links.edges):
             notice(f"merged {merged:,} repeated edges")
-        file.attrs["mirrored"] = int(mirror)
-        if edges.types is not None:
-            reverse_of = self._write_relations(file, mirror, reverse)
-            edges = edges.with_reverses(reverse_of) if reverse_of.max() >= 0 else edges
-        elif mirror:
-            edges = edges.with_reverses(np.zeros(1))
-        ends = declare(file, "edge_index", (2, len(edges)), np.int32)
-        ends[0], ends[1] = edges.sources, edges.targets
-        if edges.weights is not None:
-            write(file, "edge_weight", edges.weights, np.float32)
-        if edges.types is not None:
-            write(file, "edge_type", edges.types, np.uint16)
+        kept, dropped = as_list(keep_relations), as_list(drop_relations)
+        if trained:
+            links, dropped = renamed(links, trained), dropped + trained.dropped_relations
+            undirected = undirected or wants_mirror(links, trained)
+        else:
+            check_relation_names(links, kept, dropped)
+        if links.names and labels and not trained:
+            leaks = find_leaks(links.edges, labels, split, content.ids_of)
+            dropped += choose_leaks(links, leaks, kept + dropped)
+        left_out = [name for name in links.names if is_listed(name, dropped)]
+        given = without(links, dropped)
+        links = directed(given, bool(undirected), bool(reverse_relations), trained)
+        if added := sorted(set(links.names) - set(given.names)):
+            notice(f"added {listing(added)} as reverse relations")
 
-    def _write_relations(self, file: Any, mirror: bool, reverse: bool) -> Array:
-        """Returns the type of each relation's reverse edges, or -1."""
-        names, types = self._relation_names or [], self._edges.types
-        given = len(names) or (1 if types is None else int(types.max(initial=0)) + 1)
-        reverse = reverse and bool(names)
-        within = ~np.array(self._crosses or [False] * given)
-        reverse_of = np.where(within & mirror, np.arange(given), -1)
-        lacking = np.flatnonzero((reverse_of < 0) & reverse)
-        reverse_of[lacking] = given + np.arange(len(lacking))
-        added = [f"rev_{names[relation]}" for relation in lacking]
-        if there := sorted(set(names) & set(added)):
-            raise Error(f"the graph has {listing(there)} already; give reverse_relations=False")
-        if given + len(added) > MAX_TYPES:
-            raise Error("with their reverses there are over 65,535 relations; leave those out")
-        if added:
-            notice(f"added {listing(added)}; reverse_relations=False leaves them out")
-        file.attrs.update(edge_types=given + len(added), reversed=int(reverse))
-        write_strings(file, "edge_type_names", names + added or None)
-        return reverse_of
+        with create_file(Path(path), "dataset", overwrite) as file:
+            write_targets(file, labels, split)
+            write_ids(file, content.nodes)
+            write_edges(file, links)
+            write_features(file, content.nodes, missing, trained)
+            write_form(file, content.form, reading)
+            write_strings(file, "dropped_relations", left_out or None)
+            file.attrs["mirrored"] = int(bool(undirected))
+            if links.edges.types is not None:
+                file.attrs["reversed"] = int(adds_reverses(links, bool(reverse_relations), trained))
+            if undirected and not links.mirrored_edges:
+                file.attrs["was_symmetric"] = 1
+            if merged:
+                file.attrs["merged_edges"] = merged
 
 
-def typed_graph(nodes: dict[str, Nodes], relations: dict[Triple, Edges]) -> Graph:
+def typed_content(nodes: dict[str, Nodes], relations: dict[Triple, Edges]) -> Content:
     """Numbers and names types and relations as import does. Ends count within their type."""
     if not relations:
         raise Error("a typed graph needs a relation, even one without edges")
@@ -183,12 +221,13 @@ def typed_graph(nodes: dict[str, Nodes], relations: dict[Triple, Edges]) -> Grap
     starts = {name: rows.start for name, (_, rows) in zip(nodes, placed(nodes), strict=True)}
     uses = Counter(name for _, name, _ in relations)
     names = [key[1] if uses[key[1]] == 1 else ":".join(key) for key in relations]
+    as_names(names, None, "the relations")
     pieces = [
         Edges(e.sources + starts[s], e.targets + starts[t], e.weights, np.full(len(e), number))
         for number, ((s, _, t), e) in enumerate(relations.items())
     ]
-    crosses = [source != target for source, _, target in relations]
-    return Graph(nodes, concatenate(pieces), as_names(names, None, "the relations"), crosses)
+    ends = zip(names, (key[::2] for key in relations), strict=True)
+    return Content(nodes, Links(concatenate(pieces), len(names), names, dict(ends)))
 
 
 def placed(nodes: dict[str, Nodes]) -> list[tuple[Nodes, slice]]:
@@ -198,35 +237,105 @@ def placed(nodes: dict[str, Nodes]) -> list[tuple[Nodes, slice]]:
     return [(own, slice(end - own.count, end)) for own, end in pairs]
 
 
-def write_targets(
-    file: Any,
-    nodes: dict[str, Nodes],
-    index: int | None,
-    fractions: Sequence[float] | None,
-    seed: int | None,
-) -> None:
-    types = placed(nodes)
+def fitted(content: Content, trained: Trained) -> Content:
+    """With the model's features in its order, and with weights only if it had them."""
+    nodes, edges = dict(content.nodes), content.links.edges
+    for name, own in content.nodes.items():
+        wanted, features = trained.columns(name), own.features
+        if name not in trained.types and trained.types and not wanted.width:
+            continue  # predict tells what is wrong with the types
+        if not wanted.width:
+            nodes[name] = replace(own, features=None)
+        elif features is None:
+            raise Error(f"the {name or 'graph'} nodes lack the model's {wanted.width} features")
+        else:
+            places = match_columns(Columns(features.width, features.names), wanted, features.what)
+            names = features.names and (wanted.names or features.names)
+            nodes[name] = replace(own, features=features.chosen(places, names))
+    if trained.weighted and trained.takes_weights and edges.weights is None and len(edges):
+        raise Error("the model was trained with edge weights; give these edges theirs")
+    edges = edges if trained.weighted else replace(edges, weights=None)
+    return replace(content, nodes=nodes, links=replace(content.links, edges=edges))
+
+
+def settle_targets(
+    content: Content, request: SplitRequest, reading: Reading
+) -> tuple[Labels | None, Array]:
+    """The labels and the split of all nodes, where they are plausible."""
+    types, allow = placed(content.nodes), reading.allow
+    linked = find_linked(content.links.edges, content.count)
+    is_examined = reading.trained is None and linked.any()
+    if is_examined and content.may_have_totals and "total-row" not in allow:
+        for own, rows in types:
+            check_no_total_row(own.keys(), own.features, linked[rows])
     own, rows = next((pair for pair in types if pair[0].labels or pair[0].masks), types[0])
-    known = own.labels.known() if own.labels else np.zeros(own.count, bool)
-    split = np.zeros(types[-1][1].stop, np.uint8)
-    split[rows] = settle_split(own.masks, known, index, fractions, seed)
+    stored = request.stored(own.masks, own.count)
+    labels = own.labels and settle_labels(own.labels, stored > 0, reading, own.name)
+    split = np.zeros(content.count, np.uint8)
+    for_training = reading.trained is None
+    split[rows] = request.settle(stored if own.masks else None, labels, own.keys(), for_training)
+    if labels is None:
+        if for_training:
+            notice("no node has a label, so the dataset serves for predictions only")
+        return None, split
+    known = labels.known()
+    if is_examined and not linked[rows][known].any() and "isolated-labels" not in allow:
+        raise Error(
+            f"{labels.what}: no labelled node has an edge, as {own.name(int(known.argmax()))} has "
+            "none, so labels and edges likely name the nodes in two ways; check the ids (id_column "
+            "and edge_columns), or give save allow='isolated-labels' if this is meant"
+        )
+    if for_training and own.features:
+        train = np.flatnonzero(known & (split[rows] == CODES["train"]))
+        check_features(own.features, labels, train, own.keys(), reading.keep_columns)
+    y = np.full((content.count, *labels.y.shape[1:]), UNKNOWN, labels.y.dtype)
+    y[rows] = labels.y
+    return replace(labels, y=y), split
+
+
+def check_relation_names(links: Links, kept: list[str], dropped: list[str]) -> None:
+    for argument, names in ("keep_relations", kept), ("drop_relations", dropped):
+        if odd := [name for name in names if name not in links.names]:
+            raise Error(f"{argument} has {listing(odd)}, but there are {listing(links.names)}")
+    if both := [name for name in kept if name in dropped]:
+        raise Error(f"keep_relations and drop_relations both name {listing(both)}; choose one")
+
+
+def write_targets(file: Any, labels: Labels | None, split: Array) -> None:
     write(file, "split", split, np.uint8)
-    if not own.labels or not known.any():
-        notice("no node has a label, so the dataset serves for predictions only")
-        file.attrs.update(labels=np.bytes_("none"), classes=0)
-        return
-    y = np.full((len(split), *own.labels.y.shape[1:]), UNKNOWN, own.labels.y.dtype)
-    y[rows] = own.labels.y
-    if y.ndim == 1 and y[rows][known].min() == y.max():
-        notice("all labelled nodes have the same class; note that -1 means unknown")
-    write(file, "y", y, y.dtype)
-    write_strings(file, "class_names", own.labels.names)
-    kind = "single" if y.ndim == 1 else "multi"
-    file.attrs.update(labels=np.bytes_(kind), classes=own.labels.classes)
+    kind = "none" if labels is None else "single" if labels.y.ndim == 1 else "multi"
+    file.attrs.update(labels=np.bytes_(kind), classes=labels.classes if labels else 0)
+    if labels:
+        write(file, "y", labels.y, labels.y.dtype)
+        write_strings(file, "class_names", labels.names)
+
+
+def write_edges(file: Any, links: Links) -> None:
+    edges = links.edges
+    ends = declare(file, "edge_index", (2, len(edges)), np.int32)
+    ends[0], ends[1] = edges.sources, edges.targets
+    if edges.weights is not None:
+        write(file, "edge_weight", edges.weights, np.float32)
+    if edges.types is not None:
+        write(file, "edge_type", edges.types, np.uint16)
+        file.attrs["edge_types"] = links.count
+        write_strings(file, "edge_type_names", links.names or None)
+
+
+def write_form(file: Any, given: dict[str, Any], reading: Reading) -> None:
+    """As data/import/table_form.c does, so that predict reads tables in the same way."""
+    form, marks = dict(given), stated_marks(reading)
+    record(form, "task", reading.task)
+    # Alone, the mark none would be the other answer.
+    record(
+        form, "unlabelled", "none" if marks == [] else ["none", ""] if marks == ["none"] else marks
+    )
+    if form.keys() - {"source"}:
+        file.attrs["table_form"] = np.bytes_(json.dumps(form, separators=(",", ":")))
 
 
 def write_ids(file: Any, nodes: dict[str, Nodes]) -> None:
-    ids = [np.arange(own.count) if own.ids is None else own.ids for own in nodes.values()]
+    ids = [own.keys() for own in nodes.values()]
     if any(own.dtype == object for own in ids):
         write_strings(file, "node_id", [str(key) for own in ids for key in own])
     elif UNTYPED not in nodes or not np.array_equal(ids[0], np.arange(len(ids[0]))):
@@ -249,10 +358,6 @@ def choose_fills(features: Features, missing: str, trained: Columns | None) -> A
     fills = features.means() if missing == "mean" else np.zeros(features.width, np.float32)
     if trained is None or trained.fills is None or missing == "zero":
         return fills
-    if features.names and trained.names:
-        known = dict(zip(trained.names, trained.fills, strict=True))
-        pairs = zip(features.names, fills, strict=True)
-        return np.array([known.get(name, own) for name, own in pairs], np.float32)
     return trained.fills if trained.width == features.width else fills
 
 
@@ -271,7 +376,7 @@ def write_features(
     for name, (own, rows) in zip(nodes, types, strict=True):
         if not own.features:
             continue
-        before = trained.types.get(name, trained.shared) if trained else None
+        before = trained.columns(name) if trained else None
         fills = choose_fills(own.features, missing, before)
         all_fills.append((fills, own.features.width))
         if not shared:

@@ -1,7 +1,6 @@
 """Fits a dataset to a model as `predict` does: features, types, relations and embeddings."""
 
-from collections import Counter
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,84 +8,33 @@ import numpy as np
 from halograph._edges import Edges
 from halograph._files import Array, PathLike, attribute, open_file, read, read_names
 from halograph._messages import Error, listing, notice
+from halograph._relations import Links, check_absent, directed, renamed, wants_mirror, without
+from halograph._trained import Columns, Trained, match_columns, read_columns, take_columns
 from halograph._values import as_indices
 
 
-@dataclass
-class Columns:
-    width: int
-    names: list[str] | None
-    fills: Array | None = None  # what stood for missing values
-
-
-@dataclass
-class Trained:
-    """What a model says about its data."""
-
-    shared: Columns  # of all nodes; without a width, features go by type or there are none
-    types: dict[str, Columns]
-    relations: int
-    relation_names: list[str] | None
-    tells_relations: bool
-    takes_weights: bool
-    weighted: bool | None
-    mirrored: bool
-    reversed: bool
-    embedded_types: Array  # a row for each embedding
-    embedded_ids: Array
-
-
-def read_trained(file: Any) -> Trained:
-    types = {
-        name: Columns(int(width), read_names(file, f"feature_names_by_type/{name}"))
-        for name, width in zip(
-            read_names(file, "node_type_names") or [], file.get("type_features", []), strict=True
-        )
-    }
-    shared = Columns(int(file.attrs["features"]), read_names(file, "feature_names"))
-    fills, first = read(file, "feature_fills") if "feature_fills" in file else None, 0
-    for own in types.values() or [shared]:
-        own.names = own.names or shared.names
-        own.fills = None if fills is None else fills[first : first + own.width]
-        first += own.width
-    ids = read(file, "node_id") if "embedding.weight" in file else np.zeros(0, np.int64)
-    return Trained(
-        shared=shared,
-        types=types,
-        relations=max(1, attribute(file, "edge_types", 0)),
-        relation_names=read_names(file, "edge_type_names"),
-        tells_relations=attribute(file, "model") == "rgcn",
-        takes_weights=attribute(file, "model") in ("gcn", "cachedgcn"),
-        weighted=attribute(file, "weighted"),
-        mirrored=bool(attribute(file, "mirrored")),
-        reversed=bool(attribute(file, "reversed")),
-        embedded_types=read(file, "node_type") if "node_type" in file else np.zeros(len(ids), int),
-        embedded_ids=ids,
-    )
-
-
-def match_columns(x: Array, names: list[str] | None, wanted: Columns, what: str) -> Array:
-    if names and wanted.names and names != wanted.names:
-        times, places = Counter(names), {name: at for at, name in enumerate(names)}
-        if odd := [name for name in wanted.names if times[name] != 1]:
-            raise Error(f"{what} must have each of the model's features once: {listing(odd)}")
-        x = x[:, [places[name] for name in wanted.names]]
-    elif x.shape[1] != wanted.width:
-        raise Error(f"{what} has {x.shape[1]} features, but the model needs {wanted.width}")
-    elif wanted.width and bool(names) != bool(wanted.names):
-        notice(f"only one of {what} and the model names its features, so they go by position")
-    return np.ascontiguousarray(x, np.float32)
+def fitted_features(x: Array, present: Columns, wanted: Columns, what: str) -> Array:
+    places = match_columns(present, wanted, what)
+    x = np.ascontiguousarray(take_columns(x, places), np.float32)
+    if present.fills is not None and wanted.fills is not None:
+        fills = present.fills[places]
+        others = np.flatnonzero((places >= 0) & (fills != wanted.fills))
+        for at in others[(x[:, others] == fills[others]).any(axis=0)]:
+            raise Error(
+                f"{what}: missing values of the feature {wanted.names[at] if wanted.names else at} "
+                f"were filled with {fills[at]:g}, but in training with {wanted.fills[at]:g}; save "
+                "the graph with like=RUN"
+            )
+    return x
 
 
 def type_features(file: Any, name: str, own: Array, wanted: Columns) -> Array:
     """`own` tells the nodes of the type."""
-    if "x" in file:
-        x, names = read(file, "x")[own], read_names(file, "feature_names")
-    else:
-        array = f"x_by_type/{name}"
-        x = read(file, array) if array in file else np.zeros((own.sum(), 0))
-        names = read_names(file, f"feature_names_by_type/{name}")
-    return match_columns(x, names, wanted, f"{name!r} of {file.filename}")
+    shared, types = read_columns(file)
+    array = "x" if "x" in file else f"x_by_type/{name}"
+    x = read(file, array) if array in file else np.zeros((own.sum(), 0))
+    x = x[own] if "x" in file else x
+    return fitted_features(x, types.get(name, shared), wanted, f"{name!r} of {file.filename}")
 
 
 def embedding_rows(file: Any, trained: Trained, types: Array, bare: Array) -> Array:
@@ -115,7 +63,7 @@ def node_inputs(file: Any, trained: Trained) -> dict[str, Any]:
         raise Error(f"{path} has {'' if typed else 'no '}node types, unlike the training data")
     if not typed or (trained.shared.width and "x" in file):
         x = read(file, "x") if "x" in file else np.zeros((nodes, 0))
-        x = match_columns(x, read_names(file, "feature_names"), trained.shared, path)
+        x = fitted_features(x, read_columns(file)[0], trained.shared, path)
         if trained.shared.width:
             return {"x": x}
         rows = embedding_rows(file, trained, np.zeros(nodes, int), np.ones(nodes, bool))
@@ -142,50 +90,69 @@ def node_inputs(file: Any, trained: Trained) -> dict[str, Any]:
     return inputs
 
 
-def match_relations(file: Any, trained: Trained, edges: int) -> Array:
-    types = (
-        read(file, "edge_type").astype(np.int64) if "edge_type" in file else np.zeros(edges, int)
+def read_links(file: Any) -> Links:
+    nodes, what = len(file["split"]), f"{file.filename}: edge_index"
+    ends = as_indices(read(file, "edge_index"), nodes, what, f"the nodes are 0 to {nodes - 1}")
+    links = Links(Edges(ends[0], ends[1]), names=read_names(file, "edge_type_names") or [])
+    if "edge_weight" in file:
+        links.edges.weights = read(file, "edge_weight").astype(np.float32)
+    if "edge_type" not in file:
+        return links
+    types = links.edges.types = read(file, "edge_type").astype(np.int64)
+    links.count = len(links.names) or max(
+        attribute(file, "edge_types", 1), types.max(initial=0) + 1
     )
-    names, known = read_names(file, "edge_type_names"), trained.relation_names
-    if names and known:
-        if odd := [name for name in names if name not in known]:
+    if links.names and (names := read_names(file, "node_type_names")):
+        node_types, links.ends = read(file, "node_type"), dict.fromkeys(links.names)
+        for number, first in zip(*np.unique(types, return_index=True), strict=True):
+            source, target = node_types[ends[:, first]]
+            links.ends[links.names[number]] = names[source], names[target]
+    return links
+
+
+def match_relations(links: Links, trained: Trained, path: str) -> Array:
+    types = np.zeros(len(links.edges), int) if links.edges.types is None else links.edges.types
+    if links.names and (known := trained.relation_names):
+        if odd := [name for name in links.names if name not in known]:
             raise Error(
-                f"{file.filename} has the relations {listing(odd)}, which the model does not know; "
-                f"it was trained with undirected={trained.mirrored} and "
-                f"reverse_relations={trained.reversed}"
+                f"{path} has the relations {listing(odd)}, which the model does not know; train a "
+                f"model with them, or give drop_relations={odd!r}"
             )
-        if absent := [name for name in known if name not in names]:
-            notice(f"{file.filename} lacks the relations {listing(absent)} of the training data")
-        return np.asarray(np.array([known.index(name) for name in names])[types])
-    count = len(names or ()) or max(attribute(file, "edge_types", 1), types.max(initial=0) + 1)
-    if count != trained.relations:
-        raise Error(f"{file.filename} has {count} relations, but the model {trained.relations}")
+        return np.asarray(np.array([known.index(name) for name in links.names])[types])
+    if max(1, links.count) != max(1, trained.relations):
+        raise Error(f"{path} has {links.count} relations, but the model {trained.relations}")
     return types
 
 
-def edge_inputs(file: Any, trained: Trained) -> dict[str, Any]:
-    nodes, what = len(file["split"]), f"{file.filename}: edge_index"
-    ends = as_indices(read(file, "edge_index"), nodes, what, f"the nodes are 0 to {nodes - 1}")
-    edges = Edges(ends[0], ends[1])
-    if trained.takes_weights and "edge_weight" in file:
-        edges.weights = read(file, "edge_weight").astype(np.float32)
-    if trained.takes_weights and trained.weighted not in (None, "edge_weight" in file):
-        notice(f"only one of {file.filename} and the training data has edge weights")
-    if trained.tells_relations:
-        edges.types = match_relations(file, trained, len(edges))
-    # Without their relations, edges between the same two nodes are repeats.
-    edges = edges.merged()
-    options = bool(attribute(file, "mirrored")), bool(attribute(file, "reversed"))
-    if options != (trained.mirrored, trained.reversed):
-        notice(
-            f"the model was trained with undirected={trained.mirrored} and reverse_relations="
-            f"{trained.reversed}, unlike {file.filename}, which may change its predictions"
+def edge_inputs(
+    file: Any, trained: Trained, undirected: bool, dropped: list[str]
+) -> dict[str, Any]:
+    path, links = file.filename, read_links(file)
+    mirror = undirected or wants_mirror(links, trained)
+    was_changed = attribute(file, "mirrored") and not attribute(file, "was_symmetric")
+    if was_changed and not mirror and not trained.was_symmetric:
+        raise Error(
+            f"{path} was mirrored, and the training data was not; save the graph with like=RUN, "
+            "or give undirected=True to take these edges as they are"
         )
+    if not (trained.takes_weights and trained.weighted):
+        links.edges.weights = None
+    elif links.edges.weights is None and len(links.edges):
+        raise Error(f"{path} has no edge weights, but the model was trained with them")
+    dropped = dropped + trained.dropped_relations
+    links = without(renamed(replace(links, edges=links.edges.merged()), trained), dropped)
+    links = directed(links, mirror, True, trained)
+    check_absent(links, trained, dropped, path)
+    types = match_relations(links, trained, path) if trained.tells_relations else None
+    # Without their relations, edges between the same two nodes are repeats.
+    edges = replace(links.edges, types=types).merged()
     inputs = {"edge_index": np.stack([edges.sources, edges.targets])}
     extras = {"edge_weight": edges.weights, "edge_type": edges.types}
     return inputs | {name: values for name, values in extras.items() if values is not None}
 
 
-def read_inputs(dataset: PathLike, trained: Trained) -> dict[str, Any]:
+def read_inputs(
+    dataset: PathLike, trained: Trained, undirected: bool, dropped: list[str]
+) -> dict[str, Any]:
     with open_file(dataset, "dataset") as file:
-        return node_inputs(file, trained) | edge_inputs(file, trained)
+        return node_inputs(file, trained) | edge_inputs(file, trained, undirected, dropped)

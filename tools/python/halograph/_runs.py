@@ -43,7 +43,10 @@ def seed_folders(run: PathLike) -> dict[int, Path]:
 
 def result_file(folder: Path, name: str) -> Path:
     if not (folder / name).exists():
-        raise Error(f"{folder} has no {name}, so its run has not finished; wait, or resume it")
+        raise Error(
+            f"{folder} has no {name}, so its run has not finished; wait or resume it, or train "
+            "with a lower --lr if it diverged, as read_metrics would show"
+        )
     return folder / name
 
 
@@ -61,7 +64,7 @@ def flatten(content: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     for name, value in content.items():
         if isinstance(value, dict):
             flat |= flatten(value, f"{prefix}{name}_")
-        elif prefix or value is not None:  # an empty split has no columns
+        elif prefix or name == "loss" or value is not None:  # an empty split has no columns
             flat[prefix + name] = value
     return flat
 
@@ -69,7 +72,7 @@ def flatten(content: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 def as_frame(rows: list[dict[str, Any]], purpose: str) -> "DataFrame":
     """Scores are floats, even where JSON has only 0, 1 or null."""
     frame = require("pandas", purpose).DataFrame(rows)
-    scores = [name for name in frame if name.startswith(("train_", "val_", "test_"))]
+    scores = [name for name in frame if name.startswith(("loss", "train_", "val_", "test_"))]
     return frame.astype(dict.fromkeys(scores, float))
 
 

@@ -1,12 +1,15 @@
 """The split: from masks or lists of nodes, or drawn as import draws it."""
 
 import math
+import zlib
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from halograph._files import Array
+from halograph._labels import Labels
 from halograph._messages import Error, listing, notice
 from halograph._values import as_indices, as_numbers
 
@@ -72,8 +75,35 @@ def random_mix(bits: Array) -> Array:
     return np.asarray(bits ^ bits >> np.uint64(31))
 
 
-def drawn_split(known: Array, fractions: Sequence[float], seed: int) -> Array:
-    """The shuffle of import, so that a seed means the same here and there."""
+def random_at(key: int, positions: Array) -> Array:
+    steps = (positions.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    return random_mix(steps + np.uint64(key))
+
+
+def find_strata(labels: Labels) -> Array:
+    """Each node's class, or its rarest label. Those with no label come after all others."""
+    if labels.y.ndim == 1:
+        return labels.y
+    order = np.argsort(labels.sizes(), kind="stable")
+    has = (labels.y == 1)[:, order]
+    return np.where(has.any(axis=1), order[has.argmax(axis=1)], labels.classes)
+
+
+def apportion(sizes: Array, share: float, earlier: Array) -> Array:
+    """A share of each stratum, and at least `earlier`, so that the sum is that share of all.
+
+    The spare places go to strata that have none yet, and then by the largest remainder.
+    """
+    quotas, nodes = share * sizes, int(sizes.sum())
+    ends = np.minimum(sizes, np.maximum(earlier, (quotas + 1e-9).astype(np.int64)))
+    spare = min(nodes, max(1, math.floor(share * nodes + 0.5))) - ends.sum()
+    order = np.argsort(np.floor((2 - (quotas - ends + (ends == 0))) * 1e6 + 0.5), kind="stable")
+    ends[order[(ends < sizes)[order]][: max(0, spare)]] += 1
+    return np.asarray(ends)
+
+
+def drawn_split(labels: Labels, ids: Array, fractions: Sequence[float], seed: int) -> Array:
+    """That of data/import/split_sample.c: each stratum is ordered by a hash of its ids, and cut."""
     shares = [] if isinstance(fractions, str) or np.ndim(fractions) != 1 else list(fractions)
     if len(shares) != 3 or not (shares[0] > 0 and min(shares) >= 0 and sum(shares) <= 1 + 1e-9):
         raise Error(
@@ -82,43 +112,54 @@ def drawn_split(known: Array, fractions: Sequence[float], seed: int) -> Array:
         )
     if not isinstance(seed, int | np.integer) or not 0 <= int(seed) < 2**64:
         raise Error(f"split_seed is {seed!r}; give a whole number from 0 to 2^64 - 1")
-    order = np.flatnonzero(known).tolist()
-    bounds = np.arange(1, len(order) + 1, dtype=np.uint64)
-    key = random_mix(np.array([seed], np.uint64))
-    bits = random_mix(key + bounds * np.uint64(0x9E3779B97F4A7C15))
-    half = np.uint64(32)
-    places = ((bits >> half) * bounds + ((bits & np.uint64(2**32 - 1)) * bounds >> half)) >> half
-    for at, place in enumerate(places.tolist()):
-        order[at], order[place] = order[place], order[at]
-    split, first = np.zeros(len(known), np.uint8), 0
+    nodes = np.flatnonzero(labels.known())
+    strata = find_strata(labels)[nodes]
+    sums = [zlib.crc32(str(key).encode(errors="replace")) for key in ids[nodes].tolist()]
+    key = int(random_mix(np.array([seed], np.uint64))[0])
+    order = np.lexsort([random_at(key, np.array(sums, np.uint64)), strata])
+    nodes, strata, sizes = nodes[order], strata[order], np.bincount(strata)
+    places = np.arange(len(nodes)) - (sizes.cumsum() - sizes)[strata]
+    split, ends = np.zeros(len(ids), np.uint8), np.zeros_like(sizes)
     for code, share in enumerate(np.cumsum(shares, dtype=np.float64), 1):
-        end = max(1, math.floor(share * len(order) + 0.5))
-        split[order[first:end]], first = code, end
+        ends = apportion(sizes, share, ends)
+        split[nodes[(places < ends[strata]) & (split[nodes] == 0)]] = code
     return split
 
 
-def settle_split(
-    masks: Masks,
-    known: Array,
-    index: int | None,
-    fractions: Sequence[float] | None,
-    seed: int | None,
-) -> Array:
-    """`known` tells the nodes that have a label."""
-    if index is not None and (fractions is not None or not masks):
-        reason = "split_fractions draws a new one" if masks else "the graph has none"
-        raise Error(f"split_index chooses a stored split, but {reason}; leave it out")
-    if not known.any():
-        if fractions is not None or seed is not None:
-            raise Error("a split is drawn from the labelled nodes, but there are no labels")
-        return stored_split(masks, len(known), index)
-    if masks and fractions is None:
-        if seed is not None:
-            raise Error("split_seed is for drawing a split; add split_fractions, or leave it out")
-        split = stored_split(masks, len(known), index)
-        if not known[split == CODES["train"]].any():
-            raise Error("the split has no train node with a label; mark some, or draw a split")
-        return split
-    if fractions is None:
-        notice("no split was given, so the labelled nodes were split 0.6/0.2/0.2 at random")
-    return drawn_split(known, DEFAULT_FRACTIONS if fractions is None else fractions, seed or 0)
+@dataclass
+class SplitRequest:
+    index: int | None
+    fractions: Sequence[float] | None
+    seed: int | None
+
+    def stored(self, masks: Masks, nodes: int) -> Array:
+        """The split that was given, or zeros. Masks that a drawn one replaces may overlap."""
+        if self.index is not None and (self.fractions is not None or not masks):
+            reason = "split_fractions draws a new one" if masks else "the graph has none"
+            raise Error(f"split_index chooses a stored split, but {reason}; leave it out")
+        if self.fractions is None:
+            return stored_split(masks, nodes, self.index)
+        return np.asarray(sum((mask[:, 0] for mask in masks.values()), np.zeros(nodes, np.uint8)))
+
+    def settle(
+        self, stored: Array | None, labels: Labels | None, ids: Array, for_training: bool
+    ) -> Array:
+        fractions, seed = self.fractions, self.seed
+        if labels is None:
+            if for_training and (fractions is not None or seed is not None):
+                raise Error("a split is drawn from the labelled nodes, but there are no labels")
+            return (
+                np.zeros(len(ids), np.uint8) if stored is None or fractions is not None else stored
+            )
+        if stored is not None and fractions is None:
+            if seed is not None:
+                raise Error(
+                    "split_seed is for drawing a split; add split_fractions, or leave it out"
+                )
+            if for_training and not labels.known()[stored == CODES["train"]].any():
+                raise Error("the split has no train node with a label; mark some, or draw a split")
+            return stored
+        if fractions is None:
+            notice("no split was given, so each class was split 0.6/0.2/0.2 at random")
+        shares = DEFAULT_FRACTIONS if fractions is None else fractions
+        return drawn_split(labels, ids, shares, seed or 0)

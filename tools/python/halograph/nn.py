@@ -1,6 +1,6 @@
 """A trained model as a torch module of PyG's layers."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -8,10 +8,12 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.nn import GATConv, GCNConv, RGCNConv, SAGEConv
 
-from halograph._files import PathLike, attribute, open_file, read, read_names
-from halograph._inputs import read_inputs, read_trained
+from halograph._files import PathLike, attribute, open_file, read
+from halograph._inputs import read_inputs
 from halograph._messages import Error, listing
+from halograph._reading import as_list
 from halograph._runs import model_path
+from halograph._trained import read_trained
 
 __all__ = ["Model"]
 
@@ -23,6 +25,23 @@ CHOICES = {
     "activation": tuple(ACTIVATIONS),
     "normalize_features": ("none", "row", "standard"),
 }
+
+
+class RelationConv(RGCNConv):  # type: ignore[misc, unused-ignore]
+    """Always takes the mean within each relation.
+
+    With pyg-lib, RGCNConv may take one mean over the edges of all relations, sorted or not.
+    """
+
+    def forward(self, x: Tensor, edge_index: Tensor, edge_type: Tensor) -> Tensor:
+        weight = self.weight
+        if self.num_bases is not None:
+            weight = torch.einsum("rb,bio->rio", self.comp, weight)
+        out = x @ self.root
+        for relation in range(self.num_relations):
+            own, size = edge_index[:, edge_type == relation], (len(x), len(x))
+            out = out + self.propagate(own, x=x, edge_type_ptr=None, size=size) @ weight[relation]
+        return out if self.bias is None else out + self.bias
 
 
 def _count(file: Any, name: str) -> int:
@@ -39,7 +58,7 @@ def _graph_layer(file: Any, width_in: int, width_out: int, last: bool) -> Any:
         return GATConv(width_in, width, heads, concat=not last, bias=bias)
     if kind == "rgcn":
         relations, bases = max(1, attribute(file, "edge_types", 0)), attribute(file, "bases", 0)
-        return RGCNConv(width_in, width_out, relations, num_bases=bases or None, bias=bias)
+        return RelationConv(width_in, width_out, relations, num_bases=bases or None, bias=bias)
     return GCNConv(width_in, width_out, bias=bias)
 
 
@@ -78,8 +97,8 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
         self._trained = trained = read_trained(file)
         self._scaling = attribute(file, "normalize_features")
         classes = _count(file, "classes")
-        self.class_names = read_names(file, "class_names") or [str(c) for c in range(classes)]
-        self.multilabel: bool = attribute(file, "labels") == "multi"
+        self.class_names = trained.class_names
+        self.multilabel = trained.multilabel
         by_type = {name: own.names for name, own in trained.types.items() if own.width}
         self.feature_names = trained.shared.names if trained.shared.width else by_type or None
         self.node_types = list(trained.types) or None
@@ -137,10 +156,17 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
         weights = {name: torch.from_numpy(read(file, name)) for name in stored}
         self.load_state_dict(weights, strict=False)
 
-    def read_inputs(self, dataset: PathLike) -> dict[str, Any]:
+    def read_inputs(
+        self,
+        dataset: PathLike,
+        *,
+        undirected: bool = False,
+        drop_relations: str | Sequence[str] | None = None,
+    ) -> dict[str, Any]:
         """The arguments of `forward` for a dataset, on the module's device.
 
-        Features, types and relations are matched by name, and embeddings by id.
+        Features, types and relations are matched by name, and embeddings by id. Edges are
+        mirrored and reversed as in training. The other arguments are those of `predict`.
         """
         weight = next(self.parameters())
 
@@ -152,7 +178,9 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
             dtype = weight.dtype if values.dtype.kind == "f" else torch.long
             return torch.from_numpy(values).to(weight.device, dtype)
 
-        return dict(convert(read_inputs(dataset, self._trained)))
+        return dict(
+            convert(read_inputs(dataset, self._trained, undirected, as_list(drop_relations)))
+        )
 
     def _scale(self, x: Tensor, width: int, first: int) -> Tensor:
         """In double precision, as halograph does, since a year or a date would lose its spread."""
