@@ -8,7 +8,7 @@
 
 enum { BLOCK_VALUES = 1 << 18 };
 
-/* A feature under one of the stems of its name, which end in an underscore. */
+/* A feature under one of the stems of its name, which end in an underscore or a stop. */
 typedef struct {
     int32_t column, group, stem;
 } Member;
@@ -28,7 +28,7 @@ static void list_members(Search *search, const StringList *names) {
     int64_t capacity = 0;
     for (int32_t column = 0; column < names->count; column++) {
         const char *name = strings_at(names, column);
-        for (const char *mark = strchr(name, '_'); mark; mark = strchr(mark + 1, '_')) {
+        for (const char *mark = strpbrk(name, "_."); mark; mark = strpbrk(mark + 1, "_.")) {
             int32_t length = (int32_t)(mark - name) + 1;
             char *stem = text_format("%.*s", length, name);
             search->members = memory_reserve(search->members, &capacity, search->member_count + 1,

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 from generated_tables import Graph, table
 from importing import refusal, run_import
@@ -33,8 +34,6 @@ def save(reader, folder, graph, values, train):
         return ["g.npz"]
     keyed = json.dumps(dict(enumerate(values.tolist())))
     if reader == "graphsaint":
-        from scipy import sparse
-
         (folder / "g").mkdir(exist_ok=True)
         edges = sparse.csr_matrix((np.ones(2 * nodes), (graph.sources, graph.targets)))
         sparse.save_npz(folder / "g/adj_full.npz", edges)
@@ -94,7 +93,10 @@ def test_a_clear_mark_is_unknown_and_nothing_else_is(labelled, values, mark):
         ((0, 1, -1), -1),
         ((1, 2, 3, -1), -1),
         ((0, 1, 2, 255), 255),
+        ((0, 1, 2, 1000), 1000),
         (("AS", "EU", "NA"), "NA"),
+        (("ant", "bee", "not_labeled"), "not_labeled"),
+        (("ant", "bee", "#REF!"), "#REF!"),
         (("mild", "severe", "None"), "None"),
         (("spam", "ham", "?"), "?"),
         (("1", "2", "3", "x"), "x"),
@@ -208,3 +210,10 @@ def test_names_that_may_be_lists_are_asked_about(load, asked):
     assert "--task multilabel" in asked(tables)
     assert load(tables, "--task=classes")["class_names"] == ["Arts, Crafts", "Arts, Music", "Law"]
     assert load(tables, "--task=multilabel")["class_names"] == ["Arts", "Crafts", "Law", "Music"]
+
+
+def test_signed_labels_and_the_limits_of_integers(load):
+    graph = Graph(60)
+    assert load(graph.tables(labels={"y": cycle("+1", "-1")}))["class_names"] == ["-1", "1"]
+    column = np.array(cycle(0, 1, -(2**31), 2**31 - 1))[:, None]
+    assert load(graph.tables(labels=sparse.csr_matrix(column)))["y"].tolist() == cycle(0, 1, -1, -1)

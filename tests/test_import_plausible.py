@@ -48,6 +48,8 @@ def leaks(graph):
         "finer": y + 3 * rng.integers(0, 2, len(y)),
         "cut into classes": (y + rng.uniform(0, 0.99, len(y))).round(3),
         "nearly": spoilt,
+        "with gaps": np.where(graph.ids % 8 == 0, -1, y),
+        "one class with gaps": np.where(graph.ids % 12 == 0, 0, y == 1),
         "one class": (y == 1).astype(int),
     }
 
@@ -146,7 +148,7 @@ def test_an_empty_table_of_edges_is_asked_about(load, asked, edges):
     assert load(tables, "--allow=isolated-labels").edges == []
 
 
-@pytest.mark.parametrize("last", ["Total", "grand total", "Average", "All", "Σ", "4005"])
+@pytest.mark.parametrize("last", ["Total", "grand total", "Average", "Avg", "All", "Σ", "4005"])
 def test_a_row_of_totals_is_no_node(load, asked, last):
     graph = Graph()
     sums = graph.x.mean(0) if last == "Average" else graph.x.sum(0)
@@ -171,7 +173,7 @@ def test_a_column_headed_weight_gives_the_weights(load, name):
     assert load({"edges": edges})["edge_weight"].tolist() == [0.5, 2]
 
 
-@pytest.mark.parametrize("header", ["u,v,w\n", "u,v,link weight\n", ""])
+@pytest.mark.parametrize("header", ["u,v,w\n", "u,v,strength\n", "u,v,link weight\n", ""])
 def test_a_column_that_may_be_weights_is_asked_about(load, asked, header):
     tables = {"edges": f"{header}3,1,0.5\n1,2,2\n"}
     assert "--weight-column none" in asked(tables)
@@ -200,6 +202,46 @@ def test_lists_of_a_split_tell_whether_0_is_a_header(load):
     tables = Graph().tables(train="0\n7\n3\n", test="0\n9\n5\n")
     assert load(tables)["split"][[0, 3, 5]].tolist() == [0, 1, 3]
     assert load(tables | {"test": "9\n5\n"})["split"][[0, 3, 5]].tolist() == [1, 1, 3]
+
+
+def test_ids_in_an_array(load, asked):
+    graph = Graph()
+    rows = np.column_stack([graph.ids, graph.x])[graph.rng.permutation(90)]
+    assert "--id-column '1'" in asked(graph.tables(features=rows))
+    data = load(graph.tables(features=rows), "--id-column=1")
+    np.testing.assert_array_equal(data["x"], np.float32(graph.x))
+
+
+@pytest.mark.parametrize("spelling", ["{:03}".format, lambda node: node + 110])
+def test_ids_that_match_only_by_chance_are_asked_about(asked, spelling):
+    graph = Graph(120)
+    labels = {"id": map(spelling, graph.ids), "label": graph.y}
+    assert "fewer than half" in asked(graph.tables(features=None, labels=labels))
+
+
+def test_other_forms_of_weights(halograph, tmp_path, asked):
+    assert "write_weighted_edgelist" in asked({"edges": "3 1 {'weight': 3}\n" * 9})
+    assert "--weight-column '3'" in asked({"edges": "3 1 7\n1 2 4\n"})
+    np.savez(tmp_path / "g.npz", edge_index=[[0, 1, 2], [1, 2, 3]], weights=[2, 3, 4])
+    assert run_import(halograph, tmp_path, "g.npz")["edge_weight"].tolist() == [2, 3, 4]
+
+
+def test_typed_tables_with_their_own_columns(halograph, tmp_path):
+    files = {"buys": "user,item,w\nann,7,2.5\n", "knows": "from,to\nann,bob\n"}
+    for name, text in (files | {"users": "age,user_id,label\n3,ann,x\n4,bob,y\n"}).items():
+        (tmp_path / name).write_text(text)
+    options = ["--edges=user:buys:item=buys", "--edges=user:knows:user=knows", "--directed"]
+    options += ["--features=user=users", "--weight-column=w"]
+    assert "--labels user=users" in refusal(halograph, tmp_path, *options)
+    data = run_import(halograph, tmp_path, *options, "--labels=user=users")
+    assert (data["edge_weight"].tolist(), data["y"].tolist()) == ([1, 2.5], [0, 1, -1])
+    assert "no file of --edges" in refusal(halograph, tmp_path, *options[:3], "--weight-column=v")
+
+
+def test_json_keyed_by_an_index_beside_its_ids(load):
+    rows = '{"0": {"id": 7, "a": 0.5}, "1": {"id": 5, "a": 1.5}}'
+    data = load({"edges": "from,to\n5,7\n", "features": rows})
+    assert (data["node_id"].tolist(), data["feature_names"]) == ([7, 5], ["a"])
 
 
 def shared_cases(folder):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from generated_tables import Graph, table
+from importing import refusal, run_import
 
 
 def split_of(load, labels, *options):
@@ -68,6 +69,8 @@ def masks(*names, k=0):
     [
         {"split": WORDS[PLACES[0]]},
         masks("train_mask", "val_mask", "test_mask"),
+        {"subset": WORDS[PLACES[0]]},
+        masks("train_mask", "eval_mask", "test_mask"),
         masks("isTrain", "is_valid", "is_test"),
         masks("train", "validation", "test"),
     ],
@@ -87,12 +90,25 @@ def test_features_that_only_sound_like_a_split(load, asked):
     graph = Graph()
     flags = {name: graph.rng.integers(0, 2, 90) for name in ("is_valid", "test", "mask")}
     assert load(graph.tables(features=graph.features | flags))["x"].shape == (90, 5)
-    words = {
-        name: graph.rng.integers(0, 2, 90) for name in ["train", "test", *"cdefghijklmnopqrstuvw"]
+    rare = {"train": graph.ids < 5, "test": graph.ids > 80}
+    for columns in (rare, {"in_training": graph.ids < 9}, {"is_test": graph.ids < 9}):
+        tables, first = graph.tables(features=graph.features | columns), next(iter(columns))
+        assert f"--keep-columns '{first}'" in asked(tables)
+        assert load(tables, f"--keep-columns={first}")["feature_names"] == ["a", "b", *columns]
+    given = load(graph.tables(features=graph.features | rare), "--split=features.csv")
+    assert np.bincount(given["split"]).tolist() == [76, 5, 0, 9]
+
+
+def test_other_names_for_the_split_of_a_source(halograph, tmp_path):
+    lists = {
+        name: np.flatnonzero(mask)
+        for name, mask in masks("train_idx", "val_idx", "idx_test").items()
     }
-    tables = graph.tables(features=graph.features | words)
-    assert "--keep-columns 'train'" in asked(tables)
-    assert load(tables, "--keep-columns=train")["x"].shape == (90, 25)
+    for split in (lists, masks("train_mask", "valid_mask", "test_mask")):
+        np.savez(tmp_path / "g.npz", **Graph().arrays(**split))
+        assert run_import(halograph, tmp_path, "g.npz")["split"].tolist() == PLACES[0].tolist()
+    np.savez(tmp_path / "g.npz", **Graph().arrays(train_idx=[3, 90]))
+    assert "train_idx[1] is 90" in refusal(halograph, tmp_path, "g.npz")
 
 
 def test_labels_beside_features_are_taken(load):

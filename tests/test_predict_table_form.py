@@ -27,10 +27,10 @@ def nodes(labels=KNOWN, **how):
     return table(columns, **how)
 
 
-EDGES = {"to": GRAPH.targets, "from": GRAPH.sources, "strength": WEIGHTS}
+EDGES = {"to": GRAPH.targets, "from": GRAPH.sources, "amount": WEIGHTS}
 NAMED = ["--id-column=key", "--label-column=kind", "--drop-columns=note"]
 FORMS = {
-    "names": ({}, [*NAMED, "--edge-columns=to,from", "--weight-column=strength", "--undirected"]),
+    "names": ({}, [*NAMED, "--edge-columns=to,from", "--weight-column=amount", "--undirected"]),
     "numbers": (
         {"edges": table(EDGES, header=False), "features": nodes(header=False)},
         ["--id-column=1", "--label-column=2", "--drop-columns=4", "--weight-column=3"],
@@ -41,9 +41,9 @@ FORMS = {
     ),
     "marks": ({"features": nodes(MARKED)}, [*NAMED, "--unlabelled=-1"]),
     "unknown nodes": ({"edges": table(EDGES) + "3,900,1\n"}, [*NAMED, "--unknown-nodes=drop"]),
-    "found weights": ({"edges": table(EDGES).replace("strength", "weight")}, NAMED),
+    "found weights": ({"edges": table(EDGES).replace("amount", "weight")}, NAMED),
     "ignored weights": (
-        {"edges": table(EDGES).replace("strength", "weight")},
+        {"edges": table(EDGES).replace("amount", "weight")},
         [*NAMED, "--weight-column=none"],
     ),
 }
@@ -103,3 +103,16 @@ def test_a_source_loses_the_same_features(halograph, tmp_path):
     halograph("train", "g.npz", "--drop-columns=1", "--epochs=1", "-o", "run", cwd=tmp_path)
     wanted = logits(halograph, tmp_path, "run/dataset.h5")
     np.testing.assert_array_equal(logits(halograph, tmp_path, "g.npz"), wanted)
+
+
+def test_next_weeks_files_may_be_saved_a_little_otherwise(halograph, tmp_path):
+    def features(digits):
+        columns = {"id": GRAPH.ids, "a": [f"{value:.{digits}f}" for value in 1 + GRAPH.ids / 100]}
+        return table(columns | {"label": GRAPH.y}, delimiter=";").replace(".", ",")
+
+    ends = {"citing": GRAPH.sources, "cited": GRAPH.targets}
+    then = {"edges": "1,2\n3,4\n" + table(ends), "features": features(2)}
+    train(halograph, tmp_path, then, ["--skip-rows=edges=2"])
+    later = {"edges": table(dict(reversed(ends.items()))), "features": features(3)}
+    found = logits(halograph, tmp_path, *write_tables(tmp_path, later))
+    np.testing.assert_array_equal(found, logits(halograph, tmp_path, "data.h5"))

@@ -426,3 +426,17 @@ def test_an_array_that_was_not_written_in_full(tmp_path, chunks):
             logits[0] = 1
     with pytest.raises(hg.Error, match=re.escape("logits was declared, but not written in full")):
         hg.read_predictions(tmp_path / "out.h5")
+
+
+def test_other_spellings_and_leaks_with_gaps(saved):
+    def frames(**columns):
+        return hg.from_frames(EDGES, nodes(**columns))
+
+    asks(saved, frames(label=marked(NAMES, "not_labeled")), "not_labeled")
+    asks(saved, frames(label=marked(Y, 1000)), "1000")
+    asks(saved, frames(code=np.where(GAP, -1, Y)), "keep_columns=['code']")
+    asks(saved, frames(one=(Y == 1) & (np.arange(N) % 11 > 0)), "keep_columns=['one']")
+    asks(saved, frames(in_training=GAP), "keep_columns=['in_training']")
+    assert outline(saved(frames(label=np.where(Y == 0, "+1", "-1")))) == (2, N)
+    split = saved(frames(subset=np.where(GAP, "test", "train")))["split"][1]
+    assert split == np.where(GAP, 3, 1).tolist()

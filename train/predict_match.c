@@ -93,10 +93,11 @@ static Status match_names(const PredictRequest *request, const char *whose, Colu
     for (int32_t i = 0; i < wanted.count && status == STATUS_OK; i++)
         if (map[i] == REPEATED ||
             (map[i] == ID_ABSENT && !has_sibling(wanted, i, present, used_by)))
-            status = FAIL_INPUT("%s has %s feature named '%s'%s, which %s was trained on; give it "
-                                "the same features, each once",
-                                request->data_name, map[i] == REPEATED ? "more than one" : "no",
-                                strings_at(wanted.names, i), whose, request->model_path);
+            status = FAIL_INPUT(
+                "%s has %s feature named '%s'%s, which %s was trained on; give it "
+                "the same features, each once. A category that does not occur is a column of zeros",
+                request->data_name, map[i] == REPEATED ? "more than one" : "no",
+                strings_at(wanted.names, i), whose, request->model_path);
     if (status == STATUS_OK)
         notice_differences(request, whose, wanted, present, map, used_by);
     free(used_by);

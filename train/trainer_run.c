@@ -47,10 +47,12 @@ static double selected_loss(const Summary *summary) {
 }
 
 static Status check_divergence(const Trainer *trainer, Summary *summary) {
+    enum { RECOVERY_EPOCHS = 10 };
     const double far = 10; /* Adam's first steps may overshoot severalfold, and recover */
     double start = starting_loss(trainer, summary), selected = selected_loss(summary);
     summary->diverged = summary->epochs > 0 && fmax(summary->last_loss, selected) > far * start;
-    if (!summary->diverged || selected <= start)
+    bool may_recover = summary->epochs < RECOVERY_EPOCHS && selected <= far * far * far * start;
+    if (!summary->diverged || selected <= start || may_recover)
         return STATUS_OK;
     return FAIL_RUN("training has diverged: the loss began at %.3g and ended at %.3g, and the "
                     "selected model, of epoch %lld, has %.3g, so it is not saved; lower --lr, or "

@@ -12,6 +12,9 @@ typedef enum { LABELS_IN_COLUMNS, LABELS_IN_LISTS, LABELS_IN_ROWS } LabelForm;
 typedef struct {
     const char *labels, *features; /* the files, where the user named them; else NULL */
     LabelForm label_form;
+    bool features_lack_ids; /* their file has a row for each node, in order */
+    char *edge_names;    /* "A,B", where a header names the ends otherwise than as usual; or NULL */
+    DecimalMark decimal; /* that the features show beyond doubt */
     /* The table's column of each feature of the labelled nodes, up to the first of a column of
      * lists, which stands for the rest. Empty where feature k is column k. */
     ColumnList feature_columns;

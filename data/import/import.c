@@ -170,6 +170,12 @@ bool import_is_one_file(const char *source) {
     return false;
 }
 
+/* Where no option gives a split, it may have stood beside the labels. */
+static const char *find_split_origin(const Import *import) {
+    const char *given = import->source ? import->source : split_origin(import->options);
+    return given ? given : import->origin->labels;
+}
+
 static Status import_into(const char *source, Import *import) {
     const ImportOptions *options = import->options;
     Dataset *dataset = import->dataset;
@@ -180,7 +186,7 @@ static Status import_into(const char *source, Import *import) {
     if (options->missing != MISSING_ERROR && !options->trained &&
         schema_feature_values(&dataset->schema, dataset->nodes) == 0)
         log_notice("--missing has no effect, since there are no features");
-    TRY(split_settle(import->split, source ? source : split_origin(options), dataset));
+    TRY(split_settle(import->split, find_split_origin(import), dataset));
     TRY(plausible_check(import));
     dataset->merged_edges = import->merged_edges;
     if (import->merged_edges > 0)
@@ -203,10 +209,11 @@ Status import_dataset(const char *source, const ImportOptions *options, const ch
                      .dataset = dataset,
                      .scratch_folder = scratch_folder};
     Status status = import_into(source, &import);
-    dataset->schema.table_form = table_form_record(import.options);
+    dataset->schema.table_form = table_form_record(&import);
     table_form_free(recalled);
     free(import.crosses);
     column_list_free(&origin.feature_columns);
+    free(origin.edge_names);
     if (status != STATUS_OK)
         dataset_free(dataset);
     return status;

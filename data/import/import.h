@@ -38,6 +38,7 @@ typedef struct ImportOptions {
     int task;       /* TaskChoice */
     unsigned allow; /* a bit for each Allowance */
 
+    int usual_decimal; /* DecimalMark of a table whose own numbers leave it in doubt */
     bool lack_headers; /* as the tables of a published format are known to */
 
     /* A typed graph repeats these four, as SRC:REL:DST=FILE or TYPE=FILE. Above is the first. */

@@ -13,15 +13,33 @@ static const char *const SURE_MARKS[] = {"#n/a", "<na>", "\\N", NULL};
 /* Among numbers these are marks. Among names they may be classes, as NA is a continent. */
 static const char *const MARK_WORDS[] = {"na",         "n/a",       "null",    "unknown", "?",
                                          "unlabelled", "unlabeled", "missing", NULL};
-static const char *const DOUBTFUL_WORDS[] = {
-    "none",          "nil",      "unk", "n.a.", "undefined", "unassigned", "unclassified",
-    "not available", "no label", "tbd", "??",   "???",       "-",          "--",
-    "(blank)",       ".",        NULL};
-/* Far above the other classes, these may be marks. */
-static const int64_t HIGH_MARKS[] = {99, 127, 255, 999, 9999, 32767, 65535, 99999, 999999};
+/* By their letters alone, so that punctuation such as - has none. */
+static const char *const DOUBTFUL_WORDS[] = {"",
+                                             "na",
+                                             "nv",
+                                             "none",
+                                             "null",
+                                             "nil",
+                                             "unk",
+                                             "unknown",
+                                             "notknown",
+                                             "missing",
+                                             "unlabelled",
+                                             "unlabeled",
+                                             "notlabelled",
+                                             "notlabeled",
+                                             "nolabel",
+                                             "undefined",
+                                             "unassigned",
+                                             "unclassified",
+                                             "notavailable",
+                                             "notapplicable",
+                                             "tbd",
+                                             "blank",
+                                             NULL};
 
-/* A mark is at least this many times the highest class. */
-enum { FAR_ABOVE = 2, MOST_MARKS = 4, LISTED_MARKS = 8 };
+/* A number from HIGH_MARK on may be a mark, where it is FAR times any other. */
+enum { HIGH_MARK = 99, FAR = 2, MOST_MARKS = 4, LISTED_MARKS = 8 };
 
 typedef enum { VALUE_CLASS, VALUE_MARK, VALUE_DOUBTFUL } Meaning;
 
@@ -129,6 +147,19 @@ static Spread find_spread(const Values *values) {
 
 /* Meanings */
 
+/* Also a spreadsheet's error, such as #REF!. */
+static bool may_be_mark(const char *name) {
+    char *letters = text_copy(name), *end = letters;
+    for (const char *at = name; *at != '\0'; at++)
+        if (!strchr(" _-./?#<>()[]", *at))
+            *end++ = *at;
+    *end = '\0';
+    bool may_be =
+        cell_is_one_of(letters, DOUBTFUL_WORDS) || (*name == '#' && text_ends_with(name, "!"));
+    free(letters);
+    return may_be;
+}
+
 static void judge_words(Values *values, const ImportOptions *options) {
     int32_t words = 0, numbers = 0;
     for (int32_t i = 0; i < values->count; i++) {
@@ -139,7 +170,7 @@ static void judge_words(Values *values, const ImportOptions *options) {
             numbers++;
         else if (cell_is_one_of(name, SURE_MARKS))
             values->meanings[i] = VALUE_MARK;
-        else if (cell_is_one_of(name, MARK_WORDS) || cell_is_one_of(name, DOUBTFUL_WORDS))
+        else if (may_be_mark(name))
             values->meanings[i] = VALUE_DOUBTFUL;
         else
             words++;
@@ -167,19 +198,18 @@ static Meaning judge_negatives(const Spread *spread) {
         spread->negatives == spread->others - (spread->lowest == 0) &&
         (spread->lowest > 0 || spread->negatives > 1))
         return VALUE_CLASS;
-    bool is_far_below = spread->lowest_negative < -FAR_ABOVE * spread->highest;
+    bool is_far_below = spread->lowest_negative < -FAR * spread->highest;
     bool is_below_classes =
         spread->lowest == 0 && (spread->others >= 3 || (spread->others == 2 && is_far_below));
     return spread->negatives == 1 && (spread->others == 0 || is_below_classes) ? VALUE_MARK
                                                                                : VALUE_DOUBTFUL;
 }
 
+/* The others count from 0 or 1, with few gaps. */
 static bool has_high_mark(const Spread *spread) {
-    for (int i = 0; i < COUNT_OF(HIGH_MARKS); i++)
-        if (spread->highest == HIGH_MARKS[i])
-            return spread->others > 2 && spread->lowest <= 1 &&
-                   spread->highest > FAR_ABOVE * spread->second_highest;
-    return false;
+    return spread->others > 2 && spread->lowest <= 1 &&
+           spread->second_highest < 2 * (int64_t)spread->others && spread->highest >= HIGH_MARK &&
+           spread->highest > FAR * spread->second_highest;
 }
 
 static void judge_numbers(Values *values) {

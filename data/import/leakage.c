@@ -13,7 +13,7 @@ enum { MOST_ROWS = 512, FEWEST_ROWS = 64, SAMPLE_VALUES = 1 << 21, BLOCK_VALUES 
 enum { NEAR_VALUES = 1 << 22 };
 /* Chance gives a pattern that counts once in 2^SURE_BITS datasets. One row in ROWS_PER_ERROR may
  * be against it. */
-enum { SURE_BITS = 14, ROWS_PER_ERROR = 50, ROWS_PER_VALUE = 4 };
+enum { SURE_BITS = 14, ROWS_PER_ERROR = 50, ROWS_PER_VALUE = 4, POSITIVES_PER_GAP = 5 };
 enum { TELLING_IDS = 10, LISTED_FEATURES = 50 };
 
 typedef struct {
@@ -30,12 +30,11 @@ typedef struct {
     int64_t width, first, end;
 
     int32_t rows;
-    Node *nodes;       /* [rows] rising */
-    float *values;     /* [width][rows] */
-    Cell *by_class;    /* [rows] without values */
-    Cell *cells;       /* [rows] of one feature, by rising value */
-    int32_t classes;   /* that the sample has */
-    double label_bits; /* that it takes to write down its classes */
+    Node *nodes;     /* [rows] rising */
+    float *values;   /* [width][rows] */
+    Cell *by_class;  /* [rows] without values */
+    Cell *cells;     /* [rows] of one feature, by rising value */
+    int32_t classes; /* that the sample has */
 } Sample;
 
 /* The sample */
@@ -109,9 +108,6 @@ static void choose_nodes(Sample *sample) {
         sample->classes += taken[label]++ == 0;
         sample->nodes[sample->rows++] = (Node)node;
     }
-    for (int32_t label = 0; label < classes; label++)
-        if (taken[label] > 0)
-            sample->label_bits += (double)taken[label] * log2(sample->rows / (double)taken[label]);
     free(sizes);
     free(met);
     free(taken);
@@ -175,29 +171,79 @@ static int32_t sort_feature(const Sample *sample, int64_t feature) {
 
 /* Labels */
 
-/* Whether each value belongs to one class, or each class has a range of values to itself. That
- * counts where the rule and its errors are much shorter to write down than the classes. */
-static bool decides_classes(const Sample *sample, int32_t distinct) {
+/* The cells of one value. */
+typedef struct {
+    int32_t start, end;
+    int32_t label, errors; /* the commonest class, and the cells of the others */
+} Group;
+
+static Group group_at(const Sample *sample, int32_t start) {
     const Cell *cells = sample->cells;
-    int32_t errors = 0, ranges = 0, earlier = LABEL_UNKNOWN;
-    for (int32_t start = 0, end = 0; start < sample->rows; start = end) {
-        int32_t most = 0, usual = 0;
-        for (int32_t run = 0; end < sample->rows && cells[end].value == cells[start].value; end++) {
-            run = end > start && cells[end].label == cells[end - 1].label ? run + 1 : 1;
-            usual = run > most ? cells[end].label : usual;
-            most = run > most ? run : most;
-        }
-        errors += end - start - most;
-        ranges += usual != earlier;
-        earlier = usual;
+    Group group = {start, start, 0, 0};
+    int32_t most = 0;
+    for (int32_t run = 0; group.end < sample->rows && cells[group.end].value == cells[start].value;
+         group.end++) {
+        run =
+            group.end > start && cells[group.end].label == cells[group.end - 1].label ? run + 1 : 1;
+        group.label = run > most ? cells[group.end].label : group.label;
+        most = run > most ? run : most;
     }
-    double class_bits = log2(sample->classes), row_bits = log2(sample->rows);
-    double rule = distinct * ROWS_PER_VALUE <= sample->rows ? distinct * class_bits
-                  : ranges == sample->classes               ? ranges * (class_bits + row_bits)
-                                                            : INFINITY;
-    return errors * ROWS_PER_ERROR <= sample->rows &&
-           rule + errors * (class_bits + row_bits) + log2((double)sample->width) + SURE_BITS <
-               sample->label_bits;
+    group.errors = group.end - start - most;
+    return group;
+}
+
+/* The bits that it takes to write down the classes of the cells outside a group. Sets *classes. */
+static double count_label_bits(const Sample *sample, Group aside, int32_t *classes) {
+    double rows = sample->rows - (aside.end - aside.start), bits = 0;
+    int32_t inside = aside.start;
+    *classes = 0;
+    for (int32_t start = 0, end = 0; start < sample->rows; start = end) {
+        int32_t label = sample->by_class[start].label, size = 0;
+        for (; end < sample->rows && sample->by_class[end].label == label; end++)
+            size++;
+        for (; inside < aside.end && sample->cells[inside].label == label; inside++)
+            size--;
+        *classes += size > 0;
+        bits += size > 0 ? size * log2(rows / size) : 0;
+    }
+    return bits;
+}
+
+/* Whether, outside a group, each value belongs to one class, or each class has a range of values to
+ * itself. That counts where the rule and its errors are much shorter to write down than the
+ * classes. */
+static bool decides_outside(const Sample *sample, int32_t distinct, Group aside) {
+    int32_t rows = sample->rows - (aside.end - aside.start), errors = 0, ranges = 0, classes = 0;
+    for (int32_t start = 0, earlier = LABEL_UNKNOWN; start < sample->rows;) {
+        Group group = group_at(sample, start);
+        start = group.end;
+        if (group.start == aside.start && aside.end > 0)
+            continue;
+        errors += group.errors;
+        ranges += group.label != earlier;
+        earlier = group.label;
+    }
+    if (errors * ROWS_PER_ERROR > rows || rows * 2 < sample->rows)
+        return false;
+    double label_bits = count_label_bits(sample, aside, &classes);
+    double class_bits = log2(classes), row_bits = log2(rows);
+    double rule = distinct * ROWS_PER_VALUE <= rows ? distinct * class_bits
+                  : ranges == classes               ? ranges * (class_bits + row_bits)
+                                                    : INFINITY;
+    return rule + errors * (class_bits + row_bits) + log2((double)sample->width) + SURE_BITS <
+           label_bits;
+}
+
+/* One value may stand for a missing one, and so have any class. */
+static bool decides_classes(const Sample *sample, int32_t distinct) {
+    Group worst = {0};
+    for (int32_t start = 0; start < sample->rows;) {
+        Group group = group_at(sample, start);
+        worst = group.errors > worst.errors ? group : worst;
+        start = group.end;
+    }
+    return decides_outside(sample, distinct, (Group){0}) ||
+           (worst.errors > 0 && distinct > 2 && decides_outside(sample, distinct, worst));
 }
 
 /* 1, 0 or LABEL_UNKNOWN. */
@@ -209,20 +255,28 @@ static int has_label(const Sample *sample, const Cell *cell, int32_t label) {
                 ->labels)[sample->nodes[cell->row] * (int64_t)dataset->schema.classes + label];
 }
 
-/* Whether the higher of the feature's two values says just who has the label. */
+static double log_choices(int all, int chosen) {
+    return (lgamma(all + 1) - lgamma(chosen + 1) - lgamma(all - chosen + 1)) / M_LN2;
+}
+
+/* Whether the higher of the feature's two values says who has the label: nobody else has that
+ * value, and nearly all of them do. */
 static bool equals_label(const Sample *sample, int32_t label) {
     float high = sample->cells[sample->rows - 1].value;
-    int counts[2] = {0};
+    int known = 0, positives = 0, marked = 0;
     for (int32_t i = sample->rows - 1; i >= 0; i--) {
         int flag = has_label(sample, &sample->cells[i], label);
         if (flag == LABEL_UNKNOWN)
             continue;
-        if (flag != (sample->cells[i].value == high))
+        if (flag == 0 && sample->cells[i].value == high)
             return false;
-        counts[flag]++;
+        known++;
+        positives += flag;
+        marked += sample->cells[i].value == high;
     }
-    double ways = lgamma(counts[0] + counts[1] + 1) - lgamma(counts[0] + 1) - lgamma(counts[1] + 1);
-    return ways / M_LN2 > log2((double)sample->width * sample->dataset->schema.classes) + SURE_BITS;
+    return (positives - marked) * POSITIVES_PER_GAP <= positives &&
+           log_choices(known, marked) - log_choices(positives, marked) >
+               log2((double)sample->width * sample->dataset->schema.classes) + SURE_BITS;
 }
 
 static bool decides_labels(const Sample *sample, int32_t distinct) {
@@ -323,7 +377,12 @@ static Status ask(const Sample *sample, const Suspects *suspects) {
     bool is_id = suspects->ids.count > 0;
     const StringList *names = is_id ? &suspects->ids : &suspects->labels;
     char *list = strings_join(names, ",");
-    if (is_id)
+    if (is_id && import->origin->features_lack_ids)
+        error_record(
+            "%s: the column '%s' has another whole number for each node; give --id-column '%s' if "
+            "it holds the ids, or --id-column none if row i is node i and it is a feature",
+            origin, strings_at(names, 0), strings_at(names, 0));
+    else if (is_id)
         error_record("%s: the column '%s' has another whole number for each node, as ids do; give "
                      "--keep-columns '%s' if it is a feature, or else --drop-columns '%s'",
                      origin, strings_at(names, 0), list, list);

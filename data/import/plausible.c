@@ -10,47 +10,89 @@
 #include "data/import/labels.h"
 
 /* In fewer rows, the last may be the sum of the others by chance. */
-enum { TELLING_ROWS = 6, BLOCK_VALUES = 1 << 18 };
+enum { TELLING_ROWS = 6, TELLING_NODES = 10, BLOCK_VALUES = 1 << 18 };
 
 /* Labels without edges */
 
-static Status check_labels_have_edges(const Import *import) {
-    const Dataset *dataset = import->dataset;
-    if (!dataset->labels || import_allows(import->options, ALLOW_ISOLATED_LABELS))
-        return STATUS_OK;
-    int64_t labelled = -1, linked = -1;
+/* Counts nodes of the labelled type, with the first of each kind. */
+typedef struct {
+    int64_t linked, isolated, unlabelled; /* the last have edges too */
+    int64_t first_isolated, first_unlabelled;
+    bool has_edges;
+} Links;
+
+static Links count_links(const Dataset *dataset) {
+    bool *is_linked = NEW_ZEROED(bool, dataset->nodes);
+    Links links = {0};
+    int64_t labelled = 0;
+    while (!dataset_has_label(dataset, labelled))
+        labelled++;
+    for (int64_t node = 0; node < dataset->nodes; node++)
+        for (int64_t edge = dataset->offsets[node]; edge < dataset->offsets[node + 1]; edge++)
+            if (dataset->sources[edge] != node)
+                links.has_edges = is_linked[node] = is_linked[dataset->sources[edge]] = true;
     for (int64_t node = 0; node < dataset->nodes; node++) {
         bool has_label = dataset_has_label(dataset, node);
-        labelled = has_label && labelled < 0 ? node : labelled;
-        for (int64_t edge = dataset->offsets[node]; edge < dataset->offsets[node + 1]; edge++) {
-            Node source = dataset->sources[edge];
-            if (source != node && (has_label || dataset_has_label(dataset, source)))
-                return STATUS_OK;
-            linked = source != node && linked < 0 ? node : linked;
-        }
+        bool is_same_type =
+            !dataset->node_types || dataset->node_types[node] == dataset->node_types[labelled];
+        links.linked += has_label && is_linked[node];
+        if (has_label && !is_linked[node] && links.isolated++ == 0)
+            links.first_isolated = node;
+        if (!has_label && is_linked[node] && is_same_type && links.unlabelled++ == 0)
+            links.first_unlabelled = node;
     }
+    free(is_linked);
+    return links;
+}
+
+/* Spares most graphs a pass over their edges. */
+static bool most_labels_have_in_edges(const Dataset *dataset) {
+    int64_t lead = 0;
+    for (int64_t node = 0; node < dataset->nodes; node++) {
+        int64_t first = dataset->offsets[node], degree = dataset->offsets[node + 1] - first;
+        if (dataset_has_label(dataset, node))
+            lead += degree > 1 || (degree == 1 && dataset->sources[first] != node) ? 1 : -1;
+    }
+    return lead > 0;
+}
+
+/* Ids of two kinds match in a few nodes by chance, and leave many others without their label. */
+static Status check_labels_have_edges(const Import *import) {
+    const Dataset *dataset = import->dataset;
+    if (!dataset->labels || import_allows(import->options, ALLOW_ISOLATED_LABELS) ||
+        most_labels_have_in_edges(dataset))
+        return STATUS_OK;
+    Links links = count_links(dataset);
     /* A source says in so many words that it has no edges. An empty table may be a failed export.
      */
-    if (linked < 0)
+    if (!links.has_edges)
         return import->source
                    ? STATUS_OK
                    : FAIL_INPUT("%s has no edge between two nodes; check how it was written, or "
                                 "give --allow isolated-labels if this is meant",
                                 import->options->edges);
-    return FAIL_INPUT("%s: no labelled node has an edge. The labels have ids such as '%s', and the "
-                      "edges such as '%s', so they likely name the nodes in two ways; choose the "
+    if (links.linked > 0 && (links.isolated < TELLING_NODES || links.isolated <= links.linked ||
+                             2 * links.unlabelled < links.isolated))
+        return STATUS_OK;
+    return FAIL_INPUT("%s: %s an edge. The labels have ids such as '%s', and the "
+                      "edges such as '%s', so they likely name the nodes in two ways; spell them "
+                      "alike, choose the "
                       "columns with --id-column and --edge-columns, or give --allow "
                       "isolated-labels if this is meant",
-                      labels_origin(import), import_name_node(dataset, labelled).text,
-                      import_name_node(dataset, linked).text);
+                      labels_origin(import),
+                      links.linked > 0 ? "fewer than half of the labelled nodes have"
+                                       : "no labelled node has",
+                      import_name_node(dataset, links.first_isolated).text,
+                      import_name_node(dataset, links.first_unlabelled).text);
 }
 
 /* A row of totals */
 
 static bool is_word_for_total(const char *id) {
-    static const char *const WORDS[] = {"total",   "totals", "total:", "subtotal", "sum",
-                                        "average", "mean",   "gesamt", "summe",    "gesamtergebnis",
-                                        "totaal",  "totale", "somme",  "suma",     NULL};
+    static const char *const WORDS[] = {
+        "total",  "totals",  "total:", "subtotal", "sum",   "all",
+        "avg",    "average", "mean",   "gesamt",   "summe", "gesamtergebnis",
+        "totaal", "totale",  "somme",  "suma",     NULL};
     size_t length = strlen(id), word = strlen(" total");
     return cell_is_one_of(id, WORDS) || strncasecmp(id, "total ", word) == 0 ||
            (length > word && strcasecmp(id + length - word, " total") == 0);
@@ -102,9 +144,12 @@ static Status ends_in_sums(const Dataset *dataset, bool *is_sum) {
     return status;
 }
 
-/* The likeliest one to have given the node. */
+/* The likeliest one to have given the node, or its type. */
 static const char *find_table_of(const Import *import, Node node) {
     const ImportOptions *options = import->options;
+    const Dataset *dataset = import->dataset;
+    if (dataset->node_types)
+        return strings_at(&dataset->schema.node_type_names, dataset->node_types[node]);
     if (options->nodes || options->features)
         return options->nodes ? options->nodes : options->features;
     return import->dataset->labels && dataset_has_label(import->dataset, node) ? options->labels

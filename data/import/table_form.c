@@ -103,17 +103,24 @@ static size_t record_relations(const ImportOptions *options, Json *json) {
     return bytes;
 }
 
-char *table_form_record(const ImportOptions *options) {
+char *table_form_record(const Import *import) {
+    const ImportOptions *options = import->options;
     Json *json = json_new(false);
     json_begin_object(json, NULL);
     bool has_some = false;
     for (int i = 0; i < COUNT_OF(OPTIONS); i++) {
         const char *value = get_value(options, &OPTIONS[i]);
+        /* Names find the ends again where the columns have changed places. */
+        if (OPTIONS[i].offset == FIELD(edge_columns) && import->origin->edge_names)
+            value = import->origin->edge_names;
         if (value && strlen(value) <= MOST_VALUE_BYTES) {
             json_string(json, OPTIONS[i].name, value);
             has_some = true;
         }
     }
+    has_some |= import->origin->decimal != DECIMAL_AUTO;
+    if (import->origin->decimal != DECIMAL_AUTO)
+        json_string(json, "shown_decimal", DECIMAL_MARKS[import->origin->decimal]);
     if (!options->edges)
         json_integer(json, "source", 1);
     if (has_label_file(options))
@@ -179,6 +186,9 @@ static void fit_to_tables(yajl_val record, ImportOptions *options) {
     const ImportOptions *stated = options->stated;
     const Schema *trained = options->trained;
     bool has_names = trained->feature_names.count > 0 || trained->type_feature_names;
+    for (int mark = DECIMAL_POINT; mark <= DECIMAL_COMMA; mark++)
+        if (strcmp(tree_text(tree_member(record, "shown_decimal")), DECIMAL_MARKS[mark]) == 0)
+            options->usual_decimal = mark;
     if (stated->header || stated->no_header) {
         options->header = stated->header;
         options->no_header = stated->no_header;

@@ -3,10 +3,10 @@
 #ifndef DATA_IMPORT_TABLE_FORM_H
 #define DATA_IMPORT_TABLE_FORM_H
 
-#include "data/import/import.h"
+#include "data/import/format.h"
 
 /* For Schema.table_form; NULL where none was given. */
-char *table_form_record(const ImportOptions *options);
+char *table_form_record(const Import *import);
 
 typedef struct {
     ImportOptions options;

@@ -17,6 +17,9 @@ typedef enum {
     EDGE_WEIGHT,
     NUM_NODES,
     EDGE_TYPE,
+    TRAIN_NODES,
+    VAL_NODES,
+    TEST_NODES,
     KEY_COUNT
 } Key;
 
@@ -37,6 +40,14 @@ static const Layout HETEROPHILOUS = {.keys = {"node_features", "node_labels", "t
                                      .edges = EDGES_IN_ROWS,
                                      .mask_axis = 1,
                                      .stores_edges_once = true};
+
+/* Tried in turn where an array is absent under its usual name. */
+static const char *const OTHER_KEYS[KEY_COUNT][6] = {
+    [VAL_MASK] = {"valid_mask", "validation_mask", "eval_mask"},
+    [EDGE_WEIGHT] = {"edge_weights", "weight", "weights"},
+    [TRAIN_NODES] = {"train_idx", "idx_train", "train_index"},
+    [VAL_NODES] = {"val_idx", "valid_idx", "idx_val", "val_index", "valid_index"},
+    [TEST_NODES] = {"test_idx", "idx_test", "test_index"}};
 
 typedef struct {
     Npz *npz;
@@ -73,10 +84,17 @@ static Status open_arrays(Source *source) {
         free(names);
         return STATUS_BAD_INPUT;
     }
-    npz_notice_others(source->npz, keys, KEY_COUNT);
+    const char *used[KEY_COUNT];
+    for (int key = 0; key < KEY_COUNT; key++) {
+        const char *const *other = OTHER_KEYS[key];
+        for (used[key] = keys[key];
+             *other && !(used[key] && matrix_is_member(source->npz, used[key])); other++)
+            used[key] = *other;
+    }
+    npz_notice_others(source->npz, used, KEY_COUNT);
     for (int key = 0; key < KEY_COUNT; key++)
-        if (matrix_is_member(source->npz, keys[key]) || key == EDGE_INDEX)
-            TRY(matrix_open_member(source->npz, keys[key], &source->arrays[key]));
+        if ((used[key] && matrix_is_member(source->npz, used[key])) || key == EDGE_INDEX)
+            TRY(matrix_open_member(source->npz, used[key], &source->arrays[key]));
     return STATUS_OK;
 }
 
@@ -185,6 +203,30 @@ static Status read_masks(const Source *source, Import *import) {
     return STATUS_OK;
 }
 
+/* A list of nodes serves where its part of the split has no mask. */
+static Status read_list(const Source *source, Split value, Dataset *dataset) {
+    Matrix *list = source->arrays[TRAIN_NODES + value - SPLIT_TRAIN];
+    if (!list || source->arrays[TRAIN_MASK + value - SPLIT_TRAIN])
+        return STATUS_OK;
+    int64_t *nodes = NULL;
+    Status status = matrix_read_integers(list, &nodes);
+    if (!dataset->split)
+        dataset->split = NEW_ZEROED(uint8_t, dataset->nodes);
+    for (int64_t i = 0; status == STATUS_OK && i < matrix_info(list)->rows; i++) {
+        bool is_node = nodes[i] >= 0 && nodes[i] < dataset->nodes;
+        if (is_node &&
+            (dataset->split[nodes[i]] == SPLIT_NONE || dataset->split[nodes[i]] == value))
+            dataset->split[nodes[i]] = (uint8_t)value;
+        else
+            status = FAIL_INPUT("%s[%lld] is %lld, %s", matrix_info(list)->name, (long long)i,
+                                (long long)nodes[i],
+                                is_node ? "a node of another part too; splits must not overlap"
+                                        : "which is no node; they count from 0");
+    }
+    free(nodes);
+    return status;
+}
+
 static void count_relations(Dataset *dataset) {
     int64_t largest = 0;
     for (int64_t edge = 0; edge < dataset->edges; edge++)
@@ -203,6 +245,8 @@ static Status read_arrays(Source *source, Import *import) {
     if (source->arrays[Y])
         TRY(matrix_labels_read(source->arrays[Y], edges.nodes_from, import->dataset));
     TRY(read_masks(source, import));
+    for (Split value = SPLIT_TRAIN; value <= SPLIT_TEST; value++)
+        TRY(read_list(source, value, import->dataset));
     import->stores_edges_once = source->layout->stores_edges_once;
     TRY(matrix_edges_import(&edges, import));
     if (edges.types)

@@ -24,12 +24,18 @@ static bool add_label(double value, int32_t lowest, int32_t end, int32_t *label)
     return true;
 }
 
+/* The ends of the integer types serve as marks, and NaN becomes one when it is cast. */
+static bool is_limit(double value) {
+    return value == INT32_MIN || value == INT32_MAX || value == UINT32_MAX || fabs(value) == 0x1p63;
+}
+
 static Status take_classes(void *context, const MatrixEntries *entries) {
     const Labels *labels = context;
     Schema *schema = &labels->dataset->schema;
     for (int64_t i = 0; i < entries->count; i++) {
         int32_t *label = (int32_t *)labels->dataset->labels + entries->rows[i];
-        if (!add_label(entries->values[i], -INT32_MAX, DATASET_MAX_CLASSES, label))
+        if (!add_label(is_limit(entries->values[i]) ? NAN : entries->values[i], -INT32_MAX,
+                       DATASET_MAX_CLASSES, label))
             return matrix_fail_value(labels->matrix, entries, i,
                                      "but a class is a whole number below 2^20, and --task "
                                      "regression is not supported yet");

@@ -218,3 +218,17 @@ bool cell_is_same(const char *one, const char *other) {
     return cell_id(one, &a) && cell_id(other, &b) && !a.text && !b.text ? a.number == b.number
                                                                         : strcmp(one, other) == 0;
 }
+
+static const char *const SPLIT_WORDS[SPLIT_COUNT][9] = {
+    [SPLIT_NONE] = {"none"},
+    [SPLIT_TRAIN] = {"train", "training", "tr", "train_mask"},
+    [SPLIT_VAL] = {"val", "valid", "validation", "dev", "va", "val_mask", "valid_mask"},
+    [SPLIT_TEST] = {"test", "testing", "te", "test_mask"},
+};
+
+bool cell_split(const char *cell, Split *split) {
+    for (*split = SPLIT_TEST; *split > SPLIT_NONE; (*split)--)
+        if (cell_is_one_of(cell, SPLIT_WORDS[*split]))
+            return true;
+    return cell_is_one_of(cell, SPLIT_WORDS[SPLIT_NONE]) || cell_kind(cell) == CELL_MISSING;
+}

@@ -35,6 +35,8 @@ CellKind cell_kind(const char *cell);
 bool cell_id(const char *cell, Id *id);
 /* Whether both are the same whole number, or the same text. */
 bool cell_is_same(const char *one, const char *other);
+/* Returns false for a word that names no split. A missing one is SPLIT_NONE. */
+bool cell_split(const char *cell, Split *split);
 /* Compares in any letter case. `words` ends with NULL. */
 bool cell_is_one_of(const char *cell, const char *const *words);
 

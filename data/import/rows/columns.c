@@ -88,8 +88,8 @@ bool columns_counts_on(const Table *table, int32_t column) {
 }
 
 bool columns_holds_flags(const Table *table, int32_t column) {
-    return table->sampled_rows > 0 &&
-           table->samples[column].kinds[CELL_FLAG] == table->sampled_rows;
+    const int32_t *kinds = table->samples[column].kinds;
+    return kinds[CELL_FLAG] > 0 && kinds[CELL_FLAG] + kinds[CELL_MISSING] == table->sampled_rows;
 }
 
 bool columns_is_number(const char *choice) {
@@ -314,4 +314,16 @@ char *columns_list(const Table *table) {
         list = longer;
     }
     return list;
+}
+
+bool columns_names_type(const char *cell, const char *type) {
+    return type && strncasecmp(cell, type, strlen(type)) == 0 &&
+           cell_is_one_of(cell + strlen(type), (const char *const[]){"", "id", "_id", " id", NULL});
+}
+
+int32_t columns_find_for_type(const Table *table, const char *type) {
+    for (int32_t column = 0; column < table->columns; column++)
+        if (columns_names_type(columns_name(table, column), type))
+            return column;
+    return NO_COLUMN;
 }

@@ -29,6 +29,9 @@ ShortText columns_name_or_number(const char *name, int64_t column);
 /* The first column with one of these names in the first row, in any letter case. `names` ends with
  * NULL. */
 int32_t columns_find(const Table *table, const char *const *names);
+/* As author or author_id, for the type author. The type may be NULL. */
+bool columns_names_type(const char *cell, const char *type);
+int32_t columns_find_for_type(const Table *table, const char *type);
 /* How many of the first columns are an unnamed index, as pandas and R write one. pandas adds
  * another each time that a file is read and saved. Some column is always left. */
 int32_t columns_count_indices(const Table *table);
@@ -38,7 +41,7 @@ bool columns_sounds_like_ids(const char *name);
 bool columns_counts_rows(const Table *table, int32_t column);
 /* Whether they do so from the first row on, which is then no header. */
 bool columns_counts_on(const Table *table, int32_t column);
-/* Whether the sample's cells are all 0 or 1. */
+/* Whether the sample's cells are all 0, 1 or missing, and not all missing. */
 bool columns_holds_flags(const Table *table, int32_t column);
 
 /* Whether an option's value is a number rather than a name. */

@@ -120,6 +120,15 @@ bool table_number(const Table *table, const char *text, double *value) {
            strchr(text, ',') && cell_local_number(text, ',', value);
 }
 
+DecimalMark table_shown_decimal(const Table *table) {
+    const TableScanner *scanner = table->scanner;
+    if (scanner->has_commas == scanner->has_points)
+        return DECIMAL_AUTO;
+    return scanner->has_commas         ? DECIMAL_COMMA
+           : scanner->delimiter == ';' ? DECIMAL_POINT
+                                       : DECIMAL_AUTO;
+}
+
 bool table_has_plain_points(const Table *table) {
     const TableScanner *scanner = table->scanner;
     return scanner->decimal == DECIMAL_POINT ||
@@ -181,7 +190,13 @@ static void sample_row(Table *table, CellList *items) {
     for (int32_t column = 0; column < table->columns; column++) {
         const char *cell = table->cells[column];
         ColumnSample *sample = &table->samples[column];
-        sample->kinds[sample_cell(table, column, cell, items)]++;
+        CellKind kind = sample_cell(table, column, cell, items);
+        double flag = 0;
+        Split split = SPLIT_NONE;
+        sample->kinds[kind]++;
+        sample->ones += kind == CELL_FLAG && cell_number(cell, &flag) && flag == 1;
+        if (kind == CELL_TEXT && cell_split(cell, &split))
+            sample->splits[split]++;
         sample->repeats += strcmp(cell, strings_at(&table->first_row, column)) == 0;
         if (!columns_is_number(cell))
             continue;
@@ -247,6 +262,10 @@ static Status start_reading(Table *table, FileKind kind, const ImportOptions *op
         TRY(array_rows_open(table->path, table->is_transposed, &scanner->source));
     }
     TRY(take_sample(table, lacks_corner));
+    if (options && !scanner->has_commas && !scanner->has_points) {
+        scanner->has_commas = options->usual_decimal == DECIMAL_COMMA && scanner->delimiter != ',';
+        scanner->has_points = options->usual_decimal == DECIMAL_POINT;
+    }
     table->has_header =
         scanner->source.has_header || lacks_corner || table->stated.header == HEADER_PRESENT;
     table->float_bits = scanner->source.float_bits;

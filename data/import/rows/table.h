@@ -12,10 +12,12 @@
 /* How many cells of each kind a column has in the sample: a few hundred rows after the first. */
 typedef struct {
     int32_t kinds[CELL_KIND_COUNT];
-    int32_t lists;       /* in brackets, or of several numbers; the first row counts too */
-    int32_t digits_only; /* as 7, and not as 7.0 or True */
-    int32_t repeats;     /* of the first row's cell */
-    int32_t counting;    /* that number their row, where the first row is 0 or 1 or a header */
+    int32_t lists;               /* in brackets, or of several numbers; the first row counts too */
+    int32_t digits_only;         /* as 7, and not as 7.0 or True */
+    int32_t ones;                /* flags that are set */
+    int32_t splits[SPLIT_COUNT]; /* words that name each */
+    int32_t repeats;             /* of the first row's cell */
+    int32_t counting; /* that number their row, where the first row is 0 or 1 or a header */
 } ColumnSample;
 
 typedef enum { TABLE_TEXT, TABLE_JSON, TABLE_ARRAY } TableKind;
@@ -78,6 +80,8 @@ int64_t table_progress_total(const Table *table);
  * number, and where the mark is in doubt. The result may be infinite. */
 bool table_number(const Table *table, const char *text, double *value);
 bool table_float(const Table *table, const char *text, float *value);
+/* The mark that the sample shows beyond doubt, where another table's might leave some. */
+DecimalMark table_shown_decimal(const Table *table);
 /* Why table_number refused a text that looks like a number, to follow it in a message; or NULL. */
 const char *table_number_doubt(const Table *table, const char *text);
 

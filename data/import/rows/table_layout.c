@@ -363,7 +363,22 @@ static void find_delimiter(Table *table, Sample *sample) {
         choose_delimiter(table, stated, sample);
 }
 
+static Status begins_with_header(Table *table, bool *does) {
+    Sample sample = {0};
+    TRY(records_fill(table, SEP_LINE_BYTES + 1));
+    table->scanner->start = (TextPlace){0, 1};
+    find_delimiter(table, &sample);
+    *does = sample.count > 1 && sample.records->cells > 1 && even_width(&sample, 0) > 0 &&
+            is_header(&sample, 0);
+    return STATUS_OK;
+}
+
 Status layout_find(Table *table, bool *lacks_corner) {
+    bool lost_titles = false;
+    table->scanner->line = 1;
+    if (table->stated.skips_as_trained)
+        TRY(begins_with_header(table, &lost_titles));
+    table->stated.skip_rows = lost_titles ? 0 : table->stated.skip_rows;
     TextPlace last_skipped = {0};
     TRY(skip_lines(table, &last_skipped));
     Sample sample = {0};

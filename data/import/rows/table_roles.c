@@ -100,6 +100,7 @@ StatedForm table_stated_form(const ImportOptions *options, const char *path) {
         form.skip_rows = parse_skip(skip);
     form.skips_all_alike =
         skip && !names_roles(options->skip_rows) && has_other_file(options, path);
+    form.skips_as_trained = skip && !import_stated(options)->skip_rows;
     free(delimiter);
     free(skip);
     return form;

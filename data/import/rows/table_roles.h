@@ -12,10 +12,11 @@ enum { SKIP_UNSTATED = -1 };
 /* What the options say about one file. */
 typedef struct {
     StatedHeader header;
-    char delimiter;       /* or 0 */
-    int64_t skip_rows;    /* or SKIP_UNSTATED */
-    bool skips_all_alike; /* that count is for several files, and may not be meant for this one */
-    bool holds_names;     /* a list of ids, in which spaces may be part of a name */
+    char delimiter;        /* or 0 */
+    int64_t skip_rows;     /* or SKIP_UNSTATED */
+    bool skips_all_alike;  /* that count is for several files, and may not be meant for this one */
+    bool skips_as_trained; /* and this file may have lost its titles since */
+    bool holds_names;      /* a list of ids, in which spaces may be part of a name */
 } StatedForm;
 
 /* `options` may be NULL. */

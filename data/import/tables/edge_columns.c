@@ -15,23 +15,10 @@ enum { MAX_KEYED_COLUMNS = 16, SURELY_COUNTED_ROWS = 20 };
 /* One edge in CLOSE_SHARE between ids that differ by CLOSE_IDS or less is no chance. */
 enum { TELLING_EDGES = 8, CLOSE_IDS = 2, CLOSE_SHARE = 20 };
 
-/* As author or author_id, for the type author. The type may be NULL. */
-static bool is_named_for(const char *cell, const char *type) {
-    return type && strncasecmp(cell, type, strlen(type)) == 0 &&
-           cell_is_one_of(cell + strlen(type), (const char *const[]){"", "id", "_id", " id", NULL});
-}
-
-static int32_t find_named_for(const Table *table, const char *type) {
-    for (int32_t column = 0; column < table->columns; column++)
-        if (is_named_for(columns_name(table, column), type))
-            return column;
-    return NO_COLUMN;
-}
-
 static bool find_pair(const Table *table, const char *from, const char *to, int32_t *source,
                       int32_t *target) {
-    *source = find_named_for(table, from);
-    *target = find_named_for(table, to);
+    *source = columns_find_for_type(table, from);
+    *target = columns_find_for_type(table, to);
     return *source != NO_COLUMN && *target != NO_COLUMN && *source != *target;
 }
 
@@ -95,7 +82,10 @@ static Status find_columns(EdgeColumns *layout, const RelationTable *relation) {
     layout->chosen = named || options->edge_columns;
     if (options->edge_columns)
         TRY(choose_columns(layout, options->edge_columns));
-    if (edge_weight_choice(options))
+    /* Only some relations of a typed graph may have the column. */
+    const char *weights = edge_weight_choice(options);
+    if (weights &&
+        (!relation->source_type || columns_is_number(weights) || columns_has_name(table, weights)))
         TRY(columns_choose(table, "weight-column", options->weight_column, &layout->weight));
     if (options->type_column && !layout->chosen)
         pass_over_other_roles(layout);
@@ -140,8 +130,8 @@ static Status settle_header(const EdgeColumns *layout, const RelationTable *rela
         nodes_have(relation->sources, source) || nodes_have(relation->targets, target) ||
         cell_kind(source) != CELL_TEXT || cell_kind(target) != CELL_TEXT)
         return STATUS_OK;
-    table->has_header =
-        is_named_for(source, relation->source_type) && is_named_for(target, relation->target_type);
+    table->has_header = columns_names_type(source, relation->source_type) &&
+                        columns_names_type(target, relation->target_type);
     if (table->has_header)
         return STATUS_OK;
     if (nodes->mode != NODES_OPEN) {
@@ -220,10 +210,12 @@ static bool may_hold_weights(const EdgeColumns *layout, int32_t column) {
     if (!is_unused(layout, column) || columns_count(table, column, CELL_TEXT) > 0)
         return false;
     if (table->has_header && !columns_is_number(name))
-        return strcasestr(name, "weight") ||
-               cell_is_one_of(name, (const char *const[]){"w", "wt", NULL});
+        return strcasestr(name, "weight") || text_ends_with(name, "_wt") ||
+               cell_is_one_of(name,
+                              (const char *const[]){"w", "wt", "strength", "similarity", NULL});
     return table->columns - layout->indices - (layout->type != NO_COLUMN) == 3 &&
-           columns_count(table, column, CELL_FRACTION) > 0;
+           (table->samples[column].repeats < table->sampled_rows ||
+            cell_kind(name) == CELL_FRACTION);
 }
 
 static Status find_weights(EdgeColumns *layout, const ImportOptions *options) {
@@ -237,6 +229,11 @@ static Status find_weights(EdgeColumns *layout, const ImportOptions *options) {
         layout->weight = named;
         return STATUS_OK;
     }
+    for (int32_t column = 0; column < table->columns && !table->has_header; column++)
+        if (is_unused(layout, column) && strstr(columns_name(table, column), "'weight':"))
+            return FAIL_INPUT("%s has its weights in dictionaries; save it with NetworkX's "
+                              "write_weighted_edgelist, or give --weight-column none to go without",
+                              table->path);
     for (int32_t column = 0; column < table->columns && !options->trained; column++)
         if (may_hold_weights(layout, column))
             return FAIL_INPUT(

@@ -43,7 +43,7 @@ static Status check_one_column(const Table *table, DecimalMark decimal) {
 Status table_features_open(Tables *tables) {
     const ImportOptions *options = tables->options;
     NodeTable *rows = &tables->features;
-    TRY(node_table_open(options->features, options, rows));
+    TRY(node_table_open(options->features, tables->import, rows));
     Table *table = rows->table;
     if (table->kind == TABLE_TEXT && !table->has_header && has_numbered_header(table))
         columns_assume_header(table);
@@ -143,7 +143,7 @@ static Status mark_named_targets(const Tables *tables, const ColumnList *candida
         if (is_target[column] || !node_table_is_value(&tables->features, column) ||
             node_table_is_kept(&tables->features, column))
             continue;
-        is_target[column] = split_columns_have(&split, column);
+        is_target[column] = split.are_sure && split_columns_have(&split, column);
         if (!is_target[column])
             status = is_label_column(tables, column, &is_target[column]);
         if (is_target[column] && count++ == 0)

@@ -67,8 +67,9 @@ static Status check_not_keyed_by_column(const Table *table, const ImportOptions 
         table->path);
 }
 
-Status node_table_open(const char *path, const ImportOptions *options, NodeTable *rows) {
-    *rows = (NodeTable){.options = options, .id_column = NO_COLUMN};
+Status node_table_open(const char *path, const Import *import, NodeTable *rows) {
+    const ImportOptions *options = import->options;
+    *rows = (NodeTable){.options = options, .type_name = import->type_name, .id_column = NO_COLUMN};
     TRY(table_open(path, options, &rows->table));
     Table *table = rows->table;
     if (table->columns == 0)
@@ -79,6 +80,11 @@ Status node_table_open(const char *path, const ImportOptions *options, NodeTable
                           "CSV, or save a vector",
                           path);
     TRY(check_not_keyed_by_column(table, options));
+    /* The keys of JSON are only an index where the entries have ids of their own. */
+    for (int32_t column = 1;
+         table->kind == TABLE_JSON && table->has_header && column < table->columns; column++)
+        rows->first_column |= strcmp(columns_name(table, 0), "id") == 0 &&
+                              strcasecmp(columns_name(table, column), "id") == 0;
     if (table->kind != TABLE_TEXT || table->stated.header == HEADER_ABSENT)
         return STATUS_OK;
     table->has_header |= has_usual_name(table) || has_chosen_name(table, options);
@@ -108,8 +114,14 @@ static bool could_be_ids(const Table *table, int32_t column) {
            (columns_count(table, column, CELL_WHOLE) > 0 || table->sampled_rows < 2);
 }
 
-static Status find_headed_ids(const Table *table, int32_t *id_column) {
-    *id_column = table->has_header ? columns_find(table, ID_NAMES) : NO_COLUMN;
+static Status find_headed_ids(const NodeTable *rows, int32_t *id_column) {
+    const Table *table = rows->table;
+    *id_column = NO_COLUMN;
+    for (int32_t column = table->columns - 1; table->has_header && column >= rows->first_column;
+         column--)
+        *id_column = cell_is_one_of(columns_name(table, column), ID_NAMES) ? column : *id_column;
+    if (*id_column == NO_COLUMN && table->has_header && table->columns > 1)
+        *id_column = columns_find_for_type(table, rows->type_name);
     for (int32_t column = *id_column + 1; *id_column != NO_COLUMN && column < table->columns;
          column++)
         if (cell_is_one_of(columns_name(table, column), ID_NAMES))
@@ -227,17 +239,29 @@ static Status judge_first_column(NodeTable *rows) {
     return STATUS_OK;
 }
 
+/* The option may be meant for another table, so the column must be fit for ids. */
+static Status find_array_ids(NodeTable *rows, const char *choice) {
+    bool are_distinct = false;
+    TRY(apply_id_choice(rows, choice));
+    if (rows->id_column != NO_COLUMN)
+        TRY(scan_for_ids(rows->table, rows->id_column, MAX_NODES, &are_distinct, &(bool){0}));
+    rows->id_column = are_distinct ? rows->id_column : NO_COLUMN;
+    rows->took_id_option = are_distinct;
+    return STATUS_OK;
+}
+
 Status node_table_find_ids(NodeTable *rows, const char *id_choice, int32_t value_column) {
     bool is_none = id_choice && strcmp(id_choice, "none") == 0;
     if ((rows->table->columns == 1 && !rows->table->has_header) ||
         rows->table->kind == TABLE_ARRAY) {
         rows->took_id_option = is_none;
-        return STATUS_OK;
+        return id_choice && columns_is_number(id_choice) ? find_array_ids(rows, id_choice)
+                                                         : STATUS_OK;
     }
     if (id_choice && !is_none)
         TRY(apply_id_choice(rows, id_choice));
     if (rows->id_column == NO_COLUMN)
-        TRY(find_headed_ids(rows->table, &rows->id_column));
+        TRY(find_headed_ids(rows, &rows->id_column));
     if (rows->id_column != NO_COLUMN)
         return STATUS_OK;
     rows->took_id_option = is_none;

@@ -2,22 +2,23 @@
 #ifndef DATA_IMPORT_NODE_TABLE_H
 #define DATA_IMPORT_NODE_TABLE_H
 
-#include "data/import/rows/columns.h"
+#include "data/import/format.h"
 #include "data/import/tables/node_set.h"
 
 enum { PROGRESS_ROWS = 1 << 10 };
 
 typedef struct {
     const ImportOptions *options;
-    Table *table;         /* NULL where none was given */
-    int32_t id_column;    /* NO_COLUMN where row i is node i */
-    int32_t first_column; /* after any unnamed indices */
-    bool took_id_option;  /* --id-column decided */
+    const char *type_name; /* of its nodes, which may head their ids; or NULL */
+    Table *table;          /* NULL where none was given */
+    int32_t id_column;     /* NO_COLUMN where row i is node i */
+    int32_t first_column;  /* after any unnamed indices */
+    bool took_id_option;   /* --id-column decided */
 } NodeTable;
 
 /* Refuses a file without rows. Sets has_header where a usual or chosen name, or text above numbers,
  * shows one. */
-MUST_CHECK Status node_table_open(const char *path, const ImportOptions *options, NodeTable *rows);
+MUST_CHECK Status node_table_open(const char *path, const Import *import, NodeTable *rows);
 /* Finds the id column, once has_header is settled. `value_column` is known to hold no ids, or is
  * NO_COLUMN. */
 MUST_CHECK Status node_table_find_ids(NodeTable *rows, const char *id_choice, int32_t value_column);

@@ -5,20 +5,6 @@
 
 #include "base/numbers.h"
 
-static const char *const WORDS[SPLIT_COUNT][9] = {
-    [SPLIT_NONE] = {"none"},
-    [SPLIT_TRAIN] = {"train", "training", "tr", "train_mask"},
-    [SPLIT_VAL] = {"val", "valid", "validation", "dev", "va", "val_mask", "valid_mask"},
-    [SPLIT_TEST] = {"test", "testing", "te", "test_mask"},
-};
-
-bool table_split_parse(const char *cell, Split *split) {
-    for (*split = SPLIT_TEST; *split > SPLIT_NONE; (*split)--)
-        if (cell_is_one_of(cell, WORDS[*split]))
-            return true;
-    return cell_is_one_of(cell, WORDS[SPLIT_NONE]) || cell_kind(cell) == CELL_MISSING;
-}
-
 /* What the words of a column's name say. */
 enum { SAYS_MASK = 1, SAYS_MEMBER = 2, SAYS_SPLIT = 4, SAYS_FOLD = 8 };
 
@@ -31,15 +17,15 @@ typedef struct {
 static const struct {
     const char *word;
     Name name;
-} PARTS[] = {{"training", {SPLIT_TRAIN, 0}},   {"train", {SPLIT_TRAIN, 0}},
-             {"validation", {SPLIT_VAL, 0}},   {"valid", {SPLIT_VAL, 0}},
-             {"val", {SPLIT_VAL, 0}},          {"dev", {SPLIT_VAL, 0}},
-             {"testing", {SPLIT_TEST, 0}},     {"test", {SPLIT_TEST, 0}},
-             {"masks", {.says = SAYS_MASK}},   {"mask", {.says = SAYS_MASK}},
-             {"is", {.says = SAYS_MEMBER}},    {"in", {.says = SAYS_MEMBER}},
-             {"set", {.says = SAYS_MEMBER}},   {"flag", {.says = SAYS_MEMBER}},
-             {"splits", {.says = SAYS_SPLIT}}, {"split", {.says = SAYS_SPLIT}},
-             {"fold", {.says = SAYS_FOLD}}};
+} PARTS[] = {{"training", {SPLIT_TRAIN, 0}},  {"train", {SPLIT_TRAIN, 0}},
+             {"validation", {SPLIT_VAL, 0}},  {"valid", {SPLIT_VAL, 0}},
+             {"val", {SPLIT_VAL, 0}},         {"dev", {SPLIT_VAL, 0}},
+             {"eval", {SPLIT_VAL, 0}},        {"testing", {SPLIT_TEST, 0}},
+             {"test", {SPLIT_TEST, 0}},       {"masks", {.says = SAYS_MASK}},
+             {"mask", {.says = SAYS_MASK}},   {"is", {.says = SAYS_MEMBER}},
+             {"in", {.says = SAYS_MEMBER}},   {"set", {.says = SAYS_MEMBER}},
+             {"flag", {.says = SAYS_MEMBER}}, {"splits", {.says = SAYS_SPLIT}},
+             {"split", {.says = SAYS_SPLIT}}, {"fold", {.says = SAYS_FOLD}}};
 
 /* Returns false unless the name is made of those words, digits and punctuation alone. */
 static bool parse_name(const char *text, Name *name) {
@@ -57,13 +43,25 @@ static bool parse_name(const char *text, Name *name) {
     return name->split != SPLIT_NONE || (name->says & ~SAYS_MEMBER) != 0;
 }
 
+/* Whether the sample has train, and no words but those of splits. */
+static bool holds_split_words(const Table *table, int32_t column) {
+    const ColumnSample *sample = &table->samples[column];
+    int32_t words = 0;
+    for (int split = 0; split < SPLIT_COUNT; split++)
+        words += sample->splits[split];
+    return sample->splits[SPLIT_TRAIN] > 0 &&
+           words + sample->kinds[CELL_MISSING] == table->sampled_rows;
+}
+
 SplitColumns split_columns_find(const Table *table) {
     SplitColumns found = {.are_sure = true};
     for (int32_t column = 0; column < table->columns; column++) {
         const char *text = columns_name(table, column);
         Name name;
-        if (!parse_name(text, &name) &&
-            !(table_split_parse(text, &name.split) && name.split != SPLIT_NONE))
+        if (table->has_header && holds_split_words(table, column))
+            name.split = SPLIT_NONE;
+        else if (!parse_name(text, &name) &&
+                 !(cell_split(text, &name.split) && name.split != SPLIT_NONE))
             continue;
         if (name.split == SPLIT_NONE || columns_holds_flags(table, column))
             column_list_add(&found.of[name.split], column);
@@ -73,24 +71,33 @@ SplitColumns split_columns_find(const Table *table) {
 
 SplitColumns split_columns_find_beside(const Table *table, const ImportOptions *options) {
     SplitColumns found = {0};
-    bool has_sure_mask = false;
+    int32_t members = 0; /* the sample's rows in the first split */
+    int says = 0;
     for (int32_t column = 0; table->has_header && column < table->columns; column++) {
         const char *text = columns_name(table, column);
         Name name;
-        if (!parse_name(text, &name) || import_names_column(options->keep_columns, text, column))
-            continue;
-        bool is_mask = name.split != SPLIT_NONE &&
+        bool is_named = parse_name(text, &name);
+        bool has_words = holds_split_words(table, column) ||
+                         (is_named && name.split == SPLIT_NONE && (name.says & SAYS_SPLIT));
+        bool is_mask = is_named && name.split != SPLIT_NONE &&
                        ((name.says & SAYS_MASK) || columns_holds_flags(table, column));
-        if (is_mask || (name.split == SPLIT_NONE && (name.says & SAYS_SPLIT)))
-            column_list_add(&found.of[name.split], column);
+        if (!(has_words || is_mask) || import_names_column(options->keep_columns, text, column))
+            continue;
+        ColumnList *list = &found.of[has_words ? SPLIT_NONE : name.split];
+        members += !has_words && list->count == 0 ? table->samples[column].ones : 0;
         /* is_valid says many things. */
-        has_sure_mask |= is_mask && (name.says & ~(name.split == SPLIT_VAL ? SAYS_MEMBER : 0));
+        says |= has_words ? 0 : name.says & ~(name.split == SPLIT_VAL ? SAYS_MEMBER : 0);
+        column_list_add(list, column);
     }
-    bool make_a_split = found.of[SPLIT_TRAIN].count > 0 &&
-                        found.of[SPLIT_VAL].count + found.of[SPLIT_TEST].count > 0;
-    for (Split split = SPLIT_TRAIN; split <= SPLIT_TEST && !has_sure_mask && !make_a_split; split++)
+    bool are_several = found.of[SPLIT_TRAIN].count > 0 &&
+                       found.of[SPLIT_VAL].count + found.of[SPLIT_TEST].count > 0;
+    found.are_sure =
+        (says & ~SAYS_MEMBER) || (are_several && (says || 2 * members > table->sampled_rows));
+    bool has_words = found.of[SPLIT_NONE].count > 0;
+    for (Split split = SPLIT_TRAIN;
+         split <= SPLIT_TEST && !found.are_sure && (has_words || !(says || are_several)); split++)
         found.of[split].count = 0;
-    found.are_sure = has_sure_mask || found.of[SPLIT_NONE].count > 0;
+    found.are_sure |= has_words;
     return found;
 }
 

@@ -10,12 +10,12 @@ typedef struct {
     /* The masks of train, val and test. At SPLIT_NONE, columns that are named for no one of them.
      */
     ColumnList of[SPLIT_COUNT];
-    bool are_sure; /* the names cannot well be those of features, as train and test can */
+    bool are_sure; /* they cannot well be features, as in_training can */
 } SplitColumns;
 
 /* In a table that is given as a split, any such name in the first row counts. */
 SplitColumns split_columns_find(const Table *table);
-/* In a table of features or labels, only those that make a split together. */
+/* In a table of features or labels, only those that may make a split. */
 SplitColumns split_columns_find_beside(const Table *table, const ImportOptions *options);
 bool split_columns_have(const SplitColumns *columns, int32_t column);
 bool split_columns_are_empty(const SplitColumns *columns);
@@ -24,8 +24,5 @@ bool split_columns_are_empty(const SplitColumns *columns);
 MUST_CHECK Status split_columns_choose(const Table *table, const ColumnList *list,
                                        SplitRequest *request, int32_t *column);
 void split_columns_free(SplitColumns *columns);
-
-/* Returns false for a word that names no split. A missing one is SPLIT_NONE. */
-bool table_split_parse(const char *cell, Split *split);
 
 #endif

@@ -12,7 +12,8 @@ bool classes_is_blank(const char *text) {
 Status classes_read(IdTable *classes, const Table *table, int32_t column, const char *text,
                     int32_t *label) {
     Id id;
-    bool is_whole = cell_id(text, &id);
+    bool has_plus = *text == '+' && columns_is_number(text + 1);
+    bool is_whole = cell_id(text + has_plus, &id);
     *label = LABEL_UNKNOWN;
     if (id.text && classes_is_blank(text))
         return STATUS_OK;

@@ -213,6 +213,12 @@ static Status read_table(Table *table, const RelationTable *relation, EdgeList *
         return STATUS_OK;
     EdgeColumns layout;
     TRY(edge_columns_settle(table, relation, &layout));
+    ShortText source = columns_option_name(table, layout.source),
+              target = columns_option_name(table, layout.target);
+    if (relation->end_names && table->kind == TABLE_TEXT && !columns_is_number(source.text) &&
+        !columns_is_number(target.text) &&
+        !(cell_is_one_of(source.text, SOURCE_NAMES) && cell_is_one_of(target.text, TARGET_NAMES)))
+        *relation->end_names = text_format("%s,%s", source.text, target.text);
     edges->weighted = layout.weight != NO_COLUMN;
     return read_rows(&layout, relation, edges);
 }
@@ -252,6 +258,7 @@ Status table_edges_read_relation(const RelationTable *relation, EdgeList *edges)
 
 Status table_edges_read(Tables *tables, EdgeList *edges) {
     RelationTable all = {tables->options, &tables->nodes, &tables->nodes,
-                         .relations = &tables->relations};
+                         .relations = &tables->relations,
+                         .end_names = &tables->import->origin->edge_names};
     return table_edges_read_relation(&all, edges);
 }

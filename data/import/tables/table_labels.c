@@ -89,7 +89,7 @@ static void find_label_columns(Tables *tables) {
     SplitColumns split = split_columns_find_beside(table, tables->options);
     for (int32_t column = 0; column < table->columns; column++) {
         bool is_split =
-            split_columns_have(&split, column) ||
+            (split.are_sure && split_columns_have(&split, column)) ||
             (table->has_header && cell_is_one_of(columns_name(table, column),
                                                  (const char *const[]){split_choice, NULL}));
         if (node_table_is_value(rows, column) && !is_split)
@@ -105,7 +105,7 @@ Status table_labels_open(Tables *tables, const char *path, int32_t column) {
     const ImportOptions *options = tables->options;
     NodeTable *rows = &tables->labels;
     ColumnList *columns = &tables->label_columns;
-    TRY(node_table_open(path, options, rows));
+    TRY(node_table_open(path, tables->import, rows));
     if (options->label_column)
         TRY(columns_choose_many(rows->table, "label-column", options->label_column, columns));
     else if (column != NO_COLUMN)

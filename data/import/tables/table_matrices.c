@@ -27,17 +27,32 @@ Status matrices_match_rows(const Matrix *matrix, const char *path, NodeSet *node
     return STATUS_OK;
 }
 
+/* One that cannot be read as a table has none. */
+static bool has_chosen_ids(const char *path, const Tables *tables) {
+    const ImportOptions *options = tables->options;
+    if (!options->id_column || !columns_is_number(options->id_column))
+        return false;
+    NodeTable rows;
+    bool has_ids = node_table_open(path, tables->import, &rows) == STATUS_OK &&
+                   node_table_find_ids(&rows, options->id_column, NO_COLUMN) == STATUS_OK &&
+                   rows.id_column != NO_COLUMN;
+    table_close(rows.table);
+    return has_ids;
+}
+
 Status matrices_open_nodes(Matrices *matrices, Tables *tables) {
     const ImportOptions *options = tables->options;
     bool chooses_features =
         options->feature_columns || (options->label_column && !options->labels) ||
         (options->drop_columns && columns_are_numbers(options->drop_columns)) ||
         (options->split_column && !options->split && columns_is_number(options->split_column));
-    if (!chooses_features && is_matrix(options->features)) {
+    if (!chooses_features && is_matrix(options->features) &&
+        !has_chosen_ids(options->features, tables)) {
         TRY(matrix_open(options->features, &matrices->features));
         TRY(matrices_match_rows(matrices->features, options->features, &tables->nodes));
     }
-    if (!options->label_column && is_matrix(options->labels)) {
+    if (!options->label_column && is_matrix(options->labels) &&
+        !has_chosen_ids(options->labels, tables)) {
         TRY(matrix_open(options->labels, &matrices->labels));
         const MatrixInfo *info = matrix_info(matrices->labels);
         if (info->columns == 1 && !info->sparse)

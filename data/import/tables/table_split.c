@@ -10,16 +10,13 @@
 #include "data/import/rows/moment.h"
 #include "data/import/tables/tables.h"
 
-/* Among so many columns of 0 and 1, train and test may be words of a vocabulary. */
-enum { VOCABULARY_COLUMNS = 20 };
-
 /* Columns */
 
 /* The last column whose first cell names a split. */
 static int32_t find_split_word(const Table *table) {
     int32_t column = table->columns - 1;
     Split split = SPLIT_NONE;
-    while (column >= 0 && !table_split_parse(columns_name(table, column), &split))
+    while (column >= 0 && !cell_split(columns_name(table, column), &split))
         column--;
     return column;
 }
@@ -119,7 +116,7 @@ static Status settle_columns(Tables *tables, const SplitColumns *found) {
 }
 
 Status table_split_open(Tables *tables, const char *path) {
-    TRY(node_table_open(path, tables->options, &tables->split));
+    TRY(node_table_open(path, tables->import, &tables->split));
     SplitColumns found = find_columns(tables->split.table);
     Status status = settle_columns(tables, &found);
     split_columns_free(&found);
@@ -127,16 +124,15 @@ Status table_split_open(Tables *tables, const char *path) {
 }
 
 static Status open_found(Tables *tables, const Table *table, const SplitColumns *found) {
-    int32_t flags = 0;
-    for (int32_t column = 0; column < table->columns; column++)
-        flags += columns_holds_flags(table, column) && !split_columns_have(found, column);
-    if (!found->are_sure && flags >= VOCABULARY_COLUMNS) {
-        ShortText name = columns_option_name(table, found->of[SPLIT_TRAIN].columns[0]);
-        return FAIL_INPUT("%s: '%s' could be a mask of the split, or one of the many columns of 0 "
-                          "and 1; give this file to --split too, or give --keep-columns '%s'",
+    for (int split = SPLIT_TRAIN; split <= SPLIT_TEST && !found->are_sure; split++) {
+        if (found->of[split].count == 0)
+            continue;
+        ShortText name = columns_option_name(table, found->of[split].columns[0]);
+        return FAIL_INPUT("%s: '%s' could be a mask of the split; give this file to --split too if "
+                          "it is, or else --keep-columns '%s'",
                           table->path, name.text, name.text);
     }
-    TRY(node_table_open(table->path, tables->options, &tables->split));
+    TRY(node_table_open(table->path, tables->import, &tables->split));
     tables->split.table->has_header = true;
     TRY(settle_columns(tables, found));
     log_notice("%s: the split is that of the column '%s'%s", table->path,
@@ -220,7 +216,8 @@ Status table_split_assign(const Table *table, int32_t column, const NodeSet *nod
 
 Status table_split_read_flag(const Table *table, int32_t column, bool *is_set) {
     double flag = 0;
-    if (!table_number(table, table->cells[column], &flag) || (flag != 0 && flag != 1))
+    if (cell_kind(table->cells[column]) != CELL_MISSING &&
+        (!table_number(table, table->cells[column], &flag) || (flag != 0 && flag != 1)))
         return FAIL_CELL(table, column, "is not 0 or 1, as in a mask it must be");
     *is_set = flag == 1;
     return STATUS_OK;
@@ -247,7 +244,7 @@ static Status read_cell(const Tables *tables, const Cuts *cuts, Node node, uint8
     double number = 0;
     if (tables->options->split_at)
         TRY(cut_cell(table, column, cuts, &value));
-    else if (!table_split_parse(cell, &value))
+    else if (!cell_split(cell, &value))
         return FAIL_CELL(
             table, column, "is no split; %s%s",
             cell_number(cell, &number) || moment_parse(cell, &number)
@@ -265,7 +262,7 @@ static Status read_keyed_lists(Tables *tables, CellList *ids, uint8_t *split) {
     Table *table = tables->split.table;
     while (table_next(table)) {
         Split value = SPLIT_NONE;
-        if (!table_split_parse(table->cells[0], &value) || !cell_is_bracketed(table->cells[1]))
+        if (!cell_split(table->cells[0], &value) || !cell_is_bracketed(table->cells[1]))
             return FAIL_CELL(table, 0, "is no split with a list of nodes; use train, val and test");
         cell_list_split(ids, table->cells[1]);
         for (int64_t i = 0; i < ids->count; i++) {

@@ -26,7 +26,7 @@ Status tables_need_nodes(Tables *tables) {
 static Status read_node_list(Tables *tables) {
     NodeTable *rows = &tables->listed;
     const char *choice = tables->options->id_column;
-    TRY(node_table_open(tables->options->nodes, tables->options, rows));
+    TRY(node_table_open(tables->options->nodes, tables->import, rows));
     if (rows->table->columns - rows->first_column == 1) {
         rows->id_column = rows->first_column;
         rows->took_id_option = choice && (columns_has_name(rows->table, choice) ||
@@ -72,13 +72,21 @@ static Status open_labels(Tables *tables) {
         const Table *table = others[i]->table;
         if (table && options->label_column && columns_has_name(table, options->label_column))
             path = table->path;
-        if (!table || options->label_column || !table->has_header || !looks_for_targets(tables))
+        bool lacks_type = tables->import->type_name && options->all_labels.count == 0 &&
+                          !options->trained && !tables->import->source;
+        if (!table || options->label_column || !table->has_header ||
+            !(lacks_type || looks_for_targets(tables)))
             continue;
         column = columns_find(table, LABEL_NAMES);
         if (column == NO_COLUMN || tables_drops_column(tables, table, column) ||
             node_table_is_kept(others[i], column))
             continue;
         path = table->path;
+        if (lacks_type)
+            return FAIL_INPUT("%s has a column '%s'; give --labels %s=%s if those nodes are to be "
+                              "classified, or else --drop-columns '%s'",
+                              path, columns_name(table, column), tables->import->type_name, path,
+                              columns_name(table, column));
         log_notice("%s: the labels are those of the column '%s'", path,
                    columns_name(table, column));
     }
@@ -208,6 +216,11 @@ static void note_files(const Tables *tables) {
                                      : is_listed     ? options->nodes
                                                      : options->features;
     tables->import->origin->features = options->features;
+    const NodeTable *features = &tables->features;
+    tables->import->origin->features_lack_ids =
+        !features->table || features->id_column == NO_COLUMN;
+    if (features->table)
+        tables->import->origin->decimal = table_shown_decimal(features->table);
 }
 
 Status tables_begin_nodes(Tables *tables, Matrices *matrices) {

@@ -56,6 +56,7 @@ typedef struct {
     NodeSet *sources, *targets;            /* may be one set */
     const char *source_type, *target_type; /* NULL where nodes are untyped */
     IdTable *relations;                    /* gets those of --type-column */
+    char **end_names;                      /* gets ImportOrigin.edge_names; or is NULL */
 } RelationTable;
 
 /* Where nodes are typed, an end in an open set is its place among that set's ids. */

@@ -230,8 +230,18 @@ static Status read_table(const Reader *reader, int32_t r) {
                            nodes_of(reader, relation->target_type),
                            name_of(reader, relation->source_type),
                            name_of(reader, relation->target_type),
+                           NULL,
                            NULL};
     return table_edges_read_relation(&table, &relation->edges);
+}
+
+static Status check_weights(const Reader *reader) {
+    const char *choice = edge_weight_choice(import_stated(reader->import->options));
+    for (int32_t r = 0; r < reader->graph->relation_count; r++)
+        if (!choice || reader->graph->relations[r].edges.weighted)
+            return STATUS_OK;
+    return FAIL_INPUT("--weight-column: no file of --edges has a column '%s'; check its spelling",
+                      choice);
 }
 
 static Status read_all(const Reader *reader, const TypeFiles *types, bool *is_adjacency) {
@@ -244,6 +254,7 @@ static Status read_all(const Reader *reader, const TypeFiles *types, bool *is_ad
     for (int32_t r = 0; r < relations; r++)
         if (!is_adjacency[r])
             TRY(read_table(reader, r));
+    TRY(check_weights(reader));
     for (int32_t type = 0; type < reader->type_count; type++)
         TRY(finish_type(reader, type));
     return check_options_used(reader);

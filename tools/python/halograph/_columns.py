@@ -16,10 +16,10 @@ from halograph._split import CODES, Masks
 from halograph._trained import Columns
 from halograph._values import as_keys, as_names, as_numbers, number_keys
 
-SPLIT_WORDS = CODES | {"training": 1, "dev": 2, "testing": 3}
+SPLIT_WORDS = CODES | {"training": 1, "dev": 2, "eval": 2, "testing": 3}
 # What the name of a column of the split is made of, beside digits and punctuation.
 NAME_PART = re.compile(
-    "training|train|validation|valid|val|dev|testing|test|masks?|is|in|set|flag|splits?|fold"
+    "training|train|validation|valid|val|dev|eval|testing|test|masks?|is|in|set|flag|splits?|fold"
 )
 LISTS = (list, tuple, set, frozenset, np.ndarray)
 
@@ -233,6 +233,13 @@ def holds_flags(column: Any) -> bool:
     return all(value in (0, 1) for value in column.dropna().unique().tolist())
 
 
+def holds_split_words(column: Any) -> bool:
+    if not isinstance(first_value(column), str):
+        return False
+    words = {str(value).strip().lower() for value in column.dropna().unique().tolist()}
+    return "train" in words and words <= {"", "none", *SPLIT_WORDS}
+
+
 def name_parts(name: Hashable) -> tuple[int, set[str]]:
     """The split that a name such as is_train or val_mask_2 tells, or 0, and its other words."""
     text = str(name).lower()
@@ -248,7 +255,11 @@ def name_parts(name: Hashable) -> tuple[int, set[str]]:
 def split_columns(table: Table, kept: Sequence[Hashable]) -> tuple[list[Hashable], list[Hashable]]:
     """The columns whose names say that they hold splits, and those that are masks."""
     parts = {name: name_parts(name) for name in table.names() if name not in kept}
-    splits = [name for name, (code, words) in parts.items() if not code and "split" in words]
+    splits = [
+        name
+        for name, (code, words) in parts.items()
+        if (not code and "split" in words) or holds_split_words(table[name])
+    ]
     masks = {
         name: (code, words)
         for name, (code, words) in parts.items()
@@ -257,6 +268,16 @@ def split_columns(table: Table, kept: Sequence[Hashable]) -> tuple[list[Hashable
     # Alone, valid or is_valid says many things.
     are_masks = any(code != CODES["val"] or "mask" in words for code, words in masks.values())
     return splits, list(masks) if are_masks else []
+
+
+def are_surely_masks(table: Table, masks: Sequence[Hashable]) -> bool:
+    """A lone in_training may be a feature, and so may rare words train and test of a vocabulary."""
+    codes, words = zip(*map(name_parts, masks), strict=True)
+    says = set().union(*words)
+    is_common = 2 * sum(table[name].sum() for name in masks) > len(table.frame)
+    if says - {"is", "in", "set", "flag"}:
+        return True
+    return bool(says or is_common) if len(set(codes)) > 1 else not says
 
 
 def table_masks(table: Table, columns: Sequence[Hashable]) -> Masks:

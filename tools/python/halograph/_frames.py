@@ -8,6 +8,7 @@ import numpy as np
 
 from halograph._columns import (
     Table,
+    are_surely_masks,
     key_column,
     number_column,
     split_columns,
@@ -142,8 +143,8 @@ def find_weights(table: Table, key: Triple, used: list[Hashable], choices: Choic
         if name in used or table[name].dtype.kind not in "iuf":
             continue
         text, is_third = str(name).lower(), len(table.frame.columns) == len(used) + 1
-        is_unnamed = text.isdigit() and is_third and (table[name] % 1 > 0).any()
-        if is_unnamed or "weight" in text or text in ("w", "wt"):
+        is_unnamed = text.isdigit() and is_third and (table[name] != 1).any()
+        if is_unnamed or "weight" in text or text in ("w", "wt", "strength", "similarity"):
             choices.reading.ask(
                 f"{table.place(name)} could be edge weights; give weight_column={name!r} if it "
                 "is, or weight_column='none'"
@@ -263,7 +264,13 @@ def table_nodes(table: Table, key: str, target: bool, met: Array, choices: Choic
     ids, rows = listed_ids(table, id_column)
     labels = label_columns(table, key, choices)
     splits, masks = split_columns(table, kept)
-    split = choices.get("split-column", table, key) or splits or masks
+    split = choices.get("split-column", table, key) or splits
+    if not split and masks and not are_surely_masks(table, masks):
+        reading.ask(
+            f"{table.place(masks[0])} could be a mask of the split; give split_column={masks!r} if "
+            f"it is, or else give save keep_columns={masks!r}"
+        )
+    split = split or masks
     reserved = [id_column, *labels, *split]
     if leaking := [name for name in given or [] if name in reserved]:
         raise Error(f"feature_columns has {listing(leaking)}, which is the id, label or split")

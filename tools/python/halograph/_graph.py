@@ -25,7 +25,7 @@ from halograph._labels import UNKNOWN, Labels, settle_labels
 from halograph._leaks import find_leaks
 from halograph._marks import stated_marks
 from halograph._messages import Error, listing, notice
-from halograph._plausible import check_features, check_no_total_row, find_linked
+from halograph._plausible import check_features, check_no_total_row, find_linked, lack_edges
 from halograph._reading import Reading, as_list, record
 from halograph._relations import (
     MAX_TYPES,
@@ -279,9 +279,11 @@ def settle_targets(
             notice("no node has a label, so the dataset serves for predictions only")
         return None, split
     known = labels.known()
-    if is_examined and not linked[rows][known].any() and "isolated-labels" not in allow:
+    if is_examined and lack_edges(known, linked[rows]) and "isolated-labels" not in allow:
+        who = "few labelled nodes have" if linked[rows][known].any() else "no labelled node has"
+        first = own.name(int((known & ~linked[rows]).argmax()))
         raise Error(
-            f"{labels.what}: no labelled node has an edge, as {own.name(int(known.argmax()))} has "
+            f"{labels.what}: {who} an edge, as {first} has "
             "none, so labels and edges likely name the nodes in two ways; check the ids (id_column "
             "and edge_columns), or give save allow='isolated-labels' if this is meant"
         )

@@ -1,5 +1,6 @@
 """Tells the values that mark an unknown label from the classes, as data/import/label_marks.c."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,16 +15,17 @@ SURE_MARKS = {"#n/a", "<na>", "\\n", "nan"}
 # Among numbers these are marks. Among names they may be classes, as NA is a continent.
 MISSING_WORDS = {"na", "n/a", "null"}
 MARK_WORDS = MISSING_WORDS | {"unknown", "?", "unlabelled", "unlabeled", "missing"}
-DOUBTFUL_WORDS = MARK_WORDS | {
-    *"none nil unk n.a. undefined unassigned unclassified tbd ?? ??? - -- (blank) .".split(),
-    *("not available", "no label"),
-}
-HIGH_MARKS = {99, 127, 255, 999, 9999, 32767, 65535, 99999, 999999}
+# By their letters alone, so that punctuation such as - has none.
+DOUBTFUL_WORDS = re.compile(
+    "|na|nv|none|null|nil|unk|(un|not)known|missing|(un|not)labell?ed|nolabel|undefined|unassigned"
+    "|unclassified|notavailable|notapplicable|tbd|blank"
+)
+HIGH_MARK = 99
 MOST_MARKS = 4
 
 
 def as_value(key: Any) -> Value:
-    number = whole_number(str(key).removesuffix(".0"))
+    number = whole_number(str(key).removesuffix(".0").removeprefix("+"))
     return str(key) if number is None else number
 
 
@@ -38,12 +40,18 @@ def stated_marks(reading: Reading) -> list[Value] | None:
     return None if given is None else [as_value(key) for key in as_list(given) if key != ""]
 
 
+def may_be_mark(word: str) -> bool:
+    """Also a spreadsheet's error, such as #REF!."""
+    letters = re.sub(r"[- _./?#<>()\[\]]", "", word)
+    return bool(DOUBTFUL_WORDS.fullmatch(letters) or re.fullmatch("#.*!", word))
+
+
 def judge_words(values: Sequence[Value], is_stated: bool) -> tuple[set[Value], set[Value]]:
     """The marks, and the values that may be marks."""
     words = {value: value.strip().lower() for value in values if isinstance(value, str)}
     numbers = [value for value in values if isinstance(value, int)]
     marks: set[Value] = {value for value, word in words.items() if word in SURE_MARKS}
-    doubts: set[Value] = {value for value, word in words.items() if word in DOUBTFUL_WORDS}
+    doubts: set[Value] = {value for value, word in words.items() if may_be_mark(word)}
     names: set[Value] = {value for value in words if value not in marks and value not in doubts}
     if not names:
         usual = MARK_WORDS if not is_stated else MISSING_WORDS if numbers else set()
@@ -57,8 +65,12 @@ def judge_numbers(values: Sequence[Value]) -> tuple[set[Value], set[Value]]:
     """The marks, and the values that may be marks."""
     numbers = sorted(value for value in values if isinstance(value, int))
     below, others = [n for n in numbers if n < 0], [n for n in numbers if n >= 0]
-    has_high_mark = len(others) > 2 and others[-1] in HIGH_MARKS and others[0] <= 1
-    doubts: set[Value] = {others[-1]} if has_high_mark and others[-1] > 2 * others[-2] else set()
+    has_high_mark = len(others) > 2 and others[0] <= 1 and others[-2] < 2 * len(others)
+    doubts: set[Value] = (
+        {others[-1]}
+        if has_high_mark and others[-1] >= max(HIGH_MARK, 2 * others[-2] + 1)
+        else set()
+    )
     if not 0 < len(below) <= MOST_MARKS:
         return set(), doubts
     if len(numbers) < len(values) or not others:

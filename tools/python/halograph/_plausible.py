@@ -14,8 +14,8 @@ from halograph._messages import Error
 
 LIKE_IDS = re.compile(r"(?i:(^|[_ .-])(id|ids|idx|index|key|nodes|vertex))$|I[dD]$|^Unnamed: 0$")
 LIKE_TOTAL = re.compile(
-    r"totals?|total:|total .*|.+ total|subtotal|sum|average|mean|gesamt|summe|gesamtergebnis"
-    r"|totaal|totale|somme|suma",
+    r"totals?|total:|total .*|.+ total|subtotal|sum|all|avg|average|mean|gesamt|summe"
+    r"|gesamtergebnis|totaal|totale|somme|suma",
     re.IGNORECASE,
 )
 NO_VALUE = -0.1234567  # stands for NaN, which would equal no other
@@ -23,7 +23,7 @@ TELLING_ROWS, TELLING_IDS = 6, 10
 MOST_ROWS, FEWEST_ROWS, SAMPLE_VALUES = 512, 64, 1 << 21
 # Chance gives a pattern that counts once in 2^SURE_BITS datasets. One row in ROWS_PER_ERROR may be
 # against it.
-SURE_BITS, ROWS_PER_ERROR, ROWS_PER_VALUE = 14, 50, 4
+SURE_BITS, ROWS_PER_ERROR, ROWS_PER_VALUE, POSITIVES_PER_GAP = 14, 50, 4, 5
 
 
 def find_linked(edges: Edges, nodes: int) -> Array:
@@ -31,6 +31,13 @@ def find_linked(edges: Edges, nodes: int) -> Array:
     linked, joins = np.zeros(nodes, bool), edges.sources != edges.targets
     linked[edges.sources[joins]] = linked[edges.targets[joins]] = True
     return linked
+
+
+def lack_edges(known: Array, linked: Array) -> bool:
+    """Ids of two kinds match in a few nodes by chance, and leave many others without a label."""
+    joined, isolated = np.sum(known & linked), np.sum(known & ~linked)
+    are_many = isolated >= TELLING_IDS and joined < isolated <= 2 * np.sum(linked & ~known)
+    return bool(joined == 0 or are_many)
 
 
 def ends_in_sums(features: Features) -> bool:
@@ -79,19 +86,27 @@ def read_rows(features: Features, rows: Array) -> Array:
 
 
 def decides_classes(values: Array, classes: Array, width: int) -> bool:
-    """Whether each value belongs to one class, or each class has a range of values to itself.
+    """One value may stand for a missing one, and so have any class."""
+    count = classes.max() + 1
+    distinct, places = np.unique(values, return_inverse=True)
+    table = np.bincount(places * count + classes, minlength=len(distinct) * count)
+    table = table.reshape(len(distinct), count)
+    rest = np.delete(table, np.argmax(table.sum(axis=1) - table.max(axis=1)), axis=0)
+    has_rest = len(rest) > 1 and 2 * rest.sum() >= len(values)
+    return is_rule(table, width) or (has_rest and is_rule(rest[:, rest.any(axis=0)], width))
+
+
+def is_rule(table: Array, width: int) -> bool:
+    """Whether each value (row) belongs to one class, or each class has a range of values to itself.
 
     That counts where the rule and its errors are much shorter to write down than the classes.
     """
-    rows, sizes = len(values), np.bincount(classes)
-    distinct, places = np.unique(values, return_inverse=True)
-    table = np.bincount(places * len(sizes) + classes, minlength=len(distinct) * len(sizes))
-    table = table.reshape(len(distinct), len(sizes))
+    rows, sizes = table.sum(), table.sum(axis=0)
     errors = rows - table.max(axis=1).sum()
     class_bits = math.log2(len(sizes))
     bits = class_bits + math.log2(rows)
-    if len(distinct) * ROWS_PER_VALUE <= rows:
-        rule = len(distinct) * class_bits
+    if len(table) * ROWS_PER_VALUE <= rows:
+        rule = len(table) * class_bits
     elif np.count_nonzero(np.diff(table.argmax(axis=1))) + 1 == len(sizes):
         rule = len(sizes) * bits
     else:
@@ -101,12 +116,18 @@ def decides_classes(values: Array, classes: Array, width: int) -> bool:
 
 
 def equal_labels(high: Array, flags: Array, choices: int) -> Array:
-    """Whether each column of `high` says just who has some label. `flags` has 1, 0 and -1."""
+    """Whether each column of `high` says who has some label: nobody else is in it, and nearly all
+    of them are. `flags` has 1, 0 and -1."""
     ones, zeros = (flags == 1).astype(np.float32), (flags == 0).astype(np.float32)
-    counts = zip(ones.sum(axis=0, dtype=int), zeros.sum(axis=0, dtype=int), strict=True)
-    telling = np.array([math.comb(int(a + b), int(a)) > choices << SURE_BITS for a, b in counts])
-    high = high.T.astype(np.float32)
-    return np.asarray(((high @ (ones - zeros) == ones.sum(axis=0)) & telling).any(axis=1))
+    positives, known = ones.sum(axis=0), (flags >= 0).sum(axis=0)
+    marked, wrong = high.T.astype(np.float32) @ ones, high.T.astype(np.float32) @ zeros
+    found = np.zeros(len(marked), bool)
+    fits = (wrong == 0) & ((positives - marked) * POSITIVES_PER_GAP <= positives)
+    for column, label in np.argwhere(fits):
+        count = int(marked[column, label])
+        by_chance = math.comb(int(positives[label]), count) * choices << SURE_BITS
+        found[column] |= math.comb(int(known[label]), count) > by_chance
+    return found
 
 
 def numbering_columns(features: Features, columns: Array) -> Array:
