@@ -9,7 +9,7 @@
 /* The library fills a fixed number of options, so the bytes that it changes give their width. */
 int indices_bits(void) {
     enum { UNTOUCHED = 0x55 };
-    _Alignas(int64_t) unsigned char options[4 * METIS_NOPTIONS * sizeof(int64_t)];
+    _Alignas(int64_t) unsigned char options[sizeof(int64_t) * 4 * METIS_NOPTIONS];
     memset(options, UNTOUCHED, sizeof options);
     METIS_SetDefaultOptions((void *)options);
     int bytes = sizeof options;

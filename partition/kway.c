@@ -264,16 +264,20 @@ Status kway_check_size(GraphSize size, int32_t parts) {
                       text_count(MAX_ENTRIES).text);
 }
 
+static Status cut_into_ranges(const Graph *graph, int32_t parts, int32_t *part_of) {
+    int64_t used = min_i64(parts, graph->nodes);
+    for (Node node = 0; node < graph->nodes; node++)
+        part_of[node] = (int32_t)(node * used / graph->nodes);
+    return STATUS_OK;
+}
+
 Status kway_partition_clusters(const Graph *graph, const int64_t *loads, int32_t parts,
                                int64_t seed, int slack, int32_t *part_of) {
     REQUIRE(parts >= 1);
     TRY(kway_check_size(graph_dimensions(graph), parts));
     if (!kway_is_trivial(graph_dimensions(graph), parts))
         return run_metis(graph, loads, parts, seed, slack, part_of);
-    int64_t used = min_i64(parts, graph->nodes);
-    for (Node node = 0; node < graph->nodes; node++)
-        part_of[node] = (int32_t)(node * used / graph->nodes);
-    return STATUS_OK;
+    return cut_into_ranges(graph, parts, part_of);
 }
 
 /* part_of[nodes] comes with each node's pack. */
@@ -299,9 +303,10 @@ static Status partition_packs(const Graph *graph, int32_t packs, const int64_t *
 
 Status kway_partition(const Graph *graph, const int32_t *loads, int32_t parts, int64_t seed,
                       int32_t *part_of) {
-    if (kway_is_trivial(graph_dimensions(graph), parts))
-        return kway_partition_clusters(graph, NULL, parts, seed, KWAY_USUAL_SLACK, part_of);
+    REQUIRE(parts >= 1);
     TRY(kway_check_size(graph_dimensions(graph), parts));
+    if (kway_is_trivial(graph_dimensions(graph), parts))
+        return cut_into_ranges(graph, parts, part_of);
     int32_t packs =
         leaves_pack(graph, cluster_limits(graph, (int64_t)parts * PACKS_PER_PART), part_of);
     int64_t *pack_loads = balance_sums(loads, part_of, graph->nodes, packs);
