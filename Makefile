@@ -82,16 +82,15 @@ ISA_FLAGS_avx512 := -DISA=avx512 -mavx512f -mavx512vl -mavx512bw -mavx512dq -mfm
 
 # Files
 
-ROOMS := base data data/import $(addprefix data/import/,formats matrix rows tables) \
-         kernels kernels/ref kernels/cpu kernels/trials partition train tools \
-         tools/report
-SOURCES := $(filter-out tools/main.c,$(sort $(wildcard $(ROOMS:%=%/*.c))))
+# The vector kernels, the plug-in and the benchmark's programs have rules of their own.
+APART := tools/cli/main.c kernels/cpu/vector/% kernels/cuda/% tools/bench/%
+SOURCES := $(filter-out $(APART),$(sort $(shell find base data kernels partition train tools -name '*.c')))
 VECTOR_SOURCES := $(sort $(wildcard kernels/cpu/vector/*.c))
 UNIT_SOURCES := $(sort $(wildcard tests/unit/test_*.c))
 
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o) \
            $(foreach isa,$(ISAS),$(VECTOR_SOURCES:%.c=$(BUILD)/obj/%.$(isa).o))
-MAIN_OBJECT := $(BUILD)/obj/tools/main.o
+MAIN_OBJECT := $(BUILD)/obj/tools/cli/main.o
 UNIT_OBJECTS := $(UNIT_SOURCES:%.c=$(BUILD)/obj/%.o)
 UNITS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
 ARCHIVE := $(BUILD)/libhalograph.a

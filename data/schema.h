@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 #include "base/text.h"
-#include "data/h5.h"
+#include "data/h5/h5.h"
 
 /* Nodes are numbered in 32 bits; edges, offsets and sizes in 64. */
 typedef int32_t Node;

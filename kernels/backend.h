@@ -10,8 +10,8 @@
 #define KERNELS_BACKEND_H
 
 #include "kernels/attention.h"
-#include "kernels/draw.h"
-#include "kernels/rounding.h"
+#include "kernels/quantisation.h"
+#include "kernels/sample.h"
 
 typedef enum { ACTIVATION_RELU, ACTIVATION_ELU, ACTIVATION_NONE } Activation;
 

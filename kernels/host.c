@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "kernels/confusion.h"
 #include "kernels/half.h"
-#include "kernels/tally.h"
 
 void *host_allocate(int64_t bytes) {
     return memory_aligned(bytes + HOST_SLACK_BYTES);

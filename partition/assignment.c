@@ -8,7 +8,7 @@
 #include "base/progress.h"
 #include "data/import/matrix/matrix.h"
 #include "data/import/rows/columns.h"
-#include "data/parts.h"
+#include "data/parts/parts.h"
 #include "partition/node_finder.h"
 
 enum { UNASSIGNED = -1 };

@@ -2,7 +2,7 @@
 #ifndef PARTITION_ASSIGNMENT_H
 #define PARTITION_ASSIGNMENT_H
 
-#include "data/dataset.h"
+#include "data/dataset/dataset.h"
 
 /* Fills part_of[nodes], from 0, from an array or a column of parts in the dataset's order, or from
  * a table of node ids and parts. *parts is the number that the user expects, or 0, and becomes the

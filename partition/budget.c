@@ -8,7 +8,7 @@
 #include "base/cgroup.h"
 #include "base/log.h"
 #include "base/numbers.h"
-#include "data/parts_write.h"
+#include "data/parts/parts_write.h"
 #include "partition/contract.h"
 #include "partition/indices.h"
 #include "partition/kway.h"

@@ -2,7 +2,7 @@
 #ifndef PARTITION_BUDGET_H
 #define PARTITION_BUDGET_H
 
-#include "data/dataset.h"
+#include "data/dataset/dataset.h"
 #include "partition/options.h"
 
 /* Refuses what is too large going by the sizes of a dataset that is not loaded yet. */

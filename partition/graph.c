@@ -3,8 +3,8 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/random.h"
-#include "data/dataset_edges.h"
-#include "data/dataset_mirror.h"
+#include "data/dataset/dataset_edges.h"
+#include "data/dataset/dataset_mirror.h"
 
 typedef struct {
     int64_t loops;

@@ -2,7 +2,7 @@
 #ifndef PARTITION_GRAPH_H
 #define PARTITION_GRAPH_H
 
-#include "data/dataset.h"
+#include "data/dataset/dataset.h"
 
 /* Each edge is listed at both ends, once, unless contraction thinned the graph. There are no self
  * loops. */

@@ -2,7 +2,7 @@
 #ifndef PARTITION_NODE_FINDER_H
 #define PARTITION_NODE_FINDER_H
 
-#include "data/dataset.h"
+#include "data/dataset/dataset.h"
 #include "data/id_table.h"
 
 typedef struct {

@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "data/parts_write.h"
+#include "data/parts/parts_write.h"
 #include "partition/assignment.h"
 #include "partition/balance.h"
 #include "partition/budget.h"

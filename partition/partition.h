@@ -2,8 +2,8 @@
 #ifndef PARTITION_PARTITION_H
 #define PARTITION_PARTITION_H
 
-#include "data/dataset.h"
-#include "data/parts.h"
+#include "data/dataset/dataset.h"
+#include "data/parts/parts.h"
 #include "partition/options.h"
 
 /* `folder` exists and is empty. The dataset has its fingerprint. Where `method` is not NULL,

@@ -2,7 +2,7 @@
 #ifndef PARTITION_REUSE_H
 #define PARTITION_REUSE_H
 
-#include "data/parts.h"
+#include "data/parts/parts.h"
 #include "partition/graph.h"
 
 /* Lists the dataset's nodes as the set has them. Nodes are matched by id, so the dataset may have

@@ -3,7 +3,7 @@
 #define DATA_IMPORT_FORMAT_H
 
 #include "data/import/rows/columns.h"
-#include "data/import/split.h"
+#include "data/import/steps/split.h"
 
 /* Several labels of a node come as a column each, as a list in a cell, or as a row each. */
 typedef enum { LABELS_IN_COLUMNS, LABELS_IN_LISTS, LABELS_IN_ROWS } LabelForm;

@@ -2,7 +2,7 @@
 #ifndef DATA_IMPORT_IMPORT_H
 #define DATA_IMPORT_IMPORT_H
 
-#include "data/dataset.h"
+#include "data/dataset/dataset.h"
 
 /* The first value of each is the default. */
 typedef enum { MISSING_ERROR, MISSING_ZERO, MISSING_MEAN } MissingRule;

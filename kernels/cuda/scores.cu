@@ -4,7 +4,7 @@
 #if defined(__CUDA_ARCH__) || !defined(__CUDACC__)
 #define TALLY_ADD(count) atomicAdd(count, 1)
 #endif
-#include "kernels/tally.h"
+#include "kernels/confusion.h"
 
 DEVICE float largest_logit(const Tensor &logits, int64_t row) {
     float largest = -INFINITY;

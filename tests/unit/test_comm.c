@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 #include "base/timer.h"
-#include "train/comm.h"
+#include "train/comm/comm.h"
 
 static void the_lowest_failure_reaches_every_rank(void **state) {
     (void)state;

@@ -3,8 +3,8 @@
 
 #include "base/cgroup.h"
 #include "base/numbers.h"
-#include "train/core_shares.h"
-#include "train/hardware.h"
+#include "train/comm/core_shares.h"
+#include "train/comm/hardware.h"
 
 enum { MOST = 16 };
 

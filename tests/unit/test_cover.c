@@ -1,7 +1,7 @@
 #include "tests/unit/scratch.h"
 
 #include "base/random.h"
-#include "train/cover.h"
+#include "train/graph/cover.h"
 
 enum { SIDE = 9 };
 

@@ -1,7 +1,7 @@
 #include "tests/unit/scratch.h"
 
 #include "base/random.h"
-#include "kernels/draw.h"
+#include "kernels/sample.h"
 
 /* Pearson's test over the 35 sets of 3 out of 7. With 34 degrees of freedom, a fair draw exceeds 73
  * once in 10,000 seeds. */

@@ -6,7 +6,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/random.h"
-#include "data/dataset_mirror.h"
+#include "data/dataset/dataset_mirror.h"
 #include "data/import/matrix/matrix_edges.h"
 #include "data/import/matrix/matrix_features.h"
 

@@ -2,8 +2,8 @@
 #include "tests/unit/scratch.h"
 
 #include "base/memory.h"
-#include "train/comm.h"
-#include "train/transports.h"
+#include "train/comm/comm.h"
+#include "train/comm/transports.h"
 
 static void a_message_past_2_to_the_31_bytes_arrives_whole(void **state) {
     (void)state;

@@ -8,8 +8,8 @@
 #include <cmocka.h>
 
 #include "base/log.h"
-#include "kernels/trials/trial.h"
-#include "tools/check_stages.h"
+#include "kernels/op_tests/op_test.h"
+#include "tools/check/check_stages.h"
 
 static Check check;
 static const Backend *sound;

@@ -8,9 +8,9 @@
 
 #include "base/memory.h"
 #include "kernels/half.h"
+#include "kernels/op_tests/op_test.h"
 #include "kernels/ref/element.h"
 #include "kernels/ref/ref.h"
-#include "kernels/trials/trial.h"
 
 enum { SEEDS = 20 };
 

@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "kernels/trials/draw.h"
+#include "kernels/op_tests/random_inputs.h"
 
 static void strips_are_ordered_by_their_places(void **state) {
     (void)state;

@@ -1,4 +1,4 @@
-/* Runs the cases of kernels/trials on each back end that this processor has. */
+/* Runs the cases of kernels/op_tests on each back end that this processor has. */
 #include <omp.h>
 #include <setjmp.h>
 #include <stdarg.h>
@@ -11,7 +11,7 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "kernels/cpu/cpu.h"
-#include "kernels/trials/trials.h"
+#include "kernels/op_tests/op_tests.h"
 
 /* In this variant bf16 products take two numbers a lane, where a table emulates that. */
 enum { PAIRS = 1 };

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/numbers.h"
-#include "tools/commands.h"
+#include "tools/cli/commands.h"
 
 typedef struct {
     int64_t layers, seed;

@@ -11,7 +11,7 @@
 
 #include "base/memory.h"
 #include "base/random.h"
-#include "data/dataset_edges.h"
+#include "data/dataset/dataset_edges.h"
 #include "partition/balance.h"
 #include "partition/cluster.h"
 #include "partition/contract.h"

@@ -11,7 +11,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/random.h"
-#include "data/parts_write.h"
+#include "data/parts/parts_write.h"
 
 typedef struct {
     int32_t nodes, degree, features;

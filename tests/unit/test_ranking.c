@@ -9,7 +9,7 @@
 #include <cmocka.h>
 
 #include "base/numbers.h"
-#include "train/ranking.h"
+#include "train/task/ranking.h"
 
 static Ranking ranking_of_two(float negative, float positive) {
     Ranking ranking = ranking_new(1, 1);

@@ -1,6 +1,6 @@
 #include "tests/unit/scratch.h"
 
-#include "train/stalls.h"
+#include "train/comm/stalls.h"
 
 enum { TIMEOUT = 10 };
 

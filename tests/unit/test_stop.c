@@ -7,7 +7,7 @@
 #include <cmocka.h>
 
 #include "base/numbers.h"
-#include "train/stop.h"
+#include "train/comm/stop.h"
 
 static void time_limits_have_slurms_forms(void **state) {
     (void)state;

@@ -9,9 +9,9 @@
 
 #include "base/files.h"
 #include "base/memory.h"
-#include "data/parts_write.h"
-#include "data/predictions.h"
-#include "data/typed_graph.h"
+#include "data/dataset/typed_graph.h"
+#include "data/parts/parts_write.h"
+#include "data/predictions/predictions.h"
 
 enum { TYPES = 3, EACH = 30, NODES = TYPES * EACH, PARTS = 3 };
 

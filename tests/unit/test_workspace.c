@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "train/workspace.h"
+#include "train/engine/workspace.h"
 
 enum { SLOTS = 6, STEPS = 80 };
 

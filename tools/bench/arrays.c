@@ -9,7 +9,7 @@
 #include "base/files.h"
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "data/dataset.h"
+#include "data/dataset/dataset.h"
 
 enum { HEADER_BYTES = 118, BLOCK_BYTES = 1 << 22 };
 

@@ -13,7 +13,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/timer.h"
-#include "data/parts.h"
+#include "data/parts/parts.h"
 #include "kernels/ops.h"
 
 /* MAX_SUMS vectors fit in the registers. */

@@ -6,7 +6,7 @@
 #include "base/files.h"
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "train/run_folder.h"
+#include "train/run/folder/run_folder.h"
 
 static const char *const COUNT_NAMES[] = {"hits", "false_alarms", "misses"};
 

@@ -2,7 +2,7 @@
 #ifndef TOOLS_REPORT_CLASS_TABLE_H
 #define TOOLS_REPORT_CLASS_TABLE_H
 
-#include "train/metrics.h"
+#include "train/task/metrics.h"
 
 typedef enum {
     FIGURE_HITS,

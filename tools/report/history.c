@@ -5,7 +5,7 @@
 
 #include "base/files.h"
 #include "base/memory.h"
-#include "train/run_folder.h"
+#include "train/run/folder/run_folder.h"
 
 enum { STRETCHES = 250, MOST_POINTS = 2 * STRETCHES + 2 };
 

@@ -2,7 +2,7 @@
 #ifndef TOOLS_REPORT_HISTORY_H
 #define TOOLS_REPORT_HISTORY_H
 
-#include "train/metrics.h"
+#include "train/task/metrics.h"
 
 typedef struct {
     double epoch, value; /* NaN where the file has none that is finite */

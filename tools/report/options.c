@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "tools/job.h"
-#include "tools/option_record.h"
-#include "tools/train_options.h"
+#include "tools/cli/job/job.h"
+#include "tools/cli/options/option_record.h"
+#include "tools/cli/options/train_options.h"
 
 typedef enum { KIND_DIFFERS, KIND_CHOSEN, KIND_DEFAULT } Kind;
 

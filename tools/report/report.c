@@ -5,7 +5,7 @@
 #include "base/numbers.h"
 #include "base/version.h"
 #include "tools/report/sections.h"
-#include "train/run_folder.h"
+#include "train/run/folder/run_folder.h"
 
 static const struct {
     const char *id, *title;

@@ -4,8 +4,8 @@
 
 #include "base/files.h"
 #include "base/memory.h"
-#include "tools/run_report.h"
-#include "train/checkpoint.h"
+#include "tools/cli/job/run_report.h"
+#include "train/run/checkpoint.h"
 
 static void note_fault(Run *run, const char *loss) {
     char *fault = text_format("%s; %s", error_message(), loss);

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "train/phases.h"
+#include "train/engine/phases.h"
 
 static const char *const PHASE_TITLES[PHASE_COUNT] = {
     [PHASE_FORWARD] = "forward",

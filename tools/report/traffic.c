@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "train/rank_traffic.h"
+#include "train/engine/rank_traffic.h"
 
 enum { MOST_WITH_NUMBERS = 8 };
 

@@ -7,7 +7,7 @@
 #include "data/import/matrix/matrix_edges.h"
 #include "data/import/matrix/matrix_features.h"
 #include "data/import/matrix/matrix_labels.h"
-#include "data/import/sniff.h"
+#include "data/import/streams/sniff.h"
 
 /* The keys that one part may have, ending with NULL. */
 static const char *const EDGE_KEYS[] = {"adj", "adj_matrix", NULL};

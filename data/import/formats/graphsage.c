@@ -11,7 +11,7 @@
 #include "data/import/formats/source_files.h"
 #include "data/import/matrix/matrix_features.h"
 #include "data/import/rows/table.h"
-#include "data/import/scratch.h"
+#include "data/import/streams/scratch.h"
 
 enum { GRAPH, ID_MAP, CLASS_MAP, FEATURES };
 

@@ -9,8 +9,8 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/progress.h"
-#include "data/import/labels.h"
 #include "data/import/rows/table.h"
+#include "data/import/steps/labels.h"
 
 /* Tokens */
 

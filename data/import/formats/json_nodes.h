@@ -1,10 +1,10 @@
 /* JSON files that say something of each node: GraphSAGE's and GraphSAINT's. */
-#ifndef DATA_IMPORT_JSON_NODES_H
-#define DATA_IMPORT_JSON_NODES_H
+#ifndef DATA_IMPORT_FORMATS_JSON_NODES_H
+#define DATA_IMPORT_FORMATS_JSON_NODES_H
 
-#include "data/dataset.h"
+#include "data/dataset/dataset.h"
 #include "data/id_table.h"
-#include "data/import/json_reader.h"
+#include "data/import/streams/json_reader.h"
 
 typedef struct {
     const char *path;

@@ -1,8 +1,8 @@
 /* NetworkX's node-link JSON, in which a link names its two nodes by their positions in the list. */
-#ifndef DATA_IMPORT_NODE_LINK_H
-#define DATA_IMPORT_NODE_LINK_H
+#ifndef DATA_IMPORT_FORMATS_NODE_LINK_H
+#define DATA_IMPORT_FORMATS_NODE_LINK_H
 
-#include "data/dataset_edges.h"
+#include "data/dataset/dataset_edges.h"
 #include "data/id_table.h"
 
 typedef struct {

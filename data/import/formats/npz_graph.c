@@ -4,7 +4,7 @@
 #include "data/import/matrix/matrix_edges.h"
 #include "data/import/matrix/matrix_features.h"
 #include "data/import/matrix/matrix_labels.h"
-#include "data/import/sniff.h"
+#include "data/import/streams/sniff.h"
 
 /* The arrays from X to TEST_MASK have a row per node. */
 typedef enum {

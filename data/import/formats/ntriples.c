@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "base/progress.h"
 #include "data/import/rows/table.h"
-#include "data/import/text_stream.h"
+#include "data/import/streams/text_stream.h"
 
 enum { READ_BYTES = 1 << 16, MAX_LINE_BYTES = 64 << 20 };
 

@@ -1,6 +1,6 @@
 /* Streams a file of N-Triples, which may be compressed with gzip. */
-#ifndef DATA_IMPORT_NTRIPLES_H
-#define DATA_IMPORT_NTRIPLES_H
+#ifndef DATA_IMPORT_FORMATS_NTRIPLES_H
+#define DATA_IMPORT_FORMATS_NTRIPLES_H
 
 #include <stdint.h>
 

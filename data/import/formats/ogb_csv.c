@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "data/dataset_mirror.h"
+#include "data/dataset/dataset_mirror.h"
 #include "data/import/formats/ogb_edge_features.h"
 #include "data/import/formats/ogb_split.h"
 #include "data/import/formats/source_files.h"

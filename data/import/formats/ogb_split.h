@@ -1,6 +1,6 @@
 /* What the CSV and the binary form of an OGB folder share. */
-#ifndef DATA_IMPORT_OGB_SPLIT_H
-#define DATA_IMPORT_OGB_SPLIT_H
+#ifndef DATA_IMPORT_FORMATS_OGB_SPLIT_H
+#define DATA_IMPORT_FORMATS_OGB_SPLIT_H
 
 #include "data/import/format.h"
 

@@ -1,9 +1,9 @@
 /* What the CSV and the binary form of an OGB folder with several types of nodes share. */
-#ifndef DATA_IMPORT_OGB_TYPED_H
-#define DATA_IMPORT_OGB_TYPED_H
+#ifndef DATA_IMPORT_FORMATS_OGB_TYPED_H
+#define DATA_IMPORT_FORMATS_OGB_TYPED_H
 
+#include "data/dataset/typed_graph.h"
 #include "data/import/format.h"
-#include "data/typed_graph.h"
 
 /* Joins the parts of a relation's name: head___relation___tail. */
 #define OGB_JOINT "___"

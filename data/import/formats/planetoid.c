@@ -9,7 +9,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "data/dataset_edges.h"
+#include "data/dataset/dataset_edges.h"
 #include "data/import/formats/source_files.h"
 #include "data/import/matrix/pickle.h"
 

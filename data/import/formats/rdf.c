@@ -8,7 +8,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "data/dataset_types.h"
+#include "data/dataset/dataset_types.h"
 #include "data/fingerprint.h"
 #include "data/import/formats/ntriples.h"
 #include "data/import/formats/source_files.h"

@@ -1,7 +1,7 @@
 /* Finds the files of a source whose names are a shared stem and an ending each: "cora/cora" and
  * ".cites", or "flickr" and "/role.json". Any of them may have .gz after that. */
-#ifndef DATA_IMPORT_SOURCE_FILES_H
-#define DATA_IMPORT_SOURCE_FILES_H
+#ifndef DATA_IMPORT_FORMATS_SOURCE_FILES_H
+#define DATA_IMPORT_FORMATS_SOURCE_FILES_H
 
 #include "data/import/format.h"
 

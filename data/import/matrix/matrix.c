@@ -11,7 +11,7 @@
 #include "base/random.h"
 #include "data/import/matrix/matrix_private.h"
 #include "data/import/matrix/pickle.h"
-#include "data/import/sniff.h"
+#include "data/import/streams/sniff.h"
 
 /* A sparse matrix that is to be made dense may have this many cells, and more for each entry. */
 enum { FREE_CELLS = 1 << 28, CELLS_PER_ENTRY = 1 << 16 };

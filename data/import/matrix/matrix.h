@@ -1,7 +1,7 @@
 /* One streamed way to read a vector or matrix of numbers, whichever container holds it. The headers
  * matrix_edges.h, matrix_features.h and matrix_labels.h turn one into a part of a dataset. */
-#ifndef DATA_IMPORT_MATRIX_H
-#define DATA_IMPORT_MATRIX_H
+#ifndef DATA_IMPORT_MATRIX_MATRIX_H
+#define DATA_IMPORT_MATRIX_MATRIX_H
 
 #include "data/import/matrix/npz.h"
 

@@ -1,8 +1,8 @@
 /* The edges that a matrix holds, as pairs of nodes or as an adjacency matrix. */
-#ifndef DATA_IMPORT_MATRIX_EDGES_H
-#define DATA_IMPORT_MATRIX_EDGES_H
+#ifndef DATA_IMPORT_MATRIX_MATRIX_EDGES_H
+#define DATA_IMPORT_MATRIX_MATRIX_EDGES_H
 
-#include "data/dataset_edges.h"
+#include "data/dataset/dataset_edges.h"
 #include "data/import/format.h"
 #include "data/import/matrix/matrix.h"
 

@@ -10,7 +10,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "data/import/as_trained.h"
-#include "data/import/scratch.h"
+#include "data/import/streams/scratch.h"
 
 enum {
     BAND_CELLS = 1 << 22,

@@ -1,6 +1,6 @@
 /* A matrix with a row per node, as a dataset's features. */
-#ifndef DATA_IMPORT_MATRIX_FEATURES_H
-#define DATA_IMPORT_MATRIX_FEATURES_H
+#ifndef DATA_IMPORT_MATRIX_MATRIX_FEATURES_H
+#define DATA_IMPORT_MATRIX_MATRIX_FEATURES_H
 
 #include "data/import/format.h"
 #include "data/import/matrix/matrix.h"

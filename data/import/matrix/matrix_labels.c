@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/memory.h"
-#include "data/import/labels.h"
+#include "data/import/steps/labels.h"
 
 typedef struct {
     const Matrix *matrix;

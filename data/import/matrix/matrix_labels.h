@@ -1,8 +1,8 @@
 /* A matrix with a row per node, as a dataset's labels. */
-#ifndef DATA_IMPORT_MATRIX_LABELS_H
-#define DATA_IMPORT_MATRIX_LABELS_H
+#ifndef DATA_IMPORT_MATRIX_MATRIX_LABELS_H
+#define DATA_IMPORT_MATRIX_MATRIX_LABELS_H
 
-#include "data/dataset.h"
+#include "data/dataset/dataset.h"
 #include "data/import/matrix/matrix.h"
 
 /* One column holds classes, and several hold 0 or 1; NaN is unknown, and negative values are as

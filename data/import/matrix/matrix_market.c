@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "data/import/matrix/matrix_private.h"
-#include "data/import/text_stream.h"
+#include "data/import/streams/text_stream.h"
 
 enum { MAX_LINE_BYTES = 1 << 20, MAX_WORDS = 5, MAX_GZIP_RATIO = 1032 };
 

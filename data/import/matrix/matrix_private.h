@@ -1,6 +1,6 @@
 /* What a container's reader gives to matrix.c. */
-#ifndef DATA_IMPORT_MATRIX_PRIVATE_H
-#define DATA_IMPORT_MATRIX_PRIVATE_H
+#ifndef DATA_IMPORT_MATRIX_MATRIX_PRIVATE_H
+#define DATA_IMPORT_MATRIX_MATRIX_PRIVATE_H
 
 #include "data/import/matrix/matrix.h"
 

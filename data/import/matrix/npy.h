@@ -1,6 +1,6 @@
 /* NumPy's element types and array headers. */
-#ifndef DATA_IMPORT_NPY_H
-#define DATA_IMPORT_NPY_H
+#ifndef DATA_IMPORT_MATRIX_NPY_H
+#define DATA_IMPORT_MATRIX_NPY_H
 
 #include <stdbool.h>
 #include <stdint.h>

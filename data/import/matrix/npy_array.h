@@ -1,6 +1,6 @@
 /* Streams the elements of one NumPy array, from a file, an archive or memory. */
-#ifndef DATA_IMPORT_NPY_ARRAY_H
-#define DATA_IMPORT_NPY_ARRAY_H
+#ifndef DATA_IMPORT_MATRIX_NPY_ARRAY_H
+#define DATA_IMPORT_MATRIX_NPY_ARRAY_H
 
 #include "data/import/matrix/npy.h"
 

@@ -1,6 +1,6 @@
 /* The arrays of an .npz, stored or deflated, of any size. */
-#ifndef DATA_IMPORT_NPZ_H
-#define DATA_IMPORT_NPZ_H
+#ifndef DATA_IMPORT_MATRIX_NPZ_H
+#define DATA_IMPORT_MATRIX_NPZ_H
 
 #include "data/import/matrix/npy_array.h"
 

@@ -1,7 +1,7 @@
 /* Parses a Python pickle of protocol 2 to 5 as data. Nothing in it is ever run: a call stays a
  * record of what would have been called. */
-#ifndef DATA_IMPORT_PICKLE_H
-#define DATA_IMPORT_PICKLE_H
+#ifndef DATA_IMPORT_MATRIX_PICKLE_H
+#define DATA_IMPORT_MATRIX_PICKLE_H
 
 #include <stdbool.h>
 #include <stdint.h>

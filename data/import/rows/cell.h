@@ -1,6 +1,6 @@
 /* What the text of one table cell means. */
-#ifndef DATA_IMPORT_CELL_H
-#define DATA_IMPORT_CELL_H
+#ifndef DATA_IMPORT_ROWS_CELL_H
+#define DATA_IMPORT_ROWS_CELL_H
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* Several values in one cell: "[1, 2]", "a;b", "a|b", "('a', 'b')", "1 2", or a list from JSON. */
-#ifndef DATA_IMPORT_CELL_LIST_H
-#define DATA_IMPORT_CELL_LIST_H
+#ifndef DATA_IMPORT_ROWS_CELL_LIST_H
+#define DATA_IMPORT_ROWS_CELL_LIST_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,7 +1,7 @@
 /* What a table's first rows tell about its header and columns. Columns count from 0 here, and from
  * 1 in options and messages. */
-#ifndef DATA_IMPORT_COLUMNS_H
-#define DATA_IMPORT_COLUMNS_H
+#ifndef DATA_IMPORT_ROWS_COLUMNS_H
+#define DATA_IMPORT_ROWS_COLUMNS_H
 
 #include "data/import/rows/table.h"
 

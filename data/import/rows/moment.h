@@ -1,6 +1,6 @@
 /* Dates and times whose order of fields is beyond doubt. */
-#ifndef DATA_IMPORT_MOMENT_H
-#define DATA_IMPORT_MOMENT_H
+#ifndef DATA_IMPORT_ROWS_MOMENT_H
+#define DATA_IMPORT_ROWS_MOMENT_H
 
 #include <stdbool.h>
 

@@ -10,7 +10,7 @@
 #include "data/import/rows/cell_list.h"
 #include "data/import/rows/columns.h"
 #include "data/import/rows/table_private.h"
-#include "data/import/sniff.h"
+#include "data/import/streams/sniff.h"
 
 enum { SAMPLE_ROWS = 300, SAMPLE_CELLS = 1 << 20 };
 

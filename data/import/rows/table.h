@@ -3,8 +3,8 @@
  * In text, cells are divided by tabs, semicolons, commas or runs of spaces, and may be quoted.
  * Titles, comments, empty rows, blanks around a cell and a delimiter that ends every row are left
  * out. JSON keyed by node has the columns id and value, or id and the keys of its objects. */
-#ifndef DATA_IMPORT_TABLE_H
-#define DATA_IMPORT_TABLE_H
+#ifndef DATA_IMPORT_ROWS_TABLE_H
+#define DATA_IMPORT_ROWS_TABLE_H
 
 #include "data/import/rows/cell.h"
 #include "data/import/rows/table_roles.h"

@@ -11,9 +11,9 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "data/import/json_reader.h"
 #include "data/import/rows/cell_list.h"
 #include "data/import/rows/table_private.h"
+#include "data/import/streams/json_reader.h"
 
 /* A list of ids may be as long as the graph. */
 #define MAX_LIST_BYTES (INT64_C(1) << 31)

@@ -1,7 +1,7 @@
 /* Reads all rows of a table on several threads, with one result for any number of them. The rows
  * come in pieces. Each is converted into a batch, and the batches are committed in order. */
-#ifndef DATA_IMPORT_TABLE_PIECES_H
-#define DATA_IMPORT_TABLE_PIECES_H
+#ifndef DATA_IMPORT_ROWS_TABLE_PIECES_H
+#define DATA_IMPORT_ROWS_TABLE_PIECES_H
 
 #include "data/import/rows/table.h"
 

@@ -1,8 +1,8 @@
 /* A short cut past table_next for the usual row of a large table: bare numbers with one delimiter
  * between them. Each call reads the next row if it is one, and else returns false and leaves it to
  * table_next. The values are those that cell_id and table_float give. */
-#ifndef DATA_IMPORT_TABLE_PLAIN_H
-#define DATA_IMPORT_TABLE_PLAIN_H
+#ifndef DATA_IMPORT_ROWS_TABLE_PLAIN_H
+#define DATA_IMPORT_ROWS_TABLE_PLAIN_H
 
 #include "data/import/rows/table.h"
 

@@ -1,9 +1,9 @@
 /* What the files behind table.h share. A record is a row of any width, or a comment. */
-#ifndef DATA_IMPORT_TABLE_PRIVATE_H
-#define DATA_IMPORT_TABLE_PRIVATE_H
+#ifndef DATA_IMPORT_ROWS_TABLE_PRIVATE_H
+#define DATA_IMPORT_ROWS_TABLE_PRIVATE_H
 
 #include "data/import/rows/table.h"
-#include "data/import/text_stream.h"
+#include "data/import/streams/text_stream.h"
 
 enum {
     MAX_ROW_BYTES = 1 << 26,

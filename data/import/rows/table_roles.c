@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "data/import/rows/columns.h"
-#include "data/import/sniff.h"
+#include "data/import/streams/sniff.h"
 
 enum { ROLES = 8, MAX_SKIP_DIGITS = 9 };
 

@@ -1,7 +1,7 @@
 /* The options that speak of tables by their roles, such as --header edges or --skip-rows labels=2.
  */
-#ifndef DATA_IMPORT_TABLE_ROLES_H
-#define DATA_IMPORT_TABLE_ROLES_H
+#ifndef DATA_IMPORT_ROWS_TABLE_ROLES_H
+#define DATA_IMPORT_ROWS_TABLE_ROLES_H
 
 #include "data/import/import.h"
 

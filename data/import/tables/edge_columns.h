@@ -1,6 +1,6 @@
 /* Finds what the columns of a table of edges hold, and whether it has a header. */
-#ifndef DATA_IMPORT_EDGE_COLUMNS_H
-#define DATA_IMPORT_EDGE_COLUMNS_H
+#ifndef DATA_IMPORT_TABLES_EDGE_COLUMNS_H
+#define DATA_IMPORT_TABLES_EDGE_COLUMNS_H
 
 #include "data/import/tables/tables.h"
 

@@ -1,7 +1,7 @@
 /* Settles the header of the table of features (table_features_open), and which columns are
  * features. */
-#ifndef DATA_IMPORT_FEATURE_COLUMNS_H
-#define DATA_IMPORT_FEATURE_COLUMNS_H
+#ifndef DATA_IMPORT_TABLES_FEATURE_COLUMNS_H
+#define DATA_IMPORT_TABLES_FEATURE_COLUMNS_H
 
 #include "data/import/tables/tables.h"
 

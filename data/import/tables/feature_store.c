@@ -6,7 +6,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "data/import/as_trained.h"
-#include "data/import/scratch.h"
+#include "data/import/streams/scratch.h"
 
 enum { BLOCK_VALUES = 1 << 18 };
 

@@ -1,8 +1,8 @@
 /* Keeps the features of a table in a scratch file, in the order of its rows, and gives them out in
  * the order of the nodes. A row is some numbers, and then perhaps a list. NaN is a missing value.
  */
-#ifndef DATA_IMPORT_FEATURE_STORE_H
-#define DATA_IMPORT_FEATURE_STORE_H
+#ifndef DATA_IMPORT_TABLES_FEATURE_STORE_H
+#define DATA_IMPORT_TABLES_FEATURE_STORE_H
 
 #include "data/import/format.h"
 

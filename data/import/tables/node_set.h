@@ -1,8 +1,8 @@
 /* The nodes of a graph that is given as tables, and the ids that name them. */
-#ifndef DATA_IMPORT_NODE_SET_H
-#define DATA_IMPORT_NODE_SET_H
+#ifndef DATA_IMPORT_TABLES_NODE_SET_H
+#define DATA_IMPORT_TABLES_NODE_SET_H
 
-#include "data/dataset_edges.h"
+#include "data/dataset/dataset_edges.h"
 #include "data/import/rows/table.h"
 
 enum { MAX_ID_BYTES = 4096 };

@@ -1,6 +1,6 @@
 /* A table with a row per node. */
-#ifndef DATA_IMPORT_NODE_TABLE_H
-#define DATA_IMPORT_NODE_TABLE_H
+#ifndef DATA_IMPORT_TABLES_NODE_TABLE_H
+#define DATA_IMPORT_TABLES_NODE_TABLE_H
 
 #include "data/import/format.h"
 #include "data/import/tables/node_set.h"

@@ -4,7 +4,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "data/import/sniff.h"
+#include "data/import/streams/sniff.h"
 #include "data/import/tables/tables.h"
 
 /* Of ten rows, so many name a node in a column of ids. */

@@ -1,8 +1,8 @@
 /* The three forms of labels in a table. */
-#ifndef DATA_IMPORT_TABLE_LABELS_H
-#define DATA_IMPORT_TABLE_LABELS_H
+#ifndef DATA_IMPORT_TABLES_TABLE_LABELS_H
+#define DATA_IMPORT_TABLES_TABLE_LABELS_H
 
-#include "data/import/labels.h"
+#include "data/import/steps/labels.h"
 #include "data/import/tables/tables.h"
 
 enum { NOT_LISTED = FLAG_MINUS_ONE - 1 };

@@ -1,7 +1,7 @@
 /* Arrays in the place of tables. Where one serves whole and by position, it is read as a matrix.
  * Any other is left to be opened as a table. */
-#ifndef DATA_IMPORT_TABLE_MATRICES_H
-#define DATA_IMPORT_TABLE_MATRICES_H
+#ifndef DATA_IMPORT_TABLES_TABLE_MATRICES_H
+#define DATA_IMPORT_TABLES_TABLE_MATRICES_H
 
 #include "data/import/matrix/matrix.h"
 #include "data/import/tables/tables.h"

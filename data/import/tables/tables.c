@@ -5,8 +5,8 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "data/dataset_types.h"
-#include "data/import/lookalikes.h"
+#include "data/dataset/dataset_types.h"
+#include "data/import/steps/lookalikes.h"
 #include "data/import/tables/table_matrices.h"
 
 /* Opening */

@@ -1,11 +1,11 @@
 /* The tables of a graph. Opening one settles its header and columns. */
-#ifndef DATA_IMPORT_TABLES_H
-#define DATA_IMPORT_TABLES_H
+#ifndef DATA_IMPORT_TABLES_TABLES_H
+#define DATA_IMPORT_TABLES_TABLES_H
 
-#include "data/dataset_edges.h"
+#include "data/dataset/dataset_edges.h"
 #include "data/import/format.h"
 #include "data/import/tables/node_table.h"
-#include "data/import/tables/split_columns.h"
+#include "data/import/tables/split/split_columns.h"
 
 typedef struct {
     const ImportOptions *options;

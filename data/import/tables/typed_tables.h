@@ -1,9 +1,9 @@
 /* A typed graph that is given as tables: one for each relation, and some for each type of node. */
-#ifndef DATA_IMPORT_TYPED_TABLES_H
-#define DATA_IMPORT_TYPED_TABLES_H
+#ifndef DATA_IMPORT_TABLES_TYPED_TABLES_H
+#define DATA_IMPORT_TABLES_TYPED_TABLES_H
 
+#include "data/dataset/typed_graph.h"
 #include "data/import/format.h"
-#include "data/typed_graph.h"
 
 /* Each is NULL or 0 where it is not given. */
 typedef struct {

@@ -1,4 +1,4 @@
-"""Finds relations that state the labels, as data/import/label_leaks.c.
+"""Finds relations that state the labels, as data/import/steps/label_leaks.c.
 
 An edge between a labelled node and one outside the split, its end, is a tie. The ties of each
 relation and direction are judged by the ends' names, and by how well the ends predict.

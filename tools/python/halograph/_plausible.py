@@ -1,4 +1,4 @@
-"""Refuses data that is likely not meant, as data/import/plausible.c and leakage.c do."""
+"""Refuses data that is likely not meant, as data/import/steps/plausible.c and leakage.c do."""
 
 import math
 import re

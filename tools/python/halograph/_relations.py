@@ -1,4 +1,4 @@
-"""Mirrors edges, and adds or leaves out relations, as data/import/direction.c."""
+"""Mirrors edges, and adds or leaves out relations, as data/import/steps/direction.c."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace

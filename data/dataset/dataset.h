@@ -1,0 +1,62 @@
+/* A dataset: a whole graph with its labels and split in memory, and its features read on demand. */
+#ifndef DATA_DATASET_DATASET_H
+#define DATA_DATASET_DATASET_H
+
+#include "data/schema.h"
+
+/* Far above any real data, so that a damaged size is refused before memory is spent on it. */
+enum { DATASET_MAX_FEATURES = 1 << 24, DATASET_MAX_CLASSES = 1 << 20 };
+
+/* Gives feature rows in the dataset's order, so that nobody has to hold them all. */
+typedef struct {
+    /* Fills rows[count][features] with finite values. Fastest when read front to back. */
+    Status (*read)(void *state, int64_t first, int64_t count, float *rows);
+    void (*close)(void *state);
+    void *state;
+} FeatureReader;
+
+typedef struct {
+    Schema schema;
+    int64_t nodes, edges;
+    /* The in-edges of node i are [offsets[i], offsets[i + 1]), by rising source and then type,
+     * without repeats. */
+    int64_t *offsets;     /* [nodes + 1] */
+    Node *sources;        /* [edges] */
+    float *weights;       /* [edges], finite and not negative; NULL in an unweighted graph */
+    uint16_t *edge_types; /* [edges], or NULL */
+    uint16_t *node_types; /* [nodes], or NULL */
+    void *labels;         /* [nodes] rows of schema_label_bytes(); NULL where there are none */
+    uint8_t *split;       /* [nodes] of Split */
+    NodeIds ids;
+    int64_t merged_edges;   /* the repeats that import merged; no part of the fingerprint */
+    int64_t one_way_edges;  /* valid only where `one_way_counted` */
+    bool one_way_counted;   /* spares the report a second count */
+    FeatureReader features; /* zeroed where there are none */
+    /* [node_types] where features go by type, or NULL. Each has a row per node of its type. */
+    FeatureReader *features_by_type;
+    H5File *file;            /* that the readers of an opened dataset borrow, or NULL */
+    Fingerprint fingerprint; /* of all the content; set by dataset_write and dataset_open */
+} Dataset;
+
+MUST_CHECK Status dataset_write(Dataset *dataset, const char *path);
+/* Checks all that it reads. The file stays open for the features until dataset_free. */
+MUST_CHECK Status dataset_open(const char *path, Dataset *dataset);
+bool dataset_is_file(const char *path);
+/* Accepts a zeroed or partly filled dataset. */
+void dataset_free(Dataset *dataset);
+
+typedef struct {
+    int64_t nodes, edges;
+    int64_t bytes;    /* that the open dataset holds */
+    int64_t id_bytes; /* those of them that are node ids */
+} DatasetSizes;
+
+DatasetSizes dataset_sizes(const Dataset *dataset);
+/* The same from the shapes in a file, with ids counted as numbers. Returns false where they cannot
+ * be read; dataset_open then says why. */
+bool dataset_peek_sizes(const char *path, DatasetSizes *sizes);
+
+/* Whether the node's class, or at least one of its flags, is known. */
+bool dataset_has_label(const Dataset *dataset, int64_t node);
+
+#endif

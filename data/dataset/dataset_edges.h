@@ -1,0 +1,55 @@
+/* Builds a dataset's in-edges from edges in any order. Threaded, with one result for any number of
+ * threads. */
+#ifndef DATA_DATASET_DATASET_EDGES_H
+#define DATA_DATASET_DATASET_EDGES_H
+
+#include "data/dataset/dataset.h"
+
+/* Fewer are not worth a team of threads. */
+enum { THREADED_EDGES = 1 << 16 };
+
+/* Consecutive edges of a stream. A reader leaves out the arrays that are NULL. */
+typedef struct {
+    int64_t first, count;
+    Node *sources, *targets; /* each in [0, nodes) */
+    float *weights;          /* finite and not negative */
+    uint16_t *types;
+} EdgeBlock;
+
+/* Edges that can be read twice, front to back, so that nobody has to hold them: first the targets
+ * alone, then everything. */
+typedef struct {
+    const char *name; /* for messages */
+    int64_t count;
+    bool weighted;
+    Status (*read)(void *state, const EdgeBlock *block);
+    void *state;
+    bool typed;
+} EdgeStream;
+
+/* Edges in memory. A zeroed list is empty, unweighted and untyped. */
+typedef struct {
+    bool weighted, typed;
+    int64_t count, capacity;
+    Node *sources, *targets;
+    float *weights;
+    uint16_t *types;
+} EdgeList;
+
+void edge_list_reserve(EdgeList *list, int64_t capacity);
+void edge_list_add(EdgeList *list, Node source, Node target, float weight);
+void edge_list_add_typed(EdgeList *list, Node source, Node target, float weight, uint16_t type);
+/* The stream borrows the list and the name. */
+EdgeStream edge_list_stream(EdgeList *list, const char *name);
+void edge_list_free(EdgeList *list);
+
+/* Fills edges, offsets, sources, weights and types of a dataset that has its `nodes`. Self loops
+ * stay. Repeats are merged and their weights added; *merged is how many edges that removed. */
+MUST_CHECK Status edges_build(const EdgeStream *stream, Dataset *dataset, int64_t *merged);
+/* The edges from or to a node, which takes a pass over all. *other is the far end of one, if any.
+ */
+int64_t edges_count_at(const Dataset *dataset, Node node, Node *other);
+/* Frees what edges_build filled. */
+void edges_free(Dataset *dataset);
+
+#endif

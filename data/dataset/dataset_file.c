@@ -1,0 +1,360 @@
+/* The dataset file. People edit it with h5py, so opening checks all of it, takes shapes from the
+ * arrays themselves, and computes the fingerprint anew. */
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "base/progress.h"
+#include "data/dataset/dataset_edges.h"
+#include "data/dataset/dataset_features.h"
+#include "data/dataset/dataset_private.h"
+#include "data/dataset/dataset_types.h"
+#include "data/id_table.h"
+
+static const H5Format FORMAT = {"dataset", "a dataset", 1};
+static const char MERGED_EDGES[] = "merged_edges";
+
+enum { BLOCK_VALUES = 1 << 20 };
+
+bool dataset_is_file(const char *path) {
+    return h5_is_format(path, &FORMAT);
+}
+
+static bool has_shape(H5File *file, const char *name, H5Shape *shape) {
+    return h5_has_array(file, name) && h5_describe(file, name, NULL, shape) == STATUS_OK;
+}
+
+bool dataset_peek_sizes(const char *path, DatasetSizes *sizes) {
+    static const int64_t ABSURD_EDGES = INT64_C(1) << 48;
+    H5File *file = NULL;
+    if (h5_open(path, &FORMAT, &file) != STATUS_OK)
+        return false;
+    H5Shape split, edges, labels;
+    bool known = has_shape(file, "split", &split) && split.rank == 1 &&
+                 split.dims[0] <= MAX_NODES && has_shape(file, "edge_index", &edges) &&
+                 edges.rank == 2 && edges.dims[0] == 2 && edges.dims[1] < ABSURD_EDGES;
+    if (known) {
+        int64_t nodes = split.dims[0], label_bytes = 0;
+        if (has_shape(file, "y", &labels))
+            label_bytes = labels.rank == 2 ? min_i64(labels.dims[1], DATASET_MAX_CLASSES)
+                                           : (int64_t)sizeof(int32_t);
+        DatasetExtras has = {h5_has_array(file, "edge_weight"), h5_has_array(file, "edge_type"),
+                             h5_has_array(file, "node_type")};
+        *sizes = dataset_add_up_sizes(
+            nodes, edges.dims[1], has, label_bytes,
+            h5_has_array(file, "node_id") ? nodes * (int64_t)sizeof(int64_t) : 0);
+    }
+    h5_close(file);
+    return known;
+}
+
+/* Writing */
+
+static H5Box edge_box(int end, int64_t first, int64_t count) {
+    return (H5Box){{end, first}, H5_MATRIX(1, count)};
+}
+
+static Status write_edges(H5File *file, const Dataset *dataset) {
+    TRY(h5_declare(file, "edge_index", H5_I32, H5_MATRIX(2, dataset->edges)));
+    Node *targets = NEW_ARRAY(Node, min_i64(dataset->edges, BLOCK_VALUES));
+    int64_t target = 0;
+    Status status = STATUS_OK;
+    progress_begin("Writing edges", dataset->edges);
+    for (int64_t first = 0; first < dataset->edges && status == STATUS_OK; first += BLOCK_VALUES) {
+        int64_t count = min_i64(BLOCK_VALUES, dataset->edges - first);
+        for (int64_t i = 0; i < count; i++) {
+            while (dataset->offsets[target + 1] <= first + i)
+                target++;
+            targets[i] = (Node)target;
+        }
+        status = h5_write_box(file, "edge_index", H5_I32, edge_box(0, first, count),
+                              dataset->sources + first);
+        if (status == STATUS_OK)
+            status = h5_write_box(file, "edge_index", H5_I32, edge_box(1, first, count), targets);
+        progress_update(first + count, NULL);
+    }
+    progress_end();
+    free(targets);
+    if (status == STATUS_OK && dataset->weights)
+        status = h5_write(file, "edge_weight", H5_F32, H5_VECTOR(dataset->edges), dataset->weights);
+    if (status == STATUS_OK && dataset->edge_types)
+        status =
+            h5_write(file, "edge_type", H5_U16, H5_VECTOR(dataset->edges), dataset->edge_types);
+    return status;
+}
+
+static Status write_content(H5File *file, Dataset *dataset) {
+    const Schema *schema = &dataset->schema;
+    int64_t nodes = dataset->nodes;
+    TRY(schema_write(file, schema));
+    if (dataset->merged_edges > 0)
+        TRY(h5_set_integer(file, MERGED_EDGES, dataset->merged_edges));
+    /* Features go first, since a fault in their source shows only now. */
+    TRY(dataset_take_fingerprint(dataset, file));
+    TRY(write_edges(file, dataset));
+    if (schema->labels == LABELS_SINGLE)
+        TRY(h5_write(file, "y", H5_I32, H5_VECTOR(nodes), dataset->labels));
+    if (schema->labels == LABELS_MULTI)
+        TRY(h5_write(file, "y", H5_I8, H5_MATRIX(nodes, schema->classes), dataset->labels));
+    TRY(h5_write(file, "split", H5_U8, H5_VECTOR(nodes), dataset->split));
+    if (dataset->node_types)
+        TRY(h5_write(file, "node_type", H5_U16, H5_VECTOR(nodes), dataset->node_types));
+    return node_ids_write(file, &dataset->ids, nodes);
+}
+
+Status dataset_write(Dataset *dataset, const char *path) {
+    H5File *file = NULL;
+    TRY(h5_create(path, &FORMAT, &file));
+    return h5_finish(file, write_content(file, dataset));
+}
+
+/* Reading */
+
+static Status read_edge_ends(const Dataset *dataset, int end, const EdgeBlock *block, Node *ids) {
+    TRY(h5_read_box(dataset->file, "edge_index", H5_I32, edge_box(end, block->first, block->count),
+                    ids));
+    for (int64_t i = 0; i < block->count; i++)
+        if (ids[i] < 0 || ids[i] >= dataset->nodes)
+            return FAIL_INPUT("%s: edge_index[%d, %" PRId64 "] is %" PRId32 ", out of range for "
+                              "%s nodes; ids count from 0",
+                              h5_path(dataset->file), end, block->first + i, ids[i],
+                              text_count(dataset->nodes).text);
+    return STATUS_OK;
+}
+
+static Status read_edge_block(void *state, const EdgeBlock *block) {
+    const Dataset *dataset = state;
+    if (block->sources)
+        TRY(read_edge_ends(dataset, 0, block, block->sources));
+    TRY(read_edge_ends(dataset, 1, block, block->targets));
+    H5Box box = {{block->first}, H5_VECTOR(block->count)};
+    if (block->types)
+        TRY(h5_read_box(dataset->file, "edge_type", H5_U16, box, block->types));
+    if (!block->weights)
+        return STATUS_OK;
+    TRY(h5_read_box(dataset->file, "edge_weight", H5_F32, box, block->weights));
+    for (int64_t i = 0; i < block->count; i++)
+        if (!isfinite(block->weights[i]) || block->weights[i] < 0)
+            return FAIL_INPUT("%s: edge_weight[%" PRId64 "] is %g, but weights must be finite and "
+                              "not negative",
+                              h5_path(dataset->file), block->first + i, (double)block->weights[i]);
+    return STATUS_OK;
+}
+
+/* HDF5 cannot tell where writing stopped within a chunk or a contiguous array, but no graph ends in
+ * a run of the same loop at node 0. */
+static Status check_last_edges(H5File *file, const EdgeStream *stream) {
+    enum { RUN = 8 };
+    static const int64_t ZEROS[3 * RUN];
+    int64_t last[3 * RUN] = {0}, first = stream->count - RUN; /* the types, then the ends */
+    if (first < 0)
+        return STATUS_OK;
+    if (stream->typed)
+        TRY(h5_read_box(file, "edge_type", H5_I64, (H5Box){{first}, H5_VECTOR(RUN)}, last));
+    TRY(h5_read_box(file, "edge_index", H5_I64, (H5Box){{0, first}, H5_MATRIX(2, RUN)},
+                    last + RUN));
+    if (memcmp(last, ZEROS, sizeof last) != 0)
+        return STATUS_OK;
+    return FAIL_INPUT("%s: 'edge_index' ends in %d or more edges from node 0 to node 0, so it was "
+                      "written only in part; write all its values, or cut it to the real edges",
+                      h5_path(file), RUN);
+}
+
+static Status open_edges(Dataset *dataset, EdgeStream *stream) {
+    H5File *file = dataset->file;
+    H5Shape shape;
+    TRY(h5_describe(file, "edge_index", NULL, &shape));
+    if (shape.rank != 2 || shape.dims[0] != 2)
+        return FAIL_INPUT("%s: edge_index must have the shape [2, edges]: sources, then targets",
+                          h5_path(file));
+    *stream = (EdgeStream){h5_path(file),   shape.dims[1], h5_has_array(file, "edge_weight"),
+                           read_edge_block, dataset,       h5_has_array(file, "edge_type")};
+    if (stream->typed)
+        TRY(h5_expect(file, "edge_type", H5_VECTOR(stream->count)));
+    if (stream->weighted)
+        TRY(h5_expect(file, "edge_weight", H5_VECTOR(stream->count)));
+    return check_last_edges(file, stream);
+}
+
+static Status read_edges(Dataset *dataset, const EdgeStream *stream) {
+    int64_t merged = 0;
+    TRY(edges_build(stream, dataset, &merged));
+    if (merged > 0)
+        log_notice("%s: merged %s repeated edges", h5_path(dataset->file), text_count(merged).text);
+    return dataset_count_edge_types(dataset);
+}
+
+/* The split is the one array that every dataset has for each node, so it gives their number. */
+static Status read_split(H5File *file, Dataset *dataset) {
+    H5Shape shape;
+    TRY(h5_describe(file, "split", NULL, &shape));
+    if (shape.rank != 1 || shape.dims[0] < 1 || shape.dims[0] > MAX_NODES)
+        return FAIL_INPUT("%s: split must have one value per node, for 1 to %s nodes",
+                          h5_path(file), text_count(MAX_NODES).text);
+    dataset->nodes = shape.dims[0];
+    dataset->split = NEW_ARRAY(uint8_t, dataset->nodes);
+    TRY(h5_read(file, "split", H5_U8, shape, dataset->split));
+    for (int64_t node = 0; node < dataset->nodes; node++)
+        if (dataset->split[node] >= SPLIT_COUNT)
+            return FAIL_INPUT("%s: split[%" PRId64 "] is %d; use 0 (none), 1 (train), 2 (val) or "
+                              "3 (test)",
+                              h5_path(file), node, dataset->split[node]);
+    return STATUS_OK;
+}
+
+/* The columns of an array with a row per node: 0 if it is absent, and 1 if it is a vector. */
+static Status read_width(H5File *file, const char *name, int64_t nodes, int64_t limit,
+                         H5Shape *shape, int32_t *width) {
+    *width = 0;
+    if (!h5_has_array(file, name))
+        return STATUS_OK;
+    TRY(h5_describe(file, name, NULL, shape));
+    int64_t columns = shape->rank == 2 ? shape->dims[1] : 1;
+    if (shape->rank < 1 || shape->rank > 2 || columns < 1 || columns > limit)
+        return FAIL_INPUT("%s: %s must have a row per node, and 1 to %s columns", h5_path(file),
+                          name, text_count(limit).text);
+    if (shape->dims[0] != nodes)
+        return FAIL_INPUT("%s: %s has %s rows, but split has %s; each needs one row per node",
+                          h5_path(file), name, text_count(shape->dims[0]).text,
+                          text_count(nodes).text);
+    *width = (int32_t)columns;
+    return STATUS_OK;
+}
+
+static Status check_names(H5File *file, const char *name, StringList *names, int32_t count) {
+    if (count == 0)
+        strings_free(names);
+    if (names->count != 0 && names->count != count)
+        return FAIL_INPUT("%s: %s has %s names, but the data needs %s; mend or delete it",
+                          h5_path(file), name, text_count(names->count).text,
+                          text_count(count).text);
+    return STATUS_OK;
+}
+
+static Status read_classes(H5File *file, H5Shape shape, Dataset *dataset) {
+    Schema *schema = &dataset->schema;
+    bool stated = schema->labels == LABELS_SINGLE;
+    int32_t limit = stated ? schema->classes : DATASET_MAX_CLASSES;
+    if (limit > DATASET_MAX_CLASSES)
+        return FAIL_INPUT("%s: the attribute 'classes' is above the limit of 2^20", h5_path(file));
+    int32_t *labels = dataset->labels = NEW_ARRAY(int32_t, dataset->nodes);
+    TRY(h5_read(file, "y", H5_I32, shape, labels));
+    int32_t largest = 0;
+    for (int64_t node = 0; node < dataset->nodes; node++) {
+        if (labels[node] < LABEL_UNKNOWN || labels[node] >= limit)
+            return FAIL_INPUT("%s: y[%" PRId64 "] is %" PRId32 "; use a class from 0 to %" PRId32
+                              ", or -1 for unknown%s",
+                              h5_path(file), node, labels[node], limit - 1,
+                              stated ? ", or raise the attribute 'classes'" : "");
+        largest = labels[node] > largest ? labels[node] : largest;
+    }
+    schema->labels = LABELS_SINGLE;
+    schema->classes = stated ? limit : largest + 1;
+    return STATUS_OK;
+}
+
+static Status read_flags(H5File *file, H5Shape shape, Dataset *dataset) {
+    int64_t width = shape.dims[1];
+    int8_t *flags = dataset->labels = NEW_ARRAY(int8_t, dataset->nodes * width);
+    TRY(h5_read(file, "y", H5_I8, shape, flags));
+    for (int64_t i = 0; i < dataset->nodes * width; i++)
+        if (flags[i] < LABEL_UNKNOWN || flags[i] > 1)
+            return FAIL_INPUT("%s: y[%" PRId64 ", %" PRId64 "] is %d; use 0, 1, or -1 for unknown, "
+                              "or store classes with the shape [nodes]",
+                              h5_path(file), i / width, i % width, flags[i]);
+    dataset->schema.labels = LABELS_MULTI;
+    dataset->schema.classes = (int32_t)width;
+    return STATUS_OK;
+}
+
+static Status read_labels(H5File *file, Dataset *dataset) {
+    Schema *schema = &dataset->schema;
+    H5Shape shape;
+    int32_t width = 0;
+    TRY(read_width(file, "y", dataset->nodes, DATASET_MAX_CLASSES, &shape, &width));
+    if (width == 0) {
+        schema->labels = LABELS_NONE;
+        schema->classes = 0;
+    } else {
+        TRY(shape.rank == 1 ? read_classes(file, shape, dataset)
+                            : read_flags(file, shape, dataset));
+    }
+    return check_names(file, "class_names", &schema->class_names, schema->classes);
+}
+
+/* The node that has this place among those of its type. */
+static int64_t find_in_type(const Dataset *dataset, uint16_t type, int64_t place) {
+    if (!dataset->node_types)
+        return place;
+    int64_t node = 0;
+    while (dataset->node_types[node] != type || place-- > 0)
+        node++;
+    return node;
+}
+
+static Status read_ids(H5File *file, Dataset *dataset) {
+    const NodeIds *ids = &dataset->ids;
+    TRY(node_ids_read(file, dataset->nodes, &dataset->ids));
+    if (!ids->numbers && ids->strings.count == 0) {
+        if (dataset->node_types)
+            dataset_number_within_types(dataset);
+        return STATUS_OK;
+    }
+    int64_t tables = max_i64(1, dataset->schema.node_types);
+    IdTable *seen = NEW_ZEROED(IdTable, tables);
+    Status status = STATUS_OK;
+    for (int64_t node = 0; node < dataset->nodes && status == STATUS_OK; node++) {
+        Id id = node_ids_at(ids, node, node);
+        uint16_t type = dataset->node_types ? dataset->node_types[node] : 0;
+        int64_t earlier = seen[type].count, first = id_table_add(&seen[type], id);
+        if (first != earlier)
+            status = FAIL_INPUT("%s: node_id[%" PRId64 "] repeats node_id[%" PRId64 "]; give each "
+                                "node%s an id of its own",
+                                h5_path(file), node, find_in_type(dataset, type, first),
+                                dataset->node_types ? " of a type" : "");
+    }
+    for (int64_t type = 0; type < tables; type++)
+        id_table_free(&seen[type]);
+    free(seen);
+    return status;
+}
+
+static Status read_content(Dataset *dataset) {
+    H5File *file = dataset->file;
+    Schema *schema = &dataset->schema;
+    TRY(schema_read_without_types(file, schema));
+    if (h5_has_attribute(file, MERGED_EDGES))
+        TRY(h5_get_integer(file, MERGED_EDGES, 0, INT64_MAX, &dataset->merged_edges));
+    EdgeStream edges;
+    TRY(open_edges(dataset, &edges));
+    TRY(read_split(file, dataset));
+    H5Shape shape;
+    TRY(read_width(file, "x", dataset->nodes, DATASET_MAX_FEATURES, &shape, &schema->features));
+    if (schema->features > 0)
+        TRY(h5_expect(file, "x", H5_MATRIX(dataset->nodes, schema->features)));
+    TRY(check_names(file, "feature_names", &schema->feature_names, schema->features));
+    TRY(dataset_read_node_types(dataset));
+    TRY(dataset_features_open(dataset));
+    TRY(schema_read_type_feature_names(file, schema));
+    TRY(schema_read_fills(file, schema));
+    TRY(read_labels(file, dataset));
+    TRY(read_ids(file, dataset));
+    TRY(read_edges(dataset, &edges));
+    return dataset_take_fingerprint(dataset, NULL);
+}
+
+Status dataset_open(const char *path, Dataset *dataset) {
+    *dataset = (Dataset){0};
+    TRY(h5_open(path, &FORMAT, &dataset->file));
+    Status status = read_content(dataset);
+    if (status != STATUS_OK) {
+        dataset_free(dataset);
+    } else if (schema_feature_values(&dataset->schema, dataset->nodes) == 0) {
+        h5_close(dataset->file);
+        dataset->file = NULL;
+    }
+    return status;
+}

@@ -1,0 +1,16 @@
+/* Finds and adds the reverses of a dataset's edges. Threaded, with one result for any number of
+ * threads. */
+#ifndef DATA_DATASET_DATASET_MIRROR_H
+#define DATA_DATASET_DATASET_MIRROR_H
+
+#include "data/dataset/dataset.h"
+
+/* The edges whose reverse is missing, in any type. */
+int64_t edges_count_one_way(const Dataset *dataset);
+/* Adds each missing reverse edge, with the weight of the edge that it reverses. Returns how many.
+ * For untyped edges; see dataset_relations.h. */
+int64_t edges_mirror(Dataset *dataset);
+/* The same edges in new arrays, for edges_free, as a dataset that has nothing else. */
+Dataset edges_mirrored_copy(const Dataset *dataset);
+
+#endif

@@ -1,0 +1,185 @@
+#include "data/dataset/dataset_report.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "data/dataset/dataset_counts.h"
+#include "data/dataset/dataset_types.h"
+#include "data/types_report.h"
+
+/* Text */
+
+typedef struct {
+    char text[64];
+} ClassName;
+
+/* The log escapes what could steer the terminal; this keeps a long name from filling it. */
+static ClassName class_name(const Schema *schema, int32_t class) {
+    enum { LONGEST = 40 };
+    ClassName name;
+    if (schema->class_names.count == 0) {
+        snprintf(name.text, sizeof name.text, "%s %d",
+                 schema->labels == LABELS_MULTI ? "label" : "class", class);
+        return name;
+    }
+    const char *text = strings_at(&schema->class_names, class);
+    int length = (int)strnlen(text, LONGEST);
+    while (length > 0 && (text[length] & 0xc0) == 0x80)
+        length--;
+    snprintf(name.text, sizeof name.text, "'%.*s%s'", length, text, text[length] ? "..." : "");
+    return name;
+}
+
+static double percent(int64_t part, int64_t whole) {
+    return whole > 0 ? 100.0 * (double)part / (double)whole : 0;
+}
+
+static void print_spread(const char *title, Spread spread) {
+    log_result("%-12s least %s, median %s, mean %.1f, 99th percentile %s, largest %s", title,
+               text_count(spread.min).text, text_count(spread.median).text, spread.mean,
+               text_count(spread.p99).text, text_count(spread.max).text);
+}
+
+static void print_edges(const Dataset *dataset, const DatasetCounts *counts) {
+    log_result("edges        %s%s (%s one-way, %s self loops)", text_count(dataset->edges).text,
+               dataset->weights ? ", weighted" : "", text_count(counts->one_way_edges).text,
+               text_count(counts->self_loops).text);
+    if (counts->one_way_edges > 0)
+        log_result("direction    %.1f%% of the edges are one-way",
+                   percent(counts->one_way_edges, dataset->edges));
+    if (dataset->merged_edges > 0)
+        log_result("repeats      %s merged by import", text_count(dataset->merged_edges).text);
+    print_spread("in-degree", counts->in_degree);
+    if (counts->one_way_edges > 0 || dataset->edge_types)
+        print_spread("out-degree", counts->out_degree);
+    else
+        log_result("out-degree   the same");
+}
+
+static void print_balance(const Schema *schema, const DatasetCounts *counts) {
+    const int64_t *sizes = counts->class_nodes;
+    int32_t smallest = 0;
+    int32_t largest = 0;
+    for (int32_t c = 1; c < schema->classes; c++) {
+        smallest = sizes[c] < sizes[smallest] ? c : smallest;
+        largest = sizes[c] >= sizes[largest] ? c : largest;
+    }
+    log_result("%-12s from %s nodes (%.1f%%) for %s to %s (%.1f%%) for %s",
+               schema->labels == LABELS_MULTI ? "positives" : "class sizes",
+               text_count(sizes[smallest]).text, percent(sizes[smallest], counts->labelled_nodes),
+               class_name(schema, smallest).text, text_count(sizes[largest]).text,
+               percent(sizes[largest], counts->labelled_nodes), class_name(schema, largest).text);
+}
+
+static void print_absent_from_train(const Schema *schema, const DatasetCounts *counts) {
+    enum { MOST_NAMED = 5 };
+    char names[MOST_NAMED * (sizeof(ClassName) + 2)];
+    char *end = names;
+    int64_t absent = 0;
+    for (int32_t c = 0; c < schema->classes; c++)
+        if (counts->class_split_nodes[SPLIT_TRAIN][c] == 0 && absent++ < MOST_NAMED)
+            end = stpcpy(stpcpy(end, end == names ? "" : ", "), class_name(schema, c).text);
+    if (absent > MOST_NAMED)
+        log_result("not in train %s and %s more", names, text_count(absent - MOST_NAMED).text);
+    else if (absent > 0)
+        log_result("not in train %s", names);
+}
+
+static void print_labels(const Schema *schema, const DatasetCounts *counts) {
+    if (schema->labels == LABELS_NONE) {
+        log_result("labels       none");
+        return;
+    }
+    log_result("labels       %s %s, known for %s nodes", text_count(schema->classes).text,
+               schema->labels == LABELS_MULTI ? "labels (multilabel)" : "classes",
+               text_count(counts->labelled_nodes).text);
+    print_balance(schema, counts);
+    if (schema->labels == LABELS_MULTI)
+        print_spread("labels/node", counts->labels_per_node);
+    if (counts->split_nodes[SPLIT_TRAIN] > 0)
+        print_absent_from_train(schema, counts);
+}
+
+void dataset_report(const Dataset *dataset) {
+    const Schema *schema = &dataset->schema;
+    DatasetCounts counts = dataset_count(dataset);
+    log_result("nodes        %s (%s isolated)", text_count(dataset->nodes).text,
+               text_count(counts.isolated_nodes).text);
+    print_edges(dataset, &counts);
+    int64_t *type_edges = dataset_type_edges(dataset);
+    types_report(schema, type_edges);
+    free(type_edges);
+    log_result("features     %s", schema->features ? text_count(schema->features).text
+                                  : schema_has_features_by_type(schema) ? "by node type"
+                                                                        : "none");
+    print_labels(schema, &counts);
+    log_result("split        %s train, %s val, %s test",
+               text_count(counts.split_nodes[SPLIT_TRAIN]).text,
+               text_count(counts.split_nodes[SPLIT_VAL]).text,
+               text_count(counts.split_nodes[SPLIT_TEST]).text);
+    log_result("fingerprint  %s", dataset->fingerprint.text);
+    dataset_counts_free(&counts);
+}
+
+/* JSON */
+
+static void add_spread(Json *json, const char *key, Spread spread) {
+    json_begin_object(json, key);
+    json_integer(json, "min", spread.min);
+    json_integer(json, "median", spread.median);
+    json_number(json, "mean", spread.mean);
+    json_integer(json, "p99", spread.p99);
+    json_integer(json, "max", spread.max);
+    json_end_object(json);
+}
+
+static void add_classes(Json *json, const Schema *schema, const DatasetCounts *counts) {
+    StringList names = schema_class_labels(schema);
+    json_begin_array(json, "class_balance");
+    for (int32_t c = 0; c < schema->classes; c++) {
+        json_begin_object(json, NULL);
+        json_string(json, "name", strings_at(&names, c));
+        json_integer(json, "nodes", counts->class_nodes[c]);
+        for (Split split = SPLIT_TRAIN; split <= SPLIT_TEST; split++)
+            json_integer(json, split_name(split), counts->class_split_nodes[split][c]);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    strings_free(&names);
+}
+
+void dataset_report_json(const Dataset *dataset, Json *json) {
+    static const char *const LABEL_KINDS[] = {
+        [LABELS_NONE] = "none", [LABELS_SINGLE] = "single", [LABELS_MULTI] = "multi"};
+    DatasetCounts counts = dataset_count(dataset);
+    json_integer(json, "nodes", dataset->nodes);
+    json_integer(json, "edges", dataset->edges);
+    json_bool(json, "weighted", dataset->weights != NULL);
+    json_bool(json, "mirrored", dataset->schema.mirrored);
+    json_integer(json, "self_loops", counts.self_loops);
+    json_integer(json, "one_way_edges", counts.one_way_edges);
+    json_number(json, "one_way_share",
+                dataset->edges ? (double)counts.one_way_edges / (double)dataset->edges : 0);
+    json_integer(json, "merged_edges", dataset->merged_edges);
+    json_integer(json, "isolated_nodes", counts.isolated_nodes);
+    json_integer(json, "max_in_degree", counts.in_degree.max);
+    add_spread(json, "in_degree", counts.in_degree);
+    add_spread(json, "out_degree", counts.out_degree);
+    int64_t *type_edges = dataset_type_edges(dataset);
+    types_report_json(&dataset->schema, type_edges, json);
+    free(type_edges);
+    json_integer(json, "features", dataset->schema.features);
+    json_string(json, "labels", LABEL_KINDS[dataset->schema.labels]);
+    json_integer(json, "classes", dataset->schema.classes);
+    json_integer(json, "labelled_nodes", counts.labelled_nodes);
+    add_classes(json, &dataset->schema, &counts);
+    if (dataset->schema.labels == LABELS_MULTI)
+        add_spread(json, "labels_per_node", counts.labels_per_node);
+    json_integer(json, "train_nodes", counts.split_nodes[SPLIT_TRAIN]);
+    json_integer(json, "val_nodes", counts.split_nodes[SPLIT_VAL]);
+    json_integer(json, "test_nodes", counts.split_nodes[SPLIT_TEST]);
+    json_string(json, "fingerprint", dataset->fingerprint.text);
+    dataset_counts_free(&counts);
+}

@@ -1,0 +1,13 @@
+/* What a dataset holds, in brief. Both forms end with the fingerprint. */
+#ifndef DATA_DATASET_DATASET_REPORT_H
+#define DATA_DATASET_DATASET_REPORT_H
+
+#include "base/json.h"
+#include "data/dataset/dataset.h"
+
+/* A few lines on stdout. */
+void dataset_report(const Dataset *dataset);
+/* Adds the same to an open object, with the size of every class in each split. */
+void dataset_report_json(const Dataset *dataset, Json *json);
+
+#endif

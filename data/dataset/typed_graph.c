@@ -1,0 +1,227 @@
+#include "data/dataset/typed_graph.h"
+
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "data/dataset/dataset_features.h"
+#include "data/id_table.h"
+
+int32_t typed_graph_type(TypedGraph *graph, const char *name) {
+    int32_t type = type_names_find(&graph->type_names, name);
+    if (type >= 0)
+        return type;
+    type = narrow_i32(graph->type_names.count);
+    strings_append(&graph->type_names, name, strlen(name));
+    graph->types = memory_resize(graph->types, type + 1, sizeof(Dataset));
+    graph->types[type] = (Dataset){0};
+    return type;
+}
+
+Relation *typed_graph_add_relation(TypedGraph *graph, int32_t source_type, const char *name,
+                                   int32_t target_type) {
+    graph->relations = memory_resize(graph->relations, graph->relation_count + 1, sizeof(Relation));
+    Relation *relation = &graph->relations[graph->relation_count++];
+    *relation = (Relation){text_copy(name), source_type, target_type, {0}};
+    return relation;
+}
+
+void typed_graph_free(TypedGraph *graph) {
+    for (int64_t type = 0; type < graph->type_names.count; type++)
+        dataset_free(&graph->types[type]);
+    for (int32_t i = 0; i < graph->relation_count; i++) {
+        free(graph->relations[i].name);
+        edge_list_free(&graph->relations[i].edges);
+    }
+    strings_free(&graph->type_names);
+    free(graph->types);
+    free(graph->relations);
+    *graph = (TypedGraph){0};
+}
+
+/* Nodes. `starts` is [types + 1], the first node of each. */
+
+static void join_labels(Dataset *piece, int64_t start, Dataset *dataset) {
+    Schema *schema = &dataset->schema;
+    if (piece->split) {
+        REQUIRE(!dataset->split);
+        dataset->split = NEW_ZEROED(uint8_t, dataset->nodes);
+        memcpy(dataset->split + start, piece->split, (size_t)piece->nodes);
+    }
+    if (!piece->labels)
+        return;
+    REQUIRE(!dataset->labels);
+    schema->labels = piece->schema.labels;
+    schema->classes = piece->schema.classes;
+    schema->class_names = strings_copy(&piece->schema.class_names);
+    int64_t bytes = schema_label_bytes(schema);
+    char *labels = dataset->labels = memory_alloc(dataset->nodes, (size_t)bytes);
+    memset(labels, LABEL_UNKNOWN, (size_t)(dataset->nodes * bytes)); /* -1 in either width */
+    memcpy(labels + start * bytes, piece->labels, (size_t)(piece->nodes * bytes));
+}
+
+/* Where any id is text, all become text. */
+static void join_ids(const TypedGraph *graph, Dataset *dataset) {
+    bool has_text = false;
+    for (int64_t type = 0; type < graph->type_names.count; type++)
+        has_text |= graph->types[type].ids.strings.count > 0;
+    int64_t *next = dataset->ids.numbers = has_text ? NULL : NEW_ARRAY(int64_t, dataset->nodes);
+    for (int64_t type = 0; type < graph->type_names.count; type++) {
+        const NodeIds *ids = &graph->types[type].ids;
+        for (int64_t node = 0; node < graph->types[type].nodes; node++) {
+            Id id = node_ids_at(ids, node, node);
+            if (next) {
+                *next++ = id.number;
+                continue;
+            }
+            ShortText digits;
+            const char *text = id_text(id, &digits);
+            strings_append(&dataset->ids.strings, text, strlen(text));
+        }
+    }
+}
+
+/* Types share one array, and so weights and scaling, only if their columns may mean the same. */
+static void join_features(const TypedGraph *graph, Dataset *dataset) {
+    Schema *schema = &dataset->schema;
+    const StringList *first = &graph->types[0].schema.feature_names;
+    bool agree = true;
+    for (int32_t type = 1; type < schema->node_types; type++)
+        agree &= strings_equal(first, &graph->types[type].schema.feature_names);
+    if (agree) {
+        dataset_features_unite(dataset);
+        schema->feature_names = strings_copy(first);
+        return;
+    }
+    schema->type_feature_names = NEW_ARRAY(StringList, schema->node_types);
+    for (int32_t type = 0; type < schema->node_types; type++)
+        schema->type_feature_names[type] = strings_copy(&graph->types[type].schema.feature_names);
+}
+
+static void join_fills(const TypedGraph *graph, Schema *schema) {
+    for (int32_t type = 0; type < schema->node_types; type++) {
+        const Schema *piece = &graph->types[type].schema;
+        if (!piece->fills)
+            continue;
+        if (!schema->fills)
+            schema->fills = NEW_ZEROED(float, schema_fill_count(schema));
+        memcpy(schema->fills + schema_fill_start(schema, type), piece->fills,
+               (size_t)piece->features * sizeof(float));
+    }
+}
+
+static void join_nodes(TypedGraph *graph, const int64_t *starts, Dataset *dataset) {
+    Schema *schema = &dataset->schema;
+    int32_t types = schema->node_types = narrow_i32(graph->type_names.count);
+    dataset->nodes = starts[types];
+    dataset->node_types = NEW_ARRAY(uint16_t, dataset->nodes);
+    dataset->features_by_type = NEW_ARRAY(FeatureReader, types);
+    schema->type_features = NEW_ARRAY(int32_t, types);
+    schema->type_nodes = NEW_ARRAY(int64_t, types);
+    schema->node_type_names = strings_copy(&graph->type_names);
+    for (int32_t type = 0; type < types; type++) {
+        Dataset *piece = &graph->types[type];
+        for (int64_t node = starts[type]; node < starts[type + 1]; node++)
+            dataset->node_types[node] = (uint16_t)type;
+        schema->type_nodes[type] = piece->nodes;
+        schema->type_features[type] = piece->schema.features;
+        dataset->features_by_type[type] = piece->features;
+        piece->features = (FeatureReader){0};
+        join_labels(piece, starts[type], dataset);
+    }
+    join_ids(graph, dataset);
+    join_features(graph, dataset);
+    join_fills(graph, schema);
+}
+
+/* Edges */
+
+static char *name_relation(const TypedGraph *graph, const Relation *relation) {
+    for (const Relation *other = graph->relations; other < graph->relations + graph->relation_count;
+         other++)
+        if (strcmp(other->name, relation->name) == 0 &&
+            (other->source_type != relation->source_type ||
+             other->target_type != relation->target_type))
+            return text_format("%s:%s:%s", strings_at(&graph->type_names, relation->source_type),
+                               relation->name,
+                               strings_at(&graph->type_names, relation->target_type));
+    return text_copy(relation->name);
+}
+
+typedef struct {
+    const TypedGraph *graph;
+    const int64_t *starts;
+    int32_t *type_of; /* [relation_count] */
+} Joining;
+
+static Status read_relations(void *state, const EdgeBlock *block) {
+    const Joining *joining = state;
+    int64_t first = 0; /* of the relation, in the stream */
+    for (int32_t r = 0; r < joining->graph->relation_count; r++) {
+        const Relation *relation = &joining->graph->relations[r];
+        const EdgeList *edges = &relation->edges;
+        int64_t end = min_i64(first + edges->count, block->first + block->count);
+        for (int64_t at = max_i64(first, block->first); at < end; at++) {
+            int64_t i = at - block->first, edge = at - first;
+            block->targets[i] =
+                (Node)(joining->starts[relation->target_type] + edges->targets[edge]);
+            if (block->sources)
+                block->sources[i] =
+                    (Node)(joining->starts[relation->source_type] + edges->sources[edge]);
+            if (block->types)
+                block->types[i] = (uint16_t)joining->type_of[r];
+            if (block->weights)
+                block->weights[i] = edges->weighted ? edges->weights[edge] : 1;
+        }
+        first += edges->count;
+    }
+    return STATUS_OK;
+}
+
+static Status join_edges(TypedGraph *graph, const int64_t *starts, const char *origin,
+                         Dataset *dataset, bool *crosses, int64_t *merged) {
+    Joining joining = {graph, starts, NEW_ARRAY(int32_t, graph->relation_count)};
+    EdgeStream stream = {origin, .read = read_relations, .state = &joining, .typed = true};
+    IdTable names = {0};
+    for (int32_t r = 0; r < graph->relation_count; r++) {
+        const Relation *relation = &graph->relations[r];
+        char *name = name_relation(graph, relation);
+        joining.type_of[r] = id_table_add(&names, (Id){.text = name});
+        free(name);
+        crosses[joining.type_of[r]] = relation->source_type != relation->target_type;
+        stream.count += relation->edges.count;
+        stream.weighted |= relation->edges.weighted;
+    }
+    dataset->schema.edge_types = narrow_i32(names.count);
+    id_table_to_strings(&names, &dataset->schema.edge_type_names);
+    id_table_free(&names);
+    Status status = edges_build(&stream, dataset, merged);
+    free(joining.type_of);
+    for (int32_t r = 0; r < graph->relation_count; r++)
+        edge_list_free(&graph->relations[r].edges);
+    return status;
+}
+
+Status typed_graph_join(TypedGraph *graph, const char *origin, Dataset *dataset, bool **crosses,
+                        int64_t *merged) {
+    int64_t types = graph->type_names.count;
+    if (types > MAX_TYPES || graph->relation_count < 1 || graph->relation_count > MAX_TYPES)
+        return FAIL_INPUT("%s has %s node types and %s relations; a graph has 1 to %s of each",
+                          origin, text_count(types).text, text_count(graph->relation_count).text,
+                          text_count(MAX_TYPES).text);
+    int64_t *starts = NEW_ZEROED(int64_t, types + 1);
+    for (int64_t type = 0; type < types; type++)
+        starts[type + 1] = starts[type] + graph->types[type].nodes;
+    *crosses = NEW_ZEROED(bool, graph->relation_count);
+    Status status = STATUS_OK;
+    if (starts[types] < 1 || starts[types] > MAX_NODES) {
+        status = FAIL_INPUT("%s gives %s nodes, but a graph needs 1 to %s", origin,
+                            text_count(starts[types]).text, text_count(MAX_NODES).text);
+    } else {
+        join_nodes(graph, starts, dataset);
+        status = join_edges(graph, starts, origin, dataset, *crosses, merged);
+    }
+    free(starts);
+    TRY(status);
+    return schema_check_type_names(&dataset->schema, origin);
+}

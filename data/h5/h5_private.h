@@ -1,0 +1,70 @@
+/* What the files behind data/h5/h5.h share. */
+#ifndef DATA_H5_H5_PRIVATE_H
+#define DATA_H5_H5_PRIVATE_H
+
+#include <hdf5.h>
+
+#include "data/h5/h5.h"
+
+enum { H5_CHUNK_BYTES = 1 << 20, H5_OPEN_ARRAYS = 4 };
+
+/* An open array. HDF5 drops an array's cached chunks when it closes, so the latest few stay open:
+ * reading or writing box by box then handles each chunk once. */
+typedef struct {
+    char *name; /* NULL in a free slot */
+    hid_t id, stored_type;
+    H5Shape shape;
+} H5Array;
+
+struct H5File {
+    hid_t id;
+    char *path;
+    bool writing;
+    H5Array arrays[H5_OPEN_ARRAYS]; /* the latest first */
+    StringList whole_arrays;        /* found to be written, which takes a walk over their chunks */
+};
+
+/* Explains the HDF5 call that has just failed; any other call in between would erase the cause.
+ * `name` is that of the array or attribute, or NULL. */
+void h5_record_failure(const H5File *file, const char *name);
+
+static inline Status h5_fault_status(const H5File *file) {
+    return file->writing ? STATUS_FAILED : STATUS_BAD_INPUT;
+}
+
+/* Takes what an HDF5 call returned. */
+MUST_CHECK static inline Status h5_check(const H5File *file, const char *name, int64_t result) {
+    if (result >= 0)
+        return STATUS_OK;
+    h5_record_failure(file, name);
+    return h5_fault_status(file);
+}
+
+/* For calls that only a bug can fail, such as setting a property. */
+#define H5_SURELY(call) REQUIRE((call) >= 0)
+
+/* How every file is opened. Release it. */
+hid_t h5_access_list(void);
+/* Closes a type, a space, a property list or what was only read. Accepts an id that failed to open.
+ */
+void h5_release(hid_t id);
+/* UTF-8, padded with NULs to `bytes`. Release it. */
+hid_t h5_string_type(size_t bytes);
+/* Why this type cannot be read as `wanted`, in words that follow its name; else NULL. */
+const char *h5_type_mismatch(hid_t stored_type, H5Type wanted);
+
+/* Refuses an array that was not written in full, as far as HDF5 can tell. */
+MUST_CHECK Status h5_array_check_written(H5File *file, const H5Array *array);
+/* The result is valid until another array is opened. */
+MUST_CHECK Status h5_array_open(H5File *file, const char *name, const H5Array **array);
+MUST_CHECK Status h5_array_create(H5File *file, const char *name, hid_t stored_type, H5Shape shape);
+/* Moves a box between an array and memory. */
+MUST_CHECK Status h5_array_read(H5File *file, const H5Array *array, hid_t memory_type, H5Box box,
+                                void *values);
+MUST_CHECK Status h5_array_write(H5File *file, const H5Array *array, hid_t memory_type, H5Box box,
+                                 const void *values);
+/* Closes the open arrays, and returns `status` unless that is OK and their last chunks cannot be
+ * written. */
+MUST_CHECK Status h5_arrays_close(H5File *file, Status status);
+
+#endif

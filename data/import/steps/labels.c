@@ -1,0 +1,115 @@
+#include "data/import/steps/labels.h"
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "data/import/rows/table.h"
+#include "data/import/steps/lookalikes.h"
+
+#define MAX_FLAGS (INT64_C(1) << 36)
+
+/* In so many nodes for each class, a class of one node stands out. */
+enum { USUAL_CLASS_NODES = 3 };
+
+const char *labels_origin(const Import *import) {
+    return import->origin->labels ? import->origin->labels : import->source;
+}
+
+int64_t *labels_count(const Dataset *dataset) {
+    int64_t classes = dataset->schema.classes;
+    int64_t *sizes = NEW_ZEROED(int64_t, classes);
+    const int32_t *single = dataset->labels;
+    const int8_t *flags = dataset->labels;
+    for (int64_t node = 0; node < dataset->nodes; node++) {
+        if (dataset->schema.labels == LABELS_MULTI)
+            for (int64_t label = 0; label < classes; label++)
+                sizes[label] += flags[node * classes + label] == 1;
+        else if (single[node] >= 0)
+            sizes[single[node]]++;
+    }
+    return sizes;
+}
+
+Status labels_check_flag_count(const char *origin, const Dataset *dataset) {
+    int64_t classes = dataset->schema.classes;
+    if (classes <= DATASET_MAX_CLASSES && dataset->nodes * classes <= MAX_FLAGS)
+        return STATUS_OK;
+    return FAIL_INPUT("%s has %s labels for %s nodes, but the limits are 2^20 labels, and 2^36 "
+                      "nodes times labels; check that these are the labels",
+                      origin, text_count(classes).text, text_count(dataset->nodes).text);
+}
+
+/* Labels of which none is known are no labels. */
+static void drop_unknown_labels(const Import *import) {
+    Dataset *dataset = import->dataset;
+    Schema *schema = &dataset->schema;
+    for (int64_t node = 0; node < dataset->nodes; node++)
+        if (dataset_has_label(dataset, node))
+            return;
+    if (!import->options->trained)
+        log_notice("every label is unknown, so the dataset has no labels");
+    free(dataset->labels);
+    dataset->labels = NULL;
+    schema->labels = LABELS_NONE;
+    schema->classes = 0;
+    strings_free(&schema->class_names);
+}
+
+static void notice_sizes(const Import *import, const int64_t *sizes) {
+    const Schema *schema = &import->dataset->schema;
+    int64_t used = 0, labelled = 0, lone = -1;
+    for (int32_t label = schema->classes - 1; label >= 0; label--) {
+        used += sizes[label] > 0;
+        labelled += sizes[label];
+        lone = sizes[label] == 1 ? label : lone;
+    }
+    if (schema->labels != LABELS_SINGLE)
+        return;
+    if (used == 1)
+        log_notice("all labelled nodes have the same class");
+    else if (used < schema->classes)
+        log_notice("only %s of the classes 0 to %d occur; the model still gets an output for each",
+                   text_count(used).text, schema->classes - 1);
+    else if (lone >= 0 && schema->class_names.count > 0 && labelled >= USUAL_CLASS_NODES * used)
+        log_notice("%s: only one node has the class '%s'", labels_origin(import),
+                   table_excerpt(strings_at(&schema->class_names, lone)).text);
+}
+
+static Status check_classes(const Import *import) {
+    const StringList *names = &import->dataset->schema.class_names;
+    int64_t *sizes = labels_count(import->dataset);
+    bool heads_columns = import->dataset->schema.labels == LABELS_MULTI &&
+                         import->origin->label_form == LABELS_IN_COLUMNS;
+    Status status = STATUS_OK;
+    if (!heads_columns)
+        status = lookalikes_check(import->options, names, labels_origin(import), "classes");
+    if (!heads_columns && status == STATUS_OK)
+        status = lookalikes_check_typos(import->options, names, sizes, labels_origin(import));
+    if (status == STATUS_OK)
+        notice_sizes(import, sizes);
+    free(sizes);
+    return status;
+}
+
+Status labels_settle(const Import *import) {
+    const ImportOptions *options = import->options;
+    const Schema *schema = &import->dataset->schema;
+    if (schema->labels != LABELS_NONE) {
+        TRY(labels_settle_marks(import));
+        drop_unknown_labels(import);
+    } else if (options->needs_labels && !import->source) {
+        return FAIL_INPUT(
+            "--only-split unlabelled: these tables have no labels; name them with --labels or "
+            "--label-column, or leave the option out to predict all nodes");
+    }
+    /* A prediction only asks which nodes have a label. */
+    if (options->trained)
+        return STATUS_OK;
+    if (schema->labels != LABELS_NONE) {
+        TRY(labels_settle_task(import));
+        return check_classes(import);
+    }
+    if (options->task != TASK_AUTO || options->unlabelled)
+        log_notice("--%s has no effect, since there are no labels",
+                   options->unlabelled ? "unlabelled" : "task");
+    return STATUS_OK;
+}

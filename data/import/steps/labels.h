@@ -1,0 +1,39 @@
+/* Settles what the labels that a reader found mean: which values mark an unknown label, and whether
+ * a node has one class or many labels. Every reader's labels pass through here. */
+#ifndef DATA_IMPORT_STEPS_LABELS_H
+#define DATA_IMPORT_STEPS_LABELS_H
+
+#include "data/import/format.h"
+
+/* A reader gives LABEL_UNKNOWN only for what can be nothing else: no value, or NaN. Any other value
+ * is a class with a name. A reader whose classes have no names stores a negative one so. */
+static inline int32_t label_from_negative(int32_t value) {
+    return value - 1;
+}
+
+/* The same for -1 in a column of flags. */
+enum { FLAG_MINUS_ONE = -2 };
+
+/* Before anything is read: refuses a task that cannot be had. */
+MUST_CHECK Status labels_check_task(const ImportOptions *options);
+/* Takes the dataset's own split, if it has one, as evidence. Asks where there are two readings. */
+MUST_CHECK Status labels_settle(const Import *import);
+
+/* The steps of labels_settle: label_marks.c and label_task.c */
+
+/* Leaves only classes from 0, flags of 0 and 1, and LABEL_UNKNOWN. */
+MUST_CHECK Status labels_settle_marks(const Import *import);
+MUST_CHECK Status labels_settle_task(const Import *import);
+
+/* For readers and those steps */
+
+/* Whether --unlabelled lists this value. */
+bool labels_is_stated_mark(const ImportOptions *options, const char *value);
+/* The file of the labels, for a message. */
+const char *labels_origin(const Import *import);
+/* The nodes that have each class or label, as [classes], which the caller frees. */
+int64_t *labels_count(const Dataset *dataset);
+/* Refuses a matrix of flags past the limits. */
+MUST_CHECK Status labels_check_flag_count(const char *origin, const Dataset *dataset);
+
+#endif

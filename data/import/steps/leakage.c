@@ -1,0 +1,422 @@
+/* Finds features that hold ids, or that decide the labels alone. It looks at a sample of the train
+ * nodes only, and believes a pattern only where chance would hardly give it. */
+#include <math.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "data/import/steps/labels.h"
+#include "data/import/steps/plausible.h"
+
+enum { MOST_ROWS = 512, FEWEST_ROWS = 64, SAMPLE_VALUES = 1 << 21, BLOCK_VALUES = 1 << 16 };
+/* The features are read twice as far as the sample reaches, so that is kept near. */
+enum { NEAR_VALUES = 1 << 22 };
+/* Chance gives a pattern that counts once in 2^SURE_BITS datasets. One row in ROWS_PER_ERROR may
+ * be against it. */
+enum { SURE_BITS = 14, ROWS_PER_ERROR = 50, ROWS_PER_VALUE = 4, POSITIVES_PER_GAP = 5 };
+enum { TELLING_IDS = 10, LISTED_FEATURES = 50 };
+
+typedef struct {
+    float value;
+    int32_t row, label; /* the label is the class, or 0 in multilabel data */
+} Cell;
+
+typedef struct {
+    const Import *import;
+    const Dataset *dataset;
+    /* The features of the type that has the labels. */
+    const FeatureReader *reader;
+    const StringList *names;
+    int64_t width, first, end;
+
+    int32_t rows;
+    Node *nodes;     /* [rows] rising */
+    float *values;   /* [width][rows] */
+    Cell *by_class;  /* [rows] without values */
+    Cell *cells;     /* [rows] of one feature, by rising value */
+    int32_t classes; /* that the sample has */
+} Sample;
+
+/* The sample */
+
+static bool is_labelled_train(const Dataset *dataset, int64_t node) {
+    return dataset->split[node] == SPLIT_TRAIN && dataset_has_label(dataset, node);
+}
+
+static int32_t class_of(const Dataset *dataset, int64_t node) {
+    return dataset->schema.labels == LABELS_SINGLE ? ((const int32_t *)dataset->labels)[node] : 0;
+}
+
+static void find_features(Sample *sample) {
+    const Dataset *dataset = sample->dataset;
+    const Schema *schema = &dataset->schema;
+    sample->reader = &dataset->features;
+    sample->names = &schema->feature_names;
+    sample->width = schema->features;
+    sample->end = dataset->nodes;
+    if (!schema_has_features_by_type(schema))
+        return;
+    int64_t node = 0;
+    while (!dataset_has_label(dataset, node))
+        node++;
+    int32_t type = dataset->node_types[node];
+    for (int32_t before = 0; before < type; before++)
+        sample->first += schema->type_nodes[before];
+    sample->end = sample->first + schema->type_nodes[type];
+    sample->reader = &dataset->features_by_type[type];
+    sample->names = schema_feature_names(schema, type);
+    sample->width = schema->type_features[type];
+}
+
+/* Counts sizes[classes] of the first train nodes, until enough lie outside the largest class, and
+ * returns where those nodes end. */
+static int64_t count_first_nodes(const Sample *sample, int64_t *sizes) {
+    const Dataset *dataset = sample->dataset;
+    int64_t node = sample->first, near = sample->first + NEAR_VALUES / sample->width;
+    for (int64_t met = 0, largest = 0; node < sample->end; node++) {
+        if (node > near && met - largest >= MOST_ROWS)
+            break;
+        if (!is_labelled_train(dataset, node))
+            continue;
+        met++;
+        int64_t size = ++sizes[class_of(dataset, node)];
+        largest = dataset->schema.labels == LABELS_SINGLE ? max_i64(largest, size) : 0;
+    }
+    return node;
+}
+
+/* As many of each class, evenly spaced, so that a rare one counts too. */
+static void choose_nodes(Sample *sample) {
+    const Dataset *dataset = sample->dataset;
+    int32_t classes = dataset->schema.classes;
+    int64_t *sizes = NEW_ZEROED(int64_t, classes), *met = NEW_ZEROED(int64_t, classes);
+    int64_t *taken = NEW_ZEROED(int64_t, classes);
+    int64_t end = count_first_nodes(sample, sizes), used = 0;
+    for (int32_t label = 0; label < classes; label++)
+        used += sizes[label] > 0;
+    int64_t most = max_i64(FEWEST_ROWS, min_i64(MOST_ROWS, SAMPLE_VALUES / sample->width));
+    int64_t quota = max_i64(2 * (int64_t)ROWS_PER_VALUE, most / max_i64(used, 1));
+    sample->nodes = NEW_ARRAY(Node, most);
+    for (int64_t node = sample->first; node < end && sample->rows < most; node++) {
+        if (!is_labelled_train(dataset, node))
+            continue;
+        int32_t label = class_of(dataset, node);
+        bool is_spared =
+            taken[label] == 0 && (sample->classes + 1) * quota > most && used * quota > most;
+        if (is_spared || met[label]++ * quota < taken[label] * sizes[label])
+            continue;
+        sample->classes += taken[label]++ == 0;
+        sample->nodes[sample->rows++] = (Node)node;
+    }
+    free(sizes);
+    free(met);
+    free(taken);
+}
+
+/* Reads without gaps, since a compressed source starts anew at each. */
+static Status read_values(const Sample *sample) {
+    int64_t width = sample->width, block = divide_up(BLOCK_VALUES, width);
+    float *rows = NEW_ARRAY(float, block *width);
+    Status status = STATUS_OK;
+    for (int64_t first = sample->first, row = 0; row < sample->rows && status == STATUS_OK;
+         first += block) {
+        int64_t count = min_i64(block, sample->end - first);
+        status = sample->reader->read(sample->reader->state, first - sample->first, count, rows);
+        for (; status == STATUS_OK && row < sample->rows && sample->nodes[row] < first + count;
+             row++)
+            for (int64_t feature = 0; feature < width; feature++)
+                sample->values[feature * sample->rows + row] =
+                    rows[(sample->nodes[row] - first) * width + feature];
+    }
+    free(rows);
+    return status;
+}
+
+static int compare_cells(const void *one, const void *other) {
+    const Cell *a = one, *b = other;
+    return a->value != b->value ? (a->value > b->value) - (a->value < b->value)
+                                : a->label - b->label;
+}
+
+static Status read_sample(Sample *sample) {
+    choose_nodes(sample);
+    sample->values = NEW_ARRAY(float, sample->rows * sample->width);
+    sample->cells = NEW_ARRAY(Cell, sample->rows);
+    sample->by_class = NEW_ARRAY(Cell, sample->rows);
+    for (int32_t row = 0; row < sample->rows; row++)
+        sample->by_class[row] = (Cell){0, row, class_of(sample->dataset, sample->nodes[row])};
+    qsort(sample->by_class, (size_t)sample->rows, sizeof(Cell), compare_cells);
+    return read_values(sample);
+}
+
+/* Returns the number of distinct values. Wide features are mostly at their lowest value, and those
+ * rows need no sorting. */
+static int32_t sort_feature(const Sample *sample, int64_t feature) {
+    const float *values = sample->values + feature * sample->rows;
+    float lowest = values[0];
+    for (int32_t row = 1; row < sample->rows; row++)
+        lowest = values[row] < lowest ? values[row] : lowest;
+    int32_t low = 0, high = sample->rows;
+    for (int32_t i = 0; i < sample->rows; i++) {
+        Cell cell = sample->by_class[i];
+        cell.value = values[cell.row];
+        sample->cells[cell.value == lowest ? low++ : --high] = cell;
+    }
+    qsort(sample->cells + low, (size_t)(sample->rows - low), sizeof(Cell), compare_cells);
+    int32_t distinct = 1;
+    for (int32_t i = low; i < sample->rows; i++)
+        distinct += sample->cells[i].value != sample->cells[i - 1].value;
+    return distinct;
+}
+
+/* Labels */
+
+/* The cells of one value. */
+typedef struct {
+    int32_t start, end;
+    int32_t label, errors; /* the commonest class, and the cells of the others */
+} Group;
+
+static Group group_at(const Sample *sample, int32_t start) {
+    const Cell *cells = sample->cells;
+    Group group = {start, start, 0, 0};
+    int32_t most = 0;
+    for (int32_t run = 0; group.end < sample->rows && cells[group.end].value == cells[start].value;
+         group.end++) {
+        run =
+            group.end > start && cells[group.end].label == cells[group.end - 1].label ? run + 1 : 1;
+        group.label = run > most ? cells[group.end].label : group.label;
+        most = run > most ? run : most;
+    }
+    group.errors = group.end - start - most;
+    return group;
+}
+
+/* The bits that it takes to write down the classes of the cells outside a group. Sets *classes. */
+static double count_label_bits(const Sample *sample, Group aside, int32_t *classes) {
+    double rows = sample->rows - (aside.end - aside.start), bits = 0;
+    int32_t inside = aside.start;
+    *classes = 0;
+    for (int32_t start = 0, end = 0; start < sample->rows; start = end) {
+        int32_t label = sample->by_class[start].label, size = 0;
+        for (; end < sample->rows && sample->by_class[end].label == label; end++)
+            size++;
+        for (; inside < aside.end && sample->cells[inside].label == label; inside++)
+            size--;
+        *classes += size > 0;
+        bits += size > 0 ? size * log2(rows / size) : 0;
+    }
+    return bits;
+}
+
+/* Whether, outside a group, each value belongs to one class, or each class has a range of values to
+ * itself. That counts where the rule and its errors are much shorter to write down than the
+ * classes. */
+static bool decides_outside(const Sample *sample, int32_t distinct, Group aside) {
+    int32_t rows = sample->rows - (aside.end - aside.start), errors = 0, ranges = 0, classes = 0;
+    for (int32_t start = 0, earlier = LABEL_UNKNOWN; start < sample->rows;) {
+        Group group = group_at(sample, start);
+        start = group.end;
+        if (group.start == aside.start && aside.end > 0)
+            continue;
+        errors += group.errors;
+        ranges += group.label != earlier;
+        earlier = group.label;
+    }
+    if (errors * ROWS_PER_ERROR > rows || rows * 2 < sample->rows)
+        return false;
+    double label_bits = count_label_bits(sample, aside, &classes);
+    double class_bits = log2(classes), row_bits = log2(rows);
+    double rule = distinct * ROWS_PER_VALUE <= rows ? distinct * class_bits
+                  : ranges == classes               ? ranges * (class_bits + row_bits)
+                                                    : INFINITY;
+    return rule + errors * (class_bits + row_bits) + log2((double)sample->width) + SURE_BITS <
+           label_bits;
+}
+
+/* One value may stand for a missing one, and so have any class. */
+static bool decides_classes(const Sample *sample, int32_t distinct) {
+    Group worst = {0};
+    for (int32_t start = 0; start < sample->rows;) {
+        Group group = group_at(sample, start);
+        worst = group.errors > worst.errors ? group : worst;
+        start = group.end;
+    }
+    return decides_outside(sample, distinct, (Group){0}) ||
+           (worst.errors > 0 && distinct > 2 && decides_outside(sample, distinct, worst));
+}
+
+/* 1, 0 or LABEL_UNKNOWN. */
+static int has_label(const Sample *sample, const Cell *cell, int32_t label) {
+    const Dataset *dataset = sample->dataset;
+    if (dataset->schema.labels == LABELS_SINGLE)
+        return cell->label == label;
+    return ((const int8_t *)dataset
+                ->labels)[sample->nodes[cell->row] * (int64_t)dataset->schema.classes + label];
+}
+
+static double log_choices(int all, int chosen) {
+    return (lgamma(all + 1) - lgamma(chosen + 1) - lgamma(all - chosen + 1)) / M_LN2;
+}
+
+/* Whether the higher of the feature's two values says who has the label: nobody else has that
+ * value, and nearly all of them do. */
+static bool equals_label(const Sample *sample, int32_t label) {
+    float high = sample->cells[sample->rows - 1].value;
+    int known = 0, positives = 0, marked = 0;
+    for (int32_t i = sample->rows - 1; i >= 0; i--) {
+        int flag = has_label(sample, &sample->cells[i], label);
+        if (flag == LABEL_UNKNOWN)
+            continue;
+        if (flag == 0 && sample->cells[i].value == high)
+            return false;
+        known++;
+        positives += flag;
+        marked += sample->cells[i].value == high;
+    }
+    return (positives - marked) * POSITIVES_PER_GAP <= positives &&
+           log_choices(known, marked) - log_choices(positives, marked) >
+               log2((double)sample->width * sample->dataset->schema.classes) + SURE_BITS;
+}
+
+static bool decides_labels(const Sample *sample, int32_t distinct) {
+    const Schema *schema = &sample->dataset->schema;
+    if (schema->labels == LABELS_SINGLE)
+        return distinct > 1 &&
+               (decides_classes(sample, distinct) ||
+                (distinct == 2 && equals_label(sample, sample->cells[sample->rows - 1].label)));
+    for (int32_t label = 0; distinct == 2 && label < schema->classes; label++)
+        if (equals_label(sample, label))
+            return true;
+    return false;
+}
+
+/* Ids */
+
+/* Whether no two nodes share a value, all of which are whole and at most the number of nodes. */
+static Status numbers_nodes(const Sample *sample, int64_t feature, bool *does) {
+    int64_t nodes = sample->end - sample->first, block = divide_up(BLOCK_VALUES, sample->width);
+    float *rows = NEW_ARRAY(float, block * sample->width);
+    bool *is_met = NEW_ZEROED(bool, nodes + 1);
+    Status status = STATUS_OK;
+    *does = true;
+    for (int64_t first = 0; first < nodes && *does && status == STATUS_OK; first += block) {
+        int64_t count = min_i64(block, nodes - first);
+        status = sample->reader->read(sample->reader->state, first, count, rows);
+        for (int64_t row = 0; row < count && *does && status == STATUS_OK; row++) {
+            double value = rows[row * sample->width + feature];
+            *does = value >= 0 && value <= (double)nodes && value == floor(value) &&
+                    !is_met[(int64_t)value];
+            is_met[*does ? (int64_t)value : 0] = true;
+        }
+    }
+    free(rows);
+    free(is_met);
+    return status;
+}
+
+static Status holds_ids(const Sample *sample, int64_t feature, int32_t distinct, bool *does) {
+    const char *id_choice = sample->import->options->id_column;
+    const int64_t *own = sample->dataset->ids.numbers;
+    bool are_own = own;
+    *does = false;
+    if (distinct < sample->rows || distinct < TELLING_IDS ||
+        (id_choice && strcmp(id_choice, "none") == 0))
+        return STATUS_OK;
+    for (int32_t i = 0; i < sample->rows; i++) {
+        const Cell *cell = &sample->cells[i];
+        if (cell->value != floorf(cell->value))
+            return STATUS_OK;
+        are_own = are_own && cell->value == (float)own[sample->nodes[cell->row]];
+    }
+    *does = are_own || (sample->names->count > 0 &&
+                        columns_sounds_like_ids(strings_at(sample->names, feature)));
+    return *does ? STATUS_OK : numbers_nodes(sample, feature, does);
+}
+
+/* The question */
+
+/* Sets what an option calls the feature's column. Returns false where --keep-columns has it. */
+static bool name_column(const Sample *sample, int64_t feature, ShortText *text) {
+    const ColumnList *columns = &sample->import->origin->feature_columns;
+    int64_t column =
+        columns->count > 0 ? columns->columns[min_i64(feature, columns->count - 1)] : feature;
+    bool is_item =
+        columns->count > 0 && sample->width > columns->count && feature >= columns->count - 1;
+    char *name = text_copy(sample->names->count > 0 ? strings_at(sample->names, feature) : "");
+    char *index = is_item ? strrchr(name, '[') : NULL;
+    if (index)
+        *index = '\0';
+    *text = columns_name_or_number(name, column);
+    bool is_kept = import_names_column(sample->import->options->keep_columns, name, column);
+    free(name);
+    return !is_kept;
+}
+
+typedef struct {
+    StringList ids, labels; /* the columns that look like those */
+} Suspects;
+
+static Status find_suspects(const Sample *sample, Suspects *suspects) {
+    for (int64_t feature = 0; feature < sample->width; feature++) {
+        int32_t distinct = sort_feature(sample, feature);
+        bool is_id = false;
+        TRY(holds_ids(sample, feature, distinct, &is_id));
+        StringList *list = is_id ? &suspects->ids : &suspects->labels;
+        ShortText name;
+        if ((is_id || decides_labels(sample, distinct)) && list->count < LISTED_FEATURES &&
+            name_column(sample, feature, &name) && !strings_hold(list, name.text))
+            strings_append(list, name.text, strlen(name.text));
+    }
+    return STATUS_OK;
+}
+
+static Status ask(const Sample *sample, const Suspects *suspects) {
+    const Import *import = sample->import;
+    const char *origin = import->origin->features ? import->origin->features : import->source;
+    bool is_id = suspects->ids.count > 0;
+    const StringList *names = is_id ? &suspects->ids : &suspects->labels;
+    char *list = strings_join(names, ",");
+    if (is_id && import->origin->features_lack_ids)
+        error_record(
+            "%s: the column '%s' has another whole number for each node; give --id-column '%s' if "
+            "it holds the ids, or --id-column none if row i is node i and it is a feature",
+            origin, strings_at(names, 0), strings_at(names, 0));
+    else if (is_id)
+        error_record("%s: the column '%s' has another whole number for each node, as ids do; give "
+                     "--keep-columns '%s' if it is a feature, or else --drop-columns '%s'",
+                     origin, strings_at(names, 0), list, list);
+    else
+        error_record("%s: the column '%s' alone decides %s of the train nodes, so it was likely "
+                     "made from the labels; give --keep-columns '%s' if new nodes will have it "
+                     "too, or else --drop-columns '%s'",
+                     origin, strings_at(names, 0),
+                     names->count > 1 || sample->dataset->schema.labels == LABELS_MULTI
+                         ? "a label"
+                         : "the label",
+                     list, list);
+    free(list);
+    return STATUS_BAD_INPUT;
+}
+
+Status leakage_check(const Import *import) {
+    Sample sample = {.import = import, .dataset = import->dataset};
+    if (!sample.dataset->labels)
+        return STATUS_OK;
+    find_features(&sample);
+    if (sample.width == 0)
+        return STATUS_OK;
+    Suspects suspects = {0};
+    Status status = read_sample(&sample);
+    if (status == STATUS_OK)
+        status = find_suspects(&sample, &suspects);
+    if (status == STATUS_OK && suspects.ids.count + suspects.labels.count > 0)
+        status = ask(&sample, &suspects);
+    strings_free(&suspects.ids);
+    strings_free(&suspects.labels);
+    free(sample.nodes);
+    free(sample.values);
+    free(sample.cells);
+    free(sample.by_class);
+    return status;
+}

@@ -1,0 +1,28 @@
+/* Knows the columns of a split by their names: split, split_3, train_mask, is_test, val_0. */
+#ifndef DATA_IMPORT_TABLES_SPLIT_SPLIT_COLUMNS_H
+#define DATA_IMPORT_TABLES_SPLIT_SPLIT_COLUMNS_H
+
+#include "data/import/rows/columns.h"
+#include "data/import/steps/split.h"
+
+/* Each list has a column for every stored split, in the table's order. */
+typedef struct {
+    /* The masks of train, val and test. At SPLIT_NONE, columns that are named for no one of them.
+     */
+    ColumnList of[SPLIT_COUNT];
+    bool are_sure; /* they cannot well be features, as in_training can */
+} SplitColumns;
+
+/* In a table that is given as a split, any such name in the first row counts. */
+SplitColumns split_columns_find(const Table *table);
+/* In a table of features or labels, only those that may make a split. */
+SplitColumns split_columns_find_beside(const Table *table, const ImportOptions *options);
+bool split_columns_have(const SplitColumns *columns, int32_t column);
+bool split_columns_are_empty(const SplitColumns *columns);
+/* The one of several that --split-index asks for; a single one serves every split. NO_COLUMN for
+ * an empty list. */
+MUST_CHECK Status split_columns_choose(const Table *table, const ColumnList *list,
+                                       SplitRequest *request, int32_t *column);
+void split_columns_free(SplitColumns *columns);
+
+#endif

@@ -1,0 +1,111 @@
+/* A partition set as a whole: opening it, and checking its files. */
+#include "data/parts/parts.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/files.h"
+#include "base/memory.h"
+#include "data/parts/parts_format.h"
+#include "data/parts/parts_private.h"
+
+/* The remedy for any fault in a set, unless the message has its own after a semicolon. */
+static Status with_remedy(Status status) {
+    if (status != STATUS_BAD_INPUT || strstr(error_message(), "; "))
+        return status;
+    return FAIL_INPUT("%s; restore the whole partition set, or make it anew with "
+                      "'halograph partition'",
+                      error_message());
+}
+
+Status parts_open(const char *path, PartSet *set) {
+    *set = (PartSet){0};
+    if (!path_is_folder(path))
+        return FAIL_INPUT("%s is not a folder; give the folder that 'halograph partition' wrote",
+                          path);
+    set->path = text_copy(path);
+    Status status = with_remedy(manifest_read(set));
+    if (status != STATUS_OK)
+        parts_close(set);
+    return status;
+}
+
+Status parts_read_reach(PartSet *set) {
+    return with_remedy(manifest_read_reach(set));
+}
+
+void parts_close(PartSet *set) {
+    free(set->reach);
+    free(set->path);
+    free(set->first_node);
+    free(set->counts);
+    free(set->type_edges);
+    free(set->part_type_nodes);
+    schema_free(&set->schema);
+    *set = (PartSet){0};
+}
+
+static Status check_membership(const Part *part) {
+    char *fingerprint = NULL;
+    TRY(h5_get_text(part->file, "set_fingerprint", &fingerprint));
+    bool belongs = strcmp(fingerprint, part->set->set_fingerprint.text) == 0;
+    free(fingerprint);
+    if (!belongs)
+        return FAIL_INPUT("%s comes from a different partition set than the %s beside it",
+                          part->path, MANIFEST_NAME);
+    int64_t index = 0;
+    TRY(h5_get_integer(part->file, "part", 0, MAX_PARTS, &index));
+    if (index != part->index)
+        return FAIL_INPUT("%s holds part %" PRId64 ", not part %d: files were renamed or swapped",
+                          part->path, index, part->index);
+    return STATUS_OK;
+}
+
+Status parts_for_each(const PartSet *set, int32_t first_part, int32_t end_part, PartAction *action,
+                      void *context) {
+    REQUIRE(0 <= first_part && first_part <= end_part && end_part <= set->parts);
+    Status status = STATUS_OK;
+    for (int32_t index = first_part; index < end_part && status == STATUS_OK; index++) {
+        char *path = parts_file_path(set->path, index);
+        Part part = {.path = path,
+                     .set = set,
+                     .index = index,
+                     .first_node = set->first_node[index],
+                     .nodes = set->counts[index].nodes,
+                     .edges = set->counts[index].edges};
+        status = path_exists(path) ? h5_open(path, &PART_FILE_FORMAT, &part.file)
+                                   : FAIL_INPUT("%s is missing", path);
+        if (status == STATUS_OK)
+            status = check_membership(&part);
+        if (status == STATUS_OK)
+            status = action(&part, context);
+        h5_close(part.file);
+        free(path);
+    }
+    return with_remedy(status);
+}
+
+H5Shape part_label_shape(const Part *part) {
+    const Schema *schema = &part->set->schema;
+    return schema->labels == LABELS_MULTI ? H5_MATRIX(part->nodes, schema->classes)
+                                          : H5_VECTOR(part->nodes);
+}
+
+Status part_check_shapes(const Part *part, void *context) {
+    (void)context;
+    const PartSet *set = part->set;
+    TRY(h5_expect(part->file, "dataset_index", H5_VECTOR(part->nodes)));
+    if (set->format == PART_FORMAT_CSR)
+        TRY(h5_expect(part->file, "sources", H5_VECTOR(part->edges)));
+    else
+        TRY(h5_expect(part->file, "edge_index", H5_MATRIX(2, part->edges)));
+    if (set->schema.labels != LABELS_NONE)
+        TRY(h5_expect(part->file, "y", part_label_shape(part)));
+    if (set->schema.features > 0)
+        TRY(h5_expect(part->file, "x", H5_MATRIX(part->nodes, set->schema.features)));
+    return STATUS_OK;
+}
+
+Status parts_check_files(const PartSet *set) {
+    return parts_for_each(set, 0, set->parts, part_check_shapes, NULL);
+}

@@ -1,0 +1,28 @@
+/* What the files that read a partition set share. */
+#ifndef DATA_PARTS_PARTS_PRIVATE_H
+#define DATA_PARTS_PARTS_PRIVATE_H
+
+#include "data/parts/parts.h"
+
+/* An open part, with what the manifest says of it. */
+typedef struct {
+    H5File *file;
+    const char *path;
+    const PartSet *set;
+    int32_t index;
+    int64_t first_node, nodes, edges;
+} Part;
+
+typedef Status PartAction(const Part *part, void *context);
+
+/* Opens one part at a time, so that their number is not bound by the limit on open files. */
+MUST_CHECK Status parts_for_each(const PartSet *set, int32_t first_part, int32_t end_part,
+                                 PartAction *action, void *context);
+H5Shape part_label_shape(const Part *part);
+/* Comes before any allocation, so that a wrong count cannot exhaust memory. */
+MUST_CHECK Status part_check_shapes(const Part *part, void *context);
+/* Reads values[nodes] below `bound`, none of which is in the bit set `seen`, and adds them. */
+MUST_CHECK Status part_read_distinct(const Part *part, const char *array, int64_t bound,
+                                     uint8_t *seen, int32_t *values);
+
+#endif

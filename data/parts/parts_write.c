@@ -1,0 +1,463 @@
+#include "data/parts/parts_write.h"
+
+#include <string.h>
+#include <sys/resource.h>
+
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "base/progress.h"
+#include "data/dataset/dataset_types.h"
+#include "data/fingerprint.h"
+#include "data/parts/parts_format.h"
+
+enum {
+    EDGE_BLOCK = 1 << 20,
+    WRITE_BYTES = 4 << 20,
+    MAX_READ_BYTES = 32 << 20,
+};
+
+typedef struct {
+    Dataset *dataset;
+    PartSet set;
+    const Node *dataset_index; /* [nodes] by set id */
+    Node *set_id;              /* [nodes] by dataset index */
+    Node *feature_order;       /* [nodes] each part's dataset indices, rising */
+    int32_t *last_user;        /* [nodes] the last part that had this node in its halo */
+    int64_t values_written;    /* edges and features, for progress */
+    ReachCounter *reach;
+} Writer;
+
+static void advance(Writer *writer, int64_t values) {
+    writer->values_written += values;
+    progress_update(writer->values_written, NULL);
+}
+
+/* Edges in the set's order and numbering, on their way to a file. */
+typedef struct {
+    Node *sources, *targets;
+    float *weights;
+    uint16_t *types;
+    int64_t first, count;
+} OutgoingEdges;
+
+static Status flush_edges(Writer *writer, H5File *file, OutgoingEdges *block) {
+    if (block->count == 0)
+        return STATUS_OK;
+    H5Box range = {{block->first}, H5_VECTOR(block->count)};
+    if (writer->set.format == PART_FORMAT_CSR) {
+        TRY(h5_write_box(file, "sources", H5_I32, range, block->sources));
+    } else {
+        H5Box row = {{0, block->first}, H5_MATRIX(1, block->count)};
+        TRY(h5_write_box(file, "edge_index", H5_I32, row, block->sources));
+        row.start[0] = 1;
+        TRY(h5_write_box(file, "edge_index", H5_I32, row, block->targets));
+    }
+    if (block->weights)
+        TRY(h5_write_box(file, "edge_weight", H5_F32, range, block->weights));
+    if (block->types)
+        TRY(h5_write_box(file, "edge_type", H5_U16, range, block->types));
+    advance(writer, block->count);
+    block->first += block->count;
+    block->count = 0;
+    return STATUS_OK;
+}
+
+/* Rows come in no order, so the next one and the place of the one after are asked for early. */
+static void prefetch_row(const Writer *writer, Node next, Node after) {
+    enum { LINE = 64 / sizeof(Node) };
+    const Dataset *dataset = writer->dataset;
+    __builtin_prefetch(dataset->offsets + after);
+    for (int64_t edge = dataset->offsets[next]; edge < dataset->offsets[next + 1]; edge += LINE)
+        __builtin_prefetch(dataset->sources + edge);
+}
+
+/* The last part that starts at or before this set id. */
+static int32_t owner_of(const PartSet *set, Node id) {
+    int32_t part = 0;
+    for (int32_t left = set->parts; left > 1; left -= left / 2)
+        part += set->first_node[part + left / 2] <= id ? left / 2 : 0;
+    return part;
+}
+
+/* Also counts the part's cut edges, halo and reach. */
+static Status stream_edges(Writer *writer, H5File *file, int32_t part, OutgoingEdges *block) {
+    const Dataset *dataset = writer->dataset;
+    PartCounts *counts = &writer->set.counts[part];
+    int64_t first = writer->set.first_node[part], end = first + counts->nodes;
+    for (int64_t target = first; target < end; target++) {
+        Node index = writer->dataset_index[target];
+        if (target + 2 < end)
+            prefetch_row(writer, writer->dataset_index[target + 1],
+                         writer->dataset_index[target + 2]);
+        reach_add_node(writer->reach, part, index);
+        for (int64_t edge = dataset->offsets[index]; edge < dataset->offsets[index + 1]; edge++) {
+            Node source = writer->set_id[dataset->sources[edge]];
+            if (source < first || source >= end) {
+                counts->cut_edges++;
+                bool is_new = writer->last_user[source] != part;
+                counts->halo_nodes += is_new;
+                reach_add_cut_edge(writer->reach, owner_of(&writer->set, source),
+                                   dataset->sources[edge], part, index, is_new);
+                writer->last_user[source] = part;
+            }
+            block->sources[block->count] = source;
+            if (block->targets)
+                block->targets[block->count] = (Node)target;
+            if (block->weights)
+                block->weights[block->count] = dataset->weights[edge];
+            if (block->types)
+                block->types[block->count] = dataset->edge_types[edge];
+            if (++block->count == EDGE_BLOCK)
+                TRY(flush_edges(writer, file, block));
+        }
+    }
+    return flush_edges(writer, file, block);
+}
+
+static Status write_edges(Writer *writer, H5File *file, int32_t part) {
+    const Dataset *dataset = writer->dataset;
+    PartCounts *counts = &writer->set.counts[part];
+    const Node *indices = writer->dataset_index + writer->set.first_node[part];
+    bool csr = writer->set.format == PART_FORMAT_CSR;
+
+    int64_t *offsets = NEW_ZEROED(int64_t, counts->nodes + 1);
+    for (int64_t i = 0; i < counts->nodes; i++)
+        offsets[i + 1] =
+            offsets[i] + dataset->offsets[indices[i] + 1] - dataset->offsets[indices[i]];
+    counts->edges = offsets[counts->nodes];
+    Status status =
+        csr ? h5_write(file, "offsets", H5_I64, H5_VECTOR(counts->nodes + 1), offsets) : STATUS_OK;
+    free(offsets);
+    TRY(status);
+
+    if (csr)
+        TRY(h5_declare(file, "sources", H5_I32, H5_VECTOR(counts->edges)));
+    else
+        TRY(h5_declare(file, "edge_index", H5_I32, H5_MATRIX(2, counts->edges)));
+    if (writer->set.weighted)
+        TRY(h5_declare(file, "edge_weight", H5_F32, H5_VECTOR(counts->edges)));
+    if (dataset->edge_types)
+        TRY(h5_declare(file, "edge_type", H5_U16, H5_VECTOR(counts->edges)));
+    int64_t capacity = min_i64(EDGE_BLOCK, counts->edges);
+    OutgoingEdges block = {.sources = NEW_ARRAY(Node, capacity),
+                           .targets = csr ? NULL : NEW_ARRAY(Node, capacity),
+                           .weights = writer->set.weighted ? NEW_ARRAY(float, capacity) : NULL,
+                           .types = dataset->edge_types ? NEW_ARRAY(uint16_t, capacity) : NULL};
+    status = stream_edges(writer, file, part, &block);
+    free(block.sources);
+    free(block.targets);
+    free(block.weights);
+    free(block.types);
+    return status;
+}
+
+static void gather_rows(const void *rows, int64_t row_bytes, const Node *indices, int64_t count,
+                        int64_t first_index, void *gathered) {
+    for (int64_t i = 0; i < count; i++)
+        memcpy((char *)gathered + i * row_bytes,
+               (const char *)rows + (indices[i] - first_index) * row_bytes, (size_t)row_bytes);
+}
+
+/* Writes the rows at indices[shape.dims[0]] of an array that has one for each node. */
+static Status write_rows(H5File *file, const char *name, H5Type type, H5Shape shape,
+                         const void *rows, int64_t row_bytes, const Node *indices) {
+    void *gathered = memory_alloc(shape.dims[0], (size_t)row_bytes);
+    gather_rows(rows, row_bytes, indices, shape.dims[0], 0, gathered);
+    Status status = h5_write(file, name, type, shape, gathered);
+    free(gathered);
+    return status;
+}
+
+static Status write_string_ids(H5File *file, const StringList *all, const Node *indices,
+                               int64_t count) {
+    StringList ids = {0};
+    for (int64_t i = 0; i < count; i++) {
+        const char *id = strings_at(all, indices[i]);
+        strings_append(&ids, id, strlen(id));
+    }
+    Status status = h5_write_strings(file, "node_id", &ids);
+    strings_free(&ids);
+    return status;
+}
+
+static Status write_nodes(Writer *writer, H5File *file, int32_t part) {
+    const Dataset *dataset = writer->dataset;
+    const Schema *schema = &dataset->schema;
+    PartCounts *counts = &writer->set.counts[part];
+    const Node *indices = writer->dataset_index + writer->set.first_node[part];
+    H5Shape vector = H5_VECTOR(counts->nodes);
+
+    for (int64_t i = 0; i < counts->nodes; i++)
+        counts->split_nodes[dataset->split[indices[i]]]++;
+    TRY(h5_write(file, "dataset_index", H5_I32, vector, indices));
+    if (dataset->node_types) {
+        int64_t *of_type = writer->set.part_type_nodes + (int64_t)part * schema->node_types;
+        for (int64_t i = 0; i < counts->nodes; i++)
+            of_type[dataset->node_types[indices[i]]]++;
+        TRY(write_rows(file, "node_type", H5_U16, vector, dataset->node_types, sizeof(uint16_t),
+                       indices));
+    }
+    TRY(write_rows(file, "split", H5_U8, vector, dataset->split, 1, indices));
+    if (schema->labels == LABELS_SINGLE)
+        TRY(write_rows(file, "y", H5_I32, vector, dataset->labels, sizeof(int32_t), indices));
+    if (schema->labels == LABELS_MULTI)
+        TRY(write_rows(file, "y", H5_I8, H5_MATRIX(counts->nodes, schema->classes), dataset->labels,
+                       schema->classes, indices));
+    if (writer->set.id_kind == IDS_INTEGERS)
+        return write_rows(file, "node_id", H5_I64, vector, dataset->ids.numbers, sizeof(int64_t),
+                          indices);
+    if (writer->set.id_kind == IDS_STRINGS)
+        return write_string_ids(file, &dataset->ids.strings, indices, counts->nodes);
+    return STATUS_OK;
+}
+
+static Status declare_features(const Writer *writer, H5File *file, int32_t part) {
+    int64_t first = writer->set.first_node[part], count = writer->set.counts[part].nodes;
+    int32_t width = writer->set.schema.features;
+    TRY(width > 0 ? h5_declare(file, "x", H5_F32, H5_MATRIX(count, width))
+                  : h5_create_group(file, FEATURES_BY_TYPE));
+    int32_t *nodes = NEW_ARRAY(int32_t, count);
+    for (int64_t i = 0; i < count; i++)
+        nodes[i] = narrow_i32(writer->set_id[writer->feature_order[first + i]] - first);
+    Status status = h5_write(file, "x_node", H5_I32, H5_VECTOR(count), nodes);
+    free(nodes);
+    return status;
+}
+
+/* Writes all of a part but the values of its features. */
+static Status begin_part(Writer *writer, int32_t part, H5File **file) {
+    char *path = parts_file_path(writer->set.path, part);
+    Status status = h5_create(path, &PART_FILE_FORMAT, file);
+    free(path);
+    TRY(status);
+    TRY(h5_set_text(*file, "set_fingerprint", writer->set.set_fingerprint.text));
+    TRY(h5_set_integer(*file, "part", part));
+    TRY(h5_set_integer(*file, "first_node", writer->set.first_node[part]));
+    TRY(write_edges(writer, *file, part));
+    TRY(write_nodes(writer, *file, part));
+    const Schema *schema = &writer->set.schema;
+    bool featured = schema->features > 0 || schema_has_features_by_type(schema);
+    return featured ? declare_features(writer, *file, part) : STATUS_OK;
+}
+
+/* A part that is waiting for its features. */
+typedef struct {
+    H5File *file;
+    const Node *indices; /* [rows] rising */
+    int64_t rows, rows_written;
+} OpenPart;
+
+/* `x`, or the features of one node type. */
+typedef struct {
+    const char *name;
+    const FeatureReader *reader;
+    int64_t rows, width;
+} FeatureArray;
+
+/* The dataset's feature rows [first, end), and room to gather some of them. */
+typedef struct {
+    float *rows, *gathered;
+    int64_t first, end, gather_capacity;
+} FeatureBlock;
+
+static Status append_features(Writer *writer, const FeatureArray *array, OpenPart *part,
+                              const FeatureBlock *block) {
+    int64_t width = array->width;
+    for (;;) {
+        const Node *indices = part->indices + part->rows_written;
+        int64_t limit = min_i64(block->gather_capacity, part->rows - part->rows_written), count = 0;
+        while (count < limit && indices[count] < block->end)
+            count++;
+        if (count == 0)
+            return STATUS_OK;
+        gather_rows(block->rows, width * (int64_t)sizeof(float), indices, count, block->first,
+                    block->gathered);
+        H5Box box = {{part->rows_written, 0}, H5_MATRIX(count, width)};
+        TRY(h5_write_box(part->file, array->name, H5_F32, box, block->gathered));
+        part->rows_written += count;
+        advance(writer, count * width);
+    }
+}
+
+/* The first row that a part still needs; `nodes` once all are written. */
+static int64_t next_needed_row(const OpenPart *parts, int count, int64_t nodes) {
+    int64_t row = nodes;
+    for (int i = 0; i < count; i++)
+        if (parts[i].rows_written < parts[i].rows)
+            row = min_i64(row, parts[i].indices[parts[i].rows_written]);
+    return row;
+}
+
+/* One pass over the dataset's features. Each part keeps their order, so every write appends. */
+static Status write_features(Writer *writer, const FeatureArray *array, OpenPart *parts,
+                             int count) {
+    const FeatureReader *reader = array->reader;
+    int64_t nodes = array->rows;
+    int64_t row_bytes = array->width * (int64_t)sizeof(float);
+    int64_t read_bytes = min_i64(MAX_READ_BYTES, (int64_t)count * WRITE_BYTES);
+    int64_t read_rows = max_i64(1, min_i64(nodes, read_bytes / row_bytes));
+    FeatureBlock block = {.gather_capacity = max_i64(1, min_i64(nodes, WRITE_BYTES / row_bytes))};
+    block.rows = memory_alloc(read_rows, (size_t)row_bytes);
+    block.gathered = memory_alloc(block.gather_capacity, (size_t)row_bytes);
+
+    Status status = STATUS_OK;
+    while (status == STATUS_OK && (block.first = next_needed_row(parts, count, nodes)) < nodes) {
+        block.end = min_i64(nodes, block.first + read_rows);
+        status = reader->read(reader->state, block.first, block.end - block.first, block.rows);
+        for (int i = 0; i < count && status == STATUS_OK; i++)
+            status = append_features(writer, array, &parts[i], &block);
+    }
+    free(block.rows);
+    free(block.gathered);
+    return status;
+}
+
+/* The same for one type, whose rows count among its own nodes. */
+static Status write_type_features(Writer *writer, int32_t type, const OpenPart *parts, int count) {
+    const Dataset *dataset = writer->dataset;
+    const Schema *schema = &dataset->schema;
+    char *name = schema_type_array(schema, type);
+    FeatureArray array = {name, &dataset->features_by_type[type], schema->type_nodes[type],
+                          schema->type_features[type]};
+    Node *row_of = NEW_ARRAY(Node, dataset->nodes), *rows = NEW_ARRAY(Node, array.rows);
+    for (Node index = 0, row = 0; index < dataset->nodes; index++)
+        row_of[index] = dataset->node_types[index] == type ? row++ : -1;
+    OpenPart of_type[MAX_OPEN_PARTS] = {0};
+    Node *next = rows;
+    Status status = STATUS_OK;
+    for (int i = 0; i < count && status == STATUS_OK; i++) {
+        of_type[i] = (OpenPart){.file = parts[i].file, .indices = next};
+        for (int64_t k = 0; k < parts[i].rows; k++)
+            if (row_of[parts[i].indices[k]] >= 0)
+                *next++ = row_of[parts[i].indices[k]];
+        of_type[i].rows = next - of_type[i].indices;
+        status = h5_declare(parts[i].file, name, H5_F32, H5_MATRIX(of_type[i].rows, array.width));
+    }
+    free(row_of);
+    if (status == STATUS_OK)
+        status = write_features(writer, &array, of_type, count);
+    free(rows);
+    free(name);
+    return status;
+}
+
+static Status write_batch(Writer *writer, int32_t first_part, int count) {
+    OpenPart parts[MAX_OPEN_PARTS] = {0};
+    Status status = STATUS_OK;
+    for (int i = 0; i < count && status == STATUS_OK; i++) {
+        int32_t part = first_part + i;
+        parts[i].indices = writer->feature_order + writer->set.first_node[part];
+        parts[i].rows = writer->set.counts[part].nodes;
+        status = begin_part(writer, part, &parts[i].file);
+    }
+    const Schema *schema = &writer->set.schema;
+    FeatureArray shared = {"x", &writer->dataset->features, writer->set.nodes, schema->features};
+    if (status == STATUS_OK && schema->features > 0)
+        status = write_features(writer, &shared, parts, count);
+    for (int32_t type = 0; type < schema->node_types && status == STATUS_OK; type++)
+        if (schema->features == 0 && schema->type_features[type] > 0)
+            status = write_type_features(writer, type, parts, count);
+    for (int i = 0; i < count; i++)
+        status = h5_finish(parts[i].file, status);
+    return status;
+}
+
+/* Leaves most file descriptors to the rest of the process. */
+static int64_t open_part_limit(void) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur / 4 >= MAX_OPEN_PARTS)
+        return MAX_OPEN_PARTS;
+    return max_i64(1, (int64_t)(limit.rlim_cur / 4));
+}
+
+static Fingerprint fingerprint_set(const PartSet *set, const Node *dataset_index) {
+    FingerprintState *state = fingerprint_begin();
+    int64_t header[] = {set->parts, set->format};
+    fingerprint_add(state, set->data_fingerprint.text, sizeof set->data_fingerprint.text);
+    fingerprint_add(state, header, sizeof header);
+    fingerprint_add(state, set->first_node, (set->parts + 1) * (int64_t)sizeof(int64_t));
+    fingerprint_add(state, dataset_index, set->nodes * (int64_t)sizeof(Node));
+    return fingerprint_end(state);
+}
+
+static IdKind id_kind_of(const NodeIds *ids) {
+    if (ids->numbers)
+        return IDS_INTEGERS;
+    return ids->strings.count > 0 ? IDS_STRINGS : IDS_NONE;
+}
+
+/* All but the counts that writing finds. */
+static PartSet describe_set(const Dataset *dataset, const PartNumbering *numbering,
+                            PartFormat format, const char *folder) {
+    int32_t parts = numbering->parts;
+    PartSet set = {.path = text_copy(folder),
+                   .schema = schema_copy(&dataset->schema),
+                   .parts = parts,
+                   .format = format,
+                   .weighted = dataset->weights != NULL,
+                   .id_kind = id_kind_of(&dataset->ids),
+                   .nodes = dataset->nodes,
+                   .edges = dataset->edges,
+                   .first_node = memory_copy(numbering->first_node, parts + 1, sizeof(int64_t)),
+                   .counts = NEW_ZEROED(PartCounts, parts),
+                   .symmetric = reach_is_symmetric(dataset),
+                   .type_edges = dataset_type_edges(dataset),
+                   .part_type_nodes =
+                       NEW_ZEROED(int64_t, (int64_t)parts * dataset->schema.node_types),
+                   .data_fingerprint = dataset->fingerprint};
+    for (int32_t part = 0; part < parts; part++)
+        set.counts[part].nodes = set.first_node[part + 1] - set.first_node[part];
+    set.set_fingerprint = fingerprint_set(&set, numbering->dataset_index);
+    return set;
+}
+
+static void index_nodes(Writer *writer) {
+    const PartSet *set = &writer->set;
+    /* In huge pages, as the edges read these two at random. */
+    writer->set_id = memory_aligned(set->nodes * (int64_t)sizeof(Node));
+    writer->last_user = memory_aligned(set->nodes * (int64_t)sizeof(int32_t));
+    writer->feature_order = NEW_ARRAY(Node, set->nodes);
+
+    int32_t *part_of = NEW_ZEROED(int32_t, set->nodes);
+    for (int32_t part = 0; part < set->parts; part++) {
+        for (int64_t id = set->first_node[part]; id < set->first_node[part + 1]; id++) {
+            writer->set_id[writer->dataset_index[id]] = (Node)id;
+            part_of[writer->dataset_index[id]] = part;
+        }
+    }
+    int64_t *next = memory_copy(set->first_node, set->parts, sizeof(int64_t));
+    for (Node index = 0; index < set->nodes; index++) {
+        writer->feature_order[next[part_of[index]]++] = index;
+        writer->last_user[index] = -1;
+    }
+    free(next);
+    free(part_of);
+}
+
+Status parts_write(Dataset *dataset, const PartNumbering *numbering, PartFormat format,
+                   const char *folder) {
+    int32_t parts = numbering->parts;
+    REQUIRE(parts >= 1 && parts <= MAX_PARTS && numbering->first_node[parts] == dataset->nodes);
+    Writer writer = {.dataset = dataset,
+                     .set = describe_set(dataset, numbering, format, folder),
+                     .dataset_index = numbering->dataset_index};
+    index_nodes(&writer);
+    writer.reach = reach_begin(dataset, parts);
+
+    progress_begin("writing parts",
+                   dataset->edges + schema_feature_values(&dataset->schema, dataset->nodes));
+    Status status = STATUS_OK;
+    int64_t batch = open_part_limit();
+    for (int64_t first = 0; first < parts && status == STATUS_OK; first += batch)
+        status = write_batch(&writer, (int32_t)first, (int)min_i64(batch, parts - first));
+    progress_end();
+    writer.set.reach = reach_end(writer.reach);
+    if (status == STATUS_OK)
+        status = manifest_write(&writer.set);
+
+    free(writer.set_id);
+    free(writer.feature_order);
+    free(writer.last_user);
+    parts_close(&writer.set);
+    return status;
+}

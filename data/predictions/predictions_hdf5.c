@@ -1,0 +1,130 @@
+#include "data/predictions/predictions_private.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/numbers.h"
+
+static const H5Format PREDICTIONS_FORMAT = {"predictions", "a file of predictions", 1};
+
+/* The numeric arrays with a row per node. */
+enum { ID, INDEX, TYPE, LOGITS, PREDICTION, TOP_CLASSES, TOP_PROBABILITIES, EMBEDDINGS, ARRAYS };
+
+typedef struct {
+    const char *name;
+    H5Type type;
+    int rank;
+    int64_t size;    /* of an element */
+    int64_t columns; /* 0 where the file has no such array */
+} RowArray;
+
+static RowArray row_array(const PredictionLayout *layout, int which) {
+    const PartSet *set = layout->set;
+    int64_t classes = layout->trained->classes;
+    const RowArray arrays[ARRAYS] = {
+        [ID] = {"node_id", H5_I64, 1, 8, set->id_kind != IDS_STRINGS},
+        [INDEX] = {"dataset_index", H5_I32, 1, 4, layout->rows < set->nodes},
+        [TYPE] = {"node_type", H5_U16, 1, 2, set->schema.node_types > 0},
+        [LOGITS] = {"logits", H5_F32, 2, 4, classes},
+        [PREDICTION] = layout->trained->labels == LABELS_MULTI
+                           ? (RowArray){"prediction", H5_I8, 2, 1, classes}
+                           : (RowArray){"prediction", H5_I32, 1, 4, 1},
+        [TOP_CLASSES] = {"top_classes", H5_I32, 2, 4, layout->top_k},
+        [TOP_PROBABILITIES] = {"top_probabilities", H5_F32, 2, 4, layout->top_k},
+        [EMBEDDINGS] = {"embeddings", H5_F32, 2, 4, layout->embedding_width},
+    };
+    return arrays[which];
+}
+
+static H5Shape shape_of(RowArray array, int64_t rows) {
+    return array.rank == 1 ? H5_VECTOR(rows) : H5_MATRIX(rows, array.columns);
+}
+
+Status predictions_begin_hdf5(PredictionWriter *writer) {
+    const PredictionLayout *layout = writer->layout;
+    const Schema *trained = layout->trained, *data = &layout->set->schema;
+    TRY(h5_create(writer->path, &PREDICTIONS_FORMAT, &writer->hdf5));
+    H5File *file = writer->hdf5;
+    TRY(h5_set_text(file, "labels", trained->labels == LABELS_MULTI ? "multi" : "single"));
+    if (trained->class_names.count > 0)
+        TRY(h5_write_strings(file, "class_names", &trained->class_names));
+    if (layout->thresholds != NULL)
+        TRY(h5_write(file, "thresholds", H5_F32, H5_VECTOR(trained->classes), layout->thresholds));
+    if (data->node_types > 0)
+        TRY(h5_write_strings(file, "node_type_names", &data->node_type_names));
+    if (layout->set->id_kind == IDS_STRINGS)
+        TRY(h5_declare_strings(file, "node_id", layout->rows, layout->id_bytes));
+    for (int which = 0; which < ARRAYS; which++) {
+        RowArray array = row_array(layout, which);
+        if (array.columns > 0)
+            TRY(h5_declare(file, array.name, array.type, shape_of(array, layout->rows)));
+    }
+    return STATUS_OK;
+}
+
+static void fill_classes(PredictionWriter *writer, const PredictedNode *node, void *const *values,
+                         int64_t row) {
+    const PredictionLayout *layout = writer->layout;
+    bool known = layout->classified_types[node->type];
+    int32_t classes = layout->trained->classes;
+    predictions_judge(writer, node->logits);
+    if (layout->trained->labels == LABELS_SINGLE)
+        ((int32_t *)values[PREDICTION])[row] = known ? writer->ranked[0] : LABEL_UNKNOWN;
+    for (int32_t c = 0; layout->trained->labels == LABELS_MULTI && c < classes; c++)
+        ((int8_t *)values[PREDICTION])[row * classes + c] =
+            (int8_t)(known ? predicts_label(layout, node->logits, c) : LABEL_UNKNOWN);
+    for (int32_t place = 0; place < layout->top_k; place++) {
+        int32_t c = writer->ranked[place];
+        int64_t at = row * layout->top_k + place;
+        ((int32_t *)values[TOP_CLASSES])[at] = known ? c : LABEL_UNKNOWN;
+        ((float *)values[TOP_PROBABILITIES])[at] = known ? (float)writer->probabilities[c] : NAN;
+    }
+}
+
+static void fill_row(PredictionWriter *writer, const PredictedNode *node, void *const *values,
+                     int64_t row) {
+    size_t classes = writer->layout->trained->classes, width = writer->layout->embedding_width;
+    ((int64_t *)values[ID])[row] = node->number;
+    ((int32_t *)values[INDEX])[row] = (int32_t)node->index;
+    ((uint16_t *)values[TYPE])[row] = node->type;
+    memcpy((float *)values[LOGITS] + row * classes, node->logits, classes * sizeof(float));
+    if (width > 0)
+        memcpy((float *)values[EMBEDDINGS] + row * width, node->embedding, width * sizeof(float));
+    fill_classes(writer, node, values, row);
+}
+
+static Status add_text_ids(const PredictionWriter *writer, const PredictedNode *nodes,
+                           int64_t count) {
+    StringList ids = {0};
+    for (int64_t row = 0; row < count; row++)
+        strings_append(&ids, nodes[row].text, strlen(nodes[row].text));
+    Status status = h5_write_strings_at(writer->hdf5, "node_id", writer->written, &ids);
+    strings_free(&ids);
+    return status;
+}
+
+Status predictions_add_hdf5(PredictionWriter *writer, const PredictedNode *nodes, int64_t count) {
+    const PredictionLayout *layout = writer->layout;
+    void *values[ARRAYS];
+    for (int which = 0; which < ARRAYS; which++) {
+        RowArray array = row_array(layout, which);
+        values[which] = memory_alloc(count * max_i64(array.columns, 1), (size_t)array.size);
+    }
+    for (int64_t row = 0; row < count; row++)
+        fill_row(writer, &nodes[row], values, row);
+    Status status =
+        layout->set->id_kind == IDS_STRINGS ? add_text_ids(writer, nodes, count) : STATUS_OK;
+    for (int which = 0; which < ARRAYS; which++) {
+        RowArray array = row_array(layout, which);
+        H5Box box = {{writer->written}, shape_of(array, count)};
+        if (status == STATUS_OK && array.columns > 0)
+            status = h5_write_box(writer->hdf5, array.name, array.type, box, values[which]);
+        free(values[which]);
+    }
+    return status;
+}
+
+bool predictions_is_hdf5(const char *path) {
+    return h5_is_format(path, &PREDICTIONS_FORMAT);
+}

@@ -1,0 +1,44 @@
+/* What the files behind data/predictions/predictions.h share. */
+#ifndef DATA_PREDICTIONS_PREDICTIONS_PRIVATE_H
+#define DATA_PREDICTIONS_PREDICTIONS_PRIVATE_H
+
+#include <stdio.h>
+
+#include "data/predictions/predictions.h"
+
+struct PredictionWriter {
+    const PredictionLayout *layout;
+    char *path;
+    int64_t written;
+
+    /* What the logits of one node say. */
+    double *probabilities; /* [classes] */
+    int32_t *ranked;       /* [top_k, or 1] the likeliest classes; of equal ones, the first */
+
+    H5File *hdf5;
+
+    FILE *csv;
+    StringList classes;
+    char *cell; /* a row's predicted labels */
+    int64_t guarded_cells;
+};
+
+/* Sets `probabilities` and `ranked`. */
+void predictions_judge(PredictionWriter *writer, const float *logits);
+
+static inline bool predicts_label(const PredictionLayout *layout, const float *logits, int32_t c) {
+    return logits[c] > (layout->thresholds != NULL ? layout->thresholds[c] : 0);
+}
+
+MUST_CHECK Status predictions_begin_csv(PredictionWriter *writer);
+MUST_CHECK Status predictions_add_csv(PredictionWriter *writer, const PredictedNode *nodes,
+                                      int64_t count);
+MUST_CHECK Status predictions_finish_csv(PredictionWriter *writer, Status status);
+bool predictions_is_csv(const char *path);
+
+MUST_CHECK Status predictions_begin_hdf5(PredictionWriter *writer);
+MUST_CHECK Status predictions_add_hdf5(PredictionWriter *writer, const PredictedNode *nodes,
+                                       int64_t count);
+bool predictions_is_hdf5(const char *path);
+
+#endif

@@ -1,0 +1,59 @@
+/* One run of a case on one device, as the cases see it. */
+#ifndef KERNELS_OP_TESTS_OP_TEST_H
+#define KERNELS_OP_TESTS_OP_TEST_H
+
+#include <math.h>
+
+#include "kernels/op_tests/op_tests.h"
+#include "kernels/ops.h"
+
+enum { MAX_BLOCKS = 32, MAX_STAGES = 6 };
+
+/* A tensor with the padding round it. */
+typedef struct {
+    Tensor tensor;
+    /* In the reference's trial alone, and packed. */
+    void *wanted;
+    float *slack; /* or NULL: how much further each element may be off */
+} TrialBlock;
+
+struct Trial {
+    const TrialCase *trial_case;
+    TrialSetting setting;
+    int seed;
+    Device device;
+    const Trial *reference; /* NULL in the reference's own trial */
+
+    uint64_t key, drawn;
+    bool padded;     /* rows are aligned as in training; else strides are odd */
+    float tolerance; /* as a share of a tensor's largest value */
+    TrialBlock blocks[MAX_BLOCKS];
+    int block_count;
+    void *stages[MAX_STAGES]; /* what trial_settle found */
+    int stage_count;
+    char *fault; /* the first, or NULL */
+};
+
+extern const TrialGroup MAP_TRIALS, NORM_TRIALS, PRODUCT_TRIALS, SPMM_TRIALS, ATTENTION_TRIALS,
+    SCORE_TRIALS, UPDATE_TRIALS;
+
+/* What an upload or download of the tensor moves. */
+int64_t trial_transfer_bytes(Tensor tensor);
+/* The caller frees the result. */
+void *trial_download(const Trial *trial, Tensor tensor);
+/* Sets all bits, which is NaN, and has the block compared and freed at the end. */
+void trial_adopt(Trial *trial, Tensor block);
+/* Compares a result that a later operation reads, and goes on from the reference's, so that a
+ * difference in the last place does not spread. */
+void trial_settle(Trial *trial, Tensor tensor);
+/* For what must hold on the reference too. */
+void trial_expect(Trial *trial, bool holds, const char *fault);
+
+/* The distance between a 16-bit type's numbers at this size. */
+static inline float last_place(ElementType type, float value) {
+    if (!type_is_half(type) || value == 0)
+        return 0;
+    return ldexpf(1, ilogbf(value) - (type == TYPE_BF16 ? 7 : 10));
+}
+
+#endif

@@ -1,0 +1,49 @@
+/* Seeded cases of every operation, which hold a device against kernels/ref: odd widths and strides,
+ * padded rows, no rows, hubs, and NaN wherever nothing may be read or written. `halograph check`
+ * and the unit tests run them. Nothing here is collective. */
+#ifndef KERNELS_OP_TESTS_OP_TESTS_H
+#define KERNELS_OP_TESTS_OP_TESTS_H
+
+#include "kernels/device.h"
+
+/* What a series of cases asks for, and what the device is known to do. */
+typedef struct {
+    ElementType type; /* of the rows, as --precision sets it */
+    bool unfused;     /* the reference stays fused */
+    bool streamed;    /* an output's rows lie so far apart that it counts as large */
+    int variant;      /* any other number draws other cases */
+
+    bool polls;               /* on one thread, a sparse product must call its Poll */
+    bool tf32;                /* a dense product of F32 rows keeps 10 bits of each factor */
+    bool rounds_coefficients; /* a sparse product rounds them to the type of the rows */
+} TrialSetting;
+
+typedef struct Trial Trial;
+
+typedef struct {
+    const char *name;
+    void (*run)(Trial *trial);
+    /* The seeds that are worth their time: plainly, streamed, and unfused. The last is for F32
+     * alone, since passes of their own round 16-bit rows more often than the reference does. */
+    int seeds, streamed_seeds, unfused_seeds;
+    bool untyped; /* has no rows whose type --precision sets */
+    bool large;   /* millions of elements */
+} TrialCase;
+
+typedef struct {
+    const char *name;
+    const TrialCase *cases;
+    int count;
+    bool multiplies; /* its cases are dense products */
+} TrialGroup;
+
+enum { TRIAL_GROUP_COUNT = 7 };
+extern const TrialGroup *const TRIAL_GROUPS[TRIAL_GROUP_COUNT];
+
+/* Runs a case on the reference kernels. Free the result. */
+Trial *trial_reference(const TrialCase *trial_case, TrialSetting setting, int seed);
+/* Runs the same case on a device. Fails with the first difference. */
+MUST_CHECK Status trial_compare(const Trial *reference, Device device);
+void trial_free(Trial *trial);
+
+#endif

@@ -1,0 +1,105 @@
+#include "kernels/op_tests/slack.h"
+
+#include "base/memory.h"
+#include "kernels/ref/element.h"
+
+/* Each of two factors is cut or rounded to 10 bits after the point. */
+static const double TF32_ERROR = (1 + 0x1p-10) * (1 + 0x1p-10) - 1;
+
+/* The slack of a view's elements, inside that of its block. The reference's memory is the host's.
+ */
+static Tensor slack_of(Trial *trial, Tensor view) {
+    for (TrialBlock *block = trial->blocks; block < trial->blocks + trial->block_count; block++) {
+        Tensor whole = block->tensor;
+        uintptr_t offset = (uintptr_t)view.data - (uintptr_t)whole.data;
+        if (offset >= (uintptr_t)tensor_bytes(whole))
+            continue;
+        if (block->slack == NULL)
+            block->slack = memory_zeroed(whole.rows * whole.columns, sizeof(float));
+        int64_t first = (int64_t)offset / type_size(whole.type);
+        Tensor slack = tensor_packed(TYPE_F32, whole.rows, whole.columns);
+        slack.data = block->slack;
+        slack = tensor_rows(slack, first / whole.stride, view.rows);
+        return tensor_columns(slack, first % whole.stride, view.columns);
+    }
+    error_fatal("internal error: a trial's tensor lies in none of its blocks");
+}
+
+static void add_slack(Tensor slack, int64_t row, double share, Tensor rows, int64_t source) {
+    for (int64_t column = 0; column < slack.columns; column++)
+        host_floats(slack, row)[column] += (float)(share * fabs(element(rows, source, column)));
+}
+
+/* No activation is steeper than 1, and no gate opens further. */
+static double steepest_slope(const Finish *finish) {
+    return dropout_scale(&finish->dropout);
+}
+
+static double size_or_one(const float *values, int64_t index) {
+    return values != NULL ? fabsf(values[index]) : 1;
+}
+
+static double coefficient_size(const Sparse *matrix, int64_t at) {
+    return size_or_one(matrix->values, at) * size_or_one(matrix->column_scale, matrix->indices[at]);
+}
+
+/* A coefficient is rounded to the nearest as a share of its row's largest: off by half a place, or
+ * by half the distance of fp16's subnormals. Where all are 1, nothing is lost. */
+void slack_of_spmm(Trial *trial, Tensor out, const Sparse *matrix, Tensor input,
+                   const Finish *finish) {
+    if (trial->reference != NULL || !trial->setting.rounds_coefficients ||
+        !type_is_half(input.type) || (matrix->values == NULL && matrix->column_scale == NULL))
+        return;
+    double relative = last_place(input.type, 1) / 2, least = input.type == TYPE_F16 ? 0x1p-25 : 0;
+    Tensor slack = slack_of(trial, out);
+    for (int64_t row = 0; row < out.rows; row++) {
+        int64_t begin = matrix->offsets[row], end = matrix->offsets[row + 1];
+        double largest = 0, gain = size_or_one(matrix->row_scale, row) * steepest_slope(finish);
+        for (int64_t at = begin; at < end; at++)
+            largest = fmax(largest, coefficient_size(matrix, at));
+        for (int64_t at = begin; at < end; at++)
+            add_slack(slack, row,
+                      gain * fmax(relative * coefficient_size(matrix, at), least * largest), input,
+                      matrix->indices[at]);
+    }
+}
+
+static bool is_cut(const Trial *trial, Tensor rows) {
+    return trial->reference == NULL && trial->setting.tf32 && rows.type == TYPE_F32;
+}
+
+void slack_of_linear(Trial *trial, Tensor out, const Term *terms, int count, const Finish *finish) {
+    for (const Term *term = terms; term < terms + count; term++) {
+        if (!is_cut(trial, term->input))
+            continue;
+        Tensor slack = slack_of(trial, out);
+        for (int64_t row = 0; row < out.rows; row++) {
+            const float *input = host_floats(term->input, row);
+            for (int64_t column = 0; column < out.columns; column++) {
+                const float *weight = host_floats(term->weight, column);
+                double sizes = 0;
+                for (int64_t k = 0; k < term->input.columns; k++)
+                    sizes += fabsf(input[k] * weight[k]);
+                host_floats(slack, row)[column] +=
+                    (float)(TF32_ERROR * sizes * steepest_slope(finish));
+            }
+        }
+    }
+}
+
+void slack_of_linear_backward(Trial *trial, Tensor out, Tensor input, const GradientTerm *terms,
+                              int count, const Finish *finish) {
+    for (const GradientTerm *term = terms; term < terms + count; term++) {
+        if (!is_cut(trial, term->gradient))
+            continue;
+        Tensor of_weight = slack_of(trial, term->weight_gradient);
+        Tensor of_out = tensor_present(out) ? slack_of(trial, out) : NO_TENSOR;
+        for (int64_t row = 0; row < term->gradient.rows; row++) {
+            for (int64_t k = 0; k < term->gradient.columns; k++) {
+                double error = TF32_ERROR * fabs(element(term->gradient, row, k));
+                add_slack(of_weight, k, error, input, row);
+                add_slack(of_out, row, error * steepest_slope(finish), term->weight, k);
+            }
+        }
+    }
+}

@@ -1,0 +1,99 @@
+/* Which in-edges a node draws: a function of the key and the node's place in the dataset. The host
+ * and a GPU both draw with these functions, and so get the same bits. */
+#ifndef KERNELS_SAMPLE_H
+#define KERNELS_SAMPLE_H
+
+#include <stddef.h>
+
+#include "base/random.h"
+
+/* One thread chooses a row's edges, in time that goes with the square of their number. Beyond this,
+ * that is left to the host's faster threads. Taking all edges needs no choice, and has no limit. */
+enum { MOST_DEVICE_FANOUT = 256 };
+
+/* It borrows its arrays. */
+typedef struct {
+    int32_t nodes;
+    const int64_t *offsets; /* [nodes + 1] ranges of the next three */
+    const int32_t *sources;
+    const float *weights;         /* or NULL */
+    const uint16_t *types;        /* or NULL */
+    const int32_t *dataset_index; /* [nodes] */
+    /* [nodes] where layers add their own loops: the place of the graph's loop among the node's
+     * in-edges, or their number. Else NULL. */
+    const int32_t *loop_places;
+} DrawGraph;
+
+/* Each row receives as many of its node's in-edges as its range has room for. */
+typedef struct {
+    uint64_t key;
+    int32_t rows;
+    const int32_t *nodes;   /* [rows] */
+    const int64_t *offsets; /* [rows + 1] ranges of the other three */
+    int32_t *sources;
+    float *weights;  /* or NULL; the edges weigh as much more as they are fewer */
+    uint16_t *types; /* where the graph has them */
+} Draw;
+
+typedef struct {
+    int64_t start;      /* of the node's in-edges */
+    int32_t loop;       /* the place among them that is passed over */
+    int32_t candidates; /* the others */
+    int32_t count;      /* of those drawn */
+} DrawRow;
+
+/* Fills chosen[count] with distinct numbers below `bound`, rising. All such sets are equally
+ * likely. In Floyd's method, each turn's own number is above all that were chosen before. */
+HOST_DEVICE static inline void draw_distinct(uint64_t key, int32_t bound, int32_t count,
+                                             int32_t *chosen) {
+    for (int32_t done = 0; done < count; done++) {
+        int32_t own = bound - count + done;
+        int32_t pick = (int32_t)random_below(random_at(key, done), (uint64_t)own + 1), place = 0;
+        for (int32_t i = 0; i < done; i++)
+            place += chosen[i] < pick;
+        if (place < done && chosen[place] == pick) {
+            chosen[done] = own;
+            continue;
+        }
+        for (int32_t i = done; i > place; i--)
+            chosen[i] = chosen[i - 1];
+        chosen[place] = pick;
+    }
+}
+
+/* The row that takes all of a node's candidates. */
+HOST_DEVICE static inline DrawRow draw_whole_row(const DrawGraph *graph, int32_t node) {
+    int64_t start = graph->offsets[node];
+    int32_t degree = (int32_t)(graph->offsets[node + 1] - start);
+    int32_t loop = graph->loop_places != NULL ? graph->loop_places[node] : degree;
+    DrawRow row = {start, loop, degree - (loop < degree), degree - (loop < degree)};
+    return row;
+}
+
+/* Fills places[the row's count], unless the row takes all of its candidates. */
+HOST_DEVICE static inline DrawRow draw_choose(const DrawGraph *graph, const Draw *draw,
+                                              int64_t index, int32_t *places) {
+    int32_t node = draw->nodes[index];
+    DrawRow row = draw_whole_row(graph, node);
+    row.count = (int32_t)(draw->offsets[index + 1] - draw->offsets[index]);
+    if (row.count < row.candidates)
+        draw_distinct(random_at(draw->key, graph->dataset_index[node]), row.candidates, row.count,
+                      places);
+    return row;
+}
+
+/* Makes the row's edge i the draw's edge `to`. places[to] is that edge's place, if it has one, and
+ * may be where its source goes. */
+HOST_DEVICE static inline void draw_take(const DrawGraph *graph, const Draw *draw, DrawRow row,
+                                         int32_t i, const int32_t *places, int64_t to) {
+    int32_t place = row.count < row.candidates ? places[to] : i;
+    int64_t from = row.start + place + (place >= row.loop);
+    draw->sources[to] = graph->sources[from];
+    if (draw->weights != NULL)
+        draw->weights[to] = (graph->weights != NULL ? graph->weights[from] : 1) *
+                            ((float)row.candidates / (float)row.count);
+    if (draw->types != NULL)
+        draw->types[to] = graph->types[from];
+}
+
+#endif

@@ -1,0 +1,29 @@
+/* The stages of `halograph check`. All calls are collective. */
+#ifndef TOOLS_CHECK_CHECK_STAGES_H
+#define TOOLS_CHECK_CHECK_STAGES_H
+
+#include "kernels/op_tests/op_tests.h"
+#include "train/engine/engine.h"
+
+typedef struct {
+    Engine engine;
+    double timeout;
+    bool quick;
+    int passed, failed; /* groups */
+} Check;
+
+/* engine_open without its notices, which the first engine has given. */
+MUST_CHECK Status check_open_quietly(Engine *engine, const MachineOptions *options);
+/* Prints a group's line. It has failed if `status` has on any rank, and the line then gives that
+ * rank's message in the place of the detail. */
+void check_report(Check *check, const char *group, Status status, const char *detail, ...)
+    PRINTF_LIKE(4, 5);
+
+/* In the engine's precision. Reports nothing where that has no bearing on the group. */
+void check_operations(Check *check, const TrialGroup *group);
+void check_partition(Check *check);
+/* These take an engine in fp32. */
+void check_transport(Check *check);
+void check_training(Check *check);
+
+#endif

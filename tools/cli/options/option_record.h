@@ -1,0 +1,14 @@
+/* The values in a run's record of its options. */
+#ifndef TOOLS_CLI_OPTIONS_OPTION_RECORD_H
+#define TOOLS_CLI_OPTIONS_OPTION_RECORD_H
+
+#include "base/json_tree.h"
+#include "tools/cli/options/options.h"
+
+/* As it would be typed, and empty for a flag that is off or a missing value. The caller frees it.
+ */
+char *option_record_typed(yajl_val value);
+/* Whether the value stands for an option that was left out and has no default. */
+bool option_record_is_off(const Option *option, yajl_val value);
+
+#endif

@@ -1,0 +1,62 @@
+#include <string.h>
+#include <strings.h>
+
+#include "base/files.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "tools/cli/commands.h"
+#include "tools/report/report.h"
+#include "train/run/folder/run_folder.h"
+
+static Status write_report(const TextValues *runs, const Output *output) {
+    char *page = NULL;
+    Status status = report_of_runs(runs->of, runs->count, &page);
+    if (status == STATUS_OK)
+        status = file_write_text(output_draft_path(output), page);
+    free(page);
+    return status;
+}
+
+/* A browser goes by the name. */
+static Status check_name(const char *path) {
+    const char *ending = strrchr(path, '.');
+    if (ending != NULL && (strcasecmp(ending, ".html") == 0 || strcasecmp(ending, ".htm") == 0))
+        return STATUS_OK;
+    return FAIL_INPUT(
+        "%s: a report is a web page, so end its name in .html; a browser can print it to PDF",
+        path);
+}
+
+static Status run_report_command(int argc, char **argv) {
+    OutputOptions destination = {.path = REPORT_FILE_NAME};
+    OptionValues set = {.group = &OUTPUT_OPTIONS, .values = &destination};
+    TextValues runs;
+    TRY(options_parse_list(argc, argv, &set, 1, &runs));
+    if (runs.count == 0)
+        return FAIL_INPUT("no run was given; name one or more folders that halograph train wrote");
+    TRY(check_name(destination.path));
+    Output *output = NULL;
+    TRY(output_claim(&(OutputRequest){.path = destination.path,
+                                      .force = destination.force,
+                                      .is_ours = run_folder_is_report,
+                                      .inputs = runs.of,
+                                      .input_count = runs.count},
+                     &output));
+    Status status = write_report(&runs, output);
+    if (status == STATUS_OK)
+        status = output_publish(output);
+    if (status == STATUS_OK)
+        log_result("wrote %s", destination.path);
+    output_release(output);
+    return status;
+}
+
+const Command REPORT_COMMAND = {
+    .name = "report",
+    .summary = "Write a web page about one run, or compare several",
+    .usage = "halograph report RUN... [-o FILE.html]",
+    .example = "halograph report run\n"
+               "halograph report run-gcn run-sage run-gat -o models.html",
+    .groups = (const OptionGroup *const[]){&OUTPUT_OPTIONS, NULL},
+    .run = run_report_command,
+};

@@ -1,0 +1,169 @@
+/* Joining a job and leaving it. */
+#include "train/comm/comm_mpi.h"
+
+#include <limits.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "train/comm/launcher.h"
+#include "train/comm/watchdog.h"
+
+typedef char HostName[HOST_NAME_MAX + 2];
+
+static int own_rank, rank_count = 1;
+static atomic_bool uses_mpi;
+static HostName *hosts; /* [ranks], while this process is one of them */
+static MPI_Comm host_ranks;
+
+/* These exist only in a build with LeakSanitizer. NOLINTBEGIN(bugprone-reserved-identifier) */
+void __lsan_disable(void) __attribute__((weak));
+void __lsan_enable(void) __attribute__((weak));
+void __lsan_do_leak_check(void) __attribute__((weak));
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+void comm_check_mpi(int code, const char *call) {
+    if (code == MPI_SUCCESS)
+        return;
+    char reason[MPI_MAX_ERROR_STRING] = "unknown cause";
+    int length = 0;
+    (void)MPI_Error_string(code, reason, &length);
+    error_fatal("%.*s failed: %s", (int)strcspn(call, "("), call, reason);
+}
+
+/* mpirun ends the job when a rank exits, and srun does not. So there even another thread calls
+ * MPI_Abort, since the main one may be what is stuck. It only sends a request to the launcher. */
+static void abort_job(void) {
+    if (uses_mpi && (gettid() == getpid() || !getenv("OMPI_COMM_WORLD_RANK")))
+        MPI_Abort(MPI_COMM_WORLD, STATUS_FAILED);
+}
+
+static void give_up_joining(int number) {
+    (void)number;
+    static const char TEXT[] = "halograph: error: not all ranks have joined the job in time; one "
+                               "has stalled or died at its start, or cannot reach the others. In a "
+                               "script that runs halograph in some tasks only, unset PMIX_RANK\n";
+    ssize_t written = write(STDERR_FILENO, TEXT, sizeof TEXT - 1);
+    (void)written;
+    _exit(STATUS_FAILED);
+}
+
+/* Open MPI would also open its TCP transport, which listens on every interface while the job lasts.
+ */
+static void keep_to_host(void) {
+    if (launcher_host_size() == launcher_size() && !launcher_transport_was_chosen())
+        REQUIRE(setenv("OMPI_MCA_btl", "self,vader", 1) == 0);
+}
+
+static void start_mpi(void) {
+    int threading = MPI_THREAD_SINGLE;
+    /* Open MPI never frees much of what it allocates as it starts. */
+    if (__lsan_disable)
+        __lsan_disable();
+    if (MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &threading) != MPI_SUCCESS)
+        error_fatal("MPI cannot start");
+    uses_mpi = true;
+    CHECK_MPI(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN));
+    CHECK_MPI(MPI_Comm_rank(MPI_COMM_WORLD, &own_rank));
+    CHECK_MPI(MPI_Comm_size(MPI_COMM_WORLD, &rank_count));
+    CHECK_MPI(MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, own_rank, MPI_INFO_NULL,
+                                  &host_ranks));
+    if (__lsan_enable)
+        __lsan_enable();
+    if (threading < MPI_THREAD_FUNNELED)
+        error_fatal("this MPI library was built without support for threads");
+}
+
+static void join_job(void) {
+    /* Until the watch begins, nothing else bounds a wait. Rank 0 gives up first. */
+    signal(SIGALRM, give_up_joining);
+    alarm(WATCH_DEFAULT_SECONDS + (launcher_rank() == 0 ? 0 : 10));
+    keep_to_host();
+    start_mpi();
+    log_set_silent(own_rank != 0);
+    HostName own = "";
+    REQUIRE(gethostname(own, sizeof own - 1) == 0);
+    hosts = NEW_ARRAY(HostName, rank_count);
+    comm_all_gather(own, sizeof own, hosts);
+    watch_start(abort_job);
+    error_set_fatal_handler(watch_fail);
+    alarm(0);
+    signal(SIGALRM, SIG_DFL);
+}
+
+void comm_start(void) {
+    if (launcher_started_job() && launcher_suits_mpi())
+        join_job();
+    if (rank_count < launcher_size())
+        log_notice("MPI cannot join the launcher's %d tasks, so this one is a job of its own. One "
+                   "job on all of them takes srun --mpi=pmix, or the mpirun of the Open MPI that "
+                   "halograph was built with",
+                   launcher_size());
+    else if (own_rank == 0)
+        launcher_adopt_terminal();
+}
+
+void comm_start_alone(void) {
+    if (launcher_size() == 1)
+        launcher_adopt_terminal();
+}
+
+void comm_stop(void) {
+    if (!uses_mpi)
+        return;
+    /* The first rank to exit with a failure ends the others, so let all of them finish first. */
+    fflush(NULL);
+    comm_barrier();
+    /* Look for leaks now, while Open MPI still points to all that it is about to lose. That stops
+     * all threads for a while, which the watch must not take for a stall. */
+    if (__lsan_do_leak_check) {
+        (void)watch_set_timeout(WATCH_DEFAULT_SECONDS);
+        comm_barrier();
+        __lsan_do_leak_check();
+    }
+    WAIT_MPI(MPI_Comm_free(&host_ranks));
+    activity_wait_begin();
+    int code = MPI_Finalize();
+    activity_wait_end();
+    uses_mpi = false;
+    if (code != MPI_SUCCESS)
+        error_fatal("MPI cannot finish");
+    watch_stop();
+    error_set_fatal_handler(NULL);
+}
+
+void comm_leave(void) {
+    comm_stop();
+    own_rank = 0;
+    rank_count = 1;
+    free(hosts);
+    hosts = NULL;
+    log_set_silent(false);
+}
+
+const char *comm_host(int rank) {
+    return hosts != NULL ? hosts[rank] : "this host";
+}
+
+int comm_rank(void) {
+    return own_rank;
+}
+
+int comm_size(void) {
+    return rank_count;
+}
+
+int comm_host_rank(void) {
+    int rank = 0;
+    if (rank_count > 1)
+        CHECK_MPI(MPI_Comm_rank(host_ranks, &rank));
+    return rank;
+}
+
+MPI_Comm comm_host_ranks(void) {
+    return host_ranks;
+}

@@ -1,0 +1,22 @@
+/* What the files that call MPI share. */
+#ifndef TRAIN_COMM_COMM_MPI_H
+#define TRAIN_COMM_COMM_MPI_H
+
+#include <mpi.h>
+
+#include "base/activity.h"
+#include "train/comm/comm.h"
+
+/* MPI counts in int, so anything longer travels in pieces. */
+enum { PIECE_BYTES = 1 << 30 };
+
+/* A failure is fatal. */
+void comm_check_mpi(int code, const char *call);
+#define CHECK_MPI(call) comm_check_mpi(call, #call)
+/* For a call that returns only once other ranks have come. */
+#define WAIT_MPI(call) (activity_wait_begin(), comm_check_mpi(call, #call), activity_wait_end())
+
+/* The ranks of this host, in a job of several. */
+MPI_Comm comm_host_ranks(void);
+
+#endif

@@ -1,0 +1,37 @@
+/* What the process that started this rank, such as mpirun, was given. All calls are local, and
+ * none needs MPI. */
+#ifndef TRAIN_COMM_LAUNCHER_H
+#define TRAIN_COMM_LAUNCHER_H
+
+#include <sched.h>
+#include <stdbool.h>
+
+/* The variable's value as a count, or `otherwise` where it holds none. */
+int launcher_variable(const char *name, int otherwise);
+
+/* What the launcher's environment says: 0 and 1 where there is none. */
+int launcher_rank(void);
+int launcher_size(void);
+/* Whether there may be other ranks to join. */
+bool launcher_started_job(void);
+/* Whether MPI can find them. Otherwise it would fail as it starts, or find none. */
+bool launcher_suits_mpi(void);
+/* Whether Open MPI's launcher started this program itself, and no script around it. */
+bool launcher_started_program(void);
+/* Whether several ranks are known to have this very command line. */
+bool launcher_repeats_command(void);
+/* How many of the ranks are on this host, or 0 where that is not known. */
+int launcher_host_size(void);
+
+/* The CPUs that Open MPI's launcher on this host may use. False under any other launcher. */
+bool launcher_cpus(cpu_set_t *cpus);
+/* Whether the user chose where ranks run, and did not leave it to Open MPI's default. */
+bool launcher_binding_was_chosen(void);
+/* Likewise, how Open MPI's messages travel. */
+bool launcher_transport_was_chosen(void);
+
+/* A rank's stderr is a pipe to the launcher, which hides the terminal. Where the launcher would
+ * pass a stream on to a terminal unchanged, this writes there directly from now on. */
+void launcher_adopt_terminal(void);
+
+#endif

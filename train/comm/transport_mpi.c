@@ -1,0 +1,199 @@
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "base/timer.h"
+#include "train/comm/comm_mpi.h"
+#include "train/comm/transports.h"
+
+/* Sum i has the two tags from FIRST_SUM_TAG + 2 i. */
+enum { EXCHANGE_TAG = 100, FIRST_SUM_TAG = 101 };
+
+typedef struct {
+    MPI_Request *requests;
+    int64_t pending, capacity;
+} Messages;
+
+/* Each rank adds up one slice and hands it round. MPI_Iallreduce would send as much, but picks its
+ * order of sums by tuning tables. */
+typedef struct {
+    Tensor values;
+    int tag;
+    bool is_added;
+    Messages messages;
+    float *shares; /* what the others hold of this rank's slice */
+    int64_t share_capacity;
+} Sum;
+
+typedef struct {
+    double timeout;
+    Messages exchange;
+    Sum *sums; /* [sum_capacity]; the memory stays for the next step */
+    int64_t sum_count, sum_capacity;
+} State;
+
+typedef enum { SEND, RECEIVE } Direction;
+
+static void post(Messages *messages, Direction direction, int peer, int tag, void *data,
+                 int64_t bytes) {
+    for (int64_t done = 0; done < bytes; done += PIECE_BYTES) {
+        messages->requests = memory_reserve(messages->requests, &messages->capacity,
+                                            messages->pending + 1, sizeof(MPI_Request));
+        MPI_Request *request = &messages->requests[messages->pending++];
+        char *piece = (char *)data + done;
+        int count = (int)min_i64(bytes - done, PIECE_BYTES);
+        if (direction == SEND)
+            CHECK_MPI(MPI_Isend(piece, count, MPI_BYTE, peer, tag, MPI_COMM_WORLD, request));
+        else
+            CHECK_MPI(MPI_Irecv(piece, count, MPI_BYTE, peer, tag, MPI_COMM_WORLD, request));
+    }
+}
+
+static bool have_arrived(Messages *messages) {
+    int done = 1;
+    if (messages->pending > 0)
+        CHECK_MPI(
+            MPI_Testall((int)messages->pending, messages->requests, &done, MPI_STATUSES_IGNORE));
+    messages->pending = done ? 0 : messages->pending;
+    return done;
+}
+
+/* The other ranks, each rank starting with another, so that none is everybody's first. */
+static int peer_at(int turn) {
+    return (comm_rank() + turn) % comm_size();
+}
+
+/* Sums */
+
+static Tensor slice_of(Tensor values, int rank) {
+    int64_t first = values.columns * rank / comm_size();
+    return tensor_columns(values, first, values.columns * (rank + 1) / comm_size() - first);
+}
+
+static int64_t reduce_start(void *opaque, Tensor values) {
+    REQUIRE(values.data != NULL);
+    State *state = opaque;
+    if (state->sum_count == state->sum_capacity) {
+        state->sums = memory_resize(state->sums, ++state->sum_capacity, sizeof(Sum));
+        state->sums[state->sum_count] = (Sum){.tag = FIRST_SUM_TAG + 2 * (int)state->sum_count};
+    }
+    Sum *sum = &state->sums[state->sum_count++];
+    int64_t count = slice_of(values, comm_rank()).columns, size = sizeof(float),
+            others = comm_size() - 1;
+    sum->values = values;
+    sum->is_added = false;
+    sum->shares = memory_reserve(sum->shares, &sum->share_capacity, others * count, sizeof(float));
+    for (int turn = 1; turn <= others; turn++) {
+        Tensor theirs = slice_of(values, peer_at(turn));
+        post(&sum->messages, RECEIVE, peer_at(turn), sum->tag, sum->shares + (turn - 1) * count,
+             count * size);
+        post(&sum->messages, SEND, peer_at(turn), sum->tag, theirs.data, theirs.columns * size);
+    }
+    return (values.columns - count + others * count) * size;
+}
+
+static void add_and_hand_round(Sum *sum) {
+    Tensor mine = slice_of(sum->values, comm_rank());
+    int64_t count = mine.columns, size = sizeof(float), others = comm_size() - 1;
+    float *totals = mine.data;
+    REQUIRE(totals != NULL);
+    for (int64_t other = 0; other < others; other++) {
+#pragma omp simd
+        for (int64_t i = 0; i < count; i++)
+            totals[i] += sum->shares[other * count + i];
+    }
+    for (int turn = 1; turn <= others; turn++) {
+        Tensor theirs = slice_of(sum->values, peer_at(turn));
+        post(&sum->messages, RECEIVE, peer_at(turn), sum->tag + 1, theirs.data,
+             theirs.columns * size);
+        post(&sum->messages, SEND, peer_at(turn), sum->tag + 1, totals, count * size);
+    }
+    sum->is_added = true;
+}
+
+/* Waiting */
+
+static bool advance_sums(State *state) {
+    bool all_done = true;
+    for (int64_t i = 0; i < state->sum_count; i++) {
+        Sum *sum = &state->sums[i];
+        if (!sum->is_added && have_arrived(&sum->messages))
+            add_and_hand_round(sum);
+        all_done &= sum->is_added && have_arrived(&sum->messages);
+    }
+    return all_done;
+}
+
+static bool advance_exchange(State *state) {
+    advance_sums(state);
+    return have_arrived(&state->exchange);
+}
+
+static void poll_messages(void *state) {
+    advance_exchange(state);
+}
+
+static void wait_for(State *state, bool (*advance)(State *state)) {
+    double deadline = timer_now() + state->timeout;
+    activity_wait_begin();
+    while (!advance(state))
+        if (timer_now() > deadline)
+            error_fatal("has waited %g s for other ranks; one has stalled, or needs a longer "
+                        "--timeout",
+                        state->timeout);
+    activity_wait_end();
+}
+
+static void reduce_finish(void *opaque) {
+    State *state = opaque;
+    wait_for(state, advance_sums);
+    state->sum_count = 0;
+}
+
+/* Rows */
+
+static void post_rows(State *state, Direction direction, Tensor rows, const int64_t *starts) {
+    REQUIRE(rows.stride == rows.columns && rows.rows == starts[comm_size()]);
+    for (int turn = 1; turn < comm_size(); turn++) {
+        int peer = peer_at(turn);
+        post(&state->exchange, direction, peer, EXCHANGE_TAG, tensor_address(rows, starts[peer], 0),
+             (starts[peer + 1] - starts[peer]) * tensor_row_bytes(rows));
+    }
+}
+
+static void exchange_start(void *state, const Exchange *exchange) {
+    post_rows(state, RECEIVE, exchange->receive, exchange->receive_starts);
+    post_rows(state, SEND, exchange->send, exchange->send_starts);
+}
+
+static void exchange_finish(void *state) {
+    wait_for(state, advance_exchange);
+}
+
+static void all_gather(void *state, Tensor mine, const int64_t *starts, Tensor all) {
+    (void)state;
+    comm_all_gather_rows(mine.data, starts, tensor_row_bytes(mine), all.data);
+}
+
+static void close_state(void *opaque) {
+    State *state = opaque;
+    free(state->exchange.requests);
+    for (int64_t i = 0; i < state->sum_capacity; i++) {
+        free(state->sums[i].messages.requests);
+        free(state->sums[i].shares);
+    }
+    free(state->sums);
+    free(state);
+}
+
+Transport transport_open_mpi(double timeout) {
+    State *state = NEW_ARRAY(State, 1);
+    *state = (State){.timeout = timeout};
+    return (Transport){.name = "MPI",
+                       .exchange_start = exchange_start,
+                       .exchange_finish = exchange_finish,
+                       .reduce_start = reduce_start,
+                       .reduce_finish = reduce_finish,
+                       .poll = poll_messages,
+                       .all_gather = all_gather,
+                       .close = close_state,
+                       .state = state};
+}

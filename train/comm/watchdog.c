@@ -1,0 +1,382 @@
+#include "train/comm/watchdog.h"
+
+#include <errno.h>
+#include <linux/sockios.h>
+#include <math.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/activity.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "base/output.h"
+#include "base/timer.h"
+#include "train/comm/comm.h"
+#include "train/comm/links.h"
+#include "train/comm/stalls.h"
+
+enum {
+    TICK_MILLISECONDS = 100,
+    GRACE_SECONDS = 5, /* for another rank to end the job, before this one does */
+    MOST_UNSENT_BYTES = 4096,
+};
+
+static const int CRASH_SIGNALS[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
+
+typedef enum {
+    NOTE_CALL,     /* rank 0's roll call, with the time-out as `number` */
+    NOTE_PULSE,    /* the answer */
+    NOTE_CRASHED,  /* by the signal `number` */
+    NOTE_FAILED,   /* with `text` */
+    NOTE_ENDING,   /* the sender reports a failure, so nobody else need */
+    NOTE_FINISHED, /* all went well */
+} NoteKind;
+
+/* Only NOTE_FAILED travels with its text. */
+typedef struct {
+    NoteKind kind;
+    double number;
+    Pulse pulse;
+    char text[ERROR_MESSAGE_BYTES];
+} Note;
+
+typedef struct {
+    Note note;
+    size_t received; /* bytes of it */
+    double heard_at;
+} Inbox;
+
+static struct {
+    int *links; /* [ranks]; NULL where no watch is kept */
+    int waker;
+    pthread_t thread;
+    clockid_t main_clock;
+    void (*abort_job)(void);
+    _Atomic double timeout;
+    atomic_bool stopping, ending;
+    struct sigaction crash_actions[COUNT_OF(CRASH_SIGNALS)];
+} watch = {.timeout = WATCH_DEFAULT_SECONDS};
+
+/* The thread's own. Its clock stands still while the process does, so a job may be suspended. */
+typedef struct {
+    double now;
+    Inbox *inboxes; /* [ranks] */
+    Pulse *pulses;  /* [ranks] */
+    double called_at, called_timeout;
+    /* Of this rank, when it last took its pulse */
+    uint64_t marks;
+    double main_seconds, other_seconds;
+    double taken_at, changed_at, worked_at;
+} Rounds;
+
+/* Notes. These calls are safe in a signal handler. */
+
+static size_t note_bytes(const Note *note) {
+    return note->kind == NOTE_FAILED ? sizeof *note : offsetof(Note, text);
+}
+
+/* To every rank that this one has a link to. It never waits, and a rank that has long stopped
+ * reading gets no more, so that no note is cut. A broken link shows when it is read. */
+static void tell(const Note *note) {
+    for (int rank = 0; watch.links != NULL && rank < comm_size(); rank++) {
+        int link = watch.links[rank], unsent = 0;
+        if (link >= 0 && (ioctl(link, SIOCOUTQ, &unsent) != 0 || unsent < MOST_UNSENT_BYTES))
+            (void)send(link, note, note_bytes(note), MSG_DONTWAIT | MSG_NOSIGNAL);
+    }
+}
+
+static void on_crash(int number, siginfo_t *info, void *context) {
+    (void)context;
+    tell(&(Note){.kind = NOTE_CRASHED, .number = number});
+    /* A fault recurs on return, for whoever prints backtraces. A signal that was sent does not. */
+    for (int i = 0; i < COUNT_OF(CRASH_SIGNALS); i++)
+        sigaction(CRASH_SIGNALS[i], &watch.crash_actions[i], NULL);
+    if (info->si_code <= 0)
+        raise(number);
+}
+
+/* Ending the job */
+
+/* Only the first thread to come returns. The alarm is for a log on a file system that hangs. */
+static void begin_ending(void) {
+    if (atomic_exchange(&watch.ending, true))
+        for (;;)
+            pause();
+    signal(SIGALRM, SIG_DFL);
+    alarm(3 * GRACE_SECONDS);
+    tell(&(Note){.kind = NOTE_ENDING});
+}
+
+static _Noreturn void leave(void) {
+    output_abandon_all();
+    if (watch.abort_job != NULL)
+        watch.abort_job();
+    _exit(STATUS_FAILED);
+}
+
+static void announce(int rank, const char *cause) {
+    begin_ending();
+    log_set_silent(false);
+    log_error("rank %d on %s: %s", rank, comm_host(rank), cause);
+    log_set_silent(true);
+}
+
+static _Noreturn void follow(void) {
+    begin_ending();
+    log_set_silent(true);
+    output_abandon_all();
+    timer_sleep(GRACE_SECONDS);
+    leave();
+}
+
+/* Who speaks of rank 0's fate: a rank that would outlive its host. */
+static int deputy(void) {
+    for (int rank = 1; rank < comm_size(); rank++)
+        if (strcmp(comm_host(rank), comm_host(0)) != 0)
+            return rank;
+    return 1;
+}
+
+static _Noreturn void blame(int rank, const char *cause, double linger_seconds) {
+    if (comm_rank() != 0 && comm_rank() != deputy())
+        timer_sleep(GRACE_SECONDS);
+    announce(rank, cause);
+    timer_sleep(linger_seconds);
+    leave();
+}
+
+void watch_fail(const char *cause) {
+    if (watch.links != NULL && comm_rank() != 0) {
+        Note note = {.kind = NOTE_FAILED};
+        snprintf(note.text, sizeof note.text, "%s", cause);
+        tell(&note);
+        log_detail("failed: %s", cause);
+        timer_sleep(GRACE_SECONDS);
+    }
+    announce(comm_rank(), cause);
+    leave();
+}
+
+static _Noreturn void blame_stall(Stall stall, double timeout) {
+    static const struct {
+        const char *what, *why;
+    } WORDS[] = {
+        [STALL_SILENT] = {"has not answered",
+                          "it is stopped, or its host or the network has failed"},
+        [STALL_BLOCKED] = {"has been blocked",
+                           "it hangs in a system call, as on a file system that does not answer"},
+        [STALL_BUSY] = {"has kept the other ranks waiting",
+                        "it is in an endless loop, or far slower than they are"},
+        [STALL_ALL_WAIT] = {"has waited", "so have all other ranks, so the network or a GPU has "
+                                          "stalled, or is very slow"},
+    };
+    char cause[256];
+    snprintf(cause, sizeof cause, "%s for %g s; %s. If that is no fault, give a longer --timeout",
+             WORDS[stall.kind].what, timeout, WORDS[stall.kind].why);
+    blame(stall.rank, cause, 0);
+}
+
+static _Noreturn void blame_crash(int rank, int number) {
+    char cause[128];
+    snprintf(cause, sizeof cause, "crashed with signal %d (%s)", number, strsignal(number));
+    blame(rank, cause, 1); /* time for its backtrace */
+}
+
+/* The thread */
+
+static double seconds_on(clockid_t clock) {
+    struct timespec time = {0};
+    REQUIRE(clock_gettime(clock, &time) == 0);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+/* Slow input or output wakes the main thread now and then, so any time that it uses is a sign of
+ * life. Other threads must do real work, since libraries have some that only poll. */
+static Pulse take_pulse(Rounds *rounds) {
+    const double working_share = 0.02;
+    Activity activity = activity_now();
+    double own = seconds_on(watch.main_clock);
+    double others = seconds_on(CLOCK_PROCESS_CPUTIME_ID) - seconds_on(CLOCK_THREAD_CPUTIME_ID);
+    if (activity.marks != rounds->marks)
+        rounds->changed_at = rounds->now;
+    if (own != rounds->main_seconds ||
+        others - rounds->other_seconds > working_share * (rounds->now - rounds->taken_at))
+        rounds->worked_at = rounds->now;
+    rounds->marks = activity.marks;
+    rounds->main_seconds = own;
+    rounds->other_seconds = others;
+    rounds->taken_at = rounds->now;
+    return (Pulse){.unchanged = rounds->now - rounds->changed_at,
+                   .asleep = rounds->now - rounds->worked_at,
+                   .waiting = activity.waiting,
+                   .in_step = activity.in_step};
+}
+
+static void act_on(Rounds *rounds, int rank, Note *note) {
+    switch (note->kind) {
+    case NOTE_CALL:
+        rounds->called_timeout = note->number;
+        tell(&(Note){.kind = NOTE_PULSE, .pulse = take_pulse(rounds)});
+        break;
+    case NOTE_PULSE:
+        note->pulse.finished = rounds->pulses[rank].finished;
+        rounds->pulses[rank] = note->pulse;
+        break;
+    case NOTE_CRASHED:
+        blame_crash(rank, (int)note->number);
+    case NOTE_FAILED:
+        blame(rank, note->text, 0);
+    case NOTE_ENDING:
+        follow();
+    case NOTE_FINISHED:
+        rounds->pulses[rank].finished = true;
+        break;
+    }
+}
+
+/* Returns false once the link has closed. */
+static bool receive(Rounds *rounds, int rank) {
+    Inbox *inbox = &rounds->inboxes[rank];
+    for (;;) {
+        size_t head = offsetof(Note, text);
+        size_t wanted = inbox->received < head ? head : note_bytes(&inbox->note);
+        if (inbox->received == wanted) {
+            inbox->received = 0;
+            inbox->heard_at = rounds->now;
+            act_on(rounds, rank, &inbox->note);
+            continue;
+        }
+        ssize_t bytes = recv(watch.links[rank], (char *)&inbox->note + inbox->received,
+                             wanted - inbox->received, MSG_DONTWAIT);
+        if (bytes <= 0)
+            return bytes < 0 && (errno == EAGAIN || errno == EINTR);
+        inbox->received += (size_t)bytes;
+    }
+}
+
+/* Each of these two returns whether the watch goes on. */
+
+static bool call_roll(Rounds *rounds) {
+    double timeout = watch.timeout;
+    bool is_new = timeout != rounds->called_timeout;
+    if (is_new || rounds->now - rounds->called_at >= fmin(timeout / 8, 2)) {
+        tell(&(Note){.kind = NOTE_CALL, .number = timeout});
+        rounds->called_at = rounds->now;
+        rounds->called_timeout = timeout;
+        rounds->pulses[0] = take_pulse(rounds);
+    }
+    bool all_finished = rounds->pulses[0].finished = watch.stopping;
+    for (int rank = 1; rank < comm_size(); rank++) {
+        if (is_new) /* calls were rarer until now */
+            rounds->inboxes[rank].heard_at = rounds->now;
+        rounds->pulses[rank].silent = rounds->now - rounds->inboxes[rank].heard_at;
+        all_finished &= rounds->pulses[rank].finished;
+    }
+    Stall stall = stall_find(rounds->pulses, comm_size(), timeout);
+    if (stall.kind != STALL_NONE)
+        blame_stall(stall, timeout);
+    if (all_finished)
+        tell(&(Note){.kind = NOTE_FINISHED});
+    return !all_finished;
+}
+
+static bool await_call(const Rounds *rounds) {
+    if (rounds->now - rounds->inboxes[0].heard_at >= rounds->called_timeout)
+        blame_stall((Stall){STALL_SILENT, 0}, rounds->called_timeout);
+    return !rounds->pulses[0].finished;
+}
+
+static void *keep_watch(void *unused) {
+    (void)unused;
+    int peers = comm_rank() == 0 ? comm_size() : 1;
+    Rounds rounds = {.inboxes = NEW_ZEROED(Inbox, peers),
+                     .pulses = NEW_ZEROED(Pulse, peers),
+                     .called_timeout = watch.timeout};
+    struct pollfd *polled = NEW_ARRAY(struct pollfd, peers + 1);
+    for (int rank = 0; rank <= peers; rank++)
+        polled[rank] = (struct pollfd){rank < peers ? watch.links[rank] : watch.waker, POLLIN, 0};
+    double before = timer_now();
+    do {
+        int ready = poll(polled, (nfds_t)peers + 1, TICK_MILLISECONDS);
+        double now = timer_now();
+        rounds.now += fmin(now - before, 2e-3 * TICK_MILLISECONDS);
+        before = now;
+        int lost = -1;
+        for (int rank = 0; ready > 0 && rank <= peers; rank++) {
+            if (polled[rank].revents == 0 || (rank < peers && receive(&rounds, rank)))
+                continue;
+            polled[rank].fd = -1;
+            if (rank < peers && !rounds.pulses[rank].finished && lost < 0)
+                lost = rank;
+        }
+        if (lost >= 0)
+            blame(lost,
+                  "was killed; if nobody sent it a signal, it ran out of memory, which the host's "
+                  "dmesg or the scheduler would show",
+                  0);
+    } while (comm_rank() == 0 ? call_roll(&rounds) : await_call(&rounds));
+    free(polled);
+    free(rounds.inboxes);
+    free(rounds.pulses);
+    return NULL;
+}
+
+/* Starting and stopping */
+
+/* Also in a forked child, whose copies would keep the links of a dead rank open. */
+static void close_links(void) {
+    for (int rank = 0; watch.links != NULL && rank < comm_size(); rank++)
+        if (watch.links[rank] >= 0)
+            close(watch.links[rank]);
+    watch.links = NULL;
+}
+
+void watch_start(void (*abort_job)(void)) {
+    watch.abort_job = abort_job;
+    watch.links = comm_size() > 1 ? links_open() : NULL;
+    if (watch.links == NULL)
+        return;
+    watch.waker = eventfd(0, EFD_CLOEXEC);
+    sigset_t all, before;
+    sigfillset(&all);
+    REQUIRE(pthread_sigmask(SIG_SETMASK, &all, &before) == 0);
+    if (watch.waker < 0 || pthread_getcpuclockid(pthread_self(), &watch.main_clock) != 0 ||
+        pthread_atfork(NULL, NULL, close_links) != 0 ||
+        pthread_create(&watch.thread, NULL, keep_watch, NULL) != 0)
+        error_fatal("cannot start a thread; raise the limits on memory, processes and open files");
+    REQUIRE(pthread_sigmask(SIG_SETMASK, &before, NULL) == 0);
+    struct sigaction action = {.sa_sigaction = on_crash, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    for (int i = 0; i < COUNT_OF(CRASH_SIGNALS); i++)
+        REQUIRE(sigaction(CRASH_SIGNALS[i], &action, &watch.crash_actions[i]) == 0);
+}
+
+bool watch_set_timeout(double seconds) {
+    watch.timeout = fmax(seconds, 1); /* less would take a busy host for a stall */
+    if (comm_rank() == 0)             /* at once, in case this rank is the next to stall */
+        tell(&(Note){.kind = NOTE_CALL, .number = watch.timeout});
+    return watch.links != NULL;
+}
+
+void watch_stop(void) {
+    int *links = watch.links;
+    if (links == NULL)
+        return;
+    if (comm_rank() != 0)
+        tell(&(Note){.kind = NOTE_FINISHED});
+    watch.stopping = true;
+    REQUIRE(eventfd_write(watch.waker, 1) == 0 && pthread_join(watch.thread, NULL) == 0);
+    close_links();
+    close(watch.waker);
+    free(links);
+}

@@ -1,0 +1,21 @@
+/* Ends a job of several ranks, with one message, when a rank dies, stalls or fails fatally. A
+ * thread in each rank answers rank 0's roll call over train/comm/links.h with what base/activity.h
+ * shows. Rank 0 judges them all, and the others judge its silence. */
+#ifndef TRAIN_COMM_WATCHDOG_H
+#define TRAIN_COMM_WATCHDOG_H
+
+#include <stdbool.h>
+
+#define WATCH_DEFAULT_SECONDS 600
+
+/* Collective. `abort_job` has the launcher end all ranks; any thread may call it. */
+void watch_start(void (*abort_job)(void));
+/* Local; rank 0's counts. Returns false where no watch is kept, and waits need their own limit. */
+bool watch_set_timeout(double seconds);
+/* Returns once all ranks have called it. Needs no MPI. */
+void watch_stop(void);
+
+/* For error_set_fatal_handler. Of several ranks that fail at once, one is heard. */
+_Noreturn void watch_fail(const char *cause);
+
+#endif

@@ -1,0 +1,73 @@
+/* What a rank computes with: its device, its link to the other ranks and its temporary memory. */
+#ifndef TRAIN_ENGINE_ENGINE_H
+#define TRAIN_ENGINE_ENGINE_H
+
+#include "kernels/ops.h"
+#include "train/engine/machine.h"
+#include "train/engine/profile.h"
+#include "train/engine/workspace.h"
+
+/* What a pass would hand to the transport. */
+typedef struct {
+    int64_t halo_bytes;       /* sent */
+    int64_t largest_exchange; /* bytes, in either direction */
+    int64_t sums, summed_values;
+} Traffic;
+
+/* Must stay where it was opened. */
+typedef struct {
+    Device device;
+    Transport transport;
+    const Plugin *plugin; /* where the device is a GPU */
+    Precision precision;
+    Workspace workspace;
+    PhaseClock clock;
+    /* On an accelerator: the phase that starts at each mark that the clock has not taken in yet. */
+    Phase *marks;
+    int64_t mark_count, mark_capacity;
+    int threads;
+    ElementType rows_type;            /* of features, activations, their gradients and messages */
+    Profile *profile;                 /* while one is taken */
+    int layer;                        /* at work, or NO_LAYER */
+    int64_t halo_bytes, reduce_bytes; /* sent so far */
+    int64_t *halo_bytes_to;           /* [ranks], in the training steps since the clock was reset */
+    int64_t reducing_bytes;           /* of the sums under way */
+    Traffic rehearsed;                /* by the last rehearsal */
+} Engine;
+
+/* Collective. Close it whatever the result. */
+MUST_CHECK Status engine_open(Engine *engine, const MachineOptions *options);
+/* Accepts a zeroed engine. */
+void engine_close(Engine *engine);
+/* Prints ranks, threads and device. Collective. */
+void engine_announce(const Engine *engine);
+
+void engine_reset_clock(Engine *engine);
+/* Brings the clock up to date, waiting for the device if need be. */
+void engine_settle_clock(Engine *engine);
+/* Ends any profile, and starts a new one if there are layers. Collective. */
+void engine_set_profile(Engine *engine, int layers);
+
+/* A pass takes the same tensors in the same order whenever it runs. It is rehearsed once, without
+ * computing or sending anything, and can then be run any number of times. */
+typedef void Pass(void *context);
+void engine_rehearse(Engine *engine, Ledger *ledger, Pass *pass, void *context);
+/* A pass that ends in PHASE_OTHER, and has entered another, must end with a download. */
+void engine_run(Engine *engine, Ledger *ledger, Pass *pass, void *context);
+
+/* The rest is for use inside a pass. */
+Tensor engine_take(Engine *engine, int64_t rows, int64_t columns); /* of rows_type */
+Tensor engine_take_shape(Engine *engine, Tensor shape);
+void engine_give(Engine *engine, Tensor tensor);
+void engine_enter(Engine *engine, Phase phase);
+
+/* The transport's calls, counted and timed. */
+void engine_exchange_start(Engine *engine, const Exchange *exchange);
+Poll engine_poll(Engine *engine);
+void engine_exchange_finish(Engine *engine);
+void engine_reduce_start(Engine *engine, Tensor values);
+void engine_reduce_finish(Engine *engine);
+void engine_all_reduce(Engine *engine, Tensor values); /* both */
+void engine_all_gather(Engine *engine, Tensor mine, const int64_t *starts, Tensor all);
+
+#endif

@@ -1,0 +1,131 @@
+#include "train/engine/machine.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/activity.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "train/comm/comm.h"
+#include "train/comm/transports.h"
+#include "train/comm/watchdog.h"
+
+const char *const DEVICE_NAMES[] = {"auto", "cpu", "cuda", NULL};
+const char *const PRECISION_NAMES[] = {"fp32", "bf16", "fp16", "tf32", NULL};
+const char *const SPMM_NAMES[] = {"csr", "coo", "csr-fast", "coo-fast", NULL};
+
+ElementType precision_rows_type(Precision precision) {
+    return precision == PRECISION_BF16   ? TYPE_BF16
+           : precision == PRECISION_FP16 ? TYPE_F16
+                                         : TYPE_F32;
+}
+
+/* The watch can name the rank at fault, and a transport only the one that waits. */
+static double wait_limit(const MachineOptions *options) {
+    return watch_set_timeout(options->timeout) ? INFINITY : options->timeout;
+}
+
+static Status open_own_gpu(const GpuSettings *settings, Device *device, const Plugin **plugin,
+                           GpuId *id) {
+    const Plugin *loaded = NULL;
+    TRY(plugin_load(&loaded));
+    TRY(loaded->open(settings, &device->backend, id));
+    *plugin = loaded;
+    return STATUS_OK;
+}
+
+/* By identity, since a scheduler may show each rank another GPU under the same number. */
+static bool gpus_are_shared(const GpuId *own) {
+    GpuId *ids = NEW_ARRAY(GpuId, comm_size());
+    comm_all_gather(own, sizeof *own, ids);
+    int64_t sharers = 0;
+    for (int rank = 0; rank < comm_size(); rank++)
+        sharers += rank != comm_rank() && memcmp(&ids[rank], own, sizeof *own) == 0;
+    free(ids);
+    comm_sum_integers(&sharers, 1);
+    return sharers > 0;
+}
+
+static Transport connect_gpus(const MachineOptions *options, const Device *device,
+                              const Plugin *plugin, const GpuId *id) {
+    int64_t without_nccl = plugin->nccl_open == NULL;
+    comm_sum_integers(&without_nccl, 1);
+    bool shared = gpus_are_shared(id), alone = comm_size() == 1 && !options->always_nccl;
+    if (shared)
+        log_notice(
+            "some ranks share a GPU, so messages pass through the host; one rank for each GPU "
+            "is faster");
+    else if (without_nccl > 0 && !alone)
+        log_notice("the CUDA back end was built without NCCL, so messages pass through the host");
+    if (shared || alone || without_nccl > 0 || plugin->nccl_open == NULL)
+        return transport_open_staged(device->backend->accelerator, wait_limit(options));
+    NcclId meeting = comm_rank() == 0 ? plugin->nccl_make_id() : (NcclId){{0}};
+    comm_broadcast(&meeting, sizeof meeting);
+    activity_wait_begin();
+    Transport nccl = plugin->nccl_open(&meeting, comm_rank(), comm_size(), wait_limit(options));
+    activity_wait_end();
+    return nccl;
+}
+
+static Status open_gpus(const MachineOptions *options, Device *device, Transport *transport,
+                        const Plugin **plugin) {
+    GpuSettings settings = {.rows_type = precision_rows_type((Precision)options->precision),
+                            .tf32 = options->precision == PRECISION_TF32,
+                            .spmm = (SpmmMethod)options->spmm,
+                            .host_rank = comm_host_rank()};
+    GpuId id = {{0}};
+    /* NCCL's start would wait for ever for a rank that has no GPU. */
+    Status status = comm_agree(open_own_gpu(&settings, device, plugin, &id));
+    if (status == STATUS_OK && *plugin != NULL) {
+        if ((*plugin)->caveat() != NULL)
+            log_notice("%s", (*plugin)->caveat());
+        *transport = connect_gpus(options, device, *plugin, &id);
+    } else if (*plugin != NULL) {
+        (*plugin)->close();
+        *plugin = NULL;
+    }
+    return status;
+}
+
+const char *machine_gpu_option(const MachineOptions *options) {
+    return options->precision == PRECISION_TF32 ? "--precision tf32"
+           : options->spmm != SPMM_NOT_CHOSEN   ? "--spmm"
+                                                : NULL;
+}
+
+Status machine_check_options(const MachineOptions *options) {
+    const char *needs_gpu = machine_gpu_option(options);
+    if (options->device == DEVICE_CPU && needs_gpu != NULL)
+        return FAIL_INPUT("%s is for a GPU, and has no effect with --device cpu; leave it out",
+                          needs_gpu);
+    return STATUS_OK;
+}
+
+Status machine_open(const MachineOptions *options, Device *device, Transport *transport,
+                    const Plugin **plugin) {
+    *device = (Device){0};
+    *plugin = NULL;
+    (void)watch_set_timeout(options->timeout);
+    const char *kernels = getenv("HALOGRAPH_KERNELS"), *needs_gpu = machine_gpu_option(options);
+    kernels = kernels != NULL && *kernels != '\0' ? kernels : NULL;
+    TRY(machine_check_options(options));
+    if (options->device == DEVICE_CUDA)
+        return open_gpus(options, device, transport, plugin);
+    if (needs_gpu != NULL) {
+        Status status = open_gpus(options, device, transport, plugin);
+        if (status != STATUS_OK)
+            error_record("%s needs a GPU: %s", needs_gpu, error_message());
+        return status;
+    }
+
+    int64_t hopeful = options->device == DEVICE_AUTO && kernels == NULL && plugin_worth_loading();
+    comm_sum_integers(&hopeful, 1);
+    if (hopeful > 0) {
+        if (open_gpus(options, device, transport, plugin) == STATUS_OK)
+            return STATUS_OK;
+        log_notice("taking the CPU, since %s", error_message());
+    }
+    TRY(comm_agree(device_open(kernels, device)));
+    *transport = transport_open_mpi(wait_limit(options));
+    return STATUS_OK;
+}

@@ -1,0 +1,37 @@
+/* Which device each rank computes on, and how the ranks reach each other. */
+#ifndef TRAIN_ENGINE_MACHINE_H
+#define TRAIN_ENGINE_MACHINE_H
+
+#include "kernels/device.h"
+#include "kernels/plugin.h"
+
+typedef enum { DEVICE_AUTO, DEVICE_CPU, DEVICE_CUDA } DeviceChoice;
+typedef enum { PRECISION_FP32, PRECISION_BF16, PRECISION_FP16, PRECISION_TF32 } Precision;
+/* As the options spell them; each list ends with NULL. */
+extern const char *const DEVICE_NAMES[], *const PRECISION_NAMES[], *const SPMM_NAMES[];
+
+typedef struct {
+    int device;       /* DeviceChoice */
+    int precision;    /* Precision */
+    int spmm;         /* SpmmMethod */
+    int64_t threads;  /* 0 takes the cores given */
+    double timeout;   /* seconds */
+    bool always_nccl; /* also for one rank, which has no need of it */
+} MachineOptions;
+
+/* The options before any is read. */
+#define MACHINE_OPTIONS_UNSET ((MachineOptions){.spmm = SPMM_NOT_CHOSEN})
+
+ElementType precision_rows_type(Precision precision);
+
+/* The option that needs a GPU, or NULL. */
+const char *machine_gpu_option(const MachineOptions *options);
+/* Refuses such an option beside --device cpu. Local. */
+MUST_CHECK Status machine_check_options(const MachineOptions *options);
+
+/* All ranks get the same kind of device and transport. *plugin is NULL unless it is open. After a
+ * failure nothing is. Collective, with the same status on every rank. */
+MUST_CHECK Status machine_open(const MachineOptions *options, Device *device, Transport *transport,
+                               const Plugin **plugin);
+
+#endif

@@ -1,0 +1,45 @@
+/* One block of device memory, lent out as the temporary tensors of a pass.
+ *
+ * A pass is first rehearsed, which records when each tensor is taken and given back. Tensors whose
+ * lives do not overlap then share memory, and every real pass replays those places. */
+#ifndef TRAIN_ENGINE_WORKSPACE_H
+#define TRAIN_ENGINE_WORKSPACE_H
+
+#include "kernels/device.h"
+
+typedef struct {
+    int64_t bytes, offset;
+    int32_t taken, given; /* it is alive while the count of loans made is in (taken, given] */
+} Loan;
+
+/* The loans of one kind of pass. Zeroed before its rehearsal. */
+typedef struct {
+    Loan *loans;
+    int64_t count, capacity;
+    int64_t bytes;
+} Ledger;
+
+typedef struct {
+    const Device *device;
+    Tensor block;
+    int64_t needed_bytes; /* by the largest pass rehearsed */
+    bool varies;    /* as with batches: the block then grows by more than it must, and so seldom */
+    Ledger *ledger; /* of the pass under way */
+    int32_t made, out; /* its loans so far, and those not yet given back */
+} Workspace;
+
+/* Gets the memory for all passes rehearsed so far, which else the next real pass does. */
+void workspace_reserve(Workspace *workspace);
+/* Records while the device is rehearsing, and replays otherwise. */
+void workspace_begin(Workspace *workspace, Ledger *ledger);
+/* Every tensor has been given back by now. */
+void workspace_end(Workspace *workspace);
+
+Tensor workspace_take(Workspace *workspace, Tensor shape);
+/* Ignores a tensor that is not on loan. */
+void workspace_give(Workspace *workspace, Tensor tensor);
+
+void workspace_free(Workspace *workspace);
+void ledger_free(Ledger *ledger);
+
+#endif

@@ -1,0 +1,248 @@
+#include "train/graph/block.h"
+
+#include <math.h>
+
+#include "base/memory.h"
+#include "train/comm/comm.h"
+#include "train/graph/exchange_plan.h"
+#include "train/graph/pairs.h"
+
+typedef struct {
+    const Shard *shard;
+    const RowOrder *order;
+    RowEdges edges; /* without weights where those do not count */
+    const Halo *halo;
+    LayerKind kind;
+    bool replaces_loops; /* gives each node exactly one */
+    float *row_scale;    /* the block takes it over */
+} Builder;
+
+/* Every node has one loop: its own where it has one, else one of weight 1. */
+static float loop_weight(const Shard *shard, int32_t node) {
+    if (shard->weights != NULL)
+        for (int64_t at = shard->offsets[node]; at < shard->offsets[node + 1]; at++)
+            if (shard_node(shard, shard->sources[at]) == node)
+                return shard->weights[at];
+    return 1;
+}
+
+/* A node's in-edges are all with its owner, so this degree is the global one. */
+static float inverse_root_degree(const Shard *shard, int32_t node) {
+    double degree = loop_weight(shard, node);
+    for (int64_t at = shard->offsets[node]; at < shard->offsets[node + 1]; at++)
+        if (shard_node(shard, shard->sources[at]) != node)
+            degree += shard->weights != NULL ? shard->weights[at] : 1;
+    return degree > 0 ? (float)(1 / sqrt(degree)) : 0;
+}
+
+float *block_node_scales(const Shard *shard, LayerKind kind) {
+    if (kind != LAYER_GCN)
+        return NULL;
+    float *scales = NEW_ARRAY(float, shard->nodes);
+#pragma omp parallel for schedule(dynamic, 1024)
+    for (int32_t node = 0; node < shard->nodes; node++)
+        scales[node] = inverse_root_degree(shard, node);
+    return scales;
+}
+
+/* NULL where there are no scales. */
+static float *scales_of_rows(const float *node_scales, const RowOrder *order, int32_t rows) {
+    float *scales = node_scales != NULL ? NEW_ARRAY(float, rows) : NULL;
+    for (int32_t row = 0; scales != NULL && row < rows; row++)
+        scales[row] = node_scales[order->node[row]];
+    return scales;
+}
+
+static float *inverse_lengths(const RowEdges *edges) {
+    float *scales = NEW_ARRAY(float, edges->rows);
+    for (int32_t row = 0; row < edges->rows; row++) {
+        int64_t length = row_range(edges, row)[1] - row_range(edges, row)[0];
+        scales[row] = length > 0 ? (float)(1 / (double)length) : 0;
+    }
+    return scales;
+}
+
+static void set_entry(Sparse *matrix, int64_t place, int32_t column, float value) {
+    matrix->indices[place] = column;
+    if (matrix->values != NULL)
+        matrix->values[place] = value;
+}
+
+/* The node whose own loop a row leaves out, or -1. */
+static int32_t replaced_source(const Builder *builder, int32_t row) {
+    return builder->replaces_loops ? builder->order->node[row] : -1;
+}
+
+static void count_row(const Builder *builder, int32_t row, Sparse *local, Sparse *apply) {
+    const int64_t *range = row_range(&builder->edges, row);
+    int32_t replaced = replaced_source(builder, row);
+    int64_t inside = builder->replaces_loops, outside = 0;
+    for (int64_t at = range[0]; at < range[1]; at++) {
+        int32_t source = shard_node(builder->shard, builder->edges.sources[at]);
+        outside += source < 0;
+        inside += source >= 0 && source != replaced;
+    }
+    local->offsets[row + 1] = inside;
+    apply->offsets[row + 1] = outside;
+}
+
+static void fill_row(const Builder *builder, int32_t row, Sparse *local, Sparse *apply) {
+    const RowEdges *edges = &builder->edges;
+    const int64_t *range = row_range(edges, row);
+    int32_t replaced = replaced_source(builder, row);
+    int64_t inside = local->offsets[row], outside = apply->offsets[row];
+    if (builder->replaces_loops)
+        set_entry(local, inside++, row, loop_weight(builder->shard, replaced));
+    for (int64_t at = range[0]; at < range[1]; at++) {
+        int32_t source = shard_node(builder->shard, edges->sources[at]);
+        float weight = edges->weights != NULL ? edges->weights[at] : 1;
+        if (source < 0)
+            set_entry(apply, outside++, halo_index(builder->halo, edges->sources[at]), weight);
+        else if (source != replaced)
+            set_entry(local, inside++, builder->order->row[source], weight);
+    }
+}
+
+static void fill_block(Block *block, const Builder *builder, const float *node_scales,
+                       BlockShape shape) {
+    const RowEdges *edges = &builder->edges;
+    const RowOrder *order = builder->order;
+    Sparse local = sparse_without_entries(edges->rows, shape.sources);
+    Sparse apply = sparse_without_entries(edges->rows, builder->halo->receive_starts[comm_size()]);
+#pragma omp parallel for schedule(dynamic, 1024) if (edges->rows > 1024)
+    for (int32_t row = 0; row < edges->rows; row++)
+        count_row(builder, row, &local, &apply);
+    sparse_allocate_entries(&local, edges->weights != NULL);
+    sparse_allocate_entries(&apply, edges->weights != NULL);
+#pragma omp parallel for schedule(dynamic, 1024) if (edges->rows > 1024)
+    for (int32_t row = 0; row < edges->rows; row++)
+        fill_row(builder, row, &local, &apply);
+
+    bool by_cover = !shape.plain_halo && builder->kind != LAYER_GAT && comm_size() > 1;
+    Crossing crossing =
+        (by_cover ? crossing_by_cover : crossing_plain)(apply, builder->halo, order, shape.sources);
+    local.row_scale = builder->row_scale;
+    if (local.row_scale != NULL)
+        crossing.apply.row_scale = memory_copy(local.row_scale, edges->rows, sizeof(float));
+    /* Rows leave already scaled by their own degree, so no rank needs a remote node's. */
+    local.column_scale = scales_of_rows(node_scales, order, shape.sources);
+    crossing.send.column_scale = scales_of_rows(node_scales, order, shape.sources);
+    block->local = sparse_pair_make(local, shape.with_backward);
+    block->send = sparse_pair_make(crossing.send, shape.with_backward);
+    block->apply = sparse_pair_make(crossing.apply, shape.with_backward);
+    block->send_starts = crossing.send_starts;
+    block->receive_starts = crossing.receive_starts;
+}
+
+/* Takes the entries out of the transpose that lead to rows from which nothing learns. */
+static void drop_fixed_gradients(SparsePair *local, const Bands *bands) {
+    Sparse *back = &local->backward;
+    if (back->offsets == NULL || back->offsets == local->forward.offsets)
+        return;
+    int64_t kept = 0, at = 0;
+    for (const Band *band = bands->list; band < bands->list + bands->count; band++) {
+        for (int32_t row = band->first; row < band->first + band->rows; row++) {
+            for (; at < back->offsets[row + 1]; at++)
+                if (!band->is_fixed)
+                    back->indices[kept++] = back->indices[at];
+            back->offsets[row + 1] = kept;
+        }
+    }
+}
+
+static void fill_typed_block(Block *block, Builder builder, BlockShape shape) {
+    const Model *model = shape.model;
+    const Layer *layer = &model->layers[shape.layer];
+    BandRequest request = {.relations = model->relations,
+                           .sources = shape.sources,
+                           .in = layer->in,
+                           .out = layer->out,
+                           .trains = shape.trains,
+                           .may_spread = !shape.is_constant,
+                           .fixed_types =
+                               shape.trains && shape.layer == 0 ? model->fixed_types : NULL};
+    Pairs pairs = pairs_find(builder.shard, builder.order, &builder.edges, &request);
+    builder.edges = (RowEdges){.rows = pairs.sources.rows,
+                               .offsets = pairs.sources.offsets,
+                               .sources = pairs.sources.indices};
+    builder.row_scale = pairs.sources.row_scale;
+    fill_block(block, &builder, NULL, shape);
+    sparse_free_entries(&pairs.sources);
+    block->bands = pairs.bands;
+    drop_fixed_gradients(&block->local, block->bands);
+}
+
+Block *block_make(const Shard *shard, const RowOrder *order, const RowEdges *edges,
+                  const Halo *halo, const float *node_scales, BlockShape shape) {
+    Block *block = NEW_ZEROED(Block, 1);
+    LayerKind kind = shape.model->layers[shape.layer].kind;
+    Builder builder = {.shard = shard,
+                       .order = order,
+                       .edges = *edges,
+                       .halo = halo,
+                       .kind = kind,
+                       .replaces_loops = layer_adds_loops(kind)};
+    builder.edges.weights = kind == LAYER_GCN ? edges->weights : NULL;
+    if (kind == LAYER_RGCN) {
+        fill_typed_block(block, builder, shape);
+        return block;
+    }
+    builder.row_scale = kind == LAYER_SAGE ? inverse_lengths(edges)
+                                           : scales_of_rows(node_scales, order, edges->rows);
+    fill_block(block, &builder, node_scales, shape);
+    return block;
+}
+
+static void visit_matrices(Block *block, const Device *device,
+                           void (*visit)(const Device *device, SparsePair *pair)) {
+    visit(device, &block->local);
+    visit(device, &block->send);
+    visit(device, &block->apply);
+    Bands *bands = block->bands;
+    if (bands == NULL)
+        return;
+    visit(device, &bands->combine);
+    for (Band *band = bands->list; band < bands->list + bands->count; band++)
+        for (int32_t i = 0; i < band->spread_count; i++)
+            visit(device, &band->spreads[i].means);
+}
+
+void block_place(Block *block, const Device *device) {
+    visit_matrices(block, device, device_place);
+}
+
+Block *block_build(const Device *device, const RankGraph *graph, const RowOrder *order,
+                   int32_t targets, BlockShape shape) {
+    const Shard *shard = &graph->shard;
+    RowEdges edges = rows_edges(order, shard, targets);
+    Halo halo = halo_find(graph, &edges);
+    LayerKind kind = shape.model->layers[shape.layer].kind;
+    float *scales = block_node_scales(shard, kind);
+    Block *block = block_make(shard, order, &edges, &halo, scales, shape);
+    /* Pruning splits each cluster's rows into groups, which the caches want together again. */
+    if (kind != LAYER_RGCN) {
+        sparse_order_strips(&block->local.backward, order->node);
+        sparse_order_strips(&block->local.forward, order->node);
+        sparse_order_strips(&block->apply.forward, order->node);
+    }
+    if (kind == LAYER_GAT && shape.trains)
+        block->halo_nodes = halo_fetch(&halo, shard->dataset_index, sizeof(Node));
+    block_place(block, device);
+    free(scales);
+    halo_free(&halo);
+    return block;
+}
+
+void block_free(Block *block, const Device *device) {
+    if (block == NULL)
+        return;
+    visit_matrices(block, device, device_unplace);
+    sparse_pair_free(&block->local);
+    sparse_pair_free(&block->send);
+    sparse_pair_free(&block->apply);
+    bands_free(block->bands);
+    free(block->send_starts);
+    free(block->receive_starts);
+    free(block->halo_nodes);
+    free(block);
+}

@@ -1,0 +1,51 @@
+/* The graph of one layer on one rank. Its aggregation is
+ *     Y = local * X + apply * exchange(send * X)
+ * where X has a row per source and Y a row per target. */
+#ifndef TRAIN_GRAPH_BLOCK_H
+#define TRAIN_GRAPH_BLOCK_H
+
+#include "train/graph/halo.h"
+#include "train/graph/type_segments.h"
+#include "train/model/model.h"
+
+typedef struct {
+    SparsePair local;        /* [targets, sources] */
+    SparsePair send;         /* [rows sent, sources] */
+    SparsePair apply;        /* [targets, rows received] */
+    int64_t *send_starts;    /* [ranks + 1] */
+    int64_t *receive_starts; /* [ranks + 1] */
+    Node *halo_nodes;        /* [rows received] indices in the dataset, for training GAT */
+    Bands *bands;            /* R-GCN's, whose `local` and `apply` have a row for each pair */
+} Block;
+
+typedef struct {
+    const Model *model;
+    int layer;
+    int32_t sources; /* leading rows of the order, with all that are used */
+    bool trains;
+    bool is_constant;   /* it aggregates once, and not in each pass */
+    bool with_backward; /* a gradient goes back through the aggregation */
+    bool plain_halo;    /* sends no partial sums, as GAT never does */
+} BlockShape;
+
+/* GCN: the normalised adjacency, with one self loop per node. SAGE: the mean over the in-edges.
+ * GAT: the bare edges, with one self loop per node. R-GCN: the mean within each pair of a target
+ * and a relation that has edges. Only GCN uses weights.
+ *
+ * The targets are the order's first rows, and `halo` is that of their edges. node_scales[the
+ * shard's nodes] is GCN's, from block_node_scales. With a plain halo this is local, and for any
+ * thread. `halo_nodes` is left to the caller. */
+Block *block_make(const Shard *shard, const RowOrder *order, const RowEdges *edges,
+                  const Halo *halo, const float *node_scales, BlockShape shape);
+/* NULL unless the layers are GCN's. The caller frees the result. */
+float *block_node_scales(const Shard *shard, LayerKind kind);
+/* Operations take a block only after this. */
+void block_place(Block *block, const Device *device);
+
+/* All that, for all in-edges of the first `targets` rows. Collective. */
+Block *block_build(const Device *device, const RankGraph *graph, const RowOrder *order,
+                   int32_t targets, BlockShape shape);
+/* Accepts NULL. */
+void block_free(Block *block, const Device *device);
+
+#endif

@@ -1,0 +1,48 @@
+#include "train/graph/inductive.h"
+
+#include "base/memory.h"
+#include "train/graph/halo.h"
+
+InductiveGraph inductive_graph_make(const RankGraph *whole) {
+    const Shard *from = &whole->shard;
+    bool *seen = NEW_ARRAY(bool, from->nodes);
+    for (int32_t node = 0; node < from->nodes; node++)
+        seen[node] = from->split[node] != SPLIT_VAL && from->split[node] != SPLIT_TEST;
+    RowOrder order = rows_empty(from);
+    rows_add(&order, from, seen);
+    RowEdges edges = rows_edges(&order, from, order.count);
+    Halo halo = halo_find(whole, &edges);
+    bool *remote_seen = halo_fetch(&halo, seen, sizeof(bool));
+
+    InductiveGraph inductive = {*whole, seen};
+    Shard *to = &inductive.graph.shard;
+    to->offsets = NEW_ZEROED(int64_t, (int64_t)from->nodes + 1);
+    to->sources = NEW_ARRAY(Node, from->edges);
+    to->weights = from->weights != NULL ? NEW_ARRAY(float, from->edges) : NULL;
+    to->edge_types = from->edge_types != NULL ? NEW_ARRAY(uint16_t, from->edges) : NULL;
+    to->edges = 0;
+    for (int32_t node = 0; node < from->nodes; node++) {
+        for (int64_t at = from->offsets[node]; seen[node] && at < from->offsets[node + 1]; at++) {
+            Node id = from->sources[at];
+            int32_t source = shard_node(from, id);
+            if (!(source >= 0 ? seen[source] : remote_seen[halo_index(&halo, id)]))
+                continue;
+            if (from->weights != NULL)
+                to->weights[to->edges] = from->weights[at];
+            if (from->edge_types != NULL)
+                to->edge_types[to->edges] = from->edge_types[at];
+            to->sources[to->edges++] = id;
+        }
+        to->offsets[node + 1] = to->edges;
+    }
+    free(remote_seen);
+    halo_free(&halo);
+    rows_free(&order);
+    return inductive;
+}
+
+void inductive_graph_free(InductiveGraph *inductive) {
+    shard_free_edges(&inductive->graph.shard);
+    free(inductive->seen);
+    *inductive = (InductiveGraph){0};
+}

@@ -1,0 +1,132 @@
+/* Two walks over the edges: the first counts each matrix's entries, and the second sets them. */
+#include "train/graph/pairs.h"
+
+#include "base/memory.h"
+#include "base/numbers.h"
+
+/* A relation at the row that the walk has reached. */
+typedef struct {
+    int32_t row, degree;
+    int32_t slot; /* in the row's band, or -1 */
+    int32_t last_loose_row;
+    int64_t last_loose_pair;
+} Cursor;
+
+typedef struct {
+    const TypedEdges *typed;
+    Pairs *pairs;
+    Cursor *cursors;
+    bool fills;
+} Walk;
+
+static void put(const Walk *walk, Sparse *matrix, int64_t row, int32_t column, float scale) {
+    /* Counted two places on, so that the cursors of the second walk end up as the offsets. */
+    if (!walk->fills) {
+        matrix->offsets[row + 2]++;
+        return;
+    }
+    matrix->indices[matrix->offsets[row + 1]++] = column;
+    if (matrix->row_scale != NULL)
+        matrix->row_scale[row] = scale;
+}
+
+static Spread *spread_of(const Band *band, int32_t relation) {
+    int32_t low = 0;
+    for (int32_t count = band->spread_count; count > 1; count -= count / 2)
+        low += band->spread_relations[low + count / 2] <= relation ? count / 2 : 0;
+    return &band->spreads[low];
+}
+
+static int64_t pair_of(const Walk *walk, const Band *band, int32_t row, Cursor *cursor) {
+    if (cursor->slot >= 0)
+        return band->first_pair + (int64_t)(row - band->first) * band->slot_count + cursor->slot;
+    if (cursor->last_loose_row != row) {
+        Bands *bands = walk->pairs->bands;
+        cursor->last_loose_row = row;
+        put(walk, &bands->combine.forward, row,
+            (int32_t)(++cursor->last_loose_pair - bands->loose_starts[0]), 1);
+    }
+    return cursor->last_loose_pair;
+}
+
+static void walk_row(const Walk *walk, const Band *band, int32_t row) {
+    const TypedEdges *typed = walk->typed;
+    const int64_t *range = row_range(typed->edges, row);
+    for (int64_t at = range[0]; at < range[1]; at++) {
+        Cursor *cursor = &walk->cursors[typed_relation(typed, at)];
+        cursor->degree = cursor->row == row ? cursor->degree + 1 : 1;
+        cursor->row = row;
+    }
+    for (int64_t at = range[0]; at < range[1]; at++) {
+        int32_t relation = typed_relation(typed, at), source = typed_spread_source(typed, at);
+        Cursor *cursor = &walk->cursors[relation];
+        float scale = 1 / (float)cursor->degree;
+        if (source < 0) {
+            put(walk, &walk->pairs->sources, pair_of(walk, band, row, cursor),
+                typed->edges->sources[at], scale);
+            continue;
+        }
+        const Band *from = &walk->pairs->bands->list[typed->band_of_row[source]];
+        Spread *spread = spread_of(from, relation);
+        put(walk, &spread->means.forward, row - spread->first_target, source - from->first, scale);
+    }
+}
+
+static void walk_edges(const Walk *walk) {
+    const Bands *bands = walk->pairs->bands;
+    for (int32_t relation = 0; relation < bands->relations; relation++)
+        walk->cursors[relation] = (Cursor){.row = -1,
+                                           .degree = 0,
+                                           .slot = -1,
+                                           .last_loose_row = -1,
+                                           .last_loose_pair = bands->loose_starts[relation] - 1};
+    for (const Band *band = bands->list; band < bands->list + bands->count; band++) {
+        for (int32_t slot = 0; slot < band->slot_count; slot++)
+            walk->cursors[band->slot_relations[slot]].slot = slot;
+        for (int32_t row = band->first; row < band->first + band->targets; row++)
+            walk_row(walk, band, row);
+        for (int32_t slot = 0; slot < band->slot_count; slot++)
+            walk->cursors[band->slot_relations[slot]].slot = -1;
+    }
+}
+
+static void prepare(const Walk *walk, Sparse *matrix, bool scaled) {
+    int64_t rows = matrix->rows;
+    if (!walk->fills) {
+        matrix->offsets = NEW_ZEROED(int64_t, rows + 2);
+        matrix->row_scale = scaled ? NEW_ZEROED(float, rows) : NULL;
+        return;
+    }
+    for (int64_t row = 0; row < rows; row++)
+        matrix->offsets[row + 2] += matrix->offsets[row + 1];
+    matrix->indices = memory_aligned(matrix->offsets[rows + 1] * (int64_t)sizeof(int32_t));
+}
+
+static void take_walk(const Walk *walk) {
+    Bands *bands = walk->pairs->bands;
+    prepare(walk, &walk->pairs->sources, true);
+    prepare(walk, &bands->combine.forward, false);
+    for (Band *band = bands->list; band < bands->list + bands->count; band++)
+        for (int32_t i = 0; i < band->spread_count; i++)
+            prepare(walk, &band->spreads[i].means.forward, true);
+    walk_edges(walk);
+}
+
+Pairs pairs_find(const Shard *shard, const RowOrder *order, const RowEdges *edges,
+                 const BandRequest *request) {
+    TypedEdges typed = {.shard = shard, .order = order, .edges = edges};
+    Bands *bands = bands_choose(&typed, request);
+    Pairs pairs = {bands, {.rows = narrow_i32(bands->loose_starts[bands->relations])}};
+    Cursor *cursors = NEW_ARRAY(Cursor, bands->relations);
+    take_walk(&(Walk){.typed = &typed, .pairs = &pairs, .cursors = cursors, .fills = false});
+    take_walk(&(Walk){.typed = &typed, .pairs = &pairs, .cursors = cursors, .fills = true});
+    free(cursors);
+    free(typed.band_of_row);
+    free(typed.is_spread);
+
+    bands->combine = sparse_pair_make(bands->combine.forward, request->trains);
+    for (Band *band = bands->list; band < bands->list + bands->count; band++)
+        for (Spread *spread = band->spreads; spread < band->spreads + band->spread_count; spread++)
+            spread->means = sparse_pair_make(spread->means.forward, request->trains);
+    return pairs;
+}

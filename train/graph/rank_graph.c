@@ -1,0 +1,113 @@
+#include "train/graph/rank_graph.h"
+
+#include <string.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "train/comm/comm.h"
+
+static int32_t first_part_of(const PartSet *set, int rank) {
+    return rank_first_part(set, rank, comm_size());
+}
+
+/* On a cluster without a shared folder, each host has a copy of its own. */
+static Status check_same_set(const PartSet *set) {
+    Fingerprint first = set->set_fingerprint;
+    comm_broadcast(&first, sizeof first);
+    if (strcmp(first.text, set->set_fingerprint.text) == 0)
+        return STATUS_OK;
+    return FAIL_INPUT("%s is another partition set than rank 0 finds on %s (fingerprint "
+                      "%s, not %s); copy one set to all hosts",
+                      set->path, comm_host(0), set->set_fingerprint.text, first.text);
+}
+
+Status rank_graph_load(RankGraph *graph, const char *path) {
+    *graph = (RankGraph){0};
+    PartSet *set = &graph->set;
+    int rank = comm_rank(), ranks = comm_size();
+    TRY(comm_agree(parts_open(path, set)));
+    TRY(comm_agree(check_same_set(set)));
+    REQUIRE(ranks > 0);
+    if (ranks > set->parts)
+        return FAIL_INPUT("%s has %d part%s, too few for %d ranks; start at most %d, or partition "
+                          "again with --parts %d",
+                          path, set->parts, set->parts > 1 ? "s" : "", ranks, set->parts, ranks);
+
+    graph->rank_starts = NEW_ARRAY(int64_t, ranks + 1);
+    for (int other = 0; other <= ranks; other++)
+        graph->rank_starts[other] = set->first_node[first_part_of(set, other)];
+    TRY(comm_agree(
+        shard_read(set, first_part_of(set, rank), first_part_of(set, rank + 1), &graph->shard)));
+    if (set->parts % ranks != 0 && set->parts < 5 * ranks)
+        log_notice("%d parts do not divide evenly among %d ranks, so some ranks will wait for "
+                   "others; a multiple of %d parts is faster",
+                   set->parts, ranks, ranks);
+    log_detail("rank %d holds parts %d to %d: %s nodes, %s edges", rank, graph->shard.first_part,
+               graph->shard.end_part - 1, text_count(graph->shard.nodes).text,
+               text_count(graph->shard.edges).text);
+    return STATUS_OK;
+}
+
+void rank_graph_free(RankGraph *graph) {
+    shard_free(&graph->shard);
+    parts_close(&graph->set);
+    free(graph->rank_starts);
+    *graph = (RankGraph){0};
+}
+
+void rank_graph_forget_relations(RankGraph *graph, const ModelSpec *spec) {
+    Shard *shard = &graph->shard;
+    if (spec->kind == MODEL_RGCN || shard->edge_types == NULL)
+        return;
+    log_notice("%s takes all relations as one; only rgcn tells them apart",
+               MODEL_NAMES[spec->kind]);
+    int64_t kept = 0, at = 0;
+    for (int32_t node = 0; node < shard->nodes; node++) {
+        for (int64_t first = at; at < shard->offsets[node + 1]; at++) {
+            bool is_parallel = at > first && shard->sources[at] == shard->sources[kept - 1];
+            kept += !is_parallel;
+            shard->sources[kept - 1] = shard->sources[at];
+            if (shard->weights != NULL)
+                shard->weights[kept - 1] =
+                    shard->weights[at] + (is_parallel ? shard->weights[kept - 1] : 0);
+        }
+        shard->offsets[node + 1] = kept;
+    }
+    shard->edges = kept;
+    free(shard->edge_types);
+    shard->edge_types = NULL;
+}
+
+void rank_graph_notice_unused_weights(const RankGraph *graph, const ModelSpec *spec) {
+    if (graph->set.weighted && spec->kind != MODEL_GCN && spec->kind != MODEL_CACHED_GCN)
+        log_notice("%s does not use the graph's edge weights; only gcn does",
+                   MODEL_NAMES[spec->kind]);
+}
+
+int32_t rank_graph_known_labels(const RankGraph *graph, int32_t node) {
+    const Schema *schema = &graph->set.schema;
+    if (schema->labels == LABELS_SINGLE)
+        return ((const int32_t *)graph->shard.labels)[node] != LABEL_UNKNOWN;
+    int32_t known = 0;
+    const int8_t *flags = graph->shard.labels;
+    for (int32_t column = 0; column < schema->classes; column++)
+        known += flags[(int64_t)node * schema->classes + column] != LABEL_UNKNOWN;
+    return known;
+}
+
+uint8_t *rank_graph_classified_types(const RankGraph *graph) {
+    const Shard *shard = &graph->shard;
+    int32_t types = graph->set.schema.node_types;
+    if (types == 0)
+        return NULL;
+    int64_t *counts = NEW_ZEROED(int64_t, types);
+    for (int32_t node = 0; node < shard->nodes; node++)
+        counts[shard->node_types[node]] +=
+            shard->split[node] == SPLIT_TRAIN && rank_graph_known_labels(graph, node) > 0;
+    comm_sum_integers(counts, types);
+    uint8_t *classified = NEW_ARRAY(uint8_t, types);
+    for (int32_t type = 0; type < types; type++)
+        classified[type] = counts[type] > 0;
+    free(counts);
+    return classified;
+}

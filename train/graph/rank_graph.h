@@ -1,0 +1,42 @@
+/* A rank's share of a partition set: consecutive parts, and so one range of set ids. */
+#ifndef TRAIN_GRAPH_RANK_GRAPH_H
+#define TRAIN_GRAPH_RANK_GRAPH_H
+
+#include "data/parts/parts.h"
+#include "train/model/model.h"
+
+typedef struct {
+    PartSet set;
+    Shard shard;
+    int64_t *rank_starts; /* [ranks + 1] set ids */
+} RankGraph;
+
+/* Collective. Free the graph whatever the result. */
+MUST_CHECK Status rank_graph_load(RankGraph *graph, const char *path);
+void rank_graph_free(RankGraph *graph);
+/* For a model that knows no relations: merges the edges that differ only in type. Local. */
+void rank_graph_forget_relations(RankGraph *graph, const ModelSpec *spec);
+void rank_graph_notice_unused_weights(const RankGraph *graph, const ModelSpec *spec);
+
+static inline int32_t rank_first_part(const PartSet *set, int rank, int ranks) {
+    return (int32_t)((int64_t)set->parts * rank / ranks);
+}
+
+/* The number in `other` of the node type with the same name, or -1. */
+static inline int32_t schema_match_type(const Schema *schema, int32_t type, const Schema *other) {
+    return type_names_find(&other->node_type_names, strings_at(&schema->node_type_names, type));
+}
+
+/* The index in the shard of a set id, or -1 where another rank owns it. */
+static inline int32_t shard_node(const Shard *shard, Node id) {
+    return id >= shard->first_node && id - shard->first_node < shard->nodes ? id - shard->first_node
+                                                                            : -1;
+}
+
+/* How many of a node's labels are known: 0 or 1, or up to the columns of a label matrix. */
+int32_t rank_graph_known_labels(const RankGraph *graph, int32_t node);
+/* For each node type, whether it has labelled train nodes; NULL without types. The caller frees it.
+ * Collective. */
+uint8_t *rank_graph_classified_types(const RankGraph *graph);
+
+#endif

@@ -1,0 +1,51 @@
+#include "train/graph/rows.h"
+
+#include "base/memory.h"
+#include "train/comm/comm.h"
+#include "train/graph/halo.h"
+
+RowOrder rows_empty(const Shard *shard) {
+    return (RowOrder){.node = NEW_ARRAY(int32_t, shard->nodes),
+                      .row = memory_unset_indices(shard->nodes)};
+}
+
+void rows_add(RowOrder *order, const Shard *shard, const bool *chosen) {
+    for (int32_t node = 0; node < shard->nodes; node++)
+        if (chosen == NULL || chosen[node])
+            rows_add_node(order, node);
+}
+
+RowEdges rows_edges(const RowOrder *order, const Shard *shard, int32_t rows) {
+    return (RowEdges){.rows = rows,
+                      .node = order->node,
+                      .offsets = shard->offsets,
+                      .sources = shard->sources,
+                      .weights = shard->weights,
+                      .types = shard->edge_types};
+}
+
+void rows_add_sources(RowOrder *order, const RankGraph *graph) {
+    const Shard *shard = &graph->shard;
+    bool *needed = NEW_ZEROED(bool, shard->nodes);
+    for (int32_t row = 0; row < order->count; row++) {
+        int32_t node = order->node[row];
+        for (int64_t at = shard->offsets[node]; at < shard->offsets[node + 1]; at++) {
+            int32_t source = shard_node(shard, shard->sources[at]);
+            if (source >= 0)
+                needed[source] = true;
+        }
+    }
+    RowEdges edges = rows_edges(order, shard, order->count);
+    Halo halo = halo_find(graph, &edges);
+    for (int64_t i = 0; i < halo.send_starts[comm_size()]; i++)
+        needed[halo.requested[i]] = true;
+    halo_free(&halo);
+    rows_add(order, shard, needed);
+    free(needed);
+}
+
+void rows_free(RowOrder *order) {
+    free(order->node);
+    free(order->row);
+    *order = (RowOrder){0};
+}

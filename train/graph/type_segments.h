@@ -1,0 +1,78 @@
+/* How an R-GCN layer takes each relation's mean and product. Local, on any thread.
+ *
+ * A band is a run of rows of one node type. An edge goes one of three ways:
+ *   slot    Most of a band's targets have the relation, so all of them get a row for its mean. A
+ *           target's slots lie side by side, and one product takes them all.
+ *   loose   Few have it, and only those get a row. Their products are added to the targets after.
+ *   spread  The relation's sources are multiplied first, and the mean is of their products. This is
+ *           for edges within the rank, so no other rank need know of it. */
+#ifndef TRAIN_GRAPH_TYPE_SEGMENTS_H
+#define TRAIN_GRAPH_TYPE_SEGMENTS_H
+
+#include "kernels/sparse.h"
+#include "train/graph/rows.h"
+
+/* The edges of one relation that leave one band. */
+typedef struct {
+    int32_t first_target;
+    SparsePair means; /* [targets from that one on, the band's rows] */
+} Spread;
+
+typedef struct {
+    int32_t first, rows; /* among the sources */
+    int32_t targets;     /* its leading rows that are */
+    bool is_fixed;       /* nothing learns from the gradient of these rows */
+    int32_t slot_count, spread_count;
+    int32_t *slot_relations, *spread_relations; /* each rising */
+    int64_t first_pair; /* target i has slot j at first_pair + i * slot_count + j */
+    Spread *spreads;
+} Band;
+
+typedef struct {
+    Band *list;
+    int count;
+    int32_t relations;
+    int64_t *loose_starts; /* [relations + 1] ranges of pairs, which follow the slots */
+    SparsePair combine;    /* [targets, loose pairs] sums each target's */
+} Bands;
+
+typedef struct {
+    int32_t relations, sources;
+    int64_t in, out;
+    bool trains, may_spread;
+    const bool *fixed_types; /* [node types], or NULL */
+} BandRequest;
+
+/* What bands and pairs are found from. Edges without types are all of relation 0. */
+typedef struct {
+    const Shard *shard;
+    const RowOrder *order;
+    const RowEdges *edges;
+    uint8_t *band_of_row; /* [sources] */
+    bool *is_spread;      /* [relations] */
+} TypedEdges;
+
+static inline int32_t typed_relation(const TypedEdges *typed, int64_t edge) {
+    return typed->edges->types != NULL ? typed->edges->types[edge] : 0;
+}
+
+/* The row of an edge's source where the edge is spread, else -1. */
+static inline int32_t typed_spread_source(const TypedEdges *typed, int64_t edge) {
+    if (!typed->is_spread[typed_relation(typed, edge)])
+        return -1;
+    int32_t node = shard_node(typed->shard, typed->edges->sources[edge]);
+    return node >= 0 ? typed->order->row[node] : -1;
+}
+
+/* Sorts the order's rows [first, end) by type, beginning with that of the row before. */
+void bands_sort_rows(RowOrder *order, const Shard *shard, int32_t first, int32_t end);
+
+/* Sets the last two fields of `typed`, which the caller frees. The matrices get only their shapes,
+ * and train/graph/pairs.h fills them. */
+Bands *bands_choose(TypedEdges *typed, const BandRequest *request);
+/* Tells the rank's log which ways its edges take. */
+void bands_log(const Bands *bands);
+/* Accepts NULL. */
+void bands_free(Bands *bands);
+
+#endif

@@ -1,0 +1,92 @@
+#include "train/input/embeddings.h"
+
+#include <math.h>
+
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "train/comm/comm.h"
+#include "train/engine/streams.h"
+
+static bool lacks_features(const RankGraph *graph, int32_t node) {
+    const uint16_t *types = graph->shard.node_types;
+    return types == NULL || graph->set.schema.type_features[types[node]] == 0;
+}
+
+static int by_dataset_index(const void *left, const void *right, void *indices) {
+    return ((const Node *)indices)[*(const int32_t *)left] -
+           ((const Node *)indices)[*(const int32_t *)right];
+}
+
+static void find_positions(Embeddings *embeddings, int32_t rows) {
+    const Node *indices = embeddings->graph->shard.dataset_index;
+    int64_t words = embeddings->graph->set.nodes / 32 + 1;
+    /* No two ranks set the same bit, so a sum joins them. */
+    int64_t *bits = NEW_ZEROED(int64_t, words);
+    for (int32_t row = 0; row < rows; row++)
+        bits[indices[embeddings->nodes[row]] / 32] |= INT64_C(1)
+                                                      << indices[embeddings->nodes[row]] % 32;
+    comm_sum_integers(bits, words);
+    for (int64_t word = 0, row = 0; word < words; word++) {
+        for (; row < rows && indices[embeddings->nodes[row]] / 32 == word; row++) {
+            int64_t below = bits[word] & ((INT64_C(1) << indices[embeddings->nodes[row]] % 32) - 1);
+            embeddings->positions[row] = (int32_t)embeddings->total + __builtin_popcountll(below);
+        }
+        embeddings->total += __builtin_popcountll(bits[word]);
+    }
+    free(bits);
+}
+
+Status embeddings_open(Embeddings *embeddings, const Device *device, const RankGraph *graph,
+                       int64_t width, bool trains, bool on_host) {
+    const Shard *shard = &graph->shard;
+    *embeddings = (Embeddings){.graph = graph,
+                               .nodes = NEW_ARRAY(int32_t, shard->nodes),
+                               .positions = NEW_ARRAY(int32_t, shard->nodes)};
+    int32_t rows = 0;
+    for (int32_t node = 0; node < shard->nodes; node++)
+        if (lacks_features(graph, node))
+            embeddings->nodes[rows++] = node;
+    qsort_r(embeddings->nodes, (size_t)rows, sizeof(int32_t), by_dataset_index,
+            shard->dataset_index);
+    find_positions(embeddings, rows);
+    Tensor shape = tensor_padded(TYPE_F32, rows, width);
+    Tensor (*allocate)(const Device *, Tensor) = on_host ? device_host_tensor : device_tensor;
+    embeddings->values = allocate(device, shape);
+    if (trains) {
+        embeddings->means = allocate(device, shape);
+        embeddings->squares = allocate(device, shape);
+        embeddings->best = device_host_tensor(device, shape);
+    }
+    return comm_agree(shard_read_ids(&graph->set, shard, &embeddings->ids));
+}
+
+void embeddings_free(Embeddings *embeddings, const Device *device) {
+    device_free(device, &embeddings->values);
+    device_free(device, &embeddings->means);
+    device_free(device, &embeddings->squares);
+    device_free(device, &embeddings->best);
+    node_ids_free(&embeddings->ids);
+    free(embeddings->nodes);
+    free(embeddings->positions);
+    *embeddings = (Embeddings){0};
+}
+
+void embeddings_draw(const Embeddings *embeddings, const Device *device, int64_t seed) {
+    int64_t width = embeddings->values.columns, rows = embeddings->values.rows;
+    int64_t window = embeddings_window(embeddings);
+    double bound = sqrt(6 / (double)(embeddings->total + width));
+    float *values = NEW_ARRAY(float, min_i64(window, rows) * width);
+    for (int64_t first = 0; first < rows; first += window) {
+        int64_t count = min_i64(window, rows - first);
+#pragma omp parallel for
+        for (int64_t row = 0; row < count; row++) {
+            uint64_t key =
+                random_at(stream_key(seed, STREAM_EMBEDDINGS), embeddings->positions[first + row]);
+            for (int64_t column = 0; column < width; column++)
+                values[row * width + column] =
+                    (float)((2 * random_unit(random_at(key, column)) - 1) * bound);
+        }
+        device_upload(device, tensor_rows(embeddings->values, first, count), values);
+    }
+    free(values);
+}

@@ -1,0 +1,33 @@
+/* Which nodes have features of one kind: all of them, or those of each type. All calls are local.
+ */
+#ifndef TRAIN_INPUT_FEATURE_GROUPS_H
+#define TRAIN_INPUT_FEATURE_GROUPS_H
+
+#include "train/graph/rank_graph.h"
+
+enum { ALL_TYPES = -1 };
+
+/* The nodes that have the same features: all, or those of one type. */
+typedef struct {
+    int32_t type; /* or ALL_TYPES */
+    int32_t width;
+    int64_t first_column; /* among those of all groups */
+} FeatureGroup;
+
+int feature_group_count(const Schema *schema);
+FeatureGroup feature_group(const Schema *schema, int index);
+int64_t feature_columns(const Schema *schema);
+/* A borrowed view of the data, whose features fall into groups as those of `trained` do. */
+static inline Schema schema_grouped_like(const Schema *data, const Schema *trained) {
+    Schema view = *data;
+    view.features = trained->features;
+    return view;
+}
+/* Whether some nodes have none. */
+bool schema_lacks_features(const Schema *schema);
+
+/* Hands `visit` the stored features of the group's nodes in the shard. */
+MUST_CHECK Status feature_group_scan(const RankGraph *graph, FeatureGroup group,
+                                     FeatureVisitor *visit, void *context);
+
+#endif

@@ -1,0 +1,151 @@
+/* Which rows of the tables a plan takes, and the passes that put them together. */
+#include "train/input/inputs.h"
+
+#include "base/memory.h"
+
+/* Choosing rows. All lists lie in one array, table by table: `from` and `to` of the stored rows,
+ * the same of the cached ones, and `to` of the projected ones. */
+
+static bool is_cached(const Inputs *inputs, int32_t node) {
+    return inputs->cache_places != NULL && inputs->cache_places[node] >= 0;
+}
+
+static int64_t list_length(const TablePicks *picks) {
+    return 2 * (picks->stored.count + picks->cached.count) + picks->projected.count;
+}
+
+static void fill_lists(const Inputs *inputs, const int32_t *nodes, InputRows *rows) {
+    typedef struct {
+        int32_t *stored, *cached, *projected; /* the next of each list; `to` follows `from` */
+        int32_t count;
+    } Cursor;
+    Cursor *cursors = NEW_ARRAY(Cursor, rows->table_count);
+    int32_t *start = rows->lists;
+    for (int table = 0; table < rows->table_count; table++) {
+        const TablePicks *picks = &rows->picks[table];
+        int32_t *cached = start + 2 * picks->stored.count;
+        cursors[table] = (Cursor){.stored = start,
+                                  .cached = cached,
+                                  .projected = cached + 2 * picks->cached.count,
+                                  .count = 0};
+        start += list_length(picks);
+    }
+    for (int32_t row = 0; row < rows->rows; row++) {
+        int32_t node = nodes[row];
+        int table = inputs_table_of(inputs, node);
+        Cursor *cursor = &cursors[table];
+        const TablePicks *picks = &rows->picks[table];
+        bool cached = is_cached(inputs, node), projects = picks->projected.count > 0;
+        int32_t *from = cached ? cursor->cached++ : cursor->stored++;
+        *from = (cached ? inputs->cache_places : inputs->places)[node];
+        from[(cached ? picks->cached : picks->stored).count] = projects ? cursor->count++ : row;
+        if (projects)
+            *cursor->projected++ = row;
+    }
+    free(cursors);
+}
+
+InputRows input_rows_choose(const Inputs *inputs, const int32_t *nodes, int32_t count) {
+    InputRows rows = {.tables = inputs->tables,
+                      .table_count = inputs->table_count,
+                      .rows = count,
+                      .width = inputs->width,
+                      .picks = NEW_ZEROED(TablePicks, inputs->table_count)};
+    for (int32_t row = 0; row < count; row++) {
+        int table = inputs_table_of(inputs, nodes[row]);
+        TablePicks *picks = &rows.picks[table];
+        (is_cached(inputs, nodes[row]) ? &picks->cached : &picks->stored)->count++;
+        picks->projected.count += inputs->tables[table].projection != NULL;
+    }
+    for (int table = 0; table < rows.table_count; table++)
+        rows.list_length += list_length(&rows.picks[table]);
+    rows.lists = NEW_ARRAY(int32_t, rows.list_length);
+    fill_lists(inputs, nodes, &rows);
+    return rows;
+}
+
+InputRows input_rows_choose_from(const InputTable *table, const int32_t *places,
+                                 const int32_t *nodes, int32_t count) {
+    Inputs one = {.width = table->rows.columns,
+                  .tables = (InputTable *)table,
+                  .table_count = 1,
+                  .places = (int32_t *)places};
+    return input_rows_choose(&one, nodes, count);
+}
+
+void input_rows_upload(InputRows *rows, const Device *device) {
+    rows->uploaded =
+        device_tensor_from(device, tensor_packed(TYPE_I32, rows->list_length, 1), rows->lists);
+    free(rows->lists);
+    rows->lists = NULL;
+    int64_t next = 0;
+    for (TablePicks *picks = rows->picks; picks < rows->picks + rows->table_count; picks++) {
+        RowPairs *all[] = {&picks->stored, &picks->cached, &picks->projected};
+        for (int i = 0; i < 3; i++) {
+            if (all[i] != &picks->projected) {
+                all[i]->from = tensor_rows(rows->uploaded, next, all[i]->count);
+                next += all[i]->count;
+            }
+            all[i]->to = tensor_rows(rows->uploaded, next, all[i]->count);
+            next += all[i]->count;
+        }
+    }
+}
+
+void input_rows_free(InputRows *rows, const Device *device) {
+    device_free(device, &rows->uploaded);
+    free(rows->picks);
+    free(rows->lists);
+    *rows = (InputRows){0};
+}
+
+/* Passes */
+
+static void fetch(const Device *device, Tensor out, const InputTable *table,
+                  const TablePicks *picks) {
+    ops_copy_rows(device, out, table->rows, &picks->stored);
+    if (picks->cached.count > 0)
+        ops_copy_rows(device, out, table->cache, &picks->cached);
+}
+
+static Tensor fetch_to_project(Engine *engine, const InputTable *table, const TablePicks *picks) {
+    Tensor features = engine_take(engine, picks->projected.count, table->rows.columns);
+    fetch(&engine->device, features, table, picks);
+    return features;
+}
+
+Tensor input_rows_forward(const InputRows *rows, Engine *engine) {
+    Tensor input = engine_take(engine, rows->rows, rows->width);
+    for (int i = 0; i < rows->table_count; i++) {
+        const Projection *projection = rows->tables[i].projection;
+        if (projection == NULL) {
+            fetch(&engine->device, input, &rows->tables[i], &rows->picks[i]);
+            continue;
+        }
+        Term term = {fetch_to_project(engine, &rows->tables[i], &rows->picks[i]),
+                     projection->weight.value, projection->bias.value};
+        Tensor projected = engine_take(engine, term.input.rows, rows->width);
+        ops_linear(&engine->device, projected, &term, 1, NULL);
+        ops_copy_rows(&engine->device, input, projected, &rows->picks[i].projected);
+        engine_give(engine, projected);
+        engine_give(engine, term.input);
+    }
+    return input;
+}
+
+void input_rows_backward(const InputRows *rows, Engine *engine, Tensor gradient) {
+    for (int i = 0; i < rows->table_count; i++) {
+        const Projection *projection = rows->tables[i].projection;
+        if (projection == NULL)
+            continue;
+        Tensor features = fetch_to_project(engine, &rows->tables[i], &rows->picks[i]);
+        GradientTerm term = {engine_take(engine, features.rows, rows->width),
+                             projection->weight.value, projection->weight.gradient};
+        RowPairs back = {.count = features.rows, .from = rows->picks[i].projected.to};
+        ops_copy_rows(&engine->device, term.gradient, gradient, &back);
+        ops_linear_backward(&engine->device, NO_TENSOR, features, &term, 1, NULL);
+        ops_column_sum(&engine->device, projection->bias.gradient, term.gradient);
+        engine_give(engine, term.gradient);
+        engine_give(engine, features);
+    }
+}

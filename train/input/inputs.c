@@ -1,0 +1,148 @@
+/* The tables of the input, and their caches. */
+#include "train/input/inputs.h"
+
+#include <math.h>
+
+#include "base/memory.h"
+#include "train/comm/comm.h"
+#include "train/graph/halo.h"
+
+const char *const FEATURE_PLACE_NAMES[] = {"device", "host", NULL};
+
+/* Tables */
+
+static void number_tables(Inputs *inputs, const Model *model, const Schema *schema,
+                          const Schema *trained) {
+    int groups = feature_group_count(schema);
+    bool by_type = schema->features == 0 && schema->node_types > 0;
+    inputs->table_count = groups + schema_lacks_features(schema);
+    inputs->tables = NEW_ZEROED(InputTable, inputs->table_count);
+    inputs->table_of_type = by_type ? NEW_ARRAY(int32_t, schema->node_types) : NULL;
+    for (int32_t type = 0, table = 0; by_type && type < schema->node_types; type++) {
+        const Projection *projection =
+            &model->projections[schema_match_type(schema, type, trained)];
+        inputs->table_of_type[type] = schema->type_features[type] > 0 ? table++ : groups;
+        if (tensor_present(projection->weight.value))
+            inputs->tables[inputs->table_of_type[type]].projection = projection;
+    }
+}
+
+static Status load_features(Inputs *inputs, int table, const Engine *engine, const RankGraph *graph,
+                            const Scaling *scaling, const InputRequest *request) {
+    int32_t count = 0;
+    for (int32_t node = 0; node < graph->shard.nodes; node++)
+        if (inputs_table_of(inputs, node) == table)
+            inputs->places[node] = count++;
+    Schema grouped = schema_grouped_like(&graph->set.schema, request->trained);
+    FeatureGroup group = feature_group(&grouped, table);
+    /* The scaling has the columns in the model's order of types. */
+    group.first_column = 0;
+    int32_t model_type = group.type == ALL_TYPES
+                             ? 0
+                             : schema_match_type(&graph->set.schema, group.type, request->trained);
+    for (int32_t type = 0; type < model_type; type++)
+        group.first_column += request->trained->type_features[type];
+    /* The model may use only some of the columns. */
+    int64_t width =
+        group.type == ALL_TYPES ? inputs->width : request->trained->type_features[model_type];
+    Tensor shape = tensor_padded(engine->rows_type, count, width);
+    Tensor rows = inputs->tables[table].rows =
+        (request->on_host ? device_host_tensor : device_tensor)(&engine->device, shape);
+    return features_load(&engine->device, rows, graph, group, inputs->places, scaling);
+}
+
+/* Caches */
+
+/* How many edges of all ranks leave each of the shard's nodes. The caller frees the result. */
+static int64_t *count_uses(const RankGraph *graph) {
+    const Shard *shard = &graph->shard;
+    RowEdges edges = {.rows = shard->nodes, .offsets = shard->offsets, .sources = shard->sources};
+    Halo halo = halo_find(graph, &edges);
+    int ranks = comm_size();
+    int64_t *uses = NEW_ZEROED(int64_t, shard->nodes);
+    int64_t *remote = NEW_ZEROED(int64_t, halo.receive_starts[ranks]);
+    for (int64_t at = 0; at < shard->edges; at++) {
+        int32_t node = shard_node(shard, shard->sources[at]);
+        ++*(node >= 0 ? &uses[node] : &remote[halo_index(&halo, shard->sources[at])]);
+    }
+    int64_t *told = comm_deal_rows(remote, halo.receive_starts, sizeof *remote, halo.send_starts);
+    for (int64_t i = 0; i < halo.send_starts[ranks]; i++)
+        uses[halo.requested[i]] += told[i];
+    free(told);
+    free(remote);
+    halo_free(&halo);
+    return uses;
+}
+
+static int more_used_first(const void *left, const void *right, void *uses) {
+    int32_t a = *(const int32_t *)left, b = *(const int32_t *)right;
+    int64_t difference = ((const int64_t *)uses)[b] - ((const int64_t *)uses)[a];
+    return difference != 0 ? (difference > 0) - (difference < 0) : a - b;
+}
+
+static void fill_cache(Inputs *inputs, int table, const Device *device, int64_t *uses,
+                       double share) {
+    InputTable *own = &inputs->tables[table];
+    int32_t *list = NEW_ARRAY(int32_t, own->rows.rows), count = 0;
+    for (int32_t node = 0; node < inputs->shard->nodes; node++)
+        if (inputs_table_of(inputs, node) == table)
+            list[count++] = node;
+    qsort_r(list, (size_t)count, sizeof *list, more_used_first, uses);
+    count = (int32_t)floor(share * count);
+    for (int32_t row = 0; row < count; row++) {
+        inputs->cache_places[list[row]] = row;
+        list[row] = inputs->places[list[row]];
+    }
+    RowPairs rows = {.count = count,
+                     .from = device_tensor_from(device, tensor_packed(TYPE_I32, count, 1), list)};
+    own->cache = device_tensor(device, tensor_padded(own->rows.type, count, own->rows.columns));
+    ops_copy_rows(device, own->cache, own->rows, &rows);
+    device_free(device, &rows.from);
+    free(list);
+}
+
+static void fill_caches(Inputs *inputs, const Device *device, const RankGraph *graph,
+                        double share) {
+    inputs->cache_places = memory_unset_indices(graph->shard.nodes);
+    int64_t *uses = count_uses(graph);
+    for (int table = 0; table < feature_group_count(&graph->set.schema); table++)
+        fill_cache(inputs, table, device, uses, share);
+    free(uses);
+}
+
+Status inputs_open(Inputs *inputs, const Engine *engine, const Model *model, const RankGraph *graph,
+                   const Scaling *scaling, const InputRequest *request) {
+    const Schema grouped = schema_grouped_like(&graph->set.schema, request->trained);
+    const Schema *schema = &grouped;
+    *inputs = (Inputs){.shard = &graph->shard,
+                       .width = model->layers[0].in,
+                       .places = NEW_ZEROED(int32_t, graph->shard.nodes)};
+    number_tables(inputs, model, schema, request->trained);
+    for (int table = 0; table < feature_group_count(schema); table++)
+        TRY(load_features(inputs, table, engine, graph, scaling, request));
+    if (schema_lacks_features(schema)) {
+        Embeddings *embeddings = &inputs->embeddings;
+        TRY(embeddings_open(embeddings, &engine->device, graph, inputs->width, request->trains,
+                            request->on_host));
+        inputs->tables[inputs->table_count - 1].rows = embeddings->values;
+        for (int32_t row = 0; row < embeddings->values.rows; row++)
+            inputs->places[embeddings->nodes[row]] = row;
+    }
+    if (request->cache_share > 0)
+        fill_caches(inputs, &engine->device, graph, request->cache_share);
+    return STATUS_OK;
+}
+
+void inputs_free(Inputs *inputs, const Device *device) {
+    for (int table = 0; table < inputs->table_count; table++) {
+        if (inputs->tables[table].rows.data != inputs->embeddings.values.data)
+            device_free(device, &inputs->tables[table].rows);
+        device_free(device, &inputs->tables[table].cache);
+    }
+    embeddings_free(&inputs->embeddings, device);
+    free(inputs->tables);
+    free(inputs->table_of_type);
+    free(inputs->places);
+    free(inputs->cache_places);
+    *inputs = (Inputs){0};
+}

@@ -1,0 +1,82 @@
+/* Layer norm, and batch norm over the rows of all ranks. */
+#include "train/model/layers/layer.h"
+
+#include <math.h>
+
+static const float MOMENTUM = 0.1F;
+
+/* The rows of kept.statistics. */
+enum { MEAN, SHIFT, VARIANCE, STATISTICS_ROWS };
+
+static Norm norm_of(const LayerPass *pass) {
+    const NormParameters *parameters = &pass->layer->norm;
+    Norm norm = {.weight = parameters->weight.value,
+                 .bias = parameters->bias.value,
+                 .mean = parameters->running_mean.value,
+                 .variance = parameters->running_variance.value};
+    if (parameters->kind == NORM_BATCH && pass->training) {
+        norm.mean = tensor_rows(pass->stage->kept.statistics, MEAN, 1);
+        norm.variance = tensor_rows(pass->stage->kept.statistics, VARIANCE, 1);
+    }
+    return norm;
+}
+
+/* `out` is packed. */
+static void batch_moments(const LayerPass *pass, Tensor out, Moments moments) {
+    moments.scale = 1 / (double)pass->stage->all_targets;
+    ops_moments(&pass->engine->device, out, &moments);
+    Tensor flat = tensor_packed(TYPE_F32, 1, out.rows * out.columns);
+    flat.data = out.data;
+    engine_all_reduce(pass->engine, flat);
+}
+
+/* Two passes, since squares taken round 0 lose the spread of a column whose mean is large. */
+static void measure_batch(const LayerPass *pass, Tensor sums) {
+    const Device *device = &pass->engine->device;
+    Tensor statistics = pass->stage->kept.statistics =
+        engine_take_shape(pass->engine, tensor_packed(TYPE_F32, STATISTICS_ROWS, sums.columns));
+    Norm norm = norm_of(pass);
+    batch_moments(pass, norm.mean, (Moments){.input = sums});
+    batch_moments(pass, tensor_rows(statistics, SHIFT, 2),
+                  (Moments){.input = sums, .mean = norm.mean});
+    ops_blend(device, norm.mean, 1, tensor_rows(statistics, SHIFT, 1), 1);
+    if (pass->repeated)
+        return;
+
+    const NormParameters *parameters = &pass->layer->norm;
+    double rows = (double)pass->stage->all_targets, unbiased = rows / fmax(rows - 1, 1);
+    ops_blend(device, parameters->running_mean.value, 1 - MOMENTUM, norm.mean, MOMENTUM);
+    ops_blend(device, parameters->running_variance.value, 1 - MOMENTUM, norm.variance,
+              (float)(MOMENTUM * unbiased));
+}
+
+Tensor norm_forward(const LayerPass *pass, Tensor sums, const Finish *finish) {
+    Tensor out = sums;
+    if (pass->training) {
+        pass->stage->kept.sums = sums;
+        if (pass->layer->norm.kind == NORM_BATCH)
+            measure_batch(pass, sums);
+        out = engine_take(pass->engine, sums.rows, sums.columns);
+    }
+    Norm norm = norm_of(pass);
+    ops_normalize(&pass->engine->device, out, sums, &norm, finish);
+    return out;
+}
+
+void norm_backward(const LayerPass *pass, Tensor gradient) {
+    Engine *engine = pass->engine;
+    const NormParameters *parameters = &pass->layer->norm;
+    const Kept *kept = &pass->stage->kept;
+    Norm norm = norm_of(pass);
+    NormGradients gradients = {
+        .rows = gradient, .weight = parameters->weight.gradient, .bias = parameters->bias.gradient};
+    if (parameters->kind == NORM_BATCH) {
+        gradients.moments = engine_take_shape(engine, tensor_packed(TYPE_F32, 2, gradient.columns));
+        batch_moments(pass, gradients.moments,
+                      (Moments){.input = kept->sums, .mean = norm.mean, .factor = gradient});
+    }
+    ops_normalize_backward(&engine->device, kept->sums, &norm, &gradients);
+    engine_give(engine, gradients.moments);
+    engine_give(engine, kept->statistics);
+    engine_give(engine, kept->sums);
+}

@@ -1,0 +1,400 @@
+#include "train/model/model_file.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/files.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "base/version.h"
+#include "data/fingerprint.h"
+#include "train/comm/comm.h"
+
+const H5Format MODEL_FORMAT = {"model", "a model", 1};
+static const H5Format SCALING_FORMAT = {"scaling", "a file of feature statistics", 1};
+static const H5Format GRADIENT_FORMAT = {"gradients", "a file of gradients", 1};
+
+/* `flat` has `count` values, and later parameters are left out. */
+static Status write_parameters(H5File *file, const Model *model, const float *flat, int64_t count) {
+    for (int64_t i = 0; i < model->parameter_count && model->parameters[i].offset < count; i++) {
+        const NamedParameter *named = &model->parameters[i];
+        float *values = NEW_ARRAY(float, named->count);
+        for (int64_t at = 0; at < named->count; at++)
+            values[at] = flat[named->offset + parameter_place(named, at)];
+        Status status = h5_write(file, named->name, H5_F32, named->shape, values);
+        free(values);
+        TRY(status);
+    }
+    return STATUS_OK;
+}
+
+static const struct {
+    const char *name;
+    size_t offset;
+    int64_t low, high;
+    bool is_optional;
+} SPEC_COUNTS[] = {
+    {"layers", offsetof(ModelSpec, layers), 1, MAX_LAYERS, false},
+    {"pre_layers", offsetof(ModelSpec, pre_layers), 0, MAX_LAYERS, false},
+    {"post_layers", offsetof(ModelSpec, post_layers), 0, MAX_LAYERS, false},
+    {"hidden", offsetof(ModelSpec, hidden), 1, MAX_WIDTH, false},
+    {"heads", offsetof(ModelSpec, heads), 1, MAX_HEADS, false},
+    {"out_heads", offsetof(ModelSpec, out_heads), 1, MAX_HEADS, false},
+    {"bases", offsetof(ModelSpec, bases), 0, MAX_TYPES, true},
+    {"embedding_dim", offsetof(ModelSpec, embedding_dim), 0, MAX_WIDTH, true},
+};
+
+static Status write_scaling(H5File *file, int64_t features, const Scaling *scaling) {
+    TRY(h5_set_text(file, "normalize_features", SCALING_NAMES[scaling->kind]));
+    if (scaling->kind != SCALING_STANDARD)
+        return STATUS_OK;
+    TRY(h5_write(file, "feature_mean", H5_F64, H5_VECTOR(features), scaling->mean));
+    return h5_write(file, "feature_deviation", H5_F64, H5_VECTOR(features), scaling->deviation);
+}
+
+static Status write_card(H5File *file, const ModelCard *card) {
+    const ModelSpec *spec = &card->spec;
+    TRY(h5_set_text(file, "halograph_version", HALOGRAPH_VERSION));
+    TRY(h5_set_text(file, "model", MODEL_NAMES[spec->kind]));
+    for (int i = 0; i < COUNT_OF(SPEC_COUNTS); i++)
+        TRY(h5_set_integer(file, SPEC_COUNTS[i].name,
+                           *(const int64_t *)((const char *)spec + SPEC_COUNTS[i].offset)));
+    TRY(h5_set_text(file, "activation", ACTIVATION_NAMES[spec->activation]));
+    TRY(h5_set_text(file, "norm", NORM_NAMES[spec->norm]));
+    TRY(h5_set_integer(file, "residual", spec->residual));
+    TRY(h5_set_integer(file, "no_bias", spec->no_bias));
+    TRY(schema_write(file, &card->schema));
+    TRY(h5_set_integer(file, "weighted", card->weighted));
+    if (card->classified_types != NULL)
+        TRY(h5_write(file, "classified_types", H5_U8, H5_VECTOR(card->schema.node_types),
+                     card->classified_types));
+    if (card->thresholds != NULL)
+        TRY(h5_write(file, "thresholds", H5_F32, H5_VECTOR(card->schema.classes),
+                     card->thresholds));
+    if (card->trained_nodes != NULL)
+        TRY(node_record_write(file, card->trained_nodes));
+    return write_scaling(file, feature_columns(&card->schema), &card->scaling);
+}
+
+Status model_file_write(const char *path, const Model *model, const float *values,
+                        const ModelCard *card, const Embeddings *embeddings, const Device *device) {
+    bool writes = comm_rank() == 0;
+    char *draft = file_draft_path(path);
+    H5File *file = NULL;
+    Status status = writes ? h5_create(draft, &MODEL_FORMAT, &file) : STATUS_OK;
+    if (writes && status == STATUS_OK)
+        status = write_parameters(file, model, values, model->values.columns);
+    if (writes && status == STATUS_OK)
+        status = write_card(file, card);
+    if (embeddings != NULL)
+        status = embeddings_write_model(embeddings, device, file, status);
+    if (writes)
+        status = file_publish(draft, path, h5_finish(file, status));
+    free(draft);
+    return status;
+}
+
+Status gradient_file_write(const char *path, const Model *model, const float *gradients) {
+    char *draft = file_draft_path(path);
+    H5File *file = NULL;
+    Status status = h5_create(draft, &GRADIENT_FORMAT, &file);
+    if (status == STATUS_OK)
+        status = write_parameters(file, model, gradients, model->trained);
+    status = file_publish(draft, path, h5_finish(file, status));
+    free(draft);
+    return status;
+}
+
+Status scaling_file_write(const char *path, const Scaling *scaling, const Schema *data) {
+    char *draft = file_draft_path(path);
+    H5File *file = NULL;
+    Status status = h5_create(draft, &SCALING_FORMAT, &file);
+    if (status == STATUS_OK)
+        status = write_scaling(file, feature_columns(data), scaling);
+    status = file_publish(draft, path, h5_finish(file, status));
+    free(draft);
+    return status;
+}
+
+static Status read_choice(H5File *file, const char *name, const char *const *choices, int *choice) {
+    char *text = NULL;
+    TRY(h5_get_text(file, name, &text));
+    *choice = 0;
+    while (choices[*choice] != NULL && strcmp(choices[*choice], text) != 0)
+        ++*choice;
+    Status status = STATUS_OK;
+    if (choices[*choice] == NULL)
+        status = FAIL_INPUT("%s: its %s is '%s', which this release does not know; use the release "
+                            "that wrote it",
+                            h5_path(file), name, text);
+    free(text);
+    return status;
+}
+
+static Status read_flag(H5File *file, const char *name, bool *flag) {
+    int64_t value = 0;
+    TRY(h5_get_integer(file, name, 0, 1, &value));
+    *flag = value != 0;
+    return STATUS_OK;
+}
+
+static Status read_scaling(H5File *file, int64_t features, Scaling *scaling) {
+    TRY(read_choice(file, "normalize_features", SCALING_NAMES, &scaling->kind));
+    if (scaling->kind == SCALING_AUTO)
+        return FAIL_INPUT("%s does not say what auto made of its features; train the model again",
+                          h5_path(file));
+    if (scaling->kind != SCALING_STANDARD)
+        return STATUS_OK;
+    TRY(h5_expect(file, "feature_mean", H5_VECTOR(features)));
+    scaling->mean = NEW_ARRAY(double, features);
+    scaling->deviation = NEW_ARRAY(double, features);
+    TRY(h5_read(file, "feature_mean", H5_F64, H5_VECTOR(features), scaling->mean));
+    TRY(h5_read(file, "feature_deviation", H5_F64, H5_VECTOR(features), scaling->deviation));
+    for (int32_t i = 0; i < features; i++)
+        if (!isfinite(scaling->mean[i]) || !(scaling->deviation[i] > 0))
+            return FAIL_INPUT("%s: feature %d has mean %g and deviation %g; train the model again",
+                              h5_path(file), i, scaling->mean[i], scaling->deviation[i]);
+    return STATUS_OK;
+}
+
+static Status open_scaling(const char *path, const H5Format *format, const Schema *data,
+                           Scaling *scaling) {
+    *scaling = (Scaling){0};
+    H5File *file = NULL;
+    TRY(h5_open(path, format, &file));
+    Status status = read_scaling(file, feature_columns(data), scaling);
+    h5_close(file);
+    return status;
+}
+
+Status scaling_file_read(const char *path, const Schema *data, Scaling *scaling) {
+    return open_scaling(path, &SCALING_FORMAT, data, scaling);
+}
+
+Status model_file_read_scaling(const char *path, const Schema *data, Scaling *scaling) {
+    return open_scaling(path, &MODEL_FORMAT, data, scaling);
+}
+
+static Status read_finite(H5File *file, const char *name, H5Shape shape, int64_t count,
+                          float *values) {
+    TRY(h5_read(file, name, H5_F32, shape, values));
+    for (int64_t at = 0; at < count; at++)
+        if (!isfinite(values[at]))
+            return FAIL_INPUT("%s: element %lld of %s is %g; weights must be finite", h5_path(file),
+                              (long long)at, name, values[at]);
+    return STATUS_OK;
+}
+
+static Status read_thresholds(H5File *file, ModelCard *card) {
+    if (!h5_has_array(file, "thresholds"))
+        return STATUS_OK;
+    int64_t classes = card->schema.classes;
+    card->thresholds = NEW_ARRAY(float, classes);
+    return read_finite(file, "thresholds", H5_VECTOR(classes), classes, card->thresholds);
+}
+
+static Status read_graph_facts(H5File *file, ModelCard *card) {
+    if (h5_has_attribute(file, "weighted"))
+        TRY(read_flag(file, "weighted", &card->weighted));
+    if (!h5_has_array(file, "classified_types"))
+        return STATUS_OK;
+    int32_t types = card->schema.node_types;
+    card->classified_types = NEW_ARRAY(uint8_t, types);
+    return h5_read(file, "classified_types", H5_U8, H5_VECTOR(types), card->classified_types);
+}
+
+static Status read_card(H5File *file, ModelCard *card) {
+    ModelSpec *spec = &card->spec;
+    TRY(read_choice(file, "model", MODEL_NAMES, &spec->kind));
+    for (int i = 0; i < COUNT_OF(SPEC_COUNTS); i++)
+        if (!SPEC_COUNTS[i].is_optional || h5_has_attribute(file, SPEC_COUNTS[i].name))
+            TRY(h5_get_integer(file, SPEC_COUNTS[i].name, SPEC_COUNTS[i].low, SPEC_COUNTS[i].high,
+                               (int64_t *)((char *)spec + SPEC_COUNTS[i].offset)));
+    if (!model_heads_fit(spec))
+        return FAIL_INPUT("%s: %lld heads cannot share a width of %lld; train the model again",
+                          h5_path(file), (long long)spec->heads, (long long)spec->hidden);
+    TRY(read_choice(file, "activation", ACTIVATION_NAMES, &spec->activation));
+    TRY(read_choice(file, "norm", NORM_NAMES, &spec->norm));
+    TRY(read_flag(file, "residual", &spec->residual));
+    TRY(read_flag(file, "no_bias", &spec->no_bias));
+    TRY(schema_read(file, &card->schema));
+    if (card->schema.classes == 0)
+        return FAIL_INPUT("%s: a model of 0 classes cannot be; train it again", h5_path(file));
+    TRY(read_thresholds(file, card));
+    TRY(read_graph_facts(file, card));
+    return read_scaling(file, feature_columns(&card->schema), &card->scaling);
+}
+
+Status model_file_read_card(const char *path, ModelCard *card) {
+    *card = (ModelCard){0};
+    H5File *file = NULL;
+    TRY(h5_open(path, &MODEL_FORMAT, &file));
+    Status status = read_card(file, card);
+    h5_close(file);
+    return status;
+}
+
+void model_card_free(ModelCard *card) {
+    schema_free(&card->schema);
+    scaling_free(&card->scaling);
+    free(card->thresholds);
+    free(card->classified_types);
+}
+
+/* A parameter of `a` that `b` lacks or has in another shape, or NULL. */
+static const char *unmatched_parameter(const Model *a, const Model *b) {
+    for (int64_t i = 0; i < a->parameter_count; i++) {
+        const NamedParameter *wanted = &a->parameters[i];
+        bool found = false;
+        for (int64_t j = 0; j < b->parameter_count && !found; j++)
+            found = strcmp(wanted->name, b->parameters[j].name) == 0 &&
+                    memcmp(wanted->shape.dims, b->parameters[j].shape.dims,
+                           sizeof wanted->shape.dims) == 0;
+        if (!found)
+            return wanted->name;
+    }
+    return NULL;
+}
+
+static Status check_names(const char *path, const char *kind, const StringList *stored,
+                          const StringList *now) {
+    for (int64_t i = 0; i < min_i64(stored->count, now->count); i++)
+        if (strcmp(strings_at(stored, i), strings_at(now, i)) != 0)
+            return FAIL_INPUT("%s has '%s' as %s %lld, where this data has '%s'; its weights fit "
+                              "only the same names in the same order",
+                              path, strings_at(stored, i), kind, (long long)i + 1,
+                              strings_at(now, i));
+    return STATUS_OK;
+}
+
+/* The types have the same names, as far as both have them. */
+static Status check_type_features(const char *path, const Schema *stored, const Schema *now) {
+    if (stored->features > 0 && now->features > 0)
+        return check_names(path, "feature", &stored->feature_names, &now->feature_names);
+    for (int32_t type = 0; type < min_i64(stored->node_types, now->node_types); type++) {
+        const char *name = strings_at(&now->node_type_names, type);
+        if (stored->type_features[type] != now->type_features[type])
+            return FAIL_INPUT("%s has %d features for '%s', where this data has %d; start from a "
+                              "run on the same features",
+                              path, stored->type_features[type], name, now->type_features[type]);
+        char *kind = text_format("%s's feature", name);
+        Status status = check_names(path, kind, schema_feature_names(stored, type),
+                                    schema_feature_names(now, type));
+        free(kind);
+        TRY(status);
+    }
+    return STATUS_OK;
+}
+
+static Status check_meaning(const char *path, const ModelCard *stored, const ModelCard *now) {
+    TRY(check_type_features(path, &stored->schema, &now->schema));
+    TRY(check_names(path, "class", &stored->schema.class_names, &now->schema.class_names));
+    if (now->spec.kind == MODEL_RGCN)
+        TRY(check_names(path, "relation", &stored->schema.edge_type_names,
+                        &now->schema.edge_type_names));
+    if (schema_lacks_features(&stored->schema) != schema_lacks_features(&now->schema))
+        return FAIL_INPUT("%s has %s, but this data needs %s; start from a run on such data", path,
+                          schema_lacks_features(&stored->schema) ? "embeddings" : "no embeddings",
+                          schema_lacks_features(&now->schema) ? "them" : "none");
+    if (stored->spec.activation != now->spec.activation)
+        log_notice("%s was trained with --activation %s, unlike this run", path,
+                   ACTIVATION_NAMES[stored->spec.activation]);
+    if (now->scaling.kind != SCALING_AUTO && stored->scaling.kind != now->scaling.kind &&
+        feature_columns(&now->schema) > 0)
+        log_notice("%s was trained with another scaling than --normalize-features %s, which this "
+                   "run has",
+                   path, SCALING_NAMES[now->scaling.kind]);
+    return STATUS_OK;
+}
+
+Status model_file_check_fit(const char *path, const Model *model, const ModelCard *now,
+                            const Device *device) {
+    ModelCard card;
+    Model stored = {0};
+    Status status = model_file_read_card(path, &card);
+    if (status == STATUS_OK) /* first, since parameters go by the types' numbers */
+        status = check_names(path, "node type", &card.schema.node_type_names,
+                             &now->schema.node_type_names);
+    if (status == STATUS_OK) {
+        model_build(&stored, device, &card.spec, &card.schema);
+        const char *name = unmatched_parameter(model, &stored);
+        name = name != NULL ? name : unmatched_parameter(&stored, model);
+        if (name != NULL)
+            status =
+                FAIL_INPUT("%s does not fit this model and data: they differ in %s. It is a "
+                           "%s with %lld layers of width %lld, for %d features and %d "
+                           "classes; repeat the model options of that run",
+                           path, name, MODEL_NAMES[card.spec.kind], (long long)card.spec.layers,
+                           (long long)card.spec.hidden, card.schema.features, card.schema.classes);
+    }
+    if (status == STATUS_OK)
+        status = check_meaning(path, &card, now);
+    model_free(&stored, device);
+    model_card_free(&card);
+    return status;
+}
+
+static Status read_parameters(H5File *file, const Model *model, float *values) {
+    for (int64_t i = 0; i < model->parameter_count; i++) {
+        const NamedParameter *named = &model->parameters[i];
+        float *stored = NEW_ARRAY(float, named->count);
+        Status status = read_finite(file, named->name, named->shape, named->count, stored);
+        for (int64_t at = 0; at < named->count && status == STATUS_OK; at++)
+            values[named->offset + parameter_place(named, at)] = stored[at];
+        free(stored);
+        TRY(status);
+    }
+    return STATUS_OK;
+}
+
+static Status check_same_values(const char *path, const float *values, int64_t count) {
+    FingerprintState *state = fingerprint_begin();
+    fingerprint_add(state, values, count * (int64_t)sizeof(float));
+    Fingerprint own = fingerprint_end(state), first = own;
+    comm_broadcast(&first, sizeof first);
+    return comm_agree(strcmp(own.text, first.text) == 0
+                          ? STATUS_OK
+                          : FAIL_INPUT("%s holds other weights than rank 0 finds there; "
+                                       "copy one model to all hosts",
+                                       path));
+}
+
+Status model_file_load(const char *path, const Model *model, const Device *device) {
+    H5File *file = NULL;
+    float *values = NEW_ZEROED(float, model->values.columns);
+    Status status = h5_open(path, &MODEL_FORMAT, &file);
+    status = comm_agree(status == STATUS_OK ? read_parameters(file, model, values) : status);
+    if (status == STATUS_OK)
+        status = check_same_values(path, values, model->values.columns);
+    if (status == STATUS_OK)
+        device_upload(device, model->values, values);
+    free(values);
+    h5_close(file);
+    return status;
+}
+
+Status model_file_load_embeddings(const char *path, const Embeddings *embeddings,
+                                  const Device *device) {
+    H5File *file = NULL;
+    Schema trained = {0};
+    int64_t unknown = 0;
+    Status status = h5_open(path, &MODEL_FORMAT, &file);
+    if (status == STATUS_OK)
+        status = schema_read(file, &trained);
+    if (status == STATUS_OK)
+        status = embeddings_read_model(embeddings, device, file, &trained, &unknown);
+    schema_free(&trained);
+    h5_close(file);
+    TRY(comm_agree(status));
+    comm_sum_integers(&unknown, 1);
+    if (unknown == embeddings->total)
+        return FAIL_INPUT(
+            "%s has an embedding for none of the %s nodes without features; they must "
+            "have the ids that it was trained with",
+            path, text_count(unknown).text);
+    if (unknown > 0)
+        log_notice("%s has no embedding for %s nodes, which get zeros", path,
+                   text_count(unknown).text);
+    return STATUS_OK;
+}

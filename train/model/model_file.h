@@ -1,0 +1,52 @@
+/* model.h5: the weights under PyTorch's names, and all else that a prediction needs. Local,
+ * unless a call says otherwise. */
+#ifndef TRAIN_MODEL_MODEL_FILE_H
+#define TRAIN_MODEL_MODEL_FILE_H
+
+#include "data/schema.h"
+#include "train/input/embeddings.h"
+#include "train/input/features.h"
+#include "train/model/model.h"
+#include "train/model/node_record.h"
+
+extern const H5Format MODEL_FORMAT;
+
+/* What a model file says besides the weights. */
+typedef struct {
+    ModelSpec spec;
+    Schema schema; /* of the data that it was trained on */
+    Scaling scaling;
+    float *thresholds; /* [classes] logits above which a label is predicted, or NULL for zeros */
+    uint8_t *classified_types; /* [node types] 1 for those with labelled train nodes; may be NULL */
+    bool weighted;             /* its edges had weights */
+    const NodeRecord *trained_nodes; /* borrowed, for writing; may be NULL */
+} ModelCard;
+
+/* `values` is flat, as model->values. The embeddings may be NULL. The file appears whole or not at
+ * all. Collective; rank 0 writes. */
+MUST_CHECK Status model_file_write(const char *path, const Model *model, const float *values,
+                                   const ModelCard *card, const Embeddings *embeddings,
+                                   const Device *device);
+/* The named arrays alone, from flat gradients. */
+MUST_CHECK Status gradient_file_write(const char *path, const Model *model, const float *gradients);
+
+/* A model's scaling alone. Free the scaling whatever the result. */
+MUST_CHECK Status scaling_file_write(const char *path, const Scaling *scaling, const Schema *data);
+MUST_CHECK Status scaling_file_read(const char *path, const Schema *data, Scaling *scaling);
+MUST_CHECK Status model_file_read_scaling(const char *path, const Schema *data, Scaling *scaling);
+
+/* Free the card whatever the result. */
+MUST_CHECK Status model_file_read_card(const char *path, ModelCard *card);
+void model_card_free(ModelCard *card);
+/* Refuses a file whose parameters are not the model's, by name and shape, or are for features or
+ * classes of other names. `now` describes the model and its data. */
+MUST_CHECK Status model_file_check_fit(const char *path, const Model *model, const ModelCard *now,
+                                       const Device *device);
+/* Sets the values of a model that fits, and refuses ranks whose copies of the file differ.
+ * Collective, with the same status on every rank. */
+MUST_CHECK Status model_file_load(const char *path, const Model *model, const Device *device);
+/* The same for the embeddings, by the ids of their nodes. */
+MUST_CHECK Status model_file_load_embeddings(const char *path, const Embeddings *embeddings,
+                                             const Device *device);
+
+#endif

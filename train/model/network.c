@@ -1,0 +1,149 @@
+/* A layer's result is activated and dropped out as it is stored. Going back, the gradient passes
+ * through those same steps as it is stored, often over the activations that it no longer needs. So
+ * each layer receives the gradient from before its activation. */
+#include "train/model/network.h"
+
+#include "train/model/layers/layer.h"
+
+/* Site 0 is the input, k + 1 the output of layer k, and this plus k its attention. */
+static const uint64_t ATTENTION_SITES = UINT64_C(1) << 32;
+
+/* Fewer gradients wait for those of the next layer, since each message costs a latency. */
+enum { LEAST_SUM_VALUES = 1 << 12 };
+
+static Dropout dropout_at(const Network *network, uint64_t site, double rate) {
+    return dropout_make(rate, random_at(network->dropout_key, site), network->plan->nodes);
+}
+
+static Finish output_finish(const Network *network, int k) {
+    const Model *model = network->plan->model;
+    if (k == model->layer_count - 1)
+        return PLAIN_FINISH;
+    if (k < 0)
+        return (Finish){.activation = ACTIVATION_NONE,
+                        .dropout = dropout_at(network, 0, network->rates.input)};
+    return (Finish){.activation = (Activation)model->spec.activation,
+                    .dropout = dropout_at(network, k + 1, network->rates.hidden)};
+}
+
+static const struct {
+    Tensor (*forward)(const LayerPass *pass, Finish finish);
+    Tensor (*backward)(const LayerPass *pass, Tensor gradient, const Finish *gate);
+} LAYERS[] = {
+    [LAYER_DENSE] = {linear_layer_forward, linear_layer_backward},
+    [LAYER_GCN] = {linear_layer_forward, linear_layer_backward},
+    [LAYER_SAGE] = {linear_layer_forward, linear_layer_backward},
+    [LAYER_GAT] = {gat_layer_forward, gat_layer_backward},
+    [LAYER_RGCN] = {rgcn_layer_forward, rgcn_layer_backward},
+};
+
+static HaloMode halo_mode(const Network *network, uint64_t site, Tensor kept, bool reuse) {
+    return (HaloMode){.kept = kept,
+                      .reuse = reuse && tensor_present(kept),
+                      .rounding = {network->rounding.bits, random_at(network->rounding.key, site)}};
+}
+
+static LayerPass enter_layer(const Network *network, int k) {
+    const Plan *plan = network->plan;
+    Stage *stage = &plan->stages[k];
+    network->engine->layer = k;
+    return (LayerPass){
+        .engine = network->engine,
+        .plan = plan,
+        .layer = &plan->model->layers[k],
+        .stage = stage,
+        .training = network->training,
+        .rows_halo = halo_mode(network, 2 * (uint64_t)k, stage->stale_rows, network->reuse_rows),
+        .gradients_halo = halo_mode(network, 2 * (uint64_t)k + 1, stage->stale_gradients,
+                                    network->reuse_gradients),
+        .repeated = network->repeated,
+        .out_type = k == plan->model->layer_count - 1 ? TYPE_F32 : network->engine->rows_type,
+        .attention_dropout = dropout_at(network, ATTENTION_SITES + k, network->rates.attention)};
+}
+
+static Tensor make_input(const Network *network) {
+    Engine *engine = network->engine;
+    const Plan *plan = network->plan;
+    bool is_assembled = plan->input.tables != NULL;
+    Tensor input = is_assembled ? input_rows_forward(&plan->input, engine) : plan->features;
+    if (network->rates.input == 0)
+        return input;
+    Finish drop = output_finish(network, -1);
+    Tensor dropped = is_assembled ? input : engine_take(engine, input.rows, input.columns);
+    ops_map(&engine->device, dropped, input, &drop);
+    return dropped;
+}
+
+/* Rows that are only copied cost less to copy again than to keep through all later layers. */
+static bool remakes_input(const Plan *plan, int k) {
+    return k == 0 && plan->remakes_input;
+}
+
+Tensor network_forward(const Network *network) {
+    Engine *engine = network->engine;
+    const Plan *plan = network->plan;
+    Tensor rows = make_input(network);
+    for (int k = plan->first_layer; k < plan->end_layer; k++) {
+        LayerPass pass = enter_layer(network, k);
+        pass.stage->kept = (Kept){.input = rows};
+        bool has_norm = pass.layer->norm.kind != NORM_NONE;
+        Finish finish = output_finish(network, k), first = has_norm ? PLAIN_FINISH : finish;
+        rows = LAYERS[pass.layer->kind].forward(&pass, first);
+        if (network->last_input != NULL && k == plan->model->layer_count - 1)
+            *network->last_input = pass.stage->kept.input;
+        else if (!network->training || remakes_input(plan, k))
+            engine_give(engine, pass.stage->kept.input);
+        if (has_norm)
+            rows = norm_forward(&pass, rows, &finish);
+    }
+    engine->layer = NO_LAYER;
+    return rows;
+}
+
+/* All of a layer's biases have the same gradient. */
+static void bias_gradients(const Device *device, const Layer *layer, Tensor gradient) {
+    /* Batch norm removes a bias. Its gradient stays exactly 0, or Adam would follow the noise. */
+    if (layer->norm.kind == NORM_BATCH)
+        return;
+    Tensor sum = NO_TENSOR;
+    for (int i = 0; i <= layer->own_count; i++) {
+        Tensor out = (i < layer->own_count ? &layer->own[i] : &layer->neighbours)->bias.gradient;
+        if (!tensor_present(out))
+            continue;
+        if (tensor_present(sum))
+            ops_map(device, out, sum, NULL);
+        else
+            ops_column_sum(device, out, gradient);
+        sum = out;
+    }
+}
+
+Tensor network_backward(const Network *network, Tensor gradient) {
+    const Model *model = network->plan->model;
+    int64_t unsent = model->trained + AFTER_SUM;
+    for (int k = model->layer_count - 1; k >= 0; k--) {
+        LayerPass pass = enter_layer(network, k);
+        if (pass.layer->norm.kind != NORM_NONE)
+            norm_backward(&pass, gradient);
+        bias_gradients(&network->engine->device, pass.layer, gradient);
+
+        if (remakes_input(network->plan, k))
+            pass.stage->kept.input = make_input(network);
+        Finish through = output_finish(network, k - 1);
+        through.gate = pass.stage->kept.input;
+        gradient = LAYERS[pass.layer->kind].backward(
+            &pass, gradient, k > 0 || model->learns_input ? &through : NULL);
+        /* These travel while the earlier layers are at work. */
+        int64_t first = pass.layer->first_value;
+        if (k > 0 && unsent - first >= LEAST_SUM_VALUES) {
+            engine_reduce_start(network->engine,
+                                tensor_columns(model->gradients, first, unsent - first));
+            unsent = first;
+        }
+    }
+    network->engine->layer = NO_LAYER;
+    if (model->learns_input)
+        input_rows_backward(&network->plan->input, network->engine, gradient);
+    engine_reduce_start(network->engine, tensor_columns(model->gradients, 0, unsent));
+    return gradient;
+}

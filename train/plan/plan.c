@@ -1,0 +1,144 @@
+/* A plan's stages: their blocks and their tensors. */
+#include "train/plan/plan.h"
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "train/comm/comm.h"
+
+Plan plan_empty(const Model *model) {
+    return (Plan){.model = model,
+                  .stages = NEW_ZEROED(Stage, model->layer_count),
+                  .end_layer = model->layer_count};
+}
+
+Node *plan_list_nodes(const Plan *plan, const Shard *shard) {
+    Node *nodes = NEW_ARRAY(Node, plan->order.count);
+    for (int32_t row = 0; row < plan->order.count; row++)
+        nodes[row] = shard->dataset_index[plan->order.node[row]];
+    return nodes;
+}
+
+static void upload_nodes(Plan *plan, const Device *device, const Shard *shard) {
+    Node *nodes = plan_list_nodes(plan, shard);
+    plan->nodes = device_tensor_from(device, tensor_packed(TYPE_I32, plan->order.count, 1), nodes);
+    free(nodes);
+}
+
+static void build_blocks(Plan *plan, const Device *device, const RankGraph *graph,
+                         const PlanRequest *request) {
+    const Model *model = plan->model;
+    for (int k = 0; k < model->layer_count; k++) {
+        Stage *stage = &plan->stages[k];
+        BlockShape shape = {.model = model,
+                            .layer = k,
+                            .sources = stage->sources,
+                            .trains = request->training,
+                            .is_constant = k == 0 && request->constant_input,
+                            .with_backward = request->training,
+                            .plain_halo = request->plain_halo};
+        if (model->layers[k].kind == LAYER_DENSE)
+            continue;
+        /* R-GCN's block is made for a layer's widths, and so only hidden layers share one. */
+        bool shares = stage->whole && (model->layers[k].kind != LAYER_RGCN ||
+                                       (k > 0 && k < model->layer_count - 1));
+        if (stage->whole && plan->lender != NULL && plan->lender->stages[k].whole)
+            stage->block = plan->lender->stages[k].block;
+        else if (shares && plan->whole_block != NULL)
+            stage->block = plan->whole_block;
+        else
+            stage->block = stage->own_block =
+                block_build(device, graph, &plan->order, stage->targets, shape);
+        if (shares)
+            plan->whole_block = stage->block;
+    }
+}
+
+void plan_equip_stage(Plan *plan, int k, const Engine *engine, const PlanRequest *request) {
+    const Device *device = &engine->device;
+    Stage *stage = &plan->stages[k];
+    const Layer *layer = &plan->model->layers[k];
+    const Block *block = stage->block;
+    int64_t received = block != NULL ? block->apply.forward.columns : 0;
+    if (request->stale && block != NULL && stage->order != ORDER_CONSTANT) {
+        int64_t width =
+            stage->order == ORDER_TRANSFORM_FIRST ? layer->neighbours.weight.value.rows : layer->in;
+        stage->stale_rows =
+            device_tensor(device, tensor_packed(engine->rows_type, received, width));
+        if (request->stale_gradients &&
+            (k > 0 || plan->model->learns_input || stage->order == ORDER_TRANSFORM_FIRST))
+            stage->stale_gradients = device_tensor(
+                device, tensor_packed(engine->rows_type, block->send.forward.rows, width));
+    }
+    if (request->training && block != NULL && layer->kind == LAYER_GAT)
+        stage->halo_nodes =
+            device_tensor_from(device, tensor_packed(TYPE_I32, received, 1), block->halo_nodes);
+}
+
+static void settle_stage(Plan *plan, int k, const Engine *engine, const RankGraph *graph,
+                         const PlanRequest *request) {
+    static const char *const ORDER_NAMES[] = {"transform first", "aggregate first",
+                                              "constant aggregation", "dense"};
+    Stage *stage = &plan->stages[k];
+    const Layer *layer = &plan->model->layers[k];
+    const Block *block = stage->block;
+    int64_t received = block != NULL ? block->apply.forward.columns : 0;
+    int64_t size[SIZE_COUNT] = {stage->sources, stage->targets, 0, received};
+    if (block != NULL)
+        size[ENTRIES] = sparse_entries(&block->local.forward) +
+                        sparse_entries(&block->apply.forward) +
+                        sparse_entries(&block->send.forward) - block->send.forward.rows;
+    comm_sum_integers(size, SIZE_COUNT);
+    stage->all_targets = size[TARGETS];
+    stage->order = plan_choose_order(plan, k, size, request);
+    plan_equip_stage(plan, k, engine, request);
+    log_detail("%s layer %d: %lld -> %lld, %s, %s of %s rows, %s entries, %s halo rows",
+               request->name, k, (long long)layer->in, (long long)layer->out,
+               ORDER_NAMES[stage->order], text_count(size[TARGETS]).text,
+               text_count(graph->set.nodes).text, text_count(size[ENTRIES]).text,
+               text_count(size[HALO_ROWS]).text);
+    if (block != NULL && block->bands != NULL)
+        bands_log(block->bands);
+}
+
+void plan_build(Plan *plan, Engine *engine, const Model *model, const RankGraph *graph,
+                const PlanRequest *request, const Plan *other) {
+    plan_arrange_rows(plan, model, graph, request, other);
+    if (plan->lender == NULL)
+        upload_nodes(plan, &engine->device, &graph->shard);
+    build_blocks(plan, &engine->device, graph, request);
+    for (int k = 0; k < model->layer_count; k++)
+        settle_stage(plan, k, engine, graph, request);
+}
+
+Tensor plan_aggregated_shape(const Plan *plan, int k, const Engine *engine) {
+    const Layer *layer = &plan->model->layers[k];
+    /* R-GCN reads several rows as one. */
+    return (layer->kind == LAYER_RGCN ? tensor_packed : tensor_padded)(
+        engine->rows_type, plan->stages[k].block->local.forward.rows, layer->in);
+}
+
+void plan_clear(Plan *plan, const Device *device) {
+    for (int k = 0; plan->stages != NULL && k < plan->model->layer_count; k++) {
+        Stage *stage = &plan->stages[k];
+        block_free(stage->own_block, device);
+        device_free(device, &stage->stale_rows);
+        device_free(device, &stage->stale_gradients);
+        device_free(device, &stage->halo_nodes);
+        *stage = (Stage){0};
+    }
+    if (plan->lender != NULL)
+        return;
+    plan->whole_block = NULL;
+    device_free(device, &plan->nodes);
+    device_free(device, &plan->features);
+    device_free(device, &plan->aggregated_features);
+    input_rows_free(&plan->input, device);
+}
+
+void plan_free(Plan *plan, const Device *device) {
+    plan_clear(plan, device);
+    if (plan->lender == NULL)
+        rows_free(&plan->order);
+    free(plan->stages);
+    *plan = (Plan){0};
+}

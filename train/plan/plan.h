@@ -1,0 +1,122 @@
+/* How a model runs on a rank for some wanted nodes: which rows each layer computes, over which
+ * block, and in which order of products. Choices come from counts over all ranks, so they are the
+ * same on each. Calls are collective unless they say otherwise. */
+#ifndef TRAIN_PLAN_PLAN_H
+#define TRAIN_PLAN_PLAN_H
+
+#include "train/graph/aggregate.h"
+#include "train/input/inputs.h"
+#include "train/model/model.h"
+
+typedef enum {
+    ORDER_TRANSFORM_FIRST, /* A (H W) */
+    ORDER_AGGREGATE_FIRST, /* (A H) W */
+    ORDER_CONSTANT,        /* (A X) W, with A X made once */
+    ORDER_DENSE,           /* H W */
+} ProductOrder;
+
+/* What a layer's forward pass leaves for its backward pass. */
+typedef struct {
+    Tensor input;
+    Tensor aggregated;                                               /* GCN, SAGE and R-GCN */
+    Tensor weights;                                                  /* R-GCN */
+    Tensor transformed, scores, records, remote_rows, remote_scores; /* GAT */
+    Tensor sums, statistics;                                         /* the norm */
+} Kept;
+
+typedef struct {
+    int32_t sources, targets; /* rows of the layer's input and output on this rank */
+    int64_t all_targets;      /* on all ranks */
+    bool whole;               /* every node that the plan sees is a target */
+    Block *block;             /* NULL for a dense layer */
+    Block *own_block;         /* the same, unless another stage made it */
+    ProductOrder order;
+    Tensor stale_rows, stale_gradients; /* see HaloMode */
+    Tensor halo_nodes;                  /* the block's */
+    Kept kept;
+} Stage;
+
+typedef struct {
+    const char *name;   /* for the log */
+    const bool *wanted; /* [the shard's nodes]; NULL wants all */
+    const bool *seen;   /* the same, where the graph has edges between these only */
+    bool training;
+    bool stale, stale_gradients; /* keeps the rows, or the gradients, that it receives */
+    bool plain_halo;
+    bool constant_input; /* runs many times on the very same features */
+} PlanRequest;
+
+typedef struct Plan {
+    const Model *model;
+    Stage *stages;              /* one per layer */
+    int first_layer, end_layer; /* those that it runs */
+    bool sees_all;
+    /* The rest is borrowed where `lender` is set. */
+    const struct Plan *lender;
+    Block *whole_block; /* which whole stages share, or NULL */
+    RowOrder order;
+    Tensor nodes;               /* I32 [rows, 1]: each row's index in the dataset */
+    Tensor features;            /* absent where only their aggregation is used */
+    Tensor aggregated_features; /* for ORDER_CONSTANT */
+    InputRows input;            /* in the place of those two */
+    bool remakes_input;         /* for the backward pass, rather than keep it */
+} Plan;
+
+/* With a stage for each layer, and no rows. Local. */
+Plan plan_empty(const Model *model);
+/* Needs the shard's edges. Where `other` (may be NULL) already computes a graph layer for the
+ * whole graph, pruning would cost a second copy of graph and features: this plan then borrows
+ * them, and `other` must outlive it. */
+void plan_build(Plan *plan, Engine *engine, const Model *model, const RankGraph *graph,
+                const PlanRequest *request, const Plan *other);
+/* The start of plan_build: the rows, borrowed or in the order that the blocks want. */
+void plan_arrange_rows(Plan *plan, const Model *model, const RankGraph *graph,
+                       const PlanRequest *request, const Plan *other);
+/* Only which rows each layer computes, for train/step/layerwise.h. Such a plan cannot run by
+ * itself. */
+void plan_choose_rows(Plan *plan, const Model *model, const RankGraph *graph,
+                      const PlanRequest *request);
+/* After plan_build, and for a lender first. The shard's edges may be gone by now. */
+MUST_CHECK Status plan_load_features(Plan *plan, Engine *engine, const RankGraph *graph,
+                                     const Scaling *scaling);
+/* Or this, for a plan without `constant_input`. The inputs outlive the plan. Local. */
+void plan_take_inputs(Plan *plan, const Device *device, const Inputs *inputs);
+/* Frees all but the memory of the stages and the order. Local. */
+void plan_clear(Plan *plan, const Device *device);
+/* Accepts a zeroed plan. Local. */
+void plan_free(Plan *plan, const Device *device);
+
+/* The rows of the logits: the wanted nodes, and others where pruning saved too little. */
+static inline int32_t plan_outputs(const Plan *plan) {
+    return plan->stages[plan->end_layer - 1].targets;
+}
+
+/* Of the result of layer k's aggregation, where that comes first. Local. */
+Tensor plan_aggregated_shape(const Plan *plan, int k, const Engine *engine);
+
+/* Each row's index in the dataset, which the caller frees. On any thread. */
+Node *plan_list_nodes(const Plan *plan, const Shard *shard);
+
+/* The labels of those rows as the loss takes them, unknown for all but the wanted nodes. Local. */
+Tensor plan_labels(const Plan *plan, const Device *device, const RankGraph *graph,
+                   const bool *wanted);
+
+/* The rules and steps that a plan of shapes alone (train/run/estimate/plan_estimate.h) shares. All
+ * are local. */
+
+/* Features are aggregated this many columns at a time, which bounds the halo's buffers. */
+enum { CONSTANT_COLUMNS = 128 };
+
+/* A stage's size over all ranks. */
+enum { SOURCES, TARGETS, ENTRIES, HALO_ROWS, SIZE_COUNT };
+
+/* Whether a graph layer with these targets and in-edges is worth a block of its own. */
+bool plan_prunes(int64_t rows, int64_t all_rows, int64_t edges, int64_t all_edges);
+ProductOrder plan_choose_order(const Plan *plan, int k, const int64_t size[SIZE_COUNT],
+                               const PlanRequest *request);
+/* Makes the tensors of a stage that has its block and its order. */
+void plan_equip_stage(Plan *plan, int k, const Engine *engine, const PlanRequest *request);
+Tensor plan_labels_shape(const Plan *plan, const Schema *schema);
+void plan_rehearse_constant(Plan *plan, Engine *engine, Ledger *ledger);
+
+#endif

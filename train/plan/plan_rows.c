@@ -1,0 +1,118 @@
+/* Which rows each layer of a plan computes: its own choice, or that of a lender. */
+#include "train/plan/plan.h"
+
+#include "base/numbers.h"
+#include "train/comm/comm.h"
+
+/* A layer that needs more than this share of the rows and of the edges takes them all. */
+static const double WHOLE_SHARE = 0.85;
+
+bool plan_prunes(int64_t rows, int64_t all_rows, int64_t edges, int64_t all_edges) {
+    return (double)rows < WHOLE_SHARE * (double)all_rows ||
+           (double)edges < WHOLE_SHARE * (double)all_edges;
+}
+
+static bool worth_pruning(const RankGraph *graph, const RowOrder *order, const bool *seen) {
+    const Shard *shard = &graph->shard;
+    int64_t counts[4] = {order->count, 0, 0, shard->edges};
+    for (int32_t node = 0; node < shard->nodes; node++)
+        counts[1] += seen == NULL || seen[node];
+    for (int32_t row = 0; row < order->count; row++)
+        counts[2] += shard->offsets[order->node[row] + 1] - shard->offsets[order->node[row]];
+    comm_sum_integers(counts, COUNT_OF(counts));
+    return plan_prunes(counts[0], counts[1], counts[2], counts[3]);
+}
+
+/* From the last layer back, each layer's sources being the targets of the one before. */
+static void choose_rows(Plan *plan, const RankGraph *graph, const PlanRequest *request) {
+    RowOrder *order = &plan->order;
+    *order = rows_empty(&graph->shard);
+    rows_add(order, &graph->shard, request->wanted);
+    int last = plan->model->layer_count - 1;
+    bool whole = false;
+    for (int k = last; k >= 0; k--) {
+        const Layer *layer = &plan->model->layers[k];
+        bool aggregates = layer->kind != LAYER_DENSE;
+        bool needs_all = request->training && layer->norm.kind == NORM_BATCH;
+        if (!whole && (needs_all || (aggregates && !worth_pruning(graph, order, request->seen)))) {
+            whole = true;
+            rows_add(order, &graph->shard, request->seen);
+        }
+        plan->stages[k].whole = whole;
+        plan->stages[k].targets = order->count;
+        if (!whole && aggregates)
+            rows_add_sources(order, graph);
+    }
+    for (int k = 0; k <= last; k++)
+        plan->stages[k].sources = k == 0 ? order->count : plan->stages[k - 1].targets;
+}
+
+/* R-GCN wants the rows of one type together, as far as the layers' targets allow. */
+static void group_rows_by_type(Plan *plan, const Shard *shard) {
+    int32_t first = 0;
+    for (int k = plan->model->layer_count - 1; k >= 0; first = plan->stages[k--].targets)
+        bands_sort_rows(&plan->order, shard, first, plan->stages[k].targets);
+    bands_sort_rows(&plan->order, shard, first, plan->order.count);
+}
+
+static void borrow_rows(Plan *plan, const Plan *lender) {
+    plan->lender = lender;
+    plan->order = lender->order;
+    plan->nodes = lender->nodes;
+    plan->whole_block = lender->whole_block;
+    for (int k = 0; k < plan->model->layer_count; k++)
+        plan->stages[k] =
+            (Stage){.sources = lender->order.count, .targets = lender->order.count, .whole = true};
+}
+
+/* R-GCN's last layer costs too much to run on the whole graph. So it borrows only where the wanted
+ * nodes lie near the start of the lender's order, as those of one type do. Collective. */
+static bool borrow_typed_rows(Plan *plan, const Plan *lender, const bool *wanted) {
+    const ModelSpec *spec = &plan->model->spec;
+    int last = (int)(spec->pre_layers + spec->layers) - 1;
+    if (last == 0 || !lender->stages[last - 1].whole)
+        return false;
+    int32_t end = 0;
+    int64_t counts[2] = {0};
+    for (int32_t row = 0; row < lender->order.count; row++) {
+        if (wanted == NULL || wanted[lender->order.node[row]]) {
+            counts[0]++;
+            counts[1] = end = row + 1;
+        }
+    }
+    comm_sum_integers(counts, COUNT_OF(counts));
+    if (!lender->stages[last].whole && counts[1] > 2 * counts[0])
+        return false;
+    borrow_rows(plan, lender);
+    for (int k = last; !lender->stages[last].whole && k < plan->model->layer_count; k++)
+        plan->stages[k] = (Stage){.sources = k > last ? end : lender->order.count, .targets = end};
+    return true;
+}
+
+static bool borrows_rows(Plan *plan, const Plan *lender, const bool *wanted) {
+    if (lender == NULL || !lender->sees_all)
+        return false;
+    if (plan->model->spec.kind == MODEL_RGCN)
+        return borrow_typed_rows(plan, lender, wanted);
+    if (lender->whole_block != NULL)
+        borrow_rows(plan, lender);
+    return lender->whole_block != NULL;
+}
+
+void plan_choose_rows(Plan *plan, const Model *model, const RankGraph *graph,
+                      const PlanRequest *request) {
+    *plan = plan_empty(model);
+    plan->sees_all = request->seen == NULL;
+    choose_rows(plan, graph, request);
+}
+
+void plan_arrange_rows(Plan *plan, const Model *model, const RankGraph *graph,
+                       const PlanRequest *request, const Plan *other) {
+    *plan = plan_empty(model);
+    plan->sees_all = request->seen == NULL;
+    if (borrows_rows(plan, other, request->wanted))
+        return;
+    choose_rows(plan, graph, request);
+    if (model->spec.kind == MODEL_RGCN)
+        group_rows_by_type(plan, &graph->shard);
+}

@@ -1,0 +1,309 @@
+#include "train/predict/predict_match.h"
+
+#include <string.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "data/dataset/dataset_relations.h"
+#include "data/dataset/one_hot.h"
+#include "data/id_table.h"
+#include "data/import/steps/relation_choice.h"
+
+/* Features */
+
+/* Those of one node type, or of all nodes. */
+typedef struct {
+    int32_t count;
+    const StringList *names; /* [count], or empty */
+    const int32_t *one_hot;  /* [count] as in Schema, or NULL */
+} Columns;
+
+static Columns columns_of(const Schema *schema, int32_t type) {
+    const int32_t *one_hot = schema->one_hot;
+    if (schema->features > 0 || schema->node_types == 0)
+        return (Columns){schema->features, &schema->feature_names, one_hot};
+    return (Columns){schema->type_features[type], schema_feature_names(schema, type),
+                     one_hot != NULL ? one_hot + schema_fill_start(schema, type) : NULL};
+}
+
+enum { REPEATED = -2 };
+
+/* Fills map[wanted.count] with columns of `present`, ID_ABSENT or REPEATED. */
+static void find_columns(Columns wanted, Columns present, int32_t *map) {
+    IdTable names = {0};
+    int32_t *column_of = NEW_ARRAY(int32_t, present.count);
+    for (int32_t column = 0; column < present.count; column++) {
+        int64_t earlier = names.count;
+        int32_t name = id_table_add(&names, (Id){.text = strings_at(present.names, column)});
+        column_of[name] = name == earlier ? column : REPEATED;
+    }
+    for (int32_t i = 0; i < wanted.count; i++) {
+        int32_t name = id_table_find(&names, (Id){.text = strings_at(wanted.names, i)});
+        map[i] = name == ID_ABSENT ? ID_ABSENT : column_of[name];
+    }
+    free(column_of);
+    id_table_free(&names);
+}
+
+static size_t stem_of(Columns columns, int32_t i) {
+    return one_hot_stem(strings_at(columns.names, i),
+                        columns.one_hot != NULL ? columns.one_hot[i] : 0);
+}
+
+/* Whether a feature is a category, and the data has another one of its column, old or new. */
+static bool has_sibling(Columns wanted, int32_t i, Columns present, const int32_t *used_by) {
+    size_t stem = stem_of(wanted, i);
+    for (int32_t column = 0; column < present.count && stem > 0; column++)
+        if (strncmp(strings_at(present.names, column), strings_at(wanted.names, i), stem) == 0 &&
+            (used_by[column] == ID_ABSENT || stem_of(wanted, used_by[column]) == stem))
+            return true;
+    return false;
+}
+
+static void notice_differences(const PredictRequest *request, const char *whose, Columns wanted,
+                               Columns present, const int32_t *map, const int32_t *used_by) {
+    int32_t absent = 0, first_absent = 0, first_unused = 0;
+    for (int32_t i = 0; i < wanted.count; i++)
+        if (map[i] == ID_ABSENT && absent++ == 0)
+            first_absent = i;
+    if (absent > 0)
+        log_notice(
+            "%s has no feature%s for %d of the model's categories, first '%s', so those are 0",
+            request->data_name, whose, absent, strings_at(wanted.names, first_absent));
+    while (first_unused < present.count && used_by[first_unused] != ID_ABSENT)
+        first_unused++;
+    if (first_unused < present.count)
+        log_notice("the model uses %d of the %d features%s of %s, and not '%s'",
+                   wanted.count - absent, present.count, whose, request->data_name,
+                   strings_at(present.names, first_unused));
+}
+
+/* `whose` follows the word "features" in messages: " for 'paper'", or nothing. */
+static Status match_names(const PredictRequest *request, const char *whose, Columns wanted,
+                          Columns present, int32_t *map) {
+    find_columns(wanted, present, map);
+    int32_t *used_by = NEW_ARRAY(int32_t, present.count);
+    for (int32_t column = 0; column < present.count; column++)
+        used_by[column] = ID_ABSENT;
+    for (int32_t i = 0; i < wanted.count; i++)
+        if (map[i] >= 0)
+            used_by[map[i]] = i;
+    Status status = STATUS_OK;
+    for (int32_t i = 0; i < wanted.count && status == STATUS_OK; i++)
+        if (map[i] == REPEATED ||
+            (map[i] == ID_ABSENT && !has_sibling(wanted, i, present, used_by)))
+            status = FAIL_INPUT(
+                "%s has %s feature named '%s'%s, which %s was trained on; give it "
+                "the same features, each once. A category that does not occur is a column of zeros",
+                request->data_name, map[i] == REPEATED ? "more than one" : "no",
+                strings_at(wanted.names, i), whose, request->model_path);
+    if (status == STATUS_OK)
+        notice_differences(request, whose, wanted, present, map, used_by);
+    free(used_by);
+    return status;
+}
+
+static Status match_columns(const PredictRequest *request, const char *whose, Columns wanted,
+                            Columns present, int32_t **map) {
+    bool model_names = wanted.names->count > 0, data_names = present.names->count > 0;
+    if (model_names && data_names && !strings_equal(wanted.names, present.names)) {
+        *map = NEW_ARRAY(int32_t, wanted.count);
+        return match_names(request, whose, wanted, present, *map);
+    }
+    if (present.count != wanted.count)
+        return FAIL_INPUT(
+            "%s has %d features%s, but %s was trained on %d; give it the same features%s",
+            request->data_name, present.count, whose, request->model_path, wanted.count,
+            present.count == 0 ? ", as with --features" : "");
+    if (model_names != data_names)
+        log_notice("%s does not name its features%s, so they go by position",
+                   model_names ? request->data_name : request->model_path, whose);
+    return STATUS_OK;
+}
+
+/* A model with one set of features for all nodes takes any type that has them. */
+static Status match_type(const PredictRequest *request, const Schema *data, int32_t type) {
+    const Schema *trained = &request->card->schema;
+    const char *name = strings_at(&data->node_type_names, type);
+    int32_t known = schema_match_type(data, type, trained);
+    if (known < 0 && trained->features == 0)
+        return FAIL_INPUT("%s has the node type '%s', which %s does not know; leave it out",
+                          request->data_name, name, request->model_path);
+    char *whose = text_format(" for '%s'", name);
+    Status status = match_columns(request, whose, columns_of(trained, known),
+                                  columns_of(data, type), &request->card->scaling.columns[type]);
+    free(whose);
+    return status;
+}
+
+static Status match_features(const PredictRequest *request, const Schema *data) {
+    const Schema *trained = &request->card->schema;
+    if (trained->features == 0 && (trained->node_types > 0) != (data->node_types > 0))
+        return FAIL_INPUT("%s has %snode types, unlike the data that %s was trained on; import it "
+                          "in the same way",
+                          request->data_name, data->node_types > 0 ? "" : "no ",
+                          request->model_path);
+    bool by_type = data->node_types > 0 && (trained->features == 0 || data->features == 0);
+    Scaling *scaling = &request->card->scaling;
+    scaling->column_maps = by_type ? data->node_types : 1;
+    scaling->columns = NEW_ZEROED(int32_t *, scaling->column_maps);
+    if (!by_type)
+        return match_columns(request, "", columns_of(trained, 0), columns_of(data, 0),
+                             &scaling->columns[0]);
+    for (int32_t type = 0; type < data->node_types; type++)
+        TRY(match_type(request, data, type));
+    return STATUS_OK;
+}
+
+/* Edges */
+
+static bool has_relation(const Schema *schema, const char *name) {
+    return type_names_find(&schema->edge_type_names, name) >= 0;
+}
+
+/* NAME for rev_NAME, else NULL. */
+static const char *base_of(const char *relation) {
+    return text_starts_with(relation, REVERSE_PREFIX) ? relation + strlen(REVERSE_PREFIX) : NULL;
+}
+
+/* A partition set still has those that a dataset has lost on the way. */
+static bool is_left_out(const PredictRequest *request, const char *relation) {
+    const Schema *trained = &request->card->schema;
+    return relation_is_dropped(request->import, relation) ||
+           (base_of(relation) != NULL && has_relation(trained, base_of(relation)) &&
+            !has_relation(trained, relation));
+}
+
+static void drop_edges(Shard *shard, const bool *is_dropped) {
+    int64_t kept = 0, at = 0;
+    for (int32_t node = 0; node < shard->nodes; node++) {
+        for (; at < shard->offsets[node + 1]; at++) {
+            shard->sources[kept] = shard->sources[at];
+            shard->edge_types[kept] = shard->edge_types[at];
+            if (shard->weights != NULL)
+                shard->weights[kept] = shard->weights[at];
+            kept += !is_dropped[shard->edge_types[at]];
+        }
+        shard->offsets[node + 1] = kept;
+    }
+    shard->edges = kept;
+}
+
+static void leave_out_relations(const PredictRequest *request, RankGraph *graph) {
+    const StringList *names = &graph->set.schema.edge_type_names;
+    bool *is_dropped = NEW_ARRAY(bool, names->count);
+    for (int64_t type = 0; type < names->count; type++) {
+        is_dropped[type] = is_left_out(request, strings_at(names, type));
+        if (is_dropped[type])
+            log_notice("left out the relation '%s' of %s", strings_at(names, type),
+                       request->data_name);
+    }
+    drop_edges(&graph->shard, is_dropped);
+    free(is_dropped);
+}
+
+/* Where nodes have types, each relation is given by name, so one that is absent may be forgotten.
+ * Elsewhere a relation exists only by its edges. */
+static Status check_absent_relations(const PredictRequest *request, const Schema *data) {
+    const Schema *trained = &request->card->schema;
+    const char *first = NULL;
+    int64_t absent = 0;
+    for (int32_t type = 0; type < trained->edge_types; type++) {
+        const char *name = strings_at(&trained->edge_type_names, type);
+        if (has_relation(data, name) || relation_is_dropped(request->import, name))
+            continue;
+        first = absent++ == 0 ? name : first;
+        if (base_of(name) != NULL && has_relation(trained, base_of(name)))
+            continue;
+        bool was_dropped = type_names_find(&data->dropped_relations, name) >= 0;
+        if (was_dropped || data->node_types > 0)
+            return FAIL_INPUT("%s lacks the relation '%s', which %s was trained on; %s, or give "
+                              "--drop-relations '%s' to predict without",
+                              request->data_name, name, request->model_path,
+                              was_dropped ? "its import left it out, so predict from the source"
+                                          : "add its edges",
+                              name);
+    }
+    if (absent > 0)
+        log_notice("%s lacks %lld of the relations that %s was trained on, first '%s'",
+                   request->data_name, (long long)absent, request->model_path, first);
+    return STATUS_OK;
+}
+
+static Status match_relation_names(const PredictRequest *request, RankGraph *graph) {
+    const Schema *trained = &request->card->schema, *data = &graph->set.schema;
+    int32_t *known = NEW_ARRAY(int32_t, data->edge_types);
+    Status status = STATUS_OK;
+    for (int32_t type = 0; type < data->edge_types && status == STATUS_OK; type++) {
+        const char *name = strings_at(&data->edge_type_names, type);
+        known[type] = type_names_find(&trained->edge_type_names, name);
+        if (known[type] < 0 && !is_left_out(request, name))
+            status = FAIL_INPUT("%s has the relation '%s', which %s does not know; train a model "
+                                "with it, or leave it out with --drop-relations '%s'",
+                                request->data_name, name, request->model_path, name);
+    }
+    for (int64_t at = 0; at < graph->shard.edges && status == STATUS_OK; at++)
+        graph->shard.edge_types[at] = (uint16_t)known[graph->shard.edge_types[at]];
+    free(known);
+    return status;
+}
+
+static Status match_relation_numbers(const PredictRequest *request, const Schema *data) {
+    const Schema *trained = &request->card->schema;
+    if (max_i64(data->edge_types, 1) != max_i64(trained->edge_types, 1))
+        return FAIL_INPUT(
+            "%s has %d relations, but %s was trained on %d; import it in the same way%s",
+            request->data_name, data->edge_types, request->model_path, trained->edge_types,
+            data->edge_types == 0 ? ", as with --type-column" : "");
+    if (trained->edge_type_names.count > 1 || data->edge_type_names.count > 1)
+        log_notice("%s does not name its relations, so they go by number",
+                   data->edge_type_names.count > 0 ? request->model_path : request->data_name);
+    return STATUS_OK;
+}
+
+static Status match_weights(const PredictRequest *request, RankGraph *graph) {
+    PartSet *set = &graph->set;
+    const ModelCard *card = request->card;
+    if (card->spec.kind != MODEL_GCN && card->spec.kind != MODEL_CACHED_GCN)
+        return STATUS_OK;
+    if (card->weighted && !set->weighted && set->edges > 0)
+        return FAIL_INPUT("%s has no edge weights, but %s was trained with them; import it in the "
+                          "same way, as with --weight-column",
+                          request->data_name, request->model_path);
+    if (card->weighted || !set->weighted)
+        return STATUS_OK;
+    log_notice("the edge weights of %s are left out, since the model was trained without",
+               request->data_name);
+    free(graph->shard.weights);
+    graph->shard.weights = NULL;
+    set->weighted = false;
+    return STATUS_OK;
+}
+
+bool *predict_match_classified(const ModelCard *card, const Schema *data) {
+    bool *classified = NEW_ARRAY(bool, max_i64(data->node_types, 1));
+    classified[0] = true;
+    for (int32_t type = 0; type < data->node_types; type++) {
+        int32_t known = schema_match_type(data, type, &card->schema);
+        classified[type] =
+            card->classified_types == NULL || (known >= 0 && card->classified_types[known]);
+    }
+    return classified;
+}
+
+Status predict_match(const PredictRequest *request, RankGraph *graph) {
+    const ModelCard *card = request->card;
+    const Schema *data = &graph->set.schema;
+    TRY(match_features(request, data));
+    TRY(match_weights(request, graph));
+    bool by_name = card->schema.edge_type_names.count > 0 && data->edge_type_names.count > 0;
+    if (by_name) {
+        leave_out_relations(request, graph);
+        TRY(check_absent_relations(request, data));
+    }
+    rank_graph_forget_relations(graph, &card->spec);
+    if (card->spec.kind != MODEL_RGCN)
+        return STATUS_OK;
+    return by_name ? match_relation_names(request, graph) : match_relation_numbers(request, data);
+}

@@ -1,0 +1,91 @@
+#include "train/run/estimate/partition_statistics.h"
+
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "train/graph/rank_graph.h"
+
+/* All that other parts receive may come from this one. */
+static Reach widest_reach(const PartCounts *own, const PartCounts *all) {
+    const int64_t counts[REACH_FIELDS] = {[REACH_NODES] = own->nodes,
+                                          [REACH_EDGES] = own->edges,
+                                          [REACH_CUT_EDGES] = own->cut_edges,
+                                          [REACH_HALO_NODES] = own->halo_nodes,
+                                          [REACH_SENT_EDGES] = all->cut_edges - own->cut_edges,
+                                          [REACH_SENT_NODES] = all->halo_nodes - own->halo_nodes};
+    Reach reach;
+    for (int level = 0; level < LEVEL_COUNT; level++)
+        memcpy(reach.at[level], counts, sizeof counts);
+    return reach;
+}
+
+Census census_new(const PartSet *set) {
+    PartCounts all = {0};
+    for (int32_t part = 0; part < set->parts; part++) {
+        all.cut_edges += set->counts[part].cut_edges;
+        all.halo_nodes += set->counts[part].halo_nodes;
+    }
+    Reach *before = NEW_ZEROED(Reach, set->parts + 1);
+    for (int32_t part = 0; part < set->parts; part++) {
+        Reach own = set->reach != NULL ? set->reach[part] : widest_reach(&set->counts[part], &all);
+        for (int level = 0; level < LEVEL_COUNT; level++)
+            for (int field = 0; field < REACH_FIELDS; field++)
+                before[part + 1].at[level][field] =
+                    before[part].at[level][field] + own.at[level][field];
+    }
+    return (Census){.set = set, .before = before};
+}
+
+void census_set_ranks(Census *census, int ranks) {
+    REQUIRE(ranks >= 1 && ranks <= census->set->parts);
+    census->ranks = ranks;
+    memset(census->totals, 0, sizeof census->totals);
+    for (int rank = 0; rank < ranks; rank++) {
+        for (int level = 0; level < LEVEL_COUNT; level++) {
+            Share share = census_share(census, rank, level);
+            for (int field = 0; field < REACH_FIELDS; field++)
+                census->totals[level].of[field] += share.of[field];
+        }
+    }
+}
+
+static void limit(int64_t *value, int64_t most) {
+    *value = min_i64(*value, most);
+}
+
+/* The parts' counts include what passes between the parts of one rank, and count a halo node of
+ * several of them more than once. But the level's sources all lie in the next. */
+Share census_share(const Census *census, int rank, int level) {
+    const PartSet *set = census->set;
+    const Reach *first = &census->before[rank_first_part(set, rank, census->ranks)],
+                *end = &census->before[rank_first_part(set, rank + 1, census->ranks)],
+                *all = &census->before[set->parts];
+    Share share;
+    for (int field = 0; field < REACH_FIELDS; field++)
+        share.of[field] = end->at[level][field] - first->at[level][field];
+    int next = level == LEVEL_ALL || (level + 1) % REACH_HOPS == 0 ? LEVEL_ALL : level + 1;
+    int64_t own_sources = end->at[next][REACH_NODES] - first->at[next][REACH_NODES];
+    limit(&share.of[REACH_HALO_NODES], all->at[next][REACH_NODES] - own_sources);
+    limit(&share.of[REACH_SENT_NODES], min_i64(own_sources * (census->ranks - 1), INT32_MAX));
+    limit(&share.of[REACH_SENT_EDGES], all->at[level][REACH_CUT_EDGES] - share.of[REACH_CUT_EDGES]);
+    limit(&share.of[REACH_SENT_NODES], share.of[REACH_SENT_EDGES]);
+    if (census->ranks == 1)
+        share.of[REACH_CUT_EDGES] = 0;
+    return share;
+}
+
+int64_t census_split_nodes(const Census *census, int rank, Split first) {
+    const PartSet *set = census->set;
+    int64_t nodes = 0;
+    for (int32_t part = rank_first_part(set, rank, census->ranks);
+         part < rank_first_part(set, rank + 1, census->ranks); part++)
+        for (Split split = first; split < SPLIT_COUNT; split++)
+            nodes += set->counts[part].split_nodes[split];
+    return nodes;
+}
+
+void census_free(Census *census) {
+    free(census->before);
+    *census = (Census){0};
+}

@@ -1,0 +1,146 @@
+#include "train/run/estimate/plan_estimate.h"
+
+#include "base/memory.h"
+#include "base/numbers.h"
+
+enum { LEVEL_UNKNOWN = -1 };
+
+typedef struct {
+    const Census *census;
+    int rank;
+    const PlanRequest *request;
+    int64_t unseen; /* of the rank's nodes */
+    bool counted;   /* the census describes the plan's graph */
+} Drawing;
+
+/* The levels of a stage's rows. */
+typedef struct {
+    int targets, sources;
+} StageLevels;
+
+static int level_of_sources(const Census *census, int level) {
+    if (level == LEVEL_UNKNOWN || (level + 1) % REACH_HOPS != 0)
+        return level + (level != LEVEL_UNKNOWN);
+    bool grows = census->totals[level].of[REACH_NODES] > census->totals[level - 1].of[REACH_NODES];
+    return grows ? LEVEL_UNKNOWN : level;
+}
+
+static bool takes_all(const Census *census, int level) {
+    if (level == LEVEL_UNKNOWN)
+        return false;
+    const int64_t *some = census->totals[level].of, *all = census->totals[LEVEL_ALL].of;
+    return !plan_prunes(some[REACH_NODES], all[REACH_NODES], some[REACH_EDGES], all[REACH_EDGES]);
+}
+
+static void choose_levels(const Drawing *drawing, Plan *plan, StageLevels *levels) {
+    bool training = drawing->request->training, whole = plan->lender != NULL;
+    int level = (training ? ORIGIN_TRAINED : ORIGIN_EVALUATED) * REACH_HOPS;
+    level = drawing->counted ? level : LEVEL_UNKNOWN;
+    for (int k = plan->model->layer_count - 1; k >= 0; k--) {
+        const Layer *layer = &plan->model->layers[k];
+        bool aggregates = layer->kind != LAYER_DENSE;
+        whole = whole || (training && layer->norm.kind == NORM_BATCH) ||
+                (aggregates && takes_all(drawing->census, level));
+        plan->stages[k].whole = whole;
+        levels[k].targets = level = whole ? LEVEL_ALL : level;
+        if (!whole && aggregates)
+            level = level_of_sources(drawing->census, level);
+        levels[k].sources = level;
+        if (k + 1 < plan->model->layer_count)
+            levels[k + 1].sources = levels[k].targets;
+    }
+}
+
+static Share share_at(const Drawing *drawing, int level) {
+    Share share =
+        census_share(drawing->census, drawing->rank, level == LEVEL_UNKNOWN ? LEVEL_ALL : level);
+    share.of[REACH_NODES] -= drawing->unseen;
+    return share;
+}
+
+static SparsePair shapes_of(int64_t rows, int64_t columns) {
+    Sparse forward = {.rows = narrow_i32(rows), .columns = narrow_i32(columns)};
+    return (SparsePair){forward, {.rows = forward.columns, .columns = forward.rows}};
+}
+
+/* The cost model is linear in the halo's rows, so its choices at their least and most are all. */
+static void find_orders(const Drawing *drawing, const Plan *plan, int k, StageLevels levels,
+                        ProductOrder orders[2]) {
+    const Census *census = drawing->census;
+    /* Without counts: one size that favours each order. */
+    int64_t sizes[2][SIZE_COUNT] = {{0}, {[SOURCES] = 1}};
+    bool known =
+        drawing->counted && levels.targets != LEVEL_UNKNOWN && levels.sources != LEVEL_UNKNOWN;
+    bool loops = layer_adds_loops(plan->model->layers[k].kind);
+    bool exact_halo = drawing->request->plain_halo && census->ranks == census->set->parts;
+    for (int i = 0; i < 2; i++) {
+        if (known) {
+            const int64_t *all = census->totals[levels.targets].of;
+            sizes[i][SOURCES] = census->totals[levels.sources].of[REACH_NODES];
+            sizes[i][TARGETS] = all[REACH_NODES];
+            sizes[i][ENTRIES] =
+                all[REACH_EDGES] + (loops ? all[REACH_NODES] - all[REACH_LOOPS] : 0);
+            sizes[i][HALO_ROWS] = i == 1 || exact_halo ? all[REACH_HALO_NODES] : 0;
+        }
+        orders[i] = plan_choose_order(plan, k, sizes[i], drawing->request);
+    }
+}
+
+static void draw_stage(const Drawing *drawing, Outline *outline, int k, StageLevels levels) {
+    Plan *plan = &outline->plan;
+    Stage *stage = &plan->stages[k];
+    StageOutline *drawn = &outline->stages[k];
+    drawn->share = share_at(drawing, levels.targets);
+    stage->targets = narrow_i32(drawn->share.of[REACH_NODES]);
+    stage->sources = narrow_i32(share_at(drawing, levels.sources).of[REACH_NODES]);
+    stage->all_targets = drawing->census->set->nodes;
+    find_orders(drawing, plan, k, levels, drawn->orders);
+    stage->order = drawn->orders[0];
+    outline->open_orders += drawn->orders[0] != drawn->orders[1];
+    if (plan->model->layers[k].kind == LAYER_DENSE)
+        return;
+    drawn->block = (Block){.local = shapes_of(stage->targets, stage->sources),
+                           .send = shapes_of(drawn->share.of[REACH_SENT_NODES], stage->sources),
+                           .apply = shapes_of(stage->targets, drawn->share.of[REACH_HALO_NODES])};
+    stage->block = &drawn->block;
+    drawn->builds_block = !stage->whole || plan->whole_block == NULL;
+    if (stage->whole)
+        plan->whole_block = stage->block;
+}
+
+void outline_build(Outline *outline, const Census *census, int rank, const Model *model,
+                   const PlanRequest *request, bool inductive, const Outline *other) {
+    int count = model->layer_count;
+    *outline = (Outline){.plan = plan_empty(model), .stages = NEW_ZEROED(StageOutline, count)};
+    Plan *plan = &outline->plan;
+    plan->sees_all = !inductive;
+    if (other != NULL && other->plan.whole_block != NULL && other->plan.sees_all) {
+        plan->lender = &other->plan;
+        plan->whole_block = other->plan.whole_block;
+    }
+    Drawing drawing = {.census = census,
+                       .rank = rank,
+                       .request = request,
+                       .unseen = inductive ? census_split_nodes(census, rank, SPLIT_VAL) : 0,
+                       .counted = census->set->reach != NULL && !inductive};
+    StageLevels *levels = NEW_ZEROED(StageLevels, count);
+    choose_levels(&drawing, plan, levels);
+    for (int k = 0; k < count; k++)
+        draw_stage(&drawing, outline, k, levels[k]);
+    free(levels);
+}
+
+void outline_choose_orders(Outline *outline, uint64_t choice) {
+    int open = 0;
+    for (int k = 0; k < outline->plan.model->layer_count; k++) {
+        const ProductOrder *orders = outline->stages[k].orders;
+        if (orders[0] != orders[1])
+            outline->plan.stages[k].order = orders[choice >> open++ % 64 & 1];
+    }
+}
+
+void outline_free(Outline *outline) {
+    free(outline->plan.stages);
+    free(outline->stages);
+    *outline = (Outline){0};
+}

@@ -1,0 +1,84 @@
+#include "train/run/folder/class_report.h"
+
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+
+#include "base/csv.h"
+#include "base/files.h"
+#include "base/log.h"
+#include "base/memory.h"
+
+static void put_number(FILE *csv, double value) {
+    if (isnan(value))
+        (void)fputc(',', csv);
+    else
+        (void)fprintf(csv, ",%.9g", value);
+}
+
+static void put_counts(FILE *csv, ClassCounts counts) {
+    put_number(csv, class_precision(counts));
+    put_number(csv, class_recall(counts));
+    put_number(csv, class_f1(counts));
+}
+
+static void put_row(FILE *csv, const Evaluation *evaluation, Split split, int32_t c,
+                    const char *name) {
+    unsigned reported = evaluation->scores[split].reported;
+    ClassCounts counts = evaluation->confusions[split].counts[c];
+    (void)fprintf(csv, "%s,", split_name(split));
+    (void)csv_put_text(csv, name);
+    int64_t support = counts.hits + counts.misses;
+    (void)fprintf(csv, ",%lld", (long long)support);
+    put_counts(csv, counts);
+    if (reported & METRIC_BIT(METRIC_ROC_AUC))
+        put_number(csv, evaluation->rankings[split][c].roc_auc);
+    if (reported & METRIC_BIT(METRIC_AVERAGE_PRECISION))
+        put_number(csv, evaluation->rankings[split][c].average_precision);
+    if (reported & TUNED_METRICS) {
+        put_number(csv, evaluation->thresholds[c]);
+        put_counts(csv, evaluation->tuned[split].counts[c]);
+    }
+    (void)fputc('\n', csv);
+}
+
+static bool put_table(FILE *csv, const Schema *schema, const Evaluation *evaluation) {
+    unsigned reported = evaluation->scores[SPLIT_TRAIN].reported;
+    if (csv_needs_mark(&schema->class_names))
+        (void)fputs(CSV_BYTE_ORDER_MARK, csv);
+    (void)fprintf(csv, "split,class,support,precision,recall,f1%s%s%s\n",
+                  reported & METRIC_BIT(METRIC_ROC_AUC) ? ",roc_auc" : "",
+                  reported & METRIC_BIT(METRIC_AVERAGE_PRECISION) ? ",average_precision" : "",
+                  reported & TUNED_METRICS ? ",threshold,tuned_precision,tuned_recall,tuned_f1"
+                                           : "");
+    StringList names = schema_class_labels(schema);
+    for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
+        for (int32_t c = 0; evaluation->scores[split].nodes > 0 && c < schema->classes; c++)
+            put_row(csv, evaluation, split, c, strings_at(&names, c));
+    strings_free(&names);
+    return !ferror(csv);
+}
+
+static void notice_guards(const StringList *names) {
+    for (int64_t c = 0; c < names->count; c++) {
+        if (csv_needs_guard(strings_at(names, c))) {
+            log_notice(
+                "in classes.csv, a ' stands before the names that a spreadsheet would change "
+                "or run as formulas, such as %.80s",
+                strings_at(names, c));
+            return;
+        }
+    }
+}
+
+Status class_report_write(const char *path, const Schema *schema, const Evaluation *evaluation) {
+    notice_guards(&schema->class_names);
+    char *draft = file_draft_path(path);
+    FILE *csv = fopen(draft, "we");
+    bool written = csv != NULL && put_table(csv, schema, evaluation);
+    written = csv != NULL && fclose(csv) == 0 && written;
+    Status status = file_publish(
+        draft, path, written ? STATUS_OK : FAIL_RUN("cannot write %s: %s", path, strerror(errno)));
+    free(draft);
+    return status;
+}

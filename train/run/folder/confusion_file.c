@@ -1,0 +1,148 @@
+#include "train/run/folder/confusion_file.h"
+
+#include "base/files.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "train/comm/comm.h"
+
+enum { MOST_MATRIX_CLASSES = 200 };
+
+/* Rows are true classes and columns predicted ones. Classes without a place share the last. */
+typedef struct {
+    int32_t kept, side;
+    int32_t *places; /* [classes] */
+    int64_t *cells;  /* [SPLIT_COUNT][side][side] */
+} Matrices;
+
+static int larger_first(const void *left, const void *right, void *context) {
+    const int64_t *sizes = context;
+    int32_t a = *(const int32_t *)left, b = *(const int32_t *)right;
+    return sizes[a] != sizes[b] ? (sizes[a] < sizes[b]) - (sizes[a] > sizes[b]) : a - b;
+}
+
+/* The largest classes get a place each, in their own order. */
+static int32_t *choose_places(const Truths *truths, int32_t kept) {
+    int32_t classes = truths->schema->classes;
+    int64_t *sizes = NEW_ZEROED(int64_t, classes);
+    int32_t *order = NEW_ARRAY(int32_t, classes), *places = NEW_ARRAY(int32_t, classes);
+    for (int32_t c = 0; c < classes; c++) {
+        order[c] = c;
+        for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
+            sizes[c] += truths->targets->counts[split][c].positive;
+    }
+    qsort_r(order, (size_t)classes, sizeof *order, larger_first, sizes);
+    for (int32_t i = 0; i < classes; i++)
+        places[order[i]] = i;
+    for (int32_t c = 0, next = 0; c < classes; c++)
+        places[c] = places[c] < kept ? next++ : kept;
+    free(order);
+    free(sizes);
+    return places;
+}
+
+static Matrices count_pairs(const Truths *truths, const int32_t *own_predictions) {
+    int32_t kept = (int32_t)min_i64(truths->schema->classes, MOST_MATRIX_CLASSES);
+    int32_t side = kept + (kept < truths->schema->classes);
+    int64_t cells = (int64_t)SPLIT_COUNT * side * side, first = truths->starts[comm_rank()];
+    Matrices matrices = {kept, side, choose_places(truths, kept), NEW_ZEROED(int64_t, cells)};
+    const int32_t *right = (const void *)truths->right;
+    for (int64_t i = 0; i < truths->own_count; i++) {
+        int64_t row = truths_split(truths, first + i) * side + matrices.places[right[first + i]];
+        matrices.cells[row * side + matrices.places[own_predictions[i]]]++;
+    }
+    comm_sum_integers(matrices.cells, cells);
+    return matrices;
+}
+
+static void put_matrix(Json *json, const Matrices *matrices, Split split) {
+    const int64_t *cell = matrices->cells + (int64_t)split * matrices->side * matrices->side;
+    json_begin_array(json, "matrix");
+    for (int32_t row = 0; row < matrices->side; row++) {
+        json_begin_array(json, NULL);
+        for (int32_t column = 0; column < matrices->side; column++)
+            json_integer(json, NULL, *cell++);
+        json_end_array(json);
+    }
+    json_end_array(json);
+}
+
+static void put_counts(Json *json, const Confusion *confusion) {
+    static const char *const NAMES[] = {"hits", "false_alarms", "misses"};
+    for (int kind = 0; kind < COUNT_OF(NAMES); kind++) {
+        json_begin_array(json, NAMES[kind]);
+        for (const ClassCounts *of = confusion->counts; of < confusion->counts + confusion->classes;
+             of++)
+            json_integer(json, NULL, (int64_t[]){of->hits, of->false_alarms, of->misses}[kind]);
+        json_end_array(json);
+    }
+}
+
+static void put_ranking(Json *json, const Evaluation *evaluation, Split split, Metric metric) {
+    if (!(evaluation->scores[split].reported & METRIC_BIT(metric)))
+        return;
+    json_begin_array(json, metric_name(metric));
+    for (int32_t c = 0; c < evaluation->confusions[split].classes; c++) {
+        RankingScores of = evaluation->rankings[split][c];
+        json_number(json, NULL, metric == METRIC_ROC_AUC ? of.roc_auc : of.average_precision);
+    }
+    json_end_array(json);
+}
+
+static void put_split(Json *json, const Evaluation *evaluation, const Matrices *matrices,
+                      Split split) {
+    if (evaluation->scores[split].nodes == 0) {
+        json_null(json, split_name(split));
+        return;
+    }
+    json_begin_object(json, split_name(split));
+    json_integer(json, "nodes", evaluation->scores[split].nodes);
+    put_counts(json, &evaluation->confusions[split]);
+    put_ranking(json, evaluation, split, METRIC_ROC_AUC);
+    put_ranking(json, evaluation, split, METRIC_AVERAGE_PRECISION);
+    if (evaluation->scores[split].reported & TUNED_METRICS) {
+        json_begin_object(json, "tuned");
+        put_counts(json, &evaluation->tuned[split]);
+        json_end_object(json);
+    }
+    if (matrices->cells != NULL)
+        put_matrix(json, matrices, split);
+    json_end_object(json);
+}
+
+static Status write_file(const char *path, const Schema *schema, const Evaluation *evaluation,
+                         const Matrices *matrices) {
+    Json *json = json_new(false);
+    json_begin_object(json, NULL);
+    StringList names = schema_class_labels(schema);
+    json_begin_array(json, "classes");
+    for (int32_t c = 0; c < schema->classes; c++)
+        json_string(json, NULL, strings_at(&names, c));
+    json_end_array(json);
+    strings_free(&names);
+    if (matrices->cells != NULL) {
+        json_begin_array(json, "matrix_classes");
+        for (int32_t c = 0; c < schema->classes; c++)
+            if (matrices->places[c] < matrices->kept)
+                json_integer(json, NULL, c);
+        json_end_array(json);
+    }
+    for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
+        put_split(json, evaluation, matrices, split);
+    json_end_object(json);
+    Status status = file_write_text(path, json_text(json));
+    json_free(json);
+    return status;
+}
+
+Status confusion_file_write(const char *path, const Evaluator *evaluator,
+                            const Evaluation *evaluation) {
+    const Truths *truths = evaluator_truths(evaluator);
+    Matrices matrices = {0};
+    if (truths->schema->labels == LABELS_SINGLE)
+        matrices = count_pairs(truths, evaluation->own_predictions);
+    Status status =
+        comm_rank() == 0 ? write_file(path, truths->schema, evaluation, &matrices) : STATUS_OK;
+    free(matrices.places);
+    free(matrices.cells);
+    return status;
+}

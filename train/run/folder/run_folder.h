@@ -1,0 +1,81 @@
+/* The folder that a run fills. Only rank 0 writes there, apart from each rank's log. */
+#ifndef TRAIN_RUN_FOLDER_RUN_FOLDER_H
+#define TRAIN_RUN_FOLDER_RUN_FOLDER_H
+
+#include "base/json_tree.h"
+#include "train/run/folder/metrics_file.h"
+
+#define RUN_MARKER_NAME "run.json"
+#define SUMMARY_FILE_NAME "summary.json"
+#define MODEL_FILE_NAME "model.h5"
+#define CHECKPOINT_FILE_NAME "checkpoint.h5"
+#define CONFUSION_FILE_NAME "confusion.json"
+#define CLASSES_FILE_NAME "classes.csv"
+#define GRADIENTS_FILE_NAME "gradients.h5"
+#define PROFILE_FILE_NAME "profile.csv"
+#define TRACE_FILE_NAME "trace.json"
+#define DATASET_FILE_NAME "dataset.h5"
+#define PARTS_FOLDER_NAME "parts"
+#define REPORT_FILE_NAME "report.html"
+#define SEED_FOLDER_PREFIX "seed-"
+
+/* What every report starts with, and is known by. */
+#define REPORT_OPENING "<!DOCTYPE html>\n<!-- halograph report -->\n"
+
+enum { RUN_FORMAT_VERSION = 1 };
+
+/* Adds the options, as resolved, to an open object. */
+typedef struct {
+    void (*write)(const void *context, Json *json);
+    const void *context;
+} OptionsRecord;
+
+/* They make one object. The caller frees the text. */
+char *options_record_text(const OptionsRecord *options);
+
+typedef struct {
+    const char *path;  /* where it is once it is published */
+    const char *input; /* the data's name, as the user gave it */
+    OptionsRecord options;
+    /* Sets *html, which the caller frees, from the folder and the summary.json that it is about to
+     * get. NULL leaves the report out. */
+    Status (*render_report)(const char *path, const char *summary, char **html);
+    Fingerprint input_stamp; /* of the files that its dataset and parts come from, or empty */
+    bool reentered;          /* an earlier job made it */
+    MetricsFile metrics;     /* open on rank 0 alone */
+} RunFolder;
+
+/* Marks `draft` as a run, and opens the logs there. They stay open when the draft is renamed.
+ * Collective. */
+MUST_CHECK Status run_folder_start(const RunFolder *folder, const char *draft);
+/* Opens the logs of an earlier job's run, to add to them. Collective. */
+MUST_CHECK Status run_folder_reopen_logs(const RunFolder *folder);
+/* Makes it an unfinished run with this job's options, and clears away drafts. Collective. */
+MUST_CHECK Status run_folder_reenter(const RunFolder *folder);
+/* Makes and marks a seed's folder, which has no logs. Collective. */
+MUST_CHECK Status run_folder_start_seed(const RunFolder *folder);
+/* Comes before a file's writing, as train/run/folder/run_files.h says. Collective. */
+MUST_CHECK Status run_folder_claim(const RunFolder *folder, const char *name);
+/* Returns `status` unless that is OK and closing the logs fails. Collective. */
+MUST_CHECK Status run_folder_finish(Status status);
+
+/* The rest is local. */
+/* Ends an open object with the fingerprint, input, version and options, writes the report and
+ * then that object, and frees it. */
+MUST_CHECK Status run_folder_write_summary(const RunFolder *folder, const Fingerprint *fingerprint,
+                                           Json *json);
+/* Both refuse a damaged file. The caller frees the tree, also after a failure. */
+MUST_CHECK Status run_folder_read_marker(const char *path, yajl_val *marker);
+MUST_CHECK Status run_folder_read_summary(const char *path, yajl_val *summary);
+ShortText run_folder_log_name(int rank);
+ShortText run_folder_seed_name(int64_t seed);
+bool run_folder_names_seed(const char *name, int64_t *seed);
+/* The caller frees the result. */
+char *run_folder_seed_path(const char *run, int64_t seed);
+bool run_folder_is_run(const char *path);
+/* Whether halograph wrote this file as a report. */
+bool run_folder_is_report(const char *path);
+/* The model file of a run, or `run` itself if that is a file. The caller frees *path. */
+MUST_CHECK Status run_folder_model_path(const char *run, char **path);
+
+#endif

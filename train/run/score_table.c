@@ -1,0 +1,89 @@
+#include "train/run/score_table.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/numbers.h"
+
+static const struct {
+    const char *brief, *full;
+} HEADINGS[METRIC_COUNT] = {
+    {"loss", "loss"},      {"acc", "accuracy"},    {"mi-F1", "micro-F1"},
+    {"ma-F1", "macro-F1"}, {"AUC", "ROC-AUC"},     {"AP", "avg prec"},
+    {"", "tuned acc"},     {"", "tuned micro-F1"}, {"", "tuned macro-F1"},
+};
+
+typedef struct {
+    char text[512];
+} Line;
+
+static PRINTF_LIKE(2, 3) void append(Line *line, const char *format, ...) {
+    size_t used = strlen(line->text);
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(line->text + used, sizeof line->text - used, format, arguments);
+    va_end(arguments);
+}
+
+void score_table_print_epoch(int64_t epoch, const Scores scores[SPLIT_COUNT], bool with_heading) {
+    Line heading = {"epoch"}, line = {""};
+    append(&line, "%5lld", (long long)epoch);
+    for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
+        const Scores *of = &scores[split];
+        append(&heading, "  %5s loss", split_name(split));
+        if (of->nodes > 0)
+            append(&line, "  %#10.4g", of->values[METRIC_LOSS]);
+        else
+            append(&line, "  %10s", "-");
+        for (Metric metric = METRIC_ACCURACY; metric < METRIC_COUNT; metric++) {
+            if (!(of->reported & METRIC_BIT(metric)))
+                continue;
+            append(&heading, " %5s", HEADINGS[metric].brief);
+            if (of->nodes > 0 && !isnan(of->values[metric]))
+                append(&line, " %5.1f", 100 * of->values[metric]);
+            else
+                append(&line, " %5s", "-");
+        }
+    }
+    if (with_heading)
+        log_info("%s", heading.text);
+    log_info("%s", line.text);
+}
+
+static Line cell_of(Metric metric, double value, double deviation) {
+    Line cell = {""};
+    bool is_loss = metric == METRIC_LOSS;
+    int digits = is_loss ? 4 : 2;
+    double unit = is_loss ? 1 : 100;
+    if (isnan(value))
+        return (Line){"-"};
+    append(&cell, "%.*f%s", digits, unit * value, is_loss ? "" : "%");
+    if (!isnan(deviation))
+        append(&cell, " +- %.*f", digits, unit * deviation);
+    return cell;
+}
+
+void score_table_print(const Scores scores[SPLIT_COUNT], const Scores *deviations) {
+    for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
+        const Scores *of = &scores[split];
+        Line heading = {""}, line = {""};
+        append(&heading, "  %-6s %12s", "", "nodes");
+        append(&line, "  %-6s %12s", split_name(split), text_count(of->nodes).text);
+        for (Metric metric = METRIC_LOSS; metric < METRIC_COUNT; metric++) {
+            if (!(of->reported & METRIC_BIT(metric)))
+                continue;
+            int width = (int)max_i64(deviations != NULL ? 17 : 9,
+                                     (int64_t)strlen(HEADINGS[metric].full) + 1);
+            double deviation = deviations != NULL ? deviations[split].values[metric] : NAN;
+            append(&heading, " %*s", width, HEADINGS[metric].full);
+            append(&line, " %*s", width, cell_of(metric, of->values[metric], deviation).text);
+        }
+        if (split == SPLIT_TRAIN)
+            log_result("%s", heading.text);
+        if (of->nodes > 0)
+            log_result("%s", line.text);
+    }
+}

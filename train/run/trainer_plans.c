@@ -1,0 +1,131 @@
+/* A trainer's plans and their inputs, for the whole graph or for batches. */
+#include "train/run/trainer_private.h"
+
+#include <math.h>
+
+#include "base/log.h"
+#include "base/numbers.h"
+#include "train/comm/comm.h"
+#include "train/model/model_file.h"
+
+enum { LEAST_CHUNK_EDGES = 256, MOST_WHOLE_LAYER_VALUES = 1 << 20 };
+
+static Status find_scaling(Trainer *trainer) {
+    const TrainOptions *options = trainer->options;
+    const Schema *schema = &trainer->graph.set.schema;
+    if (options->scaling != SCALING_AUTO || options->init == NULL)
+        return scaling_fit(&trainer->scaling, options->scaling, &trainer->graph);
+    return comm_agree(
+        options->scaling_file != NULL
+            ? scaling_file_read(options->scaling_file, schema, &trainer->scaling)
+            : model_file_read_scaling(options->init_model, schema, &trainer->scaling));
+}
+
+static Status open_inputs(Trainer *trainer) {
+    const TrainOptions *options = trainer->options;
+    bool can_cache = trainer->engine->device.backend->accelerator != NULL &&
+                     feature_columns(&trainer->graph.set.schema) > 0;
+    InputRequest request = {.trains = true,
+                            .on_host = options->features_on == FEATURES_ON_HOST,
+                            .cache_share = can_cache ? options->feature_cache : 0,
+                            .trained = &trainer->graph.set.schema};
+    TRY(inputs_open(&trainer->inputs, trainer->engine, &trainer->model, &trainer->graph,
+                    &trainer->scaling, &request));
+    if (embeddings_exist(&trainer->inputs.embeddings))
+        log_info("%s nodes have no features, and get embeddings of width %lld",
+                 text_count(trainer->inputs.embeddings.total).text,
+                 (long long)trainer->inputs.width);
+    return STATUS_OK;
+}
+
+static const RankGraph *training_graph(const Trainer *trainer) {
+    return trainer->options->inductive ? &trainer->inductive.graph : &trainer->graph;
+}
+
+static Status make_full_plans(Trainer *trainer, PlanRequest *training, PlanRequest *evaluation) {
+    Engine *engine = trainer->engine;
+    RankGraph *graph = &trainer->graph;
+    bool is_plain = trainer->model.has_plain_input;
+    training->constant_input &= is_plain;
+    evaluation->constant_input &= is_plain;
+    plan_build(&trainer->training, engine, &trainer->model, training_graph(trainer), training,
+               NULL);
+    inductive_graph_free(&trainer->inductive);
+    plan_build(&trainer->evaluation, engine, &trainer->model, graph, evaluation,
+               &trainer->training);
+    shard_free_edges(&graph->shard);
+    TRY(find_scaling(trainer));
+    if (is_plain) {
+        TRY(plan_load_features(&trainer->training, engine, graph, &trainer->scaling));
+        return plan_load_features(&trainer->evaluation, engine, graph, &trainer->scaling);
+    }
+    TRY(open_inputs(trainer));
+    plan_take_inputs(&trainer->training, &engine->device, &trainer->inputs);
+    plan_take_inputs(&trainer->evaluation, &engine->device, &trainer->inputs);
+    return STATUS_OK;
+}
+
+/* About what a rank has in a batch, so that evaluation needs no more of the device than a step. */
+static int64_t batch_edges(const Trainer *trainer) {
+    const PartSet *set = &trainer->graph.set;
+    double edges = (double)trainer->options->batch_size / comm_size();
+    for (int k = 0; k < trainer->model.layer_count; k++)
+        edges *=
+            1 + (trainer->fanouts[k] == ALL_NEIGHBOURS ? (double)set->edges / (double)set->nodes
+                                                       : trainer->fanouts[k]);
+    return (int64_t)fmin(fmax(edges, LEAST_CHUNK_EDGES), INT32_MAX);
+}
+
+/* On a small graph, chunks cost more time than they save memory. */
+static bool evaluates_in_chunks(const Trainer *trainer) {
+    const TrainOptions *options = trainer->options;
+    int64_t width = 0;
+    for (int k = 0; k < trainer->model.layer_count; k++)
+        width = max_i64(width, max_i64(trainer->model.layers[k].in, trainer->model.layers[k].out));
+    return options->eval_fanouts != NULL || options->features_on == FEATURES_ON_HOST ||
+           trainer->graph.set.nodes * width > MOST_WHOLE_LAYER_VALUES;
+}
+
+static Status make_sampled_plans(Trainer *trainer, PlanRequest *evaluation) {
+    const TrainOptions *options = trainer->options;
+    const Model *model = &trainer->model;
+    const RankGraph *graph = &trainer->graph;
+    TRY(fanouts_parse("fanouts", options->fanouts, &model->spec, &trainer->fanouts));
+    if (options->eval_fanouts != NULL)
+        TRY(fanouts_parse("eval-fanouts", options->eval_fanouts, &model->spec,
+                          &trainer->eval_fanouts));
+    TRY(find_scaling(trainer));
+    TRY(open_inputs(trainer));
+    trainer->training = plan_empty(model);
+    trainer->batches =
+        batch_source_make(model, training_graph(trainer), &trainer->inputs, trainer->fanouts, true);
+    if (options->features_on == FEATURES_ON_HOST)
+        urn_hand_to(&trainer->batches.urn, &trainer->engine->device);
+    if (!evaluates_in_chunks(trainer)) {
+        evaluation->constant_input = false;
+        plan_build(&trainer->evaluation, trainer->engine, model, graph, evaluation, NULL);
+        plan_take_inputs(&trainer->evaluation, &trainer->engine->device, &trainer->inputs);
+        return STATUS_OK;
+    }
+    plan_choose_rows(&trainer->evaluation, model, graph, evaluation);
+    trainer->chunks =
+        batch_source_make(model, graph, &trainer->inputs, trainer->eval_fanouts, false);
+    if (options->features_on == FEATURES_ON_HOST)
+        urn_hand_to(&trainer->chunks.urn, &trainer->engine->device);
+    trainer->sweep =
+        sweep_new(trainer->engine, &trainer->chunks, &trainer->evaluation, batch_edges(trainer));
+    return STATUS_OK;
+}
+
+Status trainer_make_plans(Trainer *trainer) {
+    const TrainOptions *options = trainer->options;
+    if (options->inductive)
+        trainer->inductive = inductive_graph_make(&trainer->graph);
+    PlanRequest training = settings_training_request(options),
+                evaluation = settings_evaluation_request(options);
+    training.wanted = trainer->targets.trained;
+    training.seen = trainer->inductive.seen;
+    evaluation.wanted = trainer->targets.evaluated;
+    return options->fanouts != NULL ? make_sampled_plans(trainer, &evaluation)
+                                    : make_full_plans(trainer, &training, &evaluation);
+}

@@ -1,0 +1,59 @@
+/* What trainer.c and trainer_plans.c prepare, and trainer_epochs.c and trainer_run.c work on. */
+#ifndef TRAIN_RUN_TRAINER_PRIVATE_H
+#define TRAIN_RUN_TRAINER_PRIVATE_H
+
+#include "train/comm/stop.h"
+#include "train/graph/inductive.h"
+#include "train/run/checkpoint.h"
+#include "train/run/trainer.h"
+#include "train/step/evaluate.h"
+
+/* One rank's part in an epoch. */
+typedef struct {
+    double seconds;
+    int64_t halo_bytes, reduce_bytes;
+    int32_t status; /* of what it wrote before */
+    uint32_t wishes;
+} RankEpoch;
+
+struct Trainer {
+    Engine *engine;
+    const TrainOptions *options;
+    RankGraph graph;
+    Targets targets;
+    NodeRecord init_nodes, trained_nodes; /* on rank 0: those of --init, and with this run's */
+    Scaling scaling;
+    Model model;
+    Plan training, evaluation;
+    Inputs inputs; /* unless the plans hold the features */
+    /* With --fanouts. */
+    InductiveGraph inductive;
+    int32_t *fanouts, *eval_fanouts;
+    BatchSource batches, chunks;
+    Sweep *sweep;
+    Step step;
+    Evaluator *evaluator;
+    float *given_values; /* by --init, on the host */
+    char *given_path;    /* of that model */
+    Pace pace;
+
+    EpochRecord record;       /* of the last epoch taken */
+    const Evaluation *latest; /* in this job */
+    int64_t latest_epoch;     /* whose weights it scored, or -1 */
+    float *best_values;       /* on the host */
+    RankEpoch *ranks;         /* [ranks] */
+};
+
+/* NULL where there are none. */
+static inline const Embeddings *trainer_embeddings(const Trainer *trainer) {
+    return embeddings_exist(&trainer->inputs.embeddings) ? &trainer->inputs.embeddings : NULL;
+}
+
+/* Once the graph, the targets and the model are there. Collective. */
+MUST_CHECK Status trainer_make_plans(Trainer *trainer);
+
+/* Goes on from trainer->record, which the folder's checkpoint holds if `saved`, to the end of the
+ * run or to a stop. Collective, with the same status on every rank. */
+MUST_CHECK Status trainer_take_epochs(Trainer *trainer, const RunState *state, bool saved);
+
+#endif

@@ -1,0 +1,138 @@
+#include "train/sample/batch.h"
+
+#include "base/memory.h"
+#include "train/comm/comm.h"
+
+BatchSource batch_source_make(const Model *model, const RankGraph *graph, const Inputs *inputs,
+                              const int32_t *fanouts, bool training) {
+    LayerKind kind = model->layers[model->spec.pre_layers].kind;
+    return (BatchSource){.model = model,
+                         .graph = graph,
+                         .inputs = inputs,
+                         .fanouts = fanouts,
+                         .training = training,
+                         .urn = urn_make(&graph->shard, kind),
+                         .node_scales = block_node_scales(&graph->shard, kind)};
+}
+
+void batch_source_free(BatchSource *source) {
+    urn_free(&source->urn);
+    free(source->node_scales);
+    *source = (BatchSource){0};
+}
+
+void batch_open(Batch *batch, const BatchSource *source) {
+    *batch = (Batch){.source = source, .plan = plan_empty(source->model)};
+    batch->plan.order = rows_empty(&source->graph->shard);
+}
+
+static void clear(Batch *batch, const Device *device) {
+    Plan *plan = &batch->plan;
+    plan_clear(plan, device);
+    for (int32_t row = 0; row < plan->order.count; row++)
+        plan->order.row[plan->order.node[row]] = -1;
+    plan->order.count = 0;
+    drawn_free(&batch->drawn);
+    halo_free(&batch->halo);
+    free(batch->halo_nodes);
+    free(batch->nodes);
+    batch->halo_nodes = batch->nodes = NULL;
+}
+
+void batch_close(Batch *batch, const Device *device) {
+    clear(batch, device);
+    plan_free(&batch->plan, device);
+    device_recycle(device, false);
+}
+
+void batch_begin(Batch *batch, const Device *device, uint64_t key, int first_layer, int end_layer) {
+    device_recycle(device, true);
+    clear(batch, device);
+    batch->key = key;
+    batch->plan.first_layer = first_layer;
+    batch->layer = batch->plan.end_layer = end_layer;
+}
+
+static void draw_layer(Batch *batch) {
+    const BatchSource *source = batch->source;
+    RowOrder *order = &batch->plan.order;
+    int32_t fanout = source->fanouts != NULL ? source->fanouts[batch->layer] : ALL_NEIGHBOURS;
+    batch->drawn = urn_draw(&source->urn, random_at(batch->key, batch->layer), fanout, order->node,
+                            order->count);
+    for (int64_t at = 0, end = batch->drawn.offsets[batch->drawn.rows]; at < end; at++) {
+        int32_t node = shard_node(&source->graph->shard, batch->drawn.sources[at]);
+        if (node >= 0)
+            rows_add_node(order, node);
+    }
+    batch->halo = halo_mark(source->graph, &batch->drawn);
+}
+
+static void end_layer(Batch *batch) {
+    const BatchSource *source = batch->source;
+    RowOrder *order = &batch->plan.order;
+    for (int64_t i = 0; i < batch->halo.send_starts[comm_size()]; i++)
+        rows_add_node(order, batch->halo.requested[i]);
+    const Model *model = source->model;
+    LayerKind kind = model->layers[batch->layer].kind;
+    bool passes_gradient = batch->layer > 0 || model->learns_input || kind == LAYER_GAT;
+    BlockShape shape = {.model = model,
+                        .layer = batch->layer,
+                        .sources = order->count,
+                        .trains = source->training,
+                        .with_backward = source->training && passes_gradient,
+                        .plain_halo = true};
+    Stage *stage = &batch->plan.stages[batch->layer];
+    stage->sources = order->count;
+    /* A batch has far fewer targets than sources. */
+    stage->order = kind == LAYER_GAT ? ORDER_TRANSFORM_FIRST : ORDER_AGGREGATE_FIRST;
+    stage->block = stage->own_block = block_make(&source->graph->shard, order, &batch->drawn,
+                                                 &batch->halo, source->node_scales, shape);
+    stage->block->halo_nodes = batch->halo_nodes;
+    batch->halo_nodes = NULL;
+    drawn_free(&batch->drawn);
+    halo_free(&batch->halo);
+}
+
+void batch_take_turn(Batch *batch) {
+    const BatchSource *source = batch->source;
+    Plan *plan = &batch->plan;
+    const RowOrder *order = &plan->order;
+    if (batch->layer < plan->end_layer)
+        end_layer(batch);
+    while (--batch->layer >= plan->first_layer) {
+        plan->stages[batch->layer] =
+            (Stage){.sources = order->count, .targets = order->count, .order = ORDER_DENSE};
+        if (source->model->layers[batch->layer].kind != LAYER_DENSE) {
+            draw_layer(batch);
+            return;
+        }
+    }
+    batch->nodes = plan_list_nodes(plan, &source->graph->shard);
+    if (plan->first_layer == 0)
+        plan->input = input_rows_choose(source->inputs, order->node, order->count);
+}
+
+void batch_exchange(Batch *batch) {
+    const BatchSource *source = batch->source;
+    halo_request(&batch->halo, &source->graph->shard);
+    if (source->training && source->urn.kind == LAYER_GAT)
+        batch->halo_nodes =
+            halo_fetch(&batch->halo, source->graph->shard.dataset_index, sizeof(Node));
+}
+
+void batch_upload(Batch *batch, const Engine *engine) {
+    const Device *device = &engine->device;
+    Plan *plan = &batch->plan;
+    plan->nodes =
+        device_tensor_from(device, tensor_packed(TYPE_I32, plan->order.count, 1), batch->nodes);
+    input_rows_upload(&plan->input, device);
+    for (int k = plan->first_layer; k < plan->end_layer; k++) {
+        Stage *stage = &plan->stages[k];
+        stage->all_targets = stage->targets;
+        if (batch->source->training && plan->model->layers[k].norm.kind == NORM_BATCH)
+            comm_sum_integers(&stage->all_targets, 1);
+        if (stage->block != NULL)
+            block_place(stage->block, device);
+        plan_equip_stage(plan, k, engine, &(PlanRequest){.training = batch->source->training});
+    }
+}

@@ -1,0 +1,57 @@
+/* The plan of one batch: some seeds, and the neighbours drawn for them through some layers.
+ *
+ * It grows from the last layer back. Each graph layer takes a local turn, which any thread may
+ * take, and then an exchange of ids. One more turn ends it. */
+#ifndef TRAIN_SAMPLE_BATCH_H
+#define TRAIN_SAMPLE_BATCH_H
+
+#include "train/plan/plan.h"
+#include "train/sample/neighbour_sampler.h"
+
+/* What all batches of a graph share. It borrows all but the last two. */
+typedef struct {
+    const Model *model;
+    const RankGraph *graph; /* with its edges */
+    const Inputs *inputs;
+    const int32_t *fanouts; /* [layers], for the graph layers; NULL takes all neighbours */
+    bool training;
+    Urn urn;
+    float *node_scales;
+} BatchSource;
+
+BatchSource batch_source_make(const Model *model, const RankGraph *graph, const Inputs *inputs,
+                              const int32_t *fanouts, bool training);
+/* Accepts a zeroed source. */
+void batch_source_free(BatchSource *source);
+
+typedef struct {
+    const BatchSource *source;
+    Plan plan;
+    uint64_t key;
+    int layer; /* the one being drawn; below the plan's first once it is whole */
+    RowEdges drawn;
+    Halo halo;
+    Node *halo_nodes;
+    Node *nodes; /* the plan's, until they are uploaded */
+} Batch;
+
+/* Its memory serves one batch after another. */
+void batch_open(Batch *batch, const BatchSource *source);
+/* Accepts a zeroed batch. */
+void batch_close(Batch *batch, const Device *device);
+
+/* Starts an empty batch for the layers [first_layer, end_layer). Add the seeds to its order. */
+void batch_begin(Batch *batch, const Device *device, uint64_t key, int first_layer, int end_layer);
+void batch_take_turn(Batch *batch);
+/* Collective. */
+void batch_exchange(Batch *batch);
+
+static inline bool batch_is_whole(const Batch *batch) {
+    return batch->layer < batch->plan.first_layer;
+}
+
+/* Makes the plan of a whole batch fit to run. One that starts past the first layer needs its
+ * `input` set before. Collective. */
+void batch_upload(Batch *batch, const Engine *engine);
+
+#endif

@@ -1,0 +1,224 @@
+/* Only the main thread may talk to other ranks, and a batch needs that once per graph layer. So
+ * several batches are under way, each one layer behind the last. In a round, the helper thread
+ * gives each of them a turn, and the main thread then exchanges their ids between two steps. */
+#include "train/sample/batch_sampler.h"
+
+#include <omp.h>
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "base/timer.h"
+#include "train/comm/comm.h"
+#include "train/engine/streams.h"
+
+/* A train node of any rank. */
+typedef struct {
+    uint64_t key;  /* decides its place in an epoch */
+    int32_t index; /* in the dataset */
+    int32_t node;  /* in this rank's shard, or -1 */
+    double share;  /* of the loss's divisor */
+} Seed;
+
+typedef struct {
+    Batch batch;
+    int64_t step;
+    double loss_divisor;
+} Slot;
+
+struct BatchSampler {
+    const BatchSource *source;
+    int64_t batch_size, seed_count;
+    Seed *seeds;
+    int64_t shuffled_epoch; /* from 0; -1 before the first */
+
+    int64_t seed;
+    Slot *slots; /* step s has slots[s % slot_count] */
+    int slot_count;
+    int64_t first_step, end_step; /* of those under way */
+
+    pthread_t helper;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    bool is_at_work, must_end;
+    int threads;
+    double helper_seconds;
+};
+
+static double share_of(const RankGraph *graph, const float *class_weights, int32_t node) {
+    if (class_weights != NULL && graph->set.schema.labels == LABELS_SINGLE)
+        return class_weights[((const int32_t *)graph->shard.labels)[node]];
+    return rank_graph_known_labels(graph, node);
+}
+
+static void gather_seeds(BatchSampler *sampler, const Targets *targets,
+                         const float *class_weights) {
+    const RankGraph *graph = sampler->source->graph;
+    int64_t count = 0;
+    sampler->seed_count = targets->nodes[SPLIT_TRAIN];
+    Seed *own = NEW_ARRAY(Seed, min_i64(graph->shard.nodes, sampler->seed_count));
+    for (int32_t node = 0; node < graph->shard.nodes; node++)
+        if (targets->trained[node])
+            own[count++] = (Seed){.key = 0,
+                                  .index = graph->shard.dataset_index[node],
+                                  .node = node,
+                                  .share = share_of(graph, class_weights, node)};
+    int64_t *starts = comm_row_starts(count);
+    sampler->seeds = NEW_ARRAY(Seed, sampler->seed_count);
+    comm_all_gather_rows(own, starts, sizeof *own, sampler->seeds);
+    for (int64_t i = 0; i < sampler->seed_count; i++)
+        if (i < starts[comm_rank()] || i >= starts[comm_rank() + 1])
+            sampler->seeds[i].node = -1;
+    free(starts);
+    free(own);
+}
+
+int64_t batch_sampler_steps_per_epoch(const BatchSampler *sampler) {
+    return divide_up(sampler->seed_count, sampler->batch_size);
+}
+
+/* The helper's work */
+
+/* No two nodes have one key, since the hash is one to one. */
+static int by_key(const void *left, const void *right) {
+    uint64_t a = ((const Seed *)left)->key, b = ((const Seed *)right)->key;
+    return (a > b) - (a < b);
+}
+
+static void add_seeds(BatchSampler *sampler, Slot *slot) {
+    int64_t steps = batch_sampler_steps_per_epoch(sampler), epoch = (slot->step - 1) / steps;
+    if (epoch != sampler->shuffled_epoch) {
+        uint64_t key = random_at(stream_key(sampler->seed, STREAM_BATCHES), epoch);
+        for (int64_t i = 0; i < sampler->seed_count; i++)
+            sampler->seeds[i].key = random_at(key, sampler->seeds[i].index);
+        qsort(sampler->seeds, (size_t)sampler->seed_count, sizeof(Seed), by_key);
+        sampler->shuffled_epoch = epoch;
+    }
+    int64_t first = (slot->step - 1) % steps * sampler->batch_size;
+    slot->loss_divisor = 0;
+    for (int64_t i = first; i < min_i64(first + sampler->batch_size, sampler->seed_count); i++) {
+        slot->loss_divisor += sampler->seeds[i].share;
+        if (sampler->seeds[i].node >= 0)
+            rows_add_node(&slot->batch.plan.order, sampler->seeds[i].node);
+    }
+}
+
+static Slot *slot_of(const BatchSampler *sampler, int64_t step) {
+    return &sampler->slots[step % sampler->slot_count];
+}
+
+static void take_turns(BatchSampler *sampler) {
+    double start = timer_now();
+    add_seeds(sampler, slot_of(sampler, sampler->end_step - 1));
+    for (int64_t step = sampler->first_step; step < sampler->end_step; step++)
+        batch_take_turn(&slot_of(sampler, step)->batch);
+    sampler->helper_seconds = timer_now() - start;
+}
+
+/* The two threads */
+
+static void set_state(BatchSampler *sampler, bool at_work, bool must_end) {
+    REQUIRE(pthread_mutex_lock(&sampler->lock) == 0);
+    sampler->is_at_work = at_work;
+    sampler->must_end = must_end;
+    REQUIRE(pthread_cond_broadcast(&sampler->changed) == 0);
+    REQUIRE(pthread_mutex_unlock(&sampler->lock) == 0);
+}
+
+/* Returns whether the helper is to go on. */
+static bool await_state(BatchSampler *sampler, bool at_work) {
+    REQUIRE(pthread_mutex_lock(&sampler->lock) == 0);
+    while (sampler->is_at_work != at_work)
+        REQUIRE(pthread_cond_wait(&sampler->changed, &sampler->lock) == 0);
+    bool goes_on = !sampler->must_end;
+    REQUIRE(pthread_mutex_unlock(&sampler->lock) == 0);
+    return goes_on;
+}
+
+static void *help(void *context) {
+    BatchSampler *sampler = context;
+    omp_set_num_threads(sampler->threads);
+    while (await_state(sampler, true)) {
+        take_turns(sampler);
+        set_state(sampler, false, false);
+    }
+    return NULL;
+}
+
+static void start_helper(BatchSampler *sampler) {
+    REQUIRE(pthread_mutex_init(&sampler->lock, NULL) == 0);
+    REQUIRE(pthread_cond_init(&sampler->changed, NULL) == 0);
+    /* Signals are for the main thread. */
+    sigset_t all, mask;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &mask);
+    int error = pthread_create(&sampler->helper, NULL, help, sampler);
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    if (error != 0)
+        error_fatal("cannot start a thread for sampling: %s", strerror(error));
+}
+
+BatchSampler *batch_sampler_new(const BatchSource *source, const Targets *targets,
+                                const float *class_weights, int64_t batch_size) {
+    BatchSampler *sampler = NEW_ARRAY(BatchSampler, 1);
+    /* One for each turn, and one for the step. */
+    int slots = (int)source->model->spec.layers + 2;
+    *sampler = (BatchSampler){.source = source,
+                              .batch_size = batch_size,
+                              .slots = NEW_ARRAY(Slot, slots),
+                              .slot_count = slots,
+                              .threads = omp_get_max_threads()};
+    for (int i = 0; i < slots; i++)
+        batch_open(&sampler->slots[i].batch, source);
+    gather_seeds(sampler, targets, class_weights);
+    start_helper(sampler);
+    return sampler;
+}
+
+/* Exchanges the ids of the last round, adds a batch, and sets the helper going. */
+static void start_round(BatchSampler *sampler, const Device *device) {
+    for (int64_t step = sampler->first_step; step < sampler->end_step; step++)
+        batch_exchange(&slot_of(sampler, step)->batch);
+    Slot *slot = slot_of(sampler, sampler->end_step);
+    slot->step = sampler->end_step++;
+    uint64_t key = random_at(stream_key(sampler->seed, STREAM_NEIGHBOURS), slot->step);
+    batch_begin(&slot->batch, device, key, 0, sampler->source->model->layer_count);
+    set_state(sampler, true, false);
+}
+
+SampledBatch batch_sampler_take(BatchSampler *sampler, const Engine *engine, int64_t seed,
+                                int64_t step) {
+    const Device *device = &engine->device;
+    await_state(sampler, false);
+    if (seed != sampler->seed || step != sampler->first_step) {
+        sampler->seed = seed;
+        sampler->first_step = sampler->end_step = step;
+        sampler->shuffled_epoch = -1;
+        do {
+            start_round(sampler, device);
+            await_state(sampler, false);
+        } while (!batch_is_whole(&slot_of(sampler, step)->batch));
+    }
+    double start = timer_now() - sampler->helper_seconds;
+    Slot *slot = slot_of(sampler, sampler->first_step++);
+    start_round(sampler, device);
+    batch_upload(&slot->batch, engine);
+    return (SampledBatch){&slot->batch.plan, slot->loss_divisor, timer_now() - start};
+}
+
+void batch_sampler_free(BatchSampler *sampler, const Device *device) {
+    if (sampler == NULL)
+        return;
+    await_state(sampler, false);
+    set_state(sampler, true, true);
+    REQUIRE(pthread_join(sampler->helper, NULL) == 0);
+    REQUIRE(pthread_cond_destroy(&sampler->changed) == 0);
+    REQUIRE(pthread_mutex_destroy(&sampler->lock) == 0);
+    for (int i = 0; i < sampler->slot_count; i++)
+        batch_close(&sampler->slots[i].batch, device);
+    free(sampler->slots);
+    free(sampler->seeds);
+    free(sampler);
+}

@@ -1,0 +1,69 @@
+/* What a user chooses about a training run. */
+#ifndef TRAIN_STEP_SETTINGS_H
+#define TRAIN_STEP_SETTINGS_H
+
+#include "train/model/network.h"
+#include "train/step/optimizer.h"
+
+typedef enum { HALO_FULL, HALO_16, HALO_8, HALO_4 } HaloBits;
+
+typedef enum { INIT_NODES_AUTO, INIT_NODES_SAME, INIT_NODES_OTHER } InitNodes;
+
+typedef struct {
+    ModelSpec model;
+    OptimizerOptions optimizer;
+    DropoutRates dropout;
+    int scaling; /* ScalingKind */
+    bool inductive;
+    bool undirected;                       /* --undirected, which the data has met */
+    const char *class_weight, *pos_weight; /* as typed, or NULL */
+    int64_t epochs, seed, runs;
+    const char *init; /* a run folder, or NULL */
+    int init_nodes;   /* InitNodes */
+    /* Set by tools/cli/job/init_run.h, or NULL: the model to start from, and the files that have
+     * taken its place as the source of auto's statistics and of its train nodes. */
+    char *init_model, *scaling_file, *init_nodes_file;
+    bool predates_node_records; /* version 0.1.0 began the run, and scored all nodes */
+
+    int64_t eval_every, patience; /* a patience of 0 never ends */
+    int select;                   /* Metric */
+    unsigned metrics;             /* a bit for each Metric that is asked for */
+    bool tune_threshold, save_gradients;
+
+    const char *fanouts, *eval_fanouts; /* as typed, or NULL */
+    int64_t batch_size;
+    int features_on; /* FeaturePlace */
+    double feature_cache;
+
+    bool plain_halo;
+    int64_t stale, stale_warmup;
+    bool stale_gradients;
+    int halo_bits; /* HaloBits */
+
+    bool resume;
+    bool has_checkpoint;      /* to resume from, so that `init` is not needed */
+    int64_t checkpoint_every; /* 0 goes by the clock */
+    const char *time_limit;   /* as typed, or NULL */
+    double time_limit_seconds;
+
+    bool profile, no_fuse;
+    const char *config;
+} TrainOptions;
+
+/* Both leave `wanted` and `seen` to the caller. */
+static inline PlanRequest settings_training_request(const TrainOptions *options) {
+    return (PlanRequest){.name = "training",
+                         .training = true,
+                         .stale = options->stale > 1,
+                         .stale_gradients = options->stale_gradients,
+                         .plain_halo = options->plain_halo,
+                         .constant_input = options->dropout.input == 0};
+}
+
+static inline PlanRequest settings_evaluation_request(const TrainOptions *options) {
+    return (PlanRequest){.name = "evaluation",
+                         .plain_halo = options->plain_halo,
+                         .constant_input = options->dropout.input == 0};
+}
+
+#endif

@@ -1,0 +1,209 @@
+#include "train/step/step.h"
+
+#include <math.h>
+
+#include "base/log.h"
+#include "base/timer.h"
+#include "train/comm/comm.h"
+#include "train/engine/streams.h"
+
+/* With fp16 the loss is scaled so that a logit's gradient starts at up to 256. After an overflow
+ * the step is repeated at a lower scale, so that no epoch is lost; calm steps raise it again. */
+static const double FIRST_GRADIENT = 0x1p8, LOWEST_GRADIENT = 0x1p-12, HIGHEST_GRADIENT = 0x1p15;
+enum { CALM_STEPS = 100, WARM_UP_STEPS = 3 };
+
+static const int HALO_BITS[] = {[HALO_FULL] = 0, [HALO_16] = 16, [HALO_8] = 8, [HALO_4] = 4};
+
+static void choose_reuse(Step *step) {
+    const TrainOptions *options = step->options;
+    int64_t since_warmup = step->epoch - options->stale_warmup;
+    step->reuses_rows =
+        step->has_stale_rows && since_warmup > 0 && since_warmup % options->stale != 0;
+    step->reuses_gradients = step->reuses_rows && step->stale_scale == step->loss_scale;
+    step->stale_scale = step->loss_scale;
+}
+
+static void step_pass(void *context) {
+    Step *step = context;
+    const TrainOptions *options = step->options;
+    const Model *model = step->plan->model;
+    Engine *engine = step->engine;
+    const Device *device = &engine->device;
+    Network network = {
+        .engine = engine,
+        .plan = step->plan,
+        .training = true,
+        .rates = options->dropout,
+        .dropout_key = random_at(stream_key(options->seed, STREAM_DROPOUT), step->number),
+        .reuse_rows = step->reuses_rows,
+        .reuse_gradients = step->reuses_gradients,
+        .rounding = {HALO_BITS[options->halo_bits],
+                     random_at(random_at(stream_key(options->seed, STREAM_ROUNDING), step->number),
+                               comm_rank())},
+        .repeated = step->repeated,
+    };
+    engine_enter(engine, PHASE_FORWARD);
+    Tensor logits = network_forward(&network);
+
+    engine_enter(engine, PHASE_LOSS);
+    Tensor losses = engine_take_shape(engine, tensor_packed(TYPE_F32, logits.rows, 1));
+    bool in_place = logits.type == engine->rows_type;
+    Tensor gradient = in_place ? logits : engine_take(engine, logits.rows, logits.columns);
+    Tensor loss = tensor_columns(model->gradients, model->trained + AFTER_LOSS, 1);
+    ops_loss(device, &(Loss){.logits = logits,
+                             .labels = step->labels,
+                             .weights = step->weights,
+                             .scale = (float)(step->loss_scale / step->loss_divisor),
+                             .losses = losses,
+                             .gradient = gradient});
+    ops_column_sum(device, loss, losses);
+    ops_column_sum(device, tensor_columns(model->gradients, model->trained + AFTER_OWN_LOSS, 1),
+                   loss);
+    engine_give(engine, losses);
+    if (!in_place)
+        engine_give(engine, logits);
+
+    engine_enter(engine, PHASE_BACKWARD);
+    Tensor of_input = network_backward(&network, gradient);
+    engine_enter(engine, PHASE_ALL_REDUCE);
+    engine_reduce_finish(engine);
+    engine_enter(engine, PHASE_OPTIMIZER);
+    Tensor shared = tensor_columns(model->gradients, 0, model->trained + AFTER_SUM);
+    if (step->loss_scale != 1)
+        ops_blend(device, shared, (float)(1 / step->loss_scale), shared, 0);
+    Moment now = {step->epoch, step->number};
+    optimizer_step(&step->optimizer, device, model, now);
+    const InputRows *input = &step->plan->input;
+    if (step->embeddings != NULL)
+        optimizer_step_rows(&step->optimizer, device, model, step->embeddings,
+                            &input->picks[input->table_count - 1].stored, of_input,
+                            1 / step->loss_scale, now);
+    engine_give(engine, of_input);
+    engine_enter(engine, PHASE_OTHER);
+    device_download(device, step->results,
+                    tensor_columns(model->gradients, model->trained, AFTER_GRADIENTS));
+}
+
+void step_init(Step *step, Engine *engine, const TrainOptions *options, Plan *plan,
+               const BatchSource *batches, const Embeddings *embeddings, const RankGraph *graph,
+               const Targets *targets, const LossWeights *weights) {
+    const Device *device = &engine->device;
+    *step = (Step){.engine = engine,
+                   .options = options,
+                   .plan = plan,
+                   .embeddings = embeddings,
+                   .graph = graph,
+                   .targets = targets,
+                   .loss_divisor = weights->divisor,
+                   .epoch = 1,
+                   .number = 1,
+                   .loss_scale = 1};
+    if (weights->values != NULL)
+        step->weights = device_tensor_from(
+            device, tensor_packed(TYPE_F32, 1, graph->set.schema.classes), weights->values);
+    optimizer_init(&step->optimizer, device, plan->model, &options->optimizer, options->epochs,
+                   engine->rows_type == TYPE_F16);
+    if (batches != NULL) {
+        engine->workspace.varies = true;
+        step->sampler = batch_sampler_new(batches, targets, weights->values, options->batch_size);
+        return;
+    }
+    step->labels = plan_labels(plan, device, graph, targets->trained);
+    step_rehearse(step);
+}
+
+int64_t step_count_per_epoch(const Step *step) {
+    return step->sampler != NULL ? batch_sampler_steps_per_epoch(step->sampler) : 1;
+}
+
+void step_rehearse(Step *step) {
+    engine_rehearse(step->engine, &step->ledger, step_pass, step);
+}
+
+static double take_one(Step *step) {
+    bool scales = step->engine->rows_type == TYPE_F16;
+    double unit = exp2(floor(log2(step->loss_divisor)));
+    if (scales && step->number == 1) {
+        step->loss_scale = FIRST_GRADIENT * unit;
+        step->calm_steps = 0;
+    }
+    step->has_stale_rows &= step->number > 1;
+    for (step->repeated = false;; step->repeated = true) {
+        choose_reuse(step);
+        engine_run(step->engine, &step->ledger, step_pass, step);
+        if (isfinite(step->results[AFTER_SQUARE_NORM]) || !isfinite(step->results[AFTER_LOSS]))
+            break;
+        if (!scales || step->loss_scale < LOWEST_GRADIENT * unit)
+            return step->results[AFTER_SQUARE_NORM];
+        step->loss_scale /= 4;
+        step->calm_steps = 0;
+        log_detail("epoch %lld: fp16 gradients overflowed; repeating it with the loss scaled by %g",
+                   (long long)step->epoch, step->loss_scale);
+    }
+    step->has_stale_rows = true;
+    if (scales && ++step->calm_steps % CALM_STEPS == 0 &&
+        step->loss_scale < HIGHEST_GRADIENT * unit)
+        step->loss_scale *= 2;
+    return step->results[AFTER_LOSS];
+}
+
+static void count_costs(Step *step, const PhaseClock *before, double start, double sampling) {
+    StepCosts *costs = &step->costs;
+    const InputRows *input = &step->plan->input;
+    for (int i = 0; i < input->table_count - (step->embeddings != NULL); i++) {
+        costs->cached_rows += input->picks[i].cached.count;
+        costs->feature_rows += input->picks[i].cached.count + input->picks[i].stored.count;
+    }
+    if (++costs->steps <= WARM_UP_STEPS)
+        return;
+    const double *seconds = step->engine->clock.seconds;
+    costs->timed_steps++;
+    costs->seconds += timer_now() - start;
+    costs->sampling += sampling;
+    costs->forward += seconds[PHASE_FORWARD] - before->seconds[PHASE_FORWARD];
+    costs->backward += seconds[PHASE_BACKWARD] - before->seconds[PHASE_BACKWARD];
+}
+
+/* Returns the batch's loss, and sets its weight in the epoch's. */
+static double take_batch(Step *step, double *weight) {
+    const Device *device = &step->engine->device;
+    PhaseClock before = step->engine->clock;
+    double start = timer_now();
+    SampledBatch batch =
+        batch_sampler_take(step->sampler, step->engine, step->options->seed, step->number);
+    Plan *between = step->plan;
+    step->plan = batch.plan;
+    step->labels = plan_labels(batch.plan, device, step->graph, step->targets->trained);
+    *weight = batch.loss_divisor;
+    /* Class weights of 0 can leave a batch without any. */
+    step->loss_divisor = batch.loss_divisor > 0 ? batch.loss_divisor : 1;
+    step_rehearse(step);
+    double loss = take_one(step);
+    device_free(device, &step->labels);
+    count_costs(step, &before, start, batch.seconds);
+    step->plan = between;
+    return loss;
+}
+
+double step_take(Step *step, int64_t epoch) {
+    int64_t steps = step_count_per_epoch(step);
+    step->epoch = epoch;
+    step->number = (epoch - 1) * steps + 1;
+    if (step->sampler == NULL)
+        return take_one(step);
+    double sum = 0, weights = 0;
+    for (; step->number <= epoch * steps && isfinite(sum); step->number++) {
+        double weight = 0, loss = take_batch(step, &weight);
+        sum += loss * weight;
+        weights += weight;
+    }
+    return sum / weights;
+}
+
+void step_free(Step *step, const Device *device) {
+    batch_sampler_free(step->sampler, device);
+    ledger_free(&step->ledger);
+    device_free(device, &step->labels);
+    device_free(device, &step->weights);
+    optimizer_free(&step->optimizer, device);
+}

@@ -1,0 +1,56 @@
+/* The steps of an epoch: forward, loss, backward, all-reduce and update, for the whole graph or for
+ * each batch. Only step_init and step_take are collective. */
+#ifndef TRAIN_STEP_STEP_H
+#define TRAIN_STEP_STEP_H
+
+#include "train/sample/batch_sampler.h"
+#include "train/task/loss_weights.h"
+
+/* Sums over this job's sampled steps, on this rank. The times leave out its first few. */
+typedef struct {
+    int64_t steps, timed_steps;
+    double seconds, sampling, forward, backward;
+    int64_t cached_rows, feature_rows;
+} StepCosts;
+
+/* Must stay where it was made. */
+typedef struct {
+    Engine *engine;
+    const TrainOptions *options;
+    Plan *plan;
+    Optimizer optimizer;
+    Tensor labels, weights;
+    double loss_divisor;
+    Ledger ledger;
+    const Embeddings *embeddings; /* or NULL */
+    /* With batches. `plan` then has no rows between the steps. */
+    BatchSampler *sampler;
+    const RankGraph *graph;
+    const Targets *targets;
+    StepCosts costs;
+
+    int64_t epoch, number; /* steps count from 1, through all epochs */
+    double loss_scale;     /* keeps fp16 gradients clear of underflow; else 1 */
+    int64_t calm_steps;    /* since that last changed */
+    bool repeated;
+    bool has_stale_rows; /* the plan's have been filled; else the next step exchanges */
+    double stale_scale;  /* the loss scale in the plan's stale gradients */
+    bool reuses_rows, reuses_gradients; /* in this step */
+    float results[AFTER_GRADIENTS];
+} Step;
+
+/* `plan` wants targets->trained and has its input, unless there is a source of `batches`. That and
+ * `embeddings` may be NULL. All but `weights` outlive the step. */
+void step_init(Step *step, Engine *engine, const TrainOptions *options, Plan *plan,
+               const BatchSource *batches, const Embeddings *embeddings, const RankGraph *graph,
+               const Targets *targets, const LossWeights *weights);
+int64_t step_count_per_epoch(const Step *step);
+/* Part of step_init, and all that a step of shapes alone needs. */
+void step_rehearse(Step *step);
+/* Takes an epoch. Returns the mean loss over all train nodes, or no finite number where training
+ * has diverged. Epochs count from 1, and that one starts the optimiser anew. */
+double step_take(Step *step, int64_t epoch);
+/* Accepts a zeroed step. */
+void step_free(Step *step, const Device *device);
+
+#endif

@@ -1,0 +1,81 @@
+#include "train/task/metrics.h"
+
+#include "base/memory.h"
+#include "kernels/backend.h"
+
+const char *const METRIC_NAMES[] = {"loss",    "accuracy",          "micro_f1", "macro_f1",
+                                    "roc_auc", "average_precision", NULL};
+static const char *const TUNED_NAMES[] = {"tuned_accuracy", "tuned_micro_f1", "tuned_macro_f1"};
+
+Confusion confusion_new(int32_t classes) {
+    return (Confusion){.classes = classes, .counts = NEW_ZEROED(ClassCounts, classes)};
+}
+
+void confusion_set(Confusion *confusion, const int32_t *counts) {
+    confusion->nodes = counts[TALLY_NODES];
+    confusion->exact_matches = counts[TALLY_EXACT_MATCHES];
+    counts += TALLY_FIRST_CLASS;
+    for (int32_t c = 0; c < confusion->classes; c++, counts += TALLY_CLASS_COUNTS)
+        confusion->counts[c] =
+            (ClassCounts){counts[TALLY_HITS], counts[TALLY_FALSE_ALARMS], counts[TALLY_MISSES]};
+}
+
+void confusion_free(Confusion *confusion) {
+    free(confusion->counts);
+    *confusion = (Confusion){0};
+}
+
+static double share(double part, int64_t whole) {
+    return whole > 0 ? part / (double)whole : 0;
+}
+
+double class_precision(ClassCounts counts) {
+    return share((double)counts.hits, counts.hits + counts.false_alarms);
+}
+
+double class_recall(ClassCounts counts) {
+    return share((double)counts.hits, counts.hits + counts.misses);
+}
+
+double class_f1(ClassCounts counts) {
+    return share(2 * (double)counts.hits, 2 * counts.hits + counts.false_alarms + counts.misses);
+}
+
+Scores confusion_scores(const Confusion *confusion, LabelKind kind) {
+    ClassCounts pooled = {0};
+    double f1_sum = 0;
+    int64_t averaged = 0;
+    for (int32_t c = 0; c < confusion->classes; c++) {
+        ClassCounts counts = confusion->counts[c];
+        pooled.hits += counts.hits;
+        pooled.false_alarms += counts.false_alarms;
+        pooled.misses += counts.misses;
+        f1_sum += class_f1(counts);
+        /* A class counts once it is true or predicted somewhere; a label column always does. */
+        averaged += kind == LABELS_MULTI || counts.hits + counts.false_alarms + counts.misses > 0;
+    }
+    Scores scores = {.nodes = confusion->nodes};
+    scores.values[METRIC_ACCURACY] = share((double)confusion->exact_matches, confusion->nodes);
+    scores.values[METRIC_MICRO_F1] = class_f1(pooled);
+    scores.values[METRIC_MACRO_F1] = share(f1_sum, averaged);
+    return scores;
+}
+
+const char *metric_name(int metric) {
+    return metric < METRIC_TUNED_ACCURACY ? METRIC_NAMES[metric]
+                                          : TUNED_NAMES[metric - METRIC_TUNED_ACCURACY];
+}
+
+void scores_to_json(const Scores scores[SPLIT_COUNT], Json *json) {
+    for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
+        if (scores[split].nodes == 0) {
+            json_null(json, split_name(split));
+            continue;
+        }
+        json_begin_object(json, split_name(split));
+        for (int metric = 0; metric < METRIC_COUNT; metric++)
+            if (scores[split].reported & METRIC_BIT(metric))
+                json_number(json, metric_name(metric), scores[split].values[metric]);
+        json_end_object(json);
+    }
+}
