@@ -86,13 +86,13 @@ ISA_FLAGS_avx512 := -DISA=avx512 -mavx512f -mavx512vl -mavx512bw -mavx512dq -mfm
 APART := tools/cli/main.c kernels/cpu/vector/% kernels/cuda/% tools/bench/%
 SOURCES := $(filter-out $(APART),$(sort $(shell find base data kernels partition train tools -name '*.c')))
 VECTOR_SOURCES := $(sort $(wildcard kernels/cpu/vector/*.c))
-UNIT_SOURCES := $(sort $(wildcard tests/unit/test_*.c))
+UNIT_SOURCES := $(sort $(shell find tests -name 'test_*.c'))
 
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o) \
            $(foreach isa,$(ISAS),$(VECTOR_SOURCES:%.c=$(BUILD)/obj/%.$(isa).o))
 MAIN_OBJECT := $(BUILD)/obj/tools/cli/main.o
 UNIT_OBJECTS := $(UNIT_SOURCES:%.c=$(BUILD)/obj/%.o)
-UNITS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
+UNITS := $(UNIT_SOURCES:tests/%.c=$(BUILD)/unit/%)
 ARCHIVE := $(BUILD)/libhalograph.a
 PROGRAM := $(BUILD)/halograph
 FLOOR_OBJECT := $(BUILD)/obj/tools/bench/floor.o
@@ -128,7 +128,7 @@ test:
 test-slow:
 	@$(DEPS) install build test
 	@$(MAKE) $(PARALLEL) all
-	@HALOGRAPH=$(PROGRAM) $(PYTHON) -m pytest -v --durations=0 -m slow tests/test_slow.py tests/test_slurm.py
+	@HALOGRAPH=$(PROGRAM) $(PYTHON) -m pytest -v --durations=0 -m slow tests/test_slow.py tests/train/comm/test_slurm.py
 
 test-python:
 	@$(DEPS) install build bench
@@ -198,7 +198,7 @@ $(BUILD)/recipes:
 	@mkdir -p $(@D)
 	@ln -sfnr recipes $@
 
-$(UNITS): $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(ARCHIVE)
+$(UNITS): $(BUILD)/unit/%: $(BUILD)/obj/tests/%.o $(ARCHIVE)
 	$(call SHOW,link,$@)
 	@mkdir -p $(@D)
 	@$(LINK) $^ $(LIBRARIES) -lcmocka -o $@
@@ -206,7 +206,7 @@ $(UNITS): $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(ARCHIVE)
 -include $(patsubst %.o,%.d,$(OBJECTS) $(MAIN_OBJECT) $(FLOOR_OBJECT) $(UNIT_OBJECTS))
 
 include kernels/cuda/plugin.mk
-include tests/cuda/emulated.mk
+include tests/kernels/cuda/emulator/emulated.mk
 include tests/fuzz/fuzz.mk
 include tools/packaging/packaging.mk
 -include tools/bundle/bundle.mk

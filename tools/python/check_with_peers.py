@@ -20,7 +20,7 @@ def main() -> int:
     for peer in MODULES:
         parser.add_argument(f"--{peer}-python", help="a Python that has it, and the tests' needs")
     arguments = parser.parse_args()
-    tests = sorted(Path("tests").glob("test_python*.py"))
+    tests = sorted(Path("tests/tools/python").glob("test_python*.py"))
     failed = False
     for peer, module in MODULES.items():
         python = getattr(arguments, f"{peer}_python")

@@ -1,0 +1,136 @@
+/* Runs a kernel's blocks in turn, with a fiber for each thread. In a round, each thread of each
+ * live warp runs to its next barrier. The order of blocks, warps and lanes changes from launch to
+ * launch, so that a race shows whichever way it leans. */
+#include "tests/kernels/cuda/emulator/kernel.h"
+
+#include <limits.h>
+#include <stdalign.h>
+#include <string.h>
+
+#include "base/random.h"
+#include "tests/kernels/cuda/emulator/emulator.h"
+#include "tests/kernels/cuda/emulator/fiber.h"
+
+enum { LANES = 32, ENDED = 0, MOST_KERNELS = 64 };
+
+typedef struct {
+    KernelLaunch launch;
+    bool blocks_fall, threads_fall;
+    alignas(16) char argument[];
+} Grid;
+
+ThreadPlace emulated_place;
+
+static const Grid *grid;
+static int lineup[MOST_FIBERS + 1]; /* this round's threads, and then the host */
+static int turn, round_number;
+static int stops[MOST_FIBERS];         /* a barrier's line, or ENDED */
+static uint32_t words[2][MOST_FIBERS]; /* for shuffles, by round */
+
+UNSANITIZED static void pass_turn(int from) {
+    int to = lineup[turn++];
+    emulated_place.thread.x = (unsigned)to;
+    fiber_switch(from, to);
+}
+
+UNSANITIZED static void run_thread(void) {
+    for (int thread = (int)emulated_place.thread.x;;) {
+        grid->launch.call(grid->launch.kernel, grid->argument);
+        stops[thread] = ENDED;
+        pass_turn(thread);
+    }
+}
+
+UNSANITIZED uint32_t warp_meet(unsigned mask, int line, uint32_t word, unsigned lanes) {
+    EXPECT(mask == FULL_WARP && lanes < LANES, "%s: only whole warps meet", grid->launch.name);
+    unsigned thread = emulated_place.thread.x;
+    uint32_t *offered = words[round_number % 2];
+    offered[thread] = word;
+    stops[thread] = line;
+    pass_turn((int)thread);
+    return offered[thread ^ lanes];
+}
+
+/* Returns how many of the lined-up threads go on. */
+UNSANITIZED static int run_round(int count) {
+    lineup[count] = HOST_FIBER;
+    turn = 0;
+    pass_turn(HOST_FIBER);
+    round_number++;
+    int left = 0;
+    for (int i = 0; i < count; i++) {
+        int thread = lineup[i], line = stops[thread], first = stops[thread - thread % LANES];
+        EXPECT(line == first, "%s: lanes 0 and %d of a warp do not meet at the barrier on line %d",
+               grid->launch.name, thread % LANES, line > first ? line : first);
+        if (line != ENDED)
+            lineup[left++] = thread;
+    }
+    return left;
+}
+
+UNSANITIZED static void run_block(int threads) {
+    for (int i = 0; i < threads; i++)
+        lineup[i] = grid->threads_fall ? threads - 1 - i : i;
+    for (int live = threads; live > 0;)
+        live = run_round(live);
+}
+
+static bool run_grid(void *state) {
+    if (grid == NULL)
+        fibers_make(run_thread);
+    grid = state;
+    int blocks = (int)grid->launch.blocks, threads = (int)grid->launch.threads;
+    emulated_place.blocks.x = (unsigned)blocks;
+    emulated_place.threads.x = (unsigned)threads;
+    for (int block = 0; block < blocks; block++) {
+        emulated_place.block.x = (unsigned)(grid->blocks_fall ? blocks - 1 - block : block);
+        run_block(threads);
+    }
+    return true;
+}
+
+/* A kernel reaches pinned memory too, since all supported GPUs share its addresses. */
+static void refuse_host_pointers(const KernelLaunch *launch, const char *argument) {
+    bool has_mapped = false;
+    for (size_t at = 0; at + sizeof(void *) <= launch->argument_bytes; at += sizeof(void *)) {
+        uintptr_t mark = 0;
+        const void *address = NULL;
+        memcpy(&mark, (const char *)launch->pointers + at, sizeof mark);
+        memcpy(&address, argument + at, sizeof address);
+        EXPECT(mark != POINTER_MARK || address == NULL || memory_kind(address) == MEMORY_DEVICE ||
+                   memory_kind(address) == MEMORY_PINNED,
+               "%s: byte %zu of the argument points to %s memory", launch->name, at,
+               memory_kind(address) == MEMORY_FREED ? "unallocated" : "host");
+        has_mapped |= mark == POINTER_MARK && is_mapped(address);
+    }
+    counts.mapped_kernels += has_mapped;
+}
+
+/* CUDA loads a kernel at its first launch, and may wait for the whole device to do so. */
+static void load_kernel(const KernelLaunch *launch) {
+    static void (*loaded[MOST_KERNELS])(void);
+    int i = 0;
+    while (loaded[i] != NULL && loaded[i] != launch->kernel)
+        EXPECT(++i < MOST_KERNELS, "too many kernels");
+    if (loaded[i] == NULL)
+        expect_main_thread("a kernel's first launch");
+    loaded[i] = launch->kernel;
+}
+
+void kernel_enqueue(const KernelLaunch *launch, const void *argument, cudaStream_t stream) {
+    EXCLUSIVE;
+    EXPECT(launch->blocks > 0 && launch->blocks <= INT_MAX, "%s: a grid of %ld blocks",
+           launch->name, launch->blocks);
+    EXPECT(launch->threads > 0 && launch->threads <= MOST_FIBERS && launch->threads % LANES == 0,
+           "%s: a block of %ld threads", launch->name, launch->threads);
+    refuse_host_pointers(launch, argument);
+    load_kernel(launch);
+    counts.side_kernels += !on_main_thread();
+    uint64_t order = random_at(0, (uint64_t)counts.kernels++);
+    Grid *queued = zeroed(sizeof *queued + launch->argument_bytes);
+    queued->launch = *launch;
+    queued->blocks_fall = order & 1;
+    queued->threads_fall = order & 2;
+    memcpy(queued->argument, argument, launch->argument_bytes);
+    stream_enqueue(launch->name, stream, (Task){NULL, run_grid, queued});
+}

@@ -1,0 +1,104 @@
+/* Makes a .cu file plain C++, when it is included ahead of it. A kernel may use only what is here:
+ * anything else of CUDA's fails to compile. */
+#ifndef TESTS_KERNELS_CUDA_EMULATOR_SHIM_H
+#define TESTS_KERNELS_CUDA_EMULATOR_SHIM_H
+
+#include <cuda_runtime.h>
+#include <math.h>
+#include <string.h>
+#include <type_traits>
+#include <utility>
+
+extern "C" {
+#include "tests/kernels/cuda/emulator/kernel.h"
+}
+
+/* These are CUDA's names. NOLINTBEGIN(bugprone-reserved-identifier) */
+
+#undef __shared__
+#define __shared__ static /* blocks run in turn */
+#undef __launch_bounds__
+#define __launch_bounds__(...)
+
+#define threadIdx (emulated_place.thread)
+#define blockIdx (emulated_place.block)
+#define blockDim (emulated_place.threads)
+#define gridDim (emulated_place.blocks)
+
+inline void __syncwarp(unsigned mask = FULL_WARP, int line = __builtin_LINE()) {
+    (void)warp_meet(mask, line, 0, 0);
+}
+
+template <typename Word>
+inline Word __shfl_xor_sync(unsigned mask, Word value, int lanes, int line = __builtin_LINE()) {
+    static_assert(sizeof value == sizeof(uint32_t), "only 32-bit shuffles are emulated");
+    uint32_t bits = 0;
+    memcpy(&bits, &value, sizeof bits);
+    bits = warp_meet(mask, line, bits, (unsigned)lanes);
+    memcpy(&value, &bits, sizeof bits);
+    return value;
+}
+
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+/* Threads take turns, and change only at barriers. */
+inline int atomicAdd(int *sum, int term) {
+    *sum += term;
+    return *sum - term;
+}
+
+/* Finding a struct's pointers. A list of initialisers runs through all its nested structs and
+ * arrays, so the longest valid list of these marks each pointer in it. */
+struct AnyScalar {
+    template <typename Scalar, typename = std::enable_if_t<std::is_scalar_v<Scalar>>>
+    operator Scalar() const {
+        if constexpr (std::is_pointer_v<Scalar>)
+            return reinterpret_cast<Scalar>(POINTER_MARK);
+        else
+            return Scalar{};
+    }
+};
+
+template <size_t> using AnyScalarAt = AnyScalar;
+
+template <typename Struct, size_t... index>
+auto marked(std::index_sequence<index...>) -> decltype(Struct{AnyScalarAt<index>{}...}) {
+    return Struct{AnyScalarAt<index>{}...};
+}
+
+template <typename Struct> void marked(...); /* the list is too long */
+
+/* Searches for the length in [low, high). */
+template <typename Struct, size_t low = 1, size_t high = 512> Struct with_pointers_marked() {
+    constexpr size_t middle = (low + high) / 2;
+    using List = std::make_index_sequence<middle>;
+    if constexpr (middle == low)
+        return marked<Struct>(List{});
+    else if constexpr (std::is_void_v<decltype(marked<Struct>(List{}))>)
+        return with_pointers_marked<Struct, low, middle>();
+    else
+        return with_pointers_marked<Struct, middle, high>();
+}
+
+template <typename Argument>
+void emulated_launch(const char *name, void (*kernel)(Argument), int64_t blocks, int64_t threads,
+                     cudaStream_t stream, const std::decay_t<Argument> &argument) {
+    static_assert(std::is_trivially_copyable_v<Argument> && sizeof argument <= 4096);
+#ifdef __clang_analyzer__
+    static const Argument pointers = {}; /* it would walk through every initialiser */
+#else
+    static const Argument pointers = with_pointers_marked<Argument>();
+#endif
+    auto call = [](void (*erased)(), const void *bytes) {
+        reinterpret_cast<void (*)(Argument)>(erased)(*static_cast<const Argument *>(bytes));
+    };
+    KernelLaunch launch = {name,     call,    reinterpret_cast<void (*)()>(kernel),
+                           blocks,   threads, sizeof argument,
+                           &pointers};
+    kernel_enqueue(&launch, &argument, stream);
+}
+
+#define LAUNCH(kernel, blocks, threads, stream, argument)                                          \
+    emulated_launch(#kernel, kernel, blocks, threads, stream, argument)
+
+#endif

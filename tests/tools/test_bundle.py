@@ -1,0 +1,113 @@
+"""The bundle for GPU hosts, moved away from where it was made, on the processor."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.optimised
+
+PACK = Path(__file__).resolve().parents[2] / "tools" / "bundle" / "pack.sh"
+QUIET = {"OMP_WAIT_POLICY": "passive", "OMPI_MCA_mpi_yield_when_idle": "1"}
+
+
+def run(*command, status=0, env=None, cwd=None):
+    """Without the settings that the other tests give Open MPI."""
+    done = subprocess.run(
+        [str(word) for word in command],
+        env={"PATH": os.environ["PATH"], **QUIET, **(env or {})},
+        cwd=cwd,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=120,
+        check=False,
+    )
+    assert done.returncode == status, done.stdout + done.stderr
+    return done
+
+
+@pytest.fixture(scope="module")
+def bundle(halograph, tmp_path_factory):
+    """In a folder that has nothing else, and can serve as a root."""
+    if halograph.sanitized:
+        pytest.skip("a build with sanitizers is not bundled")
+    if not re.search(r"\(Open (MPI|RTE)\) 4\.|OpenRTE\) 4\.", run("mpirun", "--version").stdout):
+        pytest.skip("the bundle is made from Open MPI 4")
+    root, build = tmp_path_factory.mktemp("root"), halograph.path.parent
+    plugin = [path for path in [build / "libhalograph-cuda.so"] if path.exists()]
+    run("bash", PACK, build, root / "made", *plugin)
+    yield (root / "made").rename(root / "moved here")
+    shutil.rmtree(root)
+
+
+def test_two_ranks_pass_in_a_root_that_has_a_shell_and_nothing_else(bundle):
+    root = bundle.parent
+    for path in ["/bin/sh", *re.findall(r"(/\S+) \(", run("ldd", "/bin/sh").stdout)]:
+        (root / path[1:]).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, root / path[1:])
+    for folder in ("tmp", "dev"):
+        (root / folder).mkdir()
+    (root / "dev" / "null").touch()
+    chroot = [shutil.which("chroot") or "/usr/sbin/chroot", root]
+    chroot = chroot if os.geteuid() == 0 else ["unshare", "--map-root-user", *chroot]
+    try:
+        subprocess.run([*chroot, "/bin/sh", "-c", ":"], capture_output=True, check=True)
+    except (OSError, subprocess.CalledProcessError):
+        pytest.skip("this user can neither change the root nor make a user namespace")
+    launch = [*chroot, "/moved here/mpirun", "-n", 2]
+    done = run(*launch, "halograph", "check", "--device", "cpu", "--quick")
+    assert "2 ranks" in done.stderr and re.search(r"^all \d+ groups passed", done.stdout, re.M)
+
+
+def test_a_host_with_a_runtime_as_new_lends_that_and_nothing_else(bundle, tmp_path):
+    (tmp_path / "halograph").symlink_to(bundle / "halograph")
+    words = ["-n", 2, tmp_path / "halograph", "check", "--device", "cpu", "--only", "transport"]
+    env = {"LD_DEBUG": "libs", "LD_DEBUG_OUTPUT": tmp_path / "log", "TMPDIR": "/tmp"}
+    run(bundle / "mpirun", *words, env=env | {"HALOGRAPH_PYTHON": "none"})
+    logs = [path.read_text() for path in tmp_path.glob("log.*")]
+    loaded = {Path(path) for log in logs for path in re.findall(r"calling init: (.*)", log)}
+    own = {path.name for path in loaded if path.is_relative_to(bundle)}
+    assert {"libmpi.so.40", "mca_btl_vader.so"} <= own and "libc.so.6" not in own
+    lent = {path.name for path in loaded if not path.is_relative_to(bundle)}
+    assert not [name for name in lent if re.search("mca_|mpi|pmix|hwloc|hdf5|dnnl", name)]
+
+
+@pytest.mark.parametrize("wheel", ["ours", "libcublas.so.1"])
+def test_wheels_of_the_same_cuda_are_searched(bundle, tmp_path, wheel):
+    ours = re.search(r"^cublas=(.*)", (bundle / "etc" / "facts").read_text(), re.M)[1]
+    if not ours:
+        pytest.skip("this build has no CUDA plug-in")
+    folder = tmp_path / "nvidia" / "cublas" / "lib"
+    folder.mkdir(parents=True)
+    (folder / (ours if wheel == "ours" else wheel)).touch()
+    env = {"PYTHONPATH": tmp_path, "HALOGRAPH_PYTHON": sys.executable}
+    start = run("sh", "-x", bundle / "halograph", "--version", env=env).stderr.splitlines()[-1]
+    assert "--library-path" in start and (f":{folder}:" in start) == (wheel == "ours")
+
+
+def test_the_script_times_each_precision_and_says_what_it_left_out(bundle, tmp_path):
+    options = "--only=bench --device cpu -o out -- --workloads arxiv-gat --scale 0.001 --epochs 2"
+    env = {"HALOGRAPH_PYTHON": sys.executable}
+    done = run(bundle / "check-and-bench", *options.split(), "--peers=none", env=env, cwd=tmp_path)
+    assert done.stdout.endswith("bench: ok\n")
+    (result,) = json.loads((tmp_path / "out" / "results.json").read_text())["results"]
+    assert list(result["variants"]) == ["halograph", "halograph bf16", "halograph fp16"]
+
+
+def test_the_script_goes_on_after_a_failure_and_reports_it(bundle, tmp_path):
+    env = {"HALOGRAPH_KERNELS": "none", "HALOGRAPH_PYTHON": "none"}
+    env |= {"OMPI_MCA_odls_base_sigkill_timeout": "0"}
+    done = run(bundle / "check-and-bench", "--device", "cpu", status=1, env=env, cwd=tmp_path)
+    assert done.stdout.splitlines()[-3:] == [
+        "check-1: FAILED with status 2; see results/check-1.txt",
+        "check-2: FAILED with status 2; see results/check-2.txt",
+        "bench: not run, since none is no Python 3.10 or later; set HALOGRAPH_PYTHON",
+    ]
+    assert "HALOGRAPH_KERNELS is 'none'" in (tmp_path / "results" / "check-2.txt").read_text()
+    assert "not 'gpu'" in run(bundle / "check-and-bench", "--device", "gpu", status=2).stderr

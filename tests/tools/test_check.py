@@ -1,0 +1,89 @@
+"""The self-test. tests/kernels/test_ops_check.c gives its stages faults to find."""
+
+import re
+import signal
+import time
+
+import pytest
+
+CPU = ["check", "--device", "cpu"]
+TRAININGS = [
+    f"training {model}" for model in ("gcn", "cachedgcn", "sage", "gat", "rgcn", "sampled")
+]
+
+
+def groups(stdout, verdict="ok"):
+    return re.findall(rf"^{verdict} +(\S+(?: \S+)?)  ", stdout, re.MULTILINE)
+
+
+def test_every_group_passes_and_nothing_is_left(halograph, tmp_path):
+    done = halograph(*CPU, "--quick", env={"TMPDIR": tmp_path}, cwd=tmp_path)
+    typed = ["map", "norm", "linear", "spmm", "attention", "score", "update"]
+    expected = [f"{name} {precision}" for precision in ("fp32", "bf16", "fp16") for name in typed]
+    expected += ["partition", "all-reduce", "all-gather", *TRAININGS]
+    assert groups(done.stdout) == expected
+    assert done.stdout.splitlines()[len(expected)].startswith(f"all {len(expected)} groups passed")
+    assert len(done.stderr.splitlines()) == 1 and not list(tmp_path.iterdir())
+
+
+def test_three_ranks_exchange_and_train_and_speak_once(halograph):
+    done = halograph(*CPU, "--only", "transport,training", ranks=3)
+    assert groups(done.stdout) == ["exchange", "all-reduce", "all-gather", *TRAININGS]
+    for first, last in re.findall(r"loss (\S+) to (\S+),", done.stdout):
+        assert float(last) < 0.9 * float(first)
+
+
+@pytest.mark.parametrize("ranks", [None, 2])
+def test_a_failed_group_fails_the_command_and_spares_the_others(halograph, tmp_path, ranks):
+    launcher = ["env", f"TMPDIR={tmp_path}/absent"]  # for the ranks alone
+    how = {"ranks": 2, "launcher": launcher} if ranks else {"env": {"TMPDIR": tmp_path / "absent"}}
+    done = halograph(*CPU, "--quick", "--only", "update,training", status=1, **how)
+    assert groups(done.stdout) == ["update fp32", "update bf16", "update fp16"]
+    assert groups(done.stdout, "FAILED") == ["training"]
+    assert "set TMPDIR" in done.stdout and "1 of 4 groups FAILED" in done.stdout
+
+
+def test_sigterm_leaves_nothing(halograph, tmp_path):
+    with halograph.start(*CPU, "--only", "training", env={"TMPDIR": tmp_path}) as process:
+        while process.poll() is None and not list(tmp_path.iterdir()):
+            time.sleep(0.001)
+        process.terminate()
+    assert process.returncode in (-signal.SIGTERM, 0) and not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        (["--precision", "tf32"], "tf32 is for a GPU"),
+        (["--spmm", "coo"], "--spmm is for a GPU"),
+        (["--only", "trainig"], "training"),
+    ],
+)
+def test_what_would_check_nothing_is_refused(halograph, words, expected):
+    assert expected in halograph.error(*CPU, *words)
+
+
+def test_a_precision_without_effect_gets_a_notice(halograph):
+    done = halograph(*CPU, "--only", "partition", "--precision", "bf16")
+    assert groups(done.stdout) == ["partition"] and "--precision has no effect" in done.stderr
+
+
+def test_a_precision_that_no_chosen_part_has_is_refused(halograph, gpus):
+    words = ["check", "--device", "cuda", "--only", "update", "--precision", "tf32"]
+    assert "no part that --only names" in halograph.error(*words, **gpus())
+
+
+def test_an_old_gpu_is_checked_in_what_it_has_and_through_nccl_to_itself(halograph, gpus):
+    words = ["check", "--device", "cuda", "--quick", "--only", "score,transport"]
+    stdout = halograph(*words, **gpus(capability=75)).stdout
+    assert groups(stdout, "skipped") == ["bf16", "tf32"]
+    assert groups(stdout) == ["score fp32", "score fp16", "exchange", "all-reduce", "all-gather"]
+    assert stdout.count("NCCL, one rank") == 3
+    assert "bf16 needs 8.0" in halograph.error(*words, "--precision=bf16", **gpus(capability=75))
+
+
+@pytest.mark.parametrize("wait", ["nccl.stream, nccl.computed", "gpu.stream, nccl.arrived"])
+def test_a_missing_wait_in_the_transport_fails_the_check(halograph, gpus, wait):
+    gpus.mutate("collectives.c", f"CUDA(cudaStreamWaitEvent({wait}, 0));", "")
+    done = halograph("check", "--quick", "--only", "transport", status=98, **gpus())
+    assert "emulated CUDA: a race" in done.stderr and not done.stdout
