@@ -24,9 +24,9 @@ typedef struct {
     Activation activation;
     Dropout dropout;
     Tensor gate; /* may be the output */
-} Finish;
+} Epilogue;
 
-#define PLAIN_FINISH ((Finish){.activation = ACTIVATION_NONE})
+#define PLAIN_EPILOGUE ((Epilogue){.activation = ACTIVATION_NONE})
 
 enum { MAX_TERMS = 3 };
 
@@ -116,14 +116,19 @@ typedef struct {
 
 /* Predictions beside the truth, a row for each node. */
 typedef struct {
-    Tensor predictions, truths; /* as `classify` writes them */
-    Tensor known;               /* with bits: those of the truths that count */
-    Tensor groups;              /* I8 [nodes, 1]: the row of the counts that each adds to */
-} Tally;
+    Tensor predictions, true_labels; /* as `classify` writes them */
+    Tensor known;                    /* with bits: those of the true labels that count */
+    Tensor groups;                   /* I8 [nodes, 1]: the row of the counts that each adds to */
+} ConfusionCounts;
 
 /* A row of counts starts with these, and then has the class counts of each class in turn. */
-enum { TALLY_NODES, TALLY_EXACT_MATCHES, TALLY_FIRST_CLASS };
-enum { TALLY_HITS, TALLY_FALSE_ALARMS, TALLY_MISSES, TALLY_CLASS_COUNTS };
+enum { CONFUSION_NODES, CONFUSION_EXACT_MATCHES, CONFUSION_FIRST_CLASS };
+enum {
+    CONFUSION_TRUE_POSITIVES,
+    CONFUSION_FALSE_POSITIVES,
+    CONFUSION_FALSE_NEGATIVES,
+    CONFUSION_CLASS_COUNTS
+};
 
 /* Called now and then by the main thread during a long operation, to keep messages moving. */
 typedef struct {
@@ -131,13 +136,13 @@ typedef struct {
     void *context;
 } Poll;
 
-typedef struct Drawer Drawer;
+typedef struct DeviceSampler DeviceSampler;
 
 /* What a back end adds whose memory is not the host's. */
 typedef struct {
     /* While this is on, operations come with tensors that have no memory, and compute nothing. They
      * make what they will need, so that the same calls later allocate nothing. */
-    void (*rehearse)(bool on);
+    void (*trace)(bool on);
     void (*wait)(void);
     void (*place)(SparsePair *pair);
     void (*unplace)(SparsePair *pair);
@@ -152,11 +157,11 @@ typedef struct {
 
     /* Pins the graph's arrays where they lie, and they must stay as they are until it closes. Where
      * that fails it records an error, and gives NULL. */
-    Drawer *(*open_drawer)(const DrawGraph *graph);
-    void (*close_drawer)(Drawer *drawer);
+    DeviceSampler *(*open_sampler)(const SampleGraph *graph);
+    void (*close_sampler)(DeviceSampler *sampler);
     /* Fills the host's arrays, in which a row has all candidates or at most MOST_DEVICE_FANOUT. It
      * waits for no operation, and is the one call that another thread may make. */
-    void (*draw)(Drawer *drawer, const Draw *draw);
+    void (*sample)(DeviceSampler *sampler, const NeighbourSample *sample);
 
     /* Notes the time at which the work so far ends. The seconds are known after a wait. */
     void (*mark)(int64_t index);
@@ -178,23 +183,24 @@ typedef struct {
     void (*upload_rows)(Tensor to, const int32_t *rows, int64_t count, const float *from);
 
     /* out = finish(input), or finish(0) without an input. They may be the same. */
-    void (*map)(Tensor out, Tensor input, const Finish *finish);
+    void (*map)(Tensor out, Tensor input, const Epilogue *epilogue);
     /* From the input's rows to those of `out`, each of them once. The others stay as they are. */
     void (*copy_rows)(Tensor out, Tensor input, const RowPairs *rows);
     /* out = finish(matrix * input) */
-    void (*spmm)(Tensor out, const Sparse *matrix, Tensor input, const Finish *finish, Poll poll);
+    void (*spmm)(Tensor out, const Sparse *matrix, Tensor input, const Epilogue *epilogue,
+                 Poll poll);
     /* out = finish(the sum of the terms) */
-    void (*linear)(Tensor out, const Term *terms, int count, const Finish *finish);
+    void (*linear)(Tensor out, const Term *terms, int count, const Epilogue *epilogue);
     /* Each term's weight gradient and, where `out` is present, out = finish(the sum of gradient *
      * weight). `out` may be the input. The input and the gradients have one type. */
     void (*linear_backward)(Tensor out, Tensor input, const GradientTerm *terms, int count,
-                            const Finish *finish);
+                            const Epilogue *epilogue);
     /* `out` is [2, columns], or has a row for the first sum alone. */
     void (*moments)(Tensor out, const Moments *moments);
     /* out = out * out_share + input * input_share, for one row */
     void (*blend)(Tensor out, float out_share, Tensor input, float input_share);
     /* out = finish(norm(input)). They may be the same. */
-    void (*normalize)(Tensor out, Tensor input, const Norm *norm, const Finish *finish);
+    void (*normalize)(Tensor out, Tensor input, const Norm *norm, const Epilogue *epilogue);
     void (*normalize_backward)(Tensor input, const Norm *norm, const NormGradients *gradients);
 
     /* Sets the side's scores and, if it is the own one, the targets' RECORD_SCORE. */
@@ -202,7 +208,7 @@ typedef struct {
     /* out = finish(attention over the side's edges), and the records' peaks and totals. The own
      * side comes first; another goes on from the unfinished `out` and the records. */
     void (*attend)(Tensor out, const Attention *attention, const AttentionSide *side,
-                   const Finish *finish, Poll poll);
+                   const Epilogue *epilogue, Poll poll);
     /* Over all sides, the own one first: RECORD_DOT, and the gradients of the targets' scores. */
     void (*attend_backward_targets)(const Attention *attention, const AttentionSide *sides,
                                     int count, const AttentionGradients *gradients);
@@ -211,8 +217,8 @@ typedef struct {
                                     const AttentionSide *side, const AttentionGradients *gradients,
                                     Poll poll);
 
-    /* `packed` is I8 [rows, rounding_row_bytes]. Row i draws from random_at(the key, i). */
-    void (*pack)(Tensor packed, Tensor rows, Rounding rounding);
+    /* `packed` is I8 [rows, quantisation_row_bytes]. Row i samples from random_at(the key, i). */
+    void (*pack)(Tensor packed, Tensor rows, Quantisation quantisation);
     void (*unpack)(Tensor rows, Tensor packed, int bits);
 
     void (*loss)(const Loss *loss);
@@ -220,8 +226,8 @@ typedef struct {
      * logit. I8 [n, bytes]: bit c % 8 of byte c / 8 says whether logit c is above its
      * threshold, [1, classes], or above 0 without thresholds. */
     void (*classify)(Tensor out, Tensor logits, Tensor picks, Tensor thresholds);
-    /* `counts` is I32 [groups, TALLY_FIRST_CLASS + TALLY_CLASS_COUNTS * classes]. */
-    void (*tally)(Tensor counts, const Tally *tally);
+    /* `counts` is I32 [groups, CONFUSION_FIRST_CLASS + CONFUSION_CLASS_COUNTS * classes]. */
+    void (*confusion)(Tensor counts, const ConfusionCounts *confusion);
     void (*adam)(const AdamStep *step);
     void (*sparse_adam)(const SparseAdamStep *step);
 } Backend;

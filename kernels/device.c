@@ -14,7 +14,7 @@ Status device_open(const char *kernels, Device *device) {
 
 Tensor device_tensor(const Device *device, Tensor shape) {
     shape.data = device->backend->allocate(tensor_bytes(shape));
-    shape.loan = 0;
+    shape.allocation = 0;
     shape.pinned = false;
     return shape;
 }
@@ -24,7 +24,7 @@ Tensor device_host_tensor(const Device *device, Tensor shape) {
     if (accelerator == NULL)
         return device_tensor(device, shape);
     shape.data = accelerator->allocate_pinned(tensor_bytes(shape));
-    shape.loan = 0;
+    shape.allocation = 0;
     shape.pinned = true;
     return shape;
 }
@@ -54,12 +54,12 @@ void device_free(const Device *device, Tensor *tensor) {
 }
 
 void device_upload(const Device *device, Tensor to, const void *from) {
-    if (!device->rehearsing && to.rows > 0)
+    if (!device->tracing && to.rows > 0)
         mover_of(device, to)->upload(to, from);
 }
 
 void device_download(const Device *device, void *to, Tensor from) {
-    if (!device->rehearsing && from.rows > 0)
+    if (!device->tracing && from.rows > 0)
         mover_of(device, from)->download(to, from);
 }
 
@@ -69,10 +69,10 @@ void device_upload_rows(const Device *device, Tensor to, const int32_t *rows, in
         mover_of(device, to)->upload_rows(to, rows, count, from);
 }
 
-void device_rehearse(Device *device, bool on) {
-    device->rehearsing = on;
+void device_trace(Device *device, bool on) {
+    device->tracing = on;
     if (device->backend->accelerator != NULL)
-        device->backend->accelerator->rehearse(on);
+        device->backend->accelerator->trace(on);
 }
 
 void device_place(const Device *device, SparsePair *pair) {

@@ -14,10 +14,10 @@ typedef struct {
 
 typedef struct {
     const Backend *backend;
-    /* While set, by device_rehearse, operations check their shapes and compute nothing: a pass can
+    /* While set, by device_trace, operations check their shapes and compute nothing: a pass can
      * be walked through before its memory exists. */
-    bool rehearsing;
-    /* Each term of a sum and each step of a finish is then a pass of its own over memory. A gate
+    bool tracing;
+    /* Each term of a sum and each step of an epilogue is then a pass of its own over memory. A gate
      * must not be the output. */
     bool unfused;
     Observer observer; /* optional */
@@ -26,7 +26,7 @@ typedef struct {
 /* `kernels` is ref, portable, avx2 or avx512; NULL takes the best that this processor runs. */
 MUST_CHECK Status device_open(const char *kernels, Device *device);
 
-void device_rehearse(Device *device, bool on);
+void device_trace(Device *device, bool on);
 
 /* Gives a shape memory of its own, uninitialised. */
 Tensor device_tensor(const Device *device, Tensor shape);

@@ -41,9 +41,9 @@ void host_upload_rows(Tensor to, const int32_t *rows, int64_t count, const float
         host_upload(tensor_rows(to, rows[i], 1), from + i * to.columns);
 }
 
-void host_tally(Tensor counts, const Tally *tally) {
+void host_count_confusion(Tensor counts, const ConfusionCounts *confusion) {
     for (int64_t group = 0; group < counts.rows; group++)
         memset(host_row(counts, group), 0, (size_t)counts.columns * sizeof(int32_t));
-    for (int64_t node = 0; node < tally->groups.rows; node++)
-        tally_node(counts, tally, node);
+    for (int64_t node = 0; node < confusion->groups.rows; node++)
+        confusion_add_node(counts, confusion, node);
 }

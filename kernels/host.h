@@ -13,7 +13,7 @@ void host_release(void *data);
 void host_upload(Tensor to, const void *from);
 void host_download(void *to, Tensor from);
 void host_upload_rows(Tensor to, const int32_t *rows, int64_t count, const float *from);
-void host_tally(Tensor counts, const Tally *tally);
+void host_count_confusion(Tensor counts, const ConfusionCounts *confusion);
 
 static inline void *host_row(Tensor tensor, int64_t row) {
     return (char *)tensor.data + row * tensor_row_bytes(tensor);

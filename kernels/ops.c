@@ -3,7 +3,7 @@
 #include "base/numbers.h"
 #include "base/timer.h"
 
-static const Finish PLAIN = {.activation = ACTIVATION_NONE};
+static const Epilogue PLAIN = {.activation = ACTIVATION_NONE};
 
 static bool has_shape(Tensor tensor, int64_t rows, int64_t columns) {
     return tensor.rows == rows && tensor.columns == columns;
@@ -14,17 +14,18 @@ static bool absent_or_shaped(Tensor tensor, int64_t rows, int64_t columns) {
 }
 
 static bool runs(const Device *device, Tensor out) {
-    return out.rows > 0 && (!device->rehearsing || device->backend->accelerator != NULL);
+    return out.rows > 0 && (!device->tracing || device->backend->accelerator != NULL);
 }
 
-static const Finish *checked_finish(const Finish *finish, Tensor out) {
-    if (finish == NULL)
+static const Epilogue *checked_epilogue(const Epilogue *epilogue, Tensor out) {
+    if (epilogue == NULL)
         return &PLAIN;
-    REQUIRE(absent_or_shaped(finish->addend, min_i64(finish->addend.rows, out.rows), out.columns));
-    REQUIRE(absent_or_shaped(finish->bias, 1, out.columns));
-    REQUIRE(absent_or_shaped(finish->gate, out.rows, out.columns));
-    REQUIRE(finish->dropout.rate == 0 || finish->dropout.nodes.rows >= out.rows);
-    return finish;
+    REQUIRE(
+        absent_or_shaped(epilogue->addend, min_i64(epilogue->addend.rows, out.rows), out.columns));
+    REQUIRE(absent_or_shaped(epilogue->bias, 1, out.columns));
+    REQUIRE(absent_or_shaped(epilogue->gate, out.rows, out.columns));
+    REQUIRE(epilogue->dropout.rate == 0 || epilogue->dropout.nodes.rows >= out.rows);
+    return epilogue;
 }
 
 /* An observer gets each operation's time alone, so an accelerator has to catch up around it. */
@@ -58,8 +59,8 @@ static double bytes_of(Tensor tensor) {
     return (double)tensor.rows * row_bytes(tensor);
 }
 
-static double finish_bytes(Tensor out, const Finish *finish) {
-    return bytes_of(out) + bytes_of(finish->addend) + bytes_of(finish->gate);
+static double epilogue_bytes(Tensor out, const Epilogue *epilogue) {
+    return bytes_of(out) + bytes_of(epilogue->addend) + bytes_of(epilogue->gate);
 }
 
 static double product_flops(int64_t rows, Tensor weight) {
@@ -74,46 +75,48 @@ static double gather_bytes(const Sparse *matrix, Tensor rows) {
     return (double)sparse_entries(matrix) * (row_bytes(rows) + sizeof(int32_t));
 }
 
-static void map_once(const Device *device, Tensor out, Tensor input, const Finish *finish) {
-    PERFORM(device, map(out, input, finish), WORK_MAP, 0,
-            bytes_of(input) + finish_bytes(out, finish));
+static void map_once(const Device *device, Tensor out, Tensor input, const Epilogue *epilogue) {
+    PERFORM(device, map(out, input, epilogue), WORK_MAP, 0,
+            bytes_of(input) + epilogue_bytes(out, epilogue));
 }
 
 /* What an operation does itself. Without fusion that is the addend, which any product can take. */
-static Finish fused_steps(const Device *device, const Finish *finish) {
-    return device->unfused ? (Finish){.addend = finish->addend, .activation = ACTIVATION_NONE}
-                           : *finish;
+static Epilogue fused_steps(const Device *device, const Epilogue *epilogue) {
+    return device->unfused ? (Epilogue){.addend = epilogue->addend, .activation = ACTIVATION_NONE}
+                           : *epilogue;
 }
 
-static void unfused_steps(const Device *device, Tensor out, const Finish *finish) {
+static void unfused_steps(const Device *device, Tensor out, const Epilogue *epilogue) {
     if (!device->unfused)
         return;
-    Activation activation = finish->activation;
-    if (tensor_present(finish->bias))
-        map_once(device, out, out, &(Finish){.bias = finish->bias, .activation = ACTIVATION_NONE});
-    if (tensor_present(finish->gate)) {
-        REQUIRE(device->rehearsing || finish->gate.data != out.data);
-        map_once(
-            device, out, out,
-            &(Finish){.activation = activation, .dropout = finish->dropout, .gate = finish->gate});
+    Activation activation = epilogue->activation;
+    if (tensor_present(epilogue->bias))
+        map_once(device, out, out,
+                 &(Epilogue){.bias = epilogue->bias, .activation = ACTIVATION_NONE});
+    if (tensor_present(epilogue->gate)) {
+        REQUIRE(device->tracing || epilogue->gate.data != out.data);
+        map_once(device, out, out,
+                 &(Epilogue){.activation = activation,
+                             .dropout = epilogue->dropout,
+                             .gate = epilogue->gate});
         return;
     }
     if (activation != ACTIVATION_NONE)
-        map_once(device, out, out, &(Finish){.activation = activation});
-    if (finish->dropout.rate > 0)
+        map_once(device, out, out, &(Epilogue){.activation = activation});
+    if (epilogue->dropout.rate > 0)
         map_once(device, out, out,
-                 &(Finish){.activation = ACTIVATION_NONE, .dropout = finish->dropout});
+                 &(Epilogue){.activation = ACTIVATION_NONE, .dropout = epilogue->dropout});
 }
 
 void ops_zero(const Device *device, Tensor out) {
     ops_map(device, out, NO_TENSOR, NULL);
 }
 
-void ops_map(const Device *device, Tensor out, Tensor input, const Finish *finish) {
+void ops_map(const Device *device, Tensor out, Tensor input, const Epilogue *epilogue) {
     REQUIRE(absent_or_shaped(input, out.rows, out.columns));
-    finish = checked_finish(finish, out);
+    epilogue = checked_epilogue(epilogue, out);
     if (runs(device, out))
-        map_once(device, out, input, finish);
+        map_once(device, out, input, epilogue);
 }
 
 static void check_pairs(const RowPairs *rows, Tensor from, Tensor to) {
@@ -132,57 +135,58 @@ void ops_copy_rows(const Device *device, Tensor out, Tensor input, const RowPair
 }
 
 void ops_spmm(const Device *device, Tensor out, const Sparse *matrix, Tensor input,
-              const Finish *finish, Poll poll) {
+              const Epilogue *epilogue, Poll poll) {
     REQUIRE(out.rows == matrix->rows && has_shape(input, matrix->columns, out.columns));
-    finish = checked_finish(finish, out);
+    epilogue = checked_epilogue(epilogue, out);
     if (!runs(device, out))
         return;
     if (sparse_entries(matrix) == 0) {
-        ops_map(device, out, NO_TENSOR, finish);
+        ops_map(device, out, NO_TENSOR, epilogue);
     } else {
-        Finish fused = fused_steps(device, finish);
+        Epilogue fused = fused_steps(device, epilogue);
         PERFORM(device, spmm(out, matrix, input, &fused, poll), WORK_SPMM,
                 gather_flops(matrix, input),
-                gather_bytes(matrix, input) + finish_bytes(out, &fused));
-        unfused_steps(device, out, finish);
+                gather_bytes(matrix, input) + epilogue_bytes(out, &fused));
+        unfused_steps(device, out, epilogue);
     }
 }
 
 static void linear_once(const Device *device, Tensor out, const Term *terms, int count,
-                        const Finish *finish) {
-    double flops = 0, bytes = finish_bytes(out, finish);
+                        const Epilogue *epilogue) {
+    double flops = 0, bytes = epilogue_bytes(out, epilogue);
     for (int i = 0; i < count; i++) {
         flops += product_flops(out.rows, terms[i].weight);
         bytes += bytes_of(terms[i].input);
     }
-    PERFORM(device, linear(out, terms, count, finish), WORK_LINEAR, flops, bytes);
+    PERFORM(device, linear(out, terms, count, epilogue), WORK_LINEAR, flops, bytes);
 }
 
 void ops_linear(const Device *device, Tensor out, const Term *terms, int count,
-                const Finish *finish) {
+                const Epilogue *epilogue) {
     REQUIRE(count >= 1 && count <= MAX_TERMS);
     for (int i = 0; i < count; i++) {
         REQUIRE(tensor_present(terms[i].input) && terms[i].input.rows == out.rows);
         REQUIRE(has_shape(terms[i].weight, out.columns, terms[i].input.columns));
         REQUIRE(absent_or_shaped(terms[i].bias, 1, out.columns));
     }
-    finish = checked_finish(finish, out);
+    epilogue = checked_epilogue(epilogue, out);
     if (!runs(device, out))
         return;
     if (!device->unfused) {
-        linear_once(device, out, terms, count, finish);
+        linear_once(device, out, terms, count, epilogue);
         return;
     }
     for (int i = 0; i < count; i++) {
-        Finish sum = {.addend = i == 0 ? finish->addend : out, .activation = ACTIVATION_NONE};
+        Epilogue sum = {.addend = i == 0 ? epilogue->addend : out, .activation = ACTIVATION_NONE};
         linear_once(device, out, &(Term){terms[i].input, terms[i].weight, NO_TENSOR}, 1, &sum);
-        unfused_steps(device, out, &(Finish){.bias = terms[i].bias, .activation = ACTIVATION_NONE});
+        unfused_steps(device, out,
+                      &(Epilogue){.bias = terms[i].bias, .activation = ACTIVATION_NONE});
     }
-    unfused_steps(device, out, finish);
+    unfused_steps(device, out, epilogue);
 }
 
 void ops_linear_backward(const Device *device, Tensor out, Tensor input, const GradientTerm *terms,
-                         int count, const Finish *finish) {
+                         int count, const Epilogue *epilogue) {
     REQUIRE(count >= 1 && count <= MAX_TERMS);
     REQUIRE(absent_or_shaped(out, input.rows, input.columns));
     GradientTerm with_rows[MAX_TERMS];
@@ -200,14 +204,14 @@ void ops_linear_backward(const Device *device, Tensor out, Tensor input, const G
         else
             ops_zero(device, term->weight_gradient);
     }
-    finish = checked_finish(finish, out);
+    epilogue = checked_epilogue(epilogue, out);
     if (kept == 0) {
-        ops_map(device, out, NO_TENSOR, finish);
+        ops_map(device, out, NO_TENSOR, epilogue);
     } else if (runs(device, input)) {
-        Finish fused = fused_steps(device, finish);
+        Epilogue fused = fused_steps(device, epilogue);
         PERFORM(device, linear_backward(out, input, with_rows, kept, &fused), WORK_LINEAR_BACKWARD,
                 flops, bytes + bytes_of(out));
-        unfused_steps(device, out, finish);
+        unfused_steps(device, out, epilogue);
     }
 }
 
@@ -242,16 +246,16 @@ static void check_norm(const Norm *norm, int64_t columns) {
 }
 
 void ops_normalize(const Device *device, Tensor out, Tensor input, const Norm *norm,
-                   const Finish *finish) {
+                   const Epilogue *epilogue) {
     REQUIRE(has_shape(input, out.rows, out.columns));
     check_norm(norm, out.columns);
-    finish = checked_finish(finish, out);
+    epilogue = checked_epilogue(epilogue, out);
     if (!runs(device, out))
         return;
-    Finish fused = fused_steps(device, finish);
+    Epilogue fused = fused_steps(device, epilogue);
     PERFORM(device, normalize(out, input, norm, &fused), WORK_NORMALIZE, 0,
-            bytes_of(input) + finish_bytes(out, &fused));
-    unfused_steps(device, out, finish);
+            bytes_of(input) + epilogue_bytes(out, &fused));
+    unfused_steps(device, out, epilogue);
 }
 
 void ops_normalize_backward(const Device *device, Tensor input, const Norm *norm,
@@ -290,18 +294,18 @@ void ops_attention_scores(const Device *device, const Attention *attention,
 }
 
 void ops_attend(const Device *device, Tensor out, const Attention *attention,
-                const AttentionSide *side, const Finish *finish, Poll poll) {
+                const AttentionSide *side, const Epilogue *epilogue, Poll poll) {
     check_side(attention, side);
     REQUIRE(has_shape(out, attention->records.rows, side->rows.columns));
-    finish = checked_finish(finish, out);
+    epilogue = checked_epilogue(epilogue, out);
     if (!runs(device, out))
         return;
     const Sparse *edges = &side->edges->forward;
-    Finish fused = fused_steps(device, finish);
+    Epilogue fused = fused_steps(device, epilogue);
     PERFORM(device, attend(out, attention, side, &fused, poll), WORK_ATTEND,
             gather_flops(edges, side->rows),
-            gather_bytes(edges, side->rows) + finish_bytes(out, &fused));
-    unfused_steps(device, out, finish);
+            gather_bytes(edges, side->rows) + epilogue_bytes(out, &fused));
+    unfused_steps(device, out, epilogue);
 }
 
 void ops_attend_backward_targets(const Device *device, const Attention *attention,
@@ -312,7 +316,7 @@ void ops_attend_backward_targets(const Device *device, const Attention *attentio
     for (int i = 0; i < count; i++) {
         check_side(attention, &sides[i]);
         if (!runs(device, gradients->out))
-            continue; /* a rehearsal's matrices may be shapes alone */
+            continue; /* a trace's matrices may be shapes alone */
         flops += 2 * gather_flops(&sides[i].edges->forward, sides[i].rows);
         bytes += gather_bytes(&sides[i].edges->forward, sides[i].rows);
     }
@@ -334,15 +338,15 @@ void ops_attend_backward_sources(const Device *device, Tensor out, const Attenti
                 gather_bytes(&side->edges->backward, gradients->out) + 2 * bytes_of(out));
 }
 
-void ops_pack(const Device *device, Tensor packed, Tensor rows, Rounding rounding) {
-    REQUIRE(has_shape(packed, rows.rows, rounding_row_bytes(rounding.bits, rows.columns)));
+void ops_pack(const Device *device, Tensor packed, Tensor rows, Quantisation quantisation) {
+    REQUIRE(has_shape(packed, rows.rows, quantisation_row_bytes(quantisation.bits, rows.columns)));
     if (runs(device, packed))
-        PERFORM(device, pack(packed, rows, rounding), WORK_PACK, 0,
+        PERFORM(device, pack(packed, rows, quantisation), WORK_PACK, 0,
                 bytes_of(packed) + bytes_of(rows));
 }
 
 void ops_unpack(const Device *device, Tensor rows, Tensor packed, int bits) {
-    REQUIRE(has_shape(packed, rows.rows, rounding_row_bytes(bits, rows.columns)));
+    REQUIRE(has_shape(packed, rows.rows, quantisation_row_bytes(bits, rows.columns)));
     if (runs(device, rows))
         PERFORM(device, unpack(rows, packed, bits), WORK_UNPACK, 0,
                 bytes_of(packed) + bytes_of(rows));
@@ -367,15 +371,16 @@ void ops_classify(const Device *device, Tensor out, Tensor logits, Tensor picks,
                 (double)out.rows * row_bytes(logits));
 }
 
-void ops_tally(const Device *device, Tensor counts, const Tally *tally) {
-    Tensor truths = tally->truths;
-    REQUIRE(has_shape(tally->predictions, truths.rows, truths.columns) &&
-            has_shape(tally->groups, truths.rows, 1));
-    REQUIRE(truths.type == TYPE_I32 ? !tensor_present(tally->known)
-                                    : has_shape(tally->known, truths.rows, truths.columns));
+void ops_count_confusion(const Device *device, Tensor counts, const ConfusionCounts *confusion) {
+    Tensor true_labels = confusion->true_labels;
+    REQUIRE(has_shape(confusion->predictions, true_labels.rows, true_labels.columns) &&
+            has_shape(confusion->groups, true_labels.rows, 1));
+    REQUIRE(true_labels.type == TYPE_I32
+                ? !tensor_present(confusion->known)
+                : has_shape(confusion->known, true_labels.rows, true_labels.columns));
     if (runs(device, counts))
-        PERFORM(device, tally(counts, tally), WORK_TALLY, 0,
-                2 * bytes_of(truths) + bytes_of(tally->known));
+        PERFORM(device, confusion(counts, confusion), WORK_CONFUSION, 0,
+                2 * bytes_of(true_labels) + bytes_of(confusion->known));
 }
 
 void ops_adam(const Device *device, const AdamStep *step) {

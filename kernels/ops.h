@@ -6,36 +6,36 @@
 #include "kernels/device.h"
 
 void ops_zero(const Device *device, Tensor out);
-void ops_map(const Device *device, Tensor out, Tensor input, const Finish *finish);
+void ops_map(const Device *device, Tensor out, Tensor input, const Epilogue *epilogue);
 void ops_copy_rows(const Device *device, Tensor out, Tensor input, const RowPairs *rows);
 void ops_spmm(const Device *device, Tensor out, const Sparse *matrix, Tensor input,
-              const Finish *finish, Poll poll);
+              const Epilogue *epilogue, Poll poll);
 void ops_linear(const Device *device, Tensor out, const Term *terms, int count,
-                const Finish *finish);
+                const Epilogue *epilogue);
 void ops_linear_backward(const Device *device, Tensor out, Tensor input, const GradientTerm *terms,
-                         int count, const Finish *finish);
+                         int count, const Epilogue *epilogue);
 void ops_moments(const Device *device, Tensor out, const Moments *moments);
 void ops_column_sum(const Device *device, Tensor out, Tensor input);
 void ops_blend(const Device *device, Tensor out, float out_share, Tensor input, float input_share);
 void ops_normalize(const Device *device, Tensor out, Tensor input, const Norm *norm,
-                   const Finish *finish);
+                   const Epilogue *epilogue);
 void ops_normalize_backward(const Device *device, Tensor input, const Norm *norm,
                             const NormGradients *gradients);
 void ops_attention_scores(const Device *device, const Attention *attention,
                           const AttentionSide *side);
 void ops_attend(const Device *device, Tensor out, const Attention *attention,
-                const AttentionSide *side, const Finish *finish, Poll poll);
+                const AttentionSide *side, const Epilogue *epilogue, Poll poll);
 void ops_attend_backward_targets(const Device *device, const Attention *attention,
                                  const AttentionSide *sides, int count,
                                  const AttentionGradients *gradients);
 void ops_attend_backward_sources(const Device *device, Tensor out, const Attention *attention,
                                  const AttentionSide *side, const AttentionGradients *gradients,
                                  Poll poll);
-void ops_pack(const Device *device, Tensor packed, Tensor rows, Rounding rounding);
+void ops_pack(const Device *device, Tensor packed, Tensor rows, Quantisation quantisation);
 void ops_unpack(const Device *device, Tensor rows, Tensor packed, int bits);
 void ops_loss(const Device *device, const Loss *loss);
 void ops_classify(const Device *device, Tensor out, Tensor logits, Tensor picks, Tensor thresholds);
-void ops_tally(const Device *device, Tensor counts, const Tally *tally);
+void ops_count_confusion(const Device *device, Tensor counts, const ConfusionCounts *confusion);
 void ops_adam(const Device *device, const AdamStep *step);
 void ops_sparse_adam(const Device *device, const SparseAdamStep *step);
 

@@ -1,5 +1,5 @@
-/* Which in-edges a node draws: a function of the key and the node's place in the dataset. The host
- * and a GPU both draw with these functions, and so get the same bits. */
+/* Which in-edges a node samples: a function of the key and the node's place in the dataset. The
+ * host and a GPU both sample with these functions, and so get the same bits. */
 #ifndef KERNELS_SAMPLE_H
 #define KERNELS_SAMPLE_H
 
@@ -22,7 +22,7 @@ typedef struct {
     /* [nodes] where layers add their own loops: the place of the graph's loop among the node's
      * in-edges, or their number. Else NULL. */
     const int32_t *loop_places;
-} DrawGraph;
+} SampleGraph;
 
 /* Each row receives as many of its node's in-edges as its range has room for. */
 typedef struct {
@@ -33,19 +33,19 @@ typedef struct {
     int32_t *sources;
     float *weights;  /* or NULL; the edges weigh as much more as they are fewer */
     uint16_t *types; /* where the graph has them */
-} Draw;
+} NeighbourSample;
 
 typedef struct {
     int64_t start;      /* of the node's in-edges */
     int32_t loop;       /* the place among them that is passed over */
     int32_t candidates; /* the others */
-    int32_t count;      /* of those drawn */
-} DrawRow;
+    int32_t count;      /* of those sampled */
+} SampleRow;
 
 /* Fills chosen[count] with distinct numbers below `bound`, rising. All such sets are equally
  * likely. In Floyd's method, each turn's own number is above all that were chosen before. */
-HOST_DEVICE static inline void draw_distinct(uint64_t key, int32_t bound, int32_t count,
-                                             int32_t *chosen) {
+HOST_DEVICE static inline void sample_distinct(uint64_t key, int32_t bound, int32_t count,
+                                               int32_t *chosen) {
     for (int32_t done = 0; done < count; done++) {
         int32_t own = bound - count + done;
         int32_t pick = (int32_t)random_below(random_at(key, done), (uint64_t)own + 1), place = 0;
@@ -62,38 +62,40 @@ HOST_DEVICE static inline void draw_distinct(uint64_t key, int32_t bound, int32_
 }
 
 /* The row that takes all of a node's candidates. */
-HOST_DEVICE static inline DrawRow draw_whole_row(const DrawGraph *graph, int32_t node) {
+HOST_DEVICE static inline SampleRow sample_whole_row(const SampleGraph *graph, int32_t node) {
     int64_t start = graph->offsets[node];
     int32_t degree = (int32_t)(graph->offsets[node + 1] - start);
     int32_t loop = graph->loop_places != NULL ? graph->loop_places[node] : degree;
-    DrawRow row = {start, loop, degree - (loop < degree), degree - (loop < degree)};
+    SampleRow row = {start, loop, degree - (loop < degree), degree - (loop < degree)};
     return row;
 }
 
 /* Fills places[the row's count], unless the row takes all of its candidates. */
-HOST_DEVICE static inline DrawRow draw_choose(const DrawGraph *graph, const Draw *draw,
-                                              int64_t index, int32_t *places) {
-    int32_t node = draw->nodes[index];
-    DrawRow row = draw_whole_row(graph, node);
-    row.count = (int32_t)(draw->offsets[index + 1] - draw->offsets[index]);
+HOST_DEVICE static inline SampleRow sample_choose(const SampleGraph *graph,
+                                                  const NeighbourSample *sample, int64_t index,
+                                                  int32_t *places) {
+    int32_t node = sample->nodes[index];
+    SampleRow row = sample_whole_row(graph, node);
+    row.count = (int32_t)(sample->offsets[index + 1] - sample->offsets[index]);
     if (row.count < row.candidates)
-        draw_distinct(random_at(draw->key, graph->dataset_index[node]), row.candidates, row.count,
-                      places);
+        sample_distinct(random_at(sample->key, graph->dataset_index[node]), row.candidates,
+                        row.count, places);
     return row;
 }
 
-/* Makes the row's edge i the draw's edge `to`. places[to] is that edge's place, if it has one, and
- * may be where its source goes. */
-HOST_DEVICE static inline void draw_take(const DrawGraph *graph, const Draw *draw, DrawRow row,
-                                         int32_t i, const int32_t *places, int64_t to) {
+/* Makes the row's edge i the sample's edge `to`. places[to] is that edge's place, if it has one,
+ * and may be where its source goes. */
+HOST_DEVICE static inline void sample_take(const SampleGraph *graph, const NeighbourSample *sample,
+                                           SampleRow row, int32_t i, const int32_t *places,
+                                           int64_t to) {
     int32_t place = row.count < row.candidates ? places[to] : i;
     int64_t from = row.start + place + (place >= row.loop);
-    draw->sources[to] = graph->sources[from];
-    if (draw->weights != NULL)
-        draw->weights[to] = (graph->weights != NULL ? graph->weights[from] : 1) *
-                            ((float)row.candidates / (float)row.count);
-    if (draw->types != NULL)
-        draw->types[to] = graph->types[from];
+    sample->sources[to] = graph->sources[from];
+    if (sample->weights != NULL)
+        sample->weights[to] = (graph->weights != NULL ? graph->weights[from] : 1) *
+                              ((float)row.candidates / (float)row.count);
+    if (sample->types != NULL)
+        sample->types[to] = graph->types[from];
 }
 
 #endif

@@ -16,8 +16,8 @@ typedef struct {
     int64_t rows, columns;
     int64_t stride; /* elements from one row to the next */
     ElementType type;
-    int32_t loan; /* which buffer of a workspace this is, or 0 */
-    bool pinned;  /* in the host's memory, where an accelerator's own kernels reach it */
+    int32_t allocation; /* which buffer of a workspace this is, or 0 */
+    bool pinned;        /* in the host's memory, where an accelerator's own kernels reach it */
 } Tensor;
 
 #define NO_TENSOR ((Tensor){0})

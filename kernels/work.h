@@ -20,7 +20,7 @@ typedef enum {
     WORK_UNPACK,
     WORK_LOSS,
     WORK_CLASSIFY,
-    WORK_TALLY,
+    WORK_CONFUSION,
     WORK_ADAM,
     WORK_SPARSE_ADAM,
     /* The transport's. */

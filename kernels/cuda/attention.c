@@ -27,7 +27,7 @@ void cuda_attention_scores(const Attention *attention, const AttentionSide *side
 }
 
 void cuda_attend(Tensor out, const Attention *attention, const AttentionSide *side,
-                 const Finish *finish, Poll poll) {
+                 const Epilogue *epilogue, Poll poll) {
     (void)poll;
     AttentionJob job = job_over(attention, side, &side->edges->forward);
     Tensor scratch[] = {job.sums, job.found};
@@ -35,7 +35,7 @@ void cuda_attend(Tensor out, const Attention *attention, const AttentionSide *si
     job.sums = scratch[0];
     job.found = scratch[1];
     job.out = out;
-    job.ending = ending_of(finish);
+    job.ending = ending_of(epilogue);
     RUN_KERNEL(launch_attend_segments, job);
     RUN_KERNEL(launch_attend_rows, job);
     RUN_KERNEL(launch_attend_records, job);

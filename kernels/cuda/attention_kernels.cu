@@ -88,11 +88,12 @@ struct Edge {
     float weight, sloped_weight;
 };
 
-/* `tally` receives the edge's term of the sum that the pass needs besides the rows: the softmax's
- * total, or of slope times softmax weight, by source also times the target's RECORD_DOT. */
+/* `confusion counts` receives the edge's term of the sum that the pass needs besides the rows: the
+ * softmax's total, or of slope times softmax weight, by source also times the target's RECORD_DOT.
+ */
 template <Pass pass>
 DEVICE Edge weigh(const AttentionJob &job, const Segment &segment, int64_t entry, float peak,
-                  float &tally) {
+                  float &confusion) {
     int32_t far_end = job.segments.indices[entry];
     int64_t target = pass == BY_SOURCE ? far_end : segment.row,
             source = pass == BY_SOURCE ? segment.row : far_end;
@@ -100,20 +101,21 @@ DEVICE Edge weigh(const AttentionJob &job, const Segment &segment, int64_t entry
           keep = dropout_factor(job, target, source, segment.head);
     if (pass == FORWARD) {
         float power = expf(leaky_relu(sum) - peak);
-        tally += power;
+        confusion += power;
         return {far_end, power * keep, 0};
     }
     float weight = expf(leaky_relu(sum) - record(job, target, RECORD_PEAK, segment.head)) /
                    record(job, target, RECORD_TOTAL, segment.head);
     /* No score moves a softmax of one edge. Adam would follow what rounding leaves. */
     float sloped = weight == 1 ? 0 : sum > 0 ? weight : weight * ATTENTION_SLOPE;
-    tally += pass == BY_SOURCE ? sloped * record(job, target, RECORD_DOT, segment.head) : sloped;
+    confusion +=
+        pass == BY_SOURCE ? sloped * record(job, target, RECORD_DOT, segment.head) : sloped;
     return {far_end, weight * keep, sloped * keep};
 }
 
 /* One lane's share of what a segment finds. */
 struct Findings {
-    float tally, dot, sloped_dot;
+    float confusion, dot, sloped_dot;
 };
 
 /* The head's columns from `first` on, as many as the warp holds. `run` is the warp's own. */
@@ -123,12 +125,12 @@ DEVICE void gather(const AttentionJob &job, const Segment &segment, int64_t firs
     const Tensor &far_rows = pass == BY_SOURCE ? job.gradients.out : job.side.rows;
     int64_t column = first + lane_number(), end = (segment.head + 1) * head_width(job);
     float sums[LANE_COLUMNS] = {}, sloped[LANE_COLUMNS] = {};
-    findings.tally = 0;
+    findings.confusion = 0;
     for (int64_t start = segment.begin; start < segment.end; start += WARP) {
         int count = segment.end - start < WARP ? (int)(segment.end - start) : (int)WARP;
         if (lane_number() < count)
             run[lane_number()] =
-                weigh<pass>(job, segment, start + lane_number(), peak, findings.tally);
+                weigh<pass>(job, segment, start + lane_number(), peak, findings.confusion);
         __syncwarp();
 #pragma unroll 4
         for (int e = 0; e < count; e++) {
@@ -181,13 +183,13 @@ template <Pass pass, ElementType type> KERNEL segments_kernel(const AttentionJob
         float values[FOUND_VALUES] = {};
         if (pass == FORWARD) {
             values[FOUND_PEAK] = peak;
-            values[FOUND_TOTAL] = warp_sum(findings.tally);
+            values[FOUND_TOTAL] = warp_sum(findings.confusion);
         } else if (pass == BY_TARGET) {
             values[FOUND_DOT] = warp_sum(findings.dot);
             values[FOUND_SLOPED_DOT] = warp_sum(findings.sloped_dot);
-            values[FOUND_SLOPES] = warp_sum(findings.tally);
+            values[FOUND_SLOPES] = warp_sum(findings.confusion);
         } else {
-            values[FOUND_SCORE_GRADIENT] = warp_sum(findings.sloped_dot - findings.tally);
+            values[FOUND_SCORE_GRADIENT] = warp_sum(findings.sloped_dot - findings.confusion);
         }
 #pragma unroll
         for (int value = 0; value < FOUND_VALUES; value++)
@@ -248,7 +250,7 @@ KERNEL attend_rows_kernel(const AttentionJob job) {
                 means.values[i] = all.sum / all.total;
             }
         }
-        finish_quad(job.out, place, means, job.ending);
+        epilogue_quad(job.out, place, means, job.ending);
     }
 }
 

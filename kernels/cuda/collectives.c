@@ -21,7 +21,7 @@ static struct {
 
 /* Aborting releases the GPU from a collective that will never end. */
 static void abandon(void) {
-    gpu.watch = NULL;
+    gpu.watchdog = NULL;
     (void)alarm(ABORT_SECONDS);
     if (nccl.comm != NULL)
         (void)ncclCommAbort(nccl.comm);
@@ -39,7 +39,7 @@ static void check(ncclResult_t result, const char *call) {
 
 #define NCCL(call) check(call, #call)
 
-static void watch(double seconds) {
+static void watchdog(double seconds) {
     ncclResult_t pending = ncclSuccess;
     NCCL(ncclCommGetAsyncError(nccl.comm, &pending));
     check(pending, "NCCL");
@@ -120,7 +120,7 @@ static void all_gather(void *state, Tensor mine, const int64_t *starts, Tensor a
 static void close_nccl(void *state) {
     (void)state;
     gpu_wait();
-    gpu.watch = NULL;
+    gpu.watchdog = NULL;
     NCCL(ncclCommFinalize(nccl.comm));
     ncclComm_t comm = nccl.comm;
     nccl.comm = NULL;
@@ -151,7 +151,7 @@ Transport collectives_open(const NcclId *id, int rank, int ranks, double timeout
     CUDA(cudaStreamCreateWithFlags(&nccl.stream, cudaStreamNonBlocking));
     CUDA(cudaEventCreateWithFlags(&nccl.computed, cudaEventDisableTiming));
     CUDA(cudaEventCreateWithFlags(&nccl.arrived, cudaEventDisableTiming));
-    gpu.watch = watch;
+    gpu.watchdog = watchdog;
     return (Transport){.name = "NCCL",
                        .exchange_start = exchange_start,
                        .exchange_finish = await_arrival,

@@ -12,7 +12,7 @@ typedef enum { AS_STORED, TRANSPOSED } Form;
  * its transpose, and so is asked for out' = b' * a'. */
 static void gemm(Tensor out, Tensor a, Form a_form, Tensor b, Form b_form, bool accumulate) {
     REQUIRE(a.type == b.type);
-    if (gpu.rehearsing)
+    if (gpu.tracing)
         return;
     const float one = 1, keep = accumulate ? 1 : 0;
     bool tf32 = gpu.settings.tf32 && a.type == TYPE_F32;
@@ -28,9 +28,9 @@ static void gemm(Tensor out, Tensor a, Form a_form, Tensor b, Form b_form, bool 
 /* out = finish(the sum of each term's input * weight + bias), where an input may have fewer rows.
  */
 static void sum_products(Tensor out, const Term *terms, int count, Form weight_form,
-                         const Finish *finish) {
+                         const Epilogue *epilogue) {
     Tensor only = terms[0].input;
-    bool direct = count == 1 && finish_is_plain(finish) && !tensor_present(terms[0].bias) &&
+    bool direct = count == 1 && epilogue_is_plain(epilogue) && !tensor_present(terms[0].bias) &&
                   only.rows == out.rows && (out.type == TYPE_F32 || out.type == only.type);
     Tensor scratch[MAX_TERMS + 1] = {0}, weights[MAX_TERMS];
     Tensor *sums = &scratch[MAX_TERMS];
@@ -43,11 +43,11 @@ static void sum_products(Tensor out, const Term *terms, int count, Form weight_f
         *sums = tensor_padded(TYPE_F32, chunk, out.columns);
     storage_scratch(scratch, COUNT_OF(scratch));
 
-    FinishJob job = {.out = out, .ending = ending_of(finish)};
+    EpilogueJob job = {.out = out, .ending = ending_of(epilogue)};
     for (int i = 0; i < count; i++) {
         weights[i] = tensor_present(scratch[i]) ? scratch[i] : terms[i].weight;
         if (tensor_present(scratch[i]))
-            cuda_map(scratch[i], terms[i].weight, &PLAIN_FINISH);
+            cuda_map(scratch[i], terms[i].weight, &PLAIN_EPILOGUE);
         job.biases[i] = terms[i].bias;
     }
     if (direct) {
@@ -67,16 +67,16 @@ static void sum_products(Tensor out, const Term *terms, int count, Form weight_f
                      tensor_rows(terms[i].input, job.first, reached), AS_STORED, weights[i],
                      weight_form, started);
         }
-        RUN_KERNEL(launch_finish, job);
+        RUN_KERNEL(launch_epilogue, job);
     }
 }
 
-void cuda_linear(Tensor out, const Term *terms, int count, const Finish *finish) {
-    sum_products(out, terms, count, TRANSPOSED, finish);
+void cuda_linear(Tensor out, const Term *terms, int count, const Epilogue *epilogue) {
+    sum_products(out, terms, count, TRANSPOSED, epilogue);
 }
 
 void cuda_linear_backward(Tensor out, Tensor input, const GradientTerm *terms, int count,
-                          const Finish *finish) {
+                          const Epilogue *epilogue) {
     Term passed_on[MAX_TERMS] = {0};
     for (int i = 0; i < count; i++) {
         Tensor gradient = terms[i].gradient;
@@ -85,5 +85,5 @@ void cuda_linear_backward(Tensor out, Tensor input, const GradientTerm *terms, i
         passed_on[i] = (Term){gradient, terms[i].weight, NO_TENSOR};
     }
     if (tensor_present(out))
-        sum_products(out, passed_on, count, AS_STORED, finish);
+        sum_products(out, passed_on, count, AS_STORED, epilogue);
 }

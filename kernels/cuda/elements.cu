@@ -1,7 +1,7 @@
 /* The kernels in which each element stands alone, or nearly. */
 #include "kernels/cuda/kernel.cuh"
 
-KERNEL finish_kernel(const FinishJob job) {
+KERNEL epilogue_kernel(const EpilogueJob job) {
     FOR_EACH_THREAD(quad, quads_in(job.rows, job.out.columns)) {
         Place place = place_of(quad, job.out.columns);
         Quad sum = tensor_present(job.sums) ? load_quad(job.sums, place) : Quad{};
@@ -14,12 +14,12 @@ KERNEL finish_kernel(const FinishJob job) {
         for (int i = 0; i < MAX_TERMS; i++)
             if (tensor_present(job.biases[i]))
                 add_quad(sum, job.biases[i], {0, place.column});
-        finish_quad(job.out, place, sum, job.ending);
+        epilogue_quad(job.out, place, sum, job.ending);
     }
 }
 
-void launch_finish(FinishJob job, cudaStream_t stream) {
-    LAUNCH_THREADS(finish_kernel, quads_in(job.rows, job.out.columns), stream, job);
+void launch_epilogue(EpilogueJob job, cudaStream_t stream) {
+    LAUNCH_THREADS(epilogue_kernel, quads_in(job.rows, job.out.columns), stream, job);
 }
 
 KERNEL copy_rows_kernel(const CopyJob job) {
@@ -59,23 +59,23 @@ DEVICE Levels row_levels(const Tensor &rows, int64_t row, int bits) {
 
 /* A lane takes two columns, which with 4 bits share a byte. */
 KERNEL pack_kernel(const PackJob job) {
-    int bits = job.rounding.bits;
+    int bits = job.quantisation.bits;
     FOR_EACH_WARP(row, job.rows.rows) {
         uint8_t *out = &at<uint8_t>(job.packed, row);
         Levels levels = bits < 16 ? row_levels(job.rows, row, bits) : Levels{};
         if (bits < 16 && lane_number() == 0)
             levels_store(out, levels);
-        out += bits < 16 ? ROUNDING_HEADER_BYTES : 0;
-        uint64_t key = random_at(job.rounding.key, row);
+        out += bits < 16 ? QUANTISATION_HEADER_BYTES : 0;
+        uint64_t key = random_at(job.quantisation.key, row);
         FOR_EACH_LANE(pair, 0, (job.rows.columns + 1) / 2) {
             uint32_t codes = 0;
             int used = 0;
             for (int64_t column = 2 * pair; used < 2 * bits && column < job.rows.columns;
                  column++) {
                 float value = load(job.rows, row, column);
-                uint32_t noise = rounding_noise(key, (uint32_t)column);
+                uint32_t noise = quantisation_noise(key, (uint32_t)column);
                 codes |= (bits < 16 ? levels_choose(levels, bits, value, noise)
-                                    : rounding_narrow(value, noise))
+                                    : quantisation_narrow(value, noise))
                          << used;
                 used += bits;
             }
@@ -93,7 +93,7 @@ KERNEL unpack_kernel(const PackJob job) {
     FOR_EACH_THREAD(i, job.rows.rows * job.rows.columns) {
         int64_t row = i / job.rows.columns, column = i % job.rows.columns;
         store(job.rows, row, column,
-              rounding_unpack(&at<uint8_t>(job.packed, row), job.rounding.bits, column));
+              quantisation_unpack(&at<uint8_t>(job.packed, row), job.quantisation.bits, column));
     }
 }
 

@@ -168,7 +168,7 @@ void gpu_close(void) {
 }
 
 void gpu_wait(void) {
-    if (gpu.watch == NULL) {
+    if (gpu.watchdog == NULL) {
         CUDA(cudaStreamSynchronize(gpu.stream));
         return;
     }
@@ -177,27 +177,27 @@ void gpu_wait(void) {
     activity_wait_begin();
     while ((status = cudaStreamQuery(gpu.stream)) == cudaErrorNotReady) {
         double waited = timer_now() - start;
-        gpu.watch(waited);
+        gpu.watchdog(waited);
         if (waited > SPIN_SECONDS)
             timer_sleep(waited / 1000);
     }
     activity_wait_end();
     gpu_check(status, "cudaStreamQuery");
     (void)cudaGetLastError(); /* lest the next launch be blamed for "not ready" */
-    gpu.watch(0);
+    gpu.watchdog(0);
 }
 
 void gpu_mark(int64_t index) {
-    /* A rehearsal leaves some to spare, for the marks between two steps. It makes twice as many,
-     * since a later rehearsal may come after such marks. */
-    int64_t spare = gpu.rehearsing ? SPARE_MARKS : 0, needed = index + 1 + spare;
+    /* A trace leaves some to spare, for the marks between two steps. It makes twice as many,
+     * since a later trace may come after such marks. */
+    int64_t spare = gpu.tracing ? SPARE_MARKS : 0, needed = index + 1 + spare;
     if (needed > mark_count) {
         needed += spare;
         marks = memory_resize(marks, needed, sizeof(cudaEvent_t));
     }
     for (; mark_count < needed; mark_count++)
         CUDA(cudaEventCreateWithFlags(&marks[mark_count], cudaEventDefault));
-    if (!gpu.rehearsing)
+    if (!gpu.tracing)
         CUDA(cudaEventRecord(marks[index], gpu.stream));
 }
 

@@ -15,9 +15,9 @@ typedef struct {
     cudaStream_t stream; /* of all operations */
     cublasHandle_t blas;
     cusparseHandle_t sparse;
-    bool rehearsing;
+    bool tracing;
     /* Where set, waits poll and call this with their length so far, in place of blocking. */
-    void (*watch)(double seconds);
+    void (*watchdog)(double seconds);
 } Gpu;
 
 extern Gpu gpu;
@@ -32,10 +32,10 @@ void gpu_check_sparse(cusparseStatus_t status, const char *call);
 #define CUBLAS(call) gpu_check_blas(call, #call)
 #define CUSPARSE(call) gpu_check_sparse(call, #call)
 
-/* Calls a function of launch.h with a job, except in a rehearsal. */
+/* Calls a function of launch.h with a job, except in a trace. */
 #define RUN_KERNEL(launch, ...)                                                                    \
     do {                                                                                           \
-        if (!gpu.rehearsing) {                                                                     \
+        if (!gpu.tracing) {                                                                        \
             launch(__VA_ARGS__, gpu.stream);                                                       \
             gpu_check(cudaGetLastError(), #launch);                                                \
         }                                                                                          \

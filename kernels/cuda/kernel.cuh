@@ -1,4 +1,4 @@
-/* What all device kernels share: grids, elements of any type, sums across a warp, and the finish.
+/* What all device kernels share: grids, elements of any type, sums across a warp, and the epilogue.
  * The tests run them on the CPU, so they keep to a few of CUDA's built-ins. */
 #ifndef KERNELS_CUDA_KERNEL_CUH
 #define KERNELS_CUDA_KERNEL_CUH
@@ -174,7 +174,7 @@ DEVICE void add_quad(Quad &sum, const Tensor &tensor, Place place) {
         sum.values[i] += other.values[i];
 }
 
-/* The finish */
+/* The epilogue */
 
 DEVICE float activated(Activation activation, float value) {
     if (activation == ACTIVATION_NONE || !(value < 0))
@@ -188,8 +188,8 @@ DEVICE float gated(Activation activation, float value, float result, float scale
     return activation == ACTIVATION_ELU ? value * (result / scale + 1) : 0;
 }
 
-DEVICE void finish_quad(const Tensor &out, Place place, Quad sum, const Ending &ending) {
-    const Finish &steps = ending.steps;
+DEVICE void epilogue_quad(const Tensor &out, Place place, Quad sum, const Ending &ending) {
+    const Epilogue &steps = ending.steps;
     if (place.row < steps.addend.rows)
         add_quad(sum, steps.addend, place);
     if (tensor_present(steps.bias))

@@ -11,14 +11,14 @@
 extern "C" {
 #endif
 
-/* A Finish, with what dropout_scale gives for it. */
+/* A Epilogue, with what dropout_scale gives for it. */
 typedef struct {
-    Finish steps;
+    Epilogue steps;
     float scale;
 } Ending;
 
-static inline Ending ending_of(const Finish *finish) {
-    Ending ending = {*finish, dropout_scale(&finish->dropout)};
+static inline Ending ending_of(const Epilogue *epilogue) {
+    Ending ending = {*epilogue, dropout_scale(&epilogue->dropout)};
     return ending;
 }
 
@@ -32,7 +32,7 @@ typedef struct {
     const float *row_scale; /* [the output's rows], or NULL */
     Tensor biases[MAX_TERMS];
     Ending ending;
-} FinishJob;
+} EpilogueJob;
 
 typedef struct {
     Tensor out, input;
@@ -46,10 +46,10 @@ typedef struct {
 
 typedef struct {
     Tensor packed, rows;
-    Rounding rounding;
+    Quantisation quantisation;
 } PackJob;
 
-void launch_finish(FinishJob job, cudaStream_t stream);
+void launch_epilogue(EpilogueJob job, cudaStream_t stream);
 void launch_copy_rows(CopyJob job, cudaStream_t stream);
 void launch_blend(BlendJob job, cudaStream_t stream);
 void launch_pack(PackJob job, cudaStream_t stream);
@@ -99,31 +99,32 @@ typedef struct {
 
 typedef struct {
     Tensor counts; /* cleared */
-    Tally tally;
-} TallyJob;
+    ConfusionCounts confusion;
+} ConfusionJob;
 
 void launch_loss(Loss job, cudaStream_t stream);
 void launch_classify(ClassifyJob job, cudaStream_t stream);
-void launch_tally(TallyJob job, cudaStream_t stream);
+void launch_count_confusion(ConfusionJob job, cudaStream_t stream);
 
 /* draw_kernels.cu; these two also take a job without rows. */
 
 typedef struct {
-    DrawRow row;
+    SampleRow row;
     int64_t first; /* of its edges, counted from the piece's first */
 } PieceRow;
 
-/* A piece of a draw. Its offsets are those of the whole, and its edges go to the arrays' starts. */
+/* A piece of a sample. Its offsets are those of the whole, and its edges go to the arrays' starts.
+ */
 typedef struct {
-    DrawGraph graph;
-    Draw draw;
+    SampleGraph graph;
+    NeighbourSample sample;
     int64_t first_edge, edges;
-    PieceRow *rows;  /* [the draw's rows], from the first kernel to the second */
+    PieceRow *rows;  /* [the sample's rows], from the first kernel to the second */
     int32_t *places; /* [edges], likewise */
-} DrawJob;
+} SampleJob;
 
-void launch_draw_rows(DrawJob job, cudaStream_t stream);
-void launch_draw_edges(DrawJob job, cudaStream_t stream);
+void launch_sample_rows(SampleJob job, cudaStream_t stream);
+void launch_sample_edges(SampleJob job, cudaStream_t stream);
 
 /* attention_kernels.cu */
 

@@ -8,52 +8,52 @@
 
 /* A library's product goes straight to the output only where nothing is left to do. Else it goes to
  * F32 scratch, a chunk of rows at a time, and a kernel finishes it from there. */
-static inline bool finish_is_plain(const Finish *finish) {
-    return !tensor_present(finish->addend) && !tensor_present(finish->bias) &&
-           finish->activation == ACTIVATION_NONE && finish->dropout.rate == 0;
+static inline bool epilogue_is_plain(const Epilogue *epilogue) {
+    return !tensor_present(epilogue->addend) && !tensor_present(epilogue->bias) &&
+           epilogue->activation == ACTIVATION_NONE && epilogue->dropout.rate == 0;
 }
 
 /* rows.c */
-void cuda_map(Tensor out, Tensor input, const Finish *finish);
+void cuda_map(Tensor out, Tensor input, const Epilogue *epilogue);
 void cuda_moments(Tensor out, const Moments *moments);
-void cuda_pack(Tensor packed, Tensor rows, Rounding rounding);
+void cuda_pack(Tensor packed, Tensor rows, Quantisation quantisation);
 void cuda_unpack(Tensor rows, Tensor packed, int bits);
 void cuda_copy_rows(Tensor out, Tensor input, const RowPairs *rows);
 void cuda_sparse_adam(const SparseAdamStep *step);
 void cuda_blend(Tensor out, float out_share, Tensor input, float input_share);
-void cuda_normalize(Tensor out, Tensor input, const Norm *norm, const Finish *finish);
+void cuda_normalize(Tensor out, Tensor input, const Norm *norm, const Epilogue *epilogue);
 void cuda_normalize_backward(Tensor input, const Norm *norm, const NormGradients *gradients);
 void cuda_loss(const Loss *loss);
 void cuda_classify(Tensor out, Tensor logits, Tensor picks, Tensor thresholds);
-void cuda_tally(Tensor counts, const Tally *tally);
+void cuda_count_confusion(Tensor counts, const ConfusionCounts *confusion);
 void cuda_adam(const AdamStep *step);
 /* The shape of SumsJob.partials for an input of at most this size. */
 Tensor partial_sums_shape(Tensor input);
 void sum_columns(SumsJob job);
 
 /* dense.c */
-void cuda_linear(Tensor out, const Term *terms, int count, const Finish *finish);
+void cuda_linear(Tensor out, const Term *terms, int count, const Epilogue *epilogue);
 void cuda_linear_backward(Tensor out, Tensor input, const GradientTerm *terms, int count,
-                          const Finish *finish);
+                          const Epilogue *epilogue);
 
 /* spmm.c */
 void spmm_settle_method(void);
 const char *spmm_caveat(void); /* as in kernels/plugin.h */
-void cuda_spmm(Tensor out, const Sparse *matrix, Tensor input, const Finish *finish, Poll poll);
+void cuda_spmm(Tensor out, const Sparse *matrix, Tensor input, const Epilogue *epilogue, Poll poll);
 
 /* attention.c */
 void cuda_attention_scores(const Attention *attention, const AttentionSide *side);
 void cuda_attend(Tensor out, const Attention *attention, const AttentionSide *side,
-                 const Finish *finish, Poll poll);
+                 const Epilogue *epilogue, Poll poll);
 void cuda_attend_backward_targets(const Attention *attention, const AttentionSide *sides, int count,
                                   const AttentionGradients *gradients);
 void cuda_attend_backward_sources(Tensor out, const Attention *attention, const AttentionSide *side,
                                   const AttentionGradients *gradients, Poll poll);
 
-/* drawer.c */
-Drawer *drawer_open(const DrawGraph *graph);
-void drawer_close(Drawer *drawer);
-void drawer_draw(Drawer *drawer, const Draw *draw);
+/* sampler.c */
+DeviceSampler *device_sampler_open(const SampleGraph *graph);
+void device_sampler_close(DeviceSampler *sampler);
+void device_sampler_sample(DeviceSampler *sampler, const NeighbourSample *sample);
 
 /* collectives.c, in a build with NCCL; as in kernels/plugin.h */
 NcclId collectives_make_id(void);

@@ -1,5 +1,5 @@
 /* A sparse matrix on the GPU. Each of its forms is made when it is first asked for, which in a
- * trainer is during a rehearsal, and lasts until the matrix is unplaced. */
+ * trainer is during a trace, and lasts until the matrix is unplaced. */
 #ifndef KERNELS_CUDA_RESIDENT_H
 #define KERNELS_CUDA_RESIDENT_H
 

@@ -5,10 +5,10 @@
 /* Enough threads to fill a GPU, and few enough partial sums for one warp to add. */
 enum { SUM_THREADS = 1 << 18, MOST_PARTS = 4096, LEAST_PART_ROWS = 16 };
 
-void cuda_map(Tensor out, Tensor input, const Finish *finish) {
+void cuda_map(Tensor out, Tensor input, const Epilogue *epilogue) {
     RUN_KERNEL(
-        launch_finish,
-        (FinishJob){.out = out, .rows = out.rows, .sums = input, .ending = ending_of(finish)});
+        launch_epilogue,
+        (EpilogueJob){.out = out, .rows = out.rows, .sums = input, .ending = ending_of(epilogue)});
 }
 
 void cuda_copy_rows(Tensor out, Tensor input, const RowPairs *rows) {
@@ -47,12 +47,12 @@ static Tensor statistics_shape(Tensor input, const Norm *norm) {
                                       : tensor_packed(TYPE_F32, input.rows, ROW_STATISTICS);
 }
 
-void cuda_normalize(Tensor out, Tensor input, const Norm *norm, const Finish *finish) {
+void cuda_normalize(Tensor out, Tensor input, const Norm *norm, const Epilogue *epilogue) {
     NormJob job = {.input = input,
                    .norm = *norm,
                    .statistics = statistics_shape(input, norm),
                    .out = out,
-                   .ending = ending_of(finish)};
+                   .ending = ending_of(epilogue)};
     storage_scratch(&job.statistics, 1);
     if (tensor_present(job.statistics))
         RUN_KERNEL(launch_row_statistics, job);
@@ -79,8 +79,8 @@ void cuda_normalize_backward(Tensor input, const Norm *norm, const NormGradients
     RUN_KERNEL(launch_normalize_backward, job);
 }
 
-void cuda_pack(Tensor packed, Tensor rows, Rounding rounding) {
-    RUN_KERNEL(launch_pack, (PackJob){packed, rows, rounding});
+void cuda_pack(Tensor packed, Tensor rows, Quantisation quantisation) {
+    RUN_KERNEL(launch_pack, (PackJob){packed, rows, quantisation});
 }
 
 void cuda_unpack(Tensor rows, Tensor packed, int bits) {
@@ -95,10 +95,10 @@ void cuda_classify(Tensor out, Tensor logits, Tensor picks, Tensor thresholds) {
     RUN_KERNEL(launch_classify, (ClassifyJob){out, logits, picks, thresholds});
 }
 
-void cuda_tally(Tensor counts, const Tally *tally) {
+void cuda_count_confusion(Tensor counts, const ConfusionCounts *confusion) {
     storage_clear(counts);
-    if (tally->groups.rows > 0)
-        RUN_KERNEL(launch_tally, (TallyJob){counts, *tally});
+    if (confusion->groups.rows > 0)
+        RUN_KERNEL(launch_count_confusion, (ConfusionJob){counts, *confusion});
 }
 
 void cuda_adam(const AdamStep *step) {

@@ -1,8 +1,8 @@
-/* Draws on the GPU, beside the operations and perhaps on another thread.
+/* Samples on the GPU, beside the operations and perhaps on another thread.
  *
  * While NCCL's kernels wait for other ranks, a call that waits for the whole device may deadlock.
- * Allocating, freeing and a kernel's first launch can be such calls, so a drawer does them all as
- * it opens. A draw then passes through its buffers piece by piece, on a stream of its own. */
+ * Allocating, freeing and a kernel's first launch can be such calls, so a sampler does them all as
+ * it opens. A sample then passes through its buffers piece by piece, on a stream of its own. */
 #include <string.h>
 
 #include "base/memory.h"
@@ -10,32 +10,32 @@
 #include "kernels/cuda/mapping.h"
 #include "kernels/cuda/operations.h"
 
-#ifndef DRAW_PIECE_ROWS
-#define DRAW_PIECE_ROWS (1 << 17)
+#ifndef SAMPLE_PIECE_ROWS
+#define SAMPLE_PIECE_ROWS (1 << 17)
 #endif
-#ifndef DRAW_PIECE_EDGES
-#define DRAW_PIECE_EDGES (1 << 20)
+#ifndef SAMPLE_PIECE_EDGES
+#define SAMPLE_PIECE_EDGES (1 << 20)
 #endif
 
-_Static_assert(DRAW_PIECE_EDGES >= MOST_DEVICE_FANOUT, "a row with places must fit a piece");
+_Static_assert(SAMPLE_PIECE_EDGES >= MOST_DEVICE_FANOUT, "a row with places must fit a piece");
 
 enum { OFFSETS, SOURCES, WEIGHTS, TYPES, DATASET_INDEX, LOOP_PLACES, GRAPH_ARRAYS };
 
-struct Drawer {
+struct DeviceSampler {
     const void *mapped[GRAPH_ARRAYS]; /* the device's addresses */
     cudaStream_t stream;
-    /* In pinned memory: a piece's rows, and what is drawn for them. */
+    /* In pinned memory: a piece's rows, and what is sampled for them. */
     int32_t *nodes;
     int64_t *offsets;
-    DrawJob job;
+    SampleJob job;
 };
 
-static void unmap_graph(const Drawer *drawer) {
+static void unmap_graph(const DeviceSampler *sampler) {
     for (int i = 0; i < GRAPH_ARRAYS; i++)
-        mapping_release(drawer->mapped[i]);
+        mapping_release(sampler->mapped[i]);
 }
 
-static Status map_graph(Drawer *drawer, const DrawGraph *graph) {
+static Status map_graph(DeviceSampler *sampler, const SampleGraph *graph) {
     int64_t nodes = graph->nodes, edges = graph->offsets[nodes];
     const struct {
         const void *data;
@@ -48,94 +48,95 @@ static Status map_graph(Drawer *drawer, const DrawGraph *graph) {
         [DATASET_INDEX] = {graph->dataset_index, nodes, sizeof *graph->dataset_index},
         [LOOP_PLACES] = {graph->loop_places, nodes, sizeof *graph->loop_places},
     };
-    const void **mapped = drawer->mapped;
+    const void **mapped = sampler->mapped;
     for (int i = 0; i < GRAPH_ARRAYS; i++)
         TRY(mapping_take(arrays[i].data, arrays[i].count * arrays[i].size, &mapped[i]));
-    drawer->job.graph =
-        (DrawGraph){graph->nodes,  mapped[OFFSETS],       mapped[SOURCES],    mapped[WEIGHTS],
-                    mapped[TYPES], mapped[DATASET_INDEX], mapped[LOOP_PLACES]};
+    sampler->job.graph =
+        (SampleGraph){graph->nodes,  mapped[OFFSETS],       mapped[SOURCES],    mapped[WEIGHTS],
+                      mapped[TYPES], mapped[DATASET_INDEX], mapped[LOOP_PLACES]};
     return STATUS_OK;
 }
 
 /* The thread's own last error is that of its launch. */
-static void run(const Drawer *drawer, DrawJob job) {
-    launch_draw_rows(job, drawer->stream);
-    gpu_check(cudaGetLastError(), "launch_draw_rows");
-    launch_draw_edges(job, drawer->stream);
-    gpu_check(cudaGetLastError(), "launch_draw_edges");
-    CUDA(cudaStreamSynchronize(drawer->stream));
+static void run(const DeviceSampler *sampler, SampleJob job) {
+    launch_sample_rows(job, sampler->stream);
+    gpu_check(cudaGetLastError(), "launch_sample_rows");
+    launch_sample_edges(job, sampler->stream);
+    gpu_check(cudaGetLastError(), "launch_sample_edges");
+    CUDA(cudaStreamSynchronize(sampler->stream));
 }
 
-Drawer *drawer_open(const DrawGraph *graph) {
+DeviceSampler *device_sampler_open(const SampleGraph *graph) {
     gpu_wait(); /* also since the buffers may be memory that an operation has just given back */
-    Drawer *drawer = NEW_ZEROED(Drawer, 1);
-    if (map_graph(drawer, graph) != STATUS_OK) {
-        unmap_graph(drawer);
-        free(drawer);
+    DeviceSampler *sampler = NEW_ZEROED(DeviceSampler, 1);
+    if (map_graph(sampler, graph) != STATUS_OK) {
+        unmap_graph(sampler);
+        free(sampler);
         return NULL;
     }
-    int64_t rows = DRAW_PIECE_ROWS, edges = DRAW_PIECE_EDGES;
-    Draw *draw = &drawer->job.draw;
-    draw->nodes = drawer->nodes = storage_allocate_pinned(rows * (int64_t)sizeof(int32_t));
-    draw->offsets = drawer->offsets =
+    int64_t rows = SAMPLE_PIECE_ROWS, edges = SAMPLE_PIECE_EDGES;
+    NeighbourSample *sample = &sampler->job.sample;
+    sample->nodes = sampler->nodes = storage_allocate_pinned(rows * (int64_t)sizeof(int32_t));
+    sample->offsets = sampler->offsets =
         storage_allocate_pinned((rows + 1) * (int64_t)sizeof(int64_t));
-    draw->sources = storage_allocate_pinned(edges * (int64_t)sizeof(int32_t));
-    draw->weights = storage_allocate_pinned(edges * (int64_t)sizeof(float));
-    draw->types = storage_allocate_pinned(edges * (int64_t)sizeof(uint16_t));
-    drawer->job.rows = storage_allocate(rows * (int64_t)sizeof(PieceRow));
-    drawer->job.places = storage_allocate(edges * (int64_t)sizeof(int32_t));
-    CUDA(cudaStreamCreateWithFlags(&drawer->stream, cudaStreamNonBlocking));
-    run(drawer, drawer->job); /* without rows, to load the kernels */
-    return drawer;
+    sample->sources = storage_allocate_pinned(edges * (int64_t)sizeof(int32_t));
+    sample->weights = storage_allocate_pinned(edges * (int64_t)sizeof(float));
+    sample->types = storage_allocate_pinned(edges * (int64_t)sizeof(uint16_t));
+    sampler->job.rows = storage_allocate(rows * (int64_t)sizeof(PieceRow));
+    sampler->job.places = storage_allocate(edges * (int64_t)sizeof(int32_t));
+    CUDA(cudaStreamCreateWithFlags(&sampler->stream, cudaStreamNonBlocking));
+    run(sampler, sampler->job); /* without rows, to load the kernels */
+    return sampler;
 }
 
-void drawer_close(Drawer *drawer) {
+void device_sampler_close(DeviceSampler *sampler) {
     gpu_wait();
-    CUDA(cudaStreamDestroy(drawer->stream));
-    const Draw *draw = &drawer->job.draw;
-    void *pinned[] = {drawer->nodes, drawer->offsets, draw->sources, draw->weights, draw->types};
+    CUDA(cudaStreamDestroy(sampler->stream));
+    const NeighbourSample *sample = &sampler->job.sample;
+    void *pinned[] = {sampler->nodes, sampler->offsets, sample->sources, sample->weights,
+                      sample->types};
     for (int i = 0; i < COUNT_OF(pinned); i++)
         storage_release_pinned(pinned[i]);
-    storage_release(drawer->job.rows);
-    storage_release(drawer->job.places);
-    unmap_graph(drawer);
-    free(drawer);
+    storage_release(sampler->job.rows);
+    storage_release(sampler->job.places);
+    unmap_graph(sampler);
+    free(sampler);
 }
 
 /* The edges [first, end), which belong to `rows` rows from `row` on. */
-static void draw_piece(Drawer *drawer, const Draw *draw, int32_t row, int32_t rows, int64_t first,
-                       int64_t end) {
-    memcpy(drawer->nodes, draw->nodes + row, (size_t)rows * sizeof *draw->nodes);
-    memcpy(drawer->offsets, draw->offsets + row, ((size_t)rows + 1) * sizeof *draw->offsets);
-    DrawJob job = drawer->job;
-    job.draw.key = draw->key;
-    job.draw.rows = rows;
-    job.draw.weights = draw->weights != NULL ? job.draw.weights : NULL;
-    job.draw.types = draw->types != NULL ? job.draw.types : NULL;
+static void sample_piece(DeviceSampler *sampler, const NeighbourSample *sample, int32_t row,
+                         int32_t rows, int64_t first, int64_t end) {
+    memcpy(sampler->nodes, sample->nodes + row, (size_t)rows * sizeof *sample->nodes);
+    memcpy(sampler->offsets, sample->offsets + row, ((size_t)rows + 1) * sizeof *sample->offsets);
+    SampleJob job = sampler->job;
+    job.sample.key = sample->key;
+    job.sample.rows = rows;
+    job.sample.weights = sample->weights != NULL ? job.sample.weights : NULL;
+    job.sample.types = sample->types != NULL ? job.sample.types : NULL;
     job.first_edge = first;
     job.edges = end - first;
-    run(drawer, job);
+    run(sampler, job);
     size_t edges = (size_t)job.edges;
-    memcpy(draw->sources + first, job.draw.sources, edges * sizeof *draw->sources);
-    if (draw->weights != NULL)
-        memcpy(draw->weights + first, job.draw.weights, edges * sizeof *draw->weights);
-    if (draw->types != NULL)
-        memcpy(draw->types + first, job.draw.types, edges * sizeof *draw->types);
+    memcpy(sample->sources + first, job.sample.sources, edges * sizeof *sample->sources);
+    if (sample->weights != NULL)
+        memcpy(sample->weights + first, job.sample.weights, edges * sizeof *sample->weights);
+    if (sample->types != NULL)
+        memcpy(sample->types + first, job.sample.types, edges * sizeof *sample->types);
 }
 
 /* A piece ends with a row, unless it lies within one that is too long for it. */
-void drawer_draw(Drawer *drawer, const Draw *draw) {
+void device_sampler_sample(DeviceSampler *sampler, const NeighbourSample *sample) {
     CUDA(cudaSetDevice(gpu.ordinal)); /* a new thread starts on GPU 0 */
-    const int64_t *offsets = draw->offsets;
+    const int64_t *offsets = sample->offsets;
     int32_t row = 0;
-    for (int64_t first = 0, end = 0; first < offsets[draw->rows]; first = end) {
+    for (int64_t first = 0, end = 0; first < offsets[sample->rows]; first = end) {
         while (offsets[row + 1] <= first)
             row++;
         int32_t rows = 1;
-        while (rows < min_i64(DRAW_PIECE_ROWS, draw->rows - row) &&
-               offsets[row + rows + 1] - first <= DRAW_PIECE_EDGES)
+        while (rows < min_i64(SAMPLE_PIECE_ROWS, sample->rows - row) &&
+               offsets[row + rows + 1] - first <= SAMPLE_PIECE_EDGES)
             rows++;
-        end = min_i64(offsets[row + rows], first + DRAW_PIECE_EDGES);
-        draw_piece(drawer, draw, row, rows, first, end);
+        end = min_i64(offsets[row + rows], first + SAMPLE_PIECE_EDGES);
+        sample_piece(sampler, sample, row, rows, first, end);
     }
 }

@@ -2,7 +2,7 @@
 #include "kernels/cuda/kernel.cuh"
 
 #if defined(__CUDA_ARCH__) || !defined(__CUDACC__)
-#define TALLY_ADD(count) atomicAdd(count, 1)
+#define CONFUSION_ADD(count) atomicAdd(count, 1)
 #endif
 #include "kernels/confusion.h"
 
@@ -111,12 +111,12 @@ void launch_classify(ClassifyJob job, cudaStream_t stream) {
         LAUNCH_THREADS(label_bits_kernel, job.out.rows * job.out.columns, stream, job);
 }
 
-KERNEL tally_kernel(const TallyJob job) {
-    FOR_EACH_THREAD(node, job.tally.groups.rows) {
-        tally_node(job.counts, &job.tally, node);
+KERNEL confusion_kernel(const ConfusionJob job) {
+    FOR_EACH_THREAD(node, job.confusion.groups.rows) {
+        confusion_add_node(job.counts, &job.confusion, node);
     }
 }
 
-void launch_tally(TallyJob job, cudaStream_t stream) {
-    LAUNCH_THREADS(tally_kernel, job.tally.groups.rows, stream, job);
+void launch_count_confusion(ConfusionJob job, cudaStream_t stream) {
+    LAUNCH_THREADS(confusion_kernel, job.confusion.groups.rows, stream, job);
 }

@@ -81,7 +81,7 @@ static Product *product_for(Resident *resident, Tensor input, Tensor sums) {
 
 static void multiply(Descriptors *of, Tensor sums, Tensor input) {
     storage_clear(sums); /* a factor of 0 need not clear a NaN */
-    if (of->matrix == NULL || gpu.rehearsing)
+    if (of->matrix == NULL || gpu.tracing)
         return;
     CUSPARSE(cusparseDnMatSetValues(of->input, input.data));
     CUSPARSE(cusparseDnMatSetValues(of->sums, sums.data));
@@ -91,25 +91,26 @@ static void multiply(Descriptors *of, Tensor sums, Tensor input) {
     CUSPARSE(cusparseSpMM(SPMM_ARGUMENTS(of), of->buffer));
 }
 
-void cuda_spmm(Tensor out, const Sparse *matrix, Tensor input, const Finish *finish, Poll poll) {
+void cuda_spmm(Tensor out, const Sparse *matrix, Tensor input, const Epilogue *epilogue,
+               Poll poll) {
     (void)poll; /* the host is free as soon as the work is queued */
     Resident *resident = matrix->resident;
     REQUIRE(resident != NULL);
     resident_need_blocks(resident, input.type);
-    bool direct = finish_is_plain(finish) && out.type == TYPE_F32 && input.type == TYPE_F32;
+    bool direct = epilogue_is_plain(epilogue) && out.type == TYPE_F32 && input.type == TYPE_F32;
     Tensor sums = direct ? out : tensor_padded(TYPE_F32, resident->most_block_rows, out.columns);
     if (!direct)
         storage_scratch(&sums, 1);
     Product *product = product_for(resident, input, sums);
-    FinishJob job = {.out = out,
-                     .row_scale = input.type == TYPE_F32 ? NULL : resident->half_row_scale,
-                     .ending = ending_of(finish)};
+    EpilogueJob job = {.out = out,
+                       .row_scale = input.type == TYPE_F32 ? NULL : resident->half_row_scale,
+                       .ending = ending_of(epilogue)};
     for (int64_t i = 0; i < resident->block_count; i++) {
         job.first = resident->blocks[i].first;
         job.rows = resident->blocks[i].rows;
         job.sums = tensor_rows(sums, direct ? job.first : 0, job.rows);
         multiply(&product->blocks[i], job.sums, input);
         if (!direct)
-            RUN_KERNEL(launch_finish, job);
+            RUN_KERNEL(launch_epilogue, job);
     }
 }

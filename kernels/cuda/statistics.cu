@@ -63,7 +63,7 @@ KERNEL normalize_kernel(const NormJob job) {
                                        at<float>(job.norm.weight, 0, column) +
                                    at<float>(job.norm.bias, 0, column);
         }
-        finish_quad(job.out, place, values, job.ending);
+        epilogue_quad(job.out, place, values, job.ending);
     }
 }
 

@@ -145,7 +145,7 @@ void storage_clear(Tensor tensor) {
     if (box.pitch > INT32_MAX)
         box = (Box){box.width / (size_t)tensor.rows, (size_t)tensor.rows,
                     (size_t)tensor_row_bytes(tensor)};
-    if (!gpu.rehearsing && tensor.rows > 0)
+    if (!gpu.tracing && tensor.rows > 0)
         CUDA(cudaMemset2DAsync(tensor.data, box.pitch, 0, box.width, box.height, gpu.stream));
 }
 

@@ -15,9 +15,9 @@ int64_t storage_peak_bytes(void); /* taken from CUDA, whether in use or kept */
 void *storage_from_host(const void *bytes, int64_t size);
 
 /* Gives these shapes memory until the next call; absent ones stay absent. The memory is kept, so an
- * operation that ran or was rehearsed once allocates no more. */
+ * operation that ran or was traced once allocates no more. */
 void storage_scratch(Tensor *tensors, int count);
-/* Of any type. Does nothing in a rehearsal. */
+/* Of any type. Does nothing in a trace. */
 void storage_clear(Tensor tensor);
 
 /* As in kernels/backend.h. */

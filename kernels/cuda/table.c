@@ -3,12 +3,12 @@
 #include "kernels/cuda/operations.h"
 #include "kernels/cuda/resident.h"
 
-static void rehearse(bool on) {
-    gpu.rehearsing = on;
+static void trace(bool on) {
+    gpu.tracing = on;
 }
 
 static const Accelerator ACCELERATOR = {
-    .rehearse = rehearse,
+    .trace = trace,
     .wait = gpu_wait,
     .place = resident_place,
     .unplace = resident_unplace,
@@ -17,9 +17,9 @@ static const Accelerator ACCELERATOR = {
     .release_pinned = storage_release_pinned,
     .copy_in = storage_copy_in,
     .copy_out = storage_copy_out,
-    .open_drawer = drawer_open,
-    .close_drawer = drawer_close,
-    .draw = drawer_draw,
+    .open_sampler = device_sampler_open,
+    .close_sampler = device_sampler_close,
+    .sample = device_sampler_sample,
     .mark = gpu_mark,
     .seconds_to_next_mark = gpu_seconds_to_next_mark,
     .peak_bytes = storage_peak_bytes,
@@ -51,7 +51,7 @@ static const Backend BACKEND = {
     .unpack = cuda_unpack,
     .loss = cuda_loss,
     .classify = cuda_classify,
-    .tally = cuda_tally,
+    .confusion = cuda_count_confusion,
     .adam = cuda_adam,
     .sparse_adam = cuda_sparse_adam,
 };

@@ -7,10 +7,10 @@
 /* A GPU shares out the edges of a row that is longer. */
 enum { HUB_EDGES = 1024 };
 
-static float *maybe_host_values(Trial *trial, int64_t count) {
-    float *values = draw(trial, 2) ? NEW_ARRAY(float, count) : NULL;
+static float *maybe_host_values(OpTest *test, int64_t count) {
+    float *values = random_integer(test, 2) ? NEW_ARRAY(float, count) : NULL;
     for (int64_t i = 0; values != NULL && i < count; i++)
-        values[i] = draw_value(trial);
+        values[i] = random_value(test);
     return values;
 }
 
@@ -21,26 +21,26 @@ typedef struct {
     bool hubs;
 } Degrees;
 
-static int64_t draw_degree(Trial *trial, Degrees degrees, int64_t row) {
+static int64_t random_degree(OpTest *test, Degrees degrees, int64_t row) {
     static const int64_t HUBS[] = {HUB_EDGES + 1, INT32_MAX, HUB_EDGES};
     enum { HUB_SPACING = 33 };
     if (degrees.hubs && row % HUB_SPACING == 0 && row / HUB_SPACING < COUNT_OF(HUBS))
         return HUBS[row / HUB_SPACING];
     if (degrees.hubs)
-        return row % 64 == 5 ? degrees.least : 1 + draw(trial, 3);
-    int64_t degree = draw(trial, 3) > 0 ? degrees.usual + draw(trial, 13) : 0;
-    return degrees.least + (draw(trial, 100) == 0 ? 700 : degree);
+        return row % 64 == 5 ? degrees.least : 1 + random_integer(test, 3);
+    int64_t degree = random_integer(test, 3) > 0 ? degrees.usual + random_integer(test, 13) : 0;
+    return degrees.least + (random_integer(test, 100) == 0 ? 700 : degree);
 }
 
 /* Each row takes the front of a deck that it shuffles so far, and so no column twice. */
-static void deal_columns(Trial *trial, Sparse *matrix, bool keeps_top) {
+static void deal_columns(OpTest *test, Sparse *matrix, bool keeps_top) {
     int32_t *deck = NEW_ARRAY(int32_t, matrix->columns);
     for (int32_t column = 0; column < matrix->columns; column++)
         deck[column] = (column + HUB_EDGES) % matrix->columns;
     for (int64_t row = 0; row < matrix->rows; row++) {
         int64_t degree = matrix->offsets[row + 1] - matrix->offsets[row];
         for (int64_t i = 0; i < degree && i < matrix->columns; i++) {
-            int64_t pick = i == 0 && keeps_top ? 0 : i + draw(trial, matrix->columns - i);
+            int64_t pick = i == 0 && keeps_top ? 0 : i + random_integer(test, matrix->columns - i);
             int32_t column = deck[pick];
             deck[pick] = deck[i];
             matrix->indices[matrix->offsets[row] + i] = deck[i] = column;
@@ -49,46 +49,46 @@ static void deal_columns(Trial *trial, Sparse *matrix, bool keeps_top) {
     free(deck);
 }
 
-static Sparse draw_matrix(Trial *trial, int64_t rows, int64_t columns, Degrees degrees) {
+static Sparse random_matrix(OpTest *test, int64_t rows, int64_t columns, Degrees degrees) {
     Sparse matrix = {.rows = (int32_t)rows,
                      .columns = (int32_t)columns,
                      .offsets = NEW_ZEROED(int64_t, rows + 1)};
     for (int64_t row = 0; row < rows; row++)
         matrix.offsets[row + 1] =
-            matrix.offsets[row] + min_i64(draw_degree(trial, degrees, row), columns);
+            matrix.offsets[row] + min_i64(random_degree(test, degrees, row), columns);
     matrix.indices = NEW_ARRAY(int32_t, sparse_entries(&matrix));
-    deal_columns(trial, &matrix, degrees.hubs);
-    matrix.values = maybe_host_values(trial, sparse_entries(&matrix));
-    matrix.row_scale = maybe_host_values(trial, rows);
-    matrix.column_scale = maybe_host_values(trial, columns);
+    deal_columns(test, &matrix, degrees.hubs);
+    matrix.values = maybe_host_values(test, sparse_entries(&matrix));
+    matrix.row_scale = maybe_host_values(test, rows);
+    matrix.column_scale = maybe_host_values(test, columns);
     return matrix;
 }
 
-static void maybe_shuffle_strips(Trial *trial, Sparse *matrix) {
+static void maybe_shuffle_strips(OpTest *test, Sparse *matrix) {
     int32_t *places = NEW_ARRAY(int32_t, matrix->rows);
     for (int32_t row = 0; row < matrix->rows; row++)
-        places[row] = (int32_t)draw(trial, 1000);
-    if (draw(trial, 2))
+        places[row] = (int32_t)random_integer(test, 1000);
+    if (random_integer(test, 2))
         sparse_order_strips(matrix, places);
     free(places);
 }
 
-static SparsePair draw_pair(Trial *trial, int64_t rows, int64_t columns, Degrees degrees) {
-    SparsePair pair = sparse_pair_make(draw_matrix(trial, rows, columns, degrees), true);
-    maybe_shuffle_strips(trial, &pair.forward);
-    maybe_shuffle_strips(trial, &pair.backward);
+static SparsePair random_pair(OpTest *test, int64_t rows, int64_t columns, Degrees degrees) {
+    SparsePair pair = sparse_pair_make(random_matrix(test, rows, columns, degrees), true);
+    maybe_shuffle_strips(test, &pair.forward);
+    maybe_shuffle_strips(test, &pair.backward);
     return pair;
 }
 
-static void release_pair(const Trial *trial, SparsePair *pair) {
-    device_unplace(&trial->device, pair);
+static void release_pair(const OpTest *test, SparsePair *pair) {
+    device_unplace(&test->device, pair);
     sparse_pair_free(pair);
 }
 
 /* Enough for a hub of two shares, or sometimes of three. */
-static int64_t draw_hub_side(Trial *trial) {
-    int64_t shares = draw(trial, 4) == 0 ? 2 : 1;
-    return shares * HUB_EDGES + 60 + draw(trial, 100);
+static int64_t random_hub_side(OpTest *test) {
+    int64_t shares = random_integer(test, 4) == 0 ? 2 : 1;
+    return shares * HUB_EDGES + 60 + random_integer(test, 100);
 }
 
 typedef struct {
@@ -103,126 +103,127 @@ static void count_poll(void *context) {
 }
 
 /* Returns the matrix's entries. */
-static int64_t spmm(Trial *trial, Tensor out, int64_t sources, Degrees degrees) {
-    Tensor input = node_rows(trial, sources, out.columns);
-    bool transposed = draw(trial, 2);
-    SparsePair pair = transposed ? draw_pair(trial, sources, out.rows, degrees)
-                                 : draw_pair(trial, out.rows, sources, degrees);
-    device_place(&trial->device, &pair);
-    Finish finish = draw_finish(trial, out);
+static int64_t spmm(OpTest *test, Tensor out, int64_t sources, Degrees degrees) {
+    Tensor input = node_rows(test, sources, out.columns);
+    bool transposed = random_integer(test, 2);
+    SparsePair pair = transposed ? random_pair(test, sources, out.rows, degrees)
+                                 : random_pair(test, out.rows, sources, degrees);
+    device_place(&test->device, &pair);
+    Epilogue epilogue = random_epilogue(test, out);
     const Sparse *matrix = transposed ? &pair.backward : &pair.forward;
     int64_t entries = sparse_entries(matrix);
     Polls polls = {0};
-    slack_of_spmm(trial, out, matrix, input, &finish);
-    ops_spmm(&trial->device, out, matrix, input, &finish, (Poll){count_poll, &polls});
-    bool must_poll = trial->reference != NULL && trial->setting.polls && entries > 0 &&
-                     omp_get_max_threads() == 1;
-    trial_expect(trial, polls.count > 0 || !must_poll, "the product never polled");
-    trial_expect(trial, !polls.strayed, "another thread than the main one polled");
-    release_pair(trial, &pair);
+    slack_of_spmm(test, out, matrix, input, &epilogue);
+    ops_spmm(&test->device, out, matrix, input, &epilogue, (Poll){count_poll, &polls});
+    bool must_poll =
+        test->reference != NULL && test->setting.polls && entries > 0 && omp_get_max_threads() == 1;
+    op_test_expect(test, polls.count > 0 || !must_poll, "the product never polled");
+    op_test_expect(test, !polls.strayed, "another thread than the main one polled");
+    release_pair(test, &pair);
     return entries;
 }
 
-static void case_spmm(Trial *trial) {
-    Tensor out = any_output(trial);
-    (void)spmm(trial, out, draw_rows(trial), (Degrees){0});
+static void case_spmm(OpTest *test) {
+    Tensor out = any_output(test);
+    (void)spmm(test, out, random_rows(test), (Degrees){0});
 }
 
 /* From these mean degrees on, the product goes by panels of columns. */
-static void case_dense_spmm(Trial *trial) {
+static void case_dense_spmm(OpTest *test) {
     static const int64_t WIDTHS[] = {1, 7, 12, 16, 17, 24, 27, 32, 41, 64, 100};
-    int64_t columns = DRAW_FROM(trial, WIDTHS), degree = columns <= 16 ? 24 : 96;
-    int64_t rows = 2 * degree + 30 + draw(trial, 20), sources = 2 * degree + 30 + draw(trial, 20);
-    Tensor out = output(trial, draw_type(trial), rows, columns);
-    int64_t entries = spmm(trial, out, sources, (Degrees){.usual = 2 * degree + 24});
-    trial_expect(trial, entries > degree * max_i64(rows, sources), "the case is too sparse");
+    int64_t columns = RANDOM_FROM(test, WIDTHS), degree = columns <= 16 ? 24 : 96;
+    int64_t rows = 2 * degree + 30 + random_integer(test, 20),
+            sources = 2 * degree + 30 + random_integer(test, 20);
+    Tensor out = output(test, random_type(test), rows, columns);
+    int64_t entries = spmm(test, out, sources, (Degrees){.usual = 2 * degree + 24});
+    op_test_expect(test, entries > degree * max_i64(rows, sources), "the case is too sparse");
 }
 
-static void case_hub_spmm(Trial *trial) {
+static void case_hub_spmm(OpTest *test) {
     static const int64_t WIDTHS[] = {1, 7, 16, 41, 64, 136};
-    ElementType type = draw_type(trial);
-    int64_t rows = draw_hub_side(trial);
-    Tensor out = output(trial, type, rows, DRAW_FROM(trial, WIDTHS));
-    (void)spmm(trial, out, draw_hub_side(trial), (Degrees){.hubs = true});
+    ElementType type = random_type(test);
+    int64_t rows = random_hub_side(test);
+    Tensor out = output(test, type, rows, RANDOM_FROM(test, WIDTHS));
+    (void)spmm(test, out, random_hub_side(test), (Degrees){.hubs = true});
 }
 
-static AttentionSide draw_side(Trial *trial, const Attention *attention, SparsePair *edges,
-                               bool own) {
+static AttentionSide random_side(OpTest *test, const Attention *attention, SparsePair *edges,
+                                 bool own) {
     int64_t targets = attention->records.rows;
     bool hubs = targets > HUB_EDGES;
-    int64_t sources = draw_rows(trial) + (own || hubs ? targets : 0);
-    *edges = draw_pair(trial, targets, sources, (Degrees){.least = own, .hubs = hubs});
-    device_place(&trial->device, edges);
+    int64_t sources = random_rows(test) + (own || hubs ? targets : 0);
+    *edges = random_pair(test, targets, sources, (Degrees){.least = own, .hubs = hubs});
+    device_place(&test->device, edges);
     AttentionSide side = {.edges = edges, .own = own};
-    side.rows = node_rows(trial, sources, attention->source_vector.columns);
-    side.scores = blank(trial, TYPE_F32, sources, attention->heads);
-    side.nodes = node_indices(trial, sources);
-    ops_attention_scores(&trial->device, attention, &side);
+    side.rows = node_rows(test, sources, attention->source_vector.columns);
+    side.scores = blank(test, TYPE_F32, sources, attention->heads);
+    side.nodes = node_indices(test, sources);
+    ops_attention_scores(&test->device, attention, &side);
     /* Or a sum of two scores next to 0 could take the leaky ReLU's other slope. */
-    trial_settle(trial, side.scores);
+    op_test_settle(test, side.scores);
     if (own)
-        trial_settle(trial, attention->records);
+        op_test_settle(test, attention->records);
     return side;
 }
 
 /* All four operations, as a layer on one of several ranks calls them. */
-static void attention_layer(Trial *trial, int64_t targets, int64_t heads, int64_t width) {
-    const Device *device = &trial->device;
-    trial->tolerance = 1e-4F; /* a score's gradient is the difference of two larger sums */
+static void attention_layer(OpTest *test, int64_t targets, int64_t heads, int64_t width) {
+    const Device *device = &test->device;
+    test->tolerance = 1e-4F; /* a score's gradient is the difference of two larger sums */
     Attention attention = {.heads = heads};
     int64_t columns = heads * width;
-    attention.source_vector = dense(trial, 1, columns);
-    attention.target_vector = dense(trial, 1, columns);
-    attention.records = blank(trial, TYPE_F32, targets, RECORD_FIELDS * attention.heads);
-    if (draw(trial, 2))
-        attention.dropout = dropout_make(0.4, 3, node_indices(trial, targets));
+    attention.source_vector = dense(test, 1, columns);
+    attention.target_vector = dense(test, 1, columns);
+    attention.records = blank(test, TYPE_F32, targets, RECORD_FIELDS * attention.heads);
+    if (random_integer(test, 2))
+        attention.dropout = dropout_make(0.4, 3, node_indices(test, targets));
     SparsePair edges[2];
     AttentionSide sides[2];
     for (int i = 0; i < 2; i++)
-        sides[i] = draw_side(trial, &attention, &edges[i], i == 0);
+        sides[i] = random_side(test, &attention, &edges[i], i == 0);
 
-    Tensor out = output(trial, draw_type(trial), targets, columns);
-    Finish finish = {.bias = dense(trial, 1, columns), .activation = ACTIVATION_ELU};
+    Tensor out = output(test, random_type(test), targets, columns);
+    Epilogue epilogue = {.bias = dense(test, 1, columns), .activation = ACTIVATION_ELU};
     ops_attend(device, out, &attention, &sides[0], NULL, (Poll){0});
-    trial_settle(trial, out);
-    ops_attend(device, out, &attention, &sides[1], &finish, (Poll){0});
+    op_test_settle(test, out);
+    ops_attend(device, out, &attention, &sides[1], &epilogue, (Poll){0});
 
-    AttentionGradients gradients = {.out = node_rows(trial, targets, columns)};
-    gradients.target_scores = blank(trial, TYPE_F32, targets, attention.heads);
-    gradients.source_vector = dense(trial, 1, columns);
-    gradients.target_vector = dense(trial, 1, columns);
+    AttentionGradients gradients = {.out = node_rows(test, targets, columns)};
+    gradients.target_scores = blank(test, TYPE_F32, targets, attention.heads);
+    gradients.source_vector = dense(test, 1, columns);
+    gradients.target_vector = dense(test, 1, columns);
     ops_attend_backward_targets(device, &attention, sides, 2, &gradients);
-    Tensor of_remote = output(trial, sides[1].rows.type, sides[1].rows.rows, columns);
+    Tensor of_remote = output(test, sides[1].rows.type, sides[1].rows.rows, columns);
     ops_attend_backward_sources(device, of_remote, &attention, &sides[1], &gradients, (Poll){0});
     ops_attend_backward_sources(device, sides[0].rows, &attention, &sides[0], &gradients,
                                 (Poll){0});
     for (int i = 0; i < 2; i++)
-        release_pair(trial, &edges[i]);
+        release_pair(test, &edges[i]);
 }
 
-static void case_attention(Trial *trial) {
+static void case_attention(OpTest *test) {
     static const int64_t HEADS[] = {1, 2, 3, 4, 7, 8}, WIDTHS[] = {1, 5, 8, 16, 19, 32, 45, 70};
-    int64_t heads = DRAW_FROM(trial, HEADS), width = DRAW_FROM(trial, WIDTHS);
-    attention_layer(trial, min_i64(draw_rows(trial), 150), heads, width);
+    int64_t heads = RANDOM_FROM(test, HEADS), width = RANDOM_FROM(test, WIDTHS);
+    attention_layer(test, min_i64(random_rows(test), 150), heads, width);
 }
 
-static void case_hub_attention(Trial *trial) {
+static void case_hub_attention(OpTest *test) {
     static const int64_t SHAPES[][2] = {{1, 7}, {1, 40}, {2, 8}, {3, 5}, {4, 16}, {8, 2}};
-    const int64_t *shape = DRAW_FROM(trial, SHAPES);
-    attention_layer(trial, draw_hub_side(trial), shape[0], shape[1]);
+    const int64_t *shape = RANDOM_FROM(test, SHAPES);
+    attention_layer(test, random_hub_side(test), shape[0], shape[1]);
 }
 
-static const TrialCase SPMM_CASES[] = {
+static const OpTestCase SPMM_CASES[] = {
     {"spmm", case_spmm, .seeds = 60, .streamed_seeds = 20, .unfused_seeds = 40},
     {"dense spmm", case_dense_spmm, .seeds = 24, .streamed_seeds = 6},
     {"spmm with hubs", case_hub_spmm, .seeds = 10},
 };
 
-static const TrialCase ATTENTION_CASES[] = {
+static const OpTestCase ATTENTION_CASES[] = {
     {"attention", case_attention, .seeds = 40, .streamed_seeds = 6, .unfused_seeds = 6},
     {"attention with hubs", case_hub_attention, .seeds = 4},
 };
 
-const TrialGroup SPMM_TRIALS = {"spmm", SPMM_CASES, .count = COUNT_OF(SPMM_CASES)};
-const TrialGroup ATTENTION_TRIALS = {"attention", ATTENTION_CASES,
+const OpTestGroup SPMM_TESTS = {"spmm", SPMM_CASES, .count = COUNT_OF(SPMM_CASES)};
+const OpTestGroup ATTENTION_TESTS = {"attention", ATTENTION_CASES,
                                      .count = COUNT_OF(ATTENTION_CASES)};

@@ -12,42 +12,42 @@ enum { MAX_BLOCKS = 32, MAX_STAGES = 6 };
 /* A tensor with the padding round it. */
 typedef struct {
     Tensor tensor;
-    /* In the reference's trial alone, and packed. */
+    /* In the reference's test alone, and packed. */
     void *wanted;
     float *slack; /* or NULL: how much further each element may be off */
-} TrialBlock;
+} OpTestBlock;
 
-struct Trial {
-    const TrialCase *trial_case;
-    TrialSetting setting;
+struct OpTest {
+    const OpTestCase *op_test_case;
+    OpTestSetting setting;
     int seed;
     Device device;
-    const Trial *reference; /* NULL in the reference's own trial */
+    const OpTest *reference; /* NULL in the reference's own test */
 
     uint64_t key, drawn;
     bool padded;     /* rows are aligned as in training; else strides are odd */
     float tolerance; /* as a share of a tensor's largest value */
-    TrialBlock blocks[MAX_BLOCKS];
+    OpTestBlock blocks[MAX_BLOCKS];
     int block_count;
-    void *stages[MAX_STAGES]; /* what trial_settle found */
+    void *stages[MAX_STAGES]; /* what op_test_settle found */
     int stage_count;
     char *fault; /* the first, or NULL */
 };
 
-extern const TrialGroup MAP_TRIALS, NORM_TRIALS, PRODUCT_TRIALS, SPMM_TRIALS, ATTENTION_TRIALS,
-    SCORE_TRIALS, UPDATE_TRIALS;
+extern const OpTestGroup MAP_TESTS, NORM_TESTS, PRODUCT_TESTS, SPMM_TESTS, ATTENTION_TESTS,
+    SCORE_TESTS, UPDATE_TESTS;
 
 /* What an upload or download of the tensor moves. */
-int64_t trial_transfer_bytes(Tensor tensor);
+int64_t op_test_transfer_bytes(Tensor tensor);
 /* The caller frees the result. */
-void *trial_download(const Trial *trial, Tensor tensor);
+void *op_test_download(const OpTest *test, Tensor tensor);
 /* Sets all bits, which is NaN, and has the block compared and freed at the end. */
-void trial_adopt(Trial *trial, Tensor block);
+void op_test_adopt(OpTest *test, Tensor block);
 /* Compares a result that a later operation reads, and goes on from the reference's, so that a
  * difference in the last place does not spread. */
-void trial_settle(Trial *trial, Tensor tensor);
+void op_test_settle(OpTest *test, Tensor tensor);
 /* For what must hold on the reference too. */
-void trial_expect(Trial *trial, bool holds, const char *fault);
+void op_test_expect(OpTest *test, bool holds, const char *fault);
 
 /* The distance between a 16-bit type's numbers at this size. */
 static inline float last_place(ElementType type, float value) {

@@ -16,34 +16,34 @@ typedef struct {
     bool polls;               /* on one thread, a sparse product must call its Poll */
     bool tf32;                /* a dense product of F32 rows keeps 10 bits of each factor */
     bool rounds_coefficients; /* a sparse product rounds them to the type of the rows */
-} TrialSetting;
+} OpTestSetting;
 
-typedef struct Trial Trial;
+typedef struct OpTest OpTest;
 
 typedef struct {
     const char *name;
-    void (*run)(Trial *trial);
+    void (*run)(OpTest *test);
     /* The seeds that are worth their time: plainly, streamed, and unfused. The last is for F32
      * alone, since passes of their own round 16-bit rows more often than the reference does. */
     int seeds, streamed_seeds, unfused_seeds;
     bool untyped; /* has no rows whose type --precision sets */
     bool large;   /* millions of elements */
-} TrialCase;
+} OpTestCase;
 
 typedef struct {
     const char *name;
-    const TrialCase *cases;
+    const OpTestCase *cases;
     int count;
     bool multiplies; /* its cases are dense products */
-} TrialGroup;
+} OpTestGroup;
 
-enum { TRIAL_GROUP_COUNT = 7 };
-extern const TrialGroup *const TRIAL_GROUPS[TRIAL_GROUP_COUNT];
+enum { OP_TEST_GROUP_COUNT = 7 };
+extern const OpTestGroup *const OP_TEST_GROUPS[OP_TEST_GROUP_COUNT];
 
 /* Runs a case on the reference kernels. Free the result. */
-Trial *trial_reference(const TrialCase *trial_case, TrialSetting setting, int seed);
+OpTest *op_test_reference(const OpTestCase *op_test_case, OpTestSetting setting, int seed);
 /* Runs the same case on a device. Fails with the first difference. */
-MUST_CHECK Status trial_compare(const Trial *reference, Device device);
-void trial_free(Trial *trial);
+MUST_CHECK Status op_test_compare(const OpTest *reference, Device device);
+void op_test_free(OpTest *test);
 
 #endif

@@ -8,8 +8,8 @@ static const double TF32_ERROR = (1 + 0x1p-10) * (1 + 0x1p-10) - 1;
 
 /* The slack of a view's elements, inside that of its block. The reference's memory is the host's.
  */
-static Tensor slack_of(Trial *trial, Tensor view) {
-    for (TrialBlock *block = trial->blocks; block < trial->blocks + trial->block_count; block++) {
+static Tensor slack_of(OpTest *test, Tensor view) {
+    for (OpTestBlock *block = test->blocks; block < test->blocks + test->block_count; block++) {
         Tensor whole = block->tensor;
         uintptr_t offset = (uintptr_t)view.data - (uintptr_t)whole.data;
         if (offset >= (uintptr_t)tensor_bytes(whole))
@@ -31,8 +31,8 @@ static void add_slack(Tensor slack, int64_t row, double share, Tensor rows, int6
 }
 
 /* No activation is steeper than 1, and no gate opens further. */
-static double steepest_slope(const Finish *finish) {
-    return dropout_scale(&finish->dropout);
+static double steepest_slope(const Epilogue *epilogue) {
+    return dropout_scale(&epilogue->dropout);
 }
 
 static double size_or_one(const float *values, int64_t index) {
@@ -45,16 +45,16 @@ static double coefficient_size(const Sparse *matrix, int64_t at) {
 
 /* A coefficient is rounded to the nearest as a share of its row's largest: off by half a place, or
  * by half the distance of fp16's subnormals. Where all are 1, nothing is lost. */
-void slack_of_spmm(Trial *trial, Tensor out, const Sparse *matrix, Tensor input,
-                   const Finish *finish) {
-    if (trial->reference != NULL || !trial->setting.rounds_coefficients ||
+void slack_of_spmm(OpTest *test, Tensor out, const Sparse *matrix, Tensor input,
+                   const Epilogue *epilogue) {
+    if (test->reference != NULL || !test->setting.rounds_coefficients ||
         !type_is_half(input.type) || (matrix->values == NULL && matrix->column_scale == NULL))
         return;
     double relative = last_place(input.type, 1) / 2, least = input.type == TYPE_F16 ? 0x1p-25 : 0;
-    Tensor slack = slack_of(trial, out);
+    Tensor slack = slack_of(test, out);
     for (int64_t row = 0; row < out.rows; row++) {
         int64_t begin = matrix->offsets[row], end = matrix->offsets[row + 1];
-        double largest = 0, gain = size_or_one(matrix->row_scale, row) * steepest_slope(finish);
+        double largest = 0, gain = size_or_one(matrix->row_scale, row) * steepest_slope(epilogue);
         for (int64_t at = begin; at < end; at++)
             largest = fmax(largest, coefficient_size(matrix, at));
         for (int64_t at = begin; at < end; at++)
@@ -64,15 +64,16 @@ void slack_of_spmm(Trial *trial, Tensor out, const Sparse *matrix, Tensor input,
     }
 }
 
-static bool is_cut(const Trial *trial, Tensor rows) {
-    return trial->reference == NULL && trial->setting.tf32 && rows.type == TYPE_F32;
+static bool is_cut(const OpTest *test, Tensor rows) {
+    return test->reference == NULL && test->setting.tf32 && rows.type == TYPE_F32;
 }
 
-void slack_of_linear(Trial *trial, Tensor out, const Term *terms, int count, const Finish *finish) {
+void slack_of_linear(OpTest *test, Tensor out, const Term *terms, int count,
+                     const Epilogue *epilogue) {
     for (const Term *term = terms; term < terms + count; term++) {
-        if (!is_cut(trial, term->input))
+        if (!is_cut(test, term->input))
             continue;
-        Tensor slack = slack_of(trial, out);
+        Tensor slack = slack_of(test, out);
         for (int64_t row = 0; row < out.rows; row++) {
             const float *input = host_floats(term->input, row);
             for (int64_t column = 0; column < out.columns; column++) {
@@ -81,24 +82,24 @@ void slack_of_linear(Trial *trial, Tensor out, const Term *terms, int count, con
                 for (int64_t k = 0; k < term->input.columns; k++)
                     sizes += fabsf(input[k] * weight[k]);
                 host_floats(slack, row)[column] +=
-                    (float)(TF32_ERROR * sizes * steepest_slope(finish));
+                    (float)(TF32_ERROR * sizes * steepest_slope(epilogue));
             }
         }
     }
 }
 
-void slack_of_linear_backward(Trial *trial, Tensor out, Tensor input, const GradientTerm *terms,
-                              int count, const Finish *finish) {
+void slack_of_linear_backward(OpTest *test, Tensor out, Tensor input, const GradientTerm *terms,
+                              int count, const Epilogue *epilogue) {
     for (const GradientTerm *term = terms; term < terms + count; term++) {
-        if (!is_cut(trial, term->gradient))
+        if (!is_cut(test, term->gradient))
             continue;
-        Tensor of_weight = slack_of(trial, term->weight_gradient);
-        Tensor of_out = tensor_present(out) ? slack_of(trial, out) : NO_TENSOR;
+        Tensor of_weight = slack_of(test, term->weight_gradient);
+        Tensor of_out = tensor_present(out) ? slack_of(test, out) : NO_TENSOR;
         for (int64_t row = 0; row < term->gradient.rows; row++) {
             for (int64_t k = 0; k < term->gradient.columns; k++) {
                 double error = TF32_ERROR * fabs(element(term->gradient, row, k));
                 add_slack(of_weight, k, error, input, row);
-                add_slack(of_out, row, error * steepest_slope(finish), term->weight, k);
+                add_slack(of_out, row, error * steepest_slope(epilogue), term->weight, k);
             }
         }
     }

@@ -77,7 +77,7 @@ void ref_attention_scores(const Attention *attention, const AttentionSide *side)
     }
 }
 
-static void attend_head(Tensor out, Head head, int64_t target, const Finish *finish) {
+static void attend_head(Tensor out, Head head, int64_t target, const Epilogue *epilogue) {
     const Sparse *edges = &head.side->edges->forward;
     int64_t begin = edges->offsets[target], end = edges->offsets[target + 1];
     bool resumes = !head.side->own;
@@ -98,16 +98,16 @@ static void attend_head(Tensor out, Head head, int64_t target, const Finish *fin
             sum += softmax_weight(head, target, edge) * edge.keep *
                    element(head.side->rows, edges->indices[at], column);
         }
-        element_finish(out, target, column, sum, finish);
+        element_epilogue(out, target, column, sum, epilogue);
     }
 }
 
 void ref_attend(Tensor out, const Attention *attention, const AttentionSide *side,
-                const Finish *finish, Poll poll) {
+                const Epilogue *epilogue, Poll poll) {
     (void)poll;
     for (int64_t target = 0; target < out.rows; target++)
         for (int64_t index = 0; index < attention->heads; index++)
-            attend_head(out, head_of(attention, side, index), target, finish);
+            attend_head(out, head_of(attention, side, index), target, epilogue);
 }
 
 static double weighted_dots(Head head, int64_t target, Tensor gradient) {

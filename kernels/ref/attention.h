@@ -6,7 +6,7 @@
 
 void ref_attention_scores(const Attention *attention, const AttentionSide *side);
 void ref_attend(Tensor out, const Attention *attention, const AttentionSide *side,
-                const Finish *finish, Poll poll);
+                const Epilogue *epilogue, Poll poll);
 void ref_attend_backward_targets(const Attention *attention, const AttentionSide *sides, int count,
                                  const AttentionGradients *gradients);
 void ref_attend_backward_sources(Tensor out, const Attention *attention, const AttentionSide *side,

@@ -20,6 +20,7 @@ static inline void element_set(Tensor tensor, int64_t row, int64_t column, doubl
 }
 
 /* Sets the element to finish(sum). */
-void element_finish(Tensor out, int64_t row, int64_t column, double sum, const Finish *finish);
+void element_epilogue(Tensor out, int64_t row, int64_t column, double sum,
+                      const Epilogue *epilogue);
 
 #endif

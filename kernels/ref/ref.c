@@ -22,18 +22,19 @@ static double slope_at_result(Activation activation, double result) {
     return activation == ACTIVATION_ELU ? result + 1 : 0;
 }
 
-void element_finish(Tensor out, int64_t row, int64_t column, double sum, const Finish *finish) {
-    if (row < finish->addend.rows)
-        sum += element(finish->addend, row, column);
-    if (tensor_present(finish->bias))
-        sum += element(finish->bias, 0, column);
+void element_epilogue(Tensor out, int64_t row, int64_t column, double sum,
+                      const Epilogue *epilogue) {
+    if (row < epilogue->addend.rows)
+        sum += element(epilogue->addend, row, column);
+    if (tensor_present(epilogue->bias))
+        sum += element(epilogue->bias, 0, column);
 
-    const Dropout *dropout = &finish->dropout;
+    const Dropout *dropout = &epilogue->dropout;
     double scale = dropout_scale(dropout);
-    if (tensor_present(finish->gate))
-        sum *= slope_at_result(finish->activation, element(finish->gate, row, column) / scale);
+    if (tensor_present(epilogue->gate))
+        sum *= slope_at_result(epilogue->activation, element(epilogue->gate, row, column) / scale);
     else
-        sum = activate(finish->activation, sum);
+        sum = activate(epilogue->activation, sum);
 
     bool kept = dropout->rate == 0 ||
                 dropout_keeps(dropout, random_at(dropout->key, *host_integers(dropout->nodes, row)),
@@ -41,14 +42,14 @@ void element_finish(Tensor out, int64_t row, int64_t column, double sum, const F
     element_set(out, row, column, kept ? sum * scale : 0);
 }
 
-static void ref_map(Tensor out, Tensor input, const Finish *finish) {
+static void ref_map(Tensor out, Tensor input, const Epilogue *epilogue) {
     for (int64_t row = 0; row < out.rows; row++)
         for (int64_t column = 0; column < out.columns; column++)
-            element_finish(out, row, column,
-                           tensor_present(input) ? element(input, row, column) : 0, finish);
+            element_epilogue(out, row, column,
+                             tensor_present(input) ? element(input, row, column) : 0, epilogue);
 }
 
-static void ref_spmm(Tensor out, const Sparse *matrix, Tensor input, const Finish *finish,
+static void ref_spmm(Tensor out, const Sparse *matrix, Tensor input, const Epilogue *epilogue,
                      Poll poll) {
     (void)poll;
     for (int64_t row = 0; row < out.rows; row++) {
@@ -59,7 +60,7 @@ static void ref_spmm(Tensor out, const Sparse *matrix, Tensor input, const Finis
                 sum += or_one(matrix->values, at) * or_one(matrix->column_scale, source) *
                        element(input, source, column);
             }
-            element_finish(out, row, column, sum * or_one(matrix->row_scale, row), finish);
+            element_epilogue(out, row, column, sum * or_one(matrix->row_scale, row), epilogue);
         }
     }
 }
@@ -68,7 +69,7 @@ static double product(Tensor rows, int64_t row, int64_t column, double weight) {
     return element(rows, row, column) * float_rounded(rows.type, (float)weight);
 }
 
-static void ref_linear(Tensor out, const Term *terms, int count, const Finish *finish) {
+static void ref_linear(Tensor out, const Term *terms, int count, const Epilogue *epilogue) {
     for (int64_t row = 0; row < out.rows; row++) {
         for (int64_t column = 0; column < out.columns; column++) {
             double sum = 0;
@@ -78,7 +79,7 @@ static void ref_linear(Tensor out, const Term *terms, int count, const Finish *f
                 if (tensor_present(term->bias))
                     sum += element(term->bias, 0, column);
             }
-            element_finish(out, row, column, sum, finish);
+            element_epilogue(out, row, column, sum, epilogue);
         }
     }
 }
@@ -95,7 +96,7 @@ static void weight_gradient(const GradientTerm *term, Tensor input) {
 }
 
 static void ref_linear_backward(Tensor out, Tensor input, const GradientTerm *terms, int count,
-                                const Finish *finish) {
+                                const Epilogue *epilogue) {
     for (int i = 0; i < count; i++)
         weight_gradient(&terms[i], input);
     for (int64_t row = 0; row < out.rows; row++) {
@@ -104,7 +105,7 @@ static void ref_linear_backward(Tensor out, Tensor input, const GradientTerm *te
             for (const GradientTerm *term = terms; term < terms + count; term++)
                 for (int64_t k = 0; row < term->gradient.rows && k < term->gradient.columns; k++)
                     sum += product(term->gradient, row, k, element(term->weight, k, column));
-            element_finish(out, row, column, sum, finish);
+            element_epilogue(out, row, column, sum, epilogue);
         }
     }
 }
@@ -155,13 +156,13 @@ static double standardised(Tensor input, int64_t row, int64_t column, Spread spr
     return (element(input, row, column) - spread.mean) / spread.deviation;
 }
 
-static void ref_normalize(Tensor out, Tensor input, const Norm *norm, const Finish *finish) {
+static void ref_normalize(Tensor out, Tensor input, const Norm *norm, const Epilogue *epilogue) {
     for (int64_t row = 0; row < out.rows; row++) {
         Spread of_row = row_spread(input, row);
         for (int64_t column = 0; column < out.columns; column++) {
             double value = standardised(input, row, column, spread_at(norm, column, of_row));
             value = value * element(norm->weight, 0, column) + element(norm->bias, 0, column);
-            element_finish(out, row, column, value, finish);
+            element_epilogue(out, row, column, value, epilogue);
         }
     }
 }
@@ -329,20 +330,20 @@ static Levels row_levels(Tensor rows, int64_t row, int bits) {
     return levels_spanning(lowest, highest, bits);
 }
 
-static void ref_pack(Tensor packed, Tensor rows, Rounding rounding) {
-    int bits = rounding.bits;
+static void ref_pack(Tensor packed, Tensor rows, Quantisation quantisation) {
+    int bits = quantisation.bits;
     for (int64_t row = 0; row < rows.rows; row++) {
         uint8_t *out = memset(host_row(packed, row), 0, (size_t)packed.columns);
         Levels levels = bits < 16 ? row_levels(rows, row, bits) : (Levels){0};
         if (bits < 16) {
             levels_store(out, levels);
-            out += ROUNDING_HEADER_BYTES;
+            out += QUANTISATION_HEADER_BYTES;
         }
         for (int64_t column = 0; column < rows.columns; column++) {
             float value = (float)element(rows, row, column);
-            uint32_t noise = rounding_noise(random_at(rounding.key, row), (uint32_t)column);
+            uint32_t noise = quantisation_noise(random_at(quantisation.key, row), (uint32_t)column);
             uint32_t code = bits < 16 ? levels_choose(levels, bits, value, noise)
-                                      : rounding_narrow(value, noise);
+                                      : quantisation_narrow(value, noise);
             out[column * bits / 8] |= (uint8_t)(code << column * bits % 8);
             if (bits == 16)
                 out[2 * column + 1] = (uint8_t)(code >> 8);
@@ -353,7 +354,8 @@ static void ref_pack(Tensor packed, Tensor rows, Rounding rounding) {
 static void ref_unpack(Tensor rows, Tensor packed, int bits) {
     for (int64_t row = 0; row < rows.rows; row++)
         for (int64_t column = 0; column < rows.columns; column++)
-            element_set(rows, row, column, rounding_unpack(host_row(packed, row), bits, column));
+            element_set(rows, row, column,
+                        quantisation_unpack(host_row(packed, row), bits, column));
 }
 
 const Backend REF_BACKEND = {
@@ -381,7 +383,7 @@ const Backend REF_BACKEND = {
     .unpack = ref_unpack,
     .loss = ref_loss,
     .classify = ref_classify,
-    .tally = host_tally,
+    .confusion = host_count_confusion,
     .adam = ref_adam,
     .sparse_adam = ref_sparse_adam,
 };

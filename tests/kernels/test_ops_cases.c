@@ -17,8 +17,8 @@
 enum { PAIRS = 1 };
 
 typedef struct {
-    const TrialCase *trial_case;
-    TrialSetting setting;
+    const OpTestCase *op_test_case;
+    OpTestSetting setting;
     int seeds;
     char *name;
 } Series;
@@ -49,46 +49,46 @@ static void matches_the_reference(void **state) {
     int failures = 0;
     for (int seed = 0; seed < series->seeds; seed++) {
         omp_set_num_threads(3 - 3 * seed / series->seeds);
-        Trial *reference = trial_reference(series->trial_case, series->setting, seed);
+        OpTest *reference = op_test_reference(series->op_test_case, series->setting, seed);
         for (const Candidate *at = tuned; at < tuned + tuned_count; at++) {
             cpu_multiplies_pairs =
                 at->emulates_pairs ? series->setting.variant == PAIRS : at->has_pairs;
-            if (trial_compare(reference, at->device) != STATUS_OK && failures++ == 0)
+            if (op_test_compare(reference, at->device) != STATUS_OK && failures++ == 0)
                 print_message("%s: %s\n", at->device.backend->kernels, error_message());
         }
-        trial_free(reference);
+        op_test_free(reference);
     }
     assert_int_equal(failures, 0);
 }
 
-static void add_series(const TrialCase *trial_case, int seeds, const char *how,
-                       TrialSetting setting) {
+static void add_series(const OpTestCase *op_test_case, int seeds, const char *how,
+                       OpTestSetting setting) {
     static const char *const TYPES[] = {"F32", "BF16", "F16"};
-    if (seeds == 0 || (trial_case->untyped && setting.type != TYPE_F32))
+    if (seeds == 0 || (op_test_case->untyped && setting.type != TYPE_F32))
         return;
     REQUIRE(series_count < COUNT_OF(all_series));
     setting.polls = true;
-    char *name = text_format("%s (%s%s)", trial_case->name, TYPES[setting.type], how);
-    all_series[series_count++] = (Series){trial_case, setting, seeds, name};
+    char *name = text_format("%s (%s%s)", op_test_case->name, TYPES[setting.type], how);
+    all_series[series_count++] = (Series){op_test_case, setting, seeds, name};
 }
 
-static void add_group(const TrialGroup *group) {
-    for (const TrialCase *at = group->cases; at < group->cases + group->count; at++) {
+static void add_group(const OpTestGroup *group) {
+    for (const OpTestCase *at = group->cases; at < group->cases + group->count; at++) {
         for (ElementType type = TYPE_F32; type <= TYPE_F16; type++) {
-            add_series(at, at->seeds, "", (TrialSetting){.type = type});
+            add_series(at, at->seeds, "", (OpTestSetting){.type = type});
             add_series(at, at->streamed_seeds, ", streamed",
-                       (TrialSetting){.type = type, .streamed = true});
+                       (OpTestSetting){.type = type, .streamed = true});
         }
-        add_series(at, at->unfused_seeds, ", unfused", (TrialSetting){.unfused = true});
+        add_series(at, at->unfused_seeds, ", unfused", (OpTestSetting){.unfused = true});
         if (group->multiplies)
             add_series(at, at->seeds, ", pairs",
-                       (TrialSetting){.type = TYPE_BF16, .variant = PAIRS});
+                       (OpTestSetting){.type = TYPE_BF16, .variant = PAIRS});
     }
 }
 
 int main(void) {
-    for (int i = 0; i < TRIAL_GROUP_COUNT; i++)
-        add_group(TRIAL_GROUPS[i]);
+    for (int i = 0; i < OP_TEST_GROUP_COUNT; i++)
+        add_group(OP_TEST_GROUPS[i]);
     struct CMUnitTest tests[COUNT_OF(all_series)];
     for (int i = 0; i < series_count; i++)
         tests[i] = (struct CMUnitTest){.name = all_series[i].name,

@@ -51,11 +51,11 @@ static void adam_with_a_longer_step(const AdamStep *step) {
 
 static void a_wrong_update_fails_its_cases_and_each_training(void **state) {
     (void)state;
-    check_operations(&check, &UPDATE_TRIALS);
+    check_operations(&check, &UPDATE_TESTS);
     check_training(&check);
     expect_groups(7, 0);
     faulty.adam = adam_with_a_longer_step;
-    check_operations(&check, &UPDATE_TRIALS);
+    check_operations(&check, &UPDATE_TESTS);
     assert_non_null(strstr(error_message(), "the first is adam, seed 0: tensor 0"));
     check_training(&check);
     assert_non_null(strstr(error_message(), "the loss of epoch 1"));

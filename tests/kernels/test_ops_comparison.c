@@ -1,4 +1,5 @@
-/* The trials notice faults, and allow for a device's rounding only where they are told of it. */
+/* The operation tests notice faults, and allow for a device's rounding only where they are told of
+ * it. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -14,16 +15,16 @@
 
 enum { SEEDS = 20 };
 
-static int count_failures(const Backend *backend, const char *name, TrialSetting setting,
+static int count_failures(const Backend *backend, const char *name, OpTestSetting setting,
                           int seeds) {
     int failures = 0, runs = 0;
-    for (int i = 0; i < TRIAL_GROUP_COUNT; i++) {
-        const TrialGroup *group = TRIAL_GROUPS[i];
-        for (const TrialCase *at = group->cases; at < group->cases + group->count; at++) {
+    for (int i = 0; i < OP_TEST_GROUP_COUNT; i++) {
+        const OpTestGroup *group = OP_TEST_GROUPS[i];
+        for (const OpTestCase *at = group->cases; at < group->cases + group->count; at++) {
             for (int seed = 0; seed < seeds && strcmp(at->name, name) == 0; seed++, runs++) {
-                Trial *reference = trial_reference(at, setting, seed);
-                failures += trial_compare(reference, (Device){.backend = backend}) != STATUS_OK;
-                trial_free(reference);
+                OpTest *reference = op_test_reference(at, setting, seed);
+                failures += op_test_compare(reference, (Device){.backend = backend}) != STATUS_OK;
+                op_test_free(reference);
             }
         }
     }
@@ -37,13 +38,13 @@ static void moments_without_last_row(Tensor out, const Moments *moments) {
     REF_BACKEND.moments(out, &fewer);
 }
 
-static void map_past_the_end(Tensor out, Tensor input, const Finish *finish) {
-    REF_BACKEND.map(out, input, finish);
-    REF_BACKEND.map(tensor_rows(out, out.rows, 1), NO_TENSOR, &PLAIN_FINISH);
+static void map_past_the_end(Tensor out, Tensor input, const Epilogue *epilogue) {
+    REF_BACKEND.map(out, input, epilogue);
+    REF_BACKEND.map(tensor_rows(out, out.rows, 1), NO_TENSOR, &PLAIN_EPILOGUE);
 }
 
-static void map_two_places_off(Tensor out, Tensor input, const Finish *finish) {
-    REF_BACKEND.map(out, input, finish);
+static void map_two_places_off(Tensor out, Tensor input, const Epilogue *epilogue) {
+    REF_BACKEND.map(out, input, epilogue);
     for (int64_t row = 0; row < out.rows; row++) {
         for (int64_t column = 0; column < out.columns; column++) {
             float value = (float)element(out, row, column);
@@ -57,7 +58,7 @@ static void faults_are_noticed(void **state) {
     Backend faulty = REF_BACKEND;
     faulty.moments = moments_without_last_row;
     for (ElementType type = TYPE_F32; type <= TYPE_F16; type++) {
-        TrialSetting setting = {.type = type};
+        OpTestSetting setting = {.type = type};
         faulty.map = map_past_the_end;
         assert_true(count_failures(&faulty, "moments", setting, SEEDS) > 10);
         assert_true(count_failures(&faulty, "map", setting, SEEDS) > 10);
@@ -67,8 +68,8 @@ static void faults_are_noticed(void **state) {
     }
 }
 
-static void spmm_of_short_rows(Tensor out, const Sparse *matrix, Tensor input, const Finish *finish,
-                               Poll poll) {
+static void spmm_of_short_rows(Tensor out, const Sparse *matrix, Tensor input,
+                               const Epilogue *epilogue, Poll poll) {
     Sparse cut = *matrix;
     cut.values = NEW_ARRAY(float, sparse_entries(matrix));
     for (int64_t row = 0; row < matrix->rows; row++)
@@ -76,7 +77,7 @@ static void spmm_of_short_rows(Tensor out, const Sparse *matrix, Tensor input, c
             cut.values[at] = at - matrix->offsets[row] >= 1024 ? 0
                              : matrix->values != NULL          ? matrix->values[at]
                                                                : 1;
-    REF_BACKEND.spmm(out, &cut, input, finish, poll);
+    REF_BACKEND.spmm(out, &cut, input, epilogue, poll);
     free(cut.values);
 }
 
@@ -84,8 +85,8 @@ static void hubs_are_longer_than_one_share(void **state) {
     (void)state;
     Backend faulty = REF_BACKEND;
     faulty.spmm = spmm_of_short_rows;
-    assert_int_equal(count_failures(&faulty, "spmm", (TrialSetting){0}, SEEDS), 0);
-    assert_true(count_failures(&faulty, "spmm with hubs", (TrialSetting){0}, 6) >= 5);
+    assert_int_equal(count_failures(&faulty, "spmm", (OpTestSetting){0}, SEEDS), 0);
+    assert_true(count_failures(&faulty, "spmm with hubs", (OpTestSetting){0}, 6) >= 5);
 }
 
 /* How many bits more than a GPU the stand-ins below lose. */
@@ -100,8 +101,8 @@ static float coefficient(const Sparse *matrix, int64_t at) {
            (matrix->column_scale != NULL ? matrix->column_scale[matrix->indices[at]] : 1);
 }
 
-static void spmm_that_rounds(Tensor out, const Sparse *matrix, Tensor input, const Finish *finish,
-                             Poll poll) {
+static void spmm_that_rounds(Tensor out, const Sparse *matrix, Tensor input,
+                             const Epilogue *epilogue, Poll poll) {
     Sparse rounded = *matrix;
     rounded.values = NEW_ARRAY(float, sparse_entries(matrix));
     rounded.column_scale = NULL;
@@ -116,22 +117,23 @@ static void spmm_that_rounds(Tensor out, const Sparse *matrix, Tensor input, con
             rounded.values[at] = share * largest;
         }
     }
-    REF_BACKEND.spmm(out, &rounded, input, finish, poll);
+    REF_BACKEND.spmm(out, &rounded, input, epilogue, poll);
     free(rounded.values);
 }
 
 static void rounded_coefficients_get_their_bound_and_no_more(void **state) {
     (void)state;
-    Backend rounding = REF_BACKEND;
-    rounding.spmm = spmm_that_rounds;
+    Backend quantisation = REF_BACKEND;
+    quantisation.spmm = spmm_that_rounds;
     for (ElementType type = TYPE_BF16; type <= TYPE_F16; type++) {
-        TrialSetting told = {.type = type, .rounds_coefficients = true};
+        OpTestSetting told = {.type = type, .rounds_coefficients = true};
         further_bits = 0;
-        assert_int_equal(count_failures(&rounding, "spmm", told, 3 * SEEDS), 0);
-        assert_int_equal(count_failures(&rounding, "spmm with hubs", told, 4), 0);
-        assert_true(count_failures(&rounding, "spmm", (TrialSetting){.type = type}, SEEDS) > 0);
+        assert_int_equal(count_failures(&quantisation, "spmm", told, 3 * SEEDS), 0);
+        assert_int_equal(count_failures(&quantisation, "spmm with hubs", told, 4), 0);
+        assert_true(count_failures(&quantisation, "spmm", (OpTestSetting){.type = type}, SEEDS) >
+                    0);
         further_bits = 2;
-        assert_true(count_failures(&rounding, "spmm", told, SEEDS) > 0);
+        assert_true(count_failures(&quantisation, "spmm", told, SEEDS) > 0);
     }
 }
 
@@ -145,11 +147,11 @@ static Tensor as_tf32(Tensor tensor) {
     return copy;
 }
 
-static void linear_in_tf32(Tensor out, const Term *terms, int count, const Finish *finish) {
+static void linear_in_tf32(Tensor out, const Term *terms, int count, const Epilogue *epilogue) {
     Term cut[MAX_TERMS] = {0};
     for (int i = 0; i < count; i++)
         cut[i] = (Term){as_tf32(terms[i].input), as_tf32(terms[i].weight), terms[i].bias};
-    REF_BACKEND.linear(out, cut, count, finish);
+    REF_BACKEND.linear(out, cut, count, epilogue);
     for (int i = 0; i < count; i++) {
         free(cut[i].input.data);
         free(cut[i].weight.data);
@@ -157,13 +159,13 @@ static void linear_in_tf32(Tensor out, const Term *terms, int count, const Finis
 }
 
 static void backward_in_tf32(Tensor out, Tensor input, const GradientTerm *terms, int count,
-                             const Finish *finish) {
+                             const Epilogue *epilogue) {
     GradientTerm cut[MAX_TERMS] = {0};
     Tensor cut_input = as_tf32(input);
     for (int i = 0; i < count; i++)
         cut[i] = (GradientTerm){as_tf32(terms[i].gradient), as_tf32(terms[i].weight),
                                 terms[i].weight_gradient};
-    REF_BACKEND.linear_backward(out, cut_input, cut, count, finish);
+    REF_BACKEND.linear_backward(out, cut_input, cut, count, epilogue);
     for (int i = 0; i < count; i++) {
         free(cut[i].gradient.data);
         free(cut[i].weight.data);
@@ -177,11 +179,11 @@ static void tf32_gets_its_bound_and_no_more(void **state) {
     cutting.linear = linear_in_tf32;
     cutting.linear_backward = backward_in_tf32;
     static const char *const NAMES[] = {"linear", "backward"};
-    TrialSetting told = {.tf32 = true};
+    OpTestSetting told = {.tf32 = true};
     for (int i = 0; i < 2; i++) {
         further_bits = 0;
         assert_int_equal(count_failures(&cutting, NAMES[i], told, SEEDS), 0);
-        assert_true(count_failures(&cutting, NAMES[i], (TrialSetting){0}, SEEDS) > 10);
+        assert_true(count_failures(&cutting, NAMES[i], (OpTestSetting){0}, SEEDS) > 10);
         further_bits = 2;
         assert_true(count_failures(&cutting, NAMES[i], told, SEEDS) > 0);
     }

@@ -38,17 +38,17 @@ static void without_fusion_each_term_and_step_is_a_pass(void **state) {
     (void)state;
     for (int unfused = 0; unfused < 2; unfused++) {
         int passes[WORK_KIND_COUNT] = {0};
-        Trial *trial = NEW_ZEROED(Trial, 1);
-        assert_int_equal(device_open(NULL, &trial->device), STATUS_OK);
-        trial->device.unfused = unfused;
-        trial->device.observer = (Observer){count_work, passes};
-        Term term = {dense(trial, 5, 3), dense(trial, 4, 3), dense(trial, 1, 4)};
-        Finish finish = {.bias = term.bias, .activation = ACTIVATION_RELU};
-        finish.dropout = dropout_make(0.5, 1, node_indices(trial, 5));
-        ops_linear(&trial->device, blank(trial, TYPE_F32, 5, 4), (Term[]){term, term}, 2, &finish);
+        OpTest *test = NEW_ZEROED(OpTest, 1);
+        assert_int_equal(device_open(NULL, &test->device), STATUS_OK);
+        test->device.unfused = unfused;
+        test->device.observer = (Observer){count_work, passes};
+        Term term = {dense(test, 5, 3), dense(test, 4, 3), dense(test, 1, 4)};
+        Epilogue epilogue = {.bias = term.bias, .activation = ACTIVATION_RELU};
+        epilogue.dropout = dropout_make(0.5, 1, node_indices(test, 5));
+        ops_linear(&test->device, blank(test, TYPE_F32, 5, 4), (Term[]){term, term}, 2, &epilogue);
         assert_int_equal(passes[WORK_LINEAR], unfused ? 2 : 1);
         assert_int_equal(passes[WORK_MAP], unfused ? 5 : 0); /* three biases, ReLU and dropout */
-        trial_free(trial);
+        op_test_free(test);
     }
 }
 

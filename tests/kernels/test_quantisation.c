@@ -13,8 +13,8 @@ static void round_trip(int bits, const float values[COLUMNS], float (*results)[C
         memcpy(results[row], values, sizeof results[row]);
     Tensor rows = device_tensor_from(&device, tensor_packed(TYPE_F32, ROWS, COLUMNS), results);
     Tensor packed =
-        device_tensor(&device, tensor_packed(TYPE_I8, ROWS, rounding_row_bytes(bits, COLUMNS)));
-    ops_pack(&device, packed, rows, (Rounding){bits, 1});
+        device_tensor(&device, tensor_packed(TYPE_I8, ROWS, quantisation_row_bytes(bits, COLUMNS)));
+    ops_pack(&device, packed, rows, (Quantisation){bits, 1});
     ops_unpack(&device, rows, packed, bits);
     device_download(&device, results, rows);
     device_free(&device, &rows);

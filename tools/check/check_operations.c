@@ -12,34 +12,35 @@ typedef struct {
     char *first_failure;
 } Count;
 
-static void run_series(Count *count, const TrialCase *trial_case, TrialSetting setting, int seeds) {
+static void run_series(Count *count, const OpTestCase *op_test_case, OpTestSetting setting,
+                       int seeds) {
     /* Two seeds have both aligned rows and odd strides. */
     if (count->check->quick)
         seeds = (int)min_i64(seeds, max_i64(seeds / QUICK_SHARE, 2));
     for (int seed = 0; seed < seeds; seed++, count->cases++) {
-        Trial *reference = trial_reference(trial_case, setting, seed);
-        if (trial_compare(reference, count->check->engine.device) != STATUS_OK &&
+        OpTest *reference = op_test_reference(op_test_case, setting, seed);
+        if (op_test_compare(reference, count->check->engine.device) != STATUS_OK &&
             count->failures++ == 0)
             count->first_failure = text_copy(error_message());
-        trial_free(reference);
+        op_test_free(reference);
     }
 }
 
-void check_operations(Check *check, const TrialGroup *group) {
+void check_operations(Check *check, const OpTestGroup *group) {
     const Engine *engine = &check->engine;
-    TrialSetting setting = {.type = engine->rows_type,
-                            .tf32 = engine->precision == PRECISION_TF32,
-                            .rounds_coefficients = engine->plugin != NULL};
+    OpTestSetting setting = {.type = engine->rows_type,
+                             .tf32 = engine->precision == PRECISION_TF32,
+                             .rounds_coefficients = engine->plugin != NULL};
     if (setting.tf32 && !group->multiplies)
         return;
     bool in_fp32 = engine->precision == PRECISION_FP32;
     Count count = {.check = check};
-    for (const TrialCase *at = group->cases; at < group->cases + group->count; at++) {
+    for (const OpTestCase *at = group->cases; at < group->cases + group->count; at++) {
         if ((at->untyped && !in_fp32) || (at->large && check->quick))
             continue;
         run_series(&count, at, setting, at->seeds);
         if (in_fp32)
-            run_series(&count, at, (TrialSetting){.unfused = true}, at->unfused_seeds);
+            run_series(&count, at, (OpTestSetting){.unfused = true}, at->unfused_seeds);
     }
     if (count.cases == 0)
         return;

@@ -20,7 +20,7 @@ void check_report(Check *check, const char *group, Status status, const char *de
     PRINTF_LIKE(4, 5);
 
 /* In the engine's precision. Reports nothing where that has no bearing on the group. */
-void check_operations(Check *check, const TrialGroup *group);
+void check_operations(Check *check, const OpTestGroup *group);
 void check_partition(Check *check);
 /* These take an engine in fp32. */
 void check_transport(Check *check);

@@ -14,12 +14,12 @@ typedef struct {
     bool quick;
 } CheckOptions;
 
-/* First the names of TRIAL_GROUPS. */
+/* First the names of OP_TEST_GROUPS. */
 static const char *const PART_NAMES[] = {"map",       "norm",      "linear", "spmm",
                                          "attention", "score",     "update", "transport",
                                          "training",  "partition", NULL};
-enum { PART_TRANSPORT = TRIAL_GROUP_COUNT, PART_TRAINING, PART_PARTITION };
-enum { OPERATION_PARTS = (1 << TRIAL_GROUP_COUNT) - 1 };
+enum { PART_TRANSPORT = OP_TEST_GROUP_COUNT, PART_TRAINING, PART_PARTITION };
+enum { OPERATION_PARTS = (1 << OP_TEST_GROUP_COUNT) - 1 };
 
 #define FIELD(name) offsetof(CheckOptions, name)
 
@@ -65,10 +65,10 @@ static Status check_precision(Check *check, const CheckOptions *options, Precisi
         return STATUS_OK;
     }
     TRY(status);
-    for (int part = 0; part < TRIAL_GROUP_COUNT; part++) {
-        REQUIRE(strcmp(PART_NAMES[part], TRIAL_GROUPS[part]->name) == 0);
+    for (int part = 0; part < OP_TEST_GROUP_COUNT; part++) {
+        REQUIRE(strcmp(PART_NAMES[part], OP_TEST_GROUPS[part]->name) == 0);
         if (wants(options->parts, part))
-            check_operations(check, TRIAL_GROUPS[part]);
+            check_operations(check, OP_TEST_GROUPS[part]);
     }
     return STATUS_OK;
 }

@@ -115,7 +115,9 @@ static ClassCounts counts_at(yajl_val object, size_t c) {
 
 /* A class that is neither there nor predicted has no score. */
 static double score_of(double (*score)(ClassCounts), ClassCounts counts) {
-    return counts.hits + counts.false_alarms + counts.misses > 0 ? score(counts) : NAN;
+    return counts.true_positives + counts.false_positives + counts.false_negatives > 0
+               ? score(counts)
+               : NAN;
 }
 
 static double ranking_at(yajl_val object, Metric metric, size_t c) {
@@ -127,14 +129,15 @@ static void add_class(ClassTable *table, yajl_val object, size_t c) {
     ClassCounts counts = counts_at(object, c);
     yajl_val tuned = tree_member(object, "tuned");
     ClassRow *row = &table->rows[c];
-    row->support = counts.hits + counts.misses;
+    row->support = counts.true_positives + counts.false_negatives;
     ClassCounts predicted = tuned != NULL ? counts_at(tuned, c) : counts;
     table->is_tuned |= tuned != NULL;
     double values[FIGURE_COUNT] = {
-        [FIGURE_HITS] = (double)predicted.hits,
-        [FIGURE_FALSE_ALARMS] = (double)predicted.false_alarms,
-        [FIGURE_MISSES] = (double)predicted.misses,
-        [FIGURE_PRECISION] = counts.hits + counts.false_alarms > 0 ? class_precision(counts) : NAN,
+        [FIGURE_TRUE_POSITIVES] = (double)predicted.true_positives,
+        [FIGURE_FALSE_POSITIVES] = (double)predicted.false_positives,
+        [FIGURE_FALSE_NEGATIVES] = (double)predicted.false_negatives,
+        [FIGURE_PRECISION] =
+            counts.true_positives + counts.false_positives > 0 ? class_precision(counts) : NAN,
         [FIGURE_RECALL] = row->support > 0 ? class_recall(counts) : NAN,
         [FIGURE_F1] = score_of(class_f1, counts),
         [FIGURE_TUNED_F1] = tuned != NULL ? score_of(class_f1, predicted) : NAN,

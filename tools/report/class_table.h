@@ -5,9 +5,9 @@
 #include "train/task/metrics.h"
 
 typedef enum {
-    FIGURE_HITS,
-    FIGURE_FALSE_ALARMS,
-    FIGURE_MISSES,
+    FIGURE_TRUE_POSITIVES,
+    FIGURE_FALSE_POSITIVES,
+    FIGURE_FALSE_NEGATIVES,
     FIGURE_PRECISION,
     FIGURE_RECALL,
     FIGURE_F1,
@@ -38,7 +38,8 @@ typedef struct {
     StringList names;
     ClassRow *rows; /* [names.count] */
     bool has[FIGURE_COUNT];
-    bool is_tuned; /* hits, false alarms and misses are then those at the thresholds */
+    bool is_tuned; /* true positives, false positives and false negatives are then those at the
+                      thresholds */
     /* With one class per node. If `side` exceeds `kept`, the last place is that of all others. */
     int64_t kept, side;
     int64_t *kept_classes; /* [kept], rising */

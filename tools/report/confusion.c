@@ -85,12 +85,13 @@ static void put_mistakes(Html *page, const ClassTable *table) {
 }
 
 static double outcomes_of(const ClassRow *row) {
-    return row->figures[FIGURE_HITS].sum + row->figures[FIGURE_FALSE_ALARMS].sum +
-           row->figures[FIGURE_MISSES].sum;
+    return row->figures[FIGURE_TRUE_POSITIVES].sum + row->figures[FIGURE_FALSE_POSITIVES].sum +
+           row->figures[FIGURE_FALSE_NEGATIVES].sum;
 }
 
 static void put_label_errors(Html *page, const ClassTable *table) {
-    static const Figure ORDER[] = {FIGURE_HITS, FIGURE_MISSES, FIGURE_FALSE_ALARMS};
+    static const Figure ORDER[] = {FIGURE_TRUE_POSITIVES, FIGURE_FALSE_NEGATIVES,
+                                   FIGURE_FALSE_POSITIVES};
     static const int COLOURS[] = {0, 1, 4};
     bool *shown = class_table_largest(table, MOST_LABELS);
     double widest = 0;

@@ -79,9 +79,9 @@ static void start_mpi(void) {
 }
 
 static void join_job(void) {
-    /* Until the watch begins, nothing else bounds a wait. Rank 0 gives up first. */
+    /* Until the watchdog begins, nothing else bounds a wait. Rank 0 gives up first. */
     signal(SIGALRM, give_up_joining);
-    alarm(WATCH_DEFAULT_SECONDS + (launcher_rank() == 0 ? 0 : 10));
+    alarm(WATCHDOG_DEFAULT_SECONDS + (launcher_rank() == 0 ? 0 : 10));
     keep_to_host();
     start_mpi();
     log_set_silent(own_rank != 0);
@@ -89,8 +89,8 @@ static void join_job(void) {
     REQUIRE(gethostname(own, sizeof own - 1) == 0);
     hosts = NEW_ARRAY(HostName, rank_count);
     comm_all_gather(own, sizeof own, hosts);
-    watch_start(abort_job);
-    error_set_fatal_handler(watch_fail);
+    watchdog_start(abort_job);
+    error_set_fatal_handler(watchdog_fail);
     alarm(0);
     signal(SIGALRM, SIG_DFL);
 }
@@ -119,9 +119,9 @@ void comm_stop(void) {
     fflush(NULL);
     comm_barrier();
     /* Look for leaks now, while Open MPI still points to all that it is about to lose. That stops
-     * all threads for a while, which the watch must not take for a stall. */
+     * all threads for a while, which the watchdog must not take for a stall. */
     if (__lsan_do_leak_check) {
-        (void)watch_set_timeout(WATCH_DEFAULT_SECONDS);
+        (void)watchdog_set_timeout(WATCHDOG_DEFAULT_SECONDS);
         comm_barrier();
         __lsan_do_leak_check();
     }
@@ -132,7 +132,7 @@ void comm_stop(void) {
     uses_mpi = false;
     if (code != MPI_SUCCESS)
         error_fatal("MPI cannot finish");
-    watch_stop();
+    watchdog_stop();
     error_set_fatal_handler(NULL);
 }
 

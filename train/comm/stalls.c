@@ -1,26 +1,26 @@
 #include "train/comm/stalls.h"
 
-Stall stall_find(const Pulse *pulses, int ranks, double timeout) {
+Stall stall_find(const Heartbeat *heartbeats, int ranks, double timeout) {
     int present = 0, overdue = 0, longest = -1, busy = -1, sleepers = 0, sleeper = -1;
     for (int rank = 0; rank < ranks; rank++) {
-        const Pulse *pulse = &pulses[rank];
-        if (pulse->finished)
+        const Heartbeat *heartbeat = &heartbeats[rank];
+        if (heartbeat->finished)
             continue;
         present++;
-        if (pulse->silent >= timeout)
+        if (heartbeat->silent >= timeout)
             return (Stall){STALL_SILENT, rank};
-        if (!pulse->waiting && pulse->asleep >= timeout)
+        if (!heartbeat->waiting && heartbeat->asleep >= timeout)
             return (Stall){STALL_BLOCKED, rank};
-        if (pulse->unchanged < timeout)
+        if (heartbeat->unchanged < timeout)
             continue;
-        if (!pulse->waiting) {
-            busy = pulse->in_step && busy < 0 ? rank : busy;
+        if (!heartbeat->waiting) {
+            busy = heartbeat->in_step && busy < 0 ? rank : busy;
             continue;
         }
         overdue++;
-        if (longest < 0 || pulse->unchanged > pulses[longest].unchanged)
+        if (longest < 0 || heartbeat->unchanged > heartbeats[longest].unchanged)
             longest = rank;
-        if (pulse->asleep >= timeout / 2) {
+        if (heartbeat->asleep >= timeout / 2) {
             sleepers++;
             sleeper = rank;
         }

@@ -11,7 +11,7 @@ typedef struct {
     double asleep;    /* since it last used a processor */
     bool waiting, in_step;
     bool finished;
-} Pulse;
+} Heartbeat;
 
 typedef enum {
     STALL_NONE,
@@ -26,6 +26,6 @@ typedef struct {
     int rank;
 } Stall;
 
-Stall stall_find(const Pulse *pulses, int ranks, double timeout);
+Stall stall_find(const Heartbeat *heartbeats, int ranks, double timeout);
 
 #endif

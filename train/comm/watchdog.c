@@ -35,19 +35,19 @@ enum {
 static const int CRASH_SIGNALS[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
 
 typedef enum {
-    NOTE_CALL,     /* rank 0's roll call, with the time-out as `number` */
-    NOTE_PULSE,    /* the answer */
-    NOTE_CRASHED,  /* by the signal `number` */
-    NOTE_FAILED,   /* with `text` */
-    NOTE_ENDING,   /* the sender reports a failure, so nobody else need */
-    NOTE_FINISHED, /* all went well */
+    NOTE_CALL,      /* rank 0's roll call, with the time-out as `number` */
+    NOTE_HEARTBEAT, /* the answer */
+    NOTE_CRASHED,   /* by the signal `number` */
+    NOTE_FAILED,    /* with `text` */
+    NOTE_ENDING,    /* the sender reports a failure, so nobody else need */
+    NOTE_FINISHED,  /* all went well */
 } NoteKind;
 
 /* Only NOTE_FAILED travels with its text. */
 typedef struct {
     NoteKind kind;
     double number;
-    Pulse pulse;
+    Heartbeat heartbeat;
     char text[ERROR_MESSAGE_BYTES];
 } Note;
 
@@ -66,15 +66,15 @@ static struct {
     _Atomic double timeout;
     atomic_bool stopping, ending;
     struct sigaction crash_actions[COUNT_OF(CRASH_SIGNALS)];
-} watch = {.timeout = WATCH_DEFAULT_SECONDS};
+} watchdog = {.timeout = WATCHDOG_DEFAULT_SECONDS};
 
 /* The thread's own. Its clock stands still while the process does, so a job may be suspended. */
 typedef struct {
     double now;
-    Inbox *inboxes; /* [ranks] */
-    Pulse *pulses;  /* [ranks] */
+    Inbox *inboxes;        /* [ranks] */
+    Heartbeat *heartbeats; /* [ranks] */
     double called_at, called_timeout;
-    /* Of this rank, when it last took its pulse */
+    /* Of this rank, when it last took its heartbeat */
     uint64_t marks;
     double main_seconds, other_seconds;
     double taken_at, changed_at, worked_at;
@@ -89,8 +89,8 @@ static size_t note_bytes(const Note *note) {
 /* To every rank that this one has a link to. It never waits, and a rank that has long stopped
  * reading gets no more, so that no note is cut. A broken link shows when it is read. */
 static void tell(const Note *note) {
-    for (int rank = 0; watch.links != NULL && rank < comm_size(); rank++) {
-        int link = watch.links[rank], unsent = 0;
+    for (int rank = 0; watchdog.links != NULL && rank < comm_size(); rank++) {
+        int link = watchdog.links[rank], unsent = 0;
         if (link >= 0 && (ioctl(link, SIOCOUTQ, &unsent) != 0 || unsent < MOST_UNSENT_BYTES))
             (void)send(link, note, note_bytes(note), MSG_DONTWAIT | MSG_NOSIGNAL);
     }
@@ -101,7 +101,7 @@ static void on_crash(int number, siginfo_t *info, void *context) {
     tell(&(Note){.kind = NOTE_CRASHED, .number = number});
     /* A fault recurs on return, for whoever prints backtraces. A signal that was sent does not. */
     for (int i = 0; i < COUNT_OF(CRASH_SIGNALS); i++)
-        sigaction(CRASH_SIGNALS[i], &watch.crash_actions[i], NULL);
+        sigaction(CRASH_SIGNALS[i], &watchdog.crash_actions[i], NULL);
     if (info->si_code <= 0)
         raise(number);
 }
@@ -110,7 +110,7 @@ static void on_crash(int number, siginfo_t *info, void *context) {
 
 /* Only the first thread to come returns. The alarm is for a log on a file system that hangs. */
 static void begin_ending(void) {
-    if (atomic_exchange(&watch.ending, true))
+    if (atomic_exchange(&watchdog.ending, true))
         for (;;)
             pause();
     signal(SIGALRM, SIG_DFL);
@@ -120,8 +120,8 @@ static void begin_ending(void) {
 
 static _Noreturn void leave(void) {
     output_abandon_all();
-    if (watch.abort_job != NULL)
-        watch.abort_job();
+    if (watchdog.abort_job != NULL)
+        watchdog.abort_job();
     _exit(STATUS_FAILED);
 }
 
@@ -156,8 +156,8 @@ static _Noreturn void blame(int rank, const char *cause, double linger_seconds) 
     leave();
 }
 
-void watch_fail(const char *cause) {
-    if (watch.links != NULL && comm_rank() != 0) {
+void watchdog_fail(const char *cause) {
+    if (watchdog.links != NULL && comm_rank() != 0) {
         Note note = {.kind = NOTE_FAILED};
         snprintf(note.text, sizeof note.text, "%s", cause);
         tell(&note);
@@ -203,10 +203,10 @@ static double seconds_on(clockid_t clock) {
 
 /* Slow input or output wakes the main thread now and then, so any time that it uses is a sign of
  * life. Other threads must do real work, since libraries have some that only poll. */
-static Pulse take_pulse(Rounds *rounds) {
+static Heartbeat take_heartbeat(Rounds *rounds) {
     const double working_share = 0.02;
     Activity activity = activity_now();
-    double own = seconds_on(watch.main_clock);
+    double own = seconds_on(watchdog.main_clock);
     double others = seconds_on(CLOCK_PROCESS_CPUTIME_ID) - seconds_on(CLOCK_THREAD_CPUTIME_ID);
     if (activity.marks != rounds->marks)
         rounds->changed_at = rounds->now;
@@ -217,21 +217,21 @@ static Pulse take_pulse(Rounds *rounds) {
     rounds->main_seconds = own;
     rounds->other_seconds = others;
     rounds->taken_at = rounds->now;
-    return (Pulse){.unchanged = rounds->now - rounds->changed_at,
-                   .asleep = rounds->now - rounds->worked_at,
-                   .waiting = activity.waiting,
-                   .in_step = activity.in_step};
+    return (Heartbeat){.unchanged = rounds->now - rounds->changed_at,
+                       .asleep = rounds->now - rounds->worked_at,
+                       .waiting = activity.waiting,
+                       .in_step = activity.in_step};
 }
 
 static void act_on(Rounds *rounds, int rank, Note *note) {
     switch (note->kind) {
     case NOTE_CALL:
         rounds->called_timeout = note->number;
-        tell(&(Note){.kind = NOTE_PULSE, .pulse = take_pulse(rounds)});
+        tell(&(Note){.kind = NOTE_HEARTBEAT, .heartbeat = take_heartbeat(rounds)});
         break;
-    case NOTE_PULSE:
-        note->pulse.finished = rounds->pulses[rank].finished;
-        rounds->pulses[rank] = note->pulse;
+    case NOTE_HEARTBEAT:
+        note->heartbeat.finished = rounds->heartbeats[rank].finished;
+        rounds->heartbeats[rank] = note->heartbeat;
         break;
     case NOTE_CRASHED:
         blame_crash(rank, (int)note->number);
@@ -240,7 +240,7 @@ static void act_on(Rounds *rounds, int rank, Note *note) {
     case NOTE_ENDING:
         follow();
     case NOTE_FINISHED:
-        rounds->pulses[rank].finished = true;
+        rounds->heartbeats[rank].finished = true;
         break;
     }
 }
@@ -257,7 +257,7 @@ static bool receive(Rounds *rounds, int rank) {
             act_on(rounds, rank, &inbox->note);
             continue;
         }
-        ssize_t bytes = recv(watch.links[rank], (char *)&inbox->note + inbox->received,
+        ssize_t bytes = recv(watchdog.links[rank], (char *)&inbox->note + inbox->received,
                              wanted - inbox->received, MSG_DONTWAIT);
         if (bytes <= 0)
             return bytes < 0 && (errno == EAGAIN || errno == EINTR);
@@ -265,25 +265,25 @@ static bool receive(Rounds *rounds, int rank) {
     }
 }
 
-/* Each of these two returns whether the watch goes on. */
+/* Each of these two returns whether the watchdog goes on. */
 
 static bool call_roll(Rounds *rounds) {
-    double timeout = watch.timeout;
+    double timeout = watchdog.timeout;
     bool is_new = timeout != rounds->called_timeout;
     if (is_new || rounds->now - rounds->called_at >= fmin(timeout / 8, 2)) {
         tell(&(Note){.kind = NOTE_CALL, .number = timeout});
         rounds->called_at = rounds->now;
         rounds->called_timeout = timeout;
-        rounds->pulses[0] = take_pulse(rounds);
+        rounds->heartbeats[0] = take_heartbeat(rounds);
     }
-    bool all_finished = rounds->pulses[0].finished = watch.stopping;
+    bool all_finished = rounds->heartbeats[0].finished = watchdog.stopping;
     for (int rank = 1; rank < comm_size(); rank++) {
         if (is_new) /* calls were rarer until now */
             rounds->inboxes[rank].heard_at = rounds->now;
-        rounds->pulses[rank].silent = rounds->now - rounds->inboxes[rank].heard_at;
-        all_finished &= rounds->pulses[rank].finished;
+        rounds->heartbeats[rank].silent = rounds->now - rounds->inboxes[rank].heard_at;
+        all_finished &= rounds->heartbeats[rank].finished;
     }
-    Stall stall = stall_find(rounds->pulses, comm_size(), timeout);
+    Stall stall = stall_find(rounds->heartbeats, comm_size(), timeout);
     if (stall.kind != STALL_NONE)
         blame_stall(stall, timeout);
     if (all_finished)
@@ -294,18 +294,19 @@ static bool call_roll(Rounds *rounds) {
 static bool await_call(const Rounds *rounds) {
     if (rounds->now - rounds->inboxes[0].heard_at >= rounds->called_timeout)
         blame_stall((Stall){STALL_SILENT, 0}, rounds->called_timeout);
-    return !rounds->pulses[0].finished;
+    return !rounds->heartbeats[0].finished;
 }
 
-static void *keep_watch(void *unused) {
+static void *run_watchdog(void *unused) {
     (void)unused;
     int peers = comm_rank() == 0 ? comm_size() : 1;
     Rounds rounds = {.inboxes = NEW_ZEROED(Inbox, peers),
-                     .pulses = NEW_ZEROED(Pulse, peers),
-                     .called_timeout = watch.timeout};
+                     .heartbeats = NEW_ZEROED(Heartbeat, peers),
+                     .called_timeout = watchdog.timeout};
     struct pollfd *polled = NEW_ARRAY(struct pollfd, peers + 1);
     for (int rank = 0; rank <= peers; rank++)
-        polled[rank] = (struct pollfd){rank < peers ? watch.links[rank] : watch.waker, POLLIN, 0};
+        polled[rank] =
+            (struct pollfd){rank < peers ? watchdog.links[rank] : watchdog.waker, POLLIN, 0};
     double before = timer_now();
     do {
         int ready = poll(polled, (nfds_t)peers + 1, TICK_MILLISECONDS);
@@ -317,7 +318,7 @@ static void *keep_watch(void *unused) {
             if (polled[rank].revents == 0 || (rank < peers && receive(&rounds, rank)))
                 continue;
             polled[rank].fd = -1;
-            if (rank < peers && !rounds.pulses[rank].finished && lost < 0)
+            if (rank < peers && !rounds.heartbeats[rank].finished && lost < 0)
                 lost = rank;
         }
         if (lost >= 0)
@@ -328,7 +329,7 @@ static void *keep_watch(void *unused) {
     } while (comm_rank() == 0 ? call_roll(&rounds) : await_call(&rounds));
     free(polled);
     free(rounds.inboxes);
-    free(rounds.pulses);
+    free(rounds.heartbeats);
     return NULL;
 }
 
@@ -336,47 +337,47 @@ static void *keep_watch(void *unused) {
 
 /* Also in a forked child, whose copies would keep the links of a dead rank open. */
 static void close_links(void) {
-    for (int rank = 0; watch.links != NULL && rank < comm_size(); rank++)
-        if (watch.links[rank] >= 0)
-            close(watch.links[rank]);
-    watch.links = NULL;
+    for (int rank = 0; watchdog.links != NULL && rank < comm_size(); rank++)
+        if (watchdog.links[rank] >= 0)
+            close(watchdog.links[rank]);
+    watchdog.links = NULL;
 }
 
-void watch_start(void (*abort_job)(void)) {
-    watch.abort_job = abort_job;
-    watch.links = comm_size() > 1 ? links_open() : NULL;
-    if (watch.links == NULL)
+void watchdog_start(void (*abort_job)(void)) {
+    watchdog.abort_job = abort_job;
+    watchdog.links = comm_size() > 1 ? links_open() : NULL;
+    if (watchdog.links == NULL)
         return;
-    watch.waker = eventfd(0, EFD_CLOEXEC);
+    watchdog.waker = eventfd(0, EFD_CLOEXEC);
     sigset_t all, before;
     sigfillset(&all);
     REQUIRE(pthread_sigmask(SIG_SETMASK, &all, &before) == 0);
-    if (watch.waker < 0 || pthread_getcpuclockid(pthread_self(), &watch.main_clock) != 0 ||
+    if (watchdog.waker < 0 || pthread_getcpuclockid(pthread_self(), &watchdog.main_clock) != 0 ||
         pthread_atfork(NULL, NULL, close_links) != 0 ||
-        pthread_create(&watch.thread, NULL, keep_watch, NULL) != 0)
+        pthread_create(&watchdog.thread, NULL, run_watchdog, NULL) != 0)
         error_fatal("cannot start a thread; raise the limits on memory, processes and open files");
     REQUIRE(pthread_sigmask(SIG_SETMASK, &before, NULL) == 0);
     struct sigaction action = {.sa_sigaction = on_crash, .sa_flags = SA_SIGINFO | SA_ONSTACK};
     for (int i = 0; i < COUNT_OF(CRASH_SIGNALS); i++)
-        REQUIRE(sigaction(CRASH_SIGNALS[i], &action, &watch.crash_actions[i]) == 0);
+        REQUIRE(sigaction(CRASH_SIGNALS[i], &action, &watchdog.crash_actions[i]) == 0);
 }
 
-bool watch_set_timeout(double seconds) {
-    watch.timeout = fmax(seconds, 1); /* less would take a busy host for a stall */
-    if (comm_rank() == 0)             /* at once, in case this rank is the next to stall */
-        tell(&(Note){.kind = NOTE_CALL, .number = watch.timeout});
-    return watch.links != NULL;
+bool watchdog_set_timeout(double seconds) {
+    watchdog.timeout = fmax(seconds, 1); /* less would take a busy host for a stall */
+    if (comm_rank() == 0)                /* at once, in case this rank is the next to stall */
+        tell(&(Note){.kind = NOTE_CALL, .number = watchdog.timeout});
+    return watchdog.links != NULL;
 }
 
-void watch_stop(void) {
-    int *links = watch.links;
+void watchdog_stop(void) {
+    int *links = watchdog.links;
     if (links == NULL)
         return;
     if (comm_rank() != 0)
         tell(&(Note){.kind = NOTE_FINISHED});
-    watch.stopping = true;
-    REQUIRE(eventfd_write(watch.waker, 1) == 0 && pthread_join(watch.thread, NULL) == 0);
+    watchdog.stopping = true;
+    REQUIRE(eventfd_write(watchdog.waker, 1) == 0 && pthread_join(watchdog.thread, NULL) == 0);
     close_links();
-    close(watch.waker);
+    close(watchdog.waker);
     free(links);
 }

@@ -6,16 +6,16 @@
 
 #include <stdbool.h>
 
-#define WATCH_DEFAULT_SECONDS 600
+#define WATCHDOG_DEFAULT_SECONDS 600
 
 /* Collective. `abort_job` has the launcher end all ranks; any thread may call it. */
-void watch_start(void (*abort_job)(void));
+void watchdog_start(void (*abort_job)(void));
 /* Local; rank 0's counts. Returns false where no watch is kept, and waits need their own limit. */
-bool watch_set_timeout(double seconds);
+bool watchdog_set_timeout(double seconds);
 /* Returns once all ranks have called it. Needs no MPI. */
-void watch_stop(void);
+void watchdog_stop(void);
 
 /* For error_set_fatal_handler. Of several ranks that fail at once, one is heard. */
-_Noreturn void watch_fail(const char *cause);
+_Noreturn void watchdog_fail(const char *cause);
 
 #endif

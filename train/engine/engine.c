@@ -93,23 +93,23 @@ void engine_set_profile(Engine *engine, int layers) {
     engine->device.observer = (Observer){layers > 0 ? observe : NULL, engine};
 }
 
-void engine_run(Engine *engine, Ledger *ledger, Pass *pass, void *context) {
+void engine_run(Engine *engine, MemoryPlan *memory_plan, Pass *pass, void *context) {
     int64_t earlier_marks = engine->mark_count;
-    workspace_begin(&engine->workspace, ledger);
+    workspace_begin(&engine->workspace, memory_plan);
     pass(context);
     workspace_end(&engine->workspace);
-    if (engine->device.rehearsing)
+    if (engine->device.tracing)
         engine->mark_count = earlier_marks;
     else if (engine->clock.current == PHASE_OTHER && engine->mark_count > earlier_marks)
         take_in_marks(engine);
 }
 
-void engine_rehearse(Engine *engine, Ledger *ledger, Pass *pass, void *context) {
+void engine_trace(Engine *engine, MemoryPlan *memory_plan, Pass *pass, void *context) {
     PhaseClock clock = engine->clock;
-    engine->rehearsed = (Traffic){0};
-    device_rehearse(&engine->device, true);
-    engine_run(engine, ledger, pass, context);
-    device_rehearse(&engine->device, false);
+    engine->traced = (Traffic){0};
+    device_trace(&engine->device, true);
+    engine_run(engine, memory_plan, pass, context);
+    device_trace(&engine->device, false);
     engine->clock = clock;
 }
 
@@ -131,13 +131,13 @@ void engine_enter(Engine *engine, Phase phase) {
 }
 
 void engine_exchange_start(Engine *engine, const Exchange *exchange) {
-    if (engine->device.rehearsing) {
-        Traffic *traffic = &engine->rehearsed;
+    if (engine->device.tracing) {
+        Traffic *traffic = &engine->traced;
         int64_t sent = tensor_bytes(exchange->send), received = tensor_bytes(exchange->receive);
         traffic->halo_bytes += sent;
         traffic->largest_exchange = max_i64(traffic->largest_exchange, max_i64(sent, received));
     }
-    if (engine->device.rehearsing || comm_size() == 1)
+    if (engine->device.tracing || comm_size() == 1)
         return;
     double start = timer_now();
     engine->halo_bytes += tensor_bytes(exchange->send);
@@ -164,7 +164,7 @@ void engine_exchange_finish(Engine *engine) {
     double start = timer_now();
     if (apart)
         engine_enter(engine, PHASE_HALO_WAIT);
-    if (!engine->device.rehearsing)
+    if (!engine->device.tracing)
         engine->transport.exchange_finish(engine->transport.state);
     if (apart) {
         phase_resume(&engine->clock, phase);
@@ -174,11 +174,11 @@ void engine_exchange_finish(Engine *engine) {
 }
 
 void engine_reduce_start(Engine *engine, Tensor values) {
-    if (engine->device.rehearsing) {
-        engine->rehearsed.sums++;
-        engine->rehearsed.summed_values += values.columns;
+    if (engine->device.tracing) {
+        engine->traced.sums++;
+        engine->traced.summed_values += values.columns;
     }
-    if (engine->device.rehearsing || comm_size() == 1)
+    if (engine->device.tracing || comm_size() == 1)
         return;
     values.stride = values.columns;
     int64_t bytes = engine->transport.reduce_start(engine->transport.state, values);
@@ -187,7 +187,7 @@ void engine_reduce_start(Engine *engine, Tensor values) {
 }
 
 void engine_reduce_finish(Engine *engine) {
-    if (engine->device.rehearsing || comm_size() == 1)
+    if (engine->device.tracing || comm_size() == 1)
         return;
     double start = timer_now();
     engine->transport.reduce_finish(engine->transport.state);
@@ -201,7 +201,7 @@ void engine_all_reduce(Engine *engine, Tensor values) {
 }
 
 void engine_all_gather(Engine *engine, Tensor mine, const int64_t *starts, Tensor all) {
-    if (engine->device.rehearsing)
+    if (engine->device.tracing)
         return;
     double start = timer_now();
     engine->transport.all_gather(engine->transport.state, mine, starts, all);

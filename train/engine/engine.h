@@ -32,7 +32,7 @@ typedef struct {
     int64_t halo_bytes, reduce_bytes; /* sent so far */
     int64_t *halo_bytes_to;           /* [ranks], in the training steps since the clock was reset */
     int64_t reducing_bytes;           /* of the sums under way */
-    Traffic rehearsed;                /* by the last rehearsal */
+    Traffic traced;                   /* by the last trace */
 } Engine;
 
 /* Collective. Close it whatever the result. */
@@ -48,12 +48,12 @@ void engine_settle_clock(Engine *engine);
 /* Ends any profile, and starts a new one if there are layers. Collective. */
 void engine_set_profile(Engine *engine, int layers);
 
-/* A pass takes the same tensors in the same order whenever it runs. It is rehearsed once, without
+/* A pass takes the same tensors in the same order whenever it runs. It is traced once, without
  * computing or sending anything, and can then be run any number of times. */
 typedef void Pass(void *context);
-void engine_rehearse(Engine *engine, Ledger *ledger, Pass *pass, void *context);
+void engine_trace(Engine *engine, MemoryPlan *memory_plan, Pass *pass, void *context);
 /* A pass that ends in PHASE_OTHER, and has entered another, must end with a download. */
-void engine_run(Engine *engine, Ledger *ledger, Pass *pass, void *context);
+void engine_run(Engine *engine, MemoryPlan *memory_plan, Pass *pass, void *context);
 
 /* The rest is for use inside a pass. */
 Tensor engine_take(Engine *engine, int64_t rows, int64_t columns); /* of rows_type */

@@ -20,9 +20,9 @@ ElementType precision_rows_type(Precision precision) {
                                          : TYPE_F32;
 }
 
-/* The watch can name the rank at fault, and a transport only the one that waits. */
+/* The watchdog can name the rank at fault, and a transport only the one that waits. */
 static double wait_limit(const MachineOptions *options) {
-    return watch_set_timeout(options->timeout) ? INFINITY : options->timeout;
+    return watchdog_set_timeout(options->timeout) ? INFINITY : options->timeout;
 }
 
 static Status open_own_gpu(const GpuSettings *settings, Device *device, const Plugin **plugin,
@@ -105,7 +105,7 @@ Status machine_open(const MachineOptions *options, Device *device, Transport *tr
                     const Plugin **plugin) {
     *device = (Device){0};
     *plugin = NULL;
-    (void)watch_set_timeout(options->timeout);
+    (void)watchdog_set_timeout(options->timeout);
     const char *kernels = getenv("HALOGRAPH_KERNELS"), *needs_gpu = machine_gpu_option(options);
     kernels = kernels != NULL && *kernels != '\0' ? kernels : NULL;
     TRY(machine_check_options(options));

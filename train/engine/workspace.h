@@ -1,6 +1,6 @@
 /* One block of device memory, lent out as the temporary tensors of a pass.
  *
- * A pass is first rehearsed, which records when each tensor is taken and given back. Tensors whose
+ * A pass is first traced, which records when each tensor is taken and given back. Tensors whose
  * lives do not overlap then share memory, and every real pass replays those places. */
 #ifndef TRAIN_ENGINE_WORKSPACE_H
 #define TRAIN_ENGINE_WORKSPACE_H
@@ -9,37 +9,37 @@
 
 typedef struct {
     int64_t bytes, offset;
-    int32_t taken, given; /* it is alive while the count of loans made is in (taken, given] */
-} Loan;
+    int32_t taken, given; /* it is alive while the count of allocations made is in (taken, given] */
+} Allocation;
 
-/* The loans of one kind of pass. Zeroed before its rehearsal. */
+/* The allocations of one kind of pass. Zeroed before its trace. */
 typedef struct {
-    Loan *loans;
+    Allocation *allocations;
     int64_t count, capacity;
     int64_t bytes;
-} Ledger;
+} MemoryPlan;
 
 typedef struct {
     const Device *device;
     Tensor block;
-    int64_t needed_bytes; /* by the largest pass rehearsed */
-    bool varies;    /* as with batches: the block then grows by more than it must, and so seldom */
-    Ledger *ledger; /* of the pass under way */
-    int32_t made, out; /* its loans so far, and those not yet given back */
+    int64_t needed_bytes; /* by the largest pass traced */
+    bool varies; /* as with batches: the block then grows by more than it must, and so seldom */
+    MemoryPlan *memory_plan; /* of the pass under way */
+    int32_t made, out;       /* its allocations so far, and those not yet given back */
 } Workspace;
 
-/* Gets the memory for all passes rehearsed so far, which else the next real pass does. */
+/* Gets the memory for all passes traced so far, which else the next real pass does. */
 void workspace_reserve(Workspace *workspace);
-/* Records while the device is rehearsing, and replays otherwise. */
-void workspace_begin(Workspace *workspace, Ledger *ledger);
+/* Records while the device is tracing, and replays otherwise. */
+void workspace_begin(Workspace *workspace, MemoryPlan *memory_plan);
 /* Every tensor has been given back by now. */
 void workspace_end(Workspace *workspace);
 
 Tensor workspace_take(Workspace *workspace, Tensor shape);
-/* Ignores a tensor that is not on loan. */
+/* Ignores a tensor that is not allocated here. */
 void workspace_give(Workspace *workspace, Tensor tensor);
 
 void workspace_free(Workspace *workspace);
-void ledger_free(Ledger *ledger);
+void memory_plan_free(MemoryPlan *memory_plan);
 
 #endif

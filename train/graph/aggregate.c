@@ -24,10 +24,10 @@ HaloExchange halo_exchange_take(Engine *engine, Route route, Tensor input, HaloM
         receive = engine_take_shape(engine,
                                     tensor_packed(input.type, route.apply->columns, input.columns));
     Exchange wire = {send, receive, route.send_starts, route.receive_starts};
-    int64_t packed_bytes = rounding_row_bytes(mode.rounding.bits, input.columns);
+    int64_t packed_bytes = quantisation_row_bytes(mode.quantisation.bits, input.columns);
     if (packed_bytes >= tensor_row_bytes(send))
-        mode.rounding.bits = 0; /* a very narrow row would only grow */
-    if (mode.rounding.bits > 0) {
+        mode.quantisation.bits = 0; /* a very narrow row would only grow */
+    if (mode.quantisation.bits > 0) {
         wire.send = engine_take_shape(engine, tensor_packed(TYPE_I8, send.rows, packed_bytes));
         wire.receive =
             engine_take_shape(engine, tensor_packed(TYPE_I8, receive.rows, packed_bytes));
@@ -38,8 +38,8 @@ HaloExchange halo_exchange_take(Engine *engine, Route route, Tensor input, HaloM
 void halo_exchange_start(Engine *engine, const HaloExchange *exchange) {
     if (exchange->mode.reuse)
         return;
-    if (exchange->mode.rounding.bits > 0)
-        ops_pack(&engine->device, exchange->wire.send, exchange->send, exchange->mode.rounding);
+    if (exchange->mode.quantisation.bits > 0)
+        ops_pack(&engine->device, exchange->wire.send, exchange->send, exchange->mode.quantisation);
     engine_exchange_start(engine, &exchange->wire);
 }
 
@@ -52,7 +52,7 @@ HaloExchange halo_exchange_send(Engine *engine, Route route, Tensor input, HaloM
 }
 
 void halo_exchange_wait(Engine *engine, const HaloExchange *exchange) {
-    int bits = exchange->mode.rounding.bits;
+    int bits = exchange->mode.quantisation.bits;
     if (!exchange->mode.reuse)
         engine_exchange_finish(engine);
     if (!exchange->mode.reuse && bits > 0)
@@ -64,14 +64,14 @@ void halo_exchange_wait(Engine *engine, const HaloExchange *exchange) {
     engine_give(engine, exchange->send);
 }
 
-static void follow(Engine *engine, Tensor out, Route route, Tensor input, const Finish *finish,
+static void follow(Engine *engine, Tensor out, Route route, Tensor input, const Epilogue *epilogue,
                    HaloMode mode) {
     const Device *device = &engine->device;
     HaloExchange exchange = halo_exchange_send(engine, route, input, mode);
 
     /* The local edges go while the rows travel. Whichever product is last does the finishing. */
     bool receives = exchange.receive.rows > 0;
-    Finish last = finish != NULL ? *finish : PLAIN_FINISH, first = PLAIN_FINISH;
+    Epilogue last = epilogue != NULL ? *epilogue : PLAIN_EPILOGUE, first = PLAIN_EPILOGUE;
     first.addend = last.addend;
     ops_spmm(device, out, route.local, input, receives ? &first : &last, engine_poll(engine));
     halo_exchange_wait(engine, &exchange);
@@ -82,11 +82,11 @@ static void follow(Engine *engine, Tensor out, Route route, Tensor input, const 
 }
 
 void aggregate_forward(Engine *engine, Tensor out, const Block *block, Tensor input,
-                       const Finish *finish, HaloMode mode) {
-    follow(engine, out, route_forward(block), input, finish, mode);
+                       const Epilogue *epilogue, HaloMode mode) {
+    follow(engine, out, route_forward(block), input, epilogue, mode);
 }
 
 void aggregate_backward(Engine *engine, Tensor out, const Block *block, Tensor gradient,
-                        const Finish *finish, HaloMode mode) {
-    follow(engine, out, route_backward(block), gradient, finish, mode);
+                        const Epilogue *epilogue, HaloMode mode) {
+    follow(engine, out, route_backward(block), gradient, epilogue, mode);
 }

@@ -10,15 +10,15 @@
 typedef struct {
     Tensor kept; /* for the rows last received, packed; absent where none are kept */
     bool reuse;  /* skip the exchange, on every rank */
-    Rounding rounding;
+    Quantisation quantisation;
 } HaloMode;
 
 /* out[targets] = finish(the aggregation of input[sources]) */
 void aggregate_forward(Engine *engine, Tensor out, const Block *block, Tensor input,
-                       const Finish *finish, HaloMode mode);
+                       const Epilogue *epilogue, HaloMode mode);
 /* out[sources] = finish(the transposed aggregation of gradient[targets]). */
 void aggregate_backward(Engine *engine, Tensor out, const Block *block, Tensor gradient,
-                        const Finish *finish, HaloMode mode);
+                        const Epilogue *epilogue, HaloMode mode);
 /* Whether the gate of that call may be `out`: where it takes a single product. Local. */
 static inline bool aggregate_may_overwrite_gate(const Engine *engine, const Block *block) {
     return block->send.forward.rows == 0 && !engine->device.unfused;

@@ -119,31 +119,32 @@ static void fill_block(Block *block, const Builder *builder, const float *node_s
         fill_row(builder, row, &local, &apply);
 
     bool by_cover = !shape.plain_halo && builder->kind != LAYER_GAT && comm_size() > 1;
-    Crossing crossing =
-        (by_cover ? crossing_by_cover : crossing_plain)(apply, builder->halo, order, shape.sources);
+    ExchangePlan exchange_plan = (by_cover ? exchange_plan_by_cover : exchange_plan_plain)(
+        apply, builder->halo, order, shape.sources);
     local.row_scale = builder->row_scale;
     if (local.row_scale != NULL)
-        crossing.apply.row_scale = memory_copy(local.row_scale, edges->rows, sizeof(float));
+        exchange_plan.apply.row_scale = memory_copy(local.row_scale, edges->rows, sizeof(float));
     /* Rows leave already scaled by their own degree, so no rank needs a remote node's. */
     local.column_scale = scales_of_rows(node_scales, order, shape.sources);
-    crossing.send.column_scale = scales_of_rows(node_scales, order, shape.sources);
+    exchange_plan.send.column_scale = scales_of_rows(node_scales, order, shape.sources);
     block->local = sparse_pair_make(local, shape.with_backward);
-    block->send = sparse_pair_make(crossing.send, shape.with_backward);
-    block->apply = sparse_pair_make(crossing.apply, shape.with_backward);
-    block->send_starts = crossing.send_starts;
-    block->receive_starts = crossing.receive_starts;
+    block->send = sparse_pair_make(exchange_plan.send, shape.with_backward);
+    block->apply = sparse_pair_make(exchange_plan.apply, shape.with_backward);
+    block->send_starts = exchange_plan.send_starts;
+    block->receive_starts = exchange_plan.receive_starts;
 }
 
 /* Takes the entries out of the transpose that lead to rows from which nothing learns. */
-static void drop_fixed_gradients(SparsePair *local, const Bands *bands) {
+static void drop_fixed_gradients(SparsePair *local, const TypeSegments *segments) {
     Sparse *back = &local->backward;
     if (back->offsets == NULL || back->offsets == local->forward.offsets)
         return;
     int64_t kept = 0, at = 0;
-    for (const Band *band = bands->list; band < bands->list + bands->count; band++) {
-        for (int32_t row = band->first; row < band->first + band->rows; row++) {
+    for (const TypeSegment *segment = segments->list; segment < segments->list + segments->count;
+         segment++) {
+        for (int32_t row = segment->first; row < segment->first + segment->rows; row++) {
             for (; at < back->offsets[row + 1]; at++)
-                if (!band->is_fixed)
+                if (!segment->is_fixed)
                     back->indices[kept++] = back->indices[at];
             back->offsets[row + 1] = kept;
         }
@@ -153,14 +154,14 @@ static void drop_fixed_gradients(SparsePair *local, const Bands *bands) {
 static void fill_typed_block(Block *block, Builder builder, BlockShape shape) {
     const Model *model = shape.model;
     const Layer *layer = &model->layers[shape.layer];
-    BandRequest request = {.relations = model->relations,
-                           .sources = shape.sources,
-                           .in = layer->in,
-                           .out = layer->out,
-                           .trains = shape.trains,
-                           .may_spread = !shape.is_constant,
-                           .fixed_types =
-                               shape.trains && shape.layer == 0 ? model->fixed_types : NULL};
+    TypeSegmentRequest request = {.relations = model->relations,
+                                  .sources = shape.sources,
+                                  .in = layer->in,
+                                  .out = layer->out,
+                                  .trains = shape.trains,
+                                  .may_spread = !shape.is_constant,
+                                  .fixed_types =
+                                      shape.trains && shape.layer == 0 ? model->fixed_types : NULL};
     Pairs pairs = pairs_find(builder.shard, builder.order, &builder.edges, &request);
     builder.edges = (RowEdges){.rows = pairs.sources.rows,
                                .offsets = pairs.sources.offsets,
@@ -168,8 +169,8 @@ static void fill_typed_block(Block *block, Builder builder, BlockShape shape) {
     builder.row_scale = pairs.sources.row_scale;
     fill_block(block, &builder, NULL, shape);
     sparse_free_entries(&pairs.sources);
-    block->bands = pairs.bands;
-    drop_fixed_gradients(&block->local, block->bands);
+    block->segments = pairs.segments;
+    drop_fixed_gradients(&block->local, block->segments);
 }
 
 Block *block_make(const Shard *shard, const RowOrder *order, const RowEdges *edges,
@@ -198,13 +199,14 @@ static void visit_matrices(Block *block, const Device *device,
     visit(device, &block->local);
     visit(device, &block->send);
     visit(device, &block->apply);
-    Bands *bands = block->bands;
-    if (bands == NULL)
+    TypeSegments *segments = block->segments;
+    if (segments == NULL)
         return;
-    visit(device, &bands->combine);
-    for (Band *band = bands->list; band < bands->list + bands->count; band++)
-        for (int32_t i = 0; i < band->spread_count; i++)
-            visit(device, &band->spreads[i].means);
+    visit(device, &segments->combine);
+    for (TypeSegment *segment = segments->list; segment < segments->list + segments->count;
+         segment++)
+        for (int32_t i = 0; i < segment->spread_count; i++)
+            visit(device, &segment->spreads[i].means);
 }
 
 void block_place(Block *block, const Device *device) {
@@ -240,7 +242,7 @@ void block_free(Block *block, const Device *device) {
     sparse_pair_free(&block->local);
     sparse_pair_free(&block->send);
     sparse_pair_free(&block->apply);
-    bands_free(block->bands);
+    type_segments_free(block->segments);
     free(block->send_starts);
     free(block->receive_starts);
     free(block->halo_nodes);

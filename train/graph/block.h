@@ -15,7 +15,7 @@ typedef struct {
     int64_t *send_starts;    /* [ranks + 1] */
     int64_t *receive_starts; /* [ranks + 1] */
     Node *halo_nodes;        /* [rows received] indices in the dataset, for training GAT */
-    Bands *bands;            /* R-GCN's, whose `local` and `apply` have a row for each pair */
+    TypeSegments *segments;  /* R-GCN's, whose `local` and `apply` have a row for each pair */
 } Block;
 
 typedef struct {

@@ -7,7 +7,8 @@
 #include "train/comm/comm.h"
 #include "train/graph/cover.h"
 
-Crossing crossing_plain(Sparse cut, const Halo *halo, const RowOrder *order, int32_t sources) {
+ExchangePlan exchange_plan_plain(Sparse cut, const Halo *halo, const RowOrder *order,
+                                 int32_t sources) {
     int ranks = comm_size();
     Sparse send = sparse_without_entries(narrow_i32(halo->send_starts[ranks]), sources);
     for (int32_t row = 0; row < send.rows; row++)
@@ -15,11 +16,11 @@ Crossing crossing_plain(Sparse cut, const Halo *halo, const RowOrder *order, int
     sparse_allocate_entries(&send, false);
     for (int32_t row = 0; row < send.rows; row++)
         send.indices[row] = order->row[halo->requested[row]];
-    return (Crossing){.send = send,
-                      .apply = cut,
-                      .send_starts = memory_copy(halo->send_starts, ranks + 1, sizeof(int64_t)),
-                      .receive_starts =
-                          memory_copy(halo->receive_starts, ranks + 1, sizeof(int64_t))};
+    return (ExchangePlan){.send = send,
+                          .apply = cut,
+                          .send_starts = memory_copy(halo->send_starts, ranks + 1, sizeof(int64_t)),
+                          .receive_starts =
+                              memory_copy(halo->receive_starts, ranks + 1, sizeof(int64_t))};
 }
 
 /* The edges from one other rank. Its members are the left vertices, and the targets that they reach
@@ -124,14 +125,14 @@ static float row_total(const Sparse *matrix, int32_t row) {
 
 /* Hands each rank the rows that it is to make. */
 static Sparse deal_wishes(const Sparse *wishes, const Halo *halo, const RowOrder *order,
-                          int32_t sources, const Crossing *crossing) {
+                          int32_t sources, const ExchangePlan *exchange_plan) {
     int ranks = comm_size();
     int32_t *lengths = NEW_ARRAY(int32_t, wishes->rows);
     for (int32_t row = 0; row < wishes->rows; row++)
         lengths[row] = (int32_t)(wishes->offsets[row + 1] - wishes->offsets[row]);
-    int32_t *dealt =
-        comm_deal_rows(lengths, crossing->receive_starts, sizeof(int32_t), crossing->send_starts);
-    Sparse send = sparse_without_entries(narrow_i32(crossing->send_starts[ranks]), sources);
+    int32_t *dealt = comm_deal_rows(lengths, exchange_plan->receive_starts, sizeof(int32_t),
+                                    exchange_plan->send_starts);
+    Sparse send = sparse_without_entries(narrow_i32(exchange_plan->send_starts[ranks]), sources);
     for (int32_t row = 0; row < send.rows; row++)
         send.offsets[row + 1] = send.offsets[row] + dealt[row];
     free(lengths);
@@ -139,7 +140,7 @@ static Sparse deal_wishes(const Sparse *wishes, const Halo *halo, const RowOrder
 
     int64_t *mine = NEW_ARRAY(int64_t, ranks + 1), *theirs = NEW_ARRAY(int64_t, ranks + 1);
     for (int rank = 0; rank <= ranks; rank++)
-        mine[rank] = wishes->offsets[crossing->receive_starts[rank]];
+        mine[rank] = wishes->offsets[exchange_plan->receive_starts[rank]];
     send.indices = comm_deal_rows(wishes->indices, mine, sizeof(int32_t), theirs);
     if (wishes->values != NULL)
         send.values = comm_deal_rows(wishes->values, mine, sizeof(float), theirs);
@@ -153,7 +154,7 @@ static Sparse deal_wishes(const Sparse *wishes, const Halo *halo, const RowOrder
 }
 
 /* Takes over `cut`. Returns the wishes, and sets `apply` and `receive_starts`. */
-static Sparse choose_crossing(Sparse cut, const Halo *halo, Crossing *crossing) {
+static Sparse choose_exchange_plan(Sparse cut, const Halo *halo, ExchangePlan *exchange_plan) {
     int ranks = comm_size();
     int32_t targets = cut.rows;
     Sparse by_member = sparse_transposed(&cut);
@@ -167,7 +168,7 @@ static Sparse choose_crossing(Sparse cut, const Halo *halo, Crossing *crossing) 
 #pragma omp parallel for schedule(dynamic)
     for (int rank = 0; rank < ranks; rank++)
         choose_rows(&peers[rank]);
-    int64_t *starts = crossing->receive_starts;
+    int64_t *starts = exchange_plan->receive_starts;
     for (int rank = 0; rank < ranks; rank++)
         starts[rank + 1] = starts[rank] + peers[rank].rows;
 
@@ -187,21 +188,22 @@ static Sparse choose_crossing(Sparse cut, const Halo *halo, Crossing *crossing) 
     free(apply.next);
     free(peers);
     sparse_free_entries(&by_member);
-    crossing->apply = apply.matrix;
+    exchange_plan->apply = apply.matrix;
     return wishes.matrix;
 }
 
-Crossing crossing_by_cover(Sparse cut, const Halo *halo, const RowOrder *order, int32_t sources) {
-    Crossing crossing = {.send_starts = NEW_ARRAY(int64_t, comm_size() + 1),
-                         .receive_starts = NEW_ZEROED(int64_t, comm_size() + 1)};
-    Sparse wishes = choose_crossing(cut, halo, &crossing);
-    crossing.apply.column_scale = NEW_ARRAY(float, wishes.rows);
+ExchangePlan exchange_plan_by_cover(Sparse cut, const Halo *halo, const RowOrder *order,
+                                    int32_t sources) {
+    ExchangePlan exchange_plan = {.send_starts = NEW_ARRAY(int64_t, comm_size() + 1),
+                                  .receive_starts = NEW_ZEROED(int64_t, comm_size() + 1)};
+    Sparse wishes = choose_exchange_plan(cut, halo, &exchange_plan);
+    exchange_plan.apply.column_scale = NEW_ARRAY(float, wishes.rows);
     for (int32_t row = 0; row < wishes.rows; row++)
-        crossing.apply.column_scale[row] = row_total(&wishes, row);
-    crossing.send = deal_wishes(&wishes, halo, order, sources, &crossing);
+        exchange_plan.apply.column_scale[row] = row_total(&wishes, row);
+    exchange_plan.send = deal_wishes(&wishes, halo, order, sources, &exchange_plan);
     sparse_free_entries(&wishes);
-    crossing.send.row_scale = NEW_ARRAY(float, crossing.send.rows);
-    for (int32_t row = 0; row < crossing.send.rows; row++)
-        crossing.send.row_scale[row] = 1 / row_total(&crossing.send, row);
-    return crossing;
+    exchange_plan.send.row_scale = NEW_ARRAY(float, exchange_plan.send.rows);
+    for (int32_t row = 0; row < exchange_plan.send.rows; row++)
+        exchange_plan.send.row_scale[row] = 1 / row_total(&exchange_plan.send, row);
+    return exchange_plan;
 }

@@ -11,15 +11,17 @@ typedef struct {
     Sparse send;                           /* [rows sent, sources] */
     Sparse apply;                          /* [targets, rows received] */
     int64_t *send_starts, *receive_starts; /* [ranks + 1] */
-} Crossing;
+} ExchangePlan;
 
 /* Both take over `cut`, the edges from the halo's members to the targets: [targets, members]. */
 
 /* Each member's row travels. */
-Crossing crossing_plain(Sparse cut, const Halo *halo, const RowOrder *order, int32_t sources);
+ExchangePlan exchange_plan_plain(Sparse cut, const Halo *halo, const RowOrder *order,
+                                 int32_t sources);
 /* An edge crosses in the row of its source, or in a mean that the source's rank takes over its
  * edges to the target. A minimum vertex cover of each two ranks' edges says which, so no exact
  * exchange of such rows has fewer. */
-Crossing crossing_by_cover(Sparse cut, const Halo *halo, const RowOrder *order, int32_t sources);
+ExchangePlan exchange_plan_by_cover(Sparse cut, const Halo *halo, const RowOrder *order,
+                                    int32_t sources);
 
 #endif

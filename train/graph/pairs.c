@@ -7,7 +7,7 @@
 /* A relation at the row that the walk has reached. */
 typedef struct {
     int32_t row, degree;
-    int32_t slot; /* in the row's band, or -1 */
+    int32_t slot; /* in the row's segment, or -1 */
     int32_t last_loose_row;
     int64_t last_loose_pair;
 } Cursor;
@@ -30,26 +30,27 @@ static void put(const Walk *walk, Sparse *matrix, int64_t row, int32_t column, f
         matrix->row_scale[row] = scale;
 }
 
-static Spread *spread_of(const Band *band, int32_t relation) {
+static Spread *spread_of(const TypeSegment *segment, int32_t relation) {
     int32_t low = 0;
-    for (int32_t count = band->spread_count; count > 1; count -= count / 2)
-        low += band->spread_relations[low + count / 2] <= relation ? count / 2 : 0;
-    return &band->spreads[low];
+    for (int32_t count = segment->spread_count; count > 1; count -= count / 2)
+        low += segment->spread_relations[low + count / 2] <= relation ? count / 2 : 0;
+    return &segment->spreads[low];
 }
 
-static int64_t pair_of(const Walk *walk, const Band *band, int32_t row, Cursor *cursor) {
+static int64_t pair_of(const Walk *walk, const TypeSegment *segment, int32_t row, Cursor *cursor) {
     if (cursor->slot >= 0)
-        return band->first_pair + (int64_t)(row - band->first) * band->slot_count + cursor->slot;
+        return segment->first_pair + (int64_t)(row - segment->first) * segment->slot_count +
+               cursor->slot;
     if (cursor->last_loose_row != row) {
-        Bands *bands = walk->pairs->bands;
+        TypeSegments *segments = walk->pairs->segments;
         cursor->last_loose_row = row;
-        put(walk, &bands->combine.forward, row,
-            (int32_t)(++cursor->last_loose_pair - bands->loose_starts[0]), 1);
+        put(walk, &segments->combine.forward, row,
+            (int32_t)(++cursor->last_loose_pair - segments->loose_starts[0]), 1);
     }
     return cursor->last_loose_pair;
 }
 
-static void walk_row(const Walk *walk, const Band *band, int32_t row) {
+static void walk_row(const Walk *walk, const TypeSegment *segment, int32_t row) {
     const TypedEdges *typed = walk->typed;
     const int64_t *range = row_range(typed->edges, row);
     for (int64_t at = range[0]; at < range[1]; at++) {
@@ -62,31 +63,32 @@ static void walk_row(const Walk *walk, const Band *band, int32_t row) {
         Cursor *cursor = &walk->cursors[relation];
         float scale = 1 / (float)cursor->degree;
         if (source < 0) {
-            put(walk, &walk->pairs->sources, pair_of(walk, band, row, cursor),
+            put(walk, &walk->pairs->sources, pair_of(walk, segment, row, cursor),
                 typed->edges->sources[at], scale);
             continue;
         }
-        const Band *from = &walk->pairs->bands->list[typed->band_of_row[source]];
+        const TypeSegment *from = &walk->pairs->segments->list[typed->segment_of_row[source]];
         Spread *spread = spread_of(from, relation);
         put(walk, &spread->means.forward, row - spread->first_target, source - from->first, scale);
     }
 }
 
 static void walk_edges(const Walk *walk) {
-    const Bands *bands = walk->pairs->bands;
-    for (int32_t relation = 0; relation < bands->relations; relation++)
+    const TypeSegments *segments = walk->pairs->segments;
+    for (int32_t relation = 0; relation < segments->relations; relation++)
         walk->cursors[relation] = (Cursor){.row = -1,
                                            .degree = 0,
                                            .slot = -1,
                                            .last_loose_row = -1,
-                                           .last_loose_pair = bands->loose_starts[relation] - 1};
-    for (const Band *band = bands->list; band < bands->list + bands->count; band++) {
-        for (int32_t slot = 0; slot < band->slot_count; slot++)
-            walk->cursors[band->slot_relations[slot]].slot = slot;
-        for (int32_t row = band->first; row < band->first + band->targets; row++)
-            walk_row(walk, band, row);
-        for (int32_t slot = 0; slot < band->slot_count; slot++)
-            walk->cursors[band->slot_relations[slot]].slot = -1;
+                                           .last_loose_pair = segments->loose_starts[relation] - 1};
+    for (const TypeSegment *segment = segments->list; segment < segments->list + segments->count;
+         segment++) {
+        for (int32_t slot = 0; slot < segment->slot_count; slot++)
+            walk->cursors[segment->slot_relations[slot]].slot = slot;
+        for (int32_t row = segment->first; row < segment->first + segment->targets; row++)
+            walk_row(walk, segment, row);
+        for (int32_t slot = 0; slot < segment->slot_count; slot++)
+            walk->cursors[segment->slot_relations[slot]].slot = -1;
     }
 }
 
@@ -103,30 +105,33 @@ static void prepare(const Walk *walk, Sparse *matrix, bool scaled) {
 }
 
 static void take_walk(const Walk *walk) {
-    Bands *bands = walk->pairs->bands;
+    TypeSegments *segments = walk->pairs->segments;
     prepare(walk, &walk->pairs->sources, true);
-    prepare(walk, &bands->combine.forward, false);
-    for (Band *band = bands->list; band < bands->list + bands->count; band++)
-        for (int32_t i = 0; i < band->spread_count; i++)
-            prepare(walk, &band->spreads[i].means.forward, true);
+    prepare(walk, &segments->combine.forward, false);
+    for (TypeSegment *segment = segments->list; segment < segments->list + segments->count;
+         segment++)
+        for (int32_t i = 0; i < segment->spread_count; i++)
+            prepare(walk, &segment->spreads[i].means.forward, true);
     walk_edges(walk);
 }
 
 Pairs pairs_find(const Shard *shard, const RowOrder *order, const RowEdges *edges,
-                 const BandRequest *request) {
+                 const TypeSegmentRequest *request) {
     TypedEdges typed = {.shard = shard, .order = order, .edges = edges};
-    Bands *bands = bands_choose(&typed, request);
-    Pairs pairs = {bands, {.rows = narrow_i32(bands->loose_starts[bands->relations])}};
-    Cursor *cursors = NEW_ARRAY(Cursor, bands->relations);
+    TypeSegments *segments = type_segments_choose(&typed, request);
+    Pairs pairs = {segments, {.rows = narrow_i32(segments->loose_starts[segments->relations])}};
+    Cursor *cursors = NEW_ARRAY(Cursor, segments->relations);
     take_walk(&(Walk){.typed = &typed, .pairs = &pairs, .cursors = cursors, .fills = false});
     take_walk(&(Walk){.typed = &typed, .pairs = &pairs, .cursors = cursors, .fills = true});
     free(cursors);
-    free(typed.band_of_row);
+    free(typed.segment_of_row);
     free(typed.is_spread);
 
-    bands->combine = sparse_pair_make(bands->combine.forward, request->trains);
-    for (Band *band = bands->list; band < bands->list + bands->count; band++)
-        for (Spread *spread = band->spreads; spread < band->spreads + band->spread_count; spread++)
+    segments->combine = sparse_pair_make(segments->combine.forward, request->trains);
+    for (TypeSegment *segment = segments->list; segment < segments->list + segments->count;
+         segment++)
+        for (Spread *spread = segment->spreads; spread < segment->spreads + segment->spread_count;
+             spread++)
             spread->means = sparse_pair_make(spread->means.forward, request->trains);
     return pairs;
 }

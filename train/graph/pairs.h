@@ -6,13 +6,13 @@
 
 /* The caller takes over all of it. */
 typedef struct {
-    Bands *bands;
+    TypeSegments *segments;
     /* A row for each pair, with the set ids of its sources in the place of columns. A row's scale
      * also counts the edges that are spread. */
     Sparse sources;
 } Pairs;
 
 Pairs pairs_find(const Shard *shard, const RowOrder *order, const RowEdges *edges,
-                 const BandRequest *request);
+                 const TypeSegmentRequest *request);
 
 #endif

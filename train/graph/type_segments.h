@@ -1,7 +1,7 @@
 /* How an R-GCN layer takes each relation's mean and product. Local, on any thread.
  *
- * A band is a run of rows of one node type. An edge goes one of three ways:
- *   slot    Most of a band's targets have the relation, so all of them get a row for its mean. A
+ * A segment is a run of rows of one node type. An edge goes one of three ways:
+ *   slot    Most of a segment's targets have the relation, so all of them get a row for its mean. A
  *           target's slots lie side by side, and one product takes them all.
  *   loose   Few have it, and only those get a row. Their products are added to the targets after.
  *   spread  The relation's sources are multiplied first, and the mean is of their products. This is
@@ -12,10 +12,10 @@
 #include "kernels/sparse.h"
 #include "train/graph/rows.h"
 
-/* The edges of one relation that leave one band. */
+/* The edges of one relation that leave one segment. */
 typedef struct {
     int32_t first_target;
-    SparsePair means; /* [targets from that one on, the band's rows] */
+    SparsePair means; /* [targets from that one on, the segment's rows] */
 } Spread;
 
 typedef struct {
@@ -26,30 +26,30 @@ typedef struct {
     int32_t *slot_relations, *spread_relations; /* each rising */
     int64_t first_pair; /* target i has slot j at first_pair + i * slot_count + j */
     Spread *spreads;
-} Band;
+} TypeSegment;
 
 typedef struct {
-    Band *list;
+    TypeSegment *list;
     int count;
     int32_t relations;
     int64_t *loose_starts; /* [relations + 1] ranges of pairs, which follow the slots */
     SparsePair combine;    /* [targets, loose pairs] sums each target's */
-} Bands;
+} TypeSegments;
 
 typedef struct {
     int32_t relations, sources;
     int64_t in, out;
     bool trains, may_spread;
     const bool *fixed_types; /* [node types], or NULL */
-} BandRequest;
+} TypeSegmentRequest;
 
-/* What bands and pairs are found from. Edges without types are all of relation 0. */
+/* What type segments and pairs are found from. Edges without types are all of relation 0. */
 typedef struct {
     const Shard *shard;
     const RowOrder *order;
     const RowEdges *edges;
-    uint8_t *band_of_row; /* [sources] */
-    bool *is_spread;      /* [relations] */
+    uint8_t *segment_of_row; /* [sources] */
+    bool *is_spread;         /* [relations] */
 } TypedEdges;
 
 static inline int32_t typed_relation(const TypedEdges *typed, int64_t edge) {
@@ -65,14 +65,14 @@ static inline int32_t typed_spread_source(const TypedEdges *typed, int64_t edge)
 }
 
 /* Sorts the order's rows [first, end) by type, beginning with that of the row before. */
-void bands_sort_rows(RowOrder *order, const Shard *shard, int32_t first, int32_t end);
+void type_segments_sort_rows(RowOrder *order, const Shard *shard, int32_t first, int32_t end);
 
 /* Sets the last two fields of `typed`, which the caller frees. The matrices get only their shapes,
  * and train/graph/pairs.h fills them. */
-Bands *bands_choose(TypedEdges *typed, const BandRequest *request);
+TypeSegments *type_segments_choose(TypedEdges *typed, const TypeSegmentRequest *request);
 /* Tells the rank's log which ways its edges take. */
-void bands_log(const Bands *bands);
+void type_segments_log(const TypeSegments *segments);
 /* Accepts NULL. */
-void bands_free(Bands *bands);
+void type_segments_free(TypeSegments *segments);
 
 #endif

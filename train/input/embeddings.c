@@ -71,7 +71,7 @@ void embeddings_free(Embeddings *embeddings, const Device *device) {
     *embeddings = (Embeddings){0};
 }
 
-void embeddings_draw(const Embeddings *embeddings, const Device *device, int64_t seed) {
+void embeddings_initialise(const Embeddings *embeddings, const Device *device, int64_t seed) {
     int64_t width = embeddings->values.columns, rows = embeddings->values.rows;
     int64_t window = embeddings_window(embeddings);
     double bound = sqrt(6 / (double)(embeddings->total + width));

@@ -33,7 +33,7 @@ static inline int64_t embeddings_window(const Embeddings *embeddings) {
 }
 
 /* Glorot's uniform distribution over the whole table. */
-void embeddings_draw(const Embeddings *embeddings, const Device *device, int64_t seed);
+void embeddings_initialise(const Embeddings *embeddings, const Device *device, int64_t seed);
 
 /* Writing is collective, and `file` is rank 0's. It goes through the motions even where `status`,
  * which it then returns, is a failure on some rank. `rows` is one of the embeddings' tensors. */

@@ -15,20 +15,20 @@ static Dropout dropout_at(const Network *network, uint64_t site, double rate) {
     return dropout_make(rate, random_at(network->dropout_key, site), network->plan->nodes);
 }
 
-static Finish output_finish(const Network *network, int k) {
+static Epilogue output_finish(const Network *network, int k) {
     const Model *model = network->plan->model;
     if (k == model->layer_count - 1)
-        return PLAIN_FINISH;
+        return PLAIN_EPILOGUE;
     if (k < 0)
-        return (Finish){.activation = ACTIVATION_NONE,
-                        .dropout = dropout_at(network, 0, network->rates.input)};
-    return (Finish){.activation = (Activation)model->spec.activation,
-                    .dropout = dropout_at(network, k + 1, network->rates.hidden)};
+        return (Epilogue){.activation = ACTIVATION_NONE,
+                          .dropout = dropout_at(network, 0, network->rates.input)};
+    return (Epilogue){.activation = (Activation)model->spec.activation,
+                      .dropout = dropout_at(network, k + 1, network->rates.hidden)};
 }
 
 static const struct {
-    Tensor (*forward)(const LayerPass *pass, Finish finish);
-    Tensor (*backward)(const LayerPass *pass, Tensor gradient, const Finish *gate);
+    Tensor (*forward)(const LayerPass *pass, Epilogue epilogue);
+    Tensor (*backward)(const LayerPass *pass, Tensor gradient, const Epilogue *gate);
 } LAYERS[] = {
     [LAYER_DENSE] = {linear_layer_forward, linear_layer_backward},
     [LAYER_GCN] = {linear_layer_forward, linear_layer_backward},
@@ -38,9 +38,10 @@ static const struct {
 };
 
 static HaloMode halo_mode(const Network *network, uint64_t site, Tensor kept, bool reuse) {
-    return (HaloMode){.kept = kept,
-                      .reuse = reuse && tensor_present(kept),
-                      .rounding = {network->rounding.bits, random_at(network->rounding.key, site)}};
+    return (HaloMode){
+        .kept = kept,
+        .reuse = reuse && tensor_present(kept),
+        .quantisation = {network->quantisation.bits, random_at(network->quantisation.key, site)}};
 }
 
 static LayerPass enter_layer(const Network *network, int k) {
@@ -68,7 +69,7 @@ static Tensor make_input(const Network *network) {
     Tensor input = is_assembled ? input_rows_forward(&plan->input, engine) : plan->features;
     if (network->rates.input == 0)
         return input;
-    Finish drop = output_finish(network, -1);
+    Epilogue drop = output_finish(network, -1);
     Tensor dropped = is_assembled ? input : engine_take(engine, input.rows, input.columns);
     ops_map(&engine->device, dropped, input, &drop);
     return dropped;
@@ -85,16 +86,16 @@ Tensor network_forward(const Network *network) {
     Tensor rows = make_input(network);
     for (int k = plan->first_layer; k < plan->end_layer; k++) {
         LayerPass pass = enter_layer(network, k);
-        pass.stage->kept = (Kept){.input = rows};
+        pass.stage->saved = (SavedTensors){.input = rows};
         bool has_norm = pass.layer->norm.kind != NORM_NONE;
-        Finish finish = output_finish(network, k), first = has_norm ? PLAIN_FINISH : finish;
+        Epilogue epilogue = output_finish(network, k), first = has_norm ? PLAIN_EPILOGUE : epilogue;
         rows = LAYERS[pass.layer->kind].forward(&pass, first);
         if (network->last_input != NULL && k == plan->model->layer_count - 1)
-            *network->last_input = pass.stage->kept.input;
+            *network->last_input = pass.stage->saved.input;
         else if (!network->training || remakes_input(plan, k))
-            engine_give(engine, pass.stage->kept.input);
+            engine_give(engine, pass.stage->saved.input);
         if (has_norm)
-            rows = norm_forward(&pass, rows, &finish);
+            rows = norm_forward(&pass, rows, &epilogue);
     }
     engine->layer = NO_LAYER;
     return rows;
@@ -128,9 +129,9 @@ Tensor network_backward(const Network *network, Tensor gradient) {
         bias_gradients(&network->engine->device, pass.layer, gradient);
 
         if (remakes_input(network->plan, k))
-            pass.stage->kept.input = make_input(network);
-        Finish through = output_finish(network, k - 1);
-        through.gate = pass.stage->kept.input;
+            pass.stage->saved.input = make_input(network);
+        Epilogue through = output_finish(network, k - 1);
+        through.gate = pass.stage->saved.input;
         gradient = LAYERS[pass.layer->kind].backward(
             &pass, gradient, k > 0 || model->learns_input ? &through : NULL);
         /* These travel while the earlier layers are at work. */

@@ -12,20 +12,20 @@ typedef struct {
 typedef struct {
     Engine *engine;
     Plan *plan;
-    Tensor *last_input; /* or NULL; gets the last layer's input, on loan like the logits */
+    Tensor *last_input; /* or NULL; gets the last layer's input, allocated here like the logits */
     bool training;      /* keep what the backward pass needs */
     DropoutRates rates;
     uint64_t dropout_key; /* of this step */
     bool reuse_rows, reuse_gradients;
-    Rounding rounding; /* its key is this step's on this rank */
-    bool repeated;     /* this step has run before */
+    Quantisation quantisation; /* its key is this step's on this rank */
+    bool repeated;             /* this step has run before */
 } Network;
 
-/* Returns the logits, F32 [plan_outputs, classes], on loan from the workspace. */
+/* Returns the logits, F32 [plan_outputs, classes], allocated here from the workspace. */
 Tensor network_forward(const Network *network);
 /* From the logits' gradient, which it gives back, to the model's gradients. Starts their
  * sums over the ranks, with that of the loss, which engine_reduce_finish ends. Where the model
- * learns its input, returns the gradient of that on loan. */
+ * learns its input, returns the gradient of that allocated here. */
 Tensor network_backward(const Network *network, Tensor gradient);
 
 #endif

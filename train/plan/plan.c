@@ -96,8 +96,8 @@ static void settle_stage(Plan *plan, int k, const Engine *engine, const RankGrap
                ORDER_NAMES[stage->order], text_count(size[TARGETS]).text,
                text_count(graph->set.nodes).text, text_count(size[ENTRIES]).text,
                text_count(size[HALO_ROWS]).text);
-    if (block != NULL && block->bands != NULL)
-        bands_log(block->bands);
+    if (block != NULL && block->segments != NULL)
+        type_segments_log(block->segments);
 }
 
 void plan_build(Plan *plan, Engine *engine, const Model *model, const RankGraph *graph,

@@ -22,7 +22,7 @@ typedef struct {
     Tensor weights;                                                  /* R-GCN */
     Tensor transformed, scores, records, remote_rows, remote_scores; /* GAT */
     Tensor sums, statistics;                                         /* the norm */
-} Kept;
+} SavedTensors;
 
 typedef struct {
     int32_t sources, targets; /* rows of the layer's input and output on this rank */
@@ -33,7 +33,7 @@ typedef struct {
     ProductOrder order;
     Tensor stale_rows, stale_gradients; /* see HaloMode */
     Tensor halo_nodes;                  /* the block's */
-    Kept kept;
+    SavedTensors saved;
 } Stage;
 
 typedef struct {
@@ -117,6 +117,6 @@ ProductOrder plan_choose_order(const Plan *plan, int k, const int64_t size[SIZE_
 /* Makes the tensors of a stage that has its block and its order. */
 void plan_equip_stage(Plan *plan, int k, const Engine *engine, const PlanRequest *request);
 Tensor plan_labels_shape(const Plan *plan, const Schema *schema);
-void plan_rehearse_constant(Plan *plan, Engine *engine, Ledger *ledger);
+void plan_trace_constant(Plan *plan, Engine *engine, MemoryPlan *memory_plan);
 
 #endif

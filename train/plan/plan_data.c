@@ -22,8 +22,8 @@ static void aggregate_features(void *context) {
     }
 }
 
-void plan_rehearse_constant(Plan *plan, Engine *engine, Ledger *ledger) {
-    engine_rehearse(engine, ledger, aggregate_features, &(ConstantPass){engine, plan});
+void plan_trace_constant(Plan *plan, Engine *engine, MemoryPlan *memory_plan) {
+    engine_trace(engine, memory_plan, aggregate_features, &(ConstantPass){engine, plan});
 }
 
 Status plan_load_features(Plan *plan, Engine *engine, const RankGraph *graph,
@@ -47,12 +47,12 @@ Status plan_load_features(Plan *plan, Engine *engine, const RankGraph *graph,
     memory_trim();
     plan->aggregated_features = device_tensor(device, plan_aggregated_shape(plan, 0, engine));
     ConstantPass pass = {engine, plan};
-    Ledger ledger = {0};
-    plan_rehearse_constant(plan, engine, &ledger);
-    engine_run(engine, &ledger, aggregate_features, &pass);
+    MemoryPlan memory_plan = {0};
+    plan_trace_constant(plan, engine, &memory_plan);
+    engine_run(engine, &memory_plan, aggregate_features, &pass);
     /* No rank should wait in MPI while its stream still holds messages for another. */
     device_wait(device);
-    ledger_free(&ledger);
+    memory_plan_free(&memory_plan);
     if (layer->own_count == 0)
         device_free(device, &plan->features);
     return STATUS_OK;

@@ -51,8 +51,8 @@ static void choose_rows(Plan *plan, const RankGraph *graph, const PlanRequest *r
 static void group_rows_by_type(Plan *plan, const Shard *shard) {
     int32_t first = 0;
     for (int k = plan->model->layer_count - 1; k >= 0; first = plan->stages[k--].targets)
-        bands_sort_rows(&plan->order, shard, first, plan->stages[k].targets);
-    bands_sort_rows(&plan->order, shard, first, plan->order.count);
+        type_segments_sort_rows(&plan->order, shard, first, plan->stages[k].targets);
+    type_segments_sort_rows(&plan->order, shard, first, plan->order.count);
 }
 
 static void borrow_rows(Plan *plan, const Plan *lender) {

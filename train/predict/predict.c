@@ -103,7 +103,7 @@ typedef struct {
     Status status;
 } Writing;
 
-/* The rows are written while they are on loan, which spares a copy of them. */
+/* The rows are written while they are allocated here, which spares a copy of them. */
 static void writing_pass(void *context) {
     Writing *writing = context;
     Predictor *predictor = writing->predictor;
@@ -114,7 +114,7 @@ static void writing_pass(void *context) {
                                    .plan = &predictor->plan,
                                    .last_input = predictor->request->embeddings ? &hidden : NULL});
     device_wait(&engine->device);
-    if (!engine->device.rehearsing)
+    if (!engine->device.tracing)
         writing->status = write_rows(predictor, writing->path, logits, hidden);
     engine_give(engine, hidden);
     engine_give(engine, logits);
@@ -122,23 +122,23 @@ static void writing_pass(void *context) {
 
 static Status write_at_once(Predictor *predictor, const char *path) {
     Writing writing = {predictor, path, STATUS_OK};
-    Ledger ledger = {0};
-    engine_rehearse(predictor->engine, &ledger, writing_pass, &writing);
-    engine_run(predictor->engine, &ledger, writing_pass, &writing);
-    ledger_free(&ledger);
+    MemoryPlan memory_plan = {0};
+    engine_trace(predictor->engine, &memory_plan, writing_pass, &writing);
+    engine_run(predictor->engine, &memory_plan, writing_pass, &writing);
+    memory_plan_free(&memory_plan);
     return writing.status;
 }
 
 static Status write_from_chunks(Predictor *predictor, const char *path) {
     BatchSource source =
         batch_source_make(&predictor->model, &predictor->graph, &predictor->inputs, NULL, false);
-    urn_hand_to(&source.urn, &predictor->engine->device);
-    Sweep *sweep = sweep_new(predictor->engine, &source, &predictor->plan, INT32_MAX);
-    sweep_run(sweep, 0);
+    neighbour_sampler_use_device(&source.neighbour_sampler, &predictor->engine->device);
+    Layerwise *layerwise = layerwise_new(predictor->engine, &source, &predictor->plan, INT32_MAX);
+    layerwise_run(layerwise, 0);
     Status status =
-        write_rows(predictor, path, sweep_logits(sweep),
-                   predictor->request->embeddings ? sweep_last_input(sweep) : NO_TENSOR);
-    sweep_free(sweep);
+        write_rows(predictor, path, layerwise_logits(layerwise),
+                   predictor->request->embeddings ? layerwise_last_input(layerwise) : NO_TENSOR);
+    layerwise_free(layerwise);
     batch_source_free(&source);
     return status;
 }

@@ -23,7 +23,7 @@ typedef struct {
     PairCounts all_degrees; /* with the train nodes, as those may be too few to rule out chance */
 } Evidence;
 
-static void tally(PairCounts *field, int64_t now, int64_t then, int bits) {
+static void confusion(PairCounts *field, int64_t now, int64_t then, int bits) {
     now %= 1 << bits;
     then %= 1 << bits;
     field->pairs++;
@@ -41,13 +41,13 @@ static void compare(const NodeRecord *record, const Shard *shard, const int64_t 
         int64_t id = key >> KEY_ID_SHIFT;
         for (int64_t at = node_record_find(record, id << KEY_ID_SHIFT);
              at < record->count && record->keys[at] >> KEY_ID_SHIFT == id; at++) {
-            tally(&evidence->all_degrees, key, record->keys[at], KEY_DEGREE_BITS);
+            confusion(&evidence->all_degrees, key, record->keys[at], KEY_DEGREE_BITS);
             if (shard->split[node] == SPLIT_TRAIN)
                 continue;
             is_recorded[node] = true;
-            tally(&evidence->degrees, key, record->keys[at], KEY_DEGREE_BITS);
-            tally(&evidence->labels, key >> KEY_DEGREE_BITS, record->keys[at] >> KEY_DEGREE_BITS,
-                  KEY_LABEL_BITS);
+            confusion(&evidence->degrees, key, record->keys[at], KEY_DEGREE_BITS);
+            confusion(&evidence->labels, key >> KEY_DEGREE_BITS,
+                      record->keys[at] >> KEY_DEGREE_BITS, KEY_LABEL_BITS);
         }
         evidence->nodes[shard->split[node]] += is_recorded[node];
     }

@@ -87,7 +87,7 @@ Status trainer_new(Engine *engine, const TrainOptions *options, const char *part
 
     unsigned metrics = USUAL_METRICS | options->metrics | METRIC_BIT(options->select) |
                        (options->tune_threshold ? TUNED_METRICS : 0);
-    trainer->evaluator = evaluator_new(engine, &trainer->evaluation, trainer->sweep, graph,
+    trainer->evaluator = evaluator_new(engine, &trainer->evaluation, trainer->layerwise, graph,
                                        &trainer->targets, metrics);
     trainer->best_values = NEW_ARRAY(float, trainer->model.values.columns);
     trainer->ranks = NEW_ARRAY(RankEpoch, comm_size());
@@ -105,7 +105,7 @@ void trainer_free(Trainer *trainer) {
     const Device *device = &trainer->engine->device;
     evaluator_free(trainer->evaluator);
     step_free(&trainer->step, device);
-    sweep_free(trainer->sweep);
+    layerwise_free(trainer->layerwise);
     batch_source_free(&trainer->chunks);
     batch_source_free(&trainer->batches);
     free(trainer->fanouts);

@@ -100,7 +100,7 @@ static Status make_sampled_plans(Trainer *trainer, PlanRequest *evaluation) {
     trainer->batches =
         batch_source_make(model, training_graph(trainer), &trainer->inputs, trainer->fanouts, true);
     if (options->features_on == FEATURES_ON_HOST)
-        urn_hand_to(&trainer->batches.urn, &trainer->engine->device);
+        neighbour_sampler_use_device(&trainer->batches.neighbour_sampler, &trainer->engine->device);
     if (!evaluates_in_chunks(trainer)) {
         evaluation->constant_input = false;
         plan_build(&trainer->evaluation, trainer->engine, model, graph, evaluation, NULL);
@@ -111,9 +111,9 @@ static Status make_sampled_plans(Trainer *trainer, PlanRequest *evaluation) {
     trainer->chunks =
         batch_source_make(model, graph, &trainer->inputs, trainer->eval_fanouts, false);
     if (options->features_on == FEATURES_ON_HOST)
-        urn_hand_to(&trainer->chunks.urn, &trainer->engine->device);
-    trainer->sweep =
-        sweep_new(trainer->engine, &trainer->chunks, &trainer->evaluation, batch_edges(trainer));
+        neighbour_sampler_use_device(&trainer->chunks.neighbour_sampler, &trainer->engine->device);
+    trainer->layerwise = layerwise_new(trainer->engine, &trainer->chunks, &trainer->evaluation,
+                                       batch_edges(trainer));
     return STATUS_OK;
 }
 

@@ -30,7 +30,7 @@ struct Trainer {
     InductiveGraph inductive;
     int32_t *fanouts, *eval_fanouts;
     BatchSource batches, chunks;
-    Sweep *sweep;
+    Layerwise *layerwise;
     Step step;
     Evaluator *evaluator;
     float *given_values; /* by --init, on the host */

@@ -20,8 +20,8 @@ static void notice_constant_predictions(const Trainer *trainer) {
         int64_t said = 0, is = 0;
         for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
             ClassCounts counts = trainer->latest->confusions[split].counts[c];
-            said += counts.hits + counts.false_alarms;
-            is += counts.hits + counts.misses;
+            said += counts.true_positives + counts.false_positives;
+            is += counts.true_positives + counts.false_negatives;
         }
         predicted += said > 0;
         occurring += is > 0;
@@ -138,11 +138,11 @@ static void save_earlier_model(Trainer *trainer, const RunFolder *folder, Summar
 
 static Status start_over(Trainer *trainer) {
     const Model *model = &trainer->model;
-    float *drawn =
+    float *sampled =
         trainer->given_values == NULL ? model_initial_values(model, trainer->options->seed) : NULL;
     device_upload(&trainer->engine->device, model->values,
-                  drawn != NULL ? drawn : trainer->given_values);
-    free(drawn);
+                  sampled != NULL ? sampled : trainer->given_values);
+    free(sampled);
     const Device *device = &trainer->engine->device;
     const Embeddings *embeddings = trainer_embeddings(trainer);
     if (embeddings == NULL)
@@ -151,7 +151,7 @@ static Status start_over(Trainer *trainer) {
     ops_zero(device, embeddings->squares);
     if (trainer->given_path != NULL)
         return model_file_load_embeddings(trainer->given_path, embeddings, device);
-    embeddings_draw(embeddings, device, trainer->options->seed);
+    embeddings_initialise(embeddings, device, trainer->options->seed);
     return STATUS_OK;
 }
 

@@ -11,12 +11,12 @@ BatchSource batch_source_make(const Model *model, const RankGraph *graph, const 
                          .inputs = inputs,
                          .fanouts = fanouts,
                          .training = training,
-                         .urn = urn_make(&graph->shard, kind),
+                         .neighbour_sampler = neighbour_sampler_make(&graph->shard, kind),
                          .node_scales = block_node_scales(&graph->shard, kind)};
 }
 
 void batch_source_free(BatchSource *source) {
-    urn_free(&source->urn);
+    neighbour_sampler_free(&source->neighbour_sampler);
     free(source->node_scales);
     *source = (BatchSource){0};
 }
@@ -32,7 +32,7 @@ static void clear(Batch *batch, const Device *device) {
     for (int32_t row = 0; row < plan->order.count; row++)
         plan->order.row[plan->order.node[row]] = -1;
     plan->order.count = 0;
-    drawn_free(&batch->drawn);
+    neighbours_free(&batch->sampled);
     halo_free(&batch->halo);
     free(batch->halo_nodes);
     free(batch->nodes);
@@ -53,18 +53,19 @@ void batch_begin(Batch *batch, const Device *device, uint64_t key, int first_lay
     batch->layer = batch->plan.end_layer = end_layer;
 }
 
-static void draw_layer(Batch *batch) {
+static void sample_layer(Batch *batch) {
     const BatchSource *source = batch->source;
     RowOrder *order = &batch->plan.order;
     int32_t fanout = source->fanouts != NULL ? source->fanouts[batch->layer] : ALL_NEIGHBOURS;
-    batch->drawn = urn_draw(&source->urn, random_at(batch->key, batch->layer), fanout, order->node,
-                            order->count);
-    for (int64_t at = 0, end = batch->drawn.offsets[batch->drawn.rows]; at < end; at++) {
-        int32_t node = shard_node(&source->graph->shard, batch->drawn.sources[at]);
+    batch->sampled =
+        neighbours_sample(&source->neighbour_sampler, random_at(batch->key, batch->layer), fanout,
+                          order->node, order->count);
+    for (int64_t at = 0, end = batch->sampled.offsets[batch->sampled.rows]; at < end; at++) {
+        int32_t node = shard_node(&source->graph->shard, batch->sampled.sources[at]);
         if (node >= 0)
             rows_add_node(order, node);
     }
-    batch->halo = halo_mark(source->graph, &batch->drawn);
+    batch->halo = halo_mark(source->graph, &batch->sampled);
 }
 
 static void end_layer(Batch *batch) {
@@ -85,11 +86,11 @@ static void end_layer(Batch *batch) {
     stage->sources = order->count;
     /* A batch has far fewer targets than sources. */
     stage->order = kind == LAYER_GAT ? ORDER_TRANSFORM_FIRST : ORDER_AGGREGATE_FIRST;
-    stage->block = stage->own_block = block_make(&source->graph->shard, order, &batch->drawn,
+    stage->block = stage->own_block = block_make(&source->graph->shard, order, &batch->sampled,
                                                  &batch->halo, source->node_scales, shape);
     stage->block->halo_nodes = batch->halo_nodes;
     batch->halo_nodes = NULL;
-    drawn_free(&batch->drawn);
+    neighbours_free(&batch->sampled);
     halo_free(&batch->halo);
 }
 
@@ -103,7 +104,7 @@ void batch_take_turn(Batch *batch) {
         plan->stages[batch->layer] =
             (Stage){.sources = order->count, .targets = order->count, .order = ORDER_DENSE};
         if (source->model->layers[batch->layer].kind != LAYER_DENSE) {
-            draw_layer(batch);
+            sample_layer(batch);
             return;
         }
     }
@@ -115,7 +116,7 @@ void batch_take_turn(Batch *batch) {
 void batch_exchange(Batch *batch) {
     const BatchSource *source = batch->source;
     halo_request(&batch->halo, &source->graph->shard);
-    if (source->training && source->urn.kind == LAYER_GAT)
+    if (source->training && source->neighbour_sampler.kind == LAYER_GAT)
         batch->halo_nodes =
             halo_fetch(&batch->halo, source->graph->shard.dataset_index, sizeof(Node));
 }

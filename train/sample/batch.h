@@ -1,4 +1,4 @@
-/* The plan of one batch: some seeds, and the neighbours drawn for them through some layers.
+/* The plan of one batch: some seeds, and the neighbours sampled for them through some layers.
  *
  * It grows from the last layer back. Each graph layer takes a local turn, which any thread may
  * take, and then an exchange of ids. One more turn ends it. */
@@ -15,7 +15,7 @@ typedef struct {
     const Inputs *inputs;
     const int32_t *fanouts; /* [layers], for the graph layers; NULL takes all neighbours */
     bool training;
-    Urn urn;
+    NeighbourSampler neighbour_sampler;
     float *node_scales;
 } BatchSource;
 
@@ -28,8 +28,8 @@ typedef struct {
     const BatchSource *source;
     Plan plan;
     uint64_t key;
-    int layer; /* the one being drawn; below the plan's first once it is whole */
-    RowEdges drawn;
+    int layer; /* the one being sampled; below the plan's first once it is whole */
+    RowEdges sampled;
     Halo halo;
     Node *halo_nodes;
     Node *nodes; /* the plan's, until they are uploaded */

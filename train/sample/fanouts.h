@@ -1,4 +1,4 @@
-/* --fanouts and --eval-fanouts: how many neighbours each layer draws. */
+/* --fanouts and --eval-fanouts: how many neighbours each layer samples. */
 #ifndef TRAIN_SAMPLE_FANOUTS_H
 #define TRAIN_SAMPLE_FANOUTS_H
 

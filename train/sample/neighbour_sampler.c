@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 
-enum { THREADED_ROWS = 1 << 10, DRAWN_TOGETHER = 32 };
+enum { THREADED_ROWS = 1 << 10, SAMPLED_TOGETHER = 32 };
 
 static int32_t *find_loops(const Shard *shard) {
     int32_t *places = NEW_ARRAY(int32_t, shard->nodes);
@@ -18,94 +18,96 @@ static int32_t *find_loops(const Shard *shard) {
     return places;
 }
 
-Urn urn_make(const Shard *shard, LayerKind kind) {
-    /* A draw counts a node's edges in 32 bits. */
+NeighbourSampler neighbour_sampler_make(const Shard *shard, LayerKind kind) {
+    /* A sample counts a node's edges in 32 bits. */
     for (int32_t node = 0; shard->edges > INT32_MAX && node < shard->nodes; node++)
         (void)narrow_i32(shard->offsets[node + 1] - shard->offsets[node]);
-    DrawGraph graph = {.nodes = shard->nodes,
-                       .offsets = shard->offsets,
-                       .sources = shard->sources,
-                       .weights = kind == LAYER_GCN ? shard->weights : NULL,
-                       .types = shard->edge_types,
-                       .dataset_index = shard->dataset_index};
+    SampleGraph graph = {.nodes = shard->nodes,
+                         .offsets = shard->offsets,
+                         .sources = shard->sources,
+                         .weights = kind == LAYER_GCN ? shard->weights : NULL,
+                         .types = shard->edge_types,
+                         .dataset_index = shard->dataset_index};
     if (layer_adds_loops(kind))
         graph.loop_places = find_loops(shard);
-    return (Urn){.graph = graph, .kind = kind};
+    return (NeighbourSampler){.graph = graph, .kind = kind};
 }
 
-void urn_hand_to(Urn *urn, const Device *device) {
-    urn->accelerator = device->backend->accelerator;
-    if (urn->accelerator == NULL)
+void neighbour_sampler_use_device(NeighbourSampler *sampler, const Device *device) {
+    sampler->accelerator = device->backend->accelerator;
+    if (sampler->accelerator == NULL)
         return;
-    urn->drawer = urn->accelerator->open_drawer(&urn->graph);
-    if (urn->drawer == NULL)
+    sampler->on_device = sampler->accelerator->open_sampler(&sampler->graph);
+    if (sampler->on_device == NULL)
         log_notice("%s; the host draws the same neighbours instead", error_message());
 }
 
-void urn_free(Urn *urn) {
-    if (urn->drawer != NULL)
-        urn->accelerator->close_drawer(urn->drawer);
-    free((void *)urn->graph.loop_places);
-    *urn = (Urn){0};
+void neighbour_sampler_free(NeighbourSampler *sampler) {
+    if (sampler->on_device != NULL)
+        sampler->accelerator->close_sampler(sampler->on_device);
+    free((void *)sampler->graph.loop_places);
+    *sampler = (NeighbourSampler){0};
 }
 
 /* Nearly every read misses the cache, so each is asked for a whole strip before its use. */
-static void draw_strip(const DrawGraph *graph, const Draw *draw, int32_t first, int32_t count) {
-    DrawRow rows[DRAWN_TOGETHER];
+static void sample_strip(const SampleGraph *graph, const NeighbourSample *sample, int32_t first,
+                         int32_t count) {
+    SampleRow rows[SAMPLED_TOGETHER];
     for (int32_t i = 0; i < count; i++) {
-        __builtin_prefetch(graph->offsets + draw->nodes[first + i]);
-        __builtin_prefetch(graph->dataset_index + draw->nodes[first + i]);
+        __builtin_prefetch(graph->offsets + sample->nodes[first + i]);
+        __builtin_prefetch(graph->dataset_index + sample->nodes[first + i]);
     }
     for (int32_t i = 0; i < count; i++) {
         /* The places wait where their sources go. */
-        int32_t *places = draw->sources + draw->offsets[first + i];
-        DrawRow row = rows[i] = draw_choose(graph, draw, first + i, places);
+        int32_t *places = sample->sources + sample->offsets[first + i];
+        SampleRow row = rows[i] = sample_choose(graph, sample, first + i, places);
         __builtin_prefetch(graph->sources + row.start);
         for (int32_t j = 0; row.count < row.candidates && j < row.count; j++)
             __builtin_prefetch(graph->sources + row.start + places[j]);
     }
     for (int32_t i = 0; i < count; i++)
         for (int32_t j = 0; j < rows[i].count; j++)
-            draw_take(graph, draw, rows[i], j, draw->sources, draw->offsets[first + i] + j);
+            sample_take(graph, sample, rows[i], j, sample->sources, sample->offsets[first + i] + j);
 }
 
-static void draw_on_host(const DrawGraph *graph, const Draw *draw) {
-#pragma omp parallel for schedule(dynamic, 16) if (draw->rows > THREADED_ROWS)
-    for (int64_t first = 0; first < draw->rows; first += DRAWN_TOGETHER)
-        draw_strip(graph, draw, (int32_t)first,
-                   (int32_t)min_i64(DRAWN_TOGETHER, draw->rows - first));
+static void sample_on_host(const SampleGraph *graph, const NeighbourSample *sample) {
+#pragma omp parallel for schedule(dynamic, 16) if (sample->rows > THREADED_ROWS)
+    for (int64_t first = 0; first < sample->rows; first += SAMPLED_TOGETHER)
+        sample_strip(graph, sample, (int32_t)first,
+                     (int32_t)min_i64(SAMPLED_TOGETHER, sample->rows - first));
 }
 
-RowEdges urn_draw(const Urn *urn, uint64_t key, int32_t fanout, const int32_t *nodes,
-                  int32_t count) {
+RowEdges neighbours_sample(const NeighbourSampler *sampler, uint64_t key, int32_t fanout,
+                           const int32_t *nodes, int32_t count) {
     int64_t *offsets = NEW_ZEROED(int64_t, (int64_t)count + 1);
     for (int32_t row = 0; row < count; row++) {
-        __builtin_prefetch(urn->graph.offsets +
-                           nodes[min_i64((int64_t)row + DRAWN_TOGETHER, count - 1)]);
-        int32_t candidates = draw_whole_row(&urn->graph, nodes[row]).candidates;
+        __builtin_prefetch(sampler->graph.offsets +
+                           nodes[min_i64((int64_t)row + SAMPLED_TOGETHER, count - 1)]);
+        int32_t candidates = sample_whole_row(&sampler->graph, nodes[row]).candidates;
         offsets[row + 1] =
             offsets[row] + (fanout == ALL_NEIGHBOURS ? candidates : min_i64(fanout, candidates));
     }
     int64_t edges = offsets[count];
-    Draw draw = {.key = key,
-                 .rows = count,
-                 .nodes = nodes,
-                 .offsets = offsets,
-                 .sources = NEW_ARRAY(Node, edges),
-                 .weights = urn->kind == LAYER_GCN ? NEW_ARRAY(float, edges) : NULL,
-                 .types = urn->graph.types != NULL ? NEW_ARRAY(uint16_t, edges) : NULL};
-    if (urn->drawer != NULL && fanout <= MOST_DEVICE_FANOUT)
-        urn->accelerator->draw(urn->drawer, &draw);
+    NeighbourSample sample = {
+        .key = key,
+        .rows = count,
+        .nodes = nodes,
+        .offsets = offsets,
+        .sources = NEW_ARRAY(Node, edges),
+        .weights = sampler->kind == LAYER_GCN ? NEW_ARRAY(float, edges) : NULL,
+        .types = sampler->graph.types != NULL ? NEW_ARRAY(uint16_t, edges) : NULL};
+    if (sampler->on_device != NULL && fanout <= MOST_DEVICE_FANOUT)
+        sampler->accelerator->sample(sampler->on_device, &sample);
     else
-        draw_on_host(&urn->graph, &draw);
+        sample_on_host(&sampler->graph, &sample);
     return (RowEdges){.rows = count,
                       .offsets = offsets,
-                      .sources = draw.sources,
-                      .weights = draw.weights,
-                      .types = draw.types};
+                      .sources = sample.sources,
+                      .weights = sample.weights,
+                      .types = sample.types};
 }
 
-void drawn_free(RowEdges *edges) {
+void neighbours_free(RowEdges *edges) {
     free((void *)edges->offsets);
     free((void *)edges->sources);
     free((void *)edges->weights);

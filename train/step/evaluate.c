@@ -9,75 +9,78 @@
 struct Evaluator {
     Engine *engine;
     Plan *plan;
-    Sweep *sweep;
+    Layerwise *layerwise;
     const RankGraph *graph;
     unsigned metrics;
-    Truths truths;
-    Ledger ledger;
+    EvalLabels true_labels;
+    MemoryPlan memory_plan;
     Tensor labels;
-    Tensor picks; /* the rows of the logits that are evaluated */
-    Tally tally;  /* without its predictions */
+    Tensor picks;              /* the rows of the logits that are evaluated */
+    ConfusionCounts confusion; /* without its predictions */
     Tensor thresholds;
     bool tuned; /* this pass uses them */
 
     /* On the host. */
     float *losses;   /* [plan_outputs] */
     float *logits;   /* [plan_outputs, classes], where a metric needs them */
-    int32_t *counts; /* [SPLIT_COUNT] rows of a tally */
+    int32_t *counts; /* [SPLIT_COUNT] rows of the confusion counts */
     Evaluation result;
 };
 
-static Tensor prediction_shape(const Truths *truths, int64_t rows) {
-    return truths->schema->labels == LABELS_SINGLE
+static Tensor prediction_shape(const EvalLabels *true_labels, int64_t rows) {
+    return true_labels->schema->labels == LABELS_SINGLE
                ? tensor_packed(TYPE_I32, rows, 1)
-               : tensor_packed(TYPE_I8, rows, truths->prediction_bytes);
+               : tensor_packed(TYPE_I8, rows, true_labels->prediction_bytes);
 }
 
-static Tensor counts_shape(const Truths *truths) {
+static Tensor counts_shape(const EvalLabels *true_labels) {
     return tensor_packed(TYPE_I32, SPLIT_COUNT,
-                         TALLY_FIRST_CLASS + (int64_t)TALLY_CLASS_COUNTS * truths->schema->classes);
+                         CONFUSION_FIRST_CLASS +
+                             (int64_t)CONFUSION_CLASS_COUNTS * true_labels->schema->classes);
 }
 
-static Tally upload_truths(const Device *device, const Truths *truths) {
-    Tensor shape = prediction_shape(truths, truths->count);
-    return (Tally){.truths = device_tensor_from(device, shape, truths->right),
-                   .known = truths->known != NULL ? device_tensor_from(device, shape, truths->known)
-                                                  : NO_TENSOR,
-                   .groups = device_tensor_from(device, tensor_packed(TYPE_I8, truths->count, 1),
-                                                truths->splits)};
+static ConfusionCounts upload_labels(const Device *device, const EvalLabels *true_labels) {
+    Tensor shape = prediction_shape(true_labels, true_labels->count);
+    return (ConfusionCounts){
+        .true_labels = device_tensor_from(device, shape, true_labels->right),
+        .known = true_labels->known != NULL ? device_tensor_from(device, shape, true_labels->known)
+                                            : NO_TENSOR,
+        .groups = device_tensor_from(device, tensor_packed(TYPE_I8, true_labels->count, 1),
+                                     true_labels->splits)};
 }
 
 static void predict_pass(void *context) {
     Evaluator *evaluator = context;
     Engine *engine = evaluator->engine;
     const Device *device = &engine->device;
-    const Truths *truths = &evaluator->truths;
-    Tensor logits = evaluator->sweep != NULL
-                        ? sweep_logits(evaluator->sweep)
+    const EvalLabels *true_labels = &evaluator->true_labels;
+    Tensor logits = evaluator->layerwise != NULL
+                        ? layerwise_logits(evaluator->layerwise)
                         : network_forward(&(Network){.engine = engine, .plan = evaluator->plan});
     Tensor losses = engine_take_shape(engine, tensor_packed(TYPE_F32, logits.rows, 1));
     ops_loss(device,
              &(Loss){.logits = logits, .labels = evaluator->labels, .scale = 1, .losses = losses});
 
-    Tensor all = engine_take_shape(engine, prediction_shape(truths, truths->count));
+    Tensor all = engine_take_shape(engine, prediction_shape(true_labels, true_labels->count));
     bool alone = comm_size() == 1;
     Tensor mine =
-        alone ? all : engine_take_shape(engine, prediction_shape(truths, truths->own_count));
+        alone ? all
+              : engine_take_shape(engine, prediction_shape(true_labels, true_labels->own_count));
     ops_classify(device, mine, logits, evaluator->picks,
                  evaluator->tuned ? evaluator->thresholds : NO_TENSOR);
     if (!alone) {
-        engine_all_gather(engine, mine, truths->starts, all);
+        engine_all_gather(engine, mine, true_labels->starts, all);
         engine_give(engine, mine);
     }
-    Tally tally = evaluator->tally;
-    tally.predictions = all;
-    Tensor counts = engine_take_shape(engine, counts_shape(truths));
-    ops_tally(device, counts, &tally);
+    ConfusionCounts confusion = evaluator->confusion;
+    confusion.predictions = all;
+    Tensor counts = engine_take_shape(engine, counts_shape(true_labels));
+    ops_count_confusion(device, counts, &confusion);
     device_download(device, evaluator->counts, counts);
     device_download(device, evaluator->losses, losses);
     if (evaluator->result.own_predictions != NULL)
         device_download(device, evaluator->result.own_predictions,
-                        tensor_rows(all, truths->starts[comm_rank()], truths->own_count));
+                        tensor_rows(all, true_labels->starts[comm_rank()], true_labels->own_count));
     if (evaluator->logits != NULL)
         device_download(device, evaluator->logits, logits);
     engine_give(engine, counts);
@@ -86,24 +89,25 @@ static void predict_pass(void *context) {
     engine_give(engine, logits);
 }
 
-Evaluator *evaluator_new(Engine *engine, Plan *plan, Sweep *sweep, const RankGraph *graph,
+Evaluator *evaluator_new(Engine *engine, Plan *plan, Layerwise *layerwise, const RankGraph *graph,
                          const Targets *targets, unsigned metrics) {
     int32_t rows = plan_outputs(plan), classes = graph->set.schema.classes;
-    Truths truths = truths_gather(graph, targets, &plan->order, rows);
+    EvalLabels true_labels = eval_labels_gather(graph, targets, &plan->order, rows);
     Evaluator *evaluator = NEW_ARRAY(Evaluator, 1);
     *evaluator = (Evaluator){
         .engine = engine,
         .plan = plan,
-        .sweep = sweep,
+        .layerwise = layerwise,
         .graph = graph,
         .metrics = metrics,
-        .truths = truths,
+        .true_labels = true_labels,
         .labels = plan_labels(plan, &engine->device, graph, targets->evaluated),
-        .picks = device_tensor_from(&engine->device, tensor_packed(TYPE_I32, truths.own_count, 1),
-                                    truths.own_rows),
+        .picks =
+            device_tensor_from(&engine->device, tensor_packed(TYPE_I32, true_labels.own_count, 1),
+                               true_labels.own_rows),
         .losses = NEW_ARRAY(float, rows),
-        .tally = upload_truths(&engine->device, &truths),
-        .counts = memory_alloc(tensor_bytes(counts_shape(&truths)), 1),
+        .confusion = upload_labels(&engine->device, &true_labels),
+        .counts = memory_alloc(tensor_bytes(counts_shape(&true_labels)), 1),
     };
     if (metrics & (RANKING_METRICS | TUNED_METRICS))
         evaluator->logits = NEW_ARRAY(float, (int64_t)rows *classes);
@@ -114,29 +118,30 @@ Evaluator *evaluator_new(Engine *engine, Plan *plan, Sweep *sweep, const RankGra
         result->rankings[split] = NEW_ZEROED(RankingScores, classes);
     }
     if (graph->set.schema.labels == LABELS_SINGLE)
-        result->own_predictions = NEW_ARRAY(int32_t, truths.own_count);
+        result->own_predictions = NEW_ARRAY(int32_t, true_labels.own_count);
     if (metrics & TUNED_METRICS) {
         result->thresholds = NEW_ZEROED(float, classes);
         evaluator->thresholds = device_tensor(&engine->device, tensor_packed(TYPE_F32, 1, classes));
     }
-    engine_rehearse(engine, &evaluator->ledger, predict_pass, evaluator);
+    engine_trace(engine, &evaluator->memory_plan, predict_pass, evaluator);
     return evaluator;
 }
 
 static void predict(Evaluator *evaluator, bool tuned, Confusion confusions[SPLIT_COUNT]) {
     evaluator->tuned = tuned;
-    engine_run(evaluator->engine, &evaluator->ledger, predict_pass, evaluator);
+    engine_run(evaluator->engine, &evaluator->memory_plan, predict_pass, evaluator);
     for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
         confusion_set(&confusions[split],
-                      evaluator->counts + split * counts_shape(&evaluator->truths).columns);
+                      evaluator->counts + split * counts_shape(&evaluator->true_labels).columns);
 }
 
 static void add_ranking_metrics(Evaluator *evaluator) {
     Evaluation *result = &evaluator->result;
-    class_scores_from_logits(&evaluator->truths, evaluator->logits);
-    class_scores_rank(&evaluator->truths, evaluator->logits, result->rankings);
+    class_scores_from_logits(&evaluator->true_labels, evaluator->logits);
+    class_scores_rank(&evaluator->true_labels, evaluator->logits, result->rankings);
     for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
-        RankingScores mean = class_scores_mean(evaluator->truths.schema, result->rankings[split]);
+        RankingScores mean =
+            class_scores_mean(evaluator->true_labels.schema, result->rankings[split]);
         result->scores[split].values[METRIC_ROC_AUC] = mean.roc_auc;
         result->scores[split].values[METRIC_AVERAGE_PRECISION] = mean.average_precision;
     }
@@ -144,11 +149,11 @@ static void add_ranking_metrics(Evaluator *evaluator) {
 
 const Evaluation *evaluator_run(Evaluator *evaluator, int64_t seed) {
     const Plan *plan = evaluator->plan;
-    const Truths *truths = &evaluator->truths;
+    const EvalLabels *true_labels = &evaluator->true_labels;
     Evaluation *result = &evaluator->result;
     engine_enter(evaluator->engine, PHASE_EVALUATION);
-    if (evaluator->sweep != NULL)
-        sweep_run(evaluator->sweep, stream_key(seed, STREAM_EVALUATION));
+    if (evaluator->layerwise != NULL)
+        layerwise_run(evaluator->layerwise, stream_key(seed, STREAM_EVALUATION));
     predict(evaluator, false, result->confusions);
 
     double losses[SPLIT_COUNT] = {0};
@@ -157,10 +162,10 @@ const Evaluation *evaluator_run(Evaluator *evaluator, int64_t seed) {
     comm_sum_numbers(losses, SPLIT_COUNT);
     for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
         Scores *scores = &result->scores[split];
-        *scores = confusion_scores(&result->confusions[split], truths->schema->labels);
+        *scores = confusion_scores(&result->confusions[split], true_labels->schema->labels);
         scores->reported = evaluator->metrics & ~TUNED_METRICS;
         scores->values[METRIC_LOSS] =
-            losses[split] / (double)max_i64(truths->targets->labels[split], 1);
+            losses[split] / (double)max_i64(true_labels->targets->labels[split], 1);
     }
     if (evaluator->metrics & RANKING_METRICS)
         add_ranking_metrics(evaluator);
@@ -169,9 +174,9 @@ const Evaluation *evaluator_run(Evaluator *evaluator, int64_t seed) {
 }
 
 void evaluator_tune(Evaluator *evaluator, bool each_label) {
-    const Truths *truths = &evaluator->truths;
+    const EvalLabels *true_labels = &evaluator->true_labels;
     Evaluation *result = &evaluator->result;
-    class_scores_tune(truths, evaluator->logits, each_label, result->thresholds);
+    class_scores_tune(true_labels, evaluator->logits, each_label, result->thresholds);
     device_upload(&evaluator->engine->device, evaluator->thresholds, result->thresholds);
     predict(evaluator, true, result->tuned);
     for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
@@ -184,20 +189,20 @@ void evaluator_tune(Evaluator *evaluator, bool each_label) {
     }
 }
 
-const Truths *evaluator_truths(const Evaluator *evaluator) {
-    return &evaluator->truths;
+const EvalLabels *evaluator_labels(const Evaluator *evaluator) {
+    return &evaluator->true_labels;
 }
 
 void evaluator_free(Evaluator *evaluator) {
     if (evaluator == NULL)
         return;
-    ledger_free(&evaluator->ledger);
-    Tensor *tensors[] = {&evaluator->labels,      &evaluator->picks,
-                         &evaluator->thresholds,  &evaluator->tally.truths,
-                         &evaluator->tally.known, &evaluator->tally.groups};
+    memory_plan_free(&evaluator->memory_plan);
+    Tensor *tensors[] = {&evaluator->labels,          &evaluator->picks,
+                         &evaluator->thresholds,      &evaluator->confusion.true_labels,
+                         &evaluator->confusion.known, &evaluator->confusion.groups};
     for (int i = 0; i < COUNT_OF(tensors); i++)
         device_free(&evaluator->engine->device, tensors[i]);
-    truths_free(&evaluator->truths);
+    eval_labels_free(&evaluator->true_labels);
     free(evaluator->losses);
     free(evaluator->logits);
     free(evaluator->counts);

@@ -12,7 +12,8 @@ typedef struct {
     Scores scores[SPLIT_COUNT];
     Confusion confusions[SPLIT_COUNT];
     RankingScores *rankings[SPLIT_COUNT]; /* [classes] each, where a ranking metric is reported */
-    int32_t *own_predictions; /* for one class per node: of this rank's nodes among the truths */
+    int32_t
+        *own_predictions; /* for one class per node: of this rank's nodes among the true labels */
     /* After tuning. */
     float *thresholds; /* [classes] */
     Confusion tuned[SPLIT_COUNT];
@@ -23,14 +24,14 @@ typedef struct Evaluator Evaluator;
 /* `plan` wants targets->evaluated and has its input, or gives its rows to `sweep`, which may be
  * NULL. `metrics` has a bit for each Metric to report, tuned ones too. All arguments outlive the
  * evaluator. */
-Evaluator *evaluator_new(Engine *engine, Plan *plan, Sweep *sweep, const RankGraph *graph,
+Evaluator *evaluator_new(Engine *engine, Plan *plan, Layerwise *layerwise, const RankGraph *graph,
                          const Targets *targets, unsigned metrics);
-/* The result is the evaluator's, and lasts until its next run. It has no tuned scores. A sweep
- * draws its neighbours by the seed. */
+/* The result is the evaluator's, and lasts until its next run. It has no tuned scores. A layer-wise
+ * inference samples its neighbours by the seed. */
 const Evaluation *evaluator_run(Evaluator *evaluator, int64_t seed);
 /* Adds them to the last run's result: see class_scores_tune. */
 void evaluator_tune(Evaluator *evaluator, bool each_label);
-const Truths *evaluator_truths(const Evaluator *evaluator);
+const EvalLabels *evaluator_labels(const Evaluator *evaluator);
 /* Accepts NULL. */
 void evaluator_free(Evaluator *evaluator);
 

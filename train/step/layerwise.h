@@ -6,19 +6,20 @@
 
 #include "train/sample/batch.h"
 
-typedef struct Sweep Sweep;
+typedef struct Layerwise Layerwise;
 
 /* `rows` is from plan_choose_rows, and says what each layer computes. A chunk has about
  * `most_edges` edges on each rank, or fewer where they would take more than 256 MB. All arguments
- * outlive the sweep. */
-Sweep *sweep_new(Engine *engine, const BatchSource *source, const Plan *rows, int64_t most_edges);
+ * outlive the layer-wise inference. */
+Layerwise *layerwise_new(Engine *engine, const BatchSource *source, const Plan *rows,
+                         int64_t most_edges);
 /* The key decides the neighbours, where the source has fanouts. Not for inside a pass. */
-void sweep_run(Sweep *sweep, uint64_t key);
+void layerwise_run(Layerwise *layerwise, uint64_t key);
 /* F32 [plan_outputs, classes], of the last run. */
-Tensor sweep_logits(const Sweep *sweep);
+Tensor layerwise_logits(const Layerwise *layerwise);
 /* What the last of two or more layers read, with the rows of the logits first. */
-Tensor sweep_last_input(const Sweep *sweep);
+Tensor layerwise_last_input(const Layerwise *layerwise);
 /* Accepts NULL. */
-void sweep_free(Sweep *sweep);
+void layerwise_free(Layerwise *layerwise);
 
 #endif

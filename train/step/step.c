@@ -37,9 +37,10 @@ static void step_pass(void *context) {
         .dropout_key = random_at(stream_key(options->seed, STREAM_DROPOUT), step->number),
         .reuse_rows = step->reuses_rows,
         .reuse_gradients = step->reuses_gradients,
-        .rounding = {HALO_BITS[options->halo_bits],
-                     random_at(random_at(stream_key(options->seed, STREAM_ROUNDING), step->number),
-                               comm_rank())},
+        .quantisation = {HALO_BITS[options->halo_bits],
+                         random_at(random_at(stream_key(options->seed, STREAM_QUANTISATION),
+                                             step->number),
+                                   comm_rank())},
         .repeated = step->repeated,
     };
     engine_enter(engine, PHASE_FORWARD);
@@ -109,15 +110,15 @@ void step_init(Step *step, Engine *engine, const TrainOptions *options, Plan *pl
         return;
     }
     step->labels = plan_labels(plan, device, graph, targets->trained);
-    step_rehearse(step);
+    step_trace(step);
 }
 
 int64_t step_count_per_epoch(const Step *step) {
     return step->sampler != NULL ? batch_sampler_steps_per_epoch(step->sampler) : 1;
 }
 
-void step_rehearse(Step *step) {
-    engine_rehearse(step->engine, &step->ledger, step_pass, step);
+void step_trace(Step *step) {
+    engine_trace(step->engine, &step->memory_plan, step_pass, step);
 }
 
 static double take_one(Step *step) {
@@ -130,7 +131,7 @@ static double take_one(Step *step) {
     step->has_stale_rows &= step->number > 1;
     for (step->repeated = false;; step->repeated = true) {
         choose_reuse(step);
-        engine_run(step->engine, &step->ledger, step_pass, step);
+        engine_run(step->engine, &step->memory_plan, step_pass, step);
         if (isfinite(step->results[AFTER_SQUARE_NORM]) || !isfinite(step->results[AFTER_LOSS]))
             break;
         if (!scales || step->loss_scale < LOWEST_GRADIENT * unit)
@@ -177,7 +178,7 @@ static double take_batch(Step *step, double *weight) {
     *weight = batch.loss_divisor;
     /* Class weights of 0 can leave a batch without any. */
     step->loss_divisor = batch.loss_divisor > 0 ? batch.loss_divisor : 1;
-    step_rehearse(step);
+    step_trace(step);
     double loss = take_one(step);
     device_free(device, &step->labels);
     count_costs(step, &before, start, batch.seconds);
@@ -202,7 +203,7 @@ double step_take(Step *step, int64_t epoch) {
 
 void step_free(Step *step, const Device *device) {
     batch_sampler_free(step->sampler, device);
-    ledger_free(&step->ledger);
+    memory_plan_free(&step->memory_plan);
     device_free(device, &step->labels);
     device_free(device, &step->weights);
     optimizer_free(&step->optimizer, device);

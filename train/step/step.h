@@ -21,7 +21,7 @@ typedef struct {
     Optimizer optimizer;
     Tensor labels, weights;
     double loss_divisor;
-    Ledger ledger;
+    MemoryPlan memory_plan;
     const Embeddings *embeddings; /* or NULL */
     /* With batches. `plan` then has no rows between the steps. */
     BatchSampler *sampler;
@@ -46,7 +46,7 @@ void step_init(Step *step, Engine *engine, const TrainOptions *options, Plan *pl
                const Targets *targets, const LossWeights *weights);
 int64_t step_count_per_epoch(const Step *step);
 /* Part of step_init, and all that a step of shapes alone needs. */
-void step_rehearse(Step *step);
+void step_trace(Step *step);
 /* Takes an epoch. Returns the mean loss over all train nodes, or no finite number where training
  * has diverged. Epochs count from 1, and that one starts the optimiser anew. */
 double step_take(Step *step, int64_t epoch);

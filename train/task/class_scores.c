@@ -29,20 +29,20 @@ static void log_softmax(float *row, int64_t classes) {
         row[c] = (float)(row[c] - peak - shift);
 }
 
-void class_scores_from_logits(const Truths *truths, float *scores) {
-    int64_t classes = truths->schema->classes;
-    if (truths->schema->labels != LABELS_SINGLE)
+void class_scores_from_logits(const EvalLabels *true_labels, float *scores) {
+    int64_t classes = true_labels->schema->classes;
+    if (true_labels->schema->labels != LABELS_SINGLE)
         return;
 #pragma omp parallel for
-    for (int64_t i = 0; i < truths->own_count; i++)
-        log_softmax(scores + truths->own_rows[i] * classes, classes);
+    for (int64_t i = 0; i < true_labels->own_count; i++)
+        log_softmax(scores + true_labels->own_rows[i] * classes, classes);
 }
 
 /* Called from any thread, on one rank for each class and split. */
 typedef void Visitor(void *context, int32_t column, Split split, const Ranking *ranking);
 
 typedef struct {
-    const Truths *truths;
+    const EvalLabels *true_labels;
     const float *scores;
     Split first_split, last_split;
     Visitor *visit;
@@ -51,13 +51,13 @@ typedef struct {
 
 static void visit_class(const Survey *survey, int32_t column, Split split, const float *scores,
                         int64_t stride) {
-    const Truths *truths = survey->truths;
-    LabelCounts counts = truths->targets->counts[split][column];
+    const EvalLabels *true_labels = survey->true_labels;
+    LabelCounts counts = true_labels->targets->counts[split][column];
     Ranking ranking = ranking_new(counts.negative, counts.positive);
-    for (int64_t node = 0; node < truths->count; node++) {
-        if (truths_split(truths, node) != split)
+    for (int64_t node = 0; node < true_labels->count; node++) {
+        if (eval_labels_split(true_labels, node) != split)
             continue;
-        int label = truths_label(truths, node, column);
+        int label = eval_labels_label(true_labels, node, column);
         if (label != LABEL_UNKNOWN)
             ranking_add(&ranking, scores[node * stride], label);
     }
@@ -67,19 +67,19 @@ static void visit_class(const Survey *survey, int32_t column, Split split, const
 }
 
 static void survey_classes(const Survey *survey) {
-    const Truths *truths = survey->truths;
-    int64_t classes = truths->schema->classes, size = sizeof(float);
-    int64_t step = class_scores_gathered(truths->count);
-    float *own = NEW_ARRAY(float, truths->own_count *step);
-    float *all = NEW_ARRAY(float, truths->count *step);
+    const EvalLabels *true_labels = survey->true_labels;
+    int64_t classes = true_labels->schema->classes, size = sizeof(float);
+    int64_t step = class_scores_gathered(true_labels->count);
+    float *own = NEW_ARRAY(float, true_labels->own_count *step);
+    float *all = NEW_ARRAY(float, true_labels->count *step);
     int rank = comm_rank(), ranks = comm_size();
     int64_t splits = survey->last_split - survey->first_split + 1;
     for (int64_t first = 0; first < classes; first += step) {
         int64_t count = min_i64(step, classes - first);
-        for (int64_t i = 0; i < truths->own_count; i++)
-            memcpy(own + i * count, survey->scores + truths->own_rows[i] * classes + first,
+        for (int64_t i = 0; i < true_labels->own_count; i++)
+            memcpy(own + i * count, survey->scores + true_labels->own_rows[i] * classes + first,
                    (size_t)(count * size));
-        comm_all_gather_rows(own, truths->starts, count * size, all);
+        comm_all_gather_rows(own, true_labels->starts, count * size, all);
 #pragma omp parallel for schedule(dynamic)
         for (int64_t task = rank; task < splits * count; task += ranks)
             visit_class(survey, (int32_t)(first + task % count),
@@ -102,13 +102,13 @@ static void rank_class(void *context, int32_t column, Split split, const Ranking
         ranking_roc_auc(ranking), absent ? NAN : ranking_average_precision(ranking)};
 }
 
-void class_scores_rank(const Truths *truths, const float *scores,
+void class_scores_rank(const EvalLabels *true_labels, const float *scores,
                        RankingScores *const by_class[SPLIT_COUNT]) {
-    int64_t classes = truths->schema->classes;
+    int64_t classes = true_labels->schema->classes;
     for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
         memset(by_class[split], 0, (size_t)classes * sizeof(RankingScores));
-    Ranked ranked = {by_class, truths->schema->labels == LABELS_SINGLE};
-    survey_classes(&(Survey){.truths = truths,
+    Ranked ranked = {by_class, true_labels->schema->labels == LABELS_SINGLE};
+    survey_classes(&(Survey){.true_labels = true_labels,
                              .scores = scores,
                              .first_split = SPLIT_TRAIN,
                              .last_split = SPLIT_TEST,
@@ -137,7 +137,7 @@ RankingScores class_scores_mean(const Schema *schema, const RankingScores *by_cl
  */
 
 typedef struct {
-    double threshold, hits, predicted;
+    double threshold, true_positives, predicted;
 } SharedCut;
 
 typedef struct {
@@ -150,7 +150,8 @@ static Cut best_own_cut(const Ranking *ranking) {
     Cut best = {0};
     for (double f1 = 0;;) {
         Cut cut = ranking_best_cut(ranking, f1);
-        double reached = 2 * (double)cut.hits / (double)(ranking->counts[1] + cut.predicted);
+        double reached =
+            2 * (double)cut.true_positives / (double)(ranking->counts[1] + cut.predicted);
         if (reached <= f1)
             return best;
         best = cut;
@@ -164,30 +165,31 @@ static void cut_class(void *context, int32_t column, Split split, const Ranking 
     Cut cut = ranking->counts[1] == 0 ? ranking_cut_at_zero(ranking)
               : tuning->each_label    ? best_own_cut(ranking)
                                       : ranking_best_cut(ranking, tuning->price);
-    tuning->cuts[column] = (SharedCut){cut.threshold, (double)cut.hits, (double)cut.predicted};
+    tuning->cuts[column] =
+        (SharedCut){cut.threshold, (double)cut.true_positives, (double)cut.predicted};
 }
 
-void class_scores_tune(const Truths *truths, const float *scores, bool each_label,
+void class_scores_tune(const EvalLabels *true_labels, const float *scores, bool each_label,
                        float *thresholds) {
-    int64_t classes = truths->schema->classes;
+    int64_t classes = true_labels->schema->classes;
     Tuning tuning = {.each_label = each_label, .price = 0, .cuts = NEW_ARRAY(SharedCut, classes)};
     memset(thresholds, 0, (size_t)classes * sizeof(float));
     for (bool improved = true; improved;) {
         memset(tuning.cuts, 0, (size_t)classes * sizeof(SharedCut));
-        survey_classes(&(Survey){.truths = truths,
+        survey_classes(&(Survey){.true_labels = true_labels,
                                  .scores = scores,
                                  .first_split = SPLIT_VAL,
                                  .last_split = SPLIT_VAL,
                                  .visit = cut_class,
                                  .context = &tuning});
         comm_sum_numbers((double *)tuning.cuts, 3 * classes);
-        double hits = 0, both = 0;
+        double true_positives = 0, both = 0;
         for (int64_t c = 0; c < classes; c++) {
-            hits += tuning.cuts[c].hits;
-            both +=
-                tuning.cuts[c].predicted + (double)truths->targets->counts[SPLIT_VAL][c].positive;
+            true_positives += tuning.cuts[c].true_positives;
+            both += tuning.cuts[c].predicted +
+                    (double)true_labels->targets->counts[SPLIT_VAL][c].positive;
         }
-        double f1 = hits > 0 ? 2 * hits / both : 0;
+        double f1 = true_positives > 0 ? 2 * true_positives / both : 0;
         for (int64_t c = 0; f1 > tuning.price && c < classes; c++)
             thresholds[c] = (float)tuning.cuts[c].threshold;
         improved = f1 > tuning.price && !each_label;

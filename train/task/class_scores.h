@@ -1,8 +1,8 @@
 /* What needs the scores themselves, and not just predictions: ranking metrics and thresholds. The
  * ranks all-gather a few classes at a time, and each sorts its share of those.
  *
- * `scores` is [rows, classes] on the host, of which truths->own_rows count. Unless local, calls are
- * collective, and give every rank the same result. */
+ * `scores` is [rows, classes] on the host, of which true labels->own_rows count. Unless local,
+ * calls are collective, and give every rank the same result. */
 #ifndef TRAIN_TASK_CLASS_SCORES_H
 #define TRAIN_TASK_CLASS_SCORES_H
 
@@ -12,7 +12,7 @@
 int64_t class_scores_gathered(int64_t nodes);
 
 /* In place: log-softmax for one class per node. A label matrix keeps its logits. Local. */
-void class_scores_from_logits(const Truths *truths, float *scores);
+void class_scores_from_logits(const EvalLabels *true_labels, float *scores);
 
 /* NaN where it is not defined. */
 typedef struct {
@@ -20,14 +20,14 @@ typedef struct {
 } RankingScores;
 
 /* Fills [classes] for each split. */
-void class_scores_rank(const Truths *truths, const float *scores,
+void class_scores_rank(const EvalLabels *true_labels, const float *scores,
                        RankingScores *const by_class[SPLIT_COUNT]);
 /* The means over the classes where they are defined; of two classes, the second's. Local. */
 RankingScores class_scores_mean(const Schema *schema, const RankingScores *by_class);
 
 /* Fills thresholds[classes] with those that give the validation nodes the best micro-F1, or the
  * best F1 for each label. */
-void class_scores_tune(const Truths *truths, const float *scores, bool each_label,
+void class_scores_tune(const EvalLabels *true_labels, const float *scores, bool each_label,
                        float *thresholds);
 
 #endif

@@ -7,22 +7,22 @@
 #include "train/comm/comm.h"
 
 /* Gathers `size` bytes for each node, and frees this rank's. */
-static uint8_t *gather(const Truths *truths, uint8_t *own, int64_t size) {
-    uint8_t *all = memory_alloc(truths->count, (size_t)size);
-    comm_all_gather_rows(own, truths->starts, size, all);
+static uint8_t *gather(const EvalLabels *true_labels, uint8_t *own, int64_t size) {
+    uint8_t *all = memory_alloc(true_labels->count, (size_t)size);
+    comm_all_gather_rows(own, true_labels->starts, size, all);
     free(own);
     return all;
 }
 
-static void gather_labels(Truths *truths, const Shard *shard, const RowOrder *order) {
-    const Schema *schema = truths->schema;
+static void gather_labels(EvalLabels *true_labels, const Shard *shard, const RowOrder *order) {
+    const Schema *schema = true_labels->schema;
     bool single = schema->labels == LABELS_SINGLE;
-    int64_t size = truths->prediction_bytes = truths_prediction_bytes(schema);
-    uint8_t *splits = NEW_ARRAY(uint8_t, truths->own_count);
-    uint8_t *right = memory_zeroed(truths->own_count, (size_t)size);
-    uint8_t *known = single ? NULL : memory_zeroed(truths->own_count, (size_t)size);
-    for (int64_t i = 0; i < truths->own_count; i++) {
-        int32_t node = order->node[truths->own_rows[i]];
+    int64_t size = true_labels->prediction_bytes = eval_labels_prediction_bytes(schema);
+    uint8_t *splits = NEW_ARRAY(uint8_t, true_labels->own_count);
+    uint8_t *right = memory_zeroed(true_labels->own_count, (size_t)size);
+    uint8_t *known = single ? NULL : memory_zeroed(true_labels->own_count, (size_t)size);
+    for (int64_t i = 0; i < true_labels->own_count; i++) {
+        int32_t node = order->node[true_labels->own_rows[i]];
         const int8_t *labels = (const int8_t *)shard->labels + node * schema_label_bytes(schema);
         splits[i] = shard->split[node];
         if (single)
@@ -32,37 +32,38 @@ static void gather_labels(Truths *truths, const Shard *shard, const RowOrder *or
             known[i * size + c / 8] |= (uint8_t)((labels[c] != LABEL_UNKNOWN) << (c % 8));
         }
     }
-    truths->splits = gather(truths, splits, 1);
-    truths->right = gather(truths, right, size);
-    truths->known = single ? NULL : gather(truths, known, size);
+    true_labels->splits = gather(true_labels, splits, 1);
+    true_labels->right = gather(true_labels, right, size);
+    true_labels->known = single ? NULL : gather(true_labels, known, size);
 }
 
-Truths truths_gather(const RankGraph *graph, const Targets *targets, const RowOrder *order,
-                     int32_t rows) {
-    Truths truths = {
+EvalLabels eval_labels_gather(const RankGraph *graph, const Targets *targets, const RowOrder *order,
+                              int32_t rows) {
+    EvalLabels true_labels = {
         .schema = &graph->set.schema, .targets = targets, .own_rows = NEW_ARRAY(int32_t, rows)};
     for (int32_t row = 0; row < rows; row++)
         if (targets->evaluated[order->node[row]])
-            truths.own_rows[truths.own_count++] = row;
-    truths.starts = comm_row_starts(truths.own_count);
-    truths.count = truths.starts[comm_size()];
-    gather_labels(&truths, &graph->shard, order);
-    return truths;
+            true_labels.own_rows[true_labels.own_count++] = row;
+    true_labels.starts = comm_row_starts(true_labels.own_count);
+    true_labels.count = true_labels.starts[comm_size()];
+    gather_labels(&true_labels, &graph->shard, order);
+    return true_labels;
 }
 
-void truths_free(Truths *truths) {
-    free(truths->starts);
-    free(truths->own_rows);
-    free(truths->splits);
-    free(truths->right);
-    free(truths->known);
-    *truths = (Truths){0};
+void eval_labels_free(EvalLabels *true_labels) {
+    free(true_labels->starts);
+    free(true_labels->own_rows);
+    free(true_labels->splits);
+    free(true_labels->right);
+    free(true_labels->known);
+    *true_labels = (EvalLabels){0};
 }
 
-int truths_label(const Truths *truths, int64_t node, int32_t column) {
-    if (truths->known == NULL)
-        return ((const int32_t *)(const void *)truths->right)[node] == column;
-    int64_t byte = node * truths->prediction_bytes + column / 8;
-    return truths->known[byte] >> (column % 8) & 1 ? truths->right[byte] >> (column % 8) & 1
-                                                   : LABEL_UNKNOWN;
+int eval_labels_label(const EvalLabels *true_labels, int64_t node, int32_t column) {
+    if (true_labels->known == NULL)
+        return ((const int32_t *)(const void *)true_labels->right)[node] == column;
+    int64_t byte = node * true_labels->prediction_bytes + column / 8;
+    return true_labels->known[byte] >> (column % 8) & 1
+               ? true_labels->right[byte] >> (column % 8) & 1
+               : LABEL_UNKNOWN;
 }

@@ -19,23 +19,23 @@ typedef struct {
     uint8_t *splits; /* [count] */
     uint8_t *right;  /* [count] predictions */
     uint8_t *known;  /* the same, for a label matrix: the bits that count */
-} Truths;
+} EvalLabels;
 
-static inline int64_t truths_prediction_bytes(const Schema *schema) {
+static inline int64_t eval_labels_prediction_bytes(const Schema *schema) {
     return schema->labels == LABELS_SINGLE ? (int64_t)sizeof(int32_t)
                                            : divide_up(schema->classes, 8);
 }
 
 /* Of the evaluated nodes among the first `rows` of the order. Collective; the rest is local. */
-Truths truths_gather(const RankGraph *graph, const Targets *targets, const RowOrder *order,
-                     int32_t rows);
-void truths_free(Truths *truths);
+EvalLabels eval_labels_gather(const RankGraph *graph, const Targets *targets, const RowOrder *order,
+                              int32_t rows);
+void eval_labels_free(EvalLabels *true_labels);
 
-static inline Split truths_split(const Truths *truths, int64_t node) {
-    return (Split)truths->splits[node];
+static inline Split eval_labels_split(const EvalLabels *true_labels, int64_t node) {
+    return (Split)true_labels->splits[node];
 }
 
 /* Whether a node has a class: 1, 0 or LABEL_UNKNOWN. */
-int truths_label(const Truths *truths, int64_t node, int32_t column);
+int eval_labels_label(const EvalLabels *true_labels, int64_t node, int32_t column);
 
 #endif

@@ -12,12 +12,13 @@ Confusion confusion_new(int32_t classes) {
 }
 
 void confusion_set(Confusion *confusion, const int32_t *counts) {
-    confusion->nodes = counts[TALLY_NODES];
-    confusion->exact_matches = counts[TALLY_EXACT_MATCHES];
-    counts += TALLY_FIRST_CLASS;
-    for (int32_t c = 0; c < confusion->classes; c++, counts += TALLY_CLASS_COUNTS)
+    confusion->nodes = counts[CONFUSION_NODES];
+    confusion->exact_matches = counts[CONFUSION_EXACT_MATCHES];
+    counts += CONFUSION_FIRST_CLASS;
+    for (int32_t c = 0; c < confusion->classes; c++, counts += CONFUSION_CLASS_COUNTS)
         confusion->counts[c] =
-            (ClassCounts){counts[TALLY_HITS], counts[TALLY_FALSE_ALARMS], counts[TALLY_MISSES]};
+            (ClassCounts){counts[CONFUSION_TRUE_POSITIVES], counts[CONFUSION_FALSE_POSITIVES],
+                          counts[CONFUSION_FALSE_NEGATIVES]};
 }
 
 void confusion_free(Confusion *confusion) {
@@ -30,15 +31,16 @@ static double share(double part, int64_t whole) {
 }
 
 double class_precision(ClassCounts counts) {
-    return share((double)counts.hits, counts.hits + counts.false_alarms);
+    return share((double)counts.true_positives, counts.true_positives + counts.false_positives);
 }
 
 double class_recall(ClassCounts counts) {
-    return share((double)counts.hits, counts.hits + counts.misses);
+    return share((double)counts.true_positives, counts.true_positives + counts.false_negatives);
 }
 
 double class_f1(ClassCounts counts) {
-    return share(2 * (double)counts.hits, 2 * counts.hits + counts.false_alarms + counts.misses);
+    return share(2 * (double)counts.true_positives,
+                 2 * counts.true_positives + counts.false_positives + counts.false_negatives);
 }
 
 Scores confusion_scores(const Confusion *confusion, LabelKind kind) {
@@ -47,12 +49,13 @@ Scores confusion_scores(const Confusion *confusion, LabelKind kind) {
     int64_t averaged = 0;
     for (int32_t c = 0; c < confusion->classes; c++) {
         ClassCounts counts = confusion->counts[c];
-        pooled.hits += counts.hits;
-        pooled.false_alarms += counts.false_alarms;
-        pooled.misses += counts.misses;
+        pooled.true_positives += counts.true_positives;
+        pooled.false_positives += counts.false_positives;
+        pooled.false_negatives += counts.false_negatives;
         f1_sum += class_f1(counts);
         /* A class counts once it is true or predicted somewhere; a label column always does. */
-        averaged += kind == LABELS_MULTI || counts.hits + counts.false_alarms + counts.misses > 0;
+        averaged += kind == LABELS_MULTI ||
+                    counts.true_positives + counts.false_positives + counts.false_negatives > 0;
     }
     Scores scores = {.nodes = confusion->nodes};
     scores.values[METRIC_ACCURACY] = share((double)confusion->exact_matches, confusion->nodes);

@@ -33,7 +33,7 @@ typedef struct {
 } Scores;
 
 typedef struct {
-    int64_t hits, false_alarms, misses;
+    int64_t true_positives, false_positives, false_negatives;
 } ClassCounts;
 
 /* Each is 0 where it would be 0 / 0. */
@@ -49,7 +49,7 @@ typedef struct {
 } Confusion;
 
 Confusion confusion_new(int32_t classes);
-/* From a row of the counts that `tally` makes. */
+/* From a row of the counts that `confusion counts` makes. */
 void confusion_set(Confusion *confusion, const int32_t *counts);
 void confusion_free(Confusion *confusion);
 /* Accuracy, micro-F1 and macro-F1. */

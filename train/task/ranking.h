@@ -27,7 +27,7 @@ double ranking_average_precision(const Ranking *ranking);
 /* Predicts the nodes whose score is above `threshold`. */
 typedef struct {
     float threshold;
-    int64_t hits, predicted;
+    int64_t true_positives, predicted;
 } Cut;
 
 Cut ranking_cut_at_zero(const Ranking *ranking);

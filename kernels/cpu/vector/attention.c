@@ -278,7 +278,7 @@ static void attend_group(float *sums, const Attention *attention, const Attentio
 }
 
 void cpu_attend(Tensor out, const Attention *attention, const AttentionSide *side,
-                const Finish *finish, Poll poll) {
+                const Epilogue *epilogue, Poll poll) {
     int64_t padded = padded_row_floats(attention);
     Team team = team_gather((sparse_entries(&side->edges->forward) + out.rows) * padded,
                             padded + tile_floats(STRIP_ROWS, out.columns));
@@ -300,7 +300,7 @@ void cpu_attend(Tensor out, const Attention *attention, const AttentionSide *sid
             }
             copy_heads(host_floats(tile, row - first), all.width, sums, all.padded_width, &all);
         }
-        tile_finish(out, first, tile, finish);
+        tile_epilogue(out, first, tile, epilogue);
         team_poll(poll);
     }
 }
@@ -443,7 +443,7 @@ void cpu_attend_backward_sources(Tensor out, const Attention *attention, const A
                 copy_heads(host_floats(tile, row - first), all.width, scratch, all.padded_width,
                            &all);
             }
-            tile_finish(out, first, tile, &PLAIN_FINISH);
+            tile_epilogue(out, first, tile, &PLAIN_EPILOGUE);
             team_poll(poll);
         }
     }

@@ -30,10 +30,10 @@ INLINE Vec times_slope(Activation activation, Vec value, Vec result, float keep_
     return value;
 }
 
-static bool streams(Tensor out, const Finish *finish) {
+static bool streams(Tensor out, const Epilogue *epilogue) {
     return tensor_bytes(out) >= STREAM_BYTES && out.columns * type_size(out.type) % 64 == 0 &&
            tensor_row_bytes(out) % 64 == 0 && (uintptr_t)out.data % 64 == 0 &&
-           out.data != finish->addend.data && out.data != finish->gate.data;
+           out.data != epilogue->addend.data && out.data != epilogue->gate.data;
 }
 
 /* The steps that a variant of the loop takes. Where it is `uniform`, the tile is F32 and the other
@@ -48,34 +48,34 @@ INLINE Vec load_from(Tensor tensor, const void *row, int64_t column, Variant var
     return vec_load_as(variant.uniform ? variant.type : tensor.type, row, column);
 }
 
-INLINE void finish_rows(Tensor out, int64_t first, int64_t start, Tensor tile, const Finish *given,
-                        Variant variant) {
-    const Finish finish = *given;
-    const float *bias = finish.bias.data;
-    const float scale = dropout_scale(&finish.dropout), keep_rate = 1 / scale;
+INLINE void apply_epilogue(Tensor out, int64_t first, int64_t start, Tensor tile,
+                           const Epilogue *given, Variant variant) {
+    const Epilogue epilogue = *given;
+    const float *bias = epilogue.bias.data;
+    const float scale = dropout_scale(&epilogue.dropout), keep_rate = 1 / scale;
     const bool stream = streams(out, given) && tile.data != tensor_address(out, first, 0);
     const ElementType type = variant.uniform ? variant.type : out.type;
     for (int64_t row = first; row < first + tile.rows; row++) {
         const void *sums = host_row(tile, row - first);
-        const void *addend = row < finish.addend.rows ? host_row(finish.addend, row) : NULL;
-        const void *gate = variant.gated ? host_row(finish.gate, row) : NULL;
+        const void *addend = row < epilogue.addend.rows ? host_row(epilogue.addend, row) : NULL;
+        const void *gate = variant.gated ? host_row(epilogue.gate, row) : NULL;
         void *to = host_row(out, row);
-        uint64_t row_key = variant.masked ? random_at(finish.dropout.key,
-                                                      *host_integers(finish.dropout.nodes, row))
+        uint64_t row_key = variant.masked ? random_at(epilogue.dropout.key,
+                                                      *host_integers(epilogue.dropout.nodes, row))
                                           : 0;
         for (int64_t column = start; column < start + tile.columns; column += LANES) {
             Vec value = vec_load_as(variant.uniform ? TYPE_F32 : tile.type, sums, column - start);
             if (addend != NULL)
-                value += load_from(finish.addend, addend, column, variant);
+                value += load_from(epilogue.addend, addend, column, variant);
             if (bias != NULL)
                 value += vec_load(bias + column);
             value = variant.gated
                         ? times_slope(variant.activation, value,
-                                      load_from(finish.gate, gate, column, variant), keep_rate)
+                                      load_from(epilogue.gate, gate, column, variant), keep_rate)
                         : activate(variant.activation, value);
             value *= scale;
             if (variant.masked)
-                value = vec_keep(kept_lanes(row_key, column, finish.dropout.threshold), value);
+                value = vec_keep(kept_lanes(row_key, column, epilogue.dropout.threshold), value);
             if (stream)
                 vec_stream_as(type, to, column, value);
             else
@@ -87,40 +87,40 @@ INLINE void finish_rows(Tensor out, int64_t first, int64_t start, Tensor tile, c
 }
 
 INLINE void finish_uniform(Tensor out, int64_t first, int64_t start, Tensor tile,
-                           const Finish *finish, ElementType type) {
-    Activation activation = finish->activation;
-    bool gated = tensor_present(finish->gate), masked = finish->dropout.rate > 0;
+                           const Epilogue *epilogue, ElementType type) {
+    Activation activation = epilogue->activation;
+    bool gated = tensor_present(epilogue->gate), masked = epilogue->dropout.rate > 0;
     if (activation == ACTIVATION_RELU && gated) /* a dropped element's result is 0 already */
-        finish_rows(out, first, start, tile, finish,
-                    (Variant){ACTIVATION_RELU, true, false, true, type});
+        apply_epilogue(out, first, start, tile, epilogue,
+                       (Variant){ACTIVATION_RELU, true, false, true, type});
     else if (activation == ACTIVATION_RELU && masked)
-        finish_rows(out, first, start, tile, finish,
-                    (Variant){ACTIVATION_RELU, false, true, true, type});
+        apply_epilogue(out, first, start, tile, epilogue,
+                       (Variant){ACTIVATION_RELU, false, true, true, type});
     else if (activation == ACTIVATION_NONE && !masked)
-        finish_rows(out, first, start, tile, finish,
-                    (Variant){ACTIVATION_NONE, false, false, true, type});
+        apply_epilogue(out, first, start, tile, epilogue,
+                       (Variant){ACTIVATION_NONE, false, false, true, type});
     else
-        finish_rows(out, first, start, tile, finish,
-                    (Variant){activation, gated, masked, true, type});
+        apply_epilogue(out, first, start, tile, epilogue,
+                       (Variant){activation, gated, masked, true, type});
 }
 
 static bool absent_or_of(Tensor tensor, ElementType type) {
     return !tensor_present(tensor) || tensor.type == type;
 }
 
-void tile_finish_columns(Tensor out, int64_t first, int64_t start, Tensor tile,
-                         const Finish *finish) {
-    if (tile.type == TYPE_F32 && absent_or_of(finish->addend, out.type) &&
-        absent_or_of(finish->gate, out.type))
-        WITH_CONSTANT_TYPE(out.type, finish_uniform(out, first, start, tile, finish, TYPE));
+void tile_epilogue_columns(Tensor out, int64_t first, int64_t start, Tensor tile,
+                           const Epilogue *epilogue) {
+    if (tile.type == TYPE_F32 && absent_or_of(epilogue->addend, out.type) &&
+        absent_or_of(epilogue->gate, out.type))
+        WITH_CONSTANT_TYPE(out.type, finish_uniform(out, first, start, tile, epilogue, TYPE));
     else
-        finish_rows(out, first, start, tile, finish,
-                    (Variant){.activation = finish->activation,
-                              .gated = tensor_present(finish->gate),
-                              .masked = finish->dropout.rate > 0});
+        apply_epilogue(out, first, start, tile, epilogue,
+                       (Variant){.activation = epilogue->activation,
+                                 .gated = tensor_present(epilogue->gate),
+                                 .masked = epilogue->dropout.rate > 0});
 }
 
-void cpu_map(Tensor out, Tensor input, const Finish *finish) {
+void cpu_map(Tensor out, Tensor input, const Epilogue *epilogue) {
     Team team = team_gather(out.rows * out.columns, out.columns);
     if (!tensor_present(input)) {
         memset(team.scratch, 0, (size_t)out.columns * sizeof(float));
@@ -130,6 +130,6 @@ void cpu_map(Tensor out, Tensor input, const Finish *finish) {
     for (int share = 0; share < team.threads; share++) {
         int64_t first = team_share(&team, share, out.rows);
         int64_t count = team_share(&team, share + 1, out.rows) - first;
-        tile_finish(out, first, tensor_rows(input, first, count), finish);
+        tile_epilogue(out, first, tensor_rows(input, first, count), epilogue);
     }
 }

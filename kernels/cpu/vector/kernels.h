@@ -1,5 +1,5 @@
 /* The operations of the tuned back end. Each sums a tile of rows in scratch memory that stays in
- * cache, and tile_finish takes it from there to the output. */
+ * cache, and tile_epilogue takes it from there to the output. */
 #ifndef KERNELS_CPU_VECTOR_KERNELS_H
 #define KERNELS_CPU_VECTOR_KERNELS_H
 
@@ -51,24 +51,24 @@ void sums_flush(ColumnSums sums);
 /* The one row of `out` = scale * the threads' totals, from their sum `first` on. */
 void sums_collect(Tensor out, const Team *team, int64_t first, double scale);
 
-void cpu_map(Tensor out, Tensor input, const Finish *finish);
+void cpu_map(Tensor out, Tensor input, const Epilogue *epilogue);
 void cpu_copy_rows(Tensor out, Tensor input, const RowPairs *rows);
-void cpu_spmm(Tensor out, const Sparse *matrix, Tensor input, const Finish *finish, Poll poll);
-void cpu_linear(Tensor out, const Term *terms, int count, const Finish *finish);
+void cpu_spmm(Tensor out, const Sparse *matrix, Tensor input, const Epilogue *epilogue, Poll poll);
+void cpu_linear(Tensor out, const Term *terms, int count, const Epilogue *epilogue);
 void cpu_linear_backward(Tensor out, Tensor input, const GradientTerm *terms, int count,
-                         const Finish *finish);
+                         const Epilogue *epilogue);
 void cpu_moments(Tensor out, const Moments *moments);
 void cpu_blend(Tensor out, float out_share, Tensor input, float input_share);
-void cpu_normalize(Tensor out, Tensor input, const Norm *norm, const Finish *finish);
+void cpu_normalize(Tensor out, Tensor input, const Norm *norm, const Epilogue *epilogue);
 void cpu_normalize_backward(Tensor input, const Norm *norm, const NormGradients *gradients);
 void cpu_attention_scores(const Attention *attention, const AttentionSide *side);
 void cpu_attend(Tensor out, const Attention *attention, const AttentionSide *side,
-                const Finish *finish, Poll poll);
+                const Epilogue *epilogue, Poll poll);
 void cpu_attend_backward_targets(const Attention *attention, const AttentionSide *sides, int count,
                                  const AttentionGradients *gradients);
 void cpu_attend_backward_sources(Tensor out, const Attention *attention, const AttentionSide *side,
                                  const AttentionGradients *gradients, Poll poll);
-void cpu_pack(Tensor packed, Tensor rows, Rounding rounding);
+void cpu_pack(Tensor packed, Tensor rows, Quantisation quantisation);
 void cpu_unpack(Tensor rows, Tensor packed, int bits);
 void cpu_loss(const Loss *loss);
 void cpu_classify(Tensor out, Tensor logits, Tensor picks, Tensor thresholds);

@@ -7,8 +7,8 @@
 
 enum { TILE_ROWS = 96, TILE_ROWS_STEP = 24, TILE_FLOATS = 256 << 10 };
 
-/* Costs are estimates, and a preview had better be early. */
-static const double PREVIEW_LEAD = 1.3;
+/* Costs are estimates, and a prefetch had better be early. */
+static const double PREFETCH_LEAD = 1.3;
 
 static int64_t tile_rows(int64_t rows, int64_t widest) {
     int64_t wanted =
@@ -44,12 +44,13 @@ static void add_row(float *to, const float *from, int64_t count) {
 }
 
 /* Adds the rows of a later tile, which should have arrived after work of this cost for each row. */
-static void preview_add(Preview *preview, Tensor tensor, int64_t first, int64_t rows, double cost) {
+static void prefetch_add(Prefetch *prefetch, Tensor tensor, int64_t first, int64_t rows,
+                         double cost) {
     if (first >= tensor.rows)
         return;
-    preview->rows[preview->count++] =
+    prefetch->rows[prefetch->count++] =
         tensor_rows(tensor, first, min_i64(rows, tensor.rows - first));
-    preview->pace += PREVIEW_LEAD * (double)tensor_row_bytes(tensor) / cost;
+    prefetch->pace += PREFETCH_LEAD * (double)tensor_row_bytes(tensor) / cost;
 }
 
 /* Forward */
@@ -80,7 +81,7 @@ static void place_forward(Arena *shared, Forward *plan, int count) {
     plan->bias = tile_at(arena_tile(shared, 1, plan->weights->width), 1, plan->weights->width);
 }
 
-void cpu_linear(Tensor out, const Term *terms, int count, const Finish *finish) {
+void cpu_linear(Tensor out, const Term *terms, int count, const Epilogue *epilogue) {
     Forward plan = {0};
     int64_t widest = out.columns;
     double cost = 0;
@@ -97,10 +98,10 @@ void cpu_linear(Tensor out, const Term *terms, int count, const Finish *finish) 
     Team team = team_gather_sharing((int64_t)(cost * (double)out.rows), own.used, shared.used);
     place_forward(&(Arena){.memory = team.shared}, &plan, count);
 
-    Finish with_biases = *finish;
+    Epilogue with_biases = *epilogue;
     with_biases.bias = plan.bias;
     memset(plan.bias.data, 0, (size_t)tensor_bytes(plan.bias));
-    add_row(plan.bias.data, finish->bias.data, finish->bias.columns);
+    add_row(plan.bias.data, epilogue->bias.data, epilogue->bias.columns);
     for (int i = 0; i < count; i++) {
         add_row(plan.bias.data, terms[i].bias.data, terms[i].bias.columns);
         factor_pack(&plan.weights[i], terms[i].weight, true, terms[i].input.type);
@@ -112,15 +113,15 @@ void cpu_linear(Tensor out, const Term *terms, int count, const Finish *finish) 
         Arena arena = {.memory = team_scratch(&team, omp_get_thread_num())};
         ForwardScratch scratch = forward_scratch(&arena, &plan, terms, count);
         Tensor tile = tile_at(scratch.sums, min_i64(plan.tile_rows, out.rows - first), out.columns);
-        Preview next = {0};
+        Prefetch next = {0};
         for (int i = 0; i < count; i++)
-            preview_add(&next, terms[i].input, first + tile.rows, tile.rows, cost);
+            prefetch_add(&next, terms[i].input, first + tile.rows, tile.rows, cost);
         for (int i = 0; i < count; i++) {
             Tensor input =
                 tile_load(tensor_rows(terms[i].input, first, tile.rows), scratch.inputs[i]);
             product_add(tile, input, &plan.weights[i], i > 0, &next, scratch.products[i]);
         }
-        tile_finish(out, first, tile, &with_biases);
+        tile_epilogue(out, first, tile, &with_biases);
     }
 }
 
@@ -138,7 +139,7 @@ typedef struct {
     Tensor out, input;
     const GradientTerm *terms;
     int count;
-    const Finish *finish;
+    const Epilogue *epilogue;
     TermPlan plans[MAX_TERMS];
     bool sampled; /* the input's gradient is found only where the gate lets it pass */
     int64_t tile_rows;
@@ -174,8 +175,10 @@ static void plan_weight_gradients(Backward *job, const double *shares) {
 }
 
 static void plan_input_gradient(Backward *job, const double *shares, int64_t widest) {
-    bool gated = tensor_present(job->finish->gate) && job->finish->activation == ACTIVATION_RELU;
-    double passing = gated ? nonzero_share(job->finish->gate) : 1, whole_cost = 0, sampled_cost = 0;
+    bool gated =
+        tensor_present(job->epilogue->gate) && job->epilogue->activation == ACTIVATION_RELU;
+    double passing = gated ? nonzero_share(job->epilogue->gate) : 1, whole_cost = 0,
+           sampled_cost = 0;
     Factor sampled[MAX_TERMS];
     for (int i = 0; i < job->count; i++) {
         Tensor gradient = job->terms[i].gradient;
@@ -206,7 +209,7 @@ static BackwardScratch backward_scratch(Arena *arena, const Backward *job) {
                                            product_floats(rows, &plan->weight)));
     }
     scratch.input = arena_widened(arena, rows, job->input);
-    scratch.gate = arena_widened(arena, rows, job->finish->gate);
+    scratch.gate = arena_widened(arena, rows, job->epilogue->gate);
     scratch.sums = arena_tile(arena, rows, job->out.columns);
     scratch.flipped_input = arena_tile(arena, in, rows);
     scratch.flipped_gradient = arena_tile(arena, widest, rows);
@@ -227,7 +230,7 @@ static Tensor flip(Tensor tile, float *scratch) {
 }
 
 static void add_weight_gradients(const Backward *job, const BackwardScratch *scratch, Tensor input,
-                                 const Tensor *gradients, Preview *preview) {
+                                 const Tensor *gradients, Prefetch *prefetch) {
     Tensor flipped_input = NO_TENSOR;
     for (int i = 0; i < job->count; i++) {
         const TermPlan *plan = &job->plans[i];
@@ -240,40 +243,40 @@ static void add_weight_gradients(const Backward *job, const BackwardScratch *scr
         factor_pack(&right, plan->transposed ? gradients[i] : reached, false, TYPE_F32);
         if (right.method == METHOD_DENSE) {
             product_add_flipped(scratch->partials[i], plan->transposed ? reached : gradients[i],
-                                &right, preview);
+                                &right, prefetch);
             continue;
         }
         if (plan->transposed && !tensor_present(flipped_input))
             flipped_input = flip(input, scratch->flipped_input);
         Tensor left = plan->transposed ? tensor_columns(flipped_input, 0, rows)
                                        : flip(gradients[i], scratch->flipped_gradient);
-        product_add(scratch->partials[i], left, &right, true, preview, scratch->product);
+        product_add(scratch->partials[i], left, &right, true, prefetch, scratch->product);
     }
 }
 
 static void find_input_gradient(const Backward *job, const BackwardScratch *scratch, int64_t first,
-                                Tensor input, const Tensor *gradients, Preview *preview) {
+                                Tensor input, const Tensor *gradients, Prefetch *prefetch) {
     Tensor tile = tile_at(scratch->sums, input.rows, input.columns);
     if (job->sampled) {
-        Tensor gate = job->finish->gate;
+        Tensor gate = job->epilogue->gate;
         gate = gate.data == job->input.data
                    ? input
                    : tile_load(tensor_rows(gate, first, tile.rows), scratch->gate);
         Factor weights[MAX_TERMS];
         for (int i = 0; i < job->count; i++)
             weights[i] = job->plans[i].weight;
-        product_sampled(tile, gate, gradients, weights, job->count, preview, scratch->product);
+        product_sampled(tile, gate, gradients, weights, job->count, prefetch, scratch->product);
     }
     for (int i = 0; !job->sampled && i < job->count; i++) {
         int64_t rows = gradients[i].rows;
         if (rows > 0)
             product_add(tensor_rows(tile, 0, rows), gradients[i], &job->plans[i].weight, i > 0,
-                        preview, scratch->product);
+                        prefetch, scratch->product);
         if (i == 0)
             memset(host_floats(tile, rows), 0,
                    (size_t)((tile.rows - rows) * tensor_row_bytes(tile)));
     }
-    tile_finish(job->out, first, tile, job->finish);
+    tile_epilogue(job->out, first, tile, job->epilogue);
 }
 
 static void backward_tile(const Backward *job, const BackwardScratch *scratch, int64_t first,
@@ -281,18 +284,18 @@ static void backward_tile(const Backward *job, const BackwardScratch *scratch, i
     int64_t rows = min_i64(job->tile_rows, job->input.rows - first);
     Tensor input = tile_load(tensor_rows(job->input, first, rows), scratch->input);
     Tensor gradients[MAX_TERMS] = {0};
-    Preview preview = {0};
-    preview_add(&preview, job->input, next, rows, job->cost);
+    Prefetch prefetch = {0};
+    prefetch_add(&prefetch, job->input, next, rows, job->cost);
     for (int i = 0; i < job->count; i++) {
         Tensor all = job->terms[i].gradient;
         int64_t start = min_i64(first, all.rows);
         gradients[i] = tile_load(tensor_rows(all, start, min_i64(rows, all.rows - start)),
                                  scratch->gradients[i]);
-        preview_add(&preview, all, next, rows, job->cost);
+        prefetch_add(&prefetch, all, next, rows, job->cost);
     }
-    add_weight_gradients(job, scratch, input, gradients, &preview);
+    add_weight_gradients(job, scratch, input, gradients, &prefetch);
     if (tensor_present(job->out))
-        find_input_gradient(job, scratch, first, input, gradients, &preview);
+        find_input_gradient(job, scratch, first, input, gradients, &prefetch);
 }
 
 static void collect_partials(const Backward *job, const Team *team) {
@@ -310,14 +313,15 @@ static void collect_partials(const Backward *job, const Team *team) {
             if (job->plans[i].transposed)
                 tile_transpose(tensor_columns(to, first, part.rows), part);
             else
-                tile_finish(to, first, part, &PLAIN_FINISH);
+                tile_epilogue(to, first, part, &PLAIN_EPILOGUE);
         }
     }
 }
 
 void cpu_linear_backward(Tensor out, Tensor input, const GradientTerm *terms, int count,
-                         const Finish *finish) {
-    Backward job = {.out = out, .input = input, .terms = terms, .count = count, .finish = finish};
+                         const Epilogue *epilogue) {
+    Backward job = {
+        .out = out, .input = input, .terms = terms, .count = count, .epilogue = epilogue};
     double shares[MAX_TERMS] = {0};
     int64_t widest = 1;
     for (int i = 0; i < count; i++) {

@@ -36,7 +36,7 @@ static void column_inverses(float *inverses, const Norm *norm) {
                   1 / vec_sqrt(vec_load(host_floats(norm->variance, 0) + i) + NORM_EPSILON));
 }
 
-void cpu_normalize(Tensor out, Tensor input, const Norm *norm, const Finish *finish) {
+void cpu_normalize(Tensor out, Tensor input, const Norm *norm, const Epilogue *epilogue) {
     int64_t width = round_up(out.columns, LANES);
     int64_t tile_size = tile_floats(TILE_ROWS, out.columns);
     Team team = team_gather_sharing(2 * out.rows * width, tile_size, width);
@@ -57,7 +57,7 @@ void cpu_normalize(Tensor out, Tensor input, const Norm *norm, const Finish *fin
             for (int64_t i = 0; i < width; i += LANES)
                 vec_store(to + i, vec_load(to + i) * vec_load(weight + i) + vec_load(bias + i));
         }
-        tile_finish(out, first, tile, finish);
+        tile_epilogue(out, first, tile, epilogue);
     }
 }
 
@@ -124,7 +124,7 @@ void cpu_normalize_backward(Tensor input, const Norm *norm, const NormGradients 
                     undo_row(to, gradient, norm, inverse);
             }
             sums_flush(sums);
-            tile_finish(gradients->rows, first, tile, &PLAIN_FINISH);
+            tile_epilogue(gradients->rows, first, tile, &PLAIN_EPILOGUE);
         }
     }
     sums_collect(gradients->weight, &team, 0, 1);

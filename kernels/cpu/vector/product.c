@@ -117,31 +117,31 @@ void factor_pack(Factor *factor, Tensor from, bool transposed, ElementType type)
 
 /* Multiplying */
 
-/* The part of a preview that one loop takes on. It may run past the rows, which does no harm. */
+/* The part of a prefetch that one loop takes on. It may run past the rows, which does no harm. */
 typedef struct {
     uintptr_t next, pace;
-} Glance;
+} PrefetchCursor;
 
 /* For a loop whose steps each have this cost. */
-static Glance glance_begin(const Preview *preview, double step_cost) {
-    if (preview->at == preview->count)
-        return (Glance){(uintptr_t)preview, 0};
-    return (Glance){(uintptr_t)preview->rows[preview->at].data + preview->done,
-                    (uintptr_t)fmin(ceil(preview->pace * step_cost), 64)};
+static PrefetchCursor prefetch_begin(const Prefetch *prefetch, double step_cost) {
+    if (prefetch->at == prefetch->count)
+        return (PrefetchCursor){(uintptr_t)prefetch, 0};
+    return (PrefetchCursor){(uintptr_t)prefetch->rows[prefetch->at].data + prefetch->done,
+                            (uintptr_t)fmin(ceil(prefetch->pace * step_cost), 64)};
 }
 
-INLINE void glance_step(Glance *glance) {
-    __builtin_prefetch((const void *)glance->next);
-    glance->next += glance->pace;
+INLINE void prefetch_step(PrefetchCursor *cursor) {
+    __builtin_prefetch((const void *)cursor->next);
+    cursor->next += cursor->pace;
 }
 
-static void glance_end(Preview *preview, Glance glance) {
-    if (preview->at == preview->count)
+static void prefetch_end(Prefetch *prefetch, PrefetchCursor cursor) {
+    if (prefetch->at == prefetch->count)
         return;
-    preview->done = (int64_t)(glance.next - (uintptr_t)preview->rows[preview->at].data);
-    if (preview->done >= tensor_bytes(preview->rows[preview->at])) {
-        preview->at++;
-        preview->done = 0;
+    prefetch->done = (int64_t)(cursor.next - (uintptr_t)prefetch->rows[prefetch->at].data);
+    if (prefetch->done >= tensor_bytes(prefetch->rows[prefetch->at])) {
+        prefetch->at++;
+        prefetch->done = 0;
     }
 }
 
@@ -153,8 +153,8 @@ typedef struct {
 
 INLINE void dense_corner(float *const out[CORNER_ROWS], int64_t column,
                          const float *const left[CORNER_ROWS], int64_t depth, int64_t step,
-                         Glance *glance, const float *panel, int64_t stride, bool accumulate,
-                         int vectors, bool pairs) {
+                         PrefetchCursor *cursor, const float *panel, int64_t stride,
+                         bool accumulate, int vectors, bool pairs) {
     Vec sums[CORNER_ROWS][2];
     UNROLL
     for (int64_t i = 0; i < (int64_t)CORNER_ROWS * vectors; i++)
@@ -162,7 +162,7 @@ INLINE void dense_corner(float *const out[CORNER_ROWS], int64_t column,
             accumulate ? vec_load(out[i / vectors] + column + i % vectors * LANES) : (Vec){0};
 #pragma GCC unroll 2
     for (int64_t k = 0; k < depth * step; k += step, panel += stride) {
-        glance_step(glance);
+        prefetch_step(cursor);
         Vec right[2] = {vec_load(panel), vec_load(panel + (int64_t)(vectors - 1) * LANES)};
         UNROLL
         for (int row = 0; row < CORNER_ROWS; row++) {
@@ -178,9 +178,9 @@ INLINE void dense_corner(float *const out[CORNER_ROWS], int64_t column,
         vec_store(out[i / vectors] + column + i % vectors * LANES, sums[i / vectors][i % vectors]);
 }
 
-INLINE void dense_rows(Tensor out, Left left, Tensor panel, bool accumulate, Preview *preview,
+INLINE void dense_rows(Tensor out, Left left, Tensor panel, bool accumulate, Prefetch *prefetch,
                        bool pairs) {
-    Glance glance = glance_begin(preview, CORNER_ROWS * (out.columns > LANES ? 2 : 1));
+    PrefetchCursor cursor = prefetch_begin(prefetch, CORNER_ROWS * (out.columns > LANES ? 2 : 1));
     for (int64_t first = 0; first < out.rows; first += CORNER_ROWS) {
         /* Past the end, the last row is done again with the same result. */
         const float *rows[CORNER_ROWS];
@@ -193,22 +193,22 @@ INLINE void dense_rows(Tensor out, Left left, Tensor panel, bool accumulate, Pre
         for (int64_t column = 0; column < out.columns; column += (int64_t)2 * LANES) {
             const float *right = host_floats(panel, 0) + column;
             if (column + LANES < out.columns)
-                dense_corner(to, column, rows, left.depth, left.step, &glance, right, panel.stride,
+                dense_corner(to, column, rows, left.depth, left.step, &cursor, right, panel.stride,
                              accumulate, 2, pairs);
             else
-                dense_corner(to, column, rows, left.depth, left.step, &glance, right, panel.stride,
+                dense_corner(to, column, rows, left.depth, left.step, &cursor, right, panel.stride,
                              accumulate, 1, pairs);
         }
     }
-    glance_end(preview, glance);
+    prefetch_end(prefetch, cursor);
 }
 
-static void dense_panel(Tensor out, Left left, Tensor panel, bool accumulate, Preview *preview) {
-    dense_rows(out, left, panel, accumulate, preview, false);
+static void dense_panel(Tensor out, Left left, Tensor panel, bool accumulate, Prefetch *prefetch) {
+    dense_rows(out, left, panel, accumulate, prefetch, false);
 }
 
-static void pairs_panel(Tensor out, Left left, Tensor panel, bool accumulate, Preview *preview) {
-    dense_rows(out, left, panel, accumulate, preview, true);
+static void pairs_panel(Tensor out, Left left, Tensor panel, bool accumulate, Prefetch *prefetch) {
+    dense_rows(out, left, panel, accumulate, prefetch, true);
 }
 
 /* The same numbers as pairs of bf16, in half as many columns. */
@@ -225,10 +225,10 @@ static Tensor pair_columns(Tensor left, float *scratch) {
 }
 
 INLINE void lists_vectors(Tensor out, const Lists *lists, Tensor panel, bool accumulate,
-                          Preview *preview, int vectors) {
+                          Prefetch *prefetch, int vectors) {
     const uint8_t *columns = lists->columns;
     const float *values = lists->values;
-    Glance glance = glance_begin(preview, LIST_RATE * vectors + LIST_COST);
+    PrefetchCursor cursor = prefetch_begin(prefetch, LIST_RATE * vectors + LIST_COST);
     for (int64_t row = 0; row < out.rows; row++) {
         float *to = host_floats(out, row);
         Vec sums[PANEL_VECTORS];
@@ -236,7 +236,7 @@ INLINE void lists_vectors(Tensor out, const Lists *lists, Tensor panel, bool acc
         for (int64_t v = 0; v < vectors; v++)
             sums[v] = accumulate ? vec_load(to + v * LANES) : (Vec){0};
         for (int64_t at = lists->starts[row], end = lists->ends[row]; at < end; at++) {
-            glance_step(&glance);
+            prefetch_step(&cursor);
             const float *right = opaque(host_floats(panel, columns[at]));
             UNROLL
             for (int64_t v = 0; v < vectors; v++)
@@ -246,16 +246,16 @@ INLINE void lists_vectors(Tensor out, const Lists *lists, Tensor panel, bool acc
         for (int64_t v = 0; v < vectors; v++)
             vec_store(to + v * LANES, sums[v]);
     }
-    glance_end(preview, glance);
+    prefetch_end(prefetch, cursor);
 }
 
 static void lists_panel(Tensor out, const Lists *lists, Tensor panel, bool accumulate,
-                        Preview *preview) {
+                        Prefetch *prefetch) {
     WITH_CONSTANT_COUNT(divide_up(out.columns, LANES), PANEL_VECTORS,
-                        lists_vectors(out, lists, panel, accumulate, preview, COUNT));
+                        lists_vectors(out, lists, panel, accumulate, prefetch, COUNT));
 }
 
-void product_add(Tensor out, Tensor left, const Factor *factor, bool accumulate, Preview *preview,
+void product_add(Tensor out, Tensor left, const Factor *factor, bool accumulate, Prefetch *prefetch,
                  float *scratch) {
     if (factor->method == METHOD_LIBRARY) {
         sgemm(out, left, panel_at(factor, 0, 0), accumulate);
@@ -275,32 +275,32 @@ void product_add(Tensor out, Tensor left, const Factor *factor, bool accumulate,
             Tensor panel = panel_at(factor, first, index);
             Tensor part = tensor_columns(out, panel_start(factor, index), panel.columns);
             if (factor->method == METHOD_LISTS)
-                lists_panel(part, &lists, panel, accumulate, preview);
+                lists_panel(part, &lists, panel, accumulate, prefetch);
             else if (factor->method == METHOD_PAIRS)
-                pairs_panel(part, rows, panel, accumulate, preview);
+                pairs_panel(part, rows, panel, accumulate, prefetch);
             else
-                dense_panel(part, rows, panel, accumulate, preview);
+                dense_panel(part, rows, panel, accumulate, prefetch);
         }
     }
 }
 
-void product_add_flipped(Tensor out, Tensor left, const Factor *factor, Preview *preview) {
+void product_add_flipped(Tensor out, Tensor left, const Factor *factor, Prefetch *prefetch) {
     for (int64_t first = 0; first < factor->depth; first += factor->block_depth) {
         for (int64_t index = 0; index < factor->panels; index++) {
             Tensor panel = panel_at(factor, first, index);
             dense_panel(tensor_columns(out, panel_start(factor, index), panel.columns),
                         (Left){host_floats(left, first), 1, left.stride, panel.rows}, panel, true,
-                        preview);
+                        prefetch);
         }
     }
 }
 
 /* Adds to each listed value the dot product of its row of `left` with its row of the panel. */
-static void sampled_panel(const Lists *lists, Tensor left, Tensor panel, Preview *preview) {
+static void sampled_panel(const Lists *lists, Tensor left, Tensor panel, Prefetch *prefetch) {
     const int64_t paired = left.columns / ((int64_t)2 * LANES) * 2 * LANES;
     const uint8_t *columns = lists->columns;
     float *values = lists->values;
-    Glance glance = glance_begin(preview, SAMPLED_RATE * 2 * LIST_GROUP);
+    PrefetchCursor cursor = prefetch_begin(prefetch, SAMPLED_RATE * 2 * LIST_GROUP);
     for (int64_t row = 0; row < left.rows; row++) {
         const float *own = host_floats(left, row);
         for (int64_t at = lists->starts[row], end = lists->ends[row]; at < end; at += LIST_GROUP) {
@@ -311,7 +311,7 @@ static void sampled_panel(const Lists *lists, Tensor left, Tensor panel, Preview
                 right[i] = opaque(host_floats(panel, columns[at + i]));
             int64_t k = 0;
             for (; k < paired; k += (int64_t)2 * LANES) {
-                glance_step(&glance);
+                prefetch_step(&cursor);
                 Vec first = vec_load(own + k), second = vec_load(own + k + LANES);
                 UNROLL
                 for (int i = 0; i < LIST_GROUP; i++) {
@@ -332,11 +332,11 @@ static void sampled_panel(const Lists *lists, Tensor left, Tensor panel, Preview
             memcpy(values + at, &dots, sizeof dots);
         }
     }
-    glance_end(preview, glance);
+    prefetch_end(prefetch, cursor);
 }
 
 void product_sampled(Tensor out, Tensor wanted, const Tensor *lefts, const Factor *factors,
-                     int count, Preview *preview, float *scratch) {
+                     int count, Prefetch *prefetch, float *scratch) {
     memset(out.data, 0, (size_t)tensor_bytes(out));
     for (int64_t first = 0; first < out.columns; first += factors->block_depth) {
         int64_t columns = min_i64(factors->block_depth, out.columns - first);
@@ -349,7 +349,7 @@ void product_sampled(Tensor out, Tensor wanted, const Tensor *lefts, const Facto
                 sampled_panel(
                     &lists,
                     tensor_columns(lefts[i], panel_start(&factors[i], index), panel.columns), panel,
-                    preview);
+                    prefetch);
             }
         }
         for (int64_t row = 0; row < out.rows; row++) {

@@ -52,20 +52,20 @@ typedef struct {
     double pace; /* bytes for each unit of a Factor's cost */
     int at;
     int64_t done; /* bytes of rows[at] */
-} Preview;
+} Prefetch;
 
 static inline int64_t product_floats(int64_t rows, const Factor *factor) {
     return lists_floats(rows, min_i64(factor->block_depth, LIST_COLUMNS));
 }
 
 /* out = left * factor, or out += that. `out` is a tile, and `scratch` has product_floats. */
-void product_add(Tensor out, Tensor left, const Factor *factor, bool accumulate, Preview *preview,
+void product_add(Tensor out, Tensor left, const Factor *factor, bool accumulate, Prefetch *prefetch,
                  float *scratch);
 /* out += left' * factor, where the method is METHOD_DENSE. */
-void product_add_flipped(Tensor out, Tensor left, const Factor *factor, Preview *preview);
+void product_add_flipped(Tensor out, Tensor left, const Factor *factor, Prefetch *prefetch);
 /* out = the sum of lefts[i] * factors[i]' where `wanted` is nonzero, and else 0. A left factor may
  * have fewer rows. */
 void product_sampled(Tensor out, Tensor wanted, const Tensor *lefts, const Factor *factors,
-                     int count, Preview *preview, float *scratch);
+                     int count, Prefetch *prefetch, float *scratch);
 
 #endif

@@ -21,7 +21,7 @@ static void pack_row(uint8_t *restrict out, const float *restrict values, uint32
                      int32_t count, int bits, uint64_t key) {
     if (bits == 16) {
         for (int32_t i = 0; i < count; i++)
-            codes[i] = rounding_narrow(values[i], rounding_noise(key, (uint32_t)i));
+            codes[i] = quantisation_narrow(values[i], quantisation_noise(key, (uint32_t)i));
         for (int64_t i = 0; i < count; i++) {
             out[2 * i] = (uint8_t)codes[i];
             out[2 * i + 1] = (uint8_t)(codes[i] >> 8);
@@ -30,9 +30,9 @@ static void pack_row(uint8_t *restrict out, const float *restrict values, uint32
     }
     Levels levels = find_levels(values, count, bits);
     levels_store(out, levels);
-    out += ROUNDING_HEADER_BYTES;
+    out += QUANTISATION_HEADER_BYTES;
     for (int32_t i = 0; i < count; i++)
-        codes[i] = levels_choose(levels, bits, values[i], rounding_noise(key, (uint32_t)i));
+        codes[i] = levels_choose(levels, bits, values[i], quantisation_noise(key, (uint32_t)i));
     codes[count] = 0;
     for (int64_t i = 0; i < (bits == 8 ? count : 0); i++)
         out[i] = (uint8_t)codes[i];
@@ -40,7 +40,7 @@ static void pack_row(uint8_t *restrict out, const float *restrict values, uint32
         out[i] = (uint8_t)(codes[2 * i] | codes[2 * i + 1] << 4);
 }
 
-void cpu_pack(Tensor packed, Tensor rows, Rounding rounding) {
+void cpu_pack(Tensor packed, Tensor rows, Quantisation quantisation) {
     int64_t width = round_up(rows.columns + 1, LANES);
     Team team = team_gather(4 * rows.rows * rows.columns, 2 * width);
 #pragma omp parallel for num_threads(team.threads)
@@ -49,14 +49,14 @@ void cpu_pack(Tensor packed, Tensor rows, Rounding rounding) {
         for (int64_t i = 0; i < rows.columns; i += LANES)
             vec_store(values + i, vec_load_as(rows.type, host_row(rows, row), i));
         pack_row(host_row(packed, row), values, (void *)(values + width), (int32_t)rows.columns,
-                 rounding.bits, random_at(rounding.key, row));
+                 quantisation.bits, random_at(quantisation.key, row));
     }
 }
 
 INLINE void unpack_row(float *restrict values, const uint8_t *restrict row, int64_t count,
                        const int bits) {
     for (int64_t i = 0; i < count; i++)
-        values[i] = rounding_unpack(row, bits, i);
+        values[i] = quantisation_unpack(row, bits, i);
 }
 
 void cpu_unpack(Tensor rows, Tensor packed, int bits) {

@@ -145,7 +145,7 @@ static void gather_tile(Tensor tile, int64_t first, const Gather *gather, bool f
 
 /* All threads call it. `input` gives the output's columns from `column` on. */
 static void sweep(const Team *team, Tensor out, int64_t column, const Sparse *matrix, Tensor input,
-                  bool from_panel, const Finish *finish, Poll poll) {
+                  bool from_panel, const Epilogue *epilogue, Poll poll) {
     int64_t lines = divide_up(input.columns * type_size(input.type), 64);
     Gather gather = {matrix, input, max_i64(min_i64(LINES_AHEAD / lines, MOST_AHEAD), FEWEST_AHEAD),
                      sparse_entries(matrix) - 1};
@@ -156,7 +156,7 @@ static void sweep(const Team *team, Tensor out, int64_t column, const Sparse *ma
         for (int64_t first = strip.first; first < strip.end; first += TILE_ROWS) {
             Tensor tile = tile_at(scratch, min_i64(TILE_ROWS, strip.end - first), input.columns);
             gather_tile(tile, first, &gather, from_panel);
-            tile_finish_columns(out, first, column, tile, finish);
+            tile_epilogue_columns(out, first, column, tile, epilogue);
         }
         team_poll(poll);
     }
@@ -184,7 +184,7 @@ static Tensor pack_panel(float *memory, const Sparse *matrix, Tensor input) {
     return panel;
 }
 
-void cpu_spmm(Tensor out, const Sparse *matrix, Tensor input, const Finish *finish, Poll poll) {
+void cpu_spmm(Tensor out, const Sparse *matrix, Tensor input, const Epilogue *epilogue, Poll poll) {
     int64_t entries = sparse_entries(matrix), degree = entries / max_i64(out.rows, input.rows);
     bool by_panels = degree >= (out.columns <= 16 ? NARROW_PANEL_DEGREE : PANEL_DEGREE);
     int64_t width = round_up(out.columns, 16);
@@ -193,11 +193,11 @@ void cpu_spmm(Tensor out, const Sparse *matrix, Tensor input, const Finish *fini
 #pragma omp parallel num_threads(team.threads)
     {
         if (!by_panels)
-            sweep(&team, out, 0, matrix, input, false, finish, poll);
+            sweep(&team, out, 0, matrix, input, false, epilogue, poll);
         for (int64_t column = 0; by_panels && column < out.columns; column += PANEL_COLUMNS) {
             Tensor part =
                 tensor_columns(input, column, min_i64(PANEL_COLUMNS, out.columns - column));
-            sweep(&team, out, column, matrix, pack_panel(team.shared, matrix, part), true, finish,
+            sweep(&team, out, column, matrix, pack_panel(team.shared, matrix, part), true, epilogue,
                   poll);
         }
     }

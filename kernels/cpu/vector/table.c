@@ -28,7 +28,7 @@ const Backend FOR_ISA(CPU_BACKEND) = {
     .unpack = cpu_unpack,
     .loss = cpu_loss,
     .classify = cpu_classify,
-    .tally = host_tally,
+    .confusion = host_count_confusion,
     .adam = cpu_adam,
     .sparse_adam = cpu_sparse_adam,
 };

@@ -10,7 +10,7 @@
 #define tile_load FOR_ISA(tile_load)
 #define tile_copy FOR_ISA(tile_copy)
 #define tile_transpose FOR_ISA(tile_transpose)
-#define tile_finish_columns FOR_ISA(tile_finish_columns)
+#define tile_epilogue_columns FOR_ISA(tile_epilogue_columns)
 #define lists_find FOR_ISA(lists_find)
 #define nonzero_share FOR_ISA(nonzero_share)
 
@@ -33,11 +33,11 @@ Tensor tile_load(Tensor rows, float *scratch);
 void tile_copy(Tensor to, Tensor from);
 void tile_transpose(Tensor to, Tensor from);
 /* out = finish(tile), from row `first` and column `start` on. The tile may be of any type. */
-void tile_finish_columns(Tensor out, int64_t first, int64_t start, Tensor tile,
-                         const Finish *finish);
+void tile_epilogue_columns(Tensor out, int64_t first, int64_t start, Tensor tile,
+                           const Epilogue *epilogue);
 
-static inline void tile_finish(Tensor out, int64_t first, Tensor tile, const Finish *finish) {
-    tile_finish_columns(out, first, 0, tile, finish);
+static inline void tile_epilogue(Tensor out, int64_t first, Tensor tile, const Epilogue *epilogue) {
+    tile_epilogue_columns(out, first, 0, tile, epilogue);
 }
 
 enum { LIST_COLUMNS = 256, LIST_GROUP = 4 };

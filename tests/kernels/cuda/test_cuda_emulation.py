@@ -41,9 +41,9 @@ MUTATIONS = {
     # Only a square matrix leaves the sizes valid.
     "a transpose is swapped": (
         "dense.c",
-        "sum_products(out, passed_on, count, AS_STORED, finish);",
+        "sum_products(out, passed_on, count, AS_STORED, epilogue);",
         "sum_products(out, passed_on, count,"
-        " terms[0].weight.rows == out.columns ? TRANSPOSED : AS_STORED, finish);",
+        " terms[0].weight.rows == out.columns ? TRANSPOSED : AS_STORED, epilogue);",
         "alone",
         "gradient of",
     ),
@@ -78,7 +78,7 @@ MUTATIONS = {
     "the host reads device memory": (
         "spmm.c",
         "storage_clear(sums);",
-        "storage_clear(sums); if (!gpu.rehearsing) (void)*(volatile char *)input.data;",
+        "storage_clear(sums); if (!gpu.tracing) (void)*(volatile char *)input.data;",
         "alone",
         "emulated CUDA: the host touches device memory",
     ),

@@ -31,7 +31,7 @@ def spare_the_sanitizers(request, halograph):
 
 @pytest.fixture
 def hub(tmp_path):
-    """Weighted and with loops. Node 5 hears all, which fills three of a drawer's pieces."""
+    """Weighted and with loops. Node 5 hears all, which fills three of a sampler's pieces."""
     rng, nodes = np.random.default_rng(0), np.arange(NODES)
     edges = [rng.integers(0, 60, (2, 300)), [nodes, 0 * nodes + 5], [nodes[::3], nodes[::3]]]
     edges = np.unique(np.concatenate(edges, axis=1), axis=1)
@@ -92,24 +92,24 @@ def test_predict_draws_from_the_graph_where_it_lies(halograph, gpus, tmp_path, h
     assert counts["registered_bytes"] == 8 * (NODES + 1) + 8 * edges + 8 * NODES
 
 
-# A passage of drawer.c, what replaces it, and what must come of that.
+# A passage of sampler.c, what replaces it, and what must come of that.
 MUTATIONS = {
-    "another key": ("job.draw.key = draw->key;", "job.draw.key = draw->key + 1;", "losses differ"),
+    "another key": ("job.sample.key = sample->key;", "job.sample.key = sample->key + 1;", "losses differ"),
     "no GPU is chosen": ("CUDA(cudaSetDevice(gpu.ordinal));", "", "this thread's cudaSetDevice"),
     "the host's address": (
         "    return STATUS_OK;",
-        "drawer->job.graph.sources = graph->sources; return STATUS_OK;",
+        "sampler->job.graph.sources = graph->sources; return STATUS_OK;",
         "points to host memory",
     ),
-    "kernels load late": ("run(drawer, drawer->job);", "", "first launch on a second thread"),
-    "a draw allocates": (
-        "DrawJob job = drawer->job;",
-        "DrawJob job = drawer->job; CUDA(cudaMalloc((void **)&job.places, 4096));",
+    "kernels load late": ("run(sampler, sampler->job);", "", "first launch on a second thread"),
+    "sampling allocates": (
+        "SampleJob job = sampler->job;",
+        "SampleJob job = sampler->job; CUDA(cudaMalloc((void **)&job.places, 4096));",
         "an allocation on a second thread",
     ),
     "the operations' stream": (
-        "launch_draw_rows(job, drawer->stream);",
-        "launch_draw_rows(job, job.edges > 0 ? gpu.stream : drawer->stream);",
+        "launch_sample_rows(job, sampler->stream);",
+        "launch_sample_rows(job, job.edges > 0 ? gpu.stream : sampler->stream);",
         "lacks a stream of its own",
     ),
 }
@@ -117,10 +117,10 @@ MUTATIONS = {
 
 @pytest.mark.optimised
 @pytest.mark.parametrize("fault", MUTATIONS)
-def test_a_fault_in_the_draw_is_caught(halograph, gpus, tmp_path, fault):
+def test_a_fault_in_the_sampler_is_caught(halograph, gpus, tmp_path, fault):
     right, wrong, symptom = MUTATIONS[fault]
     train = ("train", graph_path("weighted"), *SMALL_MODEL, "--fanouts", "3,2", "--epochs", 2)
-    gpus.mutate("drawer.c", right, wrong)
+    gpus.mutate("sampler.c", right, wrong)
     with pytest.raises(AssertionError, match=symptom):
         halograph(*train, *ON_HOST, "-o", tmp_path / "cuda", **gpus())
         halograph(*train, "--device", "cpu", "-o", tmp_path / "cpu")

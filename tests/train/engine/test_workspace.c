@@ -15,20 +15,20 @@ static bool overlap(Tensor a, Tensor b) {
 }
 
 /* Takes and gives at random, and checks each new tensor against those alive. */
-static void random_pass(Workspace *workspace, Ledger *ledger, uint64_t key) {
+static void random_pass(Workspace *workspace, MemoryPlan *memory_plan, uint64_t key) {
     Tensor alive[SLOTS] = {0};
-    workspace_begin(workspace, ledger);
+    workspace_begin(workspace, memory_plan);
     for (uint64_t step = 0; step < STEPS; step++) {
         uint64_t slot = random_below(random_at(key, 2 * step), SLOTS);
         workspace_give(workspace, alive[slot]);
         int64_t rows = 1 + (int64_t)random_below(random_at(key, 2 * step + 1), 500);
         alive[slot] = workspace_take(workspace, tensor_packed(TYPE_F32, rows, 3));
-        if (workspace->device->rehearsing)
+        if (workspace->device->tracing)
             continue;
         const char *end = (const char *)workspace->block.data + workspace->block.rows;
         assert_true((const char *)alive[slot].data + tensor_bytes(alive[slot]) <= end);
         for (uint64_t other = 0; other < SLOTS; other++)
-            assert_true(other == slot || alive[other].loan == 0 ||
+            assert_true(other == slot || alive[other].allocation == 0 ||
                         !overlap(alive[other], alive[slot]));
     }
     for (int slot = 0; slot < SLOTS; slot++)
@@ -42,23 +42,23 @@ static void living_tensors_never_overlap(void **state) {
     assert_int_equal(device_open("ref", &device), STATUS_OK);
     Workspace workspace = {.device = &device};
     for (uint64_t seed = 0; seed < 50; seed++) {
-        Ledger ledger = {0};
-        device.rehearsing = true;
-        random_pass(&workspace, &ledger, random_mix(seed));
-        device.rehearsing = false;
-        random_pass(&workspace, &ledger, random_mix(seed));
-        ledger_free(&ledger);
+        MemoryPlan memory_plan = {0};
+        device.tracing = true;
+        random_pass(&workspace, &memory_plan, random_mix(seed));
+        device.tracing = false;
+        random_pass(&workspace, &memory_plan, random_mix(seed));
+        memory_plan_free(&memory_plan);
     }
     workspace_free(&workspace);
 }
 
 static void a_chain_of_layers_needs_two_buffers(void **state) {
     (void)state;
-    Device device = {.rehearsing = true};
+    Device device = {.tracing = true};
     Workspace workspace = {.device = &device};
-    Ledger ledger = {0};
+    MemoryPlan memory_plan = {0};
     Tensor shape = tensor_packed(TYPE_F32, 64, 16), input = NO_TENSOR;
-    workspace_begin(&workspace, &ledger);
+    workspace_begin(&workspace, &memory_plan);
     for (int layer = 0; layer < 9; layer++) {
         Tensor output = workspace_take(&workspace, shape);
         workspace_give(&workspace, input);
@@ -67,7 +67,7 @@ static void a_chain_of_layers_needs_two_buffers(void **state) {
     workspace_give(&workspace, input);
     workspace_end(&workspace);
     assert_int_equal(workspace.needed_bytes, 2 * tensor_bytes(shape));
-    ledger_free(&ledger);
+    memory_plan_free(&memory_plan);
 }
 
 int main(void) {

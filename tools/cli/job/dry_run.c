@@ -114,22 +114,22 @@ static Status find_platform(const MachineOptions *machine, Platform *platform) {
 
 /* The forecast */
 
-static Forecast forecast(const DryRun *run, int rank) {
-    Forecast result = forecast_rank(&run->census, rank, run->training, &run->platform);
+static MemoryEstimate estimate(const DryRun *run, int rank) {
+    MemoryEstimate result = estimate_rank(&run->statistics, rank, run->training, &run->platform);
     result.host_bytes = max_i64(result.host_bytes, run->partition_bytes);
     return result;
 }
 
-static int64_t limited_bytes(const DryRun *run, Forecast rank) {
+static int64_t limited_bytes(const DryRun *run, MemoryEstimate rank) {
     return run->platform.gpu ? rank.gpu_bytes : rank.host_bytes;
 }
 
 /* More ranks may need more, where the parts divide badly, so each count is tried. */
 static int find_fewest_ranks(DryRun *run) {
     for (int ranks = 1; ranks <= run->set.parts; ranks++) {
-        census_set_ranks(&run->census, ranks);
+        partition_statistics_set_ranks(&run->statistics, ranks);
         int rank = ranks - 1; /* which has no fewer parts than any other */
-        while (rank >= 0 && limited_bytes(run, forecast(run, rank)) <= run->memory)
+        while (rank >= 0 && limited_bytes(run, estimate(run, rank)) <= run->memory)
             rank--;
         if (rank < 0)
             return ranks;
@@ -138,7 +138,7 @@ static int find_fewest_ranks(DryRun *run) {
 }
 
 static void notice_loose_bounds(const DryRun *run) {
-    int ranks = run->census.ranks;
+    int ranks = run->statistics.ranks;
     if (run->partition_bytes > 0)
         log_notice("train first makes a dataset into one part, for which %s is allowed; a "
                    "partition set spares that",
@@ -155,20 +155,20 @@ static void notice_loose_bounds(const DryRun *run) {
 }
 
 static void report(DryRun *run, const DryRunOptions *options) {
-    run->census = census_new(&run->set);
+    run->statistics = partition_statistics_new(&run->set);
     if (run->memory > 0)
         run->fewest_ranks = find_fewest_ranks(run);
     int ranks = options->ranks > 0      ? (int)options->ranks
                 : run->fewest_ranks > 0 ? run->fewest_ranks
                                         : run->set.parts;
-    census_set_ranks(&run->census, ranks);
-    run->ranks = NEW_ARRAY(Forecast, ranks);
+    partition_statistics_set_ranks(&run->statistics, ranks);
+    run->ranks = NEW_ARRAY(MemoryEstimate, ranks);
     for (int rank = 0; rank < ranks; rank++)
-        run->ranks[rank] = forecast(run, rank);
+        run->ranks[rank] = estimate(run, rank);
     notice_loose_bounds(run);
     (options->json ? dry_run_print_json : dry_run_print_table)(run);
     free(run->ranks);
-    census_free(&run->census);
+    partition_statistics_free(&run->statistics);
 }
 
 Status dry_run(const DryRunOptions *options, const Input *input, const OptionValues *training,

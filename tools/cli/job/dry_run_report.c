@@ -18,14 +18,14 @@ typedef struct {
 enum { NODES, EDGES, HALO_NODES, HOST_PEAK, GPU_PEAK, HALO, MEAN_HALO, REDUCE, COLUMN_COUNT };
 
 static const Column COLUMNS[COLUMN_COUNT] = {
-    {"nodes", "nodes", offsetof(Forecast, nodes), false},
-    {"edges", "edges", offsetof(Forecast, edges), false},
-    {"halo_nodes", "halo nodes", offsetof(Forecast, halo_nodes), false},
-    {"peak_bytes", "peak memory", offsetof(Forecast, host_bytes), true},
-    {"peak_device_bytes", "on its GPU", offsetof(Forecast, gpu_bytes), true},
-    {"exchange_halo_bytes", "halo, fresh", offsetof(Forecast, halo_bytes), true},
-    {"halo_bytes", "halo/epoch", offsetof(Forecast, mean_halo_bytes), true},
-    {"reduce_bytes", "sums/epoch", offsetof(Forecast, reduce_bytes), true},
+    {"nodes", "nodes", offsetof(MemoryEstimate, nodes), false},
+    {"edges", "edges", offsetof(MemoryEstimate, edges), false},
+    {"halo_nodes", "halo nodes", offsetof(MemoryEstimate, halo_nodes), false},
+    {"peak_bytes", "peak memory", offsetof(MemoryEstimate, host_bytes), true},
+    {"peak_device_bytes", "on its GPU", offsetof(MemoryEstimate, gpu_bytes), true},
+    {"exchange_halo_bytes", "halo, fresh", offsetof(MemoryEstimate, halo_bytes), true},
+    {"halo_bytes", "halo/epoch", offsetof(MemoryEstimate, mean_halo_bytes), true},
+    {"reduce_bytes", "sums/epoch", offsetof(MemoryEstimate, reduce_bytes), true},
 };
 
 static int64_t value_at(const DryRun *run, int rank, int column) {
@@ -39,7 +39,7 @@ enum { ROW_LEAST = -3, ROW_MOST, ROW_ALL };
 
 static int64_t cell_at(const DryRun *run, int row, int column) {
     int64_t cell = value_at(run, row >= 0 ? row : 0, column);
-    for (int rank = 1; row < 0 && rank < run->census.ranks; rank++) {
+    for (int rank = 1; row < 0 && rank < run->statistics.ranks; rank++) {
         int64_t value = value_at(run, rank, column);
         cell = row == ROW_LEAST  ? min_i64(cell, value)
                : row == ROW_MOST ? max_i64(cell, value)
@@ -80,7 +80,7 @@ static void print_fit(const DryRun *run) {
 }
 
 void dry_run_print_table(const DryRun *run) {
-    int ranks = run->census.ranks, threads = run->platform.threads;
+    int ranks = run->statistics.ranks, threads = run->platform.threads;
     log_result("upper bounds for %d rank%s of %d thread%s on the %s:", ranks, ranks > 1 ? "s" : "",
                threads, threads > 1 ? "s" : "", run->platform.gpu ? "GPU" : "CPU");
     print_row(run, "rank", 0, true);
@@ -100,14 +100,14 @@ void dry_run_print_json(const DryRun *run) {
     Json *json = json_new(true);
     json_begin_object(json, NULL);
     json_integer(json, "parts", run->set.parts);
-    json_integer(json, "ranks", run->census.ranks);
+    json_integer(json, "ranks", run->statistics.ranks);
     json_integer(json, "threads", run->platform.threads);
     json_string(json, "device", DEVICE_NAMES[run->platform.gpu ? DEVICE_CUDA : DEVICE_CPU]);
     for (int column = 0; column < COLUMN_COUNT; column++) {
         if (column == GPU_PEAK && !run->platform.gpu)
             continue;
         json_begin_array(json, COLUMNS[column].key);
-        for (int rank = 0; rank < run->census.ranks; rank++)
+        for (int rank = 0; rank < run->statistics.ranks; rank++)
             json_integer(json, NULL, value_at(run, rank, column));
         json_end_array(json);
     }

@@ -8,11 +8,11 @@ typedef struct {
     const TrainOptions *training;
     Platform platform;
     PartSet set;
-    Census census;
+    PartitionStatistics statistics;
     int64_t partition_bytes; /* where the input is a dataset */
     int64_t memory;          /* or 0 */
     int fewest_ranks;        /* that fit it, or 0 */
-    Forecast *ranks;         /* [census.ranks] */
+    MemoryEstimate *ranks;   /* [statistics.ranks] */
 } DryRun;
 
 void dry_run_print_table(const DryRun *run);

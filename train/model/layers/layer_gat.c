@@ -9,22 +9,22 @@ static Attention attention_of(const LayerPass *pass) {
     return (Attention){.heads = parameters->heads,
                        .source_vector = parameters->source_vector.value,
                        .target_vector = parameters->target_vector.value,
-                       .records = pass->stage->kept.records,
+                       .records = pass->stage->saved.records,
                        .dropout = pass->attention_dropout};
 }
 
 static AttentionSide side_of(const LayerPass *pass, int side) {
     const Stage *stage = pass->stage;
-    const Kept *kept = &stage->kept;
+    const SavedTensors *saved = &stage->saved;
     if (side == OWN)
         return (AttentionSide){.edges = &stage->block->local,
-                               .rows = kept->transformed,
-                               .scores = kept->scores,
+                               .rows = saved->transformed,
+                               .scores = saved->scores,
                                .nodes = pass->plan->nodes,
                                .own = true};
     return (AttentionSide){.edges = &stage->block->apply,
-                           .rows = kept->remote_rows,
-                           .scores = kept->remote_scores,
+                           .rows = saved->remote_rows,
+                           .scores = saved->remote_scores,
                            .nodes = stage->halo_nodes,
                            .own = false};
 }
@@ -35,65 +35,66 @@ static Tensor take_per_head(const LayerPass *pass, int64_t rows, int64_t fields)
 }
 
 static void give_attention(const LayerPass *pass) {
-    const Kept *kept = &pass->stage->kept;
-    engine_give(pass->engine, kept->scores);
-    engine_give(pass->engine, kept->records);
-    engine_give(pass->engine, kept->remote_rows);
-    engine_give(pass->engine, kept->remote_scores);
+    const SavedTensors *saved = &pass->stage->saved;
+    engine_give(pass->engine, saved->scores);
+    engine_give(pass->engine, saved->records);
+    engine_give(pass->engine, saved->remote_rows);
+    engine_give(pass->engine, saved->remote_scores);
 }
 
 /* Returns the heads side by side. */
-static Tensor attend(const LayerPass *pass, const Finish *finish) {
+static Tensor attend(const LayerPass *pass, const Epilogue *epilogue) {
     Engine *engine = pass->engine;
     const Device *device = &engine->device;
     Stage *stage = pass->stage;
-    Kept *kept = &stage->kept;
-    HaloExchange exchange =
-        halo_exchange_send(engine, route_forward(stage->block), kept->transformed, pass->rows_halo);
-    kept->remote_rows = exchange.receive;
-    kept->scores = take_per_head(pass, stage->sources, 1);
-    kept->remote_scores = take_per_head(pass, exchange.receive.rows, 1);
-    kept->records = take_per_head(pass, stage->targets, RECORD_FIELDS);
+    SavedTensors *saved = &stage->saved;
+    HaloExchange exchange = halo_exchange_send(engine, route_forward(stage->block),
+                                               saved->transformed, pass->rows_halo);
+    saved->remote_rows = exchange.receive;
+    saved->scores = take_per_head(pass, stage->sources, 1);
+    saved->remote_scores = take_per_head(pass, exchange.receive.rows, 1);
+    saved->records = take_per_head(pass, stage->targets, RECORD_FIELDS);
     Tensor out = tensor_present(pass->layer->attention.average)
-                     ? engine_take(engine, stage->targets, kept->transformed.columns)
+                     ? engine_take(engine, stage->targets, saved->transformed.columns)
                      : layer_take_output(pass);
 
     Attention attention = attention_of(pass);
     AttentionSide own = side_of(pass, OWN), remote = side_of(pass, REMOTE);
     bool receives = remote.rows.rows > 0;
     ops_attention_scores(device, &attention, &own);
-    ops_attend(device, out, &attention, &own, receives ? NULL : finish, engine_poll(engine));
+    ops_attend(device, out, &attention, &own, receives ? NULL : epilogue, engine_poll(engine));
     halo_exchange_wait(engine, &exchange);
     if (receives) {
         ops_attention_scores(device, &attention, &remote);
-        ops_attend(device, out, &attention, &remote, finish, (Poll){0});
+        ops_attend(device, out, &attention, &remote, epilogue, (Poll){0});
     }
     return out;
 }
 
-Tensor gat_layer_forward(const LayerPass *pass, Finish finish) {
+Tensor gat_layer_forward(const LayerPass *pass, Epilogue epilogue) {
     Engine *engine = pass->engine;
     const Layer *layer = pass->layer;
-    Kept *kept = &pass->stage->kept;
-    Term terms[MAX_TERMS] = {{kept->input, layer->neighbours.weight.value, NO_TENSOR}};
-    kept->transformed = engine_take(engine, pass->stage->sources, terms[0].weight.rows);
-    ops_linear(&engine->device, kept->transformed, terms, 1, NULL);
+    SavedTensors *saved = &pass->stage->saved;
+    Term terms[MAX_TERMS] = {{saved->input, layer->neighbours.weight.value, NO_TENSOR}};
+    saved->transformed = engine_take(engine, pass->stage->sources, terms[0].weight.rows);
+    ops_linear(&engine->device, saved->transformed, terms, 1, NULL);
 
     bool averages = tensor_present(layer->attention.average);
     bool goes_on = averages || layer->own_count > 0;
-    finish.bias = layer->neighbours.bias.value;
-    Tensor heads = attend(pass, goes_on ? NULL : &finish);
+    epilogue.bias = layer->neighbours.bias.value;
+    Tensor heads = attend(pass, goes_on ? NULL : &epilogue);
     if (!pass->training) {
         give_attention(pass);
-        engine_give(engine, kept->transformed);
+        engine_give(engine, saved->transformed);
     }
     if (!goes_on)
         return heads;
 
     Tensor out = averages ? layer_take_output(pass) : heads;
     terms[0] = (Term){heads, layer->attention.average, NO_TENSOR};
-    finish.addend = averages ? NO_TENSOR : heads;
-    ops_linear(&engine->device, out, terms, linear_layer_own_terms(pass, terms, averages), &finish);
+    epilogue.addend = averages ? NO_TENSOR : heads;
+    ops_linear(&engine->device, out, terms, linear_layer_own_terms(pass, terms, averages),
+               &epilogue);
     if (averages)
         engine_give(engine, heads);
     return out;
@@ -125,12 +126,12 @@ static void undo_attention(const LayerPass *pass, Tensor of_heads) {
     halo_exchange_wait(engine, &exchange);
     if (exchange.receive.rows > 0)
         ops_spmm(device, out, route.apply, exchange.receive,
-                 &(Finish){.addend = out, .activation = ACTIVATION_NONE}, (Poll){0});
+                 &(Epilogue){.addend = out, .activation = ACTIVATION_NONE}, (Poll){0});
     engine_give(engine, exchange.receive);
     engine_give(engine, gradients.target_scores);
 }
 
-Tensor gat_layer_backward(const LayerPass *pass, Tensor gradient, const Finish *gate) {
+Tensor gat_layer_backward(const LayerPass *pass, Tensor gradient, const Epilogue *gate) {
     Engine *engine = pass->engine;
     Tensor spread = pass->layer->attention.spread;
     if (tensor_present(spread)) {
@@ -142,5 +143,5 @@ Tensor gat_layer_backward(const LayerPass *pass, Tensor gradient, const Finish *
         undo_attention(pass, gradient);
     }
     give_attention(pass);
-    return linear_layer_undo_products(pass, pass->stage->kept.transformed, gradient, gate);
+    return linear_layer_undo_products(pass, pass->stage->saved.transformed, gradient, gate);
 }

@@ -4,59 +4,59 @@
 int linear_layer_own_terms(const LayerPass *pass, Term *terms, int count) {
     const Layer *layer = pass->layer;
     for (int i = 0; i < layer->own_count; i++)
-        terms[count++] = (Term){tensor_rows(pass->stage->kept.input, 0, pass->stage->targets),
+        terms[count++] = (Term){tensor_rows(pass->stage->saved.input, 0, pass->stage->targets),
                                 layer->own[i].weight.value, layer->own[i].bias.value};
     return count;
 }
 
-static Tensor transform_then_aggregate(const LayerPass *pass, Finish finish) {
+static Tensor transform_then_aggregate(const LayerPass *pass, Epilogue epilogue) {
     Engine *engine = pass->engine;
     const Layer *layer = pass->layer;
     const Stage *stage = pass->stage;
     Tensor transformed = engine_take(engine, stage->sources, layer->out);
-    Term terms[MAX_TERMS] = {{stage->kept.input, layer->neighbours.weight.value, NO_TENSOR}};
+    Term terms[MAX_TERMS] = {{stage->saved.input, layer->neighbours.weight.value, NO_TENSOR}};
     ops_linear(&engine->device, transformed, terms, 1, NULL);
 
     Tensor out = layer_take_output(pass);
     if (layer->own_count > 0) {
         ops_linear(&engine->device, out, terms, linear_layer_own_terms(pass, terms, 0), NULL);
-        finish.addend = out;
+        epilogue.addend = out;
     }
-    finish.bias = layer->neighbours.bias.value;
-    aggregate_forward(engine, out, stage->block, transformed, &finish, pass->rows_halo);
+    epilogue.bias = layer->neighbours.bias.value;
+    aggregate_forward(engine, out, stage->block, transformed, &epilogue, pass->rows_halo);
     engine_give(engine, transformed);
     return out;
 }
 
 void linear_layer_aggregate(const LayerPass *pass) {
     const Stage *stage = pass->stage;
-    Kept *kept = &pass->stage->kept;
+    SavedTensors *saved = &pass->stage->saved;
     if (stage->order == ORDER_CONSTANT)
-        kept->aggregated = pass->plan->aggregated_features;
+        saved->aggregated = pass->plan->aggregated_features;
     if (stage->order == ORDER_AGGREGATE_FIRST) {
         int k = (int)(stage - pass->plan->stages);
-        kept->aggregated =
+        saved->aggregated =
             engine_take_shape(pass->engine, plan_aggregated_shape(pass->plan, k, pass->engine));
-        aggregate_forward(pass->engine, kept->aggregated, stage->block, kept->input, NULL,
+        aggregate_forward(pass->engine, saved->aggregated, stage->block, saved->input, NULL,
                           pass->rows_halo);
     }
 }
 
-Tensor linear_layer_forward(const LayerPass *pass, Finish finish) {
+Tensor linear_layer_forward(const LayerPass *pass, Epilogue epilogue) {
     Engine *engine = pass->engine;
     const Layer *layer = pass->layer;
     Stage *stage = pass->stage;
-    Kept *kept = &stage->kept;
+    SavedTensors *saved = &stage->saved;
     if (stage->order == ORDER_TRANSFORM_FIRST)
-        return transform_then_aggregate(pass, finish);
+        return transform_then_aggregate(pass, epilogue);
     linear_layer_aggregate(pass);
     Tensor out = layer_take_output(pass);
     Term terms[MAX_TERMS] = {
-        {kept->aggregated, layer->neighbours.weight.value, layer->neighbours.bias.value}};
+        {saved->aggregated, layer->neighbours.weight.value, layer->neighbours.bias.value}};
     int count = linear_layer_own_terms(pass, terms, stage->order != ORDER_DENSE);
-    ops_linear(&engine->device, out, terms, count, &finish);
+    ops_linear(&engine->device, out, terms, count, &epilogue);
     if (!pass->training)
-        engine_give(engine, kept->aggregated);
+        engine_give(engine, saved->aggregated);
     return out;
 }
 
@@ -72,9 +72,9 @@ static int add_own_gradient_terms(GradientTerm *terms, int count, const Layer *l
 }
 
 Tensor linear_layer_undo_products(const LayerPass *pass, Tensor of_product, Tensor gradient,
-                                  const Finish *gate) {
+                                  const Epilogue *gate) {
     Engine *engine = pass->engine;
-    Tensor input = pass->stage->kept.input, out = NO_TENSOR;
+    Tensor input = pass->stage->saved.input, out = NO_TENSOR;
     bool in_place = gate != NULL && !engine->device.unfused;
     if (gate != NULL)
         out = in_place ? input : engine_take(engine, input.rows, input.columns);
@@ -89,11 +89,11 @@ Tensor linear_layer_undo_products(const LayerPass *pass, Tensor of_product, Tens
 }
 
 /* Once kept.aggregated holds its own gradient. */
-static Tensor undo_aggregation(const LayerPass *pass, Tensor gradient, const Finish *gate) {
+static Tensor undo_aggregation(const LayerPass *pass, Tensor gradient, const Epilogue *gate) {
     Engine *engine = pass->engine;
     const Layer *layer = pass->layer;
     const Stage *stage = pass->stage;
-    Tensor aggregated = stage->kept.aggregated, input = stage->kept.input;
+    Tensor aggregated = stage->saved.aggregated, input = stage->saved.input;
     GradientTerm terms[MAX_TERMS];
     Tensor out = gate != NULL ? engine_take(engine, stage->sources, layer->in) : NO_TENSOR;
     Tensor own = NO_TENSOR;
@@ -104,21 +104,21 @@ static Tensor undo_aggregation(const LayerPass *pass, Tensor gradient, const Fin
     }
     engine_give(engine, gradient);
     if (gate != NULL) {
-        Finish finish = *gate;
-        finish.addend = own;
-        aggregate_backward(engine, out, stage->block, aggregated, &finish, pass->gradients_halo);
+        Epilogue epilogue = *gate;
+        epilogue.addend = own;
+        aggregate_backward(engine, out, stage->block, aggregated, &epilogue, pass->gradients_halo);
     }
     engine_give(engine, aggregated);
     engine_give(engine, input);
     return out;
 }
 
-Tensor linear_layer_backward(const LayerPass *pass, Tensor gradient, const Finish *gate) {
+Tensor linear_layer_backward(const LayerPass *pass, Tensor gradient, const Epilogue *gate) {
     const Stage *stage = pass->stage;
     if (stage->order == ORDER_DENSE)
         return linear_layer_undo_products(pass, NO_TENSOR, gradient, gate);
     if (stage->order != ORDER_TRANSFORM_FIRST) {
-        Tensor aggregated = stage->kept.aggregated;
+        Tensor aggregated = stage->saved.aggregated;
         GradientTerm term = gradient_term(&pass->layer->neighbours, gradient);
         ops_linear_backward(&pass->engine->device, gate != NULL ? aggregated : NO_TENSOR,
                             aggregated, &term, 1, NULL);

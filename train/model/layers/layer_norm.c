@@ -15,8 +15,8 @@ static Norm norm_of(const LayerPass *pass) {
                  .mean = parameters->running_mean.value,
                  .variance = parameters->running_variance.value};
     if (parameters->kind == NORM_BATCH && pass->training) {
-        norm.mean = tensor_rows(pass->stage->kept.statistics, MEAN, 1);
-        norm.variance = tensor_rows(pass->stage->kept.statistics, VARIANCE, 1);
+        norm.mean = tensor_rows(pass->stage->saved.statistics, MEAN, 1);
+        norm.variance = tensor_rows(pass->stage->saved.statistics, VARIANCE, 1);
     }
     return norm;
 }
@@ -33,7 +33,7 @@ static void batch_moments(const LayerPass *pass, Tensor out, Moments moments) {
 /* Two passes, since squares taken round 0 lose the spread of a column whose mean is large. */
 static void measure_batch(const LayerPass *pass, Tensor sums) {
     const Device *device = &pass->engine->device;
-    Tensor statistics = pass->stage->kept.statistics =
+    Tensor statistics = pass->stage->saved.statistics =
         engine_take_shape(pass->engine, tensor_packed(TYPE_F32, STATISTICS_ROWS, sums.columns));
     Norm norm = norm_of(pass);
     batch_moments(pass, norm.mean, (Moments){.input = sums});
@@ -50,33 +50,33 @@ static void measure_batch(const LayerPass *pass, Tensor sums) {
               (float)(MOMENTUM * unbiased));
 }
 
-Tensor norm_forward(const LayerPass *pass, Tensor sums, const Finish *finish) {
+Tensor norm_forward(const LayerPass *pass, Tensor sums, const Epilogue *epilogue) {
     Tensor out = sums;
     if (pass->training) {
-        pass->stage->kept.sums = sums;
+        pass->stage->saved.sums = sums;
         if (pass->layer->norm.kind == NORM_BATCH)
             measure_batch(pass, sums);
         out = engine_take(pass->engine, sums.rows, sums.columns);
     }
     Norm norm = norm_of(pass);
-    ops_normalize(&pass->engine->device, out, sums, &norm, finish);
+    ops_normalize(&pass->engine->device, out, sums, &norm, epilogue);
     return out;
 }
 
 void norm_backward(const LayerPass *pass, Tensor gradient) {
     Engine *engine = pass->engine;
     const NormParameters *parameters = &pass->layer->norm;
-    const Kept *kept = &pass->stage->kept;
+    const SavedTensors *saved = &pass->stage->saved;
     Norm norm = norm_of(pass);
     NormGradients gradients = {
         .rows = gradient, .weight = parameters->weight.gradient, .bias = parameters->bias.gradient};
     if (parameters->kind == NORM_BATCH) {
         gradients.moments = engine_take_shape(engine, tensor_packed(TYPE_F32, 2, gradient.columns));
         batch_moments(pass, gradients.moments,
-                      (Moments){.input = kept->sums, .mean = norm.mean, .factor = gradient});
+                      (Moments){.input = saved->sums, .mean = norm.mean, .factor = gradient});
     }
-    ops_normalize_backward(&engine->device, kept->sums, &norm, &gradients);
+    ops_normalize_backward(&engine->device, saved->sums, &norm, &gradients);
     engine_give(engine, gradients.moments);
-    engine_give(engine, kept->statistics);
-    engine_give(engine, kept->sums);
+    engine_give(engine, saved->statistics);
+    engine_give(engine, saved->sums);
 }

@@ -1,5 +1,5 @@
 /* R-GCN, in the three ways of train/graph/type_segments.h. A relation may have products in several
- * bands, so the weights' gradients start at zero and are added to. */
+ * type segments, so the weights' gradients start at zero and are added to. */
 #include "train/model/layers/layer.h"
 
 #include "base/numbers.h"
@@ -40,7 +40,7 @@ static Tensor weight_of(const LayerPass *pass, Tensor weights, int32_t relation)
 
 static void add_to(const LayerPass *pass, Tensor sum, Tensor part) {
     ops_map(&pass->engine->device, sum, part,
-            &(Finish){.addend = sum, .activation = ACTIVATION_NONE});
+            &(Epilogue){.addend = sum, .activation = ACTIVATION_NONE});
 }
 
 /* Several relations' weights as one: side by side for slots, or one below the other for spreads. */
@@ -50,14 +50,15 @@ typedef struct {
     bool side_by_side;
 } Joint;
 
-static Joint slot_joint(const Band *band) {
+static Joint slot_joint(const TypeSegment *segment) {
     return (Joint){
-        .relations = band->slot_relations, .count = band->slot_count, .side_by_side = true};
+        .relations = segment->slot_relations, .count = segment->slot_count, .side_by_side = true};
 }
 
-static Joint spread_joint(const Band *band) {
-    return (Joint){
-        .relations = band->spread_relations, .count = band->spread_count, .side_by_side = false};
+static Joint spread_joint(const TypeSegment *segment) {
+    return (Joint){.relations = segment->spread_relations,
+                   .count = segment->spread_count,
+                   .side_by_side = false};
 }
 
 static Tensor joint_part(const LayerPass *pass, Joint joint, Tensor joined, int32_t i) {
@@ -71,7 +72,7 @@ static Tensor join_weights(const LayerPass *pass, Joint joint) {
                                 pass->layer->in * (joint.side_by_side ? joint.count : 1));
     for (int32_t i = 0; i < joint.count; i++)
         ops_map(&pass->engine->device, joint_part(pass, joint, joined, i),
-                weight_of(pass, pass->stage->kept.weights, joint.relations[i]), NULL);
+                weight_of(pass, pass->stage->saved.weights, joint.relations[i]), NULL);
     return joined;
 }
 
@@ -91,35 +92,36 @@ static void end_joint_term(const LayerPass *pass, Joint joint, const GradientTer
 
 /* Rows */
 
-static const Bands *bands_of(const LayerPass *pass) {
-    return pass->stage->block->bands;
+static const TypeSegments *type_segments_of(const LayerPass *pass) {
+    return pass->stage->block->segments;
 }
 
-/* A row for each of the band's targets, with its means side by side. */
-static Tensor slots_of(const LayerPass *pass, const Band *band) {
-    Tensor means = pass->stage->kept.aggregated;
+/* A row for each of the segment's targets, with its means side by side. */
+static Tensor slots_of(const LayerPass *pass, const TypeSegment *segment) {
+    Tensor means = pass->stage->saved.aggregated;
     REQUIRE(means.stride == means.columns);
-    Tensor slots = tensor_packed(means.type, band->targets, band->slot_count * means.columns);
-    slots.data = tensor_address(means, band->first_pair, 0);
+    Tensor slots = tensor_packed(means.type, segment->targets, segment->slot_count * means.columns);
+    slots.data = tensor_address(means, segment->first_pair, 0);
     return slots;
 }
 
 /* `rows` begins at pair `first`. */
 static Tensor loose_of(const LayerPass *pass, Tensor rows, int64_t first, int32_t relation) {
-    const int64_t *starts = bands_of(pass)->loose_starts + relation;
+    const int64_t *starts = type_segments_of(pass)->loose_starts + relation;
     return tensor_rows(rows, starts[0] - first, starts[1] - starts[0]);
 }
 
 static Tensor take_loose(const LayerPass *pass) {
-    return engine_take(pass->engine, bands_of(pass)->combine.forward.columns, pass->layer->out);
+    return engine_take(pass->engine, type_segments_of(pass)->combine.forward.columns,
+                       pass->layer->out);
 }
 
 static Tensor reached_by(const Spread *spread, Tensor targets) {
     return tensor_rows(targets, spread->first_target, spread->means.forward.rows);
 }
 
-static Tensor take_spread(const LayerPass *pass, const Band *band) {
-    return engine_take(pass->engine, band->rows, band->spread_count * pass->layer->out);
+static Tensor take_spread(const LayerPass *pass, const TypeSegment *segment) {
+    return engine_take(pass->engine, segment->rows, segment->spread_count * pass->layer->out);
 }
 
 static Tensor spread_part(const LayerPass *pass, Tensor products, int32_t i) {
@@ -128,76 +130,81 @@ static Tensor spread_part(const LayerPass *pass, Tensor products, int32_t i) {
 
 /* Forward */
 
-static void multiply_band(const LayerPass *pass, const Band *band, Tensor out, Finish finish) {
+static void multiply_segment(const LayerPass *pass, const TypeSegment *segment, Tensor out,
+                             Epilogue epilogue) {
     Term terms[MAX_TERMS];
     int count = linear_layer_own_terms(pass, terms, 0);
     for (int i = 0; i < count; i++)
-        terms[i].input = tensor_rows(terms[i].input, band->first, band->targets);
-    Tensor joined = band->slot_count > 0 ? join_weights(pass, slot_joint(band)) : NO_TENSOR;
-    if (band->slot_count > 0)
-        terms[count++] = (Term){slots_of(pass, band), joined, NO_TENSOR};
-    finish.dropout.nodes = tensor_rows(finish.dropout.nodes, band->first, band->targets);
-    ops_linear(&pass->engine->device, tensor_rows(out, band->first, band->targets), terms, count,
-               &finish);
+        terms[i].input = tensor_rows(terms[i].input, segment->first, segment->targets);
+    Tensor joined = segment->slot_count > 0 ? join_weights(pass, slot_joint(segment)) : NO_TENSOR;
+    if (segment->slot_count > 0)
+        terms[count++] = (Term){slots_of(pass, segment), joined, NO_TENSOR};
+    epilogue.dropout.nodes = tensor_rows(epilogue.dropout.nodes, segment->first, segment->targets);
+    ops_linear(&pass->engine->device, tensor_rows(out, segment->first, segment->targets), terms,
+               count, &epilogue);
     engine_give(pass->engine, joined);
 }
 
-static void add_spreads(const LayerPass *pass, const Band *band, Tensor out) {
+static void add_spreads(const LayerPass *pass, const TypeSegment *segment, Tensor out) {
     Engine *engine = pass->engine;
-    Term term = {tensor_rows(pass->stage->kept.input, band->first, band->rows),
-                 join_weights(pass, spread_joint(band)), NO_TENSOR};
-    Tensor products = take_spread(pass, band);
+    Term term = {tensor_rows(pass->stage->saved.input, segment->first, segment->rows),
+                 join_weights(pass, spread_joint(segment)), NO_TENSOR};
+    Tensor products = take_spread(pass, segment);
     ops_linear(&engine->device, products, &term, 1, NULL);
-    for (int32_t i = 0; i < band->spread_count; i++) {
-        Finish sum = {.addend = reached_by(&band->spreads[i], out), .activation = ACTIVATION_NONE};
-        ops_spmm(&engine->device, sum.addend, &band->spreads[i].means.forward,
+    for (int32_t i = 0; i < segment->spread_count; i++) {
+        Epilogue sum = {.addend = reached_by(&segment->spreads[i], out),
+                        .activation = ACTIVATION_NONE};
+        ops_spmm(&engine->device, sum.addend, &segment->spreads[i].means.forward,
                  spread_part(pass, products, i), &sum, (Poll){0});
     }
     engine_give(engine, products);
     engine_give(engine, term.weight);
 }
 
-static void add_loose_and_finish(const LayerPass *pass, Tensor out, Tensor sums, Finish finish) {
-    const Kept *kept = &pass->stage->kept;
-    const Bands *bands = bands_of(pass);
+static void add_loose_and_finish(const LayerPass *pass, Tensor out, Tensor sums,
+                                 Epilogue epilogue) {
+    const SavedTensors *saved = &pass->stage->saved;
+    const TypeSegments *segments = type_segments_of(pass);
     Tensor products = take_loose(pass);
-    for (int32_t relation = 0; relation < bands->relations; relation++) {
-        Term term = {loose_of(pass, kept->aggregated, 0, relation),
-                     weight_of(pass, kept->weights, relation), NO_TENSOR};
+    for (int32_t relation = 0; relation < segments->relations; relation++) {
+        Term term = {loose_of(pass, saved->aggregated, 0, relation),
+                     weight_of(pass, saved->weights, relation), NO_TENSOR};
         ops_linear(&pass->engine->device,
-                   loose_of(pass, products, bands->loose_starts[0], relation), &term, 1, NULL);
+                   loose_of(pass, products, segments->loose_starts[0], relation), &term, 1, NULL);
     }
-    finish.addend = sums;
-    ops_spmm(&pass->engine->device, out, &bands->combine.forward, products, &finish, (Poll){0});
+    epilogue.addend = sums;
+    ops_spmm(&pass->engine->device, out, &segments->combine.forward, products, &epilogue,
+             (Poll){0});
     engine_give(pass->engine, products);
 }
 
-Tensor rgcn_layer_forward(const LayerPass *pass, Finish finish) {
-    Kept *kept = &pass->stage->kept;
-    const Bands *bands = bands_of(pass);
-    const Band *end = bands->list + bands->count;
+Tensor rgcn_layer_forward(const LayerPass *pass, Epilogue epilogue) {
+    SavedTensors *saved = &pass->stage->saved;
+    const TypeSegments *segments = type_segments_of(pass);
+    const TypeSegment *end = segments->list + segments->count;
     linear_layer_aggregate(pass);
-    kept->weights = mix_weights(pass);
+    saved->weights = mix_weights(pass);
     int64_t spreads = 0;
-    for (const Band *band = bands->list; band < end; band++)
-        spreads += band->spread_count;
-    bool only_slots = spreads == 0 && bands->combine.forward.columns == 0;
+    for (const TypeSegment *segment = segments->list; segment < end; segment++)
+        spreads += segment->spread_count;
+    bool only_slots = spreads == 0 && segments->combine.forward.columns == 0;
 
     Tensor out = layer_take_output(pass);
     bool sums_apart = out.type != TYPE_F32 && spreads > MOST_ROUNDED_SPREADS;
     Tensor sums = sums_apart ? take_floats(pass, out.rows, out.columns) : out;
-    for (const Band *band = bands->list; band < end && band->targets > 0; band++)
-        multiply_band(pass, band, sums, only_slots ? finish : PLAIN_FINISH);
-    for (const Band *band = bands->list; band < end; band++)
-        if (band->spread_count > 0)
-            add_spreads(pass, band, sums);
+    for (const TypeSegment *segment = segments->list; segment < end && segment->targets > 0;
+         segment++)
+        multiply_segment(pass, segment, sums, only_slots ? epilogue : PLAIN_EPILOGUE);
+    for (const TypeSegment *segment = segments->list; segment < end; segment++)
+        if (segment->spread_count > 0)
+            add_spreads(pass, segment, sums);
     if (!only_slots)
-        add_loose_and_finish(pass, out, sums, finish);
+        add_loose_and_finish(pass, out, sums, epilogue);
     if (sums_apart)
         engine_give(pass->engine, sums);
     if (!pass->training) {
-        engine_give(pass->engine, kept->aggregated);
-        engine_give(pass->engine, kept->weights);
+        engine_give(pass->engine, saved->aggregated);
+        engine_give(pass->engine, saved->weights);
     }
     return out;
 }
@@ -214,15 +221,15 @@ typedef struct {
 static void undo_loose(const Backward *job) {
     const LayerPass *pass = job->pass;
     Engine *engine = pass->engine;
-    const Kept *kept = &pass->stage->kept;
-    const Bands *bands = bands_of(pass);
+    const SavedTensors *saved = &pass->stage->saved;
+    const TypeSegments *segments = type_segments_of(pass);
     Tensor of_products = take_loose(pass);
-    ops_spmm(&engine->device, of_products, &bands->combine.backward, job->gradient, NULL,
+    ops_spmm(&engine->device, of_products, &segments->combine.backward, job->gradient, NULL,
              engine_poll(engine));
-    for (int32_t relation = 0; relation < bands->relations; relation++) {
-        Tensor means = loose_of(pass, kept->aggregated, 0, relation);
-        GradientTerm term = {loose_of(pass, of_products, bands->loose_starts[0], relation),
-                             weight_of(pass, kept->weights, relation),
+    for (int32_t relation = 0; relation < segments->relations; relation++) {
+        Tensor means = loose_of(pass, saved->aggregated, 0, relation);
+        GradientTerm term = {loose_of(pass, of_products, segments->loose_starts[0], relation),
+                             weight_of(pass, saved->weights, relation),
                              weight_of(pass, job->of_weights, relation)};
         ops_linear_backward(&engine->device, job->passes_on ? means : NO_TENSOR, means, &term, 1,
                             NULL);
@@ -230,51 +237,52 @@ static void undo_loose(const Backward *job) {
     engine_give(engine, of_products);
 }
 
-static void undo_slots(const Backward *job, const Band *band) {
+static void undo_slots(const Backward *job, const TypeSegment *segment) {
     const LayerPass *pass = job->pass;
-    Tensor slots = slots_of(pass, band);
-    GradientTerm term = begin_joint_term(pass, slot_joint(band),
-                                         tensor_rows(job->gradient, band->first, band->targets));
+    Tensor slots = slots_of(pass, segment);
+    GradientTerm term = begin_joint_term(
+        pass, slot_joint(segment), tensor_rows(job->gradient, segment->first, segment->targets));
     ops_linear_backward(&pass->engine->device, job->passes_on ? slots : NO_TENSOR, slots, &term, 1,
                         NULL);
-    end_joint_term(pass, slot_joint(band), &term, job->of_weights);
+    end_joint_term(pass, slot_joint(segment), &term, job->of_weights);
 }
 
-static GradientTerm undo_spreads(const Backward *job, const Band *band) {
+static GradientTerm undo_spreads(const Backward *job, const TypeSegment *segment) {
     const LayerPass *pass = job->pass;
-    Tensor of_products = take_spread(pass, band);
-    for (int32_t i = 0; i < band->spread_count; i++)
+    Tensor of_products = take_spread(pass, segment);
+    for (int32_t i = 0; i < segment->spread_count; i++)
         ops_spmm(&pass->engine->device, spread_part(pass, of_products, i),
-                 &band->spreads[i].means.backward, reached_by(&band->spreads[i], job->gradient),
-                 NULL, engine_poll(pass->engine));
-    return begin_joint_term(pass, spread_joint(band), of_products);
+                 &segment->spreads[i].means.backward,
+                 reached_by(&segment->spreads[i], job->gradient), NULL, engine_poll(pass->engine));
+    return begin_joint_term(pass, spread_joint(segment), of_products);
 }
 
-/* The products of a band's leading `rows` themselves. `of_input` may be absent. */
-static void undo_direct(const Backward *job, const Band *band, int64_t rows, Tensor of_input) {
+/* The products of a segment's leading `rows` themselves. `of_input` may be absent. */
+static void undo_direct(const Backward *job, const TypeSegment *segment, int64_t rows,
+                        Tensor of_input) {
     const LayerPass *pass = job->pass;
     const Layer *layer = pass->layer;
     GradientTerm terms[MAX_TERMS];
     int own = layer->own_count;
     Tensor gradient =
-        tensor_rows(job->gradient, min_i64(band->first, job->gradient.rows), band->targets);
+        tensor_rows(job->gradient, min_i64(segment->first, job->gradient.rows), segment->targets);
     for (int i = 0; i < own; i++)
         terms[i] = (GradientTerm){gradient, layer->own[i].weight.value,
                                   take_floats(pass, layer->out, layer->in)};
-    if (band->spread_count > 0)
-        terms[own] = undo_spreads(job, band);
+    if (segment->spread_count > 0)
+        terms[own] = undo_spreads(job, segment);
     ops_linear_backward(&pass->engine->device,
-                        tensor_present(of_input) ? tensor_rows(of_input, band->first, rows)
+                        tensor_present(of_input) ? tensor_rows(of_input, segment->first, rows)
                                                  : NO_TENSOR,
-                        tensor_rows(pass->stage->kept.input, band->first, rows), terms,
-                        own + (band->spread_count > 0), NULL);
+                        tensor_rows(pass->stage->saved.input, segment->first, rows), terms,
+                        own + (segment->spread_count > 0), NULL);
     for (int i = 0; i < own; i++) {
         add_to(pass, layer->own[i].weight.gradient, terms[i].weight_gradient);
         engine_give(pass->engine, terms[i].weight_gradient);
     }
-    if (band->spread_count > 0) {
+    if (segment->spread_count > 0) {
         engine_give(pass->engine, terms[own].gradient);
-        end_joint_term(pass, spread_joint(band), &terms[own], job->of_weights);
+        end_joint_term(pass, spread_joint(segment), &terms[own], job->of_weights);
     }
 }
 
@@ -282,20 +290,21 @@ static void undo_direct(const Backward *job, const Band *band, int64_t rows, Ten
  * one. */
 static Tensor undo_all_direct(const Backward *job, bool in_place) {
     const LayerPass *pass = job->pass;
-    const Bands *bands = bands_of(pass);
-    const Band *end = bands->list + bands->count;
+    const TypeSegments *segments = type_segments_of(pass);
+    const TypeSegment *end = segments->list + segments->count;
     int64_t rows = pass->stage->targets;
-    for (const Band *band = bands->list; band < end; band++)
-        if (band->spread_count > 0)
-            rows = max_i64(rows, band->first + band->rows);
+    for (const TypeSegment *segment = segments->list; segment < end; segment++)
+        if (segment->spread_count > 0)
+            rows = max_i64(rows, segment->first + segment->rows);
     Tensor of_input = !job->passes_on ? NO_TENSOR
-                      : in_place      ? tensor_rows(pass->stage->kept.input, 0, rows)
+                      : in_place      ? tensor_rows(pass->stage->saved.input, 0, rows)
                                       : engine_take(pass->engine, rows, pass->layer->in);
     for (int i = 0; i < pass->layer->own_count; i++)
         ops_zero(&pass->engine->device, pass->layer->own[i].weight.gradient);
-    for (const Band *band = bands->list; band < end && band->first < rows; band++)
-        undo_direct(job, band, min_i64(band->rows, rows - band->first),
-                    in_place && band->is_fixed ? NO_TENSOR : of_input);
+    for (const TypeSegment *segment = segments->list; segment < end && segment->first < rows;
+         segment++)
+        undo_direct(job, segment, min_i64(segment->rows, rows - segment->first),
+                    in_place && segment->is_fixed ? NO_TENSOR : of_input);
     return of_input;
 }
 
@@ -306,40 +315,42 @@ static void undo_mixing(const LayerPass *pass, Tensor of_weights) {
                         parameters->mixtures.value, &term, 1, NULL);
 }
 
-Tensor rgcn_layer_backward(const LayerPass *pass, Tensor gradient, const Finish *gate) {
+Tensor rgcn_layer_backward(const LayerPass *pass, Tensor gradient, const Epilogue *gate) {
     Engine *engine = pass->engine;
-    const Kept *kept = &pass->stage->kept;
-    const Bands *bands = bands_of(pass);
+    const SavedTensors *saved = &pass->stage->saved;
+    const TypeSegments *segments = type_segments_of(pass);
     Backward job = {.pass = pass,
                     .gradient = gradient,
                     .of_weights = has_bases(pass) ? take_weights(pass)
                                                   : pass->layer->relations.weights.gradient,
                     .passes_on = gate != NULL};
     undo_loose(&job);
-    for (const Band *band = bands->list; band < bands->list + bands->count; band++)
-        if (band->slot_count > 0)
-            undo_slots(&job, band);
+    for (const TypeSegment *segment = segments->list; segment < segments->list + segments->count;
+         segment++)
+        if (segment->slot_count > 0)
+            undo_slots(&job, segment);
     /* Such a gate lets all pass, so nothing reads the input again. */
     bool is_open = gate != NULL && gate->activation == ACTIVATION_NONE && gate->dropout.rate == 0;
     Tensor direct = undo_all_direct(&job, is_open), out = NO_TENSOR;
     if (has_bases(pass))
         undo_mixing(pass, job.of_weights);
     engine_give(engine, job.of_weights);
-    engine_give(engine, kept->weights);
+    engine_give(engine, saved->weights);
     engine_give(engine, gradient);
 
     const Block *block = pass->stage->block;
     bool in_place = is_open || (gate != NULL && aggregate_may_overwrite_gate(engine, block));
     if (gate != NULL) {
-        Finish finish = is_open ? PLAIN_FINISH : *gate;
-        finish.addend = direct;
-        out = in_place ? kept->input : engine_take(engine, kept->input.rows, kept->input.columns);
-        aggregate_backward(engine, out, block, kept->aggregated, &finish, pass->gradients_halo);
+        Epilogue epilogue = is_open ? PLAIN_EPILOGUE : *gate;
+        epilogue.addend = direct;
+        out =
+            in_place ? saved->input : engine_take(engine, saved->input.rows, saved->input.columns);
+        aggregate_backward(engine, out, block, saved->aggregated, &epilogue, pass->gradients_halo);
     }
-    engine_give(engine, kept->aggregated);
+    engine_give(engine, saved->aggregated);
     if (!is_open)
         engine_give(engine, direct);
     if (!in_place)
-        engine_give(engine, kept->input);
+        engine_give(engine, saved->input);
     return out;
 }

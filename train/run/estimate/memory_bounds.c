@@ -31,8 +31,9 @@ static int64_t gpu_matrix_bytes(int64_t rows, int64_t entries, const Platform *p
            entries * (INDEX + INDEX + INDEX + type_size(platform->rows_type));
 }
 
-BlockFootprint footprint_of_block(const Census *census, const Outline *outline, int k,
-                                  const PlanRequest *request, const Platform *platform) {
+BlockBounds memory_bound_of_block(const PartitionStatistics *statistics,
+                                  const PlanEstimate *outline, int k, const PlanRequest *request,
+                                  const Platform *platform) {
     const Model *model = outline->plan.model;
     const Stage *stage = &outline->plan.stages[k];
     const int64_t *share = outline->stages[k].share.of;
@@ -42,19 +43,19 @@ BlockFootprint footprint_of_block(const Census *census, const Outline *outline, 
     int64_t entries = share[REACH_EDGES];
     if (layer_adds_loops(kind))
         entries += targets - (outline->plan.sees_all ? share[REACH_LOOPS] : 0);
-    bool covers = !request->plain_halo && kind != LAYER_GAT && census->ranks > 1;
+    bool covers = !request->plain_halo && kind != LAYER_GAT && statistics->ranks > 1;
     int64_t sent_entries = covers ? share[REACH_SENT_EDGES] : sent;
-    int64_t entry = INDEX + (kind == LAYER_GCN && census->set->weighted ? NUMBER : 0);
+    int64_t entry = INDEX + (kind == LAYER_GCN && statistics->set->weighted ? NUMBER : 0);
     int64_t scales = (kind != LAYER_GAT ? 2 * targets : 0) + (kind == LAYER_GCN ? 2 * sources : 0) +
                      (covers ? received + sent : 0);
 
-    BlockFootprint block = {
+    BlockBounds block = {
         .host = (2 * targets + sent) * OFFSET + (entries + sent_entries) * entry +
                 (scales + (targets + sources) / 16) * NUMBER,
-        .building = census->set->nodes / 5 + (sources + received + 2 * sent) * INDEX,
+        .building = statistics->set->nodes / 5 + (sources + received + 2 * sent) * INDEX,
         .gpu = gpu_matrix_bytes(2 * targets + sent, entries + sent_entries, platform)};
     if (request->training) {
-        bool shared = stage->whole && census->set->symmetric;
+        bool shared = stage->whole && statistics->set->symmetric;
         block.host += (sources + received + (shared ? 0 : sources)) * OFFSET +
                       ((shared ? cut : entries) + sent_entries) * entry +
                       (kind == LAYER_GAT ? received * INDEX : 0);
@@ -65,7 +66,7 @@ BlockFootprint footprint_of_block(const Census *census, const Outline *outline, 
     /* The cut edges by member and as wishes; a matching's arrays, and the cursors of two walks. */
     if (covers)
         block.building += 2 * cut * entry +
-                          min_i64(cut, targets * (census->ranks - 1)) * 4 * INDEX +
+                          min_i64(cut, targets * (statistics->ranks - 1)) * 4 * INDEX +
                           received * 7 * OFFSET + targets * (OFFSET + INDEX);
 
     int64_t most_rows = max_i64(sources, max_i64(received, sent)), width = widest_row(model);
@@ -79,7 +80,7 @@ BlockFootprint footprint_of_block(const Census *census, const Outline *outline, 
     return block;
 }
 
-int64_t footprint_of_products(const Model *model, int64_t rows, const Platform *platform) {
+int64_t memory_bound_of_products(const Model *model, int64_t rows, const Platform *platform) {
     int64_t most = 0;
     for (const Layer *layer = model->layers; layer < model->layers + model->layer_count; layer++) {
         int64_t in = round_up(layer->in, 16);
@@ -97,7 +98,7 @@ int64_t footprint_of_products(const Model *model, int64_t rows, const Platform *
     return most * NUMBER;
 }
 
-int64_t footprint_of_program(const Platform *platform, int ranks) {
+int64_t memory_bound_of_program(const Platform *platform, int ranks) {
     int64_t bytes = PROGRAM_BYTES + platform->threads * THREAD_BYTES;
     if (ranks > 1)
         bytes += MPI_BYTES + min_i64(ranks - 1, MOST_PEERS_ON_HOST) * PEER_BYTES;
@@ -106,6 +107,6 @@ int64_t footprint_of_program(const Platform *platform, int ranks) {
     return bytes + (platform->gpu ? CUDA_HOST_BYTES : 0);
 }
 
-int64_t footprint_of_cuda(int ranks) {
+int64_t memory_bound_of_cuda(int ranks) {
     return CUDA_GPU_BYTES + (ranks > 1 ? NCCL_BYTES : 0);
 }

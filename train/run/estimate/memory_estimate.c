@@ -10,7 +10,7 @@ enum { INDEX = sizeof(int32_t), OFFSET = sizeof(int64_t), NUMBER = sizeof(float)
 enum { FEATURE_BUFFER_BYTES = (6 + 2 * 4) << 20, FILE_BYTES = 3 << 20, PROFILE_BYTES = 48 << 20 };
 /* For gaps between the allocator's blocks, and whole pages. */
 enum { SLACK_DIVISOR = 50 };
-/* Every mix of this many open orders is rehearsed. */
+/* Every mix of this many open orders is traced. */
 enum { MOST_MIXED_ORDERS = 6 };
 
 /* A device that only counts */
@@ -29,7 +29,7 @@ static const Backend COUNTING_BACKEND = {.device = "none", .allocate = count_all
 typedef enum { HOST, DEVICE, PLACE_COUNT } Place;
 
 typedef struct {
-    const Census *census;
+    const PartitionStatistics *statistics;
     int rank;
     const TrainOptions *options;
     const Platform *platform;
@@ -38,7 +38,7 @@ typedef struct {
     int64_t held[PLACE_COUNT], peak[PLACE_COUNT];
     int64_t workspace, scratch; /* held on the device; they only grow */
     int64_t largest_exchange;
-    Forecast result;
+    MemoryEstimate result;
 } Timeline;
 
 /* Negative bytes are given back. */
@@ -66,9 +66,10 @@ static int64_t take_count(void) {
 }
 
 /* Returns the most scratch that a product with one of the blocks needs. */
-static int64_t build_plan(Timeline *line, Outline *outline, const PlanRequest *request,
-                          bool inductive, const Outline *other) {
-    outline_build(outline, line->census, line->rank, &line->model, request, inductive, other);
+static int64_t build_plan(Timeline *line, PlanEstimate *outline, const PlanRequest *request,
+                          bool inductive, const PlanEstimate *other) {
+    plan_estimate_build(outline, line->statistics, line->rank, &line->model, request, inductive,
+                        other);
     Plan *plan = &outline->plan;
     int64_t rows = plan->stages[0].sources, scratch = 0;
     plan->nodes = tensor_packed(TYPE_I32, rows, 1);
@@ -79,8 +80,8 @@ static int64_t build_plan(Timeline *line, Outline *outline, const PlanRequest *r
     for (int k = 0; k < line->model.layer_count; k++) {
         if (!outline->stages[k].builds_block)
             continue;
-        BlockFootprint block =
-            footprint_of_block(line->census, outline, k, request, line->platform);
+        BlockBounds block =
+            memory_bound_of_block(line->statistics, outline, k, request, line->platform);
         hold(line, HOST, block.host);
         hold_briefly(line, HOST, block.building + (line->platform->gpu ? block.host : 0));
         hold(line, DEVICE, line->platform->gpu ? block.gpu : 0);
@@ -90,8 +91,7 @@ static int64_t build_plan(Timeline *line, Outline *outline, const PlanRequest *r
 }
 
 static void note_exchanges(Timeline *line) {
-    line->largest_exchange =
-        max_i64(line->largest_exchange, line->engine.rehearsed.largest_exchange);
+    line->largest_exchange = max_i64(line->largest_exchange, line->engine.traced.largest_exchange);
 }
 
 static void load_features(Timeline *line, Plan *plan, int64_t scratch) {
@@ -109,13 +109,13 @@ static void load_features(Timeline *line, Plan *plan, int64_t scratch) {
         return;
     plan->aggregated_features = plan_aggregated_shape(plan, 0, &line->engine);
     hold(line, DEVICE, tensor_bytes(plan->aggregated_features));
-    Ledger ledger = {0};
-    plan_rehearse_constant(plan, &line->engine, &ledger);
+    MemoryPlan memory_plan = {0};
+    plan_trace_constant(plan, &line->engine, &memory_plan);
     note_exchanges(line);
-    grow(line, &line->workspace, ledger.bytes);
+    grow(line, &line->workspace, memory_plan.bytes);
     grow(line, &line->scratch, scratch);
     hold_briefly(line, HOST, FILE_BYTES);
-    ledger_free(&ledger);
+    memory_plan_free(&memory_plan);
     if (layer->own_count == 0) {
         hold(line, DEVICE, -tensor_bytes(plan->features));
         plan->features = NO_TENSOR;
@@ -123,31 +123,31 @@ static void load_features(Timeline *line, Plan *plan, int64_t scratch) {
 }
 
 /* Each returns the bytes of the workspace. */
-typedef int64_t Rehearsal(Timeline *line, Plan *plan);
+typedef int64_t Trace(Timeline *line, Plan *plan);
 
-static int64_t rehearse_step(Timeline *line, Plan *plan) {
+static int64_t trace_step(Timeline *line, Plan *plan) {
     const TrainOptions *options = line->options;
     Engine *engine = &line->engine;
     Step step = {.engine = engine,
                  .options = options,
                  .plan = plan,
-                 .labels = plan_labels_shape(plan, &line->census->set->schema),
+                 .labels = plan_labels_shape(plan, &line->statistics->set->schema),
                  .loss_divisor = 1,
                  .epoch = 1,
                  .loss_scale = 1};
     optimizer_init(&step.optimizer, &engine->device, plan->model, &options->optimizer,
                    options->epochs, engine->rows_type == TYPE_F16);
-    step_rehearse(&step);
+    step_trace(&step);
     note_exchanges(line);
-    Traffic full = engine->rehearsed;
-    int64_t workspace = step.ledger.bytes, ranks = line->census->ranks;
+    Traffic full = engine->traced;
+    int64_t workspace = step.memory_plan.bytes, ranks = line->statistics->ranks;
     step.reuses_rows = step.reuses_gradients = true;
     if (options->stale > 1)
-        step_rehearse(&step);
-    ledger_free(&step.ledger);
+        step_trace(&step);
+    memory_plan_free(&step.memory_plan);
 
-    Forecast *result = &line->result;
-    int64_t least = engine->rehearsed.halo_bytes;
+    MemoryEstimate *result = &line->result;
+    int64_t least = engine->traced.halo_bytes;
     result->halo_bytes = max_i64(result->halo_bytes, full.halo_bytes);
     result->mean_halo_bytes = max_i64(result->mean_halo_bytes,
                                       least + divide_up(full.halo_bytes - least, options->stale));
@@ -163,12 +163,13 @@ typedef struct {
 } Evaluated;
 
 static Evaluated count_evaluated(const Timeline *line) {
-    const Census *census = line->census;
-    const Schema *schema = &census->set->schema;
+    const PartitionStatistics *statistics = line->statistics;
+    const Schema *schema = &statistics->set->schema;
     int level = ORIGIN_EVALUATED * REACH_HOPS;
-    return (Evaluated){.own = census_share(census, line->rank, level).of[REACH_NODES],
-                       .all = census->totals[level].of[REACH_NODES],
-                       .size = truths_prediction_bytes(schema)};
+    return (Evaluated){
+        .own = partition_statistics_share(statistics, line->rank, level).of[REACH_NODES],
+        .all = statistics->totals[level].of[REACH_NODES],
+        .size = eval_labels_prediction_bytes(schema)};
 }
 
 typedef struct {
@@ -184,34 +185,34 @@ static void evaluation_pass(void *context) {
     engine_give(engine, logits);
 }
 
-static int64_t rehearse_evaluation(Timeline *line, Plan *plan) {
+static int64_t trace_evaluation(Timeline *line, Plan *plan) {
     Evaluated nodes = count_evaluated(line);
     EvaluationPass pass = {{.engine = &line->engine, .plan = plan},
                            (int64_t)plan_outputs(plan) * NUMBER +
                                (nodes.own + nodes.all) * nodes.size};
-    Ledger ledger = {0};
-    engine_rehearse(&line->engine, &ledger, evaluation_pass, &pass);
+    MemoryPlan memory_plan = {0};
+    engine_trace(&line->engine, &memory_plan, evaluation_pass, &pass);
     note_exchanges(line);
-    int64_t bytes = ledger.bytes;
-    ledger_free(&ledger);
+    int64_t bytes = memory_plan.bytes;
+    memory_plan_free(&memory_plan);
     return bytes;
 }
 
 /* Holds the plan's own tensors, and returns its workspace, for the worst orders that it may take.
  * With too many to mix, each tensor is in the pass with all first or with all second orders. */
-static int64_t rehearse(Timeline *line, Outline *outline, const PlanRequest *request,
-                        Rehearsal *rehearsal) {
+static int64_t trace_passes(Timeline *line, PlanEstimate *outline, const PlanRequest *request,
+                            Trace *trace) {
     bool mixes = outline->open_orders <= MOST_MIXED_ORDERS;
     uint64_t choices = mixes ? UINT64_C(1) << outline->open_orders : 2;
     int64_t workspace = 0, own = 0;
-    Forecast *result = &line->result;
+    MemoryEstimate *result = &line->result;
     for (uint64_t choice = 0; choice < choices; choice++) {
-        outline_choose_orders(outline, mixes ? choice : 0 - choice);
-        device_rehearse(&line->engine.device, true);
+        plan_estimate_choose_orders(outline, mixes ? choice : 0 - choice);
+        device_trace(&line->engine.device, true);
         for (int k = 0; k < line->model.layer_count; k++)
             plan_equip_stage(&outline->plan, k, &line->engine, request);
         int64_t earlier_halo = mixes ? 0 : result->halo_bytes;
-        int64_t bytes = rehearsal(line, &outline->plan);
+        int64_t bytes = trace(line, &outline->plan);
         workspace = mixes ? max_i64(workspace, bytes) : workspace + bytes;
         own = max_i64(own, take_count());
         if (request->training) {
@@ -220,20 +221,21 @@ static int64_t rehearse(Timeline *line, Outline *outline, const PlanRequest *req
         }
     }
     hold(line, DEVICE,
-         own + tensor_bytes(plan_labels_shape(&outline->plan, &line->census->set->schema)));
+         own + tensor_bytes(plan_labels_shape(&outline->plan, &line->statistics->set->schema)));
     return workspace;
 }
 
-/* The truths of all ranks; and for ranking, the scores of some classes and a sort in each thread.
+/* The true labels of all ranks; and for ranking, the scores of some classes and a sort in each
+ * thread.
  */
 static void make_evaluator(Timeline *line, const Plan *plan) {
     const TrainOptions *options = line->options;
-    const Schema *schema = &line->census->set->schema;
+    const Schema *schema = &line->statistics->set->schema;
     Evaluated nodes = count_evaluated(line);
     int64_t rows = plan_outputs(plan), classes = schema->classes;
-    int64_t truths = nodes.all * (1 + (schema->labels == LABELS_SINGLE ? 1 : 2) * nodes.size);
-    hold(line, HOST, truths + rows * (INDEX + NUMBER) + classes * 512);
-    hold(line, DEVICE, truths + nodes.own * INDEX);
+    int64_t true_labels = nodes.all * (1 + (schema->labels == LABELS_SINGLE ? 1 : 2) * nodes.size);
+    hold(line, HOST, true_labels + rows * (INDEX + NUMBER) + classes * 512);
+    hold(line, DEVICE, true_labels + nodes.own * INDEX);
     if (((options->metrics | METRIC_BIT(options->select)) & RANKING_METRICS) ||
         options->tune_threshold) {
         int64_t gathered = class_scores_gathered(nodes.all);
@@ -244,13 +246,13 @@ static void make_evaluator(Timeline *line, const Plan *plan) {
     }
 }
 
-static void follow_trainer(Timeline *line, Outline *training, Outline *evaluation) {
+static void follow_trainer(Timeline *line, PlanEstimate *training, PlanEstimate *evaluation) {
     const TrainOptions *options = line->options;
-    const PartSet *set = line->census->set;
+    const PartSet *set = line->statistics->set;
     int64_t nodes = line->result.nodes, values = tensor_bytes(line->model.values);
     int64_t edge_bytes =
         nodes * OFFSET + line->result.edges * (INDEX + (set->weighted ? NUMBER : 0));
-    hold(line, HOST, footprint_of_program(line->platform, line->census->ranks));
+    hold(line, HOST, memory_bound_of_program(line->platform, line->statistics->ranks));
     hold(line, HOST, edge_bytes + nodes * (INDEX + 3 + schema_label_bytes(&set->schema)));
     hold(line, DEVICE, take_count());
     hold(line, HOST, options->init != NULL ? values : 0);
@@ -266,33 +268,34 @@ static void follow_trainer(Timeline *line, Outline *training, Outline *evaluatio
     load_features(line, &training->plan, scratch);
     load_features(line, &evaluation->plan, scratch);
 
-    int64_t workspace = rehearse(line, training, &trains, rehearse_step);
-    workspace = max_i64(workspace, rehearse(line, evaluation, &evaluates, rehearse_evaluation));
+    int64_t workspace = trace_passes(line, training, &trains, trace_step);
+    workspace = max_i64(workspace, trace_passes(line, evaluation, &evaluates, trace_evaluation));
     make_evaluator(line, &evaluation->plan);
     grow(line, &line->workspace, workspace);
-    int64_t products = footprint_of_products(&line->model, nodes, line->platform);
+    int64_t products = memory_bound_of_products(&line->model, nodes, line->platform);
     grow(line, &line->scratch, scratch + products);
-    /* The best values, drawn ones or gradients on their way, and the other ranks' shares of a sum.
+    /* The best values, sampled ones or gradients on their way, and the other ranks' shares of a
+     * sum.
      */
-    hold(line, HOST, (line->census->ranks > 1 ? 3 : 2) * values + FILE_BYTES);
+    hold(line, HOST, (line->statistics->ranks > 1 ? 3 : 2) * values + FILE_BYTES);
     hold(line, HOST, options->profile ? PROFILE_BYTES : 0);
     /* Without NCCL, messages pass through pinned memory. */
-    if (line->platform->gpu && line->census->ranks > 1) {
+    if (line->platform->gpu && line->statistics->ranks > 1) {
         Evaluated evaluated = count_evaluated(line);
         hold(line, HOST,
              values + 2 * max_i64(line->largest_exchange, evaluated.all * evaluated.size));
     }
 }
 
-Forecast forecast_rank(const Census *census, int rank, const TrainOptions *options,
-                       const Platform *platform) {
-    Share all = census_share(census, rank, LEVEL_ALL);
-    Timeline line = {.census = census,
+MemoryEstimate estimate_rank(const PartitionStatistics *statistics, int rank,
+                             const TrainOptions *options, const Platform *platform) {
+    Share all = partition_statistics_share(statistics, rank, LEVEL_ALL);
+    Timeline line = {.statistics = statistics,
                      .rank = rank,
                      .options = options,
                      .platform = platform,
                      .engine = {.device = {.backend = &COUNTING_BACKEND,
-                                           .rehearsing = true,
+                                           .tracing = true,
                                            .unfused = options->no_fuse},
                                 .rows_type = platform->rows_type,
                                 .layer = NO_LAYER},
@@ -301,15 +304,15 @@ Forecast forecast_rank(const Census *census, int rank, const TrainOptions *optio
                                 .halo_nodes = all.of[REACH_HALO_NODES]}};
     Engine *engine = &line.engine;
     engine->workspace.device = &engine->device;
-    model_build(&line.model, &engine->device, &options->model, &census->set->schema);
-    Outline training, evaluation;
+    model_build(&line.model, &engine->device, &options->model, &statistics->set->schema);
+    PlanEstimate training, evaluation;
     follow_trainer(&line, &training, &evaluation);
-    outline_free(&evaluation);
-    outline_free(&training);
+    plan_estimate_free(&evaluation);
+    plan_estimate_free(&training);
     model_free(&line.model, &engine->device);
     line.result.host_bytes = line.peak[HOST] + line.peak[HOST] / SLACK_DIVISOR;
     if (platform->gpu)
         line.result.gpu_bytes = line.peak[DEVICE] + line.peak[DEVICE] / SLACK_DIVISOR +
-                                footprint_of_cuda(census->ranks);
+                                memory_bound_of_cuda(statistics->ranks);
     return line.result;
 }

@@ -20,7 +20,7 @@ static Reach widest_reach(const PartCounts *own, const PartCounts *all) {
     return reach;
 }
 
-Census census_new(const PartSet *set) {
+PartitionStatistics partition_statistics_new(const PartSet *set) {
     PartCounts all = {0};
     for (int32_t part = 0; part < set->parts; part++) {
         all.cut_edges += set->counts[part].cut_edges;
@@ -34,18 +34,18 @@ Census census_new(const PartSet *set) {
                 before[part + 1].at[level][field] =
                     before[part].at[level][field] + own.at[level][field];
     }
-    return (Census){.set = set, .before = before};
+    return (PartitionStatistics){.set = set, .before = before};
 }
 
-void census_set_ranks(Census *census, int ranks) {
-    REQUIRE(ranks >= 1 && ranks <= census->set->parts);
-    census->ranks = ranks;
-    memset(census->totals, 0, sizeof census->totals);
+void partition_statistics_set_ranks(PartitionStatistics *statistics, int ranks) {
+    REQUIRE(ranks >= 1 && ranks <= statistics->set->parts);
+    statistics->ranks = ranks;
+    memset(statistics->totals, 0, sizeof statistics->totals);
     for (int rank = 0; rank < ranks; rank++) {
         for (int level = 0; level < LEVEL_COUNT; level++) {
-            Share share = census_share(census, rank, level);
+            Share share = partition_statistics_share(statistics, rank, level);
             for (int field = 0; field < REACH_FIELDS; field++)
-                census->totals[level].of[field] += share.of[field];
+                statistics->totals[level].of[field] += share.of[field];
         }
     }
 }
@@ -56,36 +56,37 @@ static void limit(int64_t *value, int64_t most) {
 
 /* The parts' counts include what passes between the parts of one rank, and count a halo node of
  * several of them more than once. But the level's sources all lie in the next. */
-Share census_share(const Census *census, int rank, int level) {
-    const PartSet *set = census->set;
-    const Reach *first = &census->before[rank_first_part(set, rank, census->ranks)],
-                *end = &census->before[rank_first_part(set, rank + 1, census->ranks)],
-                *all = &census->before[set->parts];
+Share partition_statistics_share(const PartitionStatistics *statistics, int rank, int level) {
+    const PartSet *set = statistics->set;
+    const Reach *first = &statistics->before[rank_first_part(set, rank, statistics->ranks)],
+                *end = &statistics->before[rank_first_part(set, rank + 1, statistics->ranks)],
+                *all = &statistics->before[set->parts];
     Share share;
     for (int field = 0; field < REACH_FIELDS; field++)
         share.of[field] = end->at[level][field] - first->at[level][field];
     int next = level == LEVEL_ALL || (level + 1) % REACH_HOPS == 0 ? LEVEL_ALL : level + 1;
     int64_t own_sources = end->at[next][REACH_NODES] - first->at[next][REACH_NODES];
     limit(&share.of[REACH_HALO_NODES], all->at[next][REACH_NODES] - own_sources);
-    limit(&share.of[REACH_SENT_NODES], min_i64(own_sources * (census->ranks - 1), INT32_MAX));
+    limit(&share.of[REACH_SENT_NODES], min_i64(own_sources * (statistics->ranks - 1), INT32_MAX));
     limit(&share.of[REACH_SENT_EDGES], all->at[level][REACH_CUT_EDGES] - share.of[REACH_CUT_EDGES]);
     limit(&share.of[REACH_SENT_NODES], share.of[REACH_SENT_EDGES]);
-    if (census->ranks == 1)
+    if (statistics->ranks == 1)
         share.of[REACH_CUT_EDGES] = 0;
     return share;
 }
 
-int64_t census_split_nodes(const Census *census, int rank, Split first) {
-    const PartSet *set = census->set;
+int64_t partition_statistics_split_nodes(const PartitionStatistics *statistics, int rank,
+                                         Split first) {
+    const PartSet *set = statistics->set;
     int64_t nodes = 0;
-    for (int32_t part = rank_first_part(set, rank, census->ranks);
-         part < rank_first_part(set, rank + 1, census->ranks); part++)
+    for (int32_t part = rank_first_part(set, rank, statistics->ranks);
+         part < rank_first_part(set, rank + 1, statistics->ranks); part++)
         for (Split split = first; split < SPLIT_COUNT; split++)
             nodes += set->counts[part].split_nodes[split];
     return nodes;
 }
 
-void census_free(Census *census) {
-    free(census->before);
-    *census = (Census){0};
+void partition_statistics_free(PartitionStatistics *statistics) {
+    free(statistics->before);
+    *statistics = (PartitionStatistics){0};
 }

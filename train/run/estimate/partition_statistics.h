@@ -15,15 +15,16 @@ typedef struct {
     Reach *before; /* [parts + 1] sums over the earlier parts */
     int ranks;
     Share totals[LEVEL_COUNT]; /* over the ranks */
-} Census;
+} PartitionStatistics;
 
-/* The set outlives the census. Without a reach, every level has all nodes. */
-Census census_new(const PartSet *set);
+/* The set outlives the partition statistics. Without a reach, every level has all nodes. */
+PartitionStatistics partition_statistics_new(const PartSet *set);
 /* At most the set's parts. */
-void census_set_ranks(Census *census, int ranks);
-Share census_share(const Census *census, int rank, int level);
+void partition_statistics_set_ranks(PartitionStatistics *statistics, int ranks);
+Share partition_statistics_share(const PartitionStatistics *statistics, int rank, int level);
 /* The rank's nodes of any split from `first` on. */
-int64_t census_split_nodes(const Census *census, int rank, Split first);
-void census_free(Census *census);
+int64_t partition_statistics_split_nodes(const PartitionStatistics *statistics, int rank,
+                                         Split first);
+void partition_statistics_free(PartitionStatistics *statistics);
 
 #endif

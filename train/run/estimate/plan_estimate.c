@@ -6,33 +6,34 @@
 enum { LEVEL_UNKNOWN = -1 };
 
 typedef struct {
-    const Census *census;
+    const PartitionStatistics *statistics;
     int rank;
     const PlanRequest *request;
     int64_t unseen; /* of the rank's nodes */
-    bool counted;   /* the census describes the plan's graph */
-} Drawing;
+    bool counted;   /* the partition statistics describes the plan's graph */
+} Estimating;
 
 /* The levels of a stage's rows. */
 typedef struct {
     int targets, sources;
 } StageLevels;
 
-static int level_of_sources(const Census *census, int level) {
+static int level_of_sources(const PartitionStatistics *statistics, int level) {
     if (level == LEVEL_UNKNOWN || (level + 1) % REACH_HOPS != 0)
         return level + (level != LEVEL_UNKNOWN);
-    bool grows = census->totals[level].of[REACH_NODES] > census->totals[level - 1].of[REACH_NODES];
+    bool grows =
+        statistics->totals[level].of[REACH_NODES] > statistics->totals[level - 1].of[REACH_NODES];
     return grows ? LEVEL_UNKNOWN : level;
 }
 
-static bool takes_all(const Census *census, int level) {
+static bool takes_all(const PartitionStatistics *statistics, int level) {
     if (level == LEVEL_UNKNOWN)
         return false;
-    const int64_t *some = census->totals[level].of, *all = census->totals[LEVEL_ALL].of;
+    const int64_t *some = statistics->totals[level].of, *all = statistics->totals[LEVEL_ALL].of;
     return !plan_prunes(some[REACH_NODES], all[REACH_NODES], some[REACH_EDGES], all[REACH_EDGES]);
 }
 
-static void choose_levels(const Drawing *drawing, Plan *plan, StageLevels *levels) {
+static void choose_levels(const Estimating *drawing, Plan *plan, StageLevels *levels) {
     bool training = drawing->request->training, whole = plan->lender != NULL;
     int level = (training ? ORIGIN_TRAINED : ORIGIN_EVALUATED) * REACH_HOPS;
     level = drawing->counted ? level : LEVEL_UNKNOWN;
@@ -40,20 +41,20 @@ static void choose_levels(const Drawing *drawing, Plan *plan, StageLevels *level
         const Layer *layer = &plan->model->layers[k];
         bool aggregates = layer->kind != LAYER_DENSE;
         whole = whole || (training && layer->norm.kind == NORM_BATCH) ||
-                (aggregates && takes_all(drawing->census, level));
+                (aggregates && takes_all(drawing->statistics, level));
         plan->stages[k].whole = whole;
         levels[k].targets = level = whole ? LEVEL_ALL : level;
         if (!whole && aggregates)
-            level = level_of_sources(drawing->census, level);
+            level = level_of_sources(drawing->statistics, level);
         levels[k].sources = level;
         if (k + 1 < plan->model->layer_count)
             levels[k + 1].sources = levels[k].targets;
     }
 }
 
-static Share share_at(const Drawing *drawing, int level) {
-    Share share =
-        census_share(drawing->census, drawing->rank, level == LEVEL_UNKNOWN ? LEVEL_ALL : level);
+static Share share_at(const Estimating *drawing, int level) {
+    Share share = partition_statistics_share(drawing->statistics, drawing->rank,
+                                             level == LEVEL_UNKNOWN ? LEVEL_ALL : level);
     share.of[REACH_NODES] -= drawing->unseen;
     return share;
 }
@@ -64,19 +65,19 @@ static SparsePair shapes_of(int64_t rows, int64_t columns) {
 }
 
 /* The cost model is linear in the halo's rows, so its choices at their least and most are all. */
-static void find_orders(const Drawing *drawing, const Plan *plan, int k, StageLevels levels,
+static void find_orders(const Estimating *drawing, const Plan *plan, int k, StageLevels levels,
                         ProductOrder orders[2]) {
-    const Census *census = drawing->census;
+    const PartitionStatistics *statistics = drawing->statistics;
     /* Without counts: one size that favours each order. */
     int64_t sizes[2][SIZE_COUNT] = {{0}, {[SOURCES] = 1}};
     bool known =
         drawing->counted && levels.targets != LEVEL_UNKNOWN && levels.sources != LEVEL_UNKNOWN;
     bool loops = layer_adds_loops(plan->model->layers[k].kind);
-    bool exact_halo = drawing->request->plain_halo && census->ranks == census->set->parts;
+    bool exact_halo = drawing->request->plain_halo && statistics->ranks == statistics->set->parts;
     for (int i = 0; i < 2; i++) {
         if (known) {
-            const int64_t *all = census->totals[levels.targets].of;
-            sizes[i][SOURCES] = census->totals[levels.sources].of[REACH_NODES];
+            const int64_t *all = statistics->totals[levels.targets].of;
+            sizes[i][SOURCES] = statistics->totals[levels.sources].of[REACH_NODES];
             sizes[i][TARGETS] = all[REACH_NODES];
             sizes[i][ENTRIES] =
                 all[REACH_EDGES] + (loops ? all[REACH_NODES] - all[REACH_LOOPS] : 0);
@@ -86,51 +87,56 @@ static void find_orders(const Drawing *drawing, const Plan *plan, int k, StageLe
     }
 }
 
-static void draw_stage(const Drawing *drawing, Outline *outline, int k, StageLevels levels) {
+static void sample_stage(const Estimating *drawing, PlanEstimate *outline, int k,
+                         StageLevels levels) {
     Plan *plan = &outline->plan;
     Stage *stage = &plan->stages[k];
-    StageOutline *drawn = &outline->stages[k];
-    drawn->share = share_at(drawing, levels.targets);
-    stage->targets = narrow_i32(drawn->share.of[REACH_NODES]);
+    StageEstimate *sampled = &outline->stages[k];
+    sampled->share = share_at(drawing, levels.targets);
+    stage->targets = narrow_i32(sampled->share.of[REACH_NODES]);
     stage->sources = narrow_i32(share_at(drawing, levels.sources).of[REACH_NODES]);
-    stage->all_targets = drawing->census->set->nodes;
-    find_orders(drawing, plan, k, levels, drawn->orders);
-    stage->order = drawn->orders[0];
-    outline->open_orders += drawn->orders[0] != drawn->orders[1];
+    stage->all_targets = drawing->statistics->set->nodes;
+    find_orders(drawing, plan, k, levels, sampled->orders);
+    stage->order = sampled->orders[0];
+    outline->open_orders += sampled->orders[0] != sampled->orders[1];
     if (plan->model->layers[k].kind == LAYER_DENSE)
         return;
-    drawn->block = (Block){.local = shapes_of(stage->targets, stage->sources),
-                           .send = shapes_of(drawn->share.of[REACH_SENT_NODES], stage->sources),
-                           .apply = shapes_of(stage->targets, drawn->share.of[REACH_HALO_NODES])};
-    stage->block = &drawn->block;
-    drawn->builds_block = !stage->whole || plan->whole_block == NULL;
+    sampled->block =
+        (Block){.local = shapes_of(stage->targets, stage->sources),
+                .send = shapes_of(sampled->share.of[REACH_SENT_NODES], stage->sources),
+                .apply = shapes_of(stage->targets, sampled->share.of[REACH_HALO_NODES])};
+    stage->block = &sampled->block;
+    sampled->builds_block = !stage->whole || plan->whole_block == NULL;
     if (stage->whole)
         plan->whole_block = stage->block;
 }
 
-void outline_build(Outline *outline, const Census *census, int rank, const Model *model,
-                   const PlanRequest *request, bool inductive, const Outline *other) {
+void plan_estimate_build(PlanEstimate *outline, const PartitionStatistics *statistics, int rank,
+                         const Model *model, const PlanRequest *request, bool inductive,
+                         const PlanEstimate *other) {
     int count = model->layer_count;
-    *outline = (Outline){.plan = plan_empty(model), .stages = NEW_ZEROED(StageOutline, count)};
+    *outline =
+        (PlanEstimate){.plan = plan_empty(model), .stages = NEW_ZEROED(StageEstimate, count)};
     Plan *plan = &outline->plan;
     plan->sees_all = !inductive;
     if (other != NULL && other->plan.whole_block != NULL && other->plan.sees_all) {
         plan->lender = &other->plan;
         plan->whole_block = other->plan.whole_block;
     }
-    Drawing drawing = {.census = census,
-                       .rank = rank,
-                       .request = request,
-                       .unseen = inductive ? census_split_nodes(census, rank, SPLIT_VAL) : 0,
-                       .counted = census->set->reach != NULL && !inductive};
+    Estimating drawing = {
+        .statistics = statistics,
+        .rank = rank,
+        .request = request,
+        .unseen = inductive ? partition_statistics_split_nodes(statistics, rank, SPLIT_VAL) : 0,
+        .counted = statistics->set->reach != NULL && !inductive};
     StageLevels *levels = NEW_ZEROED(StageLevels, count);
     choose_levels(&drawing, plan, levels);
     for (int k = 0; k < count; k++)
-        draw_stage(&drawing, outline, k, levels[k]);
+        sample_stage(&drawing, outline, k, levels[k]);
     free(levels);
 }
 
-void outline_choose_orders(Outline *outline, uint64_t choice) {
+void plan_estimate_choose_orders(PlanEstimate *outline, uint64_t choice) {
     int open = 0;
     for (int k = 0; k < outline->plan.model->layer_count; k++) {
         const ProductOrder *orders = outline->stages[k].orders;
@@ -139,8 +145,8 @@ void outline_choose_orders(Outline *outline, uint64_t choice) {
     }
 }
 
-void outline_free(Outline *outline) {
+void plan_estimate_free(PlanEstimate *outline) {
     free(outline->plan.stages);
     free(outline->stages);
-    *outline = (Outline){0};
+    *outline = (PlanEstimate){0};
 }

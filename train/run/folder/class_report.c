@@ -28,7 +28,7 @@ static void put_row(FILE *csv, const Evaluation *evaluation, Split split, int32_
     ClassCounts counts = evaluation->confusions[split].counts[c];
     (void)fprintf(csv, "%s,", split_name(split));
     (void)csv_put_text(csv, name);
-    int64_t support = counts.hits + counts.misses;
+    int64_t support = counts.true_positives + counts.false_negatives;
     (void)fprintf(csv, ",%lld", (long long)support);
     put_counts(csv, counts);
     if (reported & METRIC_BIT(METRIC_ROC_AUC))

@@ -21,14 +21,14 @@ static int larger_first(const void *left, const void *right, void *context) {
 }
 
 /* The largest classes get a place each, in their own order. */
-static int32_t *choose_places(const Truths *truths, int32_t kept) {
-    int32_t classes = truths->schema->classes;
+static int32_t *choose_places(const EvalLabels *true_labels, int32_t kept) {
+    int32_t classes = true_labels->schema->classes;
     int64_t *sizes = NEW_ZEROED(int64_t, classes);
     int32_t *order = NEW_ARRAY(int32_t, classes), *places = NEW_ARRAY(int32_t, classes);
     for (int32_t c = 0; c < classes; c++) {
         order[c] = c;
         for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
-            sizes[c] += truths->targets->counts[split][c].positive;
+            sizes[c] += true_labels->targets->counts[split][c].positive;
     }
     qsort_r(order, (size_t)classes, sizeof *order, larger_first, sizes);
     for (int32_t i = 0; i < classes; i++)
@@ -40,14 +40,15 @@ static int32_t *choose_places(const Truths *truths, int32_t kept) {
     return places;
 }
 
-static Matrices count_pairs(const Truths *truths, const int32_t *own_predictions) {
-    int32_t kept = (int32_t)min_i64(truths->schema->classes, MOST_MATRIX_CLASSES);
-    int32_t side = kept + (kept < truths->schema->classes);
-    int64_t cells = (int64_t)SPLIT_COUNT * side * side, first = truths->starts[comm_rank()];
-    Matrices matrices = {kept, side, choose_places(truths, kept), NEW_ZEROED(int64_t, cells)};
-    const int32_t *right = (const void *)truths->right;
-    for (int64_t i = 0; i < truths->own_count; i++) {
-        int64_t row = truths_split(truths, first + i) * side + matrices.places[right[first + i]];
+static Matrices count_pairs(const EvalLabels *true_labels, const int32_t *own_predictions) {
+    int32_t kept = (int32_t)min_i64(true_labels->schema->classes, MOST_MATRIX_CLASSES);
+    int32_t side = kept + (kept < true_labels->schema->classes);
+    int64_t cells = (int64_t)SPLIT_COUNT * side * side, first = true_labels->starts[comm_rank()];
+    Matrices matrices = {kept, side, choose_places(true_labels, kept), NEW_ZEROED(int64_t, cells)};
+    const int32_t *right = (const void *)true_labels->right;
+    for (int64_t i = 0; i < true_labels->own_count; i++) {
+        int64_t row =
+            eval_labels_split(true_labels, first + i) * side + matrices.places[right[first + i]];
         matrices.cells[row * side + matrices.places[own_predictions[i]]]++;
     }
     comm_sum_integers(matrices.cells, cells);
@@ -72,7 +73,9 @@ static void put_counts(Json *json, const Confusion *confusion) {
         json_begin_array(json, NAMES[kind]);
         for (const ClassCounts *of = confusion->counts; of < confusion->counts + confusion->classes;
              of++)
-            json_integer(json, NULL, (int64_t[]){of->hits, of->false_alarms, of->misses}[kind]);
+            json_integer(
+                json, NULL,
+                (int64_t[]){of->true_positives, of->false_positives, of->false_negatives}[kind]);
         json_end_array(json);
     }
 }
@@ -136,12 +139,12 @@ static Status write_file(const char *path, const Schema *schema, const Evaluatio
 
 Status confusion_file_write(const char *path, const Evaluator *evaluator,
                             const Evaluation *evaluation) {
-    const Truths *truths = evaluator_truths(evaluator);
+    const EvalLabels *true_labels = evaluator_labels(evaluator);
     Matrices matrices = {0};
-    if (truths->schema->labels == LABELS_SINGLE)
-        matrices = count_pairs(truths, evaluation->own_predictions);
+    if (true_labels->schema->labels == LABELS_SINGLE)
+        matrices = count_pairs(true_labels, evaluation->own_predictions);
     Status status =
-        comm_rank() == 0 ? write_file(path, truths->schema, evaluation, &matrices) : STATUS_OK;
+        comm_rank() == 0 ? write_file(path, true_labels->schema, evaluation, &matrices) : STATUS_OK;
     free(matrices.places);
     free(matrices.cells);
     return status;
