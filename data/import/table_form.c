@@ -136,7 +136,7 @@ char *table_form_record(const Import *import) {
 
 /* Recalling. Next week's files may lack a column that training had no use for as a feature. */
 
-static yajl_val parse_record(const Schema *trained) {
+static JsonValue parse_record(const Schema *trained) {
     const char *text = trained->table_form;
     return text ? tree_parse_object(text, (int64_t)strlen(text)) : NULL;
 }
@@ -153,7 +153,7 @@ static bool has_columns(const ImportOptions *options, const char *file, const ch
     return has_all;
 }
 
-static void fit_targets(yajl_val record, bool has_names, ImportOptions *options) {
+static void fit_targets(JsonValue record, bool has_names, ImportOptions *options) {
     const ImportOptions *stated = options->stated;
     const char *beside = options->features ? options->features : options->nodes;
     /* Features without names are those that labels and split leave over. */
@@ -182,7 +182,7 @@ static void fit_targets(yajl_val record, bool has_names, ImportOptions *options)
     }
 }
 
-static void fit_to_tables(yajl_val record, ImportOptions *options) {
+static void fit_to_tables(JsonValue record, ImportOptions *options) {
     const ImportOptions *stated = options->stated;
     const Schema *trained = options->trained;
     bool has_names = trained->feature_names.count > 0 || trained->type_feature_names;
@@ -228,13 +228,13 @@ static void notice_recalled(const ImportOptions *options) {
 
 RecalledOptions *table_form_recall(const char *source, const ImportOptions *stated) {
     RecalledOptions *recalled = NEW_ARRAY(RecalledOptions, 1);
-    yajl_val record = parse_record(stated->trained);
+    JsonValue record = parse_record(stated->trained);
     ImportOptions *options = &recalled->options;
     *options = *stated;
     options->stated = stated;
     recalled->record = record;
     for (int i = 0; i < COUNT_OF(OPTIONS); i++) {
-        yajl_val value = tree_member(record, OPTIONS[i].name);
+        JsonValue value = tree_member(record, OPTIONS[i].name);
         if (value && !get_value(stated, &OPTIONS[i]) && (!source || OPTIONS[i].is_for_sources))
             set_value(options, &OPTIONS[i], tree_text(value));
     }
@@ -249,14 +249,14 @@ RecalledOptions *table_form_recall(const char *source, const ImportOptions *stat
 
 void table_form_free(RecalledOptions *recalled) {
     if (recalled)
-        yajl_tree_free(recalled->record);
+        tree_free(recalled->record);
     free(recalled);
 }
 
 /* Relations */
 
 /* `then` is the record's list of edges. */
-static Status check_ends(const char *run, yajl_val then, const char *now) {
+static Status check_ends(const char *run, JsonValue then, const char *now) {
     const char *relation = NULL, *other_ends = NULL;
     size_t length = find_relation(now, &relation), ends = strcspn(now, "=") + 1;
     for (size_t i = 0; i < tree_child_count(then) && length > 0; i++) {
@@ -276,10 +276,10 @@ static Status check_ends(const char *run, yajl_val then, const char *now) {
 }
 
 Status table_form_check_relations(const char *run, const ImportOptions *options) {
-    yajl_val record = parse_record(options->trained);
+    JsonValue record = parse_record(options->trained);
     Status status = STATUS_OK;
     for (int i = 0; i < options->all_edges.count && status == STATUS_OK; i++)
         status = check_ends(run, tree_member(record, "edges"), options->all_edges.of[i]);
-    yajl_tree_free(record);
+    tree_free(record);
     return status;
 }

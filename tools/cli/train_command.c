@@ -164,7 +164,7 @@ static Status run_train(int argc, char **argv) {
     trainer_free(trainer);
     init_run_free(&options);
     job_free(&job);
-    yajl_tree_free(resumption.marker);
+    tree_free(resumption.marker);
     options_free(sets, SET_COUNT);
     return status;
 }

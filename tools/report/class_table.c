@@ -23,16 +23,16 @@ double sample_deviation(Sample sample) {
 
 /* The parts of a file that a table takes. */
 typedef struct {
-    yajl_val names, kept_classes, counts, matrix;
+    JsonValue names, kept_classes, counts, matrix;
     size_t classes, kept, side;
     Split split;
 } Source;
 
-static Source source_of(yajl_val file) {
+static Source source_of(JsonValue file) {
     Source source = {.names = tree_member(file, "classes"),
                      .kept_classes = tree_member(file, "matrix_classes"),
                      .split = SPLIT_TEST};
-    while (source.split > SPLIT_TRAIN && YAJL_IS_NULL(tree_member(file, split_name(source.split))))
+    while (source.split > SPLIT_TRAIN && tree_is_null(tree_member(file, split_name(source.split))))
         source.split--;
     source.counts = tree_member(file, split_name(source.split));
     source.matrix = tree_member(source.counts, "matrix");
@@ -42,19 +42,19 @@ static Source source_of(yajl_val file) {
     return source;
 }
 
-static int64_t integer_at(yajl_val list, size_t index) {
+static int64_t integer_at(JsonValue list, size_t index) {
     return tree_integer(tree_child(list, index));
 }
 
-static bool is_counts(yajl_val list, size_t length) {
-    bool good = YAJL_IS_ARRAY(list) && tree_child_count(list) == length;
+static bool is_counts(JsonValue list, size_t length) {
+    bool good = tree_is_array(list) && tree_child_count(list) == length;
     for (size_t i = 0; good && i < length; i++)
-        good = YAJL_IS_INTEGER(tree_child(list, i)) && integer_at(list, i) >= 0 &&
+        good = tree_is_integer(tree_child(list, i)) && integer_at(list, i) >= 0 &&
                integer_at(list, i) <= MAX_NODES;
     return good;
 }
 
-static bool has_counts(yajl_val object, size_t classes) {
+static bool has_counts(JsonValue object, size_t classes) {
     bool good = true;
     for (int i = 0; i < COUNT_OF(COUNT_NAMES); i++)
         good &= is_counts(tree_member(object, COUNT_NAMES[i]), classes);
@@ -62,12 +62,12 @@ static bool has_counts(yajl_val object, size_t classes) {
 }
 
 static bool is_sound(const Source *source) {
-    yajl_val tuned = tree_member(source->counts, "tuned");
+    JsonValue tuned = tree_member(source->counts, "tuned");
     bool good = source->classes > 0 && has_counts(source->counts, source->classes) &&
                 tree_integer(tree_member(source->counts, "nodes")) > 0 &&
                 (tuned == NULL || has_counts(tuned, source->classes));
     for (int metric = METRIC_ROC_AUC; metric <= METRIC_AVERAGE_PRECISION; metric++) {
-        yajl_val list = tree_member(source->counts, metric_name(metric));
+        JsonValue list = tree_member(source->counts, metric_name(metric));
         good &= list == NULL || tree_child_count(list) == source->classes;
     }
     if (source->kept_classes == NULL && source->matrix == NULL)
@@ -107,7 +107,7 @@ static void start_table(ClassTable *table, const Source *source) {
         table->kept_classes[i] = integer_at(source->kept_classes, i);
 }
 
-static ClassCounts counts_at(yajl_val object, size_t c) {
+static ClassCounts counts_at(JsonValue object, size_t c) {
     return (ClassCounts){integer_at(tree_member(object, COUNT_NAMES[0]), c),
                          integer_at(tree_member(object, COUNT_NAMES[1]), c),
                          integer_at(tree_member(object, COUNT_NAMES[2]), c)};
@@ -120,14 +120,14 @@ static double score_of(double (*score)(ClassCounts), ClassCounts counts) {
                : NAN;
 }
 
-static double ranking_at(yajl_val object, Metric metric, size_t c) {
-    yajl_val list = tree_member(object, metric_name(metric));
+static double ranking_at(JsonValue object, Metric metric, size_t c) {
+    JsonValue list = tree_member(object, metric_name(metric));
     return list != NULL ? tree_number(tree_child(list, c)) : NAN;
 }
 
-static void add_class(ClassTable *table, yajl_val object, size_t c) {
+static void add_class(ClassTable *table, JsonValue object, size_t c) {
     ClassCounts counts = counts_at(object, c);
-    yajl_val tuned = tree_member(object, "tuned");
+    JsonValue tuned = tree_member(object, "tuned");
     ClassRow *row = &table->rows[c];
     row->support = counts.true_positives + counts.false_negatives;
     ClassCounts predicted = tuned != NULL ? counts_at(tuned, c) : counts;
@@ -169,7 +169,7 @@ Status class_table_add(ClassTable *table, const char *folder) {
     char *path = path_join(folder, CONFUSION_FILE_NAME), *text = NULL;
     int64_t size = 0;
     Status status = file_read_all(path, &text, &size);
-    yajl_val file = status == STATUS_OK ? tree_parse_object(text, size) : NULL;
+    JsonValue file = status == STATUS_OK ? tree_parse_object(text, size) : NULL;
     Source source = source_of(file);
     if (status == STATUS_OK && !is_sound(&source))
         status = FAIL_INPUT("%s is damaged", path);
@@ -177,7 +177,7 @@ Status class_table_add(ClassTable *table, const char *folder) {
         status = FAIL_INPUT("%s is of other data than that of the seeds before it", path);
     if (status == STATUS_OK)
         add_source(table, &source);
-    yajl_tree_free(file);
+    tree_free(file);
     free(text);
     free(path);
     return status;

@@ -15,8 +15,8 @@ int64_t traffic_first_epoch(const Run *run) {
     return tree_integer(tree_member(run_fact(run, "traffic"), "first_epoch"));
 }
 
-bool is_amounts(yajl_val list, int64_t length) {
-    bool good = YAJL_IS_ARRAY(list) && length > 0 && (int64_t)tree_child_count(list) == length;
+bool is_amounts(JsonValue list, int64_t length) {
+    bool good = tree_is_array(list) && length > 0 && (int64_t)tree_child_count(list) == length;
     for (int64_t i = 0; good && i < length; i++)
         good = tree_number(tree_child(list, i)) >= 0 && tree_number(tree_child(list, i)) < 0x1p62;
     return good;
@@ -39,14 +39,14 @@ ShortText group_label(Groups groups, int64_t group) {
     return label;
 }
 
-double group_mean(Groups groups, int64_t group, yajl_val list) {
+double group_mean(Groups groups, int64_t group, JsonValue list) {
     double sum = 0;
     for (int64_t rank = group * groups.size; rank < group_end(groups, group); rank++)
         sum += tree_number(tree_child(list, rank));
     return sum / (double)(group_end(groups, group) - group * groups.size);
 }
 
-double group_most(Groups groups, int64_t group, yajl_val list) {
+double group_most(Groups groups, int64_t group, JsonValue list) {
     double most = 0;
     for (int64_t rank = group * groups.size; rank < group_end(groups, group); rank++)
         most = fmax(most, tree_number(tree_child(list, rank)));

@@ -10,7 +10,7 @@ double run_number(const Run *run, const char *name);
 /* Above 1 where the run was resumed on another number of ranks. */
 int64_t traffic_first_epoch(const Run *run);
 /* Whether this is a list of so many sizes or times. */
-bool is_amounts(yajl_val list, int64_t length);
+bool is_amounts(JsonValue list, int64_t length);
 
 /* Consecutive ranks, which share a bar where there are many. */
 typedef struct {
@@ -21,8 +21,8 @@ Groups groups_of(const Run *run);
 Groups all_in_one(Groups groups);
 ShortText group_label(Groups groups, int64_t group);
 /* Of a list of amounts by rank. */
-double group_mean(Groups groups, int64_t group, yajl_val list);
-double group_most(Groups groups, int64_t group, yajl_val list);
+double group_mean(Groups groups, int64_t group, JsonValue list);
+double group_most(Groups groups, int64_t group, JsonValue list);
 
 /* Opens a paragraph, which names the seed if there are several. */
 void begin_lead(Html *page, const Run *run);

@@ -25,7 +25,7 @@ static bool any_has(const Report *report, Split split, int metric) {
 static bool is_worth_a_chart(const Report *report, int metric) {
     bool wanted = metric != METRIC_ACCURACY;
     for (const Run *run = report->runs; run < report->runs + report->count; run++)
-        wanted |= run_select(run) == METRIC_ACCURACY || YAJL_IS_TRUE(run_data(run, "multilabel"));
+        wanted |= run_select(run) == METRIC_ACCURACY || tree_is_true(run_data(run, "multilabel"));
     return wanted && (any_has(report, SPLIT_TRAIN, metric) || any_has(report, SPLIT_VAL, metric));
 }
 

@@ -9,7 +9,7 @@
 
 enum { STRETCHES = 250, MOST_POINTS = 2 * STRETCHES + 2 };
 
-static void add_point(Curve *curve, int64_t epoch, yajl_val value) {
+static void add_point(Curve *curve, int64_t epoch, JsonValue value) {
     if (value == NULL)
         return;
     /* All figures are floats at most. A larger one would overflow an axis. */
@@ -56,14 +56,14 @@ static void for_each_curve(Curves *curves, void (*visit)(Curve *curve)) {
             visit(&curves->scores[split][metric]);
 }
 
-static bool add_epoch(Curves *curves, yajl_val line) {
+static bool add_epoch(Curves *curves, JsonValue line) {
     if (tree_integer(tree_member(line, "epoch")) != curves->epochs + 1)
         return false;
     int64_t epoch = ++curves->epochs;
     add_point(&curves->loss, epoch, tree_member(line, "loss"));
     add_point(&curves->seconds, epoch, tree_member(line, "seconds"));
     for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
-        yajl_val scores = tree_member(line, split_name(split));
+        JsonValue scores = tree_member(line, split_name(split));
         for (int metric = 0; scores != NULL && metric < METRIC_COUNT; metric++)
             add_point(&curves->scores[split][metric], epoch,
                       tree_member(scores, metric_name(metric)));
@@ -79,11 +79,11 @@ Status curves_read(const char *folder, Curves *curves) {
          status == STATUS_OK && (end = memchr(at, '\n', (size_t)(text + size - at))) != NULL;
          at = end + 1) {
         *end = '\0';
-        yajl_val line = tree_parse_object(at, end - at);
+        JsonValue line = tree_parse_object(at, end - at);
         if (!add_epoch(curves, line))
             status =
                 FAIL_INPUT("%s is damaged at line %s", path, text_count(curves->epochs + 1).text);
-        yajl_tree_free(line);
+        tree_free(line);
     }
     for_each_curve(curves, thin);
     free(text);

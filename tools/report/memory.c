@@ -9,7 +9,7 @@
 static double most_megabytes(const Report *report) {
     double most = 0;
     for (const Run *run = report->runs; run < report->runs + report->count; run++) {
-        yajl_val lists[] = {run_fact(run, "peak_rss_mb"), run_fact(run, "peak_device_mb")};
+        JsonValue lists[] = {run_fact(run, "peak_rss_mb"), run_fact(run, "peak_device_mb")};
         for (int i = 0; i < COUNT_OF(lists); i++)
             for (size_t rank = 0; rank < tree_child_count(lists[i]); rank++)
                 most = fmax(most, tree_number(tree_child(lists[i], rank)));
@@ -17,7 +17,7 @@ static double most_megabytes(const Report *report) {
     return most;
 }
 
-static void put_memory_bars(const Report *report, Groups groups, yajl_val megabytes,
+static void put_memory_bars(const Report *report, Groups groups, JsonValue megabytes,
                             const char *title, int colour) {
     Html *page = report->page;
     double most = most_megabytes(report);
@@ -37,7 +37,7 @@ static void put_memory_bars(const Report *report, Groups groups, yajl_val megaby
 static void put_memory(const Report *report, const Run *run) {
     Html *page = report->page;
     Groups groups = groups_of(run);
-    yajl_val host = run_fact(run, "peak_rss_mb"), device = run_fact(run, "peak_device_mb");
+    JsonValue host = run_fact(run, "peak_rss_mb"), device = run_fact(run, "peak_device_mb");
     if (!is_amounts(host, groups.ranks)) {
         put_missing(report, run, "peak memory");
         return;

@@ -37,7 +37,7 @@ typedef struct {
 } Row;
 
 /* What a record lacks had its default. */
-static char *value_of(const Option *option, yajl_val value) {
+static char *value_of(const Option *option, JsonValue value) {
     if (option != NULL && value == NULL && option->fallback != NULL && option->kind != OPTION_FLAG)
         return text_copy(option->fallback);
     return option != NULL && option_record_is_off(option, value) ? text_copy("")
@@ -112,9 +112,9 @@ static bool is_in_earlier_run(const Report *report, const Run *run, const char *
 static int put_rows(const Report *report, Kind kind) {
     int count = 0;
     for (const Run *run = report->runs; run < report->runs + report->count; run++) {
-        for (size_t i = 0; YAJL_IS_OBJECT(run->options) && i < tree_child_count(run->options);
+        for (size_t i = 0; tree_is_object(run->options) && i < tree_child_count(run->options);
              i++) {
-            const char *key = run->options->u.object.keys[i];
+            const char *key = tree_key(run->options, i);
             if (is_in_earlier_run(report, run, key))
                 continue;
             Row row = row_of(report, key);

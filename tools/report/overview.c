@@ -7,7 +7,7 @@ static const char *option_text(const Run *run, const char *name) {
     return tree_text(tree_member(run->options, name));
 }
 
-static ShortText count_of(yajl_val value) {
+static ShortText count_of(JsonValue value) {
     return show_count(tree_number(value));
 }
 
@@ -16,7 +16,7 @@ static void put_data(Html *page, const Run *run) {
     if (run_fact(run, "data") != NULL)
         html(page, ": %s nodes, %s edges, %s %s", count_of(run_data(run, "nodes")).text,
              count_of(run_data(run, "edges")).text, count_of(run_data(run, "classes")).text,
-             YAJL_IS_TRUE(run_data(run, "multilabel")) ? "labels, of which a node may have several"
+             tree_is_true(run_data(run, "multilabel")) ? "labels, of which a node may have several"
                                                        : "classes");
     if (run->fingerprint.text[0] != '\0')
         html(page, " <code title=\"the fingerprint of the data\">%s</code>", run->fingerprint.text);
@@ -25,7 +25,7 @@ static void put_data(Html *page, const Run *run) {
 static void put_model(Html *page, const Run *run) {
     html(page, "%s; layers %s, width %s; ", option_text(run, "model"), option_text(run, "layers"),
          option_text(run, "hidden"));
-    if (YAJL_IS_STRING(tree_member(run->options, "fanouts")))
+    if (tree_is_string(tree_member(run->options, "fanouts")))
         html(page, "sampled, with fanouts %s and batches of %s", option_text(run, "fanouts"),
              count_of(tree_member(run->options, "batch_size")).text);
     else
@@ -110,11 +110,11 @@ static void warn_of_run(const Report *report, const Run *run) {
     else if (tree_number(tree_member(run->options, "epochs")) == 0)
         warn(report, run,
              "This run took no training step. Its scores are those of the initial model.");
-    if (YAJL_IS_TRUE(tree_member(run->summary, "diverged")))
+    if (tree_is_true(tree_member(run->summary, "diverged")))
         warn(report, run,
              "Training diverged: the loss ended far above where it began. The scores are those of "
              "the selected model, from before that. A lower learning rate may give a better one.");
-    if (YAJL_IS_STRING(tree_member(run->options, "eval_fanouts")))
+    if (tree_is_string(tree_member(run->options, "eval_fanouts")))
         warn(report, run,
              "Evaluation drew its neighbours too, so this run's scores are estimates.");
     for (int64_t i = 0; i < run->faults.count; i++)

@@ -13,7 +13,7 @@ static void note_fault(Run *run, const char *loss) {
     free(fault);
 }
 
-static Status read_summary(const char *folder, yajl_val *summary) {
+static Status read_summary(const char *folder, JsonValue *summary) {
     return folder_holds(folder, SUMMARY_FILE_NAME) ? run_folder_read_summary(folder, summary)
                                                    : STATUS_OK;
 }
@@ -31,12 +31,12 @@ static void read_curves(Run *run, Training *training, const char *folder) {
         note_fault(run, "the curves show only what could be read");
 }
 
-static void find_fingerprint(Run *run, yajl_val summary, const char *folder) {
-    yajl_val written = tree_member(summary, "fingerprint");
+static void find_fingerprint(Run *run, JsonValue summary, const char *folder) {
+    JsonValue written = tree_member(summary, "fingerprint");
     CheckpointHeader header = {0};
     if (run->fingerprint.text[0] != '\0')
         return;
-    if (YAJL_IS_STRING(written))
+    if (tree_is_string(written))
         (void)snprintf(run->fingerprint.text, sizeof run->fingerprint.text, "%s",
                        tree_text(written));
     else if (checkpoint_exists(folder) && checkpoint_read_header(folder, &header) == STATUS_OK)
@@ -83,7 +83,7 @@ static Status read_seed(Run *run, Training *training) {
     Status status = read_summary(folder, &training->summary);
     /* That of a shorter run, which is being trained on. */
     if (!summary_spans(training->summary, tree_integer(tree_member(run->options, "epochs")))) {
-        yajl_tree_free(training->summary);
+        tree_free(training->summary);
         training->summary = NULL;
     }
     if (status == STATUS_OK)
@@ -133,34 +133,34 @@ void run_free(Run *run) {
     for (int64_t i = 0; i < run->training_count; i++) {
         curves_free(&run->trainings[i].curves);
         if (run->has_seeds)
-            yajl_tree_free(run->trainings[i].summary);
+            tree_free(run->trainings[i].summary);
     }
     free(run->trainings);
-    yajl_tree_free(run->marker);
-    yajl_tree_free(run->summary);
+    tree_free(run->marker);
+    tree_free(run->summary);
     class_table_free(&run->classes);
     strings_free(&run->faults);
 }
 
 const char *run_input(const Run *run) {
-    yajl_val input = tree_member(run->marker, "input");
+    JsonValue input = tree_member(run->marker, "input");
     return tree_text(input != NULL ? input : tree_member(run->options, "input"));
 }
 
-yajl_val run_fact(const Run *run, const char *name) {
+JsonValue run_fact(const Run *run, const char *name) {
     return run->last_finished != NULL ? tree_member(run->last_finished->summary, name) : NULL;
 }
 
-yajl_val run_data(const Run *run, const char *name) {
+JsonValue run_data(const Run *run, const char *name) {
     return tree_member(run_fact(run, "data"), name);
 }
 
-yajl_val run_scores(const Run *run, Split split) {
+JsonValue run_scores(const Run *run, Split split) {
     return tree_member(run->has_seeds ? tree_member(run->summary, "mean") : run->summary,
                        split_name(split));
 }
 
-yajl_val run_deviations(const Run *run, Split split) {
+JsonValue run_deviations(const Run *run, Split split) {
     return tree_member(tree_member(run->summary, "deviation"), split_name(split));
 }
 

@@ -11,15 +11,15 @@ enum { MOST_DRAWN_SEEDS = 10 };
 /* The training of one model. */
 typedef struct {
     int64_t seed;
-    yajl_val summary; /* NULL until it has finished */
-    Curves curves;    /* empty after the first MOST_DRAWN_SEEDS */
+    JsonValue summary; /* NULL until it has finished */
+    Curves curves;     /* empty after the first MOST_DRAWN_SEEDS */
 } Training;
 
 typedef struct {
     const char *path;
-    yajl_val marker, options;
+    JsonValue marker, options;
     bool has_seeds;      /* from --runs */
-    yajl_val summary;    /* NULL until all has finished */
+    JsonValue summary;   /* NULL until all has finished */
     Training *trainings; /* the run's own, or those of the seeds that have begun */
     int64_t training_count, finished_count;
     const Training *last_finished; /* whose costs are shown, or NULL */
@@ -35,11 +35,11 @@ void run_free(Run *run);
 
 const char *run_input(const Run *run);
 /* A field of the last finished training's summary, or of `data` in it. NULL where there is none. */
-yajl_val run_fact(const Run *run, const char *name);
-yajl_val run_data(const Run *run, const char *name);
+JsonValue run_fact(const Run *run, const char *name);
+JsonValue run_data(const Run *run, const char *name);
 /* The scores of a finished run, or their mean or deviation over the seeds. */
-yajl_val run_scores(const Run *run, Split split);
-yajl_val run_deviations(const Run *run, Split split);
+JsonValue run_scores(const Run *run, Split split);
+JsonValue run_deviations(const Run *run, Split split);
 /* Whether both are known to have the same data. */
 bool run_shares_data(const Run *run, const Run *other);
 

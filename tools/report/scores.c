@@ -7,11 +7,11 @@
 
 enum { MOST_LISTED_SEEDS = 50 };
 
-static double score_in(yajl_val scores, int metric) {
+static double score_in(JsonValue scores, int metric) {
     return tree_number(tree_member(scores, metric_name(metric)));
 }
 
-static void put_score(Html *page, yajl_val scores, yajl_val deviations, int metric) {
+static void put_score(Html *page, JsonValue scores, JsonValue deviations, int metric) {
     ShortText (*show)(double) = metric == METRIC_LOSS ? show_number : show_percent;
     double deviation = score_in(deviations, metric);
     html(page, "%s", show(score_in(scores, metric)).text);
@@ -23,7 +23,7 @@ static void put_score(Html *page, yajl_val scores, yajl_val deviations, int metr
 static unsigned reported_metrics(const Report *report) {
     unsigned metrics = 0;
     for (const Run *run = report->runs; run < report->runs + report->count; run++) {
-        yajl_val scores = run->summary ? run_scores(run, SPLIT_TRAIN) : run_fact(run, "train");
+        JsonValue scores = run->summary ? run_scores(run, SPLIT_TRAIN) : run_fact(run, "train");
         for (int metric = 0; metric < METRIC_COUNT; metric++)
             metrics |= tree_member(scores, metric_name(metric)) != NULL ? METRIC_BIT(metric) : 0;
     }
@@ -40,9 +40,9 @@ static void begin_table(Html *page, const char *first, const char *second, unsig
 }
 
 /* Ends a row that has its heading. `absence` says why there may be no scores. */
-static void end_row(Html *page, yajl_val count, yajl_val scores, yajl_val deviations,
+static void end_row(Html *page, JsonValue count, JsonValue scores, JsonValue deviations,
                     unsigned metrics, const char *absence) {
-    if (!YAJL_IS_OBJECT(scores)) {
+    if (!tree_is_object(scores)) {
         html(page, "</th><td class=\"absent\" colspan=\"%d\">%s</td></tr>\n",
              1 + __builtin_popcount(metrics), absence);
         return;
@@ -59,11 +59,11 @@ static void end_row(Html *page, yajl_val count, yajl_val scores, yajl_val deviat
 }
 
 static void end_run_row(Html *page, const Run *run, Split split, unsigned metrics) {
-    yajl_val scores = run_scores(run, split);
+    JsonValue scores = run_scores(run, split);
     end_row(page, tree_member(run_data(run, "scored_nodes"), split_name(split)), scores,
             run_deviations(run, split), metrics,
             run->summary == NULL   ? "not finished"
-            : YAJL_IS_NULL(scores) ? "no nodes with a known label"
+            : tree_is_null(scores) ? "no nodes with a known label"
                                    : "not recorded");
 }
 
@@ -79,7 +79,7 @@ static void put_selection(const Report *report, const Run *run) {
     else
         html(page, "The model of epoch %s of %s", tree_text(run_fact(run, "best_epoch")),
              tree_text(run_fact(run, "epochs")));
-    if (YAJL_IS_OBJECT(run_scores(run, SPLIT_VAL)))
+    if (tree_is_object(run_scores(run, SPLIT_VAL)))
         html(page, ": the best on the validation nodes by %s.</p>\n",
              metric_title(run_select(run)));
     else
@@ -100,7 +100,7 @@ static void put_cards(Html *page, const Run *run) {
     Metric metric = headline_metric(run);
     html(page, "<div class=\"cards\">");
     for (Split split = SPLIT_TEST; split >= SPLIT_TRAIN; split--) {
-        if (!YAJL_IS_OBJECT(run_scores(run, split)))
+        if (!tree_is_object(run_scores(run, split)))
             continue;
         html(page, "<p class=\"c%d\"><span>%s, %s nodes</span><b>", (int)(split - SPLIT_TRAIN),
              metric_title(metric), split_title(split));
@@ -112,12 +112,12 @@ static void put_cards(Html *page, const Run *run) {
 
 static void put_seeds(Html *page, const Run *run, unsigned metrics) {
     Split split = SPLIT_TEST;
-    while (split > SPLIT_TRAIN && !YAJL_IS_OBJECT(run_fact(run, split_name(split))))
+    while (split > SPLIT_TRAIN && !tree_is_object(run_fact(run, split_name(split))))
         split--;
     html(page, "<h3>Each seed, on the %s nodes</h3>", split_title(split));
     begin_table(page, "Seed", "Epoch", metrics);
     for (int64_t i = 0; i < min_i64(run->training_count, MOST_LISTED_SEEDS); i++) {
-        yajl_val summary = run->trainings[i].summary;
+        JsonValue summary = run->trainings[i].summary;
         html(page, "<tr><th>%s", text_count(run->trainings[i].seed).text);
         end_row(page, tree_member(summary, "best_epoch"), tree_member(summary, split_name(split)),
                 NULL, metrics, "not finished");
@@ -168,7 +168,7 @@ void report_scores(const Report *report) {
         put_several(report, metrics);
     bool multilabel = false;
     for (int i = 0; i < report->count; i++)
-        multilabel |= YAJL_IS_TRUE(run_data(&report->runs[i], "multilabel"));
+        multilabel |= tree_is_true(run_data(&report->runs[i], "multilabel"));
     if (multilabel)
         html(report->page,
              "<p class=\"note\">Where nodes have several labels, a label is predicted "

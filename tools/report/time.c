@@ -24,7 +24,7 @@ static const int PHASE_COLOURS[PHASE_COUNT] = {
     [PHASE_EVALUATION] = LOOK_GREY,
 };
 
-static yajl_val phase_seconds(const Run *run, Phase phase) {
+static JsonValue phase_seconds(const Run *run, Phase phase) {
     return tree_member(run_fact(run, "phase_seconds"), phase_name(phase));
 }
 

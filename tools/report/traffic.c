@@ -9,14 +9,14 @@
 
 enum { MOST_WITH_NUMBERS = 8 };
 
-static bool is_square(yajl_val rows, int64_t side) {
+static bool is_square(JsonValue rows, int64_t side) {
     bool good = side <= MOST_TRAFFIC_GROUPS && (int64_t)tree_child_count(rows) == side;
     for (int64_t row = 0; good && row < side; row++)
         good = is_amounts(tree_child(rows, row), side);
     return good;
 }
 
-static void put_pairs(Html *page, yajl_val rows, Groups groups) {
+static void put_pairs(Html *page, JsonValue rows, Groups groups) {
     double *values = NEW_ARRAY(double, groups.count *groups.count), total = 0;
     StringList labels = {0};
     for (int64_t from = 0; from < groups.count; from++) {
@@ -43,7 +43,7 @@ static void put_pairs(Html *page, yajl_val rows, Groups groups) {
 static void put_traffic(const Report *report, const Run *run) {
     Html *page = report->page;
     Groups groups = groups_of(run);
-    yajl_val traffic = run_fact(run, "traffic"), rows = tree_member(traffic, "halo_bytes");
+    JsonValue traffic = run_fact(run, "traffic"), rows = tree_member(traffic, "halo_bytes");
     groups.size =
         min_i64(max_i64(tree_integer(tree_member(traffic, "group_ranks")), 1), groups.ranks);
     groups.count = divide_up(groups.ranks, groups.size);

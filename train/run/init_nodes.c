@@ -42,7 +42,7 @@ static bool add_data(NodeRecord *record, const char *path, const char *fingerpri
 }
 
 /* A seed's data is in the folder above it. */
-static bool add_data_of_run(NodeRecord *record, const char *run, yajl_val summary,
+static bool add_data_of_run(NodeRecord *record, const char *run, JsonValue summary,
                             const PartSet *now) {
     static const char *const PLACES[] = {PARTS_FOLDER_NAME, DATASET_FILE_NAME,
                                          "../" PARTS_FOLDER_NAME, "../" DATASET_FILE_NAME};
@@ -60,14 +60,14 @@ static bool add_data_of_run(NodeRecord *record, const char *run, yajl_val summar
 /* For a model of version 0.1.0, which has no record. */
 static void infer(const char *model, const PartSet *now, NodeRecord *record) {
     char *run = path_parent(model), *own = path_join(run, MODEL_FILE_NAME);
-    yajl_val summary = NULL;
+    JsonValue summary = NULL;
     if (path_is_same(model, own) && run_folder_read_summary(run, &summary) == STATUS_OK) {
         bool found = tree_integer(tree_member(summary, "epochs")) == 0 ||
                      add_data_of_run(record, run, summary, now);
         record->is_complete =
-            found && !YAJL_IS_STRING(tree_member(tree_member(summary, "options"), "init"));
+            found && !tree_is_string(tree_member(tree_member(summary, "options"), "init"));
     }
-    yajl_tree_free(summary);
+    tree_free(summary);
     free(own);
     free(run);
 }

@@ -54,11 +54,11 @@ typedef struct {
     SplitScores scores;
 } SeedState;
 
-static void scores_from_summary(yajl_val summary, const Targets *targets, SplitScores scores) {
+static void scores_from_summary(JsonValue summary, const Targets *targets, SplitScores scores) {
     for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
         scores[split].nodes = targets->nodes[split];
         for (Metric metric = METRIC_LOSS; metric < METRIC_COUNT; metric++) {
-            yajl_val value =
+            JsonValue value =
                 tree_member(tree_member(summary, split_name(split)), metric_name(metric));
             scores[split].reported |= value != NULL ? METRIC_BIT(metric) : 0;
             scores[split].values[metric] = tree_number(value);
@@ -71,12 +71,12 @@ static Status examine_seed(const Trainer *trainer, const char *path, int64_t epo
     seed->begun = run_folder_is_run(path);
     if (!folder_holds(path, SUMMARY_FILE_NAME))
         return STATUS_OK;
-    yajl_val summary = NULL;
+    JsonValue summary = NULL;
     Status status = run_folder_read_summary(path, &summary);
     seed->done = summary_spans(summary, epochs);
-    seed->diverged = YAJL_IS_TRUE(tree_member(summary, "diverged"));
+    seed->diverged = tree_is_true(tree_member(summary, "diverged"));
     scores_from_summary(summary, trainer_targets(trainer), seed->scores);
-    yajl_tree_free(summary);
+    tree_free(summary);
     return status;
 }
 

@@ -197,9 +197,9 @@ Status summary_write(const Summary *summary, const RunFolder *folder) {
     return run_folder_write_summary(folder, &summary->data->data_fingerprint, json);
 }
 
-bool summary_spans(yajl_val written, int64_t epochs) {
-    yajl_val asked = tree_member(tree_member(written, "options"), "epochs");
-    return YAJL_IS_INTEGER(asked) && tree_integer(asked) == epochs;
+bool summary_spans(JsonValue written, int64_t epochs) {
+    JsonValue asked = tree_member(tree_member(written, "options"), "epochs");
+    return tree_is_integer(asked) && tree_integer(asked) == epochs;
 }
 
 void summary_print_scores(const Summary *summary, int64_t seed) {

@@ -58,7 +58,7 @@ void summary_close(Summary *summary, const Engine *engine);
 void summary_add_steps(Summary *summary, const Step *step);
 MUST_CHECK Status summary_write(const Summary *summary, const RunFolder *folder);
 /* Whether a summary.json, which may be NULL, is that of a run with these --epochs. */
-bool summary_spans(yajl_val written, int64_t epochs);
+bool summary_spans(JsonValue written, int64_t epochs);
 /* `seed` is named unless it is negative. */
 void summary_print_scores(const Summary *summary, int64_t seed);
 void summary_print_costs(const Summary *summary);

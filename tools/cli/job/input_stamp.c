@@ -88,33 +88,33 @@ static const char FIRST_OPTIONS[] =
     "\"split_column\":null,\"split_at\":null,\"split_index\":null,\"split_fractions\":null,"
     "\"split_seed\":null}";
 
-static void copy_value(Json *json, const char *key, yajl_val value) {
-    if (YAJL_IS_ARRAY(value)) {
+static void copy_value(Json *json, const char *key, JsonValue value) {
+    if (tree_is_array(value)) {
         json_begin_array(json, key);
         for (size_t i = 0; i < tree_child_count(value); i++)
             json_string(json, NULL, tree_text(tree_child(value, i)));
         json_end_array(json);
-    } else if (YAJL_IS_TRUE(value) || YAJL_IS_FALSE(value)) {
-        json_bool(json, key, YAJL_IS_TRUE(value));
+    } else if (tree_is_true(value) || tree_is_false(value)) {
+        json_bool(json, key, tree_is_true(value));
     } else {
-        json_string(json, key, YAJL_GET_STRING(value));
+        json_string(json, key, tree_string(value));
     }
 }
 
-static Fingerprint first_release_stamp(const Input *input, yajl_val record) {
-    yajl_val defaults = tree_parse_object(FIRST_OPTIONS, sizeof FIRST_OPTIONS - 1);
+static Fingerprint first_release_stamp(const Input *input, JsonValue record) {
+    JsonValue defaults = tree_parse_object(FIRST_OPTIONS, sizeof FIRST_OPTIONS - 1);
     REQUIRE(defaults != NULL);
     Json *json = json_new(false);
     json_begin_object(json, NULL);
     for (size_t i = 0; i < tree_child_count(defaults); i++) {
-        const char *key = defaults->u.object.keys[i];
-        yajl_val value = tree_member(record, key);
+        const char *key = tree_key(defaults, i);
+        JsonValue value = tree_member(record, key);
         copy_value(json, key, value != NULL ? value : tree_child(defaults, i));
     }
     json_end_object(json);
     Fingerprint stamp = stamp_of(input, json_text(json));
     json_free(json);
-    yajl_tree_free(defaults);
+    tree_free(defaults);
     return stamp;
 }
 
@@ -173,8 +173,8 @@ static bool predates(const Input *input, const char *copy) {
     return older;
 }
 
-bool input_is_unchanged(const Input *input, yajl_val marker, const char *copy) {
-    const char *then = YAJL_GET_STRING(tree_member(marker, "input_stamp"));
+bool input_is_unchanged(const Input *input, JsonValue marker, const char *copy) {
+    const char *then = tree_string(tree_member(marker, "input_stamp"));
     if (then == NULL || then[0] == '\0')
         return predates(input, copy);
     return strcmp(then, input_stamp(input).text) == 0 ||

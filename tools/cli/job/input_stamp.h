@@ -10,6 +10,6 @@
 Fingerprint input_stamp(const Input *input);
 /* Whether the files are those that a run's marker speaks of. `copy` is the dataset that the run has
  * imported from them, whose time stands in where they can have no stamp. */
-bool input_is_unchanged(const Input *input, yajl_val marker, const char *copy);
+bool input_is_unchanged(const Input *input, JsonValue marker, const char *copy);
 
 #endif

@@ -16,7 +16,7 @@
 typedef struct {
     ResumeOptions now;
     const RunFolder *folder;
-    yajl_val marker;
+    JsonValue marker;
     bool own_copy; /* the input lies in the run */
     bool same_recipe;
     char *kept_options;      /* for a message */
@@ -68,11 +68,11 @@ static Status examine_checkpoint(Inquiry *inquiry, const char *path, bool of_see
     CheckpointHeader header;
     Status status = checkpoint_read_header(path, &header);
     if (status == STATUS_OK) {
-        yajl_val options = tree_parse_object(header.options, (int64_t)strlen(header.options));
+        JsonValue options = tree_parse_object(header.options, (int64_t)strlen(header.options));
         status = resume_check_options(&inquiry->now, options, inquiry->folder->path, of_seed,
                                       header.epoch);
         inquiry->reached = max_i64(inquiry->reached, header.epoch);
-        yajl_tree_free(options);
+        tree_free(options);
     }
     free(header.options);
     TRY(status);
@@ -86,13 +86,13 @@ static Status examine_results(Inquiry *inquiry, const char *path, bool of_seed) 
         return STATUS_OK;
     const TrainOptions *options = inquiry->now.training->values;
     inquiry->reached = INT64_MAX;
-    yajl_val summary = NULL;
+    JsonValue summary = NULL;
     Status status = run_folder_read_summary(path, &summary);
     if (status == STATUS_OK)
         status = note_results(inquiry, path, tree_text(tree_member(summary, "fingerprint")));
     if (!of_seed && summary_spans(summary, options->epochs))
         inquiry->result.kind = RESUME_FINISHED;
-    yajl_tree_free(summary);
+    tree_free(summary);
     return status;
 }
 
@@ -232,7 +232,7 @@ static Status examine_with_kept_options(Inquiry *inquiry) {
     TrainOptions *training = now->training->values, own_training = *training;
     ImportOptions *import = now->import->values, own_import = *import;
     OptionValues own_sets[] = {*now->training, *now->import};
-    yajl_val earlier = tree_member(inquiry->marker, "options");
+    JsonValue earlier = tree_member(inquiry->marker, "options");
     inquiry->same_recipe = resume_has_same_recipe(now, earlier);
     inquiry->kept_options = resume_keep_options(now, earlier, inquiry->same_recipe);
     TRY(examine_run(inquiry));

@@ -15,7 +15,7 @@ typedef enum {
 typedef struct {
     ResumeKind kind;
     bool has_checkpoint; /* of a single run */
-    yajl_val marker;     /* of the run, which the options may borrow from; the caller frees it */
+    JsonValue marker;    /* of the run, which the options may borrow from; the caller frees it */
 } Resumption;
 
 /* Whether the input is the dataset or the partition set in the run itself. It may come before

@@ -31,7 +31,7 @@ static bool is_among(const char *key, const char *const *keys) {
 }
 
 /* "--lr 0.01", "--residual" or "no --residual". The caller frees it. */
-static char *describe(const Option *option, yajl_val value) {
+static char *describe(const Option *option, JsonValue value) {
     char *typed = option_record_typed(value);
     bool is_flag = option->kind == OPTION_FLAG;
     bool is_off = option_record_is_off(option, value);
@@ -42,7 +42,7 @@ static char *describe(const Option *option, yajl_val value) {
     return phrase;
 }
 
-static Status compare(const Option *option, yajl_val earlier, yajl_val now, const char *run) {
+static Status compare(const Option *option, JsonValue earlier, JsonValue now, const char *run) {
     char *before = describe(option, earlier), *after = describe(option, now);
     Status status = STATUS_OK;
     if (strcmp(before, after) != 0)
@@ -55,13 +55,13 @@ static Status compare(const Option *option, yajl_val earlier, yajl_val now, cons
     return status;
 }
 
-static yajl_val record_of(const OptionValues *set) {
+static JsonValue record_of(const OptionValues *set) {
     Json *json = json_new(false);
     json_begin_object(json, NULL);
     options_to_json(set, json);
     json_end_object(json);
     const char *text = json_text(json);
-    yajl_val record = tree_parse_object(text, (int64_t)strlen(text));
+    JsonValue record = tree_parse_object(text, (int64_t)strlen(text));
     json_free(json);
     REQUIRE(tree_child_count(record) == (size_t)set->group->count);
     return record;
@@ -81,7 +81,7 @@ static bool may_differ(Check check, const char *key) {
 
 /* Keeping */
 
-static bool was_default(const Option *option, yajl_val value) {
+static bool was_default(const Option *option, JsonValue value) {
     for (int i = 0; i < COUNT_OF(FORMER_DEFAULTS); i++)
         if (strcmp(option->name, FORMER_DEFAULTS[i][0]) == 0 &&
             strcmp(tree_text(value), FORMER_DEFAULTS[i][1]) == 0)
@@ -100,7 +100,7 @@ static bool is_left_to_init(const ResumeOptions *now, const Option *option) {
 }
 
 /* A value that cannot be read stays as it is, for the check to refuse. */
-static void take_value(OptionValues *set, const Option *option, yajl_val value) {
+static void take_value(OptionValues *set, const Option *option, JsonValue value) {
     char *typed = option_record_typed(value);
     if (option_record_is_off(option, value))
         options_reset(set, option->name);
@@ -110,16 +110,16 @@ static void take_value(OptionValues *set, const Option *option, yajl_val value) 
     free(typed);
 }
 
-static void keep_set(const ResumeOptions *now, Check check, yajl_val earlier, bool same_recipe,
+static void keep_set(const ResumeOptions *now, Check check, JsonValue earlier, bool same_recipe,
                      char **changes) {
     OptionValues *set = check == CHECK_IMPORT ? now->import : now->training;
     /* Another input has no use for the options of this one. */
     bool applies = check != CHECK_IMPORT || resume_names_same_files(&now->job->input, earlier);
-    yajl_val record = record_of(set);
+    JsonValue record = record_of(set);
     for (int i = 0; i < set->group->count; i++) {
         const Option *option = &set->group->options[i];
-        const char *key = record->u.object.keys[i];
-        yajl_val value = tree_member(earlier, key);
+        const char *key = tree_key(record, i);
+        JsonValue value = tree_member(earlier, key);
         bool is_open =
             !set->typed[i] && (set->given[i] ? same_recipe
                                              : applies && value != NULL &&
@@ -136,16 +136,16 @@ static void keep_set(const ResumeOptions *now, Check check, yajl_val earlier, bo
         free(before);
         free(after);
     }
-    yajl_tree_free(record);
+    tree_free(record);
 }
 
-bool resume_has_same_recipe(const ResumeOptions *now, yajl_val earlier) {
+bool resume_has_same_recipe(const ResumeOptions *now, JsonValue earlier) {
     const char *config = ((const TrainOptions *)now->training->values)->config;
     return config != NULL && strcmp(config, tree_text(tree_member(earlier, "config"))) == 0 &&
            recipes_is_shipped(config);
 }
 
-char *resume_keep_options(const ResumeOptions *now, yajl_val earlier, bool same_recipe) {
+char *resume_keep_options(const ResumeOptions *now, JsonValue earlier, bool same_recipe) {
     char *changes = text_copy("");
     keep_set(now, CHECK_TRAINING, earlier, same_recipe, &changes);
     keep_set(now, CHECK_IMPORT, earlier, same_recipe, &changes);
@@ -155,19 +155,19 @@ char *resume_keep_options(const ResumeOptions *now, yajl_val earlier, bool same_
 /* Checking */
 
 static Status check_set(const ResumeOptions *options, const OptionValues *set, Check check,
-                        yajl_val earlier, const char *run) {
-    yajl_val now = record_of(set);
+                        JsonValue earlier, const char *run) {
+    JsonValue now = record_of(set);
     Status status = STATUS_OK;
     for (int i = 0; i < set->group->count && status == STATUS_OK; i++) {
         const Option *option = &set->group->options[i];
-        const char *key = now->u.object.keys[i];
-        yajl_val before = tree_member(earlier, key), after = tree_child(now, (size_t)i);
+        const char *key = tree_key(now, i);
+        JsonValue before = tree_member(earlier, key), after = tree_child(now, (size_t)i);
         /* What a record lacks had its default. */
         if ((before != NULL || set->given[i]) && !may_differ(check, key) &&
             !idle_options_include(options->training, options->data, option->name))
             status = compare(option, before, after, run);
     }
-    yajl_tree_free(now);
+    tree_free(now);
     return status;
 }
 
@@ -187,7 +187,7 @@ static Status check_epochs(const TrainOptions *options, int64_t earlier, int64_t
                       run, (long long)least, (long long)options->epochs);
 }
 
-Status resume_check_options(const ResumeOptions *now, yajl_val earlier, const char *run,
+Status resume_check_options(const ResumeOptions *now, JsonValue earlier, const char *run,
                             bool of_seed, int64_t reached) {
     const Input *input = &now->job->input;
     MachineOptions machine = now->job->machine;
@@ -201,13 +201,13 @@ Status resume_check_options(const ResumeOptions *now, yajl_val earlier, const ch
                         reached, run);
 }
 
-static bool is_same_name(yajl_val earlier, const char *name) {
-    return YAJL_IS_STRING(earlier) ? name != NULL && strcmp(tree_text(earlier), name) == 0
+static bool is_same_name(JsonValue earlier, const char *name) {
+    return tree_is_string(earlier) ? name != NULL && strcmp(tree_text(earlier), name) == 0
                                    : name == NULL;
 }
 
-bool resume_names_same_files(const Input *input, yajl_val earlier) {
-    yajl_val now = record_of(input->import);
+bool resume_names_same_files(const Input *input, JsonValue earlier) {
+    JsonValue now = record_of(input->import);
     bool same = is_same_name(tree_member(earlier, "input"), input->path);
     for (const char *const *key = TABLES; *key != NULL; key++) {
         char *before = option_record_typed(tree_member(earlier, *key));
@@ -216,6 +216,6 @@ bool resume_names_same_files(const Input *input, yajl_val earlier) {
         free(before);
         free(after);
     }
-    yajl_tree_free(now);
+    tree_free(now);
     return same;
 }

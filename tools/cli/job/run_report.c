@@ -8,8 +8,8 @@
 #include "train/run/checkpoint.h"
 
 typedef struct {
-    yajl_val marker;
-    yajl_val summary; /* NULL in an unfinished run */
+    JsonValue marker;
+    JsonValue summary; /* NULL in an unfinished run */
     int64_t epochs_done;
     /* Of an unfinished run. With several seeds, the checkpoint is that of the first not done. */
     int64_t seeds_done;
@@ -40,18 +40,18 @@ static Status read_checkpoint_epoch(const char *folder, int64_t *epoch) {
 }
 
 static Status find_checkpoint(const char *folder, RunRecord *run) {
-    yajl_val options = tree_member(run->marker, "options");
+    JsonValue options = tree_member(run->marker, "options");
     int64_t first_seed = tree_integer(tree_member(options, "seed"));
     Status status = read_checkpoint_epoch(folder, &run->checkpoint_epoch);
     for (bool done = true; done && status == STATUS_OK; run->seeds_done += done) {
         char *seed = run_folder_seed_path(folder, first_seed + run->seeds_done);
-        yajl_val summary = NULL;
+        JsonValue summary = NULL;
         if (folder_holds(seed, SUMMARY_FILE_NAME))
             status = run_folder_read_summary(seed, &summary);
         done = summary_spans(summary, tree_integer(tree_member(options, "epochs")));
         if (status == STATUS_OK && !done && checkpoint_exists(seed))
             status = read_checkpoint_epoch(seed, &run->checkpoint_epoch);
-        yajl_tree_free(summary);
+        tree_free(summary);
         free(seed);
     }
     return status;
@@ -65,25 +65,25 @@ static Status read_run(const char *folder, RunRecord *run) {
     return find_checkpoint(folder, run);
 }
 
-static void copy_value(Json *json, const char *key, yajl_val value) {
-    if (YAJL_IS_OBJECT(value)) {
+static void copy_value(Json *json, const char *key, JsonValue value) {
+    if (tree_is_object(value)) {
         json_begin_object(json, key);
         for (size_t i = 0; i < tree_child_count(value); i++)
-            copy_value(json, value->u.object.keys[i], tree_child(value, i));
+            copy_value(json, tree_key(value, i), tree_child(value, i));
         json_end_object(json);
-    } else if (YAJL_IS_ARRAY(value)) {
+    } else if (tree_is_array(value)) {
         json_begin_array(json, key);
         for (size_t i = 0; i < tree_child_count(value); i++)
             copy_value(json, NULL, tree_child(value, i));
         json_end_array(json);
-    } else if (YAJL_IS_STRING(value)) {
+    } else if (tree_is_string(value)) {
         json_string(json, key, tree_text(value));
-    } else if (YAJL_IS_INTEGER(value)) {
+    } else if (tree_is_integer(value)) {
         json_integer(json, key, tree_integer(value));
-    } else if (YAJL_IS_NUMBER(value)) {
+    } else if (tree_is_number(value)) {
         json_number(json, key, tree_number(value));
-    } else if (YAJL_IS_TRUE(value) || YAJL_IS_FALSE(value)) {
-        json_bool(json, key, YAJL_IS_TRUE(value));
+    } else if (tree_is_true(value) || tree_is_false(value)) {
+        json_bool(json, key, tree_is_true(value));
     } else {
         json_null(json, key);
     }
@@ -103,18 +103,18 @@ static void report_json(const RunRecord *run, Json *json) {
         copy_value(json, "version", tree_member(run->marker, "version"));
     }
     for (size_t i = 0; run->summary && i < tree_child_count(run->summary); i++)
-        copy_value(json, run->summary->u.object.keys[i], tree_child(run->summary, i));
+        copy_value(json, tree_key(run->summary, i), tree_child(run->summary, i));
 }
 
-static void print_scores(yajl_val summary, const char *split) {
-    yajl_val scores = tree_member(summary, split);
-    if (!YAJL_IS_OBJECT(scores)) {
+static void print_scores(JsonValue summary, const char *split) {
+    JsonValue scores = tree_member(summary, split);
+    if (!tree_is_object(scores)) {
         log_result("%-13sno nodes", split);
         return;
     }
     char *line = text_format("%-13s", split);
     for (size_t i = 0; i < tree_child_count(scores); i++) {
-        char *longer = text_format("%s%s%s %.4f", line, i > 0 ? ", " : "", scores->u.object.keys[i],
+        char *longer = text_format("%s%s%s %.4f", line, i > 0 ? ", " : "", tree_key(scores, i),
                                    tree_number(tree_child(scores, i)));
         free(line);
         line = longer;
@@ -123,12 +123,12 @@ static void print_scores(yajl_val summary, const char *split) {
     free(line);
 }
 
-static void print_splits(yajl_val scores) {
+static void print_splits(JsonValue scores) {
     for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
         print_scores(scores, split_name(split));
 }
 
-static void print_seeds(yajl_val summary) {
+static void print_seeds(JsonValue summary) {
     log_result("mean of %s seeds", tree_text(tree_member(summary, "runs")));
     print_splits(tree_member(summary, "mean"));
     if (tree_integer(tree_member(summary, "runs")) > 1) {
@@ -138,7 +138,7 @@ static void print_seeds(yajl_val summary) {
     log_result("fingerprint  %s", tree_text(tree_member(summary, "fingerprint")));
 }
 
-static void print_summary(yajl_val summary) {
+static void print_summary(JsonValue summary) {
     log_result("epochs       %s; the model and the scores are those of epoch %s",
                tree_text(tree_member(summary, "epochs")),
                tree_text(tree_member(summary, "best_epoch")));
@@ -148,7 +148,7 @@ static void print_summary(yajl_val summary) {
     double seconds = tree_number(tree_member(summary, "epoch_seconds")), peak = 0;
     if (seconds > 0)
         log_result("epoch time   %s", text_seconds(seconds).text);
-    yajl_val peaks = tree_member(summary, "peak_rss_mb");
+    JsonValue peaks = tree_member(summary, "peak_rss_mb");
     for (size_t i = 0; i < tree_child_count(peaks); i++)
         peak = fmax(peak, tree_number(tree_child(peaks, i)));
     log_result("peak memory  %.0f MB on the largest rank", peak);
@@ -156,7 +156,7 @@ static void print_summary(yajl_val summary) {
 }
 
 static void print_run(const RunRecord *run) {
-    yajl_val options = tree_member(run->marker, "options");
+    JsonValue options = tree_member(run->marker, "options");
     log_result("model        %s, %s layers, width %s", tree_text(tree_member(options, "model")),
                tree_text(tree_member(options, "layers")),
                tree_text(tree_member(options, "hidden")));
@@ -170,7 +170,7 @@ static void print_run(const RunRecord *run) {
     else
         log_result("unfinished   %s of %s epochs done; it is still running, or was stopped",
                    text_count(run->epochs_done).text, tree_text(tree_member(options, "epochs")));
-    if (YAJL_IS_TRUE(tree_member(run->summary, "diverged")))
+    if (tree_is_true(tree_member(run->summary, "diverged")))
         log_result("diverged     after the selected epoch; a lower --lr may give a better model");
     if (!run->summary && run->checkpoint_epoch >= 0)
         log_result("checkpoint   of epoch %s; the same train command with --resume goes on from it",
@@ -191,7 +191,7 @@ Status run_report(const char *folder, Json *json) {
         report_json(&run, json);
     else if (status == STATUS_OK)
         print_run(&run);
-    yajl_tree_free(run.marker);
-    yajl_tree_free(run.summary);
+    tree_free(run.marker);
+    tree_free(run.summary);
     return status;
 }

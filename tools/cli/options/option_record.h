@@ -7,8 +7,8 @@
 
 /* As it would be typed, and empty for a flag that is off or a missing value. The caller frees it.
  */
-char *option_record_typed(yajl_val value);
+char *option_record_typed(JsonValue value);
 /* Whether the value stands for an option that was left out and has no default. */
-bool option_record_is_off(const Option *option, yajl_val value);
+bool option_record_is_off(const Option *option, JsonValue value);
 
 #endif

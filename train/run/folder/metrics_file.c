@@ -24,10 +24,10 @@ void history_cut(History *history, int64_t epoch) {
     int64_t latest = 0, capacity = 0;
     for (char *at = kept; (end = memchr(at, '\n', (size_t)(stop - at))) != NULL; at = end + 1) {
         *end = '\0';
-        yajl_val line = tree_parse_object(at, end - at), seconds = tree_member(line, "seconds");
+        JsonValue line = tree_parse_object(at, end - at), seconds = tree_member(line, "seconds");
         *end = '\n';
         int64_t own = tree_integer(tree_member(line, "epoch"));
-        if (own > latest && own < epoch && YAJL_IS_NUMBER(seconds)) {
+        if (own > latest && own < epoch && tree_is_number(seconds)) {
             latest = own;
             history->seconds =
                 memory_reserve(history->seconds, &capacity, history->epochs + 1, sizeof(double));
@@ -37,7 +37,7 @@ void history_cut(History *history, int64_t epoch) {
             memmove(kept, at, (size_t)(end + 1 - at));
             kept += end + 1 - at;
         }
-        yajl_tree_free(line);
+        tree_free(line);
     }
     *kept = '\0';
     history->size = kept - history->text;

@@ -12,8 +12,8 @@
 
 typedef struct {
     const char *run;
-    yajl_val marker, options;
-    yajl_val summary; /* NULL unless it has finished */
+    JsonValue marker, options;
+    JsonValue summary; /* NULL unless it has finished */
     StringList lines;
 } Inference;
 
@@ -50,7 +50,7 @@ static bool is_log(const char *path) {
 }
 
 static bool has_flag(const Inference *inference, const char *name) {
-    return YAJL_IS_TRUE(tree_member(inference->options, name));
+    return tree_is_true(tree_member(inference->options, name));
 }
 
 static void add_results(Inference *inference) {
@@ -106,10 +106,10 @@ static void add_logs(Inference *inference) {
 /* A partition set as the input leaves no stamp, but nor does a pipe or a source of several files.
  */
 static void add_stages(Inference *inference) {
-    yajl_val named = tree_member(inference->options, "input");
+    JsonValue named = tree_member(inference->options, "input");
     const char *input = tree_text(named);
     bool is_seed = !folder_holds(inference->run, run_folder_log_name(0).text);
-    bool is_source = YAJL_IS_NULL(named) || (path_exists(input) && !parts_is_set(input));
+    bool is_source = tree_is_null(named) || (path_exists(input) && !parts_is_set(input));
     if (tree_member(inference->marker, "input_stamp") == NULL && (is_seed || !is_source))
         return;
     if (passes(inference, PARTS_FOLDER_NAME, parts_is_set))
@@ -127,7 +127,7 @@ StringList run_files_infer(const char *run) {
         inference.options = tree_member(inference.marker, "options");
     if (folder_holds(run, SUMMARY_FILE_NAME) &&
         run_folder_read_summary(run, &inference.summary) != STATUS_OK) {
-        yajl_tree_free(inference.summary);
+        tree_free(inference.summary);
         inference.summary = NULL;
     }
     /* The options are the same with --runs 1 as without. */
@@ -146,7 +146,7 @@ StringList run_files_infer(const char *run) {
     if (inference.summary != NULL)
         add(&inference, SUMMARY_FILE_NAME);
     add(&inference, RUN_MARKER_NAME);
-    yajl_tree_free(inference.marker);
-    yajl_tree_free(inference.summary);
+    tree_free(inference.marker);
+    tree_free(inference.summary);
     return inference.lines;
 }

@@ -153,7 +153,7 @@ static Status fail_damaged(const char *folder, const char *name, const char *fau
     return STATUS_BAD_INPUT;
 }
 
-static Status read_object(const char *folder, const char *name, yajl_val *object) {
+static Status read_object(const char *folder, const char *name, JsonValue *object) {
     char *path = path_join(folder, name), *text = NULL;
     int64_t size = 0;
     Status status = file_read_all(path, &text, &size);
@@ -165,7 +165,7 @@ static Status read_object(const char *folder, const char *name, yajl_val *object
                            : fail_damaged(folder, name, "it is not one whole JSON object");
 }
 
-Status run_folder_read_marker(const char *path, yajl_val *marker) {
+Status run_folder_read_marker(const char *path, JsonValue *marker) {
     TRY(read_object(path, RUN_MARKER_NAME, marker));
     int64_t version = tree_integer(tree_member(*marker, "format_version"));
     if (strcmp(tree_text(tree_member(*marker, "halograph_format")), "run") != 0 || version < 1)
@@ -177,10 +177,10 @@ Status run_folder_read_marker(const char *path, yajl_val *marker) {
     return STATUS_OK;
 }
 
-Status run_folder_read_summary(const char *path, yajl_val *summary) {
+Status run_folder_read_summary(const char *path, JsonValue *summary) {
     TRY(read_object(path, SUMMARY_FILE_NAME, summary));
-    if (!YAJL_IS_INTEGER(tree_member(*summary, "best_epoch")) &&
-        !YAJL_IS_INTEGER(tree_member(*summary, "runs")))
+    if (!tree_is_integer(tree_member(*summary, "best_epoch")) &&
+        !tree_is_integer(tree_member(*summary, "runs")))
         return fail_damaged(path, SUMMARY_FILE_NAME, "it has no 'best_epoch'");
     return STATUS_OK;
 }

@@ -65,8 +65,8 @@ MUST_CHECK Status run_folder_finish(Status status);
 MUST_CHECK Status run_folder_write_summary(const RunFolder *folder, const Fingerprint *fingerprint,
                                            Json *json);
 /* Both refuse a damaged file. The caller frees the tree, also after a failure. */
-MUST_CHECK Status run_folder_read_marker(const char *path, yajl_val *marker);
-MUST_CHECK Status run_folder_read_summary(const char *path, yajl_val *summary);
+MUST_CHECK Status run_folder_read_marker(const char *path, JsonValue *marker);
+MUST_CHECK Status run_folder_read_summary(const char *path, JsonValue *summary);
 ShortText run_folder_log_name(int rank);
 ShortText run_folder_seed_name(int64_t seed);
 bool run_folder_names_seed(const char *name, int64_t *seed);
