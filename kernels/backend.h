@@ -114,7 +114,7 @@ typedef struct {
     Tensor square_norm; /* [1, 1], optional. Where it is not finite, nothing changes */
 } SparseAdamStep;
 
-/* Predictions beside the truth, a row for each node. */
+/* Predictions beside the true labels, a row for each node. */
 typedef struct {
     Tensor predictions, true_labels; /* as `classify` writes them */
     Tensor known;                    /* with bits: those of the true labels that count */
@@ -182,16 +182,16 @@ typedef struct {
     /* Row rows[i] of `to`, a tensor of floating point, receives row i of the host's `count`. */
     void (*upload_rows)(Tensor to, const int32_t *rows, int64_t count, const float *from);
 
-    /* out = finish(input), or finish(0) without an input. They may be the same. */
+    /* out = epilogue(input), or epilogue(0) without an input. They may be the same. */
     void (*map)(Tensor out, Tensor input, const Epilogue *epilogue);
     /* From the input's rows to those of `out`, each of them once. The others stay as they are. */
     void (*copy_rows)(Tensor out, Tensor input, const RowPairs *rows);
-    /* out = finish(matrix * input) */
+    /* out = epilogue(matrix * input) */
     void (*spmm)(Tensor out, const Sparse *matrix, Tensor input, const Epilogue *epilogue,
                  Poll poll);
-    /* out = finish(the sum of the terms) */
+    /* out = epilogue(the sum of the terms) */
     void (*linear)(Tensor out, const Term *terms, int count, const Epilogue *epilogue);
-    /* Each term's weight gradient and, where `out` is present, out = finish(the sum of gradient *
+    /* Each term's weight gradient and, where `out` is present, out = epilogue(the sum of gradient *
      * weight). `out` may be the input. The input and the gradients have one type. */
     void (*linear_backward)(Tensor out, Tensor input, const GradientTerm *terms, int count,
                             const Epilogue *epilogue);
@@ -199,13 +199,13 @@ typedef struct {
     void (*moments)(Tensor out, const Moments *moments);
     /* out = out * out_share + input * input_share, for one row */
     void (*blend)(Tensor out, float out_share, Tensor input, float input_share);
-    /* out = finish(norm(input)). They may be the same. */
+    /* out = epilogue(norm(input)). They may be the same. */
     void (*normalize)(Tensor out, Tensor input, const Norm *norm, const Epilogue *epilogue);
     void (*normalize_backward)(Tensor input, const Norm *norm, const NormGradients *gradients);
 
     /* Sets the side's scores and, if it is the own one, the targets' RECORD_SCORE. */
     void (*attention_scores)(const Attention *attention, const AttentionSide *side);
-    /* out = finish(attention over the side's edges), and the records' peaks and totals. The own
+    /* out = epilogue(attention over the side's edges), and the records' peaks and totals. The own
      * side comes first; another goes on from the unfinished `out` and the records. */
     void (*attend)(Tensor out, const Attention *attention, const AttentionSide *side,
                    const Epilogue *epilogue, Poll poll);

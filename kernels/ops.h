@@ -1,5 +1,5 @@
 /* The operations of kernels/backend.h, for any shapes that fit: no rows and no entries are valid.
- * A NULL finish is the plain one. */
+ * A NULL epilogue is the plain one. */
 #ifndef KERNELS_OPS_H
 #define KERNELS_OPS_H
 

@@ -25,7 +25,7 @@ static void gemm(Tensor out, Tensor a, Form a_form, Tensor b, Form b_form, bool 
         tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
 }
 
-/* out = finish(the sum of each term's input * weight + bias), where an input may have fewer rows.
+/* out = epilogue(the sum of each term's input * weight + bias), where an input may have fewer rows.
  */
 static void sum_products(Tensor out, const Term *terms, int count, Form weight_form,
                          const Epilogue *epilogue) {

@@ -24,7 +24,7 @@ static inline Ending ending_of(const Epilogue *epilogue) {
 
 /* elements.cu */
 
-/* Rows [first, first + rows) of out = finish(sums * row_scale + the biases). */
+/* Rows [first, first + rows) of out = epilogue(sums * row_scale + the biases). */
 typedef struct {
     Tensor out;
     int64_t first, rows;

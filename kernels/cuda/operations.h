@@ -7,7 +7,7 @@
 #include "kernels/cuda/storage.h"
 
 /* A library's product goes straight to the output only where nothing is left to do. Else it goes to
- * F32 scratch, a chunk of rows at a time, and a kernel finishes it from there. */
+ * F32 scratch, a chunk of rows at a time, and a kernel applies the epilogue from there. */
 static inline bool epilogue_is_plain(const Epilogue *epilogue) {
     return !tensor_present(epilogue->addend) && !tensor_present(epilogue->bias) &&
            epilogue->activation == ACTIVATION_NONE && epilogue->dropout.rate == 0;

@@ -1,4 +1,4 @@
-/* Sizes, tensors and finishes, drawn from a test's seed. */
+/* Sizes, tensors and epilogues, drawn from a test's seed. */
 #ifndef KERNELS_OP_TESTS_RANDOM_INPUTS_H
 #define KERNELS_OP_TESTS_RANDOM_INPUTS_H
 

@@ -22,7 +22,7 @@ static Tensor slack_of(OpTest *test, Tensor view) {
         slack = tensor_rows(slack, first / whole.stride, view.rows);
         return tensor_columns(slack, first % whole.stride, view.columns);
     }
-    error_fatal("internal error: a trial's tensor lies in none of its blocks");
+    error_fatal("internal error: a test's tensor lies in none of its blocks");
 }
 
 static void add_slack(Tensor slack, int64_t row, double share, Tensor rows, int64_t source) {

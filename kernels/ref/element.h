@@ -19,7 +19,7 @@ static inline void element_set(Tensor tensor, int64_t row, int64_t column, doubl
         host_floats(tensor, row)[column] = (float)value;
 }
 
-/* Sets the element to finish(sum). */
+/* Sets the element to epilogue(sum). */
 void element_epilogue(Tensor out, int64_t row, int64_t column, double sum,
                       const Epilogue *epilogue);
 

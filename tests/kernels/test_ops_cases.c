@@ -94,5 +94,6 @@ int main(void) {
         tests[i] = (struct CMUnitTest){.name = all_series[i].name,
                                        .test_func = matches_the_reference,
                                        .initial_state = &all_series[i]};
-    return _cmocka_run_group_tests("trials", tests, (size_t)series_count, open_devices, NULL);
+    return _cmocka_run_group_tests("operation tests", tests, (size_t)series_count, open_devices,
+                                   NULL);
 }

@@ -32,7 +32,7 @@ Tensor tile_load(Tensor rows, float *scratch);
 /* From any floating-point type, with zeros up to the end of each row's last vector. */
 void tile_copy(Tensor to, Tensor from);
 void tile_transpose(Tensor to, Tensor from);
-/* out = finish(tile), from row `first` and column `start` on. The tile may be of any type. */
+/* out = epilogue(tile), from row `first` and column `start` on. The tile may be of any type. */
 void tile_epilogue_columns(Tensor out, int64_t first, int64_t start, Tensor tile,
                            const Epilogue *epilogue);
 

@@ -1,4 +1,4 @@
-"""On emulated GPUs, sampled training draws on the device and recycles its memory."""
+"""On emulated GPUs, sampled training samples on the device and recycles its memory."""
 
 import numpy as np
 import pytest
@@ -58,7 +58,7 @@ def losses(run):
     ],
 )
 def test_the_device_draws_what_the_host_does(halograph, gpus, tmp_path, hub, model, options, ranks):
-    """The host draws where the graph cannot be pinned: here, all but its offsets."""
+    """The host samples where the graph cannot be pinned: here, all but its offsets."""
     source, nodes = (graph_path("bare-relations"), 100) if model == "rgcn" else (hub, NODES)
     train = ("train", source, *SMALL_MODEL, *ON_HOST, "--model", model, *options.split())
     counts = {}
@@ -70,7 +70,7 @@ def test_the_device_draws_what_the_host_does(halograph, gpus, tmp_path, hub, mod
     assert result_bits(tmp_path / "device") == result_bits(tmp_path / "host")
     for device, host in zip(counts["device"], counts["host"], strict=True):
         assert host["mapped_kernels"] == host["side_kernels"] == 0
-        # The sampler's thread draws for the steps. The main one does for the evaluation, besides
+        # The sampler's thread samples for the steps. The main one does for the evaluation, besides
         # loading two kernels for each of them.
         assert device["mapped_kernels"] - 4 > device["side_kernels"] > 0
         assert (device["nccl_groups"] > 0) == (ranks > 1)
