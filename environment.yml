@@ -14,6 +14,8 @@ dependencies:
   - metis
   - onednn=*=*omp*
   - libzip
-  - yajl
+  - json-c
+  - libutf8proc
+  - libhwloc
   - zlib
   - xxhash
