@@ -2,13 +2,13 @@
 #include <math.h>
 #include <string.h>
 
+#include "api/options/train_options.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "tools/check/check_graphs.h"
 #include "tools/check/check_stages.h"
-#include "tools/cli/options/train_options.h"
 #include "train/comm/comm.h"
 #include "train/run/trainer.h"
 

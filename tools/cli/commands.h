@@ -2,9 +2,9 @@
 #ifndef TOOLS_CLI_COMMANDS_H
 #define TOOLS_CLI_COMMANDS_H
 
+#include "api/options/options.h"
 #include "base/output.h"
 #include "data/dataset/dataset.h"
-#include "tools/cli/options/options.h"
 
 typedef struct {
     const char *name;

@@ -2,8 +2,8 @@
 #ifndef TOOLS_CLI_HELP_H
 #define TOOLS_CLI_HELP_H
 
+#include "api/options/option_value.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/options/option_value.h"
 
 /* The options that stand in a command's place. They have names and help only. */
 extern const OptionGroup PROGRAM_OPTIONS;

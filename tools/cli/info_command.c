@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "api/job/run_report.h"
 #include "base/console.h"
 #include "base/files.h"
 #include "base/log.h"
@@ -8,7 +9,6 @@
 #include "data/dataset/dataset_report.h"
 #include "data/parts/parts_report.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/job/run_report.h"
 
 typedef struct {
     bool json;

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "api/options/recipes.h"
+#include "api/options/spelling.h"
 #include "base/console.h"
 #include "base/log.h"
 #include "base/progress.h"
@@ -12,8 +14,6 @@
 #include "tools/cli/completion.h"
 #include "tools/cli/help.h"
 #include "tools/cli/man_page.h"
-#include "tools/cli/options/recipes.h"
-#include "tools/cli/options/spelling.h"
 #include "train/comm/comm.h"
 #include "train/comm/cores.h"
 #include "train/comm/launcher.h"

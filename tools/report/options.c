@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "api/job/job.h"
+#include "api/options/option_record.h"
+#include "api/options/train_options.h"
 #include "base/numbers.h"
-#include "tools/cli/job/job.h"
-#include "tools/cli/options/option_record.h"
-#include "tools/cli/options/train_options.h"
 
 typedef enum { KIND_DIFFERS, KIND_CHOSEN, KIND_DEFAULT } Kind;
 

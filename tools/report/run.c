@@ -2,9 +2,9 @@
 
 #include <string.h>
 
+#include "api/job/run_report.h"
 #include "base/files.h"
 #include "base/memory.h"
-#include "tools/cli/job/run_report.h"
 #include "train/run/checkpoint.h"
 
 static void note_fault(Run *run, const char *loss) {

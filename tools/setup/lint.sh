@@ -18,7 +18,7 @@ fi
 
 # sources PATTERN   prints the project's files of that name, one a line
 sources() {
-    find base data kernels partition train tools tests -type f -name "$1" ! -path '*/build/*' | sort
+    find api base data kernels partition train tools tests -type f -name "$1" ! -path '*/build/*' | sort
 }
 
 # Prints the arguments of each run of clang-tidy. The largest files come first, so that all cores

@@ -1,0 +1,193 @@
+#include "api/job/dry_run.h"
+
+#include <omp.h>
+#include <string.h>
+
+#include "api/job/dry_run_report.h"
+#include "api/options/idle_options.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "partition/budget.h"
+#include "train/comm/comm.h"
+#include "train/comm/cores.h"
+#include "train/run/settings_check.h"
+
+#define FIELD(name) offsetof(DryRunOptions, name)
+
+static const Option TABLE[] = {
+    {"dry-run", OPTION_FLAG, FIELD(wanted),
+     .help = "train nothing, and bound each rank's memory and the bytes that it sends"},
+    {"ranks", OPTION_INTEGER, FIELD(ranks), "R",
+     .help = "the ranks of a dry run (default: the fewest that fit --memory, or one for each part)",
+     .low = 1, .high = MAX_PARTS},
+    {"memory", OPTION_TEXT, FIELD(memory), "SIZE",
+     .help = "name the fewest ranks that fit this much each, such as 16G; on a GPU, of its memory"},
+    {"json", OPTION_FLAG, FIELD(json), .help = "print the dry run as JSON"},
+};
+
+const OptionGroup DRY_RUN_OPTIONS = {"Planning a job", TABLE, COUNT_OF(TABLE)};
+
+Status dry_run_check(const OptionValues *set) {
+    const char *given = options_first_given(set);
+    if (given == NULL || ((const DryRunOptions *)set->values)->wanted ||
+        strcmp(given, "dry-run") == 0)
+        return STATUS_OK;
+    return FAIL_INPUT("--%s has no effect without --dry-run; add that, or leave it out%s", given,
+                      strcmp(given, "ranks") == 0 ? " and start the job with mpirun -n R" : "");
+}
+
+/* The input */
+
+static PartSet as_one_part(const Dataset *dataset) {
+    PartSet set = {.schema = schema_copy(&dataset->schema),
+                   .parts = 1,
+                   .weighted = dataset->weights != NULL,
+                   .nodes = dataset->nodes,
+                   .edges = dataset->edges,
+                   .counts = NEW_ZEROED(PartCounts, 1),
+                   .symmetric = reach_is_symmetric(dataset)};
+    *set.counts = (PartCounts){.nodes = dataset->nodes, .edges = dataset->edges};
+    ReachCounter *counter = reach_begin(dataset, 1);
+    for (Node node = 0; node < dataset->nodes; node++) {
+        reach_add_node(counter, 0, node);
+        set.counts->split_nodes[dataset->split[node]]++;
+    }
+    set.reach = reach_end(counter);
+    return set;
+}
+
+static Status read_counts(DryRun *run, const Input *input, int64_t ranks) {
+    if (input_is_parts(input)) {
+        TRY(input_make_parts(input, 1, NULL));
+        TRY(parts_open(input->path, &run->set));
+        return parts_read_reach(&run->set);
+    }
+    if (input_needs_import(input))
+        return FAIL_INPUT("a dry run imports nothing; run 'halograph import' and 'halograph "
+                          "partition' first, and give it the partition set");
+    if (ranks > 1 && input->path != NULL && dataset_is_file(input->path))
+        return FAIL_INPUT("%s has no parts yet, which decide what %lld ranks need; first run "
+                          "'halograph partition %s --parts %lld -o PARTS'",
+                          input->path, (long long)ranks, input->path, (long long)ranks);
+    Dataset dataset;
+    Status status = input_open_dataset(input, NULL, &dataset);
+    if (status == STATUS_OK) {
+        run->set = as_one_part(&dataset);
+        run->partition_bytes = budget_one_part_bytes(&dataset);
+    }
+    dataset_free(&dataset);
+    return status;
+}
+
+static Status check_set(const PartSet *set, const TrainOptions *training, const char *path,
+                        int64_t ranks) {
+    if (set->schema.labels == LABELS_NONE)
+        return FAIL_INPUT("%s has no labels; import the data again with --labels", path);
+    if (set->schema.features == 0 || training->model.kind == MODEL_RGCN ||
+        training->fanouts != NULL)
+        return FAIL_INPUT("a dry run cannot bound --model rgcn, --fanouts, or nodes that lack "
+                          "features of one width; train with --epochs 1, and read the peak "
+                          "memory in its summary");
+    if (ranks > set->parts)
+        return FAIL_INPUT("%s has %d part%s, too few for --ranks %lld; partition again with "
+                          "--parts %lld",
+                          path, set->parts, set->parts > 1 ? "s" : "", (long long)ranks,
+                          (long long)ranks);
+    return settings_check_schema(training, &set->schema, path);
+}
+
+/* What the options leave open is as on this machine, but for --device auto, which is the CPU. */
+static Status find_platform(const MachineOptions *machine, Platform *platform) {
+    TRY(machine_check_options(machine));
+    Device device;
+    TRY(device_open(NULL, &device));
+    cores_claim_quietly();
+    bool gpu = machine_gpu_option(machine) != NULL || machine->device == DEVICE_CUDA;
+    *platform =
+        (Platform){.gpu = gpu,
+                   .uses_onednn = !gpu && strcmp(device.backend->kernels, "avx512") == 0,
+                   .threads = machine->threads > 0 ? (int)machine->threads : omp_get_max_threads(),
+                   .rows_type = precision_rows_type((Precision)machine->precision)};
+    return STATUS_OK;
+}
+
+/* The forecast */
+
+static MemoryEstimate estimate(const DryRun *run, int rank) {
+    MemoryEstimate result = estimate_rank(&run->statistics, rank, run->training, &run->platform);
+    result.host_bytes = max_i64(result.host_bytes, run->partition_bytes);
+    return result;
+}
+
+static int64_t limited_bytes(const DryRun *run, MemoryEstimate rank) {
+    return run->platform.gpu ? rank.gpu_bytes : rank.host_bytes;
+}
+
+/* More ranks may need more, where the parts divide badly, so each count is tried. */
+static int find_fewest_ranks(DryRun *run) {
+    for (int ranks = 1; ranks <= run->set.parts; ranks++) {
+        partition_statistics_set_ranks(&run->statistics, ranks);
+        int rank = ranks - 1; /* which has no fewer parts than any other */
+        while (rank >= 0 && limited_bytes(run, estimate(run, rank)) <= run->memory)
+            rank--;
+        if (rank < 0)
+            return ranks;
+    }
+    return 0;
+}
+
+static void notice_loose_bounds(const DryRun *run) {
+    int ranks = run->statistics.ranks;
+    if (run->partition_bytes > 0)
+        log_notice("train first makes a dataset into one part, for which %s is allowed; a "
+                   "partition set spares that",
+                   text_bytes(run->partition_bytes).text);
+    if (run->set.reach == NULL)
+        log_notice("the manifest does not say how far the train nodes reach, so these bounds are "
+                   "loose; a set that is partitioned again has the counts");
+    else if (run->training->inductive)
+        log_notice("the manifest has no counts for --inductive, so these bounds are loose");
+    if (ranks > 1 && ranks < run->set.parts)
+        log_notice("edges between the parts of one rank count as cut; with --parts %d the bounds "
+                   "are closer",
+                   ranks);
+}
+
+static void report(DryRun *run, const DryRunOptions *options) {
+    run->statistics = partition_statistics_new(&run->set);
+    if (run->memory > 0)
+        run->fewest_ranks = find_fewest_ranks(run);
+    int ranks = options->ranks > 0      ? (int)options->ranks
+                : run->fewest_ranks > 0 ? run->fewest_ranks
+                                        : run->set.parts;
+    partition_statistics_set_ranks(&run->statistics, ranks);
+    run->ranks = NEW_ARRAY(MemoryEstimate, ranks);
+    for (int rank = 0; rank < ranks; rank++)
+        run->ranks[rank] = estimate(run, rank);
+    notice_loose_bounds(run);
+    (options->json ? dry_run_print_json : dry_run_print_table)(run);
+    free(run->ranks);
+    partition_statistics_free(&run->statistics);
+}
+
+Status dry_run(const DryRunOptions *options, const Input *input, const OptionValues *training,
+               const MachineOptions *machine) {
+    if (comm_size() > 1)
+        return FAIL_INPUT("a dry run is one process; run it without mpirun or srun, and with "
+                          "--ranks %d",
+                          comm_size());
+    DryRun run = {.training = training->values};
+    if (options->memory != NULL)
+        TRY(memory_option_parse(options->memory, &run.memory));
+    TRY(find_platform(machine, &run.platform));
+    Status status = read_counts(&run, input, options->ranks);
+    if (status == STATUS_OK)
+        status = check_set(&run.set, run.training, input->path, options->ranks);
+    if (status == STATUS_OK) {
+        idle_options_notice_on_data(training, &run.set.schema, run.platform.gpu);
+        report(&run, options);
+    }
+    parts_close(&run.set);
+    return status;
+}

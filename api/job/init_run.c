@@ -1,0 +1,66 @@
+#include "api/job/init_run.h"
+
+#include <stdlib.h>
+
+#include "base/files.h"
+#include "train/comm/comm.h"
+#include "train/model/model_file.h"
+#include "train/run/folder/run_files.h"
+#include "train/run/init_nodes.h"
+
+static const char SCALING_FILE_NAME[] = "scaling.h5", NODES_FILE_NAME[] = "init_nodes.h5";
+
+static bool takes_statistics(const TrainOptions *options) {
+    return options->init != NULL && options->scaling == SCALING_AUTO;
+}
+
+Status init_run_take_options(OptionValues *training) {
+    TrainOptions *options = training->values;
+    if (options->init == NULL)
+        return STATUS_OK;
+    ModelCard card = {0};
+    Status status = run_folder_model_path(options->init, &options->init_model);
+    if (status == STATUS_OK)
+        status = model_file_read_card(options->init_model, &card);
+    int stored[] = {card.spec.activation, card.scaling.kind};
+    model_card_free(&card);
+    TRY(comm_agree(status));
+    comm_broadcast(stored, sizeof stored);
+    options_default(training, "activation", ACTIVATION_NAMES[stored[0]]);
+    /* `standard` would take statistics of its own. */
+    if (options->scaling == SCALING_AUTO && stored[1] != SCALING_STANDARD)
+        options->scaling = stored[1];
+    return STATUS_OK;
+}
+
+Status init_run_keep(const TrainOptions *options, const Trainer *trainer, const char *folder) {
+    if (options->init == NULL)
+        return STATUS_OK;
+    char *nodes = path_join(folder, NODES_FILE_NAME),
+         *scaling = path_join(folder, SCALING_FILE_NAME);
+    Status status =
+        comm_rank() == 0 ? init_nodes_write(nodes, trainer_init_nodes(trainer)) : STATUS_OK;
+    if (status == STATUS_OK && comm_rank() == 0 && takes_statistics(options))
+        status = scaling_file_write(scaling, trainer_scaling(trainer), trainer_schema(trainer));
+    free(nodes);
+    free(scaling);
+    return comm_agree(status);
+}
+
+Status init_run_find_again(TrainOptions *options, const char *folder) {
+    if (takes_statistics(options))
+        options->scaling_file = path_join(folder, SCALING_FILE_NAME);
+    if (options->init != NULL && comm_rank() == 0) {
+        options->init_nodes_file = path_join(folder, NODES_FILE_NAME);
+        options->predates_node_records = !run_files_ever_held(folder, NODES_FILE_NAME);
+    }
+    if (options->init == NULL || options->has_checkpoint)
+        return STATUS_OK;
+    return comm_agree(run_folder_model_path(options->init, &options->init_model));
+}
+
+void init_run_free(TrainOptions *options) {
+    free(options->init_model);
+    free(options->scaling_file);
+    free(options->init_nodes_file);
+}

@@ -1,0 +1,221 @@
+#include "api/job/resume_options.h"
+
+#include <string.h>
+
+#include "api/options/idle_options.h"
+#include "api/options/option_record.h"
+#include "api/options/recipes.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "train/input/scaling.h"
+#include "train/step/settings.h"
+
+/* The options that say how a job runs, and not what it computes. The machine's are such too, but
+ * for --precision. Each list has the record's spelling, and ends with NULL. */
+static const char *const FREE[] = {"config",  "resume",      "checkpoint_every", "time_limit",
+                                   "profile", "features_on", "feature_cache",    NULL};
+static const char *const SEEDING[] = {"seed", "runs", NULL};
+/* Files may move; their content is what counts. */
+static const char *const TABLES[] = {"edges", "nodes", "features", "labels", "split",
+                                     "train", "val",   "test",     NULL};
+
+/* What an option defaulted to in an earlier release. Each change of a default adds a line. */
+static const char *const FORMER_DEFAULTS[][2] = {
+    {"normalize-features", "none"}, {"unknown-nodes", "error"}, {"unlisted", "unlabelled"}};
+
+static bool is_among(const char *key, const char *const *keys) {
+    while (*keys != NULL && strcmp(*keys, key) != 0)
+        keys++;
+    return *keys != NULL;
+}
+
+/* "--lr 0.01", "--residual" or "no --residual". The caller frees it. */
+static char *describe(const Option *option, JsonValue value) {
+    char *typed = option_record_typed(value);
+    bool is_flag = option->kind == OPTION_FLAG;
+    bool is_off = option_record_is_off(option, value);
+    char *phrase =
+        is_off ? text_format("no --%s", option->name)
+               : text_format("--%s%s%s", option->name, is_flag ? "" : " ", is_flag ? "" : typed);
+    free(typed);
+    return phrase;
+}
+
+static Status compare(const Option *option, JsonValue earlier, JsonValue now, const char *run) {
+    char *before = describe(option, earlier), *after = describe(option, now);
+    Status status = STATUS_OK;
+    if (strcmp(before, after) != 0)
+        status =
+            FAIL_INPUT("%s was started with %s, but this command has %s; resume it with its "
+                       "own options, of which only --epochs may change, or choose another output",
+                       run, before, after);
+    free(before);
+    free(after);
+    return status;
+}
+
+static JsonValue record_of(const OptionValues *set) {
+    Json *json = json_new(false);
+    json_begin_object(json, NULL);
+    options_to_json(set, json);
+    json_end_object(json);
+    const char *text = json_text(json);
+    JsonValue record = tree_parse_object(text, (int64_t)strlen(text));
+    json_free(json);
+    REQUIRE(tree_child_count(record) == (size_t)set->group->count);
+    return record;
+}
+
+typedef enum { CHECK_TRAINING, CHECK_SEED, CHECK_MACHINE, CHECK_IMPORT } Check;
+
+static bool may_differ(Check check, const char *key) {
+    if (check == CHECK_MACHINE)
+        return strcmp(key, "precision") != 0;
+    if (check == CHECK_IMPORT)
+        return is_among(key, TABLES);
+    /* --epochs has a check of its own. */
+    return strcmp(key, "epochs") == 0 || is_among(key, FREE) ||
+           (check == CHECK_SEED && is_among(key, SEEDING));
+}
+
+/* Keeping */
+
+static bool was_default(const Option *option, JsonValue value) {
+    for (int i = 0; i < COUNT_OF(FORMER_DEFAULTS); i++)
+        if (strcmp(option->name, FORMER_DEFAULTS[i][0]) == 0 &&
+            strcmp(tree_text(value), FORMER_DEFAULTS[i][1]) == 0)
+            return true;
+    return false;
+}
+
+static bool is_left_to_init(const ResumeOptions *now, const Option *option) {
+    const TrainOptions *options = now->training->values;
+    if (options->init == NULL)
+        return false;
+    return strcmp(option->name, "activation") == 0
+               ? !options_given(now->training, "activation")
+               : strcmp(option->name, "normalize-features") == 0 &&
+                     options->scaling == SCALING_AUTO;
+}
+
+/* A value that cannot be read stays as it is, for the check to refuse. */
+static void take_value(OptionValues *set, const Option *option, JsonValue value) {
+    char *typed = option_record_typed(value);
+    if (option_record_is_off(option, value))
+        options_reset(set, option->name);
+    else if (options_replace(set, option->name,
+                             option->kind == OPTION_TEXT ? tree_text(value) : typed) != STATUS_OK)
+        log_detail("%s", error_message());
+    free(typed);
+}
+
+static void keep_set(const ResumeOptions *now, Check check, JsonValue earlier, bool same_recipe,
+                     char **changes) {
+    OptionValues *set = check == CHECK_IMPORT ? now->import : now->training;
+    /* Another input has no use for the options of this one. */
+    bool applies = check != CHECK_IMPORT || resume_names_same_files(&now->job->input, earlier);
+    JsonValue record = record_of(set);
+    for (int i = 0; i < set->group->count; i++) {
+        const Option *option = &set->group->options[i];
+        const char *key = tree_key(record, i);
+        JsonValue value = tree_member(earlier, key);
+        bool is_open =
+            !set->typed[i] && (set->given[i] ? same_recipe
+                                             : applies && value != NULL &&
+                                                   (same_recipe || was_default(option, value)));
+        if (may_differ(check, key) || !(is_open || is_left_to_init(now, option)))
+            continue;
+        char *before = describe(option, value), *after = describe(option, tree_child(record, i));
+        if (strcmp(before, after) != 0) {
+            take_value(set, option, value);
+            char *longer = text_format("%s%s%s", *changes, **changes ? ", " : "", before);
+            free(*changes);
+            *changes = longer;
+        }
+        free(before);
+        free(after);
+    }
+    tree_free(record);
+}
+
+bool resume_has_same_recipe(const ResumeOptions *now, JsonValue earlier) {
+    const char *config = ((const TrainOptions *)now->training->values)->config;
+    return config != NULL && strcmp(config, tree_text(tree_member(earlier, "config"))) == 0 &&
+           recipes_is_shipped(config);
+}
+
+char *resume_keep_options(const ResumeOptions *now, JsonValue earlier, bool same_recipe) {
+    char *changes = text_copy("");
+    keep_set(now, CHECK_TRAINING, earlier, same_recipe, &changes);
+    keep_set(now, CHECK_IMPORT, earlier, same_recipe, &changes);
+    return changes;
+}
+
+/* Checking */
+
+static Status check_set(const ResumeOptions *options, const OptionValues *set, Check check,
+                        JsonValue earlier, const char *run) {
+    JsonValue now = record_of(set);
+    Status status = STATUS_OK;
+    for (int i = 0; i < set->group->count && status == STATUS_OK; i++) {
+        const Option *option = &set->group->options[i];
+        const char *key = tree_key(now, i);
+        JsonValue before = tree_member(earlier, key), after = tree_child(now, (size_t)i);
+        /* What a record lacks had its default. */
+        if ((before != NULL || set->given[i]) && !may_differ(check, key) &&
+            !idle_options_include(options->training, options->data, option->name))
+            status = compare(option, before, after, run);
+    }
+    tree_free(now);
+    return status;
+}
+
+static Status check_epochs(const TrainOptions *options, int64_t earlier, int64_t reached,
+                           const char *run) {
+    if (options->optimizer.schedule == SCHEDULE_COSINE && options->epochs != earlier &&
+        earlier > options->optimizer.warmup)
+        return FAIL_INPUT("%s was started with --schedule cosine over --epochs %lld, which decides "
+                          "the rate of every epoch, so --epochs cannot %s; keep it, and train on "
+                          "in another run with --init",
+                          run, (long long)earlier, options->epochs > earlier ? "grow" : "fall");
+    int64_t least = min_i64(earlier, reached);
+    if (options->epochs >= least)
+        return STATUS_OK;
+    return FAIL_INPUT("%s has gone as far as --epochs %lld, but this command has --epochs %lld; "
+                      "give that many or more, or choose another output",
+                      run, (long long)least, (long long)options->epochs);
+}
+
+Status resume_check_options(const ResumeOptions *now, JsonValue earlier, const char *run,
+                            bool of_seed, int64_t reached) {
+    const Input *input = &now->job->input;
+    MachineOptions machine = now->job->machine;
+    TRY(check_set(now, now->training, of_seed ? CHECK_SEED : CHECK_TRAINING, earlier, run));
+    TRY(check_set(now, &(OptionValues){.group = &MACHINE_OPTIONS, .values = &machine},
+                  CHECK_MACHINE, earlier, run));
+    /* Another input, such as the dataset that was imported from this one, has other options. */
+    if (resume_names_same_files(input, earlier))
+        TRY(check_set(now, now->import, CHECK_IMPORT, earlier, run));
+    return check_epochs(now->training->values, tree_integer(tree_member(earlier, "epochs")),
+                        reached, run);
+}
+
+static bool is_same_name(JsonValue earlier, const char *name) {
+    return tree_is_string(earlier) ? name != NULL && strcmp(tree_text(earlier), name) == 0
+                                   : name == NULL;
+}
+
+bool resume_names_same_files(const Input *input, JsonValue earlier) {
+    JsonValue now = record_of(input->import);
+    bool same = is_same_name(tree_member(earlier, "input"), input->path);
+    for (const char *const *key = TABLES; *key != NULL; key++) {
+        char *before = option_record_typed(tree_member(earlier, *key));
+        char *after = option_record_typed(tree_member(now, *key));
+        same &= strcmp(before, after) == 0;
+        free(before);
+        free(after);
+    }
+    tree_free(now);
+    return same;
+}

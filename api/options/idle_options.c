@@ -1,0 +1,132 @@
+#include "api/options/idle_options.h"
+
+#include <string.h>
+
+#include "base/log.h"
+#include "base/numbers.h"
+#include "train/input/feature_groups.h"
+#include "train/step/settings.h"
+
+typedef struct {
+    const char *name;
+    bool idle;
+    const char *why;
+} Rule;
+
+static const char NO_HIDDEN_LAYER[] = "with --layers 1, which leaves no hidden layer";
+
+/* Each of the next three returns why an option is idle, or NULL. */
+
+static const char *find_reason(const Rule *rules, int count, const char *name) {
+    for (int i = 0; i < count; i++)
+        if (rules[i].idle && strcmp(rules[i].name, name) == 0)
+            return rules[i].why;
+    return NULL;
+}
+
+static const char *reason_in_options(const TrainOptions *options, const char *name) {
+    const ModelSpec *model = &options->model;
+    bool one_layer = model_layer_count(model) == 1, gat = model->kind == MODEL_GAT;
+    bool sampled = options->fanouts != NULL;
+    const char *without_fanouts = "without --fanouts", *without_gat = "unless --model is gat";
+    const char *without_stale = "unless --stale is 2 or more";
+    const Rule rules[] = {
+        {"hidden", one_layer && model->embedding_dim > 0, NO_HIDDEN_LAYER},
+        {"activation", one_layer, NO_HIDDEN_LAYER},
+        {"dropout", one_layer, NO_HIDDEN_LAYER},
+        {"norm", one_layer, NO_HIDDEN_LAYER},
+        {"heads", !gat, without_gat},
+        {"heads", model->layers + model->post_layers == 1,
+         "with --layers 1, whose one graph layer has --out-heads"},
+        {"out-heads", !gat, without_gat},
+        {"out-heads", model->post_layers > 0,
+         "with --post-layers, since a dense layer is then last"},
+        {"attn-dropout", !gat, without_gat},
+        {"bases", model->kind != MODEL_RGCN, "unless --model is rgcn"},
+        {"init-nodes", options->init == NULL, "without --init"},
+        {"batch-size", !sampled, without_fanouts},
+        {"eval-fanouts", !sampled, without_fanouts},
+        {"features-on", !sampled, without_fanouts},
+        {"feature-cache", !sampled, without_fanouts},
+        {"feature-cache", options->features_on != FEATURES_ON_HOST, "without --features-on host"},
+        {"stale-warmup", options->stale == 1, without_stale},
+        {"stale-gradients", options->stale == 1, without_stale},
+        {"plain-halo", gat, "with --model gat, which sends no partial sums anyway"},
+    };
+    return find_reason(rules, COUNT_OF(rules), name);
+}
+
+static const char *reason_in_data(const TrainOptions *options, const Schema *data,
+                                  const char *name) {
+    bool one_layer = model_layer_count(&options->model) == 1;
+    bool aggregates_once = one_layer && data->features > 0 && options->model.kind != MODEL_GAT &&
+                           options->fanouts == NULL && options->dropout.input == 0;
+    const char *once = "with --layers 1, whose one aggregation of the features is made only once";
+    const char *all_have = "where all nodes have features",
+               *none_has = "where no node has features";
+    const Rule rules[] = {
+        /* Elsewhere it is the width of the learned inputs. */
+        {"hidden", one_layer && data->features > 0, NO_HIDDEN_LAYER},
+        {"embedding-dim", data->features > 0, all_have},
+        {"sparse-lr", !schema_lacks_features(data), all_have},
+        {"normalize-features", feature_columns(data) == 0, none_has},
+        {"feature-cache", feature_columns(data) == 0, none_has},
+        {"halo-bits", aggregates_once, once},
+        {"stale", aggregates_once, once},
+        {"stale-warmup", aggregates_once, once},
+        {"stale-gradients", aggregates_once, once},
+    };
+    return find_reason(rules, COUNT_OF(rules), name);
+}
+
+/* Returns whether it told. `why` may be NULL. */
+static bool tell(const OptionValues *training, const char *name, const char *why) {
+    if (why == NULL || !options_given(training, name))
+        return false;
+    log_notice("--%s has no effect %s", name, why);
+    return true;
+}
+
+/* These keep their values, since --epochs may grow when the run is resumed. */
+static void tell_of_too_few_epochs(const OptionValues *training) {
+    const TrainOptions *options = training->values;
+    const Rule rules[] = {
+        {"schedule",
+         options->optimizer.schedule != SCHEDULE_CONSTANT && options->epochs > 0 &&
+             options->optimizer.warmup >= options->epochs,
+         "where --warmup takes all epochs"},
+        {"save-gradients", options->epochs == 0, "with --epochs 0"},
+        {"patience",
+         options->eval_every + round_up(options->patience, options->eval_every) >= options->epochs,
+         "here: no evaluation before the last of --epochs is that long after the first"},
+    };
+    for (int i = 0; i < COUNT_OF(rules); i++)
+        (void)tell(training, rules[i].name, rules[i].idle ? rules[i].why : NULL);
+}
+
+void idle_options_drop(OptionValues *training, Precision precision) {
+    const TrainOptions *options = training->values;
+    for (int i = 0; i < training->group->count; i++) {
+        const char *name = training->group->options[i].name;
+        if (tell(training, name, reason_in_options(options, name)))
+            options_reset(training, name);
+    }
+    if (options->halo_bits == HALO_16 && type_is_half(precision_rows_type(precision)) &&
+        tell(training, "halo-bits", "where --precision has 16 bits already"))
+        options_reset(training, "halo-bits");
+    tell_of_too_few_epochs(training);
+}
+
+void idle_options_notice_on_data(const OptionValues *training, const Schema *data, bool on_gpu) {
+    for (int i = 0; i < training->group->count; i++) {
+        const char *name = training->group->options[i].name;
+        const char *why = reason_in_data(training->values, data, name);
+        bool lacks_gpu = !on_gpu && strcmp(name, "feature-cache") == 0;
+        (void)tell(training, name, lacks_gpu ? "on the CPU" : why);
+    }
+}
+
+bool idle_options_include(const OptionValues *training, const Schema *data, const char *name) {
+    return reason_in_options(training->values, name) != NULL ||
+           (data != NULL && reason_in_data(training->values, data, name) != NULL);
+}

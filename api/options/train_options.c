@@ -1,0 +1,186 @@
+#include "api/options/train_options.h"
+
+#include "api/options/idle_options.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "train/comm/stop.h"
+#include "train/input/scaling.h"
+#include "train/sample/fanouts.h"
+#include "train/step/settings.h"
+#include "train/task/metrics.h"
+
+#define FIELD(name) offsetof(TrainOptions, name)
+#define RATE .low = 0, .high = 1, .open_high = true
+
+static const char *const HALO_BITS_NAMES[] = {"full", "16", "8", "4", NULL};
+
+static const char *const INIT_NODES_NAMES[] = {"auto", "same", "other", NULL};
+
+static const Option TABLE[] = {
+    {"config", OPTION_CONFIG, FIELD(config), "FILE|RECIPE",
+     .help = "read more options from a file, one a line, or from one of 'halograph --recipes'. "
+             "Those typed here win: --FLAG=false turns a flag off, and --NAME=default undoes any"},
+    {"model", OPTION_CHOICE, FIELD(model.kind), "NAME", "gcn",
+     "cachedgcn is gcn with --layers 2 --hidden 16 --dropout 0 --no-bias --stale 2 "
+     "--stale-warmup 50 as its defaults",
+     .choices = MODEL_NAMES},
+    {"layers", OPTION_INTEGER, FIELD(model.layers), "N", "3", "graph layers", .low = 1,
+     .high = MAX_LAYERS},
+    {"hidden", OPTION_INTEGER, FIELD(model.hidden), "N", "256", "width between layers", .low = 1,
+     .high = MAX_WIDTH},
+    {"pre-layers", OPTION_INTEGER, FIELD(model.pre_layers), "N", "0",
+     "dense layers before the graph layers", .low = 0, .high = MAX_LAYERS},
+    {"post-layers", OPTION_INTEGER, FIELD(model.post_layers), "N", "0",
+     "dense layers after the graph layers", .low = 0, .high = MAX_LAYERS},
+    {"heads", OPTION_INTEGER, FIELD(model.heads), "N", "4",
+     "gat: heads of a hidden layer, which share --hidden", .low = 1, .high = MAX_HEADS},
+    {"out-heads", OPTION_INTEGER, FIELD(model.out_heads), "N", "1",
+     "gat: heads of the last layer, which are averaged", .low = 1, .high = MAX_HEADS},
+    {"bases", OPTION_INTEGER, FIELD(model.bases), "N",
+     .help = "rgcn: mix each relation's weights from this many shared ones", .low = 1,
+     .high = MAX_TYPES},
+    {"embedding-dim", OPTION_INTEGER, FIELD(model.embedding_dim), "N",
+     .help = "width of the learned inputs of nodes without features (default: --hidden)", .low = 1,
+     .high = MAX_WIDTH},
+    {"norm", OPTION_CHOICE, FIELD(model.norm), "NAME", "none", "before each activation",
+     .choices = NORM_NAMES},
+    {"activation", OPTION_CHOICE, FIELD(model.activation), "relu|elu", "relu", "between layers",
+     .choices = ACTIVATION_NAMES},
+    {"residual", OPTION_FLAG, FIELD(model.residual),
+     .help = "add a linear map of each graph layer's input to its output"},
+    {"no-bias", OPTION_FLAG, FIELD(model.no_bias), .help = "graph layers have no bias"},
+    {"dropout", OPTION_NUMBER, FIELD(dropout.hidden), "RATE", "0.5", "dropout between layers",
+     RATE},
+    {"input-dropout", OPTION_NUMBER, FIELD(dropout.input), "RATE", "0", "dropout of the features",
+     RATE},
+    {"attn-dropout", OPTION_NUMBER, FIELD(dropout.attention), "RATE", "0",
+     "gat: dropout of the attention weights", RATE},
+    {"normalize-features", OPTION_CHOICE, FIELD(scaling), "HOW", "auto",
+     "auto: only the columns whose size is far from 1; none; row: each node's to unit L1 norm; "
+     "standard: each column by the train nodes' mean and "
+     "deviation",
+     .choices = SCALING_NAMES},
+
+    {"epochs", OPTION_INTEGER, FIELD(epochs), "N", "200", "0 saves the initial model", .low = 0,
+     .high = INT32_MAX},
+    {"lr", OPTION_NUMBER, FIELD(optimizer.lr), "RATE", "0.01", "learning rate", .low = 0,
+     .high = 1e30},
+    {"sparse-lr", OPTION_NUMBER, FIELD(optimizer.sparse_lr), "RATE",
+     .help = "learning rate of the embeddings (default: --lr)", .low = 0, .open_low = true,
+     .high = 1e30},
+    {"weight-decay", OPTION_NUMBER, FIELD(optimizer.weight_decay), "W", "0",
+     "on all parameters: adam adds it to the gradient, adamw applies it apart", .low = 0,
+     .high = 1e30},
+    {"optimizer", OPTION_CHOICE, FIELD(optimizer.kind), "NAME", "adam", "as in PyTorch",
+     .choices = OPTIMIZER_NAMES},
+    {"schedule", OPTION_CHOICE, FIELD(optimizer.schedule), "NAME", "constant",
+     "of the learning rate after the warm-up; cosine decays to 0", .choices = SCHEDULE_NAMES},
+    {"warmup", OPTION_INTEGER, FIELD(optimizer.warmup), "N", "0",
+     "epochs over which the learning rate rises to --lr", .low = 0, .high = INT32_MAX},
+    {"clip", OPTION_NUMBER, FIELD(optimizer.clip), "NORM",
+     .help = "scale the gradients down to this L2 norm", .low = 0, .open_low = true, .high = 1e30},
+    {"class-weight", OPTION_TEXT, FIELD(class_weight), "balanced|W,W,..",
+     .help = "weigh the classes in the training loss"},
+    {"pos-weight", OPTION_TEXT, FIELD(pos_weight), "balanced|W|W,W,..",
+     .help = "weigh a label matrix's positive entries in the training loss"},
+    {"inductive", OPTION_FLAG, FIELD(inductive),
+     .help = "training steps see no validation or test node"},
+    {"seed", OPTION_INTEGER, FIELD(seed), "N", "0", "decides initial weights and dropout", .low = 0,
+     .high = 0x1p53},
+    {"runs", OPTION_INTEGER, FIELD(runs), "N", "1",
+     "train N seeds from --seed on, into RUN/seed-K, and report mean and deviation", .low = 1,
+     .high = 100000},
+    {"init", OPTION_TEXT, FIELD(init), "RUN", .help = "start from the weights of another run"},
+    {"init-nodes", OPTION_CHOICE, FIELD(init_nodes), "WHICH", "auto",
+     "whether equal ids mean the same nodes as in that run, whose train nodes are not scored",
+     .choices = INIT_NODES_NAMES},
+    {"resume", OPTION_FLAG, FIELD(resume),
+     .help = "go on from RUN's checkpoint, or start afresh where it has none"},
+    {"checkpoint-every", OPTION_INTEGER, FIELD(checkpoint_every), "N",
+     .help = "epochs between checkpoints (default: one every 10 minutes)", .low = 1,
+     .high = INT32_MAX},
+    {"time-limit", OPTION_TEXT, FIELD(time_limit), "TIME",
+     .help = "write a checkpoint and end with status 75 before the job has run this long: seconds, "
+             "or as 1:30:00"},
+
+    {"fanouts", OPTION_TEXT, FIELD(fanouts), "A,B,..",
+     .help = "train on batches, with so many neighbours drawn in each graph layer: the seeds' own "
+             "first, and -1 for all"},
+    {"batch-size", OPTION_INTEGER, FIELD(batch_size), "N", "1024",
+     "seeds of a batch, on all ranks together", .low = 1, .high = INT32_MAX},
+    {"eval-fanouts", OPTION_TEXT, FIELD(eval_fanouts), "A,B,..",
+     .help = "evaluate on drawn neighbours too (default: exactly)"},
+    {"features-on", OPTION_CHOICE, FIELD(features_on), "device|host", "device",
+     "host: with --fanouts, for data that is larger than the GPU", .choices = FEATURE_PLACE_NAMES},
+    {"feature-cache", OPTION_NUMBER, FIELD(feature_cache), "FRACTION", "0",
+     "with --features-on host, keep this share of the rows on the GPU, the most used ones",
+     .low = 0, .high = 1},
+
+    {"eval-every", OPTION_INTEGER, FIELD(eval_every), "N", "10",
+     "epochs between evaluations; the last epoch always has one", .low = 1, .high = INT32_MAX},
+    {"select", OPTION_CHOICE, FIELD(select), "METRIC", "micro_f1",
+     "the validation score that picks the model", .choices = METRIC_NAMES},
+    {"metrics", OPTION_CHOICES, FIELD(metrics), "A,B",
+     .help = "also report roc_auc or average_precision", .choices = METRIC_NAMES},
+    {"patience", OPTION_INTEGER, FIELD(patience), "N",
+     .help = "stop once the validation score has not improved for N epochs", .low = 1,
+     .high = INT32_MAX},
+    {"tune-threshold", OPTION_FLAG, FIELD(tune_threshold),
+     .help = "choose each label's threshold on the validation nodes, and store it with the model"},
+    {"save-gradients", OPTION_FLAG, FIELD(save_gradients),
+     .help = "write the first step's gradients to gradients.h5"},
+    {"profile", OPTION_FLAG, FIELD(profile),
+     .help = "time each operation of each layer, and write profile.csv and trace.json"},
+    {"no-fuse", OPTION_FLAG, FIELD(no_fuse),
+     .help = "run bias, activation and dropout as passes of their own, to see what fusion gives"},
+
+    {"plain-halo", OPTION_FLAG, FIELD(plain_halo),
+     .help = "send a row for each halo node and no partial sums, to see what those save"},
+    {"halo-bits", OPTION_CHOICE, FIELD(halo_bits), "16|8|4", "full",
+     "round halo rows and their gradients to this many bits in training steps, without bias",
+     .choices = HALO_BITS_NAMES},
+    {"stale-gradients", OPTION_FLAG, FIELD(stale_gradients),
+     .help = "with --stale, reuse the halo's gradients too, so that those epochs send none"},
+    {"stale", OPTION_INTEGER, FIELD(stale), "K", "1",
+     "exchange halo rows only every K-th epoch, and reuse them in between", .low = 1,
+     .high = INT32_MAX},
+    {"stale-warmup", OPTION_INTEGER, FIELD(stale_warmup), "N", "0",
+     "epochs that all exchange before --stale begins", .low = 0, .high = INT32_MAX},
+};
+
+const OptionGroup TRAIN_OPTIONS = {"Model and training", TABLE, COUNT_OF(TABLE)};
+
+static const char *const CACHED_GCN_DEFAULTS[][2] = {
+    {"layers", "2"},     {"hidden", "16"}, {"dropout", "0"},
+    {"no-bias", "true"}, {"stale", "2"},   {"stale-warmup", "50"},
+};
+
+static Status check_fanouts(const char *option, const char *text, const ModelSpec *model) {
+    int32_t *fanouts = NULL;
+    Status status = text != NULL ? fanouts_parse(option, text, model, &fanouts) : STATUS_OK;
+    free(fanouts);
+    return status;
+}
+
+Status train_options_resolve(OptionValues *set, const MachineOptions *machine) {
+    TrainOptions *options = set->values;
+    if (options->time_limit != NULL)
+        TRY(stop_parse_time_limit(options->time_limit, &options->time_limit_seconds));
+    for (int i = 0; options->model.kind == MODEL_CACHED_GCN && i < COUNT_OF(CACHED_GCN_DEFAULTS);
+         i++)
+        options_default(set, CACHED_GCN_DEFAULTS[i][0], CACHED_GCN_DEFAULTS[i][1]);
+
+    idle_options_drop(set, (Precision)machine->precision);
+    const ModelSpec *model = &options->model;
+    if (options->fanouts != NULL && options->stale > 1)
+        return FAIL_INPUT(
+            "--fanouts gives each step other halos, so none can be reused; leave out %s",
+            options_given(set, "stale") ? "--stale" : "--model cachedgcn");
+    TRY(check_fanouts("fanouts", options->fanouts, model));
+    TRY(check_fanouts("eval-fanouts", options->eval_fanouts, model));
+    if (!model_heads_fit(model))
+        return FAIL_INPUT("--hidden %lld is the width of all heads together, so it must be a "
+                          "multiple of --heads %lld",
+                          (long long)model->hidden, (long long)model->heads);
+    return STATUS_OK;
+}
