@@ -8,8 +8,6 @@
 #include "base/numbers.h"
 #include "data/id_table.h"
 
-static const char *const LABEL_KINDS[] = {
-    [LABELS_NONE] = "none", [LABELS_SINGLE] = "single", [LABELS_MULTI] = "multi"};
 static const char NODE_ID[] = "node_id", FILLS[] = "feature_fills", ONE_HOT[] = "one_hot_stems";
 static const char NAMES_BY_TYPE[] = "feature_names_by_type", DROPPED[] = "dropped_relations";
 
@@ -140,7 +138,7 @@ static Status write_flag(H5File *file, const char *name, bool value) {
 Status schema_write(H5File *file, const Schema *schema) {
     TRY(h5_set_integer(file, "features", schema->features));
     TRY(h5_set_integer(file, "classes", schema->classes));
-    TRY(h5_set_text(file, "labels", LABEL_KINDS[schema->labels]));
+    TRY(h5_set_text(file, "labels", schema_label_format(schema)->name));
     TRY(h5_set_integer(file, "mirrored", schema->mirrored));
     TRY(write_flag(file, "directed", schema->directed));
     TRY(write_flag(file, "was_symmetric", schema->was_symmetric));
@@ -162,10 +160,10 @@ static Status read_label_kind(H5File *file, LabelKind *labels) {
     char *text = NULL;
     TRY(h5_get_text(file, "labels", &text));
     int kind = 0;
-    while (kind < COUNT_OF(LABEL_KINDS) && strcmp(text, LABEL_KINDS[kind]) != 0)
+    while (kind < LABEL_KIND_COUNT && strcmp(text, LABEL_FORMATS[kind].name) != 0)
         kind++;
     Status status = STATUS_OK;
-    if (kind < COUNT_OF(LABEL_KINDS))
+    if (kind < LABEL_KIND_COUNT)
         *labels = (LabelKind)kind;
     else
         status = FAIL_INPUT("%s: the attribute 'labels' is '%s', but must be none, single or multi",
@@ -372,10 +370,28 @@ Status schema_check_type_names(const Schema *schema, const char *path) {
     return check_distinct(&schema->edge_type_names, path, "edge");
 }
 
+int64_t schema_label_width(const Schema *schema) {
+    return schema_label_format(schema)->is_matrix ? schema->classes : 1;
+}
+
 int64_t schema_label_bytes(const Schema *schema) {
+    return schema_label_width(schema) * schema_label_format(schema)->value_bytes;
+}
+
+H5Shape schema_label_shape(const Schema *schema, int64_t nodes) {
+    return schema_label_format(schema)->is_matrix ? H5_MATRIX(nodes, schema->classes)
+                                                  : H5_VECTOR(nodes);
+}
+
+const void *schema_label_row(const Schema *schema, const void *labels, int64_t node) {
+    return (const char *)labels + node * schema_label_bytes(schema);
+}
+
+int32_t schema_known_labels(const Schema *schema, const void *labels, int64_t node) {
     if (schema->labels == LABELS_NONE)
         return 0;
-    return schema->labels == LABELS_MULTI ? schema->classes : (int64_t)sizeof(int32_t);
+    return schema_label_format(schema)->count_known(schema_label_row(schema, labels, node),
+                                                    schema->classes);
 }
 
 Status node_ids_write(H5File *file, const NodeIds *ids, int64_t count) {

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 #include "base/text.h"
-#include "data/h5/h5.h"
+#include "data/label_format.h"
 
 /* Nodes are numbered in 32 bits; edges, offsets and sizes in 64. */
 typedef int32_t Node;
@@ -15,9 +15,6 @@ typedef int32_t Node;
 typedef enum { SPLIT_NONE, SPLIT_TRAIN, SPLIT_VAL, SPLIT_TEST, SPLIT_COUNT } Split;
 /* "none", "train", "val", "test" */
 const char *split_name(Split split);
-
-typedef enum { LABELS_NONE, LABELS_SINGLE, LABELS_MULTI } LabelKind;
-enum { LABEL_UNKNOWN = -1 };
 
 enum { MAX_TYPES = UINT16_MAX };
 
@@ -83,8 +80,16 @@ bool type_name_is_valid(const char *name);
 /* Refuses repeated names of types, and invalid ones of node types. */
 MUST_CHECK Status schema_check_type_names(const Schema *schema, const char *path);
 
-/* A node's labels are one int32 class, or `classes` int8 flags. */
+static inline const LabelFormat *schema_label_format(const Schema *schema) {
+    return &LABEL_FORMATS[schema->labels];
+}
+/* The values in a node's row of labels, and its bytes. */
+int64_t schema_label_width(const Schema *schema);
 int64_t schema_label_bytes(const Schema *schema);
+H5Shape schema_label_shape(const Schema *schema, int64_t nodes);
+/* One node's row among `labels`, and how many of its values are known. */
+const void *schema_label_row(const Schema *schema, const void *labels, int64_t node);
+int32_t schema_known_labels(const Schema *schema, const void *labels, int64_t node);
 
 /* The user's own ids of some nodes: numbers, strings, or neither where they are 0..N-1.
  * Typed nodes always have ids, which count within their type. */

@@ -19,13 +19,7 @@ void dataset_free(Dataset *dataset) {
 }
 
 bool dataset_has_label(const Dataset *dataset, int64_t node) {
-    if (dataset->schema.labels == LABELS_SINGLE)
-        return ((const int32_t *)dataset->labels)[node] != LABEL_UNKNOWN;
-    int64_t classes = dataset->schema.classes;
-    for (int64_t column = 0; column < classes; column++)
-        if (((const int8_t *)dataset->labels)[node * classes + column] != LABEL_UNKNOWN)
-            return true;
-    return false;
+    return schema_known_labels(&dataset->schema, dataset->labels, node) > 0;
 }
 
 DatasetSizes dataset_add_up_sizes(int64_t nodes, int64_t edges, DatasetExtras has,

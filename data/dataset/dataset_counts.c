@@ -64,24 +64,10 @@ static void count_edges(const Dataset *dataset, DatasetCounts *counts) {
     free(in);
 }
 
-/* Adds a labelled node to the sizes of its classes, and returns how many those are. */
-static int32_t add_to_classes(const Dataset *dataset, int64_t node, int64_t *sizes) {
-    if (dataset->schema.labels == LABELS_SINGLE) {
-        sizes[((const int32_t *)dataset->labels)[node]]++;
-        return 1;
-    }
-    int64_t classes = dataset->schema.classes;
-    const int8_t *flags = (const int8_t *)dataset->labels + node * classes;
-    int32_t set = 0;
-    for (int64_t c = 0; c < classes; c++) {
-        sizes[c] += flags[c] == 1;
-        set += flags[c] == 1;
-    }
-    return set;
-}
-
 static void count_labels(const Dataset *dataset, DatasetCounts *counts) {
-    int32_t classes = dataset->schema.classes;
+    const Schema *schema = &dataset->schema;
+    int32_t classes = schema->classes;
+    int64_t *unknowns = NEW_ZEROED(int64_t, classes);
     counts->class_nodes = NEW_ZEROED(int64_t, classes);
     for (Split split = 0; split < SPLIT_COUNT; split++)
         counts->class_split_nodes[split] = NEW_ZEROED(int64_t, classes);
@@ -89,11 +75,13 @@ static void count_labels(const Dataset *dataset, DatasetCounts *counts) {
     for (int64_t node = 0; node < dataset->nodes; node++) {
         counts->split_nodes[dataset->split[node]]++;
         if (dataset_has_label(dataset, node))
-            per_node[counts->labelled_nodes++] =
-                add_to_classes(dataset, node, counts->class_split_nodes[dataset->split[node]]);
+            per_node[counts->labelled_nodes++] = schema_label_format(schema)->count_classes(
+                schema_label_row(schema, dataset->labels, node), classes,
+                counts->class_split_nodes[dataset->split[node]], unknowns);
     }
     counts->labels_per_node = find_spread(per_node, counts->labelled_nodes);
     free(per_node);
+    free(unknowns);
     for (Split split = 0; split < SPLIT_COUNT; split++)
         for (int32_t c = 0; c < classes; c++)
             counts->class_nodes[c] += counts->class_split_nodes[split][c];

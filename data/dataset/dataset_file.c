@@ -95,10 +95,9 @@ static Status write_content(H5File *file, Dataset *dataset) {
     /* Features go first, since a fault in their source shows only now. */
     TRY(dataset_take_fingerprint(dataset, file));
     TRY(write_edges(file, dataset));
-    if (schema->labels == LABELS_SINGLE)
-        TRY(h5_write(file, "y", H5_I32, H5_VECTOR(nodes), dataset->labels));
-    if (schema->labels == LABELS_MULTI)
-        TRY(h5_write(file, "y", H5_I8, H5_MATRIX(nodes, schema->classes), dataset->labels));
+    if (schema->labels != LABELS_NONE)
+        TRY(h5_write(file, "y", schema_label_format(schema)->type,
+                     schema_label_shape(schema, nodes), dataset->labels));
     TRY(h5_write(file, "split", H5_U8, H5_VECTOR(nodes), dataset->split));
     if (dataset->node_types)
         TRY(h5_write(file, "node_type", H5_U16, H5_VECTOR(nodes), dataset->node_types));

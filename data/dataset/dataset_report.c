@@ -20,8 +20,8 @@ static ClassName class_name(const Schema *schema, int32_t class) {
     enum { LONGEST = 40 };
     ClassName name;
     if (schema->class_names.count == 0) {
-        snprintf(name.text, sizeof name.text, "%s %d",
-                 schema->labels == LABELS_MULTI ? "label" : "class", class);
+        snprintf(name.text, sizeof name.text, "%s %d", schema_label_format(schema)->class_word,
+                 class);
         return name;
     }
     const char *text = strings_at(&schema->class_names, class);
@@ -67,10 +67,10 @@ static void print_balance(const Schema *schema, const DatasetCounts *counts) {
         largest = sizes[c] >= sizes[largest] ? c : largest;
     }
     log_result("%-12s from %s nodes (%.1f%%) for %s to %s (%.1f%%) for %s",
-               schema->labels == LABELS_MULTI ? "positives" : "class sizes",
-               text_count(sizes[smallest]).text, percent(sizes[smallest], counts->labelled_nodes),
-               class_name(schema, smallest).text, text_count(sizes[largest]).text,
-               percent(sizes[largest], counts->labelled_nodes), class_name(schema, largest).text);
+               schema_label_format(schema)->sizes_word, text_count(sizes[smallest]).text,
+               percent(sizes[smallest], counts->labelled_nodes), class_name(schema, smallest).text,
+               text_count(sizes[largest]).text, percent(sizes[largest], counts->labelled_nodes),
+               class_name(schema, largest).text);
 }
 
 static void print_absent_from_train(const Schema *schema, const DatasetCounts *counts) {
@@ -93,10 +93,9 @@ static void print_labels(const Schema *schema, const DatasetCounts *counts) {
         return;
     }
     log_result("labels       %s %s, known for %s nodes", text_count(schema->classes).text,
-               schema->labels == LABELS_MULTI ? "labels (multilabel)" : "classes",
-               text_count(counts->labelled_nodes).text);
+               schema_label_format(schema)->classes_word, text_count(counts->labelled_nodes).text);
     print_balance(schema, counts);
-    if (schema->labels == LABELS_MULTI)
+    if (schema_label_format(schema)->multilabel)
         print_spread("labels/node", counts->labels_per_node);
     if (counts->split_nodes[SPLIT_TRAIN] > 0)
         print_absent_from_train(schema, counts);
@@ -151,8 +150,6 @@ static void add_classes(Json *json, const Schema *schema, const DatasetCounts *c
 }
 
 void dataset_report_json(const Dataset *dataset, Json *json) {
-    static const char *const LABEL_KINDS[] = {
-        [LABELS_NONE] = "none", [LABELS_SINGLE] = "single", [LABELS_MULTI] = "multi"};
     DatasetCounts counts = dataset_count(dataset);
     json_integer(json, "nodes", dataset->nodes);
     json_integer(json, "edges", dataset->edges);
@@ -171,11 +168,11 @@ void dataset_report_json(const Dataset *dataset, Json *json) {
     types_report_json(&dataset->schema, type_edges, json);
     free(type_edges);
     json_integer(json, "features", dataset->schema.features);
-    json_string(json, "labels", LABEL_KINDS[dataset->schema.labels]);
+    json_string(json, "labels", schema_label_format(&dataset->schema)->name);
     json_integer(json, "classes", dataset->schema.classes);
     json_integer(json, "labelled_nodes", counts.labelled_nodes);
     add_classes(json, &dataset->schema, &counts);
-    if (dataset->schema.labels == LABELS_MULTI)
+    if (schema_label_format(&dataset->schema)->multilabel)
         add_spread(json, "labels_per_node", counts.labels_per_node);
     json_integer(json, "train_nodes", counts.split_nodes[SPLIT_TRAIN]);
     json_integer(json, "val_nodes", counts.split_nodes[SPLIT_VAL]);

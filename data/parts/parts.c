@@ -85,12 +85,6 @@ Status parts_for_each(const PartSet *set, int32_t first_part, int32_t end_part, 
     return with_remedy(status);
 }
 
-H5Shape part_label_shape(const Part *part) {
-    const Schema *schema = &part->set->schema;
-    return schema->labels == LABELS_MULTI ? H5_MATRIX(part->nodes, schema->classes)
-                                          : H5_VECTOR(part->nodes);
-}
-
 Status part_check_shapes(const Part *part, void *context) {
     (void)context;
     const PartSet *set = part->set;
@@ -100,7 +94,7 @@ Status part_check_shapes(const Part *part, void *context) {
     else
         TRY(h5_expect(part->file, "edge_index", H5_MATRIX(2, part->edges)));
     if (set->schema.labels != LABELS_NONE)
-        TRY(h5_expect(part->file, "y", part_label_shape(part)));
+        TRY(h5_expect(part->file, "y", schema_label_shape(&set->schema, part->nodes)));
     if (set->schema.features > 0)
         TRY(h5_expect(part->file, "x", H5_MATRIX(part->nodes, set->schema.features)));
     return STATUS_OK;

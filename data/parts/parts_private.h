@@ -18,7 +18,6 @@ typedef Status PartAction(const Part *part, void *context);
 /* Opens one part at a time, so that their number is not bound by the limit on open files. */
 MUST_CHECK Status parts_for_each(const PartSet *set, int32_t first_part, int32_t end_part,
                                  PartAction *action, void *context);
-H5Shape part_label_shape(const Part *part);
 /* Comes before any allocation, so that a wrong count cannot exhaust memory. */
 MUST_CHECK Status part_check_shapes(const Part *part, void *context);
 /* Reads values[nodes] below `bound`, none of which is in the bit set `seen`, and adds them. */

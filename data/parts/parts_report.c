@@ -71,7 +71,7 @@ void parts_report(const PartSet *set) {
         log_result("labels       none");
     else
         log_result("labels       %s %s", text_count(schema->classes).text,
-                   schema->labels == LABELS_MULTI ? "columns, multilabel" : "classes");
+                   schema_label_format(schema)->classes_word);
     log_result("split        %s train, %s val, %s test",
                text_count(SPREAD(set, split_nodes[SPLIT_TRAIN]).total).text,
                text_count(SPREAD(set, split_nodes[SPLIT_VAL]).total).text,
@@ -97,8 +97,6 @@ static void add_types(const PartSet *set, Json *json) {
 }
 
 void parts_report_json(const PartSet *set, Json *json) {
-    static const char *const LABEL_KINDS[] = {
-        [LABELS_NONE] = "none", [LABELS_SINGLE] = "single", [LABELS_MULTI] = "multi"};
     json_integer(json, "parts", set->parts);
     json_string(json, "format", PART_FORMAT_NAMES[set->format]);
     json_integer(json, "total_nodes", set->nodes);
@@ -106,7 +104,7 @@ void parts_report_json(const PartSet *set, Json *json) {
     json_bool(json, "weighted", set->weighted);
     json_bool(json, "mirrored", set->schema.mirrored);
     json_integer(json, "features", set->schema.features);
-    json_string(json, "labels", LABEL_KINDS[set->schema.labels]);
+    json_string(json, "labels", schema_label_format(&set->schema)->name);
     json_integer(json, "classes", set->schema.classes);
     for (int i = 0; i < PART_COUNT_FIELD_COUNT; i++) {
         json_begin_array(json, PART_COUNT_FIELDS[i].name);

@@ -86,16 +86,12 @@ static Status read_weights(const Part *part, float *weights) {
 
 static Status read_labels(const Part *part, void *labels) {
     const Schema *schema = &part->set->schema;
-    bool multi = schema->labels == LABELS_MULTI;
-    TRY(h5_read(part->file, "y", multi ? H5_I8 : H5_I32, part_label_shape(part), labels));
-    int64_t count = multi ? part->nodes * schema->classes : part->nodes;
-    int32_t highest = multi ? 1 : schema->classes - 1;
-    for (int64_t i = 0; i < count; i++) {
-        int32_t label = multi ? ((const int8_t *)labels)[i] : ((const int32_t *)labels)[i];
-        if (label < LABEL_UNKNOWN || label > highest)
-            return bad_value(part, "y", i, label, "not a label of this data");
-    }
-    return STATUS_OK;
+    const LabelFormat *format = schema_label_format(schema);
+    TRY(h5_read(part->file, "y", format->type, schema_label_shape(schema, part->nodes), labels));
+    double bad = 0;
+    int64_t at = format->find_invalid(labels, part->nodes * schema_label_width(schema),
+                                      schema->classes, &bad);
+    return at < 0 ? STATUS_OK : bad_value(part, "y", at, bad, "not a label of this data");
 }
 
 static Status read_split(const Part *part, uint8_t *split) {

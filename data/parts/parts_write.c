@@ -198,11 +198,10 @@ static Status write_nodes(Writer *writer, H5File *file, int32_t part) {
                        indices));
     }
     TRY(write_rows(file, "split", H5_U8, vector, dataset->split, 1, indices));
-    if (schema->labels == LABELS_SINGLE)
-        TRY(write_rows(file, "y", H5_I32, vector, dataset->labels, sizeof(int32_t), indices));
-    if (schema->labels == LABELS_MULTI)
-        TRY(write_rows(file, "y", H5_I8, H5_MATRIX(counts->nodes, schema->classes), dataset->labels,
-                       schema->classes, indices));
+    if (schema->labels != LABELS_NONE)
+        TRY(write_rows(file, "y", schema_label_format(schema)->type,
+                       schema_label_shape(schema, counts->nodes), dataset->labels,
+                       schema_label_bytes(schema), indices));
     if (writer->set.id_kind == IDS_INTEGERS)
         return write_rows(file, "node_id", H5_I64, vector, dataset->ids.numbers, sizeof(int64_t),
                           indices);

@@ -1,7 +1,5 @@
 #include "data/predictions/predictions_private.h"
 
-#include <math.h>
-
 #include "base/memory.h"
 #include "base/numbers.h"
 
@@ -17,27 +15,22 @@ static void rank_classes(const float *logits, int32_t classes, int32_t *ranked, 
 }
 
 void predictions_judge(PredictionWriter *writer, const float *logits) {
-    const Schema *trained = writer->layout->trained;
-    double *probabilities = writer->probabilities, total = 0;
-    rank_classes(logits, trained->classes, writer->ranked, max_i64(writer->layout->top_k, 1));
-    if (trained->labels == LABELS_MULTI) {
-        for (int32_t c = 0; c < trained->classes; c++)
-            probabilities[c] = 1 / (1 + exp(-(double)logits[c]));
-        return;
-    }
-    for (int32_t c = 0; c < trained->classes; c++)
-        total += probabilities[c] = exp((double)logits[c] - logits[writer->ranked[0]]);
-    for (int32_t c = 0; c < trained->classes; c++)
-        probabilities[c] /= total;
+    const PredictionLayout *layout = writer->layout;
+    int32_t classes = layout->trained->classes;
+    layout->decoder->decide(writer->prediction, logits, layout->thresholds, classes);
+    layout->decoder->probabilities(writer->probabilities, logits, classes);
+    rank_classes(logits, classes, writer->ranked, layout->top_k);
 }
 
 Status predictions_begin(const char *path, const PredictionLayout *layout,
                          PredictionWriter **writer) {
     *writer = NEW_ARRAY(PredictionWriter, 1);
-    **writer = (PredictionWriter){.layout = layout,
-                                  .path = text_copy(path),
-                                  .probabilities = NEW_ARRAY(double, layout->trained->classes),
-                                  .ranked = NEW_ZEROED(int32_t, max_i64(layout->top_k, 1))};
+    **writer =
+        (PredictionWriter){.layout = layout,
+                           .path = text_copy(path),
+                           .prediction = memory_alloc(schema_label_bytes(layout->trained), 1),
+                           .probabilities = NEW_ARRAY(double, layout->trained->classes),
+                           .ranked = NEW_ZEROED(int32_t, layout->top_k)};
     return layout->format == PREDICTIONS_CSV ? predictions_begin_csv(*writer)
                                              : predictions_begin_hdf5(*writer);
 }
@@ -57,6 +50,7 @@ Status predictions_finish(PredictionWriter *writer, Status status) {
     REQUIRE(status != STATUS_OK || writer->written == writer->layout->rows);
     status = predictions_finish_csv(writer, h5_finish(writer->hdf5, status));
     free(writer->probabilities);
+    free(writer->prediction);
     free(writer->ranked);
     free(writer->path);
     free(writer);

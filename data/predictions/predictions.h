@@ -6,11 +6,20 @@
 
 typedef enum { PREDICTIONS_HDF5, PREDICTIONS_CSV } PredictionFormat;
 
+/* What one node's logits[classes] say. The task supplies it. */
+typedef struct {
+    /* Fills a row of labels, in their LabelFormat. `thresholds` is the layout's. */
+    void (*decide)(void *row, const float *logits, const float *thresholds, int32_t classes);
+    /* Fills the columns that follow it, one for each class. */
+    void (*probabilities)(double *probabilities, const float *logits, int32_t classes);
+} Decoder;
+
 /* All that is known before the first row. It borrows its arrays. */
 typedef struct {
     PredictionFormat format;
     bool raw_text; /* a CSV file gets none of the precautions of base/csv.h */
     const Schema *trained;
+    const Decoder *decoder;
     const float *thresholds; /* [classes] logits above which a label is predicted; NULL for zeros */
     int32_t top_k;           /* at most the classes, or 0 */
     int32_t embedding_width; /* or 0 */

@@ -46,24 +46,11 @@ Status predictions_begin_csv(PredictionWriter *writer) {
     return STATUS_OK;
 }
 
-static const char *join_labels(PredictionWriter *writer, const float *logits) {
-    char *end = writer->cell;
-    for (int32_t c = 0; c < writer->classes.count; c++) {
-        if (predicts_label(writer->layout, logits, c)) {
-            end = stpcpy(end, strings_at(&writer->classes, c));
-            *end++ = ';';
-        }
-    }
-    end[end > writer->cell ? -1 : 0] = '\0';
-    return writer->cell;
-}
-
 static void put_classes(PredictionWriter *writer, const float *logits) {
     const PredictionLayout *layout = writer->layout;
     predictions_judge(writer, logits);
-    put_text(writer, layout->trained->labels == LABELS_MULTI
-                         ? join_labels(writer, logits)
-                         : strings_at(&writer->classes, writer->ranked[0]));
+    put_text(writer, schema_label_format(layout->trained)
+                         ->to_text(writer->prediction, &writer->classes, writer->cell));
     for (int32_t place = 0; place < layout->top_k; place++) {
         (void)fputc(',', writer->csv);
         put_text(writer, strings_at(&writer->classes, writer->ranked[place]));

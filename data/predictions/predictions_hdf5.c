@@ -22,14 +22,14 @@ typedef struct {
 static RowArray row_array(const PredictionLayout *layout, int which) {
     const PartSet *set = layout->set;
     int64_t classes = layout->trained->classes;
+    const LabelFormat *labels = schema_label_format(layout->trained);
     const RowArray arrays[ARRAYS] = {
         [ID] = {"node_id", H5_I64, 1, 8, set->id_kind != IDS_STRINGS},
         [INDEX] = {"dataset_index", H5_I32, 1, 4, layout->rows < set->nodes},
         [TYPE] = {"node_type", H5_U16, 1, 2, set->schema.node_types > 0},
         [LOGITS] = {"logits", H5_F32, 2, 4, classes},
-        [PREDICTION] = layout->trained->labels == LABELS_MULTI
-                           ? (RowArray){"prediction", H5_I8, 2, 1, classes}
-                           : (RowArray){"prediction", H5_I32, 1, 4, 1},
+        [PREDICTION] = {"prediction", labels->type, labels->is_matrix ? 2 : 1, labels->value_bytes,
+                        schema_label_width(layout->trained)},
         [TOP_CLASSES] = {"top_classes", H5_I32, 2, 4, layout->top_k},
         [TOP_PROBABILITIES] = {"top_probabilities", H5_F32, 2, 4, layout->top_k},
         [EMBEDDINGS] = {"embeddings", H5_F32, 2, 4, layout->embedding_width},
@@ -46,7 +46,7 @@ Status predictions_begin_hdf5(PredictionWriter *writer) {
     const Schema *trained = layout->trained, *data = &layout->set->schema;
     TRY(h5_create(writer->path, &PREDICTIONS_FORMAT, &writer->hdf5));
     H5File *file = writer->hdf5;
-    TRY(h5_set_text(file, "labels", trained->labels == LABELS_MULTI ? "multi" : "single"));
+    TRY(h5_set_text(file, "labels", schema_label_format(trained)->name));
     if (trained->class_names.count > 0)
         TRY(h5_write_strings(file, "class_names", &trained->class_names));
     if (layout->thresholds != NULL)
@@ -67,13 +67,11 @@ static void fill_classes(PredictionWriter *writer, const PredictedNode *node, vo
                          int64_t row) {
     const PredictionLayout *layout = writer->layout;
     bool known = layout->classified_types[node->type];
-    int32_t classes = layout->trained->classes;
+    size_t bytes = (size_t)schema_label_bytes(layout->trained);
     predictions_judge(writer, node->logits);
-    if (layout->trained->labels == LABELS_SINGLE)
-        ((int32_t *)values[PREDICTION])[row] = known ? writer->ranked[0] : LABEL_UNKNOWN;
-    for (int32_t c = 0; layout->trained->labels == LABELS_MULTI && c < classes; c++)
-        ((int8_t *)values[PREDICTION])[row * classes + c] =
-            (int8_t)(known ? predicts_label(layout, node->logits, c) : LABEL_UNKNOWN);
+    if (!known)
+        memset(writer->prediction, LABEL_UNKNOWN, bytes);
+    memcpy((char *)values[PREDICTION] + row * bytes, writer->prediction, bytes);
     for (int32_t place = 0; place < layout->top_k; place++) {
         int32_t c = writer->ranked[place];
         int64_t at = row * layout->top_k + place;

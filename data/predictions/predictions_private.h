@@ -12,8 +12,9 @@ struct PredictionWriter {
     int64_t written;
 
     /* What the logits of one node say. */
+    void *prediction;      /* a row of labels */
     double *probabilities; /* [classes] */
-    int32_t *ranked;       /* [top_k, or 1] the likeliest classes; of equal ones, the first */
+    int32_t *ranked;       /* [top_k] the likeliest classes; of equal ones, the first */
 
     H5File *hdf5;
 
@@ -23,12 +24,8 @@ struct PredictionWriter {
     int64_t guarded_cells;
 };
 
-/* Sets `probabilities` and `ranked`. */
+/* Sets `prediction`, `probabilities` and `ranked`. */
 void predictions_judge(PredictionWriter *writer, const float *logits);
-
-static inline bool predicts_label(const PredictionLayout *layout, const float *logits, int32_t c) {
-    return logits[c] > (layout->thresholds != NULL ? layout->thresholds[c] : 0);
-}
 
 MUST_CHECK Status predictions_begin_csv(PredictionWriter *writer);
 MUST_CHECK Status predictions_add_csv(PredictionWriter *writer, const PredictedNode *nodes,

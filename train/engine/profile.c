@@ -9,7 +9,6 @@
 #include "base/numbers.h"
 #include "base/timer.h"
 #include "train/comm/comm.h"
-#include "train/run/folder/run_folder.h"
 
 /* Over all ranks. The trace has the start of a longer run; the table has all of it. */
 enum { MOST_EVENTS = 200000 };

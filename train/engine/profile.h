@@ -5,6 +5,9 @@
 #include "kernels/device.h"
 #include "train/engine/phases.h"
 
+#define PROFILE_FILE_NAME "profile.csv"
+#define TRACE_FILE_NAME "trace.json"
+
 enum { NO_LAYER = -1 };
 
 typedef struct Profile Profile;

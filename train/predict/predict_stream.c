@@ -8,6 +8,7 @@
 #include "base/numbers.h"
 #include "base/progress.h"
 #include "train/comm/comm.h"
+#include "train/task/task.h"
 
 /* Rank 0 takes in and writes about this much at a time. */
 enum { WINDOW_BYTES = 1 << 22 };
@@ -65,6 +66,7 @@ static void line_up(Stream *stream) {
     stream->layout = (PredictionLayout){.format = request->format,
                                         .raw_text = request->raw_text,
                                         .trained = &request->card->schema,
+                                        .decoder = &task_of(&request->card->schema)->decoder,
                                         .thresholds = request->card->thresholds,
                                         .top_k = narrow_i32(request->top_k),
                                         .embedding_width = narrow_i32(rows->hidden.columns),

@@ -2,8 +2,8 @@
 #ifndef TRAIN_RUN_SETTINGS_CHECK_H
 #define TRAIN_RUN_SETTINGS_CHECK_H
 
-#include "train/graph/targets.h"
 #include "train/step/settings.h"
+#include "train/task/task.h"
 
 /* `data_name` is the input as the user gave it. */
 MUST_CHECK Status settings_check(const TrainOptions *options, const Schema *schema,
@@ -11,5 +11,8 @@ MUST_CHECK Status settings_check(const TrainOptions *options, const Schema *sche
 /* The part of that which a dry run shares. */
 MUST_CHECK Status settings_check_schema(const TrainOptions *options, const Schema *schema,
                                         const char *data_name);
+
+/* The value of a task's option for weights, or NULL. */
+const char *settings_loss_weights(const TrainOptions *options, const LossWeighting *weighting);
 
 #endif

@@ -54,9 +54,12 @@ static Status find_targets(Trainer *trainer, const char *data_name) {
 }
 
 static Status make_step(Trainer *trainer) {
+    const Schema *schema = &trainer->graph.set.schema;
+    const LossWeighting *weighting = &task_of(schema)->weighting;
     LossWeights weights;
     Status status =
-        loss_weights_find(&weights, trainer->options, &trainer->graph, &trainer->targets);
+        loss_weights_find(&weights, weighting, settings_loss_weights(trainer->options, weighting),
+                          schema->classes, &trainer->targets);
     if (status == STATUS_OK)
         status = trainer_make_plans(trainer);
     if (status == STATUS_OK)
@@ -85,8 +88,8 @@ Status trainer_new(Engine *engine, const TrainOptions *options, const char *part
     TRY(make_step(trainer));
     scaling_notice_large(&trainer->scaling, &graph->set.schema);
 
-    unsigned metrics = USUAL_METRICS | options->metrics | METRIC_BIT(options->select) |
-                       (options->tune_threshold ? TUNED_METRICS : 0);
+    unsigned metrics = task_of(&graph->set.schema)->metrics | options->metrics |
+                       METRIC_BIT(options->select) | (options->tune_threshold ? TUNED_METRICS : 0);
     trainer->evaluator = evaluator_new(engine, &trainer->evaluation, trainer->layerwise, graph,
                                        &trainer->targets, metrics);
     trainer->best_values = NEW_ARRAY(float, trainer->model.values.columns);

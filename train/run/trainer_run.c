@@ -10,36 +10,12 @@
 #include "train/comm/comm.h"
 #include "train/model/model_file.h"
 #include "train/run/checkpoint_arrays.h"
-#include "train/run/folder/class_report.h"
-#include "train/run/folder/confusion_file.h"
-
-static void notice_constant_predictions(const Trainer *trainer) {
-    const Schema *schema = &trainer->graph.set.schema;
-    int64_t predicted = 0, occurring = 0;
-    for (int32_t c = 0; c < schema->classes; c++) {
-        int64_t said = 0, is = 0;
-        for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
-            ClassCounts counts = trainer->latest->confusions[split].counts[c];
-            said += counts.true_positives + counts.false_positives;
-            is += counts.true_positives + counts.false_negatives;
-        }
-        predicted += said > 0;
-        occurring += is > 0;
-    }
-    if (predicted == 0)
-        log_notice("the model predicts no positive label for any node, so its plain F1 is 0; train "
-                   "longer, or try --pos-weight balanced, --tune-threshold or --select roc_auc");
-    else if (schema->labels == LABELS_SINGLE && predicted == 1 && occurring > 1)
-        log_notice("the model predicts one class for every node; train longer, or try "
-                   "--class-weight balanced or --select roc_auc");
-}
 
 /* A run that starts from a trained model is measured against an even guess, since its own first
  * loss may be next to nothing. */
 static double starting_loss(const Trainer *trainer, const Summary *summary) {
     const Schema *schema = &trainer->graph.set.schema;
-    double guess = log(schema->labels == LABELS_SINGLE ? fmax(schema->classes, 2) : 2);
-    return fmax(summary->first_loss, guess);
+    return fmax(summary->first_loss, task_of(schema)->guess_loss(schema));
 }
 
 static double selected_loss(const Summary *summary) {
@@ -71,15 +47,16 @@ static void score_best(Trainer *trainer, Summary *summary) {
         trainer->latest = evaluator_run(trainer->evaluator, trainer->options->seed);
     }
     if (trainer->options->tune_threshold)
-        evaluator_tune(trainer->evaluator, summary->select == METRIC_MACRO_F1);
+        evaluator_tune(trainer->evaluator, summary->select);
     memcpy(summary->best, trainer->latest->scores, sizeof summary->best);
-    notice_constant_predictions(trainer);
+    trainer->evaluator->task->scoring->advise(trainer->evaluator->scorer);
 }
 
 static Status write_model(const Trainer *trainer, const RunFolder *folder) {
     TRY(run_folder_claim(folder, MODEL_FILE_NAME));
-    TRY(run_folder_claim(folder, CLASSES_FILE_NAME));
-    TRY(run_folder_claim(folder, CONFUSION_FILE_NAME));
+    const ScoreFile *files = trainer->evaluator->task->scoring->files;
+    for (const ScoreFile *file = files; file->name != NULL; file++)
+        TRY(run_folder_claim(folder, file->name));
     ModelCard card = {.spec = trainer->model.spec,
                       .schema = trainer->graph.set.schema,
                       .scaling = trainer->scaling,
@@ -93,20 +70,17 @@ static Status write_model(const Trainer *trainer, const RunFolder *folder) {
         card.schema.directed = false;
     }
     char *model = path_join(folder->path, MODEL_FILE_NAME);
-    char *classes = path_join(folder->path, CLASSES_FILE_NAME);
-    char *confusion = path_join(folder->path, CONFUSION_FILE_NAME);
-    Status status = model_file_write(model, &trainer->model, trainer->best_values, &card,
-                                     trainer_embeddings(trainer), &trainer->engine->device);
-    if (status == STATUS_OK && comm_rank() == 0)
-        status = class_report_write(classes, &card.schema, trainer->latest);
-    status = comm_agree(status);
-    if (status == STATUS_OK)
-        status = confusion_file_write(confusion, trainer->evaluator, trainer->latest);
+    Status status =
+        comm_agree(model_file_write(model, &trainer->model, trainer->best_values, &card,
+                                    trainer_embeddings(trainer), &trainer->engine->device));
     free(model);
-    free(classes);
     free(card.classified_types);
-    free(confusion);
-    return comm_agree(status);
+    for (const ScoreFile *file = files; file->name != NULL && status == STATUS_OK; file++) {
+        char *path = path_join(folder->path, file->name);
+        status = comm_agree(file->write(trainer->evaluator->scorer, path));
+        free(path);
+    }
+    return status;
 }
 
 static bool has_overflowed(const Trainer *trainer) {

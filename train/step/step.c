@@ -51,12 +51,12 @@ static void step_pass(void *context) {
     bool in_place = logits.type == engine->rows_type;
     Tensor gradient = in_place ? logits : engine_take(engine, logits.rows, logits.columns);
     Tensor loss = tensor_columns(model->gradients, model->trained + AFTER_LOSS, 1);
-    ops_loss(device, &(Loss){.logits = logits,
-                             .labels = step->labels,
-                             .weights = step->weights,
-                             .scale = (float)(step->loss_scale / step->loss_divisor),
-                             .losses = losses,
-                             .gradient = gradient});
+    step->task->loss(device, &(Loss){.logits = logits,
+                                     .labels = step->labels,
+                                     .weights = step->weights,
+                                     .scale = (float)(step->loss_scale / step->loss_divisor),
+                                     .losses = losses,
+                                     .gradient = gradient});
     ops_column_sum(device, loss, losses);
     ops_column_sum(device, tensor_columns(model->gradients, model->trained + AFTER_OWN_LOSS, 1),
                    loss);
@@ -90,6 +90,7 @@ void step_init(Step *step, Engine *engine, const TrainOptions *options, Plan *pl
                const Targets *targets, const LossWeights *weights) {
     const Device *device = &engine->device;
     *step = (Step){.engine = engine,
+                   .task = task_of(&graph->set.schema),
                    .options = options,
                    .plan = plan,
                    .embeddings = embeddings,
@@ -106,7 +107,8 @@ void step_init(Step *step, Engine *engine, const TrainOptions *options, Plan *pl
                    engine->rows_type == TYPE_F16);
     if (batches != NULL) {
         engine->workspace.varies = true;
-        step->sampler = batch_sampler_new(batches, targets, weights->values, options->batch_size);
+        step->sampler = batch_sampler_new(
+            batches, targets, weights->is_mean ? weights->values : NULL, options->batch_size);
         return;
     }
     step->labels = plan_labels(plan, device, graph, targets->trained);

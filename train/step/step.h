@@ -4,7 +4,8 @@
 #define TRAIN_STEP_STEP_H
 
 #include "train/sample/batch_sampler.h"
-#include "train/task/loss_weights.h"
+#include "train/step/settings.h"
+#include "train/task/task.h"
 
 /* Sums over this job's sampled steps, on this rank. The times leave out its first few. */
 typedef struct {
@@ -16,6 +17,7 @@ typedef struct {
 /* Must stay where it was made. */
 typedef struct {
     Engine *engine;
+    const Task *task;
     const TrainOptions *options;
     Plan *plan;
     Optimizer optimizer;

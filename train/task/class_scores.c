@@ -16,28 +16,6 @@ int64_t class_scores_gathered(int64_t nodes) {
     return min_i64(max_i64(fitting, 1), MOST_CLASSES);
 }
 
-/* Through log1p, so that confident predictions do not round to ties at 0. */
-static void log_softmax(float *row, int64_t classes) {
-    int64_t best = 0;
-    for (int64_t c = 1; c < classes; c++)
-        best = row[c] > row[best] ? c : best;
-    double peak = row[best], others = 0;
-    for (int64_t c = 0; c < classes; c++)
-        others += c != best ? exp(row[c] - peak) : 0;
-    double shift = log1p(others);
-    for (int64_t c = 0; c < classes; c++)
-        row[c] = (float)(row[c] - peak - shift);
-}
-
-void class_scores_from_logits(const EvalLabels *true_labels, float *scores) {
-    int64_t classes = true_labels->schema->classes;
-    if (true_labels->schema->labels != LABELS_SINGLE)
-        return;
-#pragma omp parallel for
-    for (int64_t i = 0; i < true_labels->own_count; i++)
-        log_softmax(scores + true_labels->own_rows[i] * classes, classes);
-}
-
 /* Called from any thread, on one rank for each class and split. */
 typedef void Visitor(void *context, int32_t column, Split split, const Ranking *ranking);
 
@@ -57,7 +35,7 @@ static void visit_class(const Survey *survey, int32_t column, Split split, const
     for (int64_t node = 0; node < true_labels->count; node++) {
         if (eval_labels_split(true_labels, node) != split)
             continue;
-        int label = eval_labels_label(true_labels, node, column);
+        int label = true_labels->rules->label(true_labels, node, column);
         if (label != LABEL_UNKNOWN)
             ranking_add(&ranking, scores[node * stride], label);
     }
@@ -91,23 +69,28 @@ static void survey_classes(const Survey *survey) {
 
 typedef struct {
     RankingScores *const *by_class;
-    bool single;
+    bool skips_absent;
 } Ranked;
 
 static void rank_class(void *context, int32_t column, Split split, const Ranking *ranking) {
     const Ranked *ranked = context;
-    /* A class that no node of the split has is none of its classes; a label column always is. */
-    bool absent = ranked->single && ranking->counts[1] == 0;
+    bool absent = ranked->skips_absent && ranking->counts[1] == 0;
     ranked->by_class[split][column] = (RankingScores){
         ranking_roc_auc(ranking), absent ? NAN : ranking_average_precision(ranking)};
 }
 
-void class_scores_rank(const EvalLabels *true_labels, const float *scores,
+void class_scores_rank(const EvalLabels *true_labels, float *scores,
                        RankingScores *const by_class[SPLIT_COUNT]) {
     int64_t classes = true_labels->schema->classes;
+    if (true_labels->rules->to_scores != NULL) {
+#pragma omp parallel for
+        for (int64_t i = 0; i < true_labels->own_count; i++)
+            true_labels->rules->to_scores(scores + true_labels->own_rows[i] * classes,
+                                          (int32_t)classes);
+    }
     for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
         memset(by_class[split], 0, (size_t)classes * sizeof(RankingScores));
-    Ranked ranked = {by_class, true_labels->schema->labels == LABELS_SINGLE};
+    Ranked ranked = {by_class, true_labels->rules->skips_absent};
     survey_classes(&(Survey){.true_labels = true_labels,
                              .scores = scores,
                              .first_split = SPLIT_TRAIN,
@@ -118,10 +101,13 @@ void class_scores_rank(const EvalLabels *true_labels, const float *scores,
         comm_sum_numbers((double *)by_class[split], 2 * classes);
 }
 
+int32_t class_scores_first(const Schema *schema) {
+    return task_of(schema)->class_rules->has_binary && schema->classes == 2;
+}
+
 RankingScores class_scores_mean(const Schema *schema, const RankingScores *by_class) {
     double sums[2] = {0}, counts[2] = {0};
-    bool binary = schema->labels == LABELS_SINGLE && schema->classes == 2;
-    for (int32_t c = binary; c < schema->classes; c++) {
+    for (int32_t c = class_scores_first(schema); c < schema->classes; c++) {
         double values[2] = {by_class[c].roc_auc, by_class[c].average_precision};
         for (int i = 0; i < 2; i++) {
             sums[i] += isnan(values[i]) ? 0 : values[i];
@@ -132,7 +118,7 @@ RankingScores class_scores_mean(const Schema *schema, const RankingScores *by_cl
                            counts[1] > 0 ? sums[1] / counts[1] : NAN};
 }
 
-/* F1 is 2 hits / (positives + predicted). Cuts that do best at a price of the present F1 per
+/* F1 is 2 TP / (positives + predicted). Cuts that do best at a price of the present F1 per
  * prediction have a higher F1, unless there is none: Dinkelbach's method, which ends in few rounds.
  */
 

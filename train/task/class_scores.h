@@ -1,7 +1,7 @@
 /* What needs the scores themselves, and not just predictions: ranking metrics and thresholds. The
  * ranks all-gather a few classes at a time, and each sorts its share of those.
  *
- * `scores` is [rows, classes] on the host, of which true labels->own_rows count. Unless local,
+ * `scores` is [rows, classes] on the host, of which true_labels->own_rows count. Unless local,
  * calls are collective, and give every rank the same result. */
 #ifndef TRAIN_TASK_CLASS_SCORES_H
 #define TRAIN_TASK_CLASS_SCORES_H
@@ -11,18 +11,17 @@
 /* How many classes are gathered at a time, for so many evaluated nodes. Local. */
 int64_t class_scores_gathered(int64_t nodes);
 
-/* In place: log-softmax for one class per node. A label matrix keeps its logits. Local. */
-void class_scores_from_logits(const EvalLabels *true_labels, float *scores);
-
 /* NaN where it is not defined. */
 typedef struct {
     double roc_auc, average_precision;
 } RankingScores;
 
-/* Fills [classes] for each split. */
-void class_scores_rank(const EvalLabels *true_labels, const float *scores,
+/* Fills [classes] for each split. The logits become ClassRules' scores. */
+void class_scores_rank(const EvalLabels *true_labels, float *scores,
                        RankingScores *const by_class[SPLIT_COUNT]);
-/* The means over the classes where they are defined; of two classes, the second's. Local. */
+/* The first class that counts in a mean. Local. */
+int32_t class_scores_first(const Schema *schema);
+/* The means over the classes where they are defined. Local. */
 RankingScores class_scores_mean(const Schema *schema, const RankingScores *by_class);
 
 /* Fills thresholds[classes] with those that give the validation nodes the best micro-F1, or the

@@ -3,12 +3,32 @@
 #define TRAIN_TASK_LABELS_H
 
 #include "base/numbers.h"
-#include "train/graph/rows.h"
-#include "train/graph/targets.h"
-#include "train/task/metrics.h"
+#include "train/task/task.h"
 
-typedef struct {
+typedef struct EvalLabels EvalLabels;
+
+/* Where the classification tasks differ in their scoring. */
+typedef struct ClassRules {
+    /* Of predictions as ops_classify writes them, and of the true labels in the same form. */
+    Tensor (*shape)(int32_t classes, int64_t rows);
+    /* Puts a node's row of labels in that form, into zeros. */
+    void (*pack)(uint8_t *right, uint8_t *known, const void *row, int32_t classes);
+    bool has_known; /* some of a node's labels may be unknown */
+    /* Whether a node has a class: 1, 0 or LABEL_UNKNOWN. */
+    int (*label)(const EvalLabels *true_labels, int64_t node, int32_t column);
+
+    /* Turns a node's logits, in place, into scores that rank the nodes; NULL where they do. */
+    void (*to_scores)(float *logits, int32_t classes);
+    bool skips_absent; /* means over classes leave out those that a split lacks */
+    bool has_binary;   /* of two classes, the second alone is ranked */
+    bool has_matrix;   /* a confusion matrix */
+    /* Given how many classes are predicted for some node, and how many are true of one. */
+    void (*advise)(int64_t predicted, int64_t occurring);
+} ClassRules;
+
+struct EvalLabels {
     const Schema *schema;
+    const ClassRules *rules;
     const Targets *targets;
     int64_t count;
     int64_t *starts;   /* [ranks + 1] */
@@ -19,23 +39,18 @@ typedef struct {
     uint8_t *splits; /* [count] */
     uint8_t *right;  /* [count] predictions */
     uint8_t *known;  /* the same, for a label matrix: the bits that count */
-} EvalLabels;
+};
 
 static inline int64_t eval_labels_prediction_bytes(const Schema *schema) {
-    return schema->labels == LABELS_SINGLE ? (int64_t)sizeof(int32_t)
-                                           : divide_up(schema->classes, 8);
+    return tensor_bytes(task_of(schema)->class_rules->shape(schema->classes, 1));
 }
 
-/* Of the evaluated nodes among the first `rows` of the order. Collective; the rest is local. */
-EvalLabels eval_labels_gather(const RankGraph *graph, const Targets *targets, const RowOrder *order,
-                              int32_t rows);
+/* Collective; the rest is local. */
+EvalLabels eval_labels_gather(const ScoredRows *rows);
 void eval_labels_free(EvalLabels *true_labels);
 
 static inline Split eval_labels_split(const EvalLabels *true_labels, int64_t node) {
     return (Split)true_labels->splits[node];
 }
-
-/* Whether a node has a class: 1, 0 or LABEL_UNKNOWN. */
-int eval_labels_label(const EvalLabels *true_labels, int64_t node, int32_t column);
 
 #endif

@@ -43,7 +43,7 @@ double class_f1(ClassCounts counts) {
                  2 * counts.true_positives + counts.false_positives + counts.false_negatives);
 }
 
-Scores confusion_scores(const Confusion *confusion, LabelKind kind) {
+Scores confusion_scores(const Confusion *confusion, bool skips_absent) {
     ClassCounts pooled = {0};
     double f1_sum = 0;
     int64_t averaged = 0;
@@ -53,8 +53,7 @@ Scores confusion_scores(const Confusion *confusion, LabelKind kind) {
         pooled.false_positives += counts.false_positives;
         pooled.false_negatives += counts.false_negatives;
         f1_sum += class_f1(counts);
-        /* A class counts once it is true or predicted somewhere; a label column always does. */
-        averaged += kind == LABELS_MULTI ||
+        averaged += !skips_absent ||
                     counts.true_positives + counts.false_positives + counts.false_negatives > 0;
     }
     Scores scores = {.nodes = confusion->nodes};

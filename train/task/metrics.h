@@ -49,11 +49,11 @@ typedef struct {
 } Confusion;
 
 Confusion confusion_new(int32_t classes);
-/* From a row of the counts that `confusion counts` makes. */
+/* From a row of the counts that ops_count_confusion makes. */
 void confusion_set(Confusion *confusion, const int32_t *counts);
 void confusion_free(Confusion *confusion);
-/* Accuracy, micro-F1 and macro-F1. */
-Scores confusion_scores(const Confusion *confusion, LabelKind kind);
+/* Accuracy, micro-F1 and macro-F1, which may skip classes that are neither true nor predicted. */
+Scores confusion_scores(const Confusion *confusion, bool skips_absent);
 
 /* Adds `train`, `val` and `test` to an open object. */
 void scores_to_json(const Scores scores[SPLIT_COUNT], Json *json);

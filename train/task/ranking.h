@@ -31,7 +31,7 @@ typedef struct {
 } Cut;
 
 Cut ranking_cut_at_zero(const Ranking *ranking);
-/* The cut that makes 2 * hits - price * predicted largest, and of several the highest. */
+/* The cut that makes 2 * true_positives - price * predicted largest, and of several the highest. */
 Cut ranking_best_cut(const Ranking *ranking, double price);
 
 #endif

@@ -3,17 +3,15 @@
 #define TRAIN_RUN_FOLDER_RUN_FOLDER_H
 
 #include "base/json_tree.h"
+#include "train/engine/profile.h"
 #include "train/run/folder/metrics_file.h"
+#include "train/task/classifier.h"
 
 #define RUN_MARKER_NAME "run.json"
 #define SUMMARY_FILE_NAME "summary.json"
 #define MODEL_FILE_NAME "model.h5"
 #define CHECKPOINT_FILE_NAME "checkpoint.h5"
-#define CONFUSION_FILE_NAME "confusion.json"
-#define CLASSES_FILE_NAME "classes.csv"
 #define GRADIENTS_FILE_NAME "gradients.h5"
-#define PROFILE_FILE_NAME "profile.csv"
-#define TRACE_FILE_NAME "trace.json"
 #define DATASET_FILE_NAME "dataset.h5"
 #define PARTS_FOLDER_NAME "parts"
 #define REPORT_FILE_NAME "report.html"

@@ -1,4 +1,4 @@
-#include "train/run/folder/class_report.h"
+#include "train/task/classifier.h"
 
 #include <errno.h>
 #include <math.h>
@@ -8,6 +8,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "train/comm/comm.h"
 
 static void put_number(FILE *csv, double value) {
     if (isnan(value))
@@ -22,28 +23,28 @@ static void put_counts(FILE *csv, ClassCounts counts) {
     put_number(csv, class_f1(counts));
 }
 
-static void put_row(FILE *csv, const Evaluation *evaluation, Split split, int32_t c,
+static void put_row(FILE *csv, const Classifier *classifier, Split split, int32_t c,
                     const char *name) {
-    unsigned reported = evaluation->scores[split].reported;
-    ClassCounts counts = evaluation->confusions[split].counts[c];
+    unsigned reported = classifier->scores[split].reported;
+    ClassCounts counts = classifier->confusions[split].counts[c];
     (void)fprintf(csv, "%s,", split_name(split));
     (void)csv_put_text(csv, name);
     int64_t support = counts.true_positives + counts.false_negatives;
     (void)fprintf(csv, ",%lld", (long long)support);
     put_counts(csv, counts);
     if (reported & METRIC_BIT(METRIC_ROC_AUC))
-        put_number(csv, evaluation->rankings[split][c].roc_auc);
+        put_number(csv, classifier->rankings[split][c].roc_auc);
     if (reported & METRIC_BIT(METRIC_AVERAGE_PRECISION))
-        put_number(csv, evaluation->rankings[split][c].average_precision);
+        put_number(csv, classifier->rankings[split][c].average_precision);
     if (reported & TUNED_METRICS) {
-        put_number(csv, evaluation->thresholds[c]);
-        put_counts(csv, evaluation->tuned[split].counts[c]);
+        put_number(csv, classifier->thresholds[c]);
+        put_counts(csv, classifier->tuned[split].counts[c]);
     }
     (void)fputc('\n', csv);
 }
 
-static bool put_table(FILE *csv, const Schema *schema, const Evaluation *evaluation) {
-    unsigned reported = evaluation->scores[SPLIT_TRAIN].reported;
+static bool put_table(FILE *csv, const Schema *schema, const Classifier *classifier) {
+    unsigned reported = classifier->scores[SPLIT_TRAIN].reported;
     if (csv_needs_mark(&schema->class_names))
         (void)fputs(CSV_BYTE_ORDER_MARK, csv);
     (void)fprintf(csv, "split,class,support,precision,recall,f1%s%s%s\n",
@@ -53,8 +54,8 @@ static bool put_table(FILE *csv, const Schema *schema, const Evaluation *evaluat
                                            : "");
     StringList names = schema_class_labels(schema);
     for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
-        for (int32_t c = 0; evaluation->scores[split].nodes > 0 && c < schema->classes; c++)
-            put_row(csv, evaluation, split, c, strings_at(&names, c));
+        for (int32_t c = 0; classifier->scores[split].nodes > 0 && c < schema->classes; c++)
+            put_row(csv, classifier, split, c, strings_at(&names, c));
     strings_free(&names);
     return !ferror(csv);
 }
@@ -71,11 +72,15 @@ static void notice_guards(const StringList *names) {
     }
 }
 
-Status class_report_write(const char *path, const Schema *schema, const Evaluation *evaluation) {
+Status class_report_write(const void *scorer, const char *path) {
+    if (comm_rank() != 0)
+        return STATUS_OK;
+    const Classifier *classifier = scorer;
+    const Schema *schema = classifier->true_labels.schema;
     notice_guards(&schema->class_names);
     char *draft = file_draft_path(path);
     FILE *csv = fopen(draft, "we");
-    bool written = csv != NULL && put_table(csv, schema, evaluation);
+    bool written = csv != NULL && put_table(csv, schema, classifier);
     written = csv != NULL && fclose(csv) == 0 && written;
     Status status = file_publish(
         draft, path, written ? STATUS_OK : FAIL_RUN("cannot write %s: %s", path, strerror(errno)));

@@ -1,4 +1,4 @@
-#include "train/run/folder/confusion_file.h"
+#include "train/task/classifier.h"
 
 #include "base/files.h"
 #include "base/memory.h"
@@ -80,31 +80,31 @@ static void put_counts(Json *json, const Confusion *confusion) {
     }
 }
 
-static void put_ranking(Json *json, const Evaluation *evaluation, Split split, Metric metric) {
-    if (!(evaluation->scores[split].reported & METRIC_BIT(metric)))
+static void put_ranking(Json *json, const Classifier *classifier, Split split, Metric metric) {
+    if (!(classifier->scores[split].reported & METRIC_BIT(metric)))
         return;
     json_begin_array(json, metric_name(metric));
-    for (int32_t c = 0; c < evaluation->confusions[split].classes; c++) {
-        RankingScores of = evaluation->rankings[split][c];
+    for (int32_t c = 0; c < classifier->confusions[split].classes; c++) {
+        RankingScores of = classifier->rankings[split][c];
         json_number(json, NULL, metric == METRIC_ROC_AUC ? of.roc_auc : of.average_precision);
     }
     json_end_array(json);
 }
 
-static void put_split(Json *json, const Evaluation *evaluation, const Matrices *matrices,
+static void put_split(Json *json, const Classifier *classifier, const Matrices *matrices,
                       Split split) {
-    if (evaluation->scores[split].nodes == 0) {
+    if (classifier->scores[split].nodes == 0) {
         json_null(json, split_name(split));
         return;
     }
     json_begin_object(json, split_name(split));
-    json_integer(json, "nodes", evaluation->scores[split].nodes);
-    put_counts(json, &evaluation->confusions[split]);
-    put_ranking(json, evaluation, split, METRIC_ROC_AUC);
-    put_ranking(json, evaluation, split, METRIC_AVERAGE_PRECISION);
-    if (evaluation->scores[split].reported & TUNED_METRICS) {
+    json_integer(json, "nodes", classifier->scores[split].nodes);
+    put_counts(json, &classifier->confusions[split]);
+    put_ranking(json, classifier, split, METRIC_ROC_AUC);
+    put_ranking(json, classifier, split, METRIC_AVERAGE_PRECISION);
+    if (classifier->scores[split].reported & TUNED_METRICS) {
         json_begin_object(json, "tuned");
-        put_counts(json, &evaluation->tuned[split]);
+        put_counts(json, &classifier->tuned[split]);
         json_end_object(json);
     }
     if (matrices->cells != NULL)
@@ -112,7 +112,7 @@ static void put_split(Json *json, const Evaluation *evaluation, const Matrices *
     json_end_object(json);
 }
 
-static Status write_file(const char *path, const Schema *schema, const Evaluation *evaluation,
+static Status write_file(const char *path, const Schema *schema, const Classifier *classifier,
                          const Matrices *matrices) {
     Json *json = json_new(false);
     json_begin_object(json, NULL);
@@ -130,21 +130,21 @@ static Status write_file(const char *path, const Schema *schema, const Evaluatio
         json_end_array(json);
     }
     for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
-        put_split(json, evaluation, matrices, split);
+        put_split(json, classifier, matrices, split);
     json_end_object(json);
     Status status = file_write_text(path, json_text(json));
     json_free(json);
     return status;
 }
 
-Status confusion_file_write(const char *path, const Evaluator *evaluator,
-                            const Evaluation *evaluation) {
-    const EvalLabels *true_labels = evaluator_labels(evaluator);
+Status confusion_file_write(const void *scorer, const char *path) {
+    const Classifier *classifier = scorer;
+    const EvalLabels *true_labels = &classifier->true_labels;
     Matrices matrices = {0};
-    if (true_labels->schema->labels == LABELS_SINGLE)
-        matrices = count_pairs(true_labels, evaluation->own_predictions);
+    if (true_labels->rules->has_matrix)
+        matrices = count_pairs(true_labels, classifier->own_predictions);
     Status status =
-        comm_rank() == 0 ? write_file(path, true_labels->schema, evaluation, &matrices) : STATUS_OK;
+        comm_rank() == 0 ? write_file(path, true_labels->schema, classifier, &matrices) : STATUS_OK;
     free(matrices.places);
     free(matrices.cells);
     return status;

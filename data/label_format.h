@@ -1,0 +1,36 @@
+/* How the labels of each kind are stored, in datasets, parts and predictions alike. What is learnt
+ * from them is in train/task/. */
+#ifndef DATA_LABEL_FORMAT_H
+#define DATA_LABEL_FORMAT_H
+
+#include "base/text.h"
+#include "data/h5/h5.h"
+
+typedef enum { LABELS_NONE, LABELS_SINGLE, LABELS_MULTI, LABEL_KIND_COUNT } LabelKind;
+/* An unknown value has this in each of its bytes, and so as an integer of any width. */
+enum { LABEL_UNKNOWN = -1 };
+
+/* A row is one node's labels. LABELS_NONE has only a name. */
+typedef struct {
+    const char *name; /* in files */
+    H5Type type;
+    int32_t value_bytes;
+    bool is_matrix;  /* a row has a value for each class, and not just one */
+    bool multilabel; /* as reports state it: a node may have several classes */
+    /* For reports: one class, a number of them, and the numbers of their nodes. */
+    const char *class_word, *classes_word, *sizes_word;
+
+    int32_t (*count_known)(const void *row, int32_t classes);
+    /* For a row with a known value: adds 1 to positives[c] for each class that it has, and to
+     * unknowns[c] for each that it leaves open. Returns how many it has. */
+    int32_t (*count_classes)(const void *row, int32_t classes, int64_t *positives,
+                             int64_t *unknowns);
+    /* The place of the first of `count` values that is no label, which goes to `bad`; or -1. */
+    int64_t (*find_invalid)(const void *values, int64_t count, int32_t classes, double *bad);
+    /* A known row as text. It may be built in `room`, which would hold all the names. */
+    const char *(*to_text)(const void *row, const StringList *class_names, char *room);
+} LabelFormat;
+
+extern const LabelFormat LABEL_FORMATS[LABEL_KIND_COUNT];
+
+#endif
