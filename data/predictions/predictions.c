@@ -14,7 +14,7 @@ static void rank_classes(const float *logits, int32_t classes, int32_t *ranked, 
     }
 }
 
-void predictions_judge(PredictionWriter *writer, const float *logits) {
+void predictions_decode(PredictionWriter *writer, const float *logits) {
     const PredictionLayout *layout = writer->layout;
     int32_t classes = layout->trained->classes;
     layout->decoder->decide(writer->prediction, logits, layout->thresholds, classes);

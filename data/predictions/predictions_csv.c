@@ -48,7 +48,7 @@ Status predictions_begin_csv(PredictionWriter *writer) {
 
 static void put_classes(PredictionWriter *writer, const float *logits) {
     const PredictionLayout *layout = writer->layout;
-    predictions_judge(writer, logits);
+    predictions_decode(writer, logits);
     put_text(writer, schema_label_format(layout->trained)
                          ->to_text(writer->prediction, &writer->classes, writer->cell));
     for (int32_t place = 0; place < layout->top_k; place++) {

@@ -68,7 +68,7 @@ static void fill_classes(PredictionWriter *writer, const PredictedNode *node, vo
     const PredictionLayout *layout = writer->layout;
     bool known = layout->classified_types[node->type];
     size_t bytes = (size_t)schema_label_bytes(layout->trained);
-    predictions_judge(writer, node->logits);
+    predictions_decode(writer, node->logits);
     if (!known)
         memset(writer->prediction, LABEL_UNKNOWN, bytes);
     memcpy((char *)values[PREDICTION] + row * bytes, writer->prediction, bytes);

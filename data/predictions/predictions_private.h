@@ -25,7 +25,7 @@ struct PredictionWriter {
 };
 
 /* Sets `prediction`, `probabilities` and `ranked`. */
-void predictions_judge(PredictionWriter *writer, const float *logits);
+void predictions_decode(PredictionWriter *writer, const float *logits);
 
 MUST_CHECK Status predictions_begin_csv(PredictionWriter *writer);
 MUST_CHECK Status predictions_add_csv(PredictionWriter *writer, const PredictedNode *nodes,

@@ -85,7 +85,7 @@ void sampler_free(Sampler *sampler) {
     free(sampler->guide);
 }
 
-Node sampler_draw(const Sampler *sampler, int64_t first, int64_t end, double unit) {
+Node sampler_sample(const Sampler *sampler, int64_t first, int64_t end, double unit) {
     double weight = sampler->below[first] + unit * (sampler->below[end] - sampler->below[first]);
     int64_t place = sampler->guide[(int64_t)weight];
     place += sampler->below[place + 1] <= weight;
@@ -95,24 +95,24 @@ Node sampler_draw(const Sampler *sampler, int64_t first, int64_t end, double uni
 typedef struct {
     const Plan *plan;
     Sampler sampler;
-} Drawing;
+} Sampling;
 
 /* The lower place is the source. */
-static void draw_pairs(const void *state, uint64_t key, int64_t count, Node *sources,
-                       Node *targets) {
-    const Drawing *drawing = state;
-    const Plan *plan = drawing->plan;
-    const Sampler *sampler = &drawing->sampler;
+static void sample_pairs(const void *state, uint64_t key, int64_t count, Node *sources,
+                         Node *targets) {
+    const Sampling *sampling = state;
+    const Plan *plan = sampling->plan;
+    const Sampler *sampler = &sampling->sampler;
 #pragma omp parallel for schedule(static)
     for (int64_t i = 0; i < count; i++) {
-        Node one = sampler_draw(sampler, 0, plan->nodes, unit_at(key, 3 * i));
+        Node one = sampler_sample(sampler, 0, plan->nodes, unit_at(key, 3 * i));
         double choice = unit_at(key, 3 * i + 1);
         int64_t reach = choice < IN_SMALL_COMMUNITY                        ? plan->small
                         : choice < IN_SMALL_COMMUNITY + IN_LARGE_COMMUNITY ? plan->large
                                                                            : plan->nodes;
         int64_t first = one / reach * reach;
-        Node other = sampler_draw(sampler, first, min_i64(first + reach, plan->nodes),
-                                  unit_at(key, 3 * i + 2));
+        Node other = sampler_sample(sampler, first, min_i64(first + reach, plan->nodes),
+                                    unit_at(key, 3 * i + 2));
         sources[i] = one < other ? one : other;
         targets[i] = one < other ? other : one;
     }
@@ -143,8 +143,8 @@ static Status collect_pairs(const PairRequest *request, EdgeList *pairs) {
         int64_t missing = request->pairs - pairs->count;
         int64_t count = max_i64(missing + missing / 10, MIN_DRAWS);
         edge_list_reserve(pairs, pairs->count + count);
-        request->draw(request->state, random_at(request->draw_key, round), count,
-                      pairs->sources + pairs->count, pairs->targets + pairs->count);
+        request->sample(request->state, random_at(request->sample_key, round), count,
+                        pairs->sources + pairs->count, pairs->targets + pairs->count);
         pairs->count += count;
         TRY(drop_loops_and_repeats(request, pairs));
     }
@@ -170,19 +170,19 @@ Status synth_pairs(const PairRequest *request, EdgeList *pairs) {
 }
 
 static Status make_edges(const Plan *plan, const Node *index_of, Dataset *dataset) {
-    Drawing drawing = {plan, sampler_new(stream_key(plan, STREAM_WEIGHTS), plan->nodes,
-                                         PARETO_SHAPE, MAX_NODE_WEIGHT)};
+    Sampling sampling = {plan, sampler_new(stream_key(plan, STREAM_WEIGHTS), plan->nodes,
+                                           PARETO_SHAPE, MAX_NODE_WEIGHT)};
     PairRequest request = {.nodes = plan->nodes,
                            .pairs = plan->pairs,
-                           .draw_key = stream_key(plan, STREAM_PAIRS),
+                           .sample_key = stream_key(plan, STREAM_PAIRS),
                            .thinning_key = stream_key(plan, STREAM_THINNING),
-                           .draw = draw_pairs,
-                           .state = &drawing,
+                           .sample = sample_pairs,
+                           .state = &sampling,
                            .source_index = index_of,
                            .target_index = index_of};
     EdgeList pairs = {0};
     Status status = synth_pairs(&request, &pairs);
-    sampler_free(&drawing.sampler);
+    sampler_free(&sampling.sampler);
     if (status == STATUS_OK)
         status = build_edges(&pairs, dataset);
     edge_list_free(&pairs);
@@ -204,7 +204,7 @@ Node *synth_shuffle(uint64_t key, int64_t nodes) {
     return index_of;
 }
 
-static int32_t *draw_classes(const Plan *plan, const Node *index_of) {
+static int32_t *sample_classes(const Plan *plan, const Node *index_of) {
     int32_t *classes = NEW_ARRAY(int32_t, plan->nodes);
     uint64_t key = stream_key(plan, STREAM_CLASSES);
     for (int64_t place = 0; place < plan->nodes; place++) {
@@ -217,7 +217,7 @@ static int32_t *draw_classes(const Plan *plan, const Node *index_of) {
 }
 
 /* Each class has its own set of flags, and each node gets them with a few flipped. */
-static int8_t *draw_flags(const Plan *plan, const int32_t *classes) {
+static int8_t *sample_flags(const Plan *plan, const int32_t *classes) {
     int64_t width = plan->sizes->classes;
     int8_t *flags = NEW_ARRAY(int8_t, plan->nodes * width);
     uint64_t class_key = stream_key(plan, STREAM_CLASS_FLAGS);
@@ -233,7 +233,7 @@ static int8_t *draw_flags(const Plan *plan, const int32_t *classes) {
     return flags;
 }
 
-static uint8_t *draw_split(const Plan *plan) {
+static uint8_t *sample_split(const Plan *plan) {
     const Sizes *sizes = plan->sizes;
     uint8_t *split = NEW_ARRAY(uint8_t, plan->nodes);
     uint64_t key = stream_key(plan, STREAM_SPLIT);
@@ -326,7 +326,7 @@ static Status make_plan(SynthShape shape, double scale, uint64_t seed, Plan *pla
         plan->nodes = MIN_NODES;
         plan->pairs = max_i64(plan->pairs, MIN_NODES);
     }
-    /* The last of all possible pairs would take for ever to draw. */
+    /* The last of all possible pairs would take for ever to sample. */
     int64_t most = plan->nodes * (plan->nodes - 1) / 4;
     if (plan->pairs > most) {
         log_notice("%s nodes cannot hold %s edges, so the graph has %s, half of all that are "
@@ -353,12 +353,12 @@ Status synth_dataset(SynthShape shape, double scale, uint64_t seed, Dataset *dat
     Node *index_of = synth_shuffle(stream_key(&plan, STREAM_ORDER), plan.nodes);
     Status status = make_edges(&plan, index_of, dataset);
     if (status == STATUS_OK) {
-        int32_t *classes = draw_classes(&plan, index_of);
+        int32_t *classes = sample_classes(&plan, index_of);
         dataset->features = synth_features(plan.key, dataset, classes);
-        dataset->split = draw_split(&plan);
+        dataset->split = sample_split(&plan);
         dataset->labels = classes;
         if (sizes->labels == LABELS_MULTI) {
-            dataset->labels = draw_flags(&plan, classes);
+            dataset->labels = sample_flags(&plan, classes);
             free(classes);
         }
     } else {

@@ -49,26 +49,26 @@ typedef struct {
     const Sampler *sources, *targets;
     int64_t small_communities;
     double local;
-} Drawing;
+} Sampling;
 
-static void draw_pairs(const void *state, uint64_t key, int64_t count, Node *sources,
-                       Node *targets) {
-    const Drawing *drawing = state;
-    int64_t from = drawing->sources->nodes, to = drawing->targets->nodes;
+static void sample_pairs(const void *state, uint64_t key, int64_t count, Node *sources,
+                         Node *targets) {
+    const Sampling *sampling = state;
+    int64_t from = sampling->sources->nodes, to = sampling->targets->nodes;
 #pragma omp parallel for schedule(static)
     for (int64_t i = 0; i < count; i++) {
-        Node source = sampler_draw(drawing->sources, 0, from, unit_at(key, 3 * i));
-        double choice = unit_at(key, 3 * i + 1) / drawing->local;
-        int64_t stretches = choice < IN_SMALL_COMMUNITY ? drawing->small_communities
+        Node source = sampler_sample(sampling->sources, 0, from, unit_at(key, 3 * i));
+        double choice = unit_at(key, 3 * i + 1) / sampling->local;
+        int64_t stretches = choice < IN_SMALL_COMMUNITY ? sampling->small_communities
                             : choice < IN_SMALL_COMMUNITY + IN_LARGE_COMMUNITY ? CLASSES
                                                                                : 1;
         stretches = max_i64(1, min_i64(stretches, to / MIN_REACH));
         int64_t stretch = source * stretches / from;
         Node target =
-            sampler_draw(drawing->targets, divide_up(stretch * to, stretches),
-                         divide_up((stretch + 1) * to, stretches), unit_at(key, 3 * i + 2));
+            sampler_sample(sampling->targets, divide_up(stretch * to, stretches),
+                           divide_up((stretch + 1) * to, stretches), unit_at(key, 3 * i + 2));
         /* No two papers cite each other. */
-        bool turned = drawing->sources == drawing->targets && target < source;
+        bool turned = sampling->sources == sampling->targets && target < source;
         sources[i] = turned ? target : source;
         targets[i] = turned ? source : target;
     }
@@ -77,11 +77,11 @@ static void draw_pairs(const void *state, uint64_t key, int64_t count, Node *sou
 static Status add_relation(const Plan *plan, int r, TypedGraph *graph) {
     int32_t source = RELATIONS[r].source, target = RELATIONS[r].target;
     int64_t per_class = graph->types[PAPER].nodes / CLASSES / SMALL_COMMUNITY_PAPERS;
-    Drawing drawing = {&plan->samplers[source], &plan->samplers[target],
-                       CLASSES * max_i64(1, per_class), RELATIONS[r].local};
-    int64_t from = drawing.sources->nodes, to = drawing.targets->nodes;
+    Sampling sampling = {&plan->samplers[source], &plan->samplers[target],
+                         CLASSES * max_i64(1, per_class), RELATIONS[r].local};
+    int64_t from = sampling.sources->nodes, to = sampling.targets->nodes;
     int64_t wanted = max_i64(MIN_NODES, (int64_t)((double)RELATIONS[r].edges * plan->scale));
-    /* The last of all possible pairs would take for ever to draw. */
+    /* The last of all possible pairs would take for ever to sample. */
     int64_t pairs = min_i64(wanted, from * to / 4);
     if (pairs < wanted)
         log_notice("so few nodes cannot hold the %s edges of %s, so it has %s",
@@ -89,10 +89,10 @@ static Status add_relation(const Plan *plan, int r, TypedGraph *graph) {
     PairRequest request = {.nodes = max_i64(from, to),
                            .pairs = pairs,
                            .two_types = source != target,
-                           .draw_key = key_of(plan, KEY_PAIRS, r),
+                           .sample_key = key_of(plan, KEY_PAIRS, r),
                            .thinning_key = key_of(plan, KEY_THINNING, r),
-                           .draw = draw_pairs,
-                           .state = &drawing,
+                           .sample = sample_pairs,
+                           .state = &sampling,
                            .source_index = plan->index_of[source],
                            .target_index = plan->index_of[target]};
     Relation *relation = typed_graph_add_relation(graph, source, RELATIONS[r].name, target);

@@ -14,7 +14,7 @@ static inline double unit_at(uint64_t key, int64_t position) {
     return random_unit(random_at(key, position));
 }
 
-/* Draws places in proportion to their weights. */
+/* Samples places in proportion to their weights. */
 typedef struct {
     int64_t nodes;
     double *below; /* [nodes + 1] the weight of all earlier places */
@@ -23,16 +23,16 @@ typedef struct {
 
 /* The weights follow Pareto's law with this shape, up to `most`. */
 Sampler sampler_new(uint64_t key, int64_t nodes, double shape, double most);
-Node sampler_draw(const Sampler *sampler, int64_t first, int64_t end, double unit);
+Node sampler_sample(const Sampler *sampler, int64_t first, int64_t end, double unit);
 void sampler_free(Sampler *sampler);
 
 typedef struct {
     int64_t nodes; /* every place is below this */
     int64_t pairs;
     bool two_types; /* so equal places make no loop */
-    uint64_t draw_key, thinning_key;
+    uint64_t sample_key, thinning_key;
     /* Fills sources[count] and targets[count] with places. Loops and repeats are allowed. */
-    void (*draw)(const void *state, uint64_t key, int64_t count, Node *sources, Node *targets);
+    void (*sample)(const void *state, uint64_t key, int64_t count, Node *sources, Node *targets);
     const void *state;
     const Node *source_index, *target_index; /* by place */
 } PairRequest;

@@ -4,11 +4,10 @@
 #include <string.h>
 
 #include "base/files.h"
+#include "base/json_tree.h"
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "train/run/folder/run_folder.h"
-
-static const char *const COUNT_NAMES[] = {"hits", "false_alarms", "misses"};
+#include "train/task/classifier.h"
 
 double sample_mean(Sample sample) {
     return sample.count > 0 ? sample.sum / sample.count : NAN;
@@ -56,8 +55,8 @@ static bool is_counts(JsonValue list, size_t length) {
 
 static bool has_counts(JsonValue object, size_t classes) {
     bool good = true;
-    for (int i = 0; i < COUNT_OF(COUNT_NAMES); i++)
-        good &= is_counts(tree_member(object, COUNT_NAMES[i]), classes);
+    for (int i = 0; i < COUNT_OF(CLASS_COUNT_NAMES); i++)
+        good &= is_counts(tree_member(object, CLASS_COUNT_NAMES[i]), classes);
     return good;
 }
 
@@ -67,7 +66,7 @@ static bool is_sound(const Source *source) {
                 tree_integer(tree_member(source->counts, "nodes")) > 0 &&
                 (tuned == NULL || has_counts(tuned, source->classes));
     for (int metric = METRIC_ROC_AUC; metric <= METRIC_AVERAGE_PRECISION; metric++) {
-        JsonValue list = tree_member(source->counts, metric_name(metric));
+        JsonValue list = tree_member(source->counts, METRICS[metric].name);
         good &= list == NULL || tree_child_count(list) == source->classes;
     }
     if (source->kept_classes == NULL && source->matrix == NULL)
@@ -108,9 +107,9 @@ static void start_table(ClassTable *table, const Source *source) {
 }
 
 static ClassCounts counts_at(JsonValue object, size_t c) {
-    return (ClassCounts){integer_at(tree_member(object, COUNT_NAMES[0]), c),
-                         integer_at(tree_member(object, COUNT_NAMES[1]), c),
-                         integer_at(tree_member(object, COUNT_NAMES[2]), c)};
+    return (ClassCounts){integer_at(tree_member(object, CLASS_COUNT_NAMES[0]), c),
+                         integer_at(tree_member(object, CLASS_COUNT_NAMES[1]), c),
+                         integer_at(tree_member(object, CLASS_COUNT_NAMES[2]), c)};
 }
 
 /* A class that is neither there nor predicted has no score. */
@@ -121,7 +120,7 @@ static double score_of(double (*score)(ClassCounts), ClassCounts counts) {
 }
 
 static double ranking_at(JsonValue object, Metric metric, size_t c) {
-    JsonValue list = tree_member(object, metric_name(metric));
+    JsonValue list = tree_member(object, METRICS[metric].name);
     return list != NULL ? tree_number(tree_child(list, c)) : NAN;
 }
 
@@ -183,23 +182,12 @@ Status class_table_add(ClassTable *table, const char *folder) {
     return status;
 }
 
-static int larger_first(const void *left, const void *right, void *context) {
-    const ClassRow *rows = context;
-    int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
-    int64_t difference =
-        rows[a].support != rows[b].support ? rows[b].support - rows[a].support : a - b;
-    return (difference > 0) - (difference < 0);
-}
-
 bool *class_table_largest(const ClassTable *table, int64_t most) {
-    int64_t classes = table->names.count, *order = NEW_ARRAY(int64_t, classes);
-    bool *marks = NEW_ZEROED(bool, classes);
-    for (int64_t c = 0; c < classes; c++)
-        order[c] = c;
-    qsort_r(order, (size_t)classes, sizeof *order, larger_first, table->rows);
-    for (int64_t i = 0; i < min_i64(most, classes); i++)
-        marks[order[i]] = true;
-    free(order);
+    int64_t *sizes = NEW_ARRAY(int64_t, table->names.count);
+    for (int64_t c = 0; c < table->names.count; c++)
+        sizes[c] = table->rows[c].support;
+    bool *marks = classes_largest(sizes, table->names.count, most);
+    free(sizes);
     return marks;
 }
 

@@ -100,8 +100,9 @@ static void put_label_errors(Html *page, const ClassTable *table) {
             widest = outcomes_of(&table->rows[c]);
     html(page,
          "<div class=\"scroll\"><table class=\"bars\"><thead><tr><th>Label</th><th><i "
-         "class=\"key c0\"></i>Hits</th><th><i class=\"key c1\"></i>Misses</th><th><i "
-         "class=\"key c4\"></i>False alarms</th><td class=\"wide\"></td></tr></thead><tbody>\n");
+         "class=\"key c0\"></i>True positives</th><th><i class=\"key c1\"></i>False "
+         "negatives</th><th><i "
+         "class=\"key c4\"></i>False positives</th><td class=\"wide\"></td></tr></thead><tbody>\n");
     for (int64_t c = 0; c < table->names.count; c++) {
         const Sample *figures = table->rows[c].figures;
         if (!shown[c])

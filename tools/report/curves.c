@@ -21,11 +21,11 @@ static bool any_has(const Report *report, Split split, int metric) {
     return has;
 }
 
-/* With one class per node, accuracy is micro-F1 again. */
 static bool is_worth_a_chart(const Report *report, int metric) {
-    bool wanted = metric != METRIC_ACCURACY;
+    bool wanted = false;
     for (const Run *run = report->runs; run < report->runs + report->count; run++)
-        wanted |= run_select(run) == METRIC_ACCURACY || tree_is_true(run_data(run, "multilabel"));
+        wanted |=
+            run_select(run) == (Metric)metric || !(run_task(run)->redundant & METRIC_BIT(metric));
     return wanted && (any_has(report, SPLIT_TRAIN, metric) || any_has(report, SPLIT_VAL, metric));
 }
 
@@ -40,8 +40,8 @@ static void put_splits_chart(Html *page, const Run *run, int metric) {
                                          (int)(split - SPLIT_TRAIN), run->training_count > 1,
                                          tree_number(tree_member(of->summary, "best_epoch"))};
     }
-    Unit unit = metric == METRIC_LOSS ? UNIT_NUMBER : UNIT_PERCENT;
-    line_chart(page, &(Chart){metric_title(metric), "", unit}, lines, count);
+    Unit unit = METRICS[metric].is_error ? UNIT_NUMBER : UNIT_PERCENT;
+    line_chart(page, &(Chart){METRICS[metric].title, "", unit}, lines, count);
 }
 
 static void put_one(const Report *report, const Run *run) {
@@ -72,7 +72,7 @@ static void note_absent_runs(const Report *report, Split split, int metric) {
         html(report->page, "<p class=\"note\">");
         put_badge(report, run);
         html(report->page, "has no %s on %s nodes to draw.</p>",
-             metric == METRIC_LOSS ? "evaluation" : metric_title(metric), split_title(split));
+             metric == METRIC_LOSS ? "evaluation" : METRICS[metric].title, split_title(split));
     }
 }
 
@@ -84,8 +84,8 @@ static void put_several(const Report *report) {
     html(page, "<div class=\"charts\">");
     put_runs_chart(report, &(Chart){"Loss", "of the training steps", UNIT_NUMBER}, STEP_LOSS);
     for (int metric = 0; metric < METRIC_COUNT; metric++) {
-        Chart chart = {metric_title(metric), where,
-                       metric == METRIC_LOSS ? UNIT_NUMBER : UNIT_PERCENT};
+        Chart chart = {METRICS[metric].title, where,
+                       METRICS[metric].is_error ? UNIT_NUMBER : UNIT_PERCENT};
         if (is_worth_a_chart(report, metric))
             put_runs_chart(report, &chart, (int)split * METRIC_COUNT + metric);
     }

@@ -66,7 +66,7 @@ static bool add_epoch(Curves *curves, JsonValue line) {
         JsonValue scores = tree_member(line, split_name(split));
         for (int metric = 0; scores != NULL && metric < METRIC_COUNT; metric++)
             add_point(&curves->scores[split][metric], epoch,
-                      tree_member(scores, metric_name(metric)));
+                      tree_member(scores, METRICS[metric].name));
     }
     return true;
 }

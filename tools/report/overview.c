@@ -16,8 +16,7 @@ static void put_data(Html *page, const Run *run) {
     if (run_fact(run, "data") != NULL)
         html(page, ": %s nodes, %s edges, %s %s", count_of(run_data(run, "nodes")).text,
              count_of(run_data(run, "edges")).text, count_of(run_data(run, "classes")).text,
-             tree_is_true(run_data(run, "multilabel")) ? "labels, of which a node may have several"
-                                                       : "classes");
+             run_task(run)->outputs_phrase);
     if (run->fingerprint.text[0] != '\0')
         html(page, " <code title=\"the fingerprint of the data\">%s</code>", run->fingerprint.text);
 }

@@ -8,16 +8,16 @@
 enum { MOST_LISTED_SEEDS = 50 };
 
 static double score_in(JsonValue scores, int metric) {
-    return tree_number(tree_member(scores, metric_name(metric)));
+    return tree_number(tree_member(scores, METRICS[metric].name));
 }
 
 static void put_score(Html *page, JsonValue scores, JsonValue deviations, int metric) {
-    ShortText (*show)(double) = metric == METRIC_LOSS ? show_number : show_percent;
+    ShortText (*show)(double) = METRICS[metric].is_error ? show_number : show_percent;
     double deviation = score_in(deviations, metric);
     html(page, "%s", show(score_in(scores, metric)).text);
     if (isfinite(deviation))
-        html(page, metric == METRIC_LOSS ? " <small>± %.4f</small>" : " <small>± %.2f</small>",
-             metric == METRIC_LOSS ? deviation : 100 * deviation);
+        html(page, METRICS[metric].is_error ? " <small>± %.4f</small>" : " <small>± %.2f</small>",
+             METRICS[metric].is_error ? deviation : 100 * deviation);
 }
 
 static unsigned reported_metrics(const Report *report) {
@@ -25,7 +25,7 @@ static unsigned reported_metrics(const Report *report) {
     for (const Run *run = report->runs; run < report->runs + report->count; run++) {
         JsonValue scores = run->summary ? run_scores(run, SPLIT_TRAIN) : run_fact(run, "train");
         for (int metric = 0; metric < METRIC_COUNT; metric++)
-            metrics |= tree_member(scores, metric_name(metric)) != NULL ? METRIC_BIT(metric) : 0;
+            metrics |= tree_member(scores, METRICS[metric].name) != NULL ? METRIC_BIT(metric) : 0;
     }
     return metrics;
 }
@@ -35,7 +35,7 @@ static void begin_table(Html *page, const char *first, const char *second, unsig
          first, second);
     for (int metric = 0; metric < METRIC_COUNT; metric++)
         if (metrics & METRIC_BIT(metric))
-            html(page, "<th>%s</th>", metric_title(metric));
+            html(page, "<th>%s</th>", METRICS[metric].title);
     html(page, "</tr></thead><tbody>\n");
 }
 
@@ -81,19 +81,17 @@ static void put_selection(const Report *report, const Run *run) {
              tree_text(run_fact(run, "epochs")));
     if (tree_is_object(run_scores(run, SPLIT_VAL)))
         html(page, ": the best on the validation nodes by %s.</p>\n",
-             metric_title(run_select(run)));
+             METRICS[run_select(run)].title);
     else
         html(page, ": the last, since there are no validation nodes to choose by.</p>\n");
 }
 
 /* The score that chose the model, and with thresholds the one that its predictions reach. */
 static Metric headline_metric(const Run *run) {
-    Metric chosen = run_select(run);
-    Metric tuned = chosen == METRIC_ACCURACY   ? METRIC_TUNED_ACCURACY
-                   : chosen == METRIC_MICRO_F1 ? METRIC_TUNED_MICRO_F1
-                   : chosen == METRIC_MACRO_F1 ? METRIC_TUNED_MACRO_F1
-                                               : chosen;
-    return tree_member(run_scores(run, SPLIT_TRAIN), metric_name(tuned)) != NULL ? tuned : chosen;
+    Metric chosen = run_select(run), tuned = METRICS[chosen].tuned;
+    return tuned != 0 && tree_member(run_scores(run, SPLIT_TRAIN), METRICS[tuned].name) != NULL
+               ? tuned
+               : chosen;
 }
 
 static void put_cards(Html *page, const Run *run) {
@@ -103,7 +101,7 @@ static void put_cards(Html *page, const Run *run) {
         if (!tree_is_object(run_scores(run, split)))
             continue;
         html(page, "<p class=\"c%d\"><span>%s, %s nodes</span><b>", (int)(split - SPLIT_TRAIN),
-             metric_title(metric), split_title(split));
+             METRICS[metric].title, split_title(split));
         put_score(page, run_scores(run, split), run_deviations(run, split), metric);
         html(page, "</b></p>");
     }
@@ -166,14 +164,14 @@ void report_scores(const Report *report) {
         put_one(report, report->runs, metrics);
     else
         put_several(report, metrics);
-    bool multilabel = false;
-    for (int i = 0; i < report->count; i++)
-        multilabel |= tree_is_true(run_data(&report->runs[i], "multilabel"));
-    if (multilabel)
-        html(report->page,
-             "<p class=\"note\">Where nodes have several labels, a label is predicted "
-             "if its logit is above 0, and accuracy counts the nodes with every label "
-             "right.</p>");
+    for (int i = 0; i < report->count; i++) {
+        const Task *task = run_task(&report->runs[i]);
+        bool is_new = task->scores_note != NULL;
+        for (int earlier = 0; earlier < i; earlier++)
+            is_new &= run_task(&report->runs[earlier]) != task;
+        if (is_new)
+            html(report->page, "<p class=\"note\">%s</p>", task->scores_note);
+    }
     if (metrics & TUNED_METRICS)
         html(report->page, "<p class=\"note\">Tuned scores use a threshold for each label instead, "
                            "as predictions do. The thresholds were fitted to the "

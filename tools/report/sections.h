@@ -4,6 +4,7 @@
 
 #include "tools/report/charts.h"
 #include "tools/report/run.h"
+#include "train/task/task.h"
 
 /* Each run has a look of its own. */
 enum { MOST_RUNS = LOOK_COUNT };
@@ -27,7 +28,8 @@ void report_memory(const Report *report);
 void report_options(const Report *report);
 
 const char *split_title(Split split);
-const char *metric_title(int metric);
+/* As its summary states it. */
+const Task *run_task(const Run *run);
 /* The metric that picks a run's model. */
 Metric run_select(const Run *run);
 

@@ -12,6 +12,7 @@
 #include "data/import/tables/node_set.h"
 #include "data/import/tables/split/id_list.h"
 #include "train/comm/comm.h"
+#include "train/graph/positions.h"
 
 enum { BATCH_IDS = 1 << 14, NO_TYPE = -1 };
 
@@ -69,25 +70,17 @@ static int64_t *mark_keys(Search *search, Call call, const char *keys) {
 /* A node's bit in the mask is its place, in the dataset's order, among the nodes of the type. */
 static void mark_mask(Search *search, Call call, const uint8_t *mask) {
     const Shard *shard = &search->graph->shard;
-    int64_t words = divide_up(search->graph->set.nodes, 64);
-    uint64_t *members = NEW_ZEROED(uint64_t, words);
+    int32_t *nodes = NEW_ARRAY(int32_t, shard->nodes), count = 0;
     for (int32_t node = 0; node < shard->nodes; node++)
         if (call.type == NO_TYPE || shard->node_types[node] == call.type)
-            members[shard->dataset_index[node] / 64] |= UINT64_C(1)
-                                                        << shard->dataset_index[node] % 64;
-    comm_sum_integers((int64_t *)members, words);
-    int64_t *before = NEW_ZEROED(int64_t, words + 1);
-    for (int64_t word = 0; word < words; word++)
-        before[word + 1] = before[word] + __builtin_popcountll(members[word]);
-    for (int32_t node = 0; node < shard->nodes; node++) {
-        int64_t word = shard->dataset_index[node] / 64;
-        uint64_t bit = UINT64_C(1) << shard->dataset_index[node] % 64;
-        int64_t place = before[word] + __builtin_popcountll(members[word] & (bit - 1));
-        if ((members[word] & bit) && place < call.count && (mask[place / 8] >> place % 8 & 1))
-            search->listed[node] = true;
-    }
-    free(before);
-    free(members);
+            nodes[count++] = node;
+    int32_t *places = NEW_ARRAY(int32_t, count);
+    positions_in_subset(search->graph, nodes, count, places);
+    for (int32_t i = 0; i < count; i++)
+        if (places[i] < call.count && (mask[places[i] / 8] >> places[i] % 8 & 1))
+            search->listed[nodes[i]] = true;
+    free(places);
+    free(nodes);
 }
 
 static void serve(Search *search) {

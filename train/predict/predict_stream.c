@@ -21,16 +21,16 @@ typedef struct {
     int32_t type;
     int64_t bytes; /* of all this */
     float values[];
-} Parcel;
+} Record;
 
 typedef struct {
     const PredictedRows *rows;
     PredictionLayout layout;
     PredictionWriter *writer; /* on rank 0 */
-    int64_t values;           /* in a parcel */
+    int64_t values;           /* in a record */
     int64_t *queue;           /* the wanted nodes, rising: dataset index above, node below */
     int64_t queued;
-    char *parcels; /* this rank's, of one window */
+    char *records; /* this rank's, of one window */
     int64_t size, capacity;
 } Stream;
 
@@ -93,27 +93,27 @@ static float *fetch(const Device *device, Tensor tensor, const int32_t *rows, in
     return values;
 }
 
-static int64_t parcel_bytes(const Stream *stream, int64_t id_bytes) {
-    return round_up((int64_t)sizeof(Parcel) + stream->values * (int64_t)sizeof(float) + id_bytes +
+static int64_t record_bytes(const Stream *stream, int64_t id_bytes) {
+    return round_up((int64_t)sizeof(Record) + stream->values * (int64_t)sizeof(float) + id_bytes +
                         1,
-                    _Alignof(Parcel));
+                    _Alignof(Record));
 }
 
 /* Leaves the values to the caller. */
-static Parcel *add_parcel(Stream *stream, int32_t node) {
+static Record *add_record(Stream *stream, int32_t node) {
     const Shard *shard = &stream->rows->graph->shard;
     const NodeIds *ids = stream->rows->ids;
     const char *text = text_id(ids, node);
-    int64_t bytes = parcel_bytes(stream, (int64_t)strlen(text));
-    stream->parcels = memory_reserve(stream->parcels, &stream->capacity, stream->size + bytes, 1);
-    Parcel *parcel = memset(stream->parcels + stream->size, 0, (size_t)bytes);
+    int64_t bytes = record_bytes(stream, (int64_t)strlen(text));
+    stream->records = memory_reserve(stream->records, &stream->capacity, stream->size + bytes, 1);
+    Record *record = memset(stream->records + stream->size, 0, (size_t)bytes);
     stream->size += bytes;
-    parcel->index = shard->dataset_index[node];
-    parcel->number = ids->numbers != NULL ? ids->numbers[node] : parcel->index;
-    parcel->type = shard->node_types != NULL ? shard->node_types[node] : 0;
-    parcel->bytes = bytes;
-    memcpy(parcel->values + stream->values, text, strlen(text) + 1);
-    return parcel;
+    record->index = shard->dataset_index[node];
+    record->number = ids->numbers != NULL ? ids->numbers[node] : record->index;
+    record->type = shard->node_types != NULL ? shard->node_types[node] : 0;
+    record->bytes = bytes;
+    memcpy(record->values + stream->values, text, strlen(text) + 1);
+    return record;
 }
 
 static void pack(Stream *stream, const int64_t *queue, int64_t count) {
@@ -126,9 +126,9 @@ static void pack(Stream *stream, const int64_t *queue, int64_t count) {
     size_t classes = rows->logits.columns, width = rows->hidden.columns;
     stream->size = 0;
     for (int64_t i = 0; i < count; i++) {
-        Parcel *parcel = add_parcel(stream, node_of(queue[i]));
-        memcpy(parcel->values, logits + i * classes, classes * sizeof(float));
-        memcpy(parcel->values + classes, hidden + i * width, width * sizeof(float));
+        Record *record = add_record(stream, node_of(queue[i]));
+        memcpy(record->values, logits + i * classes, classes * sizeof(float));
+        memcpy(record->values + classes, hidden + i * width, width * sizeof(float));
     }
     free(hidden);
     free(logits);
@@ -150,23 +150,23 @@ static Status check_finite(const Stream *stream, const PredictedNode *node) {
     return status;
 }
 
-/* The parcels are of nodes with the dataset indices [first, first + span). */
-static Status write_window(const Stream *stream, int64_t first, int64_t span, const char *parcels,
+/* The records are of nodes with the dataset indices [first, first + span). */
+static Status write_window(const Stream *stream, int64_t first, int64_t span, const char *records,
                            int64_t size) {
     PredictedNode *nodes = NEW_ZEROED(PredictedNode, span);
     Status status = STATUS_OK;
     for (int64_t at = 0; at < size && status == STATUS_OK;) {
-        const Parcel *parcel = (const void *)(parcels + at);
-        PredictedNode *node = &nodes[parcel->index - first];
+        const Record *record = (const void *)(records + at);
+        PredictedNode *node = &nodes[record->index - first];
         bool is_repeated = node->logits != NULL;
         *node = (PredictedNode){
-            parcel->index,          parcel->number, (const char *)(parcel->values + stream->values),
-            (uint16_t)parcel->type, parcel->values, parcel->values + stream->rows->logits.columns};
+            record->index,          record->number, (const char *)(record->values + stream->values),
+            (uint16_t)record->type, record->values, record->values + stream->rows->logits.columns};
         status = is_repeated
                      ? FAIL_INPUT("%s: its parts do not hold each node once; partition again",
                                   stream->rows->request->data_name)
                      : check_finite(stream, node);
-        at += parcel->bytes;
+        at += record->bytes;
     }
     int64_t count = 0;
     for (int64_t i = 0; i < span; i++)
@@ -182,7 +182,7 @@ static Status send_windows(Stream *stream) {
     int ranks = comm_size();
     int64_t *received = NEW_ZEROED(int64_t, ranks + 1);
     int64_t nodes = stream->layout.set->nodes, next = 0;
-    int64_t span = divide_up(WINDOW_BYTES, parcel_bytes(stream, stream->layout.id_bytes));
+    int64_t span = divide_up(WINDOW_BYTES, record_bytes(stream, stream->layout.id_bytes));
     Status status = STATUS_OK;
     progress_begin("writing predictions", nodes);
     for (int64_t first = 0; first < nodes && status == STATUS_OK; first += span) {
@@ -190,10 +190,10 @@ static Status send_windows(Stream *stream) {
         while (next < stream->queued && stream->queue[next] >> 32 < end)
             next++;
         pack(stream, stream->queue + start, next - start);
-        char *parcels = comm_collect_rows(stream->parcels, stream->size, 1, received);
+        char *records = comm_collect_rows(stream->records, stream->size, 1, received);
         if (comm_rank() == 0)
-            status = write_window(stream, first, end - first, parcels, received[ranks]);
-        free(parcels);
+            status = write_window(stream, first, end - first, records, received[ranks]);
+        free(records);
         status = comm_agree(status);
         progress_update(end, NULL);
     }
@@ -203,14 +203,14 @@ static Status send_windows(Stream *stream) {
 }
 
 Status predict_stream(const PredictedRows *rows, const char *path) {
-    Stream stream = {.rows = rows, .parcels = NEW_ARRAY(char, 0)};
+    Stream stream = {.rows = rows, .records = NEW_ARRAY(char, 0)};
     line_up(&stream);
     Status status = comm_agree(
         comm_rank() == 0 ? predictions_begin(path, &stream.layout, &stream.writer) : STATUS_OK);
     if (status == STATUS_OK)
         status = send_windows(&stream);
     status = comm_agree(predictions_finish(stream.writer, status));
-    free(stream.parcels);
+    free(stream.records);
     free(stream.queue);
     return status;
 }

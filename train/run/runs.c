@@ -59,7 +59,7 @@ static void scores_from_summary(JsonValue summary, const Targets *targets, Split
         scores[split].nodes = targets->nodes[split];
         for (Metric metric = METRIC_LOSS; metric < METRIC_COUNT; metric++) {
             JsonValue value =
-                tree_member(tree_member(summary, split_name(split)), metric_name(metric));
+                tree_member(tree_member(summary, split_name(split)), METRICS[metric].name);
             scores[split].reported |= value != NULL ? METRIC_BIT(metric) : 0;
             scores[split].values[metric] = tree_number(value);
         }

@@ -8,14 +8,6 @@
 #include "base/log.h"
 #include "base/numbers.h"
 
-static const struct {
-    const char *brief, *full;
-} HEADINGS[METRIC_COUNT] = {
-    {"loss", "loss"},      {"acc", "accuracy"},    {"mi-F1", "micro-F1"},
-    {"ma-F1", "macro-F1"}, {"AUC", "ROC-AUC"},     {"AP", "avg prec"},
-    {"", "tuned acc"},     {"", "tuned micro-F1"}, {"", "tuned macro-F1"},
-};
-
 typedef struct {
     char text[512];
 } Line;
@@ -41,9 +33,10 @@ void score_table_print_epoch(int64_t epoch, const Scores scores[SPLIT_COUNT], bo
         for (Metric metric = METRIC_ACCURACY; metric < METRIC_COUNT; metric++) {
             if (!(of->reported & METRIC_BIT(metric)))
                 continue;
-            append(&heading, " %5s", HEADINGS[metric].brief);
+            append(&heading, " %5s", METRICS[metric].brief);
             if (of->nodes > 0 && !isnan(of->values[metric]))
-                append(&line, " %5.1f", 100 * of->values[metric]);
+                append(&line, METRICS[metric].is_error ? " %5.3g" : " %5.1f",
+                       (METRICS[metric].is_error ? 1 : 100) * of->values[metric]);
             else
                 append(&line, " %5s", "-");
         }
@@ -55,12 +48,12 @@ void score_table_print_epoch(int64_t epoch, const Scores scores[SPLIT_COUNT], bo
 
 static Line cell_of(Metric metric, double value, double deviation) {
     Line cell = {""};
-    bool is_loss = metric == METRIC_LOSS;
-    int digits = is_loss ? 4 : 2;
-    double unit = is_loss ? 1 : 100;
+    bool is_error = METRICS[metric].is_error;
+    int digits = is_error ? 4 : 2;
+    double unit = is_error ? 1 : 100;
     if (isnan(value))
         return (Line){"-"};
-    append(&cell, "%.*f%s", digits, unit * value, is_loss ? "" : "%");
+    append(&cell, "%.*f%s", digits, unit * value, is_error ? "" : "%");
     if (!isnan(deviation))
         append(&cell, " +- %.*f", digits, unit * deviation);
     return cell;
@@ -76,9 +69,9 @@ void score_table_print(const Scores scores[SPLIT_COUNT], const Scores *deviation
             if (!(of->reported & METRIC_BIT(metric)))
                 continue;
             int width = (int)max_i64(deviations != NULL ? 17 : 9,
-                                     (int64_t)strlen(HEADINGS[metric].full) + 1);
+                                     (int64_t)strlen(METRICS[metric].heading) + 1);
             double deviation = deviations != NULL ? deviations[split].values[metric] : NAN;
-            append(&heading, " %*s", width, HEADINGS[metric].full);
+            append(&heading, " %*s", width, METRICS[metric].heading);
             append(&line, " %*s", width, cell_of(metric, of->values[metric], deviation).text);
         }
         if (split == SPLIT_TRAIN)

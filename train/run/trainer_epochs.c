@@ -66,9 +66,10 @@ static Status evaluate(Trainer *trainer, EpochRecord *record) {
 static bool is_better(const Scores *new, const Scores *best, Metric metric) {
     if (new->nodes == 0)
         return true;
-    if (metric != METRIC_LOSS && new->values[metric] != best->values[metric])
-        return new->values[metric] > best->values[metric];
-    return new->values[METRIC_LOSS] < best->values[METRIC_LOSS];
+    if (new->values[metric] == best->values[metric])
+        metric = METRIC_LOSS;
+    return METRICS[metric].is_error ? new->values[metric] < best->values[metric]
+                                    : new->values[metric] > best->values[metric];
 }
 
 static void keep_if_best(Trainer *trainer, const EpochRecord *record, Summary *summary) {

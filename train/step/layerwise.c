@@ -79,7 +79,7 @@ static void run_layer(Layerwise *layerwise, int k, uint64_t key) {
         if (k > 0)
             plan->input = input_rows_choose_from(&input, layerwise->rows->order.row,
                                                  plan->order.node, plan->order.count);
-        /* Drawn beside the last chunk, and no further ahead: this wait watches for stalls. */
+        /* Sampled beside the last chunk, and no further ahead: this wait watches for stalls. */
         device_wait(&engine->device);
         batch_upload(batch, engine);
         layerwise->out = tensor_rows(output, first, end - first);

@@ -80,6 +80,7 @@ const Task CLASSES_TASK = {
                   .is_mean = true},
     .decoder = {decide, softmax},
     .metrics = USUAL_METRICS,
+    .redundant = METRIC_BIT(METRIC_ACCURACY), /* micro-F1 again */
     .scoring = &CLASS_SCORING,
     .class_rules = &(const ClassRules){.shape = ids_shape,
                                        .pack = pack_id,

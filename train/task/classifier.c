@@ -109,9 +109,9 @@ static void score_tuned(Classifier *self) {
     for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
         Scores tuned = read_counts(self, self->tuned, split), *scores = &self->scores[split];
         scores->reported |= TUNED_METRICS;
-        scores->values[METRIC_TUNED_ACCURACY] = tuned.values[METRIC_ACCURACY];
-        scores->values[METRIC_TUNED_MICRO_F1] = tuned.values[METRIC_MICRO_F1];
-        scores->values[METRIC_TUNED_MACRO_F1] = tuned.values[METRIC_MACRO_F1];
+        for (Metric metric = METRIC_LOSS; metric < METRIC_COUNT; metric++)
+            if (METRICS[metric].tuned != 0)
+                scores->values[METRICS[metric].tuned] = tuned.values[metric];
     }
 }
 

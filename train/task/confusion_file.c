@@ -14,28 +14,18 @@ typedef struct {
     int64_t *cells;  /* [SPLIT_COUNT][side][side] */
 } Matrices;
 
-static int larger_first(const void *left, const void *right, void *context) {
-    const int64_t *sizes = context;
-    int32_t a = *(const int32_t *)left, b = *(const int32_t *)right;
-    return sizes[a] != sizes[b] ? (sizes[a] < sizes[b]) - (sizes[a] > sizes[b]) : a - b;
-}
-
 /* The largest classes get a place each, in their own order. */
 static int32_t *choose_places(const EvalLabels *true_labels, int32_t kept) {
     int32_t classes = true_labels->schema->classes;
     int64_t *sizes = NEW_ZEROED(int64_t, classes);
-    int32_t *order = NEW_ARRAY(int32_t, classes), *places = NEW_ARRAY(int32_t, classes);
-    for (int32_t c = 0; c < classes; c++) {
-        order[c] = c;
-        for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
+    for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
+        for (int32_t c = 0; c < classes; c++)
             sizes[c] += true_labels->targets->counts[split][c].positive;
-    }
-    qsort_r(order, (size_t)classes, sizeof *order, larger_first, sizes);
-    for (int32_t i = 0; i < classes; i++)
-        places[order[i]] = i;
+    bool *is_kept = classes_largest(sizes, classes, kept);
+    int32_t *places = NEW_ARRAY(int32_t, classes);
     for (int32_t c = 0, next = 0; c < classes; c++)
-        places[c] = places[c] < kept ? next++ : kept;
-    free(order);
+        places[c] = is_kept[c] ? next++ : kept;
+    free(is_kept);
     free(sizes);
     return places;
 }
@@ -68,9 +58,8 @@ static void put_matrix(Json *json, const Matrices *matrices, Split split) {
 }
 
 static void put_counts(Json *json, const Confusion *confusion) {
-    static const char *const NAMES[] = {"hits", "false_alarms", "misses"};
-    for (int kind = 0; kind < COUNT_OF(NAMES); kind++) {
-        json_begin_array(json, NAMES[kind]);
+    for (int kind = 0; kind < COUNT_OF(CLASS_COUNT_NAMES); kind++) {
+        json_begin_array(json, CLASS_COUNT_NAMES[kind]);
         for (const ClassCounts *of = confusion->counts; of < confusion->counts + confusion->classes;
              of++)
             json_integer(
@@ -83,7 +72,7 @@ static void put_counts(Json *json, const Confusion *confusion) {
 static void put_ranking(Json *json, const Classifier *classifier, Split split, Metric metric) {
     if (!(classifier->scores[split].reported & METRIC_BIT(metric)))
         return;
-    json_begin_array(json, metric_name(metric));
+    json_begin_array(json, METRICS[metric].name);
     for (int32_t c = 0; c < classifier->confusions[split].classes; c++) {
         RankingScores of = classifier->rankings[split][c];
         json_number(json, NULL, metric == METRIC_ROC_AUC ? of.roc_auc : of.average_precision);

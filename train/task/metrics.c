@@ -5,7 +5,38 @@
 
 const char *const METRIC_NAMES[] = {"loss",    "accuracy",          "micro_f1", "macro_f1",
                                     "roc_auc", "average_precision", NULL};
-static const char *const TUNED_NAMES[] = {"tuned_accuracy", "tuned_micro_f1", "tuned_macro_f1"};
+
+const MetricInfo METRICS[METRIC_COUNT] = {
+    {"loss", "loss", "loss", "Loss", .is_error = true},
+    {"accuracy", "acc", "accuracy", "Accuracy", .tuned = METRIC_TUNED_ACCURACY},
+    {"micro_f1", "mi-F1", "micro-F1", "Micro-F1", .tuned = METRIC_TUNED_MICRO_F1},
+    {"macro_f1", "ma-F1", "macro-F1", "Macro-F1", .tuned = METRIC_TUNED_MACRO_F1},
+    {"roc_auc", "AUC", "ROC-AUC", .title = "ROC-AUC"},
+    {"average_precision", "AP", "avg prec", .title = "Average precision"},
+    {"tuned_accuracy", "", "tuned acc", .title = "Tuned accuracy"},
+    {"tuned_micro_f1", "", "tuned micro-F1", .title = "Tuned micro-F1"},
+    {"tuned_macro_f1", "", "tuned macro-F1", .title = "Tuned macro-F1"},
+};
+
+const char *const CLASS_COUNT_NAMES[3] = {"hits", "false_alarms", "misses"};
+
+static int larger_first(const void *left, const void *right, void *context) {
+    const int64_t *sizes = context;
+    int32_t a = *(const int32_t *)left, b = *(const int32_t *)right;
+    return sizes[a] != sizes[b] ? (sizes[a] < sizes[b]) - (sizes[a] > sizes[b]) : a - b;
+}
+
+bool *classes_largest(int64_t *sizes, int64_t classes, int64_t most) {
+    int32_t *order = NEW_ARRAY(int32_t, classes);
+    for (int32_t c = 0; c < classes; c++)
+        order[c] = c;
+    qsort_r(order, (size_t)classes, sizeof *order, larger_first, sizes);
+    bool *marks = NEW_ZEROED(bool, classes);
+    for (int64_t i = 0; i < most && i < classes; i++)
+        marks[order[i]] = true;
+    free(order);
+    return marks;
+}
 
 Confusion confusion_new(int32_t classes) {
     return (Confusion){.classes = classes, .counts = NEW_ZEROED(ClassCounts, classes)};
@@ -63,11 +94,6 @@ Scores confusion_scores(const Confusion *confusion, bool skips_absent) {
     return scores;
 }
 
-const char *metric_name(int metric) {
-    return metric < METRIC_TUNED_ACCURACY ? METRIC_NAMES[metric]
-                                          : TUNED_NAMES[metric - METRIC_TUNED_ACCURACY];
-}
-
 void scores_to_json(const Scores scores[SPLIT_COUNT], Json *json) {
     for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
         if (scores[split].nodes == 0) {
@@ -77,7 +103,7 @@ void scores_to_json(const Scores scores[SPLIT_COUNT], Json *json) {
         json_begin_object(json, split_name(split));
         for (int metric = 0; metric < METRIC_COUNT; metric++)
             if (scores[split].reported & METRIC_BIT(metric))
-                json_number(json, metric_name(metric), scores[split].values[metric]);
+                json_number(json, METRICS[metric].name, scores[split].values[metric]);
         json_end_object(json);
     }
 }

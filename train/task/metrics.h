@@ -17,8 +17,18 @@ typedef enum {
     METRIC_TUNED_MACRO_F1,
     METRIC_COUNT
 } Metric;
-extern const char *const METRIC_NAMES[]; /* of those before the tuned ones; ends with NULL */
-const char *metric_name(int metric);     /* of any */
+
+typedef struct {
+    const char *name;            /* in files */
+    const char *brief, *heading; /* in the tables of each epoch, and of the results */
+    const char *title;           /* in the HTML report */
+    bool is_error;               /* less is better, and it is a plain number, not a percentage */
+    Metric tuned;                /* the same with tuned thresholds, or 0 */
+} MetricInfo;
+
+extern const MetricInfo METRICS[METRIC_COUNT];
+/* The names that options take: of those before the tuned ones. Ends with NULL. */
+extern const char *const METRIC_NAMES[];
 
 /* Sets of metrics. */
 #define METRIC_BIT(metric) (1U << (metric))
@@ -35,6 +45,10 @@ typedef struct {
 typedef struct {
     int64_t true_positives, false_positives, false_negatives;
 } ClassCounts;
+extern const char *const CLASS_COUNT_NAMES[3]; /* of those fields, in confusion.json */
+
+/* Marks the `most` largest of sizes[classes]; of equal ones, the first. The caller frees it. */
+bool *classes_largest(int64_t *sizes, int64_t classes, int64_t most);
 
 /* Each is 0 where it would be 0 / 0. */
 double class_precision(ClassCounts counts);

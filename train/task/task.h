@@ -61,7 +61,8 @@ typedef struct {
     Decoder decoder;
     bool has_thresholds;
 
-    unsigned metrics; /* those that are always reported */
+    unsigned metrics;   /* those that are always reported */
+    unsigned redundant; /* those that only repeat another, and so get no chart */
     const Scoring *scoring;
     const struct ClassRules *class_rules; /* where that is CLASS_SCORING */
 } Task;

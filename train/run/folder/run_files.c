@@ -12,6 +12,7 @@
 #include "base/numbers.h"
 #include "base/own_files.h"
 #include "data/parts/parts.h"
+#include "train/task/task.h"
 
 static const char RECORD_NAME[] = ".halograph-files";
 
@@ -179,6 +180,14 @@ StringList run_files_list(const char *run) {
     return list_entries(run, true);
 }
 
+static Status check_file_room(const StringList *own, const char *run, const char *inner,
+                              const char *name) {
+    char *path = path_join(inner, name);
+    Status status = own_files_check_room(own, run, path, false);
+    free(path);
+    return status;
+}
+
 /* `inner` is a seed's folder, or "". */
 static Status check_results_room(const StringList *own, const char *run, const char *inner,
                                  const TrainOptions *options) {
@@ -186,19 +195,18 @@ static Status check_results_room(const StringList *own, const char *run, const c
                            METRICS_FILE_NAME,
                            CHECKPOINT_FILE_NAME,
                            MODEL_FILE_NAME,
-                           CLASSES_FILE_NAME,
-                           CONFUSION_FILE_NAME,
                            SUMMARY_FILE_NAME,
                            options->save_gradients ? GRADIENTS_FILE_NAME : NULL,
                            options->profile ? PROFILE_FILE_NAME : NULL,
                            options->profile ? TRACE_FILE_NAME : NULL};
-    Status status = STATUS_OK;
-    for (int i = 0; i < COUNT_OF(names) && status == STATUS_OK; i++) {
-        char *name = names[i] != NULL ? path_join(inner, names[i]) : NULL;
-        status = name != NULL ? own_files_check_room(own, run, name, false) : STATUS_OK;
-        free(name);
-    }
-    return status;
+    for (int i = 0; i < COUNT_OF(names); i++)
+        if (names[i] != NULL)
+            TRY(check_file_room(own, run, inner, names[i]));
+    /* The data has not been read, so the task is not known yet. */
+    for (int kind = LABELS_NONE + 1; kind < LABEL_KIND_COUNT; kind++)
+        for (const ScoreFile *file = TASKS[kind]->scoring->files; file->name != NULL; file++)
+            TRY(check_file_room(own, run, inner, file->name));
+    return STATUS_OK;
 }
 
 Status run_files_check_room(const char *run, const TrainOptions *options, bool has_seeds) {

@@ -9,6 +9,7 @@
 #include "base/numbers.h"
 #include "data/dataset/dataset.h"
 #include "data/parts/parts.h"
+#include "train/task/classifier.h"
 
 typedef struct {
     const char *run;

@@ -5,7 +5,6 @@
 #include "base/json_tree.h"
 #include "train/engine/profile.h"
 #include "train/run/folder/metrics_file.h"
-#include "train/task/classifier.h"
 
 #define RUN_MARKER_NAME "run.json"
 #define SUMMARY_FILE_NAME "summary.json"

@@ -9,12 +9,8 @@ const char *split_title(Split split) {
     return split == SPLIT_VAL ? "validation" : split_name(split);
 }
 
-const char *metric_title(int metric) {
-    static const char *const TITLES[METRIC_COUNT] = {
-        "Loss",           "Accuracy",       "Micro-F1",
-        "Macro-F1",       "ROC-AUC",        "Average precision",
-        "Tuned accuracy", "Tuned micro-F1", "Tuned macro-F1"};
-    return TITLES[metric];
+const Task *run_task(const Run *run) {
+    return TASKS[tree_is_true(run_data(run, "multilabel")) ? LABELS_MULTI : LABELS_SINGLE];
 }
 
 Metric run_select(const Run *run) {
