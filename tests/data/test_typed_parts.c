@@ -12,6 +12,7 @@
 #include "data/dataset/typed_graph.h"
 #include "data/parts/parts_write.h"
 #include "data/predictions/predictions.h"
+#include "train/task/task.h"
 
 enum { TYPES = 3, EACH = 30, NODES = TYPES * EACH, PARTS = 3 };
 
@@ -99,6 +100,7 @@ static void check_predictions(const PartSet *set) {
         PredictionWriter *writer = NULL;
         PredictionLayout layout = {.format = format,
                                    .trained = &model,
+                                   .decoder = &task_of(&model)->decoder,
                                    .set = set,
                                    .classified_types = classified,
                                    .rows = 2};
