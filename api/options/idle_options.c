@@ -1,5 +1,6 @@
 #include "api/options/idle_options.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/log.h"
@@ -13,9 +14,13 @@ typedef struct {
     const char *why;
 } Rule;
 
+typedef struct {
+    char text[2 * sizeof(ModelNames)];
+} Reason;
+
 static const char NO_HIDDEN_LAYER[] = "with --layers 1, which leaves no hidden layer";
 
-/* Each of the next three returns why an option is idle, or NULL. */
+/* Each of the next four returns why an option is idle, or NULL. Some write that into `words`. */
 
 static const char *find_reason(const Rule *rules, int count, const char *name) {
     for (int i = 0; i < count; i++)
@@ -24,25 +29,50 @@ static const char *find_reason(const Rule *rules, int count, const char *name) {
     return NULL;
 }
 
-static const char *reason_in_options(const TrainOptions *options, const char *name) {
+static const char *reason_in_layer_type(const ModelSpec *model, const char *name, Reason *words) {
+    const LayerType *type = model_type(model);
+    ModelNames takers = models_taking(name);
+    if (takers.text[0] != '\0' && !layer_type_takes(type, name)) {
+        (void)snprintf(words->text, sizeof words->text, "unless --model is %s", takers.text);
+        return words->text;
+    }
+    bool no_edges = !type->aggregation.uses_edges;
+    const char *uses_none = "uses no edges";
+    const Rule rules[] = {
+        {"plain-halo", type->aggregation.per_edge, "sends no partial sums anyway"},
+        {"plain-halo", no_edges, uses_none},
+        {"halo-bits", no_edges, uses_none},
+        {"stale", no_edges, uses_none},
+        {"stale-warmup", no_edges, uses_none},
+        {"stale-gradients", no_edges, uses_none},
+        {"eval-fanouts", no_edges, uses_none},
+    };
+    const char *why = find_reason(rules, COUNT_OF(rules), name);
+    if (why == NULL)
+        return NULL;
+    (void)snprintf(words->text, sizeof words->text, "with --model %s, which %s",
+                   MODEL_NAMES[model->kind], why);
+    return words->text;
+}
+
+static const char *reason_in_options(const TrainOptions *options, const char *name, Reason *words) {
     const ModelSpec *model = &options->model;
-    bool one_layer = model_layer_count(model) == 1, gat = model->kind == MODEL_GAT;
+    const char *why = reason_in_layer_type(model, name, words);
+    if (why != NULL)
+        return why;
+    bool one_layer = model_layer_count(model) == 1;
     bool sampled = options->fanouts != NULL;
-    const char *without_fanouts = "without --fanouts", *without_gat = "unless --model is gat";
+    const char *without_fanouts = "without --fanouts";
     const char *without_stale = "unless --stale is 2 or more";
     const Rule rules[] = {
         {"hidden", one_layer && model->embedding_dim > 0, NO_HIDDEN_LAYER},
         {"activation", one_layer, NO_HIDDEN_LAYER},
         {"dropout", one_layer, NO_HIDDEN_LAYER},
         {"norm", one_layer, NO_HIDDEN_LAYER},
-        {"heads", !gat, without_gat},
         {"heads", model->layers + model->post_layers == 1,
          "with --layers 1, whose one graph layer has --out-heads"},
-        {"out-heads", !gat, without_gat},
         {"out-heads", model->post_layers > 0,
          "with --post-layers, since a dense layer is then last"},
-        {"attn-dropout", !gat, without_gat},
-        {"bases", model->kind != MODEL_RGCN, "unless --model is rgcn"},
         {"init-nodes", options->init == NULL, "without --init"},
         {"batch-size", !sampled, without_fanouts},
         {"eval-fanouts", !sampled, without_fanouts},
@@ -51,7 +81,6 @@ static const char *reason_in_options(const TrainOptions *options, const char *na
         {"feature-cache", options->features_on != FEATURES_ON_HOST, "without --features-on host"},
         {"stale-warmup", options->stale == 1, without_stale},
         {"stale-gradients", options->stale == 1, without_stale},
-        {"plain-halo", gat, "with --model gat, which sends no partial sums anyway"},
     };
     return find_reason(rules, COUNT_OF(rules), name);
 }
@@ -59,7 +88,8 @@ static const char *reason_in_options(const TrainOptions *options, const char *na
 static const char *reason_in_data(const TrainOptions *options, const Schema *data,
                                   const char *name) {
     bool one_layer = model_layer_count(&options->model) == 1;
-    bool aggregates_once = one_layer && data->features > 0 && options->model.kind != MODEL_GAT &&
+    bool aggregates_once = one_layer && data->features > 0 &&
+                           model_type(&options->model)->order == ORDER_AGGREGATE_FIRST &&
                            options->fanouts == NULL && options->dropout.input == 0;
     const char *once = "with --layers 1, whose one aggregation of the features is made only once";
     const char *all_have = "where all nodes have features",
@@ -108,7 +138,7 @@ void idle_options_drop(OptionValues *training, Precision precision) {
     const TrainOptions *options = training->values;
     for (int i = 0; i < training->group->count; i++) {
         const char *name = training->group->options[i].name;
-        if (tell(training, name, reason_in_options(options, name)))
+        if (tell(training, name, reason_in_options(options, name, &(Reason){0})))
             options_reset(training, name);
     }
     if (options->halo_bits == HALO_16 && type_is_half(precision_rows_type(precision)) &&
@@ -127,6 +157,6 @@ void idle_options_notice_on_data(const OptionValues *training, const Schema *dat
 }
 
 bool idle_options_include(const OptionValues *training, const Schema *data, const char *name) {
-    return reason_in_options(training->values, name) != NULL ||
+    return reason_in_options(training->values, name, &(Reason){0}) != NULL ||
            (data != NULL && reason_in_data(training->values, data, name) != NULL);
 }

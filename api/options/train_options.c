@@ -5,7 +5,7 @@
 #include "base/numbers.h"
 #include "train/comm/stop.h"
 #include "train/input/scaling.h"
-#include "train/sample/fanouts.h"
+#include "train/model/fanouts.h"
 #include "train/step/settings.h"
 #include "train/task/metrics.h"
 
@@ -150,11 +150,6 @@ static const Option TABLE[] = {
 
 const OptionGroup TRAIN_OPTIONS = {"Model and training", TABLE, COUNT_OF(TABLE)};
 
-static const char *const CACHED_GCN_DEFAULTS[][2] = {
-    {"layers", "2"},     {"hidden", "16"}, {"dropout", "0"},
-    {"no-bias", "true"}, {"stale", "2"},   {"stale-warmup", "50"},
-};
-
 static Status check_fanouts(const char *option, const char *text, const ModelSpec *model) {
     int32_t *fanouts = NULL;
     Status status = text != NULL ? fanouts_parse(option, text, model, &fanouts) : STATUS_OK;
@@ -166,16 +161,17 @@ Status train_options_resolve(OptionValues *set, const MachineOptions *machine) {
     TrainOptions *options = set->values;
     if (options->time_limit != NULL)
         TRY(stop_parse_time_limit(options->time_limit, &options->time_limit_seconds));
-    for (int i = 0; options->model.kind == MODEL_CACHED_GCN && i < COUNT_OF(CACHED_GCN_DEFAULTS);
-         i++)
-        options_default(set, CACHED_GCN_DEFAULTS[i][0], CACHED_GCN_DEFAULTS[i][1]);
+    for (const OptionDefault *own = model_type(&options->model)->defaults;
+         own != NULL && own->name != NULL; own++)
+        options_default(set, own->name, own->value);
 
     idle_options_drop(set, (Precision)machine->precision);
     const ModelSpec *model = &options->model;
     if (options->fanouts != NULL && options->stale > 1)
         return FAIL_INPUT(
-            "--fanouts gives each step other halos, so none can be reused; leave out %s",
-            options_given(set, "stale") ? "--stale" : "--model cachedgcn");
+            "--fanouts gives each step other halos, so none can be reused; leave out --%s%s",
+            options_given(set, "stale") ? "stale" : "model ",
+            options_given(set, "stale") ? "" : MODEL_NAMES[model->kind]);
     TRY(check_fanouts("fanouts", options->fanouts, model));
     TRY(check_fanouts("eval-fanouts", options->eval_fanouts, model));
     if (!model_heads_fit(model))

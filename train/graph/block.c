@@ -12,7 +12,6 @@ typedef struct {
     const RowOrder *order;
     RowEdges edges; /* without weights where those do not count */
     const Halo *halo;
-    LayerKind kind;
     bool replaces_loops; /* gives each node exactly one */
     float *row_scale;    /* the block takes it over */
 } Builder;
@@ -35,8 +34,8 @@ static float inverse_root_degree(const Shard *shard, int32_t node) {
     return degree > 0 ? (float)(1 / sqrt(degree)) : 0;
 }
 
-float *block_node_scales(const Shard *shard, LayerKind kind) {
-    if (kind != LAYER_GCN)
+float *block_node_scales(const Shard *shard, Aggregation aggregation) {
+    if (aggregation.norm != EDGE_NORM_SYMMETRIC)
         return NULL;
     float *scales = NEW_ARRAY(float, shard->nodes);
 #pragma omp parallel for schedule(dynamic, 1024)
@@ -118,7 +117,7 @@ static void fill_block(Block *block, const Builder *builder, const float *node_s
     for (int32_t row = 0; row < edges->rows; row++)
         fill_row(builder, row, &local, &apply);
 
-    bool by_cover = !shape.plain_halo && builder->kind != LAYER_GAT && comm_size() > 1;
+    bool by_cover = !shape.plain_halo && !shape.aggregation.per_edge && comm_size() > 1;
     ExchangePlan exchange_plan = (by_cover ? exchange_plan_by_cover : exchange_plan_plain)(
         apply, builder->halo, order, shape.sources);
     local.row_scale = builder->row_scale;
@@ -152,16 +151,13 @@ static void drop_fixed_gradients(SparsePair *local, const TypeSegments *segments
 }
 
 static void fill_typed_block(Block *block, Builder builder, BlockShape shape) {
-    const Model *model = shape.model;
-    const Layer *layer = &model->layers[shape.layer];
-    TypeSegmentRequest request = {.relations = model->relations,
+    TypeSegmentRequest request = {.relations = shape.relations,
                                   .sources = shape.sources,
-                                  .in = layer->in,
-                                  .out = layer->out,
+                                  .in = shape.in,
+                                  .out = shape.out,
                                   .trains = shape.trains,
                                   .may_spread = !shape.is_constant,
-                                  .fixed_types =
-                                      shape.trains && shape.layer == 0 ? model->fixed_types : NULL};
+                                  .fixed_types = shape.fixed_types};
     Pairs pairs = pairs_find(builder.shard, builder.order, &builder.edges, &request);
     builder.edges = (RowEdges){.rows = pairs.sources.rows,
                                .offsets = pairs.sources.offsets,
@@ -176,20 +172,19 @@ static void fill_typed_block(Block *block, Builder builder, BlockShape shape) {
 Block *block_make(const Shard *shard, const RowOrder *order, const RowEdges *edges,
                   const Halo *halo, const float *node_scales, BlockShape shape) {
     Block *block = NEW_ZEROED(Block, 1);
-    LayerKind kind = shape.model->layers[shape.layer].kind;
     Builder builder = {.shard = shard,
                        .order = order,
                        .edges = *edges,
                        .halo = halo,
-                       .kind = kind,
-                       .replaces_loops = layer_adds_loops(kind)};
-    builder.edges.weights = kind == LAYER_GCN ? edges->weights : NULL;
-    if (kind == LAYER_RGCN) {
+                       .replaces_loops = shape.aggregation.adds_loops};
+    builder.edges.weights = shape.aggregation.uses_weights ? edges->weights : NULL;
+    if (shape.aggregation.by_relation) {
         fill_typed_block(block, builder, shape);
         return block;
     }
-    builder.row_scale = kind == LAYER_SAGE ? inverse_lengths(edges)
-                                           : scales_of_rows(node_scales, order, edges->rows);
+    builder.row_scale = shape.aggregation.norm == EDGE_NORM_MEAN
+                            ? inverse_lengths(edges)
+                            : scales_of_rows(node_scales, order, edges->rows);
     fill_block(block, &builder, node_scales, shape);
     return block;
 }
@@ -218,16 +213,15 @@ Block *block_build(const Device *device, const RankGraph *graph, const RowOrder 
     const Shard *shard = &graph->shard;
     RowEdges edges = rows_edges(order, shard, targets);
     Halo halo = halo_find(graph, &edges);
-    LayerKind kind = shape.model->layers[shape.layer].kind;
-    float *scales = block_node_scales(shard, kind);
+    float *scales = block_node_scales(shard, shape.aggregation);
     Block *block = block_make(shard, order, &edges, &halo, scales, shape);
     /* Pruning splits each cluster's rows into groups, which the caches want together again. */
-    if (kind != LAYER_RGCN) {
+    if (!shape.aggregation.by_relation) {
         sparse_order_strips(&block->local.backward, order->node);
         sparse_order_strips(&block->local.forward, order->node);
         sparse_order_strips(&block->apply.forward, order->node);
     }
-    if (kind == LAYER_GAT && shape.trains)
+    if (shape.aggregation.per_edge && shape.trains)
         block->halo_nodes = halo_fetch(&halo, shard->dataset_index, sizeof(Node));
     block_place(block, device);
     free(scales);

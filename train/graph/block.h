@@ -4,9 +4,10 @@
 #ifndef TRAIN_GRAPH_BLOCK_H
 #define TRAIN_GRAPH_BLOCK_H
 
+#include "kernels/device.h"
+#include "train/graph/aggregation.h"
 #include "train/graph/halo.h"
 #include "train/graph/type_segments.h"
-#include "train/model/model.h"
 
 typedef struct {
     SparsePair local;        /* [targets, sources] */
@@ -14,31 +15,30 @@ typedef struct {
     SparsePair apply;        /* [targets, rows received] */
     int64_t *send_starts;    /* [ranks + 1] */
     int64_t *receive_starts; /* [ranks + 1] */
-    Node *halo_nodes;        /* [rows received] indices in the dataset, for training GAT */
-    TypeSegments *segments;  /* R-GCN's, whose `local` and `apply` have a row for each pair */
+    Node *halo_nodes;        /* [rows received] indices in the dataset, to train `per_edge` */
+    TypeSegments *segments;  /* `by_relation`: `local` and `apply` have a row for each pair */
 } Block;
 
 typedef struct {
-    const Model *model;
-    int layer;
+    Aggregation aggregation;
     int32_t sources; /* leading rows of the order, with all that are used */
     bool trains;
     bool is_constant;   /* it aggregates once, and not in each pass */
     bool with_backward; /* a gradient goes back through the aggregation */
-    bool plain_halo;    /* sends no partial sums, as GAT never does */
+    bool plain_halo;    /* sends no partial sums */
+    /* For an aggregation by relation. */
+    int32_t relations;
+    int64_t in, out;         /* the layer's widths */
+    const bool *fixed_types; /* [node types] those whose rows need no gradient, or NULL */
 } BlockShape;
 
-/* GCN: the normalised adjacency, with one self loop per node. SAGE: the mean over the in-edges.
- * GAT: the bare edges, with one self loop per node. R-GCN: the mean within each pair of a target
- * and a relation that has edges. Only GCN uses weights.
- *
- * The targets are the order's first rows, and `halo` is that of their edges. node_scales[the
- * shard's nodes] is GCN's, from block_node_scales. With a plain halo this is local, and for any
+/* The targets are the order's first rows, and `halo` is that of their edges. node_scales[the
+ * shard's nodes] is from block_node_scales. With a plain halo this is local, and for any
  * thread. `halo_nodes` is left to the caller. */
 Block *block_make(const Shard *shard, const RowOrder *order, const RowEdges *edges,
                   const Halo *halo, const float *node_scales, BlockShape shape);
-/* NULL unless the layers are GCN's. The caller frees the result. */
-float *block_node_scales(const Shard *shard, LayerKind kind);
+/* NULL unless the norm is symmetric. The caller frees the result. */
+float *block_node_scales(const Shard *shard, Aggregation aggregation);
 /* Operations take a block only after this. */
 void block_place(Block *block, const Device *device);
 

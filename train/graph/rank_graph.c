@@ -55,12 +55,8 @@ void rank_graph_free(RankGraph *graph) {
     *graph = (RankGraph){0};
 }
 
-void rank_graph_forget_relations(RankGraph *graph, const ModelSpec *spec) {
+void rank_graph_merge_relations(RankGraph *graph) {
     Shard *shard = &graph->shard;
-    if (spec->kind == MODEL_RGCN || shard->edge_types == NULL)
-        return;
-    log_notice("%s takes all relations as one; only rgcn tells them apart",
-               MODEL_NAMES[spec->kind]);
     int64_t kept = 0, at = 0;
     for (int32_t node = 0; node < shard->nodes; node++) {
         for (int64_t first = at; at < shard->offsets[node + 1]; at++) {
@@ -76,12 +72,6 @@ void rank_graph_forget_relations(RankGraph *graph, const ModelSpec *spec) {
     shard->edges = kept;
     free(shard->edge_types);
     shard->edge_types = NULL;
-}
-
-void rank_graph_notice_unused_weights(const RankGraph *graph, const ModelSpec *spec) {
-    if (graph->set.weighted && spec->kind != MODEL_GCN && spec->kind != MODEL_CACHED_GCN)
-        log_notice("%s does not use the graph's edge weights; only gcn does",
-                   MODEL_NAMES[spec->kind]);
 }
 
 int32_t rank_graph_known_labels(const RankGraph *graph, int32_t node) {

@@ -3,7 +3,6 @@
 #define TRAIN_GRAPH_RANK_GRAPH_H
 
 #include "data/parts/parts.h"
-#include "train/model/model.h"
 
 typedef struct {
     PartSet set;
@@ -14,9 +13,8 @@ typedef struct {
 /* Collective. Free the graph whatever the result. */
 MUST_CHECK Status rank_graph_load(RankGraph *graph, const char *path);
 void rank_graph_free(RankGraph *graph);
-/* For a model that knows no relations: merges the edges that differ only in type. Local. */
-void rank_graph_forget_relations(RankGraph *graph, const ModelSpec *spec);
-void rank_graph_notice_unused_weights(const RankGraph *graph, const ModelSpec *spec);
+/* Merges the edges that differ only in their relation, and forgets the relations. Local. */
+void rank_graph_merge_relations(RankGraph *graph);
 
 static inline int32_t rank_first_part(const PartSet *set, int rank, int ranks) {
     return (int32_t)((int64_t)set->parts * rank / ranks);

@@ -4,7 +4,9 @@
 #define TRAIN_INPUT_EMBEDDINGS_H
 
 #include "base/numbers.h"
+#include "kernels/device.h"
 #include "train/graph/rank_graph.h"
+#include "train/model/model.h"
 
 typedef struct {
     const RankGraph *graph;

@@ -11,19 +11,19 @@ const char *const FEATURE_PLACE_NAMES[] = {"device", "host", NULL};
 
 /* Tables */
 
-static void number_tables(Inputs *inputs, const Model *model, const Schema *schema,
+static void number_tables(Inputs *inputs, const Stack *stack, const Schema *schema,
                           const Schema *trained) {
     int groups = feature_group_count(schema);
     bool by_type = schema->features == 0 && schema->node_types > 0;
-    inputs->table_count = groups + schema_lacks_features(schema);
-    inputs->tables = NEW_ZEROED(InputTable, inputs->table_count);
-    inputs->table_of_type = by_type ? NEW_ARRAY(int32_t, schema->node_types) : NULL;
+    inputs->stored.table_count = groups + schema_lacks_features(schema);
+    inputs->stored.tables = NEW_ZEROED(InputTable, inputs->stored.table_count);
+    inputs->stored.table_of_type = by_type ? NEW_ARRAY(int32_t, schema->node_types) : NULL;
     for (int32_t type = 0, table = 0; by_type && type < schema->node_types; type++) {
         const Projection *projection =
-            &model->projections[schema_match_type(schema, type, trained)];
-        inputs->table_of_type[type] = schema->type_features[type] > 0 ? table++ : groups;
+            &stack->projections[schema_match_type(schema, type, trained)];
+        inputs->stored.table_of_type[type] = schema->type_features[type] > 0 ? table++ : groups;
         if (tensor_present(projection->weight.value))
-            inputs->tables[inputs->table_of_type[type]].projection = projection;
+            inputs->stored.tables[inputs->stored.table_of_type[type]].projection = projection;
     }
 }
 
@@ -31,8 +31,8 @@ static Status load_features(Inputs *inputs, int table, const Engine *engine, con
                             const Scaling *scaling, const InputRequest *request) {
     int32_t count = 0;
     for (int32_t node = 0; node < graph->shard.nodes; node++)
-        if (inputs_table_of(inputs, node) == table)
-            inputs->places[node] = count++;
+        if (input_table_of(&inputs->stored, node) == table)
+            inputs->stored.places[node] = count++;
     Schema grouped = schema_grouped_like(&graph->set.schema, request->trained);
     FeatureGroup group = feature_group(&grouped, table);
     /* The scaling has the columns in the model's order of types. */
@@ -46,9 +46,9 @@ static Status load_features(Inputs *inputs, int table, const Engine *engine, con
     int64_t width =
         group.type == ALL_TYPES ? inputs->width : request->trained->type_features[model_type];
     Tensor shape = tensor_padded(engine->rows_type, count, width);
-    Tensor rows = inputs->tables[table].rows =
+    Tensor rows = inputs->stored.tables[table].rows =
         (request->on_host ? device_host_tensor : device_tensor)(&engine->device, shape);
-    return features_load(&engine->device, rows, graph, group, inputs->places, scaling);
+    return features_load(&engine->device, rows, graph, group, inputs->stored.places, scaling);
 }
 
 /* Caches */
@@ -82,16 +82,16 @@ static int more_used_first(const void *left, const void *right, void *uses) {
 
 static void fill_cache(Inputs *inputs, int table, const Device *device, int64_t *uses,
                        double share) {
-    InputTable *own = &inputs->tables[table];
+    InputTable *own = &inputs->stored.tables[table];
     int32_t *list = NEW_ARRAY(int32_t, own->rows.rows), count = 0;
-    for (int32_t node = 0; node < inputs->shard->nodes; node++)
-        if (inputs_table_of(inputs, node) == table)
+    for (int32_t node = 0; node < inputs->stored.shard->nodes; node++)
+        if (input_table_of(&inputs->stored, node) == table)
             list[count++] = node;
     qsort_r(list, (size_t)count, sizeof *list, more_used_first, uses);
     count = (int32_t)floor(share * count);
     for (int32_t row = 0; row < count; row++) {
-        inputs->cache_places[list[row]] = row;
-        list[row] = inputs->places[list[row]];
+        inputs->stored.cache_places[list[row]] = row;
+        list[row] = inputs->stored.places[list[row]];
     }
     RowPairs rows = {.count = count,
                      .from = device_tensor_from(device, tensor_packed(TYPE_I32, count, 1), list)};
@@ -103,30 +103,30 @@ static void fill_cache(Inputs *inputs, int table, const Device *device, int64_t 
 
 static void fill_caches(Inputs *inputs, const Device *device, const RankGraph *graph,
                         double share) {
-    inputs->cache_places = memory_unset_indices(graph->shard.nodes);
+    inputs->stored.cache_places = memory_unset_indices(graph->shard.nodes);
     int64_t *uses = count_uses(graph);
     for (int table = 0; table < feature_group_count(&graph->set.schema); table++)
         fill_cache(inputs, table, device, uses, share);
     free(uses);
 }
 
-Status inputs_open(Inputs *inputs, const Engine *engine, const Model *model, const RankGraph *graph,
+Status inputs_open(Inputs *inputs, const Engine *engine, const Stack *stack, const RankGraph *graph,
                    const Scaling *scaling, const InputRequest *request) {
     const Schema grouped = schema_grouped_like(&graph->set.schema, request->trained);
     const Schema *schema = &grouped;
-    *inputs = (Inputs){.shard = &graph->shard,
-                       .width = model->layers[0].in,
-                       .places = NEW_ZEROED(int32_t, graph->shard.nodes)};
-    number_tables(inputs, model, schema, request->trained);
+    *inputs = (Inputs){
+        .width = stack->layers[0].in,
+        .stored = {.shard = &graph->shard, .places = NEW_ZEROED(int32_t, graph->shard.nodes)}};
+    number_tables(inputs, stack, schema, request->trained);
     for (int table = 0; table < feature_group_count(schema); table++)
         TRY(load_features(inputs, table, engine, graph, scaling, request));
     if (schema_lacks_features(schema)) {
         Embeddings *embeddings = &inputs->embeddings;
         TRY(embeddings_open(embeddings, &engine->device, graph, inputs->width, request->trains,
                             request->on_host));
-        inputs->tables[inputs->table_count - 1].rows = embeddings->values;
+        inputs->stored.tables[inputs->stored.table_count - 1].rows = embeddings->values;
         for (int32_t row = 0; row < embeddings->values.rows; row++)
-            inputs->places[embeddings->nodes[row]] = row;
+            inputs->stored.places[embeddings->nodes[row]] = row;
     }
     if (request->cache_share > 0)
         fill_caches(inputs, &engine->device, graph, request->cache_share);
@@ -134,15 +134,48 @@ Status inputs_open(Inputs *inputs, const Engine *engine, const Model *model, con
 }
 
 void inputs_free(Inputs *inputs, const Device *device) {
-    for (int table = 0; table < inputs->table_count; table++) {
-        if (inputs->tables[table].rows.data != inputs->embeddings.values.data)
-            device_free(device, &inputs->tables[table].rows);
-        device_free(device, &inputs->tables[table].cache);
+    for (int table = 0; table < inputs->stored.table_count; table++) {
+        if (inputs->stored.tables[table].rows.data != inputs->embeddings.values.data)
+            device_free(device, &inputs->stored.tables[table].rows);
+        device_free(device, &inputs->stored.tables[table].cache);
     }
     embeddings_free(&inputs->embeddings, device);
-    free(inputs->tables);
-    free(inputs->table_of_type);
-    free(inputs->places);
-    free(inputs->cache_places);
+    free(inputs->stored.tables);
+    free(inputs->stored.table_of_type);
+    free(inputs->stored.places);
+    free(inputs->stored.cache_places);
     *inputs = (Inputs){0};
+}
+
+Status plan_load_features(Plan *plan, Engine *engine, const RankGraph *graph,
+                          const Scaling *scaling) {
+    if (plan->lender != NULL) {
+        plan->features = plan->lender->features;
+        plan->aggregated_features = plan->lender->aggregated_features;
+        return STATUS_OK;
+    }
+    const Device *device = &engine->device;
+    const LayerShape *layer = &plan->stack->layers[0];
+    const Stage *stage = &plan->stages[0];
+    memory_trim();
+    plan->features =
+        device_tensor(device, tensor_padded(engine->rows_type, stage->sources, layer->in));
+    TRY(features_load(device, plan->features, graph, (FeatureGroup){.type = ALL_TYPES},
+                      plan->order.row, scaling));
+    if (stage->order == ORDER_CONSTANT)
+        plan_precompute_aggregation(plan, engine);
+    return STATUS_OK;
+}
+
+void plan_take_inputs(Plan *plan, const Device *device, const Inputs *inputs) {
+    if (plan->lender != NULL) {
+        plan->input = plan->lender->input;
+        return;
+    }
+    plan->input = input_rows_choose(&inputs->stored, inputs->width, plan->order.node,
+                                    plan->stages[0].sources);
+    input_rows_upload(&plan->input, device);
+    plan->remakes_input = plan->stack->layer_count > 1;
+    for (int i = 0; i < inputs->stored.table_count; i++)
+        plan->remakes_input &= inputs->stored.tables[i].projection == NULL;
 }

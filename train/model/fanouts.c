@@ -1,4 +1,4 @@
-#include "train/sample/fanouts.h"
+#include "train/model/fanouts.h"
 
 #include "base/memory.h"
 

@@ -3,12 +3,13 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "kernels/ops.h"
 #include "train/engine/streams.h"
+#include "train/model/layers/layer.h"
 
-const char *const MODEL_NAMES[] = {"gcn", "cachedgcn", "sage", "gat", "rgcn", NULL};
 const char *const ACTIVATION_NAMES[] = {"relu", "elu", NULL};
 const char *const NORM_NAMES[] = {"none", "layer", "batch", NULL};
 
@@ -21,15 +22,8 @@ static int64_t floats_declared(const Model *model) {
     return round_up(last->offset + last->count, ALIGNED_FLOATS);
 }
 
-/* One of a PyTorch ModuleList: "convs", 2. */
-typedef struct {
-    Model *model;
-    const char *list;
-    int64_t index;
-} Module;
-
-static NamedParameter *declare(Module module, Parameter *parameter, const char *leaf, H5Shape shape,
-                               double bound) {
+NamedParameter *declare_parameter(Module module, Parameter *parameter, const char *leaf,
+                                  H5Shape shape, double bound) {
     Model *model = module.model;
     NamedParameter named = {.shape = shape,
                             .offset = floats_declared(model),
@@ -47,95 +41,6 @@ static NamedParameter *declare(Module module, Parameter *parameter, const char *
     return &model->parameters[model->parameter_count++];
 }
 
-static double glorot(int64_t rows, int64_t columns) {
-    return sqrt(6 / (double)(rows + columns));
-}
-
-/* As torch.nn.Linear. `bias` may be NULL. */
-static void declare_linear(Module module, const Layer *layer, Projection *linear,
-                           const char *weight, const char *bias) {
-    double bound = 1 / sqrt((double)layer->in);
-    declare(module, &linear->weight, weight, H5_MATRIX(layer->out, layer->in), bound);
-    if (bias != NULL)
-        declare(module, &linear->bias, bias, H5_VECTOR(layer->out), bound);
-}
-
-/* As PyG's GCNConv, and the same part of GATConv. */
-static void declare_glorot(Module module, Layer *layer, int64_t width) {
-    declare(module, &layer->neighbours.weight, "lin.weight", H5_MATRIX(width, layer->in),
-            glorot(width, layer->in));
-    if (!module.model->spec.no_bias)
-        declare(module, &layer->neighbours.bias, "bias", H5_VECTOR(layer->out), 0);
-}
-
-static void make_averaging(AttentionParameters *attention, const Device *device, int64_t width) {
-    int64_t all = attention->heads * width;
-    float *average = NEW_ZEROED(float, width *all), *spread = NEW_ZEROED(float, all *width);
-    for (int64_t column = 0; column < all; column++)
-        average[column % width * all + column] = spread[column * width + column % width] =
-            1 / (float)attention->heads;
-    attention->average = device_tensor_from(device, tensor_packed(TYPE_F32, width, all), average);
-    attention->spread = device_tensor_from(device, tensor_packed(TYPE_F32, all, width), spread);
-    free(average);
-    free(spread);
-}
-
-static void declare_gat(Module module, Layer *layer, const Device *device, bool last) {
-    AttentionParameters *attention = &layer->attention;
-    int64_t heads = attention->heads =
-        last ? module.model->spec.out_heads : module.model->spec.heads;
-    int64_t width = last ? layer->out : layer->out / heads;
-    declare_glorot(module, layer, heads * width);
-    H5Shape shape = {3, {1, heads, width}};
-    declare(module, &attention->source_vector, "att_src", shape, glorot(heads, width));
-    declare(module, &attention->target_vector, "att_dst", shape, glorot(heads, width));
-    if (last && heads > 1)
-        make_averaging(attention, device, width);
-}
-
-/* As PyG's RGCNConv, which multiplies from the other side. */
-static void declare_rgcn(Module module, Layer *layer) {
-    const ModelSpec *spec = &module.model->spec;
-    RelationParameters *parameters = &layer->relations;
-    int64_t relations = module.model->relations;
-    double bound = glorot(layer->in, layer->out);
-    H5Shape shape = {3, {spec->bases > 0 ? spec->bases : relations, layer->in, layer->out}};
-    if (spec->bases > 0) {
-        declare(module, &parameters->bases, "weight", shape, bound)->axes = AXES_REVERSED;
-        declare(module, &parameters->mixtures, "comp", H5_MATRIX(relations, spec->bases),
-                glorot(relations, spec->bases));
-    } else {
-        declare(module, &parameters->weights, "weight", shape, bound)->axes = AXES_LAST_TWO_SWAPPED;
-    }
-    Projection *root = &layer->own[layer->own_count++];
-    declare(module, &root->weight, "root", H5_MATRIX(layer->in, layer->out), bound)->axes =
-        AXES_REVERSED;
-    if (!spec->no_bias)
-        declare(module, &root->bias, "bias", H5_VECTOR(layer->out), 0);
-}
-
-static void declare_conv(Module module, Layer *layer, const Device *device, bool last) {
-    const ModelSpec *spec = &module.model->spec;
-    if (spec->kind == MODEL_GAT) {
-        layer->kind = LAYER_GAT;
-        declare_gat(module, layer, device, last);
-    } else if (spec->kind == MODEL_RGCN) {
-        layer->kind = LAYER_RGCN;
-        declare_rgcn(module, layer);
-    } else if (spec->kind == MODEL_SAGE) {
-        layer->kind = LAYER_SAGE;
-        declare_linear(module, layer, &layer->neighbours, "lin_l.weight",
-                       spec->no_bias ? NULL : "lin_l.bias");
-        declare_linear(module, layer, &layer->own[layer->own_count++], "lin_r.weight", NULL);
-    } else {
-        layer->kind = LAYER_GCN;
-        declare_glorot(module, layer, layer->out);
-    }
-    module.list = "res";
-    if (spec->residual)
-        declare_linear(module, layer, &layer->own[layer->own_count++], "weight", "bias");
-}
-
 /* Where layer k of the stack, or its norm, stands in the state_dict. */
 static Module module_of(Model *model, int64_t k, bool norm) {
     int64_t pre = model->spec.pre_layers, convs = model->spec.layers;
@@ -146,29 +51,33 @@ static Module module_of(Model *model, int64_t k, bool norm) {
     return (Module){model, norm ? "post_norms" : "post", k - pre - convs};
 }
 
-static void declare_layer(Model *model, const Device *device, int k) {
+static void declare_layer(Model *model, int k) {
     const ModelSpec *spec = &model->spec;
     Layer *layer = &model->layers[k];
-    bool last = k == model->layer_count - 1;
-    if (k >= spec->pre_layers && k < spec->pre_layers + spec->layers)
-        declare_conv(module_of(model, k, false), layer, device, last);
-    else
-        declare_linear(module_of(model, k, false), layer, &layer->own[layer->own_count++], "weight",
-                       "bias");
-    if (last || spec->norm == NORM_NONE)
+    bool is_conv = k >= spec->pre_layers && k < spec->pre_layers + spec->layers;
+    layer->type = is_conv ? model_type(spec) : &dense_layer;
+    layer->kind = layer->type->aggregation.uses_edges;
+    layer->is_last = k == model->layer_count - 1;
+    if (layer->type->state_size > 0)
+        layer->state = NEW_ZEROED(char, (int64_t)layer->type->state_size);
+    layer->type->declare(module_of(model, k, false), layer);
+    if (is_conv && spec->residual)
+        declare_linear((Module){model, "res", k - spec->pre_layers}, layer,
+                       &layer->own[layer->own_count++], "weight", "bias");
+    if (layer->is_last || spec->norm == NORM_NONE)
         return;
     Module module = module_of(model, k, true);
     layer->norm.kind = (NormKind)spec->norm;
-    declare(module, &layer->norm.weight, "weight", H5_VECTOR(layer->out), 0)->centre = 1;
-    declare(module, &layer->norm.bias, "bias", H5_VECTOR(layer->out), 0);
+    declare_parameter(module, &layer->norm.weight, "weight", H5_VECTOR(layer->out), 0)->centre = 1;
+    declare_parameter(module, &layer->norm.bias, "bias", H5_VECTOR(layer->out), 0);
 }
 
 static void declare_running_statistics(Model *model, int k) {
     NormParameters *norm = &model->layers[k].norm;
     H5Shape shape = H5_VECTOR(model->layers[k].out);
-    declare(module_of(model, k, true), &norm->running_mean, "running_mean", shape, 0);
-    declare(module_of(model, k, true), &norm->running_variance, "running_var", shape, 0)->centre =
-        1;
+    declare_parameter(module_of(model, k, true), &norm->running_mean, "running_mean", shape, 0);
+    declare_parameter(module_of(model, k, true), &norm->running_variance, "running_var", shape, 0)
+        ->centre = 1;
 }
 
 static Tensor view_of(Tensor flat, const NamedParameter *named) {
@@ -180,8 +89,24 @@ static Tensor view_of(Tensor flat, const NamedParameter *named) {
 }
 
 bool model_heads_fit(const ModelSpec *spec) {
-    return spec->kind != MODEL_GAT || spec->layers + spec->post_layers == 1 ||
+    return !layer_type_takes(model_type(spec), "heads") || spec->layers + spec->post_layers == 1 ||
            spec->hidden % spec->heads == 0;
+}
+
+void model_notice_unused_weights(const RankGraph *graph, const ModelSpec *spec) {
+    Aggregation aggregation = model_type(spec)->aggregation;
+    if (graph->set.weighted && aggregation.uses_edges && !aggregation.uses_weights)
+        log_notice("%s does not use the graph's edge weights; only %s does",
+                   MODEL_NAMES[spec->kind], models_using_weights().text);
+}
+
+void model_merge_relations(RankGraph *graph, const ModelSpec *spec) {
+    Aggregation aggregation = model_type(spec)->aggregation;
+    if (graph->shard.edge_types == NULL || !aggregation.uses_edges || aggregation.by_relation)
+        return;
+    log_notice("%s takes all relations as one; only %s tells them apart", MODEL_NAMES[spec->kind],
+               models_using_relations().text);
+    rank_graph_merge_relations(graph);
 }
 
 int64_t parameter_place(const NamedParameter *named, int64_t index) {
@@ -201,31 +126,52 @@ static int64_t declare_input(Model *model, const Schema *data) {
     if (model->has_plain_input)
         return data->features;
     int64_t width = model->spec.embedding_dim > 0 ? model->spec.embedding_dim : model->spec.hidden;
-    model->projections = NEW_ZEROED(Projection, data->node_types);
-    model->fixed_types = NEW_ZEROED(bool, data->node_types);
+    model->stack.projections = NEW_ZEROED(Projection, data->node_types);
+    model->stack.fixed_types = NEW_ZEROED(bool, data->node_types);
     model->learns_input = data->node_types == 0;
     for (int32_t type = 0; type < data->node_types; type++) {
         Layer shape = {.in = data->type_features[type], .out = width};
         if (shape.in > 0 && shape.in != width)
-            declare_linear((Module){model, "inputs", type}, &shape, &model->projections[type],
+            declare_linear((Module){model, "inputs", type}, &shape, &model->stack.projections[type],
                            "weight", "bias");
-        model->fixed_types[type] = shape.in == width;
-        model->learns_input |= !model->fixed_types[type];
+        model->stack.fixed_types[type] = shape.in == width;
+        model->learns_input |= !model->stack.fixed_types[type];
     }
     return width;
+}
+
+static void describe_stack(Model *model) {
+    Stack *stack = &model->stack;
+    stack->model = model;
+    stack->layers = NEW_ARRAY(LayerShape, model->layer_count);
+    stack->layer_count = model->layer_count;
+    stack->aggregation = model_type(&model->spec)->aggregation;
+    stack->graph_end = (int)(model->spec.pre_layers + model->spec.layers);
+    stack->learns_input = model->learns_input;
+    for (int k = 0; k < model->layer_count; k++) {
+        const Layer *layer = &model->layers[k];
+        stack->layers[k] = (LayerShape){.aggregation = layer->type->aggregation,
+                                        .order = layer->type->order,
+                                        .cost = layer->type->cost,
+                                        .in = layer->in,
+                                        .out = layer->out,
+                                        .transformed = layer->neighbours.weight.value.rows,
+                                        .reads_own_rows = layer->own_count > 0,
+                                        .has_batch_norm = layer->norm.kind == NORM_BATCH};
+    }
 }
 
 void model_build(Model *model, const Device *device, const ModelSpec *spec, const Schema *data) {
     REQUIRE(model_heads_fit(spec));
     *model = (Model){.spec = *spec, .layer_count = model_layer_count(spec)};
-    model->relations = data->edge_types > 0 ? data->edge_types : 1;
+    model->stack.relations = data->edge_types > 0 ? data->edge_types : 1;
     model->layers = NEW_ZEROED(Layer, model->layer_count);
     int64_t features = declare_input(model, data), classes = data->classes;
     for (int k = 0; k < model->layer_count; k++) {
         model->layers[k].in = k == 0 ? features : spec->hidden;
         model->layers[k].out = k == model->layer_count - 1 ? classes : spec->hidden;
         model->layers[k].first_value = floats_declared(model);
-        declare_layer(model, device, k);
+        declare_layer(model, k);
     }
     model->trained = floats_declared(model);
     for (int k = 0; k < model->layer_count; k++)
@@ -242,18 +188,25 @@ void model_build(Model *model, const Device *device, const ModelSpec *spec, cons
         if (named->offset < model->trained)
             named->parameter->gradient = view_of(model->gradients, named);
     }
+    for (Layer *layer = model->layers; layer < model->layers + model->layer_count; layer++)
+        if (layer->type->make_constants != NULL)
+            layer->type->make_constants(layer, device);
+    describe_stack(model);
 }
 
 void model_free(Model *model, const Device *device) {
     for (int k = 0; k < model->layer_count; k++) {
-        device_free(device, &model->layers[k].attention.average);
-        device_free(device, &model->layers[k].attention.spread);
+        Layer *layer = &model->layers[k];
+        if (layer->type->free_constants != NULL)
+            layer->type->free_constants(layer, device);
+        free(layer->state);
     }
     device_free(device, &model->values);
     device_free(device, &model->gradients);
     free(model->layers);
-    free(model->projections);
-    free(model->fixed_types);
+    free(model->stack.layers);
+    free(model->stack.projections);
+    free(model->stack.fixed_types);
     free(model->parameters);
     *model = (Model){0};
 }

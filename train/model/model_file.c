@@ -290,7 +290,7 @@ static Status check_type_features(const char *path, const Schema *stored, const 
 static Status check_meaning(const char *path, const ModelCard *stored, const ModelCard *now) {
     TRY(check_type_features(path, &stored->schema, &now->schema));
     TRY(check_names(path, "class", &stored->schema.class_names, &now->schema.class_names));
-    if (now->spec.kind == MODEL_RGCN)
+    if (model_type(&now->spec)->aggregation.by_relation)
         TRY(check_names(path, "relation", &stored->schema.edge_type_names,
                         &now->schema.edge_type_names));
     if (schema_lacks_features(&stored->schema) != schema_lacks_features(&now->schema))

@@ -15,7 +15,7 @@ static Dropout dropout_at(const Network *network, uint64_t site, double rate) {
     return dropout_make(rate, random_at(network->dropout_key, site), network->plan->nodes);
 }
 
-static Epilogue output_finish(const Network *network, int k) {
+static Epilogue output_epilogue(const Network *network, int k) {
     const Model *model = network->plan->model;
     if (k == model->layer_count - 1)
         return PLAIN_EPILOGUE;
@@ -25,17 +25,6 @@ static Epilogue output_finish(const Network *network, int k) {
     return (Epilogue){.activation = (Activation)model->spec.activation,
                       .dropout = dropout_at(network, k + 1, network->rates.hidden)};
 }
-
-static const struct {
-    Tensor (*forward)(const LayerPass *pass, Epilogue epilogue);
-    Tensor (*backward)(const LayerPass *pass, Tensor gradient, const Epilogue *gate);
-} LAYERS[] = {
-    [LAYER_DENSE] = {linear_layer_forward, linear_layer_backward},
-    [LAYER_GCN] = {linear_layer_forward, linear_layer_backward},
-    [LAYER_SAGE] = {linear_layer_forward, linear_layer_backward},
-    [LAYER_GAT] = {gat_layer_forward, gat_layer_backward},
-    [LAYER_RGCN] = {rgcn_layer_forward, rgcn_layer_backward},
-};
 
 static HaloMode halo_mode(const Network *network, uint64_t site, Tensor kept, bool reuse) {
     return (HaloMode){
@@ -69,7 +58,7 @@ static Tensor make_input(const Network *network) {
     Tensor input = is_assembled ? input_rows_forward(&plan->input, engine) : plan->features;
     if (network->rates.input == 0)
         return input;
-    Epilogue drop = output_finish(network, -1);
+    Epilogue drop = output_epilogue(network, -1);
     Tensor dropped = is_assembled ? input : engine_take(engine, input.rows, input.columns);
     ops_map(&engine->device, dropped, input, &drop);
     return dropped;
@@ -88,8 +77,9 @@ Tensor network_forward(const Network *network) {
         LayerPass pass = enter_layer(network, k);
         pass.stage->saved = (SavedTensors){.input = rows};
         bool has_norm = pass.layer->norm.kind != NORM_NONE;
-        Epilogue epilogue = output_finish(network, k), first = has_norm ? PLAIN_EPILOGUE : epilogue;
-        rows = LAYERS[pass.layer->kind].forward(&pass, first);
+        Epilogue epilogue = output_epilogue(network, k),
+                 first = has_norm ? PLAIN_EPILOGUE : epilogue;
+        rows = pass.layer->type->forward(&pass, first);
         if (network->last_input != NULL && k == plan->model->layer_count - 1)
             *network->last_input = pass.stage->saved.input;
         else if (!network->training || remakes_input(plan, k))
@@ -130,10 +120,10 @@ Tensor network_backward(const Network *network, Tensor gradient) {
 
         if (remakes_input(network->plan, k))
             pass.stage->saved.input = make_input(network);
-        Epilogue through = output_finish(network, k - 1);
+        Epilogue through = output_epilogue(network, k - 1);
         through.gate = pass.stage->saved.input;
-        gradient = LAYERS[pass.layer->kind].backward(
-            &pass, gradient, k > 0 || model->learns_input ? &through : NULL);
+        gradient = pass.layer->type->backward(&pass, gradient,
+                                              k > 0 || model->learns_input ? &through : NULL);
         /* These travel while the earlier layers are at work. */
         int64_t first = pass.layer->first_value;
         if (k > 0 && unsent - first >= LEAST_SUM_VALUES) {

@@ -2,6 +2,8 @@
 #ifndef TRAIN_MODEL_NETWORK_H
 #define TRAIN_MODEL_NETWORK_H
 
+#include "train/model/model.h"
+#include "train/model/old_names.h"
 #include "train/plan/plan.h"
 
 typedef struct {

@@ -1,12 +1,12 @@
 /* Which rows of the tables a plan takes, and the passes that put them together. */
-#include "train/input/inputs.h"
+#include "train/plan/input_rows.h"
 
 #include "base/memory.h"
 
 /* Choosing rows. All lists lie in one array, table by table: `from` and `to` of the stored rows,
  * the same of the cached ones, and `to` of the projected ones. */
 
-static bool is_cached(const Inputs *inputs, int32_t node) {
+static bool is_cached(const InputTables *inputs, int32_t node) {
     return inputs->cache_places != NULL && inputs->cache_places[node] >= 0;
 }
 
@@ -14,7 +14,7 @@ static int64_t list_length(const TablePicks *picks) {
     return 2 * (picks->stored.count + picks->cached.count) + picks->projected.count;
 }
 
-static void fill_lists(const Inputs *inputs, const int32_t *nodes, InputRows *rows) {
+static void fill_lists(const InputTables *inputs, const int32_t *nodes, InputRows *rows) {
     typedef struct {
         int32_t *stored, *cached, *projected; /* the next of each list; `to` follows `from` */
         int32_t count;
@@ -32,7 +32,7 @@ static void fill_lists(const Inputs *inputs, const int32_t *nodes, InputRows *ro
     }
     for (int32_t row = 0; row < rows->rows; row++) {
         int32_t node = nodes[row];
-        int table = inputs_table_of(inputs, node);
+        int table = input_table_of(inputs, node);
         Cursor *cursor = &cursors[table];
         const TablePicks *picks = &rows->picks[table];
         bool cached = is_cached(inputs, node), projects = picks->projected.count > 0;
@@ -45,14 +45,15 @@ static void fill_lists(const Inputs *inputs, const int32_t *nodes, InputRows *ro
     free(cursors);
 }
 
-InputRows input_rows_choose(const Inputs *inputs, const int32_t *nodes, int32_t count) {
+InputRows input_rows_choose(const InputTables *inputs, int64_t width, const int32_t *nodes,
+                            int32_t count) {
     InputRows rows = {.tables = inputs->tables,
                       .table_count = inputs->table_count,
                       .rows = count,
-                      .width = inputs->width,
+                      .width = width,
                       .picks = NEW_ZEROED(TablePicks, inputs->table_count)};
     for (int32_t row = 0; row < count; row++) {
-        int table = inputs_table_of(inputs, nodes[row]);
+        int table = input_table_of(inputs, nodes[row]);
         TablePicks *picks = &rows.picks[table];
         (is_cached(inputs, nodes[row]) ? &picks->cached : &picks->stored)->count++;
         picks->projected.count += inputs->tables[table].projection != NULL;
@@ -66,11 +67,9 @@ InputRows input_rows_choose(const Inputs *inputs, const int32_t *nodes, int32_t 
 
 InputRows input_rows_choose_from(const InputTable *table, const int32_t *places,
                                  const int32_t *nodes, int32_t count) {
-    Inputs one = {.width = table->rows.columns,
-                  .tables = (InputTable *)table,
-                  .table_count = 1,
-                  .places = (int32_t *)places};
-    return input_rows_choose(&one, nodes, count);
+    InputTables one = {
+        .tables = (InputTable *)table, .table_count = 1, .places = (int32_t *)places};
+    return input_rows_choose(&one, table->rows.columns, nodes, count);
 }
 
 void input_rows_upload(InputRows *rows, const Device *device) {

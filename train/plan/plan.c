@@ -5,10 +5,11 @@
 #include "base/memory.h"
 #include "train/comm/comm.h"
 
-Plan plan_empty(const Model *model) {
-    return (Plan){.model = model,
-                  .stages = NEW_ZEROED(Stage, model->layer_count),
-                  .end_layer = model->layer_count};
+Plan plan_empty(const Stack *stack) {
+    return (Plan){.stack = stack,
+                  .model = stack->model,
+                  .stages = NEW_ZEROED(Stage, stack->layer_count),
+                  .end_layer = stack->layer_count};
 }
 
 Node *plan_list_nodes(const Plan *plan, const Shard *shard) {
@@ -24,30 +25,38 @@ static void upload_nodes(Plan *plan, const Device *device, const Shard *shard) {
     free(nodes);
 }
 
+BlockShape plan_block_shape(const Plan *plan, int k, const PlanRequest *request) {
+    const Stack *stack = plan->stack;
+    return (BlockShape){.aggregation = stack->layers[k].aggregation,
+                        .sources = plan->stages[k].sources,
+                        .trains = request->training,
+                        .is_constant = k == 0 && request->constant_input,
+                        .with_backward = request->training,
+                        .plain_halo = request->plain_halo,
+                        .relations = stack->relations,
+                        .in = stack->layers[k].in,
+                        .out = stack->layers[k].out,
+                        .fixed_types = request->training && k == 0 ? stack->fixed_types : NULL};
+}
+
 static void build_blocks(Plan *plan, const Device *device, const RankGraph *graph,
                          const PlanRequest *request) {
-    const Model *model = plan->model;
-    for (int k = 0; k < model->layer_count; k++) {
+    const Stack *stack = plan->stack;
+    for (int k = 0; k < stack->layer_count; k++) {
         Stage *stage = &plan->stages[k];
-        BlockShape shape = {.model = model,
-                            .layer = k,
-                            .sources = stage->sources,
-                            .trains = request->training,
-                            .is_constant = k == 0 && request->constant_input,
-                            .with_backward = request->training,
-                            .plain_halo = request->plain_halo};
-        if (model->layers[k].kind == LAYER_DENSE)
+        Aggregation aggregation = stack->layers[k].aggregation;
+        if (!aggregation.uses_edges)
             continue;
-        /* R-GCN's block is made for a layer's widths, and so only hidden layers share one. */
-        bool shares = stage->whole && (model->layers[k].kind != LAYER_RGCN ||
-                                       (k > 0 && k < model->layer_count - 1));
+        /* A block by relation is made for a layer's widths, and so only hidden layers share one. */
+        bool shares =
+            stage->whole && (!aggregation.by_relation || (k > 0 && k < stack->layer_count - 1));
         if (stage->whole && plan->lender != NULL && plan->lender->stages[k].whole)
             stage->block = plan->lender->stages[k].block;
         else if (shares && plan->whole_block != NULL)
             stage->block = plan->whole_block;
         else
-            stage->block = stage->own_block =
-                block_build(device, graph, &plan->order, stage->targets, shape);
+            stage->block = stage->own_block = block_build(
+                device, graph, &plan->order, stage->targets, plan_block_shape(plan, k, request));
         if (shares)
             plan->whole_block = stage->block;
     }
@@ -56,30 +65,29 @@ static void build_blocks(Plan *plan, const Device *device, const RankGraph *grap
 void plan_equip_stage(Plan *plan, int k, const Engine *engine, const PlanRequest *request) {
     const Device *device = &engine->device;
     Stage *stage = &plan->stages[k];
-    const Layer *layer = &plan->model->layers[k];
+    const LayerShape *layer = &plan->stack->layers[k];
     const Block *block = stage->block;
     int64_t received = block != NULL ? block->apply.forward.columns : 0;
     if (request->stale && block != NULL && stage->order != ORDER_CONSTANT) {
-        int64_t width =
-            stage->order == ORDER_TRANSFORM_FIRST ? layer->neighbours.weight.value.rows : layer->in;
+        int64_t width = stage->order == ORDER_TRANSFORM_FIRST ? layer->transformed : layer->in;
         stage->stale_rows =
             device_tensor(device, tensor_packed(engine->rows_type, received, width));
         if (request->stale_gradients &&
-            (k > 0 || plan->model->learns_input || stage->order == ORDER_TRANSFORM_FIRST))
+            (k > 0 || plan->stack->learns_input || stage->order == ORDER_TRANSFORM_FIRST))
             stage->stale_gradients = device_tensor(
                 device, tensor_packed(engine->rows_type, block->send.forward.rows, width));
     }
-    if (request->training && block != NULL && layer->kind == LAYER_GAT)
+    if (request->training && block != NULL && layer->aggregation.per_edge)
         stage->halo_nodes =
             device_tensor_from(device, tensor_packed(TYPE_I32, received, 1), block->halo_nodes);
 }
 
 static void settle_stage(Plan *plan, int k, const Engine *engine, const RankGraph *graph,
                          const PlanRequest *request) {
-    static const char *const ORDER_NAMES[] = {"transform first", "aggregate first",
-                                              "constant aggregation", "dense"};
+    static const char *const ORDER_NAMES[] = {"dense", "transform first", "aggregate first",
+                                              "constant aggregation"};
     Stage *stage = &plan->stages[k];
-    const Layer *layer = &plan->model->layers[k];
+    const LayerShape *layer = &plan->stack->layers[k];
     const Block *block = stage->block;
     int64_t received = block != NULL ? block->apply.forward.columns : 0;
     int64_t size[SIZE_COUNT] = {stage->sources, stage->targets, 0, received};
@@ -100,25 +108,25 @@ static void settle_stage(Plan *plan, int k, const Engine *engine, const RankGrap
         type_segments_log(block->segments);
 }
 
-void plan_build(Plan *plan, Engine *engine, const Model *model, const RankGraph *graph,
+void plan_build(Plan *plan, Engine *engine, const Stack *stack, const RankGraph *graph,
                 const PlanRequest *request, const Plan *other) {
-    plan_arrange_rows(plan, model, graph, request, other);
+    plan_arrange_rows(plan, stack, graph, request, other);
     if (plan->lender == NULL)
         upload_nodes(plan, &engine->device, &graph->shard);
     build_blocks(plan, &engine->device, graph, request);
-    for (int k = 0; k < model->layer_count; k++)
+    for (int k = 0; k < stack->layer_count; k++)
         settle_stage(plan, k, engine, graph, request);
 }
 
 Tensor plan_aggregated_shape(const Plan *plan, int k, const Engine *engine) {
-    const Layer *layer = &plan->model->layers[k];
-    /* R-GCN reads several rows as one. */
-    return (layer->kind == LAYER_RGCN ? tensor_packed : tensor_padded)(
+    const LayerShape *layer = &plan->stack->layers[k];
+    /* Several relations' rows are read as one. */
+    return (layer->aggregation.by_relation ? tensor_packed : tensor_padded)(
         engine->rows_type, plan->stages[k].block->local.forward.rows, layer->in);
 }
 
 void plan_clear(Plan *plan, const Device *device) {
-    for (int k = 0; plan->stages != NULL && k < plan->model->layer_count; k++) {
+    for (int k = 0; plan->stages != NULL && k < plan->stack->layer_count; k++) {
         Stage *stage = &plan->stages[k];
         block_free(stage->own_block, device);
         device_free(device, &stage->stale_rows);

@@ -5,23 +5,16 @@
 #define TRAIN_PLAN_PLAN_H
 
 #include "train/graph/aggregate.h"
-#include "train/input/inputs.h"
-#include "train/model/model.h"
+#include "train/plan/stack.h"
 
-typedef enum {
-    ORDER_TRANSFORM_FIRST, /* A (H W) */
-    ORDER_AGGREGATE_FIRST, /* (A H) W */
-    ORDER_CONSTANT,        /* (A X) W, with A X made once */
-    ORDER_DENSE,           /* H W */
-} ProductOrder;
+enum { MAX_EXTRA_SAVED = 8 };
 
 /* What a layer's forward pass leaves for its backward pass. */
 typedef struct {
     Tensor input;
-    Tensor aggregated;                                               /* GCN, SAGE and R-GCN */
-    Tensor weights;                                                  /* R-GCN */
-    Tensor transformed, scores, records, remote_rows, remote_scores; /* GAT */
-    Tensor sums, statistics;                                         /* the norm */
+    Tensor aggregated, transformed; /* A H or H W, whichever comes first */
+    Tensor extra[MAX_EXTRA_SAVED];  /* numbered by the layer's type */
+    Tensor sums, statistics;        /* the norm's */
 } SavedTensors;
 
 typedef struct {
@@ -47,7 +40,8 @@ typedef struct {
 } PlanRequest;
 
 typedef struct Plan {
-    const Model *model;
+    const Stack *stack;
+    const struct Model *model;  /* the stack's */
     Stage *stages;              /* one per layer */
     int first_layer, end_layer; /* those that it runs */
     bool sees_all;
@@ -63,24 +57,21 @@ typedef struct Plan {
 } Plan;
 
 /* With a stage for each layer, and no rows. Local. */
-Plan plan_empty(const Model *model);
+Plan plan_empty(const Stack *stack);
 /* Needs the shard's edges. Where `other` (may be NULL) already computes a graph layer for the
  * whole graph, pruning would cost a second copy of graph and features: this plan then borrows
  * them, and `other` must outlive it. */
-void plan_build(Plan *plan, Engine *engine, const Model *model, const RankGraph *graph,
+void plan_build(Plan *plan, Engine *engine, const Stack *stack, const RankGraph *graph,
                 const PlanRequest *request, const Plan *other);
 /* The start of plan_build: the rows, borrowed or in the order that the blocks want. */
-void plan_arrange_rows(Plan *plan, const Model *model, const RankGraph *graph,
+void plan_arrange_rows(Plan *plan, const Stack *stack, const RankGraph *graph,
                        const PlanRequest *request, const Plan *other);
 /* Only which rows each layer computes, for train/step/layerwise.h. Such a plan cannot run by
  * itself. */
-void plan_choose_rows(Plan *plan, const Model *model, const RankGraph *graph,
+void plan_choose_rows(Plan *plan, const Stack *stack, const RankGraph *graph,
                       const PlanRequest *request);
-/* After plan_build, and for a lender first. The shard's edges may be gone by now. */
-MUST_CHECK Status plan_load_features(Plan *plan, Engine *engine, const RankGraph *graph,
-                                     const Scaling *scaling);
-/* Or this, for a plan without `constant_input`. The inputs outlive the plan. Local. */
-void plan_take_inputs(Plan *plan, const Device *device, const Inputs *inputs);
+/* For ORDER_CONSTANT, once the plan has its features. */
+void plan_precompute_aggregation(Plan *plan, Engine *engine);
 /* Frees all but the memory of the stages and the order. Local. */
 void plan_clear(Plan *plan, const Device *device);
 /* Accepts a zeroed plan. Local. */
@@ -90,6 +81,9 @@ void plan_free(Plan *plan, const Device *device);
 static inline int32_t plan_outputs(const Plan *plan) {
     return plan->stages[plan->end_layer - 1].targets;
 }
+
+/* For the block of layer k, whose stage has its sources. Local, on any thread. */
+BlockShape plan_block_shape(const Plan *plan, int k, const PlanRequest *request);
 
 /* Of the result of layer k's aggregation, where that comes first. Local. */
 Tensor plan_aggregated_shape(const Plan *plan, int k, const Engine *engine);
@@ -106,9 +100,6 @@ Tensor plan_labels(const Plan *plan, const Device *device, const RankGraph *grap
 
 /* Features are aggregated this many columns at a time, which bounds the halo's buffers. */
 enum { CONSTANT_COLUMNS = 128 };
-
-/* A stage's size over all ranks. */
-enum { SOURCES, TARGETS, ENTRIES, HALO_ROWS, SIZE_COUNT };
 
 /* Whether a graph layer with these targets and in-edges is worth a block of its own. */
 bool plan_prunes(int64_t rows, int64_t all_rows, int64_t edges, int64_t all_edges);

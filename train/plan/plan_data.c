@@ -1,4 +1,4 @@
-/* What a plan's rows are given: features or other inputs, and labels. */
+/* What a plan's rows are given: the precomputed aggregation of their features, and labels. */
 #include "train/plan/plan.h"
 
 #include <string.h>
@@ -26,24 +26,8 @@ void plan_trace_constant(Plan *plan, Engine *engine, MemoryPlan *memory_plan) {
     engine_trace(engine, memory_plan, aggregate_features, &(ConstantPass){engine, plan});
 }
 
-Status plan_load_features(Plan *plan, Engine *engine, const RankGraph *graph,
-                          const Scaling *scaling) {
-    if (plan->lender != NULL) {
-        plan->features = plan->lender->features;
-        plan->aggregated_features = plan->lender->aggregated_features;
-        return STATUS_OK;
-    }
+void plan_precompute_aggregation(Plan *plan, Engine *engine) {
     const Device *device = &engine->device;
-    const Layer *layer = &plan->model->layers[0];
-    const Stage *stage = &plan->stages[0];
-    memory_trim();
-    plan->features =
-        device_tensor(device, tensor_padded(engine->rows_type, stage->sources, layer->in));
-    TRY(features_load(device, plan->features, graph, (FeatureGroup){.type = ALL_TYPES},
-                      plan->order.row, scaling));
-    if (stage->order != ORDER_CONSTANT)
-        return STATUS_OK;
-
     memory_trim();
     plan->aggregated_features = device_tensor(device, plan_aggregated_shape(plan, 0, engine));
     ConstantPass pass = {engine, plan};
@@ -53,21 +37,8 @@ Status plan_load_features(Plan *plan, Engine *engine, const RankGraph *graph,
     /* No rank should wait in MPI while its stream still holds messages for another. */
     device_wait(device);
     memory_plan_free(&memory_plan);
-    if (layer->own_count == 0)
+    if (!plan->stack->layers[0].reads_own_rows)
         device_free(device, &plan->features);
-    return STATUS_OK;
-}
-
-void plan_take_inputs(Plan *plan, const Device *device, const Inputs *inputs) {
-    if (plan->lender != NULL) {
-        plan->input = plan->lender->input;
-        return;
-    }
-    plan->input = input_rows_choose(inputs, plan->order.node, plan->stages[0].sources);
-    input_rows_upload(&plan->input, device);
-    plan->remakes_input = plan->model->layer_count > 1;
-    for (int i = 0; i < inputs->table_count; i++)
-        plan->remakes_input &= inputs->tables[i].projection == NULL;
 }
 
 Tensor plan_labels_shape(const Plan *plan, const Schema *schema) {

@@ -28,12 +28,12 @@ static void choose_rows(Plan *plan, const RankGraph *graph, const PlanRequest *r
     RowOrder *order = &plan->order;
     *order = rows_empty(&graph->shard);
     rows_add(order, &graph->shard, request->wanted);
-    int last = plan->model->layer_count - 1;
+    int last = plan->stack->layer_count - 1;
     bool whole = false;
     for (int k = last; k >= 0; k--) {
-        const Layer *layer = &plan->model->layers[k];
-        bool aggregates = layer->kind != LAYER_DENSE;
-        bool needs_all = request->training && layer->norm.kind == NORM_BATCH;
+        const LayerShape *layer = &plan->stack->layers[k];
+        bool aggregates = layer->aggregation.uses_edges;
+        bool needs_all = request->training && layer->has_batch_norm;
         if (!whole && (needs_all || (aggregates && !worth_pruning(graph, order, request->seen)))) {
             whole = true;
             rows_add(order, &graph->shard, request->seen);
@@ -47,10 +47,10 @@ static void choose_rows(Plan *plan, const RankGraph *graph, const PlanRequest *r
         plan->stages[k].sources = k == 0 ? order->count : plan->stages[k - 1].targets;
 }
 
-/* R-GCN wants the rows of one type together, as far as the layers' targets allow. */
+/* Type segments want the rows of one type together, as far as the layers' targets allow. */
 static void group_rows_by_type(Plan *plan, const Shard *shard) {
     int32_t first = 0;
-    for (int k = plan->model->layer_count - 1; k >= 0; first = plan->stages[k--].targets)
+    for (int k = plan->stack->layer_count - 1; k >= 0; first = plan->stages[k--].targets)
         type_segments_sort_rows(&plan->order, shard, first, plan->stages[k].targets);
     type_segments_sort_rows(&plan->order, shard, first, plan->order.count);
 }
@@ -60,16 +60,16 @@ static void borrow_rows(Plan *plan, const Plan *lender) {
     plan->order = lender->order;
     plan->nodes = lender->nodes;
     plan->whole_block = lender->whole_block;
-    for (int k = 0; k < plan->model->layer_count; k++)
+    for (int k = 0; k < plan->stack->layer_count; k++)
         plan->stages[k] =
             (Stage){.sources = lender->order.count, .targets = lender->order.count, .whole = true};
 }
 
-/* R-GCN's last layer costs too much to run on the whole graph. So it borrows only where the wanted
- * nodes lie near the start of the lender's order, as those of one type do. Collective. */
+/* By relation, the last layer costs too much to run on the whole graph. So it borrows only where
+ * the wanted nodes lie near the start of the lender's order, as those of one type do. Collective.
+ */
 static bool borrow_typed_rows(Plan *plan, const Plan *lender, const bool *wanted) {
-    const ModelSpec *spec = &plan->model->spec;
-    int last = (int)(spec->pre_layers + spec->layers) - 1;
+    int last = plan->stack->graph_end - 1;
     if (last == 0 || !lender->stages[last - 1].whole)
         return false;
     int32_t end = 0;
@@ -84,7 +84,7 @@ static bool borrow_typed_rows(Plan *plan, const Plan *lender, const bool *wanted
     if (!lender->stages[last].whole && counts[1] > 2 * counts[0])
         return false;
     borrow_rows(plan, lender);
-    for (int k = last; !lender->stages[last].whole && k < plan->model->layer_count; k++)
+    for (int k = last; !lender->stages[last].whole && k < plan->stack->layer_count; k++)
         plan->stages[k] = (Stage){.sources = k > last ? end : lender->order.count, .targets = end};
     return true;
 }
@@ -92,27 +92,27 @@ static bool borrow_typed_rows(Plan *plan, const Plan *lender, const bool *wanted
 static bool borrows_rows(Plan *plan, const Plan *lender, const bool *wanted) {
     if (lender == NULL || !lender->sees_all)
         return false;
-    if (plan->model->spec.kind == MODEL_RGCN)
+    if (plan->stack->aggregation.by_relation)
         return borrow_typed_rows(plan, lender, wanted);
     if (lender->whole_block != NULL)
         borrow_rows(plan, lender);
     return lender->whole_block != NULL;
 }
 
-void plan_choose_rows(Plan *plan, const Model *model, const RankGraph *graph,
+void plan_choose_rows(Plan *plan, const Stack *stack, const RankGraph *graph,
                       const PlanRequest *request) {
-    *plan = plan_empty(model);
+    *plan = plan_empty(stack);
     plan->sees_all = request->seen == NULL;
     choose_rows(plan, graph, request);
 }
 
-void plan_arrange_rows(Plan *plan, const Model *model, const RankGraph *graph,
+void plan_arrange_rows(Plan *plan, const Stack *stack, const RankGraph *graph,
                        const PlanRequest *request, const Plan *other) {
-    *plan = plan_empty(model);
+    *plan = plan_empty(stack);
     plan->sees_all = request->seen == NULL;
     if (borrows_rows(plan, other, request->wanted))
         return;
     choose_rows(plan, graph, request);
-    if (model->spec.kind == MODEL_RGCN)
+    if (stack->aggregation.by_relation)
         group_rows_by_type(plan, &graph->shard);
 }

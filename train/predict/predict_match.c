@@ -265,7 +265,7 @@ static Status match_relation_numbers(const PredictRequest *request, const Schema
 static Status match_weights(const PredictRequest *request, RankGraph *graph) {
     PartSet *set = &graph->set;
     const ModelCard *card = request->card;
-    if (card->spec.kind != MODEL_GCN && card->spec.kind != MODEL_CACHED_GCN)
+    if (!model_type(&card->spec)->aggregation.uses_weights)
         return STATUS_OK;
     if (card->weighted && !set->weighted && set->edges > 0)
         return FAIL_INPUT("%s has no edge weights, but %s was trained with them; import it in the "
@@ -296,14 +296,17 @@ Status predict_match(const PredictRequest *request, RankGraph *graph) {
     const ModelCard *card = request->card;
     const Schema *data = &graph->set.schema;
     TRY(match_features(request, data));
+    Aggregation aggregation = model_type(&card->spec)->aggregation;
+    if (!aggregation.uses_edges)
+        return STATUS_OK;
     TRY(match_weights(request, graph));
     bool by_name = card->schema.edge_type_names.count > 0 && data->edge_type_names.count > 0;
     if (by_name) {
         leave_out_relations(request, graph);
         TRY(check_absent_relations(request, data));
     }
-    rank_graph_forget_relations(graph, &card->spec);
-    if (card->spec.kind != MODEL_RGCN)
+    model_merge_relations(graph, &card->spec);
+    if (!aggregation.by_relation)
         return STATUS_OK;
     return by_name ? match_relation_names(request, graph) : match_relation_numbers(request, data);
 }

@@ -3,16 +3,17 @@
 #include "base/memory.h"
 #include "train/comm/comm.h"
 
-BatchSource batch_source_make(const Model *model, const RankGraph *graph, const Inputs *inputs,
+BatchSource batch_source_make(const Stack *stack, const RankGraph *graph, const InputTables *inputs,
                               const int32_t *fanouts, bool training) {
-    LayerKind kind = model->layers[model->spec.pre_layers].kind;
-    return (BatchSource){.model = model,
+    return (BatchSource){.stack = stack,
+                         .model = stack->model,
                          .graph = graph,
                          .inputs = inputs,
                          .fanouts = fanouts,
                          .training = training,
-                         .neighbour_sampler = neighbour_sampler_make(&graph->shard, kind),
-                         .node_scales = block_node_scales(&graph->shard, kind)};
+                         .neighbour_sampler =
+                             neighbour_sampler_make(&graph->shard, stack->aggregation),
+                         .node_scales = block_node_scales(&graph->shard, stack->aggregation)};
 }
 
 void batch_source_free(BatchSource *source) {
@@ -22,7 +23,7 @@ void batch_source_free(BatchSource *source) {
 }
 
 void batch_open(Batch *batch, const BatchSource *source) {
-    *batch = (Batch){.source = source, .plan = plan_empty(source->model)};
+    *batch = (Batch){.source = source, .plan = plan_empty(source->stack)};
     batch->plan.order = rows_empty(&source->graph->shard);
 }
 
@@ -73,19 +74,15 @@ static void end_layer(Batch *batch) {
     RowOrder *order = &batch->plan.order;
     for (int64_t i = 0; i < batch->halo.send_starts[comm_size()]; i++)
         rows_add_node(order, batch->halo.requested[i]);
-    const Model *model = source->model;
-    LayerKind kind = model->layers[batch->layer].kind;
-    bool passes_gradient = batch->layer > 0 || model->learns_input || kind == LAYER_GAT;
-    BlockShape shape = {.model = model,
-                        .layer = batch->layer,
-                        .sources = order->count,
-                        .trains = source->training,
-                        .with_backward = source->training && passes_gradient,
-                        .plain_halo = true};
     Stage *stage = &batch->plan.stages[batch->layer];
     stage->sources = order->count;
-    /* A batch has far fewer targets than sources. */
-    stage->order = kind == LAYER_GAT ? ORDER_TRANSFORM_FIRST : ORDER_AGGREGATE_FIRST;
+    /* No cost model is needed, since a batch has far fewer targets than sources. */
+    stage->order = source->stack->layers[batch->layer].order;
+    BlockShape shape =
+        plan_block_shape(&batch->plan, batch->layer,
+                         &(PlanRequest){.training = source->training, .plain_halo = true});
+    shape.with_backward &=
+        batch->layer > 0 || source->stack->learns_input || stage->order == ORDER_TRANSFORM_FIRST;
     stage->block = stage->own_block = block_make(&source->graph->shard, order, &batch->sampled,
                                                  &batch->halo, source->node_scales, shape);
     stage->block->halo_nodes = batch->halo_nodes;
@@ -103,20 +100,21 @@ void batch_take_turn(Batch *batch) {
     while (--batch->layer >= plan->first_layer) {
         plan->stages[batch->layer] =
             (Stage){.sources = order->count, .targets = order->count, .order = ORDER_DENSE};
-        if (source->model->layers[batch->layer].kind != LAYER_DENSE) {
+        if (source->stack->layers[batch->layer].aggregation.uses_edges) {
             sample_layer(batch);
             return;
         }
     }
     batch->nodes = plan_list_nodes(plan, &source->graph->shard);
     if (plan->first_layer == 0)
-        plan->input = input_rows_choose(source->inputs, order->node, order->count);
+        plan->input = input_rows_choose(source->inputs, source->stack->layers[0].in, order->node,
+                                        order->count);
 }
 
 void batch_exchange(Batch *batch) {
     const BatchSource *source = batch->source;
     halo_request(&batch->halo, &source->graph->shard);
-    if (source->training && source->neighbour_sampler.kind == LAYER_GAT)
+    if (source->training && source->stack->aggregation.per_edge)
         batch->halo_nodes =
             halo_fetch(&batch->halo, source->graph->shard.dataset_index, sizeof(Node));
 }
@@ -130,7 +128,7 @@ void batch_upload(Batch *batch, const Engine *engine) {
     for (int k = plan->first_layer; k < plan->end_layer; k++) {
         Stage *stage = &plan->stages[k];
         stage->all_targets = stage->targets;
-        if (batch->source->training && plan->model->layers[k].norm.kind == NORM_BATCH)
+        if (batch->source->training && plan->stack->layers[k].has_batch_norm)
             comm_sum_integers(&stage->all_targets, 1);
         if (stage->block != NULL)
             block_place(stage->block, device);

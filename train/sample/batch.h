@@ -10,16 +10,17 @@
 
 /* What all batches of a graph share. It borrows all but the last two. */
 typedef struct {
-    const Model *model;
-    const RankGraph *graph; /* with its edges */
-    const Inputs *inputs;
+    const Stack *stack;
+    const struct Model *model; /* the stack's */
+    const RankGraph *graph;    /* with its edges */
+    const InputTables *inputs;
     const int32_t *fanouts; /* [layers], for the graph layers; NULL takes all neighbours */
     bool training;
     NeighbourSampler neighbour_sampler;
     float *node_scales;
 } BatchSource;
 
-BatchSource batch_source_make(const Model *model, const RankGraph *graph, const Inputs *inputs,
+BatchSource batch_source_make(const Stack *stack, const RankGraph *graph, const InputTables *inputs,
                               const int32_t *fanouts, bool training);
 /* Accepts a zeroed source. */
 void batch_source_free(BatchSource *source);

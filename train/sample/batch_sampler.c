@@ -164,7 +164,9 @@ BatchSampler *batch_sampler_new(const BatchSource *source, const Targets *target
                                 const float *class_weights, int64_t batch_size) {
     BatchSampler *sampler = NEW_ARRAY(BatchSampler, 1);
     /* One for each turn, and one for the step. */
-    int slots = (int)source->model->spec.layers + 2;
+    int slots = 2;
+    for (int k = 0; k < source->stack->layer_count; k++)
+        slots += source->stack->layers[k].aggregation.uses_edges;
     *sampler = (BatchSampler){.source = source,
                               .batch_size = batch_size,
                               .slots = NEW_ARRAY(Slot, slots),
@@ -184,7 +186,7 @@ static void start_round(BatchSampler *sampler, const Device *device) {
     Slot *slot = slot_of(sampler, sampler->end_step);
     slot->step = sampler->end_step++;
     uint64_t key = random_at(stream_key(sampler->seed, STREAM_NEIGHBOURS), slot->step);
-    batch_begin(&slot->batch, device, key, 0, sampler->source->model->layer_count);
+    batch_begin(&slot->batch, device, key, 0, sampler->source->stack->layer_count);
     set_state(sampler, true, false);
 }
 

@@ -18,19 +18,19 @@ static int32_t *find_loops(const Shard *shard) {
     return places;
 }
 
-NeighbourSampler neighbour_sampler_make(const Shard *shard, LayerKind kind) {
+NeighbourSampler neighbour_sampler_make(const Shard *shard, Aggregation aggregation) {
     /* A sample counts a node's edges in 32 bits. */
     for (int32_t node = 0; shard->edges > INT32_MAX && node < shard->nodes; node++)
         (void)narrow_i32(shard->offsets[node + 1] - shard->offsets[node]);
     SampleGraph graph = {.nodes = shard->nodes,
                          .offsets = shard->offsets,
                          .sources = shard->sources,
-                         .weights = kind == LAYER_GCN ? shard->weights : NULL,
+                         .weights = aggregation.uses_weights ? shard->weights : NULL,
                          .types = shard->edge_types,
                          .dataset_index = shard->dataset_index};
-    if (layer_adds_loops(kind))
+    if (aggregation.adds_loops)
         graph.loop_places = find_loops(shard);
-    return (NeighbourSampler){.graph = graph, .kind = kind};
+    return (NeighbourSampler){.graph = graph, .weighs = aggregation.uses_weights};
 }
 
 void neighbour_sampler_use_device(NeighbourSampler *sampler, const Device *device) {
@@ -88,14 +88,14 @@ RowEdges neighbours_sample(const NeighbourSampler *sampler, uint64_t key, int32_
             offsets[row] + (fanout == ALL_NEIGHBOURS ? candidates : min_i64(fanout, candidates));
     }
     int64_t edges = offsets[count];
-    NeighbourSample sample = {
-        .key = key,
-        .rows = count,
-        .nodes = nodes,
-        .offsets = offsets,
-        .sources = NEW_ARRAY(Node, edges),
-        .weights = sampler->kind == LAYER_GCN ? NEW_ARRAY(float, edges) : NULL,
-        .types = sampler->graph.types != NULL ? NEW_ARRAY(uint16_t, edges) : NULL};
+    NeighbourSample sample = {.key = key,
+                              .rows = count,
+                              .nodes = nodes,
+                              .offsets = offsets,
+                              .sources = NEW_ARRAY(Node, edges),
+                              .weights = sampler->weighs ? NEW_ARRAY(float, edges) : NULL,
+                              .types =
+                                  sampler->graph.types != NULL ? NEW_ARRAY(uint16_t, edges) : NULL};
     if (sampler->on_device != NULL && fanout <= MOST_DEVICE_FANOUT)
         sampler->accelerator->sample(sampler->on_device, &sample);
     else

@@ -4,26 +4,28 @@
 #define TRAIN_SAMPLE_NEIGHBOUR_SAMPLER_H
 
 #include "kernels/device.h"
+#include "train/graph/aggregation.h"
 #include "train/graph/rows.h"
-#include "train/sample/fanouts.h"
 
-/* What all samples from one graph for one kind of layer share. */
+enum { ALL_NEIGHBOURS = -1 }; /* as a fanout */
+
+/* What all samples from one graph for one aggregation share. */
 typedef struct {
     SampleGraph graph; /* the shard's arrays, and loop places of its own */
-    LayerKind kind;
+    bool weighs;       /* the sampled edges */
     const Accelerator *accelerator;
     DeviceSampler *on_device; /* where the accelerator samples */
 } NeighbourSampler;
 
-NeighbourSampler neighbour_sampler_make(const Shard *shard, LayerKind kind);
+NeighbourSampler neighbour_sampler_make(const Shard *shard, Aggregation aggregation);
 /* Pins the graph where it lies, and from now on has the device sample from it. Does nothing on the
  * host's own back ends. The shard must outlast the sampler. */
 void neighbour_sampler_use_device(NeighbourSampler *sampler, const Device *device);
 void neighbour_sampler_free(NeighbourSampler *sampler);
 
-/* Up to `fanout` in-edges for each of nodes[count], without replacement and in their own order. For
- * GCN they weigh as much more as they are fewer. Free the result with neighbours_free. On any
- * thread, but on one at a time for each sampler. */
+/* Up to `fanout` in-edges for each of nodes[count], without replacement and in their own order.
+ * Where weights are used, they weigh as much more as they are fewer. Free the result with
+ * neighbours_free. On any thread, but on one at a time for each sampler. */
 RowEdges neighbours_sample(const NeighbourSampler *sampler, uint64_t key, int32_t fanout,
                            const int32_t *nodes, int32_t count);
 void neighbours_free(RowEdges *edges);

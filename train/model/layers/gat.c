@@ -1,15 +1,62 @@
-/* GAT. Only the transformed rows travel: each rank makes the scores of the rows that it receives,
- * and sends back a gradient that already holds those scores' share. */
+/* GAT, as PyG's GATConv. Only the transformed rows travel: each rank makes the scores of the rows
+ * that it receives, and sends back a gradient that already holds those scores' share. */
 #include "train/model/layers/layer.h"
 
+#include "base/memory.h"
+
+typedef struct {
+    int64_t heads;
+    Parameter source_vector, target_vector;
+    /* Constant weights, where several heads are averaged: [out, heads * out] and its transpose. */
+    Tensor average, spread;
+} AttentionParameters;
+
 enum { OWN, REMOTE, SIDE_COUNT };
+enum { SCORES, RECORDS, REMOTE_ROWS, REMOTE_SCORES }; /* saved.extra */
+
+static void declare(Module module, Layer *layer) {
+    const ModelSpec *spec = &module.model->spec;
+    AttentionParameters *attention = layer->state;
+    int64_t heads = attention->heads = layer->is_last ? spec->out_heads : spec->heads;
+    int64_t width = layer->is_last ? layer->out : layer->out / heads;
+    declare_glorot(module, layer, heads * width);
+    H5Shape shape = {3, {1, heads, width}};
+    double bound = glorot_bound(heads, width);
+    declare_parameter(module, &attention->source_vector, "att_src", shape, bound);
+    declare_parameter(module, &attention->target_vector, "att_dst", shape, bound);
+}
+
+static void make_averaging(Layer *layer, const Device *device) {
+    AttentionParameters *attention = layer->state;
+    if (!layer->is_last || attention->heads == 1)
+        return;
+    int64_t width = layer->out, all = attention->heads * width;
+    float *average = NEW_ZEROED(float, width *all), *spread = NEW_ZEROED(float, all *width);
+    for (int64_t column = 0; column < all; column++)
+        average[column % width * all + column] = spread[column * width + column % width] =
+            1 / (float)attention->heads;
+    attention->average = device_tensor_from(device, tensor_packed(TYPE_F32, width, all), average);
+    attention->spread = device_tensor_from(device, tensor_packed(TYPE_F32, all, width), spread);
+    free(average);
+    free(spread);
+}
+
+static void free_averaging(Layer *layer, const Device *device) {
+    AttentionParameters *attention = layer->state;
+    device_free(device, &attention->average);
+    device_free(device, &attention->spread);
+}
+
+static const AttentionParameters *parameters_of(const LayerPass *pass) {
+    return pass->layer->state;
+}
 
 static Attention attention_of(const LayerPass *pass) {
-    const AttentionParameters *parameters = &pass->layer->attention;
+    const AttentionParameters *parameters = pass->layer->state;
     return (Attention){.heads = parameters->heads,
                        .source_vector = parameters->source_vector.value,
                        .target_vector = parameters->target_vector.value,
-                       .records = pass->stage->saved.records,
+                       .records = pass->stage->saved.extra[RECORDS],
                        .dropout = pass->attention_dropout};
 }
 
@@ -19,27 +66,27 @@ static AttentionSide side_of(const LayerPass *pass, int side) {
     if (side == OWN)
         return (AttentionSide){.edges = &stage->block->local,
                                .rows = saved->transformed,
-                               .scores = saved->scores,
+                               .scores = saved->extra[SCORES],
                                .nodes = pass->plan->nodes,
                                .own = true};
     return (AttentionSide){.edges = &stage->block->apply,
-                           .rows = saved->remote_rows,
-                           .scores = saved->remote_scores,
+                           .rows = saved->extra[REMOTE_ROWS],
+                           .scores = saved->extra[REMOTE_SCORES],
                            .nodes = stage->halo_nodes,
                            .own = false};
 }
 
 static Tensor take_per_head(const LayerPass *pass, int64_t rows, int64_t fields) {
     return engine_take_shape(pass->engine,
-                             tensor_packed(TYPE_F32, rows, fields * pass->layer->attention.heads));
+                             tensor_packed(TYPE_F32, rows, fields * parameters_of(pass)->heads));
 }
 
 static void give_attention(const LayerPass *pass) {
     const SavedTensors *saved = &pass->stage->saved;
-    engine_give(pass->engine, saved->scores);
-    engine_give(pass->engine, saved->records);
-    engine_give(pass->engine, saved->remote_rows);
-    engine_give(pass->engine, saved->remote_scores);
+    engine_give(pass->engine, saved->extra[SCORES]);
+    engine_give(pass->engine, saved->extra[RECORDS]);
+    engine_give(pass->engine, saved->extra[REMOTE_ROWS]);
+    engine_give(pass->engine, saved->extra[REMOTE_SCORES]);
 }
 
 /* Returns the heads side by side. */
@@ -50,11 +97,11 @@ static Tensor attend(const LayerPass *pass, const Epilogue *epilogue) {
     SavedTensors *saved = &stage->saved;
     HaloExchange exchange = halo_exchange_send(engine, route_forward(stage->block),
                                                saved->transformed, pass->rows_halo);
-    saved->remote_rows = exchange.receive;
-    saved->scores = take_per_head(pass, stage->sources, 1);
-    saved->remote_scores = take_per_head(pass, exchange.receive.rows, 1);
-    saved->records = take_per_head(pass, stage->targets, RECORD_FIELDS);
-    Tensor out = tensor_present(pass->layer->attention.average)
+    saved->extra[REMOTE_ROWS] = exchange.receive;
+    saved->extra[SCORES] = take_per_head(pass, stage->sources, 1);
+    saved->extra[REMOTE_SCORES] = take_per_head(pass, exchange.receive.rows, 1);
+    saved->extra[RECORDS] = take_per_head(pass, stage->targets, RECORD_FIELDS);
+    Tensor out = tensor_present(parameters_of(pass)->average)
                      ? engine_take(engine, stage->targets, saved->transformed.columns)
                      : layer_take_output(pass);
 
@@ -71,7 +118,7 @@ static Tensor attend(const LayerPass *pass, const Epilogue *epilogue) {
     return out;
 }
 
-Tensor gat_layer_forward(const LayerPass *pass, Epilogue epilogue) {
+static Tensor gat_forward(const LayerPass *pass, Epilogue epilogue) {
     Engine *engine = pass->engine;
     const Layer *layer = pass->layer;
     SavedTensors *saved = &pass->stage->saved;
@@ -79,7 +126,7 @@ Tensor gat_layer_forward(const LayerPass *pass, Epilogue epilogue) {
     saved->transformed = engine_take(engine, pass->stage->sources, terms[0].weight.rows);
     ops_linear(&engine->device, saved->transformed, terms, 1, NULL);
 
-    bool averages = tensor_present(layer->attention.average);
+    bool averages = tensor_present(parameters_of(pass)->average);
     bool goes_on = averages || layer->own_count > 0;
     epilogue.bias = layer->neighbours.bias.value;
     Tensor heads = attend(pass, goes_on ? NULL : &epilogue);
@@ -91,7 +138,7 @@ Tensor gat_layer_forward(const LayerPass *pass, Epilogue epilogue) {
         return heads;
 
     Tensor out = averages ? layer_take_output(pass) : heads;
-    terms[0] = (Term){heads, layer->attention.average, NO_TENSOR};
+    terms[0] = (Term){heads, parameters_of(pass)->average, NO_TENSOR};
     epilogue.addend = averages ? NO_TENSOR : heads;
     ops_linear(&engine->device, out, terms, linear_layer_own_terms(pass, terms, averages),
                &epilogue);
@@ -104,7 +151,7 @@ Tensor gat_layer_forward(const LayerPass *pass, Epilogue epilogue) {
 static void undo_attention(const LayerPass *pass, Tensor of_heads) {
     Engine *engine = pass->engine;
     const Device *device = &engine->device;
-    const AttentionParameters *parameters = &pass->layer->attention;
+    const AttentionParameters *parameters = pass->layer->state;
     Attention attention = attention_of(pass);
     AttentionSide sides[SIDE_COUNT] = {side_of(pass, OWN), side_of(pass, REMOTE)};
     AttentionGradients gradients = {.out = of_heads,
@@ -131,9 +178,9 @@ static void undo_attention(const LayerPass *pass, Tensor of_heads) {
     engine_give(engine, gradients.target_scores);
 }
 
-Tensor gat_layer_backward(const LayerPass *pass, Tensor gradient, const Epilogue *gate) {
+static Tensor gat_backward(const LayerPass *pass, Tensor gradient, const Epilogue *gate) {
     Engine *engine = pass->engine;
-    Tensor spread = pass->layer->attention.spread;
+    Tensor spread = parameters_of(pass)->spread;
     if (tensor_present(spread)) {
         Tensor of_heads = engine_take(engine, gradient.rows, spread.rows);
         ops_linear(&engine->device, of_heads, &(Term){gradient, spread, NO_TENSOR}, 1, NULL);
@@ -145,3 +192,15 @@ Tensor gat_layer_backward(const LayerPass *pass, Tensor gradient, const Epilogue
     give_attention(pass);
     return linear_layer_undo_products(pass, pass->stage->saved.transformed, gradient, gate);
 }
+
+const LayerType gat_layer = {
+    .options = (const char *const[]){"heads", "out-heads", "attn-dropout", NULL},
+    .aggregation = {.uses_edges = true, .adds_loops = true, .per_edge = true},
+    .order = ORDER_TRANSFORM_FIRST,
+    .declare = declare,
+    .state_size = sizeof(AttentionParameters),
+    .make_constants = make_averaging,
+    .free_constants = free_averaging,
+    .forward = gat_forward,
+    .backward = gat_backward,
+};

@@ -1,16 +1,35 @@
-/* The forward and backward pass of one layer. All calls are collective, and belong inside a pass.
+/* What the files of the layer types are written with. A pass's calls are all collective.
  *
- * A forward call reads stage->kept.input, leaves in stage->kept what the backward call needs, and
- * returns finish(the layer's sums) allocated here. A backward call takes the gradient of those
+ * A forward call reads stage->saved.input, leaves in stage->saved what the backward call needs, and
+ * returns epilogue(the layer's sums) allocated here. A backward call takes the gradient of those
  * sums, sets this rank's share of the layer's gradients, and gives back that gradient and all that
- * was kept. It returns gate(the gradient of the input) allocated here, or nothing where `gate` is
+ * was saved. It returns gate(the gradient of the input) allocated here, or nothing where `gate` is
  * NULL. */
 #ifndef TRAIN_MODEL_LAYERS_LAYER_H
 #define TRAIN_MODEL_LAYERS_LAYER_H
 
+#include "train/model/model.h"
 #include "train/plan/plan.h"
 
-typedef struct {
+/* One of a PyTorch ModuleList: "convs", 2. */
+struct Module {
+    Model *model;
+    const char *list;
+    int64_t index;
+};
+
+/* Adds a parameter under PyTorch's name and shape, which starts uniform in [-bound, bound]. The
+ * result lasts until the next one is declared. */
+NamedParameter *declare_parameter(Module module, Parameter *parameter, const char *leaf,
+                                  H5Shape shape, double bound);
+double glorot_bound(int64_t rows, int64_t columns);
+/* As torch.nn.Linear. `bias` may be NULL. */
+void declare_linear(Module module, const Layer *layer, Projection *linear, const char *weight,
+                    const char *bias);
+/* layer->neighbours with `width` outputs, as in PyG's GCNConv and GATConv. */
+void declare_glorot(Module module, Layer *layer, int64_t width);
+
+struct LayerPass {
     Engine *engine;
     const Plan *plan;
     const Layer *layer;
@@ -20,14 +39,16 @@ typedef struct {
     bool repeated;        /* this step has run before, and left its mark on running statistics */
     ElementType out_type; /* logits are F32 at any precision */
     Dropout attention_dropout;
-} LayerPass;
+};
 
 static inline Tensor layer_take_output(const LayerPass *pass) {
     return engine_take_shape(pass->engine,
                              tensor_padded(pass->out_type, pass->stage->targets, pass->layer->out));
 }
 
-/* Dense layers, GCN and SAGE: layer_linear.c. */
+/* linear.c: any layer that is A H W' with `neighbours`, or H W' with each of `own`, or their sum.
+ */
+OrderCost linear_layer_cost;
 Tensor linear_layer_forward(const LayerPass *pass, Epilogue epilogue);
 Tensor linear_layer_backward(const LayerPass *pass, Tensor gradient, const Epilogue *gate);
 /* Appends the terms of a layer's own rows, and returns the new count. */
@@ -37,18 +58,10 @@ int linear_layer_own_terms(const LayerPass *pass, Term *terms, int count);
 Tensor linear_layer_undo_products(const LayerPass *pass, Tensor of_product, Tensor gradient,
                                   const Epilogue *gate);
 
-/* Sets kept.aggregated, where the layer aggregates first. */
+/* Sets saved.aggregated, where the layer aggregates first. */
 void linear_layer_aggregate(const LayerPass *pass);
 
-/* layer_rgcn.c */
-Tensor rgcn_layer_forward(const LayerPass *pass, Epilogue epilogue);
-Tensor rgcn_layer_backward(const LayerPass *pass, Tensor gradient, const Epilogue *gate);
-
-/* layer_gat.c */
-Tensor gat_layer_forward(const LayerPass *pass, Epilogue epilogue);
-Tensor gat_layer_backward(const LayerPass *pass, Tensor gradient, const Epilogue *gate);
-
-/* layer_norm.c: what lies between a layer's sums and its epilogue. Takes over `sums`. */
+/* norm.c: what lies between a layer's sums and its epilogue. Takes over `sums`. */
 Tensor norm_forward(const LayerPass *pass, Tensor sums, const Epilogue *epilogue);
 /* In place, from the gradient of the norm's result to that of the sums. */
 void norm_backward(const LayerPass *pass, Tensor gradient);

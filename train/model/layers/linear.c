@@ -1,5 +1,44 @@
-/* The layers that are linear in their input: A H W' for GCN and SAGE, plus the own rows' terms. */
+/* The layers that are linear in their input: A H W', plus the own rows' terms. */
 #include "train/model/layers/layer.h"
+
+#include <math.h>
+
+/* What moving one number costs, in the operations of a dense product that take as long. */
+enum { GATHER_COST = 12, SEND_COST = 100 };
+
+double glorot_bound(int64_t rows, int64_t columns) {
+    return sqrt(6 / (double)(rows + columns));
+}
+
+void declare_linear(Module module, const Layer *layer, Projection *linear, const char *weight,
+                    const char *bias) {
+    double bound = 1 / sqrt((double)layer->in);
+    declare_parameter(module, &linear->weight, weight, H5_MATRIX(layer->out, layer->in), bound);
+    if (bias != NULL)
+        declare_parameter(module, &linear->bias, bias, H5_VECTOR(layer->out), bound);
+}
+
+void declare_glorot(Module module, Layer *layer, int64_t width) {
+    declare_parameter(module, &layer->neighbours.weight, "lin.weight", H5_MATRIX(width, layer->in),
+                      glorot_bound(width, layer->in));
+    if (!module.model->spec.no_bias)
+        declare_parameter(module, &layer->neighbours.bias, "bias", H5_VECTOR(layer->out), 0);
+}
+
+double linear_layer_cost(ProductOrder order, const Workload *work) {
+    const int64_t *size = work->size;
+    double product = 2.0 * (double)work->in * (double)work->out;
+    double column = GATHER_COST * (double)size[ENTRIES] + SEND_COST * (double)size[HALO_ROWS];
+    double products = !work->training         ? 1
+                      : work->passes_gradient ? 3
+                                              : 2,
+           passes = work->training ? 2 : 1;
+    if (order == ORDER_TRANSFORM_FIRST)
+        return products * product * (double)size[SOURCES] + passes * column * (double)work->out;
+    /* Where no gradient is passed on, the aggregation's transpose is spared too. */
+    return products * product * (double)size[TARGETS] +
+           (work->passes_gradient ? passes : 1) * column * (double)work->in;
+}
 
 int linear_layer_own_terms(const LayerPass *pass, Term *terms, int count) {
     const Layer *layer = pass->layer;
@@ -88,7 +127,7 @@ Tensor linear_layer_undo_products(const LayerPass *pass, Tensor of_product, Tens
     return out;
 }
 
-/* Once kept.aggregated holds its own gradient. */
+/* Once saved.aggregated holds its own gradient. */
 static Tensor undo_aggregation(const LayerPass *pass, Tensor gradient, const Epilogue *gate) {
     Engine *engine = pass->engine;
     const Layer *layer = pass->layer;

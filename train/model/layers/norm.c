@@ -5,7 +5,7 @@
 
 static const float MOMENTUM = 0.1F;
 
-/* The rows of kept.statistics. */
+/* The rows of saved.statistics. */
 enum { MEAN, SHIFT, VARIANCE, STATISTICS_ROWS };
 
 static Norm norm_of(const LayerPass *pass) {

@@ -7,10 +7,45 @@
 /* Each spread rounds the sums that it adds to. Beyond this many, those are kept in F32. */
 enum { MOST_ROUNDED_SPREADS = 8 };
 
+enum { WEIGHTS }; /* saved.extra */
+
 /* Weights */
 
+/* The weights, [relations, out * in]: as they are, or as mixtures * bases'. */
+typedef struct {
+    Parameter weights;
+    Parameter mixtures; /* [relations, bases] */
+    Parameter bases;    /* [out * in, bases] */
+} RelationParameters;
+
+/* As PyG's RGCNConv, which multiplies from the other side. */
+static void declare(Module module, Layer *layer) {
+    const ModelSpec *spec = &module.model->spec;
+    RelationParameters *parameters = layer->state;
+    int64_t relations = module.model->stack.relations;
+    double bound = glorot_bound(layer->in, layer->out);
+    H5Shape shape = {3, {spec->bases > 0 ? spec->bases : relations, layer->in, layer->out}};
+    if (spec->bases > 0) {
+        declare_parameter(module, &parameters->bases, "weight", shape, bound)->axes = AXES_REVERSED;
+        declare_parameter(module, &parameters->mixtures, "comp", H5_MATRIX(relations, spec->bases),
+                          glorot_bound(relations, spec->bases));
+    } else {
+        declare_parameter(module, &parameters->weights, "weight", shape, bound)->axes =
+            AXES_LAST_TWO_SWAPPED;
+    }
+    Projection *root = &layer->own[layer->own_count++];
+    declare_parameter(module, &root->weight, "root", H5_MATRIX(layer->in, layer->out), bound)
+        ->axes = AXES_REVERSED;
+    if (!spec->no_bias)
+        declare_parameter(module, &root->bias, "bias", H5_VECTOR(layer->out), 0);
+}
+
+static const RelationParameters *parameters_of(const LayerPass *pass) {
+    return pass->layer->state;
+}
+
 static bool has_bases(const LayerPass *pass) {
-    return tensor_present(pass->layer->relations.bases.value);
+    return tensor_present(parameters_of(pass)->bases.value);
 }
 
 static Tensor take_floats(const LayerPass *pass, int64_t rows, int64_t columns) {
@@ -19,11 +54,11 @@ static Tensor take_floats(const LayerPass *pass, int64_t rows, int64_t columns) 
 
 /* Like the weights of all relations. */
 static Tensor take_weights(const LayerPass *pass) {
-    return take_floats(pass, pass->plan->model->relations, pass->layer->out * pass->layer->in);
+    return take_floats(pass, pass->plan->stack->relations, pass->layer->out * pass->layer->in);
 }
 
 static Tensor mix_weights(const LayerPass *pass) {
-    const RelationParameters *parameters = &pass->layer->relations;
+    const RelationParameters *parameters = parameters_of(pass);
     if (!has_bases(pass))
         return parameters->weights.value;
     Tensor weights = take_weights(pass);
@@ -72,7 +107,7 @@ static Tensor join_weights(const LayerPass *pass, Joint joint) {
                                 pass->layer->in * (joint.side_by_side ? joint.count : 1));
     for (int32_t i = 0; i < joint.count; i++)
         ops_map(&pass->engine->device, joint_part(pass, joint, joined, i),
-                weight_of(pass, pass->stage->saved.weights, joint.relations[i]), NULL);
+                weight_of(pass, pass->stage->saved.extra[WEIGHTS], joint.relations[i]), NULL);
     return joined;
 }
 
@@ -168,7 +203,7 @@ static void add_loose_and_finish(const LayerPass *pass, Tensor out, Tensor sums,
     Tensor products = take_loose(pass);
     for (int32_t relation = 0; relation < segments->relations; relation++) {
         Term term = {loose_of(pass, saved->aggregated, 0, relation),
-                     weight_of(pass, saved->weights, relation), NO_TENSOR};
+                     weight_of(pass, saved->extra[WEIGHTS], relation), NO_TENSOR};
         ops_linear(&pass->engine->device,
                    loose_of(pass, products, segments->loose_starts[0], relation), &term, 1, NULL);
     }
@@ -178,12 +213,12 @@ static void add_loose_and_finish(const LayerPass *pass, Tensor out, Tensor sums,
     engine_give(pass->engine, products);
 }
 
-Tensor rgcn_layer_forward(const LayerPass *pass, Epilogue epilogue) {
+static Tensor rgcn_forward(const LayerPass *pass, Epilogue epilogue) {
     SavedTensors *saved = &pass->stage->saved;
     const TypeSegments *segments = type_segments_of(pass);
     const TypeSegment *end = segments->list + segments->count;
     linear_layer_aggregate(pass);
-    saved->weights = mix_weights(pass);
+    saved->extra[WEIGHTS] = mix_weights(pass);
     int64_t spreads = 0;
     for (const TypeSegment *segment = segments->list; segment < end; segment++)
         spreads += segment->spread_count;
@@ -204,7 +239,7 @@ Tensor rgcn_layer_forward(const LayerPass *pass, Epilogue epilogue) {
         engine_give(pass->engine, sums);
     if (!pass->training) {
         engine_give(pass->engine, saved->aggregated);
-        engine_give(pass->engine, saved->weights);
+        engine_give(pass->engine, saved->extra[WEIGHTS]);
     }
     return out;
 }
@@ -229,7 +264,7 @@ static void undo_loose(const Backward *job) {
     for (int32_t relation = 0; relation < segments->relations; relation++) {
         Tensor means = loose_of(pass, saved->aggregated, 0, relation);
         GradientTerm term = {loose_of(pass, of_products, segments->loose_starts[0], relation),
-                             weight_of(pass, saved->weights, relation),
+                             weight_of(pass, saved->extra[WEIGHTS], relation),
                              weight_of(pass, job->of_weights, relation)};
         ops_linear_backward(&engine->device, job->passes_on ? means : NO_TENSOR, means, &term, 1,
                             NULL);
@@ -309,20 +344,20 @@ static Tensor undo_all_direct(const Backward *job, bool in_place) {
 }
 
 static void undo_mixing(const LayerPass *pass, Tensor of_weights) {
-    const RelationParameters *parameters = &pass->layer->relations;
+    const RelationParameters *parameters = parameters_of(pass);
     GradientTerm term = {of_weights, parameters->bases.value, parameters->bases.gradient};
     ops_linear_backward(&pass->engine->device, parameters->mixtures.gradient,
                         parameters->mixtures.value, &term, 1, NULL);
 }
 
-Tensor rgcn_layer_backward(const LayerPass *pass, Tensor gradient, const Epilogue *gate) {
+static Tensor rgcn_backward(const LayerPass *pass, Tensor gradient, const Epilogue *gate) {
     Engine *engine = pass->engine;
     const SavedTensors *saved = &pass->stage->saved;
     const TypeSegments *segments = type_segments_of(pass);
     Backward job = {.pass = pass,
                     .gradient = gradient,
                     .of_weights = has_bases(pass) ? take_weights(pass)
-                                                  : pass->layer->relations.weights.gradient,
+                                                  : parameters_of(pass)->weights.gradient,
                     .passes_on = gate != NULL};
     undo_loose(&job);
     for (const TypeSegment *segment = segments->list; segment < segments->list + segments->count;
@@ -335,7 +370,7 @@ Tensor rgcn_layer_backward(const LayerPass *pass, Tensor gradient, const Epilogu
     if (has_bases(pass))
         undo_mixing(pass, job.of_weights);
     engine_give(engine, job.of_weights);
-    engine_give(engine, saved->weights);
+    engine_give(engine, saved->extra[WEIGHTS]);
     engine_give(engine, gradient);
 
     const Block *block = pass->stage->block;
@@ -354,3 +389,13 @@ Tensor rgcn_layer_backward(const LayerPass *pass, Tensor gradient, const Epilogu
         engine_give(engine, saved->input);
     return out;
 }
+
+const LayerType rgcn_layer = {
+    .options = (const char *const[]){"bases", NULL},
+    .aggregation = {.uses_edges = true, .norm = EDGE_NORM_MEAN, .by_relation = true},
+    .order = ORDER_AGGREGATE_FIRST,
+    .declare = declare,
+    .state_size = sizeof(RelationParameters),
+    .forward = rgcn_forward,
+    .backward = rgcn_backward,
+};

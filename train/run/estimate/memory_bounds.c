@@ -37,17 +37,18 @@ BlockBounds memory_bound_of_block(const PartitionStatistics *statistics,
     const Model *model = outline->plan.model;
     const Stage *stage = &outline->plan.stages[k];
     const int64_t *share = outline->stages[k].share.of;
-    LayerKind kind = model->layers[k].kind;
+    Aggregation aggregation = model->layers[k].type->aggregation;
+    bool symmetric = aggregation.norm == EDGE_NORM_SYMMETRIC;
     int64_t targets = stage->targets, sources = stage->sources, cut = share[REACH_CUT_EDGES],
             received = share[REACH_HALO_NODES], sent = share[REACH_SENT_NODES];
     int64_t entries = share[REACH_EDGES];
-    if (layer_adds_loops(kind))
+    if (aggregation.adds_loops)
         entries += targets - (outline->plan.sees_all ? share[REACH_LOOPS] : 0);
-    bool covers = !request->plain_halo && kind != LAYER_GAT && statistics->ranks > 1;
+    bool covers = !request->plain_halo && !aggregation.per_edge && statistics->ranks > 1;
     int64_t sent_entries = covers ? share[REACH_SENT_EDGES] : sent;
-    int64_t entry = INDEX + (kind == LAYER_GCN && statistics->set->weighted ? NUMBER : 0);
-    int64_t scales = (kind != LAYER_GAT ? 2 * targets : 0) + (kind == LAYER_GCN ? 2 * sources : 0) +
-                     (covers ? received + sent : 0);
+    int64_t entry = INDEX + (aggregation.uses_weights && statistics->set->weighted ? NUMBER : 0);
+    int64_t scales = (aggregation.norm != EDGE_NORM_NONE ? 2 * targets : 0) +
+                     (symmetric ? 2 * sources : 0) + (covers ? received + sent : 0);
 
     BlockBounds block = {
         .host = (2 * targets + sent) * OFFSET + (entries + sent_entries) * entry +
@@ -58,8 +59,8 @@ BlockBounds memory_bound_of_block(const PartitionStatistics *statistics,
         bool shared = stage->whole && statistics->set->symmetric;
         block.host += (sources + received + (shared ? 0 : sources)) * OFFSET +
                       ((shared ? cut : entries) + sent_entries) * entry +
-                      (kind == LAYER_GAT ? received * INDEX : 0);
-        bool shared_on_gpu = shared && kind == LAYER_GCN;
+                      (aggregation.per_edge ? received * INDEX : 0);
+        bool shared_on_gpu = shared && symmetric;
         block.gpu += gpu_matrix_bytes(2 * sources + received,
                                       (shared_on_gpu ? cut : entries) + sent_entries, platform);
     }

@@ -39,7 +39,7 @@ static void choose_levels(const Estimating *drawing, Plan *plan, StageLevels *le
     level = drawing->counted ? level : LEVEL_UNKNOWN;
     for (int k = plan->model->layer_count - 1; k >= 0; k--) {
         const Layer *layer = &plan->model->layers[k];
-        bool aggregates = layer->kind != LAYER_DENSE;
+        bool aggregates = layer->type->aggregation.uses_edges;
         whole = whole || (training && layer->norm.kind == NORM_BATCH) ||
                 (aggregates && takes_all(drawing->statistics, level));
         plan->stages[k].whole = whole;
@@ -72,7 +72,7 @@ static void find_orders(const Estimating *drawing, const Plan *plan, int k, Stag
     int64_t sizes[2][SIZE_COUNT] = {{0}, {[SOURCES] = 1}};
     bool known =
         drawing->counted && levels.targets != LEVEL_UNKNOWN && levels.sources != LEVEL_UNKNOWN;
-    bool loops = layer_adds_loops(plan->model->layers[k].kind);
+    bool loops = plan->stack->layers[k].aggregation.adds_loops;
     bool exact_halo = drawing->request->plain_halo && statistics->ranks == statistics->set->parts;
     for (int i = 0; i < 2; i++) {
         if (known) {
@@ -99,7 +99,7 @@ static void sample_stage(const Estimating *drawing, PlanEstimate *outline, int k
     find_orders(drawing, plan, k, levels, sampled->orders);
     stage->order = sampled->orders[0];
     outline->open_orders += sampled->orders[0] != sampled->orders[1];
-    if (plan->model->layers[k].kind == LAYER_DENSE)
+    if (!plan->stack->layers[k].aggregation.uses_edges)
         return;
     sampled->block =
         (Block){.local = shapes_of(stage->targets, stage->sources),
@@ -115,8 +115,8 @@ void plan_estimate_build(PlanEstimate *outline, const PartitionStatistics *stati
                          const Model *model, const PlanRequest *request, bool inductive,
                          const PlanEstimate *other) {
     int count = model->layer_count;
-    *outline =
-        (PlanEstimate){.plan = plan_empty(model), .stages = NEW_ZEROED(StageEstimate, count)};
+    *outline = (PlanEstimate){.plan = plan_empty(&model->stack),
+                              .stages = NEW_ZEROED(StageEstimate, count)};
     Plan *plan = &outline->plan;
     plan->sees_all = !inductive;
     if (other != NULL && other->plan.whole_block != NULL && other->plan.sees_all) {

@@ -3,6 +3,7 @@
 #ifndef TRAIN_RUN_ESTIMATE_PLAN_ESTIMATE_H
 #define TRAIN_RUN_ESTIMATE_PLAN_ESTIMATE_H
 
+#include "train/model/model.h"
 #include "train/plan/plan.h"
 #include "train/run/estimate/partition_statistics.h"
 

@@ -1,10 +1,9 @@
 /* --fanouts and --eval-fanouts: how many neighbours each layer samples. */
-#ifndef TRAIN_SAMPLE_FANOUTS_H
-#define TRAIN_SAMPLE_FANOUTS_H
+#ifndef TRAIN_MODEL_FANOUTS_H
+#define TRAIN_MODEL_FANOUTS_H
 
 #include "train/model/model.h"
-
-enum { ALL_NEIGHBOURS = -1 };
+#include "train/sample/neighbour_sampler.h"
 
 /* Reads the value of `option`, the seeds' own fanout first. Gives one for each layer of the model,
  * which the caller frees whatever the result. */

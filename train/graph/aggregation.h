@@ -1,0 +1,25 @@
+/* What a layer needs of the graph. Blocks, plans and samples know a layer's type only by this. */
+#ifndef TRAIN_GRAPH_AGGREGATION_H
+#define TRAIN_GRAPH_AGGREGATION_H
+
+#include <stdbool.h>
+
+typedef enum {
+    EDGE_NORM_NONE,      /* the sum */
+    EDGE_NORM_MEAN,      /* over a target's in-edges */
+    EDGE_NORM_SYMMETRIC, /* by the roots of both ends' degrees, which count one self loop */
+} EdgeNorm;
+
+/* Zeroed for a layer that looks at no edges, and so has neither a block nor a halo. */
+typedef struct {
+    bool uses_edges;
+    EdgeNorm norm;
+    bool adds_loops; /* each node gets exactly one self loop */
+    bool uses_weights;
+    bool by_relation; /* a mean for each relation, as in train/graph/type_segments.h */
+    /* Its messages depend on both ends of an edge, as with attention. So the halo has the sources'
+     * own rows and no partial sums, and in training their indices in the dataset too. */
+    bool per_edge;
+} Aggregation;
+
+#endif

@@ -1,0 +1,69 @@
+/* The rows of a first layer's input, gathered from tables that have those of a rank's nodes. */
+#ifndef TRAIN_PLAN_INPUT_ROWS_H
+#define TRAIN_PLAN_INPUT_ROWS_H
+
+#include "data/parts/parts.h"
+#include "train/engine/engine.h"
+
+/* Both absent where a layer has no such parameter. */
+typedef struct {
+    Tensor value, gradient;
+} Parameter;
+
+typedef struct {
+    Parameter weight; /* [out, in] */
+    Parameter bias;   /* [1, out] */
+} Projection;
+
+typedef struct {
+    Tensor rows;                  /* features, or the embeddings' values */
+    Tensor cache;                 /* a copy of some on the device, or absent */
+    const Projection *projection; /* or NULL */
+} InputTable;
+
+typedef struct {
+    const Shard *shard;
+    InputTable *tables; /* a featured group each, and then the embeddings, if there are any */
+    int table_count;
+    int32_t *table_of_type; /* [node types]; NULL where there is one table */
+    int32_t *places;        /* [the shard's nodes] rows in their tables */
+    int32_t *cache_places;  /* the same in the caches, or -1; NULL without caches */
+} InputTables;
+
+static inline int input_table_of(const InputTables *inputs, int32_t node) {
+    return inputs->table_of_type != NULL ? inputs->table_of_type[inputs->shard->node_types[node]]
+                                         : 0;
+}
+
+/* Which rows of one table an input needs. They go to their places in the input, or side by side
+ * into the projection, from which `projected` takes them there. */
+typedef struct {
+    RowPairs stored, cached, projected;
+} TablePicks;
+
+typedef struct {
+    const InputTable *tables; /* borrowed */
+    int table_count;
+    int64_t rows, width;
+    TablePicks *picks; /* [table_count] */
+    int32_t *lists;    /* all their row numbers, until they are uploaded */
+    int64_t list_length;
+    Tensor uploaded;
+} InputRows;
+
+/* For the rows of these nodes of the shard. On any thread. */
+InputRows input_rows_choose(const InputTables *inputs, int64_t width, const int32_t *nodes,
+                            int32_t count);
+/* The same from one table, such as a layer's output, with places[the shard's nodes]. */
+InputRows input_rows_choose_from(const InputTable *table, const int32_t *places,
+                                 const int32_t *nodes, int32_t count);
+void input_rows_upload(InputRows *rows, const Device *device);
+/* Accepts zeroed rows. */
+void input_rows_free(InputRows *rows, const Device *device);
+
+/* These belong inside a pass. The first returns the input allocated here. The second sets the
+ * gradients of the projections from the input's. */
+Tensor input_rows_forward(const InputRows *rows, Engine *engine);
+void input_rows_backward(const InputRows *rows, Engine *engine, Tensor gradient);
+
+#endif

@@ -1,0 +1,51 @@
+/* A model as plans, batches and inputs see it: the shapes of its layers, and what each needs. */
+#ifndef TRAIN_PLAN_STACK_H
+#define TRAIN_PLAN_STACK_H
+
+#include "train/graph/aggregation.h"
+#include "train/plan/input_rows.h"
+
+typedef enum {
+    ORDER_DENSE,           /* H W */
+    ORDER_TRANSFORM_FIRST, /* A (H W) */
+    ORDER_AGGREGATE_FIRST, /* (A H) W */
+    ORDER_CONSTANT,        /* (A X) W, with A X made once */
+} ProductOrder;
+
+/* A stage's size over all ranks. */
+enum { SOURCES, TARGETS, ENTRIES, HALO_ROWS, SIZE_COUNT };
+
+typedef struct {
+    const int64_t *size; /* [SIZE_COUNT] */
+    int64_t in, out;
+    bool training;
+    bool passes_gradient; /* to the layer's input */
+} Workload;
+
+/* Of transforming first or of aggregating first, in any one unit. */
+typedef double OrderCost(ProductOrder order, const Workload *work);
+
+typedef struct {
+    Aggregation aggregation;
+    ProductOrder order;
+    OrderCost *cost; /* NULL where `order` is the only one */
+    int64_t in, out;
+    int64_t transformed; /* the width of H W */
+    bool reads_own_rows; /* besides their aggregation */
+    bool has_batch_norm;
+} LayerShape;
+
+typedef struct {
+    const struct Model *model; /* its owner, which is opaque below train/model/ */
+    LayerShape *layers;
+    int layer_count;
+    /* What the layers that use edges have in common, and the end of those. */
+    Aggregation aggregation;
+    int graph_end;
+    int32_t relations;
+    Projection *projections; /* [node types] of the features; NULL for a plain input */
+    bool *fixed_types;       /* [node types] those whose features enter as they are, or NULL */
+    bool learns_input;
+} Stack;
+
+#endif
