@@ -75,14 +75,7 @@ void rank_graph_merge_relations(RankGraph *graph) {
 }
 
 int32_t rank_graph_known_labels(const RankGraph *graph, int32_t node) {
-    const Schema *schema = &graph->set.schema;
-    if (schema->labels == LABELS_SINGLE)
-        return ((const int32_t *)graph->shard.labels)[node] != LABEL_UNKNOWN;
-    int32_t known = 0;
-    const int8_t *flags = graph->shard.labels;
-    for (int32_t column = 0; column < schema->classes; column++)
-        known += flags[(int64_t)node * schema->classes + column] != LABEL_UNKNOWN;
-    return known;
+    return schema_known_labels(&graph->set.schema, graph->shard.labels, node);
 }
 
 uint8_t *rank_graph_classified_types(const RankGraph *graph) {

@@ -4,28 +4,21 @@
 #include "base/memory.h"
 #include "train/comm/comm.h"
 
-static void count_labels(Targets *targets, const RankGraph *graph) {
+static LabelCounts *count_labels(const Targets *targets, const RankGraph *graph, Split split) {
     const Shard *shard = &graph->shard;
-    int64_t classes = graph->set.schema.classes;
-    bool single = graph->set.schema.labels == LABELS_SINGLE;
-    for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
-        targets->counts[split] = NEW_ZEROED(LabelCounts, classes);
-    for (int32_t node = 0; node < shard->nodes; node++) {
-        LabelCounts *counts = targets->counts[shard->split[node]];
-        if (targets->evaluated[node] && single)
-            counts[((const int32_t *)shard->labels)[node]].positive++;
-        for (int64_t c = 0; targets->evaluated[node] && !single && c < classes; c++) {
-            int8_t flag = ((const int8_t *)shard->labels)[node * classes + c];
-            counts[c].positive += flag == 1;
-            counts[c].negative += flag == 0;
-        }
-    }
-    for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
-        LabelCounts *counts = targets->counts[split];
-        comm_sum_integers((int64_t *)counts, 2 * classes);
-        for (int64_t c = 0; single && c < classes; c++)
-            counts[c].negative = targets->nodes[split] - counts[c].positive;
-    }
+    const Schema *schema = &graph->set.schema;
+    int32_t classes = schema->classes;
+    int64_t *positives = NEW_ZEROED(int64_t, 2 * (int64_t)classes), *unknowns = positives + classes;
+    for (int32_t node = 0; node < shard->nodes; node++)
+        if (targets->evaluated[node] && shard->split[node] == split)
+            (void)schema_label_format(schema)->count_classes(
+                schema_label_row(schema, shard->labels, node), classes, positives, unknowns);
+    comm_sum_integers(positives, 2 * (int64_t)classes);
+    LabelCounts *counts = NEW_ARRAY(LabelCounts, classes);
+    for (int32_t c = 0; c < classes; c++)
+        counts[c] = (LabelCounts){positives[c], targets->nodes[split] - positives[c] - unknowns[c]};
+    free(positives);
+    return counts;
 }
 
 Status targets_find(Targets *targets, const RankGraph *graph, const bool *left_out,
@@ -51,7 +44,8 @@ Status targets_find(Targets *targets, const RankGraph *graph, const bool *left_o
     comm_sum_integers(targets->nodes, SPLIT_COUNT);
     comm_sum_integers(targets->labels, SPLIT_COUNT);
     comm_sum_integers(&unlabelled, 1);
-    count_labels(targets, graph);
+    for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
+        targets->counts[split] = count_labels(targets, graph, split);
     if (targets->nodes[SPLIT_TRAIN] == 0)
         return FAIL_INPUT("%s has no train nodes with a known label; import it again with a split "
                           "that has some",

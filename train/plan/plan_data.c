@@ -42,9 +42,8 @@ void plan_precompute_aggregation(Plan *plan, Engine *engine) {
 }
 
 Tensor plan_labels_shape(const Plan *plan, const Schema *schema) {
-    return schema->labels == LABELS_SINGLE
-               ? tensor_packed(TYPE_I32, plan_outputs(plan), 1)
-               : tensor_packed(TYPE_I8, plan_outputs(plan), schema->classes);
+    ElementType type = schema_label_format(schema)->value_bytes == 1 ? TYPE_I8 : TYPE_I32;
+    return tensor_packed(type, plan_outputs(plan), schema_label_width(schema));
 }
 
 Tensor plan_labels(const Plan *plan, const Device *device, const RankGraph *graph,
@@ -55,7 +54,7 @@ Tensor plan_labels(const Plan *plan, const Device *device, const RankGraph *grap
     for (int64_t row = 0; row < rows; row++) {
         int32_t node = plan->order.node[row];
         if (wanted[node])
-            memcpy(labels + row * size, (const char *)graph->shard.labels + node * size,
+            memcpy(labels + row * size, schema_label_row(schema, graph->shard.labels, node),
                    (size_t)size);
         else
             memset(labels + row * size, LABEL_UNKNOWN, (size_t)size);

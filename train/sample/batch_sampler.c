@@ -48,7 +48,7 @@ struct BatchSampler {
 };
 
 static double share_of(const RankGraph *graph, const float *class_weights, int32_t node) {
-    if (class_weights != NULL && graph->set.schema.labels == LABELS_SINGLE)
+    if (class_weights != NULL && !schema_label_format(&graph->set.schema)->is_matrix)
         return class_weights[((const int32_t *)graph->shard.labels)[node]];
     return rank_graph_known_labels(graph, node);
 }

@@ -131,6 +131,7 @@ static int64_t trace_step(Timeline *line, Plan *plan) {
     Step step = {.engine = engine,
                  .options = options,
                  .plan = plan,
+                 .task = task_of(&line->statistics->set->schema),
                  .labels = plan_labels_shape(plan, &line->statistics->set->schema),
                  .loss_divisor = 1,
                  .epoch = 1,
@@ -233,7 +234,8 @@ static void make_evaluator(Timeline *line, const Plan *plan) {
     const Schema *schema = &line->statistics->set->schema;
     Evaluated nodes = count_evaluated(line);
     int64_t rows = plan_outputs(plan), classes = schema->classes;
-    int64_t true_labels = nodes.all * (1 + (schema->labels == LABELS_SINGLE ? 1 : 2) * nodes.size);
+    int64_t true_labels =
+        nodes.all * (1 + (schema_label_format(schema)->is_matrix ? 2 : 1) * nodes.size);
     hold(line, HOST, true_labels + rows * (INDEX + NUMBER) + classes * 512);
     hold(line, DEVICE, true_labels + nodes.own * INDEX);
     if (((options->metrics | METRIC_BIT(options->select)) & RANKING_METRICS) ||
