@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <utf8proc.h>
 
 #include "base/memory.h"
 #include "base/numbers.h"
@@ -34,21 +35,25 @@ bool text_ends_with(const char *text, const char *suffix) {
 }
 
 int text_character_bytes(const char *text) {
-    static const uint32_t SMALLEST[] = {0, 0, 0x80, 0x800, 0x10000};
-    const unsigned char *bytes = (const unsigned char *)text;
-    if (bytes[0] < 0x80)
-        return 1;
-    if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
-        return 0;
-    int length = 2 + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
-    uint32_t code = bytes[0] & (0x7fU >> length);
-    for (int i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (bytes[i] & 0x3fU);
+    int32_t code = 0;
+    return (int)max_i64(0,
+                        utf8proc_iterate((const uint8_t *)text, (ssize_t)strnlen(text, 4), &code));
+}
+
+uint32_t text_code_point(const char *text, int bytes) {
+    int32_t code = 0;
+    return utf8proc_iterate((const uint8_t *)text, bytes, &code) > 0 ? (uint32_t)code : 0xfffd;
+}
+
+bool text_is_utf8(const char *text, int64_t size) {
+    int32_t code = 0;
+    for (int64_t at = 0, bytes = 0; at < size; at += bytes) {
+        const uint8_t *next = (const uint8_t *)text + at;
+        bytes = *next < 0x80 ? 1 : utf8proc_iterate(next, size - at, &code);
+        if (bytes < 0)
+            return false;
     }
-    bool surrogate = code >= 0xd800 && code <= 0xdfff;
-    return code < SMALLEST[length] || code > 0x10ffff || surrogate ? 0 : length;
+    return true;
 }
 
 static PRINTF_LIKE(1, 2) ShortText short_text(const char *format, ...) {
@@ -160,11 +165,4 @@ void strings_free(StringList *list) {
     free(list->starts);
     free(list->bytes);
     *list = (StringList){0};
-}
-
-uint32_t text_code_point(const char *text, int bytes) {
-    uint32_t code = (unsigned char)text[0] & (bytes == 1 ? 0xffU : 0x7fU >> bytes);
-    for (int i = 1; i < bytes; i++)
-        code = code << 6 | ((unsigned char)text[i] & 0x3fU);
-    return code;
 }

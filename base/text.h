@@ -13,10 +13,12 @@ char *text_copy(const char *text);
 char *text_format(const char *format, ...) PRINTF_LIKE(1, 2);
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
-/* The length of the UTF-8 character that starts `text`, or 0 where it is malformed. */
+/* The length of the UTF-8 character that starts `text`; 0 if it is malformed or the end. */
 int text_character_bytes(const char *text);
 /* Of such a character, which has this many bytes. */
 uint32_t text_code_point(const char *text, int bytes);
+/* The bytes may include NULs. */
+bool text_is_utf8(const char *text, int64_t size);
 
 /* Short text returned by value, for use inside a printf call. */
 typedef struct {

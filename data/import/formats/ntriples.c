@@ -68,23 +68,15 @@ static Status fail_at(const Parser *parser, const char *at, const char *wanted) 
                       parser->path, parser->line, wanted, table_excerpt(at).text);
 }
 
-static Status check_text(const Parser *parser, const char *line, const char *end) {
-    for (int bytes = 0; line < end; line += bytes) {
-        bytes = *line == '\0' ? 0 : (unsigned char)*line < 0x80 ? 1 : text_character_bytes(line);
-        if (bytes == 0)
-            return FAIL_INPUT("%s, line %" PRId64 " is not text in UTF-8, as N-Triples are; "
-                              "convert or download the file again",
-                              parser->path, parser->line);
-    }
-    return STATUS_OK;
-}
-
 static Status parse_line(Parser *parser, char *line, char *line_end) {
     static const char *const WANTED[] = {"<iri> or _:name", "<iri>", "<iri>, _:name or \"text\""};
     enum { SUBJECT, PREDICATE, OBJECT };
     parser->line++;
     *line_end = '\0';
-    TRY(check_text(parser, line, line_end));
+    if (line + strlen(line) != line_end || !text_is_utf8(line, line_end - line))
+        return FAIL_INPUT("%s, line %" PRId64 " is not text in UTF-8, as N-Triples are; convert or "
+                          "download the file again",
+                          parser->path, parser->line);
     char *at = line + strspn(line, BLANKS);
     if (*at == '\0' || *at == '#')
         return STATUS_OK;

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <utf8proc.h>
 
 #include "base/memory.h"
 #include "base/numbers.h"
@@ -183,18 +184,6 @@ bool npy_array_has_strings(const NpyArray *array) {
     return string_bytes(&array->header) > 0;
 }
 
-/* Returns the length, or 0 for a number that is no character. */
-static int encode_utf8(uint32_t code, char *text) {
-    static const unsigned char LEADS[] = {0, 0, 0xc0, 0xe0, 0xf0};
-    if (code > 0x10ffff || (code >= 0xd800 && code < 0xe000))
-        return 0;
-    int length = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
-    for (int i = length - 1; i > 0; i--, code >>= 6)
-        text[i] = (char)(0x80 | (code & 0x3f));
-    text[0] = (char)(LEADS[length] | code);
-    return length;
-}
-
 /* Turns a string, which is padded with zeros, into UTF-8 in place. Returns its length, or -1. */
 static int64_t decode_string(const NpyHeader *header, char *text, int64_t size) {
     int64_t length = header->descr[1] == 'S' ? size : 0;
@@ -202,21 +191,14 @@ static int64_t decode_string(const NpyHeader *header, char *text, int64_t size) 
         uint32_t code = 0;
         for (int i = 0; i < 4; i++)
             code = code << 8 | (unsigned char)text[at + (header->descr[0] == '>' ? i : 3 - i)];
-        int added = encode_utf8(code, text + length);
-        if (added == 0)
+        if (!utf8proc_codepoint_valid((int32_t)code))
             return -1;
-        length += added;
+        length += utf8proc_encode_char((int32_t)code, (uint8_t *)text + length);
     }
     while (length > 0 && text[length - 1] == '\0')
         length--;
     text[length] = '\0';
-    for (int64_t at = 0; at < length;) {
-        int bytes = text[at] == '\0' ? 0 : text_character_bytes(text + at);
-        if (bytes == 0)
-            return -1;
-        at += bytes;
-    }
-    return length;
+    return (int64_t)strlen(text) == length && text_is_utf8(text, length) ? length : -1;
 }
 
 static Status read_strings(NpyArray *array, char *text, int64_t size, StringList *strings) {

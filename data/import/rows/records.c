@@ -82,24 +82,6 @@ static bool copy_cell(Cursor *cursor, char delimiter) {
     return false;
 }
 
-static bool is_utf8(const char *text, const char *end) {
-    const unsigned char *at = (const unsigned char *)text;
-    while (at < (const unsigned char *)end) {
-        unsigned lead = *at++;
-        if (lead < 0x80)
-            continue;
-        /* The second byte's range rules out overlong forms, surrogates and codes past U+10FFFF. */
-        unsigned low = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
-        unsigned high = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
-        if (lead < 0xc2 || lead > 0xf4 || *at < low || *at > high)
-            return false;
-        for (int rest = 1 + (lead >= 0xe0) + (lead >= 0xf0); rest > 0; rest--)
-            if ((*at++ & 0xc0) != 0x80)
-                return false;
-    }
-    return true;
-}
-
 static bool is_comment(const char *at) {
     return (at[0] == '#' || at[0] == '%') && (at[1] == ' ' || at[1] == '\n' || at[1] == '\r');
 }
@@ -286,7 +268,8 @@ bool records_next(Table *table) {
     }
     if (scanner->at == scanner->end)
         return false;
-    if (!cursor.fault && cursor.beyond_ascii && !is_utf8(scanner->text, cursor.out))
+    if (!cursor.fault && cursor.beyond_ascii &&
+        !text_is_utf8(scanner->text, cursor.out - scanner->text))
         cursor.fault = "is not in UTF-8; name the file's encoding, as in --encoding cp1252";
     if (cursor.fault) {
         table->status = fail_line(table, cursor.fault);

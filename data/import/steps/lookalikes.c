@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <utf8proc.h>
+#include <wchar.h>
 
 #include "base/memory.h"
 #include "base/numbers.h"
@@ -12,27 +14,23 @@
 enum { MAX_COMPARED_NAMES = 1 << 18, MAX_TYPED_CLASSES = 1 << 10 };
 enum { USUAL_NODES = 5, TELLING_LETTERS = 4 };
 
-enum { NO_BREAK_SPACE = 0xa0, FIRST_ACCENTED = 0xc0, FIRST_MARK = 0x300, LAST_MARK = 0x36f };
-enum { FIRST_WIDE = 0xff01, LAST_WIDE = 0xff5e, WIDE_TO_ASCII = 0xfee0 };
+enum { LAST_LATIN = 0x17f, FIRST_MARK = 0x300, LAST_MARK = 0x36f };
 
-/* The letter under each accented one from U+00C0 to U+017F, or a stop where there is none. */
-static const char BASE_LETTERS[] =
-    "aaaaaa.ceeeeiiii.nooooo..uuuuy..aaaaaa.ceeeeiiii.nooooo..uuuuy.y"
-    "aaaaaaccccccccdd..eeeeeeeeeegggggggghh..iiiiiiiii...jjkk.llllll."
-    "...nnnnnn...oooooo..rrrrrrsssssssstttt..uuuuuuuuuuuuwwyyyzzzzzz.";
-
-/* The ASCII character that a code point resembles, or 0. */
+/* The ASCII character that a code point resembles, or 0. In other scripts than Latin, a letter with
+ * a mark is often another letter. */
 static int plain_form(uint32_t code) {
-    if (code < 0x80)
-        return (int)code;
-    if (code == NO_BREAK_SPACE)
-        return ' ';
-    if (code >= FIRST_WIDE && code <= LAST_WIDE)
-        return (int)(code - WIDE_TO_ASCII);
-    bool is_latin = code >= FIRST_ACCENTED && code - FIRST_ACCENTED < sizeof BASE_LETTERS - 1;
-    return is_latin && BASE_LETTERS[code - FIRST_ACCENTED] != '.'
-               ? BASE_LETTERS[code - FIRST_ACCENTED]
-               : 0;
+    /* Unicode does not take these apart. */
+    static const wchar_t STROKED[] = L"ØøĐđĦħıĿŀŁłŦŧ";
+    const wchar_t *stroked = wcschr(STROKED, (wchar_t)code);
+    if (stroked)
+        return "ooddhhilllltt"[stroked - STROKED];
+    int form = utf8proc_get_property((int32_t)code)->decomp_type;
+    bool is_variant = form == UTF8PROC_DECOMP_TYPE_WIDE || form == UTF8PROC_DECOMP_TYPE_NOBREAK;
+    int32_t parts[4] = {0};
+    ssize_t count =
+        utf8proc_decompose_char((int32_t)code, parts, COUNT_OF(parts),
+                                is_variant ? UTF8PROC_COMPAT : UTF8PROC_DECOMPOSE, NULL);
+    return count > 0 && parts[0] < 0x80 && (is_variant || code <= LAST_LATIN) ? parts[0] : 0;
 }
 
 /* The caller frees the result. */
@@ -41,8 +39,9 @@ static char *fold(const char *name) {
     while (*name) {
         int bytes = (int)max_i64(1, text_character_bytes(name));
         uint32_t code = text_code_point(name, bytes);
-        if (plain_form(code))
-            *out++ = (char)tolower(plain_form(code));
+        int plain = code < 0x80 ? (int)code : plain_form(code);
+        if (plain)
+            *out++ = (char)tolower(plain);
         else if (code < FIRST_MARK || code > LAST_MARK)
             out = mempcpy(out, name, (size_t)bytes);
         name += bytes;
