@@ -1,65 +1,33 @@
 #include "api/options/config_file.h"
 
 #include <ctype.h>
-#include <errno.h>
-#include <iconv.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "data/import/streams/text_stream.h"
 
 enum { MAX_FILE_BYTES = 1 << 20 };
 
 static const char BLANKS[] = " \t";
 static const char BOM[] = "\xef\xbb\xbf";
 
-/* The file's text */
-
-static Status read_bytes(const char *path, char *bytes, size_t *size) {
-    FILE *stream = fopen(path, "rbe");
-    if (!stream)
-        return FAIL_INPUT("cannot read %s: %s", path, strerror(errno));
-    *size = fread(bytes, 1, MAX_FILE_BYTES + 1, stream);
-    int error = ferror(stream) ? errno : 0;
-    (void)fclose(stream); /* only read, so nothing can be lost */
-    if (error)
-        return FAIL_INPUT("cannot read %s: %s", path, strerror(error));
-    if (*size > MAX_FILE_BYTES)
-        return FAIL_INPUT("%s is larger than 1 MiB; give a text file with one option a line", path);
-    return STATUS_OK;
-}
-
-/* Replaces *text by its UTF-8 form. Returns false where it is malformed. */
-static bool convert_utf16(char **text, size_t *size) {
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    if ((intptr_t)converter == -1)
-        return false;
-    size_t in_left = *size, out_left = 2 * *size;
-    char *converted = NEW_ZEROED(char, (int64_t)out_left + 1), *in = *text, *out = converted;
-    bool whole = iconv(converter, &in, &in_left, &out, &out_left) != (size_t)-1;
-    REQUIRE(iconv_close(converter) == 0);
-    free(*text);
-    *text = converted;
-    *size = (size_t)(out - converted);
-    return whole;
-}
-
 Status config_file_read(const char *path, ConfigFile *file) {
-    *file = (ConfigFile){.text = NEW_ZEROED(char, MAX_FILE_BYTES + 1)};
-    size_t size = 0;
-    TRY(read_bytes(path, file->text, &size));
-    bool is_utf16 =
-        text_starts_with(file->text, "\xff\xfe") || text_starts_with(file->text, "\xfe\xff");
-    if ((is_utf16 && !convert_utf16(&file->text, &size)) || strlen(file->text) != size)
+    *file = (ConfigFile){.text = NEW_ZEROED(char, MAX_FILE_BYTES + 2)};
+    TextStream *stream = NULL;
+    TRY(text_stream_open_once(path, &stream));
+    int64_t size = 0;
+    Status status = text_stream_read(stream, file->text, MAX_FILE_BYTES + 1, &size);
+    text_stream_close(stream);
+    if (size > MAX_FILE_BYTES)
+        return FAIL_INPUT("%s is larger than 1 MiB; give a text file with one option a line", path);
+    if (status != STATUS_OK || (int64_t)strlen(file->text) != size)
         return FAIL_INPUT("%s is not text in UTF-8; save it in that encoding, with one option a "
                           "line",
                           path);
     file->rest = file->text;
     return STATUS_OK;
 }
-
-/* Lines */
 
 /* Editors and web pages leave no-break spaces, and joined files a BOM on any line. */
 static char *cut_line(ConfigFile *file) {

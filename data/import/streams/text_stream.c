@@ -122,15 +122,19 @@ static Status start_reading(TextStream *stream, const char *encoding) {
                               encoding);
         stream->encoding = encoding;
     }
-    return text_stream_rewind(stream);
+    while (got > stream->mark_bytes)
+        if (gzungetc((unsigned char)start[--got], stream->file) < 0)
+            return fail_reading(stream);
+    return STATUS_OK;
 }
 
-Status text_stream_open(const char *path, const char *encoding, TextStream **stream) {
+static Status open_stream(const char *path, const char *encoding, bool rewinds,
+                          TextStream **stream) {
     *stream = NULL;
     struct stat info;
     if (stat(path, &info) != 0)
         return FAIL_INPUT("cannot read %s: %s; check the path", path, strerror(errno));
-    if (!S_ISREG(info.st_mode))
+    if (rewinds && !S_ISREG(info.st_mode))
         return FAIL_INPUT("cannot read %s: it is no regular file; name one", path);
     gzFile file = gzopen(path, "rbe");
     if (!file)
@@ -138,6 +142,7 @@ Status text_stream_open(const char *path, const char *encoding, TextStream **str
     TextStream *opened = NEW_ZEROED(TextStream, 1);
     opened->path = text_copy(path);
     opened->file = file;
+    opened->line = 1;
     opened->file_bytes = info.st_size;
     Status status = start_reading(opened, encoding);
     if (status == STATUS_OK)
@@ -145,6 +150,14 @@ Status text_stream_open(const char *path, const char *encoding, TextStream **str
     else
         text_stream_close(opened);
     return status;
+}
+
+Status text_stream_open(const char *path, const char *encoding, TextStream **stream) {
+    return open_stream(path, encoding, true, stream);
+}
+
+Status text_stream_open_once(const char *path, TextStream **stream) {
+    return open_stream(path, NULL, false, stream);
 }
 
 void text_stream_close(TextStream *stream) {

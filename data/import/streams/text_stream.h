@@ -12,6 +12,8 @@ typedef struct TextStream TextStream;
 /* `encoding` is iconv's name for that of a file without a BOM. With NULL, its bytes pass unchecked.
  */
 MUST_CHECK Status text_stream_open(const char *path, const char *encoding, TextStream **stream);
+/* For a text that is never rewound, and so may come from a pipe. */
+MUST_CHECK Status text_stream_open_once(const char *path, TextStream **stream);
 /* Accepts NULL. */
 void text_stream_close(TextStream *stream);
 /* Gives fewer than `size` bytes only at the end. */
