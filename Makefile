@@ -49,7 +49,7 @@ PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc
 
 package = $(shell $(PKG_CONFIG) $(1) 2>/dev/null)
 HDF5 := $(if $(call package,--modversion hdf5-serial),hdf5-serial,hdf5)
-PACKAGES := $(HDF5) ompi-c hwloc json-c libutf8proc libzip yajl zlib
+PACKAGES := $(HDF5) ompi-c hwloc json-c libutf8proc libzip zlib
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(call package,--cflags $(PACKAGES)))
 # GNU libiconv's header, as in conda, hides the C library's own iconv.
 ICONV := $(shell $(CC) $(PACKAGE_CFLAGS) $(CPPFLAGS) -include iconv.h -E -dM -x c /dev/null \

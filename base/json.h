@@ -5,6 +5,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* The characters that a string may write with a backslash, and the letter for each. */
+#define JSON_ESCAPED "\"\\/\b\f\n\r\t"
+#define JSON_ESCAPES "\"\\/bfnrt"
+
 typedef struct Json Json;
 
 Json *json_new(bool indented);

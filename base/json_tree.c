@@ -1,95 +1,113 @@
 #include "base/json_tree.h"
 
+#include <json-c/json.h>
+#include <limits.h>
 #include <math.h>
 #include <string.h>
-#include <yajl/yajl_tree.h>
 
-enum { MAX_DEPTH = 32 };
+#include "base/error.h"
 
-JsonValue tree_member(JsonValue object, const char *key) {
-    const char *path[] = {key, NULL};
-    return YAJL_IS_OBJECT(object) ? yajl_tree_get(object, path, yajl_t_any) : NULL;
-}
+enum { MAX_DEPTH = 33 };
 
-double tree_number(JsonValue value) {
-    return YAJL_IS_DOUBLE(value) ? YAJL_GET_DOUBLE(value) : NAN;
-}
+/* json-c's null is NULL, which here means that a value is absent. */
+static max_align_t null_place;
+#define NULL_VALUE ((JsonValue)&null_place)
 
-int64_t tree_integer(JsonValue value) {
-    return YAJL_IS_INTEGER(value) ? YAJL_GET_INTEGER(value) : 0;
-}
-
-const char *tree_text(JsonValue value) {
-    if (YAJL_IS_STRING(value))
-        return value->u.string;
-    return YAJL_IS_NUMBER(value) ? YAJL_GET_NUMBER(value) : "unknown";
-}
-
-size_t tree_child_count(JsonValue value) {
-    if (YAJL_IS_OBJECT(value))
-        return value->u.object.len;
-    return YAJL_IS_ARRAY(value) ? value->u.array.len : 0;
-}
-
-JsonValue tree_child(JsonValue value, size_t index) {
-    return YAJL_IS_OBJECT(value) ? value->u.object.values[index] : value->u.array.values[index];
-}
-
-static bool is_shallow(JsonValue value, int depth) {
-    for (size_t i = 0; i < tree_child_count(value); i++)
-        if (depth == 0 || !is_shallow(tree_child(value, i), depth - 1))
-            return false;
-    return true;
+static bool has_type(JsonValue value, json_type type) {
+    return value != NULL_VALUE && json_object_is_type(value, type);
 }
 
 JsonValue tree_parse_object(const char *text, int64_t size) {
-    JsonValue tree = (int64_t)strlen(text) == size ? yajl_tree_parse(text, NULL, 0) : NULL;
-    if (YAJL_IS_OBJECT(tree) && is_shallow(tree, MAX_DEPTH))
+    if (size >= INT_MAX || (int64_t)strlen(text) != size)
+        return NULL;
+    json_tokener *parser = json_tokener_new_ex(MAX_DEPTH);
+    REQUIRE(parser);
+    json_tokener_set_flags(parser, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8);
+    JsonValue tree = json_tokener_parse_ex(parser, text, (int)size + 1);
+    json_tokener_free(parser);
+    if (tree_is_object(tree))
         return tree;
-    yajl_tree_free(tree);
+    tree_free(tree);
     return NULL;
 }
 
 void tree_free(JsonValue tree) {
-    yajl_tree_free(tree);
-}
-
-const char *tree_string(JsonValue value) {
-    return YAJL_GET_STRING(value);
-}
-
-const char *tree_key(JsonValue object, size_t index) {
-    return object->u.object.keys[index];
+    json_object_put(tree);
 }
 
 bool tree_is_null(JsonValue value) {
-    return YAJL_IS_NULL(value);
+    return value == NULL_VALUE;
 }
 
 bool tree_is_true(JsonValue value) {
-    return YAJL_IS_TRUE(value);
+    return has_type(value, json_type_boolean) && json_object_get_boolean(value);
 }
 
 bool tree_is_false(JsonValue value) {
-    return YAJL_IS_FALSE(value);
+    return has_type(value, json_type_boolean) && !json_object_get_boolean(value);
 }
 
 bool tree_is_integer(JsonValue value) {
-    return YAJL_IS_INTEGER(value);
+    return has_type(value, json_type_int) && json_object_get_uint64(value) <= INT64_MAX;
 }
 
 bool tree_is_number(JsonValue value) {
-    return YAJL_IS_NUMBER(value);
+    return has_type(value, json_type_int) || has_type(value, json_type_double);
 }
 
 bool tree_is_string(JsonValue value) {
-    return YAJL_IS_STRING(value);
+    return has_type(value, json_type_string);
 }
 
 bool tree_is_array(JsonValue value) {
-    return YAJL_IS_ARRAY(value);
+    return has_type(value, json_type_array);
 }
 
 bool tree_is_object(JsonValue value) {
-    return YAJL_IS_OBJECT(value);
+    return has_type(value, json_type_object);
+}
+
+JsonValue tree_member(JsonValue object, const char *key) {
+    JsonValue member = NULL;
+    if (!tree_is_object(object) || !json_object_object_get_ex(object, key, &member))
+        return NULL;
+    return member ? member : NULL_VALUE;
+}
+
+double tree_number(JsonValue value) {
+    double number = tree_is_number(value) ? json_object_get_double(value) : NAN;
+    return isfinite(number) ? number : NAN;
+}
+
+int64_t tree_integer(JsonValue value) {
+    return tree_is_integer(value) ? json_object_get_int64(value) : 0;
+}
+
+const char *tree_text(JsonValue value) {
+    return tree_is_string(value) || tree_is_number(value) ? json_object_get_string(value)
+                                                          : "unknown";
+}
+
+const char *tree_string(JsonValue value) {
+    return tree_is_string(value) ? json_object_get_string(value) : NULL;
+}
+
+const char *tree_key(JsonValue object, size_t index) {
+    struct json_object_iterator member = json_object_iter_begin(object);
+    while (index-- > 0)
+        json_object_iter_next(&member);
+    return json_object_iter_peek_name(&member);
+}
+
+size_t tree_child_count(JsonValue value) {
+    if (tree_is_object(value))
+        return (size_t)json_object_object_length(value);
+    return tree_is_array(value) ? json_object_array_length(value) : 0;
+}
+
+JsonValue tree_child(JsonValue value, size_t index) {
+    if (tree_is_object(value))
+        return tree_member(value, tree_key(value, index));
+    JsonValue item = json_object_array_get_idx(value, index);
+    return item ? item : NULL_VALUE;
 }

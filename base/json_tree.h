@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-typedef struct yajl_val_s *JsonValue;
+typedef struct json_object *JsonValue;
 
 /* NULL unless the `size` bytes, which a NUL follows, are one object of modest depth. */
 JsonValue tree_parse_object(const char *text, int64_t size);

@@ -42,7 +42,6 @@ probe_build() {
     need libjson-c-dev "$PKG_CONFIG" --exists json-c
     need libutf8proc-dev "$PKG_CONFIG" --exists libutf8proc
     need libhwloc-dev "$PKG_CONFIG" --exists hwloc
-    need libyajl-dev "$PKG_CONFIG" --exists yajl
     need zlib1g-dev "$PKG_CONFIG" --exists zlib
     need libxxhash-dev has_header xxhash.h
 }
