@@ -33,7 +33,7 @@ static int64_t total_requested(const HostCores *host) {
 static void cut_stretches(const HostCores *host, cpu_set_t *cpus) {
     int count = CPU_COUNT(&host->cpus), ranks = host->rank_count, next = 0;
     for (int rank = 0; rank < ranks; rank++) {
-        if (ranks > count || total_requested(host) > count) {
+        if (ranks == 1 || ranks > count || total_requested(host) > count) {
             cpus[rank] = host->cpus;
             continue;
         }

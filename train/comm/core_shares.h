@@ -16,10 +16,9 @@ typedef struct {
 } RankCores;
 
 typedef struct {
-    cpu_set_t cpus; /* that the job was given on this host */
-    const int
-        *order; /* [CPU_COUNT(&cpus)] their numbers, with neighbours in the hardware adjacent */
-    int limit;  /* how many may be busy at once, by a quota or the scheduler; 0 for all */
+    cpu_set_t cpus;   /* that the job was given on this host */
+    const int *order; /* [CPU_COUNT(&cpus)] as in hardware.h; only for several movable ranks */
+    int limit;        /* how many may be busy at once, by a quota or the scheduler; 0 for all */
     const RankCores *ranks;
     int rank_count;
 } HostCores;

@@ -118,7 +118,7 @@ static void claim(int64_t requested) {
     for (int rank = 0; rank < host.rank_count; rank++)
         if (!ranks[rank].movable)
             CPU_OR(&host.cpus, &host.cpus, &ranks[rank].cpus);
-    int *order = hardware_order_cpus("", &host.cpus);
+    int *order = mine.movable && host.rank_count > 1 ? hardware_order_cpus(&host.cpus) : NULL;
     host.limit = cpu_limit(host.rank_count);
     /* A job of its own leaves the launcher's other tasks their shares. */
     if (mine.movable && launcher_host_size() > host.rank_count)

@@ -1,11 +1,10 @@
 #include "train/comm/hardware.h"
 
+#include <hwloc.h>
 #include <math.h>
-#include <stdio.h>
-#include <string.h>
 
 #include "base/cgroup.h"
-#include "base/files.h"
+#include "base/error.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 
@@ -24,54 +23,23 @@ int hardware_cpu_quota(const char *root) {
     return quota < CPU_SETSIZE ? (int)max_i64(1, lround(quota)) : 0;
 }
 
-enum { BY_SOCKET, BY_NODE, BY_CORE, BY_NUMBER, KEY_COUNT };
-
-typedef struct {
-    int64_t keys[KEY_COUNT];
-} Position;
-
-static int compare_positions(const void *a, const void *b) {
-    const int64_t *first = ((const Position *)a)->keys, *second = ((const Position *)b)->keys;
-    for (int i = 0; i < KEY_COUNT; i++)
-        if (first[i] != second[i])
-            return first[i] < second[i] ? -1 : 1;
-    return 0;
-}
-
-static int64_t memory_node(const char *folder) {
-    static const char PREFIX[] = "node";
-    StringList names;
-    int64_t node = -1;
-    if (folder_list(folder, &names) == STATUS_OK)
-        for (int64_t i = 0; i < names.count; i++)
-            if (text_starts_with(strings_at(&names, i), PREFIX))
-                node = strtoll(strings_at(&names, i) + strlen(PREFIX), NULL, 10);
-    strings_free(&names);
-    return node;
-}
-
-static Position position_of(const char *root, int cpu) {
-    char *folder = text_format("%s/sys/devices/system/cpu/cpu%d", root, cpu);
-    Position position = {{
-        [BY_SOCKET] = cgroup_read_number(folder, "topology/physical_package_id", 0),
-        [BY_NODE] = memory_node(folder),
-        [BY_CORE] = cgroup_read_number(folder, "topology/thread_siblings_list", 0),
-        [BY_NUMBER] = cpu,
-    }};
-    free(folder);
-    return position;
-}
-
-int *hardware_order_cpus(const char *root, const cpu_set_t *cpus) {
-    Position *positions = NEW_ARRAY(Position, CPU_COUNT(cpus));
-    int count = 0;
+int *hardware_order_cpus(const cpu_set_t *cpus) {
+    hwloc_topology_t topology;
+    if (hwloc_topology_init(&topology) != 0 ||
+        hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING) != 0 ||
+        hwloc_topology_load(topology) != 0)
+        error_fatal("hwloc cannot read the layout of this host's processors");
+    int *order = NEW_ARRAY(int, CPU_COUNT(cpus)), count = 0;
+    cpu_set_t left = *cpus;
+    for (hwloc_obj_t cpu = NULL; (cpu = hwloc_get_next_obj_by_type(topology, HWLOC_OBJ_PU, cpu));) {
+        if (CPU_ISSET(cpu->os_index, &left))
+            order[count++] = (int)cpu->os_index;
+        CPU_CLR(cpu->os_index, &left);
+    }
+    hwloc_topology_destroy(topology);
+    /* hwloc leaves out what only another rank's cgroup allows. */
     for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
-        if (CPU_ISSET(cpu, cpus))
-            positions[count++] = position_of(root, cpu);
-    qsort(positions, (size_t)count, sizeof *positions, compare_positions);
-    int *order = NEW_ARRAY(int, count);
-    for (int i = 0; i < count; i++)
-        order[i] = (int)positions[i].keys[BY_NUMBER];
-    free(positions);
+        if (CPU_ISSET(cpu, &left))
+            order[count++] = cpu;
     return order;
 }

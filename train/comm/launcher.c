@@ -14,38 +14,6 @@
 #include "base/numbers.h"
 #include "base/text.h"
 
-/* A choice that a user can make on the launcher's command line or through its parameters. Each
- * list ends with NULL. */
-typedef struct {
-    const char *const *words;      /* options without their dashes, or programs */
-    const char *const *parameters; /* MCA parameters, as Open MPI 4 and 5 call them */
-} Choice;
-
-static const Choice BINDING = {
-    (const char *const[]){"bind-to", "bind-to-core", "bind-to-socket", "cpu-set", "cpu-list",
-                          "cpus-per-proc", "cpus-per-rank", "rankfile", "rf", "slot-list",
-                          "taskset", "numactl", "hwloc-bind", "likwid-pin", NULL},
-    (const char *const[]){"hwloc_base_binding_policy", "hwloc_default_binding_policy",
-                          "hwloc_base_cpu_set", "hwloc_base_cpu_list", "hwloc_default_cpu_list",
-                          "hwloc_base_slot_list", "rmaps_base_cpus_per_rank", "orte_rankfile",
-                          "rmaps_rank_file_path", NULL},
-};
-
-/* A mapping binds only where it counts or lists cores. */
-static const Choice MAPPING = {
-    (const char *const[]){"map-by", NULL},
-    (const char *const[]){"rmaps_base_mapping_policy", "rmaps_default_mapping_policy", NULL},
-};
-
-static const Choice TRANSPORT = {(const char *const[]){NULL}, (const char *const[]){"btl", NULL}};
-
-static const Choice OUTPUT_FORMAT = {
-    (const char *const[]){"output", "output-filename", "tag-output", "timestamp-output", "xml",
-                          "merge-stderr-to-stdout", NULL},
-    (const char *const[]){"orte_tag_output", "orte_timestamp_output", "orte_output_filename",
-                          "orte_xml_output", NULL},
-};
-
 int launcher_variable(const char *name, int otherwise) {
     const char *text = getenv(name);
     if (!text)
@@ -108,57 +76,24 @@ int launcher_host_size(void) {
     return launcher_variable("SLURM_STEP_NUM_NODES", 0) == 1 ? launcher_size() : 0;
 }
 
-/* The pieces of a file between `separator`s; none where it cannot be read. */
-static StringList read_pieces(const char *path, char separator) {
-    StringList pieces = {0};
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return pieces;
-    char *piece = NULL;
-    size_t capacity = 0;
-    ssize_t length;
-    while ((length = getdelim(&piece, &capacity, separator, file)) > 0)
-        strings_append(&pieces, piece, (size_t)length - (piece[length - 1] == separator));
-    free(piece);
-    fclose(file);
-    return pieces;
-}
-
-static StringList read_process(pid_t process, const char *name, char separator) {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%ld/%s", (long)process, name);
-    return read_pieces(path, separator);
-}
-
-/* What follows `prefix` in the first piece that has it, or NULL. */
-static const char *find_after(const StringList *pieces, const char *prefix) {
-    for (int64_t i = 0; i < pieces->count; i++)
-        if (text_starts_with(strings_at(pieces, i), prefix))
-            return strings_at(pieces, i) + strlen(prefix);
-    return NULL;
-}
-
-static pid_t parent_of(pid_t process) {
-    StringList status = read_process(process, "status", '\n');
-    const char *number = find_after(&status, "PPid:");
-    pid_t parent = number ? (pid_t)strtol(number, NULL, 10) : 0;
-    strings_free(&status);
-    return parent;
-}
-
-/* The nearest ancestor that is not part of this rank, as a wrapping script is; else 0. */
+/* Open MPI makes each rank the leader of a process group, which a script's commands share. Else 0.
+ */
 static pid_t find_launcher(void) {
     if (!getenv("OMPI_COMM_WORLD_RANK"))
         return 0;
-    for (pid_t process = getppid(); process > 0; process = parent_of(process)) {
-        StringList environment = read_process(process, "environ", '\0');
-        bool readable = environment.count > 0;
-        bool is_rank = find_after(&environment, "OMPI_COMM_WORLD_RANK=") != NULL;
-        strings_free(&environment);
-        if (!is_rank)
-            return readable ? process : 0;
-    }
-    return 0;
+    if (getpgrp() == getpid())
+        return getppid();
+    char path[64], line[256];
+    snprintf(path, sizeof path, "/proc/%ld/status", (long)getpgrp());
+    FILE *status = fopen(path, "re");
+    if (!status)
+        return 0;
+    pid_t parent = 0;
+    while (fgets(line, sizeof line, status))
+        if (text_starts_with(line, "PPid:"))
+            parent = (pid_t)strtol(line + strlen("PPid:"), NULL, 10);
+    (void)fclose(status); /* only read, so nothing can be lost */
+    return parent;
 }
 
 bool launcher_cpus(cpu_set_t *cpus) {
@@ -166,84 +101,43 @@ bool launcher_cpus(cpu_set_t *cpus) {
     return launcher > 0 && sched_getaffinity(launcher, sizeof *cpus, cpus) == 0;
 }
 
-/* Choices. Each function appends the values that it finds. */
+/* mpirun hands its options to the ranks as these variables; those of PRTE are Open MPI 5's. */
 
-static bool is_listed(const char *const *list, const char *word, size_t length) {
-    for (; *list; list++)
-        if (strlen(*list) == length && strncmp(*list, word, length) == 0)
+static const char *const BINDING[] = {
+    "OMPI_MCA_hwloc_base_binding_policy", "OMPI_MCA_hwloc_base_bind_to_core",
+    "OMPI_MCA_hwloc_base_bind_to_socket", "OMPI_MCA_hwloc_base_cpu_set",
+    "OMPI_MCA_hwloc_base_cpu_list",       "OMPI_MCA_hwloc_base_slot_list",
+    "OMPI_MCA_rmaps_base_cpus_per_rank",  "OMPI_MCA_orte_rankfile",
+    "OMPI_MCA_rmaps_rank_file_path",      "PRTE_MCA_hwloc_default_binding_policy",
+    "PRTE_MCA_hwloc_default_cpu_list",    NULL};
+static const char *const MAPPING[] = {"OMPI_MCA_rmaps_base_mapping_policy",
+                                      "PRTE_MCA_rmaps_default_mapping_policy", NULL};
+static const char *const COMMAND[] = {"OMPI_COMMAND", NULL};
+static const char *const TRANSPORT[] = {"OMPI_MCA_btl", NULL};
+static const char *const OUTPUT_FORMAT[] = {
+    "OMPI_MCA_orte_tag_output", "OMPI_MCA_orte_timestamp_output", "OMPI_MCA_orte_output_filename",
+    "OMPI_MCA_orte_xml_output", NULL};
+
+/* Whether one of the variables is set, with `part` in its value. */
+static bool is_set(const char *const *names, const char *part) {
+    for (; *names; names++) {
+        const char *value = getenv(*names);
+        if (value && *value && strcasestr(value, part))
             return true;
+    }
     return false;
 }
 
-static void append_value(StringList *values, const char *value) {
-    strings_append(values, value, strlen(value));
-}
-
-static void find_on_command_line(const Choice *choice, StringList *values) {
-    StringList words = read_process(find_launcher(), "cmdline", '\0');
-    for (int64_t i = 1; i < words.count; i++) {
-        const char *word = strings_at(&words, i);
-        if (strcmp(basename(word), program_invocation_short_name) == 0)
-            break; /* the rest is ours */
-        const char *name = word[0] == '-' ? word + strspn(word, "-") : basename(word);
-        size_t length = strcspn(name, "=");
-        if (is_listed(choice->words, name, length) || is_listed(choice->parameters, name, length))
-            append_value(values, name[length] || i + 1 == words.count ? name + length
-                                                                      : strings_at(&words, i + 1));
-    }
-    strings_free(&words);
-}
-
-static void find_in_environment(const Choice *choice, StringList *values) {
-    static const char *const PREFIXES[] = {"OMPI_MCA_", "PRTE_MCA_", NULL};
-    for (const char *const *prefix = PREFIXES; *prefix; prefix++) {
-        for (const char *const *parameter = choice->parameters; *parameter; parameter++) {
-            char *name = text_format("%s%s", *prefix, *parameter);
-            const char *value = getenv(name);
-            if (value && value[0])
-                append_value(values, value);
-            free(name);
-        }
-    }
-}
-
-static void find_in_user_files(const Choice *choice, StringList *values) {
-    static const char *const FILES[] = {".openmpi/mca-params.conf", ".prte/mca-params.conf", NULL};
-    const char *home = getenv("HOME");
-    for (const char *const *file = FILES; home && *file; file++) {
-        char *path = path_join(home, *file);
-        StringList lines = read_pieces(path, '\n');
-        for (int64_t i = 0; i < lines.count; i++) {
-            const char *line = strings_at(&lines, i) + strspn(strings_at(&lines, i), " \t");
-            size_t length = strcspn(line, " \t=");
-            if (is_listed(choice->parameters, line, length))
-                append_value(values, line + length);
-        }
-        strings_free(&lines);
-        free(path);
-    }
-}
-
-/* Whether the choice was made, with `needle` in its value. */
-static bool was_chosen(const Choice *choice, const char *needle) {
-    StringList values = {0};
-    find_on_command_line(choice, &values);
-    find_in_environment(choice, &values);
-    find_in_user_files(choice, &values);
-    bool found = false;
-    for (int64_t i = 0; i < values.count && !found; i++)
-        found = strcasestr(strings_at(&values, i), needle) != NULL;
-    strings_free(&values);
-    return found;
-}
-
 bool launcher_binding_was_chosen(void) {
-    return was_chosen(&BINDING, "") || was_chosen(&MAPPING, "pe=") ||
-           was_chosen(&MAPPING, "pe-list") || was_chosen(&MAPPING, "rankfile");
+    /* A mapping binds only where it counts or lists cores. */
+    return is_set(BINDING, "") || is_set(MAPPING, "pe=") || is_set(MAPPING, "pe-list") ||
+           is_set(MAPPING, "rankfile") || is_set(COMMAND, "taskset") ||
+           is_set(COMMAND, "numactl") || is_set(COMMAND, "hwloc-bind") ||
+           is_set(COMMAND, "likwid-pin");
 }
 
 bool launcher_transport_was_chosen(void) {
-    return was_chosen(&TRANSPORT, "");
+    return is_set(TRANSPORT, "");
 }
 
 /* The terminal */
@@ -290,6 +184,6 @@ static bool adopt_stream(pid_t launcher, int stream) {
 void launcher_adopt_terminal(void) {
     pid_t launcher = find_launcher();
     /* Results go the same way as the bar, or the two could overtake each other. */
-    if (launcher > 0 && !was_chosen(&OUTPUT_FORMAT, "") && adopt_stream(launcher, STDERR_FILENO))
+    if (launcher > 0 && !is_set(OUTPUT_FORMAT, "") && adopt_stream(launcher, STDERR_FILENO))
         adopt_stream(launcher, STDOUT_FILENO);
 }

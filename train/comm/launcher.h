@@ -1,5 +1,5 @@
-/* What the process that started this rank, such as mpirun, was given. All calls are local, and
- * none needs MPI. */
+/* What the launcher, such as mpirun, tells this rank through its environment. All calls are local,
+ * and none needs MPI. */
 #ifndef TRAIN_COMM_LAUNCHER_H
 #define TRAIN_COMM_LAUNCHER_H
 

@@ -168,18 +168,11 @@ static void memory_within_reach_is_the_least_that_is_free(void **state) {
 
 static void a_share_keeps_to_its_socket_and_cores(void **state) {
     (void)state;
-    for (int cpu = 0; cpu < 8; cpu++) { /* sockets alternate, and CPU c + 4 is the twin of c */
-        char path[128], text[16];
-        snprintf(path, sizeof path, "sys/devices/system/cpu/cpu%d/topology/physical_package_id",
-                 cpu);
-        put(path, cpu % 2 ? "1\n" : "0\n");
-        snprintf(path, sizeof path, "sys/devices/system/cpu/cpu%d/topology/thread_siblings_list",
-                 cpu);
-        snprintf(text, sizeof text, "%d,%d\n", cpu % 4, cpu % 4 + 4);
-        put(path, text);
-    }
+    /* Sockets alternate, and CPU c + 4 is the twin of c. */
+    assert_int_equal(setenv("HWLOC_SYNTHETIC", "pack:2 core:2 pu:2(indexes=0,4,2,6,1,5,3,7)", 1),
+                     0);
     HostCores host = host_of(0xff, 2, NULL);
-    int *found = hardware_order_cpus(".", &host.cpus);
+    int *found = hardware_order_cpus(&host.cpus);
     host.order = found;
     assert_share(&host, 0, 0x55, 4, CORES_FIT);
     host = host_of(0xff, 4, NULL);
@@ -197,7 +190,7 @@ int main(void) {
         cmocka_unit_test(requested_threads_are_granted_and_judged),
         SCRATCH_TEST(the_tightest_quota_counts),
         SCRATCH_TEST(memory_within_reach_is_the_least_that_is_free),
-        SCRATCH_TEST(a_share_keeps_to_its_socket_and_cores),
+        cmocka_unit_test(a_share_keeps_to_its_socket_and_cores),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -44,7 +44,7 @@ def two_cpus():
 
 
 def test_exchanges_on_three_ranks(halograph):
-    unit = halograph.path.parent / "unit" / "test_comm"
+    unit = halograph.path.parent / "unit" / "train" / "comm" / "test_comm"
     if not unit.exists():
         pytest.skip("run make units first")
     command = ["mpirun", "-n", "3", unit]
@@ -79,6 +79,14 @@ def test_the_launchers_own_mask_is_the_limit(train):
 def test_a_chosen_binding_is_kept_and_its_cost_named(train, two_cpus):
     text = train(cpus=two_cpus, ranks=1, launcher=["--bind-to", "hwthread"])
     assert "1 rank, 1 thread," in text and "--bind-to none" in text
+
+
+def test_a_script_around_the_program_is_widened_but_taskset_is_kept(train, two_cpus):
+    assert "1 rank, 2 threads" in train(
+        cpus=two_cpus, ranks=1, launcher=["sh", "-c", '"$@"; :', "-"]
+    )
+    pinned = ["taskset", "--cpu-list", str(two_cpus[1])]
+    assert "1 rank, 1 thread," in train(cpus=two_cpus, ranks=1, launcher=pinned)
 
 
 def test_requests_for_threads(train, two_cpus):
