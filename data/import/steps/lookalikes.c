@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <string.h>
 #include <utf8proc.h>
-#include <wchar.h>
 
 #include "base/memory.h"
 #include "base/numbers.h"
@@ -14,23 +13,18 @@
 enum { MAX_COMPARED_NAMES = 1 << 18, MAX_TYPED_CLASSES = 1 << 10 };
 enum { USUAL_NODES = 5, TELLING_LETTERS = 4 };
 
-enum { LAST_LATIN = 0x17f, FIRST_MARK = 0x300, LAST_MARK = 0x36f };
+enum { NO_BREAK_SPACE = 0xa0, LAST_LATIN = 0x17f, FIRST_MARK = 0x300, LAST_MARK = 0x36f };
+enum { FIRST_WIDE = 0xff01, LAST_WIDE = 0xff5e };
 
 /* The ASCII character that a code point resembles, or 0. In other scripts than Latin, a letter with
  * a mark is often another letter. */
 static int plain_form(uint32_t code) {
-    /* Unicode does not take these apart. */
-    static const wchar_t STROKED[] = L"ØøĐđĦħıĿŀŁłŦŧ";
-    const wchar_t *stroked = wcschr(STROKED, (wchar_t)code);
-    if (stroked)
-        return "ooddhhilllltt"[stroked - STROKED];
-    int form = utf8proc_get_property((int32_t)code)->decomp_type;
-    bool is_variant = form == UTF8PROC_DECOMP_TYPE_WIDE || form == UTF8PROC_DECOMP_TYPE_NOBREAK;
     int32_t parts[4] = {0};
-    ssize_t count =
-        utf8proc_decompose_char((int32_t)code, parts, COUNT_OF(parts),
-                                is_variant ? UTF8PROC_COMPAT : UTF8PROC_DECOMPOSE, NULL);
-    return count > 0 && parts[0] < 0x80 && (is_variant || code <= LAST_LATIN) ? parts[0] : 0;
+    bool is_wide = code >= FIRST_WIDE && code <= LAST_WIDE;
+    int how = UTF8PROC_DECOMPOSE | (is_wide || code == NO_BREAK_SPACE ? UTF8PROC_COMPAT : 0);
+    bool is_known = (is_wide || code <= LAST_LATIN) &&
+                    utf8proc_decompose_char((int32_t)code, parts, COUNT_OF(parts), how, NULL) > 0;
+    return is_known && parts[0] < 0x80 ? parts[0] : 0;
 }
 
 /* The caller frees the result. */
