@@ -65,6 +65,14 @@ def test_two_ranks_pass_in_a_root_that_has_a_shell_and_nothing_else(bundle):
     assert "2 ranks" in done.stderr and re.search(r"^all \d+ groups passed", done.stdout, re.M)
 
 
+def test_each_packed_library_has_its_licence(bundle):
+    text = (bundle / "third-party-licences.txt").read_text(errors="replace")
+    names = re.findall(r"(?m)^======== (\S+)\n(?:-------- |See )/", text)
+    for library in (bundle / "lib").glob("lib*"):
+        assert any(name.startswith(library.name.split(".so")[0]) for name in names), library
+    assert "No licence text" not in text and "GNU LESSER GENERAL PUBLIC LICENSE" in text
+
+
 def test_a_host_with_a_runtime_as_new_lends_that_and_nothing_else(bundle, tmp_path):
     (tmp_path / "halograph").symlink_to(bundle / "halograph")
     words = ["-n", 2, tmp_path / "halograph", "check", "--device", "cpu", "--only", "transport"]

@@ -138,7 +138,12 @@ def test_the_package_has_the_same_files_and_needs_no_cuda(halograph, prefix, tmp
     assert {row[1] for row in rows} == {"root/root"}
     packed = {row[5].removeprefix("./usr/").removesuffix(".gz") for row in rows if row[0][0] == "-"}
     differing = {"share/doc/halograph/changelog", "share/halograph/installed-files"}
-    assert packed ^ files_in(prefix) == differing
+    licences = "share/doc/halograph/third-party-licences.txt"
+    assert packed ^ files_in(prefix) == differing | {licences}
+    run("dpkg-deb", "--extract", package, tmp_path / "root")
+    texts = (tmp_path / "root" / "usr" / licences).read_text()
+    for words in ("== libmetis", "== xxhash.h", "The HDF Group", "TERMS AND CONDITIONS FOR USE"):
+        assert words in texts
     assert {"share/halograph/slurm/train.sh", "share/doc/halograph/docs/installing.md"} <= packed
 
 

@@ -71,6 +71,7 @@ if [[ -n $pmix ]]; then
     libraries=$(libraries_of "$bundle"/libexec/* "$bundle"/lib/{openmpi,pmix}/*)
 fi
 
+packed=("$(mpi_path bindir)/orterun")
 while read -r name path; do
     if [[ $name =~ $nvidia && $name != libcudart.* ]]; then
         continue
@@ -81,7 +82,9 @@ while read -r name path; do
     else
         cp -L "$path" "$bundle/lib/$name"
     fi
+    packed+=("$path")
 done <<<"$libraries"
+bash "$tools/packaging/licences.sh" "${packed[@]}" >"$bundle/third-party-licences.txt"
 
 # The host's libraries ask for these parts of glibc, and must not get those of another version.
 loader=$(readelf --program-headers "$build/halograph" | sed -n 's/.*interpreter: \(.*\)\]/\1/p')

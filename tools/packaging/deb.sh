@@ -29,6 +29,10 @@ halograph ($version) unstable; urgency=medium
  -- $maintainer  $(date -R -d "@${SOURCE_DATE_EPOCH:-$(date +%s)}")
 END
 
+mapfile -t linked < <(readelf --dynamic "$2" | sed -n 's/.*(NEEDED).*\[\(.*\)\]/\1/p' |
+    grep -Ff - <(ldd "$2") | awk '$2 == "=>" { print $3 }')
+bash "$here/licences.sh" "${linked[@]}" >"$usr/share/doc/halograph/third-party-licences.txt"
+
 # The plug-in is left out: it loads on demand, with CUDA's libraries from wherever they are.
 mkdir "$root/DEBIAN"
 touch "$work/debian/control"
