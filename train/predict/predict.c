@@ -70,7 +70,7 @@ Status predictor_new(Engine *engine, const PredictRequest *request, Predictor **
     RankGraph *graph = &predictor->graph;
     TRY(rank_graph_load(graph, request->parts_path));
     TRY(predict_match(request, graph));
-    rank_graph_notice_unused_weights(graph, &card->spec);
+    model_notice_unused_weights(graph, &card->spec);
     model_build(&predictor->model, &engine->device, &card->spec, &card->schema);
     TRY(model_file_load(request->model_path, &predictor->model, &engine->device));
     TRY(comm_agree(shard_read_ids(&graph->set, &graph->shard, &predictor->ids)));

@@ -80,8 +80,8 @@ Status trainer_new(Engine *engine, const TrainOptions *options, const char *part
     TRY(rank_graph_load(graph, parts_path));
     TRY(find_targets(trainer, data_name));
     TRY(settings_check(options, &graph->set.schema, &trainer->targets, data_name));
-    rank_graph_notice_unused_weights(graph, &options->model);
-    rank_graph_forget_relations(graph, &options->model);
+    model_notice_unused_weights(graph, &options->model);
+    model_merge_relations(graph, &options->model);
     model_build(&trainer->model, &engine->device, &options->model, &graph->set.schema);
     if (options->init_model != NULL)
         TRY(read_given_values(trainer));

@@ -39,7 +39,7 @@ Layerwise *layerwise_new(Engine *engine, const BatchSource *source, const Plan *
 static int32_t fill_chunk(Layerwise *layerwise, int k, int32_t first) {
     const BatchSource *source = layerwise->batch.source;
     const int64_t *offsets = source->graph->shard.offsets;
-    int64_t most = source->model->layers[k].kind == LAYER_DENSE ? 0
+    int64_t most = !source->model->layers[k].type->aggregation.uses_edges ? 0
                    : source->fanouts != NULL && source->fanouts[k] != ALL_NEIGHBOURS
                        ? source->fanouts[k]
                        : INT64_MAX;
