@@ -104,12 +104,13 @@ static const Option TABLE[] = {
              "or as 1:30:00"},
 
     {"fanouts", OPTION_TEXT, FIELD(fanouts), "A,B,..",
-     .help = "train on batches, with so many neighbours drawn in each graph layer: the seeds' own "
-             "first, and -1 for all"},
+     .help =
+         "train on batches, with so many neighbours sampled in each graph layer: the seeds' own "
+         "first, and -1 for all"},
     {"batch-size", OPTION_INTEGER, FIELD(batch_size), "N", "1024",
      "seeds of a batch, on all ranks together", .low = 1, .high = INT32_MAX},
     {"eval-fanouts", OPTION_TEXT, FIELD(eval_fanouts), "A,B,..",
-     .help = "evaluate on drawn neighbours too (default: exactly)"},
+     .help = "evaluate on sampled neighbours too (default: exactly)"},
     {"features-on", OPTION_CHOICE, FIELD(features_on), "device|host", "device",
      "host: with --fanouts, for data that is larger than the GPU", .choices = FEATURE_PLACE_NAMES},
     {"feature-cache", OPTION_NUMBER, FIELD(feature_cache), "FRACTION", "0",

@@ -13,10 +13,10 @@ typedef struct {
     Quantisation quantisation;
 } HaloMode;
 
-/* out[targets] = finish(the aggregation of input[sources]) */
+/* out[targets] = epilogue(the aggregation of input[sources]) */
 void aggregate_forward(Engine *engine, Tensor out, const Block *block, Tensor input,
                        const Epilogue *epilogue, HaloMode mode);
-/* out[sources] = finish(the transposed aggregation of gradient[targets]). */
+/* out[sources] = epilogue(the transposed aggregation of gradient[targets]). */
 void aggregate_backward(Engine *engine, Tensor out, const Block *block, Tensor gradient,
                         const Epilogue *epilogue, HaloMode mode);
 /* Whether the gate of that call may be `out`: where it takes a single product. Local. */

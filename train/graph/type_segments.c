@@ -190,8 +190,8 @@ void type_segments_log(const TypeSegments *segments) {
          segment++)
         for (int32_t i = 0; i < segment->spread_count; i++)
             spread_edges += sparse_entries(&segment->spreads[i].means.forward);
-    log_detail("on this rank: %d bands, %s slots, %s loose pairs, %s spread edges", segments->count,
-               text_count(segments->loose_starts[0]).text,
+    log_detail("on this rank: %d type segments, %s slots, %s loose pairs, %s spread edges",
+               segments->count, text_count(segments->loose_starts[0]).text,
                text_count(segments->combine.forward.columns).text, text_count(spread_edges).text);
 }
 

@@ -12,7 +12,7 @@ Status fanouts_parse(const char *option, const char *text, const ModelSpec *spec
         if (end == at || (*end != ',' && *end != '\0') || fanout < ALL_NEIGHBOURS || fanout == 0 ||
             fanout > INT32_MAX)
             return FAIL_INPUT(
-                "--%s %s: give the neighbours to draw in each layer, such as 15,10,5, "
+                "--%s %s: give the neighbours to sample in each layer, such as 15,10,5, "
                 "with -1 for all",
                 option, text);
         if (++count <= spec->layers)

@@ -128,14 +128,14 @@ static int64_t declare_input(Model *model, const Schema *data) {
     int64_t width = model->spec.embedding_dim > 0 ? model->spec.embedding_dim : model->spec.hidden;
     model->stack.projections = NEW_ZEROED(Projection, data->node_types);
     model->stack.fixed_types = NEW_ZEROED(bool, data->node_types);
-    model->learns_input = data->node_types == 0;
+    model->stack.learns_input = data->node_types == 0;
     for (int32_t type = 0; type < data->node_types; type++) {
         Layer shape = {.in = data->type_features[type], .out = width};
         if (shape.in > 0 && shape.in != width)
             declare_linear((Module){model, "inputs", type}, &shape, &model->stack.projections[type],
                            "weight", "bias");
         model->stack.fixed_types[type] = shape.in == width;
-        model->learns_input |= !model->stack.fixed_types[type];
+        model->stack.learns_input |= !model->stack.fixed_types[type];
     }
     return width;
 }
@@ -147,7 +147,6 @@ static void describe_stack(Model *model) {
     stack->layer_count = model->layer_count;
     stack->aggregation = model_type(&model->spec)->aggregation;
     stack->graph_end = (int)(model->spec.pre_layers + model->spec.layers);
-    stack->learns_input = model->learns_input;
     for (int k = 0; k < model->layer_count; k++) {
         const Layer *layer = &model->layers[k];
         stack->layers[k] = (LayerShape){.aggregation = layer->type->aggregation,

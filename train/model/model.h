@@ -71,7 +71,6 @@ typedef struct Model {
     /* The input. Where the nodes have no features of one width, each type with features of another
      * width than the first layer's has a projection, and those without get embeddings. */
     bool has_plain_input;
-    bool learns_input;
     NamedParameter *parameters;
     int64_t parameter_count, parameter_capacity;
     /* Flat, so that one all-reduce and one optimiser step serve them all. */

@@ -123,7 +123,7 @@ Tensor network_backward(const Network *network, Tensor gradient) {
         Epilogue through = output_epilogue(network, k - 1);
         through.gate = pass.stage->saved.input;
         gradient = pass.layer->type->backward(&pass, gradient,
-                                              k > 0 || model->learns_input ? &through : NULL);
+                                              k > 0 || model->stack.learns_input ? &through : NULL);
         /* These travel while the earlier layers are at work. */
         int64_t first = pass.layer->first_value;
         if (k > 0 && unsent - first >= LEAST_SUM_VALUES) {
@@ -133,7 +133,7 @@ Tensor network_backward(const Network *network, Tensor gradient) {
         }
     }
     network->engine->layer = NO_LAYER;
-    if (model->learns_input)
+    if (model->stack.learns_input)
         input_rows_backward(&network->plan->input, network->engine, gradient);
     engine_reduce_start(network->engine, tensor_columns(model->gradients, 0, unsent));
     return gradient;

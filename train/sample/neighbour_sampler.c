@@ -39,7 +39,7 @@ void neighbour_sampler_use_device(NeighbourSampler *sampler, const Device *devic
         return;
     sampler->on_device = sampler->accelerator->open_sampler(&sampler->graph);
     if (sampler->on_device == NULL)
-        log_notice("%s; the host draws the same neighbours instead", error_message());
+        log_notice("%s; the host samples the same neighbours instead", error_message());
 }
 
 void neighbour_sampler_free(NeighbourSampler *sampler) {
