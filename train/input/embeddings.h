@@ -6,7 +6,6 @@
 #include "base/numbers.h"
 #include "kernels/device.h"
 #include "train/graph/rank_graph.h"
-#include "train/model/model.h"
 
 typedef struct {
     const RankGraph *graph;

@@ -56,7 +56,6 @@ static void declare_layer(Model *model, int k) {
     Layer *layer = &model->layers[k];
     bool is_conv = k >= spec->pre_layers && k < spec->pre_layers + spec->layers;
     layer->type = is_conv ? model_type(spec) : &dense_layer;
-    layer->kind = layer->type->aggregation.uses_edges;
     layer->is_last = k == model->layer_count - 1;
     if (layer->type->state_size > 0)
         layer->state = NEW_ZEROED(char, (int64_t)layer->type->state_size);

@@ -8,7 +8,6 @@
 #include "train/input/features.h"
 #include "train/model/model.h"
 #include "train/model/node_record.h"
-#include "train/model/old_names.h"
 
 extern const H5Format MODEL_FORMAT;
 

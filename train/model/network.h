@@ -3,7 +3,6 @@
 #define TRAIN_MODEL_NETWORK_H
 
 #include "train/model/model.h"
-#include "train/model/old_names.h"
 #include "train/plan/plan.h"
 
 typedef struct {

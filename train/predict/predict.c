@@ -1,4 +1,5 @@
 #include "train/predict/predict.h"
+#include "train/input/inputs.h"
 
 #include "base/log.h"
 #include "base/memory.h"
@@ -26,7 +27,7 @@ static Status open_inputs(Predictor *predictor) {
     const PredictRequest *request = predictor->request;
     const Embeddings *embeddings = &predictor->inputs.embeddings;
     TRY(inputs_open(
-        &predictor->inputs, predictor->engine, &predictor->model, &predictor->graph,
+        &predictor->inputs, predictor->engine, &predictor->model.stack, &predictor->graph,
         &request->card->scaling,
         &(InputRequest){.on_host = request->on_host, .trained = &request->card->schema}));
     return embeddings_exist(embeddings)
@@ -40,10 +41,10 @@ static Status make_plan(Predictor *predictor) {
     Plan *plan = &predictor->plan;
     PlanRequest rows = {.name = "prediction", .wanted = predictor->wanted};
     if (predictor->request->on_host) {
-        plan_choose_rows(plan, &predictor->model, &predictor->graph, &rows);
+        plan_choose_rows(plan, &predictor->model.stack, &predictor->graph, &rows);
         return open_inputs(predictor);
     }
-    plan_build(plan, engine, &predictor->model, &predictor->graph, &rows, NULL);
+    plan_build(plan, engine, &predictor->model.stack, &predictor->graph, &rows, NULL);
     shard_free_edges(&predictor->graph.shard);
     if (predictor->model.has_plain_input)
         return plan_load_features(plan, engine, &predictor->graph,
@@ -130,8 +131,8 @@ static Status write_at_once(Predictor *predictor, const char *path) {
 }
 
 static Status write_from_chunks(Predictor *predictor, const char *path) {
-    BatchSource source =
-        batch_source_make(&predictor->model, &predictor->graph, &predictor->inputs, NULL, false);
+    BatchSource source = batch_source_make(&predictor->model.stack, &predictor->graph,
+                                           &predictor->inputs.stored, NULL, false);
     neighbour_sampler_use_device(&source.neighbour_sampler, &predictor->engine->device);
     Layerwise *layerwise = layerwise_new(predictor->engine, &source, &predictor->plan, INT32_MAX);
     layerwise_run(layerwise, 0);

@@ -1,4 +1,5 @@
 /* A trainer's plans and their inputs, for the whole graph or for batches. */
+#include "train/model/fanouts.h"
 #include "train/run/trainer_private.h"
 
 #include <math.h>
@@ -29,7 +30,7 @@ static Status open_inputs(Trainer *trainer) {
                             .on_host = options->features_on == FEATURES_ON_HOST,
                             .cache_share = can_cache ? options->feature_cache : 0,
                             .trained = &trainer->graph.set.schema};
-    TRY(inputs_open(&trainer->inputs, trainer->engine, &trainer->model, &trainer->graph,
+    TRY(inputs_open(&trainer->inputs, trainer->engine, &trainer->model.stack, &trainer->graph,
                     &trainer->scaling, &request));
     if (embeddings_exist(&trainer->inputs.embeddings))
         log_info("%s nodes have no features, and get embeddings of width %lld",
@@ -48,10 +49,10 @@ static Status make_full_plans(Trainer *trainer, PlanRequest *training, PlanReque
     bool is_plain = trainer->model.has_plain_input;
     training->constant_input &= is_plain;
     evaluation->constant_input &= is_plain;
-    plan_build(&trainer->training, engine, &trainer->model, training_graph(trainer), training,
+    plan_build(&trainer->training, engine, &trainer->model.stack, training_graph(trainer), training,
                NULL);
     inductive_graph_free(&trainer->inductive);
-    plan_build(&trainer->evaluation, engine, &trainer->model, graph, evaluation,
+    plan_build(&trainer->evaluation, engine, &trainer->model.stack, graph, evaluation,
                &trainer->training);
     shard_free_edges(&graph->shard);
     TRY(find_scaling(trainer));
@@ -96,20 +97,20 @@ static Status make_sampled_plans(Trainer *trainer, PlanRequest *evaluation) {
                           &trainer->eval_fanouts));
     TRY(find_scaling(trainer));
     TRY(open_inputs(trainer));
-    trainer->training = plan_empty(model);
-    trainer->batches =
-        batch_source_make(model, training_graph(trainer), &trainer->inputs, trainer->fanouts, true);
+    trainer->training = plan_empty(&model->stack);
+    trainer->batches = batch_source_make(&model->stack, training_graph(trainer),
+                                         &trainer->inputs.stored, trainer->fanouts, true);
     if (options->features_on == FEATURES_ON_HOST)
         neighbour_sampler_use_device(&trainer->batches.neighbour_sampler, &trainer->engine->device);
     if (!evaluates_in_chunks(trainer)) {
         evaluation->constant_input = false;
-        plan_build(&trainer->evaluation, trainer->engine, model, graph, evaluation, NULL);
+        plan_build(&trainer->evaluation, trainer->engine, &model->stack, graph, evaluation, NULL);
         plan_take_inputs(&trainer->evaluation, &trainer->engine->device, &trainer->inputs);
         return STATUS_OK;
     }
-    plan_choose_rows(&trainer->evaluation, model, graph, evaluation);
-    trainer->chunks =
-        batch_source_make(model, graph, &trainer->inputs, trainer->eval_fanouts, false);
+    plan_choose_rows(&trainer->evaluation, &model->stack, graph, evaluation);
+    trainer->chunks = batch_source_make(&model->stack, graph, &trainer->inputs.stored,
+                                        trainer->eval_fanouts, false);
     if (options->features_on == FEATURES_ON_HOST)
         neighbour_sampler_use_device(&trainer->chunks.neighbour_sampler, &trainer->engine->device);
     trainer->layerwise = layerwise_new(trainer->engine, &trainer->chunks, &trainer->evaluation,

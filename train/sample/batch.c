@@ -6,7 +6,6 @@
 BatchSource batch_source_make(const Stack *stack, const RankGraph *graph, const InputTables *inputs,
                               const int32_t *fanouts, bool training) {
     return (BatchSource){.stack = stack,
-                         .model = stack->model,
                          .graph = graph,
                          .inputs = inputs,
                          .fanouts = fanouts,

@@ -11,8 +11,7 @@
 /* What all batches of a graph share. It borrows all but the last two. */
 typedef struct {
     const Stack *stack;
-    const struct Model *model; /* the stack's */
-    const RankGraph *graph;    /* with its edges */
+    const RankGraph *graph; /* with its edges */
     const InputTables *inputs;
     const int32_t *fanouts; /* [layers], for the graph layers; NULL takes all neighbours */
     bool training;

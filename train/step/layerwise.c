@@ -20,8 +20,8 @@ struct Layerwise {
 
 Layerwise *layerwise_new(Engine *engine, const BatchSource *source, const Plan *rows,
                          int64_t most_edges) {
-    const Model *model = source->model;
-    int last = model->layer_count - 1;
+    const Stack *stack = source->stack;
+    int last = stack->layer_count - 1;
     Layerwise *layerwise = NEW_ARRAY(Layerwise, 1);
     *layerwise = (Layerwise){.engine = engine, .rows = rows, .most_edges = most_edges};
     batch_open(&layerwise->batch, source);
@@ -29,9 +29,9 @@ Layerwise *layerwise_new(Engine *engine, const BatchSource *source, const Plan *
     for (int k = 0; k < min_i64(last, 2); k++)
         layerwise->hidden[k] = device_host_tensor(
             &engine->device,
-            tensor_padded(engine->rows_type, rows->stages[k].targets, model->layers[k].out));
+            tensor_padded(engine->rows_type, rows->stages[k].targets, stack->layers[k].out));
     layerwise->logits = device_host_tensor(
-        &engine->device, tensor_padded(TYPE_F32, plan_outputs(rows), model->layers[last].out));
+        &engine->device, tensor_padded(TYPE_F32, plan_outputs(rows), stack->layers[last].out));
     return layerwise;
 }
 
@@ -39,11 +39,11 @@ Layerwise *layerwise_new(Engine *engine, const BatchSource *source, const Plan *
 static int32_t fill_chunk(Layerwise *layerwise, int k, int32_t first) {
     const BatchSource *source = layerwise->batch.source;
     const int64_t *offsets = source->graph->shard.offsets;
-    int64_t most = !source->model->layers[k].type->aggregation.uses_edges ? 0
+    int64_t most = !source->stack->layers[k].aggregation.uses_edges ? 0
                    : source->fanouts != NULL && source->fanouts[k] != ALL_NEIGHBOURS
                        ? source->fanouts[k]
                        : INT64_MAX;
-    const Layer *layer = &source->model->layers[k];
+    const LayerShape *layer = &source->stack->layers[k];
     int64_t room =
         min_i64(layerwise->most_edges, divide_up(CHUNK_VALUES, max_i64(layer->in, layer->out)));
     int32_t row = first;
@@ -69,7 +69,7 @@ static void run_layer(Layerwise *layerwise, int k, uint64_t key) {
     Plan *plan = &batch->plan;
     InputTable input = {.rows = layerwise->hidden[(k + 1) % 2]};
     Tensor output =
-        k == plan->model->layer_count - 1 ? layerwise->logits : layerwise->hidden[k % 2];
+        k == plan->stack->layer_count - 1 ? layerwise->logits : layerwise->hidden[k % 2];
     /* A rank that is done still serves the others' chunks. */
     for (int64_t first = 0, rows_left = 1; rows_left > 0;) {
         batch_begin(batch, &engine->device, key, k, k + 1);
@@ -92,7 +92,7 @@ static void run_layer(Layerwise *layerwise, int k, uint64_t key) {
 }
 
 void layerwise_run(Layerwise *layerwise, uint64_t key) {
-    for (int k = 0; k < layerwise->rows->model->layer_count; k++)
+    for (int k = 0; k < layerwise->rows->stack->layer_count; k++)
         run_layer(layerwise, k, key);
     device_wait(&layerwise->engine->device);
 }
@@ -102,7 +102,7 @@ Tensor layerwise_logits(const Layerwise *layerwise) {
 }
 
 Tensor layerwise_last_input(const Layerwise *layerwise) {
-    int before = layerwise->rows->model->layer_count - 2;
+    int before = layerwise->rows->stack->layer_count - 2;
     REQUIRE(before >= 0);
     return tensor_rows(layerwise->hidden[before % 2], 0, layerwise->rows->stages[before].targets);
 }

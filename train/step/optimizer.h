@@ -4,6 +4,7 @@
 #define TRAIN_STEP_OPTIMIZER_H
 
 #include "train/input/embeddings.h"
+#include "train/model/model.h"
 
 typedef enum { OPTIMIZER_ADAM, OPTIMIZER_ADAMW } OptimizerKind;
 typedef enum { SCHEDULE_CONSTANT, SCHEDULE_COSINE } Schedule;

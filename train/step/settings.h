@@ -2,6 +2,7 @@
 #ifndef TRAIN_STEP_SETTINGS_H
 #define TRAIN_STEP_SETTINGS_H
 
+#include "train/input/inputs.h"
 #include "train/model/network.h"
 #include "train/step/optimizer.h"
 

@@ -74,7 +74,7 @@ def test_one_layer_takes_edges_in_all_three_ways(halograph, tmp_path, ranks, opt
     outcome = case.replay(halograph, tmp_path, *options, ranks=ranks, logits=False)
     assert_agree(outcome, case.expected)
     log = (tmp_path / "run" / "rank-0.log").read_text()
-    assert re.search(r"[2-9] bands, [1-9]\d* slots, [1-9]\d* loose pairs, [1-9]", log)
+    assert re.search(r"[2-9] type segments, [1-9]\d* slots, [1-9]\d* loose pairs, [1-9]", log)
 
 
 def test_many_relations_add_no_rounding_to_16_bit_rows(halograph, tmp_path):
