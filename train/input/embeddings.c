@@ -6,6 +6,7 @@
 #include "base/numbers.h"
 #include "train/comm/comm.h"
 #include "train/engine/streams.h"
+#include "train/graph/positions.h"
 
 static bool lacks_features(const RankGraph *graph, int32_t node) {
     const uint16_t *types = graph->shard.node_types;
@@ -15,25 +16,6 @@ static bool lacks_features(const RankGraph *graph, int32_t node) {
 static int by_dataset_index(const void *left, const void *right, void *indices) {
     return ((const Node *)indices)[*(const int32_t *)left] -
            ((const Node *)indices)[*(const int32_t *)right];
-}
-
-static void find_positions(Embeddings *embeddings, int32_t rows) {
-    const Node *indices = embeddings->graph->shard.dataset_index;
-    int64_t words = embeddings->graph->set.nodes / 32 + 1;
-    /* No two ranks set the same bit, so a sum joins them. */
-    int64_t *bits = NEW_ZEROED(int64_t, words);
-    for (int32_t row = 0; row < rows; row++)
-        bits[indices[embeddings->nodes[row]] / 32] |= INT64_C(1)
-                                                      << indices[embeddings->nodes[row]] % 32;
-    comm_sum_integers(bits, words);
-    for (int64_t word = 0, row = 0; word < words; word++) {
-        for (; row < rows && indices[embeddings->nodes[row]] / 32 == word; row++) {
-            int64_t below = bits[word] & ((INT64_C(1) << indices[embeddings->nodes[row]] % 32) - 1);
-            embeddings->positions[row] = (int32_t)embeddings->total + __builtin_popcountll(below);
-        }
-        embeddings->total += __builtin_popcountll(bits[word]);
-    }
-    free(bits);
 }
 
 Status embeddings_open(Embeddings *embeddings, const Device *device, const RankGraph *graph,
@@ -48,7 +30,7 @@ Status embeddings_open(Embeddings *embeddings, const Device *device, const RankG
             embeddings->nodes[rows++] = node;
     qsort_r(embeddings->nodes, (size_t)rows, sizeof(int32_t), by_dataset_index,
             shard->dataset_index);
-    find_positions(embeddings, rows);
+    embeddings->total = positions_in_subset(graph, embeddings->nodes, rows, embeddings->positions);
     Tensor shape = tensor_padded(TYPE_F32, rows, width);
     Tensor (*allocate)(const Device *, Tensor) = on_host ? device_host_tensor : device_tensor;
     embeddings->values = allocate(device, shape);
