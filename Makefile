@@ -1,4 +1,4 @@
-# make         builds build/halograph, with its CUDA plug-in if there is nvcc; installs nothing
+# make         builds build/halograph and libhalograph.so, and the CUDA plug-in if there is nvcc
 # make deps    installs what the build needs (Debian, Ubuntu)
 # make install installs what make built, under PREFIX (/usr/local) and DESTDIR; also uninstall
 # make deb     builds a Debian package of the same files
@@ -55,6 +55,7 @@ PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(call package,--cflags $(PACKAGES))
 ICONV := $(shell $(CC) $(PACKAGE_CFLAGS) $(CPPFLAGS) -include iconv.h -E -dM -x c /dev/null \
                  2>/dev/null | grep -q _LIBICONV_VERSION && echo -liconv)
 LIBRARIES := $(call package,--libs $(PACKAGES)) -lmetis -ldnnl $(ICONV) -ldl -lm $(LDLIBS)
+SHARED_LIBRARIES := $(LIBRARIES)
 
 # Debian's shared HDF5 loads thirty libraries to reach S3, which slows every sanitised start.
 ifneq ($(and $(SANITIZERS),$(filter /%,$(shell $(CC) -print-file-name=libhdf5_serial.a))),)
@@ -66,10 +67,11 @@ endif
 
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
 LANGUAGE := -I. -std=c11 -D_GNU_SOURCE -fopenmp $(PACKAGE_CFLAGS) $(CPPFLAGS)
-COMPILE := $(CC) $(LANGUAGE) $(WARNINGS) $(if $(filter 1,$(WERROR)),-Werror) $(CFLAGS) $(SANITIZERS)
-# What the program offers to its plug-in.
-EXPORTS := kernels/cuda/exports.list
-LINK := $(CC) -fopenmp $(CFLAGS) $(SANITIZERS) $(QUICK_START) -Wl,--dynamic-list=$(EXPORTS) \
+# The same objects make the program and the shared library, whose inner calls nothing can replace.
+COMPILE := $(CC) $(LANGUAGE) $(WARNINGS) $(if $(filter 1,$(WERROR)),-Werror) $(CFLAGS) $(SANITIZERS) \
+           -fPIC -fno-semantic-interposition
+# tests/support/mishaps.c exhausts memory through this one symbol.
+LINK := $(CC) -fopenmp $(CFLAGS) $(SANITIZERS) $(QUICK_START) -Wl,--export-dynamic-symbol=memory_alloc \
         $(LDFLAGS)
 
 # Only the vector kernels get processor flags. Each is compiled once per instruction set, and the
@@ -93,8 +95,13 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o) \
 MAIN_OBJECT := $(BUILD)/obj/tools/cli/main.o
 UNIT_OBJECTS := $(UNIT_SOURCES:%.c=$(BUILD)/obj/%.o)
 UNITS := $(UNIT_SOURCES:tests/%.c=$(BUILD)/unit/%)
-ARCHIVE := $(BUILD)/libhalograph.a
+# All objects, for the program and the tests. It is not installed.
+ARCHIVE := $(BUILD)/objects.a
+SONAME := libhalograph.so.$(shell awk '$$2 == "HALOGRAPH_ABI_VERSION" { print $$3 }' include/halograph.h)
+LIBRARY := $(BUILD)/$(SONAME)
 PROGRAM := $(BUILD)/halograph
+CALLER_OBJECT := $(BUILD)/obj/tests/api/caller.o
+CALLER := $(BUILD)/caller
 FLOOR_OBJECT := $(BUILD)/obj/tools/bench/floor.o
 FLOOR := $(BUILD)/floor
 
@@ -104,9 +111,9 @@ FLOOR := $(BUILD)/floor
 .DELETE_ON_ERROR:
 .SUFFIXES:
 
-all: $(PROGRAM) $(BUILD)/recipes
+all: $(PROGRAM) $(LIBRARY) $(BUILD)/recipes
 
-units: $(UNITS)
+units: $(UNITS) $(CALLER)
 
 floor: $(FLOOR)
 	@:
@@ -183,7 +190,7 @@ $(foreach isa,$(ISAS),$(eval $(call VECTOR_RULE,$(isa))))
 $(FLOOR_OBJECT): COMPILE += $(VECTOR_FLAGS) -march=native
 
 # Appending to a fresh archive keeps objects of the same name from different rooms.
-$(ARCHIVE): $(OBJECTS) $(BUILD)/link.stamp $(EXPORTS)
+$(ARCHIVE): $(OBJECTS) $(BUILD)/link.stamp
 	@rm -f $@
 	@$(AR) qcs $@ $(OBJECTS)
 
@@ -193,7 +200,15 @@ $(PROGRAM) $(FLOOR):
 	$(call SHOW,link,$@)
 	@$(LINK) $^ $(LIBRARIES) -o $@
 
-# The program looks for its recipes beside itself.
+# It takes from the archive what the public calls need. It stays loaded, as OpenMP's threads do.
+$(LIBRARY): $(ARCHIVE) api/exports.map
+	$(call SHOW,link,$@)
+	@$(CC) -shared -fopenmp $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -Wl,-soname,$(SONAME),-z,nodelete \
+	    -Wl,--version-script=api/exports.map,--undefined=halograph_version $(if $(SANITIZERS),,-Wl,-z,defs) \
+	    -Wl,--gc-sections,-T,api/discard.ld $(ARCHIVE) $(SHARED_LIBRARIES) -o $@
+	@ln -sf $(SONAME) $(BUILD)/libhalograph.so
+
+# The program and the library look for their recipes beside themselves.
 $(BUILD)/recipes:
 	@mkdir -p $(@D)
 	@ln -sfnr recipes $@
@@ -203,7 +218,11 @@ $(UNITS): $(BUILD)/unit/%: $(BUILD)/obj/tests/%.o $(ARCHIVE)
 	@mkdir -p $(@D)
 	@$(LINK) $^ $(LIBRARIES) -lcmocka -o $@
 
--include $(patsubst %.o,%.d,$(OBJECTS) $(MAIN_OBJECT) $(FLOOR_OBJECT) $(UNIT_OBJECTS))
+$(CALLER): $(CALLER_OBJECT) $(LIBRARY)
+	$(call SHOW,link,$@)
+	@$(CC) -fopenmp $(SANITIZERS) $(LDFLAGS) $^ -Wl,-rpath,'$$ORIGIN' $(call package,--libs ompi-c) -o $@
+
+-include $(patsubst %.o,%.d,$(OBJECTS) $(MAIN_OBJECT) $(FLOOR_OBJECT) $(CALLER_OBJECT) $(UNIT_OBJECTS))
 
 include kernels/cuda/plugin.mk
 include tests/kernels/cuda/emulator/emulated.mk

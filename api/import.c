@@ -1,118 +1,23 @@
+#include "api/commands.h"
 #include "api/job/input.h"
 #include "base/files.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "data/dataset/dataset_report.h"
 
-#define FIELD(name) offsetof(ImportOptions, name)
+Status deliver_dataset(Status status, Dataset *dataset, Output *output) {
+    if (status == STATUS_OK)
+        status = dataset_write(dataset, output_draft_path(output));
+    if (status == STATUS_OK)
+        status = output_publish(output);
+    if (status == STATUS_OK)
+        dataset_report(dataset);
+    dataset_free(dataset);
+    output_release(output);
+    return status;
+}
 
-static const Option OPTIONS[] = {
-    {"edges", OPTION_TEXT, FIELD(edges), "FILE", .repeats = FIELD(all_edges),
-     .help = "a source and a target per row, or an adjacency matrix. Like the next three: text or "
-             "JSON, also gzipped; .npy; scipy's sparse .npz; or Matrix Market. For a typed graph, "
-             "give SRC:REL:DST=FILE once for each relation, and TYPE=FILE to --features, --labels "
-             "and --nodes"},
-    {"features", OPTION_TEXT, FIELD(features), "FILE", .repeats = FIELD(all_features),
-     .help = "numbers or a list of them, a row per node"},
-    {"labels", OPTION_TEXT, FIELD(labels), "FILE", .repeats = FIELD(all_labels),
-     .help = "a column of classes or of lists, several of 0/1, or repeated rows of node and label"},
-    {"split", OPTION_TEXT, FIELD(split), "FILE",
-     .help = "a table of node and split: train, val or test"},
-    {"nodes", OPTION_TEXT, FIELD(nodes), "FILE", .repeats = FIELD(all_nodes),
-     .help = "the ids of all nodes, in order (default: those of the features, else all that are "
-             "met)"},
-    {"train", OPTION_TEXT, FIELD(train), "FILE", .help = "the ids of the train nodes, or a mask"},
-    {"val", OPTION_TEXT, FIELD(val), "FILE", .help = "the same for validation"},
-    {"test", OPTION_TEXT, FIELD(test), "FILE", .help = "the same for the test"},
-    {"undirected", OPTION_FLAG, FIELD(undirected),
-     .help =
-         "add each missing reverse edge; in a typed graph, to each relation within one node type"},
-    {"directed", OPTION_FLAG, FIELD(directed),
-     .help = "keep the edges as they are (default, unless the format stores each edge once)"},
-    {"header", OPTION_TEXT, FIELD(header), "ROLE,..",
-     .help =
-         "the tables whose first row is a header though it looks like data, such as edges,labels"},
-    {"no-header", OPTION_TEXT, FIELD(no_header), "ROLE,..",
-     .help = "the tables whose first row is data though it looks like a header"},
-    {"no-reverse-relations", OPTION_FLAG, FIELD(no_reverse_relations),
-     .help = "do not add a relation rev_NAME for each relation of a typed graph"},
-    {"drop-relations", OPTION_TEXT, FIELD(drop_relations), "REL,..",
-     .help = "relations to leave out, by name or by the last part of their IRI (default: those "
-             "that state the labels)"},
-    {"keep-relations", OPTION_TEXT, FIELD(keep_relations), "REL,..",
-     .help = "relations to keep though they give the labels away, since new nodes will have them "
-             "too"},
-    {"edge-columns", OPTION_TEXT, FIELD(edge_columns), "A,B",
-     .help = "the columns of source and target, by name or by number from 1 (default: the usual "
-             "names, else the first two)"},
-    {"weight-column", OPTION_TEXT, FIELD(weight_column), "C|none",
-     .help = "the column of edge weights (default: one headed weight)"},
-    {"type-column", OPTION_TEXT, FIELD(type_column), "C",
-     .help = "the column of each edge's relation (default: untyped edges)"},
-    {"id-column", OPTION_TEXT, FIELD(id_column), "C|none",
-     .help = "the column of ids in the tables of nodes (default: one headed id, node or node_id; "
-             "without one, row i is node i)"},
-    {"first-id", OPTION_TEXT, FIELD(first_id), "0|1",
-     .help = "the id of the first row of a table or matrix without ids (default: 0)"},
-    {"row-order", OPTION_CHOICE, FIELD(row_order), "ids|listed", "auto",
-     "where one table lists the ids 0 to N-1 out of order, and another has no ids: whether its row "
-     "i is node i, or the i-th node listed",
-     .choices = ROW_ORDERS},
-    {"unknown-nodes", OPTION_CHOICE, FIELD(unknown_nodes), "error|drop", "auto",
-     "what to do with an edge or row whose id is not among the nodes; auto is error, or in a "
-     "prediction as in training",
-     .choices = UNKNOWN_NODE_RULES},
-    {"label-column", OPTION_TEXT, FIELD(label_column), "C[,..]",
-     .help = "the column of classes, or those of 0/1 labels, in --labels or else in --features "
-             "(default: one headed label or class)"},
-    {"task", OPTION_CHOICE, FIELD(task), "classes|multilabel", "auto",
-     "one class per node, or any number of labels; auto tells from the labels",
-     .choices = TASK_CHOICES},
-    {"unlabelled", OPTION_TEXT, FIELD(unlabelled), "V,..|none",
-     .help = "the values that mark an unknown label, beside empty cells and NaN (default: NA "
-             "among numbers, and one negative value below classes that count from 0)"},
-    {"feature-columns", OPTION_TEXT, FIELD(feature_columns), "C,..",
-     .help = "the features, by name, number, range (3:7) or pattern (f_*) (default: all columns "
-             "but ids, labels and split)"},
-    {"drop-columns", OPTION_TEXT, FIELD(drop_columns), "C,..",
-     .help = "columns that are neither features nor labels"},
-    {"keep-columns", OPTION_TEXT, FIELD(keep_columns), "C,..",
-     .help = "columns that are features, though they look like ids, labels or a split"},
-    {"missing", OPTION_CHOICE, FIELD(missing), "error|zero|mean", "error",
-     "what to do with a feature that is empty or NaN", .choices = MISSING_RULES},
-    {"lists", OPTION_CHOICE, FIELD(lists), "indices|values|none", "auto",
-     "what lists of whole numbers hold where all are equally long; none: no cell is a list",
-     .choices = LIST_KINDS},
-    {"unlisted", OPTION_CHOICE, FIELD(unlisted), "unlabelled|negative", "auto",
-     "the nodes that a multilabel table leaves out", .choices = UNLISTED_RULES},
-    {"decimal", OPTION_CHOICE, FIELD(decimal), "point|comma", "auto",
-     "the decimal mark; the other one may then divide thousands", .choices = DECIMAL_MARKS},
-    {"encoding", OPTION_TEXT, FIELD(encoding), "NAME",
-     .help = "of text without a BOM, such as cp1252 (default: UTF-8)"},
-    {"delimiter", OPTION_TEXT, FIELD(delimiter), "C",
-     .help = "what divides the cells: a character, or tab, space, comma or semicolon. ROLE=C,.. "
-             "sets it for some tables (default: found)"},
-    {"skip-rows", OPTION_TEXT, FIELD(skip_rows), "N",
-     .help = "the lines above the header or the first row. ROLE=N,.. sets it for some tables "
-             "(default: found)"},
-    {"allow", OPTION_CHOICES, FIELD(allow), "WHAT,..",
-     .help = "likely mistakes that are meant here", .choices = ALLOWANCES},
-    {"split-column", OPTION_TEXT, FIELD(split_column), "C",
-     .help = "the column of the split, in --split or else in another table of nodes"},
-    {"split-at", OPTION_TEXT, FIELD(split_at), "A,B",
-     .help = "that column has numbers or dates: train is below A, and test is from B on"},
-    {"split-index", OPTION_TEXT, FIELD(split_index), "K",
-     .help = "which of the stored splits or columns of masks to take, from 0 (default: 0)"},
-    {"split-fractions", OPTION_TEXT, FIELD(split_fractions), "A,B,C",
-     .help = "draw train, val and test from the labelled nodes, by class (default: 0.6,0.2,0.2 "
-             "where the "
-             "source has no split)"},
-    {"split-seed", OPTION_TEXT, FIELD(split_seed), "N",
-     .help = "the seed of that draw (default: 0)"},
-};
-
-const OptionGroup IMPORT_OPTIONS = {"Import", OPTIONS, COUNT_OF(OPTIONS)};
-
-static Status run_import(int argc, char **argv) {
+Status run_import(int argc, char **argv) {
     ImportOptions options = {0};
     OutputOptions destination = {0};
     OptionValues sets[] = {{.group = &IMPORT_OPTIONS, .values = &options},
@@ -129,17 +34,3 @@ static Status run_import(int argc, char **argv) {
     free(folder);
     return deliver_dataset(status, &dataset, output);
 }
-
-const Command IMPORT_COMMAND = {
-    .name = "import",
-    .summary = "Turn a published graph, or your own tables and arrays, into a dataset",
-    .usage = "halograph import SOURCE -o DATA.h5\n"
-             "halograph import --edges F [--features F] [--labels F] [--split F] -o DATA.h5\n"
-             "halograph import --edges SRC:REL:DST=F ... [--features TYPE=F ...] [--labels TYPE=F] "
-             "-o DATA.h5",
-    .example = "halograph import graph.npz -o graph.h5\n"
-               "halograph import --edges edges.csv --features x.csv --labels y.csv --undirected "
-               "-o graph.h5",
-    .groups = (const OptionGroup *const[]){&OUTPUT_OPTIONS, &IMPORT_OPTIONS, NULL},
-    .run = run_import,
-};

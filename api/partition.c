@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "api/commands.h"
 #include "api/job/input.h"
 #include "base/files.h"
 #include "base/log.h"
@@ -37,7 +38,7 @@ static const Option OPTIONS[] = {
      .help = "take parts and node order from a set of the same graph"},
 };
 
-static const OptionGroup PARTITION_OPTIONS = {"Partition", OPTIONS, COUNT_OF(OPTIONS)};
+const OptionGroup PARTITION_OPTIONS = {"Partition", OPTIONS, COUNT_OF(OPTIONS)};
 
 static Status check_options(const OptionValues *set, Typed *typed) {
     const PartitionOptions *options = &typed->options;
@@ -89,7 +90,7 @@ static Status write_draft(const Input *input, const PartitionOptions *options, c
     return status;
 }
 
-static Status run_partition(int argc, char **argv) {
+Status run_partition(int argc, char **argv) {
     Typed typed = {0};
     const PartitionOptions *options = &typed.options;
     ImportOptions import = {0};
@@ -122,16 +123,3 @@ static Status run_partition(int argc, char **argv) {
     output_release(output);
     return status;
 }
-
-const Command PARTITION_COMMAND = {
-    .name = "partition",
-    .summary = "Split a graph into balanced parts, one file each",
-    .usage = "halograph partition INPUT --parts P [options] -o PARTS",
-    .example = "halograph partition graph.h5 --parts 8 -o graph.parts\n"
-               "halograph partition relabelled.h5 --reuse graph.parts -o relabelled.parts\n"
-               "halograph partition --edges edges.csv --features x.csv --labels y.csv --parts 4 "
-               "-o graph.parts",
-    .groups =
-        (const OptionGroup *const[]){&PARTITION_OPTIONS, &OUTPUT_OPTIONS, &IMPORT_OPTIONS, NULL},
-    .run = run_partition,
-};

@@ -1,6 +1,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "api/commands.h"
 #include "api/job/job.h"
 #include "base/files.h"
 #include "base/log.h"
@@ -55,7 +56,7 @@ static const Option TABLE[] = {
      "host is for data that is larger than the GPU", .choices = FEATURE_PLACE_NAMES},
 };
 
-static const OptionGroup PREDICT_OPTIONS = {"Prediction", TABLE, COUNT_OF(TABLE)};
+const OptionGroup PREDICT_OPTIONS = {"Prediction", TABLE, COUNT_OF(TABLE)};
 
 static Status choose_format(const char *path, PredictionFormat *format) {
     const char *ending = strrchr(path, '.');
@@ -167,7 +168,7 @@ static Status predict(Prediction *prediction) {
     return STATUS_OK;
 }
 
-static Status run_predict(int argc, char **argv) {
+Status run_predict(int argc, char **argv) {
     Prediction prediction = {.job.machine = MACHINE_OPTIONS_UNSET};
     Job *job = &prediction.job;
     OptionValues sets[] = {{.group = &IMPORT_OPTIONS, .values = &job->import},
@@ -186,17 +187,3 @@ static Status run_predict(int argc, char **argv) {
     job_free(job);
     return status;
 }
-
-const Command PREDICT_COMMAND = {
-    .name = "predict",
-    .summary = "Predict the nodes of a graph with a trained model",
-    .usage = "[mpirun -n R] halograph predict INPUT --from RUN -o FILE.csv|FILE.h5",
-    .example = "halograph predict graph.parts --from run -o predictions.csv\n"
-               "halograph predict --edges edges.csv --features nodes.csv --from run --only new.txt "
-               "--top-k 3 -o new.csv\n"
-               "mpirun -n 4 halograph predict graph.parts --from run -o logits.h5",
-    .groups = (const OptionGroup *const[]){&PREDICT_OPTIONS, &MACHINE_OPTIONS, &OUTPUT_OPTIONS,
-                                           &IMPORT_OPTIONS, NULL},
-    .collective = true,
-    .run = run_predict,
-};

@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "api/commands.h"
 #include "api/job/dry_run.h"
 #include "api/job/init_run.h"
 #include "api/job/input_stamp.h"
@@ -42,7 +43,7 @@ static Status claim(Job *job, const TrainOptions *options) {
         job->input.path = NULL;
     Status status = job_start(job, options->init, true, run_folder_is_run);
     job->input.path = input;
-    if (status != STATUS_OK && text_ends_with(error_message(), "add --force to replace it"))
+    if (status == STATUS_OUTPUT_EXISTS)
         error_record("%s, or --resume to go on with it", error_message());
     return status;
 }
@@ -123,7 +124,7 @@ static const char *input_name(const Job *job) {
     return job->input.path == NULL && edges->count > 0 ? edges->of[0] : job->input.path;
 }
 
-static Status run_train(int argc, char **argv) {
+Status run_train(int argc, char **argv) {
     TrainOptions options = {0};
     Job job = {.machine = MACHINE_OPTIONS_UNSET};
     DryRunOptions dry = {0};
@@ -168,17 +169,3 @@ static Status run_train(int argc, char **argv) {
     options_free(sets, SET_COUNT);
     return status;
 }
-
-const Command TRAIN_COMMAND = {
-    .name = "train",
-    .summary = "Train a model on a partition set, a dataset or a source",
-    .usage = "[mpirun -n R] halograph train INPUT [options] -o RUN\n"
-             "halograph train PARTS [options] --dry-run [--ranks R] [--memory SIZE]",
-    .example = "halograph train graph.h5 -o run\n"
-               "halograph train cora.h5 --config cora-gat --runs 5 -o run\n"
-               "mpirun -n 4 halograph train graph.parts --layers 2 --hidden 64 --residual -o run",
-    .groups = (const OptionGroup *const[]){&TRAIN_OPTIONS, &MACHINE_OPTIONS, &OUTPUT_OPTIONS,
-                                           &DRY_RUN_OPTIONS, &IMPORT_OPTIONS, NULL},
-    .collective = true,
-    .run = run_train,
-};

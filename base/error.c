@@ -11,13 +11,30 @@
 #include "base/output.h"
 
 static _Thread_local char message[ERROR_MESSAGE_BYTES];
+static _Thread_local int remedy_bytes; /* at its end, with the "; " */
 static void (*fatal_handler)(const char *message);
+
+/* By the format, so that a semicolon in a path or a value counts for nothing. */
+static int measure_fault(const char *format, va_list arguments) {
+    const char *end = strchr(format, '\0');
+    for (const char *at = format; (at = strstr(at, "; ")) != NULL; at++)
+        end = at;
+    char fault[ERROR_MESSAGE_BYTES];
+    snprintf(fault, sizeof fault, "%.*s", (int)(end - format), format);
+    va_list copy;
+    va_copy(copy, arguments);
+    int length = vsnprintf(NULL, 0, fault, copy);
+    va_end(copy);
+    return length;
+}
 
 /* A message that is too long loses its middle, since the remedy comes last. */
 static void record(const char *format, va_list arguments) {
     enum { HALF = ERROR_MESSAGE_BYTES / 2 - 8 };
     char *text = NULL;
-    int length = vasprintf(&text, format, arguments);
+    int fault_bytes = measure_fault(format, arguments),
+        length = vasprintf(&text, format, arguments);
+    remedy_bytes = length > fault_bytes && length - fault_bytes < HALF ? length - fault_bytes : 0;
     if (length < 0) {
         snprintf(message, sizeof message, "out of memory");
         return;
@@ -40,6 +57,16 @@ const char *error_message(void) {
     return message;
 }
 
+void error_set_remedy(const char *remedy) {
+    error_record("%.*s; %s", (int)strlen(message) - remedy_bytes, message, remedy);
+}
+
+void error_announce(const char *last_message) {
+    log_set_silent(false); /* no other rank knows */
+    log_error("%s", last_message);
+    output_abandon_all();
+}
+
 void error_fatal(const char *format, ...) {
     static atomic_flag ending = ATOMIC_FLAG_INIT;
     static _Thread_local bool ending_here;
@@ -50,16 +77,15 @@ void error_fatal(const char *format, ...) {
     while (atomic_flag_test_and_set(&ending))
         pause();
 
+    char text[ERROR_MESSAGE_BYTES];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
+    vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
 
     if (fatal_handler)
-        fatal_handler(message);
-    log_set_silent(false); /* no other rank knows */
-    log_error("%s", message);
-    output_abandon_all();
+        fatal_handler(text);
+    error_announce(text);
     /* Not exit(): other threads may still be using what its handlers would tear down. */
     _exit(STATUS_FAILED);
 }

@@ -1,24 +1,36 @@
-/* A failing call records one message and returns a status; only the command line prints it. */
+/* A failing call records one message and returns a status; only the caller prints it. */
 #ifndef BASE_ERROR_H
 #define BASE_ERROR_H
+
+#include "include/halograph.h"
 
 #define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 #define MUST_CHECK __attribute__((warn_unused_result))
 
-/* The values are the program's exit statuses. A stop on request is no error, but is handed up like
- * one, with a message. */
-typedef enum { STATUS_OK = 0, STATUS_FAILED = 1, STATUS_BAD_INPUT = 2, STATUS_STOPPED = 75 } Status;
+/* A stop on request is no error, but is handed up like one, with a message. */
+typedef HalographStatus Status;
+#define STATUS_OK HALOGRAPH_OK
+#define STATUS_FAILED HALOGRAPH_FAILED
+#define STATUS_BAD_INPUT HALOGRAPH_BAD_INPUT
+#define STATUS_OUTPUT_EXISTS HALOGRAPH_OUTPUT_EXISTS
+#define STATUS_UNSUPPORTED HALOGRAPH_UNSUPPORTED
+#define STATUS_NO_MEMORY HALOGRAPH_NO_MEMORY
+#define STATUS_STOPPED HALOGRAPH_STOPPED
 
 enum { ERROR_MESSAGE_BYTES = 2048 };
 
-/* Replaces this thread's message. The arguments may include error_message(). */
+/* Replaces this thread's message. The arguments may include error_message(). What follows the last
+ * "; " of the format is the remedy. */
 void error_record(const char *format, ...) PRINTF_LIKE(1, 2);
 const char *error_message(void);
+/* For a caller that knows a better remedy than the one recorded, if there was any. */
+void error_set_remedy(const char *remedy);
 
+#define FAIL(status, ...) (error_record(__VA_ARGS__), (status))
 /* The user can mend it: name the file, the place, the value and the remedy. */
-#define FAIL_INPUT(...) (error_record(__VA_ARGS__), STATUS_BAD_INPUT)
+#define FAIL_INPUT(...) FAIL(STATUS_BAD_INPUT, __VA_ARGS__)
 /* Something broke while running, such as a write to a full disk. */
-#define FAIL_RUN(...) (error_record(__VA_ARGS__), STATUS_FAILED)
+#define FAIL_RUN(...) FAIL(STATUS_FAILED, __VA_ARGS__)
 
 #define TRY(call)                                                                                  \
     do {                                                                                           \
@@ -27,9 +39,11 @@ const char *error_message(void);
             return try_status;                                                                     \
     } while (0)
 
-/* For what cannot be handed up, such as exhausted memory. Prints the message, removes unfinished
- * outputs and exits with status 1. Any thread may call it. */
+/* For what cannot be handed up, such as a broken invariant. Announces the message and exits with
+ * status 1. Any thread may call it. */
 _Noreturn void error_fatal(const char *format, ...) PRINTF_LIKE(1, 2);
+/* Sends the message to the caller, on any rank, and removes unfinished outputs. */
+void error_announce(const char *last_message);
 /* A job of several ranks sets a handler that does all this in its place, and ends every rank. */
 void error_set_fatal_handler(void (*handler)(const char *message));
 

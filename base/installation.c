@@ -1,20 +1,34 @@
 #include "base/installation.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
+#include <link.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/files.h"
 
+/* The shared library, or the program that has this code in it. */
+static const char *own_file(void) {
+    static const char ANCHOR = 0;
+    Dl_info symbol;
+    struct link_map *object = NULL;
+    bool is_known = dladdr1(&ANCHOR, &symbol, (void **)&object, RTLD_DL_LINKMAP) != 0;
+    return is_known && object->l_name[0] != '\0' ? object->l_name : "/proc/self/exe";
+}
+
 Status installation_find(const char *folder, const char *name, char **path) {
     *path = NULL;
-    char program[PATH_MAX] = "";
-    if (readlink("/proc/self/exe", program, sizeof program - 1) < 0)
-        return FAIL_INPUT("cannot find the program's own folder: /proc/self/exe: %s",
+    char *file = realpath(own_file(), NULL);
+    /* An update may have removed the file, and its folder is all that counts. */
+    char link[PATH_MAX] = "";
+    if (file == NULL && readlink(own_file(), link, sizeof link - 1) < 0)
+        return FAIL_INPUT("cannot find halograph's own folder: %s: %s", own_file(),
                           strerror(errno));
-    char *own = path_parent(program), *prefix = path_parent(own);
+    char *own = path_parent(file != NULL ? file : link), *prefix = path_parent(own);
+    free(file);
     char *installed = path_join(prefix, folder);
     Status status = STATUS_OK;
     if (folder_holds(own, name))

@@ -1,12 +1,12 @@
-/* Finds the files that come with the program, by its own place, so that an installation can move.
- */
+/* Finds the files that come with halograph, by its own place, so that an installation can move. */
 #ifndef BASE_INSTALLATION_H
 #define BASE_INSTALLATION_H
 
 #include "base/error.h"
 
-/* Looks for `name` beside the program, as in a build folder, and then in PREFIX/`folder`, for a
- * program in PREFIX/bin. The caller frees *path, which is NULL after a failure. */
+/* Looks for `name` beside the program or the shared library, as in a build folder, and then in
+ * PREFIX/`folder`, for one in PREFIX/bin or PREFIX/lib. The caller frees *path, which is NULL after
+ * a failure. */
 MUST_CHECK Status installation_find(const char *folder, const char *name, char **path);
 
 #endif

@@ -6,21 +6,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/console.h"
+#include "base/caller.h"
+#include "base/memory.h"
 #include "base/text.h"
-#include "base/timer.h"
 
 enum { LINE_BYTES = 4 * ERROR_MESSAGE_BYTES, ESCAPE_BYTES = sizeof "\\xff" - 1 };
 
 static bool is_silent;
-static double start_time;
 static FILE *file;
 static char *file_path;
 static int file_errno; /* of the first write that failed */
-
-__attribute__((constructor)) static void note_start(void) {
-    start_time = timer_now();
-}
 
 void log_set_silent(bool silent) {
     is_silent = silent;
@@ -52,6 +47,25 @@ Status log_close_file(void) {
     return status;
 }
 
+Status log_finish(Status status) {
+    if (status == STATUS_OK)
+        return log_close_file();
+    log_detail("%s%s", status == STATUS_STOPPED ? "" : log_prefix(HALOGRAPH_ERROR),
+               error_message());
+    if (file) {
+        (void)fclose(file); /* the first failure is the one to report */
+        file = NULL;
+        free(file_path);
+    }
+    return status;
+}
+
+const char *log_prefix(HalographLevel level) {
+    return level == HALOGRAPH_ERROR    ? "halograph: error: "
+           : level == HALOGRAPH_NOTICE ? "notice: "
+                                       : "";
+}
+
 /* Messages quote the input, whose bytes must neither break the line nor steer the terminal. */
 static void escape(const char *text, char *out) {
     while (*text) {
@@ -70,50 +84,67 @@ static void escape(const char *text, char *out) {
 }
 
 /* Allocates nothing, since it also reports exhausted memory. */
-static void emit(FILE *stream, const char *prefix, const char *format, va_list arguments) {
+static void emit(HalographLevel level, bool to_caller, const char *format, va_list arguments) {
     char text[LINE_BYTES], line[ESCAPE_BYTES * LINE_BYTES];
-    size_t used = (size_t)(stpcpy(text, prefix) - text);
-    vsnprintf(text + used, sizeof text - used, format, arguments);
+    vsnprintf(text, sizeof text, format, arguments);
     escape(text, line);
-    if (stream && !is_silent)
-        console_print(stream, line);
+    if (to_caller && !is_silent)
+        caller_send_message(level, line);
     if (file && file_errno == 0 &&
-        (fprintf(file, "%10.3f  %s\n", timer_now() - start_time, line) < 0 || fflush(file) != 0))
+        (fprintf(file, "%10.3f  %s%s\n", caller_seconds(), log_prefix(level), line) < 0 ||
+         fflush(file) != 0))
         file_errno = errno;
 }
 
 void log_result(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    emit(stdout, "", format, arguments);
+    emit(HALOGRAPH_RESULT, true, format, arguments);
     va_end(arguments);
 }
 
 void log_info(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    emit(stderr, "", format, arguments);
+    emit(HALOGRAPH_INFO, true, format, arguments);
     va_end(arguments);
 }
 
 void log_notice(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    emit(stderr, "notice: ", format, arguments);
+    emit(HALOGRAPH_NOTICE, true, format, arguments);
     va_end(arguments);
 }
 
 void log_error(const char *format, ...) {
-    console_set_status(NULL);
     va_list arguments;
     va_start(arguments, format);
-    emit(stderr, "halograph: error: ", format, arguments);
+    emit(HALOGRAPH_ERROR, true, format, arguments);
     va_end(arguments);
 }
 
 void log_detail(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    emit(NULL, "", format, arguments);
+    emit(HALOGRAPH_INFO, false, format, arguments);
     va_end(arguments);
+}
+
+void log_json(const char *json) {
+    char *printed = memory_alloc((int64_t)strlen(json) + 1, strlen("\\u007f"));
+    char *end = printed;
+    for (const unsigned char *at = (const unsigned char *)json; *at; at++) {
+        /* JSON allows DEL and the C1 controls as they are, but a terminal acts on them. */
+        bool is_c1 = at[0] == 0xc2 && at[1] < 0xa0;
+        at += is_c1;
+        if (is_c1 || *at == 0x7f)
+            end += sprintf(end, "\\u%04x", *at);
+        else if (*at != '\n' || at[1] != '\0')
+            *end++ = (char)*at;
+    }
+    *end = '\0';
+    if (!is_silent)
+        caller_send_message(HALOGRAPH_RESULT, printed);
+    free(printed);
 }

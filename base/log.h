@@ -1,5 +1,6 @@
-/* Messages for people. Each is one line, given without its newline. All of them also go to the log
- * file, with the time since the start, once one is open. Main thread only. */
+/* Messages for people, which go to the caller (base/caller.h). Each is one line, given without its
+ * newline. All of them also go to the log file, with the time since the start, once one is open.
+ * Main thread only. */
 #ifndef BASE_LOG_H
 #define BASE_LOG_H
 
@@ -14,10 +15,20 @@ MUST_CHECK Status log_open_file(const char *path);
 MUST_CHECK Status log_close_file(void);
 bool log_is_silent(void);
 
-void log_result(const char *format, ...) PRINTF_LIKE(1, 2); /* stdout */
-void log_info(const char *format, ...) PRINTF_LIKE(1, 2);   /* stderr */
-void log_notice(const char *format, ...) PRINTF_LIKE(1, 2); /* stderr, after "notice: " */
-void log_error(const char *format, ...) PRINTF_LIKE(1, 2);  /* stderr, after "halograph: error: " */
+/* Ends the log file with the message of a failure, and closes it. Returns `status`, unless that is
+ * OK and the closing fails. */
+MUST_CHECK Status log_finish(Status status);
+
+/* One for each HalographLevel. */
+void log_result(const char *format, ...) PRINTF_LIKE(1, 2);
+void log_info(const char *format, ...) PRINTF_LIKE(1, 2);
+void log_notice(const char *format, ...) PRINTF_LIKE(1, 2);
+void log_error(const char *format, ...) PRINTF_LIKE(1, 2);
 void log_detail(const char *format, ...) PRINTF_LIKE(1, 2); /* the log file alone */
+/* A result of any length and number of lines, for the caller alone. */
+void log_json(const char *json);
+
+/* What stands before a message of this level in the log file, and on the program's stderr. */
+const char *log_prefix(HalographLevel level);
 
 #endif

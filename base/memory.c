@@ -21,11 +21,50 @@ static size_t total_bytes(int64_t count, size_t size) {
     return (size_t)max_i64(bytes, 1);
 }
 
+static Status fail_for(size_t bytes) {
+    return FAIL(STATUS_NO_MEMORY,
+                "out of memory: cannot allocate %s more, with a peak of %s so far",
+                text_bytes((int64_t)bytes).text, text_bytes(memory_peak_bytes()).text);
+}
+
 static void *checked(void *block, size_t bytes) {
-    if (!block)
-        error_fatal("out of memory: cannot allocate %s more, with a peak of %s so far",
-                    text_bytes((int64_t)bytes).text, text_bytes(memory_peak_bytes()).text);
+    if (!block) {
+        (void)fail_for(bytes);
+        error_fatal("%s", error_message());
+    }
     return block;
+}
+
+static Status hand_over(void *address, void *block, size_t bytes) {
+    if (!block)
+        return fail_for(bytes);
+    memcpy(address, (void *)&block, sizeof block);
+    return STATUS_OK;
+}
+
+Status memory_try_alloc(void *address, int64_t count, size_t size) {
+    size_t bytes = total_bytes(count, size);
+    return hand_over(address, malloc(bytes), bytes);
+}
+
+Status memory_try_zeroed(void *address, int64_t count, size_t size) {
+    size_t bytes = total_bytes(count, size);
+    return hand_over(address, calloc(bytes, 1), bytes);
+}
+
+Status memory_try_resize(void *address, int64_t count, size_t size) {
+    size_t bytes = total_bytes(count, size);
+    void *block = NULL;
+    memcpy((void *)&block, address, sizeof block);
+    return hand_over(address, realloc(block, bytes), bytes);
+}
+
+Status memory_check_room(int64_t bytes) {
+    size_t size = total_bytes(bytes, 1);
+    void *volatile block = malloc(size); /* or the compiler would drop the pair of calls */
+    bool fits = block != NULL;
+    free(block);
+    return fits ? STATUS_OK : fail_for(size);
 }
 
 void *memory_alloc(int64_t count, size_t size) {

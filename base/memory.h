@@ -1,11 +1,14 @@
-/* Checked host memory. No call returns NULL: an overflowing size or exhausted memory is fatal.
- * A count of zero is valid. Release everything with free() unless a call says otherwise. */
+/* Checked host memory. An overflowing size or exhausted memory is fatal, except in the calls for
+ * large arrays at the end. A count of zero is valid. Release everything with free() unless a call
+ * says otherwise. */
 #ifndef BASE_MEMORY_H
 #define BASE_MEMORY_H
 
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
+
+#include "base/error.h"
 
 void *memory_alloc(int64_t count, size_t size) __attribute__((malloc, returns_nonnull));
 void *memory_zeroed(int64_t count, size_t size) __attribute__((malloc, returns_nonnull));
@@ -28,5 +31,16 @@ void memory_trim(void);
 
 /* The most that this process has had resident. */
 int64_t memory_peak_bytes(void);
+
+/* For an array that grows with the graph. `address` is that of its pointer, which stays as it was
+ * where the result is STATUS_NO_MEMORY. Local, so ranks must agree on the result. */
+MUST_CHECK Status memory_try_alloc(void *address, int64_t count, size_t size);
+MUST_CHECK Status memory_try_zeroed(void *address, int64_t count, size_t size);
+MUST_CHECK Status memory_try_resize(void *address, int64_t count, size_t size);
+#define TRY_ARRAY(pointer, count) memory_try_alloc(&(pointer), (count), sizeof *(pointer))
+#define TRY_ZEROED(pointer, count) memory_try_zeroed(&(pointer), (count), sizeof *(pointer))
+/* Before a step that allocates many arrays, with so many bytes together: tries an allocation of
+ * that size, and gives it back untouched. */
+MUST_CHECK Status memory_check_room(int64_t bytes);
 
 #endif

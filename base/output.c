@@ -24,7 +24,6 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "base/numbers.h"
 #include "base/own_files.h"
 
 struct Output {
@@ -38,7 +37,8 @@ struct Output {
     Output *next;
 };
 
-static const int ENDING_SIGNALS[] = {SIGINT, SIGTERM, SIGHUP, SIGXCPU};
+const int OUTPUT_ENDING_SIGNALS[] = {SIGINT, SIGTERM, SIGHUP, SIGXCPU, 0};
+
 static Output *claims;
 static pthread_t claiming_thread;
 
@@ -80,29 +80,11 @@ void output_end_by_signal(int number) {
     raise(number);
 }
 
-static sigset_t ending_signals(void) {
-    sigset_t set;
-    sigemptyset(&set);
-    for (int i = 0; i < COUNT_OF(ENDING_SIGNALS); i++)
-        sigaddset(&set, ENDING_SIGNALS[i]);
-    return set;
-}
-
-/* A signal that is ignored, as under nohup, or has a handler already, is left alone. */
-static void catch_signals(void) {
-    claiming_thread = pthread_self();
-    struct sigaction action = {
-        .sa_handler = output_end_by_signal, .sa_mask = ending_signals(), .sa_flags = SA_RESTART};
-    for (int i = 0; i < COUNT_OF(ENDING_SIGNALS); i++) {
-        struct sigaction current;
-        REQUIRE(sigaction(ENDING_SIGNALS[i], NULL, &current) == 0);
-        if (current.sa_handler == SIG_DFL)
-            REQUIRE(sigaction(ENDING_SIGNALS[i], &action, NULL) == 0);
-    }
-}
-
 static sigset_t hold_signals(void) {
-    sigset_t held = ending_signals(), before;
+    sigset_t held, before;
+    sigemptyset(&held);
+    for (const int *number = OUTPUT_ENDING_SIGNALS; *number != 0; number++)
+        sigaddset(&held, *number);
     REQUIRE(pthread_sigmask(SIG_BLOCK, &held, &before) == 0);
     return before;
 }
@@ -176,7 +158,8 @@ static Status check_replaceable(const Output *output) {
                               "output, so it is never replaced; choose another output, or move it",
                               output->shown);
         if (!output->force)
-            return FAIL_INPUT("%s already exists; add --force to replace it", output->shown);
+            return FAIL(STATUS_OUTPUT_EXISTS, "%s already exists; add --force to replace it",
+                        output->shown);
     }
     if (is_mount_point(output->place))
         return FAIL_INPUT("%s is a mount point, which cannot be replaced; choose an output inside "
@@ -348,7 +331,7 @@ static Status take_claim(Output *output, const OutputRequest *request) {
         TRY(check_replaceable(output));
 
     sigset_t before = hold_signals();
-    catch_signals();
+    claiming_thread = pthread_self();
     Status status = lock_workspace(output);
     resume_signals(&before);
     TRY(status);

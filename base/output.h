@@ -1,6 +1,6 @@
 /* A command's output: claimed first, built under a hidden name beside its place, then published by
  * rename. Only one live process can hold a claim. What is unfinished is removed on release, on a
- * fatal error and on SIGINT, SIGTERM or SIGHUP; what a killed process left goes at the next claim.
+ * fatal error and by output_end_by_signal; what a killed process left goes at the next claim.
  */
 #ifndef BASE_OUTPUT_H
 #define BASE_OUTPUT_H
@@ -21,7 +21,8 @@ typedef struct {
 
 typedef struct Output Output;
 
-/* An empty folder counts as absent where a folder is to be written. */
+/* An empty folder counts as absent where a folder is to be written. STATUS_OUTPUT_EXISTS says that
+ * only `force` is lacking. */
 MUST_CHECK Status output_claim(const OutputRequest *request, Output **output);
 /* Where to write. A folder exists already; a file does not. */
 const char *output_draft_path(const Output *output);
@@ -35,7 +36,8 @@ MUST_CHECK Status output_publish_over(Output *output, StringList own);
 void output_release(Output *output);
 /* For a process about to die: removes what is unfinished. Safe in a signal handler. */
 void output_abandon_all(void);
-/* For a handler of one's own: does that, and lets the signal end the process. */
+/* A handler for these signals, which end with 0: does that, and lets the signal end the process. */
+extern const int OUTPUT_ENDING_SIGNALS[];
 void output_end_by_signal(int number);
 
 #endif

@@ -4,9 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/activity.h"
 #include "base/files.h"
 #include "base/installation.h"
-#include "base/version.h"
+#include "base/memory.h"
+#include "base/timer.h"
 
 static const char *named_path(void) {
     const char *path = getenv(PLUGIN_SYMBOL);
@@ -36,6 +38,10 @@ static Status load_from(const char *path, const Plugin **plugin) {
         return FAIL_INPUT("%s belongs to another build of halograph (version %s, and this is %s); "
                           "build both together",
                           path, (*plugin)->version, HALOGRAPH_VERSION);
+    *(*plugin)->base =
+        (BaseCalls){activity_wait_begin, activity_wait_end, error_fatal,   error_record,
+                    memory_alloc,        memory_zeroed,     memory_resize, memory_copy,
+                    memory_reserve,      text_bytes,        timer_now,     timer_sleep};
     return STATUS_OK;
 }
 

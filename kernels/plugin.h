@@ -4,6 +4,7 @@
 #define KERNELS_PLUGIN_H
 
 #include "base/error.h"
+#include "base/text.h"
 #include "kernels/backend.h"
 #include "kernels/transport.h"
 
@@ -25,9 +26,25 @@ typedef struct {
     uint8_t bytes[128];
 } NcclId;
 
+/* What the plug-in calls in base/, whose state it must share. It gets them as a table, since the
+ * library exports none. kernels/cuda/base_calls.c has the other end. */
+typedef struct {
+    void (*activity_wait_begin)(void), (*activity_wait_end)(void);
+    void (*error_fatal)(const char *format, ...), (*error_record)(const char *format, ...);
+    void *(*memory_alloc)(int64_t count, size_t size),
+        *(*memory_zeroed)(int64_t count, size_t size);
+    void *(*memory_resize)(void *block, int64_t count, size_t size);
+    void *(*memory_copy)(const void *block, int64_t count, size_t size);
+    void *(*memory_reserve)(void *block, int64_t *capacity, int64_t needed, size_t size);
+    ShortText (*text_bytes)(int64_t bytes);
+    double (*timer_now)(void);
+    void (*timer_sleep)(double seconds);
+} BaseCalls;
+
 typedef struct {
     const char *version; /* both must be the program's */
     size_t backend_bytes;
+    BaseCalls *base; /* filled as it loads */
     /* Nothing is left open after a failure. */
     Status (*open)(const GpuSettings *settings, const Backend **backend, GpuId *id);
     /* A known fault of the loaded libraries that concerns these settings, or NULL. */
@@ -39,7 +56,7 @@ typedef struct {
     Transport (*nccl_open)(const NcclId *id, int rank, int ranks, double timeout);
 } Plugin;
 
-#define PLUGIN_BACKEND_BYTES (sizeof(Backend) + sizeof(Accelerator))
+#define PLUGIN_BACKEND_BYTES (sizeof(Backend) + sizeof(Accelerator) + sizeof(BaseCalls))
 #define PLUGIN_SYMBOL "HALOGRAPH_CUDA_PLUGIN"
 
 /* Whether loading may be of use: a plug-in is named, or a driver is installed. Cheap. */

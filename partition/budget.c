@@ -7,6 +7,7 @@
 
 #include "base/cgroup.h"
 #include "base/log.h"
+#include "base/memory.h"
 #include "base/numbers.h"
 #include "data/parts/parts_write.h"
 #include "partition/contract.h"
@@ -126,6 +127,18 @@ Status budget_check_early(const DatasetSizes *sizes, const PartitionOptions *opt
     return status;
 }
 
+/* The budget knows the host's memory, and not what this process may allocate, as under ulimit -v.
+ */
+static Status check_room(const Workload *work, const PartitionOptions *options, Method method) {
+    int64_t bytes = needed_bytes(work, options, method) - FIXED_BYTES - work->dataset.bytes;
+    if (options->memory > 0 || memory_check_room(bytes) == STATUS_OK)
+        return STATUS_OK;
+    return FAIL(STATUS_NO_MEMORY,
+                "out of memory: partitioning needs up to %s more, which this process cannot "
+                "allocate; raise its limit, or try anyway with 'halograph partition --memory SIZE'",
+                text_bytes(bytes).text);
+}
+
 Status budget_choose_method(const Dataset *dataset, const PartitionOptions *options,
                             Method *method) {
     Workload work = {dataset_sizes(dataset), {dataset->nodes, dataset->edges}, true};
@@ -135,7 +148,7 @@ Status budget_choose_method(const Dataset *dataset, const PartitionOptions *opti
     TRY(check_fits(&work, options, budget, ""));
     *method = (Method)options->method;
     if (*method != METHOD_AUTO)
-        return STATUS_OK;
+        return check_room(&work, options, *method);
     bool quick = work.graph.entries <= QUICK_ENTRIES && work.graph.nodes <= QUICK_NODES;
     *method = quick ? METHOD_METIS : METHOD_SHRINK;
     if (needed_bytes(&work, options, *method) > budget) {
@@ -145,7 +158,7 @@ Status budget_choose_method(const Dataset *dataset, const PartitionOptions *opti
                        "the same parts every time",
                        text_bytes(budget).text);
     }
-    return STATUS_OK;
+    return check_room(&work, options, *method);
 }
 
 int64_t budget_one_part_bytes(const Dataset *dataset) {

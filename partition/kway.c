@@ -217,10 +217,10 @@ static Status solve(Problem *problem, Solution *solution) {
         return STATUS_OK;
     int signal_number = WIFSIGNALED(ending) ? WTERMSIG(ending) : 0;
     if (solution->result == METIS_ERROR_MEMORY || signal_number == SIGKILL)
-        return FAIL_RUN("METIS %s; it needs up to %s for this graph, so give the job more memory",
-                        signal_number ? "was killed, probably for lack of memory"
-                                      : "ran out of memory",
-                        text_bytes(kway_bytes((GraphSize){problem->nodes, problem->entries})).text);
+        return FAIL(STATUS_NO_MEMORY,
+                    "METIS %s; it needs up to %s for this graph, so give the job more memory",
+                    signal_number ? "was killed, probably for lack of memory" : "ran out of memory",
+                    text_bytes(kway_bytes((GraphSize){problem->nodes, problem->entries})).text);
     if (signal_number)
         return FAIL_RUN("METIS was ended by signal %d (%s)", signal_number,
                         strsignal(signal_number));
@@ -234,8 +234,8 @@ static Status run_metis(const Graph *graph, const int64_t *loads, int32_t parts,
     Solution *solution =
         mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (solution == MAP_FAILED)
-        return FAIL_RUN("cannot map %s for METIS: %s", text_bytes((int64_t)bytes).text,
-                        strerror(errno));
+        return FAIL(STATUS_NO_MEMORY, "cannot map %s for METIS: %s",
+                    text_bytes((int64_t)bytes).text, strerror(errno));
     Problem problem = state_problem(graph, loads, parts, seed, slack);
     Status status = solve(&problem, solution);
     Indices found = {solution->part_of, problem.offsets.bits};

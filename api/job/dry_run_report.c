@@ -119,6 +119,6 @@ void dry_run_print_json(const DryRun *run) {
             json_null(json, "fewest_ranks");
     }
     json_end_object(json);
-    (void)fputs(json_text(json), stdout); /* main checks the stream */
+    log_json(json_text(json));
     json_free(json);
 }

@@ -3,9 +3,9 @@
 #ifndef API_JOB_INPUT_H
 #define API_JOB_INPUT_H
 
+#include "api/options/common_options.h"
 #include "base/output.h"
 #include "data/import/import.h"
-#include "tools/cli/commands.h"
 #include "train/run/folder/run_folder.h"
 
 typedef struct {

@@ -4,33 +4,11 @@
 
 #include "base/files.h"
 #include "base/memory.h"
-#include "base/numbers.h"
 #include "data/fingerprint.h"
 #include "train/comm/comm.h"
 #include "train/comm/cores.h"
-#include "train/comm/launcher.h"
 #include "train/comm/stop.h"
 #include "train/run/folder/run_files.h"
-
-static const Option MACHINE_TABLE[] = {
-    {"device", OPTION_CHOICE, offsetof(MachineOptions, device), "NAME", "auto",
-     "auto takes GPUs where every rank has one that works", .choices = DEVICE_NAMES},
-    {"threads", OPTION_INTEGER, offsetof(MachineOptions, threads), "N",
-     .help = "threads per rank (default: its share of the cores given)", .low = 1, .high = 4096},
-    {"precision", OPTION_CHOICE, offsetof(MachineOptions, precision), "TYPE", "fp32",
-     "of features, activations and messages; sums and weights stay in fp32. tf32 is fp32 with a "
-     "GPU's faster products",
-     .choices = PRECISION_NAMES},
-    {"spmm", OPTION_CHOICE, offsetof(MachineOptions, spmm), "NAME",
-     .help = "cuSPARSE's format on a GPU (default csr, or coo where only that repeats); the fast "
-             "ones do not repeat to the bit",
-     .choices = SPMM_NAMES},
-    {"timeout", OPTION_NUMBER, offsetof(MachineOptions, timeout), "SECONDS", "600",
-     "end a job of several ranks when one has stalled for this long", .low = 0, .open_low = true,
-     .high = 1e30},
-};
-
-const OptionGroup MACHINE_OPTIONS = {"Machine", MACHINE_TABLE, COUNT_OF(MACHINE_TABLE)};
 
 char *job_share_text(const char *text) {
     int64_t size = comm_rank() == 0 ? (int64_t)strlen(text) + 1 : 0;
@@ -62,7 +40,7 @@ static int by_text(const void *left, const void *right) {
 /* Whether a script in each of the launcher's tasks has named an output of its own. */
 static bool each_has_own_output(const Job *job) {
     Fingerprint own = {""}, *all = NEW_ARRAY(Fingerprint, comm_size());
-    if (job->destination.path != NULL && !launcher_started_program())
+    if (job->destination.path != NULL && comm_may_leave())
         own = place_of(job->destination.path);
     comm_all_gather(&own, sizeof own, all);
     qsort(all, (size_t)comm_size(), sizeof *all, by_text);

@@ -6,8 +6,6 @@
 #include "api/job/input.h"
 #include "train/engine/engine.h"
 
-extern const OptionGroup MACHINE_OPTIONS; /* fills MachineOptions */
-
 /* Zeroed to start with, but for the options and the input. */
 typedef struct {
     MachineOptions machine;

@@ -11,7 +11,6 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "tools/cli/command_list.h"
 
 static void *field_of(const OptionValues *set, const Option *option) {
     return (char *)set->values + option->offset;
@@ -130,6 +129,12 @@ static bool spells_out(const char *typed, const Option *option) {
     return *typed == '\0' && *help == '\0';
 }
 
+static OwnerFinder *find_owners;
+
+void options_set_owner_finder(OwnerFinder *finder) {
+    find_owners = finder;
+}
+
 static Status refuse_unknown(const Parser *parser, const char *spelled) {
     const char *command = parser->argv[0];
     Spelling spelling = {.typed = spelled + strspn(spelled, "-")};
@@ -146,7 +151,7 @@ static Status refuse_unknown(const Parser *parser, const char *spelled) {
         }
     }
     error_record("%s has no option %s", command, spelled);
-    char *owners = command_list_owners(spelling.typed, command);
+    char *owners = find_owners != NULL ? find_owners(spelling.typed, command) : NULL;
     if (owners)
         error_record("%s, which belongs to %s", error_message(), owners);
     free(owners);

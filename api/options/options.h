@@ -87,4 +87,9 @@ MUST_CHECK Status options_replace(OptionValues *set, const char *name, const cha
 /* Adds each option to an open object, with _ for - in its name. */
 void options_to_json(const OptionValues *set, Json *json);
 
+/* Lists the commands other than `except` that have the option, or returns NULL. The program sets
+ * one, for the refusal of an unknown option, which frees the list. */
+typedef char *OwnerFinder(const char *option, const char *except);
+void options_set_owner_finder(OwnerFinder *finder);
+
 #endif

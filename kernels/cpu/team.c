@@ -14,21 +14,28 @@ enum { WORK_PER_THREAD = 1 << 15 };
 
 static float *kept_scratch;
 static int64_t kept_floats;
+static int flushing_threads;
 
 /* Weight decay and saturated softmaxes breed subnormals, which many processors handle slowly. */
-static void flush_subnormals(void) {
+static void flush_subnormals(int threads) {
 #if defined(__SSE__)
-    static int prepared_threads;
-    if (prepared_threads == omp_get_max_threads())
+    if (flushing_threads == threads)
         return;
-    prepared_threads = omp_get_max_threads();
-#pragma omp parallel
-    _MM_SET_FLUSH_ZERO_MODE(_MM_FLUSH_ZERO_ON);
+#pragma omp parallel num_threads(threads > 0 ? threads : flushing_threads)
+    _MM_SET_FLUSH_ZERO_MODE(threads > 0 ? _MM_FLUSH_ZERO_ON : _MM_FLUSH_ZERO_OFF);
 #endif
+    flushing_threads = threads;
+}
+
+void team_release(void) {
+    flush_subnormals(0);
+    host_release(kept_scratch);
+    kept_scratch = NULL;
+    kept_floats = 0;
 }
 
 Team team_gather_sharing(int64_t work, int64_t scratch_floats, int64_t shared_floats) {
-    flush_subnormals();
+    flush_subnormals(omp_get_max_threads());
     /* All or one, since OpenMP runtimes end and restart threads when a team changes size. */
     Team team = {.threads = work < (int64_t)2 * WORK_PER_THREAD ? 1 : omp_get_max_threads(),
                  .scratch_floats = round_up(scratch_floats + 1, 32)};

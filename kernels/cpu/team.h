@@ -17,6 +17,8 @@ typedef struct {
 Team team_gather(int64_t work, int64_t scratch_floats);
 /* The same, with memory for all of them too. */
 Team team_gather_sharing(int64_t work, int64_t scratch_floats, int64_t shared_floats);
+/* Frees that memory, and has the threads keep subnormal numbers again. */
+void team_release(void);
 
 /* How many of `count` like tasks a thread should take at a time. */
 int64_t team_run(const Team *team, int64_t count);

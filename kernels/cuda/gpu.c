@@ -85,14 +85,16 @@ static Status choose_gpu(GpuId *id) {
 
     int capability = 10 * properties.major + properties.minor;
     if (capability < LEAST_CAPABILITY)
-        return FAIL_INPUT("GPU %d (%s) has compute capability %d.%d, and halograph needs 7.5; use "
-                          "--device cpu",
-                          gpu.ordinal, gpu.name, properties.major, properties.minor);
+        return FAIL(STATUS_UNSUPPORTED,
+                    "GPU %d (%s) has compute capability %d.%d, and halograph needs 7.5; use "
+                    "--device cpu",
+                    gpu.ordinal, gpu.name, properties.major, properties.minor);
     if (capability < BF16_CAPABILITY && (gpu.settings.tf32 || gpu.settings.rows_type == TYPE_BF16))
-        return FAIL_INPUT("GPU %d (%s) has compute capability %d.%d, and %s needs 8.0; use "
-                          "--precision fp16 or fp32",
-                          gpu.ordinal, gpu.name, properties.major, properties.minor,
-                          gpu.settings.tf32 ? "tf32" : "bf16");
+        return FAIL(STATUS_UNSUPPORTED,
+                    "GPU %d (%s) has compute capability %d.%d, and %s needs 8.0; use "
+                    "--precision fp16 or fp32",
+                    gpu.ordinal, gpu.name, properties.major, properties.minor,
+                    gpu.settings.tf32 ? "tf32" : "bf16");
     return STATUS_OK;
 }
 

@@ -31,13 +31,13 @@ GENCODE := $(foreach arch,$(CUDA_ARCHS),-gencode arch=compute_$(arch),code=sm_$(
 
 PLUGIN := $(BUILD)/libhalograph-cuda.so
 PLUGIN_OBJECTS := $(patsubst %,$(BUILD)/obj/%.o,$(CUDA_KERNELS) $(CUDA_SOURCES))
-PLUGIN_COMPILE := $(COMPILE) -fPIC $(CUDA_HEADERS)
+PLUGIN_COMPILE := $(COMPILE) $(CUDA_HEADERS)
 NVCC_ERRORS := -Werror all-warnings -Xptxas --warning-as-error -Xcompiler -Werror
 NVCC_COMPILE := $(NVCC) -I. -std=c++17 -O3 $(GENCODE) -Xptxas --warn-on-spills \
                 -Xcompiler -fPIC,-Wall,-Wextra,-Wno-missing-field-initializers \
                 $(if $(filter 1,$(WERROR)),$(NVCC_ERRORS)) $(CPPFLAGS) $(NVCCFLAGS)
 # Never -lcuda: the plug-in must load where there is no driver, to say so.
-PLUGIN_LINK := $(CXX) -shared $(LDFLAGS) $(PLUGIN_OBJECTS) $(CUDA_LIB:%=-L%) \
+PLUGIN_LINK := $(CXX) -shared -Wl,-Bsymbolic $(LDFLAGS) $(PLUGIN_OBJECTS) $(CUDA_LIB:%=-L%) \
                -Wl,--enable-new-dtags $(addprefix -Xlinker -rpath=,$(CUDA_LIB)) \
                -lcudart -lcublas -lcusparse $(if $(HAS_NCCL),-lnccl) -lm
 

@@ -1,5 +1,5 @@
 /* What the plug-in shows the program. */
-#include "base/version.h"
+#include "kernels/cuda/base_calls.h"
 #include "kernels/cuda/operations.h"
 #include "kernels/cuda/resident.h"
 
@@ -66,6 +66,7 @@ static Status open_backend(const GpuSettings *settings, const Backend **backend,
 __attribute__((visibility("default"))) const Plugin HALOGRAPH_CUDA_PLUGIN = {
     .version = HALOGRAPH_VERSION,
     .backend_bytes = PLUGIN_BACKEND_BYTES,
+    .base = &base_calls,
     .open = open_backend,
     .caveat = spmm_caveat,
     .close = gpu_close,

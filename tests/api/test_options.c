@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/numbers.h"
-#include "tools/cli/commands.h"
+#include "tools/cli/command_list.h"
 
 typedef struct {
     int64_t layers, seed;
@@ -240,6 +240,7 @@ static void utf16_is_read_by_its_bom(void **state) {
 }
 
 int main(void) {
+    options_set_owner_finder(command_list_owners);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(defaults_fill_what_is_not_given),
         cmocka_unit_test(every_spelling_is_read),

@@ -4,10 +4,12 @@
 #include <fcntl.h>
 #include <pty.h>
 
+#include "base/caller.h"
 #include "base/log.h"
 #include "base/numbers.h"
 #include "base/progress.h"
 #include "base/timer.h"
+#include "tools/console/console.h"
 
 static void parents_go_by_the_text(void **state) {
     (void)state;
@@ -137,6 +139,7 @@ static void no_bar_goes_to_a_file(void **state) {
 }
 
 int main(void) {
+    (void)caller_set(&CONSOLE_CALLER);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(parents_go_by_the_text),
         SCRATCH_TEST(files_read_back_at_any_size),

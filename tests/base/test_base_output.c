@@ -8,6 +8,7 @@
 #include "base/output.h"
 #include "base/own_files.h"
 #include "base/timer.h"
+#include "tools/cli/signals.h"
 
 static bool always(const char *path) {
     (void)path;
@@ -52,6 +53,13 @@ static void assert_refused(OutputRequest request, const char *part) {
     assert_null(output);
 }
 
+static void assert_needs_force(OutputRequest request) {
+    Output *output = NULL;
+    assert_int_equal(output_claim(&request, &output), STATUS_OUTPUT_EXISTS);
+    assert_contains(error_message(), "add --force");
+    assert_null(output);
+}
+
 static void the_old_output_stays_until_the_new_is_published(void **state) {
     (void)state;
     publish(&FORCED_FOLDER, "old");
@@ -70,7 +78,7 @@ static void the_old_output_stays_until_the_new_is_published(void **state) {
 static void only_our_own_output_is_replaced_and_only_by_force(void **state) {
     (void)state;
     publish(&FORCED_FILE, "old");
-    assert_refused((OutputRequest){.path = "out", .is_ours = always}, "add --force");
+    assert_needs_force((OutputRequest){.path = "out", .is_ours = always});
     assert_refused((OutputRequest){.path = "out", .force = true, .is_ours = never}, "never");
     assert_refused((OutputRequest){.path = "out", .is_ours = never}, "never");
     assert_null(strstr(error_message(), "--force"));
@@ -163,6 +171,7 @@ static int ending_signal;
 
 static void die_by_signal(void) {
     REQUIRE(ending_signal == SIGKILL || signal(ending_signal, SIG_DFL) != SIG_ERR);
+    signals_catch();
     draft(&FORCED_FOLDER, "unfinished");
     raise(ending_signal);
 }
@@ -173,6 +182,7 @@ static void *terminate_self(void *unused) {
 }
 
 static void die_on_another_thread(void) {
+    signals_catch();
     draft(&FORCED_FOLDER, "unfinished");
     pthread_t thread;
     REQUIRE(pthread_create(&thread, NULL, terminate_self, NULL) == 0);
@@ -214,7 +224,7 @@ static void a_death_between_the_renames_loses_nothing(void **state) {
     ending_signal = SIGKILL;
     assert_int_equal(run_in_child(die_by_signal), -SIGKILL);
     assert_int_equal(rename("out", ".out.unfinished/old"), 0);
-    assert_refused((OutputRequest){.path = "out", .is_folder = true, .is_ours = always}, "--force");
+    assert_needs_force((OutputRequest){.path = "out", .is_folder = true, .is_ours = always});
     assert_file_holds("out/file", "old");
     assert_folder_holds(".", "out ");
 }

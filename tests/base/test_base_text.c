@@ -3,9 +3,11 @@
 
 #include <math.h>
 
+#include "base/caller.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/random.h"
+#include "tools/console/console.h"
 
 static void counts_have_commas(void **state) {
     (void)state;
@@ -132,6 +134,7 @@ static void an_overflowing_size_is_fatal(void **state) {
 }
 
 int main(void) {
+    (void)caller_set(&CONSOLE_CALLER);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(counts_have_commas),
         cmocka_unit_test(units_change_where_rounding_carries),

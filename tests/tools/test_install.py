@@ -4,8 +4,10 @@ import copy
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -84,6 +86,42 @@ def test_a_moved_installation_finds_its_recipes_and_its_plugin(halograph, instal
         assert refusal == halograph.error("check", "--device", "cuda")
     else:
         assert "no CUDA back end" in refusal and "moved here/lib/halograph" in refusal
+
+
+def test_the_example_builds_against_the_installed_library(installed, prefix, tmp_path):
+    found = {"PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig"}
+    flags = shlex.split(run("pkg-config", "--cflags", "--libs", "halograph", env=found).stdout)
+    version = run("pkg-config", "--modversion", "halograph", env=found).stdout
+    assert installed("--version").stdout == f"halograph {version}"
+    example = prefix / "share" / "doc" / "halograph" / "examples" / "train.c"
+    strict = ["-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror"]
+    run("cc", *strict, example, *flags, "-o", tmp_path / "train")
+    installed("synth", "--like", "arxiv", "--scale", 0.002, "-o", "graph.h5", cwd=tmp_path)
+    loaded = {"LD_LIBRARY_PATH": f"{prefix}/lib", "CUDA_VISIBLE_DEVICES": ""}
+    printed = run(tmp_path / "train", "graph.h5", env=loaded, cwd=tmp_path).stdout
+    for model, line in zip(("gcn", "sage"), printed.splitlines(), strict=True):
+        score = json.loads((tmp_path / model / "summary.json").read_text())["test"]["micro_f1"]
+        assert line == f"{model:4} test micro-F1 {score:.4f}"
+    assert (
+        "none does not exist"
+        in run(tmp_path / "train", "none", env=loaded, status=1, cwd=tmp_path / "gcn").stderr
+    )
+
+
+def test_the_installed_library_finds_the_recipes_and_the_plugin(prefix, tmp_path):
+    script = """if True:
+        import ctypes, sys
+        library = ctypes.CDLL(sys.argv[1])
+        library.halograph_message.restype = ctypes.c_char_p
+        words = b"graph.h5 --config cora-gat --device cuda -o run".split()
+        print(library.halograph_train(None, (ctypes.c_char_p * 8)(*words)))
+        print(library.halograph_message().decode())"""
+    words = [sys.executable, "-c", script, prefix / "lib" / "libhalograph.so"]
+    printed = run(*words, env={"CUDA_VISIBLE_DEVICES": ""}, cwd=tmp_path).stdout
+    if (prefix / "lib" / "halograph" / PLUGIN).exists():
+        assert "GPU" in printed and "CUDA back end" not in printed
+    else:
+        assert f"nor in {prefix}/lib/halograph" in printed
 
 
 def test_only_what_was_installed_is_removed(make, tmp_path):

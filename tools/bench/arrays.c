@@ -6,10 +6,12 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/caller.h"
 #include "base/files.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "data/dataset/dataset.h"
+#include "tools/console/console.h"
 
 enum { HEADER_BYTES = 118, BLOCK_BYTES = 1 << 22 };
 
@@ -138,6 +140,7 @@ static Status write_arrays(Dataset *dataset, const char *source, const char *fol
 }
 
 int main(int argc, char **argv) {
+    (void)caller_set(&CONSOLE_CALLER);
     Dataset dataset = {0};
     Status status =
         argc == 3 ? dataset_open(argv[1], &dataset) : FAIL_INPUT("usage: arrays DATASET FOLDER");

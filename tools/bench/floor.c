@@ -10,11 +10,13 @@
 #include <immintrin.h>
 #endif
 
+#include "base/caller.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/timer.h"
 #include "data/parts/parts.h"
 #include "kernels/ops.h"
+#include "tools/console/console.h"
 
 /* MAX_SUMS vectors fit in the registers. */
 #if defined(__AVX512F__)
@@ -316,6 +318,7 @@ static Status measure(int argc, char **argv) {
 }
 
 int main(int argc, char **argv) {
+    (void)caller_set(&CONSOLE_CALLER);
     Status status = measure(argc, argv);
     if (status != STATUS_OK)
         (void)fprintf(stderr, "floor: error: %s\n", error_message());

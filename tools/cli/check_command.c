@@ -60,7 +60,7 @@ static Status check_precision(Check *check, const CheckOptions *options, Precisi
     MachineOptions machine = options->machine;
     machine.precision = precision;
     Status status = precision == PRECISION_FP32 ? STATUS_OK : reopen(check, &machine);
-    if (status != STATUS_OK && !asked_for && strstr(error_message(), "compute capability")) {
+    if (status == STATUS_UNSUPPORTED && !asked_for) {
         log_result("skipped %-20s this GPU is too old for it", PRECISION_NAMES[precision]);
         return STATUS_OK;
     }

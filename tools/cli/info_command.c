@@ -1,14 +1,12 @@
-#include <string.h>
 
 #include "api/job/run_report.h"
-#include "base/console.h"
 #include "base/files.h"
 #include "base/log.h"
-#include "base/memory.h"
 #include "base/numbers.h"
 #include "data/dataset/dataset_report.h"
 #include "data/parts/parts_report.h"
 #include "tools/cli/commands.h"
+#include "train/comm/cores.h"
 
 typedef struct {
     bool json;
@@ -29,8 +27,8 @@ static Status describe_dataset(const char *path, Json *json) {
         dataset_report_json(&dataset, json);
     else if (status == STATUS_OK)
         dataset_report(&dataset);
-    else if (!dataset_is_file(path) && !strstr(error_message(), "; "))
-        error_record("%s; 'halograph import' makes a dataset from other formats", error_message());
+    else if (status == STATUS_BAD_INPUT && !dataset_is_file(path))
+        error_set_remedy("'halograph import' makes a dataset from other formats");
     dataset_free(&dataset);
     return status;
 }
@@ -68,25 +66,6 @@ static Status find_kind(const char *path, Kind *kind) {
     return STATUS_OK;
 }
 
-/* Not through the log, which cuts long lines short and has escapes that are not JSON's. */
-static void print_text(const char *text) {
-    char *printed = memory_alloc((int64_t)strlen(text) + 1, strlen("\\u007f"));
-    char *end = printed;
-    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
-        /* JSON allows DEL and the C1 controls as they are, but a terminal acts on them. */
-        bool is_c1 = at[0] == 0xc2 && at[1] < 0xa0;
-        at += is_c1;
-        if (is_c1 || *at == 0x7f)
-            end += sprintf(end, "\\u%04x", *at);
-        else if (*at != '\n' || at[1] != '\0')
-            *end++ = (char)*at;
-    }
-    *end = '\0';
-    if (!log_is_silent())
-        console_print(stdout, printed);
-    free(printed);
-}
-
 static Status print_json(const char *path, Kind kind) {
     Json *json = json_new(true);
     json_begin_object(json, NULL);
@@ -94,7 +73,7 @@ static Status print_json(const char *path, Kind kind) {
     Status status = kind.describe(path, json);
     json_end_object(json);
     if (status == STATUS_OK)
-        print_text(json_text(json));
+        log_json(json_text(json));
     json_free(json);
     return status;
 }
@@ -106,6 +85,7 @@ static Status run_info(int argc, char **argv) {
     TRY(options_parse(argc, argv, &set, 1, &path));
     if (!path)
         return FAIL_INPUT("no path was given; name a dataset, a partition set or a run");
+    cores_claim_quietly();
     Kind kind;
     TRY(find_kind(path, &kind));
     return options.json ? print_json(path, kind) : kind.describe(path, NULL);

@@ -1,23 +1,30 @@
-/* Finds the command, gives it its ranks and cores, and reports its failure. */
-#include <signal.h>
+/* Finds the command, gives it its ranks, signals and streams, and reports its failure. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "api/options/recipes.h"
 #include "api/options/spelling.h"
-#include "base/console.h"
+#include "base/caller.h"
 #include "base/log.h"
 #include "base/progress.h"
 #include "base/timer.h"
-#include "base/version.h"
 #include "tools/cli/command_list.h"
 #include "tools/cli/completion.h"
 #include "tools/cli/help.h"
 #include "tools/cli/man_page.h"
-#include "train/comm/comm.h"
-#include "train/comm/cores.h"
+#include "tools/cli/signals.h"
+#include "tools/cli/world.h"
+#include "tools/console/console.h"
 #include "train/comm/launcher.h"
-#include "train/comm/stop.h"
+
+static HalographCaller program;
+
+/* argv[0] is the command's name. */
+static Status run_command(const Command *command, int argc, char **argv) {
+    return command->call ? command->call(&program, (const char *const *)argv + 1)
+                         : command->run(argc, argv);
+}
 
 static bool is_help(const char *word) {
     return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
@@ -82,12 +89,13 @@ static Status run_alone(int argc, char **argv) {
         return FAIL_INPUT("%s runs in one process, but was started on %d ranks; run it without "
                           "mpirun",
                           name, launcher_size());
-    comm_start_alone();
-    cores_claim_quietly();
-    return command->run(argc - 1, argv + 1);
+    if (launcher_size() == 1)
+        launcher_adopt_terminal();
+    return run_command(command, argc - 1, argv + 1);
 }
 
-static Status report(Status status) {
+/* Returns the exit status. */
+static int report(Status status) {
     progress_end();
     if (status == STATUS_OK)
         status = console_check_stdout();
@@ -95,17 +103,14 @@ static Status report(Status status) {
         log_info("%s", error_message());
     else if (status != STATUS_OK)
         log_error("%s", error_message());
-    Status closed = log_close_file();
-    if (status != STATUS_OK || closed == STATUS_OK)
-        return status;
-    log_set_silent(false); /* no other rank knows */
-    log_error("%s", error_message());
-    return closed;
+    if (status == STATUS_OUTPUT_EXISTS || status == STATUS_UNSUPPORTED)
+        return STATUS_BAD_INPUT;
+    return (int)(status == STATUS_NO_MEMORY ? STATUS_FAILED : status);
 }
 
 /* For a rank with the same command line as the first, which speaks for all. The first to fail ends
  * the others, so this one leaves it the time. */
-static Status follow_first(int argc, char **argv) {
+static int follow_first(int argc, char **argv) {
     enum { GRACE_SECONDS = 10 };
     if (freopen("/dev/null", "w", stdout) == NULL)
         return STATUS_FAILED;
@@ -116,20 +121,22 @@ static Status follow_first(int argc, char **argv) {
 }
 
 int main(int argc, char **argv) {
-    /* As failed writes, a closed pipe and a file size limit get a message and leave no draft. */
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
+    /* The program's own messages take the same way as the library's. */
+    program = CONSOLE_CALLER;
+    (void)caller_set(&program);
+    options_set_owner_finder(command_list_owners);
+    signals_catch();
 
     const Command *command = argc > 1 ? command_list_find(argv[1]) : NULL;
     if (command && command->collective && !asks_for_help(argc, argv)) {
         if (command == &TRAIN_COMMAND)
-            stop_listen();
-        comm_start();
-        Status status = report(command->run(argc - 1, argv + 1));
-        comm_stop();
-        return (int)status;
+            signals_request_stop();
+        program.communicator = world_join();
+        int status = report(run_command(command, argc - 1, argv + 1));
+        world_leave();
+        return status;
     }
     if (launcher_repeats_command() && launcher_rank() > 0)
-        return (int)follow_first(argc, argv);
-    return (int)report(run_alone(argc, argv));
+        return follow_first(argc, argv);
+    return report(run_alone(argc, argv));
 }

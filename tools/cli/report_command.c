@@ -4,6 +4,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/output.h"
 #include "tools/cli/commands.h"
 #include "tools/report/report.h"
 #include "train/run/folder/run_folder.h"

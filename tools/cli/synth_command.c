@@ -1,7 +1,9 @@
+#include "api/commands.h"
 #include "base/numbers.h"
 #include "base/output.h"
 #include "data/synth/synth.h"
 #include "tools/cli/commands.h"
+#include "train/comm/cores.h"
 
 typedef struct {
     int like; /* a SynthShape */
@@ -34,6 +36,7 @@ static Status run_synth(int argc, char **argv) {
         .path = destination.path, .force = destination.force, .is_ours = dataset_is_file};
     Output *output = NULL;
     TRY(output_claim(&request, &output));
+    cores_claim_quietly();
     Dataset dataset;
     Status status =
         synth_dataset((SynthShape)options.like, options.scale, (uint64_t)options.seed, &dataset);

@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
-# deb.sh FOLDER PROGRAM [PLUGIN]   writes FOLDER/halograph_VERSION_ARCH.deb, and needs no root
+# deb.sh FOLDER PROGRAM LIBRARY [PLUGIN]   writes FOLDER/halograph_VERSION_ARCH.deb, and needs no root
 # DEBFULLNAME and DEBEMAIL name its maintainer, as for Debian's own tools.
 set -euo pipefail
 umask 022
 
 here=$(dirname "$0")
 folder=$1
-version=$(sed -n 's/^#define HALOGRAPH_VERSION "\(.*\)"$/\1/p' "$here/../../base/version.h")
+version=$(sed -n 's/^#define HALOGRAPH_VERSION "\(.*\)"$/\1/p' "$here/../../include/halograph.h")
 architecture=$(dpkg --print-architecture)
 maintainer="${DEBFULLNAME:-Local build} <${DEBEMAIL:-nobody@localhost}>"
 package=$folder/halograph_${version}_$architecture.deb
@@ -18,8 +18,8 @@ usr=$root/usr
 
 bash "$here/install.sh" install "$root" /usr "${@:2}" >/dev/null
 rm "$usr/share/halograph/installed-files" # dpkg keeps its own, and make uninstall must leave it be
-strip --strip-unneeded --remove-section=.comment "$usr/bin/halograph" \
-    ${3:+"$usr/lib/halograph/libhalograph-cuda.so"}
+strip --strip-unneeded --remove-section=.comment "$usr/bin/halograph" "$usr/lib/${3##*/}" \
+    ${4:+"$usr/lib/halograph/libhalograph-cuda.so"}
 gzip -9n "$usr/share/man/man1/halograph.1"
 gzip -9n >"$usr/share/doc/halograph/changelog.gz" <<END
 halograph ($version) unstable; urgency=medium
@@ -35,6 +35,8 @@ bash "$here/licences.sh" "${linked[@]}" >"$usr/share/doc/halograph/third-party-l
 
 # The plug-in is left out: it loads on demand, with CUDA's libraries from wherever they are.
 mkdir "$root/DEBIAN"
+echo "libhalograph ${3##*.} halograph (>= $version)" >"$root/DEBIAN/shlibs"
+echo "activate-noawait ldconfig" >"$root/DEBIAN/triggers"
 touch "$work/debian/control"
 libraries=$(cd "$work" && dpkg-shlibdeps -O "$usr/bin/halograph")
 
@@ -57,4 +59,4 @@ END
 
 dpkg-deb --root-owner-group --build "$root" "$package.draft" >/dev/null
 mv "$package.draft" "$package"
-echo "Wrote $package, $([[ -n ${3:-} ]] && echo with || echo without) CUDA."
+echo "Wrote $package, $([[ -n ${4:-} ]] && echo with || echo without) CUDA."

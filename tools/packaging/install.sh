@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
-# install.sh install DESTDIR PREFIX PROGRAM [PLUGIN]   copies the files, and lists them in a record
-# install.sh uninstall DESTDIR PREFIX                  removes those of the record, and no others
+# install.sh install DESTDIR PREFIX PROGRAM LIBRARY [PLUGIN]   copies the files, and records them
+# install.sh uninstall DESTDIR PREFIX                          removes those of the record, and no others
 #
-# No file holds the prefix: the program finds the rest by its own place (base/installation.h).
+# No file holds the prefix: the program and the library find the rest by their own place
+# (base/installation.h), and so does pkg-config.
 set -euo pipefail
 umask 022
 
@@ -34,7 +35,7 @@ remove_recorded() {
 }
 
 install_files() {
-    local program=$1 plugin=${2:-} page completion file
+    local program=$1 library=$2 plugin=${3:-} page completion file
     page=$("$program" --man-page)
     completion=$("$program" --bash-completion)
     { mkdir -p "$root/${RECORD%/*}" && [[ -w $root/${RECORD%/*} ]]; } ||
@@ -44,6 +45,21 @@ install_files() {
     mkdir -p "$root/${RECORD%/*}"
 
     put 755 "$program" bin/halograph
+    put 644 "$library" "lib/${library##*/}"
+    echo lib/libhalograph.so >>"$root/$RECORD"
+    ln -sf "${library##*/}" "$root/lib/libhalograph.so"
+    put 644 "$source/include/halograph.h" include/halograph.h
+    put 644 /dev/stdin lib/pkgconfig/halograph.pc <<END
+prefix=\${pcfiledir}/../..
+libdir=\${prefix}/lib
+includedir=\${prefix}/include
+
+Name: halograph
+Description: Trains graph neural networks, on one machine or over MPI
+Version: $("$program" --version | cut -d ' ' -f 2)
+Cflags: -I\${includedir}
+Libs: -L\${libdir} -lhalograph
+END
     [[ -z $plugin ]] || put 644 "$plugin" lib/halograph/libhalograph-cuda.so
     put 644 /dev/stdin share/man/man1/halograph.1 <<<"$page"
     put 644 /dev/stdin share/bash-completion/completions/halograph <<<"$completion"
@@ -59,7 +75,9 @@ install_files() {
 [[ $prefix == /* ]] || fail "PREFIX must be an absolute path, not '$prefix'."
 if [[ $action == install ]]; then
     install_files "${@:4}"
-    echo "Installed $root/bin/halograph, $([[ -n ${5:-} ]] && echo with || echo without) CUDA."
+    # The loader finds a library in /usr/local/lib only through its cache.
+    [[ -n $2 || ! -w /etc/ld.so.cache || $prefix != /usr* ]] || PATH=$PATH:/sbin ldconfig
+    echo "Installed $root/bin/halograph, $([[ -n ${6:-} ]] && echo with || echo without) CUDA."
 else
     [[ -f $root/$RECORD ]] || fail "make install has put nothing in $root; give the PREFIX that it had."
     remove_recorded

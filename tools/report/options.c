@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/job/job.h"
+#include "api/options/common_options.h"
 #include "api/options/option_record.h"
 #include "api/options/train_options.h"
 #include "base/numbers.h"

@@ -39,8 +39,8 @@ Status comm_agree(Status status) {
         return status;
     int first_failed = status == STATUS_OK ? comm_size() : comm_rank();
     MPI_Request request = MPI_REQUEST_NULL;
-    CHECK_MPI(
-        MPI_Iallreduce(MPI_IN_PLACE, &first_failed, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD, &request));
+    CHECK_MPI(MPI_Iallreduce(MPI_IN_PLACE, &first_failed, 1, MPI_INT, MPI_MIN, comm_all_ranks(),
+                             &request));
     wait_asleep(&request);
     if (first_failed == comm_size())
         return STATUS_OK;
@@ -50,7 +50,7 @@ Status comm_agree(Status status) {
         char message[ERROR_MESSAGE_BYTES];
     } failure = {.status = status};
     snprintf(failure.message, sizeof failure.message, "%s", error_message());
-    WAIT_MPI(MPI_Bcast(&failure, sizeof failure, MPI_BYTE, first_failed, MPI_COMM_WORLD));
+    WAIT_MPI(MPI_Bcast(&failure, sizeof failure, MPI_BYTE, first_failed, comm_all_ranks()));
     int64_t differing = status == STATUS_OK || strcmp(failure.message, error_message()) != 0;
     comm_sum_integers(&differing, 1);
     if (differing > 0)
@@ -62,7 +62,7 @@ void comm_barrier(void) {
     if (comm_size() == 1)
         return;
     MPI_Request request = MPI_REQUEST_NULL;
-    CHECK_MPI(MPI_Ibarrier(MPI_COMM_WORLD, &request));
+    CHECK_MPI(MPI_Ibarrier(comm_all_ranks(), &request));
     wait_asleep(&request);
 }
 
@@ -83,7 +83,7 @@ static void reduce(void *values, int64_t count, MPI_Datatype type, MPI_Op operat
     for (int64_t done = 0; comm_size() > 1 && done < size; done += PIECE_BYTES)
         WAIT_MPI(MPI_Allreduce(MPI_IN_PLACE, (char *)values + done,
                                piece_at(done, size) / VALUE_BYTES, type, operation,
-                               MPI_COMM_WORLD));
+                               comm_all_ranks()));
 }
 
 void comm_sum_integers(int64_t *values, int64_t count) {
@@ -100,7 +100,7 @@ void comm_max_numbers(double *values, int64_t count) {
 
 static void broadcast_from(int root, char *bytes, int64_t size) {
     for (int64_t done = 0; comm_size() > 1 && done < size; done += PIECE_BYTES)
-        WAIT_MPI(MPI_Bcast(bytes + done, piece_at(done, size), MPI_BYTE, root, MPI_COMM_WORLD));
+        WAIT_MPI(MPI_Bcast(bytes + done, piece_at(done, size), MPI_BYTE, root, comm_all_ranks()));
 }
 
 void comm_broadcast(void *bytes, int64_t size) {
@@ -115,7 +115,7 @@ void comm_all_gather(const void *mine, int64_t size, void *all) {
         return;
     if (size <= INT_MAX / comm_size())
         WAIT_MPI(
-            MPI_Allgather(MPI_IN_PLACE, 0, MPI_BYTE, all, (int)size, MPI_BYTE, MPI_COMM_WORLD));
+            MPI_Allgather(MPI_IN_PLACE, 0, MPI_BYTE, all, (int)size, MPI_BYTE, comm_all_ranks()));
     else
         for (int rank = 0; rank < comm_size(); rank++)
             broadcast_from(rank, (char *)all + rank * size, size);
@@ -164,7 +164,7 @@ void comm_all_gather_rows(const void *mine, const int64_t *starts, int64_t row_b
         offsets[rank] = narrow_i32(starts[rank] * row_bytes);
     }
     WAIT_MPI(
-        MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_BYTE, all, sizes, offsets, MPI_BYTE, MPI_COMM_WORLD));
+        MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_BYTE, all, sizes, offsets, MPI_BYTE, comm_all_ranks()));
     free(sizes);
     free(offsets);
 }
@@ -175,7 +175,7 @@ static void deal_counts(const int64_t *send_starts, int64_t *receive_starts) {
         counts[rank] = send_starts[rank + 1] - send_starts[rank];
     if (comm_size() > 1)
         WAIT_MPI(
-            MPI_Alltoall(MPI_IN_PLACE, 0, MPI_INT64_T, counts, 1, MPI_INT64_T, MPI_COMM_WORLD));
+            MPI_Alltoall(MPI_IN_PLACE, 0, MPI_INT64_T, counts, 1, MPI_INT64_T, comm_all_ranks()));
     receive_starts[0] = 0;
     for (int rank = 0; rank < comm_size(); rank++)
         receive_starts[rank + 1] = receive_starts[rank] + counts[rank];
@@ -196,7 +196,7 @@ void *comm_deal_rows(const void *rows, const int64_t *send_starts, int64_t row_b
         int64_t size = bytes_of(receive_starts, from, row_bytes);
         for (int64_t done = 0; done < size; done += PIECE_BYTES)
             CHECK_MPI(MPI_Irecv(received + receive_starts[from] * row_bytes + done,
-                                piece_at(done, size), MPI_BYTE, from, DEAL_TAG, MPI_COMM_WORLD,
+                                piece_at(done, size), MPI_BYTE, from, DEAL_TAG, comm_all_ranks(),
                                 &requests[pending++]));
     }
     for (int step = 1; step < comm_size(); step++) {
@@ -204,7 +204,7 @@ void *comm_deal_rows(const void *rows, const int64_t *send_starts, int64_t row_b
         int64_t size = bytes_of(send_starts, to, row_bytes);
         for (int64_t done = 0; done < size; done += PIECE_BYTES)
             CHECK_MPI(MPI_Isend((const char *)rows + send_starts[to] * row_bytes + done,
-                                piece_at(done, size), MPI_BYTE, to, DEAL_TAG, MPI_COMM_WORLD,
+                                piece_at(done, size), MPI_BYTE, to, DEAL_TAG, comm_all_ranks(),
                                 &requests[pending++]));
     }
     int64_t own_bytes = bytes_of(send_starts, comm_rank(), row_bytes);

@@ -1,6 +1,6 @@
 /* The ranks of a job, and small exchanges of host memory between them. All calls are collective
- * unless they say otherwise, and are made from the main thread. A process that no launcher started
- * is a job of one rank and never starts MPI. A failure of MPI itself is fatal. */
+ * unless they say otherwise, and are made from the main thread. Without a communicator a
+ * process is a job of one rank, and never calls MPI. A failure of MPI itself is fatal. */
 #ifndef TRAIN_COMM_COMM_H
 #define TRAIN_COMM_COMM_H
 
@@ -9,14 +9,16 @@
 
 #include "base/error.h"
 
-/* Joins the job, silences the log on all ranks but the first, and starts train/comm/watchdog.h.
- * Each task of a launcher that MPI does not know is a job of one rank. */
-void comm_start(void);
-/* In its place, for a job of one rank whatever the launcher. */
-void comm_start_alone(void);
-/* Every rank goes on as a job of its own. */
+/* Takes the ranks of an MPI_Comm, or NULL for one rank, until comm_detach, and silences the log on
+ * all but the first. Within an earlier attachment, such as the program's, it keeps that one. */
+MUST_CHECK Status comm_attach(const void *communicator);
+void comm_detach(void);
+/* For the owner of the first attachment, which `leave` must detach. Local. */
+void comm_allow_leaving(void (*leave)(void));
+bool comm_may_leave(void); /* local */
+/* Where all may, every rank goes on as a job of its own. */
 void comm_leave(void);
-void comm_stop(void);
+
 int comm_rank(void);             /* local */
 int comm_size(void);             /* local */
 int comm_host_rank(void);        /* local; this rank's place among those of its host */

@@ -16,7 +16,8 @@ void comm_check_mpi(int code, const char *call);
 /* For a call that returns only once other ranks have come. */
 #define WAIT_MPI(call) (activity_wait_begin(), comm_check_mpi(call, #call), activity_wait_end())
 
-/* The ranks of this host, in a job of several. */
+/* In a job of several: all its ranks, and those of this host. */
+MPI_Comm comm_all_ranks(void);
 MPI_Comm comm_host_ranks(void);
 
 #endif

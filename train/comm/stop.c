@@ -7,8 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/output.h"
-#include "base/timer.h"
+#include "base/caller.h"
 
 static const double CHECKPOINT_SECONDS = 600;
 /* Until a write has been timed, the disk is taken to be slow. */
@@ -17,22 +16,15 @@ static const double SLOW_BYTES_PER_SECOND = 50e6, SLOW_SYNC_SECONDS = 0.2;
 static const double SAFETY_FACTOR = 1.5, SPARE_SHARE = 0.02, MOST_SPARE_SECONDS = 30;
 
 static atomic_uint signalled;
-static double start_time;
 
-static void note_signal(int number) {
-    unsigned wish = number == SIGTERM ? WISH_SIGTERM : WISH_SIGUSR1;
-    if (atomic_fetch_or(&signalled, wish) & wish & WISH_SIGTERM)
-        output_end_by_signal(number);
+void stop_request(int signal_number) {
+    signalled |= signal_number == SIGTERM   ? WISH_SIGTERM
+                 : signal_number == SIGUSR1 ? WISH_SIGUSR1
+                                            : WISH_CALLER;
 }
 
-void stop_listen(void) {
-    start_time = timer_now();
-    struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESTART}, current;
-    sigfillset(&action.sa_mask);
-    REQUIRE(sigaction(SIGUSR1, &action, NULL) == 0);
-    REQUIRE(sigaction(SIGTERM, NULL, &current) == 0);
-    if (current.sa_handler != SIG_IGN)
-        REQUIRE(sigaction(SIGTERM, &action, NULL) == 0);
+void stop_forget_requests(void) {
+    signalled = 0;
 }
 
 unsigned stop_signals(void) {
@@ -42,11 +34,11 @@ unsigned stop_signals(void) {
 const char *stop_cause(unsigned wishes) {
     if (wishes & (WISH_SIGTERM | WISH_SIGUSR1))
         return wishes & WISH_SIGTERM ? "SIGTERM" : "SIGUSR1";
-    return wishes & WISH_TIME_LIMIT ? "the time limit" : NULL;
+    return wishes & WISH_CALLER ? "the caller" : wishes & WISH_TIME_LIMIT ? "the time limit" : NULL;
 }
 
 double stop_clock(void) {
-    return timer_now() - start_time;
+    return caller_seconds();
 }
 
 /* NAN where the text has none of Slurm's forms. */

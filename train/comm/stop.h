@@ -9,13 +9,20 @@
 #include "base/error.h"
 
 /* Sets of these are combined with |. */
-enum { WISH_CHECKPOINT = 1, WISH_TIME_LIMIT = 2, WISH_SIGUSR1 = 4, WISH_SIGTERM = 8 };
+enum {
+    WISH_CHECKPOINT = 1,
+    WISH_TIME_LIMIT = 2,
+    WISH_SIGUSR1 = 4,
+    WISH_SIGTERM = 8,
+    WISH_CALLER = 16
+};
 
-/* Starts the job's clock. From here on SIGUSR1 and a first SIGTERM are only noted. */
-void stop_listen(void);
-/* The wishes of the signals so far. */
+/* As halograph_request_stop. */
+void stop_request(int signal_number);
+/* The wishes of the requests so far. */
 unsigned stop_signals(void);
-/* "SIGUSR1", "SIGTERM" or "the time limit"; NULL where nothing asks for a stop. */
+void stop_forget_requests(void);
+/* "SIGUSR1", "SIGTERM", "the caller" or "the time limit"; NULL where nothing asks for a stop. */
 const char *stop_cause(unsigned wishes);
 
 /* Seconds, or Slurm's M:S, H:M:S, D-H, D-H:M and D-H:M:S. */
@@ -30,7 +37,7 @@ typedef struct {
     double saved_at;                                        /* on stop_clock */
 } Pace;
 
-/* Seconds since stop_listen. */
+/* Seconds since the job began. */
 double stop_clock(void);
 /* What is due at the time `now`, after `epoch`. The time limit lets a job take one step at least,
  * so that a chain of jobs ends. */

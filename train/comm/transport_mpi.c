@@ -41,9 +41,9 @@ static void post(Messages *messages, Direction direction, int peer, int tag, voi
         char *piece = (char *)data + done;
         int count = (int)min_i64(bytes - done, PIECE_BYTES);
         if (direction == SEND)
-            CHECK_MPI(MPI_Isend(piece, count, MPI_BYTE, peer, tag, MPI_COMM_WORLD, request));
+            CHECK_MPI(MPI_Isend(piece, count, MPI_BYTE, peer, tag, comm_all_ranks(), request));
         else
-            CHECK_MPI(MPI_Irecv(piece, count, MPI_BYTE, peer, tag, MPI_COMM_WORLD, request));
+            CHECK_MPI(MPI_Irecv(piece, count, MPI_BYTE, peer, tag, comm_all_ranks(), request));
     }
 }
 

@@ -57,7 +57,10 @@ typedef struct {
     double heard_at;
 } Inbox;
 
+/* It has its own copy of the ranks, since it outlives their communicator. */
 static struct {
+    int rank, ranks;
+    StringList hosts;
     int *links; /* [ranks]; NULL where no watch is kept */
     int waker;
     pthread_t thread;
@@ -80,6 +83,10 @@ typedef struct {
     double taken_at, changed_at, worked_at;
 } Rounds;
 
+static const char *host_of(int rank) {
+    return strings_at(&watchdog.hosts, rank);
+}
+
 /* Notes. These calls are safe in a signal handler. */
 
 static size_t note_bytes(const Note *note) {
@@ -89,7 +96,7 @@ static size_t note_bytes(const Note *note) {
 /* To every rank that this one has a link to. It never waits, and a rank that has long stopped
  * reading gets no more, so that no note is cut. A broken link shows when it is read. */
 static void tell(const Note *note) {
-    for (int rank = 0; watchdog.links != NULL && rank < comm_size(); rank++) {
+    for (int rank = 0; watchdog.links != NULL && rank < watchdog.ranks; rank++) {
         int link = watchdog.links[rank], unsent = 0;
         if (link >= 0 && (ioctl(link, SIOCOUTQ, &unsent) != 0 || unsent < MOST_UNSENT_BYTES))
             (void)send(link, note, note_bytes(note), MSG_DONTWAIT | MSG_NOSIGNAL);
@@ -128,7 +135,7 @@ static _Noreturn void leave(void) {
 static void announce(int rank, const char *cause) {
     begin_ending();
     log_set_silent(false);
-    log_error("rank %d on %s: %s", rank, comm_host(rank), cause);
+    log_error("rank %d on %s: %s", rank, host_of(rank), cause);
     log_set_silent(true);
 }
 
@@ -142,14 +149,14 @@ static _Noreturn void follow(void) {
 
 /* Who speaks of rank 0's fate: a rank that would outlive its host. */
 static int deputy(void) {
-    for (int rank = 1; rank < comm_size(); rank++)
-        if (strcmp(comm_host(rank), comm_host(0)) != 0)
+    for (int rank = 1; rank < watchdog.ranks; rank++)
+        if (strcmp(host_of(rank), host_of(0)) != 0)
             return rank;
     return 1;
 }
 
 static _Noreturn void blame(int rank, const char *cause, double linger_seconds) {
-    if (comm_rank() != 0 && comm_rank() != deputy())
+    if (watchdog.rank != 0 && watchdog.rank != deputy())
         timer_sleep(GRACE_SECONDS);
     announce(rank, cause);
     timer_sleep(linger_seconds);
@@ -157,14 +164,14 @@ static _Noreturn void blame(int rank, const char *cause, double linger_seconds) 
 }
 
 void watchdog_fail(const char *cause) {
-    if (watchdog.links != NULL && comm_rank() != 0) {
+    if (watchdog.links != NULL && watchdog.rank != 0) {
         Note note = {.kind = NOTE_FAILED};
         snprintf(note.text, sizeof note.text, "%s", cause);
         tell(&note);
         log_detail("failed: %s", cause);
         timer_sleep(GRACE_SECONDS);
     }
-    announce(comm_rank(), cause);
+    announce(watchdog.rank, cause);
     leave();
 }
 
@@ -277,13 +284,13 @@ static bool call_roll(Rounds *rounds) {
         rounds->heartbeats[0] = take_heartbeat(rounds);
     }
     bool all_finished = rounds->heartbeats[0].finished = watchdog.stopping;
-    for (int rank = 1; rank < comm_size(); rank++) {
+    for (int rank = 1; rank < watchdog.ranks; rank++) {
         if (is_new) /* calls were rarer until now */
             rounds->inboxes[rank].heard_at = rounds->now;
         rounds->heartbeats[rank].silent = rounds->now - rounds->inboxes[rank].heard_at;
         all_finished &= rounds->heartbeats[rank].finished;
     }
-    Stall stall = stall_find(rounds->heartbeats, comm_size(), timeout);
+    Stall stall = stall_find(rounds->heartbeats, watchdog.ranks, timeout);
     if (stall.kind != STALL_NONE)
         blame_stall(stall, timeout);
     if (all_finished)
@@ -299,7 +306,7 @@ static bool await_call(const Rounds *rounds) {
 
 static void *run_watchdog(void *unused) {
     (void)unused;
-    int peers = comm_rank() == 0 ? comm_size() : 1;
+    int peers = watchdog.rank == 0 ? watchdog.ranks : 1;
     Rounds rounds = {.inboxes = NEW_ZEROED(Inbox, peers),
                      .heartbeats = NEW_ZEROED(Heartbeat, peers),
                      .called_timeout = watchdog.timeout};
@@ -326,7 +333,7 @@ static void *run_watchdog(void *unused) {
                   "was killed; if nobody sent it a signal, it ran out of memory, which the host's "
                   "dmesg or the scheduler would show",
                   0);
-    } while (comm_rank() == 0 ? call_roll(&rounds) : await_call(&rounds));
+    } while (watchdog.rank == 0 ? call_roll(&rounds) : await_call(&rounds));
     free(polled);
     free(rounds.inboxes);
     free(rounds.heartbeats);
@@ -337,15 +344,19 @@ static void *run_watchdog(void *unused) {
 
 /* Also in a forked child, whose copies would keep the links of a dead rank open. */
 static void close_links(void) {
-    for (int rank = 0; watchdog.links != NULL && rank < comm_size(); rank++)
+    for (int rank = 0; watchdog.links != NULL && rank < watchdog.ranks; rank++)
         if (watchdog.links[rank] >= 0)
             close(watchdog.links[rank]);
     watchdog.links = NULL;
 }
 
 void watchdog_start(void (*abort_job)(void)) {
+    watchdog.rank = comm_rank();
+    watchdog.ranks = comm_size();
+    for (int rank = 0; rank < watchdog.ranks; rank++)
+        strings_append(&watchdog.hosts, comm_host(rank), strlen(comm_host(rank)));
     watchdog.abort_job = abort_job;
-    watchdog.links = comm_size() > 1 ? links_open() : NULL;
+    watchdog.links = watchdog.ranks > 1 ? links_open() : NULL;
     if (watchdog.links == NULL)
         return;
     watchdog.waker = eventfd(0, EFD_CLOEXEC);
@@ -364,7 +375,7 @@ void watchdog_start(void (*abort_job)(void)) {
 
 bool watchdog_set_timeout(double seconds) {
     watchdog.timeout = fmax(seconds, 1); /* less would take a busy host for a stall */
-    if (comm_rank() == 0)                /* at once, in case this rank is the next to stall */
+    if (watchdog.rank == 0)              /* at once, in case this rank is the next to stall */
         tell(&(Note){.kind = NOTE_CALL, .number = watchdog.timeout});
     return watchdog.links != NULL;
 }
@@ -373,7 +384,7 @@ void watchdog_stop(void) {
     int *links = watchdog.links;
     if (links == NULL)
         return;
-    if (comm_rank() != 0)
+    if (watchdog.rank != 0)
         tell(&(Note){.kind = NOTE_FINISHED});
     watchdog.stopping = true;
     REQUIRE(eventfd_write(watchdog.waker, 1) == 0 && pthread_join(watchdog.thread, NULL) == 0);

@@ -1,6 +1,7 @@
 /* Ends a job of several ranks, with one message, when a rank dies, stalls or fails fatally. A
  * thread in each rank answers rank 0's roll call over train/comm/links.h with what base/activity.h
- * shows. Rank 0 judges them all, and the others judge its silence. */
+ * shows. Rank 0 judges them all, and the others judge its silence. The program starts it, and the
+ * library never does. */
 #ifndef TRAIN_COMM_WATCHDOG_H
 #define TRAIN_COMM_WATCHDOG_H
 

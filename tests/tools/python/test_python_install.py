@@ -71,7 +71,7 @@ def test_installing(halograph, tmp_path, way):
     # With -S, Python sees no other package.
     env = os.environ | {"PYTHONPATH": f"{site}{os.pathsep}{needs}"}
     printed = run(sys.executable, "-S", "-c", USE, cwd=tmp_path, env=env)
-    version = re.search(r'HALOGRAPH_VERSION "(.*)"', (ROOT / "base" / "version.h").read_text())[1]
+    version = re.search(r'HALOGRAPH_VERSION "(.*)"', (ROOT / "include/halograph.h").read_text())[1]
     assert printed.splitlines() == [
         f"{site}/halograph/__init__.py {version} {version}",
         "h5py numpy",

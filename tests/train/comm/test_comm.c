@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/timer.h"
+#include "tools/cli/world.h"
 #include "train/comm/comm.h"
 
 static void the_lowest_failure_reaches_every_rank(void **state) {
@@ -96,8 +97,8 @@ int main(void) {
         cmocka_unit_test(values_are_reduced_broadcast_and_gathered),
         cmocka_unit_test(rows_are_dealt_and_gathered),
     };
-    comm_start();
+    (void)world_join();
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
-    comm_stop();
+    world_leave();
     return failures;
 }

@@ -2,6 +2,7 @@
 #include "tests/support/scratch.h"
 
 #include "base/memory.h"
+#include "tools/cli/world.h"
 #include "train/comm/comm.h"
 #include "train/comm/transports.h"
 
@@ -31,8 +32,8 @@ static void a_message_past_2_to_the_31_bytes_arrives_whole(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_message_past_2_to_the_31_bytes_arrives_whole)};
-    comm_start();
+    (void)world_join();
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
-    comm_stop();
+    world_leave();
     return failures;
 }

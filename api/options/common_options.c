@@ -1,4 +1,4 @@
-#include "tools/cli/commands.h"
+#include "api/options/common_options.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "data/dataset/dataset_report.h"
+#include "train/engine/machine.h"
 
 static const Option OUTPUT_TABLE[] = {
     {.name = "output",
@@ -24,6 +24,26 @@ static const Option OUTPUT_TABLE[] = {
 };
 
 const OptionGroup OUTPUT_OPTIONS = {"Output", OUTPUT_TABLE, COUNT_OF(OUTPUT_TABLE)};
+
+static const Option MACHINE_TABLE[] = {
+    {"device", OPTION_CHOICE, offsetof(MachineOptions, device), "NAME", "auto",
+     "auto takes GPUs where every rank has one that works", .choices = DEVICE_NAMES},
+    {"threads", OPTION_INTEGER, offsetof(MachineOptions, threads), "N",
+     .help = "threads per rank (default: its share of the cores given)", .low = 1, .high = 4096},
+    {"precision", OPTION_CHOICE, offsetof(MachineOptions, precision), "TYPE", "fp32",
+     "of features, activations and messages; sums and weights stay in fp32. tf32 is fp32 with a "
+     "GPU's faster products",
+     .choices = PRECISION_NAMES},
+    {"spmm", OPTION_CHOICE, offsetof(MachineOptions, spmm), "NAME",
+     .help = "cuSPARSE's format on a GPU (default csr, or coo where only that repeats); the fast "
+             "ones do not repeat to the bit",
+     .choices = SPMM_NAMES},
+    {"timeout", OPTION_NUMBER, offsetof(MachineOptions, timeout), "SECONDS", "600",
+     "end a job of several ranks when one has stalled for this long", .low = 0, .open_low = true,
+     .high = 1e30},
+};
+
+const OptionGroup MACHINE_OPTIONS = {"Machine", MACHINE_TABLE, COUNT_OF(MACHINE_TABLE)};
 
 Status output_options_check(const OutputOptions *options) {
     if (!options->path)
@@ -48,16 +68,4 @@ Status memory_option_parse(const char *text, int64_t *bytes) {
         return FAIL_INPUT("--memory takes a size with a unit, such as 8G or 500M, not '%s'", text);
     *bytes = llround(value);
     return STATUS_OK;
-}
-
-Status deliver_dataset(Status status, Dataset *dataset, Output *output) {
-    if (status == STATUS_OK)
-        status = dataset_write(dataset, output_draft_path(output));
-    if (status == STATUS_OK)
-        status = output_publish(output);
-    if (status == STATUS_OK)
-        dataset_report(dataset);
-    dataset_free(dataset);
-    output_release(output);
-    return status;
 }

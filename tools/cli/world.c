@@ -1,39 +1,24 @@
-/* Joining a job and leaving it. */
-#include "train/comm/comm_mpi.h"
+#include "tools/cli/world.h"
 
-#include <limits.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <string.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/log.h"
-#include "base/memory.h"
+#include "train/comm/comm_mpi.h"
 #include "train/comm/launcher.h"
 #include "train/comm/watchdog.h"
 
-typedef char HostName[HOST_NAME_MAX + 2];
-
-static int own_rank, rank_count = 1;
 static atomic_bool uses_mpi;
-static HostName *hosts; /* [ranks], while this process is one of them */
-static MPI_Comm host_ranks;
+static MPI_Comm world;
 
 /* These exist only in a build with LeakSanitizer. NOLINTBEGIN(bugprone-reserved-identifier) */
 void __lsan_disable(void) __attribute__((weak));
 void __lsan_enable(void) __attribute__((weak));
 void __lsan_do_leak_check(void) __attribute__((weak));
 /* NOLINTEND(bugprone-reserved-identifier) */
-
-void comm_check_mpi(int code, const char *call) {
-    if (code == MPI_SUCCESS)
-        return;
-    char reason[MPI_MAX_ERROR_STRING] = "unknown cause";
-    int length = 0;
-    (void)MPI_Error_string(code, reason, &length);
-    error_fatal("%.*s failed: %s", (int)strcspn(call, "("), call, reason);
-}
 
 /* mpirun ends the job when a rank exits, and srun does not. So there even another thread calls
  * MPI_Abort, since the main one may be what is stuck. It only sends a request to the launcher. */
@@ -67,11 +52,9 @@ static void start_mpi(void) {
     if (MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &threading) != MPI_SUCCESS)
         error_fatal("MPI cannot start");
     uses_mpi = true;
-    CHECK_MPI(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN));
-    CHECK_MPI(MPI_Comm_rank(MPI_COMM_WORLD, &own_rank));
-    CHECK_MPI(MPI_Comm_size(MPI_COMM_WORLD, &rank_count));
-    CHECK_MPI(MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, own_rank, MPI_INFO_NULL,
-                                  &host_ranks));
+    world = MPI_COMM_WORLD;
+    CHECK_MPI(MPI_Comm_set_errhandler(world, MPI_ERRORS_RETURN));
+    REQUIRE(comm_attach(&world) == STATUS_OK);
     if (__lsan_enable)
         __lsan_enable();
     if (threading < MPI_THREAD_FUNNELED)
@@ -84,35 +67,29 @@ static void join_job(void) {
     alarm(WATCHDOG_DEFAULT_SECONDS + (launcher_rank() == 0 ? 0 : 10));
     keep_to_host();
     start_mpi();
-    log_set_silent(own_rank != 0);
-    HostName own = "";
-    REQUIRE(gethostname(own, sizeof own - 1) == 0);
-    hosts = NEW_ARRAY(HostName, rank_count);
-    comm_all_gather(own, sizeof own, hosts);
+    /* A script around each task may give each an output of its own. */
+    if (!launcher_started_program())
+        comm_allow_leaving(world_leave);
     watchdog_start(abort_job);
     error_set_fatal_handler(watchdog_fail);
     alarm(0);
     signal(SIGALRM, SIG_DFL);
 }
 
-void comm_start(void) {
+const void *world_join(void) {
     if (launcher_started_job() && launcher_suits_mpi())
         join_job();
-    if (rank_count < launcher_size())
+    if (comm_size() < launcher_size())
         log_notice("MPI cannot join the launcher's %d tasks, so this one is a job of its own. One "
                    "job on all of them takes srun --mpi=pmix, or the mpirun of the Open MPI that "
                    "halograph was built with",
                    launcher_size());
-    else if (own_rank == 0)
+    else if (comm_rank() == 0)
         launcher_adopt_terminal();
+    return uses_mpi ? &world : NULL;
 }
 
-void comm_start_alone(void) {
-    if (launcher_size() == 1)
-        launcher_adopt_terminal();
-}
-
-void comm_stop(void) {
+void world_leave(void) {
     if (!uses_mpi)
         return;
     /* The first rank to exit with a failure ends the others, so let all of them finish first. */
@@ -125,7 +102,8 @@ void comm_stop(void) {
         comm_barrier();
         __lsan_do_leak_check();
     }
-    WAIT_MPI(MPI_Comm_free(&host_ranks));
+    comm_detach();
+    error_set_fatal_handler(watchdog_fail);
     activity_wait_begin();
     int code = MPI_Finalize();
     activity_wait_end();
@@ -134,36 +112,4 @@ void comm_stop(void) {
         error_fatal("MPI cannot finish");
     watchdog_stop();
     error_set_fatal_handler(NULL);
-}
-
-void comm_leave(void) {
-    comm_stop();
-    own_rank = 0;
-    rank_count = 1;
-    free(hosts);
-    hosts = NULL;
-    log_set_silent(false);
-}
-
-const char *comm_host(int rank) {
-    return hosts != NULL ? hosts[rank] : "this host";
-}
-
-int comm_rank(void) {
-    return own_rank;
-}
-
-int comm_size(void) {
-    return rank_count;
-}
-
-int comm_host_rank(void) {
-    int rank = 0;
-    if (rank_count > 1)
-        CHECK_MPI(MPI_Comm_rank(host_ranks, &rank));
-    return rank;
-}
-
-MPI_Comm comm_host_ranks(void) {
-    return host_ranks;
 }

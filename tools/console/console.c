@@ -1,10 +1,14 @@
-#include "base/console.h"
+#include "tools/console/console.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
+
+#include "base/log.h"
+#include "tools/console/progress_bar.h"
 
 #define ERASE_TO_END "\033[K"
 
@@ -23,14 +27,21 @@ static void draw_status(const char *line) {
     fprintf(stderr, "\r%s" ERASE_TO_END, line);
 }
 
-void console_print(FILE *stream, const char *line) {
+static void print(void *unused, HalographLevel level, const char *text) {
+    (void)unused;
+    FILE *stream = level == HALOGRAPH_RESULT ? stdout : stderr;
+    if (level == HALOGRAPH_ERROR)
+        console_set_status(NULL);
     if (status_line[0])
         draw_status("");
-    if ((fprintf(stream, "%s\n", line) < 0 || fflush(stream) != 0) && stream == stdout)
+    if ((fprintf(stream, "%s%s\n", log_prefix(level), text) < 0 || fflush(stream) != 0) &&
+        stream == stdout)
         stdout_errno = errno;
     if (status_line[0])
         draw_status(status_line);
 }
+
+const HalographCaller CONSOLE_CALLER = {.message = print, .progress = progress_bar_show};
 
 void console_set_status(const char *line) {
     if (!line && !status_line[0])

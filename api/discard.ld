@@ -1,0 +1,1 @@
+SECTIONS { /DISCARD/ : { *(.preinit_array) } } INSERT BEFORE .text

@@ -1,0 +1,167 @@
+/* The public calls. All state that lives for one call is set up and taken down here. */
+#include "include/halograph.h"
+
+#include <locale.h>
+#include <math.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "api/commands.h"
+#include "api/job/job.h"
+#include "api/job/run_report.h"
+#include "api/process_state.h"
+#include "base/caller.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/progress.h"
+#include "train/comm/comm.h"
+#include "train/comm/cores.h"
+#include "train/comm/stop.h"
+
+typedef struct {
+    const char *name;
+    Status (*run)(int argc, char **argv);
+    bool is_local; /* rank 0 runs it for all */
+    int argc;
+    char **argv;
+} Call;
+
+static Status run_words(void *context) {
+    const Call *call = context;
+    return call->run(call->argc, call->argv);
+}
+
+static Status run_on_ranks(Call *call) {
+    if (!call->is_local)
+        return run_words(call);
+    cores_claim_quietly();
+    return comm_size() > 1 ? job_run_on_first(run_words, call) : run_words(call);
+}
+
+static Status run_command(Call call, const char *const *arguments) {
+    for (call.argc = 1; arguments != NULL && arguments[call.argc - 1] != NULL;)
+        call.argc++;
+    call.argv = NEW_ZEROED(char *, call.argc + 1);
+    for (int i = 0; i < call.argc; i++)
+        call.argv[i] = (char *)(i == 0 ? call.name : arguments[i - 1]);
+    Status status = run_on_ranks(&call);
+    free(call.argv);
+    progress_end();
+    if (call.run == run_train)
+        stop_forget_requests();
+    return log_finish(status);
+}
+
+/* Numbers are read and written by the C library, on threads that have the process's locale. */
+static Status check_locale(void) {
+    if (strcmp(localeconv()->decimal_point, ".") == 0)
+        return STATUS_OK;
+    return FAIL_INPUT("this process's locale has no decimal point; call setlocale(LC_NUMERIC, "
+                      "\"C\") before halograph");
+}
+
+/* Steps that were only tried leave their messages behind. */
+static Status conclude(Status status) {
+    if (status == STATUS_OK)
+        error_record("%s", "");
+    return status;
+}
+
+static Status serve(const HalographCaller *caller, Call call, const char *const *arguments) {
+    static const HalographCaller NOBODY = {0};
+    static atomic_flag busy = ATOMIC_FLAG_INIT;
+    if (atomic_flag_test_and_set(&busy))
+        return FAIL_INPUT("halograph_%s was called during another call; a process makes one at a "
+                          "time",
+                          call.name);
+    caller = caller != NULL ? caller : &NOBODY;
+    const HalographCaller *before = caller_set(caller);
+    ProcessState *state = process_state_save();
+    Status status = comm_attach(caller->communicator);
+    if (status == STATUS_OK) {
+        status = comm_agree(check_locale());
+        if (status == STATUS_OK)
+            status = run_command(call, arguments);
+        comm_detach();
+    }
+    process_state_restore(state);
+    (void)caller_set(before);
+    atomic_flag_clear(&busy);
+    return conclude(status);
+}
+
+HalographStatus halograph_import(const HalographCaller *caller, const char *const *arguments) {
+    return serve(caller, (Call){"import", run_import, .is_local = true}, arguments);
+}
+
+HalographStatus halograph_partition(const HalographCaller *caller, const char *const *arguments) {
+    return serve(caller, (Call){"partition", run_partition, .is_local = true}, arguments);
+}
+
+HalographStatus halograph_train(const HalographCaller *caller, const char *const *arguments) {
+    return serve(caller, (Call){"train", run_train, .is_local = false}, arguments);
+}
+
+HalographStatus halograph_predict(const HalographCaller *caller, const char *const *arguments) {
+    return serve(caller, (Call){"predict", run_predict, .is_local = false}, arguments);
+}
+
+HalographStatus halograph_run_json(const char *run, char **json) {
+    *json = NULL;
+    TRY(check_locale());
+    if (!run_report_applies(run))
+        return FAIL_INPUT("%s is not a run; name a folder that halograph train wrote", run);
+    Json *object = json_new(true);
+    json_begin_object(object, NULL);
+    json_string(object, "kind", "run");
+    Status status = run_report(run, object);
+    json_end_object(object);
+    if (status == STATUS_OK)
+        *json = text_copy(json_text(object));
+    json_free(object);
+    return conclude(status);
+}
+
+static JsonValue step_into(JsonValue value, const char *key) {
+    if (!tree_is_array(value))
+        return tree_member(value, key);
+    char *end = NULL;
+    size_t index = strtoul(key, &end, 10);
+    return *key && !*end && index < tree_child_count(value) ? tree_child(value, index) : NULL;
+}
+
+HalographStatus halograph_run_number(const char *run, const char *name, double *number) {
+    *number = NAN;
+    char *json = NULL;
+    TRY(halograph_run_json(run, &json));
+    JsonValue object = tree_parse_object(json, (int64_t)strlen(json)), value = object;
+    char *keys = text_copy(name);
+    for (char *rest = keys; rest != NULL;)
+        value = step_into(value, strsep(&rest, "."));
+    Status status = STATUS_OK;
+    if (tree_is_number(value))
+        *number = tree_number(value);
+    else if (tree_is_true(value) || tree_is_false(value))
+        *number = tree_is_true(value);
+    else
+        status = FAIL_INPUT("%s has no number '%s'; 'halograph info %s --json' shows those that it "
+                            "has",
+                            run, name, run);
+    free(keys);
+    tree_free(object);
+    free(json);
+    return status;
+}
+
+const char *halograph_message(void) {
+    return error_message();
+}
+
+void halograph_request_stop(int signal_number) {
+    stop_request(signal_number);
+}
+
+const char *halograph_version(void) {
+    return HALOGRAPH_VERSION;
+}
