@@ -1,12 +1,12 @@
 #include <string.h>
 #include <strings.h>
 
+#include "api/report/report.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/output.h"
 #include "tools/cli/commands.h"
-#include "tools/report/report.h"
 #include "train/run/folder/run_folder.h"
 
 static Status write_report(const TextValues *runs, const Output *output) {

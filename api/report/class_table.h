@@ -1,6 +1,6 @@
 /* What one or several confusion.json say about one split: test, or else the last that has nodes. */
-#ifndef TOOLS_REPORT_CLASS_TABLE_H
-#define TOOLS_REPORT_CLASS_TABLE_H
+#ifndef API_REPORT_CLASS_TABLE_H
+#define API_REPORT_CLASS_TABLE_H
 
 #include "train/task/metrics.h"
 

@@ -1,6 +1,6 @@
 /* The curves in a metrics.jsonl. */
-#ifndef TOOLS_REPORT_HISTORY_H
-#define TOOLS_REPORT_HISTORY_H
+#ifndef API_REPORT_HISTORY_H
+#define API_REPORT_HISTORY_H
 
 #include "train/task/metrics.h"
 

@@ -1,5 +1,5 @@
 /* The scores of the selected models. */
-#include "tools/report/sections.h"
+#include "api/report/sections.h"
 
 #include <math.h>
 

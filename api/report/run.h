@@ -1,10 +1,10 @@
 /* All that a report takes from a run folder, finished or not. */
-#ifndef TOOLS_REPORT_RUN_H
-#define TOOLS_REPORT_RUN_H
+#ifndef API_REPORT_RUN_H
+#define API_REPORT_RUN_H
 
+#include "api/report/class_table.h"
+#include "api/report/history.h"
 #include "base/json_tree.h"
-#include "tools/report/class_table.h"
-#include "tools/report/history.h"
 
 enum { MOST_DRAWN_SEEDS = 10 };
 

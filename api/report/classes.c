@@ -1,5 +1,5 @@
 /* Figures by class: all of them for one run, and F1 side by side for runs on the same data. */
-#include "tools/report/sections.h"
+#include "api/report/sections.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "tools/report/html.h"
+#include "api/report/html.h"
 
 #include <math.h>
 #include <stdarg.h>

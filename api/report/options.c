@@ -1,5 +1,5 @@
 /* The options: those that differ between the runs, those that are no default, and the rest. */
-#include "tools/report/sections.h"
+#include "api/report/sections.h"
 
 #include <stdlib.h>
 #include <string.h>

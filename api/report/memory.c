@@ -1,5 +1,5 @@
 /* Each rank's peak memory. */
-#include "tools/report/costs.h"
+#include "api/report/costs.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 /* report.html: a page about runs, without scripts or anything outside itself. Local. */
-#ifndef TOOLS_REPORT_REPORT_H
-#define TOOLS_REPORT_REPORT_H
+#ifndef API_REPORT_REPORT_H
+#define API_REPORT_REPORT_H
 
 #include "base/error.h"
 

@@ -1,9 +1,9 @@
 /* The parts of a report, and what they share. */
-#ifndef TOOLS_REPORT_SECTIONS_H
-#define TOOLS_REPORT_SECTIONS_H
+#ifndef API_REPORT_SECTIONS_H
+#define API_REPORT_SECTIONS_H
 
-#include "tools/report/charts.h"
-#include "tools/report/run.h"
+#include "api/report/charts.h"
+#include "api/report/run.h"
 #include "train/task/task.h"
 
 /* Each run has a look of its own. */

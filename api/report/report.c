@@ -1,10 +1,10 @@
-#include "tools/report/report.h"
+#include "api/report/report.h"
 
+#include "api/report/sections.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/version.h"
-#include "tools/report/sections.h"
 #include "train/run/folder/run_folder.h"
 
 static const struct {

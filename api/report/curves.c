@@ -1,5 +1,5 @@
 /* Loss and scores by epoch. One run shows its splits, and a comparison one split of each run. */
-#include "tools/report/sections.h"
+#include "api/report/sections.h"
 
 #include "base/numbers.h"
 

@@ -1,4 +1,4 @@
-#include "tools/report/history.h"
+#include "api/report/history.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "tools/report/charts.h"
+#include "api/report/charts.h"
 
 #include <math.h>
 #include <string.h>

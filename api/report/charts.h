@@ -1,9 +1,9 @@
 /* Line charts and heat maps. */
-#ifndef TOOLS_REPORT_CHARTS_H
-#define TOOLS_REPORT_CHARTS_H
+#ifndef API_REPORT_CHARTS_H
+#define API_REPORT_CHARTS_H
 
-#include "tools/report/history.h"
-#include "tools/report/html.h"
+#include "api/report/history.h"
+#include "api/report/html.h"
 
 /* A look is a colour and a pattern of dashes. The style sheet has classes cN and dN for them. */
 enum { COLOUR_COUNT = 8, LOOK_COUNT = 3 * COLOUR_COUNT, LOOK_GREY = COLOUR_COUNT - 1 };

@@ -1,5 +1,5 @@
 /* The style sheet, for screens of any width and for print. */
-#include "tools/report/sections.h"
+#include "api/report/sections.h"
 
 static void put_layout(Html *page) {
     html(page,

@@ -1,4 +1,4 @@
-#include "tools/report/costs.h"
+#include "api/report/costs.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* The top of the page: which runs these are, on which data, and what a reader must beware of. */
-#include "tools/report/sections.h"
+#include "api/report/sections.h"
 
 #include <math.h>
 

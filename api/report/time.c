@@ -1,5 +1,5 @@
 /* Where the time went: by phase and rank, and by epoch. */
-#include "tools/report/costs.h"
+#include "api/report/costs.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
 /* What each run's model takes for what: a matrix, or for multilabel data each label's errors. */
-#include "tools/report/sections.h"
+#include "api/report/sections.h"
 
 #include <string.h>
 

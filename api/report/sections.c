@@ -1,5 +1,5 @@
 /* What several sections say in the same way. */
-#include "tools/report/sections.h"
+#include "api/report/sections.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* Writes a page into memory. Markup can only come from a format, so no text can become markup. */
-#ifndef TOOLS_REPORT_HTML_H
-#define TOOLS_REPORT_HTML_H
+#ifndef API_REPORT_HTML_H
+#define API_REPORT_HTML_H
 
 #include "base/text.h"
 

@@ -1,4 +1,4 @@
-#include "tools/report/class_table.h"
+#include "api/report/class_table.h"
 
 #include <math.h>
 #include <string.h>

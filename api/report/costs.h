@@ -1,9 +1,9 @@
 /* What the sections on time, traffic and memory share. Of a run with seeds, they show the last
  * finished seed. */
-#ifndef TOOLS_REPORT_COSTS_H
-#define TOOLS_REPORT_COSTS_H
+#ifndef API_REPORT_COSTS_H
+#define API_REPORT_COSTS_H
 
-#include "tools/report/sections.h"
+#include "api/report/sections.h"
 
 /* A fact of the run, or NaN. */
 double run_number(const Run *run, const char *name);

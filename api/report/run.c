@@ -1,4 +1,4 @@
-#include "tools/report/run.h"
+#include "api/report/run.h"
 
 #include <string.h>
 

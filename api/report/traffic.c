@@ -1,5 +1,5 @@
 /* Which rank sent how much to which. */
-#include "tools/report/costs.h"
+#include "api/report/costs.h"
 
 #include <string.h>
 
