@@ -21,10 +21,6 @@ TrainedFeatures trained_features(const Import *import) {
                                             : NULL};
 }
 
-bool trained_has_feature(const TrainedFeatures *trained, const char *name) {
-    return type_names_find(trained->names, name) >= 0;
-}
-
 bool trained_names_feature(const Schema *trained, const char *name) {
     bool found = type_names_find(&trained->feature_names, name) >= 0;
     for (int32_t type = 0; type < trained->node_types && !found; type++)
@@ -54,7 +50,8 @@ MissingRule trained_missing_rule(const Schema *trained) {
     return MISSING_ZERO;
 }
 
-bool import_takes_trained_means(const Import *import) {
+/* Whether missing values get the training data's means, in the place of this data's. */
+static bool import_takes_trained_means(const Import *import) {
     return import->options->missing == MISSING_MEAN && trained_features(import).fills &&
            trained_missing_rule(import->options->trained) == MISSING_MEAN;
 }

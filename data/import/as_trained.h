@@ -12,16 +12,13 @@ typedef struct {
 } TrainedFeatures;
 
 TrainedFeatures trained_features(const Import *import);
-bool trained_has_feature(const TrainedFeatures *trained, const char *name);
-/* The same for any node type. */
+/* Whether a feature of any node type has this name. */
 bool trained_names_feature(const Schema *trained, const char *name);
 /* How many features a column of lists gave: those named COLUMN[0], COLUMN[1] and so on. */
 int32_t trained_list_width(const TrainedFeatures *trained, const char *column);
 
 /* The rule that `trained` was imported with. */
 MissingRule trained_missing_rule(const Schema *trained);
-/* Whether missing values get the training data's means, in the place of this data's. */
-bool import_takes_trained_means(const Import *import);
 /* To follow "filled with". */
 const char *import_fill_name(const Import *import);
 /* Settles fills[width], which come as this data's own, and notes them in the dataset's schema.

@@ -42,7 +42,14 @@ static inline ShortText import_name_node(const Dataset *dataset, int64_t node) {
     return table_id_excerpt(node_ids_at(&dataset->ids, node, node));
 }
 
+typedef struct SourceLayout SourceLayout;
+typedef struct SourcePaths SourcePaths;
+
+/* A format sets the first two fields, or the last two. */
 typedef struct {
+    /* The names of its files, which tell the format; see formats/source_files.h. */
+    const SourceLayout *layout;
+    Status (*read_files)(const SourcePaths *paths, Import *import);
     /* Whether the file or folder is meant as this format, even a damaged one. */
     bool (*detect)(const char *path);
     Status (*read)(const char *path, Import *import);

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "data/import/formats/source_files.h"
 #include "data/import/steps/direction.h"
 #include "data/import/steps/drop_features.h"
 #include "data/import/steps/labels.h"
@@ -153,21 +154,26 @@ static Status read_tables(Import *import) {
                                                    : tables_read(import);
 }
 
+static const ImportFormat *find_format(const char *source) {
+    for (int i = 0; i < COUNT_OF(FORMATS); i++)
+        if (FORMATS[i]->layout ? source_detect(source, FORMATS[i]->layout)
+                               : FORMATS[i]->detect(source))
+            return FORMATS[i];
+    return NULL;
+}
+
 static Status read_source(const char *source, Import *import) {
-    int i = 0;
-    while (i < COUNT_OF(FORMATS) && !FORMATS[i]->detect(source))
-        i++;
-    if (i == COUNT_OF(FORMATS))
+    const ImportFormat *format = find_format(source);
+    if (!format)
         return refuse_source(source);
-    TRY(FORMATS[i]->read(source, import));
+    TRY(format->layout ? source_read(source, format->layout, format->read_files, import)
+                       : format->read(source, import));
     return import->options->drop_columns ? drop_features(import) : STATUS_OK;
 }
 
 bool import_is_one_file(const char *source) {
-    for (int i = 0; i < COUNT_OF(FORMATS); i++)
-        if (FORMATS[i]->detect(source))
-            return FORMATS[i] == &GNN_BENCHMARK_FORMAT || FORMATS[i] == &NPZ_GRAPH_FORMAT;
-    return false;
+    const ImportFormat *format = find_format(source);
+    return format == &GNN_BENCHMARK_FORMAT || format == &NPZ_GRAPH_FORMAT;
 }
 
 /* Where no option gives a split, it may have stood beside the labels. */

@@ -123,12 +123,4 @@ static Status read_files(const SourcePaths *paths, Import *import) {
     return status;
 }
 
-static bool is_dgl_ppi(const char *path) {
-    return source_detect(path, &LAYOUT);
-}
-
-static Status read_dgl_ppi(const char *path, Import *import) {
-    return source_read(path, &LAYOUT, read_files, import);
-}
-
-const ImportFormat DGL_PPI_FORMAT = {is_dgl_ppi, read_dgl_ppi};
+const ImportFormat DGL_PPI_FORMAT = {.layout = &LAYOUT, .read_files = read_files};

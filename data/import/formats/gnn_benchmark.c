@@ -124,4 +124,4 @@ static bool is_benchmark(const char *path) {
     return found;
 }
 
-const ImportFormat GNN_BENCHMARK_FORMAT = {is_benchmark, read_benchmark};
+const ImportFormat GNN_BENCHMARK_FORMAT = {.detect = is_benchmark, .read = read_benchmark};

@@ -204,12 +204,4 @@ static Status read_files(const SourcePaths *paths, Import *import) {
     return status;
 }
 
-static bool is_graphsage(const char *path) {
-    return source_detect(path, &LAYOUT);
-}
-
-static Status read_graphsage(const char *path, Import *import) {
-    return source_read(path, &LAYOUT, read_files, import);
-}
-
-const ImportFormat GRAPHSAGE_FORMAT = {is_graphsage, read_graphsage};
+const ImportFormat GRAPHSAGE_FORMAT = {.layout = &LAYOUT, .read_files = read_files};

@@ -83,12 +83,4 @@ static Status read_files(const SourcePaths *paths, Import *import) {
     return matrix_features_import(features, paths->of[ADJACENCY], import);
 }
 
-static bool is_graphsaint(const char *path) {
-    return source_detect(path, &LAYOUT);
-}
-
-static Status read_graphsaint(const char *path, Import *import) {
-    return source_read(path, &LAYOUT, read_files, import);
-}
-
-const ImportFormat GRAPHSAINT_FORMAT = {is_graphsaint, read_graphsaint};
+const ImportFormat GRAPHSAINT_FORMAT = {.layout = &LAYOUT, .read_files = read_files};

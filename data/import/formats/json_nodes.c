@@ -185,23 +185,11 @@ static Status read_labels_of_node(JsonFile *file, void *state) {
                                            : read_class(file, map, node);
 }
 
-static void number_classes(IdTable *classes, Dataset *dataset) {
-    int32_t *labels = dataset->labels;
-    int32_t *sorted = id_table_sort(classes);
-    for (int64_t node = 0; node < dataset->nodes; node++)
-        if (labels[node] != LABEL_UNKNOWN)
-            labels[node] = sorted[labels[node]];
-    free(sorted);
-    dataset->schema.classes = (int32_t)classes->count;
-    if (!id_table_is_range(classes))
-        id_table_to_strings(classes, &dataset->schema.class_names);
-}
-
 Status class_map_read(const char *path, const NodeKeys *keys, Dataset *dataset) {
     ClassMap map = {.keys = keys, .dataset = dataset, .listed = NEW_ZEROED(bool, dataset->nodes)};
     Status status = json_file_read(path, "the labels of each node", read_labels_of_node, &map);
     if (status == STATUS_OK && dataset->schema.labels == LABELS_SINGLE)
-        number_classes(&map.classes, dataset);
+        labels_number_classes(&map.classes, dataset);
     int64_t unlisted = 0;
     for (int64_t node = 0; node < dataset->nodes; node++)
         unlisted += !map.listed[node];

@@ -33,12 +33,4 @@ static Status read_files(const SourcePaths *paths, Import *import) {
     return source_read_tables(&tables, import);
 }
 
-static bool is_linqs(const char *path) {
-    return source_detect(path, &LAYOUT);
-}
-
-static Status read_linqs(const char *path, Import *import) {
-    return source_read(path, &LAYOUT, read_files, import);
-}
-
-const ImportFormat LINQS_FORMAT = {is_linqs, read_linqs};
+const ImportFormat LINQS_FORMAT = {.layout = &LAYOUT, .read_files = read_files};

@@ -16,9 +16,9 @@ static Status read_id(JsonFile *file, IdTable *ids, int64_t position) {
     return STATUS_OK;
 }
 
-static Status read_truth(JsonFile *file, int *truth) {
+static Status read_bool(JsonFile *file, int *value) {
     TRY(json_file_expect(file, TOKEN_BOOL, "true or false"));
-    *truth = file->token.text[0] == 't';
+    *value = file->token.text[0] == 't';
     return STATUS_OK;
 }
 
@@ -29,8 +29,8 @@ static Status read_node(JsonFile *file, NodeLinkGraph *graph) {
     TRY(json_file_next(file));
     while (file->token.kind == TOKEN_KEY) {
         TRY(json_file_is_key(file, "id")     ? read_id(file, &graph->ids, position)
-            : json_file_is_key(file, "val")  ? read_truth(file, &val)
-            : json_file_is_key(file, "test") ? read_truth(file, &test)
+            : json_file_is_key(file, "val")  ? read_bool(file, &val)
+            : json_file_is_key(file, "test") ? read_bool(file, &test)
                                              : json_file_skip(file));
         TRY(json_file_next(file));
     }

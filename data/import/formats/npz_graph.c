@@ -278,4 +278,4 @@ static bool is_zip(const char *path) {
     return sniff_file(path).kind == FILE_ZIP;
 }
 
-const ImportFormat NPZ_GRAPH_FORMAT = {is_zip, read_npz};
+const ImportFormat NPZ_GRAPH_FORMAT = {.detect = is_zip, .read = read_npz};

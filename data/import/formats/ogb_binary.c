@@ -112,4 +112,4 @@ static Status read_ogb_binary(const char *path, Import *import) {
     return status;
 }
 
-const ImportFormat OGB_BINARY_FORMAT = {is_ogb_binary, read_ogb_binary};
+const ImportFormat OGB_BINARY_FORMAT = {.detect = is_ogb_binary, .read = read_ogb_binary};

@@ -159,4 +159,4 @@ static Status read_ogb_csv(const char *path, Import *import) {
     return source_read(path, &LAYOUT, read_files, import);
 }
 
-const ImportFormat OGB_CSV_FORMAT = {is_ogb_csv, read_ogb_csv};
+const ImportFormat OGB_CSV_FORMAT = {.detect = is_ogb_csv, .read = read_ogb_csv};

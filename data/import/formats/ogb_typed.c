@@ -233,4 +233,4 @@ static Status read_ogb_typed(const char *path, Import *import) {
     return status;
 }
 
-const ImportFormat OGB_TYPED_FORMAT = {is_ogb_typed, read_ogb_typed};
+const ImportFormat OGB_TYPED_FORMAT = {.detect = is_ogb_typed, .read = read_ogb_typed};

@@ -13,12 +13,19 @@
 #include "data/import/formats/source_files.h"
 #include "data/import/matrix/pickle.h"
 
-/* ind.NAME.x only repeats the first rows of allx. */
-typedef enum { Y, ALLX, ALLY, TX, TY, GRAPH, TEST_INDEX, FILE_COUNT } File;
+/* X only repeats the first rows of ALLX. */
+typedef enum { Y, ALLX, ALLY, TX, TY, GRAPH, TEST_INDEX, X, FILE_COUNT = X } File;
 
-static const char *const SUFFIXES[FILE_COUNT] = {"y",  "allx",  "ally",      "tx",
-                                                 "ty", "graph", "test.index"};
-static const char PREFIX[] = "ind.";
+static const SourceLayout LAYOUT = {.name = "Planetoid",
+                                    .prefix = "ind.",
+                                    .files = {[Y] = {".y", .telling = true},
+                                              [ALLX] = {".allx", .telling = true},
+                                              [ALLY] = {".ally", .telling = true},
+                                              [TX] = {".tx", .telling = true},
+                                              [TY] = {".ty", .telling = true},
+                                              [GRAPH] = {".graph", .telling = true},
+                                              [TEST_INDEX] = {".test.index", .telling = true},
+                                              [X] = {".x", .telling = true, .optional = true}}};
 
 /* No file says so: by convention, this many nodes after the train nodes are for validation. */
 enum { VAL_NODES = 500 };
@@ -47,83 +54,6 @@ static void close_source(void *state) {
         pickle_free(source->pickles[file]);
     free(source->row_of);
     free(source);
-}
-
-/* Finding the files */
-
-/* The length of "ind.NAME." in the name of a Planetoid file, or 0 for any other name. */
-static size_t stem_length(const char *name) {
-    const char *dot = strncmp(name, PREFIX, strlen(PREFIX)) == 0 ? strrchr(name, '.') : NULL;
-    if (!dot)
-        return 0;
-    if (text_ends_with(name, ".test.index"))
-        return strlen(name) - strlen(SUFFIXES[TEST_INDEX]);
-    bool known = strcmp(dot + 1, "x") == 0;
-    for (File file = 0; file < TEST_INDEX; file++)
-        known |= strcmp(dot + 1, SUFFIXES[file]) == 0;
-    return known ? (size_t)(dot + 1 - name) : 0;
-}
-
-static void add_stem(const char *path, StringList *stems) {
-    const char *slash = strrchr(path, '/');
-    size_t folder = slash ? (size_t)(slash + 1 - path) : 0;
-    size_t length = folder + stem_length(path + folder);
-    const char *last = stems->count > 0 ? strings_at(stems, stems->count - 1) : "";
-    if (length > folder && (strlen(last) != length || strncmp(last, path, length) != 0))
-        strings_append(stems, path, length);
-}
-
-static void add_folder_stems(const char *folder, StringList *stems) {
-    StringList names = {0};
-    if (path_is_folder(folder) && folder_list(folder, &names) == STATUS_OK) {
-        for (int64_t i = 0; i < names.count; i++) {
-            char *path = path_join(folder, strings_at(&names, i));
-            add_stem(path, stems);
-            free(path);
-        }
-    }
-    strings_free(&names);
-}
-
-/* The paths up to "ind.NAME." of the datasets that `path` stands for: one of its files, its folder,
- * or the folder above raw/, where PyG keeps them. */
-static StringList find_stems(const char *path) {
-    StringList stems = {0};
-    if (path_exists(path) && !path_is_folder(path))
-        add_stem(path, &stems);
-    add_folder_stems(path, &stems);
-    if (stems.count == 0) {
-        char *raw = path_join(path, "raw");
-        add_folder_stems(raw, &stems);
-        free(raw);
-    }
-    return stems;
-}
-
-static bool is_planetoid(const char *path) {
-    StringList stems = find_stems(path);
-    bool found = stems.count > 0;
-    strings_free(&stems);
-    return found;
-}
-
-static Status find_files(const char *path, Source *source) {
-    StringList stems = find_stems(path);
-    Status status = STATUS_OK;
-    if (stems.count == 0)
-        status = FAIL_INPUT("%s holds no Planetoid files", path);
-    if (stems.count > 1)
-        status = FAIL_INPUT("%s holds several Planetoid datasets; choose one by naming a file of "
-                            "it, such as %sgraph",
-                            path, strings_at(&stems, 0));
-    for (File file = 0; file < FILE_COUNT && status == STATUS_OK; file++) {
-        source->paths[file] = text_format("%s%s", strings_at(&stems, 0), SUFFIXES[file]);
-        if (!path_exists(source->paths[file]))
-            status = FAIL_INPUT("%s is missing; download all files of this Planetoid dataset",
-                                source->paths[file]);
-    }
-    strings_free(&stems);
-    return status;
 }
 
 /* Matrices */
@@ -334,9 +264,8 @@ static Status count_nodes(const Source *source, int64_t *nodes) {
     return STATUS_OK;
 }
 
-static Status read_files(const char *path, Source *source, Import *import) {
+static Status read_source(Source *source, Import *import) {
     Dataset *dataset = import->dataset;
-    TRY(find_files(path, source));
     TRY(load_pickles(source));
     TRY(count_nodes(source, &dataset->nodes));
     dataset->schema = (Schema){.features = (int32_t)source->matrices[ALLX].columns,
@@ -357,12 +286,14 @@ static Status read_files(const char *path, Source *source, Import *import) {
     return status;
 }
 
-static Status read_planetoid(const char *path, Import *import) {
+static Status read_files(const SourcePaths *paths, Import *import) {
     Source *source = NEW_ZEROED(Source, 1);
+    for (File file = 0; file < FILE_COUNT; file++)
+        source->paths[file] = text_copy(paths->of[file]);
     import->dataset->features = (FeatureReader){read_features, close_source, source};
-    TRY(read_files(path, source, import));
+    TRY(read_source(source, import));
     source_drop_self_loops(import);
     return STATUS_OK;
 }
 
-const ImportFormat PLANETOID_FORMAT = {is_planetoid, read_planetoid};
+const ImportFormat PLANETOID_FORMAT = {.layout = &LAYOUT, .read_files = read_files};

@@ -13,6 +13,7 @@
 #include "data/import/formats/ntriples.h"
 #include "data/import/formats/source_files.h"
 #include "data/import/rows/columns.h"
+#include "data/import/steps/labels.h"
 
 static const SourceLayout LAYOUT = {.name = "N-Triples", .files = {{".nt", .telling = true}}};
 
@@ -167,19 +168,6 @@ static Status find_table(const char *folder, const char *start, char **path) {
     return status;
 }
 
-static void name_classes(Graph *graph) {
-    Dataset *dataset = graph->dataset;
-    int32_t *labels = dataset->labels, *new_class = id_table_sort(&graph->classes);
-    for (int64_t node = 0; node < dataset->nodes; node++)
-        if (labels[node] != LABEL_UNKNOWN)
-            labels[node] = new_class[labels[node]];
-    free(new_class);
-    dataset->schema.labels = LABELS_SINGLE;
-    dataset->schema.classes = narrow_i32(graph->classes.count);
-    if (!id_table_is_range(&graph->classes))
-        id_table_to_strings(&graph->classes, &dataset->schema.class_names);
-}
-
 /* tables[SPLIT_NONE] lists all entities, and serves only where there is no split. */
 static Status read_tables(Graph *graph, char *const *tables) {
     Dataset *dataset = graph->dataset;
@@ -191,7 +179,7 @@ static Status read_tables(Graph *graph, char *const *tables) {
     for (Split split = tables[SPLIT_TRAIN] ? SPLIT_TRAIN : SPLIT_NONE; split < SPLIT_COUNT; split++)
         if (tables[split])
             TRY(read_labels(graph, tables[split], split));
-    name_classes(graph);
+    labels_number_classes(&graph->classes, dataset);
     return STATUS_OK;
 }
 
@@ -248,12 +236,4 @@ static Status read_files(const SourcePaths *paths, Import *import) {
     return status;
 }
 
-static bool is_rdf(const char *path) {
-    return source_detect(path, &LAYOUT);
-}
-
-static Status read_rdf(const char *path, Import *import) {
-    return source_read(path, &LAYOUT, read_files, import);
-}
-
-const ImportFormat RDF_FORMAT = {is_rdf, read_rdf};
+const ImportFormat RDF_FORMAT = {.layout = &LAYOUT, .read_files = read_files};

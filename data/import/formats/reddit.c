@@ -130,4 +130,4 @@ static Status read_reddit(const char *path, Import *import) {
     return status;
 }
 
-const ImportFormat REDDIT_FORMAT = {is_reddit, read_reddit};
+const ImportFormat REDDIT_FORMAT = {.detect = is_reddit, .read = read_reddit};

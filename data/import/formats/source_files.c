@@ -7,6 +7,8 @@
 #include "base/memory.h"
 
 static void add_stem(const char *path, const SourceLayout *layout, StringList *stems) {
+    if (layout->prefix && !text_starts_with(basename(path), layout->prefix))
+        return;
     size_t length = strlen(path) - (text_ends_with(path, ".gz") ? strlen(".gz") : 0);
     for (int i = 0; i < SOURCE_MAX_FILES && layout->files[i].ending; i++) {
         const SourceFile *file = &layout->files[i];

@@ -13,15 +13,16 @@ typedef struct {
     bool optional;
 } SourceFile;
 
-typedef struct {
+struct SourceLayout {
     const char *name;                   /* for messages: "GraphSAINT" */
     SourceFile files[SOURCE_MAX_FILES]; /* up to the first without an ending */
     bool packed;                        /* its files come with .gz, so messages name them so */
-} SourceLayout;
+    const char *prefix;                 /* of each name, or NULL */
+};
 
-typedef struct {
+struct SourcePaths {
     char *of[SOURCE_MAX_FILES]; /* in the layout's order; NULL for an absent optional file */
-} SourcePaths;
+};
 
 /* `path` is a telling file, or a folder that has one in itself or in its raw/. */
 bool source_detect(const char *path, const SourceLayout *layout);

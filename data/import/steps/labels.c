@@ -10,6 +10,22 @@
 /* In so many nodes for each class, a class of one node stands out. */
 enum { USUAL_CLASS_NODES = 3 };
 
+int32_t *labels_name_classes(IdTable *classes, Schema *schema) {
+    int32_t *sorted = id_table_sort(classes);
+    schema->classes = (int32_t)classes->count;
+    if (!id_table_is_range(classes))
+        id_table_to_strings(classes, &schema->class_names);
+    return sorted;
+}
+
+void labels_number_classes(IdTable *classes, Dataset *dataset) {
+    dataset->schema.labels = LABELS_SINGLE;
+    int32_t *labels = dataset->labels, *sorted = labels_name_classes(classes, &dataset->schema);
+    for (int64_t node = 0; node < dataset->nodes; node++)
+        labels[node] = labels[node] < 0 ? LABEL_UNKNOWN : sorted[labels[node]];
+    free(sorted);
+}
+
 const char *labels_origin(const Import *import) {
     return import->origin->labels ? import->origin->labels : import->source;
 }

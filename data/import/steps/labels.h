@@ -3,6 +3,7 @@
 #ifndef DATA_IMPORT_STEPS_LABELS_H
 #define DATA_IMPORT_STEPS_LABELS_H
 
+#include "data/id_table.h"
 #include "data/import/format.h"
 
 /* A reader gives LABEL_UNKNOWN only for what can be nothing else: no value, or NaN. Any other value
@@ -27,6 +28,11 @@ MUST_CHECK Status labels_settle_task(const Import *import);
 
 /* For readers and those steps */
 
+/* Sorts the classes, and gives the schema their count and names. Returns the new number of each,
+ * which the caller frees. */
+int32_t *labels_name_classes(IdTable *classes, Schema *schema);
+/* The same where each node has one of `classes`, or a negative number; it renumbers the nodes. */
+void labels_number_classes(IdTable *classes, Dataset *dataset);
 /* Whether --unlabelled lists this value. */
 bool labels_is_stated_mark(const ImportOptions *options, const char *value);
 /* The file of the labels, for a message. */

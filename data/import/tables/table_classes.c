@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "data/import/rows/cell_list.h"
+#include "data/import/steps/labels.h"
 #include "data/import/tables/table_labels.h"
 
 bool classes_is_blank(const char *text) {
@@ -26,14 +27,6 @@ Status classes_read(IdTable *classes, const Table *table, int32_t column, const 
     if (classes->count > DATASET_MAX_CLASSES)
         return FAIL_CELL(table, column, "is one class more than the limit of 2^20");
     return STATUS_OK;
-}
-
-int32_t *classes_export(IdTable *classes, Schema *schema) {
-    int32_t *sorted = id_table_sort(classes);
-    schema->classes = (int32_t)classes->count;
-    if (!id_table_is_range(classes))
-        id_table_to_strings(classes, &schema->class_names);
-    return sorted;
 }
 
 /* Whether any name is a list of classes. Names do have commas and brackets, so it takes a sign:
@@ -109,11 +102,7 @@ static Status read_classes(Tables *tables, IdTable *classes, Several *several, D
         return FAIL_INPUT("%s: '%s' could be one class or a list of labels; give --task classes or "
                           "--task multilabel",
                           tables->labels.table->path, table_excerpt(doubtful).text);
-    dataset->schema.labels = LABELS_SINGLE;
-    int32_t *sorted = classes_export(classes, &dataset->schema);
-    for (int64_t node = 0; node < dataset->nodes; node++)
-        labels[node] = labels[node] < 0 ? LABEL_UNKNOWN : sorted[labels[node]];
-    free(sorted);
+    labels_number_classes(classes, dataset);
     return STATUS_OK;
 }
 

@@ -2,6 +2,7 @@
  * pass finds the labels, and a second sets the flags. */
 #include "base/memory.h"
 #include "data/import/rows/cell_list.h"
+#include "data/import/steps/labels.h"
 #include "data/import/tables/table_labels.h"
 
 typedef struct {
@@ -109,7 +110,7 @@ static Status read_several(Reading *reading, Dataset *dataset) {
     if (reading->kind == LISTS_INDICES) {
         tables->import->origin->label_form =
             reading->splits_cells ? LABELS_IN_LISTS : LABELS_IN_ROWS;
-        free(classes_export(&reading->classes, &dataset->schema));
+        free(labels_name_classes(&reading->classes, &dataset->schema));
     } else {
         dataset->schema.classes = (int32_t)reading->shape.longest;
     }

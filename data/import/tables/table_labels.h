@@ -12,9 +12,6 @@ bool classes_is_blank(const char *text);
 /* Numbers the class that `text` names, which is this cell of the current row or an item of it. */
 MUST_CHECK Status classes_read(IdTable *classes, const Table *table, int32_t column,
                                const char *text, int32_t *label);
-/* Sorts the classes, and gives the schema their count and names. Returns the new number of each,
- * which the caller frees. */
-int32_t *classes_export(IdTable *classes, Schema *schema);
 
 /* Why one column is not a class per node. */
 typedef enum { SEVERAL_NO, SEVERAL_IN_A_CELL, SEVERAL_IN_ROWS } Several;

@@ -74,7 +74,7 @@ def test_finding_the_files(halograph, tmp_path):
     folder = write_planetoid(tmp_path / "Toy" / "raw")
     fingerprint = run_import(halograph, tmp_path, "Toy").fingerprint
     write_planetoid(folder, name="other", graph={})
-    assert "several Planetoid datasets" in refusal(halograph, tmp_path, folder)
+    assert "several Planetoid graphs" in refusal(halograph, tmp_path, folder)
     assert run_import(halograph, tmp_path, folder / "ind.toy.graph").fingerprint == fingerprint
     (folder / "ind.toy.ty").unlink()
     assert "ind.toy.ty is missing" in refusal(halograph, tmp_path, folder / "ind.toy.x")
