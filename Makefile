@@ -205,7 +205,7 @@ $(LIBRARY): $(ARCHIVE) api/exports.map
 	$(call SHOW,link,$@)
 	@$(CC) -shared -fopenmp $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -Wl,-soname,$(SONAME),-z,nodelete \
 	    -Wl,--version-script=api/exports.map,--undefined=halograph_version $(if $(SANITIZERS),,-Wl,-z,defs) \
-	    -Wl,--gc-sections,-T,api/discard.ld $(ARCHIVE) $(SHARED_LIBRARIES) -o $@
+	    -Wl,--gc-sections $(ARCHIVE) $(SHARED_LIBRARIES) -o $@
 	@ln -sf $(SONAME) $(BUILD)/libhalograph.so
 
 # The program and the library look for their recipes beside themselves.

@@ -61,6 +61,12 @@ Status memory_try_resize(void *address, int64_t count, size_t size) {
 
 Status memory_check_room(int64_t bytes) {
     size_t size = total_bytes(bytes, 1);
+    /* Freeing a large block would make the C library keep more on its heap from then on. */
+    void *mapped = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapped != MAP_FAILED) {
+        REQUIRE(munmap(mapped, size) == 0);
+        return STATUS_OK;
+    }
     void *volatile block = malloc(size); /* or the compiler would drop the pair of calls */
     bool fits = block != NULL;
     free(block);
@@ -101,16 +107,22 @@ void *memory_reserve(void *block, int64_t *capacity, int64_t needed, size_t size
     return memory_resize(block, *capacity, size);
 }
 
-void *memory_aligned(int64_t bytes) {
+Status memory_try_aligned(void *address, int64_t bytes) {
     size_t size = total_bytes(bytes, 1);
     bool huge = bytes >= 2 * (int64_t)HUGE_PAGE_BYTES;
     void *block = NULL;
     if (posix_memalign(&block, huge ? HUGE_PAGE_BYTES : CACHE_LINE_BYTES, size) != 0)
-        return checked(NULL, size);
+        return fail_for(size);
     /* Only advice, so a refusal is no error. The tail stays in small pages and wastes nothing. */
     if (huge)
         (void)madvise(block, size - size % HUGE_PAGE_BYTES, MADV_HUGEPAGE);
-    return block;
+    return hand_over(address, block, size);
+}
+
+void *memory_aligned(int64_t bytes) {
+    void *block = NULL;
+    Status status = memory_try_aligned((void *)&block, bytes);
+    return checked(status == STATUS_OK ? block : NULL, (size_t)bytes);
 }
 
 void memory_trim(void) {

@@ -37,8 +37,14 @@ int64_t memory_peak_bytes(void);
 MUST_CHECK Status memory_try_alloc(void *address, int64_t count, size_t size);
 MUST_CHECK Status memory_try_zeroed(void *address, int64_t count, size_t size);
 MUST_CHECK Status memory_try_resize(void *address, int64_t count, size_t size);
-#define TRY_ARRAY(pointer, count) memory_try_alloc(&(pointer), (count), sizeof *(pointer))
-#define TRY_ZEROED(pointer, count) memory_try_zeroed(&(pointer), (count), sizeof *(pointer))
+MUST_CHECK Status memory_try_aligned(void *address, int64_t bytes);
+/* Like TRY, these return from the function that has them. */
+#define TRY_ARRAY(pointer, count)                                                                  \
+    TRY(memory_try_alloc((void *)&(pointer), (count), sizeof *(pointer)))
+#define TRY_ZEROED(pointer, count)                                                                 \
+    TRY(memory_try_zeroed((void *)&(pointer), (count), sizeof *(pointer)))
+#define TRY_RESIZE(pointer, count)                                                                 \
+    TRY(memory_try_resize((void *)&(pointer), (count), sizeof *(pointer)))
 /* Before a step that allocates many arrays, with so many bytes together: tries an allocation of
  * that size, and gives it back untouched. */
 MUST_CHECK Status memory_check_room(int64_t bytes);

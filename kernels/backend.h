@@ -149,7 +149,7 @@ typedef struct {
 
     /* While this is on, released memory is kept for later calls, and releasing does not wait. */
     void (*recycle)(bool on);
-    void *(*allocate_pinned)(int64_t bytes); /* never NULL */
+    void *(*allocate_pinned)(int64_t bytes); /* as Backend.allocate */
     void (*release_pinned)(void *data);
     /* Between pinned memory and the device, in the order of the operations, without waiting. */
     void (*copy_in)(void *to, const void *from, int64_t bytes);
@@ -174,7 +174,7 @@ typedef struct {
     const char *kernels;            /* "avx512", or the GPU's name */
     const Accelerator *accelerator; /* or NULL */
 
-    void *(*allocate)(int64_t bytes); /* never NULL */
+    void *(*allocate)(int64_t bytes); /* NULL, with a message, where it does not fit */
     void (*release)(void *data);
     /* The host's rows are packed, and of floats where the tensor's are of 16-bit numbers. */
     void (*upload)(Tensor to, const void *from);

@@ -12,20 +12,25 @@ Status device_open(const char *kernels, Device *device) {
     return cpu_select(kernels, &device->backend);
 }
 
-Tensor device_tensor(const Device *device, Tensor shape) {
-    shape.data = device->backend->allocate(tensor_bytes(shape));
+Status device_try_tensor(const Device *device, Tensor shape, bool on_host, Tensor *tensor) {
+    const Accelerator *accelerator = device->backend->accelerator;
     shape.allocation = 0;
-    shape.pinned = false;
+    shape.pinned = on_host && accelerator != NULL;
+    shape.data = (shape.pinned ? accelerator->allocate_pinned
+                               : device->backend->allocate)(tensor_bytes(shape));
+    *tensor = shape.data != NULL ? shape : NO_TENSOR;
+    return shape.data != NULL ? STATUS_OK : STATUS_NO_MEMORY;
+}
+
+Tensor device_tensor(const Device *device, Tensor shape) {
+    if (device_try_tensor(device, shape, false, &shape) != STATUS_OK)
+        error_fatal("%s", error_message());
     return shape;
 }
 
 Tensor device_host_tensor(const Device *device, Tensor shape) {
-    const Accelerator *accelerator = device->backend->accelerator;
-    if (accelerator == NULL)
-        return device_tensor(device, shape);
-    shape.data = accelerator->allocate_pinned(tensor_bytes(shape));
-    shape.allocation = 0;
-    shape.pinned = true;
+    if (device_try_tensor(device, shape, true, &shape) != STATUS_OK)
+        error_fatal("%s", error_message());
     return shape;
 }
 

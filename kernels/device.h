@@ -32,6 +32,10 @@ void device_trace(Device *device, bool on);
 Tensor device_tensor(const Device *device, Tensor shape);
 /* The same in the host's memory, for ops_map, ops_copy_rows, ops_sparse_adam and as logits. */
 Tensor device_host_tensor(const Device *device, Tensor shape);
+/* Either of those two, for a tensor that grows with the graph: where they would end the process,
+ * it gives STATUS_NO_MEMORY and NO_TENSOR. */
+MUST_CHECK Status device_try_tensor(const Device *device, Tensor shape, bool on_host,
+                                    Tensor *tensor);
 /* As device_tensor, filled from packed rows on the host. */
 Tensor device_tensor_from(const Device *device, Tensor shape, const void *rows);
 /* Accepts an absent tensor, and leaves one. */

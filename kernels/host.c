@@ -7,7 +7,8 @@
 #include "kernels/half.h"
 
 void *host_allocate(int64_t bytes) {
-    return memory_aligned(bytes + HOST_SLACK_BYTES);
+    void *data = NULL;
+    return memory_try_aligned((void *)&data, bytes + HOST_SLACK_BYTES) == STATUS_OK ? data : NULL;
 }
 
 void host_release(void *data) {

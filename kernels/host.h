@@ -8,6 +8,7 @@
  * What it finds past the end of a row is arbitrary, and must not reach a result. */
 enum { HOST_SLACK_BYTES = 128 };
 
+/* As Backend.allocate. */
 void *host_allocate(int64_t bytes);
 void host_release(void *data);
 void host_upload(Tensor to, const void *from);

@@ -38,10 +38,10 @@ static Status load_from(const char *path, const Plugin **plugin) {
         return FAIL_INPUT("%s belongs to another build of halograph (version %s, and this is %s); "
                           "build both together",
                           path, (*plugin)->version, HALOGRAPH_VERSION);
-    *(*plugin)->base =
-        (BaseCalls){activity_wait_begin, activity_wait_end, error_fatal,   error_record,
-                    memory_alloc,        memory_zeroed,     memory_resize, memory_copy,
-                    memory_reserve,      text_bytes,        timer_now,     timer_sleep};
+    *(*plugin)->base = (BaseCalls){
+        activity_wait_begin, activity_wait_end, error_fatal,   error_record, error_message,
+        memory_alloc,        memory_zeroed,     memory_resize, memory_copy,  memory_reserve,
+        text_bytes,          timer_now,         timer_sleep};
     return STATUS_OK;
 }
 

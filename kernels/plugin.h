@@ -31,6 +31,7 @@ typedef struct {
 typedef struct {
     void (*activity_wait_begin)(void), (*activity_wait_end)(void);
     void (*error_fatal)(const char *format, ...), (*error_record)(const char *format, ...);
+    const char *(*error_message)(void);
     void *(*memory_alloc)(int64_t count, size_t size),
         *(*memory_zeroed)(int64_t count, size_t size);
     void *(*memory_resize)(void *block, int64_t count, size_t size);

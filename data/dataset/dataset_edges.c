@@ -20,31 +20,34 @@ static const int64_t AHEAD = 16;
 
 /* Lists */
 
-void edge_list_reserve(EdgeList *list, int64_t capacity) {
+Status edge_list_reserve(EdgeList *list, int64_t capacity) {
     if (capacity <= list->capacity)
-        return;
-    list->capacity = capacity;
-    list->sources = memory_resize(list->sources, capacity, sizeof(Node));
-    list->targets = memory_resize(list->targets, capacity, sizeof(Node));
+        return STATUS_OK;
+    TRY_RESIZE(list->sources, capacity);
+    TRY_RESIZE(list->targets, capacity);
     if (list->weighted)
-        list->weights = memory_resize(list->weights, capacity, sizeof(float));
+        TRY_RESIZE(list->weights, capacity);
     if (list->typed)
-        list->types = memory_resize(list->types, capacity, sizeof(uint16_t));
+        TRY_RESIZE(list->types, capacity);
+    list->capacity = capacity;
+    return STATUS_OK;
 }
 
-void edge_list_add(EdgeList *list, Node source, Node target, float weight) {
+Status edge_list_add(EdgeList *list, Node source, Node target, float weight) {
     if (list->count == list->capacity)
-        edge_list_reserve(list, max_i64(1024, 2 * list->capacity));
+        TRY(edge_list_reserve(list, max_i64(1024, 2 * list->capacity)));
     list->sources[list->count] = source;
     list->targets[list->count] = target;
     if (list->weighted)
         list->weights[list->count] = weight;
     list->count++;
+    return STATUS_OK;
 }
 
-void edge_list_add_typed(EdgeList *list, Node source, Node target, float weight, uint16_t type) {
-    edge_list_add(list, source, target, weight);
+Status edge_list_add_typed(EdgeList *list, Node source, Node target, float weight, uint16_t type) {
+    TRY(edge_list_add(list, source, target, weight));
     list->types[list->count - 1] = type;
+    return STATUS_OK;
 }
 
 static Status read_list(void *state, const EdgeBlock *block) {
@@ -266,23 +269,33 @@ static void tidy_rows(Dataset *dataset) {
     free(lengths);
 }
 
-Status edges_build(const EdgeStream *stream, Dataset *dataset, int64_t *merged) {
+static Status order_edges(const EdgeStream *stream, EdgeBlock *block, Dataset *dataset) {
     int64_t capacity = min_i64(stream->count, BLOCK_EDGES);
-    EdgeBlock block = {.sources = NEW_ARRAY(Node, capacity),
-                       .targets = NEW_ARRAY(Node, capacity),
-                       .weights = stream->weighted ? NEW_ARRAY(float, capacity) : NULL,
-                       .types = stream->typed ? NEW_ARRAY(uint16_t, capacity) : NULL};
     int64_t offset_bytes = (dataset->nodes + 1) * (int64_t)sizeof(int64_t);
-    dataset->offsets = memset(memory_aligned(offset_bytes), 0, (size_t)offset_bytes);
-    progress_begin("Ordering edges", 2 * stream->count);
-    Status status = count_in_edges(stream, block.targets, dataset);
-    if (status == STATUS_OK) {
-        dataset->edges = stream->count;
-        dataset->sources = memory_aligned(stream->count * (int64_t)sizeof(Node));
-        dataset->weights = stream->weighted ? NEW_ARRAY(float, stream->count) : NULL;
-        dataset->edge_types = stream->typed ? NEW_ARRAY(uint16_t, stream->count) : NULL;
-        status = scatter_edges(stream, block, dataset);
+    TRY_ARRAY(block->sources, capacity);
+    TRY_ARRAY(block->targets, capacity);
+    TRY(memory_try_aligned((void *)&dataset->offsets, offset_bytes));
+    memset(dataset->offsets, 0, (size_t)offset_bytes);
+    TRY(count_in_edges(stream, block->targets, dataset));
+    dataset->edges = stream->count;
+    TRY(memory_try_aligned((void *)&dataset->sources, stream->count * (int64_t)sizeof(Node)));
+    dataset->weights = NULL;
+    dataset->edge_types = NULL;
+    if (stream->weighted) {
+        TRY_ARRAY(block->weights, capacity);
+        TRY_ARRAY(dataset->weights, stream->count);
     }
+    if (stream->typed) {
+        TRY_ARRAY(block->types, capacity);
+        TRY_ARRAY(dataset->edge_types, stream->count);
+    }
+    return scatter_edges(stream, *block, dataset);
+}
+
+Status edges_build(const EdgeStream *stream, Dataset *dataset, int64_t *merged) {
+    EdgeBlock block = {0};
+    progress_begin("Ordering edges", 2 * stream->count);
+    Status status = order_edges(stream, &block, dataset);
     progress_end();
     free(block.sources);
     free(block.targets);

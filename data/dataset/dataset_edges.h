@@ -36,9 +36,10 @@ typedef struct {
     uint16_t *types;
 } EdgeList;
 
-void edge_list_reserve(EdgeList *list, int64_t capacity);
-void edge_list_add(EdgeList *list, Node source, Node target, float weight);
-void edge_list_add_typed(EdgeList *list, Node source, Node target, float weight, uint16_t type);
+MUST_CHECK Status edge_list_reserve(EdgeList *list, int64_t capacity);
+MUST_CHECK Status edge_list_add(EdgeList *list, Node source, Node target, float weight);
+MUST_CHECK Status edge_list_add_typed(EdgeList *list, Node source, Node target, float weight,
+                                      uint16_t type);
 /* The stream borrows the list and the name. */
 EdgeStream edge_list_stream(EdgeList *list, const char *name);
 void edge_list_free(EdgeList *list);

@@ -194,7 +194,7 @@ static Status read_split(H5File *file, Dataset *dataset) {
         return FAIL_INPUT("%s: split must have one value per node, for 1 to %s nodes",
                           h5_path(file), text_count(MAX_NODES).text);
     dataset->nodes = shape.dims[0];
-    dataset->split = NEW_ARRAY(uint8_t, dataset->nodes);
+    TRY_ARRAY(dataset->split, dataset->nodes);
     TRY(h5_read(file, "split", H5_U8, shape, dataset->split));
     for (int64_t node = 0; node < dataset->nodes; node++)
         if (dataset->split[node] >= SPLIT_COUNT)
@@ -239,7 +239,8 @@ static Status read_classes(H5File *file, H5Shape shape, Dataset *dataset) {
     int32_t limit = stated ? schema->classes : DATASET_MAX_CLASSES;
     if (limit > DATASET_MAX_CLASSES)
         return FAIL_INPUT("%s: the attribute 'classes' is above the limit of 2^20", h5_path(file));
-    int32_t *labels = dataset->labels = NEW_ARRAY(int32_t, dataset->nodes);
+    TRY(memory_try_alloc((void *)&dataset->labels, dataset->nodes, sizeof(int32_t)));
+    int32_t *labels = dataset->labels;
     TRY(h5_read(file, "y", H5_I32, shape, labels));
     int32_t largest = 0;
     for (int64_t node = 0; node < dataset->nodes; node++) {
@@ -257,7 +258,8 @@ static Status read_classes(H5File *file, H5Shape shape, Dataset *dataset) {
 
 static Status read_flags(H5File *file, H5Shape shape, Dataset *dataset) {
     int64_t width = shape.dims[1];
-    int8_t *flags = dataset->labels = NEW_ARRAY(int8_t, dataset->nodes * width);
+    TRY(memory_try_alloc((void *)&dataset->labels, dataset->nodes, (size_t)width));
+    int8_t *flags = dataset->labels;
     TRY(h5_read(file, "y", H5_I8, shape, flags));
     for (int64_t i = 0; i < dataset->nodes * width; i++)
         if (flags[i] < LABEL_UNKNOWN || flags[i] > 1)

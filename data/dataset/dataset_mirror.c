@@ -159,13 +159,17 @@ Dataset edges_mirrored_copy(const Dataset *dataset) {
     return copy_with_reverses(dataset, offsets);
 }
 
-int64_t edges_mirror(Dataset *dataset) {
+Status edges_mirror(Dataset *dataset) {
     REQUIRE(!dataset->edge_types);
     int64_t *offsets = NEW_ZEROED(int64_t, dataset->nodes + 1);
     int64_t added = count_missing(dataset, offsets + 1);
-    if (added == 0) {
+    int64_t edge_bytes = (int64_t)(sizeof(Node) + (dataset->weights ? sizeof(float) : 0));
+    int64_t bytes =
+        (dataset->edges + added) * edge_bytes + 2 * dataset->nodes * (int64_t)sizeof *offsets;
+    Status status = added > 0 ? memory_check_room(bytes) : STATUS_OK;
+    if (added == 0 || status != STATUS_OK) {
         free(offsets);
-        return 0;
+        return status;
     }
     Dataset mirrored = copy_with_reverses(dataset, offsets);
     edges_free(dataset);
@@ -173,5 +177,5 @@ int64_t edges_mirror(Dataset *dataset) {
     dataset->offsets = mirrored.offsets;
     dataset->sources = mirrored.sources;
     dataset->weights = mirrored.weights;
-    return added;
+    return STATUS_OK;
 }

@@ -7,9 +7,9 @@
 
 /* The edges whose reverse is missing, in any type. */
 int64_t edges_count_one_way(const Dataset *dataset);
-/* Adds each missing reverse edge, with the weight of the edge that it reverses. Returns how many.
- * For untyped edges; see dataset_relations.h. */
-int64_t edges_mirror(Dataset *dataset);
+/* Adds each missing reverse edge, with the weight of the edge that it reverses. For untyped edges;
+ * see dataset_relations.h. */
+MUST_CHECK Status edges_mirror(Dataset *dataset);
 /* The same edges in new arrays, for edges_free, as a dataset that has nothing else. */
 Dataset edges_mirrored_copy(const Dataset *dataset);
 

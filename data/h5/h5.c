@@ -163,9 +163,10 @@ static Status check_version(H5File *file, const H5Format *format) {
     int64_t version = 0;
     TRY(h5_get_integer(file, VERSION_ATTRIBUTE, 1, INT64_MAX, &version));
     if (version > format->version)
-        return FAIL_INPUT("%s has format version %" PRId64 ", but this halograph reads up to "
-                          "version %d; use a newer halograph",
-                          file->path, version, format->version);
+        return FAIL(STATUS_UNSUPPORTED,
+                    "%s has format version %" PRId64 ", but this halograph reads up to "
+                    "version %d; use a newer halograph",
+                    file->path, version, format->version);
     return STATUS_OK;
 }
 

@@ -9,13 +9,11 @@
 #include "data/parts/parts_format.h"
 #include "data/parts/parts_private.h"
 
-/* The remedy for any fault in a set, unless the message has its own after a semicolon. */
 static Status with_remedy(Status status) {
-    if (status != STATUS_BAD_INPUT || strstr(error_message(), "; "))
-        return status;
-    return FAIL_INPUT("%s; restore the whole partition set, or make it anew with "
-                      "'halograph partition'",
-                      error_message());
+    if (status == STATUS_BAD_INPUT)
+        error_set_remedy(
+            "restore the whole partition set, or make it anew with 'halograph partition'");
+    return status;
 }
 
 Status parts_open(const char *path, PartSet *set) {

@@ -209,19 +209,28 @@ Status shard_read_indices(const PartSet *set, int32_t first_part, int32_t end_pa
     return fill_shard(set, read_indices, shard);
 }
 
+static Status allocate_content(const PartSet *set, Shard *shard) {
+    TRY_ZEROED(shard->offsets, (int64_t)shard->nodes + 1);
+    TRY_ARRAY(shard->sources, shard->edges);
+    TRY_ARRAY(shard->split, shard->nodes);
+    if (set->weighted)
+        TRY_ARRAY(shard->weights, shard->edges);
+    if (set->schema.edge_types > 0)
+        TRY_ARRAY(shard->edge_types, shard->edges);
+    if (set->schema.labels != LABELS_NONE)
+        TRY(memory_try_alloc((void *)&shard->labels, shard->nodes,
+                             (size_t)schema_label_bytes(&set->schema)));
+    return STATUS_OK;
+}
+
 Status shard_read(const PartSet *set, int32_t first_part, int32_t end_part, Shard *shard) {
     TRY(begin_shard(set, first_part, end_part, shard));
     for (int32_t part = first_part; part < end_part; part++)
         shard->edges += set->counts[part].edges;
-    shard->offsets = NEW_ZEROED(int64_t, (int64_t)shard->nodes + 1);
-    shard->sources = NEW_ARRAY(Node, shard->edges);
-    shard->split = NEW_ARRAY(uint8_t, shard->nodes);
-    if (set->weighted)
-        shard->weights = NEW_ARRAY(float, shard->edges);
-    if (set->schema.edge_types > 0)
-        shard->edge_types = NEW_ARRAY(uint16_t, shard->edges);
-    if (set->schema.labels != LABELS_NONE)
-        shard->labels = memory_alloc(shard->nodes, (size_t)schema_label_bytes(&set->schema));
+    Status status = allocate_content(set, shard);
+    if (status != STATUS_OK)
+        shard_free(shard);
+    TRY(status);
     return fill_shard(set, read_part, shard);
 }
 

@@ -131,8 +131,8 @@ static Status drop_loops_and_repeats(const PairRequest *request, EdgeList *pairs
     pairs->count = 0;
     for (Node target = 0; target < nodes && status == STATUS_OK; target++)
         for (int64_t edge = graph.offsets[target]; edge < graph.offsets[target + 1]; edge++)
-            if (request->two_types || graph.sources[edge] != target)
-                edge_list_add(pairs, graph.sources[edge], target, 1);
+            if (status == STATUS_OK && (request->two_types || graph.sources[edge] != target))
+                status = edge_list_add(pairs, graph.sources[edge], target, 1);
     edges_free(&graph);
     return status;
 }
@@ -142,7 +142,7 @@ static Status collect_pairs(const PairRequest *request, EdgeList *pairs) {
     for (int round = 0; round < MAX_ROUNDS && pairs->count < enough; round++) {
         int64_t missing = request->pairs - pairs->count;
         int64_t count = max_i64(missing + missing / 10, MIN_DRAWS);
-        edge_list_reserve(pairs, pairs->count + count);
+        TRY(edge_list_reserve(pairs, pairs->count + count));
         request->sample(request->state, random_at(request->sample_key, round), count,
                         pairs->sources + pairs->count, pairs->targets + pairs->count);
         pairs->count += count;
@@ -187,7 +187,7 @@ static Status make_edges(const Plan *plan, const Node *index_of, Dataset *datase
         status = build_edges(&pairs, dataset);
     edge_list_free(&pairs);
     if (status == STATUS_OK)
-        edges_mirror(dataset);
+        status = edges_mirror(dataset);
     return status;
 }
 

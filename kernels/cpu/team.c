@@ -6,6 +6,7 @@
 #include <xmmintrin.h>
 #endif
 
+#include "base/memory.h"
 #include "base/numbers.h"
 #include "kernels/host.h"
 
@@ -29,7 +30,7 @@ static void flush_subnormals(int threads) {
 
 void team_release(void) {
     flush_subnormals(0);
-    host_release(kept_scratch);
+    free(kept_scratch);
     kept_scratch = NULL;
     kept_floats = 0;
 }
@@ -41,8 +42,8 @@ Team team_gather_sharing(int64_t work, int64_t scratch_floats, int64_t shared_fl
                  .scratch_floats = round_up(scratch_floats + 1, 32)};
     int64_t floats = team.threads * team.scratch_floats + shared_floats;
     if (floats > kept_floats) {
-        host_release(kept_scratch);
-        kept_scratch = host_allocate(floats * (int64_t)sizeof(float));
+        free(kept_scratch);
+        kept_scratch = memory_aligned(floats * (int64_t)sizeof(float) + HOST_SLACK_BYTES);
         memset(kept_scratch, 0, (size_t)floats * sizeof(float));
         kept_floats = floats;
     }

@@ -28,6 +28,10 @@ void error_fatal(const char *format, ...) {
     __builtin_unreachable();
 }
 
+const char *error_message(void) {
+    return base_calls.error_message();
+}
+
 void activity_wait_begin(void) {
     base_calls.activity_wait_begin();
 }

@@ -77,23 +77,30 @@ void storage_recycle(bool on) {
     pool_recycle(&storage.pinned, on);
 }
 
-static _Noreturn void out_of_memory(int64_t bytes) {
+static void *or_end(void *data) {
+    if (data == NULL)
+        error_fatal("%s", error_message());
+    return data;
+}
+
+void *storage_try_allocate(int64_t bytes) {
+    void *data = pool_take(&storage.device, bytes);
+    if (data != NULL)
+        return data;
     size_t available = 0, total = 0;
     (void)cudaMemGetInfo(&available, &total);
-    error_fatal(
+    error_record(
         "GPU %d (%s) has too little memory: halograph holds %s and needs %s more, but only %s "
         "of %s are free; use more GPUs, --fanouts with --features-on host, a narrower model%s",
         gpu.ordinal, gpu.name, text_bytes(storage.device.held).text, text_bytes(bytes).text,
         text_bytes((int64_t)available).text, text_bytes((int64_t)total).text,
         gpu.settings.rows_type == TYPE_F32 ? ", --precision bf16 or --device cpu"
                                            : " or --device cpu");
+    return NULL;
 }
 
 void *storage_allocate(int64_t bytes) {
-    void *data = pool_take(&storage.device, bytes);
-    if (data == NULL)
-        out_of_memory(bytes);
-    return data;
+    return or_end(storage_try_allocate(bytes));
 }
 
 void storage_release(void *data) {
@@ -207,12 +214,16 @@ void storage_upload_rows(Tensor to, const int32_t *rows, int64_t count, const fl
     RUN_KERNEL(launch_copy_rows, (CopyJob){to, scratch[0], {.count = count, .to = scratch[1]}});
 }
 
-void *storage_allocate_pinned(int64_t bytes) {
+void *storage_try_allocate_pinned(int64_t bytes) {
     void *data = pool_take(&storage.pinned, bytes);
     if (data == NULL)
-        error_fatal("cannot get %s of pinned host memory for GPU %d: %s", text_bytes(bytes).text,
-                    gpu.ordinal, cudaGetErrorString(cudaErrorMemoryAllocation));
+        error_record("cannot get %s of pinned host memory for GPU %d: %s", text_bytes(bytes).text,
+                     gpu.ordinal, cudaGetErrorString(cudaErrorMemoryAllocation));
     return data;
+}
+
+void *storage_allocate_pinned(int64_t bytes) {
+    return or_end(storage_try_allocate_pinned(bytes));
 }
 
 void storage_release_pinned(void *data) {

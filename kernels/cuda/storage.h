@@ -26,6 +26,9 @@ void storage_upload(Tensor to, const void *from);
 void storage_download(void *to, Tensor from);
 void storage_upload_rows(Tensor to, const int32_t *rows, int64_t count, const float *from);
 void *storage_allocate_pinned(int64_t bytes);
+/* For the back end's table: NULL, with a message, where the others end the process. */
+void *storage_try_allocate(int64_t bytes);
+void *storage_try_allocate_pinned(int64_t bytes);
 void storage_release_pinned(void *data);
 void storage_copy_in(void *to, const void *from, int64_t bytes);
 void storage_copy_out(void *to, const void *from, int64_t bytes);

@@ -244,7 +244,8 @@ static void other_files_are_named_for_what_they_are(void **state) {
     assert_bad_input(h5_open("table.csv", &FORMAT, &file), "not an HDF5 file");
     assert_bad_input(h5_open("other.h5", &FORMAT, &file), "halograph did not write");
     assert_bad_input(h5_open("file.h5", &model, &file), "not a model: it is a halograph 'sample'");
-    assert_bad_input(h5_open("file.h5", &older, &file), "has format version 2");
+    assert_int_equal(h5_open("file.h5", &older, &file), STATUS_UNSUPPORTED);
+    assert_contains(error_message(), "has format version 2");
     assert_true(h5_is_format("file.h5", &older));
     assert_false(h5_is_format("file.h5", &model));
     assert_contains(error_message(), "has format version 2");

@@ -42,7 +42,7 @@ static Dataset make_dataset(TypeRows *rows) {
                                       .features = {.read = read_rows, .state = &rows[type]}};
         Relation *relation = typed_graph_add_relation(&graph, 0, NAMES[type], type);
         for (Node node = 0; node < EACH; node++)
-            edge_list_add(&relation->edges, 0, node, 1);
+            REQUIRE(STATUS_OK == edge_list_add(&relation->edges, 0, node, 1));
     }
     graph.types[0].split = NEW_ZEROED(uint8_t, EACH);
     Dataset dataset = {.fingerprint = {"0123456789abcdef0123456789abcdef"}};

@@ -251,8 +251,10 @@ static Dataset banded(int32_t nodes, int32_t linked, int degree, int32_t reach) 
     EdgeList list = {0};
     for (Node node = 0; node < linked; node++)
         for (int i = 0; i < degree; i++)
-            edge_list_add(&list, (Node)((node + random_below(random_at(node, i), reach)) % linked),
-                          node, 1);
+            REQUIRE(STATUS_OK ==
+                    edge_list_add(&list,
+                                  (Node)((node + random_below(random_at(node, i), reach)) % linked),
+                                  node, 1));
     Dataset dataset = {.nodes = nodes};
     EdgeStream stream = edge_list_stream(&list, "banded");
     int64_t merged = 0;

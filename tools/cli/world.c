@@ -1,12 +1,15 @@
 #include "tools/cli/world.h"
 
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "train/comm/comm_mpi.h"
 #include "train/comm/launcher.h"
 #include "train/comm/watchdog.h"
@@ -19,6 +22,36 @@ void __lsan_disable(void) __attribute__((weak));
 void __lsan_enable(void) __attribute__((weak));
 void __lsan_do_leak_check(void) __attribute__((weak));
 /* NOLINTEND(bugprone-reserved-identifier) */
+
+/* libgomp counts its CPUs once, as it loads. Having seen only the launcher's one core, it would
+ * take every later team for overbooked, and sleep at each barrier. So a rank shows it all CPUs for
+ * that moment, unless the user has it derive places from them. */
+static cpu_set_t cpus_at_launch;
+
+static void widen_before_libraries(int argc, char **argv, char **environment) {
+    (void)argc;
+    (void)argv;
+    bool is_rank = false;
+    for (; *environment; environment++) {
+        if (text_starts_with(*environment, "OMP_PLACES=") ||
+            text_starts_with(*environment, "OMP_PROC_BIND=") ||
+            text_starts_with(*environment, "GOMP_CPU_AFFINITY="))
+            return;
+        is_rank |= text_starts_with(*environment, "OMPI_COMM_WORLD_RANK=");
+    }
+    cpu_set_t all;
+    memset(&all, 0xff, sizeof all);
+    if (is_rank && sched_getaffinity(0, sizeof cpus_at_launch, &cpus_at_launch) == 0)
+        (void)sched_setaffinity(0, sizeof all, &all);
+}
+
+__attribute__((used, section(".preinit_array"))) static void (*const BEFORE_LIBRARIES)(
+    int, char **, char **) = widen_before_libraries;
+
+__attribute__((constructor)) static void narrow_after_libraries(void) {
+    if (CPU_COUNT(&cpus_at_launch) > 0)
+        (void)sched_setaffinity(0, sizeof cpus_at_launch, &cpus_at_launch);
+}
 
 /* mpirun ends the job when a rank exits, and srun does not. So there even another thread calls
  * MPI_Abort, since the main one may be what is stuck. It only sends a request to the launcher. */

@@ -18,7 +18,7 @@ fi
 
 # sources PATTERN   prints the project's files of that name, one a line
 sources() {
-    find api base data kernels partition train tools tests -type f -name "$1" ! -path '*/build/*' | sort
+    find api base data examples include kernels partition train tools tests -type f -name "$1" ! -path '*/build/*' | sort
 }
 
 # Prints the arguments of each run of clang-tidy. The largest files come first, so that all cores
@@ -29,6 +29,7 @@ tidy_runs() {
         case $file in
         *.cu) flags="-x c++ $SHIM_FLAGS" ;;
         */cuda/*) flags="$TIDY_FLAGS $CUDA_FLAGS" ;;
+        examples/*) flags="$TIDY_FLAGS -Iinclude" ;;
         kernels/cpu/vector/*) flags="$TIDY_FLAGS $VECTOR_FLAGS" ;;
         *) flags=$TIDY_FLAGS ;;
         esac
@@ -56,6 +57,7 @@ mapfile -t python_files < <(sources '*.py')
 mapfile -t typed_files < <(sources '*.py' | grep -v '^tests/')
 
 check clang-format clang-format --dry-run --Werror "${c_files[@]}"
+check includes bash tools/setup/includes.sh
 check shellcheck shellcheck --external-sources .ci/run "${scripts[@]}"
 check "ruff check" "$venv/bin/ruff" check --quiet --no-cache "${python_files[@]}"
 check "ruff format" "$venv/bin/ruff" format --diff --quiet --no-cache "${python_files[@]}"

@@ -4,7 +4,6 @@
 #include <limits.h>
 #include <omp.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "base/files.h"
 #include "base/log.h"
@@ -18,36 +17,6 @@
 enum { MOST_THREADS = 4096 };
 
 static CoreShare share; /* no threads until the cores are claimed */
-
-/* libgomp counts its CPUs once, as it loads. Having seen only the launcher's one core, it would
- * take every later team for overbooked, and sleep at each barrier. So a rank shows it all CPUs for
- * that moment, unless the user has it derive places from them. */
-static cpu_set_t cpus_at_launch;
-
-static void widen_before_libraries(int argc, char **argv, char **environment) {
-    (void)argc;
-    (void)argv;
-    bool is_rank = false;
-    for (; *environment; environment++) {
-        if (text_starts_with(*environment, "OMP_PLACES=") ||
-            text_starts_with(*environment, "OMP_PROC_BIND=") ||
-            text_starts_with(*environment, "GOMP_CPU_AFFINITY="))
-            return;
-        is_rank |= text_starts_with(*environment, "OMPI_COMM_WORLD_RANK=");
-    }
-    cpu_set_t all;
-    memset(&all, 0xff, sizeof all);
-    if (is_rank && sched_getaffinity(0, sizeof cpus_at_launch, &cpus_at_launch) == 0)
-        (void)sched_setaffinity(0, sizeof all, &all);
-}
-
-__attribute__((used, section(".preinit_array"))) static void (*const BEFORE_LIBRARIES)(
-    int, char **, char **) = widen_before_libraries;
-
-__attribute__((constructor)) static void narrow_after_libraries(void) {
-    if (CPU_COUNT(&cpus_at_launch) > 0)
-        (void)sched_setaffinity(0, sizeof cpus_at_launch, &cpus_at_launch);
-}
 
 /* With OMP_PROC_BIND or OMP_PLACES, OpenMP pins each thread to places that were fixed at load. */
 static bool openmp_pins_threads(void) {

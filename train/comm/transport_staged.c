@@ -31,6 +31,8 @@ static Tensor mirror(const State *state, Pinned *pinned, Tensor tensor) {
         release(state, pinned);
         pinned->bytes = tensor_bytes(tensor);
         pinned->data = state->accelerator->allocate_pinned(pinned->bytes);
+        if (pinned->data == NULL)
+            error_fatal("%s", error_message());
     }
     tensor.data = pinned->data;
     return tensor;

@@ -256,13 +256,8 @@ static Status read_fingerprint(H5File *file, const char *name, Fingerprint *fing
 
 /* Those of other files do not suit a checkpoint, which cannot be made again. */
 static Status with_remedy(Status status) {
-    if (status == STATUS_OK)
-        return status;
-    const char *message = error_message(), *remedy = strrchr(message, ';');
-    if (remedy != NULL && strstr(remedy, "newer halograph") != NULL)
-        return status;
-    error_record("%.*s; restore it from a copy, or remove it to train from the first epoch",
-                 (int)(remedy != NULL ? (size_t)(remedy - message) : strlen(message)), message);
+    if (status != STATUS_OK && status != STATUS_UNSUPPORTED && status != STATUS_NO_MEMORY)
+        error_set_remedy("restore it from a copy, or remove it to train from the first epoch");
     return status;
 }
 

@@ -55,8 +55,8 @@ static Status read_links(const char *path, int64_t first_node, Dataset *piece, E
         status = FAIL_INPUT("%s: the nodes' ids must be 0 to %s, their rows in the arrays", path,
                             text_count(piece->nodes - 1).text);
     for (int64_t link = 0; link < graph.links.count && status == STATUS_OK; link++)
-        edge_list_add(edges, (Node)(first_node + graph.links.sources[link]),
-                      (Node)(first_node + graph.links.targets[link]), 1);
+        status = edge_list_add(edges, (Node)(first_node + graph.links.sources[link]),
+                               (Node)(first_node + graph.links.targets[link]), 1);
     node_link_free(&graph);
     return status;
 }

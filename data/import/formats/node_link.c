@@ -64,8 +64,7 @@ static Status read_link(JsonFile *file, NodeLinkGraph *graph) {
         return FAIL_INPUT("%s, line %" PRId64 ": links[%" PRId64 "] needs a \"source\" and a "
                           "\"target\"",
                           file->path, file->token.line, graph->links.count);
-    edge_list_add(&graph->links, (Node)source, (Node)target, 1);
-    return STATUS_OK;
+    return edge_list_add(&graph->links, (Node)source, (Node)target, 1);
 }
 
 static Status read_entry(JsonFile *file, void *graph) {

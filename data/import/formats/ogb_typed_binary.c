@@ -74,7 +74,7 @@ static Status read_pairs(const TypedGraph *graph, Matrix *matrix, Relation *rela
     if (info->sparse || info->rank != 2 || info->rows != 2)
         return matrix_fail_shape(matrix, "(2, edges)");
     EdgeList *edges = &relation->edges;
-    edge_list_reserve(edges, info->columns);
+    TRY(edge_list_reserve(edges, info->columns));
     edges->count = info->columns;
     Pairs pairs = {
         matrix,

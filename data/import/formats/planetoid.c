@@ -242,7 +242,7 @@ static Status list_edges(const Source *source, int64_t nodes, EdgeList *edges) {
                      neighbours->kind == PICKLE_SEQUENCE;
         for (int64_t i = 0; sound && i < neighbours->count; i++) {
             sound = pickle_get_integer(neighbours->items[i], 0, nodes - 1, &to);
-            edge_list_add(edges, (Node)from, (Node)to, 1);
+            TRY(edge_list_add(edges, (Node)from, (Node)to, 1));
         }
         if (!sound)
             return FAIL_INPUT("%s: entry %" PRId64 " has an id out of range; each must map a node "

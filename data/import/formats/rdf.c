@@ -66,8 +66,7 @@ static Status add_triple(void *context, const Triple *triple) {
                           "leave out some triples",
                           graph->path, triple->line, text_count(MAX_NODES).text,
                           text_count(MAX_TYPES).text);
-    edge_list_add_typed(&graph->edges, source, target, 1, (uint16_t)relation);
-    return STATUS_OK;
+    return edge_list_add_typed(&graph->edges, source, target, 1, (uint16_t)relation);
 }
 
 /* Labels */

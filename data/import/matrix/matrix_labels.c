@@ -73,7 +73,7 @@ Status matrix_labels_read(Matrix *matrix, const char *nodes_from, Dataset *datas
     bool multi = info->columns > 1;
     schema->labels = multi ? LABELS_MULTI : LABELS_SINGLE;
     schema->classes = (int32_t)info->columns;
-    dataset->labels = memory_zeroed(dataset->nodes, schema_label_bytes(schema));
+    TRY(memory_try_zeroed((void *)&dataset->labels, dataset->nodes, schema_label_bytes(schema)));
     return matrix_visit(matrix, multi ? take_flags : take_classes, &(Labels){matrix, dataset});
 }
 

@@ -48,9 +48,11 @@ static void notice_one_way(int64_t one_way, int64_t edges, const char *outcome) 
                    text_count(edges).text, 100.0 * (double)one_way / (double)edges, outcome);
 }
 
-static void mirror_edges(Dataset *dataset, const ImportOptions *options, bool by_default) {
+static Status mirror_edges(Dataset *dataset, const ImportOptions *options, bool by_default) {
     Schema *schema = &dataset->schema;
-    int64_t edges = dataset->edges, added = edges_mirror(dataset);
+    int64_t edges = dataset->edges;
+    TRY(edges_mirror(dataset));
+    int64_t added = dataset->edges - edges;
     notice_one_way(added, edges,
                    options->undirected ? "their reverses were added"
                    : by_default ? "this format stores each edge once, so their reverses were added"
@@ -60,23 +62,23 @@ static void mirror_edges(Dataset *dataset, const ImportOptions *options, bool by
     schema->directed = false;
     dataset->one_way_edges = 0;
     dataset->one_way_counted = true;
+    return STATUS_OK;
 }
 
-static void settle_edges(const Import *import) {
+static Status settle_edges(const Import *import) {
     const ImportOptions *options = import->options;
     Dataset *dataset = import->dataset;
     bool stays_directed = options->directed || (options->trained && options->trained->directed);
     bool by_default = import->stores_edges_once && !stays_directed;
-    if (by_default || wants_mirror(options, &dataset->schema)) {
-        mirror_edges(dataset, options, by_default);
-        return;
-    }
+    if (by_default || wants_mirror(options, &dataset->schema))
+        return mirror_edges(dataset, options, by_default);
     dataset->one_way_edges = edges_count_one_way(dataset);
     dataset->one_way_counted = true;
     notice_one_way(dataset->one_way_edges, dataset->edges,
                    options->directed || options->trained
                        ? "they stay so"
                        : "they stay so unless you give --undirected");
+    return STATUS_OK;
 }
 
 /* Relations */
@@ -157,8 +159,7 @@ Status direction_settle(const Import *import) {
         return settle_relations(dataset, options, import->crosses, true, name);
     if (options->no_reverse_relations)
         log_notice("--no-reverse-relations has no effect, since these edges have no types");
-    settle_edges(import);
-    return STATUS_OK;
+    return settle_edges(import);
 }
 
 /* Datasets and partition sets */
@@ -181,11 +182,9 @@ static Status check_not_mirrored(const Schema *data, const ImportOptions *option
 
 static Status fit_edges(Dataset *dataset, const ImportOptions *options, const char *name) {
     TRY(relation_choice_apply(dataset, options, false, NULL, name));
-    if (!dataset->edge_types) {
-        if (wants_mirror(options, &dataset->schema))
-            mirror_edges(dataset, options, false);
-        return STATUS_OK;
-    }
+    if (!dataset->edge_types)
+        return wants_mirror(options, &dataset->schema) ? mirror_edges(dataset, options, false)
+                                                       : STATUS_OK;
     if (!options->undirected && !options->trained)
         return STATUS_OK;
     bool *crosses = relations_find_crosses(dataset);

@@ -69,7 +69,9 @@ static Status spread_into_flags(const Import *import) {
     TRY(labels_check_flag_count(labels_origin(import), dataset));
     int64_t classes = dataset->schema.classes;
     int32_t *labels = dataset->labels;
-    int8_t *flags = dataset->labels = NEW_ZEROED(int8_t, dataset->nodes * classes);
+    int8_t *flags = NULL;
+    TRY_ZEROED(flags, dataset->nodes * classes);
+    dataset->labels = flags;
     dataset->schema.labels = LABELS_MULTI;
     bool has_none = import->options->unlisted == UNLISTED_NEGATIVE;
     int64_t labelled = 0;

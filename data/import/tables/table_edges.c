@@ -154,7 +154,7 @@ static Status commit_rows(void *state, void *batch_state) {
         id_batch_commit(&batch->typed_targets, reading->target_nodes);
     int64_t count = apart ? batch->ends.count : batch->ends.count / 2;
     if (edges->count + count > edges->capacity)
-        edge_list_reserve(edges, 2 * (edges->count + count));
+        TRY(edge_list_reserve(edges, 2 * (edges->count + count)));
     for (int64_t i = 0; i < count; i++) {
         Node source = batch->ends.nodes[apart ? i : 2 * i];
         Node target = apart ? batch->typed_targets.nodes[i] : batch->ends.nodes[2 * i + 1];

@@ -127,9 +127,8 @@ Status table_labels_open(Tables *tables, const char *path, int32_t column) {
 Status labels_begin_flags(const char *path, Dataset *dataset) {
     int64_t size = dataset->nodes * dataset->schema.classes;
     TRY(labels_check_flag_count(path, dataset));
-    free(dataset->labels);
+    TRY(memory_try_resize((void *)&dataset->labels, size, sizeof(int8_t)));
     dataset->schema.labels = LABELS_MULTI;
-    dataset->labels = NEW_ARRAY(int8_t, size);
     memset(dataset->labels, NOT_LISTED, (size_t)size);
     return STATUS_OK;
 }

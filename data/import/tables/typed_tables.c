@@ -177,8 +177,8 @@ static Status take_entries(void *context, const MatrixEntries *entries) {
                                      "but weights must not be negative, and finite in float32");
         adjacency->has_weights |= value != 0 && value != 1;
         if (value != 0)
-            edge_list_add(adjacency->edges, (Node)entries->rows[i], (Node)entries->columns[i],
-                          (float)value);
+            TRY(edge_list_add(adjacency->edges, (Node)entries->rows[i], (Node)entries->columns[i],
+                              (float)value));
     }
     return STATUS_OK;
 }

@@ -82,7 +82,7 @@ static void symmetric_values_count_once(void **state) {
         bool stored_once = false;
         assert_ok(read_edges(&dataset, &stored_once));
         assert_int_equal(stored_once, strstr(FORMS[i], "symmetric") != NULL);
-        edges_mirror(&dataset);
+        assert_ok(edges_mirror(&dataset));
         assert_int_equal(dataset.edges, 5);
         assert_memory_equal(dataset.sources, ((Node[]){0, 1, 0, 2, 1}), 5 * sizeof(Node));
         assert_memory_equal(dataset.weights, ((float[]){5, 2, 2, 4, 4}), 5 * sizeof(float));

@@ -171,9 +171,10 @@ Status run_folder_read_marker(const char *path, JsonValue *marker) {
     if (strcmp(tree_text(tree_member(*marker, "halograph_format")), "run") != 0 || version < 1)
         return fail_damaged(path, RUN_MARKER_NAME, "it does not name the format of a run");
     if (version > RUN_FORMAT_VERSION)
-        return FAIL_INPUT("%s is a run of format version %s, and this halograph reads up to "
-                          "version %d; use a newer halograph",
-                          path, text_count(version).text, RUN_FORMAT_VERSION);
+        return FAIL(STATUS_UNSUPPORTED,
+                    "%s is a run of format version %s, and this halograph reads up to "
+                    "version %d; use a newer halograph",
+                    path, text_count(version).text, RUN_FORMAT_VERSION);
     return STATUS_OK;
 }
 

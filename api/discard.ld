@@ -1,1 +1,0 @@
-SECTIONS { /DISCARD/ : { *(.preinit_array) } } INSERT BEFORE .text
