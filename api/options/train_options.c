@@ -22,7 +22,7 @@ static const Option TABLE[] = {
              "Those typed here win: --FLAG=false turns a flag off, and --NAME=default undoes any"},
     {"model", OPTION_CHOICE, FIELD(model.kind), "NAME", "gcn",
      "cachedgcn is gcn with --layers 2 --hidden 16 --dropout 0 --no-bias --stale 2 "
-     "--stale-warmup 50 as its defaults",
+     "--stale-warmup 50 as its defaults; mlp uses no edges",
      .choices = MODEL_NAMES},
     {"layers", OPTION_INTEGER, FIELD(model.layers), "N", "3", "graph layers", .low = 1,
      .high = MAX_LAYERS},

@@ -363,7 +363,7 @@ def test_new_arrays_are_read_as_in_training(halograph, tmp_path):
         assert np.array_equal(logits_of(halograph, tmp_path, name), expected)
 
 
-@pytest.mark.parametrize("model", ["gcn", "rgcn"])
+@pytest.mark.parametrize("model", ["gcn", "rgcn", "mlp"])
 def test_read_inputs_fits_a_dataset_as_predict_does(halograph, tmp_path, model):
     pytest.importorskip("torch_geometric", reason=NO_PYG)
 

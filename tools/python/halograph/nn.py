@@ -20,7 +20,7 @@ __all__ = ["Model"]
 NORMS = {"none": nn.Identity, "layer": nn.LayerNorm, "batch": nn.BatchNorm1d}
 ACTIVATIONS = {"relu": nn.ReLU, "elu": nn.ELU}
 CHOICES = {
-    "model": ("gcn", "cachedgcn", "sage", "gat", "rgcn"),
+    "model": ("gcn", "cachedgcn", "sage", "gat", "rgcn", "mlp"),
     "norm": tuple(NORMS),
     "activation": tuple(ACTIVATIONS),
     "normalize_features": ("none", "row", "standard"),
@@ -50,6 +50,8 @@ def _count(file: Any, name: str) -> int:
 
 def _graph_layer(file: Any, width_in: int, width_out: int, last: bool) -> Any:
     kind, bias = attribute(file, "model"), not _count(file, "no_bias")
+    if kind == "mlp":
+        return nn.Linear(width_in, width_out, bias=bias)
     if kind == "sage":
         return SAGEConv(width_in, width_out, bias=bias)
     if kind == "gat":
@@ -244,7 +246,7 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
         norms = [*self.pre_norms, *self.norms, *self.post_norms]
         for at, layer in enumerate([*self.pre, *self.convs, *self.post]):
             conv = at - len(self.pre)
-            z = layer(h, *edges) if 0 <= conv < len(self.convs) else layer(h)
+            z = layer(h) if isinstance(layer, nn.Linear) else layer(h, *edges)
             if 0 <= conv < len(self.res):
                 z = z + self.res[conv](h)
             h = self.activation(norms[at](z)) if at < len(norms) else z

@@ -10,7 +10,8 @@
     X(cachedgcn)  \
     X(sage)       \
     X(gat)        \
-    X(rgcn)
+    X(rgcn)       \
+    X(mlp)
 // clang-format on
 
 #define DECLARATION(name) extern const LayerType name##_layer;
