@@ -17,12 +17,18 @@ enum { MOST_MIXED_ORDERS = 6 };
 
 static int64_t counted_bytes;
 
+/* NULL would mean a failure. A trace never follows the pointer. */
 static void *count_allocation(int64_t bytes) {
     counted_bytes += bytes;
-    return NULL;
+    return &counted_bytes;
 }
 
-static const Backend COUNTING_BACKEND = {.device = "none", .allocate = count_allocation};
+static void release_nothing(void *data) {
+    (void)data;
+}
+
+static const Backend COUNTING_BACKEND = {
+    .device = "none", .allocate = count_allocation, .release = release_nothing};
 
 /* A rank's memory as time passes */
 
