@@ -15,6 +15,7 @@ import pytest
 pytestmark = pytest.mark.optimised
 
 ROOT = Path(__file__).resolve().parents[2]
+LIBRARY = "libhalograph.so.0"
 PLUGIN = "libhalograph-cuda.so"
 
 
@@ -119,7 +120,7 @@ def test_the_installed_library_finds_the_recipes_and_the_plugin(prefix, tmp_path
     words = [sys.executable, "-c", script, prefix / "lib" / "libhalograph.so"]
     printed = run(*words, env={"CUDA_VISIBLE_DEVICES": ""}, cwd=tmp_path).stdout
     if (prefix / "lib" / "halograph" / PLUGIN).exists():
-        assert "GPU" in printed and "CUDA back end" not in printed
+        assert re.search("driver|GPU", printed) and "CUDA back end" not in printed
     else:
         assert f"nor in {prefix}/lib/halograph" in printed
 
@@ -162,7 +163,8 @@ def test_the_package_has_the_same_files_and_needs_no_cuda(halograph, prefix, tmp
     need("dpkg-shlibdeps")
     if "conda" in run("ldd", halograph.path).stdout:
         pytest.skip("this build has conda's libraries")
-    built = [path for path in (halograph.path, halograph.path.with_name(PLUGIN)) if path.exists()]
+    beside = [halograph.path.with_name(name) for name in (LIBRARY, PLUGIN)]
+    built = [halograph.path, *filter(Path.exists, beside)]
     script = ROOT / "tools" / "packaging" / "deb.sh"
     run("bash", script, tmp_path, *built, env={"DPKG_DEB_COMPRESSOR_TYPE": "none"})
     (package,) = tmp_path.iterdir()
@@ -174,7 +176,7 @@ def test_the_package_has_the_same_files_and_needs_no_cuda(halograph, prefix, tmp
 
     rows = [line.split() for line in run("dpkg-deb", "--contents", package).stdout.splitlines()]
     assert {row[1] for row in rows} == {"root/root"}
-    packed = {row[5].removeprefix("./usr/").removesuffix(".gz") for row in rows if row[0][0] == "-"}
+    packed = {row[5].removeprefix("./usr/").removesuffix(".gz") for row in rows if row[0][0] != "d"}
     differing = {"share/doc/halograph/changelog", "share/halograph/installed-files"}
     licences = "share/doc/halograph/third-party-licences.txt"
     assert packed ^ files_in(prefix) == differing | {licences}

@@ -58,6 +58,11 @@ check_as_user() {
     mv halograph moved
     train_on_two_ranks "$conda/bin/halograph"
     halograph check --quick
+    # shellcheck disable=SC2046
+    "$CC" "$CONDA_PREFIX/share/doc/halograph/examples/train.c" $(pkg-config --cflags --libs halograph) \
+        -Wl,-rpath,"$CONDA_PREFIX/lib" -o example
+    halograph synth --like arxiv --scale 0.002 -o graph.h5
+    ./example graph.h5
     make -C moved demo WERROR=1
     make -C moved uninstall PREFIX="$CONDA_PREFIX"
 }
