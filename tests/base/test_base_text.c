@@ -133,9 +133,20 @@ static void an_overflowing_size_is_fatal(void **state) {
                       "halograph: error: cannot allocate 4611686018427387903 items of 4 bytes\n");
 }
 
+static void a_remedy_is_replaced_whatever_the_values_hold(void **state) {
+    (void)state;
+    error_record("%s has %d rows; %s", "a; b", 3, "c; d");
+    error_set_remedy("mend it");
+    assert_string_equal(error_message(), "a; b has 3 rows; mend it");
+    error_record("%s is missing", "a; b");
+    error_set_remedy("restore it");
+    assert_string_equal(error_message(), "a; b is missing; restore it");
+}
+
 int main(void) {
     (void)caller_set(&CONSOLE_CALLER);
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_remedy_is_replaced_whatever_the_values_hold),
         cmocka_unit_test(counts_have_commas),
         cmocka_unit_test(units_change_where_rounding_carries),
         cmocka_unit_test(malformed_utf8_is_recognised),
