@@ -17,5 +17,6 @@ dependencies:
   - json-c
   - libutf8proc
   - libhwloc
+  - libxml2-devel  # hwloc's pkg-config file requires it
   - zlib
   - xxhash
