@@ -115,11 +115,10 @@ static Status read_as_trained(Prediction *prediction) {
     const ModelCard *card = &prediction->card;
     ImportOptions *import = &prediction->job.import;
     import->trained = &card->schema;
-    import->ignores_weights =
-        !card->weighted || (card->spec.kind != MODEL_GCN && card->spec.kind != MODEL_CACHED_GCN);
+    import->ignores_weights = !card->weighted || !model_type(&card->spec)->aggregation.uses_weights;
     import->needs_targets = prediction->options.choice.splits != 0;
     import->needs_labels = prediction->options.choice.splits >> CHOICE_UNLABELLED & 1;
-    if (card->spec.kind != MODEL_RGCN)
+    if (!model_type(&card->spec)->aggregation.by_relation)
         return STATUS_OK;
     return table_form_check_relations(prediction->options.from, import);
 }

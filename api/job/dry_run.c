@@ -84,7 +84,7 @@ static Status check_set(const PartSet *set, const TrainOptions *training, const 
                         int64_t ranks) {
     if (set->schema.labels == LABELS_NONE)
         return FAIL_INPUT("%s has no labels; import the data again with --labels", path);
-    if (set->schema.features == 0 || training->model.kind == MODEL_RGCN ||
+    if (set->schema.features == 0 || model_type(&training->model)->aggregation.by_relation ||
         training->fanouts != NULL)
         return FAIL_INPUT("a dry run cannot bound --model rgcn, --fanouts, or nodes that lack "
                           "features of one width; train with --epochs 1, and read the peak "
