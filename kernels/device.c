@@ -28,12 +28,6 @@ Tensor device_tensor(const Device *device, Tensor shape) {
     return shape;
 }
 
-Tensor device_host_tensor(const Device *device, Tensor shape) {
-    if (device_try_tensor(device, shape, true, &shape) != STATUS_OK)
-        error_fatal("%s", error_message());
-    return shape;
-}
-
 /* The host may touch a pinned tensor once the operations so far have ended. */
 static const Backend *mover_of(const Device *device, Tensor tensor) {
     if (!tensor.pinned)

@@ -4,7 +4,6 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "base/version.h"
 #include "train/run/folder/run_folder.h"
 
 static const struct {

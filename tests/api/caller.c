@@ -37,7 +37,7 @@ typedef struct {
 
 static int rank;
 
-static void fail(const char *condition) {
+static _Noreturn void fail(const char *condition) {
     fprintf(stderr, "failed: %s\n", condition);
     abort();
 }
@@ -107,6 +107,7 @@ static HalographStatus call(const HalographCaller *caller, const char *const *wo
 }
 
 static void run(const MPI_Comm *communicator, char **words) {
+    CHECK(words[0] != NULL && words[1] != NULL && words[2] != NULL);
     Listener listener = {.stops = strcmp(words[0], "@stop") == 0,
                          .nests = strcmp(words[0], "@nested") == 0};
     Process before = look_at_process();

@@ -7,6 +7,7 @@ import subprocess
 from collections import namedtuple
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -127,3 +128,71 @@ def test_two_halves_of_a_job_train_at_once(halograph, call, tmp_path):
         words = ["train", "even", "--model", model, *options.split(), "-o", f"{model}-alone"]
         halograph(*words, ranks=2, cwd=tmp_path)
         assert losses(tmp_path / model) == losses(tmp_path / f"{model}-alone")
+
+
+def tables(name):
+    return " ".join(f"--{role} {name}-{role}.npy" for role in ("edges", "features", "labels"))
+
+
+@pytest.fixture(scope="module")
+def large(halograph, tmp_path_factory):
+    """Datasets and partition sets in which one array takes 48 MB or more, and the rest little."""
+    folder, random = tmp_path_factory.mktemp("large"), np.random.default_rng(0)
+    sizes = {  # nodes, edges, features, labels
+        "edges": (20_000, 12_000_000, 2, 2),
+        "features": (6_000, 6_000, 2_000, 2),
+        "labels": (24_000, 24_000, 2, 2_000),
+        "nodes": (400_000, 400_000, 1, 2),
+        "small": (6_000, 6_000, 2, 2),
+    }
+    for name, (nodes, edges, features, labels) in sizes.items():
+        at = np.arange(edges, dtype=np.int32)
+        arrays = {
+            "edges": np.array([at % nodes, (at // nodes + at + 1) % nodes]),
+            "features": random.random((nodes, features), np.float32),
+            "labels": random.integers(0, 2, (nodes, labels), np.int8),
+        }
+        for role, array in arrays.items():
+            np.save(folder / f"{name}-{role}.npy", array)
+        halograph("import", *tables(name).split(), "-o", f"{name}.h5", cwd=folder)
+        if name != "nodes":
+            parts = 2 if name == "small" else 1
+            halograph("partition", f"{name}.h5", "--parts", parts, "-o", name, cwd=folder)
+    return folder
+
+
+WIDE = "--layers 2 --hidden 4096 --epochs 1 --threads 1"
+
+
+@pytest.mark.optimised
+def test_a_large_array_that_does_not_fit_is_a_status(call, large, tmp_path):
+    (tmp_path / "large").symlink_to(large)
+    narrow = "--hidden 2 --layers 2 --epochs 1 --threads 1"
+    refused = [
+        *(f"import {tables(f'large/{name}')} -o out.h5" for name in ("edges", "labels")),
+        *(f"partition large/{name}.h5 --parts 2 -o out" for name in ("edges", "labels", "nodes")),
+        *(f"train large/{name} {narrow} -o out" for name in ("edges", "features", "labels")),
+        f"train large/features {narrow} --fanouts 2,2 -o out",
+        f"train large/small {WIDE} -o out",
+        "predict large/small --from wide --threads 1 -o out.csv",
+    ]
+    first, *results, last = call(
+        f"train large/small {WIDE} -o wide",
+        *(f"@limit 0 30 {words}" for words in refused),
+        f"@limit 0 30 train large/small {narrow} -o narrow",
+    )
+    assert [result.status for result in results] == [NO_MEMORY] * len(refused)
+    assert all(result.message.startswith("out of memory: ") for result in results)
+    assert (first.status, last.status) == (OK, OK)
+    assert not [*tmp_path.glob("out*"), *tmp_path.glob(".*")]
+
+
+@pytest.mark.optimised
+def test_all_ranks_learn_that_one_lacks_memory(call, large, tmp_path):
+    (tmp_path / "large").symlink_to(large)
+    train = f"train large/small {WIDE} -o even|odd"
+    for rank, (first, second) in enumerate(call(f"@limit 2 30 {train}", train, ranks=4)):
+        assert (first.status, second.status) == (
+            (OK, OUTPUT_EXISTS) if rank % 2 else (NO_MEMORY, OK)
+        )
+        assert rank % 2 or re.match("rank 1 on .*: out of memory", first.message)

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
-#include "base/version.h"
 #include "kernels/plugin.h"
 #include "tools/cli/command_list.h"
 #include "tools/cli/help.h"

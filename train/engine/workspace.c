@@ -5,13 +5,14 @@
 
 enum { ALIGNMENT = 256, STILL_OUT = -1 };
 
-void workspace_reserve(Workspace *workspace) {
+Status workspace_reserve(Workspace *workspace) {
     if (workspace->block.data != NULL && workspace->block.rows >= workspace->needed_bytes)
-        return;
+        return STATUS_OK;
     device_free(workspace->device, &workspace->block);
     memory_trim();
     int64_t bytes = workspace->needed_bytes + (workspace->varies ? workspace->needed_bytes / 8 : 0);
-    workspace->block = device_tensor(workspace->device, tensor_packed(TYPE_I8, bytes, 1));
+    return device_try_tensor(workspace->device, tensor_packed(TYPE_I8, bytes, 1), false,
+                             &workspace->block);
 }
 
 void workspace_begin(Workspace *workspace, MemoryPlan *memory_plan) {
@@ -19,8 +20,8 @@ void workspace_begin(Workspace *workspace, MemoryPlan *memory_plan) {
     workspace->made = workspace->out = 0;
     if (workspace->device->tracing)
         memory_plan->count = 0;
-    else
-        workspace_reserve(workspace);
+    else if (workspace_reserve(workspace) != STATUS_OK)
+        error_fatal("%s", error_message());
 }
 
 Tensor workspace_take(Workspace *workspace, Tensor shape) {

@@ -28,8 +28,9 @@ typedef struct {
     int32_t made, out;       /* its allocations so far, and those not yet given back */
 } Workspace;
 
-/* Gets the memory for all passes traced so far, which else the next real pass does. */
-void workspace_reserve(Workspace *workspace);
+/* Gets the memory for all passes traced so far, which else the next real pass does, where a failure
+ * is fatal. Local. */
+MUST_CHECK Status workspace_reserve(Workspace *workspace);
 /* Records while the device is tracing, and replays otherwise. */
 void workspace_begin(Workspace *workspace, MemoryPlan *memory_plan);
 /* Every tensor has been given back by now. */

@@ -18,6 +18,16 @@ static int by_dataset_index(const void *left, const void *right, void *indices) 
            ((const Node *)indices)[*(const int32_t *)right];
 }
 
+static Status allocate(Embeddings *embeddings, const Device *device, Tensor shape, bool trains,
+                       bool on_host) {
+    TRY(device_try_tensor(device, shape, on_host, &embeddings->values));
+    if (!trains)
+        return STATUS_OK;
+    TRY(device_try_tensor(device, shape, on_host, &embeddings->means));
+    TRY(device_try_tensor(device, shape, on_host, &embeddings->squares));
+    return device_try_tensor(device, shape, true, &embeddings->best);
+}
+
 Status embeddings_open(Embeddings *embeddings, const Device *device, const RankGraph *graph,
                        int64_t width, bool trains, bool on_host) {
     const Shard *shard = &graph->shard;
@@ -32,13 +42,7 @@ Status embeddings_open(Embeddings *embeddings, const Device *device, const RankG
             shard->dataset_index);
     embeddings->total = positions_in_subset(graph, embeddings->nodes, rows, embeddings->positions);
     Tensor shape = tensor_padded(TYPE_F32, rows, width);
-    Tensor (*allocate)(const Device *, Tensor) = on_host ? device_host_tensor : device_tensor;
-    embeddings->values = allocate(device, shape);
-    if (trains) {
-        embeddings->means = allocate(device, shape);
-        embeddings->squares = allocate(device, shape);
-        embeddings->best = device_host_tensor(device, shape);
-    }
+    TRY(comm_agree(allocate(embeddings, device, shape, trains, on_host)));
     return comm_agree(shard_read_ids(&graph->set, shard, &embeddings->ids));
 }
 

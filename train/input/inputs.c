@@ -46,9 +46,9 @@ static Status load_features(Inputs *inputs, int table, const Engine *engine, con
     int64_t width =
         group.type == ALL_TYPES ? inputs->width : request->trained->type_features[model_type];
     Tensor shape = tensor_padded(engine->rows_type, count, width);
-    Tensor rows = inputs->stored.tables[table].rows =
-        (request->on_host ? device_host_tensor : device_tensor)(&engine->device, shape);
-    return features_load(&engine->device, rows, graph, group, inputs->stored.places, scaling);
+    Tensor *rows = &inputs->stored.tables[table].rows;
+    TRY(comm_agree(device_try_tensor(&engine->device, shape, request->on_host, rows)));
+    return features_load(&engine->device, *rows, graph, group, inputs->stored.places, scaling);
 }
 
 /* Caches */
@@ -158,13 +158,11 @@ Status plan_load_features(Plan *plan, Engine *engine, const RankGraph *graph,
     const LayerShape *layer = &plan->stack->layers[0];
     const Stage *stage = &plan->stages[0];
     memory_trim();
-    plan->features =
-        device_tensor(device, tensor_padded(engine->rows_type, stage->sources, layer->in));
+    Tensor shape = tensor_padded(engine->rows_type, stage->sources, layer->in);
+    TRY(comm_agree(device_try_tensor(device, shape, false, &plan->features)));
     TRY(features_load(device, plan->features, graph, (FeatureGroup){.type = ALL_TYPES},
                       plan->order.row, scaling));
-    if (stage->order == ORDER_CONSTANT)
-        plan_precompute_aggregation(plan, engine);
-    return STATUS_OK;
+    return stage->order == ORDER_CONSTANT ? plan_precompute_aggregation(plan, engine) : STATUS_OK;
 }
 
 void plan_take_inputs(Plan *plan, const Device *device, const Inputs *inputs) {

@@ -7,7 +7,6 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "base/version.h"
 #include "data/fingerprint.h"
 #include "train/comm/comm.h"
 

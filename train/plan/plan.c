@@ -39,8 +39,23 @@ BlockShape plan_block_shape(const Plan *plan, int k, const PlanRequest *request)
                         .fixed_types = request->training && k == 0 ? stack->fixed_types : NULL};
 }
 
-static void build_blocks(Plan *plan, const Device *device, const RankGraph *graph,
-                         const PlanRequest *request) {
+/* A block's many arrays are made between collective calls, where a failure cannot be handed up. So
+ * this asks for their size first: the entries, their transpose, and the offsets and scales. */
+static Status check_room_for_block(const Plan *plan, const Shard *shard, int32_t targets,
+                                   BlockShape shape) {
+    enum { ROW_BYTES = 32 };
+    RowEdges edges = rows_edges(&plan->order, shard, targets);
+    int64_t entries = targets;
+    for (int32_t row = 0; row < targets; row++)
+        entries += row_range(&edges, row)[1] - row_range(&edges, row)[0];
+    bool has_values = shape.aggregation.uses_weights && edges.weights != NULL;
+    int64_t bytes = entries * (int64_t)(sizeof(Node) + (has_values ? sizeof(float) : 0));
+    return comm_agree(memory_check_room((shape.with_backward ? 2 : 1) * bytes +
+                                        ROW_BYTES * (int64_t)shape.sources));
+}
+
+static Status build_blocks(Plan *plan, const Device *device, const RankGraph *graph,
+                           const PlanRequest *request) {
     const Stack *stack = plan->stack;
     for (int k = 0; k < stack->layer_count; k++) {
         Stage *stage = &plan->stages[k];
@@ -50,16 +65,20 @@ static void build_blocks(Plan *plan, const Device *device, const RankGraph *grap
         /* A block by relation is made for a layer's widths, and so only hidden layers share one. */
         bool shares =
             stage->whole && (!aggregation.by_relation || (k > 0 && k < stack->layer_count - 1));
-        if (stage->whole && plan->lender != NULL && plan->lender->stages[k].whole)
+        if (stage->whole && plan->lender != NULL && plan->lender->stages[k].whole) {
             stage->block = plan->lender->stages[k].block;
-        else if (shares && plan->whole_block != NULL)
+        } else if (shares && plan->whole_block != NULL) {
             stage->block = plan->whole_block;
-        else
-            stage->block = stage->own_block = block_build(
-                device, graph, &plan->order, stage->targets, plan_block_shape(plan, k, request));
+        } else {
+            BlockShape shape = plan_block_shape(plan, k, request);
+            TRY(check_room_for_block(plan, &graph->shard, stage->targets, shape));
+            stage->block = stage->own_block =
+                block_build(device, graph, &plan->order, stage->targets, shape);
+        }
         if (shares)
             plan->whole_block = stage->block;
     }
+    return STATUS_OK;
 }
 
 void plan_equip_stage(Plan *plan, int k, const Engine *engine, const PlanRequest *request) {
@@ -108,14 +127,15 @@ static void settle_stage(Plan *plan, int k, const Engine *engine, const RankGrap
         type_segments_log(block->segments);
 }
 
-void plan_build(Plan *plan, Engine *engine, const Stack *stack, const RankGraph *graph,
-                const PlanRequest *request, const Plan *other) {
+Status plan_build(Plan *plan, Engine *engine, const Stack *stack, const RankGraph *graph,
+                  const PlanRequest *request, const Plan *other) {
     plan_arrange_rows(plan, stack, graph, request, other);
     if (plan->lender == NULL)
         upload_nodes(plan, &engine->device, &graph->shard);
-    build_blocks(plan, &engine->device, graph, request);
+    TRY(build_blocks(plan, &engine->device, graph, request));
     for (int k = 0; k < stack->layer_count; k++)
         settle_stage(plan, k, engine, graph, request);
+    return STATUS_OK;
 }
 
 Tensor plan_aggregated_shape(const Plan *plan, int k, const Engine *engine) {

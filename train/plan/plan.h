@@ -61,8 +61,8 @@ Plan plan_empty(const Stack *stack);
 /* Needs the shard's edges. Where `other` (may be NULL) already computes a graph layer for the
  * whole graph, pruning would cost a second copy of graph and features: this plan then borrows
  * them, and `other` must outlive it. */
-void plan_build(Plan *plan, Engine *engine, const Stack *stack, const RankGraph *graph,
-                const PlanRequest *request, const Plan *other);
+MUST_CHECK Status plan_build(Plan *plan, Engine *engine, const Stack *stack, const RankGraph *graph,
+                             const PlanRequest *request, const Plan *other);
 /* The start of plan_build: the rows, borrowed or in the order that the blocks want. */
 void plan_arrange_rows(Plan *plan, const Stack *stack, const RankGraph *graph,
                        const PlanRequest *request, const Plan *other);
@@ -71,7 +71,7 @@ void plan_arrange_rows(Plan *plan, const Stack *stack, const RankGraph *graph,
 void plan_choose_rows(Plan *plan, const Stack *stack, const RankGraph *graph,
                       const PlanRequest *request);
 /* For ORDER_CONSTANT, once the plan has its features. */
-void plan_precompute_aggregation(Plan *plan, Engine *engine);
+MUST_CHECK Status plan_precompute_aggregation(Plan *plan, Engine *engine);
 /* Frees all but the memory of the stages and the order. Local. */
 void plan_clear(Plan *plan, const Device *device);
 /* Accepts a zeroed plan. Local. */

@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "train/comm/comm.h"
 
 typedef struct {
     Engine *engine;
@@ -26,19 +27,23 @@ void plan_trace_constant(Plan *plan, Engine *engine, MemoryPlan *memory_plan) {
     engine_trace(engine, memory_plan, aggregate_features, &(ConstantPass){engine, plan});
 }
 
-void plan_precompute_aggregation(Plan *plan, Engine *engine) {
+Status plan_precompute_aggregation(Plan *plan, Engine *engine) {
     const Device *device = &engine->device;
     memory_trim();
-    plan->aggregated_features = device_tensor(device, plan_aggregated_shape(plan, 0, engine));
+    TRY(comm_agree(device_try_tensor(device, plan_aggregated_shape(plan, 0, engine), false,
+                                     &plan->aggregated_features)));
     ConstantPass pass = {engine, plan};
     MemoryPlan memory_plan = {0};
     plan_trace_constant(plan, engine, &memory_plan);
-    engine_run(engine, &memory_plan, aggregate_features, &pass);
+    Status status = comm_agree(workspace_reserve(&engine->workspace));
+    if (status == STATUS_OK)
+        engine_run(engine, &memory_plan, aggregate_features, &pass);
     /* No rank should wait in MPI while its stream still holds messages for another. */
     device_wait(device);
     memory_plan_free(&memory_plan);
     if (!plan->stack->layers[0].reads_own_rows)
         device_free(device, &plan->features);
+    return status;
 }
 
 Tensor plan_labels_shape(const Plan *plan, const Schema *schema) {

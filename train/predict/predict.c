@@ -44,7 +44,7 @@ static Status make_plan(Predictor *predictor) {
         plan_choose_rows(plan, &predictor->model.stack, &predictor->graph, &rows);
         return open_inputs(predictor);
     }
-    plan_build(plan, engine, &predictor->model.stack, &predictor->graph, &rows, NULL);
+    TRY(plan_build(plan, engine, &predictor->model.stack, &predictor->graph, &rows, NULL));
     shard_free_edges(&predictor->graph.shard);
     if (predictor->model.has_plain_input)
         return plan_load_features(plan, engine, &predictor->graph,
@@ -125,7 +125,9 @@ static Status write_at_once(Predictor *predictor, const char *path) {
     Writing writing = {predictor, path, STATUS_OK};
     MemoryPlan memory_plan = {0};
     engine_trace(predictor->engine, &memory_plan, writing_pass, &writing);
-    engine_run(predictor->engine, &memory_plan, writing_pass, &writing);
+    writing.status = comm_agree(workspace_reserve(&predictor->engine->workspace));
+    if (writing.status == STATUS_OK)
+        engine_run(predictor->engine, &memory_plan, writing_pass, &writing);
     memory_plan_free(&memory_plan);
     return writing.status;
 }
@@ -134,11 +136,15 @@ static Status write_from_chunks(Predictor *predictor, const char *path) {
     BatchSource source = batch_source_make(&predictor->model.stack, &predictor->graph,
                                            &predictor->inputs.stored, NULL, false);
     neighbour_sampler_use_device(&source.neighbour_sampler, &predictor->engine->device);
-    Layerwise *layerwise = layerwise_new(predictor->engine, &source, &predictor->plan, INT32_MAX);
-    layerwise_run(layerwise, 0);
-    Status status =
-        write_rows(predictor, path, layerwise_logits(layerwise),
-                   predictor->request->embeddings ? layerwise_last_input(layerwise) : NO_TENSOR);
+    Layerwise *layerwise = NULL;
+    Status status = comm_agree(
+        layerwise_new(predictor->engine, &source, &predictor->plan, INT32_MAX, &layerwise));
+    if (status == STATUS_OK) {
+        layerwise_run(layerwise, 0);
+        status = write_rows(predictor, path, layerwise_logits(layerwise),
+                            predictor->request->embeddings ? layerwise_last_input(layerwise)
+                                                           : NO_TENSOR);
+    }
     layerwise_free(layerwise);
     batch_source_free(&source);
     return status;

@@ -98,8 +98,7 @@ Status trainer_new(Engine *engine, const TrainOptions *options, const char *part
                            .checkpoint_every = options->checkpoint_every,
                            .checkpoint_bytes = checkpoint_bytes(&trainer->step)};
     log_detail("workspace: %s", text_bytes(engine->workspace.needed_bytes).text);
-    workspace_reserve(&engine->workspace);
-    return STATUS_OK;
+    return comm_agree(workspace_reserve(&engine->workspace));
 }
 
 void trainer_free(Trainer *trainer) {

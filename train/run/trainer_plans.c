@@ -49,11 +49,11 @@ static Status make_full_plans(Trainer *trainer, PlanRequest *training, PlanReque
     bool is_plain = trainer->model.has_plain_input;
     training->constant_input &= is_plain;
     evaluation->constant_input &= is_plain;
-    plan_build(&trainer->training, engine, &trainer->model.stack, training_graph(trainer), training,
-               NULL);
+    TRY(plan_build(&trainer->training, engine, &trainer->model.stack, training_graph(trainer),
+                   training, NULL));
     inductive_graph_free(&trainer->inductive);
-    plan_build(&trainer->evaluation, engine, &trainer->model.stack, graph, evaluation,
-               &trainer->training);
+    TRY(plan_build(&trainer->evaluation, engine, &trainer->model.stack, graph, evaluation,
+                   &trainer->training));
     shard_free_edges(&graph->shard);
     TRY(find_scaling(trainer));
     if (is_plain) {
@@ -104,7 +104,8 @@ static Status make_sampled_plans(Trainer *trainer, PlanRequest *evaluation) {
         neighbour_sampler_use_device(&trainer->batches.neighbour_sampler, &trainer->engine->device);
     if (!evaluates_in_chunks(trainer)) {
         evaluation->constant_input = false;
-        plan_build(&trainer->evaluation, trainer->engine, &model->stack, graph, evaluation, NULL);
+        TRY(plan_build(&trainer->evaluation, trainer->engine, &model->stack, graph, evaluation,
+                       NULL));
         plan_take_inputs(&trainer->evaluation, &trainer->engine->device, &trainer->inputs);
         return STATUS_OK;
     }
@@ -113,9 +114,8 @@ static Status make_sampled_plans(Trainer *trainer, PlanRequest *evaluation) {
                                         trainer->eval_fanouts, false);
     if (options->features_on == FEATURES_ON_HOST)
         neighbour_sampler_use_device(&trainer->chunks.neighbour_sampler, &trainer->engine->device);
-    trainer->layerwise = layerwise_new(trainer->engine, &trainer->chunks, &trainer->evaluation,
-                                       batch_edges(trainer));
-    return STATUS_OK;
+    return comm_agree(layerwise_new(trainer->engine, &trainer->chunks, &trainer->evaluation,
+                                    batch_edges(trainer), &trainer->layerwise));
 }
 
 Status trainer_make_plans(Trainer *trainer) {

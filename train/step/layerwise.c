@@ -18,21 +18,22 @@ struct Layerwise {
     Tensor out; /* the chunk's rows of the layer's output */
 };
 
-Layerwise *layerwise_new(Engine *engine, const BatchSource *source, const Plan *rows,
-                         int64_t most_edges) {
+Status layerwise_new(Engine *engine, const BatchSource *source, const Plan *rows,
+                     int64_t most_edges, Layerwise **made) {
     const Stack *stack = source->stack;
     int last = stack->layer_count - 1;
-    Layerwise *layerwise = NEW_ARRAY(Layerwise, 1);
+    Layerwise *layerwise = *made = NEW_ARRAY(Layerwise, 1);
     *layerwise = (Layerwise){.engine = engine, .rows = rows, .most_edges = most_edges};
     batch_open(&layerwise->batch, source);
     /* No layer has more rows than those before it. */
     for (int k = 0; k < min_i64(last, 2); k++)
-        layerwise->hidden[k] = device_host_tensor(
+        TRY(device_try_tensor(
             &engine->device,
-            tensor_padded(engine->rows_type, rows->stages[k].targets, stack->layers[k].out));
-    layerwise->logits = device_host_tensor(
-        &engine->device, tensor_padded(TYPE_F32, plan_outputs(rows), stack->layers[last].out));
-    return layerwise;
+            tensor_padded(engine->rows_type, rows->stages[k].targets, stack->layers[k].out), true,
+            &layerwise->hidden[k]));
+    return device_try_tensor(&engine->device,
+                             tensor_padded(TYPE_F32, plan_outputs(rows), stack->layers[last].out),
+                             true, &layerwise->logits);
 }
 
 /* Adds the rows from `first` on until the chunk is full, and returns their end. */

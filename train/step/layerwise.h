@@ -10,9 +10,9 @@ typedef struct Layerwise Layerwise;
 
 /* `rows` is from plan_choose_rows, and says what each layer computes. A chunk has about
  * `most_edges` edges on each rank, or fewer where they would take more than 256 MB. All arguments
- * outlive the layer-wise inference. */
-Layerwise *layerwise_new(Engine *engine, const BatchSource *source, const Plan *rows,
-                         int64_t most_edges);
+ * outlive the layer-wise inference. Local. The caller frees *made, also after a failure. */
+MUST_CHECK Status layerwise_new(Engine *engine, const BatchSource *source, const Plan *rows,
+                                int64_t most_edges, Layerwise **made);
 /* The key decides the neighbours, where the source has fanouts. Not for inside a pass. */
 void layerwise_run(Layerwise *layerwise, uint64_t key);
 /* F32 [plan_outputs, classes], of the last run. */

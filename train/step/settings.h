@@ -21,7 +21,7 @@ typedef struct {
     int64_t epochs, seed, runs;
     const char *init; /* a run folder, or NULL */
     int init_nodes;   /* InitNodes */
-    /* Set by tools/cli/job/init_run.h, or NULL: the model to start from, and the files that have
+    /* Set by api/job/init_run.h, or NULL: the model to start from, and the files that have
      * taken its place as the source of auto's statistics and of its train nodes. */
     char *init_model, *scaling_file, *init_nodes_file;
     bool predates_node_records; /* version 0.1.0 began the run, and scored all nodes */

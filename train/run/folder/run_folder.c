@@ -5,7 +5,6 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "base/version.h"
 #include "train/comm/comm.h"
 #include "train/run/folder/run_files.h"
 
