@@ -11,9 +11,6 @@ typedef enum { NORM_NONE, NORM_LAYER, NORM_BATCH } NormKind;
 /* As options and files spell them; each list ends with NULL. */
 extern const char *const ACTIVATION_NAMES[], *const NORM_NAMES[];
 
-/* Places in MODEL_NAMES, until api/ asks the LayerType. */
-enum { MODEL_GCN, MODEL_CACHED_GCN, MODEL_RGCN = 4 };
-
 enum { MAX_LAYERS = 1000, MAX_WIDTH = 1 << 20, MAX_HEADS = 1024 };
 
 typedef struct {
