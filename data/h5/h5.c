@@ -13,7 +13,7 @@ static const char FORMAT_ATTRIBUTE[] = "halograph_format", VERSION_ATTRIBUTE[] =
 
 typedef struct {
     int system_error;
-    bool bad_checksum, truncated, not_hdf5, unknown_filter;
+    bool bad_checksum, truncated, not_hdf5, unknown_filter, no_memory;
     char innermost[160];
 } Cause;
 
@@ -29,6 +29,7 @@ static herr_t note_cause(unsigned depth, const H5E_error2_t *entry, void *contex
     cause->truncated |= strstr(words, "truncated file") != NULL;
     cause->not_hdf5 |= strstr(words, "file signature not found") != NULL;
     cause->unknown_filter |= strstr(words, "required filter") != NULL;
+    cause->no_memory |= entry->maj_num == H5E_RESOURCE && depth == 0;
     if (depth == 0)
         snprintf(cause->innermost, sizeof cause->innermost, "%.*s", (int)strcspn(words, "\n"),
                  words);
@@ -63,9 +64,15 @@ static void record_cause(const H5File *file, const char *name, const Cause *caus
     free(what);
 }
 
-void h5_record_failure(const H5File *file, const char *name) {
+bool h5_record_failure(const H5File *file, const char *name) {
     Cause cause = find_cause();
-    record_cause(file, name, &cause);
+    bool no_memory = cause.no_memory && name != NULL && !file->writing;
+    if (no_memory)
+        error_record("out of memory: HDF5 cannot read '%s' of %s (%s)", name, file->path,
+                     cause.innermost);
+    else
+        record_cause(file, name, &cause);
+    return no_memory;
 }
 
 void h5_release(hid_t id) {

@@ -25,8 +25,8 @@ struct H5File {
 };
 
 /* Explains the HDF5 call that has just failed; any other call in between would erase the cause.
- * `name` is that of the array or attribute, or NULL. */
-void h5_record_failure(const H5File *file, const char *name);
+ * `name` is that of the array or attribute, or NULL. Returns whether reading lacked memory. */
+bool h5_record_failure(const H5File *file, const char *name);
 
 static inline Status h5_fault_status(const H5File *file) {
     return file->writing ? STATUS_FAILED : STATUS_BAD_INPUT;
@@ -36,8 +36,7 @@ static inline Status h5_fault_status(const H5File *file) {
 MUST_CHECK static inline Status h5_check(const H5File *file, const char *name, int64_t result) {
     if (result >= 0)
         return STATUS_OK;
-    h5_record_failure(file, name);
-    return h5_fault_status(file);
+    return h5_record_failure(file, name) ? STATUS_NO_MEMORY : h5_fault_status(file);
 }
 
 /* For calls that only a bug can fail, such as setting a property. */

@@ -77,6 +77,8 @@ static Status scan_shard(const PartSet *set, FeatureScan scan) {
     const Schema *schema = &set->schema;
     if (scan.width == 0)
         return STATUS_OK;
+    /* A block, and the copies that HDF5 and the visitor make of it. */
+    TRY(memory_check_room((int64_t)3 * FEATURE_BLOCK_BYTES));
     scan.array = schema->features > 0 ? text_copy("x") : schema_type_array(schema, scan.type);
     scan.block_rows = max_i64(1, FEATURE_BLOCK_BYTES / (scan.width * (int64_t)sizeof(float)));
     scan.rows = NEW_ARRAY(float, scan.width *scan.block_rows);

@@ -137,6 +137,8 @@ def tables(name):
 @pytest.fixture(scope="module")
 def large(halograph, tmp_path_factory):
     """Datasets and partition sets in which one array takes 48 MB or more, and the rest little."""
+    if halograph.sanitized:
+        pytest.skip("too slow under sanitizers")
     folder, random = tmp_path_factory.mktemp("large"), np.random.default_rng(0)
     sizes = {  # nodes, edges, features, labels
         "edges": (20_000, 12_000_000, 2, 2),
