@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/memory.h"
 #include "kernels/cpu/cpu.h"
 #include "kernels/ref/ref.h"
 
@@ -12,10 +13,23 @@ Status device_open(const char *kernels, Device *device) {
     return cpu_select(kernels, &device->backend);
 }
 
+Device device_that_counts(MemoryCounter *counter) {
+    return (Device){.backend = &REF_BACKEND, .tracing = true, .counter = counter};
+}
+
+static void count_tensor(const Device *device, Tensor tensor, int times) {
+    counter_hold(device->counter, tensor.pinned ? PLACE_HOST : PLACE_DEVICE,
+                 times * tensor_bytes(tensor));
+}
+
 Status device_try_tensor(const Device *device, Tensor shape, bool on_host, Tensor *tensor) {
     const Accelerator *accelerator = device->backend->accelerator;
     shape.allocation = 0;
-    shape.pinned = on_host && accelerator != NULL;
+    shape.pinned = on_host && (accelerator != NULL || device->counter != NULL);
+    if (device->counter != NULL) {
+        count_tensor(device, *tensor = shape, 1);
+        return STATUS_OK;
+    }
     shape.data = (shape.pinned ? accelerator->allocate_pinned
                                : device->backend->allocate)(tensor_bytes(shape));
     *tensor = shape.data != NULL ? shape : NO_TENSOR;
@@ -42,8 +56,15 @@ Tensor device_tensor_from(const Device *device, Tensor shape, const void *rows) 
     return tensor;
 }
 
+void *device_host_array(const Device *device, int64_t count, size_t size) {
+    counter_hold(device->counter, PLACE_HOST, count * (int64_t)size);
+    return device->counter == NULL ? memory_alloc(count, size) : NULL;
+}
+
 void device_free(const Device *device, Tensor *tensor) {
-    if (tensor->pinned) {
+    if (tensor_present(*tensor) && device->counter != NULL) {
+        count_tensor(device, *tensor, -1);
+    } else if (tensor->pinned) {
         device_wait(device);
         device->backend->accelerator->release_pinned(tensor->data);
     } else if (tensor->data != NULL) {
@@ -69,7 +90,7 @@ void device_upload_rows(const Device *device, Tensor to, const int32_t *rows, in
 }
 
 void device_trace(Device *device, bool on) {
-    device->tracing = on;
+    device->tracing = on || device->counter != NULL;
     if (device->backend->accelerator != NULL)
         device->backend->accelerator->trace(on);
 }

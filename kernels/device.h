@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "kernels/backend.h"
+#include "kernels/counter.h"
 #include "kernels/work.h"
 
 /* Hears of each operation as it ends, with its start on timer_now's clock. */
@@ -21,10 +22,14 @@ typedef struct {
      * must not be the output. */
     bool unfused;
     Observer observer; /* optional */
+    /* Set on a device that only counts. It always traces, and its tensors have no memory. */
+    MemoryCounter *counter;
 } Device;
 
 /* `kernels` is ref, portable, avx2 or avx512; NULL takes the best that this processor runs. */
 MUST_CHECK Status device_open(const char *kernels, Device *device);
+
+Device device_that_counts(MemoryCounter *counter);
 
 void device_trace(Device *device, bool on);
 
@@ -39,6 +44,9 @@ MUST_CHECK Status device_try_tensor(const Device *device, Tensor shape, bool on_
 Tensor device_tensor_from(const Device *device, Tensor shape, const void *rows);
 /* Accepts an absent tensor, and leaves one. */
 void device_free(const Device *device, Tensor *tensor);
+
+/* An uninitialised array on the host, for free(). A device that only counts gives NULL. */
+void *device_host_array(const Device *device, int64_t count, size_t size);
 
 void device_upload(const Device *device, Tensor to, const void *from);
 void device_download(const Device *device, void *to, Tensor from);

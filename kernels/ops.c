@@ -138,6 +138,7 @@ void ops_spmm(const Device *device, Tensor out, const Sparse *matrix, Tensor inp
               const Epilogue *epilogue, Poll poll) {
     REQUIRE(out.rows == matrix->rows && has_shape(input, matrix->columns, out.columns));
     epilogue = checked_epilogue(epilogue, out);
+    counter_add_sparse_product(device->counter, out);
     if (!runs(device, out))
         return;
     if (sparse_entries(matrix) == 0) {
@@ -164,11 +165,14 @@ static void linear_once(const Device *device, Tensor out, const Term *terms, int
 void ops_linear(const Device *device, Tensor out, const Term *terms, int count,
                 const Epilogue *epilogue) {
     REQUIRE(count >= 1 && count <= MAX_TERMS);
+    Tensor weights[MAX_TERMS];
     for (int i = 0; i < count; i++) {
+        weights[i] = terms[i].weight;
         REQUIRE(tensor_present(terms[i].input) && terms[i].input.rows == out.rows);
         REQUIRE(has_shape(terms[i].weight, out.columns, terms[i].input.columns));
         REQUIRE(absent_or_shaped(terms[i].bias, 1, out.columns));
     }
+    counter_add_dense_product(device->counter, out.rows, weights, count);
     epilogue = checked_epilogue(epilogue, out);
     if (!runs(device, out))
         return;
@@ -190,10 +194,12 @@ void ops_linear_backward(const Device *device, Tensor out, Tensor input, const G
     REQUIRE(count >= 1 && count <= MAX_TERMS);
     REQUIRE(absent_or_shaped(out, input.rows, input.columns));
     GradientTerm with_rows[MAX_TERMS];
+    Tensor weights[MAX_TERMS];
     int kept = 0;
     double flops = 0, bytes = bytes_of(input);
     for (int i = 0; i < count; i++) {
         const GradientTerm *term = &terms[i];
+        weights[i] = term->weight;
         REQUIRE(term->gradient.rows <= input.rows);
         REQUIRE(has_shape(term->weight, term->gradient.columns, input.columns));
         REQUIRE(has_shape(term->weight_gradient, term->gradient.columns, input.columns));
@@ -204,6 +210,7 @@ void ops_linear_backward(const Device *device, Tensor out, Tensor input, const G
         else
             ops_zero(device, term->weight_gradient);
     }
+    counter_add_dense_product(device->counter, input.rows, weights, count);
     epilogue = checked_epilogue(epilogue, out);
     if (kept == 0) {
         ops_map(device, out, NO_TENSOR, epilogue);
@@ -298,6 +305,7 @@ void ops_attend(const Device *device, Tensor out, const Attention *attention,
     check_side(attention, side);
     REQUIRE(has_shape(out, attention->records.rows, side->rows.columns));
     epilogue = checked_epilogue(epilogue, out);
+    counter_add_sparse_product(device->counter, out);
     if (!runs(device, out))
         return;
     const Sparse *edges = &side->edges->forward;
@@ -332,6 +340,7 @@ void ops_attend_backward_sources(const Device *device, Tensor out, const Attenti
                                  Poll poll) {
     check_side(attention, side);
     REQUIRE(has_shape(out, side->rows.rows, side->rows.columns));
+    counter_add_sparse_product(device->counter, out);
     if (runs(device, out))
         PERFORM(device, attend_backward_sources(out, attention, side, gradients, poll),
                 WORK_ATTEND_BACKWARD_SOURCES, 2 * gather_flops(&side->edges->backward, out),

@@ -47,6 +47,14 @@ static PartSet as_one_part(const Dataset *dataset) {
                    .edges = dataset->edges,
                    .counts = NEW_ZEROED(PartCounts, 1),
                    .symmetric = reach_is_symmetric(dataset)};
+    const Schema *schema = &dataset->schema;
+    set.part_type_nodes = NEW_ARRAY(int64_t, schema->node_types);
+    for (int32_t type = 0; type < schema->node_types; type++)
+        set.part_type_nodes[type] = schema->type_nodes[type];
+    set.type_edges = NEW_ZEROED(int64_t, schema->edge_types);
+    for (int64_t at = 0; dataset->edge_types != NULL && at < dataset->edges; at++)
+        set.type_edges[dataset->edge_types[at]]++;
+    set.id_kind = dataset->ids.strings.count > 0 ? IDS_STRINGS : IDS_INTEGERS;
     *set.counts = (PartCounts){.nodes = dataset->nodes, .edges = dataset->edges};
     ReachCounter *counter = reach_begin(dataset, 1);
     for (Node node = 0; node < dataset->nodes; node++) {
@@ -84,11 +92,6 @@ static Status check_set(const PartSet *set, const TrainOptions *training, const 
                         int64_t ranks) {
     if (set->schema.labels == LABELS_NONE)
         return FAIL_INPUT("%s has no labels; import the data again with --labels", path);
-    if (set->schema.features == 0 || model_type(&training->model)->aggregation.by_relation ||
-        training->fanouts != NULL)
-        return FAIL_INPUT("a dry run cannot bound --model rgcn, --fanouts, or nodes that lack "
-                          "features of one width; train with --epochs 1, and read the peak "
-                          "memory in its summary");
     if (ranks > set->parts)
         return FAIL_INPUT("%s has %d part%s, too few for --ranks %lld; partition again with "
                           "--parts %lld",
@@ -112,7 +115,7 @@ static Status find_platform(const MachineOptions *machine, Platform *platform) {
     return STATUS_OK;
 }
 
-/* The forecast */
+/* The estimate */
 
 static MemoryEstimate estimate(const DryRun *run, int rank) {
     MemoryEstimate result = estimate_rank(&run->statistics, rank, run->training, &run->platform);

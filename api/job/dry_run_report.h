@@ -2,7 +2,7 @@
 #ifndef API_JOB_DRY_RUN_REPORT_H
 #define API_JOB_DRY_RUN_REPORT_H
 
-#include "train/run/estimate/memory_estimate.h"
+#include "train/run/memory_estimate.h"
 
 typedef struct {
     const TrainOptions *training;

@@ -1,10 +1,7 @@
 /* Dense layers, with cuBLAS. */
 #include "base/numbers.h"
 #include "kernels/cuda/operations.h"
-
-#ifndef CHUNK_FLOATS
-#define CHUNK_FLOATS (32 << 20)
-#endif
+#include "kernels/cuda/scratch.h"
 
 typedef enum { AS_STORED, TRANSPOSED } Form;
 

@@ -5,12 +5,10 @@
 
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "kernels/cuda/scratch.h"
 #include "kernels/cuda/storage.h"
 #include "kernels/half.h"
 
-#ifndef SPMM_BLOCK_ROWS
-#define SPMM_BLOCK_ROWS (1 << 18)
-#endif
 /* A longer row is a block of its own, and has fewer than 2^31 entries as it has columns. */
 #ifndef SPMM_BLOCK_ENTRIES
 #define SPMM_BLOCK_ENTRIES (1 << 28)

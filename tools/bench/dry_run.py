@@ -10,7 +10,7 @@ from pathlib import Path
 from commands import BenchError, run, say
 from graphs import Graphs
 from measure import mpi_settings
-from workloads import MAIN, SHAPES, SMALL, WORKLOADS, Workload
+from workloads import MAIN, SMALL, WORKLOADS, Workload
 
 ROOT = Path(__file__).resolve().parents[2]
 MOST_OVER_ON_ONE_RANK = 1.15
@@ -37,9 +37,11 @@ def compare(graphs: Graphs, workload: Workload, ranks: int, threads: int) -> tup
 
     ratios = [most / 1e6 / peak for most, peak in zip(bound["peak_bytes"], peaks, strict=True)]
     kinds = ("halo_bytes", "reduce_bytes")
+    # The manifest says too little of batches and of relations for a close bound.
+    is_close = ranks == 1 and workload.fanouts is None and workload.model != "rgcn"
     holds = (
         min(ratios) >= 1
-        and (ranks > 1 or max(ratios) <= MOST_OVER_ON_ONE_RANK)
+        and (not is_close or max(ratios) <= MOST_OVER_ON_ONE_RANK)
         and all(sum(bound[kind]) >= epoch[kind] for kind in kinds)
     )
     return [
@@ -56,9 +58,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--halograph", type=Path, default=ROOT / "build" / "halograph")
     parser.add_argument("--data", type=Path, default=ROOT.parent / "shared" / "data")
-    parser.add_argument(
-        "--workloads", nargs="+", choices=MAIN | SMALL | SHAPES, default=[*MAIN, *SMALL]
-    )
+    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=[*MAIN, *SMALL])
     parser.add_argument("--ranks", nargs="+", type=int, default=[1, 2, 4])
     parser.add_argument("--threads", type=int, default=1, help="of each rank")
     parser.add_argument("--scale", type=float, default=1, help="of the graphs")

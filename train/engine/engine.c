@@ -132,10 +132,9 @@ void engine_enter(Engine *engine, Phase phase) {
 
 void engine_exchange_start(Engine *engine, const Exchange *exchange) {
     if (engine->device.tracing) {
-        Traffic *traffic = &engine->traced;
         int64_t sent = tensor_bytes(exchange->send), received = tensor_bytes(exchange->receive);
-        traffic->halo_bytes += sent;
-        traffic->largest_exchange = max_i64(traffic->largest_exchange, max_i64(sent, received));
+        engine->traced.halo_bytes += sent;
+        engine->largest_exchange = max_i64(engine->largest_exchange, max_i64(sent, received));
     }
     if (engine->device.tracing || comm_size() == 1)
         return;
@@ -201,8 +200,10 @@ void engine_all_reduce(Engine *engine, Tensor values) {
 }
 
 void engine_all_gather(Engine *engine, Tensor mine, const int64_t *starts, Tensor all) {
-    if (engine->device.tracing)
+    if (engine->device.tracing) {
+        engine->largest_exchange = max_i64(engine->largest_exchange, tensor_bytes(all));
         return;
+    }
     double start = timer_now();
     engine->transport.all_gather(engine->transport.state, mine, starts, all);
     observe(engine, (Work){WORK_ALL_GATHER, 0, (double)tensor_bytes(all)}, start);

@@ -9,8 +9,7 @@
 
 /* What a pass would hand to the transport. */
 typedef struct {
-    int64_t halo_bytes;       /* sent */
-    int64_t largest_exchange; /* bytes, in either direction */
+    int64_t halo_bytes; /* sent */
     int64_t sums, summed_values;
 } Traffic;
 
@@ -33,6 +32,7 @@ typedef struct {
     int64_t *halo_bytes_to;           /* [ranks], in the training steps since the clock was reset */
     int64_t reducing_bytes;           /* of the sums under way */
     Traffic traced;                   /* by the last trace */
+    int64_t largest_exchange;         /* of all traces, in bytes, in either direction */
 } Engine;
 
 /* Collective. Close it whatever the result. */

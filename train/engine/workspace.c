@@ -6,7 +6,7 @@
 enum { ALIGNMENT = 256, STILL_OUT = -1 };
 
 Status workspace_reserve(Workspace *workspace) {
-    if (workspace->block.data != NULL && workspace->block.rows >= workspace->needed_bytes)
+    if (tensor_present(workspace->block) && workspace->block.rows >= workspace->needed_bytes)
         return STATUS_OK;
     device_free(workspace->device, &workspace->block);
     memory_trim();

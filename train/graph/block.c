@@ -38,7 +38,7 @@ float *block_node_scales(const Shard *shard, Aggregation aggregation) {
     if (aggregation.norm != EDGE_NORM_SYMMETRIC)
         return NULL;
     float *scales = NEW_ARRAY(float, shard->nodes);
-#pragma omp parallel for schedule(dynamic, 1024)
+#pragma omp parallel for schedule(dynamic, 1024) if (shard->nodes > 1024)
     for (int32_t node = 0; node < shard->nodes; node++)
         scales[node] = inverse_root_degree(shard, node);
     return scales;
@@ -117,7 +117,7 @@ static void fill_block(Block *block, const Builder *builder, const float *node_s
     for (int32_t row = 0; row < edges->rows; row++)
         fill_row(builder, row, &local, &apply);
 
-    bool by_cover = !shape.plain_halo && !shape.aggregation.per_edge && comm_size() > 1;
+    bool by_cover = block_covers(shape, comm_size());
     ExchangePlan exchange_plan = (by_cover ? exchange_plan_by_cover : exchange_plan_plain)(
         apply, builder->halo, order, shape.sources);
     local.row_scale = builder->row_scale;
@@ -150,14 +150,18 @@ static void drop_fixed_gradients(SparsePair *local, const TypeSegments *segments
     }
 }
 
+TypeSegmentRequest block_segment_request(BlockShape shape) {
+    return (TypeSegmentRequest){.relations = shape.relations,
+                                .sources = shape.sources,
+                                .in = shape.in,
+                                .out = shape.out,
+                                .trains = shape.trains,
+                                .may_spread = !shape.is_constant,
+                                .fixed_types = shape.fixed_types};
+}
+
 static void fill_typed_block(Block *block, Builder builder, BlockShape shape) {
-    TypeSegmentRequest request = {.relations = shape.relations,
-                                  .sources = shape.sources,
-                                  .in = shape.in,
-                                  .out = shape.out,
-                                  .trains = shape.trains,
-                                  .may_spread = !shape.is_constant,
-                                  .fixed_types = shape.fixed_types};
+    TypeSegmentRequest request = block_segment_request(shape);
     Pairs pairs = pairs_find(builder.shard, builder.order, &builder.edges, &request);
     builder.edges = (RowEdges){.rows = pairs.sources.rows,
                                .offsets = pairs.sources.offsets,

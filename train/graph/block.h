@@ -25,12 +25,20 @@ typedef struct {
     bool trains;
     bool is_constant;   /* it aggregates once, and not in each pass */
     bool with_backward; /* a gradient goes back through the aggregation */
+    bool is_sampled;    /* for a batch */
     bool plain_halo;    /* sends no partial sums */
     /* For an aggregation by relation. */
     int32_t relations;
     int64_t in, out;         /* the layer's widths */
     const bool *fixed_types; /* [node types] those whose rows need no gradient, or NULL */
 } BlockShape;
+
+/* Whether a vertex cover decides what travels. */
+static inline bool block_covers(BlockShape shape, int ranks) {
+    return !shape.plain_halo && !shape.aggregation.per_edge && ranks > 1;
+}
+
+TypeSegmentRequest block_segment_request(BlockShape shape);
 
 /* The targets are the order's first rows, and `halo` is that of their edges. node_scales[the
  * shard's nodes] is from block_node_scales. With a plain halo this is local, and for any
@@ -45,6 +53,9 @@ void block_place(Block *block, const Device *device);
 /* All that, for all in-edges of the first `targets` rows. Collective. */
 Block *block_build(const Device *device, const RankGraph *graph, const RowOrder *order,
                    int32_t targets, BlockShape shape);
+/* For a counted graph: the shapes alone, with the plain halo, which a cover never exceeds. `share`
+ * is that of the targets, and `whole` says that they are all nodes. Local. */
+Block *block_count(const RankCounts *counts, Share share, bool whole, BlockShape shape);
 /* Accepts NULL. */
 void block_free(Block *block, const Device *device);
 

@@ -6,6 +6,13 @@
 InductiveGraph inductive_graph_make(const RankGraph *whole) {
     const Shard *from = &whole->shard;
     bool *seen = NEW_ARRAY(bool, from->nodes);
+    InductiveGraph inductive = {*whole, seen};
+    if (rank_graph_is_counted(whole)) {
+        inductive.graph.counts.inductive = true;
+        counts_hold_per_node(&whole->counts, sizeof *seen);
+        counter_hold(whole->counts.memory, PLACE_HOST, counts_edge_bytes(&whole->counts));
+        return inductive;
+    }
     for (int32_t node = 0; node < from->nodes; node++)
         seen[node] = from->split[node] != SPLIT_VAL && from->split[node] != SPLIT_TEST;
     RowOrder order = rows_empty(from);
@@ -14,7 +21,6 @@ InductiveGraph inductive_graph_make(const RankGraph *whole) {
     Halo halo = halo_find(whole, &edges);
     bool *remote_seen = halo_fetch(&halo, seen, sizeof(bool));
 
-    InductiveGraph inductive = {*whole, seen};
     Shard *to = &inductive.graph.shard;
     to->offsets = NEW_ZEROED(int64_t, (int64_t)from->nodes + 1);
     to->sources = NEW_ARRAY(Node, from->edges);
@@ -42,7 +48,7 @@ InductiveGraph inductive_graph_make(const RankGraph *whole) {
 }
 
 void inductive_graph_free(InductiveGraph *inductive) {
-    shard_free_edges(&inductive->graph.shard);
+    rank_graph_free_edges(&inductive->graph);
     free(inductive->seen);
     *inductive = (InductiveGraph){0};
 }

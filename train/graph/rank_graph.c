@@ -48,9 +48,23 @@ Status rank_graph_load(RankGraph *graph, const char *path) {
     return STATUS_OK;
 }
 
+RankGraph rank_graph_counted(RankCounts counts) {
+    const PartSet *set = counts.statistics->set;
+    int64_t types = set->schema.node_types > 0 ? sizeof(uint16_t) : 0;
+    counts_hold_per_node(&counts, INDEX_BYTES + 1 + types + schema_label_bytes(&set->schema));
+    counter_hold(counts.memory, PLACE_HOST, counts_edge_bytes(&counts));
+    return (RankGraph){.set = *set, .counts = counts};
+}
+
+void rank_graph_free_edges(RankGraph *graph) {
+    counter_hold(graph->counts.memory, PLACE_HOST, -counts_edge_bytes(&graph->counts));
+    shard_free_edges(&graph->shard);
+}
+
 void rank_graph_free(RankGraph *graph) {
     shard_free(&graph->shard);
-    parts_close(&graph->set);
+    if (!rank_graph_is_counted(graph))
+        parts_close(&graph->set);
     free(graph->rank_starts);
     *graph = (RankGraph){0};
 }

@@ -2,19 +2,28 @@
 #ifndef TRAIN_GRAPH_RANK_GRAPH_H
 #define TRAIN_GRAPH_RANK_GRAPH_H
 
-#include "data/parts/parts.h"
+#include "train/graph/rank_counts.h"
 
 typedef struct {
     PartSet set;
     Shard shard;
     int64_t *rank_starts; /* [ranks + 1] set ids */
+    RankCounts counts;
 } RankGraph;
 
 /* Collective. Free the graph whatever the result. */
 MUST_CHECK Status rank_graph_load(RankGraph *graph, const char *path);
+/* A counted graph, for a dry run, borrows its set and has an empty shard. What is built over it has
+ * the sizes of the real thing at most, and no arrays, so it can be traced and never run. Local. */
+RankGraph rank_graph_counted(RankCounts counts);
+void rank_graph_free_edges(RankGraph *graph);
 void rank_graph_free(RankGraph *graph);
 /* Merges the edges that differ only in their relation, and forgets the relations. Local. */
 void rank_graph_merge_relations(RankGraph *graph);
+
+static inline bool rank_graph_is_counted(const RankGraph *graph) {
+    return graph->counts.memory != NULL;
+}
 
 static inline int32_t rank_first_part(const PartSet *set, int rank, int ranks) {
     return (int32_t)((int64_t)set->parts * rank / ranks);

@@ -1,6 +1,7 @@
 #include "train/graph/rows.h"
 
 #include "base/memory.h"
+#include "base/numbers.h"
 #include "train/comm/comm.h"
 #include "train/graph/halo.h"
 
@@ -15,6 +16,14 @@ void rows_add(RowOrder *order, const Shard *shard, const bool *chosen) {
             rows_add_node(order, node);
 }
 
+void rows_count(RowOrder *order, const RankCounts *counts, int level) {
+    if (order->node != NULL)
+        counts_hold_per_node(counts, sizeof *order->node + sizeof *order->row);
+    rows_free(order);
+    order->count = narrow_i32(counts_share(counts, level).of[REACH_NODES]);
+    order->level = level;
+}
+
 RowEdges rows_edges(const RowOrder *order, const Shard *shard, int32_t rows) {
     return (RowEdges){.rows = rows,
                       .node = order->node,
@@ -25,6 +34,10 @@ RowEdges rows_edges(const RowOrder *order, const Shard *shard, int32_t rows) {
 }
 
 void rows_add_sources(RowOrder *order, const RankGraph *graph) {
+    if (rank_graph_is_counted(graph)) {
+        rows_count(order, &graph->counts, counts_next_level(&graph->counts, order->level));
+        return;
+    }
     const Shard *shard = &graph->shard;
     bool *needed = NEW_ZEROED(bool, shard->nodes);
     for (int32_t row = 0; row < order->count; row++) {

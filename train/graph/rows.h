@@ -7,8 +7,9 @@
 /* Nodes only ever join at the end, so a layer's targets are the first rows of its sources. */
 typedef struct {
     int32_t count;
-    int32_t *node; /* [count] indices in the shard */
+    int32_t *node; /* [count] indices in the shard; NULL where they are only counted */
     int32_t *row;  /* [the shard's nodes]; -1 for a node without a row */
+    int level;     /* of counted rows */
 } RowOrder;
 
 RowOrder rows_empty(const Shard *shard);
@@ -16,6 +17,8 @@ RowOrder rows_empty(const Shard *shard);
 void rows_add(RowOrder *order, const Shard *shard, const bool *chosen);
 /* Appends the sources of every rank's rows. Collective. */
 void rows_add_sources(RowOrder *order, const RankGraph *graph);
+/* For a counted graph, in the place of rows_add: the rows are now those of the level. */
+void rows_count(RowOrder *order, const RankCounts *counts, int level);
 void rows_free(RowOrder *order);
 
 static inline void rows_add_node(RowOrder *order, int32_t node) {

@@ -184,6 +184,41 @@ TypeSegments *type_segments_choose(TypedEdges *typed, const TypeSegmentRequest *
     return segments;
 }
 
+/* The most pairs, all of them loose, and beside them the largest product that worth_spreading lets
+ * pass. Its joined weights are as large as those of any slots. */
+TypeSegments *type_segments_count(const TypeSegmentRequest *request, const PartSet *set,
+                                  int32_t targets, int64_t edges) {
+    int32_t relations = request->relations, sources = request->sources;
+    int64_t pairs = 0;
+    for (int32_t relation = 0; relation < relations; relation++) {
+        int64_t most = set->schema.edge_types > 0 ? set->type_edges[relation] : edges;
+        pairs += min_i64(targets, (int64_t)((double)most / SLOT_SHARE));
+    }
+    pairs = min_i64(min_i64(pairs, INT32_MAX), (int64_t)((double)edges / SLOT_SHARE));
+    TypeSegments *segments = NEW_ARRAY(TypeSegments, 1);
+    *segments = (TypeSegments){.list = NEW_ARRAY(TypeSegment, 2),
+                               .count = 2,
+                               .relations = relations,
+                               .loose_starts = NEW_ZEROED(int64_t, relations + 1)};
+    for (int32_t relation = 1; relation <= relations; relation++)
+        segments->loose_starts[relation] = pairs;
+
+    int32_t count = (int32_t)max_i64(relations, MOST_ROUNDED_SPREADS + 1);
+    int64_t products = min_i64((int64_t)relations * sources,
+                               pairs + GATHER_COST / 2 * (edges + pairs) / request->out);
+    int32_t rows = request->may_spread ? (int32_t)divide_up(products, count) : 0;
+    segments->list[0] = (TypeSegment){.rows = sources, .targets = targets};
+    segments->list[1] = (TypeSegment){.first = sources - rows,
+                                      .rows = rows,
+                                      .spread_count = count,
+                                      .spread_relations = NEW_ZEROED(int32_t, count),
+                                      .spreads = NEW_ARRAY(Spread, count)};
+    for (int32_t i = 0; i < count; i++)
+        segments->list[1].spreads[i] =
+            (Spread){0, {{.rows = targets, .columns = rows}, {.rows = rows, .columns = targets}}};
+    return segments;
+}
+
 void type_segments_log(const TypeSegments *segments) {
     int64_t spread_edges = 0;
     for (const TypeSegment *segment = segments->list; segment < segments->list + segments->count;

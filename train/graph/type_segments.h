@@ -12,6 +12,9 @@
 #include "kernels/sparse.h"
 #include "train/graph/rows.h"
 
+/* Each spread rounds the sums that it adds to. Beyond this many, those are kept in F32. */
+enum { MOST_ROUNDED_SPREADS = 8 };
+
 /* The edges of one relation that leave one segment. */
 typedef struct {
     int32_t first_target;
@@ -70,6 +73,10 @@ void type_segments_sort_rows(RowOrder *order, const Shard *shard, int32_t first,
 /* Sets the last two fields of `typed`, which the caller frees. The matrices get only their shapes,
  * and train/graph/pairs.h fills them. */
 TypeSegments *type_segments_choose(TypedEdges *typed, const TypeSegmentRequest *request);
+/* For a counted graph: the segments that take the most memory in a pass, without their matrices'
+ * entries, and without `combine`. */
+TypeSegments *type_segments_count(const TypeSegmentRequest *request, const PartSet *set,
+                                  int32_t targets, int64_t edges);
 /* Tells the rank's log which ways its edges take. */
 void type_segments_log(const TypeSegments *segments);
 /* Accepts NULL. */

@@ -8,9 +8,8 @@
 #include "train/engine/streams.h"
 #include "train/graph/positions.h"
 
-static bool lacks_features(const RankGraph *graph, int32_t node) {
-    const uint16_t *types = graph->shard.node_types;
-    return types == NULL || graph->set.schema.type_features[types[node]] == 0;
+static bool lacks_features(const Schema *schema, int32_t type) {
+    return schema->node_types == 0 || schema->type_features[type] == 0;
 }
 
 static int by_dataset_index(const void *left, const void *right, void *indices) {
@@ -28,22 +27,49 @@ static Status allocate(Embeddings *embeddings, const Device *device, Tensor shap
     return device_try_tensor(device, shape, true, &embeddings->best);
 }
 
-Status embeddings_open(Embeddings *embeddings, const Device *device, const RankGraph *graph,
-                       int64_t width, bool trains, bool on_host) {
+/* Both return the rows on this rank. */
+static int32_t list_rows(Embeddings *embeddings) {
+    const RankGraph *graph = embeddings->graph;
     const Shard *shard = &graph->shard;
-    *embeddings = (Embeddings){.graph = graph,
-                               .nodes = NEW_ARRAY(int32_t, shard->nodes),
-                               .positions = NEW_ARRAY(int32_t, shard->nodes)};
+    embeddings->nodes = NEW_ARRAY(int32_t, shard->nodes);
+    embeddings->positions = NEW_ARRAY(int32_t, shard->nodes);
     int32_t rows = 0;
     for (int32_t node = 0; node < shard->nodes; node++)
-        if (lacks_features(graph, node))
+        if (lacks_features(&graph->set.schema,
+                           shard->node_types != NULL ? shard->node_types[node] : 0))
             embeddings->nodes[rows++] = node;
     qsort_r(embeddings->nodes, (size_t)rows, sizeof(int32_t), by_dataset_index,
             shard->dataset_index);
     embeddings->total = positions_in_subset(graph, embeddings->nodes, rows, embeddings->positions);
+    return rows;
+}
+
+static int32_t count_rows(Embeddings *embeddings, int64_t width) {
+    const PartSet *set = &embeddings->graph->set;
+    const RankCounts *counts = &embeddings->graph->counts;
+    bool typed = set->schema.node_types > 0;
+    int32_t rows = typed ? 0 : counts_type_nodes(counts, -1);
+    embeddings->total = typed ? 0 : set->nodes;
+    for (int32_t type = 0; type < set->schema.node_types; type++) {
+        if (lacks_features(&set->schema, type)) {
+            rows += counts_type_nodes(counts, type);
+            embeddings->total += set->schema.type_nodes[type];
+        }
+    }
+    counts_hold_per_node(counts, 2 * INDEX_BYTES);
+    counter_hold(counts->memory, PLACE_HOST, embeddings_file_bytes(embeddings, rows, width));
+    return rows;
+}
+
+Status embeddings_open(Embeddings *embeddings, const Device *device, const RankGraph *graph,
+                       int64_t width, bool trains, bool on_host) {
+    *embeddings = (Embeddings){.graph = graph};
+    bool is_counted = rank_graph_is_counted(graph);
+    int32_t rows = is_counted ? count_rows(embeddings, width) : list_rows(embeddings);
     Tensor shape = tensor_padded(TYPE_F32, rows, width);
     TRY(comm_agree(allocate(embeddings, device, shape, trains, on_host)));
-    return comm_agree(shard_read_ids(&graph->set, shard, &embeddings->ids));
+    return is_counted ? STATUS_OK
+                      : comm_agree(shard_read_ids(&graph->set, &graph->shard, &embeddings->ids));
 }
 
 void embeddings_free(Embeddings *embeddings, const Device *device) {

@@ -28,9 +28,11 @@ static inline bool embeddings_exist(const Embeddings *embeddings) {
     return embeddings->graph != NULL;
 }
 
+enum { EMBEDDINGS_WINDOW_VALUES = 1 << 20 };
+
 /* Tables move through the host this many rows at a time. */
 static inline int64_t embeddings_window(const Embeddings *embeddings) {
-    return divide_up(1 << 20, embeddings->values.columns);
+    return divide_up(EMBEDDINGS_WINDOW_VALUES, embeddings->values.columns);
 }
 
 /* Glorot's uniform distribution over the whole table. */
@@ -47,6 +49,8 @@ MUST_CHECK Status embeddings_read(const Embeddings *embeddings, const Device *de
 /* For a model file: the best values, with the id and type of each node. As embeddings_write. */
 MUST_CHECK Status embeddings_write_model(const Embeddings *embeddings, const Device *device,
                                          H5File *file, Status status);
+/* For a counted graph: the memory for the ids of this rank's nodes and for those calls, at most. */
+int64_t embeddings_file_bytes(const Embeddings *embeddings, int64_t rows, int64_t width);
 /* Sets the values from a model of any graph, by id and type. A node that the model lacks gets
  * zeros, and counts in *unknown. `trained` is the model's schema. Local. */
 MUST_CHECK Status embeddings_read_model(const Embeddings *embeddings, const Device *device,

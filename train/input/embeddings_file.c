@@ -105,6 +105,16 @@ static Status write_labels(const Embeddings *embeddings, const Label *labels, co
     return status;
 }
 
+int64_t embeddings_file_bytes(const Embeddings *embeddings, int64_t rows, int64_t width) {
+    enum { TEXT_BYTES = 64 }; /* of an id, whose length no manifest has */
+    const RankGraph *graph = embeddings->graph;
+    int64_t total = embeddings->total, text = graph->set.id_kind == IDS_STRINGS ? TEXT_BYTES : 0;
+    int64_t label = (int64_t)sizeof(Label) + text, id = OFFSET_BYTES + text;
+    int64_t window = min_i64(EMBEDDINGS_WINDOW_VALUES + width, total * width) * FLOAT_BYTES;
+    return counts_type_nodes(&graph->counts, -1) * id + 2 * window + rows * label +
+           total * (INDEX_BYTES + (graph->counts.rank == 0 ? label + id : 0));
+}
+
 Status embeddings_write_model(const Embeddings *embeddings, const Device *device, H5File *file,
                               Status status) {
     const RankGraph *graph = embeddings->graph;

@@ -6,6 +6,9 @@
 #include "kernels/half.h"
 #include "train/comm/comm.h"
 
+/* Features pass through HDF5's chunks and two buffers. */
+enum { BUFFER_BYTES = (6 + 2 * 4) << 20 };
+
 typedef struct {
     const Device *device;
     Tensor out;
@@ -67,6 +70,11 @@ static void note_sizes(const Loader *loader) {
 
 Status features_load(const Device *device, Tensor out, const RankGraph *graph, FeatureGroup group,
                      const int32_t *places, const Scaling *scaling) {
+    if (rank_graph_is_counted(graph)) {
+        int64_t nodes = counts_type_nodes(&graph->counts, ALL_TYPES);
+        counter_hold_briefly(device->counter, PLACE_HOST, BUFFER_BYTES + nodes * (INDEX_BYTES + 1));
+        return STATUS_OK;
+    }
     const Schema *data = &graph->set.schema;
     Loader loader = {
         .device = device, .out = out, .places = places, .scaling = scaling, .group = group};

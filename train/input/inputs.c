@@ -35,6 +35,8 @@ static Status load_features(Inputs *inputs, int table, const Engine *engine, con
             inputs->stored.places[node] = count++;
     Schema grouped = schema_grouped_like(&graph->set.schema, request->trained);
     FeatureGroup group = feature_group(&grouped, table);
+    if (rank_graph_is_counted(graph))
+        count = counts_type_nodes(&graph->counts, group.type);
     /* The scaling has the columns in the model's order of types. */
     group.first_column = 0;
     int32_t model_type = group.type == ALL_TYPES
@@ -80,6 +82,12 @@ static int more_used_first(const void *left, const void *right, void *uses) {
     return difference != 0 ? (difference > 0) - (difference < 0) : a - b;
 }
 
+static void make_cache(InputTable *table, const Device *device, double share) {
+    int64_t rows = (int64_t)floor(share * (double)table->rows.rows);
+    table->cache =
+        device_tensor(device, tensor_padded(table->rows.type, rows, table->rows.columns));
+}
+
 static void fill_cache(Inputs *inputs, int table, const Device *device, int64_t *uses,
                        double share) {
     InputTable *own = &inputs->stored.tables[table];
@@ -88,14 +96,14 @@ static void fill_cache(Inputs *inputs, int table, const Device *device, int64_t 
         if (input_table_of(&inputs->stored, node) == table)
             list[count++] = node;
     qsort_r(list, (size_t)count, sizeof *list, more_used_first, uses);
-    count = (int32_t)floor(share * count);
+    make_cache(own, device, share);
+    count = (int32_t)own->cache.rows;
     for (int32_t row = 0; row < count; row++) {
         inputs->stored.cache_places[list[row]] = row;
         list[row] = inputs->stored.places[list[row]];
     }
     RowPairs rows = {.count = count,
                      .from = device_tensor_from(device, tensor_packed(TYPE_I32, count, 1), list)};
-    own->cache = device_tensor(device, tensor_padded(own->rows.type, count, own->rows.columns));
     ops_copy_rows(device, own->cache, own->rows, &rows);
     device_free(device, &rows.from);
     free(list);
@@ -103,6 +111,13 @@ static void fill_cache(Inputs *inputs, int table, const Device *device, int64_t 
 
 static void fill_caches(Inputs *inputs, const Device *device, const RankGraph *graph,
                         double share) {
+    if (rank_graph_is_counted(graph)) {
+        /* The places, the uses, and a list with its sort. */
+        counts_hold_per_node(&graph->counts, 3 * INDEX_BYTES + OFFSET_BYTES);
+        for (int table = 0; table < feature_group_count(&graph->set.schema); table++)
+            make_cache(&inputs->stored.tables[table], device, share);
+        return;
+    }
     inputs->stored.cache_places = memory_unset_indices(graph->shard.nodes);
     int64_t *uses = count_uses(graph);
     for (int table = 0; table < feature_group_count(&graph->set.schema); table++)
@@ -117,6 +132,7 @@ Status inputs_open(Inputs *inputs, const Engine *engine, const Stack *stack, con
     *inputs = (Inputs){
         .width = stack->layers[0].in,
         .stored = {.shard = &graph->shard, .places = NEW_ZEROED(int32_t, graph->shard.nodes)}};
+    counts_hold_per_node(&graph->counts, sizeof *inputs->stored.places);
     number_tables(inputs, stack, schema, request->trained);
     for (int table = 0; table < feature_group_count(schema); table++)
         TRY(load_features(inputs, table, engine, graph, scaling, request));
@@ -125,7 +141,7 @@ Status inputs_open(Inputs *inputs, const Engine *engine, const Stack *stack, con
         TRY(embeddings_open(embeddings, &engine->device, graph, inputs->width, request->trains,
                             request->on_host));
         inputs->stored.tables[inputs->stored.table_count - 1].rows = embeddings->values;
-        for (int32_t row = 0; row < embeddings->values.rows; row++)
+        for (int32_t row = 0; embeddings->nodes != NULL && row < embeddings->values.rows; row++)
             inputs->stored.places[embeddings->nodes[row]] = row;
     }
     if (request->cache_share > 0)

@@ -2,6 +2,7 @@
 #include "train/plan/input_rows.h"
 
 #include "base/memory.h"
+#include "base/numbers.h"
 
 /* Choosing rows. All lists lie in one array, table by table: `from` and `to` of the stored rows,
  * the same of the cached ones, and `to` of the projected ones. */
@@ -52,14 +53,21 @@ InputRows input_rows_choose(const InputTables *inputs, int64_t width, const int3
                       .rows = count,
                       .width = width,
                       .picks = NEW_ZEROED(TablePicks, inputs->table_count)};
-    for (int32_t row = 0; row < count; row++) {
+    for (int32_t row = 0; nodes != NULL && row < count; row++) {
         int table = input_table_of(inputs, nodes[row]);
         TablePicks *picks = &rows.picks[table];
         (is_cached(inputs, nodes[row]) ? &picks->cached : &picks->stored)->count++;
-        picks->projected.count += inputs->tables[table].projection != NULL;
     }
-    for (int table = 0; table < rows.table_count; table++)
-        rows.list_length += list_length(&rows.picks[table]);
+    for (int table = 0; table < rows.table_count; table++) {
+        TablePicks *picks = &rows.picks[table];
+        if (nodes == NULL)
+            picks->stored.count = min_i64(count, inputs->tables[table].rows.rows);
+        if (inputs->tables[table].projection != NULL)
+            picks->projected.count = picks->stored.count + picks->cached.count;
+        rows.list_length += list_length(picks);
+    }
+    if (nodes == NULL)
+        return rows;
     rows.lists = NEW_ARRAY(int32_t, rows.list_length);
     fill_lists(inputs, nodes, &rows);
     return rows;

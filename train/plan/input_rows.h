@@ -51,7 +51,8 @@ typedef struct {
     Tensor uploaded;
 } InputRows;
 
-/* For the rows of these nodes of the shard. On any thread. */
+/* For the rows of these nodes of the shard. Without `nodes`, as in a counted graph, each table
+ * gives as many as it can. On any thread. */
 InputRows input_rows_choose(const InputTables *inputs, int64_t width, const int32_t *nodes,
                             int32_t count);
 /* The same from one table, such as a layer's output, with places[the shard's nodes]. */

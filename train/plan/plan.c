@@ -13,6 +13,8 @@ Plan plan_empty(const Stack *stack) {
 }
 
 Node *plan_list_nodes(const Plan *plan, const Shard *shard) {
+    if (plan->order.node == NULL)
+        return NULL;
     Node *nodes = NEW_ARRAY(Node, plan->order.count);
     for (int32_t row = 0; row < plan->order.count; row++)
         nodes[row] = shard->dataset_index[plan->order.node[row]];
@@ -54,6 +56,22 @@ static Status check_room_for_block(const Plan *plan, const Shard *shard, int32_t
                                         ROW_BYTES * (int64_t)shape.sources));
 }
 
+static Status build_block(Plan *plan, int k, const Device *device, const RankGraph *graph,
+                          const PlanRequest *request) {
+    Stage *stage = &plan->stages[k];
+    BlockShape shape = plan_block_shape(plan, k, request);
+    if (rank_graph_is_counted(graph)) {
+        Share share = counts_share(&graph->counts, stage->level);
+        share.of[REACH_NODES] = stage->targets;
+        stage->own_block = block_count(&graph->counts, share, stage->whole, shape);
+    } else {
+        TRY(check_room_for_block(plan, &graph->shard, stage->targets, shape));
+        stage->own_block = block_build(device, graph, &plan->order, stage->targets, shape);
+    }
+    stage->block = stage->own_block;
+    return STATUS_OK;
+}
+
 static Status build_blocks(Plan *plan, const Device *device, const RankGraph *graph,
                            const PlanRequest *request) {
     const Stack *stack = plan->stack;
@@ -70,10 +88,7 @@ static Status build_blocks(Plan *plan, const Device *device, const RankGraph *gr
         } else if (shares && plan->whole_block != NULL) {
             stage->block = plan->whole_block;
         } else {
-            BlockShape shape = plan_block_shape(plan, k, request);
-            TRY(check_room_for_block(plan, &graph->shard, stage->targets, shape));
-            stage->block = stage->own_block =
-                block_build(device, graph, &plan->order, stage->targets, shape);
+            TRY(build_block(plan, k, device, graph, request));
         }
         if (shares)
             plan->whole_block = stage->block;
@@ -101,12 +116,16 @@ void plan_equip_stage(Plan *plan, int k, const Engine *engine, const PlanRequest
             device_tensor_from(device, tensor_packed(TYPE_I32, received, 1), block->halo_nodes);
 }
 
-static void settle_stage(Plan *plan, int k, const Engine *engine, const RankGraph *graph,
-                         const PlanRequest *request) {
+static void settle_stage(Plan *plan, int k, const RankGraph *graph, const PlanRequest *request) {
     static const char *const ORDER_NAMES[] = {"dense", "transform first", "aggregate first",
                                               "constant aggregation"};
     Stage *stage = &plan->stages[k];
     const LayerShape *layer = &plan->stack->layers[k];
+    if (rank_graph_is_counted(graph)) {
+        stage->all_targets = graph->set.nodes;
+        stage->order = plan_choose_counted_order(plan, k, &graph->counts, request);
+        return;
+    }
     const Block *block = stage->block;
     int64_t received = block != NULL ? block->apply.forward.columns : 0;
     int64_t size[SIZE_COUNT] = {stage->sources, stage->targets, 0, received};
@@ -117,7 +136,6 @@ static void settle_stage(Plan *plan, int k, const Engine *engine, const RankGrap
     comm_sum_integers(size, SIZE_COUNT);
     stage->all_targets = size[TARGETS];
     stage->order = plan_choose_order(plan, k, size, request);
-    plan_equip_stage(plan, k, engine, request);
     log_detail("%s layer %d: %lld -> %lld, %s, %s of %s rows, %s entries, %s halo rows",
                request->name, k, (long long)layer->in, (long long)layer->out,
                ORDER_NAMES[stage->order], text_count(size[TARGETS]).text,
@@ -133,8 +151,10 @@ Status plan_build(Plan *plan, Engine *engine, const Stack *stack, const RankGrap
     if (plan->lender == NULL)
         upload_nodes(plan, &engine->device, &graph->shard);
     TRY(build_blocks(plan, &engine->device, graph, request));
-    for (int k = 0; k < stack->layer_count; k++)
-        settle_stage(plan, k, engine, graph, request);
+    for (int k = 0; k < stack->layer_count; k++) {
+        settle_stage(plan, k, graph, request);
+        plan_equip_stage(plan, k, engine, request);
+    }
     return STATUS_OK;
 }
 

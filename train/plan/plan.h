@@ -21,6 +21,7 @@ typedef struct {
     int32_t sources, targets; /* rows of the layer's input and output on this rank */
     int64_t all_targets;      /* on all ranks */
     bool whole;               /* every node that the plan sees is a target */
+    int level;                /* of the targets, in a counted graph */
     Block *block;             /* NULL for a dense layer */
     Block *own_block;         /* the same, unless another stage made it */
     ProductOrder order;
@@ -45,6 +46,7 @@ typedef struct Plan {
     Stage *stages;              /* one per layer */
     int first_layer, end_layer; /* those that it runs */
     bool sees_all;
+    int open_choices; /* those that the counts of a counted graph could not settle */
     /* The rest is borrowed where `lender` is set. */
     const struct Plan *lender;
     Block *whole_block; /* which whole stages share, or NULL */
@@ -95,19 +97,16 @@ Node *plan_list_nodes(const Plan *plan, const Shard *shard);
 Tensor plan_labels(const Plan *plan, const Device *device, const RankGraph *graph,
                    const bool *wanted);
 
-/* The rules and steps that a plan of shapes alone (train/run/estimate/plan_estimate.h) shares. All
- * are local. */
+/* Makes the tensors of a stage that has its block and its order. Local, as is the rest. */
+void plan_equip_stage(Plan *plan, int k, const Engine *engine, const PlanRequest *request);
 
-/* Features are aggregated this many columns at a time, which bounds the halo's buffers. */
-enum { CONSTANT_COLUMNS = 128 };
-
-/* Whether a graph layer with these targets and in-edges is worth a block of its own. */
-bool plan_prunes(int64_t rows, int64_t all_rows, int64_t edges, int64_t all_edges);
 ProductOrder plan_choose_order(const Plan *plan, int k, const int64_t size[SIZE_COUNT],
                                const PlanRequest *request);
-/* Makes the tensors of a stage that has its block and its order. */
-void plan_equip_stage(Plan *plan, int k, const Engine *engine, const PlanRequest *request);
-Tensor plan_labels_shape(const Plan *plan, const Schema *schema);
-void plan_trace_constant(Plan *plan, Engine *engine, MemoryPlan *memory_plan);
+ProductOrder plan_choose_counted_order(Plan *plan, int k, const RankCounts *counts,
+                                       const PlanRequest *request);
+
+static inline bool plan_take_open_choice(Plan *plan, const RankCounts *counts) {
+    return counts->choices >> plan->open_choices++ % 64 & 1;
+}
 
 #endif

@@ -7,6 +7,9 @@
 #include "base/numbers.h"
 #include "train/comm/comm.h"
 
+/* Features are aggregated this many columns at a time, which bounds the halo's buffers. */
+enum { CONSTANT_COLUMNS = 128 };
+
 typedef struct {
     Engine *engine;
     Plan *plan;
@@ -23,10 +26,6 @@ static void aggregate_features(void *context) {
     }
 }
 
-void plan_trace_constant(Plan *plan, Engine *engine, MemoryPlan *memory_plan) {
-    engine_trace(engine, memory_plan, aggregate_features, &(ConstantPass){engine, plan});
-}
-
 Status plan_precompute_aggregation(Plan *plan, Engine *engine) {
     const Device *device = &engine->device;
     memory_trim();
@@ -34,7 +33,7 @@ Status plan_precompute_aggregation(Plan *plan, Engine *engine) {
                                      &plan->aggregated_features)));
     ConstantPass pass = {engine, plan};
     MemoryPlan memory_plan = {0};
-    plan_trace_constant(plan, engine, &memory_plan);
+    engine_trace(engine, &memory_plan, aggregate_features, &pass);
     Status status = comm_agree(workspace_reserve(&engine->workspace));
     if (status == STATUS_OK)
         engine_run(engine, &memory_plan, aggregate_features, &pass);
@@ -46,15 +45,14 @@ Status plan_precompute_aggregation(Plan *plan, Engine *engine) {
     return status;
 }
 
-Tensor plan_labels_shape(const Plan *plan, const Schema *schema) {
-    ElementType type = schema_label_format(schema)->value_bytes == 1 ? TYPE_I8 : TYPE_I32;
-    return tensor_packed(type, plan_outputs(plan), schema_label_width(schema));
-}
-
 Tensor plan_labels(const Plan *plan, const Device *device, const RankGraph *graph,
                    const bool *wanted) {
     const Schema *schema = &graph->set.schema;
     int64_t rows = plan_outputs(plan), size = schema_label_bytes(schema);
+    ElementType type = schema_label_format(schema)->value_bytes == 1 ? TYPE_I8 : TYPE_I32;
+    Tensor shape = tensor_packed(type, rows, schema_label_width(schema));
+    if (rank_graph_is_counted(graph))
+        return device_tensor(device, shape);
     char *labels = memory_alloc(rows, (size_t)size);
     for (int64_t row = 0; row < rows; row++) {
         int32_t node = plan->order.node[row];
@@ -64,7 +62,7 @@ Tensor plan_labels(const Plan *plan, const Device *device, const RankGraph *grap
         else
             memset(labels + row * size, LABEL_UNKNOWN, (size_t)size);
     }
-    Tensor tensor = device_tensor_from(device, plan_labels_shape(plan, schema), labels);
+    Tensor tensor = device_tensor_from(device, shape, labels);
     free(labels);
     return tensor;
 }

@@ -25,3 +25,25 @@ ProductOrder plan_choose_order(const Plan *plan, int k, const int64_t size[SIZE_
                ? ORDER_AGGREGATE_FIRST
                : ORDER_TRANSFORM_FIRST;
 }
+
+/* The cost model is linear in the halo's rows, so its choices at their least and most are all. */
+ProductOrder plan_choose_counted_order(Plan *plan, int k, const RankCounts *counts,
+                                       const PlanRequest *request) {
+    int targets = plan->stages[k].level,
+        sources = k > 0 ? plan->stages[k - 1].level : plan->order.level;
+    Share all = counts_total(counts, targets);
+    bool exact_halo = request->plain_halo && counts->ranks == counts->statistics->set->parts;
+    /* Without counts: one size that favours each order. */
+    int64_t sizes[2][SIZE_COUNT] = {{0}, {[SOURCES] = 1}};
+    for (int i = 0; i < 2 && counts_know(counts, targets) && counts_know(counts, sources); i++) {
+        sizes[i][SOURCES] = counts_total(counts, sources).of[REACH_NODES];
+        sizes[i][TARGETS] = all.of[REACH_NODES];
+        sizes[i][ENTRIES] = all.of[REACH_EDGES];
+        if (plan->stack->layers[k].aggregation.adds_loops)
+            sizes[i][ENTRIES] += all.of[REACH_NODES] - all.of[REACH_LOOPS];
+        sizes[i][HALO_ROWS] = i == 1 || exact_halo ? all.of[REACH_HALO_NODES] : 0;
+    }
+    ProductOrder first = plan_choose_order(plan, k, sizes[0], request),
+                 second = plan_choose_order(plan, k, sizes[1], request);
+    return first != second && plan_take_open_choice(plan, counts) ? second : first;
+}

@@ -7,12 +7,17 @@
 /* A layer that needs more than this share of the rows and of the edges takes them all. */
 static const double WHOLE_SHARE = 0.85;
 
-bool plan_prunes(int64_t rows, int64_t all_rows, int64_t edges, int64_t all_edges) {
+static bool prunes(int64_t rows, int64_t all_rows, int64_t edges, int64_t all_edges) {
     return (double)rows < WHOLE_SHARE * (double)all_rows ||
            (double)edges < WHOLE_SHARE * (double)all_edges;
 }
 
 static bool worth_pruning(const RankGraph *graph, const RowOrder *order, const bool *seen) {
+    if (rank_graph_is_counted(graph)) {
+        Share some = counts_total(&graph->counts, order->level);
+        return order->level == LEVEL_UNKNOWN || prunes(some.of[REACH_NODES], graph->set.nodes,
+                                                       some.of[REACH_EDGES], graph->set.edges);
+    }
     const Shard *shard = &graph->shard;
     int64_t counts[4] = {order->count, 0, 0, shard->edges};
     for (int32_t node = 0; node < shard->nodes; node++)
@@ -20,14 +25,24 @@ static bool worth_pruning(const RankGraph *graph, const RowOrder *order, const b
     for (int32_t row = 0; row < order->count; row++)
         counts[2] += shard->offsets[order->node[row] + 1] - shard->offsets[order->node[row]];
     comm_sum_integers(counts, COUNT_OF(counts));
-    return plan_prunes(counts[0], counts[1], counts[2], counts[3]);
+    return prunes(counts[0], counts[1], counts[2], counts[3]);
+}
+
+/* Adds the wanted nodes, or all that the plan sees. */
+static void add_rows(RowOrder *order, const RankGraph *graph, const PlanRequest *request,
+                     bool all) {
+    Origin origin = request->training ? ORIGIN_TRAINED : ORIGIN_EVALUATED;
+    if (rank_graph_is_counted(graph))
+        rows_count(order, &graph->counts, all ? LEVEL_ALL : counts_origin(&graph->counts, origin));
+    else
+        rows_add(order, &graph->shard, all ? request->seen : request->wanted);
 }
 
 /* From the last layer back, each layer's sources being the targets of the one before. */
 static void choose_rows(Plan *plan, const RankGraph *graph, const PlanRequest *request) {
     RowOrder *order = &plan->order;
     *order = rows_empty(&graph->shard);
-    rows_add(order, &graph->shard, request->wanted);
+    add_rows(order, graph, request, false);
     int last = plan->stack->layer_count - 1;
     bool whole = false;
     for (int k = last; k >= 0; k--) {
@@ -36,9 +51,10 @@ static void choose_rows(Plan *plan, const RankGraph *graph, const PlanRequest *r
         bool needs_all = request->training && layer->has_batch_norm;
         if (!whole && (needs_all || (aggregates && !worth_pruning(graph, order, request->seen)))) {
             whole = true;
-            rows_add(order, &graph->shard, request->seen);
+            add_rows(order, graph, request, true);
         }
         plan->stages[k].whole = whole;
+        plan->stages[k].level = order->level;
         plan->stages[k].targets = order->count;
         if (!whole && aggregates)
             rows_add_sources(order, graph);
@@ -61,17 +77,22 @@ static void borrow_rows(Plan *plan, const Plan *lender) {
     plan->nodes = lender->nodes;
     plan->whole_block = lender->whole_block;
     for (int k = 0; k < plan->stack->layer_count; k++)
-        plan->stages[k] =
-            (Stage){.sources = lender->order.count, .targets = lender->order.count, .whole = true};
+        plan->stages[k] = (Stage){.sources = lender->order.count,
+                                  .targets = lender->order.count,
+                                  .whole = true,
+                                  .level = LEVEL_ALL};
 }
 
-/* By relation, the last layer costs too much to run on the whole graph. So it borrows only where
- * the wanted nodes lie near the start of the lender's order, as those of one type do. Collective.
- */
-static bool borrow_typed_rows(Plan *plan, const Plan *lender, const bool *wanted) {
-    int last = plan->stack->graph_end - 1;
-    if (last == 0 || !lender->stages[last - 1].whole)
-        return false;
+/* Where the wanted nodes end in the lender's order, or -1 if that is far from its start.
+ * Collective. */
+static int32_t end_of_wanted(Plan *plan, const Plan *lender, const RankGraph *graph,
+                             const bool *wanted) {
+    enum { ROWS_PER_WANTED = 2 };
+    if (rank_graph_is_counted(graph)) {
+        Share all = counts_total(&graph->counts, counts_origin(&graph->counts, ORIGIN_EVALUATED));
+        int64_t most = min_i64(lender->order.count, ROWS_PER_WANTED * all.of[REACH_NODES]);
+        return plan_take_open_choice(plan, &graph->counts) ? (int32_t)most : -1;
+    }
     int32_t end = 0;
     int64_t counts[2] = {0};
     for (int32_t row = 0; row < lender->order.count; row++) {
@@ -81,19 +102,34 @@ static bool borrow_typed_rows(Plan *plan, const Plan *lender, const bool *wanted
         }
     }
     comm_sum_integers(counts, COUNT_OF(counts));
-    if (!lender->stages[last].whole && counts[1] > 2 * counts[0])
+    return counts[1] > ROWS_PER_WANTED * counts[0] ? -1 : end;
+}
+
+/* By relation, the last layer costs too much to run on the whole graph. So it borrows only where
+ * the wanted nodes lie near the start of the lender's order, as those of one type do. Collective.
+ */
+static bool borrow_typed_rows(Plan *plan, const Plan *lender, const RankGraph *graph,
+                              const bool *wanted) {
+    int last = plan->stack->graph_end - 1;
+    if (last == 0 || !lender->stages[last - 1].whole)
+        return false;
+    int32_t end = lender->stages[last].whole ? 0 : end_of_wanted(plan, lender, graph, wanted);
+    if (end < 0)
         return false;
     borrow_rows(plan, lender);
     for (int k = last; !lender->stages[last].whole && k < plan->stack->layer_count; k++)
-        plan->stages[k] = (Stage){.sources = k > last ? end : lender->order.count, .targets = end};
+        plan->stages[k] = (Stage){.sources = k > last ? end : lender->order.count,
+                                  .targets = end,
+                                  .level = LEVEL_UNKNOWN};
     return true;
 }
 
-static bool borrows_rows(Plan *plan, const Plan *lender, const bool *wanted) {
+static bool borrows_rows(Plan *plan, const Plan *lender, const RankGraph *graph,
+                         const bool *wanted) {
     if (lender == NULL || !lender->sees_all)
         return false;
     if (plan->stack->aggregation.by_relation)
-        return borrow_typed_rows(plan, lender, wanted);
+        return borrow_typed_rows(plan, lender, graph, wanted);
     if (lender->whole_block != NULL)
         borrow_rows(plan, lender);
     return lender->whole_block != NULL;
@@ -110,7 +146,7 @@ void plan_arrange_rows(Plan *plan, const Stack *stack, const RankGraph *graph,
                        const PlanRequest *request, const Plan *other) {
     *plan = plan_empty(stack);
     plan->sees_all = request->seen == NULL;
-    if (borrows_rows(plan, other, request->wanted))
+    if (borrows_rows(plan, other, graph, request->wanted))
         return;
     choose_rows(plan, graph, request);
     if (stack->aggregation.by_relation)

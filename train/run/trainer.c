@@ -53,7 +53,26 @@ static Status find_targets(Trainer *trainer, const char *data_name) {
     return status;
 }
 
-static Status make_step(Trainer *trainer) {
+Status trainer_set_up(Trainer *trainer, const LossWeights *weights) {
+    Engine *engine = trainer->engine;
+    const TrainOptions *options = trainer->options;
+    const RankGraph *graph = &trainer->graph;
+    engine->device.unfused = options->no_fuse;
+    TRY(trainer_make_plans(trainer));
+    step_init(&trainer->step, engine, options, &trainer->training,
+              trainer->fanouts != NULL ? &trainer->batches : NULL, trainer_embeddings(trainer),
+              graph, &trainer->targets, weights);
+    unsigned metrics = task_of(&graph->set.schema)->metrics | options->metrics |
+                       METRIC_BIT(options->select) | (options->tune_threshold ? TUNED_METRICS : 0);
+    trainer->evaluator = evaluator_new(engine, &trainer->evaluation, trainer->layerwise, graph,
+                                       &trainer->targets, metrics);
+    trainer->best_values =
+        device_host_array(&engine->device, trainer->model.values.columns, sizeof(float));
+    log_detail("workspace: %s", text_bytes(engine->workspace.needed_bytes).text);
+    return comm_agree(workspace_reserve(&engine->workspace));
+}
+
+static Status weigh_and_set_up(Trainer *trainer) {
     const Schema *schema = &trainer->graph.set.schema;
     const LossWeighting *weighting = &task_of(schema)->weighting;
     LossWeights weights;
@@ -61,11 +80,7 @@ static Status make_step(Trainer *trainer) {
         loss_weights_find(&weights, weighting, settings_loss_weights(trainer->options, weighting),
                           schema->classes, &trainer->targets);
     if (status == STATUS_OK)
-        status = trainer_make_plans(trainer);
-    if (status == STATUS_OK)
-        step_init(&trainer->step, trainer->engine, trainer->options, &trainer->training,
-                  trainer->fanouts != NULL ? &trainer->batches : NULL, trainer_embeddings(trainer),
-                  &trainer->graph, &trainer->targets, &weights);
+        status = trainer_set_up(trainer, &weights);
     free(weights.values);
     return status;
 }
@@ -75,7 +90,6 @@ Status trainer_new(Engine *engine, const TrainOptions *options, const char *part
     Trainer *trainer = *made = NEW_ZEROED(Trainer, 1);
     trainer->engine = engine;
     trainer->options = options;
-    engine->device.unfused = options->no_fuse;
     RankGraph *graph = &trainer->graph;
     TRY(rank_graph_load(graph, parts_path));
     TRY(find_targets(trainer, data_name));
@@ -85,20 +99,17 @@ Status trainer_new(Engine *engine, const TrainOptions *options, const char *part
     model_build(&trainer->model, &engine->device, &options->model, &graph->set.schema);
     if (options->init_model != NULL)
         TRY(read_given_values(trainer));
-    TRY(make_step(trainer));
+    TRY(weigh_and_set_up(trainer));
+    if (trainer_embeddings(trainer) != NULL)
+        log_info("%s nodes have no features, and get embeddings of width %lld",
+                 text_count(trainer->inputs.embeddings.total).text,
+                 (long long)trainer->inputs.width);
     scaling_notice_large(&trainer->scaling, &graph->set.schema);
-
-    unsigned metrics = task_of(&graph->set.schema)->metrics | options->metrics |
-                       METRIC_BIT(options->select) | (options->tune_threshold ? TUNED_METRICS : 0);
-    trainer->evaluator = evaluator_new(engine, &trainer->evaluation, trainer->layerwise, graph,
-                                       &trainer->targets, metrics);
-    trainer->best_values = NEW_ARRAY(float, trainer->model.values.columns);
     trainer->ranks = NEW_ARRAY(RankEpoch, comm_size());
     trainer->pace = (Pace){.time_limit = options->time_limit_seconds,
                            .checkpoint_every = options->checkpoint_every,
                            .checkpoint_bytes = checkpoint_bytes(&trainer->step)};
-    log_detail("workspace: %s", text_bytes(engine->workspace.needed_bytes).text);
-    return comm_agree(workspace_reserve(&engine->workspace));
+    return STATUS_OK;
 }
 
 void trainer_free(Trainer *trainer) {

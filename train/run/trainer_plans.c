@@ -4,7 +4,6 @@
 
 #include <math.h>
 
-#include "base/log.h"
 #include "base/numbers.h"
 #include "train/comm/comm.h"
 #include "train/model/model_file.h"
@@ -14,6 +13,8 @@ enum { LEAST_CHUNK_EDGES = 256, MOST_WHOLE_LAYER_VALUES = 1 << 20 };
 static Status find_scaling(Trainer *trainer) {
     const TrainOptions *options = trainer->options;
     const Schema *schema = &trainer->graph.set.schema;
+    if (rank_graph_is_counted(&trainer->graph))
+        return STATUS_OK;
     if (options->scaling != SCALING_AUTO || options->init == NULL)
         return scaling_fit(&trainer->scaling, options->scaling, &trainer->graph);
     return comm_agree(
@@ -24,39 +25,34 @@ static Status find_scaling(Trainer *trainer) {
 
 static Status open_inputs(Trainer *trainer) {
     const TrainOptions *options = trainer->options;
-    bool can_cache = trainer->engine->device.backend->accelerator != NULL &&
-                     feature_columns(&trainer->graph.set.schema) > 0;
+    const Device *device = &trainer->engine->device;
+    bool is_gpu = device->counter != NULL ? device->counter->platform.gpu
+                                          : device->backend->accelerator != NULL;
+    bool can_cache = is_gpu && feature_columns(&trainer->graph.set.schema) > 0;
     InputRequest request = {.trains = true,
                             .on_host = options->features_on == FEATURES_ON_HOST,
                             .cache_share = can_cache ? options->feature_cache : 0,
                             .trained = &trainer->graph.set.schema};
-    TRY(inputs_open(&trainer->inputs, trainer->engine, &trainer->model.stack, &trainer->graph,
-                    &trainer->scaling, &request));
-    if (embeddings_exist(&trainer->inputs.embeddings))
-        log_info("%s nodes have no features, and get embeddings of width %lld",
-                 text_count(trainer->inputs.embeddings.total).text,
-                 (long long)trainer->inputs.width);
-    return STATUS_OK;
+    return inputs_open(&trainer->inputs, trainer->engine, &trainer->model.stack, &trainer->graph,
+                       &trainer->scaling, &request);
 }
 
 static const RankGraph *training_graph(const Trainer *trainer) {
     return trainer->options->inductive ? &trainer->inductive.graph : &trainer->graph;
 }
 
-static Status make_full_plans(Trainer *trainer, PlanRequest *training, PlanRequest *evaluation) {
+static Status make_full_plans(Trainer *trainer, const PlanRequest *training,
+                              const PlanRequest *evaluation) {
     Engine *engine = trainer->engine;
     RankGraph *graph = &trainer->graph;
-    bool is_plain = trainer->model.has_plain_input;
-    training->constant_input &= is_plain;
-    evaluation->constant_input &= is_plain;
     TRY(plan_build(&trainer->training, engine, &trainer->model.stack, training_graph(trainer),
                    training, NULL));
     inductive_graph_free(&trainer->inductive);
     TRY(plan_build(&trainer->evaluation, engine, &trainer->model.stack, graph, evaluation,
                    &trainer->training));
-    shard_free_edges(&graph->shard);
+    rank_graph_free_edges(graph);
     TRY(find_scaling(trainer));
-    if (is_plain) {
+    if (trainer->model.has_plain_input) {
         TRY(plan_load_features(&trainer->training, engine, graph, &trainer->scaling));
         return plan_load_features(&trainer->evaluation, engine, graph, &trainer->scaling);
     }
@@ -87,7 +83,7 @@ static bool evaluates_in_chunks(const Trainer *trainer) {
            trainer->graph.set.nodes * width > MOST_WHOLE_LAYER_VALUES;
 }
 
-static Status make_sampled_plans(Trainer *trainer, PlanRequest *evaluation) {
+static Status make_sampled_plans(Trainer *trainer, const PlanRequest *evaluation) {
     const TrainOptions *options = trainer->options;
     const Model *model = &trainer->model;
     const RankGraph *graph = &trainer->graph;
@@ -103,7 +99,6 @@ static Status make_sampled_plans(Trainer *trainer, PlanRequest *evaluation) {
     if (options->features_on == FEATURES_ON_HOST)
         neighbour_sampler_use_device(&trainer->batches.neighbour_sampler, &trainer->engine->device);
     if (!evaluates_in_chunks(trainer)) {
-        evaluation->constant_input = false;
         TRY(plan_build(&trainer->evaluation, trainer->engine, &model->stack, graph, evaluation,
                        NULL));
         plan_take_inputs(&trainer->evaluation, &trainer->engine->device, &trainer->inputs);
@@ -122,11 +117,20 @@ Status trainer_make_plans(Trainer *trainer) {
     const TrainOptions *options = trainer->options;
     if (options->inductive)
         trainer->inductive = inductive_graph_make(&trainer->graph);
-    PlanRequest training = settings_training_request(options),
-                evaluation = settings_evaluation_request(options);
-    training.wanted = trainer->targets.trained;
-    training.seen = trainer->inductive.seen;
-    evaluation.wanted = trainer->targets.evaluated;
+    bool constant_input =
+        options->dropout.input == 0 && options->fanouts == NULL && trainer->model.has_plain_input;
+    PlanRequest training = {.name = "training",
+                            .wanted = trainer->targets.trained,
+                            .seen = trainer->inductive.seen,
+                            .training = true,
+                            .stale = options->stale > 1,
+                            .stale_gradients = options->stale_gradients,
+                            .plain_halo = options->plain_halo,
+                            .constant_input = constant_input};
+    PlanRequest evaluation = {.name = "evaluation",
+                              .wanted = trainer->targets.evaluated,
+                              .plain_halo = options->plain_halo,
+                              .constant_input = constant_input};
     return options->fanouts != NULL ? make_sampled_plans(trainer, &evaluation)
                                     : make_full_plans(trainer, &training, &evaluation);
 }

@@ -49,7 +49,10 @@ static inline const Embeddings *trainer_embeddings(const Trainer *trainer) {
     return embeddings_exist(&trainer->inputs.embeddings) ? &trainer->inputs.embeddings : NULL;
 }
 
-/* Once the graph, the targets and the model are there. Collective. */
+/* Makes the plans, the step and the evaluator, and takes their memory, once the graph, the targets
+ * and the model are there. A dry run calls it too, with a counted graph. Collective. */
+MUST_CHECK Status trainer_set_up(Trainer *trainer, const LossWeights *weights);
+/* The first part of that. */
 MUST_CHECK Status trainer_make_plans(Trainer *trainer);
 
 /* Goes on from trainer->record, which the folder's checkpoint holds if `saved`, to the end of the

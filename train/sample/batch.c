@@ -1,10 +1,13 @@
 #include "train/sample/batch.h"
 
 #include "base/memory.h"
+#include "base/numbers.h"
 #include "train/comm/comm.h"
 
 BatchSource batch_source_make(const Stack *stack, const RankGraph *graph, const InputTables *inputs,
                               const int32_t *fanouts, bool training) {
+    /* The nodes' scales, and the places of their loops. */
+    counts_hold_per_node(&graph->counts, FLOAT_BYTES + INDEX_BYTES);
     return (BatchSource){.stack = stack,
                          .graph = graph,
                          .inputs = inputs,
@@ -29,7 +32,7 @@ void batch_open(Batch *batch, const BatchSource *source) {
 static void clear(Batch *batch, const Device *device) {
     Plan *plan = &batch->plan;
     plan_clear(plan, device);
-    for (int32_t row = 0; row < plan->order.count; row++)
+    for (int32_t row = 0; plan->order.node != NULL && row < plan->order.count; row++)
         plan->order.row[plan->order.node[row]] = -1;
     plan->order.count = 0;
     neighbours_free(&batch->sampled);
@@ -53,13 +56,16 @@ void batch_begin(Batch *batch, const Device *device, uint64_t key, int first_lay
     batch->layer = batch->plan.end_layer = end_layer;
 }
 
+static int32_t fanout_of(const Batch *batch) {
+    return batch->source->fanouts != NULL ? batch->source->fanouts[batch->layer] : ALL_NEIGHBOURS;
+}
+
 static void sample_layer(Batch *batch) {
     const BatchSource *source = batch->source;
     RowOrder *order = &batch->plan.order;
-    int32_t fanout = source->fanouts != NULL ? source->fanouts[batch->layer] : ALL_NEIGHBOURS;
     batch->sampled =
-        neighbours_sample(&source->neighbour_sampler, random_at(batch->key, batch->layer), fanout,
-                          order->node, order->count);
+        neighbours_sample(&source->neighbour_sampler, random_at(batch->key, batch->layer),
+                          fanout_of(batch), order->node, order->count);
     for (int64_t at = 0, end = batch->sampled.offsets[batch->sampled.rows]; at < end; at++) {
         int32_t node = shard_node(&source->graph->shard, batch->sampled.sources[at]);
         if (node >= 0)
@@ -68,20 +74,29 @@ static void sample_layer(Batch *batch) {
     batch->halo = halo_mark(source->graph, &batch->sampled);
 }
 
+/* Once the order has the layer's sources. */
+static BlockShape settle_stage(Batch *batch) {
+    const BatchSource *source = batch->source;
+    Stage *stage = &batch->plan.stages[batch->layer];
+    stage->sources = batch->plan.order.count;
+    /* No cost model is needed, since a batch has far fewer targets than sources. */
+    stage->order = source->stack->layers[batch->layer].order;
+    BlockShape shape =
+        plan_block_shape(&batch->plan, batch->layer,
+                         &(PlanRequest){.training = source->training, .plain_halo = true});
+    shape.is_sampled = true;
+    shape.with_backward &=
+        batch->layer > 0 || source->stack->learns_input || stage->order == ORDER_TRANSFORM_FIRST;
+    return shape;
+}
+
 static void end_layer(Batch *batch) {
     const BatchSource *source = batch->source;
     RowOrder *order = &batch->plan.order;
     for (int64_t i = 0; i < batch->halo.send_starts[comm_size()]; i++)
         rows_add_node(order, batch->halo.requested[i]);
     Stage *stage = &batch->plan.stages[batch->layer];
-    stage->sources = order->count;
-    /* No cost model is needed, since a batch has far fewer targets than sources. */
-    stage->order = source->stack->layers[batch->layer].order;
-    BlockShape shape =
-        plan_block_shape(&batch->plan, batch->layer,
-                         &(PlanRequest){.training = source->training, .plain_halo = true});
-    shape.with_backward &=
-        batch->layer > 0 || source->stack->learns_input || stage->order == ORDER_TRANSFORM_FIRST;
+    BlockShape shape = settle_stage(batch);
     stage->block = stage->own_block = block_make(&source->graph->shard, order, &batch->sampled,
                                                  &batch->halo, source->node_scales, shape);
     stage->block->halo_nodes = batch->halo_nodes;
@@ -90,24 +105,61 @@ static void end_layer(Batch *batch) {
     halo_free(&batch->halo);
 }
 
-void batch_take_turn(Batch *batch) {
+/* Goes back to the next graph layer and returns true, or else ends the batch. */
+static bool next_graph_layer(Batch *batch) {
     const BatchSource *source = batch->source;
     Plan *plan = &batch->plan;
     const RowOrder *order = &plan->order;
-    if (batch->layer < plan->end_layer)
-        end_layer(batch);
     while (--batch->layer >= plan->first_layer) {
         plan->stages[batch->layer] =
             (Stage){.sources = order->count, .targets = order->count, .order = ORDER_DENSE};
-        if (source->stack->layers[batch->layer].aggregation.uses_edges) {
-            sample_layer(batch);
-            return;
-        }
+        if (source->stack->layers[batch->layer].aggregation.uses_edges)
+            return true;
     }
     batch->nodes = plan_list_nodes(plan, &source->graph->shard);
     if (plan->first_layer == 0)
         plan->input = input_rows_choose(source->inputs, source->stack->layers[0].in, order->node,
                                         order->count);
+    return false;
+}
+
+void batch_take_turn(Batch *batch) {
+    if (batch->layer < batch->plan.end_layer)
+        end_layer(batch);
+    if (next_graph_layer(batch))
+        sample_layer(batch);
+}
+
+void batch_count(Batch *batch, int level, int64_t all_seeds, int64_t seeds, int64_t most_edges) {
+    const RankCounts *counts = &batch->source->graph->counts;
+    RowOrder *order = &batch->plan.order;
+    rows_count(order, counts, level);
+    order->count = (int32_t)min_i64(order->count, seeds);
+    for (int64_t all_rows = all_seeds; next_graph_layer(batch);) {
+        int64_t fanout = fanout_of(batch) == ALL_NEIGHBOURS ? INT32_MAX : fanout_of(batch);
+        Share all = counts_total(counts, order->level), share = counts_share(counts, order->level);
+        all_rows = min_i64(all_rows, all.of[REACH_NODES]);
+        int64_t all_edges =
+            min_i64(all_rows * fanout, min_i64(all.of[REACH_EDGES], most_edges) * counts->ranks);
+        int64_t rows = order->count, edges = min_i64(rows * fanout, most_edges);
+        const int64_t most[REACH_FIELDS] = {
+            [REACH_NODES] = rows,           [REACH_EDGES] = edges,
+            [REACH_CUT_EDGES] = edges,      [REACH_HALO_NODES] = edges,
+            [REACH_SENT_EDGES] = all_edges, [REACH_SENT_NODES] = all_edges};
+        for (int field = 0; field < REACH_FIELDS; field++)
+            share.of[field] = min_i64(share.of[field], most[field]);
+
+        all_rows += all_edges;
+        rows_count(order, counts, counts_next_level(counts, order->level));
+        order->count = (int32_t)min_i64(order->count, rows + all_edges);
+        Stage *stage = &batch->plan.stages[batch->layer];
+        stage->block = stage->own_block = block_count(counts, share, false, settle_stage(batch));
+        /* The sampled edges, each with a weight or a relation. */
+        counter_hold(counts->memory, PLACE_HOST,
+                     rows * OFFSET_BYTES + share.of[REACH_EDGES] * (INDEX_BYTES + FLOAT_BYTES));
+    }
+    /* The rows' nodes, and the input's lists. */
+    counter_hold(counts->memory, PLACE_HOST, (int64_t)order->count * 4 * INDEX_BYTES);
 }
 
 void batch_exchange(Batch *batch) {

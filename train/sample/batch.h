@@ -46,6 +46,11 @@ void batch_take_turn(Batch *batch);
 /* Collective. */
 void batch_exchange(Batch *batch);
 
+/* For a counted graph, in the place of the seeds and the turns: the largest whole batch that has so
+ * many seeds of the level on all ranks and on this one, and at most so many edges in a rank's
+ * layer. */
+void batch_count(Batch *batch, int level, int64_t all_seeds, int64_t seeds, int64_t most_edges);
+
 static inline bool batch_is_whole(const Batch *batch) {
     return batch->layer < batch->plan.first_layer;
 }

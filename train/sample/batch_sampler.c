@@ -57,7 +57,6 @@ static void gather_seeds(BatchSampler *sampler, const Targets *targets,
                          const float *class_weights) {
     const RankGraph *graph = sampler->source->graph;
     int64_t count = 0;
-    sampler->seed_count = targets->nodes[SPLIT_TRAIN];
     Seed *own = NEW_ARRAY(Seed, min_i64(graph->shard.nodes, sampler->seed_count));
     for (int32_t node = 0; node < graph->shard.nodes; node++)
         if (targets->trained[node])
@@ -169,12 +168,14 @@ BatchSampler *batch_sampler_new(const BatchSource *source, const Targets *target
         slots += source->stack->layers[k].aggregation.uses_edges;
     *sampler = (BatchSampler){.source = source,
                               .batch_size = batch_size,
+                              .seed_count = targets->nodes[SPLIT_TRAIN],
                               .slots = NEW_ARRAY(Slot, slots),
                               .slot_count = slots,
                               .threads = omp_get_max_threads()};
     for (int i = 0; i < slots; i++)
         batch_open(&sampler->slots[i].batch, source);
-    gather_seeds(sampler, targets, class_weights);
+    if (!rank_graph_is_counted(source->graph))
+        gather_seeds(sampler, targets, class_weights);
     start_helper(sampler);
     return sampler;
 }
@@ -208,6 +209,20 @@ SampledBatch batch_sampler_take(BatchSampler *sampler, const Engine *engine, int
     start_round(sampler, device);
     batch_upload(&slot->batch, engine);
     return (SampledBatch){&slot->batch.plan, slot->loss_divisor, timer_now() - start};
+}
+
+Plan *batch_sampler_count(BatchSampler *sampler, const Engine *engine) {
+    const RankCounts *counts = &sampler->source->graph->counts;
+    /* The seeds, and a copy for their sort. */
+    counter_hold(counts->memory, PLACE_HOST, 2 * sampler->seed_count * (int64_t)sizeof(Seed));
+    int64_t seeds = min_i64(sampler->batch_size, sampler->seed_count);
+    for (int i = 0; i < sampler->slot_count; i++) {
+        Batch *batch = &sampler->slots[i].batch;
+        batch_begin(batch, &engine->device, 0, 0, sampler->source->stack->layer_count);
+        batch_count(batch, counts_origin(counts, ORIGIN_TRAINED), seeds, seeds, INT64_MAX);
+        batch_upload(batch, engine);
+    }
+    return &sampler->slots->batch.plan;
 }
 
 void batch_sampler_free(BatchSampler *sampler, const Device *device) {

@@ -23,6 +23,8 @@ typedef struct {
 /* Steps count from 1, through all epochs. Fastest when they follow each other. */
 SampledBatch batch_sampler_take(BatchSampler *sampler, const Engine *engine, int64_t seed,
                                 int64_t step);
+/* In its place for a counted graph: fills the sampler with the largest batches, and gives one. */
+Plan *batch_sampler_count(BatchSampler *sampler, const Engine *engine);
 /* Accepts NULL. */
 void batch_sampler_free(BatchSampler *sampler, const Device *device);
 

@@ -8,7 +8,7 @@ enum { THREADED_ROWS = 1 << 10, SAMPLED_TOGETHER = 32 };
 
 static int32_t *find_loops(const Shard *shard) {
     int32_t *places = NEW_ARRAY(int32_t, shard->nodes);
-#pragma omp parallel for schedule(dynamic, 1024)
+#pragma omp parallel for schedule(dynamic, 1024) if (shard->nodes > THREADED_ROWS)
     for (int32_t node = 0; node < shard->nodes; node++) {
         int64_t at = shard->offsets[node];
         while (at < shard->offsets[node + 1] && shard->sources[at] != shard->first_node + node)

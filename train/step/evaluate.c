@@ -34,7 +34,7 @@ Evaluator *evaluator_new(Engine *engine, Plan *plan, Layerwise *layerwise, const
         .graph = graph,
         .targets = targets,
         .labels = plan_labels(plan, &engine->device, graph, targets->evaluated),
-        .losses = NEW_ARRAY(float, rows),
+        .losses = device_host_array(&engine->device, rows, sizeof(float)),
     };
     evaluator->scorer = evaluator->task->scoring->open(
         &(ScoredRows){engine, graph, targets, &plan->order, rows, metrics, &evaluator->result});

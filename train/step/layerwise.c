@@ -7,6 +7,9 @@
 
 enum { CHUNK_VALUES = 1 << 26 };
 
+/* A chunk takes all edges of its last row. No manifest has the degrees, so a count allows these. */
+enum { COUNTED_HUB_EDGES = 1 << 16 };
+
 struct Layerwise {
     Engine *engine;
     const Plan *rows;
@@ -31,14 +34,18 @@ Status layerwise_new(Engine *engine, const BatchSource *source, const Plan *rows
             &engine->device,
             tensor_padded(engine->rows_type, rows->stages[k].targets, stack->layers[k].out), true,
             &layerwise->hidden[k]));
-    return device_try_tensor(&engine->device,
-                             tensor_padded(TYPE_F32, plan_outputs(rows), stack->layers[last].out),
-                             true, &layerwise->logits);
+    TRY(device_try_tensor(&engine->device,
+                          tensor_padded(TYPE_F32, plan_outputs(rows), stack->layers[last].out),
+                          true, &layerwise->logits));
+    if (engine->device.counter != NULL)
+        layerwise_run(layerwise, 0); /* its chunks count too */
+    return STATUS_OK;
 }
 
-/* Adds the rows from `first` on until the chunk is full, and returns their end. */
+/* Makes a whole batch of the rows from `first` on until it is full, and returns their end. */
 static int32_t fill_chunk(Layerwise *layerwise, int k, int32_t first) {
-    const BatchSource *source = layerwise->batch.source;
+    Batch *batch = &layerwise->batch;
+    const BatchSource *source = batch->source;
     const int64_t *offsets = source->graph->shard.offsets;
     int64_t most = !source->stack->layers[k].aggregation.uses_edges ? 0
                    : source->fanouts != NULL && source->fanouts[k] != ALL_NEIGHBOURS
@@ -47,12 +54,19 @@ static int32_t fill_chunk(Layerwise *layerwise, int k, int32_t first) {
     const LayerShape *layer = &source->stack->layers[k];
     int64_t room =
         min_i64(layerwise->most_edges, divide_up(CHUNK_VALUES, max_i64(layer->in, layer->out)));
+    if (rank_graph_is_counted(source->graph)) {
+        batch_count(batch, layerwise->rows->stages[k].level, room * source->graph->counts.ranks,
+                    room, room + min_i64(most, COUNTED_HUB_EDGES));
+        return batch->plan.stages[k].targets;
+    }
     int32_t row = first;
     for (int64_t edges = 0; row < layerwise->rows->stages[k].targets && edges < room; row++) {
         int32_t node = layerwise->rows->order.node[row];
-        rows_add_node(&layerwise->batch.plan.order, node);
+        rows_add_node(&batch->plan.order, node);
         edges += 1 + min_i64(most, offsets[node + 1] - offsets[node]);
     }
+    for (batch_take_turn(batch); !batch_is_whole(batch); batch_take_turn(batch))
+        batch_exchange(batch);
     return row;
 }
 
@@ -75,8 +89,6 @@ static void run_layer(Layerwise *layerwise, int k, uint64_t key) {
     for (int64_t first = 0, rows_left = 1; rows_left > 0;) {
         batch_begin(batch, &engine->device, key, k, k + 1);
         int32_t end = fill_chunk(layerwise, k, (int32_t)first);
-        for (batch_take_turn(batch); !batch_is_whole(batch); batch_take_turn(batch))
-            batch_exchange(batch);
         if (k > 0)
             plan->input = input_rows_choose_from(&input, layerwise->rows->order.row,
                                                  plan->order.node, plan->order.count);
@@ -87,7 +99,8 @@ static void run_layer(Layerwise *layerwise, int k, uint64_t key) {
         engine_trace(engine, &layerwise->memory_plan, chunk_pass, layerwise);
         engine_run(engine, &layerwise->memory_plan, chunk_pass, layerwise);
         first = end;
-        rows_left = layerwise->rows->stages[k].targets - end;
+        /* The largest chunk is all that a count needs. */
+        rows_left = engine->device.counter == NULL ? layerwise->rows->stages[k].targets - end : 0;
         comm_sum_integers(&rows_left, 1);
     }
 }

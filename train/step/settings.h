@@ -51,20 +51,4 @@ typedef struct {
     const char *config;
 } TrainOptions;
 
-/* Both leave `wanted` and `seen` to the caller. */
-static inline PlanRequest settings_training_request(const TrainOptions *options) {
-    return (PlanRequest){.name = "training",
-                         .training = true,
-                         .stale = options->stale > 1,
-                         .stale_gradients = options->stale_gradients,
-                         .plain_halo = options->plain_halo,
-                         .constant_input = options->dropout.input == 0};
-}
-
-static inline PlanRequest settings_evaluation_request(const TrainOptions *options) {
-    return (PlanRequest){.name = "evaluation",
-                         .plain_halo = options->plain_halo,
-                         .constant_input = options->dropout.input == 0};
-}
-
 #endif

@@ -109,9 +109,11 @@ void step_init(Step *step, Engine *engine, const TrainOptions *options, Plan *pl
         engine->workspace.varies = true;
         step->sampler = batch_sampler_new(
             batches, targets, weights->is_mean ? weights->values : NULL, options->batch_size);
-        return;
+        if (device->counter == NULL)
+            return;
+        step->plan = batch_sampler_count(step->sampler, engine);
     }
-    step->labels = plan_labels(plan, device, graph, targets->trained);
+    step->labels = plan_labels(step->plan, device, graph, targets->trained);
     step_trace(step);
 }
 

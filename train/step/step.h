@@ -47,7 +47,8 @@ void step_init(Step *step, Engine *engine, const TrainOptions *options, Plan *pl
                const BatchSource *batches, const Embeddings *embeddings, const RankGraph *graph,
                const Targets *targets, const LossWeights *weights);
 int64_t step_count_per_epoch(const Step *step);
-/* Part of step_init, and all that a step of shapes alone needs. */
+/* Leaves the step's traffic in the engine. Over a counted graph, a batch is the largest possible.
+ */
 void step_trace(Step *step);
 /* Takes an epoch. Returns the mean loss over all train nodes, or no finite number where training
  * has diverged. Epochs count from 1, and that one starts the optimiser anew. */

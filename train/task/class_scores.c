@@ -11,9 +11,19 @@
 /* Classes are gathered up to a cache line of each node's scores, and up to this many bytes. */
 enum { MOST_CLASSES = 16, GATHER_BYTES = 64 << 20 };
 
-int64_t class_scores_gathered(int64_t nodes) {
+static int64_t gathered_classes(int64_t nodes) {
     int64_t fitting = GATHER_BYTES / (int64_t)sizeof(float) / max_i64(nodes, 1);
     return min_i64(max_i64(fitting, 1), MOST_CLASSES);
+}
+
+/* The gathered scores, and a sort in each thread. */
+void class_scores_count(const EvalLabels *true_labels, MemoryCounter *counter) {
+    if (counter == NULL)
+        return;
+    int64_t all = true_labels->count, classes = gathered_classes(all);
+    int64_t sorts = min_i64(counter->platform.threads, (SPLIT_COUNT - SPLIT_TRAIN) * classes);
+    counter_hold(counter, PLACE_HOST,
+                 ((true_labels->own_count + all) * classes + 2 * sorts * all) * FLOAT_BYTES);
 }
 
 /* Called from any thread, on one rank for each class and split. */
@@ -47,7 +57,7 @@ static void visit_class(const Survey *survey, int32_t column, Split split, const
 static void survey_classes(const Survey *survey) {
     const EvalLabels *true_labels = survey->true_labels;
     int64_t classes = true_labels->schema->classes, size = sizeof(float);
-    int64_t step = class_scores_gathered(true_labels->count);
+    int64_t step = gathered_classes(true_labels->count);
     float *own = NEW_ARRAY(float, true_labels->own_count *step);
     float *all = NEW_ARRAY(float, true_labels->count *step);
     int rank = comm_rank(), ranks = comm_size();

@@ -8,8 +8,8 @@
 
 #include "train/task/labels.h"
 
-/* How many classes are gathered at a time, for so many evaluated nodes. Local. */
-int64_t class_scores_gathered(int64_t nodes);
+/* Adds what ranking or tuning takes to the counter, which may be NULL. Local. */
+void class_scores_count(const EvalLabels *true_labels, MemoryCounter *counter);
 
 /* NaN where it is not defined. */
 typedef struct {

@@ -3,6 +3,9 @@
 #include "base/memory.h"
 #include "train/comm/comm.h"
 
+/* At most, for the counts and scores of one class in all splits. */
+enum { CLASS_BYTES = 512 };
+
 static Tensor prediction_shape(const EvalLabels *true_labels, int64_t rows) {
     return true_labels->rules->shape(true_labels->schema->classes, rows);
 }
@@ -17,8 +20,9 @@ static ConfusionCounts upload_labels(const Device *device, const EvalLabels *tru
     Tensor shape = prediction_shape(true_labels, true_labels->count);
     return (ConfusionCounts){
         .true_labels = device_tensor_from(device, shape, true_labels->right),
-        .known = true_labels->known != NULL ? device_tensor_from(device, shape, true_labels->known)
-                                            : NO_TENSOR,
+        .known = true_labels->rules->has_known
+                     ? device_tensor_from(device, shape, true_labels->known)
+                     : NO_TENSOR,
         .groups = device_tensor_from(device, tensor_packed(TYPE_I8, true_labels->count, 1),
                                      true_labels->splits)};
 }
@@ -37,15 +41,18 @@ static void *open_classifier(const ScoredRows *rows) {
         .counts = memory_alloc(tensor_bytes(counts_shape(&true_labels)), 1),
         .scores = rows->result->scores,
     };
-    if (rows->metrics & (RANKING_METRICS | TUNED_METRICS))
-        self->logits = NEW_ARRAY(float, (int64_t)rows->rows *classes);
+    if (rows->metrics & (RANKING_METRICS | TUNED_METRICS)) {
+        self->logits = device_host_array(device, (int64_t)rows->rows * classes, sizeof(float));
+        class_scores_count(&true_labels, device->counter);
+    }
+    counter_hold(device->counter, PLACE_HOST, (int64_t)classes * CLASS_BYTES);
     for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
         self->confusions[split] = confusion_new(classes);
         self->tuned[split] = confusion_new(classes);
         self->rankings[split] = NEW_ZEROED(RankingScores, classes);
     }
     if (true_labels.rules->has_matrix)
-        self->own_predictions = NEW_ARRAY(int32_t, true_labels.own_count);
+        self->own_predictions = device_host_array(device, true_labels.own_count, sizeof(int32_t));
     if (rows->metrics & TUNED_METRICS) {
         rows->result->thresholds = self->thresholds = NEW_ZEROED(float, classes);
         self->device_thresholds = device_tensor(device, tensor_packed(TYPE_F32, 1, classes));
@@ -59,7 +66,8 @@ static void take(void *scorer, Tensor logits) {
     const Device *device = &engine->device;
     const EvalLabels *true_labels = &self->true_labels;
     Tensor all = engine_take_shape(engine, prediction_shape(true_labels, true_labels->count));
-    bool alone = comm_size() == 1;
+    /* A dry run is one process, however many ranks it counts for. */
+    bool alone = comm_size() == 1 && true_labels->own_count == true_labels->count;
     Tensor mine =
         alone ? all
               : engine_take_shape(engine, prediction_shape(true_labels, true_labels->own_count));

@@ -14,7 +14,7 @@ static uint8_t *gather(const EvalLabels *true_labels, uint8_t *own, int64_t size
 static void gather_labels(EvalLabels *true_labels, const Shard *shard, const RowOrder *order) {
     const Schema *schema = true_labels->schema;
     const ClassRules *rules = true_labels->rules;
-    int64_t size = true_labels->prediction_bytes = eval_labels_prediction_bytes(schema);
+    int64_t size = true_labels->prediction_bytes;
     uint8_t *splits = NEW_ARRAY(uint8_t, true_labels->own_count);
     uint8_t *right = memory_zeroed(true_labels->own_count, (size_t)size);
     uint8_t *known = rules->has_known ? memory_zeroed(true_labels->own_count, (size_t)size) : NULL;
@@ -29,12 +29,27 @@ static void gather_labels(EvalLabels *true_labels, const Shard *shard, const Row
     true_labels->known = known != NULL ? gather(true_labels, known, size) : NULL;
 }
 
+static void count_labels(EvalLabels *true_labels, const RankCounts *counts) {
+    int level = counts_origin(counts, ORIGIN_EVALUATED);
+    true_labels->own_count = counts_share(counts, level).of[REACH_NODES];
+    true_labels->count = counts_total(counts, level).of[REACH_NODES];
+    true_labels->starts = comm_row_starts(true_labels->own_count);
+    int64_t bytes = 1 + (1 + true_labels->rules->has_known) * true_labels->prediction_bytes;
+    counter_hold(counts->memory, PLACE_HOST, true_labels->count * bytes);
+}
+
 EvalLabels eval_labels_gather(const ScoredRows *rows) {
     const Schema *schema = &rows->graph->set.schema;
-    EvalLabels true_labels = {.schema = schema,
-                              .rules = task_of(schema)->class_rules,
-                              .targets = rows->targets,
-                              .own_rows = NEW_ARRAY(int32_t, rows->rows)};
+    EvalLabels true_labels = {
+        .schema = schema,
+        .rules = task_of(schema)->class_rules,
+        .targets = rows->targets,
+        .own_rows = device_host_array(&rows->engine->device, rows->rows, sizeof(int32_t))};
+    true_labels.prediction_bytes = tensor_bytes(true_labels.rules->shape(schema->classes, 1));
+    if (rank_graph_is_counted(rows->graph)) {
+        count_labels(&true_labels, &rows->graph->counts);
+        return true_labels;
+    }
     for (int32_t row = 0; row < rows->rows; row++)
         if (rows->targets->evaluated[rows->order->node[row]])
             true_labels.own_rows[true_labels.own_count++] = row;

@@ -41,10 +41,6 @@ struct EvalLabels {
     uint8_t *known;  /* the same, for a label matrix: the bits that count */
 };
 
-static inline int64_t eval_labels_prediction_bytes(const Schema *schema) {
-    return tensor_bytes(task_of(schema)->class_rules->shape(schema->classes, 1));
-}
-
 /* Collective; the rest is local. */
 EvalLabels eval_labels_gather(const ScoredRows *rows);
 void eval_labels_free(EvalLabels *true_labels);

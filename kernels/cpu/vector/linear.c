@@ -2,19 +2,12 @@
  * product takes the method that is cheapest for the zeros in a sample of its operands. */
 #include <omp.h>
 
+#include "kernels/cpu/scratch.h"
 #include "kernels/cpu/vector/kernels.h"
 #include "kernels/cpu/vector/product.h"
 
-enum { TILE_ROWS = 96, TILE_ROWS_STEP = 24, TILE_FLOATS = 256 << 10 };
-
 /* Costs are estimates, and a prefetch had better be early. */
 static const double PREFETCH_LEAD = 1.3;
-
-static int64_t tile_rows(int64_t rows, int64_t widest) {
-    int64_t wanted =
-        min_i64(divide_up(rows, omp_get_max_threads()), divide_up(TILE_FLOATS, widest));
-    return min_i64(round_up(wanted, TILE_ROWS_STEP), TILE_ROWS);
-}
 
 /* Hands out a thread's scratch, or only measures it. */
 typedef struct {
@@ -91,7 +84,7 @@ void cpu_linear(Tensor out, const Term *terms, int count, const Epilogue *epilog
         cost += plan.weights[i].cost;
         widest = max_i64(widest, input.columns);
     }
-    plan.tile_rows = tile_rows(out.rows, widest);
+    plan.tile_rows = cpu_tile_rows(out.rows, widest, omp_get_max_threads());
     Arena own = {.measures = true}, shared = own;
     (void)forward_scratch(&own, &plan, terms, count);
     place_forward(&shared, &plan, count);
@@ -328,7 +321,8 @@ void cpu_linear_backward(Tensor out, Tensor input, const GradientTerm *terms, in
         shares[i] = nonzero_share(terms[i].gradient);
         widest = max_i64(widest, terms[i].gradient.columns);
     }
-    job.tile_rows = tile_rows(input.rows, max_i64(widest, input.columns));
+    job.tile_rows =
+        cpu_tile_rows(input.rows, max_i64(widest, input.columns), omp_get_max_threads());
     plan_weight_gradients(&job, shares);
     if (tensor_present(out))
         plan_input_gradient(&job, shares, widest);

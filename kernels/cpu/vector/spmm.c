@@ -5,6 +5,7 @@
  * by side, scaled, so that a whole cluster of them stays in the second cache. */
 #include <omp.h>
 
+#include "kernels/cpu/scratch.h"
 #include "kernels/cpu/vector/kernels.h"
 
 enum {
@@ -14,11 +15,7 @@ enum {
     LINES_AHEAD = 192,
     FEWEST_AHEAD = 8,
     MOST_AHEAD = 32,
-    PANEL_COLUMNS = 32,
     PANEL_VECTORS = PANEL_COLUMNS / LANES,
-    /* The uses of a source from which its copy pays: for any width, and for one cache line. */
-    PANEL_DEGREE = 96,
-    NARROW_PANEL_DEGREE = 24,
 };
 
 typedef struct {
@@ -186,7 +183,8 @@ static Tensor pack_panel(float *memory, const Sparse *matrix, Tensor input) {
 
 void cpu_spmm(Tensor out, const Sparse *matrix, Tensor input, const Epilogue *epilogue, Poll poll) {
     int64_t entries = sparse_entries(matrix), degree = entries / max_i64(out.rows, input.rows);
-    bool by_panels = degree >= (out.columns <= 16 ? NARROW_PANEL_DEGREE : PANEL_DEGREE);
+    bool by_panels =
+        degree >= (out.columns <= NARROW_PANEL_COLUMNS ? NARROW_PANEL_DEGREE : PANEL_DEGREE);
     int64_t width = round_up(out.columns, 16);
     Team team = team_gather_sharing((entries + out.rows) * width / 4, tile_floats(TILE_ROWS, width),
                                     by_panels ? input.rows * min_i64(width, PANEL_COLUMNS) : 0);

@@ -70,6 +70,8 @@ def test_the_manifest_counts_what_each_hop_reaches(graph, parts):
         (3, True, "--plain-halo --model sage --norm layer --halo-bits 8 --stale 2"),
         (3, True, "--model gat --precision bf16 --pre-layers 1 --stale 2 --stale-gradients"),
         (2, False, "--norm batch"),
+        (3, True, "--model rgcn --plain-halo"),
+        (2, False, "--model sage --fanouts 2,-1,2 --batch-size 5"),
     ],
 )
 def test_bytes_are_bounded_and_exact_for_a_plain_halo(
@@ -137,11 +139,44 @@ def test_refusals(halograph, parts, tmp_path, name, options, said):
     assert said in halograph.error("train", parts.parent / name, *options.split(), cwd=tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("like", "options"),
+    [
+        ("mag", "--model rgcn --bases 2 --precision bf16 --inductive"),
+        ("mag", "--model gat --fanouts 3,-1,3 --device cuda --features-on host --feature-cache .5"),
+        ("yelp", "--model mlp --fanouts 2,2,2 --tune-threshold"),
+    ],
+)
+def test_wider_layers_count_for_more_with_any_input(halograph, tmp_path, like, options):
+    halograph("synth", "--like", like, "--scale", 0.002, "-o", tmp_path / "graph.h5")
+    halograph("partition", tmp_path / "graph.h5", "--parts", 2, "-o", tmp_path / "parts")
+    narrow, wide = (
+        dry_run(halograph, tmp_path / "parts", *options.split(), "--hidden", hidden)
+        for hidden in (16, 1024)
+    )
+    for name in narrow.keys() & {"peak_bytes", "peak_device_bytes", "reduce_bytes"}:
+        assert np.less(narrow[name], wide[name]).all()
+
+
+def test_billions_of_edges_are_counted_and_never_allocated(halograph, parts, tmp_path):
+    huge, times = shutil.copytree(parts, tmp_path / "huge"), 2_000_000
+    with h5py.File(huge / "manifest.h5", "r+") as manifest:
+        for name in ("total_nodes", "total_edges"):
+            manifest.attrs[name] = manifest.attrs[name] * times
+        for counts in manifest.values():
+            counts[...] = counts[...] * times
+    for options in ("--metrics roc_auc", "--model rgcn --inductive", "--fanouts 5,5,5"):
+        bound = dry_run(halograph, huge, *options.split(), "--hidden", 4096, "--ranks", 1)
+        assert bound["edges"][0] > 1e9 and bound["peak_bytes"][0] > 1e12
+
+
 @pytest.fixture(scope="module")
 def larger(halograph, tmp_path_factory):
     folder = tmp_path_factory.mktemp("larger")
     halograph("synth", "--like", "arxiv", "--scale", 0.2, "-o", folder / "graph.h5")
     halograph("partition", folder / "graph.h5", "--parts", 2, "-o", folder / "parts")
+    halograph("synth", "--like", "mag", "--scale", 0.02, "-o", folder / "typed.h5")
+    halograph("partition", folder / "typed.h5", "--parts", 2, "-o", folder / "typed")
     return folder
 
 
@@ -154,6 +189,14 @@ def larger(halograph, tmp_path_factory):
         ("parts", 1, 1.15, "--model sage --norm batch --precision bf16 --input-dropout 0.1"),
         ("parts", 2, 1.3, "--stale 2 --stale-gradients --halo-bits 8"),
         ("graph.h5", 1, 1.5, "--inductive --layers 2"),
+        ("parts", 1, 1.15, "--model mlp"),
+        ("parts", 1, 1.6, "--model rgcn --layers 2"),
+        ("parts", 1, 2, "--model sage --fanouts 10,5 --layers 2 --batch-size 8192"),
+        ("parts", 2, 2.5, "--fanouts 5,5 --layers 2 --hidden 64 --eval-fanouts 5,5"),
+        ("typed", 1, 1.15, "--model sage --layers 2 --hidden 64"),
+        ("typed", 1, 4.5, "--model rgcn --layers 2 --hidden 64 --embedding-dim 128"),
+        ("typed", 2, 4.5, "--model rgcn --layers 2 --hidden 64 --bases 3"),
+        ("typed.h5", 1, 4.5, "--model rgcn --layers 2 --hidden 32 --fanouts 5,5"),
     ],
 )
 def test_the_peak_is_bounded_closely(halograph, larger, tmp_path, name, ranks, most, options):

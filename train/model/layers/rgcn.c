@@ -4,9 +4,6 @@
 
 #include "base/numbers.h"
 
-/* Each spread rounds the sums that it adds to. Beyond this many, those are kept in F32. */
-enum { MOST_ROUNDED_SPREADS = 8 };
-
 enum { WEIGHTS }; /* saved.extra */
 
 /* Weights */

@@ -1,6 +1,6 @@
 /* What a manifest says of the ranks of a job that has not started. Nothing here is collective. */
-#ifndef TRAIN_RUN_ESTIMATE_PARTITION_STATISTICS_H
-#define TRAIN_RUN_ESTIMATE_PARTITION_STATISTICS_H
+#ifndef TRAIN_GRAPH_PARTITION_STATISTICS_H
+#define TRAIN_GRAPH_PARTITION_STATISTICS_H
 
 #include "data/parts/parts.h"
 
@@ -12,7 +12,8 @@ typedef struct {
 
 typedef struct {
     const PartSet *set;
-    Reach *before; /* [parts + 1] sums over the earlier parts */
+    Reach *before;       /* [parts + 1] sums over the earlier parts */
+    int64_t train_nodes; /* labelled or not */
     int ranks;
     Share totals[LEVEL_COUNT]; /* over the ranks */
 } PartitionStatistics;
@@ -22,9 +23,6 @@ PartitionStatistics partition_statistics_new(const PartSet *set);
 /* At most the set's parts. */
 void partition_statistics_set_ranks(PartitionStatistics *statistics, int ranks);
 Share partition_statistics_share(const PartitionStatistics *statistics, int rank, int level);
-/* The rank's nodes of any split from `first` on. */
-int64_t partition_statistics_split_nodes(const PartitionStatistics *statistics, int rank,
-                                         Split first);
 void partition_statistics_free(PartitionStatistics *statistics);
 
 #endif

@@ -1,4 +1,4 @@
-#include "train/run/estimate/partition_statistics.h"
+#include "train/graph/partition_statistics.h"
 
 #include <string.h>
 
@@ -25,6 +25,7 @@ PartitionStatistics partition_statistics_new(const PartSet *set) {
     for (int32_t part = 0; part < set->parts; part++) {
         all.cut_edges += set->counts[part].cut_edges;
         all.halo_nodes += set->counts[part].halo_nodes;
+        all.split_nodes[SPLIT_TRAIN] += set->counts[part].split_nodes[SPLIT_TRAIN];
     }
     Reach *before = NEW_ZEROED(Reach, set->parts + 1);
     for (int32_t part = 0; part < set->parts; part++) {
@@ -34,7 +35,8 @@ PartitionStatistics partition_statistics_new(const PartSet *set) {
                 before[part + 1].at[level][field] =
                     before[part].at[level][field] + own.at[level][field];
     }
-    return (PartitionStatistics){.set = set, .before = before};
+    return (PartitionStatistics){
+        .set = set, .before = before, .train_nodes = all.split_nodes[SPLIT_TRAIN]};
 }
 
 void partition_statistics_set_ranks(PartitionStatistics *statistics, int ranks) {
@@ -73,17 +75,6 @@ Share partition_statistics_share(const PartitionStatistics *statistics, int rank
     if (statistics->ranks == 1)
         share.of[REACH_CUT_EDGES] = 0;
     return share;
-}
-
-int64_t partition_statistics_split_nodes(const PartitionStatistics *statistics, int rank,
-                                         Split first) {
-    const PartSet *set = statistics->set;
-    int64_t nodes = 0;
-    for (int32_t part = rank_first_part(set, rank, statistics->ranks);
-         part < rank_first_part(set, rank + 1, statistics->ranks); part++)
-        for (Split split = first; split < SPLIT_COUNT; split++)
-            nodes += set->counts[part].split_nodes[split];
-    return nodes;
 }
 
 void partition_statistics_free(PartitionStatistics *statistics) {

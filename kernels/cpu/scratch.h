@@ -1,0 +1,39 @@
+/* The tiles and panels of the products in vector/, and upper bounds on the scratch that they take.
+ */
+#ifndef KERNELS_CPU_SCRATCH_H
+#define KERNELS_CPU_SCRATCH_H
+
+#include "base/numbers.h"
+#include "kernels/tensor.h"
+
+enum { DENSE_TILE_ROWS = 96, DENSE_TILE_STEP = 24, DENSE_TILE_FLOATS = 256 << 10 };
+
+enum {
+    PANEL_COLUMNS = 32,
+    NARROW_PANEL_COLUMNS = 16,
+    /* The uses of a source from which its copy pays: for any width, and for one cache line. */
+    PANEL_DEGREE = 96,
+    NARROW_PANEL_DEGREE = 24,
+};
+
+static inline int64_t cpu_tile_rows(int64_t rows, int64_t widest, int threads) {
+    int64_t wanted = min_i64(divide_up(rows, threads), divide_up(DENSE_TILE_FLOATS, widest));
+    return min_i64(round_up(wanted, DENSE_TILE_STEP), DENSE_TILE_ROWS);
+}
+
+/* For one term: the packed weights, and for each thread their gradients and some tiles of rows. */
+static inline int64_t cpu_dense_scratch_floats(int64_t rows, Tensor weight, ElementType type,
+                                               int threads) {
+    int64_t in = round_up(weight.columns, 16), out = round_up(weight.rows, 16);
+    int64_t tiles = type_is_half(type) ? 7 : 5;
+    int64_t tile_rows = cpu_tile_rows(rows, max_i64(weight.columns, weight.rows), threads);
+    return 2 * in * out + threads * (in * out + tiles * tile_rows * (in + out));
+}
+
+/* For a matrix with at most so many columns and entries. */
+static inline int64_t cpu_sparse_scratch_floats(int64_t columns, int64_t entries) {
+    return max_i64(min_i64(columns, entries / NARROW_PANEL_DEGREE) * NARROW_PANEL_COLUMNS,
+                   min_i64(columns, entries / PANEL_DEGREE) * PANEL_COLUMNS);
+}
+
+#endif

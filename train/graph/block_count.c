@@ -1,0 +1,91 @@
+/* Upper bounds on the shapes and the memory of what block.c builds. */
+#include "train/graph/block.h"
+
+#include "base/memory.h"
+#include "base/numbers.h"
+
+typedef struct {
+    MemoryCounter *memory;
+    int64_t entry_bytes;
+    bool with_backward;
+} Matrices;
+
+/* A symmetric matrix shares its entries with its transpose. A GPU's have the scales in them. */
+typedef enum { ASYMMETRIC, SYMMETRIC_ENTRIES, SYMMETRIC } Symmetry;
+
+static SparsePair count_pair(const Matrices *all, int64_t rows, int64_t columns, int64_t entries,
+                             Symmetry symmetry) {
+    counter_hold(all->memory, PLACE_HOST, rows * OFFSET_BYTES + entries * all->entry_bytes);
+    counter_add_placed_matrix(all->memory, rows, entries);
+    if (all->with_backward && symmetry == ASYMMETRIC)
+        counter_hold(all->memory, PLACE_HOST, columns * OFFSET_BYTES + entries * all->entry_bytes);
+    if (all->with_backward)
+        counter_add_placed_matrix(all->memory, columns, symmetry == SYMMETRIC ? 0 : entries);
+    Sparse forward = {.rows = narrow_i32(rows), .columns = narrow_i32(columns)};
+    return (SparsePair){forward, {.rows = forward.columns, .columns = forward.rows}};
+}
+
+/* Returns the most pairs, which are the rows of the means. */
+static int64_t count_segments(Block *block, const PartSet *set, Matrices all, int32_t targets,
+                              int64_t edges, BlockShape shape) {
+    TypeSegmentRequest request = block_segment_request(shape);
+    block->segments = type_segments_count(&request, set, targets, edges);
+    int64_t pairs = block->segments->loose_starts[shape.relations];
+    all.with_backward = shape.trains;
+    block->segments->combine = count_pair(&all, targets, pairs, pairs, ASYMMETRIC);
+    /* The spreads' offsets and scales, which worth_spreading bounds too. Their entries are some of
+     * the block's. */
+    int64_t rows = min_i64(shape.relations * ((int64_t)shape.sources + targets),
+                           divide_up(shape.in, shape.out) * (edges + pairs));
+    counter_hold(all.memory, PLACE_HOST,
+                 request.may_spread ? rows * (OFFSET_BYTES + FLOAT_BYTES) : 0);
+    return pairs;
+}
+
+Block *block_count(const RankCounts *counts, Share share, bool whole, BlockShape shape) {
+    const PartSet *set = counts->statistics->set;
+    Aggregation aggregation = shape.aggregation;
+    int64_t rows = share.of[REACH_NODES], sources = shape.sources, entries = share.of[REACH_EDGES],
+            cut = share.of[REACH_CUT_EDGES], received = share.of[REACH_HALO_NODES],
+            sent = share.of[REACH_SENT_NODES];
+    if (aggregation.adds_loops)
+        entries += rows - share.of[REACH_LOOPS];
+    bool covers = block_covers(shape, counts->ranks),
+         by_both = aggregation.norm == EDGE_NORM_SYMMETRIC;
+    int64_t sent_entries = covers ? share.of[REACH_SENT_EDGES] : sent;
+    Symmetry symmetry = !whole || !set->symmetric || aggregation.by_relation ? ASYMMETRIC
+                        : by_both                                            ? SYMMETRIC
+                                                                             : SYMMETRIC_ENTRIES;
+    /* A batch has weights wherever they are used. */
+    bool weighted = aggregation.uses_weights && (set->weighted || shape.is_sampled);
+    Matrices all = {counts->memory, INDEX_BYTES + (weighted ? FLOAT_BYTES : 0),
+                    shape.with_backward};
+    int64_t held = all.memory->held[PLACE_HOST];
+
+    Block *block = NEW_ZEROED(Block, 1);
+    if (aggregation.by_relation)
+        rows = count_segments(block, set, all, narrow_i32(rows), entries, shape);
+    /* An edge that counts as cut may lie within the rank, which then takes no more. */
+    block->local = count_pair(&all, rows, sources, entries - min_i64(cut, entries), symmetry);
+    block->apply = count_pair(&all, rows, received, cut, ASYMMETRIC);
+    block->send = count_pair(&all, sent, sources, sent_entries, ASYMMETRIC);
+    counter_add_panels(all.memory, max_i64(max_i64(rows, sources), max_i64(received, sent)),
+                       max_i64(entries, sent_entries));
+    int64_t scales = (aggregation.norm != EDGE_NORM_NONE ? 2 * rows : 0) +
+                     (by_both ? 2 * sources : 0) + (covers ? received + sent : 0);
+    int64_t indices = (rows + sources) / 16 + (aggregation.per_edge && shape.trains ? received : 0);
+    counter_hold(all.memory, PLACE_HOST, scales * FLOAT_BYTES + indices * INDEX_BYTES);
+
+    /* While it is built: the halo, the pairs' sources, and a copy on its way to a GPU. */
+    int64_t building = set->nodes / 5 + (sources + received + 2 * sent) * INDEX_BYTES;
+    building += aggregation.by_relation ? rows * OFFSET_BYTES + entries * INDEX_BYTES : 0;
+    building += all.memory->platform.gpu ? all.memory->held[PLACE_HOST] - held : 0;
+    /* The cut edges by member and as wishes; a matching's arrays, and the cursors of two walks. */
+    if (covers)
+        building += 2 * cut * all.entry_bytes +
+                    min_i64(cut, rows * (counts->ranks - 1)) * 4 * INDEX_BYTES +
+                    received * 7 * OFFSET_BYTES + rows * (OFFSET_BYTES + INDEX_BYTES);
+    /* Batches are built while all else is held. */
+    (shape.is_sampled ? counter_hold : counter_hold_briefly)(all.memory, PLACE_HOST, building);
+    return block;
+}

@@ -1,0 +1,131 @@
+#include "train/run/memory_estimate.h"
+
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "train/run/trainer_private.h"
+
+/* Measured with Debian's HDF5 and Open MPI, and rounded up. Each peer may fill its shared memory.
+ */
+static const int64_t PROGRAM_BYTES = 20000000, THREAD_BYTES = 200000, MPI_BYTES = 16000000,
+                     PEER_BYTES = 1000000, FILE_BYTES = 3 << 20, PROFILE_BYTES = 48 << 20;
+/* Allowances, which have not been measured. */
+static const int64_t ONEDNN_BYTES = 32000000, ONEDNN_THREAD_BYTES = 2000000,
+                     CUDA_HOST_BYTES = 1500000000, CUDA_GPU_BYTES = 800000000,
+                     NCCL_BYTES = 700000000;
+enum { MOST_PEERS_ON_HOST = 256 };
+/* For gaps between the allocator's blocks, and whole pages. */
+enum { SLACK_DIVISOR = 50 };
+/* Every mix of this many open choices is tried. */
+enum { MOST_MIXED_CHOICES = 6 };
+
+/* Code, libraries, stacks, MPI, and the buffers of a file that is written. */
+static int64_t program_bytes(const Platform *platform, int ranks) {
+    int64_t bytes = PROGRAM_BYTES + FILE_BYTES + platform->threads * THREAD_BYTES;
+    if (ranks > 1)
+        bytes += MPI_BYTES + min_i64(ranks - 1, MOST_PEERS_ON_HOST) * PEER_BYTES;
+    if (platform->uses_onednn)
+        bytes += ONEDNN_BYTES + platform->threads * ONEDNN_THREAD_BYTES;
+    return bytes + (platform->gpu ? CUDA_HOST_BYTES : 0);
+}
+
+/* What a run takes on the host after its set-up. */
+static int64_t running_bytes(const Trainer *trainer) {
+    const TrainOptions *options = trainer->options;
+    const RankCounts *counts = &trainer->graph.counts;
+    /* Initial values or gradients on their way, those of --init, and the other ranks' shares of a
+     * sum. */
+    int64_t values = tensor_bytes(trainer->model.values);
+    int64_t bytes = (1 + (options->init != NULL) + (counts->ranks > 1)) * values;
+    /* Without NCCL, messages pass through pinned memory. */
+    if (counts->memory->platform.gpu && counts->ranks > 1)
+        bytes += values + 2 * trainer->engine->largest_exchange;
+    return bytes + (options->profile ? PROFILE_BYTES : 0);
+}
+
+static void count_traffic(MemoryEstimate *estimate, Step *step, int64_t ranks) {
+    int64_t steps = step_count_per_epoch(step), period = step->options->stale;
+    step_trace(step);
+    Traffic full = step->engine->traced;
+    step->reuses_rows = step->reuses_gradients = true;
+    if (period > 1)
+        step_trace(step);
+    int64_t least = step->engine->traced.halo_bytes;
+    estimate->halo_bytes = steps * full.halo_bytes;
+    estimate->mean_halo_bytes = steps * (least + divide_up(full.halo_bytes - least, period));
+    /* A rank sends all but its own slice of each sum, and then that slice to all others. */
+    int64_t slices = full.summed_values / ranks + full.sums;
+    estimate->reduce_bytes =
+        ranks > 1 ? steps * (full.summed_values + (ranks - 2) * slices) * FLOAT_BYTES : 0;
+}
+
+typedef struct {
+    MemoryEstimate estimate; /* without the program and the slack */
+    int64_t workspace;
+    int open_choices;
+} Trial;
+
+static Trial set_up(RankCounts counts, const TrainOptions *options, const Platform *platform) {
+    MemoryCounter memory = {.platform = *platform};
+    counts.memory = &memory;
+    Engine engine = {.device = device_that_counts(&memory),
+                     .rows_type = platform->rows_type,
+                     .layer = NO_LAYER,
+                     .workspace.device = &engine.device};
+    Trainer *trainer = NEW_ARRAY(Trainer, 1);
+    *trainer = (Trainer){.engine = &engine,
+                         .options = options,
+                         .graph = rank_graph_counted(counts),
+                         .targets.nodes[SPLIT_TRAIN] = counts.statistics->train_nodes};
+    counts_hold_per_node(&counts, 2 * sizeof(bool)); /* the targets */
+    model_build(&trainer->model, &engine.device, &options->model, &trainer->graph.set.schema);
+    REQUIRE(trainer_set_up(trainer, &(LossWeights){.divisor = 1}) == STATUS_OK);
+    counter_hold(&memory, PLACE_HOST, running_bytes(trainer));
+    Trial trial = {
+        .estimate = {.host_bytes = memory.peak[PLACE_HOST], .gpu_bytes = memory.peak[PLACE_DEVICE]},
+        .workspace = engine.workspace.needed_bytes,
+        .open_choices =
+            (int)max_i64(trainer->training.open_choices, trainer->evaluation.open_choices)};
+    count_traffic(&trial.estimate, &trainer->step, counts.ranks);
+    trainer_free(trainer);
+    engine_close(&engine);
+    return trial;
+}
+
+/* The worst of the choices that the counts leave open. With too many to mix, each tensor is in the
+ * pass with all first or with all second choices, so those two are added. */
+static MemoryEstimate worst_case(RankCounts counts, const TrainOptions *options,
+                                 const Platform *platform) {
+    Trial first = set_up(counts, options, platform);
+    MemoryEstimate worst = first.estimate;
+    bool mixes = first.open_choices <= MOST_MIXED_CHOICES;
+    for (uint64_t i = 1; i < (mixes ? UINT64_C(1) << first.open_choices : 2); i++) {
+        counts.choices = mixes ? i : UINT64_MAX;
+        MemoryEstimate next = set_up(counts, options, platform).estimate;
+        if (!mixes) {
+            *(platform->gpu ? &next.gpu_bytes : &next.host_bytes) += first.workspace;
+            next.halo_bytes += worst.halo_bytes;
+            next.mean_halo_bytes += worst.mean_halo_bytes;
+        }
+        worst.host_bytes = max_i64(worst.host_bytes, next.host_bytes);
+        worst.gpu_bytes = max_i64(worst.gpu_bytes, next.gpu_bytes);
+        worst.halo_bytes = max_i64(worst.halo_bytes, next.halo_bytes);
+        worst.mean_halo_bytes = max_i64(worst.mean_halo_bytes, next.mean_halo_bytes);
+    }
+    return worst;
+}
+
+MemoryEstimate estimate_rank(const PartitionStatistics *statistics, int rank,
+                             const TrainOptions *options, const Platform *platform) {
+    RankCounts counts = {.statistics = statistics, .rank = rank, .ranks = statistics->ranks};
+    MemoryEstimate estimate = worst_case(counts, options, platform);
+    Share all = counts_share(&counts, LEVEL_ALL);
+    estimate.nodes = all.of[REACH_NODES];
+    estimate.edges = all.of[REACH_EDGES];
+    estimate.halo_nodes = all.of[REACH_HALO_NODES];
+    estimate.host_bytes += program_bytes(platform, counts.ranks);
+    estimate.host_bytes += estimate.host_bytes / SLACK_DIVISOR;
+    if (platform->gpu)
+        estimate.gpu_bytes += estimate.gpu_bytes / SLACK_DIVISOR + CUDA_GPU_BYTES +
+                              (counts.ranks > 1 ? NCCL_BYTES : 0);
+    return estimate;
+}
