@@ -59,7 +59,7 @@ check_as_user() {
     train_on_two_ranks "$conda/bin/halograph"
     halograph check --quick
     # shellcheck disable=SC2046
-    "$CC" "$CONDA_PREFIX/share/doc/halograph/examples/train.c" $(pkg-config --cflags --libs halograph) \
+    "${CC:-cc}" "$CONDA_PREFIX/share/doc/halograph/examples/train.c" $(pkg-config --cflags --libs halograph) \
         -Wl,-rpath,"$CONDA_PREFIX/lib" -o example
     halograph synth --like arxiv --scale 0.002 -o graph.h5
     ./example graph.h5
