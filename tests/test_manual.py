@@ -85,3 +85,10 @@ def test_links_lead_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists() and (not anchor or anchor in anchors(target)), f"{path}#{anchor}"
     assert page == PAGES[0] or f"(docs/{page.name})" in PAGES[0].read_text()
+
+
+@pytest.mark.parametrize("name", ["docs/architecture.md", "docs/extending.md", "CONTRIBUTING.md"])
+def test_the_files_that_a_page_names_exist(name):
+    folders = "api|base|data|include|kernels|partition|tests|tools|train"
+    paths = re.findall(rf"`((?:{folders})/[a-z0-9_./-]*)`", (ROOT / name).read_text())
+    assert paths and [path for path in paths if not (ROOT / path).exists()] == []

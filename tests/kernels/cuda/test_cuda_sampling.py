@@ -94,7 +94,11 @@ def test_predict_draws_from_the_graph_where_it_lies(halograph, gpus, tmp_path, h
 
 # A passage of sampler.c, what replaces it, and what must come of that.
 MUTATIONS = {
-    "another key": ("job.sample.key = sample->key;", "job.sample.key = sample->key + 1;", "losses differ"),
+    "another key": (
+        "job.sample.key = sample->key;",
+        "job.sample.key = sample->key + 1;",
+        "losses differ",
+    ),
     "no GPU is chosen": ("CUDA(cudaSetDevice(gpu.ordinal));", "", "this thread's cudaSetDevice"),
     "the host's address": (
         "    return STATUS_OK;",

@@ -1,4 +1,4 @@
-"""Tells the values that mark an unknown label from the classes, as data/import/steps/label_marks.c."""
+"""Tells the values that mark an unknown label from the classes, as label_marks.c does."""
 
 import re
 from collections.abc import Callable, Sequence

@@ -103,7 +103,7 @@ def apportion(sizes: Array, share: float, earlier: Array) -> Array:
 
 
 def drawn_split(labels: Labels, ids: Array, fractions: Sequence[float], seed: int) -> Array:
-    """That of data/import/steps/split_sample.c: each stratum is ordered by a hash of its ids, and cut."""
+    """That of split_sample.c: each stratum is ordered by a hash of its ids, and cut."""
     shares = [] if isinstance(fractions, str) or np.ndim(fractions) != 1 else list(fractions)
     if len(shares) != 3 or not (shares[0] > 0 and min(shares) >= 0 and sum(shares) <= 1 + 1e-9):
         raise Error(
@@ -157,7 +157,9 @@ class SplitRequest:
                     "split_seed is for drawing a split; add split_fractions, or leave it out"
                 )
             if for_training and not labels.known()[stored == CODES["train"]].any():
-                raise Error("the split has no train node with a label; mark some, or draw a split")
+                raise Error(
+                    "the split has no train node with a label; mark some, or give split_fractions"
+                )
             return stored
         if fractions is None:
             notice("no split was given, so each class was split 0.6/0.2/0.2 at random")
