@@ -19,7 +19,7 @@ const char *work_name(WorkKind kind) {
         [WORK_UNPACK] = "unpack",
         [WORK_LOSS] = "loss",
         [WORK_CLASSIFY] = "classify",
-        [WORK_CONFUSION] = "tally",
+        [WORK_CONFUSION] = "confusion",
         [WORK_ADAM] = "adam",
         [WORK_SPARSE_ADAM] = "sparse_adam",
         [WORK_EXCHANGE_START] = "exchange_start",

@@ -106,7 +106,7 @@ void launch_loss(Loss job, cudaStream_t stream);
 void launch_classify(ClassifyJob job, cudaStream_t stream);
 void launch_count_confusion(ConfusionJob job, cudaStream_t stream);
 
-/* draw_kernels.cu; these two also take a job without rows. */
+/* sample_kernels.cu; these two also take a job without rows. */
 
 typedef struct {
     SampleRow row;

@@ -277,7 +277,7 @@ static const OpTestCase NORM_CASES[] = {
 static const OpTestCase SCORE_CASES[] = {
     {"loss", case_loss, .seeds = 60},
     {"classify", case_classify, .seeds = 60, .untyped = true},
-    {"tally", case_count_confusion, .seeds = 40, .untyped = true},
+    {"confusion", case_count_confusion, .seeds = 40, .untyped = true},
 };
 
 static const OpTestCase UPDATE_CASES[] = {
