@@ -151,6 +151,13 @@ static void notice_loose_bounds(const DryRun *run) {
                    "loose; a set that is partitioned again has the counts");
     else if (run->training->inductive)
         log_notice("the manifest has no counts for --inductive, so these bounds are loose");
+    if (model_type(&run->training->model)->aggregation.by_relation &&
+        run->set.schema.edge_types > 1)
+        log_notice("the manifest does not say which nodes have which relations, so these bounds "
+                   "may be several times too high");
+    if (run->training->fanouts != NULL)
+        log_notice("these bounds are for the largest batch that --fanouts allows, with all its "
+                   "seeds on one rank, so they are loose");
     if (ranks > 1 && ranks < run->set.parts)
         log_notice("edges between the parts of one rank count as cut; with --parts %d the bounds "
                    "are closer",

@@ -65,7 +65,7 @@ Block *block_count(const RankCounts *counts, Share share, bool whole, BlockShape
     Block *block = NEW_ZEROED(Block, 1);
     if (aggregation.by_relation)
         rows = count_segments(block, set, all, narrow_i32(rows), entries, shape);
-    /* An edge that counts as cut may lie within the rank, which then takes no more. */
+    /* An edge that counts as cut may be local, where it takes no more memory. */
     block->local = count_pair(&all, rows, sources, entries - min_i64(cut, entries), symmetry);
     block->apply = count_pair(&all, rows, received, cut, ASYMMETRIC);
     block->send = count_pair(&all, sent, sources, sent_entries, ASYMMETRIC);

@@ -56,7 +56,7 @@ static int32_t count_rows(Embeddings *embeddings, int64_t width) {
             embeddings->total += set->schema.type_nodes[type];
         }
     }
-    counts_hold_per_node(counts, 2 * INDEX_BYTES);
+    counts_hold_per_node(counts, sizeof *embeddings->nodes + sizeof *embeddings->positions);
     counter_hold(counts->memory, PLACE_HOST, embeddings_file_bytes(embeddings, rows, width));
     return rows;
 }

@@ -65,7 +65,8 @@ static Status make_full_plans(Trainer *trainer, const PlanRequest *training,
 /* About what a rank has in a batch, so that evaluation needs no more of the device than a step. */
 static int64_t batch_edges(const Trainer *trainer) {
     const PartSet *set = &trainer->graph.set;
-    double edges = (double)trainer->options->batch_size / comm_size();
+    int ranks = rank_graph_is_counted(&trainer->graph) ? trainer->graph.counts.ranks : comm_size();
+    double edges = (double)trainer->options->batch_size / ranks;
     for (int k = 0; k < trainer->model.layer_count; k++)
         edges *=
             1 + (trainer->fanouts[k] == ALL_NEIGHBOURS ? (double)set->edges / (double)set->nodes
