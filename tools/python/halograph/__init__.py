@@ -7,14 +7,14 @@ halograph.load_model("run")
 
 from typing import TYPE_CHECKING
 
-from halograph._arrays import from_arrays
 from halograph._files import PathLike
-from halograph._frames import from_frames
 from halograph._graph import Graph
 from halograph._messages import Error, require
 from halograph._predictions import read_predictions
 from halograph._runs import read_classes, read_metrics, read_summary
-from halograph._tensors import from_dgl, from_pyg
+from halograph._sources.arrays import from_arrays
+from halograph._sources.frames import from_frames
+from halograph._sources.tensors import from_dgl, from_pyg
 
 if TYPE_CHECKING:
     from halograph.nn import Model

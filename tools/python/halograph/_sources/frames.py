@@ -6,17 +6,6 @@ from typing import Any, Literal
 
 import numpy as np
 
-from halograph._columns import (
-    Table,
-    are_surely_masks,
-    key_column,
-    number_column,
-    split_columns,
-    table_features,
-    table_labels,
-    table_masks,
-    trained_columns,
-)
 from halograph._edges import Edges, as_weights
 from halograph._files import Array
 from halograph._graph import (
@@ -34,6 +23,17 @@ from halograph._messages import Error, listing, notice, require
 from halograph._plausible import LIKE_IDS, TELLING_IDS
 from halograph._reading import Reading, as_list, record
 from halograph._relations import Links
+from halograph._sources.columns import (
+    Table,
+    are_surely_masks,
+    key_column,
+    number_column,
+    split_columns,
+    table_features,
+    table_labels,
+    table_masks,
+    trained_columns,
+)
 from halograph._values import as_text, number_keys, sorted_order, whole_number
 
 SOURCE_NAMES = ("source", "src", "from", "source_id", "src_id", "from_id", "fromnodeid")

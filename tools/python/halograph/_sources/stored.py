@@ -6,16 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from halograph._arrays import (
-    Naming,
-    array_content,
-    array_edges,
-    array_nodes,
-    as_ends,
-    by_type,
-    of,
-    without_columns,
-)
 from halograph._files import Array
 from halograph._graph import (
     UNTYPED,
@@ -29,6 +19,16 @@ from halograph._graph import (
 from halograph._messages import Error, listing, notice
 from halograph._reading import Reading, record
 from halograph._relations import MAX_TYPES
+from halograph._sources.arrays import (
+    Naming,
+    array_content,
+    array_edges,
+    array_nodes,
+    as_ends,
+    by_type,
+    of,
+    without_columns,
+)
 from halograph._split import CODES, NAMES, as_masks
 from halograph._values import (
     as_array,

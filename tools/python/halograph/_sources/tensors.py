@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from halograph._arrays import Names, Naming, as_ends, count_by_edges, of
 from halograph._graph import (
     UNTYPED,
     Graph,
     Triple,
 )
 from halograph._messages import Error
-from halograph._stored import DGL_TYPE, Request, Stored, from_stored
+from halograph._sources.arrays import Names, Naming, as_ends, count_by_edges, of
+from halograph._sources.stored import DGL_TYPE, Request, Stored, from_stored
 from halograph._values import (
     as_array,
     sparse_entries,

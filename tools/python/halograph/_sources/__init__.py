@@ -1,0 +1,1 @@
+"""Turns arrays, frames and the graphs of PyG and DGL into a Graph."""
