@@ -153,7 +153,7 @@ def test_the_plain_halo_agrees_too(halograph, tmp_path):
 
 @pytest.mark.scores
 def test_a_message_past_2_gib(halograph):
-    command = ["mpirun", "-n", "2", halograph.path.parent / "unit" / "test_long_message"]
+    command = ["mpirun", "-n", "2", halograph.path.parent / "unit/train/comm/test_long_message"]
     done = subprocess.run(command, env=halograph.environment, capture_output=True, timeout=300)
     assert (done.returncode, done.stdout.count(b"[       OK ]")) == (0, 2), done
 
