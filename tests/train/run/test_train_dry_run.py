@@ -88,9 +88,9 @@ def test_bytes_are_bounded_and_exact_for_a_plain_halo(
     assert period[0]["reduce_bytes"] <= sum(bound["reduce_bytes"]) <= period[0]["reduce_bytes"] + 99
 
 
-@pytest.mark.parametrize("model", ["sage", "gat"])
+@pytest.mark.parametrize("model", ["sage", "gat", "rgcn", "sage --fanouts 3,3"])
 def test_a_gpus_own_allocations_are_bounded(halograph, gpus, parts, tmp_path, model):
-    options = ("--model", model, "--hidden", 64, "--layers", 2, "--epochs", 1, "--device", "cuda")
+    options = f"--model {model} --hidden 64 --layers 2 --epochs 1 --device cuda".split()
     (bound,) = dry_run(halograph, parts, *options, "--ranks", 1)["peak_device_bytes"]
     halograph("train", parts, *options, "-o", tmp_path / "run", **gpus())
     (peak,) = read_summary(tmp_path / "run")["peak_device_mb"]
