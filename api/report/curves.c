@@ -10,7 +10,7 @@ static int64_t drawn_count(const Run *run) {
 static bool run_has(const Run *run, Split split, int metric) {
     bool has = false;
     for (int64_t i = 0; i < drawn_count(run); i++)
-        has |= curve_has_values(&run->trainings[i].curves.scores[split][metric]);
+        has |= curve_has_values(&run->trainings[i].curves.of[score_curve(split, metric)]);
     return has;
 }
 
@@ -33,10 +33,10 @@ static void put_splits_chart(Html *page, const Run *run, int metric) {
     ChartLine lines[SPLIT_COUNT * MOST_DRAWN_SEEDS];
     int count = 0;
     for (int64_t i = 0; metric == METRIC_LOSS && i < drawn_count(run); i++)
-        lines[count++] = (ChartLine){&run->trainings[i].curves.loss, LOOK_GREY, true, 0};
+        lines[count++] = (ChartLine){&run->trainings[i].curves.of[STEP_LOSS], LOOK_GREY, true, 0};
     for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
         for (const Training *of = run->trainings; of < run->trainings + drawn_count(run); of++)
-            lines[count++] = (ChartLine){&of->curves.scores[split][metric],
+            lines[count++] = (ChartLine){&of->curves.of[score_curve(split, metric)],
                                          (int)(split - SPLIT_TRAIN), run->training_count > 1,
                                          tree_number(tree_member(of->summary, "best_epoch"))};
     }
@@ -87,7 +87,7 @@ static void put_several(const Report *report) {
         Chart chart = {METRICS[metric].title, where,
                        METRICS[metric].is_error ? UNIT_NUMBER : UNIT_PERCENT};
         if (is_worth_a_chart(report, metric))
-            put_runs_chart(report, &chart, (int)split * METRIC_COUNT + metric);
+            put_runs_chart(report, &chart, score_curve(split, metric));
     }
     html(page, "</div>");
     for (int metric = 0; metric < METRIC_COUNT; metric++)

@@ -43,29 +43,16 @@ static void thin(Curve *curve) {
     *curve = (Curve){kept, count, MOST_POINTS, curve->has_gaps, .thinned = true};
 }
 
-static void free_curve(Curve *curve) {
-    free(curve->points);
-    *curve = (Curve){0};
-}
-
-static void for_each_curve(Curves *curves, void (*visit)(Curve *curve)) {
-    visit(&curves->loss);
-    visit(&curves->seconds);
-    for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
-        for (int metric = 0; metric < METRIC_COUNT; metric++)
-            visit(&curves->scores[split][metric]);
-}
-
 static bool add_epoch(Curves *curves, JsonValue line) {
     if (tree_integer(tree_member(line, "epoch")) != curves->epochs + 1)
         return false;
     int64_t epoch = ++curves->epochs;
-    add_point(&curves->loss, epoch, tree_member(line, "loss"));
-    add_point(&curves->seconds, epoch, tree_member(line, "seconds"));
+    add_point(&curves->of[STEP_LOSS], epoch, tree_member(line, "loss"));
+    add_point(&curves->of[STEP_SECONDS], epoch, tree_member(line, "seconds"));
     for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
         JsonValue scores = tree_member(line, split_name(split));
         for (int metric = 0; scores != NULL && metric < METRIC_COUNT; metric++)
-            add_point(&curves->scores[split][metric], epoch,
+            add_point(&curves->of[score_curve(split, metric)], epoch,
                       tree_member(scores, METRICS[metric].name));
     }
     return true;
@@ -85,12 +72,14 @@ Status curves_read(const char *folder, Curves *curves) {
                 FAIL_INPUT("%s is damaged at line %s", path, text_count(curves->epochs + 1).text);
         tree_free(line);
     }
-    for_each_curve(curves, thin);
+    for (int i = 0; i < CURVE_COUNT; i++)
+        thin(&curves->of[i]);
     free(text);
     free(path);
     return status;
 }
 
 void curves_free(Curves *curves) {
-    for_each_curve(curves, free_curve);
+    for (int i = 0; i < CURVE_COUNT; i++)
+        free(curves->of[i].points);
 }

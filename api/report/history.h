@@ -15,10 +15,21 @@ typedef struct {
     bool thinned;  /* to the lowest and the highest of each stretch of epochs */
 } Curve;
 
+/* A training's curves: two of its steps, and then one for each split and metric. */
+enum {
+    STEP_LOSS,
+    STEP_SECONDS,
+    FIRST_SCORE,
+    CURVE_COUNT = FIRST_SCORE + SPLIT_COUNT * METRIC_COUNT
+};
+
+static inline int score_curve(Split split, int metric) {
+    return FIRST_SCORE + (int)split * METRIC_COUNT + metric;
+}
+
 typedef struct {
     int64_t epochs;
-    Curve loss, seconds; /* of the steps */
-    Curve scores[SPLIT_COUNT][METRIC_COUNT];
+    Curve of[CURVE_COUNT];
 } Curves;
 
 /* Fills zeroed curves. After a failure they hold the epochs before the damage. A last line that is

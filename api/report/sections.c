@@ -10,7 +10,11 @@ const char *split_title(Split split) {
 }
 
 const Task *run_task(const Run *run) {
-    return TASKS[tree_is_true(run_data(run, "multilabel")) ? LABELS_MULTI : LABELS_SINGLE];
+    bool multilabel = tree_is_true(run_data(run, "multilabel"));
+    int kind = 0;
+    while (TASKS[kind] == NULL || LABEL_FORMATS[kind].multilabel != multilabel)
+        kind++;
+    return TASKS[kind];
 }
 
 Metric run_select(const Run *run) {
@@ -89,12 +93,6 @@ void put_runs_legend(const Report *report) {
     html(report->page, "</p>");
 }
 
-static const Curve *pick(const Curves *curves, int which) {
-    if (which >= 0)
-        return &curves->scores[which / METRIC_COUNT][which % METRIC_COUNT];
-    return which == STEP_LOSS ? &curves->loss : &curves->seconds;
-}
-
 void put_runs_chart(const Report *report, const Chart *chart, int which) {
     ChartLine lines[MOST_RUNS * MOST_DRAWN_SEEDS];
     int count = 0;
@@ -103,8 +101,8 @@ void put_runs_chart(const Report *report, const Chart *chart, int which) {
         for (int64_t i = 0; i < min_i64(run->training_count, MOST_DRAWN_SEEDS); i++) {
             const Training *training = &run->trainings[i];
             double best = tree_number(tree_member(training->summary, "best_epoch"));
-            lines[count++] = (ChartLine){pick(&training->curves, which), look,
-                                         run->training_count > 1, which >= 0 ? best : 0};
+            lines[count++] = (ChartLine){&training->curves.of[which], look, run->training_count > 1,
+                                         which >= FIRST_SCORE ? best : 0};
         }
     }
     line_chart(report->page, chart, lines, count);

@@ -28,7 +28,7 @@ void report_memory(const Report *report);
 void report_options(const Report *report);
 
 const char *split_title(Split split);
-/* As its summary states it. */
+/* The first whose kind of labels is as the summary describes it. */
 const Task *run_task(const Run *run);
 /* The metric that picks a run's model. */
 Metric run_select(const Run *run);
@@ -46,10 +46,8 @@ void put_each_run(const Report *report, void (*put)(const Report *report, const 
 bool report_has_epochs(const Report *report);
 /* In a comparison, which line is whose. */
 void put_runs_legend(const Report *report);
-/* A chart of one curve from each training of each run, in the runs' looks. `which` is a split
- * times METRIC_COUNT plus a metric, whose selected epochs get a ring, or else STEP_LOSS or
- * STEP_SECONDS. */
-enum { STEP_LOSS = -1, STEP_SECONDS = -2 };
+/* A chart of one curve from each training of each run, in the runs' looks. In a score's curve, the
+ * selected epoch gets a ring. */
 void put_runs_chart(const Report *report, const Chart *chart, int which);
 
 #endif
