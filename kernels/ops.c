@@ -109,7 +109,11 @@ static void unfused_steps(const Device *device, Tensor out, const Epilogue *epil
 }
 
 void ops_zero(const Device *device, Tensor out) {
-    ops_map(device, out, NO_TENSOR, NULL);
+    /* A back end may keep scratch as wide as a row, and a model's weights are all one row. */
+    enum { MOST_COLUMNS = 1 << 16 };
+    for (int64_t first = 0; first < out.columns; first += MOST_COLUMNS)
+        ops_map(device, tensor_columns(out, first, min_i64(MOST_COLUMNS, out.columns - first)),
+                NO_TENSOR, NULL);
 }
 
 void ops_map(const Device *device, Tensor out, Tensor input, const Epilogue *epilogue) {

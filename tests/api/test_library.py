@@ -163,6 +163,7 @@ def large(halograph, tmp_path_factory):
     return folder
 
 
+DEPTHS = (42, 22, 14, 11, 9)
 WIDE = "--layers 2 --hidden 4096 --epochs 1 --threads 1"
 
 
@@ -176,6 +177,8 @@ def test_a_large_array_that_does_not_fit_is_a_status(call, large, tmp_path):
         *(f"train large/{name} {narrow} -o out" for name in ("edges", "features", "labels")),
         f"train large/features {narrow} --fanouts 2,2 -o out",
         f"train large/small {WIDE} -o out",
+        # The weights, their gradients, Adam's moments and the best weights each come to fail.
+        *(f"train large/small --layers {n} --hidden 500 --threads 1 -o out" for n in DEPTHS),
         "predict large/small --from wide --threads 1 -o out.csv",
     ]
     first, *results, last = call(

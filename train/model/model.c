@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/log.h"
 #include "base/memory.h"
@@ -159,7 +160,7 @@ static void describe_stack(Model *model) {
     }
 }
 
-void model_build(Model *model, const Device *device, const ModelSpec *spec, const Schema *data) {
+Status model_build(Model *model, const Device *device, const ModelSpec *spec, const Schema *data) {
     REQUIRE(model_heads_fit(spec));
     *model = (Model){.spec = *spec, .layer_count = model_layer_count(spec)};
     model->stack.relations = data->edge_types > 0 ? data->edge_types : 1;
@@ -176,9 +177,10 @@ void model_build(Model *model, const Device *device, const ModelSpec *spec, cons
         if (model->layers[k].norm.kind == NORM_BATCH)
             declare_running_statistics(model, k);
 
-    model->values = device_tensor(device, tensor_packed(TYPE_F32, 1, floats_declared(model)));
-    model->gradients =
-        device_tensor(device, tensor_packed(TYPE_F32, 1, model->trained + AFTER_GRADIENTS));
+    Tensor values = tensor_packed(TYPE_F32, 1, floats_declared(model));
+    Tensor gradients = tensor_packed(TYPE_F32, 1, model->trained + AFTER_GRADIENTS);
+    TRY(device_try_tensor(device, values, false, &model->values));
+    TRY(device_try_tensor(device, gradients, false, &model->gradients));
     ops_zero(device, model->gradients);
     for (int64_t i = 0; i < model->parameter_count; i++) {
         const NamedParameter *named = &model->parameters[i];
@@ -190,6 +192,7 @@ void model_build(Model *model, const Device *device, const ModelSpec *spec, cons
         if (layer->type->make_constants != NULL)
             layer->type->make_constants(layer, device);
     describe_stack(model);
+    return STATUS_OK;
 }
 
 void model_free(Model *model, const Device *device) {
@@ -209,8 +212,8 @@ void model_free(Model *model, const Device *device) {
     *model = (Model){0};
 }
 
-float *model_initial_values(const Model *model, int64_t seed) {
-    float *values = NEW_ZEROED(float, model->values.columns);
+void model_initial_values(const Model *model, int64_t seed, float *values) {
+    memset(values, 0, (size_t)tensor_bytes(model->values));
     for (int64_t i = 0; i < model->parameter_count; i++) {
         const NamedParameter *named = &model->parameters[i];
         /* Keyed by name, so that an option that adds parameters leaves the others as they were. */
@@ -221,5 +224,4 @@ float *model_initial_values(const Model *model, int64_t seed) {
             values[named->offset + at] =
                 (float)(named->centre + (2 * random_unit(random_at(key, at)) - 1) * named->bound);
     }
-    return values;
 }

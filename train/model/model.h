@@ -90,15 +90,16 @@ void model_notice_unused_weights(const RankGraph *graph, const ModelSpec *spec);
 /* Merges the graph's relations, unless the model tells them apart. Local. */
 void model_merge_relations(RankGraph *graph, const ModelSpec *spec);
 
-/* The values are not set yet. */
-void model_build(Model *model, const Device *device, const ModelSpec *spec, const Schema *data);
+/* The values are not set yet. Local. Free the model whatever the result. */
+MUST_CHECK Status model_build(Model *model, const Device *device, const ModelSpec *spec,
+                              const Schema *data);
 /* Accepts a zeroed model. */
 void model_free(Model *model, const Device *device);
 
 /* Where element `index` of PyTorch's array is, counted from the parameter's offset. */
 int64_t parameter_place(const NamedParameter *named, int64_t index);
 
-/* A flat [n] array on the host, which the caller frees. */
-float *model_initial_values(const Model *model, int64_t seed);
+/* Fills a flat [n] array on the host. */
+void model_initial_values(const Model *model, int64_t seed, float *values);
 
 #endif

@@ -18,7 +18,8 @@ static const H5Format GRADIENT_FORMAT = {"gradients", "a file of gradients", 1};
 static Status write_parameters(H5File *file, const Model *model, const float *flat, int64_t count) {
     for (int64_t i = 0; i < model->parameter_count && model->parameters[i].offset < count; i++) {
         const NamedParameter *named = &model->parameters[i];
-        float *values = NEW_ARRAY(float, named->count);
+        float *values = NULL;
+        TRY_ARRAY(values, named->count);
         for (int64_t at = 0; at < named->count; at++)
             values[at] = flat[named->offset + parameter_place(named, at)];
         Status status = h5_write(file, named->name, H5_F32, named->shape, values);
@@ -315,8 +316,9 @@ Status model_file_check_fit(const char *path, const Model *model, const ModelCar
     if (status == STATUS_OK) /* first, since parameters go by the types' numbers */
         status = check_names(path, "node type", &card.schema.node_type_names,
                              &now->schema.node_type_names);
+    if (status == STATUS_OK)
+        status = model_build(&stored, device, &card.spec, &card.schema);
     if (status == STATUS_OK) {
-        model_build(&stored, device, &card.spec, &card.schema);
         const char *name = unmatched_parameter(model, &stored);
         name = name != NULL ? name : unmatched_parameter(&stored, model);
         if (name != NULL)
@@ -337,7 +339,8 @@ Status model_file_check_fit(const char *path, const Model *model, const ModelCar
 static Status read_parameters(H5File *file, const Model *model, float *values) {
     for (int64_t i = 0; i < model->parameter_count; i++) {
         const NamedParameter *named = &model->parameters[i];
-        float *stored = NEW_ARRAY(float, named->count);
+        float *stored = NULL;
+        TRY_ARRAY(stored, named->count);
         Status status = read_finite(file, named->name, named->shape, named->count, stored);
         for (int64_t at = 0; at < named->count && status == STATUS_OK; at++)
             values[named->offset + parameter_place(named, at)] = stored[at];
@@ -361,8 +364,10 @@ static Status check_same_values(const char *path, const float *values, int64_t c
 
 Status model_file_load(const char *path, const Model *model, const Device *device) {
     H5File *file = NULL;
-    float *values = NEW_ZEROED(float, model->values.columns);
-    Status status = h5_open(path, &MODEL_FORMAT, &file);
+    float *values = NULL;
+    Status status = memory_try_zeroed((void *)&values, model->values.columns, sizeof *values);
+    if (status == STATUS_OK)
+        status = h5_open(path, &MODEL_FORMAT, &file);
     status = comm_agree(status == STATUS_OK ? read_parameters(file, model, values) : status);
     if (status == STATUS_OK)
         status = check_same_values(path, values, model->values.columns);

@@ -72,7 +72,7 @@ Status predictor_new(Engine *engine, const PredictRequest *request, Predictor **
     TRY(rank_graph_load(graph, request->parts_path));
     TRY(predict_match(request, graph));
     model_notice_unused_weights(graph, &card->spec);
-    model_build(&predictor->model, &engine->device, &card->spec, &card->schema);
+    TRY(comm_agree(model_build(&predictor->model, &engine->device, &card->spec, &card->schema)));
     TRY(model_file_load(request->model_path, &predictor->model, &engine->device));
     TRY(comm_agree(shard_read_ids(&graph->set, &graph->shard, &predictor->ids)));
     predictor->classified_types = predict_match_classified(card, &graph->set.schema);

@@ -32,8 +32,7 @@ static int64_t program_bytes(const Platform *platform, int ranks) {
 static int64_t running_bytes(const Trainer *trainer) {
     const TrainOptions *options = trainer->options;
     const RankCounts *counts = &trainer->graph.counts;
-    /* Initial values or gradients on their way, those of --init, and the other ranks' shares of a
-     * sum. */
+    /* Weights on their way to a file, those of --init, and the other ranks' shares of a sum. */
     int64_t values = tensor_bytes(trainer->model.values);
     int64_t bytes = (1 + (options->init != NULL) + (counts->ranks > 1)) * values;
     /* Without NCCL, messages pass through pinned memory. */
@@ -77,7 +76,8 @@ static Trial set_up(RankCounts counts, const TrainOptions *options, const Platfo
                          .graph = rank_graph_counted(counts),
                          .targets.nodes[SPLIT_TRAIN] = counts.statistics->train_nodes};
     counts_hold_per_node(&counts, 2 * sizeof(bool)); /* the targets */
-    model_build(&trainer->model, &engine.device, &options->model, &trainer->graph.set.schema);
+    REQUIRE(model_build(&trainer->model, &engine.device, &options->model,
+                        &trainer->graph.set.schema) == STATUS_OK);
     REQUIRE(trainer_set_up(trainer, &(LossWeights){.divisor = 1}) == STATUS_OK);
     counter_hold(&memory, PLACE_HOST, running_bytes(trainer));
     Trial trial = {

@@ -18,7 +18,8 @@ static Status read_given_values(Trainer *trainer) {
     TRY(comm_agree(model_file_check_fit(path, &trainer->model, &now, device)));
     TRY(model_file_load(path, &trainer->model, device));
     trainer->given_path = text_copy(path);
-    trainer->given_values = NEW_ARRAY(float, trainer->model.values.columns);
+    TRY(comm_agree(memory_try_alloc((void *)&trainer->given_values, trainer->model.values.columns,
+                                    sizeof(float))));
     device_download(device, trainer->given_values, trainer->model.values);
     return STATUS_OK;
 }
@@ -59,15 +60,18 @@ Status trainer_set_up(Trainer *trainer, const LossWeights *weights) {
     const RankGraph *graph = &trainer->graph;
     engine->device.unfused = options->no_fuse;
     TRY(trainer_make_plans(trainer));
-    step_init(&trainer->step, engine, options, &trainer->training,
-              trainer->fanouts != NULL ? &trainer->batches : NULL, trainer_embeddings(trainer),
-              graph, &trainer->targets, weights);
+    TRY(step_init(&trainer->step, engine, options, &trainer->training,
+                  trainer->fanouts != NULL ? &trainer->batches : NULL, trainer_embeddings(trainer),
+                  graph, &trainer->targets, weights));
     unsigned metrics = task_of(&graph->set.schema)->metrics | options->metrics |
                        METRIC_BIT(options->select) | (options->tune_threshold ? TUNED_METRICS : 0);
     trainer->evaluator = evaluator_new(engine, &trainer->evaluation, trainer->layerwise, graph,
                                        &trainer->targets, metrics);
-    trainer->best_values =
-        device_host_array(&engine->device, trainer->model.values.columns, sizeof(float));
+    Tensor values = trainer->model.values;
+    counter_hold(engine->device.counter, PLACE_HOST, tensor_bytes(values));
+    if (engine->device.counter == NULL)
+        TRY(comm_agree(
+            memory_try_alloc((void *)&trainer->best_values, values.columns, sizeof(float))));
     log_detail("workspace: %s", text_bytes(engine->workspace.needed_bytes).text);
     return comm_agree(workspace_reserve(&engine->workspace));
 }
@@ -96,7 +100,8 @@ Status trainer_new(Engine *engine, const TrainOptions *options, const char *part
     TRY(settings_check(options, &graph->set.schema, &trainer->targets, data_name));
     model_notice_unused_weights(graph, &options->model);
     model_merge_relations(graph, &options->model);
-    model_build(&trainer->model, &engine->device, &options->model, &graph->set.schema);
+    TRY(comm_agree(
+        model_build(&trainer->model, &engine->device, &options->model, &graph->set.schema)));
     if (options->init_model != NULL)
         TRY(read_given_values(trainer));
     TRY(weigh_and_set_up(trainer));

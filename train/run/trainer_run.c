@@ -111,13 +111,12 @@ static void save_earlier_model(Trainer *trainer, const RunFolder *folder, Summar
 }
 
 static Status start_over(Trainer *trainer) {
-    const Model *model = &trainer->model;
-    float *sampled =
-        trainer->given_values == NULL ? model_initial_values(model, trainer->options->seed) : NULL;
-    device_upload(&trainer->engine->device, model->values,
-                  sampled != NULL ? sampled : trainer->given_values);
-    free(sampled);
     const Device *device = &trainer->engine->device;
+    /* The best values are not in use before the first evaluation. */
+    if (trainer->given_values == NULL)
+        model_initial_values(&trainer->model, trainer->options->seed, trainer->best_values);
+    device_upload(device, trainer->model.values,
+                  trainer->given_values != NULL ? trainer->given_values : trainer->best_values);
     const Embeddings *embeddings = trainer_embeddings(trainer);
     if (embeddings == NULL)
         return STATUS_OK;

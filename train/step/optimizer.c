@@ -9,14 +9,13 @@ const char *const SCHEDULE_NAMES[] = {"constant", "cosine", NULL};
 
 static const double BETA1 = 0.9, BETA2 = 0.999, EPSILON = 1e-8;
 
-void optimizer_init(Optimizer *optimizer, const Device *device, const Model *model,
-                    const OptimizerOptions *options, int64_t epochs, bool guarded) {
+Status optimizer_init(Optimizer *optimizer, const Device *device, const Model *model,
+                      const OptimizerOptions *options, int64_t epochs, bool guarded) {
     Tensor flat = tensor_packed(TYPE_F32, 1, model->trained);
-    *optimizer = (Optimizer){.options = *options,
-                             .epochs = epochs,
-                             .measures = guarded || options->clip > 0,
-                             .means = device_tensor(device, flat),
-                             .squares = device_tensor(device, flat)};
+    *optimizer = (Optimizer){
+        .options = *options, .epochs = epochs, .measures = guarded || options->clip > 0};
+    TRY(device_try_tensor(device, flat, false, &optimizer->means));
+    return device_try_tensor(device, flat, false, &optimizer->squares);
 }
 
 static double scheduled(const Optimizer *optimizer, double rate, int64_t epoch) {

@@ -27,8 +27,8 @@ typedef struct {
 } Optimizer;
 
 /* `guarded` has it measure even without clipping, as fp16 needs. */
-void optimizer_init(Optimizer *optimizer, const Device *device, const Model *model,
-                    const OptimizerOptions *options, int64_t epochs, bool guarded);
+MUST_CHECK Status optimizer_init(Optimizer *optimizer, const Device *device, const Model *model,
+                                 const OptimizerOptions *options, int64_t epochs, bool guarded);
 
 /* The schedule goes by epochs. Both count from 1, and step 1 forgets all earlier ones. */
 typedef struct {

@@ -85,9 +85,9 @@ static void step_pass(void *context) {
                     tensor_columns(model->gradients, model->trained, AFTER_GRADIENTS));
 }
 
-void step_init(Step *step, Engine *engine, const TrainOptions *options, Plan *plan,
-               const BatchSource *batches, const Embeddings *embeddings, const RankGraph *graph,
-               const Targets *targets, const LossWeights *weights) {
+Status step_init(Step *step, Engine *engine, const TrainOptions *options, Plan *plan,
+                 const BatchSource *batches, const Embeddings *embeddings, const RankGraph *graph,
+                 const Targets *targets, const LossWeights *weights) {
     const Device *device = &engine->device;
     *step = (Step){.engine = engine,
                    .task = task_of(&graph->set.schema),
@@ -103,18 +103,19 @@ void step_init(Step *step, Engine *engine, const TrainOptions *options, Plan *pl
     if (weights->values != NULL)
         step->weights = device_tensor_from(
             device, tensor_packed(TYPE_F32, 1, graph->set.schema.classes), weights->values);
-    optimizer_init(&step->optimizer, device, plan->model, &options->optimizer, options->epochs,
-                   engine->rows_type == TYPE_F16);
+    TRY(comm_agree(optimizer_init(&step->optimizer, device, plan->model, &options->optimizer,
+                                  options->epochs, engine->rows_type == TYPE_F16)));
     if (batches != NULL) {
         engine->workspace.varies = true;
         step->sampler = batch_sampler_new(
             batches, targets, weights->is_mean ? weights->values : NULL, options->batch_size);
         if (device->counter == NULL)
-            return;
+            return STATUS_OK;
         step->plan = batch_sampler_count(step->sampler, engine);
     }
     step->labels = plan_labels(step->plan, device, graph, targets->trained);
     step_trace(step);
+    return STATUS_OK;
 }
 
 int64_t step_count_per_epoch(const Step *step) {

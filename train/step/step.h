@@ -43,9 +43,10 @@ typedef struct {
 
 /* `plan` wants targets->trained and has its input, unless there is a source of `batches`. That and
  * `embeddings` may be NULL. All but `weights` outlive the step. */
-void step_init(Step *step, Engine *engine, const TrainOptions *options, Plan *plan,
-               const BatchSource *batches, const Embeddings *embeddings, const RankGraph *graph,
-               const Targets *targets, const LossWeights *weights);
+MUST_CHECK Status step_init(Step *step, Engine *engine, const TrainOptions *options, Plan *plan,
+                            const BatchSource *batches, const Embeddings *embeddings,
+                            const RankGraph *graph, const Targets *targets,
+                            const LossWeights *weights);
 int64_t step_count_per_epoch(const Step *step);
 /* Leaves the step's traffic in the engine. Over a counted graph, a batch is the largest possible.
  */
