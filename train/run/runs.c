@@ -133,7 +133,7 @@ Status runs_train(Trainer *trainer, TrainOptions *options, const RunFolder *fold
                                 ? write_spread(folder, options, trainer_fingerprint(trainer), mean,
                                                deviation, diverged)
                                 : STATUS_OK);
-    if (status == STATUS_OK && last.peak_bytes != NULL) {
+    if (status == STATUS_OK && last.costs != NULL) {
         log_result("the last seed's costs");
         summary_print_costs(&last);
     }

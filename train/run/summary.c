@@ -34,12 +34,6 @@ static double median(double *values, int64_t count) {
     return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
 
-static int64_t *from_each_rank(int64_t own) {
-    int64_t *all = NEW_ARRAY(int64_t, comm_size());
-    comm_all_gather(&own, sizeof own, all);
-    return all;
-}
-
 void summary_inherit_costs(Summary *summary, const RankCosts *costs, int64_t ranks) {
     RankCosts *own = &summary->inherited;
     *own = ranks == comm_size() ? costs[comm_rank()] : (RankCosts){0};
@@ -86,9 +80,6 @@ void summary_close(Summary *summary, const Engine *engine) {
     summary->traffic = rank_traffic_gather(&earlier, engine->halo_bytes_to);
     rank_traffic_free(&earlier);
     summary->transport = engine->transport.name;
-    summary->peak_bytes = from_each_rank((int64_t)costs.peak_bytes);
-    if (summary->backend->accelerator != NULL)
-        summary->peak_device_bytes = from_each_rank((int64_t)costs.peak_device_bytes);
 }
 
 void summary_add_steps(Summary *summary, const Step *step) {
@@ -114,8 +105,6 @@ void summary_free(Summary *summary) {
     free(summary->seconds);
     free(summary->costs);
     rank_traffic_free(&summary->traffic);
-    free(summary->peak_bytes);
-    free(summary->peak_device_bytes);
     *summary = (Summary){0};
 }
 
@@ -156,10 +145,14 @@ static void data_to_json(const Summary *summary, Json *json) {
     json_end_object(json);
 }
 
-static void megabytes_to_json(Json *json, const char *key, const int64_t *bytes) {
+static double peak_of(const Summary *summary, int rank, bool on_device) {
+    return on_device ? summary->costs[rank].peak_device_bytes : summary->costs[rank].peak_bytes;
+}
+
+static void megabytes_to_json(const Summary *summary, Json *json, const char *key, bool on_device) {
     json_begin_array(json, key);
     for (int rank = 0; rank < comm_size(); rank++)
-        json_number(json, NULL, round((double)bytes[rank] / 1e5) / 10);
+        json_number(json, NULL, round(peak_of(summary, rank, on_device) / 1e5) / 10);
     json_end_array(json);
 }
 
@@ -185,9 +178,9 @@ Status summary_write(const Summary *summary, const RunFolder *folder) {
     json_integer(json, "halo_bytes", summary->halo_bytes);
     json_integer(json, "reduce_bytes", summary->reduce_bytes);
     rank_traffic_to_json(&summary->traffic, json);
-    megabytes_to_json(json, "peak_rss_mb", summary->peak_bytes);
-    if (summary->peak_device_bytes != NULL)
-        megabytes_to_json(json, "peak_device_mb", summary->peak_device_bytes);
+    megabytes_to_json(summary, json, "peak_rss_mb", false);
+    if (summary->backend->accelerator != NULL)
+        megabytes_to_json(summary, json, "peak_device_mb", true);
     json_integer(json, "ranks", comm_size());
     json_integer(json, "threads", summary->threads);
     json_string(json, "device", summary->backend->device);
@@ -230,13 +223,13 @@ static void print_phases(const Summary *summary) {
     }
 }
 
-static void print_memory(const char *title, const int64_t *bytes) {
+static void print_memory(const Summary *summary, const char *title, bool on_device) {
     enum { RANKS_PER_LINE = 8 };
     for (int first = 0; first < comm_size(); first += RANKS_PER_LINE) {
         char line[RANKS_PER_LINE * sizeof(ShortText)] = "", *end = line;
         for (int rank = first; rank < min_i64(first + RANKS_PER_LINE, comm_size()); rank++)
             end += snprintf(end, sizeof(ShortText), "%s%.30s", rank > first ? ", " : "",
-                            text_bytes(bytes[rank]).text);
+                            text_bytes((int64_t)peak_of(summary, rank, on_device)).text);
         log_result("%-20s %s", first == 0 ? title : "", line);
     }
 }
@@ -266,7 +259,7 @@ void summary_print_costs(const Summary *summary) {
     }
     if (summary->steps > 0)
         print_steps(summary);
-    print_memory("peak memory by rank", summary->peak_bytes);
-    if (summary->peak_device_bytes != NULL)
-        print_memory("on its GPU", summary->peak_device_bytes);
+    print_memory(summary, "peak memory by rank", false);
+    if (summary->backend->accelerator != NULL)
+        print_memory(summary, "on its GPU", true);
 }

@@ -42,9 +42,7 @@ typedef struct {
     const Backend *backend;
     PhaseSpread phases[PHASE_COUNT];
     const char *transport;
-    RankCosts *costs;           /* [ranks] */
-    int64_t *peak_bytes;        /* [ranks] */
-    int64_t *peak_device_bytes; /* [ranks], on an accelerator */
+    RankCosts *costs; /* [ranks] */
 } Summary;
 
 void summary_add_seconds(Summary *summary, double seconds);
