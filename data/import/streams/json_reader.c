@@ -1,5 +1,6 @@
-/* json-c cannot serve here. It builds each value whole, though a list may be as long as the graph,
- * and it changes ids: whole numbers stop at 2^64, and some escaped characters are replaced. */
+/* No library of both Debian and conda-forge can serve here. json-c and Jansson build each value
+ * whole, though a list may be as long as the graph, and cannot keep an id beyond 64 bits. libfyaml
+ * streams, but takes gigabytes for one long line, and refuses JSON lines. */
 #include "data/import/streams/json_reader.h"
 
 #include <ctype.h>
