@@ -126,18 +126,24 @@ static int32_t count_named(const Table *table, const char *name,
     return count;
 }
 
-Status columns_choose(const Table *table, const char *option, const char *choice, int32_t *column) {
-    if (columns_is_number(choice)) {
-        int64_t number = strtoll(choice, NULL, 10);
-        if (number < 1 || number > table->columns)
-            return FAIL_INPUT("--%s %s: %s has the columns 1 to %" PRId32, option, choice,
-                              table->path, table->columns);
-        *column = (int32_t)(number - 1);
-        return STATUS_OK;
+/* How many columns the name or number stands for. Names in another letter case come second. */
+static int32_t count_chosen(const Table *table, const char *choice, int32_t *column) {
+    if (!columns_is_number(choice)) {
+        int32_t count = count_named(table, choice, strcmp, column);
+        return count > 0 ? count : count_named(table, choice, strcasecmp, column);
     }
-    int32_t count = count_named(table, choice, strcmp, column);
-    if (count == 0)
-        count = count_named(table, choice, strcasecmp, column);
+    int64_t number = strtoll(choice, NULL, 10);
+    if (number < 1 || number > table->columns)
+        return 0;
+    *column = (int32_t)(number - 1);
+    return 1;
+}
+
+Status columns_choose(const Table *table, const char *option, const char *choice, int32_t *column) {
+    int32_t count = count_chosen(table, choice, column);
+    if (count == 0 && columns_is_number(choice))
+        return FAIL_INPUT("--%s %s: %s has the columns 1 to %" PRId32, option, choice, table->path,
+                          table->columns);
     if (count > 1)
         return FAIL_INPUT("--%s: %s has several columns named '%s'; give the number of one", option,
                           table->path, choice);
@@ -153,14 +159,7 @@ Status columns_choose(const Table *table, const char *option, const char *choice
 /* NO_COLUMN where there is none, or more than one. */
 static int32_t find_one(const Table *table, const char *choice) {
     int32_t column = NO_COLUMN;
-    if (columns_is_number(choice)) {
-        int64_t number = strtoll(choice, NULL, 10);
-        return number >= 1 && number <= table->columns ? (int32_t)(number - 1) : NO_COLUMN;
-    }
-    int32_t count = count_named(table, choice, strcmp, &column);
-    if (count == 0)
-        count = count_named(table, choice, strcasecmp, &column);
-    return count == 1 ? column : NO_COLUMN;
+    return count_chosen(table, choice, &column) == 1 ? column : NO_COLUMN;
 }
 
 bool columns_match(const Table *table, const char *item, ColumnList *list) {
