@@ -1,57 +1,33 @@
 /* DGL's Reddit: reddit_data.npz, beside a graph with or without self loops. */
-#include <string.h>
-
 #include "base/files.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "data/import/formats/source_files.h"
 #include "data/import/matrix/matrix_edges.h"
 #include "data/import/matrix/matrix_features.h"
 #include "data/import/matrix/matrix_labels.h"
 
-typedef enum { DATA, GRAPH, LOOP_GRAPH, FILE_COUNT } File;
+enum { DATA, GRAPH, LOOP_GRAPH };
 
-static const char *const NAMES[FILE_COUNT] = {"reddit_data.npz", "reddit_graph.npz",
-                                              "reddit_self_loop_graph.npz"};
+static const SourceLayout LAYOUT = {
+    .name = "DGL's Reddit",
+    .files = {[DATA] = {"/reddit_data.npz", .telling = true},
+              [GRAPH] = {"/reddit_graph.npz", .telling = true, .optional = true},
+              [LOOP_GRAPH] = {"/reddit_self_loop_graph.npz", .telling = true, .optional = true}}};
 
-static bool folder_has(const char *folder, File file) {
-    return folder_holds(folder, NAMES[file]);
+static const char *name_of(int file) {
+    return LAYOUT.files[file].ending + 1;
 }
 
-static bool has_any(const char *folder) {
-    return folder_has(folder, DATA) || folder_has(folder, GRAPH) || folder_has(folder, LOOP_GRAPH);
-}
-
-static bool is_named(const char *path, File file) {
-    const char *slash = strrchr(path, '/');
-    return strcmp(slash ? slash + 1 : path, NAMES[file]) == 0;
-}
-
-/* The folder that `path` stands for, or NULL: it may be one of the files, their folder, or the
- * folder above raw/, where PyG keeps them. The caller frees the result. */
-static char *find_folder(const char *path) {
-    if (!path_is_folder(path)) {
-        /* A lone file of such a name may be anybody's graph. */
-        char *folder = path_parent(path);
-        bool is_ours = is_named(path, DATA) || is_named(path, GRAPH) || is_named(path, LOOP_GRAPH);
-        if (is_ours && folder_has(folder, DATA) &&
-            (folder_has(folder, GRAPH) || folder_has(folder, LOOP_GRAPH)))
-            return folder;
-        free(folder);
-        return NULL;
-    }
-    char *folder = has_any(path) ? text_copy(path) : path_join(path, "raw");
-    if (has_any(folder))
-        return folder;
-    free(folder);
-    return NULL;
-}
-
+/* A lone file of such a name may be anybody's graph. */
 static bool is_reddit(const char *path) {
-    char *folder = find_folder(path);
-    bool found = folder != NULL;
-    free(folder);
-    return found;
+    char *parent = path_parent(path);
+    bool is_among_others =
+        folder_holds(parent, name_of(DATA)) &&
+        (folder_holds(parent, name_of(GRAPH)) || folder_holds(parent, name_of(LOOP_GRAPH)));
+    free(parent);
+    return (is_among_others || path_is_folder(path)) && source_detect(path, &LAYOUT);
 }
 
 typedef struct {
@@ -93,10 +69,16 @@ static Status read_data(Npz *npz, Import *import) {
     return matrix_features_import_member(npz, "feature", "node_types", import);
 }
 
-static Status read_files(const char *data_path, const char *graph_path, Import *import) {
-    if (!path_exists(data_path) || !path_exists(graph_path))
-        return FAIL_INPUT("%s is missing; unpack all of the download",
-                          path_exists(data_path) ? graph_path : data_path);
+static Status read_files(const SourcePaths *paths, Import *import) {
+    const char *data_path = paths->of[DATA], *graph_path = paths->of[GRAPH];
+    if (!graph_path || text_ends_with(import->source, name_of(LOOP_GRAPH)))
+        graph_path = paths->of[LOOP_GRAPH];
+    else if (paths->of[LOOP_GRAPH] && !text_ends_with(import->source, name_of(GRAPH)))
+        log_notice("took %s; for the graph with self loops, name %s as the source", name_of(GRAPH),
+                   name_of(LOOP_GRAPH));
+    if (!graph_path)
+        return FAIL_INPUT("%s is missing beside %s; unpack all of the download", name_of(GRAPH),
+                          data_path);
     Npz *npz = NULL;
     TRY(npz_open(data_path, &npz));
     Status status = read_data(npz, import);
@@ -112,22 +94,7 @@ static Status read_files(const char *data_path, const char *graph_path, Import *
 }
 
 static Status read_reddit(const char *path, Import *import) {
-    char *folder = find_folder(path);
-    if (!folder)
-        return FAIL_INPUT("%s changed while it was being read; try again", path);
-    bool has_loops = folder_has(folder, LOOP_GRAPH);
-    bool takes_loops = is_named(path, LOOP_GRAPH) ||
-                       (has_loops && !folder_has(folder, GRAPH) && !is_named(path, GRAPH));
-    if (has_loops && !takes_loops && !is_named(path, GRAPH))
-        log_notice("took %s; for the graph with self loops, name %s as the source", NAMES[GRAPH],
-                   NAMES[LOOP_GRAPH]);
-    char *data_path = path_join(folder, NAMES[DATA]);
-    char *graph_path = path_join(folder, NAMES[takes_loops ? LOOP_GRAPH : GRAPH]);
-    Status status = read_files(data_path, graph_path, import);
-    free(graph_path);
-    free(data_path);
-    free(folder);
-    return status;
+    return source_read(path, &LAYOUT, read_files, import);
 }
 
 const ImportFormat REDDIT_FORMAT = {.detect = is_reddit, .read = read_reddit};
