@@ -2,7 +2,7 @@
 #include "base/files.h"
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "data/import/formats/ogb_split.h"
+#include "data/import/formats/ogb.h"
 #include "data/import/matrix/matrix_edges.h"
 #include "data/import/matrix/matrix_features.h"
 #include "data/import/matrix/matrix_labels.h"
@@ -14,20 +14,13 @@ typedef enum { EDGE_INDEX, NODE_COUNTS, EDGE_COUNTS, FEATURES, KEY_COUNT } Key;
 static const char *const KEYS[KEY_COUNT] = {"edge_index", "num_nodes_list", "num_edges_list",
                                             "node_feat"};
 
-/* The folder above raw/, for that folder or for raw/ itself; else NULL. The caller frees it. */
-static char *find_folder(const char *path) {
-    if (folder_holds(path, DATA) || folder_holds(path, LABELS))
-        return text_copy(path);
-    if (folder_holds(path, "node-label.npz") && folder_holds(path, "../raw/node-label.npz"))
-        return path_join(path, "..");
-    return NULL;
+static bool is_above_raw(const char *path) {
+    return folder_holds(path, DATA) || folder_holds(path, LABELS);
 }
 
 static bool is_ogb_binary(const char *path) {
-    char *folder = find_folder(path);
-    bool found = folder != NULL;
-    free(folder);
-    return found;
+    return is_above_raw(path) ||
+           (folder_holds(path, "node-label.npz") && folder_holds(path, "../raw/node-label.npz"));
 }
 
 static Status read_count(Npz *npz, Key key, int64_t *count) {
@@ -59,13 +52,10 @@ static Status check_sizes(Npz *npz, int64_t nodes, MatrixEdges *edges) {
 static Status read_labels(const char *folder, Dataset *dataset) {
     if (!folder_holds(folder, LABELS))
         return STATUS_OK;
-    char *path = path_join(folder, LABELS);
     Npz *npz = NULL;
-    Status status = npz_open(path, &npz);
-    if (status == STATUS_OK)
-        status = matrix_labels_read_member(npz, "node_label", KEYS[NODE_COUNTS], dataset);
+    TRY(npz_open_in(folder, LABELS, &npz));
+    Status status = matrix_labels_read_member(npz, "node_label", KEYS[NODE_COUNTS], dataset);
     npz_close(npz);
-    free(path);
     return status;
 }
 
@@ -89,25 +79,15 @@ static Status read_graph(const char *folder, Npz *npz, MatrixEdges *edges, Impor
     return matrix_edges_import(edges, import);
 }
 
-static Status read_folder(const char *folder, const char *data_path, Import *import) {
-    if (!path_exists(data_path))
-        return FAIL_INPUT("%s is missing; unpack all of the download", data_path);
-    Npz *npz = NULL;
-    TRY(npz_open(data_path, &npz));
+static Status read_ogb_binary(const char *path, Import *import) {
+    char *folder = is_above_raw(path) ? text_copy(path) : path_join(path, "..");
     MatrixEdges edges = {.layout = EDGES_IN_COLUMNS, .nodes_from = KEYS[NODE_COUNTS]};
-    Status status = read_graph(folder, npz, &edges, import);
+    Npz *npz = NULL;
+    Status status = npz_open_in(folder, DATA, &npz);
+    if (status == STATUS_OK)
+        status = read_graph(folder, npz, &edges, import);
     matrix_close(edges.matrix);
     npz_close(npz);
-    return status;
-}
-
-static Status read_ogb_binary(const char *path, Import *import) {
-    char *folder = find_folder(path);
-    if (!folder)
-        return FAIL_INPUT("%s changed while it was being read; try again", path);
-    char *data_path = path_join(folder, DATA);
-    Status status = read_folder(folder, data_path, import);
-    free(data_path);
     free(folder);
     return status;
 }

@@ -7,8 +7,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "data/dataset/dataset_mirror.h"
-#include "data/import/formats/ogb_edge_features.h"
-#include "data/import/formats/ogb_split.h"
+#include "data/import/formats/ogb.h"
 #include "data/import/formats/source_files.h"
 
 enum { EDGES, NODE_COUNT, EDGE_COUNT, FEATURES, EDGE_FEATURES, LABELS };

@@ -1,11 +1,10 @@
-#include "data/import/formats/ogb_edge_features.h"
-
+/* Node features made from the features of the edges, as OGB's baselines for proteins do. */
 #include <float.h>
 #include <math.h>
 
 #include "base/memory.h"
 #include "base/progress.h"
-#include "data/import/rows/table.h"
+#include "data/import/formats/ogb.h"
 
 typedef struct {
     int64_t nodes, width;

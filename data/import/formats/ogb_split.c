@@ -1,12 +1,11 @@
-#include "data/import/formats/ogb_split.h"
-
+/* The split of an OGB folder, and the lists of numbers that it is made of. */
 #include <inttypes.h>
 #include <string.h>
 
 #include "base/files.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "data/import/rows/table.h"
+#include "data/import/formats/ogb.h"
 
 static const char *const LIST_NAMES[SPLIT_COUNT] = {NULL, "train", "valid", "test"};
 static const char TORCH_FILE[] = "split_dict.pt";
@@ -146,10 +145,7 @@ static Status list_splits(const char *root, const char *type, StringList *folder
 }
 
 Status ogb_read_split(const char *folder, Import *import) {
-    return ogb_read_type_split(folder, NULL, import);
-}
-
-Status ogb_read_type_split(const char *folder, const char *type, Import *import) {
+    const char *type = import->type_name;
     char *root = path_join(folder, "split");
     StringList folders = {0};
     int64_t chosen = 0;

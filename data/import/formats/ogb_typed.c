@@ -1,14 +1,11 @@
 /* An OGB folder with several types of nodes, as mag, and its CSV form: headerless tables in which
  * ids count within a type. */
-#include "data/import/formats/ogb_typed.h"
-
 #include <string.h>
 
 #include "base/files.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "data/import/formats/ogb_split.h"
-#include "data/import/rows/table.h"
+#include "data/import/formats/ogb.h"
 #include "data/import/tables/typed_tables.h"
 
 Status ogb_typed_add_type(const char *path, const char *name, int64_t nodes, TypedGraph *graph) {
@@ -217,7 +214,7 @@ static Status read_folder(const char *folder, const char *raw, Import *import, T
         of_type.dataset = &graph->types[type];
         of_type.type_name = strings_at(&graph->type_names, type);
         if (of_type.dataset->labels)
-            TRY(ogb_read_type_split(folder, strings_at(&graph->type_names, type), &of_type));
+            TRY(ogb_read_split(folder, &of_type));
     }
     return typed_graph_join(graph, import->source, import->dataset, &import->crosses,
                             &import->merged_edges);

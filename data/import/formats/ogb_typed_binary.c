@@ -4,7 +4,7 @@
 #include "base/files.h"
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "data/import/formats/ogb_typed.h"
+#include "data/import/formats/ogb.h"
 #include "data/import/matrix/matrix_features.h"
 #include "data/import/matrix/matrix_labels.h"
 
@@ -104,15 +104,11 @@ static Status read_relation(const Reader *reader, Npz *npz, const char *key) {
 
 static Status read_archive(const Reader *reader, const char *name,
                            Status (*read)(const Reader *, Npz *, const char *key)) {
-    char *path = path_join(reader->raw, name);
     Npz *npz = NULL;
-    Status status = path_exists(path)
-                        ? npz_open(path, &npz)
-                        : FAIL_INPUT("%s is missing; unpack all of the download", path);
+    Status status = npz_open_in(reader->raw, name, &npz);
     for (int64_t i = 0; status == STATUS_OK && i < npz_names(npz)->count; i++)
         status = read(reader, npz, strings_at(npz_names(npz), i));
     npz_close(npz);
-    free(path);
     return status;
 }
 

@@ -120,8 +120,12 @@ static Status check_same(const Source *source, File one, File other, bool rows) 
 }
 
 static Status load_pickles(Source *source) {
-    for (File file = 0; file < TEST_INDEX; file++)
-        TRY(pickle_read(source->paths[file], &source->pickles[file]));
+    for (File file = 0; file < TEST_INDEX; file++) {
+        char *bytes = NULL;
+        int64_t size = 0;
+        TRY(file_read_all(source->paths[file], &bytes, &size));
+        TRY(pickle_parse(source->paths[file], bytes, size, &source->pickles[file]));
+    }
     for (File file = 0; file < GRAPH; file++)
         TRY(load_matrix(source, file));
     TRY(check_same(source, ALLX, ALLY, true));
@@ -264,8 +268,12 @@ static Status count_nodes(const Source *source, int64_t *nodes) {
     return STATUS_OK;
 }
 
-static Status read_source(Source *source, Import *import) {
+static Status read_files(const SourcePaths *paths, Import *import) {
     Dataset *dataset = import->dataset;
+    Source *source = NEW_ZEROED(Source, 1);
+    for (File file = 0; file < FILE_COUNT; file++)
+        source->paths[file] = text_copy(paths->of[file]);
+    dataset->features = (FeatureReader){read_features, close_source, source};
     TRY(load_pickles(source));
     TRY(count_nodes(source, &dataset->nodes));
     dataset->schema = (Schema){.features = (int32_t)source->matrices[ALLX].columns,
@@ -283,15 +291,7 @@ static Status read_source(Source *source, Import *import) {
     if (status == STATUS_OK)
         status = edges_build(&stream, dataset, &import->merged_edges);
     edge_list_free(&edges);
-    return status;
-}
-
-static Status read_files(const SourcePaths *paths, Import *import) {
-    Source *source = NEW_ZEROED(Source, 1);
-    for (File file = 0; file < FILE_COUNT; file++)
-        source->paths[file] = text_copy(paths->of[file]);
-    import->dataset->features = (FeatureReader){read_features, close_source, source};
-    TRY(read_source(source, import));
+    TRY(status);
     source_drop_self_loops(import);
     return STATUS_OK;
 }

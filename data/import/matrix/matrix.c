@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
 
+#include "base/files.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/progress.h"
@@ -27,18 +27,8 @@ struct Matrix {
 
 /* Opening */
 
-bool matrix_file_starts_with(const char *path, const char *magic) {
-    FILE *file = fopen(path, "rb");
-    if (!file)
-        return false;
-    while (*magic && getc(file) == (unsigned char)*magic)
-        magic++;
-    (void)fclose(file); /* it was only read */
-    return *magic == '\0';
-}
-
 static bool is_npy_file(const char *path) {
-    return matrix_file_starts_with(path, "\x93NUMPY");
+    return text_starts_with(file_start(path).text, "\x93NUMPY");
 }
 
 /* Tells an .npz from other archives, such as an .xlsx. */

@@ -80,7 +80,7 @@ bool matrix_vouches_for_rows(const Matrix *matrix);
 MUST_CHECK Status matrix_check_cells(const Matrix *matrix);
 
 /* Arrays of strings (<U, |S), such as class names and ids: in an .npy, or in an .npz with a
- * single array. For a member of an .npz, see npz_read_strings. */
+ * single array. */
 bool matrix_file_has_strings(const char *path);
 /* Appends them in UTF-8, in their stored order. */
 MUST_CHECK Status matrix_file_read_strings(const char *path, StringList *strings);

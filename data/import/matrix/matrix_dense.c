@@ -1,18 +1,12 @@
 /* A NumPy array as a matrix. */
-#include "base/memory.h"
 #include "data/import/matrix/matrix_private.h"
 
-typedef struct {
-    NpyArray *array;
-    const MatrixInfo *info;
-} Dense;
-
-static Status read_dense(void *state, int64_t first, int64_t count, MatrixBlock *block) {
-    const Dense *dense = state;
-    const MatrixInfo *info = dense->info;
-    int64_t *slow = info->by_rows ? block->rows : block->columns;
-    int64_t *fast = info->by_rows ? block->columns : block->rows;
-    int64_t length = info->by_rows ? info->columns : info->rows;
+static Status read_dense(void *array, int64_t first, int64_t count, MatrixBlock *block) {
+    MatrixInfo info;
+    TRY(dense_describe(array, &info));
+    int64_t *slow = info.by_rows ? block->rows : block->columns;
+    int64_t *fast = info.by_rows ? block->columns : block->rows;
+    int64_t length = info.by_rows ? info.columns : info.rows;
     int64_t line = first / length, place = first % length;
     for (int64_t i = 0; i < count; i++) {
         slow[i] = line;
@@ -22,14 +16,11 @@ static Status read_dense(void *state, int64_t first, int64_t count, MatrixBlock 
             line++;
         }
     }
-    return npy_array_read(dense->array, first, count, block->values,
-                          info->is_integer ? block->integers : NULL);
+    return npy_array_read(array, first, count, block->values, block->integers);
 }
 
-static void close_dense(void *state) {
-    Dense *dense = state;
-    npy_array_close(dense->array);
-    free(dense);
+static void close_dense(void *array) {
+    npy_array_close(array);
 }
 
 Status dense_describe(const NpyArray *array, MatrixInfo *info) {
@@ -47,9 +38,7 @@ Status dense_describe(const NpyArray *array, MatrixInfo *info) {
 }
 
 Status dense_open(NpyArray *array, MatrixReader *reader) {
-    Dense *dense = NEW_ARRAY(Dense, 1);
-    *dense = (Dense){array, &reader->info};
-    *reader = (MatrixReader){.read = read_dense, .close = close_dense, .state = dense};
+    *reader = (MatrixReader){.read = read_dense, .close = close_dense, .state = array};
     NpyType type;
     TRY(npy_array_number_type(array, &type));
     TRY(dense_describe(array, &reader->info));

@@ -159,25 +159,17 @@ static Status read_ids(const Reader *reader, Matrix *matrix, int64_t first, int6
     return STATUS_OK;
 }
 
-static Status read_weights(Matrix *matrix, const EdgeBlock *block) {
+/* Reads the block's types, or else its weights. */
+static Status read_per_edge(Matrix *matrix, bool are_types, const EdgeBlock *block) {
     for (int64_t done = 0; done < block->count; done += MATRIX_BLOCK) {
         MatrixEntries entries;
         TRY(matrix_read(matrix, block->first + done, min_i64(MATRIX_BLOCK, block->count - done),
                         &entries));
-        for (int64_t i = 0; i < entries.count; i++) {
+        for (int64_t i = 0; !are_types && i < entries.count; i++) {
             TRY(check_weight(matrix, &entries, i));
             block->weights[done + i] = (float)entries.values[i];
         }
-    }
-    return STATUS_OK;
-}
-
-static Status read_types(Matrix *matrix, const EdgeBlock *block) {
-    for (int64_t done = 0; done < block->count; done += MATRIX_BLOCK) {
-        MatrixEntries entries;
-        TRY(matrix_read(matrix, block->first + done, min_i64(MATRIX_BLOCK, block->count - done),
-                        &entries));
-        for (int64_t i = 0; i < entries.count; i++) {
+        for (int64_t i = 0; are_types && i < entries.count; i++) {
             if (!is_node(entries.values[i], MAX_TYPES))
                 return matrix_fail_value(matrix, &entries, i,
                                          "but types are whole numbers from 0 to 65,534");
@@ -200,8 +192,8 @@ static Status read_pairs(void *state, const EdgeBlock *block) {
         TRY(read_ids(reader, matrix, half + block->first, block->count, 1, ends + 1));
     }
     if (block->types)
-        TRY(read_types(reader->edges.types, block));
-    return block->weights ? read_weights(reader->edges.weights, block) : STATUS_OK;
+        TRY(read_per_edge(reader->edges.types, true, block));
+    return block->weights ? read_per_edge(reader->edges.weights, false, block) : STATUS_OK;
 }
 
 /* An adjacency matrix */

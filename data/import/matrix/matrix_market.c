@@ -4,6 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/files.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "data/import/matrix/matrix_private.h"
@@ -148,7 +149,8 @@ static Status read_sizes(Market *market, MatrixInfo *info) {
         return fail_word(market, 2, "must be the count of entries");
     info->by_rows = !info->sparse && info->columns == 1;
     /* An entry takes two bytes or more. A file that fits in the buffer has shown its real size. */
-    int64_t ratio = matrix_file_starts_with(market->path, "\x1f\x8b") ? MAX_GZIP_RATIO : 1;
+    int64_t ratio =
+        text_starts_with(file_start(market->path).text, "\x1f\x8b") ? MAX_GZIP_RATIO : 1;
     int64_t bytes = market->drained ? market->end : text_stream_file_bytes(market->stream) * ratio;
     if (info->entries > bytes / 2)
         return fail_line(market, "it promises more entries than the file can hold; copy it again");

@@ -17,8 +17,6 @@ typedef struct {
     void *state;
 } MatrixReader;
 
-bool matrix_file_starts_with(const char *path, const char *magic);
-
 /* Sets the shape and the order, of numbers or strings. */
 MUST_CHECK Status dense_describe(const NpyArray *array, MatrixInfo *info);
 /* Takes over the array. */

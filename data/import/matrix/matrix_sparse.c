@@ -101,8 +101,7 @@ static Status read_sparse(void *state, int64_t first, int64_t count, MatrixBlock
         TRY(read_lines(sparse, first, count, by_columns ? block->columns : block->rows));
     TRY(read_indices(sparse, INNER, first, count, by_columns ? info->rows : info->columns,
                      by_columns ? block->rows : block->columns));
-    return npy_array_read(sparse->parts[DATA], first, count, block->values,
-                          info->is_integer ? block->integers : NULL);
+    return npy_array_read(sparse->parts[DATA], first, count, block->values, block->integers);
 }
 
 static Sparse *begin_sparse(const char *name, MatrixReader *reader) {
@@ -164,9 +163,11 @@ static Status read_format(Sparse *sparse, Npz *npz, const char *prefix) {
     sparse->format = has_key(npz, prefix, "row") ? COO : CSR;
     if (!has_key(npz, prefix, "format"))
         return STATUS_OK;
-    char *key = text_format("%sformat", prefix);
+    NpyArray *array = NULL;
+    TRY(open_key(npz, prefix, "format", &array));
     StringList names = {0};
-    Status status = npz_read_strings(npz, key, &names);
+    Status status = npy_array_read_strings(array, &names);
+    npy_array_close(array);
     const char *name = names.count == 1 ? strings_at(&names, 0) : "";
     Format format = CSR;
     while (format < FORMAT_COUNT && strcmp(name, FORMAT_NAMES[format]) != 0)
@@ -178,7 +179,6 @@ static Status read_format(Sparse *sparse, Npz *npz, const char *prefix) {
                             "coo; convert it with tocsr()",
                             sparse->name, (int)strspn(name, "abcdefghijklmnopqrstuvwxyz"), name);
     strings_free(&names);
-    free(key);
     return status;
 }
 
@@ -206,19 +206,6 @@ Status sparse_open_keys(Npz *npz, const char *prefix, const char *name, MatrixRe
 
 /* Pickled */
 
-static Status take_pickled(Sparse *sparse, const PickleSparse *pickled) {
-    const PickleArray *arrays[PART_COUNT] = {&pickled->offsets, &pickled->indices,
-                                             &pickled->values};
-    sparse->format = pickled->by_columns ? CSC : CSR;
-    for (Part part = 0; part < PART_COUNT; part++) {
-        const PickleArray *array = arrays[part];
-        char *name = text_format("%s.%s", sparse->name, PART_NAMES[sparse->format][part]);
-        sparse->parts[part] = npy_array_in_memory(name, array->type, array->rows, array->bytes);
-        free(name);
-    }
-    return finish_sparse(sparse, (int64_t[]){pickled->rows, pickled->columns});
-}
-
 Status sparse_open_pickled(NpyArray *array, const char *name, MatrixReader *reader) {
     Sparse *sparse = begin_sparse(name, reader);
     char *bytes = NULL;
@@ -236,5 +223,13 @@ Status sparse_open_pickled(NpyArray *array, const char *name, MatrixReader *read
         return FAIL_INPUT("%s is a Python object, but no CSR or CSC matrix of SciPy; save it as an "
                           "array of numbers, or with scipy.sparse.save_npz",
                           name);
-    return take_pickled(sparse, &pickled);
+    const PickleArray parts[PART_COUNT] = {pickled.offsets, pickled.indices, pickled.values};
+    sparse->format = pickled.by_columns ? CSC : CSR;
+    for (Part part = 0; part < PART_COUNT; part++) {
+        char *key = text_format("%s.%s", name, PART_NAMES[sparse->format][part]);
+        sparse->parts[part] =
+            npy_array_in_memory(key, parts[part].type, parts[part].rows, parts[part].bytes);
+        free(key);
+    }
+    return finish_sparse(sparse, (int64_t[]){pickled.rows, pickled.columns});
 }

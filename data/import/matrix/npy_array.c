@@ -173,7 +173,7 @@ Status npy_array_read(NpyArray *array, int64_t first, int64_t count, double *val
     TRY(read_bytes(array, array->data_start + first * type.size, array->buffer, count * type.size));
     if (values)
         npy_convert(type, array->buffer, count, values);
-    if (integers)
+    if (integers && type.kind != 'f')
         npy_convert_integers(type, array->buffer, count, integers);
     return STATUS_OK;
 }
@@ -197,18 +197,19 @@ static int64_t decode_string(const NpyHeader *header, char *text, int64_t size) 
     }
     while (length > 0 && text[length - 1] == '\0')
         length--;
-    text[length] = '\0';
-    return (int64_t)strlen(text) == length && text_is_utf8(text, length) ? length : -1;
+    return !memchr(text, '\0', (size_t)length) && text_is_utf8(text, length) ? length : -1;
 }
 
-static Status read_strings(NpyArray *array, char *text, int64_t size, StringList *strings) {
+Status npy_array_read_all_strings(NpyArray *array, StringList *strings) {
     const NpyHeader *header = &array->header;
+    int64_t size = string_bytes(header);
+    REQUIRE(size > 0);
     int64_t per_block = (int64_t)sizeof array->buffer / size;
     for (int64_t i = 0; i < header->elements; i++) {
         if (i % per_block == 0)
             TRY(read_bytes(array, array->data_start + i * size, array->buffer,
                            min_i64(per_block, header->elements - i) * size));
-        memcpy(text, array->buffer + i % per_block * size, (size_t)size);
+        char *text = array->buffer + i % per_block * size;
         int64_t length = decode_string(header, text, size);
         if (length < 0)
             return FAIL_INPUT("%s[%" PRId64 "] is not text in Unicode; save it as str", array->name,
@@ -216,15 +217,6 @@ static Status read_strings(NpyArray *array, char *text, int64_t size, StringList
         strings_append(strings, text, (size_t)length);
     }
     return STATUS_OK;
-}
-
-Status npy_array_read_all_strings(NpyArray *array, StringList *strings) {
-    int64_t size = string_bytes(&array->header);
-    REQUIRE(size > 0);
-    char *text = NEW_ARRAY(char, size + 1);
-    Status status = read_strings(array, text, size, strings);
-    free(text);
-    return status;
 }
 
 Status npy_array_read_strings(NpyArray *array, StringList *strings) {

@@ -36,7 +36,7 @@ MUST_CHECK Status npy_array_number_type(const NpyArray *array, NpyType *type);
 enum { NPY_BLOCK = 1 << 14 };
 
 /* Reads at most NPY_BLOCK numbers, counted in their stored order. Either result may be NULL, and
- * `integers` must be for floats. See npy_convert_integers. */
+ * floats leave `integers` as it is. See npy_convert_integers. */
 MUST_CHECK Status npy_array_read(NpyArray *array, int64_t first, int64_t count, double *values,
                                  int64_t *integers);
 

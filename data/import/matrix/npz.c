@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <zip.h>
 
+#include "base/files.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
@@ -64,6 +65,16 @@ Status npz_open(const char *path, Npz **npz) {
         *npz = opened;
     else
         npz_close(opened);
+    return status;
+}
+
+Status npz_open_in(const char *folder, const char *name, Npz **npz) {
+    *npz = NULL;
+    char *path = path_join(folder, name);
+    Status status = path_exists(path)
+                        ? npz_open(path, npz)
+                        : FAIL_INPUT("%s is missing; unpack all of the download", path);
+    free(path);
     return status;
 }
 
@@ -218,12 +229,4 @@ Status npz_open_array(Npz *npz, const char *name, NpyArray **array) {
     NpyBytes bytes = {member.size, read_member, close_member,
                       memory_copy(&member, 1, sizeof member)};
     return npy_array_open(bytes, npz->path, name, array);
-}
-
-Status npz_read_strings(Npz *npz, const char *name, StringList *strings) {
-    NpyArray *array = NULL;
-    TRY(npz_open_array(npz, name, &array));
-    Status status = npy_array_read_strings(array, strings);
-    npy_array_close(array);
-    return status;
 }

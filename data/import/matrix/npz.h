@@ -7,6 +7,8 @@
 typedef struct Npz Npz;
 
 MUST_CHECK Status npz_open(const char *path, Npz **npz);
+/* For one file of a download. */
+MUST_CHECK Status npz_open_in(const char *folder, const char *name, Npz **npz);
 /* Adds an owner, who must close it too. Each open array is one. */
 Npz *npz_share(Npz *npz);
 /* Accepts NULL. */
@@ -24,7 +26,5 @@ void npz_notice_others(const Npz *npz, const char *const *keys, int key_count);
 /* One array may be open several times. Going back in it costs a new start, and its checksum is
  * verified at its last element. */
 MUST_CHECK Status npz_open_array(Npz *npz, const char *name, NpyArray **array);
-/* Appends a vector of strings, or a single one, in UTF-8. */
-MUST_CHECK Status npz_read_strings(Npz *npz, const char *name, StringList *strings);
 
 #endif

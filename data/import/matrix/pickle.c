@@ -3,52 +3,76 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/files.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 
+enum { OP_PROTO = 0x80, OP_STOP = '.', UP_TO_MARK = -1 };
+
 typedef enum {
-    OP_MARK = '(',
-    OP_STOP = '.',
-    OP_BINBYTES = 'B',
-    OP_SHORT_BINBYTES = 'C',
-    OP_BININT = 'J',
-    OP_BININT1 = 'K',
-    OP_BININT2 = 'M',
-    OP_NONE = 'N',
-    OP_REDUCE = 'R',
-    OP_BINSTRING = 'T',
-    OP_SHORT_BINSTRING = 'U',
-    OP_BINUNICODE = 'X',
-    OP_APPEND = 'a',
-    OP_BUILD = 'b',
-    OP_GLOBAL = 'c',
-    OP_APPENDS = 'e',
-    OP_BINGET = 'h',
-    OP_LONG_BINGET = 'j',
-    OP_BINPUT = 'q',
-    OP_LONG_BINPUT = 'r',
-    OP_SETITEM = 's',
-    OP_TUPLE = 't',
-    OP_SETITEMS = 'u',
-    OP_EMPTY_TUPLE = ')',
-    OP_EMPTY_LIST = ']',
-    OP_EMPTY_DICT = '}',
-    OP_PROTO = 0x80,
-    OP_NEWOBJ = 0x81,
-    OP_TUPLE1 = 0x85,
-    OP_TUPLE2 = 0x86,
-    OP_TUPLE3 = 0x87,
-    OP_NEWTRUE = 0x88,
-    OP_NEWFALSE = 0x89,
-    OP_LONG1 = 0x8a,
-    OP_SHORT_BINUNICODE = 0x8c,
-    OP_BINBYTES8 = 0x8e,
-    OP_STACK_GLOBAL = 0x93,
-    OP_MEMOIZE = 0x94,
-    OP_FRAME = 0x95,
-    OP_BYTEARRAY8 = 0x96,
-} Opcode;
+    REFUSE,
+    SKIP,
+    PUSH_MARK,
+    PUSH_EMPTY,
+    PUSH_INTEGER,
+    PUSH_SIGNED,
+    PUSH_BYTES,
+    PUSH_GLOBAL,
+    POP_GLOBAL,
+    POP_SEQUENCE,
+    ADD_ITEMS,
+    ADD_PAIRS,
+    REMEMBER,
+    MEMOIZE,
+    RECALL,
+    CALL,
+    SET_STATE,
+} Action;
+
+/* An action's argument follows its opcode in so many bytes, or else is fixed. */
+static const struct {
+    Action action;
+    int bytes, fixed;
+} OPCODES[256] = {
+    [OP_PROTO] = {SKIP, .bytes = 1},
+    [0x95] = {SKIP, .bytes = 8},                    /* FRAME */
+    ['('] = {.action = PUSH_MARK},                  /* MARK */
+    ['N'] = {PUSH_EMPTY, .fixed = PICKLE_NONE},     /* NONE */
+    [')'] = {PUSH_EMPTY, .fixed = PICKLE_SEQUENCE}, /* EMPTY_TUPLE */
+    [']'] = {PUSH_EMPTY, .fixed = PICKLE_SEQUENCE}, /* EMPTY_LIST */
+    ['}'] = {PUSH_EMPTY, .fixed = PICKLE_DICT},     /* EMPTY_DICT */
+    [0x88] = {PUSH_INTEGER, .fixed = 1},            /* NEWTRUE */
+    [0x89] = {PUSH_INTEGER, .fixed = 0},            /* NEWFALSE */
+    ['K'] = {PUSH_INTEGER, .bytes = 1},             /* BININT1 */
+    ['M'] = {PUSH_INTEGER, .bytes = 2},             /* BININT2 */
+    ['J'] = {PUSH_SIGNED, .fixed = 4},              /* BININT */
+    [0x8a] = {PUSH_SIGNED, .bytes = 1},             /* LONG1 */
+    ['U'] = {PUSH_BYTES, .bytes = 1},               /* SHORT_BINSTRING */
+    ['C'] = {PUSH_BYTES, .bytes = 1},               /* SHORT_BINBYTES */
+    [0x8c] = {PUSH_BYTES, .bytes = 1},              /* SHORT_BINUNICODE */
+    ['T'] = {PUSH_BYTES, .bytes = 4},               /* BINSTRING */
+    ['B'] = {PUSH_BYTES, .bytes = 4},               /* BINBYTES */
+    ['X'] = {PUSH_BYTES, .bytes = 4},               /* BINUNICODE */
+    [0x8e] = {PUSH_BYTES, .bytes = 8},              /* BINBYTES8 */
+    [0x96] = {PUSH_BYTES, .bytes = 8},              /* BYTEARRAY8 */
+    ['c'] = {.action = PUSH_GLOBAL},                /* GLOBAL */
+    [0x93] = {.action = POP_GLOBAL},                /* STACK_GLOBAL */
+    ['t'] = {POP_SEQUENCE, .fixed = UP_TO_MARK},    /* TUPLE */
+    [0x85] = {POP_SEQUENCE, .fixed = 1},            /* TUPLE1 */
+    [0x86] = {POP_SEQUENCE, .fixed = 2},            /* TUPLE2 */
+    [0x87] = {POP_SEQUENCE, .fixed = 3},            /* TUPLE3 */
+    ['a'] = {ADD_ITEMS, .fixed = 1},                /* APPEND */
+    ['e'] = {ADD_ITEMS, .fixed = UP_TO_MARK},       /* APPENDS */
+    ['s'] = {ADD_PAIRS, .fixed = 2},                /* SETITEM */
+    ['u'] = {ADD_PAIRS, .fixed = UP_TO_MARK},       /* SETITEMS */
+    ['q'] = {REMEMBER, .bytes = 1},                 /* BINPUT */
+    ['r'] = {REMEMBER, .bytes = 4},                 /* LONG_BINPUT */
+    [0x94] = {.action = MEMOIZE},                   /* MEMOIZE */
+    ['h'] = {RECALL, .bytes = 1},                   /* BINGET */
+    ['j'] = {RECALL, .bytes = 4},                   /* LONG_BINGET */
+    ['R'] = {.action = CALL},                       /* REDUCE */
+    [0x81] = {.action = CALL},                      /* NEWOBJ */
+    ['b'] = {.action = SET_STATE},                  /* BUILD */
+};
 
 /* Each takes about 100 bytes. Pubmed's graph has 130,000. */
 enum { MAX_VALUES = 1 << 25 };
@@ -79,10 +103,8 @@ static PickleValue *new_value(Pickle *pickle, PickleValue content) {
     return value;
 }
 
-static PickleValue *push_new(Pickle *pickle, PickleValue content) {
-    PickleValue *value = new_value(pickle, content);
-    append(&pickle->stack, value);
-    return value;
+static void push_new(Pickle *pickle, PickleValue content) {
+    append(&pickle->stack, new_value(pickle, content));
 }
 
 static PickleValue *pop(Pickle *pickle) {
@@ -123,10 +145,6 @@ static int64_t take_integer(Pickle *pickle, int64_t size, bool is_signed) {
     return (int64_t)bits;
 }
 
-static int64_t take_count(Pickle *pickle, int size) {
-    return take_integer(pickle, size, false);
-}
-
 static PickleValue take_line(Pickle *pickle) {
     const char *start = pickle->bytes + pickle->at;
     const char *end = memchr(start, '\n', (size_t)(pickle->size - pickle->at));
@@ -135,15 +153,9 @@ static PickleValue take_line(Pickle *pickle) {
     return line;
 }
 
-static void push_integer(Pickle *pickle, int64_t integer) {
-    push_new(pickle, (PickleValue){PICKLE_INTEGER, .integer = integer});
-}
-
 static void push_name(Pickle *pickle, PickleValue name) {
     push_new(pickle, (PickleValue){PICKLE_NAME, .bytes = name.bytes, .length = name.length});
 }
-
-enum { UP_TO_MARK = -1 };
 
 /* Moves values from the top of the stack into a new sequence. */
 static PickleValue *pop_sequence(Pickle *pickle, int64_t count) {
@@ -190,6 +202,11 @@ static void recall(Pickle *pickle, int64_t index) {
         fail(pickle, "a reference leads nowhere");
 }
 
+static const PickleValue *pickle_item(const PickleValue *sequence, int64_t index) {
+    bool has_it = sequence && sequence->kind == PICKLE_SEQUENCE && index < sequence->count;
+    return has_it ? sequence->items[index] : NULL;
+}
+
 static bool has_text(const PickleValue *value, const char *text) {
     return value && value->bytes && value->length == (int64_t)strlen(text) &&
            memcmp(value->bytes, text, strlen(text)) == 0;
@@ -224,108 +241,61 @@ static void push_call(Pickle *pickle) {
     }
 }
 
-/* Runs a step that pushes a plain value, and tells whether the opcode was one. */
-static bool step_literal(Pickle *pickle, Opcode opcode) {
-    switch (opcode) {
-    case OP_NONE:
-        push_new(pickle, (PickleValue){.kind = PICKLE_NONE});
-        return true;
-    case OP_NEWFALSE:
-    case OP_NEWTRUE:
-        push_integer(pickle, opcode == OP_NEWTRUE);
-        return true;
-    case OP_BININT1:
-    case OP_BININT2:
-        push_integer(pickle, take_count(pickle, opcode == OP_BININT1 ? 1 : 2));
-        return true;
-    case OP_BININT:
-    case OP_LONG1:
-        push_integer(pickle,
-                     take_integer(pickle, opcode == OP_BININT ? 4 : take_count(pickle, 1), true));
-        return true;
-    case OP_SHORT_BINSTRING:
-    case OP_SHORT_BINBYTES:
-    case OP_SHORT_BINUNICODE:
-        push_new(pickle, take_bytes(pickle, take_count(pickle, 1)));
-        return true;
-    case OP_BINSTRING:
-    case OP_BINBYTES:
-    case OP_BINUNICODE:
-        push_new(pickle, take_bytes(pickle, take_count(pickle, 4)));
-        return true;
-    case OP_BINBYTES8:
-    case OP_BYTEARRAY8:
-        push_new(pickle, take_bytes(pickle, take_count(pickle, 8)));
-        return true;
-    case OP_EMPTY_TUPLE:
-    case OP_EMPTY_LIST:
-        push_new(pickle, (PickleValue){.kind = PICKLE_SEQUENCE});
-        return true;
-    case OP_EMPTY_DICT:
-        push_new(pickle, (PickleValue){.kind = PICKLE_DICT});
-        return true;
-    case OP_GLOBAL:
-        take_line(pickle);
-        push_name(pickle, take_line(pickle));
-        return true;
-    default:
-        return false;
-    }
-}
-
-static void step(Pickle *pickle, Opcode opcode) {
+static void step(Pickle *pickle, int64_t opcode) {
+    Action action = OPCODES[opcode].action;
+    int bytes = OPCODES[opcode].bytes;
+    int64_t argument = bytes > 0 ? take_integer(pickle, bytes, false) : OPCODES[opcode].fixed;
     const PickleValue *operand = NULL;
-    switch (opcode) {
-    case OP_PROTO:
-    case OP_FRAME:
-        take_bytes(pickle, opcode == OP_PROTO ? 1 : 8);
+    switch (action) {
+    case REFUSE:
+        fail(pickle, "it has a step that arrays and lists do not use");
         break;
-    case OP_MARK:
+    case SKIP:
+        break;
+    case PUSH_MARK:
         append(&pickle->stack, NULL);
         break;
-    case OP_TUPLE:
-        append(&pickle->stack, pop_sequence(pickle, UP_TO_MARK));
+    case PUSH_EMPTY:
+        push_new(pickle, (PickleValue){.kind = (PickleKind)argument});
         break;
-    case OP_TUPLE1:
-    case OP_TUPLE2:
-    case OP_TUPLE3:
-        append(&pickle->stack, pop_sequence(pickle, opcode - OP_TUPLE1 + 1));
+    case PUSH_INTEGER:
+    case PUSH_SIGNED:
+        argument = action == PUSH_SIGNED ? take_integer(pickle, argument, true) : argument;
+        push_new(pickle, (PickleValue){PICKLE_INTEGER, .integer = argument});
         break;
-    case OP_APPEND:
-    case OP_APPENDS:
-        add_items(pickle, opcode == OP_APPEND ? 1 : UP_TO_MARK, false);
+    case PUSH_BYTES:
+        push_new(pickle, take_bytes(pickle, argument));
         break;
-    case OP_SETITEM:
-    case OP_SETITEMS:
-        add_items(pickle, opcode == OP_SETITEM ? 2 : UP_TO_MARK, true);
+    case PUSH_GLOBAL:
+        take_line(pickle);
+        push_name(pickle, take_line(pickle));
         break;
-    case OP_BINPUT:
-    case OP_LONG_BINPUT:
-        remember(pickle, take_count(pickle, opcode == OP_BINPUT ? 1 : 4));
-        break;
-    case OP_MEMOIZE:
-        remember(pickle, pickle->memo.count);
-        break;
-    case OP_BINGET:
-    case OP_LONG_BINGET:
-        recall(pickle, take_count(pickle, opcode == OP_BINGET ? 1 : 4));
-        break;
-    case OP_STACK_GLOBAL:
+    case POP_GLOBAL:
         operand = pop(pickle);
         pop(pickle);
         push_name(pickle, *operand);
         break;
-    case OP_REDUCE:
-    case OP_NEWOBJ:
+    case POP_SEQUENCE:
+        append(&pickle->stack, pop_sequence(pickle, argument));
+        break;
+    case ADD_ITEMS:
+    case ADD_PAIRS:
+        add_items(pickle, argument, action == ADD_PAIRS);
+        break;
+    case REMEMBER:
+    case MEMOIZE:
+        remember(pickle, action == MEMOIZE ? pickle->memo.count : argument);
+        break;
+    case RECALL:
+        recall(pickle, argument);
+        break;
+    case CALL:
         push_call(pickle);
         break;
-    case OP_BUILD:
+    case SET_STATE:
         operand = pop(pickle);
         top(pickle)->state = operand;
         break;
-    default:
-        if (!step_literal(pickle, opcode))
-            fail(pickle, "it has a step that arrays and lists do not use");
     }
 }
 
@@ -333,7 +303,7 @@ static Status parse(Pickle *pickle, const char *path) {
     if (pickle->size == 0 || (unsigned char)pickle->bytes[0] != OP_PROTO)
         return FAIL_INPUT("%s is not a pickle of protocol 2 or later; download it again", path);
     while (!pickle->fault) {
-        Opcode opcode = (Opcode)take_count(pickle, 1);
+        int64_t opcode = take_integer(pickle, 1, false);
         if (opcode == OP_STOP)
             break;
         step(pickle, opcode);
@@ -347,14 +317,6 @@ static Status parse(Pickle *pickle, const char *path) {
                           "); download it again",
                           path, pickle->fault, pickle->at);
     return STATUS_OK;
-}
-
-Status pickle_read(const char *path, Pickle **pickle) {
-    *pickle = NULL;
-    char *bytes = NULL;
-    int64_t size = 0;
-    TRY(file_read_all(path, &bytes, &size));
-    return pickle_parse(path, bytes, size, pickle);
 }
 
 Status pickle_parse(const char *name, char *bytes, int64_t size, Pickle **pickle) {
@@ -388,11 +350,6 @@ const PickleValue *pickle_root(const Pickle *pickle) {
 }
 
 /* Looking inside */
-
-const PickleValue *pickle_item(const PickleValue *sequence, int64_t index) {
-    bool has_it = sequence && sequence->kind == PICKLE_SEQUENCE && index < sequence->count;
-    return has_it ? sequence->items[index] : NULL;
-}
 
 const PickleValue *pickle_lookup(const PickleValue *dict, const char *key) {
     for (int64_t i = 0; dict && dict->kind == PICKLE_DICT && i < dict->count; i += 2)

@@ -33,7 +33,6 @@ struct PickleValue {
 
 typedef struct Pickle Pickle;
 
-MUST_CHECK Status pickle_read(const char *path, Pickle **pickle);
 /* Takes over `bytes`. `name` is for messages. */
 MUST_CHECK Status pickle_parse(const char *name, char *bytes, int64_t size, Pickle **pickle);
 /* Frees all of its values. Accepts NULL. */
@@ -41,7 +40,6 @@ void pickle_free(Pickle *pickle);
 const PickleValue *pickle_root(const Pickle *pickle);
 
 /* These accept NULL, and give NULL or false for a value of another kind. */
-const PickleValue *pickle_item(const PickleValue *sequence, int64_t index);
 const PickleValue *pickle_lookup(const PickleValue *dict, const char *key);
 bool pickle_is_call_of(const PickleValue *value, const char *name);
 bool pickle_get_integer(const PickleValue *value, int64_t low, int64_t high, int64_t *integer);
