@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/numbers.h"
-#include "tools/cli/command_list.h"
+#include "tools/cli/commands.h"
 
 typedef struct {
     int64_t layers, seed;

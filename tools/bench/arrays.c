@@ -16,15 +16,17 @@
 enum { HEADER_BYTES = 118, BLOCK_BYTES = 1 << 22 };
 
 typedef struct {
-    const char *name, *type;
+    const char *name;
+    char kind; /* NumPy's letter */
+    int value_bytes;
     int64_t rows, columns; /* no columns in a vector */
+    const void *values;    /* NULL where `write` makes them */
     Status (*write)(Dataset *dataset, FILE *file);
 } Array;
 
 /* A failed write is noticed as the file is closed. */
 static void put(FILE *file, const void *data, int64_t bytes) {
-    if (bytes > 0)
-        (void)fwrite(data, 1, (size_t)bytes, file);
+    (void)fwrite(data, 1, (size_t)bytes, file);
 }
 
 static Status write_edges(Dataset *dataset, FILE *file) {
@@ -70,36 +72,14 @@ static Status write_features(Dataset *dataset, FILE *file) {
     return status;
 }
 
-static Status write_labels(Dataset *dataset, FILE *file) {
-    put(file, dataset->labels, dataset->nodes * schema_label_bytes(&dataset->schema));
-    return STATUS_OK;
-}
-
-static Status write_split(Dataset *dataset, FILE *file) {
-    put(file, dataset->split, dataset->nodes);
-    return STATUS_OK;
-}
-
-static Status write_edge_types(Dataset *dataset, FILE *file) {
-    put(file, dataset->edge_types, dataset->edges * (int64_t)sizeof(uint16_t));
-    return STATUS_OK;
-}
-
-static Status write_node_types(Dataset *dataset, FILE *file) {
-    put(file, dataset->node_types, dataset->nodes * (int64_t)sizeof(uint16_t));
-    return STATUS_OK;
-}
-
 static void write_header(const Array *array, FILE *file) {
     static const unsigned char START[] = {0x93, 'N', 'U', 'M', 'P', 'Y', 1, 0, HEADER_BYTES, 0};
-    char *columns =
-        array->columns > 0 ? text_format("%lld", (long long)array->columns) : text_copy("");
-    char *header = text_format("{'descr': '=%s', 'fortran_order': False, 'shape': (%lld,%s)}",
-                               array->type, (long long)array->rows, columns);
     put(file, START, sizeof START);
-    (void)fprintf(file, "%-*s\n", HEADER_BYTES - 1, header);
-    free(header);
-    free(columns);
+    /* With no digits asked for, 0 columns print as nothing. */
+    int length =
+        fprintf(file, "{'descr': '=%c%d', 'fortran_order': False, 'shape': (%lld,%.0lld)}",
+                array->kind, array->value_bytes, (long long)array->rows, (long long)array->columns);
+    (void)fprintf(file, "%*s", HEADER_BYTES - length, "\n");
 }
 
 static Status write_array(Dataset *dataset, const Array *array, const char *path) {
@@ -107,7 +87,9 @@ static Status write_array(Dataset *dataset, const Array *array, const char *path
     if (file == NULL)
         return FAIL_RUN("cannot write %s: %s", path, strerror(errno));
     write_header(array, file);
-    Status status = array->write(dataset, file);
+    Status status = array->write != NULL ? array->write(dataset, file) : STATUS_OK;
+    if (array->values != NULL)
+        put(file, array->values, array->rows * max_i64(array->columns, 1) * array->value_bytes);
     bool failed = ferror(file);
     if ((fclose(file) != 0 || failed) && status == STATUS_OK)
         return FAIL_RUN("cannot write %s: %s", path, strerror(errno));
@@ -119,18 +101,19 @@ static Status write_arrays(Dataset *dataset, const char *source, const char *fol
     Features features = find_features(dataset);
     if (dataset->edges == 0 || features.columns == 0 || schema->labels == LABELS_NONE)
         return FAIL_INPUT("%s lacks edges, features or labels", source);
-    bool multi = schema->labels == LABELS_MULTI;
+    const LabelFormat *labels = schema_label_format(schema);
     const Array arrays[] = {
-        {"edge_index.npy", "i4", 2, dataset->edges, write_edges},
-        {"x.npy", "f4", features.rows, features.columns, write_features},
-        {"y.npy", multi ? "i1" : "i4", dataset->nodes, multi ? schema->classes : 0, write_labels},
-        {"split.npy", "u1", dataset->nodes, 0, write_split},
-        {"edge_type.npy", "i2", schema->edge_types > 0 ? dataset->edges : 0, 0, write_edge_types},
-        {"node_type.npy", "i2", schema->node_types > 0 ? dataset->nodes : 0, 0, write_node_types},
+        {"edge_index.npy", 'i', 4, 2, dataset->edges, .write = write_edges},
+        {"x.npy", 'f', 4, features.rows, features.columns, .write = write_features},
+        {"y.npy", 'i', labels->value_bytes, dataset->nodes, labels->is_matrix ? schema->classes : 0,
+         .values = dataset->labels},
+        {"split.npy", 'u', 1, dataset->nodes, .values = dataset->split},
+        {"edge_type.npy", 'i', 2, dataset->edges, .values = dataset->edge_types},
+        {"node_type.npy", 'i', 2, dataset->nodes, .values = dataset->node_types},
     };
     Status status = folder_create(folder);
     for (int i = 0; i < COUNT_OF(arrays) && status == STATUS_OK; i++) {
-        if (arrays[i].rows == 0)
+        if (arrays[i].values == NULL && arrays[i].write == NULL)
             continue;
         char *path = path_join(folder, arrays[i].name);
         status = write_array(dataset, &arrays[i], path);

@@ -220,36 +220,27 @@ static double best_loop_seconds(Method *method, Job job, int64_t panel_floats) {
     return fmin(with, without);
 }
 
-typedef struct {
-    double rows, panels, halograph;
-} SparseSeconds;
-
-static SparseSeconds time_sparse(Device device, const Sparse *matrix, int64_t width) {
+/* As a JSON object. The caller frees it. */
+static char *time_sparse(Device device, const Sparse *matrix, int64_t width) {
     Job job = {.device = device,
                .matrix = matrix,
                .input = filled_tensor(&device, matrix->rows, width),
                .out = filled_tensor(&device, matrix->rows, width)};
-    SparseSeconds seconds = {.halograph = best_seconds(halograph_spmm, &job)};
-    seconds.rows = best_loop_seconds(sum_rows, job, job.input.stride);
-    seconds.panels =
-        width > PANEL_FLOATS ? best_loop_seconds(sum_panels, job, PANEL_FLOATS) : seconds.rows;
+    double halograph = best_seconds(halograph_spmm, &job);
+    double rows = best_loop_seconds(sum_rows, job, job.input.stride);
+    double panels = width > PANEL_FLOATS ? best_loop_seconds(sum_panels, job, PANEL_FLOATS) : rows;
     free_operands(&job);
-    return seconds;
-}
-
-static void print_sparse(const char *direction, SparseSeconds seconds) {
-    printf("\"%s\": {\"rows\": %.6g, \"panels\": %.6g, \"halograph\": %.6g}", direction,
-           seconds.rows, seconds.panels, seconds.halograph);
+    return text_format("{\"rows\": %.6g, \"panels\": %.6g, \"halograph\": %.6g}", rows, panels,
+                       halograph);
 }
 
 static void print_width(Device device, const SparsePair *pair, int64_t width) {
-    SparseSeconds forward = time_sparse(device, &pair->forward, width);
+    char *forward = time_sparse(device, &pair->forward, width);
     bool symmetric = pair->backward.offsets == pair->forward.offsets;
-    printf("\"%lld\": {", (long long)width);
-    print_sparse("forward", forward);
-    printf(", ");
-    print_sparse("backward", symmetric ? forward : time_sparse(device, &pair->backward, width));
-    printf("}");
+    char *backward = symmetric ? text_copy(forward) : time_sparse(device, &pair->backward, width);
+    printf("\"%lld\": {\"forward\": %s, \"backward\": %s}", (long long)width, forward, backward);
+    free(backward);
+    free(forward);
 }
 
 /* The graph */

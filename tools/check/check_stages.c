@@ -5,14 +5,6 @@
 #include "tools/check/check_stages.h"
 #include "train/comm/comm.h"
 
-Status check_open_quietly(Engine *engine, const MachineOptions *options) {
-    bool silent = log_is_silent();
-    log_set_silent(true);
-    Status status = engine_open(engine, options);
-    log_set_silent(silent);
-    return status;
-}
-
 void check_report(Check *check, const char *group, Status status, const char *detail, ...) {
     if (comm_agree(status) != STATUS_OK) {
         check->failed++;

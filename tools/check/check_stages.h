@@ -12,8 +12,6 @@ typedef struct {
     int passed, failed; /* groups */
 } Check;
 
-/* engine_open without its notices, which the first engine has given. */
-MUST_CHECK Status check_open_quietly(Engine *engine, const MachineOptions *options);
 /* Prints a group's line. It has failed if `status` has on any rank, and the line then gives that
  * rank's message in the place of the detail. */
 void check_report(Check *check, const char *group, Status status, const char *detail, ...)

@@ -1,13 +1,18 @@
 /* Short trainings on the engine's device, against the same on the reference kernels. */
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "api/options/train_options.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "tools/check/check_graphs.h"
+#include "base/output.h"
+#include "base/timer.h"
+#include "data/parts/parts_write.h"
+#include "data/synth/synth.h"
 #include "tools/check/check_stages.h"
 #include "train/comm/comm.h"
 #include "train/run/trainer.h"
@@ -15,6 +20,85 @@
 /* Larger graphs and longer runs drift apart by rounding alone. */
 static const double MOST_DIFFERENCE = 1e-4;
 enum { EPOCHS = 10, QUICK_EPOCHS = 4, MAX_LOSSES = EPOCHS + SPLIT_COUNT };
+
+/* Most nodes of the typed graph have no features, and so get embeddings. */
+enum { GRAPH_PLAIN, GRAPH_TYPED, GRAPH_COUNT };
+/* Each host makes the same partition set for itself, so no folder has to be shared. */
+typedef struct {
+    Output *claim; /* on a host's first rank; never published */
+    char folder[4096];
+    char *parts[GRAPH_COUNT];
+} CheckGraphs;
+
+static const struct {
+    SynthShape shape;
+    double scale;
+} GRAPHS[GRAPH_COUNT] = {
+    [GRAPH_PLAIN] = {SYNTH_ARXIV, 0.0007}, [GRAPH_TYPED] = {SYNTH_MAG, 0.00003}};
+
+/* Parts by plain ranges of the shuffled nodes: the same on any host, and with large halos. */
+static Status write_parts(Dataset *dataset, const char *folder) {
+    int32_t parts = comm_size();
+    int64_t *first_node = NEW_ARRAY(int64_t, parts + 1);
+    Node *dataset_index = NEW_ARRAY(Node, dataset->nodes);
+    for (int32_t part = 0; part <= parts; part++)
+        first_node[part] = dataset->nodes * part / parts;
+    for (Node node = 0; node < dataset->nodes; node++)
+        dataset_index[node] = node;
+    Status status = folder_create(folder);
+    if (status == STATUS_OK)
+        status = parts_write(dataset, &(PartNumbering){parts, first_node, dataset_index},
+                             PART_FORMAT_CSR, folder);
+    free(dataset_index);
+    free(first_node);
+    return status;
+}
+
+static Status write_graph(const char *parts, int graph) {
+    Dataset dataset;
+    TRY(synth_dataset(GRAPHS[graph].shape, GRAPHS[graph].scale, 0, &dataset));
+    char *path = text_format("%s.h5", parts);
+    Status status = dataset_write(&dataset, path);
+    if (status == STATUS_OK)
+        status = write_parts(&dataset, parts);
+    free(path);
+    dataset_free(&dataset);
+    return status;
+}
+
+static bool never_ours(const char *path) {
+    (void)path;
+    return false;
+}
+
+/* As an unfinished output, the folder goes even after a signal or a fatal error. */
+static Status claim_folder(CheckGraphs *graphs) {
+    const char *base = getenv("TMPDIR");
+    base = base != NULL && *base ? base : "/tmp";
+    char *path = text_format("%s/halograph-check-%ld-%llx", base, (long)getpid(),
+                             (unsigned long long)(timer_now() * 1e9));
+    Status status = output_claim(
+        &(OutputRequest){.path = path, .is_folder = true, .is_ours = never_ours}, &graphs->claim);
+    free(path);
+    if (status != STATUS_OK)
+        return FAIL_RUN("%s; set TMPDIR to a folder that can be written", error_message());
+    (void)snprintf(graphs->folder, sizeof graphs->folder, "%s", output_draft_path(graphs->claim));
+    return STATUS_OK;
+}
+
+/* Collective. The caller releases the claim whatever the result, which removes the folder. */
+static Status make_graphs(CheckGraphs *graphs) {
+    int ranks = 0, place = comm_host_rank();
+    TRY(comm_agree(place == 0 ? claim_folder(graphs) : STATUS_OK));
+    char *folders = comm_host_gather(graphs->folder, sizeof graphs->folder, &ranks);
+    memcpy(graphs->folder, folders, sizeof graphs->folder);
+    free(folders);
+    for (int graph = 0; graph < GRAPH_COUNT; graph++) {
+        graphs->parts[graph] = path_join(graphs->folder, SYNTH_SHAPE_NAMES[GRAPHS[graph].shape]);
+        TRY(comm_agree(place == 0 ? write_graph(graphs->parts[graph], graph) : STATUS_OK));
+    }
+    return STATUS_OK;
+}
 
 enum { MOST_WORDS = 8 };
 
@@ -133,25 +217,30 @@ static void check_recipe(Check *check, Engine *reference, const CheckGraphs *gra
     free(group);
 }
 
-static Status open_reference(Engine *reference, const Engine *checked, double timeout) {
+static Status open_reference(Engine *reference, const Check *check) {
     MachineOptions options = MACHINE_OPTIONS_UNSET;
     options.device = DEVICE_CPU;
-    options.threads = checked->threads;
-    options.timeout = timeout;
-    TRY(check_open_quietly(reference, &options));
+    options.threads = check->engine.threads;
+    options.timeout = check->timeout;
+    TRY(engine_open(reference, &options));
     return device_open("ref", &reference->device);
 }
 
 void check_training(Check *check) {
     CheckGraphs graphs = {0};
     Engine reference = {0};
-    Status status = check_graphs_make(&graphs);
+    bool silent = log_is_silent();
+    log_set_silent(true); /* that so few nodes cannot hold all edges, and the engine's notices */
+    Status status = make_graphs(&graphs);
     if (status == STATUS_OK)
-        status = open_reference(&reference, &check->engine, check->timeout);
+        status = open_reference(&reference, check);
+    log_set_silent(silent);
     if (status != STATUS_OK)
         check_report(check, "training", status, "prepared");
     for (int i = 0; i < COUNT_OF(RECIPES) && status == STATUS_OK; i++)
         check_recipe(check, &reference, &graphs, &RECIPES[i]);
     engine_close(&reference);
-    check_graphs_free(&graphs);
+    output_release(graphs.claim);
+    for (int graph = 0; graph < GRAPH_COUNT; graph++)
+        free(graphs.parts[graph]);
 }

@@ -47,10 +47,14 @@ static bool wants(unsigned chosen, int choice) {
     return chosen == 0 || (chosen >> choice & 1);
 }
 
-/* A GPU takes its precision as it opens. */
+/* A GPU takes its precision as it opens. The first engine has given the notices. */
 static Status reopen(Check *check, const MachineOptions *machine) {
     engine_close(&check->engine);
-    return check_open_quietly(&check->engine, machine);
+    bool silent = log_is_silent();
+    log_set_silent(true);
+    Status status = engine_open(&check->engine, machine);
+    log_set_silent(silent);
+    return status;
 }
 
 static Status check_precision(Check *check, const CheckOptions *options, Precision precision) {

@@ -19,7 +19,13 @@ typedef struct {
     Status (*run)(int argc, char **argv);
 } Command;
 
-extern const Command IMPORT_COMMAND, SYNTH_COMMAND, PARTITION_COMMAND, TRAIN_COMMAND,
-    PREDICT_COMMAND, REPORT_COMMAND, INFO_COMMAND, CHECK_COMMAND;
+extern const Command SYNTH_COMMAND, TRAIN_COMMAND, REPORT_COMMAND, INFO_COMMAND, CHECK_COMMAND;
+/* For dispatch, help, the man page, completion and suggestions. Ends with NULL. */
+extern const Command *const COMMANDS[];
+
+/* NULL where there is none. */
+const Command *command_list_find(const char *name);
+/* The other commands that have this option, as "import, train", or NULL. The caller frees it. */
+char *command_list_owners(const char *option, const char *except);
 
 #endif

@@ -1,10 +1,8 @@
-#include "tools/cli/completion.h"
-
+/* Writes bash's completion script. */
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "tools/cli/command_list.h"
 #include "tools/cli/help.h"
 
 /* It uses nothing of the bash-completion package, which a cluster may lack. Bash makes = a word of

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "tools/cli/command_list.h"
 
 enum { HELP_COLUMNS = 100, HELP_INDENT = 32 };
 
@@ -119,11 +118,9 @@ static void print_group(const OptionGroup *group) {
 static void print_section(const char *title, const char *commands) {
     char *wrapped = help_wrap_commands(commands, HELP_COLUMNS - 2);
     printf("\n%s:\n", title);
-    for (const char *lines = wrapped; *lines;) {
-        int length = (int)strcspn(lines, "\n");
-        printf("  %.*s\n", length, lines);
-        lines += length + (lines[length] == '\n');
-    }
+    char *rest = NULL;
+    for (char *line = strtok_r(wrapped, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
+        printf("  %s\n", line);
     free(wrapped);
 }
 

@@ -1,4 +1,4 @@
-/* Prints --help, and has the wording that the man page and completion share with it. */
+/* Prints --help, the man page and bash's completion, all from the commands and their options. */
 #ifndef TOOLS_CLI_HELP_H
 #define TOOLS_CLI_HELP_H
 
@@ -25,5 +25,7 @@ char *help_wrap_commands(const char *lines, size_t columns);
 
 void help_print_overview(void);
 void help_print_command(const Command *command);
+void man_page_print(void);
+void completion_print(void);
 
 #endif

@@ -1,4 +1,3 @@
-
 #include "api/job/run_report.h"
 #include "base/files.h"
 #include "base/log.h"
@@ -8,14 +7,8 @@
 #include "tools/cli/commands.h"
 #include "train/comm/cores.h"
 
-typedef struct {
-    bool json;
-} InfoOptions;
-
-static const Option OPTIONS[] = {
-    {"json", OPTION_FLAG, offsetof(InfoOptions, json), .help = "print one JSON object"},
-};
-
+static const Option OPTIONS[] = {{"json", OPTION_FLAG, .help = "print one JSON object"}};
+/* Fills one bool. */
 static const OptionGroup INFO_OPTIONS = {"Info", OPTIONS, COUNT_OF(OPTIONS)};
 
 /* Each describe function adds to the open object `json`, or prints lines where that is NULL. */
@@ -45,32 +38,14 @@ static Status describe_parts(const char *path, Json *json) {
     return status;
 }
 
-typedef struct {
-    const char *name;
-    Status (*describe)(const char *path, Json *json);
-} Kind;
-
-static Status find_kind(const char *path, Kind *kind) {
-    if (!path_exists(path))
-        return FAIL_INPUT("%s does not exist; check the path", path);
-    if (!path_is_folder(path))
-        *kind = (Kind){"dataset", describe_dataset};
-    else if (parts_is_set(path))
-        *kind = (Kind){"partition_set", describe_parts};
-    else if (run_report_applies(path))
-        *kind = (Kind){"run", run_report};
-    else
-        return FAIL_INPUT("the folder %s is neither a partition set nor a run; if it holds a graph "
-                          "in another format, start with 'halograph import'",
-                          path);
-    return STATUS_OK;
-}
-
-static Status print_json(const char *path, Kind kind) {
+static Status print_as(const char *kind, Status (*describe)(const char *path, Json *json),
+                       const char *path, bool as_json) {
+    if (!as_json)
+        return describe(path, NULL);
     Json *json = json_new(true);
     json_begin_object(json, NULL);
-    json_string(json, "kind", kind.name);
-    Status status = kind.describe(path, json);
+    json_string(json, "kind", kind);
+    Status status = describe(path, json);
     json_end_object(json);
     if (status == STATUS_OK)
         log_json(json_text(json));
@@ -79,16 +54,24 @@ static Status print_json(const char *path, Kind kind) {
 }
 
 static Status run_info(int argc, char **argv) {
-    InfoOptions options = {0};
-    OptionValues set = {.group = &INFO_OPTIONS, .values = &options};
+    bool as_json = false;
+    OptionValues set = {.group = &INFO_OPTIONS, .values = &as_json};
     const char *path = NULL;
     TRY(options_parse(argc, argv, &set, 1, &path));
     if (!path)
         return FAIL_INPUT("no path was given; name a dataset, a partition set or a run");
     cores_claim_quietly();
-    Kind kind;
-    TRY(find_kind(path, &kind));
-    return options.json ? print_json(path, kind) : kind.describe(path, NULL);
+    if (!path_exists(path))
+        return FAIL_INPUT("%s does not exist; check the path", path);
+    if (!path_is_folder(path))
+        return print_as("dataset", describe_dataset, path, as_json);
+    if (parts_is_set(path))
+        return print_as("partition_set", describe_parts, path, as_json);
+    if (run_report_applies(path))
+        return print_as("run", run_report, path, as_json);
+    return FAIL_INPUT("the folder %s is neither a partition set nor a run; if it holds a graph "
+                      "in another format, start with 'halograph import'",
+                      path);
 }
 
 const Command INFO_COMMAND = {

@@ -9,10 +9,7 @@
 #include "base/log.h"
 #include "base/progress.h"
 #include "base/timer.h"
-#include "tools/cli/command_list.h"
-#include "tools/cli/completion.h"
 #include "tools/cli/help.h"
-#include "tools/cli/man_page.h"
 #include "tools/cli/signals.h"
 #include "tools/cli/world.h"
 #include "tools/console/console.h"
@@ -37,19 +34,6 @@ static bool asks_for_help(int argc, char **argv) {
     return false;
 }
 
-/* Returns false where the word asks for none of these. */
-static bool print_about_program(const char *word) {
-    if (strcmp(word, "--version") == 0)
-        log_result("halograph %s", HALOGRAPH_VERSION);
-    else if (strcmp(word, "--man-page") == 0)
-        man_page_print();
-    else if (strcmp(word, "--bash-completion") == 0)
-        completion_print();
-    else
-        return false;
-    return true;
-}
-
 static Status refuse_command(const char *word) {
     Spelling spelling = {.typed = word + strspn(word, "-")};
     for (const Command *const *command = COMMANDS; *command; command++)
@@ -64,34 +48,40 @@ static Status refuse_command(const char *word) {
     return FAIL_INPUT("there is no command '%s'; see 'halograph --help'", word);
 }
 
+static Status run_command_alone(const Command *command, int argc, char **argv) {
+    if (launcher_repeats_command())
+        return FAIL_INPUT("%s runs in one process, but was started on %d ranks; run it without "
+                          "mpirun",
+                          command->name, launcher_size());
+    if (launcher_size() == 1)
+        launcher_adopt_terminal();
+    return run_command(command, argc - 1, argv + 1);
+}
+
 /* All that one process does alone: help, the version, and the commands that are not collective. */
 static Status run_alone(int argc, char **argv) {
     if (argc < 2)
         return FAIL_INPUT("no command is given; see 'halograph --help'");
+    bool help_first = is_help(argv[1]) || strcmp(argv[1], "help") == 0;
+    const char *name = argv[help_first && argc > 2 ? 2 : 1];
+    const Command *command = command_list_find(name);
     if (strcmp(argv[1], "--recipes") == 0)
         return recipes_print();
-    if (print_about_program(argv[1]))
-        return STATUS_OK;
-    bool help_first = is_help(argv[1]) || strcmp(argv[1], "help") == 0;
-    if (help_first && (argc == 2 || is_help(argv[2]))) {
+    if (strcmp(argv[1], "--version") == 0)
+        log_result("halograph %s", HALOGRAPH_VERSION);
+    else if (strcmp(argv[1], "--man-page") == 0)
+        man_page_print();
+    else if (strcmp(argv[1], "--bash-completion") == 0)
+        completion_print();
+    else if (help_first && (argc == 2 || is_help(argv[2])))
         help_print_overview();
-        return STATUS_OK;
-    }
-    const char *name = argv[help_first ? 2 : 1];
-    const Command *command = command_list_find(name);
-    if (!command)
+    else if (!command)
         return refuse_command(name);
-    if (help_first || asks_for_help(argc, argv)) {
+    else if (help_first || asks_for_help(argc, argv))
         help_print_command(command);
-        return STATUS_OK;
-    }
-    if (launcher_repeats_command())
-        return FAIL_INPUT("%s runs in one process, but was started on %d ranks; run it without "
-                          "mpirun",
-                          name, launcher_size());
-    if (launcher_size() == 1)
-        launcher_adopt_terminal();
-    return run_command(command, argc - 1, argv + 1);
+    else
+        return run_command_alone(command, argc, argv);
+    return STATUS_OK;
 }
 
 /* Returns the exit status. */

@@ -1,11 +1,9 @@
-#include "tools/cli/man_page.h"
-
+/* Writes the man page. */
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/numbers.h"
 #include "kernels/plugin.h"
-#include "tools/cli/command_list.h"
 #include "tools/cli/help.h"
 
 /* With its indent, a command then fits a terminal of 80 columns. */

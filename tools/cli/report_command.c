@@ -9,25 +9,6 @@
 #include "tools/cli/commands.h"
 #include "train/run/folder/run_folder.h"
 
-static Status write_report(const TextValues *runs, const Output *output) {
-    char *page = NULL;
-    Status status = report_of_runs(runs->of, runs->count, &page);
-    if (status == STATUS_OK)
-        status = file_write_text(output_draft_path(output), page);
-    free(page);
-    return status;
-}
-
-/* A browser goes by the name. */
-static Status check_name(const char *path) {
-    const char *ending = strrchr(path, '.');
-    if (ending != NULL && (strcasecmp(ending, ".html") == 0 || strcasecmp(ending, ".htm") == 0))
-        return STATUS_OK;
-    return FAIL_INPUT(
-        "%s: a report is a web page, so end its name in .html; a browser can print it to PDF",
-        path);
-}
-
 static Status run_report_command(int argc, char **argv) {
     OutputOptions destination = {.path = REPORT_FILE_NAME};
     OptionValues set = {.group = &OUTPUT_OPTIONS, .values = &destination};
@@ -35,7 +16,12 @@ static Status run_report_command(int argc, char **argv) {
     TRY(options_parse_list(argc, argv, &set, 1, &runs));
     if (runs.count == 0)
         return FAIL_INPUT("no run was given; name one or more folders that halograph train wrote");
-    TRY(check_name(destination.path));
+    /* A browser goes by the name. */
+    const char *ending = strrchr(destination.path, '.');
+    if (ending == NULL || (strcasecmp(ending, ".html") != 0 && strcasecmp(ending, ".htm") != 0))
+        return FAIL_INPUT(
+            "%s: a report is a web page, so end its name in .html; a browser can print it to PDF",
+            destination.path);
     Output *output = NULL;
     TRY(output_claim(&(OutputRequest){.path = destination.path,
                                       .force = destination.force,
@@ -43,11 +29,15 @@ static Status run_report_command(int argc, char **argv) {
                                       .inputs = runs.of,
                                       .input_count = runs.count},
                      &output));
-    Status status = write_report(&runs, output);
+    char *page = NULL;
+    Status status = report_of_runs(runs.of, runs.count, &page);
+    if (status == STATUS_OK)
+        status = file_write_text(output_draft_path(output), page);
     if (status == STATUS_OK)
         status = output_publish(output);
     if (status == STATUS_OK)
         log_result("wrote %s", destination.path);
+    free(page);
     output_release(output);
     return status;
 }

@@ -1,10 +1,14 @@
-/* The commands that are one call of the library each. */
+/* The commands that are one call of the library each, and the list of all. */
+#include "tools/cli/commands.h"
+
+#include <stdlib.h>
+#include <string.h>
+
 #include "api/commands.h"
 #include "api/job/dry_run.h"
 #include "api/options/train_options.h"
-#include "tools/cli/commands.h"
 
-const Command IMPORT_COMMAND = {
+static const Command IMPORT_COMMAND = {
     .name = "import",
     .summary = "Turn a published graph, or your own tables and arrays, into a dataset",
     .usage = "halograph import SOURCE -o DATA.h5\n"
@@ -18,7 +22,7 @@ const Command IMPORT_COMMAND = {
     .call = halograph_import,
 };
 
-const Command PARTITION_COMMAND = {
+static const Command PARTITION_COMMAND = {
     .name = "partition",
     .summary = "Split a graph into balanced parts, one file each",
     .usage = "halograph partition INPUT --parts P [options] -o PARTS",
@@ -45,7 +49,7 @@ const Command TRAIN_COMMAND = {
     .call = halograph_train,
 };
 
-const Command PREDICT_COMMAND = {
+static const Command PREDICT_COMMAND = {
     .name = "predict",
     .summary = "Predict the nodes of a graph with a trained model",
     .usage = "[mpirun -n R] halograph predict INPUT --from RUN -o FILE.csv|FILE.h5",
@@ -58,3 +62,35 @@ const Command PREDICT_COMMAND = {
     .collective = true,
     .call = halograph_predict,
 };
+
+const Command *const COMMANDS[] = {&IMPORT_COMMAND, &SYNTH_COMMAND,   &PARTITION_COMMAND,
+                                   &TRAIN_COMMAND,  &PREDICT_COMMAND, &REPORT_COMMAND,
+                                   &INFO_COMMAND,   &CHECK_COMMAND,   NULL};
+
+const Command *command_list_find(const char *name) {
+    const Command *const *command = COMMANDS;
+    while (*command && strcmp(name, (*command)->name) != 0)
+        command++;
+    return *command;
+}
+
+static bool has_option(const Command *command, const char *name) {
+    for (const OptionGroup *const *group = command->groups; *group; group++)
+        for (int i = 0; i < (*group)->count; i++)
+            if (strcmp((*group)->options[i].name, name) == 0)
+                return true;
+    return false;
+}
+
+char *command_list_owners(const char *option, const char *except) {
+    char *owners = NULL;
+    for (const Command *const *command = COMMANDS; *command; command++) {
+        const char *name = (*command)->name;
+        if (strcmp(name, except) == 0 || !has_option(*command, option))
+            continue;
+        char *more = owners ? text_format("%s, %s", owners, name) : text_copy(name);
+        free(owners);
+        owners = more;
+    }
+    return owners;
+}
