@@ -18,7 +18,7 @@ import tempfile
 from pathlib import Path
 
 from chart import chart
-from commands import BenchError, run, say
+from commands import DATA, ROOT, BenchError, run, say
 from graphs import Graphs
 from install import PEER_PACKAGES, install_peer
 from measure import Bench
@@ -27,8 +27,6 @@ from results import Record, load_records
 from suites import SUITES, suite_on
 from tables import report
 from workloads import WORKLOADS
-
-ROOT = Path(__file__).resolve().parent.parent.parent
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -64,8 +62,7 @@ def parse_arguments() -> argparse.Namespace:
     add("-o", "--output", type=Path, metavar="DIR", help="default: BUILD/bench")
     add("--partitioning", action="store_true", help="compare partition's methods, and no training")
     add("--from-json", type=paths, metavar="A,B", help="render these results, and measure nothing")
-    data = ROOT.parent / "shared" / "data"
-    add("--data", type=Path, default=data, metavar="DIR", help="has cora-planetoid and cnr-2000")
+    add("--data", type=Path, default=DATA, metavar="DIR", help="has cora-planetoid and cnr-2000")
     add(
         "--build",
         type=Path,
@@ -128,13 +125,8 @@ def choose_workloads(options: argparse.Namespace, graphs: Graphs) -> dict[str, l
     if not chosen:
         raise BenchError("no workload is in both --workloads and --suite; change one of them")
     order = [workload.graph for workload in WORKLOADS.values()]
-    present = {}
-    for name in sorted(chosen, key=lambda name: order.index(WORKLOADS[name].graph)):
-        if source := graphs.missing_source(WORKLOADS[name]):
-            say(f"skipping {name}: there is no {source}; --data names the folder that has it")
-        else:
-            present[name] = chosen[name]
-    return present
+    names = sorted(chosen, key=lambda name: order.index(WORKLOADS[name].graph))
+    return {name: chosen[name] for name in names if graphs.has_source(name)}
 
 
 def built(options: argparse.Namespace, name: str) -> Path:

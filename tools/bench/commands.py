@@ -1,12 +1,16 @@
-"""Running other programs."""
+"""What the scripts share: running other programs, and printing."""
 
 import os
 import shlex
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Mapping
+from pathlib import Path
 
+ROOT = Path(__file__).resolve().parents[2]
+DATA = ROOT.parent / "shared" / "data"
 TUNED_ALLOCATOR = {
     "THP_MEM_ALLOC_ENABLE": "1",
     "MALLOC_MMAP_MAX_": "0",
@@ -15,8 +19,8 @@ TUNED_ALLOCATOR = {
 OUT_OF_MEMORY = ("MemoryError", "bad_alloc", "allocate memory", "not enough memory")
 
 
-class BenchError(Exception):
-    pass
+class BenchError(SystemExit):
+    """Unless it is caught, it ends the script with its message."""
 
 
 class CommandError(BenchError):
@@ -34,6 +38,26 @@ class CommandError(BenchError):
 
 def say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
+
+
+def table_row(*cells: object) -> str:
+    return f"| {' | '.join(map(str, cells))} |"
+
+
+def table_head(titles: str) -> str:
+    return table_row(titles) + "\n" + table_row(*["---" for _ in titles.split("|")])
+
+
+def run_measured(*words: object) -> tuple[str, float, float]:
+    """The program's stderr, its seconds, and its peak memory in GB."""
+    command = [str(word) for word in words]
+    start = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+        stderr = process.stderr.read().decode() if process.stderr else ""
+        _, ending, usage = os.wait4(process.pid, 0)
+    if status := os.waitstatus_to_exitcode(ending):
+        raise CommandError(subprocess.CompletedProcess(command, status, "", stderr))
+    return stderr, time.perf_counter() - start, usage.ru_maxrss * 1024e-9
 
 
 def run(*words: object, env: Mapping[str, str] | None = None) -> subprocess.CompletedProcess[str]:

@@ -3,22 +3,16 @@
 import argparse
 import json
 import shutil
-import sys
 import tempfile
 from pathlib import Path
 
-from commands import BenchError, run, say
+from commands import DATA, ROOT, BenchError, run, table_head, table_row
 from graphs import Graphs
 from measure import mpi_settings
 from workloads import MAIN, SMALL, WORKLOADS, Workload
 
-ROOT = Path(__file__).resolve().parents[2]
 MOST_OVER_ON_ONE_RANK = 1.15
-HEADER = (
-    "| workload | ranks | peak MB | dry run | least ratio | most ratio | sent MB | dry run |\n"
-    + "| --- " * 8
-    + "|"
-)
+TITLES = "workload | ranks | peak MB | dry run | least ratio | most ratio | sent MB | dry run"
 
 
 def compare(graphs: Graphs, workload: Workload, ranks: int, threads: int) -> tuple[list[str], bool]:
@@ -54,10 +48,10 @@ def compare(graphs: Graphs, workload: Workload, ranks: int, threads: int) -> tup
     ], holds
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--halograph", type=Path, default=ROOT / "build" / "halograph")
-    parser.add_argument("--data", type=Path, default=ROOT.parent / "shared" / "data")
+    parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=[*MAIN, *SMALL])
     parser.add_argument("--ranks", nargs="+", type=int, default=[1, 2, 4])
     parser.add_argument("--threads", type=int, default=1, help="of each rank")
@@ -65,24 +59,17 @@ def main() -> int:
     options = parser.parse_args()
 
     misses = []
-    print(HEADER, flush=True)
+    print(table_head(TITLES), flush=True)
     with tempfile.TemporaryDirectory() as scratch:
         graphs = Graphs(options.halograph, options.data, options.scale, Path(scratch) / "graph")
-        for name in options.workloads:
-            if missing := graphs.missing_source(WORKLOADS[name]):
-                say(f"skipping {name}, since {missing} is absent")
-                continue
+        for name in filter(graphs.has_source, options.workloads):
             for ranks in options.ranks:
                 cells, holds = compare(graphs, WORKLOADS[name], ranks, options.threads)
-                print(f"| {name} | {ranks} | {' | '.join(cells)} |", flush=True)
+                print(table_row(name, ranks, *cells), flush=True)
                 misses += [] if holds else [f"{name} on {ranks}"]
     if misses:
-        say(f"the dry run is under, or too far over, for {', '.join(misses)}")
-    return 1 if misses else 0
+        raise BenchError(f"the dry run is under, or too far over, for {', '.join(misses)}")
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except BenchError as error:
-        sys.exit(str(error))
+    main()

@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from commands import run, say
-from workloads import CORA, WEB, Workload
+from workloads import CORA, WEB, WORKLOADS, Workload
 
 WEB_NODES, WEB_FEATURES, WEB_CLASSES = 325_557, 128, 40
 
@@ -58,9 +58,12 @@ class Graphs:
         self.held: tuple[str, float] | None = None
         self.partition_seconds: dict[Path, float] = {}
 
-    def missing_source(self, workload: Workload) -> Path | None:
-        source = self.data / workload.graph
-        return source if workload.graph in (CORA, WEB) and not source.is_dir() else None
+    def has_source(self, name: str) -> bool:
+        """Of the workload's graph. Says so where it has none."""
+        source = self.data / WORKLOADS[name].graph
+        if is_absent := source.name in (CORA, WEB) and not source.is_dir():
+            say(f"skipping {name}: there is no {source}; --data names the folder that has it")
+        return not is_absent
 
     def dataset(self, workload: Workload, size: int = 1) -> Path:
         if self.held != (workload.graph, workload.scale):

@@ -37,10 +37,6 @@ def mpi_settings(cautious: bool) -> dict[str, str]:
     )
 
 
-def append_note(measured: Measurement, note: str) -> None:
-    measured.note = f"{measured.note}; {note}" if measured.note else note
-
-
 @dataclass
 class Bench:
     halograph: Path
@@ -155,7 +151,7 @@ class Bench:
             measured.peak_rss_mb = self.run_peer(peer, workload, tuned=False)["peak_rss_mb"]
         except CommandError as error:
             say(f"{peer}: {error}")
-            append_note(measured, f"untuned: {error.brief}")
+            measured.note = "; ".join(filter(None, [measured.note, f"untuned: {error.brief}"]))
 
     def compare(self, name: str, suite_names: list[str]) -> list[Result]:
         """A result for each of the suites, which share the runs that they have in common."""

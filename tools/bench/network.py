@@ -8,17 +8,15 @@ a shorter one, over what halograph reported for the epochs between.
 import argparse
 import json
 import statistics
-import sys
 import tempfile
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from commands import BenchError, run, say
+from commands import DATA, ROOT, run, say, table_head, table_row
 from hosts import Hosts, make_hosts
 
-ROOT = Path(__file__).resolve().parent.parent.parent
 RANKS = 4
 MODES = [
     "--plain-halo",
@@ -91,7 +89,7 @@ class Trials:
         slow = slow[SHORT_EPOCHS:]
         reported = sum(line["halo_bytes"] + line["reduce_bytes"] for line in slow)
         fast, _ = self.train(1000, *mode.split(), "--epochs", self.graph.epochs)
-        cells = [
+        return table_row(
             f"`{mode}`" if mode else "exact",
             f"{mean(fast, 'halo_bytes') / 1e6:.2f}",
             f"{mean(fast, 'reduce_bytes') / 1e6:.2f}",
@@ -99,8 +97,7 @@ class Trials:
             f"{1000 * mean(slow, 'seconds'):.0f}",
             f"{1000 * mean(fast[SHORT_EPOCHS:], 'seconds'):.0f}",
             f"{100 * self.summary()['test'][self.graph.metric]:.1f}",
-        ]
-        return f"| {' | '.join(cells)} |"
+        )
 
     def broadcast_bytes(self) -> int:
         """All rows to all other ranks, there and back, at the narrower side of every layer."""
@@ -120,11 +117,8 @@ def measure(trials: Trials, modes: list[str]) -> None:
     run(trials.program, "partition", data, "--parts", RANKS, "--force", "-o", parts)
     rows = [trials.row(mode) for mode in modes]
     print(f"\n{trials.graph.title}\n")
-    print(
-        "| mode | halo, MB | gradients, MB | counted | ms at 100 Mbit/s | ms at 1 Gbit/s "
-        f"| test {trials.graph.metric} |"
-    )
-    print("| --- " * 7 + "|")
+    titles = "mode | halo, MB | gradients, MB | counted | ms at 100 Mbit/s | ms at 1 Gbit/s"
+    print(table_head(f"{titles} | test {trials.graph.metric}"))
     print(f"| broadcast | {trials.broadcast_bytes() / 1e6:.2f} | | | | | |")
     print(*rows, sep="\n", flush=True)
 
@@ -135,7 +129,7 @@ def main() -> None:
     )
     parser.add_argument("--graph", choices=[*graphs(ROOT)], help="only this one")
     parser.add_argument("--mode", action="append", help="only these options; may be repeated")
-    parser.add_argument("--data", type=Path, default=ROOT.parent / "shared" / "data")
+    parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--build", type=Path, default=ROOT / "build", help="has halograph")
     options = parser.parse_args()
     program = options.build.absolute() / "halograph"
@@ -146,7 +140,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except BenchError as error:
-        sys.exit(f"network: {error}")
+    main()

@@ -1,15 +1,13 @@
 """Compares `partition --method shrink` with METIS alone: time, peak memory and halos."""
 
 import json
+import math
 import os
 import shutil
-import subprocess
-import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
-from commands import CommandError, run, say
+from commands import run, run_measured, say, table_head, table_row
 
 PARTS = 8
 # METIS alone takes about 6 GB for each unit of scale.
@@ -21,65 +19,39 @@ PUBLIC = {
     "cnr-2000": "cnr-2000/edge.csv.gz",
     "ogbl_ddi": "ogbl_ddi/raw/edge.csv.gz",
 }
-HEADER = (
-    "| graph | edges | seconds, metis | seconds, shrink | speed-up | peak GB, metis "
-    "| peak GB, shrink | halo nodes, metis | halo nodes, shrink | halo ratio |\n"
-    + "| --- " * 10
-    + "|"
+HEADER = table_head(
+    "graph | edges | seconds, metis | seconds, shrink | speed-up | peak GB, metis "
+    "| peak GB, shrink | halo nodes, metis | halo nodes, shrink | halo ratio"
 )
 STAR_LEAVES = 2_000_000
 # Gives `synth --like products` as many edges as that star has in both directions.
 STAR_SCALE = 0.0325
 
 
-@dataclass(frozen=True)
-class Outcome:
-    edges: int
-    seconds: float
-    gigabytes: float
-    halo_nodes: int
+def partition(halograph: Path, dataset: Path, method: str) -> tuple[float, float, int, int]:
+    """Seconds, peak GB, halo nodes and edges.
 
-
-def partition(halograph: Path, dataset: Path, method: str) -> Outcome:
-    """The peak covers both processes: METIS's is forked, so its pages include its parent's."""
+    The peak covers both processes: METIS's is forked, so its pages include its parent's.
+    """
     folder = dataset.with_suffix(".parts")
-    words = [halograph, "partition", dataset, "--parts", PARTS, "--method", method, "-o", folder]
-    command = [str(word) for word in words]
     os.sync()  # so that this run does not wait for an earlier one's writes
-    start = time.perf_counter()
-    with subprocess.Popen(
-        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, encoding="utf-8"
-    ) as process:
-        stderr = process.stderr.read() if process.stderr else ""
-        _, ending, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(ending)
-    seconds = time.perf_counter() - start
-    if process.returncode != 0:
-        raise CommandError(subprocess.CompletedProcess(command, process.returncode, "", stderr))
+    options = ("--parts", PARTS, "--method", method, "-o", folder)
+    _, seconds, peak = run_measured(halograph, "partition", dataset, *options)
     report = json.loads(run(halograph, "info", folder, "--json").stdout)
     shutil.rmtree(folder)
-    gigabytes = usage.ru_maxrss * 1024 / 1e9
-    return Outcome(sum(report["edges"]), seconds, gigabytes, sum(report["halo_nodes"]))
+    return seconds, peak, sum(report["halo_nodes"]), sum(report["edges"])
 
 
 def compare(halograph: Path, name: str, dataset: Path, with_metis: bool = True) -> str:
     say(f"partitioning {name}")
-    shrink = partition(halograph, dataset, "shrink")
-    metis = partition(halograph, dataset, "metis") if with_metis else None
+    seconds, peak, halo, edges = partition(halograph, dataset, "shrink")
+    metis = partition(halograph, dataset, "metis") if with_metis else (math.nan,) * 4
+    metis_seconds, metis_peak, metis_halo, _ = metis
     dataset.unlink()
-    cells = [
-        name,
-        f"{shrink.edges:,}",
-        f"{metis.seconds:.1f}" if metis else "",
-        f"{shrink.seconds:.1f}",
-        f"{metis.seconds / shrink.seconds:.2f}" if metis else "",
-        f"{metis.gigabytes:.2f}" if metis else "",
-        f"{shrink.gigabytes:.2f}",
-        f"{metis.halo_nodes:,}" if metis else "",
-        f"{shrink.halo_nodes:,}",
-        f"{shrink.halo_nodes / max(1, metis.halo_nodes):.3f}" if metis else "",
-    ]
-    return f"| {' | '.join(cells)} |"
+    times = f"{metis_seconds:.1f} | {seconds:.1f} | {metis_seconds / seconds:.2f}"
+    peaks = f"{metis_peak:.2f} | {peak:.2f}"
+    halos = f"{metis_halo:,} | {halo:,} | {halo / max(metis_halo, 1):.3f}"
+    return table_row(name, f"{edges:,}", times, peaks, halos).replace("nan", "")
 
 
 def star_lines(halograph: Path, scale: float, scratch: Path) -> Iterator[str]:

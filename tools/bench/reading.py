@@ -11,19 +11,16 @@ import io
 import os
 import re
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from commands import BenchError, run, say
+from commands import ROOT, BenchError, run, run_measured, say, table_head, table_row
 
-ROOT = Path(__file__).resolve().parent.parent.parent
 BLOCK_ROWS = 1_000_000
 PANDAS = """
 import sys, time, pandas
@@ -81,18 +78,12 @@ def time_import(program: Path, case: Case, path: Path) -> tuple[float, float, fl
         (edges := path.with_name("edge.csv")).write_text("0,1\n")
         tables += ["--edges", edges]
     output = path.with_name("data.h5")
-    command = [str(word) for word in (program, "import", *tables, "-o", output)]
-    start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
-        assert process.stderr
-        log = process.stderr.read().decode()
-        _, status, usage = os.wait4(process.pid, 0)
-    whole = time.perf_counter() - start
+    log, whole, peak = run_measured(program, "import", *tables, "-o", output)
     found = re.search(r"^read .* in ([\d.]+) (ms|s)$", log, re.MULTILINE)
-    if status != 0 or not found:
-        raise BenchError(f"import failed, or gave no time in seconds:\n{log}")
+    if not found:
+        raise BenchError(f"import gave no time in seconds:\n{log}")
     output.unlink()
-    return float(found[1]) / (1000 if found[2] == "ms" else 1), whole, usage.ru_maxrss * 1024e-9
+    return float(found[1]) / (1000 if found[2] == "ms" else 1), whole, peak
 
 
 def measure(program: Path, name: str, rounds: int, folder: Path) -> str:
@@ -109,7 +100,7 @@ def measure(program: Path, name: str, rounds: int, folder: Path) -> str:
         turns.append((peer, read, whole, peer / read, peer / whole, peak))
     path.unlink()
     cells = [f"{statistics.median(column):.2f}" for column in zip(*turns, strict=True)]
-    return f"| {name} | {size / 1e6:.0f} | " + " | ".join(cells).replace("nan", "") + " |"
+    return table_row(name, f"{size / 1e6:.0f}", *cells).replace("nan", "")
 
 
 def main() -> None:
@@ -122,8 +113,8 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.cases) - set(CASES):
         parser.error(f"there is no case {unknown.pop()}")
-    print("| text | MB | pandas, s | read, s | import, s | pandas / read | pandas / import | GB |")
-    print("| --- " * 8 + "|")
+    titles = "text | MB | pandas, s | read, s | import, s | pandas / read | pandas / import | GB"
+    print(table_head(titles))
     with tempfile.TemporaryDirectory(dir=options.build) as folder:
         for name in options.cases or CASES:
             row = measure(options.build / "halograph", name, options.rounds, Path(folder))
@@ -131,7 +122,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except BenchError as error:
-        sys.exit(f"reading: {error}")
+    main()

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from statistics import geometric_mean, median
 
+from commands import table_row
 from results import Measurement, Record, Result
 from suites import SUITES
 
@@ -65,35 +66,21 @@ def ratios(result: Result, variant: str) -> dict[str, float]:
 
 def program_row(result: Result, program: str, measured: Measurement) -> Row:
     row = {"workload": result.workload, "program": program, "note": measured.note}
-    if rounds := measured.round_seconds:
-        row["step"] = duration(median(rounds))
-        row["range"] = duration(min(rounds), max(rounds)) if len(rounds) > 1 else ""
     if measured.peak_rss_mb:
         row["peak MB"] = f"{measured.peak_rss_mb:,.0f}"
     if measured.peak_device_mb:
         row["device MB"] = f"{measured.peak_device_mb:,.0f}"
-    return row
-
-
-def variant_row(result: Result, variant: str) -> Row:
-    own = result.variants[variant]
-    if not own.round_seconds:
-        return program_row(result, variant, own)
-    row = program_row(result, variant, own) | {
-        "floor": duration(median(result.floor.round_seconds)) if result.floor else "",
-        "partition": duration(own.partition_seconds),
-        "prepare": duration(median(own.preparation_seconds)),
-        "evaluate": duration(median(own.evaluation_seconds)),
-    }
-    return row | {column: f"{value:.2f}" for column, value in ratios(result, variant).items()}
-
-
-def peer_row(result: Result, peer: str) -> Row:
-    measured = result.peers[peer]
-    row = program_row(result, peer, measured)
-    if result.floor and measured.round_seconds:
-        row["vs floor"] = f"{measured.time_over(result.floor):.2f}"
-    return row
+    if not (rounds := measured.round_seconds):
+        return row
+    row["step"] = duration(median(rounds))
+    row["range"] = duration(min(rounds), max(rounds)) if len(rounds) > 1 else ""
+    if program in result.peers:
+        return row | {"vs floor": f"{measured.time_over(result.floor):.2f}" if result.floor else ""}
+    row["floor"] = duration(median(result.floor.round_seconds)) if result.floor else ""
+    row["partition"] = duration(measured.partition_seconds)
+    row["prepare"] = duration(median(measured.preparation_seconds))
+    row["evaluate"] = duration(median(measured.evaluation_seconds))
+    return row | {column: f"{value:.2f}" for column, value in ratios(result, program).items()}
 
 
 def mean_row(results: list[Result], variant: str) -> Row:
@@ -112,10 +99,7 @@ def mean_row(results: list[Result], variant: str) -> Row:
 
 
 def suite_rows(results: list[Result]) -> list[Row]:
-    rows = []
-    for result in results:
-        rows += [variant_row(result, variant) for variant in result.variants]
-        rows += [peer_row(result, peer) for peer in result.peers]
+    rows = [program_row(r, *each) for r in results for each in (r.variants | r.peers).items()]
     if len(results) > 1:
         rows += filter(None, (mean_row(results, variant) for variant in results[0].variants))
     return rows
@@ -132,7 +116,7 @@ def markdown_table(rows: list[Row]) -> str:
         width, left = max(map(len, cells)), name in TEXT_COLUMNS
         cells = [cell.ljust(width) if left else cell.rjust(width) for cell in cells]
         columns.append([cells[0], "-" * (width - 1) + ("-" if left else ":"), *cells[1:]])
-    return "\n".join(f"| {' | '.join(line)} |" for line in zip(*columns, strict=True))
+    return "\n".join(table_row(*line) for line in zip(*columns, strict=True))
 
 
 def versions(record: Record) -> str:

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from commands import BenchError, run
+from commands import run
 from install import install_peer
 
 MODULES = {"pyg": "torch_geometric", "dgl": "dgl"}
@@ -33,7 +33,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except BenchError as error:
-        sys.exit(f"error: {error}")
+    sys.exit(main())
