@@ -45,6 +45,7 @@ from halograph._values import as_names
 
 MAX_NODES = 2**31 - 1
 UNTYPED = ""  # stands for the type of nodes that have none
+UNTYPED_EDGES = (UNTYPED, "", UNTYPED)
 
 Triple = tuple[str, str, str]
 

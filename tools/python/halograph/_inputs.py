@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from halograph._edges import Edges
-from halograph._files import Array, PathLike, attribute, open_file, read, read_names
+from halograph._files import Array, attribute, read, read_names
 from halograph._messages import Error, listing, notice
 from halograph._relations import Links, check_absent, directed, renamed, wants_mirror, without
 from halograph._trained import Columns, Trained, match_columns, read_columns, take_columns
@@ -91,8 +91,7 @@ def node_inputs(file: Any, trained: Trained) -> dict[str, Any]:
 
 
 def read_links(file: Any) -> Links:
-    nodes, what = len(file["split"]), f"{file.filename}: edge_index"
-    ends = as_indices(read(file, "edge_index"), nodes, what, f"the nodes are 0 to {nodes - 1}")
+    ends = as_indices(read(file, "edge_index"), len(file["split"]), f"{file.filename}: edge_index")
     links = Links(Edges(ends[0], ends[1]), names=read_names(file, "edge_type_names") or [])
     if "edge_weight" in file:
         links.edges.weights = read(file, "edge_weight").astype(np.float32)
@@ -149,10 +148,3 @@ def edge_inputs(
     inputs = {"edge_index": np.stack([edges.sources, edges.targets])}
     extras = {"edge_weight": edges.weights, "edge_type": edges.types}
     return inputs | {name: values for name, values in extras.items() if values is not None}
-
-
-def read_inputs(
-    dataset: PathLike, trained: Trained, undirected: bool, dropped: list[str]
-) -> dict[str, Any]:
-    with open_file(dataset, "dataset") as file:
-        return node_inputs(file, trained) | edge_inputs(file, trained, undirected, dropped)

@@ -35,7 +35,7 @@ def as_mask(values: Any, nodes: int, what: str) -> Array:
             f"{nodes:,} nodes, or a list of nodes"
         )
     mask = np.zeros((nodes, 1), bool)
-    mask[as_indices(array.ravel(), nodes, what, f"the nodes are 0 to {nodes - 1}")] = True
+    mask[as_indices(array.ravel(), nodes, what)] = True
     return mask
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from halograph._files import Array, attribute, read, read_names
+from halograph._layers import LAYER_TYPES, LayerType
 from halograph._messages import Error, listing, notice
 
 
@@ -75,6 +76,7 @@ def read_columns(file: Any) -> tuple[Columns, dict[str, Columns]]:
 
 def read_trained(file: Any) -> Trained:
     shared, types = read_columns(file)
+    layer = LAYER_TYPES.get(attribute(file, "model"), LayerType(""))  # may be of a later release
     ids = read(file, "node_id") if "embedding.weight" in file else np.zeros(0, np.int64)
     try:
         form = dict(json.loads(attribute(file, "table_form", "{}")))
@@ -86,8 +88,8 @@ def read_trained(file: Any) -> Trained:
         relations=attribute(file, "edge_types", 0),
         relation_names=read_names(file, "edge_type_names"),
         dropped_relations=read_names(file, "dropped_relations") or [],
-        tells_relations=attribute(file, "model") == "rgcn",
-        takes_weights=attribute(file, "model") in ("gcn", "cachedgcn"),
+        tells_relations=layer.tells_relations,
+        takes_weights=layer.takes_weights,
         weighted=bool(attribute(file, "weighted")),
         mirrored=bool(attribute(file, "mirrored")),
         was_symmetric=bool(attribute(file, "was_symmetric")),

@@ -14,16 +14,12 @@ MAX_ID_BYTES = 4096
 WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,18}")
 
 
-def is_tensor(values: Any) -> bool:
-    return hasattr(values, "detach") and hasattr(values, "layout")
-
-
 def is_sparse_tensor(values: Any) -> bool:
-    return is_tensor(values) and "sparse" in str(values.layout)
+    return hasattr(values, "detach") and "sparse" in str(getattr(values, "layout", ""))
 
 
 def as_array(values: Any, what: str) -> Array:
-    if is_tensor(values):
+    if hasattr(values, "detach") and hasattr(values, "layout"):  # a tensor
         values = values.detach().cpu()
         if values.is_floating_point() and values.element_size() < 4:  # NumPy has no bfloat16
             values = values.float()
@@ -67,12 +63,12 @@ def refuse_first(bad: Array, values: Array, what: str, rule: str) -> None:
         raise Error(f"{what}[{', '.join(map(str, place))}] is {values[place]}, but {rule}")
 
 
-def as_indices(array: Array, end: int, what: str, rule: str) -> Array:
-    """Whole numbers from 0 to below `end`, as int64."""
+def as_indices(array: Array, end: int, what: str, rule: str = "the nodes are 0 to {}") -> Array:
+    """Whole numbers from 0 to below `end`, as int64. The rule is given the highest."""
     good = (array >= 0) & (array < np.int64(end))
     if array.dtype.kind == "f":
         good &= (array == np.floor(array)) & (array < 2 ** (np.finfo(array.dtype).nmant + 1))
-    refuse_first(~good, array, what, rule)
+    refuse_first(~good, array, what, rule.format(end - 1))
     return array.astype(np.int64, copy=False)
 
 

@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
+from pkgutil import resolve_name
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch_geometric.nn import GATConv, GCNConv, RGCNConv, SAGEConv
+from torch_geometric.nn import RGCNConv
 
 from halograph._files import PathLike, attribute, open_file, read
-from halograph._inputs import read_inputs
+from halograph._inputs import edge_inputs, node_inputs
+from halograph._layers import LAYER_TYPES
 from halograph._messages import Error, listing
 from halograph._reading import as_list
 from halograph._runs import model_path
@@ -20,7 +22,7 @@ __all__ = ["Model"]
 NORMS = {"none": nn.Identity, "layer": nn.LayerNorm, "batch": nn.BatchNorm1d}
 ACTIVATIONS = {"relu": nn.ReLU, "elu": nn.ELU}
 CHOICES = {
-    "model": ("gcn", "cachedgcn", "sage", "gat", "rgcn", "mlp"),
+    "model": tuple(LAYER_TYPES),
     "norm": tuple(NORMS),
     "activation": tuple(ACTIVATIONS),
     "normalize_features": ("none", "row", "standard"),
@@ -49,19 +51,8 @@ def _count(file: Any, name: str) -> int:
 
 
 def _graph_layer(file: Any, width_in: int, width_out: int, last: bool) -> Any:
-    kind, bias = attribute(file, "model"), not _count(file, "no_bias")
-    if kind == "mlp":
-        return nn.Linear(width_in, width_out, bias=bias)
-    if kind == "sage":
-        return SAGEConv(width_in, width_out, bias=bias)
-    if kind == "gat":
-        heads = _count(file, "out_heads" if last else "heads")
-        width = width_out if last else width_out // heads
-        return GATConv(width_in, width, heads, concat=not last, bias=bias)
-    if kind == "rgcn":
-        relations, bases = max(1, attribute(file, "edge_types", 0)), attribute(file, "bases", 0)
-        return RelationConv(width_in, width_out, relations, num_bases=bases or None, bias=bias)
-    return GCNConv(width_in, width_out, bias=bias)
+    kind, bias = LAYER_TYPES[attribute(file, "model")], not _count(file, "no_bias")
+    return resolve_name(kind.module)(width_in, *kind.arguments(file, width_out, last), bias=bias)
 
 
 class Model(nn.Module):  # type: ignore[misc, unused-ignore]
@@ -91,7 +82,8 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
                     )
             self._describe(file)
             with torch.random.fork_rng(devices=[]):  # initial weights leave the user's seed alone
-                self._build_stack(file, self._build_input(file))
+                self._build_input(file)
+                self._build_stack(file)
             self._load_weights(file)
         self.eval()
 
@@ -115,10 +107,9 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
         if self.multilabel and self.thresholds is None:
             self.thresholds = torch.zeros(classes)
 
-    def _build_input(self, file: Any) -> int:
-        """Returns the width that the first layer gets."""
+    def _build_input(self, file: Any) -> None:
         trained = self._trained
-        self._width: int = (
+        self._width: int = (  # that the first layer gets
             trained.shared.width or attribute(file, "embedding_dim", 0) or _count(file, "hidden")
         )
         self.inputs = nn.ModuleDict()
@@ -127,13 +118,12 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
                 self.inputs[str(number)] = nn.Linear(own.width, self._width)
         rows = len(trained.embedded_ids)
         self.embedding = nn.Embedding(rows, self._width) if rows else None
-        return self._width
 
-    def _build_stack(self, file: Any, width: int) -> None:
+    def _build_stack(self, file: Any) -> None:
         first, hidden = _count(file, "pre_layers"), _count(file, "hidden")
         end = first + _count(file, "layers")
         depth = end + _count(file, "post_layers")
-        shapes = list(pairwise([width, *[hidden] * (depth - 1), len(self.class_names)]))
+        shapes = list(pairwise([self._width, *[hidden] * (depth - 1), len(self.class_names)]))
         norms = [NORMS[attribute(file, "norm")](hidden) for _ in shapes[1:]]
         self.pre = nn.ModuleList(nn.Linear(*shape) for shape in shapes[:first])
         self.convs = nn.ModuleList(
@@ -180,9 +170,10 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
             dtype = weight.dtype if values.dtype.kind == "f" else torch.long
             return torch.from_numpy(values).to(weight.device, dtype)
 
-        return dict(
-            convert(read_inputs(dataset, self._trained, undirected, as_list(drop_relations)))
-        )
+        trained, dropped = self._trained, as_list(drop_relations)
+        with open_file(dataset, "dataset") as file:
+            inputs = node_inputs(file, trained) | edge_inputs(file, trained, undirected, dropped)
+        return dict(convert(inputs))
 
     def _scale(self, x: Tensor, width: int, first: int) -> Tensor:
         """In double precision, as halograph does, since a year or a date would lose its spread."""

@@ -1,7 +1,7 @@
 """Graphs whose nodes are the rows of arrays."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,42 +9,26 @@ import numpy as np
 from halograph._edges import Edges, as_weights
 from halograph._features import matrix_features
 from halograph._files import Array
-from halograph._graph import (
-    MAX_NODES,
-    UNTYPED,
-    Content,
-    Graph,
-    Nodes,
-    Triple,
-)
+from halograph._graph import MAX_NODES, UNTYPED, Content, Graph, Nodes, Triple
 from halograph._labels import array_labels
 from halograph._messages import Error, listing
 from halograph._reading import Reading, as_list, record
 from halograph._relations import MAX_TYPES, Links
 from halograph._split import as_masks
-from halograph._values import (
-    as_array,
-    as_indices,
-    as_keys,
-    as_names,
-    as_numbers,
-    as_vector,
-)
+from halograph._values import as_array, as_indices, as_keys, as_names, as_numbers, as_vector
 
 Names = Iterable[Any] | None
 
 MAX_UNSEEN_NODES = 1 << 24
 
 
-@dataclass
-class Naming:
-    features: Any  # with node types, a dict by type
-    classes: Names
-    relations: Names
-
-
 def of(name: str | Triple) -> str:
-    return f"{name!r}'s " if name else ""
+    return f"{name!r}'s " if any(name) else ""
+
+
+def as_id_array(ids: Any) -> Array:
+    """Of a list, NumPy would make all text if one is."""
+    return as_array(ids if hasattr(ids, "shape") else np.array(list(ids), object), "ids")
 
 
 def array_nodes(
@@ -65,7 +49,7 @@ def array_nodes(
         "y": len(labels.y) if labels else None,
     }
     if ids is not None:
-        ids = as_array(ids if hasattr(ids, "shape") else np.array(list(ids), object), "ids")
+        ids = as_id_array(ids)
         ids = as_keys(as_vector(ids, len(ids), f"{owner}ids"), f"{owner}ids")
         distinct, times = np.unique(ids, return_counts=True)
         if len(distinct) < len(ids):
@@ -90,7 +74,7 @@ def as_ends(edge_index: Any, what: str) -> Array:
 
 def array_edges(owner: str, ends: Array, counts: tuple[int, int], weights: Any) -> Edges:
     sources, targets = (
-        as_indices(ends[row], count, f"{owner}edge_index[{row}]", f"the nodes are 0 to {count - 1}")
+        as_indices(ends[row], count, f"{owner}edge_index[{row}]")
         for row, count in enumerate(counts)
     )
     if weights is not None:
@@ -105,28 +89,17 @@ def count_by_edges(ends: Array) -> int:
     return int(as_indices(ends, end, "edge_index", rule).max(initial=-1)) + 1
 
 
-def array_content(
-    edge_index: Any,
-    x: Any,
-    y: Any,
-    split: Any,
-    edge_weight: Any,
-    edge_type: Any,
-    count: int | None,
-    ids: Any,
-    names: Naming,
-) -> Content:
-    ends = as_ends(edge_index, "edge_index")
-    if all(given is None for given in (count, x, y, ids)):
-        count = count_by_edges(ends)
-    nodes = array_nodes("", count, x, y, split, ids, names.features, names.classes)
-    links = Links(array_edges("", ends, (nodes.count, nodes.count), edge_weight))
-    links.names = as_names(names.relations, None, "relation_names") or []
+def type_numbers(values: Any, count: int, names: Sequence[str], what: str) -> tuple[Array, int]:
+    """The types of so many nodes or edges, and how many types there are."""
+    numbers = as_vector(as_numbers(values, what), count, what)
+    numbers = as_indices(numbers, len(names) or MAX_TYPES, what, "the types are 0 to {}")
+    return numbers, len(names) or int(numbers.max(initial=0)) + 1
+
+
+def untyped_content(nodes: Nodes, edges: Edges, edge_type: Any, relation_names: Names) -> Content:
+    links = Links(edges, names=as_names(relation_names, None, "relation_names") or [])
     if edge_type is not None:
-        types = as_vector(as_numbers(edge_type, "edge_type"), ends.shape[1], "edge_type")
-        end = len(links.names) or MAX_TYPES
-        links.edges.types = as_indices(types, end, "edge_type", f"the relations are 0 to {end - 1}")
-        links.count = len(links.names) or int(links.edges.types.max(initial=0)) + 1
+        edges.types, links.count = type_numbers(edge_type, len(edges), links.names, "edge_type")
     elif links.names:
         raise Error("relation_names are given, but the edges have no types")
     return Content({UNTYPED: nodes}, links)
@@ -150,15 +123,12 @@ def without_columns(content: Content, given: Any, reading: Reading) -> Content:
         width, names = (own.features.width, own.features.names) if own.features else (0, None)
         places: dict[Any, int] = {key: at for at, key in enumerate([] if names is None else names)}
         columns = as_list(given.get(name))
-        if reading.trained and not columns and width != reading.trained.columns(name).width:
+        trained = reading.trained.columns(name) if reading.trained else None
+        # Where both have names, the model takes its features by those.
+        if trained and not columns and width != trained.width and not (names and trained.names):
             texts = reading.recall("drop-columns", name)
             recalled = [int(text) - 1 if text.isdigit() else text for text in texts]
-            has_names = names and reading.trained.columns(name).names
-            columns = (
-                []
-                if has_names
-                else [key for key in recalled if key in places or key in range(width)]
-            )
+            columns = [key for key in recalled if key in places or key in range(width)]
         if odd := [key for key in columns if key not in places and key not in range(width)]:
             raise Error(f"drop_columns has {listing(odd)}; give names, or numbers below {width}")
         if own.features and columns:
@@ -195,8 +165,10 @@ def from_arrays(
     ids: your own integer or string for each node, by which predictions name it.
     drop_columns: the features to leave out, by name or by number from 0.
     """
-    names = Naming(feature_names, class_names, relation_names)
-    content = array_content(edge_index, x, y, split, edge_weight, edge_type, num_nodes, ids, names)
-    return Graph(
-        lambda reading: without_columns(content, drop_columns, reading), len(content.links.edges)
-    )
+    ends = as_ends(edge_index, "edge_index")
+    if all(given is None for given in (num_nodes, x, y, ids)):
+        num_nodes = count_by_edges(ends)
+    nodes = array_nodes("", num_nodes, x, y, split, ids, feature_names, class_names)
+    edges = array_edges("", ends, (nodes.count, nodes.count), edge_weight)
+    content = untyped_content(nodes, edges, edge_type, relation_names)
+    return Graph(lambda reading: without_columns(content, drop_columns, reading), len(edges))

@@ -10,6 +10,7 @@ from halograph._edges import Edges, as_weights
 from halograph._files import Array
 from halograph._graph import (
     UNTYPED,
+    UNTYPED_EDGES,
     Content,
     Graph,
     Nodes,
@@ -303,7 +304,7 @@ def as_tables(edges: Any, nodes: Any) -> tuple[dict[Triple, Table], dict[str, Ta
         raise Error("give edges and nodes both as frames, or for a typed graph both as dicts")
     if not isinstance(edges, Mapping):
         listed = {} if nodes is None else {UNTYPED: Table(nodes, "nodes")}
-        return {(UNTYPED, "", UNTYPED): Table(edges, "edges")}, listed
+        return {UNTYPED_EDGES: Table(edges, "edges")}, listed
     check_typed(nodes or {}, edges)
     return (
         {key: Table(frame, f"edges[{key!r}]") for key, frame in edges.items()},
@@ -382,7 +383,7 @@ def read_frames(
     record(form, "label-type", label_type, is_plain=False)
     if UNTYPED not in types:
         return replace(typed_content(types, pieces), form=form, may_have_totals=True)
-    links = Links(pieces[UNTYPED, "", UNTYPED], max(1, len(names)) if type_column else 0, names)
+    links = Links(pieces[UNTYPED_EDGES], max(1, len(names)) if type_column else 0, names)
     return Content(types, links, form, may_have_totals=True)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from halograph._files import Array
 from halograph._graph import (
     UNTYPED,
+    UNTYPED_EDGES,
     Content,
     Graph,
     Triple,
@@ -18,25 +19,20 @@ from halograph._graph import (
 )
 from halograph._messages import Error, listing, notice
 from halograph._reading import Reading, record
-from halograph._relations import MAX_TYPES
 from halograph._sources.arrays import (
-    Naming,
-    array_content,
+    Names,
     array_edges,
     array_nodes,
     as_ends,
+    as_id_array,
     by_type,
     of,
+    type_numbers,
+    untyped_content,
     without_columns,
 )
 from halograph._split import CODES, NAMES, as_masks
-from halograph._values import (
-    as_array,
-    as_indices,
-    as_names,
-    as_numbers,
-    as_vector,
-)
+from halograph._values import as_array, as_indices, as_names, as_numbers, as_vector
 
 Store = Mapping[str, Any]
 
@@ -50,7 +46,7 @@ DGL_TYPE = "_TYPE"  # where dgl.to_homogeneous puts the types of nodes and edges
 
 @dataclass
 class Stored:
-    """A graph of PyG or DGL. Without types, its one store of each kind goes by UNTYPED."""
+    """A graph of PyG or DGL. Without types, its stores go by UNTYPED and UNTYPED_EDGES."""
 
     counts: dict[str, int | None]
     nodes: dict[str, Store]
@@ -73,7 +69,9 @@ class Request:
     split: Mapping[str, Any] | None
     label_type: str | None
     ids: Any
-    names: Naming
+    feature_names: Any  # with node types, a dict by type, as are the ids
+    class_names: Names
+    relation_names: Names
 
 
 def find_attribute(
@@ -102,12 +100,8 @@ def settle_attribute(
             continue
         is_named = "weight" in key or key in ("edge_attr", "w", "wt")
         is_matrix = len(shape) == 2 and "float" in str(getattr(values, "dtype", ""))
-        if (
-            what == "features"
-            and is_matrix
-            and not is_named
-            and not key.startswith(("edge", "adj"))
-        ):
+        is_of_edges = is_named or key.startswith(("edge", "adj"))
+        if what == "features" and is_matrix and not is_of_edges:
             reading.ask(
                 f"the nodes have no {name!r}, but {key!r}; give features={key!r} if those are "
                 "the features, or features=None"
@@ -139,15 +133,14 @@ def stored_labels(store: Store, name: str | None, count: int | None) -> Any:
         return store.get(name or "")
     y = np.full(count, np.nan)
     for part in parts:
-        rule = f"the nodes are 0 to {count - 1}"
-        nodes = as_indices(as_numbers(store[f"{part}_idx"], part), count, f"{part}_idx", rule)
+        nodes = as_indices(as_numbers(store[f"{part}_idx"], part), count, f"{part}_idx")
         y[nodes] = as_vector(as_numbers(store[f"{part}_y"], part), len(nodes), f"{part}_y")
     return y
 
 
 def split_of_type(split: Any, name: str) -> Any:
     """OGB's splits of typed graphs have a dict by type under each key."""
-    if not isinstance(split, Mapping):
+    if name == UNTYPED or not isinstance(split, Mapping):
         return split
     return {
         key: nodes.get(name, []) if isinstance(nodes, Mapping) else nodes
@@ -164,35 +157,25 @@ def rows_of(values: Any, rows: Array) -> Any:
     return None if own.dtype.kind == "f" and np.isnan(own[0]).all() and np.isnan(own).all() else own
 
 
-def type_numbers(
-    values: Any, count: int, names: Sequence[str], what: str
-) -> tuple[Array, list[str]]:
-    end = len(names) or MAX_TYPES
-    numbers = as_vector(as_numbers(values, what), count, what)
-    numbers = as_indices(numbers, end, what, f"the types are 0 to {end - 1}")
-    return numbers, list(names) or [str(at) for at in range(numbers.max(initial=0) + 1)]
-
-
 def separated(graph: Stored, request: Request) -> tuple[Stored, Request]:
     """The heterogeneous graph that to_homogeneous was given."""
-    (key,), store = graph.edges, graph.nodes[UNTYPED]
-    count, ends = len(graph.node_types), as_ends(graph.ends[key], "edge_index")
-    types, names = type_numbers(graph.node_types, count, graph.type_names, "the node types")
-    ends = as_indices(ends, count, "edge_index", f"the nodes are 0 to {count - 1}")
-    given = as_names(request.names.relations, None, "relation_names") or graph.relation_names
-    numbers = graph.edges[key].get(request.relation or "", np.zeros(ends.shape[1]))
-    numbers, relations = type_numbers(numbers, ends.shape[1], given, "the relations")
-    x, y, weights, ids = (
+    store, edges = graph.nodes[UNTYPED], graph.edges[UNTYPED_EDGES]
+    count, ends = len(graph.node_types), as_ends(graph.ends[UNTYPED_EDGES], "edge_index")
+    types, type_count = type_numbers(graph.node_types, count, graph.type_names, "the node types")
+    names = graph.type_names or [*map(str, range(type_count))]
+    ends = as_indices(ends, count, "edge_index")
+    relations = as_names(request.relation_names, None, "relation_names") or graph.relation_names
+    numbers = edges.get(request.relation or "", np.zeros(ends.shape[1]))
+    numbers, _ = type_numbers(numbers, ends.shape[1], relations, "the relations")
+    x, y, weights = (
         None if values is None else as_array(values, "an attribute")
         for values in (
             store.get(request.features or ""),
             stored_labels(store, request.labels, count),
-            graph.edges[key].get(request.weight or ""),
-            request.ids
-            if hasattr(request.ids, "shape") or request.ids is None
-            else np.array([*request.ids], object),
+            edges.get(request.weight or ""),
         )
     )
+    ids = None if request.ids is None else as_id_array(request.ids)
     split = stored_split(store) if request.split is None else request.split
     masks = {} if split is None else as_masks(split, count)
     rows = {name: np.flatnonzero(types == at) for at, name in enumerate(names)}
@@ -213,14 +196,14 @@ def separated(graph: Stored, request: Request) -> tuple[Stored, Request]:
     order = np.argsort(kinds, kind="stable")
     for own in np.split(order, np.flatnonzero(np.diff(kinds[order])) + 1):
         source, to = (names[at] for at in types[ends[:, own[0]]])
-        triple = source, relations[numbers[own[0]]], to
+        triple = source, relations[numbers[own[0]]] if relations else str(numbers[own[0]]), to
         apart.ends[triple], apart.edges[triple] = places[ends[:, own]], {"w": rows_of(weights, own)}
     split = {NAMES[code]: mask[rows[target]] for code, mask in masks.items() if target} or None
-    columns = as_names(request.names.features, None, "feature_names")
-    with_x = [name for name in names if apart.nodes[name]["x"] is not None]
-    naming = Naming(dict.fromkeys(with_x, columns), request.names.classes, None)
+    columns = as_names(request.feature_names, None, "feature_names")
+    columns_by_type = {name: columns for name, own in apart.nodes.items() if own["x"] is not None}
     ids_by_type = None if ids is None else {name: ids[own] for name, own in rows.items()}
-    return apart, Request("x", "y", "w", None, split, target or None, ids_by_type, naming)
+    naming = ids_by_type, columns_by_type, request.class_names, None
+    return apart, Request("x", "y", "w", None, split, target or None, *naming)
 
 
 def stored_content(graph: Stored, request: Request) -> Content:
@@ -236,33 +219,32 @@ def stored_content(graph: Stored, request: Request) -> Content:
     if split is None and target in graph.nodes:
         split = stored_split(graph.nodes[target])
     if UNTYPED in graph.nodes:
-        (key,), x = graph.edges, graph.nodes[UNTYPED].get(features)
-        weights, types = (graph.edges[key].get(name) for name in (weight, request.relation or ""))
-        count, ids, names = graph.counts[UNTYPED], request.ids, request.names
-        return array_content(
-            graph.ends[key], x, ys[UNTYPED], split, weights, types, count, ids, names
-        )
-
-    check_typed(graph.nodes, graph.edges)
-    if request.names.relations is not None:
-        raise Error("the relations of a heterogeneous graph have names; leave relation_names out")
-    if split is not None and target == UNTYPED:
-        raise Error("no node type has labels; name the type of the split with label_type")
-    ids = by_type(request.ids, ys, "ids")
-    columns, classes = by_type(request.names.features, ys, "feature_names"), request.names.classes
+        ids: Mapping[str, Any] = {UNTYPED: request.ids}
+        columns: Mapping[str, Any] = {UNTYPED: request.feature_names}
+    else:
+        check_typed(graph.nodes, graph.edges)
+        if request.relation_names is not None:
+            raise Error("a heterogeneous graph's relations have names; leave relation_names out")
+        if split is not None and target == UNTYPED:
+            raise Error("no node type has labels; name the type of the split with label_type")
+        ids = by_type(request.ids, ys, "ids")
+        columns = by_type(request.feature_names, ys, "feature_names")
     nodes = {}
     for name, store in graph.nodes.items():
         y, masks = (ys[name], split_of_type(split, name)) if name == target else (None, None)
         x, count = store.get(features), graph.counts[name]
         nodes[name] = array_nodes(
-            of(name), count, x, y, masks, ids.get(name), columns.get(name), classes
+            of(name), count, x, y, masks, ids.get(name), columns.get(name), request.class_names
         )
     relations = {}
     for key, store in graph.edges.items():
         ends = as_ends(graph.ends[key], f"{of(key)}edge_index")
         counts = nodes[key[0]].count, nodes[key[2]].count
         relations[key] = array_edges(of(key), ends, counts, store.get(weight))
-    return typed_content(nodes, relations)
+    if UNTYPED not in nodes:
+        return typed_content(nodes, relations)
+    types = graph.edges[UNTYPED_EDGES].get(request.relation or "")
+    return untyped_content(nodes[UNTYPED], relations[UNTYPED_EDGES], types, request.relation_names)
 
 
 def from_stored(graph: Stored, given: Request, drop_columns: Any) -> Graph:

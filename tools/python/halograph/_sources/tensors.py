@@ -5,21 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from halograph._graph import (
-    UNTYPED,
-    Graph,
-    Triple,
-)
+from halograph._graph import UNTYPED, UNTYPED_EDGES, Graph, Triple
 from halograph._messages import Error
-from halograph._sources.arrays import Names, Naming, as_ends, count_by_edges, of
+from halograph._sources.arrays import Names, as_ends, count_by_edges, of
 from halograph._sources.stored import DGL_TYPE, Request, Stored, from_stored
-from halograph._values import (
-    as_array,
-    sparse_entries,
-)
+from halograph._values import as_array, sparse_entries
 
 
-def pyg_edges(store: dict[str, Any], key: Triple | str) -> Any:
+def pyg_edges(store: dict[str, Any], key: Triple) -> Any:
     """The ends. Of an adjacency matrix, values that are not all 1 become the store's weights."""
     if "edge_index" in store:
         return store["edge_index"]
@@ -89,10 +82,10 @@ def from_pyg(
         stores |= {end: {} for key in edges for end in key[::2] if end not in stores}
     else:
         stores = {UNTYPED: data.node_stores[0]}
-        edges = {(UNTYPED, "", UNTYPED): data.to_dict()}
-    ends = {key: pyg_edges(store, key if key[1] else "") for key, store in edges.items()}
+        edges = {UNTYPED_EDGES: data.to_dict()}
+    ends = {key: pyg_edges(store, key) for key, store in edges.items()}
     for key, store in edges.items():  # a Data has one store for its nodes and its edges
-        rows = (as_ends(ends[key], f"{of(key) if key[1] else ''}edge_index").shape[1],)
+        rows = (as_ends(ends[key], f"{of(key)}edge_index").shape[1],)
         edges[key] = {
             name: values
             for name, values in store.items()
@@ -109,8 +102,8 @@ def from_pyg(
         stored.relation_names = [name for _, name, _ in data._edge_type_names]
         if "edge_type" not in data and len(stored.relation_names) > 1:
             stored.relation_names = ["to"]
-    naming = Naming(feature_names, class_names, relation_names)
-    request = Request(features, labels, weight, relation, split, label_type, ids, naming)
+    naming = ids, feature_names, class_names, relation_names
+    request = Request(features, labels, weight, relation, split, label_type, *naming)
     return from_stored(stored, request, drop_columns)
 
 
@@ -139,19 +132,19 @@ def from_dgl(
     if graph.is_block:
         raise Error("from_dgl takes a whole graph, and this is a sampled block")
     names = {name: UNTYPED if graph.is_homogeneous else name for name in graph.ntypes}
-    keys = graph.canonical_etypes
+    keys = {UNTYPED_EDGES if graph.is_homogeneous else key: key for key in graph.canonical_etypes}
     stored = Stored(
         {names[name]: graph.num_nodes(name) for name in names},
         {names[name]: dict(graph.nodes[name].data) for name in names},
-        {key: np.stack([as_array(end, "edges") for end in graph.edges(etype=key)]) for key in keys},
-        {key: dict(graph.edges[key].data) for key in keys},
+        {k: np.stack([as_array(end, "edges") for end in graph.edges(etype=keys[k])]) for k in keys},
+        {k: dict(graph.edges[keys[k]].data) for k in keys},
     )
     if graph.is_homogeneous and DGL_TYPE in graph.ndata and graph.num_edges():
         kinds = [store[DGL_TYPE] for store in (graph.ndata, graph.edata) if DGL_TYPE in store]
         if any(own.any() for own in kinds):
             stored.node_types = graph.ndata[DGL_TYPE]
         else:
-            stored.edges = {keys[0]: {k: v for k, v in graph.edata.items() if k != DGL_TYPE}}
-    naming = Naming(feature_names, class_names, relation_names)
-    request = Request(features, labels, weight, relation, split, label_type, ids, naming)
+            stored.edges = {UNTYPED_EDGES: {k: v for k, v in graph.edata.items() if k != DGL_TYPE}}
+    naming = ids, feature_names, class_names, relation_names
+    request = Request(features, labels, weight, relation, split, label_type, *naming)
     return from_stored(stored, request, drop_columns)
