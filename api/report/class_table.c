@@ -7,7 +7,6 @@
 #include "base/json_tree.h"
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "train/task/classifier.h"
 
 double sample_mean(Sample sample) {
     return sample.count > 0 ? sample.sum / sample.count : NAN;
@@ -93,7 +92,8 @@ static void start_table(ClassTable *table, const Source *source) {
     int64_t side = (int64_t)source->side, cells = side * side;
     *table = (ClassTable){.split = source->split,
                           .nodes = tree_integer(tree_member(source->counts, "nodes")),
-                          .rows = NEW_ZEROED(ClassRow, (int64_t)source->classes),
+                          .supports = NEW_ZEROED(int64_t, (int64_t)source->classes),
+                          .figures = NEW_ZEROED(ClassFigures, (int64_t)source->classes),
                           .kept = (int64_t)source->kept,
                           .side = side,
                           .kept_classes = NEW_ARRAY(int64_t, (int64_t)source->kept),
@@ -113,10 +113,9 @@ static ClassCounts counts_at(JsonValue object, size_t c) {
 }
 
 /* A class that is neither there nor predicted has no score. */
-static double score_of(double (*score)(ClassCounts), ClassCounts counts) {
-    return counts.true_positives + counts.false_positives + counts.false_negatives > 0
-               ? score(counts)
-               : NAN;
+static double f1_of(ClassCounts counts) {
+    int64_t outcomes = counts.true_positives + counts.false_positives + counts.false_negatives;
+    return outcomes > 0 ? class_f1(counts) : NAN;
 }
 
 static double ranking_at(JsonValue object, Metric metric, size_t c) {
@@ -127,8 +126,7 @@ static double ranking_at(JsonValue object, Metric metric, size_t c) {
 static void add_class(ClassTable *table, JsonValue object, size_t c) {
     ClassCounts counts = counts_at(object, c);
     JsonValue tuned = tree_member(object, "tuned");
-    ClassRow *row = &table->rows[c];
-    row->support = counts.true_positives + counts.false_negatives;
+    table->supports[c] = counts.true_positives + counts.false_negatives;
     ClassCounts predicted = tuned != NULL ? counts_at(tuned, c) : counts;
     table->is_tuned |= tuned != NULL;
     double values[FIGURE_COUNT] = {
@@ -137,14 +135,14 @@ static void add_class(ClassTable *table, JsonValue object, size_t c) {
         [FIGURE_FALSE_NEGATIVES] = (double)predicted.false_negatives,
         [FIGURE_PRECISION] =
             counts.true_positives + counts.false_positives > 0 ? class_precision(counts) : NAN,
-        [FIGURE_RECALL] = row->support > 0 ? class_recall(counts) : NAN,
-        [FIGURE_F1] = score_of(class_f1, counts),
-        [FIGURE_TUNED_F1] = tuned != NULL ? score_of(class_f1, predicted) : NAN,
+        [FIGURE_RECALL] = table->supports[c] > 0 ? class_recall(counts) : NAN,
+        [FIGURE_F1] = f1_of(counts),
+        [FIGURE_TUNED_F1] = tuned != NULL ? f1_of(predicted) : NAN,
         [FIGURE_ROC_AUC] = ranking_at(object, METRIC_ROC_AUC, c),
         [FIGURE_AVERAGE_PRECISION] = ranking_at(object, METRIC_AVERAGE_PRECISION, c)};
     for (int figure = 0; figure < FIGURE_COUNT; figure++) {
         double value = values[figure];
-        Sample *sample = &row->figures[figure];
+        Sample *sample = &table->figures[c][figure];
         if (isfinite(value))
             *sample =
                 (Sample){sample->count + 1, sample->sum + value, sample->squares + value * value};
@@ -182,19 +180,10 @@ Status class_table_add(ClassTable *table, const char *folder) {
     return status;
 }
 
-bool *class_table_largest(const ClassTable *table, int64_t most) {
-    int64_t *sizes = NEW_ARRAY(int64_t, table->names.count);
-    for (int64_t c = 0; c < table->names.count; c++)
-        sizes[c] = table->rows[c].support;
-    bool *marks = classes_largest(sizes, table->names.count, most);
-    free(sizes);
-    return marks;
-}
-
 void class_table_free(ClassTable *table) {
     strings_free(&table->names);
-    free(table->rows);
+    free(table->supports);
+    free(table->figures);
     free(table->kept_classes);
     free(table->matrix);
-    *table = (ClassTable){0};
 }

@@ -2,7 +2,7 @@
 #ifndef API_REPORT_CLASS_TABLE_H
 #define API_REPORT_CLASS_TABLE_H
 
-#include "train/task/metrics.h"
+#include "train/task/classifier.h"
 
 typedef enum {
     FIGURE_TRUE_POSITIVES,
@@ -25,10 +25,7 @@ typedef struct {
 double sample_mean(Sample sample);      /* NaN without a value */
 double sample_deviation(Sample sample); /* of a sample; NaN with fewer than two */
 
-typedef struct {
-    int64_t support;
-    Sample figures[FIGURE_COUNT];
-} ClassRow;
+typedef Sample ClassFigures[FIGURE_COUNT];
 
 /* A zeroed table has no models. */
 typedef struct {
@@ -36,7 +33,8 @@ typedef struct {
     Split split;
     int64_t nodes;
     StringList names;
-    ClassRow *rows; /* [names.count] */
+    int64_t *supports;     /* [names.count], the nodes of each class */
+    ClassFigures *figures; /* [names.count] */
     bool has[FIGURE_COUNT];
     bool is_tuned; /* true positives, false positives and false negatives are then those at the
                       thresholds */
@@ -48,8 +46,6 @@ typedef struct {
 
 /* Adds the folder's model, or fails and changes nothing. */
 MUST_CHECK Status class_table_add(ClassTable *table, const char *folder);
-/* Marks the `most` classes with the most nodes. The caller frees the [names.count] marks. */
-bool *class_table_largest(const ClassTable *table, int64_t most);
 void class_table_free(ClassTable *table);
 
 #endif

@@ -21,7 +21,7 @@ typedef struct {
 } Column;
 
 static void put_cell(const Report *report, Column column, int64_t c) {
-    Sample sample = column.run->classes.rows[c].figures[column.figure];
+    Sample sample = column.run->classes.figures[c][column.figure];
     double mean = sample_mean(sample), deviation = sample_deviation(sample);
     html(report->page, "<td>%s", show_percent(mean).text);
     if (isfinite(deviation))
@@ -45,12 +45,12 @@ static void put_table(const Report *report, const Column *columns, int count) {
         html(page, "%s</th>", TITLES[columns[i].figure]);
     }
     html(page, "</tr></thead><tbody>\n");
-    bool *shown = class_table_largest(table, MOST_ROWS);
+    bool *shown = classes_largest(table->supports, table->names.count, MOST_ROWS);
     for (int64_t c = 0; c < table->names.count; c++) {
         if (!shown[c])
             continue;
         html(page, "<tr><th><bdi>%s</bdi></th><td>%s</td>", strings_at(&table->names, c),
-             text_count(table->rows[c].support).text);
+             text_count(table->supports[c]).text);
         for (int i = 0; i < count; i++)
             put_cell(report, columns[i], c);
         html(page, "</tr>\n");

@@ -11,7 +11,7 @@ enum { MOST_CLASSES = 48, MOST_WITH_NUMBERS = 16, MOST_MISTAKES = 8, MOST_LABELS
 /* Gives each place of the recorded matrix one in the drawn, where the smaller classes share the
  * last, and names those. The caller frees the result. */
 static int *choose_places(const ClassTable *table, StringList *labels) {
-    bool *largest = class_table_largest(table, MOST_CLASSES);
+    bool *largest = classes_largest(table->supports, table->names.count, MOST_CLASSES);
     int *places = NEW_ARRAY(int, table->side);
     for (int64_t i = 0; i < table->side; i++) {
         bool is_shown = i < table->kept && largest[table->kept_classes[i]];
@@ -84,27 +84,27 @@ static void put_mistakes(Html *page, const ClassTable *table) {
     html(page, "</div>");
 }
 
-static double outcomes_of(const ClassRow *row) {
-    return row->figures[FIGURE_TRUE_POSITIVES].sum + row->figures[FIGURE_FALSE_POSITIVES].sum +
-           row->figures[FIGURE_FALSE_NEGATIVES].sum;
+static double outcomes_of(const Sample *figures) {
+    return figures[FIGURE_TRUE_POSITIVES].sum + figures[FIGURE_FALSE_POSITIVES].sum +
+           figures[FIGURE_FALSE_NEGATIVES].sum;
 }
 
 static void put_label_errors(Html *page, const ClassTable *table) {
     static const Figure ORDER[] = {FIGURE_TRUE_POSITIVES, FIGURE_FALSE_NEGATIVES,
                                    FIGURE_FALSE_POSITIVES};
     static const int COLOURS[] = {0, 1, 4};
-    bool *shown = class_table_largest(table, MOST_LABELS);
+    bool *shown = classes_largest(table->supports, table->names.count, MOST_LABELS);
     double widest = 0;
     for (int64_t c = 0; c < table->names.count; c++)
-        if (shown[c] && outcomes_of(&table->rows[c]) > widest)
-            widest = outcomes_of(&table->rows[c]);
+        if (shown[c] && outcomes_of(table->figures[c]) > widest)
+            widest = outcomes_of(table->figures[c]);
     html(page,
          "<div class=\"scroll\"><table class=\"bars\"><thead><tr><th>Label</th><th><i "
          "class=\"key c0\"></i>True positives</th><th><i class=\"key c1\"></i>False "
          "negatives</th><th><i "
          "class=\"key c4\"></i>False positives</th><td class=\"wide\"></td></tr></thead><tbody>\n");
     for (int64_t c = 0; c < table->names.count; c++) {
-        const Sample *figures = table->rows[c].figures;
+        const Sample *figures = table->figures[c];
         if (!shown[c])
             continue;
         html(page, "<tr><th><bdi>%s</bdi></th>", strings_at(&table->names, c));

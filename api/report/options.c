@@ -108,8 +108,9 @@ static bool is_in_earlier_run(const Report *report, const Run *run, const char *
     return false;
 }
 
-/* Returns how many there are. */
-static int put_rows(const Report *report, Kind kind) {
+static void put_list(const Report *report, Kind kind, const char *title) {
+    html(report->page, "<h3>%s</h3><dl class=\"options%s\">", title,
+         kind == KIND_DIFFERS ? " differing" : "");
     int count = 0;
     for (const Run *run = report->runs; run < report->runs + report->count; run++) {
         for (size_t i = 0; tree_is_object(run->options) && i < tree_child_count(run->options);
@@ -126,13 +127,6 @@ static int put_rows(const Report *report, Kind kind) {
                 free(row.values[r]);
         }
     }
-    return count;
-}
-
-static void put_list(const Report *report, Kind kind, const char *title) {
-    html(report->page, "<h3>%s</h3><dl class=\"options%s\">", title,
-         kind == KIND_DIFFERS ? " differing" : "");
-    int count = put_rows(report, kind);
     html(report->page, count > 0 ? "</dl>" : "</dl><p class=\"note\">None.</p>");
 }
 
