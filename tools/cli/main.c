@@ -53,8 +53,6 @@ static Status run_command_alone(const Command *command, int argc, char **argv) {
         return FAIL_INPUT("%s runs in one process, but was started on %d ranks; run it without "
                           "mpirun",
                           command->name, launcher_size());
-    if (launcher_size() == 1)
-        launcher_adopt_terminal();
     return run_command(command, argc - 1, argv + 1);
 }
 

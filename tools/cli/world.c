@@ -117,8 +117,6 @@ const void *world_join(void) {
                    "job on all of them takes srun --mpi=pmix, or the mpirun of the Open MPI that "
                    "halograph was built with",
                    launcher_size());
-    else if (comm_rank() == 0)
-        launcher_adopt_terminal();
     return uses_mpi ? &world : NULL;
 }
 

@@ -1,6 +1,7 @@
 #include "train/comm/hardware.h"
 
 #include <hwloc.h>
+#include <hwloc/glibc-sched.h>
 #include <math.h>
 
 #include "base/cgroup.h"
@@ -23,12 +24,26 @@ int hardware_cpu_quota(const char *root) {
     return quota < CPU_SETSIZE ? (int)max_i64(1, lround(quota)) : 0;
 }
 
-int *hardware_order_cpus(const cpu_set_t *cpus) {
+static hwloc_topology_t load_topology(void) {
     hwloc_topology_t topology;
     if (hwloc_topology_init(&topology) != 0 ||
         hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING) != 0 ||
         hwloc_topology_load(topology) != 0)
         error_fatal("hwloc cannot read the layout of this host's processors");
+    return topology;
+}
+
+cpu_set_t hardware_allowed_cpus(void) {
+    hwloc_topology_t topology = load_topology();
+    cpu_set_t cpus;
+    (void)hwloc_cpuset_to_glibc_sched_affinity(
+        topology, hwloc_topology_get_allowed_cpuset(topology), &cpus, sizeof cpus);
+    hwloc_topology_destroy(topology);
+    return cpus;
+}
+
+int *hardware_order_cpus(const cpu_set_t *cpus) {
+    hwloc_topology_t topology = load_topology();
     int *order = NEW_ARRAY(int, CPU_COUNT(cpus)), count = 0;
     cpu_set_t left = *cpus;
     for (hwloc_obj_t cpu = NULL; (cpu = hwloc_get_next_obj_by_type(topology, HWLOC_OBJ_PU, cpu));) {

@@ -1,18 +1,13 @@
 #include "train/comm/launcher.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <termios.h>
 #include <unistd.h>
 
-#include "base/files.h"
 #include "base/numbers.h"
-#include "base/text.h"
+#include "train/comm/hardware.h"
 
 int launcher_variable(const char *name, int otherwise) {
     const char *text = getenv(name);
@@ -76,29 +71,14 @@ int launcher_host_size(void) {
     return launcher_variable("SLURM_STEP_NUM_NODES", 0) == 1 ? launcher_size() : 0;
 }
 
-/* Open MPI makes each rank the leader of a process group, which a script's commands share. Else 0.
- */
-static pid_t find_launcher(void) {
-    if (!getenv("OMPI_COMM_WORLD_RANK"))
-        return 0;
-    if (getpgrp() == getpid())
-        return getppid();
-    char path[64], line[256];
-    snprintf(path, sizeof path, "/proc/%ld/status", (long)getpgrp());
-    FILE *status = fopen(path, "re");
-    if (!status)
-        return 0;
-    pid_t parent = 0;
-    while (fgets(line, sizeof line, status))
-        if (text_starts_with(line, "PPid:"))
-            parent = (pid_t)strtol(line + strlen("PPid:"), NULL, 10);
-    (void)fclose(status); /* only read, so nothing can be lost */
-    return parent;
-}
-
 bool launcher_cpus(cpu_set_t *cpus) {
-    pid_t launcher = find_launcher();
-    return launcher > 0 && sched_getaffinity(launcher, sizeof *cpus, cpus) == 0;
+    if (!getenv("OMPI_COMM_WORLD_RANK"))
+        return false;
+    /* Open MPI makes each of its children the leader of a process group. */
+    if (getpgrp() == getpid())
+        return sched_getaffinity(getppid(), sizeof *cpus, cpus) == 0;
+    *cpus = hardware_allowed_cpus();
+    return true;
 }
 
 /* mpirun hands its options to the ranks as these variables; those of PRTE are Open MPI 5's. */
@@ -114,9 +94,6 @@ static const char *const MAPPING[] = {"OMPI_MCA_rmaps_base_mapping_policy",
                                       "PRTE_MCA_rmaps_default_mapping_policy", NULL};
 static const char *const COMMAND[] = {"OMPI_COMMAND", NULL};
 static const char *const TRANSPORT[] = {"OMPI_MCA_btl", NULL};
-static const char *const OUTPUT_FORMAT[] = {
-    "OMPI_MCA_orte_tag_output", "OMPI_MCA_orte_timestamp_output", "OMPI_MCA_orte_output_filename",
-    "OMPI_MCA_orte_xml_output", NULL};
 
 /* Whether one of the variables is set, with `part` in its value. */
 static bool is_set(const char *const *names, const char *part) {
@@ -138,52 +115,4 @@ bool launcher_binding_was_chosen(void) {
 
 bool launcher_transport_was_chosen(void) {
     return is_set(TRANSPORT, "");
-}
-
-/* The terminal */
-
-/* A script between the launcher and this process may have sent the stream elsewhere. */
-static bool leads_to(pid_t launcher, int stream) {
-    struct stat ours, theirs;
-    if (isatty(stream)) /* Open MPI gives stdout a terminal of its own making */
-        return true;
-    if (fstat(stream, &ours) != 0 || !S_ISFIFO(ours.st_mode))
-        return false;
-    char *folder = text_format("/proc/%ld/fd", (long)launcher);
-    StringList names;
-    bool listed = folder_list(folder, &names) == STATUS_OK, shared = false;
-    for (int64_t i = 0; listed && i < names.count && !shared; i++) {
-        char *path = path_join(folder, strings_at(&names, i));
-        shared = stat(path, &theirs) == 0 && theirs.st_dev == ours.st_dev &&
-                 theirs.st_ino == ours.st_ino;
-        free(path);
-    }
-    strings_free(&names);
-    free(folder);
-    return shared;
-}
-
-static bool adopt_stream(pid_t launcher, int stream) {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%ld/fd/%d", (long)launcher, stream);
-    struct stat entry;
-    if (stat(path, &entry) != 0 || !S_ISCHR(entry.st_mode) || !leads_to(launcher, stream))
-        return false;
-    int terminal = open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
-    if (terminal < 0)
-        return false;
-    /* A rank is a background process, which TOSTOP would stop at its first write. The old stream
-     * stays open, or the launcher would take this rank for finished. */
-    struct termios settings;
-    bool adopted = tcgetattr(terminal, &settings) == 0 && !(settings.c_lflag & TOSTOP) &&
-                   fcntl(stream, F_DUPFD_CLOEXEC, 0) >= 0 && dup2(terminal, stream) >= 0;
-    close(terminal);
-    return adopted;
-}
-
-void launcher_adopt_terminal(void) {
-    pid_t launcher = find_launcher();
-    /* Results go the same way as the bar, or the two could overtake each other. */
-    if (launcher > 0 && !is_set(OUTPUT_FORMAT, "") && adopt_stream(launcher, STDERR_FILENO))
-        adopt_stream(launcher, STDOUT_FILENO);
 }

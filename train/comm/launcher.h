@@ -23,15 +23,12 @@ bool launcher_repeats_command(void);
 /* How many of the ranks are on this host, or 0 where that is not known. */
 int launcher_host_size(void);
 
-/* The CPUs that Open MPI's launcher on this host may use. False under any other launcher. */
+/* The CPUs that Open MPI's launcher on this host may use. Behind a script, which hides the
+ * launcher, they are all that the cgroup allows. False under any other launcher. */
 bool launcher_cpus(cpu_set_t *cpus);
 /* Whether the user chose where ranks run, and did not leave it to Open MPI's default. */
 bool launcher_binding_was_chosen(void);
 /* Likewise, how Open MPI's messages travel. */
 bool launcher_transport_was_chosen(void);
-
-/* A rank's stderr is a pipe to the launcher, which hides the terminal. Where the launcher would
- * pass a stream on to a terminal unchanged, this writes there directly from now on. */
-void launcher_adopt_terminal(void);
 
 #endif

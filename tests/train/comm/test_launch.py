@@ -1,4 +1,4 @@
-"""The program under mpirun: one voice per job, the cores that it takes, and its progress bar."""
+"""The program under mpirun: one voice per job, the cores that it takes, and its progress."""
 
 import contextlib
 import os
@@ -82,9 +82,9 @@ def test_a_chosen_binding_is_kept_and_its_cost_named(train, two_cpus):
 
 
 def test_a_script_around_the_program_is_widened_but_taskset_is_kept(train, two_cpus):
-    assert "1 rank, 2 threads" in train(
-        cpus=two_cpus, ranks=1, launcher=["sh", "-c", '"$@"; :', "-"]
-    )
+    # A script hides the launcher's mask, so the scheduler's count is what limits a larger machine.
+    script, two = ["sh", "-c", '"$@"; :', "-"], {"SLURM_CPUS_ON_NODE": 2}
+    assert "1 rank, 2 threads" in train(cpus=two_cpus, ranks=1, launcher=script, env=two)
     pinned = ["taskset", "--cpu-list", str(two_cpus[1])]
     assert "1 rank, 1 thread," in train(cpus=two_cpus, ranks=1, launcher=pinned)
 
@@ -124,9 +124,12 @@ def terminal():
         os.close(end)
 
 
-def test_the_bar_reaches_the_launchers_terminal(halograph, graph, tmp_path, terminal):
+def test_progress_reaches_the_launchers_terminal_in_plain_lines(
+    halograph, graph, tmp_path, terminal
+):
     with endless_job(halograph, graph, tmp_path, stderr=terminal[1]):
-        assert b" left" in read_until(terminal[0], b"\033[K")
+        seen = read_until(terminal[0], b" left")
+    assert b"training: " in seen and b"\033" not in seen
 
 
 def test_a_redirected_launcher_gets_plain_lines(halograph, graph, tmp_path, terminal):
