@@ -46,12 +46,21 @@ static void use(const cpu_set_t *cpus, int threads) {
     if (openmp_pins_threads())
         return;
     (void)sched_setaffinity(0, sizeof *cpus, cpus);
-    StringList tasks;
-    if (folder_list("/proc/self/task", &tasks) == STATUS_OK)
-        for (int64_t i = 0; i < tasks.count; i++)
-            (void)sched_setaffinity((pid_t)strtol(strings_at(&tasks, i), NULL, 10), sizeof *cpus,
-                                    cpus);
-    strings_free(&tasks);
+    ThreadIds moved = cores_movable_threads();
+    for (int64_t i = 0; i < moved.count; i++)
+        (void)sched_setaffinity(moved.ids[i], sizeof *cpus, cpus);
+    free(moved.ids);
+}
+
+ThreadIds cores_movable_threads(void) {
+    StringList names = {0};
+    ThreadIds threads = {0};
+    if (!openmp_pins_threads() && folder_list("/proc/self/task", &names) == STATUS_OK)
+        threads = (ThreadIds){names.count, NEW_ARRAY(pid_t, names.count)};
+    for (int64_t i = 0; i < threads.count; i++)
+        threads.ids[i] = (pid_t)strtol(strings_at(&names, i), NULL, 10);
+    strings_free(&names);
+    return threads;
 }
 
 /* Of two limits, where 0 is none. */
