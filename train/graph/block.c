@@ -212,13 +212,18 @@ void block_place(Block *block, const Device *device) {
     visit_matrices(block, device, device_place);
 }
 
-Block *block_build(const Device *device, const RankGraph *graph, const RowOrder *order,
-                   int32_t targets, BlockShape shape) {
+Status block_build(const Device *device, const RankGraph *graph, const RowOrder *order,
+                   int32_t targets, BlockShape shape, Block **made) {
     const Shard *shard = &graph->shard;
     RowEdges edges = rows_edges(order, shard, targets);
     Halo halo = halo_find(graph, &edges);
+    Status status = comm_agree(block_check_room(graph, &edges, &halo, shape));
+    if (status != STATUS_OK) {
+        halo_free(&halo);
+        return status;
+    }
     float *scales = block_node_scales(shard, shape.aggregation);
-    Block *block = block_make(shard, order, &edges, &halo, scales, shape);
+    Block *block = *made = block_make(shard, order, &edges, &halo, scales, shape);
     /* Pruning splits each cluster's rows into groups, which the caches want together again. */
     if (!shape.aggregation.by_relation) {
         sparse_order_strips(&block->local.backward, order->node);
@@ -230,7 +235,7 @@ Block *block_build(const Device *device, const RankGraph *graph, const RowOrder 
     block_place(block, device);
     free(scales);
     halo_free(&halo);
-    return block;
+    return STATUS_OK;
 }
 
 void block_free(Block *block, const Device *device) {

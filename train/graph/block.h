@@ -22,6 +22,7 @@ typedef struct {
 typedef struct {
     Aggregation aggregation;
     int32_t sources; /* leading rows of the order, with all that are used */
+    bool whole;      /* all nodes are targets */
     bool trains;
     bool is_constant;   /* it aggregates once, and not in each pass */
     bool with_backward; /* a gradient goes back through the aggregation */
@@ -51,11 +52,15 @@ float *block_node_scales(const Shard *shard, Aggregation aggregation);
 void block_place(Block *block, const Device *device);
 
 /* All that, for all in-edges of the first `targets` rows. Collective. */
-Block *block_build(const Device *device, const RankGraph *graph, const RowOrder *order,
-                   int32_t targets, BlockShape shape);
+MUST_CHECK Status block_build(const Device *device, const RankGraph *graph, const RowOrder *order,
+                              int32_t targets, BlockShape shape, Block **made);
 /* For a counted graph: the shapes alone, with the plain halo, which a cover never exceeds. `share`
- * is that of the targets, and `whole` says that they are all nodes. Local. */
-Block *block_count(const RankCounts *counts, Share share, bool whole, BlockShape shape);
+ * is that of the targets. Local. */
+Block *block_count(const PartSet *set, const RankCounts *counts, Share share, BlockShape shape);
+/* A block's many arrays are made between collective calls, where a failure cannot be handed up. So
+ * this first asks for the memory that block_count finds. Local, on any thread. */
+MUST_CHECK Status block_check_room(const RankGraph *graph, const RowEdges *edges, const Halo *halo,
+                                   BlockShape shape);
 /* Accepts NULL. */
 void block_free(Block *block, const Device *device);
 

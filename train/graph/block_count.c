@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "train/comm/comm.h"
 
 typedef struct {
     MemoryCounter *memory;
@@ -42,8 +43,7 @@ static int64_t count_segments(Block *block, const PartSet *set, Matrices all, in
     return pairs;
 }
 
-Block *block_count(const RankCounts *counts, Share share, bool whole, BlockShape shape) {
-    const PartSet *set = counts->statistics->set;
+Block *block_count(const PartSet *set, const RankCounts *counts, Share share, BlockShape shape) {
     Aggregation aggregation = shape.aggregation;
     int64_t rows = share.of[REACH_NODES], sources = shape.sources, entries = share.of[REACH_EDGES],
             cut = share.of[REACH_CUT_EDGES], received = share.of[REACH_HALO_NODES],
@@ -53,9 +53,9 @@ Block *block_count(const RankCounts *counts, Share share, bool whole, BlockShape
     bool covers = block_covers(shape, counts->ranks),
          by_both = aggregation.norm == EDGE_NORM_SYMMETRIC;
     int64_t sent_entries = covers ? share.of[REACH_SENT_EDGES] : sent;
-    Symmetry symmetry = !whole || !set->symmetric || aggregation.by_relation ? ASYMMETRIC
-                        : by_both                                            ? SYMMETRIC
-                                                                             : SYMMETRIC_ENTRIES;
+    Symmetry symmetry = !shape.whole || !set->symmetric || aggregation.by_relation ? ASYMMETRIC
+                        : by_both                                                  ? SYMMETRIC
+                                  : SYMMETRIC_ENTRIES;
     /* A batch has weights wherever they are used. */
     bool weighted = aggregation.uses_weights && (set->weighted || shape.is_sampled);
     Matrices all = {counts->memory, INDEX_BYTES + (weighted ? FLOAT_BYTES : 0),
@@ -88,4 +88,22 @@ Block *block_count(const RankCounts *counts, Share share, bool whole, BlockShape
     /* Batches are built while all else is held. */
     (shape.is_sampled ? counter_hold : counter_hold_briefly)(all.memory, PLACE_HOST, building);
     return block;
+}
+
+Status block_check_room(const RankGraph *graph, const RowEdges *edges, const Halo *halo,
+                        BlockShape shape) {
+    int ranks = comm_size();
+    /* Only the other ranks know the edges that leave, which are about as many as arrive. */
+    Share share = {{[REACH_NODES] = edges->rows,
+                    [REACH_CUT_EDGES] = halo->cut_edges,
+                    [REACH_HALO_NODES] = halo->receive_starts[ranks],
+                    [REACH_SENT_EDGES] = halo->cut_edges,
+                    [REACH_SENT_NODES] = halo->send_starts[ranks]}};
+    for (int32_t row = 0; row < edges->rows; row++)
+        share.of[REACH_EDGES] += row_range(edges, row)[1] - row_range(edges, row)[0];
+    MemoryCounter memory = {0};
+    Device device = device_that_counts(&memory);
+    RankCounts counts = {.memory = &memory, .ranks = ranks};
+    block_free(block_count(&graph->set, &counts, share, shape), &device);
+    return memory_check_room(memory.peak[PLACE_HOST]);
 }

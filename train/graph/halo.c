@@ -5,13 +5,15 @@
 #include "base/memory.h"
 #include "train/comm/comm.h"
 
-static void mark_remote_sources(uint64_t *bits, const Shard *shard, const RowEdges *edges) {
+static void mark_remote_sources(Halo *halo, const Shard *shard, const RowEdges *edges) {
     for (int32_t row = 0; row < edges->rows; row++) {
         const int64_t *range = row_range(edges, row);
         for (int64_t at = range[0]; at < range[1]; at++) {
             Node id = edges->sources[at];
-            if (shard_node(shard, id) < 0)
-                bits[id / 64] |= UINT64_C(1) << (id % 64);
+            if (shard_node(shard, id) < 0) {
+                halo->bits[id / 64] |= UINT64_C(1) << (id % 64);
+                halo->cut_edges++;
+            }
         }
     }
 }
@@ -25,7 +27,7 @@ Halo halo_mark(const RankGraph *graph, const RowEdges *edges) {
     int64_t words = graph->set.nodes / 64 + 1;
     halo.bits = NEW_ZEROED(uint64_t, words);
     halo.before = NEW_ARRAY(int32_t, words);
-    mark_remote_sources(halo.bits, &graph->shard, edges);
+    mark_remote_sources(&halo, &graph->shard, edges);
     int32_t count = 0;
     for (int64_t word = 0; word < words; word++) {
         halo.before[word] = count;

@@ -12,6 +12,7 @@ typedef struct {
     int64_t *receive_starts; /* [ranks + 1] ranges of members, by owner */
     int64_t *send_starts;    /* [ranks + 1] ranges of `requested`, by asker */
     int32_t *requested;      /* indices in the shard */
+    int64_t cut_edges;       /* from the members to the rows */
 } Halo;
 
 /* Finds the members, on any thread. */

@@ -31,6 +31,7 @@ BlockShape plan_block_shape(const Plan *plan, int k, const PlanRequest *request)
     const Stack *stack = plan->stack;
     return (BlockShape){.aggregation = stack->layers[k].aggregation,
                         .sources = plan->stages[k].sources,
+                        .whole = plan->stages[k].whole,
                         .trains = request->training,
                         .is_constant = k == 0 && request->constant_input,
                         .with_backward = request->training,
@@ -41,21 +42,6 @@ BlockShape plan_block_shape(const Plan *plan, int k, const PlanRequest *request)
                         .fixed_types = request->training && k == 0 ? stack->fixed_types : NULL};
 }
 
-/* A block's many arrays are made between collective calls, where a failure cannot be handed up. So
- * this asks for their size first: the entries, their transpose, and the offsets and scales. */
-static Status check_room_for_block(const Plan *plan, const Shard *shard, int32_t targets,
-                                   BlockShape shape) {
-    enum { ROW_BYTES = 32 };
-    RowEdges edges = rows_edges(&plan->order, shard, targets);
-    int64_t entries = targets;
-    for (int32_t row = 0; row < targets; row++)
-        entries += row_range(&edges, row)[1] - row_range(&edges, row)[0];
-    bool has_values = shape.aggregation.uses_weights && edges.weights != NULL;
-    int64_t bytes = entries * (int64_t)(sizeof(Node) + (has_values ? sizeof(float) : 0));
-    return comm_agree(memory_check_room((shape.with_backward ? 2 : 1) * bytes +
-                                        ROW_BYTES * (int64_t)shape.sources));
-}
-
 static Status build_block(Plan *plan, int k, const Device *device, const RankGraph *graph,
                           const PlanRequest *request) {
     Stage *stage = &plan->stages[k];
@@ -63,10 +49,9 @@ static Status build_block(Plan *plan, int k, const Device *device, const RankGra
     if (rank_graph_is_counted(graph)) {
         Share share = counts_share(&graph->counts, stage->level);
         share.of[REACH_NODES] = stage->targets;
-        stage->own_block = block_count(&graph->counts, share, stage->whole, shape);
+        stage->own_block = block_count(&graph->set, &graph->counts, share, shape);
     } else {
-        TRY(check_room_for_block(plan, &graph->shard, stage->targets, shape));
-        stage->own_block = block_build(device, graph, &plan->order, stage->targets, shape);
+        TRY(block_build(device, graph, &plan->order, stage->targets, shape, &stage->own_block));
     }
     stage->block = stage->own_block;
     return STATUS_OK;

@@ -153,7 +153,8 @@ void batch_count(Batch *batch, int level, int64_t all_seeds, int64_t seeds, int6
         rows_count(order, counts, counts_next_level(counts, order->level));
         order->count = (int32_t)min_i64(order->count, rows + all_edges);
         Stage *stage = &batch->plan.stages[batch->layer];
-        stage->block = stage->own_block = block_count(counts, share, false, settle_stage(batch));
+        stage->block = stage->own_block =
+            block_count(&batch->source->graph->set, counts, share, settle_stage(batch));
         /* The sampled edges, each with a weight or a relation. */
         counter_hold(counts->memory, PLACE_HOST,
                      rows * OFFSET_BYTES + share.of[REACH_EDGES] * (INDEX_BYTES + FLOAT_BYTES));
