@@ -29,11 +29,14 @@ static int measure_fault(const char *format, va_list arguments) {
 }
 
 /* A message that is too long loses its middle, since the remedy comes last. */
-static void record(const char *format, va_list arguments) {
+void error_record(const char *format, ...) {
     enum { HALF = ERROR_MESSAGE_BYTES / 2 - 8 };
     char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
     int fault_bytes = measure_fault(format, arguments),
         length = vasprintf(&text, format, arguments);
+    va_end(arguments);
     remedy_bytes = length > fault_bytes && length - fault_bytes < HALF ? length - fault_bytes : 0;
     if (length < 0) {
         snprintf(message, sizeof message, "out of memory");
@@ -44,13 +47,6 @@ static void record(const char *format, va_list arguments) {
     else
         snprintf(message, sizeof message, "%.*s ... %.*s", HALF, text, HALF, text + length - HALF);
     free(text);
-}
-
-void error_record(const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    record(format, arguments);
-    va_end(arguments);
 }
 
 const char *error_message(void) {

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <stdalign.h>
 #include <stdio.h>
 #include <string.h>
@@ -17,14 +18,9 @@ char *path_join(const char *folder, const char *name) {
 }
 
 char *path_parent(const char *path) {
-    size_t end = strlen(path);
-    while (end > 1 && path[end - 1] == '/')
-        end--;
-    while (end > 0 && path[end - 1] != '/')
-        end--;
-    while (end > 1 && path[end - 1] == '/')
-        end--;
-    return end == 0 ? text_copy(".") : text_format("%.*s", (int)end, path);
+    char *copy = text_copy(path), *parent = text_copy(dirname(copy));
+    free(copy);
+    return parent;
 }
 
 bool path_exists(const char *path) {

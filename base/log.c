@@ -84,9 +84,12 @@ static void escape(const char *text, char *out) {
 }
 
 /* Allocates nothing, since it also reports exhausted memory. */
-static void emit(HalographLevel level, bool to_caller, const char *format, va_list arguments) {
+void log_line(HalographLevel level, bool to_caller, const char *format, ...) {
     char text[LINE_BYTES], line[ESCAPE_BYTES * LINE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
     escape(text, line);
     if (to_caller && !is_silent)
         caller_send_message(level, line);
@@ -94,41 +97,6 @@ static void emit(HalographLevel level, bool to_caller, const char *format, va_li
         (fprintf(file, "%10.3f  %s%s\n", caller_seconds(), log_prefix(level), line) < 0 ||
          fflush(file) != 0))
         file_errno = errno;
-}
-
-void log_result(const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    emit(HALOGRAPH_RESULT, true, format, arguments);
-    va_end(arguments);
-}
-
-void log_info(const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    emit(HALOGRAPH_INFO, true, format, arguments);
-    va_end(arguments);
-}
-
-void log_notice(const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    emit(HALOGRAPH_NOTICE, true, format, arguments);
-    va_end(arguments);
-}
-
-void log_error(const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    emit(HALOGRAPH_ERROR, true, format, arguments);
-    va_end(arguments);
-}
-
-void log_detail(const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    emit(HALOGRAPH_INFO, false, format, arguments);
-    va_end(arguments);
 }
 
 void log_json(const char *json) {

@@ -19,12 +19,12 @@ bool log_is_silent(void);
  * OK and the closing fails. */
 MUST_CHECK Status log_finish(Status status);
 
-/* One for each HalographLevel. */
-void log_result(const char *format, ...) PRINTF_LIKE(1, 2);
-void log_info(const char *format, ...) PRINTF_LIKE(1, 2);
-void log_notice(const char *format, ...) PRINTF_LIKE(1, 2);
-void log_error(const char *format, ...) PRINTF_LIKE(1, 2);
-void log_detail(const char *format, ...) PRINTF_LIKE(1, 2); /* the log file alone */
+void log_line(HalographLevel level, bool to_caller, const char *format, ...) PRINTF_LIKE(3, 4);
+#define log_result(...) log_line(HALOGRAPH_RESULT, true, __VA_ARGS__)
+#define log_info(...) log_line(HALOGRAPH_INFO, true, __VA_ARGS__)
+#define log_notice(...) log_line(HALOGRAPH_NOTICE, true, __VA_ARGS__)
+#define log_error(...) log_line(HALOGRAPH_ERROR, true, __VA_ARGS__)
+#define log_detail(...) log_line(HALOGRAPH_INFO, false, __VA_ARGS__) /* the log file alone */
 /* A result of any length and number of lines, for the caller alone. */
 void log_json(const char *json);
 

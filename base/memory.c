@@ -126,9 +126,7 @@ void *memory_aligned(int64_t bytes) {
 }
 
 void memory_trim(void) {
-#ifdef __GLIBC__
     (void)malloc_trim(0);
-#endif
 }
 
 int64_t memory_peak_bytes(void) {

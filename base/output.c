@@ -95,18 +95,13 @@ static void resume_signals(const sigset_t *before) {
 
 /* What may be written. */
 
-static bool same_file(const struct stat *a, const struct stat *b) {
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
 /* Whether `path` is `outer` or lies in it, by whichever names and links. */
 static bool lies_in(const char *path, const char *outer) {
-    struct stat target, entry;
-    char *real = stat(outer, &target) == 0 ? realpath(path, NULL) : NULL;
+    char *real = realpath(path, NULL);
     bool inside = false;
     for (char *end = real ? strchr(real, '\0') : NULL; end && !inside; end = strrchr(real, '/')) {
         *end = '\0';
-        inside = stat(real[0] ? real : "/", &entry) == 0 && same_file(&entry, &target);
+        inside = path_is_same(real[0] ? real : "/", outer);
     }
     free(real);
     return inside;
@@ -297,7 +292,8 @@ static Status lock_workspace(Output *output) {
         }
         Status status = take_lock(output, lock);
         if (status == STATUS_OK && fstat(lock, &opened) == 0 &&
-            stat(output->lock_path, &named) == 0 && same_file(&opened, &named)) {
+            stat(output->lock_path, &named) == 0 && opened.st_dev == named.st_dev &&
+            opened.st_ino == named.st_ino) {
             output->lock = lock;
             output->next = claims;
             claims = output;
