@@ -5,13 +5,10 @@
 
 #include "base/error.h"
 
-/* Prints results on stdout, and the rest on stderr. */
+/* Prints results on stdout, and the rest on stderr. Progress is a bar with the time left on a
+ * terminal, and elsewhere a plain line every few seconds. */
 extern const HalographCaller CONSOLE_CALLER;
 
-/* The width of the terminal on stderr, or 0 where there is none that can redraw a line. */
-int console_columns(void);
-/* The line must fit the terminal. NULL erases it. */
-void console_set_status(const char *line);
 /* Flushes stdout, and fails if any write to it did. */
 MUST_CHECK Status console_check_stdout(void);
 
