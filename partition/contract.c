@@ -68,13 +68,6 @@ static Graph lay_out_rows(const Graph *graph, const int32_t *group_of, int32_t g
     return coarse;
 }
 
-static void close_gaps(Graph *graph, const int32_t *lengths) {
-    int64_t nodes = graph->nodes, *offsets = graph->offsets;
-    graph->neighbors = csr_pack_values(graph->neighbors, sizeof(Node), offsets, lengths, nodes);
-    graph->weights = csr_pack_values(graph->weights, sizeof(float), offsets, lengths, nodes);
-    csr_pack_offsets(offsets, lengths, nodes);
-}
-
 /* Adds 1 to each group that the node has a neighbour in. */
 static void add_reach(Ties *ties, const Graph *graph, Node node, const int32_t *group_of,
                       Ties *scratch) {
@@ -112,7 +105,11 @@ static Graph contract(const Graph *graph, const int32_t *group_of, int32_t group
         ties_free(&scratch);
     }
     progress_end();
-    close_gaps(&coarse, lengths);
+    coarse.neighbors =
+        csr_pack_values(coarse.neighbors, sizeof(Node), coarse.offsets, lengths, groups);
+    coarse.weights =
+        csr_pack_values(coarse.weights, sizeof(float), coarse.offsets, lengths, groups);
+    csr_pack_offsets(coarse.offsets, lengths, groups);
     free(lengths);
     members_free(&list);
     return coarse;
@@ -129,7 +126,9 @@ static Graph add_reverses(const Graph *graph) {
     Graph both = {.nodes = graph->nodes,
                   .offsets = NEW_ZEROED(int64_t, (int64_t)graph->nodes + 2),
                   .neighbors = NEW_ARRAY(Node, 2 * entries),
-                  .weights = NEW_ARRAY(float, 2 * entries)};
+                  .weights = NEW_ARRAY(float, 2 * entries),
+                  .sizes = memory_copy(graph->sizes, graph->nodes, sizeof *graph->sizes),
+                  .volumes = memory_copy(graph->volumes, graph->nodes, sizeof *graph->volumes)};
     for (int64_t edge = 0; edge < entries; edge++)
         both.offsets[(int64_t)graph->neighbors[edge] + 2]++;
     for (int64_t node = 0; node < graph->nodes; node++)
@@ -147,39 +146,17 @@ static Graph add_reverses(const Graph *graph) {
     return both;
 }
 
-/* Gives an edge and its reverse the sum of their weights. */
-static void make_symmetric(Graph *graph) {
-    Graph both = add_reverses(graph);
-    int32_t *lengths = NEW_ZEROED(int32_t, both.nodes);
-    float *sums = NEW_ZEROED(float, both.nodes);
-    for (Node node = 0; node < both.nodes; node++) {
-        int64_t first = both.offsets[node], end = first;
-        for (int64_t edge = first; edge < both.offsets[node + 1]; edge++) {
-            Node other = both.neighbors[edge];
-            if (!(sums[other] > 0))
-                both.neighbors[end++] = other;
-            sums[other] += both.weights[edge];
-        }
-        for (int64_t edge = first; edge < end; edge++) {
-            both.weights[edge] = sums[both.neighbors[edge]];
-            sums[both.neighbors[edge]] = 0;
-        }
-        lengths[node] = (int32_t)(end - first);
-    }
-    close_gaps(&both, lengths);
-    free(sums);
-    free(lengths);
-    both.sizes = graph->sizes;
-    both.volumes = graph->volumes;
-    graph->sizes = NULL;
-    graph->volumes = NULL;
-    graph_free(graph);
-    *graph = both;
-}
-
 Graph graph_contract_halos(const Graph *graph, const int32_t *group_of, int32_t groups,
                            int64_t max_entries) {
     Graph coarse = contract(graph, group_of, groups, max_entries, true);
-    make_symmetric(&coarse);
-    return coarse;
+    Graph both = add_reverses(&coarse);
+    graph_free(&coarse);
+    /* Contracting each node to itself adds up an edge and its reverse. */
+    int32_t *itself = NEW_ARRAY(int32_t, groups);
+    for (int32_t group = 0; group < groups; group++)
+        itself[group] = group;
+    Graph symmetric = graph_contract(&both, itself, groups, graph_entries(&both));
+    free(itself);
+    graph_free(&both);
+    return symmetric;
 }

@@ -9,11 +9,9 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
-#ifdef __linux__
-#include <sys/prctl.h>
-#endif
 
 #include "base/memory.h"
 #include "base/numbers.h"
@@ -159,9 +157,7 @@ static _Noreturn void solve_in_child(Problem *problem, Solution *solution, pid_t
     }
     (void)signal(SIGUSR1, SIG_IGN); /* a warning to the whole job, which the parent acts on */
     pthread_sigmask(SIG_SETMASK, mask, NULL);
-#ifdef __linux__
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-#endif
     if (getppid() != parent)
         _exit(1);
     int null = open("/dev/null", O_WRONLY);

@@ -241,13 +241,10 @@ void refine_partition(const Graph *graph, const int32_t *loads, int32_t parts, i
     refiner.load = bounds_new(&refiner, loads);
     bound_types(&refiner);
     Mover mover = {choose_part, move_to_part, &refiner};
-    double enough = SETTLED * graph->nodes;
-    if (refine_bytes(graph->nodes, graph_entries(graph), parts) > 0) {
+    if (refine_bytes(graph->nodes, graph_entries(graph), parts) > 0)
         count_parts_around(&refiner);
-        sweep_until_settled(graph, &mover, MAX_SWEEPS, enough, "Refining halos");
-    } else {
-        sweep_until_settled(graph, &mover, MAX_SWEEPS, enough, "Refining the cut");
-    }
+    sweep_until_settled(graph, &mover, MAX_SWEEPS, SETTLED * graph->nodes,
+                        refiner.around ? "Refining halos" : "Refining the cut");
     free(refiner.around);
     free(refiner.nodes.sums);
     free(refiner.load.sums);
