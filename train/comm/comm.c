@@ -72,6 +72,21 @@ static int piece_at(int64_t done, int64_t total) {
     return (int)min_i64(total - done, PIECE_BYTES);
 }
 
+void comm_post(Messages *messages, Direction direction, int peer, int tag, void *data,
+               int64_t bytes) {
+    for (int64_t done = 0; done < bytes; done += PIECE_BYTES) {
+        messages->requests = memory_reserve(messages->requests, &messages->capacity,
+                                            messages->pending + 1, sizeof(MPI_Request));
+        MPI_Request *request = &messages->requests[messages->pending++];
+        char *piece = (char *)data + done;
+        int count = piece_at(done, bytes);
+        if (direction == SEND)
+            CHECK_MPI(MPI_Isend(piece, count, MPI_BYTE, peer, tag, comm_all_ranks(), request));
+        else
+            CHECK_MPI(MPI_Irecv(piece, count, MPI_BYTE, peer, tag, comm_all_ranks(), request));
+    }
+}
+
 static void copy_bytes(void *to, const void *from, int64_t size) {
     if (size > 0)
         memmove(to, from, (size_t)size);
@@ -186,34 +201,24 @@ void *comm_deal_rows(const void *rows, const int64_t *send_starts, int64_t row_b
                      int64_t *receive_starts) {
     deal_counts(send_starts, receive_starts);
     char *received = memory_alloc(receive_starts[comm_size()], (size_t)row_bytes);
-    int64_t all_bytes = (send_starts[comm_size()] + receive_starts[comm_size()]) * row_bytes;
-    MPI_Request *requests =
-        NEW_ARRAY(MPI_Request, 2 * (int64_t)comm_size() + all_bytes / PIECE_BYTES);
-    int pending = 0;
-
+    Messages messages = {0};
     for (int step = 1; step < comm_size(); step++) {
         int from = (comm_rank() + comm_size() - step) % comm_size();
-        int64_t size = bytes_of(receive_starts, from, row_bytes);
-        for (int64_t done = 0; done < size; done += PIECE_BYTES)
-            CHECK_MPI(MPI_Irecv(received + receive_starts[from] * row_bytes + done,
-                                piece_at(done, size), MPI_BYTE, from, DEAL_TAG, comm_all_ranks(),
-                                &requests[pending++]));
+        comm_post(&messages, RECEIVE, from, DEAL_TAG, received + receive_starts[from] * row_bytes,
+                  bytes_of(receive_starts, from, row_bytes));
     }
-    for (int step = 1; step < comm_size(); step++) {
+    for (int step = 1; rows != NULL && step < comm_size(); step++) {
         int to = (comm_rank() + step) % comm_size();
-        int64_t size = bytes_of(send_starts, to, row_bytes);
-        for (int64_t done = 0; done < size; done += PIECE_BYTES)
-            CHECK_MPI(MPI_Isend((const char *)rows + send_starts[to] * row_bytes + done,
-                                piece_at(done, size), MPI_BYTE, to, DEAL_TAG, comm_all_ranks(),
-                                &requests[pending++]));
+        comm_post(&messages, SEND, to, DEAL_TAG, (char *)rows + send_starts[to] * row_bytes,
+                  bytes_of(send_starts, to, row_bytes));
     }
     int64_t own_bytes = bytes_of(send_starts, comm_rank(), row_bytes);
     if (own_bytes > 0)
         copy_bytes(received + receive_starts[comm_rank()] * row_bytes,
                    (const char *)rows + send_starts[comm_rank()] * row_bytes, own_bytes);
-    if (pending > 0)
-        WAIT_MPI(MPI_Waitall(pending, requests, MPI_STATUSES_IGNORE));
-    free(requests);
+    if (messages.pending > 0)
+        WAIT_MPI(MPI_Waitall((int)messages.pending, messages.requests, MPI_STATUSES_IGNORE));
+    free(messages.requests);
     return received;
 }
 

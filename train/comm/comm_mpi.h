@@ -16,6 +16,18 @@ void comm_check_mpi(int code, const char *call);
 /* For a call that returns only once other ranks have come. */
 #define WAIT_MPI(call) (activity_wait_begin(), comm_check_mpi(call, #call), activity_wait_end())
 
+/* Those under way. Zeroed to start with; the owner frees the requests. */
+typedef struct {
+    MPI_Request *requests;
+    int64_t pending, capacity;
+} Messages;
+
+typedef enum { SEND, RECEIVE } Direction;
+
+/* Starts a message of any length. */
+void comm_post(Messages *messages, Direction direction, int peer, int tag, void *data,
+               int64_t bytes);
+
 /* In a job of several: all its ranks, and those of this host. */
 MPI_Comm comm_all_ranks(void);
 MPI_Comm comm_host_ranks(void);

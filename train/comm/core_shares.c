@@ -1,17 +1,10 @@
 #include "train/comm/core_shares.h"
 
 #include "base/memory.h"
-
-static int smaller(int a, int b) {
-    return a < b ? a : b;
-}
-
-static int larger(int a, int b) {
-    return a > b ? a : b;
-}
+#include "base/numbers.h"
 
 static int within_limit(const HostCores *host, int count) {
-    return host->limit > 0 ? smaller(count, host->limit) : count;
+    return host->limit > 0 ? (int)min_i64(count, host->limit) : count;
 }
 
 static bool all_movable(const HostCores *host) {
@@ -76,7 +69,7 @@ static bool pinned_together(const HostCores *host) {
 static CoreFit judge_fit(const HostCores *host, const CoreShare *share) {
     if (pinned_together(host))
         return CORES_PINNED_TOGETHER;
-    if (share->all_threads > larger(share->usable_cpus, host->rank_count))
+    if (share->all_threads > max_i64(share->usable_cpus, host->rank_count))
         return CORES_TOO_MANY_THREADS;
     if (share->all_threads < share->reachable_cpus)
         return host->ranks[0].from_environment ? CORES_IDLE_BY_ENVIRONMENT : CORES_IDLE_BY_OPTION;
@@ -99,14 +92,14 @@ CoreShare core_share_decide(const HostCores *host, int place) {
                        .reachable_cpus = count_turns(host, cpus, turns)};
     for (int rank = 0; rank < host->rank_count; rank++) {
         int requested = host->ranks[rank].requested_threads;
-        int threads = requested > 0 ? requested : larger(turns[rank], 1);
+        int threads = requested > 0 ? requested : (int)max_i64(turns[rank], 1);
         if (rank == place)
             share.threads = threads;
         share.all_threads += threads;
         CPU_OR(&share.borrowed_cpus, &share.borrowed_cpus, &cpus[rank]);
     }
     share.borrowed_threads =
-        larger(share.threads, smaller(share.all_threads, share.reachable_cpus));
+        (int)max_i64(share.threads, min_i64(share.all_threads, share.reachable_cpus));
     share.fit = judge_fit(host, &share);
     free(cpus);
     free(turns);

@@ -1,16 +1,10 @@
 #include "base/memory.h"
-#include "base/numbers.h"
 #include "base/timer.h"
 #include "train/comm/comm_mpi.h"
 #include "train/comm/transports.h"
 
 /* Sum i has the two tags from FIRST_SUM_TAG + 2 i. */
 enum { EXCHANGE_TAG = 100, FIRST_SUM_TAG = 101 };
-
-typedef struct {
-    MPI_Request *requests;
-    int64_t pending, capacity;
-} Messages;
 
 /* Each rank adds up one slice and hands it round. MPI_Iallreduce would send as much, but picks its
  * order of sums by tuning tables. */
@@ -29,23 +23,6 @@ typedef struct {
     Sum *sums; /* [sum_capacity]; the memory stays for the next step */
     int64_t sum_count, sum_capacity;
 } State;
-
-typedef enum { SEND, RECEIVE } Direction;
-
-static void post(Messages *messages, Direction direction, int peer, int tag, void *data,
-                 int64_t bytes) {
-    for (int64_t done = 0; done < bytes; done += PIECE_BYTES) {
-        messages->requests = memory_reserve(messages->requests, &messages->capacity,
-                                            messages->pending + 1, sizeof(MPI_Request));
-        MPI_Request *request = &messages->requests[messages->pending++];
-        char *piece = (char *)data + done;
-        int count = (int)min_i64(bytes - done, PIECE_BYTES);
-        if (direction == SEND)
-            CHECK_MPI(MPI_Isend(piece, count, MPI_BYTE, peer, tag, comm_all_ranks(), request));
-        else
-            CHECK_MPI(MPI_Irecv(piece, count, MPI_BYTE, peer, tag, comm_all_ranks(), request));
-    }
-}
 
 static bool have_arrived(Messages *messages) {
     int done = 1;
@@ -83,9 +60,10 @@ static int64_t reduce_start(void *opaque, Tensor values) {
     sum->shares = memory_reserve(sum->shares, &sum->share_capacity, others * count, sizeof(float));
     for (int turn = 1; turn <= others; turn++) {
         Tensor theirs = slice_of(values, peer_at(turn));
-        post(&sum->messages, RECEIVE, peer_at(turn), sum->tag, sum->shares + (turn - 1) * count,
-             count * size);
-        post(&sum->messages, SEND, peer_at(turn), sum->tag, theirs.data, theirs.columns * size);
+        comm_post(&sum->messages, RECEIVE, peer_at(turn), sum->tag,
+                  sum->shares + (turn - 1) * count, count * size);
+        comm_post(&sum->messages, SEND, peer_at(turn), sum->tag, theirs.data,
+                  theirs.columns * size);
     }
     return (values.columns - count + others * count) * size;
 }
@@ -102,9 +80,9 @@ static void add_and_hand_round(Sum *sum) {
     }
     for (int turn = 1; turn <= others; turn++) {
         Tensor theirs = slice_of(sum->values, peer_at(turn));
-        post(&sum->messages, RECEIVE, peer_at(turn), sum->tag + 1, theirs.data,
-             theirs.columns * size);
-        post(&sum->messages, SEND, peer_at(turn), sum->tag + 1, totals, count * size);
+        comm_post(&sum->messages, RECEIVE, peer_at(turn), sum->tag + 1, theirs.data,
+                  theirs.columns * size);
+        comm_post(&sum->messages, SEND, peer_at(turn), sum->tag + 1, totals, count * size);
     }
     sum->is_added = true;
 }
@@ -154,8 +132,9 @@ static void post_rows(State *state, Direction direction, Tensor rows, const int6
     REQUIRE(rows.stride == rows.columns && rows.rows == starts[comm_size()]);
     for (int turn = 1; turn < comm_size(); turn++) {
         int peer = peer_at(turn);
-        post(&state->exchange, direction, peer, EXCHANGE_TAG, tensor_address(rows, starts[peer], 0),
-             (starts[peer + 1] - starts[peer]) * tensor_row_bytes(rows));
+        comm_post(&state->exchange, direction, peer, EXCHANGE_TAG,
+                  tensor_address(rows, starts[peer], 0),
+                  (starts[peer + 1] - starts[peer]) * tensor_row_bytes(rows));
     }
 }
 

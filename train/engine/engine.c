@@ -55,7 +55,8 @@ void engine_reset_clock(Engine *engine) {
     engine->halo_bytes_to = NEW_ZEROED(int64_t, comm_size());
 }
 
-static void mark(Engine *engine, Phase phase) {
+static void switch_phase(Engine *engine, Phase phase) {
+    phase_switch(&engine->clock, phase);
     const Accelerator *accelerator = engine->device.backend->accelerator;
     if (accelerator == NULL)
         return;
@@ -126,8 +127,8 @@ void engine_give(Engine *engine, Tensor tensor) {
 }
 
 void engine_enter(Engine *engine, Phase phase) {
-    (void)phase_enter(&engine->clock, phase);
-    mark(engine, phase);
+    engine->clock.entries[phase]++;
+    switch_phase(engine, phase);
 }
 
 void engine_exchange_start(Engine *engine, const Exchange *exchange) {
@@ -165,10 +166,8 @@ void engine_exchange_finish(Engine *engine) {
         engine_enter(engine, PHASE_HALO_WAIT);
     if (!engine->device.tracing)
         engine->transport.exchange_finish(engine->transport.state);
-    if (apart) {
-        phase_resume(&engine->clock, phase);
-        mark(engine, phase);
-    }
+    if (apart)
+        switch_phase(engine, phase);
     observe(engine, (Work){.kind = WORK_EXCHANGE_WAIT}, start);
 }
 

@@ -13,19 +13,12 @@ const char *phase_name(Phase phase) {
     return NAMES[phase];
 }
 
-void phase_resume(PhaseClock *clock, Phase phase) {
+void phase_switch(PhaseClock *clock, Phase phase) {
     double now = timer_now();
     if (clock->current != PHASE_OTHER && !clock->told)
         clock->seconds[clock->current] += now - clock->since;
     clock->current = phase;
     clock->since = now;
-}
-
-Phase phase_enter(PhaseClock *clock, Phase phase) {
-    Phase ended = clock->current;
-    phase_resume(clock, phase);
-    clock->entries[phase]++;
-    return ended;
 }
 
 void phases_compare(const PhaseClock *clock, PhaseSpread spreads[PHASE_COUNT]) {

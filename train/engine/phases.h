@@ -27,10 +27,8 @@ typedef struct {
 } PhaseClock;
 
 const char *phase_name(Phase phase);
-/* Returns the phase that it ends. */
-Phase phase_enter(PhaseClock *clock, Phase phase);
-/* Goes back to an interrupted phase, which counts as no new entry. */
-void phase_resume(PhaseClock *clock, Phase phase);
+/* Counts no entry, since it also goes back to an interrupted phase. */
+void phase_switch(PhaseClock *clock, Phase phase);
 
 /* Over the ranks: the mean and deviation of their total seconds, and the sum of their entries. */
 typedef struct {

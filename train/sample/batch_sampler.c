@@ -3,10 +3,13 @@
  * gives each of them a turn, and the main thread then exchanges their ids between two steps. */
 #include "train/sample/batch_sampler.h"
 
+#include <errno.h>
 #include <omp.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/memory.h"
 #include "base/numbers.h"
@@ -40,9 +43,9 @@ struct BatchSampler {
     int64_t first_step, end_step; /* of those under way */
 
     pthread_t helper;
-    pthread_mutex_t lock;
-    pthread_cond_t changed;
-    bool is_at_work, must_end;
+    sem_t begun, ended; /* a round */
+    bool is_at_work;    /* as far as the main thread knows */
+    bool must_end;
     int threads;
     double helper_seconds;
 };
@@ -118,37 +121,29 @@ static void take_turns(BatchSampler *sampler) {
 
 /* The two threads */
 
-static void set_state(BatchSampler *sampler, bool at_work, bool must_end) {
-    REQUIRE(pthread_mutex_lock(&sampler->lock) == 0);
-    sampler->is_at_work = at_work;
-    sampler->must_end = must_end;
-    REQUIRE(pthread_cond_broadcast(&sampler->changed) == 0);
-    REQUIRE(pthread_mutex_unlock(&sampler->lock) == 0);
+static void wake_helper(BatchSampler *sampler) {
+    sampler->is_at_work = true;
+    REQUIRE(sem_post(&sampler->begun) == 0);
 }
 
-/* Returns whether the helper is to go on. */
-static bool await_state(BatchSampler *sampler, bool at_work) {
-    REQUIRE(pthread_mutex_lock(&sampler->lock) == 0);
-    while (sampler->is_at_work != at_work)
-        REQUIRE(pthread_cond_wait(&sampler->changed, &sampler->lock) == 0);
-    bool goes_on = !sampler->must_end;
-    REQUIRE(pthread_mutex_unlock(&sampler->lock) == 0);
-    return goes_on;
+static void await_helper(BatchSampler *sampler) {
+    if (sampler->is_at_work)
+        REQUIRE(TEMP_FAILURE_RETRY(sem_wait(&sampler->ended)) == 0);
+    sampler->is_at_work = false;
 }
 
 static void *help(void *context) {
     BatchSampler *sampler = context;
     omp_set_num_threads(sampler->threads);
-    while (await_state(sampler, true)) {
+    while (TEMP_FAILURE_RETRY(sem_wait(&sampler->begun)) == 0 && !sampler->must_end) {
         take_turns(sampler);
-        set_state(sampler, false, false);
+        REQUIRE(sem_post(&sampler->ended) == 0);
     }
     return NULL;
 }
 
 static void start_helper(BatchSampler *sampler) {
-    REQUIRE(pthread_mutex_init(&sampler->lock, NULL) == 0);
-    REQUIRE(pthread_cond_init(&sampler->changed, NULL) == 0);
+    REQUIRE(sem_init(&sampler->begun, 0, 0) == 0 && sem_init(&sampler->ended, 0, 0) == 0);
     /* Signals are for the main thread. */
     sigset_t all, mask;
     sigfillset(&all);
@@ -188,20 +183,20 @@ static void start_round(BatchSampler *sampler, const Device *device) {
     slot->step = sampler->end_step++;
     uint64_t key = random_at(stream_key(sampler->seed, STREAM_NEIGHBOURS), slot->step);
     batch_begin(&slot->batch, device, key, 0, sampler->source->stack->layer_count);
-    set_state(sampler, true, false);
+    wake_helper(sampler);
 }
 
 SampledBatch batch_sampler_take(BatchSampler *sampler, const Engine *engine, int64_t seed,
                                 int64_t step) {
     const Device *device = &engine->device;
-    await_state(sampler, false);
+    await_helper(sampler);
     if (seed != sampler->seed || step != sampler->first_step) {
         sampler->seed = seed;
         sampler->first_step = sampler->end_step = step;
         sampler->shuffled_epoch = -1;
         do {
             start_round(sampler, device);
-            await_state(sampler, false);
+            await_helper(sampler);
         } while (!batch_is_whole(&slot_of(sampler, step)->batch));
     }
     double start = timer_now() - sampler->helper_seconds;
@@ -228,11 +223,11 @@ Plan *batch_sampler_count(BatchSampler *sampler, const Engine *engine) {
 void batch_sampler_free(BatchSampler *sampler, const Device *device) {
     if (sampler == NULL)
         return;
-    await_state(sampler, false);
-    set_state(sampler, true, true);
+    await_helper(sampler);
+    sampler->must_end = true;
+    wake_helper(sampler);
     REQUIRE(pthread_join(sampler->helper, NULL) == 0);
-    REQUIRE(pthread_cond_destroy(&sampler->changed) == 0);
-    REQUIRE(pthread_mutex_destroy(&sampler->lock) == 0);
+    REQUIRE(sem_destroy(&sampler->begun) == 0 && sem_destroy(&sampler->ended) == 0);
     for (int i = 0; i < sampler->slot_count; i++)
         batch_close(&sampler->slots[i].batch, device);
     free(sampler->slots);
