@@ -11,10 +11,6 @@ void *host_allocate(int64_t bytes) {
     return memory_try_aligned((void *)&data, bytes + HOST_SLACK_BYTES) == STATUS_OK ? data : NULL;
 }
 
-void host_release(void *data) {
-    free(data);
-}
-
 void host_upload(Tensor to, const void *from) {
     int64_t bytes = to.columns * type_size(to.type);
     for (int64_t row = 0; row < to.rows; row++) {

@@ -2,15 +2,16 @@
 #ifndef KERNELS_HOST_H
 #define KERNELS_HOST_H
 
+#include <stdlib.h>
+
 #include "kernels/backend.h"
 
 /* Each allocation has this much to spare, so a kernel may load a whole vector from any element.
  * What it finds past the end of a row is arbitrary, and must not reach a result. */
 enum { HOST_SLACK_BYTES = 128 };
 
-/* As Backend.allocate. */
+/* As Backend.allocate, for free(). */
 void *host_allocate(int64_t bytes);
-void host_release(void *data);
 void host_upload(Tensor to, const void *from);
 void host_download(void *to, Tensor from);
 void host_upload_rows(Tensor to, const int32_t *rows, int64_t count, const float *from);

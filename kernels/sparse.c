@@ -19,6 +19,12 @@ void sparse_allocate_entries(Sparse *matrix, bool weighted) {
     matrix->values = weighted ? NEW_ARRAY(float, sparse_entries(matrix)) : NULL;
 }
 
+void sparse_start_filling(Sparse *matrix, bool weighted) {
+    sparse_allocate_entries(matrix, weighted);
+    /* Each row's start moves one place on, where its entries will push it to the row's end. */
+    memmove(matrix->offsets + 1, matrix->offsets, (size_t)matrix->rows * sizeof *matrix->offsets);
+}
+
 static int by_place(const void *left, const void *right, void *places) {
     int32_t a = ((const int32_t *)places)[(int64_t) * (const int32_t *)left * STRIP_ROWS];
     int32_t b = ((const int32_t *)places)[(int64_t) * (const int32_t *)right * STRIP_ROWS];
@@ -58,16 +64,10 @@ static bool entries_symmetric(const Sparse *matrix) {
 
 static void transpose_entries(const Sparse *matrix, Sparse *transpose) {
     int64_t entries = sparse_entries(matrix);
-    /* Counted two places on, so that the scatter's cursors end up as the offsets. */
-    int64_t *offsets = NEW_ZEROED(int64_t, (int64_t)matrix->columns + 2);
+    int64_t *offsets = transpose->offsets = NEW_ZEROED(int64_t, (int64_t)matrix->columns + 1);
     for (int64_t at = 0; at < entries; at++)
-        offsets[(int64_t)matrix->indices[at] + 2]++;
-    for (int64_t column = 0; column < matrix->columns; column++)
-        offsets[column + 2] += offsets[column + 1];
-
-    transpose->offsets = offsets;
-    transpose->indices = memory_aligned(entries * (int64_t)sizeof(int32_t));
-    transpose->values = matrix->values != NULL ? NEW_ARRAY(float, entries) : NULL;
+        offsets[(int64_t)matrix->indices[at] + 1]++;
+    sparse_start_filling(transpose, matrix->values != NULL);
     for (int32_t row = 0; row < matrix->rows; row++) {
         for (int64_t at = matrix->offsets[row]; at < matrix->offsets[row + 1]; at++) {
             int64_t place = offsets[(int64_t)matrix->indices[at] + 1]++;

@@ -28,6 +28,18 @@ static inline int64_t sparse_entries(const Sparse *matrix) {
 /* To build a matrix: count each row's entries at offsets[row + 1], allocate, and then set them. */
 Sparse sparse_without_entries(int32_t rows, int64_t columns);
 void sparse_allocate_entries(Sparse *matrix, bool weighted);
+/* Or walk twice over the entries, in any order of rows: sparse_put counts each, and after
+ * sparse_start_filling sets it. */
+void sparse_start_filling(Sparse *matrix, bool weighted);
+
+static inline void sparse_put(Sparse *matrix, int64_t row, int64_t column, float value) {
+    int64_t at = matrix->offsets[row + 1]++;
+    if (matrix->indices != NULL)
+        matrix->indices[at] = (int32_t)column;
+    if (matrix->values != NULL)
+        matrix->values[at] = value;
+}
+
 /* The entries alone, each row's by rising column. */
 Sparse sparse_transposed(const Sparse *matrix);
 void sparse_free_entries(Sparse *matrix);

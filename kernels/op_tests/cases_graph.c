@@ -50,13 +50,10 @@ static void deal_columns(OpTest *test, Sparse *matrix, bool keeps_top) {
 }
 
 static Sparse random_matrix(OpTest *test, int64_t rows, int64_t columns, Degrees degrees) {
-    Sparse matrix = {.rows = (int32_t)rows,
-                     .columns = (int32_t)columns,
-                     .offsets = NEW_ZEROED(int64_t, rows + 1)};
+    Sparse matrix = sparse_without_entries((int32_t)rows, columns);
     for (int64_t row = 0; row < rows; row++)
-        matrix.offsets[row + 1] =
-            matrix.offsets[row] + min_i64(random_degree(test, degrees, row), columns);
-    matrix.indices = NEW_ARRAY(int32_t, sparse_entries(&matrix));
+        matrix.offsets[row + 1] = min_i64(random_degree(test, degrees, row), columns);
+    sparse_allocate_entries(&matrix, false);
     deal_columns(test, &matrix, degrees.hubs);
     matrix.values = maybe_host_values(test, sparse_entries(&matrix));
     matrix.row_scale = maybe_host_values(test, rows);

@@ -1,7 +1,5 @@
 #include "train/graph/exchange_plan.h"
 
-#include <string.h>
-
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "train/comm/comm.h"
@@ -70,49 +68,26 @@ static void choose_rows(Peer *peer) {
     free(targets);
 }
 
-/* A matrix is made in two walks over its entries. The first counts them. */
-typedef struct {
-    Sparse matrix;
-    int64_t *next; /* [rows]; NULL in the first walk */
-} Filling;
-
-static void put_entry(Filling *filling, int64_t row, int64_t column, float value) {
-    Sparse *matrix = &filling->matrix;
-    if (filling->next == NULL) {
-        matrix->offsets[row + 1]++;
-        return;
-    }
-    int64_t at = filling->next[row]++;
-    matrix->indices[at] = (int32_t)column;
-    if (matrix->values != NULL)
-        matrix->values[at] = value;
-}
-
-static void start_second_walk(Filling *filling, bool weighted) {
-    sparse_allocate_entries(&filling->matrix, weighted);
-    filling->next = memory_copy(filling->matrix.offsets, filling->matrix.rows, sizeof(int64_t));
-}
-
 /* `wishes` has a row for each that is received, with the peer's members that are to go into it. */
-static void walk_peer(const Peer *peer, const float *weights, int64_t first_row, Filling *wishes,
-                      Filling *apply) {
+static void walk_peer(const Peer *peer, const float *weights, int64_t first_row, Sparse *wishes,
+                      Sparse *apply) {
     const Bipartite *graph = &peer->graph;
     for (int32_t member = 0; member < graph->lefts; member++) {
         int32_t row = peer->member_rows[member];
         if (row >= 0)
-            put_entry(wishes, first_row + row, member, 1);
+            sparse_put(wishes, first_row + row, member, 1);
         for (int64_t at = graph->offsets[member]; at < graph->offsets[member + 1]; at++) {
             int32_t right = graph->neighbors[at];
             float weight = weights != NULL ? weights[at] : 1;
             if (row >= 0)
-                put_entry(apply, peer->targets[right], first_row + row, weight);
+                sparse_put(apply, peer->targets[right], first_row + row, weight);
             else
-                put_entry(wishes, first_row + peer->target_rows[right], member, weight);
+                sparse_put(wishes, first_row + peer->target_rows[right], member, weight);
         }
     }
     for (int32_t right = 0; right < graph->rights; right++)
         if (peer->target_rows[right] >= 0)
-            put_entry(apply, peer->targets[right], first_row + peer->target_rows[right], 1);
+            sparse_put(apply, peer->targets[right], first_row + peer->target_rows[right], 1);
 }
 
 /* A sum travels divided by this, since 16-bit numbers would overflow. */
@@ -172,24 +147,22 @@ static Sparse choose_exchange_plan(Sparse cut, const Halo *halo, ExchangePlan *e
     for (int rank = 0; rank < ranks; rank++)
         starts[rank + 1] = starts[rank] + peers[rank].rows;
 
-    Filling wishes = {.matrix = sparse_without_entries(narrow_i32(starts[ranks]), by_member.rows)};
-    Filling apply = {.matrix = sparse_without_entries(targets, starts[ranks])};
+    Sparse wishes = sparse_without_entries(narrow_i32(starts[ranks]), by_member.rows);
+    Sparse apply = sparse_without_entries(targets, starts[ranks]);
     for (int rank = 0; rank < ranks; rank++)
         walk_peer(&peers[rank], by_member.values, starts[rank], &wishes, &apply);
-    start_second_walk(&wishes, by_member.values != NULL);
-    start_second_walk(&apply, by_member.values != NULL);
+    sparse_start_filling(&wishes, by_member.values != NULL);
+    sparse_start_filling(&apply, by_member.values != NULL);
     for (int rank = 0; rank < ranks; rank++) {
         walk_peer(&peers[rank], by_member.values, starts[rank], &wishes, &apply);
         free(peers[rank].targets);
         free(peers[rank].member_rows);
         free(peers[rank].target_rows);
     }
-    free(wishes.next);
-    free(apply.next);
     free(peers);
     sparse_free_entries(&by_member);
-    exchange_plan->apply = apply.matrix;
-    return wishes.matrix;
+    exchange_plan->apply = apply;
+    return wishes;
 }
 
 ExchangePlan exchange_plan_by_cover(Sparse cut, const Halo *halo, const RowOrder *order,

@@ -19,13 +19,8 @@ typedef struct {
     bool fills;
 } Walk;
 
-static void put(const Walk *walk, Sparse *matrix, int64_t row, int32_t column, float scale) {
-    /* Counted two places on, so that the cursors of the second walk end up as the offsets. */
-    if (!walk->fills) {
-        matrix->offsets[row + 2]++;
-        return;
-    }
-    matrix->indices[matrix->offsets[row + 1]++] = column;
+static void put(Sparse *matrix, int64_t row, int32_t column, float scale) {
+    sparse_put(matrix, row, column, 1);
     if (matrix->row_scale != NULL)
         matrix->row_scale[row] = scale;
 }
@@ -44,7 +39,7 @@ static int64_t pair_of(const Walk *walk, const TypeSegment *segment, int32_t row
     if (cursor->last_loose_row != row) {
         TypeSegments *segments = walk->pairs->segments;
         cursor->last_loose_row = row;
-        put(walk, &segments->combine.forward, row,
+        put(&segments->combine.forward, row,
             (int32_t)(++cursor->last_loose_pair - segments->loose_starts[0]), 1);
     }
     return cursor->last_loose_pair;
@@ -63,13 +58,13 @@ static void walk_row(const Walk *walk, const TypeSegment *segment, int32_t row) 
         Cursor *cursor = &walk->cursors[relation];
         float scale = 1 / (float)cursor->degree;
         if (source < 0) {
-            put(walk, &walk->pairs->sources, pair_of(walk, segment, row, cursor),
+            put(&walk->pairs->sources, pair_of(walk, segment, row, cursor),
                 typed->edges->sources[at], scale);
             continue;
         }
         const TypeSegment *from = &walk->pairs->segments->list[typed->segment_of_row[source]];
         Spread *spread = spread_of(from, relation);
-        put(walk, &spread->means.forward, row - spread->first_target, source - from->first, scale);
+        put(&spread->means.forward, row - spread->first_target, source - from->first, scale);
     }
 }
 
@@ -93,15 +88,12 @@ static void walk_edges(const Walk *walk) {
 }
 
 static void prepare(const Walk *walk, Sparse *matrix, bool scaled) {
-    int64_t rows = matrix->rows;
-    if (!walk->fills) {
-        matrix->offsets = NEW_ZEROED(int64_t, rows + 2);
-        matrix->row_scale = scaled ? NEW_ZEROED(float, rows) : NULL;
-        return;
+    if (walk->fills) {
+        sparse_start_filling(matrix, false);
+        matrix->row_scale = scaled ? NEW_ZEROED(float, matrix->rows) : NULL;
+    } else {
+        *matrix = sparse_without_entries(matrix->rows, matrix->columns);
     }
-    for (int64_t row = 0; row < rows; row++)
-        matrix->offsets[row + 2] += matrix->offsets[row + 1];
-    matrix->indices = memory_aligned(matrix->offsets[rows + 1] * (int64_t)sizeof(int32_t));
 }
 
 static void take_walk(const Walk *walk) {

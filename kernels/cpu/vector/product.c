@@ -1,7 +1,8 @@
 #include "kernels/cpu/vector/product.h"
 
+#include <dnnl.h>
+
 #include "kernels/cpu/cpu.h"
-#include "kernels/cpu/sgemm.h"
 
 enum {
     PANEL_VECTORS = LANES == 16 ? 6 : 12,
@@ -253,6 +254,16 @@ static void lists_panel(Tensor out, const Lists *lists, Tensor panel, bool accum
                         Prefetch *prefetch) {
     WITH_CONSTANT_COUNT(divide_up(out.columns, LANES), PANEL_VECTORS,
                         lists_vectors(out, lists, panel, accumulate, prefetch, COUNT));
+}
+
+/* out = a * b, or out += a * b, on the calling thread. No dimension is 0. */
+static void sgemm(Tensor out, Tensor a, Tensor b, bool accumulate) {
+    dnnl_status_t status =
+        dnnl_sgemm('N', 'N', out.rows, out.columns, a.columns, 1, a.data, a.stride, b.data,
+                   b.stride, accumulate ? 1 : 0, out.data, out.stride);
+    if (status != dnnl_success)
+        error_fatal("oneDNN failed a matrix product with status %d%s", (int)status,
+                    status == dnnl_out_of_memory ? ": out of memory" : "");
 }
 
 void product_add(Tensor out, Tensor left, const Factor *factor, bool accumulate, Prefetch *prefetch,
