@@ -142,6 +142,10 @@ static Status check_room(const Workload *work, const PartitionOptions *options, 
 Status budget_choose_method(const Dataset *dataset, const PartitionOptions *options,
                             Method *method) {
     Workload work = {dataset_sizes(dataset), {dataset->nodes, dataset->edges}, true};
+    /* Counting a typed graph's entries takes a copy of its edges. */
+    if (!options->reuse && dataset->edge_types)
+        TRY(memory_check_room(dataset->edges * (int64_t)sizeof(Node) +
+                              dataset->nodes * (int64_t)sizeof(int64_t)));
     if (!options->reuse)
         work.graph.entries = graph_count_entries(dataset, &work.borrowed);
     int64_t budget = budget_of(options);

@@ -193,6 +193,23 @@ def test_a_large_array_that_does_not_fit_is_a_status(call, large, tmp_path):
 
 
 @pytest.mark.optimised
+def test_a_batch_that_does_not_fit_is_a_status(call, large, tmp_path):
+    (tmp_path / "large").symlink_to(large)
+    dense = "train large/edges --hidden 2 --layers 2 --epochs 1 --threads 1"
+    whole = "--fanouts 1000,1000 --batch-size 20000 --eval-fanouts 1,1 --force -o out"
+    *batches, inductive, last = call(
+        f"@limit 0 75 {dense} {whole}",  # its sampled edges
+        f"@limit 0 250 {dense} {whole}",  # its blocks
+        f"@limit 0 150 train large/small {WIDE} {whole}",  # its workspace
+        f"@limit 0 75 {dense} --inductive -o inductive",
+        f"@limit 0 250 {dense} --fanouts 2,2 --force -o out",
+    )
+    for result in batches:
+        assert result.status == NO_MEMORY and "lower --batch-size" in result.message, result
+    assert (inductive.status, last.status) == (NO_MEMORY, OK)
+
+
+@pytest.mark.optimised
 def test_all_ranks_learn_that_one_lacks_memory(call, large, tmp_path):
     (tmp_path / "large").symlink_to(large)
     train = f"train large/small {WIDE} -o even|odd"
@@ -201,3 +218,12 @@ def test_all_ranks_learn_that_one_lacks_memory(call, large, tmp_path):
             (OK, OUTPUT_EXISTS) if rank % 2 else (NO_MEMORY, OK)
         )
         assert rank % 2 or re.match("rank 1 on .*: out of memory", first.message)
+
+
+@pytest.mark.optimised
+def test_all_ranks_learn_that_one_lacks_memory_for_a_batch(call, large, tmp_path):
+    (tmp_path / "large").symlink_to(large)
+    train = f"train large/small {WIDE} --fanouts 2,2 --batch-size 6000 -o even|odd"
+    for rank, (result,) in enumerate(call(f"@limit 2 80 {train}", ranks=4)):
+        assert result.status == (OK if rank % 2 else NO_MEMORY)
+        assert rank % 2 or re.match("rank 1 on .*: out of memory.*--batch-size", result.message)

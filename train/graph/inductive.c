@@ -1,18 +1,35 @@
 #include "train/graph/inductive.h"
 
 #include "base/memory.h"
+#include "train/comm/comm.h"
 #include "train/graph/halo.h"
 
-InductiveGraph inductive_graph_make(const RankGraph *whole) {
+static Status allocate_edges(Shard *to, const Shard *from) {
+    TRY_ZEROED(to->offsets, (int64_t)from->nodes + 1);
+    TRY_ARRAY(to->sources, from->edges);
+    if (from->weights != NULL)
+        TRY_ARRAY(to->weights, from->edges);
+    if (from->edge_types != NULL)
+        TRY_ARRAY(to->edge_types, from->edges);
+    return STATUS_OK;
+}
+
+Status inductive_graph_make(InductiveGraph *inductive, const RankGraph *whole) {
     const Shard *from = &whole->shard;
     bool *seen = NEW_ARRAY(bool, from->nodes);
-    InductiveGraph inductive = {*whole, seen};
+    *inductive = (InductiveGraph){*whole, seen};
     if (rank_graph_is_counted(whole)) {
-        inductive.graph.counts.inductive = true;
+        inductive->graph.counts.inductive = true;
         counts_hold_per_node(&whole->counts, sizeof *seen);
         counter_hold(whole->counts.memory, PLACE_HOST, counts_edge_bytes(&whole->counts));
-        return inductive;
+        return STATUS_OK;
     }
+    Shard *to = &inductive->graph.shard;
+    to->offsets = NULL;
+    to->sources = NULL;
+    to->weights = NULL;
+    to->edge_types = NULL;
+    TRY(comm_agree(allocate_edges(to, from)));
     for (int32_t node = 0; node < from->nodes; node++)
         seen[node] = from->split[node] != SPLIT_VAL && from->split[node] != SPLIT_TEST;
     RowOrder order = rows_empty(from);
@@ -21,11 +38,6 @@ InductiveGraph inductive_graph_make(const RankGraph *whole) {
     Halo halo = halo_find(whole, &edges);
     bool *remote_seen = halo_fetch(&halo, seen, sizeof(bool));
 
-    Shard *to = &inductive.graph.shard;
-    to->offsets = NEW_ZEROED(int64_t, (int64_t)from->nodes + 1);
-    to->sources = NEW_ARRAY(Node, from->edges);
-    to->weights = from->weights != NULL ? NEW_ARRAY(float, from->edges) : NULL;
-    to->edge_types = from->edge_types != NULL ? NEW_ARRAY(uint16_t, from->edges) : NULL;
     to->edges = 0;
     for (int32_t node = 0; node < from->nodes; node++) {
         for (int64_t at = from->offsets[node]; seen[node] && at < from->offsets[node + 1]; at++) {
@@ -44,7 +56,7 @@ InductiveGraph inductive_graph_make(const RankGraph *whole) {
     free(remote_seen);
     halo_free(&halo);
     rows_free(&order);
-    return inductive;
+    return STATUS_OK;
 }
 
 void inductive_graph_free(InductiveGraph *inductive) {

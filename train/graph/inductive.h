@@ -9,8 +9,8 @@ typedef struct {
     bool *seen;      /* [the shard's nodes]: neither validation nor test */
 } InductiveGraph;
 
-/* Keeps the edges between seen nodes. Collective. */
-InductiveGraph inductive_graph_make(const RankGraph *whole);
+/* Keeps the edges between seen nodes. Collective. Free the graph whatever the result. */
+MUST_CHECK Status inductive_graph_make(InductiveGraph *inductive, const RankGraph *whole);
 /* Accepts a zeroed one. */
 void inductive_graph_free(InductiveGraph *inductive);
 

@@ -81,24 +81,27 @@ static Status build_blocks(Plan *plan, const Device *device, const RankGraph *gr
     return STATUS_OK;
 }
 
-void plan_equip_stage(Plan *plan, int k, const Engine *engine, const PlanRequest *request) {
-    const Device *device = &engine->device;
+static Status make_stale_tensors(Plan *plan, int k, const Engine *engine, bool with_gradients) {
     Stage *stage = &plan->stages[k];
     const LayerShape *layer = &plan->stack->layers[k];
-    const Block *block = stage->block;
-    int64_t received = block != NULL ? block->apply.forward.columns : 0;
-    if (request->stale && block != NULL && stage->order != ORDER_CONSTANT) {
-        int64_t width = stage->order == ORDER_TRANSFORM_FIRST ? layer->transformed : layer->in;
-        stage->stale_rows =
-            device_tensor(device, tensor_packed(engine->rows_type, received, width));
-        if (request->stale_gradients &&
-            (k > 0 || plan->stack->learns_input || stage->order == ORDER_TRANSFORM_FIRST))
-            stage->stale_gradients = device_tensor(
-                device, tensor_packed(engine->rows_type, block->send.forward.rows, width));
-    }
-    if (request->training && block != NULL && layer->aggregation.per_edge)
-        stage->halo_nodes =
-            device_tensor_from(device, tensor_packed(TYPE_I32, received, 1), block->halo_nodes);
+    if (stage->block == NULL || stage->order == ORDER_CONSTANT)
+        return STATUS_OK;
+    bool transforms = stage->order == ORDER_TRANSFORM_FIRST;
+    Tensor shape = tensor_packed(engine->rows_type, stage->block->apply.forward.columns,
+                                 transforms ? layer->transformed : layer->in);
+    TRY(device_try_tensor(&engine->device, shape, false, &stage->stale_rows));
+    shape.rows = stage->block->send.forward.rows;
+    if (with_gradients && (k > 0 || plan->stack->learns_input || transforms))
+        TRY(device_try_tensor(&engine->device, shape, false, &stage->stale_gradients));
+    return STATUS_OK;
+}
+
+void plan_upload_halo_nodes(Plan *plan, int k, const Device *device) {
+    Stage *stage = &plan->stages[k];
+    if (stage->block != NULL && plan->stack->layers[k].aggregation.per_edge)
+        stage->halo_nodes = device_tensor_from(
+            device, tensor_packed(TYPE_I32, stage->block->apply.forward.columns, 1),
+            stage->block->halo_nodes);
 }
 
 static void settle_stage(Plan *plan, int k, const RankGraph *graph, const PlanRequest *request) {
@@ -138,7 +141,10 @@ Status plan_build(Plan *plan, Engine *engine, const Stack *stack, const RankGrap
     TRY(build_blocks(plan, &engine->device, graph, request));
     for (int k = 0; k < stack->layer_count; k++) {
         settle_stage(plan, k, graph, request);
-        plan_equip_stage(plan, k, engine, request);
+        if (request->stale)
+            TRY(comm_agree(make_stale_tensors(plan, k, engine, request->stale_gradients)));
+        if (request->training)
+            plan_upload_halo_nodes(plan, k, &engine->device);
     }
     return STATUS_OK;
 }

@@ -93,12 +93,13 @@ Tensor plan_aggregated_shape(const Plan *plan, int k, const Engine *engine);
 /* Each row's index in the dataset, which the caller frees. On any thread. */
 Node *plan_list_nodes(const Plan *plan, const Shard *shard);
 
-/* The labels of those rows as the loss takes them, unknown for all but the wanted nodes. Local. */
-Tensor plan_labels(const Plan *plan, const Device *device, const RankGraph *graph,
-                   const bool *wanted);
+/* The labels of those rows as the loss takes them, unknown for all but the wanted nodes. Free the
+ * tensor whatever the result. Local. */
+MUST_CHECK Status plan_labels(const Plan *plan, const Device *device, const RankGraph *graph,
+                              const bool *wanted, Tensor *tensor);
 
-/* Makes the tensors of a stage that has its block and its order. Local, as is the rest. */
-void plan_equip_stage(Plan *plan, int k, const Engine *engine, const PlanRequest *request);
+/* For training, where the stage's block has them. Local, as is the rest. */
+void plan_upload_halo_nodes(Plan *plan, int k, const Device *device);
 
 ProductOrder plan_choose_order(const Plan *plan, int k, const int64_t size[SIZE_COUNT],
                                const PlanRequest *request);

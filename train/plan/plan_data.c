@@ -45,15 +45,17 @@ Status plan_precompute_aggregation(Plan *plan, Engine *engine) {
     return status;
 }
 
-Tensor plan_labels(const Plan *plan, const Device *device, const RankGraph *graph,
-                   const bool *wanted) {
+Status plan_labels(const Plan *plan, const Device *device, const RankGraph *graph,
+                   const bool *wanted, Tensor *tensor) {
     const Schema *schema = &graph->set.schema;
     int64_t rows = plan_outputs(plan), size = schema_label_bytes(schema);
     ElementType type = schema_label_format(schema)->value_bytes == 1 ? TYPE_I8 : TYPE_I32;
     Tensor shape = tensor_packed(type, rows, schema_label_width(schema));
+    TRY(device_try_tensor(device, shape, false, tensor));
     if (rank_graph_is_counted(graph))
-        return device_tensor(device, shape);
-    char *labels = memory_alloc(rows, (size_t)size);
+        return STATUS_OK;
+    char *labels = NULL;
+    TRY_ARRAY(labels, rows * size);
     for (int64_t row = 0; row < rows; row++) {
         int32_t node = plan->order.node[row];
         if (wanted[node])
@@ -62,7 +64,7 @@ Tensor plan_labels(const Plan *plan, const Device *device, const RankGraph *grap
         else
             memset(labels + row * size, LABEL_UNKNOWN, (size_t)size);
     }
-    Tensor tensor = device_tensor_from(device, shape, labels);
+    device_upload(device, *tensor, labels);
     free(labels);
-    return tensor;
+    return STATUS_OK;
 }

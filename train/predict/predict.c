@@ -139,8 +139,9 @@ static Status write_from_chunks(Predictor *predictor, const char *path) {
     Layerwise *layerwise = NULL;
     Status status = comm_agree(
         layerwise_new(predictor->engine, &source, &predictor->plan, INT32_MAX, &layerwise));
+    if (status == STATUS_OK)
+        status = layerwise_run(layerwise, 0);
     if (status == STATUS_OK) {
-        layerwise_run(layerwise, 0);
         status = write_rows(predictor, path, layerwise_logits(layerwise),
                             predictor->request->embeddings ? layerwise_last_input(layerwise)
                                                            : NO_TENSOR);

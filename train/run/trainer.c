@@ -65,8 +65,8 @@ Status trainer_set_up(Trainer *trainer, const LossWeights *weights) {
                   graph, &trainer->targets, weights));
     unsigned metrics = task_of(&graph->set.schema)->metrics | options->metrics |
                        METRIC_BIT(options->select) | (options->tune_threshold ? TUNED_METRICS : 0);
-    trainer->evaluator = evaluator_new(engine, &trainer->evaluation, trainer->layerwise, graph,
-                                       &trainer->targets, metrics);
+    TRY(evaluator_new(engine, &trainer->evaluation, trainer->layerwise, graph, &trainer->targets,
+                      metrics, &trainer->evaluator));
     Tensor values = trainer->model.values;
     counter_hold(engine->device.counter, PLACE_HOST, tensor_bytes(values));
     if (engine->device.counter == NULL)

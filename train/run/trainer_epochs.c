@@ -52,7 +52,7 @@ static void note_longest(double *longest, double start) {
 static Status evaluate(Trainer *trainer, EpochRecord *record) {
     double start = timer_now();
     bool first = trainer->latest_epoch < 0;
-    trainer->latest = evaluator_run(trainer->evaluator, trainer->options->seed);
+    TRY(evaluator_run(trainer->evaluator, trainer->options->seed, &trainer->latest));
     trainer->latest_epoch = record->epoch;
     note_longest(&trainer->pace.longest_evaluation, start);
     record->evaluated = true;
@@ -115,27 +115,28 @@ static Status confer(Loop *loop, RankEpoch mine) {
     return STATUS_OK;
 }
 
-static RankEpoch take_step(Trainer *trainer) {
+static Status take_step(Trainer *trainer, RankEpoch *mine) {
     Engine *engine = trainer->engine;
     int64_t epoch = trainer->record.epoch + 1;
     engine->halo_bytes = engine->reduce_bytes = 0;
-    double start = timer_now();
-    double loss = step_take(&trainer->step, epoch);
-    RankEpoch mine = {.seconds = timer_now() - start,
-                      .halo_bytes = engine->halo_bytes,
-                      .reduce_bytes = engine->reduce_bytes};
+    double start = timer_now(), loss = 0;
+    TRY(step_take(&trainer->step, epoch, &loss));
+    *mine = (RankEpoch){.seconds = timer_now() - start,
+                        .halo_bytes = engine->halo_bytes,
+                        .reduce_bytes = engine->reduce_bytes};
     note_longest(&trainer->pace.longest_step, start);
     log_detail("epoch %lld: loss %.6f, %s on this rank", (long long)epoch, loss,
-               text_seconds(mine.seconds).text);
+               text_seconds(mine->seconds).text);
     trainer->record = (EpochRecord){
         .epoch = epoch, .loss = loss, .rate = optimizer_rate(&trainer->step.optimizer, epoch)};
-    return mine;
+    return STATUS_OK;
 }
 
 static Status take_epoch(Loop *loop) {
     Trainer *trainer = loop->trainer;
     EpochRecord *record = &trainer->record;
-    RankEpoch mine = take_step(trainer);
+    RankEpoch mine;
+    TRY(take_step(trainer, &mine));
     loop->saved = false;
     TRY(check_step_loss(trainer));
     if (record->epoch == 1 && trainer->options->save_gradients)

@@ -117,7 +117,7 @@ static Status make_sampled_plans(Trainer *trainer, const PlanRequest *evaluation
 Status trainer_make_plans(Trainer *trainer) {
     const TrainOptions *options = trainer->options;
     if (options->inductive)
-        trainer->inductive = inductive_graph_make(&trainer->graph);
+        TRY(inductive_graph_make(&trainer->inductive, &trainer->graph));
     bool constant_input =
         options->dropout.input == 0 && options->fanouts == NULL && trainer->model.has_plain_input;
     PlanRequest training = {.name = "training",

@@ -38,18 +38,19 @@ static Status check_divergence(const Trainer *trainer, Summary *summary) {
 }
 
 /* Leaves the evaluator with the selected model's result. */
-static void score_best(Trainer *trainer, Summary *summary) {
+static Status score_best(Trainer *trainer, Summary *summary) {
     if (summary->best_epoch != trainer->latest_epoch) {
         device_upload(&trainer->engine->device, trainer->model.values, trainer->best_values);
         const Embeddings *embeddings = trainer_embeddings(trainer);
         if (embeddings != NULL)
             ops_map(&trainer->engine->device, embeddings->values, embeddings->best, NULL);
-        trainer->latest = evaluator_run(trainer->evaluator, trainer->options->seed);
+        TRY(evaluator_run(trainer->evaluator, trainer->options->seed, &trainer->latest));
     }
     if (trainer->options->tune_threshold)
         evaluator_tune(trainer->evaluator, summary->select);
     memcpy(summary->best, trainer->latest->scores, sizeof summary->best);
     trainer->evaluator->task->scoring->advise(trainer->evaluator->scorer);
+    return STATUS_OK;
 }
 
 static Status write_model(const Trainer *trainer, const RunFolder *folder) {
@@ -101,8 +102,7 @@ static void save_earlier_model(Trainer *trainer, const RunFolder *folder, Summar
         return;
     char *cause = text_copy(error_message());
     trainer->latest_epoch = -1;
-    score_best(trainer, summary);
-    if (write_model(trainer, folder) == STATUS_OK)
+    if (score_best(trainer, summary) == STATUS_OK && write_model(trainer, folder) == STATUS_OK)
         error_record("%s. %s keeps the selected model, of epoch %lld", cause, folder->path,
                      (long long)summary->best_epoch);
     else
@@ -189,7 +189,7 @@ Status trainer_run(Trainer *trainer, RunFolder *folder, double preparation_secon
         TRY(run_folder_claim(folder, TRACE_FILE_NAME));
         TRY(profile_report(trainer->engine->profile, &trainer->engine->clock, folder->path));
     }
-    score_best(trainer, summary);
+    TRY(score_best(trainer, summary));
     TRY(write_model(trainer, folder));
     return comm_agree(comm_rank() == 0 ? summary_write(summary, folder) : STATUS_OK);
 }

@@ -60,18 +60,18 @@ static int32_t fanout_of(const Batch *batch) {
     return batch->source->fanouts != NULL ? batch->source->fanouts[batch->layer] : ALL_NEIGHBOURS;
 }
 
-static void sample_layer(Batch *batch) {
+static Status sample_layer(Batch *batch) {
     const BatchSource *source = batch->source;
     RowOrder *order = &batch->plan.order;
-    batch->sampled =
-        neighbours_sample(&source->neighbour_sampler, random_at(batch->key, batch->layer),
-                          fanout_of(batch), order->node, order->count);
+    TRY(neighbours_sample(&source->neighbour_sampler, random_at(batch->key, batch->layer),
+                          fanout_of(batch), order->node, order->count, &batch->sampled));
     for (int64_t at = 0, end = batch->sampled.offsets[batch->sampled.rows]; at < end; at++) {
         int32_t node = shard_node(&source->graph->shard, batch->sampled.sources[at]);
         if (node >= 0)
             rows_add_node(order, node);
     }
     batch->halo = halo_mark(source->graph, &batch->sampled);
+    return STATUS_OK;
 }
 
 /* Once the order has the layer's sources. */
@@ -90,19 +90,21 @@ static BlockShape settle_stage(Batch *batch) {
     return shape;
 }
 
-static void end_layer(Batch *batch) {
+static Status end_layer(Batch *batch) {
     const BatchSource *source = batch->source;
     RowOrder *order = &batch->plan.order;
     for (int64_t i = 0; i < batch->halo.send_starts[comm_size()]; i++)
         rows_add_node(order, batch->halo.requested[i]);
     Stage *stage = &batch->plan.stages[batch->layer];
     BlockShape shape = settle_stage(batch);
+    TRY(block_check_room(source->graph, &batch->sampled, &batch->halo, shape));
     stage->block = stage->own_block = block_make(&source->graph->shard, order, &batch->sampled,
                                                  &batch->halo, source->node_scales, shape);
     stage->block->halo_nodes = batch->halo_nodes;
     batch->halo_nodes = NULL;
     neighbours_free(&batch->sampled);
     halo_free(&batch->halo);
+    return STATUS_OK;
 }
 
 /* Goes back to the next graph layer and returns true, or else ends the batch. */
@@ -123,11 +125,10 @@ static bool next_graph_layer(Batch *batch) {
     return false;
 }
 
-void batch_take_turn(Batch *batch) {
+Status batch_take_turn(Batch *batch) {
     if (batch->layer < batch->plan.end_layer)
-        end_layer(batch);
-    if (next_graph_layer(batch))
-        sample_layer(batch);
+        TRY(end_layer(batch));
+    return next_graph_layer(batch) ? sample_layer(batch) : STATUS_OK;
 }
 
 void batch_count(Batch *batch, int level, int64_t all_seeds, int64_t seeds, int64_t most_edges) {
@@ -184,6 +185,7 @@ void batch_upload(Batch *batch, const Engine *engine) {
             comm_sum_integers(&stage->all_targets, 1);
         if (stage->block != NULL)
             block_place(stage->block, device);
-        plan_equip_stage(plan, k, engine, &(PlanRequest){.training = batch->source->training});
+        if (batch->source->training)
+            plan_upload_halo_nodes(plan, k, device);
     }
 }

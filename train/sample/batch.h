@@ -42,7 +42,8 @@ void batch_close(Batch *batch, const Device *device);
 
 /* Starts an empty batch for the layers [first_layer, end_layer). Add the seeds to its order. */
 void batch_begin(Batch *batch, const Device *device, uint64_t key, int first_layer, int end_layer);
-void batch_take_turn(Batch *batch);
+/* After a failure the batch can only be begun anew, or closed. */
+MUST_CHECK Status batch_take_turn(Batch *batch);
 /* Collective. */
 void batch_exchange(Batch *batch);
 

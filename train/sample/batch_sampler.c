@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -48,6 +49,8 @@ struct BatchSampler {
     bool must_end;
     int threads;
     double helper_seconds;
+    Status status;                     /* of the helper's last round */
+    char message[ERROR_MESSAGE_BYTES]; /* of its failure, since each thread has its own */
 };
 
 static double share_of(const RankGraph *graph, const float *class_weights, int32_t node) {
@@ -111,12 +114,13 @@ static Slot *slot_of(const BatchSampler *sampler, int64_t step) {
     return &sampler->slots[step % sampler->slot_count];
 }
 
-static void take_turns(BatchSampler *sampler) {
+static Status take_turns(BatchSampler *sampler) {
     double start = timer_now();
     add_seeds(sampler, slot_of(sampler, sampler->end_step - 1));
     for (int64_t step = sampler->first_step; step < sampler->end_step; step++)
-        batch_take_turn(&slot_of(sampler, step)->batch);
+        TRY(batch_take_turn(&slot_of(sampler, step)->batch));
     sampler->helper_seconds = timer_now() - start;
+    return STATUS_OK;
 }
 
 /* The two threads */
@@ -136,7 +140,9 @@ static void *help(void *context) {
     BatchSampler *sampler = context;
     omp_set_num_threads(sampler->threads);
     while (TEMP_FAILURE_RETRY(sem_wait(&sampler->begun)) == 0 && !sampler->must_end) {
-        take_turns(sampler);
+        sampler->status = take_turns(sampler);
+        if (sampler->status != STATUS_OK)
+            (void)snprintf(sampler->message, sizeof sampler->message, "%s", error_message());
         REQUIRE(sem_post(&sampler->ended) == 0);
     }
     return NULL;
@@ -186,24 +192,32 @@ static void start_round(BatchSampler *sampler, const Device *device) {
     wake_helper(sampler);
 }
 
-SampledBatch batch_sampler_take(BatchSampler *sampler, const Engine *engine, int64_t seed,
-                                int64_t step) {
-    const Device *device = &engine->device;
+static Status finish_round(BatchSampler *sampler) {
     await_helper(sampler);
+    if (sampler->status != STATUS_OK)
+        error_record("%s", sampler->message);
+    return comm_agree(sampler->status);
+}
+
+Status batch_sampler_take(BatchSampler *sampler, const Engine *engine, int64_t seed, int64_t step,
+                          SampledBatch *batch) {
+    const Device *device = &engine->device;
+    TRY(finish_round(sampler));
     if (seed != sampler->seed || step != sampler->first_step) {
         sampler->seed = seed;
         sampler->first_step = sampler->end_step = step;
         sampler->shuffled_epoch = -1;
         do {
             start_round(sampler, device);
-            await_helper(sampler);
+            TRY(finish_round(sampler));
         } while (!batch_is_whole(&slot_of(sampler, step)->batch));
     }
     double start = timer_now() - sampler->helper_seconds;
     Slot *slot = slot_of(sampler, sampler->first_step++);
     start_round(sampler, device);
     batch_upload(&slot->batch, engine);
-    return (SampledBatch){&slot->batch.plan, slot->loss_divisor, timer_now() - start};
+    *batch = (SampledBatch){&slot->batch.plan, slot->loss_divisor, timer_now() - start};
+    return STATUS_OK;
 }
 
 Plan *batch_sampler_count(BatchSampler *sampler, const Engine *engine) {

@@ -20,9 +20,10 @@ typedef struct {
     double seconds;      /* that both threads spent on sampling since the last batch */
 } SampledBatch;
 
-/* Steps count from 1, through all epochs. Fastest when they follow each other. */
-SampledBatch batch_sampler_take(BatchSampler *sampler, const Engine *engine, int64_t seed,
-                                int64_t step);
+/* Steps count from 1, through all epochs. Fastest when they follow each other. After a failure the
+ * sampler can only be freed. */
+MUST_CHECK Status batch_sampler_take(BatchSampler *sampler, const Engine *engine, int64_t seed,
+                                     int64_t step, SampledBatch *batch);
 /* In its place for a counted graph: fills the sampler with the largest batches, and gives one. */
 Plan *batch_sampler_count(BatchSampler *sampler, const Engine *engine);
 /* Accepts NULL. */

@@ -77,8 +77,8 @@ static void sample_on_host(const SampleGraph *graph, const NeighbourSample *samp
                      (int32_t)min_i64(SAMPLED_TOGETHER, sample->rows - first));
 }
 
-RowEdges neighbours_sample(const NeighbourSampler *sampler, uint64_t key, int32_t fanout,
-                           const int32_t *nodes, int32_t count) {
+Status neighbours_sample(const NeighbourSampler *sampler, uint64_t key, int32_t fanout,
+                         const int32_t *nodes, int32_t count, RowEdges *sampled) {
     int64_t *offsets = NEW_ZEROED(int64_t, (int64_t)count + 1);
     for (int32_t row = 0; row < count; row++) {
         __builtin_prefetch(sampler->graph.offsets +
@@ -87,24 +87,24 @@ RowEdges neighbours_sample(const NeighbourSampler *sampler, uint64_t key, int32_
         offsets[row + 1] =
             offsets[row] + (fanout == ALL_NEIGHBOURS ? candidates : min_i64(fanout, candidates));
     }
-    int64_t edges = offsets[count];
+    *sampled = (RowEdges){.rows = count, .offsets = offsets};
+    TRY_ARRAY(sampled->sources, offsets[count]);
+    if (sampler->weighs)
+        TRY_ARRAY(sampled->weights, offsets[count]);
+    if (sampler->graph.types != NULL)
+        TRY_ARRAY(sampled->types, offsets[count]);
     NeighbourSample sample = {.key = key,
                               .rows = count,
                               .nodes = nodes,
                               .offsets = offsets,
-                              .sources = NEW_ARRAY(Node, edges),
-                              .weights = sampler->weighs ? NEW_ARRAY(float, edges) : NULL,
-                              .types =
-                                  sampler->graph.types != NULL ? NEW_ARRAY(uint16_t, edges) : NULL};
+                              .sources = (Node *)sampled->sources,
+                              .weights = (float *)sampled->weights,
+                              .types = (uint16_t *)sampled->types};
     if (sampler->on_device != NULL && fanout <= MOST_DEVICE_FANOUT)
         sampler->accelerator->sample(sampler->on_device, &sample);
     else
         sample_on_host(&sampler->graph, &sample);
-    return (RowEdges){.rows = count,
-                      .offsets = offsets,
-                      .sources = sample.sources,
-                      .weights = sample.weights,
-                      .types = sample.types};
+    return STATUS_OK;
 }
 
 void neighbours_free(RowEdges *edges) {

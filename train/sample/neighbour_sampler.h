@@ -24,10 +24,10 @@ void neighbour_sampler_use_device(NeighbourSampler *sampler, const Device *devic
 void neighbour_sampler_free(NeighbourSampler *sampler);
 
 /* Up to `fanout` in-edges for each of nodes[count], without replacement and in their own order.
- * Where weights are used, they weigh as much more as they are fewer. Free the result with
- * neighbours_free. On any thread, but on one at a time for each sampler. */
-RowEdges neighbours_sample(const NeighbourSampler *sampler, uint64_t key, int32_t fanout,
-                           const int32_t *nodes, int32_t count);
+ * Where weights are used, they weigh as much more as they are fewer. Free them with
+ * neighbours_free, whatever the result. On any thread, but on one at a time for each sampler. */
+MUST_CHECK Status neighbours_sample(const NeighbourSampler *sampler, uint64_t key, int32_t fanout,
+                                    const int32_t *nodes, int32_t count, RowEdges *sampled);
 void neighbours_free(RowEdges *edges);
 
 #endif

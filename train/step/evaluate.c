@@ -22,10 +22,10 @@ static void evaluation_pass(void *context) {
     engine_give(engine, logits);
 }
 
-Evaluator *evaluator_new(Engine *engine, Plan *plan, Layerwise *layerwise, const RankGraph *graph,
-                         const Targets *targets, unsigned metrics) {
+Status evaluator_new(Engine *engine, Plan *plan, Layerwise *layerwise, const RankGraph *graph,
+                     const Targets *targets, unsigned metrics, Evaluator **made) {
     int32_t rows = plan_outputs(plan);
-    Evaluator *evaluator = NEW_ARRAY(Evaluator, 1);
+    Evaluator *evaluator = *made = NEW_ARRAY(Evaluator, 1);
     *evaluator = (Evaluator){
         .task = task_of(&graph->set.schema),
         .engine = engine,
@@ -33,13 +33,14 @@ Evaluator *evaluator_new(Engine *engine, Plan *plan, Layerwise *layerwise, const
         .layerwise = layerwise,
         .graph = graph,
         .targets = targets,
-        .labels = plan_labels(plan, &engine->device, graph, targets->evaluated),
         .losses = device_host_array(&engine->device, rows, sizeof(float)),
     };
     evaluator->scorer = evaluator->task->scoring->open(
         &(ScoredRows){engine, graph, targets, &plan->order, rows, metrics, &evaluator->result});
+    TRY(comm_agree(
+        plan_labels(plan, &engine->device, graph, targets->evaluated, &evaluator->labels)));
     engine_trace(engine, &evaluator->memory_plan, evaluation_pass, evaluator);
-    return evaluator;
+    return STATUS_OK;
 }
 
 static void run_pass(Evaluator *evaluator) {
@@ -47,11 +48,11 @@ static void run_pass(Evaluator *evaluator) {
     evaluator->task->scoring->score(evaluator->scorer);
 }
 
-const Evaluation *evaluator_run(Evaluator *evaluator, int64_t seed) {
+Status evaluator_run(Evaluator *evaluator, int64_t seed, const Evaluation **result) {
     const Plan *plan = evaluator->plan;
     engine_enter(evaluator->engine, PHASE_EVALUATION);
     if (evaluator->layerwise != NULL)
-        layerwise_run(evaluator->layerwise, stream_key(seed, STREAM_EVALUATION));
+        TRY(layerwise_run(evaluator->layerwise, stream_key(seed, STREAM_EVALUATION)));
     run_pass(evaluator);
 
     double losses[SPLIT_COUNT] = {0};
@@ -62,7 +63,8 @@ const Evaluation *evaluator_run(Evaluator *evaluator, int64_t seed) {
         evaluator->result.scores[split].values[METRIC_LOSS] =
             losses[split] / (double)max_i64(evaluator->targets->labels[split], 1);
     engine_enter(evaluator->engine, PHASE_OTHER);
-    return &evaluator->result;
+    *result = &evaluator->result;
+    return STATUS_OK;
 }
 
 void evaluator_tune(Evaluator *evaluator, Metric select) {

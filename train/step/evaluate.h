@@ -22,12 +22,13 @@ typedef struct {
 
 /* `plan` wants targets->evaluated and has its input, or gives its rows to `layerwise`, which may be
  * NULL. `metrics` has a bit for each Metric to report, tuned ones too. All arguments outlive the
- * evaluator. */
-Evaluator *evaluator_new(Engine *engine, Plan *plan, Layerwise *layerwise, const RankGraph *graph,
-                         const Targets *targets, unsigned metrics);
+ * evaluator. Free it whatever the result. */
+MUST_CHECK Status evaluator_new(Engine *engine, Plan *plan, Layerwise *layerwise,
+                                const RankGraph *graph, const Targets *targets, unsigned metrics,
+                                Evaluator **made);
 /* The result is the evaluator's, and lasts until its next run. It has no tuned scores. A layer-wise
  * inference samples its neighbours by the seed. */
-const Evaluation *evaluator_run(Evaluator *evaluator, int64_t seed);
+MUST_CHECK Status evaluator_run(Evaluator *evaluator, int64_t seed, const Evaluation **result);
 /* Adds them to the last run's result, with thresholds that suit the metric. */
 void evaluator_tune(Evaluator *evaluator, Metric select);
 /* Accepts NULL. */

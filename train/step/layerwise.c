@@ -38,12 +38,12 @@ Status layerwise_new(Engine *engine, const BatchSource *source, const Plan *rows
                           tensor_padded(TYPE_F32, plan_outputs(rows), stack->layers[last].out),
                           true, &layerwise->logits));
     if (engine->device.counter != NULL)
-        layerwise_run(layerwise, 0); /* its chunks count too */
+        TRY(layerwise_run(layerwise, 0)); /* its chunks count too */
     return STATUS_OK;
 }
 
-/* Makes a whole batch of the rows from `first` on until it is full, and returns their end. */
-static int32_t fill_chunk(Layerwise *layerwise, int k, int32_t first) {
+/* Makes a whole batch of the rows from `first` on until it is full, and sets their end. */
+static Status fill_chunk(Layerwise *layerwise, int k, int32_t first, int32_t *end) {
     Batch *batch = &layerwise->batch;
     const BatchSource *source = batch->source;
     const int64_t *offsets = source->graph->shard.offsets;
@@ -57,7 +57,8 @@ static int32_t fill_chunk(Layerwise *layerwise, int k, int32_t first) {
     if (rank_graph_is_counted(source->graph)) {
         batch_count(batch, layerwise->rows->stages[k].level, room * source->graph->counts.ranks,
                     room, room + min_i64(most, COUNTED_HUB_EDGES));
-        return batch->plan.stages[k].targets;
+        *end = batch->plan.stages[k].targets;
+        return STATUS_OK;
     }
     int32_t row = first;
     for (int64_t edges = 0; row < layerwise->rows->stages[k].targets && edges < room; row++) {
@@ -65,9 +66,13 @@ static int32_t fill_chunk(Layerwise *layerwise, int k, int32_t first) {
         rows_add_node(&batch->plan.order, node);
         edges += 1 + min_i64(most, offsets[node + 1] - offsets[node]);
     }
-    for (batch_take_turn(batch); !batch_is_whole(batch); batch_take_turn(batch))
+    *end = row;
+    for (;;) {
+        TRY(comm_agree(batch_take_turn(batch)));
+        if (batch_is_whole(batch))
+            return STATUS_OK;
         batch_exchange(batch);
-    return row;
+    }
 }
 
 static void chunk_pass(void *context) {
@@ -78,7 +83,7 @@ static void chunk_pass(void *context) {
     engine_give(layerwise->engine, result);
 }
 
-static void run_layer(Layerwise *layerwise, int k, uint64_t key) {
+static Status run_layer(Layerwise *layerwise, int k, uint64_t key) {
     Engine *engine = layerwise->engine;
     Batch *batch = &layerwise->batch;
     Plan *plan = &batch->plan;
@@ -88,7 +93,8 @@ static void run_layer(Layerwise *layerwise, int k, uint64_t key) {
     /* A rank that is done still serves the others' chunks. */
     for (int64_t first = 0, rows_left = 1; rows_left > 0;) {
         batch_begin(batch, &engine->device, key, k, k + 1);
-        int32_t end = fill_chunk(layerwise, k, (int32_t)first);
+        int32_t end = 0;
+        TRY(fill_chunk(layerwise, k, (int32_t)first, &end));
         if (k > 0)
             plan->input = input_rows_choose_from(&input, layerwise->rows->order.row,
                                                  plan->order.node, plan->order.count);
@@ -97,18 +103,21 @@ static void run_layer(Layerwise *layerwise, int k, uint64_t key) {
         batch_upload(batch, engine);
         layerwise->out = tensor_rows(output, first, end - first);
         engine_trace(engine, &layerwise->memory_plan, chunk_pass, layerwise);
+        TRY(comm_agree(workspace_reserve(&engine->workspace)));
         engine_run(engine, &layerwise->memory_plan, chunk_pass, layerwise);
         first = end;
         /* The largest chunk is all that a count needs. */
         rows_left = engine->device.counter == NULL ? layerwise->rows->stages[k].targets - end : 0;
         comm_sum_integers(&rows_left, 1);
     }
+    return STATUS_OK;
 }
 
-void layerwise_run(Layerwise *layerwise, uint64_t key) {
+Status layerwise_run(Layerwise *layerwise, uint64_t key) {
     for (int k = 0; k < layerwise->rows->stack->layer_count; k++)
-        run_layer(layerwise, k, key);
+        TRY(run_layer(layerwise, k, key));
     device_wait(&layerwise->engine->device);
+    return STATUS_OK;
 }
 
 Tensor layerwise_logits(const Layerwise *layerwise) {

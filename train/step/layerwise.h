@@ -14,7 +14,7 @@ typedef struct Layerwise Layerwise;
 MUST_CHECK Status layerwise_new(Engine *engine, const BatchSource *source, const Plan *rows,
                                 int64_t most_edges, Layerwise **made);
 /* The key decides the neighbours, where the source has fanouts. Not for inside a pass. */
-void layerwise_run(Layerwise *layerwise, uint64_t key);
+MUST_CHECK Status layerwise_run(Layerwise *layerwise, uint64_t key);
 /* F32 [plan_outputs, classes], of the last run. */
 Tensor layerwise_logits(const Layerwise *layerwise);
 /* What the last of two or more layers read, with the rows of the logits first. */

@@ -113,7 +113,7 @@ Status step_init(Step *step, Engine *engine, const TrainOptions *options, Plan *
             return STATUS_OK;
         step->plan = batch_sampler_count(step->sampler, engine);
     }
-    step->labels = plan_labels(step->plan, device, graph, targets->trained);
+    TRY(comm_agree(plan_labels(step->plan, device, graph, targets->trained, &step->labels)));
     step_trace(step);
     return STATUS_OK;
 }
@@ -170,40 +170,54 @@ static void count_costs(Step *step, const PhaseClock *before, double start, doub
     costs->backward += seconds[PHASE_BACKWARD] - before->seconds[PHASE_BACKWARD];
 }
 
-/* Returns the batch's loss, and sets its weight in the epoch's. */
-static double take_batch(Step *step, double *weight) {
+/* Local. */
+static Status prepare_batch(Step *step) {
+    Engine *engine = step->engine;
+    TRY(plan_labels(step->plan, &engine->device, step->graph, step->targets->trained,
+                    &step->labels));
+    step_trace(step);
+    return workspace_reserve(&engine->workspace);
+}
+
+/* Sets the batch's loss, and its weight in the epoch's. */
+static Status take_batch(Step *step, double *loss, double *weight) {
     const Device *device = &step->engine->device;
     PhaseClock before = step->engine->clock;
     double start = timer_now();
-    SampledBatch batch =
-        batch_sampler_take(step->sampler, step->engine, step->options->seed, step->number);
+    SampledBatch batch;
+    TRY(batch_sampler_take(step->sampler, step->engine, step->options->seed, step->number, &batch));
     Plan *between = step->plan;
     step->plan = batch.plan;
-    step->labels = plan_labels(batch.plan, device, step->graph, step->targets->trained);
     *weight = batch.loss_divisor;
     /* Class weights of 0 can leave a batch without any. */
     step->loss_divisor = batch.loss_divisor > 0 ? batch.loss_divisor : 1;
-    step_trace(step);
-    double loss = take_one(step);
+    TRY(comm_agree(prepare_batch(step)));
+    *loss = take_one(step);
     device_free(device, &step->labels);
     count_costs(step, &before, start, batch.seconds);
     step->plan = between;
-    return loss;
+    return STATUS_OK;
 }
 
-double step_take(Step *step, int64_t epoch) {
+Status step_take(Step *step, int64_t epoch, double *mean_loss) {
     int64_t steps = step_count_per_epoch(step);
     step->epoch = epoch;
     step->number = (epoch - 1) * steps + 1;
-    if (step->sampler == NULL)
-        return take_one(step);
+    if (step->sampler == NULL) {
+        *mean_loss = take_one(step);
+        return STATUS_OK;
+    }
     double sum = 0, weights = 0;
     for (; step->number <= epoch * steps && isfinite(sum); step->number++) {
-        double weight = 0, loss = take_batch(step, &weight);
+        double weight = 0, loss = 0;
+        Status status = take_batch(step, &loss, &weight);
+        if (status != STATUS_OK)
+            return FAIL(status, "%s; lower --batch-size or --fanouts", error_message());
         sum += loss * weight;
         weights += weight;
     }
-    return sum / weights;
+    *mean_loss = sum / weights;
+    return STATUS_OK;
 }
 
 void step_free(Step *step, const Device *device) {

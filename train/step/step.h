@@ -51,9 +51,9 @@ int64_t step_count_per_epoch(const Step *step);
 /* Leaves the step's traffic in the engine. Over a counted graph, a batch is the largest possible.
  */
 void step_trace(Step *step);
-/* Takes an epoch. Returns the mean loss over all train nodes, or no finite number where training
+/* Takes an epoch. Gives the mean loss over all train nodes, or no finite number where training
  * has diverged. Epochs count from 1, and that one starts the optimiser anew. */
-double step_take(Step *step, int64_t epoch);
+MUST_CHECK Status step_take(Step *step, int64_t epoch, double *mean_loss);
 /* Accepts a zeroed step. */
 void step_free(Step *step, const Device *device);
 
