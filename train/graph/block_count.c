@@ -92,6 +92,7 @@ Block *block_count(const PartSet *set, const RankCounts *counts, Share share, Bl
 
 Status block_check_room(const RankGraph *graph, const RowEdges *edges, const Halo *halo,
                         BlockShape shape) {
+    enum { SMALL_BYTES = 1 << 20 }; /* small batches would feel the system calls of a check */
     int ranks = comm_size();
     /* Only the other ranks know the edges that leave, which are about as many as arrive. */
     Share share = {{[REACH_NODES] = edges->rows,
@@ -105,5 +106,6 @@ Status block_check_room(const RankGraph *graph, const RowEdges *edges, const Hal
     Device device = device_that_counts(&memory);
     RankCounts counts = {.memory = &memory, .ranks = ranks};
     block_free(block_count(&graph->set, &counts, share, shape), &device);
-    return memory_check_room(memory.peak[PLACE_HOST]);
+    return memory.peak[PLACE_HOST] < SMALL_BYTES ? STATUS_OK
+                                                 : memory_check_room(memory.peak[PLACE_HOST]);
 }
