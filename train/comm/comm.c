@@ -213,7 +213,7 @@ void *comm_deal_rows(const void *rows, const int64_t *send_starts, int64_t row_b
                   bytes_of(send_starts, to, row_bytes));
     }
     int64_t own_bytes = bytes_of(send_starts, comm_rank(), row_bytes);
-    if (own_bytes > 0)
+    if (rows != NULL)
         copy_bytes(received + receive_starts[comm_rank()] * row_bytes,
                    (const char *)rows + send_starts[comm_rank()] * row_bytes, own_bytes);
     if (messages.pending > 0)

@@ -99,7 +99,7 @@ Status neighbours_sample(const NeighbourSampler *sampler, uint64_t key, int32_t 
                               .offsets = offsets,
                               .sources = (Node *)sampled->sources,
                               .weights = (float *)sampled->weights,
-                              .types = (uint16_t *)sampled->types};
+                              .types = sampler->graph.types ? (uint16_t *)sampled->types : NULL};
     if (sampler->on_device != NULL && fanout <= MOST_DEVICE_FANOUT)
         sampler->accelerator->sample(sampler->on_device, &sample);
     else
