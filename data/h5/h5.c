@@ -14,10 +14,12 @@ static const char FORMAT_ATTRIBUTE[] = "halograph_format", VERSION_ATTRIBUTE[] =
 typedef struct {
     int system_error;
     bool bad_checksum, truncated, not_hdf5, unknown_filter, no_memory;
+    bool is_explained; /* by an entry so far, other than those of the search for a plug-in */
     char innermost[160];
 } Cause;
 
-/* HDF5 gives the cause only in the words of its error stack. */
+/* The entries come innermost first. Only their words have the system's error: errno itself may have
+ * changed while HDF5 wrote the message and cleaned up. */
 static herr_t note_cause(unsigned depth, const H5E_error2_t *entry, void *context) {
     static const char ERRNO_FIELD[] = "errno = ";
     Cause *cause = context;
@@ -25,10 +27,15 @@ static herr_t note_cause(unsigned depth, const H5E_error2_t *entry, void *contex
     const char *number = strstr(words, ERRNO_FIELD);
     if (number && cause->system_error == 0)
         cause->system_error = (int)strtol(number + strlen(ERRNO_FIELD), NULL, 10);
-    cause->bad_checksum |= strstr(words, "checksum") != NULL;
-    cause->truncated |= strstr(words, "truncated file") != NULL;
-    cause->not_hdf5 |= strstr(words, "file signature not found") != NULL;
-    cause->unknown_filter |= strstr(words, "required filter") != NULL;
+    cause->truncated |= entry->min_num == H5E_TRUNCATED;
+    cause->not_hdf5 |= entry->min_num == H5E_NOTHDF5 && !cause->is_explained;
+    /* Reading fails in these three places, with nothing at fault below them, for one reason each.
+     */
+    if (entry->min_num == H5E_READERROR && !cause->is_explained) {
+        cause->bad_checksum = entry->maj_num == H5E_CACHE || entry->maj_num == H5E_STORAGE;
+        cause->unknown_filter = entry->maj_num == H5E_PLINE;
+    }
+    cause->is_explained |= entry->maj_num != H5E_PLUGIN;
     cause->no_memory |= entry->maj_num == H5E_RESOURCE && depth == 0;
     if (depth == 0)
         snprintf(cause->innermost, sizeof cause->innermost, "%.*s", (int)strcspn(words, "\n"),
