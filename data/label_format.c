@@ -17,6 +17,22 @@ static int32_t class_count(const void *row, int32_t classes, int64_t *positives,
     return 1;
 }
 
+static int class_has(const void *row, int32_t label) {
+    return *(const int32_t *)row == label;
+}
+
+static int32_t class_rarest(const void *row, int32_t classes, const int64_t *sizes) {
+    (void)classes;
+    (void)sizes;
+    return *(const int32_t *)row;
+}
+
+static bool class_renumber(void *row, const void *old, int32_t classes, const int32_t *new_number) {
+    (void)classes;
+    *(int32_t *)row = new_number[*(const int32_t *)old];
+    return *(int32_t *)row != LABEL_UNKNOWN;
+}
+
 static int64_t class_find_invalid(const void *values, int64_t count, int32_t classes, double *bad) {
     const int32_t *labels = values;
     for (int64_t i = 0; i < count; i++) {
@@ -54,6 +70,31 @@ static int32_t flags_count(const void *row, int32_t classes, int64_t *positives,
     return set;
 }
 
+static int flags_have(const void *row, int32_t label) {
+    return ((const int8_t *)row)[label];
+}
+
+static int32_t flags_rarest(const void *row, int32_t classes, const int64_t *sizes) {
+    int32_t rarest = classes;
+    for (int32_t c = 0; c < classes; c++)
+        if (flags_have(row, c) == 1 && (rarest == classes || sizes[c] < sizes[rarest]))
+            rarest = c;
+    return rarest;
+}
+
+static bool flags_renumber(void *row, const void *old, int32_t classes, const int32_t *new_number) {
+    bool has_lost = false, has_kept = false;
+    for (int32_t c = 0; c < classes; c++) {
+        if (flags_have(old, c) != 1)
+            continue;
+        has_lost |= new_number[c] == LABEL_UNKNOWN;
+        has_kept |= new_number[c] != LABEL_UNKNOWN;
+        if (new_number[c] != LABEL_UNKNOWN)
+            ((int8_t *)row)[new_number[c]] = 1;
+    }
+    return has_kept || !has_lost;
+}
+
 static int64_t flags_find_invalid(const void *values, int64_t count, int32_t classes, double *bad) {
     (void)classes;
     const int8_t *flags = values;
@@ -83,11 +124,15 @@ const LabelFormat LABEL_FORMATS[LABEL_KIND_COUNT] = {
     [LABELS_SINGLE] = {.name = "single",
                        .type = H5_I32,
                        .value_bytes = sizeof(int32_t),
+                       .exclusive = true,
                        .class_word = "class",
                        .classes_word = "classes",
                        .sizes_word = "class sizes",
                        .count_known = class_count_known,
                        .count_classes = class_count,
+                       .has_class = class_has,
+                       .rarest_class = class_rarest,
+                       .renumber = class_renumber,
                        .find_invalid = class_find_invalid,
                        .to_text = class_to_text},
     [LABELS_MULTI] = {.name = "multi",
@@ -100,6 +145,9 @@ const LabelFormat LABEL_FORMATS[LABEL_KIND_COUNT] = {
                       .sizes_word = "positives",
                       .count_known = flags_count_known,
                       .count_classes = flags_count,
+                      .has_class = flags_have,
+                      .rarest_class = flags_rarest,
+                      .renumber = flags_renumber,
                       .find_invalid = flags_find_invalid,
                       .to_text = flags_to_text},
 };

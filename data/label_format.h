@@ -17,7 +17,8 @@ typedef struct {
     int32_t value_bytes;
     bool is_matrix;  /* a row has a value for each class, and not just one */
     bool multilabel; /* as reports state it: a node may have several classes */
-    /* For reports: one class, a number of them, and the numbers of their nodes. */
+    bool exclusive;  /* a node has exactly one class, and its row is the number of that */
+                     /* For reports: one class, a number of them, and the numbers of their nodes. */
     const char *class_word, *classes_word, *sizes_word;
 
     int32_t (*count_known)(const void *row, int32_t classes);
@@ -25,6 +26,14 @@ typedef struct {
      * unknowns[c] for each that it leaves open. Returns how many it has. */
     int32_t (*count_classes)(const void *row, int32_t classes, int64_t *positives,
                              int64_t *unknowns);
+    /* 1 if the row has this class, else 0; LABEL_UNKNOWN for a flag that is unknown. */
+    int (*has_class)(const void *row, int32_t label);
+    /* Of a row with a known value, by sizes[classes]; the first of equals, or `classes` for none.
+     */
+    int32_t (*rarest_class)(const void *row, int32_t classes, const int64_t *sizes);
+    /* Fills a zeroed row with new_number[c] for each class c of a known row. A class whose new
+     * number is LABEL_UNKNOWN is left out. Returns false where the row had only such classes. */
+    bool (*renumber)(void *row, const void *old, int32_t classes, const int32_t *new_number);
     /* The place of the first of `count` values that is no label, which goes to `bad`; or -1. */
     int64_t (*find_invalid)(const void *values, int64_t count, int32_t classes, double *bad);
     /* A known row as text. It may be built in `room`, which would hold all the names. */

@@ -22,6 +22,12 @@ bool dataset_has_label(const Dataset *dataset, int64_t node) {
     return schema_known_labels(&dataset->schema, dataset->labels, node) > 0;
 }
 
+int dataset_has_class(const Dataset *dataset, int64_t node, int32_t label) {
+    const Schema *schema = &dataset->schema;
+    return schema_label_format(schema)->has_class(schema_label_row(schema, dataset->labels, node),
+                                                  label);
+}
+
 DatasetSizes dataset_add_up_sizes(int64_t nodes, int64_t edges, DatasetExtras has,
                                   int64_t label_bytes, int64_t id_bytes) {
     int64_t per_node = (int64_t)(sizeof(int64_t) + sizeof(uint8_t)) + label_bytes;

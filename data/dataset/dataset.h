@@ -59,4 +59,14 @@ bool dataset_peek_sizes(const char *path, DatasetSizes *sizes);
 /* Whether the node's class, or at least one of its flags, is known. */
 bool dataset_has_label(const Dataset *dataset, int64_t node);
 
+/* As LabelFormat.has_class. */
+int dataset_has_class(const Dataset *dataset, int64_t node, int32_t label);
+
+/* The class of a labelled node where classes are exclusive, and else 0. */
+static inline int32_t dataset_class_of(const Dataset *dataset, int64_t node) {
+    return schema_label_format(&dataset->schema)->exclusive
+               ? ((const int32_t *)dataset->labels)[node]
+               : 0;
+}
+
 #endif

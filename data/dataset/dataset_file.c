@@ -233,57 +233,52 @@ static Status check_names(H5File *file, const char *name, StringList *names, int
     return STATUS_OK;
 }
 
-static Status read_classes(H5File *file, H5Shape shape, Dataset *dataset) {
-    Schema *schema = &dataset->schema;
-    bool stated = schema->labels == LABELS_SINGLE;
-    int32_t limit = stated ? schema->classes : DATASET_MAX_CLASSES;
-    if (limit > DATASET_MAX_CLASSES)
-        return FAIL_INPUT("%s: the attribute 'classes' is above the limit of 2^20", h5_path(file));
-    TRY(memory_try_alloc((void *)&dataset->labels, dataset->nodes, sizeof(int32_t)));
-    int32_t *labels = dataset->labels;
-    TRY(h5_read(file, "y", H5_I32, shape, labels));
-    int32_t largest = 0;
-    for (int64_t node = 0; node < dataset->nodes; node++) {
-        if (labels[node] < LABEL_UNKNOWN || labels[node] >= limit)
-            return FAIL_INPUT("%s: y[%" PRId64 "] is %" PRId32 "; use a class from 0 to %" PRId32
-                              ", or -1 for unknown%s",
-                              h5_path(file), node, labels[node], limit - 1,
-                              stated ? ", or raise the attribute 'classes'" : "");
-        largest = labels[node] > largest ? labels[node] : largest;
-    }
-    schema->labels = LABELS_SINGLE;
-    schema->classes = stated ? limit : largest + 1;
-    return STATUS_OK;
+/* `is_stated` says that the attribute gave the number of classes. */
+static Status refuse_label(const Dataset *dataset, int64_t at, double value, bool is_stated) {
+    const Schema *schema = &dataset->schema;
+    if (schema_label_format(schema)->is_matrix)
+        return FAIL_INPUT(
+            "%s: y[%" PRId64 ", %" PRId64
+            "] is %.0f; use 0, 1, or -1 for unknown, or store classes with the shape [nodes]",
+            h5_path(dataset->file), at / schema->classes, at % schema->classes, value);
+    return FAIL_INPUT("%s: y[%" PRId64 "] is %.0f; use a class from 0 to %" PRId32
+                      ", or -1 for unknown%s",
+                      h5_path(dataset->file), at, value, schema->classes - 1,
+                      is_stated ? ", or raise the attribute 'classes'" : "");
 }
 
-static Status read_flags(H5File *file, H5Shape shape, Dataset *dataset) {
-    int64_t width = shape.dims[1];
-    TRY(memory_try_alloc((void *)&dataset->labels, dataset->nodes, (size_t)width));
-    int8_t *flags = dataset->labels;
-    TRY(h5_read(file, "y", H5_I8, shape, flags));
-    for (int64_t i = 0; i < dataset->nodes * width; i++)
-        if (flags[i] < LABEL_UNKNOWN || flags[i] > 1)
-            return FAIL_INPUT("%s: y[%" PRId64 ", %" PRId64 "] is %d; use 0, 1, or -1 for unknown, "
-                              "or store classes with the shape [nodes]",
-                              h5_path(file), i / width, i % width, flags[i]);
-    dataset->schema.labels = LABELS_MULTI;
-    dataset->schema.classes = (int32_t)width;
-    return STATUS_OK;
-}
-
+/* The shape of y decides the kind. Classes that no attribute counts go up to the largest. */
 static Status read_labels(H5File *file, Dataset *dataset) {
     Schema *schema = &dataset->schema;
     H5Shape shape;
     int32_t width = 0;
     TRY(read_width(file, "y", dataset->nodes, DATASET_MAX_CLASSES, &shape, &width));
-    if (width == 0) {
-        schema->labels = LABELS_NONE;
-        schema->classes = 0;
-    } else {
-        TRY(shape.rank == 1 ? read_classes(file, shape, dataset)
-                            : read_flags(file, shape, dataset));
+    LabelKind kind = width == 0 ? LABELS_NONE : shape.rank == 1 ? LABELS_SINGLE : LABELS_MULTI;
+    const LabelFormat *format = &LABEL_FORMATS[kind];
+    bool is_stated = format->exclusive && schema->labels == kind;
+    schema->labels = kind;
+    if (!is_stated)
+        schema->classes = format->exclusive ? DATASET_MAX_CLASSES : width;
+    if (schema->classes > DATASET_MAX_CLASSES)
+        return FAIL_INPUT("%s: the attribute 'classes' is above the limit of 2^20", h5_path(file));
+    if (kind == LABELS_NONE)
+        return STATUS_OK;
+
+    TRY(memory_try_alloc((void *)&dataset->labels, dataset->nodes,
+                         (size_t)schema_label_bytes(schema)));
+    TRY(h5_read(file, "y", format->type, shape, dataset->labels));
+    double bad = 0;
+    int64_t at =
+        format->find_invalid(dataset->labels, dataset->nodes * width, schema->classes, &bad);
+    if (at >= 0)
+        return refuse_label(dataset, at, bad, is_stated);
+    if (format->exclusive && !is_stated) {
+        schema->classes = 1;
+        for (int64_t node = 0; node < dataset->nodes; node++)
+            schema->classes =
+                (int32_t)max_i64(schema->classes, dataset_class_of(dataset, node) + 1);
     }
-    return check_names(file, "class_names", &schema->class_names, schema->classes);
+    return STATUS_OK;
 }
 
 /* The node that has this place among those of its type. */
@@ -342,6 +337,7 @@ static Status read_content(Dataset *dataset) {
     TRY(schema_read_type_feature_names(file, schema));
     TRY(schema_read_fills(file, schema));
     TRY(read_labels(file, dataset));
+    TRY(check_names(file, "class_names", &schema->class_names, schema->classes));
     TRY(read_ids(file, dataset));
     TRY(read_edges(dataset, &edges));
     return dataset_take_fingerprint(dataset, NULL);

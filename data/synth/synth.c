@@ -357,7 +357,7 @@ Status synth_dataset(SynthShape shape, double scale, uint64_t seed, Dataset *dat
         dataset->features = synth_features(plan.key, dataset, classes);
         dataset->split = sample_split(&plan);
         dataset->labels = classes;
-        if (sizes->labels == LABELS_MULTI) {
+        if (LABEL_FORMATS[sizes->labels].multilabel) {
             dataset->labels = sample_flags(&plan, classes);
             free(classes);
         }

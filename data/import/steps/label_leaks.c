@@ -112,16 +112,6 @@ static int32_t class_named_like(const Survey *survey, Node end) {
 
 /* Nodes and ties */
 
-static int32_t class_of_node(const Survey *survey, Node node) {
-    return ((const int32_t *)survey->dataset->labels)[node];
-}
-
-static bool has_class(const Dataset *dataset, Node node, int32_t label) {
-    if (dataset->schema.labels == LABELS_SINGLE)
-        return ((const int32_t *)dataset->labels)[node] == label;
-    return ((const int8_t *)dataset->labels)[(int64_t)node * dataset->schema.classes + label] == 1;
-}
-
 static bool may_be_read(const Dataset *dataset, Node node) {
     return (dataset->split[node] == SPLIT_TRAIN || dataset->split[node] == SPLIT_VAL) &&
            dataset_has_label(dataset, node);
@@ -129,6 +119,8 @@ static bool may_be_read(const Dataset *dataset, Node node) {
 
 static void choose_nodes(Survey *survey) {
     const Dataset *dataset = survey->dataset;
+    const Schema *schema = &dataset->schema;
+    int64_t *unknowns = NEW_ZEROED(int64_t, schema->classes);
     uint64_t readable = 0;
     for (Node node = 0; node < dataset->nodes; node++)
         readable += may_be_read(dataset, node);
@@ -138,13 +130,10 @@ static void choose_nodes(Survey *survey) {
             continue;
         survey->is_examined[node] = true;
         survey->examined++;
-        if (dataset->schema.labels == LABELS_SINGLE) {
-            survey->class_nodes[class_of_node(survey, node)]++;
-            continue;
-        }
-        for (int32_t label = 0; label < dataset->schema.classes; label++)
-            survey->class_nodes[label] += has_class(dataset, node, label);
+        schema_label_format(schema)->count_classes(schema_label_row(schema, dataset->labels, node),
+                                                   schema->classes, survey->class_nodes, unknowns);
     }
+    free(unknowns);
 }
 
 static int order_of(int32_t a, int32_t b) {
@@ -194,13 +183,13 @@ typedef struct {
 
 /* A node may also be tied to classes that its one label leaves out. */
 static Statement read_statement(const Survey *survey, const Tie *ties, int64_t count) {
-    bool is_single = survey->dataset->schema.labels == LABELS_SINGLE;
+    bool is_single = schema_label_format(&survey->dataset->schema)->exclusive;
     Statement statement = {.is_right = !is_single, .chance = is_single ? 0 : 1};
     for (const Tie *tie = ties; tie < ties + count; tie++) {
         int32_t label = class_named_like(survey, tie->end);
         if (label == NO_CLASS)
             continue;
-        bool has = has_class(survey->dataset, tie->node, label);
+        bool has = dataset_has_class(survey->dataset, tie->node, label) == 1;
         statement.names_a_class = true;
         statement.end = has ? tie->end : statement.end;
         statement.is_right = is_single ? statement.is_right || has : statement.is_right && has;
@@ -249,14 +238,14 @@ static int32_t find_majority(const Survey *survey, const Tie *ties, int64_t coun
     int32_t majority = NO_CLASS;
     *most = 0;
     for (int64_t i = 0; i < count; i++) {
-        int32_t label = class_of_node(survey, ties[i].node);
+        int32_t label = dataset_class_of(survey->dataset, ties[i].node);
         if (++survey->counts[label] > *most) {
             *most = survey->counts[label];
             majority = label;
         }
     }
     for (int64_t i = 0; i < count; i++)
-        survey->counts[class_of_node(survey, ties[i].node)] = 0;
+        survey->counts[dataset_class_of(survey->dataset, ties[i].node)] = 0;
     return majority;
 }
 
@@ -276,7 +265,7 @@ static int64_t keep_telling(const Survey *survey, Tie *ties, int64_t count, int6
             continue;
         ++*ends;
         for (int64_t i = first; i < end; i++)
-            if (class_of_node(survey, ties[i].node) == label)
+            if (dataset_class_of(survey->dataset, ties[i].node) == label)
                 ties[kept++] = ties[i];
     }
     return kept;
@@ -294,7 +283,7 @@ static Population count_population(const Survey *survey, const Tie *ties, int64_
     for (int64_t i = 0; i < count; i++) {
         bool is_new = i == 0 || ties[i].node != ties[i - 1].node;
         tied.nodes += is_new;
-        survey->counts[class_of_node(survey, ties[i].node)] += is_new;
+        survey->counts[dataset_class_of(survey->dataset, ties[i].node)] += is_new;
     }
     for (int32_t label = 0; label < survey->dataset->schema.classes; label++) {
         int64_t without = survey->class_nodes[label] - survey->counts[label];
@@ -319,7 +308,7 @@ static Leak judge_ends(const Survey *survey, Tie *ties, int64_t count) {
         if (i > 0 && ties[i].node == ties[i - 1].node)
             continue;
         leak = (Leak){LEAK_NONE, leak.told + 1, leak.examined, ties[i].node, ties[i].end};
-        bits -= log2(share_of(survey, class_of_node(survey, ties[i].node)));
+        bits -= log2(share_of(survey, dataset_class_of(survey->dataset, ties[i].node)));
     }
     /* A statement of a class comes about once for each node. */
     bool is_like_a_label = ends <= (int64_t)MOST_ENDS_PER_CLASS * survey->dataset->schema.classes &&
@@ -336,7 +325,7 @@ static Leak judge_ends(const Survey *survey, Tie *ties, int64_t count) {
 static Leak judge(const Survey *survey, Tie *ties, int64_t count) {
     qsort(ties, (size_t)count, sizeof *ties, compare_by_node);
     Leak leak = judge_names(survey, ties, count);
-    return leak.kind == LEAK_NONE && survey->dataset->schema.labels == LABELS_SINGLE
+    return leak.kind == LEAK_NONE && schema_label_format(&survey->dataset->schema)->exclusive
                ? judge_ends(survey, ties, count)
                : leak;
 }

@@ -96,7 +96,7 @@ static Status find_values(const Import *import, Values *values) {
     const Schema *schema = &import->dataset->schema;
     values->were_numbered = schema->class_names.count == 0;
     values->names = schema_class_labels(schema);
-    if (schema->labels == LABELS_SINGLE)
+    if (schema_label_format(schema)->exclusive)
         TRY(name_negatives(import, values));
     values->count = schema->classes;
     values->sizes = labels_count(import->dataset);
@@ -226,16 +226,10 @@ static void judge_numbers(Values *values) {
     }
 }
 
-static bool has_value_at(const Dataset *dataset, int64_t node, int32_t value) {
-    return dataset->schema.labels == LABELS_SINGLE
-               ? ((const int32_t *)dataset->labels)[node] == value
-               : ((const int8_t *)dataset->labels)[node * dataset->schema.classes + value] == 1;
-}
-
 static bool split_leaves_out(const Dataset *dataset, int32_t value) {
     bool has_split = false;
     for (int64_t node = 0; dataset->split && node < dataset->nodes; node++) {
-        if (dataset->split[node] != SPLIT_NONE && has_value_at(dataset, node, value))
+        if (dataset->split[node] != SPLIT_NONE && dataset_has_class(dataset, node, value) == 1)
             return false;
         has_split |= dataset->split[node] != SPLIT_NONE;
     }
@@ -351,45 +345,32 @@ static int32_t *number_classes(const Values *values, bool merges_truths, IdTable
     return new_number;
 }
 
-/* A node that has only marks is unknown. */
-static void renumber_flags(Dataset *dataset, const int32_t *new_number, int64_t classes) {
-    int64_t before = dataset->schema.classes;
-    int8_t *flags = NEW_ZEROED(int8_t, dataset->nodes * classes);
-    for (int64_t node = 0; node < dataset->nodes; node++) {
-        const int8_t *old = (const int8_t *)dataset->labels + node * before;
-        bool has_mark = false, has_label = false;
-        for (int64_t i = 0; i < before; i++) {
-            if (old[i] == 1 && new_number[i] >= 0)
-                flags[node * classes + new_number[i]] = 1;
-            *(new_number[i] < 0 ? &has_mark : &has_label) |= old[i] == 1;
-        }
-        if (old[0] == LABEL_UNKNOWN || (has_mark && !has_label))
-            memset(flags + node * classes, LABEL_UNKNOWN, (size_t)classes);
-    }
-    free(dataset->labels);
-    dataset->labels = flags;
-}
-
 static bool needs_renumbering(const Values *values, const Schema *schema) {
     for (int32_t i = 0; i < values->count; i++)
         if (values->meanings[i] == VALUE_MARK)
             return true;
     Spread spread = find_spread(values);
-    return spread.negatives > 0 || (schema->labels == LABELS_SINGLE && !values->were_numbered &&
-                                    spread.words == 0 && spread.highest <= 1);
+    return spread.negatives > 0 ||
+           (schema_label_format(schema)->exclusive && !values->were_numbered && spread.words == 0 &&
+            spread.highest <= 1);
 }
 
+/* A node that has only marks is unknown. */
 static void renumber(Dataset *dataset, const Values *values) {
     Schema *schema = &dataset->schema;
     IdTable classes = {0};
-    int32_t *new_number = number_classes(values, schema->labels == LABELS_SINGLE, &classes);
-    int32_t *labels = dataset->labels;
-    if (schema->labels == LABELS_MULTI)
-        renumber_flags(dataset, new_number, classes.count);
-    else
-        for (int64_t node = 0; node < dataset->nodes; node++)
-            labels[node] = labels[node] == LABEL_UNKNOWN ? LABEL_UNKNOWN : new_number[labels[node]];
+    int32_t *new_number = number_classes(values, schema_label_format(schema)->exclusive, &classes);
+    const Schema old = *schema;
     schema->classes = (int32_t)classes.count;
+    size_t bytes = (size_t)schema_label_bytes(schema);
+    char *labels = memory_zeroed(dataset->nodes * (int64_t)bytes, 1), *row = labels;
+    for (int64_t node = 0; node < dataset->nodes; node++, row += bytes)
+        if (schema_known_labels(&old, dataset->labels, node) == 0 ||
+            !schema_label_format(schema)->renumber(
+                row, schema_label_row(&old, dataset->labels, node), old.classes, new_number))
+            memset(row, LABEL_UNKNOWN, bytes);
+    free(dataset->labels);
+    dataset->labels = labels;
     strings_free(&schema->class_names);
     if (!id_table_is_range(&classes))
         id_table_to_strings(&classes, &schema->class_names);
@@ -418,7 +399,7 @@ static Status settle_flags(const Import *import) {
 
 Status labels_settle_marks(const Import *import) {
     Dataset *dataset = import->dataset;
-    if (dataset->schema.labels == LABELS_MULTI && import->origin->label_form == LABELS_IN_COLUMNS)
+    if (labels_are_columns(import))
         return settle_flags(import);
     Values values = {0};
     StringList stated = stated_marks(import->options);

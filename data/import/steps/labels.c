@@ -30,18 +30,20 @@ const char *labels_origin(const Import *import) {
     return import->origin->labels ? import->origin->labels : import->source;
 }
 
+bool labels_are_columns(const Import *import) {
+    return schema_label_format(&import->dataset->schema)->is_matrix &&
+           import->origin->label_form == LABELS_IN_COLUMNS;
+}
+
 int64_t *labels_count(const Dataset *dataset) {
-    int64_t classes = dataset->schema.classes;
-    int64_t *sizes = NEW_ZEROED(int64_t, classes);
-    const int32_t *single = dataset->labels;
-    const int8_t *flags = dataset->labels;
-    for (int64_t node = 0; node < dataset->nodes; node++) {
-        if (dataset->schema.labels == LABELS_MULTI)
-            for (int64_t label = 0; label < classes; label++)
-                sizes[label] += flags[node * classes + label] == 1;
-        else if (single[node] >= 0)
-            sizes[single[node]]++;
-    }
+    const Schema *schema = &dataset->schema;
+    int64_t *sizes = NEW_ZEROED(int64_t, schema->classes),
+            *unknowns = NEW_ZEROED(int64_t, schema->classes);
+    for (int64_t node = 0; node < dataset->nodes; node++)
+        if (dataset_has_label(dataset, node))
+            schema_label_format(schema)->count_classes(
+                schema_label_row(schema, dataset->labels, node), schema->classes, sizes, unknowns);
+    free(unknowns);
     return sizes;
 }
 
@@ -78,8 +80,7 @@ static void notice_sizes(const Import *import, const int64_t *sizes) {
         labelled += sizes[label];
         lone = sizes[label] == 1 ? label : lone;
     }
-    if (schema->labels != LABELS_SINGLE)
-        return;
+
     if (used == 1)
         log_notice("all labelled nodes have the same class");
     else if (used < schema->classes)
@@ -93,14 +94,13 @@ static void notice_sizes(const Import *import, const int64_t *sizes) {
 static Status check_classes(const Import *import) {
     const StringList *names = &import->dataset->schema.class_names;
     int64_t *sizes = labels_count(import->dataset);
-    bool heads_columns = import->dataset->schema.labels == LABELS_MULTI &&
-                         import->origin->label_form == LABELS_IN_COLUMNS;
+    bool heads_columns = labels_are_columns(import);
     Status status = STATUS_OK;
     if (!heads_columns)
         status = lookalikes_check(import->options, names, labels_origin(import), "classes");
     if (!heads_columns && status == STATUS_OK)
         status = lookalikes_check_typos(import->options, names, sizes, labels_origin(import));
-    if (status == STATUS_OK)
+    if (status == STATUS_OK && schema_label_format(&import->dataset->schema)->exclusive)
         notice_sizes(import, sizes);
     free(sizes);
     return status;

@@ -37,6 +37,8 @@ void labels_number_classes(IdTable *classes, Dataset *dataset);
 bool labels_is_stated_mark(const ImportOptions *options, const char *value);
 /* The file of the labels, for a message. */
 const char *labels_origin(const Import *import);
+/* Whether the source has a column of flags for each label, so that their names are no values. */
+bool labels_are_columns(const Import *import);
 /* The nodes that have each class or label, as [classes], which the caller frees. */
 int64_t *labels_count(const Dataset *dataset);
 /* Refuses a matrix of flags past the limits. */

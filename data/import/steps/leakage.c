@@ -43,10 +43,6 @@ static bool is_labelled_train(const Dataset *dataset, int64_t node) {
     return dataset->split[node] == SPLIT_TRAIN && dataset_has_label(dataset, node);
 }
 
-static int32_t class_of(const Dataset *dataset, int64_t node) {
-    return dataset->schema.labels == LABELS_SINGLE ? ((const int32_t *)dataset->labels)[node] : 0;
-}
-
 static void find_features(Sample *sample) {
     const Dataset *dataset = sample->dataset;
     const Schema *schema = &dataset->schema;
@@ -79,8 +75,8 @@ static int64_t count_first_nodes(const Sample *sample, int64_t *sizes) {
         if (!is_labelled_train(dataset, node))
             continue;
         met++;
-        int64_t size = ++sizes[class_of(dataset, node)];
-        largest = dataset->schema.labels == LABELS_SINGLE ? max_i64(largest, size) : 0;
+        int64_t size = ++sizes[dataset_class_of(dataset, node)];
+        largest = schema_label_format(&dataset->schema)->exclusive ? max_i64(largest, size) : 0;
     }
     return node;
 }
@@ -100,7 +96,7 @@ static void choose_nodes(Sample *sample) {
     for (int64_t node = sample->first; node < end && sample->rows < most; node++) {
         if (!is_labelled_train(dataset, node))
             continue;
-        int32_t label = class_of(dataset, node);
+        int32_t label = dataset_class_of(dataset, node);
         bool is_spared =
             taken[label] == 0 && (sample->classes + 1) * quota > most && used * quota > most;
         if (is_spared || met[label]++ * quota < taken[label] * sizes[label])
@@ -144,7 +140,8 @@ static Status read_sample(Sample *sample) {
     sample->cells = NEW_ARRAY(Cell, sample->rows);
     sample->by_class = NEW_ARRAY(Cell, sample->rows);
     for (int32_t row = 0; row < sample->rows; row++)
-        sample->by_class[row] = (Cell){0, row, class_of(sample->dataset, sample->nodes[row])};
+        sample->by_class[row] =
+            (Cell){0, row, dataset_class_of(sample->dataset, sample->nodes[row])};
     qsort(sample->by_class, (size_t)sample->rows, sizeof(Cell), compare_cells);
     return read_values(sample);
 }
@@ -246,15 +243,6 @@ static bool decides_classes(const Sample *sample, int32_t distinct) {
            (worst.errors > 0 && distinct > 2 && decides_outside(sample, distinct, worst));
 }
 
-/* 1, 0 or LABEL_UNKNOWN. */
-static int has_label(const Sample *sample, const Cell *cell, int32_t label) {
-    const Dataset *dataset = sample->dataset;
-    if (dataset->schema.labels == LABELS_SINGLE)
-        return cell->label == label;
-    return ((const int8_t *)dataset
-                ->labels)[sample->nodes[cell->row] * (int64_t)dataset->schema.classes + label];
-}
-
 static double log_choices(int all, int chosen) {
     return (lgamma(all + 1) - lgamma(chosen + 1) - lgamma(all - chosen + 1)) / M_LN2;
 }
@@ -265,7 +253,7 @@ static bool equals_label(const Sample *sample, int32_t label) {
     float high = sample->cells[sample->rows - 1].value;
     int known = 0, positives = 0, marked = 0;
     for (int32_t i = sample->rows - 1; i >= 0; i--) {
-        int flag = has_label(sample, &sample->cells[i], label);
+        int flag = dataset_has_class(sample->dataset, sample->nodes[sample->cells[i].row], label);
         if (flag == LABEL_UNKNOWN)
             continue;
         if (flag == 0 && sample->cells[i].value == high)
@@ -281,7 +269,7 @@ static bool equals_label(const Sample *sample, int32_t label) {
 
 static bool decides_labels(const Sample *sample, int32_t distinct) {
     const Schema *schema = &sample->dataset->schema;
-    if (schema->labels == LABELS_SINGLE)
+    if (schema_label_format(schema)->exclusive)
         return distinct > 1 &&
                (decides_classes(sample, distinct) ||
                 (distinct == 2 && equals_label(sample, sample->cells[sample->rows - 1].label)));
@@ -391,7 +379,7 @@ static Status ask(const Sample *sample, const Suspects *suspects) {
                      "made from the labels; give --keep-columns '%s' if new nodes will have it "
                      "too, or else --drop-columns '%s'",
                      origin, strings_at(names, 0),
-                     names->count > 1 || sample->dataset->schema.labels == LABELS_MULTI
+                     names->count > 1 || schema_label_format(&sample->dataset->schema)->multilabel
                          ? "a label"
                          : "the label",
                      list, list);

@@ -9,7 +9,9 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/random.h"
+#include "data/csr.h"
 #include "data/id_table.h"
+#include "data/import/steps/labels.h"
 
 typedef struct {
     uint64_t key;
@@ -21,24 +23,17 @@ static int compare_keys(const void *one, const void *other) {
     return a->key != b->key ? (a->key > b->key) - (a->key < b->key) : a->item - b->item;
 }
 
-/* A node's rarest label, the first of equally rare ones; `classes` where it has none. */
-static int32_t *find_rarest_labels(const Dataset *dataset) {
-    int32_t classes = dataset->schema.classes;
-    const int8_t *flags = dataset->labels;
-    int64_t *sizes = NEW_ZEROED(int64_t, classes + 1);
+/* A node's stratum is its rarest class, `classes` where it has none, or LABEL_UNKNOWN. */
+static int32_t *find_strata(const Dataset *dataset) {
+    const Schema *schema = &dataset->schema;
+    int64_t *sizes = labels_count(dataset);
+    int32_t *strata = memory_unset_indices(dataset->nodes);
     for (int64_t node = 0; node < dataset->nodes; node++)
-        for (int32_t label = 0; label < classes; label++)
-            sizes[label] += flags[node * classes + label] == 1;
-    sizes[classes] = INT64_MAX;
-    int32_t *rarest = NEW_ARRAY(int32_t, dataset->nodes);
-    for (int64_t node = 0; node < dataset->nodes; node++) {
-        rarest[node] = dataset_has_label(dataset, node) ? classes : LABEL_UNKNOWN;
-        for (int32_t label = 0; label < classes; label++)
-            if (flags[node * classes + label] == 1 && sizes[label] < sizes[rarest[node]])
-                rarest[node] = label;
-    }
+        if (dataset_has_label(dataset, node))
+            strata[node] = schema_label_format(schema)->rarest_class(
+                schema_label_row(schema, dataset->labels, node), schema->classes, sizes);
     free(sizes);
-    return rarest;
+    return strata;
 }
 
 /* Of the id as text, since one more row can turn a graph's numbers into text. */
@@ -71,13 +66,11 @@ static void apportion(const int64_t *starts, int32_t strata, double share, int64
 
 /* Sets starts[strata + 1], which come zeroed, and returns the labelled nodes in that order. */
 static Keyed *order_nodes(const Dataset *dataset, uint64_t seed, int32_t strata, int64_t *starts) {
-    int32_t *rarest = dataset->schema.labels == LABELS_MULTI ? find_rarest_labels(dataset) : NULL;
-    const int32_t *stratum_of = rarest ? rarest : dataset->labels;
+    int32_t *stratum_of = find_strata(dataset);
     for (int64_t node = 0; node < dataset->nodes; node++)
         if (stratum_of[node] != LABEL_UNKNOWN)
             starts[stratum_of[node] + 1]++;
-    for (int32_t stratum = 0; stratum < strata; stratum++)
-        starts[stratum + 1] += starts[stratum];
+    csr_sum_lengths(starts, strata);
     Keyed *order = NEW_ARRAY(Keyed, starts[strata]);
     int64_t *next = memory_copy(starts, strata, sizeof *starts);
     uint64_t key = random_mix(seed);
@@ -89,7 +82,7 @@ static Keyed *order_nodes(const Dataset *dataset, uint64_t seed, int32_t strata,
         qsort(order + starts[stratum], (size_t)(starts[stratum + 1] - starts[stratum]),
               sizeof *order, compare_keys);
     free(next);
-    free(rarest);
+    free(stratum_of);
     return order;
 }
 
