@@ -1,7 +1,6 @@
 #include "data/schema.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -49,16 +48,6 @@ static Status write_type_feature_names(H5File *file, const Schema *schema) {
     return STATUS_OK;
 }
 
-static Status read_names_of_type(H5File *file, const char *array, Schema *schema, int32_t type) {
-    StringList *names = &schema->type_feature_names[type];
-    TRY(h5_read_strings(file, array, names));
-    if (names->count == schema->type_features[type])
-        return STATUS_OK;
-    return FAIL_INPUT("%s: %s has %s names, but that type has %s features; mend or delete it",
-                      h5_path(file), array, text_count(names->count).text,
-                      text_count(schema->type_features[type]).text);
-}
-
 Status schema_read_type_feature_names(H5File *file, Schema *schema) {
     if (!h5_has_array(file, NAMES_BY_TYPE))
         return STATUS_OK;
@@ -72,7 +61,13 @@ Status schema_read_type_feature_names(H5File *file, Schema *schema) {
     for (int32_t type = 0; type < schema->node_types; type++) {
         char *array = type_names_array(schema, type);
         bool present = h5_has_array(file, array);
-        Status status = present ? read_names_of_type(file, array, schema, type) : STATUS_OK;
+        StringList *names = &schema->type_feature_names[type];
+        Status status = present ? h5_read_strings(file, array, names) : STATUS_OK;
+        if (present && status == STATUS_OK && names->count != schema->type_features[type])
+            status =
+                FAIL_INPUT("%s: %s has %s names, but that type has %s features; mend or delete it",
+                           h5_path(file), array, text_count(names->count).text,
+                           text_count(schema->type_features[type]).text);
         free(array);
         TRY(status);
         unclaimed -= present;
@@ -187,7 +182,8 @@ static Status read_flag(H5File *file, const char *name, bool *value) {
     return STATUS_OK;
 }
 
-static Status read_fields(H5File *file, Schema *schema) {
+Status schema_read_without_types(H5File *file, Schema *schema) {
+    *schema = (Schema){0};
     int64_t features = 0, classes = 0, mirrored = 0;
     TRY(read_label_kind(file, &schema->labels));
     bool labelled = schema->labels != LABELS_NONE;
@@ -233,7 +229,8 @@ static Status read_one_hot(H5File *file, Schema *schema) {
     return h5_read(file, ONE_HOT, H5_I32, shape, schema->one_hot);
 }
 
-static Status read_types(H5File *file, Schema *schema) {
+static Status read_whole(H5File *file, Schema *schema) {
+    TRY(schema_read_without_types(file, schema));
     TRY(read_optional(file, "edge_types", MAX_TYPES, &schema->edge_types));
     TRY(read_optional(file, "node_types", MAX_TYPES, &schema->node_types));
     TRY(read_flag(file, "reversed", &schema->reversed));
@@ -247,16 +244,7 @@ static Status read_types(H5File *file, Schema *schema) {
 }
 
 Status schema_read(H5File *file, Schema *schema) {
-    TRY(schema_read_without_types(file, schema));
-    Status status = read_types(file, schema);
-    if (status != STATUS_OK)
-        schema_free(schema);
-    return status;
-}
-
-Status schema_read_without_types(H5File *file, Schema *schema) {
-    *schema = (Schema){0};
-    Status status = read_fields(file, schema);
+    Status status = read_whole(file, schema);
     if (status != STATUS_OK)
         schema_free(schema);
     return status;
@@ -304,14 +292,18 @@ void schema_free(Schema *schema) {
     *schema = (Schema){0};
 }
 
-StringList schema_class_labels(const Schema *schema) {
-    StringList labels = strings_copy(&schema->class_names);
-    for (int64_t c = labels.count; c < schema->classes; c++) {
-        char number[24];
-        int length = snprintf(number, sizeof number, "%lld", (long long)c);
-        strings_append(&labels, number, (size_t)length);
+StringList names_or_numbers(const StringList *names, int32_t count) {
+    StringList all = strings_copy(names);
+    for (int64_t number = all.count; number < count; number++) {
+        ShortText digits;
+        const char *text = id_text((Id){.number = number}, &digits);
+        strings_append(&all, text, strlen(text));
     }
-    return labels;
+    return all;
+}
+
+StringList schema_class_labels(const Schema *schema) {
+    return names_or_numbers(&schema->class_names, schema->classes);
 }
 
 bool schema_has_features_by_type(const Schema *schema) {
@@ -334,6 +326,34 @@ char *schema_type_array(const Schema *schema, int32_t type) {
 
 const StringList *schema_feature_names(const Schema *schema, int32_t type) {
     return schema->type_feature_names ? &schema->type_feature_names[type] : &schema->feature_names;
+}
+
+TypeFeatures schema_type_features(const Schema *schema, int32_t type) {
+    return (TypeFeatures){schema->node_types > 0 ? schema->type_features[type] : schema->features,
+                          schema_feature_names(schema, type),
+                          schema->fills ? schema->fills + schema_fill_start(schema, type) : NULL};
+}
+
+void schema_take_fills(TypeFeatures trained, TypeFeatures data, float *fills) {
+    /* A name that comes again is refused later, unless all names are in their places. */
+    if (data.names->count != data.count || trained.names->count == 0 ||
+        strings_equal(data.names, trained.names)) {
+        if (data.count == trained.count)
+            memcpy(fills, trained.fills, (size_t)data.count * sizeof *fills);
+        return;
+    }
+    IdTable known = {0};
+    float *fill_of = NEW_ARRAY(float, trained.count);
+    for (int32_t i = 0; i < trained.count; i++)
+        fill_of[id_table_add(&known, (Id){.text = strings_at(trained.names, i)})] =
+            trained.fills[i];
+    for (int32_t i = 0; i < data.count; i++) {
+        int32_t name = id_table_find(&known, (Id){.text = strings_at(data.names, i)});
+        if (name != ID_ABSENT)
+            fills[i] = fill_of[name];
+    }
+    free(fill_of);
+    id_table_free(&known);
 }
 
 int32_t type_names_find(const StringList *names, const char *name) {

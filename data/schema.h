@@ -50,10 +50,12 @@ typedef struct {
 
 MUST_CHECK Status schema_write(H5File *file, const Schema *schema);
 MUST_CHECK Status schema_read(H5File *file, Schema *schema);
-/* For a dataset, whose types follow from its arrays. */
+/* For a dataset, whose types follow from its arrays. Free the schema after a failure too. */
 MUST_CHECK Status schema_read_without_types(H5File *file, Schema *schema);
 Schema schema_copy(const Schema *schema);
 void schema_free(Schema *schema);
+/* A copy of `names`, or the numbers below `count` where it is empty. The caller frees the list. */
+StringList names_or_numbers(const StringList *names, int32_t count);
 /* What to call each class: its name, or else its number. The caller frees the list. */
 StringList schema_class_labels(const Schema *schema);
 
@@ -73,6 +75,19 @@ int64_t schema_fill_start(const Schema *schema, int32_t type);
 int64_t schema_fill_count(const Schema *schema);
 /* Reads `feature_fills`, once the features have their widths. */
 MUST_CHECK Status schema_read_fills(H5File *file, Schema *schema);
+/* The features of one node type, or of all nodes where there are no types. It borrows its arrays.
+ */
+typedef struct {
+    int32_t count;
+    const StringList *names; /* [count], or empty */
+    const float *fills;      /* [count], or NULL */
+} TypeFeatures;
+
+TypeFeatures schema_type_features(const Schema *schema, int32_t type);
+/* Gives fills[data.count] those of `trained`, where it has the feature: by name if both have names,
+ * and else by place. */
+void schema_take_fills(TypeFeatures trained, TypeFeatures data, float *fills);
+
 /* The place of a name among the names of types, or -1. */
 int32_t type_names_find(const StringList *names, const char *name);
 /* Whether a node type may be called so. It names an array, so it holds no slash. */

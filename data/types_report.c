@@ -7,11 +7,6 @@
 
 enum { MOST_LISTED = 16, LONGEST_NAME = 72 };
 
-static char *relation_name(const Schema *schema, int32_t type) {
-    return schema->edge_type_names.count > 0 ? text_copy(strings_at(&schema->edge_type_names, type))
-                                             : text_format("%d", type);
-}
-
 /* A long name is an IRI, whose end says the most. */
 static void print_type(int64_t count, const char *name, const char *remark) {
     size_t length = strlen(name);
@@ -40,11 +35,10 @@ void types_report(const Schema *schema, const int64_t *type_edges) {
     if (schema->edge_types > 0)
         log_result("relations    %s%s", text_count(schema->edge_types).text,
                    schema->reversed ? ", with the reverses that import added" : "");
-    for (int32_t type = 0; type < schema->edge_types && type < MOST_LISTED; type++) {
-        char *name = relation_name(schema, type);
-        print_type(type_edges[type], name, "");
-        free(name);
-    }
+    StringList names = names_or_numbers(&schema->edge_type_names, schema->edge_types);
+    for (int32_t type = 0; type < schema->edge_types && type < MOST_LISTED; type++)
+        print_type(type_edges[type], strings_at(&names, type), "");
+    strings_free(&names);
     print_rest(schema->edge_types);
 }
 
@@ -67,13 +61,13 @@ void types_report_json(const Schema *schema, const int64_t *type_edges, Json *js
         return;
     json_bool(json, "reversed", schema->reversed);
     json_begin_array(json, "edge_types");
+    StringList names = names_or_numbers(&schema->edge_type_names, schema->edge_types);
     for (int32_t type = 0; type < schema->edge_types; type++) {
-        char *name = relation_name(schema, type);
         json_begin_object(json, NULL);
-        json_string(json, "name", name);
+        json_string(json, "name", strings_at(&names, type));
         json_integer(json, "edges", type_edges[type]);
         json_end_object(json);
-        free(name);
     }
+    strings_free(&names);
     json_end_array(json);
 }

@@ -69,4 +69,8 @@ static inline int32_t dataset_class_of(const Dataset *dataset, int64_t node) {
                : 0;
 }
 
+/* Sets dataset->fingerprint. That reads all features, so it also writes them to `feature_copy`
+ * unless that is NULL. */
+MUST_CHECK Status dataset_take_fingerprint(Dataset *dataset, H5File *feature_copy);
+
 #endif

@@ -269,38 +269,30 @@ static void tidy_rows(Dataset *dataset) {
     free(lengths);
 }
 
-static Status order_edges(const EdgeStream *stream, EdgeBlock *block, Dataset *dataset) {
-    int64_t capacity = min_i64(stream->count, BLOCK_EDGES);
+static Status order_edges(const EdgeStream *stream, EdgeList *buffer, Dataset *dataset) {
     int64_t offset_bytes = (dataset->nodes + 1) * (int64_t)sizeof(int64_t);
-    TRY_ARRAY(block->sources, capacity);
-    TRY_ARRAY(block->targets, capacity);
+    TRY(edge_list_reserve(buffer, min_i64(stream->count, BLOCK_EDGES)));
     TRY(memory_try_aligned((void *)&dataset->offsets, offset_bytes));
     memset(dataset->offsets, 0, (size_t)offset_bytes);
-    TRY(count_in_edges(stream, block->targets, dataset));
+    TRY(count_in_edges(stream, buffer->targets, dataset));
     dataset->edges = stream->count;
     TRY(memory_try_aligned((void *)&dataset->sources, stream->count * (int64_t)sizeof(Node)));
     dataset->weights = NULL;
     dataset->edge_types = NULL;
-    if (stream->weighted) {
-        TRY_ARRAY(block->weights, capacity);
+    if (stream->weighted)
         TRY_ARRAY(dataset->weights, stream->count);
-    }
-    if (stream->typed) {
-        TRY_ARRAY(block->types, capacity);
+    if (stream->typed)
         TRY_ARRAY(dataset->edge_types, stream->count);
-    }
-    return scatter_edges(stream, *block, dataset);
+    EdgeBlock block = {0, 0, buffer->sources, buffer->targets, buffer->weights, buffer->types};
+    return scatter_edges(stream, block, dataset);
 }
 
 Status edges_build(const EdgeStream *stream, Dataset *dataset, int64_t *merged) {
-    EdgeBlock block = {0};
+    EdgeList buffer = {.weighted = stream->weighted, .typed = stream->typed};
     progress_begin("Ordering edges", 2 * stream->count);
-    Status status = order_edges(stream, &block, dataset);
+    Status status = order_edges(stream, &buffer, dataset);
     progress_end();
-    free(block.sources);
-    free(block.targets);
-    free(block.weights);
-    free(block.types);
+    edge_list_free(&buffer);
     TRY(status);
 
     tidy_rows(dataset);

@@ -8,9 +8,9 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/progress.h"
+#include "data/dataset/dataset.h"
 #include "data/dataset/dataset_edges.h"
 #include "data/dataset/dataset_features.h"
-#include "data/dataset/dataset_private.h"
 #include "data/dataset/dataset_types.h"
 #include "data/id_table.h"
 
@@ -21,6 +21,31 @@ enum { BLOCK_VALUES = 1 << 20 };
 
 bool dataset_is_file(const char *path) {
     return h5_is_format(path, &FORMAT);
+}
+
+/* The optional arrays that a dataset has. */
+typedef struct {
+    bool weights, edge_types, node_types;
+} DatasetExtras;
+
+/* `label_bytes` are those of one node, and `id_bytes` those of all. */
+static DatasetSizes add_up_sizes(int64_t nodes, int64_t edges, DatasetExtras has,
+                                 int64_t label_bytes, int64_t id_bytes) {
+    int64_t per_node = (int64_t)(sizeof(int64_t) + sizeof(uint8_t)) + label_bytes;
+    int64_t per_edge = (int64_t)(sizeof(Node) + (has.weights ? sizeof(float) : 0));
+    per_node += has.node_types ? (int64_t)sizeof(uint16_t) : 0;
+    per_edge += has.edge_types ? (int64_t)sizeof(uint16_t) : 0;
+    return (DatasetSizes){nodes, edges, nodes * per_node + edges * per_edge + id_bytes, id_bytes};
+}
+
+DatasetSizes dataset_sizes(const Dataset *dataset) {
+    const NodeIds *ids = &dataset->ids;
+    int64_t id_count = ids->numbers ? dataset->nodes : ids->strings.count;
+    DatasetExtras has = {dataset->weights != NULL, dataset->edge_types != NULL,
+                         dataset->node_types != NULL};
+    return add_up_sizes(dataset->nodes, dataset->edges, has,
+                        dataset->labels ? schema_label_bytes(&dataset->schema) : 0,
+                        id_count * (int64_t)sizeof(int64_t) + ids->strings.used_bytes);
 }
 
 static bool has_shape(H5File *file, const char *name, H5Shape *shape) {
@@ -43,9 +68,8 @@ bool dataset_peek_sizes(const char *path, DatasetSizes *sizes) {
                                            : (int64_t)sizeof(int32_t);
         DatasetExtras has = {h5_has_array(file, "edge_weight"), h5_has_array(file, "edge_type"),
                              h5_has_array(file, "node_type")};
-        *sizes = dataset_add_up_sizes(
-            nodes, edges.dims[1], has, label_bytes,
-            h5_has_array(file, "node_id") ? nodes * (int64_t)sizeof(int64_t) : 0);
+        *sizes = add_up_sizes(nodes, edges.dims[1], has, label_bytes,
+                              h5_has_array(file, "node_id") ? nodes * (int64_t)sizeof(int64_t) : 0);
     }
     h5_close(file);
     return known;

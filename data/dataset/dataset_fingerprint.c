@@ -1,8 +1,8 @@
 /* Partition sets and runs store this hash, so it must stay the same for the same content. */
 #include <string.h>
 
+#include "data/dataset/dataset.h"
 #include "data/dataset/dataset_features.h"
-#include "data/dataset/dataset_private.h"
 #include "data/fingerprint.h"
 
 static void hash_integer(FingerprintState *hash, int64_t value) {

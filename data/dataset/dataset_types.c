@@ -1,7 +1,6 @@
 #include "data/dataset/dataset_types.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "base/memory.h"
 #include "base/numbers.h"
@@ -43,11 +42,8 @@ Status dataset_read_node_types(Dataset *dataset) {
     TRY(h5_read(file, KEYS.array, H5_U16, H5_VECTOR(dataset->nodes), dataset->node_types));
     TRY(count_types(file, KEYS, dataset->node_types, dataset->nodes, &schema->node_type_names,
                     &schema->node_types));
-    for (int64_t type = schema->node_type_names.count; type < schema->node_types; type++) {
-        ShortText number;
-        int length = snprintf(number.text, sizeof number.text, "%" PRId64, type);
-        strings_append(&schema->node_type_names, number.text, (size_t)length);
-    }
+    if (schema->node_type_names.count == 0)
+        schema->node_type_names = names_or_numbers(&schema->node_type_names, schema->node_types);
     schema->type_features = NEW_ZEROED(int32_t, schema->node_types);
     schema->type_nodes = NEW_ZEROED(int64_t, schema->node_types);
     for (int64_t node = 0; node < dataset->nodes; node++)

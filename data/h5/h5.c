@@ -173,22 +173,17 @@ static Status open_as(H5File *file, const H5Format *format) {
     return status;
 }
 
-static Status check_version(H5File *file, const H5Format *format) {
-    int64_t version = 0;
-    TRY(h5_get_integer(file, VERSION_ATTRIBUTE, 1, INT64_MAX, &version));
-    if (version > format->version)
-        return FAIL(STATUS_UNSUPPORTED,
-                    "%s has format version %" PRId64 ", but this halograph reads up to "
-                    "version %d; use a newer halograph",
-                    file->path, version, format->version);
-    return STATUS_OK;
-}
-
 Status h5_open(const char *path, const H5Format *format, H5File **file) {
     *file = new_file(path, false);
+    int64_t version = 0;
     Status status = open_as(*file, format);
     if (status == STATUS_OK)
-        status = check_version(*file, format);
+        status = h5_get_integer(*file, VERSION_ATTRIBUTE, 1, INT64_MAX, &version);
+    if (status == STATUS_OK && version > format->version)
+        status = FAIL(STATUS_UNSUPPORTED,
+                      "%s has format version %" PRId64 ", but this halograph reads up to "
+                      "version %d; use a newer halograph",
+                      path, version, format->version);
     if (status != STATUS_OK) {
         h5_close(*file);
         *file = NULL;

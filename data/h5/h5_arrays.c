@@ -29,17 +29,17 @@ static bool is_numeric(hid_t type) {
     return is_whole(type) || H5Tget_class(type) == H5T_FLOAT;
 }
 
-const char *h5_type_mismatch(hid_t stored_type, H5Type wanted) {
+Status h5_check_type(const H5File *file, const char *prefix, const char *name, hid_t stored_type,
+                     H5Type wanted) {
     bool is_text = H5Tget_class(stored_type) == H5T_STRING;
+    const char *fault = NULL;
     if (!is_text && !is_numeric(stored_type))
-        return "holds neither plain numbers nor text";
-    if (wanted == H5_STRING)
-        return is_text ? NULL : "holds numbers, but must hold text";
-    if (is_text)
-        return "holds text, but must hold numbers";
-    if (wanted != H5_F32 && wanted != H5_F64 && !is_whole(stored_type))
-        return "holds floating-point numbers, but must hold integers";
-    return NULL;
+        fault = "neither plain numbers nor text";
+    else if (is_text != (wanted == H5_STRING))
+        fault = is_text ? "text, but must hold numbers" : "numbers, but must hold text";
+    else if (!is_text && wanted != H5_F32 && wanted != H5_F64 && !is_whole(stored_type))
+        fault = "floating-point numbers, but must hold integers";
+    return fault ? FAIL_INPUT("%s: %s'%s' holds %s", file->path, prefix, name, fault) : STATUS_OK;
 }
 
 static H5Type nearest_type(hid_t stored_type) {
@@ -244,7 +244,7 @@ Status h5_array_create(H5File *file, const char *name, hid_t stored_type, H5Shap
 /* Moving boxes */
 
 typedef struct {
-    hid_t memory_space, file_space, options;
+
     hid_t from_type, to_type;
     size_t from_bytes;
     bool overflowed;
@@ -286,21 +286,6 @@ static Status check_box(const H5File *file, const H5Array *array, H5Box box) {
     return STATUS_OK;
 }
 
-static void begin_transfer(Transfer *transfer, const H5Array *array, H5Box box) {
-    transfer->from_bytes = H5Tget_size(transfer->from_type);
-    transfer->memory_space = new_space(box.count);
-    transfer->file_space = new_space(array->shape);
-    if (box.count.rank > 0) {
-        hsize_t start[H5_MAX_RANK] = {0}, count[H5_MAX_RANK] = {0};
-        to_sizes(box.start, box.count.rank, start);
-        to_sizes(box.count.dims, box.count.rank, count);
-        H5_SURELY(
-            H5Sselect_hyperslab(transfer->file_space, H5S_SELECT_SET, start, NULL, count, NULL));
-    }
-    transfer->options = H5Pcreate(H5P_DATASET_XFER);
-    H5_SURELY(H5Pset_type_conv_cb(transfer->options, refuse_overflow, transfer));
-}
-
 static void record_overflow(const H5File *file, const H5Array *array, Transfer *transfer) {
     static const char *const NAMES[] = {
         [H5_I8] = "int8",     [H5_U8] = "uint8",    [H5_I32] = "int32", [H5_I64] = "int64",
@@ -312,38 +297,48 @@ static void record_overflow(const H5File *file, const H5Array *array, Transfer *
                  NAMES[nearest_type(transfer->to_type)]);
 }
 
-static Status end_transfer(H5File *file, const H5Array *array, Transfer *transfer, herr_t result) {
+static hid_t select_box(const H5Array *array, H5Box box) {
+    hid_t space = new_space(array->shape);
+    hsize_t start[H5_MAX_RANK] = {0}, count[H5_MAX_RANK] = {0};
+    to_sizes(box.start, box.count.rank, start);
+    to_sizes(box.count.dims, box.count.rank, count);
+    if (box.count.rank > 0)
+        H5_SURELY(H5Sselect_hyperslab(space, H5S_SELECT_SET, start, NULL, count, NULL));
+    return space;
+}
+
+/* Writes the box `from` memory, or else reads it `into` memory. */
+static Status move_box(H5File *file, const H5Array *array, hid_t memory_type, H5Box box,
+                       const void *from, void *into) {
+    if (element_count(box.count) == 0)
+        return STATUS_OK;
+    Transfer transfer = {.from_type = from ? memory_type : array->stored_type,
+                         .to_type = from ? array->stored_type : memory_type};
+    transfer.from_bytes = H5Tget_size(transfer.from_type);
+    hid_t in_memory = new_space(box.count), in_file = select_box(array, box);
+    hid_t options = H5Pcreate(H5P_DATASET_XFER);
+    H5_SURELY(H5Pset_type_conv_cb(options, refuse_overflow, &transfer));
+    herr_t result = from ? H5Dwrite(array->id, memory_type, in_memory, in_file, options, from)
+                         : H5Dread(array->id, memory_type, in_memory, in_file, options, into);
     Status status = h5_check(file, array->name, result);
-    if (transfer->overflowed)
-        record_overflow(file, array, transfer);
-    h5_release(transfer->options);
-    h5_release(transfer->file_space);
-    h5_release(transfer->memory_space);
+    if (transfer.overflowed)
+        record_overflow(file, array, &transfer);
+    h5_release(options);
+    h5_release(in_file);
+    h5_release(in_memory);
     return status;
 }
 
 Status h5_array_read(H5File *file, const H5Array *array, hid_t memory_type, H5Box box,
                      void *values) {
     TRY(check_box(file, array, box));
-    if (element_count(box.count) == 0)
-        return STATUS_OK;
-    Transfer transfer = {.from_type = array->stored_type, .to_type = memory_type};
-    begin_transfer(&transfer, array, box);
-    return end_transfer(file, array, &transfer,
-                        H5Dread(array->id, memory_type, transfer.memory_space, transfer.file_space,
-                                transfer.options, values));
+    return move_box(file, array, memory_type, box, NULL, values);
 }
 
 Status h5_array_write(H5File *file, const H5Array *array, hid_t memory_type, H5Box box,
                       const void *values) {
     REQUIRE(check_box(file, array, box) == STATUS_OK);
-    if (element_count(box.count) == 0)
-        return STATUS_OK;
-    Transfer transfer = {.from_type = memory_type, .to_type = array->stored_type};
-    begin_transfer(&transfer, array, box);
-    return end_transfer(file, array, &transfer,
-                        H5Dwrite(array->id, memory_type, transfer.memory_space, transfer.file_space,
-                                 transfer.options, values));
+    return move_box(file, array, memory_type, box, values, NULL);
 }
 
 /* Numeric arrays */
@@ -352,9 +347,7 @@ Status h5_describe(H5File *file, const char *name, H5Type *type, H5Shape *shape)
     const H5Array *array = NULL;
     TRY(h5_array_open(file, name, &array));
     H5Type nearest = nearest_type(array->stored_type);
-    const char *mismatch = h5_type_mismatch(array->stored_type, nearest);
-    if (mismatch)
-        return FAIL_INPUT("%s: '%s' %s", file->path, name, mismatch);
+    TRY(h5_check_type(file, "", name, array->stored_type, nearest));
     if (type)
         *type = nearest;
     if (shape)
@@ -385,9 +378,7 @@ Status h5_write_box(H5File *file, const char *name, H5Type type, H5Box box, cons
 Status h5_read_box(H5File *file, const char *name, H5Type type, H5Box box, void *values) {
     const H5Array *array = NULL;
     TRY(h5_array_open(file, name, &array));
-    const char *mismatch = h5_type_mismatch(array->stored_type, type);
-    if (mismatch)
-        return FAIL_INPUT("%s: '%s' %s", file->path, name, mismatch);
+    TRY(h5_check_type(file, "", name, array->stored_type, type));
     return h5_array_read(file, array, native_type(type), box, values);
 }
 

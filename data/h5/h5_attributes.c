@@ -86,10 +86,7 @@ static Status read_value(H5File *file, const Attribute *attribute, H5Type type, 
     if (count != 1)
         return FAIL_INPUT("%s: the attribute '%s' holds %" PRId64 " values, but must hold one",
                           file->path, attribute->name, count);
-    const char *mismatch = h5_type_mismatch(attribute->stored_type, type);
-    if (mismatch)
-        return FAIL_INPUT("%s: the attribute '%s' %s", file->path, attribute->name, mismatch);
-
+    TRY(h5_check_type(file, "the attribute ", attribute->name, attribute->stored_type, type));
     if (type == H5_STRING)
         return read_text(file, attribute, value);
     if (type == H5_I64)

@@ -28,15 +28,13 @@ struct H5File {
  * `name` is that of the array or attribute, or NULL. Returns whether reading lacked memory. */
 bool h5_record_failure(const H5File *file, const char *name);
 
-static inline Status h5_fault_status(const H5File *file) {
-    return file->writing ? STATUS_FAILED : STATUS_BAD_INPUT;
-}
-
 /* Takes what an HDF5 call returned. */
 MUST_CHECK static inline Status h5_check(const H5File *file, const char *name, int64_t result) {
     if (result >= 0)
         return STATUS_OK;
-    return h5_record_failure(file, name) ? STATUS_NO_MEMORY : h5_fault_status(file);
+    return h5_record_failure(file, name) ? STATUS_NO_MEMORY
+           : file->writing               ? STATUS_FAILED
+                                         : STATUS_BAD_INPUT;
 }
 
 /* For calls that only a bug can fail, such as setting a property. */
@@ -49,8 +47,9 @@ hid_t h5_access_list(void);
 void h5_release(hid_t id);
 /* UTF-8, padded with NULs to `bytes`. Release it. */
 hid_t h5_string_type(size_t bytes);
-/* Why this type cannot be read as `wanted`, in words that follow its name; else NULL. */
-const char *h5_type_mismatch(hid_t stored_type, H5Type wanted);
+/* Refuses a type that cannot be read as `wanted`. The message puts `prefix` before the name. */
+MUST_CHECK Status h5_check_type(const H5File *file, const char *prefix, const char *name,
+                                hid_t stored_type, H5Type wanted);
 
 /* Refuses an array that was not written in full, as far as HDF5 can tell. */
 MUST_CHECK Status h5_array_check_written(H5File *file, const H5Array *array);

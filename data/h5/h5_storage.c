@@ -298,9 +298,8 @@ static Status check_storage(Storage storage) {
 }
 
 Status h5_array_check_written(H5File *file, const H5Array *array) {
-    for (int64_t i = 0; i < file->whole_arrays.count; i++)
-        if (strcmp(strings_at(&file->whole_arrays, i), array->name) == 0)
-            return STATUS_OK;
+    if (strings_hold(&file->whole_arrays, array->name))
+        return STATUS_OK;
     /* An external link leads to another file, beside which its sources lie. */
     char path[PATH_MAX] = "";
     TRY(h5_check(file, array->name, H5Fget_name(array->id, path, sizeof path - 1)));

@@ -74,9 +74,7 @@ Status h5_read_strings_at(H5File *file, const char *name, int64_t start, int64_t
     const H5Array *array = NULL;
     TRY(h5_array_open(file, name, &array));
     hid_t type = array->stored_type;
-    const char *mismatch = h5_type_mismatch(type, H5_STRING);
-    if (mismatch)
-        return FAIL_INPUT("%s: '%s' %s", file->path, name, mismatch);
+    TRY(h5_check_type(file, "", name, type, H5_STRING));
     if (array->shape.rank != 1)
         return FAIL_INPUT("%s: '%s' has %d dimensions, but must be a list of strings", file->path,
                           name, array->shape.rank);

@@ -3,22 +3,16 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/numbers.h"
 #include "data/id_table.h"
 
-TrainedFeatures trained_features(const Import *import) {
+TypeFeatures trained_features(const Import *import) {
     static const StringList NO_NAMES = {0};
     const Schema *trained = import->options->trained;
-    if (!trained)
-        return (TrainedFeatures){.names = &NO_NAMES};
-    if (trained->node_types == 0)
-        return (TrainedFeatures){trained->features, &trained->feature_names, trained->fills};
-    int32_t type =
-        import->type_name ? type_names_find(&trained->node_type_names, import->type_name) : -1;
-    if (type < 0)
-        return (TrainedFeatures){.names = &NO_NAMES};
-    return (TrainedFeatures){trained->type_features[type], schema_feature_names(trained, type),
-                             trained->fills ? trained->fills + schema_fill_start(trained, type)
-                                            : NULL};
+    int32_t type = trained && trained->node_types == 0 ? 0 : -1;
+    if (trained && type < 0 && import->type_name)
+        type = type_names_find(&trained->node_type_names, import->type_name);
+    return type < 0 ? (TypeFeatures){.names = &NO_NAMES} : schema_type_features(trained, type);
 }
 
 bool trained_names_feature(const Schema *trained, const char *name) {
@@ -28,7 +22,7 @@ bool trained_names_feature(const Schema *trained, const char *name) {
     return found;
 }
 
-int32_t trained_list_width(const TrainedFeatures *trained, const char *column) {
+int32_t trained_list_width(const TypeFeatures *trained, const char *column) {
     /* They come last, so the last name tells. */
     int64_t count = trained->names->count;
     const char *last = count > 0 ? strings_at(trained->names, count - 1) : "";
@@ -62,32 +56,10 @@ const char *import_fill_name(const Import *import) {
                                                 : "the mean of their column";
 }
 
-static void take_trained_means(const Import *import, float *fills, int64_t width) {
-    TrainedFeatures trained = trained_features(import);
-    const StringList *names = &import->dataset->schema.feature_names;
-    if (names->count != width || trained.names->count == 0) {
-        if (width == trained.count)
-            memcpy(fills, trained.fills, (size_t)width * sizeof *fills);
-        return;
-    }
-    /* A name that comes again is refused later, unless all names are in their places. */
-    IdTable known = {0};
-    int32_t *column_of = NEW_ARRAY(int32_t, trained.count);
-    for (int32_t i = 0; i < trained.count; i++)
-        column_of[id_table_add(&known, (Id){.text = strings_at(trained.names, i)})] = i;
-    bool same = strings_equal(names, trained.names);
-    for (int64_t i = 0; i < width; i++) {
-        int32_t name = id_table_find(&known, (Id){.text = strings_at(names, i)});
-        if (name != ID_ABSENT)
-            fills[i] = trained.fills[same ? i : column_of[name]];
-    }
-    free(column_of);
-    id_table_free(&known);
-}
-
 void import_settle_fills(const Import *import, float *fills, int64_t width) {
+    TypeFeatures data = {narrow_i32(width), &import->dataset->schema.feature_names, NULL};
     if (import_takes_trained_means(import))
-        take_trained_means(import, fills, width);
+        schema_take_fills(trained_features(import), data, fills);
     free(import->dataset->schema.fills);
     import->dataset->schema.fills = memory_copy(fills, width, sizeof *fills);
 }

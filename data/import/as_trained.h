@@ -5,17 +5,11 @@
 #include "data/import/format.h"
 
 /* Those of the nodes being read. All is empty where this is no prediction, or their type is new. */
-typedef struct {
-    int32_t count;
-    const StringList *names; /* [count], or empty */
-    const float *fills;      /* [count], or NULL */
-} TrainedFeatures;
-
-TrainedFeatures trained_features(const Import *import);
+TypeFeatures trained_features(const Import *import);
 /* Whether a feature of any node type has this name. */
 bool trained_names_feature(const Schema *trained, const char *name);
 /* How many features a column of lists gave: those named COLUMN[0], COLUMN[1] and so on. */
-int32_t trained_list_width(const TrainedFeatures *trained, const char *column);
+int32_t trained_list_width(const TypeFeatures *trained, const char *column);
 
 /* The rule that `trained` was imported with. */
 MissingRule trained_missing_rule(const Schema *trained);

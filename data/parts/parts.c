@@ -1,4 +1,4 @@
-/* A partition set as a whole: opening it, and checking its files. */
+/* A partition set as a whole: closing it, and opening and checking its parts. */
 #include "data/parts/parts.h"
 
 #include <inttypes.h>
@@ -6,30 +6,13 @@
 
 #include "base/files.h"
 #include "base/memory.h"
-#include "data/parts/parts_format.h"
 #include "data/parts/parts_private.h"
 
-static Status with_remedy(Status status) {
+Status parts_with_remedy(Status status) {
     if (status == STATUS_BAD_INPUT)
         error_set_remedy(
             "restore the whole partition set, or make it anew with 'halograph partition'");
     return status;
-}
-
-Status parts_open(const char *path, PartSet *set) {
-    *set = (PartSet){0};
-    if (!path_is_folder(path))
-        return FAIL_INPUT("%s is not a folder; give the folder that 'halograph partition' wrote",
-                          path);
-    set->path = text_copy(path);
-    Status status = with_remedy(manifest_read(set));
-    if (status != STATUS_OK)
-        parts_close(set);
-    return status;
-}
-
-Status parts_read_reach(PartSet *set) {
-    return with_remedy(manifest_read_reach(set));
 }
 
 void parts_close(PartSet *set) {
@@ -80,7 +63,7 @@ Status parts_for_each(const PartSet *set, int32_t first_part, int32_t end_part, 
         h5_close(part.file);
         free(path);
     }
-    return with_remedy(status);
+    return parts_with_remedy(status);
 }
 
 Status part_check_shapes(const Part *part, void *context) {

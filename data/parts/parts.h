@@ -110,4 +110,8 @@ MUST_CHECK Status shard_scan_features(const PartSet *set, const Shard *shard, Fe
 MUST_CHECK Status shard_scan_type_features(const PartSet *set, const Shard *shard, int32_t type,
                                            FeatureVisitor *visit, void *context);
 
+/* Whether each edge within one node type has its reverse in the same relation, whatever their
+ * weights. Where the manifest does not tell, this reads the parts one by one. Local. */
+MUST_CHECK Status parts_find_symmetry(PartSet *set, bool *is_symmetric);
+
 #endif

@@ -1,79 +1,27 @@
 #include "data/parts/parts_fills.h"
 
-#include <math.h>
-
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "data/id_table.h"
 
 enum { NO_COLUMN = -1 };
 
-/* The features of one node type, or of all nodes. */
 typedef struct {
-    int32_t count;
-    const StringList *names;
-    const float *fills;
-} Filled;
-
-static Filled filled_of(const Schema *schema, int32_t type) {
-    return (Filled){schema->node_types > 0 ? schema->type_features[type] : schema->features,
-                    schema_feature_names(schema, type),
-                    schema->fills + schema_fill_start(schema, type)};
-}
-
-typedef struct {
-    Filled data;
-    float *wanted; /* [data.count] the fill in training where that differs, else NaN */
+    TypeFeatures data;
+    float *wanted; /* [data.count] the fills in training, or else those of the data */
     int32_t found; /* a column that holds its fill, or NO_COLUMN */
 } Search;
-
-/* Returns whether any fill differs. */
-static bool compare_fills(Search *search, Filled trained) {
-    Filled data = search->data;
-    bool by_name = data.names->count > 0 && trained.names->count > 0 &&
-                   !strings_equal(data.names, trained.names);
-    IdTable names = {0};
-    int32_t *column_of = NEW_ARRAY(int32_t, trained.count);
-    for (int32_t column = 0; column < trained.count && by_name; column++)
-        column_of[id_table_add(&names, (Id){.text = strings_at(trained.names, column)})] = column;
-    bool differ = false;
-    for (int32_t column = 0; column < data.count; column++) {
-        int32_t known = data.count == trained.count ? column : ID_ABSENT;
-        if (by_name) {
-            known = id_table_find(&names, (Id){.text = strings_at(data.names, column)});
-            known = known == ID_ABSENT ? known : column_of[known];
-        }
-        bool is_other = known != ID_ABSENT && trained.fills[known] != data.fills[column];
-        search->wanted[column] = is_other ? trained.fills[known] : NAN;
-        differ |= is_other;
-    }
-    free(column_of);
-    id_table_free(&names);
-    return differ;
-}
 
 static void look_for_fills(void *context, const int32_t *nodes, int32_t count, float *rows) {
     (void)nodes;
     Search *search = context;
     int64_t width = search->data.count;
     for (int64_t i = 0; i < count * width && search->found == NO_COLUMN; i++)
-        if (rows[i] == search->data.fills[i % width] && !isnan(search->wanted[i % width]))
+        if (rows[i] == search->data.fills[i % width] && rows[i] != search->wanted[i % width])
             search->found = (int32_t)(i % width);
 }
 
-static Status search_part(const PartSet *set, int32_t part, int32_t type, Search *search) {
-    Shard shard = {0};
-    Status status = shard_read_indices(set, part, part + 1, &shard);
-    if (status == STATUS_OK)
-        status = set->schema.node_types > 0
-                     ? shard_scan_type_features(set, &shard, type, look_for_fills, search)
-                     : shard_scan_features(set, &shard, look_for_fills, search);
-    shard_free(&shard);
-    return status;
-}
-
 static Status refuse(const Search *search, const char *name) {
-    Filled data = search->data;
+    TypeFeatures data = search->data;
     bool are_zeros = true;
     for (int32_t column = 0; column < data.count; column++)
         are_zeros &= data.fills[column] == 0;
@@ -97,12 +45,23 @@ static Status check_type(const PartSet *set, int32_t type, const Schema *trained
             : 0;
     if (known < 0)
         return STATUS_OK;
-    Search search = {.data = filled_of(data, type), .found = NO_COLUMN};
-    search.wanted = NEW_ARRAY(float, search.data.count);
-    int32_t parts = compare_fills(&search, filled_of(trained, known)) ? set->parts : 0;
+    Search search = {.data = schema_type_features(data, type), .found = NO_COLUMN};
+    search.wanted = memory_copy(search.data.fills, search.data.count, sizeof(float));
+    schema_take_fills(schema_type_features(trained, known), search.data, search.wanted);
+    bool differ = false;
+    for (int32_t column = 0; column < search.data.count; column++)
+        differ |= search.wanted[column] != search.data.fills[column];
     Status status = STATUS_OK;
-    for (int32_t part = 0; part < parts && search.found == NO_COLUMN && status == STATUS_OK; part++)
-        status = search_part(set, part, type, &search);
+    for (int32_t part = 0;
+         differ && part < set->parts && search.found == NO_COLUMN && status == STATUS_OK; part++) {
+        Shard shard = {0};
+        status = shard_read_indices(set, part, part + 1, &shard);
+        if (status == STATUS_OK)
+            status = data->node_types > 0
+                         ? shard_scan_type_features(set, &shard, type, look_for_fills, &search)
+                         : shard_scan_features(set, &shard, look_for_fills, &search);
+        shard_free(&shard);
+    }
     if (status == STATUS_OK && search.found != NO_COLUMN)
         status = refuse(&search, name);
     free(search.wanted);

@@ -7,7 +7,7 @@
 #include "base/files.h"
 #include "base/memory.h"
 #include "base/own_files.h"
-#include "data/parts/parts_format.h"
+#include "data/parts/parts_private.h"
 
 static StringList list_quietly(const char *path) {
     StringList names = {0};

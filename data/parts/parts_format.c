@@ -1,10 +1,10 @@
-#include "data/parts/parts_format.h"
 
 #include <string.h>
 
 #include "base/files.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "data/parts/parts_private.h"
 
 const H5Format MANIFEST_FORMAT = {"manifest", "the manifest of a partition set", 1};
 const H5Format PART_FILE_FORMAT = {"part", "a part of a partition set", 1};
@@ -257,13 +257,21 @@ static Status read_with(Status (*read)(H5File *file, PartSet *set), PartSet *set
         status = read(file, set);
     h5_close(file);
     free(path);
+    return parts_with_remedy(status);
+}
+
+Status parts_open(const char *path, PartSet *set) {
+    *set = (PartSet){0};
+    if (!path_is_folder(path))
+        return FAIL_INPUT("%s is not a folder; give the folder that 'halograph partition' wrote",
+                          path);
+    set->path = text_copy(path);
+    Status status = read_with(read_content, set);
+    if (status != STATUS_OK)
+        parts_close(set);
     return status;
 }
 
-Status manifest_read(PartSet *set) {
-    return read_with(read_content, set);
-}
-
-Status manifest_read_reach(PartSet *set) {
+Status parts_read_reach(PartSet *set) {
     return read_with(read_reach, set);
 }

@@ -1,8 +1,22 @@
-/* What the files that read a partition set share. */
+/* What the files that read and write a partition set share. */
 #ifndef DATA_PARTS_PARTS_PRIVATE_H
 #define DATA_PARTS_PARTS_PRIVATE_H
 
 #include "data/parts/parts.h"
+
+#define MANIFEST_NAME "manifest.h5"
+
+extern const H5Format MANIFEST_FORMAT, PART_FILE_FORMAT;
+
+/* The caller frees the result. */
+char *parts_file_path(const char *folder, int32_t part);
+/* Whether a file of this name belongs in a partition set. */
+bool parts_is_file_name(const char *name);
+
+/* Into the folder set->path. */
+MUST_CHECK Status manifest_write(const PartSet *set);
+/* Where `status` says that the set is damaged, says how to get a sound one. */
+MUST_CHECK Status parts_with_remedy(Status status);
 
 /* An open part, with what the manifest says of it. */
 typedef struct {

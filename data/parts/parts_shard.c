@@ -278,9 +278,7 @@ Status shard_read_ids(const PartSet *set, const Shard *shard, NodeIds *ids) {
         ids->numbers = NEW_ARRAY(int64_t, shard->nodes);
     IdReading reading = {shard, ids};
     Status status = parts_for_each(set, shard->first_part, shard->end_part, read_ids, &reading);
-    if (status != STATUS_OK) {
+    if (status != STATUS_OK)
         node_ids_free(ids);
-        *ids = (NodeIds){0};
-    }
     return status;
 }

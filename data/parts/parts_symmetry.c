@@ -1,8 +1,9 @@
-#include "data/parts/parts_symmetry.h"
 
+/* Tells whether mirroring would add edges to a partition set. */
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "data/dataset/dataset_relations.h"
+#include "data/parts/parts.h"
 
 /* `node_types` is by set id, or NULL. */
 static Status add_part(const PartSet *set, int32_t part, const uint16_t *node_types,

@@ -6,9 +6,10 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/progress.h"
+#include "data/dataset/dataset_edges.h"
 #include "data/dataset/dataset_types.h"
 #include "data/fingerprint.h"
-#include "data/parts/parts_format.h"
+#include "data/parts/parts_private.h"
 
 enum {
     EDGE_BLOCK = 1 << 20,
@@ -32,15 +33,8 @@ static void advance(Writer *writer, int64_t values) {
     progress_update(writer->values_written, NULL);
 }
 
-/* Edges in the set's order and numbering, on their way to a file. */
-typedef struct {
-    Node *sources, *targets;
-    float *weights;
-    uint16_t *types;
-    int64_t first, count;
-} OutgoingEdges;
-
-static Status flush_edges(Writer *writer, H5File *file, OutgoingEdges *block) {
+/* The block has edges in the set's order and numbering. */
+static Status flush_edges(Writer *writer, H5File *file, EdgeBlock *block) {
     if (block->count == 0)
         return STATUS_OK;
     H5Box range = {{block->first}, H5_VECTOR(block->count)};
@@ -80,7 +74,7 @@ static int32_t owner_of(const PartSet *set, Node id) {
 }
 
 /* Also counts the part's cut edges, halo and reach. */
-static Status stream_edges(Writer *writer, H5File *file, int32_t part, OutgoingEdges *block) {
+static Status stream_edges(Writer *writer, H5File *file, int32_t part, EdgeBlock *block) {
     const Dataset *dataset = writer->dataset;
     PartCounts *counts = &writer->set.counts[part];
     int64_t first = writer->set.first_node[part], end = first + counts->nodes;
@@ -138,16 +132,13 @@ static Status write_edges(Writer *writer, H5File *file, int32_t part) {
         TRY(h5_declare(file, "edge_weight", H5_F32, H5_VECTOR(counts->edges)));
     if (dataset->edge_types)
         TRY(h5_declare(file, "edge_type", H5_U16, H5_VECTOR(counts->edges)));
-    int64_t capacity = min_i64(EDGE_BLOCK, counts->edges);
-    OutgoingEdges block = {.sources = NEW_ARRAY(Node, capacity),
-                           .targets = csr ? NULL : NEW_ARRAY(Node, capacity),
-                           .weights = writer->set.weighted ? NEW_ARRAY(float, capacity) : NULL,
-                           .types = dataset->edge_types ? NEW_ARRAY(uint16_t, capacity) : NULL};
-    status = stream_edges(writer, file, part, &block);
-    free(block.sources);
-    free(block.targets);
-    free(block.weights);
-    free(block.types);
+    EdgeList buffer = {.weighted = writer->set.weighted, .typed = dataset->edge_types != NULL};
+    status = edge_list_reserve(&buffer, min_i64(EDGE_BLOCK, counts->edges));
+    EdgeBlock block = {0,           0, buffer.sources, csr ? NULL : buffer.targets, buffer.weights,
+                       buffer.types};
+    if (status == STATUS_OK)
+        status = stream_edges(writer, file, part, &block);
+    edge_list_free(&buffer);
     return status;
 }
 
@@ -379,12 +370,6 @@ static Fingerprint fingerprint_set(const PartSet *set, const Node *dataset_index
     return fingerprint_end(state);
 }
 
-static IdKind id_kind_of(const NodeIds *ids) {
-    if (ids->numbers)
-        return IDS_INTEGERS;
-    return ids->strings.count > 0 ? IDS_STRINGS : IDS_NONE;
-}
-
 /* All but the counts that writing finds. */
 static PartSet describe_set(const Dataset *dataset, const PartNumbering *numbering,
                             PartFormat format, const char *folder) {
@@ -394,7 +379,9 @@ static PartSet describe_set(const Dataset *dataset, const PartNumbering *numberi
                    .parts = parts,
                    .format = format,
                    .weighted = dataset->weights != NULL,
-                   .id_kind = id_kind_of(&dataset->ids),
+                   .id_kind = dataset->ids.numbers             ? IDS_INTEGERS
+                              : dataset->ids.strings.count > 0 ? IDS_STRINGS
+                                                               : IDS_NONE,
                    .nodes = dataset->nodes,
                    .edges = dataset->edges,
                    .first_node = memory_copy(numbering->first_node, parts + 1, sizeof(int64_t)),

@@ -4,12 +4,12 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "data/dataset/dataset.h"
 #include "data/dataset/dataset_mirror.h"
-#include "data/dataset/dataset_private.h"
 #include "data/dataset/dataset_relations.h"
 #include "data/import/steps/lookalikes.h"
 #include "data/import/steps/relation_choice.h"
-#include "data/parts/parts_symmetry.h"
+#include "data/parts/parts.h"
 
 /* What is wanted */
 
@@ -28,14 +28,11 @@ static bool may_reverse(const ImportOptions *options, const Schema *data) {
     return data->edge_type_names.count > 0 && !options->no_reverse_relations && !options->directed;
 }
 
-static bool has_relation(const Schema *schema, const char *name) {
-    return type_names_find(&schema->edge_type_names, name) >= 0;
-}
-
 /* Whether the model has the relation rev_NAME for this one of the data, and the data has not. */
 static bool lacks_trained_reverse(const Schema *trained, const Schema *data, int32_t type) {
     char *reverse = text_format(REVERSE_PREFIX "%s", strings_at(&data->edge_type_names, type));
-    bool lacks = has_relation(trained, reverse) && !has_relation(data, reverse);
+    bool lacks = strings_hold(&trained->edge_type_names, reverse) &&
+                 !strings_hold(&data->edge_type_names, reverse);
     free(reverse);
     return lacks;
 }
@@ -91,8 +88,9 @@ static void plan_as_trained(const Schema *data, const ImportOptions *options,
     int32_t *bases = relations_find_bases(data);
     for (int32_t type = 0; type < names->count; type++) {
         int32_t base = bases[type];
-        if (!has_relation(trained, strings_at(names, type))) {
-            if (base != NO_RELATION && has_relation(trained, strings_at(names, base)) &&
+        if (!strings_hold(&trained->edge_type_names, strings_at(names, type))) {
+            if (base != NO_RELATION &&
+                strings_hold(&trained->edge_type_names, strings_at(names, base)) &&
                 changes[type] != RELATION_FOLD)
                 changes[type] = RELATION_DROP;
         } else if (changes[type] == RELATION_MIRROR || changes[type] == RELATION_FOLD) {

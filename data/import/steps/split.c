@@ -6,7 +6,6 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "data/import/steps/split_sample.h"
 
 static Status parse_fractions(const char *text, double *fractions) {
     const char *at = text;

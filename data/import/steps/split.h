@@ -2,6 +2,7 @@
 #ifndef DATA_IMPORT_STEPS_SPLIT_H
 #define DATA_IMPORT_STEPS_SPLIT_H
 
+#include "data/dataset/dataset.h"
 #include "data/import/import.h"
 
 typedef struct {
@@ -21,5 +22,10 @@ MUST_CHECK Status split_choose_stored(SplitRequest *request, const char *origin,
 /* Leaves a split that has a labelled train node, unless that is needless or there are no labels.
  * `origin` names the source in messages. */
 MUST_CHECK Status split_settle(const SplitRequest *request, const char *origin, Dataset *dataset);
+
+/* Draws a split of the labelled nodes, stratified by class and stable by id: split_sample.c
+ * Returns [nodes] of Split, which the caller frees. fractions[SPLIT_COUNT] are shares of the
+ * labelled nodes. The Python package draws the same split. */
+uint8_t *split_sample(const Dataset *dataset, const double *fractions, uint64_t seed);
 
 #endif

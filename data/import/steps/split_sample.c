@@ -1,6 +1,5 @@
 /* The nodes of each stratum are ordered by a hash of their ids, and that order is cut. So a new
  * node moves only those old ones that lie next to a cut. */
-#include "data/import/steps/split_sample.h"
 
 #include <math.h>
 #include <string.h>
@@ -12,6 +11,7 @@
 #include "data/csr.h"
 #include "data/id_table.h"
 #include "data/import/steps/labels.h"
+#include "data/import/steps/split.h"
 
 typedef struct {
     uint64_t key;

@@ -1,5 +1,5 @@
-#include "data/import/tables/feature_columns.h"
 
+/* Settles the header of the table of features, and which of its columns are features. */
 #include <inttypes.h>
 #include <string.h>
 #include <strings.h>
@@ -8,7 +8,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "data/import/as_trained.h"
-#include "data/import/tables/table_trained.h"
+#include "data/import/tables/tables.h"
 
 /* So many columns do not count 0, 1, 2 and so on by chance. */
 enum { SURELY_NUMBERED_COLUMNS = 8 };
@@ -160,11 +160,65 @@ static Status mark_named_targets(const Tables *tables, const ColumnList *candida
     return status;
 }
 
+/* Rows that go by position would fit as well, and give each node another's features. */
+static bool may_hold_ids(const Tables *tables, int32_t column) {
+    const Table *table = tables->features.table;
+    const int32_t *kinds = table->samples[column].kinds;
+    return tables->features.id_column == NO_COLUMN && !tables->options->id_column &&
+           kinds[CELL_FRACTION] + kinds[CELL_MISSING] == 0 && kinds[CELL_FLAG] <= 2 &&
+           !columns_counts_rows(table, column) &&
+           !cell_is_one_of(columns_name(table, column), LABEL_NAMES) &&
+           !cell_is_one_of(columns_name(table, column), SPLIT_NAMES);
+}
+
+/* For a prediction, removes the columns that the model has no use for, and refuses one that may
+ * hold the ids. */
+static Status drop_untrained(const Tables *tables, ColumnList *columns, const bool *is_target) {
+    const Table *table = tables->features.table;
+    TypeFeatures trained = trained_features(tables->import);
+    if (trained.names->count == 0 || !table->has_header ||
+        (table->kind == TABLE_JSON && table->columns == 2))
+        return STATUS_OK;
+    IdTable known = {0};
+    for (int64_t i = 0; i < trained.names->count; i++)
+        id_table_add(&known, (Id){.text = strings_at(trained.names, i)});
+    int64_t kept = 0, extras = 0;
+    int32_t first = NO_COLUMN, ids = NO_COLUMN;
+    for (int64_t i = 0; i < columns->count; i++) {
+        int32_t column = columns->columns[i];
+        const char *name = columns_name(table, column);
+        if (!node_table_is_value(&tables->features, column) || is_target[column] ||
+            id_table_find(&known, (Id){.text = name}) != ID_ABSENT ||
+            trained_list_width(&trained, name) > 0) {
+            columns->columns[kept++] = column;
+            continue;
+        }
+        first = extras++ == 0 ? column : first;
+        ids = may_hold_ids(tables, column) ? column : ids;
+    }
+    id_table_free(&known);
+    columns->count = kept;
+    if (ids != NO_COLUMN)
+        return FAIL_INPUT("%s has no column headed id, and '%s' is no feature of the model; give "
+                          "--id-column '%s' if it holds the ids, or --id-column none",
+                          table->path, columns_option_name(table, ids).text,
+                          columns_option_name(table, ids).text);
+    if (extras == 1)
+        log_notice("%s: the column '%s' is left out, since the model has no such feature",
+                   table->path, table_excerpt(columns_name(table, first)).text);
+    else if (extras > 1)
+        log_notice(
+            "%s: '%s' and %s more columns are left out, since the model has no such features",
+            table->path, table_excerpt(columns_name(table, first)).text,
+            text_count(extras - 1).text);
+    return STATUS_OK;
+}
+
 static bool holds_lists(const Tables *tables, int32_t column, int64_t candidates) {
     const Table *table = tables->features.table;
     if (table->samples[column].lists > 0)
         return tables->options->lists != LISTS_NONE;
-    TrainedFeatures trained = trained_features(tables->import);
+    TypeFeatures trained = trained_features(tables->import);
     if (table->has_header && trained_list_width(&trained, columns_name(table, column)) > 0)
         return true;
     /* The sample may show only lists of one, or of two that look like a decimal number. */
@@ -209,7 +263,7 @@ Status feature_columns_choose(Tables *tables, FeatureColumns *chosen) {
     bool *is_target = NEW_ZEROED(bool, table->columns);
     mark_targets(tables, is_target);
     if (status == STATUS_OK)
-        status = table_trained_drop_columns(tables, &candidates, is_target);
+        status = drop_untrained(tables, &candidates, is_target);
     if (status == STATUS_OK)
         status = mark_named_targets(tables, &candidates, is_target);
     if (status == STATUS_OK)

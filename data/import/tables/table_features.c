@@ -9,9 +9,7 @@
 #include "data/import/rows/cell_list.h"
 #include "data/import/rows/table_pieces.h"
 #include "data/import/rows/table_plain.h"
-#include "data/import/tables/feature_columns.h"
 #include "data/import/tables/feature_store.h"
-#include "data/import/tables/table_trained.h"
 #include "data/import/tables/tables.h"
 
 typedef struct {
@@ -264,6 +262,24 @@ static Status match_ids(Reading *reading) {
     return STATUS_OK;
 }
 
+/* How many features a column of indices gives, where this table alone would give `seen`. */
+static int64_t count_index_features(const Tables *tables, int32_t column, int64_t scalars,
+                                    int64_t seen) {
+    const Table *table = tables->features.table;
+    TypeFeatures trained = trained_features(tables->import);
+    int64_t known = trained.names->count > 0 && table->has_header
+                        ? trained_list_width(&trained, columns_name(table, column))
+                        : trained.count - scalars;
+    if (known <= 0)
+        return seen;
+    if (seen != known)
+        log_notice("%s: the indices in column %" PRId32 " go up to %" PRId64
+                   ", and in training to %" PRId64 "; %s",
+                   table->path, column + 1, seen - 1, known - 1,
+                   seen > known ? "the model leaves out the new ones" : "the others are 0");
+    return known;
+}
+
 static Status settle_lists(Reading *reading, FeatureLayout *layout) {
     Table *table = reading->tables->features.table;
     TRY(tables_judge_lists(reading->tables, table->path, &reading->lists, &layout->lists));
@@ -272,9 +288,9 @@ static Status settle_lists(Reading *reading, FeatureLayout *layout) {
             return FAIL_INPUT("%s has the index %.0f, but the limit is 2^24 features; number them "
                               "from 0 without wide gaps",
                               table->path, (double)reading->largest_item);
-        layout->list_width = table_trained_index_count(reading->tables, reading->columns.list,
-                                                       reading->columns.scalars.count,
-                                                       (int64_t)reading->largest_item + 1);
+        layout->list_width = count_index_features(reading->tables, reading->columns.list,
+                                                  reading->columns.scalars.count,
+                                                  (int64_t)reading->largest_item + 1);
         if (table->kind == TABLE_TEXT && reading->tables->options->lists == LISTS_AUTO)
             log_notice("%s: column %" PRId32
                        " is read as lists that say which of %s features are 1",

@@ -95,4 +95,13 @@ void tables_drop_columns(Tables *tables, const Table *table, ColumnList *columns
 /* Reads a cell of a mask in the current row. */
 MUST_CHECK Status table_split_read_flag(const Table *table, int32_t column, bool *is_set);
 
+/* Which columns are features: feature_columns.c */
+typedef struct {
+    ColumnList scalars;
+    int32_t list; /* the one column of lists, or NO_COLUMN */
+} FeatureColumns;
+
+/* The other tables of nodes must be open. The caller frees `scalars`, even after a failure. */
+MUST_CHECK Status feature_columns_choose(Tables *tables, FeatureColumns *chosen);
+
 #endif
