@@ -64,9 +64,10 @@ static int32_t flags_count(const void *row, int32_t classes, int64_t *positives,
     int32_t set = 0;
     for (int32_t c = 0; c < classes; c++) {
         positives[c] += flags[c] == 1;
-        unknown[c] += flags[c] == LABEL_UNKNOWN;
         set += flags[c] == 1;
     }
+    for (int32_t c = 0; unknown && c < classes; c++)
+        unknown[c] += flags[c] == LABEL_UNKNOWN;
     return set;
 }
 

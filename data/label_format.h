@@ -18,18 +18,18 @@ typedef struct {
     bool is_matrix;  /* a row has a value for each class, and not just one */
     bool multilabel; /* as reports state it: a node may have several classes */
     bool exclusive;  /* a node has exactly one class, and its row is the number of that */
-                     /* For reports: one class, a number of them, and the numbers of their nodes. */
+
+    /* For reports: one class, a number of them, and the numbers of their nodes. */
     const char *class_word, *classes_word, *sizes_word;
 
     int32_t (*count_known)(const void *row, int32_t classes);
     /* For a row with a known value: adds 1 to positives[c] for each class that it has, and to
-     * unknowns[c] for each that it leaves open. Returns how many it has. */
+     * unknowns[c] for each that it leaves open, unless that is NULL. Returns how many it has. */
     int32_t (*count_classes)(const void *row, int32_t classes, int64_t *positives,
                              int64_t *unknowns);
     /* 1 if the row has this class, else 0; LABEL_UNKNOWN for a flag that is unknown. */
     int (*has_class)(const void *row, int32_t label);
-    /* Of a row with a known value, by sizes[classes]; the first of equals, or `classes` for none.
-     */
+    /* Of a known row, by sizes[classes]: the first of equals, or `classes` if it has none. */
     int32_t (*rarest_class)(const void *row, int32_t classes, const int64_t *sizes);
     /* Fills a zeroed row with new_number[c] for each class c of a known row. A class whose new
      * number is LABEL_UNKNOWN is left out. Returns false where the row had only such classes. */

@@ -58,7 +58,8 @@ bool dataset_peek_sizes(const char *path, DatasetSizes *sizes);
 
 /* Whether the node's class, or at least one of its flags, is known. */
 bool dataset_has_label(const Dataset *dataset, int64_t node);
-
+/* For a labelled node: adds 1 to sizes[c] for each of its classes, and returns how many it has. */
+int32_t dataset_count_classes(const Dataset *dataset, int64_t node, int64_t *sizes);
 /* As LabelFormat.has_class. */
 int dataset_has_class(const Dataset *dataset, int64_t node, int32_t label);
 

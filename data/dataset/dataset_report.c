@@ -92,9 +92,7 @@ static void count_edges(const Dataset *dataset, DatasetCounts *counts) {
 }
 
 static void count_labels(const Dataset *dataset, DatasetCounts *counts) {
-    const Schema *schema = &dataset->schema;
-    int32_t classes = schema->classes;
-    int64_t *unknowns = NEW_ZEROED(int64_t, classes);
+    int32_t classes = dataset->schema.classes;
     counts->class_nodes = NEW_ZEROED(int64_t, classes);
     for (Split split = 0; split < SPLIT_COUNT; split++)
         counts->class_split_nodes[split] = NEW_ZEROED(int64_t, classes);
@@ -102,13 +100,11 @@ static void count_labels(const Dataset *dataset, DatasetCounts *counts) {
     for (int64_t node = 0; node < dataset->nodes; node++) {
         counts->split_nodes[dataset->split[node]]++;
         if (dataset_has_label(dataset, node))
-            per_node[counts->labelled_nodes++] = schema_label_format(schema)->count_classes(
-                schema_label_row(schema, dataset->labels, node), classes,
-                counts->class_split_nodes[dataset->split[node]], unknowns);
+            per_node[counts->labelled_nodes++] = dataset_count_classes(
+                dataset, node, counts->class_split_nodes[dataset->split[node]]);
     }
     counts->labels_per_node = find_spread(per_node, counts->labelled_nodes);
     free(per_node);
-    free(unknowns);
     for (Split split = 0; split < SPLIT_COUNT; split++)
         for (int32_t c = 0; c < classes; c++)
             counts->class_nodes[c] += counts->class_split_nodes[split][c];

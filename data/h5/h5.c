@@ -29,8 +29,7 @@ static herr_t note_cause(unsigned depth, const H5E_error2_t *entry, void *contex
         cause->system_error = (int)strtol(number + strlen(ERRNO_FIELD), NULL, 10);
     cause->truncated |= entry->min_num == H5E_TRUNCATED;
     cause->not_hdf5 |= entry->min_num == H5E_NOTHDF5 && !cause->is_explained;
-    /* Reading fails in these three places, with nothing at fault below them, for one reason each.
-     */
+    /* With no fault below it, a failed read has only one reason in each of these places. */
     if (entry->min_num == H5E_READERROR && !cause->is_explained) {
         cause->bad_checksum = entry->maj_num == H5E_CACHE || entry->maj_num == H5E_STORAGE;
         cause->unknown_filter = entry->maj_num == H5E_PLINE;

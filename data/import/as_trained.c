@@ -4,7 +4,6 @@
 
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "data/id_table.h"
 
 TypeFeatures trained_features(const Import *import) {
     static const StringList NO_NAMES = {0};

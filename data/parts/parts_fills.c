@@ -20,6 +20,17 @@ static void look_for_fills(void *context, const int32_t *nodes, int32_t count, f
             search->found = (int32_t)(i % width);
 }
 
+static Status search_part(const PartSet *set, int32_t part, int32_t type, Search *search) {
+    Shard shard = {0};
+    Status status = shard_read_indices(set, part, part + 1, &shard);
+    if (status == STATUS_OK)
+        status = set->schema.node_types > 0
+                     ? shard_scan_type_features(set, &shard, type, look_for_fills, search)
+                     : shard_scan_features(set, &shard, look_for_fills, search);
+    shard_free(&shard);
+    return status;
+}
+
 static Status refuse(const Search *search, const char *name) {
     TypeFeatures data = search->data;
     bool are_zeros = true;
@@ -51,17 +62,10 @@ static Status check_type(const PartSet *set, int32_t type, const Schema *trained
     bool differ = false;
     for (int32_t column = 0; column < search.data.count; column++)
         differ |= search.wanted[column] != search.data.fills[column];
+    int32_t parts = differ ? set->parts : 0;
     Status status = STATUS_OK;
-    for (int32_t part = 0;
-         differ && part < set->parts && search.found == NO_COLUMN && status == STATUS_OK; part++) {
-        Shard shard = {0};
-        status = shard_read_indices(set, part, part + 1, &shard);
-        if (status == STATUS_OK)
-            status = data->node_types > 0
-                         ? shard_scan_type_features(set, &shard, type, look_for_fills, &search)
-                         : shard_scan_features(set, &shard, look_for_fills, &search);
-        shard_free(&shard);
-    }
+    for (int32_t part = 0; part < parts && search.found == NO_COLUMN && status == STATUS_OK; part++)
+        status = search_part(set, part, type, &search);
     if (status == STATUS_OK && search.found != NO_COLUMN)
         status = refuse(&search, name);
     free(search.wanted);

@@ -1,4 +1,4 @@
-
+/* The names and formats of a partition set's files, and its manifest. */
 #include <string.h>
 
 #include "base/files.h"

@@ -1,4 +1,3 @@
-
 /* Tells whether mirroring would add edges to a partition set. */
 #include "base/memory.h"
 #include "base/numbers.h"

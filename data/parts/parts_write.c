@@ -134,8 +134,10 @@ static Status write_edges(Writer *writer, H5File *file, int32_t part) {
         TRY(h5_declare(file, "edge_type", H5_U16, H5_VECTOR(counts->edges)));
     EdgeList buffer = {.weighted = writer->set.weighted, .typed = dataset->edge_types != NULL};
     status = edge_list_reserve(&buffer, min_i64(EDGE_BLOCK, counts->edges));
-    EdgeBlock block = {0,           0, buffer.sources, csr ? NULL : buffer.targets, buffer.weights,
-                       buffer.types};
+    EdgeBlock block = {.sources = buffer.sources,
+                       .targets = csr ? NULL : buffer.targets,
+                       .weights = buffer.weights,
+                       .types = buffer.types};
     if (status == STATUS_OK)
         status = stream_edges(writer, file, part, &block);
     edge_list_free(&buffer);

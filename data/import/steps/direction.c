@@ -1,7 +1,5 @@
 #include "data/import/steps/direction.h"
 
-#include <string.h>
-
 #include "base/log.h"
 #include "base/memory.h"
 #include "data/dataset/dataset.h"

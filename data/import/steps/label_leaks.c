@@ -119,8 +119,6 @@ static bool may_be_read(const Dataset *dataset, Node node) {
 
 static void choose_nodes(Survey *survey) {
     const Dataset *dataset = survey->dataset;
-    const Schema *schema = &dataset->schema;
-    int64_t *unknowns = NEW_ZEROED(int64_t, schema->classes);
     uint64_t readable = 0;
     for (Node node = 0; node < dataset->nodes; node++)
         readable += may_be_read(dataset, node);
@@ -130,10 +128,8 @@ static void choose_nodes(Survey *survey) {
             continue;
         survey->is_examined[node] = true;
         survey->examined++;
-        schema_label_format(schema)->count_classes(schema_label_row(schema, dataset->labels, node),
-                                                   schema->classes, survey->class_nodes, unknowns);
+        dataset_count_classes(dataset, node, survey->class_nodes);
     }
-    free(unknowns);
 }
 
 static int order_of(int32_t a, int32_t b) {

@@ -36,14 +36,10 @@ bool labels_are_columns(const Import *import) {
 }
 
 int64_t *labels_count(const Dataset *dataset) {
-    const Schema *schema = &dataset->schema;
-    int64_t *sizes = NEW_ZEROED(int64_t, schema->classes),
-            *unknowns = NEW_ZEROED(int64_t, schema->classes);
+    int64_t *sizes = NEW_ZEROED(int64_t, dataset->schema.classes);
     for (int64_t node = 0; node < dataset->nodes; node++)
         if (dataset_has_label(dataset, node))
-            schema_label_format(schema)->count_classes(
-                schema_label_row(schema, dataset->labels, node), schema->classes, sizes, unknowns);
-    free(unknowns);
+            dataset_count_classes(dataset, node, sizes);
     return sizes;
 }
 
@@ -93,13 +89,11 @@ static void notice_sizes(const Import *import, const int64_t *sizes) {
 
 static Status check_classes(const Import *import) {
     const StringList *names = &import->dataset->schema.class_names;
+    if (labels_are_columns(import))
+        return STATUS_OK;
+    TRY(lookalikes_check(import->options, names, labels_origin(import), "classes"));
     int64_t *sizes = labels_count(import->dataset);
-    bool heads_columns = labels_are_columns(import);
-    Status status = STATUS_OK;
-    if (!heads_columns)
-        status = lookalikes_check(import->options, names, labels_origin(import), "classes");
-    if (!heads_columns && status == STATUS_OK)
-        status = lookalikes_check_typos(import->options, names, sizes, labels_origin(import));
+    Status status = lookalikes_check_typos(import->options, names, sizes, labels_origin(import));
     if (status == STATUS_OK && schema_label_format(&import->dataset->schema)->exclusive)
         notice_sizes(import, sizes);
     free(sizes);

@@ -5,7 +5,6 @@
 
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "data/import/steps/labels.h"
 #include "data/import/steps/plausible.h"
 
 enum { MOST_ROWS = 512, FEWEST_ROWS = 64, SAMPLE_VALUES = 1 << 21, BLOCK_VALUES = 1 << 16 };

@@ -1,4 +1,3 @@
-
 /* Settles the header of the table of features, and which of its columns are features. */
 #include <inttypes.h>
 #include <string.h>
