@@ -390,30 +390,6 @@ Status schema_check_type_names(const Schema *schema, const char *path) {
     return check_distinct(&schema->edge_type_names, path, "edge");
 }
 
-int64_t schema_label_width(const Schema *schema) {
-    return schema_label_format(schema)->is_matrix ? schema->classes : 1;
-}
-
-int64_t schema_label_bytes(const Schema *schema) {
-    return schema_label_width(schema) * schema_label_format(schema)->value_bytes;
-}
-
-H5Shape schema_label_shape(const Schema *schema, int64_t nodes) {
-    return schema_label_format(schema)->is_matrix ? H5_MATRIX(nodes, schema->classes)
-                                                  : H5_VECTOR(nodes);
-}
-
-const void *schema_label_row(const Schema *schema, const void *labels, int64_t node) {
-    return (const char *)labels + node * schema_label_bytes(schema);
-}
-
-int32_t schema_known_labels(const Schema *schema, const void *labels, int64_t node) {
-    if (schema->labels == LABELS_NONE)
-        return 0;
-    return schema_label_format(schema)->count_known(schema_label_row(schema, labels, node),
-                                                    schema->classes);
-}
-
 Status node_ids_write(H5File *file, const NodeIds *ids, int64_t count) {
     if (ids->numbers)
         return h5_write(file, NODE_ID, H5_I64, H5_VECTOR(count), ids->numbers);

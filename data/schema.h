@@ -98,13 +98,32 @@ MUST_CHECK Status schema_check_type_names(const Schema *schema, const char *path
 static inline const LabelFormat *schema_label_format(const Schema *schema) {
     return &LABEL_FORMATS[schema->labels];
 }
-/* The values in a node's row of labels, and its bytes. */
-int64_t schema_label_width(const Schema *schema);
-int64_t schema_label_bytes(const Schema *schema);
-H5Shape schema_label_shape(const Schema *schema, int64_t nodes);
-/* One node's row among `labels`, and how many of its values are known. */
-const void *schema_label_row(const Schema *schema, const void *labels, int64_t node);
-int32_t schema_known_labels(const Schema *schema, const void *labels, int64_t node);
+
+/* The values in a node's row of labels. */
+static inline int64_t schema_label_width(const Schema *schema) {
+    return schema_label_format(schema)->is_matrix ? schema->classes : 1;
+}
+
+static inline int64_t schema_label_bytes(const Schema *schema) {
+    return schema_label_width(schema) * schema_label_format(schema)->value_bytes;
+}
+
+static inline H5Shape schema_label_shape(const Schema *schema, int64_t nodes) {
+    return schema_label_format(schema)->is_matrix ? H5_MATRIX(nodes, schema->classes)
+                                                  : H5_VECTOR(nodes);
+}
+
+static inline const void *schema_label_row(const Schema *schema, const void *labels, int64_t node) {
+    return (const char *)labels + node * schema_label_bytes(schema);
+}
+
+/* How many of the values in a node's row are known. */
+static inline int32_t schema_known_labels(const Schema *schema, const void *labels, int64_t node) {
+    if (schema->labels == LABELS_NONE)
+        return 0;
+    return schema_label_format(schema)->count_known(schema_label_row(schema, labels, node),
+                                                    schema->classes);
+}
 
 /* The user's own ids of some nodes: numbers, strings, or neither where they are 0..N-1.
  * Typed nodes always have ids, which count within their type. */

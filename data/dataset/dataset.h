@@ -57,13 +57,25 @@ DatasetSizes dataset_sizes(const Dataset *dataset);
 bool dataset_peek_sizes(const char *path, DatasetSizes *sizes);
 
 /* Whether the node's class, or at least one of its flags, is known. */
-bool dataset_has_label(const Dataset *dataset, int64_t node);
-/* For a labelled node: adds 1 to sizes[c] for each of its classes, and returns how many it has. */
-int32_t dataset_count_classes(const Dataset *dataset, int64_t node, int64_t *sizes);
-/* As LabelFormat.has_class. */
-int dataset_has_class(const Dataset *dataset, int64_t node, int32_t label);
+static inline bool dataset_has_label(const Dataset *dataset, int64_t node) {
+    return schema_known_labels(&dataset->schema, dataset->labels, node) > 0;
+}
 
-/* The class of a labelled node where classes are exclusive, and else 0. */
+/* For a labelled node: adds 1 to sizes[c] for each of its classes, and returns how many it has. */
+static inline int32_t dataset_count_classes(const Dataset *dataset, int64_t node, int64_t *sizes) {
+    const Schema *schema = &dataset->schema;
+    return schema_label_format(schema)->count_classes(
+        schema_label_row(schema, dataset->labels, node), schema->classes, sizes, NULL);
+}
+
+/* As LabelFormat.has_class. */
+static inline int dataset_has_class(const Dataset *dataset, int64_t node, int32_t label) {
+    const Schema *schema = &dataset->schema;
+    return schema_label_format(schema)->has_class(schema_label_row(schema, dataset->labels, node),
+                                                  label);
+}
+
+/* The node's class or LABEL_UNKNOWN where classes are exclusive, and else 0. */
 static inline int32_t dataset_class_of(const Dataset *dataset, int64_t node) {
     return schema_label_format(&dataset->schema)->exclusive
                ? ((const int32_t *)dataset->labels)[node]

@@ -99,7 +99,7 @@ static Status stream_edges(Writer *writer, H5File *file, int32_t part, EdgeBlock
                 block->targets[block->count] = (Node)target;
             if (block->weights)
                 block->weights[block->count] = dataset->weights[edge];
-            if (block->types)
+            if (dataset->edge_types)
                 block->types[block->count] = dataset->edge_types[edge];
             if (++block->count == EDGE_BLOCK)
                 TRY(flush_edges(writer, file, block));

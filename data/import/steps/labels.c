@@ -37,9 +37,13 @@ bool labels_are_columns(const Import *import) {
 
 int64_t *labels_count(const Dataset *dataset) {
     int64_t *sizes = NEW_ZEROED(int64_t, dataset->schema.classes);
-    for (int64_t node = 0; node < dataset->nodes; node++)
-        if (dataset_has_label(dataset, node))
+    bool exclusive = schema_label_format(&dataset->schema)->exclusive;
+    for (int64_t node = 0; node < dataset->nodes; node++) {
+        if (!exclusive && dataset_has_label(dataset, node))
             dataset_count_classes(dataset, node, sizes);
+        else if (exclusive && dataset_class_of(dataset, node) != LABEL_UNKNOWN)
+            sizes[dataset_class_of(dataset, node)]++;
+    }
     return sizes;
 }
 
