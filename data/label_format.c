@@ -21,12 +21,6 @@ static int class_has(const void *row, int32_t label) {
     return *(const int32_t *)row == label;
 }
 
-static int32_t class_rarest(const void *row, int32_t classes, const int64_t *sizes) {
-    (void)classes;
-    (void)sizes;
-    return *(const int32_t *)row;
-}
-
 static bool class_renumber(void *row, const void *old, int32_t classes, const int32_t *new_number) {
     (void)classes;
     *(int32_t *)row = new_number[*(const int32_t *)old];
@@ -132,7 +126,7 @@ const LabelFormat LABEL_FORMATS[LABEL_KIND_COUNT] = {
                        .count_known = class_count_known,
                        .count_classes = class_count,
                        .has_class = class_has,
-                       .rarest_class = class_rarest,
+
                        .renumber = class_renumber,
                        .find_invalid = class_find_invalid,
                        .to_text = class_to_text},

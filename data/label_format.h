@@ -29,7 +29,8 @@ typedef struct {
                              int64_t *unknowns);
     /* 1 if the row has this class, else 0; LABEL_UNKNOWN for a flag that is unknown. */
     int (*has_class)(const void *row, int32_t label);
-    /* Of a known row, by sizes[classes]: the first of equals, or `classes` if it has none. */
+    /* Of a known row, by sizes[classes]: the first of equals, or `classes` if it has none.
+     * Exclusive classes need no such entry. */
     int32_t (*rarest_class)(const void *row, int32_t classes, const int64_t *sizes);
     /* Fills a zeroed row with new_number[c] for each class c of a known row. A class whose new
      * number is LABEL_UNKNOWN is left out. Returns false where the row had only such classes. */

@@ -66,7 +66,9 @@ static void apportion(const int64_t *starts, int32_t strata, double share, int64
 
 /* Sets starts[strata + 1], which come zeroed, and returns the labelled nodes in that order. */
 static Keyed *order_nodes(const Dataset *dataset, uint64_t seed, int32_t strata, int64_t *starts) {
-    int32_t *stratum_of = find_strata(dataset);
+    int32_t *rarest =
+        schema_label_format(&dataset->schema)->exclusive ? NULL : find_strata(dataset);
+    const int32_t *stratum_of = rarest ? rarest : dataset->labels;
     for (int64_t node = 0; node < dataset->nodes; node++)
         if (stratum_of[node] != LABEL_UNKNOWN)
             starts[stratum_of[node] + 1]++;
@@ -82,7 +84,7 @@ static Keyed *order_nodes(const Dataset *dataset, uint64_t seed, int32_t strata,
         qsort(order + starts[stratum], (size_t)(starts[stratum + 1] - starts[stratum]),
               sizeof *order, compare_keys);
     free(next);
-    free(stratum_of);
+    free(rarest);
     return order;
 }
 
