@@ -126,7 +126,6 @@ const LabelFormat LABEL_FORMATS[LABEL_KIND_COUNT] = {
                        .count_known = class_count_known,
                        .count_classes = class_count,
                        .has_class = class_has,
-
                        .renumber = class_renumber,
                        .find_invalid = class_find_invalid,
                        .to_text = class_to_text},

@@ -244,7 +244,6 @@ Status h5_array_create(H5File *file, const char *name, hid_t stored_type, H5Shap
 /* Moving boxes */
 
 typedef struct {
-
     hid_t from_type, to_type;
     size_t from_bytes;
     bool overflowed;
