@@ -87,7 +87,7 @@ static Status fit_options(Prediction *prediction) {
     int32_t classes = prediction->card.schema.classes;
     if (options->choice.list_column != NULL && options->choice.lists.count == 0)
         return FAIL_INPUT("--only-column needs --only, the table that has it");
-    if (options->embeddings && spec->pre_layers + spec->layers + spec->post_layers == 1)
+    if (options->embeddings && model_layer_count(spec) == 1)
         return FAIL_INPUT("--embeddings: %s has one layer, and so no hidden representation; train "
                           "with more layers",
                           prediction->model_path);

@@ -52,15 +52,6 @@ static float *scales_of_rows(const float *node_scales, const RowOrder *order, in
     return scales;
 }
 
-static float *inverse_lengths(const RowEdges *edges) {
-    float *scales = NEW_ARRAY(float, edges->rows);
-    for (int32_t row = 0; row < edges->rows; row++) {
-        int64_t length = row_range(edges, row)[1] - row_range(edges, row)[0];
-        scales[row] = length > 0 ? (float)(1 / (double)length) : 0;
-    }
-    return scales;
-}
-
 static void set_entry(Sparse *matrix, int64_t place, int32_t column, float value) {
     matrix->indices[place] = column;
     if (matrix->values != NULL)
@@ -83,6 +74,20 @@ static void count_row(const Builder *builder, int32_t row, Sparse *local, Sparse
     }
     local->offsets[row + 1] = inside;
     apply->offsets[row + 1] = outside;
+}
+
+/* For a mean over a row's entries, with its loop if it gets one. */
+static float *inverse_lengths(const Builder *builder) {
+    const RowEdges *edges = &builder->edges;
+    float *scales = NEW_ARRAY(float, edges->rows);
+    for (int32_t row = 0; row < edges->rows; row++) {
+        const int64_t *range = row_range(edges, row);
+        int64_t length = range[1] - range[0] + builder->replaces_loops;
+        for (int64_t at = range[0]; builder->replaces_loops && at < range[1]; at++)
+            length -= shard_node(builder->shard, edges->sources[at]) == builder->order->node[row];
+        scales[row] = length > 0 ? (float)(1 / (double)length) : 0;
+    }
+    return scales;
 }
 
 static void fill_row(const Builder *builder, int32_t row, Sparse *local, Sparse *apply) {
@@ -187,7 +192,7 @@ Block *block_make(const Shard *shard, const RowOrder *order, const RowEdges *edg
         return block;
     }
     builder.row_scale = shape.aggregation.norm == EDGE_NORM_MEAN
-                            ? inverse_lengths(edges)
+                            ? inverse_lengths(&builder)
                             : scales_of_rows(node_scales, order, edges->rows);
     fill_block(block, &builder, node_scales, shape);
     return block;

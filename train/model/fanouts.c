@@ -16,7 +16,7 @@ Status fanouts_parse(const char *option, const char *text, const ModelSpec *spec
                 "with -1 for all",
                 option, text);
         if (++count <= spec->layers)
-            (*fanouts)[spec->pre_layers + spec->layers - count] = (int32_t)fanout;
+            (*fanouts)[model_graph_start(spec) + spec->layers - count] = (int32_t)fanout;
         at = end;
         if (*at == '\0')
             break;

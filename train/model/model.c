@@ -44,9 +44,11 @@ NamedParameter *declare_parameter(Module module, Parameter *parameter, const cha
 
 /* Where layer k of the stack, or its norm, stands in the state_dict. */
 static Module module_of(Model *model, int64_t k, bool norm) {
-    int64_t pre = model->spec.pre_layers, convs = model->spec.layers;
+    int64_t pre = model_graph_start(&model->spec), convs = model->spec.layers;
+    if (k < model->spec.pre_linear)
+        return (Module){model, "pre_linear", k};
     if (k < pre)
-        return (Module){model, norm ? "pre_norms" : "pre", k};
+        return (Module){model, norm ? "pre_norms" : "pre", k - model->spec.pre_linear};
     if (k < pre + convs)
         return (Module){model, norm ? "norms" : "convs", k - pre};
     return (Module){model, norm ? "post_norms" : "post", k - pre - convs};
@@ -55,16 +57,18 @@ static Module module_of(Model *model, int64_t k, bool norm) {
 static void declare_layer(Model *model, int k) {
     const ModelSpec *spec = &model->spec;
     Layer *layer = &model->layers[k];
-    bool is_conv = k >= spec->pre_layers && k < spec->pre_layers + spec->layers;
+    int conv = k - model_graph_start(spec);
+    bool is_conv = conv >= 0 && conv < spec->layers;
     layer->type = is_conv ? model_type(spec) : &dense_layer;
     layer->is_last = k == model->layer_count - 1;
+    layer->is_bare = k < spec->pre_linear;
     if (layer->type->state_size > 0)
         layer->state = NEW_ZEROED(char, (int64_t)layer->type->state_size);
     layer->type->declare(module_of(model, k, false), layer);
     if (is_conv && spec->residual)
-        declare_linear((Module){model, "res", k - spec->pre_layers}, layer,
-                       &layer->own[layer->own_count++], "weight", "bias");
-    if (layer->is_last || spec->norm == NORM_NONE)
+        declare_linear((Module){model, "res", conv}, layer, &layer->own[layer->own_count++],
+                       "weight", "bias");
+    if (layer->is_last || layer->is_bare || spec->norm == NORM_NONE)
         return;
     Module module = module_of(model, k, true);
     layer->norm.kind = (NormKind)spec->norm;
@@ -146,17 +150,20 @@ static void describe_stack(Model *model) {
     stack->layers = NEW_ARRAY(LayerShape, model->layer_count);
     stack->layer_count = model->layer_count;
     stack->aggregation = model_type(&model->spec)->aggregation;
-    stack->graph_end = (int)(model->spec.pre_layers + model->spec.layers);
+    stack->aggregation.adds_loops |= model->spec.self_loops;
+    stack->graph_end = (int)(model_graph_start(&model->spec) + model->spec.layers);
     for (int k = 0; k < model->layer_count; k++) {
         const Layer *layer = &model->layers[k];
-        stack->layers[k] = (LayerShape){.aggregation = layer->type->aggregation,
-                                        .order = layer->type->order,
-                                        .cost = layer->type->cost,
-                                        .in = layer->in,
-                                        .out = layer->out,
-                                        .transformed = layer->neighbours.weight.value.rows,
-                                        .reads_own_rows = layer->own_count > 0,
-                                        .has_batch_norm = layer->norm.kind == NORM_BATCH};
+        bool uses_edges = layer->type->aggregation.uses_edges;
+        stack->layers[k] =
+            (LayerShape){.aggregation = uses_edges ? stack->aggregation : (Aggregation){0},
+                         .order = layer->type->order,
+                         .cost = layer->type->cost,
+                         .in = layer->in,
+                         .out = layer->out,
+                         .transformed = layer->neighbours.weight.value.rows,
+                         .reads_own_rows = layer->own_count > 0,
+                         .has_batch_norm = layer->norm.kind == NORM_BATCH};
     }
 }
 

@@ -22,10 +22,17 @@ typedef struct {
     int activation;           /* Activation */
     int norm;                 /* NormKind */
     bool residual, no_bias;
+    bool pre_linear; /* a first layer with neither norm nor activation */
+    bool self_loops;
 } ModelSpec;
 
+/* The place of the first graph layer among all layers. */
+static inline int model_graph_start(const ModelSpec *spec) {
+    return (int)(spec->pre_linear + spec->pre_layers);
+}
+
 static inline int model_layer_count(const ModelSpec *spec) {
-    return (int)(spec->pre_layers + spec->layers + spec->post_layers);
+    return (int)(model_graph_start(spec) + spec->layers + spec->post_layers);
 }
 
 static inline const LayerType *model_type(const ModelSpec *spec) {
@@ -41,6 +48,7 @@ typedef struct {
 struct Layer {
     const LayerType *type;
     bool is_last;
+    bool is_bare; /* only dropout follows it */
     int64_t in, out;
     int64_t first_value;   /* of its parameters, in the flat tensors */
     Projection neighbours; /* of the aggregated rows */

@@ -64,6 +64,8 @@ static Status write_card(H5File *file, const ModelCard *card) {
     TRY(h5_set_text(file, "norm", NORM_NAMES[spec->norm]));
     TRY(h5_set_integer(file, "residual", spec->residual));
     TRY(h5_set_integer(file, "no_bias", spec->no_bias));
+    TRY(h5_set_integer(file, "pre_linear", spec->pre_linear));
+    TRY(h5_set_integer(file, "self_loops", spec->self_loops));
     TRY(schema_write(file, &card->schema));
     TRY(h5_set_integer(file, "weighted", card->weighted));
     if (card->classified_types != NULL)
@@ -139,6 +141,10 @@ static Status read_flag(H5File *file, const char *name, bool *flag) {
     return STATUS_OK;
 }
 
+static Status read_optional_flag(H5File *file, const char *name, bool *flag) {
+    return h5_has_attribute(file, name) ? read_flag(file, name, flag) : STATUS_OK;
+}
+
 static Status read_scaling(H5File *file, int64_t features, Scaling *scaling) {
     TRY(read_choice(file, "normalize_features", SCALING_NAMES, &scaling->kind));
     if (scaling->kind == SCALING_AUTO)
@@ -195,8 +201,7 @@ static Status read_thresholds(H5File *file, ModelCard *card) {
 }
 
 static Status read_graph_facts(H5File *file, ModelCard *card) {
-    if (h5_has_attribute(file, "weighted"))
-        TRY(read_flag(file, "weighted", &card->weighted));
+    TRY(read_optional_flag(file, "weighted", &card->weighted));
     if (!h5_has_array(file, "classified_types"))
         return STATUS_OK;
     int32_t types = card->schema.node_types;
@@ -218,6 +223,8 @@ static Status read_card(H5File *file, ModelCard *card) {
     TRY(read_choice(file, "norm", NORM_NAMES, &spec->norm));
     TRY(read_flag(file, "residual", &spec->residual));
     TRY(read_flag(file, "no_bias", &spec->no_bias));
+    TRY(read_optional_flag(file, "pre_linear", &spec->pre_linear));
+    TRY(read_optional_flag(file, "self_loops", &spec->self_loops));
     TRY(schema_read(file, &card->schema));
     if (card->schema.classes == 0)
         return FAIL_INPUT("%s: a model of 0 classes cannot be; train it again", h5_path(file));

@@ -22,7 +22,8 @@ static Epilogue output_epilogue(const Network *network, int k) {
     if (k < 0)
         return (Epilogue){.activation = ACTIVATION_NONE,
                           .dropout = dropout_at(network, 0, network->rates.input)};
-    return (Epilogue){.activation = (Activation)model->spec.activation,
+    return (Epilogue){.activation = model->layers[k].is_bare ? ACTIVATION_NONE
+                                                             : (Activation)model->spec.activation,
                       .dropout = dropout_at(network, k + 1, network->rates.hidden)};
 }
 

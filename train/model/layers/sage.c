@@ -8,6 +8,7 @@ static void declare(Module module, Layer *layer) {
 }
 
 const LayerType sage_layer = {
+    .options = (const char *const[]){"self-loops", NULL},
     .aggregation = {.uses_edges = true, .norm = EDGE_NORM_MEAN},
     .order = ORDER_AGGREGATE_FIRST,
     .cost = linear_layer_cost,
