@@ -48,23 +48,30 @@ static Status claim(Job *job, const TrainOptions *options) {
     return status;
 }
 
+static Status make_trainer(Job *job, const TrainOptions *options, TrainingData *data,
+                           Trainer **trainer) {
+    TRY(training_data_load(data, job->parts_path, job_data_name(job)));
+    TRY(training_data_find_targets(data, options));
+    return trainer_new(&job->engine, options, data, true, trainer);
+}
+
 /* The folder appears, and an old one goes, only once the input has proved good. */
 static Status start_run(Job *job, const TrainOptions *options, const RunFolder *folder,
-                        Trainer **trainer) {
+                        TrainingData *data, Trainer **trainer) {
     TRY(run_folder_start(folder, job->draft));
     engine_announce(&job->engine);
     TRY(job_make_parts(job));
-    TRY(trainer_new(&job->engine, options, job->parts_path, job_data_name(job), trainer));
-    TRY(init_run_keep(options, *trainer, job->draft));
+    TRY(make_trainer(job, options, data, trainer));
+    TRY(init_run_keep(options, data, *trainer, job->draft));
     return job_publish_run(job);
 }
 
 static Status reenter_run(Job *job, const TrainOptions *options, RunFolder *folder,
-                          Trainer **trainer) {
+                          TrainingData *data, Trainer **trainer) {
     folder->reentered = true;
     TRY(run_folder_reopen_logs(folder));
     engine_announce(&job->engine);
-    TRY(trainer_new(&job->engine, options, job->parts_path, job_data_name(job), trainer));
+    TRY(make_trainer(job, options, data, trainer));
     return resume_keep_stages(job);
 }
 
@@ -74,7 +81,7 @@ static Status report_finished(const RunFolder *folder) {
 }
 
 static Status train(Job *job, OptionValues *sets, RunFolder *folder, Resumption *resumption,
-                    Trainer **trainer) {
+                    TrainingData *data, Trainer **trainer) {
     OptionValues *training = &sets[SET_TRAIN];
     TrainOptions *options = training->values;
     double start = timer_now();
@@ -93,12 +100,12 @@ static Status train(Job *job, OptionValues *sets, RunFolder *folder, Resumption 
                                     : STATUS_OK));
     TRY(resumption->kind == RESUME_IN_PLACE ? init_run_find_again(options, folder->path)
                                             : init_run_take_options(training));
-    TRY(resumption->kind == RESUME_IN_PLACE ? reenter_run(job, options, folder, trainer)
-                                            : start_run(job, options, folder, trainer));
-    idle_options_notice_on_data(training, trainer_schema(*trainer),
+    TRY(resumption->kind == RESUME_IN_PLACE ? reenter_run(job, options, folder, data, trainer)
+                                            : start_run(job, options, folder, data, trainer));
+    idle_options_notice_on_data(training, &data->graph.set.schema,
                                 job->engine.device.backend->accelerator != NULL);
     if (has_seeds)
-        return runs_train(*trainer, options, folder, timer_now() - start);
+        return runs_train(*trainer, data, options, folder, timer_now() - start);
     Summary summary;
     Status status = trainer_run(*trainer, folder, timer_now() - start, &summary);
     if (status == STATUS_OK) {
@@ -155,14 +162,16 @@ Status run_train(int argc, char **argv) {
                         .input = input_name(&job),
                         .options = {write_options, &line},
                         .render_report = report_of_finishing_run};
+    TrainingData data = {0};
     Trainer *trainer = NULL;
     Resumption resumption = {.kind = RESUME_AFRESH};
     if (status == STATUS_OK && dry.wanted)
         status = dry_run(&dry, &job.input, &sets[SET_TRAIN], &job.machine);
     else if (status == STATUS_OK)
         status = run_folder_finish(
-            point_to_report(&folder, train(&job, sets, &folder, &resumption, &trainer)));
+            point_to_report(&folder, train(&job, sets, &folder, &resumption, &data, &trainer)));
     trainer_free(trainer);
+    training_data_free(&data);
     init_run_free(&options);
     job_free(&job);
     tree_free(resumption.marker);

@@ -33,15 +33,15 @@ Status init_run_take_options(OptionValues *training) {
     return STATUS_OK;
 }
 
-Status init_run_keep(const TrainOptions *options, const Trainer *trainer, const char *folder) {
+Status init_run_keep(const TrainOptions *options, const TrainingData *data, const Trainer *trainer,
+                     const char *folder) {
     if (options->init == NULL)
         return STATUS_OK;
     char *nodes = path_join(folder, NODES_FILE_NAME),
          *scaling = path_join(folder, SCALING_FILE_NAME);
-    Status status =
-        comm_rank() == 0 ? init_nodes_write(nodes, trainer_init_nodes(trainer)) : STATUS_OK;
+    Status status = comm_rank() == 0 ? init_nodes_write(nodes, &data->init_nodes) : STATUS_OK;
     if (status == STATUS_OK && comm_rank() == 0 && takes_statistics(options))
-        status = scaling_file_write(scaling, trainer_scaling(trainer), trainer_schema(trainer));
+        status = scaling_file_write(scaling, trainer_scaling(trainer), &data->graph.set.schema);
     free(nodes);
     free(scaling);
     return comm_agree(status);

@@ -11,8 +11,8 @@
 MUST_CHECK Status init_run_take_options(OptionValues *training);
 /* After trainer_new: copies the statistics and the record of train nodes that came from --init into
  * the new run at `folder`. */
-MUST_CHECK Status init_run_keep(const TrainOptions *options, const Trainer *trainer,
-                                const char *folder);
+MUST_CHECK Status init_run_keep(const TrainOptions *options, const TrainingData *data,
+                                const Trainer *trainer, const char *folder);
 /* For a run that is resumed, whose --init may be gone once it has a checkpoint. */
 MUST_CHECK Status init_run_find_again(TrainOptions *options, const char *folder);
 /* Frees the paths that these calls have set. Local. */

@@ -160,13 +160,18 @@ static Status train(Engine *engine, const TrainOptions *options, const CheckGrap
     Summary summary = {0};
     bool silent = log_is_silent();
     log_set_silent(true);
-    Status status =
-        trainer_new(engine, options, graphs->parts[graph], "the check's graph", &trainer);
+    TrainingData data;
+    Status status = training_data_load(&data, graphs->parts[graph], "the check's graph");
+    if (status == STATUS_OK)
+        status = training_data_find_targets(&data, options);
+    if (status == STATUS_OK)
+        status = trainer_new(engine, options, &data, true, &trainer);
     if (status == STATUS_OK)
         status = trainer_run(trainer, &folder, 0, &summary);
     log_set_silent(silent);
     summary_free(&summary);
     trainer_free(trainer);
+    training_data_free(&data);
     TRY(status);
     return comm_agree(comm_rank() == 0 ? read_losses(graphs->folder, losses) : STATUS_OK);
 }

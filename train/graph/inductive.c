@@ -18,6 +18,7 @@ Status inductive_graph_make(InductiveGraph *inductive, const RankGraph *whole) {
     const Shard *from = &whole->shard;
     bool *seen = NEW_ARRAY(bool, from->nodes);
     *inductive = (InductiveGraph){*whole, seen};
+    inductive->graph.borrows_edges = false;
     if (rank_graph_is_counted(whole)) {
         inductive->graph.counts.inductive = true;
         counts_hold_per_node(&whole->counts, sizeof *seen);

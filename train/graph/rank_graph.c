@@ -56,7 +56,25 @@ RankGraph rank_graph_counted(RankCounts counts) {
     return (RankGraph){.set = *set, .counts = counts};
 }
 
+static void forget_edges(Shard *shard) {
+    shard->offsets = NULL;
+    shard->sources = NULL;
+    shard->weights = NULL;
+    shard->edge_types = NULL;
+}
+
+RankGraph rank_graph_view(RankGraph *owner, bool takes_edges) {
+    REQUIRE(owner->shard.offsets != NULL);
+    RankGraph view = *owner;
+    view.borrows_edges = !takes_edges;
+    if (takes_edges)
+        forget_edges(&owner->shard);
+    return view;
+}
+
 void rank_graph_free_edges(RankGraph *graph) {
+    if (graph->borrows_edges)
+        forget_edges(&graph->shard);
     counter_hold(graph->counts.memory, PLACE_HOST, -counts_edge_bytes(&graph->counts));
     shard_free_edges(&graph->shard);
 }
@@ -71,6 +89,14 @@ void rank_graph_free(RankGraph *graph) {
 
 void rank_graph_merge_relations(RankGraph *graph) {
     Shard *shard = &graph->shard;
+    if (graph->borrows_edges) {
+        shard->offsets = memory_copy(shard->offsets, (int64_t)shard->nodes + 1, sizeof(int64_t));
+        shard->sources = memory_copy(shard->sources, shard->edges, sizeof(Node));
+        if (shard->weights != NULL)
+            shard->weights = memory_copy(shard->weights, shard->edges, sizeof(float));
+        shard->edge_types = NULL;
+        graph->borrows_edges = false;
+    }
     int64_t kept = 0, at = 0;
     for (int32_t node = 0; node < shard->nodes; node++) {
         for (int64_t first = at; at < shard->offsets[node + 1]; at++) {

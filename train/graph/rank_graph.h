@@ -9,6 +9,7 @@ typedef struct {
     Shard shard;
     int64_t *rank_starts; /* [ranks + 1] set ids */
     RankCounts counts;
+    bool borrows_edges; /* of another graph, so that freeing them only forgets them */
 } RankGraph;
 
 /* Collective. Free the graph whatever the result. */
@@ -16,6 +17,9 @@ MUST_CHECK Status rank_graph_load(RankGraph *graph, const char *path);
 /* A counted graph, for a dry run, borrows its set and has an empty shard. What is built over it has
  * the sizes of the real thing at most, and no arrays, so it can be traced and never run. Local. */
 RankGraph rank_graph_counted(RankCounts counts);
+/* A view borrows all but its edges, and is freed by rank_graph_free_edges alone. It takes the edges
+ * from their owner, or borrows them too. Local. */
+RankGraph rank_graph_view(RankGraph *owner, bool takes_edges);
 void rank_graph_free_edges(RankGraph *graph);
 void rank_graph_free(RankGraph *graph);
 /* Merges the edges that differ only in their relation, and forgets the relations. Local. */

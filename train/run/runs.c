@@ -66,7 +66,7 @@ static void scores_from_summary(JsonValue summary, const Targets *targets, Split
     }
 }
 
-static Status examine_seed(const Trainer *trainer, const char *path, int64_t epochs,
+static Status examine_seed(const Targets *targets, const char *path, int64_t epochs,
                            SeedState *seed) {
     seed->begun = run_folder_is_run(path);
     if (!folder_holds(path, SUMMARY_FILE_NAME))
@@ -75,17 +75,17 @@ static Status examine_seed(const Trainer *trainer, const char *path, int64_t epo
     Status status = run_folder_read_summary(path, &summary);
     seed->done = summary_spans(summary, epochs);
     seed->diverged = tree_is_true(tree_member(summary, "diverged"));
-    scores_from_summary(summary, trainer_targets(trainer), seed->scores);
+    scores_from_summary(summary, targets, seed->scores);
     tree_free(summary);
     return status;
 }
 
 /* `summary` is left as it is where an earlier job has done the seed. */
-static Status train_seed(Trainer *trainer, const TrainOptions *options, RunFolder *folder,
-                         double preparation_seconds, Summary *summary, SplitScores scores,
-                         bool *any_diverged) {
+static Status train_seed(Trainer *trainer, const Targets *targets, const TrainOptions *options,
+                         RunFolder *folder, double preparation_seconds, Summary *summary,
+                         SplitScores scores, bool *any_diverged) {
     SeedState seed = {0};
-    TRY(comm_agree(comm_rank() == 0 ? examine_seed(trainer, folder->path, options->epochs, &seed)
+    TRY(comm_agree(comm_rank() == 0 ? examine_seed(targets, folder->path, options->epochs, &seed)
                                     : STATUS_OK));
     comm_broadcast(&seed, sizeof seed);
     log_info("seed %lld%s", (long long)options->seed, seed.done ? " is done already" : "");
@@ -102,8 +102,8 @@ static Status train_seed(Trainer *trainer, const TrainOptions *options, RunFolde
     return STATUS_OK;
 }
 
-Status runs_train(Trainer *trainer, TrainOptions *options, const RunFolder *folder,
-                  double preparation_seconds) {
+Status runs_train(Trainer *trainer, const TrainingData *data, TrainOptions *options,
+                  const RunFolder *folder, double preparation_seconds) {
     const TrainOptions given = *options;
     SplitScores *runs = NEW_ZEROED(SplitScores, given.runs);
     Summary last = {0};
@@ -120,8 +120,8 @@ Status runs_train(Trainer *trainer, TrainOptions *options, const RunFolder *fold
         status = comm_agree(comm_rank() == 0 ? run_files_claim_seed(folder->path, options->seed)
                                              : STATUS_OK);
         if (status == STATUS_OK)
-            status = train_seed(trainer, options, &seed, preparation_seconds, &last, runs[run],
-                                &diverged);
+            status = train_seed(trainer, &data->targets, options, &seed, preparation_seconds, &last,
+                                runs[run], &diverged);
         free(path);
     }
     *options = given;
@@ -130,8 +130,8 @@ Status runs_train(Trainer *trainer, TrainOptions *options, const RunFolder *fold
     find_spread(runs, given.runs, mean, deviation);
     if (status == STATUS_OK)
         status = comm_agree(comm_rank() == 0
-                                ? write_spread(folder, options, trainer_fingerprint(trainer), mean,
-                                               deviation, diverged)
+                                ? write_spread(folder, options, &data->graph.set.data_fingerprint,
+                                               mean, deviation, diverged)
                                 : STATUS_OK);
     if (status == STATUS_OK && last.costs != NULL) {
         log_result("the last seed's costs");

@@ -7,7 +7,7 @@
 /* Trains options->runs seeds, each in a run folder of its own inside `folder`, then writes and
  * prints their mean and deviation. Seeds that an earlier job finished are kept. `options` are the
  * trainer's. Collective, with the same status on every rank. */
-MUST_CHECK Status runs_train(Trainer *trainer, TrainOptions *options, const RunFolder *folder,
-                             double preparation_seconds);
+MUST_CHECK Status runs_train(Trainer *trainer, const TrainingData *data, TrainOptions *options,
+                             const RunFolder *folder, double preparation_seconds);
 
 #endif

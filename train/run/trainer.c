@@ -5,8 +5,6 @@
 #include "base/memory.h"
 #include "train/comm/comm.h"
 #include "train/model/model_file.h"
-#include "train/run/init_nodes.h"
-#include "train/run/overlap.h"
 #include "train/run/settings_check.h"
 
 static Status read_given_values(Trainer *trainer) {
@@ -22,36 +20,6 @@ static Status read_given_values(Trainer *trainer) {
                                     sizeof(float))));
     device_download(device, trainer->given_values, trainer->model.values);
     return STATUS_OK;
-}
-
-static void record_trained_nodes(Trainer *trainer, const int64_t *keys) {
-    const NodeRecord *earlier = &trainer->init_nodes;
-    trainer->trained_nodes.is_complete = earlier->is_complete;
-    if (earlier->count > 0)
-        node_record_add(&trainer->trained_nodes, earlier->keys, earlier->count);
-    if (trainer->options->epochs > 0)
-        node_record_add_shards(&trainer->trained_nodes, &trainer->graph.shard, keys);
-}
-
-/* Before any edges are merged, since the keys hold degrees. */
-static Status find_targets(Trainer *trainer, const char *data_name) {
-    const RankGraph *graph = &trainer->graph;
-    int64_t *keys = NULL;
-    bool positional = false, *left_out = NEW_ZEROED(bool, graph->shard.nodes);
-    Status status = node_keys_of_shard(&graph->set, &graph->shard, &keys, &positional);
-    if (status == STATUS_OK && comm_rank() == 0)
-        status = init_nodes_find(trainer->options, &graph->set, &trainer->init_nodes);
-    status = comm_agree(status);
-    if (status == STATUS_OK)
-        status = overlap_find(trainer->options, &trainer->init_nodes, &graph->shard, keys,
-                              positional, left_out);
-    if (status == STATUS_OK)
-        status = targets_find(&trainer->targets, graph, left_out, data_name);
-    if (status == STATUS_OK)
-        record_trained_nodes(trainer, keys);
-    free(keys);
-    free(left_out);
-    return status;
 }
 
 Status trainer_set_up(Trainer *trainer, const LossWeights *weights) {
@@ -89,15 +57,16 @@ static Status weigh_and_set_up(Trainer *trainer) {
     return status;
 }
 
-Status trainer_new(Engine *engine, const TrainOptions *options, const char *parts_path,
-                   const char *data_name, Trainer **made) {
-    Trainer *trainer = *made = NEW_ZEROED(Trainer, 1);
-    trainer->engine = engine;
-    trainer->options = options;
+Status trainer_new(Engine *engine, const TrainOptions *options, TrainingData *data,
+                   bool takes_edges, Trainer **made) {
+    Trainer *trainer = *made = NEW_ARRAY(Trainer, 1);
+    *trainer = (Trainer){.engine = engine,
+                         .options = options,
+                         .data = data,
+                         .graph = rank_graph_view(&data->graph, takes_edges),
+                         .targets = data->targets};
     RankGraph *graph = &trainer->graph;
-    TRY(rank_graph_load(graph, parts_path));
-    TRY(find_targets(trainer, data_name));
-    TRY(settings_check(options, &graph->set.schema, &trainer->targets, data_name));
+    TRY(settings_check(options, &graph->set.schema, &trainer->targets, data->name));
     model_notice_unused_weights(graph, &options->model);
     model_merge_relations(graph, &options->model);
     TRY(comm_agree(
@@ -135,32 +104,13 @@ void trainer_free(Trainer *trainer) {
     free(trainer->given_path);
     model_free(&trainer->model, device);
     scaling_free(&trainer->scaling);
-    targets_free(&trainer->targets);
-    node_record_free(&trainer->init_nodes);
-    node_record_free(&trainer->trained_nodes);
-    rank_graph_free(&trainer->graph);
+    rank_graph_free_edges(&trainer->graph);
     free(trainer->given_values);
     free(trainer->best_values);
     free(trainer->ranks);
     free(trainer);
 }
 
-const Targets *trainer_targets(const Trainer *trainer) {
-    return &trainer->targets;
-}
-
 const Scaling *trainer_scaling(const Trainer *trainer) {
     return &trainer->scaling;
-}
-
-const NodeRecord *trainer_init_nodes(const Trainer *trainer) {
-    return &trainer->init_nodes;
-}
-
-const Schema *trainer_schema(const Trainer *trainer) {
-    return &trainer->graph.set.schema;
-}
-
-const Fingerprint *trainer_fingerprint(const Trainer *trainer) {
-    return &trainer->graph.set.data_fingerprint;
 }

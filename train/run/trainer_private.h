@@ -19,9 +19,9 @@ typedef struct {
 struct Trainer {
     Engine *engine;
     const TrainOptions *options;
-    RankGraph graph;
-    Targets targets;
-    NodeRecord init_nodes, trained_nodes; /* on rank 0: those of --init, and with this run's */
+    const TrainingData *data; /* NULL in a dry run */
+    RankGraph graph;          /* a view of the data's */
+    Targets targets;          /* borrowed likewise */
     Scaling scaling;
     Model model;
     Plan training, evaluation;

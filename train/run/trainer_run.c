@@ -64,7 +64,7 @@ static Status write_model(const Trainer *trainer, const RunFolder *folder) {
                       .thresholds = trainer->latest->thresholds,
                       .classified_types = rank_graph_classified_types(&trainer->graph),
                       .weighted = trainer->graph.set.weighted,
-                      .trained_nodes = &trainer->trained_nodes};
+                      .trained_nodes = &trainer->data->trained_nodes};
     /* A partition set may meet --undirected without ever having been mirrored. */
     if (trainer->options->undirected && !card.schema.mirrored) {
         card.schema.mirrored = card.schema.was_symmetric = true;

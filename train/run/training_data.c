@@ -1,0 +1,53 @@
+#include "train/run/training_data.h"
+
+#include "base/memory.h"
+#include "train/comm/comm.h"
+#include "train/run/init_nodes.h"
+#include "train/run/overlap.h"
+
+Status training_data_load(TrainingData *data, const char *parts_path, const char *name) {
+    *data = (TrainingData){.name = name};
+    return rank_graph_load(&data->graph, parts_path);
+}
+
+static void record_trained_nodes(TrainingData *data, const TrainOptions *options,
+                                 const int64_t *keys) {
+    const NodeRecord *earlier = &data->init_nodes;
+    data->trained_nodes.is_complete = earlier->is_complete;
+    if (earlier->count > 0)
+        node_record_add(&data->trained_nodes, earlier->keys, earlier->count);
+    if (options->epochs > 0)
+        node_record_add_shards(&data->trained_nodes, &data->graph.shard, keys);
+}
+
+static void free_targets(TrainingData *data) {
+    targets_free(&data->targets);
+    node_record_free(&data->init_nodes);
+    node_record_free(&data->trained_nodes);
+}
+
+Status training_data_find_targets(TrainingData *data, const TrainOptions *options) {
+    const RankGraph *graph = &data->graph;
+    free_targets(data);
+    int64_t *keys = NULL;
+    bool positional = false, *left_out = NEW_ZEROED(bool, graph->shard.nodes);
+    Status status = node_keys_of_shard(&graph->set, &graph->shard, &keys, &positional);
+    if (status == STATUS_OK && comm_rank() == 0)
+        status = init_nodes_find(options, &graph->set, &data->init_nodes);
+    status = comm_agree(status);
+    if (status == STATUS_OK)
+        status =
+            overlap_find(options, &data->init_nodes, &graph->shard, keys, positional, left_out);
+    if (status == STATUS_OK)
+        status = targets_find(&data->targets, graph, left_out, data->name);
+    if (status == STATUS_OK)
+        record_trained_nodes(data, options, keys);
+    free(keys);
+    free(left_out);
+    return status;
+}
+
+void training_data_free(TrainingData *data) {
+    free_targets(data);
+    rank_graph_free(&data->graph);
+}
