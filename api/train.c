@@ -1,12 +1,12 @@
 #include <stdlib.h>
 
 #include "api/commands.h"
+#include "api/experiment.h"
 #include "api/job/dry_run.h"
 #include "api/job/init_run.h"
 #include "api/job/input_stamp.h"
 #include "api/job/resume.h"
 #include "api/job/run_report.h"
-#include "api/options/idle_options.h"
 #include "api/options/train_options.h"
 #include "api/report/report.h"
 #include "base/files.h"
@@ -15,22 +15,6 @@
 #include "base/timer.h"
 #include "train/comm/comm.h"
 #include "train/run/folder/run_files.h"
-#include "train/run/runs.h"
-
-enum { SET_TRAIN, SET_MACHINE, SET_IMPORT, SET_OUTPUT, SET_DRY_RUN, SET_COUNT };
-
-typedef struct {
-    const Input *input;
-    const OptionValues *sets;
-} CommandLine;
-
-static void write_options(const void *context, Json *json) {
-    const CommandLine *line = context;
-    json_string(json, "input", line->input->path);
-    for (int set = 0; set < SET_OUTPUT; set++)
-        if (set != SET_IMPORT || options_first_given(&line->sets[set]) != NULL)
-            options_to_json(&line->sets[set], json);
-}
 
 /* With --resume the claim is on a run that may exist, and resume_examine decides on its fate. */
 static Status claim(Job *job, const TrainOptions *options) {
@@ -48,31 +32,24 @@ static Status claim(Job *job, const TrainOptions *options) {
     return status;
 }
 
-static Status make_trainer(Job *job, const TrainOptions *options, TrainingData *data,
-                           Trainer **trainer) {
-    TRY(training_data_load(data, job->parts_path, job_data_name(job)));
-    TRY(training_data_find_targets(data, options));
-    return trainer_new(&job->engine, options, data, true, trainer);
-}
-
 /* The folder appears, and an old one goes, only once the input has proved good. */
-static Status start_run(Job *job, const TrainOptions *options, const RunFolder *folder,
-                        TrainingData *data, Trainer **trainer) {
+static Status start_run(Experiment *experiment, const RunFolder *folder) {
+    Job *job = experiment->job;
     TRY(run_folder_start(folder, job->draft));
     engine_announce(&job->engine);
     TRY(job_make_parts(job));
-    TRY(make_trainer(job, options, data, trainer));
-    TRY(init_run_keep(options, data, *trainer, job->draft));
+    TRY(experiment_prepare(experiment, folder));
+    TRY(init_run_keep(&experiment->options->values, &experiment->data, experiment->trainer,
+                      job->draft));
     return job_publish_run(job);
 }
 
-static Status reenter_run(Job *job, const TrainOptions *options, RunFolder *folder,
-                          TrainingData *data, Trainer **trainer) {
+static Status reenter_run(Experiment *experiment, RunFolder *folder) {
     folder->reentered = true;
     TRY(run_folder_reopen_logs(folder));
-    engine_announce(&job->engine);
-    TRY(make_trainer(job, options, data, trainer));
-    return resume_keep_stages(job);
+    engine_announce(&experiment->job->engine);
+    TRY(experiment_prepare(experiment, folder));
+    return resume_keep_stages(experiment->job);
 }
 
 static Status report_finished(const RunFolder *folder) {
@@ -80,40 +57,46 @@ static Status report_finished(const RunFolder *folder) {
     return comm_agree(comm_rank() == 0 ? run_report(folder->path, NULL) : STATUS_OK);
 }
 
-static Status train(Job *job, OptionValues *sets, RunFolder *folder, Resumption *resumption,
-                    TrainingData *data, Trainer **trainer) {
+static Status train(Experiment *experiment, OptionValues *sets, RunFolder *folder,
+                    Resumption *resumption) {
+    Job *job = experiment->job;
     OptionValues *training = &sets[SET_TRAIN];
     TrainOptions *options = training->values;
-    double start = timer_now();
+    bool was_auto = model_is_auto(&options->model);
     TRY(claim(job, options));
     job->machine.threads = job->engine.threads;
     if (comm_rank() == 0)
         folder->input_stamp = input_stamp(&job->input);
     if (options->resume)
-        TRY(resume_examine(job, folder, training, &sets[SET_IMPORT], resumption));
+        TRY(resume_examine(job, folder, training, &sets[SET_SEARCH], &sets[SET_IMPORT],
+                           resumption));
     if (resumption->kind == RESUME_FINISHED)
         return report_finished(folder);
+    bool searches = search_is_wanted(sets[SET_SEARCH].values, options);
+    if (was_auto && !searches) /* the run began with an earlier default */
+        TRY(train_options_resolve(training, &job->machine));
     options->has_checkpoint = resumption->has_checkpoint;
     options->undirected = job->import.undirected;
     bool has_seeds = options_given(training, "runs");
-    TRY(comm_agree(comm_rank() == 0 ? run_files_check_room(folder->path, options, has_seeds)
-                                    : STATUS_OK));
+    TRY(comm_agree(comm_rank() == 0
+                       ? run_files_check_room(folder->path, options, has_seeds, searches)
+                       : STATUS_OK));
     TRY(resumption->kind == RESUME_IN_PLACE ? init_run_find_again(options, folder->path)
                                             : init_run_take_options(training));
-    TRY(resumption->kind == RESUME_IN_PLACE ? reenter_run(job, options, folder, data, trainer)
-                                            : start_run(job, options, folder, data, trainer));
-    idle_options_notice_on_data(training, &data->graph.set.schema,
-                                job->engine.device.backend->accelerator != NULL);
-    if (has_seeds)
-        return runs_train(*trainer, data, options, folder, timer_now() - start);
-    Summary summary;
-    Status status = trainer_run(*trainer, folder, timer_now() - start, &summary);
-    if (status == STATUS_OK) {
-        summary_print_scores(&summary, -1);
-        summary_print_costs(&summary);
-    }
-    summary_free(&summary);
-    return status;
+    TRY(resumption->kind == RESUME_IN_PLACE ? reenter_run(experiment, folder)
+                                            : start_run(experiment, folder));
+    return experiment_train(experiment, folder);
+}
+
+static Status resolve(OptionValues *sets, const MachineOptions *machine) {
+    OptionValues *training = &sets[SET_TRAIN];
+    const SearchOptions *search = sets[SET_SEARCH].values;
+    options_prefer_typed(&sets[SET_IMPORT], "directed", "undirected");
+    TRY(grid_check(search, training));
+    if (search->axes.count == 0)
+        train_options_default_to_auto(training);
+    return search_is_wanted(search, training->values) ? train_options_check_open(training)
+                                                      : train_options_resolve(training, machine);
 }
 
 /* Returns `status`, that of the training. */
@@ -134,9 +117,11 @@ static const char *input_name(const Job *job) {
 Status run_train(int argc, char **argv) {
     TrainOptions options = {0};
     Job job = {.machine = MACHINE_OPTIONS_UNSET};
+    SearchOptions search = {0};
     DryRunOptions dry = {0};
     OptionValues sets[SET_COUNT] = {
         [SET_TRAIN] = {.group = &TRAIN_OPTIONS, .values = &options},
+        [SET_SEARCH] = {.group = &SEARCH_OPTIONS, .values = &search},
         [SET_MACHINE] = {.group = &MACHINE_OPTIONS, .values = &job.machine},
         [SET_IMPORT] = {.group = &IMPORT_OPTIONS, .values = &job.import},
         [SET_OUTPUT] = {.group = &OUTPUT_OPTIONS, .values = &job.destination},
@@ -145,10 +130,8 @@ Status run_train(int argc, char **argv) {
     job.input.import = &sets[SET_IMPORT];
     job.import.for_training = true;
     Status status = options_parse(argc, argv, sets, SET_COUNT, &job.input.path);
-    if (status == STATUS_OK) {
-        options_prefer_typed(&sets[SET_IMPORT], "directed", "undirected");
-        status = train_options_resolve(&sets[SET_TRAIN], &job.machine);
-    }
+    if (status == STATUS_OK)
+        status = resolve(sets, &job.machine);
     if (status == STATUS_OK)
         status = dry_run_check(&sets[SET_DRY_RUN]);
     if (status == STATUS_OK && !dry.wanted)
@@ -157,21 +140,18 @@ Status run_train(int argc, char **argv) {
     if (status == STATUS_OK)
         status = job_check_same_options(&job, sets, SET_COUNT);
 
-    CommandLine line = {&job.input, sets};
+    Experiment experiment = {&job, sets, .start = timer_now()};
     RunFolder folder = {.path = job.destination.path,
                         .input = input_name(&job),
-                        .options = {write_options, &line},
+                        .options = experiment_command(&experiment),
                         .render_report = report_of_finishing_run};
-    TrainingData data = {0};
-    Trainer *trainer = NULL;
     Resumption resumption = {.kind = RESUME_AFRESH};
     if (status == STATUS_OK && dry.wanted)
-        status = dry_run(&dry, &job.input, &sets[SET_TRAIN], &job.machine);
+        status = dry_run(&dry, &job.input, &sets[SET_TRAIN], &search, &job.machine);
     else if (status == STATUS_OK)
         status = run_folder_finish(
-            point_to_report(&folder, train(&job, sets, &folder, &resumption, &data, &trainer)));
-    trainer_free(trainer);
-    training_data_free(&data);
+            point_to_report(&folder, train(&experiment, sets, &folder, &resumption)));
+    experiment_free(&experiment);
     init_run_free(&options);
     job_free(&job);
     tree_free(resumption.marker);

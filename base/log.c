@@ -13,6 +13,7 @@
 enum { LINE_BYTES = 4 * ERROR_MESSAGE_BYTES, ESCAPE_BYTES = sizeof "\\xff" - 1 };
 
 static bool is_silent;
+static int mutings;
 static FILE *file;
 static char *file_path;
 static int file_errno; /* of the first write that failed */
@@ -21,8 +22,12 @@ void log_set_silent(bool silent) {
     is_silent = silent;
 }
 
+void log_mute(bool muted) {
+    mutings += muted ? 1 : -1;
+}
+
 bool log_is_silent(void) {
-    return is_silent;
+    return is_silent || mutings > 0;
 }
 
 Status log_open_file(const char *path) {
@@ -85,6 +90,8 @@ static void escape(const char *text, char *out) {
 
 /* Allocates nothing, since it also reports exhausted memory. */
 void log_line(HalographLevel level, bool to_caller, const char *format, ...) {
+    if (mutings > 0)
+        return;
     char text[LINE_BYTES], line[ESCAPE_BYTES * LINE_BYTES];
     va_list arguments;
     va_start(arguments, format);

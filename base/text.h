@@ -13,6 +13,8 @@ char *text_copy(const char *text);
 char *text_format(const char *format, ...) PRINTF_LIKE(1, 2);
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
+/* `list` ends with NULL. */
+bool text_is_among(const char *text, const char *const *list);
 /* The length of the UTF-8 character that starts `text`; 0 if it is malformed or the end. */
 int text_character_bytes(const char *text);
 /* Of such a character, which has this many bytes. */

@@ -5,6 +5,7 @@
 
 #include "api/job/dry_run_report.h"
 #include "api/options/idle_options.h"
+#include "api/search/search.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
@@ -181,8 +182,23 @@ static void report(DryRun *run, const DryRunOptions *options) {
     partition_statistics_free(&run->statistics);
 }
 
+/* Of the first trials, the one that needs the most memory stands for the search. */
+static Status choose_trial(DryRun *run, Search *search) {
+    TRY(search_plan(search, data_shape_of_set(&run->set)));
+    const Trial *largest = search->trials.of;
+    for (const Trial *trial = largest; trial < search->trials.of + search->trials.count; trial++)
+        if (cost_bytes(&trial->options->values, &search->shape) >
+            cost_bytes(&largest->options->values, &search->shape))
+            largest = trial;
+    run->training = &largest->options->values;
+    log_notice("these bounds are for the largest model that the search begins with, alone: %s. The "
+               "search also keeps the edges, and up to %s of smaller trials",
+               largest->command, text_bytes(2 * (int64_t)SEARCH_KEPT_BYTES).text);
+    return STATUS_OK;
+}
+
 Status dry_run(const DryRunOptions *options, const Input *input, const OptionValues *training,
-               const MachineOptions *machine) {
+               const SearchOptions *searching, const MachineOptions *machine) {
     if (comm_size() > 1)
         return FAIL_INPUT("a dry run is one process; run it without mpirun or srun, and with "
                           "--ranks %d",
@@ -192,12 +208,18 @@ Status dry_run(const DryRunOptions *options, const Input *input, const OptionVal
         TRY(memory_option_parse(options->memory, &run.memory));
     TRY(find_platform(machine, &run.platform));
     Status status = read_counts(&run, input, options->ranks);
+    Search search = {searching, .trials = {training, machine, .count = 0}};
+    bool searches = search_is_wanted(searching, run.training);
+    if (status == STATUS_OK && searches && run.set.schema.labels != LABELS_NONE)
+        status = choose_trial(&run, &search);
     if (status == STATUS_OK)
         status = check_set(&run.set, run.training, input->path, options->ranks);
     if (status == STATUS_OK) {
-        idle_options_notice_on_data(training, &run.set.schema, run.platform.gpu);
+        if (!searches)
+            idle_options_notice_on_data(training, &run.set.schema, run.platform.gpu);
         report(&run, options);
     }
+    trials_free(&search.trials);
     parts_close(&run.set);
     return status;
 }

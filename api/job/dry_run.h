@@ -3,6 +3,7 @@
 #define API_JOB_DRY_RUN_H
 
 #include "api/job/input.h"
+#include "api/options/search_options.h"
 #include "train/engine/machine.h"
 #include "train/step/settings.h"
 
@@ -18,6 +19,7 @@ extern const OptionGroup DRY_RUN_OPTIONS; /* fills DryRunOptions */
 MUST_CHECK Status dry_run_check(const OptionValues *set);
 /* Prints the report, and writes no file. */
 MUST_CHECK Status dry_run(const DryRunOptions *options, const Input *input,
-                          const OptionValues *training, const MachineOptions *machine);
+                          const OptionValues *training, const SearchOptions *searching,
+                          const MachineOptions *machine);
 
 #endif

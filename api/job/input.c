@@ -39,12 +39,6 @@ Status input_claim_output(const Input *input, const char *other_input, const Out
     return output_claim(&request, output);
 }
 
-static bool is_among(const char *name, const char *const *names) {
-    while (*names && strcmp(*names, name) != 0)
-        names++;
-    return *names != NULL;
-}
-
 /* The first of import's options that was given and that this input, if it is no source, cannot
  * follow; or NULL. */
 static const char *first_source_option(const Input *input) {
@@ -56,9 +50,9 @@ static const char *first_source_option(const Input *input) {
     const OptionGroup *group = input->import->group;
     for (int i = 0; i < group->count; i++) {
         const char *name = group->options[i].name;
-        if (options_given(input->import, name) && !is_among(name, FOR_ANY_INPUT) &&
-            !(is_among(name, FOR_DATASET) && !input_is_parts(input)) &&
-            !(is_among(name, FOR_PREDICTION) && options->trained))
+        if (options_given(input->import, name) && !text_is_among(name, FOR_ANY_INPUT) &&
+            !(text_is_among(name, FOR_DATASET) && !input_is_parts(input)) &&
+            !(text_is_among(name, FOR_PREDICTION) && options->trained))
             return name;
     }
     return NULL;

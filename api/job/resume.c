@@ -4,6 +4,7 @@
 
 #include "api/job/input_stamp.h"
 #include "api/job/resume_options.h"
+#include "api/options/search_options.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "base/memory.h"
@@ -64,13 +65,23 @@ static Status note_results(Inquiry *inquiry, const char *path, const char *finge
     return STATUS_OK;
 }
 
-static Status examine_checkpoint(Inquiry *inquiry, const char *path, bool of_seed) {
+/* The checkpoints of a search have the winner's options, so the command's own record must do. */
+static Status check_checkpoint(const Inquiry *inquiry, JsonValue options, int64_t epoch) {
+    const ResumeOptions *now = &inquiry->now;
+    if (!now->searches)
+        return resume_check_options(now, options, inquiry->folder->path, false, epoch);
+    if (!options_given(now->training, "epochs"))
+        return STATUS_OK;
+    return resume_check_epochs(now->training->values, tree_integer(tree_member(options, "epochs")),
+                               epoch, inquiry->folder->path);
+}
+
+static Status examine_checkpoint(Inquiry *inquiry, const char *path) {
     CheckpointHeader header;
     Status status = checkpoint_read_header(path, &header);
     if (status == STATUS_OK) {
         JsonValue options = tree_parse_object(header.options, (int64_t)strlen(header.options));
-        status = resume_check_options(&inquiry->now, options, inquiry->folder->path, of_seed,
-                                      header.epoch);
+        status = check_checkpoint(inquiry, options, header.epoch);
         inquiry->reached = max_i64(inquiry->reached, header.epoch);
         tree_free(options);
     }
@@ -79,9 +90,20 @@ static Status examine_checkpoint(Inquiry *inquiry, const char *path, bool of_see
     return note_results(inquiry, path, header.fingerprint.text);
 }
 
-static Status examine_results(Inquiry *inquiry, const char *path, bool of_seed) {
+static Status examine_search(Inquiry *inquiry, const char *path) {
+    JsonValue record = NULL;
+    Status status = run_folder_read_search(path, &record);
+    if (status == STATUS_OK)
+        status = note_results(inquiry, path, tree_text(tree_member(record, "fingerprint")));
+    tree_free(record);
+    return status;
+}
+
+static Status examine_results(Inquiry *inquiry, const char *path, bool of_member) {
     if (checkpoint_exists(path))
-        TRY(examine_checkpoint(inquiry, path, of_seed));
+        TRY(examine_checkpoint(inquiry, path));
+    if (run_files_hold(path, SEARCH_FILE_NAME))
+        TRY(examine_search(inquiry, path));
     if (!folder_holds(path, SUMMARY_FILE_NAME))
         return STATUS_OK;
     const TrainOptions *options = inquiry->now.training->values;
@@ -90,22 +112,26 @@ static Status examine_results(Inquiry *inquiry, const char *path, bool of_seed) 
     Status status = run_folder_read_summary(path, &summary);
     if (status == STATUS_OK)
         status = note_results(inquiry, path, tree_text(tree_member(summary, "fingerprint")));
-    if (!of_seed && summary_spans(summary, options->epochs))
+    if (!of_member && summary_spans(summary, options->epochs))
         inquiry->result.kind = RESUME_FINISHED;
     tree_free(summary);
     return status;
 }
 
-static Status examine_seeds(Inquiry *inquiry, bool *has_seeds) {
+/* Those of its seeds, and of its splits with theirs. */
+static Status examine_members(Inquiry *inquiry, const char *run, bool *has_seeds) {
     StringList names = {0};
-    Status status = folder_list(inquiry->folder->path, &names);
-    for (int64_t i = 0; i < names.count && status == STATUS_OK; i++) {
-        char *path = path_join(inquiry->folder->path, strings_at(&names, i));
-        if (text_starts_with(strings_at(&names, i), SEED_FOLDER_PREFIX) &&
-            run_folder_is_run(path) &&
-            run_files_hold(inquiry->folder->path, strings_at(&names, i))) {
-            *has_seeds = true;
+    Status status = folder_list(run, &names);
+    for (int64_t i = 0, number = 0; i < names.count && status == STATUS_OK; i++) {
+        const char *name = strings_at(&names, i);
+        char *path = path_join(run, name);
+        bool is_seed = run_folder_names_member(name, "seed", &number);
+        if ((is_seed || run_folder_names_member(name, "split", &number)) &&
+            run_folder_is_run(path) && run_files_hold(run, name)) {
+            *has_seeds |= is_seed;
             status = examine_results(inquiry, path, true);
+            if (status == STATUS_OK && !is_seed)
+                status = examine_members(inquiry, path, has_seeds);
         }
         free(path);
     }
@@ -115,9 +141,11 @@ static Status examine_seeds(Inquiry *inquiry, bool *has_seeds) {
 
 static Status check_command(const Inquiry *inquiry, bool has_seeds) {
     const char *run = inquiry->folder->path;
-    TRY(resume_check_options(&inquiry->now, tree_member(inquiry->marker, "options"), run, false,
-                             inquiry->reached));
-    if (has_seeds == options_given(inquiry->now.training, "runs"))
+    TRY(resume_check_options(&inquiry->now, run_folder_requested_options(inquiry->marker), run,
+                             true, inquiry->reached));
+    /* No seed begins before a search has ended. */
+    bool is_known = inquiry->reached > 0 || !inquiry->has_results || has_seeds;
+    if (has_seeds == options_given(inquiry->now.training, "runs") || !is_known)
         return STATUS_OK;
     return FAIL_INPUT("%s was started %s --runs; resume it with its own options, or choose another "
                       "output",
@@ -143,7 +171,7 @@ static bool trusts_stages(const Inquiry *inquiry) {
     const Input *input = &inquiry->now.job->input;
     if (inquiry->own_copy)
         return true;
-    if (!resume_names_same_files(input, tree_member(inquiry->marker, "options")))
+    if (!resume_names_same_files(input, run_folder_requested_options(inquiry->marker)))
         return false;
     char *copy = path_join(inquiry->folder->path, DATASET_FILE_NAME);
     bool is_unchanged = input_is_unchanged(input, inquiry->marker, copy);
@@ -215,7 +243,7 @@ static Status find_parts(Inquiry *inquiry) {
 static Status examine_run(Inquiry *inquiry) {
     bool has_seeds = false;
     TRY(examine_results(inquiry, inquiry->folder->path, false));
-    TRY(examine_seeds(inquiry, &has_seeds));
+    TRY(examine_members(inquiry, inquiry->folder->path, &has_seeds));
     Status status = check_command(inquiry, has_seeds);
     /* Replacing the run would take its own copy along. */
     if (status != STATUS_OK && !inquiry->has_results && !inquiry->own_copy) {
@@ -232,9 +260,10 @@ static Status examine_with_kept_options(Inquiry *inquiry) {
     TrainOptions *training = now->training->values, own_training = *training;
     ImportOptions *import = now->import->values, own_import = *import;
     OptionValues own_sets[] = {*now->training, *now->import};
-    JsonValue earlier = tree_member(inquiry->marker, "options");
+    JsonValue earlier = run_folder_requested_options(inquiry->marker);
     inquiry->same_recipe = resume_has_same_recipe(now, earlier);
     inquiry->kept_options = resume_keep_options(now, earlier, inquiry->same_recipe);
+    inquiry->now.searches = search_is_wanted(now->search->values, training);
     TRY(examine_run(inquiry));
     if (inquiry->result.kind == RESUME_AFRESH) {
         *training = own_training;
@@ -275,7 +304,7 @@ static Status follow(Inquiry *inquiry) {
         return FAIL_INPUT("%s; the run folder must be on a file system that all hosts share",
                           error_message());
     inquiry->kept_options = resume_keep_options(
-        &inquiry->now, tree_member(inquiry->marker, "options"), inquiry->same_recipe);
+        &inquiry->now, run_folder_requested_options(inquiry->marker), inquiry->same_recipe);
     return STATUS_OK;
 }
 
@@ -293,11 +322,12 @@ bool resume_reads_own_copy(const Job *job) {
 }
 
 Status resume_examine(Job *job, const RunFolder *folder, OptionValues *training,
-                      OptionValues *import, Resumption *resumption) {
-    Inquiry inquiry = {.now = {.job = job, .training = training, .import = import},
-                       .folder = folder,
-                       .own_copy = resume_reads_own_copy(job),
-                       .result.kind = RESUME_AFRESH};
+                      OptionValues *search, OptionValues *import, Resumption *resumption) {
+    Inquiry inquiry = {
+        .now = {.job = job, .training = training, .search = search, .import = import},
+        .folder = folder,
+        .own_copy = resume_reads_own_copy(job),
+        .result.kind = RESUME_AFRESH};
     /* Whatever they say was done when the copy was made. */
     for (int i = 0; inquiry.own_copy && i < import->group->count; i++)
         options_reset(import, import->group->options[i].name);

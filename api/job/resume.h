@@ -26,7 +26,8 @@ bool resume_reads_own_copy(const Job *job);
  * options and other data, and changes nothing in the run. For RESUME_IN_PLACE it sets
  * job->parts_path: to the input, the run's own set, or a new one in the draft. */
 MUST_CHECK Status resume_examine(Job *job, const RunFolder *folder, OptionValues *training,
-                                 OptionValues *import, Resumption *resumption);
+                                 OptionValues *search, OptionValues *import,
+                                 Resumption *resumption);
 /* Moves what the earlier stages have made anew from the draft into the run. */
 MUST_CHECK Status resume_keep_stages(const Job *job);
 

@@ -5,30 +5,19 @@
 #include "api/options/idle_options.h"
 #include "api/options/option_record.h"
 #include "api/options/recipes.h"
+#include "api/options/run_options.h"
+#include "api/options/train_options.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "train/input/scaling.h"
 #include "train/step/settings.h"
 
-/* The options that say how a job runs, and not what it computes. The machine's are such too, but
- * for --precision. Each list has the record's spelling, and ends with NULL. */
-static const char *const FREE[] = {"config",  "resume",      "checkpoint_every", "time_limit",
-                                   "profile", "features_on", "feature_cache",    NULL};
+/* Each list ends with NULL. */
 static const char *const SEEDING[] = {"seed", "runs", NULL};
 /* Files may move; their content is what counts. */
 static const char *const TABLES[] = {"edges", "nodes", "features", "labels", "split",
                                      "train", "val",   "test",     NULL};
-
-/* What an option defaulted to in an earlier release. Each change of a default adds a line. */
-static const char *const FORMER_DEFAULTS[][2] = {
-    {"normalize-features", "none"}, {"unknown-nodes", "error"}, {"unlisted", "unlabelled"}};
-
-static bool is_among(const char *key, const char *const *keys) {
-    while (*keys != NULL && strcmp(*keys, key) != 0)
-        keys++;
-    return *keys != NULL;
-}
 
 /* "--lr 0.01", "--residual" or "no --residual". The caller frees it. */
 static char *describe(const Option *option, JsonValue value) {
@@ -55,38 +44,23 @@ static Status compare(const Option *option, JsonValue earlier, JsonValue now, co
     return status;
 }
 
-static JsonValue record_of(const OptionValues *set) {
-    Json *json = json_new(false);
-    json_begin_object(json, NULL);
-    options_to_json(set, json);
-    json_end_object(json);
-    const char *text = json_text(json);
-    JsonValue record = tree_parse_object(text, (int64_t)strlen(text));
-    json_free(json);
-    REQUIRE(tree_child_count(record) == (size_t)set->group->count);
-    return record;
-}
-
 typedef enum { CHECK_TRAINING, CHECK_SEED, CHECK_MACHINE, CHECK_IMPORT } Check;
 
-static bool may_differ(Check check, const char *key) {
+static bool may_differ(Check check, const char *name) {
     if (check == CHECK_MACHINE)
-        return strcmp(key, "precision") != 0;
+        return strcmp(name, "precision") != 0;
     if (check == CHECK_IMPORT)
-        return is_among(key, TABLES);
+        return text_is_among(name, TABLES);
     /* --epochs has a check of its own. */
-    return strcmp(key, "epochs") == 0 || is_among(key, FREE) ||
-           (check == CHECK_SEED && is_among(key, SEEDING));
+    return strcmp(name, "epochs") == 0 || train_option_is_of_job(name) ||
+           (check == CHECK_SEED && text_is_among(name, SEEDING));
 }
 
 /* Keeping */
 
 static bool was_default(const Option *option, JsonValue value) {
-    for (int i = 0; i < COUNT_OF(FORMER_DEFAULTS); i++)
-        if (strcmp(option->name, FORMER_DEFAULTS[i][0]) == 0 &&
-            strcmp(tree_text(value), FORMER_DEFAULTS[i][1]) == 0)
-            return true;
-    return false;
+    const char *former = run_options_former_default(option->name);
+    return former != NULL && strcmp(tree_text(value), former) == 0;
 }
 
 static bool is_left_to_init(const ResumeOptions *now, const Option *option) {
@@ -115,7 +89,7 @@ static void keep_set(const ResumeOptions *now, Check check, JsonValue earlier, b
     OptionValues *set = check == CHECK_IMPORT ? now->import : now->training;
     /* Another input has no use for the options of this one. */
     bool applies = check != CHECK_IMPORT || resume_names_same_files(&now->job->input, earlier);
-    JsonValue record = record_of(set);
+    JsonValue record = option_record_of(set);
     for (int i = 0; i < set->group->count; i++) {
         const Option *option = &set->group->options[i];
         const char *key = tree_key(record, i);
@@ -124,7 +98,7 @@ static void keep_set(const ResumeOptions *now, Check check, JsonValue earlier, b
             !set->typed[i] && (set->given[i] ? same_recipe
                                              : applies && value != NULL &&
                                                    (same_recipe || was_default(option, value)));
-        if (may_differ(check, key) || !(is_open || is_left_to_init(now, option)))
+        if (may_differ(check, option->name) || !(is_open || is_left_to_init(now, option)))
             continue;
         char *before = describe(option, value), *after = describe(option, tree_child(record, i));
         if (strcmp(before, after) != 0) {
@@ -156,22 +130,23 @@ char *resume_keep_options(const ResumeOptions *now, JsonValue earlier, bool same
 
 static Status check_set(const ResumeOptions *options, const OptionValues *set, Check check,
                         JsonValue earlier, const char *run) {
-    JsonValue now = record_of(set);
+    JsonValue now = option_record_of(set);
     Status status = STATUS_OK;
     for (int i = 0; i < set->group->count && status == STATUS_OK; i++) {
         const Option *option = &set->group->options[i];
         const char *key = tree_key(now, i);
         JsonValue before = tree_member(earlier, key), after = tree_child(now, (size_t)i);
         /* What a record lacks had its default. */
-        if ((before != NULL || set->given[i]) && !may_differ(check, key) &&
-            !idle_options_include(options->training, options->data, option->name))
+        if ((before != NULL || set->given[i]) && !may_differ(check, option->name) &&
+            (options->searches ||
+             !idle_options_include(options->training, options->data, option->name)))
             status = compare(option, before, after, run);
     }
     tree_free(now);
     return status;
 }
 
-static Status check_epochs(const TrainOptions *options, int64_t earlier, int64_t reached,
+Status resume_check_epochs(const TrainOptions *options, int64_t earlier, int64_t reached,
                            const char *run) {
     if (options->optimizer.schedule == SCHEDULE_COSINE && options->epochs != earlier &&
         earlier > options->optimizer.warmup)
@@ -188,17 +163,19 @@ static Status check_epochs(const TrainOptions *options, int64_t earlier, int64_t
 }
 
 Status resume_check_options(const ResumeOptions *now, JsonValue earlier, const char *run,
-                            bool of_seed, int64_t reached) {
+                            bool is_command, int64_t reached) {
     const Input *input = &now->job->input;
     MachineOptions machine = now->job->machine;
-    TRY(check_set(now, now->training, of_seed ? CHECK_SEED : CHECK_TRAINING, earlier, run));
+    TRY(check_set(now, now->training, is_command ? CHECK_TRAINING : CHECK_SEED, earlier, run));
     TRY(check_set(now, &(OptionValues){.group = &MACHINE_OPTIONS, .values = &machine},
                   CHECK_MACHINE, earlier, run));
+    if (is_command)
+        TRY(check_set(now, now->search, CHECK_TRAINING, earlier, run));
     /* Another input, such as the dataset that was imported from this one, has other options. */
     if (resume_names_same_files(input, earlier))
         TRY(check_set(now, now->import, CHECK_IMPORT, earlier, run));
-    return check_epochs(now->training->values, tree_integer(tree_member(earlier, "epochs")),
-                        reached, run);
+    return resume_check_epochs(now->training->values, tree_integer(tree_member(earlier, "epochs")),
+                               reached, run);
 }
 
 static bool is_same_name(JsonValue earlier, const char *name) {
@@ -207,7 +184,7 @@ static bool is_same_name(JsonValue earlier, const char *name) {
 }
 
 bool resume_names_same_files(const Input *input, JsonValue earlier) {
-    JsonValue now = record_of(input->import);
+    JsonValue now = option_record_of(input->import);
     bool same = is_same_name(tree_member(earlier, "input"), input->path);
     for (const char *const *key = TABLES; *key != NULL; key++) {
         char *before = option_record_typed(tree_member(earlier, *key));

@@ -1,6 +1,26 @@
 #include "api/options/option_record.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+char *option_record_key(const char *name) {
+    char *key = text_copy(name);
+    for (char *dash = strchr(key, '-'); dash; dash = strchr(dash, '-'))
+        *dash = '_';
+    return key;
+}
+
+JsonValue option_record_of(const OptionValues *set) {
+    Json *json = json_new(false);
+    json_begin_object(json, NULL);
+    options_to_json(set, json);
+    json_end_object(json);
+    const char *text = json_text(json);
+    JsonValue record = tree_parse_object(text, (int64_t)strlen(text));
+    json_free(json);
+    REQUIRE(tree_child_count(record) == (size_t)set->group->count);
+    return record;
+}
 
 char *option_record_typed(JsonValue value) {
     if (tree_is_string(value) || tree_is_number(value))

@@ -5,6 +5,10 @@
 #include "api/options/options.h"
 #include "base/json_tree.h"
 
+/* The name with _ for -. The caller frees it. */
+char *option_record_key(const char *name);
+/* An object with a member for each option of the set, in its order. The caller frees the tree. */
+JsonValue option_record_of(const OptionValues *set);
 /* As it would be typed, and empty for a flag that is off or a missing value. The caller frees it.
  */
 char *option_record_typed(JsonValue value);

@@ -4,8 +4,10 @@
 #include <string.h>
 
 #include "api/options/config_file.h"
+#include "api/options/option_record.h"
 #include "api/options/option_value.h"
 #include "api/options/recipes.h"
+#include "api/options/run_options.h"
 #include "api/options/spelling.h"
 #include "base/files.h"
 #include "base/log.h"
@@ -20,11 +22,16 @@ static TextValues *repeats_of(const OptionValues *set, const Option *option) {
     return (void *)((char *)set->values + option->repeats);
 }
 
+int options_find(const OptionGroup *group, const char *name) {
+    int index = group->count - 1;
+    while (index >= 0 && strcmp(group->options[index].name, name) != 0)
+        index--;
+    return index;
+}
+
 static int index_of(const OptionValues *set, const char *name) {
-    int index = 0;
-    while (index < set->group->count && strcmp(set->group->options[index].name, name) != 0)
-        index++;
-    REQUIRE(index < set->group->count);
+    int index = options_find(set->group, name);
+    REQUIRE(index >= 0);
     return index;
 }
 
@@ -259,7 +266,14 @@ static Status read_file_option(const Parser *parser, const ConfigFile *file, con
 
 static Status read_file(const Parser *parser, const char *path, char **text) {
     ConfigFile file;
-    Status status = config_file_read(path, &file);
+    Status status = STATUS_OK;
+    if (path_is_folder(path)) {
+        file = (ConfigFile){0};
+        status = run_options_read(path, &file.text);
+        file.rest = file.text;
+    } else {
+        status = config_file_read(path, &file);
+    }
     *text = file.text;
     TRY(status);
     int *lines = NEW_ZEROED(int, (int64_t)parser->set_count *MAX_GROUP_OPTIONS);
@@ -425,9 +439,7 @@ void options_to_json(const OptionValues *set, Json *json) {
     for (int i = 0; i < set->group->count; i++) {
         const Option *option = &set->group->options[i];
         const void *field = field_of(set, option);
-        char *key = text_copy(option->name);
-        for (char *dash = strchr(key, '-'); dash; dash = strchr(dash, '-'))
-            *dash = '_';
+        char *key = option_record_key(option->name);
         switch (option->kind) {
         case OPTION_FLAG:
             json_bool(json, key, *(const bool *)field);

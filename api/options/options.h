@@ -71,6 +71,8 @@ MUST_CHECK Status options_parse_list(int argc, char **argv, OptionValues *sets, 
                                      TextValues *operands);
 /* Ends the life of text values from an options file. Call it also after a failed parse. */
 void options_free(OptionValues *sets, int set_count);
+/* The place of an option in its group, or -1. */
+int options_find(const OptionGroup *group, const char *name);
 /* A flag that was turned off counts as not given, here and in the next. */
 bool options_given(const OptionValues *set, const char *name);
 /* The first option of the set that was given, or NULL. */

@@ -9,6 +9,7 @@
 #include "base/files.h"
 #include "base/installation.h"
 #include "base/log.h"
+#include "train/run/folder/run_folder.h"
 
 static const char ENDING[] = ".conf";
 
@@ -56,9 +57,10 @@ static Status refuse(const char *typed, int error, const Recipes *recipes) {
     if (spelling.closest)
         return FAIL_INPUT("cannot read %s: %s; did you mean the recipe %s?", typed, strerror(error),
                           spelling.closest);
-    return FAIL_INPUT("cannot read %s: %s; give a file of options, or a name from 'halograph "
-                      "--recipes'",
-                      typed, strerror(error));
+    return FAIL_INPUT(
+        "cannot read %s: %s; give a file of options, a run, or a name from 'halograph "
+        "--recipes'",
+        typed, strerror(error));
 }
 
 Status recipes_resolve(const char *typed, char **path) {
@@ -74,6 +76,8 @@ Status recipes_resolve(const char *typed, char **path) {
         for (int64_t i = 0; i < recipes.names.count && !*path; i++)
             if (strcmp(typed, strings_at(&recipes.names, i)) == 0)
                 *path = path_of(&recipes, i);
+    if (!*path && run_folder_is_run(typed))
+        *path = text_copy(typed);
     Status status = *path ? STATUS_OK : refuse(typed, error, &recipes);
     free_recipes(&recipes);
     return status;

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-/* A file of that name comes before a recipe. The caller frees *path. */
+/* A file of that name comes before a recipe, and a run after it. The caller frees *path. */
 MUST_CHECK Status recipes_resolve(const char *typed, char **path);
 /* A line for each: its name, and the comment that it begins with. */
 MUST_CHECK Status recipes_print(void);

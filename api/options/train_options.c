@@ -17,13 +17,16 @@ static const char *const HALO_BITS_NAMES[] = {"full", "16", "8", "4", NULL};
 static const char *const INIT_NODES_NAMES[] = {"auto", "same", "other", NULL};
 
 static const Option TABLE[] = {
-    {"config", OPTION_CONFIG, FIELD(config), "FILE|RECIPE",
-     .help = "read more options from a file, one a line, or from one of 'halograph --recipes'. "
+    {"config", OPTION_CONFIG, FIELD(config), "FILE|RECIPE|RUN",
+     .help = "read more options from a file, one a line, from one of 'halograph --recipes', or "
+             "from a run. "
              "Those typed here win: --FLAG=false turns a flag off, and --NAME=default undoes any"},
     {"model", OPTION_CHOICE, FIELD(model.kind), "NAME", "gcn",
-     "cachedgcn is gcn with --layers 2 --hidden 16 --dropout 0 --no-bias --stale 2 "
+     "without any option that describes the model, the default is auto, which tries a few and "
+     "keeps the best on the validation nodes; cachedgcn is gcn with --layers 2 --hidden 16 "
+     "--dropout 0 --no-bias --stale 2 "
      "--stale-warmup 50 as its defaults; mlp uses no edges",
-     .choices = MODEL_NAMES},
+     .choices = MODEL_CHOICES},
     {"layers", OPTION_INTEGER, FIELD(model.layers), "N", "3", "graph layers", .low = 1,
      .high = MAX_LAYERS},
     {"hidden", OPTION_INTEGER, FIELD(model.hidden), "N", "256", "width between layers", .low = 1,
@@ -155,6 +158,51 @@ static const Option TABLE[] = {
 
 const OptionGroup TRAIN_OPTIONS = {"Model and training", TABLE, COUNT_OF(TABLE)};
 
+/* Each list ends with NULL. */
+static const char *const OF_JOB[] = {"config",  "resume",      "checkpoint-every", "time-limit",
+                                     "profile", "features-on", "feature-cache",    NULL};
+static const char *const NOT_REPEATED[] = {"runs", "save-gradients", NULL};
+static const char *const NOT_SEARCHED[] = {"seed",    "init",    "init-nodes",   "select",
+                                           "metrics", "fanouts", "eval-fanouts", NULL};
+/* Besides those that fill the ModelSpec or a rate of dropout. */
+static const char *const NEED_A_MODEL[] = {"init", "fanouts", NULL};
+
+bool train_option_is_of_job(const char *name) {
+    return text_is_among(name, OF_JOB);
+}
+
+bool train_option_is_repeated(const char *name) {
+    return !train_option_is_of_job(name) && !text_is_among(name, NOT_REPEATED);
+}
+
+bool train_option_is_searchable(const char *name) {
+    return train_option_is_repeated(name) && !text_is_among(name, NOT_SEARCHED);
+}
+
+static bool describes_model(const Option *option) {
+    return option->offset - FIELD(model) < sizeof(ModelSpec) ||
+           option->offset - FIELD(dropout) < sizeof(DropoutRates) ||
+           text_is_among(option->name, NEED_A_MODEL);
+}
+
+void train_options_default_to_auto(OptionValues *set) {
+    for (int i = 0; i < COUNT_OF(TABLE); i++)
+        if (set->given[i] && describes_model(&TABLE[i]))
+            return;
+    options_default(set, "model", "auto");
+}
+
+Status train_options_check_open(OptionValues *set) {
+    TrainOptions *options = set->values;
+    if (model_is_auto(&options->model) && options->init != NULL)
+        return FAIL_INPUT("--init needs the model of that run, and --model auto chooses its own; "
+                          "give --config %s in its place",
+                          options->init);
+    return options->time_limit != NULL
+               ? stop_parse_time_limit(options->time_limit, &options->time_limit_seconds)
+               : STATUS_OK;
+}
+
 static Status check_fanouts(const char *option, const char *text, const ModelSpec *model) {
     int32_t *fanouts = NULL;
     Status status = text != NULL ? fanouts_parse(option, text, model, &fanouts) : STATUS_OK;
@@ -164,8 +212,7 @@ static Status check_fanouts(const char *option, const char *text, const ModelSpe
 
 Status train_options_resolve(OptionValues *set, const MachineOptions *machine) {
     TrainOptions *options = set->values;
-    if (options->time_limit != NULL)
-        TRY(stop_parse_time_limit(options->time_limit, &options->time_limit_seconds));
+    TRY(train_options_check_open(set));
     for (const OptionDefault *own = model_type(&options->model)->defaults;
          own != NULL && own->name != NULL; own++)
         options_default(set, own->name, own->value);

@@ -7,6 +7,16 @@
 
 extern const OptionGroup TRAIN_OPTIONS; /* fills TrainOptions */
 
+/* Whether an option says how a job runs, and not what it computes. */
+bool train_option_is_of_job(const char *name);
+/* Whether --config RUN takes it from the run, and whether --search may vary it. */
+bool train_option_is_repeated(const char *name);
+bool train_option_is_searchable(const char *name);
+
+/* Makes the model auto, unless some option that was given describes it. */
+void train_options_default_to_auto(OptionValues *set);
+/* The part of the next that holds for options that a search has yet to settle. */
+MUST_CHECK Status train_options_check_open(OptionValues *set);
 /* Applies the model's own defaults, drops options that have no effect, and refuses those that
  * contradict each other. */
 MUST_CHECK Status train_options_resolve(OptionValues *set, const MachineOptions *machine);

@@ -69,7 +69,7 @@ static Status find_seeds(Run *run) {
     uint64_t count = (uint64_t)tree_integer(tree_member(run->options, "runs"));
     for (int64_t i = 0; i < names.count; i++) {
         int64_t seed = 0;
-        if (run_folder_names_seed(strings_at(&names, i), &seed) &&
+        if (run_folder_names_member(strings_at(&names, i), "seed", &seed) &&
             (uint64_t)seed - (uint64_t)first < count)
             run->trainings[run->training_count++].seed = seed;
     }

@@ -13,9 +13,10 @@
 /* Less than this is done before another thread has woken. */
 enum { WORK_PER_THREAD = 1 << 15 };
 
-static float *kept_scratch;
-static int64_t kept_floats;
-static int flushing_threads;
+/* Each thread that calls operations has its own, as where trials run side by side. */
+static _Thread_local float *kept_scratch;
+static _Thread_local int64_t kept_floats;
+static _Thread_local int flushing_threads;
 
 /* Weight decay and saturated softmaxes breed subnormals, which many processors handle slowly. */
 static void flush_subnormals(int threads) {

@@ -6,6 +6,7 @@
 
 #include "api/commands.h"
 #include "api/job/dry_run.h"
+#include "api/options/search_options.h"
 #include "api/options/train_options.h"
 
 static const Command IMPORT_COMMAND = {
@@ -43,8 +44,9 @@ const Command TRAIN_COMMAND = {
     .example = "halograph train graph.h5 -o run\n"
                "halograph train cora.h5 --config cora-gat --runs 5 -o run\n"
                "mpirun -n 4 halograph train graph.parts --layers 2 --hidden 64 --residual -o run",
-    .groups = (const OptionGroup *const[]){&TRAIN_OPTIONS, &MACHINE_OPTIONS, &OUTPUT_OPTIONS,
-                                           &DRY_RUN_OPTIONS, &IMPORT_OPTIONS, NULL},
+    .groups =
+        (const OptionGroup *const[]){&TRAIN_OPTIONS, &SEARCH_OPTIONS, &MACHINE_OPTIONS,
+                                     &OUTPUT_OPTIONS, &DRY_RUN_OPTIONS, &IMPORT_OPTIONS, NULL},
     .collective = true,
     .call = halograph_train,
 };

@@ -3,7 +3,7 @@
 # folders. One that is not listed here counts as the nearest listed folder around it.
 set -euo pipefail
 
-order='tools/cli tools/check tools tools/console api api/report api/job api/options
+order='tools/cli tools/check tools tools/console api api/report api/job api/search api/options
        train/run train/predict train/step train/task train/model train/input train/sample
        train/plan train/graph train/engine train/comm
        partition kernels

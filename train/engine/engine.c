@@ -22,6 +22,17 @@ Status engine_open(Engine *engine, const MachineOptions *options) {
     return STATUS_OK;
 }
 
+void engine_open_beside(Engine *engine, const Engine *first) {
+    REQUIRE(comm_size() == 1 && first->device.backend->accelerator == NULL);
+    *engine = (Engine){.device.backend = first->device.backend,
+                       .precision = first->precision,
+                       .rows_type = first->rows_type,
+                       .layer = NO_LAYER,
+                       .threads = 1,
+                       .workspace.device = &engine->device};
+    engine_reset_clock(engine);
+}
+
 void engine_close(Engine *engine) {
     if (engine->transport.close != NULL)
         engine->transport.close(engine->transport.state);

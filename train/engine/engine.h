@@ -37,6 +37,9 @@ typedef struct {
 
 /* Collective. Close it whatever the result. */
 MUST_CHECK Status engine_open(Engine *engine, const MachineOptions *options);
+/* For another thread of a job that has one rank and no accelerator. It runs on that thread alone.
+ */
+void engine_open_beside(Engine *engine, const Engine *first);
 /* Accepts a zeroed engine. */
 void engine_close(Engine *engine);
 /* Prints ranks, threads and device. Collective. */

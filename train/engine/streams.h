@@ -11,7 +11,8 @@ typedef enum {
     STREAM_EMBEDDINGS = 4,
     STREAM_BATCHES = 5,
     STREAM_NEIGHBOURS = 6,
-    STREAM_EVALUATION = 7
+    STREAM_EVALUATION = 7,
+    STREAM_SEARCH = 8
 } Stream;
 
 static inline uint64_t stream_key(int64_t seed, Stream stream) {

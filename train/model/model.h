@@ -35,8 +35,18 @@ static inline int model_layer_count(const ModelSpec *spec) {
     return (int)(model_graph_start(spec) + spec->layers + spec->post_layers);
 }
 
+/* Whether a search has yet to choose it. Such a model has no type. */
+static inline bool model_is_auto(const ModelSpec *spec) {
+    return MODEL_NAMES[spec->kind] == NULL;
+}
+
 static inline const LayerType *model_type(const ModelSpec *spec) {
+    REQUIRE(!model_is_auto(spec));
     return MODEL_TYPES[spec->kind];
+}
+
+static inline bool model_uses_graph(const ModelSpec *spec) {
+    return model_type(spec)->aggregation.uses_edges;
 }
 
 typedef struct {

@@ -161,6 +161,8 @@ Status summary_write(const Summary *summary, const RunFolder *folder) {
     json_begin_object(json, NULL);
     json_integer(json, "best_epoch", summary->best_epoch);
     scores_to_json(summary->best, json);
+    if (folder->without_graph != NULL)
+        split_scores_to_json(folder->without_graph, "without_graph", json);
     json_integer(json, "epochs", summary->epochs);
     json_bool(json, "diverged", summary->diverged);
     json_number(json, "epoch_seconds", summary->epoch_seconds);
@@ -191,7 +193,7 @@ Status summary_write(const Summary *summary, const RunFolder *folder) {
 }
 
 bool summary_spans(JsonValue written, int64_t epochs) {
-    JsonValue asked = tree_member(tree_member(written, "options"), "epochs");
+    JsonValue asked = tree_member(run_folder_requested_options(written), "epochs");
     return tree_is_integer(asked) && tree_integer(asked) == epochs;
 }
 

@@ -63,18 +63,9 @@ static Status evaluate(Trainer *trainer, EpochRecord *record) {
     return STATUS_OK;
 }
 
-static bool is_better(const Scores *new, const Scores *best, Metric metric) {
-    if (new->nodes == 0)
-        return true;
-    if (new->values[metric] == best->values[metric])
-        metric = METRIC_LOSS;
-    return METRICS[metric].is_error ? new->values[metric] < best->values[metric]
-                                    : new->values[metric] > best->values[metric];
-}
-
 static void keep_if_best(Trainer *trainer, const EpochRecord *record, Summary *summary) {
     if (summary->best_epoch >= 0 &&
-        !is_better(&record->scores[SPLIT_VAL], &summary->best[SPLIT_VAL], summary->select))
+        !scores_are_better(&record->scores[SPLIT_VAL], &summary->best[SPLIT_VAL], summary->select))
         return;
     summary->best_epoch = record->epoch;
     memcpy(summary->best, record->scores, sizeof summary->best);

@@ -55,6 +55,8 @@ MUST_CHECK Status trainer_set_up(Trainer *trainer, const LossWeights *weights);
 /* The first part of that. */
 MUST_CHECK Status trainer_make_plans(Trainer *trainer);
 
+/* Gives the weights and the embeddings their initial values. Collective. */
+MUST_CHECK Status trainer_start_over(Trainer *trainer);
 /* Goes on from trainer->record, which the folder's checkpoint holds if `saved`, to the end of the
  * run or to a stop. Collective, with the same status on every rank. */
 MUST_CHECK Status trainer_take_epochs(Trainer *trainer, const RunState *state, bool saved);

@@ -110,7 +110,7 @@ static void save_earlier_model(Trainer *trainer, const RunFolder *folder, Summar
     free(cause);
 }
 
-static Status start_over(Trainer *trainer) {
+Status trainer_start_over(Trainer *trainer) {
     const Device *device = &trainer->engine->device;
     /* The best values are not in use before the first evaluation. */
     if (trainer->given_values == NULL)
@@ -140,7 +140,7 @@ static Status begin(Trainer *trainer, const RunState *state, bool resumes, Histo
         log_info("resuming %s after epoch %lld of %lld", folder->path,
                  (long long)trainer->record.epoch, (long long)trainer->options->epochs);
     } else {
-        TRY(start_over(trainer));
+        TRY(trainer_start_over(trainer));
         if (folder->reentered)
             log_info("%s has no checkpoint; training from the first epoch", folder->path);
     }

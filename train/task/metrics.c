@@ -94,16 +94,45 @@ Scores confusion_scores(const Confusion *confusion, bool skips_absent) {
     return scores;
 }
 
-void scores_to_json(const Scores scores[SPLIT_COUNT], Json *json) {
-    for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
-        if (scores[split].nodes == 0) {
-            json_null(json, split_name(split));
-            continue;
-        }
-        json_begin_object(json, split_name(split));
-        for (int metric = 0; metric < METRIC_COUNT; metric++)
-            if (scores[split].reported & METRIC_BIT(metric))
-                json_number(json, METRICS[metric].name, scores[split].values[metric]);
-        json_end_object(json);
+bool scores_are_better(const Scores *new, const Scores *best, Metric metric) {
+    if (new->nodes == 0)
+        return true;
+    if (new->values[metric] == best->values[metric])
+        metric = METRIC_LOSS;
+    return METRICS[metric].is_error ? new->values[metric] < best->values[metric]
+                                    : new->values[metric] > best->values[metric];
+}
+
+void split_scores_to_json(const Scores *scores, const char *key, Json *json) {
+    if (scores->nodes == 0) {
+        json_null(json, key);
+        return;
     }
+    json_begin_object(json, key);
+    for (int metric = 0; metric < METRIC_COUNT; metric++)
+        if (scores->reported & METRIC_BIT(metric))
+            json_number(json, METRICS[metric].name, scores->values[metric]);
+    json_end_object(json);
+}
+
+void scores_to_json(const Scores scores[SPLIT_COUNT], Json *json) {
+    for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
+        split_scores_to_json(&scores[split], split_name(split), json);
+}
+
+Scores split_scores_from_json(JsonValue object, int64_t nodes) {
+    Scores scores = {.nodes = tree_is_object(object) ? nodes : 0};
+    for (Metric metric = METRIC_LOSS; metric < METRIC_COUNT; metric++) {
+        JsonValue value = tree_member(object, METRICS[metric].name);
+        scores.reported |= value != NULL ? METRIC_BIT(metric) : 0;
+        scores.values[metric] = tree_number(value);
+    }
+    return scores;
+}
+
+void scores_from_json(JsonValue object, const int64_t nodes[SPLIT_COUNT],
+                      Scores scores[SPLIT_COUNT]) {
+    for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
+        scores[split] =
+            split_scores_from_json(tree_member(object, split_name(split)), nodes[split]);
 }

@@ -3,6 +3,7 @@
 #define TRAIN_TASK_METRICS_H
 
 #include "base/json.h"
+#include "base/json_tree.h"
 #include "data/schema.h"
 
 typedef enum {
@@ -69,7 +70,15 @@ void confusion_free(Confusion *confusion);
 /* Accuracy, micro-F1 and macro-F1, which may skip classes that are neither true nor predicted. */
 Scores confusion_scores(const Confusion *confusion, bool skips_absent);
 
-/* Adds `train`, `val` and `test` to an open object. */
+/* By this metric, and then by the loss. Without nodes, the later scores are the better ones. */
+bool scores_are_better(const Scores *new, const Scores *best, Metric metric);
+
+/* Adds `train`, `val` and `test` to an open object, or one such member. */
 void scores_to_json(const Scores scores[SPLIT_COUNT], Json *json);
+void split_scores_to_json(const Scores *scores, const char *key, Json *json);
+/* Reads them back. The numbers of nodes are not written, and come from the caller. */
+void scores_from_json(JsonValue object, const int64_t nodes[SPLIT_COUNT],
+                      Scores scores[SPLIT_COUNT]);
+Scores split_scores_from_json(JsonValue object, int64_t nodes);
 
 #endif

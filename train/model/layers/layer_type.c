@@ -20,6 +20,7 @@
 
 MODELS(DECLARATION)
 const char *const MODEL_NAMES[] = {MODELS(NAME) NULL};
+const char *const MODEL_CHOICES[] = {MODELS(NAME) "auto", NULL};
 const LayerType *const MODEL_TYPES[] = {MODELS(ADDRESS)};
 
 bool layer_type_takes(const LayerType *type, const char *option) {

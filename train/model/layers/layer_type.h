@@ -38,6 +38,8 @@ typedef struct {
  * NULL. */
 extern const char *const MODEL_NAMES[];
 extern const LayerType *const MODEL_TYPES[];
+/* The same names, and then "auto". */
+extern const char *const MODEL_CHOICES[];
 /* That of --pre-layers and --post-layers. */
 extern const LayerType dense_layer;
 

@@ -103,16 +103,15 @@ Status run_files_claim_logs(const char *run, int ranks) {
     return finish_record(&record, status);
 }
 
-Status run_files_claim_seed(const char *run, int64_t seed) {
+Status run_files_claim_member(const char *run, const char *name) {
     Record record = read_record(run);
-    ShortText name = run_folder_seed_name(seed);
-    char *marker = path_join(name.text, RUN_MARKER_NAME);
+    char *marker = path_join(name, RUN_MARKER_NAME);
     /* The user may have trained a run of their own there. */
-    Status status = run_files_hold(run, name.text)
+    Status status = run_files_hold(run, name)
                         ? STATUS_OK
                         : own_files_check_room(&record.lines, run, marker, false);
     if (status == STATUS_OK)
-        status = claim(&record, name.text, true);
+        status = claim(&record, name, true);
     free(marker);
     return finish_record(&record, status);
 }
@@ -209,12 +208,16 @@ static Status check_results_room(const StringList *own, const char *run, const c
     return STATUS_OK;
 }
 
-Status run_files_check_room(const char *run, const TrainOptions *options, bool has_seeds) {
+Status run_files_check_room(const char *run, const TrainOptions *options, bool has_seeds,
+                            bool searches) {
     StringList own = run_files_list(run);
     Status status = has_seeds ? own_files_check_room(&own, run, SUMMARY_FILE_NAME, false)
                               : check_results_room(&own, run, "", options);
+    const char *records[] = {TRIALS_FILE_NAME, SEARCH_FILE_NAME};
+    for (int i = 0; searches && i < COUNT_OF(records) && status == STATUS_OK; i++)
+        status = own_files_check_room(&own, run, records[i], false);
     for (int64_t i = 0; has_seeds && i < options->runs && status == STATUS_OK; i++) {
-        ShortText name = run_folder_seed_name(options->seed + i);
+        ShortText name = run_folder_member_name("seed", options->seed + i);
         status = own_files_check_room(&own, run, name.text, true);
         if (status == STATUS_OK)
             status = check_results_room(&own, run, name.text, options);

@@ -10,9 +10,9 @@
 /* Records a file that is about to be written by way of a draft. Refuses where the user keeps
  * something under that name. */
 MUST_CHECK Status run_files_claim(const char *run, const char *name);
-/* Likewise the logs of this many ranks, and the folder of a seed. */
+/* Likewise the logs of this many ranks, and the folder of a seed or a split. */
 MUST_CHECK Status run_files_claim_logs(const char *run, int ranks);
-MUST_CHECK Status run_files_claim_seed(const char *run, int64_t seed);
+MUST_CHECK Status run_files_claim_member(const char *run, const char *name);
 /* Records all that a new run's draft holds. */
 MUST_CHECK Status run_files_claim_draft(const char *draft);
 
@@ -24,8 +24,8 @@ bool run_files_ever_held(const char *run, const char *name);
 StringList run_files_list(const char *run);
 
 /* Refuses, before any work is done, what the user keeps where these options put a result. */
-MUST_CHECK Status run_files_check_room(const char *run, const TrainOptions *options,
-                                       bool has_seeds);
+MUST_CHECK Status run_files_check_room(const char *run, const TrainOptions *options, bool has_seeds,
+                                       bool searches);
 /* Removes the drafts that killed jobs left. */
 MUST_CHECK Status run_files_remove_drafts(const char *run);
 /* Moves the dataset and the parts that `draft` holds, if any, into the place of the run's. */

@@ -82,8 +82,8 @@ static void add_seeds(Inference *inference) {
     for (int64_t i = 0; i < names.count; i++) {
         const char *name = strings_at(&names, i);
         int64_t seed = 0;
-        if (!run_folder_names_seed(name, &seed) || (uint64_t)seed - (uint64_t)first >= runs ||
-            !passes(inference, name, run_folder_is_run))
+        if (!run_folder_names_member(name, "seed", &seed) ||
+            (uint64_t)seed - (uint64_t)first >= runs || !passes(inference, name, run_folder_is_run))
             continue;
         char *line = text_format("%s/", name);
         add(inference, line);

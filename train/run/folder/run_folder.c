@@ -24,7 +24,17 @@ static void end_described(const RunFolder *folder, Json *json) {
     json_begin_object(json, "options");
     folder->options.write(folder->options.context, json);
     json_end_object(json);
+    if (folder->request.write != NULL) {
+        json_begin_object(json, "request");
+        folder->request.write(folder->request.context, json);
+        json_end_object(json);
+    }
     json_end_object(json);
+}
+
+JsonValue run_folder_requested_options(JsonValue record) {
+    JsonValue request = tree_member(record, "request");
+    return request != NULL ? request : tree_member(record, "options");
 }
 
 static Status write_file(const char *place, const char *name, const char *text) {
@@ -78,6 +88,8 @@ static Status write_report(const RunFolder *folder, const char *summary) {
 
 Status run_folder_write_summary(const RunFolder *folder, const Fingerprint *fingerprint,
                                 Json *json) {
+    if (folder->search.write != NULL)
+        folder->search.write(folder->search.context, json);
     json_string(json, "fingerprint", fingerprint->text);
     end_described(folder, json);
     Status status = run_files_claim(folder->path, SUMMARY_FILE_NAME);
@@ -134,7 +146,7 @@ Status run_folder_reenter(const RunFolder *folder) {
     return comm_agree(comm_rank() == 0 ? mark_unfinished(folder) : STATUS_OK);
 }
 
-Status run_folder_start_seed(const RunFolder *folder) {
+Status run_folder_start_member(const RunFolder *folder) {
     TRY(comm_agree(comm_rank() == 0 ? folder_create(folder->path) : STATUS_OK));
     return run_folder_reenter(folder);
 }
@@ -185,27 +197,31 @@ Status run_folder_read_summary(const char *path, JsonValue *summary) {
     return STATUS_OK;
 }
 
+Status run_folder_read_search(const char *path, JsonValue *record) {
+    return read_object(path, SEARCH_FILE_NAME, record);
+}
+
 ShortText run_folder_log_name(int rank) {
     ShortText name;
     (void)snprintf(name.text, sizeof name.text, "rank-%d.log", rank);
     return name;
 }
 
-ShortText run_folder_seed_name(int64_t seed) {
+ShortText run_folder_member_name(const char *kind, int64_t number) {
     ShortText name;
-    (void)snprintf(name.text, sizeof name.text, SEED_FOLDER_PREFIX "%lld", (long long)seed);
+    (void)snprintf(name.text, sizeof name.text, "%s-%lld", kind, (long long)number);
     return name;
 }
 
-bool run_folder_names_seed(const char *name, int64_t *seed) {
-    if (!text_starts_with(name, SEED_FOLDER_PREFIX))
+bool run_folder_names_member(const char *name, const char *kind, int64_t *number) {
+    if (!text_starts_with(name, kind) || name[strlen(kind)] != '-')
         return false;
-    *seed = strtoll(name + strlen(SEED_FOLDER_PREFIX), NULL, 10);
-    return strcmp(name, run_folder_seed_name(*seed).text) == 0;
+    *number = strtoll(name + strlen(kind) + 1, NULL, 10);
+    return strcmp(name, run_folder_member_name(kind, *number).text) == 0;
 }
 
 char *run_folder_seed_path(const char *run, int64_t seed) {
-    return path_join(run, run_folder_seed_name(seed).text);
+    return path_join(run, run_folder_member_name("seed", seed).text);
 }
 
 bool run_folder_is_run(const char *path) {
@@ -222,7 +238,7 @@ static Status refuse_seeds(const char *run) {
     StringList names = {0};
     Status status = folder_list(run, &names);
     for (int64_t i = 0, seed = 0; i < names.count && status == STATUS_OK; i++)
-        if (run_folder_names_seed(strings_at(&names, i), &seed))
+        if (run_folder_names_member(strings_at(&names, i), "seed", &seed))
             status = FAIL_INPUT("%s has a model for each seed; name one, such as %s/%s", run, run,
                                 strings_at(&names, i));
     strings_free(&names);

@@ -14,7 +14,8 @@
 #define DATASET_FILE_NAME "dataset.h5"
 #define PARTS_FOLDER_NAME "parts"
 #define REPORT_FILE_NAME "report.html"
-#define SEED_FOLDER_PREFIX "seed-"
+#define TRIALS_FILE_NAME "trials.csv"
+#define SEARCH_FILE_NAME "search.json"
 
 /* What every report starts with, and is known by. */
 #define REPORT_OPENING "<!DOCTYPE html>\n<!-- halograph report -->\n"
@@ -34,6 +35,10 @@ typedef struct {
     const char *path;  /* where it is once it is published */
     const char *input; /* the data's name, as the user gave it */
     OptionsRecord options;
+    /* Once a search has chosen `options`: those of the command, a writer of the summary's `search`,
+     * and the test scores of its model without the graph. Each may be NULL. */
+    OptionsRecord request, search;
+    const Scores *without_graph;
     /* Sets *html, which the caller frees, from the folder and the summary.json that it is about to
      * get. NULL leaves the report out. */
     Status (*render_report)(const char *path, const char *summary, char **html);
@@ -49,8 +54,8 @@ MUST_CHECK Status run_folder_start(const RunFolder *folder, const char *draft);
 MUST_CHECK Status run_folder_reopen_logs(const RunFolder *folder);
 /* Makes it an unfinished run with this job's options, and clears away drafts. Collective. */
 MUST_CHECK Status run_folder_reenter(const RunFolder *folder);
-/* Makes and marks a seed's folder, which has no logs. Collective. */
-MUST_CHECK Status run_folder_start_seed(const RunFolder *folder);
+/* Makes and marks the folder of a seed or a split, which has no logs. Collective. */
+MUST_CHECK Status run_folder_start_member(const RunFolder *folder);
 /* Comes before a file's writing, as train/run/folder/run_files.h says. Collective. */
 MUST_CHECK Status run_folder_claim(const RunFolder *folder, const char *name);
 /* Returns `status` unless that is OK and closing the logs fails. Collective. */
@@ -61,12 +66,16 @@ MUST_CHECK Status run_folder_finish(Status status);
  * then that object, and frees it. */
 MUST_CHECK Status run_folder_write_summary(const RunFolder *folder, const Fingerprint *fingerprint,
                                            Json *json);
-/* Both refuse a damaged file. The caller frees the tree, also after a failure. */
+/* These refuse a damaged file. The caller frees the tree, also after a failure. */
 MUST_CHECK Status run_folder_read_marker(const char *path, JsonValue *marker);
 MUST_CHECK Status run_folder_read_summary(const char *path, JsonValue *summary);
+MUST_CHECK Status run_folder_read_search(const char *path, JsonValue *record);
 ShortText run_folder_log_name(int rank);
-ShortText run_folder_seed_name(int64_t seed);
-bool run_folder_names_seed(const char *name, int64_t *seed);
+/* Of a marker or a summary: the options before a search settled them. */
+JsonValue run_folder_requested_options(JsonValue record);
+/* A member is one run of a series, and its kind is "seed" or "split". */
+ShortText run_folder_member_name(const char *kind, int64_t number);
+bool run_folder_names_member(const char *name, const char *kind, int64_t *number);
 /* The caller frees the result. */
 char *run_folder_seed_path(const char *run, int64_t seed);
 bool run_folder_is_run(const char *path);

@@ -1,0 +1,193 @@
+#include "api/experiment.h"
+
+#include "api/options/idle_options.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/timer.h"
+#include "train/comm/comm.h"
+#include "train/comm/stop.h"
+#include "train/run/folder/run_files.h"
+#include "train/run/series.h"
+
+static const SearchOptions *search_options(const Experiment *experiment) {
+    return experiment->sets[SET_SEARCH].values;
+}
+
+static bool searches(const Experiment *experiment) {
+    return search_is_wanted(search_options(experiment), experiment->sets[SET_TRAIN].values);
+}
+
+static bool has_seeds(const Experiment *experiment) {
+    return options_given(&experiment->sets[SET_TRAIN], "runs");
+}
+
+/* The record */
+
+static void write_options(const Experiment *experiment, const OptionValues *training, Json *json) {
+    const OptionValues *sets = experiment->sets;
+    json_string(json, "input", experiment->job->input.path);
+    options_to_json(training, json);
+    if (training == &sets[SET_TRAIN] && options_first_given(&sets[SET_SEARCH]) != NULL)
+        options_to_json(&sets[SET_SEARCH], json);
+    options_to_json(&sets[SET_MACHINE], json);
+    if (options_first_given(&sets[SET_IMPORT]) != NULL)
+        options_to_json(&sets[SET_IMPORT], json);
+}
+
+static void write_command(const void *context, Json *json) {
+    const Experiment *experiment = context;
+    write_options(experiment, &experiment->sets[SET_TRAIN], json);
+}
+
+static void write_resolved(const void *context, Json *json) {
+    const Experiment *experiment = context;
+    write_options(experiment, &experiment->options->set, json);
+}
+
+static void write_search(const void *context, Json *json) {
+    search_to_json(context, json);
+}
+
+OptionsRecord experiment_command(const Experiment *experiment) {
+    return (OptionsRecord){write_command, experiment};
+}
+
+/* Trainers */
+
+static void free_trainer(Experiment *experiment) {
+    trainer_free(experiment->trainer);
+    trial_options_free(experiment->options);
+    experiment->trainer = NULL;
+    experiment->options = NULL;
+}
+
+static Status make_trainer(Experiment *experiment, const char *settings, bool is_last) {
+    Job *job = experiment->job;
+    free_trainer(experiment);
+    /* The command's own options have had their notices, unless a search has yet to settle them. */
+    bool is_told = !searches(experiment);
+    if (is_told)
+        log_mute(true);
+    Status status = trial_options_new(&experiment->sets[SET_TRAIN], settings, &job->machine,
+                                      &experiment->options);
+    if (is_told)
+        log_mute(false);
+    TRY(status);
+    TRY(trainer_new(&job->engine, &experiment->options->values, &experiment->data, is_last,
+                    &experiment->trainer));
+    idle_options_notice_on_data(&experiment->options->set, &experiment->data.graph.set.schema,
+                                job->engine.device.backend->accelerator != NULL);
+    return STATUS_OK;
+}
+
+/* For the split that the data has now. */
+static Status find_targets(Experiment *experiment) {
+    TRY(training_data_find_targets(&experiment->data, experiment->sets[SET_TRAIN].values));
+    if (!searches(experiment))
+        return STATUS_OK;
+    DataShape shape;
+    TRY(data_shape_find(&experiment->data, &shape));
+    return search_plan(&experiment->search, shape);
+}
+
+Status experiment_prepare(Experiment *experiment, const RunFolder *folder) {
+    Job *job = experiment->job;
+    experiment->search =
+        (Search){.options = search_options(experiment),
+                 .trials = {&experiment->sets[SET_TRAIN], &job->machine, .count = 0},
+                 .runner = {&job->engine, &experiment->data,
+                            .deferred = WISH_TIME_LIMIT | (folder->reentered ? WISH_SIGUSR1 : 0)}};
+    TRY(training_data_load(&experiment->data, job->parts_path, job_data_name(job)));
+    TRY(find_targets(experiment));
+    if (!searches(experiment))
+        return make_trainer(experiment, "", true);
+    log_mute(true);
+    Status status = make_trainer(experiment, experiment->search.trials.of[0].settings, false);
+    log_mute(false);
+    return status;
+}
+
+/* Training */
+
+static Status train_once(Experiment *experiment, RunFolder *folder, int64_t seed,
+                         bool tells_costs) {
+    Summary summary;
+    Status status =
+        trainer_run(experiment->trainer, folder, experiment->preparation_seconds, &summary);
+    if (status == STATUS_OK)
+        summary_print_scores(&summary, seed);
+    if (status == STATUS_OK && tells_costs) {
+        if (seed >= 0)
+            log_result("the last seed's costs");
+        summary_print_costs(&summary);
+    }
+    summary_free(&summary);
+    return status;
+}
+
+static Status train_seed(void *context, int64_t seed, RunFolder *folder) {
+    Experiment *experiment = context;
+    TrainOptions *options = &experiment->options->values, given = *options;
+    options->seed = seed;
+    options->runs = 1;
+    Status status = folder->reentered ? STATUS_OK : run_folder_start_member(folder);
+    if (status == STATUS_OK)
+        status = train_once(experiment, folder, seed, seed == given.seed + given.runs - 1);
+    *options = given;
+    return status;
+}
+
+static Status train_seeds(Experiment *experiment, const RunFolder *folder) {
+    const TrainOptions *options = &experiment->options->values;
+    int64_t *seeds = NEW_ARRAY(int64_t, options->runs);
+    for (int64_t i = 0; i < options->runs; i++)
+        seeds[i] = options->seed + i;
+    Series series = {"seed",          seeds,      options->runs, options->runs,
+                     options->epochs, train_seed, experiment};
+    Status status = series_train(&series, &experiment->data, folder);
+    free(seeds);
+    return status;
+}
+
+/* The winner is trained anew as an ordinary run, so the folder is what its options alone give. */
+static Status take_winner(Experiment *experiment, RunFolder *folder, bool is_last) {
+    Search *search = &experiment->search;
+    free_trainer(experiment);
+    double start = timer_now();
+    TRY(search_run(search, folder));
+    experiment->start += timer_now() - start;
+    TRY(make_trainer(experiment, search->trials.winner->settings, is_last));
+    log_info("training trial %lld, the best of %lld",
+             (long long)(search->trials.winner - search->trials.of + 1),
+             (long long)search->trials.count);
+    const Trial *rival = search_without_graph(search);
+    folder->without_graph = rival != NULL ? &rival->result.best[SPLIT_TEST] : NULL;
+    folder->request = experiment_command(experiment);
+    folder->search = (OptionsRecord){write_search, search};
+    return STATUS_OK;
+}
+
+static Status train_split(Experiment *experiment, RunFolder *folder, bool is_last) {
+    if (searches(experiment))
+        TRY(take_winner(experiment, folder, is_last));
+    folder->options = (OptionsRecord){write_resolved, experiment};
+    if (searches(experiment) && !folder->reentered)
+        TRY(run_folder_reenter(folder));
+    experiment->preparation_seconds = timer_now() - experiment->start;
+    TRY(has_seeds(experiment) ? train_seeds(experiment, folder)
+                              : train_once(experiment, folder, -1, true));
+    if (searches(experiment))
+        log_result("%-20s %s", "the winner's options", experiment->search.trials.winner->command);
+    return STATUS_OK;
+}
+
+Status experiment_train(Experiment *experiment, RunFolder *folder) {
+    return train_split(experiment, folder, true);
+}
+
+void experiment_free(Experiment *experiment) {
+    free_trainer(experiment);
+    trials_free(&experiment->search.trials);
+    training_data_free(&experiment->data);
+    free(experiment->splits);
+}

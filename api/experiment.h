@@ -1,0 +1,34 @@
+/* All that one train command trains: for each split a search, and then each seed of its winner. The
+ * calls that return a status are collective, and it is the same on every rank. */
+#ifndef API_EXPERIMENT_H
+#define API_EXPERIMENT_H
+
+#include "api/job/job.h"
+#include "api/search/search.h"
+
+/* The groups of train's options. A run records those before the output's. */
+enum { SET_TRAIN, SET_SEARCH, SET_MACHINE, SET_IMPORT, SET_OUTPUT, SET_DRY_RUN, SET_COUNT };
+
+/* Zeroed to start with, but for the first three fields. Must stay where it is. */
+typedef struct {
+    Job *job;
+    const OptionValues *sets; /* [SET_COUNT] */
+    double start;             /* of the preparation, on timer_now's clock */
+
+    TrainingData data;
+    int64_t *splits, split_count; /* from --splits */
+    Search search;
+    TrialOptions *options; /* those of the trainer */
+    Trainer *trainer;
+    double preparation_seconds;
+} Experiment;
+
+/* The command's options, for a run's record. Local. */
+OptionsRecord experiment_command(const Experiment *experiment);
+/* Loads the job's parts and makes a first trainer: all that can fail through bad input. */
+MUST_CHECK Status experiment_prepare(Experiment *experiment, const RunFolder *folder);
+/* Fills the folder, and prints the results. */
+MUST_CHECK Status experiment_train(Experiment *experiment, RunFolder *folder);
+void experiment_free(Experiment *experiment);
+
+#endif

@@ -1,0 +1,282 @@
+#include "api/search/search.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "api/search/portfolio.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "train/engine/streams.h"
+
+static const int64_t NO_LIMIT = INT32_MAX;
+/* A race may take this long by the cost model, or as long as this many of its leader's epochs. */
+static const double RACE_SECONDS = 16, RACE_EPOCHS = 520;
+/* Variations are made in rounds of this size, from the best few trials of the rounds before. */
+enum { ROUND_TRIALS = 8, PARENTS = 3, MOST_DRAWS = 200 };
+
+static const TrainOptions *command_of(const Search *search) {
+    return search->trials.command->values;
+}
+
+/* Auto alone drops weak trials early. A search that the user has sized trains each to its end. */
+static bool is_race(const Search *search) {
+    return search->options->trials == 0 && search->options->axes.count == 0;
+}
+
+static double epoch_cost(const Search *search, const Trial *trial) {
+    return cost_epoch_seconds(&trial->options->values, &search->shape);
+}
+
+static bool uses_graph(const Trial *trial) {
+    return model_uses_graph(&trial->options->values.model);
+}
+
+/* Ranking */
+
+/* Higher is better. */
+static double score_of(const Trial *trial) {
+    Metric select = (Metric)trial->options->values.select;
+    double score = trial->result.best[SPLIT_VAL].values[select];
+    if (trial->result.best_epoch < 0 || isnan(score))
+        return -INFINITY;
+    return METRICS[select].is_error ? -score : score;
+}
+
+/* A later trial of a race must gain more than rounding can, so that the ranks do not decide between
+ * two that are as good as each other. */
+static double least_gain(const Search *search, const Trial *leader) {
+    double score = score_of(leader);
+    if (!is_race(search) || !isfinite(score))
+        return 0;
+    return 0.002 * fabs(score);
+}
+
+/* The best of those that are not dropped or `taken`, which may be NULL. */
+static Trial *find_leader(const Search *search, const bool *taken) {
+    Trial *leader = NULL;
+    for (int64_t i = 0; i < search->trials.count; i++) {
+        Trial *trial = &search->trials.of[i];
+        if (!trial->dropped && !(taken != NULL && taken[i]) &&
+            (leader == NULL || score_of(trial) > score_of(leader) + least_gain(search, leader)))
+            leader = trial;
+    }
+    return leader;
+}
+
+/* Marks the best `count` trials, and lists them in `best` unless that is NULL. The caller frees the
+ * marks. */
+static bool *mark_leaders(const Search *search, int64_t count, int64_t *best) {
+    bool *taken = NEW_ZEROED(bool, search->trials.count);
+    for (int64_t i = 0; i < count; i++) {
+        int64_t leader = find_leader(search, taken) - search->trials.of;
+        taken[leader] = true;
+        if (best != NULL)
+            best[i] = leader;
+    }
+    return taken;
+}
+
+const Trial *search_without_graph(const Search *search) {
+    const Trial *best = NULL;
+    for (const Trial *trial = search->trials.of; trial < search->trials.of + search->trials.count;
+         trial++)
+        if (!uses_graph(trial) && trial->result.best_epoch >= 0 &&
+            (best == NULL || score_of(trial) > score_of(best)))
+            best = trial;
+    return best;
+}
+
+/* The race: successive halving */
+
+static int64_t count_racing(const Trials *trials) {
+    int64_t count = 0;
+    for (int64_t i = 0; i < trials->count; i++)
+        count += !trials->of[i].dropped;
+    return count;
+}
+
+/* The model without the graph is a yardstick, and so trains on even where it cannot win. */
+static bool goes_on(const Trial *trial) {
+    return !trial->result.ended && (!trial->dropped || !uses_graph(trial));
+}
+
+/* Gives each of the rounds that are left an equal share of the budget. */
+static void allot_epochs(Search *search) {
+    Trials *trials = &search->trials;
+    double spent = 0, round_cost = 0;
+    int64_t limit = 0, every = 1;
+    for (const Trial *trial = trials->of; trial < trials->of + trials->count; trial++) {
+        spent += epoch_cost(search, trial) * (double)trial->result.epochs;
+        round_cost += goes_on(trial) ? epoch_cost(search, trial) : 0;
+        limit = max_i64(limit, trial->limit);
+        every = max_i64(every, trial->options->values.eval_every);
+    }
+    double budget = fmax(RACE_SECONDS, RACE_EPOCHS * epoch_cost(search, find_leader(search, NULL)));
+    double rounds = fmax(ceil(log2((double)count_racing(trials))), 1);
+    double epochs = round_cost > 0 ? fmin((budget - spent) / rounds / round_cost, 1e9) : 0;
+    limit += max_i64((int64_t)epochs / every, limit == 0) * every;
+    for (Trial *trial = trials->of; trial < trials->of + trials->count; trial++)
+        if (goes_on(trial))
+            trial->limit = limit;
+}
+
+/* Returns whether there is another round. */
+static bool halve(Search *search) {
+    Trials *trials = &search->trials;
+    int64_t kept = divide_up(count_racing(trials), 2);
+    bool *stays = mark_leaders(search, kept, NULL);
+    for (int64_t i = 0; i < trials->count; i++)
+        trials->of[i].dropped = !stays[i];
+    free(stays);
+    if (kept > 1)
+        allot_epochs(search);
+    return kept > 1;
+}
+
+/* Variations */
+
+static bool repeats_earlier(const Trials *trials) {
+    const char *last = trials->of[trials->count - 1].command;
+    bool repeats = false;
+    for (int64_t i = 0; i < trials->count - 1 && !repeats; i++)
+        repeats = strcmp(last, trials->of[i].command) == 0;
+    return repeats;
+}
+
+/* Returns whether the settings are valid and new. */
+static bool add_if_new(Trials *trials, const char *settings) {
+    if (trials_add(trials, settings, NO_LIMIT) != STATUS_OK)
+        return false;
+    if (!repeats_earlier(trials))
+        return true;
+    trials_remove_last(trials);
+    return false;
+}
+
+/* Returns whether it has added any. */
+static bool add_variations(Search *search) {
+    Trials *trials = &search->trials;
+    int64_t before = trials->count, parents[PARENTS], count = min_i64(PARENTS, before);
+    int64_t wanted = min_i64(search->options->trials, before + ROUND_TRIALS);
+    free(mark_leaders(search, count, parents));
+    uint64_t key = random_at(stream_key(command_of(search)->seed, STREAM_SEARCH), before);
+    for (int draw = 0; draw < MOST_DRAWS && trials->count < wanted; draw++) {
+        const Trial *parent = &trials->of[parents[draw % count]];
+        char *settings =
+            portfolio_vary(parent->settings, &search->shape, trials->command, random_at(key, draw));
+        (void)add_if_new(trials, settings);
+        free(settings);
+    }
+    return trials->count > before;
+}
+
+/* The first trials */
+
+static bool is_drawn(const int64_t *points, int64_t count, int64_t point) {
+    while (count > 0 && points[count - 1] != point)
+        count--;
+    return count > 0;
+}
+
+/* All points of the grid for each base, or a sample of those if --trials is lower. */
+static Status add_grid(Search *search, const StringList *bases) {
+    int64_t size = grid_size(search->options), all = size * bases->count;
+    int64_t count = search->options->trials > 0 ? min_i64(search->options->trials, all) : all;
+    bool samples = count < all && size > 1;
+    int64_t *points = NEW_ARRAY(int64_t, count);
+    uint64_t key = stream_key(command_of(search)->seed, STREAM_SEARCH), draws = 0;
+    Status status = STATUS_OK;
+    for (int64_t i = 0; i < count && status == STATUS_OK; i++) {
+        do
+            points[i] = samples ? (int64_t)random_below(random_at(key, draws++), all) : i;
+        while (samples && is_drawn(points, i, points[i]));
+        const char *base = strings_at(bases, points[i] / size);
+        char *point = grid_point(search->options, points[i] % size);
+        char *settings = text_format("%s%s%s", base, *base && *point ? " " : "", point);
+        if (size == 1 && i > 0)
+            (void)add_if_new(&search->trials, settings);
+        else if ((status = trials_add(&search->trials, settings, NO_LIMIT)) != STATUS_OK && *point)
+            error_record("in the trial with %s: %s", point, error_message());
+        free(settings);
+        free(point);
+    }
+    free(points);
+    return status;
+}
+
+Status search_plan(Search *search, DataShape shape) {
+    trials_free(&search->trials);
+    search->shape = shape;
+    search->runner.shape = &search->shape;
+    StringList bases = {0};
+    if (model_is_auto(&command_of(search)->model))
+        bases = portfolio_choose(&shape, search->trials.command);
+    else
+        strings_append(&bases, "", 0);
+    Status status = add_grid(search, &bases);
+    strings_free(&bases);
+    TRY(status);
+    Trials *trials = &search->trials;
+    if (shape.val_nodes == 0 && !is_race(search))
+        return FAIL_INPUT("a search needs validation nodes with a known label, and the data has "
+                          "none; import it with another split, or leave out --trials and --search");
+    if (!is_race(search))
+        return STATUS_OK;
+    while (trials->count > 1 && (shape.val_nodes == 0 || command_of(search)->epochs == 0))
+        trials_remove_last(trials);
+    for (int64_t i = 0; i < trials->count; i++)
+        trials->of[i].limit = 0;
+    if (trials->count > 1)
+        allot_epochs(search);
+    return STATUS_OK;
+}
+
+/* The whole */
+
+static Status take_rounds(Search *search, const RunFolder *folder) {
+    Trials *trials = &search->trials;
+    do
+        TRY(runner_train_due(&search->runner, trials, folder));
+    while (is_race(search) ? halve(search)
+                           : search->options->axes.count == 0 && add_variations(search));
+    for (int64_t i = 0; i < trials->count; i++)
+        trial_unload(&trials->of[i]);
+    Trial *leader = find_leader(search, NULL);
+    if (leader->result.diverged && leader->result.best_epoch < 0)
+        return FAIL_RUN("every trial has diverged; lower --lr, or scale the features with "
+                        "--normalize-features");
+    trials->winner = leader;
+    return trials_write(trials, search->runner.data, folder);
+}
+
+Status search_run(Search *search, const RunFolder *folder) {
+    Trials earlier = {search->trials.command, search->trials.machine, .count = 0};
+    Status status =
+        folder->reentered ? trials_read(&earlier, search->runner.data, folder) : STATUS_OK;
+    if (status == STATUS_OK && earlier.count > 0) {
+        trials_free(&search->trials);
+        search->trials = earlier;
+    } else {
+        trials_free(&earlier);
+    }
+    TRY(status);
+    if (search->trials.winner != NULL)
+        return STATUS_OK;
+    if (earlier.count > 0)
+        log_info("resuming the search of %s", folder->path);
+    return take_rounds(search, folder);
+}
+
+void search_to_json(const Search *search, Json *json) {
+    const Trials *trials = &search->trials;
+    double seconds = 0;
+    for (int64_t i = 0; i < trials->count; i++)
+        seconds += trials->of[i].result.seconds;
+    json_begin_object(json, "search");
+    json_integer(json, "trials", trials->count);
+    json_integer(json, "winner", trials->winner - trials->of + 1);
+    json_string(json, "command", trials->winner->command);
+    json_number(json, "seconds", seconds);
+    json_end_object(json);
+}
