@@ -1,11 +1,15 @@
 #include "api/experiment.h"
 
+#include <string.h>
+
 #include "api/options/idle_options.h"
+#include "base/files.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/timer.h"
 #include "train/comm/comm.h"
 #include "train/comm/stop.h"
+#include "train/input/feature_groups.h"
 #include "train/run/folder/run_files.h"
 #include "train/run/series.h"
 
@@ -98,6 +102,8 @@ Status experiment_prepare(Experiment *experiment, const RunFolder *folder) {
                  .runner = {&job->engine, &experiment->data,
                             .deferred = WISH_TIME_LIMIT | (folder->reentered ? WISH_SIGUSR1 : 0)}};
     TRY(training_data_load(&experiment->data, job->parts_path, job_data_name(job)));
+    if (searches(experiment))
+        TRY(features_keep(&experiment->data.graph));
     TRY(find_targets(experiment));
     if (!searches(experiment))
         return make_trainer(experiment, "", true);
@@ -105,6 +111,17 @@ Status experiment_prepare(Experiment *experiment, const RunFolder *folder) {
     Status status = make_trainer(experiment, experiment->search.trials.of[0].settings, false);
     log_mute(false);
     return status;
+}
+
+void experiment_follow_parts(Experiment *experiment) {
+    const Job *job = experiment->job;
+    char *drafted = path_join(job->draft, PARTS_FOLDER_NAME);
+    if (strcmp(job->parts_path, drafted) == 0) {
+        /* The first trainer's view may still name the old place, but has read all that it needs. */
+        experiment->drafted_parts = experiment->data.graph.set.path;
+        experiment->data.graph.set.path = path_join(job->destination.path, PARTS_FOLDER_NAME);
+    }
+    free(drafted);
 }
 
 /* Training */
@@ -190,4 +207,5 @@ void experiment_free(Experiment *experiment) {
     trials_free(&experiment->search.trials);
     training_data_free(&experiment->data);
     free(experiment->splits);
+    free(experiment->drafted_parts);
 }

@@ -16,6 +16,7 @@ typedef struct {
     double start;             /* of the preparation, on timer_now's clock */
 
     TrainingData data;
+    char *drafted_parts;
     int64_t *splits, split_count; /* from --splits */
     Search search;
     TrialOptions *options; /* those of the trainer */
@@ -27,6 +28,8 @@ typedef struct {
 OptionsRecord experiment_command(const Experiment *experiment);
 /* Loads the job's parts and makes a first trainer: all that can fail through bad input. */
 MUST_CHECK Status experiment_prepare(Experiment *experiment, const RunFolder *folder);
+/* Once parts that were made in the job's draft have moved into the run. Local. */
+void experiment_follow_parts(Experiment *experiment);
 /* Fills the folder, and prints the results. */
 MUST_CHECK Status experiment_train(Experiment *experiment, RunFolder *folder);
 void experiment_free(Experiment *experiment);

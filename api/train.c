@@ -85,6 +85,7 @@ static Status train(Experiment *experiment, OptionValues *sets, RunFolder *folde
                                             : init_run_take_options(training));
     TRY(resumption->kind == RESUME_IN_PLACE ? reenter_run(experiment, folder)
                                             : start_run(experiment, folder));
+    experiment_follow_parts(experiment);
     return experiment_train(experiment, folder);
 }
 

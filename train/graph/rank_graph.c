@@ -84,6 +84,8 @@ void rank_graph_free(RankGraph *graph) {
     if (!rank_graph_is_counted(graph))
         parts_close(&graph->set);
     free(graph->rank_starts);
+    free(graph->kept.nodes);
+    free(graph->kept.rows);
     *graph = (RankGraph){0};
 }
 

@@ -4,11 +4,19 @@
 
 #include "train/graph/rank_counts.h"
 
+/* The features of all of a shard's nodes, in the order in which its files give them. */
+typedef struct {
+    int32_t *nodes;
+    float *rows;
+    int32_t count;
+} KeptFeatures;
+
 typedef struct {
     PartSet set;
     Shard shard;
     int64_t *rank_starts; /* [ranks + 1] set ids */
     RankCounts counts;
+    KeptFeatures kept;  /* or zeroed */
     bool borrows_edges; /* of another graph, so that freeing them only forgets them */
 } RankGraph;
 

@@ -1,5 +1,13 @@
 #include "train/input/feature_groups.h"
 
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "train/comm/comm.h"
+
+enum { MOST_KEPT_VALUES = 1 << 26, PIECE_VALUES = 1 << 18 };
+
 int feature_group_count(const Schema *schema) {
     int count = 0;
     for (int32_t type = 0; type < schema->node_types; type++)
@@ -31,8 +39,46 @@ bool schema_lacks_features(const Schema *schema) {
            (schema->node_types == 0 || feature_group_count(schema) < schema->node_types);
 }
 
+static void keep_rows(void *context, const int32_t *nodes, int32_t count, float *rows) {
+    RankGraph *graph = context;
+    KeptFeatures *kept = &graph->kept;
+    int64_t width = graph->set.schema.features;
+    memcpy(kept->nodes + kept->count, nodes, (size_t)count * sizeof *nodes);
+    memcpy(kept->rows + kept->count * width, rows, (size_t)(count * width) * sizeof *rows);
+    kept->count += count;
+}
+
+static Status read_and_keep(RankGraph *graph, int64_t values) {
+    TRY_ARRAY(graph->kept.nodes, graph->shard.nodes);
+    TRY_ARRAY(graph->kept.rows, values);
+    return shard_scan_features(&graph->set, &graph->shard, keep_rows, graph);
+}
+
+Status features_keep(RankGraph *graph) {
+    int64_t values = (int64_t)graph->shard.nodes * graph->set.schema.features;
+    return comm_agree(values > 0 && values <= MOST_KEPT_VALUES ? read_and_keep(graph, values)
+                                                               : STATUS_OK);
+}
+
+/* A visitor may change its rows, and so gets copies. */
+static void scan_kept(const KeptFeatures *kept, int64_t width, FeatureVisitor *visit,
+                      void *context) {
+    int64_t most = divide_up(PIECE_VALUES, width);
+    float *rows = NEW_ARRAY(float, most *width);
+    for (int64_t first = 0; first < kept->count; first += most) {
+        int64_t count = min_i64(most, kept->count - first);
+        memcpy(rows, kept->rows + first * width, (size_t)(count * width) * sizeof *rows);
+        visit(context, kept->nodes + first, (int32_t)count, rows);
+    }
+    free(rows);
+}
+
 Status feature_group_scan(const RankGraph *graph, FeatureGroup group, FeatureVisitor *visit,
                           void *context) {
+    if (group.type == ALL_TYPES && graph->kept.count > 0) {
+        scan_kept(&graph->kept, graph->set.schema.features, visit, context);
+        return STATUS_OK;
+    }
     return group.type == ALL_TYPES
                ? shard_scan_features(&graph->set, &graph->shard, visit, context)
                : shard_scan_type_features(&graph->set, &graph->shard, group.type, visit, context);

@@ -1,4 +1,5 @@
-/* Which nodes have features of one kind: all of them, or those of each type. All calls are local.
+/* Which nodes have features of one kind: all of them, or those of each type. Calls are local unless
+ * they say otherwise.
  */
 #ifndef TRAIN_INPUT_FEATURE_GROUPS_H
 #define TRAIN_INPUT_FEATURE_GROUPS_H
@@ -26,6 +27,9 @@ static inline Schema schema_grouped_like(const Schema *data, const Schema *train
 /* Whether some nodes have none. */
 bool schema_lacks_features(const Schema *schema);
 
+/* For a graph that many models will read: keeps its features in memory, unless they are large or go
+ * by type. Collective. */
+MUST_CHECK Status features_keep(RankGraph *graph);
 /* Hands `visit` the stored features of the group's nodes in the shard. */
 MUST_CHECK Status feature_group_scan(const RankGraph *graph, FeatureGroup group,
                                      FeatureVisitor *visit, void *context);
