@@ -2,8 +2,8 @@
 #ifndef KERNELS_CUDA_OPERATIONS_H
 #define KERNELS_CUDA_OPERATIONS_H
 
+#include "kernels/cuda/device/launch.h"
 #include "kernels/cuda/gpu.h"
-#include "kernels/cuda/launch.h"
 #include "kernels/cuda/storage.h"
 
 /* A library's product goes straight to the output only where nothing is left to do. Else it goes to

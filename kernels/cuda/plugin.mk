@@ -4,7 +4,7 @@ NVCC ?= $(firstword $(shell command -v nvcc) \
           $(wildcard $(CUDA_HOME:%=%/bin/nvcc) /usr/local/cuda/bin/nvcc))
 
 CUDA_SOURCES := $(sort $(wildcard kernels/cuda/*.c))
-CUDA_KERNELS := $(sort $(wildcard kernels/cuda/*.cu))
+CUDA_KERNELS := $(sort $(wildcard kernels/cuda/device/*.cu))
 
 ifneq ($(and $(filter-out 0,$(or $(CUDA),1)),$(NVCC)),)
 

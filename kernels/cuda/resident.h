@@ -3,8 +3,8 @@
 #ifndef KERNELS_CUDA_RESIDENT_H
 #define KERNELS_CUDA_RESIDENT_H
 
+#include "kernels/cuda/device/launch.h"
 #include "kernels/cuda/gpu.h"
-#include "kernels/cuda/launch.h"
 
 /* Consecutive rows, few enough for cuSPARSE's 32-bit indices and for the scratch of their sums. */
 typedef struct {

@@ -5,8 +5,8 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/text.h"
+#include "kernels/cuda/device/launch.h"
 #include "kernels/cuda/gpu.h"
-#include "kernels/cuda/launch.h"
 #include "kernels/cuda/pool.h"
 #include "kernels/half.h"
 

@@ -53,7 +53,7 @@ class EmulatedGpus:
         """From now on, uses a plug-in with one passage of kernels/cuda/NAME replaced."""
         text = (ROOT / "kernels" / "cuda" / name).read_text()
         assert text.count(right) == 1, f"{name} has this {text.count(right)} times: {right}"
-        source, made = self.scratch / name, self.scratch / "mutant.o"
+        source, made = self.scratch / Path(name).name, self.scratch / "mutant.o"
         source.write_text(text.replace(right, wrong))
         language = {".c": "c", ".cu": "c++"}[source.suffix]
         quickly = ["-O0", "-g0", "-w", "-fno-sanitize=all"]

@@ -48,14 +48,14 @@ MUTATIONS = {
         "gradient of",
     ),
     "a barrier is missing": (
-        "attention_kernels.cu",
+        "device/attention_kernels.cu",
         LAST_BARRIER,
         "        }\n    }",
         "alone",
         WRONG_RESULT,
     ),
     "some lanes miss a barrier": (
-        "statistics.cu",
+        "device/statistics.cu",
         "float total = warp_sum(",
         "float total = lane_number() >= job.partials.rows ? 0 : warp_sum(",
         "alone",

@@ -3,7 +3,7 @@
  *
  * As on the CPU, the backward pass gathers two weighted sums and takes one dot product with them,
  * in place of one for each edge. */
-#include "kernels/cuda/kernel.cuh"
+#include "kernels/cuda/device/kernel.cuh"
 
 enum { LANE_COLUMNS = 4 };
 enum Pass { FORWARD, BY_TARGET, BY_SOURCE };

@@ -1,13 +1,13 @@
 /* What all device kernels share: grids, elements of any type, sums across a warp, and the epilogue.
  * The tests run them on the CPU, so they keep to a few of CUDA's built-ins. */
-#ifndef KERNELS_CUDA_KERNEL_CUH
-#define KERNELS_CUDA_KERNEL_CUH
+#ifndef KERNELS_CUDA_DEVICE_KERNEL_CUH
+#define KERNELS_CUDA_DEVICE_KERNEL_CUH
 
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 #include <math.h>
 
-#include "kernels/cuda/launch.h"
+#include "kernels/cuda/device/launch.h"
 
 #ifndef LAUNCH
 #define LAUNCH(kernel, blocks, threads, stream, argument)                                          \

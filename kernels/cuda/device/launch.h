@@ -1,7 +1,7 @@
 /* The device kernels, as C sees them. Each takes one job, whose pointers are the device's, and has
  * at least one row to work on. */
-#ifndef KERNELS_CUDA_LAUNCH_H
-#define KERNELS_CUDA_LAUNCH_H
+#ifndef KERNELS_CUDA_DEVICE_LAUNCH_H
+#define KERNELS_CUDA_DEVICE_LAUNCH_H
 
 #include <cuda_runtime_api.h>
 

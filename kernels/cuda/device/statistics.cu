@@ -1,5 +1,5 @@
 /* Norms, and sums over rows. Sums go through partial ones in a fixed order, and use no atomics. */
-#include "kernels/cuda/kernel.cuh"
+#include "kernels/cuda/device/kernel.cuh"
 
 DEVICE float inverse_deviation(const NormJob &job, int64_t row, int64_t column) {
     if (tensor_present(job.statistics))

@@ -1,5 +1,5 @@
 /* From logits to losses, their gradient, predictions and counts. */
-#include "kernels/cuda/kernel.cuh"
+#include "kernels/cuda/device/kernel.cuh"
 
 #if defined(__CUDA_ARCH__) || !defined(__CUDACC__)
 #define CONFUSION_ADD(count) atomicAdd(count, 1)

@@ -1,5 +1,5 @@
 /* Samples neighbours from a graph in the host's memory. */
-#include "kernels/cuda/kernel.cuh"
+#include "kernels/cuda/device/kernel.cuh"
 
 KERNEL sample_rows_kernel(const SampleJob job) {
     FOR_EACH_THREAD(index, job.sample.rows) {

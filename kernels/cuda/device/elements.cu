@@ -1,5 +1,5 @@
 /* The kernels in which each element stands alone, or nearly. */
-#include "kernels/cuda/kernel.cuh"
+#include "kernels/cuda/device/kernel.cuh"
 
 KERNEL epilogue_kernel(const EpilogueJob job) {
     FOR_EACH_THREAD(quad, quads_in(job.rows, job.out.columns)) {
