@@ -1,4 +1,4 @@
-/* What a dry run has found, as a table or as JSON on stdout. */
+/* What a dry run has found, as a table or as JSON. */
 #ifndef API_JOB_DRY_RUN_REPORT_H
 #define API_JOB_DRY_RUN_REPORT_H
 

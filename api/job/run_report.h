@@ -7,7 +7,7 @@
 
 /* Whether the folder has a run's marker file, even a damaged one. */
 bool run_report_applies(const char *folder);
-/* Adds to the open object `json`; where that is NULL, prints a few lines on stdout. */
+/* Adds to the open object `json`; where that is NULL, logs a few lines as results. */
 MUST_CHECK Status run_report(const char *folder, Json *json);
 
 #endif

@@ -115,7 +115,7 @@ static void warn_of_run(const Report *report, const Run *run) {
              "the selected model, from before that. A lower learning rate may give a better one.");
     if (tree_is_string(tree_member(run->options, "eval_fanouts")))
         warn(report, run,
-             "Evaluation drew its neighbours too, so this run's scores are estimates.");
+             "Evaluation sampled its neighbours too, so this run's scores are estimates.");
     for (int64_t i = 0; i < run->faults.count; i++)
         warn(report, run, strings_at(&run->faults, i));
 }

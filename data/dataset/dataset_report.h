@@ -5,7 +5,7 @@
 #include "base/json.h"
 #include "data/dataset/dataset.h"
 
-/* A few lines on stdout. */
+/* Logs a few lines as results. */
 void dataset_report(const Dataset *dataset);
 /* Adds the same to an open object, with the size of every class in each split. */
 void dataset_report_json(const Dataset *dataset, Json *json);

@@ -5,7 +5,7 @@
 #include "base/json.h"
 #include "data/parts/parts.h"
 
-/* A few lines on stdout, with a table of the parts unless there are very many. */
+/* Logs a few lines as results, with a table of the parts unless there are very many. */
 void parts_report(const PartSet *set);
 /* Adds to an open object; the counts are lists by part. */
 void parts_report_json(const PartSet *set, Json *json);

@@ -263,7 +263,7 @@ static const OpTestCase MAP_CASES[] = {
     {"map in place", case_map_in_place, .seeds = 10, .streamed_seeds = 10},
     {"upload rows", case_upload_rows, .seeds = 20},
     {"copy rows", case_copy_rows, .seeds = 20},
-    {"rounding", case_quantisation, .seeds = 30},
+    {"quantisation", case_quantisation, .seeds = 30},
     {"large map", case_large_map, .seeds = 1, .large = true},
 };
 

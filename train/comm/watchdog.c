@@ -61,7 +61,7 @@ typedef struct {
 static struct {
     int rank, ranks;
     StringList hosts;
-    int *links; /* [ranks]; NULL where no watch is kept */
+    int *links; /* [ranks]; NULL where no watchdog runs */
     int waker;
     pthread_t thread;
     clockid_t main_clock;

@@ -11,7 +11,7 @@
 
 /* Collective. `abort_job` has the launcher end all ranks; any thread may call it. */
 void watchdog_start(void (*abort_job)(void));
-/* Local; rank 0's counts. Returns false where no watch is kept, and waits need their own limit. */
+/* Local; rank 0's counts. Returns false where no watchdog runs, and waits need their own limit. */
 bool watchdog_set_timeout(double seconds);
 /* Returns once all ranks have called it. Needs no MPI. */
 void watchdog_stop(void);
