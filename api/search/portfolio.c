@@ -61,9 +61,10 @@ static bool suits(unsigned needs, const DataShape *shape) {
 }
 
 StringList portfolio_choose(const DataShape *shape, const OptionValues *command) {
-    char *common =
-        text_format("epochs=400 eval-every=5%s%s", shape->val_nodes > 0 ? " patience=100" : "",
-                    shape->is_imbalanced ? " select=roc_auc" : "");
+    char *common = text_format(
+        "epochs=400 eval-every=5%s%s",
+        shape->val_nodes > 0 && !options_given(command, "epochs") ? " patience=100" : "",
+        shape->is_imbalanced ? " select=roc_auc" : "");
     StringList list = {0};
     for (const Candidate *model = MODELS; model < MODELS + COUNT_OF(MODELS); model++) {
         if (!suits(model->needs, shape))

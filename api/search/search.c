@@ -11,7 +11,7 @@
 
 static const int64_t NO_LIMIT = INT32_MAX;
 /* A race may take this long by the cost model, or as long as this many of its leader's epochs. */
-static const double RACE_SECONDS = 16, RACE_EPOCHS = 520;
+static const double RACE_SECONDS = 16, RACE_EPOCHS = 520, MOST_ROUND_EPOCHS = 400;
 /* Variations are made in rounds of this size, from the best few trials of the rounds before. */
 enum { ROUND_TRIALS = 8, PARENTS = 3, MOST_DRAWS = 200 };
 
@@ -114,7 +114,8 @@ static void allot_epochs(Search *search) {
     }
     double budget = fmax(RACE_SECONDS, RACE_EPOCHS * epoch_cost(search, find_leader(search, NULL)));
     double rounds = fmax(ceil(log2((double)count_racing(trials))), 1);
-    double epochs = round_cost > 0 ? fmin((budget - spent) / rounds / round_cost, 1e9) : 0;
+    double epochs =
+        round_cost > 0 ? fmin((budget - spent) / rounds / round_cost, MOST_ROUND_EPOCHS) : 0;
     limit += max_i64((int64_t)epochs / every, limit == 0) * every;
     for (Trial *trial = trials->of; trial < trials->of + trials->count; trial++)
         if (goes_on(trial))
