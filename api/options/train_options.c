@@ -56,6 +56,10 @@ static const Option TABLE[] = {
     {"no-bias", OPTION_FLAG, FIELD(model.no_bias), .help = "graph layers have no bias"},
     {"self-loops", OPTION_FLAG, FIELD(model.self_loops),
      .help = "sage: each node is one of its own neighbours"},
+    {"label-input", OPTION_NUMBER, FIELD(model.label_input), "RATE", "0",
+     "each step shows this share of the train labels to the model as inputs, and takes the loss on "
+     "the rest; evaluation shows them all",
+     RATE},
     {"dropout", OPTION_NUMBER, FIELD(dropout.hidden), "RATE", "0.5", "dropout between layers",
      RATE},
     {"input-dropout", OPTION_NUMBER, FIELD(dropout.input), "RATE", "0", "dropout of the features",

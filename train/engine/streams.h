@@ -12,6 +12,7 @@ typedef enum {
     STREAM_BATCHES = 5,
     STREAM_NEIGHBOURS = 6,
     STREAM_EVALUATION = 7,
+    STREAM_LABELS = 16,
     STREAM_SEARCH = 8
 } Stream;
 

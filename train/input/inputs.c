@@ -130,7 +130,7 @@ Status inputs_open(Inputs *inputs, const Engine *engine, const Stack *stack, con
     const Schema grouped = schema_grouped_like(&graph->set.schema, request->trained);
     const Schema *schema = &grouped;
     *inputs = (Inputs){
-        .width = stack->layers[0].in,
+        .width = stack_input_width(stack),
         .stored = {.shard = &graph->shard, .places = NEW_ZEROED(int32_t, graph->shard.nodes)}};
     counts_hold_per_node(&graph->counts, sizeof *inputs->stored.places);
     number_tables(inputs, stack, schema, request->trained);
@@ -176,8 +176,9 @@ Status plan_load_features(Plan *plan, Engine *engine, const RankGraph *graph,
     memory_trim();
     Tensor shape = tensor_padded(engine->rows_type, stage->sources, layer->in);
     TRY(comm_agree(device_try_tensor(device, shape, false, &plan->features)));
-    TRY(features_load(device, plan->features, graph, (FeatureGroup){.type = ALL_TYPES},
-                      plan->order.row, scaling));
+    Tensor features = tensor_columns(plan->features, 0, stack_input_width(plan->stack));
+    TRY(features_load(device, features, graph, (FeatureGroup){.type = ALL_TYPES}, plan->order.row,
+                      scaling));
     return stage->order == ORDER_CONSTANT ? plan_precompute_aggregation(plan, engine) : STATUS_OK;
 }
 

@@ -24,6 +24,7 @@ typedef struct {
     bool residual, no_bias;
     bool pre_linear; /* a first layer with neither norm nor activation */
     bool self_loops;
+    double label_input; /* the share of the train labels that a step shows, or 0 */
 } ModelSpec;
 
 /* The place of the first graph layer among all layers. */
@@ -46,7 +47,7 @@ static inline const LayerType *model_type(const ModelSpec *spec) {
 }
 
 static inline bool model_uses_graph(const ModelSpec *spec) {
-    return model_type(spec)->aggregation.uses_edges;
+    return model_type(spec)->aggregation.uses_edges || spec->label_input > 0;
 }
 
 typedef struct {

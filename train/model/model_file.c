@@ -66,6 +66,7 @@ static Status write_card(H5File *file, const ModelCard *card) {
     TRY(h5_set_integer(file, "no_bias", spec->no_bias));
     TRY(h5_set_integer(file, "pre_linear", spec->pre_linear));
     TRY(h5_set_integer(file, "self_loops", spec->self_loops));
+    TRY(h5_set_number(file, "label_input", spec->label_input));
     TRY(schema_write(file, &card->schema));
     TRY(h5_set_integer(file, "weighted", card->weighted));
     if (card->classified_types != NULL)
@@ -209,6 +210,16 @@ static Status read_graph_facts(H5File *file, ModelCard *card) {
     return h5_read(file, "classified_types", H5_U8, H5_VECTOR(types), card->classified_types);
 }
 
+static Status read_label_input(H5File *file, double *rate) {
+    if (h5_has_attribute(file, "label_input"))
+        TRY(h5_get_number(file, "label_input", rate));
+    if (*rate >= 0 && *rate < 1)
+        return STATUS_OK;
+    return FAIL_INPUT("%s: its label_input is %g, and must be from 0 to below 1; train the model "
+                      "again",
+                      h5_path(file), *rate);
+}
+
 static Status read_card(H5File *file, ModelCard *card) {
     ModelSpec *spec = &card->spec;
     TRY(read_choice(file, "model", MODEL_NAMES, &spec->kind));
@@ -225,6 +236,7 @@ static Status read_card(H5File *file, ModelCard *card) {
     TRY(read_flag(file, "no_bias", &spec->no_bias));
     TRY(read_optional_flag(file, "pre_linear", &spec->pre_linear));
     TRY(read_optional_flag(file, "self_loops", &spec->self_loops));
+    TRY(read_label_input(file, &spec->label_input));
     TRY(schema_read(file, &card->schema));
     if (card->schema.classes == 0)
         return FAIL_INPUT("%s: a model of 0 classes cannot be; train it again", h5_path(file));

@@ -56,7 +56,12 @@ static Tensor make_input(const Network *network) {
     Engine *engine = network->engine;
     const Plan *plan = network->plan;
     bool is_assembled = plan->input.tables != NULL;
-    Tensor input = is_assembled ? input_rows_forward(&plan->input, engine) : plan->features;
+    Tensor input = plan->features;
+    if (is_assembled) {
+        input = engine_take(engine, plan->input.rows, plan->stack->layers[plan->first_layer].in);
+        input_rows_forward(&plan->input, engine, tensor_columns(input, 0, plan->input.width));
+    }
+    plan_write_labels(plan, engine, input);
     if (network->rates.input == 0)
         return input;
     Epilogue drop = output_epilogue(network, -1);
@@ -134,8 +139,10 @@ Tensor network_backward(const Network *network, Tensor gradient) {
         }
     }
     network->engine->layer = NO_LAYER;
-    if (model->stack.learns_input)
+    if (model->stack.learns_input) {
+        gradient = tensor_columns(gradient, 0, network->plan->input.width);
         input_rows_backward(&network->plan->input, network->engine, gradient);
+    }
     engine_reduce_start(network->engine, tensor_columns(model->gradients, 0, unsent));
     return gradient;
 }

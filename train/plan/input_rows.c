@@ -121,8 +121,7 @@ static Tensor fetch_to_project(Engine *engine, const InputTable *table, const Ta
     return features;
 }
 
-Tensor input_rows_forward(const InputRows *rows, Engine *engine) {
-    Tensor input = engine_take(engine, rows->rows, rows->width);
+void input_rows_forward(const InputRows *rows, Engine *engine, Tensor input) {
     for (int i = 0; i < rows->table_count; i++) {
         const Projection *projection = rows->tables[i].projection;
         if (projection == NULL) {
@@ -137,7 +136,6 @@ Tensor input_rows_forward(const InputRows *rows, Engine *engine) {
         engine_give(engine, projected);
         engine_give(engine, term.input);
     }
-    return input;
 }
 
 void input_rows_backward(const InputRows *rows, Engine *engine, Tensor gradient) {

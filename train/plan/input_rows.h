@@ -62,9 +62,9 @@ void input_rows_upload(InputRows *rows, const Device *device);
 /* Accepts zeroed rows. */
 void input_rows_free(InputRows *rows, const Device *device);
 
-/* These belong inside a pass. The first returns the input allocated here. The second sets the
+/* These belong inside a pass. The first fills the input, [rows, width]. The second sets the
  * gradients of the projections from the input's. */
-Tensor input_rows_forward(const InputRows *rows, Engine *engine);
+void input_rows_forward(const InputRows *rows, Engine *engine, Tensor input);
 void input_rows_backward(const InputRows *rows, Engine *engine, Tensor gradient);
 
 #endif

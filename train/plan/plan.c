@@ -165,6 +165,7 @@ void plan_clear(Plan *plan, const Device *device) {
         device_free(device, &stage->halo_nodes);
         *stage = (Stage){0};
     }
+    device_free(device, &plan->label_rows);
     if (plan->lender != NULL)
         return;
     plan->whole_block = NULL;

@@ -5,6 +5,7 @@
 #define TRAIN_PLAN_PLAN_H
 
 #include "train/graph/aggregate.h"
+#include "train/plan/label_rows.h"
 #include "train/plan/stack.h"
 
 enum { MAX_EXTRA_SAVED = 8 };
@@ -46,7 +47,9 @@ typedef struct Plan {
     Stage *stages;              /* one per layer */
     int first_layer, end_layer; /* those that it runs */
     bool sees_all;
-    int open_choices; /* those that the counts of a counted graph could not settle */
+    int open_choices;              /* those that the counts of a counted graph could not settle */
+    const LabelTable *label_table; /* borrowed; NULL where the model takes no labels */
+    Tensor label_rows;             /* I32 [the input's rows, 1]: those of the table that it shows */
     /* The rest is borrowed where `lender` is set. */
     const struct Plan *lender;
     Block *whole_block; /* which whole stages share, or NULL */
@@ -93,8 +96,15 @@ Tensor plan_aggregated_shape(const Plan *plan, int k, const Engine *engine);
 /* Each row's index in the dataset, which the caller frees. On any thread. */
 Node *plan_list_nodes(const Plan *plan, const Shard *shard);
 
-/* The labels of those rows as the loss takes them, unknown for all but the wanted nodes. Free the
- * tensor whatever the result. Local. */
+/* Chooses the labels that the next passes show, where the plan has a table of them. Local, and not
+ * for inside a pass. */
+void plan_show_labels(Plan *plan, const Device *device, LabelMask mask);
+/* Inside a pass: writes those labels into the last columns of the first layer's input, which may be
+ * absent, and of its precomputed aggregation. The features' columns are left alone. */
+void plan_write_labels(const Plan *plan, Engine *engine, Tensor input);
+
+/* The labels of the outputs' rows as the loss takes them, unknown for all but the wanted nodes.
+ * Fills the tensor anew if it is present. Free it whatever the result. Local. */
 MUST_CHECK Status plan_labels(const Plan *plan, const Device *device, const RankGraph *graph,
                               const bool *wanted, Tensor *tensor);
 

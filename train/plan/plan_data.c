@@ -18,8 +18,9 @@ typedef struct {
 static void aggregate_features(void *context) {
     ConstantPass *pass = context;
     const Plan *plan = pass->plan;
-    for (int64_t first = 0; first < plan->features.columns; first += CONSTANT_COLUMNS) {
-        int64_t count = min_i64(CONSTANT_COLUMNS, plan->features.columns - first);
+    int64_t width = stack_input_width(plan->stack);
+    for (int64_t first = 0; first < width; first += CONSTANT_COLUMNS) {
+        int64_t count = min_i64(CONSTANT_COLUMNS, width - first);
         aggregate_forward(pass->engine, tensor_columns(plan->aggregated_features, first, count),
                           plan->stages[0].block, tensor_columns(plan->features, first, count), NULL,
                           (HaloMode){0});
@@ -45,13 +46,55 @@ Status plan_precompute_aggregation(Plan *plan, Engine *engine) {
     return status;
 }
 
+void plan_show_labels(Plan *plan, const Device *device, LabelMask mask) {
+    const LabelTable *table = plan->label_table;
+    if (table == NULL || plan->first_layer > 0)
+        return;
+    int32_t count = plan->stages[0].sources;
+    if (!tensor_present(plan->label_rows))
+        plan->label_rows = device_tensor(device, tensor_packed(TYPE_I32, count, 1));
+    if (table->places == NULL)
+        return;
+    int32_t *rows = NEW_ARRAY(int32_t, count);
+    for (int32_t row = 0; row < count; row++) {
+        int32_t node = plan->order.node[row], place = table->places[node];
+        rows[row] =
+            place == 0 || label_mask_hides(mask, table->shard->dataset_index[node]) ? 0 : place;
+    }
+    device_upload(device, plan->label_rows, rows);
+    free(rows);
+}
+
+static Tensor label_columns(const Plan *plan, Tensor rows) {
+    return tensor_columns(rows, stack_input_width(plan->stack), plan->stack->label_columns);
+}
+
+void plan_write_labels(const Plan *plan, Engine *engine, Tensor input) {
+    if (plan->stack->label_columns == 0 || plan->first_layer > 0)
+        return;
+    REQUIRE(tensor_present(plan->label_rows));
+    RowPairs shown = {.count = plan->label_rows.rows, .from = plan->label_rows};
+    Tensor table = plan->label_table->rows;
+    if (tensor_present(input))
+        ops_copy_rows(&engine->device, label_columns(plan, input), table, &shown);
+    if (plan->stages[0].order != ORDER_CONSTANT)
+        return;
+    /* Narrow rows that lie together are gathered faster than the ends of wide ones. */
+    Tensor labels = engine_take(engine, shown.count, table.columns);
+    ops_copy_rows(&engine->device, labels, table, &shown);
+    aggregate_forward(engine, label_columns(plan, plan->aggregated_features), plan->stages[0].block,
+                      labels, NULL, (HaloMode){0});
+    engine_give(engine, labels);
+}
+
 Status plan_labels(const Plan *plan, const Device *device, const RankGraph *graph,
                    const bool *wanted, Tensor *tensor) {
     const Schema *schema = &graph->set.schema;
     int64_t rows = plan_outputs(plan), size = schema_label_bytes(schema);
     ElementType type = schema_label_format(schema)->value_bytes == 1 ? TYPE_I8 : TYPE_I32;
     Tensor shape = tensor_packed(type, rows, schema_label_width(schema));
-    TRY(device_try_tensor(device, shape, false, tensor));
+    if (!tensor_present(*tensor))
+        TRY(device_try_tensor(device, shape, false, tensor));
     if (rank_graph_is_counted(graph))
         return STATUS_OK;
     char *labels = NULL;

@@ -46,6 +46,12 @@ typedef struct {
     Projection *projections; /* [node types] of the features; NULL for a plain input */
     bool *fixed_types;       /* [node types] those whose features enter as they are, or NULL */
     bool learns_input;
+    int64_t label_columns; /* the last of the first layer's input, or 0 */
 } Stack;
+
+/* The columns of the input that come before the labels. */
+static inline int64_t stack_input_width(const Stack *stack) {
+    return stack->layers[0].in - stack->label_columns;
+}
 
 #endif

@@ -101,6 +101,7 @@ void trainer_free(Trainer *trainer) {
     plan_free(&trainer->evaluation, device);
     plan_free(&trainer->training, device);
     inputs_free(&trainer->inputs, device);
+    label_table_free(&trainer->label_table, device);
     free(trainer->given_path);
     model_free(&trainer->model, device);
     scaling_free(&trainer->scaling);

@@ -37,6 +37,11 @@ static Status open_inputs(Trainer *trainer) {
                        &trainer->scaling, &request);
 }
 
+/* NULL where the model takes no labels. */
+static const LabelTable *label_table(const Trainer *trainer) {
+    return trainer->model.stack.label_columns > 0 ? &trainer->label_table : NULL;
+}
+
 static const RankGraph *training_graph(const Trainer *trainer) {
     return trainer->options->inductive ? &trainer->inductive.graph : &trainer->graph;
 }
@@ -50,6 +55,8 @@ static Status make_full_plans(Trainer *trainer, const PlanRequest *training,
     inductive_graph_free(&trainer->inductive);
     TRY(plan_build(&trainer->evaluation, engine, &trainer->model.stack, graph, evaluation,
                    &trainer->training));
+    trainer->training.label_table = label_table(trainer);
+    plan_take_labels(&trainer->evaluation, &engine->device, label_table(trainer));
     rank_graph_free_edges(graph);
     TRY(find_scaling(trainer));
     if (trainer->model.has_plain_input) {
@@ -97,17 +104,20 @@ static Status make_sampled_plans(Trainer *trainer, const PlanRequest *evaluation
     trainer->training = plan_empty(&model->stack);
     trainer->batches = batch_source_make(&model->stack, training_graph(trainer),
                                          &trainer->inputs.stored, trainer->fanouts, true);
+    trainer->batches.labels = label_table(trainer);
     if (options->features_on == FEATURES_ON_HOST)
         neighbour_sampler_use_device(&trainer->batches.neighbour_sampler, &trainer->engine->device);
     if (!evaluates_in_chunks(trainer)) {
         TRY(plan_build(&trainer->evaluation, trainer->engine, &model->stack, graph, evaluation,
                        NULL));
         plan_take_inputs(&trainer->evaluation, &trainer->engine->device, &trainer->inputs);
+        plan_take_labels(&trainer->evaluation, &trainer->engine->device, label_table(trainer));
         return STATUS_OK;
     }
     plan_choose_rows(&trainer->evaluation, &model->stack, graph, evaluation);
     trainer->chunks = batch_source_make(&model->stack, graph, &trainer->inputs.stored,
                                         trainer->eval_fanouts, false);
+    trainer->chunks.labels = label_table(trainer);
     if (options->features_on == FEATURES_ON_HOST)
         neighbour_sampler_use_device(&trainer->chunks.neighbour_sampler, &trainer->engine->device);
     return comm_agree(layerwise_new(trainer->engine, &trainer->chunks, &trainer->evaluation,
@@ -118,6 +128,10 @@ Status trainer_make_plans(Trainer *trainer) {
     const TrainOptions *options = trainer->options;
     if (options->inductive)
         TRY(inductive_graph_make(&trainer->inductive, &trainer->graph));
+    if (label_table(trainer) != NULL)
+        TRY(comm_agree(label_table_make(&trainer->label_table, trainer->engine, &trainer->graph,
+                                        trainer->targets.trained,
+                                        options->features_on == FEATURES_ON_HOST)));
     bool constant_input =
         options->dropout.input == 0 && options->fanouts == NULL && trainer->model.has_plain_input;
     PlanRequest training = {.name = "training",

@@ -4,6 +4,7 @@
 
 #include "train/comm/stop.h"
 #include "train/graph/inductive.h"
+#include "train/input/label_input.h"
 #include "train/run/checkpoint.h"
 #include "train/run/trainer.h"
 #include "train/step/evaluate.h"
@@ -25,7 +26,8 @@ struct Trainer {
     Scaling scaling;
     Model model;
     Plan training, evaluation;
-    Inputs inputs; /* unless the plans hold the features */
+    Inputs inputs;          /* unless the plans hold the features */
+    LabelTable label_table; /* with --label-input */
     /* With --fanouts. */
     InductiveGraph inductive;
     int32_t *fanouts, *eval_fanouts;

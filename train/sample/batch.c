@@ -26,6 +26,7 @@ void batch_source_free(BatchSource *source) {
 
 void batch_open(Batch *batch, const BatchSource *source) {
     *batch = (Batch){.source = source, .plan = plan_empty(source->stack)};
+    batch->plan.label_table = source->labels;
     batch->plan.order = rows_empty(&source->graph->shard);
 }
 
@@ -120,8 +121,8 @@ static bool next_graph_layer(Batch *batch) {
     }
     batch->nodes = plan_list_nodes(plan, &source->graph->shard);
     if (plan->first_layer == 0)
-        plan->input = input_rows_choose(source->inputs, source->stack->layers[0].in, order->node,
-                                        order->count);
+        plan->input = input_rows_choose(source->inputs, stack_input_width(source->stack),
+                                        order->node, order->count);
     return false;
 }
 

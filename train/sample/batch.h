@@ -13,7 +13,8 @@ typedef struct {
     const Stack *stack;
     const RankGraph *graph; /* with its edges */
     const InputTables *inputs;
-    const int32_t *fanouts; /* [layers], for the graph layers; NULL takes all neighbours */
+    const LabelTable *labels; /* NULL, until its maker sets it for a model that takes labels */
+    const int32_t *fanouts;   /* [layers], for the graph layers; NULL takes all neighbours */
     bool training;
     NeighbourSampler neighbour_sampler;
     float *node_scales;

@@ -35,6 +35,7 @@ typedef struct {
 struct BatchSampler {
     const BatchSource *source;
     int64_t batch_size, seed_count;
+    double label_input;
     Seed *seeds;
     int64_t shuffled_epoch; /* from 0; -1 before the first */
 
@@ -53,7 +54,7 @@ struct BatchSampler {
     char message[ERROR_MESSAGE_BYTES]; /* of its failure, since each thread has its own */
 };
 
-static double share_of(const RankGraph *graph, const float *class_weights, int32_t node) {
+double loss_share(const RankGraph *graph, const float *class_weights, int32_t node) {
     if (class_weights != NULL && !schema_label_format(&graph->set.schema)->is_matrix)
         return class_weights[((const int32_t *)graph->shard.labels)[node]];
     return rank_graph_known_labels(graph, node);
@@ -69,7 +70,7 @@ static void gather_seeds(BatchSampler *sampler, const Targets *targets,
             own[count++] = (Seed){.key = 0,
                                   .index = graph->shard.dataset_index[node],
                                   .node = node,
-                                  .share = share_of(graph, class_weights, node)};
+                                  .share = loss_share(graph, class_weights, node)};
     int64_t *starts = comm_row_starts(count);
     sampler->seeds = NEW_ARRAY(Seed, sampler->seed_count);
     comm_all_gather_rows(own, starts, sizeof *own, sampler->seeds);
@@ -103,9 +104,12 @@ static void add_seeds(BatchSampler *sampler, Slot *slot) {
     }
     int64_t first = (slot->step - 1) % steps * sampler->batch_size;
     slot->loss_divisor = 0;
+    LabelMask mask = label_mask_of_step(sampler->seed, slot->step, sampler->label_input);
     for (int64_t i = first; i < min_i64(first + sampler->batch_size, sampler->seed_count); i++) {
-        slot->loss_divisor += sampler->seeds[i].share;
-        if (sampler->seeds[i].node >= 0)
+        bool has_loss = label_mask_hides(mask, sampler->seeds[i].index);
+        slot->loss_divisor += has_loss ? sampler->seeds[i].share : 0;
+        /* The first stays anyway, since batch norm needs a row. */
+        if (sampler->seeds[i].node >= 0 && (has_loss || i == first))
             rows_add_node(&slot->batch.plan.order, sampler->seeds[i].node);
     }
 }
@@ -161,7 +165,8 @@ static void start_helper(BatchSampler *sampler) {
 }
 
 BatchSampler *batch_sampler_new(const BatchSource *source, const Targets *targets,
-                                const float *class_weights, int64_t batch_size) {
+                                const float *class_weights, int64_t batch_size,
+                                double label_input) {
     BatchSampler *sampler = NEW_ARRAY(BatchSampler, 1);
     /* One for each turn, and one for the step. */
     int slots = 2;
@@ -169,6 +174,7 @@ BatchSampler *batch_sampler_new(const BatchSource *source, const Targets *target
         slots += source->stack->layers[k].aggregation.uses_edges;
     *sampler = (BatchSampler){.source = source,
                               .batch_size = batch_size,
+                              .label_input = label_input,
                               .seed_count = targets->nodes[SPLIT_TRAIN],
                               .slots = NEW_ARRAY(Slot, slots),
                               .slot_count = slots,

@@ -8,9 +8,13 @@
 
 typedef struct BatchSampler BatchSampler;
 
-/* class_weights[classes] may be NULL. The source outlives the sampler. */
+/* What a train node adds to the divisor of the loss. class_weights[classes] may be NULL. */
+double loss_share(const RankGraph *graph, const float *class_weights, int32_t node);
+
+/* A batch leaves out the seeds whose labels its step shows, at the rate `label_input`. The source
+ * outlives the sampler. */
 BatchSampler *batch_sampler_new(const BatchSource *source, const Targets *targets,
-                                const float *class_weights, int64_t batch_size);
+                                const float *class_weights, int64_t batch_size, double label_input);
 int64_t batch_sampler_steps_per_epoch(const BatchSampler *sampler);
 
 /* It lasts until the next one is taken. */

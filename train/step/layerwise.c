@@ -14,6 +14,7 @@ struct Layerwise {
     Engine *engine;
     const Plan *rows;
     int64_t most_edges;
+    LabelMask mask;
     Batch batch;
     MemoryPlan memory_plan;
     Tensor hidden[2]; /* the layers take turns */
@@ -101,6 +102,7 @@ static Status run_layer(Layerwise *layerwise, int k, uint64_t key) {
         /* Sampled beside the last chunk, and no further ahead: this wait watches for stalls. */
         device_wait(&engine->device);
         batch_upload(batch, engine);
+        plan_show_labels(plan, &engine->device, layerwise->mask);
         layerwise->out = tensor_rows(output, first, end - first);
         engine_trace(engine, &layerwise->memory_plan, chunk_pass, layerwise);
         TRY(comm_agree(workspace_reserve(&engine->workspace)));
@@ -111,6 +113,10 @@ static Status run_layer(Layerwise *layerwise, int k, uint64_t key) {
         comm_sum_integers(&rows_left, 1);
     }
     return STATUS_OK;
+}
+
+void layerwise_show_labels(Layerwise *layerwise, LabelMask mask) {
+    layerwise->mask = mask;
 }
 
 Status layerwise_run(Layerwise *layerwise, uint64_t key) {

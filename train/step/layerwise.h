@@ -13,6 +13,8 @@ typedef struct Layerwise Layerwise;
  * outlive the layer-wise inference. Local. The caller frees *made, also after a failure. */
 MUST_CHECK Status layerwise_new(Engine *engine, const BatchSource *source, const Plan *rows,
                                 int64_t most_edges, Layerwise **made);
+/* As plan_show_labels, for the next runs. At first they show all. Local. */
+void layerwise_show_labels(Layerwise *layerwise, LabelMask mask);
 /* The key decides the neighbours, where the source has fanouts. Not for inside a pass. */
 MUST_CHECK Status layerwise_run(Layerwise *layerwise, uint64_t key);
 /* F32 [plan_outputs, classes], of the last run. */

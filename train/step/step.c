@@ -1,8 +1,10 @@
 #include "train/step/step.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/log.h"
+#include "base/memory.h"
 #include "base/timer.h"
 #include "train/comm/comm.h"
 #include "train/engine/streams.h"
@@ -85,6 +87,43 @@ static void step_pass(void *context) {
                     tensor_columns(model->gradients, model->trained, AFTER_GRADIENTS));
 }
 
+static void prepare_label_input(Step *step, const LossWeights *weights) {
+    const RankGraph *graph = step->graph;
+    step->hidden = NEW_ZEROED(bool, graph->shard.nodes);
+    counts_hold_per_node(&graph->counts, sizeof *step->hidden);
+    if (!weights->is_mean)
+        return;
+    size_t classes = (size_t)graph->set.schema.classes;
+    step->class_weights = memcpy(NEW_ARRAY(float, graph->set.schema.classes), weights->values,
+                                 classes * sizeof(float));
+}
+
+/* Stale rows were made from the labels of the step that sent them. A node whose label was among
+ * those must not take a loss, so the mask stays until the next exchange. */
+static LabelMask choose_mask(const Step *step) {
+    const TrainOptions *options = step->options;
+    int64_t since_warmup = step->epoch - options->stale_warmup;
+    int64_t age = since_warmup > 0 ? since_warmup % options->stale : 0;
+    return label_mask_of_step(options->seed, step->number - age, options->model.label_input);
+}
+
+/* Gives the plan the labels that this step shows, and the loss the others. Local. */
+static Status deal_labels(Step *step) {
+    const Device *device = &step->engine->device;
+    const bool *trained = step->targets->trained;
+    Plan *plan = step->plan;
+    if (step->hidden == NULL)
+        return plan_labels(plan, device, step->graph, trained, &step->labels);
+    LabelMask mask = choose_mask(step);
+    plan_show_labels(plan, device, mask);
+    for (int32_t row = 0; plan->order.node != NULL && row < plan_outputs(plan); row++) {
+        int32_t node = plan->order.node[row];
+        step->hidden[node] =
+            trained[node] && label_mask_hides(mask, step->graph->shard.dataset_index[node]);
+    }
+    return plan_labels(plan, device, step->graph, step->hidden, &step->labels);
+}
+
 Status step_init(Step *step, Engine *engine, const TrainOptions *options, Plan *plan,
                  const BatchSource *batches, const Embeddings *embeddings, const RankGraph *graph,
                  const Targets *targets, const LossWeights *weights) {
@@ -105,15 +144,18 @@ Status step_init(Step *step, Engine *engine, const TrainOptions *options, Plan *
             device, tensor_packed(TYPE_F32, 1, graph->set.schema.classes), weights->values);
     TRY(comm_agree(optimizer_init(&step->optimizer, device, plan->model, &options->optimizer,
                                   options->epochs, engine->rows_type == TYPE_F16)));
+    if (options->model.label_input > 0)
+        prepare_label_input(step, weights);
     if (batches != NULL) {
         engine->workspace.varies = true;
-        step->sampler = batch_sampler_new(
-            batches, targets, weights->is_mean ? weights->values : NULL, options->batch_size);
+        step->sampler =
+            batch_sampler_new(batches, targets, weights->is_mean ? weights->values : NULL,
+                              options->batch_size, options->model.label_input);
         if (device->counter == NULL)
             return STATUS_OK;
         step->plan = batch_sampler_count(step->sampler, engine);
     }
-    TRY(comm_agree(plan_labels(step->plan, device, graph, targets->trained, &step->labels)));
+    TRY(comm_agree(deal_labels(step)));
     step_trace(step);
     return STATUS_OK;
 }
@@ -173,8 +215,7 @@ static void count_costs(Step *step, const PhaseClock *before, double start, doub
 /* Local. */
 static Status prepare_batch(Step *step) {
     Engine *engine = step->engine;
-    TRY(plan_labels(step->plan, &engine->device, step->graph, step->targets->trained,
-                    &step->labels));
+    TRY(deal_labels(step));
     step_trace(step);
     return workspace_reserve(&engine->workspace);
 }
@@ -199,11 +240,25 @@ static Status take_batch(Step *step, double *loss, double *weight) {
     return STATUS_OK;
 }
 
+/* For a step on the whole graph. */
+static Status draw_labels(Step *step) {
+    TRY(comm_agree(deal_labels(step)));
+    double divisor = 0;
+    for (int32_t node = 0; node < step->graph->shard.nodes; node++)
+        if (step->hidden[node])
+            divisor += loss_share(step->graph, step->class_weights, node);
+    comm_sum_numbers(&divisor, 1);
+    step->loss_divisor = divisor > 0 ? divisor : 1;
+    return STATUS_OK;
+}
+
 Status step_take(Step *step, int64_t epoch, double *mean_loss) {
     int64_t steps = step_count_per_epoch(step);
     step->epoch = epoch;
     step->number = (epoch - 1) * steps + 1;
     if (step->sampler == NULL) {
+        if (step->hidden != NULL)
+            TRY(draw_labels(step));
         *mean_loss = take_one(step);
         return STATUS_OK;
     }
@@ -216,7 +271,7 @@ Status step_take(Step *step, int64_t epoch, double *mean_loss) {
         sum += loss * weight;
         weights += weight;
     }
-    *mean_loss = sum / weights;
+    *mean_loss = weights > 0 ? sum / weights : sum;
     return STATUS_OK;
 }
 
@@ -225,5 +280,7 @@ void step_free(Step *step, const Device *device) {
     memory_plan_free(&step->memory_plan);
     device_free(device, &step->labels);
     device_free(device, &step->weights);
+    free(step->hidden);
+    free(step->class_weights);
     optimizer_free(&step->optimizer, device);
 }

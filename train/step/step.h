@@ -23,6 +23,9 @@ typedef struct {
     Optimizer optimizer;
     Tensor labels, weights;
     double loss_divisor;
+    /* With --label-input. */
+    bool *hidden;         /* [the shard's nodes] the train nodes that take this step's loss */
+    float *class_weights; /* on the host, where the loss is a weighted mean; else NULL */
     MemoryPlan memory_plan;
     const Embeddings *embeddings; /* or NULL */
     /* With batches. `plan` then has no rows between the steps. */
