@@ -74,6 +74,8 @@ static const char *reason_in_options(const TrainOptions *options, const char *na
          "with --layers 1, whose one graph layer has --out-heads"},
         {"out-heads", model->post_layers > 0,
          "with --post-layers, since a dense layer is then last"},
+        {"structure-dim", model->structure.kind != STRUCTURE_SPECTRAL,
+         "without --structure spectral"},
         {"init-nodes", options->init == NULL, "without --init"},
         {"batch-size", !sampled, without_fanouts},
         {"eval-fanouts", !sampled, without_fanouts},
@@ -89,19 +91,24 @@ static const char *reason_in_options(const TrainOptions *options, const char *na
 static const char *reason_in_data(const TrainOptions *options, const Schema *data,
                                   const char *name) {
     bool one_layer = model_layer_count(&options->model) == 1;
-    bool aggregates_once = one_layer && data->features > 0 &&
+    bool has_structure = options->model.structure.kind != STRUCTURE_NONE;
+    bool is_plain = data->features > 0 || (has_structure && data->node_types == 0);
+    bool aggregates_once = one_layer && is_plain &&
                            model_type(&options->model)->order == ORDER_AGGREGATE_FIRST &&
                            options->fanouts == NULL && options->dropout.input == 0;
     const char *once = "with --layers 1, whose one aggregation of the features is made only once";
+    const char *no_embeddings = "with --structure, which takes the place of learned embeddings";
     const char *all_have = "where all nodes have features",
                *none_has = "where no node has features";
     const Rule rules[] = {
         /* Elsewhere it is the width of the learned inputs. */
-        {"hidden", one_layer && data->features > 0, NO_HIDDEN_LAYER},
+        {"hidden", one_layer && is_plain, NO_HIDDEN_LAYER},
         {"embedding-dim", data->features > 0, all_have},
+        {"embedding-dim", is_plain, no_embeddings},
         {"sparse-lr", !schema_lacks_features(data), all_have},
+        {"sparse-lr", has_structure, no_embeddings},
         {"normalize-features", feature_columns(data) == 0, none_has},
-        {"feature-cache", feature_columns(data) == 0, none_has},
+        {"feature-cache", feature_columns(data) == 0 && !has_structure, none_has},
         {"halo-bits", aggregates_once, once},
         {"stale", aggregates_once, once},
         {"stale-warmup", aggregates_once, once},

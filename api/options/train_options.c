@@ -60,6 +60,12 @@ static const Option TABLE[] = {
      "each step shows this share of the train labels to the model as inputs, and takes the loss on "
      "the rest; evaluation shows them all",
      RATE},
+    {"structure", OPTION_CHOICE, FIELD(model.structure.kind), "WHICH", "none",
+     "features made from the graph; degree: the logarithms of the degrees; spectral: those and a "
+     "spectral embedding",
+     .choices = STRUCTURE_NAMES},
+    {"structure-dim", OPTION_INTEGER, FIELD(model.structure.dim), "N", "64",
+     "width of the spectral embedding", .low = LEAST_STRUCTURE_DIM, .high = MAX_STRUCTURE_DIM},
     {"dropout", OPTION_NUMBER, FIELD(dropout.hidden), "RATE", "0.5", "dropout between layers",
      RATE},
     {"input-dropout", OPTION_NUMBER, FIELD(dropout.input), "RATE", "0", "dropout of the features",

@@ -11,13 +11,22 @@ typedef struct {
     int32_t count;
 } KeptFeatures;
 
+/* Columns that follow each node's features in a view, whose schema counts them. */
+typedef struct {
+    int32_t width;
+    const float *rows;             /* [the shard's nodes][width]; borrowed */
+    int32_t stored_features;       /* the schema's `features` without them */
+    int32_t *stored_type_features; /* likewise; borrowed */
+} AddedFeatures;
+
 typedef struct {
     PartSet set;
     Shard shard;
     int64_t *rank_starts; /* [ranks + 1] set ids */
     RankCounts counts;
-    KeptFeatures kept;  /* or zeroed */
-    bool borrows_edges; /* of another graph, so that freeing them only forgets them */
+    KeptFeatures kept;   /* or zeroed */
+    AddedFeatures added; /* or zeroed */
+    bool borrows_edges;  /* of another graph, so that freeing them only forgets them */
 } RankGraph;
 
 /* Collective. Free the graph whatever the result. */

@@ -39,6 +39,40 @@ bool schema_lacks_features(const Schema *schema) {
            (schema->node_types == 0 || feature_group_count(schema) < schema->node_types);
 }
 
+Schema schema_widened(const Schema *schema, int32_t width) {
+    Schema wide = *schema;
+    wide.type_features = NEW_ARRAY(int32_t, schema->node_types);
+    for (int32_t type = 0; type < schema->node_types; type++)
+        wide.type_features[type] = schema->type_features[type] + width;
+    if (schema->features > 0 || schema->node_types == 0)
+        wide.features += width;
+    return wide;
+}
+
+void features_widen(RankGraph *view, int32_t width) {
+    Schema *schema = &view->set.schema;
+    if (width == 0)
+        return;
+    view->added = (AddedFeatures){width, NULL, schema->features, schema->type_features};
+    *schema = schema_widened(schema, width);
+}
+
+RankGraph features_stored(const RankGraph *graph) {
+    RankGraph stored = *graph;
+    if (graph->added.width > 0) {
+        stored.set.schema.features = graph->added.stored_features;
+        stored.set.schema.type_features = graph->added.stored_type_features;
+        stored.added = (AddedFeatures){0};
+    }
+    return stored;
+}
+
+void features_narrow(RankGraph *view) {
+    if (view->added.width > 0)
+        free(view->set.schema.type_features);
+    *view = features_stored(view);
+}
+
 static void keep_rows(void *context, const int32_t *nodes, int32_t count, float *rows) {
     RankGraph *graph = context;
     KeptFeatures *kept = &graph->kept;
@@ -75,6 +109,7 @@ static void scan_kept(const KeptFeatures *kept, int64_t width, FeatureVisitor *v
 
 Status feature_group_scan(const RankGraph *graph, FeatureGroup group, FeatureVisitor *visit,
                           void *context) {
+    REQUIRE(graph->added.width == 0);
     if (group.type == ALL_TYPES && graph->kept.count > 0) {
         scan_kept(&graph->kept, graph->set.schema.features, visit, context);
         return STATUS_OK;

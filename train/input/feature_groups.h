@@ -27,10 +27,21 @@ static inline Schema schema_grouped_like(const Schema *data, const Schema *train
 /* Whether some nodes have none. */
 bool schema_lacks_features(const Schema *schema);
 
+/* A view of the data in which every node has `width` more features. It borrows all but its
+ * type_features, which the caller frees. */
+Schema schema_widened(const Schema *schema, int32_t width);
+/* Widens a view's schema like that, until features_narrow. The caller then sets added.rows. */
+void features_widen(RankGraph *view, int32_t width);
+/* Accepts a graph that was not widened. */
+void features_narrow(RankGraph *view);
+/* A borrowed view without the added features. */
+RankGraph features_stored(const RankGraph *graph);
+
 /* For a graph that many models will read: keeps its features in memory, unless they are large or go
  * by type. Collective. */
 MUST_CHECK Status features_keep(RankGraph *graph);
-/* Hands `visit` the stored features of the group's nodes in the shard. */
+/* Hands `visit` the stored features of the group's nodes in the shard. The graph has no added
+ * ones. */
 MUST_CHECK Status feature_group_scan(const RankGraph *graph, FeatureGroup group,
                                      FeatureVisitor *visit, void *context);
 

@@ -1,13 +1,14 @@
 #include "train/input/features.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/memory.h"
 #include "kernels/half.h"
 #include "train/comm/comm.h"
 
 /* Features pass through HDF5's chunks and two buffers. */
-enum { BUFFER_BYTES = (6 + 2 * 4) << 20 };
+enum { BUFFER_BYTES = (6 + 2 * 4) << 20, PIECE_ROWS = 1024 };
 
 typedef struct {
     const Device *device;
@@ -60,6 +61,37 @@ static Status load_type(Loader *loader, const RankGraph *graph, int32_t type) {
     return feature_group_scan(graph, loader->group, load_rows, loader);
 }
 
+static Status load_stored(Loader *loader, const RankGraph *graph) {
+    const Schema *data = &graph->set.schema;
+    if (loader->group.type != ALL_TYPES || data->features > 0)
+        return load_type(loader, graph, loader->group.type);
+    for (int32_t type = 0; type < data->node_types; type++)
+        TRY(load_type(loader, graph, type));
+    return STATUS_OK;
+}
+
+static void load_added(const Device *device, Tensor out, const RankGraph *graph, int32_t type,
+                       const int32_t *places) {
+    const Shard *shard = &graph->shard;
+    int64_t width = out.columns, count = 0;
+    int32_t *rows = NEW_ARRAY(int32_t, PIECE_ROWS);
+    float *values = NEW_ARRAY(float, PIECE_ROWS *width);
+    for (int32_t node = 0; node < shard->nodes; node++) {
+        bool is_member = type == ALL_TYPES || shard->node_types[node] == type;
+        if (is_member && places[node] >= 0 && places[node] < out.rows) {
+            memcpy(values + count * width, graph->added.rows + node * width,
+                   (size_t)width * sizeof *values);
+            rows[count++] = places[node];
+        }
+        if (count == PIECE_ROWS || node == shard->nodes - 1) {
+            device_upload_rows(device, out, rows, count, values);
+            count = 0;
+        }
+    }
+    free(values);
+    free(rows);
+}
+
 static void note_sizes(const Loader *loader) {
     int64_t columns = loader->out.columns;
     double *sizes = loader->scaling->sizes + loader->group.first_column;
@@ -75,16 +107,17 @@ Status features_load(const Device *device, Tensor out, const RankGraph *graph, F
         counter_hold_briefly(device->counter, PLACE_HOST, BUFFER_BYTES + nodes * (INDEX_BYTES + 1));
         return STATUS_OK;
     }
-    const Schema *data = &graph->set.schema;
-    Loader loader = {
-        .device = device, .out = out, .places = places, .scaling = scaling, .group = group};
-    loader.sizes = scaling->sizes != NULL ? NEW_ZEROED(double, out.columns + 1) : NULL;
-    Status status = STATUS_OK;
-    if (group.type != ALL_TYPES || data->features > 0)
-        status = load_type(&loader, graph, group.type);
-    else
-        for (int32_t type = 0; type < data->node_types && status == STATUS_OK; type++)
-            status = load_type(&loader, graph, type);
+    RankGraph stored = features_stored(graph);
+    Loader loader = {.device = device,
+                     .out = tensor_columns(out, 0, out.columns - graph->added.width),
+                     .places = places,
+                     .scaling = scaling,
+                     .group = group};
+    loader.sizes = scaling->sizes != NULL ? NEW_ZEROED(double, loader.out.columns + 1) : NULL;
+    Status status = tensor_present(loader.out) ? load_stored(&loader, &stored) : STATUS_OK;
+    if (graph->added.width > 0)
+        load_added(device, tensor_columns(out, loader.out.columns, graph->added.width), graph,
+                   group.type, places);
     if (loader.sizes != NULL)
         note_sizes(&loader);
     free(loader.sizes);

@@ -43,7 +43,7 @@ static Status load_features(Inputs *inputs, int table, const Engine *engine, con
                              ? 0
                              : schema_match_type(&graph->set.schema, group.type, request->trained);
     for (int32_t type = 0; type < model_type; type++)
-        group.first_column += request->trained->type_features[type];
+        group.first_column += request->trained->type_features[type] - graph->added.width;
     /* The model may use only some of the columns. */
     int64_t width =
         group.type == ALL_TYPES ? inputs->width : request->trained->type_features[model_type];

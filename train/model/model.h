@@ -4,6 +4,7 @@
 
 #include "data/schema.h"
 #include "train/graph/rank_graph.h"
+#include "train/input/structure.h"
 #include "train/model/layers/layer_type.h"
 
 typedef enum { NORM_NONE, NORM_LAYER, NORM_BATCH } NormKind;
@@ -25,6 +26,7 @@ typedef struct {
     bool pre_linear; /* a first layer with neither norm nor activation */
     bool self_loops;
     double label_input; /* the share of the train labels that a step shows, or 0 */
+    StructureSpec structure;
 } ModelSpec;
 
 /* The place of the first graph layer among all layers. */
@@ -47,7 +49,8 @@ static inline const LayerType *model_type(const ModelSpec *spec) {
 }
 
 static inline bool model_uses_graph(const ModelSpec *spec) {
-    return model_type(spec)->aggregation.uses_edges || spec->label_input > 0;
+    return model_type(spec)->aggregation.uses_edges || spec->structure.kind != STRUCTURE_NONE ||
+           spec->label_input > 0;
 }
 
 typedef struct {

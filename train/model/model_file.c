@@ -43,6 +43,8 @@ static const struct {
     {"out_heads", offsetof(ModelSpec, out_heads), 1, MAX_HEADS, false},
     {"bases", offsetof(ModelSpec, bases), 0, MAX_TYPES, true},
     {"embedding_dim", offsetof(ModelSpec, embedding_dim), 0, MAX_WIDTH, true},
+    {"structure_dim", offsetof(ModelSpec, structure.dim), LEAST_STRUCTURE_DIM, MAX_STRUCTURE_DIM,
+     true},
 };
 
 static Status write_scaling(H5File *file, int64_t features, const Scaling *scaling) {
@@ -67,6 +69,7 @@ static Status write_card(H5File *file, const ModelCard *card) {
     TRY(h5_set_integer(file, "pre_linear", spec->pre_linear));
     TRY(h5_set_integer(file, "self_loops", spec->self_loops));
     TRY(h5_set_number(file, "label_input", spec->label_input));
+    TRY(h5_set_text(file, "structure", STRUCTURE_NAMES[spec->structure.kind]));
     TRY(schema_write(file, &card->schema));
     TRY(h5_set_integer(file, "weighted", card->weighted));
     if (card->classified_types != NULL)
@@ -237,6 +240,8 @@ static Status read_card(H5File *file, ModelCard *card) {
     TRY(read_optional_flag(file, "pre_linear", &spec->pre_linear));
     TRY(read_optional_flag(file, "self_loops", &spec->self_loops));
     TRY(read_label_input(file, &spec->label_input));
+    if (h5_has_attribute(file, "structure"))
+        TRY(read_choice(file, "structure", STRUCTURE_NAMES, &spec->structure.kind));
     TRY(schema_read(file, &card->schema));
     if (card->schema.classes == 0)
         return FAIL_INPUT("%s: a model of 0 classes cannot be; train it again", h5_path(file));

@@ -11,7 +11,7 @@ static Status read_given_values(Trainer *trainer) {
     const Device *device = &trainer->engine->device;
     const char *path = trainer->options->init_model;
     ModelCard now = {.spec = trainer->model.spec,
-                     .schema = trainer->graph.set.schema,
+                     .schema = trainer->data->graph.set.schema,
                      .scaling.kind = trainer->options->scaling};
     TRY(comm_agree(model_file_check_fit(path, &trainer->model, &now, device)));
     TRY(model_file_load(path, &trainer->model, device));
@@ -67,6 +67,9 @@ Status trainer_new(Engine *engine, const TrainOptions *options, TrainingData *da
                          .targets = data->targets};
     RankGraph *graph = &trainer->graph;
     TRY(settings_check(options, &graph->set.schema, &trainer->targets, data->name));
+    if (options->model.structure.kind != STRUCTURE_NONE)
+        TRY(kept_structure_find(&data->structures, engine, graph, options, &trainer->structure));
+    features_widen(graph, structure_width(options->model.structure));
     model_notice_unused_weights(graph, &options->model);
     model_merge_relations(graph, &options->model);
     TRY(comm_agree(
@@ -78,7 +81,7 @@ Status trainer_new(Engine *engine, const TrainOptions *options, TrainingData *da
         log_info("%s nodes have no features, and get embeddings of width %lld",
                  text_count(trainer->inputs.embeddings.total).text,
                  (long long)trainer->inputs.width);
-    scaling_notice_large(&trainer->scaling, &graph->set.schema);
+    scaling_notice_large(&trainer->scaling, &data->graph.set.schema);
     trainer->ranks = NEW_ARRAY(RankEpoch, comm_size());
     trainer->pace = (Pace){.time_limit = options->time_limit_seconds,
                            .checkpoint_every = options->checkpoint_every,
@@ -102,10 +105,12 @@ void trainer_free(Trainer *trainer) {
     plan_free(&trainer->training, device);
     inputs_free(&trainer->inputs, device);
     label_table_free(&trainer->label_table, device);
+    inputs_free(&trainer->whole_inputs, device);
     free(trainer->given_path);
     model_free(&trainer->model, device);
     scaling_free(&trainer->scaling);
     rank_graph_free_edges(&trainer->graph);
+    features_narrow(&trainer->graph);
     free(trainer->given_values);
     free(trainer->best_values);
     free(trainer->ranks);

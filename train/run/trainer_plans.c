@@ -12,15 +12,32 @@ enum { LEAST_CHUNK_EDGES = 256, MOST_WHOLE_LAYER_VALUES = 1 << 20 };
 
 static Status find_scaling(Trainer *trainer) {
     const TrainOptions *options = trainer->options;
-    const Schema *schema = &trainer->graph.set.schema;
+    RankGraph stored = features_stored(&trainer->graph);
+    const Schema *schema = &stored.set.schema;
     if (rank_graph_is_counted(&trainer->graph))
         return STATUS_OK;
     if (options->scaling != SCALING_AUTO || options->init == NULL)
-        return scaling_fit(&trainer->scaling, options->scaling, &trainer->graph);
+        return scaling_fit(&trainer->scaling, options->scaling, &stored);
     return comm_agree(
         options->scaling_file != NULL
             ? scaling_file_read(options->scaling_file, schema, &trainer->scaling)
             : model_file_read_scaling(options->init_model, schema, &trainer->scaling));
+}
+
+/* Whether steps and evaluation have other features. */
+static bool has_two_inputs(const Trainer *trainer) {
+    return trainer->options->inductive && trainer->graph.added.width > 0;
+}
+
+/* For the features that are loaded next. */
+static void choose_structure(Trainer *trainer, bool for_steps) {
+    const KeptStructure *kept = trainer->structure;
+    if (kept != NULL)
+        trainer->graph.added.rows = for_steps && kept->inductive ? kept->step_rows : kept->rows;
+}
+
+static Inputs *evaluation_inputs(Trainer *trainer) {
+    return has_two_inputs(trainer) ? &trainer->whole_inputs : &trainer->inputs;
 }
 
 static Status open_inputs(Trainer *trainer) {
@@ -33,8 +50,14 @@ static Status open_inputs(Trainer *trainer) {
                             .on_host = options->features_on == FEATURES_ON_HOST,
                             .cache_share = can_cache ? options->feature_cache : 0,
                             .trained = &trainer->graph.set.schema};
-    return inputs_open(&trainer->inputs, trainer->engine, &trainer->model.stack, &trainer->graph,
-                       &trainer->scaling, &request);
+    choose_structure(trainer, true);
+    TRY(inputs_open(&trainer->inputs, trainer->engine, &trainer->model.stack, &trainer->graph,
+                    &trainer->scaling, &request));
+    if (!has_two_inputs(trainer))
+        return STATUS_OK;
+    choose_structure(trainer, false);
+    return inputs_open(&trainer->whole_inputs, trainer->engine, &trainer->model.stack,
+                       &trainer->graph, &trainer->scaling, &request);
 }
 
 /* NULL where the model takes no labels. */
@@ -54,18 +77,20 @@ static Status make_full_plans(Trainer *trainer, const PlanRequest *training,
                    training, NULL));
     inductive_graph_free(&trainer->inductive);
     TRY(plan_build(&trainer->evaluation, engine, &trainer->model.stack, graph, evaluation,
-                   &trainer->training));
+                   has_two_inputs(trainer) ? NULL : &trainer->training));
     trainer->training.label_table = label_table(trainer);
     plan_take_labels(&trainer->evaluation, &engine->device, label_table(trainer));
     rank_graph_free_edges(graph);
     TRY(find_scaling(trainer));
     if (trainer->model.has_plain_input) {
+        choose_structure(trainer, true);
         TRY(plan_load_features(&trainer->training, engine, graph, &trainer->scaling));
+        choose_structure(trainer, false);
         return plan_load_features(&trainer->evaluation, engine, graph, &trainer->scaling);
     }
     TRY(open_inputs(trainer));
     plan_take_inputs(&trainer->training, &engine->device, &trainer->inputs);
-    plan_take_inputs(&trainer->evaluation, &engine->device, &trainer->inputs);
+    plan_take_inputs(&trainer->evaluation, &engine->device, evaluation_inputs(trainer));
     return STATUS_OK;
 }
 
@@ -110,12 +135,13 @@ static Status make_sampled_plans(Trainer *trainer, const PlanRequest *evaluation
     if (!evaluates_in_chunks(trainer)) {
         TRY(plan_build(&trainer->evaluation, trainer->engine, &model->stack, graph, evaluation,
                        NULL));
-        plan_take_inputs(&trainer->evaluation, &trainer->engine->device, &trainer->inputs);
+        plan_take_inputs(&trainer->evaluation, &trainer->engine->device,
+                         evaluation_inputs(trainer));
         plan_take_labels(&trainer->evaluation, &trainer->engine->device, label_table(trainer));
         return STATUS_OK;
     }
     plan_choose_rows(&trainer->evaluation, &model->stack, graph, evaluation);
-    trainer->chunks = batch_source_make(&model->stack, graph, &trainer->inputs.stored,
+    trainer->chunks = batch_source_make(&model->stack, graph, &evaluation_inputs(trainer)->stored,
                                         trainer->eval_fanouts, false);
     trainer->chunks.labels = label_table(trainer);
     if (options->features_on == FEATURES_ON_HOST)

@@ -20,14 +20,16 @@ typedef struct {
 struct Trainer {
     Engine *engine;
     const TrainOptions *options;
-    const TrainingData *data; /* NULL in a dry run */
-    RankGraph graph;          /* a view of the data's */
-    Targets targets;          /* borrowed likewise */
+    const TrainingData *data;       /* NULL in a dry run */
+    RankGraph graph;                /* a view of the data's */
+    Targets targets;                /* borrowed likewise */
+    const KeptStructure *structure; /* the data's; NULL without one, and in a dry run */
     Scaling scaling;
     Model model;
     Plan training, evaluation;
     Inputs inputs;          /* unless the plans hold the features */
     LabelTable label_table; /* with --label-input */
+    Inputs whole_inputs; /* for evaluation, where the steps' structure is that of another graph */
     /* With --fanouts. */
     InductiveGraph inductive;
     int32_t *fanouts, *eval_fanouts;

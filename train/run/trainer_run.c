@@ -59,7 +59,7 @@ static Status write_model(const Trainer *trainer, const RunFolder *folder) {
     for (const ScoreFile *file = files; file->name != NULL; file++)
         TRY(run_folder_claim(folder, file->name));
     ModelCard card = {.spec = trainer->model.spec,
-                      .schema = trainer->graph.set.schema,
+                      .schema = trainer->data->graph.set.schema,
                       .scaling = trainer->scaling,
                       .thresholds = trainer->latest->thresholds,
                       .classified_types = rank_graph_classified_types(&trainer->graph),

@@ -22,6 +22,7 @@ static void record_trained_nodes(TrainingData *data, const TrainOptions *options
 
 static void free_targets(TrainingData *data) {
     targets_free(&data->targets);
+    kept_structures_free(&data->structures, true);
     node_record_free(&data->init_nodes);
     node_record_free(&data->trained_nodes);
 }
@@ -49,5 +50,6 @@ Status training_data_find_targets(TrainingData *data, const TrainOptions *option
 
 void training_data_free(TrainingData *data) {
     free_targets(data);
+    kept_structures_free(&data->structures, false);
     rank_graph_free(&data->graph);
 }

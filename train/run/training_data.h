@@ -5,6 +5,7 @@
 
 #include "train/graph/targets.h"
 #include "train/model/node_record.h"
+#include "train/run/kept_structure.h"
 #include "train/step/settings.h"
 
 typedef struct {
@@ -12,6 +13,7 @@ typedef struct {
     RankGraph graph;
     Targets targets;
     NodeRecord init_nodes, trained_nodes; /* on rank 0: those of --init, and with this run's */
+    KeptStructure *structures;
 } TrainingData;
 
 /* Reads this rank's parts. Free the data whatever the result. */
