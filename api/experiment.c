@@ -12,6 +12,7 @@
 #include "train/input/feature_groups.h"
 #include "train/run/folder/run_files.h"
 #include "train/run/series.h"
+#include "train/run/verdict.h"
 
 static const SearchOptions *search_options(const Experiment *experiment) {
     return experiment->sets[SET_SEARCH].values;
@@ -198,8 +199,17 @@ static Status train_split(Experiment *experiment, RunFolder *folder, bool is_las
     return STATUS_OK;
 }
 
+static Status print_verdict(const RunFolder *folder) {
+    JsonValue summary = NULL;
+    TRY(run_folder_read_summary(folder->path, &summary));
+    verdict_print(summary);
+    tree_free(summary);
+    return STATUS_OK;
+}
+
 Status experiment_train(Experiment *experiment, RunFolder *folder) {
-    return train_split(experiment, folder, true);
+    TRY(train_split(experiment, folder, true));
+    return comm_agree(comm_rank() == 0 ? print_verdict(folder) : STATUS_OK);
 }
 
 void experiment_free(Experiment *experiment) {

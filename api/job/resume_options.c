@@ -31,8 +31,18 @@ static char *describe(const Option *option, JsonValue value) {
     return phrase;
 }
 
-static Status compare(const Option *option, JsonValue earlier, JsonValue now, const char *run) {
-    char *before = describe(option, earlier), *after = describe(option, now);
+/* For a run from before the option existed, the value that does as it did; or NULL. */
+static const char *implied_value(const OptionValues *set, const Option *option, JsonValue earlier) {
+    return set->group == &TRAIN_OPTIONS && earlier == NULL
+               ? run_options_former_default(option->name)
+               : NULL;
+}
+
+static Status compare(const Option *option, const char *implied, JsonValue earlier, JsonValue now,
+                      const char *run) {
+    char *before =
+        implied != NULL ? text_format("--%s %s", option->name, implied) : describe(option, earlier);
+    char *after = describe(option, now);
     Status status = STATUS_OK;
     if (strcmp(before, after) != 0)
         status =
@@ -94,6 +104,13 @@ static void keep_set(const ResumeOptions *now, Check check, JsonValue earlier, b
         const Option *option = &set->group->options[i];
         const char *key = tree_key(record, i);
         JsonValue value = tree_member(earlier, key);
+        const char *implied = implied_value(set, option, value);
+        if (implied != NULL) {
+            if (!set->typed[i] && (!set->given[i] || same_recipe) &&
+                options_replace(set, option->name, implied) != STATUS_OK)
+                log_detail("%s", error_message());
+            continue;
+        }
         bool is_open =
             !set->typed[i] && (set->given[i] ? same_recipe
                                              : applies && value != NULL &&
@@ -136,11 +153,13 @@ static Status check_set(const ResumeOptions *options, const OptionValues *set, C
         const Option *option = &set->group->options[i];
         const char *key = tree_key(now, i);
         JsonValue before = tree_member(earlier, key), after = tree_child(now, (size_t)i);
+        const char *implied = implied_value(set, option, before);
         /* What a record lacks had its default. */
-        if ((before != NULL || set->given[i]) && !may_differ(check, option->name) &&
+        if ((before != NULL || implied != NULL || set->given[i]) &&
+            !may_differ(check, option->name) &&
             (options->searches ||
              !idle_options_include(options->training, options->data, option->name)))
-            status = compare(option, before, after, run);
+            status = compare(option, implied, before, after, run);
     }
     tree_free(now);
     return status;

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "train/run/checkpoint.h"
+#include "train/run/verdict.h"
 
 typedef struct {
     JsonValue marker;
@@ -170,6 +171,7 @@ static void print_run(const RunRecord *run) {
     else
         log_result("unfinished   %s of %s epochs done; it is still running, or was stopped",
                    text_count(run->epochs_done).text, tree_text(tree_member(options, "epochs")));
+    verdict_print(run->summary);
     if (tree_is_true(tree_member(run->summary, "diverged")))
         log_result("diverged     after the selected epoch; a lower --lr may give a better model");
     if (!run->summary && run->checkpoint_epoch >= 0)

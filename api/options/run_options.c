@@ -12,10 +12,8 @@
 
 /* Each change of a default adds a line. */
 static const char *const FORMER_DEFAULTS[][2] = {
-    {"model", "gcn"},
-    {"normalize-features", "none"},
-    {"unknown-nodes", "error"},
-    {"unlisted", "unlabelled"},
+    {"model", "gcn"},           {"normalize-features", "none"}, {"threshold", "0.5"},
+    {"unknown-nodes", "error"}, {"unlisted", "unlabelled"},
 };
 
 const char *run_options_former_default(const char *name) {

@@ -6,6 +6,7 @@
 #include "train/comm/stop.h"
 #include "train/input/scaling.h"
 #include "train/model/fanouts.h"
+#include "train/run/settings_check.h"
 #include "train/step/settings.h"
 #include "train/task/metrics.h"
 
@@ -143,8 +144,13 @@ static const Option TABLE[] = {
     {"patience", OPTION_INTEGER, FIELD(patience), "N",
      .help = "stop once the validation score has not improved for N epochs", .low = 1,
      .high = INT32_MAX},
+    {"threshold", OPTION_TEXT, FIELD(threshold), "tuned|P", "auto",
+     .help = "the probability above which a label, or the second of two classes, is predicted. "
+             "tuned: chosen on the validation nodes at each evaluation. auto: tuned for a label "
+             "matrix, and otherwise 0.5"},
     {"tune-threshold", OPTION_FLAG, FIELD(tune_threshold),
-     .help = "choose each label's threshold on the validation nodes, and store it with the model"},
+     .help = "the same as --threshold tuned; beside --threshold P, select at P and tune only the "
+             "selected model"},
     {"save-gradients", OPTION_FLAG, FIELD(save_gradients),
      .help = "write the first step's gradients to gradients.h5"},
     {"profile", OPTION_FLAG, FIELD(profile),
@@ -208,6 +214,7 @@ Status train_options_check_open(OptionValues *set) {
         return FAIL_INPUT("--init needs the model of that run, and --model auto chooses its own; "
                           "give --config %s in its place",
                           options->init);
+    TRY(settings_check_threshold(options));
     return options->time_limit != NULL
                ? stop_parse_time_limit(options->time_limit, &options->time_limit_seconds)
                : STATUS_OK;

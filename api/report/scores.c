@@ -8,7 +8,7 @@
 enum { MOST_LISTED_SEEDS = 50 };
 
 static double score_in(JsonValue scores, int metric) {
-    return tree_number(tree_member(scores, METRICS[metric].name));
+    return tree_number(scores_member(scores, metric));
 }
 
 static void put_score(Html *page, JsonValue scores, JsonValue deviations, int metric) {
@@ -86,16 +86,8 @@ static void put_selection(const Report *report, const Run *run) {
         html(page, ": the last, since there are no validation nodes to choose by.</p>\n");
 }
 
-/* The score that chose the model, and with thresholds the one that its predictions reach. */
-static Metric headline_metric(const Run *run) {
-    Metric chosen = run_select(run), tuned = METRICS[chosen].tuned;
-    return tuned != 0 && tree_member(run_scores(run, SPLIT_TRAIN), METRICS[tuned].name) != NULL
-               ? tuned
-               : chosen;
-}
-
 static void put_cards(Html *page, const Run *run) {
-    Metric metric = headline_metric(run);
+    Metric metric = run_select(run);
     html(page, "<div class=\"cards\">");
     for (Split split = SPLIT_TEST; split >= SPLIT_TRAIN; split--) {
         if (!tree_is_object(run_scores(run, split)))
@@ -172,8 +164,4 @@ void report_scores(const Report *report) {
         if (is_new)
             html(report->page, "<p class=\"note\">%s</p>", task->scores_note);
     }
-    if (metrics & TUNED_METRICS)
-        html(report->page, "<p class=\"note\">Tuned scores use a threshold for each label instead, "
-                           "as predictions do. The thresholds were fitted to the "
-                           "validation nodes, which flatters the scores there.</p>");
 }

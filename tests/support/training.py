@@ -54,6 +54,12 @@ def write_tensors(run, tensors):
             model[name][...] = tensor
 
 
+def read_thresholds(run):
+    with h5py.File(run / "model.h5") as model:
+        zeros = np.zeros(model.attrs["classes"], np.float32)
+        return model["thresholds"][()] if "thresholds" in model else zeros
+
+
 def read_metrics(run):
     return [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
 

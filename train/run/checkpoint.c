@@ -48,9 +48,9 @@ static void move_flat(Archive *archive, const char *name, Tensor flat) {
 }
 
 static void move_scores(Archive *archive, const char *name, Scores scores[SPLIT_COUNT]) {
-    enum { NODES, REPORTED, VALUES, COLUMNS = VALUES + METRIC_COUNT };
-    _Static_assert(METRIC_COUNT == 9, "released checkpoints have 9 metrics, and must still open");
-    double table[SPLIT_COUNT][COLUMNS];
+    enum { NODES, REPORTED, VALUES, PLACES = 9, COLUMNS = VALUES + PLACES };
+    _Static_assert((int)METRIC_COUNT <= PLACES, "released checkpoints have room for 9 metrics");
+    double table[SPLIT_COUNT][COLUMNS] = {0};
     for (Split split = SPLIT_NONE; split < SPLIT_COUNT; split++) {
         table[split][NODES] = (double)scores[split].nodes;
         table[split][REPORTED] = scores[split].reported;

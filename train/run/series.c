@@ -18,6 +18,7 @@ enum { SCORE_COUNT = SPLIT_COUNT + COUNT_OF(RIVALS) };
 /* What a member's folder holds. */
 typedef struct {
     bool begun, done, diverged;
+    Metric select;
     Scores scores[SCORE_COUNT]; /* by split, and then the rivals' */
 } Member;
 
@@ -30,6 +31,7 @@ static Status examine(const char *path, const Series *series, const Targets *tar
     Status status = run_folder_read_summary(path, &summary);
     member->done = summary_spans(summary, series->epochs);
     member->diverged = tree_is_true(tree_member(summary, "diverged"));
+    member->select = summary_select(summary);
     JsonValue mean = tree_member(summary, "mean");
     scores_from_json(mean != NULL ? mean : summary, targets->nodes, member->scores);
     for (int i = 0; i < COUNT_OF(RIVALS); i++)
@@ -97,6 +99,7 @@ static Status write_spread(const Series *series, const Member *members, const Tr
     }
     json_end_array(json);
     json_bool(json, "diverged", diverged);
+    json_string(json, "select", METRIC_NAMES[members[0].select]);
     json_begin_object(json, "mean");
     scores_to_json(mean, json);
     json_end_object(json);

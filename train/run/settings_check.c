@@ -1,6 +1,9 @@
 #include "train/run/settings_check.h"
 
+#include <math.h>
+#include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 const char *settings_loss_weights(const TrainOptions *options, const LossWeighting *weighting) {
     if (weighting->option == NULL)
@@ -21,6 +24,41 @@ static Status check_weights(const TrainOptions *options, const Task *task) {
     return STATUS_OK;
 }
 
+static bool threshold_is(const TrainOptions *options, const char *word) {
+    return strcasecmp(options->threshold, word) == 0;
+}
+
+/* NaN unless --threshold is a probability. */
+static double threshold_logit(const TrainOptions *options) {
+    char *end = NULL;
+    double chance = strtod(options->threshold, &end);
+    return *end == '\0' && chance > 0 && chance < 1 ? log(chance / (1 - chance)) : NAN;
+}
+
+Status settings_check_threshold(const TrainOptions *options) {
+    if (threshold_is(options, "auto") || threshold_is(options, "tuned") ||
+        !isnan(threshold_logit(options)))
+        return STATUS_OK;
+    return FAIL_INPUT(
+        "--threshold must be auto, tuned or a probability above 0 and below 1, not '%s'",
+        options->threshold);
+}
+
+ScoreRequest settings_score_request(const TrainOptions *options, const Schema *schema) {
+    const Task *task = task_of(schema);
+    ScoreRequest request = {.metrics =
+                                task->metrics | options->metrics | METRIC_BIT(options->select),
+                            .select = (Metric)options->select};
+    if (!isnan(threshold_logit(options))) {
+        request.threshold = (float)threshold_logit(options);
+        request.tuning = options->tune_threshold ? TUNE_SELECTED : TUNE_NEVER;
+    } else if (threshold_is(options, "tuned") || options->tune_threshold ||
+               task->tunes_by_default) {
+        request.tuning = TUNE_ALWAYS;
+    }
+    return request;
+}
+
 static Status check_validation(const TrainOptions *options, const Schema *schema,
                                const Targets *targets, const char *data_name) {
     bool validates = targets->nodes[SPLIT_VAL] > 0;
@@ -38,9 +76,16 @@ static Status check_validation(const TrainOptions *options, const Schema *schema
 Status settings_check_schema(const TrainOptions *options, const Schema *schema,
                              const char *data_name) {
     const Task *task = task_of(schema);
-    if (options->tune_threshold && task != NULL && !task->has_thresholds)
-        return FAIL_INPUT("--tune-threshold is for a label matrix, and %s has %s; leave it out",
-                          data_name, task->data_phrase);
+    TRY(settings_check_threshold(options));
+    if (task == NULL || task->has_thresholds(schema->classes))
+        return STATUS_OK;
+    /* 0.5 stands for the plain decision, which any task has. */
+    ScoreRequest request = settings_score_request(options, schema);
+    if (request.tuning != TUNE_NEVER || request.threshold != 0)
+        return FAIL_INPUT(
+            "--%s is for a label matrix or two classes, and %s has %s, of %d; leave it out",
+            options->tune_threshold ? "tune-threshold" : "threshold", data_name, task->data_phrase,
+            schema->classes);
     return STATUS_OK;
 }
 

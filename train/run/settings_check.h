@@ -15,4 +15,9 @@ MUST_CHECK Status settings_check_schema(const TrainOptions *options, const Schem
 /* The value of a task's option for weights, or NULL. */
 const char *settings_loss_weights(const TrainOptions *options, const LossWeighting *weighting);
 
+/* Whether --threshold can be read, whatever the data. */
+MUST_CHECK Status settings_check_threshold(const TrainOptions *options);
+/* For options that have passed the checks. */
+ScoreRequest settings_score_request(const TrainOptions *options, const Schema *schema);
+
 #endif

@@ -1,6 +1,7 @@
 #include "train/run/summary.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/log.h"
 #include "base/memory.h"
@@ -160,7 +161,9 @@ Status summary_write(const Summary *summary, const RunFolder *folder) {
     Json *json = json_new(true);
     json_begin_object(json, NULL);
     json_integer(json, "best_epoch", summary->best_epoch);
+    json_string(json, "select", METRIC_NAMES[summary->select]);
     scores_to_json(summary->best, json);
+    split_scores_to_json(&summary->baseline, "baseline", json);
     if (folder->without_graph != NULL)
         split_scores_to_json(folder->without_graph, "without_graph", json);
     json_integer(json, "epochs", summary->epochs);
@@ -195,6 +198,17 @@ Status summary_write(const Summary *summary, const RunFolder *folder) {
 bool summary_spans(JsonValue written, int64_t epochs) {
     JsonValue asked = tree_member(run_folder_requested_options(written), "epochs");
     return tree_is_integer(asked) && tree_integer(asked) == epochs;
+}
+
+Metric summary_select(JsonValue written) {
+    const char *name = tree_string(tree_member(written, "select"));
+    /* Version 0.1.0 has it only there. */
+    if (name == NULL)
+        name = tree_text(tree_member(tree_member(written, "options"), "select"));
+    for (Metric metric = METRIC_LOSS; metric < METRIC_COUNT; metric++)
+        if (strcmp(METRICS[metric].name, name) == 0)
+            return metric;
+    return METRIC_MICRO_F1;
 }
 
 void summary_print_scores(const Summary *summary, int64_t seed) {

@@ -18,6 +18,7 @@ typedef struct {
     Metric select;
     int64_t best_epoch;
     Scores best[SPLIT_COUNT];
+    Scores baseline; /* the test scores of the best constant answer */
     double preparation_seconds;
     const PartSet *data;
     double last_loss; /* of the last step, or of the train nodes after it if that is higher */
@@ -57,6 +58,8 @@ void summary_add_steps(Summary *summary, const Step *step);
 MUST_CHECK Status summary_write(const Summary *summary, const RunFolder *folder);
 /* Whether a summary.json, which may be NULL, is that of a run with these --epochs. */
 bool summary_spans(JsonValue written, int64_t epochs);
+/* The metric that selected the model, or models, of a summary.json. */
+Metric summary_select(JsonValue written);
 /* `seed` is named unless it is negative. */
 void summary_print_scores(const Summary *summary, int64_t seed);
 void summary_print_costs(const Summary *summary);

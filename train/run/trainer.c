@@ -31,10 +31,8 @@ Status trainer_set_up(Trainer *trainer, const LossWeights *weights) {
     TRY(step_init(&trainer->step, engine, options, &trainer->training,
                   trainer->fanouts != NULL ? &trainer->batches : NULL, trainer_embeddings(trainer),
                   graph, &trainer->targets, weights));
-    unsigned metrics = task_of(&graph->set.schema)->metrics | options->metrics |
-                       METRIC_BIT(options->select) | (options->tune_threshold ? TUNED_METRICS : 0);
     TRY(evaluator_new(engine, &trainer->evaluation, trainer->layerwise, graph, &trainer->targets,
-                      metrics, &trainer->evaluator));
+                      settings_score_request(options, &graph->set.schema), &trainer->evaluator));
     Tensor values = trainer->model.values;
     counter_hold(engine->device.counter, PLACE_HOST, tensor_bytes(values));
     if (engine->device.counter == NULL)

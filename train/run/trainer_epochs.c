@@ -52,7 +52,8 @@ static void note_longest(double *longest, double start) {
 static Status evaluate(Trainer *trainer, EpochRecord *record) {
     double start = timer_now();
     bool first = trainer->latest_epoch < 0;
-    TRY(evaluator_run(trainer->evaluator, trainer->options->seed, &trainer->latest));
+    TRY((trainer_scores_as_selected(trainer) ? evaluator_run_selected : evaluator_run)(
+        trainer->evaluator, trainer->options->seed, &trainer->latest));
     trainer->latest_epoch = record->epoch;
     note_longest(&trainer->pace.longest_evaluation, start);
     record->evaluated = true;

@@ -53,6 +53,12 @@ static inline const Embeddings *trainer_embeddings(const Trainer *trainer) {
     return embeddings_exist(&trainer->inputs.embeddings) ? &trainer->inputs.embeddings : NULL;
 }
 
+/* Whether an evaluation now is the last, and so is made as for the selected model, which it may be.
+ * Not with --tune-threshold, whose scores may not take part in the selection. */
+static inline bool trainer_scores_as_selected(const Trainer *trainer) {
+    return trainer->record.epoch == trainer->options->epochs && !trainer->options->tune_threshold;
+}
+
 /* Makes the plans, the step and the evaluator, and takes their memory, once the graph, the targets
  * and the model are there. A dry run calls it too, with a counted graph. Collective. */
 MUST_CHECK Status trainer_set_up(Trainer *trainer, const LossWeights *weights);

@@ -39,17 +39,17 @@ static Status check_divergence(const Trainer *trainer, Summary *summary) {
 
 /* Leaves the evaluator with the selected model's result. */
 static Status score_best(Trainer *trainer, Summary *summary) {
-    if (summary->best_epoch != trainer->latest_epoch) {
+    if (summary->best_epoch != trainer->latest_epoch || !trainer_scores_as_selected(trainer)) {
         device_upload(&trainer->engine->device, trainer->model.values, trainer->best_values);
         const Embeddings *embeddings = trainer_embeddings(trainer);
         if (embeddings != NULL)
             ops_map(&trainer->engine->device, embeddings->values, embeddings->best, NULL);
-        TRY(evaluator_run(trainer->evaluator, trainer->options->seed, &trainer->latest));
+        TRY(evaluator_run_selected(trainer->evaluator, trainer->options->seed, &trainer->latest));
     }
-    if (trainer->options->tune_threshold)
-        evaluator_tune(trainer->evaluator, summary->select);
     memcpy(summary->best, trainer->latest->scores, sizeof summary->best);
-    trainer->evaluator->task->scoring->advise(trainer->evaluator->scorer);
+    const Scoring *scoring = trainer->evaluator->task->scoring;
+    summary->baseline = scoring->baseline(trainer->evaluator->scorer);
+    scoring->advise(trainer->evaluator->scorer);
     return STATUS_OK;
 }
 

@@ -16,14 +16,14 @@ static void evaluation_pass(void *context) {
     evaluator->task->loss(
         &engine->device,
         &(Loss){.logits = logits, .labels = evaluator->labels, .scale = 1, .losses = losses});
-    evaluator->task->scoring->take(evaluator->scorer, logits);
+    evaluator->task->scoring->take(evaluator->scorer, logits, evaluator->is_selected);
     device_download(&engine->device, evaluator->losses, losses);
     engine_give(engine, losses);
     engine_give(engine, logits);
 }
 
 Status evaluator_new(Engine *engine, Plan *plan, Layerwise *layerwise, const RankGraph *graph,
-                     const Targets *targets, unsigned metrics, Evaluator **made) {
+                     const Targets *targets, ScoreRequest request, Evaluator **made) {
     int32_t rows = plan_outputs(plan);
     Evaluator *evaluator = *made = NEW_ARRAY(Evaluator, 1);
     *evaluator = (Evaluator){
@@ -36,16 +36,11 @@ Status evaluator_new(Engine *engine, Plan *plan, Layerwise *layerwise, const Ran
         .losses = device_host_array(&engine->device, rows, sizeof(float)),
     };
     evaluator->scorer = evaluator->task->scoring->open(
-        &(ScoredRows){engine, graph, targets, &plan->order, rows, metrics, &evaluator->result});
+        &(ScoredRows){engine, graph, targets, &plan->order, rows, request, &evaluator->result});
     TRY(comm_agree(
         plan_labels(plan, &engine->device, graph, targets->evaluated, &evaluator->labels)));
     engine_trace(engine, &evaluator->memory_plan, evaluation_pass, evaluator);
     return STATUS_OK;
-}
-
-static void run_pass(Evaluator *evaluator) {
-    engine_run(evaluator->engine, &evaluator->memory_plan, evaluation_pass, evaluator);
-    evaluator->task->scoring->score(evaluator->scorer);
 }
 
 Status evaluator_run(Evaluator *evaluator, int64_t seed, const Evaluation **result) {
@@ -53,7 +48,8 @@ Status evaluator_run(Evaluator *evaluator, int64_t seed, const Evaluation **resu
     engine_enter(evaluator->engine, PHASE_EVALUATION);
     if (evaluator->layerwise != NULL)
         TRY(layerwise_run(evaluator->layerwise, stream_key(seed, STREAM_EVALUATION)));
-    run_pass(evaluator);
+    engine_run(evaluator->engine, &evaluator->memory_plan, evaluation_pass, evaluator);
+    evaluator->task->scoring->score(evaluator->scorer);
 
     double losses[SPLIT_COUNT] = {0};
     for (int32_t row = 0; row < plan_outputs(plan); row++)
@@ -67,9 +63,11 @@ Status evaluator_run(Evaluator *evaluator, int64_t seed, const Evaluation **resu
     return STATUS_OK;
 }
 
-void evaluator_tune(Evaluator *evaluator, Metric select) {
-    evaluator->task->scoring->tune(evaluator->scorer, select);
-    run_pass(evaluator);
+Status evaluator_run_selected(Evaluator *evaluator, int64_t seed, const Evaluation **result) {
+    evaluator->is_selected = true;
+    Status status = evaluator_run(evaluator, seed, result);
+    evaluator->is_selected = false;
+    return status;
 }
 
 void evaluator_free(Evaluator *evaluator) {

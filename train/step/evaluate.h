@@ -16,21 +16,24 @@ typedef struct {
     const Targets *targets;
     MemoryPlan memory_plan;
     Tensor labels;
-    float *losses; /* [plan_outputs], on the host */
+    float *losses;    /* [plan_outputs], on the host */
+    bool is_selected; /* the model of the pass at hand */
     Evaluation result;
 } Evaluator;
 
 /* `plan` wants targets->evaluated and has its input, or gives its rows to `layerwise`, which may be
- * NULL. `metrics` has a bit for each Metric to report, tuned ones too. All arguments outlive the
+ * NULL. All arguments outlive the
  * evaluator. Free it whatever the result. */
 MUST_CHECK Status evaluator_new(Engine *engine, Plan *plan, Layerwise *layerwise,
-                                const RankGraph *graph, const Targets *targets, unsigned metrics,
-                                Evaluator **made);
-/* The result is the evaluator's, and lasts until its next run. It has no tuned scores. A layer-wise
+                                const RankGraph *graph, const Targets *targets,
+                                ScoreRequest request, Evaluator **made);
+/* The result is the evaluator's, and lasts until its next run. A layer-wise
  * inference samples its neighbours by the seed. */
 MUST_CHECK Status evaluator_run(Evaluator *evaluator, int64_t seed, const Evaluation **result);
-/* Adds them to the last run's result, with thresholds that suit the metric. */
-void evaluator_tune(Evaluator *evaluator, Metric select);
+/* The same for a model that is, or may turn out to be, the selected one. It costs a little more,
+ * and leaves the scorer ready to write its files. */
+MUST_CHECK Status evaluator_run_selected(Evaluator *evaluator, int64_t seed,
+                                         const Evaluation **result);
 /* Accepts NULL. */
 void evaluator_free(Evaluator *evaluator);
 

@@ -29,6 +29,7 @@ typedef struct {
     int64_t eval_every, patience; /* a patience of 0 never ends */
     int select;                   /* Metric */
     unsigned metrics;             /* a bit for each Metric that is asked for */
+    const char *threshold;        /* as typed */
     bool tune_threshold, save_gradients;
 
     const char *fanouts, *eval_fanouts; /* as typed, or NULL */

@@ -17,10 +17,16 @@ static void put_number(FILE *csv, double value) {
         (void)fprintf(csv, ",%.9g", value);
 }
 
-static void put_counts(FILE *csv, ClassCounts counts) {
-    put_number(csv, class_precision(counts));
-    put_number(csv, class_recall(counts));
-    put_number(csv, class_f1(counts));
+static bool has_thresholds(const Schema *schema) {
+    return task_of(schema)->has_thresholds(schema->classes);
+}
+
+/* The log-odds above which a class is predicted. */
+static double threshold_of(const Classifier *classifier, int32_t c) {
+    const float *thresholds = classifier->thresholds;
+    if (thresholds == NULL)
+        return 0;
+    return thresholds[c] - (classifier->true_labels.rules->is_exclusive ? thresholds[1 - c] : 0);
 }
 
 static void put_row(FILE *csv, const Classifier *classifier, Split split, int32_t c,
@@ -31,14 +37,16 @@ static void put_row(FILE *csv, const Classifier *classifier, Split split, int32_
     (void)csv_put_text(csv, name);
     int64_t support = counts.true_positives + counts.false_negatives;
     (void)fprintf(csv, ",%lld", (long long)support);
-    put_counts(csv, counts);
+    put_number(csv, class_precision(counts));
+    put_number(csv, class_recall(counts));
+    put_number(csv, class_f1(counts));
     if (reported & METRIC_BIT(METRIC_ROC_AUC))
         put_number(csv, classifier->rankings[split][c].roc_auc);
     if (reported & METRIC_BIT(METRIC_AVERAGE_PRECISION))
         put_number(csv, classifier->rankings[split][c].average_precision);
-    if (reported & TUNED_METRICS) {
-        put_number(csv, classifier->thresholds[c]);
-        put_counts(csv, classifier->tuned[split].counts[c]);
+    if (has_thresholds(classifier->true_labels.schema)) {
+        put_number(csv, threshold_of(classifier, c));
+        put_number(csv, 1 / (1 + exp(-threshold_of(classifier, c))));
     }
     (void)fputc('\n', csv);
 }
@@ -50,8 +58,7 @@ static bool put_table(FILE *csv, const Schema *schema, const Classifier *classif
     (void)fprintf(csv, "split,class,support,precision,recall,f1%s%s%s\n",
                   reported & METRIC_BIT(METRIC_ROC_AUC) ? ",roc_auc" : "",
                   reported & METRIC_BIT(METRIC_AVERAGE_PRECISION) ? ",average_precision" : "",
-                  reported & TUNED_METRICS ? ",threshold,tuned_precision,tuned_recall,tuned_f1"
-                                           : "");
+                  has_thresholds(schema) ? ",threshold,threshold_probability" : "");
     StringList names = schema_class_labels(schema);
     for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
         for (int32_t c = 0; classifier->scores[split].nodes > 0 && c < schema->classes; c++)

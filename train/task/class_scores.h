@@ -1,4 +1,4 @@
-/* What needs the scores themselves, and not just predictions: ranking metrics and thresholds. The
+/* What needs the scores themselves, and not just predictions: ranking metrics. The
  * ranks all-gather a few classes at a time, and each sorts its share of those.
  *
  * `scores` is [rows, classes] on the host, of which true_labels->own_rows count. Unless local,
@@ -8,7 +8,7 @@
 
 #include "train/task/labels.h"
 
-/* Adds what ranking or tuning takes to the counter, which may be NULL. Local. */
+/* Adds what ranking takes to the counter, which may be NULL. Local. */
 void class_scores_count(const EvalLabels *true_labels, MemoryCounter *counter);
 
 /* NaN where it is not defined. */
@@ -23,10 +23,5 @@ void class_scores_rank(const EvalLabels *true_labels, float *scores,
 int32_t class_scores_first(const Schema *schema);
 /* The means over the classes where they are defined. Local. */
 RankingScores class_scores_mean(const Schema *schema, const RankingScores *by_class);
-
-/* Fills thresholds[classes] with those that give the validation nodes the best micro-F1, or the
- * best F1 for each label. */
-void class_scores_tune(const EvalLabels *true_labels, const float *scores, bool each_label,
-                       float *thresholds);
 
 #endif

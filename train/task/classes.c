@@ -22,9 +22,14 @@ static int32_t likeliest(const float *logits, int32_t classes) {
     return best;
 }
 
+static bool has_thresholds(int32_t classes) {
+    return classes == 2;
+}
+
 static void decide(void *row, const float *logits, const float *thresholds, int32_t classes) {
-    (void)thresholds;
-    *(int32_t *)row = likeliest(logits, classes);
+    *(int32_t *)row = thresholds != NULL && has_thresholds(classes)
+                          ? logits[1] - thresholds[1] > logits[0] - thresholds[0]
+                          : likeliest(logits, classes);
 }
 
 static void softmax(double *probabilities, const float *logits, int32_t classes) {
@@ -62,10 +67,11 @@ static int has_class(const EvalLabels *true_labels, int64_t node, int32_t column
     return ((const int32_t *)(const void *)true_labels->right)[node] == column;
 }
 
-static void advise(int64_t predicted, int64_t occurring) {
+static void advise(int64_t predicted, int64_t occurring, bool may_tune) {
     if (predicted == 1 && occurring > 1)
         log_notice("the model predicts one class for every node; train longer, or try "
-                   "--class-weight balanced or --select roc_auc");
+                   "--class-weight balanced%s or --select roc_auc",
+                   may_tune ? ", --threshold tuned with --select macro_f1," : "");
 }
 
 const Task CLASSES_TASK = {
@@ -79,6 +85,7 @@ const Task CLASSES_TASK = {
                   .balanced = balanced_weight,
                   .is_mean = true},
     .decoder = {decide, softmax},
+    .has_thresholds = has_thresholds,
     .metrics = USUAL_METRICS,
     .redundant = METRIC_BIT(METRIC_ACCURACY), /* micro-F1 again */
     .scoring = &CLASS_SCORING,
@@ -86,6 +93,8 @@ const Task CLASSES_TASK = {
                                        .pack = pack_id,
                                        .label = has_class,
                                        .to_scores = log_softmax,
+                                       .tune = thresholds_of_two_classes,
+                                       .is_exclusive = true,
                                        .skips_absent = true,
                                        .has_binary = true,
                                        .has_matrix = true,

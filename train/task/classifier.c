@@ -2,6 +2,8 @@
 
 #include "base/memory.h"
 #include "train/comm/comm.h"
+#include "train/task/baseline.h"
+#include "train/task/curves.h"
 
 /* At most, for the counts and scores of one class in all splits. */
 enum { CLASS_BYTES = 512 };
@@ -27,6 +29,25 @@ static ConfusionCounts upload_labels(const Device *device, const EvalLabels *tru
                                      true_labels->splits)};
 }
 
+static void upload_thresholds(const Classifier *self) {
+    const Device *device = &self->rows.engine->device;
+    if (self->true_labels.rules->is_exclusive)
+        device_upload(device, self->device_thresholds,
+                      (float[]){-self->thresholds[0], -self->thresholds[1]});
+    else
+        device_upload(device, self->device_thresholds, self->thresholds);
+}
+
+static void open_thresholds(Classifier *self) {
+    const Device *device = &self->rows.engine->device;
+    const Schema *schema = self->true_labels.schema;
+    int32_t ranked = schema->classes - class_scores_first(schema);
+    self->rows.result->thresholds = self->thresholds = NEW_ZEROED(float, schema->classes);
+    self->device_thresholds = device_tensor(device, tensor_packed(TYPE_F32, 1, schema->classes));
+    if (self->rows.request.tuning != TUNE_NEVER)
+        self->by_class = histograms_new(device, thresholds_binning(ranked), ranked);
+}
+
 static void *open_classifier(const ScoredRows *rows) {
     const Device *device = &rows->engine->device;
     int32_t classes = rows->graph->set.schema.classes;
@@ -41,38 +62,80 @@ static void *open_classifier(const ScoredRows *rows) {
         .counts = memory_alloc(tensor_bytes(counts_shape(&true_labels)), 1),
         .scores = rows->result->scores,
     };
-    if (rows->metrics & (RANKING_METRICS | TUNED_METRICS)) {
+    self->counter = logit_counter_new(rows->engine, &self->true_labels);
+    if (rows->request.metrics & RANKING_METRICS) {
         self->logits = device_host_array(device, (int64_t)rows->rows * classes, sizeof(float));
         class_scores_count(&true_labels, device->counter);
     }
     counter_hold(device->counter, PLACE_HOST, (int64_t)classes * CLASS_BYTES);
     for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
         self->confusions[split] = confusion_new(classes);
-        self->tuned[split] = confusion_new(classes);
+        if (split != SPLIT_TRAIN)
+            self->curves[split] = histograms_new(device, CURVE_BINNING, 1);
         self->rankings[split] = NEW_ZEROED(RankingScores, classes);
     }
     if (true_labels.rules->has_matrix)
         self->own_predictions = device_host_array(device, true_labels.own_count, sizeof(int32_t));
-    if (rows->metrics & TUNED_METRICS) {
-        rows->result->thresholds = self->thresholds = NEW_ZEROED(float, classes);
-        self->device_thresholds = device_tensor(device, tensor_packed(TYPE_F32, 1, classes));
-    }
+    if (rows->request.tuning != TUNE_NEVER || rows->request.threshold != 0)
+        open_thresholds(self);
     return self;
 }
 
-static void take(void *scorer, Tensor logits) {
+/* Without validation nodes, they are tuned on the train nodes. */
+static void set_thresholds(Classifier *self, Tensor logits, Tensor scratch, bool is_selected) {
+    const EvalLabels *true_labels = &self->true_labels;
+    const ScoreRequest *request = &self->rows.request;
+    if (request->tuning == TUNE_ALWAYS || (request->tuning == TUNE_SELECTED && is_selected)) {
+        Split split = true_labels->targets->nodes[SPLIT_VAL] > 0 ? SPLIT_VAL : SPLIT_TRAIN;
+        logit_counter_fill(&self->counter, logits, scratch, split, &self->by_class);
+        true_labels->rules->tune(&self->by_class, request->select, self->thresholds);
+    } else {
+        const Schema *schema = true_labels->schema;
+        for (int32_t c = class_scores_first(schema); c < schema->classes; c++)
+            self->thresholds[c] = request->threshold;
+    }
+    upload_thresholds(self);
+}
+
+/* A trace has no logits, and only notes the scratch. */
+static void count_logits(Classifier *self, Tensor logits, bool is_selected) {
+    Engine *engine = self->rows.engine;
+    Tensor scratch = engine_take_shape(engine, logit_counter_scratch(&self->counter));
+    if (!engine->device.tracing && self->thresholds != NULL)
+        set_thresholds(self, logits, scratch, is_selected);
+    for (Split split = SPLIT_VAL; is_selected && split < SPLIT_COUNT; split++)
+        logit_counter_fill(&self->counter, logits, scratch, split, &self->curves[split]);
+    engine_give(engine, scratch);
+}
+
+/* Exclusive classes compete with their logits less their thresholds. */
+static void classify(const Classifier *self, Tensor predictions, Tensor logits) {
+    Engine *engine = self->rows.engine;
+    if (self->thresholds == NULL || !self->true_labels.rules->is_exclusive) {
+        ops_classify(&engine->device, predictions, logits, self->picks, self->device_thresholds);
+        return;
+    }
+    Tensor shifted =
+        engine_take_shape(engine, tensor_padded(TYPE_F32, logits.rows, logits.columns));
+    ops_map(&engine->device, shifted, logits,
+            &(Epilogue){.bias = self->device_thresholds, .activation = ACTIVATION_NONE});
+    ops_classify(&engine->device, predictions, shifted, self->picks, NO_TENSOR);
+    engine_give(engine, shifted);
+}
+
+static void take(void *scorer, Tensor logits, bool is_selected) {
     Classifier *self = scorer;
     Engine *engine = self->rows.engine;
     const Device *device = &engine->device;
     const EvalLabels *true_labels = &self->true_labels;
+    count_logits(self, logits, is_selected);
     Tensor all = engine_take_shape(engine, prediction_shape(true_labels, true_labels->count));
     /* A dry run is one process, however many ranks it counts for. */
     bool alone = comm_size() == 1 && true_labels->own_count == true_labels->count;
     Tensor mine =
         alone ? all
               : engine_take_shape(engine, prediction_shape(true_labels, true_labels->own_count));
-    ops_classify(device, mine, logits, self->picks,
-                 self->tuning ? self->device_thresholds : NO_TENSOR);
+    classify(self, mine, logits);
     if (!alone) {
         engine_all_gather(engine, mine, true_labels->starts, all);
         engine_give(engine, mine);
@@ -91,20 +154,17 @@ static void take(void *scorer, Tensor logits) {
     engine_give(engine, all);
 }
 
-static Scores read_counts(const Classifier *self, Confusion confusions[SPLIT_COUNT], Split split) {
-    confusion_set(&confusions[split],
-                  self->counts + split * counts_shape(&self->true_labels).columns);
-    return confusion_scores(&confusions[split], self->true_labels.rules->skips_absent);
-}
-
-static void score_plain(Classifier *self) {
-    bool ranks = self->rows.metrics & RANKING_METRICS;
+static void score(void *scorer) {
+    Classifier *self = scorer;
+    bool ranks = self->rows.request.metrics & RANKING_METRICS;
     if (ranks)
         class_scores_rank(&self->true_labels, self->logits, self->rankings);
     for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
         Scores *scores = &self->scores[split];
-        *scores = read_counts(self, self->confusions, split);
-        scores->reported = self->rows.metrics & ~TUNED_METRICS;
+        confusion_set(&self->confusions[split],
+                      self->counts + split * counts_shape(&self->true_labels).columns);
+        *scores = confusion_scores(&self->confusions[split], self->true_labels.rules->skips_absent);
+        scores->reported = self->rows.request.metrics;
         if (!ranks)
             continue;
         RankingScores mean = class_scores_mean(self->true_labels.schema, self->rankings[split]);
@@ -113,31 +173,10 @@ static void score_plain(Classifier *self) {
     }
 }
 
-static void score_tuned(Classifier *self) {
-    for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
-        Scores tuned = read_counts(self, self->tuned, split), *scores = &self->scores[split];
-        scores->reported |= TUNED_METRICS;
-        for (Metric metric = METRIC_LOSS; metric < METRIC_COUNT; metric++)
-            if (METRICS[metric].tuned != 0)
-                scores->values[METRICS[metric].tuned] = tuned.values[metric];
-    }
-}
-
-static void score(void *scorer) {
-    Classifier *self = scorer;
-    if (self->tuning)
-        score_tuned(self);
-    else
-        score_plain(self);
-    self->tuning = false;
-}
-
-static void tune(void *scorer, Metric select) {
-    Classifier *self = scorer;
-    class_scores_tune(&self->true_labels, self->logits, select == METRIC_MACRO_F1,
-                      self->thresholds);
-    device_upload(&self->rows.engine->device, self->device_thresholds, self->thresholds);
-    self->tuning = true;
+static Scores baseline(const void *scorer) {
+    const Classifier *self = scorer;
+    return baseline_scores(&self->true_labels, self->rows.request.select,
+                           self->rows.request.metrics);
 }
 
 static void advise(const void *scorer) {
@@ -153,7 +192,10 @@ static void advise(const void *scorer) {
         predicted += said > 0;
         occurring += is > 0;
     }
-    self->true_labels.rules->advise(predicted, occurring);
+    const Schema *schema = self->true_labels.schema;
+    bool may_tune =
+        self->rows.request.tuning == TUNE_NEVER && task_of(schema)->has_thresholds(schema->classes);
+    self->true_labels.rules->advise(predicted, occurring, may_tune);
 }
 
 static bool can_select(const Schema *schema, const Targets *targets, Metric metric) {
@@ -170,6 +212,8 @@ static void close_classifier(void *scorer) {
                          &self->confusion.known, &self->confusion.groups};
     for (int i = 0; i < COUNT_OF(tensors); i++)
         device_free(&self->rows.engine->device, tensors[i]);
+    logit_counter_free(&self->counter);
+    histograms_free(&self->by_class);
     eval_labels_free(&self->true_labels);
     free(self->logits);
     free(self->counts);
@@ -177,7 +221,7 @@ static void close_classifier(void *scorer) {
     free(self->own_predictions);
     for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
         confusion_free(&self->confusions[split]);
-        confusion_free(&self->tuned[split]);
+        histograms_free(&self->curves[split]);
         free(self->rankings[split]);
     }
     free(self);
@@ -187,7 +231,7 @@ const Scoring CLASS_SCORING = {
     .open = open_classifier,
     .take = take,
     .score = score,
-    .tune = tune,
+    .baseline = baseline,
     .advise = advise,
     .can_select = can_select,
     .close = close_classifier,

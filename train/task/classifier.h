@@ -4,6 +4,7 @@
 #define TRAIN_TASK_CLASSIFIER_H
 
 #include "train/task/class_scores.h"
+#include "train/task/logit_counts.h"
 
 extern const Scoring CLASS_SCORING;
 
@@ -11,12 +12,12 @@ extern const Scoring CLASS_SCORING;
 typedef struct {
     ScoredRows rows;
     EvalLabels true_labels;
-    bool tuning; /* this pass uses the thresholds */
+    LogitCounter counter;
 
     /* On the device. */
     Tensor picks;              /* the rows of the logits that are evaluated */
     ConfusionCounts confusion; /* without its predictions */
-    Tensor device_thresholds;
+    Tensor device_thresholds;  /* [1, classes]; negated for exclusive classes */
 
     /* From the last pass. */
     float *logits;            /* [rows, classes], where a metric needs them */
@@ -24,9 +25,11 @@ typedef struct {
     int32_t *own_predictions; /* for a confusion matrix: of this rank's evaluated nodes */
 
     Scores *scores; /* the result's */
-    Confusion confusions[SPLIT_COUNT], tuned[SPLIT_COUNT];
+    Confusion confusions[SPLIT_COUNT];
     RankingScores *rankings[SPLIT_COUNT]; /* [classes] each, where a ranking metric is reported */
-    float *thresholds;                    /* [classes] */
+    float *thresholds;                    /* [classes], or NULL for zeros */
+    Histograms by_class;                  /* that they are tuned on */
+    Histograms curves[SPLIT_COUNT];       /* of the selected model's validation and test nodes */
 } Classifier;
 
 /* Its ScoreFiles: the scores for each split and class, and the counts behind them. docs/formats.md

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "train/comm/comm.h"
+#include "train/task/curves.h"
 
 enum { MOST_MATRIX_CLASSES = 200 };
 
@@ -91,11 +92,8 @@ static void put_split(Json *json, const Classifier *classifier, const Matrices *
     put_counts(json, &classifier->confusions[split]);
     put_ranking(json, classifier, split, METRIC_ROC_AUC);
     put_ranking(json, classifier, split, METRIC_AVERAGE_PRECISION);
-    if (classifier->scores[split].reported & TUNED_METRICS) {
-        json_begin_object(json, "tuned");
-        put_counts(json, &classifier->tuned[split]);
-        json_end_object(json);
-    }
+    if (split != SPLIT_TRAIN)
+        curves_to_json(&classifier->curves[split], json);
     if (matrices->cells != NULL)
         put_matrix(json, matrices, split);
     json_end_object(json);

@@ -4,6 +4,7 @@
 
 #include "base/numbers.h"
 #include "train/task/task.h"
+#include "train/task/thresholds.h"
 
 typedef struct EvalLabels EvalLabels;
 
@@ -19,11 +20,15 @@ typedef struct ClassRules {
 
     /* Turns a node's logits, in place, into scores that rank the nodes; NULL where they do. */
     void (*to_scores)(float *logits, int32_t classes);
+    /* Fills thresholds[classes], as thresholds.h does. */
+    void (*tune)(const Histograms *histograms, Metric select, float *thresholds);
+    bool is_exclusive; /* a node has one class */
     bool skips_absent; /* means over classes leave out those that a split lacks */
     bool has_binary;   /* of two classes, the second alone is ranked */
     bool has_matrix;   /* a confusion matrix */
-    /* Given how many classes are predicted for some node, and how many are true of one. */
-    void (*advise)(int64_t predicted, int64_t occurring);
+    /* Given how many classes are predicted for some node, how many are true of one, and whether
+     * tuning is an untried remedy. */
+    void (*advise)(int64_t predicted, int64_t occurring, bool may_tune);
 } ClassRules;
 
 struct EvalLabels {

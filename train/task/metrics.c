@@ -1,21 +1,21 @@
 #include "train/task/metrics.h"
 
+#include <stdio.h>
+
 #include "base/memory.h"
+#include "base/text.h"
 #include "kernels/backend.h"
 
 const char *const METRIC_NAMES[] = {"loss",    "accuracy",          "micro_f1", "macro_f1",
                                     "roc_auc", "average_precision", NULL};
 
 const MetricInfo METRICS[METRIC_COUNT] = {
-    {"loss", "loss", "loss", "Loss", .is_error = true},
-    {"accuracy", "acc", "accuracy", "Accuracy", .tuned = METRIC_TUNED_ACCURACY},
-    {"micro_f1", "mi-F1", "micro-F1", "Micro-F1", .tuned = METRIC_TUNED_MICRO_F1},
-    {"macro_f1", "ma-F1", "macro-F1", "Macro-F1", .tuned = METRIC_TUNED_MACRO_F1},
-    {"roc_auc", "AUC", "ROC-AUC", .title = "ROC-AUC"},
-    {"average_precision", "AP", "avg prec", .title = "Average precision"},
-    {"tuned_accuracy", "", "tuned acc", .title = "Tuned accuracy"},
-    {"tuned_micro_f1", "", "tuned micro-F1", .title = "Tuned micro-F1"},
-    {"tuned_macro_f1", "", "tuned macro-F1", .title = "Tuned macro-F1"},
+    {"loss", "loss", "loss", "loss", "Loss", true},
+    {"accuracy", "acc", "accuracy", "accuracy", "Accuracy", false},
+    {"micro_f1", "mi-F1", "micro-F1", "micro-F1", "Micro-F1", false},
+    {"macro_f1", "ma-F1", "macro-F1", "macro-F1", "Macro-F1", false},
+    {"roc_auc", "AUC", "ROC-AUC", "ROC-AUC", "ROC-AUC", false},
+    {"average_precision", "AP", "avg prec", "average precision", "Average precision", false},
 };
 
 const char *const CLASS_COUNT_NAMES[3] = {"hits", "false_alarms", "misses"};
@@ -57,6 +57,12 @@ void confusion_free(Confusion *confusion) {
     *confusion = (Confusion){0};
 }
 
+void class_counts_add(ClassCounts *sum, ClassCounts counts) {
+    sum->true_positives += counts.true_positives;
+    sum->false_positives += counts.false_positives;
+    sum->false_negatives += counts.false_negatives;
+}
+
 static double share(double part, int64_t whole) {
     return whole > 0 ? part / (double)whole : 0;
 }
@@ -80,9 +86,7 @@ Scores confusion_scores(const Confusion *confusion, bool skips_absent) {
     int64_t averaged = 0;
     for (int32_t c = 0; c < confusion->classes; c++) {
         ClassCounts counts = confusion->counts[c];
-        pooled.true_positives += counts.true_positives;
-        pooled.false_positives += counts.false_positives;
-        pooled.false_negatives += counts.false_negatives;
+        class_counts_add(&pooled, counts);
         f1_sum += class_f1(counts);
         averaged += !skips_absent ||
                     counts.true_positives + counts.false_positives + counts.false_negatives > 0;
@@ -120,10 +124,17 @@ void scores_to_json(const Scores scores[SPLIT_COUNT], Json *json) {
         split_scores_to_json(&scores[split], split_name(split), json);
 }
 
+JsonValue scores_member(JsonValue scores, Metric metric) {
+    ShortText key;
+    (void)snprintf(key.text, sizeof key.text, "tuned_%s", METRICS[metric].name);
+    JsonValue tuned = tree_member(scores, key.text);
+    return tuned != NULL ? tuned : tree_member(scores, METRICS[metric].name);
+}
+
 Scores split_scores_from_json(JsonValue object, int64_t nodes) {
     Scores scores = {.nodes = tree_is_object(object) ? nodes : 0};
     for (Metric metric = METRIC_LOSS; metric < METRIC_COUNT; metric++) {
-        JsonValue value = tree_member(object, METRICS[metric].name);
+        JsonValue value = scores_member(object, metric);
         scores.reported |= value != NULL ? METRIC_BIT(metric) : 0;
         scores.values[metric] = tree_number(value);
     }

@@ -13,29 +13,25 @@ typedef enum {
     METRIC_MACRO_F1,
     METRIC_ROC_AUC,
     METRIC_AVERAGE_PRECISION,
-    METRIC_TUNED_ACCURACY,
-    METRIC_TUNED_MICRO_F1,
-    METRIC_TUNED_MACRO_F1,
     METRIC_COUNT
 } Metric;
 
 typedef struct {
     const char *name;            /* in files */
     const char *brief, *heading; /* in the tables of each epoch, and of the results */
+    const char *phrase;          /* within a sentence */
     const char *title;           /* in the HTML report */
     bool is_error;               /* less is better, and it is a plain number, not a percentage */
-    Metric tuned;                /* the same with tuned thresholds, or 0 */
 } MetricInfo;
 
 extern const MetricInfo METRICS[METRIC_COUNT];
-/* The names that options take: of those before the tuned ones. Ends with NULL. */
+/* The names that options take. Ends with NULL. */
 extern const char *const METRIC_NAMES[];
 
 /* Sets of metrics. */
 #define METRIC_BIT(metric) (1U << (metric))
 #define USUAL_METRICS (METRIC_BIT(METRIC_ROC_AUC) - 1)
 #define RANKING_METRICS (METRIC_BIT(METRIC_ROC_AUC) | METRIC_BIT(METRIC_AVERAGE_PRECISION))
-#define TUNED_METRICS (METRIC_BIT(METRIC_COUNT) - METRIC_BIT(METRIC_TUNED_ACCURACY))
 
 typedef struct {
     int64_t nodes;     /* with a known label; the values mean nothing where it is 0 */
@@ -51,6 +47,7 @@ extern const char *const CLASS_COUNT_NAMES[3]; /* of those fields, in confusion.
 /* Marks the `most` largest of sizes[classes]; of equal ones, the first. The caller frees it. */
 bool *classes_largest(int64_t *sizes, int64_t classes, int64_t most);
 
+void class_counts_add(ClassCounts *sum, ClassCounts counts);
 /* Each is 0 where it would be 0 / 0. */
 double class_precision(ClassCounts counts);
 double class_recall(ClassCounts counts);
@@ -76,6 +73,9 @@ bool scores_are_better(const Scores *new, const Scores *best, Metric metric);
 /* Adds `train`, `val` and `test` to an open object, or one such member. */
 void scores_to_json(const Scores scores[SPLIT_COUNT], Json *json);
 void split_scores_to_json(const Scores *scores, const char *key, Json *json);
+/* A metric's value in one such member, or NULL. Of a run that listed tuned scores beside the plain
+ * ones, as version 0.1.0 did, it is the tuned one. */
+JsonValue scores_member(JsonValue scores, Metric metric);
 /* Reads them back. The numbers of nodes are not written, and come from the caller. */
 void scores_from_json(JsonValue object, const int64_t nodes[SPLIT_COUNT],
                       Scores scores[SPLIT_COUNT]);

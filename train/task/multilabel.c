@@ -15,6 +15,11 @@ static double balanced_weight(double positives, double negatives, double present
     return negatives / positives;
 }
 
+static bool has_thresholds(int32_t classes) {
+    (void)classes;
+    return true;
+}
+
 static void decide(void *row, const float *logits, const float *thresholds, int32_t classes) {
     for (int32_t c = 0; c < classes; c++)
         ((int8_t *)row)[c] = (int8_t)(logits[c] > (thresholds != NULL ? thresholds[c] : 0));
@@ -44,17 +49,19 @@ static int has_label(const EvalLabels *true_labels, int64_t node, int32_t column
                : LABEL_UNKNOWN;
 }
 
-static void advise(int64_t predicted, int64_t occurring) {
+static void advise(int64_t predicted, int64_t occurring, bool may_tune) {
     (void)occurring;
     if (predicted == 0)
-        log_notice("the model predicts no positive label for any node, so its plain F1 is 0; train "
-                   "longer, or try --pos-weight balanced, --tune-threshold or --select roc_auc");
+        log_notice("the model predicts no positive label for any node, so its F1 is 0; %s",
+                   may_tune ? "train longer, or try --threshold tuned or --pos-weight balanced"
+                            : "check that the validation nodes have labels, or train longer");
 }
 
 const Task MULTILABEL_TASK = {
     .data_phrase = "a label matrix",
     .outputs_phrase = "labels, of which a node may have several",
-    .scores_note = "Where nodes have several labels, a label is predicted if its logit is above 0, "
+    .scores_note = "Where nodes have several labels, a label is predicted if its logit is above "
+                   "its threshold, "
                    "and accuracy counts the nodes with every label right.",
     .loss = ops_loss,
     .guess_loss = guess_loss,
@@ -64,12 +71,14 @@ const Task MULTILABEL_TASK = {
                   .balanced = balanced_weight,
                   .one_for_all = true},
     .decoder = {decide, sigmoid},
-    .has_thresholds = true,
+    .has_thresholds = has_thresholds,
+    .tunes_by_default = true,
     .metrics = USUAL_METRICS,
     .scoring = &CLASS_SCORING,
     .class_rules = &(const ClassRules){.shape = bits_shape,
                                        .pack = pack_bits,
                                        .has_known = true,
                                        .label = has_label,
+                                       .tune = thresholds_of_labels,
                                        .advise = advise},
 };

@@ -1,6 +1,5 @@
 #include "train/task/ranking.h"
 
-#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -13,13 +12,6 @@ static uint32_t key_of(float score) {
     uint32_t bits = 0;
     memcpy(&bits, &score, sizeof bits);
     return bits & SIGN ? ~bits : bits | SIGN;
-}
-
-static float score_of(uint32_t key) {
-    uint32_t bits = key & SIGN ? key & ~SIGN : ~key;
-    float score = 0;
-    memcpy(&score, &bits, sizeof score);
-    return score;
 }
 
 Ranking ranking_new(int64_t negatives, int64_t positives) {
@@ -62,7 +54,6 @@ void ranking_free(Ranking *ranking) {
 typedef struct {
     int64_t taken[2]; /* negatives and positives down to this score */
     int64_t tied[2];  /* those at it */
-    float score;
 } Descent;
 
 /* The highest key not yet taken, or -1. */
@@ -76,7 +67,6 @@ static bool descend(const Ranking *ranking, Descent *descent) {
     int64_t key = negative > positive ? negative : positive;
     if (key < 0)
         return false;
-    descent->score = score_of((uint32_t)key);
     for (int side = 0; side < 2; side++)
         for (descent->tied[side] = 0; next_key(ranking, descent, side) == key;
              descent->taken[side]++)
@@ -98,48 +88,4 @@ double ranking_average_precision(const Ranking *ranking) {
     for (Descent at = {0}; at.taken[1] < ranking->counts[1] && descend(ranking, &at);)
         sum += (double)at.tied[1] * (double)at.taken[1] / (double)(at.taken[0] + at.taken[1]);
     return sum / (double)ranking->counts[1];
-}
-
-Cut ranking_cut_at_zero(const Ranking *ranking) {
-    Cut cut = {0};
-    for (Descent at = {0}; descend(ranking, &at) && at.score > 0;)
-        cut = (Cut){0, at.taken[1], at.taken[0] + at.taken[1]};
-    return cut;
-}
-
-/* Wider than the rounding by which a logit differs on other ranks or devices. */
-static float margin_of(float logit) {
-    return 1e-3F * fmaxf(1, fabsf(logit));
-}
-
-/* At least `below` and less than `above`: halfway, or as near 0 as an open end allows. */
-static float threshold_between(float below, float above) {
-    if (isinf(above))
-        return isinf(below) ? 0 : fmaxf(fminf(below + margin_of(below), FLT_MAX), 0);
-    if (isinf(below))
-        return fminf(fmaxf(above - margin_of(above), -FLT_MAX), 0);
-    float middle = below / 2 + above / 2;
-    return middle >= below && middle < above ? middle : below;
-}
-
-Cut ranking_best_cut(const Ranking *ranking, double price) {
-    Cut best = {0};
-    double best_gain = 0;
-    float above = INFINITY, below = -INFINITY;
-    bool just_improved = true;
-    for (Descent at = {0}; descend(ranking, &at);) {
-        if (just_improved)
-            below = at.score;
-        int64_t predicted = at.taken[0] + at.taken[1];
-        double gain = 2 * (double)at.taken[1] - price * (double)predicted;
-        just_improved = gain > best_gain;
-        if (just_improved) {
-            best = (Cut){0, at.taken[1], predicted};
-            best_gain = gain;
-            above = at.score;
-            below = -INFINITY;
-        }
-    }
-    best.threshold = threshold_between(below, above);
-    return best;
 }

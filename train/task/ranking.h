@@ -24,14 +24,4 @@ double ranking_roc_auc(const Ranking *ranking);
 /* As scikit-learn's, which is 0 without positives. NaN without any score. */
 double ranking_average_precision(const Ranking *ranking);
 
-/* Predicts the nodes whose score is above `threshold`. */
-typedef struct {
-    float threshold;
-    int64_t true_positives, predicted;
-} Cut;
-
-Cut ranking_cut_at_zero(const Ranking *ranking);
-/* The cut that makes 2 * true_positives - price * predicted largest, and of several the highest. */
-Cut ranking_best_cut(const Ranking *ranking, double price);
-
 #endif

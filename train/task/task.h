@@ -12,8 +12,19 @@
 
 typedef struct {
     Scores scores[SPLIT_COUNT]; /* unused at SPLIT_NONE */
-    float *thresholds;          /* [classes], the scorer's; NULL unless they are to be tuned */
+    float *thresholds; /* [classes], the scorer's, as a model stores them; or NULL for zeros */
 } Evaluation;
+
+/* When thresholds are tuned: never, for the selected model alone, or at every evaluation. */
+typedef enum { TUNE_NEVER, TUNE_SELECTED, TUNE_ALWAYS } Tuning;
+
+/* What the user asks of the scores. */
+typedef struct {
+    unsigned metrics; /* a bit for each Metric to report */
+    Metric select;
+    Tuning tuning;
+    float threshold; /* a logit, in force until one is tuned */
+} ScoreRequest;
 
 /* What a scorer works on. All of it outlives the scorer. */
 typedef struct {
@@ -21,8 +32,8 @@ typedef struct {
     const RankGraph *graph;
     const Targets *targets;
     const RowOrder *order;
-    int32_t rows;     /* of the outputs: the first of the order. Only the evaluated ones count */
-    unsigned metrics; /* a bit for each Metric to report, tuned ones too */
+    int32_t rows; /* of the outputs: the first of the order. Only the evaluated ones count */
+    ScoreRequest request;
     Evaluation *result;
 } ScoredRows;
 
@@ -35,12 +46,13 @@ typedef struct {
 /* How outputs become scores that are the same on all ranks. Unless local, calls are collective. */
 typedef struct {
     void *(*open)(const ScoredRows *rows); /* returns the scorer */
-    /* The end of a forward pass, which may be a trace: takes to the host what `score` needs. */
-    void (*take)(void *scorer, Tensor outputs);
+    /* The end of a forward pass, which may be a trace: takes to the host what `score` needs. For
+     * the selected model it also takes what the files need. */
+    void (*take)(void *scorer, Tensor outputs, bool is_selected);
     /* Fills the result's scores, apart from the loss. */
     void (*score)(void *scorer);
-    /* Fits thresholds to the last outputs. The next `take` and `score` add the tuned scores. */
-    void (*tune)(void *scorer, Metric select);
+    /* The test scores of the best constant answer. Local. */
+    Scores (*baseline)(const void *scorer);
     /* Tells the user if the last predictions are of no use. Local, as are the next two. */
     void (*advise)(const void *scorer);
     /* Whether the validation nodes give the metric a value. */
@@ -59,7 +71,9 @@ typedef struct {
     LossWeighting weighting;
 
     Decoder decoder;
-    bool has_thresholds;
+    /* Whether thresholds can decide among so many classes, and whether they are tuned unasked. */
+    bool (*has_thresholds)(int32_t classes);
+    bool tunes_by_default;
 
     unsigned metrics;   /* those that are always reported */
     unsigned redundant; /* those that only repeat another, and so get no chart */

@@ -29,6 +29,7 @@ from training import (
     read_metrics,
     read_rows,
     read_summary,
+    read_thresholds,
     run_with_logits,
     save_graph,
     scored_graph,
@@ -153,23 +154,21 @@ def test_seeds_of_a_sampled_multilabel_run(halograph, tmp_path):
 
     graph, counts = load_graph("multilabel"), [read_confusion(seed)["test"] for seed in seeds]
     y = graph["y"][graph["test_mask"]]
-    said = predict_logits(halograph, source, seeds[0])[graph["test_mask"]] > 0
+    thresholds = read_thresholds(seeds[0])
+    said = predict_logits(halograph, source, seeds[0])[graph["test_mask"]] > thresholds
     for label, (truth, guess) in enumerate(zip(y.T, said.T, strict=True)):
         known = truth >= 0
         _, *found = metrics.confusion_matrix(truth[known], guess[known], labels=[0, 1]).flat
         assert found == [counts[0][kind][label] for kind in ("false_alarms", "misses", "hits")]
     # The headline and the errors are those of the model's predictions, which use its thresholds.
-    tuned = [of["tuned"] for of in counts]
-    assert tuned[0]["hits"] != counts[0]["hits"] and "tuned threshold" in page.text("confusion")
     headline = text_of(page.find("scores", "div/p")[0])
-    assert "Tuned micro-F1" in headline
-    assert percent(summary["mean"]["test"]["tuned_micro_f1"]) in headline
-    sums = [np.add(*(of[kind] for of in tuned)) for kind in ("hits", "misses", "false_alarms")]
+    assert thresholds.any() and "Micro-F1" in headline and percent(mean) in headline
+    sums = [np.add(*(of[kind] for of in counts)) for kind in ("hits", "misses", "false_alarms")]
     assert numbers(row[:4] for row in page.rows("confusion")) == np.transpose(sums).tolist()
 
     tables = [[of for of in read_rows(s / "classes.csv") if of["split"] == "test"] for s in seeds]
     for row, *by_seed in zip(page.rows("classes"), *tables, strict=True):
-        for cell, name in zip(row[4:], ("f1", "tuned_f1", "roc_auc"), strict=True):
+        for cell, name in zip(row[4:], ("f1", "roc_auc"), strict=True):
             values = [100 * float(of[name]) for of in by_seed]
             expected = statistics.mean(values), statistics.stdev(values)
             assert list(map(float, cell.split("% ±"))) == pytest.approx(expected, abs=0.006)

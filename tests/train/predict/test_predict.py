@@ -90,7 +90,7 @@ def test_classes_come_with_ids_names_and_probabilities(halograph, tmp_path, name
 def test_labels_are_joined_and_large_ids_stay_exact(halograph, tmp_path):
     ids = [2**62 - 1000 * (37 * i % 101) - 1 for i in range(100)]
     data = import_tables(halograph, tmp_path / "tables", load_graph("multilabel"), ids=ids)
-    halograph("train", data, *LEARNER, "-o", tmp_path / "run")
+    halograph("train", data, *LEARNER, "--threshold", 0.5, "-o", tmp_path / "run")
     halograph("predict", data, "--from", tmp_path / "run", "-o", tmp_path / "out.csv", ranks=2)
     header, rows = read_table(tmp_path / "out.csv")
     logits = predict_logits(halograph, data, tmp_path / "run")

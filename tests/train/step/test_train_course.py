@@ -144,7 +144,7 @@ def test_several_runs_report_mean_and_deviation(series):
         scores = [member[split] for member in members]
         expected = {name: combine(score[name] for score in scores) for name in scores[0]}
         assert summary[key][split] == pytest.approx(expected)
-    assert summary["deviation"]["test"]["tuned_micro_f1"] > 0
+    assert summary["deviation"]["test"]["micro_f1"] > 0
     assert f"{100 * summary['mean']['test']['micro_f1']:.2f}" in process.stdout
     assert len(list(run.glob("rank-*.log"))) == len(list(run.rglob("rank-*.log"))) == (ranks or 1)
 

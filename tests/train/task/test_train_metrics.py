@@ -17,6 +17,7 @@ from training import (
     read_metrics,
     read_summary,
     read_tensors,
+    read_thresholds,
     run_with_logits,
     save_graph,
     scored_graph,
@@ -35,10 +36,10 @@ def class_metrics(logits, y):
     }
 
 
-def label_metrics(logits, y):
+def label_metrics(logits, y, thresholds):
     # An unknown entry becomes a true negative, which changes neither F1 nor an exact match.
     known = y >= 0
-    truth, predicted = y == 1, (logits > 0) & known
+    truth, predicted = y == 1, (logits > thresholds) & known
     return {
         "loss": log_loss(y[known], expit(logits[known]), labels=[0, 1]),
         "accuracy": accuracy_score(truth, predicted),
@@ -54,7 +55,10 @@ def assert_metrics_match(halograph, source, graph, run):
     for split in SPLITS:
         nodes = graph[f"{split}_mask"] & labelled
         if nodes.any():
-            expected = (class_metrics if y.ndim == 1 else label_metrics)(logits[nodes], y[nodes])
+            pair = logits[nodes], y[nodes]
+            expected = (
+                class_metrics(*pair) if y.ndim == 1 else label_metrics(*pair, read_thresholds(run))
+            )
             assert summary[split] == pytest.approx(expected, abs=1e-5), split
         else:
             assert summary[split] is None
@@ -131,6 +135,7 @@ def test_a_split_without_known_labels_counts_as_empty(halograph, tmp_path):
 def test_tied_logits_predict_the_first_class_or_no_label(halograph, tmp_path, name):
     """From zero weights, one step without biases leaves every logit at zero."""
     start, run, model = tmp_path / "start", tmp_path / "run", (*SMALL_MODEL, "--no-bias")
+    model += ("--threshold", 0.5)
     halograph("train", graph_path(name), *model, "--epochs", 0, "-o", start)
     names = list(read_tensors(start / "model.h5"))
     with h5py.File(start / "model.h5", "r+") as file:

@@ -14,6 +14,7 @@ from training import (
     read_metrics,
     read_rows,
     read_summary,
+    read_thresholds,
     run_with_logits,
     save_graph,
     scored_graph,
@@ -26,14 +27,16 @@ NODES = 300
 SPLIT = np.arange(NODES) % 4
 
 
-def columns_of(logits, y):
+def columns_of(logits, y, thresholds=0):
     """For each class, the truth, scores and predictions of the nodes of which it is known."""
     if y.ndim == 1:
         scores, predicted = log_softmax(logits, axis=1), logits.argmax(axis=1)
         return [(y == k, scores[:, k], predicted == k) for k in range(logits.shape[1])]
     return [
-        (truth[truth >= 0] == 1, scores[truth >= 0], scores[truth >= 0] > 0)
-        for truth, scores in zip(y.T, logits.T, strict=True)
+        (truth[truth >= 0] == 1, scores[truth >= 0], scores[truth >= 0] > limit)
+        for truth, scores, limit in zip(
+            y.T, logits.T, thresholds + np.zeros(y.shape[1]), strict=True
+        )
     ]
 
 
@@ -72,11 +75,13 @@ def assert_reports_match(run, graph, logits):
             continue
         reported = {name: summary[split][name] for name in RANKING}
         assert reported == pytest.approx(mean_scores(logits[nodes], y[nodes]), abs=1e-6), split
-        for k, column in enumerate(columns_of(logits[nodes], y[nodes])):
+        for k, column in enumerate(columns_of(logits[nodes], y[nodes], read_thresholds(run))):
             expected_table.append({"split": split, "class": k} | class_row(*column, y.ndim == 2))
 
-    assert list(table[0]) == [*COLUMNS, *RANKING]
-    for row, expected in zip(table, expected_table, strict=True):
+    limits = ["threshold", "threshold_probability"] if y.ndim == 2 or logits.shape[1] == 2 else []
+    assert list(table[0]) == [*COLUMNS, *RANKING, *limits]
+    for whole, expected in zip(table, expected_table, strict=True):
+        row = {name: whole[name] for name in (*COLUMNS, *RANKING)}
         numbers = {name: float(row[name]) if row[name] else None for name in list(row)[1:]}
         assert row | numbers == pytest.approx(expected, abs=1e-5)
 
