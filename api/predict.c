@@ -2,6 +2,7 @@
 #include <strings.h>
 
 #include "api/commands.h"
+#include "api/job/ensemble.h"
 #include "api/job/job.h"
 #include "base/files.h"
 #include "base/log.h"
@@ -13,13 +14,13 @@
 #include "train/input/inputs.h"
 #include "train/predict/predict.h"
 #include "train/predict/predict_list.h"
-#include "train/run/folder/run_folder.h"
 
 typedef struct {
     const char *from;
     const char *first_list, *first_type;
     NodeChoice choice;
-    int64_t top_k;
+    const char *sort;
+    int64_t top_k, limit;
     bool embeddings, raw_text;
     int features_on; /* FeaturePlace */
 } PredictOptions;
@@ -31,7 +32,12 @@ static const char *const SPLIT_CHOICES[] = {"none", "train", "val", "test", "unl
 
 static const Option TABLE[] = {
     {"from", OPTION_TEXT, FIELD(from), "RUN",
-     .help = "the run whose model predicts, or its model.h5"},
+     .help = "the run whose model predicts, or its model.h5. A folder of several runs gives the "
+             "mean of their probabilities"},
+    {"sort", OPTION_TEXT, FIELD(sort), "CLASS",
+     .help = "rank the nodes by their probability of this class or label, the likeliest first"},
+    {"limit", OPTION_INTEGER, FIELD(limit), "N", .help = "write only the first N rows", .low = 1,
+     .high = 0x1p53},
     {"top-k", OPTION_INTEGER, FIELD(top_k), "K",
      .help =
          "give each node's K likeliest classes or labels; a CSV file has them in the place of a "
@@ -74,29 +80,56 @@ typedef struct {
     Job job;
     PredictOptions options;
     PredictionFormat format;
-    char *model_path;
     TextValues list_files;
-    ModelCard card;
+    Ensemble models;
+    int32_t sort_class;
     PredictRequest request;
     Predictor *predictor;
 } Prediction;
 
+static Status find_sort_class(const char *name, const Schema *trained, int32_t *chosen) {
+    enum { LISTED_CLASSES = 10 };
+    *chosen = NOT_SORTED;
+    if (name == NULL)
+        return STATUS_OK;
+    StringList classes = schema_class_labels(trained), first = {0};
+    *chosen = type_names_find(&classes, name);
+    for (int64_t c = 0; c < min_i64(classes.count, LISTED_CLASSES); c++)
+        strings_append(&first, strings_at(&classes, c), strlen(strings_at(&classes, c)));
+    char *list = strings_join(&first, "', '");
+    Status status = *chosen >= 0
+                        ? STATUS_OK
+                        : FAIL_INPUT("--sort %s: the model has no such %s; name one of '%s'%s",
+                                     name, schema_label_format(trained)->class_word, list,
+                                     classes.count > first.count ? " and so on" : "");
+    free(list);
+    strings_free(&first);
+    strings_free(&classes);
+    return status;
+}
+
 static Status fit_options(Prediction *prediction) {
     PredictOptions *options = &prediction->options;
-    const ModelSpec *spec = &prediction->card.spec;
-    int32_t classes = prediction->card.schema.classes;
+    const Ensemble *models = &prediction->models;
+    const ModelCard *card = &models->cards[0];
+    int32_t classes = card->schema.classes;
     if (options->choice.list_column != NULL && options->choice.lists.count == 0)
         return FAIL_INPUT("--only-column needs --only, the table that has it");
-    if (options->embeddings && model_layer_count(spec) == 1)
+    if (options->embeddings && models->paths.count > 1)
+        return FAIL_INPUT("--embeddings: %s has %lld models, whose hidden representations have "
+                          "nothing in common; name one, as in --from %s",
+                          options->from, (long long)models->paths.count,
+                          strings_at(&models->paths, 0));
+    if (options->embeddings && model_layer_count(&card->spec) == 1)
         return FAIL_INPUT("--embeddings: %s has one layer, and so no hidden representation; train "
                           "with more layers",
-                          prediction->model_path);
+                          strings_at(&models->paths, 0));
     if (options->top_k > classes) {
         log_notice("--top-k %lld: the model has only %d classes, and all are given",
                    (long long)options->top_k, classes);
         options->top_k = classes;
     }
-    return STATUS_OK;
+    return find_sort_class(options->sort, &card->schema, &prediction->sort_class);
 }
 
 /* Before the data is read, which may take long. */
@@ -112,15 +145,20 @@ static Status find_lists(Prediction *prediction) {
 }
 
 static Status read_as_trained(Prediction *prediction) {
-    const ModelCard *card = &prediction->card;
+    const Ensemble *models = &prediction->models;
     ImportOptions *import = &prediction->job.import;
-    import->trained = &card->schema;
-    import->ignores_weights = !card->weighted || !model_type(&card->spec)->aggregation.uses_weights;
-    import->needs_targets = prediction->options.choice.splits != 0;
+    import->trained = &models->cards[0].schema;
+    import->ignores_weights = true;
+    bool by_relation = false;
+    for (const ModelCard *card = models->cards; card < models->cards + models->paths.count;
+         card++) {
+        Aggregation aggregation = model_type(&card->spec)->aggregation;
+        import->ignores_weights &= !card->weighted || !aggregation.uses_weights;
+        by_relation |= aggregation.by_relation;
+    }
+    import->needs_targets = true;
     import->needs_labels = prediction->options.choice.splits >> CHOICE_UNLABELLED & 1;
-    if (!model_type(&card->spec)->aggregation.by_relation)
-        return STATUS_OK;
-    return table_form_check_relations(prediction->options.from, import);
+    return by_relation ? table_form_check_relations(prediction->options.from, import) : STATUS_OK;
 }
 
 static Status read_command_line(Prediction *prediction, int argc, char **argv, OptionValues *sets,
@@ -132,10 +170,52 @@ static Status read_command_line(Prediction *prediction, int argc, char **argv, O
     TRY(output_options_check(&job->destination));
     TRY(choose_format(job->destination.path, &prediction->format));
     TRY(find_lists(prediction));
-    TRY(run_folder_model_path(prediction->options.from, &prediction->model_path));
-    TRY(model_file_read_card(prediction->model_path, &prediction->card));
+    TRY(ensemble_read(prediction->options.from, &prediction->models));
     TRY(read_as_trained(prediction));
     return fit_options(prediction);
+}
+
+/* Hosts may each have their own copy of the folder. */
+static Status check_same_count(const Prediction *prediction) {
+    int64_t own = prediction->models.paths.count, first = own;
+    comm_broadcast(&first, sizeof first);
+    return comm_agree(own == first ? STATUS_OK
+                                   : FAIL_INPUT("%s holds other runs than rank 0 finds there; copy "
+                                                "one folder to all hosts",
+                                                prediction->options.from));
+}
+
+static void announce_ensemble(const Prediction *prediction) {
+    const Ensemble *models = &prediction->models;
+    if (models->paths.count > 1)
+        log_info("averaging the probabilities of the %lld models in %s",
+                 (long long)models->paths.count, prediction->options.from);
+    if (models->splits > 1)
+        log_notice("these models were trained on %lld different splits, and so each on test nodes "
+                   "of the others: their mean is for nodes that had no label, and no split scores "
+                   "it fairly",
+                   (long long)models->splits);
+}
+
+/* The models after the first would repeat its notices. Only the first that takes labels has more to
+ * tell. */
+static Status add_other_models(Prediction *prediction) {
+    const Ensemble *models = &prediction->models;
+    bool told_of_labels = models->cards[0].spec.label_input > 0;
+    for (int64_t i = 1; i < models->paths.count; i++) {
+        PredictRequest request = prediction->request;
+        request.model_path = strings_at(&models->paths, i);
+        request.card = &models->cards[i];
+        bool tells = !told_of_labels && request.card->spec.label_input > 0;
+        told_of_labels |= tells;
+        if (!tells)
+            log_mute(true);
+        Status status = predictor_add(prediction->predictor, &request);
+        if (!tells)
+            log_mute(false);
+        TRY(status);
+    }
+    return STATUS_OK;
 }
 
 static Status predict(Prediction *prediction) {
@@ -144,21 +224,27 @@ static Status predict(Prediction *prediction) {
         job->import.missing = (int)trained_missing_rule(job->import.trained);
     const PredictOptions *options = &prediction->options;
     job->input.other_files = &prediction->list_files;
-    TRY(job_start(job, prediction->model_path, false, predictions_is_file));
+    const char *model_path = strings_at(&prediction->models.paths, 0);
+    TRY(check_same_count(prediction));
+    TRY(job_start(job, model_path, false, predictions_is_file));
     engine_announce(&job->engine);
+    announce_ensemble(prediction);
     TRY(job_make_parts(job));
     prediction->request = (PredictRequest){.parts_path = job->parts_path,
                                            .data_name = job_data_name(job),
-                                           .model_path = prediction->model_path,
-                                           .card = &prediction->card,
+                                           .model_path = model_path,
+                                           .card = &prediction->models.cards[0],
                                            .import = &job->import,
                                            .on_host = options->features_on == FEATURES_ON_HOST,
                                            .choice = options->choice,
                                            .format = prediction->format,
                                            .top_k = options->top_k,
+                                           .limit = options->limit,
+                                           .sort_class = prediction->sort_class,
                                            .embeddings = options->embeddings,
                                            .raw_text = options->raw_text};
     TRY(predictor_new(&job->engine, &prediction->request, &prediction->predictor));
+    TRY(add_other_models(prediction));
     /* Until now the draft's place held the earlier stages, if there were any. */
     TRY(comm_agree(comm_rank() == 0 ? path_remove(job->draft) : STATUS_OK));
     TRY(predictor_write(prediction->predictor, job->draft));
@@ -181,8 +267,7 @@ Status run_predict(int argc, char **argv) {
     if (status == STATUS_OK)
         status = predict(&prediction);
     predictor_free(prediction.predictor);
-    model_card_free(&prediction.card);
-    free(prediction.model_path);
+    ensemble_free(&prediction.models);
     job_free(job);
     return status;
 }

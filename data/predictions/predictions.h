@@ -24,7 +24,9 @@ typedef struct {
     int32_t top_k;           /* at most the classes, or 0 */
     int32_t embedding_width; /* or 0 */
 
-    const PartSet *set;
+    const PartSet *set; /* its labels, if it has any, are written beside the predictions */
+    bool has_split;     /* and so is its split */
+    bool is_sorted;     /* the rows are not in the dataset's order */
     const bool *classified_types; /* [the set's node types, or 1] those that have classes */
     int64_t rows;
     int64_t id_bytes; /* of the longest id that is text */
@@ -36,6 +38,8 @@ typedef struct {
     int64_t number;   /* its id, unless the set's are text */
     const char *text; /* or that */
     uint16_t type;    /* 0 where nodes are untyped */
+    Split split;
+    const void *label; /* a row of the set's */
     const float *logits, *embedding;
 } PredictedNode;
 

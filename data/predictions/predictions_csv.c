@@ -26,12 +26,14 @@ Status predictions_begin_csv(PredictionWriter *writer) {
     const PredictionLayout *layout = writer->layout;
     const StringList *types = &layout->set->schema.node_type_names;
     writer->classes = schema_class_labels(layout->trained);
-    writer->cell = NEW_ARRAY(char, writer->classes.used_bytes + 1);
+    writer->known_classes = schema_class_labels(&layout->set->schema);
+    writer->cell =
+        NEW_ARRAY(char, writer->classes.used_bytes + writer->known_classes.used_bytes + 1);
     FILE *csv = writer->csv = fopen(writer->path, "we");
     if (csv == NULL)
         return failure(writer);
-    if (!layout->raw_text &&
-        (layout->ids_need_mark || csv_needs_mark(&writer->classes) || csv_needs_mark(types)))
+    if (!layout->raw_text && (layout->ids_need_mark || csv_needs_mark(&writer->classes) ||
+                              csv_needs_mark(&writer->known_classes) || csv_needs_mark(types)))
         (void)fputs(CSV_BYTE_ORDER_MARK, csv);
     (void)fputs(types->count > 0 ? TYPED_START : START, csv);
     for (int32_t place = 1; place <= layout->top_k; place++)
@@ -42,6 +44,11 @@ Status predictions_begin_csv(PredictionWriter *writer) {
     }
     for (int32_t column = 0; column < layout->embedding_width; column++)
         (void)fprintf(csv, ",embedding_%d", column);
+    /* Last, so that the other columns have the same places with and without them. */
+    if (layout->set->schema.labels != LABELS_NONE)
+        (void)fputs(",label", csv);
+    if (layout->has_split)
+        (void)fputs(",split", csv);
     (void)fputc('\n', csv);
     return STATUS_OK;
 }
@@ -66,6 +73,14 @@ static void put_no_classes(const PredictionWriter *writer) {
         (void)fputc(',', writer->csv);
 }
 
+static void put_known_label(PredictionWriter *writer, const void *label) {
+    const Schema *data = &writer->layout->set->schema;
+    (void)fputc(',', writer->csv);
+    if (schema_known_labels(data, label, 0) > 0)
+        put_text(writer,
+                 schema_label_format(data)->to_text(label, &writer->known_classes, writer->cell));
+}
+
 static void put_row(PredictionWriter *writer, const PredictedNode *node) {
     const PredictionLayout *layout = writer->layout;
     ShortText digits;
@@ -82,6 +97,10 @@ static void put_row(PredictionWriter *writer, const PredictedNode *node) {
         put_no_classes(writer);
     for (int32_t column = 0; column < layout->embedding_width; column++)
         (void)fprintf(writer->csv, ",%.9g", node->embedding[column]);
+    if (layout->set->schema.labels != LABELS_NONE)
+        put_known_label(writer, node->label);
+    if (layout->has_split)
+        (void)fprintf(writer->csv, ",%s", split_name(node->split));
     (void)fputc('\n', writer->csv);
 }
 
@@ -99,6 +118,7 @@ Status predictions_finish_csv(PredictionWriter *writer, Status status) {
                    "formulas (%s in all); --raw-text or a .h5 output keeps them as they are",
                    text_count(writer->guarded_cells).text);
     strings_free(&writer->classes);
+    strings_free(&writer->known_classes);
     free(writer->cell);
     return status;
 }

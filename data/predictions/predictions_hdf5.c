@@ -9,7 +9,19 @@
 static const H5Format PREDICTIONS_FORMAT = {"predictions", "a file of predictions", 1};
 
 /* The numeric arrays with a row per node. */
-enum { ID, INDEX, TYPE, LOGITS, PREDICTION, TOP_CLASSES, TOP_PROBABILITIES, EMBEDDINGS, ARRAYS };
+enum {
+    ID,
+    INDEX,
+    TYPE,
+    LOGITS,
+    PREDICTION,
+    TOP_CLASSES,
+    TOP_PROBABILITIES,
+    EMBEDDINGS,
+    LABEL,
+    SPLIT,
+    ARRAYS
+};
 
 typedef struct {
     const char *name;
@@ -23,9 +35,11 @@ static RowArray row_array(const PredictionLayout *layout, int which) {
     const PartSet *set = layout->set;
     int64_t classes = layout->trained->classes;
     const LabelFormat *labels = schema_label_format(layout->trained);
+    const LabelFormat *known = schema_label_format(&set->schema);
+    bool has_labels = set->schema.labels != LABELS_NONE;
     const RowArray arrays[ARRAYS] = {
         [ID] = {"node_id", H5_I64, 1, 8, set->id_kind != IDS_STRINGS},
-        [INDEX] = {"dataset_index", H5_I32, 1, 4, layout->rows < set->nodes},
+        [INDEX] = {"dataset_index", H5_I32, 1, 4, layout->rows < set->nodes || layout->is_sorted},
         [TYPE] = {"node_type", H5_U16, 1, 2, set->schema.node_types > 0},
         [LOGITS] = {"logits", H5_F32, 2, 4, classes},
         [PREDICTION] = {"prediction", labels->type, labels->is_matrix ? 2 : 1, labels->value_bytes,
@@ -33,6 +47,10 @@ static RowArray row_array(const PredictionLayout *layout, int which) {
         [TOP_CLASSES] = {"top_classes", H5_I32, 2, 4, layout->top_k},
         [TOP_PROBABILITIES] = {"top_probabilities", H5_F32, 2, 4, layout->top_k},
         [EMBEDDINGS] = {"embeddings", H5_F32, 2, 4, layout->embedding_width},
+        [LABEL] = {"label", known->type, known->is_matrix ? 2 : 1,
+                   has_labels ? known->value_bytes : 1,
+                   has_labels ? schema_label_width(&set->schema) : 0},
+        [SPLIT] = {"split", H5_U8, 1, 1, layout->has_split},
     };
     return arrays[which];
 }
@@ -49,6 +67,8 @@ Status predictions_begin_hdf5(PredictionWriter *writer) {
     TRY(h5_set_text(file, "labels", schema_label_format(trained)->name));
     if (trained->class_names.count > 0)
         TRY(h5_write_strings(file, "class_names", &trained->class_names));
+    if (data->class_names.count > 0)
+        TRY(h5_write_strings(file, "label_names", &data->class_names));
     if (layout->thresholds != NULL)
         TRY(h5_write(file, "thresholds", H5_F32, H5_VECTOR(trained->classes), layout->thresholds));
     if (data->node_types > 0)
@@ -89,6 +109,9 @@ static void fill_row(PredictionWriter *writer, const PredictedNode *node, void *
     memcpy((float *)values[LOGITS] + row * classes, node->logits, classes * sizeof(float));
     if (width > 0)
         memcpy((float *)values[EMBEDDINGS] + row * width, node->embedding, width * sizeof(float));
+    size_t label_bytes = (size_t)schema_label_bytes(&writer->layout->set->schema);
+    memcpy((char *)values[LABEL] + row * label_bytes, node->label, label_bytes);
+    ((uint8_t *)values[SPLIT])[row] = (uint8_t)node->split;
     fill_classes(writer, node, values, row);
 }
 

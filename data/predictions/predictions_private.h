@@ -19,8 +19,8 @@ struct PredictionWriter {
     H5File *hdf5;
 
     FILE *csv;
-    StringList classes;
-    char *cell; /* a row's predicted labels */
+    StringList classes, known_classes; /* the model's, and the set's */
+    char *cell;                        /* a row's labels */
     int64_t guarded_cells;
 };
 

@@ -11,16 +11,16 @@ static void encode(float *row, const Schema *schema, const void *labels) {
 }
 
 /* Sets the places, and lists a node for each row but the first. Nodes of one class share a row. */
-static int32_t place_nodes(LabelTable *table, const Schema *schema, const bool *given,
-                           int32_t *nodes) {
+static int32_t place_nodes(LabelTable *table, GivenLabels given, int32_t *nodes) {
+    const Schema *schema = given.schema;
     const Shard *shard = table->shard;
     bool shares = schema_label_format(schema)->exclusive;
     int32_t *of_class = NEW_ZEROED(int32_t, schema->classes), count = 0;
     for (int32_t node = 0; node < shard->nodes; node++) {
-        if (!given[node])
+        if (!given.nodes[node])
             continue;
         int32_t *place =
-            shares ? &of_class[((const int32_t *)shard->labels)[node]] : &table->places[node];
+            shares ? &of_class[((const int32_t *)given.rows)[node]] : &table->places[node];
         if (*place == 0) {
             nodes[count] = node;
             *place = ++count;
@@ -31,8 +31,9 @@ static int32_t place_nodes(LabelTable *table, const Schema *schema, const bool *
     return count;
 }
 
-static void fill_rows(const LabelTable *table, const Device *device, const Schema *schema,
+static void fill_rows(const LabelTable *table, const Device *device, GivenLabels given,
                       const int32_t *nodes) {
+    const Schema *schema = given.schema;
     int64_t count = table->rows.rows - 1, most = divide_up(UPLOAD_VALUES, schema->classes);
     float *values = NEW_ARRAY(float, most * schema->classes);
     int32_t *rows = NEW_ARRAY(int32_t, most);
@@ -42,7 +43,7 @@ static void fill_rows(const LabelTable *table, const Device *device, const Schem
         for (int64_t i = 0; i < some; i++) {
             rows[i] = table->places[nodes[first + i]];
             encode(values + i * schema->classes, schema,
-                   schema_label_row(schema, table->shard->labels, nodes[first + i]));
+                   schema_label_row(schema, given.rows, nodes[first + i]));
         }
         device_upload_rows(device, table->rows, rows, some, values);
     }
@@ -58,8 +59,8 @@ static Status make_rows(LabelTable *table, const Engine *engine, const Schema *s
 }
 
 Status label_table_make(LabelTable *table, const Engine *engine, const RankGraph *graph,
-                        const bool *given, bool on_host) {
-    const Schema *schema = &graph->set.schema;
+                        GivenLabels given, bool on_host) {
+    const Schema *schema = given.schema;
     *table = (LabelTable){.shard = &graph->shard};
     if (rank_graph_is_counted(graph)) {
         const RankCounts *counts = &graph->counts;
@@ -72,10 +73,9 @@ Status label_table_make(LabelTable *table, const Engine *engine, const RankGraph
     }
     table->places = NEW_ZEROED(int32_t, graph->shard.nodes);
     int32_t *nodes = NEW_ARRAY(int32_t, graph->shard.nodes);
-    Status status =
-        make_rows(table, engine, schema, place_nodes(table, schema, given, nodes), on_host);
+    Status status = make_rows(table, engine, schema, place_nodes(table, given, nodes), on_host);
     if (status == STATUS_OK)
-        fill_rows(table, &engine->device, schema, nodes);
+        fill_rows(table, &engine->device, given, nodes);
     free(nodes);
     return status;
 }

@@ -4,10 +4,15 @@
 
 #include "train/plan/plan.h"
 
-/* Takes the labels of the nodes that are given[the shard's nodes], and reads no other. Local. Free
- * the table whatever the result. */
+typedef struct {
+    const Schema *schema; /* the model's */
+    const void *rows;     /* [the shard's nodes] in its format */
+    const bool *nodes;    /* the same: those whose labels may be shown */
+} GivenLabels;
+
+/* Reads no other node's labels. Local. Free the table whatever the result. */
 MUST_CHECK Status label_table_make(LabelTable *table, const Engine *engine, const RankGraph *graph,
-                                   const bool *given, bool on_host);
+                                   GivenLabels given, bool on_host);
 /* Accepts a zeroed table. */
 void label_table_free(LabelTable *table, const Device *device);
 

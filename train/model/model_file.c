@@ -69,6 +69,8 @@ static Status write_card(H5File *file, const ModelCard *card) {
     TRY(h5_set_integer(file, "pre_linear", spec->pre_linear));
     TRY(h5_set_integer(file, "self_loops", spec->self_loops));
     TRY(h5_set_number(file, "label_input", spec->label_input));
+    if (spec->label_input > 0)
+        TRY(h5_set_number(file, "labelled_share", card->labelled_share));
     TRY(h5_set_text(file, "structure", STRUCTURE_NAMES[spec->structure.kind]));
     TRY(schema_write(file, &card->schema));
     TRY(h5_set_integer(file, "weighted", card->weighted));
@@ -213,9 +215,12 @@ static Status read_graph_facts(H5File *file, ModelCard *card) {
     return h5_read(file, "classified_types", H5_U8, H5_VECTOR(types), card->classified_types);
 }
 
-static Status read_label_input(H5File *file, double *rate) {
+static Status read_label_input(H5File *file, ModelCard *card) {
+    double *rate = &card->spec.label_input;
     if (h5_has_attribute(file, "label_input"))
         TRY(h5_get_number(file, "label_input", rate));
+    if (h5_has_attribute(file, "labelled_share"))
+        TRY(h5_get_number(file, "labelled_share", &card->labelled_share));
     if (*rate >= 0 && *rate < 1)
         return STATUS_OK;
     return FAIL_INPUT("%s: its label_input is %g, and must be from 0 to below 1; train the model "
@@ -239,7 +244,7 @@ static Status read_card(H5File *file, ModelCard *card) {
     TRY(read_flag(file, "no_bias", &spec->no_bias));
     TRY(read_optional_flag(file, "pre_linear", &spec->pre_linear));
     TRY(read_optional_flag(file, "self_loops", &spec->self_loops));
-    TRY(read_label_input(file, &spec->label_input));
+    TRY(read_label_input(file, card));
     if (h5_has_attribute(file, "structure"))
         TRY(read_choice(file, "structure", STRUCTURE_NAMES, &spec->structure.kind));
     TRY(schema_read(file, &card->schema));

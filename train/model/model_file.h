@@ -18,6 +18,7 @@ typedef struct {
     Scaling scaling;
     float *thresholds; /* [classes] logits above which a label is predicted, or NULL for zeros */
     uint8_t *classified_types; /* [node types] 1 for those with labelled train nodes; may be NULL */
+    double labelled_share;     /* of all nodes, the train nodes; kept with --label-input */
     bool weighted;             /* its edges had weights */
     const NodeRecord *trained_nodes; /* borrowed, for writing; may be NULL */
 } ModelCard;

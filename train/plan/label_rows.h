@@ -18,6 +18,7 @@ typedef struct {
 typedef struct {
     uint64_t key;
     double first, end;
+    bool train_alone; /* also hides those of the nodes outside the train split */
 } LabelMask;
 
 /* `index` is the node's in the dataset. */
@@ -28,7 +29,24 @@ static inline bool label_mask_hides(LabelMask mask, Node index) {
 
 /* That of a training step, which shows about `rate` of the labels. */
 static inline LabelMask label_mask_of_step(int64_t seed, int64_t step, double rate) {
-    return (LabelMask){random_at(stream_key(seed, STREAM_LABELS), (uint64_t)step), rate, 1};
+    uint64_t key = random_at(stream_key(seed, STREAM_LABELS), (uint64_t)step);
+    return (LabelMask){.key = key, .first = rate, .end = 1};
+}
+
+/* Labelled nodes are predicted in folds, each with its own labels hidden. A node's fold follows
+ * from its index alone, so that a run's train scores are those of its predictions. */
+enum { LABEL_FOLDS = 5 };
+
+static inline LabelMask label_mask_of_fold(int fold) {
+    return (LabelMask){.first = (double)fold / LABEL_FOLDS,
+                       .end = (double)(fold + 1) / LABEL_FOLDS};
+}
+
+static inline int label_fold_of(Node index) {
+    int fold = 0;
+    while (!label_mask_hides(label_mask_of_fold(fold), index))
+        fold++;
+    return fold;
 }
 
 #endif

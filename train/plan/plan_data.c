@@ -58,8 +58,9 @@ void plan_show_labels(Plan *plan, const Device *device, LabelMask mask) {
     int32_t *rows = NEW_ARRAY(int32_t, count);
     for (int32_t row = 0; row < count; row++) {
         int32_t node = plan->order.node[row], place = table->places[node];
-        rows[row] =
-            place == 0 || label_mask_hides(mask, table->shard->dataset_index[node]) ? 0 : place;
+        bool shows = place != 0 && !label_mask_hides(mask, table->shard->dataset_index[node]) &&
+                     (!mask.train_alone || table->shard->split[node] == SPLIT_TRAIN);
+        rows[row] = shows ? place : 0;
     }
     device_upload(device, plan->label_rows, rows);
     free(rows);

@@ -1,63 +1,36 @@
 #include "train/predict/predict.h"
-#include "train/input/inputs.h"
 
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "train/comm/comm.h"
-#include "train/model/network.h"
 #include "train/predict/predict_choice.h"
 #include "train/predict/predict_match.h"
+#include "train/predict/predict_model.h"
 #include "train/predict/predict_stream.h"
-#include "train/step/layerwise.h"
 
 struct Predictor {
-    Engine *engine;
-    const PredictRequest *request;
-    RankGraph graph;
+    LoadedModel first; /* its graph has the nodes that are written */
     NodeIds ids;
     bool *classified_types;
     bool *wanted; /* [the shard's nodes] */
-    Model model;
-    Plan plan;
-    Inputs inputs;
+    /* Of several models: the means so far. */
+    int64_t averaged;
+    OutputRows mean;
+    float *thresholds; /* or NULL */
 };
 
-static Status open_inputs(Predictor *predictor) {
-    const PredictRequest *request = predictor->request;
-    const Embeddings *embeddings = &predictor->inputs.embeddings;
-    TRY(inputs_open(
-        &predictor->inputs, predictor->engine, &predictor->model.stack, &predictor->graph,
-        &request->card->scaling,
-        &(InputRequest){.on_host = request->on_host, .trained = &request->card->schema}));
-    return embeddings_exist(embeddings)
-               ? model_file_load_embeddings(request->model_path, embeddings,
-                                            &predictor->engine->device)
-               : STATUS_OK;
-}
-
-static Status make_plan(Predictor *predictor) {
-    Engine *engine = predictor->engine;
-    Plan *plan = &predictor->plan;
-    PlanRequest rows = {.name = "prediction", .wanted = predictor->wanted};
-    if (predictor->request->on_host) {
-        plan_choose_rows(plan, &predictor->model.stack, &predictor->graph, &rows);
-        return open_inputs(predictor);
-    }
-    TRY(plan_build(plan, engine, &predictor->model.stack, &predictor->graph, &rows, NULL));
-    shard_free_edges(&predictor->graph.shard);
-    if (predictor->model.has_plain_input)
-        return plan_load_features(plan, engine, &predictor->graph,
-                                  &predictor->request->card->scaling);
-    TRY(open_inputs(predictor));
-    plan_take_inputs(plan, &engine->device, &predictor->inputs);
-    return STATUS_OK;
+static int64_t count_wanted(const Predictor *predictor) {
+    int64_t count = 0;
+    for (int32_t node = 0; node < predictor->first.graph.shard.nodes; node++)
+        count += predictor->wanted[node];
+    return count;
 }
 
 static void tell_share(const Predictor *predictor) {
-    int64_t counts[2] = {0, predictor->plan.order.count}, nodes = predictor->graph.set.nodes;
-    for (int32_t node = 0; node < predictor->graph.shard.nodes; node++)
-        counts[0] += predictor->wanted[node];
+    const LoadedModel *first = &predictor->first;
+    int64_t counts[2] = {count_wanted(predictor), first->plan.order.count};
+    int64_t nodes = first->graph.set.nodes;
     comm_sum_integers(counts, COUNT_OF(counts));
     if (counts[0] < nodes)
         log_info("predicting %s of %s nodes, from the inputs of %s", text_count(counts[0]).text,
@@ -65,95 +38,88 @@ static void tell_share(const Predictor *predictor) {
 }
 
 Status predictor_new(Engine *engine, const PredictRequest *request, Predictor **made) {
-    Predictor *predictor = *made = NEW_ARRAY(Predictor, 1);
-    *predictor = (Predictor){.engine = engine, .request = request};
-    const ModelCard *card = request->card;
-    RankGraph *graph = &predictor->graph;
-    TRY(rank_graph_load(graph, request->parts_path));
-    TRY(predict_match(request, graph));
-    model_notice_unused_weights(graph, &card->spec);
-    TRY(comm_agree(model_build(&predictor->model, &engine->device, &card->spec, &card->schema)));
-    TRY(model_file_load(request->model_path, &predictor->model, &engine->device));
+    Predictor *predictor = *made = NEW_ZEROED(Predictor, 1);
+    const RankGraph *graph = &predictor->first.graph;
+    TRY(loaded_model_open(&predictor->first, engine, request));
     TRY(comm_agree(shard_read_ids(&graph->set, &graph->shard, &predictor->ids)));
-    predictor->classified_types = predict_match_classified(card, &graph->set.schema);
+    predictor->classified_types = predict_match_classified(request->card, &graph->set.schema);
     predictor->wanted = NEW_ARRAY(bool, graph->shard.nodes);
     TRY(predict_choose(request, graph, &predictor->ids, predictor->classified_types,
                        predictor->wanted));
-    TRY(make_plan(predictor));
+    TRY(loaded_model_prepare(&predictor->first, predictor->wanted));
     tell_share(predictor);
+    const ModelCard *card = request->card;
+    if (card->thresholds != NULL)
+        predictor->thresholds = memory_copy(card->thresholds, card->schema.classes, sizeof(float));
+    predictor->averaged = 1;
     return STATUS_OK;
 }
 
-static Status write_rows(const Predictor *predictor, const char *path, Tensor logits,
-                         Tensor hidden) {
-    return predict_stream(&(PredictedRows){.request = predictor->request,
-                                           .device = &predictor->engine->device,
-                                           .graph = &predictor->graph,
-                                           .ids = &predictor->ids,
-                                           .classified_types = predictor->classified_types,
-                                           .wanted = predictor->wanted,
-                                           .row = predictor->plan.order.row,
-                                           .logits = logits,
-                                           .hidden = hidden},
-                          path);
+/* Thresholds are logits too, and are zeros where a model has none. */
+static void average_thresholds(Predictor *predictor, const ModelCard *card) {
+    if (predictor->thresholds == NULL && card->thresholds == NULL)
+        return;
+    float *zeros = NEW_ZEROED(float, card->schema.classes);
+    if (predictor->thresholds == NULL)
+        predictor->thresholds = NEW_ZEROED(float, card->schema.classes);
+    logits_average(predictor->thresholds, card->thresholds != NULL ? card->thresholds : zeros, 1,
+                   predictor->averaged, &card->schema);
+    free(zeros);
 }
 
-typedef struct {
-    Predictor *predictor;
-    const char *path;
-    Status status;
-} Writing;
-
-/* The rows are written while they are allocated here, which spares a copy of them. */
-static void writing_pass(void *context) {
-    Writing *writing = context;
-    Predictor *predictor = writing->predictor;
-    Engine *engine = predictor->engine;
-    Tensor hidden = NO_TENSOR;
-    Tensor logits =
-        network_forward(&(Network){.engine = engine,
-                                   .plan = &predictor->plan,
-                                   .last_input = predictor->request->embeddings ? &hidden : NULL});
-    device_wait(&engine->device);
-    if (!engine->device.tracing)
-        writing->status = write_rows(predictor, writing->path, logits, hidden);
-    engine_give(engine, hidden);
-    engine_give(engine, logits);
+static Status run_other(Predictor *predictor, const PredictRequest *request, LoadedModel *other,
+                        OutputRows *rows) {
+    TRY(loaded_model_open(other, predictor->first.engine, request));
+    TRY(comm_agree(
+        other->graph.shard.nodes == predictor->first.graph.shard.nodes
+            ? STATUS_OK
+            : FAIL_RUN("%s changed while it was read; predict again", request->data_name)));
+    TRY(loaded_model_prepare(other, predictor->wanted));
+    return loaded_model_keep(other, rows);
 }
 
-static Status write_at_once(Predictor *predictor, const char *path) {
-    Writing writing = {predictor, path, STATUS_OK};
-    MemoryPlan memory_plan = {0};
-    engine_trace(predictor->engine, &memory_plan, writing_pass, &writing);
-    writing.status = comm_agree(workspace_reserve(&predictor->engine->workspace));
-    if (writing.status == STATUS_OK)
-        engine_run(predictor->engine, &memory_plan, writing_pass, &writing);
-    memory_plan_free(&memory_plan);
-    return writing.status;
-}
-
-static Status write_from_chunks(Predictor *predictor, const char *path) {
-    BatchSource source = batch_source_make(&predictor->model.stack, &predictor->graph,
-                                           &predictor->inputs.stored, NULL, false);
-    neighbour_sampler_use_device(&source.neighbour_sampler, &predictor->engine->device);
-    Layerwise *layerwise = NULL;
-    Status status = comm_agree(
-        layerwise_new(predictor->engine, &source, &predictor->plan, INT32_MAX, &layerwise));
-    if (status == STATUS_OK)
-        status = layerwise_run(layerwise, 0);
-    if (status == STATUS_OK) {
-        status = write_rows(predictor, path, layerwise_logits(layerwise),
-                            predictor->request->embeddings ? layerwise_last_input(layerwise)
-                                                           : NO_TENSOR);
+Status predictor_add(Predictor *predictor, const PredictRequest *request) {
+    REQUIRE(!request->embeddings);
+    if (predictor->averaged == 1) {
+        TRY(loaded_model_keep(&predictor->first, &predictor->mean));
+        loaded_model_unload(&predictor->first);
     }
-    layerwise_free(layerwise);
-    batch_source_free(&source);
+    LoadedModel other;
+    OutputRows rows = {0};
+    Status status = run_other(predictor, request, &other, &rows);
+    if (status == STATUS_OK) {
+        logits_average(predictor->mean.kept, rows.kept, count_wanted(predictor),
+                       predictor->averaged, &request->card->schema);
+        average_thresholds(predictor, request->card);
+        predictor->averaged++;
+    }
+    output_rows_free(&rows);
+    loaded_model_free(&other);
     return status;
 }
 
+typedef struct {
+    const Predictor *predictor;
+    const char *path;
+} Writing;
+
+static Status write_rows(void *context, const OutputRows *outputs) {
+    const Writing *writing = context;
+    const Predictor *predictor = writing->predictor;
+    return predict_stream(&(PredictedRows){.request = predictor->first.request,
+                                           .graph = &predictor->first.graph,
+                                           .ids = &predictor->ids,
+                                           .classified_types = predictor->classified_types,
+                                           .thresholds = predictor->thresholds,
+                                           .wanted = predictor->wanted,
+                                           .outputs = outputs},
+                          writing->path);
+}
+
 Status predictor_write(Predictor *predictor, const char *path) {
-    return predictor->request->on_host ? write_from_chunks(predictor, path)
-                                       : write_at_once(predictor, path);
+    Writing writing = {predictor, path};
+    return predictor->averaged > 1 ? write_rows(&writing, &predictor->mean)
+                                   : loaded_model_run(&predictor->first, write_rows, &writing);
 }
 
 void predictor_free(Predictor *predictor) {
@@ -162,9 +128,8 @@ void predictor_free(Predictor *predictor) {
     node_ids_free(&predictor->ids);
     free(predictor->classified_types);
     free(predictor->wanted);
-    plan_free(&predictor->plan, &predictor->engine->device);
-    inputs_free(&predictor->inputs, &predictor->engine->device);
-    model_free(&predictor->model, &predictor->engine->device);
-    rank_graph_free(&predictor->graph);
+    output_rows_free(&predictor->mean);
+    free(predictor->thresholds);
+    loaded_model_free(&predictor->first);
     free(predictor);
 }

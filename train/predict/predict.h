@@ -10,6 +10,8 @@
 /* After the values of Split, in NodeChoice.splits. */
 enum { CHOICE_UNLABELLED = SPLIT_COUNT };
 
+enum { NOT_SORTED = -1 };
+
 /* Each of these that is given narrows the nodes down. */
 typedef struct {
     TextValues lists;        /* FILE or TYPE=FILE */
@@ -26,16 +28,22 @@ typedef struct {
     bool on_host;                /* keeps features and activations there */
     NodeChoice choice;
     PredictionFormat format;
-    int64_t top_k; /* or 0 */
+    int64_t top_k, limit; /* or 0 */
+    int32_t sort_class;   /* or NOT_SORTED */
     bool embeddings, raw_text;
 } PredictRequest;
 
 typedef struct Predictor Predictor;
 
-/* Loads graph and model, after which the set is not read again. The request outlives the predictor,
- * which is to be freed whatever the result. Collective, with the same status on every rank. */
+/* Loads graph and model, after which only predictor_add reads the set. The request outlives the
+ * predictor, which is to be freed whatever the result. Collective, with the same status on every
+ * rank. */
 MUST_CHECK Status predictor_new(Engine *engine, const PredictRequest *request,
                                 Predictor **predictor);
+/* Averages in the probabilities and thresholds of one more model, with the same classes. It reads
+ * the set anew, and only one model is in memory at a time. The request differs from the first in
+ * its model alone, and asks for no embeddings. Collective likewise. */
+MUST_CHECK Status predictor_add(Predictor *predictor, const PredictRequest *request);
 /* Computes the rows, and rank 0 writes the file. Collective likewise. */
 MUST_CHECK Status predictor_write(Predictor *predictor, const char *path);
 /* Accepts NULL. */

@@ -1,3 +1,4 @@
+/* Each rank sorts its own nodes. The ranks then merge their lists a window at a time. */
 #include "train/predict/predict_stream.h"
 
 #include <math.h>
@@ -13,133 +14,191 @@
 /* Rank 0 takes in and writes about this much at a time. */
 enum { WINDOW_BYTES = 1 << 22 };
 
-/* A node on its way to rank 0. Its values are the logits and the embedding. After them comes its id
- * where that is text, with a NUL and padding. */
+/* Decides a node's place in the file: the highest score first, and then the lowest index. */
 typedef struct {
-    int64_t number;
+    double score;
     int32_t index; /* in the dataset */
-    int32_t type;
+    int32_t node;  /* in the shard */
+} Key;
+
+static const Key LAST_KEY = {-INFINITY, INT32_MAX, 0};
+
+/* A node on its way to rank 0. Its values are the logits and the embedding. After them come its row
+ * of known labels, and its id where that is text, with a NUL and padding. */
+typedef struct {
+    Key key;
+    int64_t number;
     int64_t bytes; /* of all this */
+    uint16_t type, split;
     float values[];
 } Record;
 
 typedef struct {
     const PredictedRows *rows;
     PredictionLayout layout;
-    PredictionWriter *writer; /* on rank 0 */
-    int64_t values;           /* in a record */
-    int64_t *queue;           /* the wanted nodes, rising: dataset index above, node below */
+    PredictionWriter *writer;    /* on rank 0 */
+    int64_t values, label_bytes; /* in a record */
+    Key *queue;                  /* the wanted nodes, in order */
     int64_t queued;
     char *records; /* this rank's, of one window */
     int64_t size, capacity;
 } Stream;
 
-static int32_t node_of(int64_t queued) {
-    return (int32_t)(queued & INT32_MAX);
-}
-
 static const char *text_id(const NodeIds *ids, int32_t node) {
     return ids->strings.count > 0 ? strings_at(&ids->strings, node) : "";
 }
 
-static int rising(const void *left, const void *right) {
-    int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
-    return (a > b) - (a < b);
+static uint16_t type_of(const Shard *shard, int32_t node) {
+    return shard->node_types != NULL ? shard->node_types[node] : 0;
 }
 
-static void line_up(Stream *stream) {
-    const PredictedRows *rows = stream->rows;
-    const Shard *shard = &rows->graph->shard;
-    const PredictRequest *request = rows->request;
-    enum { ID_BYTES, NEEDS_MARK };
-    double most[] = {[ID_BYTES] = 0, [NEEDS_MARK] = csv_needs_mark(&rows->ids->strings)};
-    stream->queue = NEW_ARRAY(int64_t, shard->nodes);
-    for (int32_t node = 0; node < shard->nodes; node++) {
-        if (!rows->wanted[node])
-            continue;
-        stream->queue[stream->queued++] = (int64_t)shard->dataset_index[node] << 32 | node;
-        most[ID_BYTES] = fmax(most[ID_BYTES], (double)strlen(text_id(rows->ids, node)));
-    }
-    qsort(stream->queue, (size_t)stream->queued, sizeof *stream->queue, rising);
-    comm_max_numbers(most, COUNT_OF(most));
-    stream->values = rows->logits.columns + rows->hidden.columns;
-    stream->layout = (PredictionLayout){.format = request->format,
-                                        .raw_text = request->raw_text,
-                                        .trained = &request->card->schema,
-                                        .decoder = &task_of(&request->card->schema)->decoder,
-                                        .thresholds = request->card->thresholds,
-                                        .top_k = narrow_i32(request->top_k),
-                                        .embedding_width = narrow_i32(rows->hidden.columns),
-                                        .set = &rows->graph->set,
-                                        .classified_types = rows->classified_types,
-                                        .rows = stream->queued,
-                                        .id_bytes = (int64_t)most[ID_BYTES],
-                                        .ids_need_mark = most[NEEDS_MARK] > 0};
-    comm_sum_integers(&stream->layout.rows, 1);
+static int by_key(const void *left, const void *right) {
+    const Key *a = left, *b = right;
+    if (a->score != b->score)
+        return a->score > b->score ? -1 : 1;
+    return (a->index > b->index) - (a->index < b->index);
 }
 
-/* Some rows of a tensor as floats on the host, which the caller frees. */
-static float *fetch(const Device *device, Tensor tensor, const int32_t *rows, int64_t count) {
-    float *values = NEW_ARRAY(float, count *tensor.columns);
-    if (count == 0 || !tensor_present(tensor))
-        return values;
-    RowPairs pairs = {.count = count,
-                      .from = device_tensor_from(device, tensor_packed(TYPE_I32, count, 1), rows)};
-    Tensor picked = device_tensor(device, tensor_padded(tensor.type, count, tensor.columns));
-    ops_copy_rows(device, picked, tensor, &pairs);
-    device_download(device, values, picked);
-    device_free(device, &picked);
-    device_free(device, &pairs.from);
+/* The caller frees the result. */
+static float *fetch(const Stream *stream, const Key *keys, int64_t count) {
+    int32_t *nodes = NEW_ARRAY(int32_t, count);
+    for (int64_t i = 0; i < count; i++)
+        nodes[i] = keys[i].node;
+    float *values = output_rows_fetch(stream->rows->outputs, nodes, count);
+    free(nodes);
     return values;
 }
 
+static bool are_finite(const Stream *stream, const float *values) {
+    bool finite = true;
+    for (int64_t i = 0; i < stream->values; i++)
+        finite &= isfinite(values[i]) != 0;
+    return finite;
+}
+
+/* A node that has overflowed comes first, so that no limit hides it. */
+static double score_of(const Stream *stream, int32_t node, const float *values) {
+    const PredictedRows *rows = stream->rows;
+    if (!are_finite(stream, values))
+        return INFINITY;
+    if (!rows->classified_types[type_of(&rows->graph->shard, node)])
+        return -INFINITY;
+    return logits_log_odds(values, rows->request->sort_class, stream->layout.trained);
+}
+
+static void score_queue(Stream *stream) {
+    int64_t window = output_rows_window(stream->rows->outputs);
+    for (int64_t first = 0; first < stream->queued; first += window) {
+        int64_t count = min_i64(window, stream->queued - first);
+        Key *keys = stream->queue + first;
+        float *values = fetch(stream, keys, count);
+        for (int64_t i = 0; i < count; i++)
+            keys[i].score = score_of(stream, keys[i].node, values + i * stream->values);
+        free(values);
+    }
+}
+
+static bool has_split(const PartSet *set) {
+    for (int32_t part = 0; part < set->parts; part++)
+        if (set->counts[part].split_nodes[SPLIT_NONE] < set->counts[part].nodes)
+            return true;
+    return false;
+}
+
+static void lay_out(Stream *stream) {
+    const PredictedRows *rows = stream->rows;
+    const PredictRequest *request = rows->request;
+    const PartSet *set = &rows->graph->set;
+    enum { ID_BYTES, NEEDS_MARK };
+    double most[] = {[ID_BYTES] = 0, [NEEDS_MARK] = csv_needs_mark(&rows->ids->strings)};
+    int64_t count = 0;
+    for (int32_t node = 0; node < rows->graph->shard.nodes; node++) {
+        if (!rows->wanted[node])
+            continue;
+        count++;
+        most[ID_BYTES] = fmax(most[ID_BYTES], (double)strlen(text_id(rows->ids, node)));
+    }
+    comm_max_numbers(most, COUNT_OF(most));
+    comm_sum_integers(&count, 1);
+    stream->values = rows->outputs->classes + rows->outputs->width;
+    stream->label_bytes = schema_label_bytes(&set->schema);
+    stream->layout =
+        (PredictionLayout){.format = request->format,
+                           .raw_text = request->raw_text,
+                           .trained = &request->card->schema,
+                           .decoder = &task_of(&request->card->schema)->decoder,
+                           .thresholds = rows->thresholds,
+                           .top_k = narrow_i32(request->top_k),
+                           .embedding_width = narrow_i32(rows->outputs->width),
+                           .set = set,
+                           .classified_types = rows->classified_types,
+                           .has_split = has_split(set),
+                           .is_sorted = request->sort_class != NOT_SORTED,
+                           .rows = request->limit > 0 ? min_i64(request->limit, count) : count,
+                           .id_bytes = (int64_t)most[ID_BYTES],
+                           .ids_need_mark = most[NEEDS_MARK] > 0};
+}
+
+static void line_up(Stream *stream) {
+    const Shard *shard = &stream->rows->graph->shard;
+    stream->queue = NEW_ARRAY(Key, shard->nodes);
+    for (int32_t node = 0; node < shard->nodes; node++)
+        if (stream->rows->wanted[node])
+            stream->queue[stream->queued++] = (Key){0, shard->dataset_index[node], node};
+    if (stream->layout.is_sorted)
+        score_queue(stream);
+    qsort(stream->queue, (size_t)stream->queued, sizeof *stream->queue, by_key);
+    stream->queued = min_i64(stream->queued, stream->layout.rows);
+}
+
 static int64_t record_bytes(const Stream *stream, int64_t id_bytes) {
-    return round_up((int64_t)sizeof(Record) + stream->values * (int64_t)sizeof(float) + id_bytes +
-                        1,
+    return round_up((int64_t)sizeof(Record) + stream->values * (int64_t)sizeof(float) +
+                        stream->label_bytes + id_bytes + 1,
                     _Alignof(Record));
 }
 
-/* Leaves the values to the caller. */
-static Record *add_record(Stream *stream, int32_t node) {
-    const Shard *shard = &stream->rows->graph->shard;
+static void add_record(Stream *stream, Key key, const float *values) {
+    const RankGraph *graph = stream->rows->graph;
     const NodeIds *ids = stream->rows->ids;
-    const char *text = text_id(ids, node);
+    const char *text = text_id(ids, key.node);
     int64_t bytes = record_bytes(stream, (int64_t)strlen(text));
     stream->records = memory_reserve(stream->records, &stream->capacity, stream->size + bytes, 1);
     Record *record = memset(stream->records + stream->size, 0, (size_t)bytes);
     stream->size += bytes;
-    record->index = shard->dataset_index[node];
-    record->number = ids->numbers != NULL ? ids->numbers[node] : record->index;
-    record->type = shard->node_types != NULL ? shard->node_types[node] : 0;
+    record->key = key;
+    record->number = ids->numbers != NULL ? ids->numbers[key.node] : key.index;
     record->bytes = bytes;
-    memcpy(record->values + stream->values, text, strlen(text) + 1);
-    return record;
+    record->type = type_of(&graph->shard, key.node);
+    record->split = graph->shard.split[key.node];
+    char *end = mempcpy(record->values, values, (size_t)stream->values * sizeof(float));
+    if (stream->label_bytes > 0)
+        end = mempcpy(end, schema_label_row(&graph->set.schema, graph->shard.labels, key.node),
+                      (size_t)stream->label_bytes);
+    memcpy(end, text, strlen(text) + 1);
 }
 
-static void pack(Stream *stream, const int64_t *queue, int64_t count) {
-    const PredictedRows *rows = stream->rows;
-    int32_t *places = NEW_ARRAY(int32_t, count);
-    for (int64_t i = 0; i < count; i++)
-        places[i] = rows->row[node_of(queue[i])];
-    float *logits = fetch(rows->device, rows->logits, places, count);
-    float *hidden = fetch(rows->device, rows->hidden, places, count);
-    size_t classes = rows->logits.columns, width = rows->hidden.columns;
+static void pack(Stream *stream, const Key *keys, int64_t count) {
+    float *values = fetch(stream, keys, count);
     stream->size = 0;
-    for (int64_t i = 0; i < count; i++) {
-        Record *record = add_record(stream, node_of(queue[i]));
-        memcpy(record->values, logits + i * classes, classes * sizeof(float));
-        memcpy(record->values + classes, hidden + i * width, width * sizeof(float));
-    }
-    free(hidden);
-    free(logits);
-    free(places);
+    for (int64_t i = 0; i < count; i++)
+        add_record(stream, keys[i], values + i * stream->values);
+    free(values);
+}
+
+static PredictedNode unpack(const Stream *stream, const Record *record) {
+    const char *label = (const char *)(record->values + stream->values);
+    return (PredictedNode){.index = record->key.index,
+                           .number = record->number,
+                           .text = label + stream->label_bytes,
+                           .type = record->type,
+                           .split = (Split)record->split,
+                           .label = label,
+                           .logits = record->values,
+                           .embedding = record->values + stream->rows->outputs->classes};
 }
 
 static Status check_finite(const Stream *stream, const PredictedNode *node) {
-    bool finite = true;
-    for (int64_t i = 0; i < stream->values; i++)
-        finite &= isfinite(node->logits[i]) != 0;
-    if (finite)
+    if (are_finite(stream, node->logits))
         return STATUS_OK;
     char *id = *node->text != '\0' ? text_format("'%.80s'", node->text)
                                    : text_format("%lld", (long long)node->number);
@@ -150,52 +209,66 @@ static Status check_finite(const Stream *stream, const PredictedNode *node) {
     return status;
 }
 
-/* The records are of nodes with the dataset indices [first, first + span). */
-static Status write_window(const Stream *stream, int64_t first, int64_t span, const char *records,
-                           int64_t size) {
-    PredictedNode *nodes = NEW_ZEROED(PredictedNode, span);
+static int by_record(const void *left, const void *right) {
+    return by_key(&(*(const Record *const *)left)->key, &(*(const Record *const *)right)->key);
+}
+
+/* Writes the first `most` of the records, by their keys. */
+static Status write_window(const Stream *stream, const char *bytes, int64_t count, int64_t most) {
+    const Record **records = NEW_ARRAY(const Record *, count);
+    for (int64_t i = 0; i < count; bytes += records[i++]->bytes)
+        records[i] = (const void *)bytes;
+    qsort((void *)records, (size_t)count, sizeof(const Record *), by_record);
+    count = min_i64(count, most);
+    PredictedNode *nodes = NEW_ARRAY(PredictedNode, count);
     Status status = STATUS_OK;
-    for (int64_t at = 0; at < size && status == STATUS_OK;) {
-        const Record *record = (const void *)(records + at);
-        PredictedNode *node = &nodes[record->index - first];
-        bool is_repeated = node->logits != NULL;
-        *node = (PredictedNode){
-            record->index,          record->number, (const char *)(record->values + stream->values),
-            (uint16_t)record->type, record->values, record->values + stream->rows->logits.columns};
-        status = is_repeated
+    for (int64_t i = 0; i < count && status == STATUS_OK; i++) {
+        nodes[i] = unpack(stream, records[i]);
+        status = i > 0 && nodes[i].index == nodes[i - 1].index
                      ? FAIL_INPUT("%s: its parts do not hold each node once; partition again",
                                   stream->rows->request->data_name)
-                     : check_finite(stream, node);
-        at += record->bytes;
+                     : check_finite(stream, &nodes[i]);
     }
-    int64_t count = 0;
-    for (int64_t i = 0; i < span; i++)
-        if (nodes[i].logits != NULL)
-            nodes[count++] = nodes[i];
     if (status == STATUS_OK)
         status = predictions_add(stream->writer, nodes, count);
     free(nodes);
+    free((void *)records);
     return status;
+}
+
+/* Each rank offers its next `share` nodes. The window ends with the first offer to run out, since
+ * that rank's next node may come before the others'. Returns where it ends in this rank's queue. */
+static int64_t end_of_window(const Stream *stream, int64_t start, int64_t share) {
+    Key own = start + share < stream->queued ? stream->queue[start + share - 1] : LAST_KEY;
+    Key *offers = NEW_ARRAY(Key, comm_size()), last = LAST_KEY;
+    comm_all_gather(&own, sizeof own, offers);
+    for (int rank = 0; rank < comm_size(); rank++)
+        last = by_key(&offers[rank], &last) < 0 ? offers[rank] : last;
+    free(offers);
+    int64_t end = start;
+    while (end < stream->queued && by_key(&stream->queue[end], &last) <= 0)
+        end++;
+    return end;
 }
 
 static Status send_windows(Stream *stream) {
     int ranks = comm_size();
-    int64_t *received = NEW_ZEROED(int64_t, ranks + 1);
-    int64_t nodes = stream->layout.set->nodes, next = 0;
-    int64_t span = divide_up(WINDOW_BYTES, record_bytes(stream, stream->layout.id_bytes));
+    int64_t *received = NEW_ZEROED(int64_t, ranks + 1), rows = stream->layout.rows;
+    int64_t share = divide_up(WINDOW_BYTES, ranks * record_bytes(stream, stream->layout.id_bytes));
     Status status = STATUS_OK;
-    progress_begin("writing predictions", nodes);
-    for (int64_t first = 0; first < nodes && status == STATUS_OK; first += span) {
-        int64_t start = next, end = min_i64(first + span, nodes);
-        while (next < stream->queued && stream->queue[next] >> 32 < end)
-            next++;
-        pack(stream, stream->queue + start, next - start);
+    progress_begin("writing predictions", rows);
+    for (int64_t start = 0, written = 0; written < rows && status == STATUS_OK;) {
+        int64_t end = end_of_window(stream, start, share), count = end - start;
+        pack(stream, stream->queue + start, count);
+        comm_sum_integers(&count, 1);
         char *records = comm_collect_rows(stream->records, stream->size, 1, received);
         if (comm_rank() == 0)
-            status = write_window(stream, first, end - first, records, received[ranks]);
+            status = write_window(stream, records, count, rows - written);
         free(records);
         status = comm_agree(status);
-        progress_update(end, NULL);
+        start = end;
+        written = min_i64(written + count, rows);
+        progress_update(written, NULL);
     }
     progress_end();
     free(received);
@@ -204,6 +277,7 @@ static Status send_windows(Stream *stream) {
 
 Status predict_stream(const PredictedRows *rows, const char *path) {
     Stream stream = {.rows = rows, .records = NEW_ARRAY(char, 0)};
+    lay_out(&stream);
     line_up(&stream);
     Status status = comm_agree(
         comm_rank() == 0 ? predictions_begin(path, &stream.layout, &stream.writer) : STATUS_OK);

@@ -154,10 +154,11 @@ Status trainer_make_plans(Trainer *trainer) {
     const TrainOptions *options = trainer->options;
     if (options->inductive)
         TRY(inductive_graph_make(&trainer->inductive, &trainer->graph));
+    GivenLabels given = {&trainer->graph.set.schema, trainer->graph.shard.labels,
+                         trainer->targets.trained};
     if (label_table(trainer) != NULL)
         TRY(comm_agree(label_table_make(&trainer->label_table, trainer->engine, &trainer->graph,
-                                        trainer->targets.trained,
-                                        options->features_on == FEATURES_ON_HOST)));
+                                        given, options->features_on == FEATURES_ON_HOST)));
     bool constant_input =
         options->dropout.input == 0 && options->fanouts == NULL && trainer->model.has_plain_input;
     PlanRequest training = {.name = "training",

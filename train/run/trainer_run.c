@@ -63,6 +63,8 @@ static Status write_model(const Trainer *trainer, const RunFolder *folder) {
                       .scaling = trainer->scaling,
                       .thresholds = trainer->latest->thresholds,
                       .classified_types = rank_graph_classified_types(&trainer->graph),
+                      .labelled_share = (double)trainer->targets.nodes[SPLIT_TRAIN] /
+                                        (double)trainer->graph.set.nodes,
                       .weighted = trainer->graph.set.weighted,
                       .trained_nodes = &trainer->data->trained_nodes};
     /* A partition set may meet --undirected without ever having been mirrored. */

@@ -227,7 +227,7 @@ static Status take_sample(Table *table, bool lacks_corner) {
         sample_cell(table, column, cell, &items);
         used = *cell != '\0' ? column + 1 : used;
     }
-    scanner->has_guards =
+    table->is_predictions = scanner->has_guards =
         columns_find(table, (const char *const[]){"node", NULL}) != NO_COLUMN &&
         columns_find(table, (const char *const[]){"prediction", NULL}) != NO_COLUMN;
 

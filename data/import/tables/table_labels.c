@@ -73,7 +73,7 @@ static void find_class_column(const Table *table, ColumnList *columns) {
     int32_t named = columns_find(table, LABEL_NAMES);
     if (named == NO_COLUMN && !all_flags)
         named = columns_find(table, WEAK_NAMES);
-    if (!column_list_has(columns, named))
+    if (table->is_predictions || !column_list_has(columns, named))
         return;
     log_notice("%s: the classes are those of the column '%s'", table->path,
                columns_name(table, named));

@@ -74,7 +74,7 @@ static Status open_labels(Tables *tables) {
             path = table->path;
         bool lacks_type = tables->import->type_name && options->all_labels.count == 0 &&
                           !options->trained && !tables->import->source;
-        if (!table || options->label_column || !table->has_header ||
+        if (!table || options->label_column || !table->has_header || table->is_predictions ||
             !(lacks_type || looks_for_targets(tables)))
             continue;
         column = columns_find(table, LABEL_NAMES);

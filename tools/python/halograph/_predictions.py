@@ -15,7 +15,8 @@ from halograph._values import whole_number
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-TEXT_COLUMN = re.compile(r"node|node_type|prediction|class_\d+")
+TEXT_COLUMN = re.compile(r"node|node_type|prediction|class_\d+|label|split")
+SPLITS = ["none", "train", "val", "test"]
 
 
 def unguard(cell: str) -> str:
@@ -40,6 +41,14 @@ def joined_labels(flags: Array, names: list[str]) -> Array:
     return np.array([None if row[0] < 0 else ";".join(labels[row > 0]) for row in flags], object)
 
 
+def known_labels(labels: Array, names: list[str] | None) -> Array:
+    """None where a node has no label, since a .csv file cannot tell that from an unknown one."""
+    if labels.ndim == 1:
+        return named(labels, names or [str(c) for c in range(labels.max(initial=0) + 1)])
+    known = joined_labels(labels.clip(0), names or [str(c) for c in range(labels.shape[1])])
+    return np.where(known == "", np.array(None), known)
+
+
 def hdf5_columns(file: Any, with_logits: bool) -> dict[str, Array]:
     logits, predicted = read(file, "logits"), read(file, "prediction")
     names = read_names(file, "class_names") or [str(c) for c in range(logits.shape[1])]
@@ -59,6 +68,10 @@ def hdf5_columns(file: Any, with_logits: bool) -> dict[str, Array]:
         columns |= {f"p_{name}": shares[:, c] for c, name in enumerate(names)}
     if "embeddings" in file:
         columns |= {f"embedding_{at}": own for at, own in enumerate(read(file, "embeddings").T)}
+    if "label" in file:
+        columns["label"] = known_labels(read(file, "label"), read_names(file, "label_names"))
+    if "split" in file:
+        columns["split"] = named(read(file, "split"), SPLITS)
     if with_logits:
         columns |= {f"logit_{name}": logits[:, c] for c, name in enumerate(names)}
     return columns
@@ -90,7 +103,9 @@ def csv_columns(path: PathLike, raw_text: bool) -> dict[str, Array]:
     for name in texts:
         cells = frame[name].fillna("")
         columns[name] = np.array([cell if raw_text else unguard(cell) for cell in cells], object)
-        if name not in ("node", "node_type"):
+        if name == "label":
+            columns[name][columns[name] == ""] = None
+        elif name not in ("node", "node_type", "split"):
             columns[name][np.isnan(columns[numbers[0]])] = None
     if all(whole_number(node) is not None for node in columns["node"]):
         columns["node"] = columns["node"].astype(np.int64)

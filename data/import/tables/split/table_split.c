@@ -146,7 +146,7 @@ Status table_split_open_beside(Tables *tables) {
                                  tables->listed.table};
     Status status = STATUS_OK;
     for (int i = 0; i < COUNT_OF(candidates) && !tables->split.table && status == STATUS_OK; i++) {
-        if (!candidates[i])
+        if (!candidates[i] || candidates[i]->is_predictions)
             continue;
         SplitColumns found = split_columns_find_beside(candidates[i], tables->options);
         for (int split = 0; split < SPLIT_COUNT; split++)
