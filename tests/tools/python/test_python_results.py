@@ -171,7 +171,7 @@ def test_chosen_nodes_with_numbers_as_ids(halograph, tmp_path):
         frame = hg.read_predictions(
             predict(halograph, tmp_path, run, name, "--only-split", "train")
         )
-        assert (frame.node.tolist(), [*frame][2:]) == (ids[:2], ["p_0", "p_1"])
+        assert (frame.node.tolist(), [*frame][2:]) == (ids[:2], ["p_0", "p_1", "label", "split"])
 
 
 def test_saving_like_a_run(halograph, tmp_path):

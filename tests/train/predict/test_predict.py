@@ -79,10 +79,10 @@ def test_classes_come_with_ids_names_and_probabilities(halograph, tmp_path, name
     header, rows = read_table(tmp_path / "out.csv")
     logits = predict_logits(halograph, data, run)
 
-    assert header == ["node", "prediction", *(f"p_{name}" for name in CLASSES)]
+    assert header == ["node", "prediction", *(f"p_{name}" for name in CLASSES), "label", "split"]
     assert [row[0] for row in rows] == ["'007", *IDS[1:]]
     assert [row[1] for row in rows] == [CLASSES[k] for k in logits.argmax(axis=1)]
-    probabilities = np.array([row[2:] for row in rows], dtype=float)
+    probabilities = np.array([row[2:-2] for row in rows], dtype=float)
     np.testing.assert_allclose(probabilities, softmax(logits, axis=1), atol=1e-5)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["out.csv", "parts"]
 
@@ -96,10 +96,10 @@ def test_labels_are_joined_and_large_ids_stay_exact(halograph, tmp_path):
     logits = predict_logits(halograph, data, tmp_path / "run")
 
     assert {0, 1, 2} <= set((logits > 0).sum(axis=1))
-    assert header == ["node", "prediction", *(f"p_{name}" for name in LABELS)]
+    assert header == ["node", "prediction", *(f"p_{name}" for name in LABELS), "label", "split"]
     assert [row[0] for row in rows] == [f"'{node}" for node in ids]
     assert [row[1] for row in rows] == [";".join(np.array(LABELS)[row > 0]) for row in logits]
-    probabilities = np.array([row[2:] for row in rows], dtype=float)
+    probabilities = np.array([row[2:-2] for row in rows], dtype=float)
     np.testing.assert_allclose(probabilities, expit(logits), atol=1e-5)
 
 
@@ -115,7 +115,7 @@ def test_tuned_thresholds_decide_the_labels(halograph, tmp_path):
 
     assert (predicted != (logits > 0)).any()
     assert [row[1] for row in rows] == [";".join(np.array(LABELS)[row]) for row in predicted]
-    probabilities = np.array([row[2:] for row in rows], dtype=float)
+    probabilities = np.array([row[2:-2] for row in rows], dtype=float)
     np.testing.assert_allclose(probabilities, expit(logits), atol=1e-5)
 
 
@@ -140,7 +140,7 @@ def test_without_names_nodes_and_classes_are_numbered(halograph, tmp_path):
     case.write_start(halograph, tmp_path / "run")
     halograph("predict", case.graph, "--from", tmp_path / "run", "-o", tmp_path / "out.csv")
     header, rows = read_table(tmp_path / "out.csv")
-    assert header == ["node", "prediction", "p_0", "p_1", "p_2", "p_3", "p_4"]
+    assert header == ["node", "prediction", "p_0", "p_1", "p_2", "p_3", "p_4", "label", "split"]
     expected = enumerate(case.expected.logits.argmax(axis=1))
     assert [row[:2] for row in rows] == [[str(node), str(k)] for node, k in expected]
 
@@ -227,9 +227,10 @@ def test_a_missing_or_damaged_model_is_refused(halograph, tmp_path):
     assert "model.h5" in refusal(halograph, tmp_path, source, run)
 
 
-def test_a_folder_of_several_runs_is_refused(halograph, tmp_path):
+def test_a_folder_of_unfinished_runs_is_refused(halograph, tmp_path):
     source, run = graph_path("directed"), tmp_path / "run"
     halograph("train", source, *LEARNER, "--runs", 2, "--seed", 4, "-o", run)
+    (run / "summary.json").unlink()
     assert "seed-4" in refusal(halograph, tmp_path, source, run)
 
 

@@ -102,7 +102,7 @@ def test_a_shuffled_graph_gets_the_same_logits(halograph, tmp_path, untyped, ran
     found = by_name(tmp_path / "p.h5")
     assert found.keys() == {*wanted, ("", "new")} and list(found)[:PEOPLE] != list(wanted)
     assert_same_rows(found, wanted)
-    assert "their column in the training data" in said and "1 more columns are left out" in said
+    assert "their column in the training data" in said and "'name' is left out" in said
     assert "go up to 9, and in training to 4" in said and "--edge-columns 1,2" in said
 
 

@@ -90,8 +90,9 @@ def test_a_table_is_safe_to_open_and_gives_its_ids_back(halograph, tmp_path, sin
     assert table.read_bytes().startswith(b"\xef\xbb\xbfnode,") and "--raw-text" in said
     assert [row[0] for row in rows] == [f"'{node}" if node in GUARDED else node for node in IDS]
     top = ["class_1", "probability_1", "class_2", "probability_2"]
-    assert header == ["node", "prediction", *top, *(f"embedding_{i}" for i in range(8))]
-    cells, best = np.array(rows), np.argsort(-logits)[:, [0, 0, 1]]
+    embedding = [f"embedding_{i}" for i in range(8)]
+    assert header == ["node", "prediction", *top, *embedding, "label", "split"]
+    cells, best = np.array(rows)[:, :-2], np.argsort(-logits)[:, [0, 0, 1]]
     assert np.array_equal(cells[:, [1, 2, 4]], np.array(CLASSES)[best])
     wanted = np.take_along_axis(softmax(logits, axis=1), best[:, 1:], axis=1)
     np.testing.assert_allclose(cells[:, [3, 5]].astype(float), wanted, atol=1e-5)
@@ -126,7 +127,7 @@ def test_unlabelled_nodes_get_their_likeliest_labels(halograph, tmp_path):
     np.testing.assert_allclose(found["top_probabilities"], expit(-np.sort(-logits)), atol=1e-5)
 
     halograph("predict", *options, "-o", tmp_path / "p.csv")
-    cells = np.array(read_table(tmp_path / "p.csv")[1])
+    cells = np.array(read_table(tmp_path / "p.csv")[1])[:, :-2]
     assert cells.shape == (12, 2 + 2 * len(LABELS))
     assert np.array_equal(cells[:, 2::2].astype(int), found["top_classes"])
     np.testing.assert_allclose(cells[:, 3::2].astype(float), found["top_probabilities"], atol=1e-6)
