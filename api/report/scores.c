@@ -24,6 +24,8 @@ static unsigned reported_metrics(const Report *report) {
     unsigned metrics = 0;
     for (const Run *run = report->runs; run < report->runs + report->count; run++) {
         JsonValue scores = run->summary ? run_scores(run, SPLIT_TRAIN) : run_fact(run, "train");
+        if (!tree_is_object(scores)) /* as during a run with --label-input */
+            scores = run_fact(run, "val");
         for (int metric = 0; metric < METRIC_COUNT; metric++)
             metrics |= tree_member(scores, METRICS[metric].name) != NULL ? METRIC_BIT(metric) : 0;
     }

@@ -56,7 +56,8 @@ static inline const Embeddings *trainer_embeddings(const Trainer *trainer) {
 /* Whether an evaluation now is the last, and so is made as for the selected model, which it may be.
  * Not with --tune-threshold, whose scores may not take part in the selection. */
 static inline bool trainer_scores_as_selected(const Trainer *trainer) {
-    return trainer->record.epoch == trainer->options->epochs && !trainer->options->tune_threshold;
+    return trainer->record.epoch == trainer->options->epochs && !trainer->options->tune_threshold &&
+           trainer->options->model.label_input == 0;
 }
 
 /* Makes the plans, the step and the evaluator, and takes their memory, once the graph, the targets

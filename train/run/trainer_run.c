@@ -104,7 +104,10 @@ static void save_earlier_model(Trainer *trainer, const RunFolder *folder, Summar
         return;
     char *cause = text_copy(error_message());
     trainer->latest_epoch = -1;
-    if (score_best(trainer, summary) == STATUS_OK && write_model(trainer, folder) == STATUS_OK)
+    Status status = score_best(trainer, summary);
+    if (status == STATUS_OK && selected_loss(summary) > starting_loss(trainer, summary))
+        error_record("%s", cause); /* with --label-input, that loss is known only now */
+    else if (status == STATUS_OK && write_model(trainer, folder) == STATUS_OK)
         error_record("%s. %s keeps the selected model, of epoch %lld", cause, folder->path,
                      (long long)summary->best_epoch);
     else
@@ -181,6 +184,10 @@ Status trainer_run(Trainer *trainer, RunFolder *folder, double preparation_secon
             save_earlier_model(trainer, folder, summary);
     }
     TRY(comm_agree(metrics_file_close(&folder->metrics, status)));
+    /* With --label-input, only this gives the train loss that the check goes by. */
+    bool scores_first = options->model.label_input > 0;
+    if (scores_first)
+        TRY(score_best(trainer, summary));
     TRY(comm_agree(check_divergence(trainer, summary)));
     engine_settle_clock(trainer->engine);
     summary_close(summary, trainer->engine);
@@ -191,7 +198,8 @@ Status trainer_run(Trainer *trainer, RunFolder *folder, double preparation_secon
         TRY(run_folder_claim(folder, TRACE_FILE_NAME));
         TRY(profile_report(trainer->engine->profile, &trainer->engine->clock, folder->path));
     }
-    TRY(score_best(trainer, summary));
+    if (!scores_first)
+        TRY(score_best(trainer, summary));
     TRY(write_model(trainer, folder));
     return comm_agree(comm_rank() == 0 ? summary_write(summary, folder) : STATUS_OK);
 }

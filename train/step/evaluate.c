@@ -12,6 +12,8 @@ static void evaluation_pass(void *context) {
     Tensor logits = evaluator->layerwise != NULL
                         ? layerwise_logits(evaluator->layerwise)
                         : network_forward(&(Network){.engine = engine, .plan = evaluator->plan});
+    if (evaluator->folds != NULL && evaluator->is_selected)
+        train_folds_put(evaluator->folds, logits);
     Tensor losses = engine_take_shape(engine, tensor_packed(TYPE_F32, logits.rows, 1));
     evaluator->task->loss(
         &engine->device,
@@ -39,6 +41,9 @@ Status evaluator_new(Engine *engine, Plan *plan, Layerwise *layerwise, const Ran
         &(ScoredRows){engine, graph, targets, &plan->order, rows, request, &evaluator->result});
     TRY(comm_agree(
         plan_labels(plan, &engine->device, graph, targets->evaluated, &evaluator->labels)));
+    if (plan->stack->label_columns > 0)
+        TRY(comm_agree(
+            train_folds_new(engine, plan, layerwise, graph, targets->trained, &evaluator->folds)));
     engine_trace(engine, &evaluator->memory_plan, evaluation_pass, evaluator);
     return STATUS_OK;
 }
@@ -46,8 +51,11 @@ Status evaluator_new(Engine *engine, Plan *plan, Layerwise *layerwise, const Ran
 Status evaluator_run(Evaluator *evaluator, int64_t seed, const Evaluation **result) {
     const Plan *plan = evaluator->plan;
     engine_enter(evaluator->engine, PHASE_EVALUATION);
+    uint64_t key = stream_key(seed, STREAM_EVALUATION);
+    if (evaluator->folds != NULL && evaluator->is_selected)
+        TRY(train_folds_run(evaluator->folds, key));
     if (evaluator->layerwise != NULL)
-        TRY(layerwise_run(evaluator->layerwise, stream_key(seed, STREAM_EVALUATION)));
+        TRY(layerwise_run(evaluator->layerwise, key));
     engine_run(evaluator->engine, &evaluator->memory_plan, evaluation_pass, evaluator);
     evaluator->task->scoring->score(evaluator->scorer);
 
@@ -58,6 +66,9 @@ Status evaluator_run(Evaluator *evaluator, int64_t seed, const Evaluation **resu
     for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
         evaluator->result.scores[split].values[METRIC_LOSS] =
             losses[split] / (double)max_i64(evaluator->targets->labels[split], 1);
+    Scores *train = &evaluator->result.scores[SPLIT_TRAIN];
+    if (evaluator->folds != NULL && !evaluator->is_selected)
+        *train = (Scores){.reported = train->reported};
     engine_enter(evaluator->engine, PHASE_OTHER);
     *result = &evaluator->result;
     return STATUS_OK;
@@ -74,6 +85,7 @@ void evaluator_free(Evaluator *evaluator) {
     if (evaluator == NULL)
         return;
     memory_plan_free(&evaluator->memory_plan);
+    train_folds_free(evaluator->folds);
     evaluator->task->scoring->close(evaluator->scorer);
     device_free(&evaluator->engine->device, &evaluator->labels);
     free(evaluator->losses);
