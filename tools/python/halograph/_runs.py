@@ -2,8 +2,9 @@
 
 import csv
 import json
+import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from halograph._files import PathLike, check_format
 from halograph._messages import Error, require
@@ -11,6 +12,8 @@ from halograph._predictions import unguard
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+SCORE_PREFIXES = ("loss", "train_", "val_", "test_", "baseline_", "without_graph_")
 
 
 def parse_object(text: bytes, place: object) -> dict[str, Any]:
@@ -33,12 +36,26 @@ def read_options(run: Path) -> dict[str, Any]:
     return dict(marker.get("options", {}))
 
 
-def seed_folders(run: PathLike) -> dict[int, Path]:
-    """The run itself, or those of its --runs that have begun."""
-    options = read_options(Path(run))
-    below = [path.parent for path in Path(run).glob("seed-*/run.json")]
-    seeds = {read_options(folder)["seed"]: folder for folder in below}
-    return dict(sorted(seeds.items())) or {options.get("seed", 0): Path(run)}
+def members(run: Path, kind: str) -> dict[int, Path]:
+    """The seeds or splits that have begun, by number."""
+    read_options(run)
+    names = (re.fullmatch(rf"{kind}-(\d+)", path.parent.name) for path in run.glob("*/run.json"))
+    return dict(sorted((int(name[1]), run / name[0]) for name in names if name))
+
+
+def split_folders(run: PathLike) -> list[tuple[dict[str, int], Path]]:
+    """The run itself, or those of its --splits, each with the columns that name it."""
+    splits = members(Path(run), "split")
+    return [({"split_index": k}, folder) for k, folder in splits.items()] or [({}, Path(run))]
+
+
+def model_folders(run: PathLike) -> list[tuple[dict[str, int], Path]]:
+    """The same for each split and seed."""
+    found = []
+    for columns, split in split_folders(run):
+        for folder in members(split, "seed").values() or [split]:
+            found.append((columns | {"seed": read_options(folder).get("seed", 0)}, folder))
+    return found
 
 
 def result_file(folder: Path, name: str) -> Path:
@@ -53,9 +70,10 @@ def result_file(folder: Path, name: str) -> Path:
 def model_path(run: PathLike) -> Path:
     if not Path(run).is_dir():
         return Path(run)
-    first, *_ = seed_folders(run).values()
+    columns, first = model_folders(run)[0]
     if first != Path(run):
-        raise Error(f"{run} has a model for each seed; name one, such as {first}")
+        kind = "split" if "split_index" in columns else "seed"
+        raise Error(f"{run} has a model for each {kind}; name one, such as {first}")
     return result_file(first, "model.h5")
 
 
@@ -72,7 +90,7 @@ def flatten(content: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 def as_frame(rows: list[dict[str, Any]], purpose: str) -> "DataFrame":
     """Scores are floats, even where JSON has only 0, 1 or null."""
     frame = require("pandas", purpose).DataFrame(rows)
-    scores = [name for name in frame if name.startswith(("loss", "train_", "val_", "test_"))]
+    scores = [name for name in frame if name.startswith(SCORE_PREFIXES)]
     return frame.astype(dict.fromkeys(scores, float))
 
 
@@ -80,13 +98,15 @@ def read_metrics(run: PathLike) -> "DataFrame":
     """A row for each seed and epoch, also of a run that is still going.
 
     Scores have columns such as val_accuracy, which are NaN for epochs without an evaluation.
+    After a search, these are the winner's epochs. With --splits, this frame and those of the other
+    readers have rows for each split, which the column split_index tells apart.
     """
     rows = []
-    for seed, folder in seed_folders(run).items():
+    for columns, folder in model_folders(run):
         path = folder / "metrics.jsonl"
         lines = path.read_bytes().split(b"\n") if path.exists() else []
         for number, line in enumerate(lines[:-1], 1):  # the last is empty, or still being written
-            rows.append({"seed": seed} | flatten(parse_object(line, f"line {number} of {path}")))
+            rows.append(columns | flatten(parse_object(line, f"line {number} of {path}")))
     frame = as_frame(rows, "read_metrics")
     return frame if rows else frame.reindex(columns=["seed", "epoch", "loss"])
 
@@ -94,24 +114,57 @@ def read_metrics(run: PathLike) -> "DataFrame":
 def read_summary(run: PathLike) -> "DataFrame":
     """A row for each seed, with columns such as best_epoch, test_accuracy and options_lr."""
     rows = []
-    for seed, folder in seed_folders(run).items():
+    for columns, folder in model_folders(run):
         path = result_file(folder, "summary.json")
-        rows.append({"seed": seed} | flatten(parse_object(path.read_bytes(), path)))
+        summary = parse_object(path.read_bytes(), path)
+        # The seeds of a search's winner leave the search to the summary above them.
+        above = folder.parent / "summary.json"
+        if folder != Path(run) and above.exists():
+            summary.setdefault("search", parse_object(above.read_bytes(), above).get("search"))
+        rows.append(columns | flatten(summary))
     return as_frame(rows, "read_summary")
 
 
 def read_classes(run: PathLike) -> "DataFrame":
     """A row for each seed, split and class, with its support, precision, recall and f1."""
     rows = []
-    for seed, folder in seed_folders(run).items():
+    for columns, folder in model_folders(run):
         path = result_file(folder, "classes.csv")
         with path.open(newline="", encoding="utf-8-sig", errors="surrogateescape") as file:
             try:
                 for cells in csv.DictReader(file):
-                    row = {"seed": seed, "split": cells.pop("split")}
+                    row: dict[str, Any] = {**columns, "split": cells.pop("split")}
                     row |= {"class": unguard(cells.pop("class"))}
                     row |= {"support": int(cells.pop("support"))}
                     rows.append(row | {k: float("nan" if v == "" else v) for k, v in cells.items()})
             except (KeyError, TypeError, ValueError, csv.Error) as error:
                 raise Error(f"{path} is damaged: {error!r}") from error
     return as_frame(rows, "read_classes")
+
+
+def read_trials(run: PathLike) -> "DataFrame":
+    """A row for each trial of a search, also of one that is still going.
+
+    The columns are those of trials.csv: trial, status, the options in which the trials differ, and
+    scores such as val_accuracy.
+    """
+    pandas = require("pandas", "read_trials")
+    frames = []
+    for columns, folder in split_folders(run):
+        path = folder / "trials.csv"
+        if not path.exists():
+            continue
+        try:
+            frame = pandas.read_csv(path, keep_default_na=False, na_values=[""])
+            frame = frame.astype({"trial": int, "epochs_run": int, "best_epoch": "Int64"})
+        except (KeyError, TypeError, ValueError) as error:
+            raise Error(f"{path} is damaged: {error!r}") from error
+        for name in frame.select_dtypes(exclude=["number", "bool"]):
+            frame[name] = frame[name].map(unguard, na_action="ignore")
+        frames.append(frame.assign(**columns)[[*columns, *frame]])
+    if not frames:
+        raise Error(
+            f"{run} has no trials.csv, so it made no search, or has only just begun; "
+            "--model auto, --trials and --search make one"
+        )
+    return cast("DataFrame", pandas.concat(frames, ignore_index=True))
