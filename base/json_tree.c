@@ -35,6 +35,10 @@ void tree_free(JsonValue tree) {
     json_object_put(tree);
 }
 
+JsonValue tree_share(JsonValue tree) {
+    return json_object_get(tree);
+}
+
 bool tree_is_null(JsonValue value) {
     return value == NULL_VALUE;
 }

@@ -12,6 +12,8 @@ typedef struct json_object *JsonValue;
 /* NULL unless the `size` bytes, which a NUL follows, are one object of modest depth. */
 JsonValue tree_parse_object(const char *text, int64_t size);
 void tree_free(JsonValue tree);
+/* The same value, with one more owner who frees it. */
+JsonValue tree_share(JsonValue tree);
 
 bool tree_is_null(JsonValue value);
 bool tree_is_true(JsonValue value);

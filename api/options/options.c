@@ -68,8 +68,9 @@ typedef struct {
     char **argv;
     OptionValues *sets;
     int set_count;
-    const char **operand; /* where the command takes one */
-    TextValues *operands; /* where it takes several */
+    const char **operand;  /* where the command takes one */
+    const char **operands; /* where it takes several */
+    int *operand_count;
 } Parser;
 
 static const char DEFAULT_WORD[] = "default";
@@ -202,10 +203,8 @@ static Status read_option(Parser *parser, const char *spelled, const char *attac
 
 static Status read_operand(const Parser *parser, const char *word) {
     const char *command = parser->argv[0], **operand = parser->operand;
-    if (parser->operands && parser->operands->count == MAX_TEXT_VALUES)
-        return FAIL_INPUT("%s was given more than %d inputs; name fewer", command, MAX_TEXT_VALUES);
     if (parser->operands) {
-        parser->operands->of[parser->operands->count++] = word;
+        parser->operands[(*parser->operand_count)++] = word;
         return STATUS_OK;
     }
     if (!operand)
@@ -347,9 +346,10 @@ Status options_parse(int argc, char **argv, OptionValues *sets, int set_count,
 }
 
 Status options_parse_list(int argc, char **argv, OptionValues *sets, int set_count,
-                          TextValues *operands) {
-    operands->count = 0;
-    return parse((Parser){argc, .argv = argv, sets, set_count, .operands = operands});
+                          const char **operands, int *count) {
+    *count = 0;
+    return parse((Parser){argc, .argv = argv, sets, set_count, .operands = operands,
+                          .operand_count = count});
 }
 
 void options_free(OptionValues *sets, int set_count) {

@@ -66,9 +66,9 @@ typedef struct {
  * it only undoes the file's value. */
 MUST_CHECK Status options_parse(int argc, char **argv, OptionValues *sets, int set_count,
                                 const char **operand);
-/* The same for a command that takes any number of operands. */
+/* The same for a command that takes any number of operands. They need room for `argc`. */
 MUST_CHECK Status options_parse_list(int argc, char **argv, OptionValues *sets, int set_count,
-                                     TextValues *operands);
+                                     const char **operands, int *count);
 /* Ends the life of text values from an options file. Call it also after a failed parse. */
 void options_free(OptionValues *sets, int set_count);
 /* The place of an option in its group, or -1. */

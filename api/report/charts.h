@@ -5,21 +5,37 @@
 #include "api/report/history.h"
 #include "api/report/html.h"
 
-/* A look is a colour and a pattern of dashes. The style sheet has classes cN and dN for them. */
-enum { COLOUR_COUNT = 8, LOOK_COUNT = 3 * COLOUR_COUNT, LOOK_GREY = COLOUR_COUNT - 1 };
+/* A look is a colour, and from COLOUR_COUNT on a dashed one. The style sheet has classes cN and dN
+ * for them. */
+enum { COLOUR_COUNT = 8, LOOK_GREY = COLOUR_COUNT - 1, LOOK_REFERENCE = COLOUR_COUNT + LOOK_GREY };
+
+/* A curve by epoch has dots too where its points are few. */
+typedef enum { FORM_EPOCHS, FORM_LINE, FORM_DOTS, FORM_RINGS } Form;
 
 typedef struct {
     const Curve *curve;
     int look;
     bool is_thin;
     double ringed_epoch; /* 0 for none */
+    Form form;
 } ChartLine;
 
-typedef enum { UNIT_NUMBER, UNIT_PERCENT, UNIT_SECONDS } Unit;
+/* A share is in percent too, but its axis always spans 0 to 100. */
+typedef enum { UNIT_NUMBER, UNIT_PERCENT, UNIT_SHARE, UNIT_SECONDS } Unit;
+
+/* The horizontal axis, which starts at 0. */
+typedef enum {
+    ACROSS_EPOCHS,
+    ACROSS_TRIALS,
+    ACROSS_SECONDS,
+    ACROSS_FALSE_POSITIVE_RATE,
+    ACROSS_RECALL
+} Across;
 
 typedef struct {
     const char *title, *subtitle;
     Unit unit;
+    Across across;
 } Chart;
 
 bool curve_has_values(const Curve *curve);

@@ -3,7 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/files.h"
 #include "base/json_tree.h"
 #include "base/memory.h"
 #include "base/numbers.h"
@@ -21,7 +20,7 @@ double sample_deviation(Sample sample) {
 
 /* The parts of a file that a table takes. */
 typedef struct {
-    JsonValue names, kept_classes, counts, matrix;
+    JsonValue names, thresholds, kept_classes, counts, outcomes, matrix;
     size_t classes, kept, side;
     Split split;
 } Source;
@@ -29,10 +28,14 @@ typedef struct {
 static Source source_of(JsonValue file) {
     Source source = {.names = tree_member(file, "classes"),
                      .kept_classes = tree_member(file, "matrix_classes"),
+                     .thresholds = tree_member(file, "threshold_probability"),
                      .split = SPLIT_TEST};
     while (source.split > SPLIT_TRAIN && tree_is_null(tree_member(file, split_name(source.split))))
         source.split--;
     source.counts = tree_member(file, split_name(source.split));
+    /* Earlier versions wrote those at the tuned thresholds beside those at 0.5. */
+    JsonValue tuned = tree_member(source.counts, "tuned");
+    source.outcomes = tuned != NULL ? tuned : source.counts;
     source.matrix = tree_member(source.counts, "matrix");
     source.classes = tree_child_count(source.names);
     source.kept = tree_child_count(source.kept_classes);
@@ -60,14 +63,14 @@ static bool has_counts(JsonValue object, size_t classes) {
 }
 
 static bool is_sound(const Source *source) {
-    JsonValue tuned = tree_member(source->counts, "tuned");
-    bool good = source->classes > 0 && has_counts(source->counts, source->classes) &&
-                tree_integer(tree_member(source->counts, "nodes")) > 0 &&
-                (tuned == NULL || has_counts(tuned, source->classes));
+    int64_t nodes = tree_integer(tree_member(source->counts, "nodes"));
+    bool good = source->classes > 0 && has_counts(source->outcomes, source->classes) && nodes > 0 &&
+                nodes <= MAX_NODES;
     for (int metric = METRIC_ROC_AUC; metric <= METRIC_AVERAGE_PRECISION; metric++) {
         JsonValue list = tree_member(source->counts, METRICS[metric].name);
         good &= list == NULL || tree_child_count(list) == source->classes;
     }
+    good &= source->thresholds == NULL || tree_child_count(source->thresholds) == source->classes;
     if (source->kept_classes == NULL && source->matrix == NULL)
         return good;
     good &= source->kept > 0 && is_counts(source->kept_classes, source->kept) &&
@@ -82,16 +85,16 @@ static bool is_sound(const Source *source) {
 }
 
 static bool fits(const ClassTable *table, const Source *source) {
-    return table->models == 0 ||
-           (table->split == source->split && table->names.count == (int64_t)source->classes &&
-            table->side == (int64_t)source->side &&
-            table->nodes == tree_integer(tree_member(source->counts, "nodes")));
+    bool good = table->split == source->split && table->names.count == (int64_t)source->classes &&
+                table->side == (int64_t)source->side && table->kept == (int64_t)source->kept;
+    for (size_t i = 0; good && i < source->kept; i++)
+        good = table->kept_classes[i] == integer_at(source->kept_classes, i);
+    return table->models == 0 || good;
 }
 
 static void start_table(ClassTable *table, const Source *source) {
     int64_t side = (int64_t)source->side, cells = side * side;
     *table = (ClassTable){.split = source->split,
-                          .nodes = tree_integer(tree_member(source->counts, "nodes")),
                           .supports = NEW_ZEROED(int64_t, (int64_t)source->classes),
                           .figures = NEW_ZEROED(ClassFigures, (int64_t)source->classes),
                           .kept = (int64_t)source->kept,
@@ -118,28 +121,30 @@ static double f1_of(ClassCounts counts) {
     return outcomes > 0 ? class_f1(counts) : NAN;
 }
 
-static double ranking_at(JsonValue object, Metric metric, size_t c) {
-    JsonValue list = tree_member(object, METRICS[metric].name);
+static double number_at(JsonValue list, size_t c) {
     return list != NULL ? tree_number(tree_child(list, c)) : NAN;
 }
 
-static void add_class(ClassTable *table, JsonValue object, size_t c) {
-    ClassCounts counts = counts_at(object, c);
-    JsonValue tuned = tree_member(object, "tuned");
-    table->supports[c] = counts.true_positives + counts.false_negatives;
-    ClassCounts predicted = tuned != NULL ? counts_at(tuned, c) : counts;
-    table->is_tuned |= tuned != NULL;
+static double ranking_at(JsonValue object, Metric metric, size_t c) {
+    return number_at(tree_member(object, METRICS[metric].name), c);
+}
+
+static void add_class(ClassTable *table, const Source *source, size_t c) {
+    ClassCounts counts = counts_at(source->outcomes, c);
+    int64_t support = counts.true_positives + counts.false_negatives;
+    table->nodes_vary |= table->supports[c] != support * table->models;
+    table->supports[c] += support;
     double values[FIGURE_COUNT] = {
-        [FIGURE_TRUE_POSITIVES] = (double)predicted.true_positives,
-        [FIGURE_FALSE_POSITIVES] = (double)predicted.false_positives,
-        [FIGURE_FALSE_NEGATIVES] = (double)predicted.false_negatives,
+        [FIGURE_TRUE_POSITIVES] = (double)counts.true_positives,
+        [FIGURE_FALSE_POSITIVES] = (double)counts.false_positives,
+        [FIGURE_FALSE_NEGATIVES] = (double)counts.false_negatives,
         [FIGURE_PRECISION] =
             counts.true_positives + counts.false_positives > 0 ? class_precision(counts) : NAN,
-        [FIGURE_RECALL] = table->supports[c] > 0 ? class_recall(counts) : NAN,
+        [FIGURE_RECALL] = support > 0 ? class_recall(counts) : NAN,
         [FIGURE_F1] = f1_of(counts),
-        [FIGURE_TUNED_F1] = tuned != NULL ? f1_of(predicted) : NAN,
-        [FIGURE_ROC_AUC] = ranking_at(object, METRIC_ROC_AUC, c),
-        [FIGURE_AVERAGE_PRECISION] = ranking_at(object, METRIC_AVERAGE_PRECISION, c)};
+        [FIGURE_ROC_AUC] = ranking_at(source->counts, METRIC_ROC_AUC, c),
+        [FIGURE_AVERAGE_PRECISION] = ranking_at(source->counts, METRIC_AVERAGE_PRECISION, c),
+        [FIGURE_THRESHOLD] = number_at(source->thresholds, c)};
     for (int figure = 0; figure < FIGURE_COUNT; figure++) {
         double value = values[figure];
         Sample *sample = &table->figures[c][figure];
@@ -153,31 +158,28 @@ static void add_class(ClassTable *table, JsonValue object, size_t c) {
 static void add_source(ClassTable *table, const Source *source) {
     if (table->models == 0)
         start_table(table, source);
-    table->models++;
     for (size_t c = 0; c < source->classes; c++)
-        add_class(table, source->counts, c);
+        add_class(table, source, c);
+    table->models++;
+    table->nodes += tree_integer(tree_member(source->counts, "nodes"));
     for (size_t row = 0; row < source->side; row++)
         for (size_t column = 0; column < source->side; column++)
             table->matrix[row * source->side + column] +=
                 (double)integer_at(tree_child(source->matrix, row), column);
 }
 
-Status class_table_add(ClassTable *table, const char *folder) {
-    char *path = path_join(folder, CONFUSION_FILE_NAME), *text = NULL;
-    int64_t size = 0;
-    Status status = file_read_all(path, &text, &size);
-    JsonValue file = status == STATUS_OK ? tree_parse_object(text, size) : NULL;
+Status class_table_add(ClassTable *table, JsonValue file, const char *path) {
     Source source = source_of(file);
-    if (status == STATUS_OK && !is_sound(&source))
-        status = FAIL_INPUT("%s is damaged", path);
-    else if (status == STATUS_OK && !fits(table, &source))
-        status = FAIL_INPUT("%s is of other data than that of the seeds before it", path);
-    if (status == STATUS_OK)
-        add_source(table, &source);
-    tree_free(file);
-    free(text);
-    free(path);
-    return status;
+    if (!is_sound(&source))
+        return FAIL_INPUT("%s is damaged", path);
+    if (!fits(table, &source))
+        return FAIL_INPUT("%s has other classes than that of the models before it", path);
+    add_source(table, &source);
+    return STATUS_OK;
+}
+
+int64_t class_table_mean(const ClassTable *table, int64_t sum) {
+    return (sum + table->models / 2) / table->models;
 }
 
 void class_table_free(ClassTable *table) {

@@ -11,9 +11,9 @@ typedef enum {
     FIGURE_PRECISION,
     FIGURE_RECALL,
     FIGURE_F1,
-    FIGURE_TUNED_F1,
     FIGURE_ROC_AUC,
     FIGURE_AVERAGE_PRECISION,
+    FIGURE_THRESHOLD,
     FIGURE_COUNT
 } Figure;
 
@@ -31,21 +31,23 @@ typedef Sample ClassFigures[FIGURE_COUNT];
 typedef struct {
     int64_t models;
     Split split;
-    int64_t nodes;
+    int64_t nodes;   /* summed over the models, as are the supports */
+    bool nodes_vary; /* between the models, as with --splits */
     StringList names;
     int64_t *supports;     /* [names.count], the nodes of each class */
     ClassFigures *figures; /* [names.count] */
     bool has[FIGURE_COUNT];
-    bool is_tuned; /* true positives, false positives and false negatives are then those at the
-                      thresholds */
     /* With one class per node. If `side` exceeds `kept`, the last place is that of all others. */
     int64_t kept, side;
     int64_t *kept_classes; /* [kept], rising */
     double *matrix;        /* [side][side], true by predicted, summed over the models */
 } ClassTable;
 
-/* Adds the folder's model, or fails and changes nothing. */
-MUST_CHECK Status class_table_add(ClassTable *table, const char *folder);
+/* Adds the model of a confusion.json, which is NULL where it is no JSON, or fails and changes
+ * nothing. */
+MUST_CHECK Status class_table_add(ClassTable *table, JsonValue file, const char *path);
+/* The mean over the models of such a sum. */
+int64_t class_table_mean(const ClassTable *table, int64_t sum);
 void class_table_free(ClassTable *table);
 
 #endif

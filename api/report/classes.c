@@ -6,14 +6,14 @@
 
 #include "base/numbers.h"
 
-enum { MOST_ROWS = 100, RUNS_PER_TABLE = 6 };
+enum { MOST_ROWS = 100 };
 
 static const char *const TITLES[FIGURE_COUNT] = {[FIGURE_PRECISION] = "Precision",
                                                  [FIGURE_RECALL] = "Recall",
                                                  [FIGURE_F1] = "F1",
-                                                 [FIGURE_TUNED_F1] = "Tuned F1",
                                                  [FIGURE_ROC_AUC] = "ROC-AUC",
-                                                 [FIGURE_AVERAGE_PRECISION] = "Average precision"};
+                                                 [FIGURE_AVERAGE_PRECISION] = "Average precision",
+                                                 [FIGURE_THRESHOLD] = "Threshold"};
 
 typedef struct {
     const Run *run;
@@ -26,7 +26,7 @@ static void put_cell(const Report *report, Column column, int64_t c) {
     html(report->page, "<td>%s", show_percent(mean).text);
     if (isfinite(deviation))
         html(report->page, " <small>± %.2f</small>", 100 * deviation);
-    if (isfinite(mean))
+    if (isfinite(mean) && column.figure != FIGURE_THRESHOLD)
         html(report->page, "<div class=\"meter c%d\"><i style=\"width:%.1f%%\"></i></div>",
              (int)(column.run - report->runs) % COLOUR_COUNT, bar_percent(mean, 1));
     html(report->page, "</td>");
@@ -50,7 +50,7 @@ static void put_table(const Report *report, const Column *columns, int count) {
         if (!shown[c])
             continue;
         html(page, "<tr><th><bdi>%s</bdi></th><td>%s</td>", strings_at(&table->names, c),
-             text_count(table->supports[c]).text);
+             text_count(class_table_mean(table, table->supports[c])).text);
         for (int i = 0; i < count; i++)
             put_cell(report, columns[i], c);
         html(page, "</tr>\n");
@@ -67,8 +67,8 @@ static void put_table(const Report *report, const Column *columns, int count) {
 static void put_caption(const Report *report, const Column *columns, int count) {
     const Run *first = columns->run;
     html(report->page, "<p class=\"lead\">On the %s %s nodes of <bdi>%s</bdi>",
-         text_count(first->classes.nodes).text, split_title(first->classes.split),
-         run_input(first));
+         text_count(class_table_mean(&first->classes, first->classes.nodes)).text,
+         split_title(first->classes.split), run_input(first));
     for (int i = 0; i < count; i++) {
         html(report->page, i == 0 ? ", by " : "; ");
         put_badge(report, columns[i].run);
@@ -76,7 +76,8 @@ static void put_caption(const Report *report, const Column *columns, int count) 
         if (columns[i].run->classes.models > 1)
             html(report->page, ", as mean ± deviation over those that define the figure");
     }
-    html(report->page, ".</p>");
+    html(report->page, ".%s</p>",
+         first->classes.nodes_vary ? " The numbers of nodes are means." : "");
 }
 
 static void put_one(const Report *report, const Run *run) {
@@ -87,6 +88,10 @@ static void put_one(const Report *report, const Run *run) {
             columns[count++] = (Column){run, figure};
     put_caption(report, &(Column){.run = run}, 1);
     put_table(report, columns, count);
+    if (run->classes.has[FIGURE_THRESHOLD])
+        html(report->page,
+             "<p class=\"note\">A class is predicted where its probability is above its threshold. "
+             "Thresholds that were tuned on the validation nodes flatter the scores there.</p>");
 }
 
 static bool has_same_classes(const Run *run, const Run *other) {
@@ -95,11 +100,11 @@ static bool has_same_classes(const Run *run, const Run *other) {
            strings_equal(&run->classes.names, &other->classes.names);
 }
 
-/* Of `first` and some later runs on its data, which it marks as done. */
+/* Of `first` and the later runs on its data, which it marks as done. */
 static void put_side_by_side(const Report *report, int first, bool *done) {
-    Column columns[RUNS_PER_TABLE] = {{&report->runs[first], FIGURE_F1}};
+    Column columns[MOST_DETAILED_RUNS] = {{&report->runs[first], FIGURE_F1}};
     int count = 1;
-    for (int i = first + 1; i < report->count && count < RUNS_PER_TABLE; i++) {
+    for (int i = first + 1; i < report->count; i++) {
         if (done[i] || !has_same_classes(&report->runs[first], &report->runs[i]))
             continue;
         columns[count++] = (Column){&report->runs[i], FIGURE_F1};
@@ -110,7 +115,7 @@ static void put_side_by_side(const Report *report, int first, bool *done) {
 }
 
 void report_classes(const Report *report) {
-    bool done[MOST_RUNS] = {false};
+    bool done[MOST_DETAILED_RUNS] = {false};
     for (int i = 0; i < report->count; i++) {
         const Run *run = &report->runs[i];
         if (run->classes.models == 0) {

@@ -119,8 +119,7 @@ static void put_label_errors(Html *page, const ClassTable *table) {
     free(shown);
     html(page,
          "</tbody></table></div><p class=\"note\">A node may have several labels, so there is "
-         "no matrix. As in predictions, a label counts where its logit is above %s.",
-         table->is_tuned ? "its tuned threshold" : "0");
+         "no matrix. The counts are at the thresholds that predictions use.");
     if (table->names.count > MOST_LABELS)
         html(page,
              " These are the %d commonest of %s labels. The run's confusion.json has them all.",
@@ -135,8 +134,9 @@ static void put_run(const Report *report, const Run *run) {
         put_missing(report, run, "confusion matrix");
         return;
     }
-    html(page, "<p class=\"lead\">Counts of the %s %s nodes, %s ", text_count(table->nodes).text,
-         split_title(table->split), table->models > 1 ? "summed over" : "by");
+    html(page, "<p class=\"lead\">Counts of the %s %s nodes, %s ",
+         text_count(class_table_mean(table, table->nodes)).text, split_title(table->split),
+         table->models > 1 ? "summed over" : "by");
     put_models(report, run);
     html(page, ".</p>");
     if (table->side == 0) {

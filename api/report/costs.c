@@ -1,5 +1,5 @@
-/* What training cost: time, traffic and memory. Of a run with seeds, these sections show the last
- * finished seed. */
+/* What training cost: time, traffic and memory. Of a run with seeds or splits, these sections show
+ * the last finished model. */
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -70,11 +70,18 @@ static Groups all_in_one(Groups groups) {
     return (Groups){groups.ranks, groups.ranks, 1};
 }
 
-/* Opens a paragraph, which names the seed if there are several. */
+/* Opens a paragraph, which names the model if there are several. */
 static void begin_lead(Html *page, const Run *run) {
     html(page, "<p class=\"lead\">");
+    if (!run_is_series(run))
+        return;
+    html(page, "Of ");
+    if (run->has_splits)
+        html(page, "split %s%s", text_count(run->last_finished->split).text,
+             run->has_seeds ? ", " : "");
     if (run->has_seeds)
-        html(page, "Of seed %s alone. ", text_count(run->last_finished->seed).text);
+        html(page, "seed %s", text_count(run->last_finished->seed).text);
+    html(page, " alone. ");
 }
 
 /* Opens a table's row, and the bar in it. */
@@ -175,7 +182,8 @@ static void put_epoch_times(const Report *report) {
     put_runs_legend(report);
     html(report->page, "<div class=\"charts\">");
     put_runs_chart(
-        report, &(Chart){"Time per epoch", "on the slowest rank, without evaluation", UNIT_SECONDS},
+        report,
+        &(Chart){"Time per epoch", "on the slowest rank, without evaluation", .unit = UNIT_SECONDS},
         STEP_SECONDS);
     html(report->page, "</div>");
 }
@@ -323,7 +331,7 @@ static void put_memory(const Report *report, const Run *run) {
     }
     html(page, "<p class=\"lead\">The largest rank had at most <b>%s</b> resident%s.",
          show_bytes(1e6 * group_most(all_in_one(groups), 0, host)).text,
-         run->has_seeds ? ", over the seeds of the last job" : "");
+         run_is_series(run) || run->searches ? ", over all the models of the last job" : "");
     if (groups.ranks > 1)
         html(page, " Rank 0 also does any importing and partitioning.");
     if (groups.size > 1)

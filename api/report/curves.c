@@ -3,22 +3,12 @@
 
 #include "base/numbers.h"
 
-static int64_t drawn_count(const Run *run) {
-    return min_i64(run->training_count, MOST_DRAWN_SEEDS);
-}
-
 static bool run_has(const Run *run, Split split, int metric) {
-    bool has = false;
-    for (int64_t i = 0; i < drawn_count(run); i++)
-        has |= curve_has_values(&run->trainings[i].curves.of[score_curve(split, metric)]);
-    return has;
+    return run_has_curve(run, score_curve(split, metric));
 }
 
 static bool any_has(const Report *report, Split split, int metric) {
-    bool has = false;
-    for (int i = 0; i < report->count; i++)
-        has |= run_has(&report->runs[i], split, metric);
-    return has;
+    return report_has_curve(report, score_curve(split, metric));
 }
 
 static bool is_worth_a_chart(const Report *report, int metric) {
@@ -30,30 +20,28 @@ static bool is_worth_a_chart(const Report *report, int metric) {
 }
 
 static void put_splits_chart(Html *page, const Run *run, int metric) {
-    ChartLine lines[SPLIT_COUNT * MOST_DRAWN_SEEDS];
+    ChartLine lines[SPLIT_COUNT * MOST_DRAWN_MODELS];
     int count = 0;
     for (int64_t i = 0; metric == METRIC_LOSS && i < drawn_count(run); i++)
-        lines[count++] = (ChartLine){&run->trainings[i].curves.of[STEP_LOSS], LOOK_GREY, true, 0};
+        lines[count++] =
+            (ChartLine){&run->trainings[i].curves.of[STEP_LOSS], LOOK_GREY, .is_thin = true};
     for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
         for (const Training *of = run->trainings; of < run->trainings + drawn_count(run); of++)
-            lines[count++] = (ChartLine){&of->curves.of[score_curve(split, metric)],
-                                         (int)(split - SPLIT_TRAIN), run->training_count > 1,
-                                         tree_number(tree_member(of->summary, "best_epoch"))};
+            lines[count++] =
+                (ChartLine){&of->curves.of[score_curve(split, metric)], (int)(split - SPLIT_TRAIN),
+                            run->training_count > 1,
+                            tree_number(tree_member(of->summary, "best_epoch")), FORM_EPOCHS};
     }
-    Unit unit = METRICS[metric].is_error ? UNIT_NUMBER : UNIT_PERCENT;
-    line_chart(page, &(Chart){METRICS[metric].title, "", unit}, lines, count);
+    line_chart(page, &(Chart){METRICS[metric].title, "", .unit = metric_unit(metric)}, lines,
+               count);
 }
 
 static void put_one(const Report *report, const Run *run) {
     Html *page = report->page;
     html(page, "<p class=\"legend\">");
-    for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
-        if (!run_has(run, split, METRIC_LOSS))
-            continue;
-        html(page, "<span>");
-        line_sample(page, (int)(split - SPLIT_TRAIN));
-        html(page, "%s nodes</span> ", split_title(split));
-    }
+    for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
+        if (run_has(run, split, METRIC_LOSS))
+            put_split_key(page, split);
     html(page, "<span>");
     line_sample(page, LOOK_GREY);
     html(page, "training steps</span></p><div class=\"charts\">");
@@ -82,10 +70,10 @@ static void put_several(const Report *report) {
     const char *where = split == SPLIT_VAL ? "on the validation nodes" : "on the train nodes";
     put_runs_legend(report);
     html(page, "<div class=\"charts\">");
-    put_runs_chart(report, &(Chart){"Loss", "of the training steps", UNIT_NUMBER}, STEP_LOSS);
+    put_runs_chart(report, &(Chart){"Loss", "of the training steps", .unit = UNIT_NUMBER},
+                   STEP_LOSS);
     for (int metric = 0; metric < METRIC_COUNT; metric++) {
-        Chart chart = {METRICS[metric].title, where,
-                       METRICS[metric].is_error ? UNIT_NUMBER : UNIT_PERCENT};
+        Chart chart = {METRICS[metric].title, where, .unit = metric_unit(metric)};
         if (is_worth_a_chart(report, metric))
             put_runs_chart(report, &chart, score_curve(split, metric));
     }
@@ -96,9 +84,9 @@ static void put_several(const Report *report) {
 }
 
 void report_curves(const Report *report) {
-    int64_t most_seeds = 0;
+    int64_t most_models = 0;
     for (int i = 0; i < report->count; i++)
-        most_seeds = max_i64(most_seeds, report->runs[i].training_count);
+        most_models = max_i64(most_models, report->runs[i].training_count);
     if (!report_has_epochs(report)) {
         html(report->page, "<p class=\"missing\">No curves: no epoch is on record.</p>");
         return;
@@ -110,9 +98,18 @@ void report_curves(const Report *report) {
     html(report->page,
          "<p class=\"note\">A ring marks the epoch of a selected model. The loss of the training "
          "steps is with any dropout and class weights, and that of an evaluation without.");
-    if (most_seeds > MOST_DRAWN_SEEDS)
-        html(report->page, " Each of a run's first %d seeds has its own lines.", MOST_DRAWN_SEEDS);
-    else if (most_seeds > 1)
-        html(report->page, " Each seed has its own lines.");
+    if (most_models > MOST_DRAWN_MODELS)
+        html(report->page, " Each of a run's first %d models has its own lines.",
+             MOST_DRAWN_MODELS);
+    else if (most_models > 1)
+        html(report->page, " Each model has its own lines.");
     html(report->page, "</p>");
+    for (const Run *run = report->runs; run < report->runs + report->count; run++) {
+        if (!run_has_two_sets_of_scores(run))
+            continue;
+        html(report->page, "<p class=\"note\">");
+        put_badge(report, run);
+        html(report->page, "This run tuned its thresholds only after training. Its curves are at a "
+                           "threshold of 0.5, and all its other figures at the tuned ones.</p>");
+    }
 }

@@ -9,15 +9,18 @@
 
 enum { STRETCHES = 250, MOST_POINTS = 2 * STRETCHES + 2 };
 
-static void add_point(Curve *curve, int64_t epoch, JsonValue value) {
-    if (value == NULL)
-        return;
+void curve_add(Curve *curve, double x, double y) {
     /* All figures are floats at most. A larger one would overflow an axis. */
-    double number = fabs(tree_number(value)) < 1e39 ? tree_number(value) : NAN;
-    curve->has_gaps |= isnan(number);
+    y = fabs(y) < 1e39 ? y : NAN;
+    curve->has_gaps |= isnan(y);
     curve->points =
         memory_reserve(curve->points, &curve->capacity, curve->count + 1, sizeof *curve->points);
-    curve->points[curve->count++] = (Point){(double)epoch, number};
+    curve->points[curve->count++] = (Point){x, y};
+}
+
+static void add_point(Curve *curve, int64_t epoch, JsonValue value) {
+    if (value != NULL)
+        curve_add(curve, (double)epoch, tree_number(value));
 }
 
 /* Keeps both ends, and every spike. */
@@ -31,8 +34,8 @@ static void thin(Curve *curve) {
     for (int64_t stretch = 0; stretch < STRETCHES; stretch++) {
         const Point *low = inner + inner_count * stretch / STRETCHES, *high = low;
         for (const Point *at = low; at < inner + inner_count * (stretch + 1) / STRETCHES; at++) {
-            low = at->value < low->value || isnan(low->value) ? at : low;
-            high = at->value > high->value || isnan(high->value) ? at : high;
+            low = at->y < low->y || isnan(low->y) ? at : low;
+            high = at->y > high->y || isnan(high->y) ? at : high;
         }
         kept[count++] = *(low < high ? low : high);
         if (low != high)
@@ -77,6 +80,41 @@ Status curves_read(const char *folder, Curves *curves) {
     free(text);
     free(path);
     return status;
+}
+
+static bool is_shares(JsonValue list, size_t length) {
+    bool good = tree_is_array(list) && tree_child_count(list) == length;
+    for (size_t i = 0; good && i < length; i++)
+        good = tree_number(tree_child(list, i)) >= 0 && tree_number(tree_child(list, i)) <= 1;
+    return good;
+}
+
+static bool add_ranking(Curves *curves, Split split, JsonValue lists) {
+    JsonValue false_rates = tree_member(lists, "false_positive_rate"),
+              recalls = tree_member(lists, "true_positive_rate"),
+              precisions = tree_member(lists, "precision");
+    size_t count = tree_child_count(recalls);
+    if (!is_shares(false_rates, count) || !is_shares(recalls, count) ||
+        !is_shares(precisions, count))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        double recall = tree_number(tree_child(recalls, i));
+        curve_add(&curves->of[ranking_curve(split, RANKING_ROC)],
+                  tree_number(tree_child(false_rates, i)), recall);
+        curve_add(&curves->of[ranking_curve(split, RANKING_PRECISION)], recall,
+                  tree_number(tree_child(precisions, i)));
+    }
+    return true;
+}
+
+bool curves_add_ranking(Curves *curves, JsonValue confusion) {
+    bool good = true;
+    for (Split split = SPLIT_VAL; split <= SPLIT_TEST; split++) {
+        JsonValue lists = tree_member(tree_member(confusion, split_name(split)), "curves");
+        if (lists != NULL && !tree_is_null(lists))
+            good &= add_ranking(curves, split, lists);
+    }
+    return good;
 }
 
 void curves_free(Curves *curves) {

@@ -7,6 +7,18 @@
 enum { WIDTH = 350, HEIGHT = 250, LEFT = 56, RIGHT = 326, TOP = 10, BOTTOM = 210 };
 enum { MOST_TICKS = 6, MOST_DOTS = 12, LOGARITHMIC_RATIO = 1000 };
 
+/* Dots of one series that would lie in the same square of this side are drawn as one. */
+enum { DOT_CELL = 3 };
+
+static const struct {
+    const char *title;
+    Unit unit;
+} ACROSS[] = {[ACROSS_EPOCHS] = {"epoch", UNIT_NUMBER},
+              [ACROSS_TRIALS] = {"trial", UNIT_NUMBER},
+              [ACROSS_SECONDS] = {"training time", UNIT_SECONDS},
+              [ACROSS_FALSE_POSITIVE_RATE] = {"false positive rate", UNIT_SHARE},
+              [ACROSS_RECALL] = {"recall", UNIT_SHARE}};
+
 /* From `first` to `last` times `step`, of the values or of their logarithms. */
 typedef struct {
     double step, first, last;
@@ -16,24 +28,24 @@ typedef struct {
 typedef struct {
     Html *page;
     Axis y;
-    double last_epoch;
+    double last_x;
 } Canvas;
 
 typedef struct {
-    double low, high, last_epoch;
+    double low, high, last_x;
     bool thinned, has_gaps;
 } Extent;
 
 static Extent extent_of(const ChartLine *lines, int count) {
-    Extent extent = {.low = INFINITY, .high = -INFINITY, .last_epoch = 1};
+    Extent extent = {.low = INFINITY, .high = -INFINITY, .last_x = 0};
     for (const ChartLine *line = lines; line < lines + count; line++) {
         extent.thinned |= line->curve->thinned;
         extent.has_gaps |= line->curve->has_gaps;
         for (int64_t i = 0; i < line->curve->count; i++) {
             Point point = line->curve->points[i];
-            extent.low = fmin(extent.low, point.value);
-            extent.high = fmax(extent.high, point.value);
-            extent.last_epoch = fmax(extent.last_epoch, point.epoch);
+            extent.low = fmin(extent.low, point.y);
+            extent.high = fmax(extent.high, point.y);
+            extent.last_x = fmax(extent.last_x, point.x);
         }
     }
     return extent;
@@ -50,6 +62,8 @@ static double round_step(double span) {
 }
 
 static Axis axis_of(Extent extent, Unit unit) {
+    if (unit == UNIT_SHARE)
+        return (Axis){0.2, 0, 5, false};
     double low = extent.low, high = extent.high;
     bool is_logarithmic = unit != UNIT_PERCENT && low > 0 && high > LOGARITHMIC_RATIO * low;
     if (is_logarithmic) {
@@ -68,8 +82,8 @@ static Axis axis_of(Extent extent, Unit unit) {
     return (Axis){step, first, fmax(ceil(high / step - 1e-9), first + 1), is_logarithmic};
 }
 
-static double x_of(const Canvas *canvas, double epoch) {
-    return LEFT + (RIGHT - LEFT) * epoch / canvas->last_epoch;
+static double x_of(const Canvas *canvas, double x) {
+    return LEFT + (RIGHT - LEFT) * x / canvas->last_x;
 }
 
 static double y_of_steps(const Canvas *canvas, double steps) {
@@ -82,7 +96,7 @@ static double y_of(const Canvas *canvas, double value) {
 
 static ShortText tick_label(double value, Unit unit) {
     ShortText label;
-    if (unit == UNIT_PERCENT)
+    if (unit == UNIT_PERCENT || unit == UNIT_SHARE)
         (void)snprintf(label.text, sizeof label.text, "%.3g%%", 100 * value);
     else if (unit == UNIT_SECONDS && value > 0 && value < 0.9995e-3)
         (void)snprintf(label.text, sizeof label.text, "%.3g us", 1e6 * value);
@@ -94,7 +108,7 @@ static ShortText tick_label(double value, Unit unit) {
     return label;
 }
 
-static void put_axes(const Canvas *canvas, Unit unit) {
+static void put_y_axis(const Canvas *canvas, Unit unit) {
     for (int tick = 0; tick <= canvas->y.last - canvas->y.first; tick++) {
         double steps = canvas->y.first + tick, value = steps * canvas->y.step;
         double y = y_of_steps(canvas, steps);
@@ -104,41 +118,78 @@ static void put_axes(const Canvas *canvas, Unit unit) {
              LEFT, y, RIGHT, LEFT - 6, y + 4,
              tick_label(canvas->y.is_logarithmic ? pow(10, value) : value, unit).text);
     }
-    double step = fmax(round_step(canvas->last_epoch * (canvas->last_epoch < 1e4 ? 1 : 1.5)), 1);
-    for (int tick = 0; tick * step <= canvas->last_epoch; tick++) {
+}
+
+static void put_x_axis(const Canvas *canvas, Across across) {
+    Unit unit = ACROSS[across].unit;
+    /* Long labels need more room. */
+    double step =
+        round_step(canvas->last_x * (canvas->last_x < 1e4 && unit != UNIT_SECONDS ? 1 : 1.5));
+    step = unit == UNIT_NUMBER ? fmax(step, 1) : step;
+    for (int tick = 0; tick * step <= canvas->last_x * (1 + 1e-9); tick++) {
         double x = x_of(canvas, tick * step);
         html(canvas->page,
              "<path class=\"axis\" d=\"M%.1f %dv4\"/><text class=\"x\" x=\"%.1f\" "
              "y=\"%d\">%s</text>",
-             x, BOTTOM, x, BOTTOM + 18, show_count(tick * step).text);
+             x, BOTTOM, x, BOTTOM + 18,
+             (unit == UNIT_NUMBER ? show_count(tick * step) : tick_label(tick * step, unit)).text);
     }
-    html(canvas->page,
-         "<path class=\"axis\" d=\"M%d %dH%d\"/><text x=\"%d\" y=\"%d\">epoch</text>\n", LEFT,
-         BOTTOM, RIGHT, (LEFT + RIGHT) / 2, HEIGHT - 6);
+    html(canvas->page, "<path class=\"axis\" d=\"M%d %dH%d\"/><text x=\"%d\" y=\"%d\">%s</text>\n",
+         LEFT, BOTTOM, RIGHT, (LEFT + RIGHT) / 2, HEIGHT - 6, ACROSS[across].title);
 }
 
 static bool has_value(const Curve *curve, int64_t index) {
-    return index >= 0 && index < curve->count && !isnan(curve->points[index].value);
+    return index >= 0 && index < curve->count && !isnan(curve->points[index].y);
 }
 
-static void put_line(const Canvas *canvas, const ChartLine *line) {
-    const Curve *curve = line->curve;
-    html(canvas->page, "<g class=\"c%d d%d%s\"><path class=\"line\" d=\"",
-         line->look % COLOUR_COUNT, line->look / COLOUR_COUNT, line->is_thin ? " thin" : "");
+static void put_path(const Canvas *canvas, const Curve *curve) {
+    html(canvas->page, "<path class=\"line\" d=\"");
     for (int64_t i = 0; i < curve->count; i++)
         if (has_value(curve, i))
             html(canvas->page, has_value(curve, i - 1) ? "L%.1f %.1f" : "M%.1f %.1f",
-                 x_of(canvas, curve->points[i].epoch), y_of(canvas, curve->points[i].value));
+                 x_of(canvas, curve->points[i].x), y_of(canvas, curve->points[i].y));
     html(canvas->page, "\"/>");
+}
+
+static void put_mark(const Canvas *canvas, Point point, bool is_ring) {
+    html(canvas->page, "<circle class=\"%s\" cx=\"%.1f\" cy=\"%.1f\" r=\"%.1f\"/>",
+         is_ring ? "ring" : "dot", x_of(canvas, point.x), y_of(canvas, point.y),
+         is_ring ? 4.5 : 2.2);
+}
+
+static void put_epoch_marks(const Canvas *canvas, const ChartLine *line) {
+    const Curve *curve = line->curve;
     for (int64_t i = 0; i < curve->count; i++) {
-        Point point = curve->points[i];
-        bool is_ringed = point.epoch == line->ringed_epoch;
+        bool is_ringed = curve->points[i].x == line->ringed_epoch;
         bool is_alone = !has_value(curve, i - 1) && !has_value(curve, i + 1);
         if (has_value(curve, i) && (is_ringed || is_alone || curve->count <= MOST_DOTS))
-            html(canvas->page, "<circle class=\"%s\" cx=\"%.1f\" cy=\"%.1f\" r=\"%.1f\"/>",
-                 is_ringed ? "ring" : "dot", x_of(canvas, point.epoch), y_of(canvas, point.value),
-                 is_ringed ? 4.5 : 2.2);
+            put_mark(canvas, curve->points[i], is_ringed);
     }
+}
+
+static void put_scatter(const Canvas *canvas, const ChartLine *line) {
+    bool taken[WIDTH / DOT_CELL + 1][HEIGHT / DOT_CELL + 1] = {{false}};
+    for (int64_t i = 0; i < line->curve->count; i++) {
+        if (!has_value(line->curve, i))
+            continue;
+        Point point = line->curve->points[i];
+        int column = (int)fmin(fmax(x_of(canvas, point.x), 0), WIDTH) / DOT_CELL;
+        int row = (int)fmin(fmax(y_of(canvas, point.y), 0), HEIGHT) / DOT_CELL;
+        if (!taken[column][row])
+            put_mark(canvas, point, line->form == FORM_RINGS);
+        taken[column][row] = true;
+    }
+}
+
+static void put_line(const Canvas *canvas, const ChartLine *line) {
+    html(canvas->page, "<g class=\"c%d d%d%s\">", line->look % COLOUR_COUNT,
+         line->look / COLOUR_COUNT, line->is_thin ? " thin" : "");
+    if (line->form == FORM_DOTS || line->form == FORM_RINGS)
+        put_scatter(canvas, line);
+    else
+        put_path(canvas, line->curve);
+    if (line->form == FORM_EPOCHS)
+        put_epoch_marks(canvas, line);
     html(canvas->page, "</g>\n");
 }
 
@@ -146,13 +197,16 @@ void line_chart(Html *page, const Chart *chart, const ChartLine *lines, int coun
     Extent extent = extent_of(lines, count);
     html(page, "<figure><figcaption><b>%s</b> %s</figcaption>", chart->title, chart->subtitle);
     if (!isfinite(extent.low)) {
-        html(page, "<p class=\"missing\">No epoch has a value.</p></figure>\n");
+        html(page, "<p class=\"missing\">No %s has a value.</p></figure>\n",
+             chart->across == ACROSS_EPOCHS ? "epoch" : "trial");
         return;
     }
-    Canvas canvas = {page, axis_of(extent, chart->unit), extent.last_epoch};
+    double least_x = chart->across == ACROSS_SECONDS ? 1e-3 : 1;
+    Canvas canvas = {page, axis_of(extent, chart->unit), fmax(extent.last_x, least_x)};
     html(page, "<svg class=\"chart\" viewBox=\"0 0 %d %d\" role=\"img\" aria-label=\"%s %s\">",
          WIDTH, HEIGHT, chart->title, chart->subtitle);
-    put_axes(&canvas, chart->unit);
+    put_y_axis(&canvas, chart->unit);
+    put_x_axis(&canvas, chart->across);
     for (int i = 0; i < count; i++)
         put_line(&canvas, &lines[i]);
     html(page, "</svg>");

@@ -6,6 +6,8 @@
 
 #include "api/options/common_options.h"
 #include "api/options/option_record.h"
+#include "api/options/run_options.h"
+#include "api/options/search_options.h"
 #include "api/options/train_options.h"
 #include "base/numbers.h"
 
@@ -21,7 +23,8 @@ static char *name_of(const char *key) {
 
 /* NULL for the input, and for an option of another version. */
 static const Option *find_option(const char *name) {
-    const OptionGroup *const groups[] = {&TRAIN_OPTIONS, &MACHINE_OPTIONS, &IMPORT_OPTIONS};
+    const OptionGroup *const groups[] = {&TRAIN_OPTIONS, &SEARCH_OPTIONS, &MACHINE_OPTIONS,
+                                         &IMPORT_OPTIONS};
     for (int g = 0; g < COUNT_OF(groups); g++)
         for (int i = 0; i < groups[g]->count; i++)
             if (strcmp(groups[g]->options[i].name, name) == 0)
@@ -31,13 +34,16 @@ static const Option *find_option(const char *name) {
 
 /* One option, over the runs. A value is empty where the option is off. */
 typedef struct {
-    char *name, *values[MOST_RUNS];
+    char *name, *values[MOST_DETAILED_RUNS];
     bool is_flag;
     Kind kind;
 } Row;
 
-/* What a record lacks had its default. */
+/* What a record lacks had the default of its time. */
 static char *value_of(const Option *option, JsonValue value) {
+    if (option != NULL && value == NULL && options_find(&TRAIN_OPTIONS, option->name) >= 0 &&
+        run_options_former_default(option->name) != NULL)
+        return text_copy(run_options_former_default(option->name));
     if (option != NULL && value == NULL && option->fallback != NULL && option->kind != OPTION_FLAG)
         return text_copy(option->fallback);
     return option != NULL && option_record_is_off(option, value) ? text_copy("")
@@ -49,14 +55,18 @@ static bool is_same(const Option *option, const char *value, const char *other) 
     return are_numbers ? strtod(value, NULL) == strtod(other, NULL) : strcmp(value, other) == 0;
 }
 
+static const char *default_of(const Option *option) {
+    return option != NULL && option->fallback && option->kind != OPTION_FLAG ? option->fallback
+                                                                             : "";
+}
+
 static Row row_of(const Report *report, const char *key) {
     Row row = {.name = name_of(key), .kind = KIND_DEFAULT};
     const Option *option = find_option(row.name);
     row.is_flag = option != NULL && option->kind == OPTION_FLAG;
-    const char *usual = option != NULL && option->fallback && !row.is_flag ? option->fallback : "";
     row.values[0] = value_of(option, tree_member(report->runs[0].options, key));
     /* The record has the number of threads also where the machine decided it. */
-    if (!is_same(option, row.values[0], usual) && strcmp(key, "threads") != 0)
+    if (!is_same(option, row.values[0], default_of(option)) && strcmp(key, "threads") != 0)
         row.kind = KIND_CHOSEN;
     for (int i = 1; i < report->count; i++) {
         row.values[i] = value_of(option, tree_member(report->runs[i].options, key));
@@ -75,7 +85,7 @@ static void put_value(Html *page, const Row *row, const char *value) {
 
 /* Each value once, after the runs that have it. */
 static void put_values(const Report *report, const Row *row) {
-    bool done[MOST_RUNS] = {false};
+    bool done[MOST_DETAILED_RUNS] = {false};
     for (int first = 0; first < report->count; first++) {
         if (done[first])
             continue;
@@ -123,7 +133,7 @@ static void put_list(const Report *report, Kind kind, const char *title) {
                 put_row(report, &row);
             count += row.kind == kind;
             free(row.name);
-            for (int r = 0; r < MOST_RUNS; r++)
+            for (int r = 0; r < MOST_DETAILED_RUNS; r++)
                 free(row.values[r]);
         }
     }
@@ -137,8 +147,61 @@ void report_differing_options(const Report *report) {
 
 void report_options(const Report *report) {
     if (report->count > 1)
-        html(report->page, "<p class=\"lead\">These are the same in all runs. Those that differ "
+        html(report->page, "<p class=\"lead\">These are the same in all the runs that have a "
+                           "letter. Those that differ "
                            "are at the top of the page.</p>");
+    if (report->count == 1 && tree_member(report->runs->marker, "request") != NULL)
+        html(report->page, "<p class=\"lead\">These are the options of the search's winner.</p>");
     put_list(report, KIND_CHOSEN, "Other than the default");
     put_list(report, KIND_DEFAULT, "The rest");
+}
+
+/* In the ranking */
+
+static bool differs(const Run *const *runs, int count, const char *key) {
+    char *name = name_of(key);
+    const Option *option = find_option(name);
+    char *first = value_of(option, tree_member(runs[0]->options, key));
+    bool found = false;
+    for (int i = 1; i < count && !found && option != NULL; i++) {
+        char *other = value_of(option, tree_member(runs[i]->options, key));
+        found = !is_same(option, first, other);
+        free(other);
+    }
+    free(first);
+    free(name);
+    return found;
+}
+
+StringList differing_option_keys(const Run *const *runs, int count) {
+    StringList seen = {0}, keys = {0};
+    for (int i = 0; i < count; i++) {
+        JsonValue options = runs[i]->options;
+        for (size_t at = 0; tree_is_object(options) && at < tree_child_count(options); at++) {
+            const char *key = tree_key(options, at);
+            if (strings_hold(&seen, key))
+                continue;
+            strings_append(&seen, key, strlen(key));
+            if (differs(runs, count, key))
+                strings_append(&keys, key, strlen(key));
+        }
+    }
+    strings_free(&seen);
+    return keys;
+}
+
+void put_chosen_options(Html *page, const Run *run, const StringList *keys) {
+    for (int64_t i = 0; i < keys->count; i++) {
+        char *name = name_of(strings_at(keys, i));
+        const Option *option = find_option(name);
+        char *value = value_of(option, tree_member(run->options, strings_at(keys, i)));
+        /* A model is always named: to leave it out would ask for a search. */
+        bool is_usual = is_same(option, value, default_of(option)) && strcmp(name, "model") != 0;
+        if (*value != '\0' && !is_usual && option->kind == OPTION_FLAG)
+            html(page, "<code>--%s</code> ", name);
+        else if (*value != '\0' && !is_usual)
+            html(page, "<code>--%s %s</code> ", name, value);
+        free(value);
+        free(name);
+    }
 }

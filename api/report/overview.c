@@ -13,6 +13,7 @@ static ShortText count_of(JsonValue value) {
 
 static void put_data(Html *page, const Run *run) {
     html(page, "<bdi class=\"name\">%s</bdi>", run_input(run));
+    put_split_list(page, run);
     if (run_fact(run, "data") != NULL)
         html(page, ": %s nodes, %s edges, %s %s", count_of(run_data(run, "nodes")).text,
              count_of(run_data(run, "edges")).text, count_of(run_data(run, "classes")).text,
@@ -21,7 +22,16 @@ static void put_data(Html *page, const Run *run) {
         html(page, " <code title=\"the fingerprint of the data\">%s</code>", run->fingerprint.text);
 }
 
+static bool has_winner(const Run *run) {
+    return tree_member(run->marker, "request") != NULL && !run->has_splits;
+}
+
 static void put_model(Html *page, const Run *run) {
+    if (run->searches && !has_winner(run)) {
+        html(page, run->has_splits ? "chosen for each split by a search"
+                                   : "yet to be chosen by a search");
+        return;
+    }
     html(page, "%s; layers %s, width %s; ", option_text(run, "model"), option_text(run, "layers"),
          option_text(run, "hidden"));
     if (tree_is_string(tree_member(run->options, "fanouts")))
@@ -29,11 +39,24 @@ static void put_model(Html *page, const Run *run) {
              count_of(tree_member(run->options, "batch_size")).text);
     else
         html(page, "full-batch");
+    if (run->searches)
+        html(page, "; the winner of a search");
 }
 
 static void put_progress(Html *page, const Run *run) {
     ShortText asked = count_of(tree_member(run->options, "epochs"));
-    if (run->summary == NULL && run->has_seeds)
+    int64_t splits = 0;
+    for (int64_t i = 0; i < run->split_count; i++)
+        splits += run->splits[i].summary != NULL;
+    if (run->summary == NULL && run->has_splits)
+        html(page, "unfinished: %s split%s done", text_count(splits).text, splits == 1 ? "" : "s");
+    else if (run->has_splits)
+        html(page, "splits: %s; seeds: %s each",
+             text_count((int64_t)tree_child_count(tree_member(run->summary, "splits"))).text,
+             option_text(run, "runs"));
+    else if (run->summary == NULL && run->searches && !has_winner(run))
+        html(page, "unfinished: the search has not ended");
+    else if (run->summary == NULL && run->has_seeds)
         html(page, "unfinished: %s of %s seeds done", text_count(run->finished_count).text,
              option_text(run, "runs"));
     else if (run->summary == NULL)
@@ -84,7 +107,7 @@ static void warn(const Report *report, const Run *run, const char *text) {
 }
 
 static void warn_of_data(const Report *report) {
-    const Run *known = NULL, *end = report->runs + report->count;
+    const Run *known = NULL, *end = report->runs + report->total;
     bool differ = false;
     for (const Run *run = report->runs; run < end; run++) {
         if (run->fingerprint.text[0] == '\0')
@@ -96,7 +119,8 @@ static void warn_of_data(const Report *report) {
         html(report->page,
              "<p class=\"warning\"><b>These runs have different data</b>: their graphs, features, "
              "labels or splits differ, so their scores do not say which model is better.</p>\n");
-    for (const Run *run = report->runs; run < end && report->count > 1; run++)
+    for (const Run *run = report->runs; run < report->runs + report->count && report->count > 1;
+         run++)
         if (run->fingerprint.text[0] == '\0')
             warn(report, run, "Nothing in the folder says yet whether this run has the same data.");
 }
@@ -120,9 +144,12 @@ static void warn_of_run(const Report *report, const Run *run) {
         warn(report, run, strings_at(&run->faults, i));
 }
 
-void report_overview(const Report *report) {
+void report_warnings(const Report *report) {
     warn_of_data(report);
     for (int i = 0; i < report->count; i++)
         warn_of_run(report, &report->runs[i]);
+}
+
+void report_facts(const Report *report) {
     put_each_run(report, put_facts);
 }

@@ -9,18 +9,29 @@
 static const struct {
     const char *id, *title;
     void (*put)(const Report *report);
+    bool (*applies)(const Report *report); /* NULL for always */
 } SECTIONS[] = {
-    {"scores", "Scores", report_scores},    {"curves", "Curves", report_curves},
-    {"classes", "Classes", report_classes}, {"confusion", "Confusion", report_confusion},
-    {"time", "Time", report_time},          {"traffic", "Traffic", report_traffic},
-    {"memory", "Memory", report_memory},    {"options", "Options", report_options},
+    {"scores", "Scores", report_scores, NULL},
+    {"trials", "Trials", report_trials, report_has_trials},
+    {"curves", "Curves", report_curves, NULL},
+    {"roc", "ROC and precision-recall", report_roc, report_has_roc},
+    {"classes", "Classes", report_classes, NULL},
+    {"confusion", "Confusion", report_confusion, NULL},
+    {"time", "Time", report_time, NULL},
+    {"traffic", "Traffic", report_traffic, NULL},
+    {"memory", "Memory", report_memory, NULL},
+    {"options", "Options", report_options, NULL},
 };
+
+static bool has_section(const Report *report, int index) {
+    return SECTIONS[index].applies == NULL || SECTIONS[index].applies(report);
+}
 
 static void put_title(const Report *report) {
     if (report->count == 1)
         html(report->page, "%s", report->runs->path);
     else
-        html(report->page, "%d runs compared", report->count);
+        html(report->page, "%s runs compared", text_count(report->total).text);
 }
 
 static void put_page(const Report *report) {
@@ -36,13 +47,22 @@ static void put_page(const Report *report) {
     html(page, "</head><body><header><p class=\"kicker\">halograph report</p><h1><bdi>");
     put_title(report);
     html(page, "</bdi></h1>\n");
-    report_overview(report);
+    report_warnings(report);
+    if (report->count > 1) {
+        html(page, "<section id=\"ranking\">");
+        report_ranking(report);
+        html(page, "</section>\n");
+    }
+    report_facts(report);
     report_differing_options(report);
     html(page, "<nav>");
     for (int i = 0; i < COUNT_OF(SECTIONS); i++)
-        html(page, "<a href=\"#%s\">%s</a> ", SECTIONS[i].id, SECTIONS[i].title);
+        if (has_section(report, i))
+            html(page, "<a href=\"#%s\">%s</a> ", SECTIONS[i].id, SECTIONS[i].title);
     html(page, "</nav></header><main>\n");
     for (int i = 0; i < COUNT_OF(SECTIONS); i++) {
+        if (!has_section(report, i))
+            continue;
         html(page, "<section id=\"%s\"><h2>%s</h2>\n", SECTIONS[i].id, SECTIONS[i].title);
         SECTIONS[i].put(report);
         html(page, "</section>\n");
@@ -53,17 +73,18 @@ static void put_page(const Report *report) {
 }
 
 static Status render(const char *const *paths, int count, const char *summary, char **text) {
-    if (count > MOST_RUNS)
-        return FAIL_INPUT("%d runs were given, and a report can tell %d apart; compare fewer at a "
-                          "time",
-                          count, MOST_RUNS);
     Run *runs = NEW_ZEROED(Run, count);
     Status status = STATUS_OK;
     for (int i = 0; i < count && status == STATUS_OK; i++)
         status = run_read(paths[i], summary, &runs[i]);
     Html page = {0};
-    if (status == STATUS_OK)
-        put_page(&(Report){&page, runs, count});
+    if (status == STATUS_OK) {
+        Report report = {&page, runs, (int)min_i64(count, MOST_DETAILED_RUNS), count};
+        runs_rank(runs, count);
+        for (int i = 0; i < report.count; i++)
+            run_read_details(&runs[i]);
+        put_page(&report);
+    }
     *text = page.text;
     for (int i = 0; i < count; i++) {
         for (int64_t fault = 0; status == STATUS_OK && fault < runs[i].faults.count; fault++)

@@ -5,34 +5,36 @@
 #include "api/job/run_report.h"
 #include "base/files.h"
 #include "base/memory.h"
+#include "base/numbers.h"
 #include "train/run/checkpoint.h"
 
-static void note_fault(Run *run, const char *loss) {
-    char *fault = text_format("%s; %s", error_message(), loss);
-    strings_append(&run->faults, fault, strlen(fault));
-    free(fault);
+static int64_t option_integer(const Run *run, const char *name) {
+    return tree_integer(tree_member(run->options, name));
 }
+
+static char *member_path(const char *folder, const char *kind, int64_t number) {
+    return path_join(folder, run_folder_member_name(kind, number).text);
+}
+
+/* Summaries */
 
 static Status read_summary(const char *folder, JsonValue *summary) {
     return folder_holds(folder, SUMMARY_FILE_NAME) ? run_folder_read_summary(folder, summary)
                                                    : STATUS_OK;
 }
 
-static void read_curves(Run *run, Training *training, const char *folder) {
-    bool finished = training->summary != NULL;
-    if (!finished && !folder_holds(folder, METRICS_FILE_NAME))
-        return;
-    Status status = curves_read(folder, &training->curves);
-    int64_t epochs = tree_integer(tree_member(training->summary, "epochs"));
-    if (status == STATUS_OK && finished && training->curves.epochs != epochs)
-        status = FAIL_INPUT("%s/" METRICS_FILE_NAME " has %s epochs, and the summary %s", folder,
-                            text_count(training->curves.epochs).text, text_count(epochs).text);
-    if (status != STATUS_OK)
-        note_fault(run, "the curves show only what could be read");
+/* That of a shorter run, which is being trained on, does not count. */
+static Status read_member_summary(const char *folder, JsonValue options, JsonValue *summary) {
+    TRY(read_summary(folder, summary));
+    if (!summary_spans(*summary, tree_integer(tree_member(options, "epochs")))) {
+        tree_free(*summary);
+        *summary = NULL;
+    }
+    return STATUS_OK;
 }
 
-static void find_fingerprint(Run *run, JsonValue summary, const char *folder) {
-    JsonValue written = tree_member(summary, "fingerprint");
+static void find_fingerprint(Run *run, JsonValue record, const char *folder) {
+    JsonValue written = tree_member(record, "fingerprint");
     CheckpointHeader header = {0};
     if (run->fingerprint.text[0] != '\0')
         return;
@@ -44,103 +46,242 @@ static void find_fingerprint(Run *run, JsonValue summary, const char *folder) {
     free(header.options);
 }
 
-static void read_training(Run *run, Training *training, const char *folder) {
-    if (training - run->trainings < MOST_DRAWN_SEEDS)
-        read_curves(run, training, folder);
-    find_fingerprint(run, training->summary, folder);
-    if (training->summary == NULL)
-        return;
-    run->finished_count++;
-    run->last_finished = training;
-    if (class_table_add(&run->classes, folder) != STATUS_OK)
-        note_fault(run, "that model's figures by class are left out");
+static int rising(const void *left, const void *right) {
+    int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
+    return (a > b) - (a < b);
 }
 
-static int by_seed(const void *left, const void *right) {
-    const Training *a = left, *b = right;
-    return (a->seed > b->seed) - (a->seed < b->seed);
-}
-
-static Status find_seeds(Run *run) {
+/* The numbers of a folder's seeds or splits, rising. The caller frees them, also after a failure.
+ */
+static Status list_members(const char *folder, const char *kind, int64_t **numbers,
+                           int64_t *count) {
     StringList names = {0};
-    Status status = folder_list(run->path, &names);
-    run->trainings = NEW_ZEROED(Training, names.count + 1);
-    int64_t first = tree_integer(tree_member(run->options, "seed"));
-    uint64_t count = (uint64_t)tree_integer(tree_member(run->options, "runs"));
-    for (int64_t i = 0; i < names.count; i++) {
-        int64_t seed = 0;
-        if (run_folder_names_member(strings_at(&names, i), "seed", &seed) &&
-            (uint64_t)seed - (uint64_t)first < count)
-            run->trainings[run->training_count++].seed = seed;
-    }
+    Status status = folder_list(folder, &names);
+    *numbers = NEW_ARRAY(int64_t, names.count + 1);
+    *count = 0;
+    for (int64_t i = 0; i < names.count; i++)
+        *count += run_folder_names_member(strings_at(&names, i), kind, *numbers + *count);
     strings_free(&names);
-    qsort(run->trainings, (size_t)run->training_count, sizeof(Training), by_seed);
+    qsort(*numbers, (size_t)*count, sizeof **numbers, rising);
     return status;
 }
 
-static Status read_seed(Run *run, Training *training) {
-    char *folder = run_folder_seed_path(run->path, training->seed);
-    Status status = read_summary(folder, &training->summary);
-    /* That of a shorter run, which is being trained on. */
-    if (!summary_spans(training->summary, tree_integer(tree_member(run->options, "epochs")))) {
-        tree_free(training->summary);
-        training->summary = NULL;
+/* Takes the folder's path. */
+static Training *add_training(Run *run, int64_t split, int64_t seed, char *folder) {
+    run->trainings = memory_resize(run->trainings, run->training_count + 1, sizeof(Training));
+    run->trainings[run->training_count] = (Training){split, seed, .folder = folder};
+    return &run->trainings[run->training_count++];
+}
+
+static Status read_seeds(Run *run, int64_t split, const char *folder, JsonValue options) {
+    int64_t *seeds = NULL, count = 0;
+    Status status = list_members(folder, "seed", &seeds, &count);
+    for (int64_t i = 0; i < count && status == STATUS_OK; i++) {
+        if ((uint64_t)seeds[i] - (uint64_t)option_integer(run, "seed") >=
+            (uint64_t)option_integer(run, "runs"))
+            continue;
+        Training *training =
+            add_training(run, split, seeds[i], member_path(folder, "seed", seeds[i]));
+        status = read_member_summary(training->folder, options, &training->summary);
     }
+    free(seeds);
+    return status;
+}
+
+/* Of the run itself or of a split: its seeds, or else its own training, which borrows `summary`. */
+static Status read_trainings(Run *run, int64_t split, const char *folder, JsonValue options,
+                             JsonValue summary) {
+    int64_t before = run->training_count;
+    if (summary == NULL || tree_member(summary, "runs") != NULL) {
+        TRY(read_seeds(run, split, folder, options));
+        run->has_seeds |=
+            summary != NULL || run->training_count > before || option_integer(run, "runs") > 1;
+    }
+    if (!run->has_seeds)
+        add_training(run, split, option_integer(run, "seed"), text_copy(folder))->summary =
+            tree_share(summary);
+    return STATUS_OK;
+}
+
+/* A split's own record has the options that its search chose. */
+static Status read_split(Run *run, RunSplit *split) {
+    char *folder = member_path(run->path, "split", split->number);
+    JsonValue marker = NULL;
+    Status status = run_folder_is_run(folder) ? run_folder_read_marker(folder, &marker) : STATUS_OK;
     if (status == STATUS_OK)
-        read_training(run, training, folder);
+        status = read_member_summary(folder, run->options, &split->summary);
+    if (status == STATUS_OK)
+        status = read_trainings(run, split->number, folder, tree_member(marker, "options"),
+                                split->summary);
+    tree_free(marker);
     free(folder);
     return status;
 }
 
-static Status read_seeds(Run *run) {
-    for (int64_t i = 0; i < run->training_count; i++)
-        TRY(read_seed(run, &run->trainings[i]));
-    int64_t seeds = tree_integer(tree_member(run->summary, "runs"));
-    if (run->finished_count < seeds) {
-        error_record("%s holds the results of %s of its %s seeds", run->path,
-                     text_count(run->finished_count).text, text_count(seeds).text);
-        note_fault(run, "only the mean scores and their deviations include the others");
+static Status read_splits(Run *run) {
+    int64_t *numbers = NULL, count = 0;
+    Status status = list_members(run->path, "split", &numbers, &count);
+    run->splits = NEW_ZEROED(RunSplit, count + 1);
+    for (int64_t i = 0; i < count && status == STATUS_OK; i++) {
+        run->splits[run->split_count].number = numbers[i];
+        status = read_split(run, &run->splits[run->split_count++]);
     }
-    return STATUS_OK;
+    free(numbers);
+    return status;
+}
+
+static char *split_list_of(const Run *run) {
+    JsonValue own = tree_member(run->marker, "split"), list = tree_member(run->summary, "splits");
+    if (own != NULL)
+        return text_copy(tree_text(own));
+    if (list == NULL)
+        return text_copy(run->has_splits ? tree_text(tree_member(run->options, "splits")) : "");
+    StringList numbers = {0};
+    for (size_t i = 0; i < tree_child_count(list); i++)
+        strings_append(&numbers, tree_text(tree_child(list, i)),
+                       strlen(tree_text(tree_child(list, i))));
+    char *text = strings_join(&numbers, ",");
+    strings_free(&numbers);
+    return text;
+}
+
+static bool asks_for_search(JsonValue request) {
+    return strcmp(tree_text(tree_member(request, "model")), "auto") == 0 ||
+           tree_integer(tree_member(request, "trials")) > 0 ||
+           tree_child_count(tree_member(request, "search")) > 0;
 }
 
 Status run_read(const char *path, const char *summary, Run *run) {
-    *run = (Run){.path = path};
+    *run = (Run){.path = path, .search_split = NO_SPLIT};
     if (!run_report_applies(path))
         return FAIL_INPUT("%s %s; name a folder that halograph train wrote", path,
                           path_exists(path) ? "is not a run" : "does not exist");
     TRY(run_folder_read_marker(path, &run->marker));
     run->options = tree_member(run->marker, "options");
+    run->searches = asks_for_search(run_folder_requested_options(run->marker));
     if (summary != NULL)
         run->summary = tree_parse_object(summary, (int64_t)strlen(summary));
     else
         TRY(read_summary(path, &run->summary));
-    TRY(find_seeds(run));
-    run->has_seeds = run->summary != NULL ? tree_member(run->summary, "runs") != NULL
-                                          : run->training_count > 0 ||
-                                                tree_integer(tree_member(run->options, "runs")) > 1;
-    if (run->has_seeds) {
-        find_fingerprint(run, run->summary, path);
-        return read_seeds(run);
+    run->has_splits = tree_is_string(tree_member(run->options, "splits")) &&
+                      tree_member(run->marker, "split") == NULL;
+    run->split_list = split_list_of(run);
+    TRY(run->has_splits ? read_splits(run)
+                        : read_trainings(run, NO_SPLIT, path, run->options, run->summary));
+    find_fingerprint(run, run->summary, path);
+    for (const Training *of = run->trainings; of < run->trainings + run->training_count; of++) {
+        find_fingerprint(run, of->summary, of->folder);
+        run->finished_count += of->summary != NULL;
+        run->last_finished = of->summary != NULL ? of : run->last_finished;
     }
-    run->training_count = 1;
-    run->trainings[0].summary = run->summary;
-    read_training(run, &run->trainings[0], path);
     return STATUS_OK;
+}
+
+/* Details */
+
+static void note_fault(Run *run, const char *loss) {
+    char *fault = text_format("%s; %s", error_message(), loss);
+    strings_append(&run->faults, fault, strlen(fault));
+    free(fault);
+}
+
+static void read_curves(Run *run, Training *training) {
+    bool finished = training->summary != NULL;
+    if (!finished && !folder_holds(training->folder, METRICS_FILE_NAME))
+        return;
+    Status status = curves_read(training->folder, &training->curves);
+    int64_t epochs = tree_integer(tree_member(training->summary, "epochs"));
+    if (status == STATUS_OK && finished && training->curves.epochs != epochs)
+        status = FAIL_INPUT("%s/" METRICS_FILE_NAME " has %s epochs, and the summary %s",
+                            training->folder, text_count(training->curves.epochs).text,
+                            text_count(epochs).text);
+    if (status != STATUS_OK)
+        note_fault(run, "the curves show only what could be read");
+}
+
+static void read_confusion(Run *run, Training *training, bool is_drawn) {
+    char *path = path_join(training->folder, CONFUSION_FILE_NAME), *text = NULL;
+    int64_t size = 0;
+    Status status = file_read_all(path, &text, &size);
+    JsonValue file = status == STATUS_OK ? tree_parse_object(text, size) : NULL;
+    if (status == STATUS_OK)
+        status = class_table_add(&run->classes, file, path);
+    if (status != STATUS_OK)
+        note_fault(run, "that model's figures by class are left out");
+    else if (is_drawn && !curves_add_ranking(&training->curves, file)) {
+        error_record("%s has damaged curves", path);
+        note_fault(run, "they are left out");
+    }
+    tree_free(file);
+    free(text);
+    free(path);
+}
+
+/* Returns whether the folder has a record of trials, sound or not. */
+static bool read_search(Run *run, const char *folder) {
+    if (!folder_holds(folder, SEARCH_FILE_NAME))
+        return false;
+    Status status = run_folder_read_search(folder, &run->search);
+    if (status == STATUS_OK && !tree_is_array(tree_member(run->search, "trials")))
+        status = FAIL_INPUT("%s/" SEARCH_FILE_NAME " is damaged: it lists no trials", folder);
+    if (status != STATUS_OK) {
+        note_fault(run, "the trials are left out");
+        tree_free(run->search);
+        run->search = NULL;
+    }
+    return true;
+}
+
+static void read_trials(Run *run) {
+    if (!run->has_splits && read_search(run, run->path))
+        find_fingerprint(run, run->search, run->path);
+    for (int64_t i = run->split_count - 1; i >= 0 && run->search_split == NO_SPLIT; i--) {
+        char *folder = member_path(run->path, "split", run->splits[i].number);
+        if (read_search(run, folder))
+            run->search_split = run->splits[i].number;
+        free(folder);
+    }
+}
+
+void run_read_details(Run *run) {
+    for (int64_t i = 0; i < run->training_count; i++) {
+        if (i < MOST_DRAWN_MODELS)
+            read_curves(run, &run->trainings[i]);
+        if (run->trainings[i].summary != NULL)
+            read_confusion(run, &run->trainings[i], i < MOST_DRAWN_MODELS);
+    }
+    if (run->searches)
+        read_trials(run);
+    double splits =
+        run->has_splits ? (double)tree_child_count(tree_member(run->summary, "splits")) : 1;
+    double models = splits * tree_number(tree_member(run->summary, "runs"));
+    if ((double)run->finished_count < models) {
+        error_record("%s holds the results of %s of its %.0f %s", run->path,
+                     text_count(run->finished_count).text, models,
+                     run->has_splits ? "models" : "seeds");
+        note_fault(run, "only the mean scores and their deviations include the others");
+    }
 }
 
 void run_free(Run *run) {
     for (int64_t i = 0; i < run->training_count; i++) {
         curves_free(&run->trainings[i].curves);
-        if (run->has_seeds)
-            tree_free(run->trainings[i].summary);
+        tree_free(run->trainings[i].summary);
+        free(run->trainings[i].folder);
     }
+    for (int64_t i = 0; i < run->split_count; i++)
+        tree_free(run->splits[i].summary);
     free(run->trainings);
+    free(run->splits);
+    free(run->split_list);
     tree_free(run->marker);
     tree_free(run->summary);
+    tree_free(run->search);
     class_table_free(&run->classes);
     strings_free(&run->faults);
 }
+
+/* Figures */
 
 const char *run_input(const Run *run) {
     JsonValue input = tree_member(run->marker, "input");
@@ -155,16 +296,40 @@ JsonValue run_data(const Run *run, const char *name) {
     return tree_member(run_fact(run, "data"), name);
 }
 
+/* The data may settle it, so the command's options are the last to be asked. */
+Metric run_select(const Run *run) {
+    if (run->last_finished != NULL)
+        return summary_select(run->last_finished->summary);
+    return summary_select(run->search != NULL ? run->search : run->marker);
+}
+
+JsonValue summary_scores(JsonValue summary, Split split) {
+    JsonValue mean = tree_member(summary, "mean");
+    return tree_member(mean != NULL ? mean : summary, split_name(split));
+}
+
+JsonValue summary_deviations(JsonValue summary, Split split) {
+    return tree_member(tree_member(summary, "deviation"), split_name(split));
+}
+
 JsonValue run_scores(const Run *run, Split split) {
-    return tree_member(run->has_seeds ? tree_member(run->summary, "mean") : run->summary,
-                       split_name(split));
+    return summary_scores(run->summary, split);
 }
 
 JsonValue run_deviations(const Run *run, Split split) {
-    return tree_member(tree_member(run->summary, "deviation"), split_name(split));
+    return summary_deviations(run->summary, split);
+}
+
+double score_in(JsonValue scores, Metric metric) {
+    return tree_number(scores_member(scores, metric));
+}
+
+bool run_has_two_sets_of_scores(const Run *run) {
+    return tree_member(run_fact(run, "train"), "tuned_micro_f1") != NULL;
 }
 
 bool run_shares_data(const Run *run, const Run *other) {
     return run == other || (run->fingerprint.text[0] != '\0' &&
-                            strcmp(run->fingerprint.text, other->fingerprint.text) == 0);
+                            strcmp(run->fingerprint.text, other->fingerprint.text) == 0 &&
+                            strcmp(run->split_list, other->split_list) == 0);
 }

@@ -4,21 +4,9 @@
 #include <math.h>
 
 #include "base/numbers.h"
+#include "train/run/verdict.h"
 
 enum { MOST_LISTED_SEEDS = 50 };
-
-static double score_in(JsonValue scores, int metric) {
-    return tree_number(scores_member(scores, metric));
-}
-
-static void put_score(Html *page, JsonValue scores, JsonValue deviations, int metric) {
-    ShortText (*show)(double) = METRICS[metric].is_error ? show_number : show_percent;
-    double deviation = score_in(deviations, metric);
-    html(page, "%s", show(score_in(scores, metric)).text);
-    if (isfinite(deviation))
-        html(page, METRICS[metric].is_error ? " <small>± %.4f</small>" : " <small>± %.2f</small>",
-             METRICS[metric].is_error ? deviation : 100 * deviation);
-}
 
 static unsigned reported_metrics(const Report *report) {
     unsigned metrics = 0;
@@ -50,13 +38,9 @@ static void end_row(Html *page, JsonValue count, JsonValue scores, JsonValue dev
         return;
     }
     html(page, "</th><td>%s</td>", show_count(tree_number(count)).text);
-    for (int metric = 0; metric < METRIC_COUNT; metric++) {
-        if (!(metrics & METRIC_BIT(metric)))
-            continue;
-        html(page, "<td>");
-        put_score(page, scores, deviations, metric);
-        html(page, "</td>");
-    }
+    for (int metric = 0; metric < METRIC_COUNT; metric++)
+        if (metrics & METRIC_BIT(metric))
+            put_score_cell(page, scores, deviations, metric);
     html(page, "</tr>\n");
 }
 
@@ -75,7 +59,12 @@ static void put_selection(const Report *report, const Run *run) {
         return;
     html(page, "<p class=\"note\">");
     put_badge(report, run);
-    if (run->has_seeds && tree_integer(tree_member(run->summary, "runs")) > 1)
+    size_t splits = tree_child_count(tree_member(run->summary, "splits"));
+    if (run->has_splits)
+        html(page, "Mean%s over %s split%s%s, each with the model of its own epoch",
+             splits > 1 ? " ± sample deviation" : "", text_count((int64_t)splits).text,
+             splits == 1 ? "" : "s", run->has_seeds ? " of the mean over the seeds" : "");
+    else if (run->has_seeds && tree_integer(tree_member(run->summary, "runs")) > 1)
         html(page, "Mean ± sample deviation over %s seeds, each with the model of its own epoch",
              tree_text(tree_member(run->summary, "runs")));
     else
@@ -88,6 +77,7 @@ static void put_selection(const Report *report, const Run *run) {
         html(page, ": the last, since there are no validation nodes to choose by.</p>\n");
 }
 
+/* The test score stands beside those that the model has to beat. */
 static void put_cards(Html *page, const Run *run) {
     Metric metric = run_select(run);
     html(page, "<div class=\"cards\">");
@@ -97,9 +87,100 @@ static void put_cards(Html *page, const Run *run) {
         html(page, "<p class=\"c%d\"><span>%s, %s nodes</span><b>", (int)(split - SPLIT_TRAIN),
              METRICS[metric].title, split_title(split));
         put_score(page, run_scores(run, split), run_deviations(run, split), metric);
-        html(page, "</b></p>");
+        html(page, "</b>");
+        for (Rival rival = 0; split == SPLIT_TEST && rival < RIVAL_COUNT; rival++) {
+            JsonValue scores = rival_scores(run->summary, rival);
+            if (!isfinite(score_in(scores, metric)))
+                continue;
+            html(page, " <span><i>");
+            put_score(page, scores, NULL, metric);
+            html(page, "</i> %s</span>", RIVALS[rival].phrase);
+        }
+        html(page, "</p>");
     }
     html(page, "</div>\n");
+}
+
+/* The first sentence has the figures, and any later one says that the model is no better. */
+static void put_verdict(const Report *report, const Run *run) {
+    StringList sentences = verdict_of(run->summary);
+    for (int64_t i = 0; i < sentences.count; i++) {
+        html(report->page, "<p class=\"%s\">", i == 0 ? "verdict" : "warning");
+        put_badge(report, run);
+        html(report->page, "%s</p>\n", strings_at(&sentences, i));
+    }
+    strings_free(&sentences);
+    if (tree_is_object(run_scores(run, SPLIT_TEST)) &&
+        rival_scores(run->summary, RIVAL_CONSTANT) == NULL) {
+        html(report->page, "<p class=\"note\">");
+        put_badge(report, run);
+        html(report->page, "This run did not record the score of the best constant answer.</p>\n");
+    }
+}
+
+static void put_rival_rows(Html *page, const Run *run, unsigned metrics) {
+    for (Rival rival = 0; rival < RIVAL_COUNT; rival++) {
+        if (!tree_is_object(rival_scores(run->summary, rival)))
+            continue;
+        html(page, "<tr class=\"rival\"><th>%s", RIVALS[rival].phrase);
+        end_row(page, tree_member(run_data(run, "scored_nodes"), split_name(SPLIT_TEST)),
+                rival_scores(run->summary, rival), NULL, metrics, "");
+    }
+}
+
+typedef struct {
+    Html *page;
+    const Run *run;
+    bool has_rival[RIVAL_COUNT];
+} SplitTable;
+
+static void put_split_heading(const void *context) {
+    const SplitTable *table = context;
+    html(table->page, "<th>Split</th>");
+    if (table->run->searches)
+        html(table->page, "<th class=\"text\">Winner</th>");
+    html(table->page, "<th>Validation</th><th>Test</th>");
+    for (Rival rival = 0; rival < RIVAL_COUNT; rival++)
+        if (table->has_rival[rival])
+            html(table->page, "<th>%s</th>", RIVALS[rival].heading);
+}
+
+static void put_split_row(const void *context, int64_t index) {
+    const SplitTable *table = context;
+    Html *page = table->page;
+    JsonValue summary = table->run->splits[index].summary;
+    Metric metric = run_select(table->run);
+    html(page, "<th>%s%s</th>", text_count(table->run->splits[index].number).text,
+         summary == NULL                                  ? " (not finished)"
+         : tree_is_true(tree_member(summary, "diverged")) ? " (diverged)"
+                                                          : "");
+    if (table->run->searches) {
+        html(page, "<th class=\"text command\">");
+        if (summary != NULL)
+            put_command(page, tree_text(tree_member(tree_member(summary, "search"), "command")),
+                        NULL);
+        html(page, "</th>");
+    }
+    for (Split split = SPLIT_VAL; split <= SPLIT_TEST; split++)
+        put_score_cell(page, summary_scores(summary, split), summary_deviations(summary, split),
+                       metric);
+    for (Rival rival = 0; rival < RIVAL_COUNT; rival++)
+        if (table->has_rival[rival])
+            put_rival_cell(page, summary, rival, metric);
+}
+
+static void put_splits(const Report *report, const Run *run) {
+    SplitTable table = {report->page, .run = run};
+    for (int64_t i = 0; i < run->split_count; i++)
+        for (Rival rival = 0; rival < RIVAL_COUNT; rival++)
+            table.has_rival[rival] |= tree_is_object(rival_scores(run->splits[i].summary, rival));
+    html(table.page, "<h3>");
+    put_badge(report, run);
+    html(table.page, "%s of each split</h3>", METRICS[run_select(run)].title);
+    put_long_table(table.page, &(LongTable){"splits", run->split_count, put_split_heading,
+                                            put_split_row, &table});
+    html(table.page, "<p class=\"note\">%s" RIVALS_NOTE "</p>",
+         run->has_seeds ? "Mean ± sample deviation over a split's seeds. " : "");
 }
 
 static void put_seeds(Html *page, const Run *run, unsigned metrics) {
@@ -129,11 +210,13 @@ static void put_one(const Report *report, const Run *run, unsigned metrics) {
         for (Split split = SPLIT_TEST; split >= SPLIT_TRAIN; split--) {
             html(page, "<tr><th>%s", split_title(split));
             end_run_row(page, run, split, metrics);
+            if (split == SPLIT_TEST)
+                put_rival_rows(page, run, metrics);
         }
         html(page, "</tbody></table></div>\n");
         put_selection(report, run);
     }
-    if (run->has_seeds && run->last_finished != NULL)
+    if (run->has_seeds && !run->has_splits && run->last_finished != NULL)
         put_seeds(page, run, metrics);
 }
 
@@ -154,6 +237,8 @@ static void put_several(const Report *report, unsigned metrics) {
 
 void report_scores(const Report *report) {
     unsigned metrics = reported_metrics(report);
+    for (int i = 0; i < report->count; i++)
+        put_verdict(report, &report->runs[i]);
     if (report->count == 1)
         put_one(report, report->runs, metrics);
     else
@@ -166,4 +251,7 @@ void report_scores(const Report *report) {
         if (is_new)
             html(report->page, "<p class=\"note\">%s</p>", task->scores_note);
     }
+    for (int i = 0; i < report->count; i++)
+        if (report->runs[i].split_count > 0)
+            put_splits(report, &report->runs[i]);
 }

@@ -1,9 +1,12 @@
 /* What several sections say in the same way. */
 #include "api/report/sections.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/numbers.h"
+
+enum { OPEN_ROWS = 20 };
 
 const char *split_title(Split split) {
     return split == SPLIT_VAL ? "validation" : split_name(split);
@@ -17,17 +20,95 @@ const Task *run_task(const Run *run) {
     return TASKS[kind];
 }
 
-Metric run_select(const Run *run) {
-    for (Metric metric = METRIC_LOSS; METRIC_NAMES[metric] != NULL; metric++)
-        if (strcmp(METRIC_NAMES[metric], tree_text(tree_member(run->options, "select"))) == 0)
-            return metric;
-    return METRIC_MICRO_F1;
+Unit metric_unit(Metric metric) {
+    return METRICS[metric].is_error ? UNIT_NUMBER : UNIT_PERCENT;
+}
+
+double score_merit(JsonValue scores, Metric metric) {
+    double score = score_in(scores, metric);
+    return !isfinite(score) ? -INFINITY : METRICS[metric].is_error ? -score : score;
+}
+
+void put_score(Html *page, JsonValue scores, JsonValue deviations, Metric metric) {
+    ShortText (*show)(double) = METRICS[metric].is_error ? show_number : show_percent;
+    double deviation = score_in(deviations, metric);
+    html(page, "%s", show(score_in(scores, metric)).text);
+    if (isfinite(deviation))
+        html(page, METRICS[metric].is_error ? " <small>± %.4f</small>" : " <small>± %.2f</small>",
+             METRICS[metric].is_error ? deviation : 100 * deviation);
+}
+
+void put_score_cell(Html *page, JsonValue scores, JsonValue deviations, Metric metric) {
+    html(page, "<td>");
+    put_score(page, scores, deviations, metric);
+    html(page, "</td>");
+}
+
+const RivalInfo RIVALS[RIVAL_COUNT] = {
+    [RIVAL_CONSTANT] = {"baseline", "Constant answer", "best constant answer"},
+    [RIVAL_WITHOUT_GRAPH] = {"without_graph", "Without the graph", "without the graph"},
+};
+
+JsonValue rival_scores(JsonValue summary, Rival rival) {
+    return tree_member(summary, RIVALS[rival].key);
+}
+
+void put_rival_cell(Html *page, JsonValue summary, Rival rival, Metric metric) {
+    double theirs = score_merit(rival_scores(summary, rival), metric);
+    bool is_unbeaten =
+        isfinite(theirs) && theirs >= score_merit(summary_scores(summary, SPLIT_TEST), metric);
+    html(page, is_unbeaten ? "<td><b class=\"unbeaten\">! " : "<td>");
+    put_score(page, rival_scores(summary, rival), NULL, metric);
+    html(page, is_unbeaten ? "</b></td>" : "</td>");
+}
+
+StringList command_options(const char *command) {
+    StringList options = {0};
+    while (*command != '\0') {
+        const char *next = strstr(command, " --");
+        size_t length = next != NULL ? (size_t)(next - command) : strlen(command);
+        strings_append(&options, command, length);
+        command += length + (next != NULL);
+    }
+    return options;
+}
+
+void put_command(Html *page, const char *command, const StringList *except) {
+    StringList options = command_options(command);
+    for (int64_t i = 0; i < options.count; i++)
+        if (except == NULL || !strings_hold(except, strings_at(&options, i)))
+            html(page, "<code>%s</code> ", strings_at(&options, i));
+    strings_free(&options);
+}
+
+static void put_rows(Html *page, const LongTable *table, int64_t first, int64_t end) {
+    html(page, "<div class=\"scroll\"><table class=\"scores long\"><thead><tr>");
+    table->put_heading(table->context);
+    html(page, "</tr></thead><tbody>\n");
+    for (int64_t i = first; i < end; i++) {
+        html(page, "<tr>");
+        table->put_row(table->context, i);
+        html(page, "</tr>\n");
+    }
+    html(page, "</tbody></table></div>\n");
+}
+
+void put_long_table(Html *page, const LongTable *table) {
+    /* A few more rows take no more room than the offer to show them. */
+    int64_t open = table->rows <= OPEN_ROWS + 4 ? table->rows : OPEN_ROWS;
+    put_rows(page, table, 0, open);
+    if (open == table->rows)
+        return;
+    html(page, "<details><summary>%s more %s</summary>", text_count(table->rows - open).text,
+         table->plural);
+    put_rows(page, table, open, table->rows);
+    html(page, "</details>\n");
 }
 
 void put_badge(const Report *report, const Run *run) {
     int index = (int)(run - report->runs);
-    if (report->count > 1)
-        html(report->page, "<b class=\"badge c%d\">%s</b> ", index % COLOUR_COUNT,
+    if (report->count > 1 && index < report->count)
+        html(report->page, "<b class=\"badge c%d\">%s</b> ", index,
              (char[]){(char)('A' + index), '\0'});
 }
 
@@ -45,11 +126,21 @@ void put_run_heading(const Report *report, const Run *run) {
     html(report->page, "</h3>");
 }
 
+void put_split_list(Html *page, const Run *run) {
+    if (run->split_list[0] != '\0')
+        html(page, ", split%s %s", strchr(run->split_list, ',') != NULL ? "s" : "",
+             run->split_list);
+}
+
 void put_models(const Report *report, const Run *run) {
-    if (run->has_seeds && run->classes.models > 1)
-        html(report->page, "the models of %s seeds", text_count(run->classes.models).text);
-    else if (run->has_seeds)
-        html(report->page, "the model of one seed");
+    const char *kind = run->has_splits ? "split" : "seed";
+    if (run->has_splits && run->has_seeds)
+        html(report->page, "%s model%s of its splits and seeds",
+             text_count(run->classes.models).text, run->classes.models > 1 ? "s" : "");
+    else if (run_is_series(run) && run->classes.models > 1)
+        html(report->page, "the models of %s %ss", text_count(run->classes.models).text, kind);
+    else if (run_is_series(run))
+        html(report->page, "the model of one %s", kind);
     else
         html(report->page, "the model of epoch %s", tree_text(run_fact(run, "best_epoch")));
 }
@@ -70,6 +161,30 @@ void put_each_run(const Report *report, void (*put)(const Report *report, const 
         html(report->page, "</div>\n");
     }
     html(report->page, "</div>");
+}
+
+int64_t drawn_count(const Run *run) {
+    return min_i64(run->training_count, MOST_DRAWN_MODELS);
+}
+
+bool run_has_curve(const Run *run, int which) {
+    bool has = false;
+    for (int64_t i = 0; i < drawn_count(run); i++)
+        has |= curve_has_values(&run->trainings[i].curves.of[which]);
+    return has;
+}
+
+bool report_has_curve(const Report *report, int which) {
+    bool has = false;
+    for (int i = 0; i < report->count; i++)
+        has |= run_has_curve(&report->runs[i], which);
+    return has;
+}
+
+void put_split_key(Html *page, Split split) {
+    html(page, "<span>");
+    line_sample(page, (int)(split - SPLIT_TRAIN));
+    html(page, "%s nodes</span> ", split_title(split));
 }
 
 bool report_has_epochs(const Report *report) {
@@ -94,15 +209,15 @@ void put_runs_legend(const Report *report) {
 }
 
 void put_runs_chart(const Report *report, const Chart *chart, int which) {
-    ChartLine lines[MOST_RUNS * MOST_DRAWN_SEEDS];
+    ChartLine lines[MOST_DETAILED_RUNS * MOST_DRAWN_MODELS];
     int count = 0;
     for (int look = 0; look < report->count; look++) {
         const Run *run = &report->runs[look];
-        for (int64_t i = 0; i < min_i64(run->training_count, MOST_DRAWN_SEEDS); i++) {
+        for (int64_t i = 0; i < drawn_count(run); i++) {
             const Training *training = &run->trainings[i];
             double best = tree_number(tree_member(training->summary, "best_epoch"));
             lines[count++] = (ChartLine){&training->curves.of[which], look, run->training_count > 1,
-                                         which >= FIRST_SCORE ? best : 0};
+                                         which >= FIRST_SCORE ? best : 0, FORM_EPOCHS};
         }
     }
     line_chart(report->page, chart, lines, count);

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import math
 import re
 import shutil
 from xml.etree import ElementTree
@@ -27,6 +28,10 @@ FOLDER = '<i id="x">&lt;\'\u202e' + "n" * 100 + "\udcff"
 SHOWN_FOLDER = '<i id="x">&lt;\'\\u202e' + "n" * 100 + "\ufffd"
 
 
+def percent(fraction):
+    return "–" if math.isnan(fraction) else f"{100 * fraction:.2f}%"
+
+
 def text_of(element):
     return " ".join("".join(element.itertext()).split())
 
@@ -50,12 +55,16 @@ class Page:
         body = self.find(section, ".//tbody")[table]
         return [[text_of(cell) for cell in row] for row in body]
 
+    def all_rows(self, section):
+        """Of all its tables, also those that are folded away."""
+        return [[text_of(cell) for cell in row] for row in self.find(section, ".//tbody/tr")]
+
     def warnings(self):
         return [text_of(line) for line in self.find("header", "p[@class='warning']")]
 
-    def lines(self, section, chart):
-        """For each line of a chart, its points in epochs and values, going by the axes' labels."""
-        svg = self.find(section, ".//svg[@class='chart']")[chart]
+    def chart(self, section, index):
+        """The picture, and what turns a place in it into values, going by the axes' labels."""
+        svg = self.find(section, ".//svg[@class='chart']")[index]
 
         def scale(name, offset):
             ticks = [tick for tick in svg.iter("text") if tick.get("class") == name]
@@ -64,11 +73,20 @@ class Page:
             slope = (values[-1] - values[0]) / (places[-1] - places[0])
             return lambda place: values[0] + slope * (float(place) - places[0])
 
-        epoch, value = scale("x", 0), scale("y", 4)
+        across, up = scale("x", 0), scale("y", 4)
+        return svg, lambda x, y: (across(x), up(y))
+
+    def lines(self, section, chart):
+        """The points of each line of a chart."""
+        svg, values = self.chart(section, chart)
         paths = [line.get("d") for line in svg.findall("g/path")]
-        return [
-            [(epoch(x), value(y)) for x, y in re.findall(r"[ML](\S+) ([\d.]+)", d)] for d in paths
-        ]
+        return [[values(*at) for at in re.findall(r"[ML](\S+) ([\d.]+)", d)] for d in paths]
+
+    def marks(self, section, chart, kind):
+        """The points that have a dot, or a ring."""
+        svg, values = self.chart(section, chart)
+        circles = svg.findall(f"g/circle[@class='{kind}']")
+        return sorted(values(circle.get("cx"), circle.get("cy")) for circle in circles)
 
 
 def report(halograph, folder, *runs):
@@ -118,4 +136,18 @@ def enlarged(run, copy, epochs):
     losses = {1234: 9, 2: "null", 3: "1e999"}
     lines = (f'{{"epoch":{n},"loss":{losses.get(n, 1)}}}\n' for n in range(1, epochs + 1))
     (copy / "metrics.jsonl").write_text("".join(lines))
+    return copy
+
+
+def with_many_trials(run, copy, count):
+    """A copy of a search, in which trial K scored K / count, and the last one won."""
+    shutil.copytree(run, copy)
+    record = json.loads((copy / "search.json").read_text())
+    record["trials"] = [
+        record["trials"][0]
+        | {"status": "winner" if k == count else "finished", "val": {"micro_f1": k / count}}
+        | {"command": f"--model gcn --hidden {k} --fanouts <i>"}
+        for k in range(1, count + 1)
+    ]
+    (copy / "search.json").write_text(json.dumps(record))
     return copy

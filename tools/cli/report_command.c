@@ -9,12 +9,13 @@
 #include "tools/cli/commands.h"
 #include "train/run/folder/run_folder.h"
 
-static Status run_report_command(int argc, char **argv) {
+/* `runs` has room for all the arguments. */
+static Status write_report(int argc, char **argv, const char **runs) {
     OutputOptions destination = {.path = REPORT_FILE_NAME};
     OptionValues set = {.group = &OUTPUT_OPTIONS, .values = &destination};
-    TextValues runs;
-    TRY(options_parse_list(argc, argv, &set, 1, &runs));
-    if (runs.count == 0)
+    int count = 0;
+    TRY(options_parse_list(argc, argv, &set, 1, runs, &count));
+    if (count == 0)
         return FAIL_INPUT("no run was given; name one or more folders that halograph train wrote");
     /* A browser goes by the name. */
     const char *ending = strrchr(destination.path, '.');
@@ -26,11 +27,11 @@ static Status run_report_command(int argc, char **argv) {
     TRY(output_claim(&(OutputRequest){.path = destination.path,
                                       .force = destination.force,
                                       .is_ours = run_folder_is_report,
-                                      .inputs = runs.of,
-                                      .input_count = runs.count},
+                                      .inputs = runs,
+                                      .input_count = count},
                      &output));
     char *page = NULL;
-    Status status = report_of_runs(runs.of, runs.count, &page);
+    Status status = report_of_runs(runs, count, &page);
     if (status == STATUS_OK)
         status = file_write_text(output_draft_path(output), page);
     if (status == STATUS_OK)
@@ -39,6 +40,13 @@ static Status run_report_command(int argc, char **argv) {
         log_result("wrote %s", destination.path);
     free(page);
     output_release(output);
+    return status;
+}
+
+static Status run_report_command(int argc, char **argv) {
+    const char **runs = NEW_ARRAY(const char *, argc);
+    Status status = write_report(argc, argv, runs);
+    free((void *)runs);
     return status;
 }
 

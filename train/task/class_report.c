@@ -29,6 +29,10 @@ static double threshold_of(const Classifier *classifier, int32_t c) {
     return thresholds[c] - (classifier->true_labels.rules->is_exclusive ? thresholds[1 - c] : 0);
 }
 
+double class_report_threshold(const Classifier *classifier, int32_t c) {
+    return 1 / (1 + exp(-threshold_of(classifier, c)));
+}
+
 static void put_row(FILE *csv, const Classifier *classifier, Split split, int32_t c,
                     const char *name) {
     unsigned reported = classifier->scores[split].reported;
@@ -46,7 +50,7 @@ static void put_row(FILE *csv, const Classifier *classifier, Split split, int32_
         put_number(csv, classifier->rankings[split][c].average_precision);
     if (has_thresholds(classifier->true_labels.schema)) {
         put_number(csv, threshold_of(classifier, c));
-        put_number(csv, 1 / (1 + exp(-threshold_of(classifier, c))));
+        put_number(csv, class_report_threshold(classifier, c));
     }
     (void)fputc('\n', csv);
 }

@@ -37,6 +37,8 @@ typedef struct {
 #define CLASSES_FILE_NAME "classes.csv"
 #define CONFUSION_FILE_NAME "confusion.json"
 MUST_CHECK Status class_report_write(const void *scorer, const char *path);
+/* The probability above which a class is predicted. */
+double class_report_threshold(const Classifier *classifier, int32_t c);
 MUST_CHECK Status confusion_file_write(const void *scorer, const char *path);
 
 #endif

@@ -109,6 +109,12 @@ static Status write_file(const char *path, const Schema *schema, const Classifie
         json_string(json, NULL, strings_at(&names, c));
     json_end_array(json);
     strings_free(&names);
+    if (classifier->thresholds != NULL) {
+        json_begin_array(json, "threshold_probability");
+        for (int32_t c = 0; c < schema->classes; c++)
+            json_number(json, NULL, class_report_threshold(classifier, c));
+        json_end_array(json);
+    }
     if (matrices->cells != NULL) {
         json_begin_array(json, "matrix_classes");
         for (int32_t c = 0; c < schema->classes; c++)

@@ -14,6 +14,7 @@ from reports import (
     Page,
     altered,
     enlarged,
+    percent,
     report,
     text_of,
     train_with_hard_names,
@@ -48,10 +49,6 @@ def read_confusion(run):
     return json.loads((run / "confusion.json").read_text())
 
 
-def percent(fraction):
-    return "–" if np.isnan(fraction) else f"{100 * fraction:.2f}%"
-
-
 def numbers(rows):
     return [[int(cell or 0) for cell in row[1:]] for row in rows]
 
@@ -69,8 +66,9 @@ def test_a_report_shows_what_the_run_wrote(halograph, run, tmp_path):
     assert "<b>edges&.csv: 120 nodes, 120 edges, 6 classes" in page.text("header")
     assert summary["input"].endswith("<b>edges&.csv") and not page.warnings()
 
-    for row, split in zip(page.rows("scores"), reversed(SPLITS), strict=True):
-        loss, *scores = summary[split].values()
+    keys = [("test", "test"), ("baseline", "test"), ("val", "val"), ("train", "train")]
+    for row, (key, split) in zip(page.rows("scores"), keys, strict=True):
+        loss, *scores = summary[key].values()
         nodes = summary["data"]["scored_nodes"][split]
         assert row[1:] == [str(nodes), f"{loss:.4f}", *map(percent, scores)]
     assert f"epoch {summary['best_epoch']} of 12: the best on the validation" in page.text("scores")
@@ -134,7 +132,7 @@ def test_many_classes_agree_with_sklearn_on_any_ranks(halograph, tmp_path):
     rows = zip(shown, support, *scores, strict=True)
     assert page.rows("classes") == [[str(c), str(n), *map(percent, of)] for c, n, *of in rows]
     assert "100 largest of 210" in page.text("classes")
-    assert page.rows("scores")[1] == ["validation", "no nodes with a known label"]
+    assert page.rows("scores")[2] == ["validation", "no nodes with a known label"]
     assert "the last, since there are no validation nodes" in page.text("scores")
 
     untrained = Page(tmp_path / "alone" / "report.html")
@@ -168,7 +166,7 @@ def test_seeds_of_a_sampled_multilabel_run(halograph, tmp_path):
 
     tables = [[of for of in read_rows(s / "classes.csv") if of["split"] == "test"] for s in seeds]
     for row, *by_seed in zip(page.rows("classes"), *tables, strict=True):
-        for cell, name in zip(row[4:], ("f1", "roc_auc"), strict=True):
+        for cell, name in zip(row[4:], ("f1", "roc_auc", "threshold_probability"), strict=True):
             values = [100 * float(of[name]) for of in by_seed]
             expected = statistics.mean(values), statistics.stdev(values)
             assert list(map(float, cell.split("% ±"))) == pytest.approx(expected, abs=0.006)
@@ -178,6 +176,47 @@ def test_seeds_of_a_sampled_multilabel_run(halograph, tmp_path):
     page, _ = report(halograph, tmp_path, run)
     assert "unfinished: 1 of 2 seeds done" in page.text("header")
     assert "No final scores" in page.text("scores") and page.rows("scores")[1][1] == "not finished"
+
+
+def test_roc_and_precision_recall_are_the_recorded_ones(halograph, run, tmp_path):
+    page, confusion = Page(run / "report.html"), read_confusion(run)
+    (diagonal, *rocs), (level, *precisions) = page.lines("roc", 0), page.lines("roc", 1)
+    np.testing.assert_allclose(diagonal, [(0, 0), (100, 100)], atol=0.1)
+    np.testing.assert_allclose(level, [(0, 100 / 6), (100, 100 / 6)], atol=0.1)
+    for split, roc, precision in zip(("val", "test"), rocs, precisions, strict=True):
+        of = {name: 100 * np.array(values) for name, values in confusion[split]["curves"].items()}
+        recall = of["true_positive_rate"]
+        np.testing.assert_allclose(roc, np.c_[of["false_positive_rate"], recall], atol=0.1)
+        np.testing.assert_allclose(precision, np.c_[recall, of["precision"]], atol=0.1)
+
+    copy = altered(run, tmp_path / "copy")
+    confusion["test"]["curves"]["precision"].pop()
+    (copy / "confusion.json").write_text(json.dumps(confusion))
+    page, notices = report(halograph, tmp_path, run, copy)
+    assert "has damaged curves" in notices and "B has no such curves" in page.text("roc")
+    assert page.lines("roc", 0)[1:] == [rocs[1], []]
+
+
+def test_a_run_with_two_sets_of_scores_shows_the_tuned_one(halograph, tmp_path):
+    """Version 0.1.0 wrote the tuned figures beside those at 0.5, and no baseline or curves."""
+    run = tmp_path / "run"
+    options = ("--epochs", 3, "--threshold", 0.5, "-o", run)
+    halograph("train", graph_path("multilabel"), *SMALL, *options)
+    tuned = {"tuned_accuracy": 0.11, "tuned_micro_f1": 0.22, "tuned_macro_f1": 0.33}
+    scores = {split: read_summary(run)[split] | tuned for split in SPLITS}
+    old, confusion = altered(run, tmp_path / "old", baseline=None, **scores), read_confusion(run)
+    counts = {"hits": 1, "false_alarms": 3, "misses": 4}
+    for split in SPLITS:
+        confusion[split].pop("curves", None)
+        confusion[split]["tuned"] = {k: [n] * len(confusion["classes"]) for k, n in counts.items()}
+    (old / "confusion.json").write_text(json.dumps(confusion))
+
+    page, notices = report(halograph, tmp_path, old)
+    assert [row[3:] for row in page.rows("scores")] == [["11.00%", "22.00%", "33.00%"]] * 3
+    assert {tuple(row[1:]) for row in page.rows("classes")} == {("5", "25.00%", "20.00%", "22.22%")}
+    assert {tuple(row[1:4]) for row in page.rows("confusion")} == {("1", "4", "3")}
+    assert "curves are at a threshold of 0.5" in page.text("curves")
+    assert "did not record" in page.text("scores") and not page.find("roc") and not notices
 
 
 def test_traffic_says_who_sent_to_whom(halograph, tmp_path):
@@ -288,7 +327,7 @@ def test_damage_is_named(halograph, run, tmp_path):
         ([run, copies[0]], "summary.json is damaged"),
         ([tmp_path], "is not a run"),
         ([], "no run was given"),
-        ([run] * 25, "compare fewer"),
+        ([*[run] * 25, copies[0]], "summary.json is damaged"),
     ]:
         assert words in halograph.error("report", *runs, "-o", tmp_path / "page.html", "--force")
     assert snapshot(tmp_path) == before

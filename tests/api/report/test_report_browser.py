@@ -8,7 +8,14 @@ import subprocess
 
 import pytest
 
-from reports import SHOWN_FOLDER, SHOWN_NAMES, enlarged, report, train_with_hard_names
+from reports import (
+    SHOWN_FOLDER,
+    SHOWN_NAMES,
+    enlarged,
+    report,
+    train_with_hard_names,
+    with_many_trials,
+)
 from training import SMALL_MODEL, graph_path
 
 pytestmark = [
@@ -63,14 +70,16 @@ onload = () => {
 };
 """
 TAGS = """html head meta title style body header main footer nav section figure figcaption div p
-h1 h2 h3 h4 a b i bdi code small span dl dt dd table thead tbody tr th td svg g path circle text"""
+h1 h2 h3 h4 a b i bdi code small span dl dt dd table thead tbody tr th td svg g path circle text
+details summary"""
 ATTRIBUTES = """lang charset http-equiv content name id class style title href scope colspan role
-aria-label aria-hidden viewBox d x y cx cy r"""
+aria-label aria-hidden viewBox d x y cx cy r open"""
 
 
 def examine(folder, sources):
     """What the browser makes of each page, at each width."""
     frames = ""
+    sources = [source.replace("<details>", "<details open>") for source in sources]
     for i, source in enumerate(sources):
         # Without its policy, which would hide a script or a reference that got in.
         bare, removed = re.subn(r'<meta http-equiv="Content-Security-Policy"[^>]*>', "", source)
@@ -90,7 +99,11 @@ def test_names_stay_text_and_pages_stay_within_themselves(halograph, tmp_path):
     many = ("--runs", 2, "--metrics", "roc_auc,average_precision", "--tune-threshold")
     halograph("train", graph_path("multilabel"), *SMALL_MODEL, *many, "--epochs", 5, "-o", seeds)
     large = enlarged(run, tmp_path / "large", 100_000)
-    choices = [run], [seeds], [large], [run, seeds, run]
+    splits = tmp_path / "splits"
+    search = ("--search", "lr=0.1,0.01", "--split-fractions", "0.5,0.25,0.25")
+    halograph("train", graph_path("directed"), *SMALL_MODEL, *search, "--epochs", 3, "-o", splits)
+    trials = with_many_trials(splits, tmp_path / "trials", 40)
+    choices = [run], [seeds], [large], [run, seeds, run], [splits], [trials], [run, splits] * 25
     sources = [report(halograph, tmp_path, *runs)[0].source for runs in choices]
     spoilt = sources[0].replace(
         "<main>", "<main><script>document.title='ran'</script><p style='width:2000px'>wide</p>"
@@ -107,7 +120,7 @@ def test_names_stay_text_and_pages_stay_within_themselves(halograph, tmp_path):
             assert not re.search(r"url\(|@import", view["style"])
             assert not view["overflowing"] and view["spare"] >= 0
     # On a wide screen, not even a table of one run needs to scroll.
-    assert not any(wide["scrolling"] for wide, _ in pages[:3])
+    assert not any(wide["scrolling"] for wide, _ in (*pages[:3], *pages[4:6]))
     for view in (*pages[0], *pages[3]):
         assert set(SHOWN_NAMES) <= set(view["names"]) & set(view["hints"])
         assert any(name.endswith(SHOWN_FOLDER) for name in view["names"])
