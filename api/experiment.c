@@ -3,12 +3,14 @@
 #include <string.h>
 
 #include "api/options/idle_options.h"
+#include "api/options/split_list.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/timer.h"
 #include "train/comm/comm.h"
 #include "train/comm/stop.h"
+#include "train/graph/split_choice.h"
 #include "train/input/feature_groups.h"
 #include "train/run/folder/run_files.h"
 #include "train/run/series.h"
@@ -24,6 +26,10 @@ static bool searches(const Experiment *experiment) {
 
 static bool has_seeds(const Experiment *experiment) {
     return options_given(&experiment->sets[SET_TRAIN], "runs");
+}
+
+static bool has_splits(const Experiment *experiment) {
+    return search_options(experiment)->splits != NULL;
 }
 
 /* The record */
@@ -95,6 +101,52 @@ static Status find_targets(Experiment *experiment) {
     return search_plan(&experiment->search, shape);
 }
 
+static Status check_room(const Experiment *experiment, const RunFolder *folder) {
+    RunLayout layout = {experiment->sets[SET_TRAIN].values, has_seeds(experiment),
+                        searches(experiment), experiment->splits, experiment->split_count};
+    return comm_agree(comm_rank() == 0 ? run_files_check_room(folder->path, &layout) : STATUS_OK);
+}
+
+Status experiment_check_room(const Experiment *experiment, const RunFolder *folder) {
+    return has_splits(experiment) ? STATUS_OK : check_room(experiment, folder);
+}
+
+static Status take_split(Experiment *experiment, int64_t index) {
+    free_trainer(experiment);
+    TRY(split_choice_take(&experiment->data.graph, index, experiment->data.name));
+    return find_targets(experiment);
+}
+
+/* One that only shows the input to be good. */
+static Status make_first_trainer(Experiment *experiment) {
+    log_mute(true);
+    Status status = make_trainer(
+        experiment, searches(experiment) ? experiment->search.trials.of[0].settings : "", false);
+    log_mute(false);
+    return status;
+}
+
+static Status try_split(Experiment *experiment, int64_t index) {
+    log_mute(true);
+    Status status = take_split(experiment, index);
+    log_mute(false);
+    if (status == STATUS_OK)
+        status = make_first_trainer(experiment);
+    if (status == STATUS_BAD_INPUT)
+        error_record("split %lld: %s", (long long)index, error_message());
+    return status;
+}
+
+static Status prepare_splits(Experiment *experiment, const RunFolder *folder) {
+    TRY(split_list_find(search_options(experiment)->splits,
+                        &experiment->data.graph.set.schema.splits, experiment->data.name,
+                        &experiment->splits, &experiment->split_count));
+    TRY(check_room(experiment, folder));
+    for (int64_t i = 0; i < experiment->split_count; i++)
+        TRY(try_split(experiment, experiment->splits[i]));
+    return STATUS_OK;
+}
+
 Status experiment_prepare(Experiment *experiment, const RunFolder *folder) {
     Job *job = experiment->job;
     experiment->search =
@@ -105,13 +157,11 @@ Status experiment_prepare(Experiment *experiment, const RunFolder *folder) {
     TRY(training_data_load(&experiment->data, job->parts_path, job_data_name(job)));
     if (searches(experiment))
         TRY(features_keep(&experiment->data.graph));
+    if (has_splits(experiment))
+        return prepare_splits(experiment, folder);
     TRY(find_targets(experiment));
-    if (!searches(experiment))
-        return make_trainer(experiment, "", true);
-    log_mute(true);
-    Status status = make_trainer(experiment, experiment->search.trials.of[0].settings, false);
-    log_mute(false);
-    return status;
+    return searches(experiment) ? make_first_trainer(experiment)
+                                : make_trainer(experiment, "", true);
 }
 
 void experiment_follow_parts(Experiment *experiment) {
@@ -132,6 +182,8 @@ static Status train_once(Experiment *experiment, RunFolder *folder, int64_t seed
     Summary summary;
     Status status =
         trainer_run(experiment->trainer, folder, experiment->preparation_seconds, &summary);
+    if (status == STATUS_OK && folder->splits != NULL)
+        log_result("results of split %lld", (long long)folder->split);
     if (status == STATUS_OK)
         summary_print_scores(&summary, seed);
     if (status == STATUS_OK && tells_costs) {
@@ -150,7 +202,8 @@ static Status train_seed(void *context, int64_t seed, RunFolder *folder) {
     options->runs = 1;
     Status status = folder->reentered ? STATUS_OK : run_folder_start_member(folder);
     if (status == STATUS_OK)
-        status = train_once(experiment, folder, seed, seed == given.seed + given.runs - 1);
+        status = train_once(experiment, folder, seed,
+                            experiment->is_last_split && seed == given.seed + given.runs - 1);
     *options = given;
     return status;
 }
@@ -160,21 +213,21 @@ static Status train_seeds(Experiment *experiment, const RunFolder *folder) {
     int64_t *seeds = NEW_ARRAY(int64_t, options->runs);
     for (int64_t i = 0; i < options->runs; i++)
         seeds[i] = options->seed + i;
-    Series series = {"seed",          seeds,      options->runs, options->runs,
-                     options->epochs, train_seed, experiment};
+    Series series = {"seed",          seeds,      options->runs,        options->runs,
+                     options->epochs, train_seed, .context = experiment};
     Status status = series_train(&series, &experiment->data, folder);
     free(seeds);
     return status;
 }
 
 /* The winner is trained anew as an ordinary run, so the folder is what its options alone give. */
-static Status take_winner(Experiment *experiment, RunFolder *folder, bool is_last) {
+static Status take_winner(Experiment *experiment, RunFolder *folder) {
     Search *search = &experiment->search;
     free_trainer(experiment);
     double start = timer_now();
     TRY(search_run(search, folder));
     experiment->start += timer_now() - start;
-    TRY(make_trainer(experiment, search->trials.winner->settings, is_last));
+    TRY(make_trainer(experiment, search->trials.winner->settings, experiment->is_last_split));
     log_info("training trial %lld, the best of %lld",
              (long long)(search->trials.winner - search->trials.of + 1),
              (long long)search->trials.count);
@@ -185,15 +238,15 @@ static Status take_winner(Experiment *experiment, RunFolder *folder, bool is_las
     return STATUS_OK;
 }
 
-static Status train_split(Experiment *experiment, RunFolder *folder, bool is_last) {
+static Status train_split(Experiment *experiment, RunFolder *folder) {
     if (searches(experiment))
-        TRY(take_winner(experiment, folder, is_last));
+        TRY(take_winner(experiment, folder));
     folder->options = (OptionsRecord){write_resolved, experiment};
     if (searches(experiment) && !folder->reentered)
         TRY(run_folder_reenter(folder));
     experiment->preparation_seconds = timer_now() - experiment->start;
     TRY(has_seeds(experiment) ? train_seeds(experiment, folder)
-                              : train_once(experiment, folder, -1, true));
+                              : train_once(experiment, folder, -1, experiment->is_last_split));
     if (searches(experiment))
         log_result("%-20s %s", "the winner's options", experiment->search.trials.winner->command);
     return STATUS_OK;
@@ -207,8 +260,45 @@ static Status print_verdict(const RunFolder *folder) {
     return STATUS_OK;
 }
 
+static Status enter_member(void *context, int64_t index, RunFolder *folder) {
+    Experiment *experiment = context;
+    folder->splits = &experiment->data.graph.set.splits_fingerprint;
+    folder->split = index;
+    if (index != experiment->splits[0])
+        experiment->start = timer_now();
+    experiment->is_last_split = index == experiment->splits[experiment->split_count - 1];
+    return take_split(experiment, index);
+}
+
+static Status train_member(void *context, int64_t index, RunFolder *folder) {
+    Experiment *experiment = context;
+    (void)index;
+    if (!searches(experiment)) {
+        TRY(make_trainer(experiment, "", experiment->is_last_split));
+        folder->options = (OptionsRecord){write_resolved, experiment};
+    }
+    if (!folder->reentered)
+        TRY(run_folder_start_member(folder));
+    return train_split(experiment, folder);
+}
+
+static Status train_splits(Experiment *experiment, const RunFolder *folder) {
+    const TrainOptions *options = experiment->sets[SET_TRAIN].values;
+    Series series = {.kind = "split",
+                     .numbers = experiment->splits,
+                     .count = experiment->split_count,
+                     .runs = options->runs,
+                     .epochs = options->epochs,
+                     .train = train_member,
+                     .context = experiment,
+                     .enter = enter_member};
+    return series_train(&series, &experiment->data, folder);
+}
+
 Status experiment_train(Experiment *experiment, RunFolder *folder) {
-    TRY(train_split(experiment, folder, true));
+    experiment->is_last_split = !has_splits(experiment);
+    TRY(has_splits(experiment) ? train_splits(experiment, folder)
+                               : train_split(experiment, folder));
     return comm_agree(comm_rank() == 0 ? print_verdict(folder) : STATUS_OK);
 }
 

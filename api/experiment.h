@@ -18,6 +18,7 @@ typedef struct {
     TrainingData data;
     char *drafted_parts;
     int64_t *splits, split_count; /* from --splits */
+    bool is_last_split;           /* so that its trainer may take the edges */
     Search search;
     TrialOptions *options; /* those of the trainer */
     Trainer *trainer;
@@ -26,6 +27,9 @@ typedef struct {
 
 /* The command's options, for a run's record. Local. */
 OptionsRecord experiment_command(const Experiment *experiment);
+/* Refuses what the user keeps where a result is to go. With --splits, that must wait for the data,
+ * and experiment_prepare does it. */
+MUST_CHECK Status experiment_check_room(const Experiment *experiment, const RunFolder *folder);
 /* Loads the job's parts and makes a first trainer: all that can fail through bad input. */
 MUST_CHECK Status experiment_prepare(Experiment *experiment, const RunFolder *folder);
 /* Once parts that were made in the job's draft have moved into the run. Local. */

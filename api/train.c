@@ -7,6 +7,7 @@
 #include "api/job/input_stamp.h"
 #include "api/job/resume.h"
 #include "api/job/run_report.h"
+#include "api/options/split_list.h"
 #include "api/options/train_options.h"
 #include "api/report/report.h"
 #include "base/files.h"
@@ -77,10 +78,7 @@ static Status train(Experiment *experiment, OptionValues *sets, RunFolder *folde
         TRY(train_options_resolve(training, &job->machine));
     options->has_checkpoint = resumption->has_checkpoint;
     options->undirected = job->import.undirected;
-    bool has_seeds = options_given(training, "runs");
-    TRY(comm_agree(comm_rank() == 0
-                       ? run_files_check_room(folder->path, options, has_seeds, searches)
-                       : STATUS_OK));
+    TRY(experiment_check_room(experiment, folder));
     TRY(resumption->kind == RESUME_IN_PLACE ? init_run_find_again(options, folder->path)
                                             : init_run_take_options(training));
     TRY(resumption->kind == RESUME_IN_PLACE ? reenter_run(experiment, folder)
@@ -94,6 +92,9 @@ static Status resolve(OptionValues *sets, const MachineOptions *machine) {
     const SearchOptions *search = sets[SET_SEARCH].values;
     options_prefer_typed(&sets[SET_IMPORT], "directed", "undirected");
     TRY(grid_check(search, training));
+    TRY(split_list_check(search->splits));
+    if (search->splits != NULL && options_given(&sets[SET_IMPORT], "split-index"))
+        log_notice("--split-index has no effect on a run with --splits");
     if (search->axes.count == 0)
         train_options_default_to_auto(training);
     return search_is_wanted(search, training->values) ? train_options_check_open(training)

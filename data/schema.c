@@ -10,12 +10,6 @@
 static const char NODE_ID[] = "node_id", FILLS[] = "feature_fills", ONE_HOT[] = "one_hot_stems";
 static const char NAMES_BY_TYPE[] = "feature_names_by_type", DROPPED[] = "dropped_relations";
 
-const char *split_name(Split split) {
-    static const char *const NAMES[SPLIT_COUNT] = {"none", "train", "val", "test"};
-    REQUIRE(split < SPLIT_COUNT);
-    return NAMES[split];
-}
-
 static Status write_names(H5File *file, const char *array, const StringList *names, int64_t count) {
     if (names->count == 0)
         return STATUS_OK;
@@ -142,6 +136,7 @@ Status schema_write(H5File *file, const Schema *schema) {
         TRY(h5_write_strings(file, DROPPED, &schema->dropped_relations));
     if (schema->table_form)
         TRY(h5_set_text(file, "table_form", schema->table_form));
+    TRY(splits_write(file, &schema->splits));
     TRY(write_types(file, schema));
     if (schema->fills)
         TRY(h5_write(file, FILLS, H5_F32, H5_VECTOR(schema_fill_count(schema)), schema->fills));
@@ -196,6 +191,7 @@ Status schema_read_without_types(H5File *file, Schema *schema) {
     TRY(read_flag(file, "directed", &schema->directed));
     TRY(read_flag(file, "was_symmetric", &schema->was_symmetric));
     TRY(read_flag(file, "loops_dropped", &schema->loops_dropped));
+    TRY(splits_read(file, &schema->splits));
     if (h5_has_array(file, DROPPED))
         TRY(h5_read_strings(file, DROPPED, &schema->dropped_relations));
     if (h5_has_attribute(file, "table_form"))

@@ -7,14 +7,11 @@
 
 #include "base/text.h"
 #include "data/label_format.h"
+#include "data/splits.h"
 
 /* Nodes are numbered in 32 bits; edges, offsets and sizes in 64. */
 typedef int32_t Node;
 #define MAX_NODES INT32_MAX
-
-typedef enum { SPLIT_NONE, SPLIT_TRAIN, SPLIT_VAL, SPLIT_TEST, SPLIT_COUNT } Split;
-/* "none", "train", "val", "test" */
-const char *split_name(Split split);
 
 enum { MAX_TYPES = UINT16_MAX };
 
@@ -28,6 +25,7 @@ typedef struct {
     bool loops_dropped;       /* the source's format is read without its self loops */
     StringList feature_names; /* [features], or empty */
     StringList class_names;   /* [classes], or empty */
+    Splits splits;
 
     int32_t edge_types, node_types; /* 0 where untyped; at most MAX_TYPES */
     bool reversed;                  /* import added reverse relations, named rev_NAME */

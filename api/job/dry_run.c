@@ -5,6 +5,7 @@
 
 #include "api/job/dry_run_report.h"
 #include "api/options/idle_options.h"
+#include "api/options/split_list.h"
 #include "api/search/search.h"
 #include "base/log.h"
 #include "base/memory.h"
@@ -99,6 +100,27 @@ static Status check_set(const PartSet *set, const TrainOptions *training, const 
                           path, set->parts, set->parts > 1 ? "s" : "", (long long)ranks,
                           (long long)ranks);
     return settings_check_schema(training, &set->schema, path);
+}
+
+/* The counts are those of the split in use. For any other, each node may be a train node. */
+static Status allow_for_splits(PartSet *set, const char *choice, const char *path) {
+    int64_t *splits = NULL, count = 0;
+    Status status = split_list_find(choice, &set->schema.splits, path, &splits, &count);
+    bool has_others = status == STATUS_OK && (count > 1 || splits[0] != set->schema.splits.index);
+    free(splits);
+    if (!has_others)
+        return status;
+    for (int32_t part = 0; part < set->parts; part++) {
+        PartCounts *counts = &set->counts[part];
+        memset(counts->split_nodes, 0, sizeof counts->split_nodes);
+        counts->split_nodes[SPLIT_TRAIN] = counts->nodes;
+        for (int level = 0; set->reach != NULL && level < LEVEL_ALL; level++)
+            memcpy(set->reach[part].at[level], set->reach[part].at[LEVEL_ALL],
+                   sizeof set->reach->at[0]);
+    }
+    log_notice("these bounds hold for any split, and so are loose where few nodes have labels. "
+               "The job also keeps the edges until its last split");
+    return STATUS_OK;
 }
 
 /* What the options leave open is as on this machine, but for --device auto, which is the CPU. */
@@ -214,6 +236,8 @@ Status dry_run(const DryRunOptions *options, const Input *input, const OptionVal
         status = choose_trial(&run, &search);
     if (status == STATUS_OK)
         status = check_set(&run.set, run.training, input->path, options->ranks);
+    if (status == STATUS_OK && searching->splits != NULL)
+        status = allow_for_splits(&run.set, searching->splits, input->path);
     if (status == STATUS_OK) {
         if (!searches)
             idle_options_notice_on_data(training, &run.set.schema, run.platform.gpu);

@@ -23,6 +23,8 @@ typedef struct {
     char *kept_options;      /* for a message */
     bool has_results;        /* a checkpoint or a summary, of the run or of a seed */
     Fingerprint fingerprint; /* of the data that those come from */
+    bool has_splits;         /* a split has begun */
+    Fingerprint splits;      /* of all those of its data */
     int64_t reached;         /* the latest checkpoint's epoch; INT64_MAX once a summary is met */
     Resumption result;       /* without its marker */
     char *parts_path;
@@ -53,6 +55,39 @@ static Status check_data(const Inquiry *inquiry, const Fingerprint *found) {
             error_message(), run, copy,
             job->import.all_edges.count > 1 ? ", or with each --edges in its old place" : "");
     return FAIL_INPUT("%s; resume it on its own data, or choose another output", error_message());
+}
+
+/* A run of one split does not depend on the others. */
+static Status check_splits(const Inquiry *inquiry, const Fingerprint *found) {
+    if (!inquiry->has_splits || strcmp(found->text, inquiry->splits.text) == 0)
+        return STATUS_OK;
+    const char *run = inquiry->folder->path, *copy = own_copy_name(inquiry);
+    error_record("%s was started on other splits than %s has now", run,
+                 job_data_name(inquiry->now.job));
+    if (copy != NULL)
+        return FAIL_INPUT("%s; to go on, resume with %s/%s as the input, which is the run's own "
+                          "copy. For the new splits, choose another output",
+                          error_message(), run, copy);
+    return FAIL_INPUT("%s; resume it on its own data, or choose another output", error_message());
+}
+
+static Status check_parts(const Inquiry *inquiry, const PartSet *set) {
+    TRY(check_data(inquiry, &set->data_fingerprint));
+    return check_splits(inquiry, &set->splits_fingerprint);
+}
+
+static Status note_splits(Inquiry *inquiry, const char *path) {
+    JsonValue marker = NULL;
+    Status status = run_folder_read_marker(path, &marker);
+    const char *found = tree_text(tree_member(marker, "splits_fingerprint"));
+    if (status == STATUS_OK && inquiry->has_splits && strcmp(found, inquiry->splits.text) != 0)
+        status = FAIL_INPUT("%s holds results from other splits than the rest of the run; remove "
+                            "those that were copied there",
+                            path);
+    inquiry->has_splits = true;
+    (void)snprintf(inquiry->splits.text, sizeof inquiry->splits.text, "%s", found);
+    tree_free(marker);
+    return status;
 }
 
 static Status note_results(Inquiry *inquiry, const char *path, const char *fingerprint) {
@@ -131,6 +166,8 @@ static Status examine_members(Inquiry *inquiry, const char *run, bool *has_seeds
             *has_seeds |= is_seed;
             status = examine_results(inquiry, path, true);
             if (status == STATUS_OK && !is_seed)
+                status = note_splits(inquiry, path);
+            if (status == STATUS_OK && !is_seed)
                 status = examine_members(inquiry, path, has_seeds);
         }
         free(path);
@@ -160,7 +197,7 @@ static Status find_given_parts(Inquiry *inquiry) {
     TRY(input_make_parts(input, comm_size(), inquiry->now.job->draft));
     Status status = parts_open(input->path, &set);
     if (status == STATUS_OK)
-        status = check_data(inquiry, &set.data_fingerprint);
+        status = check_parts(inquiry, &set);
     parts_close(&set);
     inquiry->parts_path = text_copy(input->path);
     return status;
@@ -201,16 +238,24 @@ static Status open_dataset(const Inquiry *inquiry, bool trusted, Dataset *datase
                           job_data_name(job), inquiry->folder->path, inquiry->folder->path,
                           own_copy_name(inquiry), error_message());
     TRY(status);
-    return check_data(inquiry, &dataset->fingerprint);
+    TRY(check_data(inquiry, &dataset->fingerprint));
+    return check_splits(inquiry, &dataset->splits_fingerprint);
 }
 
-/* `kept` is the fingerprint of the data in the run's own set, or empty where that is of no use. */
-static Status run_stages_again(Inquiry *inquiry, bool trusted, const Fingerprint *kept) {
+static bool holds_dataset(const Inquiry *inquiry, const PartSet *set, const Dataset *dataset) {
+    const SearchOptions *search = inquiry->now.search->values;
+    return strcmp(set->data_fingerprint.text, dataset->fingerprint.text) == 0 &&
+           (search->splits == NULL ||
+            strcmp(set->splits_fingerprint.text, dataset->splits_fingerprint.text) == 0);
+}
+
+/* `kept` is the run's own set, or zeroed where that is of no use. */
+static Status run_stages_again(Inquiry *inquiry, bool trusted, const PartSet *kept) {
     const char *draft = inquiry->now.job->draft;
     Dataset dataset = {0};
     Status status = open_dataset(inquiry, trusted, &dataset);
     if (status == STATUS_OK && inquiry->result.kind != RESUME_FINISHED &&
-        strcmp(kept->text, dataset.fingerprint.text) != 0) {
+        !holds_dataset(inquiry, kept, &dataset)) {
         free(inquiry->parts_path);
         inquiry->parts_path = path_join(draft, PARTS_FOLDER_NAME);
         status = input_partition(&dataset, comm_size(), draft);
@@ -225,17 +270,18 @@ static Status find_parts(Inquiry *inquiry) {
     inquiry->parts_path = path_join(inquiry->folder->path, PARTS_FOLDER_NAME);
     PartSet set = {0};
     bool usable = parts_open(inquiry->parts_path, &set) == STATUS_OK &&
-                  parts_check_files(&set) == STATUS_OK &&
-                  check_data(inquiry, &set.data_fingerprint) == STATUS_OK;
+                  parts_check_files(&set) == STATUS_OK && check_parts(inquiry, &set) == STATUS_OK;
     if (usable && set.parts < comm_size() && inquiry->result.kind != RESUME_FINISHED) {
         log_info("%s has %d part%s, too few for %d ranks; partitioning anew", inquiry->parts_path,
                  set.parts, set.parts > 1 ? "s" : "", comm_size());
         usable = false;
     }
-    Fingerprint kept = usable ? set.data_fingerprint : (Fingerprint){""};
-    parts_close(&set);
+    if (!usable)
+        parts_close(&set);
     bool trusted = trusts_stages(inquiry);
-    return trusted && usable ? STATUS_OK : run_stages_again(inquiry, trusted, &kept);
+    Status status = trusted && usable ? STATUS_OK : run_stages_again(inquiry, trusted, &set);
+    parts_close(&set);
+    return status;
 }
 
 /* The whole */

@@ -13,7 +13,7 @@ typedef struct {
     JsonValue summary; /* NULL in an unfinished run */
     int64_t epochs_done;
     /* Of an unfinished run. With several seeds, the checkpoint is that of the first not done. */
-    int64_t seeds_done;
+    int64_t seeds_done, splits_done;
     int64_t checkpoint_epoch; /* -1 without one */
 } RunRecord;
 
@@ -58,10 +58,49 @@ static Status find_checkpoint(const char *folder, RunRecord *run) {
     return status;
 }
 
+static bool has_splits(const RunRecord *run) {
+    return tree_is_string(tree_member(tree_member(run->marker, "options"), "splits")) &&
+           tree_member(run->marker, "split") == NULL;
+}
+
+static Status read_run(const char *folder, RunRecord *run);
+
+static Status read_split(const char *folder, RunRecord *run) {
+    RunRecord split = {0};
+    Status status = read_run(folder, &split);
+    int64_t epochs = tree_integer(tree_member(tree_member(run->marker, "options"), "epochs"));
+    run->splits_done += summary_spans(split.summary, epochs);
+    if (status == STATUS_OK && split.summary == NULL) {
+        run->epochs_done = split.epochs_done;
+        run->seeds_done = split.seeds_done;
+        run->checkpoint_epoch = split.checkpoint_epoch;
+    }
+    tree_free(split.marker);
+    tree_free(split.summary);
+    return status;
+}
+
+static Status read_splits(const char *folder, RunRecord *run) {
+    StringList names = {0};
+    Status status = folder_list(folder, &names);
+    run->checkpoint_epoch = -1;
+    for (int64_t i = 0, number = 0; i < names.count && status == STATUS_OK; i++) {
+        char *path = path_join(folder, strings_at(&names, i));
+        if (run_folder_names_member(strings_at(&names, i), "split", &number) &&
+            run_folder_is_run(path))
+            status = read_split(path, run);
+        free(path);
+    }
+    strings_free(&names);
+    return status;
+}
+
 static Status read_run(const char *folder, RunRecord *run) {
     TRY(run_folder_read_marker(folder, &run->marker));
     if (folder_holds(folder, SUMMARY_FILE_NAME))
         return run_folder_read_summary(folder, &run->summary);
+    if (has_splits(run))
+        return read_splits(folder, run);
     TRY(count_epochs(folder, &run->epochs_done));
     return find_checkpoint(folder, run);
 }
@@ -100,6 +139,8 @@ static void report_json(const RunRecord *run, Json *json) {
             json_null(json, "checkpoint_epoch");
         if (tree_integer(tree_member(tree_member(run->marker, "options"), "runs")) > 1)
             json_integer(json, "seeds_done", run->seeds_done);
+        if (has_splits(run))
+            json_integer(json, "splits_done", run->splits_done);
         copy_value(json, "options", tree_member(run->marker, "options"));
         copy_value(json, "version", tree_member(run->marker, "version"));
     }
@@ -129,10 +170,18 @@ static void print_splits(JsonValue scores) {
         print_scores(scores, split_name(split));
 }
 
-static void print_seeds(JsonValue summary) {
-    log_result("mean of %s seeds", tree_text(tree_member(summary, "runs")));
+static void print_series(JsonValue summary) {
+    int64_t runs = tree_integer(tree_member(summary, "runs"));
+    int64_t splits = (int64_t)tree_child_count(tree_member(summary, "splits"));
+    if (splits == 0)
+        log_result("mean of %lld seeds", (long long)runs);
+    else if (runs > 1)
+        log_result("mean of %lld splits, each the mean of %lld seeds", (long long)splits,
+                   (long long)runs);
+    else
+        log_result("mean of %lld splits", (long long)splits);
     print_splits(tree_member(summary, "mean"));
-    if (tree_integer(tree_member(summary, "runs")) > 1) {
+    if ((splits > 0 ? splits : runs) > 1) {
         log_result("deviation");
         print_splits(tree_member(summary, "deviation"));
     }
@@ -161,10 +210,15 @@ static void print_run(const RunRecord *run) {
     log_result("model        %s, %s layers, width %s", tree_text(tree_member(options, "model")),
                tree_text(tree_member(options, "layers")),
                tree_text(tree_member(options, "hidden")));
+    if (tree_member(run->marker, "split"))
+        log_result("split        %s", tree_text(tree_member(run->marker, "split")));
     if (tree_member(run->summary, "runs"))
-        print_seeds(run->summary);
+        print_series(run->summary);
     else if (run->summary)
         print_summary(run->summary);
+    else if (has_splits(run))
+        log_result("unfinished   %s done of --splits %s; it is still running, or was stopped",
+                   text_count(run->splits_done).text, tree_text(tree_member(options, "splits")));
     else if (tree_integer(tree_member(options, "runs")) > 1)
         log_result("unfinished   %s of %s seeds done; it is still running, or was stopped",
                    text_count(run->seeds_done).text, tree_text(tree_member(options, "runs")));

@@ -100,7 +100,8 @@ static const Option OPTIONS[] = {
     {"split-at", OPTION_TEXT, FIELD(split_at), "A,B",
      .help = "that column has numbers or dates: train is below A, and test is from B on"},
     {"split-index", OPTION_TEXT, FIELD(split_index), "K",
-     .help = "which of the stored splits or columns of masks to take, from 0 (default: 0)"},
+     .help = "which of the stored splits or columns of masks to use, from 0 (default: 0). The "
+             "others are kept for train --splits"},
     {"split-fractions", OPTION_TEXT, FIELD(split_fractions), "A,B,C",
      .help = "draw train, val and test from the labelled nodes, by class (default: 0.6,0.2,0.2 "
              "where the "

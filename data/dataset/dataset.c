@@ -12,6 +12,7 @@ void dataset_free(Dataset *dataset) {
     edges_free(dataset);
     free(dataset->labels);
     free(dataset->split);
+    free(dataset->splits);
     free(dataset->node_types);
     node_ids_free(&dataset->ids);
     *dataset = (Dataset){0};

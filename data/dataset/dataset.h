@@ -27,6 +27,9 @@ typedef struct {
     uint16_t *node_types; /* [nodes], or NULL */
     void *labels;         /* [nodes] rows of schema_label_bytes(); NULL where there are none */
     uint8_t *split;       /* [nodes] of Split */
+    /* [schema.splits.stored][nodes], or NULL. The row of the split in use is idle: see
+     * dataset_split_at. */
+    uint8_t *splits;
     NodeIds ids;
     int64_t merged_edges;   /* the repeats that import merged; no part of the fingerprint */
     int64_t one_way_edges;  /* valid only where `one_way_counted` */
@@ -34,8 +37,10 @@ typedef struct {
     FeatureReader features; /* zeroed where there are none */
     /* [node_types] where features go by type, or NULL. Each has a row per node of its type. */
     FeatureReader *features_by_type;
-    H5File *file;            /* that the readers of an opened dataset borrow, or NULL */
-    Fingerprint fingerprint; /* of all the content; set by dataset_write and dataset_open */
+    H5File *file; /* that the readers of an opened dataset borrow, or NULL */
+    /* Set by dataset_write and dataset_open: of all the content with the split in use, and of all
+     * the splits. The second is empty for one given split. */
+    Fingerprint fingerprint, splits_fingerprint;
 } Dataset;
 
 MUST_CHECK Status dataset_write(Dataset *dataset, const char *path);
@@ -55,6 +60,16 @@ DatasetSizes dataset_sizes(const Dataset *dataset);
 /* The same from the shapes in a file, with ids counted as numbers. Returns false where they cannot
  * be read; dataset_open then says why. */
 bool dataset_peek_sizes(const char *path, DatasetSizes *sizes);
+
+/* The splits that it holds in memory, and one of them: [nodes] of Split. */
+static inline int32_t dataset_held_splits(const Dataset *dataset) {
+    return dataset->splits ? dataset->schema.splits.stored : dataset->split != NULL;
+}
+
+static inline uint8_t *dataset_split_at(const Dataset *dataset, int64_t index) {
+    return index == dataset->schema.splits.index ? dataset->split
+                                                 : dataset->splits + index * dataset->nodes;
+}
 
 /* Whether the node's class, or at least one of its flags, is known. */
 static inline bool dataset_has_label(const Dataset *dataset, int64_t node) {
@@ -82,7 +97,7 @@ static inline int32_t dataset_class_of(const Dataset *dataset, int64_t node) {
                : 0;
 }
 
-/* Sets dataset->fingerprint. That reads all features, so it also writes them to `feature_copy`
+/* Sets the fingerprints. That reads all features, so it also writes them to `feature_copy`
  * unless that is NULL. */
 MUST_CHECK Status dataset_take_fingerprint(Dataset *dataset, H5File *feature_copy);
 

@@ -26,12 +26,13 @@ bool dataset_is_file(const char *path) {
 /* The optional arrays that a dataset has. */
 typedef struct {
     bool weights, edge_types, node_types;
+    int64_t splits;
 } DatasetExtras;
 
 /* `label_bytes` are those of one node, and `id_bytes` those of all. */
 static DatasetSizes add_up_sizes(int64_t nodes, int64_t edges, DatasetExtras has,
                                  int64_t label_bytes, int64_t id_bytes) {
-    int64_t per_node = (int64_t)(sizeof(int64_t) + sizeof(uint8_t)) + label_bytes;
+    int64_t per_node = (int64_t)(sizeof(int64_t) + sizeof(uint8_t)) + has.splits + label_bytes;
     int64_t per_edge = (int64_t)(sizeof(Node) + (has.weights ? sizeof(float) : 0));
     per_node += has.node_types ? (int64_t)sizeof(uint16_t) : 0;
     per_edge += has.edge_types ? (int64_t)sizeof(uint16_t) : 0;
@@ -42,7 +43,7 @@ DatasetSizes dataset_sizes(const Dataset *dataset) {
     const NodeIds *ids = &dataset->ids;
     int64_t id_count = ids->numbers ? dataset->nodes : ids->strings.count;
     DatasetExtras has = {dataset->weights != NULL, dataset->edge_types != NULL,
-                         dataset->node_types != NULL};
+                         dataset->node_types != NULL, dataset->schema.splits.stored};
     return add_up_sizes(dataset->nodes, dataset->edges, has,
                         dataset->labels ? schema_label_bytes(&dataset->schema) : 0,
                         id_count * (int64_t)sizeof(int64_t) + ids->strings.used_bytes);
@@ -57,7 +58,7 @@ bool dataset_peek_sizes(const char *path, DatasetSizes *sizes) {
     H5File *file = NULL;
     if (h5_open(path, &FORMAT, &file) != STATUS_OK)
         return false;
-    H5Shape split, edges, labels;
+    H5Shape split, splits, edges, labels;
     bool known = has_shape(file, "split", &split) && split.rank == 1 &&
                  split.dims[0] <= MAX_NODES && has_shape(file, "edge_index", &edges) &&
                  edges.rank == 2 && edges.dims[0] == 2 && edges.dims[1] < ABSURD_EDGES;
@@ -66,8 +67,10 @@ bool dataset_peek_sizes(const char *path, DatasetSizes *sizes) {
         if (has_shape(file, "y", &labels))
             label_bytes = labels.rank == 2 ? min_i64(labels.dims[1], DATASET_MAX_CLASSES)
                                            : (int64_t)sizeof(int32_t);
-        DatasetExtras has = {h5_has_array(file, "edge_weight"), h5_has_array(file, "edge_type"),
-                             h5_has_array(file, "node_type")};
+        DatasetExtras has = {
+            h5_has_array(file, "edge_weight"), h5_has_array(file, "edge_type"),
+            h5_has_array(file, "node_type"),
+            has_shape(file, SPLITS_ARRAY, &splits) ? min_i64(splits.dims[0], MAX_SPLITS) : 0};
         *sizes = add_up_sizes(nodes, edges.dims[1], has, label_bytes,
                               h5_has_array(file, "node_id") ? nodes * (int64_t)sizeof(int64_t) : 0);
     }
@@ -110,6 +113,18 @@ static Status write_edges(H5File *file, const Dataset *dataset) {
     return status;
 }
 
+static Status write_splits(H5File *file, const Dataset *dataset) {
+    int32_t stored = dataset->schema.splits.stored;
+    TRY(h5_write(file, "split", H5_U8, H5_VECTOR(dataset->nodes), dataset->split));
+    if (stored > 0)
+        TRY(h5_declare(file, SPLITS_ARRAY, H5_U8, H5_MATRIX(stored, dataset->nodes)));
+    for (int32_t index = 0; index < stored; index++)
+        TRY(h5_write_box(file, SPLITS_ARRAY, H5_U8,
+                         (H5Box){{index, 0}, H5_MATRIX(1, dataset->nodes)},
+                         dataset_split_at(dataset, index)));
+    return STATUS_OK;
+}
+
 static Status write_content(H5File *file, Dataset *dataset) {
     const Schema *schema = &dataset->schema;
     int64_t nodes = dataset->nodes;
@@ -122,7 +137,7 @@ static Status write_content(H5File *file, Dataset *dataset) {
     if (schema->labels != LABELS_NONE)
         TRY(h5_write(file, "y", schema_label_format(schema)->type,
                      schema_label_shape(schema, nodes), dataset->labels));
-    TRY(h5_write(file, "split", H5_U8, H5_VECTOR(nodes), dataset->split));
+    TRY(write_splits(file, dataset));
     if (dataset->node_types)
         TRY(h5_write(file, "node_type", H5_U16, H5_VECTOR(nodes), dataset->node_types));
     return node_ids_write(file, &dataset->ids, nodes);
@@ -225,6 +240,55 @@ static Status read_split(H5File *file, Dataset *dataset) {
             return FAIL_INPUT("%s: split[%" PRId64 "] is %d; use 0 (none), 1 (train), 2 (val) or "
                               "3 (test)",
                               h5_path(file), node, dataset->split[node]);
+    return STATUS_OK;
+}
+
+static Status read_stored_splits(H5File *file, H5Shape shape, Dataset *dataset) {
+    int64_t nodes = dataset->nodes;
+    TRY_ARRAY(dataset->splits, shape.dims[0] * nodes);
+    TRY(h5_read(file, SPLITS_ARRAY, H5_U8, shape, dataset->splits));
+    for (int64_t at = 0; at < shape.dims[0] * nodes; at++)
+        if (dataset->splits[at] >= SPLIT_COUNT)
+            return FAIL_INPUT("%s: splits[%" PRId64 ", %" PRId64
+                              "] is %d; use 0 (none), 1 (train), "
+                              "2 (val) or 3 (test)",
+                              h5_path(file), at / nodes, at % nodes, dataset->splits[at]);
+    return STATUS_OK;
+}
+
+/* The first stored split that equals `split`, from the stated one on; or -1. */
+static int32_t find_split_in_use(const Dataset *dataset, int64_t count) {
+    for (int64_t i = 0; dataset->splits && i < count; i++) {
+        int64_t index = (dataset->schema.splits.index + i) % count;
+        if (!memcmp(dataset->splits + index * dataset->nodes, dataset->split,
+                    (size_t)dataset->nodes))
+            return (int32_t)index;
+    }
+    return -1;
+}
+
+/* Whoever has edited `split`, or added nodes, has made a dataset with one split. */
+static Status read_splits(H5File *file, Dataset *dataset) {
+    Splits *splits = &dataset->schema.splits;
+    if (!h5_has_array(file, SPLITS_ARRAY)) {
+        splits->stored = splits->index = 0;
+        return STATUS_OK;
+    }
+    H5Shape shape;
+    TRY(h5_describe(file, SPLITS_ARRAY, NULL, &shape));
+    if (shape.rank == 2 && shape.dims[0] > 1 && shape.dims[0] <= MAX_SPLITS &&
+        shape.dims[1] == dataset->nodes)
+        TRY(read_stored_splits(file, shape, dataset));
+    int32_t index = find_split_in_use(dataset, shape.dims[0]);
+    if (index >= 0) {
+        *splits = (Splits){.stored = (int32_t)shape.dims[0], .index = index};
+        return STATUS_OK;
+    }
+    log_notice("%s: 'split' is not one of several rows of 'splits', so it is the only split",
+               h5_path(file));
+    free(dataset->splits);
+    dataset->splits = NULL;
+    *splits = (Splits){0};
     return STATUS_OK;
 }
 
@@ -351,6 +415,7 @@ static Status read_content(Dataset *dataset) {
     EdgeStream edges;
     TRY(open_edges(dataset, &edges));
     TRY(read_split(file, dataset));
+    TRY(read_splits(file, dataset));
     H5Shape shape;
     TRY(read_width(file, "x", dataset->nodes, DATASET_MAX_FEATURES, &shape, &schema->features));
     if (schema->features > 0)

@@ -56,7 +56,20 @@ static void hash_types(FingerprintState *hash, const Dataset *dataset) {
     hash_array(hash, dataset->node_types, dataset->nodes, sizeof(uint16_t));
 }
 
+static Fingerprint hash_splits(const Dataset *dataset) {
+    const Splits *splits = &dataset->schema.splits;
+    if (splits_count(splits) == 1)
+        return (Fingerprint){""};
+    FingerprintState *hash = fingerprint_begin();
+    for (int32_t index = 0; index < splits->stored; index++)
+        hash_array(hash, dataset_split_at(dataset, index), dataset->nodes, 1);
+    fingerprint_add(hash, splits->fractions, sizeof splits->fractions);
+    hash_integer(hash, (int64_t)splits->seed);
+    return fingerprint_end(hash);
+}
+
 Status dataset_take_fingerprint(Dataset *dataset, H5File *feature_copy) {
+    dataset->splits_fingerprint = hash_splits(dataset);
     FingerprintState *hash = fingerprint_begin();
     hash_all_but_features(hash, dataset);
     if (dataset->edge_types || dataset->node_types)

@@ -232,6 +232,7 @@ void dataset_report(const Dataset *dataset) {
                text_count(counts.split_nodes[SPLIT_TRAIN]).text,
                text_count(counts.split_nodes[SPLIT_VAL]).text,
                text_count(counts.split_nodes[SPLIT_TEST]).text);
+    splits_report(&schema->splits);
     log_result("fingerprint  %s", dataset->fingerprint.text);
     dataset_counts_free(&counts);
 }
@@ -291,6 +292,7 @@ void dataset_report_json(const Dataset *dataset, Json *json) {
     json_integer(json, "train_nodes", counts.split_nodes[SPLIT_TRAIN]);
     json_integer(json, "val_nodes", counts.split_nodes[SPLIT_VAL]);
     json_integer(json, "test_nodes", counts.split_nodes[SPLIT_TEST]);
+    splits_report_json(&dataset->schema.splits, json);
     json_string(json, "fingerprint", dataset->fingerprint.text);
     dataset_counts_free(&counts);
 }

@@ -46,7 +46,12 @@ static void join_labels(Dataset *piece, int64_t start, Dataset *dataset) {
     if (piece->split) {
         REQUIRE(!dataset->split);
         dataset->split = NEW_ZEROED(uint8_t, dataset->nodes);
-        memcpy(dataset->split + start, piece->split, (size_t)piece->nodes);
+        schema->splits = piece->schema.splits;
+        if (piece->splits)
+            dataset->splits = NEW_ZEROED(uint8_t, schema->splits.stored * dataset->nodes);
+        for (int32_t index = 0; index < dataset_held_splits(piece); index++)
+            memcpy(dataset_split_at(dataset, index) + start, dataset_split_at(piece, index),
+                   (size_t)piece->nodes);
     }
     if (!piece->labels)
         return;

@@ -206,7 +206,7 @@ Status import_dataset(const char *source, const ImportOptions *options, const ch
     *dataset = (Dataset){0};
     TRY(check_options(source, options));
     RecalledOptions *recalled = options->trained ? table_form_recall(source, options) : NULL;
-    SplitRequest split;
+    SplitRequest split = {0};
     ImportOrigin origin = {0};
     Import import = {.source = source,
                      .options = recalled ? &recalled->options : options,
@@ -217,6 +217,7 @@ Status import_dataset(const char *source, const ImportOptions *options, const ch
     Status status = import_into(source, &import);
     dataset->schema.table_form = table_form_record(&import);
     table_form_free(recalled);
+    split_request_free(&split);
     free(import.crosses);
     column_list_free(&origin.feature_columns);
     free(origin.edge_names);

@@ -76,6 +76,8 @@ Status part_check_shapes(const Part *part, void *context) {
         TRY(h5_expect(part->file, "edge_index", H5_MATRIX(2, part->edges)));
     if (set->schema.labels != LABELS_NONE)
         TRY(h5_expect(part->file, "y", schema_label_shape(&set->schema, part->nodes)));
+    if (set->schema.splits.stored > 0)
+        TRY(h5_expect(part->file, SPLITS_ARRAY, H5_MATRIX(set->schema.splits.stored, part->nodes)));
     if (set->schema.features > 0)
         TRY(h5_expect(part->file, "x", H5_MATRIX(part->nodes, set->schema.features)));
     return STATUS_OK;

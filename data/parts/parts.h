@@ -41,12 +41,12 @@ typedef struct {
     bool weighted;
     IdKind id_kind;
     int64_t nodes, edges;
-    int64_t *first_node;          /* [parts + 1] set ids */
-    PartCounts *counts;           /* [parts] */
-    int64_t *type_edges;          /* [edge_types] of the whole set */
-    int64_t *part_type_nodes;     /* [parts][node_types] */
-    Fingerprint data_fingerprint; /* the dataset's */
-    Fingerprint set_fingerprint;  /* of the dataset, the numbering and the format */
+    int64_t *first_node;                              /* [parts + 1] set ids */
+    PartCounts *counts;                               /* [parts] */
+    int64_t *type_edges;                              /* [edge_types] of the whole set */
+    int64_t *part_type_nodes;                         /* [parts][node_types] */
+    Fingerprint data_fingerprint, splits_fingerprint; /* the dataset's */
+    Fingerprint set_fingerprint; /* of the dataset, the numbering and the format */
     /* After parts_read_reach, where the manifest has them. */
     Reach *reach; /* [parts] */
     bool symmetric;
@@ -91,6 +91,8 @@ MUST_CHECK Status shard_read(const PartSet *set, int32_t first_part, int32_t end
 /* Reads dataset_index and node_types alone, which is all that shard_read_ids needs. */
 MUST_CHECK Status shard_read_indices(const PartSet *set, int32_t first_part, int32_t end_part,
                                      Shard *shard);
+/* Fills its split with another of the stored ones. */
+MUST_CHECK Status shard_read_split(const PartSet *set, Shard *shard, int32_t index);
 /* Frees offsets, sources, weights and edge_types, and keeps the rest. */
 void shard_free_edges(Shard *shard);
 /* Accepts a zeroed or partly filled shard. */

@@ -79,6 +79,8 @@ static Status write_content(H5File *file, const PartSet *set) {
     TRY(h5_set_text(file, "id_kind", ID_KIND_NAMES[set->id_kind]));
     TRY(h5_set_text(file, "data_fingerprint", set->data_fingerprint.text));
     TRY(h5_set_text(file, "set_fingerprint", set->set_fingerprint.text));
+    if (splits_count(&set->schema.splits) > 1)
+        TRY(h5_set_text(file, "splits_fingerprint", set->splits_fingerprint.text));
     TRY(h5_set_integer(file, "symmetric", set->symmetric));
     TRY(h5_write(file, "reach", H5_I64, reach_shape(set), set->reach));
     return write_counts(file, set);
@@ -208,6 +210,8 @@ static Status read_content(H5File *file, PartSet *set) {
     TRY(read_choice(file, "id_kind", ID_KIND_NAMES, &id_kind));
     TRY(read_fingerprint(file, "data_fingerprint", &set->data_fingerprint));
     TRY(read_fingerprint(file, "set_fingerprint", &set->set_fingerprint));
+    if (splits_count(&set->schema.splits) > 1)
+        TRY(read_fingerprint(file, "splits_fingerprint", &set->splits_fingerprint));
     set->parts = narrow_i32(parts);
     set->weighted = weighted != 0;
     set->format = (PartFormat)format;

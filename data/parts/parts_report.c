@@ -76,6 +76,7 @@ void parts_report(const PartSet *set) {
                text_count(SPREAD(set, split_nodes[SPLIT_TRAIN]).total).text,
                text_count(SPREAD(set, split_nodes[SPLIT_VAL]).total).text,
                text_count(SPREAD(set, split_nodes[SPLIT_TEST]).total).text);
+    splits_report(&schema->splits);
     log_result("fingerprint  %s", set->data_fingerprint.text);
     if (set->parts > 1)
         report_table(set);
@@ -113,6 +114,7 @@ void parts_report_json(const PartSet *set, Json *json) {
         json_end_array(json);
     }
     add_types(set, json);
+    splits_report_json(&set->schema.splits, json);
     json_string(json, "fingerprint", set->data_fingerprint.text);
     json_string(json, "set_fingerprint", set->set_fingerprint.text);
 }

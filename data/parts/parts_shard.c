@@ -94,14 +94,19 @@ static Status read_labels(const Part *part, void *labels) {
     return at < 0 ? STATUS_OK : bad_value(part, "y", at, bad, "not a label of this data");
 }
 
+static Status check_split(const Part *part, const char *array, const uint8_t *split) {
+    for (int64_t i = 0; i < part->nodes; i++)
+        if (split[i] >= SPLIT_COUNT)
+            return bad_value(part, array, i, split[i], "not 0, 1, 2 or 3");
+    return STATUS_OK;
+}
+
 static Status read_split(const Part *part, uint8_t *split) {
     TRY(h5_read(part->file, "split", H5_U8, H5_VECTOR(part->nodes), split));
+    TRY(check_split(part, "split", split));
     int64_t found[SPLIT_COUNT] = {0};
-    for (int64_t i = 0; i < part->nodes; i++) {
-        if (split[i] >= SPLIT_COUNT)
-            return bad_value(part, "split", i, split[i], "not 0, 1, 2 or 3");
+    for (int64_t i = 0; i < part->nodes; i++)
         found[split[i]]++;
-    }
     const int64_t *listed = part->set->counts[part->index].split_nodes;
     TRY(check_count(part, "train nodes", found[SPLIT_TRAIN], listed[SPLIT_TRAIN]));
     TRY(check_count(part, "validation nodes", found[SPLIT_VAL], listed[SPLIT_VAL]));
@@ -232,6 +237,27 @@ Status shard_read(const PartSet *set, int32_t first_part, int32_t end_part, Shar
         shard_free(shard);
     TRY(status);
     return fill_shard(set, read_part, shard);
+}
+
+typedef struct {
+    Shard *shard;
+    int32_t index;
+} SplitReading;
+
+static Status read_stored_split(const Part *part, void *context) {
+    const SplitReading *reading = context;
+    if (part->nodes == 0)
+        return STATUS_OK;
+    uint8_t *split = reading->shard->split + (part->first_node - reading->shard->first_node);
+    H5Box row = {{reading->index, 0}, H5_MATRIX(1, part->nodes)};
+    TRY(h5_read_box(part->file, SPLITS_ARRAY, H5_U8, row, split));
+    return check_split(part, SPLITS_ARRAY, split);
+}
+
+Status shard_read_split(const PartSet *set, Shard *shard, int32_t index) {
+    REQUIRE(index < set->schema.splits.stored);
+    return parts_for_each(set, shard->first_part, shard->end_part, read_stored_split,
+                          &(SplitReading){shard, index});
 }
 
 void shard_free_edges(Shard *shard) {

@@ -173,6 +173,17 @@ static Status write_string_ids(H5File *file, const StringList *all, const Node *
     return status;
 }
 
+static Status write_stored_splits(H5File *file, const Dataset *dataset, const Node *indices,
+                                  int64_t count) {
+    int32_t stored = dataset->schema.splits.stored;
+    uint8_t *rows = NEW_ARRAY(uint8_t, stored * count);
+    for (int32_t index = 0; index < stored; index++)
+        gather_rows(dataset_split_at(dataset, index), 1, indices, count, 0, rows + index * count);
+    Status status = h5_write(file, SPLITS_ARRAY, H5_U8, H5_MATRIX(stored, count), rows);
+    free(rows);
+    return status;
+}
+
 static Status write_nodes(Writer *writer, H5File *file, int32_t part) {
     const Dataset *dataset = writer->dataset;
     const Schema *schema = &dataset->schema;
@@ -191,6 +202,8 @@ static Status write_nodes(Writer *writer, H5File *file, int32_t part) {
                        indices));
     }
     TRY(write_rows(file, "split", H5_U8, vector, dataset->split, 1, indices));
+    if (dataset->splits)
+        TRY(write_stored_splits(file, dataset, indices, counts->nodes));
     if (schema->labels != LABELS_NONE)
         TRY(write_rows(file, "y", schema_label_format(schema)->type,
                        schema_label_shape(schema, counts->nodes), dataset->labels,
@@ -366,6 +379,8 @@ static Fingerprint fingerprint_set(const PartSet *set, const Node *dataset_index
     FingerprintState *state = fingerprint_begin();
     int64_t header[] = {set->parts, set->format};
     fingerprint_add(state, set->data_fingerprint.text, sizeof set->data_fingerprint.text);
+    if (set->schema.splits.stored > 0)
+        fingerprint_add(state, set->splits_fingerprint.text, sizeof set->splits_fingerprint.text);
     fingerprint_add(state, header, sizeof header);
     fingerprint_add(state, set->first_node, (set->parts + 1) * (int64_t)sizeof(int64_t));
     fingerprint_add(state, dataset_index, set->nodes * (int64_t)sizeof(Node));
@@ -392,7 +407,8 @@ static PartSet describe_set(const Dataset *dataset, const PartNumbering *numberi
                    .type_edges = dataset_type_edges(dataset),
                    .part_type_nodes =
                        NEW_ZEROED(int64_t, (int64_t)parts * dataset->schema.node_types),
-                   .data_fingerprint = dataset->fingerprint};
+                   .data_fingerprint = dataset->fingerprint,
+                   .splits_fingerprint = dataset->splits_fingerprint};
     for (int32_t part = 0; part < parts; part++)
         set.counts[part].nodes = set.first_node[part + 1] - set.first_node[part];
     set.set_fingerprint = fingerprint_set(&set, numbering->dataset_index);

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "train/comm/comm.h"
+#include "train/graph/split_choice.h"
 #include "train/model/network.h"
 #include "train/predict/predict_match.h"
 #include "train/step/layerwise.h"
@@ -11,6 +12,9 @@ Status loaded_model_open(LoadedModel *loaded, Engine *engine, const PredictReque
     const ModelCard *card = request->card;
     RankGraph *graph = &loaded->graph;
     TRY(rank_graph_load(graph, request->parts_path));
+    if (request->import->split_index == NULL)
+        TRY(split_choice_follow(graph, &card->schema.splits, request->choice.splits != 0,
+                                request->data_name));
     TRY(predict_match(request, graph));
     model_notice_unused_weights(graph, &card->spec);
     TRY(comm_agree(model_build(&loaded->model, &engine->device, &card->spec, &card->schema)));

@@ -50,6 +50,8 @@ static Status share_member(const char *path, const Series *series, const Targets
 
 static Status train_member(const Series *series, int64_t number, const Targets *targets,
                            RunFolder *folder, Member *member) {
+    if (series->enter != NULL)
+        TRY(series->enter(series->context, number, folder));
     TRY(share_member(folder->path, series, targets, member));
     log_info("%s %lld%s", series->kind, (long long)number, member->done ? " is done already" : "");
     if (member->done)
@@ -63,8 +65,10 @@ static Status train_member(const Series *series, int64_t number, const Targets *
 static void find_spread(const Member *members, int64_t count, Scores *mean, Scores *deviation) {
     for (int at = SPLIT_TRAIN; at < SCORE_COUNT; at++) {
         mean[at] = members[0].scores[at];
-        for (int64_t i = 0; i < count; i++)
+        for (int64_t i = 0; i < count; i++) {
             mean[at].reported &= members[i].scores[at].reported;
+            mean[at].nodes = min_i64(mean[at].nodes, members[i].scores[at].nodes);
+        }
         deviation[at] = mean[at];
         for (Metric metric = METRIC_LOSS; metric < METRIC_COUNT; metric++) {
             double sum = 0, squares = 0;
@@ -122,6 +126,8 @@ Status series_train(const Series *series, const TrainingData *data, const RunFol
                            .input = folder->input,
                            .options = folder->options,
                            .without_graph = folder->without_graph,
+                           .splits = folder->splits,
+                           .split = folder->split,
                            .render_report = folder->render_report};
         status = comm_agree(comm_rank() == 0 ? run_files_claim_member(folder->path, name.text)
                                              : STATUS_OK);

@@ -13,6 +13,8 @@ typedef struct {
     /* Fills a member's folder, which it must start unless that is reentered. */
     Status (*train)(void *context, int64_t number, RunFolder *folder);
     void *context;
+    /* Gives the data a member's targets, even if the member is done. May be NULL. */
+    Status (*enter)(void *context, int64_t number, RunFolder *folder);
 } Series;
 
 /* Trains the members inside `folder`, but keeps those that an earlier job finished, and writes

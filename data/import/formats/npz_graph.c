@@ -142,28 +142,43 @@ static Status count_nodes(Source *source) {
 
 typedef struct {
     const Matrix *matrix;
-    uint8_t *split;
+    Import *import;
     Split marks;
-    int64_t chosen;
     int node_axis;
+    bool serves_all; /* it has a single split */
 } Mask;
+
+static Status mark_node(const Mask *mask, const MatrixEntries *entries, int64_t at, int64_t node,
+                        int64_t index) {
+    const Dataset *dataset = mask->import->dataset;
+    uint8_t *split = dataset_split_at(dataset, index);
+    if (split[node] == SPLIT_NONE) {
+        split[node] = (uint8_t)mask->marks;
+        return STATUS_OK;
+    }
+    return split_excuse(
+        mask->import->split, dataset, index,
+        matrix_fail_value(mask->matrix, entries, at,
+                          split[node] == SPLIT_TRAIN
+                              ? "and so is the train mask there; splits must not overlap"
+                              : "and so is the val mask there; splits must not overlap"));
+}
 
 static Status take_mask(void *context, const MatrixEntries *entries) {
     const Mask *mask = context;
     const int64_t *nodes = mask->node_axis == 0 ? entries->rows : entries->columns;
     const int64_t *splits = mask->node_axis == 0 ? entries->columns : entries->rows;
+    int32_t held = dataset_held_splits(mask->import->dataset);
     for (int64_t i = 0; i < entries->count; i++) {
         if (entries->values[i] != 0 && entries->values[i] != 1)
             return matrix_fail_value(mask->matrix, entries, i,
                                      "but a mask holds only 0 and 1, or False and True");
-        if (entries->values[i] == 0 || splits[i] != mask->chosen)
+        if (entries->values[i] == 0)
             continue;
-        if (mask->split[nodes[i]] != SPLIT_NONE)
-            return matrix_fail_value(mask->matrix, entries, i,
-                                     mask->split[nodes[i]] == SPLIT_TRAIN
-                                         ? "and so is the train mask there; splits must not overlap"
-                                         : "and so is the val mask there; splits must not overlap");
-        mask->split[nodes[i]] = (uint8_t)mask->marks;
+        for (int32_t index = 0; mask->serves_all && index < held; index++)
+            TRY(mark_node(mask, entries, i, nodes[i], index));
+        if (!mask->serves_all && splits[i] < held)
+            TRY(mark_node(mask, entries, i, nodes[i], splits[i]));
     }
     return STATUS_OK;
 }
@@ -184,45 +199,52 @@ static Status count_splits(const Source *source, int64_t *splits) {
 }
 
 static Status read_masks(const Source *source, Import *import) {
-    Dataset *dataset = import->dataset;
     int64_t splits = 0, chosen = 0;
     TRY(count_splits(source, &splits));
     TRY(split_choose_stored(import->split, source->path, splits, &chosen));
+    if (splits > 0)
+        TRY(split_make_room(import->split, splits, import->dataset));
     for (Key key = TRAIN_MASK; key <= TEST_MASK; key++) {
         if (!source->arrays[key])
             continue;
-        if (!dataset->split)
-            dataset->split = NEW_ZEROED(uint8_t, dataset->nodes);
         Mask mask = {.matrix = source->arrays[key],
-                     .split = dataset->split,
+                     .import = import,
                      .marks = (Split)(SPLIT_TRAIN + key - TRAIN_MASK),
-                     .chosen = width_of(source, key) > 1 ? chosen : 0,
+                     .serves_all = width_of(source, key) == 1,
                      .node_axis = node_axis(source, key)};
         TRY(matrix_visit(source->arrays[key], take_mask, &mask));
     }
     return STATUS_OK;
 }
 
+static Status mark_listed(const Matrix *list, const int64_t *nodes, Split value, int64_t count,
+                          uint8_t *split) {
+    for (int64_t i = 0; i < matrix_info(list)->rows; i++) {
+        bool is_node = nodes[i] >= 0 && nodes[i] < count;
+        if (!is_node || (split[nodes[i]] != SPLIT_NONE && split[nodes[i]] != value))
+            return FAIL_INPUT("%s[%lld] is %lld, %s", matrix_info(list)->name, (long long)i,
+                              (long long)nodes[i],
+                              is_node ? "a node of another part too; splits must not overlap"
+                                      : "which is no node; they count from 0");
+        split[nodes[i]] = (uint8_t)value;
+    }
+    return STATUS_OK;
+}
+
 /* A list of nodes serves where its part of the split has no mask. */
-static Status read_list(const Source *source, Split value, Dataset *dataset) {
+static Status read_list(const Source *source, Split value, Import *import) {
+    Dataset *dataset = import->dataset;
     Matrix *list = source->arrays[TRAIN_NODES + value - SPLIT_TRAIN];
     if (!list || source->arrays[TRAIN_MASK + value - SPLIT_TRAIN])
         return STATUS_OK;
+    if (!dataset->split)
+        TRY(split_make_room(import->split, 1, dataset));
     int64_t *nodes = NULL;
     Status status = matrix_read_integers(list, &nodes);
-    if (!dataset->split)
-        dataset->split = NEW_ZEROED(uint8_t, dataset->nodes);
-    for (int64_t i = 0; status == STATUS_OK && i < matrix_info(list)->rows; i++) {
-        bool is_node = nodes[i] >= 0 && nodes[i] < dataset->nodes;
-        if (is_node &&
-            (dataset->split[nodes[i]] == SPLIT_NONE || dataset->split[nodes[i]] == value))
-            dataset->split[nodes[i]] = (uint8_t)value;
-        else
-            status = FAIL_INPUT("%s[%lld] is %lld, %s", matrix_info(list)->name, (long long)i,
-                                (long long)nodes[i],
-                                is_node ? "a node of another part too; splits must not overlap"
-                                        : "which is no node; they count from 0");
-    }
+    for (int32_t index = 0; index < dataset_held_splits(dataset) && status == STATUS_OK; index++)
+        status = split_excuse(
+            import->split, dataset, index,
+            mark_listed(list, nodes, value, dataset->nodes, dataset_split_at(dataset, index)));
     free(nodes);
     return status;
 }
@@ -246,7 +268,7 @@ static Status read_arrays(Source *source, Import *import) {
         TRY(matrix_labels_read(source->arrays[Y], edges.nodes_from, import->dataset));
     TRY(read_masks(source, import));
     for (Split value = SPLIT_TRAIN; value <= SPLIT_TEST; value++)
-        TRY(read_list(source, value, import->dataset));
+        TRY(read_list(source, value, import));
     import->stores_edges_once = source->layout->stores_edges_once;
     TRY(matrix_edges_import(&edges, import));
     if (edges.types)

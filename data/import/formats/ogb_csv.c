@@ -123,11 +123,15 @@ static Status read_folder(const char *folder, const SourcePaths *paths, Import *
     /* The split is small, so its faults show before the long read. */
     import->dataset->nodes = import->known_nodes;
     TRY(ogb_read_split(folder, import));
-    uint8_t *split = import->dataset->split;
-    import->dataset->split = NULL;
+    Dataset *dataset = import->dataset, early = *dataset;
+    dataset->split = dataset->splits = NULL;
+    dataset->schema.splits = (Splits){0};
     Status status = read_tables(paths, edges, import);
-    free(import->dataset->split);
-    import->dataset->split = split;
+    free(dataset->split);
+    free(dataset->splits);
+    dataset->split = early.split;
+    dataset->splits = early.splits;
+    dataset->schema.splits = early.schema.splits;
     TRY(status);
 
     const KnownGraph *known = recognise(folder, import->known_nodes, edges);

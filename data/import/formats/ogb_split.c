@@ -58,28 +58,28 @@ Status ogb_read_numbers(const char *path, int64_t **numbers, int64_t *count) {
 /* The split */
 
 static Status mark_node(const char *path, int64_t row, int64_t node, Split split,
-                        Dataset *dataset) {
+                        const Dataset *dataset, uint8_t *marks) {
     if (node < 0 || node >= dataset->nodes)
         return FAIL_INPUT("%s, row %" PRId64 ": the node %" PRId64 " is out of range for %s nodes; "
                           "ids count from 0",
                           path, row + 1, node, text_count(dataset->nodes).text);
-    Split earlier = (Split)dataset->split[node];
+    Split earlier = (Split)marks[node];
     if (earlier != SPLIT_NONE && earlier != split)
         return FAIL_INPUT("%s, row %" PRId64 ": the node %" PRId64 " is in %s too; splits must not "
                           "overlap",
                           path, row + 1, node, LIST_NAMES[earlier]);
-    dataset->split[node] = (uint8_t)split;
+    marks[node] = (uint8_t)split;
     return STATUS_OK;
 }
 
-static Status read_list(const char *folder, Split split, Dataset *dataset) {
+static Status read_list(const char *folder, Split split, const Dataset *dataset, uint8_t *marks) {
     char *path = NULL;
     TRY(ogb_require_table(folder, LIST_NAMES[split], &path));
     int64_t *nodes = NULL;
     int64_t count = 0;
     Status status = ogb_read_numbers(path, &nodes, &count);
     for (int64_t row = 0; row < count && status == STATUS_OK; row++)
-        status = mark_node(path, row, nodes[row], split, dataset);
+        status = mark_node(path, row, nodes[row], split, dataset, marks);
     free(nodes);
     free(path);
     return status;
@@ -112,17 +112,29 @@ static Status refuse_torch_file(const char *folder, const char *type) {
     return status;
 }
 
-static Status read_stored(const char *folder, const char *type, Import *import) {
+static Status read_lists(const char *folder, const Import *import, uint8_t *marks) {
     if (!has_lists(folder))
-        return import->split->fractions_given || import->split->needless
-                   ? STATUS_OK
-                   : refuse_torch_file(folder, type);
+        return refuse_torch_file(folder, import->type_name);
     if (folder_holds(folder, TORCH_FILE))
         log_notice("%s: took the split from the CSV files, while OGB's own loader takes %s", folder,
                    TORCH_FILE);
-    import->dataset->split = NEW_ZEROED(uint8_t, import->dataset->nodes);
     for (Split split = SPLIT_TRAIN; split <= SPLIT_TEST; split++)
-        TRY(read_list(folder, split, import->dataset));
+        TRY(read_list(folder, split, import->dataset, marks));
+    return STATUS_OK;
+}
+
+static Status read_stored(const StringList *folders, int64_t chosen, Import *import) {
+    Dataset *dataset = import->dataset;
+    SplitRequest *request = import->split;
+    if (!has_lists(strings_at(folders, chosen)) && (request->fractions_given || request->needless))
+        return STATUS_OK;
+    TRY(split_make_room(request, folders->count, dataset));
+    TRY(read_lists(strings_at(folders, chosen), import, dataset->split));
+    for (int32_t index = 0; index < dataset->schema.splits.stored; index++)
+        if (index != chosen)
+            TRY(split_excuse(
+                request, dataset, index,
+                read_lists(strings_at(folders, index), import, dataset_split_at(dataset, index))));
     return STATUS_OK;
 }
 
@@ -155,7 +167,7 @@ Status ogb_read_split(const char *folder, Import *import) {
     if (status == STATUS_OK && folders.count > 1 && !import->split->fractions_given)
         log_notice("split %" PRId64 " is %s", chosen, strings_at(&folders, chosen));
     if (status == STATUS_OK && folders.count > 0)
-        status = read_stored(strings_at(&folders, chosen), type, import);
+        status = read_stored(&folders, chosen, import);
     strings_free(&folders);
     free(root);
     return status;

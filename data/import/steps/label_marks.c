@@ -226,12 +226,16 @@ static void judge_numbers(Values *values) {
     }
 }
 
+/* All splits count, since any of them may be trained on. */
 static bool split_leaves_out(const Dataset *dataset, int32_t value) {
     bool has_split = false;
-    for (int64_t node = 0; dataset->split && node < dataset->nodes; node++) {
-        if (dataset->split[node] != SPLIT_NONE && dataset_has_class(dataset, node, value) == 1)
-            return false;
-        has_split |= dataset->split[node] != SPLIT_NONE;
+    for (int32_t index = 0; index < dataset_held_splits(dataset); index++) {
+        const uint8_t *split = dataset_split_at(dataset, index);
+        for (int64_t node = 0; node < dataset->nodes; node++) {
+            if (split[node] != SPLIT_NONE && dataset_has_class(dataset, node, value) == 1)
+                return false;
+            has_split |= split[node] != SPLIT_NONE;
+        }
     }
     return has_split;
 }

@@ -96,6 +96,13 @@ typedef struct {
     int64_t first_none, first_several;
 } Counts;
 
+static bool trains_in_any_split(const Dataset *dataset, int64_t node) {
+    for (int32_t index = 0; index < dataset_held_splits(dataset); index++)
+        if (dataset_split_at(dataset, index)[node] == SPLIT_TRAIN)
+            return true;
+    return false;
+}
+
 static Counts count_flags(const Dataset *dataset) {
     Counts counts = {0};
     int64_t classes = dataset->schema.classes;
@@ -108,7 +115,7 @@ static Counts count_flags(const Dataset *dataset) {
             counts.first_several = node;
         counts.one += set == 1;
         if (set == 0 && !dataset_has_label(dataset, node))
-            counts.unlisted_train += dataset->split && dataset->split[node] == SPLIT_TRAIN;
+            counts.unlisted_train += trains_in_any_split(dataset, node);
         else if (set == 0 && counts.none++ == 0)
             counts.first_none = node;
     }

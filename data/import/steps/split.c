@@ -3,9 +3,11 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "data/split_draw.h"
 
 static Status parse_fractions(const char *text, double *fractions) {
     const char *at = text;
@@ -51,7 +53,8 @@ Status split_parse_request(const ImportOptions *options, SplitRequest *request) 
                               .seed_given = options->split_seed != NULL,
                               .index_given = options->split_index != NULL,
                               .needless = options->trained != NULL,
-                              .for_training = options->for_training};
+                              .for_training = options->for_training,
+                              .trained = options->trained ? &options->trained->splits : NULL};
     if (request->index_given && request->fractions_given)
         return FAIL_INPUT("--split-index chooses a stored split, but --split-fractions draws a new "
                           "one; leave one out");
@@ -68,21 +71,71 @@ Status split_parse_request(const ImportOptions *options, SplitRequest *request) 
     return STATUS_OK;
 }
 
+void split_request_free(SplitRequest *request) {
+    free(request->is_faulty);
+}
+
 Status split_choose_stored(SplitRequest *request, const char *origin, int64_t count,
                            int64_t *chosen) {
     *chosen = 0;
     if (count < 2)
         return STATUS_OK;
+    if (count > MAX_SPLITS)
+        return FAIL_INPUT("%s has %s splits, of which %s can be kept; save fewer", origin,
+                          text_count(count).text, text_count(MAX_SPLITS).text);
+    bool follows_model = !request->index_given && request->trained &&
+                         request->trained->stored > 0 && request->trained->index < count;
+    if (follows_model)
+        request->index = (uint64_t)request->trained->index;
     if (request->index >= (uint64_t)count)
         return FAIL_INPUT("--split-index %" PRIu64 ": %s has the splits 0 to %" PRId64,
                           request->index, origin, count - 1);
-    if (!request->index_given && !request->fractions_given && !request->index_used)
+    if (!request->index_given && !request->fractions_given && !request->index_used &&
+        !follows_model)
         log_notice("%s has the splits 0 to %" PRId64
-                   "; took the first, and --split-index chooses another",
+                   "; took the first, and --split-index chooses another, or train --splits several",
                    origin, count - 1);
     request->index_used = true;
     *chosen = (int64_t)request->index;
     return STATUS_OK;
+}
+
+Status split_make_room(SplitRequest *request, int64_t count, Dataset *dataset) {
+    TRY_ZEROED(dataset->split, dataset->nodes);
+    if (count < 2 || request->fractions_given)
+        return STATUS_OK;
+    dataset->schema.splits = (Splits){.stored = (int32_t)count, .index = (int32_t)request->index};
+    REQUIRE(!request->is_faulty);
+    request->is_faulty = NEW_ZEROED(bool, count);
+    TRY_ZEROED(dataset->splits, count * dataset->nodes);
+    return STATUS_OK;
+}
+
+Status split_excuse(SplitRequest *request, const Dataset *dataset, int64_t index, Status status) {
+    if (status != STATUS_BAD_INPUT || index == dataset->schema.splits.index)
+        return status;
+    if (!request->is_faulty[index])
+        log_notice("split %" PRId64 " is left empty: %s", index, error_message());
+    request->is_faulty[index] = true;
+    return STATUS_OK;
+}
+
+static void draw_split(const SplitRequest *request, Dataset *dataset) {
+    Splits *splits = &dataset->schema.splits;
+    *splits = (Splits){.seed = request->seed};
+    memcpy(splits->fractions, request->fractions, sizeof splits->fractions);
+    NodeRows rows = {&dataset->schema, dataset->nodes, dataset->labels, &dataset->ids, NULL};
+    int64_t *sizes = split_draw_count_classes(rows), count = 0;
+    DrawNode *nodes = split_draw_list(rows, sizes, &count);
+    uint8_t *drawn =
+        split_draw(nodes, count, dataset->schema.classes, splits->fractions, splits->seed);
+    free(dataset->split);
+    dataset->split = NEW_ZEROED(uint8_t, dataset->nodes);
+    for (int64_t i = 0; i < count; i++)
+        dataset->split[nodes[i].index] = drawn[i];
+    free(drawn);
+    free(nodes);
+    free(sizes);
 }
 
 static Status check_split(const SplitRequest *request, const char *origin, const Dataset *dataset) {
@@ -106,6 +159,9 @@ static Status check_split(const SplitRequest *request, const char *origin, const
 }
 
 Status split_settle(const SplitRequest *request, const char *origin, Dataset *dataset) {
+    for (int32_t index = 0; index < dataset->schema.splits.stored; index++)
+        if (request->is_faulty[index])
+            memset(dataset_split_at(dataset, index), SPLIT_NONE, (size_t)dataset->nodes);
     if (request->index_given && !request->index_used && (request->index > 0 || !dataset->split))
         return FAIL_INPUT(
             "--split-index chooses among stored splits, but this input has %s; leave it out",
@@ -131,7 +187,6 @@ Status split_settle(const SplitRequest *request, const char *origin, Dataset *da
         log_notice("no split was given, so the labelled nodes were split 0.6/0.2/0.2 at random "
                    "within each class (seed %" PRIu64 ")",
                    request->seed);
-    free(dataset->split);
-    dataset->split = split_sample(dataset, request->fractions, request->seed);
+    draw_split(request, dataset);
     return STATUS_OK;
 }

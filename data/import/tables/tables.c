@@ -259,11 +259,9 @@ Status tables_finish_nodes(Tables *tables, Matrices *matrices) {
     TRY(matrices_read_nodes(matrices, tables));
     if (tables->labels.table)
         TRY(table_labels_read(tables, dataset));
-    if (tables->split.table || has_split_lists(tables->options))
-        dataset->split = NEW_ZEROED(uint8_t, dataset->nodes);
     if (tables->split.table)
-        TRY(table_split_read(tables, dataset->split));
-    return table_split_read_lists(tables, dataset->split);
+        TRY(table_split_read(tables, dataset));
+    return has_split_lists(tables->options) ? table_split_read_lists(tables, dataset) : STATUS_OK;
 }
 
 static Status read_graph(Tables *tables, Matrices *matrices, EdgeList *edges) {
@@ -293,6 +291,7 @@ void tables_free(Tables *tables, Matrices *matrices) {
     table_close(tables->split.table);
     column_list_free(&tables->label_columns);
     column_list_free(&tables->split_columns);
+    split_columns_free(&tables->stored_splits);
     id_table_free(&tables->dropped_items);
     free(tables->lists_conflict);
     id_table_free(&tables->relations);

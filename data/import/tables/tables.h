@@ -15,6 +15,7 @@ typedef struct {
     ColumnList label_columns; /* in the labels: one of classes or lists, or several of flags */
     ColumnList split_columns; /* in the split: one, or a mask for some of train, val and test */
     Split mask_splits[SPLIT_COUNT]; /* of those masks; all SPLIT_NONE where there are none */
+    SplitColumns stored_splits;     /* the columns that split_columns were chosen from */
     bool split_has_lists;           /* its rows are a split each, with a list of nodes */
     bool lists_have_ids;            /* --train, --val or --test is no mask */
     IdTable dropped_items;          /* those of --drop-columns that some table had */
@@ -40,9 +41,9 @@ MUST_CHECK Status table_labels_read(Tables *tables, Dataset *dataset);
 MUST_CHECK Status table_split_open(Tables *tables, const char *path);
 /* Where no option gives a split: opens the table of nodes that has the columns of one, if any. */
 MUST_CHECK Status table_split_open_beside(Tables *tables);
-/* These take a NULL `split` to add their ids to an open set. */
-MUST_CHECK Status table_split_read(Tables *tables, uint8_t *split);
-MUST_CHECK Status table_split_read_lists(Tables *tables, uint8_t *split);
+/* These give the dataset its splits, or take NULL to add their ids to an open set. */
+MUST_CHECK Status table_split_read(Tables *tables, Dataset *dataset);
+MUST_CHECK Status table_split_read_lists(Tables *tables, Dataset *dataset);
 /* Puts a node, which this cell of the current row is about, in a split. Refuses an overlap. */
 MUST_CHECK Status table_split_assign(const Table *table, int32_t column, const NodeSet *nodes,
                                      Node node, Split value, uint8_t *split);

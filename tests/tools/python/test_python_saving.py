@@ -230,6 +230,8 @@ def test_arrays_in_any_form(saved, imported, tmp_path, monkeypatch):
         "val_mask": given["val_mask"][:, 2].astype(np.uint8),
         "test_mask": np.argwhere(given["test_mask"][:, 2]),
     }
+    assert expected.pop("splits")[1][2] == expected["split"][1]
+    assert (expected.pop("split_count"), expected.pop("split_index")) == (3, 2)
     assert saved(from_arrays(given), undirected=True) == expected
 
 

@@ -39,7 +39,7 @@ from halograph._relations import (
     without,
 )
 from halograph._runs import model_path
-from halograph._split import CODES, Masks, SplitRequest
+from halograph._split import CODES, Masks, SplitRequest, Splits
 from halograph._trained import Columns, Trained, match_columns, read_trained
 from halograph._values import as_names
 
@@ -155,7 +155,7 @@ class Graph:
         undirected: add each missing reverse edge, and record that in the dataset.
         reverse_relations: give each named relation that lacks its reverse a relation rev_NAME.
         missing: what a feature that is NaN or NA becomes.
-        split_index: the column to take of masks that have several.
+        split_index: the column to use of masks that have several. All are kept.
         split_fractions, split_seed: draw train, val and test from the labelled nodes. Labels
             without a split get (0.6, 0.2, 0.2).
         task: whether a node has one class, or any number of labels.
@@ -178,7 +178,7 @@ class Graph:
         if trained:
             content = fitted(content, trained)
         request = SplitRequest(split_index, split_fractions, split_seed)
-        labels, split = settle_targets(content, request, reading)
+        labels, splits = settle_targets(content, request, reading)
         links = replace(content.links, edges=content.links.edges.merged())
         if merged := len(content.links.edges) - len(links.edges):
             notice(f"merged {merged:,} repeated edges")
@@ -189,7 +189,7 @@ class Graph:
         else:
             check_relation_names(links, kept, dropped)
         if links.names and labels and not trained:
-            leaks = find_leaks(links.edges, labels, split, content.ids_of)
+            leaks = find_leaks(links.edges, labels, splits.used, content.ids_of)
             dropped += choose_leaks(links, leaks, kept + dropped)
         left_out = [name for name in links.names if is_listed(name, dropped)]
         given = without(links, dropped)
@@ -198,7 +198,8 @@ class Graph:
             notice(f"added {listing(added)} as reverse relations")
 
         with create_file(Path(path), "dataset", overwrite) as file:
-            write_targets(file, labels, split)
+            write_splits(file, splits)
+            write_labels(file, labels)
             write_ids(file, content.nodes)
             write_edges(file, links)
             write_features(file, content.nodes, missing, trained)
@@ -261,8 +262,8 @@ def fitted(content: Content, trained: Trained) -> Content:
 
 def settle_targets(
     content: Content, request: SplitRequest, reading: Reading
-) -> tuple[Labels | None, Array]:
-    """The labels and the split of all nodes, where they are plausible."""
+) -> tuple[Labels | None, Splits]:
+    """The labels and the splits of all nodes, where they are plausible."""
     types, allow = placed(content.nodes), reading.allow
     linked = find_linked(content.links.edges, content.count)
     is_examined = reading.trained is None and linked.any()
@@ -271,14 +272,15 @@ def settle_targets(
             check_no_total_row(own.keys(), own.features, linked[rows])
     own, rows = next((pair for pair in types if pair[0].labels or pair[0].masks), types[0])
     stored = request.stored(own.masks, own.count)
-    labels = own.labels and settle_labels(own.labels, stored > 0, reading, own.name)
-    split = np.zeros(content.count, np.uint8)
+    labels = own.labels and settle_labels(own.labels, stored.rows.any(axis=0), reading, own.name)
     for_training = reading.trained is None
-    split[rows] = request.settle(stored if own.masks else None, labels, own.keys(), for_training)
+    settled = request.settle(stored if own.masks else None, labels, own.keys(), for_training)
+    splits = replace(settled, rows=np.zeros((len(settled.rows), content.count), np.uint8))
+    splits.rows[:, rows] = settled.rows
     if labels is None:
         if for_training:
             notice("no node has a label, so the dataset serves for predictions only")
-        return None, split
+        return None, splits
     known = labels.known()
     if is_examined and lack_edges(known, linked[rows]) and "isolated-labels" not in allow:
         who = "few labelled nodes have" if linked[rows][known].any() else "no labelled node has"
@@ -289,11 +291,11 @@ def settle_targets(
             "and edge_columns), or give save allow='isolated-labels' if this is meant"
         )
     if for_training and own.features:
-        train = np.flatnonzero(known & (split[rows] == CODES["train"]))
+        train = np.flatnonzero(known & (settled.used == CODES["train"]))
         check_features(own.features, labels, train, own.keys(), reading.keep_columns)
     y = np.full((content.count, *labels.y.shape[1:]), UNKNOWN, labels.y.dtype)
     y[rows] = labels.y
-    return replace(labels, y=y), split
+    return replace(labels, y=y), splits
 
 
 def check_relation_names(links: Links, kept: list[str], dropped: list[str]) -> None:
@@ -304,8 +306,20 @@ def check_relation_names(links: Links, kept: list[str], dropped: list[str]) -> N
         raise Error(f"keep_relations and drop_relations both name {listing(both)}; choose one")
 
 
-def write_targets(file: Any, labels: Labels | None, split: Array) -> None:
-    write(file, "split", split, np.uint8)
+def write_splits(file: Any, splits: Splits) -> None:
+    """As data/splits.c does."""
+    write(file, "split", splits.used, np.uint8)
+    if len(splits.rows) > 1:
+        write(file, "splits", splits.rows, np.uint8)
+        file.attrs.update(split_count=len(splits.rows), split_index=splits.index)
+    if splits.draw:
+        fractions, seed = splits.draw
+        for name, fraction in zip(("train", "val", "test"), fractions, strict=True):
+            file.attrs[f"{name}_fraction"] = float(fraction)
+        file.attrs["split_seed"] = np.uint64(seed).astype(np.int64)
+
+
+def write_labels(file: Any, labels: Labels | None) -> None:
     kind = "none" if labels is None else "single" if labels.y.ndim == 1 else "multi"
     file.attrs.update(labels=np.bytes_(kind), classes=labels.classes if labels else 0)
     if labels:

@@ -50,22 +50,50 @@ def as_masks(split: Any, nodes: int) -> Masks:
     return masks
 
 
-def stored_split(masks: Masks, nodes: int, index: int | None) -> Array:
-    counts = sorted({mask.shape[1] for mask in masks.values()} - {1}) or [1]
-    if len(counts) > 1:
-        raise Error(f"the masks hold {listing(counts)} splits; give each as many, or one")
-    if index is None and counts[0] > 1:
-        notice(f"took the first of {counts[0]} splits; split_index chooses another")
-    if index is not None and not 0 <= index < counts[0]:
-        raise Error(f"split_index is {index}, but the graph has the splits 0 to {counts[0] - 1}")
+@dataclass
+class Splits:
+    """Each of `rows` is a split of the nodes, and row `index` is in use."""
+
+    rows: Array
+    index: int = 0
+    draw: tuple[Sequence[float], int] | None = None  # the fractions and the seed
+
+    @property
+    def used(self) -> Array:
+        return np.asarray(self.rows[self.index])
+
+
+def joined_masks(masks: Masks, nodes: int, index: int) -> Array:
     split = np.zeros(nodes, np.uint8)
     for code, mask in sorted(masks.items()):
-        chosen = mask[:, (index or 0) % mask.shape[1]]
+        chosen = mask[:, index % mask.shape[1]]
         for node in np.flatnonzero(chosen & (split != 0))[:1]:
             both = f"{NAMES[split[node]]} and {NAMES[code]}"
             raise Error(f"the node in row {node} is in both {both}; splits must not overlap")
         split[chosen] = code
     return split
+
+
+def stored_splits(masks: Masks, nodes: int, index: int | None) -> Splits:
+    counts = sorted({mask.shape[1] for mask in masks.values()} - {1}) or [1]
+    if len(counts) > 1:
+        raise Error(f"the masks hold {listing(counts)} splits; give each as many, or one")
+    if index is None and counts[0] > 1:
+        notice(
+            f"took the first of {counts[0]} splits; split_index chooses another, or train "
+            "--splits several"
+        )
+    if index is not None and not 0 <= index < counts[0]:
+        raise Error(f"split_index is {index}, but the graph has the splits 0 to {counts[0] - 1}")
+    splits = Splits(np.zeros((counts[0], nodes), np.uint8), index or 0)
+    for at in range(counts[0]):
+        try:
+            splits.rows[at] = joined_masks(masks, nodes, at)
+        except Error as fault:
+            if at == splits.index:
+                raise
+            notice(f"split {at} is left empty: {fault}")
+    return splits
 
 
 def random_mix(bits: Array) -> Array:
@@ -132,31 +160,32 @@ class SplitRequest:
     fractions: Sequence[float] | None
     seed: int | None
 
-    def stored(self, masks: Masks, nodes: int) -> Array:
-        """The split that was given, or zeros. Masks that a drawn one replaces may overlap."""
+    def stored(self, masks: Masks, nodes: int) -> Splits:
+        """The splits that were given, or zeros. Masks that a drawn one replaces may overlap."""
         if self.index is not None and (self.fractions is not None or not masks):
             reason = "split_fractions draws a new one" if masks else "the graph has none"
             raise Error(f"split_index chooses a stored split, but {reason}; leave it out")
         if self.fractions is None:
-            return stored_split(masks, nodes, self.index)
-        return np.asarray(sum((mask[:, 0] for mask in masks.values()), np.zeros(nodes, np.uint8)))
+            return stored_splits(masks, nodes, self.index)
+        members = sum((mask[:, 0] for mask in masks.values()), np.zeros(nodes, np.uint8))
+        return Splits(np.asarray(members)[None])
 
     def settle(
-        self, stored: Array | None, labels: Labels | None, ids: Array, for_training: bool
-    ) -> Array:
+        self, stored: Splits | None, labels: Labels | None, ids: Array, for_training: bool
+    ) -> Splits:
         fractions, seed = self.fractions, self.seed
         if labels is None:
             if for_training and (fractions is not None or seed is not None):
                 raise Error("a split is drawn from the labelled nodes, but there are no labels")
-            return (
-                np.zeros(len(ids), np.uint8) if stored is None or fractions is not None else stored
-            )
+            if stored is None or fractions is not None:
+                return Splits(np.zeros((1, len(ids)), np.uint8))
+            return stored
         if stored is not None and fractions is None:
             if seed is not None:
                 raise Error(
                     "split_seed is for drawing a split; add split_fractions, or leave it out"
                 )
-            if for_training and not labels.known()[stored == CODES["train"]].any():
+            if for_training and not labels.known()[stored.used == CODES["train"]].any():
                 raise Error(
                     "the split has no train node with a label; mark some, or give split_fractions"
                 )
@@ -164,4 +193,4 @@ class SplitRequest:
         if fractions is None:
             notice("no split was given, so each class was split 0.6/0.2/0.2 at random")
         shares = DEFAULT_FRACTIONS if fractions is None else fractions
-        return drawn_split(labels, ids, shares, seed or 0)
+        return Splits(drawn_split(labels, ids, shares, seed or 0)[None], draw=(shares, seed or 0))

@@ -187,7 +187,7 @@ static Status check_file_room(const StringList *own, const char *run, const char
     return status;
 }
 
-/* `inner` is a seed's folder, or "". */
+/* `inner` is the folder of a seed or a split, or "". */
 static Status check_results_room(const StringList *own, const char *run, const char *inner,
                                  const TrainOptions *options) {
     const char *names[] = {RUN_MARKER_NAME,
@@ -208,19 +208,41 @@ static Status check_results_room(const StringList *own, const char *run, const c
     return STATUS_OK;
 }
 
-Status run_files_check_room(const char *run, const TrainOptions *options, bool has_seeds,
-                            bool searches) {
+static Status check_series_room(const StringList *own, const char *run, const char *inner) {
+    TRY(check_file_room(own, run, inner, RUN_MARKER_NAME));
+    return check_file_room(own, run, inner, SUMMARY_FILE_NAME);
+}
+
+/* For all that one split gives. */
+static Status check_split_room(const StringList *own, const char *run, const char *inner,
+                               const RunLayout *layout) {
+    const TrainOptions *options = layout->options;
+    if (layout->searches) {
+        TRY(check_file_room(own, run, inner, TRIALS_FILE_NAME));
+        TRY(check_file_room(own, run, inner, SEARCH_FILE_NAME));
+    }
+    if (!layout->has_seeds)
+        return check_results_room(own, run, inner, options);
+    Status status = check_series_room(own, run, inner);
+    for (int64_t i = 0; i < options->runs && status == STATUS_OK; i++) {
+        char *seed = run_folder_seed_path(inner, options->seed + i);
+        status = own_files_check_room(own, run, seed, true);
+        if (status == STATUS_OK)
+            status = check_results_room(own, run, seed, options);
+        free(seed);
+    }
+    return status;
+}
+
+Status run_files_check_room(const char *run, const RunLayout *layout) {
     StringList own = run_files_list(run);
-    Status status = has_seeds ? own_files_check_room(&own, run, SUMMARY_FILE_NAME, false)
-                              : check_results_room(&own, run, "", options);
-    const char *records[] = {TRIALS_FILE_NAME, SEARCH_FILE_NAME};
-    for (int i = 0; searches && i < COUNT_OF(records) && status == STATUS_OK; i++)
-        status = own_files_check_room(&own, run, records[i], false);
-    for (int64_t i = 0; has_seeds && i < options->runs && status == STATUS_OK; i++) {
-        ShortText name = run_folder_member_name("seed", options->seed + i);
+    Status status = layout->split_count > 0 ? check_series_room(&own, run, "")
+                                            : check_split_room(&own, run, "", layout);
+    for (int64_t i = 0; i < layout->split_count && status == STATUS_OK; i++) {
+        ShortText name = run_folder_member_name("split", layout->splits[i]);
         status = own_files_check_room(&own, run, name.text, true);
         if (status == STATUS_OK)
-            status = check_results_room(&own, run, name.text, options);
+            status = check_split_room(&own, run, name.text, layout);
     }
     strings_free(&own);
     return status;

@@ -1,6 +1,6 @@
 /* Which files of a run folder are the run's. Each name goes into a record in the folder before it
- * is first written, and nothing else there is ever removed or written over. A seed's folder has a
- * record of its own, and parts/ has its manifest. For rank 0 alone. */
+ * is first written, and nothing else there is ever removed or written over. The folder of a seed or
+ * a split has a record of its own, and parts/ has its manifest. For rank 0 alone. */
 #ifndef TRAIN_RUN_FOLDER_RUN_FILES_H
 #define TRAIN_RUN_FOLDER_RUN_FILES_H
 
@@ -23,9 +23,16 @@ bool run_files_ever_held(const char *run, const char *name);
 /* All of them, at any depth, as base/own_files.h takes them. */
 StringList run_files_list(const char *run);
 
-/* Refuses, before any work is done, what the user keeps where these options put a result. */
-MUST_CHECK Status run_files_check_room(const char *run, const TrainOptions *options, bool has_seeds,
-                                       bool searches);
+/* What a command will put in its folder. */
+typedef struct {
+    const TrainOptions *options;
+    bool has_seeds, searches;
+    const int64_t *splits; /* [split_count], of --splits */
+    int64_t split_count;
+} RunLayout;
+
+/* Refuses, before any work is done, what the user keeps where a result is to go. */
+MUST_CHECK Status run_files_check_room(const char *run, const RunLayout *layout);
 /* Removes the drafts that killed jobs left. */
 MUST_CHECK Status run_files_remove_drafts(const char *run);
 /* Moves the dataset and the parts that `draft` holds, if any, into the place of the run's. */

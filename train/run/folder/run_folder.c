@@ -19,6 +19,10 @@ char *options_record_text(const OptionsRecord *options) {
 }
 
 static void end_described(const RunFolder *folder, Json *json) {
+    if (folder->splits != NULL) {
+        json_integer(json, "split", folder->split);
+        json_string(json, "splits_fingerprint", folder->splits->text);
+    }
     json_string(json, "input", folder->input);
     json_string(json, "version", HALOGRAPH_VERSION);
     json_begin_object(json, "options");
@@ -234,13 +238,13 @@ bool run_folder_is_run(const char *path) {
     return is_run;
 }
 
-static Status refuse_seeds(const char *run) {
+static Status refuse_members(const char *run, const char *kind) {
     StringList names = {0};
     Status status = folder_list(run, &names);
-    for (int64_t i = 0, seed = 0; i < names.count && status == STATUS_OK; i++)
-        if (run_folder_names_member(strings_at(&names, i), "seed", &seed))
-            status = FAIL_INPUT("%s has a model for each seed; name one, such as %s/%s", run, run,
-                                strings_at(&names, i));
+    for (int64_t i = 0, number = 0; i < names.count && status == STATUS_OK; i++)
+        if (run_folder_names_member(strings_at(&names, i), kind, &number))
+            status = FAIL_INPUT("%s has a model for each %s; name one, such as %s/%s", run, kind,
+                                run, strings_at(&names, i));
     strings_free(&names);
     return status;
 }
@@ -256,7 +260,8 @@ Status run_folder_model_path(const char *run, char **path) {
     }
     if (!path_exists(run))
         return FAIL_INPUT("%s does not exist; name a folder that halograph train wrote", run);
-    TRY(refuse_seeds(run));
+    TRY(refuse_members(run, "seed"));
+    TRY(refuse_members(run, "split"));
     return FAIL_INPUT("%s holds no " MODEL_FILE_NAME "; %s", run,
                       run_folder_is_run(run) ? "that run has not finished"
                                              : "name a folder that halograph train wrote");

@@ -43,8 +43,11 @@ typedef struct {
      * get. NULL leaves the report out. */
     Status (*render_report)(const char *path, const char *summary, char **html);
     Fingerprint input_stamp; /* of the files that its dataset and parts come from, or empty */
-    bool reentered;          /* an earlier job made it */
-    MetricsFile metrics;     /* open on rank 0 alone */
+    /* In the folder of one of --splits, and in those of its seeds: which of which splits. */
+    const Fingerprint *splits; /* or NULL */
+    int64_t split;
+    bool reentered;      /* an earlier job made it */
+    MetricsFile metrics; /* open on rank 0 alone */
 } RunFolder;
 
 /* Marks `draft` as a run, and opens the logs there. They stay open when the draft is renamed.

@@ -57,8 +57,11 @@ static Status choose_mask(const IdListRequest *request, IdList *ids, ColumnList 
         ids->doubtful = masks->columns[0];
         return ids->took_column || request->holds_values ? STATUS_OK : id_list_ask(request, ids);
     }
-    if (request->stored)
-        return split_columns_choose(table, masks, request->stored, &ids->flags);
+    if (request->stored) {
+        *request->masks = *masks;
+        *masks = (ColumnList){0};
+        return split_columns_choose(table, request->masks, request->stored, &ids->flags);
+    }
     if (masks->count > 1)
         return FAIL_INPUT("%s has the masks '%s' and '%s'; keep one", table->path,
                           columns_option_name(table, masks->columns[0]).text,

@@ -14,6 +14,7 @@ typedef struct {
     bool (*is_node)(void *context, const char *word);
     void *context;
     SplitRequest *stored; /* chooses among several masks; without it, those are refused */
+    ColumnList *masks;    /* with `stored`: gets those, and the caller frees them */
     bool holds_values;    /* the file gives labels or features too, which may be 0 and 1 */
 } IdListRequest;
 

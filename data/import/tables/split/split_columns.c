@@ -123,6 +123,19 @@ Status split_columns_choose(const Table *table, const ColumnList *list, SplitReq
     return STATUS_OK;
 }
 
+int64_t split_columns_count(const SplitColumns *columns) {
+    int64_t count = 1;
+    for (int split = 0; split < SPLIT_COUNT; split++) {
+        int64_t own = columns->of[split].count;
+        count = own > 1 && (count == 1 || own < count) ? own : count;
+    }
+    return count;
+}
+
+int32_t split_columns_at(const ColumnList *list, int32_t index, int32_t usual) {
+    return list->count > 1 ? list->columns[index] : usual;
+}
+
 void split_columns_free(SplitColumns *columns) {
     for (int split = 0; split < SPLIT_COUNT; split++)
         column_list_free(&columns->of[split]);

@@ -23,6 +23,10 @@ bool split_columns_are_empty(const SplitColumns *columns);
  * an empty list. */
 MUST_CHECK Status split_columns_choose(const Table *table, const ColumnList *list,
                                        SplitRequest *request, int32_t *column);
+/* The splits that each list has a column for. */
+int64_t split_columns_count(const SplitColumns *columns);
+/* The list's column for one of those, or `usual` unless it has several. */
+int32_t split_columns_at(const ColumnList *list, int32_t index, int32_t usual);
 void split_columns_free(SplitColumns *columns);
 
 #endif

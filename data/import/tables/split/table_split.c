@@ -21,11 +21,17 @@ static int32_t find_split_word(const Table *table) {
     return column;
 }
 
+static Status choose_stored(Tables *tables, const ColumnList *list, Split split, int32_t *column) {
+    for (int64_t i = 0; i < list->count; i++)
+        column_list_add(&tables->stored_splits.of[split], list->columns[i]);
+    return split_columns_choose(tables->split.table, list, tables->import->split, column);
+}
+
 static Status take_masks(Tables *tables, const SplitColumns *found) {
     Table *table = tables->split.table;
     for (Split split = SPLIT_TRAIN; split <= SPLIT_TEST; split++) {
         int32_t column = NO_COLUMN;
-        TRY(split_columns_choose(table, &found->of[split], tables->import->split, &column));
+        TRY(choose_stored(tables, &found->of[split], split, &column));
         if (column == NO_COLUMN)
             continue;
         tables->mask_splits[tables->split_columns.count] = split;
@@ -69,7 +75,7 @@ static Status find_split_column(Tables *tables, const ColumnList *named, int32_t
     TRY(settle_header(tables));
     *column = find_split_word(table);
     if (table->has_header)
-        TRY(split_columns_choose(table, named, tables->import->split, column));
+        TRY(choose_stored(tables, named, SPLIT_NONE, column));
     if (*column == NO_COLUMN && table->columns - rows->first_column <= 2) {
         *column = table->columns - 1;
         *column -= *column > 0 && *column == columns_find(table, ID_NAMES);
@@ -223,11 +229,12 @@ Status table_split_read_flag(const Table *table, int32_t column, bool *is_set) {
     return STATUS_OK;
 }
 
-static Status read_masks(const Tables *tables, Node node, uint8_t *split) {
+static Status read_masks(const Tables *tables, Node node, int32_t index, uint8_t *split) {
     const Table *table = tables->split.table;
     for (int64_t i = 0; i < tables->split_columns.count; i++) {
-        int32_t column = tables->split_columns.columns[i];
         Split value = tables->mask_splits[i];
+        int32_t column = split_columns_at(&tables->stored_splits.of[value], index,
+                                          tables->split_columns.columns[i]);
         bool flag = false;
         TRY(table_split_read_flag(table, column, &flag));
         TRY(table_split_assign(table, column, &tables->nodes, node, flag ? value : SPLIT_NONE,
@@ -236,9 +243,11 @@ static Status read_masks(const Tables *tables, Node node, uint8_t *split) {
     return STATUS_OK;
 }
 
-static Status read_cell(const Tables *tables, const Cuts *cuts, Node node, uint8_t *split) {
+static Status read_cell(const Tables *tables, const Cuts *cuts, Node node, int32_t index,
+                        uint8_t *split) {
     const Table *table = tables->split.table;
-    int32_t column = tables->split_columns.columns[0];
+    int32_t column = split_columns_at(&tables->stored_splits.of[SPLIT_NONE], index,
+                                      tables->split_columns.columns[0]);
     const char *cell = table->cells[column];
     Split value = SPLIT_NONE;
     double number = 0;
@@ -274,7 +283,18 @@ static Status read_keyed_lists(Tables *tables, CellList *ids, uint8_t *split) {
     return table->status;
 }
 
-static Status read_rows(Tables *tables, uint8_t *split) {
+static Status read_row(const Tables *tables, const Cuts *cuts, Node node, const Dataset *dataset) {
+    for (int32_t index = 0; dataset && index < dataset_held_splits(dataset); index++) {
+        uint8_t *split = dataset_split_at(dataset, index);
+        TRY(split_excuse(tables->import->split, dataset, index,
+                         tables->mask_splits[0] != SPLIT_NONE
+                             ? read_masks(tables, node, index, split)
+                             : read_cell(tables, cuts, node, index, split)));
+    }
+    return STATUS_OK;
+}
+
+static Status read_rows(Tables *tables, const Dataset *dataset) {
     const NodeTable *rows = &tables->split;
     Cuts cuts = {0};
     if (tables->options->split_at)
@@ -282,17 +302,20 @@ static Status read_rows(Tables *tables, uint8_t *split) {
     for (int64_t row = 0; node_table_next(rows, &tables->nodes, row); row++) {
         Node node = 0;
         TRY(node_table_node(rows, &tables->nodes, row, &node));
-        TRY(tables->mask_splits[0] != SPLIT_NONE ? read_masks(tables, node, split)
-                                                 : read_cell(tables, &cuts, node, split));
+        TRY(read_row(tables, &cuts, node, dataset));
     }
     return rows->table->status;
 }
 
-Status table_split_read(Tables *tables, uint8_t *split) {
+Status table_split_read(Tables *tables, Dataset *dataset) {
+    if (dataset)
+        TRY(split_make_room(tables->import->split, split_columns_count(&tables->stored_splits),
+                            dataset));
     CellList ids = {0};
     table_rewind(tables->split.table);
-    Status status =
-        tables->split_has_lists ? read_keyed_lists(tables, &ids, split) : read_rows(tables, split);
+    Status status = tables->split_has_lists
+                        ? read_keyed_lists(tables, &ids, dataset ? dataset->split : NULL)
+                        : read_rows(tables, dataset);
     cell_list_free(&ids);
     nodes_notice_dropped(&tables->nodes, tables->split.table->path, "rows");
     return status;

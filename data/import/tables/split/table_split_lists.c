@@ -32,7 +32,8 @@ static bool is_node(void *nodes, const char *word) {
 
 typedef struct {
     Tables *tables;
-    uint8_t *split;
+    Dataset *dataset; /* NULL while the nodes are collected */
+    SplitColumns masks;
     Table *lists[SPLIT_COUNT]; /* NULL where none was given */
     IdListRequest requests[SPLIT_COUNT];
     IdList ids[SPLIT_COUNT]; /* without a table where the file is empty */
@@ -43,7 +44,7 @@ static Status open_list(Lists *lists, Split value, const char *path) {
     TRY(table_open(path, tables->options, &lists->lists[value]));
     Table *table = lists->lists[value];
     if (table->columns == 0) {
-        if (lists->split)
+        if (lists->dataset)
             log_notice("%s is empty, so there are no %s nodes", table->path, split_name(value));
         return STATUS_OK;
     }
@@ -51,10 +52,11 @@ static Status open_list(Lists *lists, Split value, const char *path) {
         (IdListRequest){.column_option = "id-column",
                         .column = tables->options->id_column,
                         .split = value,
-                        .is_quiet = !lists->split,
+                        .is_quiet = !lists->dataset,
                         .is_node = is_node,
                         .context = &tables->nodes,
                         .stored = tables->import->split,
+                        .masks = &lists->masks.of[value],
                         .holds_values = table_is_same_file(table, tables->labels.table) ||
                                         table_is_same_file(table, tables->features.table)};
     TRY(id_list_begin(table, &lists->requests[value], &lists->ids[value]));
@@ -80,7 +82,7 @@ static Status settle_numbered_rows(Lists *lists) {
         if (!begins_with_zero(&lists->ids[value]))
             continue;
         if (zeros > 1 || table->samples[0].repeats > 0) {
-            if (lists->split)
+            if (lists->dataset)
                 columns_assume_header(table);
             table->has_header = true;
         } else if (without_header == 1 && !columns_counts_on(table, 0)) {
@@ -90,13 +92,13 @@ static Status settle_numbered_rows(Lists *lists) {
     return STATUS_OK;
 }
 
-static Status read_list(const Lists *lists, Split value) {
+static Status read_list(const Lists *lists, Split value, uint8_t *split) {
     NodeSet *nodes = &lists->tables->nodes;
     const IdList *ids = &lists->ids[value];
     Table *table = ids->table;
     table_rewind(table);
     if (ids->is_mask)
-        return read_mask(nodes, ids, value, lists->split);
+        return read_mask(nodes, ids, value, split);
     lists->tables->lists_have_ids = true;
     int64_t rows = 0;
     for (; table_next(table); rows++) {
@@ -105,13 +107,47 @@ static Status read_list(const Lists *lists, Split value) {
         for (int32_t column = ids->first; is_set && column < ids->end; column++) {
             Node node = 0;
             TRY(nodes_read(nodes, table, column, table->cells[column], &node));
-            TRY(table_split_assign(table, column, nodes, node, value, lists->split));
+            TRY(table_split_assign(table, column, nodes, node, value, split));
         }
     }
     TRY(table->status);
     nodes_notice_dropped(nodes, table->path, "rows");
     if (ids->doubtful != NO_COLUMN && rows == nodes->count && !lists->requests[value].holds_values)
         return id_list_ask(&lists->requests[value], ids);
+    return STATUS_OK;
+}
+
+/* The nodes are settled by now, so another split cannot add any. */
+static Status read_other(const Lists *lists, Split value, int32_t index) {
+    NodeSet *nodes = &lists->tables->nodes;
+    IdList ids = lists->ids[value];
+    ids.flags = split_columns_at(&lists->masks.of[value], index, ids.flags);
+    Table *table = ids.table;
+    uint8_t *split = dataset_split_at(lists->dataset, index);
+    table_rewind(table);
+    if (ids.is_mask)
+        return read_mask(nodes, &ids, value, split);
+    while (table_next(table)) {
+        bool is_set = true;
+        TRY(id_list_read_flag(&ids, &is_set));
+        for (int32_t column = ids.first; is_set && column < ids.end; column++) {
+            Node node = ID_ABSENT;
+            if (nodes_have(nodes, table->cells[column]))
+                TRY(nodes_read(nodes, table, column, table->cells[column], &node));
+            else if (lists->tables->options->unknown_nodes != UNKNOWN_NODES_DROP)
+                return FAIL_CELL(table, column, "is no node of the graph");
+            TRY(table_split_assign(table, column, nodes, node, value, split));
+        }
+    }
+    return table->status;
+}
+
+static Status read_others(const Lists *lists, Split value) {
+    const Splits *splits = &lists->dataset->schema.splits;
+    for (int32_t index = 0; index < splits->stored; index++)
+        if (index != splits->index)
+            TRY(split_excuse(lists->tables->import->split, lists->dataset, index,
+                             read_other(lists, value, index)));
     return STATUS_OK;
 }
 
@@ -122,17 +158,24 @@ static Status read_lists(Lists *lists) {
         if (paths[value])
             TRY(open_list(lists, value, paths[value]));
     TRY(settle_numbered_rows(lists));
-    for (Split value = SPLIT_TRAIN; value <= SPLIT_TEST; value++)
+    Dataset *dataset = lists->dataset;
+    if (dataset)
+        TRY(split_make_room(lists->tables->import->split, split_columns_count(&lists->masks),
+                            dataset));
+    for (Split value = SPLIT_TRAIN; value <= SPLIT_TEST; value++) {
         if (lists->ids[value].table)
-            TRY(read_list(lists, value));
+            TRY(read_list(lists, value, dataset ? dataset->split : NULL));
+        if (lists->ids[value].table && dataset)
+            TRY(read_others(lists, value));
+    }
     return STATUS_OK;
 }
 
-Status table_split_read_lists(Tables *tables, uint8_t *split) {
-    Lists lists = {.tables = tables};
-    lists.split = split;
+Status table_split_read_lists(Tables *tables, Dataset *dataset) {
+    Lists lists = {.tables = tables, .dataset = dataset};
     Status status = read_lists(&lists);
     for (int value = 0; value < SPLIT_COUNT; value++)
         table_close(lists.lists[value]);
+    split_columns_free(&lists.masks);
     return status;
 }
