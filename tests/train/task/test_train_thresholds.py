@@ -99,8 +99,10 @@ def test_calibrated_labels_stay_near_one_threshold(halograph, tmp_path):
     logits, y = calibrated([-1, -2, -2, -3, -3, -6, -30])
     thresholds = score(halograph, tmp_path, logits, y)
     f1 = f1_at(logits, y, thresholds)
-    assert thresholds == pytest.approx(logit(f1 / 2), abs=0.4)
-    assert f1 > best_common_f1(logits, y) - 0.01 > f1_at(logits, y, 0)
+    assert [np.median(thresholds), *thresholds[5:]] == pytest.approx([logit(f1 / 2)] * 3, abs=0.2)
+    held_out, ideal = (f1_at(logits, y, at, nodes=~VAL) for at in (thresholds, logit(f1 / 2)))
+    assert held_out > ideal - 0.01
+    assert f1 >= best_common_f1(logits, y) > f1_at(logits, y, 0)
 
 
 def test_a_label_moves_as_far_as_its_positives_justify(halograph, tmp_path):
@@ -120,7 +122,7 @@ def test_macro_f1_gets_thresholds_of_its_own(halograph, tmp_path):
     micro = score(halograph, tmp_path / "micro", logits, y)
     macro = score(halograph, tmp_path / "macro", logits, y, "--select", "macro_f1")
     assert f1_at(logits, y, macro, "macro") > f1_at(logits, y, micro, "macro") + 0.02
-    assert f1_at(logits, y, macro, "macro") >= best_common_f1(logits, y, average="macro") - 0.005
+    assert f1_at(logits, y, macro, "macro") >= best_common_f1(logits, y, average="macro")
     assert f1_at(logits, y, micro) > f1_at(logits, y, macro)
 
 
