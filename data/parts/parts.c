@@ -26,6 +26,13 @@ void parts_close(PartSet *set) {
     *set = (PartSet){0};
 }
 
+bool parts_have_split(const PartSet *set) {
+    for (int32_t part = 0; part < set->parts; part++)
+        if (set->counts[part].split_nodes[SPLIT_NONE] < set->counts[part].nodes)
+            return true;
+    return false;
+}
+
 static Status check_membership(const Part *part) {
     char *fingerprint = NULL;
     TRY(h5_get_text(part->file, "set_fingerprint", &fingerprint));

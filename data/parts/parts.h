@@ -67,6 +67,8 @@ MUST_CHECK Status parts_open(const char *path, PartSet *set);
 MUST_CHECK Status parts_read_reach(PartSet *set);
 /* Checks that each part's file opens and belongs to the set, without reading its arrays. */
 MUST_CHECK Status parts_check_files(const PartSet *set);
+/* Whether any node is a train, validation or test node. */
+bool parts_have_split(const PartSet *set);
 /* Accepts a zeroed set, and one that failed to open. */
 void parts_close(PartSet *set);
 

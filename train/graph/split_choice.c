@@ -70,13 +70,6 @@ Status split_choice_take(RankGraph *graph, int64_t index, const char *name) {
     return STATUS_OK;
 }
 
-static bool has_split(const PartSet *set) {
-    for (int32_t part = 0; part < set->parts; part++)
-        if (set->counts[part].split_nodes[SPLIT_NONE] < set->counts[part].nodes)
-            return true;
-    return false;
-}
-
 Status split_choice_follow(RankGraph *graph, const Splits *trained, bool is_needed,
                            const char *name) {
     const Schema *data = &graph->set.schema;
@@ -95,7 +88,7 @@ Status split_choice_follow(RankGraph *graph, const Splits *trained, bool is_need
         TRY(draw(graph, trained, trained->index, graph->shard.split));
     if (is_needed && (is_stored || is_drawn))
         log_info("the split is that of the model, split %d", trained->index);
-    else if (is_needed && has_split(&graph->set))
+    else if (is_needed && parts_have_split(&graph->set))
         log_notice("the model was trained on split %d, which %s does not have, so --only-split "
                    "goes by the split that it has",
                    trained->index, name);

@@ -98,13 +98,6 @@ static void score_queue(Stream *stream) {
     }
 }
 
-static bool has_split(const PartSet *set) {
-    for (int32_t part = 0; part < set->parts; part++)
-        if (set->counts[part].split_nodes[SPLIT_NONE] < set->counts[part].nodes)
-            return true;
-    return false;
-}
-
 static void lay_out(Stream *stream) {
     const PredictedRows *rows = stream->rows;
     const PredictRequest *request = rows->request;
@@ -132,7 +125,7 @@ static void lay_out(Stream *stream) {
                            .embedding_width = narrow_i32(rows->outputs->width),
                            .set = set,
                            .classified_types = rows->classified_types,
-                           .has_split = has_split(set),
+                           .has_split = parts_have_split(set),
                            .is_sorted = request->sort_class != NOT_SORTED,
                            .rows = request->limit > 0 ? min_i64(request->limit, count) : count,
                            .id_bytes = (int64_t)most[ID_BYTES],

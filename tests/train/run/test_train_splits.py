@@ -56,6 +56,8 @@ def predicted_test_nodes(halograph, data, run, *options, **how):
         (None, ("--normalize-features", "standard", "--class-weight", "balanced")),
         (3, ()),
         (3, ("--inductive",)),
+        (None, ("--inductive", "--structure", "spectral", "--structure-dim", 4)),
+        (None, ("--label-input", 0.5)),
         (None, ("--fanouts", "3,3", "--batch-size", 8)),
     ],
 )
@@ -91,6 +93,23 @@ def test_drawn_splits_are_those_of_the_next_seeds(halograph, tmp_path, ranks, mu
     nodes, _ = predicted_test_nodes(halograph, run / "parts", run / "split-12", ranks=ranks)
     own = tmp_path / "alone-12"
     assert nodes == predicted_test_nodes(halograph, own / "parts", own)[0]
+
+
+@pytest.mark.parametrize("is_drawn", [False, True])
+def test_typed_graphs(halograph, tmp_path, is_drawn):
+    """The labelled type comes second, and its ids are text."""
+    words = np.array(["none", *PARTS])[codes(0 if is_drawn else 2)]
+    heading = ["id", "label", *(f"split_{at}" for at in range(len(words)))]
+    rows = [heading, *([f"p{node}", f"c{node % 3}", *words[:, node]] for node in range(NODES))]
+    (tmp_path / "papers.csv").write_text("".join(",".join(row) + "\n" for row in rows))
+    edges = "".join(f"a{node % 7},p{node}\n" for node in range(NODES))
+    (tmp_path / "writes.csv").write_text("source,target\n" + edges)
+    given = ("--edges", "author:writes:paper=writes.csv", "--labels", "paper=papers.csv")
+    given += ("--model", "rgcn", "--layers", 2, "--hidden", 4, "--epochs", 3, "--threads", 1)
+    halograph("train", *given, "--splits", "0,1", "-o", "run", cwd=tmp_path)
+    choice = "--split-seed" if is_drawn else "--split-index"
+    halograph("train", *given, choice, 1, "-o", "alone", cwd=tmp_path)
+    assert result_bits(tmp_path / "run" / "split-1") == result_bits(tmp_path / "alone")
 
 
 def test_all_is_ten_drawn_splits_unless_the_split_was_edited(halograph, tmp_path):

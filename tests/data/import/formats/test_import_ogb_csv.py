@@ -88,6 +88,7 @@ def test_a_split_is_chosen_or_drawn(halograph, tmp_path):
     write_ogb(tmp_path / "arxiv", {**ARXIV, **split_tables("venue", other)})
     data = run_import(halograph, tmp_path, "arxiv", "--split-index", 1)
     assert data["split"].tolist() == other.tolist() and "split/venue" in data.stderr
+    assert data["splits"].tolist() == [SPLIT.tolist(), other.tolist()]
 
     write_ogb(tmp_path / "arxiv", {"split/new/split_dict.pt": "PK"})
     assert "torch.load('split_dict.pt'" in refusal(halograph, tmp_path, "arxiv")
