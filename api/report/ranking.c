@@ -51,7 +51,7 @@ static const Run **in_order(const Run *runs, int count) {
     const Run **order = NEW_ARRAY(const Run *, count);
     for (int i = 0; i < count; i++)
         order[i] = &runs[i];
-    qsort((void *)order, (size_t)count, sizeof *order, by_merit);
+    qsort((void *)order, (size_t)count, sizeof(const Run *), by_merit);
     return order;
 }
 
@@ -93,7 +93,7 @@ void runs_rank(Run *runs, int count) {
         Metric metric = common_metric(order + first, size);
         for (int i = first; i < first + size; i++)
             runs[order[i] - runs].standing.metric = metric;
-        qsort((void *)(order + first), (size_t)size, sizeof *order, by_merit);
+        qsort((void *)(order + first), (size_t)size, sizeof(const Run *), by_merit);
         for (int i = first; i < first + size && isfinite(merit_of(order[i])); i++) {
             bool ties = i > first && merit_of(order[i]) == merit_of(order[i - 1]);
             runs[order[i] - runs].standing.rank =

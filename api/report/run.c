@@ -152,7 +152,7 @@ static bool asks_for_search(JsonValue request) {
 }
 
 Status run_read(const char *path, const char *summary, Run *run) {
-    *run = (Run){.path = path, .search_split = NO_SPLIT};
+    *run = (Run){.path = path, .trainings = NEW_ZEROED(Training, 1), .search_split = NO_SPLIT};
     if (!run_report_applies(path))
         return FAIL_INPUT("%s %s; name a folder that halograph train wrote", path,
                           path_exists(path) ? "is not a run" : "does not exist");
