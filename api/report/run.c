@@ -148,6 +148,7 @@ static char *split_list_of(const Run *run) {
 static bool asks_for_search(JsonValue request) {
     return strcmp(tree_text(tree_member(request, "model")), "auto") == 0 ||
            tree_integer(tree_member(request, "trials")) > 0 ||
+           tree_is_string(tree_member(request, "search")) ||
            tree_child_count(tree_member(request, "search")) > 0;
 }
 

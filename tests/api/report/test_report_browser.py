@@ -100,9 +100,9 @@ def test_names_stay_text_and_pages_stay_within_themselves(halograph, tmp_path):
     halograph("train", graph_path("multilabel"), *SMALL_MODEL, *many, "--epochs", 5, "-o", seeds)
     large = enlarged(run, tmp_path / "large", 100_000)
     splits = tmp_path / "splits"
-    search = ("--search", "lr=0.1,0.01", "--split-fractions", "0.5,0.25,0.25")
+    search = ("--search", "lr=0.1,0.01", "--splits", "0,1", "--split-fractions", "0.5,0.25,0.25")
     halograph("train", graph_path("directed"), *SMALL_MODEL, *search, "--epochs", 3, "-o", splits)
-    trials = with_many_trials(splits, tmp_path / "trials", 40)
+    trials = with_many_trials(splits / "split-0", tmp_path / "trials", 40)
     choices = [run], [seeds], [large], [run, seeds, run], [splits], [trials], [run, splits] * 25
     sources = [report(halograph, tmp_path, *runs)[0].source for runs in choices]
     spoilt = sources[0].replace(

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import statistics
 
 import numpy as np
 import pytest
@@ -113,6 +114,41 @@ def test_an_unfinished_or_damaged_search(halograph, search, tmp_path):
         (run / "search.json").write_text(damaged)
         page, notices = report(halograph, tmp_path, run)
         assert "search.json is damaged" in notices and "left out" in page.warnings()[-1]
+
+
+@pytest.mark.parametrize("seeds", [(), ("--runs", 2)])
+def test_splits_show_their_scores_and_winners(halograph, tmp_path, seeds):
+    run, options = tmp_path / "run", ("--splits", "0,2,10", "--search", "lr=0.2,0.001", *seeds)
+    halograph("train", graph_path("undirected"), *SMALL, *DRAWN, *options, "-o", run)
+    page, summary = Page(run / "report.html"), read_summary(run)
+    assert report(halograph, tmp_path, run)[0].source == page.source and not page.warnings()
+    splits = {k: read_summary(run / f"split-{k}") for k in (0, 2, 10)}
+    scores = [of.get("mean", of)["test"]["micro_f1"] for of in splits.values()]
+    spread = f"{percent(statistics.mean(scores))} ± {100 * statistics.stdev(scores):.2f}"
+    assert page.rows("scores")[0][4] == spread and "over 3 splits" in page.text("scores")
+    assert percent(summary["baseline"]["micro_f1"]) in text_of(page.find("scores", "div/p")[0])
+    for row, (k, of), score in zip(page.rows("scores", 1), splits.items(), scores, strict=True):
+        assert row[:2] == [str(k), of["search"]["command"]] and row[3].startswith(percent(score))
+    assert "Of split 10" in page.text("trials") and "Of split 10" in page.text("time")
+
+    files = [read_json(path)["test"]["matrix"] for path in run.glob("**/confusion.json")]
+    assert len(files) == (6 if seeds else 3) == len(page.lines("curves", 0)) // 4
+    shown = [[int(cell or 0) for cell in row[1:]] for row in page.rows("confusion")]
+    assert shown == np.sum(files, axis=0).tolist()
+
+    # A split is a run of its own, and one on other nodes than the next.
+    own = Page(run / "split-2" / "report.html")
+    assert ", split 2:" in own.text("header") and not own.warnings()
+    assert own.rows("scores")[0][4].startswith(percent(scores[1]))
+    both = report(halograph, tmp_path, run / "split-0", run / "split-2")[0]
+    assert "different data" in both.warnings()[0]
+    assert [row[0] for row in both.all_rows("ranking")] == ["1", "1"]
+
+    for path in (run / "summary.json", *(run / "split-10").glob("**/summary.json")):
+        path.unlink()
+    page = report(halograph, tmp_path, run)[0]
+    assert "unfinished: 2 splits done" in page.text("header")
+    assert [row[0] for row in page.rows("scores")] == ["0", "2", "10 (not finished)"]
 
 
 def test_many_runs_are_ranked_by_validation_alone(halograph, search, tmp_path):

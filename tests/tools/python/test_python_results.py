@@ -292,3 +292,36 @@ def test_the_example(halograph, tmp_path):
     done = subprocess.run(command, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert re.search(r"^004 .* agree on 34 of 34 members", done.stdout, re.MULTILINE | re.DOTALL)
+
+
+def test_figures_of_a_search_over_splits(halograph, tmp_path):
+    graph_of("plain", *frames()).save(tmp_path / "graph.h5", **NO_MARKS)
+    axes = ("--search", "norm=none,layer", "--search", "residual=true,false")
+    common = ("train", "graph.h5", *SMALL, *axes)
+    halograph(*common, "-o", "one", cwd=tmp_path)
+    halograph(*common, "--splits", "2,10", "--runs", 2, "-o", "run", cwd=tmp_path)
+
+    trials, (summary,) = hg.read_trials(tmp_path / "one"), hg.read_summary(tmp_path / "one").iloc
+    assert trials.trial.tolist() == [1, 2, 3, 4] and "split_index" not in trials
+    assert set(trials.norm) == {"none", "layer"} and trials.residual.sum() == 2
+    (winner,) = trials[trials.status == "winner"].iloc
+    assert (winner.trial, winner.norm) == (summary.search_winner, summary.options_norm)
+    assert winner.val_micro_f1 == pytest.approx(summary.val_micro_f1, abs=1e-6)
+
+    run = tmp_path / "run"
+    trials, summary = hg.read_trials(run), hg.read_summary(run)
+    assert trials.split_index.tolist() == [2] * 4 + [10] * 4
+    models = [[2, 0], [2, 1], [10, 0], [10, 1]]
+    for frame in (summary, hg.read_metrics(run), hg.read_classes(run)):
+        assert frame[["split_index", "seed"]].drop_duplicates().values.tolist() == models
+    winners = trials.trial[trials.status == "winner"]
+    assert summary.search_winner.tolist() == winners.repeat(2).tolist()
+    stored = json.loads((run / "summary.json").read_text())
+    assert summary.test_loss.mean() == pytest.approx(stored["mean"]["test"]["loss"])
+    assert summary.baseline_accuracy.mean() == pytest.approx(stored["baseline"]["accuracy"])
+
+    with pytest.raises(hg.Error, match="made no search"):
+        hg.read_trials(run / "split-2" / "seed-0")
+    (run / "split-2" / "trials.csv").write_text("no,trials\n")
+    with pytest.raises(hg.Error, match="trials.csv is damaged"):
+        hg.read_trials(run)
