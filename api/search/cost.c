@@ -9,7 +9,7 @@
 
 /* Seconds for one multiply-add of a dense product, for one value that an edge carries, and for one
  * value of a layer's input or output, each with its backward pass. */
-static const double PRODUCT = 5.5e-11, GATHER = 1.3e-10, ELEMENT = 1.5e-9;
+static const double PRODUCT = 2.2e-11, GATHER = 1.5e-10, ELEMENT = 1.7e-9;
 /* A product skips zeros, at this many times the cost for each of the other values. */
 static const double SPARSE_FACTOR = 4;
 static const double ATTENTION_FACTOR = 4, EVALUATION_SHARE = 0.45;
@@ -66,7 +66,9 @@ Status data_shape_find(const TrainingData *data, DataShape *shape) {
 static double input_width(const ModelSpec *model, const DataShape *shape) {
     double features =
         (double)schema_feature_values(shape->schema, shape->nodes) / (double)shape->nodes;
-    return features + (schema_lacks_features(shape->schema) ? (double)model->hidden : 0);
+    bool embeds = schema_lacks_features(shape->schema) && model->structure.kind == STRUCTURE_NONE;
+    return features + (embeds ? (double)model->hidden : structure_width(model->structure)) +
+           (model->label_input > 0 ? shape->schema->classes : 0);
 }
 
 double cost_epoch_seconds(const TrainOptions *options, const DataShape *shape) {
@@ -84,11 +86,11 @@ double cost_epoch_seconds(const TrainOptions *options, const DataShape *shape) {
              gathers = is_conv && aggregation.uses_edges;
         double products = 1 + (is_conv && model->residual) + (gathers && !aggregation.adds_loops) +
                           (gathers && aggregation.by_relation ? fmin(edges / nodes, 2) : 0);
-        double share = k == 0 ? fmin(SPARSE_FACTOR * shape->density, 1) : 1;
+        double share = k == 0 && shape->density > 0 ? fmin(SPARSE_FACTOR * shape->density, 1) : 1;
         seconds += nodes * (PRODUCT * products * share * in * out +
                             ELEMENT * out * (model->norm != NORM_NONE ? 2 : 1));
         if (k == 0)
-            seconds += nodes * in * ELEMENT * (options->dropout.input > 0 ? 0.5 : 0.2);
+            seconds += nodes * in * ELEMENT / 2;
         if (gathers)
             seconds +=
                 GATHER * edges * (aggregation.per_edge ? ATTENTION_FACTOR * out : fmin(in, out));

@@ -11,7 +11,9 @@
 
 static const int64_t NO_LIMIT = INT32_MAX;
 /* A race may take this long by the cost model, or as long as this many of its leader's epochs. */
-static const double RACE_SECONDS = 16, RACE_EPOCHS = 520, MOST_ROUND_EPOCHS = 400;
+static const double RACE_SECONDS = 16, RACE_EPOCHS = 460, MOST_ROUND_EPOCHS = 400;
+/* Of that budget, where the trials do not all fit in memory and each round starts them anew. */
+static const double RESTARTED_SHARE = 0.7;
 /* Variations are made in rounds of this size, from the best few trials of the rounds before. */
 enum { ROUND_TRIALS = 8, PARENTS = 3, MOST_DRAWS = 200 };
 
@@ -104,15 +106,17 @@ static bool goes_on(const Trial *trial) {
 /* Gives each of the rounds that are left an equal share of the budget. */
 static void allot_epochs(Search *search) {
     Trials *trials = &search->trials;
-    double spent = 0, round_cost = 0;
+    double spent = 0, round_cost = 0, bytes = 0;
     int64_t limit = 0, every = 1;
     for (const Trial *trial = trials->of; trial < trials->of + trials->count; trial++) {
         spent += epoch_cost(search, trial) * (double)trial->result.epochs;
         round_cost += goes_on(trial) ? epoch_cost(search, trial) : 0;
+        bytes += cost_bytes(&trial->options->values, &search->shape);
         limit = max_i64(limit, trial->limit);
         every = max_i64(every, trial->options->values.eval_every);
     }
     double budget = fmax(RACE_SECONDS, RACE_EPOCHS * epoch_cost(search, find_leader(search, NULL)));
+    budget *= bytes > SEARCH_KEPT_BYTES ? RESTARTED_SHARE : 1;
     double rounds = fmax(ceil(log2((double)count_racing(trials))), 1);
     double epochs =
         round_cost > 0 ? fmin((budget - spent) / rounds / round_cost, MOST_ROUND_EPOCHS) : 0;
