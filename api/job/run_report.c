@@ -1,6 +1,7 @@
 #include "api/job/run_report.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/files.h"
 #include "base/log.h"
@@ -207,9 +208,12 @@ static void print_summary(JsonValue summary) {
 
 static void print_run(const RunRecord *run) {
     JsonValue options = tree_member(run->marker, "options");
-    log_result("model        %s, %s layers, width %s", tree_text(tree_member(options, "model")),
-               tree_text(tree_member(options, "layers")),
-               tree_text(tree_member(options, "hidden")));
+    if (strcmp(tree_text(tree_member(options, "model")), "auto") == 0)
+        log_result("model        auto%s", has_splits(run) ? ", chosen for each split" : "");
+    else
+        log_result("model        %s, %s layers, width %s", tree_text(tree_member(options, "model")),
+                   tree_text(tree_member(options, "layers")),
+                   tree_text(tree_member(options, "hidden")));
     if (tree_member(run->marker, "split"))
         log_result("split        %s", tree_text(tree_member(run->marker, "split")));
     if (tree_member(run->summary, "runs"))

@@ -131,7 +131,7 @@ def apportion(sizes: Array, share: float, earlier: Array) -> Array:
 
 
 def drawn_split(labels: Labels, ids: Array, fractions: Sequence[float], seed: int) -> Array:
-    """That of split_sample.c: each stratum is ordered by a hash of its ids, and cut."""
+    """That of data/split_draw.c: each stratum is ordered by a hash of its ids, and cut."""
     shares = [] if isinstance(fractions, str) or np.ndim(fractions) != 1 else list(fractions)
     if len(shares) != 3 or not (shares[0] > 0 and min(shares) >= 0 and sum(shares) <= 1 + 1e-9):
         raise Error(
