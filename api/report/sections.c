@@ -128,7 +128,8 @@ void put_run_heading(const Report *report, const Run *run) {
 
 void put_split_list(Html *page, const Run *run) {
     if (run->split_list[0] != '\0')
-        html(page, ", split%s %s", strchr(run->split_list, ',') != NULL ? "s" : "",
+        html(page, ", split%s %s",
+             run->split_list[strspn(run->split_list, "0123456789")] != '\0' ? "s" : "",
              run->split_list);
 }
 
