@@ -12,8 +12,8 @@ typedef enum {
     STREAM_BATCHES = 5,
     STREAM_NEIGHBOURS = 6,
     STREAM_EVALUATION = 7,
-    STREAM_LABELS = 16,
-    STREAM_SEARCH = 8
+    STREAM_SEARCH = 8,
+    STREAM_LABELS = 16
 } Stream;
 
 static inline uint64_t stream_key(int64_t seed, Stream stream) {

@@ -345,6 +345,9 @@ Status model_file_check_fit(const char *path, const Model *model, const ModelCar
     if (status == STATUS_OK) /* first, since parameters go by the types' numbers */
         status = check_names(path, "node type", &card.schema.node_type_names,
                              &now->schema.node_type_names);
+    if (status == STATUS_OK && (card.spec.label_input > 0) != (now->spec.label_input > 0))
+        status = FAIL_INPUT("%s takes %slabels as inputs, unlike this model; give --label-input %g",
+                            path, card.spec.label_input > 0 ? "" : "no ", card.spec.label_input);
     if (status == STATUS_OK)
         status = model_build(&stored, device, &card.spec, &card.schema);
     if (status == STATUS_OK) {

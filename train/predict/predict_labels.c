@@ -116,7 +116,7 @@ Status predict_labels_open(PredictLabels *labels, const Engine *engine,
     free(given);
     TRY(comm_agree(status));
     comm_sum_integers(fates, FATE_COUNT);
-    labels->is_train_alone = fates[SHOWN_TRAIN] > 0 && fates[SHOWN_OTHER] > 0;
+    labels->has_split_passes = fates[SHOWN_TRAIN] > 0 && fates[SHOWN_OTHER] > 0;
     tell_fates(request, &graph->set, fates);
     return STATUS_OK;
 }
@@ -124,14 +124,16 @@ Status predict_labels_open(PredictLabels *labels, const Engine *engine,
 int predict_labels_pass(const PredictLabels *labels, int32_t node) {
     const Shard *shard = labels->table.shard;
     if (shard == NULL)
-        return PASS_ALL_LABELS;
-    if (labels->table.places[node] != 0)
-        return label_fold_of(shard->dataset_index[node]);
-    bool is_scored = shard->split[node] == SPLIT_VAL || shard->split[node] == SPLIT_TEST;
-    return is_scored && labels->is_train_alone ? PASS_TRAIN_LABELS : PASS_ALL_LABELS;
+        return NO_FOLD;
+    int fold =
+        labels->table.places[node] != 0 ? label_fold_of(shard->dataset_index[node]) : NO_FOLD;
+    return labels->has_split_passes && shard->split[node] != SPLIT_NONE ? FIRST_SPLIT_PASS + fold
+                                                                        : fold;
 }
 
 LabelMask predict_labels_mask(int pass) {
-    return pass < LABEL_FOLDS ? label_mask_of_fold(pass)
-                              : (LabelMask){.train_alone = pass == PASS_TRAIN_LABELS};
+    int fold = pass % FIRST_SPLIT_PASS;
+    LabelMask mask = fold == NO_FOLD ? (LabelMask){0} : label_mask_of_fold(fold);
+    mask.train_alone = pass >= FIRST_SPLIT_PASS;
+    return mask;
 }

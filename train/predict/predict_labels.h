@@ -5,13 +5,14 @@
 #include "train/input/label_input.h"
 #include "train/predict/predict.h"
 
-/* A node is predicted in one pass: that of its fold, if its labels are shown to others; or that
- * with the train labels alone, as in training's evaluation; or that with all. */
-enum { PASS_TRAIN_LABELS = LABEL_FOLDS, PASS_ALL_LABELS, LABEL_PASSES };
+/* A node is predicted in the pass of its fold if its labels are shown to others, and else in one
+ * that hides no fold. The nodes of the split have such passes of their own, with the train labels
+ * alone, so that they get the scores of training. */
+enum { NO_FOLD = LABEL_FOLDS, FIRST_SPLIT_PASS, LABEL_PASSES = 2 * FIRST_SPLIT_PASS };
 
 typedef struct {
     LabelTable table;
-    bool is_train_alone; /* the pass with the train labels alone differs from that with all */
+    bool has_split_passes; /* some labels are of train nodes, and some are not */
 } PredictLabels;
 
 /* Takes the labels of the nodes outside the validation and test split, by the names of their

@@ -13,6 +13,7 @@ from training import (
     cluster_parts,
     graph_path,
     partition,
+    predict_logits,
     read_rows,
     read_summary,
     result_bits,
@@ -277,3 +278,28 @@ def test_the_summary_has_the_devices_memory_and_times(halograph, gpus, tmp_path)
         assert summary["phases"][phase]["mean"] > 0, phase
     assert sum(map(sum, summary["traffic"]["halo_bytes"])) == summary["halo_bytes"] > 0
     assert "Allocated on the GPU" in (tmp_path / "run" / "report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "layout"),
+    [
+        ("directed", "--model sage", "nccl"),
+        ("bare", "--model gcn", "alone"),
+        (
+            "unknown-labels",
+            "--model sage --fanouts 3,3 --batch-size 16 --features-on host",
+            "alone",
+        ),
+    ],
+)
+def test_labels_as_inputs_agree_with_the_cpu(halograph, gpus, tmp_path, name, options, layout):
+    words = ("train", graph_path(name), *SMALL_MODEL, "--label-input=0.5", "--epochs=3")
+    cpu, gpu = tmp_path / "cpu", tmp_path / "gpu"
+    halograph(*words, *options.split(), "-o", cpu)
+    halograph(*words, *options.split(), *CUDA, "-o", gpu, **gpus(layout))
+    used(gpus, layout)
+    for split in SPLITS:
+        wanted = read_summary(cpu)[split]["loss"]
+        assert read_summary(gpu)[split]["loss"] == pytest.approx(wanted, rel=1e-4)
+    found = predict_logits(halograph, graph_path(name), cpu, *CUDA, **gpus(layout))
+    np.testing.assert_allclose(found, predict_logits(halograph, graph_path(name), cpu), atol=1e-4)

@@ -157,7 +157,8 @@ def test_typed_multilabel_predictions(halograph, tmp_path):
         frame, from_csv = map(hg.read_predictions, paths)
         assert_same(frame, from_csv)
         assert (frame.prediction.notna() == (frame.node_type == "paper")).all()
-        assert frame.prediction.str.contains(";").any()
+        assert frame.prediction.str.contains(";").any() and frame.label.str.contains(";").any()
+        assert frame.label[frame.node_type == "author"].isna().all()
     assert {"class_2", "probability_2", "embedding_7"} < set(frame)
 
 
@@ -205,6 +206,9 @@ MODELS = [
     ("typed", "--model gcn --tune-threshold"),
     ("typed", "--model sage --normalize-features standard"),
     ("typed", "--model gat"),
+    ("plain", "--model sage --label-input 0.5 --residual"),
+    ("bare", "--model gcn --label-input 0.5"),
+    ("typed", "--model rgcn --label-input 0.5 --tune-threshold"),
 ]
 
 

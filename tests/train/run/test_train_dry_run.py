@@ -69,6 +69,7 @@ def test_the_manifest_counts_what_each_hop_reaches(graph, parts):
     [
         (3, True, "--plain-halo --model sage --norm layer --halo-bits 8 --stale 2"),
         (3, True, "--model gat --precision bf16 --pre-layers 1 --stale 2 --stale-gradients"),
+        (3, True, "--model gcn --plain-halo --label-input 0.5"),
         (2, False, "--norm batch"),
         (3, True, "--model rgcn --plain-halo"),
         (2, False, "--model sage --fanouts 2,-1,2 --batch-size 5"),
@@ -88,7 +89,9 @@ def test_bytes_are_bounded_and_exact_for_a_plain_halo(
     assert period[0]["reduce_bytes"] <= sum(bound["reduce_bytes"]) <= period[0]["reduce_bytes"] + 99
 
 
-@pytest.mark.parametrize("model", ["sage", "gat", "rgcn", "sage --fanouts 3,3"])
+@pytest.mark.parametrize(
+    "model", ["sage", "gat", "rgcn", "sage --fanouts 3,3", "gcn --label-input 0.5"]
+)
 def test_a_gpus_own_allocations_are_bounded(halograph, gpus, parts, tmp_path, model):
     options = f"--model {model} --hidden 64 --layers 2 --epochs 1 --device cuda".split()
     (bound,) = dry_run(halograph, parts, *options, "--ranks", 1)["peak_device_bytes"]

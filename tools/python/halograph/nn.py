@@ -11,6 +11,7 @@ from torch_geometric.nn import RGCNConv
 
 from halograph._files import PathLike, attribute, open_file, read
 from halograph._inputs import edge_inputs, node_inputs
+from halograph._label_input import label_inputs
 from halograph._layers import LAYER_TYPES
 from halograph._messages import Error, listing
 from halograph._reading import as_list
@@ -61,6 +62,7 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
     class_names: a string for each logit.
     multilabel: whether a node has the labels with `logits > thresholds`, or one class.
     thresholds: [classes], zeros unless they were tuned; None for one class per node.
+    takes_labels: whether it was trained with --label-input, and so needs `labels`.
     feature_names: those of x's columns or None; where features go by type, a dict of that.
     node_types, relations: the names that node_type and edge_type number, or None.
     classified_types: the node types whose logits mean something, or None without types.
@@ -93,6 +95,7 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
         classes = _count(file, "classes")
         self.class_names = trained.class_names
         self.multilabel = trained.multilabel
+        self.takes_labels = "label_input" in file.attrs and bool(file.attrs["label_input"] > 0)
         by_type = {name: own.names for name, own in trained.types.items() if own.width}
         self.feature_names = trained.shared.names if trained.shared.width else by_type or None
         self.node_types = list(trained.types) or None
@@ -123,7 +126,8 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
         first, hidden = _count(file, "pre_layers"), _count(file, "hidden")
         end = first + _count(file, "layers")
         depth = end + _count(file, "post_layers")
-        shapes = list(pairwise([self._width, *[hidden] * (depth - 1), len(self.class_names)]))
+        width = self._width + self.takes_labels * len(self.class_names)
+        shapes = list(pairwise([width, *[hidden] * (depth - 1), len(self.class_names)]))
         norms = [NORMS[attribute(file, "norm")](hidden) for _ in shapes[1:]]
         self.pre = nn.ModuleList(nn.Linear(*shape) for shape in shapes[:first])
         self.convs = nn.ModuleList(
@@ -167,12 +171,13 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
                 return {name: convert(inner) for name, inner in values.items()}
             if values is None:
                 return None
-            dtype = weight.dtype if values.dtype.kind == "f" else torch.long
+            dtype = {"f": weight.dtype, "b": torch.bool}.get(values.dtype.kind, torch.long)
             return torch.from_numpy(values).to(weight.device, dtype)
 
         trained, dropped = self._trained, as_list(drop_relations)
         with open_file(dataset, "dataset") as file:
             inputs = node_inputs(file, trained) | edge_inputs(file, trained, undirected, dropped)
+            inputs |= label_inputs(file, trained) if self.takes_labels else {}
         return dict(convert(inputs))
 
     def _scale(self, x: Tensor, width: int, first: int) -> Tensor:
@@ -219,12 +224,19 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
         edge_type: Tensor | None = None,
         node_type: Tensor | None = None,
         embedding_row: Tensor | None = None,
+        *,
+        labels: Tensor | None = None,
+        label_masks: Tensor | None = None,
+        label_pass: Tensor | None = None,
     ) -> Tensor:
         """The logits [nodes, classes].
 
         x: the features before scaling; where they go by type, a dict of each type's rows.
         edge_index: with the reverse edges of the training data, and without repeats.
         embedding_row: each node's row in `embedding`, or -1.
+        labels: [nodes, classes], 1 where the model is shown that a node has a class, else 0.
+        label_masks, label_pass: [passes, nodes] the nodes whose labels each pass shows, and
+            [nodes] the pass that gives each node's logits. Without them, one pass shows all.
         """
         edges: list[Tensor | None] = [edge_index]
         if self._trained.takes_weights:
@@ -234,6 +246,20 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
                 raise Error("this model tells relations apart, and needs edge_type")
             edges.append(torch.zeros_like(edge_index[0]) if edge_type is None else edge_type)
         h = self._assemble(x, node_type, embedding_row)
+        if not self.takes_labels:
+            return self._run_layers(h, edges)
+        shape = [len(h), len(self.class_names)]
+        if labels is None or list(labels.shape) != shape:
+            raise Error(f"this model takes known labels; give labels of the shape {shape}")
+        if label_masks is None or label_pass is None:
+            return self._run_layers(torch.cat([h, labels.to(h)], dim=1), edges)
+        logits = h.new_zeros(shape)
+        for number in label_pass.unique():
+            shown, rows = labels.to(h) * label_masks[number, :, None], label_pass == number
+            logits[rows] = self._run_layers(torch.cat([h, shown], dim=1), edges)[rows]
+        return logits
+
+    def _run_layers(self, h: Tensor, edges: list[Tensor | None]) -> Tensor:
         norms = [*self.pre_norms, *self.norms, *self.post_norms]
         for at, layer in enumerate([*self.pre, *self.convs, *self.post]):
             conv = at - len(self.pre)

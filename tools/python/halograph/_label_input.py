@@ -1,0 +1,61 @@
+"""The labels that `predict` shows to a model that was trained with --label-input."""
+
+from typing import Any
+
+import numpy as np
+
+from halograph._files import Array, read, read_names
+from halograph._messages import notice
+from halograph._split import random_at
+from halograph._trained import Trained
+
+FOLDS = 5
+NONE, TRAIN, VAL, TEST = range(4)
+
+
+def match_classes(file: Any, trained: Trained) -> Array:
+    """The model's number for each class of the dataset, or -1."""
+    names = read_names(file, "class_names") or [*map(str, range(file.attrs["classes"]))]
+    numbers = {name: at for at, name in enumerate(trained.class_names)}
+    places = np.array([numbers.get(name, -1) for name in names])
+    counted = [*map(str, range(len(names)))]
+    by_position = file["y"].ndim == 2 and counted in (names, trained.class_names)
+    if by_position and len(names) == len(numbers) and (places < 0).all():
+        return np.arange(len(names))
+    return places
+
+
+def known_labels(file: Any, trained: Trained) -> tuple[Array, Array]:
+    """[nodes, the model's classes] of 0 and 1, and the nodes whose labels the model can take."""
+    labels = np.zeros((len(file["split"]), len(trained.class_names)), np.float32)
+    if "y" not in file:
+        return labels, np.zeros(len(labels), bool)
+    y, places = read(file, "y"), match_classes(file, trained)
+    nodes, classes = np.nonzero(y == 1) if y.ndim == 2 else (np.flatnonzero(y >= 0), y[y >= 0])
+    kept = places[classes] >= 0
+    labels[nodes[kept], places[classes[kept]]] = 1
+    if not trained.multilabel:
+        return labels, labels.sum(axis=1) == 1
+    has_none = np.asarray((y >= 0).reshape(len(y), -1).any(axis=1))
+    has_none[nodes] = False
+    return labels, np.asarray(labels.any(axis=1) | has_none)
+
+
+def label_inputs(file: Any, trained: Trained) -> dict[str, Array]:
+    labels, given = known_labels(file, trained)
+    split = read(file, "split")
+    given &= ~np.isin(split, (VAL, TEST))
+    labels[~given] = 0
+    if not given.any():
+        notice(
+            f"the model takes known labels as inputs, and {file.filename} has none to show, so "
+            "its logits may be much worse than its scores"
+        )
+    numbers = (random_at(0, np.arange(len(split))) >> np.uint64(11)) * 2.0**-53
+    folds = np.searchsorted(np.arange(1, FOLDS) / FOLDS, numbers, side="right")
+    masks = np.array([given & (folds != fold) for fold in range(FOLDS + 1)])
+    passes, train = np.where(given, folds, FOLDS), split == TRAIN
+    if given[train].any() and given[~train].any():  # the split's nodes see the train labels alone
+        passes[split != NONE] += len(masks)
+        masks = np.vstack([masks, masks & train])
+    return {"labels": labels, "label_masks": masks, "label_pass": passes}
