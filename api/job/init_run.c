@@ -8,7 +8,8 @@
 #include "train/run/folder/run_files.h"
 #include "train/run/init_nodes.h"
 
-static const char SCALING_FILE_NAME[] = "scaling.h5", NODES_FILE_NAME[] = "init_nodes.h5";
+static const char SCALING_FILE_NAME[] = "scaling.h5", NODES_FILE_NAME[] = "init_nodes.h5",
+                  STRUCTURE_FILE_NAME[] = "structure.h5";
 
 static bool takes_statistics(const TrainOptions *options) {
     return options->init != NULL && options->scaling == SCALING_AUTO;
@@ -27,8 +28,8 @@ Status init_run_take_options(OptionValues *training) {
     TRY(comm_agree(status));
     comm_broadcast(stored, sizeof stored);
     options_default(training, "activation", ACTIVATION_NAMES[stored[0]]);
-    /* `standard` would take statistics of its own. */
-    if (options->scaling == SCALING_AUTO && stored[1] != SCALING_STANDARD)
+    /* Naming such a kind would take statistics of this data. */
+    if (options->scaling == SCALING_AUTO && !scaling_has_statistics(stored[1]))
         options->scaling = stored[1];
     return STATUS_OK;
 }
@@ -44,12 +45,21 @@ Status init_run_keep(const TrainOptions *options, const TrainingData *data, cons
         status = scaling_file_write(scaling, trainer_scaling(trainer), &data->graph.set.schema);
     free(nodes);
     free(scaling);
-    return comm_agree(status);
+    TRY(comm_agree(status));
+    if (trainer_structure(trainer) == NULL)
+        return STATUS_OK;
+    char *structure = path_join(folder, STRUCTURE_FILE_NAME);
+    status =
+        kept_structure_copy_given(trainer_structure(trainer), &data->graph, options, structure);
+    free(structure);
+    return status;
 }
 
 Status init_run_find_again(TrainOptions *options, const char *folder) {
     if (takes_statistics(options))
         options->scaling_file = path_join(folder, SCALING_FILE_NAME);
+    if (options->init != NULL)
+        options->structure_file = path_join(folder, STRUCTURE_FILE_NAME);
     if (options->init != NULL && comm_rank() == 0) {
         options->init_nodes_file = path_join(folder, NODES_FILE_NAME);
         options->predates_node_records = !run_files_ever_held(folder, NODES_FILE_NAME);
@@ -62,5 +72,6 @@ Status init_run_find_again(TrainOptions *options, const char *folder) {
 void init_run_free(TrainOptions *options) {
     free(options->init_model);
     free(options->scaling_file);
+    free(options->structure_file);
     free(options->init_nodes_file);
 }

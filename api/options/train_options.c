@@ -76,7 +76,7 @@ static const Option TABLE[] = {
     {"normalize-features", OPTION_CHOICE, FIELD(scaling), "HOW", "auto",
      "auto: only the columns whose size is far from 1; none; row: each node's to unit L1 norm; "
      "standard: each column by the train nodes' mean and "
-     "deviation",
+     "deviation; quantile: each column through their quantiles to a normal distribution",
      .choices = SCALING_NAMES},
 
     {"epochs", OPTION_INTEGER, FIELD(epochs), "N", "200", "0 saves the initial model", .low = 0,

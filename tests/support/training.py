@@ -16,6 +16,7 @@ SPLITS = ("train", "val", "test")
 EPOCHS = 10
 TOLERANCE = 1e-4
 SMALL_MODEL = ("--layers", 2, "--hidden", 16)
+BARE_MODEL = ("--model", "mlp", "--layers", 1, "--pre-linear", "--hidden", 32, "--epochs", 0)
 MODELS = ("gcn", "sage", "gat")
 KERNEL_FLAGS = {"ref": [], "portable": [], "avx2": ["avx2", "fma"], "avx512": ["avx512f"]}
 PROCESSOR_FLAGS = set(Path("/proc/cpuinfo").read_text().split())
@@ -144,6 +145,16 @@ def predict_logits(halograph, source, run, *options, **how):
     halograph("predict", source, "--from", run, *options, "-o", output, "--force", **how)
     with h5py.File(output) as file:
         return file["logits"][()]
+
+
+def model_inputs(halograph, source, run, **how):
+    """What the first layer gets, for a run of BARE_MODEL. Its weights become an identity."""
+    output = run.with_name("inputs.h5")
+    shape = read_tensors(run / "model.h5")["pre_linear.0.weight"].shape
+    write_tensors(run, {"pre_linear.0.weight": np.eye(*shape), "pre_linear.0.bias": 0})
+    halograph("predict", source, "--from", run, "--embeddings", "-o", output, "--force", **how)
+    with h5py.File(output) as file:
+        return file["embeddings"][:, : shape[1]]
 
 
 @dataclass

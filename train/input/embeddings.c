@@ -28,15 +28,15 @@ static Status allocate(Embeddings *embeddings, const Device *device, Tensor shap
 }
 
 /* Both return the rows on this rank. */
-static int32_t list_rows(Embeddings *embeddings) {
+static int32_t list_rows(Embeddings *embeddings, bool all) {
     const RankGraph *graph = embeddings->graph;
     const Shard *shard = &graph->shard;
     embeddings->nodes = NEW_ARRAY(int32_t, shard->nodes);
     embeddings->positions = NEW_ARRAY(int32_t, shard->nodes);
     int32_t rows = 0;
     for (int32_t node = 0; node < shard->nodes; node++)
-        if (lacks_features(&graph->set.schema,
-                           shard->node_types != NULL ? shard->node_types[node] : 0))
+        if (all || lacks_features(&graph->set.schema,
+                                  shard->node_types != NULL ? shard->node_types[node] : 0))
             embeddings->nodes[rows++] = node;
     qsort_r(embeddings->nodes, (size_t)rows, sizeof(int32_t), by_dataset_index,
             shard->dataset_index);
@@ -65,11 +65,17 @@ Status embeddings_open(Embeddings *embeddings, const Device *device, const RankG
                        int64_t width, bool trains, bool on_host) {
     *embeddings = (Embeddings){.graph = graph};
     bool is_counted = rank_graph_is_counted(graph);
-    int32_t rows = is_counted ? count_rows(embeddings, width) : list_rows(embeddings);
+    int32_t rows = is_counted ? count_rows(embeddings, width) : list_rows(embeddings, false);
     Tensor shape = tensor_padded(TYPE_F32, rows, width);
     TRY(comm_agree(allocate(embeddings, device, shape, trains, on_host)));
     return is_counted ? STATUS_OK
                       : comm_agree(shard_read_ids(&graph->set, &graph->shard, &embeddings->ids));
+}
+
+Status embeddings_list_all(Embeddings *embeddings, const RankGraph *graph) {
+    *embeddings = (Embeddings){.graph = graph};
+    (void)list_rows(embeddings, true);
+    return comm_agree(shard_read_ids(&graph->set, &graph->shard, &embeddings->ids));
 }
 
 void embeddings_free(Embeddings *embeddings, const Device *device) {

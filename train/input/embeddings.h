@@ -21,6 +21,8 @@ typedef struct {
 /* Leaves the tensors unset. Collective. */
 MUST_CHECK Status embeddings_open(Embeddings *embeddings, const Device *device,
                                   const RankGraph *graph, int64_t width, bool trains, bool on_host);
+/* Only lists all nodes, whatever their features, for a table that the caller has. Collective. */
+MUST_CHECK Status embeddings_list_all(Embeddings *embeddings, const RankGraph *graph);
 /* Accepts zeroed embeddings. */
 void embeddings_free(Embeddings *embeddings, const Device *device);
 
@@ -47,13 +49,14 @@ MUST_CHECK Status embeddings_read(const Embeddings *embeddings, const Device *de
                                   H5File *file, const char *name);
 
 /* For a model file: the best values, with the id and type of each node. As embeddings_write. */
-MUST_CHECK Status embeddings_write_model(const Embeddings *embeddings, const Device *device,
-                                         H5File *file, Status status);
+MUST_CHECK Status embeddings_write_by_id(const Embeddings *embeddings, const Device *device,
+                                         H5File *file, const char *name, Status status);
 /* For a counted graph: the memory for the ids of this rank's nodes and for those calls, at most. */
 int64_t embeddings_file_bytes(const Embeddings *embeddings, int64_t rows, int64_t width);
 /* Sets the values from a model of any graph, by id and type. A node that the model lacks gets
  * zeros, and counts in *unknown. `trained` is the model's schema. Local. */
-MUST_CHECK Status embeddings_read_model(const Embeddings *embeddings, const Device *device,
-                                        H5File *file, const Schema *trained, int64_t *unknown);
+MUST_CHECK Status embeddings_read_by_id(const Embeddings *embeddings, const Device *device,
+                                        H5File *file, const char *name, const Schema *trained,
+                                        int64_t *unknown);
 
 #endif

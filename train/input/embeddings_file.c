@@ -11,7 +11,7 @@
 #include "kernels/ops.h"
 #include "train/comm/comm.h"
 
-static const char WEIGHT[] = "embedding.weight", TYPES[] = "node_type";
+static const char TYPES[] = "node_type";
 
 /* The ids of a model are read this many at a time. */
 enum { ID_WINDOW = 1 << 16 };
@@ -115,10 +115,10 @@ int64_t embeddings_file_bytes(const Embeddings *embeddings, int64_t rows, int64_
            total * (INDEX_BYTES + (graph->counts.rank == 0 ? label + id : 0));
 }
 
-Status embeddings_write_model(const Embeddings *embeddings, const Device *device, H5File *file,
-                              Status status) {
+Status embeddings_write_by_id(const Embeddings *embeddings, const Device *device, H5File *file,
+                              const char *name, Status status) {
     const RankGraph *graph = embeddings->graph;
-    status = embeddings_write(embeddings, device, embeddings->best, file, WEIGHT, status);
+    status = embeddings_write(embeddings, device, embeddings->best, file, name, status);
     TRY(comm_agree(status));
     int64_t rows = embeddings->values.rows, size = 0;
     Label *own = NEW_ZEROED(Label, rows);
@@ -189,11 +189,16 @@ static IdTable own_keys(const Embeddings *embeddings, const Schema *trained) {
     IdTable keys = {0};
     const Schema *schema = &embeddings->graph->set.schema;
     int32_t *model_types = NEW_ARRAY(int32_t, schema->node_types);
-    for (int32_t type = 0; type < schema->node_types; type++)
-        model_types[type] = schema_match_type(schema, type, trained);
+    for (int32_t type = 0; type < schema->node_types; type++) {
+        /* A type that the model lacks matches nothing, and its ids still count within it. */
+        int32_t known = schema_match_type(schema, type, trained);
+        model_types[type] = known >= 0 ? known : MAX_TYPES + type;
+    }
     const uint16_t *own_types = embeddings->graph->shard.node_types;
     for (int32_t row = 0; row < embeddings->values.rows; row++) {
-        int32_t type = own_types != NULL ? model_types[own_types[embeddings->nodes[row]]] : 0;
+        int32_t type = own_types != NULL         ? model_types[own_types[embeddings->nodes[row]]]
+                       : trained->node_types > 0 ? MAX_TYPES
+                                                 : 0;
         char *key = id_key(type, id_of(embeddings, row));
         REQUIRE(id_table_add(&keys, (Id){.text = key}) == row);
         free(key);
@@ -227,14 +232,13 @@ static Status match_rows(const IdTable *keys, H5File *file, bool typed, int64_t 
     return status;
 }
 
-Status embeddings_read_model(const Embeddings *embeddings, const Device *device, H5File *file,
-                             const Schema *trained, int64_t *unknown) {
-    const RankGraph *graph = embeddings->graph;
+Status embeddings_read_by_id(const Embeddings *embeddings, const Device *device, H5File *file,
+                             const char *name, const Schema *trained, int64_t *unknown) {
     H5Shape shape;
-    TRY(h5_describe(file, WEIGHT, NULL, &shape));
+    TRY(h5_describe(file, name, NULL, &shape));
     int64_t total = shape.dims[0];
     TRY(h5_expect(file, "node_id", H5_VECTOR(total)));
-    bool typed = graph->set.schema.node_types > 0;
+    bool typed = trained->node_types > 0;
     if (typed)
         TRY(h5_expect(file, TYPES, H5_VECTOR(total)));
     IdTable keys = own_keys(embeddings, trained);
@@ -249,7 +253,7 @@ Status embeddings_read_model(const Embeddings *embeddings, const Device *device,
         *unknown -= own_rows[i] >= 0;
     if (status == STATUS_OK) {
         ops_zero(device, embeddings->values);
-        status = read_rows(embeddings, device, embeddings->values, file, WEIGHT, own_rows, total);
+        status = read_rows(embeddings, device, embeddings->values, file, name, own_rows, total);
     }
     free(own_rows);
     return status;

@@ -7,7 +7,7 @@
 #include "train/comm/comm.h"
 #include "train/input/scaling_auto.h"
 
-const char *const SCALING_NAMES[] = {"none", "row", "standard", "auto", NULL};
+const char *const SCALING_NAMES[] = {"none", "row", "standard", "quantile", "auto", NULL};
 
 /* Initial weights and the usual rates suit features of a size near 1. */
 static const double LARGE_FEATURE = 30;
@@ -134,6 +134,17 @@ static void settle_auto(Scaling *scaling, const Schema *schema) {
                  example != NULL ? example : "");
 }
 
+static Status fit_quantiles(Quantiles *quantiles, const RankGraph *graph) {
+    const Schema *schema = &graph->set.schema;
+    int64_t columns = feature_columns(schema);
+    TRY(comm_agree(quantiles_open(quantiles, columns, quantiles_count(columns))));
+    for (int i = 0; i < feature_group_count(schema); i++) {
+        FeatureGroup group = feature_group(schema, i);
+        TRY(quantiles_fit(quantiles, graph, group, split_for_statistics(graph, group)));
+    }
+    return STATUS_OK;
+}
+
 Status scaling_fit(Scaling *scaling, int kind, const RankGraph *graph) {
     const Schema *schema = &graph->set.schema;
     int64_t columns = feature_columns(schema);
@@ -142,6 +153,8 @@ Status scaling_fit(Scaling *scaling, int kind, const RankGraph *graph) {
         scaling->sizes = NEW_ZEROED(double, columns);
     if (scaling->kind == SCALING_NONE || scaling->kind == SCALING_ROW)
         return STATUS_OK;
+    if (scaling->kind == SCALING_QUANTILE)
+        return fit_quantiles(&scaling->quantiles, graph);
     *scaling = (Scaling){.kind = SCALING_STANDARD,
                          .mean = NEW_ZEROED(double, columns),
                          .deviation = NEW_ZEROED(double, columns)};
@@ -177,6 +190,9 @@ void scaling_apply(const Scaling *scaling, int64_t first, float *row, int64_t fe
     if (scaling->kind == SCALING_STANDARD) {
         for (int64_t i = 0; i < features; i++)
             row[i] = (float)((row[i] - scaling->mean[first + i]) / scaling->deviation[first + i]);
+    } else if (scaling->kind == SCALING_QUANTILE) {
+        for (int64_t i = 0; i < features; i++)
+            row[i] = quantiles_score(&scaling->quantiles, first + i, row[i]);
     } else if (scaling->kind == SCALING_ROW) {
         double norm = 0;
         for (int64_t i = 0; i < features; i++)
@@ -188,6 +204,7 @@ void scaling_apply(const Scaling *scaling, int64_t first, float *row, int64_t fe
 
 void scaling_free(Scaling *scaling) {
     free(scaling->sizes);
+    quantiles_free(&scaling->quantiles);
     free(scaling->mean);
     free(scaling->deviation);
     for (int32_t map = 0; map < scaling->column_maps; map++)

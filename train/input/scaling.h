@@ -2,16 +2,27 @@
 #ifndef TRAIN_INPUT_SCALING_H
 #define TRAIN_INPUT_SCALING_H
 
-#include "train/input/feature_groups.h"
+#include "train/input/scaling_quantile.h"
 
-typedef enum { SCALING_NONE, SCALING_ROW, SCALING_STANDARD, SCALING_AUTO } ScalingKind;
+typedef enum {
+    SCALING_NONE,
+    SCALING_ROW,
+    SCALING_STANDARD,
+    SCALING_QUANTILE,
+    SCALING_AUTO
+} ScalingKind;
 extern const char *const SCALING_NAMES[]; /* ends with NULL */
+
+static inline bool scaling_has_statistics(int kind) {
+    return kind == SCALING_STANDARD || kind == SCALING_QUANTILE;
+}
 
 typedef struct {
     int kind; /* ScalingKind, never auto */
     /* [feature_columns] for standard scaling, else NULL. One that auto leaves alone has a mean of 0
      * and a deviation of 1. */
     double *mean, *deviation;
+    Quantiles quantiles; /* of [feature_columns] for that kind, else zeroed */
     /* [column_maps] where the data has each of the model's features; NULL where the order is the
      * same. There is a map for each of the data's node types, or one where the data and the model
      * both have one set of features for all nodes. Training has none. */

@@ -18,13 +18,14 @@
 /* Of each round's polynomial. A high one would make the columns of a random start alike. */
 static const int FILTER_DEGREES[] = {2, 3, 5, 8, 8, 8, 8};
 /* A filter spares this much below the least eigenvalue so far: a share of their range, and more. */
-static const double MARGIN_SHARE = 0.05, LEAST_MARGIN = 0.002;
+static const double MARGIN_SHARE = 0.15, LEAST_MARGIN = 0.005;
 /* Added to the unit diagonal of a Gram matrix, against its rounding. */
 static const double LEAST_SHIFT = 1e-5;
 /* Columns fade between this eigenvalue and 0. */
 static const double FADING_VALUE = 0.05;
 /* The usual length is 1. */
 static const double SHORT_ROW = 1e-3;
+static const float LEAST_ENTRY = 1e-20F;
 enum { MOST_HOPS = 8 };
 
 /* Finding */
@@ -195,9 +196,14 @@ static void take_vectors(const Iteration *iteration) {
         double share = fmin(fmax(spectrum->values[column] / FADING_VALUE, 0), 1);
         scales[column] = (float)(share * share * sqrt((double)matrix->connected / (double)width));
     }
-    for (int64_t row = 0; row < matrix->rows.rows; row++)
+    for (int64_t row = 0; row < matrix->rows.rows; row++) {
+        float *vector = spectrum->vectors + row * width;
         for (int64_t column = 0; column < width; column++)
-            spectrum->vectors[row * width + column] *= scales[column];
+            vector[column] *= scales[column];
+        /* In a component that the filters have damped away, a node must still count as known. */
+        if (matrix->has_edges[row] && fabsf(vector[0]) < LEAST_ENTRY)
+            vector[0] = LEAST_ENTRY;
+    }
 }
 
 static Status open_and_iterate(Iteration *iteration, Engine *engine, const RankGraph *graph) {
@@ -265,16 +271,16 @@ static Status find_offers(SpectralMatrix *matrix, const Spectrum *spectrum, cons
 /* The first column is positive on any graph, so it tells nothing. */
 static void measure_fit(const SpectralMatrix *matrix, const float *vectors, const float *offered,
                         SpectralFit *fit) {
-    enum { KNOWN, UNREACHED, COSINES, WEIGHTS, SUM_COUNT };
+    enum { COMPARED, UNREACHED, COSINES, WEIGHTS, SUM_COUNT };
     int64_t width = matrix->rows.columns;
     double sums[SUM_COUNT] = {0};
     for (int64_t row = 0; row < matrix->rows.rows; row++) {
         const float *own = vectors + row * width, *offer = offered + row * width;
         bool is_known = dot(own, own, width) > 0;
-        sums[KNOWN] += is_known;
         sums[UNREACHED] += !is_known && matrix->has_edges[row];
         if (!is_known || dot(offer, offer, width) == 0)
             continue;
+        sums[COMPARED]++;
         double scale = spectral_row_scale(own + 1, width - 1);
         sums[COSINES] +=
             dot(own + 1, offer + 1, width - 1) * scale * spectral_row_scale(offer + 1, width - 1);
@@ -282,7 +288,7 @@ static void measure_fit(const SpectralMatrix *matrix, const float *vectors, cons
     }
     comm_sum_numbers(sums, SUM_COUNT);
     comm_broadcast(sums, sizeof sums);
-    *fit = (SpectralFit){.known = (int64_t)sums[KNOWN],
+    *fit = (SpectralFit){.compared = (int64_t)sums[COMPARED],
                          .unreached = (int64_t)sums[UNREACHED],
                          .agreement = sums[WEIGHTS] >= 1 ? sums[COSINES] / sums[WEIGHTS] : 0};
 }

@@ -17,14 +17,15 @@ typedef struct {
 } Spectrum;
 
 /* Fills the arrays. They depend on the graph and the nodes' order in the dataset alone, up to
- * rounding. */
+ * rounding. For a counted graph it only counts its memory. */
 MUST_CHECK Status spectral_find(const Spectrum *spectrum, Engine *engine, const RankGraph *graph);
 
 /* How well an embedding suits a graph. Counts are over all ranks. */
 typedef struct {
-    int64_t known, extended; /* nodes that it has, and those that took a row from them */
-    int64_t unreached;       /* nodes that have edges, and still no row */
-    /* The mean cosine between a known node's row and the one that its neighbours would give it:
+    int64_t compared;  /* nodes that it has, with a neighbour that it has too */
+    int64_t extended;  /* nodes that took a row from their neighbours */
+    int64_t unreached; /* nodes that have edges, and still no row */
+    /* The mean cosine between a compared node's row and the one that its neighbours would give it:
      * near 1 on the embedding's own graph, and near 0 on an unrelated one. */
     double agreement;
 } SpectralFit;

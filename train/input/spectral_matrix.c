@@ -77,6 +77,21 @@ static Status build_block(SpectralMatrix *matrix, BlockShape shape) {
     return status;
 }
 
+static void count_block(SpectralMatrix *matrix, BlockShape *shape) {
+    const RankGraph *graph = matrix->graph;
+    MemoryCounter *memory = graph->counts.memory;
+    /* Equal ends do not mean equal weights. */
+    shape->with_backward = matrix->is_directed =
+        !graph->set.symmetric || graph->set.weighted || graph->set.schema.node_types > 0;
+    shape->sources = counts_type_nodes(&graph->counts, -1);
+    MemoryCounter before = *memory;
+    matrix->block =
+        block_count(&graph->set, &graph->counts, counts_share(&graph->counts, LEVEL_ALL), *shape);
+    int64_t scratch = (memory->sparse_scratch - before.sparse_scratch) * FLOAT_BYTES; /* stays */
+    matrix->counted_host_bytes = memory->held[PLACE_HOST] - before.held[PLACE_HOST] - scratch;
+    matrix->counted_device_bytes = memory->held[PLACE_DEVICE] - before.held[PLACE_DEVICE];
+}
+
 Status spectral_matrix_open(SpectralMatrix *matrix, Engine *engine, const RankGraph *graph,
                             int64_t width) {
     *matrix = (SpectralMatrix){.engine = engine, .graph = graph};
@@ -84,7 +99,10 @@ Status spectral_matrix_open(SpectralMatrix *matrix, Engine *engine, const RankGr
         .aggregation = {.uses_edges = true, .norm = EDGE_NORM_SYMMETRIC, .uses_weights = true},
         .sources = graph->shard.nodes,
         .whole = true};
-    TRY(build_block(matrix, shape));
+    if (rank_graph_is_counted(graph))
+        count_block(matrix, &shape);
+    else
+        TRY(build_block(matrix, shape));
     Tensor rows = tensor_packed(TYPE_F32, shape.sources, width);
     TRY(comm_agree(device_try_tensor(&engine->device, rows, false, &matrix->rows)));
     return comm_agree(device_try_tensor(&engine->device, rows, false, &matrix->spare));
@@ -93,6 +111,8 @@ Status spectral_matrix_open(SpectralMatrix *matrix, Engine *engine, const RankGr
 void spectral_matrix_close(SpectralMatrix *matrix) {
     const Device *device = &matrix->engine->device;
     block_free(matrix->block, device);
+    counter_hold(device->counter, PLACE_HOST, -matrix->counted_host_bytes);
+    counter_hold(device->counter, PLACE_DEVICE, -matrix->counted_device_bytes);
     device_free(device, &matrix->rows);
     device_free(device, &matrix->spare);
     free(matrix->has_edges);

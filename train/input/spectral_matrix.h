@@ -15,6 +15,7 @@ typedef struct {
     bool *has_edges;    /* [the shard's nodes] */
     int64_t connected;  /* the nodes of all ranks that have edges */
     Tensor rows, spare; /* F32 [the shard's nodes, width], packed and uninitialised */
+    int64_t counted_host_bytes, counted_device_bytes; /* of the block, in a dry run */
 } SpectralMatrix;
 
 /* For a graph without parallel edges, which may be counted. Close it whatever the result. */

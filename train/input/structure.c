@@ -10,6 +10,8 @@ const char *const STRUCTURE_NAMES[] = {"none", "degree", "spectral", NULL};
 
 /* Where nearly all degrees are equal, standardising would blow up the others. */
 static const double LEAST_DEVIATION = 0.1;
+/* Shares of the agreement on the graph that was trained on. */
+static const double LEAST_AGREEMENT = 0.4, GOOD_AGREEMENT = 0.8;
 
 Status structure_open(Structure *structure, StructureSpec spec, const Shard *shard) {
     int64_t width = structure_spectral_width(spec);
@@ -22,6 +24,16 @@ void structure_free(Structure *structure) {
     free(structure->spectrum.vectors);
     free(structure->spectrum.values);
     *structure = (Structure){0};
+}
+
+Kinship structure_kinship(const Structure *structure, SpectralFit fit) {
+    /* Nothing is known of an embedding that is all zeros, or has only its first column. */
+    if (structure->agreement <= 0)
+        return KINSHIP_CLOSE;
+    double share = fit.agreement / structure->agreement;
+    return share < LEAST_AGREEMENT  ? KINSHIP_NONE
+           : share < GOOD_AGREEMENT ? KINSHIP_DISTANT
+                                    : KINSHIP_CLOSE;
 }
 
 /* A view, for rank_graph_free_edges. */
@@ -125,4 +137,20 @@ Status structure_make_rows(const Structure *structure, Engine *engine, const Ran
     free(vectors);
     rank_graph_free_edges(&view);
     return status;
+}
+
+void structure_count(StructureSpec spec, Engine *engine, const RankGraph *graph) {
+    const RankCounts *counts = &graph->counts;
+    Spectrum spectrum = {.width = structure_spectral_width(spec)};
+    int64_t nodes = counts_type_nodes(counts, -1), vectors = nodes * spectrum.width * FLOAT_BYTES;
+    counter_hold(counts->memory, PLACE_HOST, vectors);
+    /* Extended and offered rows, two degrees of own nodes and two of remote ones, merged edges. */
+    Share all = counts_share(counts, LEVEL_ALL);
+    int64_t degrees = 2 * nodes + all.of[REACH_HALO_NODES] + all.of[REACH_SENT_NODES];
+    int64_t passing = 2 * vectors + degrees * (int64_t)sizeof(double) +
+                      (graph->set.schema.edge_types > 0 ? counts_edge_bytes(counts) : 0);
+    counter_hold(counts->memory, PLACE_HOST, passing);
+    if (spectrum.width > 0)
+        REQUIRE(spectral_find(&spectrum, engine, graph) == STATUS_OK);
+    counter_hold(counts->memory, PLACE_HOST, -passing);
 }

@@ -37,6 +37,10 @@ MUST_CHECK Status structure_open(Structure *structure, StructureSpec spec, const
 /* Accepts a zeroed one. */
 void structure_free(Structure *structure);
 
+/* How a graph stands to the one that a structure was made for. Degrees suit any graph. */
+typedef enum { KINSHIP_NONE, KINSHIP_DISTANT, KINSHIP_CLOSE } Kinship;
+Kinship structure_kinship(const Structure *structure, SpectralFit fit);
+
 /* The rest needs the shard's edges, and takes all relations as one. */
 
 /* `seen` marks the shard's nodes that count, where the graph has edges between these only; or is
@@ -50,5 +54,9 @@ MUST_CHECK Status structure_extend(Structure *structure, Engine *engine, const R
  * is zeroed without a spectrum. */
 MUST_CHECK Status structure_make_rows(const Structure *structure, Engine *engine,
                                       const RankGraph *graph, float **rows, SpectralFit *fit);
+
+/* For a counted graph: holds the memory of a fitted structure, and briefly that of fitting it and
+ * of making rows. Local. */
+void structure_count(StructureSpec spec, Engine *engine, const RankGraph *graph);
 
 #endif

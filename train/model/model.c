@@ -99,7 +99,7 @@ bool model_heads_fit(const ModelSpec *spec) {
 
 void model_notice_unused_weights(const RankGraph *graph, const ModelSpec *spec) {
     Aggregation aggregation = model_type(spec)->aggregation;
-    if (graph->set.weighted && aggregation.uses_edges && !aggregation.uses_weights)
+    if (graph->set.weighted && aggregation.uses_edges && !model_uses_weights(spec))
         log_notice("%s does not use the graph's edge weights; only %s does",
                    MODEL_NAMES[spec->kind], models_using_weights().text);
 }

@@ -53,6 +53,10 @@ static inline bool model_uses_graph(const ModelSpec *spec) {
            spec->label_input > 0;
 }
 
+static inline bool model_uses_weights(const ModelSpec *spec) {
+    return model_type(spec)->aggregation.uses_weights || spec->structure.kind == STRUCTURE_SPECTRAL;
+}
+
 typedef struct {
     NormKind kind;
     Parameter weight, bias;

@@ -9,10 +9,13 @@
 #include "base/numbers.h"
 #include "data/fingerprint.h"
 #include "train/comm/comm.h"
+#include "train/input/structure_file.h"
 
 const H5Format MODEL_FORMAT = {"model", "a model", 1};
 static const H5Format SCALING_FORMAT = {"scaling", "a file of feature statistics", 1};
 static const H5Format GRADIENT_FORMAT = {"gradients", "a file of gradients", 1};
+
+static const char EMBEDDINGS[] = "embedding.weight";
 
 /* `flat` has `count` values, and later parameters are left out. */
 static Status write_parameters(H5File *file, const Model *model, const float *flat, int64_t count) {
@@ -43,12 +46,15 @@ static const struct {
     {"out_heads", offsetof(ModelSpec, out_heads), 1, MAX_HEADS, false},
     {"bases", offsetof(ModelSpec, bases), 0, MAX_TYPES, true},
     {"embedding_dim", offsetof(ModelSpec, embedding_dim), 0, MAX_WIDTH, true},
-    {"structure_dim", offsetof(ModelSpec, structure.dim), LEAST_STRUCTURE_DIM, MAX_STRUCTURE_DIM,
-     true},
 };
 
 static Status write_scaling(H5File *file, int64_t features, const Scaling *scaling) {
     TRY(h5_set_text(file, "normalize_features", SCALING_NAMES[scaling->kind]));
+    if (scaling->kind == SCALING_QUANTILE) {
+        H5Shape shape = H5_MATRIX(features, scaling->quantiles.count);
+        TRY(h5_write(file, "feature_quantiles", H5_F32, shape, scaling->quantiles.values));
+        return h5_write(file, "feature_scores", H5_F32, shape, scaling->quantiles.scores);
+    }
     if (scaling->kind != SCALING_STANDARD)
         return STATUS_OK;
     TRY(h5_write(file, "feature_mean", H5_F64, H5_VECTOR(features), scaling->mean));
@@ -72,6 +78,8 @@ static Status write_card(H5File *file, const ModelCard *card) {
     if (spec->label_input > 0)
         TRY(h5_set_number(file, "labelled_share", card->labelled_share));
     TRY(h5_set_text(file, "structure", STRUCTURE_NAMES[spec->structure.kind]));
+    if (spec->structure.kind == STRUCTURE_SPECTRAL)
+        TRY(h5_set_integer(file, "structure_dim", spec->structure.dim));
     TRY(schema_write(file, &card->schema));
     TRY(h5_set_integer(file, "weighted", card->weighted));
     if (card->classified_types != NULL)
@@ -96,7 +104,9 @@ Status model_file_write(const char *path, const Model *model, const float *value
     if (writes && status == STATUS_OK)
         status = write_card(file, card);
     if (embeddings != NULL)
-        status = embeddings_write_model(embeddings, device, file, status);
+        status = embeddings_write_by_id(embeddings, device, file, EMBEDDINGS, status);
+    if (card->structure != NULL)
+        status = structure_write(card->structure, card->structure_nodes, file, status);
     if (writes)
         status = file_publish(draft, path, h5_finish(file, status));
     free(draft);
@@ -151,11 +161,32 @@ static Status read_optional_flag(H5File *file, const char *name, bool *flag) {
     return h5_has_attribute(file, name) ? read_flag(file, name, flag) : STATUS_OK;
 }
 
+static Status read_rising(H5File *file, const char *name, H5Shape shape, float *values) {
+    TRY(h5_read(file, name, H5_F32, shape, values));
+    for (int64_t at = 0; at < shape.dims[0] * shape.dims[1]; at++)
+        if (!isfinite(values[at]) || (at % shape.dims[1] > 0 && values[at] < values[at - 1]))
+            return FAIL_INPUT("%s: row %lld of %s has %g out of order; train the model again",
+                              h5_path(file), (long long)(at / shape.dims[1]), name, values[at]);
+    return STATUS_OK;
+}
+
+static Status read_quantiles(H5File *file, int64_t features, Quantiles *quantiles) {
+    H5Shape shape;
+    TRY(h5_describe(file, "feature_quantiles", NULL, &shape));
+    shape = H5_MATRIX(features, min_i64(max_i64(shape.dims[1], 1), MOST_QUANTILES));
+    TRY(h5_expect(file, "feature_quantiles", shape));
+    TRY(quantiles_open(quantiles, features, shape.dims[1]));
+    TRY(read_rising(file, "feature_quantiles", shape, quantiles->values));
+    return read_rising(file, "feature_scores", shape, quantiles->scores);
+}
+
 static Status read_scaling(H5File *file, int64_t features, Scaling *scaling) {
     TRY(read_choice(file, "normalize_features", SCALING_NAMES, &scaling->kind));
     if (scaling->kind == SCALING_AUTO)
         return FAIL_INPUT("%s does not say what auto made of its features; train the model again",
                           h5_path(file));
+    if (scaling->kind == SCALING_QUANTILE)
+        return read_quantiles(file, features, &scaling->quantiles);
     if (scaling->kind != SCALING_STANDARD)
         return STATUS_OK;
     TRY(h5_expect(file, "feature_mean", H5_VECTOR(features)));
@@ -247,6 +278,9 @@ static Status read_card(H5File *file, ModelCard *card) {
     TRY(read_label_input(file, card));
     if (h5_has_attribute(file, "structure"))
         TRY(read_choice(file, "structure", STRUCTURE_NAMES, &spec->structure.kind));
+    if (spec->structure.kind == STRUCTURE_SPECTRAL)
+        TRY(h5_get_integer(file, "structure_dim", LEAST_STRUCTURE_DIM, MAX_STRUCTURE_DIM,
+                           &spec->structure.dim));
     TRY(schema_read(file, &card->schema));
     if (card->schema.classes == 0)
         return FAIL_INPUT("%s: a model of 0 classes cannot be; train it again", h5_path(file));
@@ -337,6 +371,18 @@ static Status check_meaning(const char *path, const ModelCard *stored, const Mod
     return STATUS_OK;
 }
 
+static Status check_structure(const char *path, StructureSpec stored, StructureSpec now) {
+    if (stored.kind != now.kind)
+        return FAIL_INPUT(
+            "%s was trained with --structure %s; repeat the model options of that run", path,
+            STRUCTURE_NAMES[stored.kind]);
+    if (structure_width(stored) != structure_width(now))
+        return FAIL_INPUT(
+            "%s was trained with --structure-dim %lld; repeat the model options of that run", path,
+            (long long)stored.dim);
+    return STATUS_OK;
+}
+
 Status model_file_check_fit(const char *path, const Model *model, const ModelCard *now,
                             const Device *device) {
     ModelCard card;
@@ -349,7 +395,12 @@ Status model_file_check_fit(const char *path, const Model *model, const ModelCar
         status = FAIL_INPUT("%s takes %slabels as inputs, unlike this model; give --label-input %g",
                             path, card.spec.label_input > 0 ? "" : "no ", card.spec.label_input);
     if (status == STATUS_OK)
-        status = model_build(&stored, device, &card.spec, &card.schema);
+        status = check_structure(path, card.spec.structure, now->spec.structure);
+    if (status == STATUS_OK) {
+        Schema input = schema_widened(&card.schema, structure_width(card.spec.structure));
+        status = model_build(&stored, device, &card.spec, &input);
+        free(input.type_features);
+    }
     if (status == STATUS_OK) {
         const char *name = unmatched_parameter(model, &stored);
         name = name != NULL ? name : unmatched_parameter(&stored, model);
@@ -419,7 +470,7 @@ Status model_file_load_embeddings(const char *path, const Embeddings *embeddings
     if (status == STATUS_OK)
         status = schema_read(file, &trained);
     if (status == STATUS_OK)
-        status = embeddings_read_model(embeddings, device, file, &trained, &unknown);
+        status = embeddings_read_by_id(embeddings, device, file, EMBEDDINGS, &trained, &unknown);
     schema_free(&trained);
     h5_close(file);
     TRY(comm_agree(status));

@@ -20,7 +20,9 @@ typedef struct {
     uint8_t *classified_types; /* [node types] 1 for those with labelled train nodes; may be NULL */
     double labelled_share;     /* of all nodes, the train nodes; kept with --label-input */
     bool weighted;             /* its edges had weights */
-    const NodeRecord *trained_nodes; /* borrowed, for writing; may be NULL */
+    const NodeRecord *trained_nodes;   /* borrowed, for writing; may be NULL */
+    const Structure *structure;        /* likewise */
+    const Embeddings *structure_nodes; /* with it, as train/input/structure_file.h takes them */
 } ModelCard;
 
 /* `values` is flat, as model->values. The embeddings may be NULL. The file appears whole or not at

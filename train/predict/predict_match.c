@@ -265,7 +265,7 @@ static Status match_relation_numbers(const PredictRequest *request, const Schema
 static Status match_weights(const PredictRequest *request, RankGraph *graph) {
     PartSet *set = &graph->set;
     const ModelCard *card = request->card;
-    if (!model_type(&card->spec)->aggregation.uses_weights)
+    if (!model_uses_weights(&card->spec))
         return STATUS_OK;
     if (card->weighted && !set->weighted && set->edges > 0)
         return FAIL_INPUT("%s has no edge weights, but %s was trained with them; import it in the "
@@ -297,7 +297,7 @@ Status predict_match(const PredictRequest *request, RankGraph *graph) {
     const Schema *data = &graph->set.schema;
     TRY(match_features(request, data));
     Aggregation aggregation = model_type(&card->spec)->aggregation;
-    if (!aggregation.uses_edges)
+    if (!model_uses_graph(&card->spec))
         return STATUS_OK;
     TRY(match_weights(request, graph));
     bool by_name = card->schema.edge_type_names.count > 0 && data->edge_type_names.count > 0;

@@ -17,7 +17,9 @@ Status loaded_model_open(LoadedModel *loaded, Engine *engine, const PredictReque
                                 request->data_name));
     TRY(predict_match(request, graph));
     model_notice_unused_weights(graph, &card->spec);
-    TRY(comm_agree(model_build(&loaded->model, &engine->device, &card->spec, &card->schema)));
+    TRY(predict_structure_add(&loaded->structure, engine, request, &loaded->graph));
+    TRY(comm_agree(
+        model_build(&loaded->model, &engine->device, &card->spec, &loaded->structure.trained)));
     return model_file_load(request->model_path, &loaded->model, &engine->device);
 }
 
@@ -27,7 +29,7 @@ static Status open_inputs(LoadedModel *loaded) {
     TRY(inputs_open(
         &loaded->inputs, loaded->engine, &loaded->model.stack, &loaded->graph,
         &request->card->scaling,
-        &(InputRequest){.on_host = request->on_host, .trained = &request->card->schema}));
+        &(InputRequest){.on_host = request->on_host, .trained = &loaded->structure.trained}));
     return embeddings_exist(embeddings)
                ? model_file_load_embeddings(request->model_path, embeddings,
                                             &loaded->engine->device)
@@ -197,5 +199,6 @@ void loaded_model_unload(LoadedModel *loaded) {
 
 void loaded_model_free(LoadedModel *loaded) {
     loaded_model_unload(loaded);
+    predict_structure_free(&loaded->structure, &loaded->graph);
     rank_graph_free(&loaded->graph);
 }

@@ -6,12 +6,14 @@
 #include "train/input/inputs.h"
 #include "train/predict/predict_labels.h"
 #include "train/predict/predict_rows.h"
+#include "train/predict/predict_structure.h"
 
 /* Must stay where it was opened. */
 typedef struct {
     Engine *engine;
     const PredictRequest *request;
     RankGraph graph; /* fitted to the model */
+    PredictedStructure structure;
     Model model;
     const bool *wanted; /* [the shard's nodes] */
     Plan plan;

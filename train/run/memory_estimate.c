@@ -76,6 +76,7 @@ static Trial set_up(RankCounts counts, const TrainOptions *options, const Platfo
                          .graph = rank_graph_counted(counts),
                          .targets.nodes[SPLIT_TRAIN] = counts.statistics->train_nodes};
     counts_hold_per_node(&counts, 2 * sizeof(bool)); /* the targets */
+    kept_structure_count(&engine, &trainer->graph, options);
     features_widen(&trainer->graph, structure_width(options->model.structure));
     REQUIRE(model_build(&trainer->model, &engine.device, &options->model,
                         &trainer->graph.set.schema) == STATUS_OK);

@@ -65,8 +65,6 @@ Status trainer_new(Engine *engine, const TrainOptions *options, TrainingData *da
                          .targets = data->targets};
     RankGraph *graph = &trainer->graph;
     TRY(settings_check(options, &graph->set.schema, &trainer->targets, data->name));
-    if (options->model.structure.kind != STRUCTURE_NONE)
-        TRY(kept_structure_find(&data->structures, engine, graph, options, &trainer->structure));
     features_widen(graph, structure_width(options->model.structure));
     model_notice_unused_weights(graph, &options->model);
     model_merge_relations(graph, &options->model);
@@ -74,6 +72,9 @@ Status trainer_new(Engine *engine, const TrainOptions *options, TrainingData *da
         model_build(&trainer->model, &engine->device, &options->model, &graph->set.schema)));
     if (options->init_model != NULL)
         TRY(read_given_values(trainer));
+    if (options->model.structure.kind != STRUCTURE_NONE)
+        TRY(kept_structure_find(&data->structures, engine, &data->graph, graph, options,
+                                &trainer->structure));
     TRY(weigh_and_set_up(trainer));
     if (trainer_embeddings(trainer) != NULL)
         log_info("%s nodes have no features, and get embeddings of width %lld",
@@ -117,4 +118,8 @@ void trainer_free(Trainer *trainer) {
 
 const Scaling *trainer_scaling(const Trainer *trainer) {
     return &trainer->scaling;
+}
+
+const KeptStructure *trainer_structure(const Trainer *trainer) {
+    return trainer->structure;
 }

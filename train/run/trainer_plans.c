@@ -14,8 +14,12 @@ static Status find_scaling(Trainer *trainer) {
     const TrainOptions *options = trainer->options;
     RankGraph stored = features_stored(&trainer->graph);
     const Schema *schema = &stored.set.schema;
-    if (rank_graph_is_counted(&trainer->graph))
+    if (rank_graph_is_counted(&trainer->graph)) {
+        if (options->scaling == SCALING_QUANTILE)
+            counter_hold(stored.counts.memory, PLACE_HOST,
+                         quantiles_bytes(feature_columns(schema)));
         return STATUS_OK;
+    }
     if (options->scaling != SCALING_AUTO || options->init == NULL)
         return scaling_fit(&trainer->scaling, options->scaling, &stored);
     return comm_agree(

@@ -67,6 +67,10 @@ static Status write_model(const Trainer *trainer, const RunFolder *folder) {
                                         (double)trainer->graph.set.nodes,
                       .weighted = trainer->graph.set.weighted,
                       .trained_nodes = &trainer->data->trained_nodes};
+    if (trainer->structure != NULL) {
+        card.structure = &trainer->structure->structure;
+        card.structure_nodes = &trainer->structure->nodes;
+    }
     /* A partition set may meet --undirected without ever having been mirrored. */
     if (trainer->options->undirected && !card.schema.mirrored) {
         card.schema.mirrored = card.schema.was_symmetric = true;

@@ -157,7 +157,7 @@ def test_nodes_without_features_need_none(train, tmp_path):
     assert scaling_of(tmp_path / "run") in ("none", b"none")
 
 
-@pytest.mark.parametrize("scaling", ["auto", "none", "row", "standard"])
+@pytest.mark.parametrize("scaling", ["auto", "none", "row", "standard", "quantile"])
 def test_init_brings_its_scaling_and_activation(halograph, train, tmp_path, odd, scaling):
     """Though next week's train nodes and their statistics are others."""
     start = tmp_path / "start"
@@ -168,7 +168,7 @@ def test_init_brings_its_scaling_and_activation(halograph, train, tmp_path, odd,
     np.testing.assert_array_equal(*logits)
 
 
-@pytest.mark.parametrize("scaling", ["auto", "row"])
+@pytest.mark.parametrize("scaling", ["auto", "row", "quantile"])
 def test_a_resumed_run_keeps_those_without_the_first_run(train, tmp_path, odd, scaling):
     train(odd, "start", "--normalize-features", scaling, "--activation", "elu")
     week = with_features(tmp_path / "week.npz", load_arrays(odd)["x"], ~TRAIN)
