@@ -82,6 +82,10 @@ def test_one_rank_agrees(halograph, tmp_path, name):
         "rgcn-bases",
         "rgcn-embeddings",
         "gcn-embeddings",
+        "pre-linear-batch-norm",
+        "pre-linear-embeddings",
+        "self-loops",
+        "self-loops-weighted",
     ],
 )
 def test_three_ranks_agree(halograph, tmp_path, name):
@@ -110,6 +114,8 @@ def test_every_combination_agrees_on_three_ranks(halograph, tmp_path, model, nor
         ("every-gat-none-plain", None),
         ("gat-out-heads", None),
         ("sage-narrow-hidden", None),
+        ("pre-linear", None),
+        ("pre-linear-no-dropout", None),
     ],
 )
 def test_unfused_operations_agree(halograph, tmp_path, name, ranks):

@@ -112,6 +112,7 @@ def test_a_mean_that_is_a_logit_is_as_exact_as_a_float(halograph, tmp_path):
         *(f"every-{model}-{norm}-residual" for model, norm in product(MODELS, ["layer", "batch"])),
         *(f"{model}-{rest}-batch-norm" for model, rest in product(MODELS, ["dense", "pruned"])),
         "gat-out-heads",
+        "pre-linear-batch-norm",
     ],
 )
 def test_each_model_follows_pyg(halograph, tmp_path, name, precision):
