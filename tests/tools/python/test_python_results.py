@@ -209,6 +209,13 @@ MODELS = [
     ("plain", "--model sage --label-input 0.5 --residual"),
     ("bare", "--model gcn --label-input 0.5"),
     ("typed", "--model rgcn --label-input 0.5 --tune-threshold"),
+    ("plain", "--model sage --pre-linear --self-loops --pre-layers 1 --norm batch --residual"),
+    ("plain", "--model sage --structure spectral --structure-dim 6 --normalize-features quantile"),
+    ("bare", "--model mlp --structure spectral --inductive"),
+    ("bare", "--model gcn --structure degree --pre-linear --label-input 0.5"),
+    ("shared", "--model rgcn --structure spectral --structure-dim 6"),
+    ("typed", "--model rgcn --structure spectral --normalize-features quantile"),
+    ("typed", "--model gat --structure degree --embedding-dim 2 --normalize-features standard"),
 ]
 
 

@@ -9,6 +9,7 @@ from halograph._edges import Edges
 from halograph._files import Array, attribute, read, read_names
 from halograph._messages import Error, listing, notice
 from halograph._relations import Links, check_absent, directed, renamed, wants_mirror, without
+from halograph._structure import Structure
 from halograph._trained import Columns, Trained, match_columns, read_columns, take_columns
 from halograph._values import as_indices
 
@@ -37,8 +38,8 @@ def type_features(file: Any, name: str, own: Array, wanted: Columns) -> Array:
     return fitted_features(x, types.get(name, shared), wanted, f"{name!r} of {file.filename}")
 
 
-def embedding_rows(file: Any, trained: Trained, types: Array, bare: Array) -> Array:
-    """Each node's row in the model's table, or -1. `types` has the model's numbers."""
+def rows_by_id(file: Any, trained: Trained, types: Array, bare: Array) -> Array:
+    """Each bare node's row in the model's table, or -1. `types` has the model's numbers."""
     ids: Array = np.zeros(len(types), np.int64)
     if "node_id" in file:
         ids = read(file, "node_id")
@@ -50,6 +51,11 @@ def embedding_rows(file: Any, trained: Trained, types: Array, bare: Array) -> Ar
     wanted = zip(types[bare].tolist(), map(str, ids[bare]), strict=True)
     rows = np.full(len(types), -1)
     rows[bare] = [row_of.get(key, -1) for key in wanted]
+    return rows
+
+
+def embedding_rows(file: Any, trained: Trained, types: Array, bare: Array) -> Array:
+    rows = rows_by_id(file, trained, types, bare)
     if bare.any() and rows.max() < 0:
         raise Error(f"the model has an embedding for no node of {file.filename}; check their ids")
     if unknown := np.sum(rows[bare] < 0):
@@ -57,7 +63,25 @@ def embedding_rows(file: Any, trained: Trained, types: Array, bare: Array) -> Ar
     return rows
 
 
-def node_inputs(file: Any, trained: Trained) -> dict[str, Any]:
+def structure_input(
+    file: Any, trained: Trained, structure: Structure, inputs: dict[str, Any]
+) -> Array:
+    """`inputs` is from edge_inputs."""
+    nodes, rows = len(file["split"]), None
+    if trained.spectral:
+        types = np.full(nodes, -1 if trained.types else 0)
+        if "node_type" in file:
+            own, known = read(file, "node_type"), list(trained.types)
+            names = read_names(file, "node_type_names") or [*map(str, range(own.max() + 1))]
+            types = np.array([known.index(name) if name in known else -1 for name in names])[own]
+        rows = rows_by_id(file, trained, types, np.ones(nodes, bool))
+    edges = Edges(inputs["edge_index"][0], inputs["edge_index"][1])
+    edges.weights = inputs.get("edge_weight")
+    return structure.features(edges.merged(), nodes, rows, file.filename)
+
+
+def node_inputs(file: Any, trained: Trained, embeds: bool) -> dict[str, Any]:
+    """`embeds` is whether nodes without features have learned embeddings."""
     path, nodes, typed = file.filename, len(file["split"]), "node_type" in file
     if not trained.shared.width and typed != bool(trained.types):
         raise Error(f"{path} has {'' if typed else 'no '}node types, unlike the training data")
@@ -66,6 +90,8 @@ def node_inputs(file: Any, trained: Trained) -> dict[str, Any]:
         x = fitted_features(x, read_columns(file)[0], trained.shared, path)
         if trained.shared.width:
             return {"x": x}
+        if not embeds:
+            return {"x": None}
         rows = embedding_rows(file, trained, np.zeros(nodes, int), np.ones(nodes, bool))
         return {"x": None, "embedding_row": rows}
 
@@ -85,7 +111,7 @@ def node_inputs(file: Any, trained: Trained) -> dict[str, Any]:
     bare = np.array([trained.types[name].width == 0 for name in names])[types]
     types = np.array([list(trained.types).index(name) for name in names])[types]
     inputs = {"x": {name: x for name, x in by_type.items() if x.shape[1]}, "node_type": types}
-    if bare.any():
+    if bare.any() and embeds:
         inputs["embedding_row"] = embedding_rows(file, trained, types, bare)
     return inputs
 
@@ -134,7 +160,7 @@ def edge_inputs(
             f"{path} was mirrored, and the training data was not; save the graph with like=RUN, "
             "or give undirected=True to take these edges as they are"
         )
-    if not (trained.takes_weights and trained.weighted):
+    if not ((trained.takes_weights or trained.spectral) and trained.weighted):
         links.edges.weights = None
     elif links.edges.weights is None and len(links.edges):
         raise Error(f"{path} has no edge weights, but the model was trained with them")

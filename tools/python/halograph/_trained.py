@@ -39,6 +39,7 @@ class Trained:
     dropped_relations: list[str]
     tells_relations: bool
     takes_weights: bool
+    spectral: bool  # whether its ids are those of a spectral embedding, which uses weights too
     weighted: bool
     mirrored: bool
     was_symmetric: bool
@@ -77,7 +78,7 @@ def read_columns(file: Any) -> tuple[Columns, dict[str, Columns]]:
 def read_trained(file: Any) -> Trained:
     shared, types = read_columns(file)
     layer = LAYER_TYPES.get(attribute(file, "model"), LayerType(""))  # may be of a later release
-    ids = read(file, "node_id") if "embedding.weight" in file else np.zeros(0, np.int64)
+    ids = read(file, "node_id") if "node_id" in file else np.zeros(0, np.int64)
     try:
         form = dict(json.loads(attribute(file, "table_form", "{}")))
     except (TypeError, ValueError) as error:
@@ -90,6 +91,7 @@ def read_trained(file: Any) -> Trained:
         dropped_relations=read_names(file, "dropped_relations") or [],
         tells_relations=layer.tells_relations,
         takes_weights=layer.takes_weights,
+        spectral=attribute(file, "structure") == "spectral",
         weighted=bool(attribute(file, "weighted")),
         mirrored=bool(attribute(file, "mirrored")),
         was_symmetric=bool(attribute(file, "was_symmetric")),

@@ -5,28 +5,33 @@ from itertools import pairwise
 from pkgutil import resolve_name
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch_geometric.nn import RGCNConv
+from torch_geometric.utils import add_remaining_self_loops
 
 from halograph._files import PathLike, attribute, open_file, read
-from halograph._inputs import edge_inputs, node_inputs
+from halograph._inputs import edge_inputs, node_inputs, structure_input
 from halograph._label_input import label_inputs
 from halograph._layers import LAYER_TYPES
 from halograph._messages import Error, listing
 from halograph._reading import as_list
 from halograph._runs import model_path
+from halograph._structure import read_structure
 from halograph._trained import read_trained
 
 __all__ = ["Model"]
 
 NORMS = {"none": nn.Identity, "layer": nn.LayerNorm, "batch": nn.BatchNorm1d}
 ACTIVATIONS = {"relu": nn.ReLU, "elu": nn.ELU}
+QUANTILES = ("feature_quantiles", "feature_scores")
 CHOICES = {
     "model": tuple(LAYER_TYPES),
     "norm": tuple(NORMS),
     "activation": tuple(ACTIVATIONS),
-    "normalize_features": ("none", "row", "standard"),
+    "normalize_features": ("none", "row", "standard", "quantile"),
+    "structure": ("none", "degree", "spectral"),
 }
 
 
@@ -77,7 +82,7 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
         super().__init__()
         with open_file(model_path(run), "model") as file:
             for name, known in CHOICES.items():
-                if attribute(file, name) not in known:
+                if attribute(file, name, "none") not in known:
                     raise Error(
                         f"{file.filename} has the {name} {attribute(file, name)!r}, which this "
                         "package does not know; install a newer halograph package"
@@ -92,6 +97,9 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
     def _describe(self, file: Any) -> None:
         self._trained = trained = read_trained(file)
         self._scaling = attribute(file, "normalize_features")
+        self._quantiles = [read(file, name) for name in QUANTILES if name in file]
+        self._structure = read_structure(file)
+        self._self_loops = bool(attribute(file, "self_loops"))
         classes = _count(file, "classes")
         self.class_names = trained.class_names
         self.multilabel = trained.multilabel
@@ -112,22 +120,28 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
 
     def _build_input(self, file: Any) -> None:
         trained = self._trained
+        self._added = added = self._structure.width if self._structure else 0
+        self._is_plain = bool(trained.shared.width or (added and not trained.types))
         self._width: int = (  # that the first layer gets
-            trained.shared.width or attribute(file, "embedding_dim", 0) or _count(file, "hidden")
+            trained.shared.width + added
+            if self._is_plain
+            else attribute(file, "embedding_dim", 0) or _count(file, "hidden")
         )
         self.inputs = nn.ModuleDict()
         for number, own in enumerate(trained.types.values()):
-            if own.width not in (0, self._width):
-                self.inputs[str(number)] = nn.Linear(own.width, self._width)
-        rows = len(trained.embedded_ids)
+            if own.width + added not in (0, self._width):
+                self.inputs[str(number)] = nn.Linear(own.width + added, self._width)
+        rows = 0 if added else len(trained.embedded_ids)
         self.embedding = nn.Embedding(rows, self._width) if rows else None
 
     def _build_stack(self, file: Any) -> None:
         first, hidden = _count(file, "pre_layers"), _count(file, "hidden")
         end = first + _count(file, "layers")
-        depth = end + _count(file, "post_layers")
         width = self._width + self.takes_labels * len(self.class_names)
-        shapes = list(pairwise([width, *[hidden] * (depth - 1), len(self.class_names)]))
+        depth, bare = end + _count(file, "post_layers"), attribute(file, "pre_linear", 0)
+        widths = [width, *[hidden] * (bare + depth - 1), len(self.class_names)]
+        self.pre_linear = nn.ModuleList(nn.Linear(*widths[:2]) for _ in range(bare))
+        shapes = list(pairwise(widths[bare:]))
         norms = [NORMS[attribute(file, "norm")](hidden) for _ in shapes[1:]]
         self.pre = nn.ModuleList(nn.Linear(*shape) for shape in shapes[:first])
         self.convs = nn.ModuleList(
@@ -162,7 +176,8 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
         """The arguments of `forward` for a dataset, on the module's device.
 
         Features, types and relations are matched by name, and embeddings by id. Edges are
-        mirrored and reversed as in training. The other arguments are those of `predict`.
+        mirrored and reversed as in training, and the features of --structure are made from them.
+        The other arguments are those of `predict`.
         """
         weight = next(self.parameters())
 
@@ -176,7 +191,10 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
 
         trained, dropped = self._trained, as_list(drop_relations)
         with open_file(dataset, "dataset") as file:
-            inputs = node_inputs(file, trained) | edge_inputs(file, trained, undirected, dropped)
+            inputs = node_inputs(file, trained, embeds=self._structure is None)
+            inputs |= edge_inputs(file, trained, undirected, dropped)
+            if self._structure:
+                inputs["structure"] = structure_input(file, trained, self._structure, inputs)
             inputs |= label_inputs(file, trained) if self.takes_labels else {}
         return dict(convert(inputs))
 
@@ -188,28 +206,44 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
         if self.feature_mean is not None and self.feature_deviation is not None:
             columns = slice(first, first + width)
             x = (x.double() - self.feature_mean[columns]) / self.feature_deviation[columns]
+        elif self._quantiles:
+            maps = (table[first : first + width] for table in self._quantiles)
+            scores = map(np.interp, x.detach().cpu().float().numpy().T, *maps)
+            x = torch.from_numpy(np.stack([*scores], axis=1)).to(x.device)
         elif self._scaling == "row":
             norms = x.double().abs().sum(dim=1, keepdim=True)
             x = x / norms.masked_fill(norms == 0, 1)
         return x.to(next(self.parameters()).dtype)
 
-    def _assemble(self, x: Any, node_type: Tensor | None, embedding_row: Tensor | None) -> Tensor:
-        if self._trained.shared.width:
+    def _assemble(
+        self,
+        x: Any,
+        node_type: Tensor | None,
+        embedding_row: Tensor | None,
+        structure: Tensor | None,
+    ) -> Tensor:
+        if self._added and (structure is None or structure.shape[1:] != (self._added,)):
+            raise Error("this model was trained with --structure; call it with read_inputs")
+        added = [structure] if self._added and structure is not None else []
+        if width := self._trained.shared.width:
             if not isinstance(x, Tensor):
                 raise Error("this model takes x as one tensor of features")
-            return self._scale(x, self._width, 0)
+            return torch.cat([self._scale(x, width, 0), *added], dim=1)
+        if self._is_plain:
+            return added[0]
         nodes = node_type if self._trained.types else embedding_row
         if nodes is None or isinstance(x, Tensor):
             raise Error("this model has embeddings or features by type; call it with read_inputs")
         h = next(self.parameters()).new_zeros(len(nodes), self._width)
-        first = 0
+        first, lacks_rows = 0, embedding_row is None and not added
         for number, (name, own) in enumerate(self._trained.types.items()):
             rows = nodes == number
-            if rows.any() and (name not in (x or {}) if own.width else embedding_row is None):
+            if rows.any() and (name not in (x or {}) if own.width else lacks_rows):
                 raise Error(f"the nodes of {name!r} need {'x' if own.width else 'embedding_row'}")
-            if own.width and rows.any():
-                scaled = self._scale(x[name], own.width, first)
-                h[rows] = scaled if own.width == self._width else self.inputs[str(number)](scaled)
+            if (own.width or added) and rows.any():
+                scaled = [self._scale(x[name], own.width, first)] if own.width else []
+                joined = torch.cat([*scaled, *(columns[rows] for columns in added)], dim=1)
+                h[rows] = self.inputs[str(number)](joined) if str(number) in self.inputs else joined
             first += own.width
         if self.embedding is not None and embedding_row is not None:
             known = embedding_row >= 0
@@ -228,6 +262,7 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
         labels: Tensor | None = None,
         label_masks: Tensor | None = None,
         label_pass: Tensor | None = None,
+        structure: Tensor | None = None,
     ) -> Tensor:
         """The logits [nodes, classes].
 
@@ -237,7 +272,11 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
         labels: [nodes, classes], 1 where the model is shown that a node has a class, else 0.
         label_masks, label_pass: [passes, nodes] the nodes whose labels each pass shows, and
             [nodes] the pass that gives each node's logits. Without them, one pass shows all.
+        structure: the features of --structure, as `read_inputs` makes them.
         """
+        h = self._assemble(x, node_type, embedding_row, structure)
+        if self._self_loops:
+            edge_index, _ = add_remaining_self_loops(edge_index, num_nodes=len(h))
         edges: list[Tensor | None] = [edge_index]
         if self._trained.takes_weights:
             edges.append(edge_weight)
@@ -245,7 +284,6 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
             if edge_type is None and self._trained.relations > 1:
                 raise Error("this model tells relations apart, and needs edge_type")
             edges.append(torch.zeros_like(edge_index[0]) if edge_type is None else edge_type)
-        h = self._assemble(x, node_type, embedding_row)
         if not self.takes_labels:
             return self._run_layers(h, edges)
         shape = [len(h), len(self.class_names)]
@@ -260,6 +298,8 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
         return logits
 
     def _run_layers(self, h: Tensor, edges: list[Tensor | None]) -> Tensor:
+        for layer in self.pre_linear:
+            h = layer(h)
         norms = [*self.pre_norms, *self.norms, *self.post_norms]
         for at, layer in enumerate([*self.pre, *self.convs, *self.post]):
             conv = at - len(self.pre)
