@@ -75,6 +75,8 @@ static void free_trainer(Experiment *experiment) {
 static Status make_trainer(Experiment *experiment, const char *settings, bool is_last) {
     Job *job = experiment->job;
     free_trainer(experiment);
+    /* That of an earlier trainer would lie beside all that the set-up of this one takes. */
+    workspace_free(&job->engine.workspace);
     /* The command's own options have had their notices, unless a search has yet to settle them. */
     bool is_told = !searches(experiment);
     if (is_told)

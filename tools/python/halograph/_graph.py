@@ -272,7 +272,9 @@ def settle_targets(
             check_no_total_row(own.keys(), own.features, linked[rows])
     own, rows = next((pair for pair in types if pair[0].labels or pair[0].masks), types[0])
     stored = request.stored(own.masks, own.count)
-    labels = own.labels and settle_labels(own.labels, stored.rows.any(axis=0), reading, own.name)
+    labels = own.labels and settle_labels(
+        own.labels, stored.rows.max(axis=0) > 0, reading, own.name
+    )
     for_training = reading.trained is None
     settled = request.settle(stored if own.masks else None, labels, own.keys(), for_training)
     splits = replace(settled, rows=np.zeros((len(settled.rows), content.count), np.uint8))
