@@ -156,7 +156,7 @@ static Status read_as_trained(Prediction *prediction) {
         import->ignores_weights &= !card->weighted || !aggregation.uses_weights;
         by_relation |= aggregation.by_relation;
     }
-    import->needs_targets = true;
+    import->needs_split = prediction->options.choice.splits != 0;
     import->needs_labels = prediction->options.choice.splits >> CHOICE_UNLABELLED & 1;
     return by_relation ? table_form_check_relations(prediction->options.from, import) : STATUS_OK;
 }

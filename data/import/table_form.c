@@ -153,12 +153,10 @@ static bool has_columns(const ImportOptions *options, const char *file, const ch
     return has_all;
 }
 
-static void fit_targets(JsonValue record, bool has_names, ImportOptions *options) {
+static void fit_targets(JsonValue record, ImportOptions *options) {
     const ImportOptions *stated = options->stated;
     const char *beside = options->features ? options->features : options->nodes;
-    /* Features without names are those that labels and split leave over. */
-    bool is_needed = (options->needs_targets || !has_names) &&
-                     (options->labels || !typed_tables_are_given(options));
+    bool is_needed = options->labels || !typed_tables_are_given(options);
     bool had_label_file = tree_integer(tree_member(record, "label_file")) == 1;
     if (!stated->label_column &&
         !(options->labels ? had_label_file == has_label_file(options) &&
@@ -206,7 +204,7 @@ static void fit_to_tables(JsonValue record, ImportOptions *options) {
     for (int i = 0; i < COUNT_OF(given); i++)
         if (!given[i] && !has_columns(options, options->edges, *edge_options[i]))
             *edge_options[i] = NULL;
-    fit_targets(record, has_names, options);
+    fit_targets(record, options);
 }
 
 static void notice_recalled(const ImportOptions *options) {

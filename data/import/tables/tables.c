@@ -58,8 +58,7 @@ static const char *find_split_file(const Tables *tables) {
 /* Whether labels and split are looked for in tables that were not given for them. */
 static bool looks_for_targets(const Tables *tables) {
     const ImportOptions *options = tables->options;
-    return !tables->import->source && (!options->trained || options->needs_targets) &&
-           (!tables->import->type_name || options->labels);
+    return !tables->import->source && (!tables->import->type_name || options->labels);
 }
 
 /* Without --labels, a column of the other tables gives them: the chosen one, or one headed so. */

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from importing import read_arrays
+from small_graphs import PLAIN, SHORT, Graphs, draw
 from test_predict import CLASSES, IDS, LABELS, import_tables, read_table, write_table
 from training import SMALL_MODEL, graph_path, load_graph, predict_logits, read_rows, save_graph
 
@@ -132,3 +133,17 @@ def test_predictions_as_a_table_of_labels_bring_no_split(halograph, tmp_path, na
     halograph("import", edges, "--nodes", table, "-o", tmp_path / "nodes.h5")
     with h5py.File(tmp_path / "nodes.h5") as file:
         assert "y" not in file and not file["split"][()].any()
+
+
+def test_a_word_that_is_no_split_matters_only_to_a_choice_by_split(halograph, tmp_path):
+    graphs = Graphs(halograph, tmp_path)
+    graphs.write(draw(0))
+    graphs("train", *PLAIN, *SHORT, to="run")
+    header, rows = read_table(tmp_path / "nodes.csv")
+    words = ["train", "test", "new"] * (len(rows) // 3)
+    rows = [[*row, word] for row, word in zip(rows, words, strict=True)]
+    write_table(tmp_path / "nodes.csv", [*header, "split"], rows)
+    command = ("predict", "--edges=edges.csv", "--features=nodes.csv", "--from=run")
+    found = [(row["label"], row["split"]) for row in read_rows(graphs(*command, to="p.csv"))]
+    assert found[:3] == [("x", "train"), ("y", "test"), ("z", "none")]
+    assert "'new' is no split" in graphs.error(*command, "--only-split=test")

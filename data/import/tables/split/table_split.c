@@ -251,9 +251,12 @@ static Status read_cell(const Tables *tables, const Cuts *cuts, Node node, int32
     const char *cell = table->cells[column];
     Split value = SPLIT_NONE;
     double number = 0;
+    /* The nodes to predict may bear a word of their own, which puts them in no split. */
+    bool takes_any = tables->options->trained && !tables->options->needs_split &&
+                     !split_origin(import_stated(tables->options));
     if (tables->options->split_at)
         TRY(cut_cell(table, column, cuts, &value));
-    else if (!cell_split(cell, &value))
+    else if (!cell_split(cell, &value) && !takes_any)
         return FAIL_CELL(
             table, column, "is no split; %s%s",
             cell_number(cell, &number) || moment_parse(cell, &number)
