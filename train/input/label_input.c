@@ -66,7 +66,7 @@ Status label_table_make(LabelTable *table, const Engine *engine, const RankGraph
         const RankCounts *counts = &graph->counts;
         int64_t most = counts_share(counts, counts_origin(counts, ORIGIN_TRAINED)).of[REACH_NODES];
         /* The places, and a list of rows on its way to the device. */
-        counts_hold_per_node(counts, 2 * INDEX_BYTES);
+        counts_hold_per_node(counts, (int64_t)2 * INDEX_BYTES);
         if (schema_label_format(schema)->exclusive)
             most = min_i64(most, schema->classes);
         return make_rows(table, engine, schema, most, on_host);

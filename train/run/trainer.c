@@ -80,6 +80,9 @@ Status trainer_new(Engine *engine, const TrainOptions *options, TrainingData *da
         log_info("%s nodes have no features, and get embeddings of width %lld",
                  text_count(trainer->inputs.embeddings.total).text,
                  (long long)trainer->inputs.width);
+    if (options->model.label_input > 0)
+        log_info("the train labels are inputs, so the train nodes are scored only at the end, each "
+                 "with its own labels hidden");
     scaling_notice_large(&trainer->scaling, &data->graph.set.schema);
     trainer->ranks = NEW_ARRAY(RankEpoch, comm_size());
     trainer->pace = (Pace){.time_limit = options->time_limit_seconds,

@@ -1,7 +1,6 @@
 #include "train/step/step.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "base/log.h"
 #include "base/memory.h"
@@ -91,11 +90,9 @@ static void prepare_label_input(Step *step, const LossWeights *weights) {
     const RankGraph *graph = step->graph;
     step->hidden = NEW_ZEROED(bool, graph->shard.nodes);
     counts_hold_per_node(&graph->counts, sizeof *step->hidden);
-    if (!weights->is_mean)
-        return;
-    size_t classes = (size_t)graph->set.schema.classes;
-    step->class_weights = memcpy(NEW_ARRAY(float, graph->set.schema.classes), weights->values,
-                                 classes * sizeof(float));
+    if (weights->is_mean)
+        step->class_weights =
+            memory_copy(weights->values, graph->set.schema.classes, sizeof(float));
 }
 
 /* Stale rows were made from the labels of the step that sent them. A node whose label was among

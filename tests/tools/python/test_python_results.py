@@ -206,7 +206,7 @@ MODELS = [
     ("typed", "--model gcn --tune-threshold"),
     ("typed", "--model sage --normalize-features standard"),
     ("typed", "--model gat"),
-    ("plain", "--model sage --label-input 0.5 --residual"),
+    ("plain", "--model sage --label-input 0.5 --residual --structure degree"),
     ("bare", "--model gcn --label-input 0.5"),
     ("typed", "--model rgcn --label-input 0.5 --tune-threshold"),
     ("plain", "--model sage --pre-linear --self-loops --pre-layers 1 --norm batch --residual"),

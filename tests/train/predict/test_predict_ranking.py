@@ -102,7 +102,7 @@ def test_the_models_of_splits_may_differ(halograph, tmp_path):
     source, run = save_graph(tmp_path / "g.npz", graph | {"y": graph["y"] % 2}), tmp_path / "all"
     members = {
         run / "split-0": ("--model", "mlp"),
-        run / "split-2" / "seed-0": ("--model", "gcn", "--normalize-features", "row"),
+        run / "split-2" / "seed-0": ("--model", "gcn", "--structure", "degree"),
         run / "split-2" / "seed-1": ("--model=gat", "--label-input=0.5", "--threshold=0.2"),
     }
     logits = []
