@@ -12,6 +12,7 @@ from training import (
     assert_agree,
     cluster_parts,
     graph_path,
+    load_graph,
     partition,
     predict_logits,
     read_rows,
@@ -212,12 +213,16 @@ def test_tf32_follows_the_cpu_as_closely_as_fp16(halograph, gpus, tmp_path, name
         ("unknown-classes", "", "alone"),
         ("rare-classes", "", "staged"),
         ("unknown-labels", "--tune-threshold", "nccl"),
+        ("two-classes", "--threshold tuned --select macro_f1", "staged"),
     ],
 )
 def test_metrics_and_predictions_are_those_of_the_cpu(
     halograph, gpus, tmp_path, graph, options, layout
 ):
     source, cpu, cuda = graph_path(graph), tmp_path / "cpu", tmp_path / "cuda"
+    if graph == "two-classes":
+        arrays = load_graph("directed")
+        source = save_graph(tmp_path / "graph.npz", arrays | {"y": np.int64(arrays["y"] == 1)})
     scored = (*SMALL_MODEL, "--epochs", 4, "--metrics", "roc_auc,average_precision")
     for run, how in {cpu: {}, cuda: gpus(layout)}.items():
         device = ("--device", run.name)

@@ -22,6 +22,7 @@ SOURCES = {
     "aifb": ".",
 }
 # The least mean test score in percent. It lies below PyG's mean by what the seeds' spread explains.
+# PyG has no score for pcg-gcn, whose bound lies as far below its own mean.
 SCORES = [
     ("cora-planetoid", "cora-gcn", "accuracy", 5, 80.8),
     ("cora-planetoid", "cora-sage", "accuracy", 5, 79.8),
@@ -29,7 +30,7 @@ SCORES = [
     ("humloc", "humloc-gcn", "micro_f1", 5, 38.0),
     ("humloc", "humloc-sage", "micro_f1", 5, 38.3),
     ("humloc", "humloc-gat", "micro_f1", 5, 40.0),
-    ("pcg", "pcg-gcn", "micro_f1", 5, 18.0),
+    ("pcg", "pcg-gcn", "micro_f1", 5, 36.5),
     ("tolokers", "tolokers-gcn", "roc_auc", 3, 83.5),
     ("aifb", "aifb-rgcn", "accuracy", 10, 89.0),
 ]
@@ -78,7 +79,20 @@ def test_reference_scores(
     summary = read_summary(run)
     mean, deviation = (100 * summary[key]["test"][metric] for key in ("mean", "deviation"))
     print(f"{recipe} {precision} {metric}: {mean:.1f} ± {deviation:.1f}")
-    assert summary["runs"] == seeds and mean >= least
+    assert summary["runs"] == seeds and mean >= least > 100 * summary["baseline"][metric]
+
+
+@pytest.mark.scores
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_a_plain_gcn_on_pcg_scores_as_in_pyg(halograph, shared_data, tmp_path, precision):
+    """That is 19.4 ± 0.8 at a threshold of 0.5, and far below the best constant answer."""
+    data, run = import_dataset(halograph, shared_data, "pcg", tmp_path), tmp_path / "run"
+    options = "--model gcn --layers 2 --hidden 64 --dropout 0.2 --residual --epochs 300 --runs 5"
+    options += f" --normalize-features standard --threshold 0.5 --precision {precision} --threads 1"
+    said = halograph("train", data, *options.split(), "-o", run, timeout=600).stdout
+    summary = read_summary(run)
+    assert summary["mean"]["test"]["micro_f1"] >= 0.18 and "no better" in said
+    assert summary["baseline"]["micro_f1"] == pytest.approx(0.339, abs=0.0005)
 
 
 @pytest.mark.scores

@@ -66,7 +66,8 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
 
     class_names: a string for each logit.
     multilabel: whether a node has the labels with `logits > thresholds`, or one class.
-    thresholds: [classes], zeros unless they were tuned; None for one class per node.
+    thresholds: [classes] logits, zeros for 0.5. With one class per node they are None, unless two
+        classes were given a threshold: the class is then `(logits - thresholds).argmax(dim=1)`.
     takes_labels: whether it was trained with --label-input, and so needs `labels`.
     feature_names: those of x's columns or None; where features go by type, a dict of that.
     node_types, relations: the names that node_type and edge_type number, or None.
