@@ -47,6 +47,7 @@ static int32_t nearest_cut(const Histograms *histograms, float threshold) {
 /* The cut of the highest value. Of neighbours that tie it takes the middle one, or the one nearest
  * to 0 if they go on to an end; of others that tie, the highest. */
 static int32_t best_cut(const Histograms *histograms, const double *values) {
+    REQUIRE(histograms->bins > 1);
     int32_t usual = histograms->bins / 2;
     int32_t last = histograms->bins - 1, high = last;
     for (int32_t cut = last; cut > 0; cut--)
@@ -135,7 +136,7 @@ static void weigh_label(const Shrinkage *model, int32_t label, double *means, do
     const LabelCounts *cells = histogram_of(model->histograms, label);
     int32_t bins = model->histograms->bins;
     ClassCounts at[MOST_BINS];
-    double worths[MOST_BINS], masses[SPREADS] = {0}, moments[SPREADS] = {0}, likelihood = 0;
+    double worths[MOST_BINS] = {0}, masses[SPREADS] = {0}, moments[SPREADS] = {0}, likelihood = 0;
     count_cuts(cells, bins, at);
     for (int32_t cut = 1; cut < bins; cut++)
         worths[cut] =
@@ -204,7 +205,8 @@ void thresholds_of_labels(const Histograms *histograms, Metric select, float *th
 
 void thresholds_of_two_classes(const Histograms *histogram, Metric select, float *thresholds) {
     ClassCounts at[MOST_BINS];
-    double values[MOST_BINS];
+    REQUIRE(histogram->bins > 1);
+    double values[MOST_BINS] = {0};
     count_cuts(histogram->cells, histogram->bins, at);
     bool counts_hits = select == METRIC_ACCURACY || select == METRIC_MICRO_F1;
     for (int32_t cut = 1; cut < histogram->bins; cut++) {

@@ -56,9 +56,9 @@ def test_import_partition_train_predict(halograph, shared_data, tmp_path, name, 
     with h5py.File(data) as file:
         y, test = file["y"][()], file["split"][()] == 3
     with (tmp_path / "out.csv").open(newline="") as table:
-        _, *rows = csv.reader(table)
+        header, *rows = csv.reader(table)
     assert [row[0] for row in rows] == [str(node) for node in range(len(y))]
-    probabilities = np.array([row[2:] for row in rows], dtype=float)
+    probabilities = np.array(rows)[:, [name.startswith("p_") for name in header]].astype(float)
     predicted = probabilities > 0.5 if y.ndim == 2 else probabilities.argmax(axis=1)
     score = f1_score(y[test], predicted[test], average="micro")
     # One rank and four differ by rounding, which can tip a node that lies on the boundary.
