@@ -41,8 +41,8 @@ PKG_CONFIG ?= pkg-config
 IN_CONDA := $(and $(CONDA_PREFIX),$(filter $(CONDA_PREFIX)/%,$(shell command -v $(CC))), \
                   $(CONDA_PREFIX))
 PYTHON ?= $(or $(IN_CONDA),/usr)/bin/python3
-DEPS := CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' PKG_CONFIG='$(PKG_CONFIG)' PYTHON='$(PYTHON)' \
-        IN_CONDA='$(IN_CONDA)' bash tools/setup/deps.sh
+DEPS := CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' LDFLAGS='$(LDFLAGS)' PKG_CONFIG='$(PKG_CONFIG)' \
+        PYTHON='$(PYTHON)' IN_CONDA='$(IN_CONDA)' bash tools/setup/deps.sh
 PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
 # Libraries

@@ -13,6 +13,8 @@ dependencies:
   - hdf5=*=nompi*
   - metis
   - onednn=*=*omp*
+  - liblapack=*=*netlib  # the reference builds, which start no threads
+  - libblas=*=*netlib
   - libzip
   - json-c
   - libutf8proc

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from training import graph_path
+
 pytestmark = pytest.mark.optimised
 
 PACK = Path(__file__).resolve().parents[2] / "tools" / "bundle" / "pack.sh"
@@ -84,6 +86,14 @@ def test_a_host_with_a_runtime_as_new_lends_that_and_nothing_else(bundle, tmp_pa
     assert {"libmpi.so.40", "mca_btl_vader.so"} <= own and "libc.so.6" not in own
     lent = {path.name for path in loaded if not path.is_relative_to(bundle)}
     assert not [name for name in lent if re.search("mca_|mpi|pmix|hwloc|hdf5|dnnl", name)]
+
+
+def test_lapack_is_the_bundles_and_loads_only_for_an_embedding(bundle, tmp_path):
+    for structure, expected in {"degree": [], "spectral": [bundle / "lib/liblapack.so.3"]}.items():
+        words = ["train", graph_path("tiny"), "--structure", structure, "--epochs", 0]
+        env = {"LD_DEBUG": "libs", "HALOGRAPH_PYTHON": "none", "CUDA_VISIBLE_DEVICES": ""}
+        log = run(bundle / "halograph", *words, "-o", tmp_path / structure, env=env).stderr
+        assert [*map(Path, re.findall(r"calling init: (.*liblapack.*)", log))] == expected
 
 
 @pytest.mark.parametrize("wheel", ["ours", "libcublas.so.1"])

@@ -28,9 +28,10 @@ mpi_path() {
     sed -n "s/^path:$1://p;T;q" <<<"$mpi_paths"
 }
 
-# Prints the name and the path of each library that these files load, directly or not.
+# Prints the name and the path of each library that these files load, directly or not. The
+# program loads LAPACK on demand, so it is named here.
 libraries_of() {
-    ldd "$@" | awk '$2 == "=>" { print $1, $3 }' | sort -u -k1,1
+    LD_PRELOAD=liblapack.so.3 ldd "$@" | awk '$2 == "=>" { print $1, $3 }' | sort -u -k1,1
 }
 
 needed_by() {
@@ -84,6 +85,7 @@ while read -r name path; do
     fi
     packed+=("$path")
 done <<<"$libraries"
+[[ -f $bundle/lib/liblapack.so.3 ]] || fail "cannot find the library liblapack.so.3"
 bash "$tools/packaging/licences.sh" "${packed[@]}" >"$bundle/third-party-licences.txt"
 
 # The host's libraries ask for these parts of glibc, and must not get those of another version.

@@ -46,7 +46,7 @@ Version: $version
 Architecture: $architecture
 Maintainer: $maintainer
 Installed-Size: $(du -sk --apparent-size "$usr" | cut -f 1)
-Depends: ${libraries#shlibs:Depends=}, openmpi-bin
+Depends: ${libraries#shlibs:Depends=}, liblapack3 | liblapack.so.3, openmpi-bin
 Suggests: bash-completion, man-db
 Section: science
 Priority: optional

@@ -22,6 +22,16 @@ has_header() {
     echo "#include <$1>" | "${compile[@]}" -E -x c -
 }
 
+# For one that the program loads on demand, and so has no header.
+has_library() {
+    local compile made status=0
+    read -ra compile <<<"$CC ${LDFLAGS:-}"
+    made=$(mktemp) || return
+    "${compile[@]}" -shared -x c /dev/null "-l:$1" -o "$made" || status=$?
+    rm -f "$made"
+    return "$status"
+}
+
 has_module() {
     "$PYTHON" -c "import importlib.util, sys; sys.exit(not importlib.util.find_spec('$1'))"
 }
@@ -38,6 +48,7 @@ probe_build() {
     need openmpi-bin command -v mpirun
     need libmetis-dev has_header metis.h
     need libdnnl-dev has_header dnnl.h
+    need liblapack3 has_library liblapack.so.3
     need libzip-dev "$PKG_CONFIG" --exists libzip
     need libjson-c-dev "$PKG_CONFIG" --exists json-c
     need libutf8proc-dev "$PKG_CONFIG" --exists libutf8proc

@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 #include "train/comm/comm.h"
-#include "train/graph/halo.h"
+#include "train/graph/degrees.h"
 
 const char *const FEATURE_PLACE_NAMES[] = {"device", "host", NULL};
 
@@ -55,30 +55,9 @@ static Status load_features(Inputs *inputs, int table, const Engine *engine, con
 
 /* Caches */
 
-/* How many edges of all ranks leave each of the shard's nodes. The caller frees the result. */
-static int64_t *count_uses(const RankGraph *graph) {
-    const Shard *shard = &graph->shard;
-    RowEdges edges = {.rows = shard->nodes, .offsets = shard->offsets, .sources = shard->sources};
-    Halo halo = halo_find(graph, &edges);
-    int ranks = comm_size();
-    int64_t *uses = NEW_ZEROED(int64_t, shard->nodes);
-    int64_t *remote = NEW_ZEROED(int64_t, halo.receive_starts[ranks]);
-    for (int64_t at = 0; at < shard->edges; at++) {
-        int32_t node = shard_node(shard, shard->sources[at]);
-        ++*(node >= 0 ? &uses[node] : &remote[halo_index(&halo, shard->sources[at])]);
-    }
-    int64_t *told = comm_deal_rows(remote, halo.receive_starts, sizeof *remote, halo.send_starts);
-    for (int64_t i = 0; i < halo.send_starts[ranks]; i++)
-        uses[halo.requested[i]] += told[i];
-    free(told);
-    free(remote);
-    halo_free(&halo);
-    return uses;
-}
-
 static int more_used_first(const void *left, const void *right, void *uses) {
     int32_t a = *(const int32_t *)left, b = *(const int32_t *)right;
-    int64_t difference = ((const int64_t *)uses)[b] - ((const int64_t *)uses)[a];
+    double difference = ((const double *)uses)[b] - ((const double *)uses)[a];
     return difference != 0 ? (difference > 0) - (difference < 0) : a - b;
 }
 
@@ -88,7 +67,7 @@ static void make_cache(InputTable *table, const Device *device, double share) {
         device_tensor(device, tensor_padded(table->rows.type, rows, table->rows.columns));
 }
 
-static void fill_cache(Inputs *inputs, int table, const Device *device, int64_t *uses,
+static void fill_cache(Inputs *inputs, int table, const Device *device, double *uses,
                        double share) {
     InputTable *own = &inputs->stored.tables[table];
     int32_t *list = NEW_ARRAY(int32_t, own->rows.rows), count = 0;
@@ -119,7 +98,7 @@ static void fill_caches(Inputs *inputs, const Device *device, const RankGraph *g
         return;
     }
     inputs->stored.cache_places = memory_unset_indices(graph->shard.nodes);
-    int64_t *uses = count_uses(graph);
+    double *uses = degrees_out(graph, NULL);
     for (int table = 0; table < feature_group_count(&graph->set.schema); table++)
         fill_cache(inputs, table, device, uses, share);
     free(uses);

@@ -19,10 +19,11 @@ int64_t quantiles_count(int64_t columns) {
     return within_budget(columns, LEAST_QUANTILES, MOST_QUANTILES);
 }
 
-/* A rank's sample may have grown to twice its size, and rank 0 has a copy. */
-int64_t quantiles_bytes(int64_t columns) {
+void quantiles_count_memory(MemoryCounter *counter, int64_t columns) {
     int64_t sampled = within_budget(columns, LEAST_SAMPLED, MOST_SAMPLED);
-    return (2 * quantiles_count(columns) + 3 * sampled) * columns * (int64_t)sizeof(float);
+    counter_hold(counter, PLACE_HOST, 2 * quantiles_count(columns) * columns * FLOAT_BYTES);
+    /* A rank's sample may have grown to twice its size, and rank 0 has a copy. */
+    counter_hold_briefly(counter, PLACE_HOST, 3 * sampled * columns * FLOAT_BYTES);
 }
 
 Status quantiles_open(Quantiles *quantiles, int64_t columns, int64_t count) {

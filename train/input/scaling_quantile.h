@@ -16,10 +16,10 @@ typedef struct {
 /* With zeros. Free them whatever the result. Local. */
 MUST_CHECK Status quantiles_open(Quantiles *quantiles, int64_t columns, int64_t count);
 void quantiles_free(Quantiles *quantiles);
-/* How many each of so many columns gets, and the most memory that fitting and keeping them takes.
- */
+/* How many each of so many columns gets. */
 int64_t quantiles_count(int64_t columns);
-int64_t quantiles_bytes(int64_t columns);
+/* For a dry run: the most that fitting and keeping them takes. */
+void quantiles_count_memory(MemoryCounter *counter, int64_t columns);
 
 /* Fills the group's rows in one pass over the features, alike on every rank. `split` marks the
  * train nodes, or is NULL where all count as such. Collective. */

@@ -133,12 +133,13 @@ void kept_structure_count(Engine *engine, const RankGraph *graph, const TrainOpt
     StructureSpec spec = options->model.structure;
     if (spec.kind == STRUCTURE_NONE)
         return;
-    counts_hold_per_node(counts,
-                         (1 + options->inductive) * (int64_t)structure_width(spec) * FLOAT_BYTES);
+    int64_t row_bytes = structure_width(spec) * (int64_t)FLOAT_BYTES;
+    counts_hold_per_node(counts, options->inductive ? row_bytes : 0);
     int64_t seen_edges = options->inductive ? counts_edge_bytes(counts) : 0;
     counter_hold(counts->memory, PLACE_HOST, seen_edges);
     structure_count(spec, engine, graph);
     counter_hold(counts->memory, PLACE_HOST, -seen_edges);
+    counts_hold_per_node(counts, row_bytes);
     if (spec.kind != STRUCTURE_SPECTRAL)
         return;
     /* The list of nodes, and the rows on their way to the model file. */

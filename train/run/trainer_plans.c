@@ -16,8 +16,7 @@ static Status find_scaling(Trainer *trainer) {
     const Schema *schema = &stored.set.schema;
     if (rank_graph_is_counted(&trainer->graph)) {
         if (options->scaling == SCALING_QUANTILE)
-            counter_hold(stored.counts.memory, PLACE_HOST,
-                         quantiles_bytes(feature_columns(schema)));
+            quantiles_count_memory(stored.counts.memory, feature_columns(schema));
         return STATUS_OK;
     }
     if (options->scaling != SCALING_AUTO || options->init == NULL)

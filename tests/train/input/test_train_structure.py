@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from scipy.special import log_softmax
 
+from emulation import CUDA, LAYOUTS
 from training import (
     BARE_MODEL,
     graph_path,
@@ -123,6 +124,16 @@ def test_ranks_and_seeds_do_not_change_it(halograph, tmp_path, name):
     np.testing.assert_allclose((alone[:, 2:] ** 2).mean(axis=1), has_edges, atol=1e-3)
 
 
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_gpus_find_and_extend_the_same(halograph, gpus, tmp_path, layout):
+    source = save_graph(tmp_path / "graph.npz", communities(160, directed=True))
+    options = ("--structure", "spectral", "--structure-dim", 6, "--inductive")
+    on_cpu = structure(halograph, tmp_path, source, *options)
+    on_gpus = structure(halograph, tmp_path, source, *options, *CUDA, **gpus(layout))
+    np.testing.assert_allclose(on_gpus, on_cpu, atol=2e-3)
+    assert all(process["allocations"] == process["releases"] > 0 for process in gpus.counts())
+
+
 def test_it_takes_the_place_of_learned_embeddings(halograph, tmp_path):
     source, run = save_graph(tmp_path / "graph.npz", communities()), tmp_path / "run"
     halograph("train", source, "--model", "mlp", *SMALL, "--epochs", 30, "-o", run)
@@ -174,7 +185,7 @@ def test_predict_gives_the_logits_of_training(halograph, tmp_path, name, options
     assert loss == pytest.approx(read_summary(run)["test"]["loss"], abs=1e-4)
 
 
-def test_16_bits_round_only_the_result(halograph, tmp_path):
+def test_it_is_found_in_32_bits_whatever_the_precision(halograph, tmp_path):
     source = save_graph(tmp_path / "graph.npz", communities())
     exact = structure(halograph, tmp_path, source, *SPECTRAL)
     half = structure(halograph, tmp_path, source, *SPECTRAL, "--precision", "bf16")
@@ -319,10 +330,11 @@ def test_a_damaged_model_is_refused(halograph, tmp_path, week, name):
     assert name in halograph.error("predict", source, "--from", run, "-o", tmp_path / "out.h5")
 
 
-def test_a_search_embeds_once(halograph, tmp_path):
+def test_each_trial_of_a_search_gets_its_own_setting(halograph, tmp_path):
     source, run = save_graph(tmp_path / "graph.npz", communities()), tmp_path / "run"
-    search = ("--model", "sage", *SMALL, "--epochs", 10)
-    halograph("train", source, *search, "--search", "lr=0.01,0.02", "-o", run)
-    assert (run / "rank-0.log").read_text().count("structure: ") <= 1
+    search = ("--search", "structure=degree,spectral", "--search", "structure-dim=2,8")
+    halograph("train", source, "--model", "mlp", *SMALL[:4], "--epochs", 20, *search, "-o", run)
+    with h5py.File(run / "model.h5") as model:
+        assert model["spectral_vectors"].shape == (320, 8)
     halograph("train", source, "--config", run, "-o", tmp_path / "again")
     assert result_bits(tmp_path / "again") == result_bits(run)

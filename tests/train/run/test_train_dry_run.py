@@ -90,7 +90,15 @@ def test_bytes_are_bounded_and_exact_for_a_plain_halo(
 
 
 @pytest.mark.parametrize(
-    "model", ["sage", "gat", "rgcn", "sage --fanouts 3,3", "gcn --label-input 0.5"]
+    "model",
+    [
+        "sage",
+        "gat",
+        "rgcn",
+        "sage --fanouts 3,3",
+        "gcn --label-input 0.5",
+        "mlp --structure spectral",
+    ],
 )
 def test_a_gpus_own_allocations_are_bounded(halograph, gpus, parts, tmp_path, model):
     options = f"--model {model} --hidden 64 --layers 2 --epochs 1 --device cuda".split()
@@ -193,6 +201,8 @@ def larger(halograph, tmp_path_factory):
         ("parts", 2, 1.3, "--stale 2 --stale-gradients --halo-bits 8"),
         ("graph.h5", 1, 1.5, "--inductive --layers 2"),
         ("parts", 1, 1.15, "--model mlp"),
+        ("parts", 1, 1.4, "--hidden 16 --structure spectral --normalize-features quantile"),
+        ("typed", 2, 2.5, "--model sage --layers 2 --hidden 16 --structure spectral --inductive"),
         ("parts", 1, 1.6, "--model rgcn --layers 2"),
         ("parts", 1, 2, "--model sage --fanouts 10,5 --layers 2 --batch-size 8192"),
         ("parts", 2, 2.5, "--fanouts 5,5 --layers 2 --hidden 64 --eval-fanouts 5,5"),
