@@ -84,7 +84,7 @@ def test_predict_draws_from_the_graph_where_it_lies(halograph, gpus, tmp_path, h
     for name, device in {"cpu": ("--device", "cpu"), "cuda": ON_HOST}.items():
         halograph("predict", hub, "--from", run, *device, "-o", tmp_path / f"{name}.csv", **gpus())
         rows = read_rows(tmp_path / f"{name}.csv")
-        tables.append([[float(cell) for cell in row.values()] for row in rows])
+        tables.append([[float(row[key]) for key in row if key != "split"] for row in rows])
     np.testing.assert_allclose(*tables, atol=2e-4)
     counts, edges = gpus.counts()[-1], np.load(hub)["edge_weight"].size
     assert counts["mapped_kernels"] > 2

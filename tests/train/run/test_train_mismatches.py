@@ -111,7 +111,7 @@ def test_predict_needs_no_train_nodes(halograph, tmp_path):
     outputs = [tmp_path / "all.csv", tmp_path / "held-out.csv"]
     for source, output in zip((GRAPH, save_graph(tmp_path / "g.npz", graph)), outputs, strict=True):
         halograph("predict", source, "--from", tmp_path / "run", "-o", output)
-    assert outputs[0].read_text() == outputs[1].read_text()
+    assert outputs[0].read_text().replace(",train\n", ",none\n") == outputs[1].read_text()
 
 
 def test_a_model_that_predicts_one_class_gets_a_notice(halograph, tmp_path):
