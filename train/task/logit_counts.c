@@ -4,7 +4,7 @@
 #include "train/comm/comm.h"
 #include "train/task/class_scores.h"
 
-enum { CHUNK_BYTES = 1 << 20, LEAST_CHUNK_ROWS = 64 };
+enum { CHUNK_BYTES = 256 << 10, LEAST_CHUNK_ROWS = 64 };
 /* A thread takes a cache line of each node's scores. Less work than this stays with one thread. */
 enum { THREAD_CLASSES = 16, PARALLEL_SCORES = 1 << 14 };
 

@@ -55,7 +55,7 @@ def assert_curves_match(run, graph, logits):
     [(2, False, 0.001, None), (2, False, 30, 3), (5, False, 3, 2), (100, True, 1, None)],
 )
 def test_curves_of_chosen_logits(halograph, tmp_path, classes, multilabel, scale, ranks):
-    """The test nodes' logits of a hundred labels come from the device in two pieces."""
+    """The test nodes' logits of a hundred labels come from the device in several pieces."""
     rng, nodes = np.random.default_rng(0), 4000
     logits = rng.normal(size=(nodes, classes))
     noisy = logits + rng.normal(size=logits.shape)
