@@ -282,6 +282,7 @@ void search_to_json(const Search *search, Json *json) {
     json_integer(json, "trials", trials->count);
     json_integer(json, "winner", trials->winner - trials->of + 1);
     json_string(json, "command", trials->winner->command);
+    json_bool(json, "uses_graph", uses_graph(trials->winner));
     json_number(json, "seconds", seconds);
     json_end_object(json);
 }

@@ -42,7 +42,10 @@ StringList verdict_of(JsonValue summary) {
     if (own <= constant)
         add_sentence(&sentences,
                      text_copy("The model is no better than giving every node the same answer."));
-    if (own <= flat)
+    if (tree_is_false(tree_member(tree_member(summary, "search"), "uses_graph")))
+        add_sentence(&sentences, text_copy("The graph does not help here: the best model on the "
+                                           "validation nodes is one without it."));
+    else if (own <= flat)
         add_sentence(&sentences, text_copy("The graph does not help here: the model is no better "
                                            "than the one without it."));
     return sentences;

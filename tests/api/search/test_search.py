@@ -86,7 +86,8 @@ def test_given_options_hold_in_every_trial_of_auto(halograph, tmp_path):
 @pytest.mark.parametrize("graph_tells", [True, False])
 def test_the_model_without_the_graph_stands_beside_the_winner(halograph, tmp_path, graph_tells):
     data, run = planted(tmp_path / "data.npz", graph_tells), tmp_path / "run"
-    halograph("train", data, "--epochs", 30, "-o", run)
+    said = halograph("train", data, "--epochs", 30, "-o", run).stdout
+    assert ("The graph does not help" in said) != graph_tells
     summary = read_summary(run)
     rivals = [row for row in read_trials(run) if row["model"] == "mlp"]
     rival = max(rivals, key=lambda row: float(row["val_micro_f1"]))
