@@ -144,7 +144,7 @@ void kept_structure_count(Engine *engine, const RankGraph *graph, const TrainOpt
         return;
     /* The list of nodes, and the rows on their way to the model file. */
     Embeddings nodes = {.graph = graph, .total = graph->set.nodes};
-    counts_hold_per_node(counts, 2 * INDEX_BYTES + spec.dim * FLOAT_BYTES);
+    counts_hold_per_node(counts, (int64_t)(2 * INDEX_BYTES) + spec.dim * FLOAT_BYTES);
     counter_hold(counts->memory, PLACE_HOST,
                  embeddings_file_bytes(&nodes, counts_type_nodes(counts, -1), spec.dim));
 }

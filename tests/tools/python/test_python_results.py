@@ -19,6 +19,7 @@ if is_sanitized():
 import pandas as pd
 
 import halograph as hg
+from training import graph_path, load_graph, save_graph
 
 pytestmark = pytest.mark.optimised
 ODD = ["007", "NA", "nan", "=1+1", "'q", 'é, "x"\n', "1e5", " lead", "12", "TRUE"]
@@ -292,6 +293,23 @@ def test_what_does_not_fit_the_module(halograph, seeds, tmp_path):
             file.attrs[name] = value
         with pytest.raises(hg.Error, match=words):
             hg.load_model(run)
+
+
+def test_the_module_needs_its_structure_and_a_related_graph(halograph, tmp_path):
+    pytest.importorskip("torch_geometric", reason=NO_PYG)
+    graph = load_graph("bare")
+    order = np.random.default_rng(0).permutation(len(graph["y"]))
+    other = save_graph(tmp_path / "other.npz", graph | {"edge_index": order[graph["edge_index"]]})
+    halograph("import", other, "-o", tmp_path / "other.h5")
+    halograph(
+        "train", graph_path("bare"), *SMALL, "--structure", "spectral", "-o", tmp_path / "run"
+    )
+    model = hg.load_model(tmp_path / "run")
+    inputs = model.read_inputs(tmp_path / "run" / "dataset.h5")
+    with pytest.raises(hg.Error, match="--structure; call it with read_inputs"):
+        model(**inputs | {"structure": None})
+    with pytest.raises(hg.Error, match="means nothing there"):
+        model.read_inputs(tmp_path / "other.h5")
 
 
 def test_the_example(halograph, tmp_path):

@@ -69,7 +69,7 @@ def structure_input(
     """`inputs` is from edge_inputs."""
     nodes, rows = len(file["split"]), None
     if trained.spectral:
-        types = np.full(nodes, -1 if trained.types else 0)
+        types: Array = np.full(nodes, -1 if trained.types else 0)
         if "node_type" in file:
             own, known = read(file, "node_type"), list(trained.types)
             names = read_names(file, "node_type_names") or [*map(str, range(own.max() + 1))]
