@@ -43,7 +43,7 @@ typedef Rule Candidate[6];
 static const Rule COMMON[] = {
     {ANY, "epochs=400 eval-every=5"},
     {STOPS, "patience=100"},
-    {IMBALANCED, "select=roc_auc"},
+    {IMBALANCED, "select=roc_auc threshold=tuned"},
     {DENSE, "normalize-features=standard"},
 };
 
