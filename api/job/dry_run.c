@@ -13,6 +13,7 @@
 #include "partition/budget.h"
 #include "train/comm/comm.h"
 #include "train/comm/cores.h"
+#include "train/input/feature_groups.h"
 #include "train/run/settings_check.h"
 
 #define FIELD(name) offsetof(DryRunOptions, name)
@@ -140,8 +141,39 @@ static Status find_platform(const MachineOptions *machine, Platform *platform) {
 
 /* The estimate */
 
-static MemoryEstimate estimate(const DryRun *run, int rank) {
+/* The largest trial at work, beside the small ones that wait and the data that they all share. */
+static MemoryEstimate estimate_search(const DryRun *run, int rank) {
+    const Search *search = run->search;
     MemoryEstimate result = estimate_rank(&run->statistics, rank, run->training, &run->platform);
+    int64_t host_waiting = 0, gpu_waiting = 0;
+    double kept = 0;
+    for (int64_t i = 0; i < search->trials.count; i++) {
+        const TrainOptions *options = &search->trials.of[i].options->values;
+        if (options == run->training)
+            continue;
+        MemoryEstimate other = estimate_rank(&run->statistics, rank, options, &run->platform);
+        double bytes = cost_bytes(options, &search->shape);
+        if (bytes <= SEARCH_KEPT_BYTES && kept < 2 * SEARCH_KEPT_BYTES) {
+            kept += bytes;
+            host_waiting += other.host_bytes;
+            gpu_waiting += other.gpu_bytes;
+        } else {
+            result.host_bytes = max_i64(result.host_bytes, other.host_bytes);
+            result.gpu_bytes = max_i64(result.gpu_bytes, other.gpu_bytes);
+        }
+    }
+    RankCounts counts = {
+        .statistics = &run->statistics, .rank = rank, .ranks = run->statistics.ranks};
+    int64_t features = min_i64(result.nodes * run->set.schema.features, MOST_KEPT_VALUES);
+    result.host_bytes += host_waiting + counts_edge_bytes(&counts) + features * FLOAT_BYTES;
+    result.gpu_bytes += gpu_waiting;
+    return result;
+}
+
+static MemoryEstimate estimate(const DryRun *run, int rank) {
+    MemoryEstimate result =
+        run->search != NULL ? estimate_search(run, rank)
+                            : estimate_rank(&run->statistics, rank, run->training, &run->platform);
     result.host_bytes = max_i64(result.host_bytes, run->partition_bytes);
     return result;
 }
@@ -213,9 +245,10 @@ static Status choose_trial(DryRun *run, Search *search) {
             cost_bytes(&largest->options->values, &search->shape))
             largest = trial;
     run->training = &largest->options->values;
-    log_notice("these bounds are for the largest model that the search begins with, alone: %s. The "
-               "search also keeps the edges, and up to %s of smaller trials",
-               largest->command, text_bytes(2 * (int64_t)SEARCH_KEPT_BYTES).text);
+    run->search = search;
+    log_notice("these bounds are loose, and cover the %lld trials that the search begins with, but "
+               "no later variations; the traffic is that of the largest model: %s",
+               (long long)search->trials.count, largest->command);
     return STATUS_OK;
 }
 

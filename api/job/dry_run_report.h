@@ -2,10 +2,12 @@
 #ifndef API_JOB_DRY_RUN_REPORT_H
 #define API_JOB_DRY_RUN_REPORT_H
 
+#include "api/search/search.h"
 #include "train/run/memory_estimate.h"
 
 typedef struct {
     const TrainOptions *training;
+    const Search *search; /* or NULL; `training` is then its largest trial */
     Platform platform;
     PartSet set;
     PartitionStatistics statistics;

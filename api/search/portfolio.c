@@ -20,7 +20,7 @@ enum {
     SMALL = 1 << 6,       /* all trials are quick */
     MEDIUM = 1 << 7,      /* enough train nodes and classes for wider layers */
     LARGE = 1 << 8,       /* and for the widest */
-    EMBEDS = 1 << 9,      /* a spectral embedding is of a modest size, or all that there is */
+    EMBEDS = 1 << 9,      /* the graph is of a size for a spectral embedding, or has nothing else */
     STOPS = 1 << 10,      /* it has validation nodes, and the epochs are not given */
     IMBALANCED = 1 << 11,
     AUTO = 1 << 12,
@@ -71,8 +71,9 @@ static const Candidate CANDIDATES[] = {
            "structure=degree"},
      {BARE, "structure=spectral label-input=0.5"},
      REGULAR_WIDTHS},
-    {{SMALL | MANY_LABELS | DENSE, "model=sage layers=2 hidden=128 " ENCLOSED "norm=layer "
-                                   "dropout=0.4 lr=0.005 structure=spectral label-input=0.6"}},
+    {{SMALL | MANY_LABELS | DENSE | EMBEDS,
+      "model=sage layers=2 hidden=128 " ENCLOSED "norm=layer "
+      "dropout=0.4 lr=0.005 structure=spectral label-input=0.6"}},
     /* The graph as features alone. */
     {{BARE, "model=mlp layers=2 hidden=256 structure=spectral structure-dim=128"}},
     /* Without the graph. */
@@ -116,7 +117,7 @@ static unsigned traits_of_size(const DataShape *shape) {
            (shape->nodes <= 10000 && shape->edges <= 200000 ? SMALL : 0) |
            (train >= (is_rich ? 8000 : 40000) ? MEDIUM : 0) |
            (train >= (is_rich ? 40000 : 200000) ? LARGE : 0) |
-           (shape->nodes <= 100000 ? EMBEDS : 0);
+           (shape->nodes >= 1000 && shape->nodes <= 100000 ? EMBEDS : 0);
 }
 
 static unsigned traits_of(const DataShape *shape, const OptionValues *command) {

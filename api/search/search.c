@@ -14,6 +14,7 @@ static const int64_t NO_LIMIT = INT32_MAX;
 static const double RACE_SECONDS = 16, RACE_EPOCHS = 460, MOST_ROUND_EPOCHS = 400;
 /* Of that budget, where the trials do not all fit in memory and each round starts them anew. */
 static const double RESTARTED_SHARE = 0.7;
+static const double TIED_HANDICAP = 0.25, LEAST_GAIN = 0.002;
 /* Variations are made in rounds of this size, from the best few trials of the rounds before. */
 enum { ROUND_TRIALS = 8, PARENTS = 3, MOST_DRAWS = 200 };
 
@@ -45,13 +46,23 @@ static double score_of(const Trial *trial) {
     return METRICS[select].is_error ? -score : score;
 }
 
+/* A model that reads the labels or a spectral embedding is of less use on another graph. In a race
+ * it must therefore lead by a share of the standard error of a proportion. */
+static double merit_of(const Search *search, const Trial *trial) {
+    const ModelSpec *model = &trial->options->values.model;
+    double score = score_of(trial), size = fmin(fabs(score), 1);
+    bool is_tied = model->label_input > 0 || model->structure.kind == STRUCTURE_SPECTRAL;
+    if (!is_race(search) || !is_tied || search->shape.val_nodes == 0)
+        return score;
+    return score - TIED_HANDICAP * sqrt(size * (1 - size) / (double)search->shape.val_nodes);
+}
+
 /* A later trial of a race must gain more than rounding can, so that the ranks do not decide between
  * two that are as good as each other. */
-static double least_gain(const Search *search, const Trial *leader) {
-    double score = score_of(leader);
-    if (!is_race(search) || !isfinite(score))
-        return 0;
-    return 0.002 * fabs(score);
+static bool overtakes(const Search *search, const Trial *trial, const Trial *leader) {
+    double lead = merit_of(search, leader);
+    return merit_of(search, trial) >
+           lead + (is_race(search) && isfinite(lead) ? LEAST_GAIN * fabs(lead) : 0);
 }
 
 /* The best of those that are not dropped or `taken`, which may be NULL. */
@@ -60,9 +71,10 @@ static Trial *find_leader(const Search *search, const bool *taken) {
     for (int64_t i = 0; i < search->trials.count; i++) {
         Trial *trial = &search->trials.of[i];
         if (!trial->dropped && !(taken != NULL && taken[i]) &&
-            (leader == NULL || score_of(trial) > score_of(leader) + least_gain(search, leader)))
+            (leader == NULL || overtakes(search, trial, leader)))
             leader = trial;
     }
+    REQUIRE(leader != NULL);
     return leader;
 }
 

@@ -81,7 +81,7 @@ class Data:
         return torch.cat(columns, dim=1).float()
 
 
-class Model(torch.nn.Module):
+class Model(torch.nn.Module):  # type: ignore[misc, unused-ignore]
     def __init__(self, trial: argparse.Namespace, data: Data, width: int) -> None:
         super().__init__()
         self.trial, self.layers, self.residuals = (

@@ -6,7 +6,7 @@
 #include "base/numbers.h"
 #include "train/comm/comm.h"
 
-enum { MOST_KEPT_VALUES = 1 << 26, PIECE_VALUES = 1 << 18 };
+enum { PIECE_VALUES = 1 << 18 };
 
 int feature_group_count(const Schema *schema) {
     int count = 0;

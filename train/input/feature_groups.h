@@ -6,7 +6,7 @@
 
 #include "train/graph/rank_graph.h"
 
-enum { ALL_TYPES = -1 };
+enum { ALL_TYPES = -1, MOST_KEPT_VALUES = 1 << 26 };
 
 /* The nodes that have the same features: all, or those of one type. */
 typedef struct {

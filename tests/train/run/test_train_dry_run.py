@@ -195,7 +195,9 @@ def larger(halograph, tmp_path_factory):
 @pytest.mark.parametrize(
     ("name", "ranks", "most", "options"),
     [
-        ("parts", 1, 1.15, ""),
+        ("parts", 1, 1.15, "--model gcn"),
+        ("parts", 1, 2.5, "--model auto"),
+        ("parts", 2, 2.5, "--model auto"),
         ("parts", 1, 1.15, "--model gat --hidden 128 --metrics roc_auc"),
         ("parts", 1, 1.15, "--model sage --norm batch --precision bf16 --input-dropout 0.1"),
         ("parts", 2, 1.3, "--stale 2 --stale-gradients --halo-bits 8"),
