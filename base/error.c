@@ -9,6 +9,7 @@
 
 #include "base/log.h"
 #include "base/output.h"
+#include "base/text.h"
 
 static _Thread_local char message[ERROR_MESSAGE_BYTES];
 static _Thread_local int remedy_bytes; /* at its end, with the "; " */
@@ -53,8 +54,21 @@ const char *error_message(void) {
     return message;
 }
 
+int error_fault_bytes(void) {
+    return (int)strlen(message) - remedy_bytes;
+}
+
 void error_set_remedy(const char *remedy) {
-    error_record("%.*s; %s", (int)strlen(message) - remedy_bytes, message, remedy);
+    error_record("%.*s; %s", error_fault_bytes(), message, remedy);
+}
+
+void error_rename_path(const char *hidden, const char *shown) {
+    const char *found = strstr(message, hidden);
+    if (!found)
+        return;
+    const char *rest = found + strlen(hidden);
+    rest += rest[0] == '/' && text_ends_with(shown, "/");
+    error_record("%.*s%s%s", (int)(found - message), message, shown, rest);
 }
 
 void error_announce(const char *last_message) {

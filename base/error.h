@@ -23,8 +23,13 @@ enum { ERROR_MESSAGE_BYTES = 2048 };
  * "; " of the format is the remedy. */
 void error_record(const char *format, ...) PRINTF_LIKE(1, 2);
 const char *error_message(void);
+/* The length of the message without its remedy. */
+int error_fault_bytes(void);
 /* For a caller that knows a better remedy than the one recorded, if there was any. */
 void error_set_remedy(const char *remedy);
+/* Where the message names the path `hidden`, such as a draft that is gone, it then names `shown`.
+ */
+void error_rename_path(const char *hidden, const char *shown);
 
 #define FAIL(status, ...) (error_record(__VA_ARGS__), (status))
 /* The user can mend it: name the file, the place, the value and the remedy. */

@@ -137,10 +137,7 @@ Status file_publish(const char *draft, const char *path, Status status) {
     if (status == STATUS_OK)
         return path_sync_entry(path);
     unlink(draft);
-    /* The draft is gone, so the message names the file itself. */
-    const char *message = error_message(), *named = strstr(message, draft);
-    if (named)
-        error_record("%.*s%s%s", (int)(named - message), message, path, named + strlen(draft));
+    error_rename_path(draft, path);
     return status;
 }
 

@@ -409,24 +409,14 @@ Status output_publish_over(Output *output, StringList own) {
     return status;
 }
 
-static void replace_in_message(const char *hidden, const char *shown) {
-    const char *message = error_message();
-    const char *found = strstr(message, hidden);
-    if (!found)
-        return;
-    const char *rest = found + strlen(hidden);
-    rest += rest[0] == '/' && text_ends_with(shown, "/");
-    error_record("%.*s%s%s", (int)(found - message), message, shown, rest);
-}
-
 /* The draft is gone by the time that a message is printed, so name the output instead. Scratch
  * files lie beside the draft. */
 static void rename_in_message(const Output *output) {
     if (!output->draft)
         return;
-    replace_in_message(output->draft, output->shown);
+    error_rename_path(output->draft, output->shown);
     char *folder = path_parent(output->place);
-    replace_in_message(output->drafts, folder);
+    error_rename_path(output->drafts, folder);
     free(folder);
 }
 
