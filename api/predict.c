@@ -115,6 +115,11 @@ static Status fit_options(Prediction *prediction) {
     int32_t classes = card->schema.classes;
     if (options->choice.list_column != NULL && options->choice.lists.count == 0)
         return FAIL_INPUT("--only-column needs --only, the table that has it");
+    if (models->splits > 1 && (options->choice.splits & (1U << SPLIT_VAL | 1U << SPLIT_TEST)))
+        return FAIL_INPUT(
+            "--only-split: %s has the models of %lld splits, each trained on validation and test "
+            "nodes of the others; name one split's folder, as in --from %s/split-%d",
+            options->from, (long long)models->splits, options->from, card->schema.splits.index);
     if (options->embeddings && models->paths.count > 1)
         return FAIL_INPUT("--embeddings: %s has %lld models, whose hidden representations have "
                           "nothing in common; name one, as in --from %s",
@@ -154,6 +159,7 @@ static Status read_as_trained(Prediction *prediction) {
          card++) {
         Aggregation aggregation = model_type(&card->spec)->aggregation;
         import->ignores_weights &= !card->weighted || !aggregation.uses_weights;
+        import->shows_labels |= card->spec.label_input > 0;
         by_relation |= aggregation.by_relation;
     }
     import->needs_split = prediction->options.choice.splits != 0;

@@ -52,6 +52,7 @@ typedef struct ImportOptions {
      * drawn or checked. */
     const Schema *trained;
     bool ignores_weights; /* the model of that prediction does */
+    bool shows_labels;    /* that model takes labels as inputs */
     bool needs_split;     /* that prediction chooses its nodes by labels or split */
     bool needs_labels;    /* by labels */
     /* Import sets this where it has added the options that the training data was read with

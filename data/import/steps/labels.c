@@ -56,20 +56,24 @@ Status labels_check_flag_count(const char *origin, const Dataset *dataset) {
                       origin, text_count(classes).text, text_count(dataset->nodes).text);
 }
 
-/* Labels of which none is known are no labels. */
-static void drop_unknown_labels(const Import *import) {
-    Dataset *dataset = import->dataset;
+void labels_drop(Dataset *dataset) {
     Schema *schema = &dataset->schema;
-    for (int64_t node = 0; node < dataset->nodes; node++)
-        if (dataset_has_label(dataset, node))
-            return;
-    if (!import->options->trained)
-        log_notice("every label is unknown, so the dataset has no labels");
     free(dataset->labels);
     dataset->labels = NULL;
     schema->labels = LABELS_NONE;
     schema->classes = 0;
     strings_free(&schema->class_names);
+}
+
+/* Labels of which none is known are no labels. */
+static void drop_unknown_labels(const Import *import) {
+    Dataset *dataset = import->dataset;
+    for (int64_t node = 0; node < dataset->nodes; node++)
+        if (dataset_has_label(dataset, node))
+            return;
+    if (!import->options->trained)
+        log_notice("every label is unknown, so the dataset has no labels");
+    labels_drop(dataset);
 }
 
 static void notice_sizes(const Import *import, const int64_t *sizes) {

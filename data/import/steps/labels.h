@@ -28,6 +28,8 @@ MUST_CHECK Status labels_settle_task(const Import *import);
 
 /* For readers and those steps */
 
+/* Leaves the dataset without labels, also after a reader has failed half way. */
+void labels_drop(Dataset *dataset);
 /* Sorts the classes, and gives the schema their count and names. Returns the new number of each,
  * which the caller frees. */
 int32_t *labels_name_classes(IdTable *classes, Schema *schema);

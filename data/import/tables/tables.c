@@ -6,7 +6,9 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "data/dataset/dataset_types.h"
+#include "data/import/steps/labels.h"
 #include "data/import/steps/lookalikes.h"
+#include "data/import/steps/split.h"
 #include "data/import/tables/table_matrices.h"
 
 /* Opening */
@@ -251,15 +253,47 @@ static Status read_nodes_and_edges(Tables *tables, Matrices *matrices, EdgeList 
     return STATUS_OK;
 }
 
+/* Whether a prediction has found labels and split by itself, only to copy them to its output. */
+static bool only_copies_targets(const ImportOptions *options) {
+    return options->trained && !options->shows_labels && !options->needs_split;
+}
+
+static Status read_labels(Tables *tables, Dataset *dataset) {
+    const ImportOptions *stated = import_stated(tables->options);
+    Status status = table_labels_read(tables, dataset);
+    if (status != STATUS_BAD_INPUT || !only_copies_targets(stated) || stated->labels ||
+        stated->label_column)
+        return status;
+    log_notice("the labels are left out, since the model needs none: %.*s", error_fault_bytes(),
+               error_message());
+    labels_drop(dataset);
+    return STATUS_OK;
+}
+
+static Status read_split(Tables *tables, Dataset *dataset) {
+    const ImportOptions *stated = import_stated(tables->options);
+    Status status = table_split_read(tables, dataset);
+    if (status != STATUS_BAD_INPUT || !only_copies_targets(stated) || split_origin(stated) ||
+        stated->split_index)
+        return status;
+    log_notice("the split is left out, since the model needs none: %.*s", error_fault_bytes(),
+               error_message());
+    free(dataset->split);
+    free(dataset->splits);
+    dataset->split = dataset->splits = NULL;
+    dataset->schema.splits = (Splits){0};
+    return STATUS_OK;
+}
+
 Status tables_finish_nodes(Tables *tables, Matrices *matrices) {
     Dataset *dataset = tables->import->dataset;
     TRY(tables_check_mixed_ids(tables));
     dataset->nodes = tables->nodes.count;
     TRY(matrices_read_nodes(matrices, tables));
     if (tables->labels.table)
-        TRY(table_labels_read(tables, dataset));
+        TRY(read_labels(tables, dataset));
     if (tables->split.table)
-        TRY(table_split_read(tables, dataset));
+        TRY(read_split(tables, dataset));
     return has_split_lists(tables->options) ? table_split_read_lists(tables, dataset) : STATUS_OK;
 }
 

@@ -147,3 +147,32 @@ def test_a_word_that_is_no_split_matters_only_to_a_choice_by_split(halograph, tm
     found = [(row["label"], row["split"]) for row in read_rows(graphs(*command, to="p.csv"))]
     assert found[:3] == [("x", "train"), ("y", "test"), ("z", "none")]
     assert "'new' is no split" in graphs.error(*command, "--only-split=test")
+
+
+@pytest.mark.parametrize(("column", "cell"), [("label", "0.25"), ("day", "soon")])
+def test_targets_that_are_not_needed_fail_no_prediction(halograph, tmp_path, column, cell):
+    edges, nodes, output = tmp_path / "edges.csv", tmp_path / "nodes.csv", tmp_path / "p.csv"
+    edges.write_text("source,target\n" + "".join(f"n{i},n{(i + 2) % 30}\n" for i in range(30)))
+    rows = [{"id": f"n{i}", "x": i % 7, "label": "ab"[i % 2], "day": i} for i in range(30)]
+
+    def write_nodes():
+        lines = [rows[0], *(row.values() for row in rows)]
+        nodes.write_text("".join(",".join(map(str, line)) + "\n" for line in lines))
+
+    write_nodes()
+    tables, cuts = ("--edges", edges, "--features", nodes), "--split-column day --split-at 18,24"
+    for name, model in ("plain", (*SMALL_MODEL, "--epochs", 3)), ("showing", SHOWING):
+        halograph("train", *tables, *cuts.split(), *model, "-o", tmp_path / name)
+    predict = ("predict", *tables, "--force", "-o", output, "--from")
+    halograph(*predict, tmp_path / "plain")
+    lost, wanted = "label" if column == "label" else "split", read_rows(output)
+    for row in wanted:
+        del row[lost]
+
+    rows[20][column] = cell
+    write_nodes()
+    assert "left out, since the model needs none" in halograph(*predict, tmp_path / "plain").stderr
+    assert read_rows(output) == wanted
+    stated = ("--label-column", "label", *cuts.split())
+    for more in (), ("--only-split", "test"), stated:
+        assert cell in halograph.error(*predict, tmp_path / ("plain" if more else "showing"), *more)

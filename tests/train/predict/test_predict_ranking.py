@@ -117,6 +117,10 @@ def test_the_models_of_splits_may_differ(halograph, tmp_path):
     np.testing.assert_allclose(softmax(found["logits"], axis=1), mean, atol=1e-6)
     assert np.array_equal(found["prediction"], mean[:, 1] > (0.5 + 0.5 + 0.2) / 3)
 
+    for scored in "test", "val,none":
+        assert f"--from {run}/split-0" in halograph.error(*words, "--only-split", scored)
+    halograph(*words, "--only-split", "train,none")
+
     with h5py.File(run / "split-0" / "model.h5", "r+") as model:
         model.attrs["classes"] = 3
     assert "different classes" in halograph.error(*words)
