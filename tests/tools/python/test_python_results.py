@@ -19,6 +19,8 @@ if is_sanitized():
 import pandas as pd
 
 import halograph as hg
+from halograph._label_input import label_inputs
+from halograph._trained import read_trained
 from training import graph_path, load_graph, save_graph
 
 pytestmark = pytest.mark.optimised
@@ -354,3 +356,31 @@ def test_figures_of_a_search_over_splits(halograph, tmp_path):
     (run / "split-2" / "trials.csv").write_text("no,trials\n")
     with pytest.raises(hg.Error, match="trials.csv is damaged"):
         hg.read_trials(run)
+
+
+@pytest.mark.parametrize("stored", [True, False])
+def test_python_follows_the_split_of_the_model(halograph, tmp_path, stored):
+    arrays, data, run = load_graph("undirected"), tmp_path / "graph.h5", tmp_path / "run"
+    roles = (np.arange(len(arrays["y"]))[:, None] + np.arange(3)) % 3
+    masks = {name: roles == k for k, name in enumerate(("train", "val", "test"))}
+    graph = hg.from_arrays(
+        arrays["edge_index"], arrays["x"], arrays["y"], split=masks if stored else None
+    )
+    graph.save(data, split_seed=None if stored else 2**64 - 1)
+    halograph("train", data, *SMALL, "--label-input", 0.5, "--splits", 2, "-o", run)
+    member, output = run / "split-2", tmp_path / "p.h5"
+    halograph("predict", data, "--from", member, "-o", output)
+    with h5py.File(output) as file:
+        split, logits = file["split"][()], file["logits"][()]
+    with h5py.File(data) as file, h5py.File(member / "model.h5") as model:
+        assert not np.array_equal(file["split"], split)
+        shown = label_inputs(file, read_trained(model))["labels"].any(axis=1)
+    assert np.array_equal(shown, split == 1)
+    if stored:
+        graph.save(tmp_path / "like.h5", like=member)
+        with h5py.File(tmp_path / "like.h5") as file:
+            assert np.array_equal(file["split"], split)
+
+    pytest.importorskip("torch_geometric", reason=NO_PYG)
+    module = hg.load_model(member)
+    np.testing.assert_allclose(module(**module.read_inputs(data)).detach(), logits, atol=1e-4)

@@ -178,6 +178,7 @@ class Graph:
         if trained:
             content = fitted(content, trained)
         request = SplitRequest(split_index, split_fractions, split_seed)
+        request.trained_index = trained.split_index if trained else None
         labels, splits = settle_targets(content, request, reading)
         links = replace(content.links, edges=content.links.edges.merged())
         if merged := len(content.links.edges) - len(links.edges):

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from halograph._files import Array, read, read_names
+from halograph._labels import Labels
 from halograph._messages import notice
-from halograph._split import random_at
+from halograph._split import drawn_split, random_at
 from halograph._trained import Trained
 
 FOLDS = 5
@@ -41,9 +42,25 @@ def known_labels(file: Any, trained: Trained) -> tuple[Array, Array]:
     return labels, np.asarray(labels.any(axis=1) | has_none)
 
 
+def split_in_use(file: Any, trained: Trained) -> Array:
+    """The split that train --splits gave the model, where the dataset has it, as in predict."""
+    split, index = read(file, "split"), trained.split_index
+    if not trained.of_series:
+        return split
+    if index is not None and "splits" in file:
+        splits = read(file, "splits")
+        if index < len(splits) and (splits == split).all(axis=1).any():
+            return np.asarray(splits[index])
+    if trained.draw and "split_seed" in file.attrs and "y" in file:
+        labels = Labels(file.filename, read(file, "y"), int(file.attrs["classes"]), None)
+        ids = read(file, "node_id") if "node_id" in file else np.arange(len(split))
+        return drawn_split(labels, ids, *trained.draw)
+    return split
+
+
 def label_inputs(file: Any, trained: Trained) -> dict[str, Array]:
     labels, given = known_labels(file, trained)
-    split = read(file, "split")
+    split = split_in_use(file, trained)
     given &= ~np.isin(split, (VAL, TEST))
     labels[~given] = 0
     if not given.any():

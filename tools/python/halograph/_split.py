@@ -74,10 +74,12 @@ def joined_masks(masks: Masks, nodes: int, index: int) -> Array:
     return split
 
 
-def stored_splits(masks: Masks, nodes: int, index: int | None) -> Splits:
+def stored_splits(masks: Masks, nodes: int, index: int | None, trained: int | None) -> Splits:
     counts = sorted({mask.shape[1] for mask in masks.values()} - {1}) or [1]
     if len(counts) > 1:
         raise Error(f"the masks hold {listing(counts)} splits; give each as many, or one")
+    if index is None and trained is not None and trained < counts[0]:
+        index = trained
     if index is None and counts[0] > 1:
         notice(
             f"took the first of {counts[0]} splits; split_index chooses another, or train "
@@ -159,6 +161,7 @@ class SplitRequest:
     index: int | None
     fractions: Sequence[float] | None
     seed: int | None
+    trained_index: int | None = None  # of the model that is to predict the graph
 
     def stored(self, masks: Masks, nodes: int) -> Splits:
         """The splits that were given, or zeros. Masks that a drawn one replaces may overlap."""
@@ -166,7 +169,7 @@ class SplitRequest:
             reason = "split_fractions draws a new one" if masks else "the graph has none"
             raise Error(f"split_index chooses a stored split, but {reason}; leave it out")
         if self.fractions is None:
-            return stored_splits(masks, nodes, self.index)
+            return stored_splits(masks, nodes, self.index, self.trained_index)
         members = sum((mask[:, 0] for mask in masks.values()), np.zeros(nodes, np.uint8))
         return Splits(np.asarray(members)[None])
 

@@ -49,6 +49,9 @@ class Trained:
     form: dict[str, Any]  # the options that said how the data is read
     embedded_types: Array  # a row for each embedding
     embedded_ids: Array
+    split_index: int | None  # among the stored splits of its data, if there were several
+    of_series: bool  # whether train --splits chose its split
+    draw: tuple[list[float], int] | None  # the fractions and the seed that gave its split
 
     def columns(self, node_type: str) -> Columns:
         return self.types.get(node_type, self.shared)
@@ -73,6 +76,13 @@ def read_columns(file: Any) -> tuple[Columns, dict[str, Columns]]:
         own.one_hot = None if stems is None else stems[first : first + own.width]
         first += 0 if own is shared else own.width
     return shared, types
+
+
+def read_draw(file: Any) -> tuple[list[float], int] | None:
+    if "split_seed" not in file.attrs:
+        return None
+    fractions = [float(file.attrs[f"{name}_fraction"]) for name in ("train", "val", "test")]
+    return fractions, (attribute(file, "split_seed") + attribute(file, "split_index", 0)) % 2**64
 
 
 def read_trained(file: Any) -> Trained:
@@ -101,6 +111,9 @@ def read_trained(file: Any) -> Trained:
         form=form,
         embedded_types=read(file, "node_type") if "node_type" in file else np.zeros(len(ids), int),
         embedded_ids=ids,
+        split_index=attribute(file, "split_index") if "split_count" in file.attrs else None,
+        of_series=bool(attribute(file, "split_of_series", 0)),
+        draw=read_draw(file),
     )
 
 
