@@ -14,6 +14,7 @@
 #include "train/input/feature_groups.h"
 #include "train/run/folder/run_files.h"
 #include "train/run/series.h"
+#include "train/run/settings_check.h"
 #include "train/run/verdict.h"
 
 static const SearchOptions *search_options(const Experiment *experiment) {
@@ -93,6 +94,16 @@ static Status make_trainer(Experiment *experiment, const char *settings, bool is
     return STATUS_OK;
 }
 
+/* So that no trial is refused hours into the search, and after an earlier run was replaced. */
+static Status check_trials(const Experiment *experiment) {
+    const Trials *trials = &experiment->search.trials;
+    const TrainingData *data = &experiment->data;
+    for (int64_t i = 0; i < trials->count; i++)
+        TRY(settings_check(&trials->of[i].options->values, &data->graph.set.schema, &data->targets,
+                           data->name));
+    return STATUS_OK;
+}
+
 /* For the split that the data has now. */
 static Status find_targets(Experiment *experiment) {
     TRY(training_data_find_targets(&experiment->data, experiment->sets[SET_TRAIN].values));
@@ -100,7 +111,8 @@ static Status find_targets(Experiment *experiment) {
         return STATUS_OK;
     DataShape shape;
     TRY(data_shape_find(&experiment->data, &shape));
-    return search_plan(&experiment->search, shape);
+    TRY(search_plan(&experiment->search, shape));
+    return check_trials(experiment);
 }
 
 static Status check_room(const Experiment *experiment, const RunFolder *folder) {

@@ -95,6 +95,7 @@ static Status resolve(OptionValues *sets, const MachineOptions *machine) {
     TRY(split_list_check(search->splits));
     if (search->splits != NULL && options_given(&sets[SET_IMPORT], "split-index"))
         log_notice("--split-index has no effect on a run with --splits");
+    init_run_take_shape(training);
     if (search->axes.count == 0)
         train_options_default_to_auto(training);
     return search_is_wanted(search, training->values) ? train_options_check_open(training)

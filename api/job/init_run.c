@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "api/options/train_options.h"
 #include "base/files.h"
 #include "train/comm/comm.h"
 #include "train/model/model_file.h"
@@ -13,6 +14,18 @@ static const char SCALING_FILE_NAME[] = "scaling.h5", NODES_FILE_NAME[] = "init_
 
 static bool takes_statistics(const TrainOptions *options) {
     return options->init != NULL && options->scaling == SCALING_AUTO;
+}
+
+void init_run_take_shape(OptionValues *training) {
+    TrainOptions *options = training->values;
+    options->has_init_shape = options->init != NULL && !train_options_give_shape(training);
+    char *path = NULL;
+    ModelCard card = {0};
+    if (options->has_init_shape && run_folder_model_path(options->init, &path) == STATUS_OK &&
+        model_file_read_card(path, &card) == STATUS_OK)
+        train_options_take_shape(training, &card.spec);
+    model_card_free(&card);
+    free(path);
 }
 
 Status init_run_take_options(OptionValues *training) {

@@ -7,6 +7,10 @@
 #include "api/options/options.h"
 #include "train/run/trainer.h"
 
+/* Before the options are resolved: gives the model the shape of that run's, unless an option gives
+ * it one. A model that cannot be read is left to the calls below, since a resumed run may not need
+ * it. Local. */
+void init_run_take_shape(OptionValues *training);
 /* For a new run, before its options are recorded. */
 MUST_CHECK Status init_run_take_options(OptionValues *training);
 /* After trainer_new: copies the statistics and the record of train nodes that came from --init into

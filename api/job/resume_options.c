@@ -73,10 +73,21 @@ static bool was_default(const Option *option, JsonValue value) {
     return former != NULL && strcmp(tree_text(value), former) == 0;
 }
 
-static bool is_left_to_init(const ResumeOptions *now, const Option *option) {
+static bool is_default_of_model(const ModelSpec *model, const char *name) {
+    const OptionDefault *own = model_is_auto(model) ? NULL : model_type(model)->defaults;
+    while (own != NULL && own->name != NULL && strcmp(own->name, name) != 0)
+        own++;
+    return own != NULL && own->name != NULL;
+}
+
+static bool is_left_to_init(const ResumeOptions *now, const Option *option, JsonValue earlier) {
     const TrainOptions *options = now->training->values;
     if (options->init == NULL)
         return false;
+    if (train_option_is_of_shape(option->name))
+        return options->has_init_shape && earlier != NULL;
+    if (options->has_init_shape && is_default_of_model(&options->model, option->name))
+        return !options_given(now->training, option->name);
     return strcmp(option->name, "activation") == 0
                ? !options_given(now->training, "activation")
                : strcmp(option->name, "normalize-features") == 0 &&
@@ -115,7 +126,7 @@ static void keep_set(const ResumeOptions *now, Check check, JsonValue earlier, b
             !set->typed[i] && (set->given[i] ? same_recipe
                                              : applies && value != NULL &&
                                                    (same_recipe || was_default(option, value)));
-        if (may_differ(check, option->name) || !(is_open || is_left_to_init(now, option)))
+        if (may_differ(check, option->name) || !(is_open || is_left_to_init(now, option, value)))
             continue;
         char *before = describe(option, value), *after = describe(option, tree_child(record, i));
         if (strcmp(before, after) != 0) {
@@ -140,6 +151,8 @@ char *resume_keep_options(const ResumeOptions *now, JsonValue earlier, bool same
     char *changes = text_copy("");
     keep_set(now, CHECK_TRAINING, earlier, same_recipe, &changes);
     keep_set(now, CHECK_IMPORT, earlier, same_recipe, &changes);
+    if (((const TrainOptions *)now->training->values)->has_init_shape)
+        train_options_hold_shape(now->training);
     return changes;
 }
 

@@ -1,5 +1,7 @@
 #include "api/options/train_options.h"
 
+#include <string.h>
+
 #include "api/options/idle_options.h"
 #include "base/memory.h"
 #include "base/numbers.h"
@@ -195,9 +197,41 @@ bool train_option_is_searchable(const char *name) {
     return train_option_is_repeated(name) && !text_is_among(name, NOT_SEARCHED);
 }
 
+static bool fills_spec(const Option *option) {
+    return option->offset - FIELD(model) < sizeof(ModelSpec);
+}
+
+bool train_option_is_of_shape(const char *name) {
+    int index = options_find(&TRAIN_OPTIONS, name);
+    return index >= 0 && fills_spec(&TABLE[index]) && strcmp(name, "activation") != 0;
+}
+
+bool train_options_give_shape(const OptionValues *set) {
+    bool gives = false;
+    for (int i = 0; i < COUNT_OF(TABLE); i++)
+        gives |= set->given[i] && train_option_is_of_shape(TABLE[i].name);
+    return gives;
+}
+
+void train_options_take_shape(OptionValues *set, const ModelSpec *spec) {
+    ModelSpec *model = &((TrainOptions *)set->values)->model, own = *model;
+    *model = *spec;
+    model->activation = own.activation;
+    if (spec->structure.kind != STRUCTURE_SPECTRAL)
+        model->structure.dim = own.structure.dim;
+    train_options_hold_shape(set);
+}
+
+void train_options_hold_shape(OptionValues *set) {
+    const ModelSpec *model = &((const TrainOptions *)set->values)->model;
+    for (const OptionDefault *usual = model_is_auto(model) ? NULL : model_type(model)->defaults;
+         usual != NULL && usual->name != NULL; usual++)
+        if (train_option_is_of_shape(usual->name))
+            set->given[options_find(&TRAIN_OPTIONS, usual->name)] = true;
+}
+
 static bool describes_model(const Option *option) {
-    return option->offset - FIELD(model) < sizeof(ModelSpec) ||
-           option->offset - FIELD(dropout) < sizeof(DropoutRates) ||
+    return fills_spec(option) || option->offset - FIELD(dropout) < sizeof(DropoutRates) ||
            text_is_among(option->name, NEED_A_MODEL);
 }
 
@@ -212,7 +246,7 @@ Status train_options_check_open(OptionValues *set) {
     TrainOptions *options = set->values;
     if (model_is_auto(&options->model) && options->init != NULL)
         return FAIL_INPUT("--init needs the model of that run, and --model auto chooses its own; "
-                          "give --config %s in its place",
+                          "leave out --model, or give --config %s in its place",
                           options->init);
     TRY(settings_check_threshold(options));
     return options->time_limit != NULL

@@ -222,13 +222,33 @@ static Status add_grid(Search *search, const StringList *bases) {
     return status;
 }
 
+/* --fanouts has a number for each graph layer, and so gives all models their depth. */
+static StringList choose_models(const Search *search) {
+    StringList models = portfolio_choose(&search->shape, search->trials.command), fitted = {0};
+    const char *fanouts = command_of(search)->fanouts;
+    if (fanouts == NULL)
+        return models;
+    int layers = 1;
+    for (const char *at = fanouts; *at != '\0'; at++)
+        layers += *at == ',';
+    char *depth = text_format("layers=%d", layers);
+    for (int64_t i = 0; i < models.count; i++) {
+        char *settings = settings_add_open(strings_at(&models, i), depth, search->trials.command);
+        strings_append(&fitted, settings, strlen(settings));
+        free(settings);
+    }
+    free(depth);
+    strings_free(&models);
+    return fitted;
+}
+
 Status search_plan(Search *search, DataShape shape) {
     trials_free(&search->trials);
     search->shape = shape;
     search->runner.shape = &search->shape;
     StringList bases = {0};
     if (model_is_auto(&command_of(search)->model))
-        bases = portfolio_choose(&shape, search->trials.command);
+        bases = choose_models(search);
     else
         strings_append(&bases, "", 0);
     Status status = add_grid(search, &bases);

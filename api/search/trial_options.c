@@ -47,9 +47,12 @@ char *settings_add_open(const char *settings, const char *more, const OptionValu
         char *name = text_format("%.*s", (int)strcspn(word, "="), word);
         int index = options_find(command->group, name);
         REQUIRE(index >= 0);
-        bool is_auto = strcmp(name, "model") == 0 &&
-                       model_is_auto(&((const TrainOptions *)command->values)->model);
-        if (is_auto || !(command->given[index] || command->typed[index]))
+        const TrainOptions *options = command->values;
+        bool is_auto = strcmp(name, "model") == 0 && model_is_auto(&options->model);
+        /* The weights of --init suit one shape and one scaling. */
+        bool is_of_init = options->init != NULL && (train_option_is_of_shape(name) ||
+                                                    strcmp(name, "normalize-features") == 0);
+        if (is_auto || !(command->given[index] || command->typed[index] || is_of_init))
             strings_append(&words, word, strcspn(word, " "));
         free(name);
         word += strcspn(word, " ");

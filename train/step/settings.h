@@ -24,6 +24,7 @@ typedef struct {
     /* Set by api/job/init_run.h, or NULL: the model to start from, and the files that have
      * taken its place as the source of auto's statistics and of its train nodes. */
     char *init_model, *scaling_file, *structure_file, *init_nodes_file;
+    bool has_init_shape;        /* no option gave the model a shape, so it has that of `init` */
     bool predates_node_records; /* version 0.1.0 began the run, and scored all nodes */
 
     int64_t eval_every, patience; /* a patience of 0 never ends */

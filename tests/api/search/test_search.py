@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import signal
 
 import numpy as np
@@ -293,3 +294,55 @@ def test_a_dry_run_of_auto_names_the_model_that_it_bounds(halograph, tmp_path):
     halograph("import", GRAPH, "-o", tmp_path / "data.h5")
     said = halograph("train", tmp_path / "data.h5", "--dry-run").stderr
     assert re.search("largest model.*--model ", said)
+
+
+def test_init_alone_takes_the_model_that_auto_chose(halograph, tmp_path):
+    source, first, second = planted(tmp_path / "g.npz", True), tmp_path / "first", tmp_path / "next"
+    halograph("train", source, *SHORT, "-o", first)
+    halograph("train", source, "--init", first, "--epochs", 0, "-o", second)
+    logits = predict_logits(halograph, source, first)
+    assert np.array_equal(predict_logits(halograph, source, second), logits)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        "--model cachedgcn --layers 3 --hidden 8 --no-bias=false",
+        "--model gat --hidden 8 --heads 2 --pre-linear --residual --activation elu",
+        "--model sage --hidden 8 --self-loops --label-input 0.3 --structure spectral",
+    ],
+)
+def test_init_alone_is_as_its_options_and_resumes_without_that_run(halograph, tmp_path, model):
+    first, alone, stated = tmp_path / "first", tmp_path / "alone", tmp_path / "stated"
+    halograph("train", GRAPH, *model.split(), "--epochs", 2, "-o", first)
+    train = ("train", GRAPH, "--init", first, "--eval-every", 1)
+    halograph(*train, *model.split(), "--epochs", 4, "-o", stated)
+    assert "no effect" not in halograph(*train, "--epochs", 2, "-o", alone).stderr
+    halograph("train", GRAPH, "--config", alone, "--epochs", 4, "-o", tmp_path / "repeated")
+    assert result_bits(tmp_path / "repeated") == result_bits(stated)
+    shutil.rmtree(first)
+    halograph(*train, "--epochs", 4, "--resume", "-o", alone)
+    assert result_bits(alone) == result_bits(stated)
+
+
+def test_variations_keep_the_shape_of_init(halograph, tmp_path):
+    first, run = tmp_path / "first", tmp_path / "run"
+    halograph("train", GRAPH, *SMALL_MODEL, "--epochs", 2, "-o", first)
+    halograph("train", GRAPH, "--init", first, "--epochs", 2, "--trials", 12, "-o", run)
+    trials = read_trials(run)
+    assert len(trials) == 12
+    assert not {"layers", "hidden", "norm", "normalize_features"} & set(trials[0])
+
+
+@pytest.mark.parametrize("more", [(), ("--search", "lr=0.1,0.01")])
+def test_fanouts_give_all_of_autos_models_their_depth(halograph, tmp_path, more):
+    words = ("--model", "auto", "--fanouts", "3,3,3", "--epochs", 1, *more)
+    halograph("train", GRAPH, *words, "-o", tmp_path / "run")
+    trials = read_trials(tmp_path / "run")
+    assert {row["model"] for row in trials} == {"gcn", "sage", "mlp"} and "layers" not in trials[0]
+
+
+def test_a_later_trial_that_does_not_suit_the_data_is_refused_at_once(halograph, tmp_path):
+    words = [GRAPH, *SMALL_MODEL, "--epochs", 1, "--force"]
+    halograph("train", *words, "-o", tmp_path / "run")
+    assert_refused(halograph, tmp_path, [*words, "--search=threshold=0.5,tuned"], "two classes")
