@@ -174,7 +174,7 @@ static bool add_if_new(Trials *trials, const char *settings) {
 /* Returns whether it has added any. */
 static bool add_variations(Search *search) {
     Trials *trials = &search->trials;
-    int64_t before = trials->count, parents[PARENTS], count = min_i64(PARENTS, before);
+    int64_t before = trials->count, parents[PARENTS] = {0}, count = min_i64(PARENTS, before);
     int64_t wanted = min_i64(search->options->trials, before + ROUND_TRIALS);
     free(mark_leaders(search, count, parents));
     uint64_t key = random_at(stream_key(command_of(search)->seed, STREAM_SEARCH), before);
