@@ -196,8 +196,9 @@ def larger(halograph, tmp_path_factory):
     ("name", "ranks", "most", "options"),
     [
         ("parts", 1, 1.15, "--model gcn"),
-        ("parts", 1, 2.5, "--model auto"),
-        ("parts", 2, 2.5, "--model auto"),
+        # The bound has every trial in memory at once, which a search this short never has.
+        ("parts", 1, 4.5, "--model auto"),
+        ("parts", 2, 4.5, "--model auto"),
         ("parts", 1, 1.15, "--model gat --hidden 128 --metrics roc_auc"),
         ("parts", 1, 1.15, "--model sage --norm batch --precision bf16 --input-dropout 0.1"),
         ("parts", 2, 1.3, "--stale 2 --stale-gradients --halo-bits 8"),
