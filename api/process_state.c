@@ -15,7 +15,7 @@ struct ProcessState {
     fenv_t floating_point;
     cpu_set_t own_cpus;
     ThreadIds threads;
-    cpu_set_t *cpus;    /* [threads] */
+    cpu_set_t *cpus; /* [threads] */
 };
 
 /* A thread may end at any time, so the calls on affinity may fail. An empty set changes nothing. */

@@ -88,7 +88,8 @@ static unsigned advance_side_by_side(Runner *runner, TrialGroup group, unsigned 
         omp_set_num_threads(1);
 #pragma omp for schedule(dynamic)
         for (int64_t i = 0; i < group.count; i++)
-            REQUIRE(trial_advance(order[i]->trainer, order[i]->limit, heeded, &order[i]->result, &wishes) == STATUS_OK);
+            REQUIRE(trial_advance(order[i]->trainer, order[i]->limit, heeded, &order[i]->result,
+                                  &wishes) == STATUS_OK);
         team_release();
     }
     free((void *)order);
@@ -102,7 +103,9 @@ static Status advance(Runner *runner, TrialGroup group, const RunFolder *folder)
     Trial *first = group.of[0];
     activity_set_in_step(true);
     unsigned wishes = group.side_by_side ? advance_side_by_side(runner, group, heeded) : 0;
-    Status status = group.side_by_side ? STATUS_OK : trial_advance(first->trainer, first->limit, heeded, &first->result, &wishes);
+    Status status = group.side_by_side ? STATUS_OK
+                                       : trial_advance(first->trainer, first->limit, heeded,
+                                                       &first->result, &wishes);
     activity_set_in_step(false);
     runner->deferred = 0;
     if (wishes == 0)

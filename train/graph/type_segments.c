@@ -190,8 +190,11 @@ TypeSegments *type_segments_count(const TypeSegmentRequest *request, const PartS
                                   int32_t targets, int64_t edges) {
     int32_t relations = request->relations, sources = request->sources;
     int64_t pairs = 0;
-    for (int32_t relation = 0; relation < relations; relation++) {
-        int64_t most = set->schema.edge_types > 0 ? set->type_edges[relation] : edges;
+    /* A prediction's data may have other relations than the model. */
+    bool is_typed = set->schema.edge_types > 0;
+    for (int32_t relation = 0; relation < (is_typed ? set->schema.edge_types : relations);
+         relation++) {
+        int64_t most = is_typed ? set->type_edges[relation] : edges;
         pairs += min_i64(targets, (int64_t)((double)most / SLOT_SHARE));
     }
     pairs = min_i64(min_i64(pairs, INT32_MAX), (int64_t)((double)edges / SLOT_SHARE));

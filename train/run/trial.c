@@ -49,7 +49,8 @@ Status trial_start(Trainer *trainer, TrialResult *result) {
     return trainer_start_over(trainer);
 }
 
-Status trial_advance(Trainer *trainer, int64_t epoch, unsigned heeded, TrialResult *result, unsigned *wishes) {
+Status trial_advance(Trainer *trainer, int64_t epoch, unsigned heeded, TrialResult *result,
+                     unsigned *wishes) {
     while (!result->ended && result->epochs < epoch) {
         double any =
             heeded & (stop_signals() | pace_wishes(&trainer->pace, result->epochs, stop_clock()));

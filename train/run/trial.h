@@ -18,8 +18,9 @@ MUST_CHECK Status trial_start(Trainer *trainer, TrialResult *result);
 /* Goes on to this epoch, unless the trial ends sooner. It gives up on any of the `heeded` wishes
  * (train/comm/stop.h), and adds those to *wishes. Only batches can make it fail.
  *
- * Collective. It touches no file, so on one rank, with the log muted, several threads may each run a
- * trial, if each trainer has an engine of its own. */
-MUST_CHECK Status trial_advance(Trainer *trainer, int64_t epoch, unsigned heeded, TrialResult *result, unsigned *wishes);
+ * Collective. It touches no file, so on one rank, with the log muted, several threads may each run
+ * a trial, if each trainer has an engine of its own. */
+MUST_CHECK Status trial_advance(Trainer *trainer, int64_t epoch, unsigned heeded,
+                                TrialResult *result, unsigned *wishes);
 
 #endif

@@ -61,6 +61,7 @@ def test_a_search_shows_its_trials(halograph, search, tmp_path):
 def test_a_model_that_is_no_better_is_called_so(halograph, search, tmp_path):
     def said(name, constant, flat):
         rivals = {"baseline": {"micro_f1": constant}, "without_graph": {"micro_f1": flat}}
+        rivals["search"] = read_summary(search)["search"] | {"uses_graph": True}
         copy = altered(search, tmp_path / name, test={"micro_f1": 0.5}, **rivals)
         page = report(halograph, tmp_path, copy)[0]
         assert f"is 50.0%, against {100 * constant:.1f}% for the best" in page.text("scores")
