@@ -12,8 +12,10 @@
 static const int64_t NO_LIMIT = INT32_MAX;
 /* A race may take this long by the cost model, or as long as this many of its leader's epochs. */
 static const double RACE_SECONDS = 16, RACE_EPOCHS = 460, MOST_ROUND_EPOCHS = 400;
-/* Of that budget, where the trials do not all fit in memory and each round starts them anew. */
-static const double RESTARTED_SHARE = 0.7;
+/* Of that budget, on a graph so large that the trials do not all fit in memory. Each round then
+ * starts them anew. */
+static const double LARGE_SHARE = 0.4;
+enum { LEAST_FIRST_EPOCHS = 15 };
 static const double TIED_HANDICAP = 0.25, LEAST_GAIN = 0.002;
 /* Variations are made in rounds of this size, from the best few trials of the rounds before. */
 enum { ROUND_TRIALS = 8, PARENTS = 3, MOST_DRAWS = 200 };
@@ -128,11 +130,13 @@ static void allot_epochs(Search *search) {
         every = max_i64(every, trial->options->values.eval_every);
     }
     double budget = fmax(RACE_SECONDS, RACE_EPOCHS * epoch_cost(search, find_leader(search, NULL)));
-    budget *= bytes > SEARCH_KEPT_BYTES ? RESTARTED_SHARE : 1;
+    budget *= bytes > SEARCH_KEPT_BYTES ? LARGE_SHARE : 1;
     double rounds = fmax(ceil(log2((double)count_racing(trials))), 1);
     double epochs =
         round_cost > 0 ? fmin((budget - spent) / rounds / round_cost, MOST_ROUND_EPOCHS) : 0;
-    limit += max_i64((int64_t)epochs / every, limit == 0) * every;
+    limit +=
+        max_i64((int64_t)epochs / every, limit == 0 ? divide_up(LEAST_FIRST_EPOCHS, every) : 0) *
+        every;
     for (Trial *trial = trials->of; trial < trials->of + trials->count; trial++)
         if (goes_on(trial))
             trial->limit = limit;
