@@ -96,6 +96,19 @@ def test_a_plain_gcn_on_pcg_scores_as_in_pyg(halograph, shared_data, tmp_path, p
 
 
 @pytest.mark.scores
+@pytest.mark.parametrize(
+    ("name", "least"), [("humloc", 49), ("pcg", 35.5), ("cora-planetoid", 80.5)]
+)
+def test_scores_with_no_options(halograph, shared_data, tmp_path, name, least):
+    data, run = import_dataset(halograph, shared_data, name, tmp_path), tmp_path / "run"
+    halograph("train", data, "--undirected", "--threads", 1, "-o", run, timeout=600)
+    summary = read_summary(run)
+    score = summary["test"]["micro_f1"]
+    assert 100 * score >= least
+    assert score > max(summary[rival]["micro_f1"] for rival in ("baseline", "without_graph"))
+
+
+@pytest.mark.scores
 def test_blogcatalog_trains_without_features(halograph, shared_data, tmp_path):
     tables = "--edges edges.csv --labels group-edges.csv --nodes nodes.csv --id-column 1"
     options = (
