@@ -9,6 +9,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from halograph._checks.leaks import find_leaks
+from halograph._checks.marks import stated_marks
+from halograph._checks.plausible import check_features, check_no_total_row, find_linked, lack_edges
 from halograph._edges import Edges, concatenate
 from halograph._features import Features
 from halograph._files import (
@@ -22,10 +25,7 @@ from halograph._files import (
     write_strings,
 )
 from halograph._labels import UNKNOWN, Labels, settle_labels
-from halograph._leaks import find_leaks
-from halograph._marks import stated_marks
 from halograph._messages import Error, listing, notice
-from halograph._plausible import check_features, check_no_total_row, find_linked, lack_edges
 from halograph._reading import Reading, as_list, record
 from halograph._relations import (
     MAX_TYPES,

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from halograph._checks.marks import Value, as_value, find_marks, stated_marks
 from halograph._files import Array
-from halograph._marks import Value, as_value, find_marks, stated_marks
 from halograph._messages import Error, notice
 from halograph._reading import Reading
 from halograph._values import as_array, as_keys, as_names, as_numbers, number_keys, refuse_first

@@ -6,9 +6,9 @@ from enum import Enum, auto
 
 import numpy as np
 
+from halograph._checks.leaks import Leak
 from halograph._edges import Edges, concatenate
 from halograph._files import Array
-from halograph._leaks import Leak
 from halograph._messages import Error, listing, notice
 from halograph._split import random_at
 from halograph._trained import Trained

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from halograph._checks.marks import as_value
 from halograph._features import Features
 from halograph._files import Array
 from halograph._labels import UNKNOWN, Labels, flag_labels, named_classes
-from halograph._marks import as_value
 from halograph._messages import Error, listing, notice
 from halograph._split import CODES, Masks
 from halograph._trained import Columns

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from halograph._checks.plausible import LIKE_IDS, TELLING_IDS
 from halograph._edges import Edges, as_weights
 from halograph._files import Array
 from halograph._graph import (
@@ -21,7 +22,6 @@ from halograph._graph import (
 )
 from halograph._labels import check_lookalikes
 from halograph._messages import Error, listing, notice, require
-from halograph._plausible import LIKE_IDS, TELLING_IDS
 from halograph._reading import Reading, as_list, record
 from halograph._relations import Links
 from halograph._sources.columns import (

@@ -1,0 +1,1 @@
+"""What import checks in the data: marks for unknown labels, leaks and likely mistakes."""
