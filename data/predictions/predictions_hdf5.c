@@ -110,7 +110,8 @@ static void fill_row(PredictionWriter *writer, const PredictedNode *node, void *
     if (width > 0)
         memcpy((float *)values[EMBEDDINGS] + row * width, node->embedding, width * sizeof(float));
     size_t label_bytes = (size_t)schema_label_bytes(&writer->layout->set->schema);
-    memcpy((char *)values[LABEL] + row * label_bytes, node->label, label_bytes);
+    if (label_bytes > 0)
+        memcpy((char *)values[LABEL] + row * label_bytes, node->label, label_bytes);
     ((uint8_t *)values[SPLIT])[row] = (uint8_t)node->split;
     fill_classes(writer, node, values, row);
 }
