@@ -95,12 +95,17 @@ static bool *mark_leaders(const Search *search, int64_t count, int64_t *best) {
 
 const Trial *search_without_graph(const Search *search) {
     const Trial *best = NULL;
+    bool graph_was_tried = false;
     for (const Trial *trial = search->trials.of; trial < search->trials.of + search->trials.count;
-         trial++)
-        if (!uses_graph(trial) && trial->result.best_epoch >= 0 &&
-            (best == NULL || score_of(trial) > score_of(best)))
+         trial++) {
+        if (trial->result.best_epoch < 0)
+            continue;
+        if (uses_graph(trial))
+            graph_was_tried = true;
+        else if (best == NULL || score_of(trial) > score_of(best))
             best = trial;
-    return best;
+    }
+    return graph_was_tried ? best : NULL;
 }
 
 /* The race: successive halving */

@@ -21,7 +21,8 @@ MUST_CHECK Status search_plan(Search *search, DataShape shape);
  * trials.winner. Returns STATUS_STOPPED after a stop on request. Collective, with the same status
  * on every rank. */
 MUST_CHECK Status search_run(Search *search, const RunFolder *folder);
-/* The best trial that uses nothing of the graph, or NULL. Local, as is the rest. */
+/* The best trial that uses nothing of the graph. NULL unless trials of both kinds have trained.
+ * Local, as is the rest. */
 const Trial *search_without_graph(const Search *search);
 /* Adds `search` to an open summary. */
 void search_to_json(const Search *search, Json *json);

@@ -42,6 +42,8 @@ StringList verdict_of(JsonValue summary) {
     if (own <= constant)
         add_sentence(&sentences,
                      text_copy("The model is no better than giving every node the same answer."));
+    if (isnan(flat))
+        return sentences;
     if (tree_is_false(tree_member(tree_member(summary, "search"), "uses_graph")))
         add_sentence(&sentences, text_copy("The graph does not help here: the best model on the "
                                            "validation nodes is one without it."));

@@ -98,6 +98,14 @@ def test_the_model_without_the_graph_stands_beside_the_winner(halograph, tmp_pat
     assert alone < 0.8 if graph_tells else alone > 0.9
 
 
+def test_a_search_that_never_tries_the_graph_does_not_judge_it(halograph, tmp_path):
+    data, run = planted(tmp_path / "data.npz", True), tmp_path / "run"
+    search = ("--model", "mlp", "--search", "lr=0.01,0.02", "--epochs", 5)
+    said = halograph("train", data, *search, "-o", run).stdout
+    assert "best constant answer" in said and "the graph" not in said.lower()
+    assert "without_graph" not in read_summary(run)
+
+
 @pytest.mark.parametrize(
     ("share", "given", "select"),
     [(0.5, (), "micro_f1"), (0.15, (), "roc_auc"), (0.15, ("--select", "loss"), "loss")],
