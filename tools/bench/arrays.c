@@ -1,7 +1,7 @@
 /* arrays DATASET FOLDER
  * Writes a dataset's edge_index, x, y and split as .npy files into a folder, so that a peer needs
  * no HDF5. In a typed graph, which also has edge_type and node_type, x is that of the one type with
- * features. */
+ * features. A graph without features gets no x. */
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
@@ -99,12 +99,13 @@ static Status write_array(Dataset *dataset, const Array *array, const char *path
 static Status write_arrays(Dataset *dataset, const char *source, const char *folder) {
     const Schema *schema = &dataset->schema;
     Features features = find_features(dataset);
-    if (dataset->edges == 0 || features.columns == 0 || schema->labels == LABELS_NONE)
-        return FAIL_INPUT("%s lacks edges, features or labels", source);
+    if (dataset->edges == 0 || schema->labels == LABELS_NONE)
+        return FAIL_INPUT("%s lacks edges or labels", source);
     const LabelFormat *labels = schema_label_format(schema);
     const Array arrays[] = {
         {"edge_index.npy", 'i', 4, 2, dataset->edges, .write = write_edges},
-        {"x.npy", 'f', 4, features.rows, features.columns, .write = write_features},
+        {"x.npy", 'f', 4, features.rows, features.columns,
+         .write = features.columns > 0 ? write_features : NULL},
         {"y.npy", 'i', labels->value_bytes, dataset->nodes, labels->is_matrix ? schema->classes : 0,
          .values = dataset->labels},
         {"split.npy", 'u', 1, dataset->nodes, .values = dataset->split},

@@ -47,9 +47,8 @@ def parse_arguments() -> argparse.Namespace:
     def paths(text: str) -> list[Path]:
         return [Path(name) for name in text.split(",")]
 
-    add_names(
-        "--suite", [*SUITES], "main,sampled,typed", "comparisons, which share runs where they can"
-    )
+    usual = "main,wide,sampled,typed"
+    add_names("--suite", [*SUITES], usual, "comparisons, which share runs where they can")
     add_names("--workloads", [*WORKLOADS], "all", "only these of the suites' workloads")
     add_names("--peers", [*PEER_PACKAGES], "all", "only these of the suites' peers")
     add_names("--memory", [*PEER_PACKAGES], "dgl", "peers whose memory is taken")
@@ -62,7 +61,7 @@ def parse_arguments() -> argparse.Namespace:
     add("-o", "--output", type=Path, metavar="DIR", help="default: BUILD/bench")
     add("--partitioning", action="store_true", help="compare partition's methods, and no training")
     add("--from-json", type=paths, metavar="A,B", help="render these results, and measure nothing")
-    add("--data", type=Path, default=DATA, metavar="DIR", help="has cora-planetoid and cnr-2000")
+    add("--data", type=Path, default=DATA, metavar="DIR", help="has a folder for each real graph")
     add(
         "--build",
         type=Path,

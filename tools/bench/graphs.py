@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from commands import run, say
-from workloads import CORA, WEB, WORKLOADS, Workload
+from workloads import IMPORTS, WEB, WORKLOADS, Workload
 
 WEB_NODES, WEB_FEATURES, WEB_CLASSES = 325_557, 128, 40
 
@@ -61,7 +61,7 @@ class Graphs:
     def has_source(self, name: str) -> bool:
         """Of the workload's graph. Says so where it has none."""
         source = self.data / WORKLOADS[name].graph
-        if is_absent := source.name in (CORA, WEB) and not source.is_dir():
+        if is_absent := source.name in (*IMPORTS, WEB) and not source.is_dir():
             say(f"skipping {name}: there is no {source}; --data names the folder that has it")
         return not is_absent
 
@@ -77,8 +77,13 @@ class Graphs:
         return path
 
     def write_dataset(self, graph: str, scale: float, path: Path) -> None:
-        if graph == CORA:
-            run(self.halograph, "import", self.data / graph, "--undirected", "-o", path)
+        if graph in IMPORTS:
+            folder = self.data / graph
+            words = [
+                folder / word if (folder / word).exists() else word
+                for word in IMPORTS[graph].split()
+            ]
+            run(self.halograph, "import", *words, "-o", path)
         elif graph == WEB:
             source = path.with_suffix(".npz")
             write_web_graph(self.data / graph / "edge.csv.gz", scale, source)

@@ -24,6 +24,11 @@ from torch.nn import functional
 
 TRAIN_SPLIT = 1
 BATCH_SIZE = 1024
+NORMS: dict[str, Any] = {
+    "none": torch.nn.Identity,
+    "layer": torch.nn.LayerNorm,
+    "batch": torch.nn.BatchNorm1d,
+}
 
 
 @dataclass
@@ -105,7 +110,12 @@ def prepare(options: argparse.Namespace) -> tuple[str, Callable[[], float]]:
     split = read(dataset, "split")
     # The graph comes first, so that its scratch memory is free before the features arrive.
     library = LOADERS[options.peer](dataset, len(split), options.model, device)
-    x, y = read(dataset, "x").to(device), read(dataset, "y")
+    if options.embedding_dim:
+        x = torch.empty(len(split), options.embedding_dim, device=device)
+        x = torch.nn.init.xavier_uniform_(x).requires_grad_()
+    else:
+        x = read(dataset, "x").to(device)
+    y = read(dataset, "y")
     multilabel = y.ndim == 2
     train = (split == TRAIN_SPLIT).nonzero().flatten()  # a mask would make each step wait for a GPU
     classes = y.shape[1] if multilabel else int(y.max()) + 1
@@ -115,17 +125,23 @@ def prepare(options: argparse.Namespace) -> tuple[str, Callable[[], float]]:
         functional.binary_cross_entropy_with_logits if multilabel else functional.cross_entropy
     )
 
-    widths = [x.shape[1], *[options.hidden] * (options.layers - 1)]
-    hidden = [library.make_layer(width, options.hidden, options.heads) for width in widths[:-1]]
-    last = library.make_layer(widths[-1], classes, 1)
-    layers = torch.nn.ModuleList([*hidden, last]).to(device)
-    optimizer = torch.optim.Adam(layers.parameters(), lr=0.01)
+    shapes = [*pairwise([x.shape[1], *[options.hidden] * (options.layers - 1), classes])]
+    heads = [*[options.heads] * (options.layers - 1), 1]
+    layers = [library.make_layer(*shape, count) for shape, count in zip(shapes, heads, strict=True)]
+    residuals = [torch.nn.Linear(*shape) for shape in shapes if options.residual]
+    norms = [NORMS[options.norm](options.hidden) for _ in shapes[1:]]
+    modules = torch.nn.ModuleList([*layers, *residuals, *norms]).to(device)
+    optimizer = torch.optim.Adam([*modules.parameters(), *[x] * x.requires_grad], lr=0.01)
+
+    def convolve(k: int, h: Tensor) -> Tensor:
+        z = library.apply_layer(layers[k], h)
+        return z + residuals[k](h) if residuals else z
 
     def step() -> float:
         h = functional.dropout(x, options.input_dropout) if options.input_dropout else x
-        for layer in hidden:
-            h = functional.dropout(library.apply_layer(layer, h).relu(), options.dropout)
-        loss = criterion(library.apply_layer(last, h)[train], targets)
+        for k, norm in enumerate(norms):
+            h = functional.dropout(norm(convolve(k, h)).relu(), options.dropout)
+        loss = criterion(convolve(len(norms), h)[train], targets)
         del h
         return descend(loss, optimizer)
 
@@ -222,7 +238,9 @@ def main() -> None:
     parser.add_argument("--input-dropout", type=float, default=0)
     parser.add_argument("--seconds", type=float, required=True, help="ends the steps early")
     parser.add_argument("--heads", type=int, default=1)
-    parser.add_argument("--embedding-dim", type=int, help="of rgcn, for DGL only")
+    parser.add_argument("--norm", choices=NORMS, default="none")
+    parser.add_argument("--residual", action="store_true")
+    parser.add_argument("--embedding-dim", type=int, help="for nodes without features")
     parser.add_argument("--fanouts", help="samples sage, for DGL only")
     options = parser.parse_args()
     on_gpu = options.device == "cuda"

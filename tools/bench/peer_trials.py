@@ -19,14 +19,9 @@ from scipy.sparse.linalg import eigsh
 from torch import Tensor
 from torch.nn import functional
 
-from peer import TRAIN_SPLIT, Library, descend, load_pyg, read
+from peer import NORMS, TRAIN_SPLIT, Library, descend, load_pyg, read
 
 VAL_SPLIT = 2
-NORMS: dict[str, Any] = {
-    "none": torch.nn.Identity,
-    "layer": torch.nn.LayerNorm,
-    "batch": torch.nn.BatchNorm1d,
-}
 DEFAULTS: dict[str, Any] = {
     "model": "gcn",
     "layers": 3,

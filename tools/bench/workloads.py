@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 
 @dataclass(frozen=True)
 class Workload:
-    graph: str  # a shape of `halograph synth`, or a folder of real data
+    graph: str  # a shape of `halograph synth`, or one of IMPORTS
     scale: float
     model: str
     layers: int
@@ -14,6 +14,7 @@ class Workload:
     heads: int | None = None
     input_dropout: float | None = None
     embedding_dim: int | None = None
+    norm: str | None = None  # comes with residuals
     fanouts: str | None = None  # makes a step that of one batch
     steps: int = 1  # multiplies --epochs, where a step is very short
 
@@ -21,7 +22,8 @@ class Workload:
         """Understood alike by `halograph train` and by peer.py."""
         names = [item.name for item in fields(self) if item.name not in ("graph", "scale", "steps")]
         values = {name.replace("_", "-"): getattr(self, name) for name in names}
-        return [f"--{name}={value}" for name, value in values.items() if value is not None]
+        options = [f"--{name}={value}" for name, value in values.items() if value is not None]
+        return options + ["--residual"] * (self.norm is not None)
 
     def train_options(self) -> list[str]:
         """The peers take the features as they are."""
@@ -29,6 +31,16 @@ class Workload:
 
 
 CORA, WEB = "cora-planetoid", "cnr-2000"
+# Folders of real data, and what `halograph import` takes in each.
+IMPORTS = {
+    CORA: ". --undirected",
+    "facebook": "--edges facebook_edges.csv --features facebook.json --labels facebook_target.csv "
+    "--label-column page_type --undirected",
+    "minesweeper": "minesweeper.npz --undirected",
+    "tolokers": "tolokers.npz --undirected",
+    "blogcatalog": "--edges edges.csv --labels group-edges.csv --nodes nodes.csv --id-column 1 "
+    "--undirected",
+}
 
 MAIN = {
     "arxiv-gcn": Workload("arxiv", 1, "gcn", 3, 256, 0.5),
@@ -38,6 +50,19 @@ MAIN = {
     "reddit-gcn": Workload("reddit", 0.25, "gcn", 3, 256, 0.5),
     "products-gcn": Workload("products", 0.125, "gcn", 3, 256, 0.5),
     "yelp-sage": Workload("yelp", 0.25, "sage", 3, 256, 0.1),
+}
+WIDE = {
+    "facebook-gcn": Workload("facebook", 1, "gcn", 2, 64, 0.5, steps=4),
+    "facebook-sage": Workload("facebook", 1, "sage", 3, 256, 0.5, norm="layer"),
+    "facebook-gat": Workload("facebook", 1, "gat", 2, 64, 0.5, heads=4, input_dropout=0.5, steps=4),
+    "minesweeper-gcn": Workload("minesweeper", 1, "gcn", 12, 64, 0.2, norm="batch", steps=6),
+    "minesweeper-gat": Workload(
+        "minesweeper", 1, "gat", 15, 64, 0.2, heads=4, norm="batch", steps=4
+    ),
+    "tolokers-sage": Workload("tolokers", 1, "sage", 3, 32, 0.2, norm="layer", steps=20),
+    "blogcatalog-gcn": Workload("blogcatalog", 1, "gcn", 2, 128, 0.5, embedding_dim=128, steps=20),
+    "arxiv-gcn-deep": Workload("arxiv", 1, "gcn", 5, 512, 0.5, norm="batch"),
+    "arxiv-sage-norm": Workload("arxiv", 1, "sage", 3, 256, 0.5, norm="layer"),
 }
 SMALL = {
     "cora-gcn": Workload(CORA, 1, "gcn", 2, 16, 0.5, steps=100),
@@ -55,4 +80,4 @@ SAMPLED = {
     "products-sampled": Workload("products", 0.125, "sage", 3, 256, 0.5, fanouts="15,10,5", steps=4)
 }
 TYPED = {"mag-rgcn": Workload("mag", 0.125, "rgcn", 2, 64, 0.5, embedding_dim=128)}
-WORKLOADS = MAIN | SMALL | SHAPES | SAMPLED | TYPED
+WORKLOADS = MAIN | WIDE | SMALL | SHAPES | SAMPLED | TYPED
