@@ -28,7 +28,7 @@ typedef struct {
 
 #define PLAIN_EPILOGUE ((Epilogue){.activation = ACTIVATION_NONE})
 
-enum { MAX_TERMS = 3 };
+enum { MAX_TERMS = 2 };
 
 /* input * weight' + bias */
 typedef struct {

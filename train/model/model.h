@@ -70,9 +70,9 @@ struct Layer {
     int64_t in, out;
     int64_t first_value;   /* of its parameters, in the flat tensors */
     Projection neighbours; /* of the aggregated rows */
-    Projection own[MAX_TERMS - 1];
-    int own_count; /* projections of a node's own row */
-    void *state;   /* what else its type has */
+    Projection own[2];     /* of a node's own row: the type's, and the residual */
+    int own_count;
+    void *state; /* what else its type has */
     NormParameters norm;
 };
 

@@ -85,7 +85,9 @@ Tensor network_forward(const Network *network) {
         bool has_norm = pass.layer->norm.kind != NORM_NONE;
         Epilogue epilogue = output_epilogue(network, k),
                  first = has_norm ? PLAIN_EPILOGUE : epilogue;
+        linear_layer_join_own(&pass);
         rows = pass.layer->type->forward(&pass, first);
+        linear_layer_give_own(&pass);
         if (network->last_input != NULL && k == plan->model->layer_count - 1)
             *network->last_input = pass.stage->saved.input;
         else if (!network->training || remakes_input(plan, k))
@@ -115,6 +117,17 @@ static void bias_gradients(const Device *device, const Layer *layer, Tensor grad
     }
 }
 
+static Tensor undo_layer(LayerPass *pass, Tensor gradient, const Epilogue *gate) {
+    const Layer *layer = pass->layer;
+    linear_layer_join_own(pass);
+    gradient = layer->type->backward(pass, gradient, gate);
+    linear_layer_give_own(pass);
+    if (layer->own_count > 1)
+        ops_map(&pass->engine->device, layer->own[1].weight.gradient, pass->own.weight.gradient,
+                NULL);
+    return gradient;
+}
+
 Tensor network_backward(const Network *network, Tensor gradient) {
     const Model *model = network->plan->model;
     int64_t unsent = model->trained + AFTER_SUM;
@@ -128,8 +141,8 @@ Tensor network_backward(const Network *network, Tensor gradient) {
             pass.stage->saved.input = make_input(network);
         Epilogue through = output_epilogue(network, k - 1);
         through.gate = pass.stage->saved.input;
-        gradient = pass.layer->type->backward(&pass, gradient,
-                                              k > 0 || model->stack.learns_input ? &through : NULL);
+        gradient =
+            undo_layer(&pass, gradient, k > 0 || model->stack.learns_input ? &through : NULL);
         /* These travel while the earlier layers are at work. */
         int64_t first = pass.layer->first_value;
         if (k > 0 && unsent - first >= LEAST_SUM_VALUES) {

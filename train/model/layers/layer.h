@@ -33,6 +33,7 @@ struct LayerPass {
     Engine *engine;
     const Plan *plan;
     const Layer *layer;
+    Projection own; /* the sum of the layer's own projections, with the first one's gradient */
     Stage *stage;
     bool training;
     HaloMode rows_halo, gradients_halo;
@@ -46,12 +47,15 @@ static inline Tensor layer_take_output(const LayerPass *pass) {
                              tensor_padded(pass->out_type, pass->stage->targets, pass->layer->out));
 }
 
-/* linear.c: any layer that is A H W' with `neighbours`, or H W' with each of `own`, or their sum.
- */
+/* linear.c: any layer that is A H W' with `neighbours`, or H W' with `own`, or their sum. */
 OrderCost linear_layer_cost;
 Tensor linear_layer_forward(const LayerPass *pass, Epilogue epilogue);
 Tensor linear_layer_backward(const LayerPass *pass, Tensor gradient, const Epilogue *gate);
-/* Appends the terms of a layer's own rows, and returns the new count. */
+/* The own projections multiply the same rows, so one product with their sum serves them all. These
+ * two stand round each call of a layer, and set and give back pass->own. */
+void linear_layer_join_own(LayerPass *pass);
+void linear_layer_give_own(const LayerPass *pass);
+/* Appends the term of a layer's own rows, if it has one, and returns the new count. */
 int linear_layer_own_terms(const LayerPass *pass, Term *terms, int count);
 /* The end of a backward call that began with `input * neighbours.weight'`, whose gradient is
  * `of_product`. That may be absent, and is given back too. */

@@ -40,11 +40,32 @@ double linear_layer_cost(ProductOrder order, const Workload *work) {
            (work->passes_gradient ? passes : 1) * column * (double)work->in;
 }
 
+/* The result is allocated here, unless it is one of the two. */
+static Tensor sum_parameters(Engine *engine, Tensor first, Tensor second) {
+    if (!tensor_present(first) || !tensor_present(second))
+        return tensor_present(first) ? first : second;
+    Tensor sum = engine_take_shape(engine, tensor_packed(TYPE_F32, first.rows, first.columns));
+    ops_map(&engine->device, sum, first,
+            &(Epilogue){.addend = second, .activation = ACTIVATION_NONE});
+    return sum;
+}
+
+void linear_layer_join_own(LayerPass *pass) {
+    const Projection *own = pass->layer->own;
+    pass->own = own[0];
+    pass->own.weight.value = sum_parameters(pass->engine, own[0].weight.value, own[1].weight.value);
+    pass->own.bias.value = sum_parameters(pass->engine, own[0].bias.value, own[1].bias.value);
+}
+
+void linear_layer_give_own(const LayerPass *pass) {
+    engine_give(pass->engine, pass->own.weight.value);
+    engine_give(pass->engine, pass->own.bias.value);
+}
+
 int linear_layer_own_terms(const LayerPass *pass, Term *terms, int count) {
-    const Layer *layer = pass->layer;
-    for (int i = 0; i < layer->own_count; i++)
+    if (pass->layer->own_count > 0)
         terms[count++] = (Term){tensor_rows(pass->stage->saved.input, 0, pass->stage->targets),
-                                layer->own[i].weight.value, layer->own[i].bias.value};
+                                pass->own.weight.value, pass->own.bias.value};
     return count;
 }
 
@@ -103,10 +124,10 @@ static GradientTerm gradient_term(const Projection *projection, Tensor gradient)
     return (GradientTerm){gradient, projection->weight.value, projection->weight.gradient};
 }
 
-static int add_own_gradient_terms(GradientTerm *terms, int count, const Layer *layer,
+static int add_own_gradient_terms(GradientTerm *terms, int count, const LayerPass *pass,
                                   Tensor gradient) {
-    for (int i = 0; i < layer->own_count; i++)
-        terms[count++] = gradient_term(&layer->own[i], gradient);
+    if (pass->layer->own_count > 0)
+        terms[count++] = gradient_term(&pass->own, gradient);
     return count;
 }
 
@@ -118,7 +139,7 @@ Tensor linear_layer_undo_products(const LayerPass *pass, Tensor of_product, Tens
     if (gate != NULL)
         out = in_place ? input : engine_take(engine, input.rows, input.columns);
     GradientTerm terms[MAX_TERMS] = {gradient_term(&pass->layer->neighbours, of_product)};
-    int count = add_own_gradient_terms(terms, tensor_present(of_product), pass->layer, gradient);
+    int count = add_own_gradient_terms(terms, tensor_present(of_product), pass, gradient);
     ops_linear_backward(&engine->device, out, input, terms, count, gate);
     engine_give(engine, of_product);
     engine_give(engine, gradient);
@@ -139,7 +160,7 @@ static Tensor undo_aggregation(const LayerPass *pass, Tensor gradient, const Epi
     if (layer->own_count > 0) {
         own = gate != NULL ? tensor_rows(out, 0, stage->targets) : NO_TENSOR;
         ops_linear_backward(&engine->device, own, tensor_rows(input, 0, stage->targets), terms,
-                            add_own_gradient_terms(terms, 0, layer, gradient), NULL);
+                            add_own_gradient_terms(terms, 0, pass, gradient), NULL);
     }
     engine_give(engine, gradient);
     if (gate != NULL) {

@@ -166,8 +166,7 @@ static void multiply_segment(const LayerPass *pass, const TypeSegment *segment, 
                              Epilogue epilogue) {
     Term terms[MAX_TERMS];
     int count = linear_layer_own_terms(pass, terms, 0);
-    for (int i = 0; i < count; i++)
-        terms[i].input = tensor_rows(terms[i].input, segment->first, segment->targets);
+    terms[0].input = tensor_rows(terms[0].input, segment->first, segment->targets);
     Tensor joined = segment->slot_count > 0 ? join_weights(pass, slot_joint(segment)) : NO_TENSOR;
     if (segment->slot_count > 0)
         terms[count++] = (Term){slots_of(pass, segment), joined, NO_TENSOR};
@@ -294,27 +293,22 @@ static void undo_direct(const Backward *job, const TypeSegment *segment, int64_t
                         Tensor of_input) {
     const LayerPass *pass = job->pass;
     const Layer *layer = pass->layer;
-    GradientTerm terms[MAX_TERMS];
-    int own = layer->own_count;
     Tensor gradient =
         tensor_rows(job->gradient, min_i64(segment->first, job->gradient.rows), segment->targets);
-    for (int i = 0; i < own; i++)
-        terms[i] = (GradientTerm){gradient, layer->own[i].weight.value,
-                                  take_floats(pass, layer->out, layer->in)};
+    GradientTerm terms[MAX_TERMS] = {
+        {gradient, pass->own.weight.value, take_floats(pass, layer->out, layer->in)}};
     if (segment->spread_count > 0)
-        terms[own] = undo_spreads(job, segment);
+        terms[1] = undo_spreads(job, segment);
     ops_linear_backward(&pass->engine->device,
                         tensor_present(of_input) ? tensor_rows(of_input, segment->first, rows)
                                                  : NO_TENSOR,
                         tensor_rows(pass->stage->saved.input, segment->first, rows), terms,
-                        own + (segment->spread_count > 0), NULL);
-    for (int i = 0; i < own; i++) {
-        add_to(pass, layer->own[i].weight.gradient, terms[i].weight_gradient);
-        engine_give(pass->engine, terms[i].weight_gradient);
-    }
+                        1 + (segment->spread_count > 0), NULL);
+    add_to(pass, pass->own.weight.gradient, terms[0].weight_gradient);
+    engine_give(pass->engine, terms[0].weight_gradient);
     if (segment->spread_count > 0) {
-        engine_give(pass->engine, terms[own].gradient);
-        end_joint_term(pass, spread_joint(segment), &terms[own], job->of_weights);
+        engine_give(pass->engine, terms[1].gradient);
+        end_joint_term(pass, spread_joint(segment), &terms[1], job->of_weights);
     }
 }
 
@@ -331,8 +325,7 @@ static Tensor undo_all_direct(const Backward *job, bool in_place) {
     Tensor of_input = !job->passes_on ? NO_TENSOR
                       : in_place      ? tensor_rows(pass->stage->saved.input, 0, rows)
                                       : engine_take(pass->engine, rows, pass->layer->in);
-    for (int i = 0; i < pass->layer->own_count; i++)
-        ops_zero(&pass->engine->device, pass->layer->own[i].weight.gradient);
+    ops_zero(&pass->engine->device, pass->own.weight.gradient);
     for (const TypeSegment *segment = segments->list; segment < end && segment->first < rows;
          segment++)
         undo_direct(job, segment, min_i64(segment->rows, rows - segment->first),
