@@ -6,6 +6,7 @@
 
 #include "base/files.h"
 #include "base/memory.h"
+#include "base/numbers.h"
 #include "data/parts/parts_private.h"
 
 Status parts_with_remedy(Status status) {
@@ -22,6 +23,7 @@ void parts_close(PartSet *set) {
     free(set->counts);
     free(set->type_edges);
     free(set->part_type_nodes);
+    free(set->feature_entries);
     schema_free(&set->schema);
     *set = (PartSet){0};
 }
@@ -31,6 +33,17 @@ bool parts_have_split(const PartSet *set) {
         if (set->counts[part].split_nodes[SPLIT_NONE] < set->counts[part].nodes)
             return true;
     return false;
+}
+
+int64_t parts_feature_entries(const PartSet *set, int32_t first_part, int32_t end_part,
+                              int32_t type) {
+    if (!set->feature_entries)
+        return -1;
+    int64_t types = max_i64(1, set->schema.node_types), entries = 0;
+    for (int64_t at = first_part * types; at < end_part * types; at++)
+        if (type == EVERY_TYPE || at % types == type)
+            entries += set->feature_entries[at];
+    return entries;
 }
 
 static Status check_membership(const Part *part) {

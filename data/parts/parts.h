@@ -7,6 +7,7 @@
 #define DATA_PARTS_PARTS_H
 
 #include "data/parts/parts_reach.h"
+#include "data/sparse_rows.h"
 
 typedef enum { PART_FORMAT_CSR, PART_FORMAT_COO } PartFormat;
 extern const char *const PART_FORMAT_NAMES[]; /* by PartFormat; ends with NULL */
@@ -14,7 +15,7 @@ extern const char *const PART_FORMAT_NAMES[]; /* by PartFormat; ends with NULL *
 /* What the user's own node ids are. */
 typedef enum { IDS_NONE, IDS_INTEGERS, IDS_STRINGS } IdKind;
 
-enum { MAX_PARTS = 100000 };
+enum { MAX_PARTS = 100000, EVERY_TYPE = -1 };
 
 typedef struct {
     int64_t nodes, edges; /* an edge belongs to the part of its target */
@@ -41,10 +42,11 @@ typedef struct {
     bool weighted;
     IdKind id_kind;
     int64_t nodes, edges;
-    int64_t *first_node;                              /* [parts + 1] set ids */
-    PartCounts *counts;                               /* [parts] */
-    int64_t *type_edges;                              /* [edge_types] of the whole set */
-    int64_t *part_type_nodes;                         /* [parts][node_types] */
+    int64_t *first_node;      /* [parts + 1] set ids */
+    PartCounts *counts;       /* [parts] */
+    int64_t *type_edges;      /* [edge_types] of the whole set */
+    int64_t *part_type_nodes; /* [parts][node_types] */
+    int64_t *feature_entries; /* [parts][node_types, or 1] nonzero values, or NULL */
     Fingerprint data_fingerprint, splits_fingerprint; /* the dataset's */
     Fingerprint set_fingerprint; /* of the dataset, the numbering and the format */
     /* After parts_read_reach, where the manifest has them. */
@@ -69,6 +71,10 @@ MUST_CHECK Status parts_read_reach(PartSet *set);
 MUST_CHECK Status parts_check_files(const PartSet *set);
 /* Whether any node is a train, validation or test node. */
 bool parts_have_split(const PartSet *set);
+/* The nonzero feature values in the parts [first_part, end_part), of the nodes of one type or of
+ * EVERY_TYPE; -1 where the manifest does not tell. */
+int64_t parts_feature_entries(const PartSet *set, int32_t first_part, int32_t end_part,
+                              int32_t type);
 /* Accepts a zeroed set, and one that failed to open. */
 void parts_close(PartSet *set);
 
@@ -113,6 +119,13 @@ MUST_CHECK Status shard_scan_features(const PartSet *set, const Shard *shard, Fe
  * `x` or features by type. Visits nothing for a type without features. */
 MUST_CHECK Status shard_scan_type_features(const PartSet *set, const Shard *shard, int32_t type,
                                            FeatureVisitor *visit, void *context);
+
+/* Row i is that of the shard's node nodes[i]. The visitor may change the values. */
+typedef void SparseFeatureVisitor(void *context, const int32_t *nodes, SparseRows *rows);
+/* The same two scans, for EVERY_TYPE and for one type, with sparse rows. Either kind of scan works
+ * on either kind of storage. */
+MUST_CHECK Status shard_scan_sparse_features(const PartSet *set, const Shard *shard, int32_t type,
+                                             SparseFeatureVisitor *visit, void *context);
 
 /* Whether each edge within one node type has its reverse in the same relation, whatever their
  * weights. Where the manifest does not tell, this reads the parts one by one. Local. */

@@ -8,7 +8,7 @@
 #include "base/numbers.h"
 #include "data/parts/parts_private.h"
 
-enum { FEATURE_BLOCK_BYTES = 4 << 20, EVERY_TYPE = -1 };
+enum { FEATURE_BLOCK_BYTES = 4 << 20 };
 
 typedef struct {
     const Shard *shard;
@@ -100,4 +100,29 @@ Status shard_scan_type_features(const PartSet *set, const Shard *shard, int32_t 
     REQUIRE(type >= 0 && type < set->schema.node_types);
     return scan_shard(
         set, (FeatureScan){shard, type, visit, context, .width = set->schema.type_features[type]});
+}
+
+typedef struct {
+    SparseFeatureVisitor *visit;
+    void *context;
+    int64_t width;
+    SparseRows rows;
+} Compression;
+
+static void compress_rows(void *context, const int32_t *nodes, int32_t count, float *rows) {
+    Compression *compression = context;
+    compression->rows.count = 0;
+    sparse_rows_append_dense(&compression->rows, rows, count, compression->width);
+    compression->visit(compression->context, nodes, &compression->rows);
+}
+
+Status shard_scan_sparse_features(const PartSet *set, const Shard *shard, int32_t type,
+                                  SparseFeatureVisitor *visit, void *context) {
+    REQUIRE(type >= EVERY_TYPE && type < set->schema.node_types);
+    int64_t width = type == EVERY_TYPE ? set->schema.features : set->schema.type_features[type];
+    Compression compression = {visit, context, .width = width};
+    Status status =
+        scan_shard(set, (FeatureScan){shard, type, compress_rows, &compression, .width = width});
+    sparse_rows_free(&compression.rows);
+    return status;
 }

@@ -9,6 +9,8 @@
 const H5Format MANIFEST_FORMAT = {"manifest", "the manifest of a partition set", 1};
 const H5Format PART_FILE_FORMAT = {"part", "a part of a partition set", 1};
 
+static const char FEATURE_ENTRIES[] = "feature_entries";
+
 const char *const PART_FORMAT_NAMES[] = {"csr", "coo", NULL};
 static const char *const ID_KIND_NAMES[] = {"none", "integers", "strings", NULL};
 
@@ -58,6 +60,10 @@ static H5Shape reach_shape(const PartSet *set) {
     return (H5Shape){3, {set->parts, LEVEL_COUNT, REACH_FIELDS}};
 }
 
+static H5Shape entries_shape(const PartSet *set) {
+    return H5_MATRIX(set->parts, max_i64(1, set->schema.node_types));
+}
+
 static Status write_type_counts(H5File *file, const PartSet *set) {
     const Schema *schema = &set->schema;
     if (schema->edge_types > 0)
@@ -83,6 +89,7 @@ static Status write_content(H5File *file, const PartSet *set) {
         TRY(h5_set_text(file, "splits_fingerprint", set->splits_fingerprint.text));
     TRY(h5_set_integer(file, "symmetric", set->symmetric));
     TRY(h5_write(file, "reach", H5_I64, reach_shape(set), set->reach));
+    TRY(h5_write(file, FEATURE_ENTRIES, H5_I64, entries_shape(set), set->feature_entries));
     return write_counts(file, set);
 }
 
@@ -167,6 +174,26 @@ static Status read_type_counts(H5File *file, PartSet *set) {
     return sound ? STATUS_OK : FAIL_INPUT("%s: the counts by type do not add up", h5_path(file));
 }
 
+static Status read_feature_entries(H5File *file, PartSet *set) {
+    if (!h5_has_array(file, FEATURE_ENTRIES))
+        return STATUS_OK;
+    H5Shape shape = entries_shape(set);
+    int64_t types = shape.dims[1];
+    set->feature_entries = NEW_ARRAY(int64_t, set->parts * types);
+    TRY(h5_read(file, FEATURE_ENTRIES, H5_I64, shape, set->feature_entries));
+    for (int64_t at = 0; at < set->parts * types; at++) {
+        const Schema *schema = &set->schema;
+        int64_t most = schema->node_types > 0
+                           ? set->part_type_nodes[at] * schema->type_features[at % types]
+                           : set->counts[at].nodes * schema->features;
+        if (set->feature_entries[at] < 0 || set->feature_entries[at] > most)
+            return FAIL_INPUT("%s: '%s' is %s for part %d, which is out of range", h5_path(file),
+                              FEATURE_ENTRIES, text_count(set->feature_entries[at]).text,
+                              (int)(at / types));
+    }
+    return STATUS_OK;
+}
+
 /* No two edges are equal in source, target and type. */
 static int64_t most_edges(const PartSet *set, int64_t targets) {
     int64_t most = 0;
@@ -218,7 +245,8 @@ static Status read_content(H5File *file, PartSet *set) {
     set->id_kind = (IdKind)id_kind;
     TRY(read_counts(file, set));
     TRY(read_type_counts(file, set));
-    return complete_counts(h5_path(file), set);
+    TRY(complete_counts(h5_path(file), set));
+    return read_feature_entries(file, set);
 }
 
 static bool reach_is_possible(const PartSet *set, int32_t part, int level) {

@@ -250,6 +250,7 @@ typedef struct {
     H5File *file;
     const Node *indices; /* [rows] rising */
     int64_t rows, rows_written;
+    int64_t *entries; /* its counts by type, or that of the array's type */
 } OpenPart;
 
 /* `x`, or the features of one node type. */
@@ -257,6 +258,7 @@ typedef struct {
     const char *name;
     const FeatureReader *reader;
     int64_t rows, width;
+    const uint16_t *types; /* [rows], or NULL where all are of one type */
 } FeatureArray;
 
 /* The dataset's feature rows [first, end), and room to gather some of them. */
@@ -277,6 +279,9 @@ static Status append_features(Writer *writer, const FeatureArray *array, OpenPar
             return STATUS_OK;
         gather_rows(block->rows, width * (int64_t)sizeof(float), indices, count, block->first,
                     block->gathered);
+        for (int64_t i = 0; i < count; i++)
+            part->entries[array->types ? array->types[indices[i]] : 0] +=
+                count_nonzero(block->gathered + i * width, width);
         H5Box box = {{part->rows_written, 0}, H5_MATRIX(count, width)};
         TRY(h5_write_box(part->file, array->name, H5_F32, box, block->gathered));
         part->rows_written += count;
@@ -323,7 +328,7 @@ static Status write_type_features(Writer *writer, int32_t type, const OpenPart *
     const Schema *schema = &dataset->schema;
     char *name = schema_type_array(schema, type);
     FeatureArray array = {name, &dataset->features_by_type[type], schema->type_nodes[type],
-                          schema->type_features[type]};
+                          schema->type_features[type], NULL};
     Node *row_of = NEW_ARRAY(Node, dataset->nodes), *rows = NEW_ARRAY(Node, array.rows);
     for (Node index = 0, row = 0; index < dataset->nodes; index++)
         row_of[index] = dataset->node_types[index] == type ? row++ : -1;
@@ -331,7 +336,8 @@ static Status write_type_features(Writer *writer, int32_t type, const OpenPart *
     Node *next = rows;
     Status status = STATUS_OK;
     for (int i = 0; i < count && status == STATUS_OK; i++) {
-        of_type[i] = (OpenPart){.file = parts[i].file, .indices = next};
+        of_type[i] =
+            (OpenPart){.file = parts[i].file, .indices = next, .entries = parts[i].entries + type};
         for (int64_t k = 0; k < parts[i].rows; k++)
             if (row_of[parts[i].indices[k]] >= 0)
                 *next++ = row_of[parts[i].indices[k]];
@@ -353,10 +359,13 @@ static Status write_batch(Writer *writer, int32_t first_part, int count) {
         int32_t part = first_part + i;
         parts[i].indices = writer->feature_order + writer->set.first_node[part];
         parts[i].rows = writer->set.counts[part].nodes;
+        parts[i].entries =
+            writer->set.feature_entries + part * max_i64(1, writer->set.schema.node_types);
         status = begin_part(writer, part, &parts[i].file);
     }
     const Schema *schema = &writer->set.schema;
-    FeatureArray shared = {"x", &writer->dataset->features, writer->set.nodes, schema->features};
+    FeatureArray shared = {"x", &writer->dataset->features, writer->set.nodes, schema->features,
+                           writer->dataset->node_types};
     if (status == STATUS_OK && schema->features > 0)
         status = write_features(writer, &shared, parts, count);
     for (int32_t type = 0; type < schema->node_types && status == STATUS_OK; type++)
@@ -391,24 +400,25 @@ static Fingerprint fingerprint_set(const PartSet *set, const Node *dataset_index
 static PartSet describe_set(const Dataset *dataset, const PartNumbering *numbering,
                             PartFormat format, const char *folder) {
     int32_t parts = numbering->parts;
-    PartSet set = {.path = text_copy(folder),
-                   .schema = schema_copy(&dataset->schema),
-                   .parts = parts,
-                   .format = format,
-                   .weighted = dataset->weights != NULL,
-                   .id_kind = dataset->ids.numbers             ? IDS_INTEGERS
-                              : dataset->ids.strings.count > 0 ? IDS_STRINGS
-                                                               : IDS_NONE,
-                   .nodes = dataset->nodes,
-                   .edges = dataset->edges,
-                   .first_node = memory_copy(numbering->first_node, parts + 1, sizeof(int64_t)),
-                   .counts = NEW_ZEROED(PartCounts, parts),
-                   .symmetric = reach_is_symmetric(dataset),
-                   .type_edges = dataset_type_edges(dataset),
-                   .part_type_nodes =
-                       NEW_ZEROED(int64_t, (int64_t)parts * dataset->schema.node_types),
-                   .data_fingerprint = dataset->fingerprint,
-                   .splits_fingerprint = dataset->splits_fingerprint};
+    PartSet set = {
+        .path = text_copy(folder),
+        .schema = schema_copy(&dataset->schema),
+        .parts = parts,
+        .format = format,
+        .weighted = dataset->weights != NULL,
+        .id_kind = dataset->ids.numbers             ? IDS_INTEGERS
+                   : dataset->ids.strings.count > 0 ? IDS_STRINGS
+                                                    : IDS_NONE,
+        .nodes = dataset->nodes,
+        .edges = dataset->edges,
+        .first_node = memory_copy(numbering->first_node, parts + 1, sizeof(int64_t)),
+        .counts = NEW_ZEROED(PartCounts, parts),
+        .symmetric = reach_is_symmetric(dataset),
+        .type_edges = dataset_type_edges(dataset),
+        .part_type_nodes = NEW_ZEROED(int64_t, (int64_t)parts * dataset->schema.node_types),
+        .feature_entries = NEW_ZEROED(int64_t, parts * max_i64(1, dataset->schema.node_types)),
+        .data_fingerprint = dataset->fingerprint,
+        .splits_fingerprint = dataset->splits_fingerprint};
     for (int32_t part = 0; part < parts; part++)
         set.counts[part].nodes = set.first_node[part + 1] - set.first_node[part];
     set.set_fingerprint = fingerprint_set(&set, numbering->dataset_index);
