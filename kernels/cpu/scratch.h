@@ -7,6 +7,8 @@
 #include "kernels/tensor.h"
 
 enum { DENSE_TILE_ROWS = 96, DENSE_TILE_STEP = 24, DENSE_TILE_FLOATS = 256 << 10 };
+/* Fused products keep a vector for each element of so many columns of a tile. */
+enum { FUSED_COLUMNS = 64 };
 
 enum {
     PANEL_COLUMNS = 32,
@@ -27,7 +29,8 @@ static inline int64_t cpu_dense_scratch_floats(int64_t rows, Tensor weight, Elem
     int64_t in = round_up(weight.columns, 16), out = round_up(weight.rows, 16);
     int64_t tiles = type_is_half(type) ? 7 : 5;
     int64_t tile_rows = cpu_tile_rows(rows, max_i64(weight.columns, weight.rows), threads);
-    return 2 * in * out + threads * (in * out + tiles * tile_rows * (in + out));
+    return 2 * in * out +
+           threads * (in * out + tile_rows * (tiles * (in + out) + 16 * FUSED_COLUMNS));
 }
 
 /* For a matrix with at most so many columns and entries. */

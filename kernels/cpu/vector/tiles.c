@@ -1,7 +1,5 @@
-/* Copies, transposes and lists of nonzeros. AVX-512 shares AVX2's shuffles. */
+/* Copies and transposes. AVX-512 shares AVX2's shuffles. */
 #include "kernels/cpu/vector/tiles.h"
-
-#include "kernels/cpu/lanes.h"
 
 INLINE void copy_rows(Tensor to, Tensor from, ElementType type) {
     int64_t whole = from.columns / LANES * LANES;
@@ -47,21 +45,6 @@ INLINE void transpose_strip(float *to, int64_t to_stride, const float *from, int
     _mm256_storeu_ps(to + 2 * to_stride, _mm256_shuffle_ps(high01, high23, 0x44));
     _mm256_storeu_ps(to + 3 * to_stride, _mm256_shuffle_ps(high01, high23, 0xee));
 }
-
-/* Appends the nonzeros among the `valid` bits of eight elements. Writes up to eight. */
-INLINE int64_t append_nonzeros(float *values, uint8_t *columns, const float *from, int64_t column,
-                               unsigned valid) {
-    __m256 eight = _mm256_loadu_ps(from + column);
-    unsigned chosen =
-        (unsigned)_mm256_movemask_ps(_mm256_cmp_ps(eight, _mm256_setzero_ps(), _CMP_NEQ_UQ)) &
-        valid;
-    const uint64_t *lanes = &SET_BITS[chosen];
-    __m256i order = _mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)lanes));
-    _mm256_storeu_ps(values, _mm256_permutevar8x32_ps(eight, order));
-    uint64_t moved = *lanes + (uint64_t)column * 0x0101010101010101U;
-    memcpy(columns, &moved, sizeof moved);
-    return __builtin_popcount(chosen);
-}
 #else
 enum { SQUARE = 4 };
 
@@ -70,18 +53,6 @@ INLINE void transpose_strip(float *to, int64_t to_stride, const float *from, int
     for (int64_t i = 0; i < 4; i++)
         vec_store(to + i * to_stride, (Vec){from[i], from[from_stride + i],
                                             from[2 * from_stride + i], from[3 * from_stride + i]});
-}
-
-INLINE int64_t append_nonzeros(float *values, uint8_t *columns, const float *from, int64_t column,
-                               unsigned valid) {
-    int64_t count = 0;
-    UNROLL
-    for (int64_t i = 0; i < 8; i++) {
-        values[count] = from[column + i];
-        columns[count] = (uint8_t)(column + i);
-        count += (from[column + i] != 0) & valid >> i;
-    }
-    return count;
 }
 #endif
 
@@ -94,32 +65,6 @@ void tile_transpose(Tensor to, Tensor from) {
     for (int64_t row = 0; row < from.rows; row++)
         for (int64_t column = row < rows ? columns : 0; column < from.columns; column++)
             host_floats(to, column)[row] = host_floats(from, row)[column];
-}
-
-Lists lists_find(Tensor tile, bool grouped, float *scratch) {
-    int64_t capacity = tile.rows * (tile.columns + LIST_GROUP) + 16;
-    const Lists lists = {.starts = (int32_t *)scratch,
-                         .ends = (int32_t *)scratch + tile.rows,
-                         .values = scratch + 2 * tile.rows,
-                         .columns = (uint8_t *)(scratch + 2 * tile.rows + capacity)};
-    int64_t count = 0, whole = tile.columns / 8 * 8;
-    unsigned rest = (1U << (tile.columns - whole)) - 1;
-    for (int64_t row = 0; row < tile.rows; row++) {
-        const float *from = host_floats(tile, row);
-        lists.starts[row] = (int32_t)count;
-        for (int64_t column = 0; column < whole; column += 8)
-            count +=
-                append_nonzeros(lists.values + count, lists.columns + count, from, column, 255);
-        if (rest != 0)
-            count +=
-                append_nonzeros(lists.values + count, lists.columns + count, from, whole, rest);
-        lists.ends[row] = (int32_t)count;
-        if (grouped) {
-            memset(lists.columns + count, 0, LIST_GROUP);
-            count = round_up(count, LIST_GROUP);
-        }
-    }
-    return lists;
 }
 
 double nonzero_share(Tensor tensor) {

@@ -11,7 +11,6 @@
 #define tile_copy FOR_ISA(tile_copy)
 #define tile_transpose FOR_ISA(tile_transpose)
 #define tile_epilogue_columns FOR_ISA(tile_epilogue_columns)
-#define lists_find FOR_ISA(lists_find)
 #define nonzero_share FOR_ISA(nonzero_share)
 
 /* Its rows may be written in whole vectors, and a vector past their end. They are an odd number of
@@ -27,6 +26,11 @@ static inline int64_t tile_floats(int64_t rows, int64_t columns) {
     return rows * tile_at(NULL, rows, columns).stride;
 }
 
+static inline void add_row(float *to, const float *from, int64_t count) {
+    for (int64_t i = 0; i < count; i += LANES)
+        vec_store_first(to + i, vec_load(to + i) + vec_load(from + i), count - i);
+}
+
 /* `rows` as floats: itself, or else a tile in `scratch`. */
 Tensor tile_load(Tensor rows, float *scratch);
 /* From any floating-point type, with zeros up to the end of each row's last vector. */
@@ -39,22 +43,6 @@ void tile_epilogue_columns(Tensor out, int64_t first, int64_t start, Tensor tile
 static inline void tile_epilogue(Tensor out, int64_t first, Tensor tile, const Epilogue *epilogue) {
     tile_epilogue_columns(out, first, 0, tile, epilogue);
 }
-
-enum { LIST_COLUMNS = 256, LIST_GROUP = 4 };
-
-/* The nonzero elements of each row of a tile that has at most LIST_COLUMNS columns. */
-typedef struct {
-    int32_t *starts, *ends; /* [rows] */
-    float *values;
-    uint8_t *columns;
-} Lists;
-
-static inline int64_t lists_floats(int64_t rows, int64_t columns) {
-    return round_up(2 * rows + (rows * (columns + LIST_GROUP) + 16) * 5 / 4 + 1, 16);
-}
-
-/* With `grouped`, each list starts at a multiple of LIST_GROUP, and the gaps hold valid columns. */
-Lists lists_find(Tensor tile, bool grouped, float *scratch);
 
 /* An estimate from a fixed sample of the rows. */
 double nonzero_share(Tensor tensor);

@@ -71,6 +71,8 @@ INLINE const void *opaque(const void *address) {
 
 typedef float Quad __attribute__((vector_size(16)));
 typedef float Vec __attribute__((vector_size(4 * LANES)));
+/* For loads and stores. GCC turns a memcpy into a move of integers, and then spills sums. */
+typedef float UnalignedVec __attribute__((vector_size(4 * LANES), aligned(1), may_alias));
 typedef int32_t Mask __attribute__((vector_size(4 * LANES))); /* lanes of all ones or all zeros */
 typedef uint32_t Bits __attribute__((vector_size(4 * LANES)));
 
@@ -98,9 +100,7 @@ INLINE Mask vec_first_lanes(int64_t count) {
 }
 
 INLINE Vec vec_load(const float *from) {
-    Vec value;
-    memcpy(&value, from, sizeof value);
-    return value;
+    return *(const UnalignedVec *)from;
 }
 
 INLINE Mask vec_load_bytes(const int8_t *from) {
@@ -114,7 +114,7 @@ INLINE Mask vec_load_bytes(const int8_t *from) {
 }
 
 INLINE void vec_store(float *to, Vec value) {
-    memcpy(to, &value, sizeof value);
+    *(UnalignedVec *)to = value;
 }
 
 /* Stores the first `count` lanes, or all where there are fewer lanes. */
@@ -146,6 +146,14 @@ INLINE void vec_stream_end(void) {
 #if LANES > 4
     _mm_sfence();
 #endif
+}
+
+/* Keeps a vector in a register, where the compiler would load it for each use. */
+INLINE Vec vec_held(Vec value) {
+#if LANES > 4
+    __asm__("" : "+v"(value));
+#endif
+    return value;
 }
 
 INLINE Vec vec_keep(Mask where, Vec value) {
@@ -193,10 +201,18 @@ INLINE Vec vec_swap(Vec value, int distance) {
 }
 
 INLINE float vec_sum(Vec value) {
-    UNROLL
-    for (int distance = LANES / 2; distance > 0; distance /= 2)
-        value += vec_swap(value, distance);
-    return value[0];
+#if LANES == 16
+    __m256 eight = _mm512_castps512_ps256(value) + _mm512_extractf32x8_ps(value, 1);
+#elif LANES == 8
+    __m256 eight = value;
+#endif
+#if LANES > 4
+    Quad four = _mm256_castps256_ps128(eight) + _mm256_extractf128_ps(eight, 1);
+    four += _mm_movehl_ps(four, four);
+    return four[0] + four[1];
+#else
+    return (value[0] + value[2]) + (value[1] + value[3]);
+#endif
 }
 
 /* The sum of each. */

@@ -3,17 +3,17 @@
  *
  * After ReLU and dropout most of a left factor is zero, and so is most of a bag of words. A product
  * over the lists of its nonzeros runs at about two thirds of the dense rate per multiplication. */
-#ifndef KERNELS_CPU_VECTOR_PRODUCT_H
-#define KERNELS_CPU_VECTOR_PRODUCT_H
+#ifndef KERNELS_CPU_VECTOR_DENSE_PRODUCT_H
+#define KERNELS_CPU_VECTOR_DENSE_PRODUCT_H
 
-#include "kernels/cpu/vector/tiles.h"
+#include "kernels/cpu/vector/dense/lists.h"
+#include "kernels/cpu/vector/dense/prefetch.h"
 
 #define factor_plan FOR_ISA(factor_plan)
-#define factor_plan_sampled FOR_ISA(factor_plan_sampled)
+#define factor_lay_out FOR_ISA(factor_lay_out)
 #define factor_pack FOR_ISA(factor_pack)
 #define product_add FOR_ISA(product_add)
 #define product_add_flipped FOR_ISA(product_add_flipped)
-#define product_sampled FOR_ISA(product_sampled)
 
 typedef enum {
     METHOD_DENSE,
@@ -31,41 +31,44 @@ typedef struct {
     float *data; /* factor_floats of them, from the caller */
 } Factor;
 
+/* Sets the layout alone, for panels of at most so many vectors. */
+Factor factor_lay_out(int64_t depth, int64_t width, int64_t panel_vectors);
 /* `share` of the left factor is nonzero, and `type` is that of both factors' values. */
 Factor factor_plan(int64_t depth, int64_t width, double share, ElementType type);
-/* For product_sampled, where `share` of the result is wanted. Factors that are used together have
- * one `widest`. */
-Factor factor_plan_sampled(int64_t depth, int64_t width, int64_t widest, double share);
-
 static inline int64_t factor_floats(const Factor *factor) {
     return round_up(factor->panels * (factor->depth + 1) * factor->stride, 16);
+}
+
+/* Panels start at even vectors, which the dense loop takes two at a time. */
+static inline int64_t panel_start(const Factor *factor, int64_t panel) {
+    int64_t pairs = divide_up(factor->width, (int64_t)2 * LANES);
+    return min_i64(pairs * panel / factor->panels * 2 * LANES, factor->width);
+}
+
+/* The panel's columns of the block that starts at row `first`. */
+static inline Tensor panel_at(const Factor *factor, int64_t first, int64_t panel) {
+    int64_t rows = min_i64(factor->block_depth, factor->depth - first);
+    return (Tensor){.data = factor->data + (first * factor->panels + panel * rows) * factor->stride,
+                    .rows = rows,
+                    .columns = panel_start(factor, panel + 1) - panel_start(factor, panel),
+                    .stride = factor->stride};
 }
 
 /* From [depth, width] or, in floats, from its transpose. `from` may have fewer rows than planned,
  * which lowers the depth. The values are rounded to `type`. */
 void factor_pack(Factor *factor, Tensor from, bool transposed, ElementType type);
 
-/* Rows that are needed next. Products bring them into cache at an even pace while they compute. */
-typedef struct {
-    Tensor rows[MAX_TERMS + 1];
-    int count;
-    double pace; /* bytes for each unit of a Factor's cost */
-    int at;
-    int64_t done; /* bytes of rows[at] */
-} Prefetch;
-
 static inline int64_t product_floats(int64_t rows, const Factor *factor) {
-    return lists_floats(rows, min_i64(factor->block_depth, LIST_COLUMNS));
+    int64_t depth = min_i64(factor->block_depth, MOST_LISTED);
+    return factor->method == METHOD_PAIRS ? rows * divide_up(depth, 2) + LANES
+                                          : lists_floats(rows, depth);
 }
 
 /* out = left * factor, or out += that. `out` is a tile, and `scratch` has product_floats. */
 void product_add(Tensor out, Tensor left, const Factor *factor, bool accumulate, Prefetch *prefetch,
                  float *scratch);
-/* out += left' * factor, where the method is METHOD_DENSE. */
-void product_add_flipped(Tensor out, Tensor left, const Factor *factor, Prefetch *prefetch);
-/* out = the sum of lefts[i] * factors[i]' where `wanted` is nonzero, and else 0. A left factor may
- * have fewer rows. */
-void product_sampled(Tensor out, Tensor wanted, const Tensor *lefts, const Factor *factors,
-                     int count, Prefetch *prefetch, float *scratch);
+/* out += left' * factor, where the method is METHOD_DENSE, or METHOD_LISTS and `left` a tile. */
+void product_add_flipped(Tensor out, Tensor left, const Factor *factor, Prefetch *prefetch,
+                         float *scratch);
 
 #endif

@@ -1,4 +1,4 @@
-#include "kernels/cpu/vector/product.h"
+#include "kernels/cpu/vector/dense/product.h"
 
 #include <dnnl.h>
 
@@ -7,8 +7,7 @@
 enum {
     PANEL_VECTORS = LANES == 16 ? 6 : 12,
     DENSE_PANEL_VECTORS = 4, /* narrow and so deep, which keeps sums in registers for longer */
-    SAMPLED_PANEL_VECTORS = 128 / LANES,
-    PANEL_FLOATS = 6 << 10, /* three quarters of the smallest first cache */
+    PANEL_FLOATS = 6 << 10,  /* three quarters of the smallest first cache */
     CORNER_ROWS = 6,
 };
 
@@ -17,33 +16,17 @@ static const Method FLOAT_METHOD = LANES == 16 ? METHOD_LIBRARY : METHOD_DENSE;
 
 /* Costs, in dense vector multiplications: of looking at an element, of one multiplication from a
  * list, and of each nonzero apart from its multiplications. */
-static const double SCAN_COST = 0.8, LIST_RATE = 1.4, LIST_COST = 2, SAMPLED_RATE = 1.7,
-                    SAMPLED_COST = 8;
+static const double SCAN_COST = 0.8, LIST_RATE = 1.4, LIST_COST = 2;
 
 /* Layout */
 
-/* Panels start at even vectors, which the dense loop takes two at a time. */
-static int64_t panel_start(const Factor *factor, int64_t panel) {
-    int64_t pairs = divide_up(factor->width, (int64_t)2 * LANES);
-    return min_i64(pairs * panel / factor->panels * 2 * LANES, factor->width);
-}
-
-static Factor lay_out(int64_t depth, int64_t width, int64_t panel_vectors) {
+Factor factor_lay_out(int64_t depth, int64_t width, int64_t panel_vectors) {
     int64_t pairs = divide_up(width, (int64_t)2 * LANES);
     Factor factor = {.depth = depth, .width = width, .panels = divide_up(2 * pairs, panel_vectors)};
     factor.stride = min_i64(divide_up(pairs, factor.panels) * 2 * LANES, round_up(width, LANES));
-    int64_t blocks = divide_up(depth, min_i64(PANEL_FLOATS / factor.stride / 8 * 8, LIST_COLUMNS));
+    int64_t blocks = divide_up(depth, min_i64(PANEL_FLOATS / factor.stride / 8 * 8, MOST_LISTED));
     factor.block_depth = round_up(divide_up(depth, blocks), 8);
     return factor;
-}
-
-/* The panel's columns of the block that starts at row `first`. */
-static Tensor panel_at(const Factor *factor, int64_t first, int64_t panel) {
-    int64_t rows = min_i64(factor->block_depth, factor->depth - first);
-    return (Tensor){.data = factor->data + (first * factor->panels + panel * rows) * factor->stride,
-                    .rows = rows,
-                    .columns = panel_start(factor, panel + 1) - panel_start(factor, panel),
-                    .stride = factor->stride};
 }
 
 Factor factor_plan(int64_t depth, int64_t width, double share, ElementType type) {
@@ -52,7 +35,7 @@ Factor factor_plan(int64_t depth, int64_t width, double share, ElementType type)
     double dense = pairs ? vectors / 2 : vectors;
     double lists = SCAN_COST + share * (LIST_RATE * vectors + LIST_COST);
     Factor factor =
-        lay_out(depth, width, lists < dense || pairs ? PANEL_VECTORS : DENSE_PANEL_VECTORS);
+        factor_lay_out(depth, width, lists < dense || pairs ? PANEL_VECTORS : DENSE_PANEL_VECTORS);
     factor.method = lists < dense ? METHOD_LISTS : pairs ? METHOD_PAIRS : FLOAT_METHOD;
     factor.cost = (double)depth * fmin(lists, dense);
     if (factor.method == METHOD_LIBRARY) {
@@ -60,18 +43,6 @@ Factor factor_plan(int64_t depth, int64_t width, double share, ElementType type)
         factor.block_depth = depth;
         factor.stride = round_up(width, LANES);
     }
-    return factor;
-}
-
-Factor factor_plan_sampled(int64_t depth, int64_t width, int64_t widest, double share) {
-    Factor factor = lay_out(depth, width, SAMPLED_PANEL_VECTORS);
-    factor.block_depth = lay_out(depth, min_i64(widest, (int64_t)SAMPLED_PANEL_VECTORS * LANES),
-                                 SAMPLED_PANEL_VECTORS)
-                             .block_depth;
-    factor.method = METHOD_LISTS;
-    factor.cost =
-        (double)depth *
-        (SCAN_COST + share * (SAMPLED_RATE * (double)divide_up(width, LANES) + SAMPLED_COST));
     return factor;
 }
 
@@ -117,34 +88,6 @@ void factor_pack(Factor *factor, Tensor from, bool transposed, ElementType type)
 }
 
 /* Multiplying */
-
-/* The part of a prefetch that one loop takes on. It may run past the rows, which does no harm. */
-typedef struct {
-    uintptr_t next, pace;
-} PrefetchCursor;
-
-/* For a loop whose steps each have this cost. */
-static PrefetchCursor prefetch_begin(const Prefetch *prefetch, double step_cost) {
-    if (prefetch->at == prefetch->count)
-        return (PrefetchCursor){(uintptr_t)prefetch, 0};
-    return (PrefetchCursor){(uintptr_t)prefetch->rows[prefetch->at].data + prefetch->done,
-                            (uintptr_t)fmin(ceil(prefetch->pace * step_cost), 64)};
-}
-
-INLINE void prefetch_step(PrefetchCursor *cursor) {
-    __builtin_prefetch((const void *)cursor->next);
-    cursor->next += cursor->pace;
-}
-
-static void prefetch_end(Prefetch *prefetch, PrefetchCursor cursor) {
-    if (prefetch->at == prefetch->count)
-        return;
-    prefetch->done = (int64_t)(cursor.next - (uintptr_t)prefetch->rows[prefetch->at].data);
-    if (prefetch->done >= tensor_bytes(prefetch->rows[prefetch->at])) {
-        prefetch->at++;
-        prefetch->done = 0;
-    }
-}
 
 /* A left factor whose element (i, k) is at data[i * row_step + k * step]. */
 typedef struct {
@@ -225,23 +168,23 @@ static Tensor pair_columns(Tensor left, float *scratch) {
     return pairs;
 }
 
-INLINE void lists_vectors(Tensor out, const Lists *lists, Tensor panel, bool accumulate,
+INLINE void lists_vectors(Tensor out, Left left, Lists lists, Tensor panel, bool accumulate,
                           Prefetch *prefetch, int vectors) {
-    const uint8_t *columns = lists->columns;
-    const float *values = lists->values;
     PrefetchCursor cursor = prefetch_begin(prefetch, LIST_RATE * vectors + LIST_COST);
-    for (int64_t row = 0; row < out.rows; row++) {
+    for (int64_t row = 0, at = 0; row < out.rows; row++) {
         float *to = host_floats(out, row);
+        const float *values = left.data + row * left.row_step;
         Vec sums[PANEL_VECTORS];
         UNROLL
         for (int64_t v = 0; v < vectors; v++)
             sums[v] = accumulate ? vec_load(to + v * LANES) : (Vec){0};
-        for (int64_t at = lists->starts[row], end = lists->ends[row]; at < end; at++) {
+        for (int64_t end = lists.starts[row + 1]; at < end; at++) {
             prefetch_step(&cursor);
-            const float *right = opaque(host_floats(panel, columns[at]));
+            int64_t k = lists.indices[at];
+            const float *right = opaque(host_floats(panel, k));
             UNROLL
             for (int64_t v = 0; v < vectors; v++)
-                sums[v] += values[at] * vec_load(right + v * LANES);
+                sums[v] += values[k * left.step] * vec_load(right + v * LANES);
         }
         UNROLL
         for (int64_t v = 0; v < vectors; v++)
@@ -250,10 +193,10 @@ INLINE void lists_vectors(Tensor out, const Lists *lists, Tensor panel, bool acc
     prefetch_end(prefetch, cursor);
 }
 
-static void lists_panel(Tensor out, const Lists *lists, Tensor panel, bool accumulate,
+static void lists_panel(Tensor out, Left left, Lists lists, Tensor panel, bool accumulate,
                         Prefetch *prefetch) {
     WITH_CONSTANT_COUNT(divide_up(out.columns, LANES), PANEL_VECTORS,
-                        lists_vectors(out, lists, panel, accumulate, prefetch, COUNT));
+                        lists_vectors(out, left, lists, panel, accumulate, prefetch, COUNT));
 }
 
 /* out = a * b, or out += a * b, on the calling thread. No dimension is 0. */
@@ -278,7 +221,7 @@ void product_add(Tensor out, Tensor left, const Factor *factor, bool accumulate,
             tensor_columns(left, first, min_i64(factor->block_depth, factor->depth - first));
         Lists lists = {0};
         if (factor->method == METHOD_LISTS)
-            lists = lists_find(block, false, scratch);
+            lists = lists_of_rows(block, scratch);
         if (factor->method == METHOD_PAIRS)
             block = pair_columns(block, scratch);
         Left rows = {block.data, block.stride, 1, block.columns};
@@ -286,7 +229,7 @@ void product_add(Tensor out, Tensor left, const Factor *factor, bool accumulate,
             Tensor panel = panel_at(factor, first, index);
             Tensor part = tensor_columns(out, panel_start(factor, index), panel.columns);
             if (factor->method == METHOD_LISTS)
-                lists_panel(part, &lists, panel, accumulate, prefetch);
+                lists_panel(part, rows, lists, panel, accumulate, prefetch);
             else if (factor->method == METHOD_PAIRS)
                 pairs_panel(part, rows, panel, accumulate, prefetch);
             else
@@ -295,78 +238,21 @@ void product_add(Tensor out, Tensor left, const Factor *factor, bool accumulate,
     }
 }
 
-void product_add_flipped(Tensor out, Tensor left, const Factor *factor, Prefetch *prefetch) {
+void product_add_flipped(Tensor out, Tensor left, const Factor *factor, Prefetch *prefetch,
+                         float *scratch) {
     for (int64_t first = 0; first < factor->depth; first += factor->block_depth) {
+        Tensor block =
+            tensor_rows(left, first, min_i64(factor->block_depth, factor->depth - first));
+        Lists lists =
+            factor->method == METHOD_LISTS ? lists_of_columns(block, scratch) : (Lists){0};
+        Left columns = {block.data, 1, block.stride, block.rows};
         for (int64_t index = 0; index < factor->panels; index++) {
             Tensor panel = panel_at(factor, first, index);
-            dense_panel(tensor_columns(out, panel_start(factor, index), panel.columns),
-                        (Left){host_floats(left, first), 1, left.stride, panel.rows}, panel, true,
-                        prefetch);
-        }
-    }
-}
-
-/* Adds to each listed value the dot product of its row of `left` with its row of the panel. */
-static void sampled_panel(const Lists *lists, Tensor left, Tensor panel, Prefetch *prefetch) {
-    const int64_t paired = left.columns / ((int64_t)2 * LANES) * 2 * LANES;
-    const uint8_t *columns = lists->columns;
-    float *values = lists->values;
-    PrefetchCursor cursor = prefetch_begin(prefetch, SAMPLED_RATE * 2 * LIST_GROUP);
-    for (int64_t row = 0; row < left.rows; row++) {
-        const float *own = host_floats(left, row);
-        for (int64_t at = lists->starts[row], end = lists->ends[row]; at < end; at += LIST_GROUP) {
-            const float *right[LIST_GROUP];
-            Vec sums[LIST_GROUP] = {0}, more[LIST_GROUP] = {0};
-            UNROLL
-            for (int i = 0; i < LIST_GROUP; i++)
-                right[i] = opaque(host_floats(panel, columns[at + i]));
-            int64_t k = 0;
-            for (; k < paired; k += (int64_t)2 * LANES) {
-                prefetch_step(&cursor);
-                Vec first = vec_load(own + k), second = vec_load(own + k + LANES);
-                UNROLL
-                for (int i = 0; i < LIST_GROUP; i++) {
-                    sums[i] += first * vec_load(right[i] + k);
-                    more[i] += second * vec_load(right[i] + k + LANES);
-                }
-            }
-            for (; k < left.columns; k += LANES) {
-                Vec rest = vec_keep(vec_first_lanes(left.columns - k), vec_load(own + k));
-                UNROLL
-                for (int i = 0; i < LIST_GROUP; i++)
-                    sums[i] += rest * vec_load(right[i] + k);
-            }
-            Quad dots;
-            memcpy(&dots, values + at, sizeof dots);
-            dots += vec_sums(sums[0] + more[0], sums[1] + more[1], sums[2] + more[2],
-                             sums[3] + more[3]);
-            memcpy(values + at, &dots, sizeof dots);
-        }
-    }
-    prefetch_end(prefetch, cursor);
-}
-
-void product_sampled(Tensor out, Tensor wanted, const Tensor *lefts, const Factor *factors,
-                     int count, Prefetch *prefetch, float *scratch) {
-    memset(out.data, 0, (size_t)tensor_bytes(out));
-    for (int64_t first = 0; first < out.columns; first += factors->block_depth) {
-        int64_t columns = min_i64(factors->block_depth, out.columns - first);
-        Lists lists = lists_find(tensor_columns(wanted, first, columns), true, scratch);
-        memset(lists.values, 0,
-               (size_t)round_up(lists.ends[out.rows - 1], LIST_GROUP) * sizeof(float));
-        for (int i = 0; i < count; i++) {
-            for (int64_t index = 0; index < factors[i].panels; index++) {
-                Tensor panel = panel_at(&factors[i], first, index);
-                sampled_panel(
-                    &lists,
-                    tensor_columns(lefts[i], panel_start(&factors[i], index), panel.columns), panel,
-                    prefetch);
-            }
-        }
-        for (int64_t row = 0; row < out.rows; row++) {
-            float *to = host_floats(out, row) + first;
-            for (int64_t at = lists.starts[row], end = lists.ends[row]; at < end; at++)
-                to[lists.columns[at]] = lists.values[at];
+            Tensor part = tensor_columns(out, panel_start(factor, index), panel.columns);
+            if (factor->method == METHOD_LISTS)
+                lists_panel(part, columns, lists, panel, true, prefetch);
+            else
+                dense_panel(part, columns, panel, true, prefetch);
         }
     }
 }
