@@ -13,9 +13,10 @@ enum { FUSED_COLUMNS = 64 };
 enum {
     PANEL_COLUMNS = 32,
     NARROW_PANEL_COLUMNS = 16,
-    /* The uses of a source from which its copy pays: for any width, and for one cache line. */
+    SMALL_PANEL_ROWS = 1 << 15,
+    /* The uses of a source from which its copy pays: in any panel, and in a narrow or short one. */
     PANEL_DEGREE = 96,
-    NARROW_PANEL_DEGREE = 24,
+    SMALL_PANEL_DEGREE = 24,
 };
 
 static inline int64_t cpu_tile_rows(int64_t rows, int64_t widest, int threads) {
@@ -35,8 +36,10 @@ static inline int64_t cpu_dense_scratch_floats(int64_t rows, Tensor weight, Elem
 
 /* For a matrix with at most so many columns and entries. */
 static inline int64_t cpu_sparse_scratch_floats(int64_t columns, int64_t entries) {
-    return max_i64(min_i64(columns, entries / NARROW_PANEL_DEGREE) * NARROW_PANEL_COLUMNS,
-                   min_i64(columns, entries / PANEL_DEGREE) * PANEL_COLUMNS);
+    int64_t small = min_i64(columns, entries / SMALL_PANEL_DEGREE);
+    int64_t wide =
+        max_i64(min_i64(small, SMALL_PANEL_ROWS), min_i64(columns, entries / PANEL_DEGREE));
+    return max_i64(small * NARROW_PANEL_COLUMNS, wide * PANEL_COLUMNS);
 }
 
 #endif

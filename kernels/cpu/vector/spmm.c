@@ -1,8 +1,9 @@
-/* Sparse times dense, in one of two ways.
+/* Sparse times dense, in one of three ways.
  *
- * Whole rows: several sources are summed at a time, each read from start to end, which is how
- * memory delivers fastest. Panels, for high degrees: a few columns of all sources are copied side
- * by side, scaled, so that a whole cluster of them stays in the second cache. */
+ * Narrow rows are summed in registers. Of wide rows, several sources are summed at a time, each
+ * read from start to end, which is how memory delivers fastest. Panels, for high degrees: a few
+ * columns of all sources are copied side by side, scaled, so that a whole cluster of them stays in
+ * the second cache. They are then narrow rows. */
 #include <omp.h>
 
 #include "kernels/cpu/scratch.h"
@@ -16,6 +17,7 @@ enum {
     FEWEST_AHEAD = 8,
     MOST_AHEAD = 32,
     PANEL_VECTORS = PANEL_COLUMNS / LANES,
+    NARROW_VECTORS = 8,
 };
 
 typedef struct {
@@ -74,7 +76,7 @@ INLINE void add_sources(float *sums, const Gather *gather, int64_t at, int64_t e
     }
 }
 
-INLINE void gather_rows(Tensor tile, int64_t first, const Gather *gather, ElementType type) {
+INLINE void gather_wide(Tensor tile, int64_t first, const Gather *gather, ElementType type) {
     const Sparse *matrix = gather->matrix;
     for (int64_t row = first; row < first + tile.rows; row++) {
         float *sums = host_floats(tile, row - first);
@@ -91,53 +93,85 @@ INLINE void gather_rows(Tensor tile, int64_t first, const Gather *gather, Elemen
     }
 }
 
-/* The input is a scaled panel. Two entries go at a time, to keep the adders busy. */
-INLINE void gather_panel(Tensor tile, int64_t first, const Gather *gather, int vectors,
-                         bool weighted) {
-    const Sparse *matrix = gather->matrix;
-    const int32_t *indices = matrix->indices;
-    const char *panel = gather->input.data;
-    const int64_t row_bytes = (int64_t)sizeof(Vec) * (vectors == 3 ? 4 : vectors);
+INLINE int64_t panel_stride(int64_t vectors) {
+    return (vectors == 3 ? 4 : vectors) * LANES;
+}
+
+/* The constants of a loop over narrow rows. A panel has its columns' scales in it. */
+typedef struct {
+    ElementType type;
+    int vectors;
+    bool is_panel, may_have_values;
+} Narrow;
+
+INLINE void add_entry(Vec *sums, const Sparse *matrix, Tensor input, int64_t at, int64_t ahead,
+                      Narrow narrow) {
+    const int64_t size = type_size(narrow.type),
+                  row_bytes =
+                      (narrow.is_panel ? panel_stride(narrow.vectors) : input.stride) * size;
+    const char *soon = (const char *)input.data + matrix->indices[at + ahead] * row_bytes;
+    UNROLL
+    for (int64_t line = 0; line < size * narrow.vectors * LANES; line += 64)
+        __builtin_prefetch(soon + line);
+    int64_t source = matrix->indices[at];
+    float weight =
+        !narrow.is_panel && matrix->column_scale != NULL ? matrix->column_scale[source] : 1;
+    if (narrow.may_have_values && matrix->values != NULL)
+        weight *= matrix->values[at];
+    const void *row = (const char *)input.data + source * row_bytes;
+    UNROLL
+    for (int64_t v = 0; v < narrow.vectors; v++)
+        sums[v] += vec_load_as(narrow.type, row, v * LANES) * weight;
+}
+
+/* The narrowest take two entries at a time, to keep the adders busy. */
+INLINE void gather_narrow(Tensor tile, int64_t first, const Gather *gather, Narrow narrow) {
+    const Sparse matrix = *gather->matrix;
+    const Tensor input = gather->input;
+    const bool paired = narrow.vectors <= NARROW_VECTORS / 2;
+    const int64_t ahead =
+        matrix.offsets[first + tile.rows] + gather->ahead <= gather->last_entry ? gather->ahead : 0;
     for (int64_t row = first; row < first + tile.rows; row++) {
-        Vec sums[2][PANEL_VECTORS] = {0};
-        int64_t at = matrix->offsets[row], end = matrix->offsets[row + 1];
-        for (int64_t stop = min_i64(end, gather->last_entry + 1 - MOST_AHEAD); at + 1 < stop;
-             at += 2) {
-            UNROLL
-            for (int i = 0; i < 2; i++) {
-                UNROLL
-                for (int64_t line = 0; line < row_bytes; line += 64)
-                    __builtin_prefetch(panel + indices[at + i + MOST_AHEAD] * row_bytes + line);
-                const float *source = (const float *)(panel + indices[at + i] * row_bytes);
-                UNROLL
-                for (int64_t v = 0; v < vectors; v++)
-                    sums[i][v] +=
-                        vec_load(source + v * LANES) * (weighted ? matrix->values[at + i] : 1);
-            }
-        }
-        for (; at < end; at++) {
-            const float *source = (const float *)(panel + indices[at] * row_bytes);
-            UNROLL
-            for (int64_t v = 0; v < vectors; v++)
-                sums[0][v] += vec_load(source + v * LANES) * (weighted ? matrix->values[at] : 1);
-        }
-        float scale = matrix->row_scale != NULL ? matrix->row_scale[row] : 1;
+        Vec sums[NARROW_VECTORS], more[NARROW_VECTORS];
         UNROLL
-        for (int64_t v = 0; v < vectors; v++)
+        for (int64_t v = 0; v < narrow.vectors; v++)
+            sums[v] = more[v] = (Vec){0};
+        int64_t at = matrix.offsets[row], end = matrix.offsets[row + 1];
+        for (; paired && at + 1 < end; at += 2) {
+            add_entry(sums, &matrix, input, at, ahead, narrow);
+            add_entry(more, &matrix, input, at + 1, ahead, narrow);
+        }
+        for (; at < end; at++)
+            add_entry(sums, &matrix, input, at, ahead, narrow);
+        float scale = matrix.row_scale != NULL ? matrix.row_scale[row] : 1;
+        UNROLL
+        for (int64_t v = 0; v < narrow.vectors; v++)
             vec_store(host_floats(tile, row - first) + v * LANES,
-                      (sums[0][v] + sums[1][v]) * scale);
+                      (paired ? sums[v] + more[v] : sums[v]) * scale);
     }
+}
+
+INLINE void gather_in_place(Tensor tile, int64_t first, const Gather *gather, ElementType type) {
+    int64_t vectors = divide_up(tile.columns, LANES);
+    if (vectors > NARROW_VECTORS)
+        gather_wide(tile, first, gather, type);
+    else
+        WITH_CONSTANT_COUNT(vectors, NARROW_VECTORS,
+                            gather_narrow(tile, first, gather, (Narrow){type, COUNT, false, true}));
 }
 
 static void gather_tile(Tensor tile, int64_t first, const Gather *gather, bool from_panel) {
     int64_t vectors = divide_up(tile.columns, LANES);
     if (!from_panel)
-        WITH_CONSTANT_TYPE(gather->input.type, gather_rows(tile, first, gather, TYPE));
+        WITH_CONSTANT_TYPE(gather->input.type, gather_in_place(tile, first, gather, TYPE));
     else if (gather->matrix->values != NULL)
-        WITH_CONSTANT_COUNT(vectors, PANEL_VECTORS, gather_panel(tile, first, gather, COUNT, true));
+        WITH_CONSTANT_COUNT(
+            vectors, PANEL_VECTORS,
+            gather_narrow(tile, first, gather, (Narrow){TYPE_F32, COUNT, true, true}));
     else
-        WITH_CONSTANT_COUNT(vectors, PANEL_VECTORS,
-                            gather_panel(tile, first, gather, COUNT, false));
+        WITH_CONSTANT_COUNT(
+            vectors, PANEL_VECTORS,
+            gather_narrow(tile, first, gather, (Narrow){TYPE_F32, COUNT, true, false}));
 }
 
 /* All threads call it. `input` gives the output's columns from `column` on. */
@@ -161,11 +195,10 @@ static void sweep(const Team *team, Tensor out, int64_t column, const Sparse *ma
 
 /* All threads call it. */
 static Tensor pack_panel(float *memory, const Sparse *matrix, Tensor input) {
-    int64_t vectors = divide_up(input.columns, LANES);
     Tensor panel = {.data = memory,
                     .rows = input.rows,
                     .columns = input.columns,
-                    .stride = (vectors == 3 ? 4 : vectors) * LANES};
+                    .stride = panel_stride(divide_up(input.columns, LANES))};
 #pragma omp for
     for (int64_t row = 0; row < input.rows; row++) {
         const char *soon = host_row(input, min_i64(row + MOST_AHEAD, input.rows - 1));
@@ -183,8 +216,8 @@ static Tensor pack_panel(float *memory, const Sparse *matrix, Tensor input) {
 
 void cpu_spmm(Tensor out, const Sparse *matrix, Tensor input, const Epilogue *epilogue, Poll poll) {
     int64_t entries = sparse_entries(matrix), degree = entries / max_i64(out.rows, input.rows);
-    bool by_panels =
-        degree >= (out.columns <= NARROW_PANEL_COLUMNS ? NARROW_PANEL_DEGREE : PANEL_DEGREE);
+    bool is_small = out.columns <= NARROW_PANEL_COLUMNS || input.rows <= SMALL_PANEL_ROWS;
+    bool by_panels = degree >= (is_small ? SMALL_PANEL_DEGREE : PANEL_DEGREE);
     int64_t width = round_up(out.columns, 16);
     Team team = team_gather_sharing((entries + out.rows) * width / 4, tile_floats(TILE_ROWS, width),
                                     by_panels ? input.rows * min_i64(width, PANEL_COLUMNS) : 0);
