@@ -238,6 +238,8 @@ static Status open_dataset(const Inquiry *inquiry, bool trusted, Dataset *datase
                           job_data_name(job), inquiry->folder->path, inquiry->folder->path,
                           own_copy_name(inquiry), error_message());
     TRY(status);
+    if (inquiry->fingerprint.text[0] != '\0')
+        TRY(dataset_match_fingerprint(dataset, &inquiry->fingerprint));
     TRY(check_data(inquiry, &dataset->fingerprint));
     return check_splits(inquiry, &dataset->splits_fingerprint);
 }

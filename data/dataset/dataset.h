@@ -2,18 +2,11 @@
 #ifndef DATA_DATASET_DATASET_H
 #define DATA_DATASET_DATASET_H
 
+#include "data/dataset/feature_reader.h"
 #include "data/schema.h"
 
 /* Far above any real data, so that a damaged size is refused before memory is spent on it. */
 enum { DATASET_MAX_FEATURES = 1 << 24, DATASET_MAX_CLASSES = 1 << 20 };
-
-/* Gives feature rows in the dataset's order, so that nobody has to hold them all. */
-typedef struct {
-    /* Fills rows[count][features] with finite values. Fastest when read front to back. */
-    Status (*read)(void *state, int64_t first, int64_t count, float *rows);
-    void (*close)(void *state);
-    void *state;
-} FeatureReader;
 
 typedef struct {
     Schema schema;
@@ -100,5 +93,8 @@ static inline int32_t dataset_class_of(const Dataset *dataset, int64_t node) {
 /* Sets the fingerprints. That reads all features, so it also writes them to `feature_copy`
  * unless that is NULL. */
 MUST_CHECK Status dataset_take_fingerprint(Dataset *dataset, H5File *feature_copy);
+/* Sparse features hash otherwise than the same ones did when they were stored dense. Where that is
+ * all that keeps the fingerprint from being `wanted`, it becomes that. */
+MUST_CHECK Status dataset_match_fingerprint(Dataset *dataset, const Fingerprint *wanted);
 
 #endif

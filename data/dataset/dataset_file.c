@@ -14,7 +14,7 @@
 #include "data/dataset/dataset_types.h"
 #include "data/id_table.h"
 
-static const H5Format FORMAT = {"dataset", "a dataset", 1};
+static const H5Format FORMAT = {"dataset", "a dataset", SPARSE_FORMAT_VERSION};
 static const char MERGED_EDGES[] = "merged_edges";
 
 enum { BLOCK_VALUES = 1 << 20 };
@@ -143,10 +143,19 @@ static Status write_content(H5File *file, Dataset *dataset) {
     return node_ids_write(file, &dataset->ids, nodes);
 }
 
-Status dataset_write(Dataset *dataset, const char *path) {
+static Status write_file(Dataset *dataset, const char *path) {
+    H5Format format = FORMAT;
+    format.version =
+        dataset_features_are_sparse(dataset) ? SPARSE_FORMAT_VERSION : DENSE_FORMAT_VERSION;
     H5File *file = NULL;
-    TRY(h5_create(path, &FORMAT, &file));
+    TRY(h5_create(path, &format, &file));
     return h5_finish(file, write_content(file, dataset));
+}
+
+Status dataset_write(Dataset *dataset, const char *path) {
+    TRY(dataset_features_choose_storage(dataset));
+    TRY(write_file(dataset, path));
+    return dataset_features_correct_storage(dataset) ? write_file(dataset, path) : STATUS_OK;
 }
 
 /* Reading */
@@ -311,6 +320,16 @@ static Status read_width(H5File *file, const char *name, int64_t nodes, int64_t 
     return STATUS_OK;
 }
 
+/* Sparse features keep the width that the attribute gave. */
+static Status read_feature_width(H5File *file, Dataset *dataset) {
+    int32_t *width = &dataset->schema.features;
+    if (h5_has_array(file, SPARSE_FEATURES))
+        return STATUS_OK;
+    H5Shape shape;
+    TRY(read_width(file, "x", dataset->nodes, DATASET_MAX_FEATURES, &shape, width));
+    return *width > 0 ? h5_expect(file, "x", H5_MATRIX(dataset->nodes, *width)) : STATUS_OK;
+}
+
 static Status check_names(H5File *file, const char *name, StringList *names, int32_t count) {
     if (count == 0)
         strings_free(names);
@@ -416,10 +435,7 @@ static Status read_content(Dataset *dataset) {
     TRY(open_edges(dataset, &edges));
     TRY(read_split(file, dataset));
     TRY(read_splits(file, dataset));
-    H5Shape shape;
-    TRY(read_width(file, "x", dataset->nodes, DATASET_MAX_FEATURES, &shape, &schema->features));
-    if (schema->features > 0)
-        TRY(h5_expect(file, "x", H5_MATRIX(dataset->nodes, schema->features)));
+    TRY(read_feature_width(file, dataset));
     TRY(check_names(file, "feature_names", &schema->feature_names, schema->features));
     TRY(dataset_read_node_types(dataset));
     TRY(dataset_features_open(dataset));

@@ -1,6 +1,7 @@
 /* Partition sets and runs store this hash, so it must stay the same for the same content. */
 #include <string.h>
 
+#include "base/memory.h"
 #include "data/dataset/dataset.h"
 #include "data/dataset/dataset_features.h"
 #include "data/fingerprint.h"
@@ -76,5 +77,25 @@ Status dataset_take_fingerprint(Dataset *dataset, H5File *feature_copy) {
         hash_types(hash, dataset);
     Status status = dataset_features_pass(dataset, hash, feature_copy);
     dataset->fingerprint = fingerprint_end(hash);
+    return status;
+}
+
+Status dataset_match_fingerprint(Dataset *dataset, const Fingerprint *wanted) {
+    /* Keeps the refusal of other data to seconds. */
+    static const int64_t MOST_VALUES = INT64_C(1) << 32;
+    if (strcmp(dataset->fingerprint.text, wanted->text) == 0 ||
+        !dataset_features_are_sparse(dataset) ||
+        schema_feature_values(&dataset->schema, dataset->nodes) > MOST_VALUES)
+        return STATUS_OK;
+    Dataset dense = *dataset;
+    if (dense.features_by_type)
+        dense.features_by_type =
+            memory_copy(dense.features_by_type, dense.schema.node_types, sizeof(FeatureReader));
+    for (int32_t index = 0; index < dataset_feature_arrays(&dense); index++)
+        dataset_feature_array(&dense, index).reader->is_stored_sparse = false;
+    Status status = dataset_take_fingerprint(&dense, NULL);
+    free(dense.features_by_type);
+    if (status == STATUS_OK && strcmp(dense.fingerprint.text, wanted->text) == 0)
+        dataset->fingerprint = *wanted;
     return status;
 }

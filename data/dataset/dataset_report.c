@@ -215,6 +215,17 @@ static void print_labels(const Schema *schema, const DatasetCounts *counts) {
         print_absent_from_train(schema, counts);
 }
 
+static void print_features(const Dataset *dataset) {
+    const Schema *schema = &dataset->schema;
+    if (dataset->features.is_stored_sparse)
+        log_result("features     %s, stored sparse with %s nonzero values",
+                   text_count(schema->features).text, text_count(dataset->features.entries).text);
+    else
+        log_result("features     %s", schema->features ? text_count(schema->features).text
+                                      : schema_has_features_by_type(schema) ? "by node type"
+                                                                            : "none");
+}
+
 void dataset_report(const Dataset *dataset) {
     const Schema *schema = &dataset->schema;
     DatasetCounts counts = dataset_count(dataset);
@@ -224,9 +235,7 @@ void dataset_report(const Dataset *dataset) {
     int64_t *type_edges = dataset_type_edges(dataset);
     types_report(schema, type_edges);
     free(type_edges);
-    log_result("features     %s", schema->features ? text_count(schema->features).text
-                                  : schema_has_features_by_type(schema) ? "by node type"
-                                                                        : "none");
+    print_features(dataset);
     print_labels(schema, &counts);
     log_result("split        %s train, %s val, %s test",
                text_count(counts.split_nodes[SPLIT_TRAIN]).text,

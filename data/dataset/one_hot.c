@@ -3,10 +3,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "base/numbers.h"
 #include "data/id_table.h"
-
-enum { BLOCK_VALUES = 1 << 18 };
 
 /* A feature under one of the stems of its name, which end in an underscore or a stop. */
 typedef struct {
@@ -16,11 +13,12 @@ typedef struct {
 typedef struct {
     const FeatureReader *reader;
     int64_t rows, width;
-    Member *members;
+    Member *members; /* by rising column */
     int64_t member_count, groups;
     bool *is_flag;  /* [width] only 0 and 1 so far */
     bool *is_sound; /* [groups] */
     int32_t *ones;  /* [groups] */
+    int64_t *due;   /* [groups] the row that must have its next 1 */
 } Search;
 
 static void list_members(Search *search, const StringList *names) {
@@ -57,35 +55,52 @@ static void drop_members(Search *search) {
     search->member_count = kept;
 }
 
-static void check_flags(Search *search, const float *row) {
-    for (int64_t column = 0; column < search->width; column++)
-        search->is_flag[column] &= row[column] == 0 || row[column] == 1;
+static void check_flags(Search *search, const SparseRows *rows, int64_t first) {
+    (void)first;
+    for (int64_t at = 0; at < sparse_rows_entries(rows); at++)
+        search->is_flag[rows->columns[at]] &= rows->values[at] == 1;
 }
 
-static void check_groups(Search *search, const float *row) {
+/* The first member whose column is this one or a later one. */
+static int64_t find_member(const Search *search, int32_t column) {
+    int64_t low = 0, high = search->member_count;
+    while (low < high) {
+        int64_t middle = low + (high - low) / 2;
+        if (search->members[middle].column < column)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static void check_groups(Search *search, const SparseRows *rows, int64_t first) {
     const Member *end = search->members + search->member_count;
-    for (const Member *member = search->members; member < end; member++)
-        search->ones[member->group] = 0;
-    for (const Member *member = search->members; member < end; member++)
-        search->ones[member->group] += row[member->column] == 1;
-    for (const Member *member = search->members; member < end; member++)
-        search->is_sound[member->group] &= search->ones[member->group] == 1;
+    for (int64_t row = 0; row < rows->count; row++) {
+        for (int64_t at = rows->offsets[row]; at < rows->offsets[row + 1]; at++) {
+            const Member *member = search->members + find_member(search, rows->columns[at]);
+            for (; member < end && member->column == rows->columns[at]; member++)
+                search->is_sound[member->group] &= search->due[member->group]++ == first + row;
+        }
+    }
+    for (int64_t group = 0; group < search->groups; group++)
+        search->is_sound[group] &= search->due[group] == first + rows->count;
 }
 
-static Status scan(Search *search, void (*check)(Search *search, const float *row)) {
-    int64_t block = min_i64(divide_up(BLOCK_VALUES, search->width), search->rows);
-    float *rows = NEW_ARRAY(float, block * search->width);
+static Status scan(Search *search,
+                   void (*check)(Search *search, const SparseRows *rows, int64_t first)) {
+    SparseRows rows = {0};
     Status status = STATUS_OK;
     drop_members(search);
     for (int64_t first = 0; first < search->rows && search->member_count > 0 && status == STATUS_OK;
-         first += block) {
-        int64_t count = min_i64(block, search->rows - first);
-        status = search->reader->read(search->reader->state, first, count, rows);
-        for (int64_t i = 0; i < count && status == STATUS_OK; i++)
-            check(search, rows + i * search->width);
+         first += rows.count) {
+        status = feature_reader_sparse(search->reader, search->width, first, search->rows - first,
+                                       &rows);
+        if (status == STATUS_OK)
+            check(search, &rows, first);
         drop_members(search);
     }
-    free(rows);
+    sparse_rows_free(&rows);
     return status;
 }
 
@@ -99,12 +114,14 @@ static Status find_among(const FeatureReader *reader, int64_t rows, const String
     search.is_flag = memset(NEW_ARRAY(bool, search.width), true, (size_t)search.width);
     search.is_sound = memset(NEW_ARRAY(bool, search.groups), true, (size_t)search.groups);
     search.ones = NEW_ARRAY(int32_t, search.groups);
+    search.due = NEW_ZEROED(int64_t, search.groups);
     /* Flags first, so that a column city_size does not spoil the group of city_oslo. */
     Status status = scan(&search, check_flags);
     if (status == STATUS_OK)
         status = scan(&search, check_groups);
     for (int64_t i = search.member_count - 1; i >= 0; i--)
         stems[search.members[i].column] = search.members[i].stem;
+    free(search.due);
     free(search.ones);
     free(search.is_sound);
     free(search.is_flag);

@@ -7,7 +7,9 @@
 #include "base/files.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "data/dataset/dataset_features.h"
 #include "data/parts/parts_private.h"
+#include "data/sparse_file.h"
 
 Status parts_with_remedy(Status status) {
     if (status == STATUS_BAD_INPUT)
@@ -98,9 +100,12 @@ Status part_check_shapes(const Part *part, void *context) {
         TRY(h5_expect(part->file, "y", schema_label_shape(&set->schema, part->nodes)));
     if (set->schema.splits.stored > 0)
         TRY(h5_expect(part->file, SPLITS_ARRAY, H5_MATRIX(set->schema.splits.stored, part->nodes)));
-    if (set->schema.features > 0)
-        TRY(h5_expect(part->file, "x", H5_MATRIX(part->nodes, set->schema.features)));
-    return STATUS_OK;
+    SparseFile sparse = {part->file, SPARSE_FEATURES, part->nodes, .width = set->schema.features};
+    if (set->schema.features == 0)
+        return STATUS_OK;
+    return h5_has_array(part->file, SPARSE_FEATURES)
+               ? sparse_file_open(&sparse)
+               : h5_expect(part->file, "x", H5_MATRIX(part->nodes, set->schema.features));
 }
 
 Status parts_check_files(const PartSet *set) {

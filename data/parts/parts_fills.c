@@ -7,26 +7,35 @@ enum { NO_COLUMN = -1 };
 
 typedef struct {
     TypeFeatures data;
-    float *wanted; /* [data.count] the fills in training, or else those of the data */
+    float *wanted;  /* [data.count] the fills in training, or else those of the data */
+    int32_t *zeros; /* [zero_count] the columns with the fill 0 where another is wanted */
+    int64_t zero_count;
     int32_t found; /* a column that holds its fill, or NO_COLUMN */
 } Search;
 
-static void look_for_fills(void *context, const int32_t *nodes, int32_t count, float *rows) {
+static void look_for_fills(void *context, const int32_t *nodes, SparseRows *rows) {
     (void)nodes;
     Search *search = context;
-    int64_t width = search->data.count;
-    for (int64_t i = 0; i < count * width && search->found == NO_COLUMN; i++)
-        if (rows[i] == search->data.fills[i % width] && rows[i] != search->wanted[i % width])
-            search->found = (int32_t)(i % width);
+    for (int64_t row = 0; row < rows->count && search->found == NO_COLUMN; row++) {
+        int64_t zero = 0; /* the first of `zeros` that the row has no entry for */
+        for (int64_t at = rows->offsets[row]; at < rows->offsets[row + 1]; at++) {
+            int32_t column = rows->columns[at];
+            zero += zero < search->zero_count && search->zeros[zero] == column;
+            if (search->found == NO_COLUMN && rows->values[at] == search->data.fills[column] &&
+                rows->values[at] != search->wanted[column])
+                search->found = column;
+        }
+        if (search->found == NO_COLUMN && zero < search->zero_count)
+            search->found = search->zeros[zero];
+    }
 }
 
 static Status search_part(const PartSet *set, int32_t part, int32_t type, Search *search) {
     Shard shard = {0};
     Status status = shard_read_indices(set, part, part + 1, &shard);
     if (status == STATUS_OK)
-        status = set->schema.node_types > 0
-                     ? shard_scan_type_features(set, &shard, type, look_for_fills, search)
-                     : shard_scan_features(set, &shard, look_for_fills, search);
+        status = shard_scan_sparse_features(
+            set, &shard, set->schema.node_types > 0 ? type : EVERY_TYPE, look_for_fills, search);
     shard_free(&shard);
     return status;
 }
@@ -60,14 +69,19 @@ static Status check_type(const PartSet *set, int32_t type, const Schema *trained
     search.wanted = memory_copy(search.data.fills, search.data.count, sizeof(float));
     schema_take_fills(schema_type_features(trained, known), search.data, search.wanted);
     bool differ = false;
-    for (int32_t column = 0; column < search.data.count; column++)
+    search.zeros = NEW_ARRAY(int32_t, search.data.count);
+    for (int32_t column = 0; column < search.data.count; column++) {
         differ |= search.wanted[column] != search.data.fills[column];
+        if (search.data.fills[column] == 0 && search.wanted[column] != 0)
+            search.zeros[search.zero_count++] = column;
+    }
     int32_t parts = differ ? set->parts : 0;
     Status status = STATUS_OK;
     for (int32_t part = 0; part < parts && search.found == NO_COLUMN && status == STATUS_OK; part++)
         status = search_part(set, part, type, &search);
     if (status == STATUS_OK && search.found != NO_COLUMN)
         status = refuse(&search, name);
+    free(search.zeros);
     free(search.wanted);
     return status;
 }

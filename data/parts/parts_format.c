@@ -4,10 +4,12 @@
 #include "base/files.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "data/dataset/dataset_features.h"
 #include "data/parts/parts_private.h"
 
-const H5Format MANIFEST_FORMAT = {"manifest", "the manifest of a partition set", 1};
-const H5Format PART_FILE_FORMAT = {"part", "a part of a partition set", 1};
+const H5Format MANIFEST_FORMAT = {"manifest", "the manifest of a partition set",
+                                  SPARSE_FORMAT_VERSION};
+const H5Format PART_FILE_FORMAT = {"part", "a part of a partition set", SPARSE_FORMAT_VERSION};
 
 static const char FEATURE_ENTRIES[] = "feature_entries";
 
@@ -93,10 +95,12 @@ static Status write_content(H5File *file, const PartSet *set) {
     return write_counts(file, set);
 }
 
-Status manifest_write(const PartSet *set) {
+Status manifest_write(const PartSet *set, int version) {
+    H5Format format = MANIFEST_FORMAT;
+    format.version = version;
     char *path = path_join(set->path, MANIFEST_NAME);
     H5File *file = NULL;
-    Status status = h5_create(path, &MANIFEST_FORMAT, &file);
+    Status status = h5_create(path, &format, &file);
     free(path);
     return status == STATUS_OK ? h5_finish(file, write_content(file, set)) : status;
 }

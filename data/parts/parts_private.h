@@ -14,7 +14,7 @@ char *parts_file_path(const char *folder, int32_t part);
 bool parts_is_file_name(const char *name);
 
 /* Into the folder set->path. */
-MUST_CHECK Status manifest_write(const PartSet *set);
+MUST_CHECK Status manifest_write(const PartSet *set, int version);
 /* Where `status` says that the set is damaged, says how to get a sound one. */
 MUST_CHECK Status parts_with_remedy(Status status);
 

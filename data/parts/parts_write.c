@@ -7,15 +7,13 @@
 #include "base/numbers.h"
 #include "base/progress.h"
 #include "data/dataset/dataset_edges.h"
+#include "data/dataset/dataset_features.h"
 #include "data/dataset/dataset_types.h"
 #include "data/fingerprint.h"
 #include "data/parts/parts_private.h"
+#include "data/parts/parts_write_features.h"
 
-enum {
-    EDGE_BLOCK = 1 << 20,
-    WRITE_BYTES = 4 << 20,
-    MAX_READ_BYTES = 32 << 20,
-};
+enum { EDGE_BLOCK = 1 << 20 };
 
 typedef struct {
     Dataset *dataset;
@@ -26,6 +24,7 @@ typedef struct {
     int32_t *last_user;        /* [nodes] the last part that had this node in its halo */
     int64_t values_written;    /* edges and features, for progress */
     ReachCounter *reach;
+    int version; /* of the files' format */
 } Writer;
 
 static void advance(Writer *writer, int64_t values) {
@@ -216,11 +215,8 @@ static Status write_nodes(Writer *writer, H5File *file, int32_t part) {
     return STATUS_OK;
 }
 
-static Status declare_features(const Writer *writer, H5File *file, int32_t part) {
+static Status write_feature_nodes(const Writer *writer, H5File *file, int32_t part) {
     int64_t first = writer->set.first_node[part], count = writer->set.counts[part].nodes;
-    int32_t width = writer->set.schema.features;
-    TRY(width > 0 ? h5_declare(file, "x", H5_F32, H5_MATRIX(count, width))
-                  : h5_create_group(file, FEATURES_BY_TYPE));
     int32_t *nodes = NEW_ARRAY(int32_t, count);
     for (int64_t i = 0; i < count; i++)
         nodes[i] = narrow_i32(writer->set_id[writer->feature_order[first + i]] - first);
@@ -232,7 +228,9 @@ static Status declare_features(const Writer *writer, H5File *file, int32_t part)
 /* Writes all of a part but the values of its features. */
 static Status begin_part(Writer *writer, int32_t part, H5File **file) {
     char *path = parts_file_path(writer->set.path, part);
-    Status status = h5_create(path, &PART_FILE_FORMAT, file);
+    H5Format format = PART_FILE_FORMAT;
+    format.version = writer->version;
+    Status status = h5_create(path, &format, file);
     free(path);
     TRY(status);
     TRY(h5_set_text(*file, "set_fingerprint", writer->set.set_fingerprint.text));
@@ -242,114 +240,7 @@ static Status begin_part(Writer *writer, int32_t part, H5File **file) {
     TRY(write_nodes(writer, *file, part));
     const Schema *schema = &writer->set.schema;
     bool featured = schema->features > 0 || schema_has_features_by_type(schema);
-    return featured ? declare_features(writer, *file, part) : STATUS_OK;
-}
-
-/* A part that is waiting for its features. */
-typedef struct {
-    H5File *file;
-    const Node *indices; /* [rows] rising */
-    int64_t rows, rows_written;
-    int64_t *entries; /* its counts by type, or that of the array's type */
-} OpenPart;
-
-/* `x`, or the features of one node type. */
-typedef struct {
-    const char *name;
-    const FeatureReader *reader;
-    int64_t rows, width;
-    const uint16_t *types; /* [rows], or NULL where all are of one type */
-} FeatureArray;
-
-/* The dataset's feature rows [first, end), and room to gather some of them. */
-typedef struct {
-    float *rows, *gathered;
-    int64_t first, end, gather_capacity;
-} FeatureBlock;
-
-static Status append_features(Writer *writer, const FeatureArray *array, OpenPart *part,
-                              const FeatureBlock *block) {
-    int64_t width = array->width;
-    for (;;) {
-        const Node *indices = part->indices + part->rows_written;
-        int64_t limit = min_i64(block->gather_capacity, part->rows - part->rows_written), count = 0;
-        while (count < limit && indices[count] < block->end)
-            count++;
-        if (count == 0)
-            return STATUS_OK;
-        gather_rows(block->rows, width * (int64_t)sizeof(float), indices, count, block->first,
-                    block->gathered);
-        for (int64_t i = 0; i < count; i++)
-            part->entries[array->types ? array->types[indices[i]] : 0] +=
-                count_nonzero(block->gathered + i * width, width);
-        H5Box box = {{part->rows_written, 0}, H5_MATRIX(count, width)};
-        TRY(h5_write_box(part->file, array->name, H5_F32, box, block->gathered));
-        part->rows_written += count;
-        advance(writer, count * width);
-    }
-}
-
-/* The first row that a part still needs; `nodes` once all are written. */
-static int64_t next_needed_row(const OpenPart *parts, int count, int64_t nodes) {
-    int64_t row = nodes;
-    for (int i = 0; i < count; i++)
-        if (parts[i].rows_written < parts[i].rows)
-            row = min_i64(row, parts[i].indices[parts[i].rows_written]);
-    return row;
-}
-
-/* One pass over the dataset's features. Each part keeps their order, so every write appends. */
-static Status write_features(Writer *writer, const FeatureArray *array, OpenPart *parts,
-                             int count) {
-    const FeatureReader *reader = array->reader;
-    int64_t nodes = array->rows;
-    int64_t row_bytes = array->width * (int64_t)sizeof(float);
-    int64_t read_bytes = min_i64(MAX_READ_BYTES, (int64_t)count * WRITE_BYTES);
-    int64_t read_rows = max_i64(1, min_i64(nodes, read_bytes / row_bytes));
-    FeatureBlock block = {.gather_capacity = max_i64(1, min_i64(nodes, WRITE_BYTES / row_bytes))};
-    block.rows = memory_alloc(read_rows, (size_t)row_bytes);
-    block.gathered = memory_alloc(block.gather_capacity, (size_t)row_bytes);
-
-    Status status = STATUS_OK;
-    while (status == STATUS_OK && (block.first = next_needed_row(parts, count, nodes)) < nodes) {
-        block.end = min_i64(nodes, block.first + read_rows);
-        status = reader->read(reader->state, block.first, block.end - block.first, block.rows);
-        for (int i = 0; i < count && status == STATUS_OK; i++)
-            status = append_features(writer, array, &parts[i], &block);
-    }
-    free(block.rows);
-    free(block.gathered);
-    return status;
-}
-
-/* The same for one type, whose rows count among its own nodes. */
-static Status write_type_features(Writer *writer, int32_t type, const OpenPart *parts, int count) {
-    const Dataset *dataset = writer->dataset;
-    const Schema *schema = &dataset->schema;
-    char *name = schema_type_array(schema, type);
-    FeatureArray array = {name, &dataset->features_by_type[type], schema->type_nodes[type],
-                          schema->type_features[type], NULL};
-    Node *row_of = NEW_ARRAY(Node, dataset->nodes), *rows = NEW_ARRAY(Node, array.rows);
-    for (Node index = 0, row = 0; index < dataset->nodes; index++)
-        row_of[index] = dataset->node_types[index] == type ? row++ : -1;
-    OpenPart of_type[MAX_OPEN_PARTS] = {0};
-    Node *next = rows;
-    Status status = STATUS_OK;
-    for (int i = 0; i < count && status == STATUS_OK; i++) {
-        of_type[i] =
-            (OpenPart){.file = parts[i].file, .indices = next, .entries = parts[i].entries + type};
-        for (int64_t k = 0; k < parts[i].rows; k++)
-            if (row_of[parts[i].indices[k]] >= 0)
-                *next++ = row_of[parts[i].indices[k]];
-        of_type[i].rows = next - of_type[i].indices;
-        status = h5_declare(parts[i].file, name, H5_F32, H5_MATRIX(of_type[i].rows, array.width));
-    }
-    free(row_of);
-    if (status == STATUS_OK)
-        status = write_features(writer, &array, of_type, count);
-    free(rows);
-    free(name);
-    return status;
+    return featured ? write_feature_nodes(writer, *file, part) : STATUS_OK;
 }
 
 static Status write_batch(Writer *writer, int32_t first_part, int count) {
@@ -363,14 +254,8 @@ static Status write_batch(Writer *writer, int32_t first_part, int count) {
             writer->set.feature_entries + part * max_i64(1, writer->set.schema.node_types);
         status = begin_part(writer, part, &parts[i].file);
     }
-    const Schema *schema = &writer->set.schema;
-    FeatureArray shared = {"x", &writer->dataset->features, writer->set.nodes, schema->features,
-                           writer->dataset->node_types};
-    if (status == STATUS_OK && schema->features > 0)
-        status = write_features(writer, &shared, parts, count);
-    for (int32_t type = 0; type < schema->node_types && status == STATUS_OK; type++)
-        if (schema->features == 0 && schema->type_features[type] > 0)
-            status = write_type_features(writer, type, parts, count);
+    if (status == STATUS_OK)
+        status = parts_write_features(writer->dataset, parts, count, &writer->values_written);
     for (int i = 0; i < count; i++)
         status = h5_finish(parts[i].file, status);
     return status;
@@ -452,22 +337,24 @@ Status parts_write(Dataset *dataset, const PartNumbering *numbering, PartFormat 
                    const char *folder) {
     int32_t parts = numbering->parts;
     REQUIRE(parts >= 1 && parts <= MAX_PARTS && numbering->first_node[parts] == dataset->nodes);
+    bool is_sparse = parts_get_sparse_features(dataset);
     Writer writer = {.dataset = dataset,
+                     .version = is_sparse ? SPARSE_FORMAT_VERSION : DENSE_FORMAT_VERSION,
                      .set = describe_set(dataset, numbering, format, folder),
                      .dataset_index = numbering->dataset_index};
     index_nodes(&writer);
     writer.reach = reach_begin(dataset, parts);
 
-    progress_begin("writing parts",
-                   dataset->edges + schema_feature_values(&dataset->schema, dataset->nodes));
+    progress_begin("writing parts", dataset->edges + parts_feature_work(dataset));
     Status status = STATUS_OK;
-    int64_t batch = open_part_limit();
+    /* HDF5 keeps chunks of each open array, and a sparse matrix is three. */
+    int64_t batch = divide_up(open_part_limit(), is_sparse ? 3 : 1);
     for (int64_t first = 0; first < parts && status == STATUS_OK; first += batch)
         status = write_batch(&writer, (int32_t)first, (int)min_i64(batch, parts - first));
     progress_end();
     writer.set.reach = reach_end(writer.reach);
     if (status == STATUS_OK)
-        status = manifest_write(&writer.set);
+        status = manifest_write(&writer.set, writer.version);
 
     free(writer.set_id);
     free(writer.feature_order);

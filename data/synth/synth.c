@@ -302,7 +302,7 @@ FeatureReader synth_features(uint64_t key, const Dataset *dataset, const int32_t
     fill_normal(random_at(key, STREAM_CENTRES), values, features->centres);
     for (int64_t i = 0; i < values; i++)
         features->centres[i] *= (float)(CLASS_CENTRE_LENGTH / sqrt((double)width));
-    return (FeatureReader){read_features, close_features, features};
+    return (FeatureReader){read_features, close_features, .state = features};
 }
 
 Status synth_check_scale(double scale, int64_t nodes) {

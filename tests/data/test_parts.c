@@ -57,7 +57,7 @@ static Dataset make_dataset(Case *shape) {
         .schema = {.features = shape->features, .classes = CLASSES, .labels = shape->labels},
         .nodes = shape->nodes,
         .split = NEW_ARRAY(uint8_t, shape->nodes),
-        .features = {read_features, close_features, shape},
+        .features = {read_features, close_features, .state = shape},
         .fingerprint = {"0123456789abcdef0123456789abcdef"}};
     make_edges(shape, &dataset);
     dataset.labels = memory_alloc(shape->nodes, (size_t)schema_label_bytes(&dataset.schema));

@@ -93,7 +93,7 @@ FILE_DAMAGE = {
     "truncated": (lambda path, _: os.truncate(path, path.stat().st_size - 9), "truncated"),
     "text": (lambda path, _: path.write_text("a,b\n"), "not an HDF5 file"),
     "foreign": (write_foreign, "did not write"),
-    "newer": (set_attribute("format_version", 2), "version 2"),
+    "newer": (set_attribute("format_version", 3), "version 3"),
     "other data": (lambda path, sets: shutil.copy(sets / "other" / path.name, path), "different"),
     "other format": (lambda path, sets: shutil.copy(sets / "coo" / path.name, path), "different"),
 }

@@ -37,7 +37,7 @@ def all_arrays(file):
     """Those in a group have its name and a slash in front."""
     for name, item in file.items():
         if isinstance(item, h5py.Group):
-            yield from ((f"{name}/{inner}", array) for inner, array in item.items())
+            yield from ((f"{name}/{inner}", array) for inner, array in all_arrays(item))
         else:
             yield name, item
 
@@ -45,7 +45,7 @@ def all_arrays(file):
 def read_arrays(path):
     with h5py.File(path) as file:
         return {
-            name: list(array.asstr()) if h5py.check_string_dtype(array.dtype) else array[()]
+            name: list(array.asstr()[()]) if h5py.check_string_dtype(array.dtype) else array[()]
             for name, array in all_arrays(file)
         }
 

@@ -102,7 +102,7 @@ static Status append_piece(char *const *paths, Split split, Dataset *piece, Data
 static Status join_pieces(const SourcePaths *paths, EdgeList *edges, Import *import) {
     Dataset *dataset = import->dataset;
     Dataset *pieces = NEW_ZEROED(Dataset, PIECES);
-    dataset->features = (FeatureReader){read_features, free_pieces, pieces};
+    dataset->features = (FeatureReader){read_features, free_pieces, .state = pieces};
     for (int64_t i = 0; i < PIECES; i++) {
         char *const *files = paths->of + i * FILES_PER_PIECE;
         TRY(read_links(files[GRAPH], dataset->nodes, &pieces[i], edges));

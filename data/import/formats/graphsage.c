@@ -106,7 +106,7 @@ static Status reorder_features(const RowMap *map, Import *import) {
     FeatureReader stored = dataset->features;
     Reordered *features = NEW_ZEROED(Reordered, 1);
     features->row_bytes = dataset->schema.features * (int64_t)sizeof(float);
-    dataset->features = (FeatureReader){read_reordered, close_reordered, features};
+    dataset->features = (FeatureReader){read_reordered, close_reordered, .state = features};
     float *values = NEW_ARRAY(float, dataset->schema.features);
     Status status = scratch_open(import->scratch_folder, &features->scratch);
     progress_begin("Ordering features", map->rows);

@@ -78,7 +78,7 @@ static Status average(Table *edges, Table *features, Dataset *dataset) {
                      .width = features->columns,
                      .sums = NEW_ZEROED(double, dataset->nodes * features->columns),
                      .degrees = NEW_ZEROED(int64_t, dataset->nodes)};
-    dataset->features = (FeatureReader){read_means, free_means, means};
+    dataset->features = (FeatureReader){read_means, free_means, .state = means};
     dataset->schema.features = features->columns;
     progress_begin("Averaging edge features", table_progress_total(features));
     Status status = add_edges(edges, features, means);

@@ -140,17 +140,29 @@ static Status load_pickles(Source *source) {
 
 /* Nodes */
 
-/* Reads a node's row from `all` or from `test`, and tells in *file which had it. */
-static int64_t read_node_row(const Source *source, int64_t node, File all, File test, File *file,
-                             float *values) {
+/* A node's row in `all` or in `test`, or NO_ROW. Tells in *file which has it. */
+static int64_t find_node_row(const Source *source, int64_t node, File all, File test, File *file) {
     int64_t row = source->row_of[node];
     *file = row < source->matrices[all].rows ? all : test;
-    row -= *file == test ? source->matrices[all].rows : 0;
+    return *file == test ? row - source->matrices[all].rows : row;
+}
+
+static int64_t read_node_row(const Source *source, int64_t node, File all, File test, File *file,
+                             float *values) {
+    int64_t row = find_node_row(source, node, all, test, file);
     if (row == NO_ROW)
         memset(values, 0, source->matrices[all].columns * sizeof *values);
     else
         matrix_row(&source->matrices[*file], row, values);
     return row;
+}
+
+static Status check_feature(const char *path, int64_t row, int64_t column, float value) {
+    if (isfinite(value))
+        return STATUS_OK;
+    return FAIL_INPUT("%s: the value at [%" PRId64 ", %" PRId64 "] is NaN or infinite, "
+                      "but features must be finite",
+                      path, row, column);
 }
 
 static Status read_features(void *state, int64_t first, int64_t count, float *rows) {
@@ -160,11 +172,31 @@ static Status read_features(void *state, int64_t first, int64_t count, float *ro
         File file = ALLX;
         int64_t row = read_node_row(source, first + i, ALLX, TX, &file, rows + i * width);
         for (int64_t column = 0; column < width; column++)
-            if (!isfinite(rows[i * width + column]))
-                return FAIL_INPUT("%s: the value at [%" PRId64 ", %" PRId64 "] is NaN or infinite, "
-                                  "but features must be finite",
-                                  source->paths[file], row, column);
+            TRY(check_feature(source->paths[file], row, column, rows[i * width + column]));
     }
+    return STATUS_OK;
+}
+
+static void add_entries(const PickledMatrix *matrix, int64_t row, SparseRows *rows) {
+    int64_t end = (int64_t)pickle_array_at(&matrix->offsets, row + 1, 0);
+    for (int64_t at = (int64_t)pickle_array_at(&matrix->offsets, row, 0); at < end; at++)
+        sparse_rows_add(rows, (int32_t)pickle_array_at(&matrix->indices, at, 0),
+                        (float)pickle_array_at(&matrix->values, at, 0));
+}
+
+static Status read_sparse_features(void *state, int64_t first, int64_t most, SparseRows *rows) {
+    const Source *source = state;
+    sparse_rows_clear(rows);
+    for (int64_t i = 0; i < most && !sparse_rows_fill_block(rows); i++) {
+        File file = ALLX;
+        int64_t row = find_node_row(source, first + i, ALLX, TX, &file);
+        if (row != NO_ROW)
+            add_entries(&source->matrices[file], row, rows);
+        sparse_rows_end_row(rows);
+        for (int64_t at = rows->offsets[i]; at < rows->offsets[i + 1]; at++)
+            TRY(check_feature(source->paths[file], row, rows->columns[at], rows->values[at]));
+    }
+    sparse_rows_drop_zeros(rows);
     return STATUS_OK;
 }
 
@@ -273,8 +305,10 @@ static Status read_files(const SourcePaths *paths, Import *import) {
     Source *source = NEW_ZEROED(Source, 1);
     for (File file = 0; file < FILE_COUNT; file++)
         source->paths[file] = text_copy(paths->of[file]);
-    dataset->features = (FeatureReader){read_features, close_source, source};
+    dataset->features = (FeatureReader){read_features, close_source, .state = source};
     TRY(load_pickles(source));
+    if (source->matrices[ALLX].sparse && source->matrices[TX].sparse)
+        dataset->features.read_sparse = read_sparse_features;
     TRY(count_nodes(source, &dataset->nodes));
     dataset->schema = (Schema){.features = (int32_t)source->matrices[ALLX].columns,
                                .classes = (int32_t)source->matrices[ALLY].columns,

@@ -8,6 +8,7 @@ typedef struct {
     FeatureReader all;
     int64_t width;
     ColumnList kept;
+    int32_t *place_of; /* [width] among those kept, or -1 */
     float *rows;
     int64_t capacity;
 } Selection;
@@ -23,11 +24,23 @@ static Status read_kept(void *state, int64_t first, int64_t count, float *rows) 
     return STATUS_OK;
 }
 
+static Status read_kept_sparse(void *state, int64_t first, int64_t most, SparseRows *rows) {
+    const Selection *selection = state;
+    TRY(selection->all.read_sparse(selection->all.state, first, most, rows));
+    for (int64_t at = 0; at < sparse_rows_entries(rows); at++) {
+        rows->columns[at] = selection->place_of[rows->columns[at]];
+        rows->values[at] = rows->columns[at] < 0 ? 0 : rows->values[at];
+    }
+    sparse_rows_drop_zeros(rows);
+    return STATUS_OK;
+}
+
 static void close_selection(void *state) {
     Selection *selection = state;
     if (selection->all.close)
         selection->all.close(selection->all.state);
     column_list_free(&selection->kept);
+    free(selection->place_of);
     free(selection->rows);
     free(selection);
 }
@@ -65,7 +78,9 @@ Status drop_features(const Import *import) {
     if (import_stated(import->options)->drop_columns)
         TRY(check_items(import));
     Selection *selection = NEW_ARRAY(Selection, 1);
-    *selection = (Selection){.all = dataset->features, .width = schema->features};
+    *selection = (Selection){.all = dataset->features,
+                             .width = schema->features,
+                             .place_of = memory_unset_indices(schema->features)};
     StringList names = {0};
     for (int32_t feature = 0; feature < schema->features; feature++) {
         if (is_named(import->options->drop_columns, schema, feature))
@@ -75,12 +90,15 @@ Status drop_features(const Import *import) {
         if (schema->feature_names.count > 0)
             strings_append(&names, strings_at(&schema->feature_names, feature),
                            strlen(strings_at(&schema->feature_names, feature)));
+        selection->place_of[feature] = (int32_t)selection->kept.count;
         column_list_add(&selection->kept, feature);
         column_list_add(&import->origin->feature_columns, feature);
     }
     strings_free(&schema->feature_names);
     schema->feature_names = names;
     schema->features = (int32_t)selection->kept.count;
-    dataset->features = (FeatureReader){read_kept, close_selection, selection};
+    dataset->features =
+        (FeatureReader){read_kept, close_selection, selection,
+                        .read_sparse = selection->all.read_sparse ? read_kept_sparse : NULL};
     return STATUS_OK;
 }

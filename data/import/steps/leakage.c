@@ -7,7 +7,7 @@
 #include "base/numbers.h"
 #include "data/import/steps/plausible.h"
 
-enum { MOST_ROWS = 512, FEWEST_ROWS = 64, SAMPLE_VALUES = 1 << 21, BLOCK_VALUES = 1 << 16 };
+enum { MOST_ROWS = 512, FEWEST_ROWS = 64, SAMPLE_VALUES = 1 << 21 };
 /* The features are read twice as far as the sample reaches, so that is kept near. */
 enum { NEAR_VALUES = 1 << 22 };
 /* Chance gives a pattern that counts once in 2^SURE_BITS datasets. One row in ROWS_PER_ERROR may
@@ -29,8 +29,10 @@ typedef struct {
     int64_t width, first, end;
 
     int32_t rows;
-    Node *nodes;     /* [rows] rising */
-    float *values;   /* [width][rows] */
+    Node *nodes;      /* [rows] rising */
+    int32_t *slot_of; /* [width] or -1 for a feature that is 0 in all these rows */
+    float *values;    /* [slots][rows] */
+    int64_t slots, capacity;
     Cell *by_class;  /* [rows] without values */
     Cell *cells;     /* [rows] of one feature, by rising value */
     int32_t classes; /* that the sample has */
@@ -108,22 +110,33 @@ static void choose_nodes(Sample *sample) {
     free(taken);
 }
 
+static void set_value(Sample *sample, int32_t feature, int64_t row, float value) {
+    if (sample->slot_of[feature] < 0) {
+        int64_t used = sample->slots * sample->rows;
+        sample->values =
+            memory_reserve(sample->values, &sample->capacity, used + sample->rows, sizeof(float));
+        memset(sample->values + used, 0, (size_t)sample->rows * sizeof(float));
+        sample->slot_of[feature] = (int32_t)sample->slots++;
+    }
+    sample->values[(int64_t)sample->slot_of[feature] * sample->rows + row] = value;
+}
+
 /* Reads without gaps, since a compressed source starts anew at each. */
-static Status read_values(const Sample *sample) {
-    int64_t width = sample->width, block = divide_up(BLOCK_VALUES, width);
-    float *rows = NEW_ARRAY(float, block *width);
+static Status read_values(Sample *sample) {
+    SparseRows rows = {0};
     Status status = STATUS_OK;
     for (int64_t first = sample->first, row = 0; row < sample->rows && status == STATUS_OK;
-         first += block) {
-        int64_t count = min_i64(block, sample->end - first);
-        status = sample->reader->read(sample->reader->state, first - sample->first, count, rows);
-        for (; status == STATUS_OK && row < sample->rows && sample->nodes[row] < first + count;
-             row++)
-            for (int64_t feature = 0; feature < width; feature++)
-                sample->values[feature * sample->rows + row] =
-                    rows[(sample->nodes[row] - first) * width + feature];
+         first += rows.count) {
+        status = feature_reader_sparse(sample->reader, sample->width, first - sample->first,
+                                       sample->end - first, &rows);
+        for (; status == STATUS_OK && row < sample->rows && sample->nodes[row] < first + rows.count;
+             row++) {
+            const int64_t *offsets = rows.offsets + (sample->nodes[row] - first);
+            for (int64_t at = offsets[0]; at < offsets[1]; at++)
+                set_value(sample, rows.columns[at], row, rows.values[at]);
+        }
     }
-    free(rows);
+    sparse_rows_free(&rows);
     return status;
 }
 
@@ -135,7 +148,7 @@ static int compare_cells(const void *one, const void *other) {
 
 static Status read_sample(Sample *sample) {
     choose_nodes(sample);
-    sample->values = NEW_ARRAY(float, sample->rows * sample->width);
+    sample->slot_of = memory_unset_indices(sample->width);
     sample->cells = NEW_ARRAY(Cell, sample->rows);
     sample->by_class = NEW_ARRAY(Cell, sample->rows);
     for (int32_t row = 0; row < sample->rows; row++)
@@ -148,7 +161,7 @@ static Status read_sample(Sample *sample) {
 /* Returns the number of distinct values. Wide features are mostly at their lowest value, and those
  * rows need no sorting. */
 static int32_t sort_feature(const Sample *sample, int64_t feature) {
-    const float *values = sample->values + feature * sample->rows;
+    const float *values = sample->values + (int64_t)sample->slot_of[feature] * sample->rows;
     float lowest = values[0];
     for (int32_t row = 1; row < sample->rows; row++)
         lowest = values[row] < lowest ? values[row] : lowest;
@@ -282,22 +295,21 @@ static bool decides_labels(const Sample *sample, int32_t distinct) {
 
 /* Whether no two nodes share a value, all of which are whole and at most the number of nodes. */
 static Status numbers_nodes(const Sample *sample, int64_t feature, bool *does) {
-    int64_t nodes = sample->end - sample->first, block = divide_up(BLOCK_VALUES, sample->width);
-    float *rows = NEW_ARRAY(float, block * sample->width);
+    int64_t nodes = sample->end - sample->first;
+    SparseRows rows = {0};
     bool *is_met = NEW_ZEROED(bool, nodes + 1);
     Status status = STATUS_OK;
     *does = true;
-    for (int64_t first = 0; first < nodes && *does && status == STATUS_OK; first += block) {
-        int64_t count = min_i64(block, nodes - first);
-        status = sample->reader->read(sample->reader->state, first, count, rows);
-        for (int64_t row = 0; row < count && *does && status == STATUS_OK; row++) {
-            double value = rows[row * sample->width + feature];
+    for (int64_t first = 0; first < nodes && *does && status == STATUS_OK; first += rows.count) {
+        status = feature_reader_sparse(sample->reader, sample->width, first, nodes - first, &rows);
+        for (int64_t row = 0; row < rows.count && *does && status == STATUS_OK; row++) {
+            double value = sparse_rows_at(&rows, row, feature);
             *does = value >= 0 && value <= (double)nodes && value == floor(value) &&
                     !is_met[(int64_t)value];
             is_met[*does ? (int64_t)value : 0] = true;
         }
     }
-    free(rows);
+    sparse_rows_free(&rows);
     free(is_met);
     return status;
 }
@@ -346,6 +358,8 @@ typedef struct {
 
 static Status find_suspects(const Sample *sample, Suspects *suspects) {
     for (int64_t feature = 0; feature < sample->width; feature++) {
+        if (sample->slot_of[feature] < 0)
+            continue;
         int32_t distinct = sort_feature(sample, feature);
         bool is_id = false;
         TRY(holds_ids(sample, feature, distinct, &is_id));
@@ -402,6 +416,7 @@ Status leakage_check(const Import *import) {
     strings_free(&suspects.ids);
     strings_free(&suspects.labels);
     free(sample.nodes);
+    free(sample.slot_of);
     free(sample.values);
     free(sample.cells);
     free(sample.by_class);

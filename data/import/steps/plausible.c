@@ -10,7 +10,7 @@
 #include "data/import/steps/labels.h"
 
 /* In fewer rows, the last may be the sum of the others by chance. */
-enum { TELLING_ROWS = 6, TELLING_NODES = 10, BLOCK_VALUES = 1 << 18 };
+enum { TELLING_ROWS = 6, TELLING_NODES = 10 };
 
 /* Labels without edges */
 
@@ -112,34 +112,32 @@ static bool is_named_total(const Dataset *dataset, Node node) {
 /* Whether the last row is the sum of the others in most columns, as far as it was printed. */
 static Status ends_in_sums(const Dataset *dataset, bool *is_sum) {
     int64_t width = dataset->schema.features, last = dataset->nodes - 1;
-    int64_t block = divide_up(BLOCK_VALUES, width);
-    float *rows = NEW_ARRAY(float, block *width);
     double *sums = NEW_ZEROED(double, 3 * width), *sizes = sums + width, *largest = sizes + width;
-    const FeatureReader *reader = &dataset->features;
+    SparseRows rows = {0};
     Status status = STATUS_OK;
-    for (int64_t first = 0; first < last && status == STATUS_OK; first += block) {
-        int64_t count = min_i64(block, last - first);
-        status = reader->read(reader->state, first, count, rows);
-        for (int64_t row = 0; row < count && status == STATUS_OK; row++) {
-            for (int64_t column = 0; column < width; column++) {
-                double value = rows[row * width + column];
-                sums[column] += value;
-                sizes[column] += fabs(value);
-                largest[column] = fabs(value) > largest[column] ? fabs(value) : largest[column];
-            }
+    for (int64_t first = 0; first < last && status == STATUS_OK; first += rows.count) {
+        status = feature_reader_sparse(&dataset->features, width, first, last - first, &rows);
+        for (int64_t at = 0; status == STATUS_OK && at < sparse_rows_entries(&rows); at++) {
+            int32_t column = rows.columns[at];
+            double value = rows.values[at];
+            sums[column] += value;
+            sizes[column] += fabs(value);
+            largest[column] = fabs(value) > largest[column] ? fabs(value) : largest[column];
         }
     }
+    float *row = NEW_ARRAY(float, width);
     if (status == STATUS_OK)
-        status = reader->read(reader->state, last, 1, rows);
+        status = dataset->features.read(dataset->features.state, last, 1, row);
     int64_t telling = 0, equal = 0;
     for (int64_t column = 0; column < width && status == STATUS_OK; column++) {
         if (fabs(sums[column]) <= 2 * largest[column])
             continue;
         telling++;
-        equal += fabs(rows[column] - sums[column]) <= 0.005 * sizes[column];
+        equal += fabs(row[column] - sums[column]) <= 0.005 * sizes[column];
     }
     *is_sum = equal > 0 && 2 * equal >= telling;
-    free(rows);
+    sparse_rows_free(&rows);
+    free(row);
     free(sums);
     return status;
 }

@@ -103,7 +103,6 @@ static void bad_market_files_are_refused(void **state) {
         {COORDINATES "real general\n2 2 2\n1 1 1\n", "ends after 1 of its 2 entries"},
         {COORDINATES "real general\n2 2 1\n1 1 1\n2 2 1\n", "line 4: there are more entries"},
         {COORDINATES "real general\n2 2 999999999999\n", "promises more entries"},
-        {COORDINATES "real general\n2000000000 1000 0\n", "would be held dense"},
         {COORDINATES "real general\n2 2 1\n2 1 inf\n", "row 2, column 1 is inf"},
         {COORDINATES "real general\n2 2 1\n2 1 nan\n", "--missing"},
         {COORDINATES "real general\n2 2 2\n2 1 3e38\n2 1 3e38\n", "add up to more"},

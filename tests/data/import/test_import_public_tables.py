@@ -9,6 +9,8 @@ import pytest
 import scipy.io
 
 from importing import mirrored, refusal, run_import
+from partition_sets import read_file
+from sparse_features import stored
 
 
 def count_pairs(data):
@@ -78,12 +80,13 @@ def test_facebook(halograph, tmp_path, shared_data):
     assert_has_edges(data, np.loadtxt(folder / "facebook_edges.csv", delimiter=",", skiprows=1))
     active = json.loads((folder / "facebook.json").read_text())
     expected = sorted({(int(node), index) for node, indices in active.items() for index in indices})
-    assert list(zip(*(axis.tolist() for axis in data["x"].nonzero()), strict=True)) == expected
-    assert data["x"].sum(dtype=np.float64) == len(expected)
+    x = stored(data, read_file(data.path)["features"])
+    assert list(zip(*(axis.tolist() for axis in x.nonzero()), strict=True)) == expected
+    assert x.sum(dtype=np.float64) == len(expected) and data.path.stat().st_size < 20e6
     with (folder / "facebook_target.csv").open(encoding="utf-8", newline="") as file:
         kinds = {int(row["id"]): row["page_type"] for row in csv.DictReader(file)}
     assert {node: data["class_names"][y] for node, y in enumerate(data["y"])} == kinds
-    assert (data["x"].shape, count_pairs(data), len(data["class_names"])) == (
+    assert (x.shape, count_pairs(data), len(data["class_names"])) == (
         (22470, 4714),
         170823,
         4,
