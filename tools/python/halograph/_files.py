@@ -19,7 +19,9 @@ PathLike = str | os.PathLike[str]
 Array = NDArray[Any]
 
 # The newest of each kind that this release reads.
-FORMAT_VERSIONS = {"dataset": 1, "model": 1, "predictions": 1, "run": 1}
+FORMAT_VERSIONS = {"dataset": 2, "model": 1, "predictions": 1, "run": 1}
+# A dataset without sparse features stays at version 1, which earlier releases open.
+SPARSE_DATASET_VERSION = 2
 CHUNK_BYTES = 1 << 20
 
 
@@ -145,7 +147,7 @@ def create_file(path: Path, kind: str, overwrite: bool) -> Iterator[Any]:
     try:
         with h5py.File(draft, "x") as file:
             file.attrs["halograph_format"] = np.bytes_(kind)
-            file.attrs["format_version"] = FORMAT_VERSIONS[kind]
+            file.attrs["format_version"] = 1
             yield file
         publish(draft, path, overwrite)
     finally:

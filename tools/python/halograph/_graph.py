@@ -13,7 +13,7 @@ from halograph._checks.leaks import find_leaks
 from halograph._checks.marks import stated_marks
 from halograph._checks.plausible import check_features, check_no_total_row, find_linked, lack_edges
 from halograph._edges import Edges, concatenate
-from halograph._features import Features
+from halograph._features import Features, write_array
 from halograph._files import (
     Array,
     PathLike,
@@ -385,26 +385,24 @@ def write_features(
     file: Any, nodes: dict[str, Nodes], missing: str, trained: Trained | None
 ) -> None:
     """Types share one array, and so their first weights, only if all have the same columns."""
-    types = placed(nodes)
-    columns = [own.features and (own.features.width, own.features.names) for own, _ in types]
+    columns = [own.features and (own.features.width, own.features.names) for own in nodes.values()]
     shared = columns[0] if all(other == columns[0] for other in columns) else None
     file.attrs["features"] = shared[0] if shared else 0
+    pieces = {
+        name: (
+            own.features,
+            choose_fills(own.features, missing, trained.columns(name) if trained else None),
+        )
+        for name, own in nodes.items()
+        if own.features
+    }
     if shared:
-        x = declare(file, "x", (types[-1][1].stop, shared[0]), np.float32)
         write_strings(file, "feature_names", shared[1])
-    all_fills = []
-    for name, (own, rows) in zip(nodes, types, strict=True):
-        if not own.features:
-            continue
-        before = trained.columns(name) if trained else None
-        fills = choose_fills(own.features, missing, before)
-        all_fills.append((fills, own.features.width))
-        if not shared:
-            x = declare(file, f"x_by_type/{name}", (own.count, own.features.width), np.float32)
-            write_strings(file, f"feature_names_by_type/{name}", own.features.names)
-        for first, block in own.features.blocks(fills):
-            first += rows.start if shared else 0
-            x[first : first + len(block)] = block
-    if any(fills is not None for fills, _ in all_fills):
-        joined = [np.zeros(width) if fills is None else fills for fills, width in all_fills]
+        write_array(file, None, list(pieces.values()))
+    else:
+        for name, piece in pieces.items():
+            write_strings(file, f"feature_names_by_type/{name}", piece[0].names)
+            write_array(file, name, [piece])
+    if any(fills is not None for _, fills in pieces.values()):
+        joined = [np.zeros(own.width) if fills is None else fills for own, fills in pieces.values()]
         write(file, "feature_fills", np.concatenate(joined), np.float32)

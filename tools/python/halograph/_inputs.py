@@ -5,18 +5,20 @@ from typing import Any
 
 import numpy as np
 
+from halograph._blocks import Block, Dense
 from halograph._edges import Edges
+from halograph._features import array_names, read_array
 from halograph._files import Array, attribute, read, read_names
 from halograph._messages import Error, listing, notice
 from halograph._relations import Links, check_absent, directed, renamed, wants_mirror, without
 from halograph._structure import Structure
-from halograph._trained import Columns, Trained, match_columns, read_columns, take_columns
+from halograph._trained import Columns, Trained, match_columns, read_columns
 from halograph._values import as_indices
 
 
-def fitted_features(x: Array, present: Columns, wanted: Columns, what: str) -> Array:
+def fitted_features(stored: Block, present: Columns, wanted: Columns, what: str) -> Array:
     places = match_columns(present, wanted, what)
-    x = np.ascontiguousarray(take_columns(x, places), np.float32)
+    x = np.ascontiguousarray(stored.columns_at(places).dense(), np.float32)
     if present.fills is not None and wanted.fills is not None:
         fills = present.fills[places]
         others = np.flatnonzero((places >= 0) & (fills != wanted.fills))
@@ -29,13 +31,24 @@ def fitted_features(x: Array, present: Columns, wanted: Columns, what: str) -> A
     return x
 
 
+def has_shared_features(file: Any) -> bool:
+    return any(name in file for name in array_names(None))
+
+
+def stored_features(file: Any, node_type: str | None, count: int, width: int) -> Block:
+    stored = read_array(file, node_type, count, width)
+    return Dense(np.zeros((count, 0))) if stored is None else stored
+
+
 def type_features(file: Any, name: str, own: Array, wanted: Columns) -> Array:
     """`own` tells the nodes of the type."""
     shared, types = read_columns(file)
-    array = "x" if "x" in file else f"x_by_type/{name}"
-    x = read(file, array) if array in file else np.zeros((own.sum(), 0))
-    x = x[own] if "x" in file else x
-    return fitted_features(x, types.get(name, shared), wanted, f"{name!r} of {file.filename}")
+    present = types.get(name, shared)
+    if has_shared_features(file):
+        x = stored_features(file, None, len(own), shared.width).rows_at(np.flatnonzero(own))
+    else:
+        x = stored_features(file, name, int(own.sum()), present.width)
+    return fitted_features(x, present, wanted, f"{name!r} of {file.filename}")
 
 
 def rows_by_id(file: Any, trained: Trained, types: Array, bare: Array) -> Array:
@@ -85,9 +98,10 @@ def node_inputs(file: Any, trained: Trained, embeds: bool) -> dict[str, Any]:
     path, nodes, typed = file.filename, len(file["split"]), "node_type" in file
     if not trained.shared.width and typed != bool(trained.types):
         raise Error(f"{path} has {'' if typed else 'no '}node types, unlike the training data")
-    if not typed or (trained.shared.width and "x" in file):
-        x = read(file, "x") if "x" in file else np.zeros((nodes, 0))
-        x = fitted_features(x, read_columns(file)[0], trained.shared, path)
+    if not typed or (trained.shared.width and has_shared_features(file)):
+        present = read_columns(file)[0]
+        stored = stored_features(file, None, nodes, present.width)
+        x = fitted_features(stored, present, trained.shared, path)
         if trained.shared.width:
             return {"x": x}
         if not embeds:

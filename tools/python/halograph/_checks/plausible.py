@@ -43,12 +43,14 @@ def lack_edges(known: Array, linked: Array) -> bool:
 def ends_in_sums(features: Features) -> bool:
     sums, sizes, largest = np.zeros((3, features.width))
     for first, block in features.raw_blocks():
-        block = np.nan_to_num(block).astype(np.float64)
-        others = block[: features.rows - 1 - first]
-        sums, sizes = sums + others.sum(axis=0), sizes + abs(others).sum(axis=0)
-        largest = np.maximum(largest, abs(others).max(axis=0, initial=0))
+        others = block.rows_at(np.arange(min(len(block), features.rows - 1 - first)))
+        values = np.nan_to_num(others.values).astype(np.float64)
+        others.reduce(np.add, values, sums)
+        others.reduce(np.add, abs(values), sizes)
+        others.reduce(np.maximum, abs(values), largest)
+    last = np.nan_to_num(block.rows_at(np.array([len(block) - 1])).dense()[0])
     telling = abs(sums) > 2 * largest
-    equal = np.sum(telling & (abs(block[-1] - sums) <= 0.005 * sizes))
+    equal = np.sum(telling & (abs(last - sums) <= 0.005 * sizes))
     return bool(equal > 0 and 2 * equal >= telling.sum())
 
 
@@ -76,13 +78,20 @@ def choose_rows(labels: Labels, train: Array, width: int) -> Array:
     return np.asarray(np.sort(np.concatenate(spaced[: most // quota])))
 
 
-def read_rows(features: Features, rows: Array) -> Array:
+def read_rows(features: Features, rows: Array) -> tuple[Array, Array]:
+    """The columns that are not zero in all these rows, and their values there."""
     pieces = []
     for first, block in features.raw_blocks():
-        pieces.append(block[rows[(rows >= first) & (rows < first + len(block))] - first])
+        own = rows[(rows >= first) & (rows < first + len(block))] - first
+        pieces.append(block.rows_at(own).sparse())
         if first + len(block) > rows[-1]:
             break
-    return np.asarray(np.nan_to_num(np.concatenate(pieces), nan=NO_VALUE))
+    is_used = np.zeros(features.width, bool)
+    for piece in pieces:
+        is_used[piece.columns] = True
+    used = np.flatnonzero(is_used)
+    x = np.concatenate([piece.columns_at(used).dense() for piece in pieces])
+    return used, np.asarray(np.nan_to_num(x, nan=NO_VALUE))
 
 
 def decides_classes(values: Array, classes: Array, width: int) -> bool:
@@ -134,26 +143,27 @@ def numbering_columns(features: Features, columns: Array) -> Array:
     """Those in which no two nodes share a value, all being whole and at most their number."""
     if not len(columns):
         return columns
-    x = np.sort(np.concatenate([block[:, columns] for _, block in features.raw_blocks()]), axis=0)
+    pieces = [block.columns_at(columns).dense() for _, block in features.raw_blocks()]
+    x = np.sort(np.concatenate(pieces), axis=0)
     fits = (x >= 0) & (x <= features.rows) & (x == np.floor(x))
     return np.asarray(columns[fits.all(axis=0) & (x[1:] != x[:-1]).all(axis=0)])
 
 
-def find_ids(features: Features, x: Array, distinct: Array, ids: Array) -> list[int]:
-    """`x` is the sample, and `ids` are those of its rows."""
+def find_ids(features: Features, used: Array, x: Array, distinct: Array, ids: Array) -> list[int]:
+    """`used` and `x` are the sample, and `ids` are those of its rows."""
     whole = np.flatnonzero((distinct == len(x)) & (x == np.floor(x)).all(axis=0))
     found = [
-        at
+        int(used[at])
         for at in whole.tolist()
-        if (features.names and LIKE_IDS.search(features.names[at]))
+        if (features.names and LIKE_IDS.search(features.names[used[at]]))
         or (ids.dtype != object and np.array_equal(x[:, at], ids.astype(np.float32)))
     ]
     near = whole[(x[:, whole].min(axis=0) >= 0) & (x[:, whole].max(axis=0) <= features.rows)]
-    return sorted({*found, *numbering_columns(features, near).tolist()})
+    return sorted({*found, *numbering_columns(features, used[near]).tolist()})
 
 
-def find_deciding(x: Array, distinct: Array, y: Array, count: int) -> list[int]:
-    width, flags, found = x.shape[1], y, []
+def find_deciding(x: Array, distinct: Array, y: Array, count: int, width: int) -> list[int]:
+    flags, found = y, []
     if y.ndim == 1:
         _, classes, sizes = np.unique(y, return_inverse=True, return_counts=True)
         flags = (classes[:, None] == np.arange(len(sizes))).astype(np.int8)
@@ -172,7 +182,7 @@ def check_features(
     if len(train) < TELLING_IDS:
         return
     rows = choose_rows(labels, train, features.width)
-    x = read_rows(features, rows)
+    used, x = read_rows(features, rows)
     distinct = 1 + np.count_nonzero(np.diff(np.sort(x, axis=0), axis=0), axis=0)
 
     def refuse(found: list[int], fault: str, reason: str) -> None:
@@ -185,7 +195,7 @@ def check_features(
 
     if len(rows) >= TELLING_IDS:
         fault = "has another whole number for each node, as ids do"
-        refuse(find_ids(features, x, distinct, ids[rows]), fault, "it is a feature")
+        refuse(find_ids(features, used, x, distinct, ids[rows]), fault, "it is a feature")
     fault = "alone decides a label of the train nodes, so it was likely made from the labels"
-    found = find_deciding(x, distinct, labels.y[rows], labels.classes)
-    refuse(found, fault, "new nodes will have it too")
+    found = find_deciding(x, distinct, labels.y[rows], labels.classes, features.width)
+    refuse(used[found].tolist(), fault, "new nodes will have it too")

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from halograph._blocks import Block, Dense, Sparse, side_by_side
 from halograph._checks.marks import as_value
-from halograph._features import Features
+from halograph._features import VALUES_PER_ENTRY, Features
 from halograph._files import Array
 from halograph._labels import UNKNOWN, Labels, flag_labels, named_classes
 from halograph._messages import Error, listing, notice
@@ -101,53 +102,72 @@ def first_value(column: Any) -> Any:
     return column.iloc[int(present.argmax())] if present.any() else None
 
 
-def list_reader(column: Any, what: str) -> tuple[int, Callable[[Array], Array]]:
+@dataclass
+class ColumnFeatures:
+    """Those that one column gives."""
+
+    names: list[str]
+    read: Callable[[Array], Block]  # their values in some rows
+    row_entries: float  # the mean number of values that `read` gives for a row
+
+
+def list_reader(column: Any, what: str) -> tuple[int, Callable[[Array], Block]]:
     cells, present = column.to_numpy(), np.asarray(column.notna())
     width = len(first_value(column))
     for row in np.flatnonzero(present):
         if not isinstance(cells[row], list | tuple | np.ndarray) or len(cells[row]) != width:
             raise Error(f"{what} must have a list of {width} numbers in row {row}, as in its first")
 
-    def read(rows: Array) -> Array:
+    def read(rows: Array) -> Block:
         block = np.full((len(rows), width), np.nan)
         if present[rows].any():
             lists = as_numbers(list(cells[rows[present[rows]]]), what)
             if lists.ndim != 2:
                 raise Error(f"{what} has lists within lists; flatten them")
             block[present[rows]] = lists
-        return block
+        return Dense(block)
 
     return width, read
 
 
-def category_reader(column: Any, names: list[str], what: str) -> Callable[[Array], Array]:
+def one_hot(name: Hashable, categories: list[str], numbers: Array, gaps: Array) -> ColumnFeatures:
+    """`numbers` has each row's category, or -1. A row among the gaps is NaN in all of them."""
+    width = len(categories)
+
+    def read(rows: Array) -> Block:
+        own, is_gap = numbers[rows], gaps[rows]
+        lengths = np.where(is_gap, width, own >= 0)
+        at = np.repeat(np.arange(len(rows)), lengths)
+        within = np.arange(len(at)) - (lengths.cumsum() - lengths)[at]
+        values, columns = np.where(is_gap[at], np.nan, 1), np.where(is_gap[at], within, own[at])
+        return Sparse(values, at, columns, len(rows), width)
+
+    row_entries = 1 + width * int(gaps.sum()) / max(1, len(gaps))
+    return ColumnFeatures([f"{name}={c}" for c in categories], read, row_entries)
+
+
+def known_categories(column: Any, name: Hashable, names: list[str], what: str) -> ColumnFeatures:
     """`names` are the values that have a feature. Any other gives zeros."""
     codes, values = factorize(column, what)
-    places = {as_value(name): at for at, name in enumerate(names)}
-    places |= {name: at for at, name in enumerate(names)}
+    places = {as_value(text): at for at, text in enumerate(names)}
+    places |= {text: at for at, text in enumerate(names)}
     found = [places.get(str(value), places.get(as_value(value), -1)) for value in values.tolist()]
-    numbers, each = np.array([*found, -1])[codes], np.arange(len(names))
-    return lambda rows: np.where(codes[rows, None] < 0, np.nan, numbers[rows, None] == each)
+    return one_hot(name, names, np.array([*found, -1])[codes], codes < 0)
 
 
-def feature_reader(
-    table: Table, name: Hashable, categories: list[str] | None
-) -> tuple[list[str], Callable[[Array], Array]]:
-    """The names of a column's features, and what gives their values in some rows."""
+def column_features(table: Table, name: Hashable, categories: list[str] | None) -> ColumnFeatures:
     column, what = table[name], table.place(name)
     if categories is None and column.dtype.name == "category":
         categories = [str(category) for category in column.cat.categories]
         notice(f"{what} is categorical, and became {len(categories):,} features of 0 and 1")
-        codes, each = np.asarray(column.cat.codes), np.arange(len(categories))
-        return [f"{name}={c}" for c in categories], lambda rows: np.where(
-            codes[rows, None] < 0, np.nan, codes[rows, None] == each
-        )
+        codes = np.asarray(column.cat.codes)
+        return one_hot(name, categories, codes, codes < 0)
     if categories:
-        return [f"{name}={c}" for c in categories], category_reader(column, categories, what)
+        return known_categories(column, name, categories, what)
     sample = first_value(column)
     if isinstance(sample, LISTS):
         width, read = list_reader(column, what)
-        return [f"{name}[{at}]" for at in range(width)], read
+        return ColumnFeatures([f"{name}[{at}]" for at in range(width)], read, width)
     try:
         values = number_column(column, what)
     except Error:
@@ -155,7 +175,7 @@ def feature_reader(
             f"{what} is no column of numbers: it has the type {column.dtype}, and begins with "
             f"{sample!r}. Name it in drop_columns or as label_column, or make it categorical"
         ) from None
-    return [str(name)], lambda rows: values[rows, None]
+    return ColumnFeatures([str(name)], lambda rows: Dense(values[rows, None]), 1)
 
 
 def trained_columns(table: Table, trained: Columns) -> dict[Hashable, list[str]]:
@@ -183,18 +203,26 @@ def table_features(
     """Node i is the row order[i]. As in import, lists come last, and alone they have no names."""
     lists = [name for name in columns if isinstance(first_value(table[name]), LISTS)]
     columns = [*(name for name in columns if name not in lists), *lists]
-    readers = [feature_reader(table, name, categories.get(name)) for name in columns]
-    names = as_names([name for own, _ in readers for name in own], None, table.what)
+    readers = [column_features(table, name, categories.get(name)) for name in columns]
+    names = as_names([name for own in readers for name in own.names], None, table.what)
     if not names:
         return None
 
-    def read(first: int, end: int) -> Array:
-        return np.concatenate([read(order[first:end]) for _, read in readers], axis=1)
+    row_entries = sum(own.row_entries for own in readers)
+    is_sparse = row_entries * VALUES_PER_ENTRY <= len(names)
+
+    def read(first: int, end: int) -> Block:
+        blocks = [own.read(order[first:end]) for own in readers]
+        if is_sparse:
+            return side_by_side([block.sparse() for block in blocks])
+        return Dense(np.concatenate([block.dense() for block in blocks], axis=1))
 
     is_one_list = len(columns) == len(lists) == 1
-    sources = [name for name, (own, _) in zip(columns, readers, strict=True) for _ in own]
+    sources = [name for name, own in zip(columns, readers, strict=True) for _ in own.names]
     shown = None if is_one_list else names
-    return Features(table.what, len(order), len(names), shown, read, sources)
+    return Features(
+        table.what, len(order), len(names), shown, read, sources, row_entries if is_sparse else None
+    )
 
 
 def list_labels(column: Any, what: str) -> Labels:
