@@ -25,7 +25,8 @@ static void count_tensor(const Device *device, Tensor tensor, int times) {
 Status device_try_tensor(const Device *device, Tensor shape, bool on_host, Tensor *tensor) {
     const Accelerator *accelerator = device->backend->accelerator;
     shape.allocation = 0;
-    shape.pinned = on_host && (accelerator != NULL || device->counter != NULL);
+    shape.pinned =
+        on_host && (device->counter != NULL ? device->counter->platform.gpu : accelerator != NULL);
     if (device->counter != NULL) {
         count_tensor(device, *tensor = shape, 1);
         return STATUS_OK;

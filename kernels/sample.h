@@ -48,16 +48,17 @@ HOST_DEVICE static inline void sample_distinct(uint64_t key, int32_t bound, int3
                                                int32_t *chosen) {
     for (int32_t done = 0; done < count; done++) {
         int32_t own = bound - count + done;
-        int32_t pick = (int32_t)random_below(random_at(key, done), (uint64_t)own + 1), place = 0;
+        int32_t pick = (int32_t)random_below(random_at(key, done), (uint64_t)own + 1), taken = 0;
         for (int32_t i = 0; i < done; i++)
-            place += chosen[i] < pick;
-        if (place < done && chosen[place] == pick) {
-            chosen[done] = own;
-            continue;
+            taken |= chosen[i] == pick;
+        /* An insertion whose branches do not depend on the numbers. */
+        int32_t carried = taken ? own : pick;
+        for (int32_t i = 0; i < done; i++) {
+            int32_t met = chosen[i];
+            chosen[i] = met < carried ? met : carried;
+            carried = met < carried ? carried : met;
         }
-        for (int32_t i = done; i > place; i--)
-            chosen[i] = chosen[i - 1];
-        chosen[place] = pick;
+        chosen[done] = carried;
     }
 }
 

@@ -216,7 +216,8 @@ Status shard_read_indices(const PartSet *set, int32_t first_part, int32_t end_pa
 
 static Status allocate_content(const PartSet *set, Shard *shard) {
     TRY_ZEROED(shard->offsets, (int64_t)shard->nodes + 1);
-    TRY_ARRAY(shard->sources, shard->edges);
+    /* In huge pages, since sampling reads them at random. */
+    TRY(memory_try_aligned((void *)&shard->sources, shard->edges * (int64_t)sizeof(Node)));
     TRY_ARRAY(shard->split, shard->nodes);
     if (set->weighted)
         TRY_ARRAY(shard->weights, shard->edges);

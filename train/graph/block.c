@@ -14,6 +14,9 @@ typedef struct {
     const Halo *halo;
     bool replaces_loops; /* gives each node exactly one */
     float *row_scale;    /* the block takes it over */
+    /* [the shard's nodes], or NULL. They go into the entries, since a table has many more rows than
+     * the block reads. */
+    const float *source_scales;
 } Builder;
 
 /* Every node has one loop: its own where it has one, else one of weight 1. */
@@ -45,10 +48,10 @@ float *block_node_scales(const Shard *shard, Aggregation aggregation) {
 }
 
 /* NULL where there are no scales. */
-static float *scales_of_rows(const float *node_scales, const RowOrder *order, int32_t rows) {
-    float *scales = node_scales != NULL ? NEW_ARRAY(float, rows) : NULL;
-    for (int32_t row = 0; scales != NULL && row < rows; row++)
-        scales[row] = node_scales[order->node[row]];
+static float *scales_of(const float *node_scales, const int32_t *nodes, int32_t count) {
+    float *scales = node_scales != NULL ? NEW_ARRAY(float, count) : NULL;
+    for (int32_t i = 0; scales != NULL && i < count; i++)
+        scales[i] = node_scales[nodes[i]];
     return scales;
 }
 
@@ -63,8 +66,17 @@ static int32_t replaced_source(const Builder *builder, int32_t row) {
     return builder->replaces_loops ? builder->order->node[row] : -1;
 }
 
+/* Whether each edge is an entry of `local`, and that has no others. */
+static bool keeps_all_edges(const Builder *builder) {
+    return builder->halo->cut_edges == 0 && !builder->replaces_loops;
+}
+
 static void count_row(const Builder *builder, int32_t row, Sparse *local, Sparse *apply) {
     const int64_t *range = row_range(&builder->edges, row);
+    if (keeps_all_edges(builder)) {
+        local->offsets[row + 1] = range[1] - range[0];
+        return;
+    }
     int32_t replaced = replaced_source(builder, row);
     int64_t inside = builder->replaces_loops, outside = 0;
     for (int64_t at = range[0]; at < range[1]; at++) {
@@ -90,20 +102,33 @@ static float *inverse_lengths(const Builder *builder) {
     return scales;
 }
 
+static void set_local_entry(const Builder *builder, Sparse *local, int64_t place, int32_t source,
+                            float weight) {
+    set_entry(local, place, builder->order->row[source],
+              builder->source_scales != NULL ? weight * builder->source_scales[source] : weight);
+}
+
 static void fill_row(const Builder *builder, int32_t row, Sparse *local, Sparse *apply) {
     const RowEdges *edges = &builder->edges;
     const int64_t *range = row_range(edges, row);
     int32_t replaced = replaced_source(builder, row);
     int64_t inside = local->offsets[row], outside = apply->offsets[row];
+    if (keeps_all_edges(builder) && local->values == NULL) {
+        const int32_t *rows = builder->order->row;
+        Node first = builder->shard->first_node;
+        for (int64_t at = range[0]; at < range[1]; at++)
+            local->indices[inside++] = rows[edges->sources[at] - first];
+        return;
+    }
     if (builder->replaces_loops)
-        set_entry(local, inside++, row, loop_weight(builder->shard, replaced));
+        set_local_entry(builder, local, inside++, replaced, loop_weight(builder->shard, replaced));
     for (int64_t at = range[0]; at < range[1]; at++) {
         int32_t source = shard_node(builder->shard, edges->sources[at]);
         float weight = edges->weights != NULL ? edges->weights[at] : 1;
         if (source < 0)
             set_entry(apply, outside++, halo_index(builder->halo, edges->sources[at]), weight);
         else if (source != replaced)
-            set_entry(local, inside++, builder->order->row[source], weight);
+            set_local_entry(builder, local, inside++, source, weight);
     }
 }
 
@@ -116,7 +141,7 @@ static void fill_block(Block *block, const Builder *builder, const float *node_s
 #pragma omp parallel for schedule(dynamic, 1024) if (edges->rows > 1024)
     for (int32_t row = 0; row < edges->rows; row++)
         count_row(builder, row, &local, &apply);
-    sparse_allocate_entries(&local, edges->weights != NULL);
+    sparse_allocate_entries(&local, edges->weights != NULL || builder->source_scales != NULL);
     sparse_allocate_entries(&apply, edges->weights != NULL);
 #pragma omp parallel for schedule(dynamic, 1024) if (edges->rows > 1024)
     for (int32_t row = 0; row < edges->rows; row++)
@@ -129,8 +154,13 @@ static void fill_block(Block *block, const Builder *builder, const float *node_s
     if (local.row_scale != NULL)
         exchange_plan.apply.row_scale = memory_copy(local.row_scale, edges->rows, sizeof(float));
     /* Rows leave already scaled by their own degree, so no rank needs a remote node's. */
-    local.column_scale = scales_of_rows(node_scales, order, shape.sources);
-    exchange_plan.send.column_scale = scales_of_rows(node_scales, order, shape.sources);
+    if (shape.reads_table) {
+        exchange_plan.send.row_scale =
+            scales_of(node_scales, builder->halo->requested, exchange_plan.send.rows);
+    } else {
+        local.column_scale = scales_of(node_scales, order->node, shape.sources);
+        exchange_plan.send.column_scale = scales_of(node_scales, order->node, shape.sources);
+    }
     block->local = sparse_pair_make(local, shape.with_backward);
     block->send = sparse_pair_make(exchange_plan.send, shape.with_backward);
     block->apply = sparse_pair_make(exchange_plan.apply, shape.with_backward);
@@ -162,7 +192,8 @@ TypeSegmentRequest block_segment_request(BlockShape shape) {
                                 .out = shape.out,
                                 .trains = shape.trains,
                                 .may_spread = !shape.is_constant,
-                                .fixed_types = shape.fixed_types};
+                                .fixed_types = shape.fixed_types,
+                                .keeps_means = shape.keeps_means};
 }
 
 static void fill_typed_block(Block *block, Builder builder, BlockShape shape) {
@@ -185,7 +216,8 @@ Block *block_make(const Shard *shard, const RowOrder *order, const RowEdges *edg
                        .order = order,
                        .edges = *edges,
                        .halo = halo,
-                       .replaces_loops = shape.aggregation.adds_loops};
+                       .replaces_loops = shape.aggregation.adds_loops,
+                       .source_scales = shape.reads_table ? node_scales : NULL};
     builder.edges.weights = shape.aggregation.uses_weights ? edges->weights : NULL;
     if (shape.aggregation.by_relation) {
         fill_typed_block(block, builder, shape);
@@ -193,7 +225,7 @@ Block *block_make(const Shard *shard, const RowOrder *order, const RowEdges *edg
     }
     builder.row_scale = shape.aggregation.norm == EDGE_NORM_MEAN
                             ? inverse_lengths(&builder)
-                            : scales_of_rows(node_scales, order, edges->rows);
+                            : scales_of(node_scales, order->node, edges->rows);
     fill_block(block, &builder, node_scales, shape);
     return block;
 }
@@ -250,7 +282,7 @@ void block_free(Block *block, const Device *device) {
     sparse_pair_free(&block->local);
     sparse_pair_free(&block->send);
     sparse_pair_free(&block->apply);
-    type_segments_free(block->segments);
+    type_segments_free(block->segments, device);
     free(block->send_starts);
     free(block->receive_starts);
     free(block->halo_nodes);

@@ -28,10 +28,14 @@ typedef struct {
     bool with_backward; /* a gradient goes back through the aggregation */
     bool is_sampled;    /* for a batch */
     bool plain_halo;    /* sends no partial sums */
+    /* The sources stay in a table of `sources` rows, and the order's `row` has their places there.
+     * Needs a plain halo, and has no backward pass. */
+    bool reads_table;
     /* For an aggregation by relation. */
     int32_t relations;
     int64_t in, out;         /* the layer's widths */
     const bool *fixed_types; /* [node types] those whose rows need no gradient, or NULL */
+    bool keeps_means;        /* those rows are the same in every pass */
 } BlockShape;
 
 /* Whether a vertex cover decides what travels. */

@@ -40,6 +40,10 @@ static int64_t count_segments(Block *block, const PartSet *set, Matrices all, in
                            divide_up(shape.in, shape.out) * (edges + pairs));
     counter_hold(all.memory, PLACE_HOST,
                  request.may_spread ? rows * (OFFSET_BYTES + FLOAT_BYTES) : 0);
+    /* The same for the matrices of the constant means. */
+    int64_t constant = block->segments->constants[0].targets;
+    counter_hold(all.memory, PLACE_HOST, constant * (OFFSET_BYTES + FLOAT_BYTES));
+    counter_add_placed_matrix(all.memory, constant, 0);
     return pairs;
 }
 
@@ -71,6 +75,7 @@ Block *block_count(const PartSet *set, const RankCounts *counts, Share share, Bl
     block->send = count_pair(&all, sent, sources, sent_entries, ASYMMETRIC);
     counter_add_panels(all.memory, max_i64(max_i64(rows, sources), max_i64(received, sent)),
                        max_i64(entries, sent_entries));
+    sources = shape.reads_table ? sent : sources; /* no array has a table's length */
     int64_t scales = (aggregation.norm != EDGE_NORM_NONE ? 2 * rows : 0) +
                      (by_both ? 2 * sources : 0) + (covers ? received + sent : 0);
     int64_t indices = (rows + sources) / 16 + (aggregation.per_edge && shape.trains ? received : 0);

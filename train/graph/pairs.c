@@ -62,6 +62,11 @@ static void walk_row(const Walk *walk, const TypeSegment *segment, int32_t row) 
                 typed->edges->sources[at], scale);
             continue;
         }
+        ConstantMeans *constant = &walk->pairs->segments->constants[relation];
+        if (constant->targets > 0) {
+            put(&constant->matrix.forward, row - constant->first_target, source, scale);
+            continue;
+        }
         const TypeSegment *from = &walk->pairs->segments->list[typed->segment_of_row[source]];
         Spread *spread = spread_of(from, relation);
         put(&spread->means.forward, row - spread->first_target, source - from->first, scale);
@@ -104,6 +109,9 @@ static void take_walk(const Walk *walk) {
          segment++)
         for (int32_t i = 0; i < segment->spread_count; i++)
             prepare(walk, &segment->spreads[i].means.forward, true);
+    for (int32_t relation = 0; relation < segments->relations; relation++)
+        if (segments->constants[relation].targets > 0)
+            prepare(walk, &segments->constants[relation].matrix.forward, true);
     walk_edges(walk);
 }
 

@@ -8,7 +8,7 @@
 typedef struct {
     TypeSegments *segments;
     /* A row for each pair, with the set ids of its sources in the place of columns. A row's scale
-     * also counts the edges that are spread. */
+     * also counts the edges that are spread or constant. */
     Sparse sources;
 } Pairs;
 

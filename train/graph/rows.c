@@ -57,6 +57,28 @@ void rows_add_sources(RowOrder *order, const RankGraph *graph) {
     free(needed);
 }
 
+/* A radix sort. Its passes are even in number, so that the last one ends in the order itself. */
+void rows_sort(RowOrder *order, int32_t first) {
+    enum { DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS };
+    int32_t count = order->count - first, *spare = NEW_ARRAY(int32_t, count);
+    int32_t *from = order->node + first, *to = spare;
+    for (int shift = 0; shift < 32; shift += DIGIT_BITS) {
+        int32_t starts[DIGITS + 1] = {0};
+        for (int32_t i = 0; i < count; i++)
+            starts[(from[i] >> shift & (DIGITS - 1)) + 1]++;
+        for (int digit = 0; digit < DIGITS; digit++)
+            starts[digit + 1] += starts[digit];
+        for (int32_t i = 0; i < count; i++)
+            to[starts[from[i] >> shift & (DIGITS - 1)]++] = from[i];
+        int32_t *sorted = to;
+        to = from;
+        from = sorted;
+    }
+    free(spare);
+    for (int32_t row = first; row < order->count; row++)
+        order->row[order->node[row]] = row;
+}
+
 void rows_free(RowOrder *order) {
     free(order->node);
     free(order->row);

@@ -19,6 +19,8 @@ void rows_add(RowOrder *order, const Shard *shard, const bool *chosen);
 void rows_add_sources(RowOrder *order, const RankGraph *graph);
 /* For a counted graph, in the place of rows_add: the rows are now those of the level. */
 void rows_count(RowOrder *order, const RankCounts *counts, int level);
+/* Puts the rows from `first` on into the shard's order, which keeps each cluster together. */
+void rows_sort(RowOrder *order, int32_t first);
 void rows_free(RowOrder *order);
 
 static inline void rows_add_node(RowOrder *order, int32_t node) {

@@ -6,7 +6,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 
-/* With more runs than this, as in a batch, all rows are one segment. */
+/* With more runs than this, all rows are one segment. */
 enum { MOST_SEGMENTS = 64 };
 
 /* What gathering one number costs, in the operations of a dense product that take as long. */
@@ -92,10 +92,15 @@ static Extent *measure_relations(const TypedEdges *typed, int32_t relations) {
     return extents;
 }
 
-static bool worth_spreading(const TypeSegments *segments, const Extent *extent,
-                            const TypeSegmentRequest *request) {
-    double product = (request->trains ? 6.0 : 2.0) * (double)(request->in * request->out);
-    double gather = (request->trains ? 2 : 1) * GATHER_COST;
+/* Of a relation's local edges, where each row is multiplied and gathered so many times. */
+typedef struct {
+    double spread, paired, constant;
+} Costs;
+
+static Costs find_costs(const TypeSegments *segments, const Extent *extent,
+                        const TypeSegmentRequest *request, int products, int gathers) {
+    double product = 2.0 * products * (double)(request->in * request->out);
+    double gather = gathers * GATHER_COST;
     int64_t sources = 0, targets = 0;
     for (int b = 0; b < segments->count; b++) {
         if (extent->source_segments >> b & 1) {
@@ -103,18 +108,58 @@ static bool worth_spreading(const TypeSegments *segments, const Extent *extent,
             targets += extent->end_target - extent->first_target;
         }
     }
-    return product * (double)sources +
-               gather * (double)request->out * (double)(extent->local_edges + sources + targets) <
-           product * (double)extent->local_pairs +
-               gather * (double)request->in * (double)(extent->local_edges + extent->local_pairs);
+    return (Costs){
+        .spread = product * (double)sources +
+                  gather * (double)request->out * (double)(extent->local_edges + sources + targets),
+        .paired =
+            product * (double)extent->local_pairs +
+            gather * (double)request->in * (double)(extent->local_edges + extent->local_pairs),
+        .constant = (product + gather * (double)request->out) *
+                    (extent->end_target - extent->first_target)};
+}
+
+static bool worth_spreading(const TypeSegments *segments, const Extent *extent,
+                            const TypeSegmentRequest *request) {
+    Costs costs =
+        find_costs(segments, extent, request, request->trains ? 3 : 1, request->trains ? 2 : 1);
+    return costs.spread < costs.paired;
+}
+
+static bool worth_keeping(const TypeSegments *segments, const Extent *extent,
+                          const TypeSegmentRequest *request) {
+    for (int b = 0; b < segments->count; b++)
+        if ((extent->source_segments >> b & 1) && !segments->list[b].is_fixed)
+            return false;
+    /* Fixed rows take no gradient, which spares the third product. */
+    Costs costs = find_costs(segments, extent, request, 2, 2);
+    return costs.constant < costs.spread && costs.constant < costs.paired;
+}
+
+static void choose_constants(TypeSegments *segments, const Extent *extents,
+                             const TypeSegmentRequest *request) {
+    int32_t room = request->sources;
+    for (int32_t relation = 0; relation < segments->relations; relation++) {
+        const Extent *extent = &extents[relation];
+        int32_t targets = extent->end_target - extent->first_target;
+        if (targets > room || !worth_keeping(segments, extent, request))
+            continue;
+        room -= targets;
+        segments->constants[relation] =
+            (ConstantMeans){.first_target = extent->first_target,
+                            .targets = targets,
+                            .matrix.forward = {.rows = targets, .columns = request->sources}};
+    }
 }
 
 static void choose_spreads(TypeSegments *segments, const TypedEdges *typed,
                            const TypeSegmentRequest *request) {
     Extent *extents = measure_relations(typed, segments->relations);
+    if (request->keeps_means)
+        choose_constants(segments, extents, request);
     int32_t count = 0;
     for (int32_t relation = 0; relation < segments->relations; relation++)
         count += typed->is_spread[relation] =
+            segments->constants[relation].targets > 0 ||
             worth_spreading(segments, &extents[relation], request);
     for (int b = 0; b < segments->count; b++) {
         TypeSegment *segment = &segments->list[b];
@@ -122,7 +167,8 @@ static void choose_spreads(TypeSegments *segments, const TypedEdges *typed,
         segment->spreads = NEW_ARRAY(Spread, count);
         for (int32_t relation = 0; relation < segments->relations; relation++) {
             const Extent *extent = &extents[relation];
-            if (!typed->is_spread[relation] || !(extent->source_segments >> b & 1))
+            if (!typed->is_spread[relation] || segments->constants[relation].targets > 0 ||
+                !(extent->source_segments >> b & 1))
                 continue;
             Sparse shape = {.rows = extent->end_target - extent->first_target,
                             .columns = segment->rows};
@@ -165,6 +211,7 @@ TypeSegments *type_segments_choose(TypedEdges *typed, const TypeSegmentRequest *
     int32_t relations = request->relations;
     TypeSegments *segments = NEW_ZEROED(TypeSegments, 1);
     segments->relations = relations;
+    segments->constants = NEW_ZEROED(ConstantMeans, relations);
     typed->segment_of_row = NEW_ARRAY(uint8_t, request->sources);
     typed->is_spread = NEW_ZEROED(bool, relations);
     find_runs(segments, typed, request);
@@ -202,7 +249,12 @@ TypeSegments *type_segments_count(const TypeSegmentRequest *request, const PartS
     *segments = (TypeSegments){.list = NEW_ARRAY(TypeSegment, 2),
                                .count = 2,
                                .relations = relations,
-                               .loose_starts = NEW_ZEROED(int64_t, relations + 1)};
+                               .loose_starts = NEW_ZEROED(int64_t, relations + 1),
+                               .constants = NEW_ZEROED(ConstantMeans, relations)};
+    for (int32_t type = 0; type < set->schema.node_types; type++)
+        if (request->keeps_means && request->fixed_types != NULL && request->fixed_types[type])
+            segments->constants[0] = (ConstantMeans){
+                .targets = sources, .matrix.forward = {.rows = sources, .columns = sources}};
     for (int32_t relation = 1; relation <= relations; relation++)
         segments->loose_starts[relation] = pairs;
 
@@ -228,14 +280,29 @@ void type_segments_log(const TypeSegments *segments) {
          segment++)
         for (int32_t i = 0; i < segment->spread_count; i++)
             spread_edges += sparse_entries(&segment->spreads[i].means.forward);
-    log_detail("on this rank: %d type segments, %s slots, %s loose pairs, %s spread edges",
+    int64_t constant = 0;
+    for (int32_t relation = 0; relation < segments->relations; relation++)
+        constant += segments->constants[relation].targets;
+    log_detail("on this rank: %d type segments, %s slots, %s loose pairs, %s spread edges, %s "
+               "constant means",
                segments->count, text_count(segments->loose_starts[0]).text,
-               text_count(segments->combine.forward.columns).text, text_count(spread_edges).text);
+               text_count(segments->combine.forward.columns).text, text_count(spread_edges).text,
+               text_count(constant).text);
 }
 
-void type_segments_free(TypeSegments *segments) {
+void constant_means_free_matrix(ConstantMeans *means, const Device *device) {
+    device_unplace(device, &means->matrix);
+    sparse_pair_free(&means->matrix);
+}
+
+void type_segments_free(TypeSegments *segments, const Device *device) {
     if (segments == NULL)
         return;
+    for (int32_t relation = 0; relation < segments->relations; relation++) {
+        constant_means_free_matrix(&segments->constants[relation], device);
+        device_free(device, &segments->constants[relation].rows);
+    }
+    free(segments->constants);
     for (TypeSegment *segment = segments->list; segment < segments->list + segments->count;
          segment++) {
         for (int32_t i = 0; i < segment->spread_count; i++)

@@ -168,6 +168,7 @@ void plan_take_inputs(Plan *plan, const Device *device, const Inputs *inputs) {
     }
     plan->input = input_rows_choose(&inputs->stored, inputs->width, plan->order.node,
                                     plan->stages[0].sources);
+    input_rows_sort(&plan->input);
     input_rows_upload(&plan->input, device);
     plan->remakes_input = plan->stack->layer_count > 1;
     for (int i = 0; i < inputs->stored.table_count; i++)

@@ -73,11 +73,22 @@ InputRows input_rows_choose(const InputTables *inputs, int64_t width, const int3
     return rows;
 }
 
-InputRows input_rows_choose_from(const InputTable *table, const int32_t *places,
-                                 const int32_t *nodes, int32_t count) {
-    InputTables one = {
-        .tables = (InputTable *)table, .table_count = 1, .places = (int32_t *)places};
-    return input_rows_choose(&one, table->rows.columns, nodes, count);
+void input_rows_sort(InputRows *rows) {
+    int32_t *from = rows->lists;
+    for (int table = 0; from != NULL && table < rows->table_count; table++) {
+        int64_t count = rows->picks[table].stored.count, places = rows->tables[table].rows.rows;
+        int32_t *to = from + count, *to_of_place = memory_unset_indices(places);
+        for (int64_t i = 0; i < count; i++)
+            to_of_place[from[i]] = to[i];
+        for (int32_t place = 0, i = 0; place < places; place++) {
+            if (to_of_place[place] >= 0) {
+                from[i] = place;
+                to[i++] = to_of_place[place];
+            }
+        }
+        free(to_of_place);
+        from += list_length(&rows->picks[table]);
+    }
 }
 
 void input_rows_upload(InputRows *rows, const Device *device) {

@@ -55,9 +55,9 @@ typedef struct {
  * gives as many as it can. On any thread. */
 InputRows input_rows_choose(const InputTables *inputs, int64_t width, const int32_t *nodes,
                             int32_t count);
-/* The same from one table, such as a layer's output, with places[the shard's nodes]. */
-InputRows input_rows_choose_from(const InputTable *table, const int32_t *places,
-                                 const int32_t *nodes, int32_t count);
+/* Before the upload, for rows that serve many passes: has them go through each table from start to
+ * end, which is how memory delivers fastest. */
+void input_rows_sort(InputRows *rows);
 void input_rows_upload(InputRows *rows, const Device *device);
 /* Accepts zeroed rows. */
 void input_rows_free(InputRows *rows, const Device *device);

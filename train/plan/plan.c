@@ -39,7 +39,8 @@ BlockShape plan_block_shape(const Plan *plan, int k, const PlanRequest *request)
                         .relations = stack->relations,
                         .in = stack->layers[k].in,
                         .out = stack->layers[k].out,
-                        .fixed_types = request->training && k == 0 ? stack->fixed_types : NULL};
+                        .fixed_types = request->training && k == 0 ? stack->fixed_types : NULL,
+                        .keeps_means = k == 0 && request->constant_types};
 }
 
 static Status build_block(Plan *plan, int k, const Device *device, const RankGraph *graph,

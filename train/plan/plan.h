@@ -26,6 +26,10 @@ typedef struct {
     Block *block;             /* NULL for a dense layer */
     Block *own_block;         /* the same, unless another stage made it */
     ProductOrder order;
+    /* Borrowed, for a batch's first layer. Where it is present the block reads these rows, which
+     * are those of H W if the layer transforms first, and the input has no more than the targets.
+     */
+    Tensor table;
     Tensor stale_rows, stale_gradients; /* see HaloMode */
     Tensor halo_nodes;                  /* the block's */
     SavedTensors saved;
@@ -39,6 +43,7 @@ typedef struct {
     bool stale, stale_gradients; /* keeps the rows, or the gradients, that it receives */
     bool plain_halo;
     bool constant_input; /* runs many times on the very same features */
+    bool constant_types; /* the same, for the stack's fixed types alone */
 } PlanRequest;
 
 typedef struct Plan {
@@ -77,6 +82,8 @@ void plan_choose_rows(Plan *plan, const Stack *stack, const RankGraph *graph,
                       const PlanRequest *request);
 /* For ORDER_CONSTANT, once the plan has its features. */
 MUST_CHECK Status plan_precompute_aggregation(Plan *plan, Engine *engine);
+/* For `constant_types`, once the plan has its input. See train/graph/type_segments.h. */
+MUST_CHECK Status plan_precompute_means(Plan *plan, Engine *engine);
 /* Frees all but the memory of the stages and the order. Local. */
 void plan_clear(Plan *plan, const Device *device);
 /* Accepts a zeroed plan. Local. */

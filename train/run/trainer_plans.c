@@ -94,7 +94,7 @@ static Status make_full_plans(Trainer *trainer, const PlanRequest *training,
     TRY(open_inputs(trainer));
     plan_take_inputs(&trainer->training, &engine->device, &trainer->inputs);
     plan_take_inputs(&trainer->evaluation, &engine->device, evaluation_inputs(trainer));
-    return STATUS_OK;
+    return plan_precompute_means(&trainer->training, engine);
 }
 
 /* About what a rank has in a batch, so that evaluation needs no more of the device than a step. */
@@ -133,6 +133,7 @@ static Status make_sampled_plans(Trainer *trainer, const PlanRequest *evaluation
     trainer->batches = batch_source_make(&model->stack, training_graph(trainer),
                                          &trainer->inputs.stored, trainer->fanouts, true);
     trainer->batches.labels = label_table(trainer);
+    trainer->batches.drops_input = options->dropout.input > 0;
     if (options->features_on == FEATURES_ON_HOST)
         neighbour_sampler_use_device(&trainer->batches.neighbour_sampler, &trainer->engine->device);
     if (!evaluates_in_chunks(trainer)) {
@@ -171,7 +172,9 @@ Status trainer_make_plans(Trainer *trainer) {
                             .stale = options->stale > 1,
                             .stale_gradients = options->stale_gradients,
                             .plain_halo = options->plain_halo,
-                            .constant_input = constant_input};
+                            .constant_input = constant_input,
+                            .constant_types =
+                                options->dropout.input == 0 && label_table(trainer) == NULL};
     PlanRequest evaluation = {.name = "evaluation",
                               .wanted = trainer->targets.evaluated,
                               .plain_halo = options->plain_halo,

@@ -49,10 +49,29 @@ void batch_close(Batch *batch, const Device *device) {
     device_recycle(device, false);
 }
 
-void batch_begin(Batch *batch, const Device *device, uint64_t key, int first_layer, int end_layer) {
+bool batch_reads_table(const BatchSource *source, const InputTables *inputs, int k) {
+    const Stack *stack = source->stack;
+    const InputTable *table = inputs->tables;
+    bool is_changed = k == 0 && (stack->label_columns > 0 || source->drops_input),
+         learns = source->training && stack->learns_input;
+    return stack->layers[k].order == ORDER_AGGREGATE_FIRST &&
+           !stack->layers[k].aggregation.by_relation && !is_changed && !learns &&
+           inputs->table_count == 1 && table->projection == NULL && !table->rows.pinned &&
+           !tensor_present(table->cache);
+}
+
+/* For the layer being sampled. */
+static bool reads_table(const Batch *batch) {
+    return batch->layer == batch->plan.first_layer &&
+           batch_reads_table(batch->source, batch->inputs, batch->layer);
+}
+
+void batch_begin(Batch *batch, const Device *device, uint64_t key, const InputTables *inputs,
+                 int first_layer, int end_layer) {
     device_recycle(device, true);
     clear(batch, device);
     batch->key = key;
+    batch->inputs = inputs;
     batch->plan.first_layer = first_layer;
     batch->layer = batch->plan.end_layer = end_layer;
 }
@@ -63,14 +82,9 @@ static int32_t fanout_of(const Batch *batch) {
 
 static Status sample_layer(Batch *batch) {
     const BatchSource *source = batch->source;
-    RowOrder *order = &batch->plan.order;
+    const RowOrder *order = &batch->plan.order;
     TRY(neighbours_sample(&source->neighbour_sampler, random_at(batch->key, batch->layer),
                           fanout_of(batch), order->node, order->count, &batch->sampled));
-    for (int64_t at = 0, end = batch->sampled.offsets[batch->sampled.rows]; at < end; at++) {
-        int32_t node = shard_node(&source->graph->shard, batch->sampled.sources[at]);
-        if (node >= 0)
-            rows_add_node(order, node);
-    }
     batch->halo = halo_mark(source->graph, &batch->sampled);
     return STATUS_OK;
 }
@@ -86,20 +100,44 @@ static BlockShape settle_stage(Batch *batch) {
         plan_block_shape(&batch->plan, batch->layer,
                          &(PlanRequest){.training = source->training, .plain_halo = true});
     shape.is_sampled = true;
+    shape.reads_table = reads_table(batch);
+    if (shape.reads_table) {
+        stage->table = batch->inputs->tables->rows;
+        shape.sources = narrow_i32(stage->table.rows);
+    }
     shape.with_backward &=
         batch->layer > 0 || source->stack->learns_input || stage->order == ORDER_TRANSFORM_FIRST;
     return shape;
 }
 
-static Status end_layer(Batch *batch) {
-    const BatchSource *source = batch->source;
+/* The layer's own sources, and those that other ranks have asked for. */
+static void add_sources(Batch *batch) {
+    const Shard *shard = &batch->source->graph->shard;
     RowOrder *order = &batch->plan.order;
+    int32_t first = order->count;
+    for (int64_t at = 0, end = batch->sampled.offsets[batch->sampled.rows]; at < end; at++) {
+        int32_t node = shard_node(shard, batch->sampled.sources[at]);
+        if (node >= 0)
+            rows_add_node(order, node);
+    }
     for (int64_t i = 0; i < batch->halo.send_starts[comm_size()]; i++)
         rows_add_node(order, batch->halo.requested[i]);
+    /* The graph and the tables are then read in one sweep, and nearby rows share their sources. */
+    rows_sort(order, first);
+    if (batch->source->stack->aggregation.by_relation)
+        type_segments_sort_rows(order, shard, first, order->count);
+}
+
+static Status end_layer(Batch *batch) {
+    const BatchSource *source = batch->source;
+    if (!reads_table(batch))
+        add_sources(batch);
+    RowOrder order = batch->plan.order;
+    order.row = reads_table(batch) ? batch->inputs->places : order.row;
     Stage *stage = &batch->plan.stages[batch->layer];
     BlockShape shape = settle_stage(batch);
     TRY(block_check_room(source->graph, &batch->sampled, &batch->halo, shape));
-    stage->block = stage->own_block = block_make(&source->graph->shard, order, &batch->sampled,
+    stage->block = stage->own_block = block_make(&source->graph->shard, &order, &batch->sampled,
                                                  &batch->halo, source->node_scales, shape);
     stage->block->halo_nodes = batch->halo_nodes;
     batch->halo_nodes = NULL;
@@ -120,9 +158,12 @@ static bool next_graph_layer(Batch *batch) {
             return true;
     }
     batch->nodes = plan_list_nodes(plan, &source->graph->shard);
-    if (plan->first_layer == 0)
-        plan->input = input_rows_choose(source->inputs, stack_input_width(source->stack),
-                                        order->node, order->count);
+    const LayerShape *first = &source->stack->layers[plan->first_layer];
+    bool needs_rows =
+        first->reads_own_rows || !tensor_present(plan->stages[plan->first_layer].table);
+    plan->input = input_rows_choose(
+        batch->inputs, plan->first_layer == 0 ? stack_input_width(source->stack) : first->in,
+        order->node, needs_rows ? order->count : 0);
     return false;
 }
 
@@ -152,8 +193,10 @@ void batch_count(Batch *batch, int level, int64_t all_seeds, int64_t seeds, int6
             share.of[field] = min_i64(share.of[field], most[field]);
 
         all_rows += all_edges;
-        rows_count(order, counts, counts_next_level(counts, order->level));
-        order->count = (int32_t)min_i64(order->count, rows + all_edges);
+        if (!reads_table(batch)) {
+            rows_count(order, counts, counts_next_level(counts, order->level));
+            order->count = (int32_t)min_i64(order->count, rows + all_edges);
+        }
         Stage *stage = &batch->plan.stages[batch->layer];
         stage->block = stage->own_block =
             block_count(&batch->source->graph->set, counts, share, settle_stage(batch));

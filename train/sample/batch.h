@@ -16,6 +16,7 @@ typedef struct {
     const LabelTable *labels; /* NULL, until its maker sets it for a model that takes labels */
     const int32_t *fanouts;   /* [layers], for the graph layers; NULL takes all neighbours */
     bool training;
+    bool drops_input; /* false, until its maker sets it */
     NeighbourSampler neighbour_sampler;
     float *node_scales;
 } BatchSource;
@@ -27,6 +28,7 @@ void batch_source_free(BatchSource *source);
 
 typedef struct {
     const BatchSource *source;
+    const InputTables *inputs; /* of its first layer */
     Plan plan;
     uint64_t key;
     int layer; /* the one being sampled; below the plan's first once it is whole */
@@ -41,8 +43,14 @@ void batch_open(Batch *batch, const BatchSource *source);
 /* Accepts a zeroed batch. */
 void batch_close(Batch *batch, const Device *device);
 
-/* Starts an empty batch for the layers [first_layer, end_layer). Add the seeds to its order. */
-void batch_begin(Batch *batch, const Device *device, uint64_t key, int first_layer, int end_layer);
+/* Whether layer k, as the first of a batch, aggregates the rows of `inputs` where they lie. Its
+ * sources then need neither rows in the batch nor copies. */
+bool batch_reads_table(const BatchSource *source, const InputTables *inputs, int k);
+
+/* Starts an empty batch for the layers [first_layer, end_layer), the first of which reads `inputs`.
+ * Add the seeds to its order. */
+void batch_begin(Batch *batch, const Device *device, uint64_t key, const InputTables *inputs,
+                 int first_layer, int end_layer);
 /* After a failure the batch can only be begun anew, or closed. */
 MUST_CHECK Status batch_take_turn(Batch *batch);
 /* Collective. */
@@ -57,8 +65,7 @@ static inline bool batch_is_whole(const Batch *batch) {
     return batch->layer < batch->plan.first_layer;
 }
 
-/* Makes the plan of a whole batch fit to run. One that starts past the first layer needs its
- * `input` set before. Collective. */
+/* Makes the plan of a whole batch fit to run. Collective. */
 void batch_upload(Batch *batch, const Engine *engine);
 
 #endif

@@ -194,7 +194,8 @@ static void start_round(BatchSampler *sampler, const Device *device) {
     Slot *slot = slot_of(sampler, sampler->end_step);
     slot->step = sampler->end_step++;
     uint64_t key = random_at(stream_key(sampler->seed, STREAM_NEIGHBOURS), slot->step);
-    batch_begin(&slot->batch, device, key, 0, sampler->source->stack->layer_count);
+    batch_begin(&slot->batch, device, key, sampler->source->inputs, 0,
+                sampler->source->stack->layer_count);
     wake_helper(sampler);
 }
 
@@ -233,7 +234,8 @@ Plan *batch_sampler_count(BatchSampler *sampler, const Engine *engine) {
     int64_t seeds = min_i64(sampler->batch_size, sampler->seed_count);
     for (int i = 0; i < sampler->slot_count; i++) {
         Batch *batch = &sampler->slots[i].batch;
-        batch_begin(batch, &engine->device, 0, 0, sampler->source->stack->layer_count);
+        batch_begin(batch, &engine->device, 0, sampler->source->inputs, 0,
+                    sampler->source->stack->layer_count);
         batch_count(batch, counts_origin(counts, ORIGIN_TRAINED), seeds, seeds, INT64_MAX);
         batch_upload(batch, engine);
     }

@@ -19,8 +19,31 @@ struct Layerwise {
     MemoryPlan memory_plan;
     Tensor hidden[2]; /* the layers take turns */
     Tensor logits;
-    Tensor out; /* the chunk's rows of the layer's output */
+    InputTable before; /* the output of the layer before the one at work */
+    Tensor out;        /* the chunk's rows of the layer's output */
 };
+
+/* The input of layer k. It lasts until the next call. */
+static InputTables inputs_of(Layerwise *layerwise, int k) {
+    if (k == 0)
+        return *layerwise->batch.source->inputs;
+    layerwise->before.rows =
+        tensor_rows(layerwise->hidden[(k - 1) % 2], 0, layerwise->rows->stages[k].sources);
+    return (InputTables){
+        .tables = &layerwise->before, .table_count = 1, .places = layerwise->rows->order.row};
+}
+
+/* A last layer that narrows its rows multiplies them all before its chunks aggregate them. Gives
+ * the shape of that product, or else nothing. */
+static Tensor transformed_shape(Layerwise *layerwise, int k) {
+    const BatchSource *source = layerwise->batch.source;
+    const LayerShape *layer = &source->stack->layers[k];
+    InputTables inputs = inputs_of(layerwise, k);
+    if (k == 0 || k < source->stack->layer_count - 1 || layer->cost == NULL ||
+        2 * layer->out > layer->in || !batch_reads_table(source, &inputs, k))
+        return NO_TENSOR;
+    return tensor_padded(layerwise->engine->rows_type, inputs.tables->rows.rows, layer->out);
+}
 
 Status layerwise_new(Engine *engine, const BatchSource *source, const Plan *rows,
                      int64_t most_edges, Layerwise **made) {
@@ -35,6 +58,10 @@ Status layerwise_new(Engine *engine, const BatchSource *source, const Plan *rows
             &engine->device,
             tensor_padded(engine->rows_type, rows->stages[k].targets, stack->layers[k].out), true,
             &layerwise->hidden[k]));
+    /* With more layers, that product takes the turn of a hidden one. */
+    if (last == 1 && tensor_present(transformed_shape(layerwise, last)))
+        TRY(device_try_tensor(&engine->device, transformed_shape(layerwise, last), true,
+                              &layerwise->hidden[1]));
     TRY(device_try_tensor(&engine->device,
                           tensor_padded(TYPE_F32, plan_outputs(rows), stack->layers[last].out),
                           true, &layerwise->logits));
@@ -88,17 +115,25 @@ static Status run_layer(Layerwise *layerwise, int k, uint64_t key) {
     Engine *engine = layerwise->engine;
     Batch *batch = &layerwise->batch;
     Plan *plan = &batch->plan;
-    InputTable input = {.rows = layerwise->hidden[(k + 1) % 2]};
+    InputTables inputs = inputs_of(layerwise, k);
+    Tensor transformed = transformed_shape(layerwise, k);
+    if (tensor_present(transformed)) {
+        transformed.data = layerwise->hidden[k % 2].data;
+        Term term = {inputs.tables->rows, plan->model->layers[k].neighbours.weight.value,
+                     NO_TENSOR};
+        ops_linear(&engine->device, transformed, &term, 1, NULL);
+    }
     Tensor output =
         k == plan->stack->layer_count - 1 ? layerwise->logits : layerwise->hidden[k % 2];
     /* A rank that is done still serves the others' chunks. */
     for (int64_t first = 0, rows_left = 1; rows_left > 0;) {
-        batch_begin(batch, &engine->device, key, k, k + 1);
+        batch_begin(batch, &engine->device, key, &inputs, k, k + 1);
         int32_t end = 0;
         TRY(fill_chunk(layerwise, k, (int32_t)first, &end));
-        if (k > 0)
-            plan->input = input_rows_choose_from(&input, layerwise->rows->order.row,
-                                                 plan->order.node, plan->order.count);
+        if (tensor_present(transformed)) {
+            plan->stages[k].table = transformed;
+            plan->stages[k].order = ORDER_TRANSFORM_FIRST;
+        }
         /* Sampled beside the last chunk, and no further ahead: this wait watches for stalls. */
         device_wait(&engine->device);
         batch_upload(batch, engine);

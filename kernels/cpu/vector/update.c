@@ -32,27 +32,52 @@ void cpu_adam(const AdamStep *step) {
     }
 }
 
-enum { ROWS_AHEAD = 10 };
+enum { ROWS_AHEAD = 6 };
 
-INLINE void fetch_ahead(Tensor table, Tensor list, int64_t i, int64_t count) {
-    if (i + ROWS_AHEAD >= count)
-        return;
-    const char *row = host_row(table, listed_row(list, i + ROWS_AHEAD));
-    for (int64_t byte = 0; byte < table.columns * type_size(table.type); byte += 64)
-        __builtin_prefetch(row + byte);
+/* So many bytes have left the caches before they are read again. */
+enum { STREAMED_COPY_BYTES = 16 << 20 };
+
+INLINE const char *row_ahead(Tensor table, Tensor list, int64_t i, int64_t count) {
+    return host_row(table, listed_row(list, min_i64(i + ROWS_AHEAD, count - 1)));
+}
+
+/* Prefetches the row `soon` at the same pace. */
+INLINE void copy_bytes(char *to, const char *from, const char *soon, int64_t bytes, bool streams) {
+    int64_t at = 0;
+    for (; at + (int64_t)sizeof(Vec) <= bytes; at += sizeof(Vec)) {
+        __builtin_prefetch(soon + at);
+        Vec value = vec_load((const float *)(from + at));
+        if (streams)
+            vec_stream((float *)(to + at), value);
+        else
+            vec_store((float *)(to + at), value);
+    }
+    if (at < bytes) {
+        __builtin_prefetch(soon + bytes - 1);
+        memcpy(to + at, from + at, (size_t)(bytes - at));
+    }
 }
 
 void cpu_copy_rows(Tensor out, Tensor input, const RowPairs *rows) {
-#pragma omp parallel for schedule(dynamic, 1024)                                                   \
-    num_threads(team_gather(rows->count *out.columns, 0).threads)
-    for (int64_t i = 0; i < rows->count; i++) {
-        fetch_ahead(input, rows->from, i, rows->count);
-        const void *from = host_row(input, listed_row(rows->from, i));
-        void *to = host_row(out, listed_row(rows->to, i));
-        if (input.type == out.type)
-            memcpy(to, from, (size_t)(out.columns * type_size(out.type)));
-        for (int64_t at = 0; input.type != out.type && at < out.columns; at += LANES)
-            vec_store_as(out.type, to, at, vec_load_as(input.type, from, at), out.columns - at);
+    const RowPairs pairs = *rows;
+    const int64_t bytes = out.columns * type_size(out.type);
+    const bool streams = pairs.count * bytes >= STREAMED_COPY_BYTES && bytes % 64 == 0 &&
+                         tensor_row_bytes(out) % 64 == 0 && (uintptr_t)out.data % 64 == 0;
+#pragma omp parallel num_threads(team_gather(pairs.count *out.columns, 0).threads)
+    {
+#pragma omp for schedule(dynamic, 1024) nowait
+        for (int64_t i = 0; i < pairs.count; i++) {
+            const void *from = host_row(input, listed_row(pairs.from, i));
+            const char *soon = row_ahead(input, pairs.from, i, pairs.count);
+            void *to = host_row(out, listed_row(pairs.to, i));
+            if (input.type == out.type)
+                copy_bytes(to, from, soon, bytes, streams);
+            for (int64_t at = 0; input.type != out.type && at < out.columns; at += LANES) {
+                __builtin_prefetch(soon + at * type_size(input.type));
+                vec_store_as(out.type, to, at, vec_load_as(input.type, from, at), out.columns - at);
+            }
+        }
+        vec_stream_end();
     }
 }
 
@@ -60,33 +85,47 @@ INLINE Vec where(Mask chosen, Vec value, Vec otherwise) {
     return (Vec)(((Mask)value & chosen) | ((Mask)otherwise & ~chosen));
 }
 
-void cpu_sparse_adam(const SparseAdamStep *step) {
-    if (tensor_present(step->square_norm) && !isfinite(*host_floats(step->square_norm, 0)))
-        return;
-    int64_t count = step->rows.count, columns = step->values.columns;
-#pragma omp parallel for schedule(dynamic, 1024)                                                   \
-    num_threads(team_gather(2 * count * columns, 0).threads)
-    for (int64_t i = 0; i < count; i++) {
-        fetch_ahead(step->values, step->rows.from, i, count);
-        fetch_ahead(step->means, step->rows.from, i, count);
-        fetch_ahead(step->squares, step->rows.from, i, count);
-        int64_t row = listed_row(step->rows.from, i);
-        float *values = host_floats(step->values, row), *means = host_floats(step->means, row);
-        float *squares = host_floats(step->squares, row);
-        const void *gradients = host_row(step->gradients, listed_row(step->rows.to, i));
+/* The step comes by value, or each store would have its numbers read again. */
+INLINE void update_rows(SparseAdamStep step, int64_t first, int64_t end, ElementType type) {
+    const int64_t count = step.rows.count, columns = step.values.columns;
+    for (int64_t i = first; i < end; i++) {
+        int64_t row = listed_row(step.rows.from, i);
+        float *values = host_floats(step.values, row), *means = host_floats(step.means, row);
+        float *squares = host_floats(step.squares, row);
+        const void *gradients = host_row(step.gradients, listed_row(step.rows.to, i));
+        const char *soon[] = {row_ahead(step.values, step.rows.from, i, count),
+                              row_ahead(step.means, step.rows.from, i, count),
+                              row_ahead(step.squares, step.rows.from, i, count)};
+        const char *gradients_soon = row_ahead(step.gradients, step.rows.to, i, count);
         for (int64_t at = 0; at < columns; at += LANES) {
-            Vec gradient = vec_load_as(step->gradients.type, gradients, at) * step->gradient_scale;
+            UNROLL
+            for (int table = 0; table < COUNT_OF(soon); table++)
+                __builtin_prefetch(soon[table] + at * type_size(TYPE_F32));
+            __builtin_prefetch(gradients_soon + at * type_size(type));
+            Vec gradient = vec_load_as(type, gradients, at) * step.gradient_scale;
             Mask is_finite = ((Mask)gradient & INT32_MAX) < 0x7f800000;
             Vec value = vec_load(values + at), mean = vec_load(means + at),
                 square = vec_load(squares + at);
-            mean = where(is_finite, mean + step->beta1_rest * (gradient - mean), mean);
-            square = where(is_finite, square + step->beta2_rest * (gradient * gradient - square),
-                           square);
-            value = where(is_finite, value - step->step * mean / (vec_sqrt(square) + step->epsilon),
+            mean = where(is_finite, mean + step.beta1_rest * (gradient - mean), mean);
+            square =
+                where(is_finite, square + step.beta2_rest * (gradient * gradient - square), square);
+            value = where(is_finite, value - step.step * mean / (vec_sqrt(square) + step.epsilon),
                           value);
             vec_store_first(means + at, mean, columns - at);
             vec_store_first(squares + at, square, columns - at);
             vec_store_first(values + at, value, columns - at);
         }
     }
+}
+
+void cpu_sparse_adam(const SparseAdamStep *step) {
+    enum { ROWS_TOGETHER = 512 };
+    if (tensor_present(step->square_norm) && !isfinite(*host_floats(step->square_norm, 0)))
+        return;
+    int64_t count = step->rows.count;
+#pragma omp parallel for schedule(dynamic)                                                         \
+    num_threads(team_gather(2 * count * step->values.columns, 0).threads)
+    for (int64_t first = 0; first < count; first += ROWS_TOGETHER)
+        WITH_CONSTANT_TYPE(step->gradients.type,
+                           update_rows(*step, first, min_i64(first + ROWS_TOGETHER, count), TYPE));
 }

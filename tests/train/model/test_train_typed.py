@@ -69,12 +69,32 @@ def test_rgcn_agrees_on_emulated_gpus(halograph, gpus, tmp_path, name, layout):
 
 
 @pytest.mark.parametrize(("ranks", "options"), [(1, ()), (1, ("--no-fuse",)), (2, ())])
-def test_one_layer_takes_edges_in_all_three_ways(halograph, tmp_path, ranks, options):
+@pytest.mark.parametrize(
+    ("input_dropout", "ways"),
+    [
+        (0, r"[1-9]\d* loose pairs, [1-9]\S* spread edges, [1-9]\d* constant"),
+        # This drops nothing here, yet the input no longer counts as constant.
+        (1e-9, r"[1-9]\d* slots, [1-9]\d* loose pairs, [1-9]\S* spread edges, 0 constant"),
+    ],
+    ids=["constant", "dropped"],
+)
+def test_one_layer_takes_edges_in_all_ways(
+    halograph, tmp_path, ranks, options, input_dropout, ways
+):
     case = typed_case("types-papers", tmp_path)
+    options = (*options, "--input-dropout", input_dropout)
     outcome = case.replay(halograph, tmp_path, *options, ranks=ranks, logits=False)
     assert_agree(outcome, case.expected)
     log = (tmp_path / "run" / "rank-0.log").read_text()
-    assert re.search(r"[2-9] type segments, [1-9]\d* slots, [1-9]\d* loose pairs, [1-9]", log)
+    assert re.search(f"[2-9] type segments, .*{ways}", log)
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_a_batch_of_typed_nodes_agrees_with_pyg(halograph, tmp_path, ranks):
+    case = typed_case("types-papers", tmp_path)
+    options = ("--fanouts=-1,-1", "--eval-fanouts=-1,-1")
+    outcome = case.replay(halograph, tmp_path, *options, ranks=ranks, logits=False)
+    assert_agree(outcome, case.expected)
 
 
 def test_many_relations_add_no_rounding_to_16_bit_rows(halograph, tmp_path):

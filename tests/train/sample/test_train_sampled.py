@@ -71,6 +71,25 @@ def test_one_rank_and_three_draw_the_same(halograph, tmp_path, graph, options):
     assert np.abs(course(*wider) - alone).max() > 1e-3
 
 
+@pytest.mark.parametrize(
+    ("graph", "options", "ranks"),
+    [
+        ("weighted", "--model gcn --layers 2", 3),
+        ("weighted", "--model gcn --layers 3 --residual", None),
+        ("directed", "--model sage --layers 4 --self-loops", 3),
+        ("directed", "--model sage --layers 2 --input-dropout 0.3", None),
+        ("bare", "--model gcn --layers 2", None),
+    ],
+)
+def test_rows_read_in_place_give_the_full_batch(halograph, tmp_path, graph, options, ranks):
+    """The last layer narrows, so its chunks read the product of all rows."""
+    given = (halograph, tmp_path / "run", graph_path(graph), *options.split(), "--hidden", 24)
+    given += ("--epochs", 3, "--eval-every", 1)
+    every = ",".join(["-1"] * int(options.split()[3]))
+    sampled = course(*given, f"--fanouts={every}", f"--eval-fanouts={every}", ranks=ranks)
+    np.testing.assert_allclose(sampled, course(*given), atol=1e-4)
+
+
 def test_gcn_scales_drawn_edges_by_the_whole_degree(halograph, tmp_path):
     """Each of 4 hubs hears 15 equal leaves, so that any sample gives the exact sum."""
     leaves = np.arange(4, 64)

@@ -73,9 +73,12 @@ static Tensor transform_then_aggregate(const LayerPass *pass, Epilogue epilogue)
     Engine *engine = pass->engine;
     const Layer *layer = pass->layer;
     const Stage *stage = pass->stage;
-    Tensor transformed = engine_take(engine, stage->sources, layer->out);
+    Tensor transformed = stage->table;
     Term terms[MAX_TERMS] = {{stage->saved.input, layer->neighbours.weight.value, NO_TENSOR}};
-    ops_linear(&engine->device, transformed, terms, 1, NULL);
+    if (!tensor_present(transformed)) {
+        transformed = engine_take(engine, stage->sources, layer->out);
+        ops_linear(&engine->device, transformed, terms, 1, NULL);
+    }
 
     Tensor out = layer_take_output(pass);
     if (layer->own_count > 0) {
@@ -97,7 +100,8 @@ void linear_layer_aggregate(const LayerPass *pass) {
         int k = (int)(stage - pass->plan->stages);
         saved->aggregated =
             engine_take_shape(pass->engine, plan_aggregated_shape(pass->plan, k, pass->engine));
-        aggregate_forward(pass->engine, saved->aggregated, stage->block, saved->input, NULL,
+        aggregate_forward(pass->engine, saved->aggregated, stage->block,
+                          tensor_present(stage->table) ? stage->table : saved->input, NULL,
                           pass->rows_halo);
     }
 }

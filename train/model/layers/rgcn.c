@@ -1,4 +1,4 @@
-/* R-GCN, in the three ways of train/graph/type_segments.h. A relation may have products in several
+/* R-GCN, in the four ways of train/graph/type_segments.h. A relation may have products in several
  * type segments, so the weights' gradients start at zero and are added to. */
 #include "train/model/layers/layer.h"
 
@@ -192,6 +192,15 @@ static void add_spreads(const LayerPass *pass, const TypeSegment *segment, Tenso
     engine_give(engine, term.weight);
 }
 
+static void add_constant(const LayerPass *pass, int32_t relation, Tensor out) {
+    const ConstantMeans *means = &type_segments_of(pass)->constants[relation];
+    Term term = {means->rows, weight_of(pass, pass->stage->saved.extra[WEIGHTS], relation),
+                 NO_TENSOR};
+    Epilogue sum = {.addend = tensor_rows(out, means->first_target, means->targets),
+                    .activation = ACTIVATION_NONE};
+    ops_linear(&pass->engine->device, sum.addend, &term, 1, &sum);
+}
+
 static void add_loose_and_finish(const LayerPass *pass, Tensor out, Tensor sums,
                                  Epilogue epilogue) {
     const SavedTensors *saved = &pass->stage->saved;
@@ -215,13 +224,15 @@ static Tensor rgcn_forward(const LayerPass *pass, Epilogue epilogue) {
     const TypeSegment *end = segments->list + segments->count;
     linear_layer_aggregate(pass);
     saved->extra[WEIGHTS] = mix_weights(pass);
-    int64_t spreads = 0;
+    int64_t additions = 0;
     for (const TypeSegment *segment = segments->list; segment < end; segment++)
-        spreads += segment->spread_count;
-    bool only_slots = spreads == 0 && segments->combine.forward.columns == 0;
+        additions += segment->spread_count;
+    for (int32_t relation = 0; relation < segments->relations; relation++)
+        additions += segments->constants[relation].targets > 0;
+    bool only_slots = additions == 0 && segments->combine.forward.columns == 0;
 
     Tensor out = layer_take_output(pass);
-    bool sums_apart = out.type != TYPE_F32 && spreads > MOST_ROUNDED_SPREADS;
+    bool sums_apart = out.type != TYPE_F32 && additions > MOST_ROUNDED_SPREADS;
     Tensor sums = sums_apart ? take_floats(pass, out.rows, out.columns) : out;
     for (const TypeSegment *segment = segments->list; segment < end && segment->targets > 0;
          segment++)
@@ -229,6 +240,9 @@ static Tensor rgcn_forward(const LayerPass *pass, Epilogue epilogue) {
     for (const TypeSegment *segment = segments->list; segment < end; segment++)
         if (segment->spread_count > 0)
             add_spreads(pass, segment, sums);
+    for (int32_t relation = 0; relation < segments->relations; relation++)
+        if (segments->constants[relation].targets > 0)
+            add_constant(pass, relation, sums);
     if (!only_slots)
         add_loose_and_finish(pass, out, sums, epilogue);
     if (sums_apart)
@@ -245,7 +259,8 @@ static Tensor rgcn_forward(const LayerPass *pass, Epilogue epilogue) {
 typedef struct {
     const LayerPass *pass;
     Tensor gradient, of_weights;
-    bool passes_on; /* the means then turn into their gradients */
+    bool passes_on;    /* the means then turn into their gradients */
+    bool is_rectified; /* the input, so that its zeros let no gradient pass */
 } Backward;
 
 /* Sets all weights' gradients, to zero where there are no loose pairs. */
@@ -278,6 +293,17 @@ static void undo_slots(const Backward *job, const TypeSegment *segment) {
     end_joint_term(pass, slot_joint(segment), &term, job->of_weights);
 }
 
+static void undo_constant(const Backward *job, int32_t relation) {
+    const LayerPass *pass = job->pass;
+    const ConstantMeans *means = &type_segments_of(pass)->constants[relation];
+    GradientTerm term = {tensor_rows(job->gradient, means->first_target, means->targets),
+                         weight_of(pass, pass->stage->saved.extra[WEIGHTS], relation),
+                         take_floats(pass, pass->layer->out, pass->layer->in)};
+    ops_linear_backward(&pass->engine->device, NO_TENSOR, means->rows, &term, 1, NULL);
+    add_to(pass, weight_of(pass, job->of_weights, relation), term.weight_gradient);
+    engine_give(pass->engine, term.weight_gradient);
+}
+
 static GradientTerm undo_spreads(const Backward *job, const TypeSegment *segment) {
     const LayerPass *pass = job->pass;
     Tensor of_products = take_spread(pass, segment);
@@ -299,11 +325,13 @@ static void undo_direct(const Backward *job, const TypeSegment *segment, int64_t
         {gradient, pass->own.weight.value, take_floats(pass, layer->out, layer->in)}};
     if (segment->spread_count > 0)
         terms[1] = undo_spreads(job, segment);
-    ops_linear_backward(&pass->engine->device,
-                        tensor_present(of_input) ? tensor_rows(of_input, segment->first, rows)
-                                                 : NO_TENSOR,
-                        tensor_rows(pass->stage->saved.input, segment->first, rows), terms,
-                        1 + (segment->spread_count > 0), NULL);
+    Tensor input = tensor_rows(pass->stage->saved.input, segment->first, rows);
+    /* The gate itself comes later. This one tells the product which results it can skip. */
+    Epilogue skip = {.activation = ACTIVATION_RELU, .gate = input};
+    ops_linear_backward(
+        &pass->engine->device,
+        tensor_present(of_input) ? tensor_rows(of_input, segment->first, rows) : NO_TENSOR, input,
+        terms, 1 + (segment->spread_count > 0), job->is_rectified ? &skip : NULL);
     add_to(pass, pass->own.weight.gradient, terms[0].weight_gradient);
     engine_give(pass->engine, terms[0].weight_gradient);
     if (segment->spread_count > 0) {
@@ -348,8 +376,12 @@ static Tensor rgcn_backward(const LayerPass *pass, Tensor gradient, const Epilog
                     .gradient = gradient,
                     .of_weights = has_bases(pass) ? take_weights(pass)
                                                   : parameters_of(pass)->weights.gradient,
-                    .passes_on = gate != NULL};
+                    .passes_on = gate != NULL,
+                    .is_rectified = gate != NULL && gate->activation == ACTIVATION_RELU};
     undo_loose(&job);
+    for (int32_t relation = 0; relation < segments->relations; relation++)
+        if (segments->constants[relation].targets > 0)
+            undo_constant(&job, relation);
     for (const TypeSegment *segment = segments->list; segment < segments->list + segments->count;
          segment++)
         if (segment->slot_count > 0)
