@@ -107,12 +107,18 @@ bool csv_needs_mark(const StringList *texts) {
 void csv_put_raw(FILE *csv, const char *prefix, const char *text) {
     /* A spreadsheet may be set to divide cells at semicolons and tabs as well. */
     if (text[strcspn(text, ",;\t\"\r\n")] == '\0') {
-        (void)fprintf(csv, "%s%s", prefix, text);
+        (void)fputs(prefix, csv);
+        (void)fputs(text, csv);
         return;
     }
     (void)fprintf(csv, "\"%s", prefix);
-    for (; *text != '\0'; text++)
-        (void)fprintf(csv, *text == '"' ? "\"%c" : "%c", *text);
+    while (*text != '\0') {
+        size_t length = strcspn(text, "\"");
+        (void)fwrite(text, 1, length, csv);
+        text += length;
+        for (; *text == '"'; text++)
+            (void)fputs("\"\"", csv);
+    }
     (void)fputc('"', csv);
 }
 

@@ -14,23 +14,31 @@ static void rank_classes(const float *logits, int32_t classes, int32_t *ranked, 
     }
 }
 
-void predictions_decode(PredictionWriter *writer, const float *logits) {
-    const PredictionLayout *layout = writer->layout;
+Decoded decoded_new(const PredictionLayout *layout) {
+    return (Decoded){.prediction = memory_alloc(schema_label_bytes(layout->trained), 1),
+                     .probabilities = NEW_ARRAY(double, layout->trained->classes),
+                     .ranked = NEW_ZEROED(int32_t, layout->top_k)};
+}
+
+void decoded_set(const Decoded *decoded, const PredictionLayout *layout, const float *logits) {
     int32_t classes = layout->trained->classes;
-    layout->decoder->decide(writer->prediction, logits, layout->thresholds, classes);
-    layout->decoder->probabilities(writer->probabilities, logits, classes);
-    rank_classes(logits, classes, writer->ranked, layout->top_k);
+    layout->decoder->decide(decoded->prediction, logits, layout->thresholds, classes);
+    if (layout->format == PREDICTIONS_CSV || layout->top_k > 0)
+        layout->decoder->probabilities(decoded->probabilities, logits, classes);
+    if (layout->top_k > 0)
+        rank_classes(logits, classes, decoded->ranked, layout->top_k);
+}
+
+void decoded_free(Decoded *decoded) {
+    free(decoded->prediction);
+    free(decoded->probabilities);
+    free(decoded->ranked);
 }
 
 Status predictions_begin(const char *path, const PredictionLayout *layout,
                          PredictionWriter **writer) {
     *writer = NEW_ARRAY(PredictionWriter, 1);
-    **writer =
-        (PredictionWriter){.layout = layout,
-                           .path = text_copy(path),
-                           .prediction = memory_alloc(schema_label_bytes(layout->trained), 1),
-                           .probabilities = NEW_ARRAY(double, layout->trained->classes),
-                           .ranked = NEW_ZEROED(int32_t, layout->top_k)};
+    **writer = (PredictionWriter){.layout = layout, .path = text_copy(path)};
     return layout->format == PREDICTIONS_CSV ? predictions_begin_csv(*writer)
                                              : predictions_begin_hdf5(*writer);
 }
@@ -49,9 +57,6 @@ Status predictions_finish(PredictionWriter *writer, Status status) {
         return status;
     REQUIRE(status != STATUS_OK || writer->written == writer->layout->rows);
     status = predictions_finish_csv(writer, h5_finish(writer->hdf5, status));
-    free(writer->probabilities);
-    free(writer->prediction);
-    free(writer->ranked);
     free(writer->path);
     free(writer);
     return status;

@@ -1,25 +1,24 @@
-/* Write errors stick to the stream, and are checked after each batch of rows. */
+/* Threads format slices of rows in memory, and write them in turn. Errors stick to the streams. */
 #include "data/predictions/predictions_private.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <stdio_ext.h>
 #include <string.h>
 
 #include "base/csv.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/numbers.h"
+#include "data/predictions/decimal.h"
 
 #define START "node,prediction"
 #define TYPED_START "node,node_type,prediction"
 
+enum { PROBABILITY_DIGITS = 7, FLOAT_DIGITS = 9, SLICE_CELLS = 1 << 14 };
+
 static Status failure(const PredictionWriter *writer) {
     return FAIL_RUN("cannot write %s: %s", writer->path, strerror(errno));
-}
-
-static void put_text(PredictionWriter *writer, const char *text) {
-    if (writer->layout->raw_text)
-        csv_put_raw(writer->csv, "", text);
-    else
-        writer->guarded_cells += csv_put_text(writer->csv, text);
 }
 
 Status predictions_begin_csv(PredictionWriter *writer) {
@@ -27,8 +26,6 @@ Status predictions_begin_csv(PredictionWriter *writer) {
     const StringList *types = &layout->set->schema.node_type_names;
     writer->classes = schema_class_labels(layout->trained);
     writer->known_classes = schema_class_labels(&layout->set->schema);
-    writer->cell =
-        NEW_ARRAY(char, writer->classes.used_bytes + writer->known_classes.used_bytes + 1);
     FILE *csv = writer->csv = fopen(writer->path, "we");
     if (csv == NULL)
         return failure(writer);
@@ -53,61 +50,156 @@ Status predictions_begin_csv(PredictionWriter *writer) {
     return STATUS_OK;
 }
 
-static void put_classes(PredictionWriter *writer, const float *logits) {
+/* One thread's rows, and its room to make them. */
+typedef struct {
+    const PredictionWriter *writer;
+    FILE *text; /* writes to `bytes` */
+    char *bytes;
+    size_t size;
+    Decoded decoded;
+    char *labels, *numbers; /* of one row */
+    int64_t guarded_cells;
+} Slice;
+
+static void slice_begin(Slice *slice, const PredictionWriter *writer) {
     const PredictionLayout *layout = writer->layout;
-    predictions_decode(writer, logits);
-    put_text(writer, schema_label_format(layout->trained)
-                         ->to_text(writer->prediction, &writer->classes, writer->cell));
-    for (int32_t place = 0; place < layout->top_k; place++) {
-        (void)fputc(',', writer->csv);
-        put_text(writer, strings_at(&writer->classes, writer->ranked[place]));
-        (void)fprintf(writer->csv, ",%.7g", writer->probabilities[writer->ranked[place]]);
+    int64_t label_bytes = writer->classes.used_bytes + writer->known_classes.used_bytes;
+    int64_t numbers = max_i64(layout->trained->classes, layout->embedding_width);
+    *slice = (Slice){.writer = writer,
+                     .decoded = decoded_new(layout),
+                     .labels = NEW_ARRAY(char, label_bytes + 1),
+                     .numbers = NEW_ARRAY(char, numbers *(DECIMAL_ROOM + 1))};
+    slice->text = open_memstream(&slice->bytes, &slice->size);
+    if (slice->text == NULL)
+        error_fatal("out of memory: cannot format the rows of %s", writer->path);
+    (void)__fsetlocking(slice->text, FSETLOCKING_BYCALLER);
+}
+
+static void slice_end(Slice *slice) {
+    (void)fclose(slice->text);
+    free(slice->bytes);
+    decoded_free(&slice->decoded);
+    free(slice->labels);
+    free(slice->numbers);
+}
+
+static void put_text(Slice *slice, const char *text) {
+    if (slice->writer->layout->raw_text)
+        csv_put_raw(slice->text, "", text);
+    else
+        slice->guarded_cells += csv_put_text(slice->text, text);
+}
+
+static void put_probabilities(const Slice *slice, const double *values, int32_t count) {
+    char *end = slice->numbers;
+    for (int32_t i = 0; i < count; i++) {
+        *end = ',';
+        end = decimal_put(end + 1, values[i], PROBABILITY_DIGITS);
     }
-    for (int32_t c = 0; layout->top_k == 0 && c < layout->trained->classes; c++)
-        (void)fprintf(writer->csv, ",%.7g", writer->probabilities[c]);
+    (void)fwrite(slice->numbers, 1, (size_t)(end - slice->numbers), slice->text);
 }
 
-static void put_no_classes(const PredictionWriter *writer) {
-    int64_t top_k = writer->layout->top_k;
-    for (int64_t left = top_k > 0 ? 2 * top_k : writer->classes.count; left > 0; left--)
-        (void)fputc(',', writer->csv);
+static void put_embedding(const Slice *slice, const float *values, int32_t count) {
+    char *end = slice->numbers;
+    for (int32_t i = 0; i < count; i++) {
+        *end = ',';
+        end = decimal_put(end + 1, values[i], FLOAT_DIGITS);
+    }
+    (void)fwrite(slice->numbers, 1, (size_t)(end - slice->numbers), slice->text);
 }
 
-static void put_known_label(PredictionWriter *writer, const void *label) {
-    const Schema *data = &writer->layout->set->schema;
-    (void)fputc(',', writer->csv);
+static void put_classes(Slice *slice, const float *logits) {
+    const PredictionLayout *layout = slice->writer->layout;
+    const StringList *classes = &slice->writer->classes;
+    const Decoded *decoded = &slice->decoded;
+    decoded_set(decoded, layout, logits);
+    put_text(
+        slice,
+        schema_label_format(layout->trained)->to_text(decoded->prediction, classes, slice->labels));
+    for (int32_t place = 0; place < layout->top_k; place++) {
+        (void)fputc(',', slice->text);
+        put_text(slice, strings_at(classes, decoded->ranked[place]));
+        put_probabilities(slice, decoded->probabilities + decoded->ranked[place], 1);
+    }
+    if (layout->top_k == 0)
+        put_probabilities(slice, decoded->probabilities, layout->trained->classes);
+}
+
+static void put_no_classes(const Slice *slice) {
+    int64_t top_k = slice->writer->layout->top_k;
+    for (int64_t left = top_k > 0 ? 2 * top_k : slice->writer->classes.count; left > 0; left--)
+        (void)fputc(',', slice->text);
+}
+
+static void put_known_label(Slice *slice, const void *label) {
+    const Schema *data = &slice->writer->layout->set->schema;
+    (void)fputc(',', slice->text);
     if (schema_known_labels(data, label, 0) > 0)
-        put_text(writer,
-                 schema_label_format(data)->to_text(label, &writer->known_classes, writer->cell));
+        put_text(slice, schema_label_format(data)->to_text(label, &slice->writer->known_classes,
+                                                           slice->labels));
 }
 
-static void put_row(PredictionWriter *writer, const PredictedNode *node) {
-    const PredictionLayout *layout = writer->layout;
+static void put_row(Slice *slice, const PredictedNode *node) {
+    const PredictionLayout *layout = slice->writer->layout;
     ShortText digits;
     REQUIRE(snprintf(digits.text, sizeof digits.text, "%lld", (long long)node->number) > 0);
-    put_text(writer, layout->set->id_kind == IDS_STRINGS ? node->text : digits.text);
-    (void)fputc(',', writer->csv);
+    put_text(slice, layout->set->id_kind == IDS_STRINGS ? node->text : digits.text);
+    (void)fputc(',', slice->text);
     if (layout->set->schema.node_types > 0) {
-        put_text(writer, strings_at(&layout->set->schema.node_type_names, node->type));
-        (void)fputc(',', writer->csv);
+        put_text(slice, strings_at(&layout->set->schema.node_type_names, node->type));
+        (void)fputc(',', slice->text);
     }
     if (layout->classified_types[node->type])
-        put_classes(writer, node->logits);
+        put_classes(slice, node->logits);
     else
-        put_no_classes(writer);
-    for (int32_t column = 0; column < layout->embedding_width; column++)
-        (void)fprintf(writer->csv, ",%.9g", node->embedding[column]);
+        put_no_classes(slice);
+    put_embedding(slice, node->embedding, layout->embedding_width);
     if (layout->set->schema.labels != LABELS_NONE)
-        put_known_label(writer, node->label);
-    if (layout->has_split)
-        (void)fprintf(writer->csv, ",%s", split_name(node->split));
-    (void)fputc('\n', writer->csv);
+        put_known_label(slice, node->label);
+    if (layout->has_split) {
+        (void)fputc(',', slice->text);
+        (void)fputs(split_name(node->split), slice->text);
+    }
+    (void)fputc('\n', slice->text);
+}
+
+/* Moves the slice's rows to the file. Returns 0 or an errno value. */
+static int write_slice(const Slice *slice, FILE *csv) {
+    if (fflush(slice->text) != 0 || ferror(slice->text))
+        return ENOMEM;
+    bool written = fwrite(slice->bytes, 1, slice->size, csv) == slice->size;
+    return written && fseek(slice->text, 0, SEEK_SET) == 0 ? 0 : errno;
 }
 
 Status predictions_add_csv(PredictionWriter *writer, const PredictedNode *nodes, int64_t count) {
-    for (int64_t row = 0; row < count; row++)
-        put_row(writer, &nodes[row]);
-    return ferror(writer->csv) ? failure(writer) : STATUS_OK;
+    const PredictionLayout *layout = writer->layout;
+    int64_t rows =
+        divide_up(SLICE_CELLS, (int64_t)layout->trained->classes + layout->embedding_width + 8);
+    int64_t guarded_cells = 0;
+    int error = 0;
+#pragma omp parallel reduction(+ : guarded_cells) if (count > rows)
+    {
+        Slice slice;
+        slice_begin(&slice, writer);
+#pragma omp for ordered schedule(dynamic)
+        for (int64_t first = 0; first < count; first += rows) {
+            for (int64_t row = first; row < min_i64(count, first + rows); row++)
+                put_row(&slice, &nodes[row]);
+#pragma omp ordered
+            error = error != 0 ? error : write_slice(&slice, writer->csv);
+        }
+        guarded_cells += slice.guarded_cells;
+        slice_end(&slice);
+    }
+    writer->guarded_cells += guarded_cells;
+    if (error != 0)
+        errno = error;
+    if (error != 0 || ferror(writer->csv))
+        return failure(writer);
+    /* Lets the disk work while the rest is made. Only advice: the sync at the end reports faults.
+     */
+    (void)sync_file_range(fileno(writer->csv), 0, 0, SYNC_FILE_RANGE_WRITE);
+    return STATUS_OK;
 }
 
 Status predictions_finish_csv(PredictionWriter *writer, Status status) {
@@ -119,7 +211,6 @@ Status predictions_finish_csv(PredictionWriter *writer, Status status) {
                    text_count(writer->guarded_cells).text);
     strings_free(&writer->classes);
     strings_free(&writer->known_classes);
-    free(writer->cell);
     return status;
 }
 

@@ -83,37 +83,35 @@ Status predictions_begin_hdf5(PredictionWriter *writer) {
     return STATUS_OK;
 }
 
-static void fill_classes(PredictionWriter *writer, const PredictedNode *node, void *const *values,
-                         int64_t row) {
-    const PredictionLayout *layout = writer->layout;
+static void fill_classes(const PredictionLayout *layout, const Decoded *decoded,
+                         const PredictedNode *node, void *const *values, int64_t row) {
     bool known = layout->classified_types[node->type];
     size_t bytes = (size_t)schema_label_bytes(layout->trained);
-    predictions_decode(writer, node->logits);
+    decoded_set(decoded, layout, node->logits);
     if (!known)
-        memset(writer->prediction, LABEL_UNKNOWN, bytes);
-    memcpy((char *)values[PREDICTION] + row * bytes, writer->prediction, bytes);
+        memset(decoded->prediction, LABEL_UNKNOWN, bytes);
+    memcpy((char *)values[PREDICTION] + row * bytes, decoded->prediction, bytes);
     for (int32_t place = 0; place < layout->top_k; place++) {
-        int32_t c = writer->ranked[place];
+        int32_t c = decoded->ranked[place];
         int64_t at = row * layout->top_k + place;
         ((int32_t *)values[TOP_CLASSES])[at] = known ? c : LABEL_UNKNOWN;
-        ((float *)values[TOP_PROBABILITIES])[at] = known ? (float)writer->probabilities[c] : NAN;
+        ((float *)values[TOP_PROBABILITIES])[at] = known ? (float)decoded->probabilities[c] : NAN;
     }
 }
 
-static void fill_row(PredictionWriter *writer, const PredictedNode *node, void *const *values,
+static void fill_row(const PredictionLayout *layout, const PredictedNode *node, void *const *values,
                      int64_t row) {
-    size_t classes = writer->layout->trained->classes, width = writer->layout->embedding_width;
+    size_t classes = layout->trained->classes, width = layout->embedding_width;
     ((int64_t *)values[ID])[row] = node->number;
     ((int32_t *)values[INDEX])[row] = (int32_t)node->index;
     ((uint16_t *)values[TYPE])[row] = node->type;
     memcpy((float *)values[LOGITS] + row * classes, node->logits, classes * sizeof(float));
     if (width > 0)
         memcpy((float *)values[EMBEDDINGS] + row * width, node->embedding, width * sizeof(float));
-    size_t label_bytes = (size_t)schema_label_bytes(&writer->layout->set->schema);
+    size_t label_bytes = (size_t)schema_label_bytes(&layout->set->schema);
     if (label_bytes > 0)
         memcpy((char *)values[LABEL] + row * label_bytes, node->label, label_bytes);
     ((uint8_t *)values[SPLIT])[row] = (uint8_t)node->split;
-    fill_classes(writer, node, values, row);
 }
 
 static Status add_text_ids(const PredictionWriter *writer, const PredictedNode *nodes,
@@ -133,8 +131,12 @@ Status predictions_add_hdf5(PredictionWriter *writer, const PredictedNode *nodes
         RowArray array = row_array(layout, which);
         values[which] = memory_alloc(count * max_i64(array.columns, 1), (size_t)array.size);
     }
-    for (int64_t row = 0; row < count; row++)
-        fill_row(writer, &nodes[row], values, row);
+    Decoded decoded = decoded_new(layout);
+    for (int64_t row = 0; row < count; row++) {
+        fill_row(layout, &nodes[row], values, row);
+        fill_classes(layout, &decoded, &nodes[row], values, row);
+    }
+    decoded_free(&decoded);
     Status status =
         layout->set->id_kind == IDS_STRINGS ? add_text_ids(writer, nodes, count) : STATUS_OK;
     for (int which = 0; which < ARRAYS; which++) {

@@ -11,21 +11,23 @@ struct PredictionWriter {
     char *path;
     int64_t written;
 
-    /* What the logits of one node say. */
-    void *prediction;      /* a row of labels */
-    double *probabilities; /* [classes] */
-    int32_t *ranked;       /* [top_k] the likeliest classes; of equal ones, the first */
-
     H5File *hdf5;
 
     FILE *csv;
     StringList classes, known_classes; /* the model's, and the set's */
-    char *cell;                        /* a row's labels */
     int64_t guarded_cells;
 };
 
-/* Sets `prediction`, `probabilities` and `ranked`. */
-void predictions_decode(PredictionWriter *writer, const float *logits);
+/* What the logits of one node say. */
+typedef struct {
+    void *prediction;      /* a row of labels */
+    double *probabilities; /* [classes], where the file has any */
+    int32_t *ranked;       /* [top_k] the likeliest classes; of equal ones, the first */
+} Decoded;
+
+Decoded decoded_new(const PredictionLayout *layout);
+void decoded_set(const Decoded *decoded, const PredictionLayout *layout, const float *logits);
+void decoded_free(Decoded *decoded);
 
 MUST_CHECK Status predictions_begin_csv(PredictionWriter *writer);
 MUST_CHECK Status predictions_add_csv(PredictionWriter *writer, const PredictedNode *nodes,
