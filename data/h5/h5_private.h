@@ -20,6 +20,7 @@ struct H5File {
     hid_t id;
     char *path;
     bool writing;
+    int64_t unsent_bytes;           /* written since the disk was last told to begin */
     H5Array arrays[H5_OPEN_ARRAYS]; /* the latest first */
     StringList whole_arrays;        /* found to be written, which takes a walk over their chunks */
 };
@@ -50,6 +51,9 @@ hid_t h5_string_type(size_t bytes);
 /* Refuses a type that cannot be read as `wanted`. The message puts `prefix` before the name. */
 MUST_CHECK Status h5_check_type(const H5File *file, const char *prefix, const char *name,
                                 hid_t stored_type, H5Type wanted);
+
+/* What the Fletcher-32 filter appends to a chunk. */
+uint32_t h5_checksum(const uint8_t *bytes, int64_t size);
 
 /* Refuses an array that was not written in full, as far as HDF5 can tell. */
 MUST_CHECK Status h5_array_check_written(H5File *file, const H5Array *array);

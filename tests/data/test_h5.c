@@ -356,11 +356,42 @@ static void files_hold_no_time(void **state) {
     free(bytes[1]);
 }
 
+/* Whole chunks get their checksums from us, and reading has the library check them. */
+static void chunks_written_whole_pass_the_librarys_check(void **state) {
+    (void)state;
+    static const H5Shape SHAPES[] = {{1, {3 * 1048573}}, {2, {5, 400001}}, {2, {2, 2100002}}};
+    enum { MOST = 2 * 2100002, ZEROS = 0, ONES = 0xff, MIXED = 1 };
+    static const int FILLS[] = {MIXED, ZEROS, ONES};
+    uint8_t *values = NEW_ARRAY(uint8_t, MOST), *read = NEW_ARRAY(uint8_t, MOST);
+    for (int i = 0; i < COUNT_OF(SHAPES) + 2; i++) {
+        H5Shape shape = SHAPES[i % COUNT_OF(SHAPES)];
+        int fill = FILLS[i < COUNT_OF(SHAPES) ? 0 : i - COUNT_OF(SHAPES) + 1];
+        for (int64_t at = 0; at < MOST; at++)
+            values[at] = (uint8_t)(fill == MIXED ? at * at >> 7 : fill);
+        H5File *file = create_sample();
+        assert_ok(h5_declare(file, "x", H5_U8, shape));
+        /* A first box of one row or value makes the second begin within a chunk. */
+        H5Box head = {.count = shape}, tail = {{1}, shape};
+        head.count.dims[0] = 1;
+        tail.count.dims[0]--;
+        int64_t row = shape.rank == 2 ? shape.dims[1] : 1;
+        assert_ok(h5_write_box(file, "x", H5_U8, head, values));
+        assert_ok(h5_write_box(file, "x", H5_U8, tail, values + row));
+        file = reopen(file);
+        assert_ok(h5_read(file, "x", H5_U8, shape, read));
+        assert_int_equal(memcmp(values, read, (size_t)(shape.dims[0] * row)), 0);
+        h5_close(file);
+    }
+    free(values);
+    free(read);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(attributes_come_back_and_are_checked),
         SCRATCH_TEST(arrays_of_every_shape_come_back),
         SCRATCH_TEST(chunks_are_equal_stretches_of_rows_or_of_edges),
+        SCRATCH_TEST(chunks_written_whole_pass_the_librarys_check),
         SCRATCH_TEST(boxes_of_many_arrays_interleave),
         SCRATCH_TEST(values_that_do_not_fit_are_refused),
         SCRATCH_TEST(the_types_of_h5py_are_read),
