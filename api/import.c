@@ -9,9 +9,7 @@ Status deliver_dataset(Status status, Dataset *dataset, Output *output) {
     if (status == STATUS_OK)
         status = dataset_write(dataset, output_draft_path(output));
     if (status == STATUS_OK)
-        status = output_publish(output);
-    if (status == STATUS_OK)
-        dataset_report(dataset);
+        status = dataset_publish(dataset, output);
     dataset_free(dataset);
     output_release(output);
     return status;

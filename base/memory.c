@@ -6,12 +6,15 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/text.h"
 
 enum { CACHE_LINE_BYTES = 64, HUGE_PAGE_BYTES = 2 << 20 };
+/* From this size on, the C library gives each block a mapping of its own. */
+enum { MAPPED_BYTES = 32 << 20 };
 
 /* At least one, so that NULL always means failure. */
 static size_t total_bytes(int64_t count, size_t size) {
@@ -52,11 +55,20 @@ Status memory_try_zeroed(void *address, int64_t count, size_t size) {
     return hand_over(address, calloc(bytes, 1), bytes);
 }
 
+/* Only advice. It covers the block's whole mapping, which realloc can move only in one piece. */
+static void advise_huge_pages(void *block) {
+    size_t head = (uintptr_t)block % (size_t)getpagesize();
+    (void)madvise((char *)block - head, head + malloc_usable_size(block), MADV_HUGEPAGE);
+}
+
 Status memory_try_resize(void *address, int64_t count, size_t size) {
     size_t bytes = total_bytes(count, size);
     void *block = NULL;
     memcpy((void *)&block, address, sizeof block);
-    return hand_over(address, realloc(block, bytes), bytes);
+    block = realloc(block, bytes);
+    if (block && bytes >= MAPPED_BYTES)
+        advise_huge_pages(block);
+    return hand_over(address, block, bytes);
 }
 
 Status memory_check_room(int64_t bytes) {

@@ -9,11 +9,6 @@ void csr_sum_lengths(int64_t *offsets, int64_t rows) {
         offsets[row + 1] += offsets[row];
 }
 
-int64_t *csr_copy_starts(const int64_t *offsets, int64_t rows) {
-    int64_t bytes = rows * (int64_t)sizeof *offsets;
-    return memcpy(memory_aligned(bytes), offsets, (size_t)bytes);
-}
-
 void *csr_pack_values(void *values, size_t size, const int64_t *offsets, const int32_t *lengths,
                       int64_t rows) {
     if (!values)

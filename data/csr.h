@@ -7,8 +7,6 @@
 
 /* Turns the lengths in offsets[1..rows] into offsets. */
 void csr_sum_lengths(int64_t *offsets, int64_t rows);
-/* Where each row starts, in huge pages, since it is read in any order. The caller frees it. */
-int64_t *csr_copy_starts(const int64_t *offsets, int64_t rows);
 
 /* Together these close the gaps behind rows that have shrunk to lengths[rows]: first pack each
  * array of values, and then the offsets. The first returns the resized array, or NULL for NULL. */

@@ -32,6 +32,49 @@ Id id_table_at(const IdTable *table, int64_t index) {
     return (Id){.number = table->keys[index]};
 }
 
+/* Words */
+
+/* The builtin is a call, where the processor is not known. */
+static inline int32_t count_bits(uint64_t bits) {
+    bits -= bits >> 1 & 0x5555555555555555U;
+    bits = (bits & 0x3333333333333333U) + (bits >> 2 & 0x3333333333333333U);
+    return (int32_t)(((bits + (bits >> 4)) & 0x0f0f0f0f0f0f0f0fU) * 0x0101010101010101U >> 56);
+}
+
+static inline IdWord *word_of(const IdTable *table, Id id) {
+    bool is_covered = !id.text && (uint64_t)id.number / 64 < (uint64_t)table->word_count;
+    return is_covered ? table->words + (uint64_t)id.number / 64 : NULL;
+}
+
+static inline uint64_t bit_of(int64_t number) {
+    return UINT64_C(1) << (uint64_t)number % 64;
+}
+
+static inline int32_t find_in_words(const IdTable *table, Id id) {
+    const IdWord *word = word_of(table, id);
+    uint64_t bit = bit_of(id.number);
+    return word && word->bits & bit ? word->first + count_bits(word->bits & (bit - 1)) : ID_ABSENT;
+}
+
+/* Returns whether it has found them all. */
+static bool find_all_in_words(const IdTable *table, const Id *ids, int count, int32_t *indices) {
+    bool found = true;
+    for (int i = 0; i < count; i++) {
+        indices[i] = find_in_words(table, ids[i]);
+        found &= indices[i] != ID_ABSENT;
+    }
+    return found;
+}
+
+/* For the ids from `first` on, whose numbers rise. */
+static void enter_in_words(IdTable *table, int64_t first) {
+    for (int64_t index = table->count - 1; index >= first; index--) {
+        IdWord *word = word_of(table, id_table_at(table, index));
+        if (word)
+            *word = (IdWord){word->bits | bit_of(table->keys[index]), (int32_t)index};
+    }
+}
+
 /* Slots */
 
 /* The high bits give the first slot to try, and the lowest tells text from numbers. */
@@ -72,6 +115,12 @@ static uint64_t *find_slot(const IdTable *table, Id id, uint32_t hash) {
     }
 }
 
+static void add_capacity(IdTable *table, int64_t ids) {
+    table->capacity += ids;
+    table->keys = memory_resize(table->keys, table->capacity, sizeof *table->keys);
+    table->is_text = memory_resize(table->is_text, table->capacity, sizeof *table->is_text);
+}
+
 static void grow(IdTable *table) {
     uint64_t *old = table->slots;
     int64_t old_count = old ? (int64_t)1 << table->slot_bits : 0;
@@ -88,9 +137,14 @@ static void grow(IdTable *table) {
         *slot = old[i];
     }
     free(old);
-    table->capacity = slot_count * 2 / 3;
-    table->keys = memory_resize(table->keys, table->capacity, sizeof *table->keys);
-    table->is_text = memory_resize(table->is_text, table->capacity, sizeof *table->is_text);
+    add_capacity(table, slot_count * 2 / 3 - old_count * 2 / 3);
+}
+
+static void add_key(IdTable *table, Id id) {
+    table->is_text[table->count] = id.text != NULL;
+    table->keys[table->count++] = id.text ? table->texts.used_bytes : id.number;
+    if (id.text)
+        strings_append(&table->texts, id.text, strlen(id.text));
 }
 
 static int32_t add_hashed(IdTable *table, Id id, uint32_t hash) {
@@ -98,21 +152,21 @@ static int32_t add_hashed(IdTable *table, Id id, uint32_t hash) {
         grow(table);
     uint64_t *slot = find_slot(table, id, hash);
     if (*slot == 0 && table->count < MAX_NODES) {
-        table->is_text[table->count] = id.text != NULL;
-        table->keys[table->count] = id.text ? table->texts.used_bytes : id.number;
-        if (id.text)
-            strings_append(&table->texts, id.text, strlen(id.text));
-        *slot = (uint64_t)hash << 32 | (uint64_t)++table->count;
+        add_key(table, id);
+        *slot = (uint64_t)hash << 32 | (uint64_t)table->count;
     }
     return index_in(*slot);
 }
 
 int32_t id_table_find(const IdTable *table, Id id) {
-    return table->count == 0 ? ID_ABSENT : index_in(*find_slot(table, id, hash_of(id)));
+    int32_t index = find_in_words(table, id);
+    return index != ID_ABSENT || table->count == 0 ? index
+                                                   : index_in(*find_slot(table, id, hash_of(id)));
 }
 
 int32_t id_table_add(IdTable *table, Id id) {
-    return add_hashed(table, id, hash_of(id));
+    int32_t index = find_in_words(table, id);
+    return index != ID_ABSENT ? index : add_hashed(table, id, hash_of(id));
 }
 
 /* A search misses the cache three times in a row. For a group, the misses of each step overlap. */
@@ -138,11 +192,12 @@ void id_table_find_all(const IdTable *table, const Id *ids, int64_t count, int32
     for (int64_t first = 0; first < count; first += GROUP) {
         uint32_t hashes[GROUP];
         int size = (int)min_i64(GROUP, count - first);
+        if (find_all_in_words(table, ids + first, size, indices + first) || table->count == 0)
+            continue;
         fetch_group(table, ids + first, size, hashes);
         for (int i = 0; i < size; i++)
-            indices[first + i] = table->count == 0
-                                     ? ID_ABSENT
-                                     : index_in(*find_slot(table, ids[first + i], hashes[i]));
+            if (indices[first + i] == ID_ABSENT)
+                indices[first + i] = index_in(*find_slot(table, ids[first + i], hashes[i]));
     }
 }
 
@@ -150,10 +205,55 @@ void id_table_add_all(IdTable *table, const Id *ids, int64_t count, int32_t *ind
     for (int64_t first = 0; first < count; first += GROUP) {
         uint32_t hashes[GROUP];
         int size = (int)min_i64(GROUP, count - first);
+        if (find_all_in_words(table, ids + first, size, indices + first))
+            continue;
         fetch_group(table, ids + first, size, hashes);
         for (int i = 0; i < size; i++)
-            indices[first + i] = add_hashed(table, ids[first + i], hashes[i]);
+            if (indices[first + i] == ID_ABSENT)
+                indices[first + i] = add_hashed(table, ids[first + i], hashes[i]);
     }
+}
+
+/* Leaves the numbers at the end of the keys, for the words to find. */
+static void append_new(IdTable *table, const Id *ids, int count, int64_t earlier) {
+    for (int i = 0; i < count; i++) {
+        if (earlier > 0 && *find_slot(table, ids[i], hash_of(ids[i])) != 0)
+            continue;
+        add_key(table, ids[i]);
+    }
+}
+
+void id_table_add_bits(IdTable *table, const uint64_t *bits, int64_t words) {
+    enum { BATCH = 1 << 10, WORDS_PER_ID = 2 };
+    int64_t earlier = table->count, added = 0;
+    for (int64_t word = 0; word < words; word++)
+        added += bits[word] ? count_bits(bits[word]) : 0;
+    /* Words are for numbers so close together that slots would take about as much memory. */
+    bool uses_words =
+        added > 0 && words <= WORDS_PER_ID * added && !table->words && earlier + added <= MAX_NODES;
+    if (uses_words && !table->slots)
+        grow(table);
+    if (uses_words)
+        add_capacity(table, added);
+    for (int64_t word = 0; word < words;) {
+        Id ids[BATCH];
+        int32_t indices[BATCH];
+        int count = 0;
+        for (; word < words && count + 64 <= BATCH; word++)
+            for (uint64_t left = bits[word]; left != 0; left &= left - 1)
+                ids[count++] = (Id){.number = 64 * word + __builtin_ctzll(left)};
+        if (uses_words)
+            append_new(table, ids, count, earlier);
+        else
+            id_table_add_all(table, ids, count, indices);
+    }
+    if (!uses_words)
+        return;
+    /* The room of those that were there already must not pass for free slots. */
+    table->capacity -= earlier + added - table->count;
+    table->word_count = words;
+    table->words = NEW_ZEROED(IdWord, words);
+    enter_in_words(table, earlier);
 }
 
 bool id_table_counts_from(const IdTable *table, int64_t first) {
@@ -188,15 +288,19 @@ static uint64_t word_at(const char *text) {
     return word;
 }
 
+static void sort_words(Ranked *ranked, int64_t count) {
+    int64_t sorted = 1;
+    while (sorted < count && ranked[sorted - 1].word <= ranked[sorted].word)
+        sorted++;
+    if (sorted < count)
+        qsort(ranked, (size_t)count, sizeof *ranked, compare_words);
+}
+
 /* Sorts texts that are equal in their first `depth` bytes by the next word. */
 static void sort_run(const IdTable *table, Ranked *run, int64_t count, int64_t depth) {
-    bool is_sorted = true;
-    for (int64_t i = 0; i < count; i++) {
+    for (int64_t i = 0; i < count; i++)
         run[i].word = word_at(table->texts.bytes + table->keys[run[i].index] + depth);
-        is_sorted &= i == 0 || run[i - 1].word <= run[i].word;
-    }
-    if (!is_sorted)
-        qsort(run, (size_t)count, sizeof *run, compare_words);
+    sort_words(run, count);
     for (int64_t i = 0; i < count; i++)
         run[i].starts_run = i == 0 || run[i - 1].word != run[i].word;
 }
@@ -223,7 +327,7 @@ int32_t *id_table_sort(IdTable *table) {
     for (int32_t index = 0; index < table->count; index++)
         ranked[next[table->is_text[index]]++] =
             (Ranked){(uint64_t)table->keys[index] ^ UINT64_C(1) << 63, index, false};
-    qsort(ranked, (size_t)numbers, sizeof *ranked, compare_words);
+    sort_words(ranked, numbers);
     sort_texts(table, ranked + numbers, table->texts.count);
 
     int32_t *new_index = NEW_ARRAY(int32_t, table->count);
@@ -241,6 +345,8 @@ int32_t *id_table_sort(IdTable *table) {
         if (slot != 0)
             table->slots[i] = slot >> 32 << 32 | (uint64_t)(new_index[index_in(slot)] + 1);
     }
+    if (table->words)
+        enter_in_words(table, 0);
     return new_index;
 }
 
@@ -256,6 +362,7 @@ void id_table_free(IdTable *table) {
     free(table->keys);
     free(table->is_text);
     free(table->slots);
+    free(table->words);
     strings_free(&table->texts);
     *table = (IdTable){0};
 }

@@ -18,6 +18,12 @@ const char *id_text(Id id, ShortText *digits);
  * it. */
 char *id_key(int32_t type, Id id);
 
+/* 64 consecutive numbers. Those whose bits are set have the indices from `first` on. */
+typedef struct {
+    uint64_t bits;
+    int32_t first;
+} IdWord;
+
 /* A zeroed table is empty. */
 typedef struct {
     int64_t count, capacity;
@@ -26,6 +32,8 @@ typedef struct {
     StringList texts; /* the ids that are no numbers, in the order added */
     uint64_t *slots;  /* [2^slot_bits] open addressing: a hash above an index plus 1, or 0 */
     int slot_bits;
+    IdWord *words; /* [word_count] for the numbers from 0 on; those found here need no slot */
+    int64_t word_count;
 } IdTable;
 
 enum { ID_ABSENT = -1 };
@@ -36,6 +44,8 @@ int32_t id_table_add(IdTable *table, Id id);
 /* The same for many ids, and several times as fast in a large table. */
 void id_table_find_all(const IdTable *table, const Id *ids, int64_t count, int32_t *indices);
 void id_table_add_all(IdTable *table, const Id *ids, int64_t count, int32_t *indices);
+/* Adds the number 64 w + b for each bit b that is set in bits[w], in rising order. */
+void id_table_add_bits(IdTable *table, const uint64_t *bits, int64_t words);
 
 /* Its text is valid until the next addition. */
 Id id_table_at(const IdTable *table, int64_t index);

@@ -5,18 +5,7 @@
 
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "base/progress.h"
-#include "data/csr.h"
-
-enum {
-    BLOCK_EDGES = 1 << 20,
-    INSERTION_SORT_LENGTH = 32,
-    RADIX_BITS = 8,
-    RADIX = 1 << RADIX_BITS,
-};
-
-/* Edges in any order miss the cache at every step, so loops fetch this many edges ahead. */
-static const int64_t AHEAD = 16;
+#include "data/dataset/edge_buckets.h"
 
 /* Lists */
 
@@ -63,7 +52,7 @@ static Status read_list(void *state, const EdgeBlock *block) {
 }
 
 EdgeStream edge_list_stream(EdgeList *list, const char *name) {
-    return (EdgeStream){name, list->count, list->weighted, read_list, list, list->typed};
+    return (EdgeStream){name, list->count, list->weighted, read_list, list, list->typed, true};
 }
 
 void edge_list_free(EdgeList *list) {
@@ -74,228 +63,96 @@ void edge_list_free(EdgeList *list) {
     *list = (EdgeList){0};
 }
 
-/* Count, sum and scatter */
+/* Rows */
 
-static Status count_in_edges(const EdgeStream *stream, Node *targets, Dataset *dataset) {
-    for (int64_t first = 0; first < stream->count; first += BLOCK_EDGES) {
-        EdgeBlock block = {first, min_i64(BLOCK_EDGES, stream->count - first), .targets = targets};
-        TRY(stream->read(stream->state, &block));
-        for (int64_t i = 0; i < block.count; i++) {
-            __builtin_prefetch(dataset->offsets + targets[min_i64(i + 2 * AHEAD, block.count - 1)]);
-            dataset->offsets[(int64_t)targets[i] + 1]++;
-        }
-        progress_update(first + block.count, NULL);
-    }
-    csr_sum_lengths(dataset->offsets, dataset->nodes);
-    return STATUS_OK;
+/* Of the edges [first, end), which repeat one another. */
+static float add_weights(const float *weights, int64_t first, int64_t end) {
+    double sum = 0;
+    for (int64_t i = first; i < end; i++)
+        sum += weights[i];
+    return (float)sum;
 }
 
-/* Returns false if a row overflows, which means that the second reading differs from the first. */
-static bool scatter_block(const EdgeBlock *block, int64_t *next, Dataset *dataset) {
-    bool fits = true;
-    for (int64_t i = 0; i < block->count && fits; i++) {
-        if (i + 2 * AHEAD < block->count) {
-            __builtin_prefetch(next + block->targets[i + 2 * AHEAD]);
-            __builtin_prefetch(dataset->offsets + block->targets[i + AHEAD] + 1);
-            __builtin_prefetch(dataset->sources + next[block->targets[i + AHEAD]]);
-        }
-        int64_t target = block->targets[i];
-        int64_t edge = next[target]++;
-        fits = edge < dataset->offsets[target + 1];
-        if (fits)
-            dataset->sources[edge] = block->sources[i];
-        if (fits && block->weights && dataset->weights)
-            dataset->weights[edge] = block->weights[i];
-        if (fits && block->types && dataset->edge_types)
-            dataset->edge_types[edge] = block->types[i];
+/* Sorts a bucket and merges its repeats, which leaves sources in the place of its keys. Sets where
+ * each of its rows ends, counted from the bucket's start. */
+static void make_rows(const EdgeBuckets *buckets, int64_t bucket, bool adds_weights,
+                      BucketScratch *scratch, int64_t *ends, int64_t rows) {
+    KeyedEdges from = edge_buckets_sort(buckets, bucket, scratch);
+    KeyedEdges to = edge_buckets_at(buckets, bucket);
+    int64_t length = buckets->starts[bucket + 1] - buckets->starts[bucket];
+    int source_bits = buckets->source_bits;
+    memset(ends, 0, (size_t)rows * sizeof *ends);
+    for (int64_t first = 0, end = 1, kept = 0; first < length; first = end++) {
+        uint32_t key = from.keys[first];
+        while (end < length && from.keys[end] == key &&
+               (!from.types || from.types[end] == from.types[first]))
+            end++;
+        to.keys[kept] = (uint32_t)key_source(key, source_bits);
+        if (from.weights && to.weights)
+            to.weights[kept] = adds_weights && end > first + 1
+                                   ? add_weights(from.weights, first, end)
+                                   : from.weights[first];
+        if (from.types && to.types)
+            to.types[kept] = from.types[first];
+        ends[key >> source_bits] = ++kept;
     }
-    return fits;
+    for (int64_t row = 1; row < rows; row++)
+        ends[row] = max_i64(ends[row], ends[row - 1]);
 }
 
-static Status scatter_edges(const EdgeStream *stream, EdgeBlock block, Dataset *dataset) {
-    int64_t *next = csr_copy_starts(dataset->offsets, dataset->nodes);
-    Status status = STATUS_OK;
-    for (; block.first < stream->count && status == STATUS_OK; block.first += BLOCK_EDGES) {
-        block.count = min_i64(BLOCK_EDGES, stream->count - block.first);
-        status = stream->read(stream->state, &block);
-        if (status == STATUS_OK && !scatter_block(&block, next, dataset))
-            status = FAIL_INPUT("%s changed while it was being read; try again", stream->name);
-        progress_update(stream->count + block.first + block.count, NULL);
+static void move_values(void *values, size_t size, int64_t from, int64_t to, int64_t count) {
+    if (values && from != to)
+        memmove((char *)values + to * size, (char *)values + from * size, count * size);
+}
+
+/* Takes over the buckets' arrays, and closes the gaps that repeats have left. */
+static void join_buckets(EdgeBuckets *buckets, Dataset *dataset) {
+    KeyedEdges edges = buckets->edges;
+    int64_t *offsets = dataset->offsets, rows = INT64_C(1) << buckets->row_bits;
+    offsets[0] = 0;
+    for (int64_t bucket = 0; bucket < buckets->count; bucket++) {
+        int64_t first = bucket * rows, end = min_i64(first + rows, dataset->nodes);
+        int64_t from = buckets->starts[bucket], to = offsets[first];
+        move_values(edges.keys, sizeof *edges.keys, from, to, offsets[end]);
+        move_values(edges.weights, sizeof *edges.weights, from, to, offsets[end]);
+        move_values(edges.types, sizeof *edges.types, from, to, offsets[end]);
+        for (int64_t row = first; row < end; row++)
+            offsets[row + 1] += to;
     }
-    free(next);
+    int64_t kept = dataset->edges = offsets[dataset->nodes];
+    dataset->sources = memory_resize(edges.keys, kept, sizeof(Node));
+    dataset->weights = edges.weights ? memory_resize(edges.weights, kept, sizeof(float)) : NULL;
+    dataset->edge_types = edges.types ? memory_resize(edges.types, kept, sizeof(uint16_t)) : NULL;
+    buckets->edges = (KeyedEdges){0};
+}
+
+static Status build(const EdgeStream *stream, const char *label, bool adds_weights,
+                    Dataset *dataset) {
+    EdgeBuckets buckets;
+    Status status = edge_buckets_fill(stream, dataset->nodes, label, &buckets);
+    if (status == STATUS_OK)
+        status = memory_try_aligned((void *)&dataset->offsets,
+                                    (dataset->nodes + 1) * (int64_t)sizeof(int64_t));
+    if (status == STATUS_OK) {
+        int64_t rows = INT64_C(1) << buckets.row_bits;
+#pragma omp parallel if (stream->count >= THREADED_EDGES)
+        {
+            BucketScratch scratch = {0};
+#pragma omp for schedule(dynamic, 4)
+            for (int64_t bucket = 0; bucket < buckets.count; bucket++)
+                make_rows(&buckets, bucket, adds_weights, &scratch,
+                          dataset->offsets + bucket * rows + 1,
+                          min_i64(rows, dataset->nodes - bucket * rows));
+            bucket_scratch_free(&scratch);
+        }
+        join_buckets(&buckets, dataset);
+    }
+    edge_buckets_free(&buckets);
     return status;
 }
 
-/* Sort and merge */
-
-typedef struct {
-    Node source;
-    float weight;
-} InEdge;
-
-typedef struct {
-    int64_t key; /* the source above the type */
-    float weight;
-} TypedEdge;
-
-typedef struct {
-    InEdge *edges; /* a row, and as much again to sort it in */
-    TypedEdge *typed_edges;
-    int64_t capacity; /* of the one in use */
-} RowScratch;
-
-static void insertion_sort(InEdge *edges, int64_t length) {
-    for (int64_t i = 1; i < length; i++) {
-        InEdge edge = edges[i];
-        int64_t at = i;
-        for (; at > 0 && edges[at - 1].source > edge.source; at--)
-            edges[at] = edges[at - 1];
-        edges[at] = edge;
-    }
-}
-
-/* Returns the one of the two arrays that holds the result. */
-static InEdge *radix_sort(InEdge *edges, InEdge *spare, int64_t length, int64_t nodes) {
-    for (int shift = 0; (nodes - 1) >> shift > 0; shift += RADIX_BITS) {
-        int64_t next[RADIX + 1] = {0};
-        for (int64_t i = 0; i < length; i++)
-            next[((edges[i].source >> shift) & (RADIX - 1)) + 1]++;
-        csr_sum_lengths(next, RADIX);
-        for (int64_t i = 0; i < length; i++)
-            spare[next[(edges[i].source >> shift) & (RADIX - 1)]++] = edges[i];
-        InEdge *sorted = spare;
-        spare = edges;
-        edges = sorted;
-    }
-    return edges;
-}
-
-static bool rises_strictly(const Node *sources, int64_t length) {
-    for (int64_t i = 1; i < length; i++)
-        if (sources[i - 1] >= sources[i])
-            return false;
-    return true;
-}
-
-static int compare_keys(const void *left, const void *right) {
-    const TypedEdge *a = left, *b = right;
-    return (a->key > b->key) - (a->key < b->key);
-}
-
-static int64_t tidy_typed_row(Node *sources, uint16_t *types, float *weights, int64_t length,
-                              RowScratch *scratch) {
-    TypedEdge *edges = scratch->typed_edges =
-        memory_reserve(scratch->typed_edges, &scratch->capacity, length, sizeof(TypedEdge));
-    bool rises = true;
-    for (int64_t i = 0; i < length; i++) {
-        edges[i] = (TypedEdge){(int64_t)sources[i] << 16 | types[i], weights ? weights[i] : 0};
-        rises = rises && (i == 0 || edges[i - 1].key < edges[i].key);
-    }
-    if (rises)
-        return length;
-    qsort(edges, (size_t)length, sizeof *edges, compare_keys);
-    int64_t kept = 0;
-    for (int64_t i = 0; i < length; kept++) {
-        int64_t key = edges[i].key;
-        double sum = 0;
-        for (; i < length && edges[i].key == key; i++)
-            sum += edges[i].weight;
-        sources[kept] = (Node)(key >> 16);
-        types[kept] = (uint16_t)key;
-        if (weights)
-            weights[kept] = (float)sum;
-    }
-    return kept;
-}
-
-/* Sorts a row and merges its repeats, in place. Returns its new length. */
-static int64_t tidy_row(Dataset *dataset, int64_t node, RowScratch *scratch) {
-    int64_t length = dataset->offsets[node + 1] - dataset->offsets[node];
-    Node *sources = dataset->sources + dataset->offsets[node];
-    float *weights = dataset->weights ? dataset->weights + dataset->offsets[node] : NULL;
-    if (rises_strictly(sources, length))
-        return length;
-    if (dataset->edge_types)
-        return tidy_typed_row(sources, dataset->edge_types + dataset->offsets[node], weights,
-                              length, scratch);
-
-    scratch->edges = memory_reserve(scratch->edges, &scratch->capacity, 2 * length, sizeof(InEdge));
-    InEdge *edges = scratch->edges;
-    for (int64_t i = 0; i < length; i++)
-        edges[i] = (InEdge){sources[i], weights ? weights[i] : 0};
-    if (length <= INSERTION_SORT_LENGTH)
-        insertion_sort(edges, length);
-    else
-        edges = radix_sort(edges, edges + length, length, dataset->nodes);
-
-    int64_t kept = 0;
-    for (int64_t i = 0; i < length; kept++) {
-        sources[kept] = edges[i].source;
-        double sum = 0;
-        for (; i < length && edges[i].source == sources[kept]; i++)
-            sum += edges[i].weight;
-        if (weights)
-            weights[kept] = (float)sum;
-    }
-    return kept;
-}
-
-static void close_gaps(Dataset *dataset, const int32_t *lengths) {
-    int64_t nodes = dataset->nodes, *offsets = dataset->offsets;
-    dataset->sources = csr_pack_values(dataset->sources, sizeof(Node), offsets, lengths, nodes);
-    dataset->weights = csr_pack_values(dataset->weights, sizeof(float), offsets, lengths, nodes);
-    dataset->edge_types =
-        csr_pack_values(dataset->edge_types, sizeof(uint16_t), offsets, lengths, nodes);
-    csr_pack_offsets(offsets, lengths, nodes);
-    dataset->edges = offsets[nodes];
-}
-
-static void tidy_rows(Dataset *dataset) {
-    int32_t *lengths = NEW_ARRAY(int32_t, dataset->nodes);
-    int64_t kept = 0;
-#pragma omp parallel reduction(+ : kept) if (dataset->edges >= THREADED_EDGES)
-    {
-        RowScratch scratch = {0};
-#pragma omp for schedule(dynamic, 256)
-        for (int64_t node = 0; node < dataset->nodes; node++) {
-            lengths[node] = (int32_t)tidy_row(dataset, node, &scratch);
-            kept += lengths[node];
-        }
-        free(scratch.edges);
-        free(scratch.typed_edges);
-    }
-    if (kept < dataset->edges)
-        close_gaps(dataset, lengths);
-    free(lengths);
-}
-
-static Status order_edges(const EdgeStream *stream, EdgeList *buffer, Dataset *dataset) {
-    int64_t offset_bytes = (dataset->nodes + 1) * (int64_t)sizeof(int64_t);
-    TRY(edge_list_reserve(buffer, min_i64(stream->count, BLOCK_EDGES)));
-    TRY(memory_try_aligned((void *)&dataset->offsets, offset_bytes));
-    memset(dataset->offsets, 0, (size_t)offset_bytes);
-    TRY(count_in_edges(stream, buffer->targets, dataset));
-    dataset->edges = stream->count;
-    TRY(memory_try_aligned((void *)&dataset->sources, stream->count * (int64_t)sizeof(Node)));
-    dataset->weights = NULL;
-    dataset->edge_types = NULL;
-    if (stream->weighted)
-        TRY_ARRAY(dataset->weights, stream->count);
-    if (stream->typed)
-        TRY_ARRAY(dataset->edge_types, stream->count);
-    EdgeBlock block = {0, 0, buffer->sources, buffer->targets, buffer->weights, buffer->types};
-    return scatter_edges(stream, block, dataset);
-}
-
 Status edges_build(const EdgeStream *stream, Dataset *dataset, int64_t *merged) {
-    EdgeList buffer = {.weighted = stream->weighted, .typed = stream->typed};
-    progress_begin("Ordering edges", 2 * stream->count);
-    Status status = order_edges(stream, &buffer, dataset);
-    progress_end();
-    edge_list_free(&buffer);
-    TRY(status);
-
-    tidy_rows(dataset);
+    TRY(build(stream, "Ordering edges", true, dataset));
     *merged = stream->count - dataset->edges;
     for (int64_t edge = 0; dataset->weights && edge < dataset->edges; edge++)
         if (!isfinite(dataset->weights[edge]))
@@ -303,6 +160,10 @@ Status edges_build(const EdgeStream *stream, Dataset *dataset, int64_t *merged) 
                               "holds; scale the weights down",
                               stream->name);
     return STATUS_OK;
+}
+
+Status edges_build_distinct(const EdgeStream *stream, const char *label, Dataset *dataset) {
+    return build(stream, label, false, dataset);
 }
 
 int64_t edges_count_at(const Dataset *dataset, Node node, Node *other) {

@@ -25,6 +25,7 @@ typedef struct {
     Status (*read)(void *state, const EdgeBlock *block);
     void *state;
     bool typed;
+    bool is_in_memory; /* so threads may read any blocks at once, and no read fails */
 } EdgeStream;
 
 /* Edges in memory. A zeroed list is empty, unweighted and untyped. */
@@ -47,6 +48,9 @@ void edge_list_free(EdgeList *list);
 /* Fills edges, offsets, sources, weights and types of a dataset that has its `nodes`. Self loops
  * stay. Repeats are merged and their weights added; *merged is how many edges that removed. */
 MUST_CHECK Status edges_build(const EdgeStream *stream, Dataset *dataset, int64_t *merged);
+/* The same, but of repeats the first stays as it is. `label` is for progress. */
+MUST_CHECK Status edges_build_distinct(const EdgeStream *stream, const char *label,
+                                       Dataset *dataset);
 /* The edges from or to a node, which takes a pass over all. *other is the far end of one, if any.
  */
 int64_t edges_count_at(const Dataset *dataset, Node node, Node *other);

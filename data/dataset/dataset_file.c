@@ -17,7 +17,7 @@
 static const H5Format FORMAT = {"dataset", "a dataset", SPARSE_FORMAT_VERSION};
 static const char MERGED_EDGES[] = "merged_edges";
 
-enum { BLOCK_VALUES = 1 << 20 };
+enum { BLOCK_VALUES = 1 << 22, STRIDE = 16 };
 
 bool dataset_is_file(const char *path) {
     return h5_is_format(path, &FORMAT);
@@ -84,19 +84,31 @@ static H5Box edge_box(int end, int64_t first, int64_t count) {
     return (H5Box){{end, first}, H5_MATRIX(1, count)};
 }
 
+/* Lists the targets of the edges from `first` on, and returns the last. It begins to look at
+ * `target`. A row is filled in whole strides, so `targets` needs room for one more. */
+static Node list_targets(const int64_t *offsets, Node target, int64_t first, int64_t count,
+                         Node *targets) {
+    for (int64_t at = 0;; target++) {
+        int64_t end = min_i64(count, offsets[target + 1] - first);
+        for (; at < end; at += STRIDE)
+            for (int i = 0; i < STRIDE; i++)
+                targets[at + i] = target;
+        if (end == count)
+            return target;
+        at = end;
+    }
+}
+
 static Status write_edges(H5File *file, const Dataset *dataset) {
     TRY(h5_declare(file, "edge_index", H5_I32, H5_MATRIX(2, dataset->edges)));
-    Node *targets = NEW_ARRAY(Node, min_i64(dataset->edges, BLOCK_VALUES));
-    int64_t target = 0;
+    Node *targets =
+        memory_aligned((min_i64(dataset->edges, BLOCK_VALUES) + STRIDE) * (int64_t)sizeof(Node));
+    Node target = 0;
     Status status = STATUS_OK;
     progress_begin("Writing edges", dataset->edges);
     for (int64_t first = 0; first < dataset->edges && status == STATUS_OK; first += BLOCK_VALUES) {
         int64_t count = min_i64(BLOCK_VALUES, dataset->edges - first);
-        for (int64_t i = 0; i < count; i++) {
-            while (dataset->offsets[target + 1] <= first + i)
-                target++;
-            targets[i] = (Node)target;
-        }
+        target = list_targets(dataset->offsets, target, first, count, targets);
         status = h5_write_box(file, "edge_index", H5_I32, edge_box(0, first, count),
                               dataset->sources + first);
         if (status == STATUS_OK)
@@ -217,8 +229,9 @@ static Status open_edges(Dataset *dataset, EdgeStream *stream) {
     if (shape.rank != 2 || shape.dims[0] != 2)
         return FAIL_INPUT("%s: edge_index must have the shape [2, edges]: sources, then targets",
                           h5_path(file));
-    *stream = (EdgeStream){h5_path(file),   shape.dims[1], h5_has_array(file, "edge_weight"),
-                           read_edge_block, dataset,       h5_has_array(file, "edge_type")};
+    *stream =
+        (EdgeStream){h5_path(file),   shape.dims[1], h5_has_array(file, "edge_weight"),
+                     read_edge_block, dataset,       .typed = h5_has_array(file, "edge_type")};
     if (stream->typed)
         TRY(h5_expect(file, "edge_type", H5_VECTOR(stream->count)));
     if (stream->weighted)

@@ -1,177 +1,205 @@
-/* Rows are sorted, so a walk over all edges by rising target meets the edges out of a node in the
- * order of that node's own row. One cursor per row then finds every reverse without a search. */
 #include "data/dataset/dataset_mirror.h"
 
-#include <omp.h>
+#include <string.h>
 
 #include "base/memory.h"
-#include "base/progress.h"
+#include "base/numbers.h"
 #include "data/csr.h"
-#include "data/dataset/dataset_edges.h"
+#include "data/dataset/edge_buckets.h"
 
-/* The walk misses the cache at every step, so it fetches this many edges ahead. */
-static const int64_t AHEAD = 32;
+/* Some edges of each row, as a stream */
 
 typedef struct {
-    Node first, end;
-} NodeRange;
+    const Dataset *dataset;
+    const int64_t *offsets; /* [nodes + 1] of the chosen edges */
+    bool are_last;          /* in their rows, and else first */
+} Choice;
 
-/* Each thread writes to the rows of its own nodes only, which needs no atomics. */
-static NodeRange own_nodes(int64_t nodes) {
-    int64_t thread = omp_get_thread_num();
-    int64_t threads = omp_get_num_threads();
-    return (NodeRange){(Node)(nodes * thread / threads), (Node)(nodes * (thread + 1) / threads)};
+static int64_t find_row(const int64_t *offsets, int64_t rows, int64_t edge) {
+    int64_t row = 0;
+    for (int64_t left = rows; left > 1; left -= left / 2)
+        row += offsets[row + left / 2] <= edge ? left / 2 : 0;
+    return row;
 }
 
-/* For a loop over all nodes that every thread runs. */
-static void show_progress(int64_t node) {
-    if (node % 4096 == 0 && omp_get_thread_num() == 0)
-        progress_update(node, NULL);
-}
-
-/* Moves the cursor of `row` up to `source`, and tells whether the row holds it. */
-static bool advance_to(const Dataset *dataset, int64_t row, int64_t source, int64_t *cursors) {
-    int64_t end = dataset->offsets[row + 1];
-    int64_t at = cursors[row];
-    while (at < end && dataset->sources[at] < source)
-        at++;
-    cursors[row] = at;
-    return at < end && dataset->sources[at] == source;
-}
-
-static bool is_own(NodeRange own, Node node) {
-    return (uint32_t)(node - own.first) < (uint32_t)(own.end - own.first);
-}
-
-/* For a walk over all edges: fetches what advance_to will read for the rows of this thread. GCC
- * drops a call that only fetches, unless it is inlined early. */
-__attribute__((always_inline)) static inline void
-fetch_rows_ahead(const Dataset *dataset, const int64_t *cursors, NodeRange own, int64_t edge) {
-    if (edge + 2 * AHEAD >= dataset->edges || own.first == own.end)
-        return;
-    Node far = dataset->sources[edge + 2 * AHEAD], near = dataset->sources[edge + AHEAD];
-    far = is_own(own, far) ? far : own.first;
-    __builtin_prefetch(cursors + far);
-    __builtin_prefetch(dataset->offsets + far + 1);
-    __builtin_prefetch(dataset->sources + cursors[is_own(own, near) ? near : own.first]);
-}
-
-/* Counts the missing reverse edges, and adds each to missing[its target] unless that is NULL. */
-static int64_t count_missing(const Dataset *dataset, int64_t *missing) {
-    int64_t *cursors = csr_copy_starts(dataset->offsets, dataset->nodes);
-    int64_t total = 0;
-    progress_begin("Finding one-way edges", dataset->nodes);
-#pragma omp parallel reduction(+ : total) if (dataset->edges >= THREADED_EDGES)
-    {
-        NodeRange own = own_nodes(dataset->nodes);
-        for (int64_t target = 0; target < dataset->nodes; target++) {
-            show_progress(target);
-            for (int64_t edge = dataset->offsets[target]; edge < dataset->offsets[target + 1];
-                 edge++) {
-                Node source = dataset->sources[edge];
-                fetch_rows_ahead(dataset, cursors, own, edge);
-                if (!is_own(own, source) || advance_to(dataset, source, target, cursors))
-                    continue;
-                total++;
-                if (missing)
-                    missing[source]++;
-            }
+static void read_choice(const Choice *choice, EdgeBlock block) {
+    const Dataset *dataset = choice->dataset;
+    const int64_t *offsets = choice->offsets;
+    int64_t row = find_row(offsets, dataset->nodes, block.first);
+    for (int64_t i = 0; i < block.count; row++) {
+        int64_t end = min_i64(block.count, offsets[row + 1] - block.first);
+        int64_t side = row + choice->are_last;
+        int64_t shift = block.first + dataset->offsets[side] - offsets[side];
+        for (; i < end; i++) {
+            if (block.sources)
+                block.sources[i] = dataset->sources[shift + i];
+            if (block.targets)
+                block.targets[i] = (Node)row;
+            if (block.weights)
+                block.weights[i] = dataset->weights[shift + i];
         }
     }
-    progress_end();
-    free(cursors);
-    return total;
+}
+
+static Status read_reverses(void *choice, const EdgeBlock *block) {
+    read_choice(choice, (EdgeBlock){block->first, block->count, block->targets, block->sources,
+                                    .weights = block->weights});
+    return STATUS_OK;
+}
+
+/* Counting one-way edges. Of an edge and its reverse, one comes from a lower node and one from a
+ * higher one, so it is enough to look for the reverses of the rarer kind. */
+
+typedef struct {
+    int64_t from_lower, from_higher;
+} Directions;
+
+static int64_t count_below(const Dataset *dataset, int64_t row, int64_t bound) {
+    const Node *sources = dataset->sources + dataset->offsets[row];
+    int64_t left = dataset->offsets[row + 1] - dataset->offsets[row], below = 0;
+    for (; left > 1; left -= left / 2)
+        below += sources[below + left / 2] < bound ? left / 2 : 0;
+    return below + (left > 0 && sources[below] < bound);
+}
+
+static Directions directions_in_row(const Dataset *dataset, int64_t row) {
+    int64_t lower = count_below(dataset, row, row), edge = dataset->offsets[row] + lower;
+    while (edge < dataset->offsets[row + 1] && dataset->sources[edge] == row)
+        edge++;
+    return (Directions){lower, dataset->offsets[row + 1] - edge};
+}
+
+static Directions count_directions(const Dataset *dataset) {
+    int64_t lower = 0, higher = 0;
+#pragma omp parallel for reduction(+ : lower, higher) if (dataset->edges >= THREADED_EDGES)
+    for (int64_t row = 0; row < dataset->nodes; row++) {
+        Directions found = directions_in_row(dataset, row);
+        lower += found.from_lower;
+        higher += found.from_higher;
+    }
+    return (Directions){lower, higher};
+}
+
+/* Passes edges up to `end` that come from below `source`, but not the graph's last few. How many
+ * there are cannot be predicted, so they are counted a span at a time. */
+static inline int64_t skip_below(const Dataset *dataset, int64_t edge, int64_t end, Node source) {
+    enum { SPAN = 8 };
+    for (int below = SPAN; below == SPAN && edge + SPAN <= dataset->edges; edge += below) {
+        const Node *sources = dataset->sources + edge;
+        int left = (int)min_i64(end - edge, SPAN);
+        below = 0;
+        for (int i = 0; i < SPAN; i++)
+            below += (i < left) & (sources[i] < source);
+    }
+    return edge;
+}
+
+/* The bucket's reverses that are edges too, and those edges. Each row meets its reverses by rising
+ * source, so a cursor for each row finds them without a search. */
+static int64_t count_two_way_in(const Dataset *dataset, const EdgeBuckets *reverses, int64_t bucket,
+                                int64_t *cursors) {
+    int64_t first_row = bucket << reverses->row_bits, last = dataset->edges - 1, found = 0;
+    int64_t rows = min_i64(INT64_C(1) << reverses->row_bits, dataset->nodes - first_row);
+    const int64_t *offsets = dataset->offsets + first_row;
+    const Node *sources = dataset->sources;
+    memcpy(cursors, offsets, (size_t)rows * sizeof *cursors);
+    for (int64_t i = reverses->starts[bucket]; i < reverses->starts[bucket + 1]; i++) {
+        uint32_t key = reverses->edges.keys[i], row = key >> reverses->source_bits;
+        Node source = key_source(key, reverses->source_bits);
+        int64_t at = skip_below(dataset, cursors[row], offsets[row + 1], source);
+        for (; (at < offsets[row + 1]) & (sources[min_i64(at, last)] <= source); at++)
+            found += sources[at] == source;
+        found += (at > offsets[row]) & (sources[max_i64(at - 1, 0)] == source);
+        cursors[row] = at;
+    }
+    return found;
+}
+
+static Status count_two_way(const Dataset *dataset, Directions directions, int64_t *two_way) {
+    int64_t nodes = dataset->nodes, *offsets = NULL, found = 0;
+    bool from_higher = directions.from_higher < directions.from_lower;
+    TRY(memory_try_aligned((void *)&offsets, (nodes + 1) * (int64_t)sizeof *offsets));
+    offsets[0] = 0;
+#pragma omp parallel for if (dataset->edges >= THREADED_EDGES)
+    for (int64_t row = 0; row < nodes; row++) {
+        Directions in_row = directions_in_row(dataset, row);
+        offsets[row + 1] = from_higher ? in_row.from_higher : in_row.from_lower;
+    }
+    csr_sum_lengths(offsets, nodes);
+    Choice rarer = {dataset, offsets, from_higher};
+    EdgeStream stream = {
+        .count = offsets[nodes], .read = read_reverses, .state = &rarer, .is_in_memory = true};
+    EdgeBuckets reverses;
+    Status status = edge_buckets_fill(&stream, nodes, "Finding one-way edges", &reverses);
+    free(offsets);
+    if (status == STATUS_OK) {
+#pragma omp parallel reduction(+ : found) if (dataset->edges >= THREADED_EDGES)
+        {
+            int64_t *cursors = NEW_ARRAY(int64_t, INT64_C(1) << reverses.row_bits);
+#pragma omp for schedule(dynamic, 4)
+            for (int64_t bucket = 0; bucket < reverses.count; bucket++)
+                found += count_two_way_in(dataset, &reverses, bucket, cursors);
+            free(cursors);
+        }
+    }
+    edge_buckets_free(&reverses);
+    *two_way = found;
+    return status;
 }
 
 int64_t edges_count_one_way(const Dataset *dataset) {
-    return count_missing(dataset, NULL);
+    Directions directions = count_directions(dataset);
+    int64_t two_way = 0;
+    if (directions.from_lower > 0 && directions.from_higher > 0 &&
+        count_two_way(dataset, directions, &two_way) != STATUS_OK)
+        error_fatal("%s", error_message());
+    return directions.from_lower + directions.from_higher - two_way;
 }
 
-typedef struct {
-    const Dataset *old;
-    int64_t *cursors; /* [nodes] the first old edge of each row that is not yet copied */
-    int64_t *next;    /* [nodes] where the row's next new edge goes */
-    Node *sources;
-    float *weights;
-} Mirror;
+/* Mirroring */
 
-/* Gives `row` an edge from `source`, with the weight of an old edge. */
-static void mirror_append(const Mirror *mirror, int64_t row, Node source, int64_t old_edge) {
-    int64_t edge = mirror->next[row]++;
-    mirror->sources[edge] = source;
-    if (mirror->weights)
-        mirror->weights[edge] = mirror->old->weights[old_edge];
+/* The edges, and then their reverses. */
+static Status read_both_ways(void *state, const EdgeBlock *block) {
+    const Choice *all = state;
+    int64_t edges = all->dataset->edges;
+    EdgeBlock forward = *block;
+    int64_t split = forward.count = min_i64(block->count, max_i64(0, edges - block->first));
+    read_choice(all, forward);
+    return read_reverses(
+        state, &(EdgeBlock){block->first + split - edges, block->count - split,
+                            block->sources ? block->sources + split : NULL, block->targets + split,
+                            .weights = block->weights ? block->weights + split : NULL});
 }
 
-/* Copies the row's old edges from below `source`, and tells whether `source` comes next. */
-static bool mirror_copy_below(const Mirror *mirror, int64_t row, int64_t source) {
-    int64_t edge = mirror->cursors[row];
-    bool present = advance_to(mirror->old, row, source, mirror->cursors);
-    for (; edge < mirror->cursors[row]; edge++)
-        mirror_append(mirror, row, mirror->old->sources[edge], edge);
-    return present;
-}
-
-static void mirror_fill(const Mirror *mirror, NodeRange own) {
-    const Dataset *old = mirror->old;
-    for (int64_t target = 0; target < old->nodes; target++) {
-        show_progress(target);
-        for (int64_t edge = old->offsets[target]; edge < old->offsets[target + 1]; edge++) {
-            Node source = old->sources[edge];
-            fetch_rows_ahead(old, mirror->cursors, own, edge);
-            if (is_own(own, source) && !mirror_copy_below(mirror, source, target))
-                mirror_append(mirror, source, (Node)target, edge);
-        }
-    }
-    for (int64_t row = own.first; row < own.end; row++)
-        mirror_copy_below(mirror, row, old->nodes);
-}
-
-/* Takes over offsets[nodes + 1], which has each row's missing edges one place ahead. */
-static Dataset copy_with_reverses(const Dataset *dataset, int64_t *offsets) {
-    int64_t nodes = dataset->nodes;
-    csr_sum_lengths(offsets, nodes);
-    for (int64_t node = 0; node <= nodes; node++)
-        offsets[node] += dataset->offsets[node];
-
-    int64_t edges = offsets[nodes];
-    Mirror mirror = {.old = dataset,
-                     .cursors = csr_copy_starts(dataset->offsets, nodes),
-                     .next = csr_copy_starts(offsets, nodes),
-                     .sources = memory_aligned(edges * (int64_t)sizeof(Node)),
-                     .weights = dataset->weights ? NEW_ARRAY(float, edges) : NULL};
-    progress_begin("Adding reverse edges", nodes);
-#pragma omp parallel if (edges >= THREADED_EDGES)
-    mirror_fill(&mirror, own_nodes(nodes));
-    progress_end();
-    free(mirror.cursors);
-    free(mirror.next);
-    return (Dataset){.nodes = nodes,
-                     .edges = edges,
-                     .offsets = offsets,
-                     .sources = mirror.sources,
-                     .weights = mirror.weights};
+static Status copy_with_reverses(const Dataset *dataset, Dataset *copy) {
+    Choice all = {dataset, dataset->offsets, false};
+    EdgeStream stream = {.count = 2 * dataset->edges,
+                         .weighted = dataset->weights != NULL,
+                         .read = read_both_ways,
+                         .state = &all,
+                         .is_in_memory = true};
+    *copy = (Dataset){.nodes = dataset->nodes};
+    return edges_build_distinct(&stream, "Adding reverse edges", copy);
 }
 
 Dataset edges_mirrored_copy(const Dataset *dataset) {
-    int64_t *offsets = NEW_ZEROED(int64_t, dataset->nodes + 1);
-    count_missing(dataset, offsets + 1);
-    return copy_with_reverses(dataset, offsets);
+    Dataset copy;
+    if (copy_with_reverses(dataset, &copy) != STATUS_OK)
+        error_fatal("%s", error_message());
+    return copy;
 }
 
 Status edges_mirror(Dataset *dataset) {
     REQUIRE(!dataset->edge_types);
-    int64_t *offsets = NEW_ZEROED(int64_t, dataset->nodes + 1);
-    int64_t added = count_missing(dataset, offsets + 1);
-    int64_t edge_bytes = (int64_t)(sizeof(Node) + (dataset->weights ? sizeof(float) : 0));
-    int64_t bytes =
-        (dataset->edges + added) * edge_bytes + 2 * dataset->nodes * (int64_t)sizeof *offsets;
-    Status status = added > 0 ? memory_check_room(bytes) : STATUS_OK;
-    if (added == 0 || status != STATUS_OK) {
-        free(offsets);
-        return status;
+    Directions directions = count_directions(dataset);
+    if (directions.from_lower == directions.from_higher) {
+        int64_t two_way = 0;
+        TRY(count_two_way(dataset, directions, &two_way));
+        if (two_way == 2 * directions.from_lower)
+            return STATUS_OK;
     }
-    Dataset mirrored = copy_with_reverses(dataset, offsets);
+    Dataset mirrored;
+    TRY(copy_with_reverses(dataset, &mirrored));
     edges_free(dataset);
     dataset->edges = mirrored.edges;
     dataset->offsets = mirrored.offsets;

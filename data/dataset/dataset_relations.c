@@ -197,9 +197,12 @@ static Status change_edges(Dataset *dataset, const RelationChange *changes, cons
                            bool renumbers, const char *name, int64_t *mirrored) {
     Dataset old = *dataset;
     Changer changer = {&old, types, .wanted = NEW_ZEROED(uint8_t, old.edges / 4 + 1)};
-    EdgeStream stream = {
-        name, mark_wanted(&changer, changes, mirrored), old.weights != NULL, read_changed, &changer,
-        true};
+    EdgeStream stream = {name,
+                         mark_wanted(&changer, changes, mirrored),
+                         old.weights != NULL,
+                         read_changed,
+                         &changer,
+                         .typed = true};
     Status status = STATUS_OK;
     if (renumbers || stream.count != old.edges) {
         int64_t merged = 0;

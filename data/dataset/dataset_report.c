@@ -1,5 +1,6 @@
 #include "data/dataset/dataset_report.h"
 
+#include <omp.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -7,6 +8,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "data/dataset/dataset.h"
+#include "data/dataset/dataset_edges.h"
 #include "data/dataset/dataset_mirror.h"
 #include "data/dataset/dataset_types.h"
 #include "data/types_report.h"
@@ -65,6 +67,19 @@ static int32_t count_self_loops(const Dataset *dataset, int64_t node) {
     return loops;
 }
 
+/* In huge pages, and fetched ahead, since the counts are met at random. */
+static int32_t *count_out_edges(const Dataset *dataset) {
+    enum { AHEAD = 64 };
+    int64_t bytes = dataset->nodes * (int64_t)sizeof(int32_t), edges = dataset->edges;
+    int32_t *out = memset(memory_aligned(bytes), 0, (size_t)bytes);
+    const Node *sources = dataset->sources;
+    for (int64_t edge = 0; edge < edges; edge++) {
+        __builtin_prefetch(out + sources[min_i64(edge + AHEAD, edges - 1)]);
+        out[sources[edge]]++;
+    }
+    return out;
+}
+
 static void count_edges(const Dataset *dataset, DatasetCounts *counts) {
     int64_t nodes = dataset->nodes;
     counts->one_way_edges =
@@ -74,16 +89,17 @@ static void count_edges(const Dataset *dataset, DatasetCounts *counts) {
         in[node] = (int32_t)(dataset->offsets[node + 1] - dataset->offsets[node]);
     /* Where every edge has its reverse and no type, the two degrees are the same. */
     int32_t *out = in;
-    if (counts->one_way_edges > 0 || dataset->edge_types) {
-        out = NEW_ZEROED(int32_t, nodes);
-        for (int64_t edge = 0; edge < dataset->edges; edge++)
-            out[dataset->sources[edge]]++;
-    }
+    if (counts->one_way_edges > 0 || dataset->edge_types)
+        out = count_out_edges(dataset);
+    int64_t loops = 0, isolated = 0;
+#pragma omp parallel for reduction(+ : loops, isolated) if (dataset->edges >= THREADED_EDGES)
     for (int64_t node = 0; node < nodes; node++) {
         int32_t loop = count_self_loops(dataset, node);
-        counts->self_loops += loop;
-        counts->isolated_nodes += in[node] == loop && out[node] == loop;
+        loops += loop;
+        isolated += in[node] == loop && out[node] == loop;
     }
+    counts->self_loops = loops;
+    counts->isolated_nodes = isolated;
     counts->in_degree = find_spread(in, nodes);
     counts->out_degree = find_spread(out, nodes);
     if (out != in)
@@ -226,9 +242,8 @@ static void print_features(const Dataset *dataset) {
                                                                             : "none");
 }
 
-void dataset_report(const Dataset *dataset) {
+static void print_report(const Dataset *dataset, DatasetCounts counts) {
     const Schema *schema = &dataset->schema;
-    DatasetCounts counts = dataset_count(dataset);
     log_result("nodes        %s (%s isolated)", text_count(dataset->nodes).text,
                text_count(counts.isolated_nodes).text);
     print_edges(dataset, &counts);
@@ -243,7 +258,32 @@ void dataset_report(const Dataset *dataset) {
                text_count(counts.split_nodes[SPLIT_TEST]).text);
     splits_report(&schema->splits);
     log_result("fingerprint  %s", dataset->fingerprint.text);
+}
+
+void dataset_report(const Dataset *dataset) {
+    DatasetCounts counts = dataset_count(dataset);
+    print_report(dataset, counts);
     dataset_counts_free(&counts);
+}
+
+Status dataset_publish(const Dataset *dataset, Output *output) {
+    DatasetCounts counts = {0};
+    Status status = STATUS_OK;
+    /* A second thread counts while the first waits for the disk. Finding the one-way edges would
+     * report progress, which only the first may do. */
+#pragma omp parallel if (dataset->edges >= THREADED_EDGES && dataset->one_way_counted)
+    {
+        if (omp_get_thread_num() == 0)
+            status = output_publish(output);
+        if (omp_get_thread_num() == 1)
+            counts = dataset_count(dataset);
+    }
+    if (status == STATUS_OK && !counts.class_nodes)
+        counts = dataset_count(dataset);
+    if (status == STATUS_OK)
+        print_report(dataset, counts);
+    dataset_counts_free(&counts);
+    return status;
 }
 
 /* JSON */

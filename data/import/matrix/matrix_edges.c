@@ -258,8 +258,12 @@ Status matrix_edges_open(MatrixEdges *edges, EdgeStream *stream) {
     const MatrixInfo *info = reader->info = matrix_info(edges->matrix);
     reader->edges = *edges;
     if (!is_adjacency(edges)) {
-        *stream = (EdgeStream){info->name, info->entries / 2,   edges->weights != NULL, read_pairs,
-                               reader,     edges->types != NULL};
+        *stream = (EdgeStream){info->name,
+                               info->entries / 2,
+                               edges->weights != NULL,
+                               read_pairs,
+                               reader,
+                               .typed = edges->types != NULL};
         bool in_turns = info->by_rows == (edges->layout == EDGES_IN_ROWS);
         return in_turns ? STATUS_OK : matrix_reopen(edges->matrix, &reader->sources);
     }

@@ -10,24 +10,31 @@
 
 enum { MAX_ID_DIGITS = 18, MAX_FLOAT_DIGITS = 19, MAX_EXPONENT_DIGITS = 3 };
 
+/* How many digits `at` begins with, up to eight, and their value. */
+static inline int scan_word(const char *at, uint64_t *value) {
+    uint64_t word = 0;
+    memcpy(&word, at, sizeof word);
+    word = le64toh(word) ^ EACH_BYTE * '0';
+    uint64_t others = ((word + EACH_BYTE * (0x80 - 10)) | word) & EACH_BYTE * 0x80;
+    int count = others ? __builtin_ctzll(others) / 8 : 8;
+    if (count == 0)
+        return 0;
+    /* Neighbours join to pairs, pairs to fours, and those to the number. */
+    word <<= 8 * (8 - count);
+    word = word * (10 << 8 | 1) >> 8 & UINT64_C(0x00ff00ff00ff00ff);
+    word = word * (100 << 16 | 1) >> 16 & UINT64_C(0x0000ffff0000ffff);
+    *value = word * (UINT64_C(10000) << 32 | 1) >> 32;
+    return count;
+}
+
 /* Appends the digits at `at` to *value, which is valid for up to 19. Returns their end. */
 static inline const char *scan_digits(const char *at, uint64_t *value) {
     static const uint64_t SCALES[] = {1,      10,      100,      1000,     10000,
                                       100000, 1000000, 10000000, 100000000};
     for (int count = 8; count == 8; at += count) {
-        uint64_t word = 0;
-        memcpy(&word, at, sizeof word);
-        word = le64toh(word) ^ EACH_BYTE * '0';
-        uint64_t others = ((word + EACH_BYTE * (0x80 - 10)) | word) & EACH_BYTE * 0x80;
-        count = others ? __builtin_ctzll(others) / 8 : 8;
-        if (count == 0)
-            break;
-        /* Neighbours join to pairs, pairs to fours, and those to the number. */
-        word <<= 8 * (8 - count);
-        word = (10 * word + (word >> 8)) & UINT64_C(0x00ff00ff00ff00ff);
-        word = (100 * word + (word >> 16)) & UINT64_C(0x0000ffff0000ffff);
-        word = (10000 * word + (word >> 32)) & UINT64_C(0xffffffff);
-        *value = *value * SCALES[count] + word;
+        uint64_t digits = 0;
+        count = scan_word(at, &digits);
+        *value = *value * SCALES[count] + digits;
     }
     return at;
 }
@@ -36,7 +43,9 @@ static inline const char *scan_digits(const char *at, uint64_t *value) {
 
 static inline const char *scan_id(const char *at, int64_t *id) {
     uint64_t digits = 0;
-    const char *end = scan_digits(at, &digits);
+    const char *end = at + scan_word(at, &digits);
+    if (end - at == 8)
+        end = scan_digits(end, &digits);
     *id = (int64_t)digits;
     if (end == at || end - at > MAX_ID_DIGITS || (*at == '0' && end - at > 1))
         return NULL;
@@ -81,30 +90,51 @@ static inline const char *row_start(const Table *table) {
     return is_piece && scanner->at < scanner->end ? scanner->buffer + scanner->at : NULL;
 }
 
-static inline bool end_row(Table *table, const char *at) {
-    if (!at || at[*at == '\r'] != '\n')
-        return false;
-    table->scanner->at = at + (*at == '\r') + 1 - table->scanner->buffer;
-    table->scanner->line++;
-    return true;
+/* The start of the next row, if this one ends at `at`. */
+static inline const char *next_row(const char *at) {
+    if (at && *at == '\r')
+        at++;
+    return at && *at == '\n' ? at + 1 : NULL;
+}
+
+static inline void pass_rows(Table *table, const char *end, int64_t rows) {
+    table->scanner->at = end - table->scanner->buffer;
+    table->scanner->line += rows;
 }
 
 /* Passes a delimiter that stands before a cell. */
-static inline const char *next_cell(const Table *table, const char *at) {
-    return at && *at == table->scanner->delimiter ? at + 1 : NULL;
+static inline const char *next_cell(char delimiter, const char *at) {
+    return at && *at == delimiter ? at + 1 : NULL;
 }
 
-bool table_next_plain_pair(Table *table, int64_t *ids) {
-    const char *at = row_start(table);
-    at = at ? next_cell(table, scan_id(at, &ids[0])) : NULL;
+static inline const char *scan_pair(const char *at, char delimiter, int32_t columns, int64_t *ids) {
+    at = next_cell(delimiter, scan_id(at, &ids[0]));
     at = at ? scan_id(at, &ids[1]) : NULL;
-    for (int32_t column = 2; at && column < table->columns; column++) {
-        const char *start = at = next_cell(table, at);
-        while (at && *at > '"' && *at < 0x7f && *at != table->scanner->delimiter)
+    for (int32_t column = 2; at && column < columns; column++) {
+        const char *start = at = next_cell(delimiter, at);
+        while (at && *at > '"' && *at < 0x7f && *at != delimiter)
             at++;
         at = at == start ? NULL : at;
     }
-    return end_row(table, at);
+    return next_row(at);
+}
+
+__attribute__((flatten)) int64_t table_next_plain_pairs(Table *table, int64_t *ids, int64_t most) {
+    const char *at = row_start(table);
+    if (!at)
+        return 0;
+    const char *end = table->scanner->buffer + table->scanner->end;
+    char delimiter = table->scanner->delimiter;
+    int32_t columns = table->columns;
+    int64_t rows = 0;
+    for (; rows < most && at < end; rows++) {
+        const char *next = scan_pair(at, delimiter, columns, ids + 2 * rows);
+        if (!next)
+            break;
+        at = next;
+    }
+    pass_rows(table, at, rows);
+    return rows;
 }
 
 bool table_next_plain_floats(Table *table, int64_t *id, float *values) {
@@ -112,8 +142,11 @@ bool table_next_plain_floats(Table *table, int64_t *id, float *values) {
     if (at)
         at = id ? scan_id(at, id) : scan_float(at, values);
     for (int32_t column = 1; at && column < table->columns; column++) {
-        at = next_cell(table, at);
+        at = next_cell(table->scanner->delimiter, at);
         at = at ? scan_float(at, &values[column]) : NULL;
     }
-    return end_row(table, at);
+    at = next_row(at);
+    if (at)
+        pass_rows(table, at, 1);
+    return at != NULL;
 }

@@ -158,7 +158,7 @@ void id_batch_clear(IdBatch *batch) {
     batch->count = batch->pending = batch->texts.count = batch->texts.used_bytes = 0;
 }
 
-static void add_pending(IdBatch *batch, Id id) {
+static void add_pending(IdBatch *batch, Id id, int64_t place) {
     if (batch->pending == batch->pending_capacity) {
         int64_t capacity = batch->pending_capacity = max_i64(1024, 2 * batch->pending);
         batch->ids = memory_resize(batch->ids, capacity, sizeof *batch->ids);
@@ -167,35 +167,44 @@ static void add_pending(IdBatch *batch, Id id) {
     }
     if (id.text)
         strings_append(&batch->texts, id.text, strlen(id.text));
-    batch->places[batch->pending] = batch->count;
+    batch->places[batch->pending] = place;
     batch->ids[batch->pending++] = id;
 }
 
-static inline void add_id(IdBatch *batch, const NodeSet *nodes, Id id) {
-    if (batch->count == batch->capacity)
-        batch->nodes =
-            memory_reserve(batch->nodes, &batch->capacity, batch->count + 1, sizeof *batch->nodes);
-    if (nodes->mode == NODES_NUMBERED)
-        batch->nodes[batch->count] = find_numbered(nodes, id);
-    else if (nodes->mode == NODES_OPEN && batch->keeps_small_ids && !id.text && id.number >= 0 &&
-             id.number <= MAX_NODES)
-        batch->nodes[batch->count] = (Node)id.number;
-    else
-        add_pending(batch, id);
-    batch->count++;
+/* Whether the id is in `nodes` at once, and not pending. */
+static inline bool find_at_once(const NodeSet *nodes, bool keeps_small_ids, Id id, Node *node) {
+    *node = nodes->mode == NODES_NUMBERED ? find_numbered(nodes, id) : (Node)id.number;
+    return nodes->mode == NODES_NUMBERED || (nodes->mode == NODES_OPEN && keeps_small_ids &&
+                                             !id.text && id.number >= 0 && id.number <= MAX_NODES);
+}
+
+static void reserve_ids(IdBatch *batch, int64_t more) {
+    if (batch->count + more > batch->capacity)
+        batch->nodes = memory_reserve(batch->nodes, &batch->capacity, batch->count + more,
+                                      sizeof *batch->nodes);
 }
 
 Status id_batch_add(IdBatch *batch, const NodeSet *nodes, const Table *table, int32_t column,
                     const char *text) {
     Id id;
     TRY(parse_id(table, column, text, &id));
-    add_id(batch, nodes, id);
+    reserve_ids(batch, 1);
+    if (!find_at_once(nodes, batch->keeps_small_ids, id, batch->nodes + batch->count))
+        add_pending(batch, id, batch->count);
+    batch->count++;
     return STATUS_OK;
 }
 
 void id_batch_add_numbers(IdBatch *batch, const NodeSet *nodes, const int64_t *ids, int count) {
-    for (int i = 0; i < count; i++)
-        add_id(batch, nodes, (Id){.number = ids[i]});
+    reserve_ids(batch, count);
+    /* Copies, which the compiler need not read again after each store. */
+    NodeSet set = {.mode = nodes->mode, .count = nodes->count, .first_id = nodes->first_id};
+    bool keeps_small_ids = batch->keeps_small_ids;
+    Node *found = batch->nodes;
+    for (int64_t i = 0, place = batch->count; i < count; i++, place++)
+        if (!find_at_once(&set, keeps_small_ids, (Id){.number = ids[i]}, found + place))
+            add_pending(batch, (Id){.number = ids[i]}, place);
+    batch->count += count;
 }
 
 /* Leaves those pending that were not found. */
@@ -239,51 +248,74 @@ void id_batch_free(IdBatch *batch) {
 
 enum { CHUNK = 1 << 10 };
 
-void nodes_add_small_ids(NodeSet *nodes, const EdgeList *edges) {
+static Node largest_end(const EdgeList *edges) {
+    const Node *sources = edges->sources, *targets = edges->targets;
     Node largest = -1;
-    for (int64_t edge = 0; edge < edges->count; edge++)
-        largest = (Node)max_i64(largest, max_i64(edges->sources[edge], edges->targets[edge]));
-    int64_t words = divide_up((int64_t)largest + 1, 64);
+#pragma omp parallel for simd reduction(max                                                        \
+                                        : largest) if (parallel                                    \
+                                                       : edges->count >= THREADED_EDGES)
+    for (int64_t edge = 0; edge < edges->count; edge++) {
+        Node end = sources[edge] > targets[edge] ? sources[edge] : targets[edge];
+        largest = end > largest ? end : largest;
+    }
+    return largest;
+}
+
+/* Threads share the bits, and most are set already. */
+static inline void mark_end(uint64_t *is_met, Node end) {
+    if (end < 0)
+        return;
+    uint64_t *word = is_met + end / 64, bit = UINT64_C(1) << end % 64;
+    if (!(__atomic_load_n(word, __ATOMIC_RELAXED) & bit))
+        __atomic_fetch_or(word, bit, __ATOMIC_RELAXED);
+}
+
+void nodes_add_small_ids(NodeSet *nodes, const EdgeList *edges) {
+    const Node *sources = edges->sources, *targets = edges->targets;
+    int64_t words = divide_up((int64_t)largest_end(edges) + 1, 64);
     uint64_t *is_met = NEW_ZEROED(uint64_t, words);
-    for (int64_t edge = 0; edge < 2 * edges->count && largest >= 0; edge++) {
-        Node end = (edge % 2 ? edges->sources : edges->targets)[edge / 2];
-        if (end >= 0)
-            is_met[end / 64] |= UINT64_C(1) << end % 64;
+#pragma omp parallel for if (edges->count >= THREADED_EDGES)
+    for (int64_t edge = 0; edge < edges->count; edge++) {
+        mark_end(is_met, sources[edge]);
+        mark_end(is_met, targets[edge]);
     }
-    for (int64_t word = 0; word < words; word++) {
-        Id ids[64];
-        int32_t indices[64];
-        int count = 0;
-        for (uint64_t bits = is_met[word]; bits != 0; bits &= bits - 1)
-            ids[count++] = (Id){.number = 64 * word + __builtin_ctzll(bits)};
-        id_table_add_all(&nodes->ids, ids, count, indices);
-    }
+    id_table_add_bits(&nodes->ids, is_met, words);
     free(is_met);
+}
+
+static void renumber_listed(const IdTable *table, const int32_t *new_number, Node *ends,
+                            int64_t count) {
+    Id ids[CHUNK];
+    int32_t found[CHUNK];
+    int64_t small = 0;
+    for (int64_t i = 0; i < count; i++)
+        if (ends[i] >= 0)
+            ids[small++] = (Id){.number = ends[i]};
+    if (small > 0)
+        id_table_find_all(table, ids, small, found);
+    for (int64_t i = 0, next = 0; i < count; i++)
+        ends[i] = next < small && ends[i] >= 0 ? found[next++] : new_number[-2 - ends[i]];
 }
 
 static void renumber_chunk(const NodeSet *nodes, const int32_t *new_number, Node *ends,
                            int64_t count) {
-    Id ids[CHUNK];
-    int32_t found[CHUNK];
-    int64_t small = 0;
-    for (int64_t i = 0; i < count && nodes->mode == NODES_LISTED; i++)
-        if (ends[i] >= 0)
-            ids[small++] = (Id){.number = ends[i]};
-    if (small > 0)
-        id_table_find_all(&nodes->ids, ids, small, found);
-    for (int64_t i = 0, next = 0; i < count; i++)
-        ends[i] = ends[i] < 0    ? new_number[-2 - ends[i]]
-                  : next < small ? found[next++]
-                                 : (Node)(ends[i] - nodes->first_id);
+    if (nodes->mode == NODES_LISTED)
+        renumber_listed(&nodes->ids, new_number, ends, count);
+    else
+        for (int64_t i = 0; i < count; i++)
+            ends[i] -= (Node)nodes->first_id;
 }
 
 void nodes_close_with_edges(NodeSet *nodes, EdgeList *edges) {
     int32_t *new_number = nodes_close(nodes, true);
+    /* Ids that count up are all small, and from 0 they are their nodes. */
+    if (nodes->mode == NODES_LISTED || nodes->first_id != 0) {
 #pragma omp parallel for if (edges->count >= THREADED_EDGES)
-    for (int64_t first = 0; first < edges->count; first += CHUNK) {
-        int64_t count = min_i64(CHUNK, edges->count - first);
-        renumber_chunk(nodes, new_number, edges->sources + first, count);
-        renumber_chunk(nodes, new_number, edges->targets + first, count);
+        for (int64_t first = 0; first < edges->count; first += CHUNK) {
+            int64_t count = min_i64(CHUNK, edges->count - first);
+            renumber_chunk(nodes, new_number, edges->sources + first, count);
+            renumber_chunk(nodes, new_number, edges->targets + first, count);
+        }
     }
     free(new_number);
 }

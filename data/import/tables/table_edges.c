@@ -78,6 +78,21 @@ static Status read_extras(const EdgeColumns *layout, const Table *rows, int64_t 
     return read_weight(rows, layout->weight, &batch->weights[edge]);
 }
 
+static void convert_plain_rows(const Reading *reading, Table *rows, Batch *batch) {
+    enum { MOST = 256 };
+    int64_t pairs[2 * MOST];
+    for (int64_t count = MOST; count == MOST;) {
+        count = table_next_plain_pairs(rows, pairs, MOST);
+        if (!reading->has_node_types)
+            id_batch_add_numbers(&batch->ends, reading->nodes, pairs, (int)(2 * count));
+        for (int64_t i = 0; reading->has_node_types && i < count; i++) {
+            id_batch_add_numbers(&batch->ends, reading->nodes, pairs + 2 * i, 1);
+            id_batch_add_numbers(&batch->typed_targets, reading->target_nodes, pairs + 2 * i + 1,
+                                 1);
+        }
+    }
+}
+
 static Status convert_rows(const void *state, Table *rows, void *batch_state) {
     const Reading *reading = state;
     const EdgeColumns *layout = &reading->layout;
@@ -92,11 +107,8 @@ static Status convert_rows(const void *state, Table *rows, void *batch_state) {
     bool may_be_plain = layout->source == 0 && layout->target == 1 && layout->weight == NO_COLUMN &&
                         layout->type == NO_COLUMN;
     for (;;) {
-        for (int64_t pair[2]; may_be_plain && table_next_plain_pair(rows, pair);) {
-            id_batch_add_numbers(ends, reading->nodes, pair, apart ? 1 : 2);
-            if (apart)
-                id_batch_add_numbers(target_ends, reading->target_nodes, pair + 1, 1);
-        }
+        if (may_be_plain)
+            convert_plain_rows(reading, rows, batch);
         if (!table_next(rows))
             break;
         const char *source = rows->cells[layout->source];
@@ -144,6 +156,18 @@ static Status commit_relation(const Reading *reading, const char *cell) {
     return STATUS_OK;
 }
 
+/* Edges that are two ends and no more, up to the first with an unknown one. Returns how many. */
+static int64_t commit_bare_edges(EdgeList *edges, const Node *ends, int64_t count) {
+    Node *sources = edges->sources + edges->count, *targets = edges->targets + edges->count;
+    int64_t i = 0;
+    for (; i < count && ends[2 * i] != ID_ABSENT && ends[2 * i + 1] != ID_ABSENT; i++) {
+        sources[i] = ends[2 * i];
+        targets[i] = ends[2 * i + 1];
+    }
+    edges->count += i;
+    return i;
+}
+
 static Status commit_rows(void *state, void *batch_state) {
     const Reading *reading = state;
     EdgeList *edges = reading->edges;
@@ -155,7 +179,9 @@ static Status commit_rows(void *state, void *batch_state) {
     int64_t count = apart ? batch->ends.count : batch->ends.count / 2;
     if (edges->count + count > edges->capacity)
         TRY(edge_list_reserve(edges, 2 * (edges->count + count)));
-    for (int64_t i = 0; i < count; i++) {
+    bool are_bare = count > 0 && !apart && !edges->weighted && !edges->typed;
+    for (int64_t i = are_bare ? commit_bare_edges(edges, batch->ends.nodes, count) : 0; i < count;
+         i++) {
         Node source = batch->ends.nodes[apart ? i : 2 * i];
         Node target = apart ? batch->typed_targets.nodes[i] : batch->ends.nodes[2 * i + 1];
         if (source == ID_ABSENT || target == ID_ABSENT) {
