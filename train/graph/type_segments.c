@@ -1,5 +1,6 @@
 #include "train/graph/type_segments.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/log.h"
@@ -15,19 +16,27 @@ enum { GATHER_COST = 24 };
 /* The share of a segment's targets from which empty slots cost less than loose pairs do. */
 static const double SLOT_SHARE = 0.75;
 
+/* Constant means take memory, so they must cost no more than this share of the other ways. */
+static const double CONSTANT_SHARE = 0.6;
+
 void type_segments_sort_rows(RowOrder *order, const Shard *shard, int32_t first, int32_t end) {
     const uint16_t *types = shard->node_types;
     if (types == NULL || first >= end)
         return;
-    uint16_t leading = first > 0 ? types[order->node[first - 1]] : 0;
-    int32_t *starts = NEW_ZEROED(int32_t, UINT16_MAX + 2);
     int32_t *nodes = memory_copy(order->node + first, end - first, sizeof *nodes);
+    int32_t leading = first > 0 ? types[order->node[first - 1]] : 0, type_count = leading + 1;
     for (int32_t i = 0; i < end - first; i++)
-        starts[(uint16_t)(types[nodes[i]] - leading) + 1]++;
-    for (int32_t turn = 0; turn < UINT16_MAX; turn++)
-        starts[turn + 1] += starts[turn];
+        type_count = (int32_t)max_i64(type_count, types[nodes[i]] + 1);
+    int32_t *starts = NEW_ZEROED(int32_t, type_count);
+    for (int32_t i = 0; i < end - first; i++)
+        starts[types[nodes[i]]]++;
+    for (int32_t turn = 0, row = first; turn < type_count; turn++) {
+        int32_t type = (leading + turn) % type_count, rows = starts[type];
+        starts[type] = row;
+        row += rows;
+    }
     for (int32_t i = 0; i < end - first; i++) {
-        int32_t row = first + starts[(uint16_t)(types[nodes[i]] - leading)]++;
+        int32_t row = starts[types[nodes[i]]]++;
         order->node[row] = nodes[i];
         order->row[nodes[i]] = row;
     }
@@ -94,7 +103,8 @@ static Extent *measure_relations(const TypedEdges *typed, int32_t relations) {
 
 /* Of a relation's local edges, where each row is multiplied and gathered so many times. */
 typedef struct {
-    double spread, paired, constant;
+    double spread, paired;
+    double product; /* of one row */
 } Costs;
 
 static Costs find_costs(const TypeSegments *segments, const Extent *extent,
@@ -114,8 +124,7 @@ static Costs find_costs(const TypeSegments *segments, const Extent *extent,
         .paired =
             product * (double)extent->local_pairs +
             gather * (double)request->in * (double)(extent->local_edges + extent->local_pairs),
-        .constant = (product + gather * (double)request->out) *
-                    (extent->end_target - extent->first_target)};
+        .product = product};
 }
 
 static bool worth_spreading(const TypeSegments *segments, const Extent *extent,
@@ -125,27 +134,31 @@ static bool worth_spreading(const TypeSegments *segments, const Extent *extent,
     return costs.spread < costs.paired;
 }
 
-static bool worth_keeping(const TypeSegments *segments, const Extent *extent,
+static bool worth_keeping(const TypeSegments *segments, const Extent *extent, int32_t targets,
                           const TypeSegmentRequest *request) {
     for (int b = 0; b < segments->count; b++)
         if ((extent->source_segments >> b & 1) && !segments->list[b].is_fixed)
             return false;
     /* Fixed rows take no gradient, which spares the third product. */
     Costs costs = find_costs(segments, extent, request, 2, 2);
-    return costs.constant < costs.spread && costs.constant < costs.paired;
+    return costs.product * targets < CONSTANT_SHARE * fmin(costs.spread, costs.paired);
 }
 
-static void choose_constants(TypeSegments *segments, const Extent *extents,
+static void choose_constants(TypeSegments *segments, const TypedEdges *typed, const Extent *extents,
                              const TypeSegmentRequest *request) {
     int32_t room = request->sources;
     for (int32_t relation = 0; relation < segments->relations; relation++) {
         const Extent *extent = &extents[relation];
-        int32_t targets = extent->end_target - extent->first_target;
-        if (targets > room || !worth_keeping(segments, extent, request))
+        if (extent->local_edges == 0)
+            continue;
+        const TypeSegment *last = &segments->list[typed->segment_of_row[extent->end_target - 1]];
+        int32_t first = segments->list[typed->segment_of_row[extent->first_target]].first;
+        int32_t targets = last->first + last->targets - first;
+        if (targets > room || !worth_keeping(segments, extent, targets, request))
             continue;
         room -= targets;
         segments->constants[relation] =
-            (ConstantMeans){.first_target = extent->first_target,
+            (ConstantMeans){.first_target = first,
                             .targets = targets,
                             .matrix.forward = {.rows = targets, .columns = request->sources}};
     }
@@ -155,7 +168,7 @@ static void choose_spreads(TypeSegments *segments, const TypedEdges *typed,
                            const TypeSegmentRequest *request) {
     Extent *extents = measure_relations(typed, segments->relations);
     if (request->keeps_means)
-        choose_constants(segments, extents, request);
+        choose_constants(segments, typed, extents, request);
     int32_t count = 0;
     for (int32_t relation = 0; relation < segments->relations; relation++)
         count += typed->is_spread[relation] =

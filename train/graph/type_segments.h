@@ -25,9 +25,9 @@ typedef struct {
 
 /* Zeroed for a relation that goes another way. */
 typedef struct {
-    int32_t first_target, targets;
-    SparsePair matrix; /* [those targets, sources], until it has made the next */
-    Tensor rows;       /* [those targets, in] */
+    int32_t first_target, targets; /* all those of some segments */
+    SparsePair matrix;             /* [those targets, sources], until it has made the next */
+    Tensor rows;                   /* [those targets, in] */
 } ConstantMeans;
 
 typedef struct {

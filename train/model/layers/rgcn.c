@@ -170,9 +170,24 @@ static void multiply_segment(const LayerPass *pass, const TypeSegment *segment, 
     Tensor joined = segment->slot_count > 0 ? join_weights(pass, slot_joint(segment)) : NO_TENSOR;
     if (segment->slot_count > 0)
         terms[count++] = (Term){slots_of(pass, segment), joined, NO_TENSOR};
+    out = tensor_rows(out, segment->first, segment->targets);
+    for (int32_t relation = 0; relation < type_segments_of(pass)->relations; relation++) {
+        const ConstantMeans *means = &type_segments_of(pass)->constants[relation];
+        int32_t first = segment->first - means->first_target;
+        if (first < 0 || first >= means->targets)
+            continue;
+        if (count == MAX_TERMS) {
+            ops_linear(&pass->engine->device, out, terms, count,
+                       &(Epilogue){.addend = epilogue.addend, .activation = ACTIVATION_NONE});
+            epilogue.addend = out;
+            count = 0;
+        }
+        terms[count++] =
+            (Term){tensor_rows(means->rows, first, segment->targets),
+                   weight_of(pass, pass->stage->saved.extra[WEIGHTS], relation), NO_TENSOR};
+    }
     epilogue.dropout.nodes = tensor_rows(epilogue.dropout.nodes, segment->first, segment->targets);
-    ops_linear(&pass->engine->device, tensor_rows(out, segment->first, segment->targets), terms,
-               count, &epilogue);
+    ops_linear(&pass->engine->device, out, terms, count, &epilogue);
     engine_give(pass->engine, joined);
 }
 
@@ -190,15 +205,6 @@ static void add_spreads(const LayerPass *pass, const TypeSegment *segment, Tenso
     }
     engine_give(engine, products);
     engine_give(engine, term.weight);
-}
-
-static void add_constant(const LayerPass *pass, int32_t relation, Tensor out) {
-    const ConstantMeans *means = &type_segments_of(pass)->constants[relation];
-    Term term = {means->rows, weight_of(pass, pass->stage->saved.extra[WEIGHTS], relation),
-                 NO_TENSOR};
-    Epilogue sum = {.addend = tensor_rows(out, means->first_target, means->targets),
-                    .activation = ACTIVATION_NONE};
-    ops_linear(&pass->engine->device, sum.addend, &term, 1, &sum);
 }
 
 static void add_loose_and_finish(const LayerPass *pass, Tensor out, Tensor sums,
@@ -224,26 +230,23 @@ static Tensor rgcn_forward(const LayerPass *pass, Epilogue epilogue) {
     const TypeSegment *end = segments->list + segments->count;
     linear_layer_aggregate(pass);
     saved->extra[WEIGHTS] = mix_weights(pass);
-    int64_t additions = 0;
+    int64_t spreads = 0, constants = 0;
     for (const TypeSegment *segment = segments->list; segment < end; segment++)
-        additions += segment->spread_count;
+        spreads += segment->spread_count;
     for (int32_t relation = 0; relation < segments->relations; relation++)
-        additions += segments->constants[relation].targets > 0;
-    bool only_slots = additions == 0 && segments->combine.forward.columns == 0;
+        constants += segments->constants[relation].targets > 0;
 
     Tensor out = layer_take_output(pass);
-    bool sums_apart = out.type != TYPE_F32 && additions > MOST_ROUNDED_SPREADS;
+    bool sums_apart = out.type != TYPE_F32 && spreads + constants > MOST_ROUNDED_SPREADS;
+    bool only_products = spreads == 0 && segments->combine.forward.columns == 0 && !sums_apart;
     Tensor sums = sums_apart ? take_floats(pass, out.rows, out.columns) : out;
     for (const TypeSegment *segment = segments->list; segment < end && segment->targets > 0;
          segment++)
-        multiply_segment(pass, segment, sums, only_slots ? epilogue : PLAIN_EPILOGUE);
+        multiply_segment(pass, segment, sums, only_products ? epilogue : PLAIN_EPILOGUE);
     for (const TypeSegment *segment = segments->list; segment < end; segment++)
         if (segment->spread_count > 0)
             add_spreads(pass, segment, sums);
-    for (int32_t relation = 0; relation < segments->relations; relation++)
-        if (segments->constants[relation].targets > 0)
-            add_constant(pass, relation, sums);
-    if (!only_slots)
+    if (!only_products)
         add_loose_and_finish(pass, out, sums, epilogue);
     if (sums_apart)
         engine_give(pass->engine, sums);
