@@ -110,7 +110,7 @@ static Status find_targets(Experiment *experiment) {
     if (!searches(experiment))
         return STATUS_OK;
     DataShape shape;
-    TRY(data_shape_find(&experiment->data, &shape));
+    data_shape_find(&experiment->data, &shape);
     TRY(search_plan(&experiment->search, shape));
     return check_trials(experiment);
 }

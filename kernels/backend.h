@@ -44,6 +44,18 @@ typedef struct {
     Tensor weight_gradient; /* receives gradient' * input */
 } GradientTerm;
 
+/* Rows that are mostly zero: dropout(the forward matrix), which has no scales. */
+typedef struct {
+    const SparsePair *entries; /* only the backward pass needs the transpose */
+    Dropout dropout;
+} SparseInput;
+
+/* As a Term. Neither factor is rounded to the type of the rows. */
+typedef struct {
+    SparseInput input; /* [at least the rows, in] */
+    Tensor weight, bias;
+} SparseTerm;
+
 /* Sums over the rows, times `scale`: of f, and of f * (input - mean). */
 typedef struct {
     Tensor input;
@@ -195,6 +207,9 @@ typedef struct {
      * weight). `out` may be the input. The input and the gradients have one type. */
     void (*linear_backward)(Tensor out, Tensor input, const GradientTerm *terms, int count,
                             const Epilogue *epilogue);
+    /* The same two for a sparse input, which has no gradient. */
+    void (*sparse_linear)(Tensor out, const SparseTerm *term, const Epilogue *epilogue);
+    void (*sparse_linear_backward)(const SparseInput *input, const GradientTerm *term);
     /* `out` is [2, columns], or has a row for the first sum alone. */
     void (*moments)(Tensor out, const Moments *moments);
     /* out = out * out_share + input * input_share, for one row */

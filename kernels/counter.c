@@ -41,6 +41,13 @@ void counter_add_sparse_product(MemoryCounter *counter, Tensor out) {
         grow(counter, &counter->sparse_scratch, gpu_sparse_scratch_floats(out));
 }
 
+/* The transposed weight, and two numbers a row: a CPU's dropout keys, or a GPU's segments' sums. */
+void counter_add_sparse_linear(MemoryCounter *counter, int64_t rows, Tensor weight) {
+    if (counter != NULL)
+        grow(counter, &counter->sparse_scratch,
+             weight.columns * round_up(weight.rows, 16) + 2 * rows);
+}
+
 void counter_add_panels(MemoryCounter *counter, int64_t columns, int64_t entries) {
     if (counter != NULL && !counter->platform.gpu)
         grow(counter, &counter->sparse_scratch, cpu_sparse_scratch_floats(columns, entries));

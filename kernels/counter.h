@@ -33,6 +33,7 @@ void counter_hold_briefly(MemoryCounter *counter, Place place, int64_t bytes);
 void counter_add_dense_product(MemoryCounter *counter, int64_t rows, const Tensor *weights,
                                int terms);
 void counter_add_sparse_product(MemoryCounter *counter, Tensor out);
+void counter_add_sparse_linear(MemoryCounter *counter, int64_t rows, Tensor weight);
 /* A CPU's, for sparse matrices of at most this size. */
 void counter_add_panels(MemoryCounter *counter, int64_t columns, int64_t entries);
 /* A GPU's copy, as device_place makes it. */

@@ -10,11 +10,12 @@ typedef struct {
     float rate; /* in [0, 1); 0 keeps everything */
     uint32_t threshold;
     uint64_t key;
-    Tensor nodes; /* I32 [at least the rows, 1]: each row's index in the dataset */
+    Tensor nodes;          /* I32 [at least the rows, 1]: each row's index in the dataset */
+    uint32_t first_column; /* where the rows are the ends of wider ones */
 } Dropout;
 
 static inline Dropout dropout_make(double rate, uint64_t key, Tensor nodes) {
-    return (Dropout){(float)rate, (uint32_t)(rate * 0x1p32), key, nodes};
+    return (Dropout){(float)rate, (uint32_t)(rate * 0x1p32), key, nodes, 0};
 }
 
 /* What kept elements are multiplied by. */
@@ -36,7 +37,7 @@ HOST_DEVICE static inline uint32_t dropout_hash(uint64_t row_key, uint32_t colum
 
 HOST_DEVICE static inline bool dropout_keeps(const Dropout *dropout, uint64_t row_key,
                                              uint32_t column) {
-    return dropout_hash(row_key, column) >= dropout->threshold;
+    return dropout_hash(row_key, dropout->first_column + column) >= dropout->threshold;
 }
 
 #endif

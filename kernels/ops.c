@@ -226,6 +226,43 @@ void ops_linear_backward(const Device *device, Tensor out, Tensor input, const G
     }
 }
 
+static void check_sparse_input(const SparseInput *input, Tensor rows, Tensor weight) {
+    const Sparse *matrix = &input->entries->forward;
+    REQUIRE(rows.rows <= matrix->rows && has_shape(weight, rows.columns, matrix->columns));
+    REQUIRE(matrix->row_scale == NULL && matrix->column_scale == NULL);
+    REQUIRE(input->dropout.rate == 0 || input->dropout.nodes.rows >= rows.rows);
+}
+
+void ops_sparse_linear(const Device *device, Tensor out, const SparseTerm *term,
+                       const Epilogue *epilogue) {
+    check_sparse_input(&term->input, out, term->weight);
+    REQUIRE(absent_or_shaped(term->bias, 1, out.columns));
+    epilogue = checked_epilogue(epilogue, out);
+    counter_add_sparse_linear(device->counter, out.rows, term->weight);
+    if (!runs(device, out))
+        return;
+    const Sparse *matrix = &term->input.entries->forward;
+    Epilogue fused = fused_steps(device, epilogue);
+    PERFORM(device, sparse_linear(out, term, &fused), WORK_SPARSE_LINEAR, gather_flops(matrix, out),
+            gather_bytes(matrix, out) + 2 * bytes_of(term->weight) + epilogue_bytes(out, &fused));
+    unfused_steps(device, out, epilogue);
+}
+
+void ops_sparse_linear_backward(const Device *device, const SparseInput *input,
+                                const GradientTerm *term) {
+    Tensor gradient = term->gradient, out = term->weight_gradient;
+    const Sparse *transpose = &input->entries->backward;
+    check_sparse_input(input, gradient, out);
+    REQUIRE(transpose->rows == out.columns);
+    counter_add_sparse_linear(device->counter, gradient.rows, out);
+    if (gradient.rows == 0)
+        ops_zero(device, out);
+    else if (runs(device, out))
+        PERFORM(device, sparse_linear_backward(input, term), WORK_SPARSE_LINEAR_BACKWARD,
+                gather_flops(transpose, gradient),
+                gather_bytes(transpose, gradient) + bytes_of(out));
+}
+
 void ops_moments(const Device *device, Tensor out, const Moments *moments) {
     Tensor input = moments->input;
     REQUIRE(out.rows >= 1 && out.rows <= 2 && out.columns == input.columns);

@@ -14,6 +14,10 @@ void ops_linear(const Device *device, Tensor out, const Term *terms, int count,
                 const Epilogue *epilogue);
 void ops_linear_backward(const Device *device, Tensor out, Tensor input, const GradientTerm *terms,
                          int count, const Epilogue *epilogue);
+void ops_sparse_linear(const Device *device, Tensor out, const SparseTerm *term,
+                       const Epilogue *epilogue);
+void ops_sparse_linear_backward(const Device *device, const SparseInput *input,
+                                const GradientTerm *term);
 void ops_moments(const Device *device, Tensor out, const Moments *moments);
 void ops_column_sum(const Device *device, Tensor out, Tensor input);
 void ops_blend(const Device *device, Tensor out, float out_share, Tensor input, float input_share);

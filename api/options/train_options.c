@@ -159,6 +159,8 @@ static const Option TABLE[] = {
      .help = "time each operation of each layer, and write profile.csv and trace.json"},
     {"no-fuse", OPTION_FLAG, FIELD(no_fuse),
      .help = "run bias, activation and dropout as passes of their own, to see what fusion gives"},
+    {"dense-features", OPTION_FLAG, FIELD(dense_features),
+     .help = "hold features that are mostly zero as dense rows, to see what sparse ones save"},
 
     {"plain-halo", OPTION_FLAG, FIELD(plain_halo),
      .help = "send a row for each halo node and no partial sums, to see what those save"},

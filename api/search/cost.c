@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "base/numbers.h"
-#include "train/comm/comm.h"
 #include "train/input/feature_groups.h"
 #include "train/task/task.h"
 
@@ -16,23 +15,15 @@ static const double ATTENTION_FACTOR = 4, EVALUATION_SHARE = 0.45;
 
 DataShape data_shape_of_set(const PartSet *set) {
     DataShape shape = {&set->schema, set->nodes, set->edges, .density = 1};
+    int64_t entries = parts_feature_entries(set, 0, set->parts, EVERY_TYPE);
+    if (entries >= 0)
+        shape.density =
+            (double)entries / (double)max_i64(schema_feature_values(&set->schema, set->nodes), 1);
     for (int32_t part = 0; part < set->parts; part++) {
         shape.train_nodes += set->counts[part].split_nodes[SPLIT_TRAIN];
         shape.val_nodes += set->counts[part].split_nodes[SPLIT_VAL];
     }
     return shape;
-}
-
-typedef struct {
-    int64_t values, nonzeros, width;
-} FeatureCounts;
-
-static void count_features(void *context, const int32_t *nodes, int32_t count, float *rows) {
-    (void)nodes;
-    FeatureCounts *counts = context;
-    counts->values += count * counts->width;
-    for (int64_t at = 0; at < count * counts->width; at++)
-        counts->nonzeros += rows[at] != 0;
 }
 
 static bool is_imbalanced(const Schema *schema, const Targets *targets) {
@@ -44,22 +35,12 @@ static bool is_imbalanced(const Schema *schema, const Targets *targets) {
            task_of(schema)->scoring->can_select(schema, targets, METRIC_ROC_AUC);
 }
 
-Status data_shape_find(const TrainingData *data, DataShape *shape) {
+void data_shape_find(const TrainingData *data, DataShape *shape) {
     const Schema *schema = &data->graph.set.schema;
-    FeatureCounts counts = {0};
-    for (int i = 0; i < feature_group_count(schema); i++) {
-        counts.width = feature_group(schema, i).width;
-        TRY(comm_agree(
-            feature_group_scan(&data->graph, feature_group(schema, i), count_features, &counts)));
-    }
-    comm_sum_integers(&counts.values, 1);
-    comm_sum_integers(&counts.nonzeros, 1);
     *shape = data_shape_of_set(&data->graph.set);
     shape->train_nodes = data->targets.nodes[SPLIT_TRAIN];
     shape->val_nodes = data->targets.nodes[SPLIT_VAL];
-    shape->density = (double)counts.nonzeros / (double)max_i64(counts.values, 1);
     shape->is_imbalanced = is_imbalanced(schema, &data->targets);
-    return STATUS_OK;
 }
 
 /* The mean over the nodes. */
@@ -71,13 +52,26 @@ static double input_width(const ModelSpec *model, const DataShape *shape) {
            (model->label_input > 0 ? shape->schema->classes : 0);
 }
 
+/* The entries of a node's features where the first layer is likely to get those sparse, or else -1.
+ */
+static double sparse_entries_of_node(const TrainOptions *options, const DataShape *shape) {
+    const ModelSpec *model = &options->model;
+    int32_t added = structure_width(model->structure), width = shape->schema->features;
+    double entries = shape->density * width + added;
+    bool by_relation = model_graph_start(model) == 0 && model_type(model)->aggregation.by_relation;
+    bool is_sparse =
+        !options->dense_features && options->scaling != SCALING_STANDARD && !by_relation &&
+        rows_suit_sparse(shape->nodes, width + added, (int64_t)(entries * (double)shape->nodes));
+    return is_sparse ? entries : -1;
+}
+
 double cost_epoch_seconds(const TrainOptions *options, const DataShape *shape) {
     const ModelSpec *model = &options->model;
     Aggregation aggregation = model_type(model)->aggregation;
     double nodes = (double)shape->nodes, edges = (double)shape->edges, seconds = 0;
     if (!aggregation.uses_edges && model->norm != NORM_BATCH)
         nodes = (double)shape->train_nodes;
-    double in = input_width(model, shape);
+    double in = input_width(model, shape), entries = sparse_entries_of_node(options, shape);
     for (int k = 0; k < model_layer_count(model); k++) {
         double out =
             (double)(k == model_layer_count(model) - 1 ? shape->schema->classes : model->hidden);
@@ -90,7 +84,8 @@ double cost_epoch_seconds(const TrainOptions *options, const DataShape *shape) {
         seconds += nodes * (PRODUCT * products * share * in * out +
                             ELEMENT * out * (model->norm != NORM_NONE ? 2 : 1));
         if (k == 0)
-            seconds += nodes * in * ELEMENT / 2;
+            seconds += entries >= 0 ? (nodes * entries + products * in * out) * ELEMENT
+                                    : nodes * in * ELEMENT / 2;
         if (gathers)
             seconds +=
                 GATHER * edges * (aggregation.per_edge ? ATTENTION_FACTOR * out : fmin(in, out));
@@ -102,7 +97,11 @@ double cost_epoch_seconds(const TrainOptions *options, const DataShape *shape) {
 double cost_bytes(const TrainOptions *options, const DataShape *shape) {
     const ModelSpec *model = &options->model;
     double tensors = 2 + model_layer_count(model) * (model->norm != NORM_NONE ? 3 : 2);
-    double row =
-        2 * (input_width(model, shape) + shape->schema->classes) + tensors * (double)model->hidden;
-    return sizeof(float) * (row * (double)shape->nodes + 4 * (double)shape->edges);
+    double in = input_width(model, shape), entries = sparse_entries_of_node(options, shape);
+    /* An entry has an index and a value, in the rows and in their transpose. */
+    double row = 2 * ((entries >= 0 ? 2 * entries : in) + shape->schema->classes) +
+                 tensors * (double)model->hidden;
+    /* Beside sparse rows, the first weights count: with gradients, moments and copies. */
+    double weights = entries >= 0 ? 12 * in * (double)model->hidden : 0;
+    return sizeof(float) * (row * (double)shape->nodes + 4 * (double)shape->edges + weights);
 }

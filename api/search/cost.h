@@ -15,10 +15,10 @@ typedef struct {
     bool is_imbalanced; /* it has two classes, and one has under a third of the train nodes */
 } DataShape;
 
-/* From a manifest alone, as if the features were dense. Local. */
+/* From a manifest alone, as if the features were dense where it does not tell. Local. */
 DataShape data_shape_of_set(const PartSet *set);
-/* Collective, with the same status on every rank. */
-MUST_CHECK Status data_shape_find(const TrainingData *data, DataShape *shape);
+/* The same on every rank. Local. */
+void data_shape_find(const TrainingData *data, DataShape *shape);
 
 /* Of an epoch with its share of the evaluations, on two cores with AVX2. */
 double cost_epoch_seconds(const TrainOptions *options, const DataShape *shape);

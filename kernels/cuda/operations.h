@@ -36,6 +36,10 @@ void cuda_linear(Tensor out, const Term *terms, int count, const Epilogue *epilo
 void cuda_linear_backward(Tensor out, Tensor input, const GradientTerm *terms, int count,
                           const Epilogue *epilogue);
 
+/* sparse_linear.c */
+void cuda_sparse_linear(Tensor out, const SparseTerm *term, const Epilogue *epilogue);
+void cuda_sparse_linear_backward(const SparseInput *input, const GradientTerm *term);
+
 /* spmm.c */
 void spmm_settle_method(void);
 const char *spmm_caveat(void); /* as in kernels/plugin.h */

@@ -63,8 +63,8 @@ static void resident_free(Resident *resident) {
             storage_release(block->values[type]);
     }
     const Segments *segments = &resident->segments;
-    const void *arrays[] = {resident->half_row_scale, segments->offsets, segments->indices,
-                            segments->extra_starts, segments->extra_rows};
+    const void *arrays[] = {resident->half_row_scale, segments->offsets,    segments->indices,
+                            segments->extra_starts,   segments->extra_rows, resident->values};
     for (int i = 0; i < COUNT_OF(arrays); i++)
         storage_release((void *)arrays[i]);
     free(resident->blocks);
@@ -186,4 +186,12 @@ Segments resident_segments(Resident *resident) {
     segments->extra_starts = move_to_gpu(starts, rows + 1, sizeof(int32_t));
     segments->extra_rows = move_to_gpu(owners, extras, sizeof(int32_t));
     return *segments;
+}
+
+const float *resident_values(Resident *resident) {
+    const Sparse *matrix = &resident->host;
+    if (resident->values == NULL && matrix->values != NULL)
+        resident->values =
+            storage_from_host(matrix->values, sparse_entries(matrix) * (int64_t)sizeof(float));
+    return resident->values;
 }

@@ -38,6 +38,7 @@ typedef struct Resident {
     float *half_row_scale;
     Product *products;
     Segments segments;
+    float *values; /* as the host has them */
 } Resident;
 
 void resident_place(SparsePair *pair);
@@ -46,5 +47,7 @@ void resident_unplace(SparsePair *pair);
 /* Makes the blocks, and their values of this type. */
 void resident_need_blocks(Resident *resident, ElementType type);
 Segments resident_segments(Resident *resident);
+/* NULL for ones. */
+const float *resident_values(Resident *resident);
 
 #endif

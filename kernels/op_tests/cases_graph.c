@@ -210,10 +210,44 @@ static void case_hub_attention(OpTest *test) {
     attention_layer(test, random_hub_side(test), shape[0], shape[1]);
 }
 
+/* The products take the matrix's leading rows, as a layer's own term does. */
+static void sparse_linear(OpTest *test, int64_t rows, int64_t in, int64_t width, Degrees degrees) {
+    Sparse matrix = random_matrix(test, rows, in, degrees);
+    free(matrix.row_scale);
+    free(matrix.column_scale);
+    matrix.row_scale = matrix.column_scale = NULL;
+    SparsePair pair = sparse_pair_make(matrix, true);
+    device_place(&test->device, &pair);
+    rows -= random_integer(test, 2) ? random_integer(test, rows / 8 + 1) : 0;
+    SparseTerm term = {.input.entries = &pair, .weight = dense(test, width, in)};
+    term.bias = maybe_dense(test, 1, width);
+    if (random_integer(test, 2))
+        term.input.dropout = dropout_make(0.4, 77, node_indices(test, rows));
+    Tensor out = output(test, random_type(test), rows, width);
+    Epilogue epilogue = random_epilogue(test, out);
+    ops_sparse_linear(&test->device, out, &term, &epilogue);
+    GradientTerm back = {.gradient = node_rows(test, rows, width), .weight = term.weight};
+    back.weight_gradient = blank(test, TYPE_F32, width, in);
+    ops_sparse_linear_backward(&test->device, &term.input, &back);
+    release_pair(test, &pair);
+}
+
+static void case_sparse_linear(OpTest *test) {
+    int64_t rows = random_rows(test), in = random_width(test);
+    sparse_linear(test, rows, in, random_width(test), (Degrees){0});
+}
+
+static void case_hub_sparse_linear(OpTest *test) {
+    int64_t rows = random_hub_side(test) + HUB_EDGES / 4, in = random_hub_side(test);
+    sparse_linear(test, rows, in, 1 + random_integer(test, 20), (Degrees){.hubs = true});
+}
+
 static const OpTestCase SPMM_CASES[] = {
     {"spmm", case_spmm, .seeds = 60, .streamed_seeds = 20, .unfused_seeds = 40},
     {"dense spmm", case_dense_spmm, .seeds = 24, .streamed_seeds = 6},
     {"spmm with hubs", case_hub_spmm, .seeds = 10},
+    {"sparse linear", case_sparse_linear, .seeds = 30, .streamed_seeds = 4, .unfused_seeds = 8},
+    {"sparse linear with hubs", case_hub_sparse_linear, .seeds = 6},
 };
 
 static const OpTestCase ATTENTION_CASES[] = {

@@ -126,6 +126,7 @@ static inline Epilogue random_epilogue(OpTest *test, Tensor out) {
     Epilogue epilogue = {.activation = (Activation)random_integer(test, 3)};
     if (random_integer(test, 2))
         epilogue.dropout = dropout_make(0.3, 99, node_indices(test, out.rows));
+    epilogue.dropout.first_column = (uint32_t)test->seed % 3 * 1001;
     int64_t in_place = random_integer(test, 4);
     if (random_integer(test, 2))
         epilogue.bias = maybe_dense(test, 1, out.columns);

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/memory.h"
 #include "kernels/ref/attention.h"
 #include "kernels/ref/element.h"
 
@@ -22,6 +23,12 @@ static double slope_at_result(Activation activation, double result) {
     return activation == ACTIVATION_ELU ? result + 1 : 0;
 }
 
+static bool is_kept(const Dropout *dropout, int64_t row, int64_t column) {
+    return dropout->rate == 0 ||
+           dropout_keeps(dropout, random_at(dropout->key, *host_integers(dropout->nodes, row)),
+                         (uint32_t)column);
+}
+
 void element_epilogue(Tensor out, int64_t row, int64_t column, double sum,
                       const Epilogue *epilogue) {
     if (row < epilogue->addend.rows)
@@ -36,10 +43,7 @@ void element_epilogue(Tensor out, int64_t row, int64_t column, double sum,
     else
         sum = activate(epilogue->activation, sum);
 
-    bool kept = dropout->rate == 0 ||
-                dropout_keeps(dropout, random_at(dropout->key, *host_integers(dropout->nodes, row)),
-                              (uint32_t)column);
-    element_set(out, row, column, kept ? sum * scale : 0);
+    element_set(out, row, column, is_kept(dropout, row, column) ? sum * scale : 0);
 }
 
 static void ref_map(Tensor out, Tensor input, const Epilogue *epilogue) {
@@ -107,6 +111,41 @@ static void ref_linear_backward(Tensor out, Tensor input, const GradientTerm *te
                     sum += product(term->gradient, row, k, element(term->weight, k, column));
             element_epilogue(out, row, column, sum, epilogue);
         }
+    }
+}
+
+static double dropped_entry(const SparseInput *input, int64_t row, int64_t at) {
+    const Sparse *matrix = &input->entries->forward;
+    const Dropout *dropout = &input->dropout;
+    return is_kept(dropout, row, matrix->indices[at])
+               ? or_one(matrix->values, at) * dropout_scale(dropout)
+               : 0;
+}
+
+static void ref_sparse_linear(Tensor out, const SparseTerm *term, const Epilogue *epilogue) {
+    const Sparse *matrix = &term->input.entries->forward;
+    for (int64_t row = 0; row < out.rows; row++) {
+        for (int64_t column = 0; column < out.columns; column++) {
+            double sum = tensor_present(term->bias) ? element(term->bias, 0, column) : 0;
+            for (int64_t at = matrix->offsets[row]; at < matrix->offsets[row + 1]; at++)
+                sum += dropped_entry(&term->input, row, at) *
+                       element(term->weight, column, matrix->indices[at]);
+            element_epilogue(out, row, column, sum, epilogue);
+        }
+    }
+}
+
+static void ref_sparse_linear_backward(const SparseInput *input, const GradientTerm *term) {
+    const Sparse *matrix = &input->entries->forward;
+    for (int64_t k = 0; k < term->gradient.columns; k++) {
+        double *sums = NEW_ZEROED(double, matrix->columns);
+        for (int64_t row = 0; row < term->gradient.rows; row++)
+            for (int64_t at = matrix->offsets[row]; at < matrix->offsets[row + 1]; at++)
+                sums[matrix->indices[at]] +=
+                    element(term->gradient, row, k) * dropped_entry(input, row, at);
+        for (int64_t column = 0; column < matrix->columns; column++)
+            element_set(term->weight_gradient, k, column, sums[column]);
+        free(sums);
     }
 }
 
@@ -371,6 +410,8 @@ const Backend REF_BACKEND = {
     .spmm = ref_spmm,
     .linear = ref_linear,
     .linear_backward = ref_linear_backward,
+    .sparse_linear = ref_sparse_linear,
+    .sparse_linear_backward = ref_sparse_linear_backward,
     .moments = ref_moments,
     .blend = ref_blend,
     .normalize = ref_normalize,

@@ -86,6 +86,7 @@ void rank_graph_free(RankGraph *graph) {
     free(graph->rank_starts);
     free(graph->kept.nodes);
     free(graph->kept.rows);
+    sparse_rows_free(&graph->kept.sparse);
     *graph = (RankGraph){0};
 }
 

@@ -7,7 +7,8 @@
 /* The features of all of a shard's nodes, in the order in which its files give them. */
 typedef struct {
     int32_t *nodes;
-    float *rows;
+    float *rows;       /* or NULL, where they are mostly zero */
+    SparseRows sparse; /* in that case */
     int32_t count;
 } KeptFeatures;
 

@@ -7,6 +7,8 @@
 #include "train/comm/comm.h"
 
 enum { PIECE_VALUES = 1 << 18 };
+/* Sparse rows are the faster and the smaller where an entry stands for this many values or more. */
+enum { LEAST_SPARSE_WIDTH = 64, VALUES_PER_ENTRY = 8 };
 
 int feature_group_count(const Schema *schema) {
     int count = 0;
@@ -73,6 +75,54 @@ void features_narrow(RankGraph *view) {
     *view = features_stored(view);
 }
 
+typedef struct {
+    const RankGraph *graph;
+    int64_t types, *entries; /* as PartSet.feature_entries */
+} EntryCounts;
+
+/* The rows of one call are of one part. */
+static void count_entries(void *context, const int32_t *nodes, SparseRows *rows) {
+    const EntryCounts *counts = context;
+    const Shard *shard = &counts->graph->shard;
+    int32_t part = shard->first_part;
+    while (counts->graph->set.first_node[part + 1] <= shard->first_node + nodes[0])
+        part++;
+    for (int64_t i = 0; i < rows->count; i++)
+        counts->entries[part * counts->types +
+                        (shard->node_types != NULL ? shard->node_types[nodes[i]] : 0)] +=
+            rows->offsets[i + 1] - rows->offsets[i];
+}
+
+Status features_count_entries(RankGraph *graph) {
+    PartSet *set = &graph->set;
+    if (set->feature_entries != NULL)
+        return STATUS_OK;
+    int64_t types = max_i64(1, set->schema.node_types);
+    EntryCounts counts = {graph, types, NEW_ZEROED(int64_t, set->parts * types)};
+    Status status = STATUS_OK;
+    for (int i = 0; i < feature_group_count(&set->schema) && status == STATUS_OK; i++)
+        status = feature_group_scan_sparse(graph, feature_group(&set->schema, i), count_entries,
+                                           &counts);
+    set->feature_entries = counts.entries;
+    TRY(comm_agree(status));
+    comm_sum_integers(set->feature_entries, set->parts * types);
+    return STATUS_OK;
+}
+
+bool rows_suit_sparse(int64_t rows, int64_t width, int64_t entries) {
+    return width >= LEAST_SPARSE_WIDTH && entries <= rows * width / VALUES_PER_ENTRY;
+}
+
+int64_t feature_group_nodes(const PartSet *set, FeatureGroup group) {
+    return group.type == ALL_TYPES ? set->nodes : set->schema.type_nodes[group.type];
+}
+
+bool feature_group_is_sparse(const PartSet *set, FeatureGroup group, int64_t further_entries) {
+    int64_t entries = parts_feature_entries(set, 0, set->parts, group.type);
+    return entries >= 0 && rows_suit_sparse(feature_group_nodes(set, group), group.width,
+                                            entries + further_entries);
+}
+
 static void keep_rows(void *context, const int32_t *nodes, int32_t count, float *rows) {
     RankGraph *graph = context;
     KeptFeatures *kept = &graph->kept;
@@ -82,16 +132,35 @@ static void keep_rows(void *context, const int32_t *nodes, int32_t count, float 
     kept->count += count;
 }
 
-static Status read_and_keep(RankGraph *graph, int64_t values) {
-    TRY_ARRAY(graph->kept.nodes, graph->shard.nodes);
+static void keep_sparse_rows(void *context, const int32_t *nodes, SparseRows *rows) {
+    KeptFeatures *kept = context;
+    for (int64_t i = 0; i < rows->count; i++) {
+        kept->nodes[kept->count++] = nodes[i];
+        sparse_rows_append_row(&kept->sparse, rows, i);
+    }
+}
+
+static Status read_and_keep(RankGraph *graph) {
+    const PartSet *set = &graph->set;
+    const Shard *shard = &graph->shard;
+    bool is_sparse = feature_group_is_sparse(set, feature_group(&set->schema, 0), 0);
+    int64_t values =
+        is_sparse ? 2 * parts_feature_entries(set, shard->first_part, shard->end_part, ALL_TYPES)
+                  : (int64_t)shard->nodes * set->schema.features;
+    if (values == 0 || values > MOST_KEPT_VALUES)
+        return STATUS_OK;
+    TRY_ARRAY(graph->kept.nodes, shard->nodes);
+    if (is_sparse) {
+        TRY(memory_check_room(values * FLOAT_BYTES));
+        sparse_rows_reserve(&graph->kept.sparse, shard->nodes, values / 2);
+        return shard_scan_sparse_features(set, shard, ALL_TYPES, keep_sparse_rows, &graph->kept);
+    }
     TRY_ARRAY(graph->kept.rows, values);
-    return shard_scan_features(&graph->set, &graph->shard, keep_rows, graph);
+    return shard_scan_features(set, shard, keep_rows, graph);
 }
 
 Status features_keep(RankGraph *graph) {
-    int64_t values = (int64_t)graph->shard.nodes * graph->set.schema.features;
-    return comm_agree(values > 0 && values <= MOST_KEPT_VALUES ? read_and_keep(graph, values)
-                                                               : STATUS_OK);
+    return comm_agree(graph->set.schema.features > 0 ? read_and_keep(graph) : STATUS_OK);
 }
 
 /* A visitor may change its rows, and so gets copies. */
@@ -101,7 +170,10 @@ static void scan_kept(const KeptFeatures *kept, int64_t width, FeatureVisitor *v
     float *rows = NEW_ARRAY(float, most *width);
     for (int64_t first = 0; first < kept->count; first += most) {
         int64_t count = min_i64(most, kept->count - first);
-        memcpy(rows, kept->rows + first * width, (size_t)(count * width) * sizeof *rows);
+        if (kept->rows == NULL)
+            sparse_rows_expand(&kept->sparse, first, count, width, rows);
+        else
+            memcpy(rows, kept->rows + first * width, (size_t)(count * width) * sizeof *rows);
         visit(context, kept->nodes + first, (int32_t)count, rows);
     }
     free(rows);
@@ -117,4 +189,14 @@ Status feature_group_scan(const RankGraph *graph, FeatureGroup group, FeatureVis
     return group.type == ALL_TYPES
                ? shard_scan_features(&graph->set, &graph->shard, visit, context)
                : shard_scan_type_features(&graph->set, &graph->shard, group.type, visit, context);
+}
+
+Status feature_group_scan_sparse(const RankGraph *graph, FeatureGroup group,
+                                 SparseFeatureVisitor *visit, void *context) {
+    REQUIRE(graph->added.width == 0);
+    SparseRows kept = graph->kept.sparse;
+    if (group.type != ALL_TYPES || kept.count == 0)
+        return shard_scan_sparse_features(&graph->set, &graph->shard, group.type, visit, context);
+    visit(context, graph->kept.nodes, &kept);
+    return STATUS_OK;
 }

@@ -6,7 +6,7 @@
 
 #include "train/graph/rank_graph.h"
 
-enum { ALL_TYPES = -1, MOST_KEPT_VALUES = 1 << 26 };
+enum { ALL_TYPES = EVERY_TYPE, MOST_KEPT_VALUES = 1 << 26 };
 
 /* The nodes that have the same features: all, or those of one type. */
 typedef struct {
@@ -37,6 +37,16 @@ void features_narrow(RankGraph *view);
 /* A borrowed view without the added features. */
 RankGraph features_stored(const RankGraph *graph);
 
+/* Counts the nonzero features of a graph that was just loaded, where its manifest has not.
+ * Collective. */
+MUST_CHECK Status features_count_entries(RankGraph *graph);
+/* Whether rows of this width, with so many entries in all, are best held sparse. */
+bool rows_suit_sparse(int64_t rows, int64_t width, int64_t entries);
+/* The same of a group's stored features with further entries, and alike on every rank. False for a
+ * counted graph whose manifest does not tell. */
+bool feature_group_is_sparse(const PartSet *set, FeatureGroup group, int64_t further_entries);
+int64_t feature_group_nodes(const PartSet *set, FeatureGroup group); /* on all ranks */
+
 /* For a graph that many models will read: keeps its features in memory, unless they are large or go
  * by type. Collective. */
 MUST_CHECK Status features_keep(RankGraph *graph);
@@ -44,5 +54,8 @@ MUST_CHECK Status features_keep(RankGraph *graph);
  * ones. */
 MUST_CHECK Status feature_group_scan(const RankGraph *graph, FeatureGroup group,
                                      FeatureVisitor *visit, void *context);
+/* The same with sparse rows, which `visit` must not change. */
+MUST_CHECK Status feature_group_scan_sparse(const RankGraph *graph, FeatureGroup group,
+                                            SparseFeatureVisitor *visit, void *context);
 
 #endif

@@ -3,11 +3,34 @@
 
 #include <math.h>
 
+#include "base/log.h"
 #include "base/memory.h"
 #include "train/comm/comm.h"
 #include "train/graph/degrees.h"
 
 const char *const FEATURE_PLACE_NAMES[] = {"device", "host", NULL};
+
+/* Where traffic is to be saved, features of up to this many values stay dense, since the constant
+ * aggregation of those sends nothing. */
+enum { MOST_VALUES_FOR_TRAFFIC = 1 << 26 };
+
+void stack_choose_input(Stack *stack, const RankGraph *graph, const Scaling *scaling,
+                        DenseUse use) {
+    const LayerShape *layer = &stack->layers[0];
+    if (stack->projections != NULL || layer->aggregation.by_relation)
+        return;
+    bool may_aggregate_first = layer->order == ORDER_AGGREGATE_FIRST;
+    bool is_constant = may_aggregate_first && use.constant_input;
+    if (is_constant && (use.stale || use.quantises) &&
+        graph->set.nodes * layer->in <= MOST_VALUES_FOR_TRAFFIC)
+        return;
+    /* A sparse input transforms first, and the order decides what goes stale. */
+    if (may_aggregate_first && !is_constant && use.stale && layer->out > layer->in)
+        return;
+    FeatureGroup group = {ALL_TYPES, (int32_t)stack_input_width(stack), 0};
+    stack->has_sparse_input =
+        features_stay_sparse(graph, group, scaling, is_constant ? graph->set.edges : 0);
+}
 
 /* Tables */
 
@@ -27,8 +50,9 @@ static void number_tables(Inputs *inputs, const Stack *stack, const Schema *sche
     }
 }
 
-static Status load_features(Inputs *inputs, int table, const Engine *engine, const RankGraph *graph,
-                            const Scaling *scaling, const InputRequest *request) {
+static Status load_features(Inputs *inputs, int table, const Engine *engine, const Stack *stack,
+                            const RankGraph *graph, const Scaling *scaling,
+                            const InputRequest *request) {
     int32_t count = 0;
     for (int32_t node = 0; node < graph->shard.nodes; node++)
         if (input_table_of(&inputs->stored, node) == table)
@@ -45,10 +69,17 @@ static Status load_features(Inputs *inputs, int table, const Engine *engine, con
     for (int32_t type = 0; type < model_type; type++)
         group.first_column += request->trained->type_features[type] - graph->added.width;
     /* The model may use only some of the columns. */
-    int64_t width =
-        group.type == ALL_TYPES ? inputs->width : request->trained->type_features[model_type];
-    Tensor shape = tensor_padded(engine->rows_type, count, width);
-    Tensor *rows = &inputs->stored.tables[table].rows;
+    group.width = group.type == ALL_TYPES ? (int32_t)inputs->width
+                                          : request->trained->type_features[model_type];
+    InputTable *own = &inputs->stored.tables[table];
+    if (stack->has_sparse_input || (own->projection != NULL && !request->dense &&
+                                    features_stay_sparse(graph, group, scaling, 0))) {
+        log_detail("%s features are held as sparse rows", text_count(group.width).text);
+        return features_load_sparse(engine, &own->sparse, graph, group, inputs->stored.places,
+                                    scaling);
+    }
+    Tensor shape = tensor_padded(engine->rows_type, count, group.width);
+    Tensor *rows = &own->rows;
     TRY(comm_agree(device_try_tensor(&engine->device, shape, request->on_host, rows)));
     return features_load(&engine->device, *rows, graph, group, inputs->stored.places, scaling);
 }
@@ -94,13 +125,15 @@ static void fill_caches(Inputs *inputs, const Device *device, const RankGraph *g
         /* The places, the uses, and a list with its sort. */
         counts_hold_per_node(&graph->counts, 3 * INDEX_BYTES + OFFSET_BYTES);
         for (int table = 0; table < feature_group_count(&graph->set.schema); table++)
-            make_cache(&inputs->stored.tables[table], device, share);
+            if (!input_table_is_sparse(&inputs->stored.tables[table]))
+                make_cache(&inputs->stored.tables[table], device, share);
         return;
     }
     inputs->stored.cache_places = memory_unset_indices(graph->shard.nodes);
     double *uses = degrees_out(graph, NULL);
     for (int table = 0; table < feature_group_count(&graph->set.schema); table++)
-        fill_cache(inputs, table, device, uses, share);
+        if (!input_table_is_sparse(&inputs->stored.tables[table]))
+            fill_cache(inputs, table, device, uses, share);
     free(uses);
 }
 
@@ -114,7 +147,7 @@ Status inputs_open(Inputs *inputs, const Engine *engine, const Stack *stack, con
     counts_hold_per_node(&graph->counts, sizeof *inputs->stored.places);
     number_tables(inputs, stack, schema, request->trained);
     for (int table = 0; table < feature_group_count(schema); table++)
-        TRY(load_features(inputs, table, engine, graph, scaling, request));
+        TRY(load_features(inputs, table, engine, stack, graph, scaling, request));
     if (schema_lacks_features(schema)) {
         Embeddings *embeddings = &inputs->embeddings;
         TRY(embeddings_open(embeddings, &engine->device, graph, inputs->width, request->trains,
@@ -128,7 +161,17 @@ Status inputs_open(Inputs *inputs, const Engine *engine, const Stack *stack, con
     return STATUS_OK;
 }
 
+void inputs_free_sparse_rows(Inputs *inputs, const Device *device) {
+    for (int table = 0; table < inputs->stored.table_count; table++) {
+        SparseTable *sparse = &inputs->stored.tables[table].sparse;
+        counter_hold(device->counter, PLACE_HOST, -sparse_table_bytes(sparse));
+        sparse_free_entries(&sparse->matrix);
+        *sparse = (SparseTable){.matrix.columns = sparse->matrix.columns};
+    }
+}
+
 void inputs_free(Inputs *inputs, const Device *device) {
+    inputs_free_sparse_rows(inputs, device);
     for (int table = 0; table < inputs->stored.table_count; table++) {
         if (inputs->stored.tables[table].rows.data != inputs->embeddings.values.data)
             device_free(device, &inputs->stored.tables[table].rows);
@@ -161,16 +204,22 @@ Status plan_load_features(Plan *plan, Engine *engine, const RankGraph *graph,
     return stage->order == ORDER_CONSTANT ? plan_precompute_aggregation(plan, engine) : STATUS_OK;
 }
 
-void plan_take_inputs(Plan *plan, const Device *device, const Inputs *inputs) {
+Status plan_take_inputs(Plan *plan, const Device *device, const Inputs *inputs) {
     if (plan->lender != NULL) {
         plan->input = plan->lender->input;
-        return;
+        return STATUS_OK;
     }
+    int64_t copied = 0;
+    for (int i = 0; i < inputs->stored.table_count; i++)
+        copied += (1 + plan->trains) * sparse_table_bytes(&inputs->stored.tables[i].sparse);
+    if (device->counter == NULL)
+        TRY(comm_agree(memory_check_room(copied)));
     plan->input = input_rows_choose(&inputs->stored, inputs->width, plan->order.node,
-                                    plan->stages[0].sources);
+                                    plan->stages[0].sources, plan->trains);
     input_rows_sort(&plan->input);
     input_rows_upload(&plan->input, device);
     plan->remakes_input = plan->stack->layer_count > 1;
     for (int i = 0; i < inputs->stored.table_count; i++)
         plan->remakes_input &= inputs->stored.tables[i].projection == NULL;
+    return STATUS_OK;
 }

@@ -18,12 +18,27 @@ typedef struct {
 
 typedef struct {
     bool trains;
+    bool dense;         /* projections get dense rows, even of features that are mostly zero */
     bool on_host;       /* the tables stay in the host's memory */
     double cache_share; /* of the rows of features */
     /* Of the data that the model is for. The graph may lack some of its node types, and number the
      * others differently. */
     const Schema *trained;
 } InputRequest;
+
+/* What a first layer would do with dense features. */
+typedef struct {
+    bool constant_input, stale; /* as in a PlanRequest */
+    bool quantises;             /* its halo rows */
+} DenseUse;
+
+/* Settles whether a plain input is sparse, alike on any number of ranks. The scaling is as in
+ * features_stay_sparse. Local. */
+void stack_choose_input(Stack *stack, const RankGraph *graph, const Scaling *scaling, DenseUse use);
+/* Whether plans hold their features themselves, and need no Inputs. */
+static inline bool stack_input_is_tensor(const Stack *stack) {
+    return stack->projections == NULL && !stack->has_sparse_input;
+}
 
 /* Reads the features, and leaves the embeddings unset. Needs the shard's edges. Collective. Free
  * the inputs whatever the result. */
@@ -33,10 +48,13 @@ MUST_CHECK Status inputs_open(Inputs *inputs, const Engine *engine, const Stack 
 /* Accepts zeroed inputs. */
 void inputs_free(Inputs *inputs, const Device *device);
 
-/* After plan_build, and for a lender first. The shard's edges may be gone by now. Collective. */
+/* For an input that is a tensor: after plan_build, and for a lender first. The shard's edges may be
+ * gone by now. Collective. */
 MUST_CHECK Status plan_load_features(Plan *plan, Engine *engine, const RankGraph *graph,
                                      const Scaling *scaling);
-/* Or this, for a plan without `constant_input`. The inputs outlive the plan. Local. */
-void plan_take_inputs(Plan *plan, const Device *device, const Inputs *inputs);
+/* Or this, for a plan without ORDER_CONSTANT. The inputs outlive the plan. Collective. */
+MUST_CHECK Status plan_take_inputs(Plan *plan, const Device *device, const Inputs *inputs);
+/* Once all plans have taken their copies of the sparse rows. */
+void inputs_free_sparse_rows(Inputs *inputs, const Device *device);
 
 #endif

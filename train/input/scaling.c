@@ -17,6 +17,7 @@ typedef struct {
     int32_t features;
     const double *centre;
     double *sums; /* [2 features + 1]: of differences from the centre, of their squares, of rows */
+    int32_t *entries; /* [features] those that were summed, of sparse rows */
 } FeatureSums;
 
 static void add_moments(void *context, const int32_t *nodes, int32_t count, float *rows) {
@@ -32,6 +33,39 @@ static void add_moments(void *context, const int32_t *nodes, int32_t count, floa
         }
         moments->sums[2 * features]++;
     }
+}
+
+static void add_sparse_moments(void *context, const int32_t *nodes, SparseRows *rows) {
+    FeatureSums *moments = context;
+    int64_t features = moments->features;
+    for (int64_t i = 0; i < rows->count; i++) {
+        if (moments->split != NULL && moments->split[nodes[i]] != SPLIT_TRAIN)
+            continue;
+        for (int64_t at = rows->offsets[i]; at < rows->offsets[i + 1]; at++) {
+            int32_t column = rows->columns[at];
+            double difference = rows->values[at] - moments->centre[column];
+            moments->sums[column] += difference;
+            moments->sums[features + column] += difference * difference;
+            moments->entries[column]++;
+        }
+        moments->sums[2 * features]++;
+    }
+}
+
+static Status sum_moments(const RankGraph *graph, FeatureGroup group, FeatureSums *moments) {
+    if (!feature_group_is_sparse(&graph->set, group, 0))
+        return feature_group_scan(graph, group, add_moments, moments);
+    int64_t features = group.width;
+    moments->entries = NEW_ZEROED(int32_t, features);
+    Status status = feature_group_scan_sparse(graph, group, add_sparse_moments, moments);
+    for (int64_t column = 0; column < features; column++) {
+        double zeros = moments->sums[2 * features] - moments->entries[column],
+               centre = moments->centre[column];
+        moments->sums[column] -= zeros * centre;
+        moments->sums[features + column] += zeros * centre * centre;
+    }
+    free(moments->entries);
+    return status;
 }
 
 static bool has_train_nodes(const Shard *shard, FeatureGroup group) {
@@ -57,7 +91,7 @@ static Status refine_moments(const RankGraph *graph, FeatureGroup group, double 
                            .features = group.width,
                            .centre = mean,
                            .sums = NEW_ZEROED(double, 2 * features + 1)};
-    Status status = comm_agree(feature_group_scan(graph, group, add_moments, &moments));
+    Status status = comm_agree(sum_moments(graph, group, &moments));
     comm_sum_numbers(moments.sums, 2 * features + 1);
     double rows = fmax(moments.sums[2 * features], 1);
     for (int64_t column = 0; column < features; column++) {
@@ -186,13 +220,17 @@ void scaling_notice_large(const Scaling *scaling, const Schema *schema) {
                    name != NULL ? "'" : "", largest);
 }
 
+/* For a kind that has statistics. */
+static inline float scale_value(const Scaling *scaling, int64_t column, float value) {
+    return scaling->kind == SCALING_STANDARD
+               ? (float)((value - scaling->mean[column]) / scaling->deviation[column])
+               : quantiles_score(&scaling->quantiles, column, value);
+}
+
 void scaling_apply(const Scaling *scaling, int64_t first, float *row, int64_t features) {
-    if (scaling->kind == SCALING_STANDARD) {
+    if (scaling_has_statistics(scaling->kind)) {
         for (int64_t i = 0; i < features; i++)
-            row[i] = (float)((row[i] - scaling->mean[first + i]) / scaling->deviation[first + i]);
-    } else if (scaling->kind == SCALING_QUANTILE) {
-        for (int64_t i = 0; i < features; i++)
-            row[i] = quantiles_score(&scaling->quantiles, first + i, row[i]);
+            row[i] = scale_value(scaling, first + i, row[i]);
     } else if (scaling->kind == SCALING_ROW) {
         double norm = 0;
         for (int64_t i = 0; i < features; i++)
@@ -200,6 +238,20 @@ void scaling_apply(const Scaling *scaling, int64_t first, float *row, int64_t fe
         for (int64_t i = 0; norm > 0 && i < features; i++)
             row[i] = (float)(row[i] / norm);
     }
+}
+
+void scaling_apply_entries(const Scaling *scaling, int64_t first, const int32_t *columns,
+                           float *values, int64_t count) {
+    if (!scaling_has_statistics(scaling->kind)) {
+        scaling_apply(scaling, first, values, count);
+        return;
+    }
+    for (int64_t i = 0; i < count; i++)
+        values[i] = scale_value(scaling, first + columns[i], values[i]);
+}
+
+bool scaling_keeps_zero(const Scaling *scaling, int64_t column) {
+    return !scaling_has_statistics(scaling->kind) || scale_value(scaling, column, 0) == 0;
 }
 
 void scaling_free(Scaling *scaling) {

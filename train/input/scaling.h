@@ -40,6 +40,12 @@ MUST_CHECK Status scaling_fit(Scaling *scaling, int kind, const RankGraph *graph
 void scaling_notice_large(const Scaling *scaling, const Schema *schema);
 /* In place, for a row whose first feature is column `first` among those of all groups. */
 void scaling_apply(const Scaling *scaling, int64_t first, float *row, int64_t features);
+/* The same for some entries of such a row. The others are 0, and must be of columns that keep it.
+ */
+void scaling_apply_entries(const Scaling *scaling, int64_t first, const int32_t *columns,
+                           float *values, int64_t count);
+/* Of a column among those of all groups. */
+bool scaling_keeps_zero(const Scaling *scaling, int64_t column);
 void scaling_free(Scaling *scaling);
 
 #endif

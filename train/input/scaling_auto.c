@@ -22,6 +22,8 @@ typedef struct {
     int64_t width;
     double *sums; /* [SUM_KINDS][width] over the train nodes, and then their number */
     float *ends;  /* [END_KINDS][width] */
+    int32_t
+        *other_counts; /* [width + 1] for sparse rows: the other nodes' entries, and their number */
 } Survey;
 
 static void widen_ends(float *high, float *low, const float *row, int64_t width) {
@@ -32,14 +34,17 @@ static void widen_ends(float *high, float *low, const float *row, int64_t width)
     }
 }
 
+/* `sums` starts at the value's column. */
+static inline void add_value(double *sums, int64_t width, double value) {
+    sums[SUM * width] += value;
+    sums[SQUARES * width] += value * value;
+    sums[NONZEROS * width] += value != 0 ? 1 : 0;
+}
+
 static void add_sums(double *sums, const float *row, int64_t width) {
 #pragma omp simd
-    for (int64_t column = 0; column < width; column++) {
-        double value = row[column];
-        sums[SUM * width + column] += value;
-        sums[SQUARES * width + column] += value * value;
-        sums[NONZEROS * width + column] += value != 0 ? 1 : 0;
-    }
+    for (int64_t column = 0; column < width; column++)
+        add_value(sums + column, width, row[column]);
     sums[SUM_KINDS * width]++;
 }
 
@@ -53,6 +58,43 @@ static void survey_rows(void *context, const int32_t *nodes, int32_t count, floa
         if (trains)
             add_sums(survey->sums, rows + i * width, width);
     }
+}
+
+static void widen_column(const Survey *survey, bool trains, int64_t column, float value) {
+    float *high = survey->ends + (trains ? TRAIN_HIGH : OTHER_HIGH) * survey->width + column;
+    widen_ends(high, high + survey->width, &value, 1);
+}
+
+static void survey_sparse_rows(void *context, const int32_t *nodes, SparseRows *rows) {
+    Survey *survey = context;
+    int64_t width = survey->width;
+    for (int64_t i = 0; i < rows->count; i++) {
+        bool trains = survey->split == NULL || survey->split[nodes[i]] == SPLIT_TRAIN;
+        for (int64_t at = rows->offsets[i]; at < rows->offsets[i + 1]; at++) {
+            widen_column(survey, trains, rows->columns[at], rows->values[at]);
+            if (trains)
+                add_value(survey->sums + rows->columns[at], width, rows->values[at]);
+            survey->other_counts[rows->columns[at]] += !trains;
+        }
+        survey->sums[SUM_KINDS * width] += trains;
+        survey->other_counts[width] += !trains;
+    }
+}
+
+static Status survey_group(Survey *survey, const RankGraph *graph, FeatureGroup group) {
+    if (!feature_group_is_sparse(&graph->set, group, 0))
+        return feature_group_scan(graph, group, survey_rows, survey);
+    int64_t width = survey->width;
+    survey->other_counts = NEW_ZEROED(int32_t, width + 1);
+    Status status = feature_group_scan_sparse(graph, group, survey_sparse_rows, survey);
+    for (int64_t column = 0; column < width; column++) {
+        if (survey->sums[NONZEROS * width + column] < survey->sums[SUM_KINDS * width])
+            widen_column(survey, true, column, 0);
+        if (survey->other_counts[column] < survey->other_counts[width])
+            widen_column(survey, false, column, 0);
+    }
+    free(survey->other_counts);
+    return status;
 }
 
 /* One column, on all ranks. */
@@ -91,10 +133,10 @@ Status scaling_auto_choose(const RankGraph *graph, FeatureGroup group, const uin
                            ColumnScale *scales) {
     int64_t width = group.width;
     Survey survey = {split, width, NEW_ZEROED(double, SUM_KINDS *width + 1),
-                     NEW_ARRAY(float, END_KINDS *width)};
+                     NEW_ARRAY(float, END_KINDS *width), NULL};
     for (int64_t i = 0; i < END_KINDS * width; i++)
         survey.ends[i] = -INFINITY;
-    Status status = comm_agree(feature_group_scan(graph, group, survey_rows, &survey));
+    Status status = comm_agree(survey_group(&survey, graph, group));
 
     double *sums = survey.sums, *ends = NEW_ARRAY(double, END_KINDS *width);
     for (int64_t i = 0; i < END_KINDS * width; i++)

@@ -48,7 +48,8 @@ typedef struct {
     double share; /* of the train nodes that are taken */
     float *rows;
     int64_t count, capacity;
-    double *ends; /* [2][width] over all train nodes: the highest, and the lowest negated */
+    double *ends;     /* [2][width] over all train nodes: the highest, and the lowest negated */
+    int32_t *entries; /* [width + 1] for sparse rows: those of the train nodes, and their number */
 } Sample;
 
 static bool counts_as_train(const Sample *sample, int32_t node) {
@@ -65,6 +66,20 @@ static double sampled_share(const Sample *sample, int32_t type) {
            (double)max_i64(nodes, 1);
 }
 
+/* Room for the row of a train node, or NULL where the sample leaves it out. */
+static float *take_row(Sample *sample, int32_t node) {
+    if (random_unit(random_at(0, sample->shard->dataset_index[node])) >= sample->share)
+        return NULL;
+    sample->rows = memory_reserve(sample->rows, &sample->capacity, sample->count + 1,
+                                  (size_t)sample->width * sizeof(float));
+    return sample->rows + sample->count++ * sample->width;
+}
+
+static inline void widen_ends(double *high, double *low, float value) {
+    *high = value > *high ? value : *high;
+    *low = -value > *low ? -value : *low;
+}
+
 static void sample_rows(void *context, const int32_t *nodes, int32_t count, float *rows) {
     Sample *sample = context;
     int64_t width = sample->width;
@@ -74,16 +89,42 @@ static void sample_rows(void *context, const int32_t *nodes, int32_t count, floa
         if (!counts_as_train(sample, nodes[i]))
             continue;
 #pragma omp simd
-        for (int64_t column = 0; column < width; column++) {
-            high[column] = row[column] > high[column] ? row[column] : high[column];
-            low[column] = -row[column] > low[column] ? -row[column] : low[column];
-        }
-        if (random_unit(random_at(0, sample->shard->dataset_index[nodes[i]])) >= sample->share)
-            continue;
-        sample->rows = memory_reserve(sample->rows, &sample->capacity, sample->count + 1,
-                                      (size_t)width * sizeof *row);
-        memcpy(sample->rows + sample->count++ * width, row, (size_t)width * sizeof *row);
+        for (int64_t column = 0; column < width; column++)
+            widen_ends(high + column, low + column, row[column]);
+        float *taken = take_row(sample, nodes[i]);
+        if (taken != NULL)
+            memcpy(taken, row, (size_t)width * sizeof *row);
     }
+}
+
+static void sample_sparse_rows(void *context, const int32_t *nodes, SparseRows *rows) {
+    Sample *sample = context;
+    double *high = sample->ends, *low = high + sample->width;
+    for (int64_t i = 0; i < rows->count; i++) {
+        if (!counts_as_train(sample, nodes[i]))
+            continue;
+        for (int64_t at = rows->offsets[i]; at < rows->offsets[i + 1]; at++) {
+            widen_ends(high + rows->columns[at], low + rows->columns[at], rows->values[at]);
+            sample->entries[rows->columns[at]]++;
+        }
+        sample->entries[sample->width]++;
+        float *taken = take_row(sample, nodes[i]);
+        if (taken != NULL)
+            sparse_rows_expand(rows, i, 1, sample->width, taken);
+    }
+}
+
+static Status sample_group(Sample *sample, const RankGraph *graph, FeatureGroup group) {
+    if (!feature_group_is_sparse(&graph->set, group, 0))
+        return feature_group_scan(graph, group, sample_rows, sample);
+    int64_t width = sample->width;
+    sample->entries = NEW_ZEROED(int32_t, width + 1);
+    Status status = feature_group_scan_sparse(graph, group, sample_sparse_rows, sample);
+    for (int64_t column = 0; column < width; column++)
+        if (sample->entries[column] < sample->entries[width])
+            widen_ends(sample->ends + column, sample->ends + width + column, 0);
+    free(sample->entries);
+    return status;
 }
 
 /* Fitting */
@@ -163,7 +204,7 @@ Status quantiles_fit(const Quantiles *quantiles, const RankGraph *graph, Feature
     sample.share = sampled_share(&sample, group.type);
     for (int64_t i = 0; i < 2 * width; i++)
         sample.ends[i] = -INFINITY;
-    Status status = comm_agree(feature_group_scan(graph, group, sample_rows, &sample));
+    Status status = comm_agree(sample_group(&sample, graph, group));
     comm_max_numbers(sample.ends, 2 * width);
 
     int64_t *starts = NEW_ARRAY(int64_t, comm_size() + 1);

@@ -28,6 +28,8 @@ static Epilogue output_epilogue(const Network *network, int k) {
 }
 
 static HaloMode halo_mode(const Network *network, uint64_t site, Tensor kept, bool reuse) {
+    if (network->plan->stages[site / 2].exact_halo)
+        return (HaloMode){0};
     return (HaloMode){
         .kept = kept,
         .reuse = reuse && tensor_present(kept),
@@ -43,6 +45,8 @@ static LayerPass enter_layer(const Network *network, int k) {
         .plan = plan,
         .layer = &plan->model->layers[k],
         .stage = stage,
+        .sparse = {k == 0 ? input_rows_sparse(&plan->input) : NULL,
+                   output_epilogue(network, -1).dropout},
         .training = network->training,
         .rows_halo = halo_mode(network, 2 * (uint64_t)k, stage->stale_rows, network->reuse_rows),
         .gradients_halo = halo_mode(network, 2 * (uint64_t)k + 1, stage->stale_gradients,
@@ -52,19 +56,24 @@ static LayerPass enter_layer(const Network *network, int k) {
         .attention_dropout = dropout_at(network, ATTENTION_SITES + k, network->rates.attention)};
 }
 
+/* Its dense columns, and so nothing where all are sparse. */
 static Tensor make_input(const Network *network) {
     Engine *engine = network->engine;
     const Plan *plan = network->plan;
     bool is_assembled = plan->input.tables != NULL;
     Tensor input = plan->features;
-    if (is_assembled) {
-        input = engine_take(engine, plan->input.rows, plan->stack->layers[plan->first_layer].in);
+    int64_t width = stack_dense_width(plan->stack, plan->first_layer);
+    if (width == 0)
+        return NO_TENSOR;
+    if (is_assembled)
+        input = engine_take(engine, plan->input.rows, width);
+    if (is_assembled && input_rows_sparse(&plan->input) == NULL)
         input_rows_forward(&plan->input, engine, tensor_columns(input, 0, plan->input.width));
-    }
     plan_write_labels(plan, engine, input);
     if (network->rates.input == 0)
         return input;
     Epilogue drop = output_epilogue(network, -1);
+    drop.dropout.first_column = (uint32_t)(plan->stack->layers[0].in - width);
     Tensor dropped = is_assembled ? input : engine_take(engine, input.rows, input.columns);
     ops_map(&engine->device, dropped, input, &drop);
     return dropped;

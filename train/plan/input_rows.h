@@ -15,11 +15,27 @@ typedef struct {
     Parameter bias;   /* [1, out] */
 } Projection;
 
+/* Features that are mostly zero, in the host's memory. In a counted graph it has no arrays. */
+typedef struct {
+    Sparse matrix;
+    int64_t entries; /* at most */
+} SparseTable;
+
+static inline int64_t sparse_table_bytes(const SparseTable *table) {
+    return (int64_t)table->matrix.rows * OFFSET_BYTES +
+           table->entries * (INDEX_BYTES + FLOAT_BYTES);
+}
+
 typedef struct {
     Tensor rows;                  /* features, or the embeddings' values */
     Tensor cache;                 /* a copy of some on the device, or absent */
     const Projection *projection; /* or NULL */
+    SparseTable sparse;           /* in the place of the rows, or zeroed */
 } InputTable;
+
+static inline bool input_table_is_sparse(const InputTable *table) {
+    return table->sparse.matrix.columns > 0;
+}
 
 typedef struct {
     const Shard *shard;
@@ -39,6 +55,7 @@ static inline int input_table_of(const InputTables *inputs, int32_t node) {
  * into the projection, from which `projected` takes them there. */
 typedef struct {
     RowPairs stored, cached, projected;
+    SparsePair sparse; /* a copy of the rows, where the table is sparse */
 } TablePicks;
 
 typedef struct {
@@ -52,9 +69,9 @@ typedef struct {
 } InputRows;
 
 /* For the rows of these nodes of the shard. Without `nodes`, as in a counted graph, each table
- * gives as many as it can. On any thread. */
+ * gives as many as it can. Only rows that `train` serve a backward pass. On any thread. */
 InputRows input_rows_choose(const InputTables *inputs, int64_t width, const int32_t *nodes,
-                            int32_t count);
+                            int32_t count, bool train);
 /* Before the upload, for rows that serve many passes: has them go through each table from start to
  * end, which is how memory delivers fastest. */
 void input_rows_sort(InputRows *rows);
@@ -62,7 +79,14 @@ void input_rows_upload(InputRows *rows, const Device *device);
 /* Accepts zeroed rows. */
 void input_rows_free(InputRows *rows, const Device *device);
 
-/* These belong inside a pass. The first fills the input, [rows, width]. The second sets the
+/* The input itself where it is sparse, and else NULL. */
+static inline const SparsePair *input_rows_sparse(const InputRows *rows) {
+    bool is_sparse = rows->table_count > 0 && input_table_is_sparse(rows->tables) &&
+                     rows->tables->projection == NULL;
+    return is_sparse ? &rows->picks->sparse : NULL;
+}
+
+/* These belong inside a pass. The first fills any other input, [rows, width]. The second sets the
  * gradients of the projections from the input's. */
 void input_rows_forward(const InputRows *rows, Engine *engine, Tensor input);
 void input_rows_backward(const InputRows *rows, Engine *engine, Tensor gradient);

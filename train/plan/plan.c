@@ -85,7 +85,7 @@ static Status build_blocks(Plan *plan, const Device *device, const RankGraph *gr
 static Status make_stale_tensors(Plan *plan, int k, const Engine *engine, bool with_gradients) {
     Stage *stage = &plan->stages[k];
     const LayerShape *layer = &plan->stack->layers[k];
-    if (stage->block == NULL || stage->order == ORDER_CONSTANT)
+    if (stage->block == NULL || stage->order == ORDER_CONSTANT || stage->exact_halo)
         return STATUS_OK;
     bool transforms = stage->order == ORDER_TRANSFORM_FIRST;
     Tensor shape = tensor_packed(engine->rows_type, stage->block->apply.forward.columns,
@@ -110,6 +110,8 @@ static void settle_stage(Plan *plan, int k, const RankGraph *graph, const PlanRe
                                               "constant aggregation"};
     Stage *stage = &plan->stages[k];
     const LayerShape *layer = &plan->stack->layers[k];
+    stage->exact_halo = k == 0 && plan->stack->has_sparse_input && request->constant_input &&
+                        layer->order == ORDER_AGGREGATE_FIRST;
     if (rank_graph_is_counted(graph)) {
         stage->all_targets = graph->set.nodes;
         stage->order = plan_choose_counted_order(plan, k, &graph->counts, request);
@@ -137,6 +139,7 @@ static void settle_stage(Plan *plan, int k, const RankGraph *graph, const PlanRe
 Status plan_build(Plan *plan, Engine *engine, const Stack *stack, const RankGraph *graph,
                   const PlanRequest *request, const Plan *other) {
     plan_arrange_rows(plan, stack, graph, request, other);
+    plan->trains = request->training;
     if (plan->lender == NULL)
         upload_nodes(plan, &engine->device, &graph->shard);
     TRY(build_blocks(plan, &engine->device, graph, request));

@@ -26,6 +26,7 @@ typedef struct {
     Block *block;             /* NULL for a dense layer */
     Block *own_block;         /* the same, unless another stage made it */
     ProductOrder order;
+    bool exact_halo; /* never stale or quantised, as it stands in for ORDER_CONSTANT */
     /* Borrowed, for a batch's first layer. Where it is present the block reads these rows, which
      * are those of H W if the layer transforms first, and the input has no more than the targets.
      */
@@ -51,7 +52,7 @@ typedef struct Plan {
     const struct Model *model;  /* the stack's */
     Stage *stages;              /* one per layer */
     int first_layer, end_layer; /* those that it runs */
-    bool sees_all;
+    bool sees_all, trains;
     int open_choices;              /* those that the counts of a counted graph could not settle */
     const LabelTable *label_table; /* borrowed; NULL where the model takes no labels */
     Tensor label_rows;             /* I32 [the input's rows, 1]: those of the table that it shows */
@@ -106,8 +107,8 @@ Node *plan_list_nodes(const Plan *plan, const Shard *shard);
 /* Chooses the labels that the next passes show, where the plan has a table of them. Local, and not
  * for inside a pass. */
 void plan_show_labels(Plan *plan, const Device *device, LabelMask mask);
-/* Inside a pass: writes those labels into the last columns of the first layer's input, which may be
- * absent, and of its precomputed aggregation. The features' columns are left alone. */
+/* Inside a pass: writes those labels into the last columns of the first layer's dense input, which
+ * may be absent, and of its precomputed aggregation. The features' columns are left alone. */
 void plan_write_labels(const Plan *plan, Engine *engine, Tensor input);
 
 /* The labels of the outputs' rows as the loss takes them, unknown for all but the wanted nodes.

@@ -67,7 +67,8 @@ void plan_show_labels(Plan *plan, const Device *device, LabelMask mask) {
 }
 
 static Tensor label_columns(const Plan *plan, Tensor rows) {
-    return tensor_columns(rows, stack_input_width(plan->stack), plan->stack->label_columns);
+    return tensor_columns(rows, rows.columns - plan->stack->label_columns,
+                          plan->stack->label_columns);
 }
 
 void plan_write_labels(const Plan *plan, Engine *engine, Tensor input) {

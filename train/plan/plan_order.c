@@ -6,6 +6,8 @@ ProductOrder plan_choose_order(const Plan *plan, int k, const int64_t size[SIZE_
     const LayerShape *layer = &plan->stack->layers[k];
     if (layer->cost == NULL && layer->order != ORDER_AGGREGATE_FIRST)
         return layer->order;
+    if (k == 0 && plan->stack->has_sparse_input)
+        return stack_usual_order(plan->stack, k);
     if (k == 0 && (plan->lender != NULL ? plan->lender->stages[0].order == ORDER_CONSTANT
                                         : request->constant_input))
         return ORDER_CONSTANT;

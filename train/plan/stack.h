@@ -46,12 +46,25 @@ typedef struct {
     Projection *projections; /* [node types] of the features; NULL for a plain input */
     bool *fixed_types;       /* [node types] those whose features enter as they are, or NULL */
     bool learns_input;
+    bool has_sparse_input; /* but for the labels. Set before any plan is made */
     int64_t label_columns; /* the last of the first layer's input, or 0 */
 } Stack;
 
 /* The columns of the input that come before the labels. */
 static inline int64_t stack_input_width(const Stack *stack) {
     return stack->layers[0].in - stack->label_columns;
+}
+
+/* The columns of layer k's input that a tensor holds. */
+static inline int64_t stack_dense_width(const Stack *stack, int k) {
+    return k == 0 && stack->has_sparse_input ? stack->label_columns : stack->layers[k].in;
+}
+
+/* Where no cost decides. Sparse rows are multiplied before anything else. */
+static inline ProductOrder stack_usual_order(const Stack *stack, int k) {
+    ProductOrder order = stack->layers[k].order;
+    return k == 0 && stack->has_sparse_input && order != ORDER_DENSE ? ORDER_TRANSFORM_FIRST
+                                                                     : order;
 }
 
 #endif

@@ -16,10 +16,12 @@ Status loaded_model_open(LoadedModel *loaded, Engine *engine, const PredictReque
         TRY(split_choice_follow(graph, &card->schema.splits, request->choice.splits != 0,
                                 request->data_name));
     TRY(predict_match(request, graph));
+    TRY(features_count_entries(graph));
     model_notice_unused_weights(graph, &card->spec);
     TRY(predict_structure_add(&loaded->structure, engine, request, &loaded->graph));
     TRY(comm_agree(
         model_build(&loaded->model, &engine->device, &card->spec, &loaded->structure.trained)));
+    stack_choose_input(&loaded->model.stack, graph, &card->scaling, (DenseUse){0});
     return model_file_load(request->model_path, &loaded->model, &engine->device);
 }
 
@@ -58,10 +60,11 @@ Status loaded_model_prepare(LoadedModel *loaded, const bool *wanted) {
     TRY(plan_build(plan, engine, &loaded->model.stack, &loaded->graph, &rows, NULL));
     plan->label_table = label_table(loaded);
     shard_free_edges(&loaded->graph.shard);
-    if (loaded->model.has_plain_input)
+    if (stack_input_is_tensor(&loaded->model.stack))
         return plan_load_features(plan, engine, &loaded->graph, &loaded->request->card->scaling);
     TRY(open_inputs(loaded));
-    plan_take_inputs(plan, &engine->device, &loaded->inputs);
+    TRY(plan_take_inputs(plan, &engine->device, &loaded->inputs));
+    inputs_free_sparse_rows(&loaded->inputs, &engine->device);
     return STATUS_OK;
 }
 

@@ -17,6 +17,10 @@ static Status find_scaling(Trainer *trainer) {
     if (rank_graph_is_counted(&trainer->graph)) {
         if (options->scaling == SCALING_QUANTILE)
             quantiles_count_memory(stored.counts.memory, feature_columns(schema));
+        features_count_scan(&stored);
+        /* A model's statistics may be of any kind. */
+        bool is_given = options->scaling == SCALING_AUTO && options->init != NULL;
+        trainer->scaling.kind = is_given ? SCALING_STANDARD : options->scaling;
         return STATUS_OK;
     }
     if (options->scaling != SCALING_AUTO || options->init == NULL)
@@ -50,6 +54,7 @@ static Status open_inputs(Trainer *trainer) {
                                           : device->backend->accelerator != NULL;
     bool can_cache = is_gpu && feature_columns(&trainer->graph.set.schema) > 0;
     InputRequest request = {.trains = true,
+                            .dense = options->dense_features,
                             .on_host = options->features_on == FEATURES_ON_HOST,
                             .cache_share = can_cache ? options->feature_cache : 0,
                             .trained = &trainer->graph.set.schema};
@@ -84,16 +89,17 @@ static Status make_full_plans(Trainer *trainer, const PlanRequest *training,
     trainer->training.label_table = label_table(trainer);
     plan_take_labels(&trainer->evaluation, &engine->device, label_table(trainer));
     rank_graph_free_edges(graph);
-    TRY(find_scaling(trainer));
-    if (trainer->model.has_plain_input) {
+    if (stack_input_is_tensor(&trainer->model.stack)) {
         choose_structure(trainer, true);
         TRY(plan_load_features(&trainer->training, engine, graph, &trainer->scaling));
         choose_structure(trainer, false);
         return plan_load_features(&trainer->evaluation, engine, graph, &trainer->scaling);
     }
     TRY(open_inputs(trainer));
-    plan_take_inputs(&trainer->training, &engine->device, &trainer->inputs);
-    plan_take_inputs(&trainer->evaluation, &engine->device, evaluation_inputs(trainer));
+    TRY(plan_take_inputs(&trainer->training, &engine->device, &trainer->inputs));
+    TRY(plan_take_inputs(&trainer->evaluation, &engine->device, evaluation_inputs(trainer)));
+    inputs_free_sparse_rows(&trainer->inputs, &engine->device);
+    inputs_free_sparse_rows(&trainer->whole_inputs, &engine->device);
     return plan_precompute_means(&trainer->training, engine);
 }
 
@@ -114,7 +120,8 @@ static bool evaluates_in_chunks(const Trainer *trainer) {
     const TrainOptions *options = trainer->options;
     int64_t width = 0;
     for (int k = 0; k < trainer->model.layer_count; k++)
-        width = max_i64(width, max_i64(trainer->model.layers[k].in, trainer->model.layers[k].out));
+        width = max_i64(width, max_i64(stack_dense_width(&trainer->model.stack, k),
+                                       trainer->model.layers[k].out));
     return options->eval_fanouts != NULL || options->features_on == FEATURES_ON_HOST ||
            trainer->graph.set.nodes * width > MOST_WHOLE_LAYER_VALUES;
 }
@@ -127,7 +134,6 @@ static Status make_sampled_plans(Trainer *trainer, const PlanRequest *evaluation
     if (options->eval_fanouts != NULL)
         TRY(fanouts_parse("eval-fanouts", options->eval_fanouts, &model->spec,
                           &trainer->eval_fanouts));
-    TRY(find_scaling(trainer));
     TRY(open_inputs(trainer));
     trainer->training = plan_empty(&model->stack);
     trainer->batches = batch_source_make(&model->stack, training_graph(trainer),
@@ -139,8 +145,8 @@ static Status make_sampled_plans(Trainer *trainer, const PlanRequest *evaluation
     if (!evaluates_in_chunks(trainer)) {
         TRY(plan_build(&trainer->evaluation, trainer->engine, &model->stack, graph, evaluation,
                        NULL));
-        plan_take_inputs(&trainer->evaluation, &trainer->engine->device,
-                         evaluation_inputs(trainer));
+        TRY(plan_take_inputs(&trainer->evaluation, &trainer->engine->device,
+                             evaluation_inputs(trainer)));
         plan_take_labels(&trainer->evaluation, &trainer->engine->device, label_table(trainer));
         return STATUS_OK;
     }
@@ -156,6 +162,7 @@ static Status make_sampled_plans(Trainer *trainer, const PlanRequest *evaluation
 
 Status trainer_make_plans(Trainer *trainer) {
     const TrainOptions *options = trainer->options;
+    TRY(find_scaling(trainer));
     if (options->inductive)
         TRY(inductive_graph_make(&trainer->inductive, &trainer->graph));
     GivenLabels given = {&trainer->graph.set.schema, trainer->graph.shard.labels,
@@ -179,6 +186,10 @@ Status trainer_make_plans(Trainer *trainer) {
                               .wanted = trainer->targets.evaluated,
                               .plain_halo = options->plain_halo,
                               .constant_input = constant_input};
+    if (!options->dense_features)
+        stack_choose_input(
+            &trainer->model.stack, &trainer->graph, &trainer->scaling,
+            (DenseUse){constant_input, training.stale, options->halo_bits != HALO_FULL});
     return options->fanouts != NULL ? make_sampled_plans(trainer, &evaluation)
                                     : make_full_plans(trainer, &training, &evaluation);
 }

@@ -7,7 +7,8 @@
 
 Status training_data_load(TrainingData *data, const char *parts_path, const char *name) {
     *data = (TrainingData){.name = name};
-    return rank_graph_load(&data->graph, parts_path);
+    TRY(rank_graph_load(&data->graph, parts_path));
+    return features_count_entries(&data->graph);
 }
 
 static void record_trained_nodes(TrainingData *data, const TrainOptions *options,

@@ -54,7 +54,7 @@ bool batch_reads_table(const BatchSource *source, const InputTables *inputs, int
     const InputTable *table = inputs->tables;
     bool is_changed = k == 0 && (stack->label_columns > 0 || source->drops_input),
          learns = source->training && stack->learns_input;
-    return stack->layers[k].order == ORDER_AGGREGATE_FIRST &&
+    return stack_usual_order(stack, k) == ORDER_AGGREGATE_FIRST &&
            !stack->layers[k].aggregation.by_relation && !is_changed && !learns &&
            inputs->table_count == 1 && table->projection == NULL && !table->rows.pinned &&
            !tensor_present(table->cache);
@@ -95,7 +95,7 @@ static BlockShape settle_stage(Batch *batch) {
     Stage *stage = &batch->plan.stages[batch->layer];
     stage->sources = batch->plan.order.count;
     /* No cost model is needed, since a batch has far fewer targets than sources. */
-    stage->order = source->stack->layers[batch->layer].order;
+    stage->order = stack_usual_order(source->stack, batch->layer);
     BlockShape shape =
         plan_block_shape(&batch->plan, batch->layer,
                          &(PlanRequest){.training = source->training, .plain_halo = true});
@@ -163,7 +163,7 @@ static bool next_graph_layer(Batch *batch) {
         first->reads_own_rows || !tensor_present(plan->stages[plan->first_layer].table);
     plan->input = input_rows_choose(
         batch->inputs, plan->first_layer == 0 ? stack_input_width(source->stack) : first->in,
-        order->node, needs_rows ? order->count : 0);
+        order->node, needs_rows ? order->count : 0, source->training);
     return false;
 }
 

@@ -81,7 +81,8 @@ static Status fill_chunk(Layerwise *layerwise, int k, int32_t first, int32_t *en
                        : INT64_MAX;
     const LayerShape *layer = &source->stack->layers[k];
     int64_t room =
-        min_i64(layerwise->most_edges, divide_up(CHUNK_VALUES, max_i64(layer->in, layer->out)));
+        min_i64(layerwise->most_edges,
+                divide_up(CHUNK_VALUES, max_i64(stack_dense_width(source->stack, k), layer->out)));
     if (rank_graph_is_counted(source->graph)) {
         batch_count(batch, layerwise->rows->stages[k].level, room * source->graph->counts.ranks,
                     room, room + min_i64(most, COUNTED_HUB_EDGES));

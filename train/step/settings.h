@@ -49,7 +49,7 @@ typedef struct {
     const char *time_limit;   /* as typed, or NULL */
     double time_limit_seconds;
 
-    bool profile, no_fuse;
+    bool profile, no_fuse, dense_features;
     const char *config;
 } TrainOptions;
 

@@ -75,7 +75,9 @@ INLINE void apply_epilogue(Tensor out, int64_t first, int64_t start, Tensor tile
                         : activate(variant.activation, value);
             value *= scale;
             if (variant.masked)
-                value = vec_keep(kept_lanes(row_key, column, epilogue.dropout.threshold), value);
+                value = vec_keep(kept_lanes(row_key, epilogue.dropout.first_column + column,
+                                            epilogue.dropout.threshold),
+                                 value);
             if (stream)
                 vec_stream_as(type, to, column, value);
             else

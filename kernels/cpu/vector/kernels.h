@@ -14,6 +14,8 @@
 #define cpu_spmm FOR_ISA(cpu_spmm)
 #define cpu_linear FOR_ISA(cpu_linear)
 #define cpu_linear_backward FOR_ISA(cpu_linear_backward)
+#define cpu_sparse_linear FOR_ISA(cpu_sparse_linear)
+#define cpu_sparse_linear_backward FOR_ISA(cpu_sparse_linear_backward)
 #define cpu_moments FOR_ISA(cpu_moments)
 #define cpu_blend FOR_ISA(cpu_blend)
 #define cpu_normalize FOR_ISA(cpu_normalize)
@@ -57,6 +59,8 @@ void cpu_spmm(Tensor out, const Sparse *matrix, Tensor input, const Epilogue *ep
 void cpu_linear(Tensor out, const Term *terms, int count, const Epilogue *epilogue);
 void cpu_linear_backward(Tensor out, Tensor input, const GradientTerm *terms, int count,
                          const Epilogue *epilogue);
+void cpu_sparse_linear(Tensor out, const SparseTerm *term, const Epilogue *epilogue);
+void cpu_sparse_linear_backward(const SparseInput *input, const GradientTerm *term);
 void cpu_moments(Tensor out, const Moments *moments);
 void cpu_blend(Tensor out, float out_share, Tensor input, float input_share);
 void cpu_normalize(Tensor out, Tensor input, const Norm *norm, const Epilogue *epilogue);

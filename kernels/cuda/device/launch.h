@@ -175,6 +175,30 @@ void launch_source_segments(AttentionJob job, cudaStream_t stream);
 void launch_source_scores(AttentionJob job, cudaStream_t stream);
 void launch_source_rows(AttentionJob job, cudaStream_t stream);
 
+/* sparse_linear_kernels.cu */
+
+/* out = epilogue(dropout(the matrix) * rows + bias), for as many rows as `out` has. Entries beyond
+ * `rows` count as zero. */
+typedef struct {
+    Segments segments;
+    const float *values; /* or NULL for ones */
+    Dropout dropout;
+    float dropout_scale;
+    bool transposed; /* the matrix has a column for each node */
+    Tensor rows, out, bias;
+    Tensor
+        extra_sums; /* F32 [the further segments, columns], from the first kernel to the second */
+    Ending ending;
+} SparseLinearJob;
+
+typedef struct {
+    Tensor out, input; /* F32 */
+} TransposeJob;
+
+void launch_sparse_linear_extras(SparseLinearJob job, cudaStream_t stream);
+void launch_sparse_linear_rows(SparseLinearJob job, cudaStream_t stream);
+void launch_transpose(TransposeJob job, cudaStream_t stream);
+
 #ifdef __cplusplus
 }
 #endif

@@ -122,9 +122,9 @@ static Tensor gat_forward(const LayerPass *pass, Epilogue epilogue) {
     Engine *engine = pass->engine;
     const Layer *layer = pass->layer;
     SavedTensors *saved = &pass->stage->saved;
-    Term terms[MAX_TERMS] = {{saved->input, layer->neighbours.weight.value, NO_TENSOR}};
-    saved->transformed = engine_take(engine, pass->stage->sources, terms[0].weight.rows);
-    ops_linear(&engine->device, saved->transformed, terms, 1, NULL);
+    Tensor weight = layer->neighbours.weight.value;
+    saved->transformed = engine_take(engine, pass->stage->sources, weight.rows);
+    linear_layer_multiply(pass, saved->transformed, weight, NO_TENSOR, PLAIN_EPILOGUE);
 
     bool averages = tensor_present(parameters_of(pass)->average);
     bool goes_on = averages || layer->own_count > 0;
@@ -138,12 +138,14 @@ static Tensor gat_forward(const LayerPass *pass, Epilogue epilogue) {
         return heads;
 
     Tensor out = averages ? layer_take_output(pass) : heads;
-    terms[0] = (Term){heads, parameters_of(pass)->average, NO_TENSOR};
-    epilogue.addend = averages ? NO_TENSOR : heads;
-    ops_linear(&engine->device, out, terms, linear_layer_own_terms(pass, terms, averages),
-               &epilogue);
-    if (averages)
+    if (averages) {
+        ops_linear(&engine->device, out, &(Term){heads, parameters_of(pass)->average, NO_TENSOR}, 1,
+                   layer->own_count > 0 ? NULL : &epilogue);
         engine_give(engine, heads);
+    }
+    epilogue.addend = out;
+    if (layer->own_count > 0)
+        linear_layer_multiply(pass, out, pass->own.weight.value, pass->own.bias.value, epilogue);
     return out;
 }
 

@@ -35,6 +35,8 @@ struct LayerPass {
     const Layer *layer;
     Projection own; /* the sum of the layer's own projections, with the first one's gradient */
     Stage *stage;
+    /* The input's leading columns, where they are sparse. saved.input then has the rest, if any. */
+    SparseInput sparse;
     bool training;
     HaloMode rows_halo, gradients_halo;
     bool repeated;        /* this step has run before, and left its mark on running statistics */
@@ -55,7 +57,10 @@ Tensor linear_layer_backward(const LayerPass *pass, Tensor gradient, const Epilo
  * two stand round each call of a layer, and set and give back pass->own. */
 void linear_layer_join_own(LayerPass *pass);
 void linear_layer_give_own(const LayerPass *pass);
-/* Appends the term of a layer's own rows, if it has one, and returns the new count. */
+/* out = epilogue(the input's leading rows * weight' + bias), be they dense or sparse. */
+void linear_layer_multiply(const LayerPass *pass, Tensor out, Tensor weight, Tensor bias,
+                           Epilogue epilogue);
+/* Appends the term of a layer's own dense rows, if it has one, and returns the new count. */
 int linear_layer_own_terms(const LayerPass *pass, Term *terms, int count);
 /* The end of a backward call that began with `input * neighbours.weight'`, whose gradient is
  * `of_product`. That may be absent, and is given back too. */

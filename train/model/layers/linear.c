@@ -69,20 +69,48 @@ int linear_layer_own_terms(const LayerPass *pass, Term *terms, int count) {
     return count;
 }
 
+/* A weight's columns, or its gradient's, for the two parts of an input that has a sparse one. */
+static Tensor sparse_columns(const LayerPass *pass, Tensor weight) {
+    return tensor_columns(weight, 0, pass->sparse.entries->forward.columns);
+}
+
+static Tensor dense_columns(const LayerPass *pass, Tensor weight) {
+    int64_t count = pass->stage->saved.input.columns;
+    return tensor_columns(weight, weight.columns - count, count);
+}
+
+void linear_layer_multiply(const LayerPass *pass, Tensor out, Tensor weight, Tensor bias,
+                           Epilogue epilogue) {
+    const Device *device = &pass->engine->device;
+    Tensor input = tensor_rows(pass->stage->saved.input, 0, out.rows);
+    if (pass->sparse.entries == NULL) {
+        ops_linear(device, out, &(Term){input, weight, bias}, 1, &epilogue);
+        return;
+    }
+    if (tensor_present(input)) {
+        ops_linear(device, out, &(Term){input, dense_columns(pass, weight), NO_TENSOR}, 1,
+                   &(Epilogue){.addend = epilogue.addend, .activation = ACTIVATION_NONE});
+        epilogue.addend = out;
+    }
+    ops_sparse_linear(device, out, &(SparseTerm){pass->sparse, sparse_columns(pass, weight), bias},
+                      &epilogue);
+}
+
 static Tensor transform_then_aggregate(const LayerPass *pass, Epilogue epilogue) {
     Engine *engine = pass->engine;
     const Layer *layer = pass->layer;
     const Stage *stage = pass->stage;
     Tensor transformed = stage->table;
-    Term terms[MAX_TERMS] = {{stage->saved.input, layer->neighbours.weight.value, NO_TENSOR}};
     if (!tensor_present(transformed)) {
         transformed = engine_take(engine, stage->sources, layer->out);
-        ops_linear(&engine->device, transformed, terms, 1, NULL);
+        linear_layer_multiply(pass, transformed, layer->neighbours.weight.value, NO_TENSOR,
+                              PLAIN_EPILOGUE);
     }
 
     Tensor out = layer_take_output(pass);
     if (layer->own_count > 0) {
-        ops_linear(&engine->device, out, terms, linear_layer_own_terms(pass, terms, 0), NULL);
+        linear_layer_multiply(pass, out, pass->own.weight.value, pass->own.bias.value,
+                              PLAIN_EPILOGUE);
         epilogue.addend = out;
     }
     epilogue.bias = layer->neighbours.bias.value;
@@ -115,9 +143,13 @@ Tensor linear_layer_forward(const LayerPass *pass, Epilogue epilogue) {
         return transform_then_aggregate(pass, epilogue);
     linear_layer_aggregate(pass);
     Tensor out = layer_take_output(pass);
+    if (stage->order == ORDER_DENSE) {
+        linear_layer_multiply(pass, out, pass->own.weight.value, pass->own.bias.value, epilogue);
+        return out;
+    }
     Term terms[MAX_TERMS] = {
         {saved->aggregated, layer->neighbours.weight.value, layer->neighbours.bias.value}};
-    int count = linear_layer_own_terms(pass, terms, stage->order != ORDER_DENSE);
+    int count = linear_layer_own_terms(pass, terms, 1);
     ops_linear(&engine->device, out, terms, count, &epilogue);
     if (!pass->training)
         engine_give(engine, saved->aggregated);
@@ -135,6 +167,18 @@ static int add_own_gradient_terms(GradientTerm *terms, int count, const LayerPas
     return count;
 }
 
+/* Leaves in the terms the dense part of the input, if there is one. */
+static void undo_sparse_products(const LayerPass *pass, GradientTerm *terms, int count) {
+    for (GradientTerm *term = terms; term < terms + count; term++) {
+        ops_sparse_linear_backward(&pass->engine->device, &pass->sparse,
+                                   &(GradientTerm){term->gradient,
+                                                   sparse_columns(pass, term->weight),
+                                                   sparse_columns(pass, term->weight_gradient)});
+        term->weight = dense_columns(pass, term->weight);
+        term->weight_gradient = dense_columns(pass, term->weight_gradient);
+    }
+}
+
 Tensor linear_layer_undo_products(const LayerPass *pass, Tensor of_product, Tensor gradient,
                                   const Epilogue *gate) {
     Engine *engine = pass->engine;
@@ -144,7 +188,10 @@ Tensor linear_layer_undo_products(const LayerPass *pass, Tensor of_product, Tens
         out = in_place ? input : engine_take(engine, input.rows, input.columns);
     GradientTerm terms[MAX_TERMS] = {gradient_term(&pass->layer->neighbours, of_product)};
     int count = add_own_gradient_terms(terms, tensor_present(of_product), pass, gradient);
-    ops_linear_backward(&engine->device, out, input, terms, count, gate);
+    if (pass->sparse.entries != NULL)
+        undo_sparse_products(pass, terms, count);
+    if (tensor_present(input))
+        ops_linear_backward(&engine->device, out, input, terms, count, gate);
     engine_give(engine, of_product);
     engine_give(engine, gradient);
     if (!in_place)
