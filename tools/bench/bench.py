@@ -6,6 +6,7 @@ with an allocator that keeps freed memory in huge pages, which makes it faster, 
 is taken without, which makes it smaller. Peers that are missing are installed under BUILD/peers.
 On a GPU there is no floor, and only a peer whose interpreter is named takes part.
 Leaves results.json, results.md and speedup.svg in the output folder, in place of earlier ones.
+The suite named jobs times whole commands once, on the processor, and leaves jobs.md.
 With --partitioning it compares the two methods of `partition` instead, and leaves partitioning.md.
 """
 
@@ -15,12 +16,14 @@ import os
 import re
 import sys
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 from chart import chart
 from commands import DATA, ROOT, BenchError, run, say
 from graphs import Graphs
 from install import PEER_PACKAGES, install_peer
+from jobs import Jobs
 from measure import Bench
 from partitioning import table_lines
 from results import Record, load_records
@@ -47,8 +50,8 @@ def parse_arguments() -> argparse.Namespace:
     def paths(text: str) -> list[Path]:
         return [Path(name) for name in text.split(",")]
 
-    usual = "main,wide,sampled,typed"
-    add_names("--suite", [*SUITES], usual, "comparisons, which share runs where they can")
+    usual = "main,wide,sampled,typed,jobs"
+    add_names("--suite", [*SUITES, "jobs"], usual, "comparisons, which share runs where they can")
     add_names("--workloads", [*WORKLOADS], "all", "only these of the suites' workloads")
     add_names("--peers", [*PEER_PACKAGES], "all", "only these of the suites' peers")
     add_names("--memory", [*PEER_PACKAGES], "dgl", "peers whose memory is taken")
@@ -79,6 +82,11 @@ def parse_arguments() -> argparse.Namespace:
     for name in ("rounds", "epochs", "threads", "scale"):
         if (value := getattr(options, name)) is not None and not 0 < value < math.inf:
             parser.error(f"--{name} must be above 0, not {value}")
+    is_narrowed = options.workloads != [*WORKLOADS] or options.device != "cpu"
+    options.jobs = "jobs" in options.suite and not is_narrowed
+    if options.suite == ["jobs"] and is_narrowed:
+        parser.error("the suite jobs is not for --workloads or --device cuda")
+    options.suite = [name for name in options.suite if name != "jobs"]
     suites = [name for name in options.suite if SUITES[name].device in (None, options.device)]
     if suites != options.suite and options.suite != [*SUITES]:
         idle = next(name for name in options.suite if name not in suites)
@@ -143,6 +151,10 @@ def render(record: Record, folder: Path) -> None:
         (folder / "speedup.svg").unlink(missing_ok=True)
 
 
+def interpreter(options: argparse.Namespace, peer: str) -> Path:
+    return getattr(options, f"{peer}_python") or install_peer(peer, options.build / "peers")
+
+
 def measure(options: argparse.Namespace, scratch: Path, record: Record) -> None:
     halograph = built(options, "halograph")
     graphs = Graphs(halograph, options.data, options.scale, scratch / "graph")
@@ -150,7 +162,7 @@ def measure(options: argparse.Namespace, scratch: Path, record: Record) -> None:
     suites = [suite_on(options.device, suite) for names in chosen.values() for suite in names]
     floor = built(options, "floor") if any(suite.floor for suite in suites) else Path()
     interpreters = {
-        peer: getattr(options, f"{peer}_python") or install_peer(peer, options.build / "peers")
+        peer: interpreter(options, peer)
         for peer in options.peers
         if any(peer in suite.peers for suite in suites)
     }
@@ -167,11 +179,24 @@ def measure(options: argparse.Namespace, scratch: Path, record: Record) -> None:
         raise BenchError(f"{bench.failures} of halograph's runs failed; see their notes")
 
 
-def measure_partitioning(options: argparse.Namespace, scratch: Path) -> None:
-    with (options.output / "partitioning.md").open("w", encoding="utf-8") as file:
-        for line in table_lines(built(options, "halograph"), options.data, options.scale, scratch):
+def print_and_save(lines: Iterable[str], path: Path) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        for line in lines:
             print(line, flush=True)
             print(line, file=file, flush=True)
+
+
+def measure_partitioning(options: argparse.Namespace, scratch: Path) -> None:
+    lines = table_lines(built(options, "halograph"), options.data, options.scale, scratch)
+    print_and_save(lines, options.output / "partitioning.md")
+
+
+def measure_jobs(options: argparse.Namespace, scratch: Path) -> None:
+    built(options, "arrays")
+    graphs = Graphs(built(options, "halograph"), options.data, options.scale, scratch / "graph")
+    interpreters = {peer: interpreter(options, peer) for peer in options.peers}
+    lines = Jobs(graphs, scratch, options.threads or 0).table_lines(interpreters)
+    print_and_save(lines, options.output / "jobs.md")
 
 
 def main() -> None:
@@ -189,8 +214,11 @@ def main() -> None:
             with tempfile.TemporaryDirectory(prefix="scratch-", dir=options.output) as scratch:
                 if options.partitioning:
                     measure_partitioning(options, Path(scratch).absolute())
-                else:
+                    return
+                if options.suite or not options.jobs:
                     measure(options, Path(scratch).absolute(), record)
+                if options.jobs:
+                    measure_jobs(options, Path(scratch).absolute())
     except (BenchError, OSError) as error:
         sys.exit(f"bench.py: error: {error}")
     except KeyboardInterrupt:

@@ -6,8 +6,8 @@ from pathlib import Path
 from commands import BenchError, run, say
 
 PEER_PACKAGES = {
-    "dgl": "dgl=2.2.1 pytorch=*=cpu_mkl* numpy<2 torchdata<0.9 pandas pydantic pyyaml",
-    "pyg": "python=3.11 pytorch=*=cpu_mkl* pytorch_geometric",
+    "dgl": "dgl=2.2.1 pytorch=*=cpu_mkl* numpy<2 torchdata<0.9 h5py pandas pydantic pyyaml",
+    "pyg": "python=3.11 pytorch=*=cpu_mkl* pytorch_geometric h5py pandas",
 }
 INSTALLERS = ("micromamba", "mamba", "conda")
 

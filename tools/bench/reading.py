@@ -18,6 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from commands import ROOT, BenchError, run, run_measured, say, table_head, table_row
 
@@ -30,20 +31,35 @@ print(time.perf_counter() - start)
 """
 
 
+def pair_text(sources: NDArray[np.int32], targets: NDArray[np.int32], prefix: bytes) -> bytes:
+    ends = np.stack([sources, targets], axis=1)[..., None]
+    powers = 10 ** np.arange(len(str(ends.max())) - 1, -1, -1, dtype=np.int32)
+    cells = np.zeros((len(ends), 2, len(prefix) + len(powers) + 1), np.uint8)
+    cells[..., : len(prefix)] = list(prefix)
+    is_written = (ends >= powers) | (powers == 1)
+    cells[..., len(prefix) : -1] = (ends // powers % 10 + ord("0")) * is_written
+    cells[..., -1] = list(b",\n")
+    return bytes(cells[cells != 0].tobytes())
+
+
 def edge_text(edges: int, nodes: int, prefix: bytes) -> Iterator[bytes]:
     """Random pairs. Each node is the source of some."""
     rng = np.random.default_rng(0)
-    powers = 10 ** np.arange(len(str(nodes)) - 1, -1, -1, dtype=np.int32)
     order = rng.permutation(nodes).astype(np.int32)
     for first in range(0, edges, BLOCK_ROWS):
         rows = np.arange(first, min(edges, first + BLOCK_ROWS))
-        ends = np.stack([order[rows % nodes], rng.choice(order, len(rows))], axis=1)[..., None]
-        cells = np.zeros((len(rows), 2, len(prefix) + len(powers) + 1), np.uint8)
-        cells[..., : len(prefix)] = list(prefix)
-        is_written = (ends >= powers) | (powers == 1)
-        cells[..., len(prefix) : -1] = (ends // powers % 10 + ord("0")) * is_written
-        cells[..., -1] = list(b",\n")
-        yield cells[cells != 0].tobytes()
+        yield pair_text(order[rows % nodes], rng.choice(order, len(rows)), prefix)
+
+
+def crawl_text(edges: int, nodes: int) -> Iterator[bytes]:
+    """Sorted by source, with hubs among the targets, and ids that have gaps."""
+    rng = np.random.default_rng(0)
+    ids = np.cumsum(rng.integers(1, 20, nodes)).astype(np.int32)
+    by_degree = rng.permutation(ids)
+    for first in range(0, edges, BLOCK_ROWS):
+        rows = np.arange(first, min(edges, first + BLOCK_ROWS))
+        ranks = (nodes * rng.random(len(rows)) ** 3).astype(np.int32)
+        yield pair_text(ids[rows * nodes // edges], by_degree[ranks], b"")
 
 
 def feature_text(rows: int, form: str) -> Iterator[bytes]:
@@ -59,10 +75,13 @@ class Case:
     option: str = "--edges"
     compressed: bool = False
     with_pandas: bool = True
+    undirected: bool = False
 
 
 CASES = {
     "integer-edges": Case(lambda: edge_text(30_000_000, 2_400_000, b"")),
+    "crawl-edges": Case(lambda: crawl_text(30_000_000, 2_400_000)),
+    "undirected-edges": Case(lambda: crawl_text(30_000_000, 2_400_000), undirected=True),
     "gzip-edges": Case(lambda: edge_text(10_000_000, 2_400_000, b""), compressed=True),
     "string-edges": Case(lambda: edge_text(10_000_000, 2_000_000, b"user_")),
     "features": Case(lambda: feature_text(500_000, "%.6f"), "--features"),
@@ -73,7 +92,7 @@ CASES = {
 
 def time_import(program: Path, case: Case, path: Path) -> tuple[float, float, float]:
     """The seconds of reading and of the whole command, and its peak memory in GB."""
-    tables = [case.option, path]
+    tables = [case.option, path, *["--undirected"] * case.undirected]
     if case.option != "--edges":
         (edges := path.with_name("edge.csv")).write_text("0,1\n")
         tables += ["--edges", edges]
