@@ -59,8 +59,9 @@ static double sparse_entries_of_node(const TrainOptions *options, const DataShap
     int32_t added = structure_width(model->structure), width = shape->schema->features;
     double entries = shape->density * width + added;
     bool by_relation = model_graph_start(model) == 0 && model_type(model)->aggregation.by_relation;
+    bool widens = by_relation && shape->schema->edge_types * model->hidden > width;
     bool is_sparse =
-        !options->dense_features && options->scaling != SCALING_STANDARD && !by_relation &&
+        !options->dense_features && options->scaling != SCALING_STANDARD && !widens &&
         rows_suit_sparse(shape->nodes, width + added, (int64_t)(entries * (double)shape->nodes));
     return is_sparse ? entries : -1;
 }

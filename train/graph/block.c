@@ -6,6 +6,7 @@
 #include "train/comm/comm.h"
 #include "train/graph/exchange_plan.h"
 #include "train/graph/pairs.h"
+#include "train/graph/product_block.h"
 
 typedef struct {
     const Shard *shard;
@@ -212,6 +213,10 @@ static void fill_typed_block(Block *block, Builder builder, BlockShape shape) {
 Block *block_make(const Shard *shard, const RowOrder *order, const RowEdges *edges,
                   const Halo *halo, const float *node_scales, BlockShape shape) {
     Block *block = NEW_ZEROED(Block, 1);
+    if (shape.reads_products) {
+        product_block_fill(block, shard, order, edges, halo, shape);
+        return block;
+    }
     Builder builder = {.shard = shard,
                        .order = order,
                        .edges = *edges,

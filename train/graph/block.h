@@ -36,11 +36,12 @@ typedef struct {
     int64_t in, out;         /* the layer's widths */
     const bool *fixed_types; /* [node types] those whose rows need no gradient, or NULL */
     bool keeps_means;        /* those rows are the same in every pass */
+    bool reads_products;     /* see train/graph/product_block.h */
 } BlockShape;
 
 /* Whether a vertex cover decides what travels. */
 static inline bool block_covers(BlockShape shape, int ranks) {
-    return !shape.plain_halo && !shape.aggregation.per_edge && ranks > 1;
+    return !shape.plain_halo && !shape.aggregation.per_edge && !shape.reads_products && ranks > 1;
 }
 
 TypeSegmentRequest block_segment_request(BlockShape shape);

@@ -52,6 +52,11 @@ Block *block_count(const PartSet *set, const RankCounts *counts, Share share, Bl
     int64_t rows = share.of[REACH_NODES], sources = shape.sources, entries = share.of[REACH_EDGES],
             cut = share.of[REACH_CUT_EDGES], received = share.of[REACH_HALO_NODES],
             sent = share.of[REACH_SENT_NODES];
+    if (shape.reads_products) {
+        sources *= shape.relations;
+        received *= shape.relations;
+        sent *= shape.relations;
+    }
     if (aggregation.adds_loops)
         entries += rows - share.of[REACH_LOOPS];
     bool covers = block_covers(shape, counts->ranks),
@@ -61,13 +66,14 @@ Block *block_count(const PartSet *set, const RankCounts *counts, Share share, Bl
                         : by_both                                                  ? SYMMETRIC
                                   : SYMMETRIC_ENTRIES;
     /* A batch has weights wherever they are used. */
-    bool weighted = aggregation.uses_weights && (set->weighted || shape.is_sampled);
+    bool weighted =
+        shape.reads_products || (aggregation.uses_weights && (set->weighted || shape.is_sampled));
     Matrices all = {counts->memory, INDEX_BYTES + (weighted ? FLOAT_BYTES : 0),
                     shape.with_backward};
     int64_t held = all.memory->held[PLACE_HOST];
 
     Block *block = NEW_ZEROED(Block, 1);
-    if (aggregation.by_relation)
+    if (aggregation.by_relation && !shape.reads_products)
         rows = count_segments(block, set, all, narrow_i32(rows), entries, shape);
     /* An edge that counts as cut may be local, where it takes no more memory. */
     block->local = count_pair(&all, rows, sources, entries - min_i64(cut, entries), symmetry);

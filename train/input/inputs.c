@@ -17,7 +17,12 @@ enum { MOST_VALUES_FOR_TRAFFIC = 1 << 26 };
 void stack_choose_input(Stack *stack, const RankGraph *graph, const Scaling *scaling,
                         DenseUse use) {
     const LayerShape *layer = &stack->layers[0];
-    if (stack->projections != NULL || layer->aggregation.by_relation)
+    if (stack->projections != NULL)
+        return;
+    /* By relation, each row is multiplied by all their weights, and has all those products. */
+    int64_t products = layer->aggregation.by_relation ? stack->relations : 1;
+    if (products > 1 &&
+        (products * layer->out > layer->in || products * graph->set.nodes > INT32_MAX))
         return;
     bool may_aggregate_first = layer->order == ORDER_AGGREGATE_FIRST;
     bool is_constant = may_aggregate_first && use.constant_input;
@@ -25,7 +30,8 @@ void stack_choose_input(Stack *stack, const RankGraph *graph, const Scaling *sca
         graph->set.nodes * layer->in <= MOST_VALUES_FOR_TRAFFIC)
         return;
     /* A sparse input transforms first, and the order decides what goes stale. */
-    if (may_aggregate_first && !is_constant && use.stale && layer->out > layer->in)
+    if (may_aggregate_first && !is_constant && use.stale &&
+        (layer->out > layer->in || layer->aggregation.by_relation))
         return;
     FeatureGroup group = {ALL_TYPES, (int32_t)stack_input_width(stack), 0};
     stack->has_sparse_input =

@@ -40,7 +40,9 @@ BlockShape plan_block_shape(const Plan *plan, int k, const PlanRequest *request)
                         .in = stack->layers[k].in,
                         .out = stack->layers[k].out,
                         .fixed_types = request->training && k == 0 ? stack->fixed_types : NULL,
-                        .keeps_means = k == 0 && request->constant_types};
+                        .keeps_means = k == 0 && request->constant_types,
+                        .reads_products = k == 0 && stack->has_sparse_input &&
+                                          stack->layers[k].aggregation.by_relation};
 }
 
 static Status build_block(Plan *plan, int k, const Device *device, const RankGraph *graph,

@@ -103,6 +103,20 @@ def test_sparse_rows_give_what_dense_ones_do(halograph, parts, tmp_path, options
     train_both(halograph, parts, tmp_path, ("--model", *options.split()), ranks=ranks)
 
 
+@pytest.mark.parametrize(
+    ("options", "ranks"),
+    [
+        ("--bases 2 --label-input 0.5 --input-dropout 0.3", 3),
+        ("--layers 1 --residual", None),
+        (f"{SAMPLED} --features-on host", 2),
+    ],
+)
+def test_relations_take_their_means_of_products(halograph, tmp_path, options, ranks):
+    graph = load_graph("relations")
+    source = save_graph(tmp_path / "g.npz", graph | {"x": draw_words(len(graph["y"]))})
+    train_both(halograph, source, tmp_path, ("--model", "rgcn", *options.split()), ranks=ranks)
+
+
 @pytest.mark.parametrize("precision", ["bf16", "fp16"])
 def test_16_bits_stay_close(halograph, parts, tmp_path, precision):
     options = ("--model", "sage", "--activation", "elu", "--precision", precision)
@@ -136,6 +150,7 @@ def test_a_gpu_gives_what_the_cpu_does(halograph, gpus, parts, tmp_path, options
         "gcn --normalize-features standard",
         "gcn --stale 2 --hidden 16",
         "gcn --halo-bits 8",
+        "rgcn --stale 2 --input-dropout 0.5 --hidden 16",
         "sage --stale 2 --input-dropout 0.5 --hidden 256",
     ],
 )
@@ -205,11 +220,12 @@ def test_a_manifest_without_counts_gives_the_same_bits(halograph, parts, tmp_pat
     assert result_bits(tmp_path / "found") == result_bits(tmp_path / "wanted")
 
 
-def test_the_dry_run_counts_sparse_rows_and_their_halo(halograph, parts, tmp_path):
+@pytest.mark.parametrize("model", ["gcn", "rgcn"])
+def test_the_dry_run_counts_sparse_rows_and_their_halo(halograph, parts, tmp_path, model):
     def dry_run(*more):
         return json.loads(halograph("train", parts, *options, *more, "--dry-run", "--json").stdout)
 
-    options = (*SMALL_MODEL, "--model", "gcn", "--plain-halo", "--epochs", 2)
+    options = (*SMALL_MODEL, "--model", model, "--plain-halo", "--epochs", 2)
     halograph("train", parts, *options, "-o", tmp_path / "run", ranks=3)
     sparse, dense = dry_run(), dry_run("--dense-features")
     assert sum(sparse["halo_bytes"]) == read_metrics(tmp_path / "run")[1]["halo_bytes"]

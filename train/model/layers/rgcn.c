@@ -160,6 +160,53 @@ static Tensor spread_part(const LayerPass *pass, Tensor products, int32_t i) {
     return tensor_columns(products, i * pass->layer->out, pass->layer->out);
 }
 
+/* Sparse features are multiplied by the weights of all relations at once, and the block takes the
+ * means of those products. */
+
+static Tensor stacked(const LayerPass *pass, Tensor weights) {
+    Tensor stack = weight_of(pass, weights, 0);
+    stack.rows *= weights.rows;
+    return stack;
+}
+
+/* With a row for each source and relation. */
+static Tensor take_products(const LayerPass *pass) {
+    return engine_take_shape(pass->engine, tensor_packed(pass->engine->rows_type,
+                                                         pass->stage->block->local.forward.columns,
+                                                         pass->layer->out));
+}
+
+/* The same with a row for each source. */
+static Tensor by_source(const LayerPass *pass, Tensor products) {
+    products.rows = pass->stage->sources;
+    products.stride = products.columns *= pass->plan->stack->relations;
+    return products;
+}
+
+static Tensor multiply_then_aggregate(const LayerPass *pass, Epilogue epilogue) {
+    Tensor weights = mix_weights(pass), products = take_products(pass);
+    linear_layer_multiply(pass, by_source(pass, products), stacked(pass, weights), NO_TENSOR,
+                          PLAIN_EPILOGUE);
+    engine_give(pass->engine, weights);
+    Tensor out = epilogue.addend = layer_take_output(pass);
+    linear_layer_multiply(pass, out, pass->own.weight.value, pass->own.bias.value, PLAIN_EPILOGUE);
+    aggregate_forward(pass->engine, out, pass->stage->block, products, &epilogue, pass->rows_halo);
+    engine_give(pass->engine, products);
+    return out;
+}
+
+/* Features take no gradient, so only the shape of the weights counts here. */
+static void undo_stacked_products(const LayerPass *pass, Tensor gradient, Tensor of_weights) {
+    Tensor of_products = take_products(pass);
+    aggregate_backward(pass->engine, of_products, pass->stage->block, gradient, NULL,
+                       pass->gradients_halo);
+    Layer linear = *pass->layer;
+    linear.neighbours.weight = (Parameter){stacked(pass, of_weights), stacked(pass, of_weights)};
+    LayerPass as_linear = *pass;
+    as_linear.layer = &linear;
+    (void)linear_layer_undo_products(&as_linear, by_source(pass, of_products), gradient, NULL);
+}
+
 /* Forward */
 
 static void multiply_segment(const LayerPass *pass, const TypeSegment *segment, Tensor out,
@@ -225,6 +272,8 @@ static void add_loose_and_finish(const LayerPass *pass, Tensor out, Tensor sums,
 }
 
 static Tensor rgcn_forward(const LayerPass *pass, Epilogue epilogue) {
+    if (pass->sparse.entries != NULL)
+        return multiply_then_aggregate(pass, epilogue);
     SavedTensors *saved = &pass->stage->saved;
     const TypeSegments *segments = type_segments_of(pass);
     const TypeSegment *end = segments->list + segments->count;
@@ -364,11 +413,15 @@ static Tensor undo_all_direct(const Backward *job, bool in_place) {
     return of_input;
 }
 
+/* Gives back the weights' gradient. */
 static void undo_mixing(const LayerPass *pass, Tensor of_weights) {
+    if (!has_bases(pass))
+        return;
     const RelationParameters *parameters = parameters_of(pass);
     GradientTerm term = {of_weights, parameters->bases.value, parameters->bases.gradient};
     ops_linear_backward(&pass->engine->device, parameters->mixtures.gradient,
                         parameters->mixtures.value, &term, 1, NULL);
+    engine_give(pass->engine, of_weights);
 }
 
 static Tensor rgcn_backward(const LayerPass *pass, Tensor gradient, const Epilogue *gate) {
@@ -381,6 +434,11 @@ static Tensor rgcn_backward(const LayerPass *pass, Tensor gradient, const Epilog
                                                   : parameters_of(pass)->weights.gradient,
                     .passes_on = gate != NULL,
                     .is_rectified = gate != NULL && gate->activation == ACTIVATION_RELU};
+    if (pass->sparse.entries != NULL) {
+        undo_stacked_products(pass, gradient, job.of_weights);
+        undo_mixing(pass, job.of_weights);
+        return NO_TENSOR;
+    }
     undo_loose(&job);
     for (int32_t relation = 0; relation < segments->relations; relation++)
         if (segments->constants[relation].targets > 0)
@@ -392,9 +450,7 @@ static Tensor rgcn_backward(const LayerPass *pass, Tensor gradient, const Epilog
     /* Such a gate lets all pass, so nothing reads the input again. */
     bool is_open = gate != NULL && gate->activation == ACTIVATION_NONE && gate->dropout.rate == 0;
     Tensor direct = undo_all_direct(&job, is_open), out = NO_TENSOR;
-    if (has_bases(pass))
-        undo_mixing(pass, job.of_weights);
-    engine_give(engine, job.of_weights);
+    undo_mixing(pass, job.of_weights);
     engine_give(engine, saved->extra[WEIGHTS]);
     engine_give(engine, gradient);
 
