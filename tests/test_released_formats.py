@@ -29,6 +29,15 @@ def test_there_are_fixtures_of_the_first_format():
     assert {case.name for case in CASES if case.parent.name == "format-1"} == {"plain", "typed"}
 
 
+@pytest.mark.parametrize(
+    ("case", "group"), [("sparse", "x_sparse"), ("sparse-typed", "x_sparse_by_type/text")]
+)
+def test_there_are_fixtures_with_sparse_features(case, group):
+    for name in "dataset.h5", "parts/part-00001.h5":
+        with h5py.File(FIXTURES / "format-2" / case / name) as file:
+            assert file.attrs["format_version"] == 2 and f"{group}/indptr" in file
+
+
 @each_case
 def test_a_dataset_and_its_parts_keep_their_description(halograph, case):
     for name, path in [("dataset", "dataset.h5"), ("parts", "parts"), ("run", "run")]:

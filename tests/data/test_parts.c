@@ -18,12 +18,13 @@ typedef struct {
     PartFormat format;
     IdKind id_kind;
     LabelKind labels;
+    bool is_sparse;
 } Case;
 
 enum { CLASSES = 3 };
 
 static float feature_value(int64_t node, int64_t column) {
-    return (float)(node * 1000 + column % 997);
+    return (node + column) % 3 == 0 ? 0 : (float)(node * 1000 + column % 997);
 }
 
 static Status read_features(void *state, int64_t first, int64_t count, float *rows) {
@@ -57,7 +58,8 @@ static Dataset make_dataset(Case *shape) {
         .schema = {.features = shape->features, .classes = CLASSES, .labels = shape->labels},
         .nodes = shape->nodes,
         .split = NEW_ARRAY(uint8_t, shape->nodes),
-        .features = {read_features, close_features, .state = shape},
+        .features = {read_features, close_features, .state = shape,
+                     .is_stored_sparse = shape->is_sparse},
         .fingerprint = {"0123456789abcdef0123456789abcdef"}};
     make_edges(shape, &dataset);
     dataset.labels = memory_alloc(shape->nodes, (size_t)schema_label_bytes(&dataset.schema));
@@ -82,6 +84,7 @@ typedef struct {
     const Shard *shard;
     int64_t width, visited;
     bool *seen;
+    int64_t entries;
 } FeatureCheck;
 
 static void check_features(void *context, const int32_t *nodes, int32_t count, float *rows) {
@@ -96,6 +99,40 @@ static void check_features(void *context, const int32_t *nodes, int32_t count, f
     }
     check->visited += count;
     free(expected);
+}
+
+static void check_sparse_features(void *context, const int32_t *nodes, SparseRows *rows) {
+    FeatureCheck *check = context;
+    float *dense = NEW_ARRAY(float, rows->count * check->width);
+    sparse_rows_expand(rows, 0, rows->count, check->width, dense);
+    assert_int_equal(count_nonzero(dense, rows->count * check->width), sparse_rows_entries(rows));
+    check->entries += sparse_rows_entries(rows);
+    check_features(check, nodes, (int32_t)rows->count, dense);
+    free(dense);
+}
+
+static Status scan_sparse(const PartSet *set, const Shard *shard) {
+    FeatureCheck check = {shard, set->schema.features, .seen = NEW_ZEROED(bool, shard->nodes)};
+    Status status =
+        shard_scan_sparse_features(set, shard, EVERY_TYPE, check_sparse_features, &check);
+    free(check.seen);
+    int64_t listed = parts_feature_entries(set, shard->first_part, shard->end_part, EVERY_TYPE);
+    assert_true(check.entries <= listed);
+    assert_true(status != STATUS_OK || (check.visited == shard->nodes && check.entries == listed));
+    return status;
+}
+
+/* A visitor never gets more entries than the manifest has promised. */
+static void check_wrong_counts(PartSet *set, int32_t part) {
+    Shard shard;
+    assert_int_equal(shard_read_indices(set, part, part + 1, &shard), STATUS_OK);
+    for (int error = -1; error <= 1; error += 2) {
+        set->feature_entries[part] += error;
+        assert_int_equal(scan_sparse(set, &shard), STATUS_BAD_INPUT);
+        assert_non_null(strstr(error_message(), "nonzero feature values that manifest.h5 counts"));
+        set->feature_entries[part] -= error;
+    }
+    shard_free(&shard);
 }
 
 static void check_node(const Dataset *dataset, const Node *dataset_index, const Shard *shard,
@@ -134,10 +171,11 @@ static void check_shard(const Dataset *dataset, const Node *dataset_index, const
     for (int32_t node = 0; node < shard.nodes; node++)
         check_node(dataset, dataset_index, &shard, &ids, node);
     shard_free_edges(&shard);
-    FeatureCheck check = {&shard, set->schema.features, 0, NEW_ZEROED(bool, shard.nodes)};
+    FeatureCheck check = {&shard, set->schema.features, .seen = NEW_ZEROED(bool, shard.nodes)};
     assert_int_equal(shard_scan_features(set, &shard, check_features, &check), STATUS_OK);
     assert_int_equal(check.visited, shard.nodes);
     free(check.seen);
+    assert_int_equal(scan_sparse(set, &shard), STATUS_OK);
     node_ids_free(&ids);
     shard_free(&shard);
 }
@@ -161,29 +199,34 @@ static void round_trip(const char *folder, Case shape) {
     static const int32_t RANGES[][2] = {{0, 4}, {0, 1}, {1, 3}, {3, 4}, {2, 2}};
     for (int i = 0; i < COUNT_OF(RANGES); i++)
         check_shard(&dataset, dataset_index, &set, RANGES[i][0], RANGES[i][1]);
+    check_wrong_counts(&set, 1);
     parts_close(&set);
     free(dataset_index);
     dataset_free(&dataset);
 }
 
 static void csr_with_string_ids(void **state) {
-    round_trip(*state, (Case){70, 6, 5, PART_FORMAT_CSR, IDS_STRINGS, LABELS_SINGLE});
+    round_trip(*state, (Case){70, 6, 5, PART_FORMAT_CSR, IDS_STRINGS, LABELS_SINGLE, false});
 }
 
 static void coo_with_integer_ids(void **state) {
-    round_trip(*state, (Case){70, 6, 5, PART_FORMAT_COO, IDS_INTEGERS, LABELS_MULTI});
+    round_trip(*state, (Case){70, 6, 5, PART_FORMAT_COO, IDS_INTEGERS, LABELS_MULTI, false});
 }
 
 static void features_beyond_one_block(void **state) {
-    round_trip(*state, (Case){3000, 0, 3001, PART_FORMAT_CSR, IDS_NONE, LABELS_SINGLE});
+    round_trip(*state, (Case){3000, 0, 3001, PART_FORMAT_CSR, IDS_NONE, LABELS_SINGLE, false});
+}
+
+static void sparse_features_beyond_one_block(void **state) {
+    round_trip(*state, (Case){400, 0, 3001, PART_FORMAT_CSR, IDS_NONE, LABELS_SINGLE, true});
 }
 
 static void csr_edges_beyond_one_block(void **state) {
-    round_trip(*state, (Case){2000, 800, 1, PART_FORMAT_CSR, IDS_NONE, LABELS_SINGLE});
+    round_trip(*state, (Case){2000, 800, 1, PART_FORMAT_CSR, IDS_NONE, LABELS_SINGLE, false});
 }
 
 static void coo_edges_beyond_one_block(void **state) {
-    round_trip(*state, (Case){2000, 800, 1, PART_FORMAT_COO, IDS_NONE, LABELS_SINGLE});
+    round_trip(*state, (Case){2000, 800, 1, PART_FORMAT_COO, IDS_NONE, LABELS_SINGLE, false});
 }
 
 static int make_folder(void **state) {
@@ -203,8 +246,8 @@ static int remove_folder(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         IN_FOLDER(csr_with_string_ids),        IN_FOLDER(coo_with_integer_ids),
-        IN_FOLDER(features_beyond_one_block),  IN_FOLDER(csr_edges_beyond_one_block),
-        IN_FOLDER(coo_edges_beyond_one_block),
+        IN_FOLDER(features_beyond_one_block),  IN_FOLDER(sparse_features_beyond_one_block),
+        IN_FOLDER(csr_edges_beyond_one_block), IN_FOLDER(coo_edges_beyond_one_block),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -149,6 +149,8 @@ static int compare_cells(const void *one, const void *other) {
 static Status read_sample(Sample *sample) {
     choose_nodes(sample);
     sample->slot_of = memory_unset_indices(sample->width);
+    sample->capacity = sample->rows;
+    sample->values = NEW_ARRAY(float, sample->capacity);
     sample->cells = NEW_ARRAY(Cell, sample->rows);
     sample->by_class = NEW_ARRAY(Cell, sample->rows);
     for (int32_t row = 0; row < sample->rows; row++)
