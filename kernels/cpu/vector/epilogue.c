@@ -48,41 +48,62 @@ INLINE Vec load_from(Tensor tensor, const void *row, int64_t column, Variant var
     return vec_load_as(variant.uniform ? variant.type : tensor.type, row, column);
 }
 
+/* What belongs to one row of the output. */
+typedef struct {
+    const void *addend, *gate;
+    uint64_t key;
+} Row;
+
+INLINE Vec finish_vector(const Row *row, int64_t column, Vec value, const Epilogue *epilogue,
+                         float scale, Variant variant) {
+    if (row->addend != NULL)
+        value += load_from(epilogue->addend, row->addend, column, variant);
+    if (epilogue->bias.data != NULL)
+        value += vec_load(host_floats(epilogue->bias, 0) + column);
+    value = variant.gated
+                ? times_slope(variant.activation, value,
+                              load_from(epilogue->gate, row->gate, column, variant), 1 / scale)
+                : activate(variant.activation, value);
+    if (variant.gated || variant.masked)
+        value *= scale;
+    if (variant.masked)
+        value = vec_keep(kept_lanes(row->key, epilogue->dropout.first_column + column,
+                                    epilogue->dropout.threshold),
+                         value);
+    return value;
+}
+
 INLINE void apply_epilogue(Tensor out, int64_t first, int64_t start, Tensor tile,
                            const Epilogue *given, Variant variant) {
     const Epilogue epilogue = *given;
-    const float *bias = epilogue.bias.data;
-    const float scale = dropout_scale(&epilogue.dropout), keep_rate = 1 / scale;
+    const float scale = dropout_scale(&epilogue.dropout);
     const bool stream = streams(out, given) && tile.data != tensor_address(out, first, 0);
-    const ElementType type = variant.uniform ? variant.type : out.type;
-    for (int64_t row = first; row < first + tile.rows; row++) {
-        const void *sums = host_row(tile, row - first);
-        const void *addend = row < epilogue.addend.rows ? host_row(epilogue.addend, row) : NULL;
-        const void *gate = variant.gated ? host_row(epilogue.gate, row) : NULL;
-        void *to = host_row(out, row);
-        uint64_t row_key = variant.masked ? random_at(epilogue.dropout.key,
-                                                      *host_integers(epilogue.dropout.nodes, row))
-                                          : 0;
-        for (int64_t column = start; column < start + tile.columns; column += LANES) {
-            Vec value = vec_load_as(variant.uniform ? TYPE_F32 : tile.type, sums, column - start);
-            if (addend != NULL)
-                value += load_from(epilogue.addend, addend, column, variant);
-            if (bias != NULL)
-                value += vec_load(bias + column);
-            value = variant.gated
-                        ? times_slope(variant.activation, value,
-                                      load_from(epilogue.gate, gate, column, variant), keep_rate)
-                        : activate(variant.activation, value);
-            value *= scale;
-            if (variant.masked)
-                value = vec_keep(kept_lanes(row_key, epilogue.dropout.first_column + column,
-                                            epilogue.dropout.threshold),
-                                 value);
+    const ElementType type = variant.uniform ? variant.type : out.type,
+                      tile_type = variant.uniform ? TYPE_F32 : tile.type;
+    const int64_t end = start + tile.columns, whole_end = end - tile.columns % LANES;
+    const char *sums = tile.data;
+    char *to = host_row(out, first);
+    for (int64_t at = first; at < first + tile.rows; at++) {
+        Row row = {.addend = at < epilogue.addend.rows ? host_row(epilogue.addend, at) : NULL,
+                   .gate = variant.gated ? host_row(epilogue.gate, at) : NULL};
+        if (variant.masked)
+            row.key = random_at(epilogue.dropout.key, *host_integers(epilogue.dropout.nodes, at));
+        int64_t column = start;
+        for (; column < whole_end; column += LANES) {
+            Vec value = finish_vector(&row, column, vec_load_as(tile_type, sums, column - start),
+                                      &epilogue, scale, variant);
             if (stream)
                 vec_stream_as(type, to, column, value);
             else
-                vec_store_as(type, to, column, value, out.columns - column);
+                vec_store_as(type, to, column, value, LANES);
         }
+        if (column < end)
+            vec_store_as(type, to, column,
+                         finish_vector(&row, column, vec_load_as(tile_type, sums, column - start),
+                                       &epilogue, scale, variant),
+                         end - column);
+        sums += tile.stride * type_size(tile_type);
+        to += out.stride * type_size(type);
     }
     if (stream)
         vec_stream_end();
