@@ -11,8 +11,8 @@ enum { MOST_LISTED = 256 };
 
 /* A pattern in CSR form, over at most MOST_LISTED indices. */
 typedef struct {
-    int32_t *starts; /* [the lists + 1] */
-    uint8_t *indices;
+    int32_t *starts;  /* [the lists + 1] */
+    uint8_t *indices; /* with an arbitrary one after the last */
 } Lists;
 
 static inline int64_t lists_floats(int64_t lists, int64_t longest) {

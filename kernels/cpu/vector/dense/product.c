@@ -16,7 +16,7 @@ static const Method FLOAT_METHOD = LANES == 16 ? METHOD_LIBRARY : METHOD_DENSE;
 
 /* Costs, in dense vector multiplications: of looking at an element, of one multiplication from a
  * list, and of each nonzero apart from its multiplications. */
-static const double SCAN_COST = 0.8, LIST_RATE = 1.4, LIST_COST = 2;
+static const double SCAN_COST = 0.8, LIST_RATE = 1.25, LIST_COST = 2;
 
 /* Layout */
 
@@ -171,6 +171,9 @@ static Tensor pair_columns(Tensor left, float *scratch) {
 INLINE void lists_vectors(Tensor out, Left left, Lists lists, Tensor panel, bool accumulate,
                           Prefetch *prefetch, int vectors) {
     PrefetchCursor cursor = prefetch_begin(prefetch, LIST_RATE * vectors + LIST_COST);
+    /* Each address is found a step early, so that its loads do not wait in their queue. */
+    int64_t next = lists.indices[0];
+    const float *next_right = host_floats(panel, next);
     for (int64_t row = 0, at = 0; row < out.rows; row++) {
         float *to = host_floats(out, row);
         const float *values = left.data + row * left.row_step;
@@ -180,8 +183,10 @@ INLINE void lists_vectors(Tensor out, Left left, Lists lists, Tensor panel, bool
             sums[v] = accumulate ? vec_load(to + v * LANES) : (Vec){0};
         for (int64_t end = lists.starts[row + 1]; at < end; at++) {
             prefetch_step(&cursor);
-            int64_t k = lists.indices[at];
-            const float *right = opaque(host_floats(panel, k));
+            int64_t k = next;
+            const float *right = next_right;
+            next = lists.indices[at + 1];
+            next_right = opaque(host_floats(panel, next));
             UNROLL
             for (int64_t v = 0; v < vectors; v++)
                 sums[v] += values[k * left.step] * vec_load(right + v * LANES);

@@ -2,7 +2,8 @@
  * columns, so that one panel of one block stays in the first cache while the left factor goes by.
  *
  * After ReLU and dropout most of a left factor is zero, and so is most of a bag of words. A product
- * over the lists of its nonzeros runs at about two thirds of the dense rate per multiplication. */
+ * over the lists of its nonzeros runs at about three quarters of the dense rate per multiplication.
+ */
 #ifndef KERNELS_CPU_VECTOR_DENSE_PRODUCT_H
 #define KERNELS_CPU_VECTOR_DENSE_PRODUCT_H
 
