@@ -110,7 +110,7 @@ static int32_t move_nodes(const Graph *graph, ClusterLimits limits, int32_t *clu
     }
     clustering.chance =
         fmax(1, LEAST_SHARE * total_size / (double)limits.size) / fmax(1, total_volume);
-    Mover mover = {choose_cluster, move_to_cluster, &clustering};
+    Mover mover = {choose_cluster, move_to_cluster, &clustering, cluster_of};
     sweep_until_settled(graph, &mover, MAX_SWEEPS, (double)graph->nodes / SETTLED,
                         "Clustering nodes");
     free(clustering.clusters);

@@ -89,8 +89,9 @@ static Graph contract(const Graph *graph, const int32_t *group_of, int32_t group
 #pragma omp for schedule(dynamic, 16) nowait
         for (int32_t group = 0; group < groups; group++) {
             for (int64_t i = list.starts[group]; i < list.starts[group + 1]; i++) {
-                if (i + 4 < graph->nodes)
-                    ties_prefetch(graph, list.members[i + 2], list.members[i + 4]);
+                if (i + 6 < graph->nodes)
+                    ties_prefetch(graph, group_of, list.members[i + 1], list.members[i + 3],
+                                  list.members[i + 6]);
                 if (count_nodes)
                     add_reach(&ties, graph, list.members[i], group_of, &scratch);
                 else

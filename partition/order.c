@@ -5,41 +5,62 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/numbers.h"
 #include "base/progress.h"
 #include "partition/contract.h"
 
-enum { GROWTH = 4 };
+enum { GROWTH = 4, PLACED = -1, RUN = 128 };
 
 typedef struct {
     const Graph *graph;
-    const int32_t *cluster_of;
-    bool *placed;
-    float *pull;   /* [nodes] the weight of the edges from placed nodes of the same cluster */
-    Node *waiting; /* the nodes with some pull, in the order met */
+    int32_t *cluster_of; /* [nodes] PLACED for those that are */
+    float *pull;         /* [nodes] the weight of the edges from placed nodes of the same cluster */
+    Node *waiting;       /* the nodes with some pull, in the order met */
     Node *order;
     int64_t waiting_count, placed_count;
+    int64_t open_edges[RUN];
 } Walk;
+
+/* Lists those of the edges [first, end) that lead to nodes of the cluster that are not placed.
+ * Without a branch, the loads that miss the cache overlap. */
+static int list_open_edges(const Walk *walk, int32_t cluster, int64_t first, int64_t end,
+                           int64_t *edges) {
+    const Node *neighbors = walk->graph->neighbors;
+    const int32_t *cluster_of = walk->cluster_of;
+    int count = 0;
+    for (int64_t edge = first; edge < end; edge++) {
+        edges[count] = edge;
+        count += cluster_of[neighbors[edge]] == cluster;
+    }
+    return count;
+}
 
 /* Places a node, and returns the neighbour that is most tied to what is placed, or -1. */
 static Node place(Walk *walk, Node node) {
     const Graph *graph = walk->graph;
-    walk->placed[node] = true;
+    int32_t cluster = walk->cluster_of[node];
+    walk->cluster_of[node] = PLACED;
     walk->order[walk->placed_count++] = node;
     if (walk->placed_count % 4096 == 0)
         progress_update(walk->placed_count, NULL);
     Node best = -1;
     double best_share = 0;
-    for (int64_t edge = graph->offsets[node]; edge < graph->offsets[node + 1]; edge++) {
-        Node other = graph->neighbors[edge];
-        if (walk->cluster_of[other] != walk->cluster_of[node] || walk->placed[other])
-            continue;
-        if (!(walk->pull[other] > 0))
-            walk->waiting[walk->waiting_count++] = other;
-        walk->pull[other] += graph_weight(graph, edge);
-        double share = walk->pull[other] / (double)graph_volume(graph, other);
-        if (share > best_share) {
-            best = other;
-            best_share = share;
+    for (int64_t first = graph->offsets[node], end = graph->offsets[node + 1]; first < end;
+         first += RUN) {
+        int64_t *edges = walk->open_edges;
+        int count = list_open_edges(walk, cluster, first, min_i64(end, first + RUN), edges);
+        for (int i = 0; i < count; i++) {
+            Node other = graph->neighbors[edges[i]];
+            if (!(walk->pull[other] > 0)) {
+                walk->waiting[walk->waiting_count++] = other;
+                __builtin_prefetch(graph->neighbors + graph->offsets[other]);
+            }
+            walk->pull[other] += graph_weight(graph, edges[i]);
+            double share = walk->pull[other] / (double)graph_volume(graph, other);
+            if (share > best_share) {
+                best = other;
+                best_share = share;
+            }
         }
     }
     return best;
@@ -48,8 +69,8 @@ static Node place(Walk *walk, Node node) {
 /* An order in which each cluster's nodes, taken alone, follow their ties. */
 static Node *walk_clusters(const Graph *graph, const int32_t *cluster_of) {
     Walk walk = {.graph = graph,
-                 .cluster_of = cluster_of,
-                 .placed = NEW_ZEROED(bool, graph->nodes),
+                 .cluster_of = memcpy(nodes_array(graph->nodes), cluster_of,
+                                      (size_t)graph->nodes * sizeof *cluster_of),
                  .pull = NEW_ZEROED(float, graph->nodes),
                  .waiting = NEW_ARRAY(Node, graph->nodes),
                  .order = NEW_ARRAY(Node, graph->nodes)};
@@ -58,11 +79,11 @@ static Node *walk_clusters(const Graph *graph, const int32_t *cluster_of) {
         walk.waiting[0] = start;
         walk.waiting_count = 1;
         for (int64_t i = 0; i < walk.waiting_count; i++)
-            for (Node node = walk.waiting[i]; node >= 0 && !walk.placed[node];)
+            for (Node node = walk.waiting[i]; node >= 0 && walk.cluster_of[node] != PLACED;)
                 node = place(&walk, node);
     }
     progress_end();
-    free(walk.placed);
+    free(walk.cluster_of);
     free(walk.pull);
     free(walk.waiting);
     return walk.order;

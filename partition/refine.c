@@ -240,7 +240,7 @@ void refine_partition(const Graph *graph, const int32_t *loads, int32_t parts, i
     refiner.nodes = bounds_new(&refiner, NULL);
     refiner.load = bounds_new(&refiner, loads);
     bound_types(&refiner);
-    Mover mover = {choose_part, move_to_part, &refiner};
+    Mover mover = {choose_part, move_to_part, &refiner, part_of};
     if (refine_bytes(graph->nodes, graph_entries(graph), parts) > 0)
         count_parts_around(&refiner);
     sweep_until_settled(graph, &mover, MAX_SWEEPS, SETTLED * graph->nodes,

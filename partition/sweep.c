@@ -28,10 +28,12 @@ static double sweep_batch(const Graph *graph, const Mover *mover, int64_t first,
         Ties ties = {0};
 #pragma omp for schedule(dynamic, 64) nowait
         for (int64_t i = 0; i < count; i++) {
-            if (i + 4 < count)
-                ties_prefetch(graph, (Node)(first + (i + 2) * BATCHES),
-                              (Node)(first + (i + 4) * BATCHES));
-            choices[i] = mover->choose(mover->state, (Node)(first + i * BATCHES), &ties);
+            int64_t node = first + i * BATCHES;
+            if (i + 6 < count)
+                ties_prefetch(graph, mover->group_of, (Node)(node + BATCHES),
+                              (Node)(node + INT64_C(3) * BATCHES),
+                              (Node)(node + INT64_C(6) * BATCHES));
+            choices[i] = mover->choose(mover->state, (Node)node, &ties);
             ties_clear(&ties);
         }
         ties_free(&ties);

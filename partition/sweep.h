@@ -14,6 +14,7 @@ typedef struct {
     /* Makes the move if it is still good, and returns what that gained; else 0. */
     double (*move)(void *state, Node node, int32_t to);
     void *state;
+    const int32_t *group_of; /* [nodes], which `choose` reads for the neighbours */
 } Mover;
 
 /* Sweeps until one gains less than `enough`, at most `max_sweeps` times. `label` is for progress.

@@ -1,14 +1,23 @@
 #include "partition/ties.h"
 
+#include <string.h>
+
 #include "base/memory.h"
 #include "base/numbers.h"
 
 enum { FIRST_BITS = 12, MAX_BITS = 32, RUN = 128 };
 
+/* 0 in a free slot. */
+static inline uint32_t weight_bits(const Tie *slot) {
+    uint32_t bits = 0;
+    memcpy(&bits, &slot->weight, sizeof bits);
+    return bits;
+}
+
 static inline uint32_t find_slot(const Tie *slots, int bits, int32_t group) {
     uint32_t slot = (uint32_t)(((uint64_t)group * 0x9e3779b97f4a7c15U) >> (64 - bits));
-    /* One branch, and a rare one: whether a group is new could not be predicted. */
-    while (((slots[slot].weight > 0) & (slots[slot].group != group)) != 0)
+    /* The product leaves one branch, and a rare one: whether a group is new cannot be predicted. */
+    while (weight_bits(slots + slot) * (uint64_t)(uint32_t)(slots[slot].group ^ group) != 0)
         slot = (uint32_t)((slot + UINT64_C(1)) & ((UINT64_C(1) << bits) - 1));
     return slot;
 }
@@ -30,6 +39,19 @@ static void make_room(Ties *ties) {
     ties->bits = bits;
 }
 
+void ties_prefetch(const Graph *graph, const int32_t *group_of, Node next, Node soon, Node later) {
+    enum { LINE = 64 / sizeof(Node) };
+    const int64_t *offsets = graph->offsets;
+    __builtin_prefetch(offsets + later);
+    __builtin_prefetch(offsets + later + 1);
+    int64_t end = min_i64(offsets[soon + 1], offsets[soon] + RUN);
+    for (int64_t edge = offsets[soon]; edge < end + LINE - 1; edge += LINE)
+        __builtin_prefetch(graph->neighbors + min_i64(edge, end));
+    end = min_i64(offsets[next + 1], offsets[next] + RUN);
+    for (int64_t edge = offsets[next]; edge < end; edge++)
+        __builtin_prefetch(group_of + graph->neighbors[edge]);
+}
+
 void ties_add_edges(Ties *ties, const Graph *graph, Node node, const int32_t *group_of) {
     int64_t end = graph->offsets[node + 1];
     for (int64_t first = graph->offsets[node]; first < end; first += RUN) {
@@ -44,7 +66,7 @@ void ties_add_edges(Ties *ties, const Graph *graph, Node node, const int32_t *gr
         for (int64_t i = 0; i < length; i++) {
             uint32_t slot = find_slot(slots, bits, groups[i]);
             ties->used[count] = slot;
-            count += !(slots[slot].weight > 0);
+            count += weight_bits(slots + slot) == 0;
             slots[slot].group = groups[i];
             slots[slot].weight += graph_weight(graph, first + i);
         }
@@ -56,7 +78,7 @@ void ties_add(Ties *ties, int32_t group, float weight) {
     make_room(ties);
     uint32_t slot = find_slot(ties->slots, ties->bits, group);
     ties->used[ties->count] = slot;
-    ties->count += !(ties->slots[slot].weight > 0);
+    ties->count += weight_bits(ties->slots + slot) == 0;
     ties->slots[slot] = (Tie){group, ties->slots[slot].weight + weight};
 }
 

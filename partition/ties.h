@@ -25,15 +25,9 @@ float ties_weight(const Ties *ties, int32_t group);
 void ties_clear(Ties *ties);
 void ties_free(Ties *ties);
 
-/* For a loop that jumps between rows: asks the cache for where the row of `later` is, and for the
- * row of `soon`. */
-static inline void ties_prefetch(const Graph *graph, Node soon, Node later) {
-    enum { LINE = 64 / sizeof(Node), LINES = 3 };
-    __builtin_prefetch(graph->offsets + later);
-    int64_t first = graph->offsets[soon], end = graph->offsets[soon + 1];
-    for (int64_t edge = first; edge < end && edge < first + (int64_t)LINES * LINE; edge += LINE)
-        __builtin_prefetch(graph->neighbors + edge);
-}
+/* For a loop that jumps between rows: asks the cache for the groups of the
+ * neighbours of `next`, for the row of `soon`, and for where that of `later` is. */
+void ties_prefetch(const Graph *graph, const int32_t *group_of, Node next, Node soon, Node later);
 
 static inline Tie ties_at(const Ties *ties, int64_t index) {
     return ties->slots[ties->used[index]];
