@@ -1,16 +1,12 @@
 /* Arrays: their types, shapes and chunks, and moving boxes of them. */
 #include "data/h5/h5_private.h"
 
-#include <endian.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
 #include "base/memory.h"
 #include "base/numbers.h"
-
-enum { WRITEBACK_BYTES = 8 << 20 };
 
 /* Types */
 
@@ -157,6 +153,7 @@ static Status read_layout(H5File *file, H5Array *array) {
     if (!has_shape || rank < 0 || rank > H5_MAX_RANK)
         return FAIL_INPUT("%s: '%s' is not an array of up to %d dimensions", file->path,
                           array->name, H5_MAX_RANK);
+    array->chunk = h5_plain_chunk(array->id);
     array->shape.rank = rank;
     for (int axis = 0; axis < rank; axis++)
         array->shape.dims[axis] = (int64_t)dims[axis];
@@ -329,101 +326,32 @@ static Status move_box(H5File *file, const H5Array *array, hid_t memory_type, H5
     h5_release(options);
     h5_release(in_file);
     h5_release(in_memory);
+    if (status == STATUS_OK && from)
+        h5_begin_writeback(file, element_count(box.count) * (int64_t)transfer.from_bytes);
     return status;
 }
 
 Status h5_array_read(H5File *file, const H5Array *array, hid_t memory_type, H5Box box,
                      void *values) {
     TRY(check_box(file, array, box));
-    return move_box(file, array, memory_type, box, NULL, values);
-}
-
-/* Lets the disk work while the rest is made. Only advice: the sync at the end reports faults. */
-static void begin_writeback(H5File *file, int64_t bytes) {
-    file->unsent_bytes += bytes;
-    if (file->unsent_bytes < WRITEBACK_BYTES)
-        return;
-    file->unsent_bytes = 0;
-    hid_t access = H5Fget_access_plist(file->id);
-    void *descriptor = NULL;
-    if (H5Pget_driver(access) == H5FD_SEC2 && H5Fget_vfd_handle(file->id, access, &descriptor) >= 0)
-        (void)sync_file_range(*(int *)descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
-    h5_release(access);
-}
-
-static Status write_through_filters(H5File *file, const H5Array *array, hid_t memory_type,
-                                    H5Box box, const void *values) {
-    TRY(move_box(file, array, memory_type, box, values, NULL));
-    begin_writeback(file, element_count(box.count) * (int64_t)H5Tget_size(array->stored_type));
-    return STATUS_OK;
-}
-
-/* Whole chunks that follow one another along an axis, and so in memory. */
-typedef struct {
-    int axis;
-    int64_t first, end, length; /* on that axis: of all, and of one */
-    int64_t bytes;              /* of one */
-} ChunkRun;
-
-/* Those within a box of numbers that need no conversion; `first` is `end` where there are none. */
-static ChunkRun find_whole_chunks(const H5Array *array, hid_t memory_type, H5Box box) {
-    if (!is_numeric(memory_type) || H5Tequal(memory_type, array->stored_type) <= 0 ||
-        element_count(box.count) == 0)
-        return (ChunkRun){0};
-    size_t size = H5Tget_size(memory_type);
-    H5Shape chunk = chunk_shape(array->shape, size);
-    int axis = chunk.rank - 1;
-    for (; axis >= 0 && chunk.dims[axis] == array->shape.dims[axis]; axis--)
-        if (box.count.dims[axis] != chunk.dims[axis])
-            return (ChunkRun){0};
-    for (int outer = 0; outer < axis; outer++)
-        if (box.count.dims[outer] != 1)
-            return (ChunkRun){0};
-    if (axis < 0)
-        return (ChunkRun){0};
-    int64_t length = chunk.dims[axis], first = round_up(box.start[axis], length);
-    int64_t end = (box.start[axis] + box.count.dims[axis]) / length * length;
-    return (ChunkRun){axis, first, max_i64(first, end), length,
-                      element_count(chunk) * (int64_t)size};
-}
-
-static Status write_chunks(H5File *file, const H5Array *array, H5Box box, ChunkRun run,
-                           const char *values) {
-    size_t stored_bytes = (size_t)run.bytes + sizeof(uint32_t);
-    uint8_t *chunk = NEW_ARRAY(uint8_t, (int64_t)stored_bytes);
-    hsize_t start[H5_MAX_RANK] = {0};
-    to_sizes(box.start, box.count.rank, start);
-    Status status = STATUS_OK;
-    for (int64_t at = run.first; at < run.end && status == STATUS_OK; at += run.length) {
-        memcpy(chunk, values + (at - run.first) / run.length * run.bytes, (size_t)run.bytes);
-        uint32_t checksum = htole32(h5_checksum(chunk, run.bytes));
-        memcpy(chunk + run.bytes, &checksum, sizeof checksum);
-        start[run.axis] = (hsize_t)at;
-        status = h5_check(file, array->name,
-                          H5Dwrite_chunk(array->id, H5P_DEFAULT, 0, start, stored_bytes, chunk));
-        if (status == STATUS_OK)
-            begin_writeback(file, run.bytes);
-    }
-    free(chunk);
-    return status;
+    H5ChunkRun run = h5_find_chunks(array, memory_type, box);
+    /* Where a chunk has a fault, the library meets it again and says what it is. */
+    if (run.count == 0 || file->writing || !h5_read_chunks(array, &run, values))
+        return move_box(file, array, memory_type, box, NULL, values);
+    TRY(move_box(file, array, memory_type, run.before, NULL, values));
+    return move_box(file, array, memory_type, run.after, NULL, (char *)values + run.after_offset);
 }
 
 Status h5_array_write(H5File *file, const H5Array *array, hid_t memory_type, H5Box box,
                       const void *values) {
     REQUIRE(check_box(file, array, box) == STATUS_OK);
-    ChunkRun run = find_whole_chunks(array, memory_type, box);
-    if (run.first == run.end)
-        return write_through_filters(file, array, memory_type, box, values);
-    int64_t start = box.start[run.axis], step_bytes = run.bytes / run.length;
-    H5Box before = box, after = box;
-    before.count.dims[run.axis] = run.first - start;
-    after.start[run.axis] = run.end;
-    after.count.dims[run.axis] -= run.end - start;
-    const char *bytes = values;
-    TRY(write_through_filters(file, array, memory_type, before, bytes));
-    TRY(write_chunks(file, array, box, run, bytes + (run.first - start) * step_bytes));
-    return write_through_filters(file, array, memory_type, after,
-                                 bytes + (run.end - start) * step_bytes);
+    H5ChunkRun run = h5_find_chunks(array, memory_type, box);
+    if (run.count == 0)
+        return move_box(file, array, memory_type, box, values, NULL);
+    TRY(move_box(file, array, memory_type, run.before, values, NULL));
+    TRY(h5_write_chunks(file, array, &run, values));
+    return move_box(file, array, memory_type, run.after, (const char *)values + run.after_offset,
+                    NULL);
 }
 
 /* Numeric arrays */

@@ -13,7 +13,7 @@ enum { H5_CHUNK_BYTES = 1 << 20, H5_OPEN_ARRAYS = 4 };
 typedef struct {
     char *name; /* NULL in a free slot */
     hid_t id, stored_type;
-    H5Shape shape;
+    H5Shape shape, chunk; /* the second from h5_plain_chunk */
 } H5Array;
 
 struct H5File {
@@ -52,6 +52,26 @@ hid_t h5_string_type(size_t bytes);
 MUST_CHECK Status h5_check_type(const H5File *file, const char *prefix, const char *name,
                                 hid_t stored_type, H5Type wanted);
 
+/* The shape of the array's chunks if they have a checksum and no other filter; else of rank 0. */
+H5Shape h5_plain_chunk(hid_t array);
+
+/* Whole chunks within a box, which follow one another along an axis and so in memory. */
+typedef struct {
+    int64_t count, bytes; /* the bytes of one */
+    int axis;
+    H5Box before, after;          /* the rest of the box */
+    int64_t offset, after_offset; /* in the box's bytes: of the chunks, and of `after` */
+} H5ChunkRun;
+
+/* Finds none where the values need conversion. */
+H5ChunkRun h5_find_chunks(const H5Array *array, hid_t memory_type, H5Box box);
+/* `values` are those of the whole box. Reading returns false for any fault, and records nothing. */
+bool h5_read_chunks(const H5Array *array, const H5ChunkRun *run, char *values);
+MUST_CHECK Status h5_write_chunks(H5File *file, const H5Array *array, const H5ChunkRun *run,
+                                  const char *values);
+/* After so many more bytes: lets the disk work while the rest is made. Only advice, since the sync
+ * at the end reports faults. */
+void h5_begin_writeback(H5File *file, int64_t bytes);
 /* What the Fletcher-32 filter appends to a chunk. */
 uint32_t h5_checksum(const uint8_t *bytes, int64_t size);
 

@@ -356,7 +356,30 @@ static void files_hold_no_time(void **state) {
     free(bytes[1]);
 }
 
-/* Whole chunks get their checksums from us, and reading has the library check them. */
+static void assert_library_reads(const uint8_t *values, size_t size, uint8_t *read) {
+    hid_t file = H5Fopen("file.h5", H5F_ACC_RDONLY, H5P_DEFAULT);
+    hid_t array = H5Dopen2(file, "x", H5P_DEFAULT);
+    assert_true(H5Dread(array, H5T_NATIVE_UINT8, H5S_ALL, H5S_ALL, H5P_DEFAULT, read) >= 0);
+    assert_true(H5Dclose(array) >= 0 && H5Fclose(file) >= 0);
+    assert_int_equal(memcmp(values, read, size), 0);
+}
+
+static void a_flipped_bit_in_a_whole_chunk_is_found(void **state) {
+    (void)state;
+    enum { BYTES = 3 << 20 };
+    uint8_t *values = NEW_ZEROED(uint8_t, BYTES);
+    H5File *file = create_sample();
+    assert_ok(h5_write(file, "x", H5_U8, H5_VECTOR(BYTES), values));
+    assert_ok(h5_finish(file, STATUS_OK));
+    int descriptor = open("file.h5", O_WRONLY | O_CLOEXEC);
+    assert_true(pwrite(descriptor, "\1", 1, BYTES / 2) == 1 && close(descriptor) == 0);
+    assert_ok(h5_open("file.h5", &FORMAT, &file));
+    assert_int_equal(h5_read(file, "x", H5_U8, H5_VECTOR(BYTES), values), STATUS_BAD_INPUT);
+    assert_non_null(strstr(error_message(), "'x' fails its checksum"));
+    h5_close(file);
+    free(values);
+}
+
 static void chunks_written_whole_pass_the_librarys_check(void **state) {
     (void)state;
     static const H5Shape SHAPES[] = {{1, {3 * 1048573}}, {2, {5, 400001}}, {2, {2, 2100002}}};
@@ -378,9 +401,13 @@ static void chunks_written_whole_pass_the_librarys_check(void **state) {
         assert_ok(h5_write_box(file, "x", H5_U8, head, values));
         assert_ok(h5_write_box(file, "x", H5_U8, tail, values + row));
         file = reopen(file);
-        assert_ok(h5_read(file, "x", H5_U8, shape, read));
-        assert_int_equal(memcmp(values, read, (size_t)(shape.dims[0] * row)), 0);
+        size_t size = (size_t)(shape.dims[0] * row);
+        memset(read, MIXED, size);
+        assert_ok(h5_read_box(file, "x", H5_U8, head, read));
+        assert_ok(h5_read_box(file, "x", H5_U8, tail, read + row));
+        assert_int_equal(memcmp(values, read, size), 0);
         h5_close(file);
+        assert_library_reads(values, size, read);
     }
     free(values);
     free(read);
@@ -392,6 +419,7 @@ int main(void) {
         SCRATCH_TEST(arrays_of_every_shape_come_back),
         SCRATCH_TEST(chunks_are_equal_stretches_of_rows_or_of_edges),
         SCRATCH_TEST(chunks_written_whole_pass_the_librarys_check),
+        SCRATCH_TEST(a_flipped_bit_in_a_whole_chunk_is_found),
         SCRATCH_TEST(boxes_of_many_arrays_interleave),
         SCRATCH_TEST(values_that_do_not_fit_are_refused),
         SCRATCH_TEST(the_types_of_h5py_are_read),
