@@ -57,7 +57,7 @@ static Sparse copy_sparse_rows(const Sparse *table, const int32_t *from, int32_t
         int64_t at = copy.offsets[row], start = table->offsets[from[row]];
         size_t length = (size_t)(copy.offsets[row + 1] - at);
         memcpy(copy.indices + at, table->indices + start, length * sizeof *copy.indices);
-        if (copy.values != NULL)
+        if (table->values != NULL)
             memcpy(copy.values + at, table->values + start, length * sizeof *copy.values);
     }
     return copy;

@@ -160,6 +160,14 @@ static Status make_sampled_plans(Trainer *trainer, const PlanRequest *evaluation
                                     batch_edges(trainer), &trainer->layerwise));
 }
 
+/* Whether the features would be sparse, had the user not asked to centre them. */
+static bool centres_sparse_features(const Trainer *trainer) {
+    const PartSet *set = &trainer->graph.set;
+    return trainer->options->scaling == SCALING_STANDARD && trainer->model.has_plain_input &&
+           !trainer->model.stack.has_sparse_input &&
+           feature_group_is_sparse(set, feature_group(&set->schema, 0), 0);
+}
+
 Status trainer_make_plans(Trainer *trainer) {
     const TrainOptions *options = trainer->options;
     TRY(find_scaling(trainer));
@@ -190,6 +198,12 @@ Status trainer_make_plans(Trainer *trainer) {
         stack_choose_input(
             &trainer->model.stack, &trainer->graph, &trainer->scaling,
             (DenseUse){constant_input, training.stale, options->halo_bits != HALO_FULL});
-    return options->fanouts != NULL ? make_sampled_plans(trainer, &evaluation)
-                                    : make_full_plans(trainer, &training, &evaluation);
+    Status status = options->fanouts != NULL ? make_sampled_plans(trainer, &evaluation)
+                                             : make_full_plans(trainer, &training, &evaluation);
+    if (status == STATUS_NO_MEMORY && centres_sparse_features(trainer))
+        return FAIL(status,
+                    "%s; standard scaling makes these sparse features dense, so use "
+                    "--normalize-features auto or row",
+                    error_message());
+    return status;
 }

@@ -146,7 +146,8 @@ void cpu_sparse_linear_backward(const SparseInput *input, const GradientTerm *te
             for (int64_t row = 0; row < keyed_rows; row++)
                 keys[row] = random_at(dropout->key, *host_integers(dropout->nodes, row));
         }
-#pragma omp for schedule(dynamic, team_run(&team, divide_up(out.columns, 8 * TILE_ROWS))) nowait
+        /* In short runs, since frequent words have far more entries than the others. */
+#pragma omp for schedule(dynamic, team_run(&team, divide_up(out.columns, TILE_ROWS) / 8 + 1)) nowait
         for (int64_t first = 0; first < out.columns; first += TILE_ROWS) {
             Tensor tile =
                 start_tile(&team, min_i64(TILE_ROWS, out.columns - first), out.rows, NO_TENSOR);

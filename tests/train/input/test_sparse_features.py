@@ -27,6 +27,7 @@ from training import (
 )
 
 WORDS = 203
+CUDA_ALLOWANCE = 800e6
 SHORT = ("--epochs", 4, "--eval-every", 1, "--seed", 3, "--save-gradients", "--profile")
 SAMPLED = "--fanouts 3,3 --batch-size 1000"
 
@@ -208,6 +209,18 @@ def test_predict_matches_sparse_columns_by_name(halograph, graph, tmp_path, opti
         val, y = data["split"][()] == 2, data["y"][()]
     loss = np.mean(np.log(np.exp(logits[val]).sum(1)) - logits[val, y[val]])
     assert loss == pytest.approx(read_summary(run)["val"]["loss"], rel=1e-4)
+
+
+@pytest.mark.parametrize("model", ["sage", f"gcn {SAMPLED}"])
+def test_the_dry_run_bounds_a_gpus_allocations(halograph, gpus, parts, tmp_path, model):
+    options = (*SMALL_MODEL, "--model", *model.split(), "--epochs", 1, *CUDA)
+    found = halograph("train", parts, *options, "--dry-run", "--json", "--ranks", 1).stdout
+    halograph("train", parts, *options, "-o", tmp_path / "run", **gpus())
+    (bound,), (peak,) = (
+        json.loads(found)["peak_device_bytes"],
+        read_summary(tmp_path / "run")["peak_device_mb"],
+    )
+    assert 0 < peak <= round((bound - CUDA_ALLOWANCE) / 1e6, 1)
 
 
 def test_a_manifest_without_counts_gives_the_same_bits(halograph, parts, tmp_path):
