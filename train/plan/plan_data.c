@@ -7,12 +7,13 @@
 #include "base/numbers.h"
 #include "train/comm/comm.h"
 
-/* Features are aggregated this many columns at a time, which bounds the halo's buffers. */
-enum { CONSTANT_COLUMNS = 128 };
+/* Features are aggregated this many columns at a time, which bounds the buffers. */
+enum { CONSTANT_COLUMNS = 64 };
 
 typedef struct {
     Engine *engine;
     Plan *plan;
+    bool in_place; /* the result takes the features' memory */
 } ConstantPass;
 
 static void aggregate_features(void *context) {
@@ -21,18 +22,30 @@ static void aggregate_features(void *context) {
     int64_t width = stack_input_width(plan->stack);
     for (int64_t first = 0; first < width; first += CONSTANT_COLUMNS) {
         int64_t count = min_i64(CONSTANT_COLUMNS, width - first);
-        aggregate_forward(pass->engine, tensor_columns(plan->aggregated_features, first, count),
-                          plan->stages[0].block, tensor_columns(plan->features, first, count), NULL,
-                          (HaloMode){0});
+        Tensor columns = tensor_columns(plan->aggregated_features, first, count);
+        Tensor out = pass->in_place ? engine_take(pass->engine, columns.rows, count) : columns;
+        aggregate_forward(pass->engine, out, plan->stages[0].block,
+                          tensor_columns(plan->features, first, count), NULL, (HaloMode){0});
+        if (pass->in_place) {
+            ops_map(&pass->engine->device, columns, out, NULL);
+            engine_give(pass->engine, out);
+        }
     }
 }
 
 Status plan_precompute_aggregation(Plan *plan, Engine *engine) {
     const Device *device = &engine->device;
     memory_trim();
-    TRY(comm_agree(device_try_tensor(device, plan_aggregated_shape(plan, 0, engine), false,
-                                     &plan->aggregated_features)));
-    ConstantPass pass = {engine, plan};
+    Tensor shape = plan_aggregated_shape(plan, 0, engine);
+    bool keeps_features = plan->stack->layers[0].reads_own_rows;
+    ConstantPass pass = {engine, plan,
+                         !keeps_features && shape.rows == plan->features.rows &&
+                             shape.stride == plan->features.stride};
+    TRY(comm_agree(pass.in_place
+                       ? STATUS_OK
+                       : device_try_tensor(device, shape, false, &plan->aggregated_features)));
+    if (pass.in_place)
+        plan->aggregated_features = plan->features;
     MemoryPlan memory_plan = {0};
     engine_trace(engine, &memory_plan, aggregate_features, &pass);
     Status status = comm_agree(workspace_reserve(&engine->workspace));
@@ -41,7 +54,9 @@ Status plan_precompute_aggregation(Plan *plan, Engine *engine) {
     /* No rank should wait in MPI while its stream still holds messages for another. */
     device_wait(device);
     memory_plan_free(&memory_plan);
-    if (!plan->stack->layers[0].reads_own_rows)
+    if (pass.in_place)
+        plan->features = NO_TENSOR;
+    if (!keeps_features)
         device_free(device, &plan->features);
     return status;
 }
