@@ -1,5 +1,6 @@
 #include "train/run/init_nodes.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/files.h"
@@ -23,16 +24,17 @@ Status init_nodes_write(const char *path, const NodeRecord *record) {
 }
 
 /* Whether `path` is a sound partition set or dataset with this fingerprint. */
-static bool add_data(NodeRecord *record, const char *path, const char *fingerprint) {
+static bool add_data(NodeRecord *record, const char *path, const Fingerprint *fingerprint) {
     PartSet set = {0};
     Dataset dataset = {0};
     bool found = false;
     if (parts_is_set(path)) {
         found = parts_open(path, &set) == STATUS_OK &&
-                strcmp(set.data_fingerprint.text, fingerprint) == 0 &&
+                strcmp(set.data_fingerprint.text, fingerprint->text) == 0 &&
                 node_record_add_parts(record, &set) == STATUS_OK;
     } else if (text_ends_with(path, ".h5") && dataset_open(path, &dataset) == STATUS_OK &&
-               strcmp(dataset.fingerprint.text, fingerprint) == 0) {
+               dataset_match_fingerprint(&dataset, fingerprint) == STATUS_OK &&
+               strcmp(dataset.fingerprint.text, fingerprint->text) == 0) {
         node_record_add_dataset(record, &dataset);
         found = true;
     }
@@ -46,15 +48,17 @@ static bool add_data_of_run(NodeRecord *record, const char *run, JsonValue summa
                             const PartSet *now) {
     static const char *const PLACES[] = {PARTS_FOLDER_NAME, DATASET_FILE_NAME,
                                          "../" PARTS_FOLDER_NAME, "../" DATASET_FILE_NAME};
-    const char *fingerprint = tree_text(tree_member(summary, "fingerprint"));
+    Fingerprint fingerprint;
+    (void)snprintf(fingerprint.text, sizeof fingerprint.text, "%s",
+                   tree_text(tree_member(summary, "fingerprint")));
     bool found = false;
     for (int i = 0; i < COUNT_OF(PLACES) && !found; i++) {
         char *path = path_join(run, PLACES[i]);
-        found = add_data(record, path, fingerprint);
+        found = add_data(record, path, &fingerprint);
         free(path);
     }
-    return found || add_data(record, now->path, fingerprint) ||
-           add_data(record, tree_text(tree_member(summary, "input")), fingerprint);
+    return found || add_data(record, now->path, &fingerprint) ||
+           add_data(record, tree_text(tree_member(summary, "input")), &fingerprint);
 }
 
 /* For a model of version 0.1.0, which has no record. */
