@@ -201,6 +201,34 @@ void id_table_find_all(const IdTable *table, const Id *ids, int64_t count, int32
     }
 }
 
+static void find_group_in_place(const IdTable *table, int32_t *numbers, int count) {
+    Id ids[GROUP];
+    int32_t found[GROUP];
+    for (int i = 0; i < count; i++)
+        ids[i] = (Id){.number = numbers[i]};
+    id_table_find_all(table, ids, count, found);
+    for (int i = 0; i < count; i++)
+        numbers[i] = numbers[i] < 0 ? numbers[i] : found[i];
+}
+
+void id_table_find_in_place(const IdTable *table, int32_t *numbers, int64_t count) {
+    const IdTable words = {.words = table->words, .word_count = table->word_count};
+    for (int64_t i = 0; i < count;) {
+        const IdWord *ahead =
+            word_of(&words, (Id){.number = numbers[min_i64(i + GROUP, count - 1)]});
+        __builtin_prefetch(ahead);
+        int32_t index =
+            numbers[i] < 0 ? numbers[i] : find_in_words(&words, (Id){.number = numbers[i]});
+        if (index != ID_ABSENT) {
+            numbers[i++] = index;
+            continue;
+        }
+        int size = (int)min_i64(GROUP, count - i);
+        find_group_in_place(table, numbers + i, size);
+        i += size;
+    }
+}
+
 void id_table_add_all(IdTable *table, const Id *ids, int64_t count, int32_t *indices) {
     for (int64_t first = 0; first < count; first += GROUP) {
         uint32_t hashes[GROUP];
@@ -288,19 +316,15 @@ static uint64_t word_at(const char *text) {
     return word;
 }
 
-static void sort_words(Ranked *ranked, int64_t count) {
-    int64_t sorted = 1;
-    while (sorted < count && ranked[sorted - 1].word <= ranked[sorted].word)
-        sorted++;
-    if (sorted < count)
-        qsort(ranked, (size_t)count, sizeof *ranked, compare_words);
-}
-
 /* Sorts texts that are equal in their first `depth` bytes by the next word. */
 static void sort_run(const IdTable *table, Ranked *run, int64_t count, int64_t depth) {
-    for (int64_t i = 0; i < count; i++)
+    bool is_sorted = true;
+    for (int64_t i = 0; i < count; i++) {
         run[i].word = word_at(table->texts.bytes + table->keys[run[i].index] + depth);
-    sort_words(run, count);
+        is_sorted &= i == 0 || run[i - 1].word <= run[i].word;
+    }
+    if (!is_sorted)
+        qsort(run, (size_t)count, sizeof *run, compare_words);
     for (int64_t i = 0; i < count; i++)
         run[i].starts_run = i == 0 || run[i - 1].word != run[i].word;
 }
@@ -320,17 +344,29 @@ static void sort_texts(const IdTable *table, Ranked *ranked, int64_t count) {
     }
 }
 
+static bool has_rising_numbers(const IdTable *table) {
+    bool rises = table->texts.count == 0;
+    for (int64_t index = 1; rises && index < table->count; index++)
+        rises = table->keys[index - 1] < table->keys[index];
+    return rises;
+}
+
 int32_t *id_table_sort(IdTable *table) {
+    int32_t *new_index = NEW_ARRAY(int32_t, table->count);
+    if (has_rising_numbers(table)) {
+        for (int32_t index = 0; index < table->count; index++)
+            new_index[index] = index;
+        return new_index;
+    }
     int64_t numbers = table->count - table->texts.count;
     Ranked *ranked = NEW_ARRAY(Ranked, table->count);
     int64_t next[2] = {0, numbers};
     for (int32_t index = 0; index < table->count; index++)
         ranked[next[table->is_text[index]]++] =
             (Ranked){(uint64_t)table->keys[index] ^ UINT64_C(1) << 63, index, false};
-    sort_words(ranked, numbers);
+    qsort(ranked, (size_t)numbers, sizeof *ranked, compare_words);
     sort_texts(table, ranked + numbers, table->texts.count);
 
-    int32_t *new_index = NEW_ARRAY(int32_t, table->count);
     int64_t *keys = NEW_ARRAY(int64_t, table->capacity);
     for (int32_t rank = 0; rank < table->count; rank++) {
         new_index[ranked[rank].index] = rank;

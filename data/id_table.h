@@ -44,6 +44,8 @@ int32_t id_table_add(IdTable *table, Id id);
 /* The same for many ids, and several times as fast in a large table. */
 void id_table_find_all(const IdTable *table, const Id *ids, int64_t count, int32_t *indices);
 void id_table_add_all(IdTable *table, const Id *ids, int64_t count, int32_t *indices);
+/* Replaces each number that is not negative by its index, and leaves the others. */
+void id_table_find_in_place(const IdTable *table, int32_t *numbers, int64_t count);
 /* Adds the number 64 w + b for each bit b that is set in bits[w], in rising order. */
 void id_table_add_bits(IdTable *table, const uint64_t *bits, int64_t words);
 

@@ -182,6 +182,10 @@ static void ids_from_bits_mix_with_others(void **state) {
         free(id_table_sort(&table));
         assert_all_are_found(&table);
         assert_int_equal(id_table_find(&table, (Id){.number = step}), 4);
+        int32_t numbers[] = {(int32_t)step, -4, (int32_t)step + 1, 2, -1, 0};
+        const int32_t indices[] = {4, -4, ID_ABSENT, 3, -1, 1};
+        id_table_find_in_place(&table, numbers, COUNT_OF(numbers));
+        assert_memory_equal(numbers, indices, sizeof indices);
         id_table_free(&table);
     }
 }

@@ -246,7 +246,7 @@ void id_batch_free(IdBatch *batch) {
 
 /* Small ids */
 
-enum { CHUNK = 1 << 10 };
+enum { CHUNK = 1 << 12 };
 
 static Node largest_end(const EdgeList *edges) {
     const Node *sources = edges->sources, *targets = edges->targets;
@@ -283,32 +283,18 @@ void nodes_add_small_ids(NodeSet *nodes, const EdgeList *edges) {
     free(is_met);
 }
 
-static void renumber_listed(const IdTable *table, const int32_t *new_number, Node *ends,
-                            int64_t count) {
-    Id ids[CHUNK];
-    int32_t found[CHUNK];
-    int64_t small = 0;
-    for (int64_t i = 0; i < count; i++)
-        if (ends[i] >= 0)
-            ids[small++] = (Id){.number = ends[i]};
-    if (small > 0)
-        id_table_find_all(table, ids, small, found);
-    for (int64_t i = 0, next = 0; i < count; i++)
-        ends[i] = next < small && ends[i] >= 0 ? found[next++] : new_number[-2 - ends[i]];
-}
-
 static void renumber_chunk(const NodeSet *nodes, const int32_t *new_number, Node *ends,
                            int64_t count) {
     if (nodes->mode == NODES_LISTED)
-        renumber_listed(&nodes->ids, new_number, ends, count);
-    else
-        for (int64_t i = 0; i < count; i++)
-            ends[i] -= (Node)nodes->first_id;
+        id_table_find_in_place(&nodes->ids, ends, count);
+    Node first_id = nodes->mode == NODES_LISTED ? 0 : (Node)nodes->first_id;
+    for (int64_t i = 0; i < count; i++)
+        ends[i] = ends[i] < 0 ? new_number[-2 - ends[i]] : ends[i] - first_id;
 }
 
 void nodes_close_with_edges(NodeSet *nodes, EdgeList *edges) {
     int32_t *new_number = nodes_close(nodes, true);
-    /* Ids that count up are all small, and from 0 they are their nodes. */
+    /* Ids that count up from 0 are all small, and are their nodes. */
     if (nodes->mode == NODES_LISTED || nodes->first_id != 0) {
 #pragma omp parallel for if (edges->count >= THREADED_EDGES)
         for (int64_t first = 0; first < edges->count; first += CHUNK) {
