@@ -42,6 +42,7 @@ typedef struct {
     Tensor gradient;        /* [at most the input's rows, out]; the missing rows are zero */
     Tensor weight;          /* [out, in] */
     Tensor weight_gradient; /* receives gradient' * input */
+    Tensor bias_gradient;   /* [1, out], optional: receives the sums of the gradient's columns */
 } GradientTerm;
 
 /* Rows that are mostly zero: dropout(the forward matrix), which has no scales. */

@@ -209,8 +209,14 @@ void ops_linear_backward(const Device *device, Tensor out, Tensor input, const G
         REQUIRE(has_shape(term->weight_gradient, term->gradient.columns, input.columns));
         flops += (tensor_present(out) ? 2 : 1) * product_flops(term->gradient.rows, term->weight);
         bytes += bytes_of(term->gradient);
+        REQUIRE(absent_or_shaped(term->bias_gradient, 1, term->gradient.columns));
+        with_rows[kept] = *term;
+        if (tensor_present(term->bias_gradient) && (device->unfused || term->gradient.rows == 0)) {
+            ops_column_sum(device, term->bias_gradient, term->gradient);
+            with_rows[kept].bias_gradient = NO_TENSOR;
+        }
         if (term->gradient.rows > 0)
-            with_rows[kept++] = *term;
+            kept++;
         else
             ops_zero(device, term->weight_gradient);
     }

@@ -79,6 +79,8 @@ void cuda_linear_backward(Tensor out, Tensor input, const GradientTerm *terms, i
         Tensor gradient = terms[i].gradient;
         gemm(terms[i].weight_gradient, gradient, TRANSPOSED, tensor_rows(input, 0, gradient.rows),
              AS_STORED, false);
+        if (tensor_present(terms[i].bias_gradient))
+            cuda_moments(terms[i].bias_gradient, &(Moments){.input = gradient, .scale = 1});
         passed_on[i] = (Term){gradient, terms[i].weight, NO_TENSOR};
     }
     if (tensor_present(out))

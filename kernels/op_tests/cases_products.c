@@ -42,13 +42,15 @@ static void backward(OpTest *test, Tensor out, RandomWidth *random_outputs, int 
     Tensor input = tensor_present(epilogue.gate) && random_integer(test, 4) > 0
                        ? epilogue.gate
                        : activations(test, random_type(test), out.rows, out.columns);
-    GradientTerm terms[MAX_TERMS];
+    GradientTerm terms[MAX_TERMS] = {0};
     int count = 1 + (int)random_integer(test, most_terms);
     for (int i = 0; i < count; i++) {
         int64_t rows = random_integer(test, 2) ? out.rows : random_integer(test, out.rows + 1);
         terms[i].gradient = activations(test, input.type, rows, random_outputs(test));
         terms[i].weight = dense(test, terms[i].gradient.columns, out.columns);
         terms[i].weight_gradient = blank(test, TYPE_F32, terms[i].gradient.columns, out.columns);
+        if (random_integer(test, 2))
+            terms[i].bias_gradient = blank(test, TYPE_F32, 1, terms[i].gradient.columns);
     }
     bool passes_on = random_integer(test, 4) > 0;
     slack_of_linear_backward(test, passes_on ? out : NO_TENSOR, input, terms, count, &epilogue);
@@ -120,7 +122,7 @@ static void case_wide_backward(OpTest *test) {
 static void case_tall_sampled_backward(OpTest *test) {
     Tensor out = blank(test, test->setting.type, 700, 9 + random_integer(test, 16));
     Epilogue epilogue = narrow_gate(test, out);
-    GradientTerm terms[2];
+    GradientTerm terms[2] = {0};
     for (int i = 0; i < 2; i++) {
         Tensor gradient =
             blank(test, epilogue.gate.type, i == 0 ? out.rows : 250, i == 0 ? 300 : 100);

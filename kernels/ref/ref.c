@@ -96,6 +96,11 @@ static void weight_gradient(const GradientTerm *term, Tensor input) {
                 sum += element(term->gradient, row, k) * element(input, row, column);
             host_floats(term->weight_gradient, k)[column] = (float)sum;
         }
+        double sum = 0;
+        for (int64_t row = 0; row < term->gradient.rows; row++)
+            sum += element(term->gradient, row, k);
+        if (tensor_present(term->bias_gradient))
+            element_set(term->bias_gradient, 0, k, sum);
     }
 }
 

@@ -164,7 +164,7 @@ static void backward_in_tf32(Tensor out, Tensor input, const GradientTerm *terms
     Tensor cut_input = as_tf32(input);
     for (int i = 0; i < count; i++)
         cut[i] = (GradientTerm){as_tf32(terms[i].gradient), as_tf32(terms[i].weight),
-                                terms[i].weight_gradient};
+                                terms[i].weight_gradient, terms[i].bias_gradient};
     REF_BACKEND.linear_backward(out, cut_input, cut, count, epilogue);
     for (int i = 0; i < count; i++) {
         free(cut[i].gradient.data);

@@ -95,7 +95,7 @@ static void orthonormalise(Iteration *iteration) {
     const Device *device = &matrix->engine->device;
     Tensor square = iteration->square;
     ops_linear_backward(device, NO_TENSOR, matrix->rows,
-                        &(GradientTerm){matrix->rows, square, square}, 1, NULL);
+                        &(GradientTerm){matrix->rows, square, square, NO_TENSOR}, 1, NULL);
     if (!device->tracing) {
         double *gram = sum_over_ranks(iteration, square);
         if (comm_rank() == 0)

@@ -108,32 +108,28 @@ Tensor network_forward(const Network *network) {
     return rows;
 }
 
-/* All of a layer's biases have the same gradient. */
-static void bias_gradients(const Device *device, const Layer *layer, Tensor gradient) {
+static Tensor bias_gradient_of(const Layer *layer, int i) {
     /* Batch norm removes a bias. Its gradient stays exactly 0, or Adam would follow the noise. */
     if (layer->norm.kind == NORM_BATCH)
-        return;
-    Tensor sum = NO_TENSOR;
-    for (int i = 0; i <= layer->own_count; i++) {
-        Tensor out = (i < layer->own_count ? &layer->own[i] : &layer->neighbours)->bias.gradient;
-        if (!tensor_present(out))
-            continue;
-        if (tensor_present(sum))
-            ops_map(device, out, sum, NULL);
-        else
-            ops_column_sum(device, out, gradient);
-        sum = out;
-    }
+        return NO_TENSOR;
+    return (i < layer->own_count ? &layer->own[i] : &layer->neighbours)->bias.gradient;
 }
 
+/* All of a layer's biases have the same gradient, and so have its own weights. */
 static Tensor undo_layer(LayerPass *pass, Tensor gradient, const Epilogue *gate) {
+    const Device *device = &pass->engine->device;
     const Layer *layer = pass->layer;
+    int i = 0;
+    while (i <= layer->own_count && !tensor_present(pass->bias_gradient))
+        pass->bias_gradient = bias_gradient_of(layer, i++);
     linear_layer_join_own(pass);
     gradient = layer->type->backward(pass, gradient, gate);
     linear_layer_give_own(pass);
+    for (; i <= layer->own_count; i++)
+        if (tensor_present(bias_gradient_of(layer, i)))
+            ops_map(device, bias_gradient_of(layer, i), pass->bias_gradient, NULL);
     if (layer->own_count > 1)
-        ops_map(&pass->engine->device, layer->own[1].weight.gradient, pass->own.weight.gradient,
-                NULL);
+        ops_map(device, layer->own[1].weight.gradient, pass->own.weight.gradient, NULL);
     return gradient;
 }
 
@@ -144,8 +140,6 @@ Tensor network_backward(const Network *network, Tensor gradient) {
         LayerPass pass = enter_layer(network, k);
         if (pass.layer->norm.kind != NORM_NONE)
             norm_backward(&pass, gradient);
-        bias_gradients(&network->engine->device, pass.layer, gradient);
-
         if (remakes_input(network->plan, k))
             pass.stage->saved.input = make_input(network);
         Epilogue through = output_epilogue(network, k - 1);

@@ -241,7 +241,7 @@ void input_rows_backward(const InputRows *rows, Engine *engine, Tensor gradient)
             continue;
         int64_t count = rows->picks[i].projected.count;
         GradientTerm term = {engine_take(engine, count, rows->width), projection->weight.value,
-                             projection->weight.gradient};
+                             projection->weight.gradient, NO_TENSOR};
         RowPairs back = {.count = count, .from = rows->picks[i].projected.to};
         ops_copy_rows(&engine->device, term.gradient, gradient, &back);
         undo_projection(engine, &rows->tables[i], &rows->picks[i], &term);

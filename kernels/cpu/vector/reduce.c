@@ -31,6 +31,12 @@ INLINE void add_moments(float *run, const Moments *moments, int64_t row, int64_t
     }
 }
 
+void sums_add_rows(ColumnSums sums, int64_t first, Tensor rows) {
+    const Moments plain = {.input = rows};
+    for (int64_t row = 0; row < rows.rows; row++)
+        add_moments(sums.run + first, &plain, row, round_up(rows.columns, LANES), false);
+}
+
 void cpu_moments(Tensor out, const Moments *moments) {
     int64_t rows = moments->input.rows, width = round_up(out.columns, LANES);
     Team team = team_gather(rows * width, sums_floats(out.rows * width));

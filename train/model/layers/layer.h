@@ -34,6 +34,8 @@ struct LayerPass {
     const Plan *plan;
     const Layer *layer;
     Projection own; /* the sum of the layer's own projections, with the first one's gradient */
+    Tensor
+        bias_gradient; /* which a backward call sets for all of its biases, unless it is absent */
     Stage *stage;
     /* The input's leading columns, where they are sparse. saved.input then has the rest, if any. */
     SparseInput sparse;
@@ -62,6 +64,8 @@ void linear_layer_multiply(const LayerPass *pass, Tensor out, Tensor weight, Ten
                            Epilogue epilogue);
 /* Appends the term of a layer's own dense rows, if it has one, and returns the new count. */
 int linear_layer_own_terms(const LayerPass *pass, Term *terms, int count);
+/* Sets pass->bias_gradient, where no product does on its way. */
+void linear_layer_sum_bias(const LayerPass *pass, Tensor gradient);
 /* The end of a backward call that began with `input * neighbours.weight'`, whose gradient is
  * `of_product`. That may be absent, and is given back too. */
 Tensor linear_layer_undo_products(const LayerPass *pass, Tensor of_product, Tensor gradient,

@@ -157,7 +157,8 @@ Tensor linear_layer_forward(const LayerPass *pass, Epilogue epilogue) {
 }
 
 static GradientTerm gradient_term(const Projection *projection, Tensor gradient) {
-    return (GradientTerm){gradient, projection->weight.value, projection->weight.gradient};
+    return (GradientTerm){gradient, projection->weight.value, projection->weight.gradient,
+                          NO_TENSOR};
 }
 
 static int add_own_gradient_terms(GradientTerm *terms, int count, const LayerPass *pass,
@@ -170,13 +171,18 @@ static int add_own_gradient_terms(GradientTerm *terms, int count, const LayerPas
 /* Leaves in the terms the dense part of the input, if there is one. */
 static void undo_sparse_products(const LayerPass *pass, GradientTerm *terms, int count) {
     for (GradientTerm *term = terms; term < terms + count; term++) {
-        ops_sparse_linear_backward(&pass->engine->device, &pass->sparse,
-                                   &(GradientTerm){term->gradient,
-                                                   sparse_columns(pass, term->weight),
-                                                   sparse_columns(pass, term->weight_gradient)});
+        ops_sparse_linear_backward(
+            &pass->engine->device, &pass->sparse,
+            &(GradientTerm){term->gradient, sparse_columns(pass, term->weight),
+                            sparse_columns(pass, term->weight_gradient), NO_TENSOR});
         term->weight = dense_columns(pass, term->weight);
         term->weight_gradient = dense_columns(pass, term->weight_gradient);
     }
+}
+
+void linear_layer_sum_bias(const LayerPass *pass, Tensor gradient) {
+    if (tensor_present(pass->bias_gradient))
+        ops_column_sum(&pass->engine->device, pass->bias_gradient, gradient);
 }
 
 Tensor linear_layer_undo_products(const LayerPass *pass, Tensor of_product, Tensor gradient,
@@ -188,6 +194,10 @@ Tensor linear_layer_undo_products(const LayerPass *pass, Tensor of_product, Tens
         out = in_place ? input : engine_take(engine, input.rows, input.columns);
     GradientTerm terms[MAX_TERMS] = {gradient_term(&pass->layer->neighbours, of_product)};
     int count = add_own_gradient_terms(terms, tensor_present(of_product), pass, gradient);
+    if (pass->layer->own_count > 0 && tensor_present(input))
+        terms[count - 1].bias_gradient = pass->bias_gradient;
+    else
+        linear_layer_sum_bias(pass, gradient);
     if (pass->sparse.entries != NULL)
         undo_sparse_products(pass, terms, count);
     if (tensor_present(input))
@@ -231,6 +241,7 @@ Tensor linear_layer_backward(const LayerPass *pass, Tensor gradient, const Epilo
     if (stage->order != ORDER_TRANSFORM_FIRST) {
         Tensor aggregated = stage->saved.aggregated;
         GradientTerm term = gradient_term(&pass->layer->neighbours, gradient);
+        term.bias_gradient = pass->bias_gradient;
         ops_linear_backward(&pass->engine->device, gate != NULL ? aggregated : NO_TENSOR,
                             aggregated, &term, 1, NULL);
         return undo_aggregation(pass, gradient, gate);

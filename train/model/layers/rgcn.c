@@ -110,7 +110,8 @@ static Tensor join_weights(const LayerPass *pass, Joint joint) {
 
 static GradientTerm begin_joint_term(const LayerPass *pass, Joint joint, Tensor gradient) {
     Tensor joined = join_weights(pass, joint);
-    return (GradientTerm){gradient, joined, take_floats(pass, joined.rows, joined.columns)};
+    return (GradientTerm){gradient, joined, take_floats(pass, joined.rows, joined.columns),
+                          NO_TENSOR};
 }
 
 static void end_joint_term(const LayerPass *pass, Joint joint, const GradientTerm *term,
@@ -328,7 +329,7 @@ static void undo_loose(const Backward *job) {
         Tensor means = loose_of(pass, saved->aggregated, 0, relation);
         GradientTerm term = {loose_of(pass, of_products, segments->loose_starts[0], relation),
                              weight_of(pass, saved->extra[WEIGHTS], relation),
-                             weight_of(pass, job->of_weights, relation)};
+                             weight_of(pass, job->of_weights, relation), NO_TENSOR};
         ops_linear_backward(&engine->device, job->passes_on ? means : NO_TENSOR, means, &term, 1,
                             NULL);
     }
@@ -350,7 +351,7 @@ static void undo_constant(const Backward *job, int32_t relation) {
     const ConstantMeans *means = &type_segments_of(pass)->constants[relation];
     GradientTerm term = {tensor_rows(job->gradient, means->first_target, means->targets),
                          weight_of(pass, pass->stage->saved.extra[WEIGHTS], relation),
-                         take_floats(pass, pass->layer->out, pass->layer->in)};
+                         take_floats(pass, pass->layer->out, pass->layer->in), NO_TENSOR};
     ops_linear_backward(&pass->engine->device, NO_TENSOR, means->rows, &term, 1, NULL);
     add_to(pass, weight_of(pass, job->of_weights, relation), term.weight_gradient);
     engine_give(pass->engine, term.weight_gradient);
@@ -374,7 +375,7 @@ static void undo_direct(const Backward *job, const TypeSegment *segment, int64_t
     Tensor gradient =
         tensor_rows(job->gradient, min_i64(segment->first, job->gradient.rows), segment->targets);
     GradientTerm terms[MAX_TERMS] = {
-        {gradient, pass->own.weight.value, take_floats(pass, layer->out, layer->in)}};
+        {gradient, pass->own.weight.value, take_floats(pass, layer->out, layer->in), NO_TENSOR}};
     if (segment->spread_count > 0)
         terms[1] = undo_spreads(job, segment);
     Tensor input = tensor_rows(pass->stage->saved.input, segment->first, rows);
@@ -418,7 +419,8 @@ static void undo_mixing(const LayerPass *pass, Tensor of_weights) {
     if (!has_bases(pass))
         return;
     const RelationParameters *parameters = parameters_of(pass);
-    GradientTerm term = {of_weights, parameters->bases.value, parameters->bases.gradient};
+    GradientTerm term = {of_weights, parameters->bases.value, parameters->bases.gradient,
+                         NO_TENSOR};
     ops_linear_backward(&pass->engine->device, parameters->mixtures.gradient,
                         parameters->mixtures.value, &term, 1, NULL);
     engine_give(pass->engine, of_weights);
@@ -439,6 +441,7 @@ static Tensor rgcn_backward(const LayerPass *pass, Tensor gradient, const Epilog
         undo_mixing(pass, job.of_weights);
         return NO_TENSOR;
     }
+    linear_layer_sum_bias(pass, gradient);
     undo_loose(&job);
     for (int32_t relation = 0; relation < segments->relations; relation++)
         if (segments->constants[relation].targets > 0)

@@ -22,6 +22,7 @@ typedef struct {
     const Epilogue *epilogue;
     TermPlan plans[MAX_TERMS];
     bool fused; /* both gradients are found together, over the input's nonzeros alone */
+    int64_t bias_starts[MAX_TERMS + 1]; /* of each term among a thread's column sums */
     int64_t tile_rows;
     double cost; /* of a row */
 } Backward;
@@ -82,6 +83,7 @@ static void plan_fusion(Backward *job, double input_share) {
 
 static BackwardScratch backward_scratch(Arena *arena, const Backward *job) {
     BackwardScratch scratch = {0};
+    (void)arena_take(arena, sums_floats(job->bias_starts[job->count]));
     int64_t rows = job->tile_rows, in = job->input.columns, widest = 0, right = 0, product = 0;
     for (int i = 0; i < job->count; i++) {
         const TermPlan *plan = &job->plans[i];
@@ -201,9 +203,21 @@ static void backward_tile(const Backward *job, const BackwardScratch *scratch, i
         find_input_gradient(job, scratch, first, input, gradients, &prefetch);
 }
 
+/* After backward_tile, which has brought the gradients into cache. */
+static void add_bias_gradients(const Backward *job, ColumnSums sums, int64_t first) {
+    for (int i = 0; i < job->count; i++) {
+        Tensor all = job->terms[i].gradient;
+        if (tensor_present(job->terms[i].bias_gradient) && first < all.rows)
+            sums_add_rows(sums, job->bias_starts[i],
+                          tensor_rows(all, first, min_i64(job->tile_rows, all.rows - first)));
+    }
+    sums_flush(sums);
+}
+
 static void collect_partials(const Backward *job, const Team *team) {
     BackwardScratch total = backward_scratch(&(Arena){.memory = team_scratch(team, 0)}, job);
     for (int i = 0; i < job->count; i++) {
+        sums_collect(job->terms[i].bias_gradient, team, job->bias_starts[i], 1);
         Tensor sum = total.partials[i], to = job->terms[i].weight_gradient;
         int64_t offset = host_floats(sum, 0) - team_scratch(team, 0);
 #pragma omp parallel for num_threads(team->threads)
@@ -230,6 +244,8 @@ void cpu_linear_backward(Tensor out, Tensor input, const GradientTerm *terms, in
     for (int i = 0; i < count; i++) {
         shares[i] = nonzero_share(terms[i].gradient);
         widest = max_i64(widest, terms[i].gradient.columns);
+        job.bias_starts[i + 1] =
+            job.bias_starts[i] + round_up(terms[i].bias_gradient.columns, LANES);
     }
     job.tile_rows =
         cpu_tile_rows(input.rows, max_i64(widest, input.columns), omp_get_max_threads());
@@ -257,8 +273,11 @@ void cpu_linear_backward(Tensor out, Tensor input, const GradientTerm *terms, in
             backward_scratch(&(Arena){.memory = team_scratch(&team, share)}, &job);
         for (int i = 0; i < count; i++)
             memset(scratch.partials[i].data, 0, (size_t)tensor_bytes(scratch.partials[i]));
-        for (int64_t first = share * job.tile_rows; first < input.rows; first += step)
+        ColumnSums sums = sums_start(team_scratch(&team, share), job.bias_starts[count]);
+        for (int64_t first = share * job.tile_rows; first < input.rows; first += step) {
             backward_tile(&job, &scratch, first, first + step);
+            add_bias_gradients(&job, sums, first);
+        }
     }
     collect_partials(&job, &team);
 }

@@ -5,7 +5,7 @@
 #include "kernels/cpu/cpu.h"
 
 enum {
-    PANEL_VECTORS = LANES == 16 ? 6 : 12,
+    PANEL_VECTORS = LANES == 16 ? 6 : 14,
     DENSE_PANEL_VECTORS = 4, /* narrow and so deep, which keeps sums in registers for longer */
     PANEL_FLOATS = 6 << 10,  /* three quarters of the smallest first cache */
     CORNER_ROWS = 6,
