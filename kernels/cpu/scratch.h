@@ -31,7 +31,7 @@ static inline int64_t cpu_dense_scratch_floats(int64_t rows, Tensor weight, Elem
     int64_t tiles = type_is_half(type) ? 7 : 5;
     int64_t tile_rows = cpu_tile_rows(rows, max_i64(weight.columns, weight.rows), threads);
     return 2 * in * out +
-           threads * (in * out + tile_rows * (tiles * (in + out) + 16 * FUSED_COLUMNS));
+           threads * (in * out + tile_rows * (tiles * (in + out) + (int64_t)16 * FUSED_COLUMNS));
 }
 
 /* For a matrix with at most so many columns and entries. */
