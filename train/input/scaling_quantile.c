@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/random.h"
+#include "data/csr.h"
 #include "train/comm/comm.h"
 
 /* The quantiles are those of a sample, and both shrink where there are many columns. */
@@ -19,11 +20,30 @@ int64_t quantiles_count(int64_t columns) {
     return within_budget(columns, LEAST_QUANTILES, MOST_QUANTILES);
 }
 
-void quantiles_count_memory(MemoryCounter *counter, int64_t columns) {
-    int64_t sampled = within_budget(columns, LEAST_SAMPLED, MOST_SAMPLED);
+typedef struct {
+    int32_t column;
+    float value;
+} Entry;
+
+/* A rank's sample may have grown to twice its size, and rank 0 has a copy. */
+static int64_t sample_bytes(const PartSet *set, FeatureGroup group) {
+    int64_t values = within_budget(group.width, LEAST_SAMPLED, MOST_SAMPLED) * group.width;
+    if (!feature_group_is_sparse(set, group, 0))
+        return 3 * values * FLOAT_BYTES;
+    int64_t entries = parts_feature_entries(set, 0, set->parts, group.type);
+    return 3 * min_i64(values, entries) * (int64_t)sizeof(Entry);
+}
+
+void quantiles_count_memory(const RankGraph *graph) {
+    const Schema *schema = &graph->set.schema;
+    MemoryCounter *counter = graph->counts.memory;
+    int64_t columns = feature_columns(schema);
     counter_hold(counter, PLACE_HOST, 2 * quantiles_count(columns) * columns * FLOAT_BYTES);
-    /* A rank's sample may have grown to twice its size, and rank 0 has a copy. */
-    counter_hold_briefly(counter, PLACE_HOST, 3 * sampled * columns * FLOAT_BYTES);
+    /* Each column also has two ends, a count and a start. */
+    for (int i = 0; i < feature_group_count(schema); i++)
+        counter_hold_briefly(counter, PLACE_HOST,
+                             sample_bytes(&graph->set, feature_group(schema, i)) +
+                                 4 * columns * OFFSET_BYTES);
 }
 
 Status quantiles_open(Quantiles *quantiles, int64_t columns, int64_t count) {
@@ -45,11 +65,16 @@ typedef struct {
     const Shard *shard;
     const uint8_t *split;
     int64_t width;
-    double share; /* of the train nodes that are taken */
-    float *rows;
+    double share;  /* of the train nodes that are taken */
+    float *values; /* [count][width], or once sparse rows are collected, their entries by column */
     int64_t count, capacity;
-    double *ends;     /* [2][width] over all train nodes: the highest, and the lowest negated */
-    int32_t *entries; /* [width + 1] for sparse rows: those of the train nodes, and their number */
+    double *ends; /* [2][width] over all train nodes: the highest, and the lowest negated */
+
+    /* For sparse rows. */
+    Entry *entries;
+    int64_t entry_count;
+    int32_t *train_counts; /* [width + 1] the entries of the train nodes, and their number */
+    int64_t *starts;       /* [width + 1] of the columns in `values` */
 } Sample;
 
 static bool counts_as_train(const Sample *sample, int32_t node) {
@@ -66,13 +91,8 @@ static double sampled_share(const Sample *sample, int32_t type) {
            (double)max_i64(nodes, 1);
 }
 
-/* Room for the row of a train node, or NULL where the sample leaves it out. */
-static float *take_row(Sample *sample, int32_t node) {
-    if (random_unit(random_at(0, sample->shard->dataset_index[node])) >= sample->share)
-        return NULL;
-    sample->rows = memory_reserve(sample->rows, &sample->capacity, sample->count + 1,
-                                  (size_t)sample->width * sizeof(float));
-    return sample->rows + sample->count++ * sample->width;
+static bool is_taken(const Sample *sample, int32_t node) {
+    return random_unit(random_at(0, sample->shard->dataset_index[node])) < sample->share;
 }
 
 static inline void widen_ends(double *high, double *low, float value) {
@@ -91,9 +111,11 @@ static void sample_rows(void *context, const int32_t *nodes, int32_t count, floa
 #pragma omp simd
         for (int64_t column = 0; column < width; column++)
             widen_ends(high + column, low + column, row[column]);
-        float *taken = take_row(sample, nodes[i]);
-        if (taken != NULL)
-            memcpy(taken, row, (size_t)width * sizeof *row);
+        if (!is_taken(sample, nodes[i]))
+            continue;
+        sample->values = memory_reserve(sample->values, &sample->capacity, sample->count + 1,
+                                        (size_t)width * sizeof *row);
+        memcpy(sample->values + sample->count++ * width, row, (size_t)width * sizeof *row);
     }
 }
 
@@ -103,26 +125,65 @@ static void sample_sparse_rows(void *context, const int32_t *nodes, SparseRows *
     for (int64_t i = 0; i < rows->count; i++) {
         if (!counts_as_train(sample, nodes[i]))
             continue;
-        for (int64_t at = rows->offsets[i]; at < rows->offsets[i + 1]; at++) {
+        int64_t start = rows->offsets[i], end = rows->offsets[i + 1];
+        for (int64_t at = start; at < end; at++) {
             widen_ends(high + rows->columns[at], low + rows->columns[at], rows->values[at]);
-            sample->entries[rows->columns[at]]++;
+            sample->train_counts[rows->columns[at]]++;
         }
-        sample->entries[sample->width]++;
-        float *taken = take_row(sample, nodes[i]);
-        if (taken != NULL)
-            sparse_rows_expand(rows, i, 1, sample->width, taken);
+        sample->train_counts[sample->width]++;
+        if (!is_taken(sample, nodes[i]))
+            continue;
+        sample->count++;
+        sample->entries = memory_reserve(sample->entries, &sample->capacity,
+                                         sample->entry_count + end - start, sizeof(Entry));
+        for (int64_t at = start; at < end; at++)
+            sample->entries[sample->entry_count++] = (Entry){rows->columns[at], rows->values[at]};
     }
 }
 
-static Status sample_group(Sample *sample, const RankGraph *graph, FeatureGroup group) {
-    if (!feature_group_is_sparse(&graph->set, group, 0))
-        return feature_group_scan(graph, group, sample_rows, sample);
+/* Frees a rank's own items, and gives those of all ranks to rank 0, with their count. */
+static void *collect(void *own, int64_t *count, int64_t item_bytes) {
+    int64_t *starts = NEW_ARRAY(int64_t, comm_size() + 1);
+    void *all = comm_collect_rows(own, *count, item_bytes, starts);
+    *count = starts[comm_size()];
+    free(starts);
+    free(own);
+    return all;
+}
+
+/* Filling moves each `next` on to the start of the column after it. */
+static void sort_by_column(Sample *sample) {
+    const Entry *end = sample->entries + sample->entry_count;
+    int64_t *next = (sample->starts = NEW_ZEROED(int64_t, sample->width + 2)) + 1;
+    for (const Entry *entry = sample->entries; entry < end; entry++)
+        next[entry->column + 1]++;
+    csr_sum_lengths(next, sample->width);
+    sample->values = NEW_ARRAY(float, sample->entry_count);
+    for (const Entry *entry = sample->entries; entry < end; entry++)
+        sample->values[next[entry->column]++] = entry->value;
+}
+
+/* These two leave the whole sample on rank 0. Collective. */
+
+static Status sample_dense(Sample *sample, const RankGraph *graph, FeatureGroup group) {
+    sample->values = NEW_ARRAY(float, 0);
+    Status status = comm_agree(feature_group_scan(graph, group, sample_rows, sample));
+    sample->values = collect(sample->values, &sample->count, sample->width * FLOAT_BYTES);
+    return status;
+}
+
+static Status sample_sparse(Sample *sample, const RankGraph *graph, FeatureGroup group) {
     int64_t width = sample->width;
-    sample->entries = NEW_ZEROED(int32_t, width + 1);
-    Status status = feature_group_scan_sparse(graph, group, sample_sparse_rows, sample);
+    sample->entries = NEW_ARRAY(Entry, 0);
+    sample->train_counts = NEW_ZEROED(int32_t, width + 1);
+    Status status = comm_agree(feature_group_scan_sparse(graph, group, sample_sparse_rows, sample));
     for (int64_t column = 0; column < width; column++)
-        if (sample->entries[column] < sample->entries[width])
+        if (sample->train_counts[column] < sample->train_counts[width])
             widen_ends(sample->ends + column, sample->ends + width + column, 0);
+    free(sample->train_counts);
+    comm_sum_integers(&sample->count, 1);
+    sample->entries = collect(sample->entries, &sample->entry_count, sizeof(Entry));
+    sort_by_column(sample);
     free(sample->entries);
     return status;
 }
@@ -139,8 +200,11 @@ static int rising(const void *left, const void *right) {
 static void pick_values(const Sample *sample, int64_t column, int64_t count, float *values) {
     float *sorted = NEW_ARRAY(float, sample->count);
     int64_t nonzeros = 0, negatives = 0;
-    for (int64_t row = 0; row < sample->count; row++) {
-        float value = sorted[nonzeros] = sample->rows[row * sample->width + column];
+    const int64_t *starts = sample->starts;
+    int64_t step = starts != NULL ? 1 : sample->width,
+            end = starts != NULL ? starts[column + 1] : sample->count * sample->width;
+    for (int64_t at = starts != NULL ? starts[column] : column; at < end; at += step) {
+        float value = sorted[nonzeros] = sample->values[at];
         nonzeros += value != 0;
         negatives += value < 0;
     }
@@ -199,27 +263,23 @@ Status quantiles_fit(const Quantiles *quantiles, const RankGraph *graph, Feature
     Sample sample = {.shard = &graph->shard,
                      .split = split,
                      .width = width,
-                     .rows = NEW_ARRAY(float, 0),
                      .ends = NEW_ARRAY(double, 2 * width)};
     sample.share = sampled_share(&sample, group.type);
     for (int64_t i = 0; i < 2 * width; i++)
         sample.ends[i] = -INFINITY;
-    Status status = comm_agree(sample_group(&sample, graph, group));
+    Status status = feature_group_is_sparse(&graph->set, group, 0)
+                        ? sample_sparse(&sample, graph, group)
+                        : sample_dense(&sample, graph, group);
     comm_max_numbers(sample.ends, 2 * width);
 
-    int64_t *starts = NEW_ARRAY(int64_t, comm_size() + 1);
-    float *own = sample.rows;
-    sample.rows = comm_collect_rows(own, sample.count, width * (int64_t)sizeof *own, starts);
-    sample.count = starts[comm_size()];
     float *values = quantiles->values + group.first_column * count,
           *scores = quantiles->scores + group.first_column * count;
     if (comm_rank() == 0 && sample.count > 0)
         fit_columns(&sample, count, values, scores);
     comm_broadcast(values, width * count * (int64_t)sizeof *values);
     comm_broadcast(scores, width * count * (int64_t)sizeof *scores);
-    free(own);
-    free(starts);
-    free(sample.rows);
+    free(sample.values);
+    free(sample.starts);
     free(sample.ends);
     return status;
 }

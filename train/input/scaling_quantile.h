@@ -18,8 +18,8 @@ MUST_CHECK Status quantiles_open(Quantiles *quantiles, int64_t columns, int64_t 
 void quantiles_free(Quantiles *quantiles);
 /* How many each of so many columns gets. */
 int64_t quantiles_count(int64_t columns);
-/* For a dry run: the most that fitting and keeping them takes. */
-void quantiles_count_memory(MemoryCounter *counter, int64_t columns);
+/* For a counted graph without added features: the most that fitting and keeping them takes. */
+void quantiles_count_memory(const RankGraph *graph);
 
 /* Fills the group's rows in one pass over the features, alike on every rank. `split` marks the
  * train nodes, or is NULL where all count as such. Collective. */

@@ -16,7 +16,7 @@ static Status find_scaling(Trainer *trainer) {
     const Schema *schema = &stored.set.schema;
     if (rank_graph_is_counted(&trainer->graph)) {
         if (options->scaling == SCALING_QUANTILE)
-            quantiles_count_memory(stored.counts.memory, feature_columns(schema));
+            quantiles_count_memory(&stored);
         features_count_scan(&stored);
         /* A model's statistics may be of any kind. */
         bool is_given = options->scaling == SCALING_AUTO && options->init != NULL;

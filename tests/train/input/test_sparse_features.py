@@ -12,6 +12,7 @@ from scipy.sparse import save_npz
 
 import typed_graphs
 from emulation import CUDA
+from sparse_features import import_matrix, random_features
 from training import (
     BARE_MODEL,
     SMALL_MODEL,
@@ -186,6 +187,24 @@ def test_statistics_of_the_entries_count_the_zeros(halograph, graph, parts, tmp_
     found = model_inputs(halograph, parts, tmp_path / "wide")
     wanted = model_inputs(halograph, narrow, tmp_path / "narrow")
     np.testing.assert_allclose(found, wanted, rtol=1e-5, atol=1e-6)
+
+
+def test_the_sample_for_quantiles_is_sparse_too(halograph, tmp_path):
+    """Its 240 rows would take 96 MB if dense, and rank 0 would have a copy."""
+    dataset = import_matrix(halograph, tmp_path, random_features(rows=400)).path
+    halograph("partition", dataset, "--parts", 1, "-o", "parts", cwd=tmp_path)
+
+    def peaks(kind):
+        options = ("parts", "--model", "gcn", "--layers", 1, "--normalize-features", kind)
+        planned = halograph("train", *options, "--dry-run", "--json", cwd=tmp_path).stdout
+        halograph("train", *options, "--epochs", 1, "-o", kind, cwd=tmp_path)
+        (found,) = read_summary(tmp_path / kind)["peak_rss_mb"]
+        return np.array([found, json.loads(planned)["peak_bytes"][0] / 1e6])
+
+    found, planned = peaks("quantile") - peaks("row")
+    assert planned < 96
+    if not halograph.sanitized:  # which keeps freed memory
+        assert found < 96
 
 
 @pytest.mark.parametrize("options", [(), ("--features-on", "host")])
