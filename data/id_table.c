@@ -11,7 +11,8 @@
 #include "base/numbers.h"
 #include "base/random.h"
 
-enum { FIRST_SLOT_BITS = 4, GROUP = 32, WORD_BYTES = 8 };
+enum { FIRST_SLOT_BITS = 4, GROUP = 64, WORD_BYTES = 8, KEY_BYTES = sizeof(int64_t) };
+enum { THREADED_IDS = 1 << 16 };
 
 Id node_ids_at(const NodeIds *ids, int64_t position, int64_t index) {
     if (ids->strings.count > 0)
@@ -57,9 +58,10 @@ static inline int32_t find_in_words(const IdTable *table, Id id) {
 }
 
 /* Returns whether it has found them all. */
-static bool find_all_in_words(const IdTable *table, const Id *ids, int count, int32_t *indices) {
+static bool find_all_in_words(const IdTable *table, const Id *ids, int64_t count,
+                              int32_t *indices) {
     bool found = true;
-    for (int i = 0; i < count; i++) {
+    for (int64_t i = 0; i < count; i++) {
         indices[i] = find_in_words(table, ids[i]);
         found &= indices[i] != ID_ABSENT;
     }
@@ -103,21 +105,34 @@ static uint64_t *skip_others(const IdTable *table, uint64_t *slot, uint32_t hash
     return slot;
 }
 
+/* For an index whose slot has the id's hash, and so an id of its kind. */
+static inline bool has_id_at(const IdTable *table, int32_t index, Id id) {
+    int64_t key = table->keys[index];
+    return id.text ? strcmp(table->texts.bytes + key, id.text) == 0 : key == id.number;
+}
+
 /* The slot that holds the id, or the free one where it belongs. */
 static uint64_t *find_slot(const IdTable *table, Id id, uint32_t hash) {
     for (uint64_t *slot = home_slot(table, hash);; slot = next_slot(table, slot)) {
         slot = skip_others(table, slot, hash);
-        if (*slot == 0)
-            return slot;
-        int64_t key = table->keys[index_in(*slot)];
-        if (id.text ? strcmp(table->texts.bytes + key, id.text) == 0 : key == id.number)
+        if (*slot == 0 || has_id_at(table, index_in(*slot), id))
             return slot;
     }
 }
 
+/* Unlike a block from realloc, a large one is in huge pages. */
+static void *move_to_aligned(void *block, int64_t used_bytes, int64_t bytes) {
+    void *moved = memory_aligned(bytes);
+    if (used_bytes > 0)
+        memcpy(moved, block, (size_t)used_bytes);
+    free(block);
+    return moved;
+}
+
 static void add_capacity(IdTable *table, int64_t ids) {
     table->capacity += ids;
-    table->keys = memory_resize(table->keys, table->capacity, sizeof *table->keys);
+    table->keys =
+        move_to_aligned(table->keys, table->count * KEY_BYTES, table->capacity * KEY_BYTES);
     table->is_text = memory_resize(table->is_text, table->capacity, sizeof *table->is_text);
 }
 
@@ -140,11 +155,22 @@ static void grow(IdTable *table) {
     add_capacity(table, slot_count * 2 / 3 - old_count * 2 / 3);
 }
 
+/* Searches read the texts at random, so they go into huge pages. */
+static void reserve_text(StringList *texts, int64_t length) {
+    if (texts->used_bytes + length < texts->byte_capacity)
+        return;
+    texts->byte_capacity = 2 * (texts->used_bytes + length + 1);
+    texts->bytes = move_to_aligned(texts->bytes, texts->used_bytes, texts->byte_capacity);
+}
+
 static void add_key(IdTable *table, Id id) {
     table->is_text[table->count] = id.text != NULL;
     table->keys[table->count++] = id.text ? table->texts.used_bytes : id.number;
-    if (id.text)
-        strings_append(&table->texts, id.text, strlen(id.text));
+    if (!id.text)
+        return;
+    size_t length = strlen(id.text);
+    reserve_text(&table->texts, (int64_t)length);
+    strings_append(&table->texts, id.text, length);
 }
 
 static int32_t add_hashed(IdTable *table, Id id, uint32_t hash) {
@@ -169,35 +195,62 @@ int32_t id_table_add(IdTable *table, Id id) {
     return index != ID_ABSENT ? index : add_hashed(table, id, hash_of(id));
 }
 
-/* A search misses the cache three times in a row. For a group, the misses of each step overlap. */
-static void fetch_group(const IdTable *table, const Id *ids, int count, uint32_t *hashes) {
-    for (int i = 0; i < count; i++)
-        hashes[i] = hash_of(ids[i]);
-    if (table->count == 0)
-        return;
-    for (int i = 0; i < count; i++)
-        __builtin_prefetch(home_slot(table, hashes[i]));
-    int32_t found[GROUP];
-    for (int i = 0; i < count; i++) {
-        found[i] = index_in(*skip_others(table, home_slot(table, hashes[i]), hashes[i]));
-        if (found[i] != ID_ABSENT)
-            __builtin_prefetch(table->keys + found[i]);
+/* The string functions read a whole vector, which may reach into the next cache line. GCC
+ * drops a call that does nothing but prefetch, unless it is inlined first. */
+__attribute__((always_inline)) static inline void fetch_text(const IdTable *table, int64_t index) {
+    enum { VECTOR_BYTES = 32 };
+    int64_t start = table->keys[index];
+    __builtin_prefetch(table->texts.bytes + start);
+    __builtin_prefetch(table->texts.bytes +
+                       min_i64(start + VECTOR_BYTES - 1, table->texts.used_bytes));
+}
+
+/* A search misses the cache three times in a row: at the slot, the key and the text. So each is
+ * fetched LEAD ids before the next. */
+enum { LEAD = 16, START = -3 * LEAD, RING = 4 * LEAD };
+
+typedef struct {
+    const Id *ids;
+    const int32_t *indices; /* ID_ABSENT for those that need a search */
+    int64_t count;
+    uint32_t hashes[RING];
+    int32_t candidates[RING]; /* the first id of the table with that hash */
+} Lookahead;
+
+static inline bool needs_search(const Lookahead *ahead, int64_t i) {
+    return i >= 0 && i < ahead->count && ahead->indices[i] == ID_ABSENT;
+}
+
+/* Call it for each `now` from START on. Returns whether that id needs a search. */
+static inline bool look_ahead(const IdTable *table, Lookahead *ahead, int64_t now) {
+    int64_t third = now + LEAD, second = third + LEAD, first = second + LEAD;
+    if (needs_search(ahead, first)) {
+        ahead->hashes[first % RING] = hash_of(ahead->ids[first]);
+        __builtin_prefetch(home_slot(table, ahead->hashes[first % RING]));
     }
-    for (int i = 0; i < count; i++)
-        if (found[i] != ID_ABSENT && ids[i].text)
-            __builtin_prefetch(table->texts.bytes + table->keys[found[i]]);
+    if (needs_search(ahead, second)) {
+        uint32_t hash = ahead->hashes[second % RING];
+        int32_t index = index_in(*skip_others(table, home_slot(table, hash), hash));
+        ahead->candidates[second % RING] = index;
+        __builtin_prefetch(table->keys + max_i64(index, 0));
+    }
+    if (needs_search(ahead, third) && ahead->ids[third].text &&
+        ahead->candidates[third % RING] != ID_ABSENT)
+        fetch_text(table, ahead->candidates[third % RING]);
+    return needs_search(ahead, now);
 }
 
 void id_table_find_all(const IdTable *table, const Id *ids, int64_t count, int32_t *indices) {
-    for (int64_t first = 0; first < count; first += GROUP) {
-        uint32_t hashes[GROUP];
-        int size = (int)min_i64(GROUP, count - first);
-        if (find_all_in_words(table, ids + first, size, indices + first) || table->count == 0)
+    if (find_all_in_words(table, ids, count, indices) || table->count == 0)
+        return;
+    Lookahead ahead = {ids, indices, .count = count};
+    for (int64_t i = START; i < count; i++) {
+        if (!look_ahead(table, &ahead, i))
             continue;
-        fetch_group(table, ids + first, size, hashes);
-        for (int i = 0; i < size; i++)
-            if (indices[first + i] == ID_ABSENT)
-                indices[first + i] = index_in(*find_slot(table, ids[first + i], hashes[i]));
+        int32_t index = ahead.candidates[i % RING];
+        indices[i] = index == ID_ABSENT || has_id_at(table, index, ids[i])
+                         ? index
+                         : index_in(*find_slot(table, ids[i], ahead.hashes[i % RING]));
     }
 }
 
@@ -230,16 +283,14 @@ void id_table_find_in_place(const IdTable *table, int32_t *numbers, int64_t coun
 }
 
 void id_table_add_all(IdTable *table, const Id *ids, int64_t count, int32_t *indices) {
-    for (int64_t first = 0; first < count; first += GROUP) {
-        uint32_t hashes[GROUP];
-        int size = (int)min_i64(GROUP, count - first);
-        if (find_all_in_words(table, ids + first, size, indices + first))
-            continue;
-        fetch_group(table, ids + first, size, hashes);
-        for (int i = 0; i < size; i++)
-            if (indices[first + i] == ID_ABSENT)
-                indices[first + i] = add_hashed(table, ids[first + i], hashes[i]);
-    }
+    if (find_all_in_words(table, ids, count, indices))
+        return;
+    if (!table->slots)
+        grow(table);
+    Lookahead ahead = {ids, indices, .count = count};
+    for (int64_t i = START; i < count; i++)
+        if (look_ahead(table, &ahead, i))
+            indices[i] = add_hashed(table, ids[i], ahead.hashes[i % RING]);
 }
 
 /* Leaves the numbers at the end of the keys, for the words to find. */
@@ -301,9 +352,44 @@ typedef struct {
     bool starts_run; /* of those that are equal so far */
 } Ranked;
 
-static int compare_words(const void *a, const void *b) {
-    uint64_t one = ((const Ranked *)a)->word, other = ((const Ranked *)b)->word;
-    return (one > other) - (one < other);
+static void sort_by_insertion(Ranked *items, int64_t count) {
+    for (int64_t next = 1; next < count; next++) {
+        Ranked item = items[next];
+        int64_t place = next;
+        for (; place > 0 && items[place - 1].word > item.word; place--)
+            items[place] = items[place - 1];
+        items[place] = item;
+    }
+}
+
+/* A radix sort from the highest eight bits in which the words differ. `spare` has room for as many.
+ */
+static void sort_words(Ranked *items, Ranked *spare, int64_t count) {
+    enum { FEW = 32, DIGITS = 256 };
+    if (count <= FEW) {
+        sort_by_insertion(items, count);
+        return;
+    }
+    uint64_t differing = 0;
+    bool is_sorted = true;
+    for (int64_t i = 1; i < count; i++) {
+        differing |= items[i].word ^ items[0].word;
+        is_sorted &= items[i - 1].word <= items[i].word;
+    }
+    if (is_sorted)
+        return;
+    int shift = (int)max_i64(0, 56 - __builtin_clzll(differing));
+    int64_t ends[DIGITS + 1] = {0};
+    for (int64_t i = 0; i < count; i++)
+        ends[(items[i].word >> shift) % DIGITS + 1]++;
+    for (int digit = 1; digit < DIGITS; digit++)
+        ends[digit] += ends[digit - 1];
+    for (int64_t i = 0; i < count; i++)
+        spare[ends[(items[i].word >> shift) % DIGITS]++] = items[i];
+    memcpy(items, spare, (size_t)count * sizeof *items);
+    for (int64_t digit = 0, first = 0; digit < DIGITS; first = ends[digit++])
+        if (ends[digit] - first > 1)
+            sort_words(items + first, spare, ends[digit] - first);
 }
 
 /* The text's next bytes, as a number that compares as they do. */
@@ -317,20 +403,22 @@ static uint64_t word_at(const char *text) {
 }
 
 /* Sorts texts that are equal in their first `depth` bytes by the next word. */
-static void sort_run(const IdTable *table, Ranked *run, int64_t count, int64_t depth) {
-    bool is_sorted = true;
+static void sort_run(const IdTable *table, Ranked *run, Ranked *spare, int64_t count,
+                     int64_t depth) {
+    /* In two loops, so that the cache misses of each overlap. */
+    for (int64_t i = 0; i < count; i++)
+        run[i].word = (uint64_t)(table->keys[run[i].index] + depth);
     for (int64_t i = 0; i < count; i++) {
-        run[i].word = word_at(table->texts.bytes + table->keys[run[i].index] + depth);
-        is_sorted &= i == 0 || run[i - 1].word <= run[i].word;
+        __builtin_prefetch(table->texts.bytes + run[min_i64(i + GROUP, count - 1)].word);
+        run[i].word = word_at(table->texts.bytes + run[i].word);
     }
-    if (!is_sorted)
-        qsort(run, (size_t)count, sizeof *run, compare_words);
+    sort_words(run, spare, count);
     for (int64_t i = 0; i < count; i++)
         run[i].starts_run = i == 0 || run[i - 1].word != run[i].word;
 }
 
 /* The texts differ, so a run of several has no end within its depth. */
-static void sort_texts(const IdTable *table, Ranked *ranked, int64_t count) {
+static void sort_texts(const IdTable *table, Ranked *ranked, Ranked *spare, int64_t count) {
     bool has_runs = true;
     for (int64_t depth = 0; has_runs; depth += WORD_BYTES) {
         has_runs = false;
@@ -338,7 +426,7 @@ static void sort_texts(const IdTable *table, Ranked *ranked, int64_t count) {
             while (end < count && !ranked[end].starts_run)
                 end++;
             if (end - first > 1)
-                sort_run(table, ranked + first, end - first, depth);
+                sort_run(table, ranked + first, spare, end - first, depth);
             has_runs |= end - first > 1;
         }
     }
@@ -352,22 +440,25 @@ static bool has_rising_numbers(const IdTable *table) {
 }
 
 int32_t *id_table_sort(IdTable *table) {
-    int32_t *new_index = NEW_ARRAY(int32_t, table->count);
+    int32_t *new_index = memory_aligned(table->count * (int64_t)sizeof(int32_t));
     if (has_rising_numbers(table)) {
         for (int32_t index = 0; index < table->count; index++)
             new_index[index] = index;
         return new_index;
     }
     int64_t numbers = table->count - table->texts.count;
-    Ranked *ranked = NEW_ARRAY(Ranked, table->count);
+    Ranked *ranked = memory_aligned(table->count * (int64_t)sizeof(Ranked));
     int64_t next[2] = {0, numbers};
     for (int32_t index = 0; index < table->count; index++)
         ranked[next[table->is_text[index]]++] =
             (Ranked){(uint64_t)table->keys[index] ^ UINT64_C(1) << 63, index, false};
-    qsort(ranked, (size_t)numbers, sizeof *ranked, compare_words);
-    sort_texts(table, ranked + numbers, table->texts.count);
+    Ranked *spare = memory_aligned(table->count * (int64_t)sizeof(Ranked));
+    sort_words(ranked, spare, numbers);
+    sort_texts(table, ranked + numbers, spare, table->texts.count);
+    free(spare);
 
-    int64_t *keys = NEW_ARRAY(int64_t, table->capacity);
+    int64_t *keys = memory_aligned(table->capacity * KEY_BYTES);
+#pragma omp parallel for if (table->count >= THREADED_IDS)
     for (int32_t rank = 0; rank < table->count; rank++) {
         new_index[ranked[rank].index] = rank;
         keys[rank] = table->keys[ranked[rank].index];
@@ -376,10 +467,13 @@ int32_t *id_table_sort(IdTable *table) {
     free(ranked);
     free(table->keys);
     table->keys = keys;
-    for (int64_t i = 0; table->slots && i < (int64_t)1 << table->slot_bits; i++) {
-        uint64_t slot = table->slots[i];
-        if (slot != 0)
-            table->slots[i] = slot >> 32 << 32 | (uint64_t)(new_index[index_in(slot)] + 1);
+    int64_t slot_count = (int64_t)1 << table->slot_bits;
+#pragma omp parallel for if (table->count >= THREADED_IDS)
+    for (int64_t i = 0; i < slot_count; i++) {
+        /* Without a branch on whether the slot is free, which could not be predicted. */
+        uint64_t slot = table->slots[i], is_used = slot != 0;
+        uint64_t index = (uint64_t)new_index[(uint32_t)slot - is_used];
+        table->slots[i] = slot >> 32 << 32 | (index + 1) * is_used;
     }
     if (table->words)
         enter_in_words(table, 0);
@@ -388,6 +482,8 @@ int32_t *id_table_sort(IdTable *table) {
 
 void id_table_to_strings(const IdTable *table, StringList *strings) {
     for (int64_t index = 0; index < table->count; index++) {
+        if (index + GROUP < table->count && table->is_text[index + GROUP])
+            fetch_text(table, index + GROUP);
         ShortText digits;
         const char *text = id_text(id_table_at(table, index), &digits);
         strings_append(strings, text, strlen(text));

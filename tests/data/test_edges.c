@@ -190,10 +190,57 @@ static void ids_from_bits_mix_with_others(void **state) {
     }
 }
 
+static int by_id(const void *left, const void *right) {
+    const Id *a = left, *b = right;
+    if (a->text && b->text)
+        return strcmp(a->text, b->text);
+    return a->text ? 1 : b->text ? -1 : (a->number > b->number) - (a->number < b->number);
+}
+
+/* So many that some hashes are equal. The texts have long common starts, and bytes beyond ASCII. */
+static void many_ids_are_found_and_sorted(void **state) {
+    (void)state;
+    enum { COUNT = 200000 };
+    static const char *const STARTS[] = {"", "a", "user_", "a long start that many share/", "é"};
+    Id *ids = NEW_ZEROED(Id, COUNT);
+    for (uint64_t i = 0; i < COUNT; i++) {
+        uint64_t draw = random_mix(i);
+        if (i % 4 == 0)
+            ids[i].number = (int64_t)draw / (INT64_C(1) << i % 61);
+        else
+            ids[i].text =
+                text_format("%s%x", STARTS[i % COUNT_OF(STARTS)], (unsigned)draw >> i % 13);
+    }
+    IdTable table = {0};
+    int32_t *added = NEW_ARRAY(int32_t, COUNT), *found = NEW_ARRAY(int32_t, COUNT);
+    id_table_add_all(&table, ids, COUNT / 2, added);
+    id_table_find_all(&table, ids, COUNT, found);
+    for (int i = 0; i < COUNT; i++)
+        assert_int_equal(found[i], id_table_find(&table, ids[i]));
+    id_table_add_all(&table, ids, COUNT, added);
+    int32_t *new_index = id_table_sort(&table);
+    id_table_find_all(&table, ids, COUNT, found);
+    for (int i = 0; i < COUNT; i++) {
+        Id kept = id_table_at(&table, new_index[added[i]]);
+        assert_true(found[i] == new_index[added[i]] && by_id(&kept, &ids[i]) == 0);
+        free((void *)ids[i].text);
+    }
+    for (int64_t index = 1; index < table.count; index++) {
+        Id before = id_table_at(&table, index - 1), id = id_table_at(&table, index);
+        assert_true(by_id(&before, &id) < 0);
+    }
+    id_table_free(&table);
+    free(new_index);
+    free(added);
+    free(found);
+    free(ids);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(small_graphs_of_every_kind),
         cmocka_unit_test(graphs_of_many_buckets_on_several_threads),
+        cmocka_unit_test(many_ids_are_found_and_sorted),
         cmocka_unit_test(ids_from_bits_mix_with_others),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -2,6 +2,7 @@
 
 "read" is the time that halograph reports for turning the text into nodes and numbers. "import" is
 the whole command, which also orders the edges, hashes all and writes the dataset to the disk.
+For string ids, a second row adds pandas.factorize of both columns, which gives an edge index.
 Needs numpy and pandas, and about 6 GB of disk for the case named large.
 """
 
@@ -26,8 +27,11 @@ BLOCK_ROWS = 1_000_000
 PANDAS = """
 import sys, time, pandas
 start = time.perf_counter()
-pandas.read_csv(sys.argv[1], header=None)
+frame = pandas.read_csv(sys.argv[1], header=None)
 print(time.perf_counter() - start)
+if sys.argv[2] == "True":
+    pandas.factorize(pandas.concat([frame[0], frame[1]], ignore_index=True))
+    print(time.perf_counter() - start)
 """
 
 
@@ -76,6 +80,7 @@ class Case:
     compressed: bool = False
     with_pandas: bool = True
     undirected: bool = False
+    needs_numbering: bool = False  # the ids cannot serve as an edge index
 
 
 CASES = {
@@ -83,7 +88,7 @@ CASES = {
     "crawl-edges": Case(lambda: crawl_text(30_000_000, 2_400_000)),
     "undirected-edges": Case(lambda: crawl_text(30_000_000, 2_400_000), undirected=True),
     "gzip-edges": Case(lambda: edge_text(10_000_000, 2_400_000, b""), compressed=True),
-    "string-edges": Case(lambda: edge_text(10_000_000, 2_000_000, b"user_")),
+    "string-edges": Case(lambda: edge_text(10_000_000, 2_000_000, b"user_"), needs_numbering=True),
     "features": Case(lambda: feature_text(500_000, "%.6f"), "--features"),
     "long-features": Case(lambda: feature_text(200_000, "%.18e"), "--features"),
     "large": Case(lambda: edge_text(100_000_000, 20_000_000, b"user_"), with_pandas=False),
@@ -105,21 +110,34 @@ def time_import(program: Path, case: Case, path: Path) -> tuple[float, float, fl
     return float(found[1]) / (1000 if found[2] == "ms" else 1), whole, peak
 
 
-def measure(program: Path, name: str, rounds: int, folder: Path) -> str:
+def time_pandas(case: Case, path: Path) -> list[float]:
+    """The seconds of reading, and where the ids need numbers, also of reading and numbering."""
+    if not case.with_pandas:
+        return [np.nan]
+    output = run(sys.executable, "-c", PANDAS, path, case.needs_numbering).stdout
+    return [float(line) for line in output.split()]
+
+
+def summary_row(title: str, size: int, turns: list[tuple[float, ...]]) -> str:
+    cells = [f"{statistics.median(column):.2f}" for column in zip(*turns, strict=True)]
+    return table_row(title, f"{size / 1e6:.0f}", *cells).replace("nan", "")
+
+
+def measure(program: Path, name: str, rounds: int, folder: Path) -> list[str]:
     case = CASES[name]
     path = folder / ("table.csv.gz" if case.compressed else "table.csv")
     say(f"writing {name}")
     with gzip.open(path, "wb", 1) if case.compressed else path.open("wb") as file:
         size = sum(file.write(block) for block in case.text())
     os.sync()
-    turns = []
+    turns: dict[str, list[tuple[float, ...]]] = {}
     for _ in range(rounds if case.with_pandas else 1):
-        peer = float(run(sys.executable, "-c", PANDAS, path).stdout) if case.with_pandas else np.nan
+        peers = time_pandas(case, path)
         read, whole, peak = time_import(program, case, path)
-        turns.append((peer, read, whole, peer / read, peer / whole, peak))
+        for title, peer in zip([name, f"{name}, factorized"], peers, strict=False):
+            turns.setdefault(title, []).append((peer, read, whole, peer / read, peer / whole, peak))
     path.unlink()
-    cells = [f"{statistics.median(column):.2f}" for column in zip(*turns, strict=True)]
-    return table_row(name, f"{size / 1e6:.0f}", *cells).replace("nan", "")
+    return [summary_row(title, size, rows) for title, rows in turns.items()]
 
 
 def main() -> None:
@@ -136,8 +154,8 @@ def main() -> None:
     print(table_head(titles))
     with tempfile.TemporaryDirectory(dir=options.build) as folder:
         for name in options.cases or CASES:
-            row = measure(options.build / "halograph", name, options.rounds, Path(folder))
-            print(row, flush=True)
+            rows = measure(options.build / "halograph", name, options.rounds, Path(folder))
+            print(*rows, sep="\n", flush=True)
 
 
 if __name__ == "__main__":
