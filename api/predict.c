@@ -13,6 +13,7 @@
 #include "train/comm/comm.h"
 #include "train/input/inputs.h"
 #include "train/predict/predict.h"
+#include "train/predict/predict_labels.h"
 #include "train/predict/predict_list.h"
 
 typedef struct {
@@ -224,12 +225,24 @@ static Status add_other_models(Prediction *prediction) {
     return STATUS_OK;
 }
 
+/* Ordering the nodes by cluster takes as long as it saves in several passes. With the features on
+ * the host, it also keeps the sources of each chunk few. */
+static bool takes_few_passes(const Prediction *prediction) {
+    enum { FEW_PASSES = 5 };
+    const Ensemble *models = &prediction->models;
+    int64_t passes = 0;
+    for (int64_t i = 0; i < models->paths.count; i++)
+        passes += models->cards[i].spec.label_input > 0 ? LABEL_PASSES : 1;
+    return passes <= FEW_PASSES && prediction->options.features_on != FEATURES_ON_HOST;
+}
+
 static Status predict(Prediction *prediction) {
     Job *job = &prediction->job;
     if (!options_given(job->input.import, "missing"))
         job->import.missing = (int)trained_missing_rule(job->import.trained);
     const PredictOptions *options = &prediction->options;
     job->input.other_files = &prediction->list_files;
+    job->input.is_for_few_passes = takes_few_passes(prediction);
     const char *model_path = strings_at(&prediction->models.paths, 0);
     TRY(check_same_count(prediction));
     TRY(job_start(job, model_path, false, predictions_is_file));

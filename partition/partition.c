@@ -16,6 +16,8 @@
 /* From here on a stage takes long enough to be announced. */
 enum { LARGE_EDGES = 5000000 };
 
+static const char NO_METHOD[] = "none needed";
+
 static void explain_imbalance(const Dataset *dataset, const int32_t *degrees, int32_t parts,
                               Balance balance) {
     double mean = (double)dataset->edges / parts;
@@ -54,7 +56,7 @@ static Status split_graph(Job *job, const Graph *graph) {
     int32_t parts = narrow_i32(job->options.parts), *degrees = list_degrees(dataset);
     bool trivial = kway_is_trivial(graph_dimensions(graph), parts);
     bool shrink = job->method == METHOD_SHRINK && !trivial;
-    job->description = trivial  ? "none needed"
+    job->description = trivial  ? NO_METHOD
                        : shrink ? "shrink (clustering, METIS on the clusters, refinement)"
                                 : "metis";
     if (!trivial && dataset->edges >= LARGE_EDGES)
@@ -97,10 +99,35 @@ static void report_given_balance(const Job *job, const Graph *graph) {
     free(degrees);
 }
 
-/* Lists each part's nodes in the order that the whole graph's clusters give them. */
+/* Lists each part's nodes, in the order that the whole graph's clusters give them if that is
+ * wanted. */
+static Members list_parts(Job *job, const Graph *graph) {
+    Node *order = NULL;
+    if (!job->options.keeps_order) {
+        if (job->dataset->edges >= LARGE_EDGES)
+            log_info("ordering %s nodes by cluster", text_count(graph->nodes).text);
+        order = order_nodes(graph, job->clusters);
+        job->clusters = (Clusters){0};
+    }
+    Members list = members_list(job->part_of, graph->nodes, narrow_i32(job->options.parts), order);
+    free(order);
+    return list;
+}
+
+/* One part in the dataset's order needs no look at the edges. */
+static Status number_as_dataset(Job *job, Members *list) {
+    int32_t nodes = narrow_i32(job->dataset->nodes);
+    job->description = NO_METHOD;
+    TRY(memory_try_zeroed((void *)&job->part_of, nodes, sizeof *job->part_of));
+    *list = members_list(job->part_of, nodes, 1, NULL);
+    return STATUS_OK;
+}
+
 static Status number_anew(Job *job, Members *list) {
     const Dataset *dataset = job->dataset;
     const char *assignment = job->options.assignment;
+    if (job->options.keeps_order && job->options.parts == 1 && !assignment)
+        return number_as_dataset(job, list);
     TRY(budget_choose_method(dataset, &job->options, &job->method));
     job->part_of = nodes_array(dataset->nodes);
     if (assignment)
@@ -113,14 +140,8 @@ static Status number_anew(Job *job, Members *list) {
     } else {
         status = split_graph(job, &graph);
     }
-    if (status == STATUS_OK) {
-        if (dataset->edges >= LARGE_EDGES)
-            log_info("ordering %s nodes by cluster", text_count(graph.nodes).text);
-        Node *order = order_nodes(&graph, job->clusters);
-        job->clusters = (Clusters){0};
-        *list = members_list(job->part_of, graph.nodes, narrow_i32(job->options.parts), order);
-        free(order);
-    }
+    if (status == STATUS_OK)
+        *list = list_parts(job, &graph);
     graph_free(&graph);
     return status;
 }
@@ -153,7 +174,8 @@ Status partition_write(Dataset *dataset, const PartitionOptions *options, const 
     free(job.clusters.cluster_of);
     if (status == STATUS_OK) {
         PartNumbering numbering = {narrow_i32(job.options.parts), list.starts, list.members};
-        status = parts_write(dataset, &numbering, (PartFormat)options->format, folder);
+        status = (options->is_scratch ? parts_write_scratch : parts_write)(
+            dataset, &numbering, (PartFormat)options->format, folder);
     }
     members_free(&list);
     if (method)

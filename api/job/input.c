@@ -152,9 +152,9 @@ bool input_is_parts(const Input *input) {
     return input->path && parts_is_set(input->path);
 }
 
-static Status write_parts(Dataset *dataset, int parts, const char *folder) {
+static Status write_parts(Dataset *dataset, PartitionOptions options, const char *folder) {
     char *path = path_join(folder, PARTS_FOLDER_NAME);
-    PartitionOptions options = {.parts = parts, .format = PART_FORMAT_CSR};
+    options.format = PART_FORMAT_CSR;
     Status status = folder_create(path);
     if (status == STATUS_OK)
         status = partition_write(dataset, &options, path, NULL);
@@ -164,7 +164,7 @@ static Status write_parts(Dataset *dataset, int parts, const char *folder) {
 
 Status input_partition(Dataset *dataset, int parts, const char *folder) {
     TRY(describe_for_models(dataset));
-    return write_parts(dataset, parts, folder);
+    return write_parts(dataset, (PartitionOptions){.parts = parts}, folder);
 }
 
 bool input_needs_import(const Input *input) {
@@ -189,8 +189,11 @@ Status input_make_parts(const Input *input, int parts, const char *folder) {
     Dataset dataset;
     const ImportOptions *options = input->import->values;
     Status status = open_dataset(input, folder, &dataset);
+    PartitionOptions for_prediction = {
+        .parts = parts, .keeps_order = input->is_for_few_passes, .is_scratch = true};
     if (status == STATUS_OK)
-        status = (options->trained ? write_parts : input_partition)(&dataset, parts, folder);
+        status = options->trained ? write_parts(&dataset, for_prediction, folder)
+                                  : input_partition(&dataset, parts, folder);
     dataset_free(&dataset);
     TRY(status);
     char *path = path_join(folder, PARTS_FOLDER_NAME);

@@ -12,6 +12,7 @@ typedef struct {
     const char *path;              /* the operand; NULL with tables */
     const OptionValues *import;    /* IMPORT_OPTIONS as parsed */
     const TextValues *other_files; /* that the command reads, but not as its graph; or NULL */
+    bool is_for_few_passes;        /* over the graph, which would not repay ordering its nodes */
 } Input;
 
 enum { MAX_INPUT_FILES = 5 + 4 * MAX_TEXT_VALUES };

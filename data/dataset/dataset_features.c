@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/floats.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/progress.h"
@@ -206,12 +207,12 @@ static Status read_stored(void *state, int64_t first, int64_t count, float *rows
     const StoredArray *array = state;
     int64_t width = array->width;
     TRY(h5_read_box(array->file, array->name, H5_F32, row_box(first, count, width), rows));
-    for (int64_t i = 0; i < count * width; i++)
-        if (!isfinite(rows[i]))
-            return FAIL_INPUT("%s: %s[%" PRId64 ", %" PRId64 "] is %s, but features must be "
-                              "finite; fill in or remove such values",
-                              h5_path(array->file), array->name, first + i / width, i % width,
-                              isnan(rows[i]) ? "NaN" : "infinite");
+    int64_t i = floats_find_not_finite(rows, count * width);
+    if (i < count * width)
+        return FAIL_INPUT("%s: %s[%" PRId64 ", %" PRId64 "] is %s, but features must be "
+                          "finite; fill in or remove such values",
+                          h5_path(array->file), array->name, first + i / width, i % width,
+                          isnan(rows[i]) ? "NaN" : "infinite");
     return STATUS_OK;
 }
 

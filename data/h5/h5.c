@@ -131,6 +131,10 @@ Status h5_create(const char *path, const H5Format *format, H5File **file) {
     return status;
 }
 
+void h5_make_scratch(H5File *file) {
+    file->is_scratch = true;
+}
+
 static Status open_any(H5File *file, const H5Format *format) {
     const char *path = file->path;
     struct stat entry;

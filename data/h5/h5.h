@@ -35,6 +35,9 @@ typedef struct {
 } H5Format;
 
 MUST_CHECK Status h5_create(const char *path, const H5Format *format, H5File **file);
+/* For a new file that the same command deletes: its further arrays of numbers get no checksums, and
+ * are not hurried to the disk. */
+void h5_make_scratch(H5File *file);
 /* Read-only and without locks. Refuses a missing, truncated or foreign file, another of our
  * formats, and a newer version. */
 MUST_CHECK Status h5_open(const char *path, const H5Format *format, H5File **file);

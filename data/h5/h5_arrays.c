@@ -213,17 +213,18 @@ Status h5_array_open(H5File *file, const char *name, const H5Array **array) {
     return keep_open(file, name, H5Dopen2(file->id, name, H5P_DEFAULT));
 }
 
-static hid_t new_creation_list(hid_t stored_type, H5Shape shape) {
+static hid_t new_creation_list(const H5File *file, hid_t stored_type, H5Shape shape) {
+    bool is_text = H5Tget_class(stored_type) == H5T_STRING;
     hid_t creation = H5Pcreate(H5P_DATASET_CREATE);
     H5_SURELY(H5Pset_obj_track_times(creation, false));
     if (shape.rank == 0) { /* a scalar cannot be chunked, but the header's checksum covers it */
         H5_SURELY(H5Pset_layout(creation, H5D_COMPACT));
-    } else if (element_count(shape) > 0) {
+    } else if (element_count(shape) > 0 && (is_text || !file->is_scratch)) {
         hsize_t chunk[H5_MAX_RANK] = {0};
         to_sizes(chunk_shape(shape, H5Tget_size(stored_type)).dims, shape.rank, chunk);
         H5_SURELY(H5Pset_chunk(creation, shape.rank, chunk));
         /* Strings are padded to the longest, and compression takes the padding out again. */
-        if (H5Tget_class(stored_type) == H5T_STRING && H5Zfilter_avail(H5Z_FILTER_DEFLATE) > 0)
+        if (is_text && H5Zfilter_avail(H5Z_FILTER_DEFLATE) > 0)
             H5_SURELY(H5Pset_deflate(creation, 1));
         H5_SURELY(H5Pset_fletcher32(creation));
     }
@@ -233,7 +234,7 @@ static hid_t new_creation_list(hid_t stored_type, H5Shape shape) {
 Status h5_array_create(H5File *file, const char *name, hid_t stored_type, H5Shape shape) {
     REQUIRE(shape.rank >= 0 && shape.rank <= H5_MAX_RANK && element_count(shape) >= 0);
     TRY(make_room(file));
-    hid_t space = new_space(shape), creation = new_creation_list(stored_type, shape);
+    hid_t space = new_space(shape), creation = new_creation_list(file, stored_type, shape);
     Status status = keep_open(
         file, name,
         H5Dcreate2(file->id, name, stored_type, space, H5P_DEFAULT, creation, H5P_DEFAULT));
@@ -338,8 +339,7 @@ Status h5_array_read(H5File *file, const H5Array *array, hid_t memory_type, H5Bo
     /* Where a chunk has a fault, the library meets it again and says what it is. */
     if (run.count == 0 || file->writing || !h5_read_chunks(array, &run, values))
         return move_box(file, array, memory_type, box, NULL, values);
-    TRY(move_box(file, array, memory_type, run.before, NULL, values));
-    return move_box(file, array, memory_type, run.after, NULL, (char *)values + run.after_offset);
+    return STATUS_OK;
 }
 
 Status h5_array_write(H5File *file, const H5Array *array, hid_t memory_type, H5Box box,

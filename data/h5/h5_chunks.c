@@ -80,8 +80,11 @@ static bool read_chunk(const H5Array *array, const hsize_t *corner, size_t size,
 
 bool h5_read_chunks(const H5Array *array, const H5ChunkRun *run, char *values) {
     uint8_t *chunk = NEW_ARRAY(uint8_t, run->bytes + CHECKSUM_BYTES);
-    int64_t index = 0;
-    for (; index < run->count; index++) {
+    int64_t step_bytes = run->bytes / array->chunk.dims[run->axis];
+    int64_t box_bytes = run->after_offset + run->after.count.dims[run->axis] * step_bytes;
+    /* The box may begin and end within a chunk, of which it then takes a piece. */
+    int64_t index = run->offset > 0 ? -1 : 0, end = run->count + (box_bytes > run->after_offset);
+    for (; index < end; index++) {
         hsize_t corner[H5_MAX_RANK] = {0};
         find_corner(array, run, index, corner);
         if (!read_chunk(array, corner, (size_t)run->bytes + CHECKSUM_BYTES, chunk))
@@ -89,10 +92,12 @@ bool h5_read_chunks(const H5Array *array, const H5ChunkRun *run, char *values) {
         uint32_t checksum = htole32(h5_checksum(chunk, run->bytes));
         if (memcmp(chunk + run->bytes, &checksum, CHECKSUM_BYTES) != 0)
             break;
-        memcpy(values + run->offset + index * run->bytes, chunk, (size_t)run->bytes);
+        int64_t start = run->offset + index * run->bytes, first = max_i64(start, 0);
+        memcpy(values + first, chunk + (first - start),
+               (size_t)(min_i64(start + run->bytes, box_bytes) - first));
     }
     free(chunk);
-    return index == run->count;
+    return index == end;
 }
 
 Status h5_write_chunks(H5File *file, const H5Array *array, const H5ChunkRun *run,
@@ -117,7 +122,7 @@ Status h5_write_chunks(H5File *file, const H5Array *array, const H5ChunkRun *run
 
 void h5_begin_writeback(H5File *file, int64_t bytes) {
     file->unsent_bytes += bytes;
-    if (file->unsent_bytes < WRITEBACK_BYTES)
+    if (file->is_scratch || file->unsent_bytes < WRITEBACK_BYTES)
         return;
     file->unsent_bytes = 0;
     hid_t access = H5Fget_access_plist(file->id);

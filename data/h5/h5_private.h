@@ -19,7 +19,7 @@ typedef struct {
 struct H5File {
     hid_t id;
     char *path;
-    bool writing;
+    bool writing, is_scratch;
     int64_t unsent_bytes;           /* written since the disk was last told to begin */
     H5Array arrays[H5_OPEN_ARRAYS]; /* the latest first */
     StringList whole_arrays;        /* found to be written, which takes a walk over their chunks */
@@ -65,7 +65,8 @@ typedef struct {
 
 /* Finds none where the values need conversion. */
 H5ChunkRun h5_find_chunks(const H5Array *array, hid_t memory_type, H5Box box);
-/* `values` are those of the whole box. Reading returns false for any fault, and records nothing. */
+/* `values` are those of the whole box. Reading fills them all, or returns false for any fault, and
+ * records nothing. Writing leaves out the rest of the box. */
 bool h5_read_chunks(const H5Array *array, const H5ChunkRun *run, char *values);
 MUST_CHECK Status h5_write_chunks(H5File *file, const H5Array *array, const H5ChunkRun *run,
                                   const char *values);

@@ -2,9 +2,9 @@
  * that of the rows of `x`, and of each `x_by_type/NAME` among the nodes of its type. The same goes
  * for their sparse forms. */
 #include <inttypes.h>
-#include <math.h>
 #include <string.h>
 
+#include "base/floats.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "data/dataset/dataset_features.h"
@@ -96,11 +96,11 @@ static Status scan_dense(const Part *part, FeatureScan *scan, int32_t *nodes, in
         int64_t count = min_i64(scan->block_rows, rows - first);
         H5Box box = {{first, 0}, H5_MATRIX(count, width)};
         TRY(h5_read_box(part->file, scan->dense_name, H5_F32, box, values));
-        for (int64_t i = 0; i < count * width; i++)
-            if (!isfinite(values[i]))
-                return FAIL_INPUT(
-                    "%s: '%s' has %g in row %" PRId64 ", column %" PRId64 ", which is not finite",
-                    part->path, scan->dense_name, (double)values[i], first + i / width, i % width);
+        int64_t i = floats_find_not_finite(values, count * width);
+        if (i < count * width)
+            return FAIL_INPUT(
+                "%s: '%s' has %g in row %" PRId64 ", column %" PRId64 ", which is not finite",
+                part->path, scan->dense_name, (double)values[i], first + i / width, i % width);
         count = keep_wanted(scan, nodes + first, count, values);
         if (scan->visit_sparse) {
             sparse_rows_clear(&scan->wanted);

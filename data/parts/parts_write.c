@@ -25,6 +25,7 @@ typedef struct {
     int64_t values_written;    /* edges and features, for progress */
     ReachCounter *reach;
     int version; /* of the files' format */
+    bool is_scratch;
 } Writer;
 
 static void advance(Writer *writer, int64_t values) {
@@ -55,8 +56,10 @@ static Status flush_edges(Writer *writer, H5File *file, EdgeBlock *block) {
     return STATUS_OK;
 }
 
-/* Rows come in no order, so the next one and the place of the one after are asked for early. */
-static void prefetch_row(const Writer *writer, Node next, Node after) {
+/* Rows come in no order, so the next one and the place of the one after are asked for early. GCC
+ * drops the call unless it is inlined first. */
+__attribute__((always_inline)) static inline void prefetch_row(const Writer *writer, Node next,
+                                                               Node after) {
     enum { LINE = 64 / sizeof(Node) };
     const Dataset *dataset = writer->dataset;
     __builtin_prefetch(dataset->offsets + after);
@@ -233,6 +236,8 @@ static Status begin_part(Writer *writer, int32_t part, H5File **file) {
     Status status = h5_create(path, &format, file);
     free(path);
     TRY(status);
+    if (writer->is_scratch)
+        h5_make_scratch(*file);
     TRY(h5_set_text(*file, "set_fingerprint", writer->set.set_fingerprint.text));
     TRY(h5_set_integer(*file, "part", part));
     TRY(h5_set_integer(*file, "first_node", writer->set.first_node[part]));
@@ -333,15 +338,16 @@ static void index_nodes(Writer *writer) {
     free(part_of);
 }
 
-Status parts_write(Dataset *dataset, const PartNumbering *numbering, PartFormat format,
-                   const char *folder) {
+static Status write_set(Dataset *dataset, const PartNumbering *numbering, PartFormat format,
+                        const char *folder, bool is_scratch) {
     int32_t parts = numbering->parts;
     REQUIRE(parts >= 1 && parts <= MAX_PARTS && numbering->first_node[parts] == dataset->nodes);
     bool is_sparse = parts_get_sparse_features(dataset);
     Writer writer = {.dataset = dataset,
                      .version = is_sparse ? SPARSE_FORMAT_VERSION : DENSE_FORMAT_VERSION,
                      .set = describe_set(dataset, numbering, format, folder),
-                     .dataset_index = numbering->dataset_index};
+                     .dataset_index = numbering->dataset_index,
+                     .is_scratch = is_scratch};
     index_nodes(&writer);
     writer.reach = reach_begin(dataset, parts);
 
@@ -361,4 +367,14 @@ Status parts_write(Dataset *dataset, const PartNumbering *numbering, PartFormat 
     free(writer.last_user);
     parts_close(&writer.set);
     return status;
+}
+
+Status parts_write(Dataset *dataset, const PartNumbering *numbering, PartFormat format,
+                   const char *folder) {
+    return write_set(dataset, numbering, format, folder, false);
+}
+
+Status parts_write_scratch(Dataset *dataset, const PartNumbering *numbering, PartFormat format,
+                           const char *folder) {
+    return write_set(dataset, numbering, format, folder, true);
 }

@@ -19,5 +19,8 @@ typedef struct {
  * node and a fixed amount of memory: edges and features pass through in blocks. */
 MUST_CHECK Status parts_write(Dataset *dataset, const PartNumbering *numbering, PartFormat format,
                               const char *folder);
+/* The same for a set that the command deletes before it ends; see h5_make_scratch. */
+MUST_CHECK Status parts_write_scratch(Dataset *dataset, const PartNumbering *numbering,
+                                      PartFormat format, const char *folder);
 
 #endif

@@ -413,12 +413,42 @@ static void chunks_written_whole_pass_the_librarys_check(void **state) {
     free(read);
 }
 
+static void boxes_may_begin_and_end_within_chunks(void **state) {
+    (void)state;
+    enum { COUNT = 1100003, CHUNK = 220001, TWO = 2 * CHUNK, THREE = 3 * CHUNK };
+    static const int64_t ENDS[][2] = {
+        {1, TWO + 1}, {CHUNK - 1, COUNT - 1}, {CHUNK, COUNT}, {7, THREE}};
+    int32_t *values = NEW_ARRAY(int32_t, COUNT);
+    for (int32_t i = 0; i < COUNT; i++)
+        values[i] = i;
+    for (int is_scratch = 0; is_scratch < 2; is_scratch++) {
+        H5File *file = create_sample();
+        if (is_scratch)
+            h5_make_scratch(file);
+        assert_ok(h5_write(file, "x", H5_I32, H5_VECTOR(COUNT), values));
+        file = reopen(file);
+        bool is_contiguous = false;
+        assert_ok(h5_is_contiguous(file, "x", &is_contiguous));
+        assert_int_equal(is_contiguous, is_scratch);
+        for (int i = 0; i < COUNT_OF(ENDS); i++) {
+            int64_t first = ENDS[i][0], count = ENDS[i][1] - first;
+            int32_t *read = NEW_ZEROED(int32_t, count);
+            assert_ok(h5_read_box(file, "x", H5_I32, (H5Box){{first}, H5_VECTOR(count)}, read));
+            assert_int_equal(memcmp(read, values + first, (size_t)count * sizeof *read), 0);
+            free(read);
+        }
+        h5_close(file);
+    }
+    free(values);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(attributes_come_back_and_are_checked),
         SCRATCH_TEST(arrays_of_every_shape_come_back),
         SCRATCH_TEST(chunks_are_equal_stretches_of_rows_or_of_edges),
         SCRATCH_TEST(chunks_written_whole_pass_the_librarys_check),
+        SCRATCH_TEST(boxes_may_begin_and_end_within_chunks),
         SCRATCH_TEST(a_flipped_bit_in_a_whole_chunk_is_found),
         SCRATCH_TEST(boxes_of_many_arrays_interleave),
         SCRATCH_TEST(values_that_do_not_fit_are_refused),

@@ -94,6 +94,15 @@ typedef struct {
     const int32_t *places;
 } DenseLoader;
 
+static void arrange_row(const Loader *loader, const float *stored, float *values) {
+    if (loader->columns == NULL) {
+        memcpy(values, stored, (size_t)loader->width * sizeof *values);
+        return;
+    }
+    for (int64_t column = 0; column < loader->width; column++)
+        values[column] = loader->columns[column] >= 0 ? stored[loader->columns[column]] : 0;
+}
+
 static void load_rows(void *context, const int32_t *nodes, int32_t count, float *rows) {
     DenseLoader *dense = context;
     Loader *loader = &dense->loader;
@@ -106,10 +115,7 @@ static void load_rows(void *context, const int32_t *nodes, int32_t count, float 
             continue;
         const float *stored = rows + (int64_t)i * loader->group.width;
         float *values = arranged + kept * columns;
-        for (int64_t column = 0; column < columns; column++) {
-            int64_t from = stored_column(loader, column);
-            values[column] = from >= 0 ? stored[from] : 0;
-        }
+        arrange_row(loader, stored, values);
         scaling_apply(loader->scaling, loader->group.first_column, values, columns);
         note_row(loader, NULL, values, columns);
         places[kept++] = row;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/csv.h"
+#include "base/floats.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/progress.h"
@@ -59,6 +60,17 @@ static int by_key(const void *left, const void *right) {
     return (a->index > b->index) - (a->index < b->index);
 }
 
+/* A rank often has its nodes in the file's order already. */
+static void sort_items(void *items, int64_t count, size_t size,
+                       int (*compare)(const void *, const void *)) {
+    const char *bytes = items;
+    int64_t sorted = 1;
+    while (sorted < count && compare(bytes + (sorted - 1) * size, bytes + sorted * size) <= 0)
+        sorted++;
+    if (sorted < count)
+        qsort(items, (size_t)count, size, compare);
+}
+
 /* The caller frees the result. */
 static float *fetch(const Stream *stream, const Key *keys, int64_t count) {
     int32_t *nodes = NEW_ARRAY(int32_t, count);
@@ -70,10 +82,7 @@ static float *fetch(const Stream *stream, const Key *keys, int64_t count) {
 }
 
 static bool are_finite(const Stream *stream, const float *values) {
-    bool finite = true;
-    for (int64_t i = 0; i < stream->values; i++)
-        finite &= isfinite(values[i]) != 0;
-    return finite;
+    return floats_find_not_finite(values, stream->values) == stream->values;
 }
 
 /* A node that has overflowed comes first, so that no limit hides it. */
@@ -140,7 +149,7 @@ static void line_up(Stream *stream) {
             stream->queue[stream->queued++] = (Key){0, shard->dataset_index[node], node};
     if (stream->layout.is_sorted)
         score_queue(stream);
-    qsort(stream->queue, (size_t)stream->queued, sizeof *stream->queue, by_key);
+    sort_items(stream->queue, stream->queued, sizeof *stream->queue, by_key);
     stream->queued = min_i64(stream->queued, stream->layout.rows);
 }
 
@@ -211,7 +220,7 @@ static Status write_window(const Stream *stream, const char *bytes, int64_t coun
     const Record **records = NEW_ARRAY(const Record *, count);
     for (int64_t i = 0; i < count; bytes += records[i++]->bytes)
         records[i] = (const void *)bytes;
-    qsort((void *)records, (size_t)count, sizeof(const Record *), by_record);
+    sort_items((void *)records, count, sizeof(const Record *), by_record);
     count = min_i64(count, most);
     PredictedNode *nodes = NEW_ARRAY(PredictedNode, count);
     Status status = STATUS_OK;

@@ -17,8 +17,11 @@ static double balanced_weight(double positives, double negatives, double present
 /* Of equal ones, the first. */
 static int32_t likeliest(const float *logits, int32_t classes) {
     int32_t best = 0;
-    for (int32_t c = 1; c < classes; c++)
-        best = logits[c] > logits[best] ? c : best;
+    float peak = logits[0];
+    for (int32_t c = 1; c < classes; c++) {
+        best = logits[c] > peak ? c : best;
+        peak = logits[c] > peak ? logits[c] : peak;
+    }
     return best;
 }
 

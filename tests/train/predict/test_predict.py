@@ -135,6 +135,18 @@ def test_three_ranks_rebuild_each_model_from_its_file(halograph, tmp_path, name)
     np.testing.assert_allclose(logits, case.expected.logits, atol=1e-4)
 
 
+@pytest.mark.parametrize("ranks", [None, 2])
+def test_a_dataset_gives_the_logits_of_its_partition_set(halograph, tmp_path, named, ranks):
+    data, run = named
+    parts, _ = partition(halograph, data, tmp_path / "parts", 2)
+    expected = predict_logits(halograph, parts, run)
+    halograph("predict", data, "--from", run, "-o", tmp_path / "out.h5", ranks=ranks)
+    with h5py.File(tmp_path / "out.h5") as file:
+        np.testing.assert_allclose(file["logits"], expected, atol=1e-5)
+        assert file["logits"].fletcher32
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["out.h5", "parts"]
+
+
 def test_without_names_nodes_and_classes_are_numbered(halograph, tmp_path):
     case = Case("directed")
     case.write_start(halograph, tmp_path / "run")
