@@ -162,6 +162,20 @@ def test_a_directed_web_graph_gets_features_and_a_floor(bench, tmp_path):
     assert rates["sparse_seconds"]["300"]["forward"] != rates["sparse_seconds"]["300"]["backward"]
 
 
+def test_the_wide_suite_imports_real_data_and_tells_the_peer_its_model(
+    bench, shared_data, tmp_path
+):
+    options = (
+        f"--suite wide --data {shared_data} --peers dgl --dgl-python {peer(tmp_path, 'dgl', 2)}"
+    )
+    bench(f"{options} --workloads tolokers-sage --rounds 1 --epochs 1 --threads 1")
+    (result,) = results(tmp_path)
+    assert len(result["variants"]["halograph"]["round_seconds"]) == 1
+    assert (
+        "--hidden=32 --dropout=0.2 --norm=layer --residual" in (tmp_path / "dgl.calls").read_text()
+    )
+
+
 def test_a_peer_is_installed_once_by_whichever_installer_there_is(bench, tmp_path):
     options, path = f"--workloads arxiv-gcn --peers dgl {SMALL} --suite precision", tmp_path / "bin"
     path.mkdir()
