@@ -26,8 +26,7 @@ bool own_files_add(StringList *own, const char *folder, const char *name, bool i
 
 static void append_joined(StringList *paths, const char *folder, const char *name) {
     char *path = path_join(folder, name);
-    strings_append(paths, path, strlen(path));
-    free(path);
+    strings_adopt(paths, path);
 }
 
 void own_files_add_inner(StringList *own, const char *name, StringList inner) {

@@ -128,6 +128,11 @@ void strings_append(StringList *list, const char *text, size_t length) {
     list->used_bytes = end + 1;
 }
 
+void strings_adopt(StringList *list, char *text) {
+    strings_append(list, text, strlen(text));
+    free(text);
+}
+
 const char *strings_at(const StringList *list, int64_t index) {
     REQUIRE(index >= 0 && index < list->count);
     return list->bytes + list->starts[index];

@@ -48,6 +48,8 @@ typedef struct {
 } StringList;
 
 void strings_append(StringList *list, const char *text, size_t length);
+/* Appends the text, and frees it. */
+void strings_adopt(StringList *list, char *text);
 /* Valid until the next append. */
 const char *strings_at(const StringList *list, int64_t index);
 StringList strings_copy(const StringList *list);

@@ -31,8 +31,7 @@ static Status list_members(const char *folder, const char *kind, StringList *mem
     qsort(numbers, (size_t)count, sizeof *numbers, rising);
     for (int64_t i = 0; i < count; i++) {
         char *path = path_join(folder, run_folder_member_name(kind, numbers[i]).text);
-        strings_append(members, path, strlen(path));
-        free(path);
+        strings_adopt(members, path);
     }
     free(numbers);
     strings_free(&names);
@@ -69,8 +68,7 @@ static Status find_models(const char *from, const StringList *runs, StringList *
         char *path = NULL;
         Status status = run_folder_model_path(strings_at(runs, i), &path);
         if (status == STATUS_OK)
-            strings_append(paths, path, strlen(path));
-        free(path);
+            strings_adopt(paths, path);
         TRY(status);
     }
     return STATUS_OK;

@@ -101,10 +101,7 @@ static Status open_imported(const Input *input, const char *folder, Dataset *dat
 }
 
 static bool is_from_file(const OptionValues *set, const char *name) {
-    int index = 0;
-    while (strcmp(set->group->options[index].name, name) != 0)
-        index++;
-    return options_given(set, name) && !set->typed[index];
+    return options_given(set, name) && !set->typed[options_find(set->group, name)];
 }
 
 static Status open_given(const Input *input, Dataset *dataset) {

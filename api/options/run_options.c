@@ -54,11 +54,6 @@ static char *value_to_give(const Option *option, JsonValue record) {
     return NULL;
 }
 
-static void add_formatted(StringList *list, char *text) {
-    strings_append(list, text, strlen(text));
-    free(text);
-}
-
 static char *join_and_free(StringList *list, const char *separator) {
     char *text = strings_join(list, separator);
     strings_free(list);
@@ -74,10 +69,10 @@ char *run_options_command_line(const OptionValues *training) {
         bool is_shown = train_option_is_repeated(option->name) && strcmp(option->name, "init") != 0;
         char *value = is_shown ? value_to_give(option, record) : NULL;
         if (value != NULL && option->kind == OPTION_FLAG)
-            add_formatted(&words,
+            strings_adopt(&words,
                           text_format("--%s%s", option->name, *value == 'f' ? "=false" : ""));
         else if (value != NULL)
-            add_formatted(&words, text_format("--%s %s", option->name, value));
+            strings_adopt(&words, text_format("--%s %s", option->name, value));
         free(value);
     }
     tree_free(record);
@@ -91,14 +86,14 @@ static char *file_lines(JsonValue record) {
         char *value = train_option_is_repeated(option->name) ? value_to_give(option, record) : NULL;
         char quote = value != NULL && strchr(value, '"') != NULL ? '\'' : '"';
         if (value != NULL)
-            add_formatted(&lines, text_format("%s = %c%s%c", option->name, quote, value, quote));
+            strings_adopt(&lines, text_format("%s = %c%s%c", option->name, quote, value, quote));
         free(value);
     }
     if (tree_is_string(tree_member(record, "precision")))
-        add_formatted(&lines,
+        strings_adopt(&lines,
                       text_format("precision = %s", tree_text(tree_member(record, "precision"))));
     if (tree_is_true(tree_member(record, "undirected")))
-        add_formatted(&lines, text_copy("undirected"));
+        strings_adopt(&lines, text_copy("undirected"));
     return join_and_free(&lines, "\n");
 }
 

@@ -25,10 +25,11 @@ static char *name_of(const char *key) {
 static const Option *find_option(const char *name) {
     const OptionGroup *const groups[] = {&TRAIN_OPTIONS, &SEARCH_OPTIONS, &MACHINE_OPTIONS,
                                          &IMPORT_OPTIONS};
-    for (int g = 0; g < COUNT_OF(groups); g++)
-        for (int i = 0; i < groups[g]->count; i++)
-            if (strcmp(groups[g]->options[i].name, name) == 0)
-                return &groups[g]->options[i];
+    for (int g = 0; g < COUNT_OF(groups); g++) {
+        int index = options_find(groups[g], name);
+        if (index >= 0)
+            return &groups[g]->options[index];
+    }
     return NULL;
 }
 

@@ -182,8 +182,7 @@ Status run_read(const char *path, const char *summary, Run *run) {
 
 static void note_fault(Run *run, const char *loss) {
     char *fault = text_format("%s; %s", error_message(), loss);
-    strings_append(&run->faults, fault, strlen(fault));
-    free(fault);
+    strings_adopt(&run->faults, fault);
 }
 
 static void read_curves(Run *run, Training *training) {

@@ -154,8 +154,7 @@ StringList portfolio_choose(const DataShape *shape, const OptionValues *command)
             continue;
         char *settings = follow_rules(text_copy(""), COMMON, COUNT_OF(COMMON), traits, command);
         settings = follow_rules(settings, CANDIDATES[i], COUNT_OF(CANDIDATES[i]), traits, command);
-        strings_append(&list, settings, strlen(settings));
-        free(settings);
+        strings_adopt(&list, settings);
     }
     return list;
 }

@@ -243,8 +243,7 @@ static StringList choose_models(const Search *search) {
     char *depth = text_format("layers=%d", layers);
     for (int64_t i = 0; i < models.count; i++) {
         char *settings = settings_add_open(strings_at(&models, i), depth, search->trials.command);
-        strings_append(&fitted, settings, strlen(settings));
-        free(settings);
+        strings_adopt(&fitted, settings);
     }
     free(depth);
     strings_free(&models);

@@ -220,8 +220,7 @@ static void append_name(StringList *names, const char *prefix, const Schema *sch
     if (schema->edge_type_names.count == 0)
         return;
     char *name = text_format("%s%s", prefix, strings_at(&schema->edge_type_names, type));
-    strings_append(names, name, strlen(name));
-    free(name);
+    strings_adopt(names, name);
 }
 
 /* Fills types[edge_types] and the new names, and returns the number of relations. */

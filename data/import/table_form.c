@@ -214,8 +214,7 @@ static void notice_recalled(const ImportOptions *options) {
         if (!value || get_value(options->stated, &OPTIONS[i]))
             continue;
         char *option = text_format("--%s %s", OPTIONS[i].name, table_excerpt(value).text);
-        strings_append(&added, option, strlen(option));
-        free(option);
+        strings_adopt(&added, option);
     }
     char *list = strings_join(&added, " ");
     if (added.count > 0)

@@ -78,9 +78,8 @@ const Command *command_list_find(const char *name) {
 
 static bool has_option(const Command *command, const char *name) {
     for (const OptionGroup *const *group = command->groups; *group; group++)
-        for (int i = 0; i < (*group)->count; i++)
-            if (strcmp((*group)->options[i].name, name) == 0)
-                return true;
+        if (options_find(*group, name) >= 0)
+            return true;
     return false;
 }
 

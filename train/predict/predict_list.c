@@ -135,8 +135,7 @@ static int64_t ask(Search *search) {
 static void add_key(Search *search, int32_t type, Id id) {
     char *key = id_key(type, id);
     search->lines[search->batch.count] = search->list.table->line;
-    strings_append(&search->batch, key, strlen(key));
-    free(key);
+    strings_adopt(&search->batch, key);
 }
 
 static bool is_node(void *context, const char *word) {

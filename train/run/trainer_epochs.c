@@ -171,9 +171,8 @@ static Status save(Loop *loop) {
 }
 
 static bool lost_patience(const Trainer *trainer, const Summary *summary) {
-    int64_t patience = trainer->options->patience;
-    return trainer->record.evaluated && patience > 0 &&
-           trainer->record.epoch - summary->best_epoch >= patience;
+    return trainer->record.evaluated &&
+           patience_is_lost(trainer->options, trainer->record.epoch, summary->best_epoch);
 }
 
 /* The last epoch always has an evaluation. One that --eval-every does not call for stays out of the

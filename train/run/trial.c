@@ -20,8 +20,7 @@ static Status evaluate(Trainer *trainer, TrialResult *result) {
         result->best_epoch = result->epochs;
         memcpy(result->best, scores, sizeof result->best);
     }
-    result->ended =
-        options->patience > 0 && result->epochs - result->best_epoch >= options->patience;
+    result->ended = patience_is_lost(options, result->epochs, result->best_epoch);
     return STATUS_OK;
 }
 

@@ -2,15 +2,9 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/log.h"
 #include "train/run/summary.h"
-
-static void add_sentence(StringList *list, char *text) {
-    strings_append(list, text, strlen(text));
-    free(text);
-}
 
 Metric verdict_metric(JsonValue summary) {
     Metric select = summary_select(summary);
@@ -34,22 +28,22 @@ StringList verdict_of(JsonValue summary) {
         return sentences;
     char *rival = isnan(flat) ? text_copy("")
                               : text_format(" and %.1f%% for the model without the graph", flat);
-    add_sentence(
+    strings_adopt(
         &sentences,
         text_format("The %stest %s is %.1f%%, against %.1f%% for the best constant answer%s.",
                     mean != NULL ? "mean " : "", METRICS[metric].phrase, own, constant, rival));
     free(rival);
     if (own <= constant)
-        add_sentence(&sentences,
-                     text_copy("The model is no better than giving every node the same answer."));
+        strings_adopt(&sentences,
+                      text_copy("The model is no better than giving every node the same answer."));
     if (isnan(flat))
         return sentences;
     if (tree_is_false(tree_member(tree_member(summary, "search"), "uses_graph")))
-        add_sentence(&sentences, text_copy("The graph does not help here: the best model on the "
-                                           "validation nodes is one without it."));
+        strings_adopt(&sentences, text_copy("The graph does not help here: the best model on the "
+                                            "validation nodes is one without it."));
     else if (own <= flat)
-        add_sentence(&sentences, text_copy("The graph does not help here: the model is no better "
-                                           "than the one without it."));
+        strings_adopt(&sentences, text_copy("The graph does not help here: the model is no better "
+                                            "than the one without it."));
     return sentences;
 }
 

@@ -53,4 +53,10 @@ typedef struct {
     const char *config;
 } TrainOptions;
 
+/* Whether an evaluation at `epoch` ends the training. */
+static inline bool patience_is_lost(const TrainOptions *options, int64_t epoch,
+                                    int64_t best_epoch) {
+    return options->patience > 0 && epoch - best_epoch >= options->patience;
+}
+
 #endif

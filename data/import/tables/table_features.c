@@ -316,8 +316,7 @@ static void name_features(const Reading *reading, int64_t list_width, StringList
     }
     for (int64_t i = 0; i < list_width; i++) {
         char *name = text_format("%s[%" PRId64 "]", columns_name(table, reading->columns.list), i);
-        strings_append(names, name, strlen(name));
-        free(name);
+        strings_adopt(names, name);
     }
 }
 
