@@ -68,7 +68,8 @@ static Status find_models(const char *from, const StringList *runs, StringList *
         char *path = NULL;
         Status status = run_folder_model_path(strings_at(runs, i), &path);
         if (status == STATUS_OK)
-            strings_adopt(paths, path);
+            strings_append(paths, path, strlen(path));
+        free(path);
         TRY(status);
     }
     return STATUS_OK;

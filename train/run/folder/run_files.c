@@ -53,7 +53,8 @@ static Record read_record(const char *run) {
 static void add_line(Record *record, const char *name, bool is_folder) {
     char *line = text_format("%s%s", name, is_folder ? "/" : "");
     if (!strings_hold(&record->lines, line))
-        strings_adopt(&record->lines, line);
+        strings_append(&record->lines, line, strlen(line));
+    free(line);
 }
 
 static Status append_lines(const Record *record) {
