@@ -459,8 +459,8 @@ int32_t *id_table_sort(IdTable *table) {
 
     int64_t *keys = memory_aligned(table->capacity * KEY_BYTES);
 #pragma omp parallel for if (table->count >= THREADED_IDS)
-    for (int32_t rank = 0; rank < table->count; rank++) {
-        new_index[ranked[rank].index] = rank;
+    for (int64_t rank = 0; rank < table->count; rank++) {
+        new_index[ranked[rank].index] = (int32_t)rank;
         keys[rank] = table->keys[ranked[rank].index];
         table->is_text[rank] = rank >= numbers;
     }
