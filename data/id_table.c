@@ -255,10 +255,10 @@ void id_table_find_all(const IdTable *table, const Id *ids, int64_t count, int32
 }
 
 static void find_group_in_place(const IdTable *table, int32_t *numbers, int count) {
-    Id ids[GROUP];
+    Id ids[GROUP] = {0};
     int32_t found[GROUP];
     for (int i = 0; i < count; i++)
-        ids[i] = (Id){.number = numbers[i]};
+        ids[i].number = numbers[i];
     id_table_find_all(table, ids, count, found);
     for (int i = 0; i < count; i++)
         numbers[i] = numbers[i] < 0 ? numbers[i] : found[i];

@@ -382,7 +382,8 @@ static void a_flipped_bit_in_a_whole_chunk_is_found(void **state) {
 
 static void chunks_written_whole_pass_the_librarys_check(void **state) {
     (void)state;
-    static const H5Shape SHAPES[] = {{1, {3 * 1048573}}, {2, {5, 400001}}, {2, {2, 2100002}}};
+    static const H5Shape SHAPES[] = {
+        {1, {INT64_C(3) * 1048573}}, {2, {5, 400001}}, {2, {2, 2100002}}};
     enum { MOST = 2 * 2100002, ZEROS = 0, ONES = 0xff, MIXED = 1 };
     static const int FILLS[] = {MIXED, ZEROS, ONES};
     uint8_t *values = NEW_ARRAY(uint8_t, MOST), *read = NEW_ARRAY(uint8_t, MOST);

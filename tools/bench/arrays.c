@@ -60,7 +60,7 @@ static Features find_features(const Dataset *dataset) {
 static Status write_features(Dataset *dataset, FILE *file) {
     Features features = find_features(dataset);
     int64_t row_bytes = features.columns * (int64_t)sizeof(float);
-    int64_t block = divide_up(BLOCK_BYTES, row_bytes);
+    int64_t block = divide_up(BLOCK_BYTES, max_i64(row_bytes, 1));
     float *rows = memory_alloc(block, (size_t)row_bytes);
     Status status = STATUS_OK;
     for (int64_t first = 0; first < features.rows && status == STATUS_OK; first += block) {

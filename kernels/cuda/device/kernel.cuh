@@ -22,6 +22,8 @@
 enum { WARP = 32, BLOCK_THREADS = 256, BLOCK_WARPS = BLOCK_THREADS / WARP, QUAD = 4 };
 
 #define KERNEL static __global__ void __launch_bounds__(BLOCK_THREADS)
+/* For one that would spill registers if the compiler aimed at full occupancy. */
+#define LARGE_KERNEL static __global__ void __launch_bounds__(BLOCK_THREADS, 4)
 #define DEVICE static __device__ inline
 
 static inline unsigned blocks_for(int64_t threads) {

@@ -15,8 +15,9 @@ DEVICE bool keeps_entry(const SparseLinearJob &job, int64_t row, int64_t index) 
 DEVICE Quad sum_segment(const SparseLinearJob &job, Place place, int64_t number) {
     int64_t begin = job.segments.offsets[place.row] + number * SEGMENT_EDGES,
             end = job.segments.offsets[place.row + 1];
+    end = end < begin + SEGMENT_EDGES ? end : begin + SEGMENT_EDGES;
     Quad sum = {};
-    for (int64_t entry = begin; entry < end && entry < begin + SEGMENT_EDGES; entry++) {
+    for (int64_t entry = begin; entry < end; entry++) {
         int64_t index = job.segments.indices[entry];
         if (!keeps_entry(job, place.row, index))
             continue;
@@ -29,7 +30,7 @@ DEVICE Quad sum_segment(const SparseLinearJob &job, Place place, int64_t number)
     return sum;
 }
 
-KERNEL extras_kernel(const SparseLinearJob job) {
+LARGE_KERNEL extras_kernel(const SparseLinearJob job) {
     FOR_EACH_THREAD(quad, quads_in(job.extra_sums.rows, job.out.columns)) {
         Place extra = place_of(quad, job.out.columns);
         int64_t row = job.segments.extra_rows[extra.row];
@@ -44,7 +45,7 @@ void launch_sparse_linear_extras(SparseLinearJob job, cudaStream_t stream) {
     LAUNCH_THREADS(extras_kernel, quads_in(job.extra_sums.rows, job.out.columns), stream, job);
 }
 
-KERNEL rows_kernel(const SparseLinearJob job) {
+LARGE_KERNEL rows_kernel(const SparseLinearJob job) {
     FOR_EACH_THREAD(quad, quads_in(job.out.rows, job.out.columns)) {
         Place place = place_of(quad, job.out.columns);
         Quad sum = sum_segment(job, place, 0);

@@ -17,9 +17,7 @@ DEVICE float standardised(const NormJob &job, int64_t row, int64_t column, float
     return value * inverse_deviation(job, row, column);
 }
 
-/* Left to aim at eight blocks for each multiprocessor, the compiler spills registers for sm_80. */
-static __global__ void __launch_bounds__(BLOCK_THREADS, 4)
-    row_statistics_kernel(const NormJob job) {
+LARGE_KERNEL row_statistics_kernel(const NormJob job) {
     int64_t columns = job.input.columns;
     FOR_EACH_WARP(row, job.input.rows) {
         float sum = 0, squares = 0, gradients = 0, products = 0;
