@@ -164,9 +164,12 @@ static void backward_in_tf32(Tensor out, Tensor input, const GradientTerm *terms
     Tensor cut_input = as_tf32(input);
     for (int i = 0; i < count; i++)
         cut[i] = (GradientTerm){as_tf32(terms[i].gradient), as_tf32(terms[i].weight),
-                                terms[i].weight_gradient, terms[i].bias_gradient};
+                                terms[i].weight_gradient, NO_TENSOR};
     REF_BACKEND.linear_backward(out, cut_input, cut, count, epilogue);
     for (int i = 0; i < count; i++) {
+        if (tensor_present(terms[i].bias_gradient)) /* a sum, which no tensor core makes */
+            REF_BACKEND.moments(terms[i].bias_gradient,
+                                &(Moments){.input = terms[i].gradient, .scale = 1});
         free(cut[i].gradient.data);
         free(cut[i].weight.data);
     }
