@@ -125,6 +125,18 @@ void engine_trace(Engine *engine, MemoryPlan *memory_plan, Pass *pass, void *con
     engine->clock = clock;
 }
 
+Status engine_run_once(Engine *engine, Pass *pass, void *context) {
+    MemoryPlan memory_plan = {0};
+    engine_trace(engine, &memory_plan, pass, context);
+    Status status = comm_agree(workspace_reserve(&engine->workspace));
+    if (status == STATUS_OK && engine->device.counter == NULL)
+        engine_run(engine, &memory_plan, pass, context);
+    /* No rank should wait in MPI while its stream still holds messages for another. */
+    device_wait(&engine->device);
+    memory_plan_free(&memory_plan);
+    return status;
+}
+
 Tensor engine_take(Engine *engine, int64_t rows, int64_t columns) {
     return engine_take_shape(engine, tensor_padded(engine->rows_type, rows, columns));
 }

@@ -57,6 +57,9 @@ typedef void Pass(void *context);
 void engine_trace(Engine *engine, MemoryPlan *memory_plan, Pass *pass, void *context);
 /* A pass that ends in PHASE_OTHER, and has entered another, must end with a download. */
 void engine_run(Engine *engine, MemoryPlan *memory_plan, Pass *pass, void *context);
+/* Traces a pass, makes room for it, runs it and waits for the device. A count only traces.
+ * Collective. */
+MUST_CHECK Status engine_run_once(Engine *engine, Pass *pass, void *context);
 
 /* The rest is for use inside a pass. */
 Tensor engine_take(Engine *engine, int64_t rows, int64_t columns); /* of rows_type */

@@ -215,10 +215,10 @@ static Status open_and_iterate(Iteration *iteration, Engine *engine, const RankG
     iteration->square = device_tensor(&engine->device, tensor_packed(TYPE_F32, width, width));
     iteration->entries = NEW_ARRAY(float, width *width);
     if (is_counted)
-        return spectral_matrix_run(&iteration->matrix, iterate, iteration);
+        return engine_run_once(iteration->matrix.engine, iterate, iteration);
     set_start(iteration);
     if (iteration->used > 0)
-        TRY(spectral_matrix_run(&iteration->matrix, iterate, iteration));
+        TRY(engine_run_once(iteration->matrix.engine, iterate, iteration));
     take_vectors(iteration);
     return STATUS_OK;
 }
@@ -256,7 +256,7 @@ static Status find_offers(SpectralMatrix *matrix, const Spectrum *spectrum, cons
                           float *offered) {
     int64_t width = spectrum->width;
     device_upload(&matrix->engine->device, matrix->rows, vectors);
-    TRY(spectral_matrix_run(matrix, multiply, matrix));
+    TRY(engine_run_once(matrix->engine, multiply, matrix));
     device_download(&matrix->engine->device, offered, matrix->spare);
     float *scales = NEW_ARRAY(float, width);
     for (int64_t column = 0; column < width; column++)

@@ -118,18 +118,6 @@ void spectral_matrix_close(SpectralMatrix *matrix) {
     free(matrix->has_edges);
 }
 
-Status spectral_matrix_run(const SpectralMatrix *matrix, Pass *pass, void *context) {
-    Engine *engine = matrix->engine;
-    MemoryPlan memory_plan = {0};
-    engine_trace(engine, &memory_plan, pass, context);
-    Status status = comm_agree(workspace_reserve(&engine->workspace));
-    if (status == STATUS_OK && !rank_graph_is_counted(matrix->graph))
-        engine_run(engine, &memory_plan, pass, context);
-    device_wait(&engine->device);
-    memory_plan_free(&memory_plan);
-    return status;
-}
-
 void spectral_matrix_multiply(const SpectralMatrix *matrix, bool adds) {
     Epilogue adding = PLAIN_EPILOGUE;
     adding.addend = matrix->spare;

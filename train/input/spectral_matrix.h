@@ -23,8 +23,6 @@ MUST_CHECK Status spectral_matrix_open(SpectralMatrix *matrix, Engine *engine,
                                        const RankGraph *graph, int64_t width);
 void spectral_matrix_close(SpectralMatrix *matrix); /* local */
 
-/* Traces a pass and then runs it, unless the graph is counted. */
-MUST_CHECK Status spectral_matrix_run(const SpectralMatrix *matrix, Pass *pass, void *context);
 /* Inside a pass: spare = the matrix * rows, plus spare if it `adds`. */
 void spectral_matrix_multiply(const SpectralMatrix *matrix, bool adds);
 

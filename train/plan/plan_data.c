@@ -46,14 +46,7 @@ Status plan_precompute_aggregation(Plan *plan, Engine *engine) {
                        : device_try_tensor(device, shape, false, &plan->aggregated_features)));
     if (pass.in_place)
         plan->aggregated_features = plan->features;
-    MemoryPlan memory_plan = {0};
-    engine_trace(engine, &memory_plan, aggregate_features, &pass);
-    Status status = comm_agree(workspace_reserve(&engine->workspace));
-    if (status == STATUS_OK)
-        engine_run(engine, &memory_plan, aggregate_features, &pass);
-    /* No rank should wait in MPI while its stream still holds messages for another. */
-    device_wait(device);
-    memory_plan_free(&memory_plan);
+    Status status = engine_run_once(engine, aggregate_features, &pass);
     if (pass.in_place)
         plan->features = NO_TENSOR;
     if (!keeps_features)

@@ -8,10 +8,13 @@ typedef struct {
     Engine *engine;
     const Plan *plan;
     ConstantMeans *first, *end;
+    bool has_means; /* on this rank */
 } MeansPass;
 
 static void take_means(void *context) {
     const MeansPass *pass = context;
+    if (!pass->has_means)
+        return;
     const InputRows *rows = &pass->plan->input;
     Tensor input = engine_take(pass->engine, rows->rows, rows->width);
     input_rows_forward(rows, pass->engine, input);
@@ -23,30 +26,17 @@ static void take_means(void *context) {
 }
 
 /* Local. */
-static Status precompute(MeansPass *pass) {
-    Engine *engine = pass->engine;
-    const Device *device = &engine->device;
-    bool has_means = false;
+static Status make_room(MeansPass *pass) {
+    const Engine *engine = pass->engine;
     for (ConstantMeans *means = pass->first; means < pass->end; means++) {
         if (means->targets == 0)
             continue;
         Tensor shape = tensor_padded(engine->rows_type, means->targets, pass->plan->input.width);
-        TRY(device_try_tensor(device, shape, false, &means->rows));
-        device_place(device, &means->matrix);
-        has_means = true;
+        TRY(device_try_tensor(&engine->device, shape, false, &means->rows));
+        device_place(&engine->device, &means->matrix);
+        pass->has_means = true;
     }
-    if (!has_means)
-        return STATUS_OK;
-    MemoryPlan memory_plan = {0};
-    engine_trace(engine, &memory_plan, take_means, pass);
-    Status status = workspace_reserve(&engine->workspace);
-    if (status == STATUS_OK)
-        engine_run(engine, &memory_plan, take_means, pass);
-    device_wait(device);
-    memory_plan_free(&memory_plan);
-    for (ConstantMeans *means = pass->first; means < pass->end; means++)
-        constant_means_free_matrix(means, device);
-    return status;
+    return STATUS_OK;
 }
 
 Status plan_precompute_means(Plan *plan, Engine *engine) {
@@ -54,7 +44,14 @@ Status plan_precompute_means(Plan *plan, Engine *engine) {
     if (block == NULL || block->segments == NULL)
         return STATUS_OK;
     ConstantMeans *constants = block->segments->constants;
+    MeansPass pass = {.engine = engine,
+                      .plan = plan,
+                      .first = constants,
+                      .end = constants + block->segments->relations};
     memory_trim();
-    return comm_agree(
-        precompute(&(MeansPass){engine, plan, constants, constants + block->segments->relations}));
+    TRY(comm_agree(make_room(&pass)));
+    TRY(engine_run_once(engine, take_means, &pass));
+    for (ConstantMeans *means = pass.first; means < pass.end; means++)
+        constant_means_free_matrix(means, &engine->device);
+    return STATUS_OK;
 }

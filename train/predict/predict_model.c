@@ -103,13 +103,8 @@ static void whole_pass(void *context) {
 
 static Status run_at_once(Run *run) {
     Engine *engine = run->loaded->engine;
-    MemoryPlan memory_plan = {0};
     plan_show_labels(&run->loaded->plan, &engine->device, run->mask);
-    engine_trace(engine, &memory_plan, whole_pass, run);
-    run->status = comm_agree(workspace_reserve(&engine->workspace));
-    if (run->status == STATUS_OK)
-        engine_run(engine, &memory_plan, whole_pass, run);
-    memory_plan_free(&memory_plan);
+    TRY(engine_run_once(engine, whole_pass, run));
     return run->status;
 }
 
