@@ -17,7 +17,7 @@ enum { GATHER_COST = 24 };
 static const double SLOT_SHARE = 0.75;
 
 /* Constant means take memory, so they must cost no more than this share of the other ways. */
-static const double CONSTANT_SHARE = 0.6;
+static const double CONSTANT_SHARE = 0.8;
 
 void type_segments_sort_rows(RowOrder *order, const Shard *shard, int32_t first, int32_t end) {
     const uint16_t *types = shard->node_types;

@@ -75,6 +75,12 @@ static void add_to(const LayerPass *pass, Tensor sum, Tensor part) {
             &(Epilogue){.addend = sum, .activation = ACTIVATION_NONE});
 }
 
+/* Gives the part back. Both may be absent. */
+static void add_share(const LayerPass *pass, Tensor sum, Tensor part) {
+    add_to(pass, sum, part);
+    engine_give(pass->engine, part);
+}
+
 /* Several relations' weights as one: side by side for slots, or one below the other for spreads. */
 typedef struct {
     const int32_t *relations;
@@ -353,8 +359,7 @@ static void undo_constant(const Backward *job, int32_t relation) {
                          weight_of(pass, pass->stage->saved.extra[WEIGHTS], relation),
                          take_floats(pass, pass->layer->out, pass->layer->in), NO_TENSOR};
     ops_linear_backward(&pass->engine->device, NO_TENSOR, means->rows, &term, 1, NULL);
-    add_to(pass, weight_of(pass, job->of_weights, relation), term.weight_gradient);
-    engine_give(pass->engine, term.weight_gradient);
+    add_share(pass, weight_of(pass, job->of_weights, relation), term.weight_gradient);
 }
 
 static GradientTerm undo_spreads(const Backward *job, const TypeSegment *segment) {
@@ -367,15 +372,22 @@ static GradientTerm undo_spreads(const Backward *job, const TypeSegment *segment
     return begin_joint_term(pass, spread_joint(segment), of_products);
 }
 
-/* The products of a segment's leading `rows` themselves. `of_input` may be absent. */
+/* The products of a segment's leading `rows` themselves. `of_input` may be absent. The first
+ * segment sets the gradients of the root's weight and bias, and the others add to them. */
 static void undo_direct(const Backward *job, const TypeSegment *segment, int64_t rows,
                         Tensor of_input) {
     const LayerPass *pass = job->pass;
     const Layer *layer = pass->layer;
     Tensor gradient =
         tensor_rows(job->gradient, min_i64(segment->first, job->gradient.rows), segment->targets);
-    GradientTerm terms[MAX_TERMS] = {
-        {gradient, pass->own.weight.value, take_floats(pass, layer->out, layer->in), NO_TENSOR}};
+    GradientTerm own = {gradient, pass->own.weight.value, pass->own.weight.gradient,
+                        pass->bias_gradient};
+    GradientTerm terms[MAX_TERMS] = {own};
+    bool adds = segment > type_segments_of(pass)->list;
+    if (adds)
+        terms[0].weight_gradient = take_floats(pass, layer->out, layer->in);
+    if (adds && tensor_present(own.bias_gradient))
+        terms[0].bias_gradient = take_floats(pass, 1, layer->out);
     if (segment->spread_count > 0)
         terms[1] = undo_spreads(job, segment);
     Tensor input = tensor_rows(pass->stage->saved.input, segment->first, rows);
@@ -385,8 +397,10 @@ static void undo_direct(const Backward *job, const TypeSegment *segment, int64_t
         &pass->engine->device,
         tensor_present(of_input) ? tensor_rows(of_input, segment->first, rows) : NO_TENSOR, input,
         terms, 1 + (segment->spread_count > 0), job->is_rectified ? &skip : NULL);
-    add_to(pass, pass->own.weight.gradient, terms[0].weight_gradient);
-    engine_give(pass->engine, terms[0].weight_gradient);
+    if (adds) {
+        add_share(pass, own.weight_gradient, terms[0].weight_gradient);
+        add_share(pass, own.bias_gradient, terms[0].bias_gradient);
+    }
     if (segment->spread_count > 0) {
         engine_give(pass->engine, terms[1].gradient);
         end_joint_term(pass, spread_joint(segment), &terms[1], job->of_weights);
@@ -406,9 +420,8 @@ static Tensor undo_all_direct(const Backward *job, bool in_place) {
     Tensor of_input = !job->passes_on ? NO_TENSOR
                       : in_place      ? tensor_rows(pass->stage->saved.input, 0, rows)
                                       : engine_take(pass->engine, rows, pass->layer->in);
-    ops_zero(&pass->engine->device, pass->own.weight.gradient);
-    for (const TypeSegment *segment = segments->list; segment < end && segment->first < rows;
-         segment++)
+    for (const TypeSegment *segment = segments->list;
+         segment < end && (segment->first < rows || segment == segments->list); segment++)
         undo_direct(job, segment, min_i64(segment->rows, rows - segment->first),
                     in_place && segment->is_fixed ? NO_TENSOR : of_input);
     return of_input;
@@ -441,7 +454,6 @@ static Tensor rgcn_backward(const LayerPass *pass, Tensor gradient, const Epilog
         undo_mixing(pass, job.of_weights);
         return NO_TENSOR;
     }
-    linear_layer_sum_bias(pass, gradient);
     undo_loose(&job);
     for (int32_t relation = 0; relation < segments->relations; relation++)
         if (segments->constants[relation].targets > 0)
