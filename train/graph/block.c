@@ -254,6 +254,19 @@ void block_place(Block *block, const Device *device) {
     visit_matrices(block, device, device_place);
 }
 
+static void borrow_entries(Block *block, const Block *lender) {
+    Sparse *own = &block->local.forward;
+    const Sparse *lent = &lender->local.forward;
+    if (own->offsets == block->local.backward.offsets)
+        return;
+    REQUIRE(own->rows <= lent->rows && sparse_entries(own) == lent->offsets[own->rows]);
+    sparse_free_entries(own);
+    own->offsets = lent->offsets;
+    own->indices = lent->indices;
+    own->values = lent->values;
+    block->borrows_entries = true;
+}
+
 Status block_build(const Device *device, const RankGraph *graph, const RowOrder *order,
                    int32_t targets, BlockShape shape, Block **made) {
     const Shard *shard = &graph->shard;
@@ -266,6 +279,8 @@ Status block_build(const Device *device, const RankGraph *graph, const RowOrder 
     }
     float *scales = block_node_scales(shard, shape.aggregation);
     Block *block = *made = block_make(shard, order, &edges, &halo, scales, shape);
+    if (shape.lender != NULL)
+        borrow_entries(block, shape.lender);
     /* Pruning splits each cluster's rows into groups, which the caches want together again. */
     if (!shape.aggregation.by_relation) {
         sparse_order_strips(&block->local.backward, order->node);
@@ -284,6 +299,11 @@ void block_free(Block *block, const Device *device) {
     if (block == NULL)
         return;
     visit_matrices(block, device, device_unplace);
+    Sparse *local = &block->local.forward;
+    if (block->borrows_entries)
+        *local = (Sparse){.row_scale = local->row_scale,
+                          .column_scale = local->column_scale,
+                          .strip_order = local->strip_order};
     sparse_pair_free(&block->local);
     sparse_pair_free(&block->send);
     sparse_pair_free(&block->apply);

@@ -17,6 +17,7 @@ typedef struct {
     int64_t *receive_starts; /* [ranks + 1] */
     Node *halo_nodes;        /* [rows received] indices in the dataset, to train `per_edge` */
     TypeSegments *segments;  /* `by_relation`: `local` and `apply` have a row for each pair */
+    bool borrows_entries;    /* those of local.forward */
 } Block;
 
 typedef struct {
@@ -31,6 +32,9 @@ typedef struct {
     /* The sources stay in a table of `sources` rows, and the order's `row` has their places there.
      * Needs a plain halo, and has no backward pass. */
     bool reads_table;
+    /* Or NULL: a block over the same order with at least as many targets, and not by relation. It
+     * lends the leading rows of its `local`, and must outlast the use of the new block. */
+    const Block *lender;
     /* For an aggregation by relation. */
     int32_t relations;
     int64_t in, out;         /* the layer's widths */
@@ -62,6 +66,9 @@ MUST_CHECK Status block_build(const Device *device, const RankGraph *graph, cons
 /* For a counted graph: the shapes alone, with the plain halo, which a cover never exceeds. `share`
  * is that of the targets. Local. */
 Block *block_count(const PartSet *set, const RankCounts *counts, Share share, BlockShape shape);
+/* Counts the memory of so many blocks that read a table, and among them have those targets. */
+void block_count_chunks(const RankCounts *counts, Share share, Aggregation aggregation,
+                        int64_t chunks);
 /* A block's many arrays are made between collective calls, where a failure cannot be handed up. So
  * this first asks for the memory that block_count finds. Local, on any thread. */
 MUST_CHECK Status block_check_room(const RankGraph *graph, const RowEdges *edges, const Halo *halo,

@@ -76,7 +76,8 @@ Block *block_count(const PartSet *set, const RankCounts *counts, Share share, Bl
     if (aggregation.by_relation && !shape.reads_products)
         rows = count_segments(block, set, all, narrow_i32(rows), entries, shape);
     /* An edge that counts as cut may be local, where it takes no more memory. */
-    block->local = count_pair(&all, rows, sources, entries - min_i64(cut, entries), symmetry);
+    int64_t local_entries = entries - min_i64(cut, entries);
+    block->local = count_pair(&all, rows, sources, local_entries, symmetry);
     block->apply = count_pair(&all, rows, received, cut, ASYMMETRIC);
     block->send = count_pair(&all, sent, sources, sent_entries, ASYMMETRIC);
     counter_add_panels(all.memory, max_i64(max_i64(rows, sources), max_i64(received, sent)),
@@ -98,7 +99,23 @@ Block *block_count(const PartSet *set, const RankCounts *counts, Share share, Bl
                     received * 7 * OFFSET_BYTES + rows * (OFFSET_BYTES + INDEX_BYTES);
     /* Batches are built while all else is held. */
     (shape.is_sampled ? counter_hold : counter_hold_briefly)(all.memory, PLACE_HOST, building);
+    if (shape.lender != NULL)
+        counter_hold(all.memory, PLACE_HOST,
+                     -(rows * OFFSET_BYTES + local_entries * all.entry_bytes));
     return block;
+}
+
+void block_count_chunks(const RankCounts *counts, Share share, Aggregation aggregation,
+                        int64_t chunks) {
+    enum { BLOCK_BYTES = 2 << 10 }; /* with what its arrays cost the allocator */
+    int64_t rows = share.of[REACH_NODES];
+    int64_t entries = share.of[REACH_EDGES] + (aggregation.adds_loops ? rows : 0);
+    /* Each chunk may ask for a source anew. */
+    counter_hold(counts->memory, PLACE_HOST,
+                 entries * (INDEX_BYTES + (aggregation.uses_weights ? FLOAT_BYTES : 0)) +
+                     rows * 2 * (OFFSET_BYTES + FLOAT_BYTES) +
+                     share.of[REACH_SENT_EDGES] * (OFFSET_BYTES + INDEX_BYTES + FLOAT_BYTES) +
+                     chunks * (BLOCK_BYTES + (int64_t)counts->ranks * 2 * OFFSET_BYTES));
 }
 
 Status block_check_room(const RankGraph *graph, const RowEdges *edges, const Halo *halo,

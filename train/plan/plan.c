@@ -49,6 +49,9 @@ static Status build_block(Plan *plan, int k, const Device *device, const RankGra
                           const PlanRequest *request) {
     Stage *stage = &plan->stages[k];
     BlockShape shape = plan_block_shape(plan, k, request);
+    for (int before = 0; before < k && !shape.aggregation.by_relation; before++)
+        if (plan->stages[before].block != NULL)
+            shape.lender = plan->stages[before].block;
     if (rank_graph_is_counted(graph)) {
         Share share = counts_share(&graph->counts, stage->level);
         share.of[REACH_NODES] = stage->targets;
