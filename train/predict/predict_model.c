@@ -115,8 +115,8 @@ static Status run_in_chunks(const Run *run) {
     source.labels = label_table(loaded);
     neighbour_sampler_use_device(&source.neighbour_sampler, &loaded->engine->device);
     Layerwise *layerwise = NULL;
-    Status status =
-        comm_agree(layerwise_new(loaded->engine, &source, &loaded->plan, INT32_MAX, &layerwise));
+    Status status = comm_agree(
+        layerwise_new(loaded->engine, &source, &loaded->plan, INT32_MAX, false, &layerwise));
     if (status == STATUS_OK) {
         layerwise_show_labels(layerwise, run->mask);
         status = layerwise_run(layerwise, 0);

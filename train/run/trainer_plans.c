@@ -157,7 +157,7 @@ static Status make_sampled_plans(Trainer *trainer, const PlanRequest *evaluation
     if (options->features_on == FEATURES_ON_HOST)
         neighbour_sampler_use_device(&trainer->chunks.neighbour_sampler, &trainer->engine->device);
     return comm_agree(layerwise_new(trainer->engine, &trainer->chunks, &trainer->evaluation,
-                                    batch_edges(trainer), &trainer->layerwise));
+                                    batch_edges(trainer), true, &trainer->layerwise));
 }
 
 /* Whether the features would be sparse, had the user not asked to centre them. */

@@ -173,6 +173,13 @@ Status batch_take_turn(Batch *batch) {
     return next_graph_layer(batch) ? sample_layer(batch) : STATUS_OK;
 }
 
+void batch_take_block(Batch *batch, Block *block) {
+    REQUIRE(next_graph_layer(batch) && reads_table(batch));
+    (void)settle_stage(batch);
+    batch->plan.stages[batch->layer].block = block;
+    REQUIRE(!next_graph_layer(batch));
+}
+
 void batch_count(Batch *batch, int level, int64_t all_seeds, int64_t seeds, int64_t most_edges) {
     const RankCounts *counts = &batch->source->graph->counts;
     RowOrder *order = &batch->plan.order;

@@ -56,6 +56,10 @@ MUST_CHECK Status batch_take_turn(Batch *batch);
 /* Collective. */
 void batch_exchange(Batch *batch);
 
+/* In the place of the turns, for a batch of one layer that reads its table. The block is that of an
+ * earlier batch with the same seeds and edges, and is borrowed. */
+void batch_take_block(Batch *batch, Block *block);
+
 /* For a counted graph, in the place of the seeds and the turns: the largest whole batch that has so
  * many seeds of the level on all ranks and on this one, and at most so many edges in a rank's
  * layer. */

@@ -9,10 +9,11 @@
 typedef struct Layerwise Layerwise;
 
 /* `rows` is from plan_choose_rows, and says what each layer computes. A chunk has about
- * `most_edges` edges on each rank, or fewer where they would take more than 256 MB. All arguments
+ * `most_edges` edges on each rank, or fewer where they would take more than 256 MB. Where it
+ * `repeats`, it keeps the chunks' blocks if they are small beside its rows. All arguments
  * outlive the layer-wise inference. Local. The caller frees *made, also after a failure. */
 MUST_CHECK Status layerwise_new(Engine *engine, const BatchSource *source, const Plan *rows,
-                                int64_t most_edges, Layerwise **made);
+                                int64_t most_edges, bool repeats, Layerwise **made);
 /* As plan_show_labels, for the next runs. At first they show all. Local. */
 void layerwise_show_labels(Layerwise *layerwise, LabelMask mask);
 /* The key decides the neighbours, where the source has fanouts. Not for inside a pass. */

@@ -181,3 +181,27 @@ def test_evaluation_takes_no_workspace_for_the_whole_graph(halograph, tmp_path):
         scores.append(read_summary(run)["test"]["loss"])
     assert sizes[1] < sizes[0] / 4
     assert scores[1] == pytest.approx(scores[0], abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("options", "held_out", "ranks"),
+    [
+        ("--model sage", 600, None),  # all layers share their blocks
+        ("--model gcn --norm layer", 600, 3),
+        ("--model sage", 12, 3),  # each layer has other rows
+        ("--model gcn", 12, None),
+    ],
+)
+def test_kept_blocks_serve_every_evaluation(halograph, tmp_path, options, held_out, ranks):
+    """The batches are small, so that each layer has several chunks."""
+    rng, nodes = np.random.default_rng(0), 600
+    graph = {"edge_index": rng.integers(0, nodes, (2, 4 * nodes)), "y": np.arange(nodes) % 3}
+    graph["x"] = rng.standard_normal((nodes, 7), np.float32)
+    place = rng.permutation(nodes)
+    graph |= {"train_mask": place < 4, "val_mask": (place >= 4) & (place < 8)}
+    graph["test_mask"] = (place >= 8) & (place < held_out)
+    given = (halograph, tmp_path / "run", save_graph(tmp_path / "g.npz", graph), *options.split())
+    given += ("--hidden", 16, "--fanouts", "2,2,2", "--batch-size", 2, "--epochs", 3)
+    given += ("--eval-every", 1)
+    chunked = course(*given, "--eval-fanouts=-1,-1,-1", ranks=ranks)
+    np.testing.assert_allclose(chunked, course(*given), atol=1e-4)

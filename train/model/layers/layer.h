@@ -47,6 +47,8 @@ struct LayerPass {
 };
 
 static inline Tensor layer_take_output(const LayerPass *pass) {
+    if (tensor_present(pass->stage->output))
+        return pass->stage->output;
     return engine_take_shape(pass->engine,
                              tensor_padded(pass->out_type, pass->stage->targets, pass->layer->out));
 }
