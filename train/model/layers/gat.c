@@ -3,6 +3,7 @@
 #include "train/model/layers/layer.h"
 
 #include "base/memory.h"
+#include "base/numbers.h"
 
 typedef struct {
     int64_t heads;
@@ -12,7 +13,7 @@ typedef struct {
 } AttentionParameters;
 
 enum { OWN, REMOTE, SIDE_COUNT };
-enum { SCORES, RECORDS, REMOTE_ROWS, REMOTE_SCORES }; /* saved.extra */
+enum { SCORES, RECORDS, REMOTE_ROWS, REMOTE_SCORES, OVERWRITTEN }; /* saved.extra */
 
 static void declare(Module module, Layer *layer) {
     const ModelSpec *spec = &module.model->spec;
@@ -118,12 +119,32 @@ static Tensor attend(const LayerPass *pass, const Epilogue *epilogue) {
     return out;
 }
 
+/* Memory peaks in the last layer. Where its transformed rows are narrow, they overwrite the leading
+ * ones of the layer before, which that makes again, unless its input is wide. */
+static Tensor take_transformed(const LayerPass *pass) {
+    const Layer *layer = pass->layer;
+    Tensor shape = tensor_padded(pass->engine->rows_type, pass->stage->sources,
+                                 layer->neighbours.weight.value.rows);
+    if (!pass->training || !layer->is_last ||
+        pass->stage == &pass->plan->stages[pass->plan->first_layer] ||
+        layer[-1].type != layer->type)
+        return engine_take_shape(pass->engine, shape);
+    SavedTensors *before = &pass->stage[-1].saved;
+    Tensor wider = before->transformed;
+    if (2 * shape.stride > wider.stride || layer[-1].in > wider.columns)
+        return engine_take_shape(pass->engine, shape);
+    before->extra[OVERWRITTEN] =
+        tensor_rows(wider, 0, divide_up(shape.rows * shape.stride, wider.stride));
+    shape.data = wider.data;
+    return shape;
+}
+
 static Tensor gat_forward(const LayerPass *pass, Epilogue epilogue) {
     Engine *engine = pass->engine;
     const Layer *layer = pass->layer;
     SavedTensors *saved = &pass->stage->saved;
     Tensor weight = layer->neighbours.weight.value;
-    saved->transformed = engine_take(engine, pass->stage->sources, weight.rows);
+    saved->transformed = take_transformed(pass);
     linear_layer_multiply(pass, saved->transformed, weight, NO_TENSOR, PLAIN_EPILOGUE);
 
     bool averages = tensor_present(parameters_of(pass)->average);
@@ -182,6 +203,10 @@ static void undo_attention(const LayerPass *pass, Tensor of_heads) {
 
 static Tensor gat_backward(const LayerPass *pass, Tensor gradient, const Epilogue *gate) {
     Engine *engine = pass->engine;
+    Tensor overwritten = pass->stage->saved.extra[OVERWRITTEN];
+    if (tensor_present(overwritten))
+        linear_layer_multiply(pass, overwritten, pass->layer->neighbours.weight.value, NO_TENSOR,
+                              PLAIN_EPILOGUE);
     Tensor spread = parameters_of(pass)->spread;
     if (tensor_present(spread)) {
         Tensor of_heads = engine_take(engine, gradient.rows, spread.rows);
