@@ -199,7 +199,8 @@ static void attention_layer(OpTest *test, int64_t targets, int64_t heads, int64_
 }
 
 static void case_attention(OpTest *test) {
-    static const int64_t HEADS[] = {1, 2, 3, 4, 7, 8}, WIDTHS[] = {1, 5, 8, 16, 19, 32, 45, 70};
+    static const int64_t HEADS[] = {1, 2, 3, 4, 5, 7, 8},
+                         WIDTHS[] = {1, 5, 8, 16, 19, 32, 45, 70, 133};
     int64_t heads = RANDOM_FROM(test, HEADS), width = RANDOM_FROM(test, WIDTHS);
     attention_layer(test, min_i64(random_rows(test), 150), heads, width);
 }
