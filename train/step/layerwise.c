@@ -216,7 +216,7 @@ static void chunk_pass(void *context) {
     }
     stage->output = layerwise->out.pinned ? NO_TENSOR : layerwise->out;
     Tensor result = network_forward(&(Network){.engine = layerwise->engine, .plan = &plan});
-    if (layerwise->out.pinned)
+    if (result.allocation != 0)
         ops_map(&layerwise->engine->device, layerwise->out, result, NULL);
     engine_give(layerwise->engine, result);
 }
