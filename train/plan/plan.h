@@ -31,8 +31,7 @@ typedef struct {
      * are those of H W if the layer transforms first, and the input has no more than the targets.
      */
     Tensor table;
-    Tensor
-        output; /* borrowed; where it is present, a pass without training leaves its result there */
+    Tensor output;                      /* borrowed, optional: where inference may put its result */
     Tensor stale_rows, stale_gradients; /* see HaloMode */
     Tensor halo_nodes;                  /* the block's */
     SavedTensors saved;
