@@ -7,8 +7,7 @@ enum { SCORED_ROWS_AHEAD = 8 };
 
 static Team gather_team(const Attention *attention, const Sparse *edges, int64_t scratch_floats) {
     int64_t columns = attention->heads * round_up(head_width(attention), LANES);
-    return team_gather((sparse_entries(edges) + edges->rows) * columns,
-                       scratch_floats);
+    return team_gather((sparse_entries(edges) + edges->rows) * columns, scratch_floats);
 }
 
 static int64_t strip_floats(const Attention *attention) {
@@ -216,15 +215,17 @@ void cpu_attend_backward_targets(const Attention *attention, const AttentionSide
     }
 }
 
-/* Sets the run's dots to the gradients of its rows' scores as targets, for its last piece alone, and
- * its sloped dots to those as sources. */
+/* Sets the run's dots to the gradients of its rows' scores as targets, for its last piece alone,
+ * and its sloped dots to those as sources. */
 static void find_score_gradients(Run *run, Tensor target_scores) {
     const int64_t first = run->first, head = run->head, stride = run->stride;
     for (int64_t at = 0, end = run->rows * stride; at < end; at += LANES) {
-        vec_store(run->sloped_dots + at, vec_load(run->sloped_dots + at) - vec_load(run->totals + at));
+        vec_store(run->sloped_dots + at,
+                  vec_load(run->sloped_dots + at) - vec_load(run->totals + at));
         vec_store(run->dots + at, (Vec){0});
     }
-    int64_t targets = run->side->own && run->ends ? min_i64(run->rows, target_scores.rows - first) : 0;
+    int64_t targets =
+        run->side->own && run->ends ? min_i64(run->rows, target_scores.rows - first) : 0;
     for (int64_t row = 0; row < targets; row++)
         quad_store_first(run->dots + row * stride,
                          quad_load(host_floats(target_scores, first + row) + head), run->heads);

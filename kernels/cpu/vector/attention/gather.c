@@ -110,7 +110,8 @@ INLINE void gather_panel(const Gather *given, Panel panel) {
             prefetch_panel(own + ROWS_AHEAD * gather.near.stride, TYPE_F32, panel);
         for (const int32_t *end = indices + run->bounds[row + 1]; index < end; index++) {
             prefetch_panel(far + index[ahead] * far_bytes, panel.type, panel);
-            add_edge(&sums, weights, opaque(far + *index * far_bytes), near, gather.width, last, panel);
+            add_edge(&sums, weights, opaque(far + *index * far_bytes), near, gather.width, last,
+                     panel);
             weights += stride;
         }
         const int64_t at = row * stride + gather.head;
@@ -127,7 +128,9 @@ INLINE void gather_panel(const Gather *given, Panel panel) {
 
 /* As many heads at a time as the registers hold, and then the rest one by one. */
 INLINE void gather_heads(Gather *gather, ElementType type, AttentionPass pass, int vectors) {
-    const int together = QUAD * vectors <= PANEL_VECTORS ? QUAD : 2 * vectors <= PANEL_VECTORS ? 2 : 1;
+    const int together = QUAD * vectors <= PANEL_VECTORS ? QUAD
+                         : 2 * vectors <= PANEL_VECTORS  ? 2
+                                                         : 1;
     const int64_t heads = gather->run->heads;
     gather->head = 0;
     if (together > 1 && gather->width <= (int64_t)vectors * LANES)

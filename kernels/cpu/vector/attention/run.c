@@ -122,7 +122,8 @@ INLINE void weigh(Run *run, AttentionPass pass, int64_t stride) {
     }
     for (int64_t at = 0; pass != FORWARD && at < end; at += LANES) {
         Vec weight = vec_load(sloped + at) / vec_load(terms + at);
-        Vec slope = vec_max(vec_keep(vec_load(weights + at) > 0, vec_all(1)), vec_all(ATTENTION_SLOPE));
+        Vec slope =
+            vec_max(vec_keep(vec_load(weights + at) > 0, vec_all(1)), vec_all(ATTENTION_SLOPE));
         /* No score moves a softmax of one edge. Adam would follow what rounding leaves. */
         Vec term = vec_keep(weight != 1, weight * slope);
         vec_store(weights + at, weight);

@@ -38,9 +38,9 @@ typedef struct {
     /* An edge's or a row's heads lie side by side, `stride` from the next one's. */
     _Alignas(64) float of_edges[EDGE_FIELDS][RUN_EDGE_FLOATS];
     /* Of each row and head, over the run's edges alone. */
-    Vec products[2][RUN_ROW_FLOATS]; /* run_gather's own */
-    float peaks[RUN_ROW_FLOATS];     /* going forward: the largest score */
-    float totals[RUN_ROW_FLOATS];    /* the sum of the terms */
+    Vec products[2][RUN_ROW_FLOATS];                         /* run_gather's own */
+    float peaks[RUN_ROW_FLOATS];                             /* going forward: the largest score */
+    float totals[RUN_ROW_FLOATS];                            /* the sum of the terms */
     float dots[RUN_ROW_FLOATS], sloped_dots[RUN_ROW_FLOATS]; /* going back: see run_gather */
 
     AttentionPass pass;
