@@ -331,6 +331,24 @@ static Status check_names(const char *path, const char *kind, const StringList *
     return STATUS_OK;
 }
 
+/* Comes before a look at the parameters, since no model option would mend it. */
+static Status check_count(const char *path, const char *plural, int32_t stored, int32_t now,
+                          const char *remedy) {
+    if (stored == now)
+        return STATUS_OK;
+    return FAIL_INPUT("%s does not fit this data: it has weights for %d %s, where this data has "
+                      "%d; %s, or train without --init",
+                      path, stored, plural, now, remedy);
+}
+
+static Status check_counts(const char *path, const ModelCard *stored, const ModelCard *now) {
+    if (stored->schema.features > 0 && now->schema.features > 0)
+        TRY(check_count(path, "features", stored->schema.features, now->schema.features,
+                        "give the data that run's columns, and no others"));
+    return check_count(path, "classes", stored->schema.classes, now->schema.classes,
+                       "give the data that run's classes, and no others");
+}
+
 /* The types have the same names, as far as both have them. */
 static Status check_type_features(const char *path, const Schema *stored, const Schema *now) {
     if (stored->features > 0 && now->features > 0)
@@ -351,7 +369,6 @@ static Status check_type_features(const char *path, const Schema *stored, const 
 }
 
 static Status check_meaning(const char *path, const ModelCard *stored, const ModelCard *now) {
-    TRY(check_type_features(path, &stored->schema, &now->schema));
     TRY(check_names(path, "class", &stored->schema.class_names, &now->schema.class_names));
     if (model_type(&now->spec)->aggregation.by_relation)
         TRY(check_names(path, "relation", &stored->schema.edge_type_names,
@@ -396,6 +413,10 @@ Status model_file_check_fit(const char *path, const Model *model, const ModelCar
                             path, card.spec.label_input > 0 ? "" : "no ", card.spec.label_input);
     if (status == STATUS_OK)
         status = check_structure(path, card.spec.structure, now->spec.structure);
+    if (status == STATUS_OK)
+        status = check_counts(path, &card, now);
+    if (status == STATUS_OK)
+        status = check_type_features(path, &card.schema, &now->schema);
     if (status == STATUS_OK) {
         Schema input = schema_widened(&card.schema, structure_width(card.spec.structure));
         status = model_build(&stored, device, &card.spec, &input);

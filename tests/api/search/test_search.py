@@ -342,6 +342,12 @@ def test_variations_keep_the_shape_of_init(halograph, tmp_path):
     assert not {"layers", "hidden", "norm", "normalize_features"} & set(trials[0])
 
 
+def test_a_search_over_the_shape_of_init_is_refused_at_once(halograph, tmp_path):
+    words = ("--init", tmp_path / "unread", "--search", "hidden=8,16", "-o", tmp_path / "run")
+    assert "--search cannot vary hidden with --init" in halograph.error("train", GRAPH, *words)
+    assert not (tmp_path / "run").exists()
+
+
 @pytest.mark.parametrize("more", [(), ("--search", "lr=0.1,0.01")])
 def test_fanouts_give_all_of_autos_models_their_depth(halograph, tmp_path, more):
     words = ("--model", "auto", "--fanouts", "3,3,3", "--epochs", 1, *more)

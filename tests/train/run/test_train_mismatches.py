@@ -93,6 +93,19 @@ def test_init_needs_the_same_names(halograph, tmp_path):
     assert "--activation relu" in halograph("train", *same, *again, "--activation", "elu").stderr
 
 
+def test_init_says_that_the_features_have_grown(halograph, tmp_path):
+    halograph("train", GRAPH, *BRIEF, "-o", tmp_path / "first")
+    graph = load_graph("directed")
+    width = graph["x"].shape[1]
+    save_graph(
+        tmp_path / "grown.npz", {**graph, "x": np.hstack([graph["x"], graph["x"][:, :1] ** 2])}
+    )
+    again = (*BRIEF, "--init", tmp_path / "first", "-o", tmp_path / "second")
+    error = halograph.error("train", tmp_path / "grown.npz", *again)
+    assert f"weights for {width} features, where this data has {width + 1}" in error
+    assert "or train without --init" in error
+
+
 @pytest.mark.parametrize("name", ["notes.txt", "seed-0/plot.png"])
 def test_force_spares_the_users_files(halograph, tmp_path, name):
     run = tmp_path / "run"
