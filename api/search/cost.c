@@ -4,6 +4,7 @@
 
 #include "base/numbers.h"
 #include "train/input/feature_groups.h"
+#include "train/run/trainer.h"
 #include "train/task/task.h"
 
 /* Seconds for one multiply-add of a dense product, for one value that an edge carries, and for one
@@ -58,11 +59,19 @@ static double sparse_entries_of_node(const TrainOptions *options, const DataShap
     const ModelSpec *model = &options->model;
     int32_t added = structure_width(model->structure), width = shape->schema->features;
     double entries = shape->density * width + added;
-    bool by_relation = model_graph_start(model) == 0 && model_type(model)->aggregation.by_relation;
-    bool widens = by_relation && shape->schema->edge_types * model->hidden > width;
-    bool is_sparse =
-        !options->dense_features && options->scaling != SCALING_STANDARD && !widens &&
-        rows_suit_sparse(shape->nodes, width + added, (int64_t)(entries * (double)shape->nodes));
+    LayerShape layer = {.in = (int64_t)input_width(model, shape),
+                        .out =
+                            model_layer_count(model) > 1 ? model->hidden : shape->schema->classes};
+    if (model_graph_start(model) == 0) {
+        layer.aggregation = model_type(model)->aggregation;
+        layer.order = model_type(model)->order;
+    }
+    FirstLayer first = {&layer, shape->schema->edge_types, shape->nodes, shape->edges};
+    int64_t further_entries = 0;
+    bool is_sparse = !options->dense_features && options->scaling != SCALING_STANDARD &&
+                     input_may_be_sparse(&first, trainer_dense_use(options), &further_entries) &&
+                     rows_suit_sparse(shape->nodes, width + added,
+                                      (int64_t)(entries * (double)shape->nodes) + further_entries);
     return is_sparse ? entries : -1;
 }
 

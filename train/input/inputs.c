@@ -14,28 +14,30 @@ const char *const FEATURE_PLACE_NAMES[] = {"device", "host", NULL};
  * aggregation of those sends nothing. */
 enum { MOST_VALUES_FOR_TRAFFIC = 1 << 26 };
 
-void stack_choose_input(Stack *stack, const RankGraph *graph, const Scaling *scaling,
-                        DenseUse use) {
-    const LayerShape *layer = &stack->layers[0];
-    if (stack->projections != NULL)
-        return;
-    /* By relation, each row is multiplied by all their weights, and has all those products. */
-    int64_t products = layer->aggregation.by_relation ? stack->relations : 1;
-    if (products > 1 &&
-        (products * layer->out > layer->in || products * graph->set.nodes > INT32_MAX))
-        return;
+bool input_may_be_sparse(const FirstLayer *first, DenseUse use, int64_t *further_entries) {
+    const LayerShape *layer = first->shape;
     bool may_aggregate_first = layer->order == ORDER_AGGREGATE_FIRST;
     bool is_constant = may_aggregate_first && use.constant_input;
-    if (is_constant && (use.stale || use.quantises) &&
-        graph->set.nodes * layer->in <= MOST_VALUES_FOR_TRAFFIC)
-        return;
+    *further_entries = is_constant ? first->edges : 0;
+    /* By relation, each row is multiplied by all their weights, and has all those products. */
+    int64_t products = layer->aggregation.by_relation ? first->relations : 1;
+    if (products > 1 && (products * layer->out > layer->in || products * first->nodes > INT32_MAX))
+        return false;
+    if (is_constant)
+        return !(use.stale || use.quantises) || first->nodes * layer->in > MOST_VALUES_FOR_TRAFFIC;
     /* A sparse input transforms first, and the order decides what goes stale. */
-    if (may_aggregate_first && !is_constant && use.stale &&
-        (layer->out > layer->in || layer->aggregation.by_relation))
+    return !(may_aggregate_first && use.stale &&
+             (layer->out > layer->in || layer->aggregation.by_relation));
+}
+
+void stack_choose_input(Stack *stack, const RankGraph *graph, const Scaling *scaling,
+                        DenseUse use) {
+    FirstLayer first = {&stack->layers[0], stack->relations, graph->set.nodes, graph->set.edges};
+    int64_t further_entries = 0;
+    if (stack->projections != NULL || !input_may_be_sparse(&first, use, &further_entries))
         return;
     FeatureGroup group = {ALL_TYPES, (int32_t)stack_input_width(stack), 0};
-    stack->has_sparse_input =
-        features_stay_sparse(graph, group, scaling, is_constant ? graph->set.edges : 0);
+    stack->has_sparse_input = features_stay_sparse(graph, group, scaling, further_entries);
 }
 
 /* Tables */

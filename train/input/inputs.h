@@ -32,6 +32,14 @@ typedef struct {
     bool quantises;             /* its halo rows */
 } DenseUse;
 
+typedef struct {
+    const LayerShape *shape;
+    int64_t relations, nodes, edges;
+} FirstLayer;
+
+/* Whether the layer takes sparse rows where the features suit that, with these entries besides
+ * their own. */
+bool input_may_be_sparse(const FirstLayer *first, DenseUse use, int64_t *further_entries);
 /* Settles whether a plain input is sparse, alike on any number of ranks. The scaling is as in
  * features_stay_sparse. Local. */
 void stack_choose_input(Stack *stack, const RankGraph *graph, const Scaling *scaling, DenseUse use);

@@ -3,11 +3,15 @@
 #ifndef TRAIN_RUN_TRAINER_H
 #define TRAIN_RUN_TRAINER_H
 
+#include "train/input/inputs.h"
 #include "train/input/scaling.h"
 #include "train/run/summary.h"
 #include "train/run/training_data.h"
 
 typedef struct Trainer Trainer;
+
+/* Of a model with a plain input. */
+DenseUse trainer_dense_use(const TrainOptions *options);
 
 /* Makes the model and the plans: all that can fail through bad input. The options and the data
  * outlive the trainer, and the seed may change between runs. The data's last trainer takes its

@@ -31,6 +31,11 @@ static Status find_scaling(Trainer *trainer) {
             : model_file_read_scaling(options->init_model, schema, &trainer->scaling));
 }
 
+DenseUse trainer_dense_use(const TrainOptions *options) {
+    return (DenseUse){options->dropout.input == 0 && options->fanouts == NULL, options->stale > 1,
+                      options->halo_bits != HALO_FULL};
+}
+
 /* Whether steps and evaluation have other features. */
 static bool has_two_inputs(const Trainer *trainer) {
     return trainer->options->inductive && trainer->graph.added.width > 0;
@@ -178,13 +183,13 @@ Status trainer_make_plans(Trainer *trainer) {
     if (label_table(trainer) != NULL)
         TRY(comm_agree(label_table_make(&trainer->label_table, trainer->engine, &trainer->graph,
                                         given, options->features_on == FEATURES_ON_HOST)));
-    bool constant_input =
-        options->dropout.input == 0 && options->fanouts == NULL && trainer->model.has_plain_input;
+    DenseUse use = trainer_dense_use(options);
+    bool constant_input = use.constant_input && trainer->model.has_plain_input;
     PlanRequest training = {.name = "training",
                             .wanted = trainer->targets.trained,
                             .seen = trainer->inductive.seen,
                             .training = true,
-                            .stale = options->stale > 1,
+                            .stale = use.stale,
                             .stale_gradients = options->stale_gradients,
                             .plain_halo = options->plain_halo,
                             .constant_input = constant_input,
@@ -195,9 +200,7 @@ Status trainer_make_plans(Trainer *trainer) {
                               .plain_halo = options->plain_halo,
                               .constant_input = constant_input};
     if (!options->dense_features)
-        stack_choose_input(
-            &trainer->model.stack, &trainer->graph, &trainer->scaling,
-            (DenseUse){constant_input, training.stale, options->halo_bits != HALO_FULL});
+        stack_choose_input(&trainer->model.stack, &trainer->graph, &trainer->scaling, use);
     Status status = options->fanouts != NULL ? make_sampled_plans(trainer, &evaluation)
                                              : make_full_plans(trainer, &training, &evaluation);
     if (status == STATUS_NO_MEMORY && centres_sparse_features(trainer))
