@@ -4,7 +4,7 @@
 
 #include "api/options/options.h"
 #include "base/output.h"
-#include "data/dataset/dataset.h"
+#include "data/dataset/dataset_report.h"
 
 extern const OptionGroup PARTITION_OPTIONS, PREDICT_OPTIONS;
 
@@ -15,8 +15,9 @@ MUST_CHECK Status run_partition(int argc, char **argv);
 MUST_CHECK Status run_train(int argc, char **argv);
 MUST_CHECK Status run_predict(int argc, char **argv);
 
-/* Writes, publishes and reports the dataset, unless `status`, that of its making, is a failure.
- * Frees the dataset and releases the output whatever the result. */
-MUST_CHECK Status deliver_dataset(Status status, Dataset *dataset, Output *output);
+/* Publishes and reports the dataset, unless `status`, that of writing its draft, is a failure.
+ * Frees the dataset and its counts, and releases the output whatever the result. */
+MUST_CHECK Status deliver_dataset(Status status, Dataset *dataset, DatasetCounts *counts,
+                                  Output *output);
 
 #endif

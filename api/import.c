@@ -1,15 +1,14 @@
 #include "api/commands.h"
 #include "api/job/input.h"
-#include "base/files.h"
-#include "base/memory.h"
 #include "base/numbers.h"
 #include "data/dataset/dataset_report.h"
 
-Status deliver_dataset(Status status, Dataset *dataset, Output *output) {
+Status deliver_dataset(Status status, Dataset *dataset, DatasetCounts *counts, Output *output) {
     if (status == STATUS_OK)
-        status = dataset_write(dataset, output_draft_path(output));
+        status = output_publish(output);
     if (status == STATUS_OK)
-        status = dataset_publish(dataset, output);
+        dataset_report_counted(dataset, counts);
+    dataset_counts_free(counts);
     dataset_free(dataset);
     output_release(output);
     return status;
@@ -26,9 +25,10 @@ Status run_import(int argc, char **argv) {
 
     Output *output = NULL;
     TRY(input_claim_output(&input, NULL, &destination, false, dataset_is_file, &output));
+    output_sync_early(output);
     Dataset dataset;
-    char *folder = path_parent(output_draft_path(output));
-    Status status = import_dataset(input.path, &options, folder, &dataset);
-    free(folder);
-    return deliver_dataset(status, &dataset, output);
+    DatasetCounts *counts = NULL;
+    Status status =
+        import_to_file(input.path, &options, output_draft_path(output), &dataset, &counts);
+    return deliver_dataset(status, &dataset, counts, output);
 }

@@ -251,6 +251,7 @@ static Status predict(Prediction *prediction) {
     TRY(job_make_parts(job));
     prediction->request = (PredictRequest){.parts_path = job->parts_path,
                                            .data_name = job_data_name(job),
+                                           .feature_file = job->feature_file,
                                            .model_path = model_path,
                                            .card = &prediction->models.cards[0],
                                            .import = &job->import,
@@ -264,8 +265,9 @@ static Status predict(Prediction *prediction) {
                                            .raw_text = options->raw_text};
     TRY(predictor_new(&job->engine, &prediction->request, &prediction->predictor));
     TRY(add_other_models(prediction));
-    /* Until now the draft's place held the earlier stages, if there were any. */
-    TRY(comm_agree(comm_rank() == 0 ? path_remove(job->draft) : STATUS_OK));
+    TRY(job_remove_parts(job));
+    if (job->output != NULL)
+        output_sync_early(job->output);
     TRY(predictor_write(prediction->predictor, job->draft));
     TRY(job_publish(job));
     log_result("wrote %s", job->destination.path);

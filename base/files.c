@@ -4,10 +4,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
 #include <stdalign.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/memory.h"
@@ -87,13 +91,15 @@ ShortText file_start(const char *path) {
 }
 
 /* Some file systems cannot sync folders, and say so with EINVAL. Returns 0 or an errno value. */
-static int sync_one(const char *path) {
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0)
-        return errno;
+static int sync_and_close(int descriptor) {
     int error = fsync(descriptor) == 0 || errno == EINVAL ? 0 : errno;
     close(descriptor);
     return error;
+}
+
+static int sync_one(const char *path) {
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    return descriptor < 0 ? errno : sync_and_close(descriptor);
 }
 
 Status path_sync(const char *path) {
@@ -123,6 +129,77 @@ Status path_sync_entry(const char *path) {
     if (error && error != EACCES)
         return FAIL_RUN("cannot write %s: %s", path, strerror(error));
     return STATUS_OK;
+}
+
+struct FileSyncer {
+    StringList paths;
+    int64_t *synced_bytes; /* [paths.count] */
+    pthread_t thread;
+    sem_t stop;
+    int error;
+};
+
+static bool waits_in_vain(sem_t *stop) {
+    enum { WAIT_NANOSECONDS = 10000000, SECOND = 1000000000 };
+    struct timespec until;
+    REQUIRE(clock_gettime(CLOCK_REALTIME, &until) == 0);
+    until.tv_nsec += WAIT_NANOSECONDS;
+    until.tv_sec += until.tv_nsec / SECOND;
+    until.tv_nsec %= SECOND;
+    return sem_timedwait(stop, &until) != 0;
+}
+
+/* Returns 0 or an errno value. */
+static int sync_if_grown(const char *path, int64_t *synced_bytes) {
+    enum { STEP_BYTES = 8 << 20 };
+    struct stat entry;
+    if (lstat(path, &entry) != 0 || !S_ISREG(entry.st_mode) ||
+        entry.st_size < *synced_bytes + STEP_BYTES)
+        return 0;
+    *synced_bytes = entry.st_size;
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    return descriptor < 0 ? 0 : sync_and_close(descriptor);
+}
+
+static void *sync_as_they_grow(void *state) {
+    FileSyncer *syncer = state;
+    while (syncer->error == 0 && waits_in_vain(&syncer->stop))
+        for (int64_t i = 0; i < syncer->paths.count && syncer->error == 0; i++)
+            syncer->error = sync_if_grown(strings_at(&syncer->paths, i), &syncer->synced_bytes[i]);
+    return NULL;
+}
+
+static void free_syncer(FileSyncer *syncer) {
+    REQUIRE(sem_destroy(&syncer->stop) == 0);
+    strings_free(&syncer->paths);
+    free(syncer->synced_bytes);
+    free(syncer);
+}
+
+FileSyncer *file_syncer_start(const char *const *paths, int count) {
+    FileSyncer *syncer = NEW_ZEROED(FileSyncer, 1);
+    for (int i = 0; i < count; i++)
+        strings_append(&syncer->paths, paths[i], strlen(paths[i]));
+    syncer->synced_bytes = NEW_ZEROED(int64_t, count);
+    REQUIRE(sem_init(&syncer->stop, 0, 0) == 0);
+    sigset_t all, before; /* signals are for the caller's threads */
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int error = pthread_create(&syncer->thread, NULL, sync_as_they_grow, syncer);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (error == 0)
+        return syncer;
+    free_syncer(syncer);
+    return NULL;
+}
+
+int file_syncer_stop(FileSyncer *syncer) {
+    if (!syncer)
+        return 0;
+    REQUIRE(sem_post(&syncer->stop) == 0 && pthread_join(syncer->thread, NULL) == 0);
+    int error = syncer->error;
+    free_syncer(syncer);
+    return error;
 }
 
 char *file_draft_path(const char *path) {

@@ -44,4 +44,12 @@ MUST_CHECK Status path_sync(const char *path);
 /* Makes the entry of `path` in its folder durable, as after a rename. */
 MUST_CHECK Status path_sync_entry(const char *path);
 
+/* Syncs files from another thread as they grow, so that the last sync finds little left to do. They
+ * need not exist yet. NULL where no thread can be started. */
+typedef struct FileSyncer FileSyncer;
+FileSyncer *file_syncer_start(const char *const *paths, int count);
+/* Frees it. Returns 0, or the errno value of a sync that failed, which a later sync would not
+ * report again. Accepts NULL. */
+int file_syncer_stop(FileSyncer *syncer);
+
 #endif

@@ -34,6 +34,7 @@ struct Output {
     bool (*is_ours)(const char *path);
     int lock; /* -1 until the claim is held */
     pid_t process;
+    FileSyncer *syncer; /* or NULL */
     Output *next;
 };
 
@@ -382,7 +383,16 @@ static Status replace(const Output *output, const StringList *own) {
                  : STATUS_OK;
 }
 
-static Status publish(const Output *output, const StringList *own) {
+void output_sync_early(Output *output) {
+    REQUIRE(!output->syncer);
+    output->syncer = file_syncer_start(&(const char *){output->draft}, 1);
+}
+
+static Status publish(Output *output, const StringList *own) {
+    int error = file_syncer_stop(output->syncer);
+    output->syncer = NULL;
+    if (error)
+        return FAIL_RUN("cannot write %s: %s", output->draft, strerror(error));
     TRY(path_sync(output->draft));
     TRY(check_replaceable(output)); /* something may have appeared since the claim */
     sigset_t before = hold_signals();
@@ -423,6 +433,7 @@ static void rename_in_message(const Output *output) {
 void output_release(Output *output) {
     if (!output)
         return;
+    (void)file_syncer_stop(output->syncer); /* the draft is given up */
     if (output->lock >= 0) {
         sigset_t before = hold_signals();
         for (Output **link = &claims; *link; link = &(*link)->next) {

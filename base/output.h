@@ -26,6 +26,8 @@ typedef struct Output Output;
 MUST_CHECK Status output_claim(const OutputRequest *request, Output **output);
 /* Where to write. A folder exists already; a file does not. */
 const char *output_draft_path(const Output *output);
+/* For a file that may be large: from now on, what is written goes to the disk meanwhile. */
+void output_sync_early(Output *output);
 /* Syncs the draft and puts it in the place of what was there. The claim lasts until release, so a
  * run can go on writing inside its published folder. */
 MUST_CHECK Status output_publish(Output *output);

@@ -11,7 +11,13 @@
 #include "base/numbers.h"
 #include "base/random.h"
 
-enum { FIRST_SLOT_BITS = 4, GROUP = 64, WORD_BYTES = 8, KEY_BYTES = sizeof(int64_t) };
+enum {
+    FIRST_SLOT_BITS = 4,
+    GROUP = 64,
+    LARGE_GROUP = 256,
+    WORD_BYTES = 8,
+    KEY_BYTES = sizeof(int64_t)
+};
 enum { THREADED_IDS = 1 << 16 };
 
 Id node_ids_at(const NodeIds *ids, int64_t position, int64_t index) {
@@ -35,26 +41,41 @@ Id id_table_at(const IdTable *table, int64_t index) {
 
 /* Words */
 
-/* The builtin is a call, where the processor is not known. */
-static inline int32_t count_bits(uint64_t bits) {
-    bits -= bits >> 1 & 0x5555555555555555U;
-    bits = (bits & 0x3333333333333333U) + (bits >> 2 & 0x3333333333333333U);
-    return (int32_t)(((bits + (bits >> 4)) & 0x0f0f0f0f0f0f0f0fU) * 0x0101010101010101U >> 56);
+enum { WORD_IDS = 32 };
+
+/* Consecutive numbers. Those whose bits are set have the indices from `first` on. */
+struct IdWord {
+    uint32_t bits;
+    int32_t first;
+};
+
+/* The builtin is a call where the processor is not known, and this runs in vectors. */
+static inline int32_t count_bits(uint32_t bits) {
+    bits -= bits >> 1 & 0x55555555U;
+    bits = (bits & 0x33333333U) + (bits >> 2 & 0x33333333U);
+    bits = (bits + (bits >> 4)) & 0x0f0f0f0fU;
+    bits += bits >> 8;
+    return (int32_t)((bits + (bits >> 16)) & 0x3fU);
 }
 
 static inline IdWord *word_of(const IdTable *table, Id id) {
-    bool is_covered = !id.text && (uint64_t)id.number / 64 < (uint64_t)table->word_count;
-    return is_covered ? table->words + (uint64_t)id.number / 64 : NULL;
+    bool is_covered = !id.text && (uint64_t)id.number / WORD_IDS < (uint64_t)table->word_count;
+    return is_covered ? table->words + (uint64_t)id.number / WORD_IDS : NULL;
 }
 
-static inline uint64_t bit_of(int64_t number) {
-    return UINT64_C(1) << (uint64_t)number % 64;
+/* The id's word, shifted so that the id's bit is the highest. */
+static inline IdWord word_up_to(const IdTable *table, Id id) {
+    const IdWord *word = word_of(table, id);
+    return word ? (IdWord){word->bits << ~(uint32_t)id.number % WORD_IDS, word->first}
+                : (IdWord){0};
+}
+
+static inline int32_t highest_index(IdWord word) {
+    return word.bits >> (WORD_IDS - 1) ? word.first + count_bits(word.bits) - 1 : ID_ABSENT;
 }
 
 static inline int32_t find_in_words(const IdTable *table, Id id) {
-    const IdWord *word = word_of(table, id);
-    uint64_t bit = bit_of(id.number);
-    return word && word->bits & bit ? word->first + count_bits(word->bits & (bit - 1)) : ID_ABSENT;
+    return highest_index(word_up_to(table, id));
 }
 
 /* Returns whether it has found them all. */
@@ -68,12 +89,13 @@ static bool find_all_in_words(const IdTable *table, const Id *ids, int64_t count
     return found;
 }
 
-/* For the ids from `first` on, whose numbers rise. */
-static void enter_in_words(IdTable *table, int64_t first) {
-    for (int64_t index = table->count - 1; index >= first; index--) {
+/* For a table whose numbers rise. */
+static void enter_in_words(IdTable *table) {
+    for (int64_t index = table->count - 1; index >= 0; index--) {
         IdWord *word = word_of(table, id_table_at(table, index));
         if (word)
-            *word = (IdWord){word->bits | bit_of(table->keys[index]), (int32_t)index};
+            *word =
+                (IdWord){word->bits | UINT32_C(1) << table->keys[index] % WORD_IDS, (int32_t)index};
     }
 }
 
@@ -254,31 +276,48 @@ void id_table_find_all(const IdTable *table, const Id *ids, int64_t count, int32
     }
 }
 
+/* Returns false, and changes nothing, unless the words have them all. Fetches the words of as many
+ * numbers from `next` on. */
+static bool find_group_in_words(const IdTable *table, int32_t *numbers, int count,
+                                const int32_t *next) {
+    const IdTable words = {.words = table->words, .word_count = table->word_count};
+    IdWord found[LARGE_GROUP];
+    uint32_t common = UINT32_MAX;
+    for (int i = 0; i < count; i++) {
+        __builtin_prefetch(word_of(&words, (Id){.number = next[i]}));
+        found[i] = word_up_to(&words, (Id){.number = numbers[i]});
+        common &= found[i].bits;
+    }
+    if (!(common >> (WORD_IDS - 1)))
+        return false;
+#pragma omp simd
+    for (int i = 0; i < count; i++)
+        numbers[i] = found[i].first + count_bits(found[i].bits) - 1;
+    return true;
+}
+
 static void find_group_in_place(const IdTable *table, int32_t *numbers, int count) {
-    Id ids[GROUP] = {0};
-    int32_t found[GROUP];
-    for (int i = 0; i < count; i++)
-        ids[i].number = numbers[i];
-    id_table_find_all(table, ids, count, found);
-    for (int i = 0; i < count; i++)
-        numbers[i] = numbers[i] < 0 ? numbers[i] : found[i];
+    Id ids[LARGE_GROUP];
+    int32_t found[LARGE_GROUP];
+    int wanted = 0;
+    for (int i = 0; i < count; i++) {
+        ids[wanted] = (Id){.number = numbers[i]};
+        wanted += numbers[i] >= 0;
+    }
+    if (wanted == 0)
+        return;
+    id_table_find_all(table, ids, wanted, found);
+    for (int i = 0, next = 0; i < count && next < wanted; i++)
+        if (numbers[i] >= 0)
+            numbers[i] = found[next++];
 }
 
 void id_table_find_in_place(const IdTable *table, int32_t *numbers, int64_t count) {
-    const IdTable words = {.words = table->words, .word_count = table->word_count};
-    for (int64_t i = 0; i < count;) {
-        const IdWord *ahead =
-            word_of(&words, (Id){.number = numbers[min_i64(i + GROUP, count - 1)]});
-        __builtin_prefetch(ahead);
-        int32_t index =
-            numbers[i] < 0 ? numbers[i] : find_in_words(&words, (Id){.number = numbers[i]});
-        if (index != ID_ABSENT) {
-            numbers[i++] = index;
-            continue;
-        }
-        int size = (int)min_i64(GROUP, count - i);
-        find_group_in_place(table, numbers + i, size);
-        i += size;
+    for (int64_t first = 0; first < count; first += LARGE_GROUP) {
+        int size = (int)min_i64(LARGE_GROUP, count - first);
+        const int32_t *next = numbers + min_i64(first + size, count - size);
+        if (!table->words || !find_group_in_words(table, numbers + first, size, next))
+            find_group_in_place(table, numbers + first, size);
     }
 }
 
@@ -293,27 +332,42 @@ void id_table_add_all(IdTable *table, const Id *ids, int64_t count, int32_t *ind
             indices[i] = add_hashed(table, ids[i], ahead.hashes[i % RING]);
 }
 
-/* Leaves the numbers at the end of the keys, for the words to find. */
-static void append_new(IdTable *table, const Id *ids, int count, int64_t earlier) {
-    for (int i = 0; i < count; i++) {
-        if (earlier > 0 && *find_slot(table, ids[i], hash_of(ids[i])) != 0)
-            continue;
-        add_key(table, ids[i]);
+/* Appends the numbers that have no slot to the keys, and enters them in new words. */
+static void add_as_words(IdTable *table, const uint64_t *bits, int64_t words, int64_t added) {
+    int64_t earlier = table->count, count = earlier;
+    if (!table->slots)
+        grow(table);
+    add_capacity(table, added);
+    table->word_count = words * (64 / WORD_IDS);
+    table->words = memory_aligned(table->word_count * (int64_t)sizeof(IdWord));
+    for (int64_t index = 0; index < table->word_count; index++) {
+        IdWord word = {(uint32_t)(bits[index / 2] >> index % 2 * WORD_IDS), (int32_t)count};
+        for (uint32_t left = word.bits; left != 0; left &= left - 1) {
+            Id id = {.number = WORD_IDS * index + __builtin_ctz(left)};
+            if (earlier > 0 && *find_slot(table, id, hash_of(id)) != 0)
+                word.bits ^= left & -left;
+            else
+                table->keys[count++] = id.number;
+        }
+        table->words[index] = word;
     }
+    memset(table->is_text + earlier, 0, (size_t)(count - earlier) * sizeof *table->is_text);
+    table->count = count;
+    /* The room of those that were there already must not pass for free slots. */
+    table->capacity -= earlier + added - count;
 }
 
 void id_table_add_bits(IdTable *table, const uint64_t *bits, int64_t words) {
     enum { BATCH = 1 << 10, WORDS_PER_ID = 2 };
-    int64_t earlier = table->count, added = 0;
+    int64_t added = 0;
     for (int64_t word = 0; word < words; word++)
-        added += bits[word] ? count_bits(bits[word]) : 0;
+        added += bits[word] ? __builtin_popcountll(bits[word]) : 0;
     /* Words are for numbers so close together that slots would take about as much memory. */
-    bool uses_words =
-        added > 0 && words <= WORDS_PER_ID * added && !table->words && earlier + added <= MAX_NODES;
-    if (uses_words && !table->slots)
-        grow(table);
-    if (uses_words)
-        add_capacity(table, added);
+    if (added > 0 && words <= WORDS_PER_ID * added && !table->words &&
+        table->count + added <= MAX_NODES) {
+        add_as_words(table, bits, words, added);
+        return;
+    }
     for (int64_t word = 0; word < words;) {
         Id ids[BATCH];
         int32_t indices[BATCH];
@@ -321,18 +375,8 @@ void id_table_add_bits(IdTable *table, const uint64_t *bits, int64_t words) {
         for (; word < words && count + 64 <= BATCH; word++)
             for (uint64_t left = bits[word]; left != 0; left &= left - 1)
                 ids[count++] = (Id){.number = 64 * word + __builtin_ctzll(left)};
-        if (uses_words)
-            append_new(table, ids, count, earlier);
-        else
-            id_table_add_all(table, ids, count, indices);
+        id_table_add_all(table, ids, count, indices);
     }
-    if (!uses_words)
-        return;
-    /* The room of those that were there already must not pass for free slots. */
-    table->capacity -= earlier + added - table->count;
-    table->word_count = words;
-    table->words = NEW_ZEROED(IdWord, words);
-    enter_in_words(table, earlier);
 }
 
 bool id_table_counts_from(const IdTable *table, int64_t first) {
@@ -476,7 +520,7 @@ int32_t *id_table_sort(IdTable *table) {
         table->slots[i] = slot >> 32 << 32 | (index + 1) * is_used;
     }
     if (table->words)
-        enter_in_words(table, 0);
+        enter_in_words(table);
     return new_index;
 }
 

@@ -18,11 +18,7 @@ const char *id_text(Id id, ShortText *digits);
  * it. */
 char *id_key(int32_t type, Id id);
 
-/* 64 consecutive numbers. Those whose bits are set have the indices from `first` on. */
-typedef struct {
-    uint64_t bits;
-    int32_t first;
-} IdWord;
+typedef struct IdWord IdWord;
 
 /* A zeroed table is empty. */
 typedef struct {

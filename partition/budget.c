@@ -47,6 +47,12 @@ static int64_t splitting_bytes(GraphSize graph, int32_t parts, Method method) {
                    refine_bytes(graph.nodes, graph.entries, parts));
 }
 
+static int64_t clustering_bytes(GraphSize graph) {
+    /* Each level of clusters has half the entries of the one below, and ordering keeps one. */
+    int64_t levels = min_i64(2 * contract_allowance(graph.entries), 4 * graph.entries);
+    return CONTRACTED_BYTES_PER_ENTRY * levels + WORK_BYTES_PER_NODE * graph.nodes;
+}
+
 static int64_t needed_bytes(const Workload *work, const PartitionOptions *options, Method method) {
     int64_t nodes = work->graph.nodes, entries = work->graph.entries;
     /* Checking ids, or comparing the edges of an earlier set, part by part. */
@@ -54,9 +60,7 @@ static int64_t needed_bytes(const Workload *work, const PartitionOptions *option
     if (options->reuse) {
         stage += work->dataset.bytes / max_i64(1, options->parts / 2);
     } else {
-        /* Each level of clusters has half the entries of the one below, and ordering keeps one. */
-        int64_t levels = min_i64(2 * contract_allowance(entries), 4 * entries);
-        int64_t clustering = CONTRACTED_BYTES_PER_ENTRY * levels + WORK_BYTES_PER_NODE * nodes;
+        int64_t clustering = clustering_bytes(work->graph);
         int64_t splitting = KEPT_BYTES_PER_NODE * nodes;
         if (!options->assignment)
             splitting += splitting_bytes(work->graph, (int32_t)options->parts, method);
@@ -163,6 +167,12 @@ Status budget_choose_method(const Dataset *dataset, const PartitionOptions *opti
                        text_bytes(budget).text);
     }
     return check_room(&work, options, *method);
+}
+
+bool budget_fits_both(const Dataset *dataset, const Graph *graph, const PartitionOptions *options) {
+    Workload work = {dataset_sizes(dataset), graph_dimensions(graph), graph->borrowed};
+    return needed_bytes(&work, options, METHOD_METIS) + clustering_bytes(work.graph) <=
+           budget_of(options);
 }
 
 int64_t budget_one_part_bytes(const Dataset *dataset) {

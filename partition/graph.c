@@ -15,11 +15,13 @@ typedef struct {
 static Survey survey_edges(const Dataset *dataset) {
     uint64_t difference = 0;
     int64_t loops = 0;
+    bool is_known = dataset->one_way_counted && dataset->one_way_edges == 0;
 #pragma omp parallel for schedule(dynamic, 4096) reduction(+ : difference, loops) if (dataset->edges >= THREADED_ENTRIES)
     for (uint64_t target = 0; target < (uint64_t)dataset->nodes; target++) {
-        for (int64_t edge = dataset->offsets[target]; edge < dataset->offsets[target + 1]; edge++) {
+        loops += edges_directions_at(dataset, (int64_t)target).loops;
+        for (int64_t edge = dataset->offsets[target];
+             !is_known && edge < dataset->offsets[target + 1]; edge++) {
             uint64_t source = (uint64_t)dataset->sources[edge];
-            loops += source == target;
             difference += random_mix(source << 32 | target) - random_mix(target << 32 | source);
         }
     }

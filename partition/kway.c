@@ -187,7 +187,7 @@ static void show_wait(int pipe_end) {
 
 /* METIS prints on stdout, replaces signal handlers, reseeds rand() and may exhaust memory. In a
  * process of its own none of that reaches the caller. */
-static Status solve(Problem *problem, Solution *solution) {
+static Status solve(Problem *problem, const Meanwhile *meanwhile, Solution *solution) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return FAIL_RUN("cannot open a pipe for METIS: %s", strerror(errno));
@@ -200,6 +200,8 @@ static Status solve(Problem *problem, Solution *solution) {
     int fork_error = errno;
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
     close(ends[1]);
+    if (child > 0 && meanwhile)
+        meanwhile->run(meanwhile->context);
     if (child > 0)
         show_wait(ends[0]);
     close(ends[0]);
@@ -224,7 +226,7 @@ static Status solve(Problem *problem, Solution *solution) {
 }
 
 static Status run_metis(const Graph *graph, const int64_t *loads, int32_t parts, int64_t seed,
-                        int slack, int32_t *part_of) {
+                        int slack, const Meanwhile *meanwhile, int32_t *part_of) {
     TRY(indices_check_library());
     size_t bytes = sizeof(Solution) + (size_t)graph->nodes * (size_t)indices_bits() / CHAR_BIT;
     Solution *solution =
@@ -233,7 +235,7 @@ static Status run_metis(const Graph *graph, const int64_t *loads, int32_t parts,
         return FAIL(STATUS_NO_MEMORY, "cannot map %s for METIS: %s",
                     text_bytes((int64_t)bytes).text, strerror(errno));
     Problem problem = state_problem(graph, loads, parts, seed, slack);
-    Status status = solve(&problem, solution);
+    Status status = solve(&problem, meanwhile, solution);
     Indices found = {solution->part_of, problem.offsets.bits};
     for (Node node = 0; node < graph->nodes && status == STATUS_OK; node++) {
         int64_t part = indices_at(found, node);
@@ -267,18 +269,25 @@ static Status cut_into_ranges(const Graph *graph, int32_t parts, int32_t *part_o
     return STATUS_OK;
 }
 
-Status kway_partition_clusters(const Graph *graph, const int64_t *loads, int32_t parts,
-                               int64_t seed, int slack, int32_t *part_of) {
+static Status partition_as_it_is(const Graph *graph, const int64_t *loads, int32_t parts,
+                                 int64_t seed, int slack, const Meanwhile *meanwhile,
+                                 int32_t *part_of) {
     REQUIRE(parts >= 1);
     TRY(kway_check_size(graph_dimensions(graph), parts));
     if (!kway_is_trivial(graph_dimensions(graph), parts))
-        return run_metis(graph, loads, parts, seed, slack, part_of);
+        return run_metis(graph, loads, parts, seed, slack, meanwhile, part_of);
     return cut_into_ranges(graph, parts, part_of);
+}
+
+Status kway_partition_clusters(const Graph *graph, const int64_t *loads, int32_t parts,
+                               int64_t seed, int slack, int32_t *part_of) {
+    return partition_as_it_is(graph, loads, parts, seed, slack, NULL, part_of);
 }
 
 /* part_of[nodes] comes with each node's pack. */
 static Status partition_packs(const Graph *graph, int32_t packs, const int64_t *pack_loads,
-                              int32_t parts, int64_t seed, int32_t *part_of) {
+                              int32_t parts, int64_t seed, const Meanwhile *meanwhile,
+                              int32_t *part_of) {
     Graph packed = graph_contract(graph, part_of, packs, graph_entries(graph));
     uint16_t *types = graph->types ? NEW_ARRAY(uint16_t, packs) : NULL;
     for (Node node = 0; types && node < graph->nodes; node++)
@@ -287,8 +296,8 @@ static Status partition_packs(const Graph *graph, int32_t packs, const int64_t *
     packed.type_nodes = graph->type_nodes;
     packed.type_count = graph->type_count;
     int32_t *pack_parts = NEW_ARRAY(int32_t, packs);
-    Status status =
-        kway_partition_clusters(&packed, pack_loads, parts, seed, KWAY_USUAL_SLACK, pack_parts);
+    Status status = partition_as_it_is(&packed, pack_loads, parts, seed, KWAY_USUAL_SLACK,
+                                       meanwhile, pack_parts);
     for (Node node = 0; node < graph->nodes && status == STATUS_OK; node++)
         part_of[node] = pack_parts[part_of[node]];
     free(pack_parts);
@@ -298,7 +307,7 @@ static Status partition_packs(const Graph *graph, int32_t packs, const int64_t *
 }
 
 Status kway_partition(const Graph *graph, const int32_t *loads, int32_t parts, int64_t seed,
-                      int32_t *part_of) {
+                      const Meanwhile *meanwhile, int32_t *part_of) {
     REQUIRE(parts >= 1);
     TRY(kway_check_size(graph_dimensions(graph), parts));
     if (kway_is_trivial(graph_dimensions(graph), parts))
@@ -306,10 +315,10 @@ Status kway_partition(const Graph *graph, const int32_t *loads, int32_t parts, i
     int32_t packs =
         leaves_pack(graph, cluster_limits(graph, (int64_t)parts * PACKS_PER_PART), part_of);
     int64_t *pack_loads = balance_sums(loads, part_of, graph->nodes, packs);
-    Status status =
-        packs < graph->nodes
-            ? partition_packs(graph, packs, pack_loads, parts, seed, part_of)
-            : kway_partition_clusters(graph, pack_loads, parts, seed, KWAY_USUAL_SLACK, part_of);
+    Status status = packs < graph->nodes
+                        ? partition_packs(graph, packs, pack_loads, parts, seed, meanwhile, part_of)
+                        : partition_as_it_is(graph, pack_loads, parts, seed, KWAY_USUAL_SLACK,
+                                             meanwhile, part_of);
     free(pack_loads);
     return status;
 }

@@ -4,11 +4,18 @@
 
 #include "partition/graph.h"
 
+/* Work for this process while METIS runs in another. */
+typedef struct {
+    void (*run)(void *context);
+    void *context;
+} Meanwhile;
+
 /* Fills part_of[nodes] so that few edges of a plain graph are cut, and the parts are near equal
  * both in nodes and in the sum of loads[nodes]. Balance is an aim, not a promise: parts may even be
- * empty. Takes any number of parts, and refuses a graph too large for METIS's indices. */
+ * empty. Takes any number of parts, and refuses a graph too large for METIS's indices.
+ * `meanwhile` may be NULL, and is run only if METIS is. */
 MUST_CHECK Status kway_partition(const Graph *graph, const int32_t *loads, int32_t parts,
-                                 int64_t seed, int32_t *part_of);
+                                 int64_t seed, const Meanwhile *meanwhile, int32_t *part_of);
 
 enum { KWAY_USUAL_SLACK = 30 };
 

@@ -17,6 +17,7 @@ typedef struct {
     const char *reuse;      /* a set of the same graph that gives parts and order, or NULL */
     bool keeps_order;       /* each part has its nodes in the dataset's order, and not by cluster */
     bool is_scratch;        /* the command deletes the set before it ends */
+    bool leaves_features;   /* as in PartStorage */
 } PartitionOptions;
 
 #endif

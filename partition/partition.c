@@ -1,5 +1,7 @@
 #include "partition/partition.h"
 
+#include <omp.h>
+
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
@@ -49,9 +51,31 @@ typedef struct {
     const char *description;
     int32_t *part_of; /* [nodes] */
     Clusters clusters;
+    const Graph *graph;
+    Node *order; /* [nodes] by cluster, once it is found */
 } Job;
 
-static Status split_graph(Job *job, const Graph *graph) {
+static void find_order(Job *job) {
+    if (job->dataset->edges >= LARGE_EDGES)
+        log_info("ordering %s nodes by cluster", text_count(job->graph->nodes).text);
+    job->order = order_nodes(job->graph, job->clusters);
+    job->clusters = (Clusters){0};
+}
+
+/* The order does not depend on the parts, and METIS takes only one core. */
+static void order_beside_metis(void *context) {
+    Job *job = context;
+    int threads = omp_get_max_threads();
+    if (threads == 1 || job->options.keeps_order ||
+        !budget_fits_both(job->dataset, job->graph, &job->options))
+        return;
+    omp_set_num_threads(threads - 1);
+    find_order(job);
+    omp_set_num_threads(threads);
+}
+
+static Status split_graph(Job *job) {
+    const Graph *graph = job->graph;
     const Dataset *dataset = job->dataset;
     int32_t parts = narrow_i32(job->options.parts), *degrees = list_degrees(dataset);
     bool trivial = kway_is_trivial(graph_dimensions(graph), parts);
@@ -69,7 +93,8 @@ static Status split_graph(Job *job, const Graph *graph) {
     int64_t seed = job->options.seed;
     Status status =
         shrink ? shrink_partition(&untyped, degrees, parts, seed, job->part_of, &job->clusters)
-               : kway_partition(graph, degrees, parts, seed, job->part_of);
+               : kway_partition(graph, degrees, parts, seed, &(Meanwhile){order_beside_metis, job},
+                                job->part_of);
     if (status == STATUS_OK && parts > graph->nodes) {
         log_notice("there are more parts (%s) than nodes (%s), so some parts are empty",
                    text_count(parts).text, text_count(graph->nodes).text);
@@ -90,9 +115,10 @@ static Status split_graph(Job *job, const Graph *graph) {
     return status;
 }
 
-static void report_given_balance(const Job *job, const Graph *graph) {
+static void report_given_balance(const Job *job) {
     int32_t *degrees = list_degrees(job->dataset);
-    if (!balance_measure(graph, degrees, narrow_i32(job->options.parts), job->part_of).balanced)
+    if (!balance_measure(job->graph, degrees, narrow_i32(job->options.parts), job->part_of)
+             .balanced)
         log_notice("the parts of %s are not within %d%% of the mean in nodes and edges, and are "
                    "kept as they are; the largest sets the pace of training",
                    job->options.assignment, BALANCE_PERCENT);
@@ -101,17 +127,11 @@ static void report_given_balance(const Job *job, const Graph *graph) {
 
 /* Lists each part's nodes, in the order that the whole graph's clusters give them if that is
  * wanted. */
-static Members list_parts(Job *job, const Graph *graph) {
-    Node *order = NULL;
-    if (!job->options.keeps_order) {
-        if (job->dataset->edges >= LARGE_EDGES)
-            log_info("ordering %s nodes by cluster", text_count(graph->nodes).text);
-        order = order_nodes(graph, job->clusters);
-        job->clusters = (Clusters){0};
-    }
-    Members list = members_list(job->part_of, graph->nodes, narrow_i32(job->options.parts), order);
-    free(order);
-    return list;
+static Members list_parts(Job *job) {
+    if (!job->options.keeps_order && !job->order)
+        find_order(job);
+    return members_list(job->part_of, job->graph->nodes, narrow_i32(job->options.parts),
+                        job->order);
 }
 
 /* One part in the dataset's order needs no look at the edges. */
@@ -133,15 +153,17 @@ static Status number_anew(Job *job, Members *list) {
     if (assignment)
         TRY(assignment_read(assignment, dataset, &job->options.parts, job->part_of));
     Graph graph = graph_from_dataset(dataset);
+    job->graph = &graph;
     Status status = STATUS_OK;
     if (assignment) {
         job->description = "given by --assignment";
-        report_given_balance(job, &graph);
+        report_given_balance(job);
     } else {
-        status = split_graph(job, &graph);
+        status = split_graph(job);
     }
     if (status == STATUS_OK)
-        *list = list_parts(job, &graph);
+        *list = list_parts(job);
+    job->graph = NULL;
     graph_free(&graph);
     return status;
 }
@@ -171,11 +193,13 @@ Status partition_write(Dataset *dataset, const PartitionOptions *options, const 
     Members list = {0};
     Status status = options->reuse ? number_as_before(&job, &list) : number_anew(&job, &list);
     free(job.part_of);
+    free(job.order);
     free(job.clusters.cluster_of);
     if (status == STATUS_OK) {
         PartNumbering numbering = {narrow_i32(job.options.parts), list.starts, list.members};
-        status = (options->is_scratch ? parts_write_scratch : parts_write)(
-            dataset, &numbering, (PartFormat)options->format, folder);
+        PartStorage storage = {(PartFormat)options->format, options->is_scratch,
+                               options->leaves_features};
+        status = parts_write(dataset, &numbering, storage, folder);
     }
     members_free(&list);
     if (method)

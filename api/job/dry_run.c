@@ -70,7 +70,7 @@ static PartSet as_one_part(const Dataset *dataset) {
 
 static Status read_counts(DryRun *run, const Input *input, int64_t ranks) {
     if (input_is_parts(input)) {
-        TRY(input_make_parts(input, 1, NULL));
+        TRY(input_check_parts(input));
         TRY(parts_open(input->path, &run->set));
         return parts_read_reach(&run->set);
     }

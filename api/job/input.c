@@ -8,6 +8,7 @@
 #include "data/dataset/one_hot.h"
 #include "data/import/steps/direction.h"
 #include "data/parts/parts_fills.h"
+#include "data/parts/parts_write.h"
 #include "partition/partition.h"
 
 InputFiles input_files(const Input *input) {
@@ -82,18 +83,12 @@ static bool is_dataset(const char *path) {
     return !path_is_folder(path) && (text_ends_with(path, ".h5") || dataset_is_file(path));
 }
 
-static Status import_into(const Input *input, const char *folder, const char *path) {
-    Dataset dataset = {0};
-    Status status = import_dataset(input->path, input->import->values, folder, &dataset);
-    if (status == STATUS_OK)
-        status = dataset_write(&dataset, path);
-    dataset_free(&dataset);
-    return status;
-}
-
 static Status open_imported(const Input *input, const char *folder, Dataset *dataset) {
     char *path = path_join(folder, DATASET_FILE_NAME);
-    Status status = import_into(input, folder, path);
+    DatasetCounts *counts = NULL;
+    Status status = import_to_file(input->path, input->import->values, path, dataset, &counts);
+    dataset_counts_free(counts);
+    dataset_free(dataset);
     if (status == STATUS_OK)
         status = dataset_open(path, dataset);
     free(path);
@@ -115,17 +110,16 @@ static Status open_given(const Input *input, Dataset *dataset) {
     return direction_fit_dataset(dataset, options, input->path);
 }
 
-static Status check_parts(const Input *input) {
-    const ImportOptions *options = input->import->values;
-    TRY(check_options(input, options, "a partition set"));
-    return direction_check_parts(input->path, options);
-}
-
 /* What a prediction will want to know of the training data, and a dataset file does not say. */
 static Status describe_for_models(Dataset *dataset) {
     Schema *schema = &dataset->schema;
+    bool is_symmetric = !dataset->edge_types && reach_is_symmetric(dataset);
     if (!schema->mirrored && !dataset->edge_types)
-        schema->was_symmetric = dataset->edges > 0 && reach_is_symmetric(dataset);
+        schema->was_symmetric = dataset->edges > 0 && is_symmetric;
+    if (is_symmetric) { /* which spares partitioning three more looks */
+        dataset->one_way_edges = 0;
+        dataset->one_way_counted = true;
+    }
     return one_hot_find(dataset);
 }
 
@@ -171,30 +165,48 @@ bool input_needs_import(const Input *input) {
 }
 
 /* A source is filled as in training, unless --missing says otherwise. */
-static Status check_fills(const Input *input, const char *parts_path) {
+static Status check_fills(const Input *input, const char *parts_path, H5File *feature_file) {
     const ImportOptions *options = input->import->values;
     if (!options->trained || input_needs_import(input) || options_given(input->import, "missing"))
         return STATUS_OK;
-    return parts_check_fills(parts_path, options->trained, input->path);
+    return parts_check_fills(parts_path, feature_file, options->trained, input->path);
 }
 
-Status input_make_parts(const Input *input, int parts, const char *folder) {
-    if (input_is_parts(input)) {
-        TRY(check_parts(input));
-        return check_fills(input, input->path);
+static Status write_for_prediction(const Input *input, Dataset *dataset, int parts,
+                                   const char *folder, H5File **feature_file) {
+    PartitionOptions options = {.parts = parts,
+                                .keeps_order = input->is_for_few_passes,
+                                .is_scratch = true,
+                                .leaves_features = parts == 1 && parts_can_leave_features(dataset)};
+    TRY(write_parts(dataset, options, folder));
+    if (options.leaves_features) {
+        *feature_file = dataset->file;
+        dataset->file = NULL;
     }
+    char *path = path_join(folder, PARTS_FOLDER_NAME);
+    Status status = check_fills(input, path, *feature_file);
+    free(path);
+    return status;
+}
+
+Status input_check_parts(const Input *input) {
+    const ImportOptions *options = input->import->values;
+    TRY(check_options(input, options, "a partition set"));
+    TRY(direction_check_parts(input->path, options));
+    return check_fills(input, input->path, NULL);
+}
+
+Status input_make_parts(const Input *input, int parts, const char *folder, H5File **feature_file) {
+    *feature_file = NULL;
+    if (input_is_parts(input))
+        return input_check_parts(input);
     Dataset dataset;
     const ImportOptions *options = input->import->values;
     Status status = open_dataset(input, folder, &dataset);
-    PartitionOptions for_prediction = {
-        .parts = parts, .keeps_order = input->is_for_few_passes, .is_scratch = true};
     if (status == STATUS_OK)
-        status = options->trained ? write_parts(&dataset, for_prediction, folder)
-                                  : input_partition(&dataset, parts, folder);
+        status = options->trained
+                     ? write_for_prediction(input, &dataset, parts, folder, feature_file)
+                     : input_partition(&dataset, parts, folder);
     dataset_free(&dataset);
-    TRY(status);
-    char *path = path_join(folder, PARTS_FOLDER_NAME);
-    status = check_fills(input, path);
-    free(path);
     return status;
 }

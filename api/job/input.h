@@ -37,9 +37,14 @@ MUST_CHECK Status input_open_dataset(const Input *input, const char *folder, Dat
 bool input_is_parts(const Input *input);
 /* Whether it is tables, or a source that exists. */
 bool input_needs_import(const Input *input);
+/* Refuses a partition set that cannot follow import's options. */
+MUST_CHECK Status input_check_parts(const Input *input);
 /* Leaves a partition set as it is, and turns anything else into `folder`/parts with `parts` parts.
- * Refuses a missing input, and those of import's options that the input cannot follow. */
-MUST_CHECK Status input_make_parts(const Input *input, int parts, const char *folder);
+ * Refuses a missing input, and those of import's options that the input cannot follow. For a
+ * prediction it may set *feature_file, as in a PartSet, which the caller closes whatever the
+ * result. */
+MUST_CHECK Status input_make_parts(const Input *input, int parts, const char *folder,
+                                   H5File **feature_file);
 /* The second of those stages alone. */
 MUST_CHECK Status input_partition(Dataset *dataset, int parts, const char *folder);
 

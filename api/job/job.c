@@ -115,10 +115,10 @@ Status job_run_on_first(Status (*work)(void *context), void *context) {
 }
 
 static Status run_stages(void *context) {
-    const Job *job = context;
+    Job *job = context;
     if (!input_is_parts(&job->input))
         TRY(folder_create(job->draft));
-    return input_make_parts(&job->input, comm_size(), job->draft);
+    return input_make_parts(&job->input, comm_size(), job->draft, &job->feature_file);
 }
 
 Status job_make_parts(Job *job) {
@@ -127,6 +127,12 @@ Status job_make_parts(Job *job) {
     comm_broadcast(&given, sizeof given);
     job->parts_path = given ? text_copy(job->input.path) : path_join(job->draft, PARTS_FOLDER_NAME);
     return STATUS_OK;
+}
+
+Status job_remove_parts(Job *job) {
+    h5_close(job->feature_file);
+    job->feature_file = NULL;
+    return comm_agree(comm_rank() == 0 ? path_remove(job->draft) : STATUS_OK);
 }
 
 Status job_publish(Job *job) {
@@ -142,6 +148,7 @@ Status job_publish_run(Job *job) {
 
 void job_free(Job *job) {
     engine_close(&job->engine);
+    h5_close(job->feature_file);
     output_release(job->output);
     free(job->draft);
     free(job->parts_path);

@@ -14,9 +14,10 @@ typedef struct {
     Input input;
 
     Engine engine;
-    Output *output;   /* on rank 0 */
-    char *draft;      /* the output's path until it is published */
-    char *parts_path; /* the input, or a set inside the draft */
+    Output *output;       /* on rank 0 */
+    char *draft;          /* the output's path until it is published */
+    char *parts_path;     /* the input, or a set inside the draft */
+    H5File *feature_file; /* of that set, or NULL */
 } Job;
 
 /* Refuses ranks that differ in the input or these options, as where each has its own copy of an
@@ -31,6 +32,8 @@ MUST_CHECK Status job_run_on_first(Status (*work)(void *context), void *context)
 char *job_share_text(const char *text);
 /* Sets parts_path. Where the input is no partition set, one is made in a folder at `draft`. */
 MUST_CHECK Status job_make_parts(Job *job);
+/* Removes what that made, so that a file can be written at `draft`. */
+MUST_CHECK Status job_remove_parts(Job *job);
 /* A file, and a run folder. */
 MUST_CHECK Status job_publish(Job *job);
 MUST_CHECK Status job_publish_run(Job *job);

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "data/dataset/dataset_features.h"
 #include "train/comm/comm.h"
 #include "train/run/checkpoint.h"
 #include "train/run/folder/run_files.h"
@@ -72,7 +73,15 @@ static Status check_splits(const Inquiry *inquiry, const Fingerprint *found) {
 }
 
 static Status check_parts(const Inquiry *inquiry, const PartSet *set) {
-    TRY(check_data(inquiry, &set->data_fingerprint));
+    Status status = check_data(inquiry, &set->data_fingerprint);
+    int64_t entries = parts_feature_entries(set, 0, set->parts, EVERY_TYPE);
+    /* Only a dataset can be hashed as it was while its features were dense. */
+    if (status != STATUS_OK && entries >= 0 &&
+        features_suit_sparse(schema_feature_values(&set->schema, set->nodes), entries))
+        error_record("%s. If a new import has only made the features sparse, give that dataset in "
+                     "the place of its parts",
+                     error_message());
+    TRY(status);
     return check_splits(inquiry, &set->splits_fingerprint);
 }
 
@@ -194,7 +203,7 @@ static Status check_command(const Inquiry *inquiry, bool has_seeds) {
 static Status find_given_parts(Inquiry *inquiry) {
     const Input *input = &inquiry->now.job->input;
     PartSet set = {0};
-    TRY(input_make_parts(input, comm_size(), inquiry->now.job->draft));
+    TRY(input_check_parts(input));
     Status status = parts_open(input->path, &set);
     if (status == STATUS_OK)
         status = check_parts(inquiry, &set);

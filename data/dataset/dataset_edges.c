@@ -73,31 +73,95 @@ static float add_weights(const float *weights, int64_t first, int64_t end) {
     return (float)sum;
 }
 
-/* Sorts a bucket and merges its repeats, which leaves sources in the place of its keys. Sets where
- * each of its rows ends, counted from the bucket's start. */
-static void make_rows(const EdgeBuckets *buckets, int64_t bucket, bool adds_weights,
-                      BucketScratch *scratch, int64_t *ends, int64_t rows) {
-    KeyedEdges from = edge_buckets_sort(buckets, bucket, scratch);
-    KeyedEdges to = edge_buckets_at(buckets, bucket);
-    int64_t length = buckets->starts[bucket + 1] - buckets->starts[bucket];
-    int source_bits = buckets->source_bits;
-    memset(ends, 0, (size_t)rows * sizeof *ends);
-    for (int64_t first = 0, end = 1, kept = 0; first < length; first = end++) {
+/* A sorted bucket on its way to rows, which begin at the bucket's start and have sources in the
+ * place of keys. They never overtake the keys that are still to be read. */
+typedef struct {
+    KeyedEdges from, to;
+    int64_t length; /* of `from` */
+    int source_bits;
+    int64_t first_row, rows;
+    int64_t *ends; /* [rows] counted from the bucket's start; 0 for an empty row */
+} RowMaker;
+
+static void merge_bare_repeats(RowMaker maker) {
+    int64_t kept = 0, previous = -1;
+    for (int64_t i = 0; i < maker.length; i++) {
+        uint32_t key = maker.from.keys[i];
+        maker.to.keys[kept] = (uint32_t)key_source(key, maker.source_bits);
+        kept += key != previous;
+        maker.ends[key >> maker.source_bits] = kept;
+        previous = key;
+    }
+}
+
+static void merge_repeats(RowMaker maker) {
+    KeyedEdges from = maker.from, to = maker.to;
+    for (int64_t first = 0, end = 1, kept = 0; first < maker.length; first = end++) {
         uint32_t key = from.keys[first];
-        while (end < length && from.keys[end] == key &&
+        while (end < maker.length && from.keys[end] == key &&
                (!from.types || from.types[end] == from.types[first]))
             end++;
-        to.keys[kept] = (uint32_t)key_source(key, source_bits);
+        to.keys[kept] = (uint32_t)key_source(key, maker.source_bits);
         if (from.weights && to.weights)
-            to.weights[kept] = adds_weights && end > first + 1
-                                   ? add_weights(from.weights, first, end)
-                                   : from.weights[first];
+            to.weights[kept] =
+                end > first + 1 ? add_weights(from.weights, first, end) : from.weights[first];
         if (from.types && to.types)
             to.types[kept] = from.types[first];
-        ends[key >> source_bits] = ++kept;
+        maker.ends[key >> maker.source_bits] = ++kept;
     }
-    for (int64_t row = 1; row < rows; row++)
-        ends[row] = max_i64(ends[row], ends[row - 1]);
+}
+
+/* Merges the bucket with the dataset's rows. Which of the two has the next edge cannot be
+ * predicted, so nothing branches on that. */
+static void merge_with_rows(RowMaker maker, const Dataset *dataset) {
+    const Node *sources = dataset->sources;
+    const float *weights = dataset->weights;
+    KeyedEdges from = maker.from, to = maker.to;
+    int64_t kept = 0, at = 0, edge = dataset->offsets[maker.first_row];
+    for (int64_t row = 0; row < maker.rows; row++) {
+        int64_t end = dataset->offsets[maker.first_row + row + 1], base = row << maker.source_bits;
+        for (; edge < end && at < maker.length; kept++) {
+            int64_t own = sources[edge], other = from.keys[at] - base;
+            to.keys[kept] = (uint32_t)min_i64(own, other);
+            if (weights && from.weights && to.weights)
+                to.weights[kept] = own <= other ? weights[edge] : from.weights[at];
+            edge += own <= other;
+            at += other <= own;
+        }
+        for (; edge < end; edge++, kept++) {
+            to.keys[kept] = (uint32_t)sources[edge];
+            if (weights && to.weights)
+                to.weights[kept] = weights[edge];
+        }
+        for (; at < maker.length && from.keys[at] >> maker.source_bits == row; at++, kept++) {
+            to.keys[kept] = (uint32_t)(from.keys[at] - base);
+            if (from.weights && to.weights)
+                to.weights[kept] = from.weights[at];
+        }
+        maker.ends[row] = kept;
+    }
+}
+
+/* Leaves where each of the bucket's rows ends in the dataset's offsets, as in a RowMaker. */
+static void make_rows(const EdgeBuckets *buckets, int64_t bucket, const Dataset *others,
+                      BucketScratch *scratch, Dataset *dataset) {
+    int64_t first_row = bucket << buckets->row_bits;
+    RowMaker maker = {.from = edge_buckets_sort(buckets, bucket, scratch),
+                      .to = edge_buckets_from(buckets, buckets->starts[bucket]),
+                      .length = edge_buckets_length(buckets, bucket),
+                      .source_bits = buckets->source_bits,
+                      .first_row = first_row,
+                      .rows = min_i64(INT64_C(1) << buckets->row_bits, dataset->nodes - first_row),
+                      .ends = dataset->offsets + first_row + 1};
+    memset(maker.ends, 0, (size_t)maker.rows * sizeof *maker.ends);
+    if (others)
+        merge_with_rows(maker, others);
+    else if (maker.from.weights || maker.from.types)
+        merge_repeats(maker);
+    else
+        merge_bare_repeats(maker);
+    for (int64_t row = 1; row < maker.rows; row++)
+        maker.ends[row] = max_i64(maker.ends[row], maker.ends[row - 1]);
 }
 
 static void move_values(void *values, size_t size, int64_t from, int64_t to, int64_t count) {
@@ -126,23 +190,22 @@ static void join_buckets(EdgeBuckets *buckets, Dataset *dataset) {
     buckets->edges = (KeyedEdges){0};
 }
 
-static Status build(const EdgeStream *stream, const char *label, bool adds_weights,
+/* `others` has further edges, or is NULL. */
+static Status build(const EdgeStream *stream, const Dataset *others, const char *label,
                     Dataset *dataset) {
     EdgeBuckets buckets;
-    Status status = edge_buckets_fill(stream, dataset->nodes, label, &buckets);
+    Status status =
+        edge_buckets_fill(stream, dataset->nodes, others ? others->offsets : NULL, label, &buckets);
     if (status == STATUS_OK)
         status = memory_try_aligned((void *)&dataset->offsets,
                                     (dataset->nodes + 1) * (int64_t)sizeof(int64_t));
     if (status == STATUS_OK) {
-        int64_t rows = INT64_C(1) << buckets.row_bits;
 #pragma omp parallel if (stream->count >= THREADED_EDGES)
         {
             BucketScratch scratch = {0};
 #pragma omp for schedule(dynamic, 4)
             for (int64_t bucket = 0; bucket < buckets.count; bucket++)
-                make_rows(&buckets, bucket, adds_weights, &scratch,
-                          dataset->offsets + bucket * rows + 1,
-                          min_i64(rows, dataset->nodes - bucket * rows));
+                make_rows(&buckets, bucket, others, &scratch, dataset);
             bucket_scratch_free(&scratch);
         }
         join_buckets(&buckets, dataset);
@@ -152,7 +215,7 @@ static Status build(const EdgeStream *stream, const char *label, bool adds_weigh
 }
 
 Status edges_build(const EdgeStream *stream, Dataset *dataset, int64_t *merged) {
-    TRY(build(stream, "Ordering edges", true, dataset));
+    TRY(build(stream, NULL, "Ordering edges", dataset));
     *merged = stream->count - dataset->edges;
     for (int64_t edge = 0; dataset->weights && edge < dataset->edges; edge++)
         if (!isfinite(dataset->weights[edge]))
@@ -162,8 +225,11 @@ Status edges_build(const EdgeStream *stream, Dataset *dataset, int64_t *merged) 
     return STATUS_OK;
 }
 
-Status edges_build_distinct(const EdgeStream *stream, const char *label, Dataset *dataset) {
-    return build(stream, label, false, dataset);
+Status edges_unite(const Dataset *dataset, const EdgeStream *stream, const char *label,
+                   Dataset *united) {
+    REQUIRE(!stream->typed && stream->weighted == (dataset->weights != NULL));
+    *united = (Dataset){.nodes = dataset->nodes};
+    return build(stream, dataset, label, united);
 }
 
 int64_t edges_count_at(const Dataset *dataset, Node node, Node *other) {

@@ -3,6 +3,7 @@
 #ifndef DATA_DATASET_DATASET_EDGES_H
 #define DATA_DATASET_DATASET_EDGES_H
 
+#include "data/csr.h"
 #include "data/dataset/dataset.h"
 
 /* Fewer are not worth a team of threads. */
@@ -48,13 +49,28 @@ void edge_list_free(EdgeList *list);
 /* Fills edges, offsets, sources, weights and types of a dataset that has its `nodes`. Self loops
  * stay. Repeats are merged and their weights added; *merged is how many edges that removed. */
 MUST_CHECK Status edges_build(const EdgeStream *stream, Dataset *dataset, int64_t *merged);
-/* The same, but of repeats the first stays as it is. `label` is for progress. */
-MUST_CHECK Status edges_build_distinct(const EdgeStream *stream, const char *label,
-                                       Dataset *dataset);
+/* Fills `united` in the same way, with the untyped edges of `dataset` and those of a stream that
+ * has no repeats. An edge of both keeps the dataset's weight. `label` is for progress. */
+MUST_CHECK Status edges_unite(const Dataset *dataset, const EdgeStream *stream, const char *label,
+                              Dataset *united);
 /* The edges from or to a node, which takes a pass over all. *other is the far end of one, if any.
  */
 int64_t edges_count_at(const Dataset *dataset, Node node, Node *other);
 /* Frees what edges_build filled. */
 void edges_free(Dataset *dataset);
+
+/* Counts of in-edges by their source. A node may have a loop in each relation. */
+typedef struct {
+    int64_t from_lower, loops, from_higher;
+} Directions;
+
+static inline Directions edges_directions_at(const Dataset *dataset, int64_t node) {
+    const Node *sources = dataset->sources + dataset->offsets[node];
+    int64_t count = dataset->offsets[node + 1] - dataset->offsets[node];
+    int64_t lower = csr_count_below(sources, sizeof *sources, count, node), end = lower;
+    while (end < count && sources[end] == node)
+        end++;
+    return (Directions){lower, end - lower, count - end};
+}
 
 #endif

@@ -48,38 +48,53 @@ Status feature_array_create_parent(H5File *file, const char *name) {
 
 /* Dense or sparse */
 
-static bool is_large(FeatureArray array) {
-    return array.rows * array.width > MOST_SMALL_VALUES;
-}
-
-static bool are_few(int64_t entries, int64_t values) {
-    return entries * VALUES_PER_ENTRY <= values;
+bool features_suit_sparse(int64_t values, int64_t entries) {
+    return values > MOST_SMALL_VALUES && entries * VALUES_PER_ENTRY <= values;
 }
 
 bool feature_array_suits_sparse(FeatureArray array) {
-    return is_large(array) && are_few(array.reader->entries, array.rows * array.width);
+    return features_suit_sparse(array.rows * array.width, array.reader->entries);
 }
 
-/* Stops at the first block that leaves the rows so far less than mostly zero. */
+static int64_t dense_block_rows(FeatureArray array) {
+    return min_i64(divide_up(BLOCK_VALUES, array.width), array.rows);
+}
+
+/* Adds the entries of some rows from *done on. */
+static Status count_block(FeatureArray array, SparseRows *sparse, float *dense, int64_t *done) {
+    FeatureReader *reader = array.reader;
+    int64_t count = array.rows - *done;
+    if (reader->read_sparse) {
+        TRY(reader->read_sparse(reader->state, *done, count, sparse));
+        count = sparse->count;
+        reader->entries += sparse_rows_entries(sparse);
+    } else {
+        count = min_i64(count, dense_block_rows(array));
+        TRY(reader->read(reader->state, *done, count, dense));
+        reader->entries += count_nonzero(dense, count * array.width);
+    }
+    *done += count;
+    return STATUS_OK;
+}
+
+/* Stops once the entries are too many, which for dense features is after a quarter of them. */
 static Status choose_storage(FeatureArray array) {
     FeatureReader *reader = array.reader;
-    SparseRows rows = {0};
+    SparseRows sparse = {0};
+    float *dense =
+        NEW_ARRAY(float, reader->read_sparse ? 0 : dense_block_rows(array) * array.width);
     Status status = STATUS_OK;
-    bool is_sparse = true;
     reader->entries = 0;
     progress_begin("Counting features", array.rows);
-    for (int64_t done = 0; done < array.rows && is_sparse && status == STATUS_OK;) {
-        status = feature_reader_sparse(reader, array.width, done, array.rows - done, &rows);
-        done += rows.count;
-        reader->entries += sparse_rows_entries(&rows);
-        /* Writing a sparse source out in full could cost far more than counting on. */
-        is_sparse =
-            are_few(reader->entries, (reader->read_sparse ? array.rows : done) * array.width);
+    for (int64_t done = 0;
+         done < array.rows && feature_array_suits_sparse(array) && status == STATUS_OK;) {
+        status = count_block(array, &sparse, dense, &done);
         progress_update(done, NULL);
     }
     progress_end();
-    sparse_rows_free(&rows);
-    reader->is_stored_sparse = is_sparse;
+    sparse_rows_free(&sparse);
+    free(dense);
+    reader->is_stored_sparse = feature_array_suits_sparse(array);
     return status;
 }
 
@@ -87,20 +102,10 @@ Status dataset_features_choose_storage(Dataset *dataset) {
     for (int32_t index = 0; index < dataset_feature_arrays(dataset); index++) {
         FeatureArray array = dataset_feature_array(dataset, index);
         array.reader->is_stored_sparse = false;
-        if (is_large(array))
+        if (features_suit_sparse(array.rows * array.width, 0))
             TRY(choose_storage(array));
     }
     return STATUS_OK;
-}
-
-bool dataset_features_correct_storage(Dataset *dataset) {
-    bool was_wrong = false;
-    for (int32_t index = 0; index < dataset_feature_arrays(dataset); index++) {
-        FeatureArray array = dataset_feature_array(dataset, index);
-        was_wrong |= array.reader->is_stored_sparse != feature_array_suits_sparse(array);
-        array.reader->is_stored_sparse = feature_array_suits_sparse(array);
-    }
-    return was_wrong;
 }
 
 bool dataset_features_are_sparse(const Dataset *dataset) {
@@ -122,7 +127,7 @@ static Status pass_dense(FeatureArray array, const char *name, FingerprintState 
     int64_t nodes = array.rows, width = array.width;
     if (copy)
         TRY(h5_declare(copy, name, H5_F32, H5_MATRIX(nodes, width)));
-    int64_t block_rows = min_i64(divide_up(BLOCK_VALUES, width), nodes);
+    int64_t block_rows = dense_block_rows(array);
     float *rows = NEW_ARRAY(float, block_rows *width);
     Status status = STATUS_OK;
     reader->entries = 0;

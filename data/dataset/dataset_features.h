@@ -19,17 +19,17 @@ typedef struct {
 
 int32_t dataset_feature_arrays(const Dataset *dataset);
 FeatureArray dataset_feature_array(Dataset *dataset, int32_t index);
-/* Whether it is large and mostly zero, by the entries that its reader has. */
+/* Whether so many values, of which `entries` are not zero, are large and mostly zero. */
+bool features_suit_sparse(int64_t values, int64_t entries);
+/* The same by the entries that its reader has. */
 bool feature_array_suits_sparse(FeatureArray array);
 /* x, x_sparse, x_by_type/NAME or x_sparse_by_type/NAME, as in a part too. The caller frees it. */
 char *feature_array_name(const Schema *schema, int32_t type, bool is_sparse);
 /* Creates the group that holds such a name, if it is in one that is missing. */
 MUST_CHECK Status feature_array_create_parent(H5File *file, const char *name);
 
-/* Before a write: chooses each array's storage. One that begins dense is taken to be so. */
+/* Before a write: chooses each array's storage. */
 MUST_CHECK Status dataset_features_choose_storage(Dataset *dataset);
-/* After a pass has counted all entries: corrects that choice, and returns whether it had to. */
-bool dataset_features_correct_storage(Dataset *dataset);
 bool dataset_features_are_sparse(const Dataset *dataset);
 /* The one pass over the features: counts their entries, hashes them as they are stored, and writes
  * them to `copy` unless that is NULL. */

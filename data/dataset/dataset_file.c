@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/progress.h"
+#include "data/csr.h"
 #include "data/dataset/dataset.h"
 #include "data/dataset/dataset_edges.h"
 #include "data/dataset/dataset_features.h"
@@ -17,7 +18,7 @@
 static const H5Format FORMAT = {"dataset", "a dataset", SPARSE_FORMAT_VERSION};
 static const char MERGED_EDGES[] = "merged_edges";
 
-enum { BLOCK_VALUES = 1 << 22, STRIDE = 16 };
+enum { BLOCK_VALUES = 1 << 22 };
 
 bool dataset_is_file(const char *path) {
     return h5_is_format(path, &FORMAT);
@@ -84,31 +85,14 @@ static H5Box edge_box(int end, int64_t first, int64_t count) {
     return (H5Box){{end, first}, H5_MATRIX(1, count)};
 }
 
-/* Lists the targets of the edges from `first` on, and returns the last. It begins to look at
- * `target`. A row is filled in whole strides, so `targets` needs room for one more. */
-static Node list_targets(const int64_t *offsets, Node target, int64_t first, int64_t count,
-                         Node *targets) {
-    for (int64_t at = 0;; target++) {
-        int64_t end = min_i64(count, offsets[target + 1] - first);
-        for (; at < end; at += STRIDE)
-            for (int i = 0; i < STRIDE; i++)
-                targets[at + i] = target;
-        if (end == count)
-            return target;
-        at = end;
-    }
-}
-
 static Status write_edges(H5File *file, const Dataset *dataset) {
     TRY(h5_declare(file, "edge_index", H5_I32, H5_MATRIX(2, dataset->edges)));
-    Node *targets =
-        memory_aligned((min_i64(dataset->edges, BLOCK_VALUES) + STRIDE) * (int64_t)sizeof(Node));
-    Node target = 0;
+    Node *targets = memory_aligned(min_i64(dataset->edges, BLOCK_VALUES) * (int64_t)sizeof(Node));
     Status status = STATUS_OK;
     progress_begin("Writing edges", dataset->edges);
     for (int64_t first = 0; first < dataset->edges && status == STATUS_OK; first += BLOCK_VALUES) {
         int64_t count = min_i64(BLOCK_VALUES, dataset->edges - first);
-        target = list_targets(dataset->offsets, target, first, count, targets);
+        csr_list_rows(dataset->offsets, dataset->nodes, first, count, targets);
         status = h5_write_box(file, "edge_index", H5_I32, edge_box(0, first, count),
                               dataset->sources + first);
         if (status == STATUS_OK)
@@ -155,7 +139,8 @@ static Status write_content(H5File *file, Dataset *dataset) {
     return node_ids_write(file, &dataset->ids, nodes);
 }
 
-static Status write_file(Dataset *dataset, const char *path) {
+Status dataset_write(Dataset *dataset, const char *path) {
+    TRY(dataset_features_choose_storage(dataset));
     H5Format format = FORMAT;
     format.version =
         dataset_features_are_sparse(dataset) ? SPARSE_FORMAT_VERSION : DENSE_FORMAT_VERSION;
@@ -164,18 +149,16 @@ static Status write_file(Dataset *dataset, const char *path) {
     return h5_finish(file, write_content(file, dataset));
 }
 
-Status dataset_write(Dataset *dataset, const char *path) {
-    TRY(dataset_features_choose_storage(dataset));
-    TRY(write_file(dataset, path));
-    return dataset_features_correct_storage(dataset) ? write_file(dataset, path) : STATUS_OK;
-}
-
 /* Reading */
 
 static Status read_edge_ends(const Dataset *dataset, int end, const EdgeBlock *block, Node *ids) {
     TRY(h5_read_box(dataset->file, "edge_index", H5_I32, edge_box(end, block->first, block->count),
                     ids));
+    uint32_t nodes = (uint32_t)dataset->nodes, outside = 0;
+#pragma omp simd reduction(| : outside)
     for (int64_t i = 0; i < block->count; i++)
+        outside |= (uint32_t)ids[i] >= nodes;
+    for (int64_t i = 0; outside && i < block->count; i++)
         if (ids[i] < 0 || ids[i] >= dataset->nodes)
             return FAIL_INPUT("%s: edge_index[%d, %" PRId64 "] is %" PRId32 ", out of range for "
                               "%s nodes; ids count from 0",

@@ -7,77 +7,49 @@
 #include "data/csr.h"
 #include "data/dataset/edge_buckets.h"
 
-/* Some edges of each row, as a stream */
+/* Counting one-way edges. Of an edge and its reverse, one comes from a lower node and one from a
+ * higher one, so it is enough to look for the reverses of the rarer kind. */
 
+/* Some edges of each row. */
 typedef struct {
     const Dataset *dataset;
     const int64_t *offsets; /* [nodes + 1] of the chosen edges */
     bool are_last;          /* in their rows, and else first */
 } Choice;
 
-static int64_t find_row(const int64_t *offsets, int64_t rows, int64_t edge) {
-    int64_t row = 0;
-    for (int64_t left = rows; left > 1; left -= left / 2)
-        row += offsets[row + left / 2] <= edge ? left / 2 : 0;
-    return row;
-}
-
-static void read_choice(const Choice *choice, EdgeBlock block) {
+static Status read_chosen_reverses(void *state, const EdgeBlock *block) {
+    enum { STRIDE = 16 };
+    const Choice *choice = state;
     const Dataset *dataset = choice->dataset;
     const int64_t *offsets = choice->offsets;
-    int64_t row = find_row(offsets, dataset->nodes, block.first);
-    for (int64_t i = 0; i < block.count; row++) {
-        int64_t end = min_i64(block.count, offsets[row + 1] - block.first);
-        int64_t side = row + choice->are_last;
-        int64_t shift = block.first + dataset->offsets[side] - offsets[side];
-        for (; i < end; i++) {
-            if (block.sources)
-                block.sources[i] = dataset->sources[shift + i];
-            if (block.targets)
-                block.targets[i] = (Node)row;
-            if (block.weights)
-                block.weights[i] = dataset->weights[shift + i];
-        }
+    int64_t first = block->first, count = block->count;
+    if (block->sources)
+        csr_list_rows(offsets, dataset->nodes, first, count, block->sources);
+    for (int64_t row = csr_find_row(offsets, dataset->nodes, first), i = 0; i < count; row++) {
+        int64_t end = min_i64(count, offsets[row + 1] - first), side = row + choice->are_last;
+        int64_t edge = first + i + dataset->offsets[side] - offsets[side];
+        /* A copy of a fixed size is faster, and the next row overwrites what is too much. */
+        if (end - i <= STRIDE && i + STRIDE <= count && edge + STRIDE <= dataset->edges)
+            memcpy(block->targets + i, dataset->sources + edge, STRIDE * sizeof(Node));
+        else
+            memcpy(block->targets + i, dataset->sources + edge, (size_t)(end - i) * sizeof(Node));
+        i = end;
     }
-}
-
-static Status read_reverses(void *choice, const EdgeBlock *block) {
-    read_choice(choice, (EdgeBlock){block->first, block->count, block->targets, block->sources,
-                                    .weights = block->weights});
     return STATUS_OK;
 }
 
-/* Counting one-way edges. Of an edge and its reverse, one comes from a lower node and one from a
- * higher one, so it is enough to look for the reverses of the rarer kind. */
-
-typedef struct {
-    int64_t from_lower, from_higher;
-} Directions;
-
-static int64_t count_below(const Dataset *dataset, int64_t row, int64_t bound) {
-    const Node *sources = dataset->sources + dataset->offsets[row];
-    int64_t left = dataset->offsets[row + 1] - dataset->offsets[row], below = 0;
-    for (; left > 1; left -= left / 2)
-        below += sources[below + left / 2] < bound ? left / 2 : 0;
-    return below + (left > 0 && sources[below] < bound);
-}
-
-static Directions directions_in_row(const Dataset *dataset, int64_t row) {
-    int64_t lower = count_below(dataset, row, row), edge = dataset->offsets[row] + lower;
-    while (edge < dataset->offsets[row + 1] && dataset->sources[edge] == row)
-        edge++;
-    return (Directions){lower, dataset->offsets[row + 1] - edge};
-}
-
-static Directions count_directions(const Dataset *dataset) {
+/* Also leaves each row's count of one kind in lengths[nodes], unless that is NULL. */
+static Directions count_directions(const Dataset *dataset, bool from_higher, int64_t *lengths) {
     int64_t lower = 0, higher = 0;
 #pragma omp parallel for reduction(+ : lower, higher) if (dataset->edges >= THREADED_EDGES)
     for (int64_t row = 0; row < dataset->nodes; row++) {
-        Directions found = directions_in_row(dataset, row);
+        Directions found = edges_directions_at(dataset, row);
         lower += found.from_lower;
         higher += found.from_higher;
+        if (lengths)
+            lengths[row] = from_higher ? found.from_higher : found.from_lower;
     }
-    return (Directions){lower, higher};
+    return (Directions){lower, dataset->edges - lower - higher, higher};
 }
 
 /* Passes edges up to `end` that come from below `source`, but not the graph's last few. How many
@@ -115,24 +87,25 @@ static int64_t count_two_way_in(const Dataset *dataset, const EdgeBuckets *rever
     return found;
 }
 
-static Status count_two_way(const Dataset *dataset, Directions directions, int64_t *two_way) {
+static Status count_one_way(const Dataset *dataset, int64_t *one_way) {
     int64_t nodes = dataset->nodes, *offsets = NULL, found = 0;
-    bool from_higher = directions.from_higher < directions.from_lower;
     TRY(memory_try_aligned((void *)&offsets, (nodes + 1) * (int64_t)sizeof *offsets));
     offsets[0] = 0;
-#pragma omp parallel for if (dataset->edges >= THREADED_EDGES)
-    for (int64_t row = 0; row < nodes; row++) {
-        Directions in_row = directions_in_row(dataset, row);
-        offsets[row + 1] = from_higher ? in_row.from_higher : in_row.from_lower;
-    }
+    Directions all = count_directions(dataset, false, offsets + 1);
+    /* A small difference would not repay another pass. */
+    bool from_higher = all.from_higher < all.from_lower - all.from_lower / 8;
+    if (from_higher)
+        count_directions(dataset, true, offsets + 1);
     csr_sum_lengths(offsets, nodes);
     Choice rarer = {dataset, offsets, from_higher};
-    EdgeStream stream = {
-        .count = offsets[nodes], .read = read_reverses, .state = &rarer, .is_in_memory = true};
+    EdgeStream stream = {.count = offsets[nodes],
+                         .read = read_chosen_reverses,
+                         .state = &rarer,
+                         .is_in_memory = true};
     EdgeBuckets reverses;
-    Status status = edge_buckets_fill(&stream, nodes, "Finding one-way edges", &reverses);
+    Status status = edge_buckets_fill(&stream, nodes, NULL, "Finding one-way edges", &reverses);
     free(offsets);
-    if (status == STATUS_OK) {
+    if (status == STATUS_OK && stream.count > 0) {
 #pragma omp parallel reduction(+ : found) if (dataset->edges >= THREADED_EDGES)
         {
             int64_t *cursors = NEW_ARRAY(int64_t, INT64_C(1) << reverses.row_bits);
@@ -143,43 +116,37 @@ static Status count_two_way(const Dataset *dataset, Directions directions, int64
         }
     }
     edge_buckets_free(&reverses);
-    *two_way = found;
+    *one_way = all.from_lower + all.from_higher - found;
     return status;
 }
 
 int64_t edges_count_one_way(const Dataset *dataset) {
-    Directions directions = count_directions(dataset);
-    int64_t two_way = 0;
-    if (directions.from_lower > 0 && directions.from_higher > 0 &&
-        count_two_way(dataset, directions, &two_way) != STATUS_OK)
+    int64_t one_way = 0;
+    if (count_one_way(dataset, &one_way) != STATUS_OK)
         error_fatal("%s", error_message());
-    return directions.from_lower + directions.from_higher - two_way;
+    return one_way;
 }
 
 /* Mirroring */
 
-/* The edges, and then their reverses. */
-static Status read_both_ways(void *state, const EdgeBlock *block) {
-    const Choice *all = state;
-    int64_t edges = all->dataset->edges;
-    EdgeBlock forward = *block;
-    int64_t split = forward.count = min_i64(block->count, max_i64(0, edges - block->first));
-    read_choice(all, forward);
-    return read_reverses(
-        state, &(EdgeBlock){block->first + split - edges, block->count - split,
-                            block->sources ? block->sources + split : NULL, block->targets + split,
-                            .weights = block->weights ? block->weights + split : NULL});
+static Status read_reverses(void *state, const EdgeBlock *block) {
+    const Dataset *dataset = state;
+    size_t count = (size_t)block->count;
+    if (block->sources)
+        csr_list_rows(dataset->offsets, dataset->nodes, block->first, block->count, block->sources);
+    memcpy(block->targets, dataset->sources + block->first, count * sizeof(Node));
+    if (block->weights)
+        memcpy(block->weights, dataset->weights + block->first, count * sizeof(float));
+    return STATUS_OK;
 }
 
 static Status copy_with_reverses(const Dataset *dataset, Dataset *copy) {
-    Choice all = {dataset, dataset->offsets, false};
-    EdgeStream stream = {.count = 2 * dataset->edges,
+    EdgeStream stream = {.count = dataset->edges,
                          .weighted = dataset->weights != NULL,
-                         .read = read_both_ways,
-                         .state = &all,
+                         .read = read_reverses,
+                         .state = (void *)dataset,
                          .is_in_memory = true};
-    *copy = (Dataset){.nodes = dataset->nodes};
-    return edges_build_distinct(&stream, "Adding reverse edges", copy);
+    return edges_unite(dataset, &stream, "Adding reverse edges", copy);
 }
 
 Dataset edges_mirrored_copy(const Dataset *dataset) {
@@ -191,11 +158,11 @@ Dataset edges_mirrored_copy(const Dataset *dataset) {
 
 Status edges_mirror(Dataset *dataset) {
     REQUIRE(!dataset->edge_types);
-    Directions directions = count_directions(dataset);
+    Directions directions = count_directions(dataset, false, NULL);
     if (directions.from_lower == directions.from_higher) {
-        int64_t two_way = 0;
-        TRY(count_two_way(dataset, directions, &two_way));
-        if (two_way == 2 * directions.from_lower)
+        int64_t one_way = 0;
+        TRY(count_one_way(dataset, &one_way));
+        if (one_way == 0)
             return STATUS_OK;
     }
     Dataset mirrored;

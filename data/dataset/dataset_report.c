@@ -21,7 +21,7 @@ typedef struct {
     double mean;
 } Spread;
 
-typedef struct {
+struct DatasetCounts {
     int64_t self_loops, one_way_edges;
     int64_t isolated_nodes; /* with no edge to or from another node */
     Spread in_degree, out_degree;
@@ -31,7 +31,7 @@ typedef struct {
     int64_t *class_nodes, *class_split_nodes[SPLIT_COUNT];
     /* Of the labelled nodes of a multilabel dataset. */
     Spread labels_per_node;
-} DatasetCounts;
+};
 
 static Spread find_spread(const int32_t *values, int64_t count) {
     if (count == 0)
@@ -58,26 +58,30 @@ static Spread find_spread(const int32_t *values, int64_t count) {
     return spread;
 }
 
-/* A node may have one in each relation. */
-static int32_t count_self_loops(const Dataset *dataset, int64_t node) {
-    int32_t loops = 0;
-    for (int64_t edge = dataset->offsets[node];
-         edge < dataset->offsets[node + 1] && dataset->sources[edge] <= node; edge++)
-        loops += dataset->sources[edge] == node;
-    return loops;
-}
-
 /* In huge pages, and fetched ahead, since the counts are met at random. */
-static int32_t *count_out_edges(const Dataset *dataset) {
+static int32_t *count_sources(const Dataset *dataset, int64_t first, int64_t end) {
     enum { AHEAD = 64 };
-    int64_t bytes = dataset->nodes * (int64_t)sizeof(int32_t), edges = dataset->edges;
+    int64_t bytes = dataset->nodes * (int64_t)sizeof(int32_t);
     int32_t *out = memset(memory_aligned(bytes), 0, (size_t)bytes);
     const Node *sources = dataset->sources;
-    for (int64_t edge = 0; edge < edges; edge++) {
-        __builtin_prefetch(out + sources[min_i64(edge + AHEAD, edges - 1)]);
+    for (int64_t edge = first; edge < end; edge++) {
+        __builtin_prefetch(out + sources[min_i64(edge + AHEAD, end - 1)]);
         out[sources[edge]]++;
     }
     return out;
+}
+
+/* In two halves only, since each takes an array. */
+static int32_t *count_out_edges(const Dataset *dataset) {
+    int32_t *out[2] = {0};
+#pragma omp parallel for if (dataset->edges >= THREADED_EDGES)
+    for (int half = 0; half < 2; half++)
+        out[half] =
+            count_sources(dataset, dataset->edges * half / 2, dataset->edges * (half + 1) / 2);
+    for (int64_t node = 0; node < dataset->nodes; node++)
+        out[0][node] += out[1][node];
+    free(out[1]);
+    return out[0];
 }
 
 static void count_edges(const Dataset *dataset, DatasetCounts *counts) {
@@ -94,14 +98,14 @@ static void count_edges(const Dataset *dataset, DatasetCounts *counts) {
     int64_t loops = 0, isolated = 0;
 #pragma omp parallel for reduction(+ : loops, isolated) if (dataset->edges >= THREADED_EDGES)
     for (int64_t node = 0; node < nodes; node++) {
-        int32_t loop = count_self_loops(dataset, node);
+        int64_t loop = edges_directions_at(dataset, node).loops;
         loops += loop;
         isolated += in[node] == loop && out[node] == loop;
     }
     counts->self_loops = loops;
     counts->isolated_nodes = isolated;
     counts->in_degree = find_spread(in, nodes);
-    counts->out_degree = find_spread(out, nodes);
+    counts->out_degree = out == in ? counts->in_degree : find_spread(out, nodes);
     if (out != in)
         free(out);
     free(in);
@@ -126,17 +130,43 @@ static void count_labels(const Dataset *dataset, DatasetCounts *counts) {
             counts->class_nodes[c] += counts->class_split_nodes[split][c];
 }
 
-static DatasetCounts dataset_count(const Dataset *dataset) {
-    DatasetCounts counts = {0};
-    count_edges(dataset, &counts);
-    count_labels(dataset, &counts);
+static DatasetCounts *dataset_count(const Dataset *dataset) {
+    DatasetCounts *counts = NEW_ZEROED(DatasetCounts, 1);
+    count_edges(dataset, counts);
+    count_labels(dataset, counts);
     return counts;
 }
 
-static void dataset_counts_free(DatasetCounts *counts) {
+Status dataset_write_and_count(Dataset *dataset, const char *path, DatasetCounts **counts) {
+    Status status = STATUS_OK;
+    *counts = NULL;
+    /* Each of the two has teams of its own, since either may take the longer. */
+    int levels = omp_get_max_active_levels();
+    omp_set_max_active_levels(2);
+#pragma omp parallel num_threads(2) if (dataset->edges >= THREADED_EDGES &&                        \
+                                        omp_get_max_threads() > 1)
+    {
+        if (omp_get_thread_num() == 0)
+            status = dataset_write(dataset, path);
+        else
+            *counts = dataset_count(dataset);
+    }
+    omp_set_max_active_levels(levels);
+    TRY(status);
+    if (!*counts)
+        *counts = dataset_count(dataset);
+    dataset->one_way_edges = (*counts)->one_way_edges;
+    dataset->one_way_counted = true;
+    return STATUS_OK;
+}
+
+void dataset_counts_free(DatasetCounts *counts) {
+    if (!counts)
+        return;
     free(counts->class_nodes);
     for (Split split = 0; split < SPLIT_COUNT; split++)
         free(counts->class_split_nodes[split]);
+    free(counts);
 }
 
 /* Text */
@@ -242,48 +272,28 @@ static void print_features(const Dataset *dataset) {
                                                                             : "none");
 }
 
-static void print_report(const Dataset *dataset, DatasetCounts counts) {
+void dataset_report_counted(const Dataset *dataset, const DatasetCounts *counts) {
     const Schema *schema = &dataset->schema;
     log_result("nodes        %s (%s isolated)", text_count(dataset->nodes).text,
-               text_count(counts.isolated_nodes).text);
-    print_edges(dataset, &counts);
+               text_count(counts->isolated_nodes).text);
+    print_edges(dataset, counts);
     int64_t *type_edges = dataset_type_edges(dataset);
     types_report(schema, type_edges);
     free(type_edges);
     print_features(dataset);
-    print_labels(schema, &counts);
+    print_labels(schema, counts);
     log_result("split        %s train, %s val, %s test",
-               text_count(counts.split_nodes[SPLIT_TRAIN]).text,
-               text_count(counts.split_nodes[SPLIT_VAL]).text,
-               text_count(counts.split_nodes[SPLIT_TEST]).text);
+               text_count(counts->split_nodes[SPLIT_TRAIN]).text,
+               text_count(counts->split_nodes[SPLIT_VAL]).text,
+               text_count(counts->split_nodes[SPLIT_TEST]).text);
     splits_report(&schema->splits);
     log_result("fingerprint  %s", dataset->fingerprint.text);
 }
 
 void dataset_report(const Dataset *dataset) {
-    DatasetCounts counts = dataset_count(dataset);
-    print_report(dataset, counts);
-    dataset_counts_free(&counts);
-}
-
-Status dataset_publish(const Dataset *dataset, Output *output) {
-    DatasetCounts counts = {0};
-    Status status = STATUS_OK;
-    /* A second thread counts while the first waits for the disk. Finding the one-way edges would
-     * report progress, which only the first may do. */
-#pragma omp parallel if (dataset->edges >= THREADED_EDGES && dataset->one_way_counted)
-    {
-        if (omp_get_thread_num() == 0)
-            status = output_publish(output);
-        if (omp_get_thread_num() == 1)
-            counts = dataset_count(dataset);
-    }
-    if (status == STATUS_OK && !counts.class_nodes)
-        counts = dataset_count(dataset);
-    if (status == STATUS_OK)
-        print_report(dataset, counts);
-    dataset_counts_free(&counts);
-    return status;
+    DatasetCounts *counts = dataset_count(dataset);
+    dataset_report_counted(dataset, counts);
+    dataset_counts_free(counts);
 }
 
 /* JSON */
@@ -314,34 +324,34 @@ static void add_classes(Json *json, const Schema *schema, const DatasetCounts *c
 }
 
 void dataset_report_json(const Dataset *dataset, Json *json) {
-    DatasetCounts counts = dataset_count(dataset);
+    DatasetCounts *counts = dataset_count(dataset);
     json_integer(json, "nodes", dataset->nodes);
     json_integer(json, "edges", dataset->edges);
     json_bool(json, "weighted", dataset->weights != NULL);
     json_bool(json, "mirrored", dataset->schema.mirrored);
-    json_integer(json, "self_loops", counts.self_loops);
-    json_integer(json, "one_way_edges", counts.one_way_edges);
+    json_integer(json, "self_loops", counts->self_loops);
+    json_integer(json, "one_way_edges", counts->one_way_edges);
     json_number(json, "one_way_share",
-                dataset->edges ? (double)counts.one_way_edges / (double)dataset->edges : 0);
+                dataset->edges ? (double)counts->one_way_edges / (double)dataset->edges : 0);
     json_integer(json, "merged_edges", dataset->merged_edges);
-    json_integer(json, "isolated_nodes", counts.isolated_nodes);
-    json_integer(json, "max_in_degree", counts.in_degree.max);
-    add_spread(json, "in_degree", counts.in_degree);
-    add_spread(json, "out_degree", counts.out_degree);
+    json_integer(json, "isolated_nodes", counts->isolated_nodes);
+    json_integer(json, "max_in_degree", counts->in_degree.max);
+    add_spread(json, "in_degree", counts->in_degree);
+    add_spread(json, "out_degree", counts->out_degree);
     int64_t *type_edges = dataset_type_edges(dataset);
     types_report_json(&dataset->schema, type_edges, json);
     free(type_edges);
     json_integer(json, "features", dataset->schema.features);
     json_string(json, "labels", schema_label_format(&dataset->schema)->name);
     json_integer(json, "classes", dataset->schema.classes);
-    json_integer(json, "labelled_nodes", counts.labelled_nodes);
-    add_classes(json, &dataset->schema, &counts);
+    json_integer(json, "labelled_nodes", counts->labelled_nodes);
+    add_classes(json, &dataset->schema, counts);
     if (schema_label_format(&dataset->schema)->multilabel)
-        add_spread(json, "labels_per_node", counts.labels_per_node);
-    json_integer(json, "train_nodes", counts.split_nodes[SPLIT_TRAIN]);
-    json_integer(json, "val_nodes", counts.split_nodes[SPLIT_VAL]);
-    json_integer(json, "test_nodes", counts.split_nodes[SPLIT_TEST]);
+        add_spread(json, "labels_per_node", counts->labels_per_node);
+    json_integer(json, "train_nodes", counts->split_nodes[SPLIT_TRAIN]);
+    json_integer(json, "val_nodes", counts->split_nodes[SPLIT_VAL]);
+    json_integer(json, "test_nodes", counts->split_nodes[SPLIT_TEST]);
     splits_report_json(&dataset->schema.splits, json);
     json_string(json, "fingerprint", dataset->fingerprint.text);
-    dataset_counts_free(&counts);
+    dataset_counts_free(counts);
 }

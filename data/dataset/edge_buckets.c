@@ -20,8 +20,9 @@ enum {
     MAX_DIGIT_BITS = 11,
 };
 
-/* Many buckets miss the cache after all, so dealing fetches this many edges ahead. */
-static const int64_t AHEAD = 16;
+/* Many buckets miss the cache after all. So dealing fetches cursors this many edges ahead, and each
+ * bucket's next cache line. */
+static const int64_t AHEAD = 32, LINE_KEYS = 64 / sizeof(uint32_t);
 
 static int bits_of(int64_t value) {
     return value > 0 ? 64 - __builtin_clzll((uint64_t)value) : 0;
@@ -37,9 +38,12 @@ typedef struct {
 typedef struct {
     const EdgeStream *stream;
     EdgeBuckets *buckets;
+    int64_t nodes;
+    const int64_t *room;
     int64_t slices;
     Cursor *cursors; /* [slices][buckets] */
-    int64_t done;    /* for progress */
+    bool shows_progress;
+    int64_t done;
 } Dealer;
 
 static void count_block(const EdgeBlock *block, int row_bits, Cursor *cursors) {
@@ -48,26 +52,32 @@ static void count_block(const EdgeBlock *block, int row_bits, Cursor *cursors) {
 }
 
 /* Returns false if a stretch overflows, so that the second reading differs from the first. */
-static bool deal_block(EdgeBlock block, EdgeBuckets buckets, Cursor *cursors) {
+__attribute__((always_inline)) static inline bool deal_edges(EdgeBlock block, EdgeBuckets buckets,
+                                                             Cursor *cursors, bool has_extras) {
     KeyedEdges edges = buckets.edges;
     int row_bits = buckets.row_bits;
     for (int64_t i = 0; i < block.count; i++) {
-        if (i + 2 * AHEAD < block.count) {
-            __builtin_prefetch(cursors + (block.targets[i + 2 * AHEAD] >> row_bits));
-            __builtin_prefetch(edges.keys + cursors[block.targets[i + AHEAD] >> row_bits].next);
-        }
+        if (i + AHEAD < block.count)
+            __builtin_prefetch(cursors + (block.targets[i + AHEAD] >> row_bits));
         Cursor *cursor = cursors + (block.targets[i] >> row_bits);
         if (cursor->next == cursor->end)
             return false;
-        int64_t edge = cursor->next++;
         uint32_t row = (uint32_t)block.targets[i] & ((UINT32_C(1) << row_bits) - 1);
+        int64_t edge = cursor->next++;
         edges.keys[edge] = row << buckets.source_bits | (uint32_t)block.sources[i];
-        if (edges.weights && block.weights)
+        __builtin_prefetch(edges.keys + edge + LINE_KEYS, 1);
+        if (has_extras && edges.weights && block.weights)
             edges.weights[edge] = block.weights[i];
-        if (edges.types && block.types)
+        if (has_extras && edges.types && block.types)
             edges.types[edge] = block.types[i];
     }
     return true;
+}
+
+__attribute__((noinline)) static bool deal_block(EdgeBlock block, EdgeBuckets buckets,
+                                                 Cursor *cursors) {
+    return block.weights || block.types ? deal_edges(block, buckets, cursors, true)
+                                        : deal_edges(block, buckets, cursors, false);
 }
 
 static Status pass_slice(Dealer *dealer, int64_t slice, bool deals) {
@@ -90,7 +100,7 @@ static Status pass_slice(Dealer *dealer, int64_t slice, bool deals) {
         else if (status == STATUS_OK && !deal_block(block, *dealer->buckets, cursors))
             status = FAIL_INPUT("%s changed while it was being read; try again", stream->name);
         int64_t done = __atomic_add_fetch(&dealer->done, block.count, __ATOMIC_RELAXED);
-        if (dealer->slices == 1 || omp_get_thread_num() == 0)
+        if (dealer->shows_progress && omp_get_thread_num() == 0)
             progress_update(done, NULL);
     }
     free(block.sources);
@@ -114,6 +124,10 @@ static void lay_out(const Dealer *dealer) {
     EdgeBuckets *buckets = dealer->buckets;
     int64_t edges = 0;
     for (int64_t bucket = 0; bucket < buckets->count; bucket++) {
+        if (dealer->room)
+            edges += dealer->room[min_i64((bucket + 1) << buckets->row_bits, dealer->nodes)] -
+                     dealer->room[bucket << buckets->row_bits];
+        buckets->firsts[bucket] = edges;
         for (int64_t slice = 0; slice < dealer->slices; slice++) {
             Cursor *cursor = dealer->cursors + slice * buckets->count + bucket;
             *cursor = (Cursor){edges, edges + cursor->end};
@@ -127,31 +141,37 @@ static Status count_and_deal(Dealer *dealer) {
     const EdgeStream *stream = dealer->stream;
     EdgeBuckets *buckets = dealer->buckets;
     TRY_ZEROED(buckets->starts, buckets->count + 1);
+    TRY_ARRAY(buckets->firsts, buckets->count);
     TRY_ZEROED(dealer->cursors, dealer->slices * buckets->count);
     TRY(pass_stream(dealer, false));
     lay_out(dealer);
     KeyedEdges *edges = &buckets->edges;
-    TRY(memory_try_aligned((void *)&edges->keys, stream->count * (int64_t)sizeof *edges->keys));
+    int64_t count = buckets->starts[buckets->count];
+    TRY(memory_try_aligned((void *)&edges->keys,
+                           (count + LINE_KEYS) * (int64_t)sizeof *edges->keys));
     if (stream->weighted)
-        TRY_ARRAY(edges->weights, stream->count);
+        TRY_ARRAY(edges->weights, count);
     if (stream->typed)
-        TRY_ARRAY(edges->types, stream->count);
+        TRY_ARRAY(edges->types, count);
     return pass_stream(dealer, true);
 }
 
-Status edge_buckets_fill(const EdgeStream *stream, int64_t nodes, const char *label,
-                         EdgeBuckets *buckets) {
+Status edge_buckets_fill(const EdgeStream *stream, int64_t nodes, const int64_t *room,
+                         const char *label, EdgeBuckets *buckets) {
     int source_bits = bits_of(nodes - 1);
     int64_t rows = BUCKET_EDGES * nodes / max_i64(stream->count, 1);
     int row_bits = (int)min_i64(bits_of(rows / 2), min_i64(MAX_ROW_BITS, KEY_BITS - source_bits));
     *buckets = (EdgeBuckets){source_bits, row_bits, .count = divide_up(nodes, 1 << row_bits)};
-    Dealer dealer = {stream, buckets, .slices = 1};
+    Dealer dealer = {stream, buckets,     nodes,
+                     room,   .slices = 1, .shows_progress = !omp_in_parallel()};
     if (stream->is_in_memory && stream->count >= THREADED_EDGES)
         dealer.slices = min_i64((int64_t)SLICES_PER_THREAD * omp_get_max_threads(),
                                 divide_up(stream->count, EDGES_PER_CURSOR * buckets->count));
-    progress_begin(label, 2 * stream->count);
+    if (dealer.shows_progress)
+        progress_begin(label, 2 * stream->count);
     Status status = count_and_deal(&dealer);
-    progress_end();
+    if (dealer.shows_progress)
+        progress_end();
     free(dealer.cursors);
     return status;
 }
@@ -164,6 +184,7 @@ static void free_edges(KeyedEdges *edges) {
 
 void edge_buckets_free(EdgeBuckets *buckets) {
     free(buckets->starts);
+    free(buckets->firsts);
     free_edges(&buckets->edges);
     *buckets = (EdgeBuckets){0};
 }
@@ -212,7 +233,17 @@ static void sort_by_bits(Sorting *sorting, int first, int end, bool of_type) {
 
 /* Whether they are in order by these bits of the key, and then by type. */
 static bool is_in_order(KeyedEdges edges, int64_t length, uint32_t mask) {
-    for (int64_t i = 1; i < length; i++) {
+    enum { SPAN = 64 };
+    int64_t i = 1;
+    for (; !edges.types && i + SPAN <= length; i += SPAN) {
+        const uint32_t *keys = edges.keys + i;
+        uint32_t falls = 0;
+        for (int k = 0; k < SPAN; k++)
+            falls |= (keys[k - 1] & mask) > (keys[k] & mask);
+        if (falls)
+            return false;
+    }
+    for (; i < length; i++) {
         uint32_t before = edges.keys[i - 1] & mask, key = edges.keys[i] & mask;
         if (before > key || (edges.types && before == key && edges.types[i - 1] > edges.types[i]))
             return false;
@@ -221,8 +252,8 @@ static bool is_in_order(KeyedEdges edges, int64_t length, uint32_t mask) {
 }
 
 KeyedEdges edge_buckets_sort(const EdgeBuckets *buckets, int64_t bucket, BucketScratch *scratch) {
-    KeyedEdges edges = edge_buckets_at(buckets, bucket);
-    int64_t length = buckets->starts[bucket + 1] - buckets->starts[bucket];
+    KeyedEdges edges = edge_buckets_from(buckets, buckets->firsts[bucket]);
+    int64_t length = edge_buckets_length(buckets, bucket);
     if (is_in_order(edges, length, UINT32_MAX))
         return edges;
     if (length > scratch->capacity) {

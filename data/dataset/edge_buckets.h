@@ -11,18 +11,21 @@ typedef struct {
     uint16_t *types; /* or NULL */
 } KeyedEdges;
 
-/* Bucket b has the targets from b << row_bits on, and the edges [starts[b], starts[b + 1]), in the
- * stream's order. */
+/* Bucket b has the targets from b << row_bits on. It spans [starts[b], starts[b + 1]), and has its
+ * edges from firsts[b] on, in the stream's order. */
 typedef struct {
     int source_bits, row_bits;
     int64_t count;
     int64_t *starts; /* [count + 1] */
+    int64_t *firsts; /* [count] */
     KeyedEdges edges;
 } EdgeBuckets;
 
-/* `label` is for progress. Free the buckets whatever the result. */
-MUST_CHECK Status edge_buckets_fill(const EdgeStream *stream, int64_t nodes, const char *label,
-                                    EdgeBuckets *buckets);
+/* Each bucket begins with room for the edges that its rows have by room[nodes + 1], which are
+ * offsets, or NULL. `label` is for progress, which a call within a team does not show. Free the
+ * buckets whatever the result. */
+MUST_CHECK Status edge_buckets_fill(const EdgeStream *stream, int64_t nodes, const int64_t *room,
+                                    const char *label, EdgeBuckets *buckets);
 void edge_buckets_free(EdgeBuckets *buckets);
 
 /* One thread's room to sort in. A zeroed one is empty. */
@@ -36,11 +39,14 @@ typedef struct {
 KeyedEdges edge_buckets_sort(const EdgeBuckets *buckets, int64_t bucket, BucketScratch *scratch);
 void bucket_scratch_free(BucketScratch *scratch);
 
-static inline KeyedEdges edge_buckets_at(const EdgeBuckets *buckets, int64_t bucket) {
+static inline KeyedEdges edge_buckets_from(const EdgeBuckets *buckets, int64_t edge) {
     KeyedEdges all = buckets->edges;
-    int64_t start = buckets->starts[bucket];
-    return (KeyedEdges){all.keys + start, all.weights ? all.weights + start : NULL,
-                        all.types ? all.types + start : NULL};
+    return (KeyedEdges){all.keys + edge, all.weights ? all.weights + edge : NULL,
+                        all.types ? all.types + edge : NULL};
+}
+
+static inline int64_t edge_buckets_length(const EdgeBuckets *buckets, int64_t bucket) {
+    return buckets->starts[bucket + 1] - buckets->firsts[bucket];
 }
 
 static inline Node key_source(uint32_t key, int source_bits) {

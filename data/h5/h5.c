@@ -93,6 +93,7 @@ static H5File *new_file(const char *path, bool writing) {
     H5_SURELY(H5Eset_auto2(H5E_DEFAULT, NULL, NULL));
     H5File *file = NEW_ARRAY(H5File, 1);
     *file = (H5File){.id = H5I_INVALID_HID, .path = text_copy(path), .writing = writing};
+    h5_keep_open(file, H5_USUAL_OPEN_ARRAYS);
     return file;
 }
 
@@ -211,6 +212,7 @@ Status h5_finish(H5File *file, Status status) {
     herr_t closed = file->id >= 0 ? H5Fclose(file->id) : 0;
     if (status == STATUS_OK)
         status = h5_check(file, NULL, closed);
+    free(file->arrays);
     strings_free(&file->whole_arrays);
     free(file->path);
     free(file);

@@ -35,9 +35,11 @@ typedef struct {
 } H5Format;
 
 MUST_CHECK Status h5_create(const char *path, const H5Format *format, H5File **file);
-/* For a new file that the same command deletes: its further arrays of numbers get no checksums, and
- * are not hurried to the disk. */
+/* For a new file that the same command deletes: its further arrays of numbers get no checksums. */
 void h5_make_scratch(H5File *file);
+/* For more than four arrays that are moved in turns, a box at a time. Each keeps a few megabytes.
+ */
+void h5_keep_open(H5File *file, int arrays);
 /* Read-only and without locks. Refuses a missing, truncated or foreign file, another of our
  * formats, and a newer version. */
 MUST_CHECK Status h5_open(const char *path, const H5Format *format, H5File **file);

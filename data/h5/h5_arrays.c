@@ -121,9 +121,17 @@ static Status close_array(H5File *file, H5Array *array, Status status) {
 }
 
 Status h5_arrays_close(H5File *file, Status status) {
-    for (int slot = 0; slot < H5_OPEN_ARRAYS; slot++)
+    for (int slot = 0; slot < file->slots; slot++)
         status = close_array(file, &file->arrays[slot], status);
     return status;
+}
+
+void h5_keep_open(H5File *file, int arrays) {
+    if (arrays <= file->slots)
+        return;
+    file->arrays = memory_resize(file->arrays, arrays, sizeof *file->arrays);
+    memset(file->arrays + file->slots, 0, (size_t)(arrays - file->slots) * sizeof *file->arrays);
+    file->slots = arrays;
 }
 
 static H5Array *move_to_front(H5File *file, int slot) {
@@ -136,7 +144,7 @@ static H5Array *move_to_front(H5File *file, int slot) {
 /* Frees the front slot, at the cost of the array that was used longest ago. */
 static Status make_room(H5File *file) {
     int slot = 0;
-    while (slot < H5_OPEN_ARRAYS - 1 && file->arrays[slot].name)
+    while (slot < file->slots - 1 && file->arrays[slot].name)
         slot++;
     return close_array(file, move_to_front(file, slot), STATUS_OK);
 }
@@ -201,7 +209,7 @@ Status h5_count_members(H5File *file, const char *group, int64_t *count) {
 
 Status h5_array_open(H5File *file, const char *name, const H5Array **array) {
     *array = &file->arrays[0];
-    for (int slot = 0; slot < H5_OPEN_ARRAYS; slot++) {
+    for (int slot = 0; slot < file->slots; slot++) {
         if (file->arrays[slot].name && strcmp(file->arrays[slot].name, name) == 0) {
             move_to_front(file, slot);
             return STATUS_OK;
@@ -327,8 +335,6 @@ static Status move_box(H5File *file, const H5Array *array, hid_t memory_type, H5
     h5_release(options);
     h5_release(in_file);
     h5_release(in_memory);
-    if (status == STATUS_OK && from)
-        h5_begin_writeback(file, element_count(box.count) * (int64_t)transfer.from_bytes);
     return status;
 }
 

@@ -2,13 +2,12 @@
 #include "data/h5/h5_private.h"
 
 #include <endian.h>
-#include <fcntl.h>
 #include <string.h>
 
 #include "base/memory.h"
 #include "base/numbers.h"
 
-enum { CHECKSUM_BYTES = 4, WRITEBACK_BYTES = 8 << 20 };
+enum { CHECKSUM_BYTES = 4 };
 
 H5Shape h5_plain_chunk(hid_t array) {
     hid_t creation = H5Dget_create_plist(array);
@@ -87,14 +86,18 @@ bool h5_read_chunks(const H5Array *array, const H5ChunkRun *run, char *values) {
     for (; index < end; index++) {
         hsize_t corner[H5_MAX_RANK] = {0};
         find_corner(array, run, index, corner);
-        if (!read_chunk(array, corner, (size_t)run->bytes + CHECKSUM_BYTES, chunk))
-            break;
-        uint32_t checksum = htole32(h5_checksum(chunk, run->bytes));
-        if (memcmp(chunk + run->bytes, &checksum, CHECKSUM_BYTES) != 0)
-            break;
         int64_t start = run->offset + index * run->bytes, first = max_i64(start, 0);
-        memcpy(values + first, chunk + (first - start),
-               (size_t)(min_i64(start + run->bytes, box_bytes) - first));
+        /* In place where the checksum has room too, which the next chunk overwrites. */
+        bool fits = start >= 0 && start + run->bytes + CHECKSUM_BYTES <= box_bytes;
+        uint8_t *place = fits ? (uint8_t *)values + start : chunk;
+        if (!read_chunk(array, corner, (size_t)run->bytes + CHECKSUM_BYTES, place))
+            break;
+        uint32_t checksum = htole32(h5_checksum(place, run->bytes));
+        if (memcmp(place + run->bytes, &checksum, CHECKSUM_BYTES) != 0)
+            break;
+        if (!fits)
+            memcpy(values + first, chunk + (first - start),
+                   (size_t)(min_i64(start + run->bytes, box_bytes) - first));
     }
     free(chunk);
     return index == end;
@@ -113,21 +116,7 @@ Status h5_write_chunks(H5File *file, const H5Array *array, const H5ChunkRun *run
         status = h5_check(file, array->name,
                           H5Dwrite_chunk(array->id, H5P_DEFAULT, 0, corner,
                                          (size_t)run->bytes + CHECKSUM_BYTES, chunk));
-        if (status == STATUS_OK)
-            h5_begin_writeback(file, run->bytes);
     }
     free(chunk);
     return status;
-}
-
-void h5_begin_writeback(H5File *file, int64_t bytes) {
-    file->unsent_bytes += bytes;
-    if (file->is_scratch || file->unsent_bytes < WRITEBACK_BYTES)
-        return;
-    file->unsent_bytes = 0;
-    hid_t access = H5Fget_access_plist(file->id);
-    void *descriptor = NULL;
-    if (H5Pget_driver(access) == H5FD_SEC2 && H5Fget_vfd_handle(file->id, access, &descriptor) >= 0)
-        (void)sync_file_range(*(int *)descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
-    h5_release(access);
 }

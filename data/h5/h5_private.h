@@ -6,7 +6,7 @@
 
 #include "data/h5/h5.h"
 
-enum { H5_CHUNK_BYTES = 1 << 20, H5_OPEN_ARRAYS = 4 };
+enum { H5_CHUNK_BYTES = 1 << 20, H5_USUAL_OPEN_ARRAYS = 4 };
 
 /* An open array. HDF5 drops an array's cached chunks when it closes, so the latest few stay open:
  * reading or writing box by box then handles each chunk once. */
@@ -20,9 +20,9 @@ struct H5File {
     hid_t id;
     char *path;
     bool writing, is_scratch;
-    int64_t unsent_bytes;           /* written since the disk was last told to begin */
-    H5Array arrays[H5_OPEN_ARRAYS]; /* the latest first */
-    StringList whole_arrays;        /* found to be written, which takes a walk over their chunks */
+    H5Array *arrays; /* [slots] the latest first */
+    int slots;
+    StringList whole_arrays; /* found to be written, which takes a walk over their chunks */
 };
 
 /* Explains the HDF5 call that has just failed; any other call in between would erase the cause.
@@ -70,9 +70,6 @@ H5ChunkRun h5_find_chunks(const H5Array *array, hid_t memory_type, H5Box box);
 bool h5_read_chunks(const H5Array *array, const H5ChunkRun *run, char *values);
 MUST_CHECK Status h5_write_chunks(H5File *file, const H5Array *array, const H5ChunkRun *run,
                                   const char *values);
-/* After so many more bytes: lets the disk work while the rest is made. Only advice, since the sync
- * at the end reports faults. */
-void h5_begin_writeback(H5File *file, int64_t bytes);
 /* What the Fletcher-32 filter appends to a chunk. */
 uint32_t h5_checksum(const uint8_t *bytes, int64_t size);
 

@@ -225,3 +225,15 @@ Status import_dataset(const char *source, const ImportOptions *options, const ch
         dataset_free(dataset);
     return status;
 }
+
+Status import_to_file(const char *source, const ImportOptions *options, const char *path,
+                      Dataset *dataset, DatasetCounts **counts) {
+    *counts = NULL;
+    char *folder = path_parent(path);
+    Status status = import_dataset(source, options, folder, dataset);
+    free(folder);
+    TRY(status);
+    TRY(dataset_write_and_count(dataset, path, counts));
+    direction_notice_one_way(dataset, options);
+    return STATUS_OK;
+}

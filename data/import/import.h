@@ -3,6 +3,7 @@
 #define DATA_IMPORT_IMPORT_H
 
 #include "data/dataset/dataset.h"
+#include "data/dataset/dataset_report.h"
 
 /* The first value of each is the default. */
 typedef enum { MISSING_ERROR, MISSING_ZERO, MISSING_MEAN } MissingRule;
@@ -80,6 +81,10 @@ bool import_names_column(const char *choice, const char *name, int64_t column);
  * do not come in the order of the nodes wait in an unnamed file in `scratch_folder`. */
 MUST_CHECK Status import_dataset(const char *source, const ImportOptions *options,
                                  const char *scratch_folder, Dataset *dataset);
+/* The same, and writes the dataset to `path`, whose folder takes the scratch file. The caller frees
+ * the dataset and its counts, also after a failure. */
+MUST_CHECK Status import_to_file(const char *source, const ImportOptions *options, const char *path,
+                                 Dataset *dataset, DatasetCounts **counts);
 /* Whether this file is a whole source, and not one of a source's files. */
 bool import_is_one_file(const char *source);
 /* The file that a value of --edges, --nodes, --features or --labels names. */

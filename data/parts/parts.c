@@ -78,6 +78,7 @@ Status parts_for_each(const PartSet *set, int32_t first_part, int32_t end_part, 
                      .edges = set->counts[index].edges};
         status = path_exists(path) ? h5_open(path, &PART_FILE_FORMAT, &part.file)
                                    : FAIL_INPUT("%s is missing", path);
+        part.feature_file = set->feature_file ? set->feature_file : part.file;
         if (status == STATUS_OK)
             status = check_membership(&part);
         if (status == STATUS_OK)
@@ -100,12 +101,13 @@ Status part_check_shapes(const Part *part, void *context) {
         TRY(h5_expect(part->file, "y", schema_label_shape(&set->schema, part->nodes)));
     if (set->schema.splits.stored > 0)
         TRY(h5_expect(part->file, SPLITS_ARRAY, H5_MATRIX(set->schema.splits.stored, part->nodes)));
-    SparseFile sparse = {part->file, SPARSE_FEATURES, part->nodes, .width = set->schema.features};
+    SparseFile sparse = {part->feature_file, SPARSE_FEATURES, part->nodes,
+                         .width = set->schema.features};
     if (set->schema.features == 0)
         return STATUS_OK;
-    return h5_has_array(part->file, SPARSE_FEATURES)
+    return h5_has_array(part->feature_file, SPARSE_FEATURES)
                ? sparse_file_open(&sparse)
-               : h5_expect(part->file, "x", H5_MATRIX(part->nodes, set->schema.features));
+               : h5_expect(part->feature_file, "x", H5_MATRIX(part->nodes, set->schema.features));
 }
 
 Status parts_check_files(const PartSet *set) {

@@ -52,6 +52,9 @@ typedef struct {
     /* After parts_read_reach, where the manifest has them. */
     Reach *reach; /* [parts] */
     bool symmetric;
+    /* Borrowed, or NULL. The reader of a set that has left its features in the dataset's file puts
+     * that here. */
+    H5File *feature_file;
 } PartSet;
 
 /* Whether this folder is a partition set, even a damaged one. */

@@ -74,7 +74,7 @@ static Status visit_wanted(const Part *part, FeatureScan *scan, const int32_t *n
 }
 
 static Status scan_sparse(const Part *part, FeatureScan *scan, int32_t *nodes, int64_t rows) {
-    SparseFile matrix = {part->file, scan->sparse_name, rows, .width = scan->width};
+    SparseFile matrix = {part->feature_file, scan->sparse_name, rows, .width = scan->width};
     TRY(sparse_file_open(&matrix));
     for (int64_t first = 0; first < rows; first += scan->stored.count) {
         TRY(sparse_file_read(&matrix, first, rows - first, &scan->stored));
@@ -90,12 +90,12 @@ static Status scan_sparse(const Part *part, FeatureScan *scan, int32_t *nodes, i
 
 static Status scan_dense(const Part *part, FeatureScan *scan, int32_t *nodes, int64_t rows) {
     int64_t width = scan->width;
-    TRY(h5_expect(part->file, scan->dense_name, H5_MATRIX(rows, width)));
+    TRY(h5_expect(part->feature_file, scan->dense_name, H5_MATRIX(rows, width)));
     float *values = dense_block(scan);
     for (int64_t first = 0; first < rows; first += scan->block_rows) {
         int64_t count = min_i64(scan->block_rows, rows - first);
         H5Box box = {{first, 0}, H5_MATRIX(count, width)};
-        TRY(h5_read_box(part->file, scan->dense_name, H5_F32, box, values));
+        TRY(h5_read_box(part->feature_file, scan->dense_name, H5_F32, box, values));
         int64_t i = floats_find_not_finite(values, count * width);
         if (i < count * width)
             return FAIL_INPUT(
@@ -119,8 +119,8 @@ static Status scan_rows(const Part *part, FeatureScan *scan, int32_t *nodes) {
     scan->entries = 0;
     scan->listed_entries =
         parts_feature_entries(part->set, part->index, part->index + 1, scan->type);
-    TRY(h5_has_array(part->file, scan->sparse_name) ? scan_sparse(part, scan, nodes, rows)
-                                                    : scan_dense(part, scan, nodes, rows));
+    TRY(h5_has_array(part->feature_file, scan->sparse_name) ? scan_sparse(part, scan, nodes, rows)
+                                                            : scan_dense(part, scan, nodes, rows));
     return scan->visit_sparse && scan->entries < scan->listed_entries ? refuse_entries(part, scan)
                                                                       : STATUS_OK;
 }

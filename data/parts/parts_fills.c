@@ -86,9 +86,11 @@ static Status check_type(const PartSet *set, int32_t type, const Schema *trained
     return status;
 }
 
-Status parts_check_fills(const char *path, const Schema *trained, const char *name) {
+Status parts_check_fills(const char *path, H5File *feature_file, const Schema *trained,
+                         const char *name) {
     PartSet set = {0};
     Status status = parts_open(path, &set);
+    set.feature_file = feature_file;
     int64_t types = set.schema.fills && trained->fills ? max_i64(set.schema.node_types, 1) : 0;
     for (int32_t type = 0; type < types && status == STATUS_OK; type++)
         status = check_type(&set, type, trained, name);

@@ -5,7 +5,9 @@
 #include "data/parts/parts.h"
 
 /* Refuses a set in which a feature of the model has another fill than in `trained`, and holds that
- * value somewhere. Only then can something have been filled. `name` is for messages. Local. */
-MUST_CHECK Status parts_check_fills(const char *path, const Schema *trained, const char *name);
+ * value somewhere. Only then can something have been filled. `name` is for messages. Local.
+ * `feature_file` is as in a PartSet. */
+MUST_CHECK Status parts_check_fills(const char *path, H5File *feature_file, const Schema *trained,
+                                    const char *name);
 
 #endif

@@ -89,8 +89,10 @@ static Status write_content(H5File *file, const PartSet *set) {
     TRY(h5_set_text(file, "set_fingerprint", set->set_fingerprint.text));
     if (splits_count(&set->schema.splits) > 1)
         TRY(h5_set_text(file, "splits_fingerprint", set->splits_fingerprint.text));
-    TRY(h5_set_integer(file, "symmetric", set->symmetric));
-    TRY(h5_write(file, "reach", H5_I64, reach_shape(set), set->reach));
+    if (set->reach) {
+        TRY(h5_set_integer(file, "symmetric", set->symmetric));
+        TRY(h5_write(file, "reach", H5_I64, reach_shape(set), set->reach));
+    }
     TRY(h5_write(file, FEATURE_ENTRIES, H5_I64, entries_shape(set), set->feature_entries));
     return write_counts(file, set);
 }

@@ -20,7 +20,7 @@ MUST_CHECK Status parts_with_remedy(Status status);
 
 /* An open part, with what the manifest says of it. */
 typedef struct {
-    H5File *file;
+    H5File *file, *feature_file; /* the same, unless the set has one of the second */
     const char *path;
     const PartSet *set;
     int32_t index;

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "base/random.h"
+#include "data/dataset/dataset_edges.h"
 
 /* By origin. REACH_HOPS stands for any more. */
 typedef struct {
@@ -68,15 +69,10 @@ static void add(Reach *reach, Distance distance, ReachField field, int64_t count
         add_from(reach, origin, distance.hops[origin], field, count);
 }
 
-static int by_node(const void *left, const void *right) {
-    return *(const Node *)left - *(const Node *)right;
-}
-
 void reach_add_node(ReachCounter *counter, int32_t part, Node node) {
     const Dataset *dataset = counter->dataset;
-    int64_t first = dataset->offsets[node], edges = dataset->offsets[node + 1] - first;
-    bool loops = edges > 0 && bsearch(&node, dataset->sources + first, (size_t)edges, sizeof node,
-                                      by_node) != NULL;
+    int64_t edges = dataset->offsets[node + 1] - dataset->offsets[node];
+    bool loops = edges_directions_at(dataset, node).loops > 0;
     add(&counter->reach[part], counter->distances[node], REACH_NODES, 1);
     add(&counter->reach[part], counter->distances[node], REACH_EDGES, edges);
     add(&counter->reach[part], counter->distances[node], REACH_LOOPS, loops);
@@ -118,6 +114,8 @@ Reach *reach_end(ReachCounter *counter) {
 }
 
 bool reach_is_symmetric(const Dataset *dataset) {
+    if (dataset->one_way_counted && !dataset->weights && !dataset->edge_types)
+        return dataset->one_way_edges == 0;
     uint64_t balance = 0;
 #pragma omp parallel for schedule(dynamic, 4096) reduction(+ : balance)
     for (int64_t target = 0; target < dataset->nodes; target++) {

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/resource.h>
 
+#include "base/files.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/progress.h"
@@ -14,6 +15,7 @@
 #include "data/parts/parts_write_features.h"
 
 enum { EDGE_BLOCK = 1 << 20 };
+static const int64_t AHEAD = 4; /* rows */
 
 typedef struct {
     Dataset *dataset;
@@ -23,9 +25,10 @@ typedef struct {
     Node *feature_order;       /* [nodes] each part's dataset indices, rising */
     int32_t *last_user;        /* [nodes] the last part that had this node in its halo */
     int64_t values_written;    /* edges and features, for progress */
-    ReachCounter *reach;
-    int version; /* of the files' format */
-    bool is_scratch;
+    ReachCounter *reach;       /* or NULL */
+    int version;               /* of the files' format */
+    PartStorage storage;
+    bool keeps_order; /* set ids are dataset indices */
 } Writer;
 
 static void advance(Writer *writer, int64_t values) {
@@ -56,7 +59,7 @@ static Status flush_edges(Writer *writer, H5File *file, EdgeBlock *block) {
     return STATUS_OK;
 }
 
-/* Rows come in no order, so the next one and the place of the one after are asked for early. GCC
+/* Rows come in no order, so a coming one and the place of a later one are asked for early. GCC
  * drops the call unless it is inlined first. */
 __attribute__((always_inline)) static inline void prefetch_row(const Writer *writer, Node next,
                                                                Node after) {
@@ -67,43 +70,64 @@ __attribute__((always_inline)) static inline void prefetch_row(const Writer *wri
         __builtin_prefetch(dataset->sources + edge);
 }
 
-/* The last part that starts at or before this set id. */
 static int32_t owner_of(const PartSet *set, Node id) {
-    int32_t part = 0;
-    for (int32_t left = set->parts; left > 1; left -= left / 2)
-        part += set->first_node[part + left / 2] <= id ? left / 2 : 0;
-    return part;
+    return (int32_t)csr_find_row(set->first_node, set->parts, id);
+}
+
+/* Counts those of the node's edges from `edge` on that are cut, whose sources have these set ids.
+ */
+static void count_cut_edges(Writer *writer, int32_t part, Node index, int64_t edge,
+                            const Node *sources, int64_t count) {
+    PartCounts *counts = &writer->set.counts[part];
+    int64_t first = writer->set.first_node[part], end = first + counts->nodes;
+    for (int64_t i = 0; i < count; i++) {
+        Node source = sources[i];
+        if (source >= first && source < end)
+            continue;
+        bool is_new = writer->last_user[source] != part;
+        counts->cut_edges++;
+        counts->halo_nodes += is_new;
+        if (writer->reach)
+            reach_add_cut_edge(writer->reach, owner_of(&writer->set, source),
+                               writer->dataset->sources[edge + i], part, index, is_new);
+        writer->last_user[source] = part;
+    }
+}
+
+/* Appends some edges of one target. The look-ups have a loop of their own, so that their cache
+ * misses overlap. */
+static void add_edges(Writer *writer, int32_t part, Node target, int64_t edge, int64_t count,
+                      EdgeBlock *block) {
+    const Dataset *dataset = writer->dataset;
+    Node *sources = block->sources + block->count;
+    for (int64_t i = 0; i < count; i++)
+        sources[i] = writer->set_id[dataset->sources[edge + i]];
+    if (writer->set.parts > 1)
+        count_cut_edges(writer, part, writer->dataset_index[target], edge, sources, count);
+    for (int64_t i = 0; block->targets && i < count; i++)
+        block->targets[block->count + i] = target;
+    if (block->weights)
+        memcpy(block->weights + block->count, dataset->weights + edge, count * sizeof(float));
+    if (block->types && dataset->edge_types)
+        memcpy(block->types + block->count, dataset->edge_types + edge, count * sizeof(uint16_t));
+    block->count += count;
 }
 
 /* Also counts the part's cut edges, halo and reach. */
 static Status stream_edges(Writer *writer, H5File *file, int32_t part, EdgeBlock *block) {
-    const Dataset *dataset = writer->dataset;
-    PartCounts *counts = &writer->set.counts[part];
-    int64_t first = writer->set.first_node[part], end = first + counts->nodes;
-    for (int64_t target = first; target < end; target++) {
+    const int64_t *offsets = writer->dataset->offsets;
+    for (int64_t target = writer->set.first_node[part], end = writer->set.first_node[part + 1];
+         target < end; target++) {
         Node index = writer->dataset_index[target];
-        if (target + 2 < end)
-            prefetch_row(writer, writer->dataset_index[target + 1],
-                         writer->dataset_index[target + 2]);
-        reach_add_node(writer->reach, part, index);
-        for (int64_t edge = dataset->offsets[index]; edge < dataset->offsets[index + 1]; edge++) {
-            Node source = writer->set_id[dataset->sources[edge]];
-            if (source < first || source >= end) {
-                counts->cut_edges++;
-                bool is_new = writer->last_user[source] != part;
-                counts->halo_nodes += is_new;
-                reach_add_cut_edge(writer->reach, owner_of(&writer->set, source),
-                                   dataset->sources[edge], part, index, is_new);
-                writer->last_user[source] = part;
-            }
-            block->sources[block->count] = source;
-            if (block->targets)
-                block->targets[block->count] = (Node)target;
-            if (block->weights)
-                block->weights[block->count] = dataset->weights[edge];
-            if (dataset->edge_types)
-                block->types[block->count] = dataset->edge_types[edge];
-            if (++block->count == EDGE_BLOCK)
+        if (target + 2 * AHEAD < end)
+            prefetch_row(writer, writer->dataset_index[target + AHEAD],
+                         writer->dataset_index[target + 2 * AHEAD]);
+        if (writer->reach)
+            reach_add_node(writer->reach, part, index);
+        for (int64_t edge = offsets[index], count = 0; edge < offsets[index + 1]; edge += count) {
+            count = min_i64(offsets[index + 1] - edge, EDGE_BLOCK - block->count);
+            add_edges(writer, part, (Node)target, edge, count, block);
+            if (block->count == EDGE_BLOCK)
                 TRY(flush_edges(writer, file, block));
         }
     }
@@ -134,6 +158,10 @@ static Status write_edges(Writer *writer, H5File *file, int32_t part) {
         TRY(h5_declare(file, "edge_weight", H5_F32, H5_VECTOR(counts->edges)));
     if (dataset->edge_types)
         TRY(h5_declare(file, "edge_type", H5_U16, H5_VECTOR(counts->edges)));
+    if (csr && writer->set.parts == 1 && writer->keeps_order && !writer->reach)
+        return flush_edges(writer, file,
+                           &(EdgeBlock){0, dataset->edges, dataset->sources, NULL, dataset->weights,
+                                        dataset->edge_types});
     EdgeList buffer = {.weighted = writer->set.weighted, .typed = dataset->edge_types != NULL};
     status = edge_list_reserve(&buffer, min_i64(EDGE_BLOCK, counts->edges));
     EdgeBlock block = {.sources = buffer.sources,
@@ -236,7 +264,7 @@ static Status begin_part(Writer *writer, int32_t part, H5File **file) {
     Status status = h5_create(path, &format, file);
     free(path);
     TRY(status);
-    if (writer->is_scratch)
+    if (writer->storage.is_scratch)
         h5_make_scratch(*file);
     TRY(h5_set_text(*file, "set_fingerprint", writer->set.set_fingerprint.text));
     TRY(h5_set_integer(*file, "part", part));
@@ -246,6 +274,18 @@ static Status begin_part(Writer *writer, int32_t part, H5File **file) {
     const Schema *schema = &writer->set.schema;
     bool featured = schema->features > 0 || schema_has_features_by_type(schema);
     return featured ? write_feature_nodes(writer, *file, part) : STATUS_OK;
+}
+
+static Status fill_parts(Writer *writer, const OpenPart *parts, int count) {
+    const char *paths[MAX_OPEN_PARTS];
+    for (int i = 0; i < count; i++)
+        paths[i] = h5_path(parts[i].file);
+    FileSyncer *syncer = writer->storage.is_scratch ? NULL : file_syncer_start(paths, count);
+    Status status = parts_write_features(writer->dataset, parts, count, &writer->values_written);
+    int error = file_syncer_stop(syncer);
+    return status == STATUS_OK && error
+               ? FAIL_RUN("cannot write %s: %s", writer->set.path, strerror(error))
+               : status;
 }
 
 static Status write_batch(Writer *writer, int32_t first_part, int count) {
@@ -259,8 +299,8 @@ static Status write_batch(Writer *writer, int32_t first_part, int count) {
             writer->set.feature_entries + part * max_i64(1, writer->set.schema.node_types);
         status = begin_part(writer, part, &parts[i].file);
     }
-    if (status == STATUS_OK)
-        status = parts_write_features(writer->dataset, parts, count, &writer->values_written);
+    if (status == STATUS_OK && !writer->storage.leaves_features)
+        status = fill_parts(writer, parts, count);
     for (int i = 0; i < count; i++)
         status = h5_finish(parts[i].file, status);
     return status;
@@ -303,7 +343,6 @@ static PartSet describe_set(const Dataset *dataset, const PartNumbering *numberi
         .edges = dataset->edges,
         .first_node = memory_copy(numbering->first_node, parts + 1, sizeof(int64_t)),
         .counts = NEW_ZEROED(PartCounts, parts),
-        .symmetric = reach_is_symmetric(dataset),
         .type_edges = dataset_type_edges(dataset),
         .part_type_nodes = NEW_ZEROED(int64_t, (int64_t)parts * dataset->schema.node_types),
         .feature_entries = NEW_ZEROED(int64_t, parts * max_i64(1, dataset->schema.node_types)),
@@ -330,7 +369,9 @@ static void index_nodes(Writer *writer) {
         }
     }
     int64_t *next = memory_copy(set->first_node, set->parts, sizeof(int64_t));
+    writer->keeps_order = true;
     for (Node index = 0; index < set->nodes; index++) {
+        writer->keeps_order &= writer->set_id[index] == index;
         writer->feature_order[next[part_of[index]]++] = index;
         writer->last_user[index] = -1;
     }
@@ -338,27 +379,46 @@ static void index_nodes(Writer *writer) {
     free(part_of);
 }
 
-static Status write_set(Dataset *dataset, const PartNumbering *numbering, PartFormat format,
-                        const char *folder, bool is_scratch) {
+bool parts_can_leave_features(const Dataset *dataset) {
+    /* Of one array for several types, only a copy would count each type's entries. */
+    return dataset->file && (dataset->features_by_type || dataset->schema.node_types == 0);
+}
+
+static void leave_features(Writer *writer) {
+    REQUIRE(writer->set.parts == 1 && parts_can_leave_features(writer->dataset));
+    for (int32_t index = 0; index < dataset_feature_arrays(writer->dataset); index++) {
+        FeatureArray array = dataset_feature_array(writer->dataset, index);
+        writer->set.feature_entries[array.type] = array.reader->entries;
+    }
+}
+
+Status parts_write(Dataset *dataset, const PartNumbering *numbering, PartStorage storage,
+                   const char *folder) {
     int32_t parts = numbering->parts;
     REQUIRE(parts >= 1 && parts <= MAX_PARTS && numbering->first_node[parts] == dataset->nodes);
     bool is_sparse = parts_get_sparse_features(dataset);
     Writer writer = {.dataset = dataset,
                      .version = is_sparse ? SPARSE_FORMAT_VERSION : DENSE_FORMAT_VERSION,
-                     .set = describe_set(dataset, numbering, format, folder),
+                     .set = describe_set(dataset, numbering, storage.format, folder),
                      .dataset_index = numbering->dataset_index,
-                     .is_scratch = is_scratch};
+                     .storage = storage};
     index_nodes(&writer);
-    writer.reach = reach_begin(dataset, parts);
+    if (!storage.is_scratch) {
+        writer.set.symmetric = reach_is_symmetric(dataset);
+        writer.reach = reach_begin(dataset, parts);
+    }
+    if (storage.leaves_features)
+        leave_features(&writer);
 
-    progress_begin("writing parts", dataset->edges + parts_feature_work(dataset));
+    progress_begin("writing parts",
+                   dataset->edges + (storage.leaves_features ? 0 : parts_feature_work(dataset)));
     Status status = STATUS_OK;
     /* HDF5 keeps chunks of each open array, and a sparse matrix is three. */
     int64_t batch = divide_up(open_part_limit(), is_sparse ? 3 : 1);
     for (int64_t first = 0; first < parts && status == STATUS_OK; first += batch)
         status = write_batch(&writer, (int32_t)first, (int)min_i64(batch, parts - first));
     progress_end();
-    writer.set.reach = reach_end(writer.reach);
+    writer.set.reach = writer.reach ? reach_end(writer.reach) : NULL;
     if (status == STATUS_OK)
         status = manifest_write(&writer.set, writer.version);
 
@@ -367,14 +427,4 @@ static Status write_set(Dataset *dataset, const PartNumbering *numbering, PartFo
     free(writer.last_user);
     parts_close(&writer.set);
     return status;
-}
-
-Status parts_write(Dataset *dataset, const PartNumbering *numbering, PartFormat format,
-                   const char *folder) {
-    return write_set(dataset, numbering, format, folder, false);
-}
-
-Status parts_write_scratch(Dataset *dataset, const PartNumbering *numbering, PartFormat format,
-                           const char *folder) {
-    return write_set(dataset, numbering, format, folder, true);
 }

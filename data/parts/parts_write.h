@@ -15,12 +15,19 @@ typedef struct {
     const Node *dataset_index; /* [nodes] by set id; a permutation */
 } PartNumbering;
 
+typedef struct {
+    PartFormat format;
+    /* The command deletes the set before it ends. See h5_make_scratch; it also gets no reach. */
+    bool is_scratch;
+    bool leaves_features; /* in the dataset's file: see PartSet.feature_file */
+} PartStorage;
+
+/* Whether one part would have the same arrays of features as the dataset's file. */
+bool parts_can_leave_features(const Dataset *dataset);
+
 /* Writes the parts into `folder`, then the manifest. Beside the dataset it needs a few bytes per
  * node and a fixed amount of memory: edges and features pass through in blocks. */
-MUST_CHECK Status parts_write(Dataset *dataset, const PartNumbering *numbering, PartFormat format,
+MUST_CHECK Status parts_write(Dataset *dataset, const PartNumbering *numbering, PartStorage storage,
                               const char *folder);
-/* The same for a set that the command deletes before it ends; see h5_make_scratch. */
-MUST_CHECK Status parts_write_scratch(Dataset *dataset, const PartNumbering *numbering,
-                                      PartFormat format, const char *folder);
 
 #endif

@@ -85,15 +85,20 @@ static Status append_dense(const Copy *copy, Share *share, const DenseBlock *blo
     int64_t width = copy->array.width;
     while (needs_row_before(share, block->end)) {
         int64_t start = share->done, count = 0;
-        for (; count < block->gather_capacity && needs_row_before(share, block->end); count++) {
-            Node row = share->rows[share->done++];
-            float *values = block->gathered + count * width;
-            memcpy(values, block->rows + (row - block->first) * width,
-                   (size_t)width * sizeof *values);
-            add_entries(copy, share, row, count_nonzero(values, width));
+        const Node *rows = share->rows + start;
+        for (; count < block->gather_capacity && needs_row_before(share, block->end); count++)
+            share->done++;
+        bool are_consecutive = rows[count - 1] - rows[0] == count - 1;
+        for (int64_t i = 0; i < count; i++) {
+            const float *values = block->rows + (rows[i] - block->first) * width;
+            add_entries(copy, share, rows[i], count_nonzero(values, width));
+            if (!are_consecutive)
+                memcpy(block->gathered + i * width, values, (size_t)width * sizeof *values);
         }
         H5Box box = {{start, 0}, H5_MATRIX(count, width)};
-        TRY(h5_write_box(share->file, copy->name, H5_F32, box, block->gathered));
+        TRY(h5_write_box(share->file, copy->name, H5_F32, box,
+                         are_consecutive ? block->rows + (rows[0] - block->first) * width
+                                         : block->gathered));
         advance(copy, count * width);
     }
     return STATUS_OK;

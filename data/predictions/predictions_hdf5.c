@@ -64,6 +64,7 @@ Status predictions_begin_hdf5(PredictionWriter *writer) {
     const Schema *trained = layout->trained, *data = &layout->set->schema;
     TRY(h5_create(writer->path, &PREDICTIONS_FORMAT, &writer->hdf5));
     H5File *file = writer->hdf5;
+    h5_keep_open(file, ARRAYS);
     TRY(h5_set_text(file, "labels", schema_label_format(trained)->name));
     if (trained->class_names.count > 0)
         TRY(h5_write_strings(file, "class_names", &trained->class_names));

@@ -138,12 +138,26 @@ static void no_bar_goes_to_a_file(void **state) {
     assert_file_holds("stderr", "above\n");
 }
 
+static void a_syncer_takes_files_that_come_grow_and_go(void **state) {
+    (void)state;
+    FileSyncer *syncer = file_syncer_start((const char *[]){"never", "late", "."}, 3);
+    assert_non_null(syncer);
+    assert_ok(file_write_text("late", "text"));
+    assert_int_equal(truncate("late", 9 << 20), 0);
+    assert_int_equal(usleep(30000), 0);
+    assert_ok(path_remove("late"));
+    assert_int_equal(file_syncer_stop(syncer), 0);
+    assert_int_equal(file_syncer_stop(NULL), 0);
+    assert_folder_holds(".", "");
+}
+
 int main(void) {
     (void)caller_set(&CONSOLE_CALLER);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(parents_go_by_the_text),
         SCRATCH_TEST(files_read_back_at_any_size),
         SCRATCH_TEST(a_failed_write_keeps_the_old_file),
+        SCRATCH_TEST(a_syncer_takes_files_that_come_grow_and_go),
         SCRATCH_TEST(removal_follows_no_link),
         SCRATCH_TEST(each_message_is_one_line_in_its_place),
         SCRATCH_TEST(a_lost_log_line_is_reported),

@@ -70,6 +70,7 @@ static int by_pair(const void *left, const void *right) {
 typedef struct {
     int64_t nodes, edges;
     bool weighted, typed, by_source, from_file;
+    bool rises; /* most edges come from a lower node */
 } Case;
 
 /* With hubs, repeats, loops and some reverses. The weights are whole, so their sums are exact. */
@@ -85,6 +86,10 @@ static EdgeList draw_edges(Case form) {
         } else if (i > 0 && bits % 8 < 3) {
             source = (bits % 8 ? list.targets : list.sources)[i / 2];
             target = (bits % 8 == 1 ? list.sources : list.targets)[i / 2];
+        }
+        if (form.rises) {
+            source = (Node)(form.nodes - 1 - source);
+            target = (Node)(form.nodes - 1 - target);
         }
         float weight = (float)(bits >> 8 & 15);
         assert_ok(form.typed ? edge_list_add_typed(&list, source, target, weight,
@@ -134,7 +139,8 @@ static void small_graphs_of_every_kind(void **state) {
     static const int64_t SIZES[][2] = {{1, 0}, {1, 5}, {2, 3}, {9, 0}, {33, 40}, {64, 3000}};
     for (int i = 0; i < COUNT_OF(SIZES); i++)
         for (int kind = 0; kind < 8; kind++)
-            check_case((Case){SIZES[i][0], SIZES[i][1], kind & 1, kind & 2, kind & 4, false});
+            check_case(
+                (Case){SIZES[i][0], SIZES[i][1], kind & 1, kind & 2, kind & 4, .rises = i % 2});
 }
 
 static void graphs_of_many_buckets_on_several_threads(void **state) {
@@ -143,6 +149,7 @@ static void graphs_of_many_buckets_on_several_threads(void **state) {
         {700, 70000, .weighted = true},
         {5000, 70000, .weighted = true, .typed = true},
         {5000, 70000, .by_source = true, .from_file = true},
+        {900, 70000, .by_source = true, .rises = true},
         {600000, 70000, .weighted = false}, /* the bits of a key limit the buckets' rows */
     };
     omp_set_num_threads(3);

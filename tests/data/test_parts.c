@@ -190,7 +190,9 @@ static void round_trip(const char *folder, Case shape) {
     }
     int64_t first_node[] = {0, 0, shape.nodes / 10, shape.nodes / 10, shape.nodes};
     PartNumbering numbering = {COUNT_OF(first_node) - 1, first_node, dataset_index};
-    assert_int_equal(parts_write(&dataset, &numbering, shape.format, folder), STATUS_OK);
+    assert_int_equal(
+        parts_write(&dataset, &numbering, (PartStorage){.format = shape.format}, folder),
+        STATUS_OK);
 
     PartSet set;
     assert_true(parts_is_set(folder));

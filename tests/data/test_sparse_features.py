@@ -113,7 +113,12 @@ def test_up_to_64_mb_stay_dense_and_at_version_1(halograph, tmp_path, width, is_
 @pytest.mark.optimised
 @pytest.mark.parametrize(
     ("ones", "is_sparse"),
-    [(slice(4_002_000), True), (slice(4_002_001), False), (slice(-4_002_001, None), False)],
+    [
+        (slice(4_002_000), True),
+        (slice(4_002_001), False),
+        (slice(-4_002_000, None), True),
+        (slice(-4_002_001, None), False),
+    ],
 )
 def test_a_quarter_of_all_values_decides_wherever_they_are(halograph, tmp_path, ones, is_sparse):
     x = np.zeros((2001, 8000), np.int8)
@@ -280,6 +285,9 @@ def test_a_dense_dataset_of_before_keeps_its_runs(halograph, tmp_path, dataset):
     run = (*SMALL_MODEL, "-o", tmp_path / "run")
     halograph("train", old, *run, "--epochs", 1)
     old.unlink()
+    halograph("partition", dataset.path, "--parts", 1, "-o", tmp_path / "fresh")
+    error = halograph.error("train", tmp_path / "fresh", *run, "--epochs", 2, "--resume")
+    assert "give that dataset in the place of its parts" in error
     done = halograph("train", dataset.path, *run, "--epochs", 2, "--resume")
     assert "after epoch 1 of 2" in done.stderr
     other = import_matrix(halograph, tmp_path, X * 2)

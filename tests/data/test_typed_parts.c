@@ -136,7 +136,9 @@ static void round_trip(TypeRows *rows, int32_t shared_width) {
         dataset_index[node] = node * 7 % NODES;
     /* The first part has nodes of one type only. */
     PartNumbering numbering = {PARTS, (const int64_t[]){0, 4, 20, NODES}, dataset_index};
-    assert_int_equal(parts_write(&dataset, &numbering, PART_FORMAT_CSR, folder), STATUS_OK);
+    assert_int_equal(
+        parts_write(&dataset, &numbering, (PartStorage){.format = PART_FORMAT_CSR}, folder),
+        STATUS_OK);
     PartSet set;
     assert_int_equal(parts_open(folder, &set), STATUS_OK);
     assert_int_equal(set.schema.features, shared_width);

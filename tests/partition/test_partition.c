@@ -192,7 +192,7 @@ static void metis_takes_huge_loads_and_leaves_handlers_alone(void **state) {
         loads[node] = INT32_MAX - node;
     struct sigaction ours = {.sa_handler = do_nothing, .sa_flags = SA_RESTART}, before, after;
     assert_int_equal(sigaction(SIGTERM, &ours, &before), 0);
-    assert_int_equal(kway_partition(&graph, loads, PARTS, 0, part_of), STATUS_OK);
+    assert_int_equal(kway_partition(&graph, loads, PARTS, 0, NULL, part_of), STATUS_OK);
     assert_int_equal(sigaction(SIGTERM, &before, &after), 0);
     assert_true(after.sa_handler == do_nothing);
     assert_int_equal(after.sa_flags & (SA_RESTART | SA_RESETHAND), SA_RESTART);
@@ -208,9 +208,9 @@ static void metis_refuses_more_edges_than_it_can_index(void **state) {
     int64_t offsets[] = {0, 0, 0, INT32_MAX / 2 + 1};
     int32_t loads[3] = {0}, part_of[3];
     Graph graph = {.nodes = 3, .offsets = offsets};
-    assert_int_equal(kway_partition(&graph, loads, 2, 0, part_of), STATUS_BAD_INPUT);
+    assert_int_equal(kway_partition(&graph, loads, 2, 0, NULL, part_of), STATUS_BAD_INPUT);
     assert_non_null(strstr(error_message(), "64-bit"));
-    assert_int_equal(kway_partition(&graph, loads, 1, 0, part_of), STATUS_OK);
+    assert_int_equal(kway_partition(&graph, loads, 1, 0, NULL, part_of), STATUS_OK);
 }
 
 static void thinning_keeps_the_heaviest_edges_within_the_allowance(void **state) {

@@ -18,7 +18,7 @@ static Status split_cliques(void) {
         loads[node] = DEGREE;
     }
     Graph graph = {NODES, offsets, neighbors, .borrowed = true};
-    TRY(kway_partition(&graph, loads, CLIQUES, 0, part_of));
+    TRY(kway_partition(&graph, loads, CLIQUES, 0, NULL, part_of));
     for (Node node = 0; node < NODES; node++)
         if ((part_of[node] == part_of[0]) != (node % CLIQUES == 0))
             return FAIL_RUN("the METIS library does not separate two cliques; install METIS 5.1 "

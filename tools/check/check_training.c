@@ -48,7 +48,7 @@ static Status write_parts(Dataset *dataset, const char *folder) {
     Status status = folder_create(folder);
     if (status == STATUS_OK)
         status = parts_write(dataset, &(PartNumbering){parts, first_node, dataset_index},
-                             PART_FORMAT_CSR, folder);
+                             (PartStorage){.format = PART_FORMAT_CSR}, folder);
     free(dataset_index);
     free(first_node);
     return status;

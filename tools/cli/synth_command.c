@@ -37,10 +37,14 @@ static Status run_synth(int argc, char **argv) {
     Output *output = NULL;
     TRY(output_claim(&request, &output));
     cores_claim_quietly();
+    output_sync_early(output);
     Dataset dataset;
+    DatasetCounts *counts = NULL;
     Status status =
         synth_dataset((SynthShape)options.like, options.scale, (uint64_t)options.seed, &dataset);
-    return deliver_dataset(status, &dataset, output);
+    if (status == STATUS_OK)
+        status = dataset_write_and_count(&dataset, output_draft_path(output), &counts);
+    return deliver_dataset(status, &dataset, counts, output);
 }
 
 const Command SYNTH_COMMAND = {

@@ -21,11 +21,12 @@ static Status check_same_set(const PartSet *set) {
                       set->path, comm_host(0), set->set_fingerprint.text, first.text);
 }
 
-Status rank_graph_load(RankGraph *graph, const char *path) {
+Status rank_graph_load(RankGraph *graph, const char *path, H5File *feature_file) {
     *graph = (RankGraph){0};
     PartSet *set = &graph->set;
     int rank = comm_rank(), ranks = comm_size();
     TRY(comm_agree(parts_open(path, set)));
+    set->feature_file = feature_file;
     TRY(comm_agree(check_same_set(set)));
     REQUIRE(ranks > 0);
     if (ranks > set->parts)

@@ -22,6 +22,7 @@ typedef struct {
 
 typedef struct {
     const char *parts_path, *data_name; /* the set, and the input as the user gave it */
+    H5File *feature_file;               /* of the set, or NULL */
     const char *model_path;
     ModelCard *card;             /* read from there; its scaling is fitted to the data's columns */
     const ImportOptions *import; /* also says how lists of nodes are read */

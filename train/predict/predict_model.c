@@ -11,7 +11,7 @@ Status loaded_model_open(LoadedModel *loaded, Engine *engine, const PredictReque
     *loaded = (LoadedModel){.engine = engine, .request = request};
     const ModelCard *card = request->card;
     RankGraph *graph = &loaded->graph;
-    TRY(rank_graph_load(graph, request->parts_path));
+    TRY(rank_graph_load(graph, request->parts_path, request->feature_file));
     if (request->import->split_index == NULL)
         TRY(split_choice_follow(graph, &card->schema.splits, request->choice.splits != 0,
                                 request->data_name));

@@ -7,7 +7,7 @@
 
 Status training_data_load(TrainingData *data, const char *parts_path, const char *name) {
     *data = (TrainingData){.name = name};
-    TRY(rank_graph_load(&data->graph, parts_path));
+    TRY(rank_graph_load(&data->graph, parts_path, NULL));
     return features_count_entries(&data->graph);
 }
 

@@ -217,6 +217,20 @@ Status records_fill(Table *table, int64_t bytes) {
     return status;
 }
 
+Status records_fill_spare(Table *table, int64_t from, int64_t bytes, TextBuffer *spare) {
+    TableScanner *scanner = table->scanner;
+    TextBuffer present = {scanner->buffer, scanner->capacity};
+    int64_t kept = scanner->end - from;
+    scanner->buffer = memory_reserve(spare->bytes, &spare->capacity, kept + PADDING, 1);
+    scanner->capacity = spare->capacity;
+    *spare = present;
+    memcpy(scanner->buffer, present.bytes + from, (size_t)kept + PADDING);
+    scanner->buffer_offset += from;
+    scanner->at = 0;
+    scanner->end = kept;
+    return records_fill(table, bytes);
+}
+
 TextPlace records_place(const Table *table) {
     const TableScanner *scanner = table->scanner;
     return (TextPlace){scanner->buffer_offset + scanner->at, scanner->line};

@@ -26,9 +26,15 @@ typedef struct {
     Status status;
 } Piece;
 
+static void complete(const PieceReader *reader, void *batch) {
+    if (reader->complete)
+        reader->complete(reader->state, batch);
+}
+
 static Status read_source(Table *table, const PieceReader *reader, void *batch) {
     do {
         table->scanner->rows_left = divide_up(SOURCE_PIECE_CELLS, table->columns);
+        complete(reader, batch);
         TRY(reader->convert(reader->state, table, batch));
         TRY(reader->commit(reader->state, batch));
         progress_update(table_progress(table), NULL);
@@ -54,6 +60,7 @@ static void convert_piece(const Table *table, const PieceReader *reader, Piece *
     rows.empty_rows = 0;
     rows.scanner = &scanner;
     records_reserve(&rows, piece->end - piece->begin);
+    complete(reader, piece->batch);
     piece->status = reader->convert(reader->state, &rows, piece->batch);
     piece->scanner = scanner;
     piece->table = rows;
@@ -91,7 +98,26 @@ static Status fetch_long_record(Table *table) {
     return table->status;
 }
 
-static Status read_text(Table *table, const PieceReader *reader, Piece *pieces, int most) {
+/* The threads convert the pieces of `before`, a copy of the table. The first thread begins by
+ * reading on, if there is a spare buffer for that. Returns false where that fails. */
+static bool convert_pieces(Table *table, const Table *before, const PieceReader *reader,
+                           Piece *pieces, int count, TextBuffer *spare) {
+    Status status = STATUS_OK;
+#pragma omp parallel if (count > 1)
+    {
+#pragma omp master
+        if (spare)
+            status = records_fill_spare(table, pieces[count - 1].end, (int64_t)count * PIECE_BYTES,
+                                        spare);
+#pragma omp for schedule(dynamic) nowait
+        for (int i = 0; i < count; i++)
+            convert_piece(before, reader, &pieces[i], 0);
+    }
+    return status == STATUS_OK;
+}
+
+static Status read_text(Table *table, const PieceReader *reader, Piece *pieces, int most,
+                        TextBuffer *spare) {
     TableScanner *scanner = table->scanner;
     bool exactly = false;
     for (;;) {
@@ -101,25 +127,27 @@ static Status read_text(Table *table, const PieceReader *reader, Piece *pieces, 
         int count = cut_pieces(table, exactly, pieces, most);
         if (count == 0)
             TRY(fetch_long_record(table));
-#pragma omp parallel for schedule(dynamic) if (count > 1)
-        for (int i = 0; i < count; i++)
-            convert_piece(table, reader, &pieces[i], 0);
+        TableScanner copy = *scanner;
+        Table before = *table;
+        before.scanner = &copy;
+        bool reads_on = count == most && !exactly && !scanner->at_text_end;
+        bool has_read =
+            convert_pieces(table, &before, reader, pieces, count, reads_on ? spare : NULL);
 
-        for (Piece *piece = pieces; piece < pieces + count; piece++) {
-            /* A wrong guess shows as a fault. A true one is met again here, for its message. */
-            if (piece->status != STATUS_OK && !exactly) {
-                exactly = true;
-                break;
-            }
-            if (piece->status != STATUS_OK) {
-                convert_piece(table, reader, piece, scanner->line);
-                return piece->status;
-            }
-            TRY(reader->commit(reader->state, piece->batch));
-            scanner->at = piece->end;
-            scanner->line += piece->scanner.line;
-            table->empty_rows += piece->table.empty_rows;
+        int done = 0;
+        for (; has_read && done < count && pieces[done].status == STATUS_OK; done++) {
+            TRY(reader->commit(reader->state, pieces[done].batch));
+            scanner->line += pieces[done].scanner.line;
+            table->empty_rows += pieces[done].table.empty_rows;
         }
+        /* A wrong guess shows as a fault. A true one is met again, for its message. */
+        if (done < count && exactly) {
+            convert_piece(table, reader, &pieces[done], scanner->line);
+            return pieces[done].status;
+        }
+        exactly |= done < count;
+        int64_t at = done > 0 ? pieces[done - 1].end : copy.at;
+        records_seek(table, (TextPlace){copy.buffer_offset + at, scanner->line});
         progress_update(table_progress(table), NULL);
     }
 }
@@ -135,15 +163,18 @@ Status table_read_pieces(Table *table, const PieceReader *reader) {
     double start = timer_now();
     table_rewind(table);
     progress_begin(reader->label, table_progress_total(table));
-    Status status = table->kind == TABLE_TEXT ? read_text(table, reader, pieces, most)
+    TextBuffer spare = {0};
+    Status status = table->kind == TABLE_TEXT ? read_text(table, reader, pieces, most, &spare)
                                               : read_source(table, reader, pieces->batch);
     progress_end();
+    free(spare.bytes);
     table->scanner->rows_left = -1;
     int64_t bytes = records_place(table).offset;
     if (status == STATUS_OK && bytes >= REPORTED_BYTES)
         log_info("read %s of text from %s in %s", text_bytes(bytes).text, table->path,
                  text_seconds(timer_now() - start).text);
     for (int i = 0; i < most; i++) {
+        complete(reader, pieces[i].batch);
         reader->free_batch(pieces[i].batch);
         free(pieces[i].batch);
         free(pieces[i].table.cells);

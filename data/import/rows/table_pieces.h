@@ -15,6 +15,9 @@ typedef struct {
     /* On the calling thread. Before it fails, it may move the table to the row at fault. */
     Status (*commit)(void *state, void *batch);
     void (*free_batch)(void *batch);
+    /* May be NULL. On any thread, but never during a commit: does what one has left for later. It
+     * is called before each conversion and at the end, also where nothing is left. */
+    void (*complete)(const void *state, void *batch);
 } PieceReader;
 
 /* Rewinds the table first. */

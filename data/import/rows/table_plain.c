@@ -44,7 +44,7 @@ static inline const char *scan_digits(const char *at, uint64_t *value) {
 static inline const char *scan_id(const char *at, int64_t *id) {
     uint64_t digits = 0;
     const char *end = at + scan_word(at, &digits);
-    if (end - at == 8)
+    if (*end >= '0' && *end <= '9')
         end = scan_digits(end, &digits);
     *id = (int64_t)digits;
     if (end == at || end - at > MAX_ID_DIGITS || (*at == '0' && end - at > 1))

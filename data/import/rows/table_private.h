@@ -75,6 +75,14 @@ void records_seek(Table *table, TextPlace place);
 MUST_CHECK Status records_skip_line(Table *table);
 /* Keeps what is unread, and reads on until the buffer has `bytes` of that, or the text ends. */
 MUST_CHECK Status records_fill(Table *table, int64_t bytes);
+typedef struct {
+    char *bytes;
+    int64_t capacity;
+} TextBuffer;
+
+/* The same from the offset `from` on, but in the spare buffer, for which it leaves the present one
+ * as it is. */
+MUST_CHECK Status records_fill_spare(Table *table, int64_t from, int64_t bytes, TextBuffer *spare);
 /* The end of the last whole record from `from` on that starts before `goal`, all as offsets in the
  * buffer; `from` where there is none. */
 int64_t records_find_end(Table *table, int64_t from, int64_t goal);

@@ -65,15 +65,19 @@ static Status settle_edges(const Import *import) {
     Dataset *dataset = import->dataset;
     bool stays_directed = options->directed || (options->trained && options->trained->directed);
     bool by_default = import->stores_edges_once && !stays_directed;
-    if (by_default || wants_mirror(options, &dataset->schema))
-        return mirror_edges(dataset, options, by_default);
-    dataset->one_way_edges = edges_count_one_way(dataset);
-    dataset->one_way_counted = true;
+    return by_default || wants_mirror(options, &dataset->schema)
+               ? mirror_edges(dataset, options, by_default)
+               : STATUS_OK;
+}
+
+void direction_notice_one_way(const Dataset *dataset, const ImportOptions *options) {
+    REQUIRE(dataset->one_way_counted);
+    if (dataset->edge_types)
+        return;
     notice_one_way(dataset->one_way_edges, dataset->edges,
                    options->directed || options->trained
                        ? "they stay so"
                        : "they stay so unless you give --undirected");
-    return STATUS_OK;
 }
 
 /* Relations */

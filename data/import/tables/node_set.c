@@ -1,6 +1,7 @@
 #include "data/import/tables/node_set.h"
 
 #include <inttypes.h>
+#include <omp.h>
 #include <string.h>
 
 #include "base/log.h"
@@ -156,6 +157,8 @@ NodeIds nodes_export(NodeSet *nodes) {
 
 void id_batch_clear(IdBatch *batch) {
     batch->count = batch->pending = batch->texts.count = batch->texts.used_bytes = 0;
+    batch->small_id_end = 0;
+    batch->has_outsiders = false;
 }
 
 static void add_pending(IdBatch *batch, Id id, int64_t place) {
@@ -171,17 +174,29 @@ static void add_pending(IdBatch *batch, Id id, int64_t place) {
     batch->ids[batch->pending++] = id;
 }
 
-/* Whether the id is in `nodes` at once, and not pending. */
-static inline bool find_at_once(const NodeSet *nodes, bool keeps_small_ids, Id id, Node *node) {
-    *node = nodes->mode == NODES_NUMBERED ? find_numbered(nodes, id) : (Node)id.number;
-    return nodes->mode == NODES_NUMBERED || (nodes->mode == NODES_OPEN && keeps_small_ids &&
-                                             !id.text && id.number >= 0 && id.number <= MAX_NODES);
-}
-
 static void reserve_ids(IdBatch *batch, int64_t more) {
     if (batch->count + more > batch->capacity)
         batch->nodes = memory_reserve(batch->nodes, &batch->capacity, batch->count + more,
                                       sizeof *batch->nodes);
+}
+
+static bool keeps_small_ids(const IdBatch *batch, const NodeSet *nodes) {
+    return batch->keeps_small_ids && nodes->mode == NODES_OPEN;
+}
+
+/* There must be room for it. */
+static inline void add_id(IdBatch *batch, const NodeSet *nodes, Id id) {
+    if (nodes->mode == NODES_NUMBERED) {
+        batch->nodes[batch->count] = find_numbered(nodes, id);
+        batch->has_outsiders |= batch->nodes[batch->count] == ID_ABSENT;
+    } else if (keeps_small_ids(batch, nodes) && !id.text && id.number >= 0 &&
+               id.number <= MAX_NODES) {
+        batch->nodes[batch->count] = (Node)id.number;
+        batch->small_id_end = max_i64(batch->small_id_end, id.number + 1);
+    } else {
+        add_pending(batch, id, batch->count);
+    }
+    batch->count++;
 }
 
 Status id_batch_add(IdBatch *batch, const NodeSet *nodes, const Table *table, int32_t column,
@@ -189,27 +204,40 @@ Status id_batch_add(IdBatch *batch, const NodeSet *nodes, const Table *table, in
     Id id;
     TRY(parse_id(table, column, text, &id));
     reserve_ids(batch, 1);
-    if (!find_at_once(nodes, batch->keeps_small_ids, id, batch->nodes + batch->count))
-        add_pending(batch, id, batch->count);
-    batch->count++;
+    add_id(batch, nodes, id);
     return STATUS_OK;
+}
+
+/* As add_id, for the usual numbers, which need no search. Adds none unless all are such. */
+static bool add_at_once(IdBatch *batch, const NodeSet *nodes, const int64_t *ids, int count) {
+    bool is_numbered = nodes->mode == NODES_NUMBERED;
+    if (!is_numbered && !keeps_small_ids(batch, nodes))
+        return false;
+    uint64_t first = is_numbered ? (uint64_t)nodes->first_id : 0, largest = 0;
+    Node *found = batch->nodes + batch->count;
+    for (int i = 0; i < count; i++) {
+        uint64_t node = (uint64_t)ids[i] - first;
+        found[i] = (Node)node;
+        largest = node > largest ? node : largest;
+    }
+    if (largest >= (uint64_t)(is_numbered ? nodes->count : MAX_NODES))
+        return false;
+    batch->small_id_end = max_i64(batch->small_id_end, (int64_t)largest + 1);
+    batch->count += count;
+    return true;
 }
 
 void id_batch_add_numbers(IdBatch *batch, const NodeSet *nodes, const int64_t *ids, int count) {
     reserve_ids(batch, count);
-    /* Copies, which the compiler need not read again after each store. */
-    NodeSet set = {.mode = nodes->mode, .count = nodes->count, .first_id = nodes->first_id};
-    bool keeps_small_ids = batch->keeps_small_ids;
-    Node *found = batch->nodes;
-    for (int64_t i = 0, place = batch->count; i < count; i++, place++)
-        if (!find_at_once(&set, keeps_small_ids, (Id){.number = ids[i]}, found + place))
-            add_pending(batch, (Id){.number = ids[i]}, place);
-    batch->count += count;
+    if (count == 0 || add_at_once(batch, nodes, ids, count))
+        return;
+    for (int i = 0; i < count; i++)
+        add_id(batch, nodes, (Id){.number = ids[i]});
 }
 
 /* Leaves those pending that were not found. */
 static void place_found(IdBatch *batch, const NodeSet *nodes) {
-    bool is_coded = batch->keeps_small_ids && nodes->mode == NODES_OPEN;
+    bool is_coded = keeps_small_ids(batch, nodes);
     int64_t absent = 0;
     for (int64_t i = 0; i < batch->pending; i++) {
         batch->nodes[batch->places[i]] = is_coded ? -2 - batch->found[i] : batch->found[i];
@@ -232,6 +260,7 @@ void id_batch_find(IdBatch *batch, const NodeSet *nodes) {
 void id_batch_commit(IdBatch *batch, NodeSet *nodes) {
     if (nodes->mode != NODES_OPEN)
         return;
+    nodes->small_id_end = max_i64(nodes->small_id_end, batch->small_id_end);
     id_table_add_all(&nodes->ids, batch->ids, batch->pending, batch->found);
     place_found(batch, nodes);
 }
@@ -248,37 +277,34 @@ void id_batch_free(IdBatch *batch) {
 
 enum { CHUNK = 1 << 12 };
 
-static Node largest_end(const EdgeList *edges) {
-    const Node *sources = edges->sources, *targets = edges->targets;
-    Node largest = -1;
-#pragma omp parallel for simd reduction(max                                                        \
-                                        : largest) if (parallel                                    \
-                                                       : edges->count >= THREADED_EDGES)
-    for (int64_t edge = 0; edge < edges->count; edge++) {
-        Node end = sources[edge] > targets[edge] ? sources[edge] : targets[edge];
-        largest = end > largest ? end : largest;
+static void mark_ends(uint64_t *is_met, const Node *ends, int64_t count) {
+    enum { AHEAD = 64 };
+    for (int64_t i = 0; i < count; i++) {
+        if (i + AHEAD < count && ends[i + AHEAD] >= 0)
+            __builtin_prefetch(is_met + (uint32_t)ends[i + AHEAD] / 64, 1);
+        if (ends[i] >= 0)
+            is_met[(uint32_t)ends[i] / 64] |= UINT64_C(1) << (uint32_t)ends[i] % 64;
     }
-    return largest;
 }
 
-/* Threads share the bits, and most are set already. */
-static inline void mark_end(uint64_t *is_met, Node end) {
-    if (end < 0)
-        return;
-    uint64_t *word = is_met + end / 64, bit = UINT64_C(1) << end % 64;
-    if (!(__atomic_load_n(word, __ATOMIC_RELAXED) & bit))
-        __atomic_fetch_or(word, bit, __ATOMIC_RELAXED);
-}
-
+/* Each share of the edges marks its own bits, since threads would fight over common cache lines. */
 void nodes_add_small_ids(NodeSet *nodes, const EdgeList *edges) {
-    const Node *sources = edges->sources, *targets = edges->targets;
-    int64_t words = divide_up((int64_t)largest_end(edges) + 1, 64);
-    uint64_t *is_met = NEW_ZEROED(uint64_t, words);
-#pragma omp parallel for if (edges->count >= THREADED_EDGES)
-    for (int64_t edge = 0; edge < edges->count; edge++) {
-        mark_end(is_met, sources[edge]);
-        mark_end(is_met, targets[edge]);
+    enum { EDGES_PER_WORD = 2 }; /* at least, so that further bits take less than the edges' keys */
+    int64_t words = divide_up(nodes->small_id_end, 64);
+    int64_t shares = edges->count / max_i64(THREADED_EDGES, EDGES_PER_WORD * words);
+    shares = max_i64(1, min_i64(shares, omp_get_max_threads()));
+    uint64_t *is_met = NEW_ZEROED(uint64_t, shares * words);
+#pragma omp parallel for if (shares > 1)
+    for (int64_t share = 0; share < shares; share++) {
+        int64_t first = edges->count * share / shares, end = edges->count * (share + 1) / shares;
+        if (first == end)
+            continue;
+        mark_ends(is_met + share * words, edges->sources + first, end - first);
+        mark_ends(is_met + share * words, edges->targets + first, end - first);
     }
+    for (int64_t share = 1; share < shares; share++)
+        for (int64_t word = 0; word < words; word++)
+            is_met[word] |= is_met[share * words + word];
     id_table_add_bits(&nodes->ids, is_met, words);
     free(is_met);
 }
@@ -287,16 +313,21 @@ static void renumber_chunk(const NodeSet *nodes, const int32_t *new_number, Node
                            int64_t count) {
     if (nodes->mode == NODES_LISTED)
         id_table_find_in_place(&nodes->ids, ends, count);
-    Node first_id = nodes->mode == NODES_LISTED ? 0 : (Node)nodes->first_id;
-    for (int64_t i = 0; i < count; i++)
-        ends[i] = ends[i] < 0 ? new_number[-2 - ends[i]] : ends[i] - first_id;
+    Node first_id = nodes->mode == NODES_LISTED ? 0 : (Node)nodes->first_id, signs = 0;
+#pragma omp simd reduction(| : signs)
+    for (int64_t i = 0; i < count; i++) {
+        signs |= ends[i];
+        ends[i] -= ends[i] < 0 ? 0 : first_id;
+    }
+    for (int64_t i = 0; signs < 0 && i < count; i++)
+        ends[i] = ends[i] < 0 ? new_number[-2 - ends[i]] : ends[i];
 }
 
 void nodes_close_with_edges(NodeSet *nodes, EdgeList *edges) {
     int32_t *new_number = nodes_close(nodes, true);
     /* Ids that count up from 0 are all small, and are their nodes. */
     if (nodes->mode == NODES_LISTED || nodes->first_id != 0) {
-#pragma omp parallel for if (edges->count >= THREADED_EDGES)
+#pragma omp parallel for schedule(dynamic, 16) if (edges->count >= THREADED_EDGES)
         for (int64_t first = 0; first < edges->count; first += CHUNK) {
             int64_t count = min_i64(CHUNK, edges->count - first);
             renumber_chunk(nodes, new_number, edges->sources + first, count);

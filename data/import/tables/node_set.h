@@ -25,6 +25,7 @@ typedef struct {
     RowOrderRule row_order; /* says whether they are then put in order */
     bool drops_unknown;     /* an unknown id gives ID_ABSENT, and no error */
     int64_t dropped;        /* the rows left out so, since the last notice */
+    int64_t small_id_end;   /* above the ids that batches have kept from it */
 } NodeSet;
 
 /* An open set that follows the options. */
@@ -55,9 +56,11 @@ NodeIds nodes_export(NodeSet *nodes);
 typedef struct {
     Node *nodes; /* [count] */
     int64_t count, capacity;
+    bool has_outsiders; /* of a numbered set */
     /* Where this is set, an open set gets no id from 0 to MAX_NODES: such an id stands for itself
      * in `nodes`, and one that the set has at index i stands there as -2 - i. */
     bool keeps_small_ids;
+    int64_t small_id_end; /* above those */
 
     /* Those still to be looked up. */
     Id *ids;
@@ -77,6 +80,11 @@ void id_batch_find(IdBatch *batch, const NodeSet *nodes);
 /* Then on the main thread: adds the others to an open set. `nodes` has ID_ABSENT for an id that
  * nodes_read would refuse or drop. */
 void id_batch_commit(IdBatch *batch, NodeSet *nodes);
+/* After that: whether none is ID_ABSENT. */
+static inline bool id_batch_has_all(const IdBatch *batch) {
+    return batch->pending == 0 && !batch->has_outsiders;
+}
+
 void id_batch_free(IdBatch *batch);
 
 /* For edges whose ends are stored as `keeps_small_ids` says: adds the small ids to the open set;

@@ -27,6 +27,8 @@ typedef struct {
     float *weights;
     int64_t weight_capacity;
     CellList targets;
+    int64_t first_edge,
+        unstored; /* edges that have their place in the list, but are not there yet */
 } Batch;
 
 /* Files that were joined end to end repeat their header, whose names would become nodes. */
@@ -156,16 +158,16 @@ static Status commit_relation(const Reading *reading, const char *cell) {
     return STATUS_OK;
 }
 
-/* Edges that are two ends and no more, up to the first with an unknown one. Returns how many. */
-static int64_t commit_bare_edges(EdgeList *edges, const Node *ends, int64_t count) {
-    Node *sources = edges->sources + edges->count, *targets = edges->targets + edges->count;
-    int64_t i = 0;
-    for (; i < count && ends[2 * i] != ID_ABSENT && ends[2 * i + 1] != ID_ABSENT; i++) {
-        sources[i] = ends[2 * i];
-        targets[i] = ends[2 * i + 1];
+/* The threads share this, and the page faults that it brings. */
+static void store_bare_edges(const void *state, void *batch_state) {
+    const EdgeList *edges = ((const Reading *)state)->edges;
+    Batch *batch = batch_state;
+    const Node *ends = batch->ends.nodes;
+    for (int64_t i = 0, first = batch->first_edge, count = batch->unstored; i < count; i++) {
+        edges->sources[first + i] = ends[2 * i];
+        edges->targets[first + i] = ends[2 * i + 1];
     }
-    edges->count += i;
-    return i;
+    batch->unstored = 0;
 }
 
 static Status commit_rows(void *state, void *batch_state) {
@@ -179,9 +181,13 @@ static Status commit_rows(void *state, void *batch_state) {
     int64_t count = apart ? batch->ends.count : batch->ends.count / 2;
     if (edges->count + count > edges->capacity)
         TRY(edge_list_reserve(edges, 2 * (edges->count + count)));
-    bool are_bare = count > 0 && !apart && !edges->weighted && !edges->typed;
-    for (int64_t i = are_bare ? commit_bare_edges(edges, batch->ends.nodes, count) : 0; i < count;
-         i++) {
+    if (!apart && !edges->weighted && !edges->typed && id_batch_has_all(&batch->ends)) {
+        batch->first_edge = edges->count;
+        batch->unstored = count;
+        edges->count += count;
+        return STATUS_OK;
+    }
+    for (int64_t i = 0; i < count; i++) {
         Node source = batch->ends.nodes[apart ? i : 2 * i];
         Node target = apart ? batch->typed_targets.nodes[i] : batch->ends.nodes[2 * i + 1];
         if (source == ID_ABSENT || target == ID_ABSENT) {
@@ -223,8 +229,8 @@ static Status read_rows(const EdgeColumns *layout, const RelationTable *relation
         reading.source_name = source_name;
         reading.target_name = columns_name(table, layout->target);
     }
-    PieceReader reader = {"Reading edges", &reading,    sizeof(Batch),
-                          convert_rows,    commit_rows, free_batch};
+    PieceReader reader = {"Reading edges", &reading,   sizeof(Batch),   convert_rows,
+                          commit_rows,     free_batch, store_bare_edges};
     TRY(table_read_pieces(table, &reader));
     if (nodes->dropped + targets->dropped > 0 && edges->count == 0)
         return FAIL_INPUT("no edge of %s joins two nodes of %s; check that both use the same ids",

@@ -204,6 +204,32 @@ def test_rows_that_look_like_titles_or_comments_are_kept(load):
     assert len(data.edges) == 3
 
 
+@pytest.mark.parametrize("threads", [1, 2])
+def test_reading_ahead_loses_no_row_and_no_fault(halograph, tmp_path, load, threads):
+    env = {"OMP_NUM_THREADS": threads}
+    pairs = np.random.default_rng(0).integers(0, 3000, (60_000, 2)) * 7
+    text = "".join(f"{a},{b},{'x' * 70}\n" for a, b in pairs)
+    columns = ("--edge-columns", "1,2", "--weight-column", "none")
+    data = load({"edges": text}, *columns, env=env)
+    assert {(*data["node_id"][list(edge)],) for edge in data.edges} == {(*pair,) for pair in pairs}
+    # A cut falls within these quotes, once the text after them has been read.
+    middle = text.index("\n", 2_400_000)
+    quoted = text[: middle - 70] + '"' + "1,2,y\n" * 50_000 + '"' + text[middle:]
+    assert load({"edges": quoted}, *columns, env=env).fingerprint == data.fingerprint
+
+    packed = gzip.compress(text.encode(), 1)
+    for name, content, words in [
+        ("bad.csv", f"{text[:middle]}\n1,,x{text[middle:]}".encode(), "column 2"),
+        ("cut.csv.gz", packed[: len(packed) * 3 // 4], "is a truncated gzip file"),
+    ]:
+        (tmp_path / name).write_bytes(content)
+        error = halograph.error(
+            "import", "--edges", name, *columns, "-o", "no.h5", cwd=tmp_path, env=env
+        )
+        assert words in error
+        assert name != "bad.csv" or f"line {len(text[:middle].splitlines()) + 1}," in error
+
+
 def test_pieces_give_one_result_on_any_threads(halograph, tmp_path, load):
     rng = random.Random(5)
     names = [*range(0, 6000, 2), *(f'line\n{node} "{"x" * 40}"' for node in range(3000)), -5, 2**40]
