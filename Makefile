@@ -54,7 +54,7 @@ PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(call package,--cflags $(PACKAGES))
 # GNU libiconv's header, as in conda, hides the C library's own iconv.
 ICONV := $(shell $(CC) $(PACKAGE_CFLAGS) $(CPPFLAGS) -include iconv.h -E -dM -x c /dev/null \
                  2>/dev/null | grep -q _LIBICONV_VERSION && echo -liconv)
-LIBRARIES := $(call package,--libs $(PACKAGES)) -lmetis -ldnnl $(ICONV) -ldl -lm $(LDLIBS)
+LIBRARIES := $(call package,--libs $(PACKAGES)) -lmetis $(ICONV) -ldl -lm $(LDLIBS)
 SHARED_LIBRARIES := $(LIBRARIES)
 
 # Debian's shared HDF5 loads thirty libraries to reach S3, which slows every sanitised start.
@@ -78,7 +78,7 @@ LINK := $(CC) -fopenmp $(CFLAGS) $(SANITIZERS) $(QUICK_START) -Wl,--export-dynam
 # program chooses at run time.
 VECTOR_FLAGS := $(VECTOR_LEVEL) -ffp-contract=fast -fno-math-errno
 ISAS := portable $(if $(filter x86_64%,$(shell $(CC) -dumpmachine 2>/dev/null)),avx2 avx512)
-ISA_FLAGS_portable := -DISA=portable
+ISA_FLAGS_portable := -DISA=portable $(if $(PORTABLE_LANES),-DLANES=$(PORTABLE_LANES) -Wno-psabi)
 ISA_FLAGS_avx2 := -DISA=avx2 -mavx2 -mfma -mf16c -mbmi2
 ISA_FLAGS_avx512 := -DISA=avx512 -mavx512f -mavx512vl -mavx512bw -mavx512dq -mfma -mf16c -mbmi2
 
@@ -196,6 +196,7 @@ $(ARCHIVE): $(OBJECTS) $(BUILD)/link.stamp
 
 $(PROGRAM): $(MAIN_OBJECT) $(ARCHIVE)
 $(FLOOR): $(FLOOR_OBJECT) $(ARCHIVE)
+$(FLOOR): private LIBRARIES += -ldnnl
 $(PROGRAM) $(FLOOR):
 	$(call SHOW,link,$@)
 	@$(LINK) $^ $(LIBRARIES) -o $@

@@ -15,6 +15,8 @@
 
 typedef enum { ACTIVATION_RELU, ACTIVATION_ELU, ACTIVATION_NONE } Activation;
 
+typedef struct NormEpilogue NormEpilogue;
+
 /* What happens to an operation's sums on their way to memory. With s = sum + addend + bias,
  *     without a gate   out = dropout(activation(s))
  *     with a gate      out = s * the derivative of that function, where its result was `gate`. */
@@ -23,7 +25,8 @@ typedef struct {
     Tensor bias;   /* [1, columns] */
     Activation activation;
     Dropout dropout;
-    Tensor gate; /* may be the output */
+    Tensor gate;              /* may be the output */
+    const NormEpilogue *norm; /* optional, and for dense products alone */
 } Epilogue;
 
 #define PLAIN_EPILOGUE ((Epilogue){.activation = ACTIVATION_NONE})
@@ -80,6 +83,36 @@ typedef struct {
     Tensor moments;
     Tensor weight, bias; /* receive these rows' share */
 } NormGradients;
+
+/* The passes that follow a dense product, which it makes on its rows while they are in cache. Where
+ * a back end does not fuse them, kernels/ops.c calls them after the product.
+ *
+ * `linear` stores s in the sums, which may be the output, and activates their norm instead.
+ * `linear_backward` takes its result back through the norm, if that has a weight, and then it must
+ * have no statistics. It then takes the moments, if they are present. */
+struct NormEpilogue {
+    Norm norm;
+    Tensor sums; /* the norm's input */
+    Tensor weight_gradient, bias_gradient;
+    /* Two rows: those of the sums round the norm's mean, with the result as their factor. One row:
+     * the sums of the result's columns. */
+    Tensor moments;
+    double scale; /* of the moments */
+};
+
+static inline Epilogue epilogue_before_norm(const Epilogue *epilogue) {
+    return (Epilogue){
+        .addend = epilogue->addend, .bias = epilogue->bias, .activation = ACTIVATION_NONE};
+}
+
+static inline Epilogue epilogue_after_norm(const Epilogue *epilogue) {
+    return (Epilogue){.activation = epilogue->activation, .dropout = epilogue->dropout};
+}
+
+static inline Moments norm_epilogue_moments(const NormEpilogue *norm, Tensor sums, Tensor result) {
+    return norm->moments.rows == 1 ? (Moments){.input = result, .scale = norm->scale}
+                                   : (Moments){sums, norm->norm.mean, result, norm->scale};
+}
 
 typedef struct {
     Tensor logits; /* [rows, classes] */
@@ -186,6 +219,7 @@ typedef struct {
     const char *device;             /* "cpu" */
     const char *kernels;            /* "avx512", or the GPU's name */
     const Accelerator *accelerator; /* or NULL */
+    bool fuses_norms;               /* takes a NormEpilogue */
 
     void *(*allocate)(int64_t bytes); /* NULL, with a message, where it does not fit */
     void (*release)(void *data);
@@ -199,7 +233,7 @@ typedef struct {
     void (*map)(Tensor out, Tensor input, const Epilogue *epilogue);
     /* From the input's rows to those of `out`, each of them once. The others stay as they are. */
     void (*copy_rows)(Tensor out, Tensor input, const RowPairs *rows);
-    /* out = epilogue(matrix * input) */
+    /* out = epilogue(matrix * input). On the host they may be the same. */
     void (*spmm)(Tensor out, const Sparse *matrix, Tensor input, const Epilogue *epilogue,
                  Poll poll);
     /* out = epilogue(the sum of the terms) */

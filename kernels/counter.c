@@ -31,8 +31,7 @@ void counter_add_dense_product(MemoryCounter *counter, int64_t rows, const Tenso
     int64_t floats = 0;
     for (int i = 0; i < terms; i++)
         floats += platform->gpu ? gpu_dense_scratch_floats(rows, weights[i])
-                                : cpu_dense_scratch_floats(rows, weights[i], platform->rows_type,
-                                                           platform->threads);
+                                : cpu_dense_scratch_floats(rows, weights[i], platform->threads);
     grow(counter, &counter->dense_scratch, floats);
 }
 

@@ -14,7 +14,6 @@ enum { INDEX_BYTES = sizeof(int32_t), OFFSET_BYTES = sizeof(int64_t), FLOAT_BYTE
 /* What a rank runs on. */
 typedef struct {
     bool gpu;
-    bool uses_onednn; /* for dense products on the CPU */
     int threads;
     ElementType rows_type;
 } Platform;

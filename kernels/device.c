@@ -17,6 +17,11 @@ Device device_that_counts(MemoryCounter *counter) {
     return (Device){.backend = &REF_BACKEND, .tracing = true, .counter = counter};
 }
 
+bool device_is_host(const Device *device) {
+    return device->counter != NULL ? !device->counter->platform.gpu
+                                   : device->backend->accelerator == NULL;
+}
+
 static void count_tensor(const Device *device, Tensor tensor, int times) {
     counter_hold(device->counter, tensor.pinned ? PLACE_HOST : PLACE_DEVICE,
                  times * tensor_bytes(tensor));
@@ -25,8 +30,7 @@ static void count_tensor(const Device *device, Tensor tensor, int times) {
 Status device_try_tensor(const Device *device, Tensor shape, bool on_host, Tensor *tensor) {
     const Accelerator *accelerator = device->backend->accelerator;
     shape.allocation = 0;
-    shape.pinned =
-        on_host && (device->counter != NULL ? device->counter->platform.gpu : accelerator != NULL);
+    shape.pinned = on_host && !device_is_host(device);
     if (device->counter != NULL) {
         count_tensor(device, *tensor = shape, 1);
         return STATUS_OK;

@@ -31,6 +31,9 @@ MUST_CHECK Status device_open(const char *kernels, Device *device);
 
 Device device_that_counts(MemoryCounter *counter);
 
+/* Whether it computes on the host's processor, or counts for such a device. */
+bool device_is_host(const Device *device);
+
 void device_trace(Device *device, bool on);
 
 /* Gives a shape memory of its own, uninitialised. */

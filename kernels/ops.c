@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "base/timer.h"
+#include "kernels/cpu/scratch.h"
 
 static const Epilogue PLAIN = {.activation = ACTIVATION_NONE};
 
@@ -17,15 +18,26 @@ static bool runs(const Device *device, Tensor out) {
     return out.rows > 0 && (!device->tracing || device->backend->accelerator != NULL);
 }
 
-static const Epilogue *checked_epilogue(const Epilogue *epilogue, Tensor out) {
+static const Epilogue *checked_dense_epilogue(const Epilogue *epilogue, Tensor out) {
     if (epilogue == NULL)
         return &PLAIN;
+    REQUIRE(epilogue->norm == NULL ||
+            absent_or_shaped(epilogue->norm->sums, out.rows, out.columns));
     REQUIRE(
         absent_or_shaped(epilogue->addend, min_i64(epilogue->addend.rows, out.rows), out.columns));
     REQUIRE(absent_or_shaped(epilogue->bias, 1, out.columns));
     REQUIRE(absent_or_shaped(epilogue->gate, out.rows, out.columns));
     REQUIRE(epilogue->dropout.rate == 0 || epilogue->dropout.nodes.rows >= out.rows);
     return epilogue;
+}
+
+static const Epilogue *checked_epilogue(const Epilogue *epilogue, Tensor out) {
+    REQUIRE(epilogue == NULL || epilogue->norm == NULL);
+    return checked_dense_epilogue(epilogue, out);
+}
+
+static bool fuses_norms(const Device *device) {
+    return device->backend->fuses_norms && !device->unfused;
 }
 
 /* An observer gets each operation's time alone, so an accelerator has to catch up around it. */
@@ -60,7 +72,8 @@ static double bytes_of(Tensor tensor) {
 }
 
 static double epilogue_bytes(Tensor out, const Epilogue *epilogue) {
-    return bytes_of(out) + bytes_of(epilogue->addend) + bytes_of(epilogue->gate);
+    return bytes_of(out) + bytes_of(epilogue->addend) + bytes_of(epilogue->gate) +
+           (epilogue->norm != NULL ? bytes_of(epilogue->norm->sums) : 0);
 }
 
 static double product_flops(int64_t rows, Tensor weight) {
@@ -138,6 +151,11 @@ void ops_copy_rows(const Device *device, Tensor out, Tensor input, const RowPair
                 (double)rows->count * (row_bytes(out) + row_bytes(input)));
 }
 
+bool ops_spmm_suits_in_place(const Device *device, const Sparse *matrix) {
+    return device_is_host(device) && device->counter == NULL && !device->unfused &&
+           matrix->rows == matrix->columns && cpu_prefers_panels(matrix);
+}
+
 void ops_spmm(const Device *device, Tensor out, const Sparse *matrix, Tensor input,
               const Epilogue *epilogue, Poll poll) {
     REQUIRE(out.rows == matrix->rows && has_shape(input, matrix->columns, out.columns));
@@ -166,20 +184,8 @@ static void linear_once(const Device *device, Tensor out, const Term *terms, int
     PERFORM(device, linear(out, terms, count, epilogue), WORK_LINEAR, flops, bytes);
 }
 
-void ops_linear(const Device *device, Tensor out, const Term *terms, int count,
-                const Epilogue *epilogue) {
-    REQUIRE(count >= 1 && count <= MAX_TERMS);
-    Tensor weights[MAX_TERMS];
-    for (int i = 0; i < count; i++) {
-        weights[i] = terms[i].weight;
-        REQUIRE(tensor_present(terms[i].input) && terms[i].input.rows == out.rows);
-        REQUIRE(has_shape(terms[i].weight, out.columns, terms[i].input.columns));
-        REQUIRE(absent_or_shaped(terms[i].bias, 1, out.columns));
-    }
-    counter_add_dense_product(device->counter, out.rows, weights, count);
-    epilogue = checked_epilogue(epilogue, out);
-    if (!runs(device, out))
-        return;
+static void linear_terms(const Device *device, Tensor out, const Term *terms, int count,
+                         const Epilogue *epilogue) {
     if (!device->unfused) {
         linear_once(device, out, terms, count, epilogue);
         return;
@@ -191,6 +197,41 @@ void ops_linear(const Device *device, Tensor out, const Term *terms, int count,
                       &(Epilogue){.bias = terms[i].bias, .activation = ACTIVATION_NONE});
     }
     unfused_steps(device, out, epilogue);
+}
+
+void ops_linear(const Device *device, Tensor out, const Term *terms, int count,
+                const Epilogue *epilogue) {
+    REQUIRE(count >= 1 && count <= MAX_TERMS);
+    Tensor weights[MAX_TERMS];
+    for (int i = 0; i < count; i++) {
+        weights[i] = terms[i].weight;
+        REQUIRE(tensor_present(terms[i].input) && terms[i].input.rows == out.rows);
+        REQUIRE(has_shape(terms[i].weight, out.columns, terms[i].input.columns));
+        REQUIRE(absent_or_shaped(terms[i].bias, 1, out.columns));
+    }
+    counter_add_dense_product(device->counter, out.rows, weights, count);
+    epilogue = checked_dense_epilogue(epilogue, out);
+    if (!runs(device, out))
+        return;
+    if (epilogue->norm == NULL || fuses_norms(device)) {
+        linear_terms(device, out, terms, count, epilogue);
+        return;
+    }
+    Epilogue before = epilogue_before_norm(epilogue), after = epilogue_after_norm(epilogue);
+    linear_terms(device, epilogue->norm->sums, terms, count, &before);
+    ops_normalize(device, out, epilogue->norm->sums, &epilogue->norm->norm, &after);
+}
+
+static void undo_norm(const Device *device, Tensor out, const NormEpilogue *norm) {
+    if (tensor_present(norm->norm.weight))
+        ops_normalize_backward(device, norm->sums, &norm->norm,
+                               &(NormGradients){.rows = out,
+                                                .weight = norm->weight_gradient,
+                                                .bias = norm->bias_gradient});
+    if (tensor_present(norm->moments)) {
+        Moments moments = norm_epilogue_moments(norm, norm->sums, out);
+        ops_moments(device, norm->moments, &moments);
+    }
 }
 
 void ops_linear_backward(const Device *device, Tensor out, Tensor input, const GradientTerm *terms,
@@ -221,15 +262,20 @@ void ops_linear_backward(const Device *device, Tensor out, Tensor input, const G
             ops_zero(device, term->weight_gradient);
     }
     counter_add_dense_product(device->counter, input.rows, weights, count);
-    epilogue = checked_epilogue(epilogue, out);
+    Epilogue steps = *checked_dense_epilogue(epilogue, out);
+    const NormEpilogue *norm = steps.norm;
+    if (kept == 0 || !fuses_norms(device))
+        steps.norm = NULL;
     if (kept == 0) {
-        ops_map(device, out, NO_TENSOR, epilogue);
+        ops_map(device, out, NO_TENSOR, &steps);
     } else if (runs(device, input)) {
-        Epilogue fused = fused_steps(device, epilogue);
+        Epilogue fused = fused_steps(device, &steps);
         PERFORM(device, linear_backward(out, input, with_rows, kept, &fused), WORK_LINEAR_BACKWARD,
                 flops, bytes + bytes_of(out));
-        unfused_steps(device, out, epilogue);
+        unfused_steps(device, out, &steps);
     }
+    if (norm != steps.norm)
+        undo_norm(device, out, norm);
 }
 
 static void check_sparse_input(const SparseInput *input, Tensor rows, Tensor weight) {

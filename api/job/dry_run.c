@@ -127,13 +127,10 @@ static Status allow_for_splits(PartSet *set, const char *choice, const char *pat
 /* What the options leave open is as on this machine, but for --device auto, which is the CPU. */
 static Status find_platform(const MachineOptions *machine, Platform *platform) {
     TRY(machine_check_options(machine));
-    Device device;
-    TRY(device_open(NULL, &device));
     cores_claim_quietly();
     bool gpu = machine_gpu_option(machine) != NULL || machine->device == DEVICE_CUDA;
     *platform =
         (Platform){.gpu = gpu,
-                   .uses_onednn = !gpu && strcmp(device.backend->kernels, "avx512") == 0,
                    .threads = machine->threads > 0 ? (int)machine->threads : omp_get_max_threads(),
                    .rows_type = precision_rows_type((Precision)machine->precision)};
     return STATUS_OK;

@@ -4,6 +4,7 @@
 #define KERNELS_CPU_SCRATCH_H
 
 #include "base/numbers.h"
+#include "kernels/sparse.h"
 #include "kernels/tensor.h"
 
 enum { DENSE_TILE_ROWS = 96, DENSE_TILE_STEP = 24, DENSE_TILE_FLOATS = 256 << 10 };
@@ -11,13 +12,17 @@ enum { DENSE_TILE_ROWS = 96, DENSE_TILE_STEP = 24, DENSE_TILE_FLOATS = 256 << 10
 enum { FUSED_COLUMNS = 64 };
 
 enum {
-    PANEL_COLUMNS = 32,
-    NARROW_PANEL_COLUMNS = 16,
-    SMALL_PANEL_ROWS = 1 << 15,
-    /* The uses of a source from which its copy pays: in any panel, and in a narrow or short one. */
-    PANEL_DEGREE = 96,
-    SMALL_PANEL_DEGREE = 24,
+    PANEL_COLUMNS = 32, /* of floats */
+    PANEL_DEGREE = 28,  /* the uses of a source from which its copy into a panel pays */
 };
+
+static inline bool cpu_prefers_panels(const Sparse *matrix) {
+    return sparse_entries(matrix) >= PANEL_DEGREE * max_i64(matrix->rows, matrix->columns);
+}
+
+static inline int64_t cpu_hub_segments(int threads) {
+    return (int64_t)16 * threads;
+}
 
 static inline int64_t cpu_tile_rows(int64_t rows, int64_t widest, int threads) {
     int64_t wanted = min_i64(divide_up(rows, threads), divide_up(DENSE_TILE_FLOATS, widest));
@@ -25,21 +30,16 @@ static inline int64_t cpu_tile_rows(int64_t rows, int64_t widest, int threads) {
 }
 
 /* For one term: the packed weights, and for each thread their gradients and some tiles of rows. */
-static inline int64_t cpu_dense_scratch_floats(int64_t rows, Tensor weight, ElementType type,
-                                               int threads) {
+static inline int64_t cpu_dense_scratch_floats(int64_t rows, Tensor weight, int threads) {
     int64_t in = round_up(weight.columns, 16), out = round_up(weight.rows, 16);
-    int64_t tiles = type_is_half(type) ? 7 : 5;
     int64_t tile_rows = cpu_tile_rows(rows, max_i64(weight.columns, weight.rows), threads);
     return 2 * in * out +
-           threads * (in * out + tile_rows * (tiles * (in + out) + (int64_t)16 * FUSED_COLUMNS));
+           threads * (in * out + tile_rows * (5 * (in + out) + (int64_t)16 * FUSED_COLUMNS));
 }
 
 /* For a matrix with at most so many columns and entries. */
 static inline int64_t cpu_sparse_scratch_floats(int64_t columns, int64_t entries) {
-    int64_t small = min_i64(columns, entries / SMALL_PANEL_DEGREE);
-    int64_t wide =
-        max_i64(min_i64(small, SMALL_PANEL_ROWS), min_i64(columns, entries / PANEL_DEGREE));
-    return max_i64(small * NARROW_PANEL_COLUMNS, wide * PANEL_COLUMNS);
+    return min_i64(columns, entries / PANEL_DEGREE) * PANEL_COLUMNS;
 }
 
 #endif

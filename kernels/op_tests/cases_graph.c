@@ -1,6 +1,7 @@
 /* The operations that follow edges: sparse products and attention. */
 #include <omp.h>
 
+#include "kernels/cpu/scratch.h"
 #include "kernels/op_tests/random_inputs.h"
 #include "kernels/op_tests/slack.h"
 
@@ -125,10 +126,10 @@ static void case_spmm(OpTest *test) {
     (void)spmm(test, out, random_rows(test), (Degrees){0});
 }
 
-/* From these mean degrees on, the product goes by panels of columns. */
+/* From this mean degree on, the product goes by panels of columns. */
 static void case_dense_spmm(OpTest *test) {
-    static const int64_t WIDTHS[] = {1, 7, 12, 16, 17, 24, 27, 32, 41, 64, 100};
-    int64_t columns = RANDOM_FROM(test, WIDTHS), degree = columns <= 16 ? 24 : 96;
+    static const int64_t WIDTHS[] = {1, 7, 12, 16, 17, 24, 27, 32, 41, 64, 100, 200};
+    int64_t columns = RANDOM_FROM(test, WIDTHS), degree = PANEL_DEGREE;
     int64_t rows = 2 * degree + 30 + random_integer(test, 20),
             sources = 2 * degree + 30 + random_integer(test, 20);
     Tensor out = output(test, random_type(test), rows, columns);
@@ -142,6 +143,22 @@ static void case_hub_spmm(OpTest *test) {
     int64_t rows = random_hub_side(test);
     Tensor out = output(test, type, rows, RANDOM_FROM(test, WIDTHS));
     (void)spmm(test, out, random_hub_side(test), (Degrees){.hubs = true});
+}
+
+/* Only the host lets the output be the input, so another device gets a copy. */
+static void case_spmm_in_place(OpTest *test) {
+    bool hubs = random_integer(test, 4) == 0;
+    int64_t rows = hubs ? random_hub_side(test) : random_rows(test);
+    Tensor input = node_rows(test, rows, hubs ? 72 : random_width(test));
+    Tensor out = blank(test, input.type, rows, input.columns);
+    ops_map(&test->device, out, input, NULL);
+    SparsePair pair = random_pair(test, rows, rows, (Degrees){.hubs = hubs});
+    device_place(&test->device, &pair);
+    Epilogue epilogue = {.bias = dense(test, 1, out.columns), .activation = ACTIVATION_RELU};
+    bool in_place = test->reference != NULL && device_is_host(&test->device);
+    slack_of_spmm(test, out, &pair.forward, input, &epilogue);
+    ops_spmm(&test->device, out, &pair.forward, in_place ? out : input, &epilogue, (Poll){0});
+    release_pair(test, &pair);
 }
 
 static AttentionSide random_side(OpTest *test, const Attention *attention, SparsePair *edges,
@@ -247,6 +264,7 @@ static const OpTestCase SPMM_CASES[] = {
     {"spmm", case_spmm, .seeds = 60, .streamed_seeds = 20, .unfused_seeds = 40},
     {"dense spmm", case_dense_spmm, .seeds = 24, .streamed_seeds = 6},
     {"spmm with hubs", case_hub_spmm, .seeds = 10},
+    {"spmm in place", case_spmm_in_place, .seeds = 12},
     {"sparse linear", case_sparse_linear, .seeds = 30, .streamed_seeds = 4, .unfused_seeds = 8},
     {"sparse linear with hubs", case_hub_sparse_linear, .seeds = 6},
 };

@@ -134,6 +134,80 @@ static void case_tall_sampled_backward(OpTest *test) {
     ops_linear_backward(&test->device, out, epilogue.gate, terms, 2, &epilogue);
 }
 
+/* A norm magnifies the last place of its input. Small multiples of a quarter have exact sums. */
+static Tensor quarters(OpTest *test, ElementType type, int64_t rows, int64_t columns) {
+    Tensor tensor = blank(test, type, rows, columns);
+    float *values = NEW_ARRAY(float, rows *columns);
+    for (int64_t i = 0; i < rows * columns; i++)
+        values[i] = (float)(random_integer(test, 9) - 4) / 4;
+    device_upload(&test->device, tensor, values);
+    free(values);
+    return tensor;
+}
+
+static Tensor normed_output(OpTest *test) {
+    static const int64_t ROWS[] = {0, 3, 50, 700}, WIDTHS[] = {7, 16, 41, 64};
+    int64_t rows = RANDOM_FROM(test, ROWS);
+    return output(test, test->setting.type, rows, RANDOM_FROM(test, WIDTHS));
+}
+
+static Norm random_norm(OpTest *test, int64_t columns) {
+    Norm norm = {.weight = dense(test, 1, columns)};
+    norm.bias = dense(test, 1, columns);
+    return norm;
+}
+
+static void case_linear_with_norm(OpTest *test) {
+    Tensor out = normed_output(test);
+    Term term = {.input = quarters(test, out.type, out.rows, small_width(test))};
+    term.weight = quarters(test, TYPE_F32, out.columns, term.input.columns);
+    term.bias = quarters(test, TYPE_F32, 1, out.columns);
+    Epilogue epilogue = {.activation = (Activation)random_integer(test, 3)};
+    epilogue.dropout = dropout_make(0.3, 99, node_indices(test, out.rows));
+    if (random_integer(test, 2)) {
+        ops_map(&test->device, out, quarters(test, out.type, out.rows, out.columns), NULL);
+        epilogue.addend = out;
+    }
+    NormEpilogue norm = {.norm = random_norm(test, out.columns)};
+    norm.sums = random_integer(test, 2) ? out : output(test, out.type, out.rows, out.columns);
+    if (random_integer(test, 2)) {
+        norm.norm.mean = dense(test, 1, out.columns);
+        norm.norm.variance = floats(test, 1, out.columns, 0.5F, 2, 0);
+    }
+    epilogue.norm = &norm;
+    ops_linear(&test->device, out, &term, 1, &epilogue);
+}
+
+static void case_backward_with_norm(OpTest *test) {
+    Tensor out = normed_output(test);
+    Epilogue epilogue = {.activation = ACTIVATION_RELU};
+    epilogue.dropout =
+        dropout_make(random_integer(test, 2) ? 0.75 : 0, 5, node_indices(test, out.rows));
+    Tensor input = test->setting.unfused ? blank(test, out.type, out.rows, out.columns) : out;
+    ops_map(&test->device, input, quarters(test, out.type, out.rows, out.columns), &epilogue);
+    epilogue.gate = input;
+    int64_t rows = random_integer(test, 4) > 0 ? out.rows : 0;
+    GradientTerm term = {.gradient = quarters(test, out.type, rows, small_width(test))};
+    term.weight = quarters(test, TYPE_F32, term.gradient.columns, out.columns);
+    term.weight_gradient = blank(test, TYPE_F32, term.gradient.columns, out.columns);
+    term.bias_gradient = blank(test, TYPE_F32, 1, term.gradient.columns);
+
+    NormEpilogue norm = {.sums = node_rows(test, out.rows, out.columns), .scale = 0.5};
+    int64_t moments = random_integer(test, 3);
+    /* The sums of a norm's 16-bit results would carry their last places. */
+    if (moments == 0 || (moments == 1 && out.type == TYPE_F32 && random_integer(test, 2))) {
+        norm.norm = random_norm(test, out.columns);
+        norm.weight_gradient = blank(test, TYPE_F32, 1, out.columns);
+        norm.bias_gradient = blank(test, TYPE_F32, 1, out.columns);
+    }
+    if (moments == 2)
+        norm.norm.mean = dense(test, 1, out.columns);
+    if (moments > 0)
+        norm.moments = blank(test, TYPE_F32, moments, out.columns);
+    epilogue.norm = &norm;
+    ops_linear_backward(&test->device, out, input, &term, 1, &epilogue);
+}
+
 static const OpTestCase CASES[] = {
     {"linear", case_linear, .seeds = 60, .streamed_seeds = 20, .unfused_seeds = 40},
     {"tall linear", case_tall_linear, .seeds = 6},
@@ -142,6 +216,9 @@ static const OpTestCase CASES[] = {
     {"tall backward", case_tall_backward, .seeds = 6},
     {"wide backward", case_wide_backward, .seeds = 6},
     {"tall sampled backward", case_tall_sampled_backward, .seeds = 3},
+    {"linear with a norm", case_linear_with_norm, .seeds = 16, .streamed_seeds = 6,
+     .unfused_seeds = 6},
+    {"backward with a norm", case_backward_with_norm, .seeds = 24, .unfused_seeds = 6},
 };
 
 const OpTestGroup PRODUCT_TESTS = {"linear", CASES, COUNT_OF(CASES), .multiplies = true};

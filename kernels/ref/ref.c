@@ -56,17 +56,18 @@ static void ref_map(Tensor out, Tensor input, const Epilogue *epilogue) {
 static void ref_spmm(Tensor out, const Sparse *matrix, Tensor input, const Epilogue *epilogue,
                      Poll poll) {
     (void)poll;
-    for (int64_t row = 0; row < out.rows; row++) {
-        for (int64_t column = 0; column < out.columns; column++) {
+    double *sources = NEW_ARRAY(double, input.rows);
+    for (int64_t column = 0; column < out.columns; column++) {
+        for (int64_t source = 0; source < input.rows; source++)
+            sources[source] = or_one(matrix->column_scale, source) * element(input, source, column);
+        for (int64_t row = 0; row < out.rows; row++) {
             double sum = 0;
-            for (int64_t at = matrix->offsets[row]; at < matrix->offsets[row + 1]; at++) {
-                int32_t source = matrix->indices[at];
-                sum += or_one(matrix->values, at) * or_one(matrix->column_scale, source) *
-                       element(input, source, column);
-            }
+            for (int64_t at = matrix->offsets[row]; at < matrix->offsets[row + 1]; at++)
+                sum += or_one(matrix->values, at) * sources[matrix->indices[at]];
             element_epilogue(out, row, column, sum * or_one(matrix->row_scale, row), epilogue);
         }
     }
+    free(sources);
 }
 
 static double product(Tensor rows, int64_t row, int64_t column, double weight) {

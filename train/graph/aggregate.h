@@ -13,7 +13,8 @@ typedef struct {
     Quantisation quantisation;
 } HaloMode;
 
-/* out[targets] = epilogue(the aggregation of input[sources]) */
+/* out[targets] = epilogue(the aggregation of input[sources]). In both calls, the host's device lets
+ * the output be the input. */
 void aggregate_forward(Engine *engine, Tensor out, const Block *block, Tensor input,
                        const Epilogue *epilogue, HaloMode mode);
 /* out[sources] = epilogue(the transposed aggregation of gradient[targets]). */

@@ -92,17 +92,17 @@ Tensor network_forward(const Network *network) {
         LayerPass pass = enter_layer(network, k);
         pass.stage->saved = (SavedTensors){.input = rows};
         bool has_norm = pass.layer->norm.kind != NORM_NONE;
-        Epilogue epilogue = output_epilogue(network, k),
-                 first = has_norm ? PLAIN_EPILOGUE : epilogue;
+        NormFusion fusion = {.after = output_epilogue(network, k)};
+        pass.fusion = has_norm ? &fusion : NULL;
         linear_layer_join_own(&pass);
-        rows = pass.layer->type->forward(&pass, first);
+        rows = pass.layer->type->forward(&pass, has_norm ? PLAIN_EPILOGUE : fusion.after);
         linear_layer_give_own(&pass);
         if (network->last_input != NULL && k == plan->model->layer_count - 1)
             *network->last_input = pass.stage->saved.input;
         else if (!network->training || remakes_input(plan, k))
             engine_give(engine, pass.stage->saved.input);
-        if (has_norm)
-            rows = norm_forward(&pass, rows, &epilogue);
+        if (has_norm && !fusion.done)
+            rows = norm_forward(&pass, rows, &fusion.after);
     }
     engine->layer = NO_LAYER;
     return rows;
@@ -115,19 +115,38 @@ static Tensor bias_gradient_of(const Layer *layer, int i) {
     return (i < layer->own_count ? &layer->own[i] : &layer->neighbours)->bias.gradient;
 }
 
-/* All of a layer's biases have the same gradient, and so have its own weights. */
-static Tensor undo_layer(LayerPass *pass, Tensor gradient, const Epilogue *gate) {
+/* All of a layer's biases have the same gradient, so it is found for the first alone. */
+static int first_bias(const Layer *layer) {
+    int i = 0;
+    while (i < layer->own_count && !tensor_present(bias_gradient_of(layer, i)))
+        i++;
+    return i;
+}
+
+/* What the product that makes the gradient of layer k's output may do for that layer. */
+static NormEpilogue steps_before(const Network *network, int k) {
+    LayerPass pass = enter_layer(network, k);
+    NormEpilogue steps =
+        pass.layer->norm.kind != NORM_NONE ? norm_backward_steps(&pass) : (NormEpilogue){0};
+    if (pass.layer->norm.kind != NORM_BATCH) {
+        steps.moments = bias_gradient_of(pass.layer, first_bias(pass.layer));
+        steps.scale = 1;
+    }
+    return steps;
+}
+
+/* A layer's own weights have the same gradient too. */
+static Tensor undo_layer(LayerPass *pass, Tensor gradient, const Epilogue *gate, bool summed_bias) {
     const Device *device = &pass->engine->device;
     const Layer *layer = pass->layer;
-    int i = 0;
-    while (i <= layer->own_count && !tensor_present(pass->bias_gradient))
-        pass->bias_gradient = bias_gradient_of(layer, i++);
+    Tensor bias_gradient = bias_gradient_of(layer, first_bias(layer));
+    pass->bias_gradient = summed_bias ? NO_TENSOR : bias_gradient;
     linear_layer_join_own(pass);
     gradient = layer->type->backward(pass, gradient, gate);
     linear_layer_give_own(pass);
-    for (; i <= layer->own_count; i++)
+    for (int i = first_bias(layer) + 1; i <= layer->own_count; i++)
         if (tensor_present(bias_gradient_of(layer, i)))
-            ops_map(device, bias_gradient_of(layer, i), pass->bias_gradient, NULL);
+            ops_map(device, bias_gradient_of(layer, i), bias_gradient, NULL);
     if (layer->own_count > 1)
         ops_map(device, layer->own[1].weight.gradient, pass->own.weight.gradient, NULL);
     return gradient;
@@ -136,16 +155,21 @@ static Tensor undo_layer(LayerPass *pass, Tensor gradient, const Epilogue *gate)
 Tensor network_backward(const Network *network, Tensor gradient) {
     const Model *model = network->plan->model;
     int64_t unsent = model->trained + AFTER_SUM;
+    NormFusion fusion = {0}; /* the last layer has no norm */
     for (int k = model->layer_count - 1; k >= 0; k--) {
+        NormFusion own = fusion;
+        if (k > 0)
+            fusion = (NormFusion){.steps = steps_before(network, k - 1)};
         LayerPass pass = enter_layer(network, k);
+        pass.fusion = k > 0 ? &fusion : NULL;
         if (pass.layer->norm.kind != NORM_NONE)
-            norm_backward(&pass, gradient);
+            norm_backward(&pass, gradient, &own);
         if (remakes_input(network->plan, k))
             pass.stage->saved.input = make_input(network);
         Epilogue through = output_epilogue(network, k - 1);
         through.gate = pass.stage->saved.input;
-        gradient =
-            undo_layer(&pass, gradient, k > 0 || model->stack.learns_input ? &through : NULL);
+        gradient = undo_layer(&pass, gradient, k > 0 || model->stack.learns_input ? &through : NULL,
+                              own.done);
         /* These travel while the earlier layers are at work. */
         int64_t first = pass.layer->first_value;
         if (k > 0 && unsent - first >= LEAST_SUM_VALUES) {

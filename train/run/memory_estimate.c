@@ -9,8 +9,7 @@
 static const int64_t PROGRAM_BYTES = 20000000, THREAD_BYTES = 200000, MPI_BYTES = 16000000,
                      PEER_BYTES = 1000000, FILE_BYTES = 3 << 20, PROFILE_BYTES = 48 << 20;
 /* Allowances, which have not been measured. */
-static const int64_t ONEDNN_BYTES = 32000000, ONEDNN_THREAD_BYTES = 2000000,
-                     CUDA_HOST_BYTES = 1500000000, CUDA_GPU_BYTES = 800000000,
+static const int64_t CUDA_HOST_BYTES = 1500000000, CUDA_GPU_BYTES = 800000000,
                      NCCL_BYTES = 700000000;
 enum { MOST_PEERS_ON_HOST = 256 };
 /* For gaps between the allocator's blocks, and whole pages. */
@@ -23,8 +22,6 @@ static int64_t program_bytes(const Platform *platform, int ranks) {
     int64_t bytes = PROGRAM_BYTES + FILE_BYTES + platform->threads * THREAD_BYTES;
     if (ranks > 1)
         bytes += MPI_BYTES + min_i64(ranks - 1, MOST_PEERS_ON_HOST) * PEER_BYTES;
-    if (platform->uses_onednn)
-        bytes += ONEDNN_BYTES + platform->threads * ONEDNN_THREAD_BYTES;
     return bytes + (platform->gpu ? CUDA_HOST_BYTES : 0);
 }
 

@@ -33,7 +33,15 @@ INLINE Vec times_slope(Activation activation, Vec value, Vec result, float keep_
 static bool streams(Tensor out, const Epilogue *epilogue) {
     return tensor_bytes(out) >= STREAM_BYTES && out.columns * type_size(out.type) % 64 == 0 &&
            tensor_row_bytes(out) % 64 == 0 && (uintptr_t)out.data % 64 == 0 &&
-           out.data != epilogue->addend.data && out.data != epilogue->gate.data;
+           out.data != epilogue->addend.data && out.data != epilogue->gate.data &&
+           epilogue->norm == NULL;
+}
+
+bool tile_may_be_output(Tensor out, const Epilogue *epilogue) {
+    return out.type == TYPE_F32 && out.columns % LANES == 0 && !streams(out, epilogue) &&
+           !tensor_present(epilogue->addend) && !tensor_present(epilogue->bias) &&
+           epilogue->activation == ACTIVATION_NONE && epilogue->dropout.rate == 0 &&
+           epilogue->norm == NULL;
 }
 
 /* The steps that a variant of the loop takes. Where it is `uniform`, the tile is F32 and the other

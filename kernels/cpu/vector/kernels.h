@@ -6,7 +6,7 @@
 #include "kernels/cpu/team.h"
 #include "kernels/cpu/vector/tiles.h"
 
-#define sums_add_rows FOR_ISA(sums_add_rows)
+#define sums_add_moments FOR_ISA(sums_add_moments)
 #define sums_flush FOR_ISA(sums_flush)
 #define sums_collect FOR_ISA(sums_collect)
 #define cpu_map FOR_ISA(cpu_map)
@@ -50,8 +50,9 @@ static inline ColumnSums sums_start(float *scratch, int64_t count) {
     return (ColumnSums){(void *)scratch, scratch + 2 * count, count};
 }
 
-/* Adds the columns of `rows` to the run, from its sum `first` on, in whole vectors. */
-void sums_add_rows(ColumnSums sums, int64_t first, Tensor rows);
+/* Adds one or two moments, without their scale, to the run from its sum `first` on. Each takes
+ * whole vectors. */
+void sums_add_moments(ColumnSums sums, int64_t first, const Moments *moments, int64_t count);
 void sums_flush(ColumnSums sums);
 /* The one row of `out` = scale * the threads' totals, from their sum `first` on. */
 void sums_collect(Tensor out, const Team *team, int64_t first, double scale);

@@ -16,25 +16,61 @@ void sums_collect(Tensor out, const Team *team, int64_t first, double scale) {
     }
 }
 
-INLINE void add_moments(float *run, const Moments *moments, int64_t row, int64_t width, bool both) {
+enum { GROUP = 4 }; /* rows that are added to the run at once */
+
+/* The input and the factor have this type, unless they are `mixed`. */
+typedef struct {
+    ElementType type;
+    bool mixed, has_factor, both;
+} Variant;
+
+INLINE void add_group(float *run, const Moments *moments, int64_t first, int rows,
+                      Variant variant) {
+    const Tensor input = moments->input, factor = moments->factor;
     const float *mean = moments->mean.data;
-    const void *input = host_row(moments->input, row),
-               *factor = tensor_address(moments->factor, row, 0);
+    const int64_t width = round_up(input.columns, LANES);
+    const void *inputs[GROUP], *factors[GROUP];
+    UNROLL
+    for (int i = 0; i < rows; i++) {
+        inputs[i] = host_row(input, first + i);
+        factors[i] = variant.has_factor ? host_row(factor, first + i) : NULL;
+    }
     for (int64_t column = 0; column < width; column += LANES) {
-        Vec centred = vec_load_as(moments->input.type, input, column);
-        if (mean != NULL)
-            centred -= vec_load(mean + column);
-        Vec first = factor != NULL ? vec_load_as(moments->factor.type, factor, column) : centred;
-        vec_store(run + column, vec_load(run + column) + first);
-        if (both)
-            vec_store(run + width + column, vec_load(run + width + column) + first * centred);
+        Vec centre = mean != NULL ? vec_load(mean + column) : (Vec){0};
+        Vec sum = vec_load(run + column),
+            product = variant.both ? vec_load(run + width + column) : (Vec){0};
+        UNROLL
+        for (int i = 0; i < rows; i++) {
+            Vec centred = vec_load_as(variant.type, inputs[i], column) - centre;
+            Vec value = variant.has_factor ? vec_load_as(variant.mixed ? factor.type : variant.type,
+                                                         factors[i], column)
+                                           : centred;
+            sum += value;
+            product += value * centred;
+        }
+        vec_store(run + column, sum);
+        if (variant.both)
+            vec_store(run + width + column, product);
     }
 }
 
-void sums_add_rows(ColumnSums sums, int64_t first, Tensor rows) {
-    const Moments plain = {.input = rows};
-    for (int64_t row = 0; row < rows.rows; row++)
-        add_moments(sums.run + first, &plain, row, round_up(rows.columns, LANES), false);
+INLINE void add_rows(float *run, const Moments *moments, Variant variant) {
+    int64_t row = 0;
+    for (; row + GROUP <= moments->input.rows; row += GROUP)
+        add_group(run, moments, row, GROUP, variant);
+    for (; row < moments->input.rows; row++)
+        add_group(run, moments, row, 1, variant);
+}
+
+INLINE void add_typed(float *run, const Moments *moments, bool both, ElementType type) {
+    if (tensor_present(moments->factor))
+        add_rows(run, moments, (Variant){type, moments->factor.type != type, true, both});
+    else
+        add_rows(run, moments, (Variant){type, false, false, both});
+}
+
+void sums_add_moments(ColumnSums sums, int64_t first, const Moments *moments, int64_t count) {
+    WITH_CONSTANT_TYPE(moments->input.type, add_typed(sums.run + first, moments, count > 1, TYPE));
 }
 
 void cpu_moments(Tensor out, const Moments *moments) {
@@ -45,8 +81,10 @@ void cpu_moments(Tensor out, const Moments *moments) {
         ColumnSums sums = sums_start(team_scratch(&team, share), out.rows * width);
         int64_t end = team_share(&team, share + 1, rows);
         for (int64_t first = team_share(&team, share, rows); first < end; first += SUMS_RUN_ROWS) {
-            for (int64_t row = first; row < min_i64(first + SUMS_RUN_ROWS, end); row++)
-                add_moments(sums.run, moments, row, width, out.rows > 1);
+            Moments run = *moments;
+            run.input = tensor_rows(run.input, first, min_i64(SUMS_RUN_ROWS, end - first));
+            run.factor = tensor_rows(run.factor, first, run.input.rows);
+            sums_add_moments(sums, 0, &run, out.rows);
             sums_flush(sums);
         }
     }

@@ -6,6 +6,7 @@
 const Backend FOR_ISA(CPU_BACKEND) = {
     .device = "cpu",
     .kernels = QUOTE(ISA),
+    .fuses_norms = true,
     .allocate = host_allocate,
     .release = free,
     .upload = host_upload,

@@ -26,7 +26,7 @@ Tensor tile_load(Tensor rows, float *scratch) {
     return tile;
 }
 
-#if LANES >= 8
+#if defined(__AVX2__)
 enum { SQUARE = 8 };
 
 /* Four columns of eight rows: the halves are joined as they are loaded, which spares a shuffle. */
@@ -51,8 +51,10 @@ enum { SQUARE = 4 };
 INLINE void transpose_strip(float *to, int64_t to_stride, const float *from, int64_t from_stride) {
     UNROLL
     for (int64_t i = 0; i < 4; i++)
-        vec_store(to + i * to_stride, (Vec){from[i], from[from_stride + i],
-                                            from[2 * from_stride + i], from[3 * from_stride + i]});
+        memcpy(to + i * to_stride,
+               &(Quad){from[i], from[from_stride + i], from[2 * from_stride + i],
+                       from[3 * from_stride + i]},
+               sizeof(Quad));
 }
 #endif
 

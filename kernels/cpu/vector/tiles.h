@@ -11,6 +11,7 @@
 #define tile_copy FOR_ISA(tile_copy)
 #define tile_transpose FOR_ISA(tile_transpose)
 #define tile_epilogue_columns FOR_ISA(tile_epilogue_columns)
+#define tile_may_be_output FOR_ISA(tile_may_be_output)
 #define nonzero_share FOR_ISA(nonzero_share)
 
 /* Its rows may be written in whole vectors, and a vector past their end. They are an odd number of
@@ -43,6 +44,9 @@ void tile_epilogue_columns(Tensor out, int64_t first, int64_t start, Tensor tile
 static inline void tile_epilogue(Tensor out, int64_t first, Tensor tile, const Epilogue *epilogue) {
     tile_epilogue_columns(out, first, 0, tile, epilogue);
 }
+
+/* Whether the epilogue would only copy, so that sums in whole vectors may go straight to `out`. */
+bool tile_may_be_output(Tensor out, const Epilogue *epilogue);
 
 /* An estimate from a fixed sample of the rows. */
 double nonzero_share(Tensor tensor);

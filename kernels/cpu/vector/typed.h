@@ -8,15 +8,17 @@
 typedef uint16_t Halves __attribute__((vector_size(2 * LANES)));
 
 INLINE Vec vec_widen(ElementType type, Halves halves) {
-#if LANES == 16
+#if defined(__AVX512F__)
     return type == TYPE_F16 ? (Vec)_mm512_cvtph_ps((__m256i)halves)
                             : (Vec)((Bits)_mm512_cvtepu16_epi32((__m256i)halves) << 16);
-#elif LANES == 8
+#elif defined(__AVX2__)
     return type == TYPE_F16 ? (Vec)_mm256_cvtph_ps((__m128i)halves)
                             : (Vec)((Bits)_mm256_cvtepu16_epi32((__m128i)halves) << 16);
 #else
-    return (Vec){half_to_float(type, halves[0]), half_to_float(type, halves[1]),
-                 half_to_float(type, halves[2]), half_to_float(type, halves[3])};
+    Vec value = {0};
+    for (int lane = 0; lane < LANES; lane++)
+        value[lane] = half_to_float(type, halves[lane]);
+    return value;
 #endif
 }
 
@@ -25,17 +27,18 @@ INLINE Halves vec_narrow(ElementType type, Vec value) {
     bits = (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
     Bits is_nan = (Bits)(((Mask)value & INT32_MAX) > 0x7f800000);
     bits = (bits & ~is_nan) | (is_nan & 0x7fff);
-#if LANES == 16
+#if defined(__AVX512F__)
     return type == TYPE_F16 ? (Halves)_mm512_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT)
                             : __builtin_convertvector(bits, Halves);
-#elif LANES == 8
+#elif defined(__AVX2__)
     return type == TYPE_F16 ? (Halves)_mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT)
                             : (Halves)_mm_packus_epi32(_mm256_castsi256_si128((__m256i)bits),
                                                        _mm256_extracti128_si256((__m256i)bits, 1));
 #else
-    return type == TYPE_F16 ? (Halves){f16_from_float(value[0]), f16_from_float(value[1]),
-                                       f16_from_float(value[2]), f16_from_float(value[3])}
-                            : __builtin_convertvector(bits, Halves);
+    if (type == TYPE_F16)
+        for (int lane = 0; lane < LANES; lane++)
+            bits[lane] = f16_from_float(value[lane]);
+    return __builtin_convertvector(bits, Halves);
 #endif
 }
 
@@ -66,9 +69,9 @@ INLINE void vec_stream_as(ElementType type, void *row, int64_t column, Vec value
         vec_stream((float *)row + column, value);
         return;
     }
-#if LANES == 16
+#if defined(__AVX512F__)
     _mm256_stream_si256((void *)((uint16_t *)row + column), (__m256i)vec_narrow(type, value));
-#elif LANES == 8
+#elif defined(__AVX2__)
     _mm_stream_si128((void *)((uint16_t *)row + column), (__m128i)vec_narrow(type, value));
 #else
     vec_store_as(type, row, column, value, LANES);

@@ -11,15 +11,13 @@
 #if defined(__AVX512F__)
 #include <immintrin.h>
 #define LANES 16
-#define REGISTERS 32
 #elif defined(__AVX2__)
 #include <immintrin.h>
 #define LANES 8
-#define REGISTERS 16
-#else
+#elif !defined(LANES) /* tests give the portable kernels the shapes of AVX-512 */
 #define LANES 4
-#define REGISTERS 16
 #endif
+#define REGISTERS (LANES == 16 ? 32 : 16)
 
 /* Each file is compiled once per instruction set, which ISA names, so every external name takes
  * that as a suffix. */
@@ -104,12 +102,15 @@ INLINE Vec vec_load(const float *from) {
 }
 
 INLINE Mask vec_load_bytes(const int8_t *from) {
-#if LANES == 16
+#if defined(__AVX512F__)
     return (Mask)_mm512_cvtepi8_epi32(_mm_loadu_si128((const void *)from));
-#elif LANES == 8
+#elif defined(__AVX2__)
     return (Mask)_mm256_cvtepi8_epi32(_mm_loadl_epi64((const void *)from));
 #else
-    return (Mask){from[0], from[1], from[2], from[3]};
+    Mask bytes = {0};
+    for (int lane = 0; lane < LANES; lane++)
+        bytes[lane] = from[lane];
+    return bytes;
 #endif
 }
 
@@ -123,7 +124,7 @@ INLINE void vec_store_first(float *to, Vec value, int64_t count) {
         vec_store(to, value);
         return;
     }
-#if LANES == 16
+#if defined(__AVX512F__)
     _mm512_mask_storeu_ps(to, (__mmask16)((1U << count) - 1), value);
 #else
     for (int lane = 0; lane < count; lane++)
@@ -133,9 +134,9 @@ INLINE void vec_store_first(float *to, Vec value, int64_t count) {
 
 /* Stores to an aligned address past the caches. vec_stream_end publishes such stores. */
 INLINE void vec_stream(float *to, Vec value) {
-#if LANES == 16
+#if defined(__AVX512F__)
     _mm512_stream_ps(to, value);
-#elif LANES == 8
+#elif defined(__AVX2__)
     _mm256_stream_ps(to, value);
 #else
     vec_store(to, value);
@@ -143,14 +144,14 @@ INLINE void vec_stream(float *to, Vec value) {
 }
 
 INLINE void vec_stream_end(void) {
-#if LANES > 4
+#if defined(__AVX2__)
     _mm_sfence();
 #endif
 }
 
 /* Keeps a vector in a register, where the compiler would load it for each use. */
 INLINE Vec vec_held(Vec value) {
-#if LANES > 4
+#if defined(__AVX2__)
     __asm__("" : "+v"(value));
 #endif
     return value;
@@ -166,9 +167,9 @@ INLINE Vec vec_select(Mask where, Vec yes, Vec no) {
 
 /* Gives `b` where either is NaN. */
 INLINE Vec vec_max(Vec a, Vec b) {
-#if LANES == 16
+#if defined(__AVX512F__)
     return _mm512_max_ps(a, b);
-#elif LANES == 8
+#elif defined(__AVX2__)
     return _mm256_max_ps(a, b);
 #else
     return vec_select(a > b, a, b);
@@ -180,44 +181,52 @@ INLINE Vec vec_abs(Vec value) {
 }
 
 INLINE Vec vec_sqrt(Vec value) {
-#if LANES == 16
+#if defined(__AVX512F__)
     return _mm512_sqrt_ps(value);
-#elif LANES == 8
+#elif defined(__AVX2__)
     return _mm256_sqrt_ps(value);
 #else
-    return (Vec){sqrtf(value[0]), sqrtf(value[1]), sqrtf(value[2]), sqrtf(value[3])};
+    for (int lane = 0; lane < LANES; lane++)
+        value[lane] = sqrtf(value[lane]);
+    return value;
 #endif
 }
 
 /* Lane i takes lane i ^ distance. */
 INLINE Vec vec_swap(Vec value, int distance) {
-#if LANES == 16
+#if defined(__AVX512F__)
     return _mm512_permutexvar_ps((__m512i)(vec_lane_numbers() ^ distance), value);
-#elif LANES == 8
+#elif defined(__AVX2__)
     return _mm256_permutevar8x32_ps(value, (__m256i)(vec_lane_numbers() ^ distance));
 #else
-    return (Vec){value[distance], value[1 ^ distance], value[2 ^ distance], value[3 ^ distance]};
+    Vec swapped = {0};
+    for (int lane = 0; lane < LANES; lane++)
+        swapped[lane] = value[lane ^ distance];
+    return swapped;
 #endif
 }
 
 INLINE float vec_sum(Vec value) {
-#if LANES == 16
+#if defined(__AVX512F__)
     __m256 eight = _mm512_castps512_ps256(value) + _mm512_extractf32x8_ps(value, 1);
-#elif LANES == 8
+#elif defined(__AVX2__)
     __m256 eight = value;
 #endif
-#if LANES > 4
+#if defined(__AVX2__)
     Quad four = _mm256_castps256_ps128(eight) + _mm256_extractf128_ps(eight, 1);
     four += _mm_movehl_ps(four, four);
     return four[0] + four[1];
 #else
-    return (value[0] + value[2]) + (value[1] + value[3]);
+    UNROLL
+    for (int distance = LANES / 2; distance > 0; distance /= 2)
+        value += vec_swap(value, distance);
+    return value[0];
 #endif
 }
 
 /* The sum of each. */
 INLINE Quad vec_sums(Vec a, Vec b, Vec c, Vec d) {
-#if LANES == 8
+#if defined(__AVX2__) && LANES == 8
     __m256 halves = _mm256_hadd_ps(_mm256_hadd_ps(a, b), _mm256_hadd_ps(c, d));
     return _mm256_castps256_ps128(halves) + _mm256_extractf128_ps(halves, 1);
 #else

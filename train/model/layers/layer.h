@@ -29,6 +29,15 @@ void declare_linear(Module module, const Layer *layer, Projection *linear, const
 /* layer->neighbours with `width` outputs, as in PyG's GCNConv and GATConv. */
 void declare_glorot(Module module, Layer *layer, int64_t width);
 
+/* A layer may leave the norm to the network. One that ends in a dense product has that product take
+ * the norm along: in the forward pass its own, and in the backward pass that of the layer before.
+ */
+typedef struct {
+    Epilogue after;     /* forward: what follows the norm */
+    NormEpilogue steps; /* backward */
+    bool done;
+} NormFusion;
+
 struct LayerPass {
     Engine *engine;
     const Plan *plan;
@@ -44,6 +53,7 @@ struct LayerPass {
     bool repeated;        /* this step has run before, and left its mark on running statistics */
     ElementType out_type; /* logits are F32 at any precision */
     Dropout attention_dropout;
+    NormFusion *fusion; /* or NULL */
 };
 
 static inline Tensor layer_take_output(const LayerPass *pass) {
@@ -64,6 +74,8 @@ void linear_layer_give_own(const LayerPass *pass);
 /* out = epilogue(the input's leading rows * weight' + bias), be they dense or sparse. */
 void linear_layer_multiply(const LayerPass *pass, Tensor out, Tensor weight, Tensor bias,
                            Epilogue epilogue);
+/* The end of a forward call: out = epilogue(the own rows' product). */
+void linear_layer_end_with_own(const LayerPass *pass, Tensor out, Epilogue epilogue);
 /* Appends the term of a layer's own dense rows, if it has one, and returns the new count. */
 int linear_layer_own_terms(const LayerPass *pass, Term *terms, int count);
 /* Sets pass->bias_gradient, where no product does on its way. */
@@ -78,7 +90,12 @@ void linear_layer_aggregate(const LayerPass *pass);
 
 /* norm.c: what lies between a layer's sums and its epilogue. Takes over `sums`. */
 Tensor norm_forward(const LayerPass *pass, Tensor sums, const Epilogue *epilogue);
+/* As ops_linear, for the last step of a forward call. */
+void norm_end_product(const LayerPass *pass, Tensor out, const Term *terms, int count,
+                      Epilogue epilogue);
+/* What the next layer's product may do of this layer's norm_backward. */
+NormEpilogue norm_backward_steps(const LayerPass *pass);
 /* In place, from the gradient of the norm's result to that of the sums. */
-void norm_backward(const LayerPass *pass, Tensor gradient);
+void norm_backward(const LayerPass *pass, Tensor gradient, const NormFusion *fusion);
 
 #endif

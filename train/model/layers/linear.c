@@ -96,6 +96,20 @@ void linear_layer_multiply(const LayerPass *pass, Tensor out, Tensor weight, Ten
                       &epilogue);
 }
 
+void linear_layer_end_with_own(const LayerPass *pass, Tensor out, Epilogue epilogue) {
+    Term term = {0};
+    if (pass->sparse.entries != NULL)
+        linear_layer_multiply(pass, out, pass->own.weight.value, pass->own.bias.value, epilogue);
+    else
+        norm_end_product(pass, out, &term, linear_layer_own_terms(pass, &term, 0), epilogue);
+}
+
+/* Which spares a tensor. */
+static bool aggregates_in_place(const LayerPass *pass) {
+    return ops_spmm_suits_in_place(&pass->engine->device, &pass->stage->block->local.forward) &&
+           !tensor_present(pass->stage->table);
+}
+
 static Tensor transform_then_aggregate(const LayerPass *pass, Epilogue epilogue) {
     Engine *engine = pass->engine;
     const Layer *layer = pass->layer;
@@ -107,15 +121,16 @@ static Tensor transform_then_aggregate(const LayerPass *pass, Epilogue epilogue)
                               PLAIN_EPILOGUE);
     }
 
-    Tensor out = layer_take_output(pass);
-    if (layer->own_count > 0) {
-        linear_layer_multiply(pass, out, pass->own.weight.value, pass->own.bias.value,
-                              PLAIN_EPILOGUE);
-        epilogue.addend = out;
-    }
+    bool in_place = aggregates_in_place(pass) && pass->out_type == transformed.type;
+    Tensor out = in_place ? transformed : layer_take_output(pass);
     epilogue.bias = layer->neighbours.bias.value;
-    aggregate_forward(engine, out, stage->block, transformed, &epilogue, pass->rows_halo);
-    engine_give(engine, transformed);
+    aggregate_forward(engine, out, stage->block, transformed,
+                      layer->own_count > 0 ? NULL : &epilogue, pass->rows_halo);
+    if (!in_place)
+        engine_give(engine, transformed);
+    epilogue.addend = out;
+    if (layer->own_count > 0)
+        linear_layer_end_with_own(pass, out, epilogue);
     return out;
 }
 
@@ -144,13 +159,13 @@ Tensor linear_layer_forward(const LayerPass *pass, Epilogue epilogue) {
     linear_layer_aggregate(pass);
     Tensor out = layer_take_output(pass);
     if (stage->order == ORDER_DENSE) {
-        linear_layer_multiply(pass, out, pass->own.weight.value, pass->own.bias.value, epilogue);
+        linear_layer_end_with_own(pass, out, epilogue);
         return out;
     }
     Term terms[MAX_TERMS] = {
         {saved->aggregated, layer->neighbours.weight.value, layer->neighbours.bias.value}};
     int count = linear_layer_own_terms(pass, terms, 1);
-    ops_linear(&engine->device, out, terms, count, &epilogue);
+    norm_end_product(pass, out, terms, count, epilogue);
     if (!pass->training)
         engine_give(engine, saved->aggregated);
     return out;
@@ -200,8 +215,13 @@ Tensor linear_layer_undo_products(const LayerPass *pass, Tensor of_product, Tens
         linear_layer_sum_bias(pass, gradient);
     if (pass->sparse.entries != NULL)
         undo_sparse_products(pass, terms, count);
+    Epilogue epilogue = gate != NULL ? *gate : PLAIN_EPILOGUE;
+    if (gate != NULL && pass->fusion != NULL) {
+        epilogue.norm = &pass->fusion->steps;
+        pass->fusion->done = true;
+    }
     if (tensor_present(input))
-        ops_linear_backward(&engine->device, out, input, terms, count, gate);
+        ops_linear_backward(&engine->device, out, input, terms, count, &epilogue);
     engine_give(engine, of_product);
     engine_give(engine, gradient);
     if (!in_place)
@@ -245,6 +265,14 @@ Tensor linear_layer_backward(const LayerPass *pass, Tensor gradient, const Epilo
         ops_linear_backward(&pass->engine->device, gate != NULL ? aggregated : NO_TENSOR,
                             aggregated, &term, 1, NULL);
         return undo_aggregation(pass, gradient, gate);
+    }
+    if (aggregates_in_place(pass) && pass->layer->own_count == 0) {
+        linear_layer_sum_bias(pass, gradient);
+        LayerPass rest = *pass;
+        rest.bias_gradient = NO_TENSOR;
+        aggregate_backward(pass->engine, gradient, stage->block, gradient, NULL,
+                           pass->gradients_halo);
+        return linear_layer_undo_products(&rest, gradient, NO_TENSOR, gate);
     }
     Tensor spread = engine_take(pass->engine, stage->sources, pass->layer->out);
     aggregate_backward(pass->engine, spread, stage->block, gradient, NULL, pass->gradients_halo);

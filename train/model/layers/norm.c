@@ -21,13 +21,17 @@ static Norm norm_of(const LayerPass *pass) {
     return norm;
 }
 
-/* `out` is packed. */
+/* `moments` is packed. */
+static void add_up_ranks(const LayerPass *pass, Tensor moments) {
+    Tensor flat = tensor_packed(TYPE_F32, 1, moments.rows * moments.columns);
+    flat.data = moments.data;
+    engine_all_reduce(pass->engine, flat);
+}
+
 static void batch_moments(const LayerPass *pass, Tensor out, Moments moments) {
     moments.scale = 1 / (double)pass->stage->all_targets;
     ops_moments(&pass->engine->device, out, &moments);
-    Tensor flat = tensor_packed(TYPE_F32, 1, out.rows * out.columns);
-    flat.data = out.data;
-    engine_all_reduce(pass->engine, flat);
+    add_up_ranks(pass, out);
 }
 
 /* Two passes, since squares taken round 0 lose the spread of a column whose mean is large. */
@@ -63,7 +67,38 @@ Tensor norm_forward(const LayerPass *pass, Tensor sums, const Epilogue *epilogue
     return out;
 }
 
-void norm_backward(const LayerPass *pass, Tensor gradient) {
+void norm_end_product(const LayerPass *pass, Tensor out, const Term *terms, int count,
+                      Epilogue epilogue) {
+    NormEpilogue fused = {.sums = out};
+    /* A batch's statistics need all rows first. */
+    if (pass->fusion != NULL && !(pass->training && pass->layer->norm.kind == NORM_BATCH)) {
+        fused.norm = norm_of(pass);
+        if (pass->training)
+            fused.sums = pass->stage->saved.sums = engine_take(pass->engine, out.rows, out.columns);
+        epilogue.activation = pass->fusion->after.activation;
+        epilogue.dropout = pass->fusion->after.dropout;
+        epilogue.norm = &fused;
+        pass->fusion->done = true;
+    }
+    ops_linear(&pass->engine->device, out, terms, count, &epilogue);
+}
+
+NormEpilogue norm_backward_steps(const LayerPass *pass) {
+    const NormParameters *parameters = &pass->layer->norm;
+    Tensor sums = pass->stage->saved.sums;
+    if (parameters->kind != NORM_BATCH)
+        return (NormEpilogue){.norm = norm_of(pass),
+                              .sums = sums,
+                              .weight_gradient = parameters->weight.gradient,
+                              .bias_gradient = parameters->bias.gradient};
+    return (NormEpilogue){
+        .norm.mean = norm_of(pass).mean,
+        .sums = sums,
+        .moments = engine_take_shape(pass->engine, tensor_packed(TYPE_F32, 2, sums.columns)),
+        .scale = 1 / (double)pass->stage->all_targets};
+}
+
+void norm_backward(const LayerPass *pass, Tensor gradient, const NormFusion *fusion) {
     Engine *engine = pass->engine;
     const NormParameters *parameters = &pass->layer->norm;
     const SavedTensors *saved = &pass->stage->saved;
@@ -71,11 +106,15 @@ void norm_backward(const LayerPass *pass, Tensor gradient) {
     NormGradients gradients = {
         .rows = gradient, .weight = parameters->weight.gradient, .bias = parameters->bias.gradient};
     if (parameters->kind == NORM_BATCH) {
-        gradients.moments = engine_take_shape(engine, tensor_packed(TYPE_F32, 2, gradient.columns));
-        batch_moments(pass, gradients.moments,
-                      (Moments){.input = saved->sums, .mean = norm.mean, .factor = gradient});
+        gradients.moments = fusion->steps.moments;
+        if (fusion->done)
+            add_up_ranks(pass, gradients.moments);
+        else
+            batch_moments(pass, gradients.moments,
+                          norm_epilogue_moments(&fusion->steps, saved->sums, gradient));
     }
-    ops_normalize_backward(&engine->device, saved->sums, &norm, &gradients);
+    if (parameters->kind == NORM_BATCH || !fusion->done)
+        ops_normalize_backward(&engine->device, saved->sums, &norm, &gradients);
     engine_give(engine, gradients.moments);
     engine_give(engine, saved->statistics);
     engine_give(engine, saved->sums);

@@ -20,9 +20,4 @@ static inline float *arena_tile(Arena *arena, int64_t rows, int64_t columns) {
     return arena_take(arena, tile_floats(rows, columns));
 }
 
-/* Room for the rows of a tensor as floats, which those of 32 bits do not need. */
-static inline float *arena_widened(Arena *arena, int64_t rows, Tensor tensor) {
-    return arena_tile(arena, tensor.type == TYPE_F32 ? 0 : rows, tensor.columns);
-}
-
 #endif

@@ -6,6 +6,7 @@
 #include "kernels/cpu/vector/dense/arena.h"
 #include "kernels/cpu/vector/dense/fused.h"
 #include "kernels/cpu/vector/kernels.h"
+#include "kernels/cpu/vector/norm.h"
 
 /* A weight's gradient is gradient' * input. Where the input has more zeros it is found transposed,
  * as input' * gradient, so that the left factor is the sparse one. */
@@ -21,16 +22,18 @@ typedef struct {
     int count;
     const Epilogue *epilogue;
     TermPlan plans[MAX_TERMS];
-    bool fused; /* both gradients are found together, over the input's nonzeros alone */
-    int64_t bias_starts[MAX_TERMS + 1]; /* of each term among a thread's column sums */
+    bool fused;        /* both gradients are found together, over the input's nonzeros alone */
+    NormEpilogue norm; /* zeroed without one */
+    /* Where each lies among a thread's column sums, and their count. */
+    int64_t bias_starts[MAX_TERMS], norm_start, moments_start, sums;
     int64_t tile_rows;
     double cost; /* of a row */
 } Backward;
 
 typedef struct {
-    Tensor partials[MAX_TERMS]; /* this thread's share of each weight's gradient */
-    float *gradients[MAX_TERMS], *input, *sums;
-    float *left, *right, *product;
+    Tensor partials[MAX_TERMS];  /* this thread's share of each weight's gradient */
+    float *gradients[MAX_TERMS]; /* packed for the fused loop */
+    float *sums, *right, *product;
 } BackwardScratch;
 
 /* With the copies: the right factor is packed, and the left one flipped unless it stays dense. */
@@ -83,27 +86,24 @@ static void plan_fusion(Backward *job, double input_share) {
 
 static BackwardScratch backward_scratch(Arena *arena, const Backward *job) {
     BackwardScratch scratch = {0};
-    (void)arena_take(arena, sums_floats(job->bias_starts[job->count]));
-    int64_t rows = job->tile_rows, in = job->input.columns, widest = 0, right = 0, product = 0;
+    (void)arena_take(arena, sums_floats(job->sums));
+    int64_t rows = job->tile_rows, in = job->input.columns, right = 0, product = 0;
     for (int i = 0; i < job->count; i++) {
         const TermPlan *plan = &job->plans[i];
         int64_t out = job->terms[i].gradient.columns, left = plan->transposed ? in : out;
         int64_t width = plan->transposed ? out : in;
         scratch.partials[i] = tile_at(arena_tile(arena, left, width), left, width);
-        scratch.gradients[i] = job->fused ? arena_tile(arena, rows, out)
-                                          : arena_widened(arena, rows, job->terms[i].gradient);
-        widest = max_i64(widest, left);
+        scratch.gradients[i] = arena_tile(arena, job->fused ? rows : 0, out);
         right = max_i64(right, factor_floats(&plan->right));
         product = max_i64(product, max_i64(product_floats(left, &plan->right),
                                            product_floats(rows, &plan->weight)));
     }
-    scratch.input = arena_widened(arena, rows, job->input);
-    scratch.sums = arena_tile(arena, rows, job->out.columns);
+    int64_t for_norm = tensor_present(job->norm.norm.weight) ? 2 * NORM_TILE_ROWS : 0;
+    scratch.sums = arena_tile(arena, max_i64(rows, for_norm), job->out.columns);
     if (job->fused) {
         scratch.product = arena_take(arena, fused_floats(rows));
         return scratch;
     }
-    scratch.left = arena_take(arena, max_i64(tile_floats(widest, rows), tile_floats(rows, widest)));
     scratch.right = arena_take(arena, right);
     scratch.product = arena_take(arena, product);
     return scratch;
@@ -112,12 +112,6 @@ static BackwardScratch backward_scratch(Arena *arena, const Backward *job) {
 static void place_weights(Arena *shared, Backward *job) {
     for (int i = 0; i < job->count; i++)
         job->plans[i].weight.data = arena_take(shared, factor_floats(&job->plans[i].weight));
-}
-
-static Tensor flip(Tensor tile, float *scratch) {
-    Tensor flipped = tile_at(scratch, tile.columns, tile.rows);
-    tile_transpose(flipped, tile);
-    return flipped;
 }
 
 static void add_weight_gradients(const Backward *job, const BackwardScratch *scratch, Tensor input,
@@ -130,18 +124,8 @@ static void add_weight_gradients(const Backward *job, const BackwardScratch *scr
         right.data = scratch->right;
         Tensor reached = tensor_rows(input, 0, gradients[i].rows);
         factor_pack(&right, plan->transposed ? gradients[i] : reached, false, TYPE_F32);
-        Tensor left = plan->transposed ? reached : gradients[i];
-        if (right.method == METHOD_LISTS) {
-            /* The columns of the rows as they lie would crowd into a few of the cache's sets. */
-            Tensor tile = tile_at(scratch->left, left.rows, left.columns);
-            tile_copy(tile, left);
-            left = tile;
-        }
-        if (right.method == METHOD_DENSE || right.method == METHOD_LISTS)
-            product_add_flipped(scratch->partials[i], left, &right, prefetch, scratch->product);
-        else
-            product_add(scratch->partials[i], flip(left, scratch->left), &right, true, prefetch,
-                        scratch->product);
+        product_add_flipped(scratch->partials[i], plan->transposed ? reached : gradients[i], &right,
+                            prefetch, scratch->product);
     }
 }
 
@@ -191,33 +175,66 @@ static void backward_tile(const Backward *job, const BackwardScratch *scratch, i
         gradients[i] = tensor_rows(all, start, min_i64(rows, all.rows - start));
         prefetch_add(&prefetch, all, next, rows, job->cost);
     }
+    prefetch_add(&prefetch, job->norm.sums, next, rows, job->cost);
     if (job->fused) {
         find_both_gradients(job, scratch, first, input, gradients, &prefetch);
         return;
     }
-    input = tile_load(input, scratch->input);
-    for (int i = 0; i < job->count; i++)
-        gradients[i] = tile_load(gradients[i], scratch->gradients[i]);
     add_weight_gradients(job, scratch, input, gradients, &prefetch);
     if (tensor_present(job->out))
         find_input_gradient(job, scratch, first, input, gradients, &prefetch);
 }
 
-/* After backward_tile, which has brought the gradients into cache. */
-static void add_bias_gradients(const Backward *job, ColumnSums sums, int64_t first) {
+/* After backward_tile, which has brought all these rows into cache. */
+static void add_column_sums(const Backward *job, const BackwardScratch *scratch, ColumnSums sums,
+                            int64_t first) {
     for (int i = 0; i < job->count; i++) {
         Tensor all = job->terms[i].gradient;
         if (tensor_present(job->terms[i].bias_gradient) && first < all.rows)
-            sums_add_rows(sums, job->bias_starts[i],
-                          tensor_rows(all, first, min_i64(job->tile_rows, all.rows - first)));
+            sums_add_moments(sums, job->bias_starts[i],
+                             &(Moments){.input = tensor_rows(
+                                            all, first, min_i64(job->tile_rows, all.rows - first))},
+                             1);
+    }
+    const NormEpilogue *norm = &job->norm;
+    Tensor out = tensor_rows(job->out, first, min_i64(job->tile_rows, job->input.rows - first));
+    Tensor input = tensor_rows(norm->sums, first, out.rows);
+    if (tensor_present(norm->norm.weight))
+        norm_rows_backward(input, &norm->norm, NULL, &(NormGradients){.rows = out},
+                           sums.run + job->norm_start, scratch->sums);
+    if (tensor_present(norm->moments)) {
+        Moments moments = norm_epilogue_moments(norm, input, out);
+        sums_add_moments(sums, job->moments_start, &moments, norm->moments.rows);
     }
     sums_flush(sums);
+}
+
+static void place_column_sums(Backward *job) {
+    int64_t width = round_up(job->input.columns, LANES);
+    for (int i = 0; i < job->count; i++) {
+        job->bias_starts[i] = job->sums;
+        job->sums += round_up(job->terms[i].bias_gradient.columns, LANES);
+    }
+    job->norm_start = job->sums;
+    job->moments_start = job->norm_start + 2 * width * tensor_present(job->norm.norm.weight);
+    job->sums = job->moments_start + width * job->norm.moments.rows;
+}
+
+static void collect_column_sums(const Backward *job, const Team *team) {
+    const NormEpilogue *norm = &job->norm;
+    int64_t width = round_up(job->input.columns, LANES);
+    for (int i = 0; i < job->count; i++)
+        sums_collect(job->terms[i].bias_gradient, team, job->bias_starts[i], 1);
+    sums_collect(norm->weight_gradient, team, job->norm_start, 1);
+    sums_collect(norm->bias_gradient, team, job->norm_start + width, 1);
+    for (int64_t row = 0; row < norm->moments.rows; row++)
+        sums_collect(tensor_rows(norm->moments, row, 1), team, job->moments_start + row * width,
+                     norm->scale);
 }
 
 static void collect_partials(const Backward *job, const Team *team) {
     BackwardScratch total = backward_scratch(&(Arena){.memory = team_scratch(team, 0)}, job);
     for (int i = 0; i < job->count; i++) {
-        sums_collect(job->terms[i].bias_gradient, team, job->bias_starts[i], 1);
         Tensor sum = total.partials[i], to = job->terms[i].weight_gradient;
         int64_t offset = host_floats(sum, 0) - team_scratch(team, 0);
 #pragma omp parallel for num_threads(team->threads)
@@ -244,9 +261,10 @@ void cpu_linear_backward(Tensor out, Tensor input, const GradientTerm *terms, in
     for (int i = 0; i < count; i++) {
         shares[i] = nonzero_share(terms[i].gradient);
         widest = max_i64(widest, terms[i].gradient.columns);
-        job.bias_starts[i + 1] =
-            job.bias_starts[i] + round_up(terms[i].bias_gradient.columns, LANES);
     }
+    if (epilogue->norm != NULL)
+        job.norm = *epilogue->norm;
+    place_column_sums(&job);
     job.tile_rows =
         cpu_tile_rows(input.rows, max_i64(widest, input.columns), omp_get_max_threads());
     double input_share = nonzero_share(input);
@@ -273,11 +291,12 @@ void cpu_linear_backward(Tensor out, Tensor input, const GradientTerm *terms, in
             backward_scratch(&(Arena){.memory = team_scratch(&team, share)}, &job);
         for (int i = 0; i < count; i++)
             memset(scratch.partials[i].data, 0, (size_t)tensor_bytes(scratch.partials[i]));
-        ColumnSums sums = sums_start(team_scratch(&team, share), job.bias_starts[count]);
+        ColumnSums sums = sums_start(team_scratch(&team, share), job.sums);
         for (int64_t first = share * job.tile_rows; first < input.rows; first += step) {
             backward_tile(&job, &scratch, first, first + step);
-            add_bias_gradients(&job, sums, first);
+            add_column_sums(&job, &scratch, sums, first);
         }
     }
+    collect_column_sums(&job, &team);
     collect_partials(&job, &team);
 }

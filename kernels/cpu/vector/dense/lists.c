@@ -14,7 +14,7 @@ INLINE uint8_t *append(uint8_t *to, unsigned bits, int64_t first) {
 }
 
 INLINE unsigned nonzero_bits(const float *eight) {
-#if LANES >= 8
+#if defined(__AVX2__)
     return (unsigned)_mm256_movemask_ps(
         _mm256_cmp_ps(_mm256_loadu_ps(eight), _mm256_setzero_ps(), _CMP_NEQ_UQ));
 #else

@@ -8,7 +8,7 @@
 static const double PREFETCH_LEAD = 1.3;
 
 typedef struct {
-    Tensor rows[MAX_TERMS + 1];
+    Tensor rows[MAX_TERMS + 2];
     int count;
     double pace; /* bytes for each unit of a Factor's cost */
     int at;

@@ -1,18 +1,15 @@
 #include "kernels/cpu/vector/dense/product.h"
 
-#include <dnnl.h>
-
 #include "kernels/cpu/cpu.h"
 
 enum {
     PANEL_VECTORS = LANES == 16 ? 6 : 14,
     DENSE_PANEL_VECTORS = 4, /* narrow and so deep, which keeps sums in registers for longer */
     PANEL_FLOATS = 6 << 10,  /* three quarters of the smallest first cache */
+    /* The sums of the dense loop, which fill three quarters of the registers. */
     CORNER_ROWS = 6,
+    CORNER_VECTORS = REGISTERS / 8,
 };
-
-/* The loops below have not been timed against oneDNN's with AVX-512. */
-static const Method FLOAT_METHOD = LANES == 16 ? METHOD_LIBRARY : METHOD_DENSE;
 
 /* Costs, in dense vector multiplications: of looking at an element, of one multiplication from a
  * list, and of each nonzero apart from its multiplications. */
@@ -34,15 +31,14 @@ Factor factor_plan(int64_t depth, int64_t width, double share, ElementType type)
     bool pairs = type == TYPE_BF16 && cpu_multiplies_pairs;
     double dense = pairs ? vectors / 2 : vectors;
     double lists = SCAN_COST + share * (LIST_RATE * vectors + LIST_COST);
-    Factor factor =
-        factor_lay_out(depth, width, lists < dense || pairs ? PANEL_VECTORS : DENSE_PANEL_VECTORS);
-    factor.method = lists < dense ? METHOD_LISTS : pairs ? METHOD_PAIRS : FLOAT_METHOD;
+    Method method = lists < dense ? METHOD_LISTS : pairs ? METHOD_PAIRS : METHOD_DENSE;
+    int64_t in_a_lane = method == METHOD_PAIRS ? 2 : 1;
+    Factor factor = factor_lay_out(divide_up(depth, in_a_lane), width,
+                                   method == METHOD_LISTS ? PANEL_VECTORS : DENSE_PANEL_VECTORS);
+    factor.depth = depth;
+    factor.block_depth *= in_a_lane;
+    factor.method = method;
     factor.cost = (double)depth * fmin(lists, dense);
-    if (factor.method == METHOD_LIBRARY) {
-        factor.panels = 1;
-        factor.block_depth = depth;
-        factor.stride = round_up(width, LANES);
-    }
     return factor;
 }
 
@@ -53,16 +49,25 @@ static void round_panel(Tensor panel, ElementType type) {
             vec_store(at, vec_widen(type, vec_narrow(type, vec_load(at))));
 }
 
-/* Row i receives rows 2i and 2i + 1, as pairs of bf16. */
-static void pair_rows(Tensor panel) {
-    for (int64_t row = 0; row < panel.rows; row += 2) {
-        for (int64_t i = 0; i < panel.columns; i += LANES) {
-            Bits pairs = (Bits)vec_load(host_floats(panel, row) + i) >> 16;
-            if (row + 1 < panel.rows)
-                pairs |= (Bits)vec_load(host_floats(panel, row + 1) + i) & 0xffff0000U;
-            vec_store(host_floats(panel, row / 2) + i, (Vec)pairs);
+/* Row i of `to` receives rows 2i and 2i + 1, whose values are those of bf16, as pairs. */
+INLINE void pair_typed_rows(Tensor to, Tensor from, ElementType type) {
+    for (int64_t row = 0; row < from.rows; row += 2) {
+        for (int64_t i = 0; i < from.columns; i += LANES) {
+            Bits pairs = (Bits)vec_load_as(type, host_row(from, row), i) >> 16;
+            if (row + 1 < from.rows)
+                pairs |= (Bits)vec_load_as(type, host_row(from, row + 1), i);
+            vec_store(host_floats(to, row / 2) + i,
+                      vec_keep(vec_first_lanes(from.columns - i), (Vec)pairs));
         }
     }
+}
+
+/* They may be the same. */
+static void pair_rows(Tensor to, Tensor from) {
+    if (from.type == TYPE_BF16)
+        pair_typed_rows(to, from, TYPE_BF16);
+    else
+        pair_typed_rows(to, from, TYPE_F32);
 }
 
 void factor_pack(Factor *factor, Tensor from, bool transposed, ElementType type) {
@@ -77,12 +82,17 @@ void factor_pack(Factor *factor, Tensor from, bool transposed, ElementType type)
                 tile_transpose(
                     to, tensor_columns(tensor_rows(from, start, to.columns), first, to.rows));
             } else {
-                tile_copy(to, tensor_columns(tensor_rows(from, first, to.rows), start, to.columns));
+                Tensor part = tensor_columns(tensor_rows(from, first, to.rows), start, to.columns);
+                if (factor->method == METHOD_PAIRS && part.type == TYPE_BF16) {
+                    pair_rows(to, part);
+                    continue;
+                }
+                tile_copy(to, part);
             }
             if (type != TYPE_F32 && type != from.type)
                 round_panel(to, type);
             if (factor->method == METHOD_PAIRS)
-                pair_rows(to);
+                pair_rows(to, to);
         }
     }
 }
@@ -99,7 +109,7 @@ INLINE void dense_corner(float *const out[CORNER_ROWS], int64_t column,
                          const float *const left[CORNER_ROWS], int64_t depth, int64_t step,
                          PrefetchCursor *cursor, const float *panel, int64_t stride,
                          bool accumulate, int vectors, bool pairs) {
-    Vec sums[CORNER_ROWS][2];
+    Vec sums[CORNER_ROWS][CORNER_VECTORS];
     UNROLL
     for (int64_t i = 0; i < (int64_t)CORNER_ROWS * vectors; i++)
         sums[i / vectors][i % vectors] =
@@ -107,7 +117,10 @@ INLINE void dense_corner(float *const out[CORNER_ROWS], int64_t column,
 #pragma GCC unroll 2
     for (int64_t k = 0; k < depth * step; k += step, panel += stride) {
         prefetch_step(cursor);
-        Vec right[2] = {vec_load(panel), vec_load(panel + (int64_t)(vectors - 1) * LANES)};
+        Vec right[CORNER_VECTORS];
+        UNROLL
+        for (int64_t v = 0; v < vectors; v++)
+            right[v] = vec_load(panel + v * LANES);
         UNROLL
         for (int row = 0; row < CORNER_ROWS; row++) {
             Vec value = vec_all_bits(left[row] + k);
@@ -124,7 +137,9 @@ INLINE void dense_corner(float *const out[CORNER_ROWS], int64_t column,
 
 INLINE void dense_rows(Tensor out, Left left, Tensor panel, bool accumulate, Prefetch *prefetch,
                        bool pairs) {
-    PrefetchCursor cursor = prefetch_begin(prefetch, CORNER_ROWS * (out.columns > LANES ? 2 : 1));
+    const int64_t vectors = divide_up(out.columns, LANES);
+    PrefetchCursor cursor =
+        prefetch_begin(prefetch, (double)(CORNER_ROWS * min_i64(vectors, CORNER_VECTORS)));
     for (int64_t first = 0; first < out.rows; first += CORNER_ROWS) {
         /* Past the end, the last row is done again with the same result. */
         const float *rows[CORNER_ROWS];
@@ -134,15 +149,11 @@ INLINE void dense_rows(Tensor out, Left left, Tensor panel, bool accumulate, Pre
             rows[i] = left.data + min_i64(first + i, out.rows - 1) * left.row_step;
             to[i] = host_floats(out, min_i64(first + i, out.rows - 1));
         }
-        for (int64_t column = 0; column < out.columns; column += (int64_t)2 * LANES) {
-            const float *right = host_floats(panel, 0) + column;
-            if (column + LANES < out.columns)
-                dense_corner(to, column, rows, left.depth, left.step, &cursor, right, panel.stride,
-                             accumulate, 2, pairs);
-            else
-                dense_corner(to, column, rows, left.depth, left.step, &cursor, right, panel.stride,
-                             accumulate, 1, pairs);
-        }
+        for (int64_t v = 0; v < vectors; v += CORNER_VECTORS)
+            WITH_CONSTANT_COUNT(min_i64(vectors - v, CORNER_VECTORS), CORNER_VECTORS,
+                                dense_corner(to, v * LANES, rows, left.depth, left.step, &cursor,
+                                             host_floats(panel, 0) + v * LANES, panel.stride,
+                                             accumulate, COUNT, pairs));
     }
     prefetch_end(prefetch, cursor);
 }
@@ -153,19 +164,6 @@ static void dense_panel(Tensor out, Left left, Tensor panel, bool accumulate, Pr
 
 static void pairs_panel(Tensor out, Left left, Tensor panel, bool accumulate, Prefetch *prefetch) {
     dense_rows(out, left, panel, accumulate, prefetch, true);
-}
-
-/* The same numbers as pairs of bf16, in half as many columns. */
-static Tensor pair_columns(Tensor left, float *scratch) {
-    Tensor pairs = tensor_packed(TYPE_F32, left.rows, divide_up(left.columns, 2));
-    pairs.data = scratch;
-    for (int64_t row = 0; row < left.rows; row++)
-        for (int64_t i = 0; i < left.columns; i += LANES)
-            vec_store_as(
-                TYPE_BF16, host_floats(pairs, row), i,
-                vec_keep(vec_first_lanes(left.columns - i), vec_load(host_floats(left, row) + i)),
-                LANES);
-    return pairs;
 }
 
 INLINE void lists_vectors(Tensor out, Left left, Lists lists, Tensor panel, bool accumulate,
@@ -204,32 +202,46 @@ static void lists_panel(Tensor out, Left left, Lists lists, Tensor panel, bool a
                         lists_vectors(out, left, lists, panel, accumulate, prefetch, COUNT));
 }
 
-/* out = a * b, or out += a * b, on the calling thread. No dimension is 0. */
-static void sgemm(Tensor out, Tensor a, Tensor b, bool accumulate) {
-    dnnl_status_t status =
-        dnnl_sgemm('N', 'N', out.rows, out.columns, a.columns, 1, a.data, a.stride, b.data,
-                   b.stride, accumulate ? 1 : 0, out.data, out.stride);
-    if (status != dnnl_success)
-        error_fatal("oneDNN failed a matrix product with status %d%s", (int)status,
-                    status == dnnl_out_of_memory ? ": out of memory" : "");
+/* A block of bf16 as half as many columns of pairs. */
+static Tensor pair_columns(Tensor block, float *scratch) {
+    Tensor pairs = tile_at(scratch, block.rows, divide_up(block.columns, 2));
+    for (int64_t row = 0; row < block.rows; row++) {
+        host_floats(pairs, row)[pairs.columns - 1] = 0;
+        memcpy(host_row(pairs, row), host_row(block, row),
+               (size_t)block.columns * sizeof(uint16_t));
+    }
+    return pairs;
 }
 
-void product_add(Tensor out, Tensor left, const Factor *factor, bool accumulate, Prefetch *prefetch,
-                 float *scratch) {
-    if (factor->method == METHOD_LIBRARY) {
-        sgemm(out, left, panel_at(factor, 0, 0), accumulate);
-        return;
+/* As the method's loop takes it, in `scratch` unless it is that already. */
+static Tensor load_block(Tensor block, bool flipped, Method method, float *scratch) {
+    if (method == METHOD_PAIRS && !flipped)
+        return pair_columns(block, scratch);
+    Tensor tile = tile_at(scratch, block.rows, block.columns);
+    if (method == METHOD_PAIRS) {
+        pair_rows(tile, block);
+        return tensor_rows(tile, 0, divide_up(block.rows, 2));
     }
+    /* Lists of columns would crowd the rows as they lie into a few of the cache's sets. */
+    if (block.type == TYPE_F32 && !(flipped && method == METHOD_LISTS))
+        return block;
+    tile_copy(tile, block);
+    return tile;
+}
+
+static void multiply(Tensor out, Tensor left, bool flipped, const Factor *factor, bool accumulate,
+                     Prefetch *prefetch, float *scratch) {
     for (int64_t first = 0; first < factor->depth;
          first += factor->block_depth, accumulate = true) {
-        Tensor block =
-            tensor_columns(left, first, min_i64(factor->block_depth, factor->depth - first));
+        int64_t depth = min_i64(factor->block_depth, factor->depth - first);
+        Tensor block = load_block((flipped ? tensor_rows : tensor_columns)(left, first, depth),
+                                  flipped, factor->method, scratch);
         Lists lists = {0};
         if (factor->method == METHOD_LISTS)
-            lists = lists_of_rows(block, scratch);
-        if (factor->method == METHOD_PAIRS)
-            block = pair_columns(block, scratch);
-        Left rows = {block.data, block.stride, 1, block.columns};
+            lists = (flipped ? lists_of_columns : lists_of_rows)(
+                block, scratch + product_block_floats(out.rows, factor));
+        Left rows = flipped ? (Left){block.data, 1, block.stride, block.rows}
+                            : (Left){block.data, block.stride, 1, block.columns};
         for (int64_t index = 0; index < factor->panels; index++) {
             Tensor panel = panel_at(factor, first, index);
             Tensor part = tensor_columns(out, panel_start(factor, index), panel.columns);
@@ -243,21 +255,12 @@ void product_add(Tensor out, Tensor left, const Factor *factor, bool accumulate,
     }
 }
 
+void product_add(Tensor out, Tensor left, const Factor *factor, bool accumulate, Prefetch *prefetch,
+                 float *scratch) {
+    multiply(out, left, false, factor, accumulate, prefetch, scratch);
+}
+
 void product_add_flipped(Tensor out, Tensor left, const Factor *factor, Prefetch *prefetch,
                          float *scratch) {
-    for (int64_t first = 0; first < factor->depth; first += factor->block_depth) {
-        Tensor block =
-            tensor_rows(left, first, min_i64(factor->block_depth, factor->depth - first));
-        Lists lists =
-            factor->method == METHOD_LISTS ? lists_of_columns(block, scratch) : (Lists){0};
-        Left columns = {block.data, 1, block.stride, block.rows};
-        for (int64_t index = 0; index < factor->panels; index++) {
-            Tensor panel = panel_at(factor, first, index);
-            Tensor part = tensor_columns(out, panel_start(factor, index), panel.columns);
-            if (factor->method == METHOD_LISTS)
-                lists_panel(part, columns, lists, panel, true, prefetch);
-            else
-                dense_panel(part, columns, panel, true, prefetch);
-        }
-    }
+    multiply(out, left, true, factor, true, prefetch, scratch);
 }

@@ -19,8 +19,7 @@
 typedef enum {
     METHOD_DENSE,
     METHOD_LISTS,
-    METHOD_PAIRS,   /* dense, with the processor's bf16 products */
-    METHOD_LIBRARY, /* dense, by oneDNN, from a factor of one block and one panel */
+    METHOD_PAIRS, /* dense, with the processor's bf16 products */
 } Method;
 
 /* The layout of a right factor, [depth, width], and how to multiply by it. */
@@ -40,7 +39,7 @@ static inline int64_t factor_floats(const Factor *factor) {
     return round_up(factor->panels * (factor->depth + 1) * factor->stride, 16);
 }
 
-/* Panels start at even vectors, which the dense loop takes two at a time. */
+/* Panels start at even vectors, since the dense loop is slow on a single one. */
 static inline int64_t panel_start(const Factor *factor, int64_t panel) {
     int64_t pairs = divide_up(factor->width, (int64_t)2 * LANES);
     return min_i64(pairs * panel / factor->panels * 2 * LANES, factor->width);
@@ -59,16 +58,20 @@ static inline Tensor panel_at(const Factor *factor, int64_t first, int64_t panel
  * which lowers the depth. The values are rounded to `type`. */
 void factor_pack(Factor *factor, Tensor from, bool transposed, ElementType type);
 
-static inline int64_t product_floats(int64_t rows, const Factor *factor) {
-    int64_t depth = min_i64(factor->block_depth, MOST_LISTED);
-    return factor->method == METHOD_PAIRS ? rows * divide_up(depth, 2) + LANES
-                                          : lists_floats(rows, depth);
+/* A block of the left factor as the loops take it, either way round, and its lists. */
+static inline int64_t product_block_floats(int64_t rows, const Factor *factor) {
+    return max_i64(tile_floats(rows, factor->block_depth), tile_floats(factor->block_depth, rows));
 }
 
-/* out = left * factor, or out += that. `out` is a tile, and `scratch` has product_floats. */
+static inline int64_t product_floats(int64_t rows, const Factor *factor) {
+    return product_block_floats(rows, factor) + lists_floats(rows, factor->block_depth);
+}
+
+/* out = left * factor, or out += that. `out` is a tile, and `scratch` has product_floats for its
+ * rows. `left` has the type that the factor was planned for. */
 void product_add(Tensor out, Tensor left, const Factor *factor, bool accumulate, Prefetch *prefetch,
                  float *scratch);
-/* out += left' * factor, where the method is METHOD_DENSE, or METHOD_LISTS and `left` a tile. */
+/* The same for out += left' * factor. */
 void product_add_flipped(Tensor out, Tensor left, const Factor *factor, Prefetch *prefetch,
                          float *scratch);
 

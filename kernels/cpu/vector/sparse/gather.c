@@ -1,30 +1,32 @@
-/* Sparse times dense, in one of three ways.
- *
- * Narrow rows are summed in registers. Of wide rows, several sources are summed at a time, each
- * read from start to end, which is how memory delivers fastest. Panels, for high degrees: a few
- * columns of all sources are copied side by side, scaled, so that a whole cluster of them stays in
- * the second cache. They are then narrow rows. */
-#include <omp.h>
+/* Narrow rows are summed in registers. Of wide rows, several sources are summed at a time, each
+ * read from start to end, which is how memory delivers fastest. */
+#include "kernels/cpu/vector/sparse/gather.h"
 
 #include "kernels/cpu/scratch.h"
-#include "kernels/cpu/vector/kernels.h"
 
 enum {
-    TILE_ROWS = 16,
     MOST_SOURCES = 8, /* summed at a time */
-    /* How far the prefetches lead. */
-    LINES_AHEAD = 192,
-    FEWEST_AHEAD = 8,
-    MOST_AHEAD = 32,
     PANEL_VECTORS = PANEL_COLUMNS / LANES,
     NARROW_VECTORS = 8,
 };
 
-typedef struct {
-    const Sparse *matrix;
-    Tensor input;
-    int64_t ahead, last_entry;
-} Gather;
+/* How far the prefetches lead. Rows that a cache holds need less, and would only push each other
+ * out of the first one. */
+enum {
+    LINES_AHEAD = 192,
+    FEWEST_AHEAD = 8,
+    MOST_AHEAD = 80,
+    MOST_CACHED_AHEAD = 32,
+    CACHED_BYTES = 4 << 20
+};
+
+Gather gather_start(const Sparse *matrix, Tensor input, bool is_scaled) {
+    int64_t lines = divide_up(input.columns * type_size(input.type), 64);
+    int64_t most = tensor_bytes(input) > CACHED_BYTES ? MOST_AHEAD : MOST_CACHED_AHEAD;
+    return (Gather){matrix, input, is_scaled,
+                    max_i64(min_i64(LINES_AHEAD / lines, most), FEWEST_AHEAD),
+                    sparse_entries(matrix) - 1};
+}
 
 INLINE const char *source_ahead(const Gather *gather, int64_t at, int64_t row_bytes) {
     int64_t soon = min_i64(at + gather->ahead, gather->last_entry);
@@ -93,29 +95,26 @@ INLINE void gather_wide(Tensor tile, int64_t first, const Gather *gather, Elemen
     }
 }
 
-INLINE int64_t panel_stride(int64_t vectors) {
-    return (vectors == 3 ? 4 : vectors) * LANES;
-}
-
-/* The constants of a loop over narrow rows. A panel has its columns' scales in it. */
+/* The constants of a loop over narrow rows. */
 typedef struct {
     ElementType type;
     int vectors;
-    bool is_panel, may_have_values;
+    bool is_scaled, may_have_values;
 } Narrow;
 
 INLINE void add_entry(Vec *sums, const Sparse *matrix, Tensor input, int64_t at, int64_t ahead,
                       Narrow narrow) {
     const int64_t size = type_size(narrow.type),
                   row_bytes =
-                      (narrow.is_panel ? panel_stride(narrow.vectors) : input.stride) * size;
+                      (narrow.is_scaled ? scaled_stride(narrow.vectors * LANES) : input.stride) *
+                      size;
     const char *soon = (const char *)input.data + matrix->indices[at + ahead] * row_bytes;
     UNROLL
     for (int64_t line = 0; line < size * narrow.vectors * LANES; line += 64)
         __builtin_prefetch(soon + line);
     int64_t source = matrix->indices[at];
     float weight =
-        !narrow.is_panel && matrix->column_scale != NULL ? matrix->column_scale[source] : 1;
+        !narrow.is_scaled && matrix->column_scale != NULL ? matrix->column_scale[source] : 1;
     if (narrow.may_have_values && matrix->values != NULL)
         weight *= matrix->values[at];
     const void *row = (const char *)input.data + source * row_bytes;
@@ -151,7 +150,7 @@ INLINE void gather_narrow(Tensor tile, int64_t first, const Gather *gather, Narr
     }
 }
 
-INLINE void gather_in_place(Tensor tile, int64_t first, const Gather *gather, ElementType type) {
+INLINE void gather_unscaled(Tensor tile, int64_t first, const Gather *gather, ElementType type) {
     int64_t vectors = divide_up(tile.columns, LANES);
     if (vectors > NARROW_VECTORS)
         gather_wide(tile, first, gather, type);
@@ -160,10 +159,10 @@ INLINE void gather_in_place(Tensor tile, int64_t first, const Gather *gather, El
                             gather_narrow(tile, first, gather, (Narrow){type, COUNT, false, true}));
 }
 
-static void gather_tile(Tensor tile, int64_t first, const Gather *gather, bool from_panel) {
+void gather_tile(Tensor tile, int64_t first, const Gather *gather) {
     int64_t vectors = divide_up(tile.columns, LANES);
-    if (!from_panel)
-        WITH_CONSTANT_TYPE(gather->input.type, gather_in_place(tile, first, gather, TYPE));
+    if (!gather->is_scaled)
+        WITH_CONSTANT_TYPE(gather->input.type, gather_unscaled(tile, first, gather, TYPE));
     else if (gather->matrix->values != NULL)
         WITH_CONSTANT_COUNT(
             vectors, PANEL_VECTORS,
@@ -172,64 +171,4 @@ static void gather_tile(Tensor tile, int64_t first, const Gather *gather, bool f
         WITH_CONSTANT_COUNT(
             vectors, PANEL_VECTORS,
             gather_narrow(tile, first, gather, (Narrow){TYPE_F32, COUNT, true, false}));
-}
-
-/* All threads call it. `input` gives the output's columns from `column` on. */
-static void sweep(const Team *team, Tensor out, int64_t column, const Sparse *matrix, Tensor input,
-                  bool from_panel, const Epilogue *epilogue, Poll poll) {
-    int64_t lines = divide_up(input.columns * type_size(input.type), 64);
-    Gather gather = {matrix, input, max_i64(min_i64(LINES_AHEAD / lines, MOST_AHEAD), FEWEST_AHEAD),
-                     sparse_entries(matrix) - 1};
-    float *scratch = team_scratch(team, omp_get_thread_num());
-#pragma omp for schedule(dynamic, team_run(team, sparse_strips(matrix)))
-    for (int64_t turn = 0; turn < sparse_strips(matrix); turn++) {
-        Strip strip = sparse_strip(matrix, turn);
-        for (int64_t first = strip.first; first < strip.end; first += TILE_ROWS) {
-            Tensor tile = tile_at(scratch, min_i64(TILE_ROWS, strip.end - first), input.columns);
-            gather_tile(tile, first, &gather, from_panel);
-            tile_epilogue_columns(out, first, column, tile, epilogue);
-        }
-        team_poll(poll);
-    }
-}
-
-/* All threads call it. */
-static Tensor pack_panel(float *memory, const Sparse *matrix, Tensor input) {
-    Tensor panel = {.data = memory,
-                    .rows = input.rows,
-                    .columns = input.columns,
-                    .stride = panel_stride(divide_up(input.columns, LANES))};
-#pragma omp for
-    for (int64_t row = 0; row < input.rows; row++) {
-        const char *soon = host_row(input, min_i64(row + MOST_AHEAD, input.rows - 1));
-        __builtin_prefetch(soon);
-        __builtin_prefetch(soon + input.columns * type_size(input.type) - 1);
-        float scale = matrix->column_scale != NULL ? matrix->column_scale[row] : 1;
-        for (int64_t column = 0; column < input.columns; column += LANES)
-            vec_store(host_floats(panel, row) + column,
-                      vec_keep(vec_first_lanes(input.columns - column),
-                               vec_load_as(input.type, host_row(input, row), column)) *
-                          scale);
-    }
-    return panel;
-}
-
-void cpu_spmm(Tensor out, const Sparse *matrix, Tensor input, const Epilogue *epilogue, Poll poll) {
-    int64_t entries = sparse_entries(matrix), degree = entries / max_i64(out.rows, input.rows);
-    bool is_small = out.columns <= NARROW_PANEL_COLUMNS || input.rows <= SMALL_PANEL_ROWS;
-    bool by_panels = degree >= (is_small ? SMALL_PANEL_DEGREE : PANEL_DEGREE);
-    int64_t width = round_up(out.columns, 16);
-    Team team = team_gather_sharing((entries + out.rows) * width / 4, tile_floats(TILE_ROWS, width),
-                                    by_panels ? input.rows * min_i64(width, PANEL_COLUMNS) : 0);
-#pragma omp parallel num_threads(team.threads)
-    {
-        if (!by_panels)
-            sweep(&team, out, 0, matrix, input, false, epilogue, poll);
-        for (int64_t column = 0; by_panels && column < out.columns; column += PANEL_COLUMNS) {
-            Tensor part =
-                tensor_columns(input, column, min_i64(PANEL_COLUMNS, out.columns - column));
-            sweep(&team, out, column, matrix, pack_panel(team.shared, matrix, part), true, epilogue,
-                  poll);
-        }
-    }
 }
