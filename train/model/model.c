@@ -163,6 +163,9 @@ static void describe_stack(Model *model) {
                          .out = layer->out,
                          .transformed = layer->neighbours.weight.value.rows,
                          .reads_own_rows = layer->own_count > 0,
+                         .has_norm = layer->norm.kind != NORM_NONE,
+                         .is_rectified = !layer->is_last && !layer->is_bare &&
+                                         model->spec.activation == ACTIVATION_RELU,
                          .has_batch_norm = layer->norm.kind == NORM_BATCH};
     }
 }

@@ -20,7 +20,9 @@ ProductOrder plan_choose_order(const Plan *plan, int k, const int64_t size[SIZE_
                      .in = layer->in,
                      .out = layer->out,
                      .training = request->training,
-                     .passes_gradient = k > 0 || plan->stack->learns_input};
+                     .passes_gradient = k > 0 || plan->stack->learns_input,
+                     .sparse_input = k > 0 && layer[-1].is_rectified,
+                     .sparse_gradient = layer->is_rectified && !layer->has_norm};
     /* Aggregating first keeps one more tensor, so it has to win clearly. */
     return layer->cost(ORDER_AGGREGATE_FIRST, &work) <
                    0.9 * layer->cost(ORDER_TRANSFORM_FIRST, &work)

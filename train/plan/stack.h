@@ -20,6 +20,8 @@ typedef struct {
     int64_t in, out;
     bool training;
     bool passes_gradient; /* to the layer's input */
+    /* Whether ReLU has left zeros in the input, and in the gradient of the layer's sums. */
+    bool sparse_input, sparse_gradient;
 } Workload;
 
 /* Of transforming first or of aggregating first, in any one unit. */
@@ -32,7 +34,8 @@ typedef struct {
     int64_t in, out;
     int64_t transformed; /* the width of H W */
     bool reads_own_rows; /* besides their aggregation */
-    bool has_batch_norm;
+    bool has_norm, has_batch_norm;
+    bool is_rectified; /* ReLU follows it */
 } LayerShape;
 
 typedef struct {

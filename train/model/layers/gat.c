@@ -166,7 +166,7 @@ static Tensor gat_forward(const LayerPass *pass, Epilogue epilogue) {
     }
     epilogue.addend = out;
     if (layer->own_count > 0)
-        linear_layer_multiply(pass, out, pass->own.weight.value, pass->own.bias.value, epilogue);
+        linear_layer_end_with_own(pass, out, epilogue);
     return out;
 }
 

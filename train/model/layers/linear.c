@@ -5,6 +5,8 @@
 
 /* What moving one number costs, in the operations of a dense product that take as long. */
 enum { GATHER_COST = 12, SEND_COST = 100 };
+/* A product skips the zeros of ReLU, and in training those of dropout too. */
+static const double TRAINING_SPARSE_COST = 0.5, INFERENCE_SPARSE_COST = 0.8;
 
 double glorot_bound(int64_t rows, int64_t columns) {
     return sqrt(6 / (double)(rows + columns));
@@ -29,14 +31,15 @@ double linear_layer_cost(ProductOrder order, const Workload *work) {
     const int64_t *size = work->size;
     double product = 2.0 * (double)work->in * (double)work->out;
     double column = GATHER_COST * (double)size[ENTRIES] + SEND_COST * (double)size[HALO_ROWS];
-    double products = !work->training         ? 1
-                      : work->passes_gradient ? 3
-                                              : 2,
-           passes = work->training ? 2 : 1;
+    double backward = work->training ? 1 + work->passes_gradient : 0, passes = 1 + work->training;
+    double sparse = work->training ? TRAINING_SPARSE_COST : INFERENCE_SPARSE_COST;
     if (order == ORDER_TRANSFORM_FIRST)
-        return products * product * (double)size[SOURCES] + passes * column * (double)work->out;
-    /* Where no gradient is passed on, the aggregation's transpose is spared too. */
-    return products * product * (double)size[TARGETS] +
+        return (1 + backward) * (work->sparse_input ? sparse : 1) * product *
+                   (double)size[SOURCES] +
+               passes * column * (double)work->out;
+    /* Aggregating fills the input's zeros. Where no gradient is passed on, its transpose is spared.
+     */
+    return (1 + backward * (work->sparse_gradient ? sparse : 1)) * product * (double)size[TARGETS] +
            (work->passes_gradient ? passes : 1) * column * (double)work->in;
 }
 
@@ -121,7 +124,8 @@ static Tensor transform_then_aggregate(const LayerPass *pass, Epilogue epilogue)
                               PLAIN_EPILOGUE);
     }
 
-    bool in_place = aggregates_in_place(pass) && pass->out_type == transformed.type;
+    bool in_place = aggregates_in_place(pass) && pass->out_type == transformed.type &&
+                    !tensor_present(stage->output);
     Tensor out = in_place ? transformed : layer_take_output(pass);
     epilogue.bias = layer->neighbours.bias.value;
     aggregate_forward(engine, out, stage->block, transformed,
