@@ -5,6 +5,7 @@
 # make demo    installs what is missing, builds, and trains on a generated graph
 # make test    installs what is missing, builds, and runs all tests
 # make test-slow  tests sizes past 32 bits; takes minutes, 10 GB of memory and 25 GB of disk
+# make test-lanes  tests the kernels with the tiles of AVX-512, on any processor
 # make test-install  as root, tries each way to install in a clean Debian; see docs/installing.md
 # make test-python  installs PyG and DGL, and tests the Python package beside each
 # make fuzz    fuzzes each parser; see tests/fuzz/fuzz.mk
@@ -107,7 +108,7 @@ FLOOR := $(BUILD)/floor
 
 # Tasks
 
-.PHONY: all units emulated floor deps demo test test-slow test-python bench lint lint-installed clean FORCE
+.PHONY: all units emulated floor deps demo test test-slow test-lanes test-python bench lint lint-installed clean FORCE
 .DELETE_ON_ERROR:
 .SUFFIXES:
 
@@ -136,6 +137,12 @@ test-slow:
 	@$(DEPS) install build test
 	@$(MAKE) $(PARALLEL) all
 	@HALOGRAPH=$(PROGRAM) $(PYTHON) -m pytest -v --durations=0 -m slow tests/test_slow.py tests/train/comm/test_slurm.py
+
+# Gives the portable kernels the 16 lanes of AVX-512, so that any processor can test its tiles and panels.
+test-lanes:
+	@$(DEPS) install build test
+	@$(MAKE) $(PARALLEL) BUILD=$(BUILD)/lanes PORTABLE_LANES=16 $(BUILD)/lanes/unit/kernels/test_ops_cases
+	@$(BUILD)/lanes/unit/kernels/test_ops_cases
 
 test-python:
 	@$(DEPS) install build bench

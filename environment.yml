@@ -12,7 +12,7 @@ dependencies:
   - openmpi
   - hdf5=*=nompi*
   - metis
-  - onednn=*=*omp*
+  - onednn=*=*omp*  # for the benchmark and its tests
   - liblapack=*=*netlib  # the reference builds, which start no threads
   - libblas=*=*netlib
   - libzip

@@ -85,7 +85,7 @@ def test_a_host_with_a_runtime_as_new_lends_that_and_nothing_else(bundle, tmp_pa
     own = {path.name for path in loaded if path.is_relative_to(bundle)}
     assert {"libmpi.so.40", "mca_btl_vader.so"} <= own and "libc.so.6" not in own
     lent = {path.name for path in loaded if not path.is_relative_to(bundle)}
-    assert not [name for name in lent if re.search("mca_|mpi|pmix|hwloc|hdf5|dnnl", name)]
+    assert not [name for name in lent if re.search("mca_|mpi|pmix|hwloc|hdf5", name)]
 
 
 def test_lapack_is_the_bundles_and_loads_only_for_an_embedding(bundle, tmp_path):

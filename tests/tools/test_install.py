@@ -170,7 +170,7 @@ def test_the_package_has_the_same_files_and_needs_no_cuda(halograph, prefix, tmp
     (package,) = tmp_path.iterdir()
     fields = dict(re.findall(r"(?m)^(\S+): (.*)", run("dpkg-deb", "--field", package).stdout))
     assert halograph("--version").stdout == f"halograph {fields['Version']}\n"
-    for name in ("openmpi-bin", "libhdf5", "libmetis", "libdnnl", "liblapack"):
+    for name in ("openmpi-bin", "libhdf5", "libmetis", "liblapack"):
         assert name in fields["Depends"]
     assert not re.search("cuda|nvidia|cublas|cusparse|nccl", fields["Depends"])
 

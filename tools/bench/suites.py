@@ -35,8 +35,7 @@ BF16 = Variant("halograph bf16", ("--precision=bf16",))
 FP16 = Variant("halograph fp16", ("--precision=fp16",))
 THREADS = Variant("1 rank of 2 threads", threads=2)
 RANKS = Variant("2 ranks of 1 thread", ranks=2, threads=1)
-# oneDNN chooses its instructions itself, so it is held back too.
-AVX2 = Variant("halograph avx2", env={"HALOGRAPH_KERNELS": "avx2", "DNNL_MAX_CPU_ISA": "AVX2"})
+AVX2 = Variant("halograph avx2", env={"HALOGRAPH_KERNELS": "avx2"})
 TENFOLD = Variant("halograph x10", size=10)
 UNFUSED = Variant("halograph --no-fuse", ("--no-fuse",))
 

@@ -47,7 +47,6 @@ probe_build() {
     need libopenmpi-dev "$PKG_CONFIG" --exists ompi-c
     need openmpi-bin command -v mpirun
     need libmetis-dev has_header metis.h
-    need libdnnl-dev has_header dnnl.h
     need liblapack3 has_library liblapack.so.3
     need libzip-dev "$PKG_CONFIG" --exists libzip
     need libjson-c-dev "$PKG_CONFIG" --exists json-c
@@ -57,8 +56,15 @@ probe_build() {
     need libxxhash-dev has_header xxhash.h
 }
 
+# The benchmark's floor is measured with oneDNN.
+probe_bench() {
+    need python3 command -v "$PYTHON"
+    need libdnnl-dev has_header dnnl.h
+}
+
 probe_test() {
     local module before
+    probe_bench
     need libcmocka-dev "$PKG_CONFIG" --exists cmocka
     before=${#missing[@]}
     for module in pytest xdist numpy scipy h5py sklearn hypothesis pandas pip setuptools wheel; do
@@ -98,7 +104,7 @@ probe() {
         slurm) probe_slurm ;;
         deb) need dpkg-dev command -v dpkg-shlibdeps ;;
         roots) need debootstrap command -v debootstrap ;;
-        bench) need python3 command -v "$PYTHON" ;;
+        bench) probe_bench ;;
         lint) probe_lint ;;
         *) echo "deps.sh: no group is called '$group'" >&2 && exit 2 ;;
         esac

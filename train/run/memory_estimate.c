@@ -6,7 +6,7 @@
 
 /* Measured with Debian's HDF5 and Open MPI, and rounded up. Each peer may fill its shared memory.
  */
-static const int64_t PROGRAM_BYTES = 20000000, THREAD_BYTES = 200000, MPI_BYTES = 16000000,
+static const int64_t PROGRAM_BYTES = 17000000, THREAD_BYTES = 200000, MPI_BYTES = 16000000,
                      PEER_BYTES = 1000000, FILE_BYTES = 3 << 20, PROFILE_BYTES = 48 << 20;
 /* Allowances, which have not been measured. */
 static const int64_t CUDA_HOST_BYTES = 1500000000, CUDA_GPU_BYTES = 800000000,

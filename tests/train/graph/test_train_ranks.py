@@ -21,6 +21,7 @@ from training import (
     read_summary,
     read_tensors,
     result_bits,
+    save_graph,
 )
 
 
@@ -112,6 +113,29 @@ def test_threads_that_share_the_work_agree_with_the_plain_loops(halograph, tmp_p
     shared = gradients(tmp_path / "shared", "--threads", 3)
     for name, plain in gradients(tmp_path / "plain", env={"HALOGRAPH_KERNELS": "ref"}).items():
         assert_close(name, shared[name], plain, np.abs(plain).max())
+
+
+@pytest.mark.parametrize(
+    ("model", "ranks"), [("gcn", None), ("gcn", 2), ("gcn --norm batch", None), ("sage", 2)]
+)
+def test_aggregating_in_place_changes_no_gradient(halograph, tmp_path, model, ranks):
+    """It takes a high degree, and all nodes in every layer. --no-fuse turns it off."""
+    random = np.random.default_rng(5)
+    graph = {
+        "edge_index": np.array(np.nonzero(random.random((300, 300)) < 0.3)),
+        "x": random.normal(size=(300, 9)).astype(np.float32),
+        "y": random.integers(3, size=300),
+        "train_mask": np.arange(300) >= 4,
+        "val_mask": np.arange(300) < 2,
+        "test_mask": np.arange(300) // 2 == 1,
+    }
+    train = ("train", save_graph(tmp_path / "graph.npz", graph), "--model", *model.split())
+    options = ("--hidden", 72, "--activation", "elu", "--epochs", 1, "--save-gradients")
+    halograph(*train, *options, "-o", tmp_path / "fused", ranks=ranks)
+    halograph(*train, *options, "--no-fuse", "-o", tmp_path / "plain")
+    fused = read_tensors(tmp_path / "fused" / "gradients.h5")
+    for name, plain in read_tensors(tmp_path / "plain" / "gradients.h5").items():
+        assert_close(name, fused[name], plain, np.abs(plain).max())
 
 
 def test_initial_weights_depend_on_the_seed_alone(halograph, tmp_path):

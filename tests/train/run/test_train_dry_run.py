@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 import pytest
 
-from training import KERNEL_SETS, part_nodes, read_metrics, read_summary, save_graph, snapshot
+from training import part_nodes, read_metrics, read_summary, save_graph, snapshot
 
 NODES, PARTS, HOPS = 400, 3, 8
 CUDA_ALLOWANCE = 800e6
@@ -222,5 +222,4 @@ def test_the_peak_is_bounded_closely(halograph, larger, tmp_path, name, ranks, m
     halograph(*command, ranks=ranks if ranks > 1 else None)
     ratios = np.divide(bound["peak_bytes"], read_summary(tmp_path / "run")["peak_rss_mb"]) / 1e6
     assert ratios.min() >= 1, ratios
-    # With AVX-512 the bound has an allowance for oneDNN, which is large beside this graph.
-    assert ratios.max() <= most or "avx512" in KERNEL_SETS, ratios
+    assert ratios.max() <= most, ratios
