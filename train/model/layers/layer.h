@@ -63,6 +63,12 @@ static inline Tensor layer_take_output(const LayerPass *pass) {
                              tensor_padded(pass->out_type, pass->stage->targets, pass->layer->out));
 }
 
+/* For a share of the gradient of an input that came from ReLU, whose gate comes later. This tells
+ * the product which results it can skip. */
+static inline Epilogue layer_skip_zeros(Tensor input) {
+    return (Epilogue){.activation = ACTIVATION_RELU, .gate = input};
+}
+
 /* linear.c: any layer that is A H W' with `neighbours`, or H W' with `own`, or their sum. */
 OrderCost linear_layer_cost;
 Tensor linear_layer_forward(const LayerPass *pass, Epilogue epilogue);

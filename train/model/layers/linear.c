@@ -233,20 +233,32 @@ Tensor linear_layer_undo_products(const LayerPass *pass, Tensor of_product, Tens
     return out;
 }
 
+/* Sets the own weight's gradient and, where `out` is present, the own rows' share of the input's.
+ */
+static void undo_own_product(const LayerPass *pass, Tensor out, Tensor gradient,
+                             const Epilogue *gate) {
+    Tensor input = tensor_rows(pass->stage->saved.input, 0, pass->stage->targets);
+    GradientTerm term = gradient_term(&pass->own, gradient);
+    Epilogue skip = layer_skip_zeros(input);
+    ops_linear_backward(&pass->engine->device, out, input, &term, 1,
+                        gate != NULL && gate->activation == ACTIVATION_RELU ? &skip : NULL);
+}
+
 /* Once saved.aggregated holds its own gradient. */
 static Tensor undo_aggregation(const LayerPass *pass, Tensor gradient, const Epilogue *gate) {
     Engine *engine = pass->engine;
     const Layer *layer = pass->layer;
     const Stage *stage = pass->stage;
     Tensor aggregated = stage->saved.aggregated, input = stage->saved.input;
-    GradientTerm terms[MAX_TERMS];
-    Tensor out = gate != NULL ? engine_take(engine, stage->sources, layer->in) : NO_TENSOR;
-    Tensor own = NO_TENSOR;
-    if (layer->own_count > 0) {
-        own = gate != NULL ? tensor_rows(out, 0, stage->targets) : NO_TENSOR;
-        ops_linear_backward(&engine->device, own, tensor_rows(input, 0, stage->targets), terms,
-                            add_own_gradient_terms(terms, 0, pass, gradient), NULL);
-    }
+    Tensor out = NO_TENSOR, own = NO_TENSOR;
+    bool in_place = gate != NULL && aggregate_may_overwrite_gate(engine, stage->block);
+    if (gate != NULL)
+        out = in_place ? input : engine_take(engine, stage->sources, layer->in);
+    if (gate != NULL && layer->own_count > 0)
+        own = in_place ? engine_take(engine, stage->targets, layer->in)
+                       : tensor_rows(out, 0, stage->targets);
+    if (layer->own_count > 0)
+        undo_own_product(pass, own, gradient, gate);
     engine_give(engine, gradient);
     if (gate != NULL) {
         Epilogue epilogue = *gate;
@@ -254,7 +266,7 @@ static Tensor undo_aggregation(const LayerPass *pass, Tensor gradient, const Epi
         aggregate_backward(engine, out, stage->block, aggregated, &epilogue, pass->gradients_halo);
     }
     engine_give(engine, aggregated);
-    engine_give(engine, input);
+    engine_give(engine, in_place ? own : input);
     return out;
 }
 
