@@ -2,9 +2,10 @@
 
 import shutil
 
+import numpy as np
 import pytest
 
-from faults import build_library, snapshot, sweep
+from faults import build_library, preloading, snapshot, sweep
 from partition_sets import random_graph, save
 
 
@@ -102,3 +103,32 @@ def test_without_an_exchange_the_next_run_restores_a_folder(halograph, library, 
             assert "--force" in halograph.error(*args)
         assert {"out": snapshot(disk / "out")} in wholes, run.args
     assert missing == 1 and snapshot(disk) == wholes[1]
+
+
+@pytest.mark.parametrize("name", ["import", "partition", "predict"])
+def test_a_sync_that_fails_while_the_file_grows_fails_the_command(
+    halograph, library, tmp_path, name
+):
+    """The system reports lost pages only once, so the last sync would find nothing wrong."""
+    nodes, width = 3000, 1000
+    (tmp_path / "edges.csv").write_text("0,1\n1,2\n")
+    np.save(tmp_path / "y.npy", np.arange(nodes) % 2)
+    np.save(tmp_path / "x.npy", np.ones((nodes, 2 if name == "predict" else width), np.float32))
+    args = ["--edges", tmp_path / "edges.csv", "--features", tmp_path / "x.npy"]
+    args += ["--labels", tmp_path / "y.npy"]
+    if name == "partition":
+        halograph("import", *args, "-o", tmp_path / "data.h5")
+        args = [tmp_path / "data.h5", "--parts", 1]
+    if name == "predict":
+        model = ["--model", "gcn", "--layers", 2, "--hidden", width, "--epochs", 1]
+        halograph("train", *args, *model, "-o", tmp_path / "run")
+        args += ["--from", tmp_path / "run", "--embeddings"]
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    output = disk / ("out" if name == "partition" else "out.h5")
+    env = {**preloading(halograph, library, disk), "FAULT_SYNC": 1}
+    with halograph.start(name, *args, "-o", output, env=env) as process:
+        _, stderr = process.communicate(timeout=120)
+    assert process.returncode == 1, stderr
+    assert stderr.endswith(f"cannot write {output}: Input/output error\n")
+    assert snapshot(disk) == {}

@@ -5,6 +5,8 @@
  *     FAULT_KIND     "kill", or "full" for ENOSPC from that call on
  *     FAULT_MARK     a file outside the folder, created when the fault is met
  *     FAULT_LIKE_NFS if set, two paths cannot be exchanged in one call
+ *     FAULT_SYNC     if set, and in the place of FAULT_AT: the first fsync of a large file fails
+ * with EIO, and writing to that file waits for it. As on Linux, later ones succeed.
  *
  * A write that meets the fault gets half done. Removals count only for a kill, since they need no
  * space. The C library's own writes for a FILE cannot be caught, so they count at fflush and
@@ -36,7 +38,8 @@ typedef enum { CALL_PASSES, CALL_MEETS_FAULT, CALL_FOLLOWS_FAULT } Fate;
 
 static const char *folder, *mark;
 static long fault_at;
-static bool kills;
+static bool kills, loses_pages;
+static atomic_bool has_lost_pages;
 static atomic_long calls;
 
 __attribute__((constructor)) static void read_settings(void) {
@@ -45,7 +48,8 @@ __attribute__((constructor)) static void read_settings(void) {
     mark = getenv("FAULT_MARK");
     fault_at = at ? strtol(at, NULL, 10) : 0;
     kills = kind && strcmp(kind, "kill") == 0;
-    folder = fault_at > 0 ? getenv("FAULT_FOLDER") : NULL;
+    loses_pages = getenv("FAULT_SYNC") != NULL;
+    folder = fault_at > 0 || loses_pages ? getenv("FAULT_FOLDER") : NULL;
 }
 
 /* `name` is as for openat, or "" for the descriptor itself. */
@@ -65,7 +69,7 @@ static bool is_watched(int descriptor, const char *name) {
 }
 
 static Fate count_call(int descriptor, const char *name) {
-    long call = is_watched(descriptor, name) ? ++calls : 0;
+    long call = fault_at > 0 && is_watched(descriptor, name) ? ++calls : 0;
     if (call == 0 || call < fault_at)
         return CALL_PASSES;
     if (call == fault_at && mark)
@@ -92,7 +96,6 @@ static int fail(void) {
         return kills && count_call(descriptor, path) ? fail() : REAL(name) arguments;              \
     }
 
-NEEDS_SPACE(int, fsync, (int file), (file), file, "")
 NEEDS_SPACE(int, fdatasync, (int file), (file), file, "")
 NEEDS_SPACE(int, ftruncate, (int file, off_t size), (file, size), file, "")
 NEEDS_SPACE(int, ftruncate64, (int file, off64_t size), (file, size), file, "")
@@ -120,9 +123,26 @@ int renameat2(int from_at, const char *from, int at, const char *to, unsigned fl
     return count_call(at, to) ? fail() : REAL(renameat2)(from_at, from, at, to, flags);
 }
 
+static bool will_lose_pages(int file) {
+    enum { LARGE_BYTES = 8 << 20 };
+    struct stat entry;
+    return loses_pages && !has_lost_pages && is_watched(file, "") && fstat(file, &entry) == 0 &&
+           entry.st_size >= LARGE_BYTES;
+}
+
+int fsync(int file) {
+    if (!will_lose_pages(file))
+        return count_call(file, "") ? fail() : REAL(fsync)(file);
+    has_lost_pages = true;
+    errno = EIO;
+    return -1;
+}
+
 /* Writes. `at` is -1 for the file's own position. */
 
 static ssize_t write_at(int file, const void *bytes, size_t size, off64_t at) {
+    while (will_lose_pages(file))
+        usleep(1000);
     Fate fate = count_call(file, "");
     size_t allowed = fate == CALL_PASSES ? size : size / 2;
     if (fate == CALL_FOLLOWS_FAULT || (fate == CALL_MEETS_FAULT && allowed == 0))

@@ -26,6 +26,15 @@ def snapshot(path):
     return path.read_bytes() if path.exists() else None
 
 
+def preloading(halograph, library, folder):
+    """The variables with which the library watches a folder."""
+    return {
+        "LD_PRELOAD": library,
+        "ASAN_OPTIONS": halograph.environment["ASAN_OPTIONS"] + ":verify_asan_link_order=0",
+        "FAULT_FOLDER": folder.resolve(),
+    }
+
+
 def sweep(halograph, library, kind, folder, args, prepare, step=1, settings=()):
     """Yields each run that met the fault, which is "full" or "kill", until one meets none.
 
@@ -36,9 +45,7 @@ def sweep(halograph, library, kind, folder, args, prepare, step=1, settings=()):
         prepare()
         mark.unlink(missing_ok=True)
         env = {
-            "LD_PRELOAD": library,
-            "ASAN_OPTIONS": halograph.environment["ASAN_OPTIONS"] + ":verify_asan_link_order=0",
-            "FAULT_FOLDER": folder.resolve(),
+            **preloading(halograph, library, folder),
             "FAULT_AT": at,
             "FAULT_KIND": kind,
             "FAULT_MARK": mark,
