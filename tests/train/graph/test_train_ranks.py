@@ -17,6 +17,7 @@ from training import (
     part_files,
     part_nodes,
     partition,
+    predict_logits,
     read_metrics,
     read_summary,
     read_tensors,
@@ -115,11 +116,8 @@ def test_threads_that_share_the_work_agree_with_the_plain_loops(halograph, tmp_p
         assert_close(name, shared[name], plain, np.abs(plain).max())
 
 
-@pytest.mark.parametrize(
-    ("model", "ranks"), [("gcn", None), ("gcn", 2), ("gcn --norm batch", None), ("sage", 2)]
-)
-def test_aggregating_in_place_changes_no_gradient(halograph, tmp_path, model, ranks):
-    """It takes a high degree, and all nodes in every layer. --no-fuse turns it off."""
+def save_graph_of_high_degree(folder):
+    """Aggregating in place takes a high degree, and all nodes in every layer."""
     random = np.random.default_rng(5)
     graph = {
         "edge_index": np.array(np.nonzero(random.random((300, 300)) < 0.3)),
@@ -129,13 +127,33 @@ def test_aggregating_in_place_changes_no_gradient(halograph, tmp_path, model, ra
         "val_mask": np.arange(300) < 2,
         "test_mask": np.arange(300) // 2 == 1,
     }
-    train = ("train", save_graph(tmp_path / "graph.npz", graph), "--model", *model.split())
+    return save_graph(folder / "graph.npz", graph)
+
+
+@pytest.mark.parametrize(
+    ("model", "ranks"),
+    [("gcn", None), ("gcn", 2), ("gcn --norm batch", None), ("gcn --norm batch", 2), ("sage", 2)],
+)
+def test_aggregating_in_place_changes_no_gradient(halograph, tmp_path, model, ranks):
+    """--no-fuse turns it off."""
+    train = ("train", save_graph_of_high_degree(tmp_path), "--model", *model.split())
     options = ("--hidden", 72, "--activation", "elu", "--epochs", 1, "--save-gradients")
     halograph(*train, *options, "-o", tmp_path / "fused", ranks=ranks)
     halograph(*train, *options, "--no-fuse", "-o", tmp_path / "plain")
     fused = read_tensors(tmp_path / "fused" / "gradients.h5")
     for name, plain in read_tensors(tmp_path / "plain" / "gradients.h5").items():
         assert_close(name, fused[name], plain, np.abs(plain).max())
+
+
+def test_aggregating_in_place_does_not_round_the_logits(halograph, tmp_path):
+    graph, run, half = (
+        save_graph_of_high_degree(tmp_path),
+        tmp_path / "run",
+        ("--precision", "bf16"),
+    )
+    halograph("train", graph, "--model", "gcn", *SMALL_MODEL, *half, "--epochs", 1, "-o", run)
+    low_bits = predict_logits(halograph, graph, run, *half).view(np.uint32) & 0xFFFF
+    assert np.mean(low_bits != 0) > 0.9
 
 
 def test_initial_weights_depend_on_the_seed_alone(halograph, tmp_path):
