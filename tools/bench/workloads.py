@@ -38,6 +38,9 @@ IMPORTS = {
     "--label-column page_type --undirected",
     "minesweeper": "minesweeper.npz --undirected",
     "tolokers": "tolokers.npz --undirected",
+    "actor": "actor.npz --undirected",
+    "humloc": "--edges edge_list.csv --features features.csv --labels labels.csv --split split.csv "
+    "--undirected",
     "blogcatalog": "--edges edges.csv --labels group-edges.csv --nodes nodes.csv --id-column 1 "
     "--undirected",
 }
@@ -64,6 +67,15 @@ WIDE = {
     "arxiv-gcn-deep": Workload("arxiv", 1, "gcn", 5, 512, 0.5, norm="batch"),
     "arxiv-sage-norm": Workload("arxiv", 1, "sage", 3, 256, 0.5, norm="layer"),
 }
+# Drawn at random after the kernels were tuned. Draw new ones after tuning on these.
+HELD_OUT = {
+    "products-gat": Workload("products", 0.05, "gat", 4, 48, 0, heads=4),
+    "reddit-sage": Workload("reddit", 0.1, "sage", 6, 128, 0.3, norm="batch"),
+    "actor-gat": Workload("actor", 1, "gat", 6, 96, 0, heads=4, steps=4),
+    "yelp-gcn": Workload("yelp", 0.1, "gcn", 3, 384, 0.2, norm="layer"),
+    "cnr-gat": Workload(WEB, 0.5, "gat", 2, 48, 0.3, heads=4, norm="layer"),
+    "humloc-gcn": Workload("humloc", 1, "gcn", 6, 384, 0.2, norm="batch", steps=4),
+}
 SMALL = {
     "cora-gcn": Workload(CORA, 1, "gcn", 2, 16, 0.5, steps=100),
     "cora-gcn-input-dropout": Workload(CORA, 1, "gcn", 2, 16, 0.5, input_dropout=0.5, steps=100),
@@ -80,4 +92,4 @@ SAMPLED = {
     "products-sampled": Workload("products", 0.125, "sage", 3, 256, 0.5, fanouts="15,10,5", steps=4)
 }
 TYPED = {"mag-rgcn": Workload("mag", 0.125, "rgcn", 2, 64, 0.5, embedding_dim=128)}
-WORKLOADS = MAIN | WIDE | SMALL | SHAPES | SAMPLED | TYPED
+WORKLOADS = MAIN | WIDE | HELD_OUT | SMALL | SHAPES | SAMPLED | TYPED
