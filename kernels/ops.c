@@ -151,9 +151,9 @@ void ops_copy_rows(const Device *device, Tensor out, Tensor input, const RowPair
                 (double)rows->count * (row_bytes(out) + row_bytes(input)));
 }
 
-bool ops_spmm_suits_in_place(const Device *device, const Sparse *matrix) {
-    return device_is_host(device) && device->counter == NULL && !device->unfused &&
-           matrix->rows == matrix->columns && cpu_prefers_panels(matrix);
+bool ops_spmm_suits_in_place(const Device *device, const Sparse *matrix, int64_t entries) {
+    return device_is_host(device) && !device->unfused && matrix->rows == matrix->columns &&
+           cpu_prefers_panels(matrix, entries);
 }
 
 void ops_spmm(const Device *device, Tensor out, const Sparse *matrix, Tensor input,

@@ -8,9 +8,9 @@
 void ops_zero(const Device *device, Tensor out);
 void ops_map(const Device *device, Tensor out, Tensor input, const Epilogue *epilogue);
 void ops_copy_rows(const Device *device, Tensor out, Tensor input, const RowPairs *rows);
-/* Whether the output may be the input, at no cost in time. A device that only counts cannot tell.
- */
-bool ops_spmm_suits_in_place(const Device *device, const Sparse *matrix);
+/* Whether the output may be the input, at no cost in time, for a matrix of this shape that has at
+ * least so many entries. */
+bool ops_spmm_suits_in_place(const Device *device, const Sparse *matrix, int64_t entries);
 void ops_spmm(const Device *device, Tensor out, const Sparse *matrix, Tensor input,
               const Epilogue *epilogue, Poll poll);
 void ops_linear(const Device *device, Tensor out, const Term *terms, int count,

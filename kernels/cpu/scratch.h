@@ -16,8 +16,8 @@ enum {
     PANEL_DEGREE = 28,  /* the uses of a source from which its copy into a panel pays */
 };
 
-static inline bool cpu_prefers_panels(const Sparse *matrix) {
-    return sparse_entries(matrix) >= PANEL_DEGREE * max_i64(matrix->rows, matrix->columns);
+static inline bool cpu_prefers_panels(const Sparse *matrix, int64_t entries) {
+    return entries >= PANEL_DEGREE * max_i64(matrix->rows, matrix->columns);
 }
 
 static inline int64_t cpu_hub_segments(int threads) {

@@ -13,8 +13,7 @@ typedef struct {
     Quantisation quantisation;
 } HaloMode;
 
-/* out[targets] = epilogue(the aggregation of input[sources]). In both calls, the host's device lets
- * the output be the input. */
+/* out[targets] = epilogue(the aggregation of input[sources]) */
 void aggregate_forward(Engine *engine, Tensor out, const Block *block, Tensor input,
                        const Epilogue *epilogue, HaloMode mode);
 /* out[sources] = epilogue(the transposed aggregation of gradient[targets]). */
@@ -23,6 +22,14 @@ void aggregate_backward(Engine *engine, Tensor out, const Block *block, Tensor g
 /* Whether the gate of that call may be `out`: where it takes a single product. Local. */
 static inline bool aggregate_may_overwrite_gate(const Engine *engine, const Block *block) {
     return block->send.forward.rows == 0 && !engine->device.unfused;
+}
+
+/* Whether the output of either call may be its input, which spares a tensor. Local. */
+static inline bool aggregate_may_overwrite_input(const Engine *engine, const Block *block) {
+    const Sparse *local = &block->local.forward;
+    return ops_spmm_suits_in_place(&engine->device, local,
+                                   engine->device.counter != NULL ? block->least_entries
+                                                                  : sparse_entries(local));
 }
 
 /* For aggregations that are no product. out = local * input + apply * exchange(send * input) */

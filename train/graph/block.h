@@ -18,6 +18,7 @@ typedef struct {
     Node *halo_nodes;        /* [rows received] indices in the dataset, to train `per_edge` */
     TypeSegments *segments;  /* `by_relation`: `local` and `apply` have a row for each pair */
     bool borrows_entries;    /* those of local.forward */
+    int64_t least_entries;   /* of `local`, in a counted block */
 } Block;
 
 typedef struct {

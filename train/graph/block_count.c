@@ -78,6 +78,10 @@ Block *block_count(const PartSet *set, const RankCounts *counts, Share share, Bl
     /* An edge that counts as cut may be local, where it takes no more memory. */
     int64_t local_entries = entries - min_i64(cut, entries);
     block->local = count_pair(&all, rows, sources, local_entries, symmetry);
+    /* Where all nodes count as train nodes the split is open, and the real layer may be pruned. */
+    if (shape.whole && counts->statistics != NULL && counts_know(counts, LEVEL_ALL) &&
+        counts->statistics->train_nodes < set->nodes)
+        block->least_entries = max_i64(share.of[REACH_EDGES] - cut, 0);
     block->apply = count_pair(&all, rows, received, cut, ASYMMETRIC);
     block->send = count_pair(&all, sent, sources, sent_entries, ASYMMETRIC);
     counter_add_panels(all.memory, max_i64(max_i64(rows, sources), max_i64(received, sent)),

@@ -186,6 +186,8 @@ def larger(halograph, tmp_path_factory):
     folder = tmp_path_factory.mktemp("larger")
     halograph("synth", "--like", "arxiv", "--scale", 0.2, "-o", folder / "graph.h5")
     halograph("partition", folder / "graph.h5", "--parts", 2, "-o", folder / "parts")
+    halograph("synth", "--like", "products", "--scale", 0.01, "-o", folder / "dense.h5")
+    halograph("partition", folder / "dense.h5", "--parts", 1, "-o", folder / "dense")
     halograph("synth", "--like", "mag", "--scale", 0.02, "-o", folder / "typed.h5")
     halograph("partition", folder / "typed.h5", "--parts", 2, "-o", folder / "typed")
     return folder
@@ -196,6 +198,7 @@ def larger(halograph, tmp_path_factory):
     ("name", "ranks", "most", "options"),
     [
         ("parts", 1, 1.15, "--model gcn"),
+        ("dense", 1, 1.15, "--model gcn"),  # aggregates in place
         # The bound has every trial in memory at once, which a search this short never has.
         ("parts", 1, 4.5, "--model auto"),
         ("parts", 2, 4.5, "--model auto"),

@@ -107,9 +107,8 @@ void linear_layer_end_with_own(const LayerPass *pass, Tensor out, Epilogue epilo
         norm_end_product(pass, out, &term, linear_layer_own_terms(pass, &term, 0), epilogue);
 }
 
-/* Which spares a tensor. */
 static bool aggregates_in_place(const LayerPass *pass) {
-    return ops_spmm_suits_in_place(&pass->engine->device, &pass->stage->block->local.forward) &&
+    return aggregate_may_overwrite_input(pass->engine, pass->stage->block) &&
            !tensor_present(pass->stage->table);
 }
 

@@ -105,9 +105,9 @@ typedef struct {
 INLINE void add_entry(Vec *sums, const Sparse *matrix, Tensor input, int64_t at, int64_t ahead,
                       Narrow narrow) {
     const int64_t size = type_size(narrow.type),
-                  row_bytes =
-                      (narrow.is_scaled ? scaled_stride(narrow.vectors * LANES) : input.stride) *
-                      size;
+                  row_bytes = (narrow.is_scaled ? scaled_stride((int64_t)narrow.vectors * LANES)
+                                                : input.stride) *
+                              size;
     const char *soon = (const char *)input.data + matrix->indices[at + ahead] * row_bytes;
     UNROLL
     for (int64_t line = 0; line < size * narrow.vectors * LANES; line += 64)

@@ -50,7 +50,8 @@ static void gather_entries(Tensor sums, Gather gather, int64_t begin, int64_t en
 }
 
 static Tensor segment_sums(const Product *product, const Gather *gather, int64_t index) {
-    return tensor_rows(tile_at(product->segment_sums, 0, gather->input.columns), index, 1);
+    int64_t columns = gather->input.columns;
+    return tile_at(product->segment_sums + tile_floats(index, columns), 1, columns);
 }
 
 /* All threads call it. */
@@ -157,7 +158,7 @@ static Gather pack_halves(float *memory, const Sparse *matrix, Tensor input) {
 
 void cpu_spmm(Tensor out, const Sparse *matrix, Tensor input, const Epilogue *epilogue, Poll poll) {
     int64_t entries = sparse_entries(matrix);
-    bool by_panels = out.data == input.data || cpu_prefers_panels(matrix);
+    bool by_panels = out.data == input.data || cpu_prefers_panels(matrix, entries);
     int64_t width = round_up(out.columns, 16);
     Product product = {.out = out, .epilogue = epilogue, .poll = poll};
     product.segment = choose_segment(matrix, omp_get_max_threads());
