@@ -17,7 +17,7 @@ enum {
     FEWEST_AHEAD = 8,
     MOST_AHEAD = 80,
     MOST_CACHED_AHEAD = 32,
-    CACHED_BYTES = 4 << 20
+    CACHED_BYTES = 8 << 20
 };
 
 Gather gather_start(const Sparse *matrix, Tensor input, bool is_scaled) {
