@@ -35,13 +35,18 @@ void counter_add_dense_product(MemoryCounter *counter, int64_t rows, const Tenso
     grow(counter, &counter->dense_scratch, floats);
 }
 
-void counter_add_sparse_product(MemoryCounter *counter, Tensor out, int64_t sources) {
-    if (counter == NULL || !counter->platform.gpu)
+void counter_add_sparse_product(MemoryCounter *counter, Tensor out, Tensor input) {
+    if (counter == NULL)
         return;
+    if (!counter->platform.gpu) {
+        grow(counter, &counter->sparse_scratch,
+             cpu_is_slice(input) ? input.rows * PANEL_COLUMNS : 0);
+        return;
+    }
     grow(counter, &counter->sparse_scratch,
          gpu_hub_scratch_floats(counter->most_entries, out.columns));
     if (counter->platform.cusparse)
-        grow(counter, &counter->sparse_scratch, gpu_cusparse_scratch_floats(out, sources));
+        grow(counter, &counter->sparse_scratch, gpu_cusparse_scratch_floats(out, input.rows));
 }
 
 void counter_add_attention(MemoryCounter *counter, Tensor out, int64_t heads) {

@@ -33,7 +33,7 @@ void counter_hold_briefly(MemoryCounter *counter, Place place, int64_t bytes);
 /* The back end's scratch. */
 void counter_add_dense_product(MemoryCounter *counter, int64_t rows, const Tensor *weights,
                                int terms);
-void counter_add_sparse_product(MemoryCounter *counter, Tensor out, int64_t sources);
+void counter_add_sparse_product(MemoryCounter *counter, Tensor out, Tensor input);
 void counter_add_attention(MemoryCounter *counter, Tensor out, int64_t heads);
 void counter_add_sparse_linear(MemoryCounter *counter, int64_t rows, Tensor weight);
 /* A CPU's, for sparse matrices of at most this size. */

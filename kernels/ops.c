@@ -161,7 +161,7 @@ void ops_spmm(const Device *device, Tensor out, const Sparse *matrix, Tensor inp
               const Epilogue *epilogue, Poll poll) {
     REQUIRE(out.rows == matrix->rows && has_shape(input, matrix->columns, out.columns));
     epilogue = checked_epilogue(epilogue, out);
-    counter_add_sparse_product(device->counter, out, input.rows);
+    counter_add_sparse_product(device->counter, out, input);
     if (!runs(device, out))
         return;
     if (sparse_entries(matrix) == 0) {

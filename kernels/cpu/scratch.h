@@ -20,6 +20,14 @@ static inline bool cpu_prefers_panels(const Sparse *matrix, int64_t entries) {
     return entries >= PANEL_DEGREE * max_i64(matrix->rows, matrix->columns);
 }
 
+/* A few columns of wide rows crowd into a few of the cache's sets, so their copy pays much sooner.
+ */
+enum { SLICE_DEGREE = 2 };
+
+static inline bool cpu_is_slice(Tensor input) {
+    return input.stride >= 4 * max_i64(input.columns, PANEL_COLUMNS);
+}
+
 static inline int64_t cpu_hub_segments(int threads) {
     return (int64_t)16 * threads;
 }

@@ -172,9 +172,9 @@ static void case_spmm_in_place(OpTest *test) {
 /* As in R-GCN: the input is a part of wider rows, and need not start a vector, and the product is
  * added to the output. No variant is forced, so a GPU may try several on it. */
 static void case_spmm_of_some_columns(OpTest *test) {
-    enum { ROWS = 130, PARTS = 3 };
-    int64_t width = 67 + test->seed;
-    Tensor input = tensor_columns(node_rows(test, ROWS, PARTS * width), width, width);
+    enum { ROWS = 130 };
+    int64_t width = 67 + test->seed, parts = 3 + test->seed % 2; /* a CPU packs one of four */
+    Tensor input = tensor_columns(node_rows(test, ROWS, parts * width), width, width);
     Tensor out = node_rows(test, ROWS, width);
     SparsePair pair = random_pair(test, ROWS, ROWS, (Degrees){.usual = 8});
     device_place(&test->device, &pair);

@@ -213,7 +213,7 @@ static void fill_typed_block(Block *block, Builder builder, BlockShape shape) {
 Block *block_make(const Shard *shard, const RowOrder *order, const RowEdges *edges,
                   const Halo *halo, const float *node_scales, BlockShape shape) {
     Block *block = NEW_ZEROED(Block, 1);
-    block->halo_size = block_halo_size(shape);
+    block->halo_size = block_halo_size(shape, comm_size());
     if (shape.reads_products) {
         product_block_fill(block, shard, order, edges, halo, shape);
         return block;
