@@ -41,7 +41,7 @@ typedef struct {
     bool required; /* it has no default to go back to, so "default" is a value like any other */
 } Option;
 
-enum { MAX_GROUP_OPTIONS = 64 };
+enum { MAX_GROUP_OPTIONS = 96 };
 enum { OPTION_AUTO = -1 };
 
 typedef struct {
