@@ -25,6 +25,7 @@ from torch.nn import functional
 
 TRAIN_SPLIT = 1
 BATCH_SIZE = 1024
+ATTENTION = ("gat", "gatv2")
 NORMS: dict[str, Any] = {
     "none": torch.nn.Identity,
     "layer": torch.nn.LayerNorm,
@@ -58,22 +59,50 @@ def descend(loss: Tensor, optimizer: torch.optim.Optimizer) -> float:
     return float(loss.item())  # which waits for a GPU
 
 
-def load_dgl(dataset: Path, nodes: int, model: str, device: str) -> Library:
+def gin_mlp(inputs: int, outputs: int) -> torch.nn.Module:
+    first, second = torch.nn.Linear(inputs, outputs), torch.nn.Linear(outputs, outputs)
+    return torch.nn.Sequential(first, torch.nn.ReLU(), second)
+
+
+class DglSage(torch.nn.Module):  # type: ignore[misc, unused-ignore]
+    """DGL's SAGEConv has no plain sum or max. As it does, this narrows rows before it sums them."""
+
+    def __init__(self, inputs: int, outputs: int, aggregate: str) -> None:
+        import dgl
+
+        super().__init__()
+        self.aggregate = getattr(dgl.ops, f"copy_u_{aggregate}")
+        self.narrows = aggregate == "sum" and outputs < inputs
+        self.neighbours = torch.nn.Linear(inputs, outputs, bias=False)
+        self.own = torch.nn.Linear(inputs, outputs)
+
+    def forward(self, graph: Any, h: Tensor) -> Any:
+        if self.narrows:
+            return self.own(h) + self.aggregate(graph, self.neighbours(h))
+        return self.own(h) + self.neighbours(self.aggregate(graph, h))
+
+
+def load_dgl(
+    dataset: Path, nodes: int, model: str, device: str, aggregate: str = "mean"
+) -> Library:
     import dgl
-    from dgl.nn import GATConv, GraphConv, SAGEConv
+    from dgl.nn import GATConv, GATv2Conv, GINConv, GraphConv, SAGEConv
 
     graph = dgl.graph(tuple(read(dataset, "edge_index")), num_nodes=nodes)
-    if model != "sage":
+    if model not in ("sage", "gin"):
         graph = dgl.add_self_loop(graph)
     graph = graph.to(device)
     graph.create_formats_()
 
     def make_layer(inputs: int, outputs: int, heads: int) -> Any:
         if model == "sage":
-            return SAGEConv(inputs, outputs, "mean")
+            return (SAGEConv if aggregate == "mean" else DglSage)(inputs, outputs, aggregate)
+        if model == "gin":
+            return GINConv(gin_mlp(inputs, outputs), "sum")
         # Every node has a loop, so the layers may skip their search for nodes without edges.
-        if model == "gat":
-            return GATConv(inputs, outputs // heads, heads, allow_zero_in_degree=True)
+        if model in ATTENTION:
+            layer = GATConv if model == "gat" else GATv2Conv
+            return layer(inputs, outputs // heads, heads, allow_zero_in_degree=True)
         return GraphConv(inputs, outputs, allow_zero_in_degree=True)
 
     return Library(dgl_version(), make_layer, lambda layer, h: layer(graph, h).flatten(1))
@@ -88,27 +117,34 @@ def pyg_matrix(edges: Tensor, nodes: int, model: str) -> Any:
     return to_torch_csr_tensor(edges.flip(0), weights, nodes)
 
 
-def pyg_library(model: str, graph: Any) -> Library:
+def pyg_library(model: str, graph: Any, aggregate: str = "mean") -> Library:
     import torch_geometric
-    from torch_geometric.nn import GATConv, GCNConv, SAGEConv
+    from torch_geometric.nn import GATConv, GATv2Conv, GCNConv, GINConv, SAGEConv
 
     def make_layer(inputs: int, outputs: int, heads: int) -> Any:
         if model == "sage":
-            return SAGEConv(inputs, outputs)
-        if model == "gat":
-            return GATConv(inputs, outputs // heads, heads, add_self_loops=False)
+            return SAGEConv(inputs, outputs, aggregate)
+        if model == "gin":
+            return GINConv(gin_mlp(inputs, outputs))
+        if model in ATTENTION:
+            layer = GATConv if model == "gat" else GATv2Conv
+            return layer(inputs, outputs // heads, heads, add_self_loops=False)
         return GCNConv(inputs, outputs, normalize=False)
 
     return Library(torch_geometric.__version__, make_layer, lambda layer, h: layer(h, graph))
 
 
-def load_pyg(dataset: Path, nodes: int, model: str, device: str) -> Library:
+def load_pyg(
+    dataset: Path, nodes: int, model: str, device: str, aggregate: str = "mean"
+) -> Library:
     from torch_geometric.utils import add_self_loops
 
     edges = read(dataset, "edge_index").long().to(device)
-    if model == "gat":
+    if model in ATTENTION:
         return pyg_library(model, add_self_loops(edges, num_nodes=nodes)[0])
-    return pyg_library(model, pyg_matrix(edges, nodes, model))
+    if aggregate == "max" and device == "cuda":  # where a sparse product has no max
+        return pyg_library(model, edges, aggregate)
+    return pyg_library(model, pyg_matrix(edges, nodes, model), aggregate)
 
 
 LOADERS = {"dgl": load_dgl, "pyg": load_pyg}
@@ -166,7 +202,8 @@ def prepare(options: argparse.Namespace) -> tuple[str, Callable[[], float]]:
     array = functools.partial(read, options.dataset)
     # The graph comes first, so that its scratch memory is free before the features arrive.
     nodes = len(array("split"))
-    library = LOADERS[options.peer](options.dataset, nodes, options.model, options.device)
+    load = LOADERS[options.peer]
+    library = load(options.dataset, nodes, options.model, options.device, options.aggregate)
     return library.version, full_batch_step(options, library, array)
 
 
@@ -253,7 +290,10 @@ def parse_arguments(words: list[str]) -> argparse.Namespace:
     parser.add_argument("peer", choices=LOADERS)
     parser.add_argument("dataset", type=Path)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    parser.add_argument("--model", choices=["gcn", "sage", "gat", "rgcn"], required=True)
+    parser.add_argument(
+        "--model", choices=["gcn", "sage", "gin", *ATTENTION, "rgcn"], required=True
+    )
+    parser.add_argument("--aggregate", choices=["mean", "sum", "max"], default="mean")
     for name in ("--layers", "--hidden", "--epochs", "--threads"):
         parser.add_argument(name, type=int, required=True)
     parser.add_argument("--dropout", type=float, required=True)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from workloads import HELD_OUT, MAIN, SAMPLED, SHAPES, SMALL, TYPED, WIDE
+from workloads import HELD_OUT, LAYERS, MAIN, SAMPLED, SHAPES, SMALL, TYPED, WIDE
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,9 @@ SUITES = {
     "main": Suite("fp32 against the peers and the floor", [*MAIN], [PLAIN], BOTH, True, True),
     "wide": Suite("Norms, residuals, sparse features and embeddings", [*WIDE], [PLAIN], BOTH),
     "held-out": Suite("Models and graphs that nothing was tuned on", [*HELD_OUT], [PLAIN], BOTH),
+    "layers": Suite(
+        "GATv2, GIN, and SAGE's sum and max", [*LAYERS], [PLAIN], BOTH, peer_memory=True
+    ),
     "precision": Suite(
         "Fewer bits against the peers' fp32", [*MAIN], [PLAIN, TF32, BF16, FP16], BOTH
     ),

@@ -12,6 +12,7 @@ class Workload:
     hidden: int
     dropout: float
     heads: int | None = None
+    aggregate: str | None = None
     input_dropout: float | None = None
     embedding_dim: int | None = None
     norm: str | None = None  # comes with residuals
@@ -76,6 +77,27 @@ HELD_OUT = {
     "cnr-gat": Workload(WEB, 0.5, "gat", 2, 48, 0.3, heads=4, norm="layer"),
     "humloc-gcn": Workload("humloc", 1, "gcn", 6, 384, 0.2, norm="batch", steps=4),
 }
+# The same layers on a small graph and a large one.
+LAYERS = {
+    f"{graph}-{name}": Workload(
+        graph,
+        1,
+        model,
+        3,
+        min(hidden, 128) if heads else hidden,
+        0.5,
+        heads,
+        aggregate,
+        steps=steps,
+    )
+    for graph, hidden, steps in [("tolokers", 64, 6), ("arxiv", 256, 1)]
+    for name, model, heads, aggregate in [
+        ("gatv2", "gatv2", 4, None),
+        ("gin", "gin", None, None),
+        ("sage-sum", "sage", None, "sum"),
+        ("sage-max", "sage", None, "max"),
+    ]
+}
 SMALL = {
     "cora-gcn": Workload(CORA, 1, "gcn", 2, 16, 0.5, steps=100),
     "cora-gcn-input-dropout": Workload(CORA, 1, "gcn", 2, 16, 0.5, input_dropout=0.5, steps=100),
@@ -92,4 +114,4 @@ SAMPLED = {
     "products-sampled": Workload("products", 0.125, "sage", 3, 256, 0.5, fanouts="15,10,5", steps=4)
 }
 TYPED = {"mag-rgcn": Workload("mag", 0.125, "rgcn", 2, 64, 0.5, embedding_dim=128)}
-WORKLOADS = MAIN | WIDE | HELD_OUT | SMALL | SHAPES | SAMPLED | TYPED
+WORKLOADS = MAIN | WIDE | HELD_OUT | LAYERS | SMALL | SHAPES | SAMPLED | TYPED
