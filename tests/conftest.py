@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from cluster_site import site_of
 from emulation import EmulatedGpus
 from importing import refusal, run_import
 from tables import write_tables
@@ -138,6 +139,11 @@ def gpus(halograph, tmp_path):
     if not EmulatedGpus.plugin_of(halograph).exists():
         pytest.skip("no emulated plug-in: `make emulated` needs a CUDA toolkit with NCCL")
     return EmulatedGpus(halograph, tmp_path)
+
+
+@pytest.fixture(scope="session")
+def site(halograph, tmp_path_factory):
+    return site_of(halograph, tmp_path_factory.mktemp("site"))
 
 
 @pytest.fixture

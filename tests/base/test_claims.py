@@ -8,7 +8,6 @@ import time
 import numpy as np
 import pytest
 
-from cluster_site import site_of
 from faults import snapshot
 from graph_files import mat_7_3
 from resuming import (
@@ -26,11 +25,6 @@ from resuming import (
 each_flock = pytest.mark.parametrize("flock", ["local", "absent"])
 YEAR = 365 * 86400
 LAPSES = "shows no sign of life"
-
-
-@pytest.fixture(scope="module")
-def site(halograph, tmp_path_factory):
-    return site_of(halograph, tmp_path_factory.mktemp("site"))
 
 
 @pytest.fixture

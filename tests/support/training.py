@@ -65,6 +65,10 @@ def read_metrics(run):
     return [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
 
 
+def metric_column(run, name):
+    return np.array([line[name] for line in read_metrics(run)])
+
+
 def read_summary(run):
     return json.loads((run / "summary.json").read_text())
 

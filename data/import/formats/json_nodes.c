@@ -46,6 +46,19 @@ Status json_file_expect(JsonFile *file, TokenKind kind, const char *what) {
     return file->token.kind == kind ? STATUS_OK : FAIL_TOKEN(file, "should be %s", what);
 }
 
+Status json_file_objects(JsonFile *file, Status (*read_object)(JsonFile *file, void *state),
+                         void *state) {
+    TRY(json_file_expect(file, TOKEN_ARRAY, "a list"));
+    for (;;) {
+        TRY(json_file_next(file));
+        if (file->token.kind == TOKEN_ARRAY_END)
+            return STATUS_OK;
+        if (file->token.kind != TOKEN_OBJECT)
+            return FAIL_TOKEN(file, "should be an object, as each node and link is");
+        TRY(read_object(file, state));
+    }
+}
+
 Id json_file_id(const JsonFile *file) {
     const char *text = file->token.text;
     const char *digits = text + (text[0] == '-');

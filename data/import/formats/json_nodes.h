@@ -23,6 +23,11 @@ bool json_file_is_key(const JsonFile *file, const char *key);
 MUST_CHECK Status json_file_skip(JsonFile *file);
 /* Reads the next token, and refuses one of another kind as not being `what`. */
 MUST_CHECK Status json_file_expect(JsonFile *file, TokenKind kind, const char *what);
+/* Reads a list of nodes or links. `read_object` is called at the start of each, and reads the rest.
+ */
+MUST_CHECK Status json_file_objects(JsonFile *file,
+                                    Status (*read_object)(JsonFile *file, void *state),
+                                    void *state);
 /* The token as a whole number in [0, count), which is `what`. */
 MUST_CHECK Status json_file_index(const JsonFile *file, int64_t count, const char *what,
                                   int64_t *index);

@@ -22,7 +22,8 @@ static Status read_bool(JsonFile *file, int *value) {
     return STATUS_OK;
 }
 
-static Status read_node(JsonFile *file, NodeLinkGraph *graph) {
+static Status read_node(JsonFile *file, void *state) {
+    NodeLinkGraph *graph = state;
     int64_t position = graph->ids.count;
     int val = ABSENT;
     int test = ABSENT;
@@ -50,7 +51,8 @@ static Status read_position(JsonFile *file, int64_t *position) {
     return json_file_index(file, MAX_NODES, "a node's position in the list \"nodes\"", position);
 }
 
-static Status read_link(JsonFile *file, NodeLinkGraph *graph) {
+static Status read_link(JsonFile *file, void *state) {
+    NodeLinkGraph *graph = state;
     int64_t source = ABSENT;
     int64_t target = ABSENT;
     TRY(json_file_next(file));
@@ -72,15 +74,7 @@ static Status read_entry(JsonFile *file, void *graph) {
     /* Recent versions of NetworkX call the links "edges". */
     if (!is_nodes && !json_file_is_key(file, "links") && !json_file_is_key(file, "edges"))
         return json_file_skip(file);
-    TRY(json_file_expect(file, TOKEN_ARRAY, "a list"));
-    for (;;) {
-        TRY(json_file_next(file));
-        if (file->token.kind == TOKEN_ARRAY_END)
-            return STATUS_OK;
-        if (file->token.kind != TOKEN_OBJECT)
-            return FAIL_TOKEN(file, "should be an object, as each node and link is");
-        TRY(is_nodes ? read_node(file, graph) : read_link(file, graph));
-    }
+    return json_file_objects(file, is_nodes ? read_node : read_link, graph);
 }
 
 /* The links may come before the nodes, so they are checked last. */

@@ -15,6 +15,7 @@ enum { MAX_NAME_BYTES = 1 << 10, MAX_TUPLE_BYTES = 1 << 12 };
 typedef struct {
     ParsedGraph *graph;
     JsonFile file;
+    Elements *list; /* the one being read */
     Element element;
     char name[MAX_NAME_BYTES]; /* the key that was read last, after those of its objects: "a.b" */
 
@@ -159,24 +160,22 @@ static Status read_wrapped_object(Reader *reader, Elements *elements) {
     }
 }
 
+static Status read_element(JsonFile *file, void *state) {
+    Reader *reader = state;
+    reader->element.line = file->token.line;
+    TRY(reader->is_cytoscape ? read_wrapped_object(reader, reader->list)
+                             : read_object(reader, reader->list, 0));
+    return elements_append(reader->list, &reader->element);
+}
+
 static Status read_elements(Reader *reader, Elements *elements, bool *was_read) {
     JsonFile *file = &reader->file;
     if (*was_read)
         return FAIL_TOKEN(file, "begins a second list of %s; keep one",
                           elements->are_edges ? "links" : "nodes");
     *was_read = true;
-    TRY(json_file_expect(file, TOKEN_ARRAY, "a list"));
-    for (;;) {
-        TRY(json_file_next(file));
-        if (file->token.kind == TOKEN_ARRAY_END)
-            return STATUS_OK;
-        if (file->token.kind != TOKEN_OBJECT)
-            return FAIL_TOKEN(file, "should be an object, as each node and link is");
-        reader->element.line = file->token.line;
-        TRY(reader->is_cytoscape ? read_wrapped_object(reader, elements)
-                                 : read_object(reader, elements, 0));
-        TRY(elements_append(elements, &reader->element));
-    }
+    reader->list = elements;
+    return json_file_objects(file, read_element, reader);
 }
 
 static Status read_entries(Reader *reader);

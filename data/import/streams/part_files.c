@@ -61,25 +61,25 @@ static Status add_part(const Walk *walk, const char *path) {
                                strings_at(&parts->paths, 0), path);
 }
 
-static bool has_iceberg_metadata(const char *folder) {
+static Status find_iceberg_metadata(const char *folder, bool *found) {
     char *metadata = path_join(folder, "metadata");
     StringList names = {0};
-    bool found = false;
-    if (path_is_folder(metadata) && folder_list(metadata, &names) == STATUS_OK)
-        for (int64_t i = 0; i < names.count; i++)
-            found |= strstr(strings_at(&names, i), ".metadata.json") != NULL;
+    Status status = path_is_folder(metadata) ? folder_list(metadata, &names) : STATUS_OK;
+    for (int64_t i = 0; i < names.count; i++)
+        *found |= strstr(strings_at(&names, i), ".metadata.json") != NULL;
     strings_free(&names);
     free(metadata);
-    return found;
+    return status;
 }
 
 /* Such a table's log says which rows count. Its parts lie in folders named KEY=VALUE or data. */
 static Status check_no_log(const char *path) {
     char *folder = realpath(path, NULL);
     bool has_log = false;
-    for (bool is_inner = folder != NULL; is_inner && !has_log;) {
-        has_log = folder_holds(folder, "_delta_log") || folder_holds(folder, ".hoodie") ||
-                  has_iceberg_metadata(folder);
+    Status status = STATUS_OK;
+    for (bool is_inner = folder != NULL; is_inner && !has_log && status == STATUS_OK;) {
+        has_log = folder_holds(folder, "_delta_log") || folder_holds(folder, ".hoodie");
+        status = find_iceberg_metadata(folder, &has_log);
         char *name = strrchr(folder, '/');
         is_inner = name > folder && (strchr(name, '=') || strcmp(name, "/data") == 0);
         *name = '\0';
@@ -88,7 +88,7 @@ static Status check_no_log(const char *path) {
     return has_log ? FAIL_INPUT("%s belongs to a Delta, Hudi or Iceberg table, whose files also "
                                 "hold rows that were deleted; export it as plain Parquet",
                                 path)
-                   : STATUS_OK;
+                   : status;
 }
 
 static Status check_whole(const char *folder) {

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 import scipy.io
 
-from cluster_site import events, in_ranks, site_of
+from cluster_site import events, in_ranks
 from conftest import stop
 from mishaps import JOB, errors_in, preloading
 from partition_sets import contents, random_graph, save
@@ -21,11 +21,6 @@ from resuming import rank_processes, wait_until
 from training import SMALL_MODEL, graph_path, load_graph
 
 BRIEF = (*SMALL_MODEL, "--epochs", 1)
-
-
-@pytest.fixture(scope="module")
-def site(halograph, tmp_path_factory):
-    return site_of(halograph, tmp_path_factory.mktemp("site"))
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from training import (
     cluster_parts,
     graph_path,
     load_graph,
-    read_metrics,
+    metric_column,
     read_summary,
     read_tensors,
 )
@@ -29,10 +29,6 @@ def parts(halograph, tmp_path_factory):
     """Node i is on rank i % 3."""
     folder = tmp_path_factory.mktemp("drift") / "parts"
     return cluster_parts(halograph, graph_path("clusters"), folder)
-
-
-def column(run, name):
-    return np.array([line[name] for line in read_metrics(run)])
 
 
 def assert_copies_match(run):
@@ -101,7 +97,7 @@ def test_rows_and_gradients_follow_the_rule(halograph, request, tmp_path, parts,
     halograph("train", *options, *device, "--epochs", 6, "-o", tmp_path / "run", **how)
     weights = read_tensors(tmp_path / "start" / "model.h5")
     expected = [*gcn_losses(load_graph("clusters"), weights, 6)]
-    np.testing.assert_allclose(column(tmp_path / "run", "loss"), expected, rtol=0, atol=1e-5)
+    np.testing.assert_allclose(metric_column(tmp_path / "run", "loss"), expected, rtol=0, atol=1e-5)
 
 
 def test_rows_at_rest_travel_only_at_the_limit_on_age(halograph, tmp_path, parts):
@@ -117,7 +113,7 @@ def test_rows_at_rest_travel_only_at_the_limit_on_age(halograph, tmp_path, parts
         ]
     )
     marks, all_rows = 2 * ((rows + 7) // 8).sum(), 2 * rows.sum() * PACKED_ROW_BYTES
-    sent = column(tmp_path / "run", "halo_bytes") - marks
+    sent = metric_column(tmp_path / "run", "halo_bytes") - marks
     assert [sent[0], sent[1], sent[2:].sum()] == [all_rows] * 3
     assert sent[2:].max() < all_rows / 2
 
@@ -126,7 +122,7 @@ def test_a_larger_drift_sends_less_and_the_dry_run_bounds_it(halograph, tmp_path
     options = (parts, *AUTO, "--epochs", 12)
     for drift in (0.2, 0.8):
         halograph("train", *options, "--stale-drift", drift, "-o", tmp_path / str(drift), ranks=3)
-    more, less = (column(tmp_path / drift, "halo_bytes") for drift in ("0.2", "0.8"))
+    more, less = (metric_column(tmp_path / drift, "halo_bytes") for drift in ("0.2", "0.8"))
     bound = halograph("train", *options, "--dry-run", "--json", "--ranks", 3).stdout
     assert less.sum() < 0.8 * more.sum()
     assert more.max() <= sum(json.loads(bound)["halo_bytes"]) < 2 * more.max()
@@ -146,7 +142,7 @@ def test_the_error_is_carried_forward(halograph, tmp_path, graph, options, toler
     run = tmp_path / "run"
     words = (graph_path(graph), *AUTO, *STILL, *options.split(), "--epochs", 30, "--resume")
     halograph("train", *words, "-o", run, ranks=2)
-    errors = np.abs(column(run, "loss") - read_summary(run)["train"]["loss"])
+    errors = np.abs(metric_column(run, "loss") - read_summary(run)["train"]["loss"])
     assert errors[-1] < tolerance
     assert errors[0] > 2 * errors[-1]
     assert_copies_match(run)
@@ -180,7 +176,7 @@ def test_other_labels_start_from_no_copies(halograph, tmp_path, parts):
     """Else a label could come back to its own node in the rows of an earlier step."""
     options = (parts, *AUTO, *STILL, "--label-input", 0.5, "--stale-drift", 2)
     halograph("train", *options, "--epochs", MOST_AGE + 2, "-o", tmp_path / "run", ranks=3)
-    sent, losses = (column(tmp_path / "run", name) for name in ("halo_bytes", "loss"))
+    sent, losses = (metric_column(tmp_path / "run", name) for name in ("halo_bytes", "loss"))
     assert np.flatnonzero(sent > (sent.min() + sent.max()) / 2).tolist() == [0, MOST_AGE]
     assert np.argmax(np.abs(np.diff(losses))) == MOST_AGE - 1
 
@@ -188,7 +184,7 @@ def test_other_labels_start_from_no_copies(halograph, tmp_path, parts):
 def test_one_rank_is_exact(halograph, tmp_path, parts):
     for run, options in [("exact", SMALL_MODEL), ("auto", AUTO)]:
         halograph("train", parts, *options, "--epochs", 5, "-o", tmp_path / run)
-    losses = [column(tmp_path / run, "loss") for run in ("exact", "auto")]
+    losses = [metric_column(tmp_path / run, "loss") for run in ("exact", "auto")]
     np.testing.assert_allclose(*losses, rtol=0, atol=1e-5)
 
 
@@ -219,6 +215,6 @@ def test_a_thirtieth_of_the_bytes_reaches_the_scores(
     options = (tmp_path / "parts", "--config", RECIPES / f"{recipe}.conf")
     halograph("train", *options, "--epochs", 1, "-o", tmp_path / "exact", ranks=4)
     halograph("train", *options, "--stale=auto", "--runs", seeds, "-o", tmp_path / "run", ranks=4)
-    (exact,) = column(tmp_path / "exact", "halo_bytes")
-    assert exact >= 30 * column(tmp_path / "run" / "seed-0", "halo_bytes").mean()
+    (exact,) = metric_column(tmp_path / "exact", "halo_bytes")
+    assert exact >= 30 * metric_column(tmp_path / "run" / "seed-0", "halo_bytes").mean()
     assert 100 * read_summary(tmp_path / "run")["mean"]["test"][metric] >= least

@@ -16,9 +16,9 @@ from training import (
     cluster_parts,
     graph_path,
     load_graph,
+    metric_column,
     part_nodes,
     partition,
-    read_metrics,
     read_summary,
     read_tensors,
     save_graph,
@@ -32,10 +32,6 @@ THRIFTY = ("--stale", 4, "--stale-gradients", "--halo-bits", 8)
 def clusters(halograph, tmp_path_factory):
     folder = tmp_path_factory.mktemp("halo") / "parts"
     return cluster_parts(halograph, graph_path("clusters"), folder)
-
-
-def column(run, name):
-    return np.array([line[name] for line in read_metrics(run)])
 
 
 def least_rows(edges, groups):
@@ -59,10 +55,10 @@ def test_the_rows_are_a_minimum_cover(halograph, tmp_path, name, model):
 
     row_bytes = 2 * 4 * (graph["y"].max() + 1)
     rows = least_rows(graph["edge_index"], groups)
-    assert set(column(tmp_path / "three", "halo_bytes")) == {rows * row_bytes}
+    assert set(metric_column(tmp_path / "three", "halo_bytes")) == {rows * row_bytes}
     sources, targets = graph["edge_index"]
     assert rows < sum(len(np.setdiff1d(sources[np.isin(targets, own)], own)) for own in groups)
-    losses = [column(tmp_path / run, "loss") for run in ("one", "three")]
+    losses = [metric_column(tmp_path / run, "loss") for run in ("one", "three")]
     np.testing.assert_allclose(*losses, rtol=0, atol=1e-4)
 
 
@@ -117,8 +113,8 @@ def test_stale_gradients_follow_the_rule(halograph, request, tmp_path, clusters,
     halograph("train", *options, *stale, "-o", tmp_path / "run", **how)
     weights = read_tensors(tmp_path / "start" / "model.h5")
     expected = [*stale_gcn_losses(load_graph("clusters"), weights, 3, 10)]
-    np.testing.assert_allclose(column(tmp_path / "run", "loss"), expected, rtol=0, atol=2e-6)
-    assert np.flatnonzero(column(tmp_path / "run", "halo_bytes")).tolist() == [0, 2, 5, 8]
+    np.testing.assert_allclose(metric_column(tmp_path / "run", "loss"), expected, rtol=0, atol=2e-6)
+    assert np.flatnonzero(metric_column(tmp_path / "run", "halo_bytes")).tolist() == [0, 2, 5, 8]
 
 
 @pytest.mark.parametrize(("bits", "row_bytes"), [(16, 2 * 5), (8, 4 + 5), (4, 4 + 3)])
@@ -128,9 +124,9 @@ def test_fewer_bits(halograph, tmp_path, clusters, bits, row_bytes):
     graph, run = load_graph("clusters"), tmp_path / "run"
     edges = graph["edge_index"]
     rows = least_rows(edges[:, graph["train_mask"][edges[1]]], part_nodes(clusters))
-    assert set(column(run, "halo_bytes")) == {2 * rows * row_bytes}
+    assert set(metric_column(run, "halo_bytes")) == {2 * rows * row_bytes}
     # The weights stand still and evaluation is exact, so it shows what the steps scatter around.
-    errors = column(run, "loss") - read_summary(run)["train"]["loss"]
+    errors = metric_column(run, "loss") - read_summary(run)["train"]["loss"]
     assert len(set(errors)) > 2
     assert np.abs(errors).max() < 0.01 / min(2**bits, 256)
 
@@ -141,7 +137,7 @@ def test_all_savings_on_gpus(halograph, gpus, tmp_path, clusters, layout):
     halograph("train", *options, "-o", tmp_path / "cpu", ranks=3)
     halograph("train", *options, *CUDA, "-o", tmp_path / "gpu", **gpus(layout))
     for name, tolerance in [("halo_bytes", 0), ("loss", 1e-4)]:
-        on_both = [column(tmp_path / run, name) for run in ("gpu", "cpu")]
+        on_both = [metric_column(tmp_path / run, name) for run in ("gpu", "cpu")]
         np.testing.assert_allclose(*on_both, rtol=0, atol=tolerance)
 
 
@@ -171,8 +167,8 @@ def test_an_eighth_of_the_bytes_reaches_the_scores(
     options = (tmp_path / "parts", "--config", RECIPES / f"{recipe}.conf")
     halograph("train", *options, "--epochs", 1, "-o", tmp_path / "exact", ranks=4)
     halograph("train", *options, *THRIFTY, "--runs", seeds, "-o", tmp_path / "run", ranks=4)
-    (exact,) = column(tmp_path / "exact", "halo_bytes")
-    saving = exact / column(tmp_path / "run" / "seed-0", "halo_bytes").mean()
+    (exact,) = metric_column(tmp_path / "exact", "halo_bytes")
+    saving = exact / metric_column(tmp_path / "run" / "seed-0", "halo_bytes").mean()
     score = 100 * read_summary(tmp_path / "run")["mean"]["test"][metric]
     print(f"{recipe}: {saving:.1f} times fewer bytes, {metric} {score:.1f}")
     assert saving >= 8
