@@ -40,4 +40,23 @@ HOST_DEVICE static inline bool dropout_keeps(const Dropout *dropout, uint64_t ro
     return dropout_hash(row_key, dropout->first_column + column) >= dropout->threshold;
 }
 
+/* Edge dropout. No kernel that follows edges needs this: a step hands them a thinned copy of each
+ * matrix (Sparse.is_thinned). Zeroed, it keeps all edges. */
+typedef struct {
+    uint64_t key;
+    uint32_t threshold;
+} EdgeDropout;
+
+static inline EdgeDropout edge_dropout_make(double rate, uint64_t key) {
+    return (EdgeDropout){key, (uint32_t)(rate * 0x1p32)};
+}
+
+/* For the dataset's indices of an edge's ends, in either order, so that a symmetric matrix stays
+ * so. Self loops are always kept. */
+HOST_DEVICE static inline bool edge_dropout_keeps(EdgeDropout dropout, int32_t one, int32_t other) {
+    uint32_t low = (uint32_t)(one < other ? one : other), high = (uint32_t)(one ^ other) ^ low;
+    return (dropout_hash(dropout.key ^ dropout_hash(dropout.key, low), high) >= dropout.threshold) |
+           (one == other);
+}
+
 #endif

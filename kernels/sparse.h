@@ -19,6 +19,10 @@ typedef struct {
     /* [sparse_strips], or NULL: an order of the strips in which nearby ones share their columns. */
     int32_t *strip_order;
     struct Resident *resident; /* an accelerator's copy: see device_place */
+    /* Edge dropout's copy of another matrix, which gets some of its entries in each step, in their
+     * order. Its scales are in the device's memory. On an accelerator the other arrays stay those
+     * of the full matrix, and only the resident segments, indices and values are thinned. */
+    bool is_thinned;
 } Sparse;
 
 static inline int64_t sparse_entries(const Sparse *matrix) {

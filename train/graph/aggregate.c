@@ -190,7 +190,7 @@ bool aggregate_may_overwrite_gate(const Engine *engine, const Block *block, Tens
 
 bool aggregate_may_overwrite_input(const Engine *engine, const Block *block, Tensor input,
                                    HaloMode mode) {
-    const Sparse *local = &block->local.forward;
+    const Sparse *local = &block_full(block)->local.forward;
     if (goes_in_pieces(engine, block, input, mode))
         return local->rows == local->columns;
     return ops_spmm_suits_in_place(&engine->device, local,

@@ -10,7 +10,7 @@
 #include "train/graph/halo.h"
 #include "train/graph/type_segments.h"
 
-typedef struct {
+typedef struct Block {
     SparsePair local;        /* [targets, sources] */
     SparsePair send;         /* [rows sent, sources] */
     SparsePair apply;        /* [targets, rows received] */
@@ -21,7 +21,14 @@ typedef struct {
     HaloSize halo_size;      /* zeroed where an exchange is one piece, as for a batch */
     bool borrows_entries;    /* those of local.forward */
     int64_t least_entries;   /* of `local`, in a counted block */
+    /* Set in edge dropout's copy of a block, which a layer takes like any other. Its entries differ
+     * from step to step, so whatever sizes a pass's tensors must read them from block_full. */
+    const struct Block *full;
 } Block;
+
+static inline const Block *block_full(const Block *block) {
+    return block->full != NULL ? block->full : block;
+}
 
 typedef struct {
     Aggregation aggregation;
