@@ -1,52 +1,24 @@
 /* GAT, as PyG's GATConv. Only the transformed rows travel: each rank makes the scores of the rows
  * that it receives, and sends back a gradient that already holds those scores' share. A piece
  * of an exchange is some heads, which have nothing to do with the others. */
-#include "train/model/layers/layer.h"
+#include "train/model/layers/heads.h"
 
-#include "base/memory.h"
 #include "base/numbers.h"
 
 typedef struct {
-    int64_t heads;
+    Heads heads;
     Parameter source_vector, target_vector;
-    /* Constant weights, where several heads are averaged: [out, heads * out] and its transpose. */
-    Tensor average, spread;
 } AttentionParameters;
 
 enum { OWN, REMOTE, SIDE_COUNT };
 enum { SCORES, RECORDS, REMOTE_ROWS, REMOTE_SCORES, OVERWRITTEN }; /* saved.extra */
 
 static void declare(Module module, Layer *layer) {
-    const ModelSpec *spec = &module.model->spec;
     AttentionParameters *attention = layer->state;
-    int64_t heads = attention->heads = layer->is_last ? spec->out_heads : spec->heads;
-    int64_t width = layer->is_last ? layer->out : layer->out / heads;
-    declare_glorot(module, layer, heads * width);
-    H5Shape shape = {3, {1, heads, width}};
-    double bound = glorot_bound(heads, width);
-    declare_parameter(module, &attention->source_vector, "att_src", shape, bound);
-    declare_parameter(module, &attention->target_vector, "att_dst", shape, bound);
-}
-
-static void make_averaging(Layer *layer, const Device *device) {
-    AttentionParameters *attention = layer->state;
-    if (!layer->is_last || attention->heads == 1)
-        return;
-    int64_t width = layer->out, all = attention->heads * width;
-    float *average = NEW_ZEROED(float, width *all), *spread = NEW_ZEROED(float, all *width);
-    for (int64_t column = 0; column < all; column++)
-        average[column % width * all + column] = spread[column * width + column % width] =
-            1 / (float)attention->heads;
-    attention->average = device_tensor_from(device, tensor_packed(TYPE_F32, width, all), average);
-    attention->spread = device_tensor_from(device, tensor_packed(TYPE_F32, all, width), spread);
-    free(average);
-    free(spread);
-}
-
-static void free_averaging(Layer *layer, const Device *device) {
-    AttentionParameters *attention = layer->state;
-    device_free(device, &attention->average);
-    device_free(device, &attention->spread);
+    const Heads *heads = heads_choose(module, layer);
+    declare_glorot(module, layer, heads->count * heads->width);
+    heads_declare_vector(module, layer, &attention->source_vector, "att_src");
+    heads_declare_vector(module, layer, &attention->target_vector, "att_dst");
 }
 
 static const AttentionParameters *parameters_of(const LayerPass *pass) {
@@ -61,7 +33,7 @@ typedef struct {
 } Piece;
 
 static int64_t head_width(const LayerPass *pass) {
-    return pass->stage->saved.transformed.columns / parameters_of(pass)->heads;
+    return heads_of(pass)->width;
 }
 
 /* The pieces lie one after the other in a packed tensor of all heads. */
@@ -79,7 +51,7 @@ static Piece piece_at(const LayerPass *pass, int64_t first, int64_t columns) {
     Tensor rows = halo_piece(stage->saved.transformed, first, columns);
     Piece piece = {
         .attention = {.heads = rows.columns / head_width(pass),
-                      .all_heads = parameters->heads,
+                      .all_heads = parameters->heads.count,
                       .source_vector = halo_piece(parameters->source_vector.value, first, columns),
                       .target_vector = halo_piece(parameters->target_vector.value, first, columns),
                       .dropout = pass->attention_dropout},
@@ -108,11 +80,6 @@ static void give_remote_rows(Engine *engine, const Piece *piece) {
     engine_give(engine, piece->sides[REMOTE].scores);
 }
 
-static Tensor take_per_head(const LayerPass *pass, int64_t rows, int64_t fields) {
-    return engine_take_shape(pass->engine,
-                             tensor_packed(TYPE_F32, rows, fields * parameters_of(pass)->heads));
-}
-
 static void give_attention(const LayerPass *pass) {
     const SavedTensors *saved = &pass->stage->saved;
     engine_give(pass->engine, saved->extra[SCORES]);
@@ -128,11 +95,9 @@ static Tensor attend(const LayerPass *pass, const Epilogue *epilogue) {
     HaloPieces pieces = halo_pieces_make(engine, stage->block, route_forward(stage->block),
                                          saved->transformed, pass->rows_halo, head_width(pass));
     int64_t all = saved->transformed.columns, columns = pieces.columns;
-    saved->extra[SCORES] = take_per_head(pass, stage->sources, 1);
-    saved->extra[RECORDS] = take_per_head(pass, stage->targets, RECORD_FIELDS);
-    Tensor out = tensor_present(parameters_of(pass)->average)
-                     ? engine_take(engine, stage->targets, all)
-                     : layer_take_output(pass);
+    saved->extra[SCORES] = heads_take_floats(pass, stage->sources, 1);
+    saved->extra[RECORDS] = heads_take_floats(pass, stage->targets, RECORD_FIELDS);
+    Tensor out = heads_take_output(pass);
 
     bool receives = stage->block->apply.forward.columns > 0;
     for (int64_t first = 0; first < all; first += columns) {
@@ -185,27 +150,13 @@ static Tensor gat_forward(const LayerPass *pass, Epilogue epilogue) {
     saved->transformed = take_transformed(pass);
     linear_layer_multiply(pass, saved->transformed, weight, NO_TENSOR, PLAIN_EPILOGUE);
 
-    bool averages = tensor_present(parameters_of(pass)->average);
-    bool goes_on = averages || layer->own_count > 0;
-    epilogue.bias = layer->neighbours.bias.value;
-    Tensor heads = attend(pass, goes_on ? NULL : &epilogue);
+    Epilogue of_heads = heads_epilogue(pass, epilogue);
+    Tensor heads = attend(pass, &of_heads);
     if (!pass->training) {
         give_attention(pass);
         engine_give(engine, saved->transformed);
     }
-    if (!goes_on)
-        return heads;
-
-    Tensor out = averages ? layer_take_output(pass) : heads;
-    if (averages) {
-        ops_linear(&engine->device, out, &(Term){heads, parameters_of(pass)->average, NO_TENSOR}, 1,
-                   layer->own_count > 0 ? NULL : &epilogue);
-        engine_give(engine, heads);
-    }
-    epilogue.addend = out;
-    if (layer->own_count > 0)
-        linear_layer_end_with_own(pass, out, epilogue);
-    return out;
+    return heads_end_forward(pass, heads, epilogue);
 }
 
 /* Sends a piece of the transformed rows as the forward pass did, so the same numbers arrive. */
@@ -248,7 +199,7 @@ static void undo_attention(const LayerPass *pass, Tensor of_heads) {
     const Device *device = &engine->device;
     const AttentionParameters *parameters = pass->layer->state;
     SavedTensors *saved = &pass->stage->saved;
-    Tensor rows = saved->transformed, target_scores = take_per_head(pass, of_heads.rows, 1);
+    Tensor rows = saved->transformed, target_scores = heads_take_floats(pass, of_heads.rows, 1);
     Tensor out = device_is_host(device) ? rows : engine_take(engine, rows.rows, rows.columns);
     ops_zero(device, parameters->source_vector.gradient);
     ops_zero(device, parameters->target_vector.gradient);
@@ -292,15 +243,9 @@ static Tensor gat_backward(const LayerPass *pass, Tensor gradient, const Epilogu
     if (tensor_present(overwritten))
         linear_layer_multiply(pass, overwritten, pass->layer->neighbours.weight.value, NO_TENSOR,
                               PLAIN_EPILOGUE);
-    Tensor spread = parameters_of(pass)->spread;
-    if (tensor_present(spread)) {
-        Tensor of_heads = engine_take(engine, gradient.rows, spread.rows);
-        ops_linear(&engine->device, of_heads, &(Term){gradient, spread, NO_TENSOR}, 1, NULL);
-        undo_attention(pass, of_heads);
-        engine_give(engine, of_heads);
-    } else {
-        undo_attention(pass, gradient);
-    }
+    Tensor of_heads = heads_spread_gradient(pass, gradient);
+    undo_attention(pass, of_heads);
+    engine_give(engine, of_heads);
     give_attention(pass);
     return linear_layer_undo_products(pass, pass->stage->saved.transformed, gradient, gate);
 }
@@ -311,8 +256,8 @@ const LayerType gat_layer = {
     .order = ORDER_TRANSFORM_FIRST,
     .declare = declare,
     .state_size = sizeof(AttentionParameters),
-    .make_constants = make_averaging,
-    .free_constants = free_averaging,
+    .make_constants = heads_make_averaging,
+    .free_constants = heads_free_averaging,
     .forward = gat_forward,
     .backward = gat_backward,
 };
