@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/floats.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "data/id_table.h"
@@ -160,6 +161,10 @@ Status schema_write(H5File *file, const Schema *schema) {
         TRY(h5_set_integer(file, "graph_ids", schema->graph_ids));
     TRY(splits_write(file, &schema->splits));
     TRY(write_types(file, schema));
+    if (schema->edge_features > 0)
+        TRY(h5_set_integer(file, "edge_features", schema->edge_features));
+    TRY(write_names(file, EDGE_FEATURE_NAMES, &schema->edge_feature_names, schema->edge_features));
+    TRY(write_flag(file, "holds_edge_means", schema->holds_edge_means));
     if (schema->fills)
         TRY(h5_write(file, FILLS, H5_F32, H5_VECTOR(schema_fill_count(schema)), schema->fills));
     if (schema->indicators)
@@ -216,6 +221,7 @@ Status schema_read_without_types(H5File *file, Schema *schema) {
     TRY(read_flag(file, "directed", &schema->directed));
     TRY(read_flag(file, "was_symmetric", &schema->was_symmetric));
     TRY(read_flag(file, "loops_dropped", &schema->loops_dropped));
+    TRY(read_flag(file, "holds_edge_means", &schema->holds_edge_means));
     TRY(read_optional(file, "graph_ids", GRAPH_IDS_ALL, &schema->graph_ids));
     TRY(splits_read(file, &schema->splits));
     if (h5_has_array(file, DROPPED))
@@ -251,6 +257,14 @@ static Status read_one_hot(H5File *file, Schema *schema) {
     return h5_read(file, ONE_HOT, H5_I32, shape, schema->one_hot);
 }
 
+static Status read_edge_features(H5File *file, Schema *schema) {
+    TRY(read_optional(file, "edge_features", MAX_EDGE_FEATURES, &schema->edge_features));
+    if (schema->edge_features == 0)
+        return STATUS_OK;
+    TRY(h5_expect(file, EDGE_FEATURE_NAMES, H5_VECTOR(schema->edge_features)));
+    return h5_read_strings(file, EDGE_FEATURE_NAMES, &schema->edge_feature_names);
+}
+
 static Status read_whole(H5File *file, Schema *schema) {
     TRY(schema_read_without_types(file, schema));
     TRY(read_optional(file, "edge_types", MAX_TYPES, &schema->edge_types));
@@ -262,6 +276,7 @@ static Status read_whole(H5File *file, Schema *schema) {
     TRY(schema_check_type_names(schema, h5_path(file)));
     TRY(schema_read_type_feature_names(file, schema));
     TRY(read_one_hot(file, schema));
+    TRY(read_edge_features(file, schema));
     return schema_read_fills(file, schema);
 }
 
@@ -277,6 +292,7 @@ Schema schema_copy(const Schema *schema) {
     copy.feature_names = strings_copy(&schema->feature_names);
     copy.class_names = strings_copy(&schema->class_names);
     copy.edge_type_names = strings_copy(&schema->edge_type_names);
+    copy.edge_feature_names = strings_copy(&schema->edge_feature_names);
     copy.dropped_relations = strings_copy(&schema->dropped_relations);
     copy.node_type_names = strings_copy(&schema->node_type_names);
     if (schema->node_types > 0) {
@@ -304,6 +320,7 @@ void schema_free(Schema *schema) {
     strings_free(&schema->feature_names);
     strings_free(&schema->class_names);
     strings_free(&schema->edge_type_names);
+    strings_free(&schema->edge_feature_names);
     strings_free(&schema->dropped_relations);
     strings_free(&schema->node_type_names);
     for (int32_t type = 0; type < schema->node_types && schema->type_feature_names; type++)
@@ -431,6 +448,19 @@ Status schema_check_type_names(const Schema *schema, const char *path) {
                               path, strings_at(names, type));
     TRY(check_distinct(names, path, "node"));
     return check_distinct(&schema->edge_type_names, path, "edge");
+}
+
+Status edge_attr_read(H5File *file, int64_t first, H5Shape shape, float *rows) {
+    int64_t width = shape.dims[1], count = shape.dims[0] * width;
+    if (count > 0)
+        TRY(h5_read_box(file, EDGE_ATTR, H5_F32, (H5Box){{first, 0}, shape}, rows));
+    for (int64_t at = floats_find_not_finite(rows, count); at < count; at++)
+        if (isinf(rows[at]))
+            return FAIL_INPUT("%s: " EDGE_ATTR "[%lld, %lld] is %g, but must be finite, or NaN for "
+                              "a missing value",
+                              h5_path(file), (long long)(first + at / width),
+                              (long long)(at % width), (double)rows[at]);
+    return STATUS_OK;
 }
 
 Status node_ids_write(H5File *file, const NodeIds *ids, int64_t count) {

@@ -13,7 +13,7 @@
 typedef int32_t Node;
 #define MAX_NODES INT32_MAX
 
-enum { MAX_TYPES = UINT16_MAX };
+enum { MAX_TYPES = UINT16_MAX, MAX_EDGE_FEATURES = 1 << 12 };
 /* The ids are GRAPH/ID (graph_ids.h); and all of the one part or the other are integers. */
 enum { GRAPH_IDS = 1, GRAPH_IDS_NUMBER_GRAPHS = 2, GRAPH_IDS_NUMBER_NODES = 4, GRAPH_IDS_ALL = 7 };
 
@@ -29,6 +29,10 @@ typedef struct {
     StringList class_names;   /* [classes], or empty */
     Splits splits;
     int32_t graph_ids; /* the bits above; 0 where the data is one graph */
+
+    int32_t edge_features;         /* the columns of edge_attr, or 0 */
+    StringList edge_feature_names; /* [edge_features] */
+    bool holds_edge_means;         /* the nodes' features are their means over the in-edges */
 
     int32_t edge_types, node_types; /* 0 where untyped; at most MAX_TYPES */
     bool reversed;                  /* import added reverse relations, named rev_NAME */
@@ -147,6 +151,12 @@ typedef struct {
 MUST_CHECK Status node_ids_write(H5File *file, const NodeIds *ids, int64_t count);
 MUST_CHECK Status node_ids_read(H5File *file, int64_t count, NodeIds *ids);
 void node_ids_free(NodeIds *ids);
+
+#define EDGE_ATTR "edge_attr"
+#define EDGE_FEATURE_NAMES "edge_feature_names"
+
+/* Reads the rows of edge_attr from `first` on. Each value is finite, or NaN for a missing one. */
+MUST_CHECK Status edge_attr_read(H5File *file, int64_t first, H5Shape shape, float *rows);
 
 /* Identifies content: 32 hexadecimal digits. */
 typedef struct {

@@ -16,6 +16,7 @@ typedef struct {
     int64_t *offsets;     /* [nodes + 1] */
     Node *sources;        /* [edges] */
     float *weights;       /* [edges], finite and not negative; NULL in an unweighted graph */
+    float *edge_attr;     /* [edges][schema.edge_features], with NaN for missing; or NULL */
     uint16_t *edge_types; /* [edges], or NULL */
     uint16_t *node_types; /* [nodes], or NULL */
     void *labels;         /* [nodes] rows of schema_label_bytes(); NULL where there are none */

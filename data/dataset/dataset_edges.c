@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "data/dataset/edge_buckets.h"
+#include "data/dataset/edge_features.h"
 #include "data/dataset/edge_memory.h"
 
 /* Lists */
@@ -58,7 +59,8 @@ static Status read_list(void *state, const EdgeBlock *block) {
 }
 
 EdgeStream edge_list_stream(EdgeList *list, const char *name) {
-    return (EdgeStream){name, list->count, list->weighted, read_list, list, list->typed, true};
+    return (EdgeStream){name, list->count, list->weighted, read_list,
+                        list, list->typed, true,           &list->features};
 }
 
 void edge_list_free(EdgeList *list) {
@@ -66,6 +68,7 @@ void edge_list_free(EdgeList *list) {
     free(list->targets);
     free(list->weights);
     free(list->types);
+    edge_features_close(&list->features);
     *list = (EdgeList){0};
 }
 
@@ -229,7 +232,7 @@ Status edges_build(const EdgeStream *stream, Dataset *dataset, int64_t *merged) 
             return FAIL_INPUT("%s: the weights of a repeated edge add up to more than float32 "
                               "holds; scale the weights down",
                               stream->name);
-    return STATUS_OK;
+    return edge_stream_width(stream) > 0 ? edge_features_place(stream, dataset) : STATUS_OK;
 }
 
 Status edges_unite(const Dataset *dataset, const EdgeStream *stream, const char *label,
@@ -257,6 +260,8 @@ void edges_free(Dataset *dataset) {
     free(dataset->sources);
     free(dataset->weights);
     free(dataset->edge_types);
+    free(dataset->edge_attr);
+    dataset->edge_attr = NULL;
     dataset->edge_types = NULL;
     dataset->offsets = NULL;
     dataset->sources = NULL;

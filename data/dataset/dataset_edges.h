@@ -17,8 +17,14 @@ typedef struct {
     uint16_t *types;
 } EdgeBlock;
 
-/* Edges that can be read twice, front to back, so that nobody has to hold them: first the targets
- * alone, then everything. */
+/* A row for each edge of a stream or a list, in its order. Zeroed where edges have no features. */
+typedef struct {
+    StringList names;     /* of the columns */
+    FeatureReader reader; /* gives NaN for a missing value */
+} EdgeFeatures;
+
+/* Edges that can be read several times, front to back, so that nobody has to hold them: first the
+ * targets alone, then everything, and once more to place their features. */
 typedef struct {
     const char *name; /* for messages */
     int64_t count;
@@ -26,8 +32,13 @@ typedef struct {
     Status (*read)(void *state, const EdgeBlock *block);
     void *state;
     bool typed;
-    bool is_in_memory; /* so threads may read any blocks at once, and no read fails */
+    bool is_in_memory;            /* so threads may read any blocks at once, and no read fails */
+    const EdgeFeatures *features; /* or NULL */
 } EdgeStream;
+
+static inline int64_t edge_stream_width(const EdgeStream *stream) {
+    return stream->features ? stream->features->names.count : 0;
+}
 
 /* Edges in memory. A zeroed list is empty, unweighted and untyped. */
 typedef struct {
@@ -36,6 +47,7 @@ typedef struct {
     Node *sources, *targets;
     float *weights;
     uint16_t *types;
+    EdgeFeatures features; /* set once the list is complete */
 } EdgeList;
 
 MUST_CHECK Status edge_list_reserve(EdgeList *list, int64_t capacity);
@@ -48,8 +60,9 @@ MUST_CHECK Status edge_list_add_typed(EdgeList *list, Node source, Node target, 
 EdgeStream edge_list_stream(EdgeList *list, const char *name);
 void edge_list_free(EdgeList *list);
 
-/* Fills edges, offsets, sources, weights and types of a dataset that has its `nodes`. Self loops
- * stay. Repeats are merged and their weights added; *merged is how many edges that removed. */
+/* Fills edges, offsets, sources, weights, features and types of a dataset that has its `nodes`.
+ * Self loops stay. Repeats are merged, with their weights added and their features averaged;
+ * *merged is how many edges that removed. */
 MUST_CHECK Status edges_build(const EdgeStream *stream, Dataset *dataset, int64_t *merged);
 /* Fills `united` in the same way, with the untyped edges of `dataset` and those of a stream that
  * has no repeats. An edge of both keeps the dataset's weight. `label` is for progress. */
@@ -60,6 +73,22 @@ MUST_CHECK Status edges_unite(const Dataset *dataset, const EdgeStream *stream, 
 int64_t edges_count_at(const Dataset *dataset, Node node, Node *other);
 /* Frees what edges_build filled. */
 void edges_free(Dataset *dataset);
+
+/* The place of an edge, or -1. `type` counts only where edges have types. */
+static inline int64_t edges_find(const Dataset *dataset, Node source, Node target, uint16_t type) {
+    const uint16_t *types = dataset->edge_types;
+    int64_t low = dataset->offsets[target], end = dataset->offsets[(int64_t)target + 1];
+    for (int64_t high = end; low < high;) {
+        int64_t middle = low + (high - low) / 2;
+        if (dataset->sources[middle] < source ||
+            (types && dataset->sources[middle] == source && types[middle] < type))
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < end && dataset->sources[low] == source && (!types || types[low] == type) ? low
+                                                                                          : -1;
+}
 
 /* Counts of in-edges by their source. A node may have a loop in each relation. */
 typedef struct {

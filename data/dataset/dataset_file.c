@@ -13,6 +13,7 @@
 #include "data/dataset/dataset_edges.h"
 #include "data/dataset/dataset_features.h"
 #include "data/dataset/dataset_types.h"
+#include "data/dataset/edge_features.h"
 #include "data/id_table.h"
 
 static const H5Format FORMAT = {"dataset", "a dataset", SPARSE_FORMAT_VERSION};
@@ -27,7 +28,7 @@ bool dataset_is_file(const char *path) {
 /* The optional arrays that a dataset has. */
 typedef struct {
     bool weights, edge_types, node_types;
-    int64_t splits;
+    int64_t splits, edge_features;
 } DatasetExtras;
 
 /* `label_bytes` are those of one node, and `id_bytes` those of all. */
@@ -35,6 +36,7 @@ static DatasetSizes add_up_sizes(int64_t nodes, int64_t edges, DatasetExtras has
                                  int64_t label_bytes, int64_t id_bytes) {
     int64_t per_node = (int64_t)(sizeof(int64_t) + sizeof(uint8_t)) + has.splits + label_bytes;
     int64_t per_edge = (int64_t)(sizeof(Node) + (has.weights ? sizeof(float) : 0));
+    per_edge += has.edge_features * (int64_t)sizeof(float);
     per_node += has.node_types ? (int64_t)sizeof(uint16_t) : 0;
     per_edge += has.edge_types ? (int64_t)sizeof(uint16_t) : 0;
     return (DatasetSizes){nodes, edges, nodes * per_node + edges * per_edge + id_bytes, id_bytes};
@@ -44,7 +46,8 @@ DatasetSizes dataset_sizes(const Dataset *dataset) {
     const NodeIds *ids = &dataset->ids;
     int64_t id_count = ids->numbers ? dataset->nodes : ids->strings.count;
     DatasetExtras has = {dataset->weights != NULL, dataset->edge_types != NULL,
-                         dataset->node_types != NULL, dataset->schema.splits.stored};
+                         dataset->node_types != NULL, dataset->schema.splits.stored,
+                         dataset->schema.edge_features};
     return add_up_sizes(dataset->nodes, dataset->edges, has,
                         dataset->labels ? schema_label_bytes(&dataset->schema) : 0,
                         id_count * (int64_t)sizeof(int64_t) + ids->strings.used_bytes);
@@ -59,7 +62,7 @@ bool dataset_peek_sizes(const char *path, DatasetSizes *sizes) {
     H5File *file = NULL;
     if (h5_open(path, &FORMAT, &file) != STATUS_OK)
         return false;
-    H5Shape split, splits, edges, labels;
+    H5Shape split, splits, edges, labels, attr;
     bool known = has_shape(file, "split", &split) && split.rank == 1 &&
                  split.dims[0] <= MAX_NODES && has_shape(file, "edge_index", &edges) &&
                  edges.rank == 2 && edges.dims[0] == 2 && edges.dims[1] < ABSURD_EDGES;
@@ -71,7 +74,10 @@ bool dataset_peek_sizes(const char *path, DatasetSizes *sizes) {
         DatasetExtras has = {
             h5_has_array(file, "edge_weight"), h5_has_array(file, "edge_type"),
             h5_has_array(file, "node_type"),
-            has_shape(file, SPLITS_ARRAY, &splits) ? min_i64(splits.dims[0], MAX_SPLITS) : 0};
+            has_shape(file, SPLITS_ARRAY, &splits) ? min_i64(splits.dims[0], MAX_SPLITS) : 0,
+            has_shape(file, EDGE_ATTR, &attr) && attr.rank == 2
+                ? min_i64(attr.dims[1], MAX_EDGE_FEATURES)
+                : 0};
         *sizes = add_up_sizes(nodes, edges.dims[1], has, label_bytes,
                               h5_has_array(file, "node_id") ? nodes * (int64_t)sizeof(int64_t) : 0);
     }
@@ -103,6 +109,10 @@ static Status write_edges(H5File *file, const Dataset *dataset) {
     free(targets);
     if (status == STATUS_OK && dataset->weights)
         status = h5_write(file, "edge_weight", H5_F32, H5_VECTOR(dataset->edges), dataset->weights);
+    if (status == STATUS_OK && dataset->edge_attr)
+        status =
+            h5_write(file, EDGE_ATTR, H5_F32,
+                     H5_MATRIX(dataset->edges, dataset->schema.edge_features), dataset->edge_attr);
     if (status == STATUS_OK && dataset->edge_types)
         status =
             h5_write(file, "edge_type", H5_U16, H5_VECTOR(dataset->edges), dataset->edge_types);
@@ -142,8 +152,9 @@ static Status write_content(H5File *file, Dataset *dataset) {
 Status dataset_write(Dataset *dataset, const char *path) {
     TRY(dataset_features_choose_storage(dataset));
     H5Format format = FORMAT;
-    format.version =
-        dataset_features_are_sparse(dataset) ? SPARSE_FORMAT_VERSION : DENSE_FORMAT_VERSION;
+    format.version = dataset_features_are_sparse(dataset) || dataset->edge_attr
+                         ? SPARSE_FORMAT_VERSION
+                         : DENSE_FORMAT_VERSION;
     H5File *file = NULL;
     TRY(h5_create(path, &format, &file));
     return h5_finish(file, write_content(file, dataset));
@@ -222,9 +233,15 @@ static Status open_edges(Dataset *dataset, EdgeStream *stream) {
     return check_last_edges(file, stream);
 }
 
-static Status read_edges(Dataset *dataset, const EdgeStream *stream) {
+static Status read_edges(Dataset *dataset, EdgeStream stream) {
     int64_t merged = 0;
-    TRY(edges_build(stream, dataset, &merged));
+    EdgeFeatures features;
+    stream.features = &features;
+    Status status = edge_features_open(dataset->file, stream.count, &features);
+    if (status == STATUS_OK)
+        status = edges_build(&stream, dataset, &merged);
+    edge_features_close(&features);
+    TRY(status);
     if (merged > 0)
         log_notice("%s: merged %s repeated edges", h5_path(dataset->file), text_count(merged).text);
     return dataset_count_edge_types(dataset);
@@ -440,7 +457,7 @@ static Status read_content(Dataset *dataset) {
     TRY(read_labels(file, dataset));
     TRY(check_names(file, "class_names", &schema->class_names, schema->classes));
     TRY(read_ids(file, dataset));
-    TRY(read_edges(dataset, &edges));
+    TRY(read_edges(dataset, edges));
     return dataset_take_fingerprint(dataset, NULL);
 }
 

@@ -40,6 +40,11 @@ static void hash_all_but_features(FingerprintState *hash, const Dataset *dataset
     hash_strings(hash, &dataset->ids.strings);
     if (schema->graph_ids)
         hash_integer(hash, schema->graph_ids);
+    if (!dataset->edge_attr)
+        return;
+    hash_integer(hash, schema->holds_edge_means);
+    hash_strings(hash, &schema->edge_feature_names);
+    hash_array(hash, dataset->edge_attr, dataset->edges * schema->edge_features, sizeof(float));
 }
 
 static void hash_types(FingerprintState *hash, const Dataset *dataset) {

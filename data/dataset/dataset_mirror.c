@@ -6,6 +6,7 @@
 #include "base/numbers.h"
 #include "data/csr.h"
 #include "data/dataset/edge_buckets.h"
+#include "data/dataset/edge_features.h"
 
 /* Counting one-way edges. Of an edge and its reverse, one comes from a lower node and one from a
  * higher one, so it is enough to look for the reverses of the rarer kind. */
@@ -166,8 +167,12 @@ Status edges_mirror(Dataset *dataset) {
             return STATUS_OK;
     }
     Dataset mirrored;
-    TRY(copy_with_reverses(dataset, &mirrored));
-    edges_free(dataset);
+    Status status = copy_with_reverses(dataset, &mirrored);
+    if (status == STATUS_OK && dataset->edge_attr)
+        status = edge_features_mirror(dataset, &mirrored);
+    edges_free(status == STATUS_OK ? dataset : &mirrored);
+    TRY(status);
+    dataset->edge_attr = mirrored.edge_attr;
     dataset->edges = mirrored.edges;
     dataset->offsets = mirrored.offsets;
     dataset->sources = mirrored.sources;

@@ -9,8 +9,8 @@
 int64_t edges_count_one_way(const Dataset *dataset);
 /* The same, where a lack of memory is not to be fatal. */
 MUST_CHECK Status edges_try_count_one_way(const Dataset *dataset, int64_t *one_way);
-/* Adds each missing reverse edge, with the weight of the edge that it reverses. For untyped edges;
- * see dataset_relations.h. */
+/* Adds each missing reverse edge, with the weight and the features of the edge that it reverses.
+ * For untyped edges; see dataset_relations.h. */
 MUST_CHECK Status edges_mirror(Dataset *dataset);
 /* The same edges in new arrays, for edges_free, as a dataset that has nothing else. */
 Dataset edges_mirrored_copy(const Dataset *dataset);

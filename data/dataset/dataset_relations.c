@@ -8,16 +8,7 @@
 #include "data/id_table.h"
 
 static bool has_edge(const Dataset *dataset, Node source, Node target, uint16_t type) {
-    int64_t low = dataset->offsets[target], end = dataset->offsets[(int64_t)target + 1];
-    for (int64_t high = end; low < high;) {
-        int64_t middle = low + (high - low) / 2;
-        if (dataset->sources[middle] < source ||
-            (dataset->sources[middle] == source && dataset->edge_types[middle] < type))
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < end && dataset->sources[low] == source && dataset->edge_types[low] == type;
+    return edges_find(dataset, source, target, type) >= 0;
 }
 
 /* The reverses that are there */
@@ -169,15 +160,31 @@ static int64_t mark_wanted(const Changer *changer, const RelationChange *changes
     return count;
 }
 
+/* Moves on to a step that is wanted, and returns its old edge. */
+static int64_t find_step(Changer *changer) {
+    while (!((changer->wanted[changer->step / 8] >> (changer->step % 8)) & 1))
+        changer->step++;
+    return changer->step / 2;
+}
+
+static Status read_changed_features(void *state, int64_t first, int64_t count, float *rows) {
+    Changer *changer = state;
+    int64_t width = changer->old->schema.edge_features;
+    if (first == 0)
+        changer->step = 0;
+    for (int64_t i = 0; i < count; i++, changer->step++)
+        memcpy(rows + i * width, changer->old->edge_attr + find_step(changer) * width,
+               (size_t)width * sizeof *rows);
+    return STATUS_OK;
+}
+
 static Status read_changed(void *state, const EdgeBlock *block) {
     Changer *changer = state;
     const Dataset *old = changer->old;
     if (block->first == 0)
         changer->step = changer->target = 0;
     for (int64_t i = 0; i < block->count; i++, changer->step++) {
-        while (!((changer->wanted[changer->step / 8] >> (changer->step % 8)) & 1))
-            changer->step++;
-        int64_t edge = changer->step / 2;
+        int64_t edge = find_step(changer);
         bool back = changer->step % 2 == 1;
         while (old->offsets[changer->target + 1] <= edge)
             changer->target++;
@@ -198,12 +205,16 @@ static Status change_edges(Dataset *dataset, const RelationChange *changes, cons
     Dataset old = *dataset;
     Changer changer = {.old = &old, .types = types};
     TRY_ZEROED(changer.wanted, old.edges / 4 + 1);
+    Changer follower = changer;
+    EdgeFeatures features = {strings_copy(&old.schema.edge_feature_names),
+                             {read_changed_features, .state = &follower}};
     EdgeStream stream = {name,
                          mark_wanted(&changer, changes, mirrored),
                          old.weights != NULL,
                          read_changed,
                          &changer,
-                         .typed = true};
+                         .typed = true,
+                         .features = &features};
     Status status = STATUS_OK;
     if (renumbers || stream.count != old.edges) {
         int64_t merged = 0;
@@ -211,9 +222,11 @@ static Status change_edges(Dataset *dataset, const RelationChange *changes, cons
         dataset->sources = NULL;
         dataset->weights = NULL;
         dataset->edge_types = NULL;
+        dataset->edge_attr = NULL;
         status = edges_build(&stream, dataset, &merged);
         edges_free(&old);
     }
+    strings_free(&features.names);
     free(changer.wanted);
     return status;
 }

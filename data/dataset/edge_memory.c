@@ -31,10 +31,11 @@ Status edge_memory_check_list(const EdgeList *list, int64_t count) {
 }
 
 Status edge_memory_check_stream(const EdgeStream *stream, int64_t nodes) {
-    int64_t ordered = ordered_bytes(stream->weighted, stream->typed);
+    int64_t listed = ordered_bytes(stream->weighted, stream->typed);
+    int64_t ordered = listed + edge_stream_width(stream) * (int64_t)sizeof(float);
     int64_t offsets = nodes * (int64_t)sizeof(int64_t);
     /* A list is freed before the later steps. */
-    int64_t freed = stream->is_in_memory ? ordered + (int64_t)sizeof(Node) : 0;
+    int64_t freed = stream->is_in_memory ? listed + (int64_t)sizeof(Node) : 0;
     memory_limit_expect(stream->count * (later_bytes(ordered, stream->typed) - freed) +
                         2 * offsets);
     return memory_limit_check(stream->count * ordered + offsets);

@@ -39,7 +39,7 @@ typedef struct ImportOptions {
     const char *feature_columns, *drop_columns, *keep_columns, *split_column, *split_at;
     const char *encoding, *delimiter, *skip_rows, *first_id, *header, *no_header;
     const char *edges_as, *features_as, *graph_column; /* see layouts/ */
-    const char *categorical;
+    const char *categorical, *edge_feature_columns;
     int missing;       /* MissingRule */
     int date_order;    /* DateOrder */
     int lists;         /* ListKind */

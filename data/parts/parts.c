@@ -97,6 +97,8 @@ Status part_check_shapes(const Part *part, void *context) {
         TRY(h5_expect(part->file, "sources", H5_VECTOR(part->edges)));
     else
         TRY(h5_expect(part->file, "edge_index", H5_MATRIX(2, part->edges)));
+    if (set->schema.edge_features > 0)
+        TRY(h5_expect(part->file, EDGE_ATTR, H5_MATRIX(part->edges, set->schema.edge_features)));
     if (set->schema.labels != LABELS_NONE)
         TRY(h5_expect(part->file, "y", schema_label_shape(&set->schema, part->nodes)));
     if (set->schema.splits.stored > 0)

@@ -87,9 +87,12 @@ typedef struct {
     Node first_node; /* the set id of node 0 */
     int32_t nodes;
     int64_t edges;
-    int64_t *offsets;     /* [nodes + 1] in-edges, each node's in the dataset's order */
-    Node *sources;        /* [edges] set ids */
-    float *weights;       /* [edges], or NULL */
+    int64_t *offsets; /* [nodes + 1] in-edges, each node's in the dataset's order */
+    Node *sources;    /* [edges] set ids */
+    float *weights;   /* [edges], or NULL */
+    /* [edges][schema.edge_features], or NULL before shard_read_edge_attr. Files have NaN for a
+     * missing value; a model's graph has those filled, and all values scaled. */
+    float *edge_attr;
     uint16_t *edge_types; /* [edges], or NULL */
     uint16_t *node_types; /* [nodes], or NULL */
     Node *dataset_index;  /* [nodes] each node's position in the dataset */
@@ -104,7 +107,9 @@ MUST_CHECK Status shard_read_indices(const PartSet *set, int32_t first_part, int
                                      Shard *shard);
 /* Fills its split with another of the stored ones. */
 MUST_CHECK Status shard_read_split(const PartSet *set, Shard *shard, int32_t index);
-/* Frees offsets, sources, weights and edge_types, and keeps the rest. */
+/* Adds the edge features to a shard whose edges are still those of its files. */
+MUST_CHECK Status shard_read_edge_attr(const PartSet *set, Shard *shard);
+/* Frees offsets, sources, weights, edge_attr and edge_types, and keeps the rest. */
 void shard_free_edges(Shard *shard);
 /* Accepts a zeroed or partly filled shard. */
 void shard_free(Shard *shard);

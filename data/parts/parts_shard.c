@@ -261,7 +261,22 @@ Status shard_read_split(const PartSet *set, Shard *shard, int32_t index) {
                           &(SplitReading){shard, index});
 }
 
+static Status read_edge_attr(const Part *part, void *context) {
+    float **next = context, *rows = *next;
+    int64_t width = part->set->schema.edge_features;
+    *next += part->edges * width;
+    return edge_attr_read(part->file, 0, H5_MATRIX(part->edges, width), rows);
+}
+
+Status shard_read_edge_attr(const PartSet *set, Shard *shard) {
+    TRY_ARRAY(shard->edge_attr, shard->edges * set->schema.edge_features);
+    float *next = shard->edge_attr;
+    return parts_for_each(set, shard->first_part, shard->end_part, read_edge_attr, (void *)&next);
+}
+
 void shard_free_edges(Shard *shard) {
+    free(shard->edge_attr);
+    shard->edge_attr = NULL;
     free(shard->offsets);
     free(shard->sources);
     free(shard->weights);

@@ -174,6 +174,40 @@ static Status write_edges(Writer *writer, H5File *file, int32_t part) {
     return status;
 }
 
+/* A block of rows at a time, through rows[most][edge_features]. */
+static Status stream_edge_attr(const Writer *writer, H5File *file, int32_t part, int64_t most,
+                               float *rows) {
+    const Dataset *dataset = writer->dataset;
+    const Node *index = writer->dataset_index + writer->set.first_node[part];
+    int64_t width = dataset->schema.edge_features, edges = writer->set.counts[part].edges;
+    for (int64_t first = 0, edge = 0, end = 0; first < edges; first += most) {
+        int64_t count = min_i64(most, edges - first);
+        for (int64_t held = 0, run = 0; held < count; held += run, edge += run) {
+            for (; edge == end; index++) {
+                edge = dataset->offsets[*index];
+                end = dataset->offsets[*index + 1];
+            }
+            run = min_i64(end - edge, count - held);
+            memcpy(rows + held * width, dataset->edge_attr + edge * width,
+                   (size_t)(run * width) * sizeof *rows);
+        }
+        TRY(h5_write_box(file, EDGE_ATTR, H5_F32, (H5Box){{first, 0}, H5_MATRIX(count, width)},
+                         rows));
+    }
+    return STATUS_OK;
+}
+
+static Status write_edge_attr(const Writer *writer, H5File *file, int32_t part) {
+    int64_t width = writer->set.schema.edge_features;
+    H5Shape shape = H5_MATRIX(writer->set.counts[part].edges, width);
+    TRY(h5_declare(file, EDGE_ATTR, H5_F32, shape));
+    int64_t most = h5_chunk_rows(H5_F32, shape);
+    float *rows = NEW_ARRAY(float, most *width);
+    Status status = stream_edge_attr(writer, file, part, most, rows);
+    free(rows);
+    return status;
+}
+
 static void gather_rows(const void *rows, int64_t row_bytes, const Node *indices, int64_t count,
                         int64_t first_index, void *gathered) {
     for (int64_t i = 0; i < count; i++)
@@ -270,6 +304,8 @@ static Status begin_part(Writer *writer, int32_t part, H5File **file) {
     TRY(h5_set_integer(*file, "part", part));
     TRY(h5_set_integer(*file, "first_node", writer->set.first_node[part]));
     TRY(write_edges(writer, *file, part));
+    if (writer->dataset->edge_attr)
+        TRY(write_edge_attr(writer, *file, part));
     TRY(write_nodes(writer, *file, part));
     const Schema *schema = &writer->set.schema;
     bool featured = schema->features > 0 || schema_has_features_by_type(schema);
@@ -398,7 +434,8 @@ Status parts_write(Dataset *dataset, const PartNumbering *numbering, PartStorage
     REQUIRE(parts >= 1 && parts <= MAX_PARTS && numbering->first_node[parts] == dataset->nodes);
     bool is_sparse = parts_get_sparse_features(dataset);
     Writer writer = {.dataset = dataset,
-                     .version = is_sparse ? SPARSE_FORMAT_VERSION : DENSE_FORMAT_VERSION,
+                     .version = is_sparse || dataset->edge_attr ? SPARSE_FORMAT_VERSION
+                                                                : DENSE_FORMAT_VERSION,
                      .set = describe_set(dataset, numbering, storage.format, folder),
                      .dataset_index = numbering->dataset_index,
                      .storage = storage};

@@ -20,6 +20,8 @@ typedef struct {
     /* Its messages depend on both ends of an edge, as with attention. So the halo has the sources'
      * own rows and no partial sums, and in training their indices in the dataset too. */
     bool per_edge;
+    /* It takes Shard.edge_attr itself. Other models get each node's mean over its in-edges. */
+    bool uses_edge_features;
 } Aggregation;
 
 #endif

@@ -1,14 +1,18 @@
 #include "train/graph/inductive.h"
 
+#include <string.h>
+
 #include "base/memory.h"
 #include "train/comm/comm.h"
 #include "train/graph/halo.h"
 
-static Status allocate_edges(Shard *to, const Shard *from) {
+static Status allocate_edges(Shard *to, const Shard *from, int64_t width) {
     TRY_ZEROED(to->offsets, (int64_t)from->nodes + 1);
     TRY_ARRAY(to->sources, from->edges);
     if (from->weights != NULL)
         TRY_ARRAY(to->weights, from->edges);
+    if (from->edge_attr != NULL)
+        TRY_ARRAY(to->edge_attr, from->edges * width);
     if (from->edge_types != NULL)
         TRY_ARRAY(to->edge_types, from->edges);
     return STATUS_OK;
@@ -30,7 +34,9 @@ Status inductive_graph_make(InductiveGraph *inductive, const RankGraph *whole) {
     to->sources = NULL;
     to->weights = NULL;
     to->edge_types = NULL;
-    TRY(comm_agree(allocate_edges(to, from)));
+    to->edge_attr = NULL;
+    int64_t width = whole->set.schema.edge_features;
+    TRY(comm_agree(allocate_edges(to, from, width)));
     for (int32_t node = 0; node < from->nodes; node++)
         seen[node] = from->split[node] != SPLIT_VAL && from->split[node] != SPLIT_TEST;
     RowOrder order = rows_empty(from);
@@ -50,6 +56,9 @@ Status inductive_graph_make(InductiveGraph *inductive, const RankGraph *whole) {
                 to->weights[to->edges] = from->weights[at];
             if (from->edge_types != NULL)
                 to->edge_types[to->edges] = from->edge_types[at];
+            if (from->edge_attr != NULL)
+                memcpy(to->edge_attr + to->edges * width, from->edge_attr + at * width,
+                       (size_t)width * sizeof(float));
             to->sources[to->edges++] = id;
         }
         to->offsets[node + 1] = to->edges;

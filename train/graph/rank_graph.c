@@ -53,6 +53,8 @@ Status rank_graph_load(RankGraph *graph, const char *path, H5File *feature_file)
         graph->rank_starts[other] = set->first_node[first_part_of(set, other)];
     TRY(comm_agree(
         shard_read(set, first_part_of(set, rank), first_part_of(set, rank + 1), &graph->shard)));
+    if (set->schema.edge_features > 0)
+        TRY(comm_agree(shard_read_edge_attr(set, &graph->shard)));
     if (set->parts % ranks != 0 && set->parts < 5 * ranks)
         log_notice("%d parts do not divide evenly among %d ranks, so some ranks will wait for "
                    "others; a multiple of %d parts is faster",
@@ -75,6 +77,7 @@ static void forget_edges(Shard *shard) {
     shard->offsets = NULL;
     shard->sources = NULL;
     shard->weights = NULL;
+    shard->edge_attr = NULL;
     shard->edge_types = NULL;
 }
 
@@ -105,25 +108,39 @@ void rank_graph_free(RankGraph *graph) {
     *graph = (RankGraph){0};
 }
 
+/* Gives the edge `to` the mean of the edges [first, end), which do not lie before it. */
+static void merge_edge_attr(float *rows, int64_t width, int64_t to, int64_t first, int64_t end) {
+    for (int64_t column = 0; column < width; column++) {
+        double sum = 0;
+        for (int64_t at = first; at < end; at++)
+            sum += rows[at * width + column];
+        rows[to * width + column] = (float)(sum / (double)(end - first));
+    }
+}
+
 void rank_graph_merge_relations(RankGraph *graph) {
     Shard *shard = &graph->shard;
+    int64_t width = shard->edge_attr != NULL ? graph->set.schema.edge_features : 0;
     if (graph->borrows_edges) {
         shard->offsets = memory_copy(shard->offsets, (int64_t)shard->nodes + 1, sizeof(int64_t));
         shard->sources = memory_copy(shard->sources, shard->edges, sizeof(Node));
         if (shard->weights != NULL)
             shard->weights = memory_copy(shard->weights, shard->edges, sizeof(float));
+        if (shard->edge_attr != NULL)
+            shard->edge_attr = memory_copy(shard->edge_attr, shard->edges * width, sizeof(float));
         shard->edge_types = NULL;
         graph->borrows_edges = false;
     }
     int64_t kept = 0, at = 0;
     for (int32_t node = 0; node < shard->nodes; node++) {
-        for (int64_t first = at; at < shard->offsets[node + 1]; at++) {
-            bool is_parallel = at > first && shard->sources[at] == shard->sources[kept - 1];
-            kept += !is_parallel;
-            shard->sources[kept - 1] = shard->sources[at];
+        for (int64_t first = at, end = shard->offsets[node + 1]; at < end; first = at, kept++) {
+            float weight = 0;
+            for (; at < end && shard->sources[at] == shard->sources[first]; at++)
+                weight += shard->weights != NULL ? shard->weights[at] : 0;
+            shard->sources[kept] = shard->sources[first];
             if (shard->weights != NULL)
-                shard->weights[kept - 1] =
-                    shard->weights[at] + (is_parallel ? shard->weights[kept - 1] : 0);
+                shard->weights[kept] = weight;
+            merge_edge_attr(shard->edge_attr, width, kept, first, at);
         }
         shard->offsets[node + 1] = kept;
     }

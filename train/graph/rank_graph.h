@@ -46,7 +46,8 @@ RankGraph rank_graph_counted(RankCounts counts);
 RankGraph rank_graph_view(RankGraph *owner, bool takes_edges);
 void rank_graph_free_edges(RankGraph *graph);
 void rank_graph_free(RankGraph *graph);
-/* Merges the edges that differ only in their relation, and forgets the relations. Local. */
+/* Merges the edges that differ only in their relation, and forgets the relations. Weights add up,
+ * and features are averaged. Local. */
 void rank_graph_merge_relations(RankGraph *graph);
 
 static inline bool rank_graph_is_counted(const RankGraph *graph) {

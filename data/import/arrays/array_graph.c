@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "data/dataset/edge_features.h"
 #include "data/import/streams/sniff.h"
 
 static const ArrayLayout PYG = {.keys = {"x", "y", "train_mask", "val_mask", "test_mask",
@@ -97,7 +98,15 @@ static Status read_untyped(ArrayGraph *graph, ArrayNodes *nodes, MatrixEdges *ed
         nodes->count_from = text_copy(edges->nodes_from);
     TRY(array_nodes_read(nodes, import));
     import->stores_edges_once = graph->layout->stores_edges_once;
-    TRY(matrix_edges_import(edges, import));
+    EdgeFeatures features;
+    edges->features = &features;
+    Status status =
+        array_edge_features_open(graph, "", EDGE_ATTR, edges->matrix, import, &features);
+    if (status == STATUS_OK)
+        status = matrix_edges_import(edges, import);
+    edges->features = NULL;
+    edge_features_close(&features);
+    TRY(status);
     return edges->types ? count_relations(edges->types, import->dataset) : STATUS_OK;
 }
 

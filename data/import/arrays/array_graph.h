@@ -40,6 +40,12 @@ MUST_CHECK Status array_graph_open(ArrayGraph *graph, const char *prefix, const 
                                    Matrix **matrix);
 MUST_CHECK Status array_graph_open_weights(ArrayGraph *graph, const char *prefix, Matrix **weights);
 
+/* Opens edge_attr under `prefix`, for the pairs of `edges`: array_edge_features.c. Columns without
+ * names are numbered after `stem`. Close the features whatever the result. */
+MUST_CHECK Status array_edge_features_open(ArrayGraph *graph, const char *prefix, const char *stem,
+                                           const Matrix *edges, const Import *import,
+                                           EdgeFeatures *features);
+
 /* Typed nodes, under TYPE/x and SRC/REL/DST/edge_index: array_types.c */
 
 bool array_types_are_there(const Npz *npz);

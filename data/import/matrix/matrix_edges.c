@@ -263,7 +263,8 @@ Status matrix_edges_open(MatrixEdges *edges, EdgeStream *stream) {
                                edges->weights != NULL,
                                read_pairs,
                                reader,
-                               .typed = edges->types != NULL};
+                               .typed = edges->types != NULL,
+                               .features = edges->features};
         bool in_turns = info->by_rows == (edges->layout == EDGES_IN_ROWS);
         return in_turns ? STATUS_OK : matrix_reopen(edges->matrix, &reader->sources);
     }

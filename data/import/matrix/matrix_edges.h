@@ -16,14 +16,15 @@ typedef enum {
     EDGES_ADJACENCY_PATTERN, /* every entry of a sparse matrix is an edge, even a 0 */
 } EdgeLayout;
 
-/* The matrices are borrowed. */
+/* The matrices and features are borrowed. */
 typedef struct {
     Matrix *matrix;
     EdgeLayout layout;
-    Matrix *weights;        /* [E] for pairs, or NULL */
-    int64_t nodes;          /* 0 where only the edges tell */
-    const char *nodes_from; /* for messages: what gave `nodes` */
-    Matrix *types;          /* one for each pair, or NULL */
+    Matrix *weights;              /* [E] for pairs, or NULL */
+    int64_t nodes;                /* 0 where only the edges tell */
+    const char *nodes_from;       /* for messages: what gave `nodes` */
+    Matrix *types;                /* one for each pair, or NULL */
+    const EdgeFeatures *features; /* a row for each pair, or NULL */
 } MatrixEdges;
 
 /* Replaces EDGES_BY_SHAPE, checks the shapes, and sets `nodes` where it is 0. The calls below do
