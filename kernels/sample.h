@@ -22,6 +22,7 @@ typedef struct {
     /* [nodes] where layers add their own loops: the place of the graph's loop among the node's
      * in-edges, or their number. Else NULL. */
     const int32_t *loop_places;
+    bool gives_origins; /* samples say where their edges lie in the graph, to find their features */
 } SampleGraph;
 
 /* Each row receives as many of its node's in-edges as its range has room for. */
@@ -29,10 +30,11 @@ typedef struct {
     uint64_t key;
     int32_t rows;
     const int32_t *nodes;   /* [rows] */
-    const int64_t *offsets; /* [rows + 1] ranges of the other three */
+    const int64_t *offsets; /* [rows + 1] ranges of the other four */
     int32_t *sources;
-    float *weights;  /* or NULL; the edges weigh as much more as they are fewer */
-    uint16_t *types; /* where the graph has them */
+    float *weights;   /* or NULL; the edges weigh as much more as they are fewer */
+    uint16_t *types;  /* where the graph has them */
+    int64_t *origins; /* where the graph gives them */
 } NeighbourSample;
 
 typedef struct {
@@ -97,6 +99,8 @@ HOST_DEVICE static inline void sample_take(const SampleGraph *graph, const Neigh
                               ((float)row.candidates / (float)row.count);
     if (sample->types != NULL)
         sample->types[to] = graph->types[from];
+    if (sample->origins != NULL)
+        sample->origins[to] = from;
 }
 
 #endif

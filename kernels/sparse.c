@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/random.h"
+#include "kernels/host.h"
 
 Sparse sparse_without_entries(int32_t rows, int64_t columns) {
     return (Sparse){.rows = rows,
@@ -17,6 +18,13 @@ void sparse_allocate_entries(Sparse *matrix, bool weighted) {
         matrix->offsets[row + 1] += matrix->offsets[row];
     matrix->indices = memory_aligned(sparse_entries(matrix) * (int64_t)sizeof(int32_t));
     matrix->values = weighted ? NEW_ARRAY(float, sparse_entries(matrix)) : NULL;
+}
+
+void sparse_allocate_features(Sparse *matrix, int32_t count) {
+    matrix->feature_count = count;
+    if (count > 0)
+        matrix->features = memory_aligned(sparse_entries(matrix) * count * (int64_t)sizeof(float) +
+                                          HOST_SLACK_BYTES);
 }
 
 void sparse_start_filling(Sparse *matrix, bool weighted) {
@@ -68,12 +76,16 @@ static void transpose_entries(const Sparse *matrix, Sparse *transpose) {
     for (int64_t at = 0; at < entries; at++)
         offsets[(int64_t)matrix->indices[at] + 1]++;
     sparse_start_filling(transpose, matrix->values != NULL);
+    if (transpose->features != NULL)
+        transpose->feature_rows = NEW_ARRAY(int64_t, entries);
     for (int32_t row = 0; row < matrix->rows; row++) {
         for (int64_t at = matrix->offsets[row]; at < matrix->offsets[row + 1]; at++) {
             int64_t place = offsets[(int64_t)matrix->indices[at] + 1]++;
             transpose->indices[place] = row;
             if (matrix->values != NULL)
                 transpose->values[place] = matrix->values[at];
+            if (transpose->features != NULL)
+                transpose->feature_rows[place] = at;
         }
     }
 }
@@ -94,7 +106,7 @@ SparsePair sparse_pair_make(Sparse matrix, bool with_transpose) {
     pair.backward.columns = matrix.rows;
     pair.backward.row_scale = matrix.column_scale;
     pair.backward.column_scale = matrix.row_scale;
-    if (!entries_symmetric(&matrix))
+    if (matrix.features != NULL || !entries_symmetric(&matrix))
         transpose_entries(&matrix, &pair.backward);
     return pair;
 }
@@ -103,12 +115,14 @@ void sparse_free_entries(Sparse *matrix) {
     free(matrix->offsets);
     free(matrix->indices);
     free(matrix->values);
+    free(matrix->feature_rows);
 }
 
 void sparse_pair_free(SparsePair *pair) {
     if (pair->backward.offsets != pair->forward.offsets)
         sparse_free_entries(&pair->backward);
     sparse_free_entries(&pair->forward);
+    free(pair->forward.features);
     free(pair->forward.strip_order);
     free(pair->backward.strip_order);
     free(pair->forward.row_scale);

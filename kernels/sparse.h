@@ -16,6 +16,11 @@ typedef struct {
     float *values;       /* [entries], or NULL */
     float *row_scale;    /* [rows], or NULL */
     float *column_scale; /* [columns], or NULL */
+    /* The entries' features, for attention, or 0 and NULL. A transpose shares the array, and finds
+     * its entries' rows there through `feature_rows`. */
+    int32_t feature_count;
+    float *features;       /* [any rows][feature_count], and HOST_SLACK_BYTES that may be read */
+    int64_t *feature_rows; /* [entries], or NULL where entry i has row i */
     /* [sparse_strips], or NULL: an order of the strips in which nearby ones share their columns. */
     int32_t *strip_order;
     struct Resident *resident; /* an accelerator's copy: see device_place */
@@ -29,9 +34,16 @@ static inline int64_t sparse_entries(const Sparse *matrix) {
     return matrix->offsets[matrix->rows];
 }
 
+static inline const float *sparse_features(const Sparse *matrix, int64_t entry) {
+    int64_t row = matrix->feature_rows != NULL ? matrix->feature_rows[entry] : entry;
+    return matrix->features + row * matrix->feature_count;
+}
+
 /* To build a matrix: count each row's entries at offsets[row + 1], allocate, and then set them. */
 Sparse sparse_without_entries(int32_t rows, int64_t columns);
 void sparse_allocate_entries(Sparse *matrix, bool weighted);
+/* After that. A count of 0 gives none. */
+void sparse_allocate_features(Sparse *matrix, int32_t count);
 /* Or walk twice over the entries, in any order of rows: sparse_put counts each, and after
  * sparse_start_filling sets it. */
 void sparse_start_filling(Sparse *matrix, bool weighted);
@@ -46,6 +58,7 @@ static inline void sparse_put(Sparse *matrix, int64_t row, int64_t column, float
 
 /* The entries alone, each row's by rising column. */
 Sparse sparse_transposed(const Sparse *matrix);
+/* Leaves the features alone. */
 void sparse_free_entries(Sparse *matrix);
 
 enum { STRIP_ROWS = 64 };
@@ -67,8 +80,8 @@ static inline Strip sparse_strip(const Sparse *matrix, int64_t turn) {
 /* Orders the strips by rising places[row]. */
 void sparse_order_strips(Sparse *matrix, const int32_t *places);
 
-/* A matrix and its transpose, which shares the scales and, where they are symmetric, the entries.
- */
+/* A matrix and its transpose, which shares the scales and the features. It shares the entries too,
+ * where they are symmetric and have no features. */
 typedef struct {
     Sparse forward, backward;
 } SparsePair;

@@ -14,6 +14,7 @@ static Resident *resident_new(const Sparse *matrix, Resident *owner) {
     Resident *resident = NEW_ZEROED(Resident, 1);
     resident->host = *matrix;
     resident->owner = owner != NULL ? owner : resident;
+    resident->forward = resident;
     return resident;
 }
 
@@ -25,6 +26,8 @@ void resident_place(SparsePair *pair) {
         backward->resident = forward->resident;
     else if (backward->offsets != NULL)
         backward->resident = resident_new(backward, symmetric ? forward->resident : NULL);
+    if (backward->offsets != NULL)
+        backward->resident->forward = forward->resident;
 }
 
 static void resident_free(Resident *resident) {
@@ -38,7 +41,8 @@ static void resident_free(Resident *resident) {
     }
     const DeviceMatrix *matrix = &resident->matrix;
     const void *arrays[] = {matrix->segments.indices, matrix->segments.list, matrix->values,
-                            matrix->row_scale, matrix->column_scale};
+                            matrix->row_scale,        matrix->column_scale,  resident->features,
+                            resident->feature_rows};
     for (int i = 0; i < COUNT_OF(arrays); i++)
         storage_release((void *)arrays[i]);
     free(resident);
@@ -129,4 +133,16 @@ DeviceMatrix resident_matrix(const Sparse *matrix) {
     made.column_scale =
         copied_once(&resident->matrix.column_scale, matrix->column_scale, matrix->columns);
     return made;
+}
+
+EntryFeatures resident_features(const Sparse *matrix) {
+    Resident *resident = matrix->resident, *forward = resident->forward;
+    int64_t entries = sparse_entries(matrix);
+    Tensor values = tensor_packed(TYPE_F32, entries, matrix->feature_count);
+    values.data =
+        (void *)copied_once(&forward->features, matrix->features, entries * values.columns);
+    if (resident->feature_rows == NULL && matrix->feature_rows != NULL)
+        resident->feature_rows =
+            storage_from_host(matrix->feature_rows, entries * (int64_t)sizeof(int64_t));
+    return (EntryFeatures){values, resident->feature_rows};
 }

@@ -13,9 +13,12 @@ typedef struct Tuning {
 } Tuning;
 
 typedef struct Resident {
-    Sparse host;            /* borrowed */
-    struct Resident *owner; /* of the segments and values: itself, or a symmetric twin */
-    DeviceMatrix matrix;    /* as far as it is made */
+    Sparse host;              /* borrowed */
+    struct Resident *owner;   /* of the segments and values: itself, or a symmetric twin */
+    DeviceMatrix matrix;      /* as far as it is made */
+    struct Resident *forward; /* of its pair, which has the features */
+    const float *features;
+    const int64_t *feature_rows;
     Tuning *tunings;
     struct RowBlocks *row_blocks; /* cuSPARSE's form, or NULL */
 } Resident;
@@ -26,5 +29,7 @@ void resident_unplace(SparsePair *pair);
 /* The pattern alone, or with the values and scales. The matrix is placed, and has rows. */
 Segments resident_segments(const Sparse *matrix);
 DeviceMatrix resident_matrix(const Sparse *matrix);
+/* Their values are absent where the matrix has none. */
+EntryFeatures resident_features(const Sparse *matrix);
 
 #endif

@@ -51,9 +51,9 @@ static Status map_graph(DeviceSampler *sampler, const SampleGraph *graph) {
     const void **mapped = sampler->mapped;
     for (int i = 0; i < GRAPH_ARRAYS; i++)
         TRY(mapping_take(arrays[i].data, arrays[i].count * arrays[i].size, &mapped[i]));
-    sampler->job.graph =
-        (SampleGraph){graph->nodes,  mapped[OFFSETS],       mapped[SOURCES],    mapped[WEIGHTS],
-                      mapped[TYPES], mapped[DATASET_INDEX], mapped[LOOP_PLACES]};
+    sampler->job.graph = (SampleGraph){
+        graph->nodes,  mapped[OFFSETS],       mapped[SOURCES],     mapped[WEIGHTS],
+        mapped[TYPES], mapped[DATASET_INDEX], mapped[LOOP_PLACES], graph->gives_origins};
     return STATUS_OK;
 }
 
@@ -87,6 +87,8 @@ DeviceSampler *device_sampler_open(const SampleGraph *graph) {
     sample->sources = storage_allocate_pinned(edges * (int64_t)sizeof(int32_t));
     sample->weights = storage_allocate_pinned(edges * (int64_t)sizeof(float));
     sample->types = storage_allocate_pinned(edges * (int64_t)sizeof(uint16_t));
+    sample->origins =
+        storage_allocate_pinned((graph->gives_origins ? edges : 1) * (int64_t)sizeof(int64_t));
     sampler->job.rows = storage_allocate(rows * (int64_t)sizeof(PieceRow));
     sampler->job.places = storage_allocate(edges * (int64_t)sizeof(int32_t));
     CUDA(cudaStreamCreateWithFlags(&sampler->stream, cudaStreamNonBlocking));
@@ -98,8 +100,8 @@ void device_sampler_close(DeviceSampler *sampler) {
     gpu_wait();
     CUDA(cudaStreamDestroy(sampler->stream));
     const NeighbourSample *sample = &sampler->job.sample;
-    void *pinned[] = {sampler->nodes, sampler->offsets, sample->sources, sample->weights,
-                      sample->types};
+    void *pinned[] = {sampler->nodes,  sampler->offsets, sample->sources,
+                      sample->weights, sample->types,    sample->origins};
     for (int i = 0; i < COUNT_OF(pinned); i++)
         storage_release_pinned(pinned[i]);
     storage_release(sampler->job.rows);
@@ -119,6 +121,7 @@ static void sample_piece(DeviceSampler *sampler, const NeighbourSample *sample, 
     job.sample.rows = rows;
     job.sample.weights = sample->weights != NULL ? job.sample.weights : NULL;
     job.sample.types = sample->types != NULL ? job.sample.types : NULL;
+    job.sample.origins = sample->origins != NULL ? job.sample.origins : NULL;
     job.first_edge = first;
     job.edges = end - first;
     run(sampler, job);
@@ -128,6 +131,8 @@ static void sample_piece(DeviceSampler *sampler, const NeighbourSample *sample, 
         memcpy(sample->weights + first, job.sample.weights, edges * sizeof *sample->weights);
     if (sample->types != NULL)
         memcpy(sample->types + first, job.sample.types, edges * sizeof *sample->types);
+    if (sample->origins != NULL)
+        memcpy(sample->origins + first, job.sample.origins, edges * sizeof *sample->origins);
 }
 
 /* A piece ends with a row, unless it lies within one that is too long for it. */

@@ -9,6 +9,7 @@ typedef struct {
     int32_t sources[MOST_EDGES];
     float weights[MOST_EDGES];
     uint16_t types[MOST_EDGES];
+    int64_t origins[MOST_EDGES];
 } Edges;
 
 typedef struct {
@@ -30,8 +31,8 @@ static SampleGraph make_graph(Arrays *arrays) {
         all->weights[edge] = (float)random_unit(random_at(4, edge));
         all->types[edge] = (uint16_t)edge;
     }
-    return (SampleGraph){NODES,      arrays->offsets,       all->sources,       all->weights,
-                         all->types, arrays->dataset_index, arrays->loop_places};
+    return (SampleGraph){NODES,      arrays->offsets,       all->sources,        all->weights,
+                         all->types, arrays->dataset_index, arrays->loop_places, true};
 }
 
 /* Every third row takes all its edges. */
@@ -45,9 +46,14 @@ static void choose_rows(Arrays *arrays, const SampleGraph *graph) {
 }
 
 static NeighbourSample sample_into(const Arrays *arrays, Edges *edges) {
-    return (NeighbourSample){
-        5,           NODES, arrays->seeds, arrays->sample_offsets, edges->sources, edges->weights,
-        edges->types};
+    return (NeighbourSample){5,
+                             NODES,
+                             arrays->seeds,
+                             arrays->sample_offsets,
+                             edges->sources,
+                             edges->weights,
+                             edges->types,
+                             edges->origins};
 }
 
 static void sample_on_host(const SampleGraph *graph, NeighbourSample sample) {
@@ -62,11 +68,12 @@ static void sample_on_host(const SampleGraph *graph, NeighbourSample sample) {
 static Status compare(const Edges *got, const Edges *wanted, int64_t count) {
     for (int64_t i = 0; i < count; i++)
         if (got->sources[i] != wanted->sources[i] || got->weights[i] != wanted->weights[i] ||
-            got->types[i] != wanted->types[i])
-            return FAIL_RUN("sampling: edge %lld has source %d, weight %.8g and type %d, not %d, "
-                            "%.8g and %d",
+            got->types[i] != wanted->types[i] || got->origins[i] != wanted->origins[i])
+            return FAIL_RUN("sampling: edge %lld has source %d, weight %.8g, type %d and place "
+                            "%lld, not %d, %.8g, %d and %lld",
                             (long long)i, got->sources[i], got->weights[i], got->types[i],
-                            wanted->sources[i], wanted->weights[i], wanted->types[i]);
+                            (long long)got->origins[i], wanted->sources[i], wanted->weights[i],
+                            wanted->types[i], (long long)wanted->origins[i]);
     return STATUS_OK;
 }
 

@@ -3,6 +3,7 @@
 #define TRAIN_GRAPH_AGGREGATION_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 typedef enum {
     EDGE_NORM_NONE,      /* the sum */
@@ -22,6 +23,9 @@ typedef struct {
     bool per_edge;
     /* It takes Shard.edge_attr itself. Other models get each node's mean over its in-edges. */
     bool uses_edge_features;
+    /* The columns of the edges' features that its block's entries have, or 0. A model sets it from
+     * its data. An added loop gets the mean of its node's other edges in the block. */
+    int32_t edge_features;
 } Aggregation;
 
 #endif

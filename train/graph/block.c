@@ -1,6 +1,7 @@
 #include "train/graph/block.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/memory.h"
 #include "train/comm/comm.h"
@@ -133,6 +134,46 @@ static void fill_row(const Builder *builder, int32_t row, Sparse *local, Sparse 
     }
 }
 
+/* In the order of fill_row's entries. `sums` has room for an edge's features. */
+static void fill_row_features(const Builder *builder, int32_t row, Sparse *local, Sparse *apply,
+                              double *sums) {
+    const RowEdges *edges = &builder->edges;
+    const int64_t *range = row_range(edges, row);
+    const int32_t count = local->feature_count, replaced = replaced_source(builder, row);
+    float *loop = local->features + local->offsets[row] * count;
+    float *inside = loop + (builder->replaces_loops ? count : 0);
+    float *outside = apply->features + apply->offsets[row] * count;
+    int64_t taken = 0;
+    memset(sums, 0, (size_t)count * sizeof *sums);
+    for (int64_t at = range[0]; at < range[1]; at++) {
+        int32_t source = shard_node(builder->shard, edges->sources[at]);
+        if (source >= 0 && source == replaced)
+            continue;
+        const float *from =
+            builder->shard->edge_attr + (edges->origins != NULL ? edges->origins[at] : at) * count;
+        float **next = source < 0 ? &outside : &inside, *to = *next;
+        for (int32_t i = 0; i < count; i++)
+            sums[i] += to[i] = from[i];
+        *next += count;
+        taken++;
+    }
+    for (int32_t i = 0; builder->replaces_loops && i < count; i++)
+        loop[i] = (float)(sums[i] / (double)max_i64(taken, 1));
+}
+
+static void fill_features(const Builder *builder, Sparse *local, Sparse *apply, int32_t count) {
+    sparse_allocate_features(local, count);
+    sparse_allocate_features(apply, count);
+#pragma omp parallel if (local->rows > 1024)
+    {
+        double *sums = NEW_ARRAY(double, count);
+#pragma omp for schedule(dynamic, 1024)
+        for (int32_t row = 0; row < local->rows; row++)
+            fill_row_features(builder, row, local, apply, sums);
+        free(sums);
+    }
+}
+
 static void fill_block(Block *block, const Builder *builder, const float *node_scales,
                        BlockShape shape) {
     const RowEdges *edges = &builder->edges;
@@ -147,6 +188,8 @@ static void fill_block(Block *block, const Builder *builder, const float *node_s
 #pragma omp parallel for schedule(dynamic, 1024) if (edges->rows > 1024)
     for (int32_t row = 0; row < edges->rows; row++)
         fill_row(builder, row, &local, &apply);
+    if (shape.aggregation.edge_features > 0)
+        fill_features(builder, &local, &apply, shape.aggregation.edge_features);
 
     bool by_cover = block_covers(shape, comm_size());
     ExchangePlan exchange_plan = (by_cover ? exchange_plan_by_cover : exchange_plan_plain)(
@@ -265,6 +308,8 @@ static void borrow_entries(Block *block, const Block *lender) {
     own->offsets = lent->offsets;
     own->indices = lent->indices;
     own->values = lent->values;
+    free(own->features);
+    own->features = block->local.backward.features = lent->features;
     block->borrows_entries = true;
 }
 

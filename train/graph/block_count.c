@@ -9,6 +9,7 @@ typedef struct {
     MemoryCounter *memory;
     int64_t entry_bytes;
     bool with_backward;
+    int32_t features; /* of an entry */
 } Matrices;
 
 /* A symmetric matrix shares its entries with its transpose. cuSPARSE's have the scales in them. */
@@ -23,8 +24,17 @@ static SparsePair count_pair(const Matrices *all, int64_t rows, int64_t columns,
     if (all->with_backward && symmetry != SYMMETRIC &&
         (symmetry == ASYMMETRIC || all->memory->platform.cusparse))
         counter_add_placed_matrix(all->memory, columns, entries, all->entry_bytes);
-    Sparse forward = {.rows = narrow_i32(rows), .columns = narrow_i32(columns)};
-    return (SparsePair){forward, {.rows = forward.columns, .columns = forward.rows}};
+    /* The features, and their rows for the transpose. */
+    int64_t feature_bytes = entries * all->features * FLOAT_BYTES;
+    feature_bytes += all->features > 0 && all->with_backward ? entries * OFFSET_BYTES : 0;
+    counter_hold(all->memory, PLACE_HOST, feature_bytes);
+    if (all->memory->platform.gpu)
+        counter_hold(all->memory, PLACE_DEVICE, feature_bytes);
+    Sparse forward = {
+        .rows = narrow_i32(rows), .columns = narrow_i32(columns), .feature_count = all->features};
+    return (SparsePair){
+        forward,
+        {.rows = forward.columns, .columns = forward.rows, .feature_count = all->features}};
 }
 
 /* Returns the most pairs, which are the rows of the means. */
@@ -64,14 +74,14 @@ Block *block_count(const PartSet *set, const RankCounts *counts, Share share, Bl
     bool covers = block_covers(shape, counts->ranks),
          by_both = aggregation.norm == EDGE_NORM_SYMMETRIC;
     int64_t sent_entries = covers ? share.of[REACH_SENT_EDGES] : sent;
-    Symmetry symmetry = !shape.whole || !set->symmetric || aggregation.by_relation ? ASYMMETRIC
-                        : by_both                                                  ? SYMMETRIC
-                                  : SYMMETRIC_ENTRIES;
+    bool may_share =
+        shape.whole && set->symmetric && !aggregation.by_relation && aggregation.edge_features == 0;
+    Symmetry symmetry = !may_share ? ASYMMETRIC : by_both ? SYMMETRIC : SYMMETRIC_ENTRIES;
     /* A batch has weights wherever they are used. */
     bool weighted =
         shape.reads_products || (aggregation.uses_weights && (set->weighted || shape.is_sampled));
-    Matrices all = {counts->memory, INDEX_BYTES + (weighted ? FLOAT_BYTES : 0),
-                    shape.with_backward};
+    Matrices all = {counts->memory, INDEX_BYTES + (weighted ? FLOAT_BYTES : 0), shape.with_backward,
+                    aggregation.edge_features};
     int64_t held = all.memory->held[PLACE_HOST];
 
     Block *block = NEW_ZEROED(Block, 1);
@@ -87,6 +97,7 @@ Block *block_count(const PartSet *set, const RankCounts *counts, Share share, Bl
         block->least_entries = max_i64(share.of[REACH_EDGES] - cut, 0);
     int64_t most = block_train_rows(shape, counts->ranks) / 2;
     block->apply = count_pair(&all, rows, min_i64(received, most), cut, ASYMMETRIC);
+    all.features = 0;
     block->send = count_pair(&all, min_i64(sent, most), sources, sent_entries, ASYMMETRIC);
     counter_add_panels(all.memory, max_i64(max_i64(rows, sources), max_i64(received, sent)),
                        max_i64(entries, sent_entries));
@@ -111,7 +122,9 @@ Block *block_count(const PartSet *set, const RankCounts *counts, Share share, Bl
     (shape.is_sampled ? counter_hold : counter_hold_briefly)(all.memory, PLACE_HOST, building);
     if (shape.lender != NULL)
         counter_hold(all.memory, PLACE_HOST,
-                     -(rows * OFFSET_BYTES + local_entries * all.entry_bytes));
+                     -(rows * OFFSET_BYTES +
+                       local_entries *
+                           (all.entry_bytes + (int64_t)aggregation.edge_features * FLOAT_BYTES)));
     return block;
 }
 

@@ -34,10 +34,11 @@ static inline void rows_add_node(RowOrder *order, int32_t node) {
 typedef struct {
     int32_t rows;
     const int32_t *node;    /* [rows] the place of each in `offsets`; NULL where that is the row */
-    const int64_t *offsets; /* ranges of the other three */
+    const int64_t *offsets; /* ranges of the other four */
     const Node *sources;    /* set ids */
     const float *weights;   /* or NULL */
     const uint16_t *types;  /* or NULL */
+    const int64_t *origins; /* a sample's places in the shard's edges, for features; else NULL */
 } RowEdges;
 
 RowEdges rows_edges(const RowOrder *order, const Shard *shard, int32_t rows);

@@ -54,7 +54,7 @@ static Module module_of(Model *model, int64_t k, bool norm) {
     return (Module){model, norm ? "post_norms" : "post", k - pre - convs};
 }
 
-static void declare_layer(Model *model, int k) {
+static void declare_layer(Model *model, int k, const Schema *data) {
     const ModelSpec *spec = &model->spec;
     Layer *layer = &model->layers[k];
     int conv = k - model_graph_start(spec);
@@ -62,6 +62,7 @@ static void declare_layer(Model *model, int k) {
     layer->type = is_conv ? model_type(spec) : &dense_layer;
     layer->is_last = k == model->layer_count - 1;
     layer->is_bare = k < spec->pre_linear;
+    layer->edge_features = layer->type->aggregation.uses_edge_features ? data->edge_features : 0;
     if (layer->type->state_size > 0)
         layer->state = NEW_ZEROED(char, (int64_t)layer->type->state_size);
     layer->type->declare(module_of(model, k, false), layer);
@@ -151,6 +152,7 @@ static void describe_stack(Model *model) {
     stack->layer_count = model->layer_count;
     stack->aggregation = model_type(&model->spec)->aggregation;
     stack->aggregation.adds_loops |= model->spec.self_loops;
+    stack->aggregation.edge_features = model->layers[model_graph_start(&model->spec)].edge_features;
     stack->graph_end = (int)(model_graph_start(&model->spec) + model->spec.layers);
     for (int k = 0; k < model->layer_count; k++) {
         const Layer *layer = &model->layers[k];
@@ -181,7 +183,7 @@ Status model_build(Model *model, const Device *device, const ModelSpec *spec, co
         model->layers[k].in = k == 0 ? features + model->stack.label_columns : spec->hidden;
         model->layers[k].out = k == model->layer_count - 1 ? classes : spec->hidden;
         model->layers[k].first_value = floats_declared(model);
-        declare_layer(model, k);
+        declare_layer(model, k, data);
     }
     model->trained = floats_declared(model);
     for (int k = 0; k < model->layer_count; k++)

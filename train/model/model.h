@@ -68,6 +68,7 @@ struct Layer {
     bool is_last;
     bool is_bare; /* only dropout follows it */
     int64_t in, out;
+    int32_t edge_features; /* the columns that it reads of each edge, or 0 */
     int64_t first_value;   /* of its parameters, in the flat tensors */
     Projection neighbours; /* of the aggregated rows */
     Projection own[2];     /* of a node's own row: the type's, and the residual */

@@ -207,9 +207,12 @@ void batch_count(Batch *batch, int level, int64_t all_seeds, int64_t seeds, int6
         Stage *stage = &batch->plan.stages[batch->layer];
         stage->block = stage->own_block =
             block_count(&batch->source->graph->set, counts, share, settle_stage(batch));
-        /* The sampled edges, each with a weight or a relation. */
+        /* The sampled edges, each with a weight or a relation, and perhaps its origin. */
+        int64_t edge_bytes =
+            INDEX_BYTES + FLOAT_BYTES +
+            (batch->source->stack->aggregation.edge_features > 0 ? OFFSET_BYTES : 0);
         counter_hold(counts->memory, PLACE_HOST,
-                     rows * OFFSET_BYTES + share.of[REACH_EDGES] * (INDEX_BYTES + FLOAT_BYTES));
+                     rows * OFFSET_BYTES + share.of[REACH_EDGES] * edge_bytes);
     }
     /* The rows' nodes, and the input's lists. */
     counter_hold(counts->memory, PLACE_HOST, (int64_t)order->count * 4 * INDEX_BYTES);

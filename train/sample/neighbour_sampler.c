@@ -27,7 +27,8 @@ NeighbourSampler neighbour_sampler_make(const Shard *shard, Aggregation aggregat
                          .sources = shard->sources,
                          .weights = aggregation.uses_weights ? shard->weights : NULL,
                          .types = shard->edge_types,
-                         .dataset_index = shard->dataset_index};
+                         .dataset_index = shard->dataset_index,
+                         .gives_origins = aggregation.edge_features > 0};
     if (aggregation.adds_loops)
         graph.loop_places = find_loops(shard);
     return (NeighbourSampler){.graph = graph, .weighs = aggregation.uses_weights};
@@ -93,13 +94,16 @@ Status neighbours_sample(const NeighbourSampler *sampler, uint64_t key, int32_t 
         TRY_ARRAY(sampled->weights, offsets[count]);
     if (sampler->graph.types != NULL)
         TRY_ARRAY(sampled->types, offsets[count]);
+    if (sampler->graph.gives_origins)
+        TRY_ARRAY(sampled->origins, offsets[count]);
     NeighbourSample sample = {.key = key,
                               .rows = count,
                               .nodes = nodes,
                               .offsets = offsets,
                               .sources = (Node *)sampled->sources,
                               .weights = (float *)sampled->weights,
-                              .types = sampler->graph.types ? (uint16_t *)sampled->types : NULL};
+                              .types = sampler->graph.types ? (uint16_t *)sampled->types : NULL,
+                              .origins = (int64_t *)sampled->origins};
     if (sampler->on_device != NULL && fanout <= MOST_DEVICE_FANOUT)
         sampler->accelerator->sample(sampler->on_device, &sample);
     else
@@ -112,5 +116,6 @@ void neighbours_free(RowEdges *edges) {
     free((void *)edges->sources);
     free((void *)edges->weights);
     free((void *)edges->types);
+    free((void *)edges->origins);
     *edges = (RowEdges){0};
 }

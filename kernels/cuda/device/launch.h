@@ -202,6 +202,16 @@ typedef struct {
     const float *values, *row_scale, *column_scale; /* as in Sparse */
 } DeviceMatrix;
 
+/* As in Sparse. */
+typedef struct {
+    Tensor values; /* F32 [rows, feature_count] */
+    const int64_t *rows;
+} EntryFeatures;
+
+HOST_DEVICE static inline int64_t entry_feature_row(const EntryFeatures *features, int64_t entry) {
+    return features->rows != NULL ? features->rows[entry] : entry;
+}
+
 /* out = ending(dropout(the matrix) * input + bias). Entries beyond the input's rows count as zero.
  */
 typedef struct {
