@@ -1,5 +1,5 @@
 /* Graph attention, as the table of operations takes it. For an edge from j to i and each head,
- *     score = leaky_relu(source_vector . z[j] + target_vector . z[i])
+ *     score = leaky_relu(source_vector . z[j] + target_vector . z[i] + edge_vector . features)
  *     out[i] = the sum over j of dropout(softmax over j of score) * z[j]
  * Nothing is kept per edge: the backward pass makes the weights again from the targets' records. */
 #ifndef KERNELS_ATTENTION_H
@@ -24,6 +24,7 @@ typedef struct {
     int64_t heads;
     int64_t all_heads;                   /* of which these are some, from dropout.first_column on */
     Tensor source_vector, target_vector; /* [1, heads * width] */
+    Tensor edge_vectors; /* packed [heads, the edges' features], or absent */
     Tensor records;                      /* [targets, RECORD_FIELDS * heads] */
     Dropout dropout;                     /* its nodes are the targets */
 } Attention;
@@ -41,6 +42,10 @@ typedef struct {
     Tensor out;                          /* [targets, heads * width] */
     Tensor target_scores;                /* [targets, heads] */
     Tensor source_vector, target_vector; /* added to */
+    Tensor edge_vectors; /* packed, and added to, where the attention has them */
+    /* [sources, heads], for a side whose rows are only a slice of each head's columns. The scores
+     * are then those of whole heads, and their gradients are sums over the slices. */
+    Tensor source_scores;
 } AttentionGradients;
 
 /* The column of the target's dropout row that decides over an edge. */

@@ -297,10 +297,16 @@ typedef struct {
     void (*attend_backward_targets)(const Attention *attention, const AttentionSide *sides,
                                     int count, const AttentionGradients *gradients);
     /* Then out = the gradient of a side's rows, which on the host it may overwrite. Adds to the
-     * vectors'. */
+     * vectors'. A slice leaves out the way back through the sources' and the targets' scores, and
+     * adds to its source_scores instead. */
     void (*attend_backward_sources)(Tensor out, const Attention *attention,
                                     const AttentionSide *side, const AttentionGradients *gradients,
                                     Poll poll);
+    /* That way back, for whole heads: out = sums + what the scores' gradients give the side's rows,
+     * which it may overwrite. Adds to the gradients of the source vector and the target vector. */
+    void (*attention_scores_backward)(Tensor out, Tensor sums, const Attention *attention,
+                                      const AttentionSide *side,
+                                      const AttentionGradients *gradients);
 
     /* `packed` is I8 [rows, quantisation_row_bytes]. Row i samples from random_at(the key, i). */
     void (*pack)(Tensor packed, Tensor rows, Quantisation quantisation);

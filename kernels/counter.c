@@ -55,6 +55,15 @@ void counter_add_attention(MemoryCounter *counter, Tensor out, int64_t heads) {
              gpu_attention_scratch_floats(counter->most_entries, out, heads));
 }
 
+/* A GPU's partial sums of their gradient, or a CPU's transpose and each thread's gradient. */
+void counter_add_edge_vectors(MemoryCounter *counter, Tensor vectors) {
+    if (counter == NULL)
+        return;
+    int64_t copies = counter->platform.gpu ? divide_up(MOST_SUM_BLOCKS, vectors.rows)
+                                           : counter->platform.threads + 1;
+    grow(counter, &counter->sparse_scratch, copies * round_up(vectors.rows, 4) * vectors.columns);
+}
+
 /* The transposed weight, and a GPU's sums of hubs or a CPU's dropout keys. */
 void counter_add_sparse_linear(MemoryCounter *counter, int64_t rows, Tensor weight) {
     if (counter != NULL)

@@ -35,6 +35,7 @@ void counter_add_dense_product(MemoryCounter *counter, int64_t rows, const Tenso
                                int terms);
 void counter_add_sparse_product(MemoryCounter *counter, Tensor out, Tensor input);
 void counter_add_attention(MemoryCounter *counter, Tensor out, int64_t heads);
+void counter_add_edge_vectors(MemoryCounter *counter, Tensor vectors);
 void counter_add_sparse_linear(MemoryCounter *counter, int64_t rows, Tensor weight);
 /* A CPU's, for sparse matrices of at most this size. */
 void counter_add_panels(MemoryCounter *counter, int64_t columns, int64_t entries);

@@ -269,6 +269,8 @@ static void check_side(const Attention *attention, const AttentionSide *side) {
     REQUIRE(columns % attention->heads == 0 && has_shape(attention->target_vector, 1, columns));
     REQUIRE(has_shape(attention->records, edges->rows, RECORD_FIELDS * attention->heads));
     REQUIRE(has_shape(side->rows, edges->columns, columns));
+    REQUIRE(absent_or_shaped(attention->edge_vectors, attention->heads, edges->feature_count) &&
+            attention->edge_vectors.stride == attention->edge_vectors.columns);
     REQUIRE(has_shape(side->scores, edges->columns, attention->heads));
     REQUIRE(attention->dropout.rate == 0 ||
             (attention->dropout.nodes.rows >= edges->rows && side->nodes.rows >= edges->columns));
@@ -324,11 +326,29 @@ void ops_attend_backward_sources(const Device *device, Tensor out, const Attenti
                                  Poll poll) {
     check_side(attention, side);
     REQUIRE(has_shape(out, side->rows.rows, side->rows.columns));
+    REQUIRE(absent_or_shaped(gradients->source_scores, out.rows, attention->heads));
+    Tensor vectors = attention->edge_vectors;
+    REQUIRE(has_shape(gradients->edge_vectors, vectors.rows, vectors.columns) &&
+            gradients->edge_vectors.stride == vectors.stride);
     counter_add_attention(device->counter, out, attention->heads);
+    if (tensor_present(vectors))
+        counter_add_edge_vectors(device->counter, vectors);
     if (runs(device, out))
         PERFORM(device, attend_backward_sources(out, attention, side, gradients, poll),
                 WORK_ATTEND_BACKWARD_SOURCES, 2 * gather_flops(&side->edges->backward, out),
                 gather_bytes(&side->edges->backward, gradients->out) + 2 * bytes_of(out));
+}
+
+void ops_attention_scores_backward(const Device *device, Tensor out, Tensor sums, const Attention *attention, const AttentionSide *side, const AttentionGradients *gradients) {
+    check_side(attention, side);
+    REQUIRE(has_shape(out, side->rows.rows, side->rows.columns) && has_shape(sums, out.rows, out.columns));
+    REQUIRE(has_shape(gradients->source_scores, out.rows, attention->heads));
+    REQUIRE(has_shape(gradients->target_scores, attention->records.rows, attention->heads));
+    counter_add_attention(device->counter, out, attention->heads);
+    if (runs(device, out))
+        PERFORM(device, attention_scores_backward(out, sums, attention, side, gradients),
+                WORK_ATTENTION_SCORES_BACKWARD, 4 * product_flops(out.rows, attention->source_vector),
+                bytes_of(side->rows) + bytes_of(sums) + bytes_of(out));
 }
 
 void ops_pack(const Device *device, Tensor packed, Tensor rows, Quantisation quantisation) {

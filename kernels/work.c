@@ -14,6 +14,7 @@ const char *work_name(WorkKind kind) {
         [WORK_NORMALIZE_BACKWARD] = "normalize_backward",
         [WORK_ATTEND_BACKWARD_TARGETS] = "attend_backward_targets",
         [WORK_ATTEND_BACKWARD_SOURCES] = "attend_backward_sources",
+        [WORK_ATTENTION_SCORES_BACKWARD] = "attention_scores_backward",
         [WORK_SPMM] = "spmm",
         [WORK_LINEAR_BACKWARD] = "linear_backward",
         [WORK_SPARSE_LINEAR_BACKWARD] = "sparse_linear_backward",

@@ -16,9 +16,15 @@ static Tensor findings_shape(const AttentionJob *job, int64_t rows) {
     return tensor_packed(TYPE_F32, rows, job->attention.heads * FOUND_VALUES);
 }
 
+static void set_edges(AttentionJob *job, const Sparse *edges) {
+    job->segments = resident_segments(edges);
+    if (tensor_present(job->attention.edge_vectors))
+        job->features = resident_features(edges);
+}
+
 /* Takes the hubs' scratch, and gives memory to the shapes that the job has already. */
 static void follow(AttentionJob *job, const Sparse *edges) {
-    job->segments = resident_segments(edges);
+    set_edges(job, edges);
     int64_t in_hubs = job->segments.hub_segments;
     Tensor scratch[] = {tensor_aligned(TYPE_F32, in_hubs, job->side.rows.columns),
                         findings_shape(job, in_hubs), job->source_scores, job->sums.partials};
@@ -52,7 +58,7 @@ void cuda_attend_backward_targets(const Attention *attention, const AttentionSid
     for (int i = 0; i < count; i++) {
         AttentionJob job = job_of(attention, &sides[i], gradients->out);
         job.gradients = *gradients;
-        job.segments = resident_segments(&sides[i].edges->forward);
+        set_edges(&job, &sides[i].edges->forward);
         /* The rows' findings outlast a side, so no side may need more scratch than the first. */
         int64_t in_hubs = 0;
         for (int side = 0; side < count; side++)
@@ -68,6 +74,26 @@ void cuda_attend_backward_targets(const Attention *attention, const AttentionSid
     }
 }
 
+/* They lack the memory for their partial sums. */
+static ColumnSums vector_sums(const AttentionJob *job) {
+    ColumnSums sums = column_sums_for(job->side.rows, job->width, 2);
+    sums.totals[0] = (Total){job->gradients.source_vector.data, 1};
+    sums.totals[1] = (Total){job->gradients.target_vector.data, 1};
+    sums.adds = true;
+    return sums;
+}
+
+static void add_edge_vector_gradients(AttentionJob job) {
+    Tensor gradient = job.gradients.edge_vectors;
+    Tensor terms = tensor_packed(TYPE_F32, job.segments.count, gradient.rows * gradient.columns);
+    job.sums = column_sums_for(terms, gradient.columns, 1);
+    job.sums.totals[0] = (Total){gradient.data, 1};
+    job.sums.adds = true;
+    storage_scratch(&job.sums.partials, 1);
+    RUN_KERNEL(launch_edge_vector_gradients, job);
+    RUN_KERNEL(launch_total_sums, job.sums);
+}
+
 void cuda_attend_backward_sources(Tensor out, const Attention *attention, const AttentionSide *side,
                                   const AttentionGradients *gradients, Poll poll) {
     (void)poll;
@@ -75,15 +101,35 @@ void cuda_attend_backward_sources(Tensor out, const Attention *attention, const 
     AttentionJob job = job_of(attention, side, gradients->out);
     job.out = out;
     job.gradients = *gradients;
-    job.source_scores = tensor_packed(TYPE_F32, out.rows, attention->heads);
-    job.sums = column_sums_for(side->rows, job.width, 2);
-    job.sums.totals[0] = (Total){gradients->source_vector.data, 1};
-    job.sums.totals[1] = (Total){gradients->target_vector.data, 1};
-    job.sums.adds = true;
+    bool is_slice = tensor_present(gradients->source_scores);
+    if (!is_slice) {
+        job.source_scores = tensor_packed(TYPE_F32, out.rows, attention->heads);
+        job.sums = vector_sums(&job);
+    }
     follow(&job, &side->edges->backward);
+    if (is_slice)
+        job.source_scores = gradients->source_scores;
     RUN_KERNEL(launch_by_source, job);
     if (job.segments.hub_count > 0)
         RUN_KERNEL(launch_hubs_by_source, job);
+    if (!is_slice) {
+        RUN_KERNEL(launch_vector_gradients, job);
+        RUN_KERNEL(launch_total_sums, job.sums);
+    }
+    if (tensor_present(attention->edge_vectors))
+        add_edge_vector_gradients(job);
+}
+
+void cuda_attention_scores_backward(Tensor out, Tensor sums, const Attention *attention, const AttentionSide *side, const AttentionGradients *gradients) {
+    AttentionJob job = job_of(attention, side, sums);
+    job.out = out;
+    job.input = sums;
+    job.gradients = *gradients;
+    job.source_scores = gradients->source_scores;
+    job.sums = vector_sums(&job);
+    storage_scratch(&job.sums.partials, 1);
+    /* These read the rows before they may be overwritten. */
     RUN_KERNEL(launch_vector_gradients, job);
     RUN_KERNEL(launch_total_sums, job.sums);
+    RUN_KERNEL(launch_undo_scores, job);
 }

@@ -56,6 +56,7 @@ static const Backend BACKEND = {
     .attend = cuda_attend,
     .attend_backward_targets = cuda_attend_backward_targets,
     .attend_backward_sources = cuda_attend_backward_sources,
+    .attention_scores_backward = cuda_attention_scores_backward,
     .pack = cuda_pack,
     .unpack = cuda_unpack,
     .measure_drift = cuda_measure_drift,

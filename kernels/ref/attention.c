@@ -31,12 +31,21 @@ static double dot(Head head, Tensor a, int64_t a_row, Tensor b, int64_t b_row) {
 typedef struct {
     double score, slope; /* after the leaky ReLU, and its derivative */
     double keep;         /* dropout's factor */
+    int64_t target, source;
+    const float *features; /* or NULL */
 } Edge;
 
-static Edge edge_of(Head head, int64_t target, int64_t source) {
+/* An entry in a row of the side's matrix, or of its transpose. */
+static Edge edge_of(Head head, const Sparse *edges, int64_t row, int64_t at) {
+    bool transposed = edges == &head.side->edges->backward;
+    int64_t target = transposed ? edges->indices[at] : row, source = transposed ? row : edges->indices[at];
+    Tensor vectors = head.attention->edge_vectors;
+    const float *features = tensor_present(vectors) ? sparse_features(edges, at) : NULL;
     double sum =
         element(head.side->scores, source, head.index) + *record(head, target, RECORD_SCORE);
-    Edge edge = {.slope = sum > 0 ? 1 : ATTENTION_SLOPE, .keep = 1};
+    for (int64_t column = 0; column < vectors.columns; column++)
+        sum += element(vectors, head.index, column) * features[column];
+    Edge edge = {.slope = sum > 0 ? 1 : ATTENTION_SLOPE, .keep = 1, .target = target, .source = source, .features = features};
     edge.score = (float)((float)sum * edge.slope);
     const Dropout *dropout = &head.attention->dropout;
     if (dropout->rate > 0) {
@@ -48,20 +57,19 @@ static Edge edge_of(Head head, int64_t target, int64_t source) {
     return edge;
 }
 
-static double softmax_weight(Head head, int64_t target, Edge edge) {
-    return exp(edge.score - *record(head, target, RECORD_PEAK)) /
-           *record(head, target, RECORD_TOTAL);
+static double softmax_weight(Head head, Edge edge) {
+    return exp(edge.score - *record(head, edge.target, RECORD_PEAK)) /
+           *record(head, edge.target, RECORD_TOTAL);
 }
 
-/* The gradient of the sum of an edge's two scores. */
-static double score_gradient(Head head, int64_t target, int64_t source, Tensor gradient) {
-    Edge edge = edge_of(head, target, source);
-    double of_weight = edge.keep * dot(head, gradient, target, head.side->rows, source);
-    double weight = softmax_weight(head, target, edge);
+/* The gradient of an edge's score, before the leaky ReLU. */
+static double score_gradient(Head head, Edge edge, Tensor gradient) {
+    double of_weight = edge.keep * dot(head, gradient, edge.target, head.side->rows, edge.source);
+    double weight = softmax_weight(head, edge);
     /* No score moves a softmax of one edge. Adam would follow what rounding leaves. */
     if ((float)weight == 1)
         return 0;
-    return weight * (of_weight - *record(head, target, RECORD_DOT)) * edge.slope;
+    return weight * (of_weight - *record(head, edge.target, RECORD_DOT)) * edge.slope;
 }
 
 void ref_attention_scores(const Attention *attention, const AttentionSide *side) {
@@ -83,19 +91,19 @@ static void attend_head(Tensor out, Head head, int64_t target, const Epilogue *e
     bool resumes = !head.side->own;
     double old_peak = resumes ? *record(head, target, RECORD_PEAK) : -INFINITY, peak = old_peak;
     for (int64_t at = begin; at < end; at++)
-        peak = fmax(peak, edge_of(head, target, edges->indices[at]).score);
+        peak = fmax(peak, edge_of(head, edges, target, at).score);
     double carried = resumes ? *record(head, target, RECORD_TOTAL) * exp(old_peak - peak) : 0;
     double total = carried;
     for (int64_t at = begin; at < end; at++)
-        total += exp(edge_of(head, target, edges->indices[at]).score - peak);
+        total += exp(edge_of(head, edges, target, at).score - peak);
     *record(head, target, RECORD_PEAK) = (float)peak;
     *record(head, target, RECORD_TOTAL) = (float)total;
 
     for (int64_t column = head.first; column < head.end; column++) {
         double sum = resumes ? element(out, target, column) * carried / total : 0;
         for (int64_t at = begin; at < end; at++) {
-            Edge edge = edge_of(head, target, edges->indices[at]);
-            sum += softmax_weight(head, target, edge) * edge.keep *
+            Edge edge = edge_of(head, edges, target, at);
+            sum += softmax_weight(head, edge) * edge.keep *
                    element(head.side->rows, edges->indices[at], column);
         }
         element_epilogue(out, target, column, sum, epilogue);
@@ -114,8 +122,8 @@ static double weighted_dots(Head head, int64_t target, Tensor gradient) {
     const Sparse *edges = &head.side->edges->forward;
     double sum = 0;
     for (int64_t at = edges->offsets[target]; at < edges->offsets[target + 1]; at++) {
-        Edge edge = edge_of(head, target, edges->indices[at]);
-        sum += softmax_weight(head, target, edge) * edge.keep *
+        Edge edge = edge_of(head, edges, target, at);
+        sum += softmax_weight(head, edge) * edge.keep *
                dot(head, gradient, target, head.side->rows, edges->indices[at]);
     }
     return sum;
@@ -131,41 +139,54 @@ void ref_attend_backward_targets(const Attention *attention, const AttentionSide
             *record(head_of(attention, sides, index), target, RECORD_DOT) = (float)dots;
             for (int s = 0; s < count; s++) {
                 const Sparse *edges = &sides[s].edges->forward;
+                Head head = head_of(attention, &sides[s], index);
                 for (int64_t at = edges->offsets[target]; at < edges->offsets[target + 1]; at++)
-                    sum += score_gradient(head_of(attention, &sides[s], index), target,
-                                          edges->indices[at], gradients->out);
+                    sum += score_gradient(head, edge_of(head, edges, target, at), gradients->out);
             }
             element_set(gradients->target_scores, target, index, sum);
         }
     }
 }
 
-static void add_to(Tensor vector, int64_t column, double value) {
-    element_set(vector, 0, column, element(vector, 0, column) + value);
+static void add_to(Tensor tensor, int64_t row, int64_t column, double value) {
+    element_set(tensor, row, column, element(tensor, row, column) + value);
+}
+
+/* Returns what one element of a row gets from the gradients of that row's scores. */
+static double undo_scores(Head head, int64_t row, int64_t column, double as_source,
+                          const AttentionGradients *gradients) {
+    double z = element(head.side->rows, row, column), as_target = 0;
+    if (head.side->own && row < gradients->target_scores.rows)
+        as_target = element(gradients->target_scores, row, head.index);
+    add_to(gradients->source_vector, 0, column, as_source * z);
+    add_to(gradients->target_vector, 0, column, as_target * z);
+    return as_source * element(head.attention->source_vector, 0, column) +
+           as_target * element(head.attention->target_vector, 0, column);
 }
 
 static void source_head(Tensor out, Head head, int64_t source,
                         const AttentionGradients *gradients) {
     const Sparse *edges = &head.side->edges->backward;
     int64_t begin = edges->offsets[source], end = edges->offsets[source + 1];
-    double as_source = 0, as_target = 0;
-    for (int64_t at = begin; at < end; at++)
-        as_source += score_gradient(head, edges->indices[at], source, gradients->out);
-    if (head.side->own && source < gradients->out.rows)
-        as_target = element(gradients->target_scores, source, head.index);
+    double as_source = 0;
+    for (int64_t at = begin; at < end; at++) {
+        Edge edge = edge_of(head, edges, source, at);
+        double of_score = score_gradient(head, edge, gradients->out);
+        as_source += of_score;
+        for (int64_t column = 0; column < head.attention->edge_vectors.columns; column++)
+            add_to(gradients->edge_vectors, head.index, column, of_score * edge.features[column]);
+    }
+    bool is_slice = tensor_present(gradients->source_scores);
+    if (is_slice)
+        add_to(gradients->source_scores, source, head.index, as_source);
 
     for (int64_t column = head.first; column < head.end; column++) {
-        double sum = as_source * element(head.attention->source_vector, 0, column) +
-                     as_target * element(head.attention->target_vector, 0, column);
+        double sum = is_slice ? 0 : undo_scores(head, source, column, as_source, gradients);
         for (int64_t at = begin; at < end; at++) {
-            int32_t target = edges->indices[at];
-            Edge edge = edge_of(head, target, source);
-            sum += softmax_weight(head, target, edge) * edge.keep *
-                   element(gradients->out, target, column);
+            Edge edge = edge_of(head, edges, source, at);
+            sum += softmax_weight(head, edge) * edge.keep *
+                   element(gradients->out, edge.target, column);
         }
-        double z = element(head.side->rows, source, column);
-        add_to(gradients->source_vector, column, as_source * z);
-        add_to(gradients->target_vector, column, as_target * z);
         element_set(out, source, column, sum);
     }
 }
@@ -176,4 +197,15 @@ void ref_attend_backward_sources(Tensor out, const Attention *attention, const A
     for (int64_t source = 0; source < out.rows; source++)
         for (int64_t index = 0; index < attention->heads; index++)
             source_head(out, head_of(attention, side, index), source, gradients);
+}
+
+void ref_attention_scores_backward(Tensor out, Tensor sums, const Attention *attention, const AttentionSide *side, const AttentionGradients *gradients) {
+    for (int64_t row = 0; row < out.rows; row++) {
+        for (int64_t index = 0; index < attention->heads; index++) {
+            Head head = head_of(attention, side, index);
+            double as_source = element(gradients->source_scores, row, index);
+            for (int64_t column = head.first; column < head.end; column++)
+                element_set(out, row, column, element(sums, row, column) + undo_scores(head, row, column, as_source, gradients));
+        }
+    }
 }

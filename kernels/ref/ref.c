@@ -427,6 +427,7 @@ const Backend REF_BACKEND = {
     .attend = ref_attend,
     .attend_backward_targets = ref_attend_backward_targets,
     .attend_backward_sources = ref_attend_backward_sources,
+    .attention_scores_backward = ref_attention_scores_backward,
     .pack = ref_pack,
     .unpack = ref_unpack,
     .measure_drift = ref_measure_drift,

@@ -89,23 +89,34 @@ static int64_t piece_bytes(const Engine *engine, const Block *block, Tensor rows
     return engine->piece_bytes > 0 ? engine->piece_bytes : max_i64(own, SMALL_EXCHANGE_BYTES) / 2;
 }
 
-int64_t halo_piece_columns(const Engine *engine, const Block *block, Tensor rows, HaloMode mode,
-                           int64_t head_columns) {
+/* 0 where the exchange is one piece. */
+static int64_t widest_piece(const Engine *engine, const Block *block, Tensor rows, HaloMode mode,
+                            bool attends) {
     int64_t bytes = piece_bytes(engine, block, rows), whole_bytes = bytes, least = PIECE_STEP;
     if (engine->piece_bytes == 0) {
-        whole_bytes *= head_columns > 0 ? 2 * ATTENTION_FACTOR : 2;
+        whole_bytes *= attends ? 2 * ATTENTION_FACTOR : 2;
         bool has_levels = mode.quantisation.bits > 0 && mode.quantisation.bits < 16;
         least = has_levels ? LEAST_LEVELLED_COLUMNS : FAST_COLUMNS;
     }
     if (exchange_bytes(block, rows, rows.columns) <= whole_bytes || tensor_present(mode.kept))
-        return rows.columns;
-    int64_t widest = max_i64(bytes / exchange_bytes(block, rows, 1), least);
+        return 0;
+    return max_i64(bytes / exchange_bytes(block, rows, 1), least);
+}
+
+/* Of pieces that are about equal, and of whole heads unless `head_columns` is 0. */
+static int64_t divide_columns(int64_t columns, int64_t widest, int64_t head_columns) {
     int64_t step = head_columns > 0 ? head_columns : PIECE_STEP;
     while (step % PIECE_STEP != 0 ||
            (head_columns == 0 && 2 * step <= min_i64(widest, FAST_COLUMNS)))
         step *= 2;
-    int64_t pieces = divide_up(rows.columns, max_i64(widest / step, 1) * step);
-    return min_i64(round_up(divide_up(rows.columns, pieces), step), rows.columns);
+    int64_t pieces = divide_up(columns, max_i64(widest / step, 1) * step);
+    return min_i64(round_up(divide_up(columns, pieces), step), columns);
+}
+
+int64_t halo_piece_columns(const Engine *engine, const Block *block, Tensor rows, HaloMode mode,
+                           int64_t head_columns) {
+    int64_t widest = widest_piece(engine, block, rows, mode, head_columns > 0);
+    return widest > 0 ? divide_columns(rows.columns, widest, head_columns) : rows.columns;
 }
 
 Tensor halo_piece(Tensor rows, int64_t first, int64_t columns) {
@@ -129,6 +140,10 @@ HaloMode halo_piece_mode(HaloMode mode, int64_t first) {
     return mode;
 }
 
+static bool holds_two(const Engine *engine, const Block *block, Tensor rows, int64_t columns) {
+    return exchange_bytes(block, rows, columns) <= piece_bytes(engine, block, rows);
+}
+
 HaloPieces halo_pieces_make(const Engine *engine, const Block *block, Route route, Tensor input,
                             HaloMode mode, int64_t head_columns) {
     int64_t columns = halo_piece_columns(engine, block, input, mode, head_columns);
@@ -136,8 +151,21 @@ HaloPieces halo_pieces_make(const Engine *engine, const Block *block, Route rout
                         .input = input,
                         .mode = mode,
                         .columns = columns,
-                        .holds_two = exchange_bytes(block, input, columns) <=
-                                     piece_bytes(engine, block, input)};
+                        .holds_two = holds_two(engine, block, input, columns)};
+}
+
+HaloPieces halo_pieces_of_heads(const Engine *engine, const Block *block, Tensor input,
+                                HaloMode mode, int64_t head_columns, int64_t first) {
+    HaloPieces pieces =
+        halo_pieces_make(engine, block, route_forward(block), input, mode, head_columns);
+    int64_t widest = widest_piece(engine, block, input, mode, true);
+    if (widest == 0 || widest >= head_columns)
+        return pieces;
+    pieces.input = tensor_columns(input, first, head_columns);
+    pieces.mode = halo_piece_mode(mode, first);
+    pieces.columns = divide_columns(head_columns, widest, 0);
+    pieces.holds_two = holds_two(engine, block, input, pieces.columns);
+    return pieces;
 }
 
 static HaloExchange fill_piece(Engine *engine, const HaloPieces *pieces, int64_t first) {

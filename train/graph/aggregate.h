@@ -77,6 +77,11 @@ typedef struct {
 
 HaloPieces halo_pieces_make(const Engine *engine, const Block *block, Route route, Tensor input,
                             HaloMode mode, int64_t head_columns);
+/* The same along the forward route, for a layer that can cut its heads into slices. Where a head is
+ * wider than a piece should be, these are the slices of the one that starts at column `first`, and
+ * their input is its columns alone. */
+HaloPieces halo_pieces_of_heads(const Engine *engine, const Block *block, Tensor input,
+                                HaloMode mode, int64_t head_columns, int64_t first);
 /* Where two are held, this fills the next piece too. */
 void halo_pieces_send(Engine *engine, HaloPieces *pieces);
 /* Returns the rows received, which are the

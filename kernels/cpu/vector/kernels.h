@@ -25,6 +25,7 @@
 #define cpu_attend FOR_ISA(cpu_attend)
 #define cpu_attend_backward_targets FOR_ISA(cpu_attend_backward_targets)
 #define cpu_attend_backward_sources FOR_ISA(cpu_attend_backward_sources)
+#define cpu_attention_scores_backward FOR_ISA(cpu_attention_scores_backward)
 #define cpu_pack FOR_ISA(cpu_pack)
 #define cpu_unpack FOR_ISA(cpu_unpack)
 #define cpu_measure_drift FOR_ISA(cpu_measure_drift)
@@ -79,6 +80,7 @@ void cpu_attend_backward_targets(const Attention *attention, const AttentionSide
                                  const AttentionGradients *gradients);
 void cpu_attend_backward_sources(Tensor out, const Attention *attention, const AttentionSide *side,
                                  const AttentionGradients *gradients, Poll poll);
+void cpu_attention_scores_backward(Tensor out, Tensor sums, const Attention *attention, const AttentionSide *side, const AttentionGradients *gradients);
 void cpu_pack(Tensor packed, Tensor rows, Quantisation quantisation);
 void cpu_unpack(Tensor rows, Tensor packed, int bits);
 void cpu_measure_drift(const Drift *drift);

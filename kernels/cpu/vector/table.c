@@ -27,6 +27,7 @@ const Backend FOR_ISA(CPU_BACKEND) = {
     .attend = cpu_attend,
     .attend_backward_targets = cpu_attend_backward_targets,
     .attend_backward_sources = cpu_attend_backward_sources,
+    .attention_scores_backward = cpu_attention_scores_backward,
     .pack = cpu_pack,
     .unpack = cpu_unpack,
     .measure_drift = cpu_measure_drift,

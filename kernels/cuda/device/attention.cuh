@@ -32,6 +32,12 @@ DEVICE Head head_of(const AttentionJob &job, int64_t item, const Segment *list, 
             segment_at(list, index, count)};
 }
 
+/* The same for work on the side's rows, which follows no edges. */
+DEVICE Head head_of_row(const AttentionJob &job, int64_t item) {
+    int64_t row = item / job.attention.heads;
+    return {row < job.side.rows.rows, row, item - row * job.attention.heads, {}};
+}
+
 DEVICE Slice slice_of(const AttentionJob &job, const Head &head, int64_t panel) {
     int64_t first = head.number * job.width;
     return only_if(head.present,
@@ -79,6 +85,29 @@ DEVICE Target target_at(const AttentionJob &job, int64_t row, int64_t head) {
 DEVICE Source source_at(const AttentionJob &job, int64_t row, int64_t head) {
     return {at<float>(job.side.scores, row, head),
             job.attention.dropout.rate > 0 ? at<int32_t>(job.side.nodes, row) : 0};
+}
+
+/* What an edge's features add to the score of its source. */
+DEVICE float feature_term(const AttentionJob &job, int64_t entry, int64_t head) {
+    const Tensor &vectors = job.attention.edge_vectors;
+    if (!tensor_present(vectors))
+        return 0;
+    const float *features = &at<float>(job.features.values, entry_feature_row(&job.features, entry));
+    const float *vector = &at<float>(vectors, head);
+    float term = 0;
+#pragma unroll 2
+    for (int i = 0; i < (int)vectors.columns; i++)
+        term = fmaf(features[i], vector[i], term);
+    return term;
+}
+
+DEVICE Source with_term(Source source, float term) {
+    return {source.score + term, source.node};
+}
+
+/* As the entry's target sees it. */
+DEVICE Source source_of_entry(const AttentionJob &job, int64_t row, int64_t entry, int64_t head) {
+    return with_term(source_at(job, row, head), feature_term(job, entry, head));
 }
 
 /* A maximum cannot fuse with what follows, so every pass gets the same bits. */

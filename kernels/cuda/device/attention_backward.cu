@@ -55,7 +55,7 @@ template <int ROWS> LARGE_KERNEL(4) by_target(const AttentionJob job) {
         for (int64_t panel = 0; panel < panels_in(job.width); panel++) {
             Slice slice = slice_of(job, head, panel);
             sum.of[FOUND_SLOPES] = 0;
-            auto look = [&](int32_t row, int64_t) { return source_at(job, row, head.number); };
+            auto look = [&](int32_t row, int64_t entry) { return source_of_entry(job, row, entry, head.number); };
             auto weigh = [&](int32_t, Source source) {
                 float sloped = 0;
                 Weights<2> weights = weigh_edge(job, target, source, head.number, sloped);
@@ -101,20 +101,38 @@ void launch_hubs_by_target(AttentionJob job, cudaStream_t stream) {
 /* By source */
 
 DEVICE float target_score_gradient(const AttentionJob &job, int64_t row, int64_t head) {
-    return job.side.own && row < job.gradients.out.rows
+    return job.side.own && row < job.gradients.target_scores.rows
                ? at<float>(job.gradients.target_scores, row, head)
                : 0;
+}
+
+DEVICE void add_score_terms(Values &sum, const AttentionJob &job, int64_t row, int64_t head,
+                            Slice slice, float score_gradient) {
+    add_to(sum, load_floats(job.attention.source_vector, 0, slice), score_gradient);
+    add_to(sum, load_floats(job.attention.target_vector, 0, slice),
+           target_score_gradient(job, row, head));
 }
 
 DEVICE void finish_source(const AttentionJob &job, const Head &head, Slice slice, Values sum,
                           float score_gradient) {
     int64_t row = head.segment.row;
-    add_to(sum, load_floats(job.attention.source_vector, 0, slice), score_gradient);
-    add_to(sum, load_floats(job.attention.target_vector, 0, slice),
-           target_score_gradient(job, row, head.number));
+    bool is_whole = !tensor_present(job.gradients.source_scores);
+    if (is_whole)
+        add_score_terms(sum, job, row, head.number, slice, score_gradient);
     store(job.out, row, slice, sum);
-    if (leads(job, head))
-        at<float>(job.source_scores, row, head.number) = score_gradient;
+    if (slice.column != head.number * job.width)
+        return; /* the first lane of the first panel stays */
+    float &total = at<float>(job.source_scores, row, head.number);
+    total = is_whole ? score_gradient : total + score_gradient;
+}
+
+typedef struct {
+    Target target;
+    float term; /* of the features */
+} OutEdge;
+
+DEVICE OutEdge out_edge_at(const AttentionJob &job, int64_t row, int64_t entry, int64_t head) {
+    return {target_at<RECORD_DOT>(job, row, head), feature_term(job, entry, head)};
 }
 
 template <int ROWS> LARGE_KERNEL(4) by_source(const AttentionJob job) {
@@ -129,13 +147,13 @@ template <int ROWS> LARGE_KERNEL(4) by_source(const AttentionJob job) {
         for (int64_t turn = 0; turn < 2 * panels - 1; turn++) {
             Slice slice = slice_of(job, head, turn < panels ? turn : turn - panels);
             float pull = 0;
-            auto look = [&](int32_t row, int64_t) {
-                return target_at<RECORD_DOT>(job, row, head.number);
+            auto look = [&](int32_t row, int64_t entry) {
+                return out_edge_at(job, row, entry, head.number);
             };
-            auto weigh = [&](int32_t, Target target) {
+            auto weigh = [&](int32_t, OutEdge edge) {
                 float sloped = 0;
-                Weights<2> weights = weigh_edge(job, target, source, head.number, sloped);
-                pull += sloped * target.dot;
+                Weights<2> weights = weigh_edge(job, edge.target, with_term(source, edge.term), head.number, sloped);
+                pull += sloped * edge.target.dot;
                 return weights;
             };
             Gathered<2> rows = gather<ROWS, 2>(job.gradients.out, slice, job.segments.indices,
@@ -203,4 +221,83 @@ LARGE_KERNEL(7) vector_gradients(const AttentionJob job) {
 
 void launch_vector_gradients(AttentionJob job, cudaStream_t stream) {
     LAUNCH_PARTS(vector_gradients, job.sums, stream, job);
+}
+
+LARGE_KERNEL(7) undo_scores(const AttentionJob job) {
+    FOR_EACH_HEAD(item, job.side.rows.rows, job) {
+        Head head = head_of_row(job, item);
+        for (int64_t panel = 0; head.present && panel < panels_in(job.width); panel++) {
+            Slice slice = slice_of(job, head, panel);
+            Values sum = load(job.input, head.index, slice);
+            add_score_terms(sum, job, head.index, head.number, slice,
+                            at<float>(job.source_scores, head.index, head.number));
+            store(job.out, head.index, slice, sum);
+        }
+    }
+}
+
+void launch_undo_scores(AttentionJob job, cudaStream_t stream) {
+    LAUNCH_HEADS(undo_scores, job.side.rows.rows, stream, job);
+}
+
+/* Edge features */
+
+/* The whole warp calls this. A negative target gives 0. */
+DEVICE float edge_dot(const AttentionJob &job, Layout layout, int64_t source, int32_t target,
+                      int64_t head) {
+    float sum = 0;
+    for (int64_t first = head * job.width, end = first + job.width; first < end; first += PANEL) {
+        Slice slice = only_if(target >= 0, slice_of(layout, first, end));
+        sum += dot(slice, load(job.side.rows, source, slice),
+                   load(job.gradients.out, max_i32(target, 0), slice));
+    }
+    return group_sum(sum, layout.lanes);
+}
+
+/* Adds the features of a source's edges, each times its score's gradient. That alone needs a dot
+ * product for each edge. As in `gather`, each lane weighs one edge at a time. */
+DEVICE void add_features(Values &sum, const AttentionJob &job, Layout layout, Segment segment,
+                         int64_t head, Slice columns) {
+    const int lanes = layout.lanes, longest = warp_longest(segment.count, lanes);
+    const Source source = source_at(job, segment.row, head);
+    for (int done = 0; done < longest; done += lanes) {
+        int32_t index = -1;
+        float factor = 0, pull = 0;
+        if (done + lane_number(lanes) < segment.count) {
+            int64_t entry = segment.begin + done + lane_number(lanes);
+            index = job.segments.indices[entry];
+            OutEdge edge = out_edge_at(job, index, entry, head);
+            factor = weigh_edge(job, edge.target, with_term(source, edge.term), head, pull).of[SLOPED];
+            pull *= edge.target.dot;
+        }
+        for (int turn = 0; turn < lanes && done + turn < longest; turn++) {
+            int32_t target = __shfl_sync(ALL_LANES, index, turn, lanes);
+            float gradient = edge_dot(job, layout, segment.row, target, head) * factor - pull;
+            gradient = __shfl_sync(ALL_LANES, gradient, turn, lanes);
+            if (target < 0)
+                continue;
+            int64_t row = entry_feature_row(&job.features, segment.begin + done + turn);
+            add_to(sum, load_floats(job.features.values, row, columns), gradient);
+        }
+    }
+}
+
+/* The sums have a span of the features for each head. */
+LARGE_KERNEL(4) edge_vector_gradients(const AttentionJob job) {
+    const Layout layout = {lanes_for(max_i64(job.width, job.sums.span)), job.floats_only};
+    FOR_EACH_BLOCK(block, job.sums) {
+        Part part = part_of(job.sums, block, layout);
+        Slice columns = part.slice;
+        columns.column -= part.span * job.sums.span;
+        Values sum = {};
+        FOR_EACH_ROW_OF(index, part.index, job.sums, job.segments.count, layout.lanes) {
+            add_features(sum, job, layout, segment_at(job.segments.list, index, job.segments.count),
+                         part.span, columns);
+        }
+        store_partial(job.sums, 0, part, layout.lanes, sum);
+    }
+}
+
+void launch_edge_vector_gradients(AttentionJob job, cudaStream_t stream) {
+    LAUNCH_PARTS(edge_vector_gradients, job.sums, stream, job);
 }

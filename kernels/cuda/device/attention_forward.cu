@@ -5,8 +5,8 @@
 LARGE_KERNEL(7) score_rows(const AttentionJob job) {
     const int lanes = layout_of(job).lanes;
     FOR_EACH_HEAD(item, job.side.rows.rows, job) {
-        int64_t row = item / job.attention.heads;
-        Head head = {row < job.side.rows.rows, row, item - row * job.attention.heads, {}};
+        Head head = head_of_row(job, item);
+        int64_t row = head.index;
         float as_source = 0, as_target = 0;
         for (int64_t panel = 0; panel < panels_in(job.width); panel++) {
             Slice slice = slice_of(job, head, panel);
@@ -72,9 +72,15 @@ DEVICE void set_record(const AttentionJob &job, const Head &head, bool wanted, c
 DEVICE float segment_peak(const AttentionJob &job, const Head &head, Target target, int lanes) {
     const int32_t *indices = job.segments.indices + head.segment.begin;
     float largest = -INFINITY;
+    if (tensor_present(job.attention.edge_vectors)) {
+#pragma unroll 1
+        for (int entry = lane_number(lanes); entry < head.segment.count; entry += lanes)
+            largest = fmaxf(largest, source_of_entry(job, indices[entry], head.segment.begin + entry, head.number).score);
+    } else {
 #pragma unroll 4
-    for (int entry = lane_number(lanes); entry < head.segment.count; entry += lanes)
-        largest = fmaxf(largest, at<float>(job.side.scores, indices[entry], head.number));
+        for (int entry = lane_number(lanes); entry < head.segment.count; entry += lanes)
+            largest = fmaxf(largest, at<float>(job.side.scores, indices[entry], head.number));
+    }
     return leaky_relu(target.score + group_max(largest, lanes));
 }
 
@@ -90,7 +96,7 @@ attend(const AttentionJob job) {
         for (int64_t panel = 0; panel < panels_in(job.width); panel++) {
             Slice slice = slice_of(job, head, panel);
             float total = 0;
-            auto look = [&](int32_t row, int64_t) { return source_at(job, row, head.number); };
+            auto look = [&](int32_t row, int64_t entry) { return source_of_entry(job, row, entry, head.number); };
             auto weigh = [&](int32_t, Source source) {
                 float power = expf(leaky_relu(target.score + source.score) - peak);
                 total += power;

@@ -244,14 +244,15 @@ typedef struct {
     float dropout_scale;
     AttentionSide side; /* without its `edges`, which are the host's */
     Segments segments;
+    EntryFeatures features; /* where the attention has edge vectors */
     Tensor hub_sums;     /* F32 [hub segments, heads * width] */
     Tensor hub_findings; /* F32 [hub segments, heads * FOUND_VALUES] */
     Tensor row_findings; /* by target: the same for each row, where there are several sides */
-    Tensor out;
+    Tensor out, input;
     Ending ending;
     AttentionGradients gradients;
     Tensor source_scores; /* by source: [sources, heads], their gradient */
-    ColumnSums sums;      /* the gradients of the source vector and of the target vector */
+    ColumnSums sums;      /* the gradients of the source and target vectors, or the edge vectors */
 } AttentionJob;
 
 void launch_attention_scores(AttentionJob job, cudaStream_t stream);
@@ -262,6 +263,8 @@ void launch_hubs_by_target(AttentionJob job, cudaStream_t stream);
 void launch_by_source(AttentionJob job, cudaStream_t stream);
 void launch_hubs_by_source(AttentionJob job, cudaStream_t stream);
 void launch_vector_gradients(AttentionJob job, cudaStream_t stream);
+void launch_undo_scores(AttentionJob job, cudaStream_t stream);
+void launch_edge_vector_gradients(AttentionJob job, cudaStream_t stream);
 
 #ifdef __cplusplus
 }

@@ -3,68 +3,17 @@
 
 #include "kernels/cpu/vector/attention/run.h"
 
-enum { SCORED_ROWS_AHEAD = 8 };
-
+/* It shares the transposed edge vectors, or else nothing. */
 static Team gather_team(const Attention *attention, const Sparse *edges, int64_t scratch_floats) {
     int64_t columns = attention->heads * round_up(head_width(attention), LANES);
-    return team_gather((sparse_entries(edges) + edges->rows) * columns, scratch_floats);
+    Team team = team_gather_sharing((sparse_entries(edges) + edges->rows) * columns, scratch_floats,
+                                    round_up(attention->heads, QUAD) * attention->edge_vectors.columns);
+    team.shared = transpose_edge_vectors(team.shared, attention);
+    return team;
 }
 
 static int64_t strip_floats(const Attention *attention) {
     return tile_floats(STRIP_ROWS, attention->source_vector.columns);
-}
-
-/* Scores */
-
-/* One head's, of four rows. Where there are fewer, the last one repeats. */
-INLINE void score_head(Quad *as_source, Quad *as_target, const Attention *attention, Tensor rows,
-                       int64_t head, int64_t width) {
-    Vec sources[QUAD] = {0}, targets[QUAD] = {0};
-    for (int64_t column = head * width, end = column + width; column < end; column += LANES) {
-        Mask used = vec_first_lanes(end - column);
-        Vec source = vec_keep(used, vec_load(host_floats(attention->source_vector, 0) + column));
-        Vec target = vec_keep(used, vec_load(host_floats(attention->target_vector, 0) + column));
-        UNROLL
-        for (int64_t i = 0; i < QUAD; i++) {
-            const float *z = host_floats(rows, min_i64(i, rows.rows - 1)) + column;
-            /* In the order of addresses, which memory delivers fastest. */
-            __builtin_prefetch(host_floats(rows, SCORED_ROWS_AHEAD) + column * QUAD + i * LANES);
-            Vec value = vec_keep(used, vec_load(z));
-            sources[i] += source * value;
-            targets[i] += target * value;
-        }
-    }
-    *as_source = vec_sums(sources[0], sources[1], sources[2], sources[3]);
-    *as_target = vec_sums(targets[0], targets[1], targets[2], targets[3]);
-}
-
-void cpu_attention_scores(const Attention *attention, const AttentionSide *side) {
-    const int64_t targets = side->own ? attention->records.rows : 0, width = head_width(attention);
-    Team team =
-        team_gather(side->rows.rows * side->rows.columns, tile_floats(QUAD, side->rows.columns));
-#pragma omp parallel num_threads(team.threads)
-    {
-        const Attention own = *attention;
-        const Tensor all = side->rows, scores = side->scores;
-        float *scratch = team_scratch(&team, omp_get_thread_num());
-#pragma omp for nowait
-        for (int64_t first = 0; first < all.rows; first += QUAD) {
-            Tensor rows = tensor_rows(all, first, min_i64(QUAD, all.rows - first));
-            if (rows.type != TYPE_F32)
-                rows = tile_load(rows, scratch);
-            for (int64_t head = 0; head < own.heads; head++) {
-                Quad as_source, as_target;
-                score_head(&as_source, &as_target, &own, rows, head, width);
-                UNROLL
-                for (int64_t i = 0; i < QUAD; i++) {
-                    if (i < rows.rows)
-                        host_floats(scores, first + i)[head] = as_source[i];
-                    if (first + i < targets)
-                        record(&own, first + i, RECORD_SCORE)[head] = as_target[i];
-                }
-            }
-        }
-    }
 }
 
 /* Forward */
@@ -145,7 +94,7 @@ void cpu_attend(Tensor out, const Attention *attention, const AttentionSide *sid
 #pragma omp parallel num_threads(team.threads)
     {
         float *scratch = team_scratch(&team, omp_get_thread_num());
-        Run run = {.pass = FORWARD, .attention = attention};
+        Run run = {.pass = FORWARD, .attention = attention, .edge_vectors = team.shared};
 #pragma omp for schedule(dynamic, team_run(&team, sparse_strips(edges))) nowait
         for (int64_t turn = 0; turn < sparse_strips(edges); turn++) {
             Strip strip = sparse_strip(edges, turn);
@@ -199,7 +148,7 @@ void cpu_attend_backward_targets(const Attention *attention, const AttentionSide
 #pragma omp parallel num_threads(team.threads)
     {
         float *scratch = team_scratch(&team, omp_get_thread_num());
-        Run run = {.pass = BY_TARGET, .attention = attention};
+        Run run = {.pass = BY_TARGET, .attention = attention, .edge_vectors = team.shared};
 #pragma omp for schedule(dynamic, team_run(&team, sparse_strips(edges))) nowait
         for (int64_t turn = 0; turn < sparse_strips(edges); turn++) {
             Strip strip = sparse_strip(edges, turn);
@@ -215,55 +164,30 @@ void cpu_attend_backward_targets(const Attention *attention, const AttentionSide
     }
 }
 
-/* Sets the run's dots to the gradients of its rows' scores as targets, for its last piece alone,
- * and its sloped dots to those as sources. */
-static void find_score_gradients(Run *run, Tensor target_scores) {
-    const int64_t first = run->first, head = run->head, stride = run->stride;
-    for (int64_t at = 0, end = run->rows * stride; at < end; at += LANES) {
+/* Sets the run's sloped dots to the gradients of its rows' scores as sources. */
+static void find_score_gradients(Run *run) {
+    for (int64_t at = 0, end = run->rows * run->stride; at < end; at += LANES)
         vec_store(run->sloped_dots + at,
                   vec_load(run->sloped_dots + at) - vec_load(run->totals + at));
-        vec_store(run->dots + at, (Vec){0});
-    }
-    int64_t targets =
-        run->side->own && run->ends ? min_i64(run->rows, target_scores.rows - first) : 0;
-    for (int64_t row = 0; row < targets; row++)
-        quad_store_first(run->dots + row * stride,
-                         quad_load(host_floats(target_scores, first + row) + head), run->heads);
 }
 
-/* to = sums + what follows from those gradients for the rows `z`, in whole vectors. Adds what
- * follows for the source vector and the target vector to the two rows of `vectors`. */
-static void undo_scores(Tensor to, Tensor sums, Tensor vectors, Tensor z, const Run *run) {
-    const Attention *attention = run->attention;
-    const int64_t width = head_width(attention), stride = run->stride;
-    for (int64_t i = 0; i < run->heads; i++) {
-        for (int64_t at = (run->head + i) * width, end = at + width; at < end; at += LANES) {
-            Mask used = vec_first_lanes(end - at);
-            Vec source = vec_keep(used, vec_load(host_floats(attention->source_vector, 0) + at));
-            Vec target = vec_keep(used, vec_load(host_floats(attention->target_vector, 0) + at));
-            Vec of_source = {0}, of_target = {0};
-            for (int64_t row = 0; row < z.rows; row++) {
-                float as_source = run->sloped_dots[row * stride + i],
-                      as_target = run->dots[row * stride + i];
-                Vec value = vec_load(host_floats(z, row) + at);
-                of_source += as_source * value;
-                of_target += as_target * value;
-                vec_store(host_floats(to, row) + at, vec_load(host_floats(sums, row) + at) +
-                                                         as_source * source + as_target * target);
-            }
-            float *first = host_floats(vectors, 0) + at, *second = host_floats(vectors, 1) + at;
-            vec_store(first, vec_load(first) + vec_keep(used, of_source));
-            vec_store(second, vec_load(second) + vec_keep(used, of_target));
-        }
-    }
+static void add_score_gradients(Tensor source_scores, const Run *run) {
+    for (int64_t row = 0; row < run->rows; row++)
+        for (int64_t i = 0; i < run->heads; i++)
+            host_floats(source_scores, run->first + row)[run->head + i] +=
+                run->sloped_dots[row * run->stride + i];
 }
 
-/* A thread's tiles. The last has the gradients of the source vector and of the target vector. */
+/* A thread's tiles. The last has the gradients of the source vector and of the target vector, and that of the edge vectors follows it. */
 enum { SUMS_TILE, MORE_TILE, OWN_TILE, VECTORS_TILE };
 
 static Tensor vectors_tile(float *scratch, const Attention *attention) {
     return tile_at(scratch + VECTORS_TILE * strip_floats(attention), 2,
                    attention->source_vector.columns);
+}
+
+static float *edge_gradient(float *scratch, const Attention *attention) {
+    return host_floats(vectors_tile(scratch, attention), 2);
 }
 
 static void undo_run(Tensor out, Run *run, const AttentionGradients *gradients, float *scratch) {
@@ -274,14 +198,20 @@ static void undo_run(Tensor out, Run *run, const AttentionGradients *gradients, 
     Tensor vectors = vectors_tile(scratch, attention);
     Tensor z =
         tile_load(tensor_rows(run->side->rows, run->first, run->rows), scratch + OWN_TILE * tile);
+    bool is_slice = tensor_present(gradients->source_scores);
     /* Rows that are overwritten are in the cache, and need no tile where nothing spills. */
-    bool in_place = run->starts && run->ends && z.data == host_row(out, run->first) &&
+    bool in_place = !is_slice && run->starts && run->ends && z.data == host_row(out, run->first) &&
                     head_width(attention) % LANES == 0;
     for (int64_t head = 0; head < attention->heads; head += QUAD) {
         run_weigh(run, head);
         run_gather(run, more, z);
-        find_score_gradients(run, gradients->target_scores);
-        undo_scores(in_place ? z : more, more, vectors, z, run);
+        if (run->edge_vectors != NULL)
+            run_undo_features(run, edge_gradient(scratch, attention));
+        find_score_gradients(run);
+        if (is_slice)
+            add_score_gradients(gradients->source_scores, run);
+        else
+            run_undo_scores(run, in_place ? z : more, more, vectors, z, gradients->target_scores);
     }
     if (!run->starts)
         add_row(sums.data, more.data, out.columns);
@@ -292,7 +222,8 @@ static void undo_run(Tensor out, Run *run, const AttentionGradients *gradients, 
 void cpu_attend_backward_sources(Tensor out, const Attention *attention, const AttentionSide *side,
                                  const AttentionGradients *gradients, Poll poll) {
     const Sparse *edges = &side->edges->backward;
-    const int64_t vectors = tile_floats(2, out.columns);
+    const int64_t of_edges = attention->heads * attention->edge_vectors.columns;
+    const int64_t vectors = tile_floats(2, out.columns) + round_up(of_edges, LANES);
     Team team = gather_team(attention, edges, VECTORS_TILE * strip_floats(attention) + vectors);
     const int64_t turns = team_run(&team, sparse_strips(edges));
     /* So many strips are dealt to each in turn, which fixes the order of the vectors' sums. */
@@ -300,7 +231,7 @@ void cpu_attend_backward_sources(Tensor out, const Attention *attention, const A
     for (int share = 0; share < team.threads; share++) {
         float *scratch = team_scratch(&team, share);
         memset(vectors_tile(scratch, attention).data, 0, (size_t)vectors * sizeof(float));
-        Run run = {.pass = BY_SOURCE, .attention = attention};
+        Run run = {.pass = BY_SOURCE, .attention = attention, .edge_vectors = team.shared};
         for (int64_t turn = 0; turn < sparse_strips(edges); turn++) {
             if (turn / turns % team.threads != share)
                 continue;
@@ -311,8 +242,9 @@ void cpu_attend_backward_sources(Tensor out, const Attention *attention, const A
         }
     }
     for (int share = 0; share < team.threads; share++) {
-        Tensor sums = vectors_tile(team_scratch(&team, share), attention);
-        add_row(gradients->source_vector.data, host_floats(sums, 0), out.columns);
-        add_row(gradients->target_vector.data, host_floats(sums, 1), out.columns);
+        float *scratch = team_scratch(&team, share);
+        if (!tensor_present(gradients->source_scores))
+            add_vector_gradients(gradients, vectors_tile(scratch, attention));
+        add_row(gradients->edge_vectors.data, edge_gradient(scratch, attention), of_edges);
     }
 }

@@ -1,7 +1,7 @@
 /* A run's weighted sums, in registers, a panel of columns at a time.
  *
  * The backward pass needs only weighted sums of the edges' dot products. So it keeps those lane by
- * lane, and sums across the lanes once for each row. */
+ * lane, and sums across the lanes once for each row. Only edge features need each edge's own. */
 #include "kernels/cpu/vector/attention/run.h"
 
 enum { PANEL_VECTORS = 8, EDGES_AHEAD = 32, ROWS_AHEAD = 4 };
@@ -38,8 +38,7 @@ INLINE void prefetch_panel(const void *start, ElementType type, Panel panel) {
 }
 
 /* `last` has the lanes of a head's last vector. */
-INLINE void add_edge(Sums *sums, const float *weights, const void *far, const Vec *near,
-                     int64_t width, Mask last, Panel panel) {
+INLINE void add_edge(Sums *sums, float *weights, const void *far, const Vec *near, int64_t width, Mask last, bool keeps_dots, Panel panel) {
     sums->total += quad_load(weights + (int64_t)EDGE_TERM * RUN_EDGE_FLOATS);
     UNROLL
     for (int h = 0; h < panel.heads; h++) {
@@ -61,6 +60,8 @@ INLINE void add_edge(Sums *sums, const float *weights, const void *far, const Ve
             sums->products[PLAIN][h] += weights[h] * product;
         if (panel.pass != FORWARD)
             sums->products[SLOPED][h] += weights[EDGE_SLOPED * RUN_EDGE_FLOATS + h] * product;
+        if (panel.pass == BY_SOURCE && __builtin_expect(keeps_dots, false))
+            weights[EDGE_FEATURES * RUN_EDGE_FLOATS + h] += vec_sum(product);
     }
 }
 
@@ -90,7 +91,8 @@ INLINE void gather_panel(const Gather *given, Panel panel) {
     const int64_t far_bytes = tensor_row_bytes(run->far), ahead = run_ahead(run, EDGES_AHEAD);
     const char *far = tensor_address(run->far, 0, column);
     const int32_t *indices = run->edges->indices + run->begin, *index = indices;
-    const float *weights = run->of_edges[EDGE_WEIGHT] + gather.head;
+    float *weights = run->of_edges[EDGE_WEIGHT] + gather.head;
+    const bool keeps_dots = run->edge_vectors != NULL;
     const Mask last =
         vec_first_lanes(gather.width - gather.done - (int64_t)(panel.vectors - 1) * LANES);
     for (int64_t row = 0; row < rows; row++) {
@@ -110,8 +112,7 @@ INLINE void gather_panel(const Gather *given, Panel panel) {
             prefetch_panel(own + ROWS_AHEAD * gather.near.stride, TYPE_F32, panel);
         for (const int32_t *end = indices + run->bounds[row + 1]; index < end; index++) {
             prefetch_panel(far + index[ahead] * far_bytes, panel.type, panel);
-            add_edge(&sums, weights, opaque(far + *index * far_bytes), near, gather.width, last,
-                     panel);
+            add_edge(&sums, weights, opaque(far + *index * far_bytes), near, gather.width, last, keeps_dots, panel);
             weights += stride;
         }
         const int64_t at = row * stride + gather.head;
@@ -159,6 +160,8 @@ void run_gather(Run *run, Tensor sums, Tensor near) {
     Gather gather = {run, sums, near, .width = head_width(run->attention)};
     const int64_t vectors = divide_up(gather.width, LANES),
                   each = divide_up(vectors, divide_up(vectors, PANEL_VECTORS));
+    if (run->pass == BY_SOURCE && run->edge_vectors != NULL)
+        memset(run->of_edges[EDGE_FEATURES], 0, (size_t)(run->count * run->stride) * sizeof(float));
     /* The last columns of wide heads come first, as they may spill into the next head. */
     for (int64_t done = (vectors - 1) / each * each; done >= 0; done -= each) {
         gather.done = done * LANES;

@@ -40,9 +40,9 @@ INLINE void fill_edges(float *to, int64_t count, Quad heads, int64_t stride) {
     }
 }
 
-/* Leaves each edge's sum of two scores in EDGE_WEIGHT, and its target's peak and total in
+/* Leaves each edge's sum of scores in EDGE_WEIGHT, and its target's peak and total in
  * EDGE_SLOPED and EDGE_TERM. */
-INLINE void fetch_scores(Run *run, AttentionPass pass, int64_t stride) {
+INLINE void fetch_scores(Run *run, AttentionPass pass, int64_t stride, bool has_features) {
     const Tensor records = tensor_columns(run->attention->records, run->head, QUAD),
                  scores = tensor_columns(run->side->scores, run->head, QUAD);
     const Tensor near = tensor_rows(pass == BY_SOURCE ? scores : records, run->first, run->rows),
@@ -60,6 +60,8 @@ INLINE void fetch_scores(Run *run, AttentionPass pass, int64_t stride) {
             __builtin_prefetch((const char *)far.data + indices[e + ahead] * far_bytes);
             const float *other = opaque((const char *)far.data + indices[e] * far_bytes);
             Quad sum = own_score + quad_load(other);
+            if (has_features)
+                sum += quad_load(run->of_edges[EDGE_FEATURES] + e * stride);
             quad_store(run->of_edges[EDGE_WEIGHT] + e * stride, sum);
             if (pass == FORWARD) {
                 peak = quad_max(peak, sum);
@@ -108,7 +110,12 @@ INLINE void draw_dropout(Run *run, bool by_source) {
 
 /* The loops are short, so that the processor has several turns of each under way at once. */
 INLINE void weigh(Run *run, AttentionPass pass, int64_t stride) {
-    fetch_scores(run, pass, stride);
+    if (run->edge_vectors != NULL) {
+        run_score_features(run);
+        fetch_scores(run, pass, stride, true);
+    } else {
+        fetch_scores(run, pass, stride, false);
+    }
     float *weights = run->of_edges[EDGE_WEIGHT], *sloped = run->of_edges[EDGE_SLOPED],
           *terms = run->of_edges[EDGE_TERM];
     const int64_t end = run->count * stride;

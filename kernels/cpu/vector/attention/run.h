@@ -9,6 +9,11 @@
 #define run_next FOR_ISA(run_next)
 #define run_weigh FOR_ISA(run_weigh)
 #define run_gather FOR_ISA(run_gather)
+#define run_score_features FOR_ISA(run_score_features)
+#define run_undo_features FOR_ISA(run_undo_features)
+#define run_undo_scores FOR_ISA(run_undo_scores)
+#define transpose_edge_vectors FOR_ISA(transpose_edge_vectors)
+#define add_vector_gradients FOR_ISA(add_vector_gradients)
 
 enum {
     QUAD = 4,
@@ -30,10 +35,12 @@ typedef enum {
     EDGE_TERM,
     EDGE_TARGET_DOT, /* this and the next are run_weigh's own */
     EDGE_DROPOUT,
+    /* With features: their term of the score, and by source then the rows' dot product. */
+    EDGE_FEATURES,
     EDGE_FIELDS
 } EdgeField;
 
-/* Zeroed at first, but for the pass and the attention. */
+/* Zeroed at first, but for the pass, the attention and the edge vectors. */
 typedef struct {
     /* An edge's or a row's heads lie side by side, `stride` from the next one's. */
     _Alignas(64) float of_edges[EDGE_FIELDS][RUN_EDGE_FLOATS];
@@ -45,6 +52,7 @@ typedef struct {
 
     AttentionPass pass;
     const Attention *attention;
+    const float *edge_vectors; /* transposed, or NULL */
     const AttentionSide *side;
     const Sparse *edges;
     Tensor far; /* the rows at the edges' far ends */
@@ -54,6 +62,7 @@ typedef struct {
     int64_t bounds[STRIP_ROWS + 1]; /* where each row's start, counted from `begin` */
     bool starts, ends;              /* it has the first, the last edges of its rows */
     int64_t head, heads, stride;    /* the group's first, and their count */
+    const float *features[RUN_EDGES]; /* of each edge */
 } Run;
 
 static inline void run_enter(Run *run, const AttentionSide *side, Tensor far, Strip strip) {
@@ -75,6 +84,24 @@ void run_weigh(Run *run, int64_t head);
  * which are F32: by EDGE_SLOPED, and by target also by EDGE_WEIGHT, in place of `sums`. It spills
  * into the columns after the group's. */
 void run_gather(Run *run, Tensor sums, Tensor near);
+
+/* features.c */
+
+/* Fills `to` with a row of whole quads for each feature, and returns it, or NULL without any. */
+float *transpose_edge_vectors(float *to, const Attention *attention);
+/* Sets EDGE_FEATURES for the group. */
+void run_score_features(Run *run);
+/* After run_gather by source. Adds to the edge vectors' gradient, which is packed. */
+void run_undo_features(Run *run, float *gradient);
+
+/* scores.c */
+
+/* to = sums + what follows for the rows `z`, in whole vectors, from the gradients of their scores.
+ * Those as sources are the run's sloped dots, and those as targets count in its last piece alone.
+ * Adds what follows for the source vector and the target vector to the two rows of `vectors`. */
+void run_undo_scores(Run *run, Tensor to, Tensor sums, Tensor vectors, Tensor z,
+                     Tensor target_scores);
+void add_vector_gradients(const AttentionGradients *gradients, Tensor vectors);
 
 /* How many entries after its own each of the run's edges has, up to `most`. */
 INLINE int64_t run_ahead(const Run *run, int64_t most) {
