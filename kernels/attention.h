@@ -24,7 +24,7 @@ typedef struct {
     int64_t heads;
     int64_t all_heads;                   /* of which these are some, from dropout.first_column on */
     Tensor source_vector, target_vector; /* [1, heads * width] */
-    Tensor edge_vectors; /* packed [heads, the edges' features], or absent */
+    Tensor edge_vectors;                 /* packed [heads, the edges' features], or absent */
     Tensor records;                      /* [targets, RECORD_FIELDS * heads] */
     Dropout dropout;                     /* its nodes are the targets */
 } Attention;
@@ -42,7 +42,7 @@ typedef struct {
     Tensor out;                          /* [targets, heads * width] */
     Tensor target_scores;                /* [targets, heads] */
     Tensor source_vector, target_vector; /* added to */
-    Tensor edge_vectors; /* packed, and added to, where the attention has them */
+    Tensor edge_vectors;                 /* packed, and added to, where the attention has them */
     /* [sources, heads], for a side whose rows are only a slice of each head's columns. The scores
      * are then those of whole heads, and their gradients are sums over the slices. */
     Tensor source_scores;

@@ -339,15 +339,19 @@ void ops_attend_backward_sources(const Device *device, Tensor out, const Attenti
                 gather_bytes(&side->edges->backward, gradients->out) + 2 * bytes_of(out));
 }
 
-void ops_attention_scores_backward(const Device *device, Tensor out, Tensor sums, const Attention *attention, const AttentionSide *side, const AttentionGradients *gradients) {
+void ops_attention_scores_backward(const Device *device, Tensor out, Tensor sums,
+                                   const Attention *attention, const AttentionSide *side,
+                                   const AttentionGradients *gradients) {
     check_side(attention, side);
-    REQUIRE(has_shape(out, side->rows.rows, side->rows.columns) && has_shape(sums, out.rows, out.columns));
+    REQUIRE(has_shape(out, side->rows.rows, side->rows.columns) &&
+            has_shape(sums, out.rows, out.columns));
     REQUIRE(has_shape(gradients->source_scores, out.rows, attention->heads));
     REQUIRE(has_shape(gradients->target_scores, attention->records.rows, attention->heads));
     counter_add_attention(device->counter, out, attention->heads);
     if (runs(device, out))
         PERFORM(device, attention_scores_backward(out, sums, attention, side, gradients),
-                WORK_ATTENTION_SCORES_BACKWARD, 4 * product_flops(out.rows, attention->source_vector),
+                WORK_ATTENTION_SCORES_BACKWARD,
+                4 * product_flops(out.rows, attention->source_vector),
                 bytes_of(side->rows) + bytes_of(sums) + bytes_of(out));
 }
 

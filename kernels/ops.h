@@ -39,7 +39,9 @@ void ops_attend_backward_targets(const Device *device, const Attention *attentio
 void ops_attend_backward_sources(const Device *device, Tensor out, const Attention *attention,
                                  const AttentionSide *side, const AttentionGradients *gradients,
                                  Poll poll);
-void ops_attention_scores_backward(const Device *device, Tensor out, Tensor sums, const Attention *attention, const AttentionSide *side, const AttentionGradients *gradients);
+void ops_attention_scores_backward(const Device *device, Tensor out, Tensor sums,
+                                   const Attention *attention, const AttentionSide *side,
+                                   const AttentionGradients *gradients);
 void ops_pack(const Device *device, Tensor packed, Tensor rows, Quantisation quantisation);
 void ops_unpack(const Device *device, Tensor rows, Tensor packed, int bits);
 void ops_measure_drift(const Device *device, const Drift *drift);

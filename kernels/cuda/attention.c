@@ -120,7 +120,9 @@ void cuda_attend_backward_sources(Tensor out, const Attention *attention, const 
         add_edge_vector_gradients(job);
 }
 
-void cuda_attention_scores_backward(Tensor out, Tensor sums, const Attention *attention, const AttentionSide *side, const AttentionGradients *gradients) {
+void cuda_attention_scores_backward(Tensor out, Tensor sums, const Attention *attention,
+                                    const AttentionSide *side,
+                                    const AttentionGradients *gradients) {
     AttentionJob job = job_of(attention, side, sums);
     job.out = out;
     job.input = sums;

@@ -62,7 +62,8 @@ void cuda_attend_backward_targets(const Attention *attention, const AttentionSid
                                   const AttentionGradients *gradients);
 void cuda_attend_backward_sources(Tensor out, const Attention *attention, const AttentionSide *side,
                                   const AttentionGradients *gradients, Poll poll);
-void cuda_attention_scores_backward(Tensor out, Tensor sums, const Attention *attention, const AttentionSide *side, const AttentionGradients *gradients);
+void cuda_attention_scores_backward(Tensor out, Tensor sums, const Attention *attention,
+                                    const AttentionSide *side, const AttentionGradients *gradients);
 
 /* sampler.c */
 DeviceSampler *device_sampler_open(const SampleGraph *graph);

@@ -72,11 +72,15 @@ static void maybe_shuffle_strips(OpTest *test, Sparse *matrix) {
     free(places);
 }
 
-static SparsePair random_pair(OpTest *test, int64_t rows, int64_t columns, Degrees degrees) {
-    SparsePair pair = sparse_pair_make(random_matrix(test, rows, columns, degrees), true);
+static SparsePair pair_of(OpTest *test, Sparse matrix) {
+    SparsePair pair = sparse_pair_make(matrix, true);
     maybe_shuffle_strips(test, &pair.forward);
     maybe_shuffle_strips(test, &pair.backward);
     return pair;
+}
+
+static SparsePair random_pair(OpTest *test, int64_t rows, int64_t columns, Degrees degrees) {
+    return pair_of(test, random_matrix(test, rows, columns, degrees));
 }
 
 static void release_pair(const OpTest *test, SparsePair *pair) {
@@ -248,12 +252,22 @@ static void case_spmm_beside_cusparse(OpTest *test) {
     release_pair(test, &pair);
 }
 
+static SparsePair random_edges(OpTest *test, int64_t rows, int64_t columns, Degrees degrees,
+                               int64_t features) {
+    Sparse matrix = random_matrix(test, rows, columns, degrees);
+    sparse_allocate_features(&matrix, (int32_t)features);
+    for (int64_t i = 0; i < sparse_entries(&matrix) * features; i++)
+        matrix.features[i] = random_value(test);
+    return pair_of(test, matrix);
+}
+
 static AttentionSide random_side(OpTest *test, const Attention *attention, SparsePair *edges,
                                  bool own) {
     int64_t targets = attention->records.rows;
     bool hubs = targets > HUB_EDGES;
     int64_t sources = random_rows(test) + (own || hubs ? targets : 0);
-    *edges = random_pair(test, targets, sources, (Degrees){.least = own, .hubs = hubs});
+    *edges = random_edges(test, targets, sources, (Degrees){.least = own, .hubs = hubs},
+                          attention->edge_vectors.columns);
     device_place(&test->device, edges);
     AttentionSide side = {.edges = edges, .own = own};
     side.rows = node_rows(test, sources, attention->source_vector.columns);
@@ -267,7 +281,34 @@ static AttentionSide random_side(OpTest *test, const Attention *attention, Spars
     return side;
 }
 
-/* All four operations, as a layer on one of several ranks calls them. */
+/* In every other pair of cases. */
+static Tensor maybe_edge_vectors(OpTest *test, int64_t heads) {
+    static const int64_t FEATURES[] = {3, 8, 1, 21};
+    if (test->seed / 2 % 2 == 0)
+        return NO_TENSOR;
+    int64_t features = FEATURES[(test->seed / 4 + test->seed) % COUNT_OF(FEATURES)];
+    Tensor vectors = tensor_packed(TYPE_F32, heads, features);
+    vectors.data = dense(test, 1, heads * features).data;
+    return vectors;
+}
+
+/* Every third case goes as a slice does, and back through the scores after that. */
+static void undo_side(OpTest *test, Tensor out, const Attention *attention,
+                      const AttentionSide *side, AttentionGradients gradients) {
+    const Device *device = &test->device;
+    Tensor sums = out;
+    if (test->seed % 3 == 1) {
+        gradients.source_scores = dense(test, out.rows, attention->heads);
+        sums = blank(test, out.type, out.rows, out.columns);
+    }
+    ops_attend_backward_sources(device, sums, attention, side, &gradients, (Poll){0});
+    if (!tensor_present(gradients.source_scores))
+        return;
+    op_test_settle(test, sums);
+    ops_attention_scores_backward(device, out, sums, attention, side, &gradients);
+}
+
+/* All of its operations, as a layer on one of several ranks calls them. */
 static void attention_layer(OpTest *test, int64_t targets, int64_t heads, int64_t width) {
     const Device *device = &test->device;
     test->tolerance = 1e-4F; /* a score's gradient is the difference of two larger sums */
@@ -277,6 +318,7 @@ static void attention_layer(OpTest *test, int64_t targets, int64_t heads, int64_
     float reach = width > 256 ? 4 / sqrtf((float)width) : 1;
     attention.source_vector = floats(test, 1, columns, -reach, reach, 0);
     attention.target_vector = floats(test, 1, columns, -reach, reach, 0);
+    attention.edge_vectors = maybe_edge_vectors(test, heads);
     attention.records = blank(test, TYPE_F32, targets, RECORD_FIELDS * attention.heads);
     if (random_integer(test, 2))
         attention.dropout = dropout_make(0.4, 3, node_indices(test, targets));
@@ -295,13 +337,14 @@ static void attention_layer(OpTest *test, int64_t targets, int64_t heads, int64_
     gradients.target_scores = blank(test, TYPE_F32, targets, attention.heads);
     gradients.source_vector = dense(test, 1, columns);
     gradients.target_vector = dense(test, 1, columns);
+    gradients.edge_vectors = maybe_edge_vectors(test, heads);
     ops_attend_backward_targets(device, &attention, sides, 2, &gradients);
     Tensor of_remote = output(test, sides[1].rows.type, sides[1].rows.rows, columns);
-    ops_attend_backward_sources(device, of_remote, &attention, &sides[1], &gradients, (Poll){0});
+    undo_side(test, of_remote, &attention, &sides[1], gradients);
     /* Only the host overwrites the rows. Either way, both tensors end with the gradient. */
     Tensor rows = sides[0].rows, other = blank(test, rows.type, rows.rows, columns);
     Tensor of_own = device_is_host(device) ? rows : other;
-    ops_attend_backward_sources(device, of_own, &attention, &sides[0], &gradients, (Poll){0});
+    undo_side(test, of_own, &attention, &sides[0], gradients);
     ops_map(device, device_is_host(device) ? other : rows, of_own, NULL);
     for (int i = 0; i < 2; i++)
         release_pair(test, &edges[i]);

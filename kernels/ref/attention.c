@@ -38,14 +38,19 @@ typedef struct {
 /* An entry in a row of the side's matrix, or of its transpose. */
 static Edge edge_of(Head head, const Sparse *edges, int64_t row, int64_t at) {
     bool transposed = edges == &head.side->edges->backward;
-    int64_t target = transposed ? edges->indices[at] : row, source = transposed ? row : edges->indices[at];
+    int64_t target = transposed ? edges->indices[at] : row,
+            source = transposed ? row : edges->indices[at];
     Tensor vectors = head.attention->edge_vectors;
     const float *features = tensor_present(vectors) ? sparse_features(edges, at) : NULL;
     double sum =
         element(head.side->scores, source, head.index) + *record(head, target, RECORD_SCORE);
     for (int64_t column = 0; column < vectors.columns; column++)
         sum += element(vectors, head.index, column) * features[column];
-    Edge edge = {.slope = sum > 0 ? 1 : ATTENTION_SLOPE, .keep = 1, .target = target, .source = source, .features = features};
+    Edge edge = {.slope = sum > 0 ? 1 : ATTENTION_SLOPE,
+                 .keep = 1,
+                 .target = target,
+                 .source = source,
+                 .features = features};
     edge.score = (float)((float)sum * edge.slope);
     const Dropout *dropout = &head.attention->dropout;
     if (dropout->rate > 0) {
@@ -199,13 +204,16 @@ void ref_attend_backward_sources(Tensor out, const Attention *attention, const A
             source_head(out, head_of(attention, side, index), source, gradients);
 }
 
-void ref_attention_scores_backward(Tensor out, Tensor sums, const Attention *attention, const AttentionSide *side, const AttentionGradients *gradients) {
+void ref_attention_scores_backward(Tensor out, Tensor sums, const Attention *attention,
+                                   const AttentionSide *side, const AttentionGradients *gradients) {
     for (int64_t row = 0; row < out.rows; row++) {
         for (int64_t index = 0; index < attention->heads; index++) {
             Head head = head_of(attention, side, index);
             double as_source = element(gradients->source_scores, row, index);
             for (int64_t column = head.first; column < head.end; column++)
-                element_set(out, row, column, element(sums, row, column) + undo_scores(head, row, column, as_source, gradients));
+                element_set(out, row, column,
+                            element(sums, row, column) +
+                                undo_scores(head, row, column, as_source, gradients));
         }
     }
 }

@@ -11,6 +11,7 @@ void ref_attend_backward_targets(const Attention *attention, const AttentionSide
                                  const AttentionGradients *gradients);
 void ref_attend_backward_sources(Tensor out, const Attention *attention, const AttentionSide *side,
                                  const AttentionGradients *gradients, Poll poll);
-void ref_attention_scores_backward(Tensor out, Tensor sums, const Attention *attention, const AttentionSide *side, const AttentionGradients *gradients);
+void ref_attention_scores_backward(Tensor out, Tensor sums, const Attention *attention,
+                                   const AttentionSide *side, const AttentionGradients *gradients);
 
 #endif

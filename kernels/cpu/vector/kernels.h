@@ -80,7 +80,8 @@ void cpu_attend_backward_targets(const Attention *attention, const AttentionSide
                                  const AttentionGradients *gradients);
 void cpu_attend_backward_sources(Tensor out, const Attention *attention, const AttentionSide *side,
                                  const AttentionGradients *gradients, Poll poll);
-void cpu_attention_scores_backward(Tensor out, Tensor sums, const Attention *attention, const AttentionSide *side, const AttentionGradients *gradients);
+void cpu_attention_scores_backward(Tensor out, Tensor sums, const Attention *attention,
+                                   const AttentionSide *side, const AttentionGradients *gradients);
 void cpu_pack(Tensor packed, Tensor rows, Quantisation quantisation);
 void cpu_unpack(Tensor rows, Tensor packed, int bits);
 void cpu_measure_drift(const Drift *drift);

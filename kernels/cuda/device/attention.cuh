@@ -92,7 +92,8 @@ DEVICE float feature_term(const AttentionJob &job, int64_t entry, int64_t head) 
     const Tensor &vectors = job.attention.edge_vectors;
     if (!tensor_present(vectors))
         return 0;
-    const float *features = &at<float>(job.features.values, entry_feature_row(&job.features, entry));
+    const float *features =
+        &at<float>(job.features.values, entry_feature_row(&job.features, entry));
     const float *vector = &at<float>(vectors, head);
     float term = 0;
 #pragma unroll 2

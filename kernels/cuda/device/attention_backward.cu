@@ -55,7 +55,9 @@ template <int ROWS> LARGE_KERNEL(4) by_target(const AttentionJob job) {
         for (int64_t panel = 0; panel < panels_in(job.width); panel++) {
             Slice slice = slice_of(job, head, panel);
             sum.of[FOUND_SLOPES] = 0;
-            auto look = [&](int32_t row, int64_t entry) { return source_of_entry(job, row, entry, head.number); };
+            auto look = [&](int32_t row, int64_t entry) {
+                return source_of_entry(job, row, entry, head.number);
+            };
             auto weigh = [&](int32_t, Source source) {
                 float sloped = 0;
                 Weights<2> weights = weigh_edge(job, target, source, head.number, sloped);
@@ -152,7 +154,8 @@ template <int ROWS> LARGE_KERNEL(4) by_source(const AttentionJob job) {
             };
             auto weigh = [&](int32_t, OutEdge edge) {
                 float sloped = 0;
-                Weights<2> weights = weigh_edge(job, edge.target, with_term(source, edge.term), head.number, sloped);
+                Weights<2> weights =
+                    weigh_edge(job, edge.target, with_term(source, edge.term), head.number, sloped);
                 pull += sloped * edge.target.dot;
                 return weights;
             };
@@ -267,7 +270,8 @@ DEVICE void add_features(Values &sum, const AttentionJob &job, Layout layout, Se
             int64_t entry = segment.begin + done + lane_number(lanes);
             index = job.segments.indices[entry];
             OutEdge edge = out_edge_at(job, index, entry, head);
-            factor = weigh_edge(job, edge.target, with_term(source, edge.term), head, pull).of[SLOPED];
+            factor =
+                weigh_edge(job, edge.target, with_term(source, edge.term), head, pull).of[SLOPED];
             pull *= edge.target.dot;
         }
         for (int turn = 0; turn < lanes && done + turn < longest; turn++) {

@@ -75,7 +75,9 @@ DEVICE float segment_peak(const AttentionJob &job, const Head &head, Target targ
     if (tensor_present(job.attention.edge_vectors)) {
 #pragma unroll 1
         for (int entry = lane_number(lanes); entry < head.segment.count; entry += lanes)
-            largest = fmaxf(largest, source_of_entry(job, indices[entry], head.segment.begin + entry, head.number).score);
+            largest = fmaxf(largest, source_of_entry(job, indices[entry],
+                                                     head.segment.begin + entry, head.number)
+                                         .score);
     } else {
 #pragma unroll 4
         for (int entry = lane_number(lanes); entry < head.segment.count; entry += lanes)
@@ -96,7 +98,9 @@ attend(const AttentionJob job) {
         for (int64_t panel = 0; panel < panels_in(job.width); panel++) {
             Slice slice = slice_of(job, head, panel);
             float total = 0;
-            auto look = [&](int32_t row, int64_t entry) { return source_of_entry(job, row, entry, head.number); };
+            auto look = [&](int32_t row, int64_t entry) {
+                return source_of_entry(job, row, entry, head.number);
+            };
             auto weigh = [&](int32_t, Source source) {
                 float power = expf(leaky_relu(target.score + source.score) - peak);
                 total += power;

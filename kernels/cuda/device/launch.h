@@ -245,9 +245,9 @@ typedef struct {
     AttentionSide side; /* without its `edges`, which are the host's */
     Segments segments;
     EntryFeatures features; /* where the attention has edge vectors */
-    Tensor hub_sums;     /* F32 [hub segments, heads * width] */
-    Tensor hub_findings; /* F32 [hub segments, heads * FOUND_VALUES] */
-    Tensor row_findings; /* by target: the same for each row, where there are several sides */
+    Tensor hub_sums;        /* F32 [hub segments, heads * width] */
+    Tensor hub_findings;    /* F32 [hub segments, heads * FOUND_VALUES] */
+    Tensor row_findings;    /* by target: the same for each row, where there are several sides */
     Tensor out, input;
     Ending ending;
     AttentionGradients gradients;

@@ -11,7 +11,7 @@ KERNEL sample_rows_kernel(const SampleJob job) {
 }
 
 /* A thread for each edge, so a hub is spread over many, and neighbours read neighbouring words. */
-KERNEL sample_edges_kernel(const SampleJob job) {
+LARGE_KERNEL(8) sample_edges_kernel(const SampleJob job) {
     FOR_EACH_THREAD(edge, job.edges) {
         int32_t low = 0, high = job.sample.rows; /* the last row to start at or before it */
         while (high - low > 1) {

@@ -83,8 +83,10 @@ def test_pieces_agree_with_one_piece_and_one_rank(halograph, tmp_path, parts, op
     assert waits(pieces) >= 2 * waits(whole) > 0
     assert_same(pieces, whole)
     assert_same(pieces, train(halograph, parts, tmp_path / "one", options, ranks=None))
-    # GAT fetches its rows again for the backward pass.
-    assert halo_bytes(pieces) == halo_bytes(whole) * (1.5 if options == GAT else 1)
+    # GAT fetches its rows again for the backward pass. A head in slices also sends a score for
+    # each row, and gets its gradient back: here the two last heads, of 16 columns each.
+    scores = halo_bytes(pieces) - halo_bytes(whole) * (1.5 if options == GAT else 1)
+    assert 0 < scores < halo_bytes(whole) / 16 if options == GAT else scores == 0
 
 
 @pytest.mark.parametrize("name", ["dropout-wide", "gat-wide-heads", "rgcn-embeddings"])

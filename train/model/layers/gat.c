@@ -41,13 +41,13 @@ static Tensor make_edge_vectors(const LayerPass *pass) {
 static void undo_edge_vectors(const LayerPass *pass, Tensor gradient) {
     const GatParameters *parameters = gat_parameters(pass);
     for (int64_t head = 0; head < gradient.rows; head++) {
-        GradientTerm term = {
-            .gradient = tensor_rows(gradient, head, 1),
-            .weight = head_columns(pass, parameters->edge_weight.value, head),
-            .weight_gradient = head_columns(pass, parameters->edge_weight.gradient, head)};
-        ops_linear_backward(&pass->engine->device,
-                            head_columns(pass, parameters->edge_vector.gradient, head),
-                            head_columns(pass, parameters->edge_vector.value, head), &term, 1, NULL);
+        GradientTerm term = {.gradient = tensor_rows(gradient, head, 1),
+                             .weight = head_columns(pass, parameters->edge_weight.value, head),
+                             .weight_gradient =
+                                 head_columns(pass, parameters->edge_weight.gradient, head)};
+        ops_linear_backward(
+            &pass->engine->device, head_columns(pass, parameters->edge_vector.gradient, head),
+            head_columns(pass, parameters->edge_vector.value, head), &term, 1, NULL);
     }
 }
 
@@ -127,7 +127,10 @@ static Tensor gat_backward(const LayerPass *pass, Tensor gradient, const Epilogu
 
 const LayerType gat_layer = {
     .options = (const char *const[]){"heads", "out-heads", "attn-dropout", NULL},
-    .aggregation = {.uses_edges = true, .adds_loops = true, .per_edge = true, .uses_edge_features = true},
+    .aggregation = {.uses_edges = true,
+                    .adds_loops = true,
+                    .per_edge = true,
+                    .uses_edge_features = true},
     .order = ORDER_TRANSFORM_FIRST,
     .declare = declare,
     .state_size = sizeof(GatParameters),

@@ -40,17 +40,16 @@ static Piece piece_at(const LayerPass *pass, int64_t first, int64_t columns) {
     const Stage *stage = pass->stage;
     const SavedTensors *saved = &stage->saved;
     int64_t width = parameters->heads.width;
-    Piece piece = {.attention = {.heads = divide_up(columns, width),
-                                 .all_heads = parameters->heads.count,
-                                 .dropout = pass->attention_dropout},
-                   .sides = {[OWN] = {.edges = &stage->block->local,
-                                      .nodes = pass->plan->nodes,
-                                      .own = true},
-                             [REMOTE] = {.edges = &stage->block->apply, .nodes = stage->halo_nodes}},
-                   .first = first,
-                   .columns = columns,
-                   .first_head = first / width,
-                   .is_slice = columns < width};
+    Piece piece = {
+        .attention = {.heads = divide_up(columns, width),
+                      .all_heads = parameters->heads.count,
+                      .dropout = pass->attention_dropout},
+        .sides = {[OWN] = {.edges = &stage->block->local, .nodes = pass->plan->nodes, .own = true},
+                  [REMOTE] = {.edges = &stage->block->apply, .nodes = stage->halo_nodes}},
+        .first = first,
+        .columns = columns,
+        .first_head = first / width,
+        .is_slice = columns < width};
     Attention *attention = &piece.attention;
     attention->source_vector = piece_columns(parameters->source_vector.value, &piece);
     attention->target_vector = piece_columns(parameters->target_vector.value, &piece);
@@ -73,8 +72,8 @@ typedef struct {
 static Span span_at(const LayerPass *pass, int64_t start) {
     Tensor rows = pass->stage->saved.transformed;
     int64_t width = heads_of(pass)->width;
-    HaloPieces pieces = halo_pieces_of_heads(pass->engine, pass->stage->block, rows,
-                                             pass->rows_halo, width, start);
+    HaloPieces pieces =
+        halo_pieces_of_heads(pass->engine, pass->stage->block, rows, pass->rows_halo, width, start);
     return (Span){pieces, start, start + pieces.input.columns, pieces.columns < width,
                   pieces.columns == rows.columns};
 }
@@ -242,8 +241,8 @@ static void undo_span(const LayerPass *pass, const Span *span, const SpanGradien
         if (!is_last)
             fetch = send_again(engine, span, first + piece.columns);
         take_remote_rows(engine, &piece, remote_rows);
-        undo_piece(pass, tensor_columns(gradients->rows, first - span->start, piece.columns), &piece,
-                   gradients, is_last ? NULL : &fetch);
+        undo_piece(pass, tensor_columns(gradients->rows, first - span->start, piece.columns),
+                   &piece, gradients, is_last ? NULL : &fetch);
     }
 }
 

@@ -6,8 +6,9 @@
 /* It shares the transposed edge vectors, or else nothing. */
 static Team gather_team(const Attention *attention, const Sparse *edges, int64_t scratch_floats) {
     int64_t columns = attention->heads * round_up(head_width(attention), LANES);
-    Team team = team_gather_sharing((sparse_entries(edges) + edges->rows) * columns, scratch_floats,
-                                    round_up(attention->heads, QUAD) * attention->edge_vectors.columns);
+    Team team =
+        team_gather_sharing((sparse_entries(edges) + edges->rows) * columns, scratch_floats,
+                            round_up(attention->heads, QUAD) * attention->edge_vectors.columns);
     team.shared = transpose_edge_vectors(team.shared, attention);
     return team;
 }
@@ -178,7 +179,8 @@ static void add_score_gradients(Tensor source_scores, const Run *run) {
                 run->sloped_dots[row * run->stride + i];
 }
 
-/* A thread's tiles. The last has the gradients of the source vector and of the target vector, and that of the edge vectors follows it. */
+/* A thread's tiles. The last has the gradients of the source vector and of the target vector, and
+ * that of the edge vectors follows it. */
 enum { SUMS_TILE, MORE_TILE, OWN_TILE, VECTORS_TILE };
 
 static Tensor vectors_tile(float *scratch, const Attention *attention) {

@@ -38,7 +38,8 @@ INLINE void prefetch_panel(const void *start, ElementType type, Panel panel) {
 }
 
 /* `last` has the lanes of a head's last vector. */
-INLINE void add_edge(Sums *sums, float *weights, const void *far, const Vec *near, int64_t width, Mask last, bool keeps_dots, Panel panel) {
+INLINE void add_edge(Sums *sums, float *weights, const void *far, const Vec *near, int64_t width,
+                     Mask last, bool keeps_dots, Panel panel) {
     sums->total += quad_load(weights + (int64_t)EDGE_TERM * RUN_EDGE_FLOATS);
     UNROLL
     for (int h = 0; h < panel.heads; h++) {
@@ -112,7 +113,8 @@ INLINE void gather_panel(const Gather *given, Panel panel) {
             prefetch_panel(own + ROWS_AHEAD * gather.near.stride, TYPE_F32, panel);
         for (const int32_t *end = indices + run->bounds[row + 1]; index < end; index++) {
             prefetch_panel(far + index[ahead] * far_bytes, panel.type, panel);
-            add_edge(&sums, weights, opaque(far + *index * far_bytes), near, gather.width, last, keeps_dots, panel);
+            add_edge(&sums, weights, opaque(far + *index * far_bytes), near, gather.width, last,
+                     keeps_dots, panel);
             weights += stride;
         }
         const int64_t at = row * stride + gather.head;

@@ -57,11 +57,11 @@ typedef struct {
     const Sparse *edges;
     Tensor far; /* the rows at the edges' far ends */
 
-    int64_t first, rows;            /* of the matrix */
-    int64_t begin, count;           /* its entries */
-    int64_t bounds[STRIP_ROWS + 1]; /* where each row's start, counted from `begin` */
-    bool starts, ends;              /* it has the first, the last edges of its rows */
-    int64_t head, heads, stride;    /* the group's first, and their count */
+    int64_t first, rows;              /* of the matrix */
+    int64_t begin, count;             /* its entries */
+    int64_t bounds[STRIP_ROWS + 1];   /* where each row's start, counted from `begin` */
+    bool starts, ends;                /* it has the first, the last edges of its rows */
+    int64_t head, heads, stride;      /* the group's first, and their count */
     const float *features[RUN_EDGES]; /* of each edge */
 } Run;
 

@@ -68,7 +68,8 @@ static void fetch_target_gradients(Run *run, Tensor target_scores) {
                          quad_load(host_floats(target_scores, first + row) + head), run->heads);
 }
 
-void run_undo_scores(Run *run, Tensor to, Tensor sums, Tensor vectors, Tensor z, Tensor target_scores) {
+void run_undo_scores(Run *run, Tensor to, Tensor sums, Tensor vectors, Tensor z,
+                     Tensor target_scores) {
     fetch_target_gradients(run, target_scores);
     const Attention *attention = run->attention;
     const int64_t width = head_width(attention), stride = run->stride;
@@ -109,25 +110,30 @@ static void undo_strip(Tensor out, Tensor sums, Tensor vectors, Run *run,
     for (run->head = 0; run->head < run->attention->heads; run->head += QUAD) {
         run->heads = min_i64(QUAD, run->attention->heads - run->head);
         for (int64_t row = 0; row < run->rows; row++)
-            quad_store(run->sloped_dots + row * QUAD,
-                       quad_load(host_floats(gradients->source_scores, run->first + row) + run->head));
+            quad_store(
+                run->sloped_dots + row * QUAD,
+                quad_load(host_floats(gradients->source_scores, run->first + row) + run->head));
         run_undo_scores(run, tile, tile, vectors, z, gradients->target_scores);
     }
     tile_epilogue(out, run->first, tile, &PLAIN_EPILOGUE);
 }
 
-void cpu_attention_scores_backward(Tensor out, Tensor sums, const Attention *attention, const AttentionSide *side, const AttentionGradients *gradients) {
+void cpu_attention_scores_backward(Tensor out, Tensor sums, const Attention *attention,
+                                   const AttentionSide *side, const AttentionGradients *gradients) {
     const int64_t vectors = tile_floats(2, out.columns);
-    Team team = team_gather(out.rows * out.columns, vectors + 2 * tile_floats(STRIP_ROWS, out.columns));
+    Team team =
+        team_gather(out.rows * out.columns, vectors + 2 * tile_floats(STRIP_ROWS, out.columns));
 #pragma omp parallel for num_threads(team.threads)
     for (int share = 0; share < team.threads; share++) {
         float *scratch = team_scratch(&team, share);
         memset(scratch, 0, (size_t)vectors * sizeof(float));
         Run run = {.attention = attention, .side = side, .ends = true, .stride = QUAD};
         const int64_t end = team_share(&team, share + 1, out.rows);
-        for (run.first = team_share(&team, share, out.rows); run.first < end; run.first += run.rows) {
+        for (run.first = team_share(&team, share, out.rows); run.first < end;
+             run.first += run.rows) {
             run.rows = min_i64(STRIP_ROWS, end - run.first);
-            undo_strip(out, sums, tile_at(scratch, 2, out.columns), &run, gradients, scratch + vectors);
+            undo_strip(out, sums, tile_at(scratch, 2, out.columns), &run, gradients,
+                       scratch + vectors);
         }
     }
     for (int share = 0; share < team.threads; share++)
