@@ -63,6 +63,22 @@ typedef struct {
     Tensor weight, bias;
 } SparseTerm;
 
+/* For each target and column, the largest value among its sources. Several matrices may give those,
+ * in turn. Their values and scales do not count, and a source that is NaN is passed over. */
+typedef struct {
+    Tensor values; /* of the sources' type; 0 without sources, but -infinity until the last turn */
+    /* Optional: how many sources have that value. The last turn adds one where it is 0, as
+     * PyTorch's amax does. */
+    Tensor ties;
+    bool is_first, is_last;
+} Maxima;
+
+/* Both have the sources' type, and a row for each target. */
+typedef struct {
+    Tensor maxima;
+    Tensor shares; /* their gradient, divided by their ties */
+} MaximaGradient;
+
 /* Sums over the rows, times `scale`: of f, and of f * (input - mean). */
 typedef struct {
     Tensor input;
@@ -246,6 +262,7 @@ typedef struct {
     void (*mark)(int64_t index);
     double (*seconds_to_next_mark)(int64_t index);
     int64_t (*peak_bytes)(void);
+    bool (*has_bf16)(void);
 } Accelerator;
 
 typedef struct {
@@ -286,6 +303,13 @@ typedef struct {
     /* out = epilogue(norm(input)). They may be the same. */
     void (*normalize)(Tensor out, Tensor input, const Norm *norm, const Epilogue *epilogue);
     void (*normalize_backward)(Tensor input, const Norm *norm, const NormGradients *gradients);
+
+    void (*maxima)(const Maxima *maxima, const Sparse *matrix, Tensor input, Poll poll);
+    /* out = epilogue(the sum of the shares of a source's targets whose maximum is its input) */
+    void (*maxima_backward)(Tensor out, const Sparse *transpose, Tensor input,
+                            const MaximaGradient *gradient, const Epilogue *epilogue, Poll poll);
+    /* rows /= divisors, element by element */
+    void (*divide)(Tensor rows, Tensor divisors);
 
     /* Sets the side's scores and, if it is the own one, the targets' RECORD_SCORE. */
     void (*attention_scores)(const Attention *attention, const AttentionSide *side);

@@ -49,6 +49,16 @@ void counter_add_sparse_product(MemoryCounter *counter, Tensor out, Tensor input
         grow(counter, &counter->sparse_scratch, gpu_cusparse_scratch_floats(out, input.rows));
 }
 
+/* A GPU's hubs keep their maxima and their ties. */
+void counter_add_maxima(MemoryCounter *counter, Tensor gathered) {
+    if (counter != NULL)
+        grow(counter, &counter->sparse_scratch,
+             counter->platform.gpu
+                 ? 2 * gpu_hub_scratch_floats(counter->most_entries, gathered.columns)
+             : cpu_is_slice(gathered) ? gathered.rows * PANEL_COLUMNS
+                                      : 0);
+}
+
 void counter_add_attention(MemoryCounter *counter, Tensor out, int64_t heads) {
     if (counter != NULL && counter->platform.gpu)
         grow(counter, &counter->sparse_scratch,

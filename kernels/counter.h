@@ -34,6 +34,7 @@ void counter_hold_briefly(MemoryCounter *counter, Place place, int64_t bytes);
 void counter_add_dense_product(MemoryCounter *counter, int64_t rows, const Tensor *weights,
                                int terms);
 void counter_add_sparse_product(MemoryCounter *counter, Tensor out, Tensor input);
+void counter_add_maxima(MemoryCounter *counter, Tensor gathered);
 void counter_add_attention(MemoryCounter *counter, Tensor out, int64_t heads);
 void counter_add_edge_vectors(MemoryCounter *counter, Tensor vectors);
 void counter_add_sparse_linear(MemoryCounter *counter, int64_t rows, Tensor weight);

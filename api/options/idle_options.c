@@ -20,6 +20,10 @@ typedef struct {
 
 static const char NO_HIDDEN_LAYER[] = "with --layers 1, which leaves no hidden layer";
 
+static bool lacks_hidden_rows(const ModelSpec *model) {
+    return model_layer_count(model) == 1 && !model_type(model)->has_inner_rows;
+}
+
 /* Each of the next four returns why an option is idle, or NULL. Some write that into `words`. */
 
 static const char *find_reason(const Rule *rules, int count, const char *name) {
@@ -39,6 +43,8 @@ static const char *reason_in_layer_type(const ModelSpec *model, const char *name
     bool no_edges = !type->aggregation.uses_edges;
     const char *uses_none = "uses no edges";
     const Rule rules[] = {
+        {"plain-halo", type->aggregation.takes_max,
+         "sends no partial results with --aggregate max"},
         {"plain-halo", type->aggregation.per_edge, "sends no partial sums anyway"},
         {"plain-halo", no_edges, uses_none},
         {"label-input", no_edges, uses_none},
@@ -69,7 +75,7 @@ static const char *reason_in_options(const TrainOptions *options, const char *na
     const char *without_fanouts = "without --fanouts";
     const char *without_stale = "unless --stale is auto, or 2 or more";
     const Rule rules[] = {
-        {"hidden", one_layer && model->embedding_dim > 0, NO_HIDDEN_LAYER},
+        {"hidden", lacks_hidden_rows(model) && model->embedding_dim > 0, NO_HIDDEN_LAYER},
         {"activation", one_layer, NO_HIDDEN_LAYER},
         {"dropout", one_layer, NO_HIDDEN_LAYER},
         {"norm", one_layer, NO_HIDDEN_LAYER},
@@ -108,7 +114,7 @@ static const char *reason_in_data(const TrainOptions *options, const Schema *dat
                *none_has = "where no node has features";
     const Rule rules[] = {
         /* Elsewhere it is the width of the learned inputs. */
-        {"hidden", one_layer && is_plain, NO_HIDDEN_LAYER},
+        {"hidden", lacks_hidden_rows(&options->model) && is_plain, NO_HIDDEN_LAYER},
         {"embedding-dim", data->features > 0, all_have},
         {"embedding-dim", is_plain, no_embeddings},
         {"sparse-lr", !schema_lacks_features(data), all_have},

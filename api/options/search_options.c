@@ -96,7 +96,7 @@ static Status check_axis(const StringList *parts, const OptionValues *training, 
     if (training->typed[index] || is_searched[index])
         return FAIL_INPUT("%s is given twice, %s --search; keep one", name,
                           is_searched[index] ? "both times by" : "as an option and by");
-    static const char *const KEEP_THE_WEIGHTS[] = {"label-input", "self-loops", NULL};
+    static const char *const KEEP_THE_WEIGHTS[] = {"label-input", "self-loops", "aggregate", NULL};
     if (((const TrainOptions *)training->values)->init != NULL && parts->count > 2 &&
         train_option_is_of_shape(name) && !text_is_among(name, KEEP_THE_WEIGHTS))
         return FAIL_INPUT("--search cannot vary %s with --init, whose weights fit only one value; "

@@ -28,7 +28,8 @@ static const Option TABLE[] = {
      "without any option that describes the model, the default is auto, which tries a few and "
      "keeps the best on the validation nodes; cachedgcn is gcn with --layers 2 --hidden 16 "
      "--dropout 0 --no-bias --stale 2 "
-     "--stale-warmup 50 as its defaults; mlp uses no edges",
+     "--stale-warmup 50 as its defaults; gin sums the neighbours, and applies a perceptron with "
+     "--hidden inner units; mlp uses no edges",
      .choices = MODEL_CHOICES},
     {"layers", OPTION_INTEGER, FIELD(model.layers), "N", "3", "graph layers", .low = 1,
      .high = MAX_LAYERS},
@@ -44,6 +45,8 @@ static const Option TABLE[] = {
      "gat: heads of a hidden layer, which share --hidden", .low = 1, .high = MAX_HEADS},
     {"out-heads", OPTION_INTEGER, FIELD(model.out_heads), "N", "1",
      "gat: heads of the last layer, which are averaged", .low = 1, .high = MAX_HEADS},
+    {"aggregate", OPTION_CHOICE, FIELD(model.aggregate), "HOW", "mean",
+     "sage: what a layer takes of the neighbours", .choices = AGGREGATE_NAMES},
     {"bases", OPTION_INTEGER, FIELD(model.bases), "N",
      .help = "rgcn: mix each relation's weights from this many shared ones", .low = 1,
      .high = MAX_TYPES},

@@ -66,6 +66,7 @@ static double sparse_entries_of_node(const TrainOptions *options, const DataShap
         layer.aggregation = model_type(model)->aggregation;
         layer.order = model_type(model)->order;
     }
+    layer.transformed = layer.out;
     FirstLayer first = {&layer, shape->schema->edge_types, shape->nodes, shape->edges};
     int64_t further_entries = 0;
     bool is_sparse = !options->dense_features && options->scaling != SCALING_STANDARD &&

@@ -28,6 +28,12 @@ static inline bool cpu_is_slice(Tensor input) {
     return input.stride >= 4 * max_i64(input.columns, PANEL_COLUMNS);
 }
 
+static inline bool cpu_gathers_panels(const Sparse *matrix, Tensor input) {
+    int64_t entries = sparse_entries(matrix);
+    return cpu_prefers_panels(matrix, entries) ||
+           (cpu_is_slice(input) && entries >= SLICE_DEGREE * input.rows);
+}
+
 static inline int64_t cpu_hub_segments(int threads) {
     return (int64_t)16 * threads;
 }

@@ -149,6 +149,10 @@ static Status choose_gpu(GpuId *id) {
     return STATUS_OK;
 }
 
+bool gpu_has_bf16(void) {
+    return gpu.capability >= BF16_CAPABILITY;
+}
+
 bool gpu_sees(const GpuId *id) {
     int count = 0;
     CUDA(cudaGetDeviceCount(&count));

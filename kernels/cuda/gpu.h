@@ -38,6 +38,7 @@ extern Gpu gpu;
 MUST_CHECK Status gpu_open(const GpuSettings *settings, GpuId *id);
 void gpu_close(void);
 bool gpu_sees(const GpuId *id);
+bool gpu_has_bf16(void);
 
 /* For a failure that no status shows. It returns where the failure is kept. */
 void gpu_fail(const char *call, const char *reason);

@@ -54,6 +54,12 @@ const char *cusparse_caveat(void); /* as in kernels/plugin.h */
 void cusparse_spmm(Tensor out, const Sparse *matrix, Tensor input, const Epilogue *epilogue,
                    SpmmMethod method);
 
+/* maxima.c */
+void cuda_maxima(const Maxima *maxima, const Sparse *matrix, Tensor input, Poll poll);
+void cuda_maxima_backward(Tensor out, const Sparse *transpose, Tensor input,
+                          const MaximaGradient *gradient, const Epilogue *epilogue, Poll poll);
+void cuda_divide(Tensor rows, Tensor divisors);
+
 /* attention.c */
 void cuda_attention_scores(const Attention *attention, const AttentionSide *side);
 void cuda_attend(Tensor out, const Attention *attention, const AttentionSide *side,

@@ -28,6 +28,7 @@ static const Accelerator ACCELERATOR = {
     .mark = gpu_mark,
     .seconds_to_next_mark = gpu_seconds_to_next_mark,
     .peak_bytes = storage_peak_bytes,
+    .has_bf16 = gpu_has_bf16,
 };
 
 static const Backend BACKEND = {
@@ -52,6 +53,9 @@ static const Backend BACKEND = {
     .blend = cuda_blend,
     .normalize = cuda_normalize,
     .normalize_backward = cuda_normalize_backward,
+    .maxima = cuda_maxima,
+    .maxima_backward = cuda_maxima_backward,
+    .divide = cuda_divide,
     .attention_scores = cuda_attention_scores,
     .attend = cuda_attend,
     .attend_backward_targets = cuda_attend_backward_targets,

@@ -1,4 +1,4 @@
-/* The operations that follow edges: sparse products and attention. */
+/* The operations that follow edges: sparse products, maxima and attention. */
 #include <omp.h>
 #include <string.h>
 
@@ -369,6 +369,70 @@ static void case_hub_attention(OpTest *test) {
     attention_layer(test, random_hub_side(test), shape[0], shape[1]);
 }
 
+/* Of few values, so that many tie. In some draws the largest is 0, or all are negative. */
+static Tensor coarse_rows(OpTest *test, ElementType type, int64_t rows, int64_t columns) {
+    int64_t levels = random_integer(test, 2) ? 4 : 100, most = test->seed % 4 - 1;
+    /* A CPU packs some columns of wide rows. */
+    int64_t parts = columns >= PANEL_COLUMNS && test->seed % 5 == 4 ? 4 : 1;
+    Tensor tensor = tensor_columns(blank(test, type, rows, parts * columns), 0, columns);
+    float *values = NEW_ARRAY(float, rows *columns);
+    for (int64_t i = 0; i < rows * columns; i++)
+        values[i] = (float)(most - random_integer(test, levels)) / 4;
+    if (!test->device.tracing)
+        device_upload(&test->device, tensor, values);
+    free(values);
+    return tensor;
+}
+
+/* All three operations, as a layer calls them on its own sources and perhaps on remote ones. */
+static void maxima_layer(OpTest *test, int64_t targets, int64_t columns, Degrees degrees) {
+    const Device *device = &test->device;
+    ElementType type = test->setting.type;
+    Maxima maxima = {.values = output(test, type, targets, columns)};
+    if (test->seed % 3 != 2)
+        maxima.ties = blank(test, type_is_half(type) ? TYPE_BF16 : type, targets, columns);
+    SparsePair edges[2];
+    Tensor inputs[2];
+    int sides = 1 + (int)random_integer(test, 2);
+    for (int i = 0; i < sides; i++) {
+        int64_t sources = degrees.hubs || degrees.usual > 0 ? targets + i : random_rows(test);
+        edges[i] = random_pair(test, targets, sources, degrees);
+        device_place(device, &edges[i]);
+        inputs[i] = coarse_rows(test, type, sources, columns);
+        maxima.is_first = i == 0;
+        maxima.is_last = i == sides - 1;
+        ops_maxima(device, &maxima, &edges[i].forward, inputs[i], (Poll){0});
+    }
+    MaximaGradient gradient = {maxima.values, blank(test, type, targets, columns)};
+    (void)fill(test, gradient.shares, -1, 1, 0);
+    if (tensor_present(maxima.ties))
+        ops_divide(device, gradient.shares, maxima.ties);
+    op_test_settle(test, gradient.shares);
+    for (int i = 0; i < sides; i++) {
+        Tensor out = output(test, type, inputs[i].rows, columns);
+        Epilogue epilogue = i == 0 ? random_epilogue(test, out) : PLAIN_EPILOGUE;
+        ops_maxima_backward(device, out, &edges[i].backward, inputs[i], &gradient, &epilogue,
+                            (Poll){0});
+        release_pair(test, &edges[i]);
+    }
+}
+
+static void case_maxima(OpTest *test) {
+    int64_t targets = min_i64(random_rows(test), 130);
+    maxima_layer(test, targets, random_width(test), (Degrees){0});
+}
+
+static void case_dense_maxima(OpTest *test) {
+    static const int64_t WIDTHS[] = {1, 7, 16, 17, 41, 64, 100};
+    int64_t degree = PANEL_DEGREE;
+    maxima_layer(test, 3 * degree, RANDOM_FROM(test, WIDTHS), (Degrees){.usual = 2 * degree + 24});
+}
+
+static void case_hub_maxima(OpTest *test) {
+    int64_t targets = random_hub_side(test);
+    maxima_layer(test, targets, 1 + random_integer(test, 20), (Degrees){.hubs = true});
+}
+
 /* The products take the matrix's leading rows, as a layer's own term does. */
 static void sparse_linear(OpTest *test, int64_t rows, int64_t in, int64_t width, Degrees degrees) {
     Sparse matrix = random_matrix(test, rows, in, degrees);
@@ -413,6 +477,9 @@ static const OpTestCase SPMM_CASES[] = {
     {"large spmm", case_large_spmm, .seeds = 1, .needs_accelerator = true, .large = true},
     {"sparse linear", case_sparse_linear, .seeds = 30, .streamed_seeds = 4, .unfused_seeds = 8},
     {"sparse linear with hubs", case_hub_sparse_linear, .seeds = 6},
+    {"maxima", case_maxima, .seeds = 24, .streamed_seeds = 2, .unfused_seeds = 4},
+    {"dense maxima", case_dense_maxima, .seeds = 8},
+    {"maxima with hubs", case_hub_maxima, .seeds = 4},
 };
 
 static const OpTestCase ATTENTION_CASES[] = {

@@ -7,6 +7,7 @@
 #include "kernels/ref/attention.h"
 #include "kernels/ref/differences.h"
 #include "kernels/ref/element.h"
+#include "kernels/ref/maxima.h"
 
 static double or_one(const float *values, int64_t index) {
     return values != NULL ? values[index] : 1;
@@ -423,6 +424,9 @@ const Backend REF_BACKEND = {
     .blend = ref_blend,
     .normalize = ref_normalize,
     .normalize_backward = ref_normalize_backward,
+    .maxima = ref_maxima,
+    .maxima_backward = ref_maxima_backward,
+    .divide = ref_divide,
     .attention_scores = ref_attention_scores,
     .attend = ref_attend,
     .attend_backward_targets = ref_attend_backward_targets,

@@ -39,6 +39,8 @@ static const unsigned WANTED[WORK_KIND_COUNT] = {
     [WORK_SPARSE_LINEAR] = STRIDES | DROPOUT | DEGREES,
     [WORK_NORMALIZE] = STRIDES | DROPOUT | NORMS,
     [WORK_NORMALIZE_BACKWARD] = STRIDES | NORMS,
+    [WORK_MAXIMA] = STRIDES | DEGREES,
+    [WORK_MAXIMA_BACKWARD] = STRIDES | DEGREES | GATE,
     [WORK_ATTEND] = STRIDES | DROPOUT | DEGREES,
 };
 
@@ -116,6 +118,17 @@ static void normalize_backward(Tensor input, const Norm *norm, const NormGradien
     sound->normalize_backward(input, norm, gradients);
 }
 
+static void maxima(const Maxima *out, const Sparse *matrix, Tensor input, Poll poll) {
+    note(WORK_MAXIMA, input, of_matrix(matrix));
+    sound->maxima(out, matrix, input, poll);
+}
+
+static void maxima_backward(Tensor out, const Sparse *transpose, Tensor input,
+                            const MaximaGradient *gradient, const Epilogue *epilogue, Poll poll) {
+    note(WORK_MAXIMA_BACKWARD, gradient->maxima, of_epilogue(epilogue) | of_matrix(transpose));
+    sound->maxima_backward(out, transpose, input, gradient, epilogue, poll);
+}
+
 static void attend(Tensor out, const Attention *attention, const AttentionSide *side,
                    const Epilogue *epilogue, Poll poll) {
     note(WORK_ATTEND, side->rows,
@@ -136,6 +149,8 @@ static void each_operation_and_path_is_reached_in_each_type(void **state) {
     watched.sparse_linear = sparse_linear;
     watched.normalize = normalize;
     watched.normalize_backward = normalize_backward;
+    watched.maxima = maxima;
+    watched.maxima_backward = maxima_backward;
     watched.attend = attend;
     device = (Device){.backend = &watched, .observer.call = observe};
     int gaps = 0;

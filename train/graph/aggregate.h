@@ -16,12 +16,28 @@ typedef struct {
     DriftRule drift_rule;
 } HaloMode;
 
-/* out[targets] = epilogue(the aggregation of input[sources]) */
+/* out[targets] = epilogue(the aggregation of input[sources]). A maximum takes no epilogue. */
 void aggregate_forward(Engine *engine, Tensor out, const Block *block, Tensor input,
                        const Epilogue *epilogue, HaloMode mode);
-/* out[sources] = epilogue(the transposed aggregation of gradient[targets]). */
+/* out[sources] = epilogue(the transposed aggregation of gradient[targets]), for sums. */
 void aggregate_backward(Engine *engine, Tensor out, const Block *block, Tensor gradient,
                         const Epilogue *epilogue, HaloMode mode);
+
+/* aggregate_max.c: out[targets] = the maxima of input[sources]. With `ties`, which is optional,
+ * this is for a backward pass, and returns the rows received, unless those came in pieces. */
+Tensor aggregate_max_forward(Engine *engine, Tensor out, Tensor ties, const Block *block,
+                             Tensor input, HaloMode mode);
+
+/* The sources as a forward call saw them. */
+typedef struct {
+    Tensor input;
+    Tensor received; /* its result, which the backward call gives back */
+    HaloMode mode;
+} MaxSources;
+
+/* out[sources] = epilogue(the gradient of the input). `out` is no other tensor but the addend. */
+void aggregate_max_backward(Engine *engine, Tensor out, const Block *block, MaxSources sources,
+                            MaximaGradient gradient, const Epilogue *epilogue, HaloMode mode);
 
 /* A large exchange goes in pieces, which are some columns of all its rows. Returns the columns of a
  * piece, for rows like `rows`: all of them, or whole heads of attention, where `head_columns` is
@@ -64,6 +80,9 @@ void halo_exchange_wait(Engine *engine, const HaloExchange *exchange);
 Tensor halo_piece(Tensor rows, int64_t first, int64_t columns);
 Epilogue halo_piece_epilogue(const Epilogue *epilogue, int64_t first, int64_t columns);
 HaloMode halo_piece_mode(HaloMode mode, int64_t first);
+/* Sends a piece of `rows` again, as a forward pass did, so that the same numbers arrive. */
+HaloExchange halo_piece_send(Engine *engine, const Block *block, Tensor rows, HaloMode mode,
+                             int64_t first, int64_t columns);
 
 /* The exchange of `input`. For each piece in turn, send it, do local work, and receive it. */
 typedef struct {

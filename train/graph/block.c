@@ -15,6 +15,7 @@ typedef struct {
     RowEdges edges; /* without weights where those do not count */
     const Halo *halo;
     bool replaces_loops; /* gives each node exactly one */
+    bool adds_own_row;   /* and that weighs 2 where it stands for one of the edges too */
     float *row_scale;    /* the block takes it over */
     /* [the shard's nodes], or NULL. They go into the entries, since a table has many more rows than
      * the block reads. */
@@ -66,6 +67,22 @@ static void set_entry(Sparse *matrix, int64_t place, int32_t column, float value
 /* The node whose own loop a row leaves out, or -1. */
 static int32_t replaced_source(const Builder *builder, int32_t row) {
     return builder->replaces_loops ? builder->order->node[row] : -1;
+}
+
+static bool has_loop(const Builder *builder, int32_t row) {
+    const int64_t *range = row_range(&builder->edges, row);
+    Node own = builder->shard->first_node + builder->order->node[row];
+    bool found = false;
+    for (int64_t at = range[0]; at < range[1]; at++)
+        found |= builder->edges.sources[at] == own;
+    return found;
+}
+
+static bool needs_local_values(const Builder *builder) {
+    for (int32_t row = 0; builder->adds_own_row && row < builder->edges.rows; row++)
+        if (has_loop(builder, row))
+            return true;
+    return builder->edges.weights != NULL || builder->source_scales != NULL;
 }
 
 /* Whether each edge is an entry of `local`, and that has no others. */
@@ -122,7 +139,10 @@ static void fill_row(const Builder *builder, int32_t row, Sparse *local, Sparse 
             local->indices[inside++] = rows[edges->sources[at] - first];
         return;
     }
-    if (builder->replaces_loops)
+    if (builder->adds_own_row)
+        set_entry(local, inside++, builder->order->row[replaced],
+                  local->values != NULL && has_loop(builder, row) ? 2 : 1);
+    else if (builder->replaces_loops)
         set_local_entry(builder, local, inside++, replaced, loop_weight(builder->shard, replaced));
     for (int64_t at = range[0]; at < range[1]; at++) {
         int32_t source = shard_node(builder->shard, edges->sources[at]);
@@ -183,7 +203,7 @@ static void fill_block(Block *block, const Builder *builder, const float *node_s
 #pragma omp parallel for schedule(dynamic, 1024) if (edges->rows > 1024)
     for (int32_t row = 0; row < edges->rows; row++)
         count_row(builder, row, &local, &apply);
-    sparse_allocate_entries(&local, edges->weights != NULL || builder->source_scales != NULL);
+    sparse_allocate_entries(&local, needs_local_values(builder));
     sparse_allocate_entries(&apply, edges->weights != NULL);
 #pragma omp parallel for schedule(dynamic, 1024) if (edges->rows > 1024)
     for (int32_t row = 0; row < edges->rows; row++)
@@ -257,6 +277,7 @@ Block *block_make(const Shard *shard, const RowOrder *order, const RowEdges *edg
                   const Halo *halo, const float *node_scales, BlockShape shape) {
     Block *block = NEW_ZEROED(Block, 1);
     block->halo_size = block_halo_size(shape, comm_size());
+    block->takes_max = shape.aggregation.takes_max;
     if (shape.reads_products) {
         product_block_fill(block, shard, order, edges, halo, shape);
         return block;
@@ -265,7 +286,8 @@ Block *block_make(const Shard *shard, const RowOrder *order, const RowEdges *edg
                        .order = order,
                        .edges = *edges,
                        .halo = halo,
-                       .replaces_loops = shape.aggregation.adds_loops,
+                       .replaces_loops = aggregation_has_diagonal(shape.aggregation),
+                       .adds_own_row = shape.aggregation.adds_own_row,
                        .source_scales = shape.reads_table ? node_scales : NULL};
     builder.edges.weights = shape.aggregation.uses_weights ? edges->weights : NULL;
     if (shape.aggregation.by_relation) {

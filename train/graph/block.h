@@ -19,6 +19,7 @@ typedef struct Block {
     Node *halo_nodes;        /* [rows received] indices in the dataset, to train `per_edge` */
     TypeSegments *segments;  /* `by_relation`: `local` and `apply` have a row for each pair */
     HaloSize halo_size;      /* zeroed where an exchange is one piece, as for a batch */
+    bool takes_max;          /* in the place of the sums of `local` and `apply` */
     bool borrows_entries;    /* those of local.forward */
     int64_t least_entries;   /* of `local`, in a counted block */
     /* Set in edge dropout's copy of a block, which a layer takes like any other. Its entries differ

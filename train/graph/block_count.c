@@ -69,7 +69,7 @@ Block *block_count(const PartSet *set, const RankCounts *counts, Share share, Bl
         received *= shape.relations;
         sent *= shape.relations;
     }
-    if (aggregation.adds_loops)
+    if (aggregation_has_diagonal(aggregation))
         entries += rows - share.of[REACH_LOOPS];
     bool covers = block_covers(shape, counts->ranks),
          by_both = aggregation.norm == EDGE_NORM_SYMMETRIC;
@@ -78,14 +78,15 @@ Block *block_count(const PartSet *set, const RankCounts *counts, Share share, Bl
         shape.whole && set->symmetric && !aggregation.by_relation && aggregation.edge_features == 0;
     Symmetry symmetry = !may_share ? ASYMMETRIC : by_both ? SYMMETRIC : SYMMETRIC_ENTRIES;
     /* A batch has weights wherever they are used. */
-    bool weighted =
-        shape.reads_products || (aggregation.uses_weights && (set->weighted || shape.is_sampled));
+    bool weighted = shape.reads_products || aggregation.adds_own_row ||
+                    (aggregation.uses_weights && (set->weighted || shape.is_sampled));
     Matrices all = {counts->memory, INDEX_BYTES + (weighted ? FLOAT_BYTES : 0), shape.with_backward,
                     aggregation.edge_features};
     int64_t held = all.memory->held[PLACE_HOST];
 
     Block *block = NEW_ZEROED(Block, 1);
     block->halo_size = block_halo_size(shape, counts->ranks);
+    block->takes_max = aggregation.takes_max;
     if (aggregation.by_relation && !shape.reads_products)
         rows = count_segments(block, set, all, narrow_i32(rows), entries, shape);
     /* An edge that counts as cut may be local, where it takes no more memory. */
@@ -132,13 +133,15 @@ void block_count_chunks(const RankCounts *counts, Share share, Aggregation aggre
                         int64_t chunks) {
     enum { BLOCK_BYTES = 2 << 10 }; /* with what its arrays cost the allocator */
     int64_t rows = share.of[REACH_NODES];
-    int64_t entries = share.of[REACH_EDGES] + (aggregation.adds_loops ? rows : 0);
+    int64_t entries = share.of[REACH_EDGES] + (aggregation_has_diagonal(aggregation) ? rows : 0);
     /* Each chunk may ask for a source anew. */
-    counter_hold(counts->memory, PLACE_HOST,
-                 entries * (INDEX_BYTES + (aggregation.uses_weights ? FLOAT_BYTES : 0)) +
-                     rows * 2 * (OFFSET_BYTES + FLOAT_BYTES) +
-                     share.of[REACH_SENT_EDGES] * (OFFSET_BYTES + INDEX_BYTES + FLOAT_BYTES) +
-                     chunks * (BLOCK_BYTES + (int64_t)counts->ranks * 2 * OFFSET_BYTES));
+    counter_hold(
+        counts->memory, PLACE_HOST,
+        entries * (INDEX_BYTES +
+                   (aggregation.uses_weights || aggregation.adds_own_row ? FLOAT_BYTES : 0)) +
+            rows * 2 * (OFFSET_BYTES + FLOAT_BYTES) +
+            share.of[REACH_SENT_EDGES] * (OFFSET_BYTES + INDEX_BYTES + FLOAT_BYTES) +
+            chunks * (BLOCK_BYTES + (int64_t)counts->ranks * 2 * OFFSET_BYTES));
 }
 
 Status block_check_room(const RankGraph *graph, const RowEdges *edges, const Halo *halo,

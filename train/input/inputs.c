@@ -19,6 +19,8 @@ bool input_may_be_sparse(const FirstLayer *first, DenseUse use, int64_t *further
     bool may_aggregate_first = layer->order == ORDER_AGGREGATE_FIRST;
     bool is_constant = may_aggregate_first && use.constant_input;
     *further_entries = is_constant ? first->edges : 0;
+    if (layer->aggregation.takes_max) /* which cannot follow the product */
+        return false;
     /* By relation, each row is multiplied by all their weights, and has all those products. */
     int64_t products = layer->aggregation.by_relation ? first->relations : 1;
     if (products > 1 && (products * layer->out > layer->in || products * first->nodes > INT32_MAX))
@@ -27,7 +29,7 @@ bool input_may_be_sparse(const FirstLayer *first, DenseUse use, int64_t *further
         return !(use.stale || use.quantises) || first->nodes * layer->in > MOST_VALUES_FOR_TRAFFIC;
     /* A sparse input transforms first, and the order decides what goes stale. */
     return !(may_aggregate_first && use.stale &&
-             (layer->out > layer->in || layer->aggregation.by_relation));
+             (layer->transformed > layer->in || layer->aggregation.by_relation));
 }
 
 void stack_choose_input(Stack *stack, const RankGraph *graph, const Scaling *scaling,

@@ -8,11 +8,13 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "kernels/ops.h"
+#include "train/comm/comm.h"
 #include "train/engine/streams.h"
 #include "train/model/layers/layer.h"
 
 const char *const ACTIVATION_NAMES[] = {"relu", "elu", NULL};
 const char *const NORM_NAMES[] = {"none", "layer", "batch", NULL};
+const char *const AGGREGATE_NAMES[] = {"mean", "sum", "max", NULL};
 
 enum { ALIGNED_FLOATS = 4 };
 
@@ -114,6 +116,29 @@ void model_merge_relations(RankGraph *graph, const ModelSpec *spec) {
     rank_graph_merge_relations(graph);
 }
 
+ElementType model_choose_rows_type(const Engine *engine, const RankGraph *graph,
+                                   const ModelSpec *spec) {
+    enum { MOST_GROWTH = 128 }; /* which leaves room for numbers up to 500 */
+    const Accelerator *accelerator = engine->device.backend->accelerator;
+    ElementType type = precision_rows_type(engine->precision);
+    if (type != TYPE_F16 || !aggregation_sums(model_type(spec)->aggregation))
+        return type;
+    const Shard *shard = &graph->shard;
+    double most[] = {0, accelerator != NULL && !accelerator->has_bf16()};
+    for (int32_t node = 0; node < shard->nodes; node++)
+        most[0] = fmax(most[0], (double)(shard->offsets[node + 1] - shard->offsets[node]));
+    comm_max_numbers(most, COUNT_OF(most));
+    /* A norm undoes each layer's growth. */
+    if (pow(most[0] + 1, spec->norm == NORM_NONE ? (double)spec->layers : 1) <= MOST_GROWTH)
+        return type;
+    bool lacks_bf16 = most[1] > 0;
+    log_notice("sums over a node with %s in-edges could overflow fp16%s",
+               text_count((int64_t)most[0]).text,
+               lacks_bf16 ? ", and a GPU here has no bf16; if they do, use --precision fp32"
+                          : ", so this model's rows are bf16");
+    return lacks_bf16 ? TYPE_F16 : TYPE_BF16;
+}
+
 int64_t parameter_place(const NamedParameter *named, int64_t index) {
     if (named->axes == AXES_SAME)
         return index;
@@ -165,6 +190,7 @@ static void describe_stack(Model *model) {
                          .out = layer->out,
                          .transformed = layer->neighbours.weight.value.rows,
                          .reads_own_rows = layer->own_count > 0,
+                         .has_inner_rows = layer->type->has_inner_rows,
                          .has_norm = layer->norm.kind != NORM_NONE,
                          .is_rectified = !layer->is_last && !layer->is_bare &&
                                          model->spec.activation == ACTIVATION_RELU,
@@ -186,9 +212,13 @@ Status model_build(Model *model, const Device *device, const ModelSpec *spec, co
         declare_layer(model, k, data);
     }
     model->trained = floats_declared(model);
-    for (int k = 0; k < model->layer_count; k++)
-        if (model->layers[k].norm.kind == NORM_BATCH)
+    for (int k = 0; k < model->layer_count; k++) {
+        Layer *layer = &model->layers[k];
+        if (layer->norm.kind == NORM_BATCH)
             declare_running_statistics(model, k);
+        if (layer->type->declare_buffers != NULL)
+            layer->type->declare_buffers(module_of(model, k, false), layer);
+    }
 
     Tensor values = tensor_packed(TYPE_F32, 1, floats_declared(model));
     Tensor gradients = tensor_packed(TYPE_F32, 1, model->trained + AFTER_GRADIENTS);

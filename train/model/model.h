@@ -10,7 +10,7 @@
 typedef enum { NORM_NONE, NORM_LAYER, NORM_BATCH } NormKind;
 
 /* As options and files spell them; each list ends with NULL. */
-extern const char *const ACTIVATION_NAMES[], *const NORM_NAMES[];
+extern const char *const ACTIVATION_NAMES[], *const NORM_NAMES[], *const AGGREGATE_NAMES[];
 
 enum { MAX_LAYERS = 1000, MAX_WIDTH = 1 << 20, MAX_HEADS = 1024 };
 
@@ -22,6 +22,7 @@ typedef struct {
     int64_t embedding_dim;    /* 0 stands for `hidden` */
     int activation;           /* Activation */
     int norm;                 /* NormKind */
+    int aggregate;            /* Aggregate, for SAGE */
     bool residual, no_bias;
     bool pre_linear; /* a first layer with neither norm nor activation */
     bool self_loops;
@@ -45,7 +46,8 @@ static inline bool model_is_auto(const ModelSpec *spec) {
 
 static inline const LayerType *model_type(const ModelSpec *spec) {
     REQUIRE(!model_is_auto(spec));
-    return MODEL_TYPES[spec->kind];
+    const LayerType *type = MODEL_TYPES[spec->kind], *variant = type->variants[spec->aggregate];
+    return variant != NULL ? variant : type;
 }
 
 static inline bool model_uses_graph(const ModelSpec *spec) {
@@ -86,6 +88,7 @@ typedef struct {
     Axes axes;
     int64_t offset, count; /* in the flat tensors */
     double centre, bound;  /* starts uniform in centre + [-bound, bound] */
+    bool is_fixed;         /* at its centre, which the passes take for granted */
     Parameter *parameter;
 } NamedParameter;
 
@@ -116,6 +119,11 @@ bool model_heads_fit(const ModelSpec *spec);
 void model_notice_unused_weights(const RankGraph *graph, const ModelSpec *spec);
 /* Merges the graph's relations, unless the model tells them apart. Local. */
 void model_merge_relations(RankGraph *graph, const ModelSpec *spec);
+
+/* The type of the model's rows on this graph, which still has its edges. It is the precision's,
+ * unless sums over the in-edges could outgrow fp16. Collective. */
+ElementType model_choose_rows_type(const Engine *engine, const RankGraph *graph,
+                                   const ModelSpec *spec);
 
 /* The values are not set yet. Local. Free the model whatever the result. */
 MUST_CHECK Status model_build(Model *model, const Device *device, const ModelSpec *spec,

@@ -70,6 +70,7 @@ static Status write_card(H5File *file, const ModelCard *card) {
                            *(const int64_t *)((const char *)spec + SPEC_COUNTS[i].offset)));
     TRY(h5_set_text(file, "activation", ACTIVATION_NAMES[spec->activation]));
     TRY(h5_set_text(file, "norm", NORM_NAMES[spec->norm]));
+    TRY(h5_set_text(file, "aggregate", AGGREGATE_NAMES[spec->aggregate]));
     TRY(h5_set_integer(file, "residual", spec->residual));
     TRY(h5_set_integer(file, "no_bias", spec->no_bias));
     TRY(h5_set_integer(file, "pre_linear", spec->pre_linear));
@@ -262,6 +263,8 @@ static Status read_card(H5File *file, ModelCard *card) {
                           h5_path(file), (long long)spec->heads, (long long)spec->hidden);
     TRY(read_choice(file, "activation", ACTIVATION_NAMES, &spec->activation));
     TRY(read_choice(file, "norm", NORM_NAMES, &spec->norm));
+    if (h5_has_attribute(file, "aggregate"))
+        TRY(read_choice(file, "aggregate", AGGREGATE_NAMES, &spec->aggregate));
     TRY(read_flag(file, "residual", &spec->residual));
     TRY(read_flag(file, "no_bias", &spec->no_bias));
     TRY(read_optional_flag(file, "pre_linear", &spec->pre_linear));
@@ -302,6 +305,10 @@ static Status read_parameters(H5File *file, const Model *model, float *values) {
         float *stored = NULL;
         TRY_ARRAY(stored, named->count);
         Status status = read_finite(file, named->name, named->shape, named->count, stored);
+        if (status == STATUS_OK && named->is_fixed && stored[0] != named->centre)
+            status = FAIL_INPUT("%s: %s is %g, and halograph's layer has only %g; train the model "
+                                "again",
+                                h5_path(file), named->name, stored[0], named->centre);
         for (int64_t at = 0; at < named->count && status == STATUS_OK; at++)
             values[named->offset + parameter_place(named, at)] = stored[at];
         free(stored);

@@ -15,14 +15,15 @@ ProductOrder plan_choose_order(const Plan *plan, int k, const int64_t size[SIZE_
         return ORDER_AGGREGATE_FIRST;
     /* The order decides what goes stale, and so the result: it must not hang on a cost model. */
     if (request->stale)
-        return layer->out <= layer->in ? ORDER_TRANSFORM_FIRST : ORDER_AGGREGATE_FIRST;
+        return layer->transformed <= layer->in ? ORDER_TRANSFORM_FIRST : ORDER_AGGREGATE_FIRST;
     Workload work = {.size = size,
                      .in = layer->in,
-                     .out = layer->out,
+                     .out = layer->transformed,
                      .training = request->training,
                      .passes_gradient = k > 0 || plan->stack->learns_input,
                      .sparse_input = k > 0 && layer[-1].is_rectified,
-                     .sparse_gradient = layer->is_rectified && !layer->has_norm};
+                     .sparse_gradient =
+                         layer->has_inner_rows || (layer->is_rectified && !layer->has_norm)};
     /* Aggregating first keeps one more tensor, so it has to win clearly. */
     return layer->cost(ORDER_AGGREGATE_FIRST, &work) <
                    0.9 * layer->cost(ORDER_TRANSFORM_FIRST, &work)
@@ -43,7 +44,7 @@ ProductOrder plan_choose_counted_order(Plan *plan, int k, const RankCounts *coun
         sizes[i][SOURCES] = counts_total(counts, sources).of[REACH_NODES];
         sizes[i][TARGETS] = all.of[REACH_NODES];
         sizes[i][ENTRIES] = all.of[REACH_EDGES];
-        if (plan->stack->layers[k].aggregation.adds_loops)
+        if (aggregation_has_diagonal(plan->stack->layers[k].aggregation))
             sizes[i][ENTRIES] += all.of[REACH_NODES] - all.of[REACH_LOOPS];
         sizes[i][HALO_ROWS] = i == 1 || exact_halo ? all.of[REACH_HALO_NODES] : 0;
     }

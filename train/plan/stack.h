@@ -35,7 +35,8 @@ typedef struct {
     int64_t transformed; /* the width of H W */
     bool reads_own_rows; /* besides their aggregation */
     bool has_norm, has_batch_norm;
-    bool is_rectified; /* ReLU follows it */
+    bool is_rectified;   /* ReLU follows it */
+    bool has_inner_rows; /* ReLU and a second product follow its aggregation */
 } LayerShape;
 
 typedef struct {

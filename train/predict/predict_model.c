@@ -18,6 +18,7 @@ Status loaded_model_open(LoadedModel *loaded, Engine *engine, const PredictReque
     TRY(predict_match(request, graph));
     TRY(features_count_entries(graph));
     model_notice_unused_weights(graph, &card->spec);
+    engine->rows_type = model_choose_rows_type(engine, graph, &card->spec);
     TRY(predict_structure_add(&loaded->structure, engine, request, &loaded->graph));
     TRY(comm_agree(
         model_build(&loaded->model, &engine->device, &card->spec, &loaded->structure.trained)));

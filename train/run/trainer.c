@@ -26,6 +26,8 @@ void trainer_claim_engine(const Trainer *trainer) {
     const RankGraph *graph = &trainer->graph;
     int ranks = rank_graph_is_counted(graph) ? graph->counts.ranks : comm_size();
     engine->device.unfused = trainer->options->no_fuse;
+    if (engine->precision == PRECISION_FP16)
+        engine->rows_type = trainer->rows_type;
     engine->piece_bytes = savings_piece_bytes(trainer->savings, trainer->options,
                                               graph->set.nodes / ranks, engine->rows_type);
 }
@@ -92,6 +94,11 @@ Status trainer_new(Engine *engine, const TrainOptions *options, TrainingData *da
     features_widen(graph, structure_width(options->model.structure));
     model_notice_unused_weights(graph, &options->model);
     model_merge_relations(graph, &options->model);
+    trainer->rows_type = model_choose_rows_type(engine, graph, &options->model);
+    if (aggregation_sums(model_type(&options->model)->aggregation) && options->fanouts != NULL)
+        log_notice("a sum over sampled neighbours is not rescaled, and so is smaller than the sum "
+                   "over all that %s",
+                   options->eval_fanouts != NULL ? "predict takes" : "evaluation and predict take");
     TRY(comm_agree(
         model_build(&trainer->model, &engine->device, &options->model, &graph->set.schema)));
     if (options->init_model != NULL)

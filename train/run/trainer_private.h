@@ -36,6 +36,7 @@ struct Trainer {
     BatchSource batches, chunks;
     Layerwise *layerwise;
     Savings savings;
+    ElementType rows_type; /* where the precision is fp16, which not every model can take */
     Step step;
     Evaluator *evaluator;
     float *given_values; /* by --init, on the host */

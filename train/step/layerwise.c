@@ -54,15 +54,18 @@ static Tensor transformed_shape(Layerwise *layerwise, int k) {
     const LayerShape *layer = &source->stack->layers[k];
     InputTables inputs = inputs_of(layerwise, k);
     if (k == 0 || k < source->stack->layer_count - 1 || layer->cost == NULL ||
-        2 * layer->out > layer->in || !batch_reads_table(source, &inputs, k))
+        2 * layer->transformed > layer->in || !batch_reads_table(source, &inputs, k))
         return NO_TENSOR;
-    return tensor_padded(layerwise->engine->rows_type, inputs.tables->rows.rows, layer->out);
+    return tensor_padded(layerwise->engine->rows_type, inputs.tables->rows.rows,
+                         layer->transformed);
 }
 
 /* The edges of a chunk, with one more for each row. */
 static int64_t chunk_room(const Layerwise *layerwise, int k) {
     const Stack *stack = layerwise->rows->stack;
-    int64_t width = max_i64(stack_dense_width(stack, k), stack->layers[k].out);
+    const LayerShape *layer = &stack->layers[k];
+    int64_t width = max_i64(stack_dense_width(stack, k), layer->out);
+    width = layer->has_inner_rows ? max_i64(width, layer->transformed) : width;
     return min_i64(layerwise->most_edges, divide_up(CHUNK_VALUES, width));
 }
 

@@ -21,6 +21,9 @@
 #define cpu_blend FOR_ISA(cpu_blend)
 #define cpu_normalize FOR_ISA(cpu_normalize)
 #define cpu_normalize_backward FOR_ISA(cpu_normalize_backward)
+#define cpu_maxima FOR_ISA(cpu_maxima)
+#define cpu_maxima_backward FOR_ISA(cpu_maxima_backward)
+#define cpu_divide FOR_ISA(cpu_divide)
 #define cpu_attention_scores FOR_ISA(cpu_attention_scores)
 #define cpu_attend FOR_ISA(cpu_attend)
 #define cpu_attend_backward_targets FOR_ISA(cpu_attend_backward_targets)
@@ -73,6 +76,10 @@ void cpu_moments(Tensor out, const Moments *moments);
 void cpu_blend(Tensor out, float out_share, Tensor input, float input_share);
 void cpu_normalize(Tensor out, Tensor input, const Norm *norm, const Epilogue *epilogue);
 void cpu_normalize_backward(Tensor input, const Norm *norm, const NormGradients *gradients);
+void cpu_maxima(const Maxima *maxima, const Sparse *matrix, Tensor input, Poll poll);
+void cpu_maxima_backward(Tensor out, const Sparse *transpose, Tensor input,
+                         const MaximaGradient *gradient, const Epilogue *epilogue, Poll poll);
+void cpu_divide(Tensor rows, Tensor divisors);
 void cpu_attention_scores(const Attention *attention, const AttentionSide *side);
 void cpu_attend(Tensor out, const Attention *attention, const AttentionSide *side,
                 const Epilogue *epilogue, Poll poll);

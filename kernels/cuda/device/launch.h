@@ -230,6 +230,27 @@ typedef struct {
 void launch_aggregate(AggregationJob job, cudaStream_t stream);
 void launch_join_hubs(AggregationJob job, cudaStream_t stream);
 
+/* maxima.cu */
+
+typedef struct {
+    Segments segments;
+    Tensor input;
+    Tensor hub_values, hub_ties; /* F32 [hub segments, columns], from one kernel to the next */
+    Maxima maxima;               /* forward; the rest is for the backward pass */
+    MaximaGradient gradient;
+    Tensor out;
+    Ending ending;
+} MaximaJob;
+
+typedef struct {
+    Tensor rows, divisors;
+} DivisionJob;
+
+void launch_maxima(MaximaJob job, cudaStream_t stream);
+void launch_hub_maxima(MaximaJob job, cudaStream_t stream);
+void launch_maxima_backward(MaximaJob job, cudaStream_t stream);
+void launch_divide(DivisionJob job, cudaStream_t stream);
+
 /* attention_forward.cu and attention_backward.cu */
 
 /* What a segment finds for each head besides its sums. */

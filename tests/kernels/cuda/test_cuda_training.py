@@ -48,6 +48,8 @@ def replay(halograph, gpus, folder, case, layout, *options, logits=False, **how)
         ("every-sage-layer-residual", "alone"),
         ("every-sage-batch-residual", "nccl"),
         ("every-sage-none-plain", "staged"),
+        ("sage-max-ties", "nccl"),
+        ("gin-residual", "alone"),
         ("every-gat-batch-residual", "alone"),
         ("every-gat-none-plain", "nccl"),
         ("every-gat-layer-residual", "staged"),

@@ -93,6 +93,7 @@ def test_bytes_are_bounded_and_exact_for_a_plain_halo(
     "model",
     [
         "sage",
+        "sage --aggregate max",
         "gat",
         "rgcn",
         "sage --fanouts 3,3",

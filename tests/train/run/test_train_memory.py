@@ -76,6 +76,8 @@ COMPARED = (*SHORT, "--save-gradients", "--lr", 1e-5)
         (2, "gcn --norm batch --halo-bits 4"),
         (2, "gat --norm layer --halo-bits 8 --piece-bytes 100000"),
         (2, "sage --residual"),
+        (2, "sage --aggregate max --norm layer --halo-bits 8 --piece-bytes 100000"),
+        (None, "gin --norm batch --residual"),
         (2, "sage --norm batch --stale auto"),
         (2, "gat --stale auto"),
         (2, "gat --stale 2 --stale-warmup 0 --stale-gradients"),

@@ -12,6 +12,14 @@ def gat_arguments(file: Any, width: int, last: bool) -> tuple[Any, ...]:
     return width if last else width // heads, heads, not last
 
 
+def sage_arguments(file: Any, width: int, last: bool) -> tuple[Any, ...]:
+    return width, attribute(file, "aggregate", "mean")
+
+
+def gin_arguments(file: Any, width: int, last: bool) -> tuple[Any, ...]:
+    return attribute(file, "hidden"), width
+
+
 def rgcn_arguments(file: Any, width: int, last: bool) -> tuple[Any, ...]:
     return width, max(1, attribute(file, "edge_types", 0)), attribute(file, "bases", 0) or None
 
@@ -28,7 +36,8 @@ class LayerType:
 LAYER_TYPES = {
     "gcn": LayerType("torch_geometric.nn.GCNConv", takes_weights=True),
     "cachedgcn": LayerType("torch_geometric.nn.GCNConv", takes_weights=True),
-    "sage": LayerType("torch_geometric.nn.SAGEConv"),
+    "sage": LayerType("torch_geometric.nn.SAGEConv", sage_arguments),
+    "gin": LayerType("halograph.nn.PerceptronConv", gin_arguments),
     "gat": LayerType("torch_geometric.nn.GATConv", gat_arguments),
     "rgcn": LayerType("halograph.nn.RelationConv", rgcn_arguments, tells_relations=True),
     "mlp": LayerType("torch.nn.Linear"),

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch_geometric.nn import RGCNConv
+from torch_geometric.nn import GINConv, RGCNConv
 from torch_geometric.utils import add_remaining_self_loops
 
 from halograph._files import PathLike, attribute, open_file, read
@@ -51,6 +51,14 @@ class RelationConv(RGCNConv):  # type: ignore[misc, unused-ignore]
             own, size = edge_index[:, edge_type == relation], (len(x), len(x))
             out = out + self.propagate(own, x=x, edge_type_ptr=None, size=size) @ weight[relation]
         return out if self.bias is None else out + self.bias
+
+
+class PerceptronConv(GINConv):  # type: ignore[misc, unused-ignore]
+    """GINConv over Linear, ReLU and Linear."""
+
+    def __init__(self, width_in: int, hidden: int, width_out: int, bias: bool) -> None:
+        first, second = nn.Linear(width_in, hidden, bias), nn.Linear(hidden, width_out, bias)
+        super().__init__(nn.Sequential(first, nn.ReLU(), second))
 
 
 def _count(file: Any, name: str) -> int:

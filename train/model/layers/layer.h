@@ -85,6 +85,10 @@ void linear_layer_multiply(const LayerPass *pass, Tensor out, Tensor weight, Ten
                            Epilogue epilogue);
 /* The end of a forward call: out = epilogue(the own rows' product). */
 void linear_layer_end_with_own(const LayerPass *pass, Tensor out, Epilogue epilogue);
+/* Another end: returns epilogue(rows * weight' + the neighbours' bias + the own rows' product). In
+ * inference it gives back the rows. */
+Tensor linear_layer_end_with_rows(const LayerPass *pass, Tensor rows, Tensor weight,
+                                  Epilogue epilogue);
 /* Appends the term of a layer's own dense rows, if it has one, and returns the new count. */
 int linear_layer_own_terms(const LayerPass *pass, Term *terms, int count);
 /* Sets pass->bias_gradient, where no product does on its way. */
@@ -93,6 +97,15 @@ void linear_layer_sum_bias(const LayerPass *pass, Tensor gradient);
  * `of_product`. That may be absent, and is given back too. */
 Tensor linear_layer_undo_products(const LayerPass *pass, Tensor of_product, Tensor gradient,
                                   const Epilogue *gate);
+/* A backward call, where the neighbours' term may have another gradient than the own one. Without
+ * own projections they are the same tensor. */
+Tensor linear_layer_undo_terms(const LayerPass *pass, Tensor of_neighbours, Tensor gradient,
+                               const Epilogue *gate);
+/* The two products of a layer that aggregates first. Each sets its weight's gradient and, where
+ * `out` is present, that of saved.aggregated or of the own rows. */
+void linear_layer_undo_neighbours(const LayerPass *pass, Tensor out, Tensor gradient);
+void linear_layer_undo_own(const LayerPass *pass, Tensor out, Tensor gradient,
+                           const Epilogue *gate);
 
 /* Sets saved.aggregated, where the layer aggregates first. */
 void linear_layer_aggregate(const LayerPass *pass);

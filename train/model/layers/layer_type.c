@@ -9,6 +9,7 @@
     X(gcn)        \
     X(cachedgcn)  \
     X(sage)       \
+    X(gin)        \
     X(gat)        \
     X(rgcn)       \
     X(mlp)

@@ -13,18 +13,24 @@ typedef struct {
     const char *name, *value; /* as typed */
 } OptionDefault;
 
-typedef struct {
+typedef enum { AGGREGATE_MEAN, AGGREGATE_SUM, AGGREGATE_MAX, AGGREGATE_COUNT } Aggregate;
+
+typedef struct LayerType {
     /* Each list ends with a NULL name, and may be NULL. */
     const char *const *options;    /* those that it takes and some other types do not */
     const OptionDefault *defaults; /* where they differ from the options' own */
+    const struct LayerType
+        *variants[AGGREGATE_COUNT]; /* those that --aggregate puts in its place */
 
     Aggregation aggregation;
-    ProductOrder order; /* ORDER_AGGREGATE_FIRST where there is a cost */
-    OrderCost *cost;    /* lets it transform first where that is cheaper; may be NULL */
+    ProductOrder order;  /* ORDER_AGGREGATE_FIRST where there is a cost */
+    OrderCost *cost;     /* lets it transform first where that is cheaper; may be NULL */
+    bool has_inner_rows; /* after a ReLU, as wide as --hidden even in a last layer */
 
     /* Names its parameters and sets their initial values. */
     void (*declare)(Module module, Layer *layer);
-    size_t state_size; /* of layer->state, which starts zeroed */
+    void (*declare_buffers)(Module module, Layer *layer); /* which have no gradient; may be NULL */
+    size_t state_size;                                    /* of layer->state, which starts zeroed */
     /* For tensors in its state that are no parameters. Both may be NULL. */
     void (*make_constants)(Layer *layer, const Device *device);
     void (*free_constants)(Layer *layer, const Device *device);

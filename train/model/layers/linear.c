@@ -152,26 +152,33 @@ void linear_layer_aggregate(const LayerPass *pass) {
     }
 }
 
-Tensor linear_layer_forward(const LayerPass *pass, Epilogue epilogue) {
-    Engine *engine = pass->engine;
-    const Layer *layer = pass->layer;
-    Stage *stage = pass->stage;
-    SavedTensors *saved = &stage->saved;
-    if (stage->order == ORDER_TRANSFORM_FIRST)
-        return transform_then_aggregate(pass, epilogue);
-    linear_layer_aggregate(pass);
+Tensor linear_layer_end_with_rows(const LayerPass *pass, Tensor rows, Tensor weight,
+                                  Epilogue epilogue) {
     Tensor out = layer_take_output(pass);
-    if (stage->order == ORDER_DENSE) {
+    Term terms[MAX_TERMS] = {{rows, weight, pass->layer->neighbours.bias.value}};
+    if (pass->sparse.entries != NULL && pass->layer->own_count > 0) {
+        ops_linear(&pass->engine->device, out, terms, 1, NULL);
+        epilogue.addend = out;
+        linear_layer_end_with_own(pass, out, epilogue);
+    } else {
+        norm_end_product(pass, out, terms, linear_layer_own_terms(pass, terms, 1), epilogue);
+    }
+    if (!pass->training)
+        engine_give(pass->engine, rows);
+    return out;
+}
+
+Tensor linear_layer_forward(const LayerPass *pass, Epilogue epilogue) {
+    if (pass->stage->order == ORDER_TRANSFORM_FIRST)
+        return transform_then_aggregate(pass, epilogue);
+    if (pass->stage->order == ORDER_DENSE) {
+        Tensor out = layer_take_output(pass);
         linear_layer_end_with_own(pass, out, epilogue);
         return out;
     }
-    Term terms[MAX_TERMS] = {
-        {saved->aggregated, layer->neighbours.weight.value, layer->neighbours.bias.value}};
-    int count = linear_layer_own_terms(pass, terms, 1);
-    norm_end_product(pass, out, terms, count, epilogue);
-    if (!pass->training)
-        engine_give(engine, saved->aggregated);
-    return out;
+    linear_layer_aggregate(pass);
+    return linear_layer_end_with_rows(pass, pass->stage->saved.aggregated,
+                                      pass->layer->neighbours.weight.value, epilogue);
 }
 
 static GradientTerm gradient_term(const Projection *projection, Tensor gradient) {
@@ -236,10 +243,8 @@ Tensor linear_layer_undo_products(const LayerPass *pass, Tensor of_product, Tens
     return out;
 }
 
-/* Sets the own weight's gradient and, where `out` is present, the own rows' share of the input's.
- */
-static void undo_own_product(const LayerPass *pass, Tensor out, Tensor gradient,
-                             const Epilogue *gate) {
+void linear_layer_undo_own(const LayerPass *pass, Tensor out, Tensor gradient,
+                           const Epilogue *gate) {
     Tensor input = tensor_rows(pass->stage->saved.input, 0, pass->stage->targets);
     GradientTerm term = gradient_term(&pass->own, gradient);
     Epilogue skip = layer_skip_zeros(pass, input);
@@ -262,7 +267,7 @@ static Tensor undo_aggregation(const LayerPass *pass, Tensor gradient, const Epi
         own = in_place ? engine_take(engine, stage->targets, layer->in)
                        : tensor_rows(out, 0, stage->targets);
     if (layer->own_count > 0)
-        undo_own_product(pass, own, gradient, gate);
+        linear_layer_undo_own(pass, own, gradient, gate);
     engine_give(engine, gradient);
     if (gate != NULL) {
         Epilogue epilogue = *gate;
@@ -274,16 +279,20 @@ static Tensor undo_aggregation(const LayerPass *pass, Tensor gradient, const Epi
     return out;
 }
 
-Tensor linear_layer_backward(const LayerPass *pass, Tensor gradient, const Epilogue *gate) {
+void linear_layer_undo_neighbours(const LayerPass *pass, Tensor out, Tensor gradient) {
+    GradientTerm term = gradient_term(&pass->layer->neighbours, gradient);
+    term.bias_gradient = pass->bias_gradient;
+    ops_linear_backward(&pass->engine->device, out, pass->stage->saved.aggregated, &term, 1, NULL);
+}
+
+Tensor linear_layer_undo_terms(const LayerPass *pass, Tensor of_neighbours, Tensor gradient,
+                               const Epilogue *gate) {
     const Stage *stage = pass->stage;
-    if (stage->order == ORDER_DENSE)
-        return linear_layer_undo_products(pass, NO_TENSOR, gradient, gate);
+    Tensor apart = of_neighbours.allocation != gradient.allocation ? of_neighbours : NO_TENSOR;
     if (stage->order != ORDER_TRANSFORM_FIRST) {
-        Tensor aggregated = stage->saved.aggregated;
-        GradientTerm term = gradient_term(&pass->layer->neighbours, gradient);
-        term.bias_gradient = pass->bias_gradient;
-        ops_linear_backward(&pass->engine->device, gate != NULL ? aggregated : NO_TENSOR,
-                            aggregated, &term, 1, NULL);
+        linear_layer_undo_neighbours(pass, gate != NULL ? stage->saved.aggregated : NO_TENSOR,
+                                     of_neighbours);
+        engine_give(pass->engine, apart);
         return undo_aggregation(pass, gradient, gate);
     }
     if (aggregates_in_place(pass, gradient, pass->gradients_halo) && pass->layer->own_count == 0) {
@@ -294,7 +303,15 @@ Tensor linear_layer_backward(const LayerPass *pass, Tensor gradient, const Epilo
                            pass->gradients_halo);
         return linear_layer_undo_products(&rest, gradient, NO_TENSOR, gate);
     }
-    Tensor spread = engine_take(pass->engine, stage->sources, pass->layer->out);
-    aggregate_backward(pass->engine, spread, stage->block, gradient, NULL, pass->gradients_halo);
+    Tensor spread = engine_take(pass->engine, stage->sources, of_neighbours.columns);
+    aggregate_backward(pass->engine, spread, stage->block, of_neighbours, NULL,
+                       pass->gradients_halo);
+    engine_give(pass->engine, apart);
     return linear_layer_undo_products(pass, spread, gradient, gate);
+}
+
+Tensor linear_layer_backward(const LayerPass *pass, Tensor gradient, const Epilogue *gate) {
+    return pass->stage->order == ORDER_DENSE
+               ? linear_layer_undo_products(pass, NO_TENSOR, gradient, gate)
+               : linear_layer_undo_terms(pass, gradient, gradient, gate);
 }

@@ -158,8 +158,7 @@ static Gather pack_halves(float *memory, const Sparse *matrix, Tensor input) {
 
 void cpu_spmm(Tensor out, const Sparse *matrix, Tensor input, const Epilogue *epilogue, Poll poll) {
     int64_t entries = sparse_entries(matrix);
-    bool by_panels = out.data == input.data || cpu_prefers_panels(matrix, entries) ||
-                     (cpu_is_slice(input) && entries >= SLICE_DEGREE * input.rows);
+    bool by_panels = out.data == input.data || cpu_gathers_panels(matrix, input);
     int64_t width = round_up(out.columns, 16);
     Product product = {.out = out, .epilogue = epilogue, .poll = poll};
     product.segment = choose_segment(matrix, omp_get_max_threads());
