@@ -159,7 +159,9 @@ def test_rows_that_are_kept_travel_whole(halograph, tmp_path, parts):
     assert_same(pieces, whole)
 
 
-@pytest.mark.parametrize("options", ["--model gcn --plain-halo", "--model gat --heads 16"])
+@pytest.mark.parametrize(
+    "options", ["--model gcn --plain-halo", "--model gat --heads 32", "--model gat --heads 1"]
+)
 def test_the_dry_run_knows_what_pieces_save(halograph, tmp_path, parts, options):
     def workspace(run):
         size, unit = re.search(r"workspace: (\S+) (.)B", (run / "rank-0.log").read_text()).groups()

@@ -1,7 +1,7 @@
 /* The edges' features: their term of the scores, and the gradient of the vectors that make it. */
 #include "kernels/cpu/vector/attention/run.h"
 
-enum { FEATURES_TOGETHER = 8 };
+enum { FEATURES_TOGETHER = 8, FEATURES_AHEAD = 48 };
 
 float *transpose_edge_vectors(float *to, const Attention *attention) {
     const Tensor vectors = attention->edge_vectors;
@@ -13,17 +13,24 @@ float *transpose_edge_vectors(float *to, const Attention *attention) {
     return tensor_present(vectors) ? to : NULL;
 }
 
-/* A transpose's features lie anywhere, so all are asked for before the first is read. */
 static void find_features(Run *run) {
     const Sparse edges = *run->edges;
     const int64_t count = run->count, begin = run->begin;
-    for (int64_t e = 0; e < count; e++) {
-        const float *features = run->features[e] = sparse_features(&edges, begin + e);
-        __builtin_prefetch(features);
-        __builtin_prefetch(features + edges.feature_count - 1);
-    }
+    for (int64_t e = 0; e < count; e++)
+        run->features[e] = sparse_features(&edges, begin + e);
     for (int64_t e = count; e % QUAD != 0; e++)
         run->features[e] = run->features[0];
+}
+
+/* Of the entries [first, end), as far as there are any. A transpose's lie anywhere. */
+INLINE void prefetch_features(const Sparse *edges, int64_t first, int64_t end) {
+    const int64_t bytes = edges->feature_count * (int64_t)sizeof(float);
+    for (end = min_i64(end, sparse_entries(edges)); first < end; first++) {
+        const char *start = (const char *)sparse_features(edges, first);
+        for (int64_t at = 0; at < bytes; at += 64)
+            __builtin_prefetch(start + at, 0, 2);
+        __builtin_prefetch(start + bytes - 1, 0, 2);
+    }
 }
 
 /* All passes come here, and so get the same bits. */
@@ -31,8 +38,11 @@ void run_score_features(Run *run) {
     find_features(run);
     const int64_t features = run->edges->feature_count, stride = run->stride,
                   heads = round_up(run->attention->heads, QUAD);
+    const Sparse edges = *run->edges;
+    const int64_t ahead = run->begin + FEATURES_AHEAD;
     const float *vectors = run->edge_vectors + run->head;
     for (int64_t e = 0, count = run->count; e < count; e += QUAD) {
+        prefetch_features(&edges, ahead + e, ahead + e + QUAD);
         Quad terms[QUAD] = {0};
         for (int64_t feature = 0; feature < features; feature++) {
             Quad vector = quad_load(vectors + feature * heads);
