@@ -3,8 +3,6 @@
 #include <string.h>
 #include <utf8proc.h>
 
-#include "base/text.h"
-
 const char *const DATE_ENDINGS[DATE_FEATURES] = {":days",     ":year_sin", ":year_cos", ":week_sin",
                                                  ":week_cos", ":day_sin",  ":day_cos"};
 
@@ -26,4 +24,16 @@ char *category_normalise(const char *text, bool folds_case) {
             *out++ = *at;
     *out = '\0';
     return result;
+}
+
+int32_t edge_indicator_base(const StringList *names, int32_t index) {
+    const char *name = strings_at(names, index);
+    if (!text_ends_with(name, MISSING_ENDING))
+        return -1;
+    size_t length = strlen(name) - strlen(MISSING_ENDING);
+    for (int32_t base = 0; base < index; base++)
+        if (strncmp(strings_at(names, base), name, length) == 0 &&
+            strings_at(names, base)[length] == '\0')
+            return base;
+    return -1;
 }

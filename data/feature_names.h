@@ -5,8 +5,13 @@
 
 #include <stdbool.h>
 
+#include "base/text.h"
+
 /* NAME=VALUE is a category, and NAME with this ending is 1 where the column has no value. */
 #define MISSING_ENDING " is missing"
+
+/* Among the names of edge features, the earlier one whose gaps this one marks, or -1. */
+int32_t edge_indicator_base(const StringList *names, int32_t index);
 
 /* Those of a date, as endings of NAME. */
 enum { DATE_FEATURES = 7 };

@@ -71,3 +71,28 @@ void types_report_json(const Schema *schema, const int64_t *type_edges, Json *js
     strings_free(&names);
     json_end_array(json);
 }
+
+void edge_features_report(const Schema *schema) {
+    enum { NAMED = 4 };
+    StringList shown = {0};
+    for (int32_t i = 0; i < schema->edge_features && i <= NAMED; i++)
+        strings_adopt(&shown, i < NAMED
+                                  ? text_format("'%s'", strings_at(&schema->edge_feature_names, i))
+                                  : text_copy("and more"));
+    char *names = strings_join(&shown, ", ");
+    if (schema->edge_features > 0)
+        log_result("edge_attr    %s feature%s: %s", text_count(schema->edge_features).text,
+                   schema->edge_features > 1 ? "s" : "", names);
+    free(names);
+    strings_free(&shown);
+}
+
+void edge_features_report_json(const Schema *schema, Json *json) {
+    if (schema->edge_features == 0)
+        return;
+    json_integer(json, "edge_features", schema->edge_features);
+    json_begin_array(json, EDGE_FEATURE_NAMES);
+    for (int32_t i = 0; i < schema->edge_features; i++)
+        json_string(json, NULL, strings_at(&schema->edge_feature_names, i));
+    json_end_array(json);
+}

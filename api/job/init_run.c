@@ -54,8 +54,10 @@ Status init_run_keep(const TrainOptions *options, const TrainingData *data, cons
     char *nodes = path_join(folder, NODES_FILE_NAME),
          *scaling = path_join(folder, SCALING_FILE_NAME);
     Status status = comm_rank() == 0 ? init_nodes_write(nodes, &data->init_nodes) : STATUS_OK;
-    if (status == STATUS_OK && comm_rank() == 0 && takes_statistics(options))
-        status = scaling_file_write(scaling, trainer_scaling(trainer), &data->graph.set.schema);
+    if (status == STATUS_OK && comm_rank() == 0 &&
+        (takes_statistics(options) || data->graph.set.schema.edge_features > 0))
+        status = scaling_file_write(scaling, trainer_scaling(trainer), &data->graph.set.schema,
+                                    trainer_edge_scaling(trainer));
     free(nodes);
     free(scaling);
     TRY(comm_agree(status));
@@ -69,7 +71,7 @@ Status init_run_keep(const TrainOptions *options, const TrainingData *data, cons
 }
 
 Status init_run_find_again(TrainOptions *options, const char *folder) {
-    if (takes_statistics(options))
+    if (options->init != NULL)
         options->scaling_file = path_join(folder, SCALING_FILE_NAME);
     if (options->init != NULL)
         options->structure_file = path_join(folder, STRUCTURE_FILE_NAME);

@@ -103,13 +103,18 @@ static const char *reason_in_options(const TrainOptions *options, const char *na
 static const char *reason_in_data(const TrainOptions *options, const Schema *data,
                                   const char *name) {
     bool one_layer = model_layer_count(&options->model) == 1;
-    bool has_structure = options->model.structure.kind != STRUCTURE_NONE;
+    bool has_structure = model_is_auto(&options->model)
+                             ? options->model.structure.kind != STRUCTURE_NONE
+                             : model_added_width(&options->model, data) > 0;
     bool is_plain = data->features > 0 || (has_structure && data->node_types == 0);
     bool aggregates_once = one_layer && is_plain &&
                            model_type(&options->model)->order == ORDER_AGGREGATE_FIRST &&
                            options->fanouts == NULL && options->dropout.input == 0;
     const char *once = "with --layers 1, whose one aggregation of the features is made only once";
-    const char *no_embeddings = "with --structure, which takes the place of learned embeddings";
+    const char *no_embeddings =
+        options->model.structure.kind != STRUCTURE_NONE
+            ? "with --structure, which takes the place of learned embeddings"
+            : "with edge features, whose means take the place of learned embeddings";
     const char *all_have = "where all nodes have features",
                *none_has = "where no node has features";
     const Rule rules[] = {
@@ -119,7 +124,7 @@ static const char *reason_in_data(const TrainOptions *options, const Schema *dat
         {"embedding-dim", is_plain, no_embeddings},
         {"sparse-lr", !schema_lacks_features(data), all_have},
         {"sparse-lr", has_structure, no_embeddings},
-        {"normalize-features", feature_columns(data) == 0, none_has},
+        {"normalize-features", feature_columns(data) + data->edge_features == 0, none_has},
         {"feature-cache", feature_columns(data) == 0 && !has_structure, none_has},
         {"halo-bits", aggregates_once, once},
         {"stale", aggregates_once, once},

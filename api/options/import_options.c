@@ -60,6 +60,9 @@ static const Option OPTIONS[] = {
              "FILE.mat:V names a variable"},
     {"weight-column", OPTION_TEXT, FIELD(weight_column), "C|none",
      .help = "the column of edge weights (default: one headed weight)"},
+    {"edge-feature-columns", OPTION_TEXT, FIELD(edge_feature_columns), "C,..|none",
+     .help = "the columns that are features of the edges, chosen as for --feature-columns "
+             "(default: none in a table, and all of a source's edge_attr)"},
     {"type-column", OPTION_TEXT, FIELD(type_column), "C",
      .help = "the column of each edge's relation (default: untyped edges)"},
     {"id-column", OPTION_TEXT, FIELD(id_column), "C|none",

@@ -48,8 +48,9 @@ void data_shape_find(const TrainingData *data, DataShape *shape) {
 static double input_width(const ModelSpec *model, const DataShape *shape) {
     double features =
         (double)schema_feature_values(shape->schema, shape->nodes) / (double)shape->nodes;
-    bool embeds = schema_lacks_features(shape->schema) && model->structure.kind == STRUCTURE_NONE;
-    return features + (embeds ? (double)model->hidden : structure_width(model->structure)) +
+    int32_t added = model_added_width(model, shape->schema);
+    bool embeds = schema_lacks_features(shape->schema) && added == 0;
+    return features + (embeds ? (double)model->hidden : added) +
            (model->label_input > 0 ? shape->schema->classes : 0);
 }
 
@@ -57,7 +58,7 @@ static double input_width(const ModelSpec *model, const DataShape *shape) {
  */
 static double sparse_entries_of_node(const TrainOptions *options, const DataShape *shape) {
     const ModelSpec *model = &options->model;
-    int32_t added = structure_width(model->structure), width = shape->schema->features;
+    int32_t added = model_added_width(model, shape->schema), width = shape->schema->features;
     double entries = shape->density * width + added;
     LayerShape layer = {.in = (int64_t)input_width(model, shape),
                         .out =

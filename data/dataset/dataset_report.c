@@ -292,6 +292,7 @@ void dataset_report_counted(const Dataset *dataset, const DatasetCounts *counts)
     types_report(schema, type_edges);
     free(type_edges);
     print_features(dataset);
+    edge_features_report(schema);
     print_labels(schema, counts);
     log_result("split        %s train, %s val, %s test",
                text_count(counts->split_nodes[SPLIT_TRAIN]).text,
@@ -353,6 +354,7 @@ void dataset_report_json(const Dataset *dataset, Json *json) {
     types_report_json(&dataset->schema, type_edges, json);
     free(type_edges);
     json_integer(json, "features", dataset->schema.features);
+    edge_features_report_json(&dataset->schema, json);
     json_string(json, "labels", schema_label_format(&dataset->schema)->name);
     json_integer(json, "classes", dataset->schema.classes);
     json_integer(json, "labelled_nodes", counts->labelled_nodes);

@@ -1,10 +1,13 @@
 #include "data/dataset/typed_graph.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "data/dataset/dataset_features.h"
+#include "data/dataset/one_hot.h"
+#include "data/feature_names.h"
 #include "data/id_table.h"
 
 int32_t typed_graph_type(TypedGraph *graph, const char *name) {
@@ -144,6 +147,8 @@ typedef struct {
     const TypedGraph *graph;
     const int64_t *starts;
     int32_t *type_of; /* [relation_count] */
+    IdTable columns;  /* the names of the edge features of all relations */
+    float *lacking;   /* [columns.count] what an edge has for one that its relation lacks */
 } Joining;
 
 static Status read_relations(void *state, const EdgeBlock *block) {
@@ -170,10 +175,63 @@ static Status read_relations(void *state, const EdgeBlock *block) {
     return STATUS_OK;
 }
 
+/* Fills rows[count][columns.count] from the relation's edge `first` on. */
+static Status read_own_features(const Joining *joining, const EdgeFeatures *own, int64_t first,
+                                int64_t count, float *rows) {
+    int64_t width = joining->columns.count, own_width = own->names.count;
+    for (int64_t i = 0; i < count; i++)
+        memcpy(rows + i * width, joining->lacking, (size_t)width * sizeof *rows);
+    if (own_width == 0)
+        return STATUS_OK;
+    float *given = NEW_ARRAY(float, count *own_width);
+    Status status = own->reader.read(own->reader.state, first, count, given);
+    for (int64_t k = 0; k < own_width && status == STATUS_OK; k++) {
+        int32_t column = id_table_find(&joining->columns, (Id){.text = strings_at(&own->names, k)});
+        for (int64_t i = 0; i < count; i++)
+            rows[i * width + column] = given[i * own_width + k];
+    }
+    free(given);
+    return status;
+}
+
+static Status read_features(void *state, int64_t first, int64_t count, float *rows) {
+    const Joining *joining = state;
+    int64_t start = 0; /* of the relation, in the stream */
+    for (int32_t r = 0; r < joining->graph->relation_count; r++) {
+        const EdgeList *edges = &joining->graph->relations[r].edges;
+        int64_t from = max_i64(start, first), end = min_i64(start + edges->count, first + count);
+        if (from < end)
+            TRY(read_own_features(joining, &edges->features, from - start, end - from,
+                                  rows + (from - first) * joining->columns.count));
+        start += edges->count;
+    }
+    return STATUS_OK;
+}
+
+/* Columns of one name are one. Where a relation lacks one, a category is 0 and a number missing. */
+static EdgeFeatures join_edge_features(Joining *joining) {
+    for (int32_t r = 0; r < joining->graph->relation_count; r++) {
+        const StringList *names = &joining->graph->relations[r].edges.features.names;
+        for (int64_t i = 0; i < names->count; i++)
+            id_table_add(&joining->columns, (Id){.text = strings_at(names, i)});
+    }
+    EdgeFeatures features = {.reader = {read_features, .state = joining}};
+    id_table_to_strings(&joining->columns, &features.names);
+    joining->lacking = NEW_ARRAY(float, features.names.count);
+    for (int64_t i = 0; i < features.names.count; i++) {
+        const char *name = strings_at(&features.names, i);
+        joining->lacking[i] =
+            one_hot_stem(name, 0) > 0 || text_ends_with(name, MISSING_ENDING) ? 0 : NAN;
+    }
+    return features;
+}
+
 static Status join_edges(TypedGraph *graph, const int64_t *starts, const char *origin,
                          Dataset *dataset, bool *crosses, int64_t *merged) {
-    Joining joining = {graph, starts, NEW_ARRAY(int32_t, graph->relation_count)};
-    EdgeStream stream = {origin, .read = read_relations, .state = &joining, .typed = true};
+    Joining joining = {graph, starts, .type_of = NEW_ARRAY(int32_t, graph->relation_count)};
+    EdgeFeatures features = join_edge_features(&joining);
+    EdgeStream stream = {origin, .read = read_relations, .state = &joining, .typed = true,
+                         .features = &features};
     IdTable names = {0};
     for (int32_t r = 0; r < graph->relation_count; r++) {
         const Relation *relation = &graph->relations[r];
@@ -189,6 +247,9 @@ static Status join_edges(TypedGraph *graph, const int64_t *starts, const char *o
     id_table_free(&names);
     Status status = edges_build(&stream, dataset, merged);
     free(joining.type_of);
+    free(joining.lacking);
+    id_table_free(&joining.columns);
+    strings_free(&features.names);
     for (int32_t r = 0; r < graph->relation_count; r++)
         edge_list_free(&graph->relations[r].edges);
     return status;

@@ -38,6 +38,7 @@ typedef struct {
     const char *type_name; /* where that holds the nodes of one type; else NULL */
     const char *scratch_folder;
     int64_t known_nodes; /* tells tables_read that the nodes are 0..known_nodes-1, unless it is 0 */
+    const char *edge_feature_file; /* and that this has a row of numbers for each edge; or NULL */
     int64_t merged_edges;
     bool stores_edges_once; /* the format means both directions, so they are mirrored by default */
     bool has_dropped_columns; /* the reader of a source has applied --drop-columns itself */

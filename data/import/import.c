@@ -13,6 +13,7 @@
 #include "data/import/import_memory.h"
 #include "data/import/steps/direction.h"
 #include "data/import/steps/drop_features.h"
+#include "data/import/steps/edge_attr.h"
 #include "data/import/steps/labels.h"
 #include "data/import/steps/plausible.h"
 #include "data/import/streams/sniff.h"
@@ -219,15 +220,17 @@ static Status import_into(const char *source, Import *import) {
                           "labels, and these have no such choice; leave it out");
     TRY(labels_settle(import));
     if (options->missing >= MISSING_ZERO && !options->trained &&
-        schema_feature_values(&dataset->schema, dataset->nodes) == 0)
+        schema_feature_values(&dataset->schema, dataset->nodes) == 0 && !dataset->edge_attr)
         log_notice("--missing has no effect, since there are no features");
     TRY(split_settle(import->split, find_split_origin(import), dataset));
     TRY(missing_fill(import));
+    TRY(edge_attr_settle(import));
     TRY(plausible_check(import));
     dataset->merged_edges = import->merged_edges;
     if (import->merged_edges > 0)
-        log_notice("merged %s repeated edges%s", text_count(import->merged_edges).text,
-                   dataset->weights ? ", adding their weights" : "");
+        log_notice("merged %s repeated edges%s%s", text_count(import->merged_edges).text,
+                   dataset->weights ? ", adding their weights" : "",
+                   dataset->edge_attr ? ", averaging their features" : "");
     return direction_settle(import);
 }
 

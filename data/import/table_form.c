@@ -31,6 +31,7 @@ static const FormOption OPTIONS[] = {
     {"edge-variables", FIELD(edge_variables), NULL, false},
     {"weight-column", FIELD(weight_column), NULL, false},
     {"type-column", FIELD(type_column), NULL, false},
+    {"edge-feature-columns", FIELD(edge_feature_columns), NULL, true},
     {"id-column", FIELD(id_column), NULL, false},
     {"first-id", FIELD(first_id), NULL, false},
     {"row-order", FIELD(row_order), ROW_ORDERS, false},
@@ -122,8 +123,13 @@ char *table_form_record(const Import *import) {
             value = import->origin->edge_names;
         if (OPTIONS[i].offset == FIELD(date_order) && import->origin->date_order != DATES_AUTO)
             value = DATE_ORDERS[import->origin->date_order];
-        /* The fills show the other rules. */
-        if (OPTIONS[i].offset == FIELD(missing) && options->missing != MISSING_ERROR)
+        /* The fills show the other rules, but not for edges. */
+        if (OPTIONS[i].offset == FIELD(missing) && options->missing != MISSING_ERROR &&
+            !(options->missing == MISSING_ZERO && import->dataset->edge_attr))
+            value = NULL;
+        /* A table's columns are found again by the names of the model's edge features. */
+        if (OPTIONS[i].offset == FIELD(edge_feature_columns) &&
+            !(import->source && import->dataset->edge_attr))
             value = NULL;
         if (OPTIONS[i].offset == FIELD(label_type))
             value = import->origin->label_type;
@@ -298,6 +304,8 @@ RecalledOptions *table_form_recall(const char *source, const ImportOptions *stat
     if ((source != NULL) != (tree_integer(tree_member(record, "source")) == 1))
         options->drop_columns = stated->drop_columns;
     if (!source)
+        options->edge_feature_columns = stated->edge_feature_columns;
+    if (!source)
         fit_to_tables(record, options);
     notice_recalled(options);
     return recalled;
@@ -307,6 +315,16 @@ void table_form_free(RecalledOptions *recalled) {
     if (recalled)
         tree_free(recalled->record);
     free(recalled);
+}
+
+MissingRule table_form_missing_rule(const Schema *trained) {
+    JsonValue record = parse_record(trained);
+    const char *text = tree_text(tree_member(record, "missing"));
+    MissingRule rule = strcmp(text, MISSING_RULES[MISSING_ERROR]) == 0  ? MISSING_ERROR
+                       : strcmp(text, MISSING_RULES[MISSING_ZERO]) == 0 ? MISSING_ZERO
+                                                                        : MISSING_AUTO;
+    tree_free(record);
+    return rule;
 }
 
 /* Relations */

@@ -25,4 +25,7 @@ void table_form_free(RecalledOptions *recalled);
  */
 MUST_CHECK Status table_form_check_relations(const char *run, const ImportOptions *options);
 
+/* The rule for missing edge features, where auto stands for mean too. */
+MissingRule table_form_missing_rule(const Schema *trained);
+
 #endif

@@ -97,8 +97,6 @@ Status part_check_shapes(const Part *part, void *context) {
         TRY(h5_expect(part->file, "sources", H5_VECTOR(part->edges)));
     else
         TRY(h5_expect(part->file, "edge_index", H5_MATRIX(2, part->edges)));
-    if (set->schema.edge_features > 0)
-        TRY(h5_expect(part->file, EDGE_ATTR, H5_MATRIX(part->edges, set->schema.edge_features)));
     if (set->schema.labels != LABELS_NONE)
         TRY(h5_expect(part->file, "y", schema_label_shape(&set->schema, part->nodes)));
     if (set->schema.splits.stored > 0)
@@ -112,6 +110,17 @@ Status part_check_shapes(const Part *part, void *context) {
                : h5_expect(part->feature_file, "x", H5_MATRIX(part->nodes, set->schema.features));
 }
 
+Status part_check_edge_attr(const Part *part, void *context) {
+    (void)context;
+    int64_t width = part->set->schema.edge_features;
+    return width > 0 ? h5_expect(part->file, EDGE_ATTR, H5_MATRIX(part->edges, width)) : STATUS_OK;
+}
+
+static Status check_file(const Part *part, void *context) {
+    TRY(part_check_shapes(part, context));
+    return part_check_edge_attr(part, context);
+}
+
 Status parts_check_files(const PartSet *set) {
-    return parts_for_each(set, 0, set->parts, part_check_shapes, NULL);
+    return parts_for_each(set, 0, set->parts, check_file, NULL);
 }

@@ -32,8 +32,9 @@ typedef Status PartAction(const Part *part, void *context);
 /* Opens one part at a time, so that their number is not bound by the limit on open files. */
 MUST_CHECK Status parts_for_each(const PartSet *set, int32_t first_part, int32_t end_part,
                                  PartAction *action, void *context);
-/* Comes before any allocation, so that a wrong count cannot exhaust memory. */
+/* These come before any allocation, so that a wrong count cannot exhaust memory. */
 MUST_CHECK Status part_check_shapes(const Part *part, void *context);
+MUST_CHECK Status part_check_edge_attr(const Part *part, void *context);
 /* Reads values[nodes] below `bound`, none of which is in the bit set `seen`, and adds them. */
 MUST_CHECK Status part_read_distinct(const Part *part, const char *array, int64_t bound,
                                      uint8_t *seen, int32_t *values);

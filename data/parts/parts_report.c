@@ -67,6 +67,7 @@ void parts_report(const PartSet *set) {
     log_result("features     %s", schema_has_features_by_type(schema)
                                       ? "by node type"
                                       : text_count(schema->features).text);
+    edge_features_report(schema);
     if (schema->labels == LABELS_NONE)
         log_result("labels       none");
     else
@@ -105,6 +106,7 @@ void parts_report_json(const PartSet *set, Json *json) {
     json_bool(json, "weighted", set->weighted);
     json_bool(json, "mirrored", set->schema.mirrored);
     json_integer(json, "features", set->schema.features);
+    edge_features_report_json(&set->schema, json);
     json_string(json, "labels", schema_label_format(&set->schema)->name);
     json_integer(json, "classes", set->schema.classes);
     for (int i = 0; i < PART_COUNT_FIELD_COUNT; i++) {

@@ -269,6 +269,7 @@ static Status read_edge_attr(const Part *part, void *context) {
 }
 
 Status shard_read_edge_attr(const PartSet *set, Shard *shard) {
+    TRY(parts_for_each(set, shard->first_part, shard->end_part, part_check_edge_attr, NULL));
     TRY_ARRAY(shard->edge_attr, shard->edges * set->schema.edge_features);
     float *next = shard->edge_attr;
     return parts_for_each(set, shard->first_part, shard->end_part, read_edge_attr, (void *)&next);

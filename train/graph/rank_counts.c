@@ -62,8 +62,7 @@ int64_t counts_edge_bytes(const RankCounts *counts) {
     if (counts->memory == NULL)
         return 0;
     const PartSet *set = counts->statistics->set;
-    int64_t edge = INDEX_BYTES +
-                   ((int64_t)set->weighted + set->schema.edge_features) * FLOAT_BYTES +
+    int64_t edge = INDEX_BYTES + ((int64_t)set->weighted + counts->edge_features) * FLOAT_BYTES +
                    (set->schema.edge_types > 0 ? (int64_t)sizeof(uint16_t) : 0);
     return (int64_t)counts_type_nodes(counts, -1) * OFFSET_BYTES +
            counts_share(counts, LEVEL_ALL).of[REACH_EDGES] * edge;

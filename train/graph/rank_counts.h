@@ -15,8 +15,9 @@ typedef struct {
     const PartitionStatistics *statistics;
     MemoryCounter *memory; /* is told of the arrays that the real graph would lead to */
     int rank, ranks;
-    bool inductive;   /* validation and test nodes are left out */
-    uint64_t choices; /* bit i settles a plan's i-th choice that the counts leave open */
+    int32_t edge_features; /* that the shard holds */
+    bool inductive;        /* validation and test nodes are left out */
+    uint64_t choices;      /* bit i settles a plan's i-th choice that the counts leave open */
 } RankCounts;
 
 /* The level of these nodes, and that of a level's nodes with their sources. */

@@ -1,5 +1,6 @@
 #include "train/graph/rank_graph.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/log.h"
@@ -53,8 +54,6 @@ Status rank_graph_load(RankGraph *graph, const char *path, H5File *feature_file)
         graph->rank_starts[other] = set->first_node[first_part_of(set, other)];
     TRY(comm_agree(
         shard_read(set, first_part_of(set, rank), first_part_of(set, rank + 1), &graph->shard)));
-    if (set->schema.edge_features > 0)
-        TRY(comm_agree(shard_read_edge_attr(set, &graph->shard)));
     if (set->parts % ranks != 0 && set->parts < 5 * ranks)
         log_notice("%d parts do not divide evenly among %d ranks, so some ranks will wait for "
                    "others; a multiple of %d parts is faster",
@@ -90,6 +89,23 @@ RankGraph rank_graph_view(RankGraph *owner, bool takes_edges) {
     return view;
 }
 
+static void *copy_if_any(const void *values, int64_t count, size_t size) {
+    return values != NULL ? memory_copy(values, count, size) : NULL;
+}
+
+void rank_graph_own_edges(RankGraph *graph) {
+    Shard *shard = &graph->shard;
+    if (!graph->borrows_edges)
+        return;
+    shard->offsets = memory_copy(shard->offsets, (int64_t)shard->nodes + 1, sizeof(int64_t));
+    shard->sources = memory_copy(shard->sources, shard->edges, sizeof(Node));
+    shard->weights = copy_if_any(shard->weights, shard->edges, sizeof(float));
+    shard->edge_attr = copy_if_any(shard->edge_attr, shard->edges * graph->set.schema.edge_features,
+                                   sizeof(float));
+    shard->edge_types = copy_if_any(shard->edge_types, shard->edges, sizeof(uint16_t));
+    graph->borrows_edges = false;
+}
+
 void rank_graph_free_edges(RankGraph *graph) {
     if (graph->borrows_edges)
         forget_edges(&graph->shard);
@@ -108,29 +124,26 @@ void rank_graph_free(RankGraph *graph) {
     *graph = (RankGraph){0};
 }
 
-/* Gives the edge `to` the mean of the edges [first, end), which do not lie before it. */
+/* Gives the edge `to` the mean of the known values of the edges [first, end), which do not lie
+ * before it. */
 static void merge_edge_attr(float *rows, int64_t width, int64_t to, int64_t first, int64_t end) {
     for (int64_t column = 0; column < width; column++) {
         double sum = 0;
-        for (int64_t at = first; at < end; at++)
-            sum += rows[at * width + column];
-        rows[to * width + column] = (float)(sum / (double)(end - first));
+        int64_t known = 0;
+        for (int64_t at = first; at < end; at++) {
+            sum += isnan(rows[at * width + column]) ? 0 : rows[at * width + column];
+            known += !isnan(rows[at * width + column]);
+        }
+        rows[to * width + column] = known > 0 ? (float)(sum / (double)known) : NAN;
     }
 }
 
 void rank_graph_merge_relations(RankGraph *graph) {
     Shard *shard = &graph->shard;
     int64_t width = shard->edge_attr != NULL ? graph->set.schema.edge_features : 0;
-    if (graph->borrows_edges) {
-        shard->offsets = memory_copy(shard->offsets, (int64_t)shard->nodes + 1, sizeof(int64_t));
-        shard->sources = memory_copy(shard->sources, shard->edges, sizeof(Node));
-        if (shard->weights != NULL)
-            shard->weights = memory_copy(shard->weights, shard->edges, sizeof(float));
-        if (shard->edge_attr != NULL)
-            shard->edge_attr = memory_copy(shard->edge_attr, shard->edges * width, sizeof(float));
+    if (graph->borrows_edges)
         shard->edge_types = NULL;
-        graph->borrows_edges = false;
-    }
+    rank_graph_own_edges(graph);
     int64_t kept = 0, at = 0;
     for (int32_t node = 0; node < shard->nodes; node++) {
         for (int64_t first = at, end = shard->offsets[node + 1]; at < end; first = at, kept++) {

@@ -12,10 +12,12 @@ typedef struct {
     int32_t count;
 } KeptFeatures;
 
-/* Columns that follow each node's features in a view, whose schema counts them. */
+/* Columns that follow each node's features in a view, whose schema counts them: first the means of
+ * its in-edges' features, and then those of --structure. */
 typedef struct {
-    int32_t width;
-    const float *rows;             /* [the shard's nodes][width]; borrowed */
+    int32_t width, mean_width;
+    const float *means;            /* [the shard's nodes][mean_width]; borrowed */
+    const float *rows;             /* [the shard's nodes][width - mean_width]; borrowed */
     int32_t stored_features;       /* the schema's `features` without them */
     int32_t *stored_type_features; /* likewise; borrowed */
 } AddedFeatures;
@@ -44,6 +46,8 @@ RankGraph rank_graph_counted(RankCounts counts);
 /* A view borrows all but its edges, and is freed by rank_graph_free_edges alone. It takes the edges
  * from their owner, or borrows them too. Local. */
 RankGraph rank_graph_view(RankGraph *owner, bool takes_edges);
+/* Copies the edges of a view that borrows them. Local. */
+void rank_graph_own_edges(RankGraph *graph);
 void rank_graph_free_edges(RankGraph *graph);
 void rank_graph_free(RankGraph *graph);
 /* Merges the edges that differ only in their relation, and forgets the relations. Weights add up,

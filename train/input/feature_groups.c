@@ -51,11 +51,13 @@ Schema schema_widened(const Schema *schema, int32_t width) {
     return wide;
 }
 
-void features_widen(RankGraph *view, int32_t width) {
+void features_widen(RankGraph *view, int32_t mean_width, int32_t structure_width) {
+    int32_t width = mean_width + structure_width;
     Schema *schema = &view->set.schema;
     if (width == 0)
         return;
-    view->added = (AddedFeatures){width, NULL, schema->features, schema->type_features};
+    view->added =
+        (AddedFeatures){width, mean_width, NULL, NULL, schema->features, schema->type_features};
     *schema = schema_widened(schema, width);
 }
 

@@ -30,8 +30,9 @@ bool schema_lacks_features(const Schema *schema);
 /* A view of the data in which every node has `width` more features. It borrows all but its
  * type_features, which the caller frees. */
 Schema schema_widened(const Schema *schema, int32_t width);
-/* Widens a view's schema like that, until features_narrow. The caller then sets added.rows. */
-void features_widen(RankGraph *view, int32_t width);
+/* Widens a view's schema like that, until features_narrow. The caller then sets added.means and
+ * added.rows. */
+void features_widen(RankGraph *view, int32_t mean_width, int32_t structure_width);
 /* Accepts a graph that was not widened. */
 void features_narrow(RankGraph *view);
 /* A borrowed view without the added features. */

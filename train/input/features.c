@@ -88,6 +88,12 @@ void features_count_scan(const RankGraph *graph) {
                              nodes * (INDEX_BYTES + 1));
 }
 
+static float added_feature(const AddedFeatures *added, int64_t node, int64_t column) {
+    int64_t means = added->mean_width;
+    return column < means ? added->means[node * means + column]
+                          : added->rows[node * (added->width - means) + column - means];
+}
+
 /* Dense rows */
 
 typedef struct {
@@ -141,8 +147,8 @@ static void load_added(const Device *device, Tensor out, const RankGraph *graph,
     for (int32_t node = 0; node < shard->nodes; node++) {
         bool is_member = type == ALL_TYPES || shard->node_types[node] == type;
         if (is_member && places[node] >= 0 && places[node] < out.rows) {
-            memcpy(values + count * width, graph->added.rows + node * width,
-                   (size_t)width * sizeof *values);
+            for (int64_t column = 0; column < width; column++)
+                values[count * width + column] = added_feature(&graph->added, node, column);
             rows[count++] = places[node];
         }
         if (count == PIECE_ROWS || node == shard->nodes - 1) {
@@ -216,8 +222,8 @@ static void load_sparse_row(SparseLoader *sparse, int32_t node, const SparseRows
     scaling_apply_entries(loader->scaling, loader->group.first_column, matrix->indices + start,
                           matrix->values + start, sparse->entries - start);
     note_row(loader, matrix->indices + start, matrix->values + start, sparse->entries - start);
-    for (int64_t k = 0, width = sparse->added->width; k < width; k++)
-        append_entry(sparse, loader->width + k, sparse->added->rows[node * width + k]);
+    for (int64_t k = 0; k < sparse->added->width; k++)
+        append_entry(sparse, loader->width + k, added_feature(sparse->added, node, k));
     REQUIRE(sparse->rows < matrix->rows);
     sparse->places[node] = sparse->rows++;
     matrix->offsets[sparse->rows] = sparse->entries;

@@ -145,7 +145,7 @@ static const char *column_name(const Schema *schema, int64_t column) {
 }
 
 /* Tells what auto has done. Where that is nothing, no statistics are kept. */
-static void settle_auto(Scaling *scaling, const Schema *schema) {
+static void settle_auto(Scaling *scaling, const Schema *schema, const char *plural) {
     int64_t columns = feature_columns(schema), changed = 0;
     const char *example = NULL;
     for (int64_t column = 0; column < columns; column++) {
@@ -160,8 +160,8 @@ static void settle_auto(Scaling *scaling, const Schema *schema) {
     if (changed == 0)
         scaling_free(scaling);
     else
-        log_info("scaling %s of %s features to a size near 1%s%s", text_count(changed).text,
-                 text_count(columns).text,
+        log_info("scaling %s of %s %s to a size near 1%s%s", text_count(changed).text,
+                 text_count(columns).text, plural,
                  example == NULL ? ""
                  : changed > 1   ? ", such as "
                                  : ": ",
@@ -180,6 +180,10 @@ static Status fit_quantiles(Quantiles *quantiles, const RankGraph *graph) {
 }
 
 Status scaling_fit(Scaling *scaling, int kind, const RankGraph *graph) {
+    return scaling_fit_named(scaling, kind, graph, "features");
+}
+
+Status scaling_fit_named(Scaling *scaling, int kind, const RankGraph *graph, const char *plural) {
     const Schema *schema = &graph->set.schema;
     int64_t columns = feature_columns(schema);
     *scaling = (Scaling){.kind = columns > 0 ? kind : SCALING_NONE};
@@ -199,7 +203,7 @@ Status scaling_fit(Scaling *scaling, int kind, const RankGraph *graph) {
                                                   scaling->deviation + group.first_column));
     }
     if (kind == SCALING_AUTO)
-        settle_auto(scaling, schema);
+        settle_auto(scaling, schema, plural);
     return STATUS_OK;
 }
 

@@ -36,6 +36,9 @@ typedef struct {
 /* Takes the statistics, if any, from the train nodes of all ranks; for a type that has none, from
  * all its nodes. Auto becomes none where it changes no column, and else standard. Collective. */
 MUST_CHECK Status scaling_fit(Scaling *scaling, int kind, const RankGraph *graph);
+/* The same, where messages call the columns `plural`. */
+MUST_CHECK Status scaling_fit_named(Scaling *scaling, int kind, const RankGraph *graph,
+                                    const char *plural);
 /* Once the features are loaded: tells of a column so large that training will hardly work. */
 void scaling_notice_large(const Scaling *scaling, const Schema *schema);
 /* In place, for a row whose first feature is column `first` among those of all groups. */

@@ -40,6 +40,7 @@ Kinship structure_kinship(const Structure *structure, SpectralFit fit) {
 static RankGraph without_relations(const RankGraph *graph) {
     RankGraph view = *graph;
     view.borrows_edges = true;
+    view.shard.edge_attr = NULL;
     if (view.shard.edge_types != NULL)
         rank_graph_merge_relations(&view);
     return view;

@@ -109,7 +109,8 @@ void model_notice_unused_weights(const RankGraph *graph, const ModelSpec *spec) 
 
 void model_merge_relations(RankGraph *graph, const ModelSpec *spec) {
     Aggregation aggregation = model_type(spec)->aggregation;
-    if (graph->shard.edge_types == NULL || !aggregation.uses_edges || aggregation.by_relation)
+    bool reads_edges = aggregation.uses_edges || graph->shard.edge_attr != NULL;
+    if (graph->shard.edge_types == NULL || !reads_edges || aggregation.by_relation)
         return;
     log_notice("%s takes all relations as one; only %s tells them apart", MODEL_NAMES[spec->kind],
                models_using_relations().text);

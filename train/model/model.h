@@ -4,6 +4,7 @@
 
 #include "data/schema.h"
 #include "train/graph/rank_graph.h"
+#include "train/input/edge_input.h"
 #include "train/input/structure.h"
 #include "train/model/layers/layer_type.h"
 
@@ -53,6 +54,16 @@ static inline const LayerType *model_type(const ModelSpec *spec) {
 static inline bool model_uses_graph(const ModelSpec *spec) {
     return model_type(spec)->aggregation.uses_edges || spec->structure.kind != STRUCTURE_NONE ||
            spec->label_input > 0;
+}
+
+static inline bool model_takes_edge_features(const ModelSpec *spec) {
+    return model_type(spec)->aggregation.uses_edge_features;
+}
+
+/* The columns that follow each node's own features. */
+static inline int32_t model_added_width(const ModelSpec *spec, const Schema *data) {
+    return edge_mean_width(data, model_takes_edge_features(spec)) +
+           structure_width(spec->structure);
 }
 
 static inline bool model_uses_weights(const ModelSpec *spec) {

@@ -48,17 +48,39 @@ static const struct {
     {"embedding_dim", offsetof(ModelSpec, embedding_dim), 0, MAX_WIDTH, true},
 };
 
-static Status write_scaling(H5File *file, int64_t features, const Scaling *scaling) {
-    TRY(h5_set_text(file, "normalize_features", SCALING_NAMES[scaling->kind]));
+typedef struct {
+    const char *kind, *quantiles, *scores, *mean, *deviation;
+} ScalingNames;
+
+static const ScalingNames NODE_SCALING = {"normalize_features", "feature_quantiles",
+                                          "feature_scores", "feature_mean", "feature_deviation"};
+static const ScalingNames EDGE_SCALING = {"normalize_edge_features", "edge_feature_quantiles",
+                                          "edge_feature_scores", "edge_feature_mean",
+                                          "edge_feature_deviation"};
+static const char EDGE_FILLS[] = "edge_feature_fills";
+
+static Status write_scaling(H5File *file, const ScalingNames *names, int64_t features,
+                            const Scaling *scaling) {
+    TRY(h5_set_text(file, names->kind, SCALING_NAMES[scaling->kind]));
     if (scaling->kind == SCALING_QUANTILE) {
         H5Shape shape = H5_MATRIX(features, scaling->quantiles.count);
-        TRY(h5_write(file, "feature_quantiles", H5_F32, shape, scaling->quantiles.values));
-        return h5_write(file, "feature_scores", H5_F32, shape, scaling->quantiles.scores);
+        TRY(h5_write(file, names->quantiles, H5_F32, shape, scaling->quantiles.values));
+        return h5_write(file, names->scores, H5_F32, shape, scaling->quantiles.scores);
     }
     if (scaling->kind != SCALING_STANDARD)
         return STATUS_OK;
-    TRY(h5_write(file, "feature_mean", H5_F64, H5_VECTOR(features), scaling->mean));
-    return h5_write(file, "feature_deviation", H5_F64, H5_VECTOR(features), scaling->deviation);
+    TRY(h5_write(file, names->mean, H5_F64, H5_VECTOR(features), scaling->mean));
+    return h5_write(file, names->deviation, H5_F64, H5_VECTOR(features), scaling->deviation);
+}
+
+static Status write_edge_scaling(H5File *file, const EdgeScaling *edges) {
+    int64_t count = edges->names.count;
+    if (count == 0)
+        return STATUS_OK;
+    if (!h5_has_array(file, EDGE_FEATURE_NAMES))
+        TRY(h5_write_strings(file, EDGE_FEATURE_NAMES, &edges->names));
+    TRY(h5_write(file, EDGE_FILLS, H5_F32, H5_VECTOR(count), edges->fills));
+    return write_scaling(file, &EDGE_SCALING, count, &edges->scaling);
 }
 
 static Status write_card(H5File *file, const ModelCard *card) {
@@ -91,7 +113,8 @@ static Status write_card(H5File *file, const ModelCard *card) {
                      card->thresholds));
     if (card->trained_nodes != NULL)
         TRY(node_record_write(file, card->trained_nodes));
-    return write_scaling(file, feature_columns(&card->schema), &card->scaling);
+    TRY(write_edge_scaling(file, &card->edge_scaling));
+    return write_scaling(file, &NODE_SCALING, feature_columns(&card->schema), &card->scaling);
 }
 
 Status model_file_write(const char *path, const Model *model, const float *values,
@@ -125,12 +148,15 @@ Status gradient_file_write(const char *path, const Model *model, const float *gr
     return status;
 }
 
-Status scaling_file_write(const char *path, const Scaling *scaling, const Schema *data) {
+Status scaling_file_write(const char *path, const Scaling *scaling, const Schema *data,
+                          const EdgeScaling *edges) {
     char *draft = file_draft_path(path);
     H5File *file = NULL;
     Status status = h5_create(draft, &SCALING_FORMAT, &file);
     if (status == STATUS_OK)
-        status = write_scaling(file, feature_columns(data), scaling);
+        status = write_scaling(file, &NODE_SCALING, feature_columns(data), scaling);
+    if (status == STATUS_OK)
+        status = write_edge_scaling(file, edges);
     status = file_publish(draft, path, h5_finish(file, status));
     free(draft);
     return status;
@@ -171,30 +197,32 @@ static Status read_rising(H5File *file, const char *name, H5Shape shape, float *
     return STATUS_OK;
 }
 
-static Status read_quantiles(H5File *file, int64_t features, Quantiles *quantiles) {
+static Status read_quantiles(H5File *file, const ScalingNames *names, int64_t features,
+                             Quantiles *quantiles) {
     H5Shape shape;
-    TRY(h5_describe(file, "feature_quantiles", NULL, &shape));
+    TRY(h5_describe(file, names->quantiles, NULL, &shape));
     shape = H5_MATRIX(features, min_i64(max_i64(shape.dims[1], 1), MOST_QUANTILES));
-    TRY(h5_expect(file, "feature_quantiles", shape));
+    TRY(h5_expect(file, names->quantiles, shape));
     TRY(quantiles_open(quantiles, features, shape.dims[1]));
-    TRY(read_rising(file, "feature_quantiles", shape, quantiles->values));
-    return read_rising(file, "feature_scores", shape, quantiles->scores);
+    TRY(read_rising(file, names->quantiles, shape, quantiles->values));
+    return read_rising(file, names->scores, shape, quantiles->scores);
 }
 
-static Status read_scaling(H5File *file, int64_t features, Scaling *scaling) {
-    TRY(read_choice(file, "normalize_features", SCALING_NAMES, &scaling->kind));
+static Status read_scaling(H5File *file, const ScalingNames *names, int64_t features,
+                           Scaling *scaling) {
+    TRY(read_choice(file, names->kind, SCALING_NAMES, &scaling->kind));
     if (scaling->kind == SCALING_AUTO)
         return FAIL_INPUT("%s does not say what auto made of its features; train the model again",
                           h5_path(file));
     if (scaling->kind == SCALING_QUANTILE)
-        return read_quantiles(file, features, &scaling->quantiles);
+        return read_quantiles(file, names, features, &scaling->quantiles);
     if (scaling->kind != SCALING_STANDARD)
         return STATUS_OK;
-    TRY(h5_expect(file, "feature_mean", H5_VECTOR(features)));
+    TRY(h5_expect(file, names->mean, H5_VECTOR(features)));
     scaling->mean = NEW_ARRAY(double, features);
     scaling->deviation = NEW_ARRAY(double, features);
-    TRY(h5_read(file, "feature_mean", H5_F64, H5_VECTOR(features), scaling->mean));
-    TRY(h5_read(file, "feature_deviation", H5_F64, H5_VECTOR(features), scaling->deviation));
+    TRY(h5_read(file, names->mean, H5_F64, H5_VECTOR(features), scaling->mean));
+    TRY(h5_read(file, names->deviation, H5_F64, H5_VECTOR(features), scaling->deviation));
     for (int32_t i = 0; i < features; i++)
         if (!isfinite(scaling->mean[i]) || !(scaling->deviation[i] > 0))
             return FAIL_INPUT("%s: feature %d has mean %g and deviation %g; train the model again",
@@ -206,7 +234,7 @@ Status scaling_file_read(const char *path, const Schema *data, Scaling *scaling)
     *scaling = (Scaling){0};
     H5File *file = NULL;
     TRY(h5_open(path, &SCALING_FORMAT, &file));
-    Status status = read_scaling(file, feature_columns(data), scaling);
+    Status status = read_scaling(file, &NODE_SCALING, feature_columns(data), scaling);
     h5_close(file);
     return status;
 }
@@ -219,6 +247,25 @@ static Status read_finite(H5File *file, const char *name, H5Shape shape, int64_t
             return FAIL_INPUT("%s: element %lld of %s is %g; weights must be finite", h5_path(file),
                               (long long)at, name, values[at]);
     return STATUS_OK;
+}
+
+static Status read_edge_scaling(H5File *file, EdgeScaling *edges) {
+    if (!h5_has_array(file, EDGE_FEATURE_NAMES))
+        return STATUS_OK;
+    TRY(h5_read_strings(file, EDGE_FEATURE_NAMES, &edges->names));
+    int64_t count = edges->names.count;
+    edges->fills = NEW_ARRAY(float, count);
+    TRY(read_finite(file, EDGE_FILLS, H5_VECTOR(count), count, edges->fills));
+    return read_scaling(file, &EDGE_SCALING, count, &edges->scaling);
+}
+
+Status scaling_file_read_edges(const char *path, EdgeScaling *edges) {
+    *edges = (EdgeScaling){0};
+    H5File *file = NULL;
+    TRY(h5_open(path, &SCALING_FORMAT, &file));
+    Status status = read_edge_scaling(file, edges);
+    h5_close(file);
+    return status;
 }
 
 static Status read_thresholds(H5File *file, ModelCard *card) {
@@ -280,7 +327,9 @@ static Status read_card(H5File *file, ModelCard *card) {
         return FAIL_INPUT("%s: a model of 0 classes cannot be; train it again", h5_path(file));
     TRY(read_thresholds(file, card));
     TRY(read_graph_facts(file, card));
-    return read_scaling(file, feature_columns(&card->schema), &card->scaling);
+    if (card->schema.edge_features > 0)
+        TRY(read_edge_scaling(file, &card->edge_scaling));
+    return read_scaling(file, &NODE_SCALING, feature_columns(&card->schema), &card->scaling);
 }
 
 Status model_file_read_card(const char *path, ModelCard *card) {
@@ -295,6 +344,7 @@ Status model_file_read_card(const char *path, ModelCard *card) {
 void model_card_free(ModelCard *card) {
     schema_free(&card->schema);
     scaling_free(&card->scaling);
+    edge_scaling_free(&card->edge_scaling);
     free(card->thresholds);
     free(card->classified_types);
 }

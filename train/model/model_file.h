@@ -16,6 +16,7 @@ typedef struct {
     ModelSpec spec;
     Schema schema; /* of the data that it was trained on */
     Scaling scaling;
+    EdgeScaling edge_scaling; /* whose names are the schema's too */
     float *thresholds; /* [classes] logits above which a label is predicted, or NULL for zeros */
     uint8_t *classified_types; /* [node types] 1 for those with labelled train nodes; may be NULL */
     double labelled_share;     /* of all nodes, the train nodes; kept with --label-input */
@@ -34,8 +35,10 @@ MUST_CHECK Status model_file_write(const char *path, const Model *model, const f
 MUST_CHECK Status gradient_file_write(const char *path, const Model *model, const float *gradients);
 
 /* A model's scaling alone. Free the scaling whatever the result. */
-MUST_CHECK Status scaling_file_write(const char *path, const Scaling *scaling, const Schema *data);
+MUST_CHECK Status scaling_file_write(const char *path, const Scaling *scaling, const Schema *data,
+                                     const EdgeScaling *edges);
 MUST_CHECK Status scaling_file_read(const char *path, const Schema *data, Scaling *scaling);
+MUST_CHECK Status scaling_file_read_edges(const char *path, EdgeScaling *edges);
 
 /* Free the card whatever the result. */
 MUST_CHECK Status model_file_read_card(const char *path, ModelCard *card);

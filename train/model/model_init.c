@@ -240,8 +240,8 @@ static Status check_fixed_types(const char *path, const Stored *stored) {
 
 static Status build_stored(const ModelCard *card, int64_t more, const Device *device,
                            Model *model) {
-    Schema input =
-        schema_widened(&card->schema, structure_width(card->spec.structure) + (int32_t)more);
+    Schema input = schema_widened(&card->schema,
+                                  model_added_width(&card->spec, &card->schema) + (int32_t)more);
     Status status = model_build(model, device, &card->spec, &input);
     free(input.type_features);
     return status;
@@ -263,7 +263,8 @@ static Status open_stored(const char *path, const Model *model, const ModelCard 
     return check_meaning(path, card, now);
 }
 
-/* The place in the stored array of an element of the new one, or -1. The columns of --structure and
+/* The place in the stored array of an element of the new one, or -1. The edges' means and the
+ * columns of --structure and
  * --label-input follow the features. */
 static int64_t stored_index(const Origins *origins, FeatureAxis features, H5Shape then, H5Shape now,
                             int64_t index) {

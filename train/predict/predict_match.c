@@ -168,7 +168,7 @@ static bool is_left_out(const PredictRequest *request, const char *relation) {
             !has_relation(trained, relation));
 }
 
-static void drop_edges(Shard *shard, const bool *is_dropped) {
+static void drop_edges(Shard *shard, int64_t edge_features, const bool *is_dropped) {
     int64_t kept = 0, at = 0;
     for (int32_t node = 0; node < shard->nodes; node++) {
         for (; at < shard->offsets[node + 1]; at++) {
@@ -176,6 +176,10 @@ static void drop_edges(Shard *shard, const bool *is_dropped) {
             shard->edge_types[kept] = shard->edge_types[at];
             if (shard->weights != NULL)
                 shard->weights[kept] = shard->weights[at];
+            if (shard->edge_attr != NULL)
+                memmove(shard->edge_attr + kept * edge_features,
+                        shard->edge_attr + at * edge_features,
+                        (size_t)edge_features * sizeof(float));
             kept += !is_dropped[shard->edge_types[at]];
         }
         shard->offsets[node + 1] = kept;
@@ -192,7 +196,7 @@ static void leave_out_relations(const PredictRequest *request, RankGraph *graph)
             log_notice("left out the relation '%s' of %s", strings_at(names, type),
                        request->data_name);
     }
-    drop_edges(&graph->shard, is_dropped);
+    drop_edges(&graph->shard, graph->set.schema.edge_features, is_dropped);
     free(is_dropped);
 }
 
@@ -285,14 +289,17 @@ bool *predict_match_classified(const ModelCard *card, const Schema *data) {
     return classified;
 }
 
-Status predict_match(const PredictRequest *request, RankGraph *graph) {
+Status predict_match(const PredictRequest *request, ElementType type_of_rows, RankGraph *graph,
+                     EdgeMeans *means) {
     const ModelCard *card = request->card;
     const Schema *data = &graph->set.schema;
     TRY(match_features(request, data));
     for (int32_t type = 0; data->indicators != NULL && type < max_i64(1, data->node_types); type++)
         TRY(take_fills(request, graph, type));
     Aggregation aggregation = model_type(&card->spec)->aggregation;
-    if (!model_uses_graph(&card->spec))
+    const EdgeScaling *edges = &card->edge_scaling;
+    TRY(edge_input_read(graph, &edges->names, request->data_name, request->model_path));
+    if (edges->names.count == 0 && !model_uses_graph(&card->spec))
         return STATUS_OK;
     TRY(match_weights(request, graph));
     bool by_name = card->schema.edge_type_names.count > 0 && data->edge_type_names.count > 0;
@@ -301,6 +308,10 @@ Status predict_match(const PredictRequest *request, RankGraph *graph) {
         TRY(check_absent_relations(request, data));
     }
     model_merge_relations(graph, &card->spec);
+    if (edges->names.count > 0)
+        edge_scaling_apply(edges, graph->shard.edge_attr, graph->shard.edges);
+    if (edge_mean_width(&card->schema, aggregation.uses_edge_features) > 0)
+        TRY(edge_input_average(graph, NULL, type_of_rows, means));
     if (!aggregation.by_relation)
         return STATUS_OK;
     return by_name ? match_relation_names(request, graph) : match_relation_numbers(request, data);

@@ -15,7 +15,7 @@ Status loaded_model_open(LoadedModel *loaded, Engine *engine, const PredictReque
     if (request->import->split_index == NULL)
         TRY(split_choice_follow(graph, &card->schema.splits, request->choice.splits != 0,
                                 request->data_name));
-    TRY(predict_match(request, graph));
+    TRY(predict_match(request, engine->rows_type, graph, &loaded->structure.edge_means));
     TRY(features_count_entries(graph));
     model_notice_unused_weights(graph, &card->spec);
     engine->rows_type = model_choose_rows_type(engine, graph, &card->spec);

@@ -41,18 +41,25 @@ static Status make_rows(Structure *structure, Embeddings *nodes, Engine *engine,
     return judge(request, structure, fit);
 }
 
-Status predict_structure_add(PredictedStructure *added, Engine *engine,
-                             const PredictRequest *request, RankGraph *graph) {
-    int32_t width = structure_width(request->card->spec.structure);
-    *added = (PredictedStructure){.trained = schema_widened(&request->card->schema, width)};
-    if (width == 0)
-        return STATUS_OK;
+static Status add_rows(PredictedStructure *added, Engine *engine, const PredictRequest *request,
+                       const RankGraph *graph) {
     Structure structure = {0};
     Embeddings nodes = {0};
     Status status = make_rows(&structure, &nodes, engine, request, graph, &added->rows);
     structure_free(&structure);
     embeddings_free(&nodes, &engine->device);
-    features_widen(graph, width);
+    return status;
+}
+
+Status predict_structure_add(PredictedStructure *added, Engine *engine,
+                             const PredictRequest *request, RankGraph *graph) {
+    int32_t width = structure_width(request->card->spec.structure);
+    const ModelCard *card = request->card;
+    int32_t all = model_added_width(&card->spec, &card->schema);
+    added->trained = schema_widened(&card->schema, all);
+    Status status = width > 0 ? add_rows(added, engine, request, graph) : STATUS_OK;
+    features_widen(graph, all - width, width);
+    graph->added.means = added->edge_means.of_all;
     graph->added.rows = added->rows;
     return status;
 }
@@ -61,5 +68,6 @@ void predict_structure_free(PredictedStructure *added, RankGraph *graph) {
     features_narrow(graph);
     free(added->trained.type_features);
     free(added->rows);
+    edge_means_free(&added->edge_means);
     *added = (PredictedStructure){0};
 }

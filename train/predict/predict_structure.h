@@ -1,4 +1,4 @@
-/* The features of --structure for the graph of a prediction. */
+/* The features of --structure, and the means of the edges', for the graph of a prediction. */
 #ifndef TRAIN_PREDICT_PREDICT_STRUCTURE_H
 #define TRAIN_PREDICT_PREDICT_STRUCTURE_H
 
@@ -7,6 +7,7 @@
 typedef struct {
     Schema trained; /* a view of the model's schema that counts these features */
     float *rows;
+    EdgeMeans edge_means; /* from predict_match */
 } PredictedStructure;
 
 /* Adds them to the graph, if the model has any, after predict_match. Refuses a graph on which they

@@ -79,8 +79,11 @@ static Trial set_up(RankCounts counts, const TrainOptions *options, const Platfo
                          .graph = rank_graph_counted(counts),
                          .targets.nodes[SPLIT_TRAIN] = counts.statistics->train_nodes};
     counts_hold_per_node(&counts, 2 * sizeof(bool)); /* the targets */
+    bool takes_edge_features = model_takes_edge_features(&options->model);
+    int32_t mean_width = edge_mean_width(&trainer->graph.set.schema, takes_edge_features);
+    edge_input_count(&trainer->graph, takes_edge_features, options->inductive);
     kept_structure_count(&engine, &trainer->graph, options);
-    features_widen(&trainer->graph, structure_width(options->model.structure));
+    features_widen(&trainer->graph, mean_width, structure_width(options->model.structure));
     REQUIRE(model_build(&trainer->model, &engine.device, &options->model,
                         &trainer->graph.set.schema) == STATUS_OK);
     REQUIRE(trainer_set_up(trainer, &(LossWeights){.divisor = 1}) == STATUS_OK);

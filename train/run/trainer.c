@@ -91,9 +91,10 @@ Status trainer_new(Engine *engine, const TrainOptions *options, TrainingData *da
     const MemoryBudget *budget = data->budget;
     if (budget != NULL)
         TRY(make_room(trainer, data));
-    features_widen(graph, structure_width(options->model.structure));
     model_notice_unused_weights(graph, &options->model);
-    model_merge_relations(graph, &options->model);
+    int32_t mean_width = 0;
+    TRY(trainer_fit_edges(trainer, &mean_width));
+    features_widen(graph, mean_width, structure_width(options->model.structure));
     trainer->rows_type = model_choose_rows_type(engine, graph, &options->model);
     if (aggregation_sums(model_type(&options->model)->aggregation) && options->fanouts != NULL)
         log_notice("a sum over sampled neighbours is not rescaled, and so is smaller than the sum "
@@ -148,6 +149,8 @@ void trainer_free(Trainer *trainer) {
     free(trainer->given_path);
     model_free(&trainer->model, device);
     scaling_free(&trainer->scaling);
+    edge_scaling_free(&trainer->edge_scaling);
+    edge_means_free(&trainer->edge_means);
     rank_graph_free_edges(&trainer->graph);
     features_narrow(&trainer->graph);
     free(trainer->given_values);
@@ -158,6 +161,10 @@ void trainer_free(Trainer *trainer) {
 
 const Scaling *trainer_scaling(const Trainer *trainer) {
     return &trainer->scaling;
+}
+
+const EdgeScaling *trainer_edge_scaling(const Trainer *trainer) {
+    return &trainer->edge_scaling;
 }
 
 const KeptStructure *trainer_structure(const Trainer *trainer) {

@@ -23,6 +23,7 @@ MUST_CHECK Status trainer_new(Engine *engine, const TrainOptions *options, Train
 MUST_CHECK Status trainer_run(Trainer *trainer, RunFolder *folder, double preparation_seconds,
                               Summary *summary);
 const Scaling *trainer_scaling(const Trainer *trainer);
+const EdgeScaling *trainer_edge_scaling(const Trainer *trainer);
 const KeptStructure *trainer_structure(const Trainer *trainer); /* NULL without --structure */
 /* Accepts NULL. */
 void trainer_free(Trainer *trainer);

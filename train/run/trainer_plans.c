@@ -41,8 +41,11 @@ static bool has_two_inputs(const Trainer *trainer) {
 }
 
 /* For the features that are loaded next. */
-static void choose_structure(Trainer *trainer, bool for_steps) {
+static void choose_added(Trainer *trainer, bool for_steps) {
     const KeptStructure *kept = trainer->structure;
+    const EdgeMeans *means = &trainer->edge_means;
+    trainer->graph.added.means =
+        for_steps && means->of_seen != NULL ? means->of_seen : means->of_all;
     if (kept != NULL)
         trainer->graph.added.rows = for_steps && kept->inductive ? kept->step_rows : kept->rows;
 }
@@ -62,12 +65,12 @@ static Status open_inputs(Trainer *trainer) {
                             .on_host = options->features_on == FEATURES_ON_HOST,
                             .cache_share = can_cache ? options->feature_cache : 0,
                             .trained = &trainer->graph.set.schema};
-    choose_structure(trainer, true);
+    choose_added(trainer, true);
     TRY(inputs_open(&trainer->inputs, trainer->engine, &trainer->model.stack, &trainer->graph,
                     &trainer->scaling, &request));
     if (!has_two_inputs(trainer))
         return STATUS_OK;
-    choose_structure(trainer, false);
+    choose_added(trainer, false);
     return inputs_open(&trainer->whole_inputs, trainer->engine, &trainer->model.stack,
                        &trainer->graph, &trainer->scaling, &request);
 }
@@ -94,9 +97,9 @@ static Status make_full_plans(Trainer *trainer, const PlanRequest *training,
     plan_take_labels(&trainer->evaluation, &engine->device, label_table(trainer));
     rank_graph_free_edges(graph);
     if (stack_input_is_tensor(&trainer->model.stack)) {
-        choose_structure(trainer, true);
+        choose_added(trainer, true);
         TRY(plan_load_features(&trainer->training, engine, graph, &trainer->scaling));
-        choose_structure(trainer, false);
+        choose_added(trainer, false);
         return plan_load_features(&trainer->evaluation, engine, graph, &trainer->scaling);
     }
     TRY(open_inputs(trainer));

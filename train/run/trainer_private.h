@@ -25,6 +25,8 @@ struct Trainer {
     Targets targets;          /* borrowed likewise */
     KeptStructure *structure; /* the data's; NULL without one, and in a dry run */
     Scaling scaling;
+    EdgeScaling edge_scaling;
+    EdgeMeans edge_means;
     Model model;
     Plan training, evaluation;
     Inputs inputs;          /* unless the plans hold the features */
@@ -61,6 +63,12 @@ static inline bool trainer_scores_as_selected(const Trainer *trainer) {
     return trainer->record.epoch == trainer->options->epochs && !trainer->options->tune_threshold &&
            trainer->options->model.label_input == 0;
 }
+
+/* Gives the graph the model's edge features, and merges its relations unless the model tells them
+ * apart. The graph is yet to be widened by *mean_width. Collective. */
+MUST_CHECK Status trainer_fit_edges(Trainer *trainer, int32_t *mean_width);
+/* The data's, with the model's edge features. It borrows all. */
+Schema trainer_model_schema(const Trainer *trainer);
 
 /* Sets what the trainer's passes are traced with, in an engine that others may have used. */
 void trainer_claim_engine(const Trainer *trainer);

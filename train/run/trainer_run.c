@@ -59,8 +59,9 @@ static Status write_model(const Trainer *trainer, const RunFolder *folder) {
     for (const ScoreFile *file = files; file->name != NULL; file++)
         TRY(run_folder_claim(folder, file->name));
     ModelCard card = {.spec = trainer->model.spec,
-                      .schema = trainer->data->graph.set.schema,
+                      .schema = trainer_model_schema(trainer),
                       .scaling = trainer->scaling,
+                      .edge_scaling = trainer->edge_scaling,
                       .thresholds = trainer->latest->thresholds,
                       .classified_types = rank_graph_classified_types(&trainer->graph),
                       .labelled_share = (double)trainer->targets.nodes[SPLIT_TRAIN] /

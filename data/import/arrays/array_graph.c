@@ -100,8 +100,7 @@ static Status read_untyped(ArrayGraph *graph, ArrayNodes *nodes, MatrixEdges *ed
     import->stores_edges_once = graph->layout->stores_edges_once;
     EdgeFeatures features;
     edges->features = &features;
-    Status status =
-        array_edge_features_open(graph, "", EDGE_ATTR, edges->matrix, import, &features);
+    Status status = array_edge_features_open(graph, "", edges->matrix, import, &features);
     if (status == STATUS_OK)
         status = matrix_edges_import(edges, import);
     edges->features = NULL;

@@ -9,6 +9,7 @@
 #include "data/dataset/dataset_mirror.h"
 #include "data/import/formats/ogb.h"
 #include "data/import/formats/source_files.h"
+#include "data/import/steps/edge_attr.h"
 
 enum { EDGES, NODE_COUNT, EDGE_COUNT, FEATURES, EDGE_FEATURES, LABELS };
 
@@ -81,19 +82,17 @@ static Status read_tables(const SourcePaths *paths, int64_t edges, Import *impor
     tables.id_column = tables.features || tables.labels ? "none" : NULL;
     tables.decimal = DECIMAL_POINT;
     tables.lack_headers = true;
+    const char *edge_features = paths->of[EDGE_FEATURES];
+    import->edge_feature_file = edge_attr_is_wanted(&tables) ? edge_features : NULL;
     TRY(source_read_tables(&tables, import));
     int64_t rows = import->dataset->edges + import->merged_edges;
     if (rows != edges)
         return FAIL_INPUT("%s has %s rows, but %s says %s; unpack the download again", tables.edges,
                           text_count(rows).text, paths->of[EDGE_COUNT], text_count(edges).text);
 
-    const char *edge_features = paths->of[EDGE_FEATURES];
-    if (!edge_features)
+    if (!edge_features || tables.features)
         return STATUS_OK;
-    if (tables.features) {
-        log_notice("%s is left out, since the nodes have features of their own", edge_features);
-        return STATUS_OK;
-    }
+    import->dataset->schema.holds_edge_means = import->dataset->edge_attr != NULL;
     log_notice("each node's features are the mean of its edges' features in %s", edge_features);
     return ogb_average_edge_features(tables.edges, edge_features, import->dataset);
 }

@@ -193,7 +193,8 @@ static bool is_ogb_typed(const char *path) {
 
 static void notice_left_out(char *path) {
     if (path && path_exists(path))
-        log_notice("%s is left out, since the edges of a typed graph carry no features", path);
+        log_notice("%s is left out, since import reads no edge features from a typed OGB folder",
+                   path);
     free(path);
 }
 

@@ -181,7 +181,10 @@ static Status choose_edge_columns(GraphTables *tables) {
         column_list_add(&tables->edge_fields, edges->attributes.columns[i]);
     int32_t weight = elements_find(edges, "weight");
     tables->weight_field = NO_FIELD;
-    if (weight == NO_FIELD && graph->weighs_by_value &&
+    bool is_feature =
+        is_among(options->edge_feature_columns, "value") ||
+        (options->trained && strings_hold(&options->trained->edge_feature_names, "value"));
+    if (weight == NO_FIELD && graph->weighs_by_value && !is_feature &&
         !is_among(options->weight_column, "value") && !is_among(options->type_column, "value"))
         weight = tables->weight_field = elements_find(edges, "value");
     /* As NetworkX and Gephi take an edge without one. */
@@ -189,7 +192,8 @@ static Status choose_edge_columns(GraphTables *tables) {
         edges->fields[weight].fallback = text_copy("1");
     /* Newman's files and d3's examples have their weights there. */
     if (weight == NO_FIELD && elements_find(edges, "value") != NO_FIELD &&
-        !options->weight_column && !options->trained && !is_among(options->type_column, "value"))
+        !options->weight_column && !options->trained && !is_among(options->type_column, "value") &&
+        !is_feature)
         return FAIL_INPUT("%s: the edges' attribute 'value' could be their weights; give "
                           "--weight-column value if it is, or --weight-column none",
                           graph->path);

@@ -10,6 +10,7 @@
 #include "data/import/layouts/graph_column.h"
 #include "data/import/layouts/neighbours.h"
 #include "data/import/layouts/text_matrix.h"
+#include "data/import/tables/table_edge_features.h"
 
 /* Without names, a table of MATRIX_COLUMNS that is no longer than wide, or any table beyond
  * MAX_PLAIN_COLUMNS, is taken for a matrix. */
@@ -107,8 +108,9 @@ static Status find_columns(EdgeColumns *layout, const RelationTable *relation) {
     bool named = may_have_header && find_named_ends(table, relation, &source, &target);
     if (may_have_header)
         layout->indices = (int32_t)min_i64(columns_count_indices(table), table->columns - 2);
-    table->has_header |=
-        named || layout->indices > 0 || columns_has_name(table, edge_weight_choice(options));
+    table->has_header |= named || layout->indices > 0 ||
+                         columns_has_name(table, edge_weight_choice(options)) ||
+                         columns_has_name(table, edge_feature_choice(options));
     columns_find_numbered_header(table);
     layout->source = named ? source : layout->indices;
     layout->target = named ? target : layout->indices + 1;
@@ -234,7 +236,8 @@ static bool is_unused(const EdgeColumns *layout, int32_t column) {
 static bool may_hold_weights(const EdgeColumns *layout, int32_t column) {
     const Table *table = layout->table;
     const char *name = columns_name(table, column);
-    if (!is_unused(layout, column) || columns_count(table, column, CELL_TEXT) > 0)
+    if (!is_unused(layout, column) || column_list_has(&layout->features, column) ||
+        columns_count(table, column, CELL_TEXT) > 0)
         return false;
     if (table->has_header && !columns_is_number(name))
         return strcasestr(name, "weight") || text_ends_with(name, "_wt") ||
@@ -361,6 +364,7 @@ static void notice_unused_columns(const EdgeColumns *layout) {
     int32_t unused = table->columns - 2 - (layout->weight != NO_COLUMN) -
                      (layout->type != NO_COLUMN) - (layout->source > 0 ? layout->indices : 0) -
                      table->has_graphs - (layout->direction > 0);
+    unused -= (int32_t)layout->features.count - column_list_has(&layout->features, layout->weight);
     if (unused > 0 && table->kind == TABLE_GIVEN)
         log_notice("%s: %" PRId32 " of their attributes %s not read", table->path, unused,
                    unused == 1 ? "is" : "are");
@@ -399,7 +403,10 @@ Status edge_columns_settle(Table *table, const RelationTable *relation, EdgeColu
     layout->needs_brackets = layout->has_lists = table->kind == TABLE_JSON && table->has_header &&
                                                  table->columns == 2 &&
                                                  strcmp(columns_name(table, 1), "value") == 0;
-    bool is_stated = relation->layout == AS_PAIRS;
+    /* Only rows that are edges have features. */
+    const Schema *trained = relation->options->trained;
+    bool is_stated = relation->layout == AS_PAIRS || edge_feature_choice(relation->options) ||
+                     (trained && trained->edge_features > 0);
     if (!layout->chosen && !is_stated && table->kind != TABLE_JSON &&
         text_matrix_has_same_names(table))
         return ask_about_matrix(layout);
@@ -418,6 +425,8 @@ Status edge_columns_settle(Table *table, const RelationTable *relation, EdgeColu
     if (!layout->chosen)
         TRY(check_default_columns(layout, is_stated));
     TRY(settle_numbered_row(table, relation));
+    if (!layout->has_lists)
+        TRY(table_edge_features_choose(layout, relation, &layout->features));
     TRY(find_weights(layout, relation->options));
     notice_unused_columns(layout);
     return STATUS_OK;

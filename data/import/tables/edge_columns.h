@@ -3,6 +3,7 @@
 #define DATA_IMPORT_TABLES_EDGE_COLUMNS_H
 
 #include "data/import/layouts/neighbour_lines.h"
+#include "data/import/steps/edge_attr.h"
 #include "data/import/tables/tables.h"
 
 typedef struct {
@@ -10,7 +11,8 @@ typedef struct {
     int32_t source, target, weight, type; /* the last two may be NO_COLUMN */
     int32_t indices;                      /* the first columns, which pandas added */
     bool chosen;                          /* by the option or by the usual names, not by position */
-    int32_t direction; /* the column that says which edges run both ways; 0 where there is none */
+    int32_t direction;   /* the column that says which edges run both ways; 0 where there is none */
+    ColumnList features; /* which the caller frees */
 
     /* For layouts/neighbours.h. */
     bool has_lists;       /* of all the targets of a source */
@@ -28,7 +30,8 @@ static inline const char *edge_weight_choice(const ImportOptions *options) {
 }
 
 static inline bool edge_columns_are_chosen(const ImportOptions *options) {
-    return options->edge_columns || edge_weight_choice(options) || options->type_column;
+    return options->edge_columns || edge_weight_choice(options) || options->type_column ||
+           edge_feature_choice(options);
 }
 
 /* Sets only those columns that the options name, and weights that have their usual name. */

@@ -350,7 +350,7 @@ static Status commit_rows(void *state, void *batch_state) {
     FeatureRows *reading = state;
     Batch *batch = batch_state;
     if (reading->rows + batch->rows > MAX_NODES)
-        return FAIL_INPUT("%s has more rows than the limit of 2^31 - 1 nodes",
+        return FAIL_INPUT("%s has more rows than the limit of 2^31 - 1 for features",
                           reading->tables->features.table->path);
     id_batch_commit(&batch->ids, &reading->tables->nodes);
     for (int64_t i = 0; i < batch->ids.count; i++)
@@ -403,4 +403,13 @@ Status feature_rows_store(FeatureRows *reading) {
     column_list_free(&reading->texts);
     column_list_free(&used);
     return status;
+}
+
+void feature_rows_free(FeatureRows *reading) {
+    feature_store_close(reading->store);
+    column_list_free(&reading->columns.scalars);
+    column_list_free(&reading->columns.categorical);
+    column_list_free(&reading->columns.vectors);
+    column_kinds_free(&reading->kinds);
+    free(reading->row_of);
 }

@@ -21,8 +21,8 @@ typedef struct {
     int64_t missing_list_row; /* the first with an empty cell or a missing item, or -1 */
 } FeatureRows;
 
-/* Needs `tables` and `columns`, and sets the rest anew. The caller frees `kinds`, `store` and
- * `row_of`, even after a failure. */
+/* Needs `tables` and `columns`, and sets the rest anew. Free it whatever the result. */
 MUST_CHECK Status feature_rows_store(FeatureRows *reading);
+void feature_rows_free(FeatureRows *reading);
 
 #endif

@@ -13,8 +13,7 @@
 #include "data/import/rows/table_pieces.h"
 #include "data/import/rows/table_plain.h"
 #include "data/import/rows/table_typed.h"
-#include "data/import/tables/edge_columns.h"
-#include "data/import/tables/tables.h"
+#include "data/import/tables/table_edge_features.h"
 
 typedef struct {
     EdgeColumns layout;
@@ -23,6 +22,10 @@ typedef struct {
     IdTable *relations;
     EdgeList *edges;
     const char *source_name, *target_name; /* NULL where a repeated header is no danger */
+    /* Where edges have features, and a row may give none or two. */
+    bool tracks_rows;
+    int32_t *row_of; /* [edges] */
+    int64_t rows, row_capacity;
 } Reading;
 
 typedef struct {
@@ -31,6 +34,7 @@ typedef struct {
     StringList relations;
     float *weights;
     int64_t weight_capacity;
+    ColumnList reverses; /* the edges that are the second of their row */
     NeighbourRow lists;
     IdBatch lone;     /* sources without a target */
     int64_t *numbers; /* the ends of a typed piece */
@@ -181,7 +185,7 @@ static Status convert_rows(const void *state, Table *rows, void *batch_state) {
     IdBatch *ends = &batch->ends;
     id_batch_clear(ends);
     id_batch_clear(&batch->typed_targets);
-    batch->relations.count = batch->relations.used_bytes = 0;
+    batch->reverses.count = batch->relations.count = batch->relations.used_bytes = 0;
     bool apart = reading->has_node_types;
     IdBatch *target_ends = apart ? &batch->typed_targets : ends;
     ends->keeps_small_ids = batch->lone.keeps_small_ids = !apart;
@@ -198,8 +202,10 @@ static Status convert_rows(const void *state, Table *rows, void *batch_state) {
         if (!next_row(layout, rows, &batch->lists, &row))
             break;
         TRY(add_row(reading, rows, &row, batch));
-        if (runs_both_ways(layout, rows, &row))
-            TRY(add_row(reading, rows, &(Row){*row.targets, &row.source, 1}, batch));
+        if (!runs_both_ways(layout, rows, &row))
+            continue;
+        column_list_add(&batch->reverses, (int32_t)(apart ? ends->count : ends->count / 2));
+        TRY(add_row(reading, rows, &(Row){*row.targets, &row.source, 1}, batch));
     }
     id_batch_find(&batch->lone, reading->nodes);
     id_batch_find(ends, reading->nodes);
@@ -250,7 +256,7 @@ static void store_bare_edges(const void *state, void *batch_state) {
 }
 
 static Status commit_rows(void *state, void *batch_state) {
-    const Reading *reading = state;
+    Reading *reading = state;
     EdgeList *edges = reading->edges;
     Batch *batch = batch_state;
     bool apart = reading->has_node_types;
@@ -261,13 +267,22 @@ static Status commit_rows(void *state, void *batch_state) {
     int64_t count = apart ? batch->ends.count : batch->ends.count / 2;
     if (edges->count + count > edges->capacity)
         TRY(edge_list_grow(edges, edges->count + count));
-    if (!apart && !edges->weighted && !edges->typed && id_batch_has_all(&batch->ends)) {
+    if (reading->tracks_rows)
+        reading->row_of = memory_reserve(reading->row_of, &reading->row_capacity,
+                                         edges->count + count + 1, sizeof *reading->row_of);
+    if (!apart && !edges->weighted && !edges->typed && !reading->tracks_rows &&
+        id_batch_has_all(&batch->ends)) {
         batch->first_edge = edges->count;
         batch->unstored = count;
         edges->count += count;
+        reading->rows += count;
         return STATUS_OK;
     }
-    for (int64_t i = 0; i < count; i++) {
+    for (int64_t i = 0, reverses = 0; i < count; i++) {
+        bool is_reverse =
+            reverses < batch->reverses.count && batch->reverses.columns[reverses] == i;
+        reverses += is_reverse;
+        reading->rows += !is_reverse;
         Node source = batch->ends.nodes[apart ? i : 2 * i];
         Node target = apart ? batch->typed_targets.nodes[i] : batch->ends.nodes[2 * i + 1];
         if (source == ID_ABSENT || target == ID_ABSENT) {
@@ -279,6 +294,8 @@ static Status commit_rows(void *state, void *batch_state) {
         }
         edges->sources[edges->count] = source;
         edges->targets[edges->count] = target;
+        if (reading->tracks_rows)
+            reading->row_of[edges->count] = (int32_t)(reading->rows - 1);
         if (edges->weighted)
             edges->weights[edges->count] = batch->weights[i];
         if (edges->typed)
@@ -295,6 +312,7 @@ static void free_batch(void *state) {
     strings_free(&batch->relations);
     neighbour_row_free(&batch->lists);
     id_batch_free(&batch->lone);
+    column_list_free(&batch->reverses);
     free(batch->weights);
     free(batch->numbers);
 }
@@ -320,7 +338,15 @@ static Status read_rows(const EdgeColumns *layout, const RelationTable *relation
                           store_bare_edges, used,        COUNT_OF(used)};
     reader.columns = layout->more_targets > 0 ? NULL : used;
     edges->weighted = layout->weight != NO_COLUMN;
-    TRY(table_read_pieces(table, &reader));
+    reading.tracks_rows = layout->features.count > 0 &&
+                          (layout->direction > 0 || nodes->drops_unknown || targets->drops_unknown);
+    Status status = table_read_pieces(table, &reader);
+    if (status == STATUS_OK && layout->features.count > 0)
+        status = table_edge_features_read(table, &layout->features, reading.rows, reading.row_of,
+                                          relation->tables, edges);
+    else
+        free(reading.row_of);
+    TRY(status);
     if (nodes->dropped + targets->dropped > 0 && edges->count == 0)
         return FAIL_INPUT("no edge of %s joins two nodes of %s; check that both use the same ids",
                           table->path, (nodes->dropped > 0 ? nodes : targets)->origin);
@@ -329,20 +355,27 @@ static Status read_rows(const EdgeColumns *layout, const RelationTable *relation
     return STATUS_OK;
 }
 
+static Status read_pairs(Table *table, const RelationTable *relation, EdgeColumns *layout,
+                         EdgeList *edges) {
+    TRY(edge_columns_settle(table, relation, layout));
+    ShortText source = columns_option_name(table, layout->source),
+              target = columns_option_name(table, layout->target);
+    if (relation->end_names && (table->kind == TABLE_TEXT || table->kind == TABLE_TYPED) &&
+        !columns_is_number(source.text) && !columns_is_number(target.text) &&
+        !(cell_is_one_of(source.text, SOURCE_NAMES) && cell_is_one_of(target.text, TARGET_NAMES)))
+        *relation->end_names = text_format("%s,%s", source.text, target.text);
+    return read_rows(layout, relation, edges);
+}
+
 static Status read_table(Table *table, const RelationTable *relation, EdgeList *edges) {
     if (table->columns == 0)
         return STATUS_OK;
     if (relation->layout == AS_MATRIX)
         return text_matrix_read(table, relation, edges);
-    EdgeColumns layout;
-    TRY(edge_columns_settle(table, relation, &layout));
-    ShortText source = columns_option_name(table, layout.source),
-              target = columns_option_name(table, layout.target);
-    if (relation->end_names && (table->kind == TABLE_TEXT || table->kind == TABLE_TYPED) &&
-        !columns_is_number(source.text) && !columns_is_number(target.text) &&
-        !(cell_is_one_of(source.text, SOURCE_NAMES) && cell_is_one_of(target.text, TARGET_NAMES)))
-        *relation->end_names = text_format("%s,%s", source.text, target.text);
-    return read_rows(&layout, relation, edges);
+    EdgeColumns layout = {0};
+    Status status = read_pairs(table, relation, &layout, edges);
+    column_list_free(&layout.features);
+    return status;
 }
 
 /* An array with two rows has an edge in each column, unless the options choose columns. */
@@ -396,6 +429,7 @@ Status table_edges_read(Tables *tables, EdgeList *edges) {
                          &tables->nodes,
                          .relations = &tables->relations,
                          .end_names = &tables->import->origin->edge_names,
-                         .layout = layout_of_edges(tables->options, NULL)};
+                         .layout = layout_of_edges(tables->options, NULL),
+                         .tables = tables};
     return table_edges_read_relation(&all, edges);
 }

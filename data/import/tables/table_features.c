@@ -149,11 +149,6 @@ static Status read_features(FeatureRows *reading, Dataset *dataset) {
 Status table_features_read(Tables *tables, Dataset *dataset) {
     FeatureRows reading = {.tables = tables};
     Status status = read_features(&reading, dataset);
-    feature_store_close(reading.store);
-    column_list_free(&reading.columns.scalars);
-    column_list_free(&reading.columns.categorical);
-    column_list_free(&reading.columns.vectors);
-    column_kinds_free(&reading.kinds);
-    free(reading.row_of);
+    feature_rows_free(&reading);
     return status;
 }

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "data/import/layouts/layout_choice.h"
+#include "data/import/steps/edge_attr.h"
 #include "data/import/tables/tables.h"
 
 Status table_options_check(const ImportOptions *options) {
@@ -127,13 +128,14 @@ static Status check_id_column(const Tables *tables) {
                       choice);
 }
 
-/* `lack` comes before an item that is not among the `used` ones. */
-static Status check_items(const char *choice, const IdTable *used, const char *lack,
-                          const char *purpose) {
+/* `lack` comes before an item that is in neither table of used ones. */
+static Status check_items(const char *choice, const IdTable *used, const IdTable *also_used,
+                          const char *lack, const char *purpose) {
     StringList items = columns_split_choice(choice);
     Status status = STATUS_OK;
     for (int64_t i = 0; i < items.count && status == STATUS_OK; i++)
-        if (id_table_find(used, (Id){.text = strings_at(&items, i)}) == ID_ABSENT)
+        if (id_table_find(used, (Id){.text = strings_at(&items, i)}) == ID_ABSENT &&
+            id_table_find(also_used, (Id){.text = strings_at(&items, i)}) == ID_ABSENT)
             status =
                 FAIL_INPUT("%s '%s' %s; check its spelling", lack, strings_at(&items, i), purpose);
     strings_free(&items);
@@ -150,12 +152,15 @@ Status table_options_check_used(const Tables *tables) {
     TRY(check_id_column(tables));
     /* New data may lack a column that was dropped in training. */
     if (options->drop_columns && !options->trained)
-        TRY(check_items(options->drop_columns, &tables->dropped_items,
+        TRY(check_items(options->drop_columns, &tables->dropped_items, &tables->dropped_edge_items,
                         "--drop-columns: neither the features nor the labels have one column",
                         "to leave out"));
     if (options->categorical && !options->trained && !import_refuses_categories(options))
-        TRY(check_items(options->categorical, &tables->categorical_items,
+        TRY(check_items(options->categorical, &tables->categorical_items, &(IdTable){0},
                         "--categorical: there is no column", "among the features"));
+    if (tables->import->type_name && edge_feature_choice(options) && edge_attr_is_wanted(options))
+        TRY(check_items(options->edge_feature_columns, &tables->edge_feature_items, &(IdTable){0},
+                        "--edge-feature-columns: there is no column", "in any file of --edges"));
     if ((options->lists == LISTS_INDICES || options->lists == LISTS_VALUES) && !tables->met_lists)
         log_notice("--lists has no effect, since neither features nor labels have lists");
     return STATUS_OK;

@@ -12,6 +12,7 @@
 #include "data/import/steps/labels.h"
 #include "data/import/steps/lookalikes.h"
 #include "data/import/steps/split.h"
+#include "data/import/tables/table_edge_features.h"
 #include "data/import/tables/table_matrices.h"
 
 /* Opening */
@@ -286,6 +287,8 @@ static Status read_nodes_and_edges(Tables *tables, Matrices *matrices, EdgeList 
                    "a node");
     if (!matrices->edges)
         TRY(table_edges_read(tables, edges));
+    if (tables->import->edge_feature_file)
+        TRY(table_edge_features_read_file(tables->import->edge_feature_file, tables, edges));
     if (nodes->mode == NODES_OPEN) {
         TRY(nodes_add_small_ids(nodes, edges));
         TRY(tables_complete_ids(tables));
@@ -377,6 +380,8 @@ void tables_free(Tables *tables, Matrices *matrices) {
     split_columns_free(&tables->stored_splits);
     id_table_free(&tables->dropped_items);
     id_table_free(&tables->categorical_items);
+    id_table_free(&tables->dropped_edge_items);
+    id_table_free(&tables->edge_feature_items);
     free(tables->lists_conflict);
     id_table_free(&tables->relations);
 }

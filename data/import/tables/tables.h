@@ -35,6 +35,8 @@ typedef struct {
     bool lists_have_ids;            /* --train, --val or --test is no mask */
     IdTable dropped_items;          /* those of --drop-columns that some table had */
     IdTable categorical_items;      /* likewise for --categorical */
+    IdTable dropped_edge_items;     /* those of --drop-columns that only a table of edges had */
+    IdTable edge_feature_items;     /* those of --edge-feature-columns that some relation had */
     IdTable relations;              /* those of --type-column */
 
     /* --lists settles lists of whole numbers that are equally long, in features or labels. */
@@ -76,6 +78,7 @@ typedef struct {
     IdTable *relations;                    /* gets those of --type-column */
     char **end_names;                      /* gets ImportOrigin.edge_names; or is NULL */
     EdgesAs layout;
+    Tables *tables; /* of its sources */
 } RelationTable;
 
 /* Where nodes are typed, an end in an open set is its place among that set's ids. */

@@ -128,6 +128,11 @@ static Status finish_type(const Reader *reader, int32_t type) {
     return STATUS_OK;
 }
 
+static void add_items(IdTable *all, const IdTable *items) {
+    for (int64_t i = 0; i < items->count; i++)
+        id_table_add(all, id_table_at(items, i));
+}
+
 /* An option is of use if it is so to any one type. */
 static Status check_options_used(const Reader *reader) {
     Tables all = {.options = reader->import->options, .import = &reader->types[0].import};
@@ -140,14 +145,15 @@ static Status check_options_used(const Reader *reader) {
         all.lists_settled |= tables->lists_settled;
         if (tables->lists_conflict)
             all.lists_conflict = tables->lists_conflict;
-        for (int64_t i = 0; i < tables->dropped_items.count; i++)
-            id_table_add(&all.dropped_items, id_table_at(&tables->dropped_items, i));
-        for (int64_t i = 0; i < tables->categorical_items.count; i++)
-            id_table_add(&all.categorical_items, id_table_at(&tables->categorical_items, i));
+        add_items(&all.dropped_items, &tables->dropped_items);
+        add_items(&all.dropped_items, &tables->dropped_edge_items);
+        add_items(&all.categorical_items, &tables->categorical_items);
+        add_items(&all.edge_feature_items, &tables->edge_feature_items);
     }
     Status status = table_options_check_used(&all);
     id_table_free(&all.dropped_items);
     id_table_free(&all.categorical_items);
+    id_table_free(&all.edge_feature_items);
     return status;
 }
 
@@ -253,7 +259,8 @@ static Status read_table(const Reader *reader, int32_t r) {
                            nodes_of(reader, relation->target_type),
                            name_of(reader, relation->source_type),
                            name_of(reader, relation->target_type),
-                           .layout = layout_of(reader, r)};
+                           .layout = layout_of(reader, r),
+                           .tables = &reader->types[relation->source_type].tables};
     Status status = table_edges_read_relation(&table, &relation->edges);
     free(columns);
     return status;

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from halograph._edge_features import EdgeFeatures, averaged
 from halograph._features import array_names, read_array
 from halograph._files import Array, attribute, read, read_names
 from halograph._messages import Error, listing, notice
@@ -134,9 +135,13 @@ def node_inputs(file: Any, trained: Trained, embeds: bool) -> dict[str, Any]:
     return inputs
 
 
+def first_of_pairs(ends: Array) -> Array:
+    return np.flatnonzero(np.diff(ends, prepend=-1).any(axis=0))
+
+
 def merged(ends: Array, weights: Array | None) -> tuple[Array, Array | None]:
     """Without their relations, edges between the same two nodes are one. They are sorted."""
-    starts = np.flatnonzero(np.diff(ends, prepend=-1).any(axis=0))
+    starts = first_of_pairs(ends)
     if len(starts) == ends.shape[1] or weights is None:
         return ends[:, starts], weights
     return ends[:, starts], np.add.reduceat(weights, starts, dtype=np.float64).astype(np.float32)
@@ -171,7 +176,9 @@ def match_relations(file: Any, trained: Trained, names: list[str]) -> Array:
     return types.astype(np.int64)
 
 
-def edge_inputs(file: Any, trained: Trained, dropped: list[str]) -> dict[str, Any]:
+def edge_inputs(
+    file: Any, trained: Trained, features: EdgeFeatures | None, dropped: list[str]
+) -> dict[str, Any]:
     ends, weights, types = read(file, "edge_index").astype(np.int64), None, None
     if (trained.takes_weights or trained.spectral) and trained.weighted and ends.size:
         if "edge_weight" not in file:
@@ -179,9 +186,11 @@ def edge_inputs(file: Any, trained: Trained, dropped: list[str]) -> dict[str, An
         weights = read(file, "edge_weight")
     if names := read_names(file, "edge_type_names") or []:
         check_absent(file, trained, names, dropped)
+    values = features.stored(file) if features else None
     if trained.tells_relations:
         types = match_relations(file, trained, names)
     else:
+        values = None if values is None else averaged(values, first_of_pairs(ends))
         ends, weights = merged(ends, weights)
-    inputs = {"edge_index": ends, "edge_weight": weights, "edge_type": types}
-    return {name: values for name, values in inputs.items() if values is not None}
+    inputs = {"edge_index": ends, "edge_weight": weights, "edge_type": types, "edge_attr": values}
+    return {name: own for name, own in inputs.items() if own is not None}

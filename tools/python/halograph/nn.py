@@ -9,9 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch_geometric.nn import GINConv, RGCNConv
-from torch_geometric.utils import add_remaining_self_loops
+from torch_geometric.utils import add_remaining_self_loops, scatter
 
-from halograph._files import PathLike, attribute, open_file, read
+from halograph._edge_features import EdgeFeatures, indicator_bases, read_edge_features
+from halograph._files import Array, PathLike, attribute, open_file, read
 from halograph._graph import Graph, as_graph
 from halograph._inputs import edge_inputs, node_inputs, structure_input
 from halograph._label_input import label_inputs, split_in_use
@@ -67,7 +68,34 @@ def _count(file: Any, name: str) -> int:
 
 def _graph_layer(file: Any, width_in: int, width_out: int, last: bool) -> Any:
     kind, bias = LAYER_TYPES[attribute(file, "model")], not _count(file, "no_bias")
-    return resolve_name(kind.module)(width_in, *kind.arguments(file, width_out, last), bias=bias)
+    edges = read_edge_features(file)
+    more = {"edge_dim": len(edges.names)} if edges and edges.in_attention else {}
+    return resolve_name(kind.module)(
+        width_in, *kind.arguments(file, width_out, last), bias=bias, **more
+    )
+
+
+def _normal_scores(x: Tensor, values: Array, scores: Array) -> Tensor:
+    columns = map(np.interp, x.detach().cpu().float().numpy().T, values, scores)
+    return torch.from_numpy(np.stack([*columns], axis=1)).to(x.device)
+
+
+def _scaled_edges(features: EdgeFeatures, edge_attr: Tensor | None, edges: int) -> Tensor:
+    bases = indicator_bases(features.names)
+    shape = [edges, len(features.names) - len(bases)]
+    own = None if edge_attr is None else edge_attr.to_dense().double()
+    own = own[:, None] if own is not None and own.dim() == 1 else own
+    if own is not None and list(own.shape) == shape:
+        own = torch.cat([own, own[:, bases].isnan()], dim=1)
+    if own is None or list(own.shape) != [edges, len(features.names)]:
+        raise Error(
+            f"this model takes edge features; give edge_attr of the shape {shape}, or call it "
+            "with read_inputs"
+        )
+    own = torch.where(own.isnan(), own.new_tensor(features.fills), own)
+    if features.moments:
+        return (own - own.new_tensor(features.moments[0])) / own.new_tensor(features.moments[1])
+    return _normal_scores(own, *features.quantiles) if features.quantiles else own
 
 
 class Model(nn.Module):  # type: ignore[misc, unused-ignore]
@@ -79,6 +107,7 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
         classes were given a threshold: the class is then `(logits - thresholds).argmax(dim=1)`.
     takes_labels: whether it was trained with --label-input, and so needs `labels`.
     feature_names: those of x's columns or None; where features go by type, a dict of that.
+    edge_feature_names: those of edge_attr's columns, or None where it takes none.
     node_types, relations: the names that node_type and edge_type number, or None.
     classified_types: the node types whose logits mean something, or None without types.
     undirected: whether the edges of the training data were mirrored.
@@ -111,6 +140,9 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
         self._scaling = attribute(file, "normalize_features")
         self._quantiles = [read(file, name) for name in QUANTILES if name in file]
         self._structure = read_structure(file)
+        self._edge_features = edges = read_edge_features(file)
+        self.edge_feature_names = edges.names if edges else None
+        self._mean_width = len(edges.names) if edges and not edges.in_attention else 0
         self._self_loops = bool(attribute(file, "self_loops"))
         classes = _count(file, "classes")
         self.class_names = trained.class_names
@@ -132,7 +164,7 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
 
     def _build_input(self, file: Any) -> None:
         trained = self._trained
-        self._added = added = self._structure.width if self._structure else 0
+        self._added = added = self._mean_width + (self._structure.width if self._structure else 0)
         self._is_plain = bool(trained.shared.width or (added and not trained.types))
         self._width: int = (  # that the first layer gets
             trained.shared.width + added
@@ -196,8 +228,8 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
         def convert(values: Any) -> Any:
             if isinstance(values, dict):
                 return {name: convert(inner) for name, inner in values.items()}
-            if values is None:
-                return None
+            if values is None or isinstance(values, int):
+                return values
             dtype = {"f": weight.dtype, "b": torch.bool}.get(values.dtype.kind, torch.long)
             return torch.from_numpy(values).to(weight.device, dtype)
 
@@ -211,8 +243,10 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
                 saved(as_graph(dataset), folder, options, like=model) as path,
             ):
                 with open_file(path, "dataset") as file:
-                    inputs = node_inputs(file, trained, embeds=self._structure is None)
-                    inputs |= edge_inputs(file, trained, dropped)
+                    inputs = node_inputs(file, trained, embeds=not self._added)
+                    inputs |= edge_inputs(file, trained, self._edge_features, dropped)
+                    if self._mean_width and inputs["x"] is None:
+                        inputs["num_nodes"] = len(file["split"])
                     if structure := self._structure:
                         inputs["structure"] = structure_input(file, trained, structure, inputs)
                 if self.takes_labels:
@@ -230,30 +264,44 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
             columns = slice(first, first + width)
             x = (x.double() - self.feature_mean[columns]) / self.feature_deviation[columns]
         elif self._quantiles:
-            maps = (table[first : first + width] for table in self._quantiles)
-            scores = map(np.interp, x.detach().cpu().float().numpy().T, *maps)
-            x = torch.from_numpy(np.stack([*scores], axis=1)).to(x.device)
+            x = _normal_scores(x, *(table[first : first + width] for table in self._quantiles))
         elif self._scaling == "row":
             norms = x.double().abs().sum(dim=1, keepdim=True)
             x = x / norms.masked_fill(norms == 0, 1)
         return x.to(next(self.parameters()).dtype)
+
+    def _added_columns(
+        self,
+        nodes: int | None,
+        edge_index: Tensor,
+        edge_attr: Tensor | None,
+        structure: Tensor | None,
+    ) -> list[Tensor]:
+        """What follows each node's own features."""
+        added = []
+        if self._structure:
+            if structure is None or structure.shape[1:] != (self._structure.width,):
+                raise Error("this model was trained with --structure; call it with read_inputs")
+            added, nodes = [structure], len(structure)
+        if not self._mean_width or edge_attr is None:
+            return added
+        if nodes is None:
+            raise Error("nothing else tells how many nodes there are; give num_nodes")
+        return [scatter(edge_attr, edge_index[1], 0, nodes, "mean"), *added]
 
     def _assemble(
         self,
         x: Any,
         node_type: Tensor | None,
         embedding_row: Tensor | None,
-        structure: Tensor | None,
+        added: list[Tensor],
     ) -> Tensor:
-        if self._added and (structure is None or structure.shape[1:] != (self._added,)):
-            raise Error("this model was trained with --structure; call it with read_inputs")
-        added = [structure] if self._added and structure is not None else []
         if width := self._trained.shared.width:
             if not isinstance(x, Tensor):
                 raise Error("this model takes x as one tensor of features")
             return torch.cat([self._scale(x, width, 0), *added], dim=1)
         if self._is_plain:
-            return added[0]
+            return torch.cat(added, dim=1)
         nodes = node_type if self._trained.types else embedding_row
         if nodes is None or isinstance(x, Tensor):
             raise Error("this model has embeddings or features by type; call it with read_inputs")
@@ -286,6 +334,8 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
         label_masks: Tensor | None = None,
         label_pass: Tensor | None = None,
         structure: Tensor | None = None,
+        edge_attr: Tensor | None = None,
+        num_nodes: int | None = None,
     ) -> Tensor:
         """The logits [nodes, classes].
 
@@ -296,11 +346,22 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
         label_masks, label_pass: [passes, nodes] the nodes whose labels each pass shows, and
             [nodes] the pass that gives each node's logits. Without them, one pass shows all.
         structure: the features of --structure, as `read_inputs` makes them.
+        edge_attr: [edges, features] before scaling, with NaN for a missing value. The indicators
+            among `edge_feature_names` may be left out.
+        num_nodes: for a model whose nodes have nothing but the means of edge_attr.
         """
-        h = self._assemble(x, node_type, embedding_row, structure)
+        if self._edge_features:
+            edge_attr = _scaled_edges(self._edge_features, edge_attr, edge_index.shape[1])
+            edge_attr = edge_attr.to(next(self.parameters()).dtype)
+        rows = x if isinstance(x, Tensor) else node_type
+        nodes = num_nodes if rows is None else len(rows)
+        added = self._added_columns(nodes, edge_index, edge_attr, structure)
+        h = self._assemble(x, node_type, embedding_row, added)
         if self._self_loops:
             edge_index, _ = add_remaining_self_loops(edge_index, num_nodes=len(h))
         edges: list[Tensor | None] = [edge_index]
+        if self._edge_features and self._edge_features.in_attention:
+            edges.append(edge_attr)
         if self._trained.takes_weights:
             edges.append(edge_weight)
         if self._trained.tells_relations:

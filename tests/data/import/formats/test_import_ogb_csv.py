@@ -10,6 +10,7 @@ import pytest
 from conftest import ROOT
 from importing import canonical, mirrored, refusal, run_import
 from test_import_folders import NODES, check, draw, graphsaint, write
+from training import predict_logits, result_bits
 
 
 def as_csv(rows):
@@ -75,6 +76,20 @@ def test_an_unknown_graph_that_lists_each_edge_once_is_asked_about(halograph, tm
     assert run_import(halograph, tmp_path, "mine", "--directed").edges == once
 
 
+def test_proteins_keep_their_edge_features_and_models_get_the_means_once(halograph, tmp_path):
+    folder = write_ogb(tmp_path / "ogbn_proteins", PROTEINS)
+    data, rows = run_import(halograph, tmp_path, folder), np.array(PAIRS)
+    for edge, stored in zip(data.edges, data["edge_attr"], strict=True):
+        own = (rows == (edge if edge in PAIRS else edge[::-1])).all(axis=1)
+        np.testing.assert_allclose(stored, EDGE_FEATURES[own].mean(axis=0), rtol=1e-6)
+    found = []
+    for choice in (), ("--edge-feature-columns", "none"):
+        run = tmp_path / f"run{len(choice)}"
+        halograph("train", folder, *choice, "--config", "proteins-sage", "--epochs", 1, "-o", run)
+        found.append((result_bits(run), predict_logits(halograph, data.path, run).tolist()))
+    assert found[0] == found[1]
+
+
 def test_proteins_get_the_mean_of_their_edges(halograph, tmp_path):
     data = run_import(halograph, tmp_path, write_ogb(tmp_path / "ogbn_proteins", PROTEINS) / "raw")
     ends, values = np.array(PAIRS).T.ravel(), np.vstack([EDGE_FEATURES] * 2)
@@ -121,7 +136,7 @@ FAULTS = [
     ({"raw/node-label": CLASSES[1:]}, "node-label.csv.gz"),
     ({"split/time/test": [NODES]}, "the node 30 is out of range"),
     ({"split/time/test": np.arange(NODES)}, "splits must not overlap"),
-    ({**PROTEINS, "raw/edge-feat": EDGE_FEATURES[1:]}, "edge-feat.csv.gz ends after"),
+    ({**PROTEINS, "raw/edge-feat": EDGE_FEATURES[1:]}, "rows of features, but there are"),
     ({"raw/triplet-type-list": "a,writes,b\n"}, "lacks OGB's file num-node-dict.csv.gz"),
 ]
 

@@ -102,10 +102,12 @@ def from_arrays(
     *,
     split: Mapping[str, Any] | None = None,
     edge_weight: Any = None,
+    edge_attr: Any = None,
     edge_type: Any = None,
     num_nodes: int | None = None,
     ids: Any = None,
     feature_names: Names = None,
+    edge_feature_names: Names = None,
     class_names: Names = None,
     relation_names: Names = None,
     **options: Any,
@@ -116,6 +118,7 @@ def from_arrays(
     y: [nodes] or [nodes, 1] of classes, or [nodes, labels] of 0 and 1. NaN is unknown, and so
         is -1 below three or more classes.
     split: for 'train', 'val' and 'test', a mask [nodes] or [nodes, splits], or a list of nodes.
+    edge_attr: [edges] or [edges, features], with NaN for a missing value.
     ids: your own integer or string for each node, by which predictions name it.
     options: those of `halograph import --help`, with _ for -. drop_columns and keep_columns take
         features by name or by number from 0.
@@ -125,6 +128,8 @@ def from_arrays(
     members.add("x", x)
     members.add("y", y)
     members.add("edge_weight", edge_weight)
+    members.add("edge_attr", edge_attr)
+    members.add_names("edge_feature_names", edge_feature_names, "edge_feature_names")
     members.add("edge_type", edge_type)
     members.add("num_nodes", num_nodes)
     members.add_ids("node_id", ids, "ids")

@@ -26,6 +26,7 @@ def from_frames(edges: Any, nodes: Any = None, **options: Any) -> Graph:
 
     edge_columns: by default source and target, src and dst, or from and to; else the first two.
     weight_column: by default weight or edge_weight. 'none' leaves the weights out.
+    edge_feature_columns: by default none. The columns that are features of the edges.
     id_column: by default id, node or node_id; else pandas' index, or the number of the row.
     feature_columns, drop_columns: by default all other columns are features.
     label_column: by default label or class. Classes, lists of labels, or several columns of 0/1.

@@ -20,11 +20,16 @@ UNTYPED = ""  # stands for the type of nodes that have none
 UNTYPED_EDGES = (UNTYPED, "", UNTYPED)
 SPLIT_SUFFIXES = ("_mask", "_idx", "_index", "_masks")
 # An attribute of any other name that the user asks for has to be there.
-USUAL_NAMES = {"x", "y", "edge_weight", "edge_type", "feat", "label", "weight", "etype"}
+USUAL_NAMES = {"x", "y", "edge_weight", "edge_type", "edge_attr"} | {
+    "feat",
+    "label",
+    "weight",
+    "etype",
+}
 FEATURE_NAMES = ("x", "feat", "feats", "feature", "features")
 WEIGHT_NAMES = ("edge_weight", "weight", "edge_weights", "weights")
 DGL_TYPE = "_TYPE"  # where dgl.to_homogeneous puts the types of nodes and edges
-ATTRIBUTES = ("features", "labels", "weight", "relation")
+ATTRIBUTES = ("features", "labels", "weight", "relation", "edge_features")
 
 
 class Default(str):
@@ -53,11 +58,13 @@ class Choice:
     labels: str | None
     weight: str | None
     relation: str | None
+    edge_features: str | None
     split: Mapping[str, Any] | None
     ids: Any
     feature_names: Any  # with node types, a dict by type, as are the ids
     class_names: Names
     relation_names: Names
+    edge_feature_names: Any  # a list, or a dict by relation
 
 
 def find_attribute(
@@ -80,6 +87,11 @@ def check_none_other(choice: Choice, what: str, stores: Sequence[Store]) -> None
     for key, values in (item for store in stores for item in store.items()):
         shape = tuple(getattr(values, "shape", ()))
         is_target = key in (choice.labels, "y", "label", "labels")
+        is_feature = what == "weight" and key == choice.edge_features
+        if is_feature and not (
+            isinstance(choice.edge_features, Default) and shape[1:] in ((), (1,))
+        ):
+            continue
         if not shape or is_target or key.endswith((*SPLIT_SUFFIXES, "_y")):
             continue
         is_named = "weight" in key or key in ("edge_attr", "w", "wt")
@@ -93,9 +105,10 @@ def check_none_other(choice: Choice, what: str, stores: Sequence[Store]) -> None
         if what == "weight" and is_named and shape[1:] in ((), (1,)):
             raise Error(
                 f"the edges' {key!r} could be weights; give weight={key!r} if it is, or weight=None"
+                + (" if it is an edge feature" if is_feature else "")
             )
         if what == "weight" and is_named:
-            notice(f"the edges' {key!r} is left out, since a weight is one number")
+            notice(f"the edges' {key!r} is left out; edge_features={key!r} takes it as features")
     if what == "features":
         notice(f"the nodes have no {name!r}, and so no features")
 
@@ -181,16 +194,29 @@ def separated(graph: Stored, choice: Choice) -> tuple[Stored, Choice]:
         pieces = {key: rows_of(arrays[key], rows) for key in keys}
         apart.nodes[name] = {key: own for key, own in pieces.items() if own is not None}
         ids[name] = rows_of(arrays.get("ids"), rows)
-    weights = edges.get(choice.weight or "")
-    weights = None if weights is None else as_array(weights, "the weights")
+    per_edge = {"w": choice.weight or "", "e": choice.edge_features or ""}
+    values = {key: as_array(edges[name], name) for key, name in per_edge.items() if name in edges}
     kinds = (numbers * len(names) + types[ends[0]]) * len(names) + types[ends[1]]
     order = np.argsort(kinds, kind="stable")
     for own in np.split(order, np.flatnonzero(np.diff(kinds[order])) + 1):
         source, to = (names[at] for at in types[ends[:, own[0]]])
         triple = source, relations[numbers[own[0]]] if relations else str(numbers[own[0]]), to
-        apart.ends[triple], apart.edges[triple] = places[ends[:, own]], {"w": rows_of(weights, own)}
+        apart.ends[triple] = places[ends[:, own]]
+        apart.edges[triple] = {key: rows_of(array, own) for key, array in values.items()}
     columns = {name: choice.feature_names for name, own in apart.nodes.items() if "x" in own}
-    return apart, Choice("x", "y", "w", None, None, ids, columns, choice.class_names, None)
+    return apart, Choice(
+        "x",
+        "y",
+        "w",
+        None,
+        "e",
+        None,
+        ids,
+        columns,
+        choice.class_names,
+        None,
+        choice.edge_feature_names,
+    )
 
 
 def by_type(values: Any, graph: Stored, what: str) -> Mapping[str, Any]:
@@ -236,6 +262,11 @@ def stored_members(graph: Stored, choice: Choice) -> Members:
         members.add(
             f"{prefix}edge_weight", store.get(choice.weight or ""), f"{owner}{choice.weight}"
         )
+        if (values := store.get(choice.edge_features or "")) is not None:
+            members.add(f"{prefix}edge_attr", values, f"{owner}{choice.edge_features}")
+            names = choice.edge_feature_names
+            names = names.get(key) if isinstance(names, Mapping) else names
+            members.add_names(f"{prefix}edge_feature_names", names, "edge_feature_names")
     add_nodes(members, graph, choice)
     members.add_names("class_names", choice.class_names, "class_names")
     if choice.split is not None:
@@ -245,11 +276,15 @@ def stored_members(graph: Stored, choice: Choice) -> Members:
 
 def resolved(graph: Stored, given: Choice) -> Choice:
     nodes, edges = graph.nodes.values(), graph.edges.values()
+    weight = find_attribute(given.weight, edges, "weight", WEIGHT_NAMES)
+    edge_features = find_attribute(given.edge_features, edges, "edge_features", ["edge_attr"])
+    is_weight = edge_features == weight and isinstance(given.edge_features, Default)
     return replace(
         given,
         features=find_attribute(given.features, nodes, "features", FEATURE_NAMES),
         labels=find_attribute(given.labels, nodes, "labels"),
-        weight=find_attribute(given.weight, edges, "weight", WEIGHT_NAMES),
+        weight=weight,
+        edge_features=None if is_weight else edge_features,
         relation=find_attribute(given.relation, edges, "relation", [DGL_TYPE]),
     )
 
@@ -265,7 +300,7 @@ def as_in_training(graph: Stored, given: Choice, trained: Mapping[str, Any]) -> 
         present = sorted({key for store in stores.values() for key in store})
         if name is None or name in present or name in USUAL_NAMES:
             notice(f"the graph is read as in training, with {what}={name!r}")
-        elif what in ("features", "relation"):
+        elif what in ("features", "relation", "edge_features"):
             raise Error(
                 f"the model was trained with {what}={name!r}, but this graph has only "
                 f"{listing(present)} there; name the attribute that holds the same with {what}="

@@ -50,20 +50,23 @@ def from_pyg(
     labels: str | None = Default("y"),
     weight: str | None = Default("edge_weight"),
     relation: str | None = Default("edge_type"),
+    edge_features: str | None = Default("edge_attr"),
     split: Mapping[str, Any] | None = None,
     ids: Any = None,
     feature_names: Any = None,
+    edge_feature_names: Any = None,
     class_names: Names = None,
     relation_names: Names = None,
     **options: Any,
 ) -> Graph:
     """A graph from a Data or HeteroData, whose arrays may be all that `from_arrays` takes.
 
-    features, labels, weight, relation: the names of attributes. None leaves one out. A run keeps
-        them, and reads a new graph by them unless that has others named.
+    features, labels, weight, relation, edge_features: the names of attributes. None leaves one
+        out. A run keeps them, and reads a new graph by them unless that has others named.
     split: as for `from_arrays`, or as OGB gives it. The default is train_mask or train_idx, and
         the same for val and test.
     ids, feature_names: for a HeteroData, dicts by node type.
+    edge_feature_names: for a HeteroData, one list for all relations, or a dict by their triples.
     options: as for `from_arrays`. label_type is the node type to classify, where several have
         labels, and drop_columns may be a dict by type.
 
@@ -86,7 +89,8 @@ def from_pyg(
         edges[key] = {
             name: values
             for name, values in store.items()
-            if name in (weight, relation) or tuple(getattr(values, "shape", ()))[:1] == rows
+            if name in (weight, relation, edge_features)
+            or tuple(getattr(values, "shape", ()))[:1] == rows
         }
     counts = {name: pyg_count(store) for name, store in stores.items()}
     stored = Stored(counts, {name: dict(store) for name, store in stores.items()}, ends, edges)
@@ -95,8 +99,10 @@ def from_pyg(
         stored.relation_names = [name for _, name, _ in data._edge_type_names]
         if "edge_type" not in data and len(stored.relation_names) > 1:
             stored.relation_names = ["to"]
-    naming = ids, feature_names, class_names, relation_names
-    return from_stored(stored, Choice(features, labels, weight, relation, split, *naming), options)
+    naming = ids, feature_names, class_names, relation_names, edge_feature_names
+    return from_stored(
+        stored, Choice(features, labels, weight, relation, edge_features, split, *naming), options
+    )
 
 
 def from_dgl(
@@ -106,9 +112,11 @@ def from_dgl(
     labels: str | None = Default("label"),
     weight: str | None = Default("weight"),
     relation: str | None = Default("etype"),
+    edge_features: str | None = Default("feat"),
     split: Mapping[str, Any] | None = None,
     ids: Any = None,
     feature_names: Any = None,
+    edge_feature_names: Any = None,
     class_names: Names = None,
     relation_names: Names = None,
     **options: Any,
@@ -136,5 +144,7 @@ def from_dgl(
             stored.node_types = graph.ndata[DGL_TYPE]
         else:
             stored.edges = {UNTYPED_EDGES: {k: v for k, v in graph.edata.items() if k != DGL_TYPE}}
-    naming = ids, feature_names, class_names, relation_names
-    return from_stored(stored, Choice(features, labels, weight, relation, split, *naming), options)
+    naming = ids, feature_names, class_names, relation_names, edge_feature_names
+    return from_stored(
+        stored, Choice(features, labels, weight, relation, edge_features, split, *naming), options
+    )
