@@ -32,9 +32,10 @@ static const char *const SPLIT_CHOICES[] = {"none", "train", "val", "test", "unl
 static const Option TABLE[] = {
     {"from", OPTION_TEXT, FIELD(from), "RUN",
      .help = "the run whose model predicts, or its model.h5. A folder of several runs gives the "
-             "mean of their probabilities"},
+             "mean of their probabilities, or of a regression's predictions"},
     {"sort", OPTION_TEXT, FIELD(sort), "CLASS",
-     .help = "rank the nodes by their probability of this class or label, the likeliest first"},
+     .help = "rank the nodes by their probability of this class or label, the likeliest first; or "
+             "by their prediction of this target, the highest first"},
     {"limit", OPTION_INTEGER, FIELD(limit), "N", .help = "write only the first N rows", .low = 1,
      .high = 0x1p53},
     {"top-k", OPTION_INTEGER, FIELD(top_k), "K",
@@ -129,6 +130,10 @@ static Status fit_options(Prediction *prediction) {
         return FAIL_INPUT("--embeddings: %s has one layer, and so no hidden representation; train "
                           "with more layers",
                           strings_at(&models->paths, 0));
+    if (options->top_k > 0 && schema_is_regression(&card->schema)) {
+        log_notice("--top-k has no effect in a regression, which has no classes");
+        options->top_k = 0;
+    }
     if (options->top_k > classes) {
         log_notice("--top-k %lld: the model has only %d classes, and all are given",
                    (long long)options->top_k, classes);
@@ -185,7 +190,8 @@ static Status check_same_count(const Prediction *prediction) {
 static void announce_ensemble(const Prediction *prediction) {
     const Ensemble *models = &prediction->models;
     if (models->paths.count > 1)
-        log_info("averaging the probabilities of the %lld models in %s",
+        log_info("averaging the %s of the %lld models in %s",
+                 schema_is_regression(&models->cards[0].schema) ? "predictions" : "probabilities",
                  (long long)models->paths.count, prediction->options.from);
     if (models->splits > 1)
         log_notice("these models were trained on %lld different splits, and so each on test nodes "

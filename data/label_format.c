@@ -1,5 +1,6 @@
 #include "data/label_format.h"
 
+#include <math.h>
 #include <string.h>
 
 /* One class per node: its number, as an int32. */
@@ -69,12 +70,17 @@ static int flags_have(const void *row, int32_t label) {
     return ((const int8_t *)row)[label];
 }
 
-static int32_t flags_rarest(const void *row, int32_t classes, const int64_t *sizes) {
+static int32_t find_rarest(int (*has)(const void *, int32_t), const void *row, int32_t classes,
+                           const int64_t *sizes) {
     int32_t rarest = classes;
     for (int32_t c = 0; c < classes; c++)
-        if (flags_have(row, c) == 1 && (rarest == classes || sizes[c] < sizes[rarest]))
+        if (has(row, c) == 1 && (rarest == classes || sizes[c] < sizes[rarest]))
             rarest = c;
     return rarest;
+}
+
+static int32_t flags_rarest(const void *row, int32_t classes, const int64_t *sizes) {
+    return find_rarest(flags_have, row, classes, sizes);
 }
 
 static bool flags_renumber(void *row, const void *old, int32_t classes, const int32_t *new_number) {
@@ -114,6 +120,50 @@ static const char *flags_to_text(const void *row, const StringList *names, char 
     return room;
 }
 
+/* Targets of a regression: a float for each. */
+
+static int reals_have(const void *row, int32_t target) {
+    return isnan(((const float *)row)[target]) ? LABEL_UNKNOWN : 1;
+}
+
+static int32_t reals_count_known(const void *row, int32_t targets) {
+    int32_t known = 0;
+    for (int32_t c = 0; c < targets; c++)
+        known += reals_have(row, c) == 1;
+    return known;
+}
+
+static int32_t reals_count(const void *row, int32_t targets, int64_t *known, int64_t *unknown) {
+    for (int32_t c = 0; c < targets; c++) {
+        if (reals_have(row, c) == 1)
+            known[c]++;
+        else if (unknown)
+            unknown[c]++;
+    }
+    return reals_count_known(row, targets);
+}
+
+static int32_t reals_rarest(const void *row, int32_t targets, const int64_t *sizes) {
+    return find_rarest(reals_have, row, targets, sizes);
+}
+
+static int64_t reals_find_invalid(const void *values, int64_t count, int32_t targets, double *bad) {
+    (void)targets;
+    for (int64_t i = 0; i < count; i++) {
+        if (isinf(((const float *)values)[i])) {
+            *bad = ((const float *)values)[i];
+            return i;
+        }
+    }
+    return -1;
+}
+
+void labels_unify_nans(float *values, int64_t count) {
+    for (int64_t i = 0; i < count; i++)
+        if (isnan(values[i]))
+            memset(&values[i], LABEL_UNKNOWN, sizeof *values);
+}
+
 const LabelFormat LABEL_FORMATS[LABEL_KIND_COUNT] = {
     [LABELS_NONE] = {.name = "none"},
     [LABELS_SINGLE] = {.name = "single",
@@ -144,4 +194,16 @@ const LabelFormat LABEL_FORMATS[LABEL_KIND_COUNT] = {
                       .renumber = flags_renumber,
                       .find_invalid = flags_find_invalid,
                       .to_text = flags_to_text},
+    [LABELS_REAL] = {.name = "regression",
+                     .type = H5_F32,
+                     .value_bytes = sizeof(float),
+                     .is_matrix = true,
+                     .is_real = true,
+                     .class_word = "target",
+                     .classes_word = "to predict by regression",
+                     .count_known = reals_count_known,
+                     .count_classes = reals_count,
+                     .has_class = reals_have,
+                     .rarest_class = reals_rarest,
+                     .find_invalid = reals_find_invalid},
 };

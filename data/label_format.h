@@ -6,8 +6,9 @@
 #include "base/text.h"
 #include "data/h5/h5.h"
 
-typedef enum { LABELS_NONE, LABELS_SINGLE, LABELS_MULTI, LABEL_KIND_COUNT } LabelKind;
-/* An unknown value has this in each of its bytes, and so as an integer of any width. */
+typedef enum { LABELS_NONE, LABELS_SINGLE, LABELS_MULTI, LABELS_REAL, LABEL_KIND_COUNT } LabelKind;
+/* An unknown value has this in each of its bytes, and so as an integer of any width. As a float
+ * that is a NaN. */
 enum { LABEL_UNKNOWN = -1 };
 
 /* A row is one node's labels. LABELS_NONE has only a name. */
@@ -18,6 +19,9 @@ typedef struct {
     bool is_matrix;  /* a row has a value for each class, and not just one */
     bool multilabel; /* as reports state it: a node may have several classes */
     bool exclusive;  /* a node has exactly one class, and its row is the number of that */
+    /* The classes are the targets of a regression, and a row has a float for each. A node counts as
+     * having those whose value is known. Such a format has no `renumber` and no `to_text`. */
+    bool is_real;
 
     /* For reports: one class, a number of them, and the numbers of their nodes. */
     const char *class_word, *classes_word, *sizes_word;
@@ -42,5 +46,8 @@ typedef struct {
 } LabelFormat;
 
 extern const LabelFormat LABEL_FORMATS[LABEL_KIND_COUNT];
+
+/* Makes each NaN the one that stands for an unknown value, so that equal data has equal bytes. */
+void labels_unify_nans(float *values, int64_t count);
 
 #endif

@@ -186,8 +186,9 @@ static Status read_label_kind(H5File *file, LabelKind *labels) {
     if (kind < LABEL_KIND_COUNT)
         *labels = (LabelKind)kind;
     else
-        status = FAIL_INPUT("%s: the attribute 'labels' is '%s', but must be none, single or multi",
-                            h5_path(file), text);
+        status = FAIL_INPUT(
+            "%s: the attribute 'labels' is '%s', but must be none, single, multi or regression",
+            h5_path(file), text);
     free(text);
     return status;
 }

@@ -19,7 +19,7 @@ enum { GRAPH_IDS = 1, GRAPH_IDS_NUMBER_GRAPHS = 2, GRAPH_IDS_NUMBER_NODES = 4, G
 
 typedef struct {
     int32_t features; /* 0 where there are none, or where they go by type */
-    int32_t classes;  /* classes, or label columns; 0 where there are no labels */
+    int32_t classes;  /* classes, label columns or targets; 0 where there are no labels */
     LabelKind labels;
     bool mirrored;            /* import added each missing reverse edge */
     bool directed;            /* import was told not to */
@@ -123,9 +123,15 @@ static inline int64_t schema_label_bytes(const Schema *schema) {
     return schema_label_width(schema) * schema_label_format(schema)->value_bytes;
 }
 
+static inline bool schema_is_regression(const Schema *schema) {
+    return schema_label_format(schema)->is_real;
+}
+
+/* The one target of a regression is a vector. */
 static inline H5Shape schema_label_shape(const Schema *schema, int64_t nodes) {
-    return schema_label_format(schema)->is_matrix ? H5_MATRIX(nodes, schema->classes)
-                                                  : H5_VECTOR(nodes);
+    bool is_lone = schema_is_regression(schema) && schema->classes == 1;
+    return schema_label_format(schema)->is_matrix && !is_lone ? H5_MATRIX(nodes, schema->classes)
+                                                              : H5_VECTOR(nodes);
 }
 
 static inline const void *schema_label_row(const Schema *schema, const void *labels, int64_t node) {

@@ -133,16 +133,22 @@ static inline Moments norm_epilogue_moments(const NormEpilogue *norm, Tensor sum
                                    : (Moments){sums, norm->norm.mean, result, norm->scale};
 }
 
+/* Of a regression's error e: its square, its size, or e^2 / 2 up to a size of 1 and |e| - 1/2
+ * beyond. As in PyTorch, the size has the slope 0 at 0. */
+typedef enum { LOSS_MSE, LOSS_MAE, LOSS_HUBER } RegressionLoss;
+
 typedef struct {
     Tensor logits; /* [rows, classes] */
     /* I32 [rows, 1] for cross entropy, I8 [rows, classes] for binary cross entropy. A negative
-     * label is unknown, and has no loss and no gradient. */
+     * label is unknown, and has no loss and no gradient. F32 [rows, classes] for a regression,
+     * where NaN is unknown and there are no weights. */
     Tensor labels;
-    Tensor weights;  /* [1, classes], optional: of a class, or of a label's positive entries */
-    float scale;     /* multiplies both results */
-    Tensor losses;   /* receives [rows, 1] */
-    Tensor gradient; /* optional; may be the logits */
-    Tensor total;    /* [1, 1], optional: receives the sum of the losses */
+    RegressionLoss kind; /* for those */
+    Tensor weights;      /* [1, classes], optional: of a class, or of a label's positive entries */
+    float scale;         /* multiplies both results */
+    Tensor losses;       /* receives [rows, 1] */
+    Tensor gradient;     /* optional; may be the logits */
+    Tensor total;        /* [1, 1], optional: receives the sum of the losses */
 } Loss;
 
 /* value = value * shrink - step * mean / (sqrt(square) * square_scale + epsilon), after the moments

@@ -402,6 +402,7 @@ void ops_loss(const Device *device, const Loss *loss) {
     int64_t rows = loss->logits.rows, classes = loss->logits.columns;
     REQUIRE(has_shape(loss->labels, rows, loss->labels.type == TYPE_I32 ? 1 : classes));
     REQUIRE(absent_or_shaped(loss->weights, 1, classes));
+    REQUIRE(loss->labels.type != TYPE_F32 || !tensor_present(loss->weights));
     REQUIRE(has_shape(loss->losses, rows, 1) && absent_or_shaped(loss->gradient, rows, classes));
     REQUIRE(absent_or_shaped(loss->total, 1, 1));
     if (runs(device, loss->losses))

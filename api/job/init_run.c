@@ -10,7 +10,8 @@
 #include "train/run/init_nodes.h"
 
 static const char SCALING_FILE_NAME[] = "scaling.h5", NODES_FILE_NAME[] = "init_nodes.h5",
-                  STRUCTURE_FILE_NAME[] = "structure.h5";
+                  STRUCTURE_FILE_NAME[] = "structure.h5",
+                  TARGET_SCALE_FILE_NAME[] = "target_scale.h5";
 
 static bool takes_statistics(const TrainOptions *options) {
     return options->init != NULL && options->scaling == SCALING_AUTO;
@@ -58,6 +59,10 @@ Status init_run_keep(const TrainOptions *options, const TrainingData *data, cons
         (takes_statistics(options) || data->graph.set.schema.edge_features > 0))
         status = scaling_file_write(scaling, trainer_scaling(trainer), &data->graph.set.schema,
                                     trainer_edge_scaling(trainer));
+    char *targets = path_join(folder, TARGET_SCALE_FILE_NAME);
+    if (status == STATUS_OK && comm_rank() == 0 && schema_is_regression(&data->graph.set.schema))
+        status = target_scale_file_copy(options->init_model, targets);
+    free(targets);
     free(nodes);
     free(scaling);
     TRY(comm_agree(status));
@@ -71,10 +76,11 @@ Status init_run_keep(const TrainOptions *options, const TrainingData *data, cons
 }
 
 Status init_run_find_again(TrainOptions *options, const char *folder) {
-    if (options->init != NULL)
+    if (options->init != NULL) {
         options->scaling_file = path_join(folder, SCALING_FILE_NAME);
-    if (options->init != NULL)
         options->structure_file = path_join(folder, STRUCTURE_FILE_NAME);
+        options->target_scale_file = path_join(folder, TARGET_SCALE_FILE_NAME);
+    }
     if (options->init != NULL && comm_rank() == 0) {
         options->init_nodes_file = path_join(folder, NODES_FILE_NAME);
         options->predates_node_records = !run_files_ever_held(folder, NODES_FILE_NAME);
@@ -89,4 +95,5 @@ void init_run_free(TrainOptions *options) {
     free(options->scaling_file);
     free(options->structure_file);
     free(options->init_nodes_file);
+    free(options->target_scale_file);
 }

@@ -7,6 +7,7 @@
 #include "base/numbers.h"
 #include "train/input/feature_groups.h"
 #include "train/step/settings.h"
+#include "train/task/task.h"
 
 typedef struct {
     const char *name;
@@ -24,7 +25,7 @@ static bool lacks_hidden_rows(const ModelSpec *model) {
     return model_layer_count(model) == 1 && !model_type(model)->has_inner_rows;
 }
 
-/* Each of the next four returns why an option is idle, or NULL. Some write that into `words`. */
+/* Each of the next five returns why an option is idle, or NULL. Some write that into `words`. */
 
 static const char *find_reason(const Rule *rules, int count, const char *name) {
     for (int i = 0; i < count; i++)
@@ -100,8 +101,33 @@ static const char *reason_in_options(const TrainOptions *options, const char *na
     return find_reason(rules, COUNT_OF(rules), name);
 }
 
+static const char *reason_in_task(const TrainOptions *options, const Schema *data,
+                                  const char *name) {
+    const Task *task = task_of(data);
+    if (task == NULL)
+        return NULL;
+    bool is_regression = schema_is_regression(data);
+    const char *no_classes = "in a regression, which has no classes";
+    const char *no_score = is_regression
+                               ? "where it names a score of classes, which a regression lacks"
+                               : "where it names a score of a regression, which classes lack";
+    const Rule rules[] = {
+        {"loss", !is_regression, "unless the task is a regression"},
+        {"class-weight", is_regression, no_classes},
+        {"pos-weight", is_regression, no_classes},
+        {"threshold", is_regression, no_classes},
+        {"tune-threshold", is_regression, no_classes},
+        {"select", !task_offers(task, (Metric)options->select), no_score},
+        {"metrics", (options->metrics & ~(task->metrics | task->optional)) != 0, no_score},
+    };
+    return find_reason(rules, COUNT_OF(rules), name);
+}
+
 static const char *reason_in_data(const TrainOptions *options, const Schema *data,
                                   const char *name) {
+    const char *why = reason_in_task(options, data, name);
+    if (why != NULL)
+        return why;
     bool one_layer = model_layer_count(&options->model) == 1;
     bool has_structure = model_is_auto(&options->model)
                              ? options->model.structure.kind != STRUCTURE_NONE
@@ -183,6 +209,9 @@ void idle_options_notice_on_data(const OptionValues *training, const Schema *dat
 }
 
 bool idle_options_include(const OptionValues *training, const Schema *data, const char *name) {
+    /* Other values of these would have an effect. */
+    if (strcmp(name, "select") == 0 || strcmp(name, "metrics") == 0)
+        return false;
     return reason_in_options(training->values, name, &(Reason){0}) != NULL ||
            (data != NULL && reason_in_data(training->values, data, name) != NULL);
 }

@@ -14,7 +14,8 @@ static const Option OPTIONS[] = {
     {"features", OPTION_TEXT, FIELD(features), "FILE", .repeats = FIELD(all_features),
      .help = "numbers, categories, dates or a list of numbers, a row per node"},
     {"labels", OPTION_TEXT, FIELD(labels), "FILE", .repeats = FIELD(all_labels),
-     .help = "a column of classes or of lists, several of 0/1, or repeated rows of node and label"},
+     .help = "a column of classes or of lists, several of 0/1 or of numbers, or repeated rows of "
+             "node and label"},
     {"split", OPTION_TEXT, FIELD(split), "FILE",
      .help = "a table of node and split: train, val or test; or an .npz of masks or lists"},
     {"nodes", OPTION_TEXT, FIELD(nodes), "FILE", .repeats = FIELD(all_nodes),
@@ -79,12 +80,13 @@ static const Option OPTIONS[] = {
      "prediction as in training",
      .choices = UNKNOWN_NODE_RULES},
     {"label-column", OPTION_TEXT, FIELD(label_column), "C[,..]",
-     .help = "the column of classes, or those of 0/1 labels, in --labels or else in --features "
+     .help = "the column of classes, or those of 0/1 labels or of numbers, in --labels or else in "
+             "--features "
              "(default: one headed label or class)"},
     {"label-type", OPTION_TEXT, FIELD(label_type), "TYPE",
      .help = "the node type to classify, where several have labels (default: the only one)"},
-    {"task", OPTION_CHOICE, FIELD(task), "classes|multilabel", "auto",
-     "one class per node, or any number of labels; auto tells from the labels",
+    {"task", OPTION_CHOICE, FIELD(task), "classes|multilabel|regression", "auto",
+     "one class per node, any number of labels, or numbers to predict; auto tells from the labels",
      .choices = TASK_CHOICES},
     {"unlabelled", OPTION_TEXT, FIELD(unlabelled), "V,..|none",
      .help = "the values that mark an unknown label, beside empty cells and NaN (default: NA "

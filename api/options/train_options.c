@@ -17,6 +17,8 @@
 
 static const char *const HALO_BITS_NAMES[] = {"full", "16", "8", "4", NULL};
 
+static const char *const LOSS_NAMES[] = {"mse", "mae", "huber", NULL};
+
 static const char *const INIT_NODES_NAMES[] = {"auto", "same", "other", NULL};
 
 static const Option TABLE[] = {
@@ -102,6 +104,8 @@ static const Option TABLE[] = {
      "epochs over which the learning rate rises to --lr", .low = 0, .high = INT32_MAX},
     {"clip", OPTION_NUMBER, FIELD(optimizer.clip), "NORM",
      .help = "scale the gradients down to this L2 norm", .low = 0, .open_low = true, .high = 1e30},
+    {"loss", OPTION_CHOICE, FIELD(loss), "mse|mae|huber", "mse",
+     "of a regression, on targets that are standardised by the train nodes", .choices = LOSS_NAMES},
     {"class-weight", OPTION_TEXT, FIELD(class_weight), "balanced|W,W,..",
      .help = "weigh the classes in the training loss"},
     {"pos-weight", OPTION_TEXT, FIELD(pos_weight), "balanced|W|W,W,..",
@@ -143,7 +147,9 @@ static const Option TABLE[] = {
     {"eval-every", OPTION_INTEGER, FIELD(eval_every), "N", "10",
      "epochs between evaluations; the last epoch always has one", .low = 1, .high = INT32_MAX},
     {"select", OPTION_CHOICE, FIELD(select), "METRIC", "micro_f1",
-     "the validation score that picks the model", .choices = METRIC_NAMES},
+     "the validation score that picks the model; a regression goes by rmse, or with several "
+     "targets by r2",
+     .choices = METRIC_NAMES},
     {"metrics", OPTION_CHOICES, FIELD(metrics), "A,B",
      .help = "also report roc_auc or average_precision", .choices = METRIC_NAMES},
     {"patience", OPTION_INTEGER, FIELD(patience), "N",

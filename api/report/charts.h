@@ -20,16 +20,20 @@ typedef struct {
     Form form;
 } ChartLine;
 
-/* A share is in percent too, but its axis always spans 0 to 100. */
-typedef enum { UNIT_NUMBER, UNIT_PERCENT, UNIT_SHARE, UNIT_SECONDS } Unit;
+/* A share is in percent too, but its axis always spans 0 to 100. That of a value, which is in the
+ * user's units, need not reach 0. */
+typedef enum { UNIT_NUMBER, UNIT_PERCENT, UNIT_SHARE, UNIT_SECONDS, UNIT_VALUE } Unit;
 
-/* The horizontal axis, which starts at 0. */
+/* The horizontal axis, which starts at 0 unless it has values. */
 typedef enum {
     ACROSS_EPOCHS,
     ACROSS_TRIALS,
     ACROSS_SECONDS,
     ACROSS_FALSE_POSITIVE_RATE,
-    ACROSS_RECALL
+    ACROSS_RECALL,
+    ACROSS_TRUE,
+    ACROSS_PREDICTED,
+    ACROSS_RESIDUAL
 } Across;
 
 typedef struct {

@@ -114,10 +114,19 @@ static void put_side_by_side(const Report *report, int first, bool *done) {
     put_table(report, columns, count);
 }
 
+bool report_has_classes(const Report *report) {
+    bool has = false;
+    for (int i = 0; i < report->count; i++)
+        has |= !run_is_regression(&report->runs[i]);
+    return has;
+}
+
 void report_classes(const Report *report) {
     bool done[MOST_DETAILED_RUNS] = {false};
     for (int i = 0; i < report->count; i++) {
         const Run *run = &report->runs[i];
+        if (run_is_regression(run))
+            continue;
         if (run->classes.models == 0) {
             put_run_heading(report, run);
             put_missing(report, run, "figures by class");

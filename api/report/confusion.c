@@ -130,6 +130,10 @@ static void put_label_errors(Html *page, const ClassTable *table) {
 static void put_run(const Report *report, const Run *run) {
     const ClassTable *table = &run->classes;
     Html *page = report->page;
+    if (run_is_regression(run)) {
+        html(page, "<p class=\"missing\">A regression has no classes.</p>");
+        return;
+    }
     if (table->models == 0) {
         put_missing(report, run, "confusion matrix");
         return;

@@ -17,7 +17,10 @@ static const struct {
               [ACROSS_TRIALS] = {"trial", UNIT_NUMBER},
               [ACROSS_SECONDS] = {"training time", UNIT_SECONDS},
               [ACROSS_FALSE_POSITIVE_RATE] = {"false positive rate", UNIT_SHARE},
-              [ACROSS_RECALL] = {"recall", UNIT_SHARE}};
+              [ACROSS_RECALL] = {"recall", UNIT_SHARE},
+              [ACROSS_TRUE] = {"true value", UNIT_VALUE},
+              [ACROSS_PREDICTED] = {"predicted value", UNIT_VALUE},
+              [ACROSS_RESIDUAL] = {"residual", UNIT_VALUE}};
 
 /* From `first` to `last` times `step`, of the values or of their logarithms. */
 typedef struct {
@@ -28,16 +31,16 @@ typedef struct {
 typedef struct {
     Html *page;
     Axis y;
-    double last_x;
+    double first_x, last_x;
 } Canvas;
 
 typedef struct {
-    double low, high, last_x;
+    double low, high, first_x, last_x;
     bool thinned, has_gaps;
 } Extent;
 
 static Extent extent_of(const ChartLine *lines, int count) {
-    Extent extent = {.low = INFINITY, .high = -INFINITY, .last_x = 0};
+    Extent extent = {.low = INFINITY, .high = -INFINITY, .first_x = INFINITY, .last_x = -INFINITY};
     for (const ChartLine *line = lines; line < lines + count; line++) {
         extent.thinned |= line->curve->thinned;
         extent.has_gaps |= line->curve->has_gaps;
@@ -45,6 +48,7 @@ static Extent extent_of(const ChartLine *lines, int count) {
             Point point = line->curve->points[i];
             extent.low = fmin(extent.low, point.y);
             extent.high = fmax(extent.high, point.y);
+            extent.first_x = fmin(extent.first_x, point.x);
             extent.last_x = fmax(extent.last_x, point.x);
         }
     }
@@ -65,10 +69,13 @@ static Axis axis_of(Extent extent, Unit unit) {
     if (unit == UNIT_SHARE)
         return (Axis){0.2, 0, 5, false};
     double low = extent.low, high = extent.high;
-    bool is_logarithmic = unit != UNIT_PERCENT && low > 0 && high > LOGARITHMIC_RATIO * low;
+    bool is_logarithmic =
+        unit != UNIT_PERCENT && unit != UNIT_VALUE && low > 0 && high > LOGARITHMIC_RATIO * low;
     if (is_logarithmic) {
         low = log10(low);
         high = log10(high);
+    } else if (unit == UNIT_VALUE) {
+        high = high > low ? high : low + fmax(fabs(low), 1e-30);
     } else if (unit != UNIT_PERCENT) {
         low = fmin(low, 0);
         high = high - low > 1e-30 ? high : low + 1;
@@ -83,7 +90,7 @@ static Axis axis_of(Extent extent, Unit unit) {
 }
 
 static double x_of(const Canvas *canvas, double x) {
-    return LEFT + (RIGHT - LEFT) * x / canvas->last_x;
+    return LEFT + (RIGHT - LEFT) * (x - canvas->first_x) / (canvas->last_x - canvas->first_x);
 }
 
 static double y_of_steps(const Canvas *canvas, double steps) {
@@ -98,6 +105,8 @@ static ShortText tick_label(double value, Unit unit) {
     ShortText label;
     if (unit == UNIT_PERCENT || unit == UNIT_SHARE)
         (void)snprintf(label.text, sizeof label.text, "%.3g%%", 100 * value);
+    else if (unit == UNIT_VALUE)
+        (void)snprintf(label.text, sizeof label.text, "%.7g", value + 0.0);
     else if (unit == UNIT_SECONDS && value > 0 && value < 0.9995e-3)
         (void)snprintf(label.text, sizeof label.text, "%.3g us", 1e6 * value);
     else if (unit == UNIT_SECONDS && value > 0 && value < 0.9995)
@@ -123,16 +132,20 @@ static void put_y_axis(const Canvas *canvas, Unit unit) {
 static void put_x_axis(const Canvas *canvas, Across across) {
     Unit unit = ACROSS[across].unit;
     /* Long labels need more room. */
-    double step =
-        round_step(canvas->last_x * (canvas->last_x < 1e4 && unit != UNIT_SECONDS ? 1 : 1.5));
+    double span = canvas->last_x - canvas->first_x;
+    bool are_short = fmax(canvas->last_x, -canvas->first_x) < 1e4 && unit != UNIT_SECONDS &&
+                     (unit != UNIT_VALUE || span > 0.1);
+    double step = round_step(span * (are_short ? 1 : 1.5));
     step = unit == UNIT_NUMBER ? fmax(step, 1) : step;
-    for (int tick = 0; tick * step <= canvas->last_x * (1 + 1e-9); tick++) {
-        double x = x_of(canvas, tick * step);
+    double first = ceil(canvas->first_x / step - 1e-9);
+    for (int tick = 0; tick <= MOST_TICKS && (first + tick) * step <= canvas->last_x + 1e-9 * span;
+         tick++) {
+        double value = (first + tick) * step, x = x_of(canvas, value);
         html(canvas->page,
              "<path class=\"axis\" d=\"M%.1f %dv4\"/><text class=\"x\" x=\"%.1f\" "
              "y=\"%d\">%s</text>",
              x, BOTTOM, x, BOTTOM + 18,
-             (unit == UNIT_NUMBER ? show_count(tick * step) : tick_label(tick * step, unit)).text);
+             (unit == UNIT_NUMBER ? show_count(value + 0.0) : tick_label(value, unit)).text);
     }
     html(canvas->page, "<path class=\"axis\" d=\"M%d %dH%d\"/><text x=\"%d\" y=\"%d\">%s</text>\n",
          LEFT, BOTTOM, RIGHT, (LEFT + RIGHT) / 2, HEIGHT - 6, ACROSS[across].title);
@@ -202,7 +215,12 @@ void line_chart(Html *page, const Chart *chart, const ChartLine *lines, int coun
         return;
     }
     double least_x = chart->across == ACROSS_SECONDS ? 1e-3 : 1;
-    Canvas canvas = {page, axis_of(extent, chart->unit), fmax(extent.last_x, least_x)};
+    Canvas canvas = {page, axis_of(extent, chart->unit), 0, fmax(extent.last_x, least_x)};
+    if (ACROSS[chart->across].unit == UNIT_VALUE) {
+        Axis x = axis_of((Extent){.low = extent.first_x, .high = extent.last_x}, UNIT_VALUE);
+        canvas.first_x = x.first * x.step;
+        canvas.last_x = x.last * x.step;
+    }
     html(page, "<svg class=\"chart\" viewBox=\"0 0 %d %d\" role=\"img\" aria-label=\"%s %s\">",
          WIDTH, HEIGHT, chart->title, chart->subtitle);
     put_y_axis(&canvas, chart->unit);

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "train/run/checkpoint.h"
+#include "train/task/regressor.h"
 
 static int64_t option_integer(const Run *run, const char *name) {
     return tree_integer(tree_member(run->options, name));
@@ -217,6 +218,22 @@ static void read_confusion(Run *run, Training *training, bool is_drawn) {
     free(path);
 }
 
+static void read_residuals(Run *run, Training *training) {
+    char *path = path_join(training->folder, RESIDUALS_FILE_NAME), *text = NULL;
+    int64_t size = 0;
+    Status status = file_read_all(path, &text, &size);
+    JsonValue file = status == STATUS_OK ? tree_parse_object(text, size) : NULL;
+    if (status == STATUS_OK && !tree_is_array(tree_member(file, "targets")))
+        status = FAIL_INPUT("%s is damaged: it lists no targets", path);
+    if (status == STATUS_OK)
+        training->residuals = tree_share(file);
+    else
+        note_fault(run, "that model's figures by target are left out");
+    tree_free(file);
+    free(text);
+    free(path);
+}
+
 /* Returns whether the folder has a record of trials, sound or not. */
 static bool read_search(Run *run, const char *folder) {
     if (!folder_holds(folder, SEARCH_FILE_NAME))
@@ -247,7 +264,9 @@ void run_read_details(Run *run) {
     for (int64_t i = 0; i < run->training_count; i++) {
         if (i < MOST_DRAWN_MODELS)
             read_curves(run, &run->trainings[i]);
-        if (run->trainings[i].summary != NULL)
+        if (run->trainings[i].summary != NULL && run_is_regression(run))
+            read_residuals(run, &run->trainings[i]);
+        else if (run->trainings[i].summary != NULL)
             read_confusion(run, &run->trainings[i], i < MOST_DRAWN_MODELS);
     }
     if (run->searches)
@@ -267,6 +286,7 @@ void run_free(Run *run) {
     for (int64_t i = 0; i < run->training_count; i++) {
         curves_free(&run->trainings[i].curves);
         tree_free(run->trainings[i].summary);
+        tree_free(run->trainings[i].residuals);
         free(run->trainings[i].folder);
     }
     for (int64_t i = 0; i < run->split_count; i++)
@@ -294,6 +314,15 @@ JsonValue run_fact(const Run *run, const char *name) {
 
 JsonValue run_data(const Run *run, const char *name) {
     return tree_member(run_fact(run, "data"), name);
+}
+
+bool run_is_regression(const Run *run) {
+    if (run->last_finished != NULL)
+        return strcmp(tree_text(run_data(run, "labels")), LABEL_FORMATS[LABELS_REAL].name) == 0;
+    bool has_errors = METRIC_BIT(run_select(run)) & REGRESSION_METRICS;
+    for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT && run->training_count > 0; split++)
+        has_errors |= run->trainings->curves.of[score_curve(split, METRIC_RMSE)].count > 0;
+    return has_errors;
 }
 
 /* The data may settle it, so the command's options are the last to be asked. */

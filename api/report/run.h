@@ -12,8 +12,9 @@ enum { MOST_DRAWN_MODELS = 10, NO_SPLIT = -1 };
 typedef struct {
     int64_t split, seed;
     char *folder;
-    JsonValue summary; /* NULL until it has finished */
-    Curves curves;     /* empty after the first MOST_DRAWN_MODELS */
+    JsonValue summary;   /* NULL until it has finished */
+    JsonValue residuals; /* the residuals.json of a regression, or NULL */
+    Curves curves;       /* empty after the first MOST_DRAWN_MODELS */
 } Training;
 
 /* One of the splits of --splits. */
@@ -66,6 +67,8 @@ const char *run_input(const Run *run);
 /* A field of the last finished training's summary, or of `data` in it. NULL where there is none. */
 JsonValue run_fact(const Run *run, const char *name);
 JsonValue run_data(const Run *run, const char *name);
+/* An unfinished one is known by its curves, and so only once it has its details. */
+bool run_is_regression(const Run *run);
 /* The metric that picks its models. */
 Metric run_select(const Run *run);
 /* The scores of a finished run, or their mean or deviation over its splits or seeds. */

@@ -14,6 +14,10 @@ const char *split_title(Split split) {
 
 const Task *run_task(const Run *run) {
     bool multilabel = tree_is_true(run_data(run, "multilabel"));
+    for (int kind = LABELS_NONE + 1; kind < LABEL_KIND_COUNT; kind++)
+        if (strcmp(tree_text(run_data(run, "labels")), LABEL_FORMATS[kind].name) == 0)
+            return TASKS[kind];
+    /* Version 0.1.0 does not name the kind. */
     int kind = 0;
     while (TASKS[kind] == NULL || LABEL_FORMATS[kind].multilabel != multilabel)
         kind++;
@@ -21,7 +25,7 @@ const Task *run_task(const Run *run) {
 }
 
 Unit metric_unit(Metric metric) {
-    return METRICS[metric].is_error ? UNIT_NUMBER : UNIT_PERCENT;
+    return METRICS[metric].is_percent ? UNIT_PERCENT : UNIT_NUMBER;
 }
 
 double score_merit(JsonValue scores, Metric metric) {
@@ -29,13 +33,17 @@ double score_merit(JsonValue scores, Metric metric) {
     return !isfinite(score) ? -INFINITY : METRICS[metric].is_error ? -score : score;
 }
 
-void put_score(Html *page, JsonValue scores, JsonValue deviations, Metric metric) {
-    ShortText (*show)(double) = METRICS[metric].is_error ? show_number : show_percent;
-    double deviation = score_in(deviations, metric);
-    html(page, "%s", show(score_in(scores, metric)).text);
+void put_score_value(Html *page, Metric metric, double score, double deviation) {
+    html(page, "%s",
+         (metric == METRIC_LOSS || !isfinite(score) ? show_number(score)
+                                                    : metric_text(metric, score))
+             .text);
     if (isfinite(deviation))
-        html(page, METRICS[metric].is_error ? " <small>± %.4f</small>" : " <small>± %.2f</small>",
-             METRICS[metric].is_error ? deviation : 100 * deviation);
+        html(page, " <small>± %s</small>", metric_deviation_text(metric, score, deviation).text);
+}
+
+void put_score(Html *page, JsonValue scores, JsonValue deviations, Metric metric) {
+    put_score_value(page, metric, score_in(scores, metric), score_in(deviations, metric));
 }
 
 void put_score_cell(Html *page, JsonValue scores, JsonValue deviations, Metric metric) {

@@ -31,8 +31,12 @@ void report_trials(const Report *report);
 void report_curves(const Report *report);
 bool report_has_roc(const Report *report);
 void report_roc(const Report *report);
+bool report_has_classes(const Report *report);
 void report_classes(const Report *report);
 void report_confusion(const Report *report);
+bool report_has_targets(const Report *report);
+void report_targets(const Report *report);
+void report_residuals(const Report *report);
 void report_time(const Report *report);
 void report_traffic(const Report *report);
 void report_memory(const Report *report);
@@ -44,6 +48,8 @@ const Task *run_task(const Run *run);
 Unit metric_unit(Metric metric);
 /* Higher is better, and a missing score is the lowest. */
 double score_merit(JsonValue scores, Metric metric);
+/* Either may be NaN. */
+void put_score_value(Html *page, Metric metric, double score, double deviation);
 /* `deviations` may be NULL. */
 void put_score(Html *page, JsonValue scores, JsonValue deviations, Metric metric);
 void put_score_cell(Html *page, JsonValue scores, JsonValue deviations, Metric metric);

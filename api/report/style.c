@@ -113,7 +113,7 @@ static void put_colours(Html *page) {
          ".chart text{fill:#5a6575;font-size:12px;text-anchor:middle}.chart .y{text-anchor:end}\n"
          ".grid{stroke:#e7ebf0}.axis{stroke:#98a2b0}\n"
          ".line{fill:none;stroke:var(--c);stroke-width:2;stroke-linejoin:round}\n"
-         ".thin .line{stroke-width:1.1;opacity:.8}.dot{fill:var(--c)}\n"
+         ".thin .line{stroke-width:1.1;opacity:.8}.dot{fill:var(--c)}.thin .dot{opacity:.45}\n"
          ".ring{fill:#fff;stroke:var(--c);stroke-width:2}\n"
          ".d1 .line{stroke-dasharray:7 3}\n"
          ".legend{font-size:14px}.legend>span{display:inline-block;margin-right:16px}\n"

@@ -4,6 +4,7 @@
 
 #include "base/numbers.h"
 #include "train/input/feature_groups.h"
+#include "train/plan/label_rows.h"
 #include "train/run/trainer.h"
 #include "train/task/task.h"
 
@@ -51,7 +52,7 @@ static double input_width(const ModelSpec *model, const DataShape *shape) {
     int32_t added = model_added_width(model, shape->schema);
     bool embeds = schema_lacks_features(shape->schema) && added == 0;
     return features + (embeds ? (double)model->hidden : added) +
-           (model->label_input > 0 ? shape->schema->classes : 0);
+           (model->label_input > 0 ? (double)label_input_columns(shape->schema) : 0);
 }
 
 /* The entries of a node's features where the first layer is likely to get those sparse, or else -1.

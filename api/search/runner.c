@@ -10,6 +10,7 @@
 #include "kernels/cpu/team.h"
 #include "train/comm/comm.h"
 #include "train/comm/stop.h"
+#include "train/run/settings_check.h"
 
 /* Above this, an epoch has enough work for all threads. */
 static const double LONGEST_SHARED_EPOCH = 0.15;
@@ -160,8 +161,8 @@ static void keep_budget(const Runner *runner, Trials *trials, TrialGroup group) 
     memory_trim();
 }
 
-static void tell(const Trials *trials, const Trial *trial) {
-    Metric select = (Metric)trial->options->values.select;
+static void tell(const Runner *runner, const Trials *trials, const Trial *trial) {
+    Metric select = settings_select(&trial->options->values, runner->shape->schema);
     const TrialResult *result = &trial->result;
     long long number = trial - trials->of + 1;
     double score = result->best[SPLIT_VAL].values[select];
@@ -169,8 +170,8 @@ static void tell(const Trials *trials, const Trial *trial) {
         log_info("trial %lld diverged: %s", number, trial->command);
     else
         log_info("trial %lld has a validation %s of %.4g%s after %lld epochs: %s", number,
-                 METRICS[select].heading, METRICS[select].is_error ? score : 100 * score,
-                 METRICS[select].is_error ? "" : "%", (long long)result->epochs, trial->command);
+                 METRICS[select].heading, METRICS[select].is_percent ? 100 * score : score,
+                 METRICS[select].is_percent ? "%" : "", (long long)result->epochs, trial->command);
 }
 
 static int64_t count_due(const Trials *trials) {
@@ -193,7 +194,7 @@ Status runner_train_due(Runner *runner, Trials *trials, const RunFolder *folder)
         status = advance(runner, group, folder);
         log_mute(false);
         for (int64_t i = 0; i < group.count && status == STATUS_OK; i++)
-            tell(trials, group.of[i]);
+            tell(runner, trials, group.of[i]);
         /* After a stop too, since a trial that was given up is still due. */
         if (status == STATUS_OK || status == STATUS_STOPPED) {
             char *message = text_copy(error_message());

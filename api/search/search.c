@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "train/engine/streams.h"
+#include "train/run/settings_check.h"
 
 static const int64_t NO_LIMIT = INT32_MAX;
 /* A race may take this long by the cost model, or as long as this many of its leader's epochs. */
@@ -39,24 +40,36 @@ static bool uses_graph(const Trial *trial) {
 
 /* Ranking */
 
+static Metric select_of(const Search *search, const Trial *trial) {
+    return settings_select(&trial->options->values, search->shape.schema);
+}
+
 /* Higher is better. */
-static double score_of(const Trial *trial) {
-    Metric select = (Metric)trial->options->values.select;
+static double score_of(const Search *search, const Trial *trial) {
+    Metric select = select_of(search, trial);
     double score = trial->result.best[SPLIT_VAL].values[select];
     if (trial->result.best_epoch < 0 || isnan(score))
         return -INFINITY;
     return METRICS[select].is_error ? -score : score;
 }
 
+/* Roughly: that of a proportion, or in a regression what normal errors give. */
+static double standard_error(const Search *search, Metric select, double score) {
+    double nodes = (double)search->shape.val_nodes, size = fmin(fabs(score), 1);
+    if (!schema_is_regression(search->shape.schema))
+        return sqrt(size * (1 - size) / nodes);
+    return select == METRIC_R2 ? (1 - score) * sqrt(2 / nodes) : fabs(score) / sqrt(2 * nodes);
+}
+
 /* A model that reads the labels or a spectral embedding is of less use on another graph. In a race
- * it must therefore lead by a share of the standard error of a proportion. */
+ * it must therefore lead by a share of its score's standard error. */
 static double merit_of(const Search *search, const Trial *trial) {
     const ModelSpec *model = &trial->options->values.model;
-    double score = score_of(trial), size = fmin(fabs(score), 1);
+    double score = score_of(search, trial);
     bool is_tied = model->label_input > 0 || model->structure.kind == STRUCTURE_SPECTRAL;
     if (!is_race(search) || !is_tied || search->shape.val_nodes == 0)
         return score;
-    return score - TIED_HANDICAP * sqrt(size * (1 - size) / (double)search->shape.val_nodes);
+    return score - TIED_HANDICAP * standard_error(search, select_of(search, trial), score);
 }
 
 /* A later trial of a race must gain more than rounding can, so that the ranks do not decide between
@@ -102,7 +115,7 @@ const Trial *search_without_graph(const Search *search) {
             continue;
         if (uses_graph(trial))
             graph_was_tried = true;
-        else if (best == NULL || score_of(trial) > score_of(best))
+        else if (best == NULL || score_of(search, trial) > score_of(search, best))
             best = trial;
     }
     return graph_was_tried ? best : NULL;

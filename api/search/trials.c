@@ -11,6 +11,7 @@
 #include "base/memory.h"
 #include "train/comm/comm.h"
 #include "train/run/folder/run_files.h"
+#include "train/run/settings_check.h"
 
 Status trials_add(Trials *trials, const char *settings, int64_t limit) {
     TrialOptions *options = NULL;
@@ -80,11 +81,12 @@ static void put_trial(Json *json, const Trials *trials, const Trial *trial) {
     json_end_object(json);
 }
 
-static char *record_text(const Trials *trials, const Fingerprint *data) {
+static char *record_text(const Trials *trials, const PartSet *set) {
     Json *json = json_new(true);
     json_begin_object(json, NULL);
-    json_string(json, "fingerprint", data->text);
-    json_string(json, "select", METRIC_NAMES[trials->of[0].options->values.select]);
+    json_string(json, "fingerprint", set->data_fingerprint.text);
+    json_string(json, "select",
+                METRIC_NAMES[settings_select(&trials->of[0].options->values, &set->schema)]);
     json_begin_array(json, "trials");
     for (const Trial *trial = trials->of; trial < trials->of + trials->count; trial++)
         put_trial(json, trials, trial);
@@ -191,7 +193,8 @@ static void put_result(FILE *csv, const TrialResult *result, unsigned metrics) {
                 (void)fputc(',', csv);
             if (scores->nodes > 0 && (scores->reported & METRIC_BIT(metric)) &&
                 !isnan(scores->values[metric]))
-                (void)fprintf(csv, "%.6f", scores->values[metric]);
+                (void)fprintf(csv, METRIC_BIT(metric) & REGRESSION_METRICS ? "%.7g" : "%.6f",
+                              scores->values[metric]);
         }
     }
     (void)fputc('\n', csv);
@@ -235,8 +238,7 @@ static Status write_file(const RunFolder *folder, const char *name, char *text) 
 /* The record comes last, so that a search that has ended never has an older table. */
 static Status write_files(const Trials *trials, const TrainingData *data, const RunFolder *folder) {
     TRY(write_file(folder, TRIALS_FILE_NAME, table_text(trials)));
-    return write_file(folder, SEARCH_FILE_NAME,
-                      record_text(trials, &data->graph.set.data_fingerprint));
+    return write_file(folder, SEARCH_FILE_NAME, record_text(trials, &data->graph.set));
 }
 
 Status trials_write(const Trials *trials, const TrainingData *data, const RunFolder *folder) {

@@ -57,6 +57,12 @@ static bool has_shape(H5File *file, const char *name, H5Shape *shape) {
     return h5_has_array(file, name) && h5_describe(file, name, NULL, shape) == STATUS_OK;
 }
 
+static bool has_real_labels(H5File *file) {
+    H5Type type = H5_I8;
+    return h5_has_array(file, "y") && h5_describe(file, "y", &type, NULL) == STATUS_OK &&
+           (type == H5_F32 || type == H5_F64);
+}
+
 bool dataset_peek_sizes(const char *path, DatasetSizes *sizes) {
     static const int64_t ABSURD_EDGES = INT64_C(1) << 48;
     H5File *file = NULL;
@@ -69,8 +75,10 @@ bool dataset_peek_sizes(const char *path, DatasetSizes *sizes) {
     if (known) {
         int64_t nodes = split.dims[0], label_bytes = 0;
         if (has_shape(file, "y", &labels))
-            label_bytes = labels.rank == 2 ? min_i64(labels.dims[1], DATASET_MAX_CLASSES)
-                                           : (int64_t)sizeof(int32_t);
+            label_bytes = labels.rank == 2
+                              ? min_i64(labels.dims[1], DATASET_MAX_CLASSES) *
+                                    (has_real_labels(file) ? (int64_t)sizeof(float) : 1)
+                              : (int64_t)sizeof(int32_t);
         DatasetExtras has = {
             h5_has_array(file, "edge_weight"), h5_has_array(file, "edge_type"),
             h5_has_array(file, "node_type"),
@@ -152,7 +160,8 @@ static Status write_content(H5File *file, Dataset *dataset) {
 Status dataset_write(Dataset *dataset, const char *path) {
     TRY(dataset_features_choose_storage(dataset));
     H5Format format = FORMAT;
-    format.version = dataset_features_are_sparse(dataset) || dataset->edge_attr
+    format.version = dataset_features_are_sparse(dataset) || dataset->edge_attr ||
+                             schema_is_regression(&dataset->schema)
                          ? SPARSE_FORMAT_VERSION
                          : DENSE_FORMAT_VERSION;
     H5File *file = NULL;
@@ -356,6 +365,10 @@ static Status check_names(H5File *file, const char *name, StringList *names, int
 /* `is_stated` says that the attribute gave the number of classes. */
 static Status refuse_label(const Dataset *dataset, int64_t at, double value, bool is_stated) {
     const Schema *schema = &dataset->schema;
+    if (schema_is_regression(schema))
+        return FAIL_INPUT("%s: y is %g for node %" PRId64
+                          "; use a finite number, or NaN for unknown",
+                          h5_path(dataset->file), value, at / schema->classes);
     if (schema_label_format(schema)->is_matrix)
         return FAIL_INPUT(
             "%s: y[%" PRId64 ", %" PRId64
@@ -367,13 +380,17 @@ static Status refuse_label(const Dataset *dataset, int64_t at, double value, boo
                       is_stated ? ", or raise the attribute 'classes'" : "");
 }
 
-/* The shape of y decides the kind. Classes that no attribute counts go up to the largest. */
+/* The shape of y decides between the kinds of classes. Floats are the targets of a regression,
+ * unless the attribute says classes. Classes that no attribute counts go up to the largest. */
 static Status read_labels(H5File *file, Dataset *dataset) {
     Schema *schema = &dataset->schema;
     H5Shape shape;
     int32_t width = 0;
     TRY(read_width(file, "y", dataset->nodes, DATASET_MAX_CLASSES, &shape, &width));
     LabelKind kind = width == 0 ? LABELS_NONE : shape.rank == 1 ? LABELS_SINGLE : LABELS_MULTI;
+    if (width > 0 &&
+        (schema_is_regression(schema) || (schema->labels == LABELS_NONE && has_real_labels(file))))
+        kind = LABELS_REAL;
     const LabelFormat *format = &LABEL_FORMATS[kind];
     bool is_stated = format->exclusive && schema->labels == kind;
     schema->labels = kind;
@@ -392,6 +409,8 @@ static Status read_labels(H5File *file, Dataset *dataset) {
         format->find_invalid(dataset->labels, dataset->nodes * width, schema->classes, &bad);
     if (at >= 0)
         return refuse_label(dataset, at, bad, is_stated);
+    if (format->is_real)
+        labels_unify_nans(dataset->labels, dataset->nodes * width);
     if (format->exclusive && !is_stated) {
         schema->classes = 1;
         for (int64_t node = 0; node < dataset->nodes; node++)

@@ -1,5 +1,6 @@
 #include "data/dataset/dataset_report.h"
 
+#include <math.h>
 #include <omp.h>
 #include <stdio.h>
 #include <string.h>
@@ -130,6 +131,35 @@ static void count_labels(const Dataset *dataset, DatasetCounts *counts) {
             counts->class_nodes[c] += counts->class_split_nodes[split][c];
 }
 
+/* Of the known values of a regression's target. NaN where there are none. */
+typedef struct {
+    double min, mean, deviation, max;
+} TargetSpread;
+
+/* [classes], which the caller frees. */
+static TargetSpread *find_target_spreads(const Dataset *dataset, const DatasetCounts *counts) {
+    int32_t targets = dataset->schema.classes;
+    const float *values = dataset->labels;
+    TargetSpread *spreads = NEW_ARRAY(TargetSpread, targets);
+    for (int32_t c = 0; c < targets; c++)
+        spreads[c] = (TargetSpread){NAN, 0, 0, NAN};
+    for (int64_t at = 0; at < dataset->nodes * targets; at++) {
+        TargetSpread *spread = &spreads[at % targets];
+        spread->min = fmin(spread->min, values[at]);
+        spread->max = fmax(spread->max, values[at]);
+        spread->mean += isnan(values[at]) ? 0 : values[at];
+    }
+    for (int32_t c = 0; c < targets; c++)
+        spreads[c].mean /= (double)counts->class_nodes[c];
+    for (int64_t at = 0; at < dataset->nodes * targets; at++) {
+        TargetSpread *spread = &spreads[at % targets];
+        spread->deviation += isnan(values[at]) ? 0 : pow(values[at] - spread->mean, 2);
+    }
+    for (int32_t c = 0; c < targets; c++)
+        spreads[c].deviation = sqrt(spreads[c].deviation / (double)counts->class_nodes[c]);
+    return spreads;
+}
+
 static DatasetCounts *dataset_count(const Dataset *dataset) {
     DatasetCounts *counts = NEW_ZEROED(DatasetCounts, 1);
     count_edges(dataset, counts);
@@ -258,14 +288,36 @@ static void print_absent_from_train(const Schema *schema, const DatasetCounts *c
         log_result("not in train %s", names);
 }
 
-static void print_labels(const Schema *schema, const DatasetCounts *counts) {
+static void print_targets(const Dataset *dataset, const DatasetCounts *counts) {
+    enum { MOST_LISTED = 10 };
+    const Schema *schema = &dataset->schema;
+    TargetSpread *spreads = find_target_spreads(dataset, counts);
+    for (int32_t c = 0; c < min_i64(schema->classes, MOST_LISTED); c++) {
+        const char *title = c > 0 ? "" : schema->classes > 1 ? "targets" : "target";
+        if (counts->class_nodes[c] == 0)
+            log_result("%-12s %s: known for no node", title, class_name(schema, c).text);
+        else
+            log_result("%-12s %s: from %.7g to %.7g, mean %.7g, deviation %.4g, on %s nodes", title,
+                       class_name(schema, c).text, spreads[c].min, spreads[c].max, spreads[c].mean,
+                       spreads[c].deviation, text_count(counts->class_nodes[c]).text);
+    }
+    if (schema->classes > MOST_LISTED)
+        log_result("%-12s and %s more", "", text_count(schema->classes - MOST_LISTED).text);
+    free(spreads);
+}
+
+static void print_labels(const Dataset *dataset, const DatasetCounts *counts) {
+    const Schema *schema = &dataset->schema;
     if (schema->labels == LABELS_NONE) {
         log_result("labels       none");
         return;
     }
     log_result("labels       %s %s, known for %s nodes", text_count(schema->classes).text,
                schema_label_format(schema)->classes_word, text_count(counts->labelled_nodes).text);
-    print_balance(schema, counts);
+    if (schema_is_regression(schema))
+        print_targets(dataset, counts);
+    else
+        print_balance(schema, counts);
     if (schema_label_format(schema)->multilabel)
         print_spread("labels/node", counts->labels_per_node);
     if (counts->split_nodes[SPLIT_TRAIN] > 0)
@@ -293,7 +345,7 @@ void dataset_report_counted(const Dataset *dataset, const DatasetCounts *counts)
     free(type_edges);
     print_features(dataset);
     edge_features_report(schema);
-    print_labels(schema, counts);
+    print_labels(dataset, counts);
     log_result("split        %s train, %s val, %s test",
                text_count(counts->split_nodes[SPLIT_TRAIN]).text,
                text_count(counts->split_nodes[SPLIT_VAL]).text,
@@ -320,18 +372,28 @@ static void add_spread(Json *json, const char *key, Spread spread) {
     json_end_object(json);
 }
 
-static void add_classes(Json *json, const Schema *schema, const DatasetCounts *counts) {
+static void add_classes(Json *json, const Dataset *dataset, const DatasetCounts *counts) {
+    const Schema *schema = &dataset->schema;
     StringList names = schema_class_labels(schema);
-    json_begin_array(json, "class_balance");
+    TargetSpread *spreads =
+        schema_is_regression(schema) ? find_target_spreads(dataset, counts) : NULL;
+    json_begin_array(json, spreads ? "targets" : "class_balance");
     for (int32_t c = 0; c < schema->classes; c++) {
         json_begin_object(json, NULL);
         json_string(json, "name", strings_at(&names, c));
         json_integer(json, "nodes", counts->class_nodes[c]);
         for (Split split = SPLIT_TRAIN; split <= SPLIT_TEST; split++)
             json_integer(json, split_name(split), counts->class_split_nodes[split][c]);
+        if (spreads) {
+            json_number(json, "min", spreads[c].min);
+            json_number(json, "mean", spreads[c].mean);
+            json_number(json, "deviation", spreads[c].deviation);
+            json_number(json, "max", spreads[c].max);
+        }
         json_end_object(json);
     }
     json_end_array(json);
+    free(spreads);
     strings_free(&names);
 }
 
@@ -358,7 +420,7 @@ void dataset_report_json(const Dataset *dataset, Json *json) {
     json_string(json, "labels", schema_label_format(&dataset->schema)->name);
     json_integer(json, "classes", dataset->schema.classes);
     json_integer(json, "labelled_nodes", counts->labelled_nodes);
-    add_classes(json, &dataset->schema, counts);
+    add_classes(json, dataset, counts);
     if (schema_label_format(&dataset->schema)->multilabel)
         add_spread(json, "labels_per_node", counts->labels_per_node);
     json_integer(json, "train_nodes", counts->split_nodes[SPLIT_TRAIN]);

@@ -434,8 +434,10 @@ Status parts_write(Dataset *dataset, const PartNumbering *numbering, PartStorage
     REQUIRE(parts >= 1 && parts <= MAX_PARTS && numbering->first_node[parts] == dataset->nodes);
     bool is_sparse = parts_get_sparse_features(dataset);
     Writer writer = {.dataset = dataset,
-                     .version = is_sparse || dataset->edge_attr ? SPARSE_FORMAT_VERSION
-                                                                : DENSE_FORMAT_VERSION,
+                     .version =
+                         is_sparse || dataset->edge_attr || schema_is_regression(&dataset->schema)
+                             ? SPARSE_FORMAT_VERSION
+                             : DENSE_FORMAT_VERSION,
                      .set = describe_set(dataset, numbering, storage.format, folder),
                      .dataset_index = numbering->dataset_index,
                      .storage = storage};

@@ -23,7 +23,8 @@ Decoded decoded_new(const PredictionLayout *layout) {
 void decoded_set(const Decoded *decoded, const PredictionLayout *layout, const float *logits) {
     int32_t classes = layout->trained->classes;
     layout->decoder->decide(decoded->prediction, logits, layout->thresholds, classes);
-    if (layout->format == PREDICTIONS_CSV || layout->top_k > 0)
+    if (layout->decoder->probabilities != NULL &&
+        (layout->format == PREDICTIONS_CSV || layout->top_k > 0))
         layout->decoder->probabilities(decoded->probabilities, logits, classes);
     if (layout->top_k > 0)
         rank_classes(logits, classes, decoded->ranked, layout->top_k);

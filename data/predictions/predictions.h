@@ -10,7 +10,7 @@ typedef enum { PREDICTIONS_HDF5, PREDICTIONS_CSV } PredictionFormat;
 typedef struct {
     /* Fills a row of labels, in their LabelFormat. `thresholds` is the layout's. */
     void (*decide)(void *row, const float *logits, const float *thresholds, int32_t classes);
-    /* Fills the columns that follow it, one for each class. */
+    /* Fills the columns that follow it, one for each class. NULL for a regression. */
     void (*probabilities)(double *probabilities, const float *logits, int32_t classes);
 } Decoder;
 
@@ -39,8 +39,8 @@ typedef struct {
     const char *text; /* or that */
     uint16_t type;    /* 0 where nodes are untyped */
     Split split;
-    const void *label; /* a row of the set's */
-    const float *logits, *embedding;
+    const void *label;               /* a row of the set's */
+    const float *logits, *embedding; /* a regression's logits are in the user's units */
 } PredictedNode;
 
 typedef struct PredictionWriter PredictionWriter;

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <stdio_ext.h>
 #include <string.h>
 
@@ -22,6 +23,21 @@ static Status failure(const PredictionWriter *writer) {
     return FAIL_RUN("cannot write %s: %s", writer->path, strerror(errno));
 }
 
+/* A column for the prediction or the label, or STEM_NAME for each of several targets. */
+static void put_heading(FILE *csv, const char *stem, const Schema *schema,
+                        const StringList *names) {
+    if (!schema_is_regression(schema) || schema->classes == 1) {
+        (void)fprintf(csv, ",%s", stem);
+        return;
+    }
+    char *prefix = text_format("%s_", stem);
+    for (int32_t c = 0; c < schema->classes; c++) {
+        (void)fputc(',', csv);
+        csv_put_raw(csv, prefix, strings_at(names, c));
+    }
+    free(prefix);
+}
+
 Status predictions_begin_csv(PredictionWriter *writer) {
     const PredictionLayout *layout = writer->layout;
     const StringList *types = &layout->set->schema.node_type_names;
@@ -33,11 +49,13 @@ Status predictions_begin_csv(PredictionWriter *writer) {
     if (!layout->raw_text && (layout->ids_need_mark || csv_needs_mark(&writer->classes) ||
                               csv_needs_mark(&writer->known_classes) || csv_needs_mark(types)))
         (void)fputs(CSV_BYTE_ORDER_MARK, csv);
-    (void)fprintf(csv, "%s%s%s%s", NODE, types->count > 0 ? TYPE : "",
-                  layout->set->schema.graph_ids ? GRAPH : "", PREDICTION);
+    (void)fprintf(csv, "%s%s%s", NODE, types->count > 0 ? TYPE : "",
+                  layout->set->schema.graph_ids ? GRAPH : "");
+    put_heading(csv, PREDICTION + 1, layout->trained, &writer->classes);
     for (int32_t place = 1; place <= layout->top_k; place++)
         (void)fprintf(csv, ",class_%d,probability_%d", place, place);
-    for (int32_t c = 0; layout->top_k == 0 && c < layout->trained->classes; c++) {
+    bool has_probabilities = layout->top_k == 0 && !schema_is_regression(layout->trained);
+    for (int32_t c = 0; has_probabilities && c < layout->trained->classes; c++) {
         (void)fputc(',', csv);
         csv_put_raw(csv, "p_", strings_at(&writer->classes, c));
     }
@@ -45,7 +63,7 @@ Status predictions_begin_csv(PredictionWriter *writer) {
         (void)fprintf(csv, ",embedding_%d", column);
     /* Last, so that the other columns have the same places with and without them. */
     if (layout->set->schema.labels != LABELS_NONE)
-        (void)fputs(",label", csv);
+        put_heading(csv, "label", &layout->set->schema, &writer->known_classes);
     if (layout->has_split)
         (void)fputs(",split", csv);
     (void)fputc('\n', csv);
@@ -110,6 +128,23 @@ static void put_embedding(const Slice *slice, const float *values, int32_t count
     (void)fwrite(slice->numbers, 1, (size_t)(end - slice->numbers), slice->text);
 }
 
+/* With the fewest digits, from seven on, that give each float back; so a value reads as it was
+ * imported. Cells are empty for NaN, and where `values` is NULL. */
+static void put_values(const Slice *slice, const float *values, int32_t count) {
+    for (int32_t c = 0; c < count; c++) {
+        if (c > 0)
+            (void)fputc(',', slice->text);
+        if (values == NULL || isnan(values[c]))
+            continue;
+        char text[DECIMAL_ROOM + 1];
+        int digits = PROBABILITY_DIGITS;
+        do
+            *decimal_put(text, values[c], digits) = '\0';
+        while (digits++ < FLOAT_DIGITS && strtof(text, NULL) != values[c]);
+        (void)fputs(text, slice->text);
+    }
+}
+
 static void put_classes(Slice *slice, const float *logits) {
     const PredictionLayout *layout = slice->writer->layout;
     const StringList *classes = &slice->writer->classes;
@@ -136,7 +171,9 @@ static void put_no_classes(const Slice *slice) {
 static void put_known_label(Slice *slice, const void *label) {
     const Schema *data = &slice->writer->layout->set->schema;
     (void)fputc(',', slice->text);
-    if (schema_known_labels(data, label, 0) > 0)
+    if (schema_is_regression(data))
+        put_values(slice, label, data->classes);
+    else if (schema_known_labels(data, label, 0) > 0)
         put_text(slice, schema_label_format(data)->to_text(label, &slice->writer->known_classes,
                                                            slice->labels));
 }
@@ -157,7 +194,10 @@ static void put_row(Slice *slice, const PredictedNode *node) {
         put_text(slice, graph);
         (void)fputc(',', slice->text);
     }
-    if (layout->classified_types[node->type])
+    if (schema_is_regression(layout->trained))
+        put_values(slice, layout->classified_types[node->type] ? node->logits : NULL,
+                   layout->trained->classes);
+    else if (layout->classified_types[node->type])
         put_classes(slice, node->logits);
     else
         put_no_classes(slice);
@@ -233,10 +273,17 @@ static bool is_header(const char *line) {
         return false;
     skip(&line, TYPE);
     skip(&line, GRAPH);
+    if (skip(&line, ",\"prediction_"))
+        return true;
     if (!skip(&line, PREDICTION))
         return false;
-    return text_starts_with(line, ",p_") || text_starts_with(line, ",\"p_") ||
-           text_starts_with(line, ",class_1,probability_1");
+    static const char *const SEQUELS[] = {
+        ",p_",     ",\"p_",    ",class_1,probability_1", ",label\n", ",label,split\n",
+        ",label_", ",split\n", ",embedding_0",           "\n",       "_"};
+    for (int i = 0; i < COUNT_OF(SEQUELS); i++)
+        if (text_starts_with(line, SEQUELS[i]))
+            return true;
+    return false;
 }
 
 bool predictions_is_csv(const char *path) {

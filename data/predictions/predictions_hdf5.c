@@ -44,7 +44,7 @@ static bool has_text_graphs(const PartSet *set) {
 
 static RowArray row_array(const PredictionLayout *layout, int which) {
     const PartSet *set = layout->set;
-    int64_t classes = layout->trained->classes;
+    int64_t classes = schema_is_regression(layout->trained) ? 0 : layout->trained->classes;
     const LabelFormat *labels = schema_label_format(layout->trained);
     const LabelFormat *known = schema_label_format(&set->schema);
     bool has_labels = set->schema.labels != LABELS_NONE;
@@ -54,12 +54,12 @@ static RowArray row_array(const PredictionLayout *layout, int which) {
         [INDEX] = {"dataset_index", H5_I32, 1, 4, layout->rows < set->nodes || layout->is_sorted},
         [TYPE] = {"node_type", H5_U16, 1, 2, set->schema.node_types > 0},
         [LOGITS] = {"logits", H5_F32, 2, 4, classes},
-        [PREDICTION] = {"prediction", labels->type, labels->is_matrix ? 2 : 1, labels->value_bytes,
-                        schema_label_width(layout->trained)},
+        [PREDICTION] = {"prediction", labels->type, schema_label_shape(layout->trained, 0).rank,
+                        labels->value_bytes, schema_label_width(layout->trained)},
         [TOP_CLASSES] = {"top_classes", H5_I32, 2, 4, layout->top_k},
         [TOP_PROBABILITIES] = {"top_probabilities", H5_F32, 2, 4, layout->top_k},
         [EMBEDDINGS] = {"embeddings", H5_F32, 2, 4, layout->embedding_width},
-        [LABEL] = {"label", known->type, known->is_matrix ? 2 : 1,
+        [LABEL] = {"label", known->type, schema_label_shape(&set->schema, 0).rank,
                    has_labels ? known->value_bytes : 1,
                    has_labels ? schema_label_width(&set->schema) : 0},
         [SPLIT] = {"split", H5_U8, 1, 1, layout->has_split},
@@ -127,7 +127,8 @@ static void fill_row(const PredictionLayout *layout, const PredictedNode *node, 
     }
     ((int32_t *)values[INDEX])[row] = (int32_t)node->index;
     ((uint16_t *)values[TYPE])[row] = node->type;
-    memcpy((float *)values[LOGITS] + row * classes, node->logits, classes * sizeof(float));
+    if (!schema_is_regression(layout->trained))
+        memcpy((float *)values[LOGITS] + row * classes, node->logits, classes * sizeof(float));
     if (width > 0)
         memcpy((float *)values[EMBEDDINGS] + row * width, node->embedding, width * sizeof(float));
     size_t label_bytes = (size_t)schema_label_bytes(&layout->set->schema);

@@ -180,13 +180,8 @@ static void case_normalize_backward(OpTest *test) {
     ops_normalize_backward(&test->device, node_rows(test, rows, columns), &norm, &gradients);
 }
 
-static void case_loss(OpTest *test) {
-    int64_t rows = random_rows(test), classes = random_width(test);
-    float range = random_integer(test, 2) ? 3 : 200;
-    Loss loss = {.logits = floats(test, rows, classes, -range, range, 0.1F), .scale = 0.7F};
-    loss.labels = random_integer(test, 2) ? integers(test, TYPE_I32, rows, 1, -1, classes)
-                                          : integers(test, TYPE_I8, rows, classes, -1, 2);
-    loss.weights = random_integer(test, 2) ? floats(test, 1, classes, 0, 5, 0) : NO_TENSOR;
+static void run_loss(OpTest *test, Loss loss) {
+    int64_t rows = loss.logits.rows, classes = loss.logits.columns;
     loss.losses = blank(test, TYPE_F32, rows, 1);
     if (random_integer(test, 3) > 0)
         loss.gradient = test->setting.type == TYPE_F32
@@ -194,6 +189,33 @@ static void case_loss(OpTest *test) {
                             : blank(test, test->setting.type, rows, classes);
     loss.total = random_integer(test, 2) ? blank(test, TYPE_F32, 1, 1) : NO_TENSOR;
     ops_loss(&test->device, &loss);
+}
+
+static void case_loss(OpTest *test) {
+    int64_t rows = random_rows(test), classes = random_width(test);
+    float range = random_integer(test, 2) ? 3 : 200;
+    Loss loss = {.logits = floats(test, rows, classes, -range, range, 0.1F), .scale = 0.7F};
+    loss.labels = random_integer(test, 2) ? integers(test, TYPE_I32, rows, 1, -1, classes)
+                                          : integers(test, TYPE_I8, rows, classes, -1, 2);
+    loss.weights = random_integer(test, 2) ? floats(test, 1, classes, 0, 5, 0) : NO_TENSOR;
+    run_loss(test, loss);
+}
+
+/* Some targets are unknown, and some are 0, as some outputs are. */
+static void case_regression_loss(OpTest *test) {
+    int64_t rows = random_rows(test), targets = random_width(test);
+    Loss loss = {.logits = floats(test, rows, targets, -3, 3, 0.3F),
+                 .labels = blank(test, TYPE_F32, rows, targets),
+                 .kind = (RegressionLoss)random_integer(test, LOSS_HUBER + 1),
+                 .scale = 0.7F};
+    float *values = memory_alloc(op_test_transfer_bytes(loss.labels), 1);
+    for (int64_t i = 0; i < rows * targets; i++) {
+        int64_t sort = random_integer(test, 4);
+        values[i] = sort == 0 ? NAN : sort == 1 ? 0 : random_value(test);
+    }
+    device_upload(&test->device, loss.labels, values);
+    free(values);
+    run_loss(test, loss);
 }
 
 static void case_classify(OpTest *test) {
@@ -306,6 +328,7 @@ static const OpTestCase NORM_CASES[] = {
 
 static const OpTestCase SCORE_CASES[] = {
     {"loss", case_loss, .seeds = 60},
+    {"regression_loss", case_regression_loss, .seeds = 30},
     {"classify", case_classify, .seeds = 60, .untyped = true},
     {"confusion", case_count_confusion, .seeds = 40, .untyped = true},
 };

@@ -291,11 +291,32 @@ static double binary_cross_entropy(const Loss *loss, int64_t row) {
     return result;
 }
 
+static double regression_loss(const Loss *loss, int64_t row) {
+    double result = 0;
+    for (int64_t c = 0; c < loss->logits.columns; c++) {
+        double target = element(loss->labels, row, c);
+        double error = isnan(target) ? 0 : element(loss->logits, row, c) - target;
+        double value = error * error, slope = 2 * error;
+        if (loss->kind == LOSS_HUBER && fabs(error) <= 1) {
+            value /= 2;
+            slope /= 2;
+        } else if (loss->kind != LOSS_MSE) {
+            value = fabs(error) - (loss->kind == LOSS_HUBER ? 0.5 : 0);
+            slope = (error > 0) - (error < 0);
+        }
+        result += loss->scale * value;
+        if (tensor_present(loss->gradient))
+            element_set(loss->gradient, row, c, loss->scale * slope);
+    }
+    return result;
+}
+
 static void ref_loss(const Loss *loss) {
     for (int64_t row = 0; row < loss->logits.rows; row++)
         *host_floats(loss->losses, row) =
-            (float)(loss->labels.type == TYPE_I32 ? cross_entropy(loss, row)
-                                                  : binary_cross_entropy(loss, row));
+            (float)(loss->labels.type == TYPE_I32   ? cross_entropy(loss, row)
+                    : loss->labels.type == TYPE_F32 ? regression_loss(loss, row)
+                                                    : binary_cross_entropy(loss, row));
 }
 
 static void ref_classify(Tensor out, Tensor logits, Tensor picks, Tensor thresholds) {

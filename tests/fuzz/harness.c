@@ -100,6 +100,10 @@ static void check_labels(const Dataset *dataset) {
     bool multi = schema->labels == LABELS_MULTI;
     int64_t count = min_i64(MOST_CHECKED_CELLS, dataset->nodes * (multi ? schema->classes : 1));
     for (int64_t i = 0; i < count; i++) {
+        if (schema_is_regression(schema)) {
+            REQUIRE(!isinf(((float *)dataset->labels)[i]));
+            continue;
+        }
         int32_t label = multi ? ((int8_t *)dataset->labels)[i] : ((int32_t *)dataset->labels)[i];
         REQUIRE(label >= LABEL_UNKNOWN && label < (multi ? 2 : schema->classes));
     }
@@ -180,7 +184,7 @@ void fuzz_matrix(const char *path) {
     Import import = {path, .options = &options, .dataset = &dataset, .scratch_folder = folder};
     check_and_free(matrix_edges_import(&edges, &import), &dataset);
     dataset.nodes = rows;
-    check_and_free(matrix_labels_read(edges.matrix, "it", &dataset), &dataset);
+    check_and_free(matrix_labels_read(edges.matrix, "it", &options, &dataset), &dataset);
     dataset.nodes = rows;
     dataset.split = NEW_ZEROED(uint8_t, rows);
     Status status = matrix_features_import(edges.matrix, "it", &import);

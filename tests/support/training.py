@@ -148,7 +148,11 @@ def predict_logits(halograph, source, run, *options, **how):
     output = run.with_name(f"{run.name}-logits.h5")
     halograph("predict", source, "--from", run, *options, "-o", output, "--force", **how)
     with h5py.File(output) as file:
-        return file["logits"][()]
+        if "logits" in file:
+            return file["logits"][()]
+        predicted = file["prediction"][()].reshape(len(file["prediction"]), -1)
+    with h5py.File(run / "model.h5") as model:  # of a regression, the standardised outputs
+        return (predicted - model["target_mean"][()]) / model["target_deviation"][()]
 
 
 def model_inputs(halograph, source, run, **how):

@@ -1,13 +1,25 @@
 #include "train/input/label_input.h"
 
+#include <math.h>
+#include <string.h>
+
 #include "base/memory.h"
 #include "base/numbers.h"
 
 enum { UPLOAD_VALUES = 1 << 18 };
 
-static void encode(float *row, const Schema *schema, const void *labels) {
+static void encode(float *row, GivenLabels given, int32_t node) {
+    const Schema *schema = given.schema;
+    const void *labels = schema_label_row(schema, given.rows, node);
+    float *flags = row + label_input_columns(schema) - schema->classes;
     for (int32_t c = 0; c < schema->classes; c++)
-        row[c] = schema_label_format(schema)->has_class(labels, c) == 1;
+        flags[c] = schema_label_format(schema)->has_class(labels, c) == 1;
+    if (!schema_is_regression(schema))
+        return;
+    memcpy(row, labels, (size_t)schema_label_bytes(schema));
+    target_scale_apply(given.scale, row);
+    for (int32_t c = 0; c < schema->classes; c++)
+        row[c] = isnan(row[c]) ? 0 : row[c];
 }
 
 /* Sets the places, and lists a node for each row but the first. Nodes of one class share a row. */
@@ -33,17 +45,15 @@ static int32_t place_nodes(LabelTable *table, GivenLabels given, int32_t *nodes)
 
 static void fill_rows(const LabelTable *table, const Device *device, GivenLabels given,
                       const int32_t *nodes) {
-    const Schema *schema = given.schema;
-    int64_t count = table->rows.rows - 1, most = divide_up(UPLOAD_VALUES, schema->classes);
-    float *values = NEW_ARRAY(float, most * schema->classes);
+    int64_t count = table->rows.rows - 1, most = divide_up(UPLOAD_VALUES, table->rows.columns);
+    float *values = NEW_ARRAY(float, most * table->rows.columns);
     int32_t *rows = NEW_ARRAY(int32_t, most);
     ops_zero(device, tensor_rows(table->rows, 0, 1));
     for (int64_t first = 0; first < count; first += most) {
         int64_t some = min_i64(most, count - first);
         for (int64_t i = 0; i < some; i++) {
             rows[i] = table->places[nodes[first + i]];
-            encode(values + i * schema->classes, schema,
-                   schema_label_row(schema, given.rows, nodes[first + i]));
+            encode(values + i * table->rows.columns, given, nodes[first + i]);
         }
         device_upload_rows(device, table->rows, rows, some, values);
     }
@@ -53,9 +63,9 @@ static void fill_rows(const LabelTable *table, const Device *device, GivenLabels
 
 static Status make_rows(LabelTable *table, const Engine *engine, const Schema *schema,
                         int64_t count, bool on_host) {
-    return device_try_tensor(&engine->device,
-                             tensor_padded(engine->rows_type, 1 + count, schema->classes), on_host,
-                             &table->rows);
+    return device_try_tensor(
+        &engine->device, tensor_padded(engine->rows_type, 1 + count, label_input_columns(schema)),
+        on_host, &table->rows);
 }
 
 Status label_table_make(LabelTable *table, const Engine *engine, const RankGraph *graph,

@@ -5,9 +5,10 @@
 #include "train/plan/plan.h"
 
 typedef struct {
-    const Schema *schema; /* the model's */
-    const void *rows;     /* [the shard's nodes] in its format */
-    const bool *nodes;    /* the same: those whose labels may be shown */
+    const Schema *schema;     /* the model's */
+    const void *rows;         /* [the shard's nodes] in its format */
+    const bool *nodes;        /* the same: those whose labels may be shown */
+    const TargetScale *scale; /* the model's */
 } GivenLabels;
 
 /* Reads no other node's labels. Local. Free the table whatever the result. */

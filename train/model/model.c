@@ -1,4 +1,5 @@
 #include "train/model/model.h"
+#include "train/plan/label_rows.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -205,7 +206,7 @@ Status model_build(Model *model, const Device *device, const ModelSpec *spec, co
     model->stack.relations = data->edge_types > 0 ? data->edge_types : 1;
     model->layers = NEW_ZEROED(Layer, model->layer_count);
     int64_t features = declare_input(model, data), classes = data->classes;
-    model->stack.label_columns = spec->label_input > 0 ? classes : 0;
+    model->stack.label_columns = spec->label_input > 0 ? label_input_columns(data) : 0;
     for (int k = 0; k < model->layer_count; k++) {
         model->layers[k].in = k == 0 ? features + model->stack.label_columns : spec->hidden;
         model->layers[k].out = k == model->layer_count - 1 ? classes : spec->hidden;

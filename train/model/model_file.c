@@ -13,6 +13,7 @@
 
 const H5Format MODEL_FORMAT = {"model", "a model", 1};
 static const H5Format SCALING_FORMAT = {"scaling", "a file of feature statistics", 1};
+static const H5Format TARGET_SCALE_FORMAT = {"target_scale", "a file of target statistics", 1};
 static const H5Format GRADIENT_FORMAT = {"gradients", "a file of gradients", 1};
 
 static const char EMBEDDINGS[] = "embedding.weight";
@@ -111,6 +112,7 @@ static Status write_card(H5File *file, const ModelCard *card) {
     if (card->thresholds != NULL)
         TRY(h5_write(file, "thresholds", H5_F32, H5_VECTOR(card->schema.classes),
                      card->thresholds));
+    TRY(target_scale_write(file, &card->target_scale));
     if (card->trained_nodes != NULL)
         TRY(node_record_write(file, card->trained_nodes));
     TRY(write_edge_scaling(file, &card->edge_scaling));
@@ -326,6 +328,8 @@ static Status read_card(H5File *file, ModelCard *card) {
     if (card->schema.classes == 0)
         return FAIL_INPUT("%s: a model of 0 classes cannot be; train it again", h5_path(file));
     TRY(read_thresholds(file, card));
+    if (schema_is_regression(&card->schema))
+        TRY(target_scale_read(file, card->schema.classes, &card->target_scale));
     TRY(read_graph_facts(file, card));
     if (card->schema.edge_features > 0)
         TRY(read_edge_scaling(file, &card->edge_scaling));
@@ -341,10 +345,35 @@ Status model_file_read_card(const char *path, ModelCard *card) {
     return status;
 }
 
+Status target_scale_file_copy(const char *model_path, const char *path) {
+    ModelCard card;
+    char *draft = file_draft_path(path);
+    H5File *file = NULL;
+    Status status = model_file_read_card(model_path, &card);
+    if (status == STATUS_OK)
+        status = h5_create(draft, &TARGET_SCALE_FORMAT, &file);
+    if (status == STATUS_OK)
+        status = target_scale_write(file, &card.target_scale);
+    status = file_publish(draft, path, h5_finish(file, status));
+    model_card_free(&card);
+    free(draft);
+    return status;
+}
+
+Status target_scale_file_read(const char *path, int32_t targets, TargetScale *scale) {
+    *scale = (TargetScale){0};
+    H5File *file = NULL;
+    TRY(h5_open(path, &TARGET_SCALE_FORMAT, &file));
+    Status status = target_scale_read(file, targets, scale);
+    h5_close(file);
+    return status;
+}
+
 void model_card_free(ModelCard *card) {
     schema_free(&card->schema);
     scaling_free(&card->scaling);
     edge_scaling_free(&card->edge_scaling);
+    target_scale_free(&card->target_scale);
     free(card->thresholds);
     free(card->classified_types);
 }

@@ -4,6 +4,7 @@
 #define TRAIN_MODEL_MODEL_FILE_H
 
 #include "data/schema.h"
+#include "data/target_scale.h"
 #include "train/input/embeddings.h"
 #include "train/input/features.h"
 #include "train/model/model.h"
@@ -17,6 +18,7 @@ typedef struct {
     Schema schema; /* of the data that it was trained on */
     Scaling scaling;
     EdgeScaling edge_scaling; /* whose names are the schema's too */
+    TargetScale target_scale;
     float *thresholds; /* [classes] logits above which a label is predicted, or NULL for zeros */
     uint8_t *classified_types; /* [node types] 1 for those with labelled train nodes; may be NULL */
     double labelled_share;     /* of all nodes, the train nodes; kept with --label-input */
@@ -39,6 +41,10 @@ MUST_CHECK Status scaling_file_write(const char *path, const Scaling *scaling, c
                                      const EdgeScaling *edges);
 MUST_CHECK Status scaling_file_read(const char *path, const Schema *data, Scaling *scaling);
 MUST_CHECK Status scaling_file_read_edges(const char *path, EdgeScaling *edges);
+
+/* The same for the scale of a regression's targets, which is copied from a model. */
+MUST_CHECK Status target_scale_file_copy(const char *model_path, const char *path);
+MUST_CHECK Status target_scale_file_read(const char *path, int32_t targets, TargetScale *scale);
 
 /* Free the card whatever the result. */
 MUST_CHECK Status model_file_read_card(const char *path, ModelCard *card);

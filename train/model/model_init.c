@@ -1,5 +1,6 @@
 #include "train/model/model_init.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/log.h"
@@ -32,7 +33,8 @@ static Status check_count(const char *path, const char *plural, int32_t stored, 
 }
 
 static Status check_meaning(const char *path, const ModelCard *stored, const ModelCard *now) {
-    TRY(check_names(path, "class", &stored->schema.class_names, &now->schema.class_names));
+    TRY(check_names(path, schema_is_regression(&now->schema) ? "target" : "class",
+                    &stored->schema.class_names, &now->schema.class_names));
     if (model_type(&now->spec)->aggregation.by_relation)
         TRY(check_names(path, "relation", &stored->schema.edge_type_names,
                         &now->schema.edge_type_names));
@@ -72,6 +74,14 @@ static Status check_card(const char *path, const ModelCard *stored, const ModelC
                           path, stored->spec.label_input > 0 ? "" : "no ",
                           stored->spec.label_input);
     TRY(check_structure(path, stored->spec.structure, now->spec.structure));
+    bool is_regression = schema_is_regression(&now->schema);
+    if (schema_is_regression(&stored->schema) != is_regression)
+        return FAIL_INPUT("%s predicts %s, and this data has %s; train without --init", path,
+                          is_regression ? "classes" : "numbers",
+                          is_regression ? "numbers" : "classes");
+    if (is_regression)
+        return check_count(path, "targets", stored->schema.classes, now->schema.classes,
+                           "give the data that run's targets, and no others");
     return check_count(path, "classes", stored->schema.classes, now->schema.classes,
                        "give the data that run's classes, and no others");
 }
@@ -353,6 +363,33 @@ static Status carry_scaling(const Origins *origins, const Scaling *from, Scaling
         start += origins->stored->features > 0 ? 0 : width_of(origins->stored, (int32_t)type);
     }
     return STATUS_OK;
+}
+
+Status model_init_target_scale(const char *path, bool is_copy, TargetScale *scale) {
+    const double far = 10;
+    ModelCard card = {0};
+    Status status = is_copy ? target_scale_file_read(path, scale->targets, &card.target_scale)
+                            : model_file_read_card(path, &card);
+    const TargetScale *stored = &card.target_scale;
+    /* A model with other targets is refused with its weights. */
+    bool fits = status == STATUS_OK && stored->targets == scale->targets;
+    int32_t rescaled = 0;
+    for (int32_t c = 0; fits && c < scale->targets; c++) {
+        double then = stored->deviation[c], now = scale->deviation[c];
+        if (now > far * then || (then > far * now && now > 0) ||
+            fabs(scale->mean[c] - stored->mean[c]) > far * then) {
+            rescaled++;
+            continue;
+        }
+        scale->mean[c] = stored->mean[c];
+        scale->deviation[c] = then;
+    }
+    if (rescaled > 0)
+        log_notice("%d of the targets have far other sizes than in %s, so its outputs are taken to "
+                   "be in the scale of this data",
+                   rescaled, path);
+    model_card_free(&card);
+    return status;
 }
 
 Status model_init_scaling(const char *path, const Schema *data, Scaling *scaling) {

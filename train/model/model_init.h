@@ -12,4 +12,9 @@ MUST_CHECK Status model_init_values(const char *path, const Model *model, const 
 /* Free the scaling whatever the result. Local. */
 MUST_CHECK Status model_init_scaling(const char *path, const Schema *data, Scaling *scaling);
 
+/* `scale` comes as that of the train nodes, and takes the model's for each target where the two are
+ * of a like size, so that the run starts with the model's predictions. `path` is
+ * the model, or a copy of its scale. Local. */
+MUST_CHECK Status model_init_target_scale(const char *path, bool is_copy, TargetScale *scale);
+
 #endif

@@ -3,13 +3,20 @@
 #define TRAIN_PLAN_LABEL_ROWS_H
 
 #include "data/parts/parts.h"
+#include "data/target_scale.h"
 #include "kernels/tensor.h"
 #include "train/engine/streams.h"
+
+/* One for each class. A regression has its standardised values, with 0 for an unknown one, and then
+ * a 1 for each that is known. */
+static inline int64_t label_input_columns(const Schema *schema) {
+    return (int64_t)schema->classes * (schema_is_regression(schema) ? 2 : 1);
+}
 
 /* The labels that a rank may show. It holds no others. */
 typedef struct {
     const Shard *shard;
-    Tensor rows;     /* [any, classes]; the first is zeros. Absent where the model takes none */
+    Tensor rows;     /* [any, columns]; the first is zeros. Absent where the model takes none */
     int32_t *places; /* [the shard's nodes] in those rows; NULL in a counted graph */
 } LabelTable;
 

@@ -119,7 +119,7 @@ void plan_write_labels(const Plan *plan, Engine *engine, Tensor input);
 /* The labels of the outputs' rows as the loss takes them, unknown for all but the wanted nodes.
  * Fills the tensor anew if it is present. Free it whatever the result. Local. */
 MUST_CHECK Status plan_labels(const Plan *plan, const Device *device, const RankGraph *graph,
-                              const bool *wanted, Tensor *tensor);
+                              const bool *wanted, const TargetScale *scale, Tensor *tensor);
 
 /* For training, where the stage's block has them. Local, as is the rest. */
 void plan_upload_halo_nodes(Plan *plan, int k, const Device *device);

@@ -98,10 +98,12 @@ void plan_write_labels(const Plan *plan, Engine *engine, Tensor input) {
 }
 
 Status plan_labels(const Plan *plan, const Device *device, const RankGraph *graph,
-                   const bool *wanted, Tensor *tensor) {
+                   const bool *wanted, const TargetScale *scale, Tensor *tensor) {
     const Schema *schema = &graph->set.schema;
     int64_t rows = plan_outputs(plan), size = schema_label_bytes(schema);
-    ElementType type = schema_label_format(schema)->value_bytes == 1 ? TYPE_I8 : TYPE_I32;
+    ElementType type = schema_is_regression(schema)                    ? TYPE_F32
+                       : schema_label_format(schema)->value_bytes == 1 ? TYPE_I8
+                                                                       : TYPE_I32;
     Tensor shape = tensor_packed(type, rows, schema_label_width(schema));
     if (!tensor_present(*tensor))
         TRY(device_try_tensor(device, shape, false, tensor));
@@ -116,6 +118,7 @@ Status plan_labels(const Plan *plan, const Device *device, const RankGraph *grap
                    (size_t)size);
         else
             memset(labels + row * size, LABEL_UNKNOWN, (size_t)size);
+        target_scale_apply(scale, (float *)(void *)labels + row * scale->targets);
     }
     device_upload(device, *tensor, labels);
     free(labels);

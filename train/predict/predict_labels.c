@@ -1,5 +1,6 @@
 #include "train/predict/predict_labels.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/log.h"
@@ -36,10 +37,32 @@ static int32_t *match_classes(const Schema *trained, const Schema *data) {
 /* Counts of nodes, by what became of their labels. */
 enum { SHOWN_TRAIN, SHOWN_OTHER, FOREIGN, SEVERAL, FATE_COUNT };
 
+/* As the next, where the model or the data is that of a regression. */
+static bool translate_values(float *row, const Schema *trained, const float *given,
+                             const Schema *data, const int32_t *map, int64_t *fates) {
+    if (trained->labels != data->labels) {
+        fates[FOREIGN]++;
+        return false;
+    }
+    int32_t kept = 0, lost = 0;
+    memset(row, LABEL_UNKNOWN, (size_t)schema_label_bytes(trained));
+    for (int32_t c = 0; c < data->classes; c++) {
+        if (isnan(given[c]))
+            continue;
+        ++*(map[c] == ID_ABSENT ? &lost : &kept);
+        if (map[c] != ID_ABSENT)
+            row[map[c]] = given[c];
+    }
+    fates[FOREIGN] += lost > 0;
+    return kept > 0;
+}
+
 /* Writes a known row of the data as a zeroed one of the model. The two may be of different kinds,
  * since the import for a prediction does not settle the task. Returns whether to show it. */
 static bool translate(void *row, const Schema *trained, const void *given, const Schema *data,
                       const int32_t *map, int64_t *fates) {
+    if (schema_is_regression(trained) || schema_is_regression(data))
+        return translate_values(row, trained, given, data, map, fates);
     bool exclusive = schema_label_format(trained)->exclusive;
     int32_t kept = 0, lost = 0;
     for (int32_t c = 0; c < data->classes; c++) {
@@ -78,8 +101,9 @@ static void tell_fates(const PredictRequest *request, const PartSet *set, const 
     int64_t shown = fates[SHOWN_TRAIN] + fates[SHOWN_OTHER];
     double share = (double)shown / (double)set->nodes;
     if (fates[FOREIGN] > 0)
-        log_notice("%s nodes have a class that the model does not know, which is not shown to it",
-                   text_count(fates[FOREIGN]).text);
+        log_notice("%s nodes have a %s that the model does not know, which is not shown to it",
+                   text_count(fates[FOREIGN]).text,
+                   schema_is_regression(&set->schema) ? "target" : "class");
     if (fates[SEVERAL] > 0)
         log_notice("%s nodes have several classes, so the model is shown none of theirs",
                    text_count(fates[SEVERAL]).text);
@@ -110,7 +134,8 @@ Status predict_labels_open(PredictLabels *labels, const Engine *engine,
     if (status == STATUS_OK) {
         choose_labels(trained, graph, rows, given, fates);
         status = label_table_make(&labels->table, engine, graph,
-                                  (GivenLabels){trained, rows, given}, request->on_host);
+                                  (GivenLabels){trained, rows, given, &request->card->target_scale},
+                                  request->on_host);
     }
     free(rows);
     free(given);

@@ -81,8 +81,8 @@ typedef struct {
 
 static Status use_tensors(const Run *run, Tensor logits, Tensor hidden) {
     const LoadedModel *loaded = run->loaded;
-    OutputRows rows =
-        output_rows_of_pass(&loaded->engine->device, loaded->plan.order.row, logits, hidden);
+    OutputRows rows = output_rows_of_pass(&loaded->engine->device, loaded->plan.order.row, logits,
+                                          hidden, &loaded->request->card->target_scale);
     return run->use(run->context, &rows);
 }
 

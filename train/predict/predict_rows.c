@@ -11,13 +11,15 @@
 
 enum { WINDOW_VALUES = 1 << 20 };
 
-OutputRows output_rows_of_pass(const Device *device, int32_t *row, Tensor logits, Tensor hidden) {
+OutputRows output_rows_of_pass(const Device *device, int32_t *row, Tensor logits, Tensor hidden,
+                               const TargetScale *scale) {
     return (OutputRows){.classes = logits.columns,
                         .width = hidden.columns,
                         .row = row,
                         .device = device,
                         .logits = logits,
-                        .hidden = hidden};
+                        .hidden = hidden,
+                        .scale = scale};
 }
 
 Status output_rows_keep(OutputRows *rows, const bool *wanted, int32_t nodes, int64_t classes,
@@ -55,6 +57,8 @@ static void download(const OutputRows *rows, const int32_t *nodes, int64_t count
         ops_copy_rows(device, tensor_columns(picked, rows->classes, rows->width), rows->hidden,
                       &pairs);
     device_download(device, values, picked);
+    for (int64_t i = 0; i < count; i++)
+        target_scale_undo(rows->scale, values + i * picked.columns);
     device_free(device, &picked);
     device_free(device, &pairs.from);
     free(places);
@@ -99,6 +103,11 @@ void logits_average(float *mean, const float *logits, int64_t rows, int64_t earl
                     const Schema *trained) {
     int32_t classes = trained->classes;
     double share = 1 / (double)(earlier + 1);
+    if (schema_is_regression(trained)) {
+        for (int64_t at = 0; at < rows * classes; at++)
+            mean[at] = (float)((1 - share) * mean[at] + share * logits[at]);
+        return;
+    }
     if (!schema_label_format(trained)->exclusive) {
         for (int64_t at = 0; at < rows * classes; at++)
             mean[at] = (float)(log_of_mean(sigmoid(mean[at]), sigmoid(logits[at]), share) -

@@ -204,9 +204,11 @@ static Status check_finite(const Stream *stream, const PredictedNode *node) {
         return STATUS_OK;
     char *id = *node->text != '\0' ? text_format("'%.80s'", node->text)
                                    : text_format("%lld", (long long)node->number);
-    Status status = FAIL_RUN("%s: the logits of node %s overflow; its features or its neighbours' "
-                             "are far larger than those that the model was trained on",
-                             stream->rows->request->data_name, id);
+    Status status =
+        FAIL_RUN("%s: the %s of node %s overflow; its features or its neighbours' "
+                 "are far larger than those that the model was trained on",
+                 stream->rows->request->data_name,
+                 schema_is_regression(stream->layout.trained) ? "predictions" : "logits", id);
     free(id);
     return status;
 }

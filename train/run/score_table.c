@@ -33,12 +33,14 @@ void score_table_print_epoch(int64_t epoch, const Scores scores[SPLIT_COUNT], bo
         for (Metric metric = METRIC_ACCURACY; metric < METRIC_COUNT; metric++) {
             if (!(of->reported & METRIC_BIT(metric)))
                 continue;
-            append(&heading, " %5s", METRICS[metric].brief);
-            if (of->nodes > 0 && !isnan(of->values[metric]))
-                append(&line, METRICS[metric].is_error ? " %5.3g" : " %5.1f",
-                       (METRICS[metric].is_error ? 1 : 100) * of->values[metric]);
+            int width = METRICS[metric].is_percent ? 5 : 9;
+            append(&heading, " %*s", width, METRICS[metric].brief);
+            if (of->nodes == 0 || isnan(of->values[metric]))
+                append(&line, " %*s", width, "-");
+            else if (METRICS[metric].is_percent)
+                append(&line, " %5.1f", 100 * of->values[metric]);
             else
-                append(&line, " %5s", "-");
+                append(&line, " %*s", width, metric_text(metric, of->values[metric]).text);
         }
     }
     if (with_heading)
@@ -48,14 +50,11 @@ void score_table_print_epoch(int64_t epoch, const Scores scores[SPLIT_COUNT], bo
 
 static Line cell_of(Metric metric, double value, double deviation) {
     Line cell = {""};
-    bool is_error = METRICS[metric].is_error;
-    int digits = is_error ? 4 : 2;
-    double unit = is_error ? 1 : 100;
     if (isnan(value))
         return (Line){"-"};
-    append(&cell, "%.*f%s", digits, unit * value, is_error ? "" : "%");
+    append(&cell, "%s", metric_text(metric, value).text);
     if (!isnan(deviation))
-        append(&cell, " +- %.*f", digits, unit * deviation);
+        append(&cell, " +- %s", metric_deviation_text(metric, value, deviation).text);
     return cell;
 }
 

@@ -13,13 +13,14 @@ const char *settings_loss_weights(const TrainOptions *options, const LossWeighti
 }
 
 static Status check_weights(const TrainOptions *options, const Task *task) {
+    if (task->weighting.option == NULL) /* then they are idle */
+        return STATUS_OK;
     for (int kind = LABELS_NONE + 1; kind < LABEL_KIND_COUNT; kind++) {
         const Task *other = TASKS[kind];
         if (other != task && settings_loss_weights(options, &other->weighting) != NULL)
-            return FAIL_INPUT("--%s is for %s, and the data has %s; %s%s", other->weighting.option,
-                              other->data_phrase, task->data_phrase,
-                              task->weighting.option != NULL ? "use --" : "leave it out",
-                              task->weighting.option != NULL ? task->weighting.option : "");
+            return FAIL_INPUT("--%s is for %s, and the data has %s; use --%s",
+                              other->weighting.option, other->data_phrase, task->data_phrase,
+                              task->weighting.option);
     }
     return STATUS_OK;
 }
@@ -44,11 +45,20 @@ Status settings_check_threshold(const TrainOptions *options) {
         options->threshold);
 }
 
+Metric settings_select(const TrainOptions *options, const Schema *schema) {
+    const Task *task = task_of(schema);
+    return task_offers(task, (Metric)options->select)
+               ? (Metric)options->select
+               : task->usual_select(schema, (RegressionLoss)options->loss);
+}
+
 ScoreRequest settings_score_request(const TrainOptions *options, const Schema *schema) {
     const Task *task = task_of(schema);
-    ScoreRequest request = {.metrics =
-                                task->metrics | options->metrics | METRIC_BIT(options->select),
-                            .select = (Metric)options->select};
+    Metric select = settings_select(options, schema);
+    ScoreRequest request = {.metrics = task->metrics | (options->metrics & task->optional) |
+                                       METRIC_BIT(select),
+                            .select = select,
+                            .loss = (RegressionLoss)options->loss};
     if (!isnan(threshold_logit(options))) {
         request.threshold = (float)threshold_logit(options);
         request.tuning = options->tune_threshold ? TUNE_SELECTED : TUNE_NEVER;
@@ -62,11 +72,13 @@ ScoreRequest settings_score_request(const TrainOptions *options, const Schema *s
 static Status check_validation(const TrainOptions *options, const Schema *schema,
                                const Targets *targets, const char *data_name) {
     bool validates = targets->nodes[SPLIT_VAL] > 0;
-    if (!validates && (options->tune_threshold || options->patience > 0))
+    bool tunes = options->tune_threshold && task_of(schema)->has_thresholds != NULL;
+    if (!validates && (tunes || options->patience > 0))
         return FAIL_INPUT("--%s needs validation nodes with a known label, and %s has none; leave "
                           "it out, or import the data with another split",
-                          options->tune_threshold ? "tune-threshold" : "patience", data_name);
-    if (validates && !task_of(schema)->scoring->can_select(schema, targets, options->select))
+                          tunes ? "tune-threshold" : "patience", data_name);
+    if (validates &&
+        !task_of(schema)->scoring->can_select(schema, targets, settings_select(options, schema)))
         return FAIL_INPUT("--select %s cannot be computed: no class has both positive and negative "
                           "validation nodes in %s; select by another metric",
                           METRIC_NAMES[options->select], data_name);
@@ -77,7 +89,7 @@ Status settings_check_schema(const TrainOptions *options, const Schema *schema,
                              const char *data_name) {
     const Task *task = task_of(schema);
     TRY(settings_check_threshold(options));
-    if (task == NULL || task->has_thresholds(schema->classes))
+    if (task == NULL || task->has_thresholds == NULL || task->has_thresholds(schema->classes))
         return STATUS_OK;
     /* 0.5 stands for the plain decision, which any task has. */
     ScoreRequest request = settings_score_request(options, schema);

@@ -17,6 +17,8 @@ const char *settings_loss_weights(const TrainOptions *options, const LossWeighti
 
 /* Whether --threshold can be read, whatever the data. */
 MUST_CHECK Status settings_check_threshold(const TrainOptions *options);
+/* That of --select, unless the task does not offer it. */
+Metric settings_select(const TrainOptions *options, const Schema *schema);
 /* For options that have passed the checks. */
 ScoreRequest settings_score_request(const TrainOptions *options, const Schema *schema);
 

@@ -140,6 +140,7 @@ static void data_to_json(const Summary *summary, Json *json) {
     json_integer(json, "edges", summary->data->edges);
     json_integer(json, "classes", schema->classes);
     json_bool(json, "multilabel", schema_label_format(schema)->multilabel);
+    json_string(json, "labels", schema_label_format(schema)->name);
     json_begin_object(json, "scored_nodes");
     for (Split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
         json_integer(json, split_name(split), summary->best[split].nodes);

@@ -181,7 +181,7 @@ Status trainer_make_plans(Trainer *trainer) {
     if (options->inductive)
         TRY(inductive_graph_make(&trainer->inductive, &trainer->graph));
     GivenLabels given = {&trainer->graph.set.schema, trainer->graph.shard.labels,
-                         trainer->targets.trained};
+                         trainer->targets.trained, &trainer->targets.scale};
     if (label_table(trainer) != NULL)
         TRY(comm_agree(label_table_make(&trainer->label_table, trainer->engine, &trainer->graph,
                                         given, options->features_on == FEATURES_ON_HOST)));

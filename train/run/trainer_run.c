@@ -10,6 +10,7 @@
 #include "train/comm/comm.h"
 #include "train/model/model_file.h"
 #include "train/run/checkpoint_arrays.h"
+#include "train/run/settings_check.h"
 
 /* A run that starts from a trained model is measured against an even guess, since its own first
  * loss may be next to nothing. */
@@ -63,6 +64,7 @@ static Status write_model(const Trainer *trainer, const RunFolder *folder) {
                       .scaling = trainer->scaling,
                       .edge_scaling = trainer->edge_scaling,
                       .thresholds = trainer->latest->thresholds,
+                      .target_scale = trainer->targets.scale,
                       .classified_types = rank_graph_classified_types(&trainer->graph),
                       .labelled_share = (double)trainer->targets.nodes[SPLIT_TRAIN] /
                                         (double)trainer->graph.set.nodes,
@@ -168,7 +170,7 @@ Status trainer_run(Trainer *trainer, RunFolder *folder, double preparation_secon
                    Summary *summary) {
     const TrainOptions *options = trainer->options;
     *summary = (Summary){.best_epoch = -1,
-                         .select = (Metric)options->select,
+                         .select = settings_select(options, &trainer->graph.set.schema),
                          .data = &trainer->graph.set,
                          .traffic = rank_traffic_new(comm_size(), 1)};
     RunState state = {.set = &trainer->graph.set,

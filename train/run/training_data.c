@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "train/comm/comm.h"
 #include "train/input/fills.h"
+#include "train/model/model_init.h"
 #include "train/run/init_nodes.h"
 #include "train/run/overlap.h"
 
@@ -29,6 +30,14 @@ static void free_targets(TrainingData *data) {
     node_record_free(&data->trained_nodes);
 }
 
+static Status follow_init(TargetScale *scale, const TrainOptions *options) {
+    if (scale->targets == 0 || options->init == NULL)
+        return STATUS_OK;
+    const char *copy = options->target_scale_file;
+    return comm_agree(
+        model_init_target_scale(copy != NULL ? copy : options->init_model, copy != NULL, scale));
+}
+
 Status training_data_find_targets(TrainingData *data, const TrainOptions *options) {
     const RankGraph *graph = &data->graph;
     free_targets(data);
@@ -44,6 +53,8 @@ Status training_data_find_targets(TrainingData *data, const TrainOptions *option
             overlap_find(options, &data->init_nodes, &graph->shard, keys, positional, left_out);
     if (status == STATUS_OK)
         status = targets_find(&data->targets, graph, left_out, data->name);
+    if (status == STATUS_OK)
+        status = follow_init(&data->targets.scale, options);
     if (status == STATUS_OK)
         record_trained_nodes(data, options, keys);
     free(keys);

@@ -5,6 +5,7 @@
 
 #include "base/timer.h"
 #include "train/comm/comm.h"
+#include "train/run/settings_check.h"
 #include "train/run/trainer_private.h"
 
 static Status evaluate(Trainer *trainer, TrialResult *result) {
@@ -16,7 +17,8 @@ static Status evaluate(Trainer *trainer, TrialResult *result) {
     if (result->diverged)
         return STATUS_OK;
     if (result->best_epoch < 0 ||
-        scores_are_better(&scores[SPLIT_VAL], &result->best[SPLIT_VAL], (Metric)options->select)) {
+        scores_are_better(&scores[SPLIT_VAL], &result->best[SPLIT_VAL],
+                          settings_select(options, &trainer->graph.set.schema))) {
         result->best_epoch = result->epochs;
         memcpy(result->best, scores, sizeof result->best);
     }

@@ -10,7 +10,8 @@
  * list is empty where there is nothing to compare. Free it with strings_free. */
 StringList verdict_of(JsonValue summary);
 
-/* The metric that they speak of: the one that selected the model, or micro-F1 for the loss. */
+/* The metric that they speak of: the one that selected the model, or for the loss micro-F1 or
+ * R2. */
 Metric verdict_metric(JsonValue summary);
 
 /* Prints them as results. */

@@ -15,9 +15,11 @@ static void evaluation_pass(void *context) {
     if (evaluator->folds != NULL && evaluator->is_selected)
         train_folds_put(evaluator->folds, logits);
     Tensor losses = engine_take_shape(engine, tensor_packed(TYPE_F32, logits.rows, 1));
-    evaluator->task->loss(
-        &engine->device,
-        &(Loss){.logits = logits, .labels = evaluator->labels, .scale = 1, .losses = losses});
+    evaluator->task->loss(&engine->device, &(Loss){.logits = logits,
+                                                   .labels = evaluator->labels,
+                                                   .kind = evaluator->loss,
+                                                   .scale = 1,
+                                                   .losses = losses});
     evaluator->task->scoring->take(evaluator->scorer, logits, evaluator->is_selected);
     device_download(&engine->device, evaluator->losses, losses);
     engine_give(engine, losses);
@@ -35,12 +37,13 @@ Status evaluator_new(Engine *engine, Plan *plan, Layerwise *layerwise, const Ran
         .layerwise = layerwise,
         .graph = graph,
         .targets = targets,
+        .loss = request.loss,
         .losses = device_host_array(&engine->device, rows, sizeof(float)),
     };
     evaluator->scorer = evaluator->task->scoring->open(
         &(ScoredRows){engine, graph, targets, &plan->order, rows, request, &evaluator->result});
-    TRY(comm_agree(
-        plan_labels(plan, &engine->device, graph, targets->evaluated, &evaluator->labels)));
+    TRY(comm_agree(plan_labels(plan, &engine->device, graph, targets->evaluated, &targets->scale,
+                               &evaluator->labels)));
     if (plan->stack->label_columns > 0)
         TRY(comm_agree(
             train_folds_new(engine, plan, layerwise, graph, targets->trained, &evaluator->folds)));

@@ -17,6 +17,7 @@ typedef struct {
     const Targets *targets;
     MemoryPlan memory_plan;
     Tensor labels;
+    RegressionLoss loss;
     float *losses;    /* [plan_outputs], on the host */
     bool is_selected; /* the model of the pass at hand */
     Evaluation result;

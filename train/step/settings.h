@@ -17,6 +17,7 @@ typedef struct {
     OptimizerOptions optimizer;
     DropoutRates dropout;
     int scaling; /* ScalingKind */
+    int loss;    /* RegressionLoss */
     bool inductive;
     bool undirected;                       /* --undirected, which the data has met */
     const char *class_weight, *pos_weight; /* as typed, or NULL */
@@ -24,13 +25,14 @@ typedef struct {
     const char *init; /* a run folder, or NULL */
     int init_nodes;   /* InitNodes */
     /* Set by api/job/init_run.h, or NULL: the model to start from, and the files that have
-     * taken its place as the source of auto's statistics and of its train nodes. */
-    char *init_model, *scaling_file, *structure_file, *init_nodes_file;
+     * taken its place as the source of auto's statistics, of its train nodes and of the scale
+     * of its targets. */
+    char *init_model, *scaling_file, *structure_file, *init_nodes_file, *target_scale_file;
     bool has_init_shape;        /* no option gave the model a shape, so it has that of `init` */
     bool predates_node_records; /* version 0.1.0 began the run, and scored all nodes */
 
     int64_t eval_every, patience; /* a patience of 0 never ends */
-    int select;                   /* Metric */
+    int select;                   /* Metric; settings_select gives the one in force */
     unsigned metrics;             /* a bit for each Metric that is asked for */
     const char *threshold;        /* as typed */
     bool tune_threshold, save_gradients;

@@ -64,6 +64,7 @@ static void step_pass(void *context) {
     Tensor loss = tensor_columns(model->gradients, model->trained + AFTER_LOSS, 1);
     step->task->loss(device, &(Loss){.logits = logits,
                                      .labels = step->labels,
+                                     .kind = (RegressionLoss)options->loss,
                                      .weights = step->weights,
                                      .scale = (float)(step->loss_scale / step->loss_divisor),
                                      .losses = losses,
@@ -119,7 +120,8 @@ static Status deal_labels(Step *step) {
     const bool *trained = step->targets->trained;
     Plan *plan = step->plan;
     if (step->hidden == NULL)
-        return plan_labels(plan, device, step->graph, trained, &step->labels);
+        return plan_labels(plan, device, step->graph, trained, &step->targets->scale,
+                           &step->labels);
     LabelMask mask = choose_mask(step);
     plan_show_labels(plan, device, mask);
     for (int32_t row = 0; plan->order.node != NULL && row < plan_outputs(plan); row++) {
@@ -127,7 +129,8 @@ static Status deal_labels(Step *step) {
         step->hidden[node] =
             trained[node] && label_mask_hides(mask, step->graph->shard.dataset_index[node]);
     }
-    return plan_labels(plan, device, step->graph, step->hidden, &step->labels);
+    return plan_labels(plan, device, step->graph, step->hidden, &step->targets->scale,
+                       &step->labels);
 }
 
 Status step_init(Step *step, Engine *engine, const TrainOptions *options, Plan *plan,

@@ -90,6 +90,8 @@ const Task CLASSES_TASK = {
     .decoder = {decide, softmax},
     .has_thresholds = has_thresholds,
     .metrics = USUAL_METRICS,
+    .optional = RANKING_METRICS,
+    .usual_select = class_usual_select,
     .redundant = METRIC_BIT(METRIC_ACCURACY), /* micro-F1 again */
     .scoring = &CLASS_SCORING,
     .class_rules = &(const ClassRules){.shape = ids_shape,

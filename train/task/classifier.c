@@ -227,6 +227,12 @@ static void close_classifier(void *scorer) {
     free(self);
 }
 
+Metric class_usual_select(const Schema *schema, RegressionLoss loss) {
+    (void)schema;
+    (void)loss;
+    return METRIC_MICRO_F1;
+}
+
 const Scoring CLASS_SCORING = {
     .open = open_classifier,
     .take = take,

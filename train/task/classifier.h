@@ -7,6 +7,7 @@
 #include "train/task/logit_counts.h"
 
 extern const Scoring CLASS_SCORING;
+Metric class_usual_select(const Schema *schema, RegressionLoss loss);
 
 /* Its scorer. Each array by split is unused at SPLIT_NONE. */
 typedef struct {

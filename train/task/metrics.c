@@ -1,22 +1,52 @@
 #include "train/task/metrics.h"
 
+#include <math.h>
 #include <stdio.h>
 
 #include "base/memory.h"
 #include "base/text.h"
 #include "kernels/backend.h"
 
-const char *const METRIC_NAMES[] = {"loss",    "accuracy",          "micro_f1", "macro_f1",
-                                    "roc_auc", "average_precision", NULL};
+const char *const METRIC_NAMES[] = {
+    "loss", "accuracy", "micro_f1", "macro_f1", "roc_auc", "average_precision",
+    "rmse", "mae",      "r2",       NULL};
 
 const MetricInfo METRICS[METRIC_COUNT] = {
-    {"loss", "loss", "loss", "loss", "Loss", true},
-    {"accuracy", "acc", "accuracy", "accuracy", "Accuracy", false},
-    {"micro_f1", "mi-F1", "micro-F1", "micro-F1", "Micro-F1", false},
-    {"macro_f1", "ma-F1", "macro-F1", "macro-F1", "Macro-F1", false},
-    {"roc_auc", "AUC", "ROC-AUC", "ROC-AUC", "ROC-AUC", false},
-    {"average_precision", "AP", "avg prec", "average precision", "Average precision", false},
+    {"loss", "loss", "loss", "loss", "Loss", true, false},
+    {"accuracy", "acc", "accuracy", "accuracy", "Accuracy", false, true},
+    {"micro_f1", "mi-F1", "micro-F1", "micro-F1", "Micro-F1", false, true},
+    {"macro_f1", "ma-F1", "macro-F1", "macro-F1", "Macro-F1", false, true},
+    {"roc_auc", "AUC", "ROC-AUC", "ROC-AUC", "ROC-AUC", false, true},
+    {"average_precision", "AP", "avg prec", "average precision", "Average precision", false, true},
+    {"rmse", "RMSE", "RMSE", "RMSE", "RMSE", true, false},
+    {"mae", "MAE", "MAE", "MAE", "MAE", true, false},
+    {"r2", "R2", "R2", "R2", "R²", false, false},
 };
+
+ShortText metric_deviation_text(Metric metric, double value, double deviation) {
+    ShortText shown;
+    /* These are in the user's units, and so of any size. */
+    double size = metric == METRIC_RMSE || metric == METRIC_MAE ? fabs(value) : 1;
+    if (METRICS[metric].is_percent)
+        (void)snprintf(shown.text, sizeof shown.text, "%.2f", 100 * deviation);
+    else if (fabs(value) >= 1e9 || (size > 0 && size < 0.01))
+        (void)snprintf(shown.text, sizeof shown.text, "%.3e", deviation);
+    else
+        (void)snprintf(shown.text, sizeof shown.text, "%.*f",
+                       size < 100   ? 4
+                       : size < 1e4 ? 2
+                                    : 0,
+                       deviation);
+    return shown;
+}
+
+ShortText metric_text(Metric metric, double value) {
+    ShortText shown;
+    (void)snprintf(shown.text, sizeof shown.text, "%.30s%s",
+                   metric_deviation_text(metric, value, value).text,
+                   METRICS[metric].is_percent ? "%" : "");
+    return shown;
+}
 
 const char *const CLASS_COUNT_NAMES[3] = {"hits", "false_alarms", "misses"};
 
@@ -101,7 +131,7 @@ Scores confusion_scores(const Confusion *confusion, bool skips_absent) {
 bool scores_are_better(const Scores *new, const Scores *best, Metric metric) {
     if (new->nodes == 0)
         return true;
-    if (new->values[metric] == best->values[metric])
+    if (new->values[metric] == best->values[metric] || isnan(new->values[metric]))
         metric = METRIC_LOSS;
     return METRICS[metric].is_error ? new->values[metric] < best->values[metric]
                                     : new->values[metric] > best->values[metric];

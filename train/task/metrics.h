@@ -13,6 +13,9 @@ typedef enum {
     METRIC_MACRO_F1,
     METRIC_ROC_AUC,
     METRIC_AVERAGE_PRECISION,
+    METRIC_RMSE,
+    METRIC_MAE,
+    METRIC_R2,
     METRIC_COUNT
 } Metric;
 
@@ -21,17 +24,24 @@ typedef struct {
     const char *brief, *heading; /* in the tables of each epoch, and of the results */
     const char *phrase;          /* within a sentence */
     const char *title;           /* in the HTML report */
-    bool is_error;               /* less is better, and it is a plain number, not a percentage */
+    bool is_error;               /* less is better */
+    bool is_percent;             /* it is shown as a percentage */
 } MetricInfo;
 
 extern const MetricInfo METRICS[METRIC_COUNT];
 /* The names that options take. Ends with NULL. */
 extern const char *const METRIC_NAMES[];
 
+/* A score as tables and sentences show it, and its deviation likewise but for the sign %. */
+ShortText metric_text(Metric metric, double value);
+ShortText metric_deviation_text(Metric metric, double value, double deviation);
+
 /* Sets of metrics. */
 #define METRIC_BIT(metric) (1U << (metric))
 #define USUAL_METRICS (METRIC_BIT(METRIC_ROC_AUC) - 1)
 #define RANKING_METRICS (METRIC_BIT(METRIC_ROC_AUC) | METRIC_BIT(METRIC_AVERAGE_PRECISION))
+#define REGRESSION_METRICS                                                                         \
+    (METRIC_BIT(METRIC_RMSE) | METRIC_BIT(METRIC_MAE) | METRIC_BIT(METRIC_R2))
 
 typedef struct {
     int64_t nodes;     /* with a known label; the values mean nothing where it is 0 */
@@ -67,7 +77,8 @@ void confusion_free(Confusion *confusion);
 /* Accuracy, micro-F1 and macro-F1, which may skip classes that are neither true nor predicted. */
 Scores confusion_scores(const Confusion *confusion, bool skips_absent);
 
-/* By this metric, and then by the loss. Without nodes, the later scores are the better ones. */
+/* By this metric, and by the loss where that ties or is not defined. Without nodes, the later
+ * scores are the better ones. */
 bool scores_are_better(const Scores *new, const Scores *best, Metric metric);
 
 /* Adds `train`, `val` and `test` to an open object, or one such member. */

@@ -74,6 +74,8 @@ const Task MULTILABEL_TASK = {
     .has_thresholds = has_thresholds,
     .tunes_by_default = true,
     .metrics = USUAL_METRICS,
+    .optional = RANKING_METRICS,
+    .usual_select = class_usual_select,
     .scoring = &CLASS_SCORING,
     .class_rules = &(const ClassRules){.shape = bits_shape,
                                        .pack = pack_bits,

@@ -1,8 +1,9 @@
 #include "train/task/task.h"
 
-extern const Task CLASSES_TASK, MULTILABEL_TASK;
+extern const Task CLASSES_TASK, MULTILABEL_TASK, REGRESSION_TASK;
 
 const Task *const TASKS[LABEL_KIND_COUNT] = {
     [LABELS_SINGLE] = &CLASSES_TASK,
     [LABELS_MULTI] = &MULTILABEL_TASK,
+    [LABELS_REAL] = &REGRESSION_TASK,
 };

@@ -22,6 +22,7 @@ typedef enum { TUNE_NEVER, TUNE_SELECTED, TUNE_ALWAYS } Tuning;
 typedef struct {
     unsigned metrics; /* a bit for each Metric to report */
     Metric select;
+    RegressionLoss loss;
     Tuning tuning;
     float threshold; /* a logit, in force until one is tuned */
 } ScoreRequest;
@@ -51,7 +52,7 @@ typedef struct {
     void (*take)(void *scorer, Tensor outputs, bool is_selected);
     /* Fills the result's scores, apart from the loss. */
     void (*score)(void *scorer);
-    /* The test scores of the best constant answer. Local. */
+    /* The test scores of the best constant answer. */
     Scores (*baseline)(const void *scorer);
     /* Tells the user if the last predictions are of no use. Local, as are the next two. */
     void (*advise)(const void *scorer);
@@ -71,18 +72,26 @@ typedef struct {
     LossWeighting weighting;
 
     Decoder decoder;
-    /* Whether thresholds can decide among so many classes, and whether they are tuned unasked. */
+    /* Whether thresholds can decide among so many classes, and whether they are tuned unasked. The
+     * first is NULL where nothing is decided. */
     bool (*has_thresholds)(int32_t classes);
     bool tunes_by_default;
 
     unsigned metrics;   /* those that are always reported */
+    unsigned optional;  /* those that may be asked for too */
     unsigned redundant; /* those that only repeat another, and so get no chart */
+    /* What selects the model where --select names none of those metrics. */
+    Metric (*usual_select)(const Schema *schema, RegressionLoss loss);
     const Scoring *scoring;
     const struct ClassRules *class_rules; /* where that is CLASS_SCORING */
 } Task;
 
 /* NULL for LABELS_NONE. */
 extern const Task *const TASKS[LABEL_KIND_COUNT];
+
+static inline bool task_offers(const Task *task, Metric metric) {
+    return (task->metrics | task->optional) & METRIC_BIT(metric);
+}
 
 static inline const Task *task_of(const Schema *schema) {
     return TASKS[schema->labels];

@@ -251,7 +251,8 @@ static Status read_labels(const ArrayNodes *nodes, Import *import) {
     if (!nodes->arrays[ARRAY_Y])
         return STATUS_OK;
     TRY(array_names_read(nodes->graph, "", "class_names", &import->origin->class_names));
-    return matrix_labels_read(nodes->arrays[ARRAY_Y], nodes->count_from, import->dataset);
+    return matrix_labels_read(nodes->arrays[ARRAY_Y], nodes->count_from, import->options,
+                              import->dataset);
 }
 
 Status array_nodes_read(ArrayNodes *nodes, Import *import) {

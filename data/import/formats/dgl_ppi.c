@@ -64,7 +64,7 @@ static Status read_links(const char *path, int64_t first_node, Dataset *piece, E
 static Status read_arrays(char *const *paths, const Import *import, Dataset *piece) {
     Matrix *matrix = NULL;
     TRY(matrix_open(paths[LABELS], &matrix));
-    Status status = matrix_labels_read(matrix, paths[GRAPH], piece);
+    Status status = matrix_labels_read(matrix, paths[GRAPH], import->options, piece);
     matrix_close(matrix);
     TRY(status);
     Import into_piece = *import;

@@ -102,7 +102,7 @@ static Status read_parts(Npz *npz, Import *import) {
     TRY(status);
     source_drop_self_loops(import);
     if (label_key)
-        TRY(matrix_labels_read_member(npz, label_key, edge_key, import->dataset));
+        TRY(matrix_labels_read_member(npz, label_key, edge_key, import->options, import->dataset));
     if (feature_key)
         TRY(matrix_features_import_member(npz, feature_key, edge_key, import));
     return read_all_names(npz, import->dataset);

@@ -49,12 +49,13 @@ static Status check_sizes(Npz *npz, int64_t nodes, MatrixEdges *edges) {
     return matrix_edges_settle(edges);
 }
 
-static Status read_labels(const char *folder, Dataset *dataset) {
+static Status read_labels(const char *folder, const Import *import) {
     if (!folder_holds(folder, LABELS))
         return STATUS_OK;
     Npz *npz = NULL;
     TRY(npz_open_in(folder, LABELS, &npz));
-    Status status = matrix_labels_read_member(npz, "node_label", KEYS[NODE_COUNTS], dataset);
+    Status status = matrix_labels_read_member(npz, "node_label", KEYS[NODE_COUNTS], import->options,
+                                              import->dataset);
     npz_close(npz);
     return status;
 }
@@ -68,7 +69,7 @@ static Status read_graph(const char *folder, Npz *npz, MatrixEdges *edges, Impor
     import->dataset->nodes = edges->nodes;
     if (npz_has(npz, KEYS[FEATURES]))
         TRY(matrix_features_import_member(npz, KEYS[FEATURES], edges->nodes_from, import));
-    TRY(read_labels(folder, import->dataset));
+    TRY(read_labels(folder, import));
     if (!import->dataset->labels && import->dataset->schema.features == 0 &&
         edges->nodes > matrix_info(edges->matrix)->entries + MATRIX_MAX_UNSEEN_ROWS)
         return FAIL_INPUT(

@@ -48,7 +48,7 @@ static Status read_labels(const Reader *reader, Npz *npz, const char *key) {
         return ogb_typed_fail_labels(reader->raw);
     Dataset *piece = NULL;
     TRY(find_type(reader, npz, key, &piece));
-    return matrix_labels_read_member(npz, key, NODE_COUNTS, piece);
+    return matrix_labels_read_member(npz, key, NODE_COUNTS, reader->import->options, piece);
 }
 
 typedef struct {

@@ -65,7 +65,7 @@ static Status read_data(Npz *npz, Import *import) {
     Status status = read_split(types, import->dataset);
     matrix_close(types);
     TRY(status);
-    TRY(matrix_labels_read_member(npz, "label", "node_types", import->dataset));
+    TRY(matrix_labels_read_member(npz, "label", "node_types", import->options, import->dataset));
     return matrix_features_import_member(npz, "feature", "node_types", import);
 }
 

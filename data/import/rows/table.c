@@ -279,7 +279,12 @@ static void sample_row(Table *table, CellList *items) {
 }
 
 static bool names_predictions(const Table *table) {
-    return columns_find(table, (const char *const[]){"node", NULL}) != NO_COLUMN &&
+    if (columns_find(table, (const char *const[]){"node", NULL}) == NO_COLUMN)
+        return false;
+    int32_t targets = 0;
+    for (int64_t column = 0; column < table->first_row.count; column++)
+        targets += text_starts_with(strings_at(&table->first_row, column), "prediction_");
+    return targets > 1 ||
            columns_find(table, (const char *const[]){"prediction", NULL}) != NO_COLUMN;
 }
 

@@ -10,9 +10,11 @@
 #include "base/numbers.h"
 #include "base/random.h"
 #include "data/id_table.h"
+#include "data/import/steps/labels.h"
 
 enum {
     MOST_EXAMINED = 20000,
+    MOST_TARGETS = 16,        /* of a regression */
     FEWEST_NODES = 4,         /* on which anything is concluded */
     MOST_ENDS_PER_CLASS = 10, /* more make communities, which are what a graph is for */
     NO_CLASS = -1,
@@ -117,14 +119,23 @@ static bool may_be_read(const Dataset *dataset, Node node) {
            dataset_has_label(dataset, node);
 }
 
-static void choose_nodes(Survey *survey) {
-    const Dataset *dataset = survey->dataset;
+static uint64_t count_readable(const Dataset *dataset) {
     uint64_t readable = 0;
     for (Node node = 0; node < dataset->nodes; node++)
         readable += may_be_read(dataset, node);
+    return readable;
+}
+
+static bool is_chosen(const Dataset *dataset, Node node, uint64_t readable) {
+    return may_be_read(dataset, node) &&
+           random_below(random_at(0, (uint64_t)node), readable) < MOST_EXAMINED;
+}
+
+static void choose_nodes(Survey *survey) {
+    const Dataset *dataset = survey->dataset;
+    uint64_t readable = count_readable(dataset);
     for (Node node = 0; node < dataset->nodes; node++) {
-        if (!may_be_read(dataset, node) ||
-            random_below(random_at(0, (uint64_t)node), readable) >= MOST_EXAMINED)
+        if (!is_chosen(dataset, node, readable))
             continue;
         survey->is_examined[node] = true;
         survey->examined++;
@@ -326,11 +337,9 @@ static Leak judge(const Survey *survey, Tie *ties, int64_t count) {
                : leak;
 }
 
-Leak *label_leaks_find(const Dataset *dataset) {
+/* Keeps the worst of each relation in leaks[edge_types]. */
+static void survey_classes(const Dataset *dataset, Leak *leaks) {
     const Schema *schema = &dataset->schema;
-    Leak *leaks = NEW_ZEROED(Leak, schema->edge_types);
-    if (schema->labels == LABELS_NONE)
-        return leaks;
     Survey survey = {.dataset = dataset,
                      .whole = name_classes(schema, true),
                      .last = name_classes(schema, false),
@@ -354,5 +363,35 @@ Leak *label_leaks_find(const Dataset *dataset) {
     free(survey.counts);
     free(survey.class_nodes);
     free(survey.is_examined);
+}
+
+/* Each value of a regression's target counts as a class, which is named by that number. */
+static void survey_target(const Dataset *dataset, int32_t target, Leak *leaks) {
+    Dataset view = *dataset;
+    int32_t *labels = view.labels = memory_unset_indices(dataset->nodes);
+    uint64_t readable = count_readable(dataset);
+    IdTable values = {0};
+    for (Node node = 0; node < dataset->nodes; node++) {
+        float value =
+            ((const float *)schema_label_row(&dataset->schema, dataset->labels, node))[target];
+        if (is_chosen(dataset, node, readable) && !isnan(value))
+            labels[node] = id_table_add(&values, (Id){.text = labels_value_text(value).text});
+    }
+    view.schema.labels = LABELS_SINGLE;
+    view.schema.classes = (int32_t)values.count;
+    view.schema.class_names = values.texts;
+    survey_classes(&view, leaks);
+    id_table_free(&values);
+    free(labels);
+}
+
+Leak *label_leaks_find(const Dataset *dataset) {
+    const Schema *schema = &dataset->schema;
+    Leak *leaks = NEW_ZEROED(Leak, schema->edge_types);
+    if (schema_is_regression(schema))
+        for (int32_t c = 0; c < min_i64(schema->classes, MOST_TARGETS); c++)
+            survey_target(dataset, c, leaks);
+    else if (schema->labels != LABELS_NONE)
+        survey_classes(dataset, leaks);
     return leaks;
 }

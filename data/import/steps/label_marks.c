@@ -52,7 +52,7 @@ typedef struct {
     Meaning *meanings;
 } Values;
 
-static StringList stated_marks(const ImportOptions *options) {
+StringList labels_stated_marks(const ImportOptions *options) {
     bool has_some = options->unlabelled && strcmp(options->unlabelled, "none") != 0;
     return has_some ? columns_split_choice(options->unlabelled) : (StringList){0};
 }
@@ -65,10 +65,15 @@ static bool has_value(const StringList *values, const char *value) {
 }
 
 bool labels_is_stated_mark(const ImportOptions *options, const char *value) {
-    StringList marks = stated_marks(options);
+    StringList marks = labels_stated_marks(options);
     bool is_stated = has_value(&marks, value);
     strings_free(&marks);
     return is_stated;
+}
+
+bool labels_is_word_for_unknown(const ImportOptions *options, const char *text) {
+    return cell_kind(text) == CELL_MISSING || cell_is_one_of(text, MARK_WORDS) ||
+           labels_is_stated_mark(options, text);
 }
 
 /* The values */
@@ -406,7 +411,7 @@ Status labels_settle_marks(const Import *import) {
     if (labels_are_columns(import))
         return settle_flags(import);
     Values values = {0};
-    StringList stated = stated_marks(import->options);
+    StringList stated = labels_stated_marks(import->options);
     Status status = find_values(import, &values);
     if (status == STATUS_OK)
         status = judge(import, &stated, &values);

@@ -14,8 +14,6 @@ enum { TELLING_NODES = 10, TELLING_VALUES = 13 };
  * likelier than a stray item or flag. */
 enum { FEW_ROWS = 10, FEW_CELLS = 20 };
 
-static const char NO_REGRESSION[] = "--task regression is not supported yet";
-
 /* One class per node */
 
 /* Whether they are whole numbers that do not count from 0 or 1, or do so with many gaps. */
@@ -51,16 +49,15 @@ static Status check_classes(const Import *import) {
     free(sizes);
     if (are_quantities)
         return FAIL_INPUT("%s: the labels are %s different numbers from %" PRId64 " to %" PRId64
-                          ", which look like quantities or ids; give --task classes if each is a "
-                          "class. Otherwise group them into classes or choose another column, "
-                          "since %s",
-                          labels_origin(import), text_count(used).text, lowest, highest,
-                          NO_REGRESSION);
+                          ", which look like quantities or ids; give --task regression if they are "
+                          "quantities to predict, or --task classes if each is a class",
+                          labels_origin(import), text_count(used).text, lowest, highest);
     if (labelled >= TELLING_NODES && used > labelled - labelled / 4)
-        return FAIL_INPUT("%s: %s labelled nodes have %s classes, so these are likely ids, names "
-                          "or quantities; name the column of classes with --label-column, or give "
-                          "--task classes if they are meant so",
-                          labels_origin(import), text_count(labelled).text, text_count(used).text);
+        return FAIL_INPUT(
+            "%s: %s labelled nodes have %s classes, so these are likely ids, names "
+            "or quantities; name the column of classes with --label-column, or give "
+            "--task classes if they are meant so, or --task regression for quantities",
+            labels_origin(import), text_count(labelled).text, text_count(used).text);
     return STATUS_OK;
 }
 
@@ -208,18 +205,32 @@ static Status settle_flags(const Import *import, TaskChoice task) {
     return STATUS_OK;
 }
 
+static Status settle_regression(const Import *import) {
+    int32_t targets = import->dataset->schema.classes;
+    if (import->options->unlisted == UNLISTED_NEGATIVE)
+        return FAIL_INPUT("--unlisted negative is for multilabel data, but %s has the targets of a "
+                          "regression; leave it out",
+                          labels_origin(import));
+    if (import->options->task == TASK_AUTO)
+        log_notice("%s: the labels have fractions, so the task is a regression, with %s target%s",
+                   labels_origin(import), text_count(targets).text, targets > 1 ? "s" : "");
+    return STATUS_OK;
+}
+
 Status labels_check_task(const ImportOptions *options) {
-    if (options->task == TASK_REGRESSION)
-        return FAIL_INPUT("%s; group the numbers into classes", NO_REGRESSION);
-    if (options->task == TASK_CLASSES && options->unlisted == UNLISTED_NEGATIVE)
+    if ((options->task == TASK_CLASSES || options->task == TASK_REGRESSION) &&
+        options->unlisted == UNLISTED_NEGATIVE)
         return FAIL_INPUT("--unlisted negative is for multilabel data, and contradicts --task "
-                          "classes; leave one out");
+                          "%s; leave one out",
+                          TASK_CHOICES[options->task]);
     return STATUS_OK;
 }
 
 Status labels_settle_task(const Import *import) {
     const ImportOptions *options = import->options;
     TaskChoice task = (TaskChoice)options->task;
+    if (schema_is_regression(&import->dataset->schema))
+        return settle_regression(import);
     if (import->dataset->schema.labels == LABELS_MULTI)
         return settle_flags(import,
                             options->unlisted == UNLISTED_NEGATIVE ? TASK_MULTILABEL : task);

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "data/import/rows/table.h"
+#include "data/import/steps/label_values.h"
 #include "data/import/steps/lookalikes.h"
 
 #define MAX_FLAGS (INT64_C(1) << 36)
@@ -145,11 +146,15 @@ static Status give_names(const Import *import) {
 Status labels_settle(const Import *import) {
     const ImportOptions *options = import->options;
     const Schema *schema = &import->dataset->schema;
+    if (schema->labels != LABELS_NONE && !schema_is_regression(schema) &&
+        values_are_wanted(options))
+        TRY(labels_make_values(import));
     if (schema->labels != LABELS_NONE) {
         bool has_names = import->origin->class_names.count > 0;
         if (has_names && schema_label_format(schema)->exclusive)
             settle_negatives(&import->origin->class_names, import->dataset);
-        TRY(labels_settle_marks(import));
+        TRY(schema_is_regression(schema) ? labels_settle_value_marks(import)
+                                         : labels_settle_marks(import));
         drop_unknown_labels(import);
         if (has_names && schema->labels != LABELS_NONE)
             TRY(give_names(import));

@@ -1,5 +1,6 @@
 /* Settles what the labels that a reader found mean: which values mark an unknown label, and whether
- * a node has one class or many labels. Every reader's labels pass through here. */
+ * a node has one class, many labels or the numbers of a regression. Every reader's labels pass
+ * through here. */
 #ifndef DATA_IMPORT_STEPS_LABELS_H
 #define DATA_IMPORT_STEPS_LABELS_H
 
@@ -25,6 +26,10 @@ MUST_CHECK Status labels_settle(const Import *import);
 /* Leaves only classes from 0, flags of 0 and 1, and LABEL_UNKNOWN. */
 MUST_CHECK Status labels_settle_marks(const Import *import);
 MUST_CHECK Status labels_settle_task(const Import *import);
+/* For a regression, in label_values.c: turns classes that are named by numbers, or flags, into
+ * targets; and asks about a number such as -999. */
+MUST_CHECK Status labels_make_values(const Import *import);
+MUST_CHECK Status labels_settle_value_marks(const Import *import);
 
 /* For readers and those steps */
 
@@ -35,6 +40,12 @@ void labels_drop(Dataset *dataset);
 int32_t *labels_name_classes(IdTable *classes, Schema *schema);
 /* The same where each node has one of `classes`, or a negative number; it renumbers the nodes. */
 void labels_number_classes(IdTable *classes, Dataset *dataset);
+/* The values of --unlabelled. The caller frees the list. */
+StringList labels_stated_marks(const ImportOptions *options);
+/* Whether, among numbers, this text stands for an unknown label. */
+bool labels_is_word_for_unknown(const ImportOptions *options, const char *text);
+/* A target's value, with the digits that it takes to read it back. */
+ShortText labels_value_text(float value);
 /* Whether --unlabelled lists this value. */
 bool labels_is_stated_mark(const ImportOptions *options, const char *value);
 /* The file of the labels, for a message. */

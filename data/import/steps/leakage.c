@@ -7,6 +7,7 @@
 #include "base/numbers.h"
 #include "data/feature_names.h"
 #include "data/import/steps/plausible.h"
+#include "data/import/steps/value_leaks.h"
 
 enum { MOST_ROWS = 512, FEWEST_ROWS = 64, SAMPLE_VALUES = 1 << 21 };
 /* The features are read twice as far as the sample reaches, so that is kept near. */
@@ -317,8 +318,34 @@ static bool equals_label(const Sample *sample, int32_t label) {
                log2((double)sample->width * sample->dataset->schema.classes) + SURE_BITS;
 }
 
+static bool decides_target(const Sample *sample) {
+    const Dataset *dataset = sample->dataset;
+    int32_t targets = dataset->schema.classes;
+    ValuePair *pairs = NEW_ARRAY(ValuePair, sample->rows);
+    bool decides = false;
+    for (int32_t c = 0; c < targets && !decides; c++) {
+        int32_t count = 0;
+        for (const Cell *cell = sample->cells; cell < sample->cells + sample->rows; cell++) {
+            const float *values =
+                schema_label_row(&dataset->schema, dataset->labels, sample->nodes[cell->row]);
+            if (!isnan(values[c]))
+                pairs[count++] = (ValuePair){cell->value, values[c]};
+        }
+        decides = value_leak_find(pairs, count, sample->are_categories,
+                                  log2((double)sample->width * targets) + SURE_BITS);
+    }
+    free(pairs);
+    return decides;
+}
+
 static bool decides_labels(const Sample *sample, int32_t distinct) {
     const Schema *schema = &sample->dataset->schema;
+    /* Wide features are mostly at their lowest value, and those tell too little. */
+    if (schema_is_regression(schema))
+        return distinct > 1 &&
+               sample->cells[sample->rows - 1 - sample->rows / 16].value !=
+                   sample->cells[0].value &&
+               decides_target(sample);
     if (schema_label_format(schema)->exclusive)
         return distinct > 1 &&
                (decides_classes(sample, distinct) ||

@@ -198,7 +198,8 @@ Status split_settle(const SplitRequest *request, const char *origin, Dataset *da
                    request->seed);
     else if (!request->fractions_given)
         log_notice("no split was given, so the labelled nodes were split 0.6/0.2/0.2 at random "
-                   "within each class (seed %" PRIu64 ")",
+                   "%s(seed %" PRIu64 ")",
+                   schema_is_regression(&dataset->schema) ? "" : "within each class ",
                    request->seed);
     draw_split(request, dataset);
     return dataset->schema.graph_ids ? check_graphs_suffice(request, origin, dataset) : STATUS_OK;

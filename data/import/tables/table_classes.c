@@ -26,8 +26,8 @@ Status classes_read(IdTable *classes, const Table *table, int32_t column, const 
     if (!is_whole ||
         (id.text && table_cell_kind(table, column, text) == CELL_FRACTION && !strchr(text, ',')))
         return FAIL_CELL(table, column,
-                         "%s no class; classes are whole numbers or names, and --task regression "
-                         "is not supported yet",
+                         "%s no class; classes are whole numbers or names, so mend it, or give "
+                         "--task regression if these are quantities to predict",
                          text == table->cells[column] ? "is" : "has an item that is");
     *label = id_table_add(classes, id);
     if (classes->count > DATASET_MAX_CLASSES)

@@ -1,4 +1,5 @@
-/* The table of labels: one column of classes or lists, or several of flags. */
+/* The table of labels: one column of classes or lists, several of flags, or a regression's
+ * targets. */
 #include "data/import/tables/table_labels.h"
 
 #include <inttypes.h>
@@ -6,6 +7,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "data/import/steps/label_values.h"
 
 /* Names of a column of classes that could also head one of several flags. */
 static const char *const WEAK_NAMES[] = {"y", "target", "category", NULL};
@@ -75,7 +77,7 @@ static void find_class_column(const Table *table, ColumnList *columns) {
         named = columns_find(table, WEAK_NAMES);
     if (table->is_predictions || !column_list_has(columns, named))
         return;
-    log_notice("%s: the classes are those of the column '%s'", table->path,
+    log_notice("%s: the labels are those of the column '%s'", table->path,
                columns_name(table, named));
     columns->count = 0;
     column_list_add(columns, named);
@@ -163,12 +165,14 @@ Status labels_read_flag(const Tables *tables, int32_t column, const char *text, 
     if (!sound && text != table->cells[column])
         return FAIL_CELL(table, column,
                          "has an item that is not 0 or 1; if these are the numbers of the node's "
-                         "labels, give --lists indices");
+                         "labels, give --lists indices, and if they are quantities to predict, "
+                         "--task regression");
     if (!sound)
         return FAIL_CELL(table, column,
                          "is not 0 or 1, as each of several label columns must be; name a "
                          "column of classes with --label-column, one of ids with --id-column, or a "
-                         "mark for unknown with --unlabelled");
+                         "mark for unknown with --unlabelled, or give --task regression if these "
+                         "are quantities to predict");
     if (*flag != NOT_LISTED && *flag != (int8_t)value)
         return FAIL_CELL(table, rows->id_column,
                          "has an earlier row with other labels; give each node one row of 0/1");
@@ -222,7 +226,7 @@ static Status read_flags(Tables *tables, Dataset *dataset) {
     return STATUS_OK;
 }
 
-Status table_labels_read(Tables *tables, Dataset *dataset) {
+static Status read_classes_or_flags(Tables *tables, Dataset *dataset) {
     const Table *table = tables->labels.table;
     int32_t column = tables->label_columns.columns[0];
     Several several = SEVERAL_NO;
@@ -233,8 +237,50 @@ Status table_labels_read(Tables *tables, Dataset *dataset) {
         several = SEVERAL_IN_A_CELL;
     else
         TRY(labels_read_classes(tables, &several, dataset));
-    if (several != SEVERAL_NO)
-        TRY(labels_read_several(tables, several, dataset));
-    nodes_notice_dropped(&tables->nodes, table->path, "rows");
+    return several != SEVERAL_NO ? labels_read_several(tables, several, dataset) : STATUS_OK;
+}
+
+/* Whether the one column of labels is nearly all such as 3,25, which may be a list too. */
+static bool has_comma_fractions(const Tables *tables) {
+    const Table *table = tables->labels.table;
+    const int32_t *kinds = table->samples[tables->label_columns.columns[0]].kinds;
+    return tables->label_columns.count == 1 && table->kind == TABLE_TEXT &&
+           tables->options->lists == LISTS_AUTO && kinds[CELL_TEXT] == 0 &&
+           kinds[CELL_FRACTION] > 4 * (kinds[CELL_WHOLE] + kinds[CELL_FLAG]) &&
+           table_shown_decimal(table) == DECIMAL_COMMA;
+}
+
+/* Whether an option or the features show that the user writes numbers so. */
+static bool writes_decimal_commas(const Tables *tables) {
+    const Table *table = tables->labels.table;
+    bool does = tables->options->decimal == DECIMAL_COMMA ||
+                (tables->import->origin->decimal == DECIMAL_COMMA &&
+                 !table_is_same_file(table, tables->features.table));
+    for (int32_t column = 0; column < table->columns; column++)
+        does |= !column_list_has(&tables->label_columns, column) &&
+                table->samples[column].kinds[CELL_FRACTION] > 0;
+    return does;
+}
+
+static Status read_labels(Tables *tables, Dataset *dataset) {
+    bool may_be_values = values_may_be_meant(tables->options), are_clear = false;
+    bool has_commas = may_be_values && has_comma_fractions(tables);
+    if (has_commas && !writes_decimal_commas(tables))
+        return FAIL_INPUT("%s: the labels could be numbers with a decimal comma, or lists of two "
+                          "labels; give --task regression or --task multilabel",
+                          tables->labels.table->path);
+    if (has_commas || values_are_wanted(tables->options))
+        return labels_read_values(tables, dataset, &are_clear);
+    Status status = read_classes_or_flags(tables, dataset);
+    if (status != STATUS_BAD_INPUT || !may_be_values)
+        return status;
+    char *refusal = text_copy(error_message());
+    status = labels_read_values(tables, dataset, &are_clear);
+    return values_if_clear(are_clear, status, refusal);
+}
+
+Status table_labels_read(Tables *tables, Dataset *dataset) {
+    TRY(read_labels(tables, dataset));
+    nodes_notice_dropped(&tables->nodes, tables->labels.table->path, "rows");
     return STATUS_OK;
 }

@@ -1,4 +1,4 @@
-/* The three forms of labels in a table. */
+/* The forms of labels in a table. */
 #ifndef DATA_IMPORT_TABLES_TABLE_LABELS_H
 #define DATA_IMPORT_TABLES_TABLE_LABELS_H
 
@@ -19,6 +19,10 @@ typedef enum { SEVERAL_NO, SEVERAL_IN_A_CELL, SEVERAL_IN_ROWS } Several;
 /* Reads a class per node, unless it sets *several. */
 MUST_CHECK Status labels_read_classes(Tables *tables, Several *several, Dataset *dataset);
 MUST_CHECK Status labels_read_several(Tables *tables, Several several, Dataset *dataset);
+
+/* Reads a regression's targets, from a column each or from lists in one. Sets *are_clear as
+ * values_are_clear. */
+MUST_CHECK Status labels_read_values(Tables *tables, Dataset *dataset, bool *are_clear);
 
 /* Gives the dataset flags for its `classes`, all NOT_LISTED. */
 MUST_CHECK Status labels_begin_flags(const char *path, Dataset *dataset);

@@ -109,9 +109,9 @@ Status matrices_read_nodes(Matrices *matrices, const Tables *tables) {
         TRY(nodes_match_order(nodes, tables->options->features));
     if (matrices->labels)
         TRY(nodes_match_order(nodes, tables->options->labels));
-    return matrices->labels
-               ? matrix_labels_read(matrices->labels, nodes->origin, tables->import->dataset)
-               : STATUS_OK;
+    return matrices->labels ? matrix_labels_read(matrices->labels, nodes->origin, tables->options,
+                                                 tables->import->dataset)
+                            : STATUS_OK;
 }
 
 typedef struct {

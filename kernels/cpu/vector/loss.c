@@ -69,6 +69,27 @@ static float binary_cross_entropy(const Loss *loss, int64_t row, void *gradient)
     return vec_sum(totals);
 }
 
+static float regression_loss(const Loss *loss, int64_t row, void *gradient) {
+    int64_t targets = loss->logits.columns;
+    Vec totals = {0};
+    for (int64_t column = 0; column < targets; column += LANES) {
+        Vec target = vec_load(host_floats(loss->labels, row) + column);
+        Mask known = (vec_abs(target) >= 0) & vec_first_lanes(targets - column);
+        Vec error = vec_keep(known, vec_load(host_floats(loss->logits, row) + column) - target);
+        Vec sign = vec_keep(error > 0, vec_all(1)) - vec_keep(error < 0, vec_all(1));
+        Vec slope = loss->kind == LOSS_MSE   ? 2.0F * error
+                    : loss->kind == LOSS_MAE ? sign
+                                             : vec_select(vec_abs(error) > 1, sign, error);
+        totals += loss->kind == LOSS_MSE   ? error * error
+                  : loss->kind == LOSS_MAE ? vec_abs(error)
+                                           : slope * (error - 0.5F * slope);
+        if (gradient != NULL)
+            vec_store_as(loss->gradient.type, gradient, column, loss->scale * slope,
+                         targets - column);
+    }
+    return loss->scale * vec_sum(totals);
+}
+
 void cpu_loss(const Loss *loss) {
     int64_t width = round_up(loss->logits.columns, LANES);
     Team team = team_gather(8 * loss->logits.rows * width, width);
@@ -78,7 +99,8 @@ void cpu_loss(const Loss *loss) {
         *host_floats(loss->losses, row) =
             loss->labels.type == TYPE_I32
                 ? cross_entropy(loss, row, gradient, team_scratch(&team, omp_get_thread_num()))
-                : binary_cross_entropy(loss, row, gradient);
+            : loss->labels.type == TYPE_F32 ? regression_loss(loss, row, gradient)
+                                            : binary_cross_entropy(loss, row, gradient);
     }
 }
 

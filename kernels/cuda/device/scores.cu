@@ -79,6 +79,30 @@ DEVICE float binary_cross_entropy(const Loss &loss, Row of) {
     return group_sum(sum, of.layout.lanes);
 }
 
+DEVICE float regression_loss(const Loss &loss, Row of) {
+    float sum = 0;
+    FOR_EACH_PANEL(first, loss.logits) {
+        Slice slice = slice_of(of.layout, first, of.end);
+        Values values = load_floats(loss.logits, of.row, slice);
+        FOR_EACH_VALUE(i) {
+            int64_t column = slice.column + offset_of(slice, i);
+            float target = has(slice, i) ? at<float>(loss.labels, of.row, column) : NAN;
+            float error = fabsf(target) >= 0 ? values.of[i] - target : 0; /* unless it is NaN */
+            float sign = (float)((error > 0) - (error < 0));
+            float slope = loss.kind == LOSS_MSE                       ? 2 * error
+                          : loss.kind == LOSS_MAE || fabsf(error) > 1 ? sign
+                                                                      : error;
+            sum += loss.kind == LOSS_MSE   ? error * error
+                   : loss.kind == LOSS_MAE ? fabsf(error)
+                                           : slope * (error - slope / 2);
+            values.of[i] = loss.scale * slope;
+        }
+        if (tensor_present(loss.gradient))
+            store(loss.gradient, of.row, slice, values);
+    }
+    return loss.scale * group_sum(sum, of.layout.lanes);
+}
+
 LARGE_KERNEL(7) loss_kernel(const LossJob job) {
     const Loss &loss = job.loss;
     const Layout layout = layout_for(lanes_for(loss.logits.columns), loss.logits, loss.gradient);
@@ -87,8 +111,9 @@ LARGE_KERNEL(7) loss_kernel(const LossJob job) {
         FOR_EACH_ROW_OF(row, part, job.sums, loss.logits.rows, layout.lanes) {
             bool present = row < loss.logits.rows;
             Row of = {present ? row : 0, present ? loss.logits.columns : 0, layout};
-            float result = loss.labels.type == TYPE_I32 ? cross_entropy(loss, of)
-                                                        : binary_cross_entropy(loss, of);
+            float result = loss.labels.type == TYPE_I32   ? cross_entropy(loss, of)
+                           : loss.labels.type == TYPE_F32 ? regression_loss(loss, of)
+                                                          : binary_cross_entropy(loss, of);
             if (present && lane_number(layout.lanes) == 0)
                 total.of[0] += at<float>(loss.losses, row) = result;
         }

@@ -12,7 +12,7 @@ from halograph._graph import Graph
 from halograph._graph import open as open
 from halograph._messages import Error, Status, require
 from halograph._predictions import read_predictions
-from halograph._runs import read_classes, read_metrics, read_summary, read_trials
+from halograph._runs import read_classes, read_metrics, read_summary, read_targets, read_trials
 from halograph._sources.arrays import from_arrays
 from halograph._sources.frames import from_frames
 from halograph._sources.tensors import from_dgl, from_pyg
@@ -38,6 +38,7 @@ __all__ = [
     "read_metrics",
     "read_predictions",
     "read_summary",
+    "read_targets",
     "read_trials",
     "train",
 ]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from halograph._files import Array, open_file, read, read_names
+from halograph._files import Array, attribute, open_file, read, read_names
 from halograph._messages import notice
 from halograph._trained import Trained
 from halograph._training import perform, scratch_folder
@@ -20,16 +20,26 @@ def match_classes(file: Any, trained: Trained) -> Array:
     numbers = {name: at for at, name in enumerate(trained.class_names)}
     places = np.array([numbers.get(name, -1) for name in names])
     counted = [*map(str, range(len(names)))]
-    by_position = file["y"].ndim == 2 and counted in (names, trained.class_names)
+    has_columns = file["y"].ndim == 2 or file["y"].dtype.kind == "f"
+    by_position = has_columns and counted in (names, trained.class_names)
     if by_position and len(names) == len(numbers) and (places < 0).all():
         return np.arange(len(names))
     return places
 
 
+def known_values(file: Any, trained: Trained) -> tuple[Array, Array]:
+    """As the next, for a regression: the values, with NaN for an unknown one."""
+    values = np.full((len(file["split"]), len(trained.class_names)), np.nan, np.float32)
+    if "y" in file and attribute(file, "labels") == "regression":
+        places = match_classes(file, trained)
+        values[:, places[places >= 0]] = read(file, "y").reshape(len(values), -1)[:, places >= 0]
+    return values, np.asarray(~np.isnan(values).all(axis=1))
+
+
 def known_labels(file: Any, trained: Trained) -> tuple[Array, Array]:
     """[nodes, the model's classes] of 0 and 1, and the nodes whose labels the model can take."""
     labels = np.zeros((len(file["split"]), len(trained.class_names)), np.float32)
-    if "y" not in file:
+    if "y" not in file or attribute(file, "labels") == "regression":
         return labels, np.zeros(len(labels), bool)
     y, places = read(file, "y"), match_classes(file, trained)
     nodes, classes = np.nonzero(y == 1) if y.ndim == 2 else (np.flatnonzero(y >= 0), y[y >= 0])
@@ -67,9 +77,10 @@ def split_in_use(dataset: Path, model: Path, trained: Trained, options: dict[str
 
 
 def label_inputs(file: Any, trained: Trained, split: Array) -> dict[str, Array]:
-    labels, given = known_labels(file, trained)
+    is_regression = trained.target_scale is not None
+    labels, given = (known_values if is_regression else known_labels)(file, trained)
     given &= ~np.isin(split, (VAL, TEST))
-    labels[~given] = 0
+    labels[~given] = np.nan if is_regression else 0
     if not given.any():
         notice(
             f"the model takes known labels as inputs, and {file.filename} has none to show, so "

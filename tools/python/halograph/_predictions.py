@@ -10,13 +10,14 @@ import h5py
 import numpy as np
 
 from halograph._files import Array, PathLike, attribute, open_file, read, read_names
-from halograph._messages import Error, require
+from halograph._messages import Error, notice, require
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 TEXT_COLUMN = re.compile(r"node|node_type|graph|prediction|class_\d+|label|split")
 CLASS_COLUMN = re.compile(r"prediction|class_\d+|label")
+PREDICTION_COLUMN = re.compile(r"prediction(_.*)?", re.DOTALL)
 WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,19}")
 TRUTH = {"false": False, "true": True, "False": False, "True": True}
 ROUNDING = 0.01
@@ -63,6 +64,7 @@ def with_typed_classes(
 ) -> dict[str, Any]:
     """Several labels in one cell stay text."""
     typed = [name for name in columns if CLASS_COLUMN.fullmatch(name)]
+    typed = [name for name in typed if columns[name].dtype == object]
     typed = [name for name in typed if not multilabel or name.startswith("class_")]
     classes = [*{*classes, *(cell for name in typed for cell in set(columns[name]))}]
     return columns | {name: typed_classes(columns[name], classes) for name in typed}
@@ -93,39 +95,59 @@ def known_labels(labels: Array, names: list[str] | None) -> Array:
     return np.where(known == "", np.array(None), known)
 
 
-def hdf5_columns(file: Any, with_logits: bool) -> dict[str, Array]:
-    logits, predicted = read(file, "logits"), read(file, "prediction")
-    names = read_names(file, "class_names") or [str(c) for c in range(logits.shape[1])]
-    multilabel = attribute(file, "labels") == "multi"
+def target_columns(stem: str, values: Array, names: list[str] | None) -> dict[str, Array]:
+    """Those of a regression: STEM, or STEM_NAME for each of several targets."""
+    if values.ndim == 1:
+        return {stem: values}
+    return {f"{stem}_{names[c] if names else c}": own for c, own in enumerate(values.T)}
+
+
+def class_columns(file: Any, logits: Array, names: list[str]) -> dict[str, Array]:
+    """Puts NaN for the logits of a node that has no prediction."""
+    predicted, multilabel = read(file, "prediction"), attribute(file, "labels") == "multi"
     logits[(predicted[:, 0] if multilabel else predicted) < 0] = np.nan
+    columns = {"prediction": (joined_labels if multilabel else named)(predicted, names)}
+    if "top_classes" in file:
+        top = zip(read(file, "top_classes").T, read(file, "top_probabilities").T, strict=True)
+        for place, (classes, shares) in enumerate(top, 1):
+            columns |= {f"class_{place}": named(classes, names), f"probability_{place}": shares}
+        return columns
+    with np.errstate(invalid="ignore"):
+        shares = probabilities(logits, multilabel)
+    return columns | {f"p_{name}": shares[:, c] for c, name in enumerate(names)}
+
+
+def hdf5_columns(file: Any, with_logits: bool) -> dict[str, Array]:
+    kind, names = attribute(file, "labels"), read_names(file, "class_names") or []
+    if with_logits and kind == "regression":
+        notice("logits has no effect in a regression, whose predictions are its outputs")
     columns = {"node": read(file, "node_id")}
     if "node_type" in file:
         columns["node_type"] = named(read(file, "node_type"), read_names(file, "node_type_names"))
     if "graph_id" in file:
         columns["graph"] = read(file, "graph_id")
-    columns["prediction"] = (joined_labels if multilabel else named)(predicted, names)
-    if "top_classes" in file:
-        top = zip(read(file, "top_classes").T, read(file, "top_probabilities").T, strict=True)
-        for place, (classes, shares) in enumerate(top, 1):
-            columns |= {f"class_{place}": named(classes, names), f"probability_{place}": shares}
+    if kind == "regression":
+        columns |= target_columns("prediction", read(file, "prediction"), names)
     else:
-        with np.errstate(invalid="ignore"):
-            shares = probabilities(logits, multilabel)
-        columns |= {f"p_{name}": shares[:, c] for c, name in enumerate(names)}
+        logits = read(file, "logits")
+        names = names or [str(c) for c in range(logits.shape[1])]
+        columns |= class_columns(file, logits, names)
     if "embeddings" in file:
         columns |= {f"embedding_{at}": own for at, own in enumerate(read(file, "embeddings").T)}
-    if "label" in file:
+    if "label" in file and file["label"].dtype.kind == "f":
+        columns |= target_columns("label", read(file, "label"), read_names(file, "label_names"))
+    elif "label" in file:
         columns["label"] = known_labels(read(file, "label"), read_names(file, "label_names"))
     if "split" in file:
         columns["split"] = named(read(file, "split"), SPLITS)
-    if with_logits:
+    if with_logits and kind != "regression":
         columns |= {f"logit_{name}": logits[:, c] for c, name in enumerate(names)}
     for name in {"node", "graph"} & columns.keys():
         # Ids of 2^63 and more are stored as text.
         large = as_integers(columns[name]) if columns[name].dtype == object else None
         if large is not None and large.dtype == np.uint64:
             columns[name] = large
-    return with_typed_classes(columns, names, multilabel)
+    return with_typed_classes(columns, [] if kind == "regression" else names, kind == "multi")
 
 
 def csv_columns(path: PathLike, raw_text: bool) -> dict[str, Array]:
@@ -135,10 +157,13 @@ def csv_columns(path: PathLike, raw_text: bool) -> dict[str, Array]:
             header = next(csv.reader(file), [])
         except csv.Error:
             header = []
-        if header[:1] != ["node"] or "prediction" not in header[1:4] or header[-1] == "prediction":
+        if header[:1] != ["node"] or not any(map(PREDICTION_COLUMN.fullmatch, header[1:4])):
             raise Error(f"{path} is no predictions file: it lacks the columns of halograph predict")
+        # Classes come with probabilities.
+        is_regression = not any(name.startswith(("p_", "probability_")) for name in header)
         texts = [name for name in header if TEXT_COLUMN.fullmatch(name)]
-        numbers = [name for name in header if not TEXT_COLUMN.fullmatch(name)]
+        texts = [name for name in texts if not (is_regression and CLASS_COLUMN.fullmatch(name))]
+        numbers = [name for name in header if name not in texts]
         file.seek(0)
         try:
             frame = pandas.read_csv(
@@ -161,6 +186,8 @@ def csv_columns(path: PathLike, raw_text: bool) -> dict[str, Array]:
     for name in {"node", "graph"} & columns.keys():
         if (ids := as_integers(columns[name])) is not None:
             columns[name] = ids
+    if is_regression:
+        return columns
     # Only its rows tell whether the file is of multilabel data.
     shares = [name for name in numbers if name.startswith("p_")]
     cells = {*columns["prediction"], *columns.get("label", [])} - {None}
@@ -175,6 +202,7 @@ def read_predictions(
     """A row for each node, with the columns of a .csv output, whichever kind the file is.
 
     Ids are as you gave them. Classes are integers or truth values if all are such, else strings.
+    A regression has floats in prediction and label, or in prediction_NAME and label_NAME.
 
     logits: add the columns logit_NAME, which only a .h5 file has.
     raw_text: the .csv file was written with --raw-text, so a leading ' belongs to the text.

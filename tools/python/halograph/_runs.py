@@ -142,22 +142,40 @@ def read_summary(*runs: PathLike | Iterable[PathLike]) -> "DataFrame":
     return as_frame(rows, "read_summary")
 
 
-def read_classes(run: PathLike) -> "DataFrame":
-    """A row for each seed, split and class, with its support, precision, recall and f1."""
+SCORE_TABLES = {
+    "class": ("classes.csv", "read_classes"),
+    "target": ("target_scores.csv", "read_targets"),
+}
+
+
+def score_rows(run: PathLike, key: str) -> list[dict[str, Any]]:
     rows = []
     for columns, folder in model_folders(run):
-        path = result_file(folder, "classes.csv")
+        for other, (name, reader) in SCORE_TABLES.items():
+            if other != key and (folder / name).exists():
+                raise Error(f"{folder} has scores by {other}, and none by {key}; use {reader}")
+        path = result_file(folder, SCORE_TABLES[key][0])
         with path.open(newline="", encoding="utf-8-sig", errors="surrogateescape") as file:
             try:
                 for cells in csv.DictReader(file):
                     row: dict[str, Any] = {**columns, "split": cells.pop("split")}
-                    row |= {"class": unguard(cells.pop("class"))}
+                    row |= {key: unguard(cells.pop(key))}
                     row |= {"support": int(cells.pop("support"))}
                     rows.append(row | {k: float("nan" if v == "" else v) for k, v in cells.items()})
             except (KeyError, TypeError, ValueError, csv.Error) as error:
                 raise Error(f"{path} is damaged: {error!r}") from error
-    frame = as_frame(rows, "read_classes")
-    if rows:
+    return rows
+
+
+def read_targets(run: PathLike) -> "DataFrame":
+    """Of a regression: a row for each seed, split and target, with support, rmse, mae and r2."""
+    return as_frame(score_rows(run, "target"), "read_targets")
+
+
+def read_classes(run: PathLike) -> "DataFrame":
+    """A row for each seed, split and class, with its support, precision, recall and f1."""
+    frame = as_frame(score_rows(run, "class"), "read_classes")
+    if len(frame):
         frame["class"] = typed_classes(frame["class"].to_numpy(object), [])
     return frame
 

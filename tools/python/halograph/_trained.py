@@ -11,6 +11,8 @@ from halograph._files import Array, attribute, read, read_names
 from halograph._layers import LAYER_TYPES, LayerType
 from halograph._messages import Error, listing, notice
 
+TARGET_SCALE = ("target_mean", "target_deviation")
+
 
 @dataclass
 class Columns:
@@ -55,6 +57,7 @@ class Trained:
     weighted: bool
     mirrored: bool
     multilabel: bool
+    target_scale: Array | None  # of a regression: [2, targets], the means and the deviations
     class_names: list[str]
     embedded_types: Array  # a row for each embedding
     embedded_ids: Array
@@ -103,6 +106,9 @@ def read_trained(file: Any) -> Trained:
         weighted=bool(attribute(file, "weighted")),
         mirrored=bool(attribute(file, "mirrored")),
         multilabel=attribute(file, "labels") == "multi",
+        target_scale=np.stack([read(file, name) for name in TARGET_SCALE])
+        if attribute(file, "labels") == "regression"
+        else None,
         class_names=read_names(file, "class_names") or [*map(str, range(file.attrs["classes"]))],
         embedded_types=read(file, "node_type") if "node_type" in file else np.zeros(len(ids), int),
         embedded_ids=ids,

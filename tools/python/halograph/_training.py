@@ -27,6 +27,7 @@ from halograph._runs import (
     read_classes,
     read_metrics,
     read_options,
+    read_targets,
     read_trials,
     result_file,
 )
@@ -221,6 +222,11 @@ class Run:
     def classes(self) -> "DataFrame":
         """As read_classes: the scores of each class."""
         return with_own_classes(read_classes(self.path), self.path)
+
+    @property
+    def targets(self) -> "DataFrame":
+        """As read_targets: the scores of each target of a regression."""
+        return read_targets(self.path)
 
     @property
     def trials(self) -> "DataFrame":

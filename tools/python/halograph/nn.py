@@ -101,7 +101,10 @@ def _scaled_edges(features: EdgeFeatures, edge_attr: Tensor | None, edges: int) 
 class Model(nn.Module):  # type: ignore[misc, unused-ignore]
     """Gives the logits of `halograph predict`. Its parameters have the names in model.h5.
 
-    class_names: a string for each logit.
+    A regression gives its predictions, in the units of the targets.
+
+    class_names: a string for each logit, or target.
+    regression: whether it predicts numbers.
     multilabel: whether a node has the labels with `logits > thresholds`, or one class.
     thresholds: [classes] logits, zeros for 0.5. With one class per node they are None, unless two
         classes were given a threshold: the class is then `(logits - thresholds).argmax(dim=1)`.
@@ -147,6 +150,7 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
         classes = _count(file, "classes")
         self.class_names = trained.class_names
         self.multilabel = trained.multilabel
+        self.regression = trained.target_scale is not None
         self.takes_labels = "label_input" in file.attrs and bool(file.attrs["label_input"] > 0)
         by_type = {name: own.names for name, own in trained.types.items() if own.width}
         self.feature_names = trained.shared.names if trained.shared.width else by_type or None
@@ -181,7 +185,7 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
     def _build_stack(self, file: Any) -> None:
         first, hidden = _count(file, "pre_layers"), _count(file, "hidden")
         end = first + _count(file, "layers")
-        width = self._width + self.takes_labels * len(self.class_names)
+        width = self._width + self.takes_labels * len(self.class_names) * (1 + self.regression)
         depth, bare = end + _count(file, "post_layers"), attribute(file, "pre_linear", 0)
         widths = [width, *[hidden] * (bare + depth - 1), len(self.class_names)]
         self.pre_linear = nn.ModuleList(nn.Linear(*widths[:2]) for _ in range(bare))
@@ -337,12 +341,13 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
         edge_attr: Tensor | None = None,
         num_nodes: int | None = None,
     ) -> Tensor:
-        """The logits [nodes, classes].
+        """The logits [nodes, classes], or the predictions of a regression [nodes, targets].
 
         x: the features before scaling; where they go by type, a dict of each type's rows.
         edge_index: with the reverse edges of the training data, and without repeats.
         embedding_row: each node's row in `embedding`, or -1.
-        labels: [nodes, classes], 1 where the model is shown that a node has a class, else 0.
+        labels: [nodes, classes], 1 where the model is shown that a node has a class, else 0. For a
+            regression the values that it is shown, and NaN elsewhere.
         label_masks, label_pass: [passes, nodes] the nodes whose labels each pass shows, and
             [nodes] the pass that gives each node's logits. Without them, one pass shows all.
         structure: the features of --structure, as `read_inputs` makes them.
@@ -369,17 +374,34 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
                 raise Error("this model tells relations apart, and needs edge_type")
             edges.append(torch.zeros_like(edge_index[0]) if edge_type is None else edge_type)
         if not self.takes_labels:
-            return self._run_layers(h, edges)
+            return self._outputs(h, edges)
         shape = [len(h), len(self.class_names)]
         if labels is None or list(labels.shape) != shape:
             raise Error(f"this model takes known labels; give labels of the shape {shape}")
+        labels = self._label_columns(labels).to(h)
         if label_masks is None or label_pass is None:
-            return self._run_layers(torch.cat([h, labels.to(h)], dim=1), edges)
+            return self._outputs(torch.cat([h, labels], dim=1), edges)
         logits = h.new_zeros(shape)
         for number in label_pass.unique():
-            shown, rows = labels.to(h) * label_masks[number, :, None], label_pass == number
-            logits[rows] = self._run_layers(torch.cat([h, shown], dim=1), edges)[rows]
+            shown, rows = labels * label_masks[number, :, None], label_pass == number
+            logits[rows] = self._outputs(torch.cat([h, shown], dim=1), edges)[rows]
         return logits
+
+    def _label_columns(self, labels: Tensor) -> Tensor:
+        """A regression takes standardised values, and then a 1 for each that is known."""
+        if self._trained.target_scale is None:
+            return labels
+        mean, deviation = torch.from_numpy(self._trained.target_scale).to(labels.device)
+        known = ~labels.isnan()
+        values = torch.where(known & (deviation > 0), (labels - mean) / deviation, 0)
+        return torch.cat([values, known.to(values)], dim=1)
+
+    def _outputs(self, h: Tensor, *inputs: Any) -> Tensor:
+        z = self._run_layers(h, *inputs)
+        if self._trained.target_scale is None:
+            return z
+        mean, deviation = torch.from_numpy(self._trained.target_scale).to(z.device)
+        return (mean + deviation * z).to(z.dtype)
 
     def _run_layers(self, h: Tensor, edges: list[Tensor | None]) -> Tensor:
         for layer in self.pre_linear:

@@ -198,11 +198,9 @@ def test_labels_that_are_no_classes_are_asked_about(labelled, values):
     assert class_of_each(labelled(values, "--task=classes")) == known(values)
 
 
-def test_many_classes_pass_and_regression_is_refused(load, asked):
+def test_many_classes_pass(load):
     graph = Graph(400, classes=40)
     assert load(graph.tables())["y"].tolist() == graph.y.tolist()
-    assert "not supported" in asked(graph.tables(), "--task=regression")
-    assert "not supported" in asked(graph.tables(labels={"id": graph.ids, "y": graph.x[:, 0]}))
 
 
 def test_names_that_may_be_lists_are_asked_about(load, asked):

@@ -116,7 +116,8 @@ def from_arrays(
 
     edge_index: [2, edges], the sources and then the targets.
     y: [nodes] or [nodes, 1] of classes, or [nodes, labels] of 0 and 1. NaN is unknown, and so
-        is -1 below three or more classes.
+        is -1 below three or more classes. Numbers with fractions, or with task="regression" any
+        numbers, are the targets of a regression, which class_names may name.
     split: for 'train', 'val' and 'test', a mask [nodes] or [nodes, splits], or a list of nodes.
     edge_attr: [edges] or [edges, features], with NaN for a missing value.
     ids: your own integer or string for each node, by which predictions name it.

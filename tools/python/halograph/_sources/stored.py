@@ -182,7 +182,8 @@ def separated(graph: Stored, choice: Choice) -> tuple[Stored, Choice]:
     # A type without labels has -1 or NaN there, or else is in no split.
     is_target = np.ones(count, bool)
     if "y" in arrays and arrays["y"].dtype.kind in "iuf":
-        is_target &= (arrays["y"] >= 0).reshape(count, -1).any(axis=1)
+        is_value = (arrays["y"] >= 0) | (arrays["y"] > np.floor(arrays["y"]))
+        is_target &= is_value.reshape(count, -1).any(axis=1)
     if masks:
         is_target &= np.any([own.reshape(count, -1).any(axis=1) for own in masks.values()], axis=0)
 
