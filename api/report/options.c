@@ -61,16 +61,23 @@ static const char *default_of(const Option *option) {
                                                                              : "";
 }
 
+/* A regression has a default of its own for --select. */
+static char *value_in(const Run *run, const Option *option, const char *key) {
+    if (strcmp(key, "select") == 0 && run->last_finished != NULL && run_is_regression(run))
+        return text_copy(METRIC_NAMES[run_select(run)]);
+    return value_of(option, tree_member(run->options, key));
+}
+
 static Row row_of(const Report *report, const char *key) {
     Row row = {.name = name_of(key), .kind = KIND_DEFAULT};
     const Option *option = find_option(row.name);
     row.is_flag = option != NULL && option->kind == OPTION_FLAG;
-    row.values[0] = value_of(option, tree_member(report->runs[0].options, key));
+    row.values[0] = value_in(&report->runs[0], option, key);
     /* The record has the number of threads also where the machine decided it. */
     if (!is_same(option, row.values[0], default_of(option)) && strcmp(key, "threads") != 0)
         row.kind = KIND_CHOSEN;
     for (int i = 1; i < report->count; i++) {
-        row.values[i] = value_of(option, tree_member(report->runs[i].options, key));
+        row.values[i] = value_in(&report->runs[i], option, key);
         if (!is_same(option, row.values[i], row.values[0]))
             row.kind = KIND_DIFFERS;
     }

@@ -262,13 +262,23 @@ static bool writes_decimal_commas(const Tables *tables) {
     return does;
 }
 
+/* As lists they may raise a question of their own. */
+static Status ask_about_commas(Tables *tables, Dataset *dataset) {
+    Status status = read_classes_or_flags(tables, dataset);
+    if (status == STATUS_BAD_INPUT)
+        return FAIL_INPUT("%s, or --task regression if they are numbers with a decimal comma",
+                          error_message());
+    TRY(status);
+    return FAIL_INPUT("%s: the labels could be numbers with a decimal comma, or lists of labels; "
+                      "give --task regression or --task multilabel",
+                      tables->labels.table->path);
+}
+
 static Status read_labels(Tables *tables, Dataset *dataset) {
     bool may_be_values = values_may_be_meant(tables->options), are_clear = false;
     bool has_commas = may_be_values && has_comma_fractions(tables);
     if (has_commas && !writes_decimal_commas(tables))
-        return FAIL_INPUT("%s: the labels could be numbers with a decimal comma, or lists of two "
-                          "labels; give --task regression or --task multilabel",
-                          tables->labels.table->path);
+        return ask_about_commas(tables, dataset);
     if (has_commas || values_are_wanted(tables->options))
         return labels_read_values(tables, dataset, &are_clear);
     Status status = read_classes_or_flags(tables, dataset);

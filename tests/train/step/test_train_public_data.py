@@ -109,6 +109,15 @@ def test_scores_with_no_options(halograph, shared_data, tmp_path, name, least):
 
 
 @pytest.mark.scores
+def test_the_counties_margin_is_predicted_with_no_options(halograph, shared_data, tmp_path):
+    tables = "--edges edges.csv --features nodes.csv --label-column margin --undirected"
+    options, run = f"{tables} --runs 3 --threads 1".split(), tmp_path / "run"
+    halograph("train", *options, "-o", run, cwd=shared_data / "counties", timeout=600)
+    summary = read_summary(run)
+    assert summary["mean"]["test"]["r2"] >= 0.75 > summary["without_graph"]["r2"]
+
+
+@pytest.mark.scores
 def test_blogcatalog_trains_without_features(halograph, shared_data, tmp_path):
     tables = "--edges edges.csv --labels group-edges.csv --nodes nodes.csv --id-column 1"
     options = (
