@@ -112,7 +112,8 @@ static const Variation VARIATIONS[] = {
 
 static unsigned traits_of_size(const DataShape *shape) {
     int64_t train = shape->train_nodes;
-    bool is_rich = shape->schema->classes > 2;
+    /* A label tells more than one bit. */
+    bool is_rich = shape->schema->classes > 2 || schema_is_regression(shape->schema);
     return (train < 500 ? FEW_LABELS : MANY_LABELS) |
            (shape->nodes <= 10000 && shape->edges <= 200000 ? SMALL : 0) |
            (train >= (is_rich ? 8000 : 40000) ? MEDIUM : 0) |
