@@ -15,6 +15,7 @@
 #include "kernels/attention.h"
 #include "kernels/quantisation.h"
 #include "kernels/sample.h"
+#include "kernels/thinning.h"
 
 typedef enum { ACTIVATION_RELU, ACTIVATION_ELU, ACTIVATION_NONE } Activation;
 
@@ -196,6 +197,14 @@ typedef struct {
 
 enum { DRIFT_SIZE, DRIFT_DISTANCE, DRIFT_FIELDS };
 
+/* The elementwise maximum of several tensors, which are numbered from 0. As in torch.max, the first
+ * of equals wins, and so does the first NaN. */
+typedef struct {
+    Tensor values;
+    Tensor winners; /* F32, of that shape: the numbers. Going forward it is optional */
+    int32_t number; /* of the tensor at hand */
+} Maximum;
+
 /* Predictions beside the true labels, a row for each node. */
 typedef struct {
     Tensor predictions, true_labels; /* as `classify` writes them */
@@ -337,6 +346,16 @@ typedef struct {
     void (*attention_scores_backward)(Tensor out, Tensor sums, const Attention *attention,
                                       const AttentionSide *side,
                                       const AttentionGradients *gradients);
+
+    /* Takes one more tensor into the maximum. Number 0 begins it. */
+    void (*raise_maximum)(const Maximum *maximum, Tensor input);
+    /* out = epilogue(the values where the tensor at hand won, else 0) */
+    void (*pick_winners)(Tensor out, const Maximum *maximum, const Epilogue *epilogue);
+
+    /* Sets the entries of a thinned matrix to those of the full one that are kept. */
+    void (*thin)(const Sparse *kept, const Thinning *thinning);
+    /* For each row i: degrees[0, i] = the power of itself plus the row's values, without scales. */
+    void (*add_degrees)(Tensor degrees, const Sparse *matrix, DegreePower power);
 
     /* `packed` is I8 [rows, quantisation_row_bytes]. Row i samples from random_at(the key, i). */
     void (*pack)(Tensor packed, Tensor rows, Quantisation quantisation);

@@ -39,8 +39,8 @@ void device_trace(Device *device, bool on);
 /* Gives a shape memory of its own, uninitialised. */
 Tensor device_tensor(const Device *device, Tensor shape);
 /* The same for a tensor that grows with the graph: where that would end the process, this gives
- * STATUS_NO_MEMORY and NO_TENSOR. One in the host's memory serves ops_map, ops_copy_rows and
- * ops_sparse_adam, and as logits. */
+ * STATUS_NO_MEMORY and NO_TENSOR. One in the host's memory serves ops_map, ops_copy_rows,
+ * ops_raise_maximum and ops_sparse_adam, and as logits. */
 MUST_CHECK Status device_try_tensor(const Device *device, Tensor shape, bool on_host,
                                     Tensor *tensor);
 /* As device_tensor, filled from packed rows on the host. */

@@ -49,6 +49,7 @@ static const char *reason_in_layer_type(const ModelSpec *model, const char *name
         {"plain-halo", type->aggregation.per_edge, "sends no partial sums anyway"},
         {"plain-halo", no_edges, uses_none},
         {"label-input", no_edges, uses_none},
+        {"edge-dropout", no_edges, uses_none},
         {"piece-bytes", no_edges, uses_none},
         {"halo-bits", no_edges, uses_none},
         {"stale", no_edges, uses_none},
@@ -80,10 +81,11 @@ static const char *reason_in_options(const TrainOptions *options, const char *na
         {"activation", one_layer, NO_HIDDEN_LAYER},
         {"dropout", one_layer, NO_HIDDEN_LAYER},
         {"norm", one_layer, NO_HIDDEN_LAYER},
-        {"heads", model->layers + model->post_layers == 1,
+        {"heads", model->layers + model_final_layers(model) == 1,
          "with --layers 1, whose one graph layer has --out-heads"},
         {"out-heads", model->post_layers > 0,
          "with --post-layers, since a dense layer is then last"},
+        {"out-heads", model->jk != JK_NONE, "with --jk, since a dense layer is then last"},
         {"structure-dim", model->structure.kind != STRUCTURE_SPECTRAL,
          "without --structure spectral"},
         {"init-nodes", options->init == NULL, "without --init"},
@@ -135,7 +137,7 @@ static const char *reason_in_data(const TrainOptions *options, const Schema *dat
     bool is_plain = data->features > 0 || (has_structure && data->node_types == 0);
     bool aggregates_once = one_layer && is_plain &&
                            model_type(&options->model)->order == ORDER_AGGREGATE_FIRST &&
-                           options->fanouts == NULL && options->dropout.input == 0;
+                           options->fanouts == NULL && aggregation_is_constant(options);
     const char *once = "with --layers 1, whose one aggregation of the features is made only once";
     const char *no_embeddings =
         options->model.structure.kind != STRUCTURE_NONE

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "api/options/idle_options.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "train/comm/stop.h"
@@ -43,6 +44,10 @@ static const Option TABLE[] = {
      "dense layers before the graph layers", .low = 0, .high = MAX_LAYERS},
     {"post-layers", OPTION_INTEGER, FIELD(model.post_layers), "N", "0",
      "dense layers after the graph layers", .low = 0, .high = MAX_LAYERS},
+    {"jk", OPTION_CHOICE, FIELD(model.jk), "HOW", "none",
+     "jumping knowledge: a dense layer after the graph layers reads all their outputs, joined by "
+     "cat, max or sum",
+     .choices = JK_NAMES},
     {"heads", OPTION_INTEGER, FIELD(model.heads), "N", "4",
      "gat: heads of a hidden layer, which share --hidden", .low = 1, .high = MAX_HEADS},
     {"out-heads", OPTION_INTEGER, FIELD(model.out_heads), "N", "1",
@@ -80,6 +85,8 @@ static const Option TABLE[] = {
      RATE},
     {"attn-dropout", OPTION_NUMBER, FIELD(dropout.attention), "RATE", "0",
      "gat: dropout of the attention weights", RATE},
+    {"edge-dropout", OPTION_NUMBER, FIELD(dropout.edges), "RATE", "0",
+     "each step leaves out this share of the edges, each with its reverse; self loops stay", RATE},
     {"normalize-features", OPTION_CHOICE, FIELD(scaling), "HOW", "auto",
      "auto: only the columns whose size is far from 1; none; row: each node's to unit L1 norm; "
      "standard: each column by the train nodes' mean and "
@@ -291,6 +298,10 @@ Status train_options_resolve(OptionValues *set, const MachineOptions *machine) {
         options_default(set, own->name, own->value);
 
     idle_options_drop(set, (Precision)machine->precision);
+    if (options->dropout.edges > 0 && options->fanouts == NULL &&
+        spmm_is_cusparse((SpmmMethod)machine->spmm))
+        log_notice("with --edge-dropout, --spmm serves only evaluation; the steps take halograph's "
+                   "own kernel");
     const ModelSpec *model = &options->model;
     if (options->fanouts != NULL && keeps_stale_rows(options))
         return FAIL_INPUT(

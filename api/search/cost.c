@@ -102,7 +102,7 @@ double cost_epoch_seconds(const TrainOptions *options, const DataShape *shape) {
         if (gathers)
             seconds +=
                 GATHER * edges * (aggregation.per_edge ? ATTENTION_FACTOR * out : fmin(in, out));
-        in = out;
+        in = (double)model_hidden_input(model, k + 1);
     }
     return seconds * (1 + EVALUATION_SHARE / (double)options->eval_every);
 }
@@ -110,6 +110,7 @@ double cost_epoch_seconds(const TrainOptions *options, const DataShape *shape) {
 double cost_bytes(const TrainOptions *options, const DataShape *shape) {
     const ModelSpec *model = &options->model;
     double tensors = 2 + model_layer_count(model) * (model->norm != NORM_NONE ? 3 : 2);
+    tensors += model->jk == JK_CAT ? (double)model->layers : 2 * (model->jk != JK_NONE);
     double in = input_width(model, shape), entries = sparse_entries_of_node(options, shape);
     /* An entry has an index and a value, in the rows and in their transpose. */
     double row = 2 * ((entries >= 0 ? 2 * entries : in) + shape->schema->classes) +

@@ -34,6 +34,9 @@ static inline bool cpu_gathers_panels(const Sparse *matrix, Tensor input) {
            (cpu_is_slice(input) && entries >= SLICE_DEGREE * input.rows);
 }
 
+/* The most entries that a thread thins at a time. */
+enum { THINNED_RUN = 1 << 15 };
+
 static inline int64_t cpu_hub_segments(int threads) {
     return (int64_t)16 * threads;
 }

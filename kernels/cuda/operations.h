@@ -13,6 +13,8 @@ static inline bool epilogue_is_plain(const Epilogue *epilogue) {
 
 /* rows.c */
 void cuda_map(Tensor out, Tensor input, const Epilogue *epilogue);
+void cuda_raise_maximum(const Maximum *maximum, Tensor input);
+void cuda_pick_winners(Tensor out, const Maximum *maximum, const Epilogue *epilogue);
 void cuda_pack(Tensor packed, Tensor rows, Quantisation quantisation);
 void cuda_unpack(Tensor rows, Tensor packed, int bits);
 void cuda_measure_drift(const Drift *drift);
@@ -45,6 +47,8 @@ void cuda_linear_backward(Tensor out, Tensor input, const GradientTerm *terms, i
 void cuda_spmm(Tensor out, const Sparse *matrix, Tensor input, const Epilogue *epilogue, Poll poll);
 void cuda_sparse_linear(Tensor out, const SparseTerm *term, const Epilogue *epilogue);
 void cuda_sparse_linear_backward(const SparseInput *input, const GradientTerm *term);
+void cuda_thin(const Sparse *kept, const Thinning *thinning);
+void cuda_add_degrees(Tensor degrees, const Sparse *matrix, DegreePower power);
 void spmm_force(int variant);
 
 /* cusparse_spmm.c */

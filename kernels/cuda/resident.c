@@ -6,8 +6,11 @@
 #include "kernels/cuda/row_blocks.h"
 #include "kernels/cuda/storage.h"
 
-static bool same_scales(const float *a, const float *b, int64_t count) {
-    return a == NULL || b == NULL ? a == b : memcmp(a, b, (size_t)count * sizeof(float)) == 0;
+static bool has_like_scales(const Sparse *matrix) {
+    const float *a = matrix->row_scale, *b = matrix->column_scale;
+    if (a == NULL || b == NULL || matrix->is_thinned)
+        return a == b;
+    return memcmp(a, b, (size_t)matrix->rows * sizeof(float)) == 0;
 }
 
 static Resident *resident_new(const Sparse *matrix, Resident *owner) {
@@ -22,7 +25,7 @@ void resident_place(SparsePair *pair) {
     Sparse *forward = &pair->forward, *backward = &pair->backward;
     forward->resident = resident_new(forward, NULL);
     bool symmetric = backward->offsets == forward->offsets;
-    if (symmetric && same_scales(forward->row_scale, forward->column_scale, forward->rows))
+    if (symmetric && has_like_scales(forward))
         backward->resident = forward->resident;
     else if (backward->offsets != NULL)
         backward->resident = resident_new(backward, symmetric ? forward->resident : NULL);
@@ -129,6 +132,11 @@ DeviceMatrix resident_matrix(const Sparse *matrix) {
     Resident *resident = matrix->resident;
     made.values =
         copied_once(&resident->owner->matrix.values, matrix->values, sparse_entries(matrix));
+    if (matrix->is_thinned) {
+        made.row_scale = matrix->row_scale;
+        made.column_scale = matrix->column_scale;
+        return made;
+    }
     made.row_scale = copied_once(&resident->matrix.row_scale, matrix->row_scale, matrix->rows);
     made.column_scale =
         copied_once(&resident->matrix.column_scale, matrix->column_scale, matrix->columns);

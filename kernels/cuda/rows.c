@@ -11,6 +11,14 @@ void cuda_copy_rows(Tensor out, Tensor input, const RowPairs *rows) {
     RUN_KERNEL(launch_copy_rows, (CopyJob){out, input, *rows});
 }
 
+void cuda_raise_maximum(const Maximum *maximum, Tensor input) {
+    RUN_KERNEL(launch_raise_maximum, (MaximumJob){.maximum = *maximum, .rows = input});
+}
+
+void cuda_pick_winners(Tensor out, const Maximum *maximum, const Epilogue *epilogue) {
+    RUN_KERNEL(launch_pick_winners, (MaximumJob){*maximum, out, ending_of(epilogue)});
+}
+
 void cuda_blend(Tensor out, float out_share, Tensor input, float input_share) {
     RUN_KERNEL(launch_blend, (BlendJob){out, input, out_share, input_share});
 }

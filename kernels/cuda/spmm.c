@@ -1,4 +1,5 @@
-/* Products with a sparse matrix: aggregation, and layers whose input is mostly zero. */
+/* The operations on a sparse matrix: aggregation, layers whose input is mostly zero, and thinning.
+ */
 #include <math.h>
 
 #include "base/memory.h"
@@ -96,7 +97,8 @@ void cuda_spmm(Tensor out, const Sparse *matrix, Tensor input, const Epilogue *e
     SpmmMethod method = gpu.settings.spmm;
     if (forced == SPMM_BY_CUSPARSE && !spmm_is_cusparse(method))
         method = SPMM_CSR;
-    if (spmm_is_cusparse(method) && cusparse_is_right_for(input.type)) {
+    /* cuSPARSE would have to be told of other entries, by the host, in each step. */
+    if (spmm_is_cusparse(method) && cusparse_is_right_for(input.type) && !matrix->is_thinned) {
         cusparse_spmm(out, matrix, input, epilogue, method);
         return;
     }
@@ -130,4 +132,21 @@ void cuda_sparse_linear_backward(const SparseInput *input, const GradientTerm *t
     Tensor gradient = take_transposed(&job, term->weight_gradient);
     multiply(matrix, &job, gradient, term->gradient);
     RUN_KERNEL(launch_transpose, (TransposeJob){term->weight_gradient, gradient});
+}
+
+/* About as many as a row has entries. */
+static int row_lanes(const Sparse *matrix) {
+    return lanes_for(sparse_entries(matrix) / matrix->rows * SLICE);
+}
+
+void cuda_thin(const Sparse *kept, const Thinning *thinning) {
+    ThinningJob job = {resident_matrix(thinning->full), resident_matrix(kept), *thinning,
+                       row_lanes(kept)};
+    job.thinning.full = NULL;
+    RUN_KERNEL(launch_thin, job);
+}
+
+void cuda_add_degrees(Tensor degrees, const Sparse *matrix, DegreePower power) {
+    DegreesJob job = {resident_matrix(matrix), degrees.data, power, row_lanes(matrix)};
+    RUN_KERNEL(launch_add_degrees, job);
 }

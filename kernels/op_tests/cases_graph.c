@@ -465,6 +465,52 @@ static void case_hub_sparse_linear(OpTest *test) {
     sparse_linear(test, rows, in, 1 + random_integer(test, 20), (Degrees){.hubs = true});
 }
 
+/* Twice, since the second must owe nothing to the first. The products show the entries. */
+static void thin(OpTest *test, int64_t rows, int64_t columns, Degrees degrees) {
+    const Device *device = &test->device;
+    SparsePair full = random_pair(test, rows, columns, degrees);
+    SparsePair kept = thinned_pair_make(&full, false, device_is_host(device));
+    bool transposed = random_integer(test, 2);
+    Sparse *matrix = transposed ? &kept.backward : &kept.forward;
+    Tensor scales = floats(test, 1, matrix->rows + 1, 0, 1, 0.5F);
+    matrix->row_scale = scales.data;
+    device_place(device, &full);
+    device_place(device, &kept);
+    /* So few nodes that some edges are loops. */
+    Thinning thinning = {.full = transposed ? &full.backward : &full.forward,
+                         .row_nodes = integers(test, TYPE_I32, matrix->rows, 1, 0, 200),
+                         .relations = 3,
+                         .transposed = transposed};
+    if (random_integer(test, 4) > 0)
+        thinning.column_nodes = integers(test, TYPE_I32, matrix->columns, 1, 0, 200);
+    if (matrix->values != NULL && random_integer(test, 2))
+        thinning.values = dense(test, 1, rows * thinning.relations);
+    /* Inverses would magnify the rounding of sums that cancel. */
+    DegreePower power =
+        matrix->values != NULL ? DEGREE_ITSELF : (DegreePower)random_integer(test, 3);
+    for (int step = 0; step < 2; step++) {
+        thinning.dropout = edge_dropout_make(step == 0 ? 0.9 : 0.4, random_at(test->key, step));
+        ops_thin(device, matrix, &thinning);
+        ops_add_degrees(device, scales, matrix, power);
+        op_test_settle(test, scales);
+        Tensor out = blank(test, TYPE_F32, matrix->rows, 5);
+        ops_spmm(device, out, matrix, dense(test, matrix->columns, 5), NULL, (Poll){0});
+    }
+    device_unplace(device, &kept);
+    thinned_pair_free(&kept, device_is_host(device));
+    release_pair(test, &full);
+}
+
+static void case_thin(OpTest *test) {
+    int64_t rows = random_rows(test), columns = random_rows(test);
+    thin(test, rows, columns, (Degrees){.usual = 40 * random_integer(test, 2)});
+}
+
+static void case_hub_thin(OpTest *test) {
+    int64_t rows = random_hub_side(test);
+    thin(test, rows, random_hub_side(test), (Degrees){.hubs = true});
+}
+
 static const OpTestCase SPMM_CASES[] = {
     {"spmm", case_spmm, .seeds = 60, .streamed_seeds = 20, .unfused_seeds = 40},
     {"dense spmm", case_dense_spmm, .seeds = 24, .streamed_seeds = 6},
@@ -475,6 +521,8 @@ static const OpTestCase SPMM_CASES[] = {
     {"spmm beside cuSPARSE", case_spmm_beside_cusparse, .seeds = 2, .needs_accelerator = true,
      .by_library = true},
     {"large spmm", case_large_spmm, .seeds = 1, .needs_accelerator = true, .large = true},
+    {"thinning", case_thin, .seeds = 24, .untyped = true},
+    {"thinning with hubs", case_hub_thin, .seeds = 6, .untyped = true},
     {"sparse linear", case_sparse_linear, .seeds = 30, .streamed_seeds = 4, .unfused_seeds = 8},
     {"sparse linear with hubs", case_hub_sparse_linear, .seeds = 6},
     {"maxima", case_maxima, .seeds = 24, .streamed_seeds = 2, .unfused_seeds = 4},

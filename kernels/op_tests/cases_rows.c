@@ -16,6 +16,28 @@ static void case_map_in_place(OpTest *test) {
     ops_map(&test->device, out, out, &epilogue);
 }
 
+/* The zeros make ties. */
+static void case_maximum(OpTest *test) {
+    Tensor values = any_output(test);
+    Maximum maximum = {.values = values};
+    if (random_integer(test, 4) > 0)
+        maximum.winners = blank(test, TYPE_F32, values.rows, values.columns);
+    for (; maximum.number < 3; maximum.number++) {
+        Tensor input =
+            fill(test, blank(test, values.type, values.rows, values.columns), -1, 1, 0.4F);
+        if (values.rows > maximum.number)
+            fill(test, tensor_rows(input, maximum.number / 2, 1), NAN, NAN, 0.5F);
+        ops_raise_maximum(&test->device, &maximum, input);
+    }
+    if (!tensor_present(maximum.winners))
+        return;
+    maximum.number = (int32_t)random_integer(test, 3);
+    maximum.values = node_rows(test, values.rows, values.columns);
+    Tensor out = output(test, values.type, values.rows, values.columns);
+    Epilogue epilogue = random_epilogue(test, out);
+    ops_pick_winners(&test->device, out, &maximum, &epilogue);
+}
+
 /* Large in earnest, with its rows back to back. */
 static void case_large_map(OpTest *test) {
     ElementType type = test->setting.type;
@@ -311,6 +333,7 @@ static void case_adam_after_overflow(OpTest *test) {
 static const OpTestCase MAP_CASES[] = {
     {"map", case_map, .seeds = 60, .streamed_seeds = 60},
     {"map in place", case_map_in_place, .seeds = 10, .streamed_seeds = 10},
+    {"maximum", case_maximum, .seeds = 16},
     {"upload rows", case_upload_rows, .seeds = 20},
     {"copy rows", case_copy_rows, .seeds = 20},
     {"quantisation", case_quantisation, .seeds = 30},

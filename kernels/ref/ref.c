@@ -8,6 +8,8 @@
 #include "kernels/ref/differences.h"
 #include "kernels/ref/element.h"
 #include "kernels/ref/maxima.h"
+#include "kernels/ref/maximum.h"
+#include "kernels/ref/thinning.h"
 
 static double or_one(const float *values, int64_t index) {
     return values != NULL ? values[index] : 1;
@@ -453,6 +455,10 @@ const Backend REF_BACKEND = {
     .attend_backward_targets = ref_attend_backward_targets,
     .attend_backward_sources = ref_attend_backward_sources,
     .attention_scores_backward = ref_attention_scores_backward,
+    .raise_maximum = ref_raise_maximum,
+    .pick_winners = ref_pick_winners,
+    .thin = ref_thin,
+    .add_degrees = ref_add_degrees,
     .pack = ref_pack,
     .unpack = ref_unpack,
     .measure_drift = ref_measure_drift,

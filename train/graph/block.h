@@ -24,7 +24,7 @@ typedef struct Block {
     int64_t least_entries;   /* of `local`, in a counted block */
     /* Set in edge dropout's copy of a block, which a layer takes like any other. Its entries differ
      * from step to step, so whatever sizes a pass's tensors must read them from block_full. */
-    const struct Block *full;
+    struct Block *full;
 } Block;
 
 static inline const Block *block_full(const Block *block) {
@@ -41,6 +41,7 @@ typedef struct {
     bool with_backward;     /* a gradient goes back through the aggregation */
     bool is_sampled;        /* for a batch */
     bool plain_halo;        /* sends no partial sums */
+    bool is_thinned;        /* edge dropout will make a copy of it */
     /* The sources stay in a table of `sources` rows, and the order's `row` has their places there.
      * Needs a plain halo, and has no backward pass. */
     bool reads_table;

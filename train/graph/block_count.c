@@ -82,7 +82,7 @@ Block *block_count(const PartSet *set, const RankCounts *counts, Share share, Bl
                     (aggregation.uses_weights && (set->weighted || shape.is_sampled));
     Matrices all = {counts->memory, INDEX_BYTES + (weighted ? FLOAT_BYTES : 0), shape.with_backward,
                     aggregation.edge_features};
-    int64_t held = all.memory->held[PLACE_HOST];
+    int64_t held = all.memory->held[PLACE_HOST], on_device = all.memory->held[PLACE_DEVICE];
 
     Block *block = NEW_ZEROED(Block, 1);
     block->halo_size = block_halo_size(shape, counts->ranks);
@@ -121,6 +121,13 @@ Block *block_count(const PartSet *set, const RankCounts *counts, Share share, Bl
                     received * 7 * OFFSET_BYTES + rows * (OFFSET_BYTES + INDEX_BYTES);
     /* Batches are built while all else is held. */
     (shape.is_sampled ? counter_hold : counter_hold_briefly)(all.memory, PLACE_HOST, building);
+    /* The copy is as large at most. Beside cuSPARSE's form, the full matrices then need
+     * that of the own kernels too. */
+    if (shape.is_thinned) {
+        on_device = all.memory->held[PLACE_DEVICE] - on_device;
+        counter_hold(all.memory, PLACE_HOST, all.memory->held[PLACE_HOST] - held);
+        counter_hold(all.memory, PLACE_DEVICE, (1 + all.memory->platform.cusparse) * on_device);
+    }
     if (shape.lender != NULL)
         counter_hold(all.memory, PLACE_HOST,
                      -(rows * OFFSET_BYTES +

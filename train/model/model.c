@@ -16,6 +16,7 @@
 const char *const ACTIVATION_NAMES[] = {"relu", "elu", NULL};
 const char *const NORM_NAMES[] = {"none", "layer", "batch", NULL};
 const char *const AGGREGATE_NAMES[] = {"mean", "sum", "max", NULL};
+const char *const JK_NAMES[] = {"none", "cat", "max", "sum", NULL};
 
 enum { ALIGNED_FLOATS = 4 };
 
@@ -34,8 +35,10 @@ NamedParameter *declare_parameter(Module module, Parameter *parameter, const cha
                             .count = 1,
                             .bound = bound,
                             .parameter = parameter};
-    int length = snprintf(named.name, sizeof named.name, "%s.%lld.%s", module.list,
-                          (long long)module.index, leaf);
+    int length = module.index < 0
+                     ? snprintf(named.name, sizeof named.name, "%s.%s", module.list, leaf)
+                     : snprintf(named.name, sizeof named.name, "%s.%lld.%s", module.list,
+                                (long long)module.index, leaf);
     REQUIRE(length < (int)sizeof named.name);
     for (int axis = 0; axis < shape.rank; axis++)
         named.count *= shape.dims[axis];
@@ -54,7 +57,10 @@ static Module module_of(Model *model, int64_t k, bool norm) {
         return (Module){model, norm ? "pre_norms" : "pre", k - model->spec.pre_linear};
     if (k < pre + convs)
         return (Module){model, norm ? "norms" : "convs", k - pre};
-    return (Module){model, norm ? "post_norms" : "post", k - pre - convs};
+    int64_t post = k - pre - convs - (model->spec.jk != JK_NONE);
+    if (post < 0)
+        return (Module){model, norm ? "lin_norm" : "lin", -1};
+    return (Module){model, norm ? "post_norms" : "post", post};
 }
 
 static void declare_layer(Model *model, int k, const Schema *data) {
@@ -97,8 +103,8 @@ static Tensor view_of(Tensor flat, const NamedParameter *named) {
 }
 
 bool model_heads_fit(const ModelSpec *spec) {
-    return !layer_type_takes(model_type(spec), "heads") || spec->layers + spec->post_layers == 1 ||
-           spec->hidden % spec->heads == 0;
+    return !layer_type_takes(model_type(spec), "heads") ||
+           spec->layers + model_final_layers(spec) == 1 || spec->hidden % spec->heads == 0;
 }
 
 void model_notice_unused_weights(const RankGraph *graph, const ModelSpec *spec) {
@@ -208,7 +214,8 @@ Status model_build(Model *model, const Device *device, const ModelSpec *spec, co
     int64_t features = declare_input(model, data), classes = data->classes;
     model->stack.label_columns = spec->label_input > 0 ? label_input_columns(data) : 0;
     for (int k = 0; k < model->layer_count; k++) {
-        model->layers[k].in = k == 0 ? features + model->stack.label_columns : spec->hidden;
+        model->layers[k].in =
+            k == 0 ? features + model->stack.label_columns : model_hidden_input(spec, k);
         model->layers[k].out = k == model->layer_count - 1 ? classes : spec->hidden;
         model->layers[k].first_value = floats_declared(model);
         declare_layer(model, k, data);

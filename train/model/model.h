@@ -9,9 +9,11 @@
 #include "train/model/layers/layer_type.h"
 
 typedef enum { NORM_NONE, NORM_LAYER, NORM_BATCH } NormKind;
+typedef enum { JK_NONE, JK_CAT, JK_MAX, JK_SUM } JumpKind;
 
 /* As options and files spell them; each list ends with NULL. */
 extern const char *const ACTIVATION_NAMES[], *const NORM_NAMES[], *const AGGREGATE_NAMES[];
+extern const char *const JK_NAMES[];
 
 enum { MAX_LAYERS = 1000, MAX_WIDTH = 1 << 20, MAX_HEADS = 1024 };
 
@@ -24,6 +26,7 @@ typedef struct {
     int activation;           /* Activation */
     int norm;                 /* NormKind */
     int aggregate;            /* Aggregate, for SAGE */
+    int jk;                   /* JumpKind */
     bool residual, no_bias;
     bool pre_linear; /* a first layer with neither norm nor activation */
     bool self_loops;
@@ -36,8 +39,19 @@ static inline int model_graph_start(const ModelSpec *spec) {
     return (int)(spec->pre_linear + spec->pre_layers);
 }
 
+/* The dense layers after the graph layers, with the head of jumping knowledge. */
+static inline int model_final_layers(const ModelSpec *spec) {
+    return (int)spec->post_layers + (spec->jk != JK_NONE);
+}
+
 static inline int model_layer_count(const ModelSpec *spec) {
-    return (int)(model_graph_start(spec) + spec->layers + spec->post_layers);
+    return (int)(model_graph_start(spec) + spec->layers + model_final_layers(spec));
+}
+
+/* Of the input of a layer that is not the first. */
+static inline int64_t model_hidden_input(const ModelSpec *spec, int k) {
+    bool joins = spec->jk == JK_CAT && k == model_graph_start(spec) + spec->layers;
+    return joins ? spec->layers * spec->hidden : spec->hidden;
 }
 
 /* Whether a search has yet to choose it. Such a model has no type. */

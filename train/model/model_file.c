@@ -94,6 +94,7 @@ static Status write_card(H5File *file, const ModelCard *card) {
     TRY(h5_set_text(file, "activation", ACTIVATION_NAMES[spec->activation]));
     TRY(h5_set_text(file, "norm", NORM_NAMES[spec->norm]));
     TRY(h5_set_text(file, "aggregate", AGGREGATE_NAMES[spec->aggregate]));
+    TRY(h5_set_text(file, "jk", JK_NAMES[spec->jk]));
     TRY(h5_set_integer(file, "residual", spec->residual));
     TRY(h5_set_integer(file, "no_bias", spec->no_bias));
     TRY(h5_set_integer(file, "pre_linear", spec->pre_linear));
@@ -307,6 +308,8 @@ static Status read_card(H5File *file, ModelCard *card) {
         if (!SPEC_COUNTS[i].is_optional || h5_has_attribute(file, SPEC_COUNTS[i].name))
             TRY(h5_get_integer(file, SPEC_COUNTS[i].name, SPEC_COUNTS[i].low, SPEC_COUNTS[i].high,
                                (int64_t *)((char *)spec + SPEC_COUNTS[i].offset)));
+    if (h5_has_attribute(file, "jk"))
+        TRY(read_choice(file, "jk", JK_NAMES, &spec->jk));
     if (!model_heads_fit(spec))
         return FAIL_INPUT("%s: %lld heads cannot share a width of %lld; train the model again",
                           h5_path(file), (long long)spec->heads, (long long)spec->hidden);

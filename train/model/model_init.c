@@ -45,6 +45,8 @@ static Status check_meaning(const char *path, const ModelCard *stored, const Mod
     if (stored->spec.activation != now->spec.activation)
         log_notice("%s was trained with --activation %s, unlike this run", path,
                    ACTIVATION_NAMES[stored->spec.activation]);
+    if (stored->spec.jk != now->spec.jk)
+        log_notice("%s was trained with --jk %s, unlike this run", path, JK_NAMES[stored->spec.jk]);
     if (now->scaling.kind != SCALING_AUTO && stored->scaling.kind != now->scaling.kind &&
         feature_columns(&now->schema) > 0)
         log_notice("%s was trained with another scaling than --normalize-features %s, which this "

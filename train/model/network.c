@@ -3,6 +3,7 @@
  * each layer receives the gradient from before its activation. */
 #include "train/model/network.h"
 
+#include "train/model/jumps.h"
 #include "train/model/layers/layer.h"
 
 /* Site 0 is the input, k + 1 the output of layer k, and this plus k its attention. */
@@ -118,22 +119,37 @@ static bool drop(Engine *engine, Tensor *tensor) {
     return true;
 }
 
+/* A chunk of layer-wise inference has one layer, and gets the joined rows as its input. */
+static bool has_all_layers(const Plan *plan) {
+    return plan->end_layer - plan->first_layer == plan->model->layer_count;
+}
+
+/* Such a layer still holds the output of the one before as its saved input, as any other does. */
+static bool reads_jumps(const Network *network, int k) {
+    return jumps_lead_to(network->plan->model, k) && has_all_layers(network->plan);
+}
+
 /* Takes over `rows`. */
 static Tensor run_layer(const Network *network, LayerPass pass, int k, Tensor rows) {
     Engine *engine = network->engine;
     SavedTensors *saved = &pass.stage->saved;
-    saved->input = rows;
     bool has_norm = pass.layer->norm.kind != NORM_NONE;
     NormFusion fusion = {.after = output_epilogue(network, k)};
     pass.fusion = has_norm ? &fusion : NULL;
+    Tensor input = saved->input = reads_jumps(network, k) ? network->plan->jumps.joined : rows;
     linear_layer_join_own(&pass);
+    Tensor before = rows;
     rows = pass.layer->type->forward(&pass, has_norm ? PLAIN_EPILOGUE : fusion.after);
     linear_layer_give_own(&pass);
+    saved->input = before;
     saved->lacks_input = !keeps_input(network, k);
-    if (network->last_input != NULL && k == network->plan->model->layer_count - 1)
-        *network->last_input = saved->input;
-    else if (saved->lacks_input)
-        engine_give(engine, saved->input);
+    bool hands_out = network->last_input != NULL && pass.layer->is_last;
+    if (hands_out)
+        *network->last_input = input;
+    if (reads_jumps(network, k) && !hands_out && !network->training)
+        engine_give(engine, input);
+    if (saved->lacks_input && (reads_jumps(network, k) || !hands_out))
+        engine_give(engine, before);
     if (k < network->recomputation.products) {
         saved->lacks_aggregated = drop(engine, &saved->aggregated);
         saved->lacks_transformed = drop(engine, &saved->transformed);
@@ -160,6 +176,8 @@ static Tensor run_layers(const Network *network, int first, int end, Tensor rows
         *saved = (SavedTensors){.statistics = again ? saved->statistics : NO_TENSOR,
                                 .is_dropped = gap > 0};
         rows = run_layer(network, (again ? reenter_layer : enter_layer)(network, k), k, rows);
+        if (!again && jumps_leave(plan->model, k))
+            jumps_forward(network->plan, network->engine, k, rows, network->training);
     }
     return rows;
 }
@@ -248,6 +266,30 @@ static Tensor undo_layer(LayerPass *pass, Tensor gradient, const Epilogue *gate,
     return gradient;
 }
 
+/* Turns the joined rows into their gradient. Where they came from ReLU, their zeros need none. */
+static void undo_head(const Network *network, LayerPass *pass, Tensor gradient, bool summed_bias) {
+    Jumps *jumps = &network->plan->jumps;
+    Epilogue open = network->plan->model->spec.activation == ACTIVATION_RELU
+                        ? layer_skip_zeros(pass, jumps->joined)
+                        : PLAIN_EPILOGUE;
+    pass->stage->saved.input = jumps->joined;
+    jumps->joined = undo_layer(pass, gradient, &open, summed_bias);
+}
+
+/* As undo_layer, where the head reads the layer before. That one's norm needs the whole gradient,
+ * so no product takes it along. */
+static Tensor undo_beside_jump(const Network *network, LayerPass *pass, int k, Tensor gradient,
+                               const Epilogue *gate, bool summed_bias) {
+    bool is_head = reads_jumps(network, k);
+    pass->fusion = NULL;
+    if (is_head)
+        undo_head(network, pass, gradient, summed_bias);
+    Tensor share = jumps_take_share(network->plan, network->engine, k - 1, gate);
+    gradient = is_head ? gate->gate : undo_layer(pass, gradient, gate, summed_bias);
+    jumps_add_share(network->plan, network->engine, k - 1, share, gradient, !is_head);
+    return gradient;
+}
+
 Tensor network_backward(const Network *network, Tensor gradient) {
     const Model *model = network->plan->model;
     int64_t unsent = model->trained + AFTER_SUM;
@@ -264,8 +306,10 @@ Tensor network_backward(const Network *network, Tensor gradient) {
         pass.fusion = k > 0 ? &fusion : NULL;
         Epilogue through = output_epilogue(network, k - 1);
         through.gate = pass.stage->saved.input;
-        gradient = undo_layer(&pass, gradient, k > 0 || model->stack.learns_input ? &through : NULL,
-                              own.done);
+        const Epilogue *gate = k > 0 || model->stack.learns_input ? &through : NULL;
+        gradient = jumps_leave(model, k - 1)
+                       ? undo_beside_jump(network, &pass, k, gradient, &through, own.done)
+                       : undo_layer(&pass, gradient, gate, own.done);
         /* These travel while the earlier layers are at work. */
         int64_t first = pass.layer->first_value;
         if (k > 0 && unsent - first >= LEAST_SUM_VALUES) {

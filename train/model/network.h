@@ -8,6 +8,7 @@
 
 typedef struct {
     double input, hidden, attention;
+    double edges; /* the plan or the batch drops these, before the network runs */
 } DropoutRates;
 
 /* For inference, all but the first three fields stay zero. */

@@ -36,6 +36,7 @@ BlockShape plan_block_shape(const Plan *plan, int k, const PlanRequest *request)
                         .is_constant = k == 0 && request->constant_input,
                         .with_backward = request->training,
                         .plain_halo = request->plain_halo,
+                        .is_thinned = request->drops_edges,
                         .relations = stack->relations,
                         .in = stack->layers[k].in,
                         .out = stack->layers[k].out,
@@ -45,15 +46,26 @@ BlockShape plan_block_shape(const Plan *plan, int k, const PlanRequest *request)
                                           stack->layers[k].aggregation.by_relation};
 }
 
+static void thin_block(Plan *plan, int k, const Device *device, const DatasetSources *sources,
+                       BlockShape shape) {
+    Stage *stage = &plan->stages[k];
+    ThinnedBlockRequest request = {sources,          &plan->order, plan->nodes,
+                                   stage->own_block, shape,        NULL};
+    for (int before = 0; before < k && request.lender == NULL; before++)
+        request.lender = plan->stages[before].thinned;
+    stage->thinned = thinned_block_new(device, &request);
+    stage->block = thinned_block_of(stage->thinned);
+}
+
 static Status build_block(Plan *plan, int k, const Device *device, const RankGraph *graph,
-                          const PlanRequest *request) {
+                          const PlanRequest *request, const DatasetSources *sources) {
     Stage *stage = &plan->stages[k];
     BlockShape shape = plan_block_shape(plan, k, request);
     shape.halo_size = graph->halo_size;
     shape.has_train_targets = request->training && !stage->whole && k == plan->stack->graph_end - 1;
     for (int before = 0; before < k && !shape.aggregation.by_relation; before++)
         if (plan->stages[before].block != NULL)
-            shape.lender = plan->stages[before].block;
+            shape.lender = block_full(plan->stages[before].block);
     if (rank_graph_is_counted(graph)) {
         Share share = counts_share(&graph->counts, stage->level);
         share.of[REACH_NODES] = stage->targets;
@@ -62,11 +74,15 @@ static Status build_block(Plan *plan, int k, const Device *device, const RankGra
         TRY(block_build(device, graph, &plan->order, stage->targets, shape, &stage->own_block));
     }
     stage->block = stage->own_block;
+    if (shape.is_thinned && rank_graph_is_counted(graph))
+        thinned_block_count(graph, stage->block, shape, stage->level, plan->order.level);
+    else if (shape.is_thinned)
+        thin_block(plan, k, device, sources, shape);
     return STATUS_OK;
 }
 
 static Status build_blocks(Plan *plan, const Device *device, const RankGraph *graph,
-                           const PlanRequest *request) {
+                           const PlanRequest *request, const DatasetSources *sources) {
     const Stack *stack = plan->stack;
     for (int k = 0; k < stack->layer_count; k++) {
         Stage *stage = &plan->stages[k];
@@ -81,8 +97,10 @@ static Status build_blocks(Plan *plan, const Device *device, const RankGraph *gr
         } else if (shares && plan->whole_block != NULL) {
             stage->block = plan->whole_block;
         } else {
-            TRY(build_block(plan, k, device, graph, request));
+            TRY(build_block(plan, k, device, graph, request, sources));
         }
+        if (!request->drops_edges && stage->block->full != NULL)
+            stage->block = stage->block->full;
         if (shares)
             plan->whole_block = stage->block;
     }
@@ -160,7 +178,11 @@ Status plan_build(Plan *plan, Engine *engine, const Stack *stack, const RankGrap
     plan->trains = request->training;
     if (plan->lender == NULL)
         upload_nodes(plan, &engine->device, &graph->shard);
-    TRY(build_blocks(plan, &engine->device, graph, request));
+    DatasetSources sources =
+        request->drops_edges ? dataset_sources_find(graph) : (DatasetSources){0};
+    Status status = build_blocks(plan, &engine->device, graph, request, &sources);
+    dataset_sources_free(&sources);
+    TRY(status);
     for (int k = 0; k < stack->layer_count; k++) {
         settle_stage(plan, k, graph, request);
         if (request->stale)
@@ -173,6 +195,12 @@ Status plan_build(Plan *plan, Engine *engine, const Stack *stack, const RankGrap
     return STATUS_OK;
 }
 
+void plan_drop_edges(const Plan *plan, const Device *device, EdgeDropout dropout) {
+    for (int k = 0; k < plan->stack->layer_count; k++)
+        if (plan->stages[k].thinned != NULL)
+            thinned_block_update(plan->stages[k].thinned, device, dropout);
+}
+
 Tensor plan_aggregated_shape(const Plan *plan, int k, const Engine *engine) {
     const LayerShape *layer = &plan->stack->layers[k];
     /* Several relations' rows are read as one. */
@@ -183,6 +211,7 @@ Tensor plan_aggregated_shape(const Plan *plan, int k, const Engine *engine) {
 void plan_clear(Plan *plan, const Device *device) {
     for (int k = 0; plan->stages != NULL && k < plan->stack->layer_count; k++) {
         Stage *stage = &plan->stages[k];
+        thinned_block_free(stage->thinned, device);
         block_free(stage->own_block, device);
         device_free(device, &stage->stale_rows);
         device_free(device, &stage->stale_gradients);

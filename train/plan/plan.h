@@ -5,6 +5,7 @@
 #define TRAIN_PLAN_PLAN_H
 
 #include "train/graph/aggregate.h"
+#include "train/graph/edge_dropout/thinned_block.h"
 #include "train/plan/label_rows.h"
 #include "train/plan/stack.h"
 
@@ -20,6 +21,12 @@ typedef struct {
     bool is_dropped, lacks_input, lacks_aggregated, lacks_transformed;
 } SavedTensors;
 
+/* What train/model/jumps.h holds during a pass. */
+typedef struct {
+    Tensor joined;  /* the head's input, and later its gradient */
+    Tensor winners; /* of a maximum, in training */
+} Jumps;
+
 typedef struct {
     int32_t sources, targets; /* rows of the layer's input and output on this rank */
     int64_t all_targets;      /* on all ranks */
@@ -27,6 +34,7 @@ typedef struct {
     int level;                /* of the targets, in a counted graph */
     Block *block;             /* NULL for a dense layer */
     Block *own_block;         /* the same, unless another stage made it */
+    ThinnedBlock *thinned;    /* with edge dropout, the copy of `own_block` that is `block` */
     ProductOrder order;
     bool exact_halo; /* never stale or quantised, as it stands in for ORDER_CONSTANT */
     /* Borrowed, for a batch's first layer. Where it is present the block reads these rows, which
@@ -48,6 +56,7 @@ typedef struct {
     bool stale, stale_gradients; /* keeps the rows, or the gradients, that it receives */
     bool drifts;                 /* and, for --stale auto, copies of those that it sends */
     bool plain_halo;
+    bool drops_edges;
     bool constant_input; /* runs many times on the very same features */
     bool constant_types; /* the same, for the stack's fixed types alone */
 } PlanRequest;
@@ -61,6 +70,7 @@ typedef struct Plan {
     int open_choices;              /* those that the counts of a counted graph could not settle */
     const LabelTable *label_table; /* borrowed; NULL where the model takes no labels */
     Tensor label_rows;             /* I32 [the input's rows, 1]: those of the table that it shows */
+    Jumps jumps;
     /* The rest is borrowed where `lender` is set. */
     const struct Plan *lender;
     Block *whole_block; /* which whole stages share, or NULL */
@@ -115,6 +125,9 @@ void plan_show_labels(Plan *plan, const Device *device, LabelMask mask);
 /* Inside a pass: writes those labels into the last columns of the first layer's dense input, which
  * may be absent, and of its precomputed aggregation. The features' columns are left alone. */
 void plan_write_labels(const Plan *plan, Engine *engine, Tensor input);
+
+/* At the start of a step's pass. Does nothing unless the plan was built to drop edges. Local. */
+void plan_drop_edges(const Plan *plan, const Device *device, EdgeDropout dropout);
 
 /* The labels of the outputs' rows as the loss takes them, unknown for all but the wanted nodes.
  * Fills the tensor anew if it is present. Free it whatever the result. Local. */

@@ -31,7 +31,7 @@ static Status find_scaling(Trainer *trainer) {
 }
 
 DenseUse trainer_dense_use(const TrainOptions *options) {
-    return (DenseUse){options->dropout.input == 0 && options->fanouts == NULL,
+    return (DenseUse){aggregation_is_constant(options) && options->fanouts == NULL,
                       keeps_stale_rows(options), options->halo_bits != HALO_FULL};
 }
 
@@ -147,6 +147,8 @@ static Status make_sampled_plans(Trainer *trainer, const PlanRequest *evaluation
                                          &trainer->inputs.stored, trainer->fanouts, true);
     trainer->batches.labels = label_table(trainer);
     trainer->batches.drops_input = options->dropout.input > 0;
+    if (options->dropout.edges > 0)
+        batch_source_drop_edges(&trainer->batches, options->dropout.edges);
     if (options->features_on == FEATURES_ON_HOST)
         neighbour_sampler_use_device(&trainer->batches.neighbour_sampler, &trainer->engine->device);
     if (!evaluates_in_chunks(trainer)) {
@@ -188,6 +190,9 @@ Status trainer_make_plans(Trainer *trainer) {
     DenseUse use = trainer_dense_use(options);
     bool constant_input = use.constant_input && trainer->model.has_plain_input;
     bool drifts = options->stale == STALE_AUTO;
+    bool drops_edges = options->dropout.edges > 0;
+    /* A stale partial sum would be over the edges of an earlier step. */
+    bool plain_halo = options->plain_halo || (drops_edges && use.stale);
     PlanRequest training = {.name = "training",
                             .wanted = trainer->targets.trained,
                             .seen = trainer->inductive.seen,
@@ -195,13 +200,14 @@ Status trainer_make_plans(Trainer *trainer) {
                             .stale = use.stale,
                             .stale_gradients = options->stale_gradients || drifts,
                             .drifts = drifts,
-                            .plain_halo = options->plain_halo,
+                            .plain_halo = plain_halo,
+                            .drops_edges = drops_edges,
                             .constant_input = constant_input,
                             .constant_types =
-                                options->dropout.input == 0 && label_table(trainer) == NULL};
+                                aggregation_is_constant(options) && label_table(trainer) == NULL};
     PlanRequest evaluation = {.name = "evaluation",
                               .wanted = trainer->targets.evaluated,
-                              .plain_halo = options->plain_halo,
+                              .plain_halo = plain_halo,
                               .constant_input = constant_input};
     if (!options->dense_features)
         stack_choose_input(&trainer->model.stack, &trainer->graph, &trainer->scaling, use);

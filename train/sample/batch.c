@@ -18,8 +18,14 @@ BatchSource batch_source_make(const Stack *stack, const RankGraph *graph, const 
                          .node_scales = block_node_scales(&graph->shard, stack->aggregation)};
 }
 
+void batch_source_drop_edges(BatchSource *source, double rate) {
+    source->edge_dropout = rate;
+    source->dataset_sources = dataset_sources_find(source->graph);
+}
+
 void batch_source_free(BatchSource *source) {
     neighbour_sampler_free(&source->neighbour_sampler);
+    dataset_sources_free(&source->dataset_sources);
     free(source->node_scales);
     *source = (BatchSource){0};
 }
@@ -28,6 +34,8 @@ void batch_open(Batch *batch, const BatchSource *source) {
     *batch = (Batch){.source = source, .plan = plan_empty(source->stack)};
     batch->plan.label_table = source->labels;
     batch->plan.order = rows_empty(&source->graph->shard);
+    if (source->edge_dropout > 0 && source->stack->aggregation.norm == EDGE_NORM_SYMMETRIC)
+        batch->kept_scales = kept_scales_make(source->graph);
 }
 
 static void clear(Batch *batch, const Device *device) {
@@ -36,6 +44,7 @@ static void clear(Batch *batch, const Device *device) {
     for (int32_t row = 0; plan->order.node != NULL && row < plan->order.count; row++)
         plan->order.row[plan->order.node[row]] = -1;
     plan->order.count = 0;
+    kept_scales_clear(&batch->kept_scales);
     neighbours_free(&batch->sampled);
     halo_free(&batch->halo);
     free(batch->halo_nodes);
@@ -46,6 +55,7 @@ static void clear(Batch *batch, const Device *device) {
 void batch_close(Batch *batch, const Device *device) {
     clear(batch, device);
     plan_free(&batch->plan, device);
+    kept_scales_free(&batch->kept_scales);
     device_recycle(device, false);
 }
 
@@ -85,6 +95,8 @@ static Status sample_layer(Batch *batch) {
     const RowOrder *order = &batch->plan.order;
     TRY(neighbours_sample(&source->neighbour_sampler, random_at(batch->key, batch->layer),
                           fanout_of(batch), order->node, order->count, &batch->sampled));
+    if (source->edge_dropout > 0)
+        thin_sample(&batch->sampled, order->node, &source->dataset_sources, batch->edge_dropout);
     batch->halo = halo_mark(source->graph, &batch->sampled);
     return STATUS_OK;
 }
@@ -111,10 +123,8 @@ static BlockShape settle_stage(Batch *batch) {
 }
 
 /* The layer's own sources, and those that other ranks have asked for. */
-static void add_sources(Batch *batch) {
+static void meet_sources(const Batch *batch, RowOrder *order) {
     const Shard *shard = &batch->source->graph->shard;
-    RowOrder *order = &batch->plan.order;
-    int32_t first = order->count;
     for (int64_t at = 0, end = batch->sampled.offsets[batch->sampled.rows]; at < end; at++) {
         int32_t node = shard_node(shard, batch->sampled.sources[at]);
         if (node >= 0)
@@ -122,10 +132,29 @@ static void add_sources(Batch *batch) {
     }
     for (int64_t i = 0; i < batch->halo.send_starts[comm_size()]; i++)
         rows_add_node(order, batch->halo.requested[i]);
+}
+
+static void add_sources(Batch *batch) {
+    const Shard *shard = &batch->source->graph->shard;
+    RowOrder *order = &batch->plan.order;
+    int32_t first = order->count;
+    meet_sources(batch, order);
     /* The graph and the tables are then read in one sweep, and nearby rows share their sources. */
     rows_sort(order, first);
     if (batch->source->stack->aggregation.by_relation)
         type_segments_sort_rows(order, shard, first, order->count);
+}
+
+/* With edge dropout, only those of the layer's targets and sources are set. */
+static const float *find_node_scales(Batch *batch) {
+    KeptScales *kept = &batch->kept_scales;
+    if (kept->scales == NULL)
+        return batch->source->node_scales;
+    for (int32_t row = 0; row < batch->sampled.rows; row++)
+        rows_add_node(&kept->met, batch->plan.order.node[row]);
+    meet_sources(batch, &kept->met);
+    kept_scales_update(kept, &batch->source->dataset_sources, batch->edge_dropout);
+    return kept->scales;
 }
 
 static Status end_layer(Batch *batch) {
@@ -138,7 +167,7 @@ static Status end_layer(Batch *batch) {
     BlockShape shape = settle_stage(batch);
     TRY(block_check_room(source->graph, &batch->sampled, &batch->halo, shape));
     stage->block = stage->own_block = block_make(&source->graph->shard, &order, &batch->sampled,
-                                                 &batch->halo, source->node_scales, shape);
+                                                 &batch->halo, find_node_scales(batch), shape);
     stage->block->halo_nodes = batch->halo_nodes;
     batch->halo_nodes = NULL;
     neighbours_free(&batch->sampled);

@@ -5,10 +5,11 @@
 #ifndef TRAIN_SAMPLE_BATCH_H
 #define TRAIN_SAMPLE_BATCH_H
 
+#include "train/graph/edge_dropout/thinned_sample.h"
 #include "train/plan/plan.h"
 #include "train/sample/neighbour_sampler.h"
 
-/* What all batches of a graph share. It borrows all but the last two. */
+/* What all batches of a graph share. It borrows all but the last three. */
 typedef struct {
     const Stack *stack;
     const RankGraph *graph; /* with its edges */
@@ -17,12 +18,16 @@ typedef struct {
     const int32_t *fanouts;   /* [layers], for the graph layers; NULL takes all neighbours */
     bool training;
     bool drops_input; /* false, until its maker sets it */
+    double edge_dropout;
+    DatasetSources dataset_sources; /* with edge dropout */
     NeighbourSampler neighbour_sampler;
     float *node_scales;
 } BatchSource;
 
 BatchSource batch_source_make(const Stack *stack, const RankGraph *graph, const InputTables *inputs,
                               const int32_t *fanouts, bool training);
+/* Before any batch is opened. Collective. */
+void batch_source_drop_edges(BatchSource *source, double rate);
 /* Accepts a zeroed source. */
 void batch_source_free(BatchSource *source);
 
@@ -31,7 +36,9 @@ typedef struct {
     const InputTables *inputs; /* of its first layer */
     Plan plan;
     uint64_t key;
-    int layer; /* the one being sampled; below the plan's first once it is whole */
+    EdgeDropout edge_dropout; /* zeroed, until its maker sets it */
+    KeptScales kept_scales;   /* in the place of the source's, with edge dropout */
+    int layer;                /* the one being sampled; below the plan's first once it is whole */
     RowEdges sampled;
     Halo halo;
     Node *halo_nodes;

@@ -191,6 +191,8 @@ static void start_round(BatchSampler *sampler, const Device *device) {
     uint64_t key = random_at(stream_key(sampler->seed, STREAM_NEIGHBOURS), slot->step);
     batch_begin(&slot->batch, device, key, sampler->source->inputs, 0,
                 sampler->source->stack->layer_count);
+    slot->batch.edge_dropout =
+        edge_dropout_of_step(sampler->seed, slot->step, sampler->source->edge_dropout);
     wake_helper(sampler);
 }
 

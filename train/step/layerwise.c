@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "train/comm/comm.h"
+#include "train/model/jumps.h"
 #include "train/model/network.h"
 
 enum { CHUNK_VALUES = 1 << 26 };
@@ -31,18 +32,24 @@ struct Layerwise {
     Batch batch;
     MemoryPlan memory_plan;
     Tensor hidden[2]; /* the layers take turns */
+    Jumps jumps;
     Tensor logits;
     InputTable before; /* the output of the layer before the one at work */
     int32_t first;     /* of the chunk's rows */
     Tensor out;        /* the chunk's rows of the layer's output */
 };
 
+static Tensor hidden_input(const Layerwise *layerwise, int k) {
+    return jumps_lead_to(layerwise->rows->model, k)
+               ? layerwise->jumps.joined
+               : tensor_rows(layerwise->hidden[(k - 1) % 2], 0, layerwise->rows->stages[k].sources);
+}
+
 /* The input of layer k. It lasts until the next call. */
 static InputTables inputs_of(Layerwise *layerwise, int k) {
     if (k == 0)
         return *layerwise->batch.source->inputs;
-    layerwise->before.rows =
-        tensor_rows(layerwise->hidden[(k - 1) % 2], 0, layerwise->rows->stages[k].sources);
+    layerwise->before.rows = hidden_input(layerwise, k);
     return (InputTables){
         .tables = &layerwise->before, .table_count = 1, .places = layerwise->rows->order.row};
 }
@@ -150,6 +157,9 @@ Status layerwise_new(Engine *engine, const BatchSource *source, const Plan *rows
             &engine->device,
             tensor_padded(engine->rows_type, rows->stages[k].targets, stack->layers[k].out), true,
             &layerwise->hidden[k]));
+    if (rows->model->spec.jk != JK_NONE)
+        TRY(device_try_tensor(&engine->device, jumps_shape(rows, engine->rows_type), true,
+                              &layerwise->jumps.joined));
     /* With more layers, that product takes the turn of a hidden one. */
     if (last == 1 && tensor_present(transformed_shape(layerwise, last)))
         TRY(device_try_tensor(&engine->device, transformed_shape(layerwise, last), true,
@@ -263,6 +273,8 @@ static Status run_layer(Layerwise *layerwise, int k, uint64_t key) {
         engine_run(engine, &layerwise->memory_plan, chunk_pass, layerwise);
         layerwise->first = end;
     }
+    if (jumps_leave(plan->model, k))
+        jumps_add(&layerwise->jumps, &engine->device, plan->model, k, output);
     return STATUS_OK;
 }
 
@@ -282,9 +294,9 @@ Tensor layerwise_logits(const Layerwise *layerwise) {
 }
 
 Tensor layerwise_last_input(const Layerwise *layerwise) {
-    int before = layerwise->rows->stack->layer_count - 2;
-    REQUIRE(before >= 0);
-    return tensor_rows(layerwise->hidden[before % 2], 0, layerwise->rows->stages[before].targets);
+    int last = layerwise->rows->stack->layer_count - 1;
+    REQUIRE(last > 0);
+    return hidden_input(layerwise, last);
 }
 
 void layerwise_free(Layerwise *layerwise) {
@@ -301,6 +313,7 @@ void layerwise_free(Layerwise *layerwise) {
     memory_plan_free(&layerwise->memory_plan);
     device_free(device, &layerwise->hidden[0]);
     device_free(device, &layerwise->hidden[1]);
+    device_free(device, &layerwise->jumps.joined);
     device_free(device, &layerwise->logits);
     free(layerwise);
 }

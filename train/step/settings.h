@@ -63,6 +63,11 @@ static inline bool keeps_stale_rows(const TrainOptions *options) {
     return options->stale != 1;
 }
 
+/* Whether every step would aggregate the same features over the same edges. */
+static inline bool aggregation_is_constant(const TrainOptions *options) {
+    return options->dropout.input == 0 && options->dropout.edges == 0;
+}
+
 /* Whether an evaluation at `epoch` ends the training. */
 static inline bool patience_is_lost(const TrainOptions *options, int64_t epoch,
                                     int64_t best_epoch) {

@@ -55,6 +55,8 @@ static void step_pass(void *context) {
         .recomputation = step->recomputation,
     };
     engine_enter(engine, PHASE_FORWARD);
+    plan_drop_edges(step->plan, device,
+                    edge_dropout_of_step(options->seed, step->number, options->dropout.edges));
     Tensor logits = network_forward(&network);
 
     engine_enter(engine, PHASE_LOSS);

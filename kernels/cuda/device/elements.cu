@@ -32,6 +32,49 @@ void launch_copy_rows(CopyJob job, cudaStream_t stream) {
                   lanes_for(job.out.columns), stream, job);
 }
 
+KERNEL raise_maximum(const MaximumJob job) {
+    const Maximum &maximum = job.maximum;
+    const Layout layout = layout_for(lanes_for(job.rows.columns), job.rows, maximum.values);
+    const bool begins = maximum.number == 0, has_winners = tensor_present(maximum.winners);
+    FOR_EACH_GROUP(item, job.rows.rows * panels_in(job.rows.columns), layout.lanes) {
+        auto [row, slice] = place_of(item, job.rows.rows, job.rows.columns, layout);
+        Values input = load(job.rows, row, slice);
+        Values largest = begins ? input : load(maximum.values, row, slice);
+        Values winners = begins || !has_winners ? Values{} : load(maximum.winners, row, slice);
+        FOR_EACH_VALUE(i) {
+            if (!(input.of[i] <= largest.of[i] || isnan(largest.of[i]))) {
+                largest.of[i] = input.of[i];
+                winners.of[i] = (float)maximum.number;
+            }
+        }
+        store(maximum.values, row, slice, largest);
+        if (has_winners)
+            store(maximum.winners, row, slice, winners);
+    }
+}
+
+void launch_raise_maximum(MaximumJob job, cudaStream_t stream) {
+    LAUNCH_GROUPS(raise_maximum, job.rows.rows * panels_in(job.rows.columns),
+                  lanes_for(job.rows.columns), stream, job);
+}
+
+KERNEL pick_winners(const MaximumJob job) {
+    const Maximum &maximum = job.maximum;
+    const Layout layout = layout_for(lanes_for(job.rows.columns), job.rows, maximum.values);
+    FOR_EACH_GROUP(item, job.rows.rows * panels_in(job.rows.columns), layout.lanes) {
+        auto [row, slice] = place_of(item, job.rows.rows, job.rows.columns, layout);
+        Values values = load(maximum.values, row, slice),
+               winners = load(maximum.winners, row, slice);
+        FOR_EACH_VALUE(i) values.of[i] = winners.of[i] == (float)maximum.number ? values.of[i] : 0;
+        finish(job.rows, job.ending, row, slice, values);
+    }
+}
+
+void launch_pick_winners(MaximumJob job, cudaStream_t stream) {
+    LAUNCH_GROUPS(pick_winners, job.rows.rows * panels_in(job.rows.columns),
+                  lanes_for(job.rows.columns), stream, job);
+}
+
 HOST_DEVICE static inline int64_t most_elements(const StagingJob &job) {
     int64_t most = job.bias.columns;
     for (const Tensor &weight : job.staged)

@@ -64,6 +64,14 @@ typedef struct {
     Quantisation quantisation;
 } PackJob;
 
+typedef struct {
+    Maximum maximum;
+    Tensor rows; /* the input, or going back the output */
+    Ending ending;
+} MaximumJob;
+
+void launch_raise_maximum(MaximumJob job, cudaStream_t stream);
+void launch_pick_winners(MaximumJob job, cudaStream_t stream);
 void launch_epilogue(EpilogueJob job, cudaStream_t stream);
 void launch_copy_rows(CopyJob job, cudaStream_t stream);
 void launch_staging(StagingJob job, cudaStream_t stream);
@@ -250,6 +258,25 @@ void launch_maxima(MaximaJob job, cudaStream_t stream);
 void launch_hub_maxima(MaximaJob job, cudaStream_t stream);
 void launch_maxima_backward(MaximaJob job, cudaStream_t stream);
 void launch_divide(DivisionJob job, cudaStream_t stream);
+
+/* thinning.cu */
+
+/* A segment keeps its place, and has its kept entries at its start. */
+typedef struct {
+    DeviceMatrix full, kept;
+    Thinning thinning; /* without its matrix, which is the host's */
+    int64_t lanes;     /* of a segment */
+} ThinningJob;
+
+typedef struct {
+    DeviceMatrix matrix;
+    float *degrees;
+    DegreePower power;
+    int32_t lanes; /* of a row */
+} DegreesJob;
+
+void launch_thin(ThinningJob job, cudaStream_t stream);
+void launch_add_degrees(DegreesJob job, cudaStream_t stream);
 
 /* attention_forward.cu and attention_backward.cu */
 

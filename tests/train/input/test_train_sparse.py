@@ -109,6 +109,7 @@ def test_sparse_rows_give_what_dense_ones_do(halograph, parts, tmp_path, options
     ("options", "ranks"),
     [
         ("--bases 2 --label-input 0.5 --input-dropout 0.3", 3),
+        ("--edge-dropout 0.4", 2),
         ("--layers 1 --residual", None),
         (f"{SAMPLED} --features-on host", 2),
     ],

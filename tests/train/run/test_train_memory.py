@@ -73,6 +73,8 @@ COMPARED = (*SHORT, "--save-gradients", "--lr", 1e-5)
         (None, "rgcn --bases 1 --norm layer --activation elu"),
         (None, "mlp --norm batch --no-fuse"),
         (None, "sage --norm batch --fanouts 2,2,2,2,2 --batch-size 1200"),
+        (None, "gcn --jk max --post-layers 2 --norm layer --activation elu --edge-dropout 0.3"),
+        (None, "sage --jk cat --post-layers 1 --edge-dropout 0.3"),
         (2, "gcn --norm batch --halo-bits 4"),
         (2, "gat --norm layer --halo-bits 8 --piece-bytes 100000"),
         (2, "sage --residual"),

@@ -1,6 +1,6 @@
 """A trained model as a torch module of PyG's layers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 from pkgutil import resolve_name
 from typing import Any
@@ -27,11 +27,17 @@ __all__ = ["Model"]
 
 NORMS = {"none": nn.Identity, "layer": nn.LayerNorm, "batch": nn.BatchNorm1d}
 ACTIVATIONS = {"relu": nn.ReLU, "elu": nn.ELU}
+JOINS: dict[str, Callable[[list[Tensor]], Tensor]] = {
+    "cat": lambda outputs: torch.cat(outputs, dim=1),
+    "max": lambda outputs: torch.stack(outputs, dim=-1).max(dim=-1)[0],
+    "sum": lambda outputs: torch.stack(outputs).sum(dim=0),
+}
 QUANTILES = ("feature_quantiles", "feature_scores")
 CHOICES = {
     "model": tuple(LAYER_TYPES),
     "norm": tuple(NORMS),
     "activation": tuple(ACTIVATIONS),
+    "jk": ("none", *JOINS),
     "normalize_features": ("none", "row", "standard", "quantile"),
     "structure": ("none", "degree", "spectral"),
 }
@@ -186,7 +192,9 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
         first, hidden = _count(file, "pre_layers"), _count(file, "hidden")
         end = first + _count(file, "layers")
         width = self._width + self.takes_labels * len(self.class_names) * (1 + self.regression)
-        depth, bare = end + _count(file, "post_layers"), attribute(file, "pre_linear", 0)
+        self._jk = attribute(file, "jk", "none")
+        post = end + (self._jk != "none")
+        depth, bare = post + _count(file, "post_layers"), attribute(file, "pre_linear", 0)
         widths = [width, *[hidden] * (bare + depth - 1), len(self.class_names)]
         self.pre_linear = nn.ModuleList(nn.Linear(*widths[:2]) for _ in range(bare))
         shapes = list(pairwise(widths[bare:]))
@@ -197,10 +205,13 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
         )
         residuals = shapes[first:end] if _count(file, "residual") else []
         self.res = nn.ModuleList(nn.Linear(*shape) for shape in residuals)
-        self.post = nn.ModuleList(nn.Linear(*shape) for shape in shapes[end:])
+        joined = hidden * (end - first if self._jk == "cat" else 1)
+        self.lin = nn.Linear(joined, shapes[end][1]) if post > end else None
+        self.post = nn.ModuleList(nn.Linear(*shape) for shape in shapes[post:])
         self.pre_norms = nn.ModuleList(norms[:first])
         self.norms = nn.ModuleList(norms[first:end])
-        self.post_norms = nn.ModuleList(norms[end:])
+        self.lin_norm = norms[end] if end < post < depth else None
+        self.post_norms = nn.ModuleList(norms[post:])
         self.activation = ACTIVATIONS[attribute(file, "activation")]()
 
     def _load_weights(self, file: Any) -> None:
@@ -406,11 +417,18 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
     def _run_layers(self, h: Tensor, edges: list[Tensor | None]) -> Tensor:
         for layer in self.pre_linear:
             h = layer(h)
-        norms = [*self.pre_norms, *self.norms, *self.post_norms]
-        for at, layer in enumerate([*self.pre, *self.convs, *self.post]):
+        layers = [*self.pre, *self.convs, self.lin, *self.post]
+        norms = [*self.pre_norms, *self.norms, self.lin_norm, *self.post_norms]
+        norms = [norm for norm in norms if norm is not None]
+        outputs: list[Tensor] = []
+        for at, layer in enumerate(layer for layer in layers if layer is not None):
             conv = at - len(self.pre)
+            if layer is self.lin:
+                h = JOINS[self._jk](outputs)
             z = layer(h) if isinstance(layer, nn.Linear) else layer(h, *edges)
             if 0 <= conv < len(self.res):
                 z = z + self.res[conv](h)
             h = self.activation(norms[at](z)) if at < len(norms) else z
+            if self.lin is not None and 0 <= conv < len(self.convs):
+                outputs.append(h)
         return h

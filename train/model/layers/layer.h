@@ -11,7 +11,7 @@
 #include "train/model/model.h"
 #include "train/plan/plan.h"
 
-/* One of a PyTorch ModuleList: "convs", 2. */
+/* One of a PyTorch ModuleList: "convs", 2. A module of its own has a negative index. */
 struct Module {
     Model *model;
     const char *list;

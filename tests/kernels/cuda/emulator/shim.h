@@ -53,6 +53,17 @@ inline Word __shfl_sync(unsigned mask, Word value, int lane, int width,
     return __shfl_xor_sync(mask, value, valid ? ((int)threadIdx.x & (width - 1)) ^ lane : -1, line);
 }
 
+inline unsigned __ballot_sync(unsigned mask, int vote, int line = __builtin_LINE()) {
+    unsigned votes = (vote != 0 ? 1U : 0U) << (threadIdx.x % 32);
+    for (int distance = 1; distance < 32; distance *= 2)
+        votes |= __shfl_xor_sync(mask, votes, distance, line);
+    return votes;
+}
+
+inline int __popc(unsigned bits) {
+    return __builtin_popcount(bits);
+}
+
 template <typename Word> inline Word __ldg(const Word *address) {
     return *address;
 }
