@@ -203,7 +203,7 @@ typedef struct {
     Tensor values;
     Tensor winners; /* F32, of that shape: the numbers. Going forward it is optional */
     int32_t number; /* of the tensor at hand */
-} Maximum;
+} RunningMax;
 
 /* Predictions beside the true labels, a row for each node. */
 typedef struct {
@@ -348,14 +348,18 @@ typedef struct {
                                       const AttentionGradients *gradients);
 
     /* Takes one more tensor into the maximum. Number 0 begins it. */
-    void (*raise_maximum)(const Maximum *maximum, Tensor input);
+    void (*raise_maximum)(const RunningMax *maximum, Tensor input);
     /* out = epilogue(the values where the tensor at hand won, else 0) */
-    void (*pick_winners)(Tensor out, const Maximum *maximum, const Epilogue *epilogue);
+    void (*pick_winners)(Tensor out, const RunningMax *maximum, const Epilogue *epilogue);
 
     /* Sets the entries of a thinned matrix to those of the full one that are kept. */
     void (*thin)(const Sparse *kept, const Thinning *thinning);
     /* For each row i: degrees[0, i] = the power of itself plus the row's values, without scales. */
     void (*add_degrees)(Tensor degrees, const Sparse *matrix, DegreePower power);
+    /* Gives each target's self loop the mean features of its other edges, in two calls. The first,
+     * for the remote edges, sets the F32 sums, whose last column counts. The second is for the
+     * own matrix, whose rows each begin with the loop. */
+    void (*average_features)(Tensor sums, const Sparse *matrix, bool is_own);
 
     /* `packed` is I8 [rows, quantisation_row_bytes]. Row i samples from random_at(the key, i). */
     void (*pack)(Tensor packed, Tensor rows, Quantisation quantisation);

@@ -47,11 +47,12 @@ void ops_attend_backward_sources(const Device *device, Tensor out, const Attenti
 void ops_attention_scores_backward(const Device *device, Tensor out, Tensor sums,
                                    const Attention *attention, const AttentionSide *side,
                                    const AttentionGradients *gradients);
-void ops_raise_maximum(const Device *device, const Maximum *maximum, Tensor input);
-void ops_pick_winners(const Device *device, Tensor out, const Maximum *maximum,
+void ops_raise_maximum(const Device *device, const RunningMax *maximum, Tensor input);
+void ops_pick_winners(const Device *device, Tensor out, const RunningMax *maximum,
                       const Epilogue *epilogue);
 void ops_thin(const Device *device, const Sparse *kept, const Thinning *thinning);
 void ops_add_degrees(const Device *device, Tensor degrees, const Sparse *matrix, DegreePower power);
+void ops_average_features(const Device *device, Tensor sums, const Sparse *matrix, bool is_own);
 void ops_pack(const Device *device, Tensor packed, Tensor rows, Quantisation quantisation);
 void ops_unpack(const Device *device, Tensor rows, Tensor packed, int bits);
 void ops_measure_drift(const Device *device, const Drift *drift);

@@ -26,7 +26,7 @@ typedef struct {
     struct Resident *resident; /* an accelerator's copy: see device_place */
     /* Edge dropout's copy of another matrix, which gets some of its entries in each step, in their
      * order. Its scales are in the device's memory. On an accelerator the other arrays stay those
-     * of the full matrix, and only the resident segments, indices and values are thinned. */
+     * of the full matrix, and only their resident copies are thinned. */
     bool is_thinned;
 } Sparse;
 
@@ -34,9 +34,12 @@ static inline int64_t sparse_entries(const Sparse *matrix) {
     return matrix->offsets[matrix->rows];
 }
 
-static inline const float *sparse_features(const Sparse *matrix, int64_t entry) {
-    int64_t row = matrix->feature_rows != NULL ? matrix->feature_rows[entry] : entry;
-    return matrix->features + row * matrix->feature_count;
+static inline int64_t sparse_feature_row(const Sparse *matrix, int64_t entry) {
+    return matrix->feature_rows != NULL ? matrix->feature_rows[entry] : entry;
+}
+
+static inline float *sparse_features(const Sparse *matrix, int64_t entry) {
+    return matrix->features + sparse_feature_row(matrix, entry) * matrix->feature_count;
 }
 
 /* To build a matrix: count each row's entries at offsets[row + 1], allocate, and then set them. */

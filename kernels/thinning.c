@@ -19,6 +19,9 @@ static Sparse thinned_make(const Sparse *full, bool on_host) {
         kept.indices = memory_copy(full->indices, entries, sizeof *full->indices);
     if (on_host && full->values != NULL)
         kept.values = memory_copy(full->values, entries, sizeof *full->values);
+    kept.feature_rows = full->features != NULL ? NEW_ARRAY(int64_t, entries) : NULL;
+    for (int64_t at = 0; kept.feature_rows != NULL && at < entries; at++)
+        kept.feature_rows[at] = sparse_feature_row(full, at);
     return kept;
 }
 
@@ -33,10 +36,9 @@ SparsePair thinned_pair_make(const SparsePair *full, bool has_one_order, bool on
 }
 
 static void thinned_free(Sparse *matrix, bool on_host) {
-    if (on_host)
-        sparse_free_entries(matrix);
-    else
-        free(matrix->offsets);
+    if (!on_host)
+        *matrix = (Sparse){.offsets = matrix->offsets, .feature_rows = matrix->feature_rows};
+    sparse_free_entries(matrix);
 }
 
 void thinned_pair_free(SparsePair *pair, bool on_host) {
@@ -66,4 +68,11 @@ void ops_add_degrees(const Device *device, Tensor degrees, const Sparse *matrix,
     if (runs(device, degrees) && matrix->rows > 0)
         PERFORM(device, add_degrees(degrees, matrix, power), WORK_DEGREES, 0,
                 (double)matrix->rows * (sizeof(int64_t) + 2 * sizeof(float)));
+}
+
+void ops_average_features(const Device *device, Tensor sums, const Sparse *matrix, bool is_own) {
+    REQUIRE(sums.type == TYPE_F32 && has_shape(sums, matrix->rows, matrix->feature_count + 1));
+    if (runs(device, sums))
+        PERFORM(device, average_features(sums, matrix, is_own), WORK_LOOP_FEATURES, 0,
+                bytes_of(sums) + (double)sparse_entries(matrix) * row_bytes(sums));
 }

@@ -40,7 +40,7 @@ HOST_DEVICE static inline float degree_power(double degree, DegreePower power) {
 
 /* A thinned copy of the pair, with all entries at first and without scales. It shares its entries
  * with its transpose where the full one does, and `has_one_order` says that row i and column i are
- * one node. It borrows from the full one, and all of its arrays if it is for an accelerator. */
+ * one node. It borrows the features, and for an accelerator the indices and values too. */
 SparsePair thinned_pair_make(const SparsePair *full, bool has_one_order, bool on_host);
 void thinned_pair_free(SparsePair *pair, bool on_host);
 

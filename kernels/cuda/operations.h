@@ -13,8 +13,8 @@ static inline bool epilogue_is_plain(const Epilogue *epilogue) {
 
 /* rows.c */
 void cuda_map(Tensor out, Tensor input, const Epilogue *epilogue);
-void cuda_raise_maximum(const Maximum *maximum, Tensor input);
-void cuda_pick_winners(Tensor out, const Maximum *maximum, const Epilogue *epilogue);
+void cuda_raise_maximum(const RunningMax *maximum, Tensor input);
+void cuda_pick_winners(Tensor out, const RunningMax *maximum, const Epilogue *epilogue);
 void cuda_pack(Tensor packed, Tensor rows, Quantisation quantisation);
 void cuda_unpack(Tensor rows, Tensor packed, int bits);
 void cuda_measure_drift(const Drift *drift);
@@ -49,6 +49,7 @@ void cuda_sparse_linear(Tensor out, const SparseTerm *term, const Epilogue *epil
 void cuda_sparse_linear_backward(const SparseInput *input, const GradientTerm *term);
 void cuda_thin(const Sparse *kept, const Thinning *thinning);
 void cuda_add_degrees(Tensor degrees, const Sparse *matrix, DegreePower power);
+void cuda_average_features(Tensor sums, const Sparse *matrix, bool is_own);
 void spmm_force(int variant);
 
 /* cusparse_spmm.c */

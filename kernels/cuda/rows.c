@@ -11,12 +11,12 @@ void cuda_copy_rows(Tensor out, Tensor input, const RowPairs *rows) {
     RUN_KERNEL(launch_copy_rows, (CopyJob){out, input, *rows});
 }
 
-void cuda_raise_maximum(const Maximum *maximum, Tensor input) {
-    RUN_KERNEL(launch_raise_maximum, (MaximumJob){.maximum = *maximum, .rows = input});
+void cuda_raise_maximum(const RunningMax *maximum, Tensor input) {
+    RUN_KERNEL(launch_raise_maximum, (RunningMaxJob){.maximum = *maximum, .rows = input});
 }
 
-void cuda_pick_winners(Tensor out, const Maximum *maximum, const Epilogue *epilogue) {
-    RUN_KERNEL(launch_pick_winners, (MaximumJob){*maximum, out, ending_of(epilogue)});
+void cuda_pick_winners(Tensor out, const RunningMax *maximum, const Epilogue *epilogue) {
+    RUN_KERNEL(launch_pick_winners, (RunningMaxJob){*maximum, out, ending_of(epilogue)});
 }
 
 void cuda_blend(Tensor out, float out_share, Tensor input, float input_share) {

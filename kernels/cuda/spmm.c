@@ -140,8 +140,13 @@ static int row_lanes(const Sparse *matrix) {
 }
 
 void cuda_thin(const Sparse *kept, const Thinning *thinning) {
-    ThinningJob job = {resident_matrix(thinning->full), resident_matrix(kept), *thinning,
-                       row_lanes(kept)};
+    kept->resident->forward = thinning->full->resident->forward; /* which lends the features */
+    ThinningJob job = {.full = resident_matrix(thinning->full),
+                       .kept = resident_matrix(kept),
+                       .full_features = resident_features(thinning->full),
+                       .kept_features = resident_features(kept),
+                       .thinning = *thinning,
+                       .lanes = row_lanes(kept)};
     job.thinning.full = NULL;
     RUN_KERNEL(launch_thin, job);
 }
@@ -149,4 +154,9 @@ void cuda_thin(const Sparse *kept, const Thinning *thinning) {
 void cuda_add_degrees(Tensor degrees, const Sparse *matrix, DegreePower power) {
     DegreesJob job = {resident_matrix(matrix), degrees.data, power, row_lanes(matrix)};
     RUN_KERNEL(launch_add_degrees, job);
+}
+
+void cuda_average_features(Tensor sums, const Sparse *matrix, bool is_own) {
+    LoopFeaturesJob job = {resident_segments(matrix), resident_features(matrix), sums, is_own};
+    RUN_KERNEL(launch_average_features, job);
 }

@@ -65,6 +65,7 @@ static const Backend BACKEND = {
     .pick_winners = cuda_pick_winners,
     .thin = cuda_thin,
     .add_degrees = cuda_add_degrees,
+    .average_features = cuda_average_features,
     .pack = cuda_pack,
     .unpack = cuda_unpack,
     .measure_drift = cuda_measure_drift,

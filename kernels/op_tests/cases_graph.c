@@ -501,6 +501,34 @@ static void thin(OpTest *test, int64_t rows, int64_t columns, Degrees degrees) {
     release_pair(test, &full);
 }
 
+/* Row i begins with column i, which has its node. The last sums include those of the loops. */
+static void case_loop_features(OpTest *test) {
+    const Device *device = &test->device;
+    int64_t rows = test->seed % 2 ? random_hub_side(test) : 1 + random_rows(test);
+    Sparse matrix = random_matrix(test, rows, rows, (Degrees){.least = 1, .hubs = test->seed % 2});
+    sparse_allocate_features(&matrix, test->seed % 3 ? 3 : 17);
+    for (int64_t i = 0; i < sparse_entries(&matrix) * matrix.feature_count; i++)
+        matrix.features[i] = random_value(test);
+    for (int32_t row = 0; row < rows; row++)
+        matrix.indices[matrix.offsets[row]] = row;
+    SparsePair full = sparse_pair_make(matrix, false);
+    SparsePair kept = thinned_pair_make(&full, false, device_is_host(device));
+    device_place(device, &full);
+    device_place(device, &kept);
+    Tensor nodes = node_indices(test, rows);
+    ops_thin(device, &kept.forward,
+             &(Thinning){.full = &full.forward,
+                         .row_nodes = nodes,
+                         .column_nodes = nodes,
+                         .dropout = edge_dropout_make(0.5, test->key)});
+    Tensor sums = floats(test, rows, matrix.feature_count + 1, 0, 2, 0.3F);
+    ops_average_features(device, sums, &kept.forward, true);
+    ops_average_features(device, blank(test, TYPE_F32, rows, sums.columns), &kept.forward, false);
+    device_unplace(device, &kept);
+    thinned_pair_free(&kept, device_is_host(device));
+    release_pair(test, &full);
+}
+
 static void case_thin(OpTest *test) {
     int64_t rows = random_rows(test), columns = random_rows(test);
     thin(test, rows, columns, (Degrees){.usual = 40 * random_integer(test, 2)});
@@ -523,6 +551,7 @@ static const OpTestCase SPMM_CASES[] = {
     {"large spmm", case_large_spmm, .seeds = 1, .needs_accelerator = true, .large = true},
     {"thinning", case_thin, .seeds = 24, .untyped = true},
     {"thinning with hubs", case_hub_thin, .seeds = 6, .untyped = true},
+    {"features of loops", case_loop_features, .seeds = 4, .untyped = true},
     {"sparse linear", case_sparse_linear, .seeds = 30, .streamed_seeds = 4, .unfused_seeds = 8},
     {"sparse linear with hubs", case_hub_sparse_linear, .seeds = 6},
     {"maxima", case_maxima, .seeds = 24, .streamed_seeds = 2, .unfused_seeds = 4},

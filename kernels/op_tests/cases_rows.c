@@ -19,7 +19,7 @@ static void case_map_in_place(OpTest *test) {
 /* The zeros make ties. */
 static void case_maximum(OpTest *test) {
     Tensor values = any_output(test);
-    Maximum maximum = {.values = values};
+    RunningMax maximum = {.values = values};
     if (random_integer(test, 4) > 0)
         maximum.winners = blank(test, TYPE_F32, values.rows, values.columns);
     for (; maximum.number < 3; maximum.number++) {

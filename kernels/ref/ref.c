@@ -8,7 +8,7 @@
 #include "kernels/ref/differences.h"
 #include "kernels/ref/element.h"
 #include "kernels/ref/maxima.h"
-#include "kernels/ref/maximum.h"
+#include "kernels/ref/running_max.h"
 #include "kernels/ref/thinning.h"
 
 static double or_one(const float *values, int64_t index) {
@@ -459,6 +459,7 @@ const Backend REF_BACKEND = {
     .pick_winners = ref_pick_winners,
     .thin = ref_thin,
     .add_degrees = ref_add_degrees,
+    .average_features = ref_average_features,
     .pack = ref_pack,
     .unpack = ref_unpack,
     .measure_drift = ref_measure_drift,

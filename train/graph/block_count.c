@@ -125,8 +125,15 @@ Block *block_count(const PartSet *set, const RankCounts *counts, Share share, Bl
      * that of the own kernels too. */
     if (shape.is_thinned) {
         on_device = all.memory->held[PLACE_DEVICE] - on_device;
-        counter_hold(all.memory, PLACE_HOST, all.memory->held[PLACE_HOST] - held);
-        counter_hold(all.memory, PLACE_DEVICE, (1 + all.memory->platform.cusparse) * on_device);
+        /* It has a row of the features for each entry, in the place of those. */
+        int64_t spared = aggregation.edge_features > 0
+                             ? (local_entries + cut) *
+                                   ((int64_t)aggregation.edge_features * FLOAT_BYTES - OFFSET_BYTES)
+                             : 0;
+        counter_hold(all.memory, PLACE_HOST, all.memory->held[PLACE_HOST] - held - spared);
+        if (all.memory->platform.gpu)
+            counter_hold(all.memory, PLACE_DEVICE,
+                         (1 + all.memory->platform.cusparse) * (on_device - spared));
     }
     if (shape.lender != NULL)
         counter_hold(all.memory, PLACE_HOST,

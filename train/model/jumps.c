@@ -23,7 +23,7 @@ void jumps_add(const Jumps *jumps, const Device *device, const Model *model, int
     Tensor part = part_of(jumps, model, k), rows = tensor_rows(output, 0, part.rows);
     bool adds = model->spec.jk == JK_SUM && number_of(model, k) > 0;
     if (model->spec.jk == JK_MAX)
-        ops_raise_maximum(device, &(Maximum){part, jumps->winners, number_of(model, k)}, rows);
+        ops_raise_maximum(device, &(RunningMax){part, jumps->winners, number_of(model, k)}, rows);
     else
         ops_map(device, part, rows,
                 &(Epilogue){.addend = adds ? part : NO_TENSOR, .activation = ACTIVATION_NONE});
@@ -53,7 +53,7 @@ Tensor jumps_take_share(Plan *plan, Engine *engine, int k, const Epilogue *gate)
     through.gate = tensor_rows(gate->gate, 0, part.rows);
     if (model->spec.jk == JK_MAX)
         ops_pick_winners(&engine->device, share,
-                         &(Maximum){part, plan->jumps.winners, number_of(model, k)}, &through);
+                         &(RunningMax){part, plan->jumps.winners, number_of(model, k)}, &through);
     else
         ops_map(&engine->device, share, part, &through);
     if (number_of(model, k) == 0)

@@ -201,6 +201,12 @@ void plan_drop_edges(const Plan *plan, const Device *device, EdgeDropout dropout
             thinned_block_update(plan->stages[k].thinned, device, dropout);
 }
 
+void plan_restore_edges(const Plan *plan, const Device *device) {
+    for (int k = 0; k < plan->stack->layer_count; k++)
+        if (plan->stages[k].thinned != NULL && plan->stages[k].whole)
+            thinned_block_restore(plan->stages[k].thinned, device);
+}
+
 Tensor plan_aggregated_shape(const Plan *plan, int k, const Engine *engine) {
     const LayerShape *layer = &plan->stack->layers[k];
     /* Several relations' rows are read as one. */

@@ -128,6 +128,8 @@ void plan_write_labels(const Plan *plan, Engine *engine, Tensor input);
 
 /* At the start of a step's pass. Does nothing unless the plan was built to drop edges. Local. */
 void plan_drop_edges(const Plan *plan, const Device *device, EdgeDropout dropout);
+/* After its backward pass, for the plans that borrow its whole blocks. Local. */
+void plan_restore_edges(const Plan *plan, const Device *device);
 
 /* The labels of the outputs' rows as the loss takes them, unknown for all but the wanted nodes.
  * Fills the tensor anew if it is present. Free it whatever the result. Local. */

@@ -80,6 +80,7 @@ static void step_pass(void *context) {
 
     engine_enter(engine, PHASE_BACKWARD);
     Tensor of_input = network_backward(&network, gradient);
+    plan_restore_edges(step->plan, device);
     engine_enter(engine, PHASE_ALL_REDUCE);
     engine_reduce_finish(engine);
     engine_enter(engine, PHASE_OPTIMIZER);

@@ -33,6 +33,7 @@
 #define cpu_pick_winners FOR_ISA(cpu_pick_winners)
 #define cpu_thin FOR_ISA(cpu_thin)
 #define cpu_add_degrees FOR_ISA(cpu_add_degrees)
+#define cpu_average_features FOR_ISA(cpu_average_features)
 #define cpu_pack FOR_ISA(cpu_pack)
 #define cpu_unpack FOR_ISA(cpu_unpack)
 #define cpu_measure_drift FOR_ISA(cpu_measure_drift)
@@ -93,10 +94,11 @@ void cpu_attend_backward_sources(Tensor out, const Attention *attention, const A
                                  const AttentionGradients *gradients, Poll poll);
 void cpu_attention_scores_backward(Tensor out, Tensor sums, const Attention *attention,
                                    const AttentionSide *side, const AttentionGradients *gradients);
-void cpu_raise_maximum(const Maximum *maximum, Tensor input);
-void cpu_pick_winners(Tensor out, const Maximum *maximum, const Epilogue *epilogue);
+void cpu_raise_maximum(const RunningMax *maximum, Tensor input);
+void cpu_pick_winners(Tensor out, const RunningMax *maximum, const Epilogue *epilogue);
 void cpu_thin(const Sparse *kept, const Thinning *thinning);
 void cpu_add_degrees(Tensor degrees, const Sparse *matrix, DegreePower power);
+void cpu_average_features(Tensor sums, const Sparse *matrix, bool is_own);
 void cpu_pack(Tensor packed, Tensor rows, Quantisation quantisation);
 void cpu_unpack(Tensor rows, Tensor packed, int bits);
 void cpu_measure_drift(const Drift *drift);

@@ -35,6 +35,7 @@ const Backend FOR_ISA(CPU_BACKEND) = {
     .pick_winners = cpu_pick_winners,
     .thin = cpu_thin,
     .add_degrees = cpu_add_degrees,
+    .average_features = cpu_average_features,
     .pack = cpu_pack,
     .unpack = cpu_unpack,
     .measure_drift = cpu_measure_drift,

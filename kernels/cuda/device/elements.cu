@@ -32,8 +32,8 @@ void launch_copy_rows(CopyJob job, cudaStream_t stream) {
                   lanes_for(job.out.columns), stream, job);
 }
 
-KERNEL raise_maximum(const MaximumJob job) {
-    const Maximum &maximum = job.maximum;
+KERNEL raise_maximum(const RunningMaxJob job) {
+    const RunningMax &maximum = job.maximum;
     const Layout layout = layout_for(lanes_for(job.rows.columns), job.rows, maximum.values);
     const bool begins = maximum.number == 0, has_winners = tensor_present(maximum.winners);
     FOR_EACH_GROUP(item, job.rows.rows * panels_in(job.rows.columns), layout.lanes) {
@@ -53,13 +53,13 @@ KERNEL raise_maximum(const MaximumJob job) {
     }
 }
 
-void launch_raise_maximum(MaximumJob job, cudaStream_t stream) {
+void launch_raise_maximum(RunningMaxJob job, cudaStream_t stream) {
     LAUNCH_GROUPS(raise_maximum, job.rows.rows * panels_in(job.rows.columns),
                   lanes_for(job.rows.columns), stream, job);
 }
 
-KERNEL pick_winners(const MaximumJob job) {
-    const Maximum &maximum = job.maximum;
+KERNEL pick_winners(const RunningMaxJob job) {
+    const RunningMax &maximum = job.maximum;
     const Layout layout = layout_for(lanes_for(job.rows.columns), job.rows, maximum.values);
     FOR_EACH_GROUP(item, job.rows.rows * panels_in(job.rows.columns), layout.lanes) {
         auto [row, slice] = place_of(item, job.rows.rows, job.rows.columns, layout);
@@ -70,7 +70,7 @@ KERNEL pick_winners(const MaximumJob job) {
     }
 }
 
-void launch_pick_winners(MaximumJob job, cudaStream_t stream) {
+void launch_pick_winners(RunningMaxJob job, cudaStream_t stream) {
     LAUNCH_GROUPS(pick_winners, job.rows.rows * panels_in(job.rows.columns),
                   lanes_for(job.rows.columns), stream, job);
 }

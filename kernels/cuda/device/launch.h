@@ -65,13 +65,13 @@ typedef struct {
 } PackJob;
 
 typedef struct {
-    Maximum maximum;
+    RunningMax maximum;
     Tensor rows; /* the input, or going back the output */
     Ending ending;
-} MaximumJob;
+} RunningMaxJob;
 
-void launch_raise_maximum(MaximumJob job, cudaStream_t stream);
-void launch_pick_winners(MaximumJob job, cudaStream_t stream);
+void launch_raise_maximum(RunningMaxJob job, cudaStream_t stream);
+void launch_pick_winners(RunningMaxJob job, cudaStream_t stream);
 void launch_epilogue(EpilogueJob job, cudaStream_t stream);
 void launch_copy_rows(CopyJob job, cudaStream_t stream);
 void launch_staging(StagingJob job, cudaStream_t stream);
@@ -264,6 +264,7 @@ void launch_divide(DivisionJob job, cudaStream_t stream);
 /* A segment keeps its place, and has its kept entries at its start. */
 typedef struct {
     DeviceMatrix full, kept;
+    EntryFeatures full_features, kept_features;
     Thinning thinning; /* without its matrix, which is the host's */
     int64_t lanes;     /* of a segment */
 } ThinningJob;
@@ -275,8 +276,16 @@ typedef struct {
     int32_t lanes; /* of a row */
 } DegreesJob;
 
+typedef struct {
+    Segments segments;
+    EntryFeatures features;
+    Tensor sums;
+    int64_t is_own;
+} LoopFeaturesJob;
+
 void launch_thin(ThinningJob job, cudaStream_t stream);
 void launch_add_degrees(DegreesJob job, cudaStream_t stream);
+void launch_average_features(LoopFeaturesJob job, cudaStream_t stream);
 
 /* attention_forward.cu and attention_backward.cu */
 

@@ -23,6 +23,9 @@ KERNEL thin(const ThinningJob job) {
             count += __popc(votes);
             if (keeps)
                 indices[to] = column;
+            if (keeps && job.kept_features.rows != nullptr)
+                const_cast<int64_t *>(job.kept_features.rows)[to] =
+                    entry_feature_row(&job.full_features, segment.begin + entry);
             if (keeps && values != nullptr)
                 values[to] = tensor_present(thinning.values)
                                  ? thinning_value(&thinning, segment.row, column)
@@ -67,4 +70,37 @@ KERNEL add_degrees(const DegreesJob job) {
 void launch_add_degrees(DegreesJob job, cudaStream_t stream) {
     job.lanes = job.matrix.values != nullptr ? job.lanes : 1;
     LAUNCH_GROUPS(add_degrees, rows_of(job.matrix.segments), job.lanes, stream, job);
+}
+
+/* A thread takes one feature of one row. */
+KERNEL average_features(const LoopFeaturesJob job) {
+    const Segments &segments = job.segments;
+    const int64_t width = job.sums.columns - 1;
+    FOR_EACH_THREAD(item, rows_of(segments) * width) {
+        const int64_t place = segments.hub_segments + item / width, column = item % width;
+        const bool is_hub = place >= segments.count;
+        const Segment row = segments.list[place];
+        auto feature = [&](int64_t entry) -> float & {
+            return at<float>(job.features.values, entry_feature_row(&job.features, entry), column);
+        };
+        float sum = job.is_own ? at<float>(job.sums, row.row, column) : 0;
+        int64_t count = -job.is_own;
+        for (int32_t i = 0; i < (is_hub ? row.count : 1); i++) {
+            const Segment segment = is_hub ? segments.list[row.begin + i] : row;
+            for (int32_t entry = i == 0 && job.is_own; entry < segment.count; entry++)
+                sum += feature(segment.begin + entry);
+            count += segment.count;
+        }
+        if (job.is_own)
+            feature((is_hub ? segments.list[row.begin] : row).begin) =
+                sum / fmaxf((float)count + at<float>(job.sums, row.row, width), 1);
+        else
+            at<float>(job.sums, row.row, column) = sum;
+        if (!job.is_own && column == 0)
+            at<float>(job.sums, row.row, width) = (float)count;
+    }
+}
+
+void launch_average_features(LoopFeaturesJob job, cudaStream_t stream) {
+    LAUNCH_THREADS(average_features, rows_of(job.segments) * (job.sums.columns - 1), stream, job);
 }

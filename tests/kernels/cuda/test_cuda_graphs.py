@@ -58,6 +58,7 @@ def assert_same(run, plain):
         ("directed", "--model gat --norm batch --attn-dropout 0.2 --precision bf16", "alone"),
         ("bare", "--model sage --label-input 0.5 --eval-every 1", "alone"),
         ("relations", "--model rgcn --dropout 0.5", "alone"),
+        ("weighted", f"{GCN} --edge-dropout 0.3 --jk max --spmm csr", "alone"),
         ("sparse", f"{GCN} --input-dropout 0.5", "alone"),
         ("directed", f"{GCN} --stale 2 --stale-warmup 1 --halo-bits 8 --norm batch", "nccl"),
         ("directed", "--model gat --dropout 0.5 --halo-bits 4", "staged"),

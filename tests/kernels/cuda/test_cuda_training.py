@@ -50,6 +50,8 @@ def replay(halograph, gpus, folder, case, layout, *options, logits=False, **how)
         ("every-sage-none-plain", "staged"),
         ("sage-max-ties", "nccl"),
         ("gin-residual", "alone"),
+        ("thinned-symmetric", "nccl"),
+        ("thinned-features", "alone"),
         ("every-gat-batch-residual", "alone"),
         ("every-gat-none-plain", "nccl"),
         ("every-gat-layer-residual", "staged"),

@@ -25,11 +25,14 @@ from training import (
         ("gcn", "", 7),
         ("symmetric", "--no-fuse", 2),
         ("sage", "", 2),
-        ("gat", "", 2),
+        ("features", "", 2),
+        ("gin", "", 2),
+        ("max", "", 2),
         ("rgcn", "", 2),
         ("gcn", "--fanouts=-1,-1,-1 --features-on host", 2),
         ("symmetric", "--fanouts=-1,-1 --eval-fanouts=-1,-1", None),
         ("gat", "--fanouts=-1,-1,-1 --features-on host", None),
+        ("features", "--fanouts=-1,-1", None),
     ],
 )
 def test_ranks_and_batches_agree_with_pyg(halograph, tmp_path, name, options, ranks):

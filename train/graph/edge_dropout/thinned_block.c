@@ -26,7 +26,8 @@ typedef struct {
 struct ThinnedBlock {
     Block block;
     int32_t relations;
-    Tensor node_scales; /* where those serve all rows and columns; perhaps the lender's */
+    Tensor node_scales;  /* where those serve all rows and columns; perhaps the lender's */
+    Tensor feature_sums; /* where added loops have the mean of their edges' features */
     Scales *scales;
     Matrix *matrices;
     Tensor *tensors; /* all that it owns */
@@ -161,6 +162,11 @@ static void add_block(const Builder *builder, Matrix local, HaloNodes halo, Tens
         target_scale, upload_scale(builder, apply->column_scale, apply->columns));
 }
 
+static Tensor feature_sums_shape(const Block *block) {
+    const Sparse *local = &block->local.forward;
+    return tensor_packed(TYPE_F32, local->rows, local->feature_count + 1);
+}
+
 static void add_plain_block(const Builder *builder) {
     const ThinnedBlockRequest *request = &builder->request;
     EdgeNorm norm = request->shape.aggregation.norm;
@@ -174,6 +180,9 @@ static void add_plain_block(const Builder *builder) {
         local.counts_in = add_scales(builder, degrees_of_rows(request->order, rows, targets), rows);
         *scales = local.counts_in->values;
     }
+    if (request->shape.aggregation.edge_features > 0 && request->shape.aggregation.adds_loops)
+        builder->made->feature_sums =
+            own(builder, device_tensor(builder->device, feature_sums_shape(request->full)));
     add_block(builder, local, name_halo_rows(builder, NULL), *scales,
               norm == EDGE_NORM_SYMMETRIC ? *scales : NO_TENSOR);
 }
@@ -273,6 +282,15 @@ static void thin_matrix(const ThinnedBlock *thinned, const Device *device, const
     ops_thin(device, &kept->backward, &thinning);
 }
 
+/* The full block and its copy share their features, and so take turns with those of the loops. */
+static void average_features(const ThinnedBlock *thinned, const Device *device,
+                             const Block *block) {
+    if (!tensor_present(thinned->feature_sums))
+        return;
+    ops_average_features(device, thinned->feature_sums, &block->apply.forward, false);
+    ops_average_features(device, thinned->feature_sums, &block->local.forward, true);
+}
+
 void thinned_block_update(const ThinnedBlock *thinned, const Device *device, EdgeDropout dropout) {
     const Matrix *end = thinned->matrices + thinned->matrix_count;
     for (const Scales *scales = thinned->scales; scales != NULL; scales = scales->next)
@@ -294,6 +312,11 @@ void thinned_block_update(const ThinnedBlock *thinned, const Device *device, Edg
     for (const Matrix *matrix = thinned->matrices; matrix < end; matrix++)
         if (matrix->counts_in == NULL)
             thin_matrix(thinned, device, matrix, dropout);
+    average_features(thinned, device, &thinned->block);
+}
+
+void thinned_block_restore(const ThinnedBlock *thinned, const Device *device) {
+    average_features(thinned, device, thinned->block.full);
 }
 
 static void free_kept(SparsePair *kept, const Device *device) {
@@ -354,6 +377,8 @@ void thinned_block_count(const RankGraph *graph, const Block *full, BlockShape s
     int64_t listed = 2 * (rows + full->send.forward.rows + full->apply.forward.columns) +
                      (shape.reads_products ? full->local.forward.columns : 0);
     counter_hold(memory, PLACE_DEVICE, listed * INDEX_BYTES);
+    if (aggregation.edge_features > 0)
+        counter_hold(memory, PLACE_DEVICE, tensor_bytes(feature_sums_shape(full)));
     counter_hold(
         memory, PLACE_HOST,
         memory->platform.gpu ? 0 : (int64_t)memory->platform.threads * THINNED_RUN * INDEX_BYTES);

@@ -28,6 +28,8 @@ ThinnedBlock *thinned_block_new(const Device *device, const ThinnedBlockRequest 
 Block *thinned_block_of(ThinnedBlock *thinned);
 /* Local, and for inside a pass. */
 void thinned_block_update(const ThinnedBlock *thinned, const Device *device, EdgeDropout dropout);
+/* After the step, likewise. Until then the full block is not fit for use. */
+void thinned_block_restore(const ThinnedBlock *thinned, const Device *device);
 /* Accepts NULL. */
 void thinned_block_free(ThinnedBlock *thinned, const Device *device);
 

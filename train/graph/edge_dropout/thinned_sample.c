@@ -9,6 +9,7 @@ void thin_sample(RowEdges *sample, const int32_t *nodes, const DatasetSources *s
     Node *ids = (Node *)sample->sources;
     float *weights = (float *)sample->weights;
     uint16_t *types = (uint16_t *)sample->types;
+    int64_t *origins = (int64_t *)sample->origins;
     for (int64_t row = 0, at = 0, to = 0; row < sample->rows; offsets[++row] = to) {
         Node target = sources->shard->dataset_index[nodes[row]];
         /* Every edge is copied, so that no branch depends on the hash. */
@@ -18,6 +19,8 @@ void thin_sample(RowEdges *sample, const int32_t *nodes, const DatasetSources *s
                 weights[to] = weights[at];
             if (types != NULL)
                 types[to] = types[at];
+            if (origins != NULL)
+                origins[to] = origins[at];
             to += edge_dropout_keeps(dropout, target, dataset_source(sources, ids[at]));
         }
     }

@@ -67,6 +67,8 @@ static void store_run(const Run *run, const Sparse *kept, const Thinning *thinni
         kept->offsets[row + 1] += to;
     for (int64_t i = 0; i < count; i++)
         kept->indices[to + i] = full->indices[begin + places[i]];
+    for (int64_t i = 0; kept->feature_rows != NULL && i < count; i++)
+        kept->feature_rows[to + i] = sparse_feature_row(full, begin + places[i]);
     if (!tensor_present(thinning->values)) {
         for (int64_t i = 0; full->values != NULL && i < count; i++)
             kept->values[to + i] = full->values[begin + places[i]];
@@ -115,5 +117,26 @@ void cpu_add_degrees(Tensor degrees, const Sparse *matrix, DegreePower power) {
         for (int64_t at = offsets[row]; values != NULL && at < offsets[row + 1]; at++)
             sum += values[at];
         sums[row] = degree_power(sums[row] + sum, power);
+    }
+}
+
+void cpu_average_features(Tensor sums, const Sparse *matrix, bool is_own) {
+    const Sparse edges = *matrix;
+    const int64_t width = edges.feature_count;
+    Team team = team_gather((sparse_entries(matrix) + edges.rows) * round_up(width, LANES), 0);
+#pragma omp parallel for schedule(dynamic, 1024) num_threads(team.threads)
+    for (int64_t row = 0; row < edges.rows; row++) {
+        const int64_t begin = edges.offsets[row] + is_own, end = edges.offsets[row + 1];
+        float *remote = host_floats(sums, row);
+        float count = (float)(end - begin) + (is_own ? remote[width] : 0);
+        float *out = is_own ? sparse_features(&edges, begin - 1) : remote;
+        for (int64_t i = 0; i < width; i += LANES) {
+            Vec sum = is_own ? vec_load(remote + i) : (Vec){0};
+            for (int64_t at = begin; at < end; at++)
+                sum += vec_load(sparse_features(&edges, at) + i);
+            vec_store_first(out + i, is_own && count > 1 ? sum / count : sum, width - i);
+        }
+        if (!is_own)
+            remote[width] = count;
     }
 }

@@ -5,7 +5,7 @@
 
 enum { TILE_ROWS = 16 };
 
-void cpu_raise_maximum(const Maximum *maximum, Tensor input) {
+void cpu_raise_maximum(const RunningMax *maximum, Tensor input) {
     const Tensor values = maximum->values, winners = maximum->winners;
     const bool begins = maximum->number == 0;
     const Vec number = vec_all((float)maximum->number);
@@ -28,7 +28,7 @@ void cpu_raise_maximum(const Maximum *maximum, Tensor input) {
     }
 }
 
-void cpu_pick_winners(Tensor out, const Maximum *maximum, const Epilogue *epilogue) {
+void cpu_pick_winners(Tensor out, const RunningMax *maximum, const Epilogue *epilogue) {
     const Tensor values = maximum->values, winners = maximum->winners;
     const Vec number = vec_all((float)maximum->number);
     Team team = team_gather(out.rows * out.columns, tile_floats(TILE_ROWS, out.columns));

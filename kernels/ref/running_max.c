@@ -1,10 +1,10 @@
-#include "kernels/ref/maximum.h"
+#include "kernels/ref/running_max.h"
 
 #include <math.h>
 
 #include "kernels/ref/element.h"
 
-void ref_raise_maximum(const Maximum *maximum, Tensor input) {
+void ref_raise_maximum(const RunningMax *maximum, Tensor input) {
     for (int64_t row = 0; row < input.rows; row++) {
         for (int64_t column = 0; column < input.columns; column++) {
             double value = element(input, row, column), old = element(maximum->values, row, column);
@@ -17,7 +17,7 @@ void ref_raise_maximum(const Maximum *maximum, Tensor input) {
     }
 }
 
-void ref_pick_winners(Tensor out, const Maximum *maximum, const Epilogue *epilogue) {
+void ref_pick_winners(Tensor out, const RunningMax *maximum, const Epilogue *epilogue) {
     for (int64_t row = 0; row < out.rows; row++) {
         for (int64_t column = 0; column < out.columns; column++) {
             bool won = element(maximum->winners, row, column) == maximum->number;
