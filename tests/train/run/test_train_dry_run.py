@@ -94,6 +94,7 @@ def test_bytes_are_bounded_and_exact_for_a_plain_halo(
     [
         "sage",
         "sage --aggregate max",
+        "gcn --edge-dropout 0.3 --jk max",
         "gat",
         "rgcn",
         "sage --fanouts 3,3",
