@@ -210,6 +210,7 @@ def larger(halograph, tmp_path_factory):
         ("parts", 2, 1.4, "--model gcn --stale auto"),
         ("graph.h5", 1, 1.5, "--inductive --layers 2"),
         ("parts", 1, 1.15, "--model mlp"),
+        ("dense", 1, 1.3, "--model gcn --edge-dropout 0.2 --jk cat --hidden 32"),
         ("parts", 1, 1.4, "--hidden 16 --structure spectral --normalize-features quantile"),
         ("typed", 2, 2.5, "--model sage --layers 2 --hidden 16 --structure spectral --inductive"),
         ("parts", 1, 1.6, "--model rgcn --layers 2"),
