@@ -41,6 +41,17 @@ typedef struct {
     int64_t repeat_count, repeat_capacity;
 } Placer;
 
+/* A dataset's own file has each edge in its place already, which spares the search. */
+static int64_t find_place(const Dataset *dataset, const EdgeBlock *block, int64_t i) {
+    int64_t own = block->first + i;
+    Node source = block->sources[i], target = block->targets[i];
+    uint16_t type = block->types ? block->types[i] : 0;
+    bool is_in_place = own >= dataset->offsets[target] && own < dataset->offsets[target + 1] &&
+                       dataset->sources[own] == source &&
+                       (!dataset->edge_types || dataset->edge_types[own] == type);
+    return is_in_place ? own : edges_find(dataset, source, target, type);
+}
+
 static Status place_block(Placer *placer, const EdgeBlock *block, int64_t *places, float *rows) {
     const EdgeStream *stream = placer->stream;
     const FeatureReader *reader = &stream->features->reader;
@@ -49,8 +60,7 @@ static Status place_block(Placer *placer, const EdgeBlock *block, int64_t *place
     TRY(reader->read(reader->state, block->first, block->count, rows));
 #pragma omp parallel for if (block->count >= THREADED_SEARCHES)
     for (int64_t i = 0; i < block->count; i++)
-        places[i] = edges_find(placer->dataset, block->sources[i], block->targets[i],
-                               block->types ? block->types[i] : 0);
+        places[i] = find_place(placer->dataset, block, i);
     for (int64_t i = 0; i < block->count; i++) {
         int64_t edge = places[i];
         bool is_repeat = edge >= 0 && placer->is_placed[edge / 8] >> (edge % 8) & 1;

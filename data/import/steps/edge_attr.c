@@ -121,13 +121,13 @@ static Status settle_gaps(const ImportOptions *options, Dataset *dataset) {
     MissingRule rule = edge_attr_missing_rule(options);
     ColumnList marked = {0};
     int64_t gaps = find_gaps(dataset, rule == MISSING_ZERO, &marked);
-    if (gaps > 0)
+    if (marked.count > 0)
         log_notice("the edge features lack %s value%s, first in '%s'; a model takes %s there",
                    text_count(gaps).text, gaps > 1 ? "s" : "",
                    strings_at(&dataset->schema.edge_feature_names, marked.columns[0]),
                    rule == MISSING_ZERO ? "0" : "the column's mean in training");
     /* A model makes its own indicators from the gaps. */
-    bool marks = gaps > 0 && rule == MISSING_AUTO && !options->trained;
+    bool marks = marked.count > 0 && rule == MISSING_AUTO && !options->trained;
     Status status = marks ? add_indicators(dataset, &marked) : STATUS_OK;
     column_list_free(&marked);
     return status;
