@@ -1,6 +1,8 @@
 /* Graph attention, as the table of operations takes it. For an edge from j to i and each head,
  *     score = leaky_relu(source_vector . z[j] + target_vector . z[i] + edge_vector . features)
  *     out[i] = the sum over j of dropout(softmax over j of score) * z[j]
+ * GATv2 has a row r for each target, and with the edge's features f its score is
+ *     score = source_vector . leaky_relu(z[j] + r[i] + f * edge_weight)
  * Nothing is kept per edge: the backward pass makes the weights again from the targets' records. */
 #ifndef KERNELS_ATTENTION_H
 #define KERNELS_ATTENTION_H
@@ -27,7 +29,14 @@ typedef struct {
     Tensor edge_vectors;                 /* packed [heads, the edges' features], or absent */
     Tensor records;                      /* [targets, RECORD_FIELDS * heads] */
     Dropout dropout;                     /* its nodes are the targets */
+    /* GATv2's, which has no target vector, no scores of rows and no RECORD_SCORE. */
+    Tensor target_rows; /* r, [targets, heads * width] */
+    Tensor edge_weight; /* [features, heads * width], where the edges have features */
 } Attention;
+
+HOST_DEVICE static inline bool attention_is_v2(const Attention *attention) {
+    return tensor_present(attention->target_rows);
+}
 
 /* The sources on this rank, or those received from others. */
 typedef struct {
@@ -46,6 +55,8 @@ typedef struct {
     /* [sources, heads], for a side whose rows are only a slice of each head's columns. The scores
      * are then those of whole heads, and their gradients are sums over the slices. */
     Tensor source_scores;
+    /* GATv2's, in place of those of the scores. The second is added to. */
+    Tensor target_rows, edge_weight;
 } AttentionGradients;
 
 /* The column of the target's dropout row that decides over an edge. */

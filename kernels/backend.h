@@ -332,7 +332,8 @@ typedef struct {
      * side comes first; another goes on from the unfinished `out` and the records. */
     void (*attend)(Tensor out, const Attention *attention, const AttentionSide *side,
                    const Epilogue *epilogue, Poll poll);
-    /* Over all sides, the own one first: RECORD_DOT, and the gradients of the targets' scores. */
+    /* Over all sides, the own one first: RECORD_DOT, and the gradients of the targets' scores, or
+     * for GATv2 of their rows. This may already add a share to GATv2's vector's. */
     void (*attend_backward_targets)(const Attention *attention, const AttentionSide *sides,
                                     int count, const AttentionGradients *gradients);
     /* Then out = the gradient of a side's rows, which on the host it may overwrite. Adds to the

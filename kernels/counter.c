@@ -74,6 +74,20 @@ void counter_add_edge_vectors(MemoryCounter *counter, Tensor vectors) {
     grow(counter, &counter->sparse_scratch, copies * round_up(vectors.rows, 4) * vectors.columns);
 }
 
+void counter_add_attention_v2(MemoryCounter *counter, const Attention *attention,
+                              const AttentionSide *sides, int count) {
+    if (counter == NULL)
+        return;
+    Tensor targets = attention->target_rows;
+    int64_t remote = count > 1 ? sides[1].rows.rows : 0, features = attention->edge_weight.rows;
+    grow(counter, &counter->sparse_scratch,
+         counter->platform.gpu
+             ? gpu_attention_v2_scratch_floats(counter->most_entries, targets, attention->heads,
+                                               features, sides[0].rows.rows, remote)
+             : cpu_attention_v2_scratch_floats(targets.columns, attention->heads, features,
+                                               counter->platform.threads));
+}
+
 /* The transposed weight, and a GPU's sums of hubs or a CPU's dropout keys. */
 void counter_add_sparse_linear(MemoryCounter *counter, int64_t rows, Tensor weight) {
     if (counter != NULL)

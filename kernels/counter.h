@@ -3,7 +3,7 @@
 #ifndef KERNELS_COUNTER_H
 #define KERNELS_COUNTER_H
 
-#include "kernels/tensor.h"
+#include "kernels/attention.h"
 
 /* Without a GPU, both are the host. */
 typedef enum { PLACE_HOST, PLACE_DEVICE, PLACE_COUNT } Place;
@@ -37,6 +37,9 @@ void counter_add_sparse_product(MemoryCounter *counter, Tensor out, Tensor input
 void counter_add_maxima(MemoryCounter *counter, Tensor gathered);
 void counter_add_attention(MemoryCounter *counter, Tensor out, int64_t heads);
 void counter_add_edge_vectors(MemoryCounter *counter, Tensor vectors);
+/* Of its backward pass. */
+void counter_add_attention_v2(MemoryCounter *counter, const Attention *attention,
+                              const AttentionSide *sides, int count);
 void counter_add_sparse_linear(MemoryCounter *counter, int64_t rows, Tensor weight);
 /* A CPU's, for sparse matrices of at most this size. */
 void counter_add_panels(MemoryCounter *counter, int64_t columns, int64_t entries);

@@ -266,12 +266,18 @@ void ops_normalize_backward(const Device *device, Tensor input, const Norm *norm
 static void check_side(const Attention *attention, const AttentionSide *side) {
     const Sparse *edges = &side->edges->forward;
     int64_t columns = attention->source_vector.columns;
-    REQUIRE(columns % attention->heads == 0 && has_shape(attention->target_vector, 1, columns));
+    REQUIRE(columns % attention->heads == 0);
     REQUIRE(has_shape(attention->records, edges->rows, RECORD_FIELDS * attention->heads));
     REQUIRE(has_shape(side->rows, edges->columns, columns));
     REQUIRE(absent_or_shaped(attention->edge_vectors, attention->heads, edges->feature_count) &&
             attention->edge_vectors.stride == attention->edge_vectors.columns);
-    REQUIRE(has_shape(side->scores, edges->columns, attention->heads));
+    if (attention_is_v2(attention)) {
+        REQUIRE(has_shape(attention->target_rows, edges->rows, columns));
+        REQUIRE(absent_or_shaped(attention->edge_weight, edges->feature_count, columns));
+    } else {
+        REQUIRE(has_shape(attention->target_vector, 1, columns));
+        REQUIRE(has_shape(side->scores, edges->columns, attention->heads));
+    }
     REQUIRE(attention->dropout.rate == 0 ||
             (attention->dropout.nodes.rows >= edges->rows && side->nodes.rows >= edges->columns));
 }
@@ -286,6 +292,13 @@ void ops_attention_scores(const Device *device, const Attention *attention,
                 bytes_of(side->rows));
 }
 
+/* GATv2 adds two rows and takes a dot product for each score, after the features' product. */
+static double score_flops(const Attention *attention, const Sparse *edges) {
+    return attention_is_v2(attention) ? (double)(2 + attention->edge_weight.rows) *
+                                            gather_flops(edges, attention->target_rows)
+                                      : 0;
+}
+
 void ops_attend(const Device *device, Tensor out, const Attention *attention,
                 const AttentionSide *side, const Epilogue *epilogue, Poll poll) {
     check_side(attention, side);
@@ -297,7 +310,7 @@ void ops_attend(const Device *device, Tensor out, const Attention *attention,
     const Sparse *edges = &side->edges->forward;
     Epilogue fused = fused_steps(device, epilogue);
     PERFORM(device, attend(out, attention, side, &fused, poll), WORK_ATTEND,
-            gather_flops(edges, side->rows),
+            gather_flops(edges, side->rows) + score_flops(attention, edges),
             gather_bytes(edges, side->rows) + epilogue_bytes(out, &fused));
     unfused_steps(device, out, epilogue);
 }
@@ -311,11 +324,17 @@ void ops_attend_backward_targets(const Device *device, const Attention *attentio
         check_side(attention, &sides[i]);
         if (!runs(device, gradients->out))
             continue; /* a trace's matrices may be shapes alone */
-        flops += 2 * gather_flops(&sides[i].edges->forward, sides[i].rows);
+        flops += 2 * gather_flops(&sides[i].edges->forward, sides[i].rows) +
+                 score_flops(attention, &sides[i].edges->forward);
         bytes += gather_bytes(&sides[i].edges->forward, sides[i].rows);
     }
     REQUIRE(has_shape(gradients->out, attention->records.rows, sides[0].rows.columns));
-    REQUIRE(has_shape(gradients->target_scores, attention->records.rows, attention->heads));
+    if (attention_is_v2(attention)) {
+        REQUIRE(has_shape(gradients->target_rows, gradients->out.rows, gradients->out.columns));
+        counter_add_attention_v2(device->counter, attention, sides, count);
+    } else {
+        REQUIRE(has_shape(gradients->target_scores, attention->records.rows, attention->heads));
+    }
     if (runs(device, gradients->out))
         PERFORM(device, attend_backward_targets(attention, sides, count, gradients),
                 WORK_ATTEND_BACKWARD_TARGETS, flops, bytes);
@@ -333,10 +352,13 @@ void ops_attend_backward_sources(const Device *device, Tensor out, const Attenti
     counter_add_attention(device->counter, out, attention->heads);
     if (tensor_present(vectors))
         counter_add_edge_vectors(device->counter, vectors);
+    const Sparse *edges = &side->edges->backward;
     if (runs(device, out))
         PERFORM(device, attend_backward_sources(out, attention, side, gradients, poll),
-                WORK_ATTEND_BACKWARD_SOURCES, 2 * gather_flops(&side->edges->backward, out),
-                gather_bytes(&side->edges->backward, gradients->out) + 2 * bytes_of(out));
+                WORK_ATTEND_BACKWARD_SOURCES,
+                2 * gather_flops(edges, out) + score_flops(attention, edges),
+                (1 + attention_is_v2(attention)) * gather_bytes(edges, gradients->out) +
+                    2 * bytes_of(out));
 }
 
 void ops_attention_scores_backward(const Device *device, Tensor out, Tensor sums,

@@ -31,7 +31,8 @@ static const Option TABLE[] = {
      "without any option that describes the model, the default is auto, which tries a few and "
      "keeps the best on the validation nodes; cachedgcn is gcn with --layers 2 --hidden 16 "
      "--dropout 0 --no-bias --stale 2 "
-     "--stale-warmup 50 as its defaults; gin sums the neighbours, and applies a perceptron with "
+     "--stale-warmup 50 as its defaults; gatv2 lets each node rank its neighbours in its own way; "
+     "gin sums the neighbours, and applies a perceptron with "
      "--hidden inner units; mlp uses no edges",
      .choices = MODEL_CHOICES},
     {"layers", OPTION_INTEGER, FIELD(model.layers), "N", "3", "graph layers", .low = 1,
@@ -49,9 +50,9 @@ static const Option TABLE[] = {
      "cat, max or sum",
      .choices = JK_NAMES},
     {"heads", OPTION_INTEGER, FIELD(model.heads), "N", "4",
-     "gat: heads of a hidden layer, which share --hidden", .low = 1, .high = MAX_HEADS},
+     "gat and gatv2: heads of a hidden layer, which share --hidden", .low = 1, .high = MAX_HEADS},
     {"out-heads", OPTION_INTEGER, FIELD(model.out_heads), "N", "1",
-     "gat: heads of the last layer, which are averaged", .low = 1, .high = MAX_HEADS},
+     "gat and gatv2: heads of the last layer, which are averaged", .low = 1, .high = MAX_HEADS},
     {"aggregate", OPTION_CHOICE, FIELD(model.aggregate), "HOW", "mean",
      "sage: what a layer takes of the neighbours", .choices = AGGREGATE_NAMES},
     {"bases", OPTION_INTEGER, FIELD(model.bases), "N",
@@ -84,7 +85,7 @@ static const Option TABLE[] = {
     {"input-dropout", OPTION_NUMBER, FIELD(dropout.input), "RATE", "0", "dropout of the features",
      RATE},
     {"attn-dropout", OPTION_NUMBER, FIELD(dropout.attention), "RATE", "0",
-     "gat: dropout of the attention weights", RATE},
+     "gat and gatv2: dropout of the attention weights", RATE},
     {"edge-dropout", OPTION_NUMBER, FIELD(dropout.edges), "RATE", "0",
      "each step leaves out this share of the edges, each with its reverse; self loops stay", RATE},
     {"normalize-features", OPTION_CHOICE, FIELD(scaling), "HOW", "auto",

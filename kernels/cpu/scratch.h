@@ -54,6 +54,13 @@ static inline int64_t cpu_dense_scratch_floats(int64_t rows, Tensor weight, int 
            threads * (in * out + tile_rows * (5 * (in + out) + (int64_t)16 * FUSED_COLUMNS));
 }
 
+/* For each thread, ten tiles of a strip's rows, and the sums for the parameters. */
+static inline int64_t cpu_attention_v2_scratch_floats(int64_t columns, int64_t heads,
+                                                      int64_t features, int threads) {
+    return threads * ((int64_t)10 * STRIP_ROWS + 1 + features) *
+           (heads * round_up(columns / heads, 16) + 48);
+}
+
 /* For a matrix with at most so many columns and entries. */
 static inline int64_t cpu_sparse_scratch_floats(int64_t columns, int64_t entries) {
     return min_i64(columns, entries / PANEL_DEGREE) * PANEL_COLUMNS;

@@ -67,4 +67,10 @@ static inline int32_t segment_edges(int64_t entries) {
 #define MOST_SUM_BLOCKS 2048
 #endif
 
+/* GATv2 deals so many segments to parts that have as many warps in all. */
+static inline int64_t attention_parts(int64_t segments, int64_t heads, int64_t width) {
+    return min_i64(segments,
+                   divide_up((int64_t)MOST_SUM_BLOCKS * WARP, heads * gather_lanes(width)));
+}
+
 #endif

@@ -34,6 +34,18 @@ static inline int64_t gpu_attention_scratch_floats(int64_t entries, Tensor out, 
            2 * min_i64(out.rows, MOST_SUM_BLOCKS) * out.columns;
 }
 
+/* By target, two sums for each hub's segment, and where there are remote rows for each target too.
+ * By source, one for each hub's segment, and the parts' sums for the parameters. */
+static inline int64_t gpu_attention_v2_scratch_floats(int64_t entries, Tensor targets,
+                                                      int64_t heads, int64_t features, int64_t own,
+                                                      int64_t remote) {
+    int64_t in_hubs = gpu_most_hub_segments(entries);
+    int64_t parts = attention_parts(max_i64(own, remote) + in_hubs, heads, targets.columns / heads);
+    int64_t rows =
+        max_i64(2 * (in_hubs + (remote > 0 ? targets.rows : 0)), in_hubs + parts * (1 + features));
+    return rows * round_up(targets.columns, 16) + (in_hubs + targets.rows) * heads * FOUND_VALUES;
+}
+
 /* A block's sums, and an aligned copy of the input. */
 static inline int64_t gpu_cusparse_scratch_floats(Tensor out, int64_t sources) {
     return min_i64(out.rows, SPMM_BLOCK_ROWS) * round_up(out.columns, 16) +

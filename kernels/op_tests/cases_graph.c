@@ -252,12 +252,19 @@ static void case_spmm_beside_cusparse(OpTest *test) {
     release_pair(test, &pair);
 }
 
+/* GATv2's features and their weight have products that sum exactly, or a sum next to 0 could take
+ * the leaky ReLU's other slope. */
+static float random_eighths(OpTest *test) {
+    return roundf(8 * random_value(test)) / 8;
+}
+
 static SparsePair random_edges(OpTest *test, int64_t rows, int64_t columns, Degrees degrees,
-                               int64_t features) {
+                               const Attention *attention) {
+    int64_t features = attention->edge_vectors.columns + attention->edge_weight.rows;
     Sparse matrix = random_matrix(test, rows, columns, degrees);
     sparse_allocate_features(&matrix, (int32_t)features);
     for (int64_t i = 0; i < sparse_entries(&matrix) * features; i++)
-        matrix.features[i] = random_value(test);
+        matrix.features[i] = attention_is_v2(attention) ? random_eighths(test) : random_value(test);
     return pair_of(test, matrix);
 }
 
@@ -266,13 +273,14 @@ static AttentionSide random_side(OpTest *test, const Attention *attention, Spars
     int64_t targets = attention->records.rows;
     bool hubs = targets > HUB_EDGES;
     int64_t sources = random_rows(test) + (own || hubs ? targets : 0);
-    *edges = random_edges(test, targets, sources, (Degrees){.least = own, .hubs = hubs},
-                          attention->edge_vectors.columns);
+    *edges = random_edges(test, targets, sources, (Degrees){.least = own, .hubs = hubs}, attention);
     device_place(&test->device, edges);
     AttentionSide side = {.edges = edges, .own = own};
     side.rows = node_rows(test, sources, attention->source_vector.columns);
-    side.scores = blank(test, TYPE_F32, sources, attention->heads);
     side.nodes = node_indices(test, sources);
+    if (attention_is_v2(attention))
+        return side;
+    side.scores = blank(test, TYPE_F32, sources, attention->heads);
     ops_attention_scores(&test->device, attention, &side);
     /* Or a sum of two scores next to 0 could take the leaky ReLU's other slope. */
     op_test_settle(test, side.scores);
@@ -282,22 +290,39 @@ static AttentionSide random_side(OpTest *test, const Attention *attention, Spars
 }
 
 /* In every other pair of cases. */
-static Tensor maybe_edge_vectors(OpTest *test, int64_t heads) {
+static int64_t edge_features(const OpTest *test) {
     static const int64_t FEATURES[] = {3, 8, 1, 21};
-    if (test->seed / 2 % 2 == 0)
+    return test->seed / 2 % 2 == 0 ? 0
+                                   : FEATURES[(test->seed / 4 + test->seed) % COUNT_OF(FEATURES)];
+}
+
+static Tensor maybe_edge_weight(OpTest *test, int64_t columns) {
+    if (edge_features(test) == 0)
         return NO_TENSOR;
-    int64_t features = FEATURES[(test->seed / 4 + test->seed) % COUNT_OF(FEATURES)];
+    Tensor weight = blank(test, TYPE_F32, edge_features(test), columns);
+    float *values = NEW_ARRAY(float, weight.rows *columns);
+    for (int64_t i = 0; i < weight.rows * columns; i++)
+        values[i] = random_eighths(test) / 2;
+    device_upload(&test->device, weight, values);
+    free(values);
+    return weight;
+}
+
+static Tensor maybe_edge_vectors(OpTest *test, int64_t heads) {
+    int64_t features = edge_features(test);
+    if (features == 0)
+        return NO_TENSOR;
     Tensor vectors = tensor_packed(TYPE_F32, heads, features);
     vectors.data = dense(test, 1, heads * features).data;
     return vectors;
 }
 
-/* Every third case goes as a slice does, and back through the scores after that. */
+/* Every third case of GAT goes as a slice does, and back through the scores after that. */
 static void undo_side(OpTest *test, Tensor out, const Attention *attention,
                       const AttentionSide *side, AttentionGradients gradients) {
     const Device *device = &test->device;
     Tensor sums = out;
-    if (test->seed % 3 == 1) {
+    if (test->seed % 3 == 1 && !attention_is_v2(attention)) {
         gradients.source_scores = dense(test, out.rows, attention->heads);
         sums = blank(test, out.type, out.rows, out.columns);
     }
@@ -309,7 +334,8 @@ static void undo_side(OpTest *test, Tensor out, const Attention *attention,
 }
 
 /* All of its operations, as a layer on one of several ranks calls them. */
-static void attention_layer(OpTest *test, int64_t targets, int64_t heads, int64_t width) {
+static void attention_layer(OpTest *test, int64_t targets, int64_t heads, int64_t width,
+                            bool is_v2) {
     const Device *device = &test->device;
     test->tolerance = 1e-4F; /* a score's gradient is the difference of two larger sums */
     Attention attention = {.heads = heads, .all_heads = heads + 1};
@@ -317,8 +343,13 @@ static void attention_layer(OpTest *test, int64_t targets, int64_t heads, int64_
     /* Or a wide head would give all weight to one edge, and leave gradients that are only noise. */
     float reach = width > 256 ? 4 / sqrtf((float)width) : 1;
     attention.source_vector = floats(test, 1, columns, -reach, reach, 0);
-    attention.target_vector = floats(test, 1, columns, -reach, reach, 0);
-    attention.edge_vectors = maybe_edge_vectors(test, heads);
+    if (is_v2) {
+        attention.target_rows = node_rows(test, targets, columns);
+        attention.edge_weight = maybe_edge_weight(test, columns);
+    } else {
+        attention.target_vector = floats(test, 1, columns, -reach, reach, 0);
+        attention.edge_vectors = maybe_edge_vectors(test, heads);
+    }
     attention.records = blank(test, TYPE_F32, targets, RECORD_FIELDS * attention.heads);
     if (random_integer(test, 2))
         attention.dropout = dropout_make(0.4, 3, node_indices(test, targets));
@@ -334,10 +365,15 @@ static void attention_layer(OpTest *test, int64_t targets, int64_t heads, int64_
     ops_attend(device, out, &attention, &sides[1], &epilogue, (Poll){0});
 
     AttentionGradients gradients = {.out = node_rows(test, targets, columns)};
-    gradients.target_scores = blank(test, TYPE_F32, targets, attention.heads);
     gradients.source_vector = dense(test, 1, columns);
-    gradients.target_vector = dense(test, 1, columns);
-    gradients.edge_vectors = maybe_edge_vectors(test, heads);
+    if (is_v2) {
+        gradients.target_rows = blank(test, attention.target_rows.type, targets, columns);
+        gradients.edge_weight = maybe_edge_weight(test, columns);
+    } else {
+        gradients.target_scores = blank(test, TYPE_F32, targets, attention.heads);
+        gradients.target_vector = dense(test, 1, columns);
+        gradients.edge_vectors = maybe_edge_vectors(test, heads);
+    }
     ops_attend_backward_targets(device, &attention, sides, 2, &gradients);
     Tensor of_remote = output(test, sides[1].rows.type, sides[1].rows.rows, columns);
     undo_side(test, of_remote, &attention, &sides[1], gradients);
@@ -350,23 +386,47 @@ static void attention_layer(OpTest *test, int64_t targets, int64_t heads, int64_
         release_pair(test, &edges[i]);
 }
 
-static void case_attention(OpTest *test) {
+static void any_attention(OpTest *test, bool is_v2) {
     static const int64_t HEADS[] = {1, 2, 3, 4, 5, 7, 8},
                          WIDTHS[] = {1, 5, 8, 16, 19, 32, 45, 70, 133};
     int64_t heads = RANDOM_FROM(test, HEADS), width = RANDOM_FROM(test, WIDTHS);
-    attention_layer(test, min_i64(random_rows(test), 150), heads, width);
+    attention_layer(test, min_i64(random_rows(test), 150), heads, width, is_v2);
 }
 
 /* A head of several panels, as in a last layer with many classes. */
-static void case_wide_attention(OpTest *test) {
+static void wide_attention(OpTest *test, bool is_v2) {
     int64_t heads = 1 + random_integer(test, 2);
-    attention_layer(test, 12, heads, test->padded ? 520 : 259);
+    attention_layer(test, 12, heads, test->padded ? 520 : 259, is_v2);
+}
+
+static void hub_attention(OpTest *test, bool is_v2) {
+    static const int64_t SHAPES[][2] = {{1, 7}, {1, 40}, {2, 8}, {3, 5}, {4, 16}, {8, 2}};
+    const int64_t *shape = RANDOM_FROM(test, SHAPES);
+    attention_layer(test, random_hub_side(test), shape[0], shape[1], is_v2);
+}
+
+static void case_attention(OpTest *test) {
+    any_attention(test, false);
+}
+
+static void case_wide_attention(OpTest *test) {
+    wide_attention(test, false);
 }
 
 static void case_hub_attention(OpTest *test) {
-    static const int64_t SHAPES[][2] = {{1, 7}, {1, 40}, {2, 8}, {3, 5}, {4, 16}, {8, 2}};
-    const int64_t *shape = RANDOM_FROM(test, SHAPES);
-    attention_layer(test, random_hub_side(test), shape[0], shape[1]);
+    hub_attention(test, false);
+}
+
+static void case_gatv2(OpTest *test) {
+    any_attention(test, true);
+}
+
+static void case_wide_gatv2(OpTest *test) {
+    wide_attention(test, true);
+}
+
+static void case_hub_gatv2(OpTest *test) {
+    hub_attention(test, true);
 }
 
 /* Of few values, so that many tie. In some draws the largest is 0, or all are negative. */
@@ -565,6 +625,13 @@ static const OpTestCase ATTENTION_CASES[] = {
     {"attention with hubs", case_hub_attention, .seeds = 4},
 };
 
+static const OpTestCase GATV2_CASES[] = {
+    {"GATv2", case_gatv2, .seeds = 28, .streamed_seeds = 2, .unfused_seeds = 2},
+    {"wide GATv2", case_wide_gatv2, .seeds = 4},
+    {"GATv2 with hubs", case_hub_gatv2, .seeds = 4},
+};
+
 const OpTestGroup SPMM_TESTS = {"spmm", SPMM_CASES, .count = COUNT_OF(SPMM_CASES)};
 const OpTestGroup ATTENTION_TESTS = {"attention", ATTENTION_CASES,
                                      .count = COUNT_OF(ATTENTION_CASES)};
+const OpTestGroup GATV2_TESTS = {"gatv2", GATV2_CASES, .count = COUNT_OF(GATV2_CASES)};

@@ -8,7 +8,7 @@
 
 const OpTestGroup *const OP_TEST_GROUPS[OP_TEST_GROUP_COUNT] = {
     &MAP_TESTS,       &NORM_TESTS,  &PRODUCT_TESTS, &SPMM_TESTS,
-    &ATTENTION_TESTS, &SCORE_TESTS, &UPDATE_TESTS};
+    &ATTENTION_TESTS, &GATV2_TESTS, &SCORE_TESTS,   &UPDATE_TESTS};
 
 int64_t op_test_transfer_bytes(Tensor tensor) {
     return tensor.rows * tensor.columns * (type_is_half(tensor.type) ? 4 : type_size(tensor.type));

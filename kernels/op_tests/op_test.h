@@ -37,7 +37,7 @@ struct OpTest {
 };
 
 extern const OpTestGroup MAP_TESTS, NORM_TESTS, PRODUCT_TESTS, SPMM_TESTS, ATTENTION_TESTS,
-    SCORE_TESTS, UPDATE_TESTS;
+    GATV2_TESTS, SCORE_TESTS, UPDATE_TESTS;
 
 /* What an upload or download of the tensor moves. */
 int64_t op_test_transfer_bytes(Tensor tensor);

@@ -41,7 +41,7 @@ typedef struct {
     bool multiplies; /* its cases are dense products */
 } OpTestGroup;
 
-enum { OP_TEST_GROUP_COUNT = 7 };
+enum { OP_TEST_GROUP_COUNT = 8 };
 extern const OpTestGroup *const OP_TEST_GROUPS[OP_TEST_GROUP_COUNT];
 
 /* Runs a case on the reference kernels. Free the result. */

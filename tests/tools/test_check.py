@@ -7,7 +7,7 @@ import time
 import pytest
 
 CPU = ["check", "--device", "cpu"]
-MODELS = ("gcn", "cachedgcn", "sage", "gat", "sparse", "rgcn", "sampled")
+MODELS = ("gcn", "cachedgcn", "sage", "gat", "gatv2", "sparse", "rgcn", "sampled")
 QUICK_MODELS = ("gcn", "gat", "sparse")
 
 
@@ -22,7 +22,7 @@ def groups(stdout, verdict="ok"):
 
 def test_every_group_passes_and_nothing_is_left(halograph, tmp_path):
     done = halograph(*CPU, "--quick", env={"TMPDIR": tmp_path}, cwd=tmp_path)
-    typed = ["map", "norm", "linear", "spmm", "attention", "score", "update"]
+    typed = ["map", "norm", "linear", "spmm", "attention", "gatv2", "score", "update"]
     expected = [f"{name} {precision}" for precision in ("fp32", "bf16", "fp16") for name in typed]
     expected += ["partition", "all-reduce", "all-gather", *trainings("fp32")]
     expected += trainings("bf16", QUICK_MODELS) + trainings("fp16", QUICK_MODELS)

@@ -17,9 +17,9 @@ typedef struct {
 } CheckOptions;
 
 /* First the names of OP_TEST_GROUPS. */
-static const char *const PART_NAMES[] = {"map",       "norm",      "linear", "spmm",
-                                         "attention", "score",     "update", "transport",
-                                         "training",  "partition", "probe",  NULL};
+static const char *const PART_NAMES[] = {"map",       "norm",  "linear", "spmm",      "attention",
+                                         "gatv2",     "score", "update", "transport", "training",
+                                         "partition", "probe", NULL};
 enum { PART_TRANSPORT = OP_TEST_GROUP_COUNT, PART_TRAINING, PART_PARTITION, PART_PROBE };
 enum { KERNEL_PARTS = ((1 << OP_TEST_GROUP_COUNT) - 1) | 1 << PART_PROBE };
 

@@ -153,6 +153,7 @@ static Tensor run_layer(const Network *network, LayerPass pass, int k, Tensor ro
     if (k < network->recomputation.products) {
         saved->lacks_aggregated = drop(engine, &saved->aggregated);
         saved->lacks_transformed = drop(engine, &saved->transformed);
+        (void)drop(engine, &saved->target_rows);
     }
     for (int i = 0; saved->is_dropped && i < MAX_EXTRA_SAVED; i++)
         engine_give(engine, saved->extra[i]);
@@ -215,7 +216,9 @@ static void recompute(const Network *network, int k) {
     LayerPass pass = reenter_layer(network, k);
     if (saved->lacks_aggregated)
         linear_layer_aggregate(&pass);
-    if (saved->lacks_transformed) {
+    if (saved->lacks_transformed && pass.layer->type->transform != NULL) {
+        pass.layer->type->transform(&pass);
+    } else if (saved->lacks_transformed) {
         Tensor weight = pass.layer->neighbours.weight.value;
         saved->transformed = engine_take(network->engine, pass.stage->sources, weight.rows);
         linear_layer_multiply(&pass, saved->transformed, weight, NO_TENSOR, PLAIN_EPILOGUE);

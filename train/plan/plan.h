@@ -15,6 +15,7 @@ enum { MAX_EXTRA_SAVED = 8 };
 typedef struct {
     Tensor input;
     Tensor aggregated, transformed; /* A H or H W, whichever comes first */
+    Tensor target_rows;             /* a second such product, which goes and comes with H W */
     Tensor extra[MAX_EXTRA_SAVED];  /* numbered by the layer's type */
     Tensor sums, statistics;        /* the norm's */
     /* What train/model/recomputation.h has dropped: all but `statistics`, or one tensor. */

@@ -176,6 +176,15 @@ INLINE Vec vec_max(Vec a, Vec b) {
 #endif
 }
 
+/* sum + term in the lanes where value > limit, and elsewhere the sum alone. */
+INLINE Vec vec_add_where_above(Vec sum, Vec term, Vec value, Vec limit) {
+#if defined(__AVX512F__)
+    return _mm512_mask_add_ps(sum, _mm512_cmp_ps_mask(limit, value, _CMP_LT_OQ), sum, term);
+#else
+    return sum + vec_keep(value > limit, term);
+#endif
+}
+
 INLINE Vec vec_abs(Vec value) {
     return (Vec)((Mask)value & INT32_MAX);
 }
@@ -232,6 +241,36 @@ INLINE Quad vec_sums(Vec a, Vec b, Vec c, Vec d) {
 #else
     return (Quad){vec_sum(a), vec_sum(b), vec_sum(c), vec_sum(d)};
 #endif
+}
+
+/* The sums of neighbouring lanes, first those of `a`. With AVX2 that holds within each half, until
+ * the last round adds the halves. */
+INLINE Vec vec_fold(Vec a, Vec b, bool is_last) {
+    (void)is_last;
+#if defined(__AVX512F__)
+    const Mask even = vec_lane_numbers() * 2;
+    return _mm512_permutex2var_ps(a, (__m512i)even, b) +
+           _mm512_permutex2var_ps(a, (__m512i)(even + 1), b);
+#elif defined(__AVX2__)
+    return is_last ? _mm256_permute2f128_ps(a, b, 0x20) + _mm256_permute2f128_ps(a, b, 0x31)
+                   : _mm256_shuffle_ps(a, b, 0x88) + _mm256_shuffle_ps(a, b, 0xdd);
+#else
+    Vec sums = {0};
+    UNROLL
+    for (int lane = 0; lane < LANES / 2; lane++) {
+        sums[lane] = a[2 * lane] + a[2 * lane + 1];
+        sums[LANES / 2 + lane] = b[2 * lane] + b[2 * lane + 1];
+    }
+    return sums;
+#endif
+}
+
+/* Lane i gets the sum of vector i, in an order that is the same for all. Spoils the vectors. */
+INLINE Vec vec_sum_each(Vec vectors[LANES]) {
+    UNROLL
+    for (int64_t i = 0; i < LANES - 1; i++)
+        vectors[i] = vec_fold(vectors[2 * i % LANES], vectors[(2 * i + 1) % LANES], i == LANES - 2);
+    return vectors[LANES - 2];
 }
 
 INLINE float vec_largest(Vec value) {

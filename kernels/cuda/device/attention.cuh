@@ -116,6 +116,11 @@ DEVICE float leaky_relu(float sum) {
     return fmaxf(sum, sum * ATTENTION_SLOPE);
 }
 
+/* No score moves a softmax of one edge. Adam would follow what rounding leaves. */
+DEVICE bool score_matters(float weight) {
+    return weight != 1;
+}
+
 DEVICE float dropout_factor(const AttentionJob &job, Target target, Source source, int64_t head) {
     const Dropout &dropout = job.attention.dropout;
     if (dropout.rate == 0)

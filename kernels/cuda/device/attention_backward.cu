@@ -11,8 +11,7 @@ DEVICE Weights<2> weigh_edge(const AttentionJob &job, Target target, Source sour
                              float &sloped) {
     float sum = target.score + source.score, keep = dropout_factor(job, target, source, head);
     float weight = expf(leaky_relu(sum) - target.peak) / target.total;
-    /* No score moves a softmax of one edge. Adam would follow what rounding leaves. */
-    sloped = weight == 1 ? 0 : sum > 0 ? weight : weight * ATTENTION_SLOPE;
+    sloped = !score_matters(weight) ? 0 : sum > 0 ? weight : weight * ATTENTION_SLOPE;
     return {{weight * keep, sloped * keep}};
 }
 

@@ -1,6 +1,5 @@
 /* Attention's scores, and its softmax and weighted sum in one pass over the rows. */
-#include "kernels/cuda/device/attention.cuh"
-#include "kernels/cuda/device/epilogue.cuh"
+#include "kernels/cuda/device/softmax.cuh"
 
 LARGE_KERNEL(7) score_rows(const AttentionJob job) {
     const int lanes = layout_of(job).lanes;
@@ -25,47 +24,6 @@ LARGE_KERNEL(7) score_rows(const AttentionJob job) {
 
 void launch_attention_scores(AttentionJob job, cudaStream_t stream) {
     LAUNCH_HEADS(score_rows, job.side.rows.rows, stream, job);
-}
-
-/* A softmax over some of a row's edges, and a slice of its weighted sum, not yet divided. */
-typedef struct {
-    float peak, total;
-    Values sum;
-} Softmax;
-
-DEVICE Softmax joined(const Softmax &one, const Softmax &other) {
-    if (other.total == 0)
-        return one;
-    Softmax all = {fmaxf(one.peak, other.peak), 0, {}};
-    float share = expf(one.peak - all.peak), other_share = expf(other.peak - all.peak);
-    all.total = one.total * share + other.total * other_share;
-    add_to(all.sum, one.sum, share);
-    add_to(all.sum, other.sum, other_share);
-    return all;
-}
-
-/* Joins this side's softmax to that of the sides before, and returns the two as one. */
-DEVICE Softmax finish_row(const AttentionJob &job, const Head &head, Slice slice, Softmax all) {
-    int64_t row = head.segment.row;
-    if (!job.side.own) {
-        Softmax earlier = {record(job, row, RECORD_PEAK, head.number),
-                           record(job, row, RECORD_TOTAL, head.number),
-                           {}};
-        add_to(earlier.sum, load(job.out, row, slice), earlier.total);
-        all = joined(earlier, all);
-    }
-    Values means = {};
-    add_to(means, all.sum, 1 / all.total);
-    finish(job.out, job.ending, row, slice, means);
-    return all;
-}
-
-DEVICE void set_record(const AttentionJob &job, const Head &head, bool wanted, const Softmax &all) {
-    __syncwarp(); /* the other lanes have read the old one */
-    if (wanted && leads(job, head)) {
-        record(job, head.segment.row, RECORD_PEAK, head.number) = all.peak;
-        record(job, head.segment.row, RECORD_TOTAL, head.number) = all.total;
-    }
 }
 
 /* The leaky ReLU keeps the order, so the source with the largest score has the edge with it. */
@@ -111,16 +69,9 @@ attend(const AttentionJob job) {
                           .sums[0];
             all.peak = peak;
             all.total = group_sum(total, lanes);
-            if (is_in_hub(job, head))
-                store_floats(job.hub_sums, head.index, slice, all.sum);
-            else if (head.present)
-                all = finish_row(job, head, slice, all);
+            all = end_panel(job, head, slice, all);
         }
-        set_record(job, head, !is_in_hub(job, head), all);
-        if (is_in_hub(job, head) && leads(job, head)) {
-            found(job.hub_findings, head.index, head.number, FOUND_PEAK) = all.peak;
-            found(job.hub_findings, head.index, head.number, FOUND_TOTAL) = all.total;
-        }
+        end_segment(job, head, all);
     }
 }
 

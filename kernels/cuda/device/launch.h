@@ -287,7 +287,7 @@ void launch_thin(ThinningJob job, cudaStream_t stream);
 void launch_add_degrees(DegreesJob job, cudaStream_t stream);
 void launch_average_features(LoopFeaturesJob job, cudaStream_t stream);
 
-/* attention_forward.cu and attention_backward.cu */
+/* attention_forward.cu, attention_backward.cu and attention_v2.cu */
 
 /* What a segment finds for each head besides its sums. */
 enum { FOUND_PEAK = 0, FOUND_TOTAL = 1 };                       /* forward */
@@ -310,6 +310,11 @@ typedef struct {
     AttentionGradients gradients;
     Tensor source_scores; /* by source: [sources, heads], their gradient */
     ColumnSums sums;      /* the gradients of the source and target vectors, or the edge vectors */
+    /* GATv2's. All are F32, with the heads' columns. */
+    Tensor hub_weights;           /* by target: as hub_sums, for a second sum */
+    Tensor row_sums, row_weights; /* and those two for each row, where there are several sides */
+    int64_t parts;                /* by source: see attention_parts */
+    Tensor part_sums; /* cleared; for each part, a row for the vector and those of edge_weight */
 } AttentionJob;
 
 void launch_attention_scores(AttentionJob job, cudaStream_t stream);
@@ -320,6 +325,12 @@ void launch_hubs_by_target(AttentionJob job, cudaStream_t stream);
 void launch_by_source(AttentionJob job, cudaStream_t stream);
 void launch_hubs_by_source(AttentionJob job, cudaStream_t stream);
 void launch_vector_gradients(AttentionJob job, cudaStream_t stream);
+void launch_attend_v2(AttentionJob job, cudaStream_t stream);
+void launch_by_target_v2(AttentionJob job, cudaStream_t stream);
+void launch_hubs_by_target_v2(AttentionJob job, cudaStream_t stream);
+void launch_by_source_v2(AttentionJob job, cudaStream_t stream);
+void launch_hubs_by_source_v2(AttentionJob job, cudaStream_t stream);
+void launch_total_parts(AttentionJob job, cudaStream_t stream);
 void launch_undo_scores(AttentionJob job, cudaStream_t stream);
 void launch_edge_vector_gradients(AttentionJob job, cudaStream_t stream);
 

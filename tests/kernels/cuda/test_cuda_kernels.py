@@ -91,14 +91,14 @@ FAULTS = {
         DIFFERS,
     ),
     "a record is set before all lanes have read it": (
-        [FORWARD],
+        ["device/softmax.cuh", FORWARD],
         "__syncwarp();",
         "",
         "--only attention",
         DIFFERS,
     ),
     "two softmaxes are joined at different peaks": (
-        [FORWARD],
+        ["device/softmax.cuh", FORWARD],
         "other_share = expf(other.peak - all.peak)",
         "other_share = 1",
         "--only attention",

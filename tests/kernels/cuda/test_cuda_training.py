@@ -54,6 +54,7 @@ def replay(halograph, gpus, folder, case, layout, *options, logits=False, **how)
         ("thinned-features", "alone"),
         ("every-gat-batch-residual", "alone"),
         ("every-gat-none-plain", "nccl"),
+        ("gatv2-thinned", "nccl"),
         ("every-gat-layer-residual", "staged"),
     ],
 )

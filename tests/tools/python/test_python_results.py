@@ -213,6 +213,7 @@ MODELS = [
     ("typed", "--model gcn --tune-threshold"),
     ("typed", "--model sage --normalize-features standard"),
     ("typed", "--model gat"),
+    ("plain", "--model gatv2 --heads 2 --out-heads 2 --residual"),
     ("plain", "--model sage --label-input 0.5 --residual --structure degree"),
     ("bare", "--model gcn --label-input 0.5"),
     ("typed", "--model rgcn --label-input 0.5 --tune-threshold"),

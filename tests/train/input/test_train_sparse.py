@@ -93,6 +93,8 @@ def train_both(halograph, source, folder, options, tolerance=1e-4, **how):
         ("gcn --label-input 0.5", None),
         ("gat --residual --input-dropout 0.5 --label-input 0.5", 2),
         ("gat --layers 1 --out-heads 2 --residual", None),
+        ("gatv2 --residual --input-dropout 0.5", None),
+        ("gatv2 --residual --label-input 0.5", None),
         ("mlp --input-dropout 0.2", None),
         ("gcn --pre-linear --input-dropout 0.2 --label-input 0.5", None),
         ("rgcn --pre-layers 1", None),

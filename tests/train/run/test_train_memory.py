@@ -82,6 +82,7 @@ COMPARED = (*SHORT, "--save-gradients", "--lr", 1e-5)
         (None, "gin --norm batch --residual"),
         (2, "sage --norm batch --stale auto"),
         (2, "gat --stale auto"),
+        (2, "gatv2 --residual --input-dropout 0.2 --stale auto"),
         (2, "gat --stale 2 --stale-warmup 0 --stale-gradients"),
         (2, "rgcn --stale 2 --stale-warmup 0 --halo-bits 8"),
         (2, "sage --norm layer --stale auto"),

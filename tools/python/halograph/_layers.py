@@ -39,6 +39,7 @@ LAYER_TYPES = {
     "sage": LayerType("torch_geometric.nn.SAGEConv", sage_arguments),
     "gin": LayerType("halograph.nn.PerceptronConv", gin_arguments),
     "gat": LayerType("torch_geometric.nn.GATConv", gat_arguments),
+    "gatv2": LayerType("torch_geometric.nn.GATv2Conv", gat_arguments),
     "rgcn": LayerType("halograph.nn.RelationConv", rgcn_arguments, tells_relations=True),
     "mlp": LayerType("torch.nn.Linear"),
 }

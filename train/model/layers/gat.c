@@ -3,6 +3,16 @@
 
 #include "base/numbers.h"
 
+const char *const GAT_OPTIONS[] = {"heads", "out-heads", "attn-dropout", NULL};
+
+void gat_declare_edge_weight(Module module, Layer *layer) {
+    GatParameters *attention = layer->state;
+    int64_t all = attention->heads.count * attention->heads.width;
+    declare_parameter(module, &attention->edge_weight, "lin_edge.weight",
+                      H5_MATRIX(all, layer->edge_features), glorot_bound(all, layer->edge_features))
+        ->axes = AXES_REVERSED;
+}
+
 static void declare(Module module, Layer *layer) {
     GatParameters *attention = layer->state;
     const Heads *heads = heads_choose(module, layer);
@@ -11,11 +21,8 @@ static void declare(Module module, Layer *layer) {
     heads_declare_vector(module, layer, &attention->target_vector, "att_dst");
     if (layer->edge_features == 0)
         return;
-    int64_t all = heads->count * heads->width;
     heads_declare_vector(module, layer, &attention->edge_vector, "att_edge");
-    declare_parameter(module, &attention->edge_weight, "lin_edge.weight",
-                      H5_MATRIX(all, layer->edge_features), glorot_bound(all, layer->edge_features))
-        ->axes = AXES_REVERSED;
+    gat_declare_edge_weight(module, layer);
 }
 
 static Tensor head_columns(const LayerPass *pass, Tensor all, int64_t head) {
@@ -51,7 +58,7 @@ static void undo_edge_vectors(const LayerPass *pass, Tensor gradient) {
     }
 }
 
-static void give_attention(const LayerPass *pass) {
+void gat_give_attention(const LayerPass *pass) {
     const SavedTensors *saved = &pass->stage->saved;
     engine_give(pass->engine, saved->extra[SCORES]);
     engine_give(pass->engine, saved->extra[RECORDS]);
@@ -92,7 +99,7 @@ static Tensor gat_forward(const LayerPass *pass, Epilogue epilogue) {
     saved->extra[EDGE_VECTORS] = make_edge_vectors(pass);
     gat_attend(pass, heads, &of_heads);
     if (!pass->training) {
-        give_attention(pass);
+        gat_give_attention(pass);
         engine_give(engine, saved->transformed);
     }
     return heads_end_forward(pass, heads, epilogue);
@@ -121,12 +128,12 @@ static Tensor gat_backward(const LayerPass *pass, Tensor gradient, const Epilogu
     Tensor of_heads = heads_spread_gradient(pass, gradient);
     undo_attention(pass, of_heads);
     engine_give(engine, of_heads);
-    give_attention(pass);
+    gat_give_attention(pass);
     return linear_layer_undo_products(pass, pass->stage->saved.transformed, gradient, gate);
 }
 
 const LayerType gat_layer = {
-    .options = (const char *const[]){"heads", "out-heads", "attn-dropout", NULL},
+    .options = GAT_OPTIONS,
     .aggregation = {.uses_edges = true,
                     .adds_loops = true,
                     .per_edge = true,

@@ -1,10 +1,11 @@
-/* GAT's attention across ranks, a piece of the exchange at a time.
+/* Attention across ranks, a piece of the exchange at a time.
  *
  * Where a piece is whole heads, only the transformed rows travel. Each rank makes the scores of the
  * rows that it receives, and sends back a gradient that already holds those scores' share.
  *
  * A wider head goes in slices. Its owner sends its scores first, and each slice then acts as a head
- * with those scores. Their gradients add up over the slices, and travel back last. */
+ * with those scores. Their gradients add up over the slices, and travel back last. GATv2's
+ * scores need both ends' whole heads, so its heads are never sliced. */
 #include "train/model/layers/gat.h"
 
 #include "base/numbers.h"
@@ -18,6 +19,10 @@ typedef struct {
     bool is_slice;
 } Piece;
 
+static bool is_v2(const LayerPass *pass) {
+    return tensor_present(pass->stage->saved.target_rows);
+}
+
 /* The pieces lie one after the other in a packed tensor of all heads. */
 static Tensor of_piece(Tensor all, const Piece *piece) {
     int64_t fields = all.columns / piece->attention.all_heads;
@@ -27,7 +32,7 @@ static Tensor of_piece(Tensor all, const Piece *piece) {
 }
 
 static Tensor piece_columns(Tensor all, const Piece *piece) {
-    return tensor_columns(all, piece->first, piece->columns);
+    return halo_piece(all, piece->first, piece->columns);
 }
 
 static Tensor piece_edge_vectors(Tensor all, const Piece *piece) {
@@ -54,6 +59,10 @@ static Piece piece_at(const LayerPass *pass, int64_t first, int64_t columns) {
     attention->source_vector = piece_columns(parameters->source_vector.value, &piece);
     attention->target_vector = piece_columns(parameters->target_vector.value, &piece);
     attention->edge_vectors = piece_edge_vectors(saved->extra[EDGE_VECTORS], &piece);
+    if (is_v2(pass)) {
+        attention->target_rows = piece_columns(saved->target_rows, &piece);
+        attention->edge_weight = piece_columns(parameters->edge_weight.value, &piece);
+    }
     attention->dropout.first_column = (uint32_t)piece.first_head;
     attention->records = of_piece(saved->extra[RECORDS], &piece);
     piece.sides[OWN].rows = piece_columns(saved->transformed, &piece);
@@ -72,8 +81,11 @@ typedef struct {
 static Span span_at(const LayerPass *pass, int64_t start) {
     Tensor rows = pass->stage->saved.transformed;
     int64_t width = heads_of(pass)->width;
-    HaloPieces pieces =
-        halo_pieces_of_heads(pass->engine, pass->stage->block, rows, pass->rows_halo, width, start);
+    const Block *block = pass->stage->block;
+    HaloPieces pieces = is_v2(pass) ? halo_pieces_make(pass->engine, block, route_forward(block),
+                                                       rows, pass->rows_halo, width)
+                                    : halo_pieces_of_heads(pass->engine, block, rows,
+                                                           pass->rows_halo, width, start);
     return (Span){pieces, start, start + pieces.input.columns, pieces.columns < width,
                   pieces.columns == rows.columns};
 }
@@ -85,7 +97,7 @@ static Piece piece_in(const LayerPass *pass, const Span *span, int64_t first) {
 static void take_remote_rows(Engine *engine, Piece *piece, Tensor rows) {
     AttentionSide *remote = &piece->sides[REMOTE];
     remote->rows = rows;
-    if (tensor_present(remote->scores))
+    if (tensor_present(remote->scores) || attention_is_v2(&piece->attention))
         return;
     remote->scores =
         engine_take_shape(engine, tensor_packed(TYPE_F32, rows.rows, piece->attention.heads));
@@ -118,7 +130,7 @@ static void attend_span(const LayerPass *pass, Tensor out, const Epilogue *epilo
         Piece piece = piece_in(pass, span, first);
         Tensor result = piece_columns(out, &piece);
         Epilogue last = halo_piece_epilogue(epilogue, first, piece.columns);
-        if (!piece.is_slice)
+        if (!piece.is_slice && !is_v2(pass))
             ops_attention_scores(device, &piece.attention, &piece.sides[OWN]);
         ops_attend(device, result, &piece.attention, &piece.sides[OWN], receives ? NULL : &last,
                    engine_poll(engine));
@@ -138,7 +150,8 @@ static void attend_span(const LayerPass *pass, Tensor out, const Epilogue *epilo
 void gat_attend(const LayerPass *pass, Tensor out, const Epilogue *epilogue) {
     Stage *stage = pass->stage;
     SavedTensors *saved = &stage->saved;
-    saved->extra[SCORES] = heads_take_floats(pass, stage->sources, 1);
+    if (!is_v2(pass))
+        saved->extra[SCORES] = heads_take_floats(pass, stage->sources, 1);
     saved->extra[RECORDS] = heads_take_floats(pass, stage->targets, RECORD_FIELDS);
     if (span_at(pass, 0).is_sliced)
         saved->extra[REMOTE_SCORES] =
@@ -155,8 +168,8 @@ void gat_attend(const LayerPass *pass, Tensor out, const Epilogue *epilogue) {
 
 /* The gradients of a span's work. */
 typedef struct {
-    Tensor of_heads, edge_vectors; /* of the whole layer */
-    Tensor rows;                   /* of the span's own rows */
+    Tensor of_heads, edge_vectors, target_rows; /* of the whole layer */
+    Tensor rows;                                /* of the span's own rows */
     /* Of a sliced head's scores, summed over its slices. */
     Tensor target_scores, source_scores[SIDE_COUNT];
 } SpanGradients;
@@ -169,7 +182,10 @@ static AttentionGradients piece_gradients(const LayerPass *pass, const Piece *pi
         .out = piece_columns(all->of_heads, piece),
         .source_vector = piece_columns(parameters->source_vector.gradient, piece),
         .target_vector = piece_columns(parameters->target_vector.gradient, piece),
-        .edge_vectors = piece_edge_vectors(all->edge_vectors, piece)};
+        .edge_vectors = piece_edge_vectors(all->edge_vectors, piece),
+        .target_rows = piece_columns(all->target_rows, piece),
+        .edge_weight =
+            is_v2(pass) ? piece_columns(parameters->edge_weight.gradient, piece) : NO_TENSOR};
 }
 
 static Epilogue adding_to(Tensor out) {
@@ -195,8 +211,9 @@ static void undo_piece(const LayerPass *pass, Tensor out, const Piece *piece,
     const Device *device = &engine->device;
     const Attention *attention = &piece->attention;
     AttentionGradients gradients = piece_gradients(pass, piece, all);
-    gradients.target_scores =
-        engine_take_shape(engine, tensor_packed(TYPE_F32, all->of_heads.rows, attention->heads));
+    if (!is_v2(pass))
+        gradients.target_scores = engine_take_shape(
+            engine, tensor_packed(TYPE_F32, all->of_heads.rows, attention->heads));
     ops_attend_backward_targets(device, attention, piece->sides, SIDE_COUNT, &gradients);
     Epilogue adding = adding_to(all->target_scores);
     if (piece->is_slice)
@@ -294,7 +311,11 @@ void gat_undo_attention(const LayerPass *pass, Tensor of_heads, Tensor of_edge_v
     /* Only the host can overwrite the rows of whole heads as it goes. */
     if (!device_is_host(&engine->device))
         gradients.rows = engine_take(engine, rows.rows, rows.columns);
+    if (is_v2(pass))
+        gradients.target_rows = engine_take(engine, of_heads.rows, rows.columns);
     undo_span(pass, &span, &gradients);
+    engine_give(engine, pass->stage->saved.target_rows);
+    pass->stage->saved.target_rows = gradients.target_rows;
     if (!device_is_host(&engine->device))
         engine_give(engine, rows);
     pass->stage->saved.transformed = gradients.rows;

@@ -97,6 +97,9 @@ void linear_layer_sum_bias(const LayerPass *pass, Tensor gradient);
  * `of_product`. That may be absent, and is given back too. */
 Tensor linear_layer_undo_products(const LayerPass *pass, Tensor of_product, Tensor gradient,
                                   const Epilogue *gate);
+/* The same after up to MAX_TERMS such products, whose gradients it gives back. */
+Tensor linear_layer_undo_several_products(const LayerPass *pass, const GradientTerm *products,
+                                          int count, Tensor gradient, const Epilogue *gate);
 /* A backward call, where the neighbours' term may have another gradient than the own one. Without
  * own projections they are the same tensor. */
 Tensor linear_layer_undo_terms(const LayerPass *pass, Tensor of_neighbours, Tensor gradient,

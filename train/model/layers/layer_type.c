@@ -11,6 +11,7 @@
     X(sage)       \
     X(gin)        \
     X(gat)        \
+    X(gatv2)      \
     X(rgcn)       \
     X(mlp)
 // clang-format on

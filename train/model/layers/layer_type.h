@@ -35,6 +35,8 @@ typedef struct LayerType {
     void (*make_constants)(Layer *layer, const Device *device);
     void (*free_constants)(Layer *layer, const Device *device);
 
+    /* Makes saved.transformed and saved.target_rows again. NULL where there is only H W. */
+    void (*transform)(const LayerPass *pass);
     /* See layer.h. */
     Tensor (*forward)(const LayerPass *pass, Epilogue epilogue);
     Tensor (*backward)(const LayerPass *pass, Tensor gradient, const Epilogue *gate);

@@ -2,6 +2,7 @@
 #include "train/model/layers/layer.h"
 
 #include <math.h>
+#include <string.h>
 
 /* What moving one number costs, in the operations of a dense product that take as long. */
 enum { GATHER_COST = 12, SEND_COST = 100 };
@@ -200,6 +201,8 @@ static void undo_sparse_products(const LayerPass *pass, GradientTerm *terms, int
             &pass->engine->device, &pass->sparse,
             &(GradientTerm){term->gradient, sparse_columns(pass, term->weight),
                             sparse_columns(pass, term->weight_gradient), NO_TENSOR});
+        if (tensor_present(term->bias_gradient) && !tensor_present(pass->stage->saved.input))
+            ops_column_sum(&pass->engine->device, term->bias_gradient, term->gradient);
         term->weight = dense_columns(pass, term->weight);
         term->weight_gradient = dense_columns(pass, term->weight_gradient);
     }
@@ -210,19 +213,30 @@ void linear_layer_sum_bias(const LayerPass *pass, Tensor gradient) {
         ops_column_sum(&pass->engine->device, pass->bias_gradient, gradient);
 }
 
-Tensor linear_layer_undo_products(const LayerPass *pass, Tensor of_product, Tensor gradient,
-                                  const Epilogue *gate) {
+/* Of a product with the targets' rows. Where `out` is present, it receives their share of the
+ * input's gradient. */
+static void undo_own_product(const LayerPass *pass, Tensor out, GradientTerm term,
+                             const Epilogue *gate) {
+    Tensor input = tensor_rows(pass->stage->saved.input, 0, pass->stage->targets);
+    Epilogue skip = layer_skip_zeros(pass, input);
+    ops_linear_backward(&pass->engine->device, out, input, &term, 1,
+                        gate != NULL && gate->activation == ACTIVATION_RELU ? &skip : NULL);
+}
+
+Tensor linear_layer_undo_several_products(const LayerPass *pass, const GradientTerm *products,
+                                          int count, Tensor gradient, const Epilogue *gate) {
     Engine *engine = pass->engine;
     Tensor input = pass->stage->saved.input, out = NO_TENSOR;
     bool in_place = gate != NULL && ops_linear_may_overwrite_gate(&engine->device, gate);
-    GradientTerm terms[MAX_TERMS] = {gradient_term(&pass->layer->neighbours, of_product)};
-    int count = add_own_gradient_terms(terms, tensor_present(of_product), pass, gradient);
-    if (pass->layer->own_count > 0 && tensor_present(input))
-        terms[count - 1].bias_gradient = pass->bias_gradient;
+    GradientTerm terms[MAX_TERMS + 1];
+    memcpy(terms, products, (size_t)count * sizeof *terms);
+    int all = add_own_gradient_terms(terms, count, pass, gradient);
+    if (pass->layer->own_count > 0)
+        terms[count].bias_gradient = pass->bias_gradient;
     else
         linear_layer_sum_bias(pass, gradient);
     if (pass->sparse.entries != NULL)
-        undo_sparse_products(pass, terms, count);
+        undo_sparse_products(pass, terms, all);
     /* Where no term has the gradient, the result can take its place. */
     if (pass->layer->own_count == 0)
         engine_give(engine, gradient);
@@ -233,9 +247,18 @@ Tensor linear_layer_undo_products(const LayerPass *pass, Tensor of_product, Tens
         epilogue.norm = &pass->fusion->steps;
         pass->fusion->done = true;
     }
+    /* A term too many goes first. */
+    if (tensor_present(input) && all > MAX_TERMS) {
+        if (gate != NULL)
+            epilogue.addend = engine_take(engine, gradient.rows, input.columns);
+        undo_own_product(pass, epilogue.addend, terms[--all], gate);
+    }
     if (tensor_present(input))
-        ops_linear_backward(&engine->device, out, input, terms, count, &epilogue);
-    engine_give(engine, of_product);
+        ops_linear_backward(&engine->device, out, input, terms, all, &epilogue);
+    if (all < count + (pass->layer->own_count > 0))
+        engine_give(engine, epilogue.addend);
+    for (int i = 0; i < count; i++)
+        engine_give(engine, products[i].gradient);
     if (pass->layer->own_count > 0)
         engine_give(engine, gradient);
     if (!in_place)
@@ -243,13 +266,16 @@ Tensor linear_layer_undo_products(const LayerPass *pass, Tensor of_product, Tens
     return out;
 }
 
+Tensor linear_layer_undo_products(const LayerPass *pass, Tensor of_product, Tensor gradient,
+                                  const Epilogue *gate) {
+    GradientTerm term = gradient_term(&pass->layer->neighbours, of_product);
+    return linear_layer_undo_several_products(pass, &term, tensor_present(of_product), gradient,
+                                              gate);
+}
+
 void linear_layer_undo_own(const LayerPass *pass, Tensor out, Tensor gradient,
                            const Epilogue *gate) {
-    Tensor input = tensor_rows(pass->stage->saved.input, 0, pass->stage->targets);
-    GradientTerm term = gradient_term(&pass->own, gradient);
-    Epilogue skip = layer_skip_zeros(pass, input);
-    ops_linear_backward(&pass->engine->device, out, input, &term, 1,
-                        gate != NULL && gate->activation == ACTIVATION_RELU ? &skip : NULL);
+    undo_own_product(pass, out, gradient_term(&pass->own, gradient), gate);
 }
 
 /* Once saved.aggregated holds its own gradient. */

@@ -1,17 +1,7 @@
 /* Fused graph attention: the operations, which join what the runs of each row find. */
 #include <omp.h>
 
-#include "kernels/cpu/vector/attention/run.h"
-
-/* It shares the transposed edge vectors, or else nothing. */
-static Team gather_team(const Attention *attention, const Sparse *edges, int64_t scratch_floats) {
-    int64_t columns = attention->heads * round_up(head_width(attention), LANES);
-    Team team =
-        team_gather_sharing((sparse_entries(edges) + edges->rows) * columns, scratch_floats,
-                            round_up(attention->heads, QUAD) * attention->edge_vectors.columns);
-    team.shared = transpose_edge_vectors(team.shared, attention);
-    return team;
-}
+#include "kernels/cpu/vector/attention/v2.h"
 
 static int64_t strip_floats(const Attention *attention) {
     return tile_floats(STRIP_ROWS, attention->source_vector.columns);
@@ -91,11 +81,14 @@ static void attend_run(Tensor out, Run *run, const Epilogue *epilogue, float *sc
 void cpu_attend(Tensor out, const Attention *attention, const AttentionSide *side,
                 const Epilogue *epilogue, Poll poll) {
     const Sparse *edges = &side->edges->forward;
-    Team team = gather_team(attention, edges, 2 * strip_floats(attention));
+    Team team = run_team(attention, edges, 2 * strip_floats(attention) + v2_run_floats(attention));
 #pragma omp parallel num_threads(team.threads)
     {
         float *scratch = team_scratch(&team, omp_get_thread_num());
-        Run run = {.pass = FORWARD, .attention = attention, .edge_vectors = team.shared};
+        Run run = {.pass = FORWARD,
+                   .attention = attention,
+                   .tiles = scratch + 2 * strip_floats(attention),
+                   .edge_vectors = team.shared};
 #pragma omp for schedule(dynamic, team_run(&team, sparse_strips(edges))) nowait
         for (int64_t turn = 0; turn < sparse_strips(edges); turn++) {
             Strip strip = sparse_strip(edges, turn);
@@ -144,8 +137,12 @@ static void finish_targets(const TargetSums *sums, const Run *run, Strip strip,
 
 void cpu_attend_backward_targets(const Attention *attention, const AttentionSide *sides, int count,
                                  const AttentionGradients *gradients) {
+    if (attention_is_v2(attention)) {
+        v2_backward_targets(attention, sides, count, gradients);
+        return;
+    }
     const Sparse *edges = &sides[0].edges->forward;
-    Team team = gather_team(attention, edges, strip_floats(attention));
+    Team team = run_team(attention, edges, strip_floats(attention));
 #pragma omp parallel num_threads(team.threads)
     {
         float *scratch = team_scratch(&team, omp_get_thread_num());
@@ -223,10 +220,14 @@ static void undo_run(Tensor out, Run *run, const AttentionGradients *gradients, 
 
 void cpu_attend_backward_sources(Tensor out, const Attention *attention, const AttentionSide *side,
                                  const AttentionGradients *gradients, Poll poll) {
+    if (attention_is_v2(attention)) {
+        v2_backward_sources(out, attention, side, gradients, poll);
+        return;
+    }
     const Sparse *edges = &side->edges->backward;
     const int64_t of_edges = attention->heads * attention->edge_vectors.columns;
     const int64_t vectors = tile_floats(2, out.columns) + round_up(of_edges, LANES);
-    Team team = gather_team(attention, edges, VECTORS_TILE * strip_floats(attention) + vectors);
+    Team team = run_team(attention, edges, VECTORS_TILE * strip_floats(attention) + vectors);
     const int64_t turns = team_run(&team, sparse_strips(edges));
     /* So many strips are dealt to each in turn, which fixes the order of the vectors' sums. */
 #pragma omp parallel for num_threads(team.threads)

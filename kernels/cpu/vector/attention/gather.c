@@ -131,9 +131,7 @@ INLINE void gather_panel(const Gather *given, Panel panel) {
 
 /* As many heads at a time as the registers hold, and then the rest one by one. */
 INLINE void gather_heads(Gather *gather, ElementType type, AttentionPass pass, int vectors) {
-    const int together = QUAD * vectors <= PANEL_VECTORS ? QUAD
-                         : 2 * vectors <= PANEL_VECTORS  ? 2
-                                                         : 1;
+    const int together = heads_together(vectors, PANEL_VECTORS);
     const int64_t heads = gather->run->heads;
     gather->head = 0;
     if (together > 1 && gather->width <= (int64_t)vectors * LANES)

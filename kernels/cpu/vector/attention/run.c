@@ -1,6 +1,6 @@
 /* Cutting a strip into runs, and their edges' weights. What those are made of is fetched a quad at
  * a time, each edge overwriting what the one before spilled. */
-#include "kernels/cpu/vector/attention/run.h"
+#include "kernels/cpu/vector/attention/v2.h"
 
 enum { SCORES_AHEAD = 96, FILLED_EDGES = RUN_SLACK / QUAD };
 
@@ -16,12 +16,13 @@ bool run_next(Run *run, Strip strip) {
         return false;
     const int64_t *ends = run->edges->offsets + run->first + 1;
     const int64_t begin = run->begin, most_rows = run->starts ? strip.end - run->first : 1;
+    const int64_t most_edges = attention_is_v2(run->attention) ? V2_RUN_EDGES : RUN_EDGES;
     int64_t rows = 0;
-    for (; rows < most_rows && ends[rows] - begin <= RUN_EDGES; rows++)
+    for (; rows < most_rows && ends[rows] - begin <= most_edges; rows++)
         run->bounds[rows + 1] = ends[rows] - begin;
     run->ends = rows > 0;
     if (!run->ends)
-        run->bounds[++rows] = RUN_EDGES;
+        run->bounds[++rows] = most_edges;
     run->rows = rows;
     run->count = run->bounds[rows];
     return true;
@@ -84,6 +85,35 @@ INLINE void fetch_scores(Run *run, AttentionPass pass, int64_t stride, bool has_
     }
 }
 
+/* The same for GATv2, whose scores are in their places already. */
+INLINE void fetch_records(Run *run, AttentionPass pass, int64_t stride) {
+    const Tensor records = tensor_columns(run->attention->records, run->head, QUAD);
+    const int64_t heads = run->attention->heads, ahead = run_ahead(run, SCORES_AHEAD);
+    const int32_t *indices = run->edges->indices + run->begin;
+    for (int64_t e = 0; pass == BY_SOURCE && e < run->count; e++) {
+        __builtin_prefetch(host_floats(records, indices[e + ahead]));
+        const float *target = host_floats(records, indices[e]);
+        quad_store(run->of_edges[EDGE_SLOPED] + e * stride,
+                   quad_load(target + RECORD_PEAK * heads));
+        quad_store(run->of_edges[EDGE_TERM] + e * stride, quad_load(target + RECORD_TOTAL * heads));
+        quad_store(run->of_edges[EDGE_TARGET_DOT] + e * stride,
+                   quad_load(target + RECORD_DOT * heads));
+    }
+    for (int64_t row = 0; pass != BY_SOURCE && row < run->rows; row++) {
+        const int64_t begin = run->bounds[row], end = run->bounds[row + 1];
+        const float *own = host_floats(records, run->first + row);
+        Quad peak = pass == BY_TARGET ? quad_load(own + RECORD_PEAK * heads) : quad_all(-INFINITY);
+        for (int64_t e = begin; pass == FORWARD && e < end; e++)
+            peak = quad_max(peak, quad_load(run->of_edges[EDGE_WEIGHT] + e * stride));
+        fill_edges(run->of_edges[EDGE_SLOPED] + begin * stride, end - begin, peak, stride);
+        if (pass == FORWARD)
+            quad_store(run->peaks + row * stride, peak);
+        else
+            fill_edges(run->of_edges[EDGE_TERM] + begin * stride, end - begin,
+                       quad_load(own + RECORD_TOTAL * heads), stride);
+    }
+}
+
 /* As dropout_keeps, for a quad of heads. */
 INLINE void draw_dropout(Run *run, bool by_source) {
     const int32_t *indices = run->edges->indices + run->begin;
@@ -110,7 +140,12 @@ INLINE void draw_dropout(Run *run, bool by_source) {
 
 /* The loops are short, so that the processor has several turns of each under way at once. */
 INLINE void weigh(Run *run, AttentionPass pass, int64_t stride) {
-    if (run->edge_vectors != NULL) {
+    const bool is_v2 = attention_is_v2(run->attention);
+    const float leak = is_v2 ? 1 : ATTENTION_SLOPE; /* GATv2's scores are past the leaky ReLU */
+    if (is_v2) {
+        v2_score(run);
+        fetch_records(run, pass, stride);
+    } else if (run->edge_vectors != NULL) {
         run_score_features(run);
         fetch_scores(run, pass, stride, true);
     } else {
@@ -122,15 +157,14 @@ INLINE void weigh(Run *run, AttentionPass pass, int64_t stride) {
     for (int64_t at = 0; at < end; at += LANES) {
         Vec sum = vec_load(weights + at);
         /* A maximum cannot fuse with what follows, so every pass gets the same bits. */
-        Vec power = vec_exp(vec_max(sum, sum * ATTENTION_SLOPE) - vec_load(sloped + at));
+        Vec power = vec_exp(vec_max(sum, sum * leak) - vec_load(sloped + at));
         vec_store((pass == FORWARD ? weights : sloped) + at, power);
         if (pass == FORWARD)
             vec_store(terms + at, power);
     }
     for (int64_t at = 0; pass != FORWARD && at < end; at += LANES) {
         Vec weight = vec_load(sloped + at) / vec_load(terms + at);
-        Vec slope =
-            vec_max(vec_keep(vec_load(weights + at) > 0, vec_all(1)), vec_all(ATTENTION_SLOPE));
+        Vec slope = vec_max(vec_keep(vec_load(weights + at) > 0, vec_all(1)), vec_all(leak));
         /* No score moves a softmax of one edge. Adam would follow what rounding leaves. */
         Vec term = vec_keep(weight != 1, weight * slope);
         vec_store(weights + at, weight);

@@ -18,6 +18,7 @@
 enum {
     QUAD = 4,
     RUN_EDGES = 512,
+    V2_RUN_EDGES = 64,
     RUN_SLACK = 64, /* floats that may be written past those in use */
     RUN_EDGE_FLOATS = RUN_EDGES * QUAD + RUN_SLACK,
     RUN_ROW_FLOATS = STRIP_ROWS * QUAD,
@@ -40,7 +41,11 @@ typedef enum {
     EDGE_FIELDS
 } EdgeField;
 
-/* Zeroed at first, but for the pass, the attention and the edge vectors. */
+/* What GATv2 reads for each edge, as floats. The sum is that of the leaky ReLU's terms, and is only
+ * stored where there are features. */
+typedef enum { OPERAND_SOURCE, OPERAND_TARGET, OPERAND_GRADIENT, OPERAND_SUM, OPERANDS } Operand;
+
+/* Zeroed at first, but for the pass, the attention, the edge vectors and the tiles. */
 typedef struct {
     /* An edge's or a row's heads lie side by side, `stride` from the next one's. */
     _Alignas(64) float of_edges[EDGE_FIELDS][RUN_EDGE_FLOATS];
@@ -63,6 +68,10 @@ typedef struct {
     bool starts, ends;                /* it has the first, the last edges of its rows */
     int64_t head, heads, stride;      /* the group's first, and their count */
     const float *features[RUN_EDGES]; /* of each edge */
+
+    /* GATv2's: where each edge's operands start, in their tensors or else in the tiles. */
+    const float *operands[OPERANDS][V2_RUN_EDGES + 16];
+    float *tiles; /* v2_run_floats of them */
 } Run;
 
 static inline void run_enter(Run *run, const AttentionSide *side, Tensor far, Strip strip) {
@@ -110,6 +119,22 @@ INLINE int64_t run_ahead(const Run *run, int64_t most) {
 
 INLINE int64_t head_width(const Attention *attention) {
     return attention->source_vector.columns / attention->heads;
+}
+
+/* It shares the transposed edge vectors, or else nothing. */
+static inline Team run_team(const Attention *attention, const Sparse *edges,
+                            int64_t scratch_floats) {
+    int64_t columns = attention->heads * round_up(head_width(attention), LANES);
+    Team team =
+        team_gather_sharing((sparse_entries(edges) + edges->rows) * columns, scratch_floats,
+                            round_up(attention->heads, QUAD) * attention->edge_vectors.columns);
+    team.shared = transpose_edge_vectors(team.shared, attention);
+    return team;
+}
+
+/* Of a group, in a panel of at most so many vectors. */
+INLINE int heads_together(int vectors, int most) {
+    return QUAD * vectors <= most ? QUAD : 2 * vectors <= most ? 2 : 1;
 }
 
 INLINE float *record(const Attention *attention, int64_t target, RecordField field) {
