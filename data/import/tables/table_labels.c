@@ -262,6 +262,16 @@ static bool writes_decimal_commas(const Tables *tables) {
     return does;
 }
 
+static bool has_column_of_fractions(const Tables *tables) {
+    const Table *table = tables->labels.table;
+    bool has = false;
+    for (int64_t i = 0; i < tables->label_columns.count; i++) {
+        const int32_t *kinds = table->samples[tables->label_columns.columns[i]].kinds;
+        has |= 2 * kinds[CELL_FRACTION] > table->sampled_rows - kinds[CELL_MISSING];
+    }
+    return has;
+}
+
 /* As lists they may raise a question of their own. */
 static Status ask_about_commas(Tables *tables, Dataset *dataset) {
     Status status = read_classes_or_flags(tables, dataset);
@@ -286,6 +296,8 @@ static Status read_labels(Tables *tables, Dataset *dataset) {
         return status;
     char *refusal = text_copy(error_message());
     status = labels_read_values(tables, dataset, &are_clear);
+    /* A fault may come before the fractions, which are then not what is wrong. */
+    are_clear |= status == STATUS_BAD_INPUT && has_column_of_fractions(tables);
     return values_if_clear(are_clear, status, refusal);
 }
 

@@ -114,7 +114,8 @@ def test_decimal_commas(load, asked):
 @pytest.mark.parametrize("mark", [-1, -999, 9999])
 def test_a_number_that_may_mean_unknown(load, asked, mark):
     given = tables({"price": marked(PRICE, mark)})
-    assert f"--unlabelled='{mark}'" in asked(given, "--unlabelled", "7").replace("7,", "")
+    assert f"--unlabelled='{mark}'" in asked(given)
+    assert f"--unlabelled='7,{mark}'" in asked(given, "--unlabelled", "7")
     assert_targets(load(given, f"--unlabelled={mark}"), GAPS, ["price"])
     assert_targets(load(given, "--unlabelled", "none"), marked(PRICE, mark), ["price"])
     split = as_csv({"id": [1, 2, 3], "split": ["train", "train", "val"]})
@@ -124,9 +125,9 @@ def test_a_number_that_may_mean_unknown(load, asked, mark):
 @pytest.mark.parametrize(
     ("labels", "words"),
     [
-        ({"y": [*PRICE[1:], "inf"]}, "line 91, column 2"),
+        ({"y": [*PRICE[1:], "inf"]}, "line 91, column 2 (y): 'inf'"),
         ({"y": [*PRICE[1:], "1e39"]}, "below 3.4e38"),
-        ({"y": [*PRICE[1:], "dear"]}, "'dear' is no number"),
+        ({"y": ["#DIV/0!", *PRICE[1:]]}, "'#DIV/0!' is no number"),
         ({"y": PRICE + 1e8}, "subtract a constant"),
         (as_csv({"id": [*range(NODES), 4], "y": [*PRICE, 0.5]}), "another value"),
         (np.append(PRICE[1:], np.inf), "finite"),
@@ -134,7 +135,7 @@ def test_a_number_that_may_mean_unknown(load, asked, mark):
     ids=range(6),
 )
 def test_what_is_no_target(asked, labels, words):
-    assert words in asked(tables(labels)).replace(" (y)", "").replace("column 'y'", "column 2")
+    assert words in asked(tables(labels))
 
 
 BANDS = np.digitize(PRICE, np.quantile(PRICE, [0.25, 0.5, 0.75]))
