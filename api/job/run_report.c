@@ -157,8 +157,12 @@ static void print_scores(JsonValue summary, const char *split) {
     }
     char *line = text_format("%-13s", split);
     for (size_t i = 0; i < tree_child_count(scores); i++) {
-        char *longer = text_format("%s%s%s %.4f", line, i > 0 ? ", " : "", tree_key(scores, i),
-                                   tree_number(tree_child(scores, i)));
+        const char *name = tree_key(scores, i);
+        /* Errors are in the user's units, and so of any size. */
+        bool has_units = strcmp(name, METRICS[METRIC_RMSE].name) == 0 ||
+                         strcmp(name, METRICS[METRIC_MAE].name) == 0;
+        char *longer = text_format(has_units ? "%s%s%s %.5g" : "%s%s%s %.4f", line,
+                                   i > 0 ? ", " : "", name, tree_number(tree_child(scores, i)));
         free(line);
         line = longer;
     }

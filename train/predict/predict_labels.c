@@ -40,7 +40,9 @@ enum { SHOWN_TRAIN, SHOWN_OTHER, FOREIGN, SEVERAL, FATE_COUNT };
 /* As the next, where the model or the data is that of a regression. */
 static bool translate_values(float *row, const Schema *trained, const float *given,
                              const Schema *data, const int32_t *map, int64_t *fates) {
-    if (trained->labels != data->labels) {
+    /* Targets without names go by position, which means nothing unless there are as many. */
+    bool are_named = trained->class_names.count > 0 && data->class_names.count > 0;
+    if (trained->labels != data->labels || (!are_named && trained->classes != data->classes)) {
         fates[FOREIGN]++;
         return false;
     }

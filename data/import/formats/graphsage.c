@@ -189,7 +189,7 @@ static Status read_nodes(const SourcePaths *paths, NodeLinkGraph *graph, Node *n
     TRY(build_edges(path, graph, node_of, import));
     edge_list_free(&graph->links);
     NodeKeys keys = {import->dataset->nodes, &graph->ids, node_of};
-    TRY(class_map_read(paths->of[CLASS_MAP], &keys, import->dataset));
+    TRY(class_map_read(paths->of[CLASS_MAP], &keys, import));
     return paths->of[FEATURES] ? read_features(paths, &keys, import) : STATUS_OK;
 }
 

@@ -69,7 +69,7 @@ static Status read_files(const SourcePaths *paths, Import *import) {
     TRY(read_roles(paths->of[ROLES], dataset));
 
     if (paths->of[CLASS_MAP])
-        TRY(class_map_read(paths->of[CLASS_MAP], &(NodeKeys){.nodes = dataset->nodes}, dataset));
+        TRY(class_map_read(paths->of[CLASS_MAP], &(NodeKeys){.nodes = dataset->nodes}, import));
     else
         log_notice("there is no class_map.json beside %s, so the dataset has no labels",
                    paths->of[ADJACENCY]);

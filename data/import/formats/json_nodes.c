@@ -10,6 +10,7 @@
 #include "base/memory.h"
 #include "base/progress.h"
 #include "data/import/rows/table.h"
+#include "data/import/steps/label_values.h"
 #include "data/import/steps/labels.h"
 
 /* Tokens */
@@ -122,6 +123,7 @@ typedef struct {
     IdTable classes;
     int8_t *flags; /* the list being read */
     int64_t flag_capacity;
+    bool takes_fractions; /* as names, which labels_make_values reads */
 } ClassMap;
 
 /* The first value settles the kind of labels. LABEL_UNKNOWN has all bits set, in any width. */
@@ -135,9 +137,10 @@ static void begin_labels(Dataset *dataset, LabelKind kind, int64_t classes) {
 
 static Status read_class(const JsonFile *file, ClassMap *map, Node node) {
     Id id = json_file_id(file);
-    if (file->token.kind != TOKEN_STRING && id.text)
-        return FAIL_TOKEN(file,
-                          "should be a class, as a whole number or a name, or a list of 0 and 1");
+    bool is_target = map->takes_fractions && file->token.kind == TOKEN_NUMBER;
+    if (file->token.kind != TOKEN_STRING && id.text && !is_target)
+        return FAIL_TOKEN(file, "should be a class, as a whole number or a name, or a list of 0 "
+                                "and 1; any other number needs --task regression");
     if (map->dataset->schema.labels == LABELS_MULTI && !id.text && id.number == -1)
         return STATUS_OK;
     if (map->dataset->schema.labels == LABELS_MULTI)
@@ -198,8 +201,12 @@ static Status read_labels_of_node(JsonFile *file, void *state) {
                                            : read_class(file, map, node);
 }
 
-Status class_map_read(const char *path, const NodeKeys *keys, Dataset *dataset) {
-    ClassMap map = {.keys = keys, .dataset = dataset, .listed = NEW_ZEROED(bool, dataset->nodes)};
+Status class_map_read(const char *path, const NodeKeys *keys, const Import *import) {
+    Dataset *dataset = import->dataset;
+    ClassMap map = {.keys = keys,
+                    .dataset = dataset,
+                    .takes_fractions = values_are_wanted(import->options),
+                    .listed = NEW_ZEROED(bool, dataset->nodes)};
     Status status = json_file_read(path, "the labels of each node", read_labels_of_node, &map);
     if (status == STATUS_OK && dataset->schema.labels == LABELS_SINGLE)
         labels_number_classes(&map.classes, dataset);

@@ -2,8 +2,8 @@
 #ifndef DATA_IMPORT_FORMATS_JSON_NODES_H
 #define DATA_IMPORT_FORMATS_JSON_NODES_H
 
-#include "data/dataset/dataset.h"
 #include "data/id_table.h"
+#include "data/import/format.h"
 #include "data/import/streams/json_reader.h"
 
 typedef struct {
@@ -51,6 +51,6 @@ typedef struct {
 MUST_CHECK Status json_file_node(const JsonFile *file, const NodeKeys *keys, Node *node);
 
 /* Fills the labels from an object that gives each node a class, or a list of 0 and 1. */
-MUST_CHECK Status class_map_read(const char *path, const NodeKeys *keys, Dataset *dataset);
+MUST_CHECK Status class_map_read(const char *path, const NodeKeys *keys, const Import *import);
 
 #endif

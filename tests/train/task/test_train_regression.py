@@ -205,6 +205,12 @@ def test_targets_are_matched_by_name_and_named_as_text(halograph, tmp_path):
         halograph("report", run, "-o", tmp_path / "again.html", "--force")
 
 
+def test_fewer_unnamed_targets_are_not_shown_as_the_first(halograph, tmp_path):
+    halograph("train", THREE, *SMALL, "--label-input", 0.5, "-o", tmp_path / "run")
+    done = halograph("predict", ONE, "--from", tmp_path / "run", "-o", tmp_path / "out.csv")
+    assert "has none to show" in done.stderr
+
+
 def test_a_search_keeps_the_lowest_error_and_idle_options_are_told(halograph, tmp_path):
     idle = ("--class-weight", "balanced", "--threshold", 0.3, "--select", "roc_auc")
     search = ("--search", "lr=0,0.03,0.001")

@@ -31,8 +31,10 @@ def known_values(file: Any, trained: Trained) -> tuple[Array, Array]:
     """As the next, for a regression: the values, with NaN for an unknown one."""
     values = np.full((len(file["split"]), len(trained.class_names)), np.nan, np.float32)
     if "y" in file and attribute(file, "labels") == "regression":
-        places = match_classes(file, trained)
-        values[:, places[places >= 0]] = read(file, "y").reshape(len(values), -1)[:, places >= 0]
+        places, count = match_classes(file, trained), len(trained.class_names)
+        are_named = "class_names" in file and trained.class_names != [*map(str, range(count))]
+        kept = (places >= 0) & (are_named or len(places) == count)
+        values[:, places[kept]] = read(file, "y").reshape(len(values), -1)[:, kept]
     return values, np.asarray(~np.isnan(values).all(axis=1))
 
 

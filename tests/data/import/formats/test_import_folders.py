@@ -107,6 +107,13 @@ def test_graphsaint_with_flags_and_with_classes(halograph, tmp_path):
     assert "leaves out 1 nodes" in data.stderr
 
 
+def test_graphsaint_with_the_targets_of_a_regression(halograph, tmp_path):
+    pairs, x, _, split = draw(0)
+    values = np.arange(NODES) % 11 / 4
+    write(tmp_path / "saint", graphsaint(pairs, x, values, split))
+    check(run_import(halograph, tmp_path, "saint", "--task", "regression"), pairs, x, values, split)
+
+
 def test_the_real_graphsaint_ppi(halograph, shared_data, tmp_path):
     folder = shared_data / "ppi-graphsaint"
     data = run_import(halograph, tmp_path, folder)
