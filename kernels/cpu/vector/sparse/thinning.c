@@ -106,12 +106,16 @@ void cpu_thin(const Sparse *kept, const Thinning *thinning) {
     }
 }
 
+/* For sums of so many numbers of each entry. */
+static int threads_for(const Sparse *matrix, int64_t width) {
+    return team_gather(8 * (int64_t)matrix->rows + sparse_entries(matrix) * width, 0).threads;
+}
+
 void cpu_add_degrees(Tensor degrees, const Sparse *matrix, DegreePower power) {
     const int64_t *offsets = matrix->offsets;
     const float *values = matrix->values;
     float *sums = host_floats(degrees, 0);
-    int64_t work = 8 * (int64_t)matrix->rows + (values != NULL ? sparse_entries(matrix) : 0);
-#pragma omp parallel for schedule(dynamic, 4096) num_threads(team_gather(work, 0).threads)
+#pragma omp parallel for schedule(dynamic, 4096) num_threads(threads_for(matrix, values != NULL))
     for (int64_t row = 0; row < matrix->rows; row++) {
         double sum = values == NULL ? (double)(offsets[row + 1] - offsets[row]) : 0;
         for (int64_t at = offsets[row]; values != NULL && at < offsets[row + 1]; at++)
@@ -123,8 +127,7 @@ void cpu_add_degrees(Tensor degrees, const Sparse *matrix, DegreePower power) {
 void cpu_average_features(Tensor sums, const Sparse *matrix, bool is_own) {
     const Sparse edges = *matrix;
     const int64_t width = edges.feature_count;
-    Team team = team_gather((sparse_entries(matrix) + edges.rows) * round_up(width, LANES), 0);
-#pragma omp parallel for schedule(dynamic, 1024) num_threads(team.threads)
+#pragma omp parallel for schedule(dynamic, 1024) num_threads(threads_for(matrix, width))
     for (int64_t row = 0; row < edges.rows; row++) {
         const int64_t begin = edges.offsets[row] + is_own, end = edges.offsets[row + 1];
         float *remote = host_floats(sums, row);
