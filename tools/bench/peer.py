@@ -59,8 +59,8 @@ def descend(loss: Tensor, optimizer: torch.optim.Optimizer) -> float:
     return float(loss.item())  # which waits for a GPU
 
 
-def gin_mlp(inputs: int, outputs: int) -> torch.nn.Module:
-    first, second = torch.nn.Linear(inputs, outputs), torch.nn.Linear(outputs, outputs)
+def gin_mlp(inputs: int, hidden: int, outputs: int) -> torch.nn.Module:
+    first, second = torch.nn.Linear(inputs, hidden), torch.nn.Linear(hidden, outputs)
     return torch.nn.Sequential(first, torch.nn.ReLU(), second)
 
 
@@ -83,7 +83,7 @@ class DglSage(torch.nn.Module):  # type: ignore[misc, unused-ignore]
 
 
 def load_dgl(
-    dataset: Path, nodes: int, model: str, device: str, aggregate: str = "mean"
+    dataset: Path, nodes: int, model: str, device: str, aggregate: str = "mean", hidden: int = 0
 ) -> Library:
     import dgl
     from dgl.nn import GATConv, GATv2Conv, GINConv, GraphConv, SAGEConv
@@ -98,7 +98,7 @@ def load_dgl(
         if model == "sage":
             return (SAGEConv if aggregate == "mean" else DglSage)(inputs, outputs, aggregate)
         if model == "gin":
-            return GINConv(gin_mlp(inputs, outputs), "sum")
+            return GINConv(gin_mlp(inputs, hidden, outputs), "sum")
         # Every node has a loop, so the layers may skip their search for nodes without edges.
         if model in ATTENTION:
             layer = GATConv if model == "gat" else GATv2Conv
@@ -117,7 +117,7 @@ def pyg_matrix(edges: Tensor, nodes: int, model: str) -> Any:
     return to_torch_csr_tensor(edges.flip(0), weights, nodes)
 
 
-def pyg_library(model: str, graph: Any, aggregate: str = "mean") -> Library:
+def pyg_library(model: str, graph: Any, aggregate: str = "mean", hidden: int = 0) -> Library:
     import torch_geometric
     from torch_geometric.nn import GATConv, GATv2Conv, GCNConv, GINConv, SAGEConv
 
@@ -125,7 +125,7 @@ def pyg_library(model: str, graph: Any, aggregate: str = "mean") -> Library:
         if model == "sage":
             return SAGEConv(inputs, outputs, aggregate)
         if model == "gin":
-            return GINConv(gin_mlp(inputs, outputs))
+            return GINConv(gin_mlp(inputs, hidden, outputs))
         if model in ATTENTION:
             layer = GATConv if model == "gat" else GATv2Conv
             return layer(inputs, outputs // heads, heads, add_self_loops=False)
@@ -135,7 +135,7 @@ def pyg_library(model: str, graph: Any, aggregate: str = "mean") -> Library:
 
 
 def load_pyg(
-    dataset: Path, nodes: int, model: str, device: str, aggregate: str = "mean"
+    dataset: Path, nodes: int, model: str, device: str, aggregate: str = "mean", hidden: int = 0
 ) -> Library:
     from torch_geometric.utils import add_self_loops
 
@@ -144,7 +144,7 @@ def load_pyg(
         return pyg_library(model, add_self_loops(edges, num_nodes=nodes)[0])
     if aggregate == "max" and device == "cuda":  # where a sparse product has no max
         return pyg_library(model, edges, aggregate)
-    return pyg_library(model, pyg_matrix(edges, nodes, model), aggregate)
+    return pyg_library(model, pyg_matrix(edges, nodes, model), aggregate, hidden)
 
 
 LOADERS = {"dgl": load_dgl, "pyg": load_pyg}
@@ -203,7 +203,9 @@ def prepare(options: argparse.Namespace) -> tuple[str, Callable[[], float]]:
     # The graph comes first, so that its scratch memory is free before the features arrive.
     nodes = len(array("split"))
     load = LOADERS[options.peer]
-    library = load(options.dataset, nodes, options.model, options.device, options.aggregate)
+    library = load(
+        options.dataset, nodes, options.model, options.device, options.aggregate, options.hidden
+    )
     return library.version, full_batch_step(options, library, array)
 
 
