@@ -64,20 +64,22 @@ typedef struct {
     Tensor weight, bias;
 } SparseTerm;
 
-/* For each target and column, the largest value among its sources. Several matrices may give those,
+/* For each target and column, the largest value among its sources. One matrix gives those, or two
  * in turn. Their values and scales do not count, and a source that is NaN is passed over. */
 typedef struct {
     Tensor values; /* of the sources' type; 0 without sources, but -infinity until the last turn */
     /* Optional: how many sources have that value. The last turn adds one where it is 0, as
-     * PyTorch's amax does. */
+     * PyTorch's amax does. For a count of 1, a back end may store a negative note of which source
+     * that is. */
     Tensor ties;
     bool is_first, is_last;
 } Maxima;
 
-/* Both have the sources' type, and a row for each target. */
 typedef struct {
-    Tensor maxima;
-    Tensor shares; /* their gradient, divided by their ties */
+    /* After their last turn, but `is_first` is that of the matrix at hand. The ties are optional.
+     */
+    Maxima maxima;
+    Tensor shares; /* as share_maxima leaves them, of the sources' type */
 } MaximaGradient;
 
 /* Sums over the rows, times `scale`: of f, and of f * (input - mean). */
@@ -320,11 +322,11 @@ typedef struct {
     void (*normalize_backward)(Tensor input, const Norm *norm, const NormGradients *gradients);
 
     void (*maxima)(const Maxima *maxima, const Sparse *matrix, Tensor input, Poll poll);
+    /* Divides the gradient of some maxima by their ties. */
+    void (*share_maxima)(Tensor gradient, Tensor ties);
     /* out = epilogue(the sum of the shares of a source's targets whose maximum is its input) */
-    void (*maxima_backward)(Tensor out, const Sparse *transpose, Tensor input,
+    void (*maxima_backward)(Tensor out, const SparsePair *edges, Tensor input,
                             const MaximaGradient *gradient, const Epilogue *epilogue, Poll poll);
-    /* rows /= divisors, element by element */
-    void (*divide)(Tensor rows, Tensor divisors);
 
     /* Sets the side's scores and, if it is the own one, the targets' RECORD_SCORE. */
     void (*attention_scores)(const Attention *attention, const AttentionSide *side);

@@ -59,6 +59,13 @@ void counter_add_maxima(MemoryCounter *counter, Tensor gathered) {
                                       : 0);
 }
 
+void counter_add_scattered_sums(MemoryCounter *counter, Tensor out) {
+    if (counter != NULL && !counter->platform.gpu)
+        grow(counter, &counter->sparse_scratch,
+             out.rows * min_i64(round_up(out.columns, SCATTER_COLUMNS),
+                                (int64_t)counter->platform.threads * SCATTER_COLUMNS));
+}
+
 void counter_add_attention(MemoryCounter *counter, Tensor out, int64_t heads) {
     if (counter != NULL && counter->platform.gpu)
         grow(counter, &counter->sparse_scratch,

@@ -35,6 +35,7 @@ void counter_add_dense_product(MemoryCounter *counter, int64_t rows, const Tenso
                                int terms);
 void counter_add_sparse_product(MemoryCounter *counter, Tensor out, Tensor input);
 void counter_add_maxima(MemoryCounter *counter, Tensor gathered);
+void counter_add_scattered_sums(MemoryCounter *counter, Tensor out);
 void counter_add_attention(MemoryCounter *counter, Tensor out, int64_t heads);
 void counter_add_edge_vectors(MemoryCounter *counter, Tensor vectors);
 /* Of its backward pass. */

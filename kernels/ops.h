@@ -31,9 +31,11 @@ void ops_normalize_backward(const Device *device, Tensor input, const Norm *norm
                             const NormGradients *gradients);
 void ops_maxima(const Device *device, const Maxima *maxima, const Sparse *matrix, Tensor input,
                 Poll poll);
-void ops_maxima_backward(const Device *device, Tensor out, const Sparse *transpose, Tensor input,
+/* Whether it is faster with them, for rows of this type. */
+bool ops_maxima_backward_uses_ties(const Device *device, ElementType type);
+void ops_maxima_backward(const Device *device, Tensor out, const SparsePair *edges, Tensor input,
                          const MaximaGradient *gradient, const Epilogue *epilogue, Poll poll);
-void ops_divide(const Device *device, Tensor rows, Tensor divisors);
+void ops_share_maxima(const Device *device, Tensor gradient, Tensor ties);
 void ops_attention_scores(const Device *device, const Attention *attention,
                           const AttentionSide *side);
 void ops_attend(const Device *device, Tensor out, const Attention *attention,

@@ -20,7 +20,7 @@ const char *work_name(WorkKind kind) {
         [WORK_ATTEND_BACKWARD_TARGETS] = "attend_backward_targets",
         [WORK_ATTEND_BACKWARD_SOURCES] = "attend_backward_sources",
         [WORK_ATTENTION_SCORES_BACKWARD] = "attention_scores_backward",
-        [WORK_DIVIDE] = "divide",
+        [WORK_SHARE_MAXIMA] = "share_maxima",
         [WORK_MAXIMA_BACKWARD] = "maxima_backward",
         [WORK_SPMM] = "spmm",
         [WORK_LINEAR_BACKWARD] = "linear_backward",

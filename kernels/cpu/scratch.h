@@ -37,6 +37,9 @@ static inline bool cpu_gathers_panels(const Sparse *matrix, Tensor input) {
 /* The most entries that a thread thins at a time. */
 enum { THINNED_RUN = 1 << 15 };
 
+/* The columns for which a thread holds the gradient of all sources of a maximum. */
+enum { SCATTER_COLUMNS = 16 };
+
 static inline int64_t cpu_hub_segments(int threads) {
     return (int64_t)16 * threads;
 }

@@ -21,10 +21,10 @@ void cuda_maxima(const Maxima *maxima, const Sparse *matrix, Tensor input, Poll 
         RUN_KERNEL(launch_hub_maxima, job);
 }
 
-void cuda_maxima_backward(Tensor out, const Sparse *transpose, Tensor input,
+void cuda_maxima_backward(Tensor out, const SparsePair *edges, Tensor input,
                           const MaximaGradient *gradient, const Epilogue *epilogue, Poll poll) {
     (void)poll;
-    MaximaJob job = start_job(transpose, input);
+    MaximaJob job = start_job(&edges->backward, input);
     job.gradient = *gradient;
     job.out = out;
     job.ending = ending_of(epilogue);
@@ -36,6 +36,6 @@ void cuda_maxima_backward(Tensor out, const Sparse *transpose, Tensor input,
                                                       .ending = job.ending});
 }
 
-void cuda_divide(Tensor rows, Tensor divisors) {
-    RUN_KERNEL(launch_divide, (DivisionJob){rows, divisors});
+void cuda_share_maxima(Tensor gradient, Tensor ties) {
+    RUN_KERNEL(launch_share_maxima, (SharingJob){gradient, ties});
 }

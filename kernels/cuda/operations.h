@@ -61,9 +61,9 @@ void cusparse_spmm(Tensor out, const Sparse *matrix, Tensor input, const Epilogu
 
 /* maxima.c */
 void cuda_maxima(const Maxima *maxima, const Sparse *matrix, Tensor input, Poll poll);
-void cuda_maxima_backward(Tensor out, const Sparse *transpose, Tensor input,
+void cuda_maxima_backward(Tensor out, const SparsePair *edges, Tensor input,
                           const MaximaGradient *gradient, const Epilogue *epilogue, Poll poll);
-void cuda_divide(Tensor rows, Tensor divisors);
+void cuda_share_maxima(Tensor gradient, Tensor ties);
 
 /* attention.c */
 void cuda_attention_scores(const Attention *attention, const AttentionSide *side);

@@ -429,9 +429,10 @@ static void case_hub_gatv2(OpTest *test) {
     hub_attention(test, true);
 }
 
-/* Of few values, so that many tie. In some draws the largest is 0, or all are negative. */
+/* With many ties or few. In some draws the largest value is 0, or all are negative. */
 static Tensor coarse_rows(OpTest *test, ElementType type, int64_t rows, int64_t columns) {
-    int64_t levels = random_integer(test, 2) ? 4 : 100, most = test->seed % 4 - 1;
+    static const int64_t LEVELS[] = {4, 100, 10000, 10000};
+    int64_t levels = RANDOM_FROM(test, LEVELS), most = test->seed % 4 - 1;
     /* A CPU packs some columns of wide rows. */
     int64_t parts = columns >= PANEL_COLUMNS && test->seed % 5 == 4 ? 4 : 1;
     Tensor tensor = tensor_columns(blank(test, type, rows, parts * columns), 0, columns);
@@ -463,18 +464,19 @@ static void maxima_layer(OpTest *test, int64_t targets, int64_t columns, Degrees
         maxima.is_last = i == sides - 1;
         ops_maxima(device, &maxima, &edges[i].forward, inputs[i], (Poll){0});
     }
-    MaximaGradient gradient = {maxima.values, blank(test, type, targets, columns)};
-    (void)fill(test, gradient.shares, -1, 1, 0);
+    MaximaGradient gradient = {maxima, blank(test, type, targets, columns)};
+    (void)fill(test, gradient.shares, -1, 1, 0.2F);
     if (tensor_present(maxima.ties))
-        ops_divide(device, gradient.shares, maxima.ties);
+        ops_share_maxima(device, gradient.shares, maxima.ties);
     op_test_settle(test, gradient.shares);
     for (int i = 0; i < sides; i++) {
         Tensor out = output(test, type, inputs[i].rows, columns);
         Epilogue epilogue = i == 0 ? random_epilogue(test, out) : PLAIN_EPILOGUE;
-        ops_maxima_backward(device, out, &edges[i].backward, inputs[i], &gradient, &epilogue,
-                            (Poll){0});
+        gradient.maxima.is_first = i == 0;
+        ops_maxima_backward(device, out, &edges[i], inputs[i], &gradient, &epilogue, (Poll){0});
         release_pair(test, &edges[i]);
     }
+    ops_zero(device, maxima.ties); /* they may hold a back end's notes, and show in the shares */
 }
 
 static void case_maxima(OpTest *test) {
@@ -615,7 +617,7 @@ static const OpTestCase SPMM_CASES[] = {
     {"sparse linear", case_sparse_linear, .seeds = 30, .streamed_seeds = 4, .unfused_seeds = 8},
     {"sparse linear with hubs", case_hub_sparse_linear, .seeds = 6},
     {"maxima", case_maxima, .seeds = 24, .streamed_seeds = 2, .unfused_seeds = 4},
-    {"dense maxima", case_dense_maxima, .seeds = 8},
+    {"dense maxima", case_dense_maxima, .seeds = 16},
     {"maxima with hubs", case_hub_maxima, .seeds = 4},
 };
 

@@ -33,15 +33,16 @@ void ref_maxima(const Maxima *maxima, const Sparse *matrix, Tensor input, Poll p
             find_maximum(maxima, matrix, input, row, column);
 }
 
-void ref_maxima_backward(Tensor out, const Sparse *transpose, Tensor input,
+void ref_maxima_backward(Tensor out, const SparsePair *edges, Tensor input,
                          const MaximaGradient *gradient, const Epilogue *epilogue, Poll poll) {
     (void)poll;
+    const Sparse *transpose = &edges->backward;
     for (int64_t row = 0; row < out.rows; row++) {
         for (int64_t column = 0; column < out.columns; column++) {
             double sum = 0;
             for (int64_t at = transpose->offsets[row]; at < transpose->offsets[row + 1]; at++) {
                 int64_t target = transpose->indices[at];
-                if (element(gradient->maxima, target, column) == element(input, row, column))
+                if (element(gradient->maxima.values, target, column) == element(input, row, column))
                     sum += element(gradient->shares, target, column);
             }
             element_epilogue(out, row, column, sum, epilogue);
@@ -49,9 +50,9 @@ void ref_maxima_backward(Tensor out, const Sparse *transpose, Tensor input,
     }
 }
 
-void ref_divide(Tensor rows, Tensor divisors) {
-    for (int64_t row = 0; row < rows.rows; row++)
-        for (int64_t column = 0; column < rows.columns; column++)
-            element_set(rows, row, column,
-                        element(rows, row, column) / element(divisors, row, column));
+void ref_share_maxima(Tensor gradient, Tensor ties) {
+    for (int64_t row = 0; row < gradient.rows; row++)
+        for (int64_t column = 0; column < gradient.columns; column++)
+            element_set(gradient, row, column,
+                        element(gradient, row, column) / element(ties, row, column));
 }

@@ -5,8 +5,8 @@
 #include "kernels/backend.h"
 
 void ref_maxima(const Maxima *maxima, const Sparse *matrix, Tensor input, Poll poll);
-void ref_maxima_backward(Tensor out, const Sparse *transpose, Tensor input,
+void ref_maxima_backward(Tensor out, const SparsePair *edges, Tensor input,
                          const MaximaGradient *gradient, const Epilogue *epilogue, Poll poll);
-void ref_divide(Tensor rows, Tensor divisors);
+void ref_share_maxima(Tensor gradient, Tensor ties);
 
 #endif

@@ -123,10 +123,11 @@ static void maxima(const Maxima *out, const Sparse *matrix, Tensor input, Poll p
     sound->maxima(out, matrix, input, poll);
 }
 
-static void maxima_backward(Tensor out, const Sparse *transpose, Tensor input,
+static void maxima_backward(Tensor out, const SparsePair *edges, Tensor input,
                             const MaximaGradient *gradient, const Epilogue *epilogue, Poll poll) {
-    note(WORK_MAXIMA_BACKWARD, gradient->maxima, of_epilogue(epilogue) | of_matrix(transpose));
-    sound->maxima_backward(out, transpose, input, gradient, epilogue, poll);
+    note(WORK_MAXIMA_BACKWARD, gradient->maxima.values,
+         of_epilogue(epilogue) | of_matrix(&edges->backward));
+    sound->maxima_backward(out, edges, input, gradient, epilogue, poll);
 }
 
 static void attend(Tensor out, const Attention *attention, const AttentionSide *side,

@@ -144,12 +144,6 @@ static bool holds_two(const Engine *engine, const Block *block, Tensor rows, int
     return exchange_bytes(block, rows, columns) <= piece_bytes(engine, block, rows);
 }
 
-HaloExchange halo_piece_send(Engine *engine, const Block *block, Tensor rows, HaloMode mode,
-                             int64_t first, int64_t columns) {
-    return halo_exchange_send(engine, route_forward(block), halo_piece(rows, first, columns),
-                              halo_piece_mode(mode, first));
-}
-
 HaloPieces halo_pieces_make(const Engine *engine, const Block *block, Route route, Tensor input,
                             HaloMode mode, int64_t head_columns) {
     int64_t columns = halo_piece_columns(engine, block, input, mode, head_columns);

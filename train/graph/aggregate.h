@@ -80,9 +80,6 @@ void halo_exchange_wait(Engine *engine, const HaloExchange *exchange);
 Tensor halo_piece(Tensor rows, int64_t first, int64_t columns);
 Epilogue halo_piece_epilogue(const Epilogue *epilogue, int64_t first, int64_t columns);
 HaloMode halo_piece_mode(HaloMode mode, int64_t first);
-/* Sends a piece of `rows` again, as a forward pass did, so that the same numbers arrive. */
-HaloExchange halo_piece_send(Engine *engine, const Block *block, Tensor rows, HaloMode mode,
-                             int64_t first, int64_t columns);
 
 /* The exchange of `input`. For each piece in turn, send it, do local work, and receive it. */
 typedef struct {

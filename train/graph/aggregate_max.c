@@ -29,6 +29,14 @@ Tensor aggregate_max_forward(Engine *engine, Tensor out, Tensor ties, const Bloc
     return NO_TENSOR;
 }
 
+/* As the forward pass did, so the same numbers arrive. */
+static HaloExchange send_again(Engine *engine, const Block *block, MaxSources sources,
+                               int64_t first, int64_t columns) {
+    return halo_exchange_send(engine, route_forward(block),
+                              halo_piece(sources.input, first, columns),
+                              halo_piece_mode(sources.mode, first));
+}
+
 void aggregate_max_backward(Engine *engine, Tensor out, const Block *block, MaxSources sources,
                             MaximaGradient gradient, const Epilogue *epilogue, HaloMode mode) {
     const Device *device = &engine->device;
@@ -36,21 +44,21 @@ void aggregate_max_backward(Engine *engine, Tensor out, const Block *block, MaxS
     int64_t columns = halo_piece_columns(engine, block, sources.input, sources.mode, 0);
     HaloExchange fetch = {.receive = sources.received};
     if (columns < out.columns) {
-        fetch = halo_piece_send(engine, block, sources.input, sources.mode, 0, columns);
+        fetch = send_again(engine, block, sources, 0, columns);
         halo_exchange_wait(engine, &fetch);
     }
     for (int64_t first = 0; first < out.columns; first += columns) {
         Tensor remote = fetch.receive, result = halo_piece(out, first, columns);
         bool is_last = first + columns >= out.columns, applies = route.apply->columns > 0;
         if (!is_last)
-            fetch = halo_piece_send(engine, block, sources.input, sources.mode, first + columns,
-                                    columns);
-        MaximaGradient piece = {halo_piece(gradient.maxima, first, columns),
+            fetch = send_again(engine, block, sources, first + columns, columns);
+        MaximaGradient piece = {{.values = halo_piece(gradient.maxima.values, first, columns),
+                                 .ties = halo_piece(gradient.maxima.ties, first, columns)},
                                 halo_piece(gradient.shares, first, columns)};
         HaloExchange exchange =
             halo_exchange_take(engine, route, result, halo_piece_mode(mode, first));
         if (!mode.reuse)
-            ops_maxima_backward(device, exchange.send, route.send, remote, &piece, NULL,
+            ops_maxima_backward(device, exchange.send, &block->apply, remote, &piece, NULL,
                                 engine_poll(engine));
         engine_give(engine, remote);
         if (!is_last)
@@ -59,8 +67,10 @@ void aggregate_max_backward(Engine *engine, Tensor out, const Block *block, MaxS
 
         Epilogue last = halo_piece_epilogue(epilogue, first, columns), adding = PLAIN_EPILOGUE;
         adding.addend = last.addend;
-        ops_maxima_backward(device, result, route.local, halo_piece(sources.input, first, columns),
-                            &piece, applies ? &adding : &last, engine_poll(engine));
+        piece.maxima.is_first = true;
+        ops_maxima_backward(device, result, &block->local,
+                            halo_piece(sources.input, first, columns), &piece,
+                            applies ? &adding : &last, engine_poll(engine));
         halo_exchange_wait(engine, &exchange);
         last.addend = result;
         if (applies)

@@ -23,7 +23,7 @@
 #define cpu_normalize_backward FOR_ISA(cpu_normalize_backward)
 #define cpu_maxima FOR_ISA(cpu_maxima)
 #define cpu_maxima_backward FOR_ISA(cpu_maxima_backward)
-#define cpu_divide FOR_ISA(cpu_divide)
+#define cpu_share_maxima FOR_ISA(cpu_share_maxima)
 #define cpu_attention_scores FOR_ISA(cpu_attention_scores)
 #define cpu_attend FOR_ISA(cpu_attend)
 #define cpu_attend_backward_targets FOR_ISA(cpu_attend_backward_targets)
@@ -82,9 +82,9 @@ void cpu_blend(Tensor out, float out_share, Tensor input, float input_share);
 void cpu_normalize(Tensor out, Tensor input, const Norm *norm, const Epilogue *epilogue);
 void cpu_normalize_backward(Tensor input, const Norm *norm, const NormGradients *gradients);
 void cpu_maxima(const Maxima *maxima, const Sparse *matrix, Tensor input, Poll poll);
-void cpu_maxima_backward(Tensor out, const Sparse *transpose, Tensor input,
+void cpu_maxima_backward(Tensor out, const SparsePair *edges, Tensor input,
                          const MaximaGradient *gradient, const Epilogue *epilogue, Poll poll);
-void cpu_divide(Tensor rows, Tensor divisors);
+void cpu_share_maxima(Tensor gradient, Tensor ties);
 void cpu_attention_scores(const Attention *attention, const AttentionSide *side);
 void cpu_attend(Tensor out, const Attention *attention, const AttentionSide *side,
                 const Epilogue *epilogue, Poll poll);

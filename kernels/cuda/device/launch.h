@@ -251,13 +251,13 @@ typedef struct {
 } MaximaJob;
 
 typedef struct {
-    Tensor rows, divisors;
-} DivisionJob;
+    Tensor gradient, ties;
+} SharingJob;
 
 void launch_maxima(MaximaJob job, cudaStream_t stream);
 void launch_hub_maxima(MaximaJob job, cudaStream_t stream);
 void launch_maxima_backward(MaximaJob job, cudaStream_t stream);
-void launch_divide(DivisionJob job, cudaStream_t stream);
+void launch_share_maxima(SharingJob job, cudaStream_t stream);
 
 /* thinning.cu */
 

@@ -143,7 +143,7 @@ template <int ROWS> LARGE_KERNEL(4) sum_shares(const MaximaJob job) {
             Bits maxima[ROWS_IN_FLIGHT], shares[ROWS_IN_FLIGHT]; /* zeros past the end */
 #pragma unroll
             for (int k = 0; k < ROWS_IN_FLIGHT; k++) {
-                maxima[k] = fetch_row<ROWS>(job.gradient.maxima, place.slice, targets.of[k]);
+                maxima[k] = fetch_row<ROWS>(job.gradient.maxima.values, place.slice, targets.of[k]);
                 shares[k] = fetch_row<ROWS>(job.gradient.shares, place.slice, targets.of[k]);
             }
 #pragma unroll
@@ -160,24 +160,25 @@ template <int ROWS> LARGE_KERNEL(4) sum_shares(const MaximaJob job) {
 }
 
 void launch_maxima_backward(MaximaJob job, cudaStream_t stream) {
-    bool aligned = rows_are_aligned(job.gradient.maxima) && rows_are_aligned(job.gradient.shares);
+    bool aligned =
+        rows_are_aligned(job.gradient.maxima.values) && rows_are_aligned(job.gradient.shares);
     LAUNCH_GROUPS(KERNEL_FOR(sum_shares, job.input.type, aligned),
                   job.segments.count * panels_in(job.input.columns), lanes_for(job.input.columns),
                   stream, job);
 }
 
-KERNEL divide_rows(const DivisionJob job) {
-    const Layout layout = layout_for(lanes_for(job.rows.columns), job.rows, job.divisors);
-    FOR_EACH_GROUP(item, job.rows.rows * panels_in(job.rows.columns), layout.lanes) {
-        Place place = place_of(item, job.rows.rows, job.rows.columns, layout);
-        Values values = load(job.rows, place.row, place.slice),
-               divisors = load(job.divisors, place.row, place.slice);
-        FOR_EACH_VALUE(i) values.of[i] /= divisors.of[i];
-        store(job.rows, place.row, place.slice, values);
+KERNEL share_maxima(const SharingJob job) {
+    const Layout layout = layout_for(lanes_for(job.gradient.columns), job.gradient, job.ties);
+    FOR_EACH_GROUP(item, job.gradient.rows * panels_in(job.gradient.columns), layout.lanes) {
+        Place place = place_of(item, job.gradient.rows, job.gradient.columns, layout);
+        Values values = load(job.gradient, place.row, place.slice),
+               ties = load(job.ties, place.row, place.slice);
+        FOR_EACH_VALUE(i) values.of[i] /= ties.of[i];
+        store(job.gradient, place.row, place.slice, values);
     }
 }
 
-void launch_divide(DivisionJob job, cudaStream_t stream) {
-    LAUNCH_GROUPS(divide_rows, job.rows.rows * panels_in(job.rows.columns),
-                  lanes_for(job.rows.columns), stream, job);
+void launch_share_maxima(SharingJob job, cudaStream_t stream) {
+    LAUNCH_GROUPS(share_maxima, job.gradient.rows * panels_in(job.gradient.columns),
+                  lanes_for(job.gradient.columns), stream, job);
 }

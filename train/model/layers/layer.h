@@ -106,7 +106,8 @@ Tensor linear_layer_undo_terms(const LayerPass *pass, Tensor of_neighbours, Tens
                                const Epilogue *gate);
 /* The two products of a layer that aggregates first. Each sets its weight's gradient and, where
  * `out` is present, that of saved.aggregated or of the own rows. */
-void linear_layer_undo_neighbours(const LayerPass *pass, Tensor out, Tensor gradient);
+void linear_layer_undo_neighbours(const LayerPass *pass, Tensor out, Tensor gradient,
+                                  const Epilogue *epilogue);
 void linear_layer_undo_own(const LayerPass *pass, Tensor out, Tensor gradient,
                            const Epilogue *gate);
 

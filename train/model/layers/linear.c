@@ -305,10 +305,12 @@ static Tensor undo_aggregation(const LayerPass *pass, Tensor gradient, const Epi
     return out;
 }
 
-void linear_layer_undo_neighbours(const LayerPass *pass, Tensor out, Tensor gradient) {
+void linear_layer_undo_neighbours(const LayerPass *pass, Tensor out, Tensor gradient,
+                                  const Epilogue *epilogue) {
     GradientTerm term = gradient_term(&pass->layer->neighbours, gradient);
     term.bias_gradient = pass->bias_gradient;
-    ops_linear_backward(&pass->engine->device, out, pass->stage->saved.aggregated, &term, 1, NULL);
+    ops_linear_backward(&pass->engine->device, out, pass->stage->saved.aggregated, &term, 1,
+                        epilogue);
 }
 
 Tensor linear_layer_undo_terms(const LayerPass *pass, Tensor of_neighbours, Tensor gradient,
@@ -317,7 +319,7 @@ Tensor linear_layer_undo_terms(const LayerPass *pass, Tensor of_neighbours, Tens
     Tensor apart = of_neighbours.allocation != gradient.allocation ? of_neighbours : NO_TENSOR;
     if (stage->order != ORDER_TRANSFORM_FIRST) {
         linear_layer_undo_neighbours(pass, gate != NULL ? stage->saved.aggregated : NO_TENSOR,
-                                     of_neighbours);
+                                     of_neighbours, NULL);
         engine_give(pass->engine, apart);
         return undo_aggregation(pass, gradient, gate);
     }

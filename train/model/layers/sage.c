@@ -35,9 +35,17 @@ static Tensor max_backward(const LayerPass *pass, Tensor gradient, const Epilogu
     const Stage *stage = pass->stage;
     const SavedTensors *saved = &stage->saved;
     Tensor shares = engine_take(engine, stage->targets, pass->layer->in);
-    linear_layer_undo_neighbours(pass, shares, gradient);
-    ops_divide(&engine->device, shares, saved->extra[TIES]);
-    engine_give(engine, saved->extra[TIES]);
+    /* A maximum of 0 comes from sources whose ReLU is shut, unless their rows arrived inexactly. */
+    bool skips = gate->activation == ACTIVATION_RELU && !tensor_present(pass->rows_halo.kept) &&
+                 pass->rows_halo.quantisation.bits == 0;
+    Epilogue skip = layer_skip_zeros(pass, saved->aggregated);
+    linear_layer_undo_neighbours(pass, shares, gradient, skips ? &skip : NULL);
+    ops_share_maxima(&engine->device, shares, saved->extra[TIES]);
+    Maxima maxima = {.values = saved->aggregated};
+    if (ops_maxima_backward_uses_ties(&engine->device, shares.type))
+        maxima.ties = saved->extra[TIES];
+    else
+        engine_give(engine, saved->extra[TIES]);
 
     Tensor out = engine_take(engine, stage->sources, pass->layer->in);
     Epilogue epilogue = *gate;
@@ -46,9 +54,9 @@ static Tensor max_backward(const LayerPass *pass, Tensor gradient, const Epilogu
     engine_give(engine, gradient);
     aggregate_max_backward(engine, out, stage->block,
                            (MaxSources){saved->input, saved->extra[REMOTE_ROWS], pass->rows_halo},
-                           (MaximaGradient){saved->aggregated, shares}, &epilogue,
-                           pass->gradients_halo);
+                           (MaximaGradient){maxima, shares}, &epilogue, pass->gradients_halo);
     engine_give(engine, shares);
+    engine_give(engine, maxima.ties);
     engine_give(engine, saved->aggregated);
     engine_give(engine, saved->input);
     return out;

@@ -1,11 +1,12 @@
 /* Max aggregation. Both passes hold some columns of one row in registers while its entries go by.
- * For high degrees they gather from panels, as spmm.c does. One thread takes a whole row, so the
- * bits do not depend on the threads. */
+ * For high degrees they gather from panels, as spmm.c does. winners.h has another backward
+ * pass. */
 #include <omp.h>
 
 #include "kernels/cpu/scratch.h"
 #include "kernels/cpu/vector/kernels.h"
 #include "kernels/cpu/vector/sparse/gather.h"
+#include "kernels/cpu/vector/sparse/winners.h"
 
 enum { TILE_ROWS = 16, MOST_VECTORS = REGISTERS / 4, PACKED_AHEAD = 32 };
 
@@ -15,6 +16,7 @@ typedef struct {
     int count;          /* of those */
     int64_t column;     /* of the output, at which they start */
     int64_t ahead;      /* the entries by which prefetches lead */
+    bool takes_notes;
     Poll poll;
     const Maxima *maxima; /* in the forward pass; the rest is for the other */
     Tensor out, input;
@@ -53,15 +55,39 @@ INLINE int64_t lead_for(const Walk *walk, int64_t end_row) {
     return min_i64(walk->ahead, sparse_entries(matrix) - matrix->offsets[end_row]);
 }
 
-INLINE Mask count_tie(Mask ties, Vec value, Vec largest) {
+/* A tally is the sum of the marks of the entries that reach the maximum. An entry's mark is 1, and
+ * where notes are taken it has the entry's place above these bits. */
+enum { COUNT_BITS = 16 };
+
+INLINE Bits add_mark(Bits tally, Bits mark, Vec value, Vec largest) {
 #if defined(__AVX512F__)
     __m512i kept =
-        _mm512_maskz_mov_epi32(_mm512_cmp_ps_mask(value, largest, _CMP_NGT_UQ), (__m512i)ties);
-    return (Mask)_mm512_mask_add_epi32(kept, _mm512_cmp_ps_mask(value, largest, _CMP_GE_OQ), kept,
-                                       _mm512_set1_epi32(1));
+        _mm512_maskz_mov_epi32(_mm512_cmp_ps_mask(value, largest, _CMP_NGT_UQ), (__m512i)tally);
+    return (Bits)_mm512_mask_add_epi32(kept, _mm512_cmp_ps_mask(value, largest, _CMP_GE_OQ), kept,
+                                       (__m512i)mark);
 #else
-    return (ties & ~(value > largest)) - (value >= largest);
+    return (tally & ~(Bits)(value > largest)) + (mark & (Bits)(value >= largest));
 #endif
+}
+
+INLINE Vec ties_as_count(Vec ties) {
+    return vec_select(ties < 0, vec_all(1), ties);
+}
+
+/* A turn's own ties, from tallies with places. */
+static Vec noted_ties(Bits tally, const int32_t *sources, const Maxima *maxima) {
+    Mask count = (Mask)(tally & ((1 << COUNT_BITS) - 1)), is_alone = count == 1;
+    Mask places = (Mask)(tally >> COUNT_BITS) & is_alone, winners = {0};
+    UNROLL
+    for (int lane = 0; lane < LANES; lane++)
+        winners[lane] = sources[places[lane]];
+    return vec_select(is_alone, __builtin_convertvector(first_note(maxima) - winners, Vec),
+                      __builtin_convertvector(count, Vec));
+}
+
+INLINE Vec join_ties(Vec one, Vec other) {
+    return vec_select(one == 0, other,
+                      vec_select(other == 0, one, ties_as_count(one) + ties_as_count(other)));
 }
 
 INLINE Vec add_if_equal(Vec sum, Vec share, Vec one, Vec other) {
@@ -79,38 +105,45 @@ INLINE void find_columns(Tensor values, Tensor ties, int64_t first, int64_t colu
     const int64_t ahead = lead_for(walk, first + values.rows);
     const int32_t *indices = walk->matrix->indices;
     const Columns input = columns_of(walk->gathered[0], column);
-    const bool is_first = walk->maxima->is_first, is_last = walk->maxima->is_last;
+    const Maxima maxima = *walk->maxima;
     for (int64_t row = 0; row < values.rows; row++) {
         float *value_row = host_floats(values, row) + column,
               *tie_row = host_floats(ties, row) + column;
         Vec largest[MOST_VECTORS];
-        Mask counts[MOST_VECTORS];
+        Bits tallies[MOST_VECTORS], mark = (Bits){0} + 1;
         UNROLL
         for (int64_t v = 0; v < variant.vectors; v++) {
-            largest[v] = is_first ? vec_all(-INFINITY) : vec_load(value_row + v * LANES);
-            counts[v] = is_first || !variant.counts
-                            ? (Mask){0}
-                            : __builtin_convertvector(vec_load(tie_row + v * LANES), Mask);
+            largest[v] = maxima.is_first ? vec_all(-INFINITY) : vec_load(value_row + v * LANES);
+            tallies[v] = (Bits){0};
         }
-        for (int64_t at = offsets[row], end = offsets[row + 1]; at < end; at++) {
+        const int64_t end = offsets[row + 1], count = end - offsets[row];
+        const bool notes = variant.type == TYPE_F32 && variant.counts && walk->takes_notes &&
+                           count > 0 && count < 1 << COUNT_BITS;
+        const Bits mark_step = (Bits){0} + ((uint32_t)notes << COUNT_BITS);
+        for (int64_t at = offsets[row]; at < end; at++, mark += mark_step) {
             const void *source = row_of_entry(input, indices + at, ahead, variant);
             UNROLL
             for (int64_t v = 0; v < variant.vectors; v++) {
                 Vec value = vec_held(vec_load_as(variant.type, source, v * LANES));
                 if (variant.counts)
-                    counts[v] = count_tie(counts[v], value, largest[v]);
+                    tallies[v] = add_mark(tallies[v], mark, value, largest[v]);
                 largest[v] = vec_max(value, largest[v]);
             }
         }
         UNROLL
         for (int64_t v = 0; v < variant.vectors; v++) {
-            if (is_last) {
+            Vec tied = notes ? noted_ties(tallies[v], indices + offsets[row], &maxima)
+                             : __builtin_convertvector((Mask)tallies[v], Vec);
+            if (variant.counts && !maxima.is_first)
+                tied = join_ties(tied, vec_keep(largest[v] == vec_load(value_row + v * LANES),
+                                                vec_load(tie_row + v * LANES)));
+            if (maxima.is_last) {
                 largest[v] = vec_keep(largest[v] > -INFINITY, largest[v]);
-                counts[v] -= largest[v] == 0;
+                tied = vec_select(largest[v] == 0, ties_as_count(tied) + 1, tied);
             }
             vec_store(value_row + v * LANES, largest[v]);
             if (variant.counts)
-                vec_store(tie_row + v * LANES, __builtin_convertvector(counts[v], Vec));
+                vec_store(tie_row + v * LANES, tied);
         }
     }
 }
@@ -175,6 +208,8 @@ static void do_rows(const Walk *walk, int64_t first, int64_t rows, float *scratc
     }
     const Tensor results[] = {walk->maxima->values, walk->maxima->ties};
     int count = 1 + tensor_present(results[1]);
+    for (int i = 0; i < count && columns < results[i].columns; i++)
+        prefetch_columns(results[i], first, rows, walk->column, columns);
     for (int i = 0; i < count && !walk->maxima->is_first; i++)
         tile_copy(tiles[i],
                   tensor_columns(tensor_rows(results[i], first, rows), walk->column, columns));
@@ -248,13 +283,20 @@ static void run(const Walk *walk) {
 }
 
 void cpu_maxima(const Maxima *maxima, const Sparse *matrix, Tensor input, Poll poll) {
-    run(&(Walk){.matrix = matrix, .gathered = {input}, .count = 1, .poll = poll, .maxima = maxima});
+    run(&(Walk){.matrix = matrix,
+                .gathered = {input},
+                .count = 1,
+                .takes_notes = takes_notes(maxima, matrix),
+                .poll = poll,
+                .maxima = maxima});
 }
 
-void cpu_maxima_backward(Tensor out, const Sparse *transpose, Tensor input,
+void cpu_maxima_backward(Tensor out, const SparsePair *edges, Tensor input,
                          const MaximaGradient *gradient, const Epilogue *epilogue, Poll poll) {
-    run(&(Walk){.matrix = transpose,
-                .gathered = {gradient->maxima, gradient->shares},
+    if (winners_scatter(out, &edges->forward, input, gradient, epilogue, poll))
+        return;
+    run(&(Walk){.matrix = &edges->backward,
+                .gathered = {gradient->maxima.values, gradient->shares},
                 .count = 2,
                 .poll = poll,
                 .out = out,
@@ -262,18 +304,19 @@ void cpu_maxima_backward(Tensor out, const Sparse *transpose, Tensor input,
                 .epilogue = epilogue});
 }
 
-INLINE void divide_row(Tensor rows, Tensor divisors, int64_t row, ElementType type) {
-    void *values = host_row(rows, row);
-    const void *by = host_row(divisors, row);
-    for (int64_t column = 0; column < rows.columns; column += LANES)
+INLINE void share_row(Tensor gradient, Tensor ties, int64_t row, ElementType type) {
+    void *values = host_row(gradient, row);
+    const void *counts = host_row(ties, row);
+    for (int64_t column = 0; column < gradient.columns; column += LANES)
         vec_store_as(type, values, column,
-                     vec_load_as(type, values, column) / vec_load_as(divisors.type, by, column),
-                     rows.columns - column);
+                     vec_load_as(type, values, column) /
+                         vec_max(vec_load_as(ties.type, counts, column), vec_all(1)),
+                     gradient.columns - column);
 }
 
-void cpu_divide(Tensor rows, Tensor divisors) {
-    Team team = team_gather(rows.rows * rows.columns, 0);
+void cpu_share_maxima(Tensor gradient, Tensor ties) {
+    Team team = team_gather(gradient.rows * gradient.columns, 0);
 #pragma omp parallel for num_threads(team.threads)
-    for (int64_t row = 0; row < rows.rows; row++)
-        WITH_CONSTANT_TYPE(rows.type, divide_row(rows, divisors, row, TYPE));
+    for (int64_t row = 0; row < gradient.rows; row++)
+        WITH_CONSTANT_TYPE(gradient.type, share_row(gradient, ties, row, TYPE));
 }
