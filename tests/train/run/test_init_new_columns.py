@@ -56,6 +56,7 @@ def logits_from(graphs, run, source):
     [
         (PLAIN, ("--model=sage", "--residual", "--label-input=0.5", "--structure=degree")),
         (PLAIN, ("--model=gat", "--heads=2", "--normalize-features=quantile")),
+        (PLAIN, ("--model=gatv2", "--heads=2")),
         (PLAIN, ("--model=rgcn", "--bases=2", "--normalize-features=standard")),
         (TYPED, ("--model=rgcn",)),
     ],

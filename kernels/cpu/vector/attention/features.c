@@ -22,17 +22,6 @@ static void find_features(Run *run) {
         run->features[e] = run->features[0];
 }
 
-/* Of the entries [first, end), as far as there are any. A transpose's lie anywhere. */
-INLINE void prefetch_features(const Sparse *edges, int64_t first, int64_t end) {
-    const int64_t bytes = edges->feature_count * (int64_t)sizeof(float);
-    for (end = min_i64(end, sparse_entries(edges)); first < end; first++) {
-        const char *start = (const char *)sparse_features(edges, first);
-        for (int64_t at = 0; at < bytes; at += 64)
-            __builtin_prefetch(start + at, 0, 2);
-        __builtin_prefetch(start + bytes - 1, 0, 2);
-    }
-}
-
 /* All passes come here, and so get the same bits. */
 void run_score_features(Run *run) {
     find_features(run);

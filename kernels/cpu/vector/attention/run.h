@@ -117,6 +117,17 @@ INLINE int64_t run_ahead(const Run *run, int64_t most) {
     return min_i64(most, sparse_entries(run->edges) - run->begin - run->count);
 }
 
+/* Of the entries [first, end), as far as there are any. A transpose's lie anywhere. */
+INLINE void prefetch_features(const Sparse *edges, int64_t first, int64_t end) {
+    const int64_t bytes = edges->feature_count * (int64_t)sizeof(float);
+    for (end = min_i64(end, sparse_entries(edges)); first < end; first++) {
+        const char *start = (const char *)sparse_features(edges, first);
+        for (int64_t at = 0; at < bytes; at += 64)
+            __builtin_prefetch(start + at, 0, 2);
+        __builtin_prefetch(start + bytes - 1, 0, 2);
+    }
+}
+
 INLINE int64_t head_width(const Attention *attention) {
     return attention->source_vector.columns / attention->heads;
 }

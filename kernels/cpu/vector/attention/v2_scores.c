@@ -3,7 +3,7 @@
  * makes a score by the same steps, and so gets the same bits. */
 #include "kernels/cpu/vector/attention/v2.h"
 
-enum { FEATURE_EDGES = 8, FILLED_ROWS = 16 };
+enum { FEATURE_EDGES = 8, FILLED_ROWS = 16, ROWS_AHEAD = 8 };
 
 _Static_assert((int)V2_RUN_EDGES <= (int)STRIP_ROWS, "a tile has a row for each edge");
 
@@ -29,7 +29,13 @@ static void find_near(Run *run, Operand operand, Tensor all) {
     const Tensor near = tile_load(group_columns(run, tensor_rows(all, run->first, run->rows)),
                                   tile_of(run, operand, 0).data);
     const float **rows = run->operands[operand];
+    const Tensor later = group_columns(run, all);
+    const int64_t bytes = later.columns * type_size(later.type);
     for (int64_t row = 0; row < near.rows; row++) {
+        /* The gathers leave the processor's own prefetcher no room for rows read in turn. */
+        const char *next = host_row(later, min_i64(run->first + row + ROWS_AHEAD, all.rows - 1));
+        for (int64_t line = 0; line < bytes; line += 64)
+            __builtin_prefetch(next + line, 0, 2);
         const float *own = host_floats(near, row);
         for (int64_t e = run->bounds[row], end = run->bounds[row + 1]; e < end; e += FILLED_ROWS) {
             UNROLL
@@ -79,6 +85,8 @@ static void add_features(Run *run) {
         run->features[sums.rows + i] = run->features[0];
     for (int64_t e = 0; e < sums.rows; e += FEATURE_EDGES) {
         const float *const *features = run->features + e;
+        const int64_t ahead = run->begin + V2_RUN_EDGES + e;
+        prefetch_features(run->edges, ahead, ahead + FEATURE_EDGES);
         for (int64_t at = 0; at < sums.columns; at += LANES) {
             Vec products[FEATURE_EDGES] = {0};
             for (int64_t feature = 0; feature < weight.rows; feature++) {
@@ -103,7 +111,7 @@ typedef struct {
     const float *vector;
     int64_t width;
     float *results;
-    Tensor prefetched; /* the far rows, or nothing */
+    Tensor prefetched; /* columns of the far rows */
 } Products;
 
 /* leaky_relu(x) = (1 + slope) / 2 * (x + BEND * |x|), which takes no multiplier's time for a
@@ -183,6 +191,8 @@ void v2_score(Run *run) {
         find_near(run, OPERAND_TARGET, attention->target_rows);
         products.prefetched = find_far(run, OPERAND_SOURCE, run->side->rows);
     }
+    if (run->pass == BY_TARGET) /* v2_dot asks for the rest, which keeps memory busy for longer */
+        products.prefetched.columns /= 2;
     if (!tensor_present(attention->edge_weight)) {
         multiply(run, &products, SCORE_OF_TWO);
         return;
@@ -197,10 +207,12 @@ void v2_dot(Run *run, Tensor gradient, float *dots) {
         return;
     Products products = {run->operands[OPERAND_SOURCE], run->operands[OPERAND_GRADIENT],
                          .width = head_width(run->attention), .results = dots};
-    products.prefetched = tensor_columns(gradient, 0, 0);
-    if (run->pass == BY_SOURCE)
+    if (run->pass == BY_SOURCE) {
         products.prefetched = find_far(run, OPERAND_GRADIENT, gradient);
-    else
+    } else {
         find_near(run, OPERAND_GRADIENT, gradient);
+        Tensor far = group_columns(run, run->side->rows);
+        products.prefetched = tensor_columns(far, far.columns / 2, far.columns - far.columns / 2);
+    }
     multiply(run, &products, DOT);
 }
