@@ -40,6 +40,9 @@ void h5_make_scratch(H5File *file);
 /* For more than four arrays that are moved in turns, a box at a time. Each keeps a few megabytes.
  */
 void h5_keep_open(H5File *file, int arrays);
+/* Closes the open arrays, which frees that memory. Returns `status`, unless that is OK and their
+ * last chunks cannot be written. */
+MUST_CHECK Status h5_arrays_close(H5File *file, Status status);
 /* Read-only and without locks. Refuses a missing, truncated or foreign file, another of our
  * formats, and a newer version. */
 MUST_CHECK Status h5_open(const char *path, const H5Format *format, H5File **file);

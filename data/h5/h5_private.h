@@ -83,8 +83,5 @@ MUST_CHECK Status h5_array_read(H5File *file, const H5Array *array, hid_t memory
                                 void *values);
 MUST_CHECK Status h5_array_write(H5File *file, const H5Array *array, hid_t memory_type, H5Box box,
                                  const void *values);
-/* Closes the open arrays, and returns `status` unless that is OK and their last chunks cannot be
- * written. */
-MUST_CHECK Status h5_arrays_close(H5File *file, Status status);
 
 #endif

@@ -115,7 +115,8 @@ Status rank_rows_write(H5File *file, const char *name, const Device *device, Ten
         }
     }
     free(starts);
-    return status;
+    /* The ranks' rows do not end with the chunks, so these have passed through a cache. */
+    return comm_rank() == 0 && status == STATUS_OK ? h5_arrays_close(file, status) : status;
 }
 
 static Status read_own_range(H5File *file, const char *name, int64_t range[2]) {
@@ -149,5 +150,5 @@ Status rank_rows_read(H5File *file, const char *name, const Device *device, Tens
             device_upload(device, tensor_rows(rows, first, count), values);
     }
     free(values);
-    return status;
+    return h5_arrays_close(file, status);
 }
