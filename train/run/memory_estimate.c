@@ -35,6 +35,10 @@ static int64_t running_bytes(const Trainer *trainer) {
     /* Weights on their way to a file, those of --init, and the other ranks' shares of a sum. */
     int64_t values = tensor_bytes(trainer->model.values);
     int64_t bytes = (1 + (options->init != NULL) + (counts->ranks > 1)) * values;
+    /* The ranks' rows pass through the first one's buffers on their way to a checkpoint. */
+    if (counts->rank == 0 && counts->ranks > 1 &&
+        (keeps_stale_rows(options) || trainer->model.stack.learns_input))
+        bytes += 2 * FILE_BYTES;
     /* Without NCCL, messages pass through pinned memory. */
     if (counts->memory->platform.gpu && counts->ranks > 1)
         bytes += values + 2 * trainer->engine->largest_exchange;

@@ -236,9 +236,9 @@ def test_the_peak_is_bounded_closely(halograph, larger, tmp_path, name, ranks, m
 
 @pytest.mark.scores
 def test_a_checkpoint_of_kept_rows_costs_the_first_rank_little(halograph, larger, tmp_path):
-    """It writes six arrays for a layer, and each that stayed open would keep 3 MB."""
+    """It writes six arrays for a layer. One that is open takes up to 10 MB, and four take 19."""
     halograph("partition", larger / "dense.h5", "--parts", 2, "-o", tmp_path / "parts")
     options = ("--model", "gcn", "--layers", 3, "--hidden", 256, "--stale", "auto", "--epochs", 1)
     halograph("train", tmp_path / "parts", *options, "-o", tmp_path / "run", ranks=2)
     first, second = read_summary(tmp_path / "run")["peak_rss_mb"]
-    assert first - second < 9
+    assert first - second < 13
