@@ -446,8 +446,7 @@ static Status find_suspects(Sample *sample, Suspects *suspects) {
     return STATUS_OK;
 }
 
-static Status ask(const Sample *sample, const Suspects *suspects) {
-    const Import *import = sample->import;
+static Status ask(const Import *import, const Suspects *suspects) {
     const char *origin = import->origin->features ? import->origin->features : import->source;
     bool is_id = suspects->ids.count > 0;
     const StringList *names = is_id ? &suspects->ids : &suspects->labels;
@@ -466,7 +465,7 @@ static Status ask(const Sample *sample, const Suspects *suspects) {
                      "made from the labels; give --keep-columns '%s' if new nodes will have it "
                      "too, or else --drop-columns '%s'",
                      origin, strings_at(names, 0),
-                     names->count > 1 || schema_label_format(&sample->dataset->schema)->multilabel
+                     names->count > 1 || schema_label_format(&import->dataset->schema)->multilabel
                          ? "a label"
                          : "the label",
                      list, list);
@@ -474,27 +473,38 @@ static Status ask(const Sample *sample, const Suspects *suspects) {
     return STATUS_BAD_INPUT;
 }
 
-Status leakage_check(const Import *import) {
+static Status examine(const Import *import, Suspects *suspects) {
     Sample sample = {.import = import, .dataset = import->dataset};
-    if (!sample.dataset->labels)
-        return STATUS_OK;
     find_features(&sample);
     if (sample.width == 0)
         return STATUS_OK;
     find_categories(&sample);
-    Suspects suspects = {0};
     Status status = read_sample(&sample);
     if (status == STATUS_OK)
-        status = find_suspects(&sample, &suspects);
-    if (status == STATUS_OK && suspects.ids.count + suspects.labels.count > 0)
-        status = ask(&sample, &suspects);
-    strings_free(&suspects.ids);
-    strings_free(&suspects.labels);
+        status = find_suspects(&sample, suspects);
     free(sample.first_category);
     free(sample.nodes);
     free(sample.slot_of);
     free(sample.values);
     free(sample.cells);
     free(sample.by_class);
+    return status;
+}
+
+Status leakage_find(const Import *import, StringList *columns) {
+    Suspects suspects = {.labels = *columns};
+    Status status = examine(import, &suspects);
+    *columns = suspects.labels;
+    strings_free(&suspects.ids);
+    return status;
+}
+
+Status leakage_check(const Import *import) {
+    Suspects suspects = {0};
+    Status status = import->dataset->labels ? examine(import, &suspects) : STATUS_OK;
+    if (status == STATUS_OK && suspects.ids.count + suspects.labels.count > 0)
+        status = ask(import, &suspects);
+    strings_free(&suspects.ids);
+    strings_free(&suspects.labels);
     return status;
 }

@@ -172,5 +172,6 @@ Status plausible_check(const Import *import) {
         return STATUS_OK;
     TRY(check_no_total_row(import));
     TRY(check_labels_have_edges(import));
-    return leakage_check(import);
+    TRY(leakage_check(import));
+    return edge_leakage_check(import);
 }

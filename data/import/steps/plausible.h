@@ -11,5 +11,9 @@ MUST_CHECK Status plausible_check(const Import *import);
 
 /* Its step for features that hold ids or give the labels away: leakage.c */
 MUST_CHECK Status leakage_check(const Import *import);
+/* Adds to `columns` those that give the labels away, of a dataset that has some. */
+MUST_CHECK Status leakage_find(const Import *import, StringList *columns);
+/* The step for edge features that do so: edge_leakage.c */
+MUST_CHECK Status edge_leakage_check(const Import *import);
 
 #endif
