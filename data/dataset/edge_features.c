@@ -24,6 +24,10 @@ StringList edge_features_numbered(const char *stem, int64_t count) {
     return names;
 }
 
+bool edge_features_are_unnamed(const StringList *names) {
+    return names->count > 0 && strcmp(strings_at(names, 0), EDGE_ATTR "[0]") == 0;
+}
+
 /* Placing */
 
 typedef struct {

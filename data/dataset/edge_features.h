@@ -9,6 +9,8 @@
 void edge_features_close(EdgeFeatures *features);
 /* The names STEM[0], STEM[1] and so on, for columns that have none. The caller frees the list. */
 StringList edge_features_numbered(const char *stem, int64_t count);
+/* Whether these are such names of a bare edge_attr. */
+bool edge_features_are_unnamed(const StringList *names);
 
 /* For a dataset whose edges were built from this stream. An edge that came several times gets the
  * mean of each feature's known values. */

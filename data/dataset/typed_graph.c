@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "data/dataset/dataset_features.h"
+#include "data/dataset/edge_features.h"
 #include "data/dataset/one_hot.h"
 #include "data/feature_names.h"
 #include "data/id_table.h"
@@ -206,6 +207,30 @@ static Status read_features(void *state, int64_t first, int64_t count, float *ro
         start += edges->count;
     }
     return STATUS_OK;
+}
+
+void typed_graph_tell_features_apart(TypedGraph *graph) {
+    const Relation *end = graph->relations + graph->relation_count;
+    int64_t width = 0;
+    bool differ = false;
+    for (const Relation *relation = graph->relations; relation < end; relation++) {
+        if (!edge_features_are_unnamed(&relation->edges.features.names))
+            continue;
+        differ |= width > 0 && width != relation->edges.features.names.count;
+        width = relation->edges.features.names.count;
+    }
+    for (Relation *relation = graph->relations; differ && relation < end; relation++) {
+        StringList *names = &relation->edges.features.names;
+        if (!edge_features_are_unnamed(names))
+            continue;
+        char *stem = text_format(
+            "%s/%s/%s/" EDGE_ATTR, strings_at(&graph->type_names, relation->source_type),
+            relation->name, strings_at(&graph->type_names, relation->target_type));
+        width = names->count;
+        strings_free(names);
+        *names = edge_features_numbered(stem, width);
+        free(stem);
+    }
 }
 
 /* Columns of one name are one. Where a relation lacks one, a category is 0 and a number missing. */

@@ -30,4 +30,8 @@ MUST_CHECK Status typed_graph_join(TypedGraph *graph, const char *origin, Datase
                                    bool **crosses, int64_t *merged);
 void typed_graph_free(TypedGraph *graph);
 
+/* Before the join, for edge features that come as arrays without names. Relations share those
+ * columns, unless their widths show that they differ. */
+void typed_graph_tell_features_apart(TypedGraph *graph);
+
 #endif

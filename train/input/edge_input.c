@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "data/dataset/edge_features.h"
 #include "data/feature_names.h"
 #include "kernels/half.h"
 #include "train/comm/comm.h"
@@ -30,23 +31,21 @@ static FeatureSet given_features(const StringList *names) {
     return (FeatureSet){count, names, .all = {count, names, NULL, NULL}};
 }
 
-static bool are_unnamed(FeatureSet features) {
-    return features.count > 0 && strcmp(strings_at(features.names, 0), EDGE_ATTR "[0]") == 0;
-}
-
 static Status match_given(FeatureSet wanted, FeatureSet present, const char *data_name,
                           const char *model_path, int32_t *columns) {
-    bool by_position = are_unnamed(wanted) != are_unnamed(present) && wanted.count == present.count;
+    bool by_position =
+        edge_features_are_unnamed(wanted.names) != edge_features_are_unnamed(present.names) &&
+        wanted.count == present.count;
     if (by_position)
         log_notice("%s does not name its edge features, so they go by position",
-                   are_unnamed(present) ? data_name : model_path);
+                   edge_features_are_unnamed(present.names) ? data_name : model_path);
     if (by_position || type_features_agree(wanted.all, present.all)) {
         for (int32_t i = 0; i < wanted.count; i++)
             columns[i] = i;
         return STATUS_OK;
     }
-    if (are_unnamed(wanted) && present.count > 0 &&
-        !(are_unnamed(present) && present.count == wanted.count))
+    if (edge_features_are_unnamed(wanted.names) && present.count > 0 &&
+        !(edge_features_are_unnamed(present.names) && present.count == wanted.count))
         return FAIL_INPUT(
             "%s has %d edge features, but %s was trained on %d; give it the same ones", data_name,
             present.count, model_path, wanted.count);

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "data/dataset/edge_features.h"
+#include "data/import/steps/edge_attr.h"
 #include "data/import/streams/sniff.h"
 
 static const ArrayLayout PYG = {.keys = {"x", "y", "train_mask", "val_mask", "test_mask",
@@ -38,6 +39,22 @@ Status array_graph_open(ArrayGraph *graph, const char *prefix, const char *const
     *matrix = NULL;
     char *key = array_graph_find(graph, prefix, names);
     Status status = key ? matrix_open_member(graph->npz, key, matrix) : STATUS_OK;
+    free(key);
+    return status;
+}
+
+Status array_edge_features_open(ArrayGraph *graph, const char *prefix, const Matrix *edges,
+                                const Import *import, EdgeFeatures *features) {
+    *features = (EdgeFeatures){0};
+    char *key = array_graph_find(graph, prefix, (const char *const[]){EDGE_ATTR, NULL});
+    bool is_read = key && edge_attr_is_wanted(import->options);
+    if (key && !is_read)
+        free(array_graph_find(graph, prefix, (const char *const[]){EDGE_FEATURE_NAMES, NULL}));
+    Status status =
+        is_read ? array_names_read(graph, prefix, EDGE_FEATURE_NAMES, &features->names) : STATUS_OK;
+    if (is_read && status == STATUS_OK)
+        status = matrix_edge_features_open(graph->npz, key, matrix_info(edges)->entries / 2, import,
+                                           features);
     free(key);
     return status;
 }

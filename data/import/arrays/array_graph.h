@@ -40,7 +40,7 @@ MUST_CHECK Status array_graph_open(ArrayGraph *graph, const char *prefix, const 
                                    Matrix **matrix);
 MUST_CHECK Status array_graph_open_weights(ArrayGraph *graph, const char *prefix, Matrix **weights);
 
-/* Opens edge_attr under `prefix`, for the pairs of `edges`: array_edge_features.c. Close the
+/* Opens edge_attr under `prefix`, for the pairs of `edges`. Close the
  * features whatever the result. */
 MUST_CHECK Status array_edge_features_open(ArrayGraph *graph, const char *prefix,
                                            const Matrix *edges, const Import *import,

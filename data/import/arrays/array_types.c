@@ -3,7 +3,6 @@
 
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "data/dataset/edge_features.h"
 #include "data/dataset/typed_graph.h"
 #include "data/import/arrays/array_graph.h"
 #include "data/import/steps/drop_features.h"
@@ -138,34 +137,6 @@ static Status read_relation(Reader *reader, int32_t r, MatrixEdges *given) {
     return cover_ends(reader, name, 1, relation->target_type, edges->targets, edges->count);
 }
 
-static bool has_unnamed_features(const Relation *relation) {
-    const StringList *names = &relation->edges.features.names;
-    return names->count > 0 && strcmp(strings_at(names, 0), EDGE_ATTR "[0]") == 0;
-}
-
-/* Relations share the columns of their edge_attr, unless their widths show that those differ. */
-static void tell_features_apart(Reader *reader) {
-    Relation *relations = reader->graph.relations;
-    int64_t width = 0;
-    bool differ = false;
-    for (int32_t r = 0; r < reader->graph.relation_count; r++) {
-        if (!has_unnamed_features(&relations[r]))
-            continue;
-        differ |= width > 0 && width != relations[r].edges.features.names.count;
-        width = relations[r].edges.features.names.count;
-    }
-    for (int32_t r = 0; differ && r < reader->graph.relation_count; r++) {
-        if (!has_unnamed_features(&relations[r]))
-            continue;
-        StringList *names = &relations[r].edges.features.names;
-        char *stem = text_format("%s" EDGE_ATTR, strings_at(&reader->prefixes, r));
-        width = names->count;
-        strings_free(names);
-        *names = edge_features_numbered(stem, width);
-        free(stem);
-    }
-}
-
 static Status read_type(Reader *reader, int32_t type) {
     const StringList *types = &reader->graph.type_names;
     ImportOptions options = *reader->import->options;
@@ -212,7 +183,7 @@ static Status read_all(Reader *reader) {
         matrix_close(given.weights);
     }
     TRY(status);
-    tell_features_apart(reader);
+    typed_graph_tell_features_apart(graph);
     for (int32_t type = 0; type < graph->type_names.count; type++)
         TRY(read_type(reader, type));
     import->has_dropped_columns = true;

@@ -32,6 +32,8 @@ MUST_CHECK Status ogb_typed_add_type(const char *path, const char *name, int64_t
                                      TypedGraph *graph);
 MUST_CHECK Status ogb_typed_add_relation(const char *path, char *const triplet[3],
                                          TypedGraph *graph);
+/* What OGB calls a relation's folder or array. The caller frees it. */
+char *ogb_typed_relation_key(const TypedGraph *graph, int32_t r);
 /* Refuses labels on a second type. */
 MUST_CHECK Status ogb_typed_fail_labels(const char *raw);
 

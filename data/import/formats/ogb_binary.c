@@ -2,17 +2,19 @@
 #include "base/files.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "data/dataset/edge_features.h"
 #include "data/import/formats/ogb.h"
 #include "data/import/matrix/matrix_edges.h"
 #include "data/import/matrix/matrix_features.h"
 #include "data/import/matrix/matrix_labels.h"
+#include "data/import/steps/edge_attr.h"
 
 static const char DATA[] = "raw/data.npz", LABELS[] = "raw/node-label.npz";
 
-typedef enum { EDGE_INDEX, NODE_COUNTS, EDGE_COUNTS, FEATURES, KEY_COUNT } Key;
+typedef enum { EDGE_INDEX, NODE_COUNTS, EDGE_COUNTS, FEATURES, EDGE_FEATURES, KEY_COUNT } Key;
 
 static const char *const KEYS[KEY_COUNT] = {"edge_index", "num_nodes_list", "num_edges_list",
-                                            "node_feat"};
+                                            "node_feat", "edge_feat"};
 
 static bool is_above_raw(const char *path) {
     return folder_holds(path, DATA) || folder_holds(path, LABELS);
@@ -77,7 +79,17 @@ static Status read_graph(const char *folder, Npz *npz, MatrixEdges *edges, Impor
             "download the dataset again",
             npz_path(npz), KEYS[NODE_COUNTS], text_count(edges->nodes).text);
     TRY(ogb_read_split(folder, import));
-    return matrix_edges_import(edges, import);
+    EdgeFeatures features = {0};
+    Status status = STATUS_OK;
+    if (npz_has(npz, KEYS[EDGE_FEATURES]) && edge_attr_is_wanted(import->options))
+        status = matrix_edge_features_open(
+            npz, KEYS[EDGE_FEATURES], matrix_info(edges->matrix)->entries / 2, import, &features);
+    edges->features = &features;
+    if (status == STATUS_OK)
+        status = matrix_edges_import(edges, import);
+    edges->features = NULL;
+    edge_features_close(&features);
+    return status;
 }
 
 static Status read_ogb_binary(const char *path, Import *import) {

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "base/files.h"
-#include "base/log.h"
 #include "base/memory.h"
 #include "data/import/formats/ogb.h"
+#include "data/import/tables/table_edge_features.h"
 #include "data/import/tables/typed_tables.h"
 
 Status ogb_typed_add_type(const char *path, const char *name, int64_t nodes, TypedGraph *graph) {
@@ -29,6 +29,13 @@ Status ogb_typed_add_relation(const char *path, char *const triplet[3], TypedGra
                           path, table_excerpt(triplet[1]).text);
     typed_graph_add_relation(graph, head, triplet[1], tail);
     return STATUS_OK;
+}
+
+char *ogb_typed_relation_key(const TypedGraph *graph, int32_t r) {
+    const Relation *relation = &graph->relations[r];
+    return text_format("%s" OGB_JOINT "%s" OGB_JOINT "%s",
+                       strings_at(&graph->type_names, relation->source_type), relation->name,
+                       strings_at(&graph->type_names, relation->target_type));
 }
 
 Status ogb_typed_fail_labels(const char *raw) {
@@ -84,10 +91,10 @@ static Status read_list(const char *raw, const char *name, Status (*read)(Table 
 
 /* The name of a table in a relation's folder. The caller frees it. */
 static char *name_of_relation(const TypedGraph *graph, int32_t r, const char *table) {
-    const Relation *relation = &graph->relations[r];
-    return text_format("relations/%s" OGB_JOINT "%s" OGB_JOINT "%s/%s",
-                       strings_at(&graph->type_names, relation->source_type), relation->name,
-                       strings_at(&graph->type_names, relation->target_type), table);
+    char *key = ogb_typed_relation_key(graph, r),
+         *name = text_format("relations/%s/%s", key, table);
+    free(key);
+    return name;
 }
 
 static Status require_of_relation(const char *raw, const TypedGraph *graph, int32_t r,
@@ -110,6 +117,17 @@ static Status check_edge_count(const char *raw, const TypedGraph *graph, int32_t
             text_count(found).text, path);
     free(counts);
     free(path);
+    return status;
+}
+
+static Status read_edge_features(const char *raw, const Import *import, TypedGraph *graph,
+                                 int32_t r) {
+    char *name = name_of_relation(graph, r, "edge-feat"), *path = ogb_find_table(raw, name);
+    Status status = path && edge_attr_is_wanted(import->options)
+                        ? table_edge_features_read_file(path, import, &graph->relations[r].edges)
+                        : STATUS_OK;
+    free(path);
+    free(name);
     return status;
 }
 
@@ -147,8 +165,10 @@ static Status read_tables(const char *raw, const Import *import, TypedGraph *gra
     Import tables = *import;
     tables.options = &options;
     TRY(typed_tables_fill(&tables, types, (const char *const *)edges, graph));
-    for (int32_t r = 0; r < graph->relation_count; r++)
+    for (int32_t r = 0; r < graph->relation_count; r++) {
         TRY(check_edge_count(raw, graph, r, edges[r]));
+        TRY(read_edge_features(raw, &tables, graph, r));
+    }
     return STATUS_OK;
 }
 
@@ -191,25 +211,9 @@ static bool is_ogb_typed(const char *path) {
     return found;
 }
 
-static void notice_left_out(char *path) {
-    if (path && path_exists(path))
-        log_notice("%s is left out, since import reads no edge features from a typed OGB folder",
-                   path);
-    free(path);
-}
-
-static void notice_edge_features(const char *raw, const TypedGraph *graph) {
-    notice_left_out(path_join(raw, "edge_feat_dict.npz"));
-    for (int32_t r = 0; r < graph->relation_count; r++) {
-        char *name = name_of_relation(graph, r, "edge-feat");
-        notice_left_out(ogb_find_table(raw, name));
-        free(name);
-    }
-}
-
 static Status read_folder(const char *folder, const char *raw, Import *import, TypedGraph *graph) {
     TRY(is_binary(raw) ? ogb_typed_read_binary(raw, import, graph) : read_csv(raw, import, graph));
-    notice_edge_features(raw, graph);
+    typed_graph_tell_features_apart(graph);
     for (int32_t type = 0; type < graph->type_names.count; type++) {
         Import of_type = *import;
         of_type.dataset = &graph->types[type];

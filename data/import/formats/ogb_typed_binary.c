@@ -5,10 +5,13 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "data/import/formats/ogb.h"
+#include "data/import/matrix/matrix_edges.h"
 #include "data/import/matrix/matrix_features.h"
 #include "data/import/matrix/matrix_labels.h"
+#include "data/import/steps/edge_attr.h"
 
-static const char NODE_COUNTS[] = "num_nodes_dict.npz", FEATURES[] = "node_feat_dict.npz";
+static const char NODE_COUNTS[] = "num_nodes_dict.npz", FEATURES[] = "node_feat_dict.npz",
+                  EDGES[] = "edge_index_dict.npz", EDGE_FEATURES[] = "edge_feat_dict.npz";
 
 typedef struct {
     const char *raw;
@@ -102,6 +105,21 @@ static Status read_relation(const Reader *reader, Npz *npz, const char *key) {
     return status;
 }
 
+static Status read_edge_features(const Reader *reader, Npz *npz, const char *key) {
+    for (int32_t r = 0; r < reader->graph->relation_count; r++) {
+        char *own = ogb_typed_relation_key(reader->graph, r);
+        bool is_own = strcmp(own, key) == 0;
+        free(own);
+        EdgeList *edges = &reader->graph->relations[r].edges;
+        if (is_own && edges->features.names.count == 0)
+            return matrix_edge_features_open(npz, key, edges->count, reader->import,
+                                             &edges->features);
+    }
+    return FAIL_INPUT(
+        "%s has the array %.80s, which %s does not list as a relation; download the dataset again",
+        npz_path(npz), key, EDGES);
+}
+
 static Status read_archive(const Reader *reader, const char *name,
                            Status (*read)(const Reader *, Npz *, const char *key)) {
     Npz *npz = NULL;
@@ -119,5 +137,8 @@ Status ogb_typed_read_binary(const char *raw, const Import *import, TypedGraph *
         TRY(read_archive(&reader, FEATURES, read_features));
     if (folder_holds(raw, "node-label.npz"))
         TRY(read_archive(&reader, "node-label.npz", read_labels));
-    return read_archive(&reader, "edge_index_dict.npz", read_relation);
+    TRY(read_archive(&reader, EDGES, read_relation));
+    return folder_holds(raw, EDGE_FEATURES) && edge_attr_is_wanted(import->options)
+               ? read_archive(&reader, EDGE_FEATURES, read_edge_features)
+               : STATUS_OK;
 }

@@ -39,4 +39,9 @@ void matrix_edges_close(EdgeStream *stream);
  * symmetric matrix. */
 MUST_CHECK Status matrix_edges_import(MatrixEdges *edges, Import *import);
 
+/* Opens an array with a row for each of so many edges: matrix_edge_features.c. The features come
+ * zeroed, or with the names of its columns. Close them whatever the result. */
+MUST_CHECK Status matrix_edge_features_open(Npz *npz, const char *key, int64_t edges,
+                                            const Import *import, EdgeFeatures *features);
+
 #endif

@@ -177,9 +177,17 @@ Status table_edge_features_read(Table *table, const ColumnList *columns, int64_t
     return status;
 }
 
-Status table_edge_features_read_file(const char *path, Tables *tables, EdgeList *edges) {
+Status table_edge_features_read_file(const char *path, const Import *import, EdgeList *edges) {
+    /* A model may have only some of the columns, and finds those later by their numbers. */
+    ImportOptions options = *import->options;
+    options.missing = (int)edge_attr_missing_rule(&options);
+    options.trained = NULL;
+    options.categorical = NULL;
+    Import own = *import;
+    own.options = &options;
+    Tables *tables = &(Tables){.options = &options, .import = &own};
     Table *table = NULL;
-    TRY(table_open(path, tables->options, &table));
+    TRY(table_open(path, &options, &table));
     ColumnList columns = {0};
     for (int32_t column = 0; column < table->columns; column++)
         column_list_add(&columns, column);

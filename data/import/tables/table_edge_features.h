@@ -13,6 +13,7 @@ MUST_CHECK Status table_edge_features_choose(const EdgeColumns *layout,
 MUST_CHECK Status table_edge_features_read(Table *table, const ColumnList *columns, int64_t rows,
                                            int32_t *row_of, Tables *tables, EdgeList *edges);
 /* The same for all columns of a file of numbers that has a row for each edge, and no header. */
-MUST_CHECK Status table_edge_features_read_file(const char *path, Tables *tables, EdgeList *edges);
+MUST_CHECK Status table_edge_features_read_file(const char *path, const Import *import,
+                                                EdgeList *edges);
 
 #endif

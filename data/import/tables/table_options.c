@@ -158,7 +158,8 @@ Status table_options_check_used(const Tables *tables) {
     if (options->categorical && !options->trained && !import_refuses_categories(options))
         TRY(check_items(options->categorical, &tables->categorical_items, &(IdTable){0},
                         "--categorical: there is no column", "among the features"));
-    if (tables->import->type_name && edge_feature_choice(options) && edge_attr_is_wanted(options))
+    if (tables->import->type_name && !tables->import->source && edge_feature_choice(options) &&
+        edge_attr_is_wanted(options))
         TRY(check_items(options->edge_feature_columns, &tables->edge_feature_items, &(IdTable){0},
                         "--edge-feature-columns: there is no column", "in any file of --edges"));
     if ((options->lists == LISTS_INDICES || options->lists == LISTS_VALUES) && !tables->met_lists)

@@ -288,7 +288,8 @@ static Status read_nodes_and_edges(Tables *tables, Matrices *matrices, EdgeList 
     if (!matrices->edges)
         TRY(table_edges_read(tables, edges));
     if (tables->import->edge_feature_file)
-        TRY(table_edge_features_read_file(tables->import->edge_feature_file, tables, edges));
+        TRY(table_edge_features_read_file(tables->import->edge_feature_file, tables->import,
+                                          edges));
     if (nodes->mode == NODES_OPEN) {
         TRY(nodes_add_small_ids(nodes, edges));
         TRY(tables_complete_ids(tables));

@@ -10,6 +10,7 @@ import pytest
 from arrow_files import need_pyarrow, write
 from edge_features import edge_rows, featured_graph
 from importing import refusal, run_import
+from typed_graphs import write_mag
 
 CHOOSE = "--edge-feature-columns"
 EDGES = """source,target,amount,kind,note
@@ -172,6 +173,46 @@ def test_typed_arrays_of_other_widths_keep_their_own_columns(halograph, tmp_path
     data = run_import(halograph, tmp_path, "typed.npz", "--missing", "zero", "--directed")
     assert data["edge_feature_names"][:2] == ["a/r/b/edge_attr[0]", "a/s/b/edge_attr[0]"]
     assert edge_rows(data) == {(0, 0, "r"): [1, 0, 0], (0, 0, "s"): [0, 2, 3]}
+
+
+def test_both_forms_of_a_typed_ogb_folder(halograph, tmp_path):
+    mag, key = write_mag(tmp_path / "text"), "paper___cites___paper"
+    values = mag.relations["paper", "cites", "paper"].T + 0.5
+    np.savetxt(tmp_path / f"text/raw/relations/{key}/edge-feat.csv", values, "%g", ",")
+    write_mag(tmp_path / "binary", binary=True)
+    np.savez(tmp_path / "binary/raw/edge_feat_dict", **{key: values})
+    options = CHOOSE, 2, "--missing", "mean", "--directed"
+    data = run_import(halograph, tmp_path, "text", *options)
+    for (_, target, relation), row in edge_rows(data).items():
+        assert row == [target + 0.5 if relation == "cites" else None]
+    assert run_import(halograph, tmp_path, "binary", *options).fingerprint == data.fingerprint
+    np.savez(tmp_path / "binary/raw/edge_feat_dict", paper___likes___paper=values)
+    assert "does not list as a relation" in refusal(halograph, tmp_path, "binary")
+
+
+@pytest.mark.parametrize(
+    ("stated", "end"),
+    [
+        (lambda label: ["", "fraud", "fine", "new"][label], "source"),
+        (lambda label: "" if label == 1 else 0.25, "target"),
+    ],
+)
+def test_a_column_that_states_a_label_is_asked_about(asked, load, stated, end):
+    rng = np.random.default_rng(0)
+    labels, ends = rng.integers(0, 4, 200).tolist(), rng.integers(0, 200, (1500, 2)).tolist()
+    flags = [stated(label) for label in labels]
+    rows = [
+        f"{a},{b},{rng.normal(labels[b], 0.3):.3f},{flags[a if end == 'source' else b]}\n"
+        for a, b in ends
+    ]
+    files = {
+        "edges": "source,target,noisy,flag\n" + "".join(rows),
+        "labels": "id,label\n" + "".join(f"{node},{own}\n" for node, own in enumerate(labels)),
+    }
+    message = asked(files, CHOOSE, "3:")
+    assert f"'flag' alone decides the label of an edge's {end}" in message
+    assert "--keep-columns 'flag' if" in message
+    load(files, CHOOSE, "3:", "--keep-columns", "flag")
 
 
 def test_an_edited_dataset_is_checked(halograph, load, tmp_path):

@@ -168,6 +168,12 @@ def write_ogb(folder, **changes):
             np.savetxt(file, np.flatnonzero(SPLIT[:8] == code), "%d")
 
 
+def test_ogb_binary_has_edge_features(halograph, tmp_path):
+    write_ogb(tmp_path / "papers", edge_feat=np.transpose(ADJACENCY.nonzero()))
+    data = run_import(halograph, tmp_path, "papers")
+    assert data["edge_attr"].tolist() == data["edge_index"].T.tolist()
+
+
 def test_ogb_binary(halograph, tmp_path):
     write_ogb(tmp_path / "papers")
     data = run_import(halograph, tmp_path, "papers")
@@ -185,6 +191,7 @@ def test_ogb_binary(halograph, tmp_path):
         ({"num_nodes_list": [6, 6]}, "holds 2 graphs"),
         ({"num_nodes_list": [2 * 10**9]}, "node_feat has 12 rows"),
         ({"num_edges_list": [1]}, "num_edges_list gives 1"),
+        ({"edge_feat": [[0.5]]}, "one row per edge"),
     ],
 )
 def test_bad_ogb_binary(halograph, tmp_path, changes, words):

@@ -88,6 +88,11 @@ def test_proteins_keep_their_edge_features_and_models_get_the_means_once(halogra
         halograph("train", folder, *choice, "--config", "proteins-sage", "--epochs", 1, "-o", run)
         found.append((result_bits(run), predict_logits(halograph, data.path, run).tolist()))
     assert found[0] == found[1]
+    options = "--edge-feature-columns", "2,5", "--model", "gat", "--hidden", 8, "--epochs", 1
+    halograph("train", folder, *options, "-o", tmp_path / "gat")
+    np.testing.assert_array_equal(
+        *(predict_logits(halograph, own, tmp_path / "gat") for own in (folder, data.path))
+    )
 
 
 def test_proteins_get_the_mean_of_their_edges(halograph, tmp_path):

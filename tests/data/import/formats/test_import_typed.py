@@ -155,9 +155,7 @@ def test_faulty_triples_are_refused(halograph, tmp_path, files, words):
 
 def test_the_layout_of_mag(halograph, tmp_path):
     mag = write_mag(tmp_path / "mag")
-    (tmp_path / "mag/raw/relations/paper___cites___paper/edge-feat.csv").write_text("0.5\n")
     data = run_import(halograph, tmp_path, "mag", "--undirected")
-    assert data.stderr.count("is left out") == 1 and "paper/edge-feat.csv is left" in data.stderr
     assert node_names(data) == [(kind, i) for kind, n in mag.nodes.items() for i in range(n)]
     edges = [
         ((head, source), name, (tail, target))
@@ -174,10 +172,8 @@ def test_the_layout_of_mag(halograph, tmp_path):
     assert info["mirrored"] and info["reversed"] and info["fingerprint"] == data.fingerprint
 
     write_mag(tmp_path / "binary", binary=True)
-    np.savez(tmp_path / "binary/raw/edge_feat_dict", paper___cites___paper=[[0.5]])
     binary = run_import(halograph, tmp_path, "binary", "--undirected")
     assert binary.fingerprint == data.fingerprint
-    assert "edge_feat_dict.npz is left out" in binary.stderr
     (tmp_path / "binary/split/time/paper").rename(tmp_path / "lists")
     (tmp_path / "binary/split/time/split_dict.pt").write_text("PK")
     assert "for t, v in d.items()" in refusal(halograph, tmp_path, "binary")

@@ -1,13 +1,10 @@
-/* The array edge_attr, with a row for each edge, and its names. */
-#include <stdlib.h>
-
+/* A matrix with a row for each edge, as their features. */
 #include "data/dataset/edge_features.h"
-#include "data/import/arrays/array_graph.h"
+#include "data/import/matrix/matrix_edges.h"
 #include "data/import/matrix/matrix_features.h"
 #include "data/import/steps/edge_attr.h"
 
-static Status check_and_name(ArrayGraph *graph, const char *prefix, const Matrix *matrix,
-                             int64_t edges, StringList *names) {
+static Status check_and_name(const Matrix *matrix, int64_t edges, StringList *names) {
     const MatrixInfo *info = matrix_info(matrix);
     if (info->rank == 0 || info->columns > MAX_EDGE_FEATURES)
         return matrix_fail_shape(matrix, "(edges, features), with at most 4,096 features");
@@ -15,7 +12,6 @@ static Status check_and_name(ArrayGraph *graph, const char *prefix, const Matrix
         return FAIL_INPUT("%s has %s rows, but there are %s edges; give one row per edge, or "
                           "leave it out with --edge-feature-columns none",
                           info->name, text_count(info->rows).text, text_count(edges).text);
-    TRY(array_names_read(graph, prefix, EDGE_FEATURE_NAMES, names));
     if (names->count == 0)
         *names = edge_features_numbered(EDGE_ATTR, info->columns);
     if (names->count == info->columns)
@@ -24,20 +20,11 @@ static Status check_and_name(ArrayGraph *graph, const char *prefix, const Matrix
                       info->name, text_count(info->columns).text, text_count(names->count).text);
 }
 
-Status array_edge_features_open(ArrayGraph *graph, const char *prefix, const Matrix *edges,
-                                const Import *import, EdgeFeatures *features) {
-    *features = (EdgeFeatures){0};
+Status matrix_edge_features_open(Npz *npz, const char *key, int64_t edges, const Import *import,
+                                 EdgeFeatures *features) {
     Matrix *matrix = NULL;
-    if (!edge_attr_is_wanted(import->options)) {
-        free(array_graph_find(graph, prefix, (const char *const[]){EDGE_ATTR, NULL}));
-        free(array_graph_find(graph, prefix, (const char *const[]){EDGE_FEATURE_NAMES, NULL}));
-        return STATUS_OK;
-    }
-    TRY(array_graph_open(graph, prefix, (const char *const[]){EDGE_ATTR, NULL}, &matrix));
-    if (!matrix)
-        return STATUS_OK;
-    Status status =
-        check_and_name(graph, prefix, matrix, matrix_info(edges)->entries / 2, &features->names);
+    TRY(matrix_open_member(npz, key, &matrix));
+    Status status = check_and_name(matrix, edges, &features->names);
     if (status != STATUS_OK) {
         matrix_close(matrix);
         return status;
