@@ -112,6 +112,9 @@ Status ensemble_guide_import(const Ensemble *ensemble, const char *from, const O
          card++) {
         Aggregation aggregation = model_type(&card->spec)->aggregation;
         import->ignores_weights &= !card->weighted || !aggregation.uses_weights;
+        /* A search for each split may leave only some of the models with edge features. */
+        if (card->schema.edge_features > import->trained->edge_features)
+            import->trained = &card->schema;
         import->shows_labels |= card->spec.label_input > 0;
         by_relation |= aggregation.by_relation;
     }

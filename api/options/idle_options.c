@@ -133,7 +133,7 @@ static const char *reason_in_data(const TrainOptions *options, const Schema *dat
     bool one_layer = model_layer_count(&options->model) == 1;
     bool has_structure = model_is_auto(&options->model)
                              ? options->model.structure.kind != STRUCTURE_NONE
-                             : model_added_width(&options->model, data) > 0;
+                             : added_input_width(options, data) > 0;
     bool is_plain = data->features > 0 || (has_structure && data->node_types == 0);
     bool aggregates_once = one_layer && is_plain &&
                            model_type(&options->model)->order == ORDER_AGGREGATE_FIRST &&
@@ -152,7 +152,9 @@ static const char *reason_in_data(const TrainOptions *options, const Schema *dat
         {"embedding-dim", is_plain, no_embeddings},
         {"sparse-lr", !schema_lacks_features(data), all_have},
         {"sparse-lr", has_structure, no_embeddings},
-        {"normalize-features", feature_columns(data) + data->edge_features == 0, none_has},
+        {"normalize-features", feature_columns(data) + edge_features_used(options, data) == 0,
+         none_has},
+        {"no-edge-features", data->edge_features == 0, "where the edges have none"},
         {"feature-cache", feature_columns(data) == 0 && !has_structure, none_has},
         {"halo-bits", aggregates_once, once},
         {"stale", aggregates_once, once},

@@ -93,6 +93,8 @@ static const Option TABLE[] = {
      "standard: each column by the train nodes' mean and "
      "deviation; quantile: each column through their quantiles to a normal distribution",
      .choices = SCALING_NAMES},
+    {"no-edge-features", OPTION_FLAG, FIELD(no_edge_features),
+     .help = "train as if the edges had no features"},
 
     {"epochs", OPTION_INTEGER, FIELD(epochs), "N", "200", "0 saves the initial model", .low = 0,
      .high = INT32_MAX},

@@ -46,10 +46,11 @@ void data_shape_find(const TrainingData *data, DataShape *shape) {
 }
 
 /* The mean over the nodes. */
-static double input_width(const ModelSpec *model, const DataShape *shape) {
+static double input_width(const TrainOptions *options, const DataShape *shape) {
+    const ModelSpec *model = &options->model;
     double features =
         (double)schema_feature_values(shape->schema, shape->nodes) / (double)shape->nodes;
-    int32_t added = model_added_width(model, shape->schema);
+    int32_t added = added_input_width(options, shape->schema);
     bool embeds = schema_lacks_features(shape->schema) && added == 0;
     return features + (embeds ? (double)model->hidden : added) +
            (model->label_input > 0 ? (double)label_input_columns(shape->schema) : 0);
@@ -59,9 +60,9 @@ static double input_width(const ModelSpec *model, const DataShape *shape) {
  */
 static double sparse_entries_of_node(const TrainOptions *options, const DataShape *shape) {
     const ModelSpec *model = &options->model;
-    int32_t added = model_added_width(model, shape->schema), width = shape->schema->features;
+    int32_t added = added_input_width(options, shape->schema), width = shape->schema->features;
     double entries = shape->density * width + added;
-    LayerShape layer = {.in = (int64_t)input_width(model, shape),
+    LayerShape layer = {.in = (int64_t)input_width(options, shape),
                         .out =
                             model_layer_count(model) > 1 ? model->hidden : shape->schema->classes};
     if (model_graph_start(model) == 0) {
@@ -84,7 +85,7 @@ double cost_epoch_seconds(const TrainOptions *options, const DataShape *shape) {
     double nodes = (double)shape->nodes, edges = (double)shape->edges, seconds = 0;
     if (!aggregation.uses_edges && model->norm != NORM_BATCH)
         nodes = (double)shape->train_nodes;
-    double in = input_width(model, shape), entries = sparse_entries_of_node(options, shape);
+    double in = input_width(options, shape), entries = sparse_entries_of_node(options, shape);
     for (int k = 0; k < model_layer_count(model); k++) {
         double out =
             (double)(k == model_layer_count(model) - 1 ? shape->schema->classes : model->hidden);
@@ -111,11 +112,13 @@ double cost_bytes(const TrainOptions *options, const DataShape *shape) {
     const ModelSpec *model = &options->model;
     double tensors = 2 + model_layer_count(model) * (model->norm != NORM_NONE ? 3 : 2);
     tensors += model->jk == JK_CAT ? (double)model->layers : 2 * (model->jk != JK_NONE);
-    double in = input_width(model, shape), entries = sparse_entries_of_node(options, shape);
+    double in = input_width(options, shape), entries = sparse_entries_of_node(options, shape);
     /* An entry has an index and a value, in the rows and in their transpose. */
     double row = 2 * ((entries >= 0 ? 2 * entries : in) + shape->schema->classes) +
                  tensors * (double)model->hidden;
     /* Beside sparse rows, the first weights count: with gradients, moments and copies. */
     double weights = entries >= 0 ? 12 * in * (double)model->hidden : 0;
-    return sizeof(float) * (row * (double)shape->nodes + 4 * (double)shape->edges + weights);
+    double edge =
+        4 + (model_takes_edge_features(model) ? edge_features_used(options, shape->schema) : 0);
+    return sizeof(float) * (row * (double)shape->nodes + edge * (double)shape->edges + weights);
 }

@@ -24,6 +24,8 @@ enum {
     STOPS = 1 << 10,      /* it has validation nodes, and the epochs are not given */
     IMBALANCED = 1 << 11,
     AUTO = 1 << 12,
+    EDGE_MEANS = 1 << 13,  /* its edges have features, whose means the nodes get */
+    FEATURELESS = 1 << 14, /* some nodes have no features of their own */
 };
 
 typedef struct {
@@ -51,6 +53,10 @@ static const Candidate CANDIDATES[] = {
     {{RELATIONS, "model=rgcn layers=2 hidden=64"},
      {BARE | FEW_LABELS, "hidden=16 dropout=0"},
      {MANY_LABELS, "label-input=0.5"}},
+    /* The same with the learned embeddings whose place the means take. */
+    {{RELATIONS | EDGE_MEANS | FEATURELESS, "model=rgcn layers=2 hidden=64 no-edge-features=true"},
+     {BARE | FEW_LABELS, "hidden=16 dropout=0"},
+     {MANY_LABELS, "label-input=0.5"}},
     /* Plain and strongly regularised, for neighbours that are alike. */
     {{FEW_LABELS, "model=gcn layers=2 hidden=64 weight-decay=5e-4"},
      {SPARSE, "input-dropout=0.5 normalize-features=row"},
@@ -76,10 +82,14 @@ static const Candidate CANDIDATES[] = {
       "dropout=0.4 lr=0.005 structure=spectral label-input=0.6"}},
     /* The graph as features alone. */
     {{BARE, "model=mlp layers=2 hidden=256 structure=spectral structure-dim=128"}},
+    {{EDGE_MEANS, "model=mlp layers=3 hidden=64 norm=batch dropout=0.3"}, REGULAR_WIDTHS},
     /* Without the graph. */
-    {{DENSE, "model=mlp layers=3 hidden=64 norm=batch dropout=0.3"}, REGULAR_WIDTHS},
+    {{DENSE, "model=mlp layers=3 hidden=64 norm=batch dropout=0.3"},
+     {EDGE_MEANS, "no-edge-features=true"},
+     REGULAR_WIDTHS},
     {{SPARSE, "model=mlp layers=2 hidden=64"},
      {SMALL, "weight-decay=5e-4 normalize-features=row"},
+     {EDGE_MEANS, "no-edge-features=true"},
      REGULAR_WIDTHS},
 };
 
@@ -129,6 +139,9 @@ static unsigned traits_of(const DataShape *shape, const OptionValues *command) {
               : columns >= 100 && shape->density < 0.15 ? SPARSE
                                                         : DENSE;
     traits |= shape->schema->edge_types > 1 ? RELATIONS : 0;
+    traits |=
+        edge_mean_width(shape->schema, false) > 0 && !options->no_edge_features ? EDGE_MEANS : 0;
+    traits |= schema_lacks_features(shape->schema) ? FEATURELESS : 0;
     traits |= shape->val_nodes > 0 && !options_given(command, "epochs") ? STOPS : 0;
     traits |= shape->is_imbalanced ? IMBALANCED : 0;
     return traits | (model_is_auto(&options->model) ? AUTO : 0);

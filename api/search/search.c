@@ -34,8 +34,11 @@ static double epoch_cost(const Search *search, const Trial *trial) {
     return cost_epoch_seconds(&trial->options->values, &search->shape);
 }
 
-static bool uses_graph(const Trial *trial) {
-    return model_uses_graph(&trial->options->values.model);
+/* The means of the edges' features come from the graph too. */
+static bool uses_graph(const Search *search, const Trial *trial) {
+    const TrainOptions *options = &trial->options->values;
+    return model_uses_graph(&options->model) ||
+           added_input_width(options, search->shape.schema) > 0;
 }
 
 /* Ranking */
@@ -113,7 +116,7 @@ const Trial *search_without_graph(const Search *search) {
          trial++) {
         if (trial->result.best_epoch < 0)
             continue;
-        if (uses_graph(trial))
+        if (uses_graph(search, trial))
             graph_was_tried = true;
         else if (best == NULL || score_of(search, trial) > score_of(search, best))
             best = trial;
@@ -131,8 +134,8 @@ static int64_t count_racing(const Trials *trials) {
 }
 
 /* The model without the graph is a yardstick, and so trains on even where it cannot win. */
-static bool goes_on(const Trial *trial) {
-    return !trial->result.ended && (!trial->dropped || !uses_graph(trial));
+static bool goes_on(const Search *search, const Trial *trial) {
+    return !trial->result.ended && (!trial->dropped || !uses_graph(search, trial));
 }
 
 /* Gives each of the rounds that are left an equal share of the budget. */
@@ -142,7 +145,7 @@ static void allot_epochs(Search *search) {
     int64_t limit = 0, every = 1;
     for (const Trial *trial = trials->of; trial < trials->of + trials->count; trial++) {
         spent += epoch_cost(search, trial) * (double)trial->result.epochs;
-        round_cost += goes_on(trial) ? epoch_cost(search, trial) : 0;
+        round_cost += goes_on(search, trial) ? epoch_cost(search, trial) : 0;
         bytes += cost_bytes(&trial->options->values, &search->shape);
         limit = max_i64(limit, trial->limit);
         every = max_i64(every, trial->options->values.eval_every);
@@ -156,7 +159,7 @@ static void allot_epochs(Search *search) {
         max_i64((int64_t)epochs / every, limit == 0 ? divide_up(LEAST_FIRST_EPOCHS, every) : 0) *
         every;
     for (Trial *trial = trials->of; trial < trials->of + trials->count; trial++)
-        if (goes_on(trial))
+        if (goes_on(search, trial))
             trial->limit = limit;
 }
 
@@ -343,7 +346,7 @@ void search_to_json(const Search *search, Json *json) {
     json_integer(json, "trials", trials->count);
     json_integer(json, "winner", trials->winner - trials->of + 1);
     json_string(json, "command", trials->winner->command);
-    json_bool(json, "uses_graph", uses_graph(trials->winner));
+    json_bool(json, "uses_graph", uses_graph(search, trials->winner));
     json_number(json, "seconds", seconds);
     json_end_object(json);
 }

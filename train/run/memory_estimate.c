@@ -83,6 +83,8 @@ static Trial set_up(RankCounts counts, const TrainOptions *options, const Platfo
                          .graph = rank_graph_counted(counts),
                          .targets.nodes[SPLIT_TRAIN] = counts.statistics->train_nodes};
     counts_hold_per_node(&counts, 2 * sizeof(bool)); /* the targets */
+    trainer->graph.set.schema.edge_features =
+        edge_features_used(options, &trainer->graph.set.schema);
     bool takes_edge_features = model_takes_edge_features(&options->model);
     int32_t mean_width = edge_mean_width(&trainer->graph.set.schema, takes_edge_features);
     edge_input_count(&trainer->graph, takes_edge_features, options->inductive);

@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "train/comm/comm.h"
+#include "train/input/feature_groups.h"
 #include "train/model/model_file.h"
 
 /* The weights of --init go with that model's edge features, and with their scaling. */
@@ -19,8 +20,13 @@ static Status read_given(Trainer *trainer) {
     trainer->edge_scaling = card.edge_scaling;
     card.edge_scaling = (EdgeScaling){0};
     if (status == STATUS_OK && has_some && card.schema.edge_features == 0 &&
-        !trainer->graph.set.schema.holds_edge_means)
+        !options->no_edge_features && !trainer->graph.set.schema.holds_edge_means)
         log_notice("the edge features are left out, since %s was trained without", options->init);
+    if (status == STATUS_OK && card.schema.edge_features > 0 && options->no_edge_features)
+        status =
+            FAIL_INPUT("the weights of %s need the edge features that it was trained on; leave "
+                       "out --no-edge-features or --init",
+                       options->init);
     model_card_free(&card);
     return status;
 }
@@ -37,6 +43,10 @@ static Status fit_and_average(Trainer *trainer, bool averages, bool **seen) {
         return STATUS_OK;
     log_info("each node gets the mean of its in-edges' %s as further features",
              graph->set.schema.edge_features > 1 ? "features" : "feature");
+    if (options->init == NULL && schema_lacks_features(&graph->set.schema) &&
+        options->model.structure.kind == STRUCTURE_NONE)
+        log_notice("the means take the place of the learned embeddings of nodes without features; "
+                   "with --no-edge-features, those nodes get embeddings");
     return edge_input_average(graph, options->inductive ? *seen : NULL, trainer->engine->rows_type,
                               &trainer->edge_means);
 }
@@ -48,7 +58,7 @@ Status trainer_fit_edges(Trainer *trainer, int32_t *mean_width) {
     bool averages = !model_takes_edge_features(&options->model);
     if (options->init != NULL)
         TRY(comm_agree(read_given(trainer)));
-    else if (!averages || !data->holds_edge_means)
+    else if (!options->no_edge_features && (!averages || !data->holds_edge_means))
         *names = strings_copy(&data->edge_feature_names);
     *mean_width = averages ? (int32_t)names->count : 0;
     TRY(edge_input_read(&trainer->graph, names, trainer->data->name, options->init));

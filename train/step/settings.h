@@ -18,7 +18,7 @@ typedef struct {
     DropoutRates dropout;
     int scaling; /* ScalingKind */
     int loss;    /* RegressionLoss */
-    bool inductive;
+    bool inductive, no_edge_features;
     bool undirected;                       /* --undirected, which the data has met */
     const char *class_weight, *pos_weight; /* as typed, or NULL */
     int64_t epochs, seed, runs;
@@ -66,6 +66,18 @@ static inline bool keeps_stale_rows(const TrainOptions *options) {
 /* Whether every step would aggregate the same features over the same edges. */
 static inline bool aggregation_is_constant(const TrainOptions *options) {
     return options->dropout.input == 0 && options->dropout.edges == 0;
+}
+
+/* The edge features that a new model gets of such data. */
+static inline int32_t edge_features_used(const TrainOptions *options, const Schema *data) {
+    return options->no_edge_features ? 0 : data->edge_features;
+}
+
+/* As model_added_width, for a new model. */
+static inline int32_t added_input_width(const TrainOptions *options, const Schema *data) {
+    Schema used = *data;
+    used.edge_features = edge_features_used(options, data);
+    return model_added_width(&options->model, &used);
 }
 
 /* Whether an evaluation at `epoch` ends the training. */

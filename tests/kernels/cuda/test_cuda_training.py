@@ -296,6 +296,7 @@ def test_the_summary_has_the_devices_memory_and_times(halograph, gpus, tmp_path)
     ("name", "options", "layout"),
     [
         ("directed", "--model sage", "nccl"),
+        ("edge-features", "--model gcn --inductive", "alone"),
         ("bare", "--model gcn", "alone"),
         (
             "unknown-labels",

@@ -1,13 +1,20 @@
 """What models make of edge features: means, scaling, and another graph's columns."""
 
-import json
+import csv
 
 import h5py
 import numpy as np
 import pytest
 
 from edge_features import NODES, featured_graph, node_means, seen_edges
-from training import BARE_MODEL, metric_column, model_inputs, predict_logits, save_graph
+from training import (
+    BARE_MODEL,
+    metric_column,
+    model_inputs,
+    predict_logits,
+    read_summary,
+    save_graph,
+)
 
 UNSCALED = ("--normalize-features", "none")
 SMALL = ("--hidden", 8, "--epochs", 3)
@@ -25,7 +32,7 @@ def test_the_means_are_of_filled_and_scaled_values(halograph, tmp_path):
     values[:, 0] = values[:, 0] * 1e6 + 3e7
     values[::5, 1] = np.nan
     source, run = save_graph(tmp_path / "graph.npz", graph), tmp_path / "run"
-    said = halograph("train", source, *BARE_MODEL, "-o", run, ranks=3)
+    said = halograph("train", source, *BARE_MODEL, "-o", run, ranks=7)
     assert "scaling 1 of 4 edge features" in said.stdout + said.stderr
     fills = np.nanmean(values[seen], axis=0, dtype=np.float64)
     wanted = np.column_stack([np.where(np.isnan(values), fills, values), np.isnan(values[:, 1])])
@@ -82,7 +89,7 @@ def test_inductive_steps_see_no_edge_of_a_held_out_node(halograph, tmp_path, mod
         options = "--model", model, "--inductive", "--normalize-features", "standard"
         halograph("train", source, *options, *SMALL, "-o", run)
         losses.append(metric_column(run, "loss").tolist())
-        scores.append(json.loads((run / "summary.json").read_text())["val"]["loss"])
+        scores.append(read_summary(run)["val"]["loss"])
         graph["edge_attr"][~seen_edges(graph)] += 5
     assert losses[0] == losses[1] and scores[0] != scores[1]
 
@@ -155,9 +162,14 @@ def test_a_model_that_had_none_leaves_them_out(halograph, tmp_path):
         "train", source, "--edge-feature-columns", "none", "--model", "gat", *SMALL, "-o", run
     )
     halograph("partition", source, "--parts", 2, "-o", tmp_path / "parts")
-    logits = predict_logits(halograph, source, run)
+    flagged = tmp_path / "flagged"
+    halograph(
+        "train", tmp_path / "parts", "--no-edge-features", "--model", "gat", *SMALL, "-o", flagged
+    )
     np.testing.assert_allclose(
-        predict_logits(halograph, tmp_path / "parts", run), logits, atol=1e-5
+        predict_logits(halograph, tmp_path / "parts", run),
+        predict_logits(halograph, source, flagged),
+        atol=1e-4,
     )
     said = halograph("train", source, "--init", run, "--epochs", 1, "-o", tmp_path / "later")
     assert "the edge features are left out" in said.stderr
@@ -203,9 +215,39 @@ def test_relations_that_are_taken_as_one_merge_as_repeats(halograph, tmp_path):
     )
 
 
-def test_auto_finds_labels_that_only_the_edges_tell(halograph, tmp_path):
-    graph = featured_graph(edges=600)
+def test_auto_sets_labels_that_only_the_edges_tell_against_a_model_without(halograph, tmp_path):
+    graph, run = featured_graph(edges=600), tmp_path / "run"
     graph["edge_attr"] += 3 * np.eye(3, dtype=np.float32)[graph["y"][graph["edge_index"][1]]]
-    source, run = save_graph(tmp_path / "graph.npz", graph), tmp_path / "run"
-    halograph("train", source, "--epochs", 40, "-o", run)
-    assert json.loads((run / "summary.json").read_text())["test"]["accuracy"] > 0.8
+    halograph("train", save_graph(tmp_path / "graph.npz", graph), "--epochs", 25, "-o", run)
+    summary = read_summary(run)
+    assert summary["test"]["accuracy"] > 0.8 > 0.6 > summary["without_graph"]["accuracy"]
+    assert summary["search"]["uses_graph"]
+
+
+def test_auto_also_tries_the_embeddings_that_the_means_would_replace(halograph, tmp_path):
+    graph, run = featured_graph(), tmp_path / "run"
+    graph["edge_type"] = np.arange(len(graph["edge_attr"])) % 2
+    del graph["x"]
+    halograph("train", save_graph(tmp_path / "graph.npz", graph), "--epochs", 1, "-o", run)
+    trials = csv.DictReader((run / "trials.csv").read_text().splitlines())
+    assert [own["no_edge_features"] for own in trials if own["model"] == "rgcn"] == [
+        "false",
+        "true",
+    ]
+
+
+def test_an_average_of_models_with_and_without_them(halograph, tmp_path):
+    graph, runs = featured_graph(), tmp_path / "runs"
+    rows = np.column_stack([*graph["edge_index"], graph["edge_attr"][:, 0]])
+    np.savetxt(tmp_path / "edges.csv", rows, "%g", ",")
+    labels = write_table(tmp_path / "labels.csv", {"id": range(NODES), "label": graph["y"]})
+    tables = f"--edges={tmp_path / 'edges.csv'}", "--labels", labels
+    options = *tables, "--edge-feature-columns", 3, "--model", "gcn", *SMALL
+    runs.mkdir()
+    halograph("train", *options, "--no-edge-features", "-o", runs / "seed-0")
+    said = halograph("train", *options, "-o", runs / "seed-1")
+    assert "the place of the learned embeddings" in said.stderr
+    for run in runs / "seed-0", runs:
+        halograph("predict", *tables, "--from", run, "-o", tmp_path / f"{run.name}.csv")
+    again = "--init", runs / "seed-1", "--no-edge-features", "-o", tmp_path / "later"
+    assert "need the edge features" in halograph.error("train", *options, *again)
