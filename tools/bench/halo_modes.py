@@ -30,7 +30,6 @@ FAMILIES = {
     ],
 }
 MODES = [mode for modes in FAMILIES.values() for mode in modes]
-MAIN_MODES = ("", "--stale auto")
 COLOURS = ["#8b949e", "#2da44e", "#e0862b", "#2f7bd9"]
 PANEL_WIDTH, PANEL_HEIGHT, LEFT, TOP, BOTTOM = 225, 220, 50, 96, 52
 
@@ -68,7 +67,7 @@ def make_parts(arguments: argparse.Namespace, name: str) -> Path:
 
 def train(arguments: argparse.Namespace, name: str, mode: str) -> Result:
     parts, summaries = make_parts(arguments, name), []
-    for seed in range(arguments.seeds if mode in MAIN_MODES else arguments.other_seeds):
+    for seed in range(arguments.seeds):
         folder = parts.parent / f"{''.join(mode.split()).lstrip('-') or 'exact'}-seed-{seed}"
         if not (folder / "summary.json").exists():
             say(f"{name}: {mode or 'exact'}, seed {seed}")
@@ -174,8 +173,7 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, default=ROOT / "build" / "bench" / "halo-modes")
     parser.add_argument("--graph", action="append", choices=METRICS, help="all by default")
     parser.add_argument("--mode", action="append", help="its options; exact training is always run")
-    parser.add_argument("--seeds", type=int, default=5, help="for exact and plain --stale auto")
-    parser.add_argument("--other-seeds", type=int, default=5, help="for the other modes")
+    parser.add_argument("--seeds", type=int, default=5, help="of each mode")
     arguments = parser.parse_args()
     modes = ["", *arguments.mode] if arguments.mode else MODES
     results = {
