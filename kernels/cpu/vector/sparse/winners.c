@@ -7,7 +7,7 @@
 #include "kernels/cpu/team.h"
 
 /* Of a vector, in the time that the pass over the transpose takes for one of an entry. */
-enum { ROW_COST = 8, TIED_ENTRY_COST = 2 };
+enum { ROW_COST = 20, TIED_ENTRY_COST = 2 };
 enum { SAMPLED_ROWS = 64, ROWS_AHEAD = 8, ENDED_ROWS = 16 };
 
 typedef struct {

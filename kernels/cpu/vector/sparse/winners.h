@@ -15,13 +15,11 @@ static inline int32_t first_note(const Maxima *maxima) {
     return maxima->is_first ? -1 : -1 - NOTED_SOURCES;
 }
 
-enum { NOTED_DEGREE = 10 };
-
-/* They pay from that mean degree on. In 16 bits, too many sources tie. */
+/* They pay at high degrees. In 16 bits, too many sources tie. */
 static inline bool takes_notes(const Maxima *maxima, const Sparse *matrix) {
     return tensor_present(maxima->ties) && maxima->ties.type == TYPE_F32 &&
            maxima->values.type == TYPE_F32 && matrix->columns <= NOTED_SOURCES &&
-           sparse_entries(matrix) >= NOTED_DEGREE * max_i64(matrix->rows, matrix->columns);
+           cpu_prefers_panels(matrix, sparse_entries(matrix));
 }
 
 /* For a few columns of wide rows, which the processor does not fetch ahead by itself. */
