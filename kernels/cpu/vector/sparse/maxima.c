@@ -317,6 +317,9 @@ INLINE void share_row(Tensor gradient, Tensor ties, int64_t row, ElementType typ
 void cpu_share_maxima(Tensor gradient, Tensor ties) {
     Team team = team_gather(gradient.rows * gradient.columns, 0);
 #pragma omp parallel for num_threads(team.threads)
-    for (int64_t row = 0; row < gradient.rows; row++)
-        WITH_CONSTANT_TYPE(gradient.type, share_row(gradient, ties, row, TYPE));
+    for (int share = 0; share < team.threads; share++)
+        for (int64_t row = team_share(&team, share, gradient.rows),
+                     end = team_share(&team, share + 1, gradient.rows);
+             row < end; row++)
+            WITH_CONSTANT_TYPE(gradient.type, share_row(gradient, ties, row, TYPE));
 }
