@@ -255,7 +255,8 @@ static void source_head(Tensor out, Head head, int64_t source,
         add_row(sums, head, gradients->out, edge.target, softmax_weight(head, edge) * edge.keep);
         if (is_v2)
             undo_v2_score(sums, head, edge, of_score, gradients);
-        for (int64_t column = 0; column < head.attention->edge_vectors.columns; column++)
+        for (int64_t column = 0;
+             edge.features != NULL && column < head.attention->edge_vectors.columns; column++)
             add_to(gradients->edge_vectors, head.index, column, of_score * edge.features[column]);
     }
     bool is_slice = tensor_present(gradients->source_scores);

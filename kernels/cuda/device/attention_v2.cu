@@ -7,7 +7,7 @@ enum Pass { FORWARD, BY_TARGET, BY_SOURCE };
 
 /* One head of an edge, and this lane's slice of its rows. */
 typedef struct {
-    int32_t far;      /* the row at its other end */
+    int32_t far;      /* the row at its other end, or -1 past the segment's end */
     int64_t features; /* their row */
     float score, dot; /* the second is that of the source row and the target's gradient */
     Values source, sum, gradient;
@@ -34,11 +34,12 @@ DEVICE void add_slice(const AttentionJob &job, Edge &edge, Slice slice, const Va
 }
 
 DEVICE Edge edge_at(const AttentionJob &job, const Head &head, int entry) {
-    if (entry >= head.segment.count)
-        return {-1};
-    int64_t place = head.segment.begin + entry;
-    return {job.segments.indices[place],
-            tensor_present(job.features.values) ? entry_feature_row(&job.features, place) : 0};
+    const int64_t place = head.segment.begin + entry;
+    Edge edge = {};
+    edge.far = entry < head.segment.count ? job.segments.indices[place] : -1;
+    if (edge.far >= 0 && tensor_present(job.features.values))
+        edge.features = entry_feature_row(&job.features, place);
+    return edge;
 }
 
 /* The whole warp calls this. */

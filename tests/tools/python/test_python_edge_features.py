@@ -85,6 +85,7 @@ def test_dgl(stored):
     ("options", "form"),
     [
         ({"model": "gat"}, "plain"),
+        ({"model": "gatv2", "out_heads": 2}, "plain"),
         ({"model": "sage", "self_loops": True, "normalize_features": "quantile"}, "bare"),
         ({"model": "gcn", "structure": "degree"}, "typed"),
         ({"model": "rgcn", "normalize_features": "standard"}, "typed"),
