@@ -77,7 +77,8 @@ void direction_notice_one_way(const Dataset *dataset, const ImportOptions *optio
     notice_one_way(dataset->one_way_edges, dataset->edges,
                    options->directed || options->trained
                        ? "they stay so"
-                       : "they stay so unless you give --undirected");
+                       : "they stay so unless you give --undirected, which is right where an edge "
+                         "stands for both directions, as a border or a friendship does");
 }
 
 /* Relations */
