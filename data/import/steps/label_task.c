@@ -1,5 +1,6 @@
 /* Tells one class per node from many labels, and both from a quantity. */
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "base/log.h"
@@ -16,7 +17,35 @@ enum { FEW_ROWS = 10, FEW_CELLS = 20 };
 
 /* One class per node */
 
-/* Whether they are whole numbers that do not count from 0 or 1, or do so with many gaps. */
+/* Whether the sizes sink from the peak's to under half of that at `end`, gradually and without a
+ * rise beyond chance. The square root of a count has a deviation of 1/2. */
+static bool sizes_sink(const int64_t *sizes, int64_t peak, int64_t end) {
+    int64_t step = end > peak ? 1 : -1, least = sizes[peak];
+    if (2 * sizes[end] >= least || sqrt((double)least) - sqrt((double)sizes[end]) < 3 ||
+        2 * sizes[peak + step] < least)
+        return false;
+    for (int64_t at = peak; at != end + step; at += step) {
+        if (sqrt((double)sizes[at]) - sqrt((double)least) > 1.5)
+            return false;
+        least = min_i64(least, sizes[at]);
+    }
+    return true;
+}
+
+/* As those of counts and scores do. Classes have sizes in no order, or are numbered by size. */
+static bool sizes_form_a_bell(const int64_t *sizes, int64_t classes) {
+    int64_t first = 0, last = classes - 1, peak = 0;
+    while (sizes[first] == 0)
+        first++;
+    while (sizes[last] == 0)
+        last--;
+    for (int64_t at = first; at <= last; at++)
+        peak = sizes[at] > sizes[peak] ? at : peak;
+    return sizes_sink(sizes, peak, first) && sizes_sink(sizes, peak, last);
+}
+
+/* Whether they are whole numbers that do not count from 0 or 1, or do so with many gaps, or are
+ * spread as a quantity is. */
 static bool look_like_quantities(const Schema *schema, const int64_t *sizes, int64_t *lowest,
                                  int64_t *highest) {
     int64_t used = 0;
@@ -34,7 +63,8 @@ static bool look_like_quantities(const Schema *schema, const int64_t *sizes, int
         }
     }
     return used >= TELLING_VALUES &&
-           (*lowest < 0 || *lowest > 1 || (double)used < 0.75 * (double)(*highest - *lowest + 1));
+           (*lowest < 0 || *lowest > 1 || (double)used < 0.75 * (double)(*highest - *lowest + 1) ||
+            sizes_form_a_bell(sizes, schema->classes));
 }
 
 static Status check_classes(const Import *import) {

@@ -129,6 +129,25 @@ Status values_end(ValueWriter *writer, const char *origin, Status status) {
 
 /* From a reader that knows only classes and flags */
 
+Status labels_ask_about_fractions(const Import *import) {
+    const Schema *schema = &import->dataset->schema;
+    int64_t fractions = 0;
+    for (int64_t c = 0; c < schema->class_names.count; c++) {
+        const char *name = strings_at(&schema->class_names, c);
+        double value = 0;
+        if (cell_number(name, &value))
+            fractions += value > floor(value);
+        else if (!labels_is_word_for_unknown(import->options, name))
+            return STATUS_OK;
+    }
+    if (fractions < TELLING_VALUES)
+        return STATUS_OK;
+    return FAIL_INPUT("%s: the labels are texts, but %s different ones spell numbers with "
+                      "fractions; give --task regression if they are quantities to predict, or "
+                      "--task classes if each is a class",
+                      labels_origin(import), text_count(fractions).text);
+}
+
 static Status put_classes(ValueWriter *writer, const Import *import, const Schema *old,
                           const int32_t *labels) {
     StringList names = schema_class_labels(old);

@@ -149,6 +149,8 @@ Status labels_settle(const Import *import) {
     if (schema->labels != LABELS_NONE && !schema_is_regression(schema) &&
         values_are_wanted(options))
         TRY(labels_make_values(import));
+    if (schema->labels == LABELS_SINGLE && values_may_be_meant(options))
+        TRY(labels_ask_about_fractions(import));
     if (schema->labels != LABELS_NONE) {
         bool has_names = import->origin->class_names.count > 0;
         if (has_names && schema_label_format(schema)->exclusive)

@@ -29,6 +29,8 @@ MUST_CHECK Status labels_settle_task(const Import *import);
 /* For a regression, in label_values.c: turns classes that are named by numbers, or flags, into
  * targets; and asks about a number such as -999. */
 MUST_CHECK Status labels_make_values(const Import *import);
+/* Refuses classes whose names look like the values of a target. */
+MUST_CHECK Status labels_ask_about_fractions(const Import *import);
 MUST_CHECK Status labels_settle_value_marks(const Import *import);
 
 /* For readers and those steps */

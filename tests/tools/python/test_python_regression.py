@@ -49,3 +49,12 @@ def test_the_torch_module_gives_the_predictions(name):
     own = model(**model.read_inputs(graph)).detach().numpy()
     assert model.regression
     np.testing.assert_allclose((own - expected) / expected.std(axis=0), 0, atol=1e-3)
+
+
+def test_targets_from_dgl():
+    dgl = pytest.importorskip("dgl", reason="no DGL: make test-python installs it")
+    torch, arrays = pytest.importorskip("torch"), load_graph("three-targets")
+    graph = dgl.graph(tuple(torch.from_numpy(arrays["edge_index"])), num_nodes=100)
+    graph.ndata["feat"], graph.ndata["label"] = (torch.from_numpy(arrays[k]) for k in "xy")
+    frame = hg.train(hg.from_dgl(graph), **SMALL).predict()
+    np.testing.assert_array_equal(frame.filter(like="label_"), arrays["y"])

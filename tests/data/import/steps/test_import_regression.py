@@ -98,6 +98,30 @@ def test_two_readings_are_asked(load, asked, labels, values):
     assert_targets(load(tables(labels), "--task", "regression"), values, names)
 
 
+def test_counts_without_gaps_are_told_from_class_numbers_by_their_spread(load, asked):
+    def labelled(sizes):
+        y = np.repeat(range(len(sizes)), sizes)
+        return {"edges": ring(len(y)), "labels": as_csv({"id": range(len(y)), "y": y})}
+
+    bell = np.array([2, 9, 21, 44, 60, 57, 62, 41, 30, 14, 16, 5, 3, 2])
+    assert "--task regression" in asked(labelled(bell))
+    assert load(labelled(bell), "--task", "classes")["y"].max() == 13
+    shuffled, one_large = np.random.default_rng(0).permutation(bell), [9] * 6 + [90] + [9] * 7
+    for sizes in shuffled, sorted(bell), sorted(bell)[::-1], one_large:
+        assert load(labelled(sizes))["y"].dtype == np.int32
+
+
+def test_entities_of_a_knowledge_graph(halograph, tmp_path):
+    values = np.where(np.arange(NODES) == 1, -2, PRICE - 3)
+    (tmp_path / "g.nt").write_text("".join(f"<e{a}> <p> <e{b}> .\n" for a, b in ENDS.T))
+    columns = {"id": [f"e{i}" for i in range(NODES)], "label": marked(values, "NA")}
+    (tmp_path / "completeDataset.tsv").write_text(as_csv(columns, delimiter="\t"))
+    assert "--task regression" in refusal(halograph, tmp_path, "g.nt")
+    data = run_import(halograph, tmp_path, "g.nt", "--task", "regression")
+    order = [int(name.strip("<e>")) for name in data["node_id"]]
+    assert_targets(data, np.array(marked(values, np.nan))[order])
+
+
 def test_decimal_commas(load, asked):
     def commas(values):
         return [str(value).replace(".", ",") for value in values]
