@@ -210,6 +210,15 @@ static Status open_budget(Experiment *experiment) {
     return status;
 }
 
+/* So that the records name the score in force, and all trials go by one whatever their --loss. */
+static void settle_select(Experiment *experiment) {
+    const OptionValues *training = &experiment->sets[SET_TRAIN];
+    const Schema *schema = &experiment->data.graph.set.schema;
+    TrainOptions *options = training->values;
+    if (schema_is_regression(schema) && !options_given(training, "select"))
+        options->select = (int)settings_select(options, schema);
+}
+
 Status experiment_prepare(Experiment *experiment, const RunFolder *folder) {
     Job *job = experiment->job;
     experiment->search =
@@ -220,6 +229,7 @@ Status experiment_prepare(Experiment *experiment, const RunFolder *folder) {
     if (job->import.memory > 0)
         TRY(open_budget(experiment));
     TRY(training_data_load(&experiment->data, job->parts_path, job_data_name(job)));
+    settle_select(experiment);
     experiment->data.budget = experiment->budget.bytes > 0 ? &experiment->budget : NULL;
     if (searches(experiment))
         TRY(features_keep(&experiment->data.graph));

@@ -41,6 +41,7 @@ static Status start_run(Experiment *experiment, const RunFolder *folder) {
     engine_announce(&job->engine);
     TRY(job_make_parts(job));
     TRY(experiment_prepare(experiment, folder));
+    TRY(run_folder_update_draft(folder, job->draft));
     TRY(init_run_keep(&experiment->options->values, &experiment->data, experiment->trainer,
                       job->draft));
     return job_publish_run(job);

@@ -12,6 +12,7 @@
 #include "base/numbers.h"
 #include "train/input/scaling.h"
 #include "train/step/settings.h"
+#include "train/task/task.h"
 
 /* Each list ends with NULL. */
 static const char *const SEEDING[] = {"seed", "runs", NULL};
@@ -94,6 +95,19 @@ static bool is_left_to_init(const ResumeOptions *now, const Option *option, Json
                      options->scaling == SCALING_AUTO;
 }
 
+/* Whether a regression may have had this --select by default. The data need not be at hand. */
+static bool is_left_to_task(const ResumeOptions *now, const Option *option, JsonValue earlier) {
+    if (strcmp(option->name, "select") != 0 || options_given(now->training, "select"))
+        return false;
+    RegressionLoss loss = (RegressionLoss)((const TrainOptions *)now->training->values)->loss;
+    for (int32_t targets = 1; targets <= 2; targets++) {
+        Metric usual = TASKS[LABELS_REAL]->usual_select(&(Schema){.classes = targets}, loss);
+        if (strcmp(tree_text(earlier), METRIC_NAMES[usual]) == 0)
+            return true;
+    }
+    return false;
+}
+
 /* A value that cannot be read stays as it is, for the check to refuse. */
 static void take_value(OptionValues *set, const Option *option, JsonValue value) {
     char *typed = option_record_typed(value);
@@ -126,6 +140,7 @@ static void keep_set(const ResumeOptions *now, Check check, JsonValue earlier, b
             !set->typed[i] && (set->given[i] ? same_recipe
                                              : applies && value != NULL &&
                                                    (same_recipe || was_default(option, value)));
+        is_open |= is_left_to_task(now, option, value);
         if (may_differ(check, option->name) || !(is_open || is_left_to_init(now, option, value)))
             continue;
         char *before = describe(option, value), *after = describe(option, tree_child(record, i));

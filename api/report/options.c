@@ -61,10 +61,7 @@ static const char *default_of(const Option *option) {
                                                                              : "";
 }
 
-/* A regression has a default of its own for --select. */
 static char *value_in(const Run *run, const Option *option, const char *key) {
-    if (strcmp(key, "select") == 0 && run->last_finished != NULL && run_is_regression(run))
-        return text_copy(METRIC_NAMES[run_select(run)]);
     return value_of(option, tree_member(run->options, key));
 }
 

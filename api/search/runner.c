@@ -10,7 +10,6 @@
 #include "kernels/cpu/team.h"
 #include "train/comm/comm.h"
 #include "train/comm/stop.h"
-#include "train/run/settings_check.h"
 
 /* Above this, an epoch has enough work for all threads. */
 static const double LONGEST_SHARED_EPOCH = 0.15;
@@ -162,7 +161,7 @@ static void keep_budget(const Runner *runner, Trials *trials, TrialGroup group) 
 }
 
 static void tell(const Runner *runner, const Trials *trials, const Trial *trial) {
-    Metric select = settings_select(&trial->options->values, runner->shape->schema);
+    Metric select = trials_select(trials, runner->shape->schema);
     const TrialResult *result = &trial->result;
     long long number = trial - trials->of + 1;
     double score = result->best[SPLIT_VAL].values[select];

@@ -8,7 +8,6 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "train/engine/streams.h"
-#include "train/run/settings_check.h"
 
 static const int64_t NO_LIMIT = INT32_MAX;
 /* A race may take this long by the cost model, or as long as this many of its leader's epochs. */
@@ -43,13 +42,13 @@ static bool uses_graph(const Search *search, const Trial *trial) {
 
 /* Ranking */
 
-static Metric select_of(const Search *search, const Trial *trial) {
-    return settings_select(&trial->options->values, search->shape.schema);
+static Metric select_of(const Search *search) {
+    return trials_select(&search->trials, search->shape.schema);
 }
 
 /* Higher is better. */
 static double score_of(const Search *search, const Trial *trial) {
-    Metric select = select_of(search, trial);
+    Metric select = select_of(search);
     double score = trial->result.best[SPLIT_VAL].values[select];
     if (trial->result.best_epoch < 0 || isnan(score))
         return -INFINITY;
@@ -72,7 +71,7 @@ static double merit_of(const Search *search, const Trial *trial) {
     bool is_tied = model->label_input > 0 || model->structure.kind == STRUCTURE_SPECTRAL;
     if (!is_race(search) || !is_tied || search->shape.val_nodes == 0)
         return score;
-    return score - TIED_HANDICAP * standard_error(search, select_of(search, trial), score);
+    return score - TIED_HANDICAP * standard_error(search, select_of(search), score);
 }
 
 /* A later trial of a race must gain more than rounding can, so that the ranks do not decide between
@@ -274,6 +273,16 @@ static StringList choose_models(const Search *search) {
     return fitted;
 }
 
+static Status check_comparable(const Search *search) {
+    const Trials *trials = &search->trials;
+    for (int64_t i = 1; i < trials->count; i++)
+        if (schema_is_regression(search->shape.schema) && select_of(search) == METRIC_LOSS &&
+            trials->of[i].options->values.loss != trials->of[0].options->values.loss)
+            return FAIL_INPUT("trials with different losses cannot be ranked by their loss; give "
+                              "--select rmse, mae or r2");
+    return STATUS_OK;
+}
+
 Status search_plan(Search *search, DataShape shape) {
     trials_free(&search->trials);
     search->shape = shape;
@@ -286,6 +295,7 @@ Status search_plan(Search *search, DataShape shape) {
     Status status = add_grid(search, &bases);
     strings_free(&bases);
     TRY(status);
+    TRY(check_comparable(search));
     Trials *trials = &search->trials;
     if (shape.val_nodes == 0 && !is_race(search))
         return FAIL_INPUT("a search needs validation nodes with a known label, and the data has "

@@ -13,6 +13,10 @@
 #include "train/run/folder/run_files.h"
 #include "train/run/settings_check.h"
 
+Metric trials_select(const Trials *trials, const Schema *schema) {
+    return settings_select(&trials->of[0].options->values, schema);
+}
+
 Status trials_add(Trials *trials, const char *settings, int64_t limit) {
     TrialOptions *options = NULL;
     log_mute(true);
@@ -85,8 +89,7 @@ static char *record_text(const Trials *trials, const PartSet *set) {
     Json *json = json_new(true);
     json_begin_object(json, NULL);
     json_string(json, "fingerprint", set->data_fingerprint.text);
-    json_string(json, "select",
-                METRIC_NAMES[settings_select(&trials->of[0].options->values, &set->schema)]);
+    json_string(json, "select", METRIC_NAMES[trials_select(trials, &set->schema)]);
     json_begin_array(json, "trials");
     for (const Trial *trial = trials->of; trial < trials->of + trials->count; trial++)
         put_trial(json, trials, trial);

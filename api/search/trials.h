@@ -30,6 +30,9 @@ static inline bool trial_is_due(const Trial *trial) {
     return !trial->result.ended && trial->result.epochs < trial->limit;
 }
 
+/* The one score that ranks them all. There must be a trial. */
+Metric trials_select(const Trials *trials, const Schema *schema);
+
 /* Refuses settings that contradict each other or the command, and then adds nothing. Local, as are
  * the next three. */
 MUST_CHECK Status trials_add(Trials *trials, const char *settings, int64_t limit);

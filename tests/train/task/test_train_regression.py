@@ -238,6 +238,29 @@ def test_a_search_keeps_the_lowest_error_and_idle_options_are_told(halograph, tm
     assert read_summary(tmp_path / "b")["select"] == "micro_f1"
 
 
+def test_the_score_in_force_is_recorded_repeated_and_resumed(halograph, tmp_path):
+    run, again = tmp_path / "run", tmp_path / "again"
+    command = ("train", THREE, *SMALL[:6], "--loss", "mae", "--eval-every", 2, "-o", run)
+    halograph(*command, "--epochs", 2)
+    assert json.loads((run / "run.json").read_text())["options"]["select"] == "loss"
+    assert "--select loss" in halograph.error(*command, "--resume", "--select", "r2")
+    shutil.rmtree(run / "parts")
+    halograph(*command, "--epochs", 4, "--resume")
+    halograph("train", THREE, "--config", run, "-o", again)
+    assert read_summary(again)["options"]["select"] == "loss"
+    assert result_bits(run) == result_bits(again)
+
+
+def test_trials_of_different_losses_are_ranked_by_one_score(halograph, tmp_path):
+    command = ("train", ONE, *SMALL, "--search", "loss=mae,mse", "-o", tmp_path / "run")
+    assert "cannot be ranked" in halograph.error(*command, "--select", "loss")
+    assert halograph(*command).stderr.count("has a validation RMSE") == 2
+    trials = read_rows(tmp_path / "run" / "trials.csv")
+    assert min(trials, key=lambda row: float(row["val_rmse"]))["status"] == "winner"
+    assert read_summary(tmp_path / "run")["select"] == "rmse"
+    assert "is finished already" in halograph(*command, "--resume").stderr
+
+
 def test_a_target_needs_a_train_value_and_a_dry_run_none(halograph, tmp_path):
     graph = load_graph("three-targets")
     graph["y"][graph["train_mask"], 1] = np.nan

@@ -120,6 +120,10 @@ Status run_folder_start(const RunFolder *folder, const char *draft) {
     return comm_agree(status == STATUS_OK ? open_log(draft) : status);
 }
 
+Status run_folder_update_draft(const RunFolder *folder, const char *draft) {
+    return comm_agree(comm_rank() == 0 ? write_marker(folder, draft) : STATUS_OK);
+}
+
 Status run_folder_reopen_logs(const RunFolder *folder) {
     TRY(comm_agree(comm_rank() == 0 ? run_files_claim_logs(folder->path, comm_size()) : STATUS_OK));
     return comm_agree(open_log(folder->path));

@@ -53,6 +53,8 @@ typedef struct {
 /* Marks `draft` as a run, and opens the logs there. They stay open when the draft is renamed.
  * Collective. */
 MUST_CHECK Status run_folder_start(const RunFolder *folder, const char *draft);
+/* Records the options again, once the data has settled them. Collective. */
+MUST_CHECK Status run_folder_update_draft(const RunFolder *folder, const char *draft);
 /* Opens the logs of an earlier job's run, to add to them. Collective. */
 MUST_CHECK Status run_folder_reopen_logs(const RunFolder *folder);
 /* Makes it an unfinished run with this job's options, and clears away drafts. Collective. */
