@@ -284,6 +284,28 @@ static Status ask_about_commas(Tables *tables, Dataset *dataset) {
                       tables->labels.table->path);
 }
 
+/* Whether the one column of labels starts with numbers only, and some are such as 123,456. */
+static bool has_thousands(Tables *tables) {
+    const Table *table = tables->labels.table;
+    if (tables->label_columns.count > 1 || table->kind != TABLE_TEXT ||
+        tables->options->lists != LISTS_AUTO)
+        return false;
+    bool has = false;
+    node_table_rewind(&tables->labels, &tables->label_columns);
+    for (int64_t row = 0;
+         row < table->sampled_rows && node_table_next(&tables->labels, &tables->nodes, row);
+         row++) {
+        const char *cell = table->cells[tables->label_columns.columns[0]];
+        double value = 0;
+        if (cell_number(cell, &value) || labels_is_word_for_unknown(tables->options, cell))
+            continue;
+        if (!cell_local_number(cell, '.', &value))
+            return false;
+        has |= strchr(cell, ',') != NULL;
+    }
+    return has;
+}
+
 static Status read_labels(Tables *tables, Dataset *dataset) {
     bool may_be_values = values_may_be_meant(tables->options), are_clear = false;
     bool has_commas = may_be_values && has_comma_fractions(tables);
@@ -291,6 +313,12 @@ static Status read_labels(Tables *tables, Dataset *dataset) {
         return ask_about_commas(tables, dataset);
     if (has_commas || values_are_wanted(tables->options))
         return labels_read_values(tables, dataset, &are_clear);
+    if (may_be_values && has_thousands(tables))
+        return FAIL_INPUT(
+            "%s: the labels could be numbers or lists of labels; give --task regression --decimal "
+            "point if their commas separate thousands, --task regression --decimal comma if those "
+            "begin fractions, or else --task multilabel or --task classes",
+            tables->labels.table->path);
     Status status = read_classes_or_flags(tables, dataset);
     if (status != STATUS_BAD_INPUT || !may_be_values)
         return status;

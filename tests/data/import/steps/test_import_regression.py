@@ -135,6 +135,13 @@ def test_decimal_commas(load, asked):
     assert_targets(load(given), PRICE, ["price"])
 
 
+@pytest.mark.parametrize("values", [AGE * 100 + 100_000, AGE + 0.25], ids=["whole", "fractions"])
+def test_thousands_separators_make_no_lists(load, asked, values):
+    given = tables({"price": [f"{value:,}" for value in values]})
+    assert "--task regression --decimal point" in asked(given)
+    assert_targets(load(given, "--task=regression", "--decimal=point"), values, ["price"])
+
+
 @pytest.mark.parametrize("mark", [-1, -999, 9999])
 def test_a_number_that_may_mean_unknown(load, asked, mark):
     given = tables({"price": marked(PRICE, mark)})
