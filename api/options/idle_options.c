@@ -131,18 +131,13 @@ static const char *reason_in_data(const TrainOptions *options, const Schema *dat
     if (why != NULL)
         return why;
     bool one_layer = model_layer_count(&options->model) == 1;
-    bool has_structure = model_is_auto(&options->model)
-                             ? options->model.structure.kind != STRUCTURE_NONE
-                             : added_input_width(options, data) > 0;
+    bool has_structure = options->model.structure.kind != STRUCTURE_NONE;
     bool is_plain = data->features > 0 || (has_structure && data->node_types == 0);
     bool aggregates_once = one_layer && is_plain &&
                            model_type(&options->model)->order == ORDER_AGGREGATE_FIRST &&
                            options->fanouts == NULL && aggregation_is_constant(options);
     const char *once = "with --layers 1, whose one aggregation of the features is made only once";
-    const char *no_embeddings =
-        options->model.structure.kind != STRUCTURE_NONE
-            ? "with --structure, which takes the place of learned embeddings"
-            : "with edge features, whose means take the place of learned embeddings";
+    const char *no_embeddings = "with --structure, which takes the place of learned embeddings";
     const char *all_have = "where all nodes have features",
                *none_has = "where no node has features";
     const Rule rules[] = {

@@ -51,8 +51,7 @@ static double input_width(const TrainOptions *options, const DataShape *shape) {
     double features =
         (double)schema_feature_values(shape->schema, shape->nodes) / (double)shape->nodes;
     int32_t added = added_input_width(options, shape->schema);
-    bool embeds = schema_lacks_features(shape->schema) && added == 0;
-    return features + (embeds ? (double)model->hidden : added) +
+    return features + (model_embeds(model, shape->schema) ? (double)model->hidden : 0) + added +
            (model->label_input > 0 ? (double)label_input_columns(shape->schema) : 0);
 }
 

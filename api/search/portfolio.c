@@ -24,8 +24,7 @@ enum {
     STOPS = 1 << 10,      /* it has validation nodes, and the epochs are not given */
     IMBALANCED = 1 << 11,
     AUTO = 1 << 12,
-    EDGE_MEANS = 1 << 13,  /* its edges have features, whose means the nodes get */
-    FEATURELESS = 1 << 14, /* some nodes have no features of their own */
+    EDGE_MEANS = 1 << 13, /* its edges have features, whose means the nodes get */
 };
 
 typedef struct {
@@ -51,10 +50,6 @@ static const Rule COMMON[] = {
 
 static const Candidate CANDIDATES[] = {
     {{RELATIONS, "model=rgcn layers=2 hidden=64"},
-     {BARE | FEW_LABELS, "hidden=16 dropout=0"},
-     {MANY_LABELS, "label-input=0.5"}},
-    /* The same with the learned embeddings whose place the means take. */
-    {{RELATIONS | EDGE_MEANS | FEATURELESS, "model=rgcn layers=2 hidden=64 no-edge-features=true"},
      {BARE | FEW_LABELS, "hidden=16 dropout=0"},
      {MANY_LABELS, "label-input=0.5"}},
     /* Plain and strongly regularised, for neighbours that are alike. */
@@ -141,7 +136,6 @@ static unsigned traits_of(const DataShape *shape, const OptionValues *command) {
     traits |= shape->schema->edge_types > 1 ? RELATIONS : 0;
     traits |=
         edge_mean_width(shape->schema, false) > 0 && !options->no_edge_features ? EDGE_MEANS : 0;
-    traits |= schema_lacks_features(shape->schema) ? FEATURELESS : 0;
     traits |= shape->val_nodes > 0 && !options_given(command, "epochs") ? STOPS : 0;
     traits |= shape->is_imbalanced ? IMBALANCED : 0;
     return traits | (model_is_auto(&options->model) ? AUTO : 0);

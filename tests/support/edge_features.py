@@ -42,3 +42,16 @@ def edge_rows(data):
         [None if np.isnan(value) else value for value in row] for row in data["edge_attr"].tolist()
     ]
     return dict(zip(keys, rows, strict=True))
+
+
+def partly_featured_graph():
+    """Its type "a" has no features, "b" has 2 and "c" has 8. Each has a relation to "a"."""
+    arrays = {
+        f"a/{key}": own for key, own in featured_graph().items() if key == "y" or "mask" in key
+    }
+    for seed, (name, width) in enumerate({"a": 0, "b": 2, "c": 8}.items()):
+        graph = featured_graph(seed)
+        arrays |= {f"{name}/from_{name}/a/{key}": graph[key] for key in ("edge_index", "edge_attr")}
+        if width:
+            arrays[f"{name}/x"] = np.random.default_rng(seed).random((NODES, width), np.float32)
+    return arrays

@@ -1,7 +1,7 @@
 /* A model's edge features: read from the parts, put in its order, filled and scaled. Attention
  * takes them from Shard.edge_attr. For other layers they become each node's mean over its in-edges,
- * which follows its own features. Calls that return a status are collective, and it is the same on
- * every rank. */
+ * which follows its own features or its embedding. Calls that return a status are collective, and
+ * it is the same on every rank. */
 #ifndef TRAIN_INPUT_EDGE_INPUT_H
 #define TRAIN_INPUT_EDGE_INPUT_H
 

@@ -94,6 +94,17 @@ static Status load_features(Inputs *inputs, int table, const Engine *engine, con
     return features_load(&engine->device, *rows, graph, group, inputs->stored.places, scaling);
 }
 
+static Status load_means(Tensor *table, const Engine *engine, const Stack *stack,
+                         const RankGraph *graph, const float *means, bool on_host) {
+    bool is_counted = rank_graph_is_counted(graph);
+    int64_t nodes = is_counted ? counts_type_nodes(&graph->counts, ALL_TYPES) : graph->shard.nodes;
+    Tensor shape = tensor_packed(TYPE_F32, nodes, stack->mean_columns);
+    TRY(comm_agree(device_try_tensor(&engine->device, shape, on_host, table)));
+    if (!is_counted)
+        device_upload(&engine->device, *table, means);
+    return STATUS_OK;
+}
+
 /* Caches */
 
 static int more_used_first(const void *left, const void *right, void *uses) {
@@ -152,7 +163,7 @@ Status inputs_open(Inputs *inputs, const Engine *engine, const Stack *stack, con
     const Schema grouped = schema_grouped_like(&graph->set.schema, request->trained);
     const Schema *schema = &grouped;
     *inputs = (Inputs){
-        .width = stack_input_width(stack),
+        .width = stack_input_width(stack) - stack->mean_columns,
         .stored = {.shard = &graph->shard, .places = NEW_ZEROED(int32_t, graph->shard.nodes)}};
     counts_hold_per_node(&graph->counts, sizeof *inputs->stored.places);
     number_tables(inputs, stack, schema, request->trained);
@@ -166,6 +177,12 @@ Status inputs_open(Inputs *inputs, const Engine *engine, const Stack *stack, con
         for (int32_t row = 0; embeddings->nodes != NULL && row < embeddings->values.rows; row++)
             inputs->stored.places[embeddings->nodes[row]] = row;
     }
+    if (stack->mean_columns > 0)
+        TRY(load_means(&inputs->stored.means, engine, stack, graph, request->means.of_all,
+                       request->on_host));
+    if (stack->mean_columns > 0 && request->has_step_means)
+        TRY(load_means(&inputs->stored.step_means, engine, stack, graph, request->means.of_seen,
+                       request->on_host));
     if (request->cache_share > 0)
         fill_caches(inputs, &engine->device, graph, request->cache_share);
     return STATUS_OK;
@@ -187,6 +204,8 @@ void inputs_free(Inputs *inputs, const Device *device) {
             device_free(device, &inputs->stored.tables[table].rows);
         device_free(device, &inputs->stored.tables[table].cache);
     }
+    device_free(device, &inputs->stored.means);
+    device_free(device, &inputs->stored.step_means);
     embeddings_free(&inputs->embeddings, device);
     free(inputs->stored.tables);
     free(inputs->stored.table_of_type);
@@ -224,8 +243,8 @@ Status plan_take_inputs(Plan *plan, const Device *device, const Inputs *inputs) 
         copied += (1 + plan->trains) * sparse_table_bytes(&inputs->stored.tables[i].sparse);
     if (device->counter == NULL)
         TRY(comm_agree(memory_check_room(copied)));
-    plan->input = input_rows_choose(&inputs->stored, inputs->width, plan->order.node,
-                                    plan->stages[0].sources, plan->trains);
+    plan->input = input_rows_choose(&inputs->stored, stack_input_width(plan->stack),
+                                    plan->order.node, plan->stages[0].sources, plan->trains);
     input_rows_sort(&plan->input);
     input_rows_upload(&plan->input, device);
     plan->remakes_input = plan->stack->layer_count > 1;

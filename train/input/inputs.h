@@ -3,6 +3,7 @@
 #ifndef TRAIN_INPUT_INPUTS_H
 #define TRAIN_INPUT_INPUTS_H
 
+#include "train/input/edge_input.h"
 #include "train/input/embeddings.h"
 #include "train/input/features.h"
 #include "train/plan/plan.h"
@@ -11,7 +12,7 @@ typedef enum { FEATURES_ON_DEVICE, FEATURES_ON_HOST } FeaturePlace;
 extern const char *const FEATURE_PLACE_NAMES[]; /* ends with NULL */
 
 typedef struct {
-    int64_t width;
+    int64_t width; /* of the embeddings and projections, and so without the stack's mean_columns */
     InputTables stored;
     Embeddings embeddings; /* zeroed where there are none */
 } Inputs;
@@ -24,6 +25,8 @@ typedef struct {
     /* Of the data that the model is for. The graph may lack some of its node types, and number the
      * others differently. */
     const Schema *trained;
+    EdgeMeans means;     /* for the stack's mean_columns; copied */
+    bool has_step_means; /* means.of_seen, which a counted graph cannot show */
 } InputRequest;
 
 /* What a first layer would do with dense features. */

@@ -206,12 +206,14 @@ static void describe_stack(Model *model) {
     }
 }
 
-Status model_build(Model *model, const Device *device, const ModelSpec *spec, const Schema *data) {
+Status model_build(Model *model, const Device *device, const ModelSpec *spec, const Schema *data,
+                   int32_t mean_columns) {
     REQUIRE(model_heads_fit(spec));
     *model = (Model){.spec = *spec, .layer_count = model_layer_count(spec)};
     model->stack.relations = data->edge_types > 0 ? data->edge_types : 1;
     model->layers = NEW_ZEROED(Layer, model->layer_count);
-    int64_t features = declare_input(model, data), classes = data->classes;
+    int64_t features = declare_input(model, data) + mean_columns, classes = data->classes;
+    model->stack.mean_columns = mean_columns;
     model->stack.label_columns = spec->label_input > 0 ? label_input_columns(data) : 0;
     for (int k = 0; k < model->layer_count; k++) {
         model->layers[k].in =

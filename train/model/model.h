@@ -5,6 +5,7 @@
 #include "data/schema.h"
 #include "train/graph/rank_graph.h"
 #include "train/input/edge_input.h"
+#include "train/input/feature_groups.h"
 #include "train/input/structure.h"
 #include "train/model/layers/layer_type.h"
 
@@ -74,7 +75,18 @@ static inline bool model_takes_edge_features(const ModelSpec *spec) {
     return model_type(spec)->aggregation.uses_edge_features;
 }
 
-/* The columns that follow each node's own features. */
+/* Whether the nodes without features learn embeddings. `data` has no added columns. */
+static inline bool model_embeds(const ModelSpec *spec, const Schema *data) {
+    return schema_lacks_features(data) && spec->structure.kind == STRUCTURE_NONE;
+}
+
+/* The edges' means of a model that embeds. They count as no node's features, which would end its
+ * embedding, and instead follow the embeddings and projections. */
+static inline int32_t model_mean_columns(const ModelSpec *spec, const Schema *data) {
+    return model_embeds(spec, data) ? edge_mean_width(data, model_takes_edge_features(spec)) : 0;
+}
+
+/* The columns that follow each node's own features, or else are those model_mean_columns. */
 static inline int32_t model_added_width(const ModelSpec *spec, const Schema *data) {
     return edge_mean_width(data, model_takes_edge_features(spec)) +
            structure_width(spec->structure);
@@ -150,9 +162,10 @@ void model_merge_relations(RankGraph *graph, const ModelSpec *spec);
 ElementType model_choose_rows_type(const Engine *engine, const RankGraph *graph,
                                    const ModelSpec *spec);
 
-/* The values are not set yet. Local. Free the model whatever the result. */
+/* `data` has the added columns, but for the `mean_columns`. The values are not set yet. Local. Free
+ * the model whatever the result. */
 MUST_CHECK Status model_build(Model *model, const Device *device, const ModelSpec *spec,
-                              const Schema *data);
+                              const Schema *data, int32_t mean_columns);
 /* Accepts a zeroed model. */
 void model_free(Model *model, const Device *device);
 

@@ -252,9 +252,10 @@ static Status check_fixed_types(const char *path, const Stored *stored) {
 
 static Status build_stored(const ModelCard *card, int64_t more, const Device *device,
                            Model *model) {
-    Schema input = schema_widened(&card->schema,
-                                  model_added_width(&card->spec, &card->schema) + (int32_t)more);
-    Status status = model_build(model, device, &card->spec, &input);
+    int32_t beside = model_mean_columns(&card->spec, &card->schema);
+    Schema input = schema_widened(&card->schema, model_added_width(&card->spec, &card->schema) -
+                                                     beside + (int32_t)more);
+    Status status = model_build(model, device, &card->spec, &input, beside);
     free(input.type_features);
     return status;
 }

@@ -323,7 +323,7 @@ Tensor network_backward(const Network *network, Tensor gradient) {
     }
     network->engine->layer = NO_LAYER;
     if (model->stack.learns_input) {
-        gradient = tensor_columns(gradient, 0, network->plan->input.width);
+        gradient = tensor_columns(gradient, 0, input_rows_table_width(&network->plan->input));
         input_rows_backward(&network->plan->input, network->engine, gradient);
     }
     engine_reduce_start(network->engine, tensor_columns(model->gradients, 0, unsent));

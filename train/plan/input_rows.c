@@ -7,7 +7,7 @@
 #include "base/numbers.h"
 
 /* Choosing rows. All lists lie in one array, table by table: `from` and `to` of the stored rows,
- * the same of the cached ones, and `to` of the projected ones. */
+ * the same of the cached ones, and `to` of the projected ones. The rows of the means come last. */
 
 static bool is_cached(const InputTables *inputs, int32_t node) {
     return inputs->cache_places != NULL && inputs->cache_places[node] >= 0;
@@ -45,6 +45,7 @@ static void fill_lists(const InputTables *inputs, const int32_t *nodes, InputRow
         if (projects)
             *cursor->projected++ = row;
     }
+    memcpy(start, nodes, (size_t)rows->of_means.count * sizeof *nodes);
     free(cursors);
 }
 
@@ -84,7 +85,10 @@ InputRows input_rows_choose(const InputTables *inputs, int64_t width, const int3
                       .table_count = inputs->table_count,
                       .rows = count,
                       .width = width,
+                      .means = train && tensor_present(inputs->step_means) ? inputs->step_means
+                                                                           : inputs->means,
                       .picks = NEW_ZEROED(TablePicks, inputs->table_count)};
+    rows.list_length = rows.of_means.count = tensor_present(rows.means) ? count : 0;
     for (int32_t row = 0; nodes != NULL && row < count; row++) {
         int table = input_table_of(inputs, nodes[row]);
         TablePicks *picks = &rows.picks[table];
@@ -167,6 +171,7 @@ void input_rows_upload(InputRows *rows, const Device *device) {
             next += all[i]->count;
         }
     }
+    rows->of_means.from = tensor_rows(rows->uploaded, next, rows->of_means.count);
 }
 
 void input_rows_free(InputRows *rows, const Device *device) {
@@ -223,16 +228,21 @@ static void undo_projection(Engine *engine, const InputTable *table, const Table
 }
 
 void input_rows_forward(const InputRows *rows, Engine *engine, Tensor input) {
+    int64_t width = input_rows_table_width(rows);
+    Tensor own = tensor_columns(input, 0, width);
     for (int i = 0; i < rows->table_count; i++) {
         const Projection *projection = rows->tables[i].projection;
         if (projection == NULL) {
-            fetch(&engine->device, input, &rows->tables[i], &rows->picks[i]);
+            fetch(&engine->device, own, &rows->tables[i], &rows->picks[i]);
             continue;
         }
         Tensor projected = project(engine, &rows->tables[i], &rows->picks[i]);
-        ops_copy_rows(&engine->device, input, projected, &rows->picks[i].projected);
+        ops_copy_rows(&engine->device, own, projected, &rows->picks[i].projected);
         engine_give(engine, projected);
     }
+    if (tensor_present(rows->means))
+        ops_copy_rows(&engine->device, tensor_columns(input, width, rows->means.columns),
+                      rows->means, &rows->of_means);
 }
 
 void input_rows_backward(const InputRows *rows, Engine *engine, Tensor gradient) {
@@ -241,7 +251,7 @@ void input_rows_backward(const InputRows *rows, Engine *engine, Tensor gradient)
         if (projection == NULL)
             continue;
         int64_t count = rows->picks[i].projected.count;
-        GradientTerm term = {engine_take(engine, count, rows->width), projection->weight.value,
+        GradientTerm term = {engine_take(engine, count, gradient.columns), projection->weight.value,
                              projection->weight.gradient, NO_TENSOR};
         RowPairs back = {.count = count, .from = rows->picks[i].projected.to};
         ops_copy_rows(&engine->device, term.gradient, gradient, &back);

@@ -44,6 +44,9 @@ typedef struct {
     int32_t *table_of_type; /* [node types]; NULL where there is one table */
     int32_t *places;        /* [the shard's nodes] rows in their tables */
     int32_t *cache_places;  /* the same in the caches, or -1; NULL without caches */
+    /* [the shard's nodes, any], or absent: columns that follow those of any table. The second takes
+     * the first's place in rows that train. */
+    Tensor means, step_means;
 } InputTables;
 
 static inline int input_table_of(const InputTables *inputs, int32_t node) {
@@ -61,7 +64,9 @@ typedef struct {
 typedef struct {
     const InputTable *tables; /* borrowed */
     int table_count;
-    int64_t rows, width;
+    int64_t rows, width; /* with the means */
+    Tensor means;        /* borrowed, or absent */
+    RowPairs of_means;
     TablePicks *picks; /* [table_count] */
     int32_t *lists;    /* all their row numbers, until they are uploaded */
     int64_t list_length;
@@ -79,6 +84,11 @@ void input_rows_upload(InputRows *rows, const Device *device);
 /* Accepts zeroed rows. */
 void input_rows_free(InputRows *rows, const Device *device);
 
+/* The leading columns, which the tables fill. */
+static inline int64_t input_rows_table_width(const InputRows *rows) {
+    return rows->width - rows->means.columns;
+}
+
 /* The input itself where it is sparse, and else NULL. */
 static inline const SparsePair *input_rows_sparse(const InputRows *rows) {
     bool is_sparse = rows->table_count > 0 && input_table_is_sparse(rows->tables) &&
@@ -87,7 +97,7 @@ static inline const SparsePair *input_rows_sparse(const InputRows *rows) {
 }
 
 /* These belong inside a pass. The first fills any other input, [rows, width]. The second sets the
- * gradients of the projections from the input's. */
+ * gradients of the projections from that of the tables' columns. */
 void input_rows_forward(const InputRows *rows, Engine *engine, Tensor input);
 void input_rows_backward(const InputRows *rows, Engine *engine, Tensor gradient);
 

@@ -51,6 +51,7 @@ typedef struct {
     bool *fixed_types;       /* [node types] those whose features enter as they are, or NULL */
     bool learns_input;
     bool has_sparse_input; /* but for the labels. Set before any plan is made */
+    int64_t mean_columns;  /* the edges' means beside embeddings, before the labels; or 0 */
     int64_t label_columns; /* the last of the first layer's input, or 0 */
 } Stack;
 

@@ -20,8 +20,9 @@ Status loaded_model_open(LoadedModel *loaded, Engine *engine, const PredictReque
     model_notice_unused_weights(graph, &card->spec);
     engine->rows_type = model_choose_rows_type(engine, graph, &card->spec);
     TRY(predict_structure_add(&loaded->structure, engine, request, &loaded->graph));
-    TRY(comm_agree(
-        model_build(&loaded->model, &engine->device, &card->spec, &loaded->structure.trained)));
+    TRY(comm_agree(model_build(&loaded->model, &engine->device, &card->spec,
+                               &loaded->structure.trained,
+                               model_mean_columns(&card->spec, &card->schema))));
     stack_choose_input(&loaded->model.stack, graph, &card->scaling, (DenseUse){0});
     return model_file_load(request->model_path, &loaded->model, &engine->device);
 }
@@ -29,10 +30,11 @@ Status loaded_model_open(LoadedModel *loaded, Engine *engine, const PredictReque
 static Status open_inputs(LoadedModel *loaded) {
     const PredictRequest *request = loaded->request;
     const Embeddings *embeddings = &loaded->inputs.embeddings;
-    TRY(inputs_open(
-        &loaded->inputs, loaded->engine, &loaded->model.stack, &loaded->graph,
-        &request->card->scaling,
-        &(InputRequest){.on_host = request->on_host, .trained = &loaded->structure.trained}));
+    TRY(inputs_open(&loaded->inputs, loaded->engine, &loaded->model.stack, &loaded->graph,
+                    &request->card->scaling,
+                    &(InputRequest){.on_host = request->on_host,
+                                    .trained = &loaded->structure.trained,
+                                    .means = loaded->structure.edge_means}));
     return embeddings_exist(embeddings)
                ? model_file_load_embeddings(request->model_path, embeddings,
                                             &loaded->engine->device)

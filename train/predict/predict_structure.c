@@ -55,7 +55,8 @@ Status predict_structure_add(PredictedStructure *added, Engine *engine,
                              const PredictRequest *request, RankGraph *graph) {
     int32_t width = structure_width(request->card->spec.structure);
     const ModelCard *card = request->card;
-    int32_t all = model_added_width(&card->spec, &card->schema);
+    int32_t all = model_added_width(&card->spec, &card->schema) -
+                  model_mean_columns(&card->spec, &card->schema);
     added->trained = schema_widened(&card->schema, all);
     Status status = width > 0 ? add_rows(added, engine, request, graph) : STATUS_OK;
     features_widen(graph, all - width, width);

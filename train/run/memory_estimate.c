@@ -89,9 +89,7 @@ static Trial set_up(RankCounts counts, const TrainOptions *options, const Platfo
     int32_t mean_width = edge_mean_width(&trainer->graph.set.schema, takes_edge_features);
     edge_input_count(&trainer->graph, takes_edge_features, options->inductive);
     kept_structure_count(&engine, &trainer->graph, options);
-    features_widen(&trainer->graph, mean_width, structure_width(options->model.structure));
-    REQUIRE(model_build(&trainer->model, &engine.device, &options->model,
-                        &trainer->graph.set.schema) == STATUS_OK);
+    REQUIRE(trainer_build_model(trainer, mean_width) == STATUS_OK);
     REQUIRE(trainer_set_up(trainer, &(LossWeights){.divisor = 1}) == STATUS_OK);
     Place limited = platform->gpu ? PLACE_DEVICE : PLACE_HOST;
     int64_t set_up_bytes = memory.peak[limited];

@@ -32,6 +32,14 @@ void trainer_claim_engine(const Trainer *trainer) {
                                               graph->set.nodes / ranks, engine->rows_type);
 }
 
+Status trainer_build_model(Trainer *trainer, int32_t mean_width) {
+    const ModelSpec *spec = &trainer->options->model;
+    RankGraph *graph = &trainer->graph;
+    int32_t beside = model_embeds(spec, &graph->set.schema) ? mean_width : 0;
+    features_widen(graph, mean_width - beside, structure_width(spec->structure));
+    return model_build(&trainer->model, &trainer->engine->device, spec, &graph->set.schema, beside);
+}
+
 Status trainer_set_up(Trainer *trainer, const LossWeights *weights) {
     Engine *engine = trainer->engine;
     const TrainOptions *options = trainer->options;
@@ -94,14 +102,12 @@ Status trainer_new(Engine *engine, const TrainOptions *options, TrainingData *da
     model_notice_unused_weights(graph, &options->model);
     int32_t mean_width = 0;
     TRY(trainer_fit_edges(trainer, &mean_width));
-    features_widen(graph, mean_width, structure_width(options->model.structure));
     trainer->rows_type = model_choose_rows_type(engine, graph, &options->model);
     if (aggregation_sums(model_type(&options->model)->aggregation) && options->fanouts != NULL)
         log_notice("a sum over sampled neighbours is not rescaled, and so is smaller than the sum "
                    "over all that %s",
                    options->eval_fanouts != NULL ? "predict takes" : "evaluation and predict take");
-    TRY(comm_agree(
-        model_build(&trainer->model, &engine->device, &options->model, &graph->set.schema)));
+    TRY(comm_agree(trainer_build_model(trainer, mean_width)));
     if (options->init_model != NULL)
         TRY(read_given_values(trainer));
     if (options->model.structure.kind != STRUCTURE_NONE)

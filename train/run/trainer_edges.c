@@ -5,7 +5,6 @@
 
 #include "base/log.h"
 #include "train/comm/comm.h"
-#include "train/input/feature_groups.h"
 #include "train/model/model_file.h"
 
 /* The weights of --init go with that model's edge features, and with their scaling. */
@@ -43,10 +42,6 @@ static Status fit_and_average(Trainer *trainer, bool averages, bool **seen) {
         return STATUS_OK;
     log_info("each node gets the mean of its in-edges' %s as further features",
              graph->set.schema.edge_features > 1 ? "features" : "feature");
-    if (options->init == NULL && schema_lacks_features(&graph->set.schema) &&
-        options->model.structure.kind == STRUCTURE_NONE)
-        log_notice("the means take the place of the learned embeddings of nodes without features; "
-                   "with --no-edge-features, those nodes get embeddings");
     return edge_input_average(graph, options->inductive ? *seen : NULL, trainer->engine->rows_type,
                               &trainer->edge_means);
 }

@@ -40,6 +40,11 @@ static bool has_two_inputs(const Trainer *trainer) {
     return trainer->options->inductive && trainer->graph.added.width > 0;
 }
 
+/* The same of the means beside embeddings, where one input has both kinds. */
+static bool has_step_means(const Trainer *trainer) {
+    return trainer->options->inductive && trainer->model.stack.mean_columns > 0;
+}
+
 /* For the features that are loaded next. */
 static void choose_added(Trainer *trainer, bool for_steps) {
     const KeptStructure *kept = trainer->structure;
@@ -64,7 +69,9 @@ static Status open_inputs(Trainer *trainer) {
                             .dense = options->dense_features,
                             .on_host = options->features_on == FEATURES_ON_HOST,
                             .cache_share = can_cache ? options->feature_cache : 0,
-                            .trained = &trainer->graph.set.schema};
+                            .trained = &trainer->graph.set.schema,
+                            .means = trainer->edge_means,
+                            .has_step_means = has_step_means(trainer)};
     choose_added(trainer, true);
     TRY(inputs_open(&trainer->inputs, trainer->engine, &trainer->model.stack, &trainer->graph,
                     &trainer->scaling, &request));
@@ -92,7 +99,7 @@ static Status make_full_plans(Trainer *trainer, const PlanRequest *training,
                    training, NULL));
     inductive_graph_free(&trainer->inductive);
     TRY(plan_build(&trainer->evaluation, engine, &trainer->model.stack, graph, evaluation,
-                   has_two_inputs(trainer) ? NULL : &trainer->training));
+                   has_two_inputs(trainer) || has_step_means(trainer) ? NULL : &trainer->training));
     trainer->training.label_table = label_table(trainer);
     plan_take_labels(&trainer->evaluation, &engine->device, label_table(trainer));
     rank_graph_free_edges(graph);

@@ -65,8 +65,10 @@ static inline bool trainer_scores_as_selected(const Trainer *trainer) {
 }
 
 /* Gives the graph the model's edge features, and merges its relations unless the model tells them
- * apart. The graph is yet to be widened by *mean_width. Collective. */
+ * apart. *mean_width is for trainer_build_model. Collective. */
 MUST_CHECK Status trainer_fit_edges(Trainer *trainer, int32_t *mean_width);
+/* Widens the graph by the columns that are added to its features, and builds the model. Local. */
+MUST_CHECK Status trainer_build_model(Trainer *trainer, int32_t mean_width);
 /* The data's, with the model's edge features. It borrows all. */
 Schema trainer_model_schema(const Trainer *trainer);
 

@@ -62,7 +62,8 @@ void batch_close(Batch *batch, const Device *device) {
 bool batch_reads_table(const BatchSource *source, const InputTables *inputs, int k) {
     const Stack *stack = source->stack;
     const InputTable *table = inputs->tables;
-    bool is_changed = k == 0 && (stack->label_columns > 0 || source->drops_input),
+    bool is_changed =
+             k == 0 && (stack->mean_columns > 0 || stack->label_columns > 0 || source->drops_input),
          learns = source->training && stack->learns_input;
     return stack_usual_order(stack, k) == ORDER_AGGREGATE_FIRST &&
            !stack->layers[k].aggregation.by_relation && !is_changed && !learns &&

@@ -11,9 +11,9 @@ if is_sanitized():
 import pandas as pd
 
 import halograph as hg
-from edge_features import NODES, featured_graph
+from edge_features import NODES, featured_graph, partly_featured_graph
 from importing import read_arrays
-from training import predict_logits
+from training import predict_logits, save_graph
 
 pytestmark = pytest.mark.optimised
 SMALL = {"hidden": 8, "epochs": 2, "threads": 1}
@@ -111,3 +111,14 @@ def test_the_module_gives_the_logits_of_predict(halograph, tmp_path, options, fo
         np.testing.assert_allclose(model(x, ends, edge_attr=values).detach(), wanted, atol=1e-4)
         with pytest.raises(hg.Error, match="give edge_attr of the shape"):
             model(x, ends)
+
+
+def test_the_module_puts_the_means_beside_embeddings_and_projections(halograph, tmp_path):
+    pytest.importorskip("torch_geometric", reason="no PyG: make test-python installs it")
+    source = save_graph(tmp_path / "graph.npz", partly_featured_graph())
+    run, dataset = tmp_path / "run", tmp_path / "graph.h5"
+    halograph("import", source, "-o", dataset)
+    hg.train(dataset, output=run, model="rgcn", label_input=0.5, **SMALL)
+    wanted, model = predict_logits(halograph, dataset, run), hg.load_model(run)
+    logits = model(**model.read_inputs(dataset)).detach()
+    np.testing.assert_allclose(logits[:NODES], wanted[:NODES], atol=1e-4)

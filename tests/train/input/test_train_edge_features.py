@@ -1,7 +1,5 @@
 """What models make of edge features: means, scaling, and another graph's columns."""
 
-import csv
-
 import h5py
 import numpy as np
 import pytest
@@ -81,9 +79,11 @@ def test_a_model_trains_as_with_the_means_among_its_features(
     np.testing.assert_allclose(*logits, atol=1e-4)
 
 
-@pytest.mark.parametrize("model", ["sage", "gat"])
-def test_inductive_steps_see_no_edge_of_a_held_out_node(halograph, tmp_path, model):
+@pytest.mark.parametrize(("model", "embeds"), [("sage", False), ("gat", False), ("gcn", True)])
+def test_inductive_steps_see_no_edge_of_a_held_out_node(halograph, tmp_path, model, embeds):
     graph, losses, scores = featured_graph(), [], []
+    if embeds:
+        del graph["x"]
     for run in tmp_path / "one", tmp_path / "other":
         source = save_graph(tmp_path / "graph.npz", graph)
         options = "--model", model, "--inductive", "--normalize-features", "standard"
@@ -224,18 +224,6 @@ def test_auto_sets_labels_that_only_the_edges_tell_against_a_model_without(halog
     assert summary["search"]["uses_graph"]
 
 
-def test_auto_also_tries_the_embeddings_that_the_means_would_replace(halograph, tmp_path):
-    graph, run = featured_graph(), tmp_path / "run"
-    graph["edge_type"] = np.arange(len(graph["edge_attr"])) % 2
-    del graph["x"]
-    halograph("train", save_graph(tmp_path / "graph.npz", graph), "--epochs", 1, "-o", run)
-    trials = csv.DictReader((run / "trials.csv").read_text().splitlines())
-    assert [own["no_edge_features"] for own in trials if own["model"] == "rgcn"] == [
-        "false",
-        "true",
-    ]
-
-
 def test_an_average_of_models_with_and_without_them(halograph, tmp_path):
     graph, runs = featured_graph(), tmp_path / "runs"
     rows = np.column_stack([*graph["edge_index"], graph["edge_attr"][:, 0]])
@@ -245,8 +233,7 @@ def test_an_average_of_models_with_and_without_them(halograph, tmp_path):
     options = *tables, "--edge-feature-columns", 3, "--model", "gcn", *SMALL
     runs.mkdir()
     halograph("train", *options, "--no-edge-features", "-o", runs / "seed-0")
-    said = halograph("train", *options, "-o", runs / "seed-1")
-    assert "the place of the learned embeddings" in said.stderr
+    halograph("train", *options, "-o", runs / "seed-1")
     for run in runs / "seed-0", runs:
         halograph("predict", *tables, "--from", run, "-o", tmp_path / f"{run.name}.csv")
     again = "--init", runs / "seed-1", "--no-edge-features", "-o", tmp_path / "later"

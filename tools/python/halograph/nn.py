@@ -174,9 +174,13 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
 
     def _build_input(self, file: Any) -> None:
         trained = self._trained
-        self._added = added = self._mean_width + (self._structure.width if self._structure else 0)
+        widths = [own.width for own in trained.types.values()] or [0]
+        self._embeds = not (trained.shared.width or all(widths) or self._structure)
+        added = self._mean_width + (self._structure.width if self._structure else 0)
+        self._beside = added if self._embeds else 0  # means that follow embeddings and projections
+        added -= self._beside
         self._is_plain = bool(trained.shared.width or (added and not trained.types))
-        self._width: int = (  # that the first layer gets
+        self._width: int = (  # that the first layer gets, before those and the labels
             trained.shared.width + added
             if self._is_plain
             else attribute(file, "embedding_dim", 0) or _count(file, "hidden")
@@ -185,13 +189,14 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
         for number, own in enumerate(trained.types.values()):
             if own.width + added not in (0, self._width):
                 self.inputs[str(number)] = nn.Linear(own.width + added, self._width)
-        rows = 0 if added else len(trained.embedded_ids)
+        rows = len(trained.embedded_ids) if self._embeds else 0
         self.embedding = nn.Embedding(rows, self._width) if rows else None
 
     def _build_stack(self, file: Any) -> None:
         first, hidden = _count(file, "pre_layers"), _count(file, "hidden")
         end = first + _count(file, "layers")
-        width = self._width + self.takes_labels * len(self.class_names) * (1 + self.regression)
+        width = self._width + self._beside
+        width += self.takes_labels * len(self.class_names) * (1 + self.regression)
         self._jk = attribute(file, "jk", "none")
         post = end + (self._jk != "none")
         depth, bare = post + _count(file, "post_layers"), attribute(file, "pre_linear", 0)
@@ -258,10 +263,8 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
                 saved(as_graph(dataset), folder, options, like=model) as path,
             ):
                 with open_file(path, "dataset") as file:
-                    inputs = node_inputs(file, trained, embeds=not self._added)
+                    inputs = node_inputs(file, trained, embeds=self._embeds)
                     inputs |= edge_inputs(file, trained, self._edge_features, dropped)
-                    if self._mean_width and inputs["x"] is None:
-                        inputs["num_nodes"] = len(file["split"])
                     if structure := self._structure:
                         inputs["structure"] = structure_input(file, trained, structure, inputs)
                 if self.takes_labels:
@@ -287,22 +290,20 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
 
     def _added_columns(
         self,
-        nodes: int | None,
+        rows: Tensor | None,
         edge_index: Tensor,
         edge_attr: Tensor | None,
         structure: Tensor | None,
     ) -> list[Tensor]:
-        """What follows each node's own features."""
+        """What follows each node's own features or embedding. `rows` has one for each node."""
         added = []
         if self._structure:
             if structure is None or structure.shape[1:] != (self._structure.width,):
                 raise Error("this model was trained with --structure; call it with read_inputs")
-            added, nodes = [structure], len(structure)
-        if not self._mean_width or edge_attr is None:
+            added, rows = [structure], structure
+        if not self._mean_width or edge_attr is None or rows is None:  # _assemble refuses the last
             return added
-        if nodes is None:
-            raise Error("nothing else tells how many nodes there are; give num_nodes")
-        return [scatter(edge_attr, edge_index[1], 0, nodes, "mean"), *added]
+        return [scatter(edge_attr, edge_index[1], 0, len(rows), "mean"), *added]
 
     def _assemble(
         self,
@@ -350,7 +351,6 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
         label_pass: Tensor | None = None,
         structure: Tensor | None = None,
         edge_attr: Tensor | None = None,
-        num_nodes: int | None = None,
     ) -> Tensor:
         """The logits [nodes, classes], or the predictions of a regression [nodes, targets].
 
@@ -364,15 +364,16 @@ class Model(nn.Module):  # type: ignore[misc, unused-ignore]
         structure: the features of --structure, as `read_inputs` makes them.
         edge_attr: [edges, features] before scaling, with NaN for a missing value. The indicators
             among `edge_feature_names` may be left out.
-        num_nodes: for a model whose nodes have nothing but the means of edge_attr.
         """
         if self._edge_features:
             edge_attr = _scaled_edges(self._edge_features, edge_attr, edge_index.shape[1])
             edge_attr = edge_attr.to(next(self.parameters()).dtype)
         rows = x if isinstance(x, Tensor) else node_type
-        nodes = num_nodes if rows is None else len(rows)
-        added = self._added_columns(nodes, edge_index, edge_attr, structure)
-        h = self._assemble(x, node_type, embedding_row, added)
+        rows = embedding_row if rows is None else rows
+        added = self._added_columns(rows, edge_index, edge_attr, structure)
+        h = self._assemble(x, node_type, embedding_row, [] if self._beside else added)
+        if self._beside:
+            h = torch.cat([h, *added], dim=1)
         if self._self_loops:
             edge_index, _ = add_remaining_self_loops(edge_index, num_nodes=len(h))
         edges: list[Tensor | None] = [edge_index]
