@@ -7,7 +7,8 @@ import time
 import pytest
 
 CPU = ["check", "--device", "cpu"]
-MODELS = ("gcn", "cachedgcn", "sage", "gat", "gatv2", "sparse", "rgcn", "sampled")
+MODELS = "gcn cachedgcn sage gat gatv2 gin maxima thinned edges sparse rgcn sampled".split()
+ROUNDED_MODELS = [model for model in MODELS if model not in ("gin", "maxima")]
 QUICK_MODELS = ("gcn", "gat", "sparse")
 
 
@@ -34,7 +35,7 @@ def test_every_group_passes_and_nothing_is_left(halograph, tmp_path):
 def test_three_ranks_exchange_and_train_and_speak_once(halograph):
     done = halograph(*CPU, "--only", "transport,training", "--precision", "fp32,bf16", ranks=3)
     transport = ["exchange", "all-reduce", "all-gather"]
-    assert groups(done.stdout) == transport + trainings("fp32") + trainings("bf16")
+    assert groups(done.stdout) == transport + trainings("fp32") + trainings("bf16", ROUNDED_MODELS)
     falls = re.findall(r"10 epochs, loss (\S+) to (\S+),", done.stdout)
     assert len(falls) == len(MODELS)
     for first, last in falls:

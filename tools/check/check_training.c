@@ -10,7 +10,9 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/output.h"
+#include "base/random.h"
 #include "base/timer.h"
+#include "data/dataset/edge_features.h"
 #include "data/parts/parts_write.h"
 #include "data/synth/synth.h"
 #include "tools/check/check_stages.h"
@@ -30,7 +32,7 @@ enum { EPOCHS = 10, FEW_EPOCHS = 4, MAX_LOSSES = EPOCHS + SPLIT_COUNT };
 
 /* Most nodes of the typed graph have no features, and so get embeddings. The sparse one has several
  * labels for each node. */
-enum { GRAPH_PLAIN, GRAPH_TYPED, GRAPH_SPARSE, GRAPH_COUNT };
+enum { GRAPH_PLAIN, GRAPH_TYPED, GRAPH_SPARSE, GRAPH_EDGE_FEATURES, GRAPH_COUNT };
 /* Each host makes the same partition set for itself, so no folder has to be shared. */
 typedef struct {
     Output *claim; /* on a host's first rank; never published */
@@ -39,11 +41,22 @@ typedef struct {
 } CheckGraphs;
 
 static const struct {
+    const char *name;
     SynthShape shape;
     double scale;
-} GRAPHS[GRAPH_COUNT] = {[GRAPH_PLAIN] = {SYNTH_ARXIV, 0.0007},
-                         [GRAPH_TYPED] = {SYNTH_MAG, 0.00003},
-                         [GRAPH_SPARSE] = {SYNTH_YELP, 0.00012}};
+} GRAPHS[GRAPH_COUNT] = {[GRAPH_PLAIN] = {"plain", SYNTH_ARXIV, 0.0007},
+                         [GRAPH_TYPED] = {"typed", SYNTH_MAG, 0.00003},
+                         [GRAPH_SPARSE] = {"sparse", SYNTH_YELP, 0.00012},
+                         [GRAPH_EDGE_FEATURES] = {"edge-features", SYNTH_ARXIV, 0.0007}};
+
+static void add_edge_features(Dataset *dataset) {
+    enum { WIDTH = 3 };
+    dataset->schema.edge_features = WIDTH;
+    dataset->schema.edge_feature_names = edge_features_numbered(EDGE_ATTR, WIDTH);
+    dataset->edge_attr = NEW_ARRAY(float, dataset->edges *WIDTH);
+    for (int64_t i = 0; i < dataset->edges * WIDTH; i++)
+        dataset->edge_attr[i] = (float)(4 * random_unit(random_at(0, i)) - 2);
+}
 
 typedef struct {
     FeatureReader dense;
@@ -89,6 +102,8 @@ static Status write_graph(const char *parts, int graph) {
     if (graph == GRAPH_SPARSE)
         dataset.features =
             (FeatureReader){read_sparse_features, close_sparse_features, .state = &sparse};
+    if (graph == GRAPH_EDGE_FEATURES)
+        add_edge_features(&dataset);
     char *path = text_format("%s.h5", parts);
     Status status = dataset_write(&dataset, path);
     if (status == STATUS_OK)
@@ -126,7 +141,7 @@ static Status make_graphs(CheckGraphs *graphs) {
     memcpy(graphs->folder, folders, sizeof graphs->folder);
     free(folders);
     for (int graph = 0; graph < GRAPH_COUNT; graph++) {
-        graphs->parts[graph] = path_join(graphs->folder, SYNTH_SHAPE_NAMES[GRAPHS[graph].shape]);
+        graphs->parts[graph] = path_join(graphs->folder, GRAPHS[graph].name);
         TRY(comm_agree(place == 0 ? write_graph(graphs->parts[graph], graph) : STATUS_OK));
     }
     return STATUS_OK;
@@ -139,6 +154,8 @@ typedef struct {
     int graph;
     const char *words[MOST_WORDS]; /* the model, and its options */
     bool always;                   /* else a quick check has it in fp32 alone */
+    /* Rounding to fewer bits would change which row wins a maximum, or which ReLU is open. */
+    bool needs_fp32;
 } Recipe;
 
 /* The layers before a batch norm have no bias: its gradient would be rounding alone, which Adam
@@ -157,6 +174,18 @@ static const Recipe RECIPES[] = {
      .always = true},
     {"gatv2", GRAPH_PLAIN,
      .words = {"gatv2", "--layers=2", "--residual", "--activation=elu", "--attn-dropout=0.2",
+               "--heads=2"}},
+    {"gin", GRAPH_PLAIN,
+     .words = {"gin", "--layers=2", "--norm=layer", "--dropout=0.2", "--jk=sum"},
+     .needs_fp32 = true},
+    {"maxima", GRAPH_PLAIN,
+     .words = {"sage", "--layers=2", "--aggregate=max", "--dropout=0.2", "--jk=max"},
+     .needs_fp32 = true},
+    {"thinned", GRAPH_PLAIN,
+     .words = {"gcn", "--layers=2", "--activation=elu", "--dropout=0.2", "--edge-dropout=0.3",
+               "--jk=cat"}},
+    {"edges", GRAPH_EDGE_FEATURES,
+     .words = {"gat", "--layers=2", "--activation=elu", "--dropout=0.2", "--edge-dropout=0.3",
                "--heads=2"}},
     {"sparse", GRAPH_SPARSE,
      .words = {"sage", "--layers=2", "--dropout=0.3", "--input-dropout=0.2"}, .always = true},
@@ -301,7 +330,8 @@ void check_training(Check *check) {
         check_report(check, group, status, "prepared");
     free(group);
     for (int i = 0; i < COUNT_OF(RECIPES) && status == STATUS_OK; i++)
-        if (RECIPES[i].always || !check->quick || precision == PRECISION_FP32)
+        if (precision == PRECISION_FP32 || RECIPES[i].always ||
+            (!check->quick && !RECIPES[i].needs_fp32))
             check_recipe(check, &reference, &graphs, &RECIPES[i]);
     engine_close(&reference);
     output_release(graphs.claim);
