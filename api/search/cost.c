@@ -13,7 +13,9 @@
 static const double PRODUCT = 2.2e-11, GATHER = 1.5e-10, ELEMENT = 1.7e-9;
 /* A product skips zeros, at this many times the cost for each of the other values. */
 static const double SPARSE_FACTOR = 4;
-static const double ATTENTION_FACTOR = 4, EVALUATION_SHARE = 0.45;
+/* An edge's value costs so many times more in attention, and in a maximum. */
+static const double ATTENTION_FACTOR = 4, MAXIMUM_FACTOR = 2;
+static const double EVALUATION_SHARE = 0.45;
 
 DataShape data_shape_of_set(const PartSet *set) {
     DataShape shape = {&set->schema, set->nodes, set->edges, .density = 1};
@@ -78,9 +80,26 @@ static double sparse_entries_of_node(const TrainOptions *options, const DataShap
     return is_sparse ? entries : -1;
 }
 
+/* Attention then scores an edge from both ends' whole rows. */
+static bool transforms_targets(const LayerType *type) {
+    return type->transform != NULL;
+}
+
+static double edge_seconds(const LayerType *type, double in, double out, double features) {
+    Aggregation aggregation = type->aggregation;
+    if (aggregation.takes_max)
+        return GATHER * MAXIMUM_FACTOR * in;
+    if (!aggregation.per_edge)
+        return GATHER * fmin(in, out);
+    if (transforms_targets(type))
+        return (GATHER * 2 * ATTENTION_FACTOR + 2 * PRODUCT * features) * out;
+    return GATHER * ATTENTION_FACTOR * (out + features);
+}
+
 double cost_epoch_seconds(const TrainOptions *options, const DataShape *shape) {
     const ModelSpec *model = &options->model;
-    Aggregation aggregation = model_type(model)->aggregation;
+    const LayerType *type = model_type(model);
+    Aggregation aggregation = type->aggregation;
     double nodes = (double)shape->nodes, edges = (double)shape->edges, seconds = 0;
     if (!aggregation.uses_edges && model->norm != NORM_BATCH)
         nodes = (double)shape->train_nodes;
@@ -91,7 +110,13 @@ double cost_epoch_seconds(const TrainOptions *options, const DataShape *shape) {
         int conv = k - model_graph_start(model);
         bool is_conv = conv >= 0 && conv < model->layers,
              gathers = is_conv && aggregation.uses_edges;
-        double products = 1 + (is_conv && model->residual) + (gathers && !aggregation.adds_loops) +
+        /* GIN's second product is at the inner width, and so is its first. */
+        if (is_conv && type->has_inner_rows) {
+            seconds += nodes * (PRODUCT * (double)model->hidden + ELEMENT) * out;
+            out = (double)model->hidden;
+        }
+        bool has_own = !aggregation_has_diagonal(aggregation) || transforms_targets(type);
+        double products = 1 + (is_conv && model->residual) + (gathers && has_own) +
                           (gathers && aggregation.by_relation ? fmin(edges / nodes, 2) : 0);
         double share = k == 0 && shape->density > 0 ? fmin(SPARSE_FACTOR * shape->density, 1) : 1;
         seconds += nodes * (PRODUCT * products * share * in * out +
@@ -101,23 +126,37 @@ double cost_epoch_seconds(const TrainOptions *options, const DataShape *shape) {
                                     : nodes * in * ELEMENT / 2;
         if (gathers)
             seconds +=
-                GATHER * edges * (aggregation.per_edge ? ATTENTION_FACTOR * out : fmin(in, out));
+                edges * edge_seconds(type, in, out, edge_features_used(options, shape->schema));
+        /* Its output is joined, and the head's share of the gradient is added. */
+        if (is_conv && model->jk != JK_NONE)
+            seconds += nodes * ELEMENT * out / 2;
         in = (double)model_hidden_input(model, k + 1);
     }
     return seconds * (1 + EVALUATION_SHARE / (double)options->eval_every);
+}
+
+/* The numbers that the blocks hold for an edge. */
+static double edge_values(const TrainOptions *options, const Schema *schema) {
+    int32_t features =
+        model_takes_edge_features(&options->model) ? edge_features_used(options, schema) : 0;
+    double structure = features > 0 ? 6 : 4; /* a transpose finds the features by a 64-bit row */
+    return structure * (options->dropout.edges > 0 ? 2 : 1) + features;
 }
 
 double cost_bytes(const TrainOptions *options, const DataShape *shape) {
     const ModelSpec *model = &options->model;
     double tensors = 2 + model_layer_count(model) * (model->norm != NORM_NONE ? 3 : 2);
     tensors += model->jk == JK_CAT ? (double)model->layers : 2 * (model->jk != JK_NONE);
+    const LayerType *type = model_type(model);
+    /* Each layer keeps its inner rows, its targets' rows, or its ties. */
+    if (type->has_inner_rows || transforms_targets(type) || type->aggregation.takes_max)
+        tensors += (double)model->layers;
     double in = input_width(options, shape), entries = sparse_entries_of_node(options, shape);
     /* An entry has an index and a value, in the rows and in their transpose. */
     double row = 2 * ((entries >= 0 ? 2 * entries : in) + shape->schema->classes) +
                  tensors * (double)model->hidden;
     /* Beside sparse rows, the first weights count: with gradients, moments and copies. */
     double weights = entries >= 0 ? 12 * in * (double)model->hidden : 0;
-    double edge =
-        4 + (model_takes_edge_features(model) ? edge_features_used(options, shape->schema) : 0);
-    return sizeof(float) * (row * (double)shape->nodes + edge * (double)shape->edges + weights);
+    return sizeof(float) * (row * (double)shape->nodes +
+                            edge_values(options, shape->schema) * (double)shape->edges + weights);
 }
