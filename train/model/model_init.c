@@ -32,6 +32,22 @@ static Status check_count(const char *path, const char *plural, int32_t stored, 
                       path, stored, plural, now, remedy);
 }
 
+static void notice_choice(const char *path, const char *option, const char *const *names,
+                          int stored, int now) {
+    if (stored != now)
+        log_notice("%s was trained with --%s %s, unlike this run", path, option, names[stored]);
+}
+
+/* The same weights fit these, and mean something else. */
+static void notice_other_model(const char *path, const ModelSpec *stored, const ModelSpec *now) {
+    notice_choice(path, "activation", ACTIVATION_NAMES, stored->activation, now->activation);
+    notice_choice(path, "aggregate", AGGREGATE_NAMES, stored->aggregate, now->aggregate);
+    notice_choice(path, "jk", JK_NAMES, stored->jk, now->jk);
+    if (stored->self_loops != now->self_loops)
+        log_notice("%s was trained %s --self-loops, unlike this run", path,
+                   stored->self_loops ? "with" : "without");
+}
+
 static Status check_meaning(const char *path, const ModelCard *stored, const ModelCard *now) {
     TRY(check_names(path, schema_is_regression(&now->schema) ? "target" : "class",
                     &stored->schema.class_names, &now->schema.class_names));
@@ -42,11 +58,7 @@ static Status check_meaning(const char *path, const ModelCard *stored, const Mod
         return FAIL_INPUT("%s has %s, but this data needs %s; start from a run on such data", path,
                           schema_lacks_features(&stored->schema) ? "embeddings" : "no embeddings",
                           schema_lacks_features(&now->schema) ? "them" : "none");
-    if (stored->spec.activation != now->spec.activation)
-        log_notice("%s was trained with --activation %s, unlike this run", path,
-                   ACTIVATION_NAMES[stored->spec.activation]);
-    if (stored->spec.jk != now->spec.jk)
-        log_notice("%s was trained with --jk %s, unlike this run", path, JK_NAMES[stored->spec.jk]);
+    notice_other_model(path, &stored->spec, &now->spec);
     if (now->scaling.kind != SCALING_AUTO && stored->scaling.kind != now->scaling.kind &&
         feature_columns(&now->schema) > 0)
         log_notice("%s was trained with another scaling than --normalize-features %s, which this "
@@ -277,8 +289,7 @@ static Status open_stored(const char *path, const Model *model, const ModelCard 
 }
 
 /* The place in the stored array of an element of the new one, or -1. The edges' means and the
- * columns of --structure and
- * --label-input follow the features. */
+ * columns of --structure and --label-input follow the features. */
 static int64_t stored_index(const Origins *origins, FeatureAxis features, H5Shape then, H5Shape now,
                             int64_t index) {
     int64_t inner = 1;

@@ -318,6 +318,7 @@ def test_init_alone_takes_the_model_that_auto_chose(halograph, tmp_path):
         "--model cachedgcn --layers 3 --hidden 8 --no-bias=false",
         "--model gat --hidden 8 --heads 2 --pre-linear --residual --activation elu",
         "--model sage --hidden 8 --self-loops --label-input 0.3 --structure spectral",
+        "--model sage --hidden 8 --aggregate max --jk max",
     ],
 )
 def test_init_alone_is_as_its_options_and_resumes_without_that_run(halograph, tmp_path, model):
@@ -331,6 +332,14 @@ def test_init_alone_is_as_its_options_and_resumes_without_that_run(halograph, tm
     shutil.rmtree(first)
     halograph(*train, "--epochs", 4, "--resume", "-o", alone)
     assert result_bits(alone) == result_bits(stated)
+
+
+def test_init_tells_where_its_weights_now_mean_something_else(halograph, tmp_path):
+    train = ("train", GRAPH, "--model", "sage", *SMALL_MODEL, "--epochs", 0)
+    halograph(*train, "--aggregate=max", "--jk=max", "--self-loops", "-o", tmp_path / "first")
+    said = halograph(*train, "--jk=sum", "--init", tmp_path / "first", "-o", tmp_path / "run")
+    told = re.findall("was trained with (.*), unlike this run", said.stderr)
+    assert told == ["--aggregate max", "--jk max", "--self-loops"]
 
 
 def test_variations_keep_the_shape_of_init(halograph, tmp_path):
