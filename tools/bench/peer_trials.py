@@ -28,6 +28,7 @@ DEFAULTS: dict[str, Any] = {
     "hidden": 256,
     "heads": 4,
     "post-layers": 0,
+    "jk": "none",
     "norm": "none",
     "dropout": 0.5,
     "input-dropout": 0.0,
@@ -58,7 +59,9 @@ class Data:
         self.flags = (self.y if self.y.ndim == 2 else functional.one_hot(self.y.long())).float()
         x = read(folder, "x") if (folder / "x.npy").exists() else torch.empty(self.nodes, 0)
         self.x = (x - x.mean(0)) / x.std(0).clamp(min=1e-6) if x.shape[1] else x
-        self.library = functools.cache(lambda model: load_pyg(folder, self.nodes, model, "cpu"))
+        self.library = functools.cache(
+            lambda model, hidden: load_pyg(folder, self.nodes, model, "cpu", hidden=hidden)
+        )
         self.features = functools.cache(self.make_features)
 
     def make_features(self, structure: str, width: int) -> Tensor:
@@ -84,10 +87,14 @@ class Model(torch.nn.Module):  # type: ignore[misc, unused-ignore]
             torch.nn.ModuleList(),
             torch.nn.ModuleDict(),
         )
-        self.library: Library | None = None if trial.model == "mlp" else data.library(trial.model)
+        self.library: Library | None = (
+            None if trial.model == "mlp" else data.library(trial.model, trial.hidden)
+        )
         self.graph_layers = range(trial.pre_linear, trial.pre_linear + trial.layers)
-        count = self.graph_layers.stop + trial.post_layers
+        self.head = self.graph_layers.stop if trial.jk == "cat" else None  # reads all their outputs
+        count = self.graph_layers.stop + (self.head is not None) + trial.post_layers
         for k in range(count):
+            width *= trial.layers if k == self.head else 1
             out, heads = (data.flags.shape[1], 1) if k == count - 1 else (trial.hidden, trial.heads)
             if self.library is not None and k in self.graph_layers:
                 self.layers.append(self.library.make_layer(width, out, heads))
@@ -101,7 +108,10 @@ class Model(torch.nn.Module):  # type: ignore[misc, unused-ignore]
     def forward(self, h: Tensor) -> Tensor:
         if self.trial.input_dropout:
             h = functional.dropout(h, self.trial.input_dropout, self.training)
+        outputs: list[Tensor] = []
         for k, layer in enumerate(self.layers):
+            if k == self.head:
+                h = torch.cat(outputs, dim=1)
             if self.library is not None and k in self.graph_layers:
                 z = self.library.apply_layer(layer, h)
             else:
@@ -111,6 +121,8 @@ class Model(torch.nn.Module):  # type: ignore[misc, unused-ignore]
                 h = self.norms[k](h).relu()
             if k < len(self.norms):
                 h = functional.dropout(h, self.trial.dropout, self.training)
+            if self.head is not None and k in self.graph_layers:
+                outputs.append(h)
         return h
 
 
