@@ -60,14 +60,14 @@ static void a_wrong_update_fails_its_cases_and_each_training(void **state) {
     (void)state;
     check_operations(&check, &UPDATE_TESTS);
     check_training(&check);
-    expect_groups(8, 0);
+    expect_groups(13, 0);
     step_factor = 1.01F;
     faulty.adam = adam_with_a_longer_step;
     check_operations(&check, &UPDATE_TESTS);
     assert_non_null(strstr(error_message(), "the first is adam, seed 0: tensor 0"));
     check_training(&check);
     assert_non_null(strstr(error_message(), "the loss of epoch 1"));
-    expect_groups(0, 8);
+    expect_groups(0, 13);
 }
 
 static void a_wrong_update_exceeds_the_bound_of_16_bits(void **state) {

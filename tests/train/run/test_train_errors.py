@@ -142,7 +142,7 @@ def test_more_ranks_than_parts_are_refused(halograph, tmp_path):
 @pytest.mark.parametrize(
     "options",
     [
-        "--model gin",
+        "--model appnp",
         "--layers 0",
         "--hidden 0",
         "--hidden 16.5",
