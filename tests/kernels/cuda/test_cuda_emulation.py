@@ -84,7 +84,7 @@ def test_a_fault_is_caught(halograph, gpus, tmp_path, fault):
 
 def test_the_self_test_passes_in_every_precision(halograph, gpus):
     stdout = halograph("check", *CUDA, "--quick", **gpus()).stdout
-    assert "all 46 groups passed" in stdout and gpus.counts()[0]["side_kernels"] > 0
+    assert "all 50 groups passed" in stdout and gpus.counts()[0]["side_kernels"] > 0
 
 
 @pytest.mark.parametrize("parts", ["map,norm,linear,score,update", "spmm,attention,gatv2"])
