@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/numbers.h"
 #include "train/comm/comm.h"
 #include "train/graph/exchange_plan.h"
 #include "train/graph/pairs.h"
@@ -276,7 +277,7 @@ static void fill_typed_block(Block *block, Builder builder, BlockShape shape) {
 Block *block_make(const Shard *shard, const RowOrder *order, const RowEdges *edges,
                   const Halo *halo, const float *node_scales, BlockShape shape) {
     Block *block = NEW_ZEROED(Block, 1);
-    block->halo_size = block_halo_size(shape, comm_size());
+    block->halo_size = block_halo_size(shape);
     block->takes_max = shape.aggregation.takes_max;
     if (shape.reads_products) {
         product_block_fill(block, shard, order, edges, halo, shape);

@@ -4,7 +4,6 @@
 #ifndef TRAIN_GRAPH_BLOCK_H
 #define TRAIN_GRAPH_BLOCK_H
 
-#include "base/numbers.h"
 #include "kernels/device.h"
 #include "train/graph/aggregation.h"
 #include "train/graph/halo.h"
@@ -36,12 +35,11 @@ typedef struct {
     int32_t sources; /* leading rows of the order, with all that are used */
     bool whole;      /* all nodes are targets */
     bool trains;
-    bool has_train_targets; /* and no others */
-    bool is_constant;       /* it aggregates once, and not in each pass */
-    bool with_backward;     /* a gradient goes back through the aggregation */
-    bool is_sampled;        /* for a batch */
-    bool plain_halo;        /* sends no partial sums */
-    bool is_thinned;        /* edge dropout will make a copy of it */
+    bool is_constant;   /* it aggregates once, and not in each pass */
+    bool with_backward; /* a gradient goes back through the aggregation */
+    bool is_sampled;    /* for a batch */
+    bool plain_halo;    /* sends no partial sums */
+    bool is_thinned;    /* edge dropout will make a copy of it */
     /* The sources stay in a table of `sources` rows, and the order's `row` has their places there.
      * Needs a plain halo, and has no backward pass. */
     bool reads_table;
@@ -62,18 +60,9 @@ static inline bool block_covers(BlockShape shape, int ranks) {
     return !shape.plain_halo && !shape.aggregation.per_edge && !shape.reads_products && ranks > 1;
 }
 
-/* The most rows that a rank sends and receives, where the train nodes limit them. */
-static inline int64_t block_train_rows(BlockShape shape, int ranks) {
-    return shape.has_train_targets && block_covers(shape, ranks) && !shape.aggregation.by_relation
-               ? shape.halo_size.most_train_rows
-               : INT64_MAX;
-}
-
-static inline HaloSize block_halo_size(BlockShape shape, int ranks) {
+static inline HaloSize block_halo_size(BlockShape shape) {
     int64_t rows = shape.reads_products ? shape.relations : 1; /* of a node */
-    return (HaloSize){.most_rows =
-                          min_i64(rows * shape.halo_size.most_rows, block_train_rows(shape, ranks)),
-                      .mean_nodes = rows * shape.halo_size.mean_nodes};
+    return (HaloSize){rows * shape.halo_size.most_rows, rows * shape.halo_size.mean_nodes};
 }
 
 TypeSegmentRequest block_segment_request(BlockShape shape);
@@ -91,8 +80,8 @@ void block_place(Block *block, const Device *device);
 /* All that, for all in-edges of the first `targets` rows. Collective. */
 MUST_CHECK Status block_build(const Device *device, const RankGraph *graph, const RowOrder *order,
                               int32_t targets, BlockShape shape, Block **made);
-/* For a counted graph: the shapes alone, with the plain halo, which a cover never exceeds.
- * `share` is that of the targets. Local. */
+/* For a counted graph: the shapes alone, with the plain halo, which a cover never exceeds. `share`
+ * is that of the targets. Local. */
 Block *block_count(const PartSet *set, const RankCounts *counts, Share share, BlockShape shape);
 /* Counts the memory of so many blocks that read a table, and among them have those targets. */
 void block_count_chunks(const RankCounts *counts, Share share, Aggregation aggregation,

@@ -85,7 +85,7 @@ Block *block_count(const PartSet *set, const RankCounts *counts, Share share, Bl
     int64_t held = all.memory->held[PLACE_HOST], on_device = all.memory->held[PLACE_DEVICE];
 
     Block *block = NEW_ZEROED(Block, 1);
-    block->halo_size = block_halo_size(shape, counts->ranks);
+    block->halo_size = block_halo_size(shape);
     block->takes_max = aggregation.takes_max;
     if (aggregation.by_relation && !shape.reads_products)
         rows = count_segments(block, set, all, narrow_i32(rows), entries, shape);
@@ -96,10 +96,9 @@ Block *block_count(const PartSet *set, const RankCounts *counts, Share share, Bl
     if (shape.whole && counts->statistics != NULL && counts_know(counts, LEVEL_ALL) &&
         counts->statistics->train_nodes < set->nodes)
         block->least_entries = max_i64(share.of[REACH_EDGES] - cut, 0);
-    int64_t most = block_train_rows(shape, counts->ranks) / 2;
-    block->apply = count_pair(&all, rows, min_i64(received, most), cut, ASYMMETRIC);
+    block->apply = count_pair(&all, rows, received, cut, ASYMMETRIC);
     all.features = 0;
-    block->send = count_pair(&all, min_i64(sent, most), sources, sent_entries, ASYMMETRIC);
+    block->send = count_pair(&all, sent, sources, sent_entries, ASYMMETRIC);
     counter_add_panels(all.memory, max_i64(max_i64(rows, sources), max_i64(received, sent)),
                        max_i64(entries, sent_entries));
     sources = shape.reads_table ? sent : sources; /* no array has a table's length */

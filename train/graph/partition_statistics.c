@@ -39,20 +39,9 @@ PartitionStatistics partition_statistics_new(const PartSet *set) {
         .set = set, .before = before, .train_nodes = all.split_nodes[SPLIT_TRAIN]};
 }
 
-static int64_t rank_train_nodes(const PartitionStatistics *statistics, int rank) {
-    const PartSet *set = statistics->set;
-    int64_t nodes = 0;
-    for (int32_t part = rank_first_part(set, rank, statistics->ranks);
-         part < rank_first_part(set, rank + 1, statistics->ranks); part++)
-        nodes += set->counts[part].split_nodes[SPLIT_TRAIN];
-    return nodes;
-}
-
 static HaloSize find_halo_size(const PartitionStatistics *statistics) {
     HaloSize size = {.mean_nodes = statistics->set->nodes / statistics->ranks};
     for (int rank = 0; rank < statistics->ranks; rank++) {
-        size.most_train_rows = max_i64(
-            size.most_train_rows, 2 * rank_train_nodes(statistics, rank) * (statistics->ranks - 1));
         Share share = partition_statistics_share(statistics, rank, LEVEL_ALL);
         /* The rows sent count as those received. Only a reach has them, and a run, which does not
          * read that, must take the same pieces as its dry run. */

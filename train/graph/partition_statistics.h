@@ -15,9 +15,6 @@ typedef struct {
 typedef struct {
     int64_t most_rows;  /* twice the most that a rank receives for the whole graph */
     int64_t mean_nodes; /* of a rank */
-    /* The same bound for a vertex cover of the edges into the train nodes, which has at most one
-     * row for each of them and each other rank. */
-    int64_t most_train_rows;
 } HaloSize;
 
 typedef struct {

@@ -65,7 +65,6 @@ Status split_choice_take(RankGraph *graph, int64_t index, const char *name) {
             TRY(check_first_draw(graph, name));
         TRY(draw(graph, splits, index, graph->shard.split));
     }
-    graph->halo_size.most_train_rows = INT64_MAX; /* the manifest counts only its own split */
     splits->index = (int32_t)index;
     splits->is_of_series = true;
     return STATUS_OK;

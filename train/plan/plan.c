@@ -62,7 +62,6 @@ static Status build_block(Plan *plan, int k, const Device *device, const RankGra
     Stage *stage = &plan->stages[k];
     BlockShape shape = plan_block_shape(plan, k, request);
     shape.halo_size = graph->halo_size;
-    shape.has_train_targets = request->training && !stage->whole && k == plan->stack->graph_end - 1;
     for (int before = 0; before < k && !shape.aggregation.by_relation; before++)
         if (plan->stages[before].block != NULL)
             shape.lender = block_full(plan->stages[before].block);

@@ -71,7 +71,7 @@ def assert_same(run, other, tolerance=1e-4):
     "options",
     [
         "--model gcn --hidden 36 --activation elu",
-        "--model gcn --hidden 12 --input-dropout 0.2 --label-input 0.5 --no-fuse --plain-halo",
+        "--model gcn --hidden 12 --input-dropout 0.2 --label-input 0.5 --no-fuse",
         "--model sage --hidden 20 --pre-layers 1 --residual --norm layer --plain-halo",
         "--model rgcn --hidden 20",
         GAT,
@@ -132,23 +132,6 @@ def test_rounded_pieces_stay_near_the_exact_ones(halograph, tmp_path, parts):
     )
     assert halo_bytes(rounded) < 0.4 * halo_bytes(exact)
     assert_same(rounded, exact, 0.1)
-
-
-def test_a_last_layer_with_few_train_nodes_travels_whole(halograph, tmp_path, parts):
-    """A cover for 9 train nodes on 3 ranks has at most 36 rows, sent and received."""
-    graph = dict(np.load(parts.parent / "graph.npz"))
-    graph["train_mask"] &= np.cumsum(graph["train_mask"]) <= 9
-    few = partition(halograph, save_graph(tmp_path / "few.npz", graph), tmp_path / "parts", 3)[0]
-    options, size = "--pre-layers 1 --hidden 16", ("--piece-bytes", 36 * 16 * 4)
-
-    def one_layer(name, *more):
-        given = ("--layers", 1, *options.split(), *more, "--epochs", 2, "--save-gradients")
-        halograph("train", few, *given, "-o", tmp_path / name, ranks=3)
-        return tmp_path / name
-
-    covered, plain = one_layer("covered", *size), one_layer("plain", *size, "--plain-halo")
-    assert waits(plain) > waits(covered) == waits(one_layer("whole"))
-    assert_same(covered, plain)
 
 
 def test_rows_that_are_kept_travel_whole(halograph, tmp_path, parts):

@@ -4,6 +4,8 @@
 
 #include <math.h>
 
+#include "base/numbers.h"
+
 typedef struct {
     GatParameters attention;
     Parameter source_bias;
