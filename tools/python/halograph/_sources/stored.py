@@ -19,13 +19,7 @@ Triple = tuple[str, str, str]
 UNTYPED = ""  # stands for the type of nodes that have none
 UNTYPED_EDGES = (UNTYPED, "", UNTYPED)
 SPLIT_SUFFIXES = ("_mask", "_idx", "_index", "_masks")
-# An attribute of any other name that the user asks for has to be there.
-USUAL_NAMES = {"x", "y", "edge_weight", "edge_type", "edge_attr"} | {
-    "feat",
-    "label",
-    "weight",
-    "etype",
-}
+USUAL_NAMES = {"x", "y", "edge_weight", "edge_type", "feat", "label", "weight", "etype"}
 FEATURE_NAMES = ("x", "feat", "feats", "feature", "features")
 WEIGHT_NAMES = ("edge_weight", "weight", "edge_weights", "weights")
 DGL_TYPE = "_TYPE"  # where dgl.to_homogeneous puts the types of nodes and edges
@@ -67,6 +61,11 @@ class Choice:
     edge_feature_names: Any  # a list, or a dict by relation
 
 
+def is_usual(what: str, name: str) -> bool:
+    """An attribute of any other name that the user asks for has to be there."""
+    return name in USUAL_NAMES or (what, name) == ("edge_features", "edge_attr")
+
+
 def find_attribute(
     name: str | None, stores: Iterable[Store], what: str, usual: Sequence[str] = ()
 ) -> str | None:
@@ -74,7 +73,7 @@ def find_attribute(
     present = sorted({key for store in stores for key in store})
     if name is None or name in present:
         return name
-    if name not in USUAL_NAMES:
+    if not is_usual(what, name):
         raise Error(f"{what} is {name!r}, but the graph has only {listing(present)} there")
     return next((key for key in usual if key in present), name)
 
@@ -299,7 +298,7 @@ def as_in_training(graph: Stored, given: Choice, trained: Mapping[str, Any]) -> 
             continue
         stores = graph.nodes if what in ("features", "labels") else graph.edges
         present = sorted({key for store in stores.values() for key in store})
-        if name is None or name in present or name in USUAL_NAMES:
+        if name is None or name in present or is_usual(what, name):
             notice(f"the graph is read as in training, with {what}={name!r}")
         elif what in ("features", "relation", "edge_features"):
             raise Error(
