@@ -15,7 +15,6 @@ from edge_features import NODES, featured_graph, partly_featured_graph
 from importing import read_arrays
 from training import predict_logits, save_graph
 
-pytestmark = pytest.mark.optimised
 SMALL = {"hidden": 8, "epochs": 2, "threads": 1}
 NAMES = ["a", "b", "c"]
 

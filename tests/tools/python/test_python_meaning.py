@@ -18,8 +18,6 @@ import halograph as hg
 from test_python_saving import imported, saved  # noqa: F401
 
 # ruff: noqa: F811
-
-pytestmark = pytest.mark.optimised
 N = 120
 Y = np.arange(N) * 7 // 3 % 3
 X = np.random.default_rng(0).normal(size=(N, 2)).astype(np.float32)

@@ -14,7 +14,6 @@ import pandas as pd
 
 import halograph as hg
 
-pytestmark = pytest.mark.optimised
 NOTEBOOK = ROOT / "examples" / "fraud.ipynb"
 LATER = "make test-python installs it"
 

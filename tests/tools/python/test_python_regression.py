@@ -13,7 +13,6 @@ import pandas as pd
 import halograph as hg
 from training import load_graph
 
-pytestmark = pytest.mark.optimised
 SMALL = {"model": "sage", "layers": 2, "hidden": 8, "epochs": 4, "threads": 1, "label_input": 0.5}
 
 

@@ -23,7 +23,6 @@ from halograph._label_input import label_inputs, split_in_use
 from halograph._trained import read_trained
 from training import graph_path, load_graph, save_graph
 
-pytestmark = pytest.mark.optimised
 ODD = ["007", "NA", "nan", "=1+1", "'q", 'é, "x"\n', "1e5", " lead", "12", "TRUE"]
 IDS = [*ODD, *(f"n{i}" for i in range(30))]
 CLASSES = ["01", "=a", "NA"]

@@ -19,7 +19,6 @@ import scipy.sparse
 import halograph as hg
 from importing import all_arrays, read_arrays
 
-pytestmark = pytest.mark.optimised
 NODES, EDGES = 40, 150
 
 

@@ -32,7 +32,6 @@ from halograph import _progress
 from halograph._keywords import as_options, in_keywords
 from halograph._library import call, library
 
-pytestmark = pytest.mark.optimised
 SMALL = {"model": "sage", "layers": 2, "hidden": 8, "epochs": 6, "threads": 1}
 ENDLESS = SMALL | {"epochs": 10**8}
 

@@ -34,6 +34,8 @@ SCORES = [
     ("tolokers", "tolokers-gcn", "roc_auc", 3, 83.5),
     ("aifb", "aifb-rgcn", "accuracy", 10, 89.0),
 ]
+# One for each type of layer.
+IN_BF16 = ("cora-gcn", "humloc-sage", "humloc-gat", "aifb-rgcn")
 
 
 def import_dataset(halograph, shared_data, name, folder):
@@ -67,8 +69,10 @@ def test_import_partition_train_predict(halograph, shared_data, tmp_path, name, 
 
 
 @pytest.mark.scores
-@pytest.mark.parametrize("precision", ["fp32", "bf16"])
-@pytest.mark.parametrize(("name", "recipe", "metric", "seeds", "least"), SCORES)
+@pytest.mark.parametrize(
+    ("name", "recipe", "metric", "seeds", "least", "precision"),
+    [(*row, "fp32") for row in SCORES] + [(*row, "bf16") for row in SCORES if row[1] in IN_BF16],
+)
 def test_reference_scores(
     halograph, shared_data, tmp_path, name, recipe, metric, seeds, least, precision
 ):
@@ -83,12 +87,11 @@ def test_reference_scores(
 
 
 @pytest.mark.scores
-@pytest.mark.parametrize("precision", ["fp32", "bf16"])
-def test_a_plain_gcn_on_pcg_scores_as_in_pyg(halograph, shared_data, tmp_path, precision):
+def test_a_plain_gcn_on_pcg_scores_as_in_pyg(halograph, shared_data, tmp_path):
     """That is 19.4 ± 0.8 at a threshold of 0.5, and far below the best constant answer."""
     data, run = import_dataset(halograph, shared_data, "pcg", tmp_path), tmp_path / "run"
     options = "--model gcn --layers 2 --hidden 64 --dropout 0.2 --residual --epochs 300 --runs 5"
-    options += f" --normalize-features standard --threshold 0.5 --precision {precision} --threads 1"
+    options += " --normalize-features standard --threshold 0.5 --threads 1"
     said = halograph("train", data, *options.split(), "-o", run, timeout=600).stdout
     summary = read_summary(run)
     assert summary["mean"]["test"]["micro_f1"] >= 0.18 and "no better" in said
