@@ -22,7 +22,7 @@ static inline bool cpu_prefers_panels(const Sparse *matrix, int64_t entries) {
 
 /* A few columns of wide rows crowd into a few of the cache's sets, so their copy pays much sooner.
  */
-enum { SLICE_DEGREE = 2 };
+enum { SLICE_DEGREE = 4 };
 
 static inline bool cpu_is_slice(Tensor input) {
     return input.stride >= 4 * max_i64(input.columns, PANEL_COLUMNS);
