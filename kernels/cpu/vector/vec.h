@@ -114,6 +114,33 @@ INLINE Mask vec_load_bytes(const int8_t *from) {
 #endif
 }
 
+/* gcc 8 has no __builtin_convertvector. */
+INLINE Vec vec_from_integers(Mask integers) {
+#if defined(__AVX512F__)
+    return _mm512_cvtepi32_ps((__m512i)integers);
+#elif defined(__AVX2__)
+    return _mm256_cvtepi32_ps((__m256i)integers);
+#else
+    Vec value = {0};
+    for (int lane = 0; lane < LANES; lane++)
+        value[lane] = (float)integers[lane];
+    return value;
+#endif
+}
+
+INLINE Mask vec_to_integers(Vec value) {
+#if defined(__AVX512F__)
+    return (Mask)_mm512_cvttps_epi32(value);
+#elif defined(__AVX2__)
+    return (Mask)_mm256_cvttps_epi32(value);
+#else
+    Mask integers = {0};
+    for (int lane = 0; lane < LANES; lane++)
+        integers[lane] = (int32_t)value[lane];
+    return integers;
+#endif
+}
+
 INLINE void vec_store(float *to, Vec value) {
     *(UnalignedVec *)to = value;
 }

@@ -81,8 +81,8 @@ static Vec noted_ties(Bits tally, const int32_t *sources, const Maxima *maxima) 
     UNROLL
     for (int lane = 0; lane < LANES; lane++)
         winners[lane] = sources[places[lane]];
-    return vec_select(is_alone, __builtin_convertvector(first_note(maxima) - winners, Vec),
-                      __builtin_convertvector(count, Vec));
+    return vec_select(is_alone, vec_from_integers(first_note(maxima) - winners),
+                      vec_from_integers(count));
 }
 
 INLINE Vec join_ties(Vec one, Vec other) {
@@ -133,7 +133,7 @@ INLINE void find_columns(Tensor values, Tensor ties, int64_t first, int64_t colu
         UNROLL
         for (int64_t v = 0; v < variant.vectors; v++) {
             Vec tied = notes ? noted_ties(tallies[v], indices + offsets[row], &maxima)
-                             : __builtin_convertvector((Mask)tallies[v], Vec);
+                             : vec_from_integers((Mask)tallies[v]);
             if (variant.counts && !maxima.is_first)
                 tied = join_ties(tied, vec_keep(largest[v] == vec_load(value_row + v * LANES),
                                                 vec_load(tie_row + v * LANES)));

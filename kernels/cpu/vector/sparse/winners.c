@@ -52,7 +52,7 @@ INLINE void scatter_vector(Tensor sums, const Scatter *job, int64_t row, int64_t
     Vec winners = (float)first_note(maxima) - ties;
     Vec noted = vec_keep(winners >= 0, vec_keep(winners < (float)NOTED_SOURCES, shares));
     /* The other lanes add 0 to the first source. */
-    Mask lane_winners = __builtin_convertvector(vec_keep(noted != 0, winners), Mask);
+    Mask lane_winners = vec_to_integers(vec_keep(noted != 0, winners));
     const int32_t *winner = opaque(&lane_winners);
     const float *share = opaque(&noted);
     UNROLL
